@@ -1,0 +1,109 @@
+// Package testnet gives tests seeded random networks, brute force over fault sets, and the
+// published files that are kept outside the project.
+package testnet
+
+import (
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"ftnet/models"
+)
+
+// Rand returns a generator that the seed fixes.
+func Rand(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0x66746e6574)) }
+
+// Activations lists every dense activation, some also with other parameters than the default.
+func Activations() []models.Activation {
+	all := []models.Activation{
+		{Kind: models.LeakyReLU, Alpha: 1.5}, {Kind: models.ELU, Alpha: 1.7}, {Kind: models.ELU, Alpha: 0.4},
+		{Kind: models.Softplus, Alpha: 3}, {Kind: models.Hardtanh, Min: 0.25, Max: 2},
+	}
+	for kind := models.Identity; kind < models.Gaussian; kind++ {
+		all = append(all, models.NewActivation(kind))
+	}
+	return all
+}
+
+// MLP returns a random network with the given widths, from inputs to outputs.
+func MLP(rng *rand.Rand, activation models.Activation, widths ...int) *models.Network {
+	net := &models.Network{}
+	for l := 1; l < len(widths); l++ {
+		in, out := widths[l-1], widths[l]
+		net.Layers = append(net.Layers, models.Layer{
+			In: in, Out: out, Activation: activation,
+			Weights: normals(rng, in*out, 1.5/math.Sqrt(float64(in))), Bias: normals(rng, out, 0.5),
+		})
+	}
+	net.Output().Activation = models.NewActivation(models.Identity)
+	return net
+}
+
+// RBF returns a random Gaussian network.
+func RBF(rng *rand.Rand, inputs, centres, outputs int) *models.Network {
+	net := MLP(rng, models.NewActivation(models.Gaussian), inputs, centres, outputs)
+	layer := net.Layer(1)
+	layer.Bias, layer.Sigma = nil, make([]float64, centres)
+	for i := range layer.Sigma {
+		layer.Sigma[i] = float64(inputs) * (0.2 + rng.Float64())
+	}
+	return net
+}
+
+// Small returns a network that brute force can handle: an RBF, or an MLP of mixed activations.
+func Small(rng *rand.Rand) *models.Network {
+	inputs, outputs := 1+rng.IntN(2), 1+rng.IntN(3)
+	if rng.IntN(8) == 0 {
+		return RBF(rng, inputs, 2+rng.IntN(4), outputs)
+	}
+	widths := []int{inputs}
+	for range 1 + rng.IntN(3) {
+		widths = append(widths, 1+rng.IntN(4))
+	}
+	all := Activations()
+	net := MLP(rng, all[0], append(widths, outputs)...)
+	for l := range net.Hidden() {
+		net.Layers[l].Activation = all[rng.IntN(len(all))]
+	}
+	return net
+}
+
+// Box returns a random bounded box near the origin.
+func Box(rng *rand.Rand, inputs int) models.Box {
+	box := make(models.Box, inputs)
+	for i := range box {
+		lo := -2 + 2.5*rng.Float64()
+		box[i] = models.Interval{Lo: lo, Hi: lo + 0.1 + 2.5*rng.Float64()}
+	}
+	return box
+}
+
+// Rows returns inputs drawn evenly from the box.
+func Rows(rng *rand.Rand, box models.Box, rows int) models.Matrix {
+	m := models.NewMatrix(rows, len(box))
+	for i := range m.Values {
+		v := box[i%len(box)]
+		m.Values[i] = v.Lo + rng.Float64()*v.Width()
+	}
+	return m
+}
+
+func normals(rng *rand.Rand, n int, scale float64) []float64 {
+	values := make([]float64, n)
+	for i := range values {
+		values[i] = scale * rng.NormFloat64()
+	}
+	return values
+}
+
+// Shared returns a path under the folder that FTNET_SHARED names, or skips the test.
+func Shared(tb testing.TB, parts ...string) string {
+	tb.Helper()
+	root := os.Getenv("FTNET_SHARED")
+	if root == "" {
+		tb.Skip("FTNET_SHARED is not set")
+	}
+	return filepath.Join(append([]string{root}, parts...)...)
+}

@@ -1,0 +1,97 @@
+package prove
+
+import (
+	"time"
+
+	"ftnet/models/fault"
+)
+
+// Verdict is the answer to a question that has a threshold. It is empty where there is none.
+type Verdict string
+
+// The verdicts.
+const (
+	Certified Verdict = "certified" // proved
+	Violated  Verdict = "violated"  // a witness breaks the threshold
+	Unknown   Verdict = "unknown"
+)
+
+// Witness is an input and a fault set that, replayed by [fault.Set.Deviation], give Error.
+type Witness struct {
+	Input  []float64
+	Row    int // the input's row in the question's Rows, or −1 for a point of the box
+	Faults fault.Set
+	Error  float64
+}
+
+// Bracket holds the true worst error between a proof and a witness.
+type Bracket struct {
+	Proved  float64  // no fault set does worse; +Inf where nothing is proved
+	Witness *Witness // nil where none was looked for
+}
+
+// RowVerdicts says, for a classifier, which rows keep their class under every fault set.
+type RowVerdicts struct {
+	// Verdicts has one entry for each row. A row that is wrong with no fault is Violated.
+	Verdicts []Verdict
+	// Attacks has, for each Violated row, the faults that break it: none if it is wrong anyway.
+	Attacks []fault.Set
+
+	Right     int // rows right with no fault
+	Certified int // rows proved right under all fault sets
+	Unbroken  int // rows that no witness broke; the truth lies between Certified and this
+}
+
+// Answer is what is known about one [Question].
+type Answer struct {
+	Bracket
+	Rows    *RowVerdicts // nil without labels
+	Verdict Verdict
+}
+
+// Stop says why refinement ended.
+type Stop string
+
+// The reasons to stop. Every answer is sound whichever it is.
+const (
+	Finished    Stop = "finished" // decided, or as tight as this method gets
+	OutOfTime   Stop = "time limit"
+	OutOfWork   Stop = "work limit"
+	Interrupted Stop = "interrupted"
+)
+
+// Effort is what a run spent.
+type Effort struct {
+	Work    int64 // in the units of [Limits.Work]
+	Elapsed time.Duration
+	Stopped Stop
+}
+
+// Layer is what is known about faults in one layer alone.
+type Layer struct {
+	OneFault Bracket
+	// Tolerated is the largest count proved to meet the threshold, and Broken the smallest that a
+	// witness shows to miss it. Each is nil without a threshold, or if there is no such count.
+	Tolerated, Broken *int
+}
+
+// Critical is a place where one fault does much harm.
+type Critical struct {
+	Witness         // of that one fault
+	RowsBroken *int // for a classifier: right rows that this fault alone was seen to break
+}
+
+// CurvePoint is what is known about a total number of faults.
+type CurvePoint struct {
+	Faults int
+	Answer
+}
+
+// Findings is the result of a [Survey].
+type Findings struct {
+	Requirement *Answer      // nil if the question has no Count
+	Layers      []Layer      // one for each layer that can fail
+	Critical    []Critical   // the worst first, ten at most
+	Curve       []CurvePoint // by rising count; nil unless asked for
+	Effort
+}

@@ -1,0 +1,154 @@
+// Package models describes a feed-forward network as plain data.
+//
+// Layers count from 1 and neurons from 0. Layers 1…L are hidden and layer L+1 is the linear
+// output. Weights are the ones a deployment computes with: input scaling, output scaling and
+// any tuning of K are already folded in. A network is never changed once it is shared.
+package models
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// Head is a final activation that analysis stops before: "softmax", "log_softmax" or the text
+// form of an [Activation]. It is empty where the network has none.
+type Head string
+
+// The heads that mark a classifier.
+const (
+	NoHead         Head = ""
+	SoftmaxHead    Head = "softmax"
+	LogSoftmaxHead Head = "log_softmax"
+	SigmoidHead    Head = "sigmoid"
+)
+
+// Network is a chain of layers. The last one is linear.
+type Network struct {
+	Layers []Layer
+	Head   Head
+}
+
+// Depth is L, the number of hidden layers.
+func (n *Network) Depth() int { return len(n.Layers) - 1 }
+
+// Inputs is the width of the input.
+func (n *Network) Inputs() int { return n.Layers[0].In }
+
+// Outputs is the width of the output.
+func (n *Network) Outputs() int { return n.Output().Out }
+
+// Layer returns layer l, counted from 1.
+func (n *Network) Layer(l int) *Layer { return &n.Layers[l-1] }
+
+// Hidden returns layers 1…L.
+func (n *Network) Hidden() []Layer { return n.Layers[:n.Depth()] }
+
+// Output returns layer L+1.
+func (n *Network) Output() *Layer { return &n.Layers[n.Depth()] }
+
+// Widths lists the inputs, then the neurons of every layer.
+func (n *Network) Widths() []int {
+	widths := []int{n.Inputs()}
+	for i := range n.Layers {
+		widths = append(widths, n.Layers[i].Out)
+	}
+	return widths
+}
+
+// Neurons counts the hidden neurons.
+func (n *Network) Neurons() int {
+	total := 0
+	for _, layer := range n.Hidden() {
+		total += layer.Out
+	}
+	return total
+}
+
+// MultiplyAdds counts the connections, which is the cost of one evaluation.
+func (n *Network) MultiplyAdds() int {
+	total := 0
+	for i := range n.Layers {
+		total += len(n.Layers[i].Weights)
+	}
+	return total
+}
+
+// Eval returns the outputs before the head. It is the plain float64 reference.
+func (n *Network) Eval(input []float64) []float64 {
+	values := input
+	for i := range n.Layers {
+		values = n.Layers[i].Eval(values)
+	}
+	return values
+}
+
+// Clone returns a copy that shares no memory with n.
+func (n *Network) Clone() *Network {
+	clone := &Network{Layers: slices.Clone(n.Layers), Head: n.Head}
+	for i := range clone.Layers {
+		layer := &clone.Layers[i]
+		layer.Weights = slices.Clone(layer.Weights)
+		layer.Bias = slices.Clone(layer.Bias)
+		layer.Sigma = slices.Clone(layer.Sigma)
+	}
+	return clone
+}
+
+// Validate checks the shapes and the activations, and that every number is finite.
+func (n *Network) Validate() error {
+	if len(n.Layers) < 2 {
+		return errors.New("the network has no hidden layer, so it has no neuron that could fail")
+	}
+	for i := range n.Layers {
+		layer := &n.Layers[i]
+		if err := layer.validate(); err != nil {
+			return fmt.Errorf("layer %d: %w", i+1, err)
+		}
+		if i > 0 && layer.In != n.Layers[i-1].Out {
+			return fmt.Errorf("layer %d takes %d values but layer %d gives %d", i+1, layer.In, i, n.Layers[i-1].Out)
+		}
+		if i > 0 && layer.Radial() {
+			return fmt.Errorf("layer %d is radial, which only the first layer may be", i+1)
+		}
+	}
+	if last := n.Output().Activation; last.Kind != Identity {
+		return fmt.Errorf("the output layer has the activation %s: set it aside as the head", last)
+	}
+	return nil
+}
+
+// Classes is the number of classes that the outputs stand for. One output is a binary logit.
+func (n *Network) Classes() int { return max(2, n.Outputs()) }
+
+// TopClass returns the class that the outputs pick, the lowest on a tie.
+func TopClass(outputs []float64) int {
+	if len(outputs) == 1 {
+		if outputs[0] > 0 {
+			return 1
+		}
+		return 0
+	}
+	top := 0
+	for class, score := range outputs {
+		if score > outputs[top] {
+			top = class
+		}
+	}
+	return top
+}
+
+// Margin is the lead of a class over the best other one. The class is right only if it is positive.
+func Margin(outputs []float64, class int) float64 {
+	if len(outputs) == 1 {
+		return float64(2*class-1) * outputs[0]
+	}
+	rival := math.Inf(-1)
+	for other, score := range outputs {
+		if other != class {
+			rival = max(rival, score)
+		}
+	}
+	return outputs[class] - rival
+}

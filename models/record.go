@@ -1,0 +1,56 @@
+package models
+
+// Task says what a network's outputs mean.
+type Task string
+
+// The tasks. The empty one is "not known".
+const (
+	Regression     Task = "regression"
+	Classification Task = "classification"
+)
+
+// Record is what a model file says about its network besides the weights. Every part is optional.
+type Record struct {
+	Task        Task         `json:"task,omitempty"`
+	Box         Box          `json:"input_box,omitempty"`
+	InputNames  []string     `json:"input_names,omitempty"`
+	TargetNames []string     `json:"target_names,omitempty"`
+	ClassNames  []string     `json:"class_names,omitempty"` // in the order of the outputs
+	Requirement *Requirement `json:"requirement,omitempty"`
+	Nominal     *Nominal     `json:"nominal_error,omitempty"`
+	Data        *DataSource  `json:"data,omitempty"`
+	Provenance  *Provenance  `json:"provenance,omitempty"`
+}
+
+// Requirement is the tolerance that a network was made for, in the terms of ftlint's flags.
+type Requirement struct {
+	FaultModel           string   `json:"fault_model,omitempty"`
+	Capacity             float64  `json:"capacity,omitempty"`
+	Faults               []int    `json:"faults,omitempty"` // one total, or one count for each layer
+	FaultRate            float64  `json:"fault_rate,omitempty"`
+	Epsilon              *float64 `json:"epsilon,omitempty"`
+	MinCertifiedAccuracy *float64 `json:"min_certified_accuracy,omitempty"`
+	Scope                string   `json:"scope,omitempty"`
+}
+
+// Nominal is ε′, the fault-free network's own largest error. It is measured, never proved.
+type Nominal struct {
+	Error      float64 `json:"error"`
+	MeasuredOn string  `json:"measured_on"` // such as "4,001 grid points"
+}
+
+// DataSource names the rows that a network was judged on, so that they can be found again.
+type DataSource struct {
+	Source  string  `json:"source"`
+	Labels  string  `json:"labels,omitempty"`
+	SHA256  string  `json:"sha256"`            // of Source
+	Holdout float64 `json:"holdout,omitempty"` // the share of rows held out; 0 means all rows
+	Seed    uint64  `json:"seed,omitempty"`    // of that split
+}
+
+// Provenance says what made the file. It holds no time, so that one seed gives one file.
+type Provenance struct {
+	Tool    string            `json:"tool"`
+	Version string            `json:"version"`
+	Notes   map[string]string `json:"notes,omitempty"`
+}

@@ -51,3 +51,16 @@ func Activate[T Float](a models.Activation, dst, src []T) {
 		dst[i] = T(a.Eval(float64(z)))
 	}
 }
+
+// SquaredDistances sets c[i][j] to the squared distance from row i of a to column j of p.
+func (p *Packed[T]) SquaredDistances(c []T, ldc int, a []T, lda, m int) {
+	for i := range m {
+		row := c[i*ldc : i*ldc+p.n]
+		clear(row)
+		for k, x := range a[i*lda : i*lda+p.k] {
+			for j, centre := range p.values[k*p.n : (k+1)*p.n] {
+				row[j] += (x - centre) * (x - centre)
+			}
+		}
+	}
+}

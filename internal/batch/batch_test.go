@@ -1,0 +1,36 @@
+package batch
+
+import (
+	"math"
+	"testing"
+
+	"ftnet/internal/testnet"
+	"ftnet/models/fault"
+)
+
+func near(t *testing.T, got, want []float64) {
+	t.Helper()
+	for i := range want {
+		if !(math.Abs(got[i]-want[i]) <= 1e-12*(1+math.Abs(want[i]))) {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+	}
+}
+
+func TestMatchesThePlainReference(t *testing.T) {
+	for seed := range uint64(200) {
+		rng := testnet.Rand(seed)
+		net := testnet.Small(rng)
+		rows := testnet.Rows(rng, testnet.Box(rng, net.Inputs()), rng.IntN(3*tileRows))
+		faults := fault.Set{
+			{Layer: 1, Neuron: rng.IntN(net.Layer(1).Out), Synapse: true, From: rng.IntN(net.Inputs()), Value: 0.5},
+			{Layer: net.Depth(), Neuron: rng.IntN(net.Output().In), Value: -1},
+			{Layer: net.Depth() + 1, Synapse: true, From: rng.IntN(net.Output().In)},
+		}[:seed%4]
+		outputs, first := Outputs(net, rows, faults), Layer(net.Layer(1), rows)
+		for i := range rows.Rows {
+			near(t, outputs.Row(i), faults.Eval(net, rows.Row(i)))
+			near(t, first.Row(i), net.Layer(1).Eval(rows.Row(i)))
+		}
+	}
+}

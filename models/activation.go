@@ -221,3 +221,8 @@ func (a Activation) Image(z Interval) Interval {
 	}
 	return image
 }
+
+// Exact reports whether [Activation.Eval] never rounds.
+func (a Activation) Exact() bool {
+	return a.Kind == Identity || a.Kind == ReLU || a.Kind == ReLU6 || a.Kind == Hardtanh
+}

@@ -1,0 +1,101 @@
+package bound
+
+import (
+	"math"
+
+	"ftnet/internal/parallel"
+	"ftnet/internal/rounding"
+	"ftnet/models"
+)
+
+// Ranges holds the fault-free output of every hidden neuron over the box, by interval
+// arithmetic rounded outward. Entry l−1 is for layer l.
+func Ranges(net *models.Network, box models.Box) [][]models.Interval {
+	const weightsPerJob = 1 << 16
+	ranges := make([][]models.Interval, net.Depth())
+	inputs := []models.Interval(box)
+	for l := range ranges {
+		layer := &net.Layers[l]
+		outputs := make([]models.Interval, layer.Out)
+		perJob := weightsPerJob/layer.In + 1
+		parallel.For((layer.Out+perJob-1)/perJob, func(_, job int) {
+			for i := job * perJob; i < min((job+1)*perJob, layer.Out); i++ {
+				z, _ := PreActivationRange(layer, i, inputs)
+				outputs[i] = Image(layer.Activation, z)
+			}
+		})
+		ranges[l], inputs = outputs, outputs
+	}
+	return ranges
+}
+
+// PreActivationRange holds a neuron's pre-activation when each input lies in its range, rounded
+// outward. size bounds the summed magnitudes of its terms.
+func PreActivationRange(layer *models.Layer, neuron int, inputs []models.Interval) (z models.Interval, size float64) {
+	var loSize, hiSize float64
+	if !layer.Radial() {
+		z = models.Point(layer.Bias[neuron])
+		loSize, hiSize = math.Abs(z.Lo), math.Abs(z.Lo)
+	}
+	for j, input := range inputs {
+		term := TermRange(layer, neuron, j, input)
+		z.Lo, z.Hi = z.Lo+term.Lo, z.Hi+term.Hi
+		loSize, hiSize = loSize+math.Abs(term.Lo), hiSize+math.Abs(term.Hi)
+		if loSize > math.MaxFloat64 && hiSize > math.MaxFloat64 {
+			break
+		}
+	}
+	z = Sane(models.Interval{Lo: z.Lo - rounding.Double.Sum(layer.In, loSize), Hi: z.Hi + rounding.Double.Sum(layer.In, hiSize)})
+	if layer.Radial() {
+		z.Lo = max(z.Lo, 0)
+	}
+	return z, loSize + hiSize
+}
+
+// TermRange holds [models.Layer.Term] for every value in carried, before rounding.
+func TermRange(layer *models.Layer, neuron, from int, carried models.Interval) models.Interval {
+	weight := layer.Weights[neuron*layer.In+from]
+	switch {
+	case layer.Radial():
+		return models.Interval{
+			Lo: layer.Term(neuron, from, carried.Clamp(weight)),
+			Hi: max(layer.Term(neuron, from, carried.Lo), layer.Term(neuron, from, carried.Hi)),
+		}
+	case weight == 0:
+		return models.Interval{}
+	default:
+		a, b := weight*carried.Lo, weight*carried.Hi
+		return models.Interval{Lo: min(a, b), Hi: max(a, b)}
+	}
+}
+
+// Image holds an activation's values over z, rounded outward.
+func Image(a models.Activation, z models.Interval) models.Interval {
+	y := a.Image(z)
+	if a.Exact() {
+		return y
+	}
+	// An infinite argument gives the exact limit, so only the finite end counts.
+	argument := 0.0
+	for _, end := range [2]float64{z.Lo, z.Hi} {
+		if !math.IsInf(end, 0) {
+			argument = max(argument, math.Abs(end))
+		}
+	}
+	possible := a.Range()
+	return Sane(models.Interval{
+		Lo: max(y.Lo-rounding.Double.Activation(argument, math.Abs(y.Lo)), possible.Lo),
+		Hi: min(y.Hi+rounding.Double.Activation(argument, math.Abs(y.Hi)), possible.Hi),
+	})
+}
+
+// Sane reads an end that overflow left undefined as unlimited.
+func Sane(v models.Interval) models.Interval {
+	if !(v.Lo < math.Inf(1)) {
+		v.Lo = math.Inf(-1)
+	}
+	if !(v.Hi > math.Inf(-1)) {
+		v.Hi = math.Inf(1)
+	}
+	return v
+}

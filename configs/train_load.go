@@ -1,0 +1,102 @@
+package configs
+
+import (
+	"slices"
+	"strings"
+
+	"ftnet/models"
+)
+
+// The share of rows held out unless data.holdout is set. With a test set it only picks the epoch.
+const (
+	defaultHoldout         = 0.2
+	defaultHoldoutWithTest = 0.05
+)
+
+// LoadTrain reads a config, applies each "key=value" override, and checks the result.
+func LoadTrain(path string, overrides []string) (*Train, error) {
+	d, err := ReadDocument(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, assignment := range overrides {
+		if err := d.Set(assignment); err != nil {
+			return nil, err
+		}
+	}
+	t := &Train{
+		Seed:   1,
+		Data:   TrainData{Hermite: HermiteData{From: -4, To: 4, Rows: 1000}},
+		Train:  TrainLoop{Optimizer: Adam, Schedule: Cosine, Device: CPU},
+		Output: "model.pt",
+	}
+	if err := d.Decode(t); err != nil {
+		return nil, err
+	}
+	c := &trainCheck{cfg: t, document: d}
+	c.readWords()
+	t.fillDefaults(d)
+	if c.all(); c.err != nil {
+		return nil, c.err
+	}
+	t.resolvePaths(d)
+	return t, nil
+}
+
+// fillDefaults sets the values whose defaults depend on other settings.
+func (t *Train) fillDefaults(d *Document) {
+	if strings.EqualFold(t.Data.Source, HermiteSource) {
+		t.Data.Source = HermiteSource
+	}
+	m := &t.Model
+	if m.Type == "" && d.Has("model.centers") {
+		m.Type = RBF
+	} else if m.Type == "" {
+		m.Type = MLP
+	}
+	if m.Type == MLP && m.From == "" && len(m.Activation) == 0 {
+		m.Activation = []models.Activation{models.NewActivation(models.Sigmoid)}
+	}
+	if m.Solver == "" {
+		m.Solver = Gradient
+		if m.Type == RBF && !slices.ContainsFunc(t.gradientOnly(), func(s switched) bool { return s.on }) {
+			m.Solver = ClosedForm
+		}
+	}
+	switch {
+	case d.Has("data.holdout"), t.Data.Source == HermiteSource: // Hermite draws fresh rows to judge on
+	case t.Data.Test.Source == "":
+		t.Data.Holdout = defaultHoldout
+	case m.Solver == Gradient:
+		t.Data.Holdout = defaultHoldoutWithTest
+	}
+}
+
+// switched is a setting, and whether it is in use.
+type switched struct {
+	key string
+	on  bool
+}
+
+// gradientOnly lists the settings that a closed-form fit cannot honour.
+func (t *Train) gradientOnly() []switched {
+	return []switched{
+		{"model.from", t.Model.From != ""},
+		{"model.learn_centers", t.Model.LearnCenters},
+		{"model.learn_sigma", t.Model.LearnSigma},
+		{"loss.theorem2", t.Loss.Theorem2.On()},
+		{"loss.certified", t.Loss.Certified > 0},
+		{"loss.max_weight", len(t.Loss.MaxWeight) > 0},
+		{"train.dropout", t.Train.Dropout > 0},
+	}
+}
+
+func (t *Train) resolvePaths(d *Document) {
+	if t.Data.Source != HermiteSource {
+		t.Data.Source = d.Resolve("data.source", t.Data.Source)
+	}
+	t.Data.Labels = d.Resolve("data.labels", t.Data.Labels)
+	t.Data.Test.Source = d.Resolve("data.test.source", t.Data.Test.Source)
+	t.Data.Test.Labels = d.Resolve("data.test.labels", t.Data.Test.Labels)
+	t.Model.From = d.Resolve("model.from", t.Model.From)
+}

@@ -1,0 +1,164 @@
+package objective
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+
+	"ftnet/internal/torch"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// Batch is rows in the network's units, with Targets for regression or Labels for a classifier.
+type Batch struct {
+	Inputs, Targets torch.Tensor
+	Labels          []int
+}
+
+// Faults is what a network is to tolerate.
+type Faults struct {
+	fault.Behaviour
+	Count    fault.Count
+	Rate     float64    // p of the multi-node objective
+	Box      models.Box // in the data's units; nil is unlimited
+	WholeBox bool       // the worst case is over the box, and not for each row
+}
+
+// Mix weighs the terms that depend on data. The plain loss gets what MultiNode and Certified
+// leave of 1.
+type Mix struct {
+	MultiNode, Certified float64
+	Dropout              float64 // the rate in the plain term's hidden layers
+	// Strength, from 0 to 1, scales the faults' effects in the certified term.
+	Strength float64
+	// Uniform makes the certified regression term aim at the largest error plus the largest
+	// deviation, which is what ε limits, and not at the mean of their sum.
+	Uniform bool
+}
+
+// Validate checks that the mix, and the theorem's bound if it is wanted, are finite and defined
+// for a network of this form.
+func (f Faults) Validate(net *models.Network, m Mix, theorem bool) error {
+	if m.MultiNode > 0 && !(f.Rate > 0 && f.Rate < 1) {
+		return fmt.Errorf("the multi-node objective needs a fault rate above 0 and below 1, not %v", f.Rate)
+	}
+	if m.Certified == 0 && !theorem {
+		return nil
+	}
+	if len(f.Count) == 0 {
+		return errors.New("the certified loss and the Theorem 2 penalty need a fault count")
+	}
+	if err := errors.Join(f.Behaviour.Validate(), f.Count.Validate(net, f.Model)); err != nil {
+		return err
+	}
+	boxNeeded := m.Certified > 0 && f.WholeBox || f.Model == fault.SynapseByzantine && f.Capacity == 0 ||
+		theorem && f.Model.OnSynapses()
+	for l, layer := range net.Hidden() {
+		possible := layer.Activation.Range()
+		if !f.Values(possible).Bounded() {
+			return fmt.Errorf("layer %d: %s has no limit, so one %s fault could do any harm: set a capacity, or use a bounded activation such as sigmoid",
+				l+1, layer.Activation, f.Model)
+		}
+		boxNeeded = boxNeeded || theorem && !possible.Bounded()
+	}
+	if !boxNeeded {
+		return nil
+	}
+	if f.Box == nil || !f.Box.Bounded() {
+		return errors.New("these faults and activations need a bounded input box")
+	}
+	return f.Box.Validate(net.Inputs())
+}
+
+// Pass is a batch on its way through a network. The terms share its fault-free values.
+type Pass struct {
+	*Network
+	Batch
+	layers []Layer        // the network's, with a row for every class
+	sums   []torch.Tensor // fault-free pre-activations, as far as they were needed
+	sent   []torch.Tensor // the inputs, then the activations of those
+}
+
+// On starts a pass.
+func (n *Network) On(batch Batch) *Pass {
+	p := &Pass{Network: n, Batch: batch, layers: n.Layers, sent: []torch.Tensor{batch.Inputs}}
+	if batch.Labels != nil {
+		p.layers = append(n.Layers[:n.depth():n.depth()], n.Layers[n.depth()].scoring())
+	}
+	return p
+}
+
+// healthy gives the fault-free values of layer l, counted from 1, before and after its activation.
+func (p *Pass) healthy(l int) (sum, sent torch.Tensor) {
+	for done := len(p.sums); done < l; done++ {
+		layer := p.layers[done]
+		p.sums = append(p.sums, layer.sum(p.sent[done]))
+		p.sent = append(p.sent, activate(layer.Activation, p.sums[done]))
+	}
+	return p.sums[l-1], p.sent[l]
+}
+
+// Healthy gives the fault-free outputs: for a classifier, a score for each class.
+func (p *Pass) Healthy() torch.Tensor {
+	outputs, _ := p.healthy(len(p.layers))
+	return outputs
+}
+
+// plain is the mean squared error or the cross-entropy.
+func (p *Pass) plain(outputs torch.Tensor) torch.Tensor {
+	if p.Labels == nil {
+		return outputs.MeanSquaredError(p.Targets)
+	}
+	return outputs.CrossEntropy(p.scope().Indices(p.Labels, len(p.Labels)))
+}
+
+// Loss is the mixed loss of the batch. rng draws the masks of dropout and of sampled crashes.
+func (p *Pass) Loss(f Faults, m Mix, rng *rand.Rand) torch.Tensor {
+	var total torch.Tensor
+	if weight := 1 - m.MultiNode - m.Certified; weight > 1e-9 {
+		total = p.plain(p.withDropout(m.Dropout, rng)).Times(weight)
+	}
+	if m.MultiNode > 0 {
+		total = plus(total, p.multiNode(f.Rate, rng).Times(m.MultiNode))
+	}
+	if m.Certified > 0 {
+		total = plus(total, p.certified(f, m).Times(m.Certified))
+	}
+	return total
+}
+
+// plus adds to a sum that need not exist yet.
+func plus(sum, term torch.Tensor) torch.Tensor {
+	if !sum.Exists() {
+		return term
+	}
+	return sum.Add(term)
+}
+
+// uniformPower is the p of the means that stand for the largest error and deviation.
+const uniformPower = 8
+
+func (p *Pass) certified(f Faults, m Mix) torch.Tensor {
+	if p.Labels != nil {
+		return p.plain(p.WorstScores(f, m.Strength))
+	}
+	errors, deviations := p.Healthy().Sub(p.Targets), p.Deviations(f, m.Strength)
+	if m.Uniform {
+		return powerMean(errors, uniformPower).Add(powerMean(deviations, uniformPower)).Square()
+	}
+	return errors.Abs().Add(deviations).Square().Mean()
+}
+
+// powerMean is mean(|t|ᵖ)^(1/p), for p a power of two. It nears the largest magnitude as p grows,
+// but gives a gradient to every element near that one.
+func powerMean(t torch.Tensor, p int) torch.Tensor {
+	// The result does not depend on the divisor, which with the floor keeps powers in range.
+	largest := t.Detach().Abs().Max().AtLeast(1e-18)
+	powers := t.Div(largest).Square().AtLeast(math.Pow(1e-30, 2/float64(p)))
+	for reached := 2; reached < p; reached *= 2 {
+		powers = powers.Square()
+	}
+	return powers.Mean().Pow(1 / float64(p)).Mul(largest)
+}

@@ -1,0 +1,128 @@
+// Package objective holds the fault-aware losses, on raw libtorch handles. The trainer's loop
+// calls it directly, and package constraint offers it to other loops on gotch's own tensors.
+//
+// The worst cases here are sound in exact arithmetic but are computed in float32, with nothing
+// set aside for rounding. They guide training and certify nothing: that is ftlint's job.
+package objective
+
+import (
+	"math"
+
+	"ftnet/internal/torch"
+	"ftnet/models"
+)
+
+// Layer is a [models.Layer] as tensors.
+type Layer struct {
+	Weight     torch.Tensor // [out, in], with the gain folded in; a radial layer's centres
+	Bias       torch.Tensor // [out], or none; a radial layer's log σ
+	Activation models.Activation
+	Gain       float64 // as in [models.Layer]
+}
+
+// Radial reports whether the layer is made of Gaussians.
+func (l Layer) Radial() bool { return l.Activation.Kind == models.Gaussian }
+
+// Network is a [models.Network] as tensors, which may work on rescaled data.
+type Network struct {
+	Layers          []Layer
+	Inputs, Outputs Scaling
+}
+
+// Load puts a network that is already in the scalings' units on the scope's device, to be learnt.
+func Load(s *torch.Scope, net *models.Network, inputs, outputs Scaling) *Network {
+	n := &Network{Inputs: inputs, Outputs: outputs}
+	for _, layer := range net.Layers {
+		bias := layer.Bias
+		if layer.Radial() {
+			bias = mapped(layer.Sigma, math.Log)
+		}
+		n.Layers = append(n.Layers, Layer{
+			Weight: s.Floats(layer.Weights, layer.Out, layer.In).Learnable(), Bias: s.Floats(bias, layer.Out).Learnable(),
+			Activation: layer.Activation, Gain: layer.Gain,
+		})
+	}
+	return n
+}
+
+// Export copies the network out, in the data's own units.
+func (n *Network) Export() *models.Network {
+	net := &models.Network{}
+	for _, layer := range n.Layers {
+		shape := layer.Weight.Shape()
+		plain := models.Layer{
+			Out: shape[0], In: shape[1], Weights: layer.Weight.Float64s(), Bias: make([]float64, shape[0]),
+			Activation: layer.Activation, Gain: layer.Gain,
+		}
+		if layer.Radial() {
+			plain.Bias, plain.Sigma = nil, mapped(layer.Bias.Float64s(), math.Exp)
+		} else if layer.Bias.Exists() {
+			plain.Bias = layer.Bias.Float64s()
+		}
+		net.Layers = append(net.Layers, plain)
+	}
+	return Rescaled(net, n.Inputs.inverse(), n.Outputs.inverse())
+}
+
+func mapped(values []float64, f func(float64) float64) []float64 {
+	result := make([]float64, len(values))
+	for i, v := range values {
+		result[i] = f(v)
+	}
+	return result
+}
+
+func (n *Network) depth() int          { return len(n.Layers) - 1 }
+func (n *Network) scope() *torch.Scope { return n.Layers[0].Weight.Scope() }
+
+// sum gives the layer's pre-activations.
+func (l Layer) sum(x torch.Tensor) torch.Tensor {
+	if !l.Radial() {
+		return x.Linear(l.Weight, l.Bias)
+	}
+	distances := x.Linear(l.Weight.Times(-2), l.Weight.Square().Sum(1)).Add(x.Square().Sum(1).View(-1, 1))
+	return distances.Mul(l.Bias.Neg().Exp())
+}
+
+// scoring gives a classifier's output layer a row for every class: a lone logit gets a rival of 0.
+func (l Layer) scoring() Layer {
+	if shape := l.Weight.Shape(); shape[0] == 1 {
+		s := l.Weight.Scope()
+		l.Weight = torch.Join(0, s.Zeros(shape...), l.Weight)
+		if l.Bias.Exists() {
+			l.Bias = torch.Join(0, s.Zeros(1), l.Bias)
+		}
+	}
+	return l
+}
+
+// farthestGaussian keeps a Gaussian and its square from becoming subnormal, which is slow.
+const farthestGaussian = 40
+
+// activate is [models.Activation.Eval] for each element.
+func activate(a models.Activation, z torch.Tensor) torch.Tensor {
+	switch a.Kind {
+	case models.Sigmoid:
+		return z.Sigmoid()
+	case models.Tanh:
+		return z.Tanh()
+	case models.ReLU:
+		return z.ReLU()
+	case models.ReLU6, models.Hardtanh:
+		return z.AtLeast(a.Min).AtMost(a.Max)
+	case models.LeakyReLU:
+		return z.Times(a.Alpha).Add(z.ReLU().Times(1 - a.Alpha))
+	case models.ELU:
+		return z.ReLU().Add(z.AtMost(0).Exp().Plus(-1).Times(a.Alpha))
+	case models.GELU, models.GELUTanh:
+		return z.GELU(a.Kind == models.GELUTanh)
+	case models.SiLU:
+		return z.SiLU()
+	case models.Softplus:
+		return z.Times(a.Alpha).Softplus().Times(1 / a.Alpha)
+	case models.Gaussian:
+		return z.AtMost(farthestGaussian).Neg().Exp()
+	default:
+		return z
+	}
+}

@@ -1,0 +1,62 @@
+package objective
+
+import (
+	"ftnet/internal/torch"
+)
+
+// threat is a number of faults among a layer's signals. A faulty signal can rise so far above its
+// span or fall so far below it. rise does not exist where no signal can rise.
+type threat struct {
+	faults     int
+	rise, fall torch.Tensor
+	strength   float64
+}
+
+// raise is the most that the faults add to weighted sums, exactly. The sums of each row are named
+// as in [torch.Choose].
+func (t threat) raise(weights torch.Tensor, first []int64, sums int) torch.Tensor {
+	room := torch.Room{Tensor: t.fall, Fall: true}
+	if t.rise.Exists() {
+		room = torch.Room{Tensor: torch.Join(1, t.rise, t.fall), Rise: true, Fall: true}
+	}
+	choice := torch.Choose(weights, room, first, sums, t.faults, t.strength)
+	return weights.Take(choice.WeightAt).Mul(choice.Factor).Mul(room.Take(choice.RoomAt)).Sum(2)
+}
+
+// widen adds the worst faults to each of a layer's sums, in each direction.
+func (t threat) widen(sums span, weights torch.Tensor) span {
+	if t.faults == 0 {
+		return sums
+	}
+	n := weights.Shape()[0]
+	effects := t.raise(torch.Join(0, weights.Neg(), weights), nil, 2*n)
+	return span{sums.lo.Sub(effects.Narrow(1, 0, n)), sums.hi.Add(effects.Narrow(1, n, n))}
+}
+
+// widenQuickly holds the result of widen, without a search for each pair of a row and a neuron. It
+// matches a neuron's largest weights with a row's largest rooms, in order, which by the
+// rearrangement inequality no set of faults can beat.
+func (t threat) widenQuickly(sums span, weights torch.Tensor) span {
+	if t.faults == 0 {
+		return sums
+	}
+	s, shape := weights.Scope(), weights.Shape()
+	ones := s.Filled(func(values []float32) {
+		for i := range values {
+			values[i] = 1
+		}
+	}, 1, shape[1])
+	largest := func(of torch.Tensor, sign torch.Room, strength float64) torch.Tensor {
+		rows := of.Shape()[0]
+		choice := torch.Choose(of, sign, nil, rows, t.faults, strength)
+		return of.Take(choice.WeightAt).Mul(choice.Factor).View(rows, -1)
+	}
+	positive, negative := torch.Room{Tensor: ones, Rise: true}, torch.Room{Tensor: ones, Fall: true}
+	if t.rise.Exists() {
+		either := torch.Room{Tensor: torch.Join(1, ones, ones), Rise: true, Fall: true}
+		effects := largest(t.rise.Maximum(t.fall), positive, t.strength).Linear(largest(weights, either, 1), torch.Tensor{})
+		return span{sums.lo.Sub(effects), sums.hi.Add(effects)}
+	}
+	falls := largest(t.fall, positive, t.strength)
+	return span{falls.Linear(largest(weights, positive, -1), sums.lo), falls.Linear(largest(weights, negative, 1), sums.hi)}
+}

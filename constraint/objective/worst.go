@@ -1,0 +1,199 @@
+package objective
+
+import (
+	"slices"
+
+	"ftnet/internal/torch"
+	"ftnet/models"
+)
+
+// walk carries spans through the layers under faults. By row, a span holds a neuron's value. Over
+// the box, it holds the neuron's distance from its fault-free value at the same input.
+type walk struct {
+	*Pass
+	Faults
+	strength float64
+	ranges   []span // of the fault-free values; nil by row
+
+	sent   span   // by the last layer reached, but for its own faults
+	threat threat // those faults
+}
+
+// toLastHiddenLayer walks through the hidden layers. A total count is taken for each layer.
+func (p *Pass) toLastHiddenLayer(f Faults, strength float64) *walk {
+	w := &walk{Pass: p, Faults: f, strength: strength, sent: point(p.Batch.Inputs)}
+	widen := threat.widenQuickly
+	if f.WholeBox {
+		w.ranges, w.sent, widen = p.ranges(f.Box), point(p.scope().Zeros(1, len(f.Box))), threat.widen
+	}
+	for l := 1; l <= p.depth(); l++ {
+		layer, before := p.layers[l-1], w.sent
+		sums := widen(w.threat, w.sums(l), layer.Weight)
+		w.sent = w.activate(l, sums)
+		switch faults := f.Count.In(l); {
+		case faults == 0:
+			w.threat = threat{}
+		case !f.Model.OnSynapses():
+			w.threat = w.replacing(l, w.sent, f.Values(layer.Activation.Range()), faults)
+		case layer.Radial():
+			w.threat = w.replacing(l, w.sent, layer.Activation.Range(), faults)
+		default:
+			// So many faulty connections reach at most as many neurons, which then count as faulty.
+			reached := w.activate(l, widen(w.synapses(l, before), sums, layer.Weight))
+			w.threat = threat{faults, reached.hi.Sub(w.sent.hi), w.sent.lo.Sub(reached.lo), 1}
+		}
+	}
+	return w
+}
+
+// sums holds layer l's pre-activations for all that w.sent holds.
+func (w *walk) sums(l int) span {
+	layer := w.layers[l-1]
+	switch {
+	case w.WholeBox && w.sent.isPoint():
+		return point(w.scope().Zeros(1, layer.Weight.Shape()[0]))
+	case w.WholeBox:
+		return w.sent.through(layer.Weight, torch.Tensor{})
+	case w.sent.isPoint():
+		sum, _ := w.healthy(l)
+		return point(sum)
+	default:
+		return w.sent.through(layer.Weight, layer.Bias)
+	}
+}
+
+func (w *walk) activate(l int, sums span) span {
+	a := w.layers[l-1].Activation
+	switch {
+	case w.WholeBox && sums.isPoint():
+		return sums
+	case w.WholeBox:
+		return movement(a, sums, w.ranges[l])
+	case sums.isPoint():
+		_, sent := w.healthy(l)
+		return point(sent)
+	default:
+		return sums.image(a)
+	}
+}
+
+// movement holds how far neurons move from values within healthy, when their sums move so far.
+func movement(a models.Activation, sums, healthy span) span {
+	moved := span{sums.lo.Times(a.K()), sums.hi.Times(a.K())}
+	if _, dips := a.LowestAt(); dips {
+		either := moved.magnitude()
+		moved = span{either.Neg(), either}
+	}
+	if possible := a.Range(); possible.Bounded() {
+		moved = span{moved.lo.Maximum(healthy.hi.Neg().Plus(possible.Lo)), moved.hi.Minimum(healthy.lo.Neg().Plus(possible.Hi))}
+	}
+	return moved
+}
+
+// absolute gives the ends that a faulty value of layer l is measured from, with hi for a rise and
+// lo for a fall. Over the box, the furthest rise is from the least fault-free value.
+func (w *walk) absolute(l int, sent span) span {
+	if !w.WholeBox {
+		return sent
+	}
+	return span{sent.lo.Add(w.ranges[l].hi), sent.hi.Add(w.ranges[l].lo)}
+}
+
+// replacing is the threat of faults that put any of the values in place of hidden layer l's signals.
+func (w *walk) replacing(l int, sent span, values models.Interval, faults int) threat {
+	from := w.absolute(l, sent)
+	t := threat{faults: faults, fall: from.lo, strength: w.strength}
+	if values.Lo != 0 {
+		t.fall = from.lo.Plus(-values.Lo)
+	}
+	if values.Hi > w.layers[l-1].Activation.Range().Lo {
+		t.rise = from.hi.Neg().Plus(values.Hi)
+	}
+	return t
+}
+
+// synapses is the threat of faults on the connections into layer l, which carry sent.
+func (w *walk) synapses(l int, sent span) threat {
+	switch {
+	case !w.Model.OnSynapses() || w.Count.In(l) == 0:
+		return threat{}
+	case l > 1:
+		return w.replacing(l-1, sent, w.Values(w.layers[l-2].Activation.Range()), w.Count.In(l))
+	}
+	inputs, box := w.layers[0].Weight.Shape()[1], w.Box
+	if box == nil {
+		box = models.UnlimitedBox(inputs)
+	}
+	values := spanOf(w.scope(), inputs, w.Network.Inputs, func(j int) models.Interval { return w.Values(box[j]) })
+	from := w.absolute(0, sent)
+	return threat{w.Count.In(1), values.hi.Sub(from.hi), from.lo.Sub(values.lo), w.strength}
+}
+
+// outputs holds each output on its own.
+func (w *walk) outputs() span {
+	l := len(w.layers)
+	weights := w.layers[l-1].Weight
+	return w.synapses(l, w.sent).widen(w.threat.widen(w.sums(l), weights), weights)
+}
+
+// Deviations bounds how far faults move each output: for each row, or in one row for the whole box.
+func (p *Pass) Deviations(f Faults, strength float64) torch.Tensor {
+	outputs := p.toLastHiddenLayer(f, strength).outputs()
+	if !f.WholeBox {
+		outputs = span{outputs.lo.Sub(p.Healthy()), outputs.hi.Sub(p.Healthy())}
+	}
+	return outputs.magnitude()
+}
+
+// WorstScores gives class scores in which each rival leads the true class by the most that faults
+// can make it.
+func (p *Pass) WorstScores(f Faults, strength float64) torch.Tensor {
+	w := p.toLastHiddenLayer(f, strength)
+	if f.WholeBox {
+		return p.Healthy().Add(p.againstLabels(w.outputs()))
+	}
+	scores := w.margins()
+	// A faulty connection enters one output, so it is not shared by a rival and the true class.
+	if t := w.synapses(len(p.layers), w.sent); t.faults > 0 {
+		return p.againstLabels(t.widen(point(scores), p.layers[p.depth()].Weight))
+	}
+	return scores
+}
+
+// againstLabels takes the lower end for each row's true class, and the upper end for its rivals.
+func (p *Pass) againstLabels(scores span) torch.Tensor {
+	classes := scores.lo.Shape()[1]
+	isTrue := p.scope().Filled(func(mask []float32) {
+		clear(mask)
+		for row, label := range p.Labels {
+			mask[row*classes+label] = 1
+		}
+	}, len(p.Labels), classes)
+	return scores.hi.Add(scores.lo.Sub(scores.hi).Mul(isTrue))
+}
+
+// margins bounds each rival's lead as one weighted sum, so that both classes face the same faults.
+func (w *walk) margins() torch.Tensor {
+	s, output := w.scope(), w.layers[w.depth()]
+	shape := output.Weight.Shape()
+	classes, senders := shape[0], shape[1]
+	present := slices.Compact(slices.Sorted(slices.Values(w.Labels)))
+	leads := output.Weight.Sub(output.Weight.Rows(s.Indices(present, len(present))).View(-1, 1, senders)).View(-1, senders)
+	first, own := make([]int64, len(w.Labels)), make([]int, 0, len(w.Labels)*classes)
+	for row, label := range w.Labels {
+		group, _ := slices.BinarySearch(present, label)
+		first[row] = int64(group * classes)
+		for class := range classes {
+			own = append(own, (row*len(present)+group)*classes+class)
+		}
+	}
+	scores := output.sum(w.sent.lo)
+	if !w.sent.isPoint() {
+		gains := w.sent.hi.Sub(w.sent.lo).Linear(leads.ReLU(), torch.Tensor{})
+		scores = scores.Add(gains.Take(s.Indices(own, len(w.Labels), classes)))
+	}
+	if w.threat.faults > 0 {
+		scores = scores.Add(w.threat.raise(leads, first, classes))
+	}
+	return scores
+}

@@ -1,0 +1,49 @@
+package torch
+
+// #include "kernels.h"
+import "C"
+
+import "unsafe"
+
+// Room is how far each sender's signal can be pushed, with a row for each row of a batch. Where
+// it can both rise and fall, a row holds all the rises and then all the falls.
+type Room struct {
+	Tensor
+	Rise, Fall bool
+}
+
+// Choice names the faults that raise some weighted sums most, the strongest first. Each tensor
+// has the shape [rows, sums, faults], and a fault adds weight × room × factor to its sum.
+type Choice struct {
+	WeightAt, RoomAt Tensor // positions for [Tensor.Take]
+	Factor           Tensor // ±strength, or 0 for a fault that would not raise the sum
+}
+
+// Choose picks, for each row of the room and each sum, the senders with the largest effect. Sum s
+// of row r has row first[r] + s of the weights, or row s if first is nil. Effects that differ
+// only in their last log₂(senders) bits count as equal.
+//
+// It stands in for building every effect as a tensor and calling topk, which costs more than the
+// rest of a training step. It only finds positions: the arithmetic on them is left to autograd.
+func Choose(weights Tensor, room Room, first []int64, sums, faults int, strength float64) Choice {
+	s := weights.scope
+	rows, senders := room.Shape()[0], weights.Shape()[1]
+	shape := []int{rows, sums, min(faults, senders)}
+	weightAt, weightPositions := blank[C.int64_t](s, Int64, shape)
+	roomAt, roomPositions := blank[C.int64_t](s, Int64, shape)
+	factor, factors := blank[C.float](s, Float32, shape)
+	s.WithoutGradients(func() {
+		var rise, fall *C.float
+		rooms := host[C.float](room.Tensor, Float32)
+		if room.Rise {
+			rise, rooms = &rooms[0], rooms[senders:]
+		}
+		if room.Fall {
+			fall = &rooms[0]
+		}
+		C.ftnet_choose(&host[C.float](weights, Float32)[0], rise, fall, (*C.int64_t)(unsafe.SliceData(first)),
+			C.int64_t(rows), C.int64_t(sums), C.int64_t(senders), C.int64_t(shape[2]), C.float(strength),
+			&make([]C.uint32_t, senders)[0], &weightPositions[0], &roomPositions[0], &factors[0])
+	})
+	return Choice{weightAt.to(Int64, s.Device), roomAt.to(Int64, s.Device), factor.to(s.Kind, s.Device)}
+}

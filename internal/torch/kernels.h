@@ -1,0 +1,18 @@
+#include <stdint.h>
+
+void ftnet_choose(const float *weights, const float *rise, const float *fall, const int64_t *first,
+                  int64_t rows, int64_t sums, int64_t senders, int64_t faults, float strength,
+                  uint32_t *keys, int64_t *weight_at, int64_t *room_at, float *factor);
+
+typedef struct {
+  float rate, momentum, smoothing, epsilon, decay, shrink;
+} ftnet_rule;
+
+void ftnet_adam(float *values, const float *gradient, float *mean, float *square, int64_t n, ftnet_rule);
+void ftnet_sgd(float *values, const float *gradient, float *mean, int64_t n, ftnet_rule);
+
+#if defined(__x86_64__) && defined(__linux__)
+#define FTNET_VECTORISED __attribute__((target_clones("avx2", "default")))
+#else
+#define FTNET_VECTORISED
+#endif

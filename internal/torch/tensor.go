@@ -1,0 +1,173 @@
+package torch
+
+import (
+	"unsafe"
+
+	"github.com/sugarme/gotch/libtch"
+)
+
+// Tensor is a handle that is valid until its scope frees it. The zero value is "no tensor".
+type Tensor struct {
+	handle libtch.Ctensor
+	scope  *Scope
+}
+
+// Exists reports whether t is a tensor, and not the zero value.
+func (t Tensor) Exists() bool { return t.handle != nil }
+
+// Scope is the scope that the results of operations on t belong to.
+func (t Tensor) Scope() *Scope { return t.scope }
+
+// Share returns a new handle to the tensor, which outlives the scope and is the caller's to free.
+func (t Tensor) Share() unsafe.Pointer { return unsafe.Pointer(libtch.AtShallowClone(t.handle)) }
+
+// Shape lists the size of each dimension.
+func (t Tensor) Shape() []int {
+	sizes := make([]int64, libtch.AtDim(t.handle)+1)
+	libtch.AtShape(t.handle, unsafe.Pointer(&sizes[0]))
+	check()
+	shape := make([]int, len(sizes)-1)
+	for i := range shape {
+		shape[i] = int(sizes[i])
+	}
+	return shape
+}
+
+// Kind is the type of the elements.
+func (t Tensor) Kind() Kind { return Kind(libtch.AtScalarType(t.handle)) }
+
+// Device is where the elements are.
+func (t Tensor) Device() Device {
+	return Device(int32(libtch.AtDevice(t.handle))) // libtch leaves the upper half undefined
+}
+
+func elements(shape []int) int {
+	n := 1
+	for _, size := range shape {
+		n *= size
+	}
+	return n
+}
+
+// sizes converts a shape for libtch, which needs an element to point at even if there is none.
+func sizes(shape []int) []int64 {
+	converted := make([]int64, len(shape)+1)
+	for i, size := range shape {
+		converted[i] = int64(size)
+	}
+	return converted
+}
+
+// memory views the n elements of a contiguous CPU tensor.
+func memory[T any](t Tensor, n int) []T { return unsafe.Slice((*T)(libtch.AtDataPtr(t.handle)), n) }
+
+// blank returns a CPU tensor and its memory, which the caller must fill.
+func blank[T any](s *Scope, kind Kind, shape []int) (Tensor, []T) {
+	libtch.AtgEmpty(s.slot(), sizes(shape), len(shape), int32(kind), int32(CPU))
+	t := s.made()
+	return t, memory[T](t, elements(shape))
+}
+
+// to converts the tensor, or returns it as it is if nothing would change.
+func (t Tensor) to(kind Kind, device Device) Tensor {
+	if t.Kind() == kind && t.Device() == device {
+		return t
+	}
+	libtch.AtgToDevice(t.scope.slot(), t.handle, int32(device), int32(kind), 0, 0)
+	return t.scope.made()
+}
+
+// As converts the elements to another kind.
+func (t Tensor) As(kind Kind) Tensor { return t.to(kind, t.Device()) }
+
+// host gives the elements in row order, sharing the tensor's memory where it can.
+func host[T any](t Tensor, kind Kind) []T {
+	t = t.to(kind, CPU)
+	if !libtch.AtIsContiguous(t.handle) {
+		t = t.unary(libtch.AtgContiguous)
+	}
+	return memory[T](t, elements(t.Shape()))
+}
+
+// Filled returns a tensor whose elements fill sets, in row order.
+func (s *Scope) Filled(fill func([]float32), shape ...int) Tensor {
+	t, values := blank[float32](s, Float32, shape)
+	fill(values)
+	return t.to(s.Kind, s.Device)
+}
+
+// Floats returns a tensor of the values, in row order.
+func (s *Scope) Floats(values []float64, shape ...int) Tensor {
+	t, stored := blank[float64](s, Float64, shape)
+	copy(stored, values)
+	return t.to(s.Kind, s.Device)
+}
+
+// Zeros returns a tensor of zeros.
+func (s *Scope) Zeros(shape ...int) Tensor {
+	return s.Filled(func(values []float32) { clear(values) }, shape...)
+}
+
+// Indices returns an int64 tensor of the values, in row order.
+func (s *Scope) Indices(values []int, shape ...int) Tensor {
+	t, stored := blank[int64](s, Int64, shape)
+	for i, v := range values {
+		stored[i] = int64(v)
+	}
+	return t.to(Int64, s.Device)
+}
+
+// Float64s copies the elements out, in row order.
+func (t Tensor) Float64s() (values []float64) {
+	t.scope.WithoutGradients(func() { values = append(values, host[float64](t, Float64)...) })
+	return values
+}
+
+// Float32s copies the elements out, in row order.
+func (t Tensor) Float32s() (values []float32) {
+	t.scope.WithoutGradients(func() { values = append(values, host[float32](t, Float32)...) })
+	return values
+}
+
+// Item is the value of a tensor with one element.
+func (t Tensor) Item() float64 {
+	value := libtch.AtDoubleValueAtIndexes(t.handle, nil, 0)
+	check()
+	return value
+}
+
+// Set copies other's elements into t, out of autograd's sight.
+func (t Tensor) Set(other Tensor) {
+	t.scope.WithoutGradients(func() {
+		libtch.AtCopy_(t.handle, other.handle)
+		check()
+	})
+}
+
+// Learnable makes autograd track the tensor.
+func (t Tensor) Learnable() Tensor {
+	libtch.AtgSetRequiresGrad(t.scope.slot(), t.handle, 1)
+	return t.scope.made()
+}
+
+// Gradients differentiates a scalar with respect to each input. It gives zeros for an input that
+// the scalar does not depend on.
+func (t Tensor) Gradients(inputs []Tensor) []Tensor {
+	found := make([]libtch.Ctensor, len(inputs))
+	libtch.AtRunBackward(&[]libtch.Ctensor{t.handle}[0], 1, &handles(inputs)[0], len(inputs), &found[0], 0, 0)
+	gradients := make([]Tensor, len(inputs))
+	for i, handle := range found {
+		if gradients[i] = t.scope.own(handle); !libtch.AtDefined(handle) {
+			gradients[i] = t.scope.Zeros(inputs[i].Shape()...)
+		}
+	}
+	return gradients
+}
+
+func handles(tensors []Tensor) []libtch.Ctensor {
+	list := make([]libtch.Ctensor, len(tensors))
+	for i, t := range tensors {
+		list[i] = t.handle
+	}
+	return list
+}

@@ -1,0 +1,203 @@
+package dataset
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"ftnet/models"
+)
+
+// A cell that is no number is stored as a quiet NaN whose low bits are the cell's offset.
+const (
+	textBits   = 0x7ff8 << 48
+	offsetMask = 1<<48 - 1
+)
+
+// readText reads CSV, TSV and their like.
+func readText(content []byte, role role) (*table, error) {
+	s, err := newSheet(content)
+	if err != nil {
+		return nil, err
+	}
+	l, err := s.findLayout(s.findSeparator())
+	if err != nil {
+		return nil, err
+	}
+	records := s.dataRecords(l.firstData)
+	if l.width == 1 && l.names != nil && role.labelsFor == len(records)+1 && !s.isComment(l.widthFrom) &&
+		(len(records) == 0 || !isNumber(s.cellAt(records[0]))) {
+		// In a column of class names, only the count tells a header from the first label.
+		l.names, records = nil, slices.Insert(records, 0, l.widthFrom)
+	}
+	if err := checkSize(len(records), l.width); err != nil {
+		return nil, err
+	}
+	t := &table{names: l.names, assumptions: l.assumptions}
+	if t.Matrix, err = s.parse(records, l); err != nil {
+		return nil, err
+	}
+	t.word = func(row, column int) string {
+		return s.cellAt(int(math.Float64bits(t.Values[row*t.Cols+column]) & offsetMask))
+	}
+	kept := dataColumns(t)
+	t.place = func(row, column int) string {
+		return fmt.Sprintf("line %d, column %d", s.line(records[row]), kept[column]+1)
+	}
+	if t.Matrix = t.keepOnly(kept); t.names != nil {
+		t.names = make([]string, len(kept))
+		for i, column := range kept {
+			t.names[i] = l.names[column]
+		}
+	}
+	return t, checkSize(t.Rows, t.Cols)
+}
+
+func newSheet(content []byte) (*sheet, error) {
+	if len(content) > 0 && content[0] >= 0xef { // where every byte-order mark starts
+		var err error
+		if content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err != nil {
+			return nil, err
+		}
+	}
+	if bytes.IndexByte(content[:min(len(content), 4096)], 0) >= 0 {
+		return nil, errors.New(`this is not CSV, TSV, .npy, .npz or IDX; if it is text, save it as "CSV UTF-8"`)
+	}
+	if bytes.IndexByte(content, '\n') < 0 {
+		content = bytes.ReplaceAll(content, []byte("\r"), []byte("\n")) // Excel's "CSV (Macintosh)"
+	}
+	return &sheet{text: content, hasQuotes: bytes.IndexByte(content, '"') >= 0}, nil
+}
+
+func (s *sheet) cellAt(offset int) string {
+	content, _, _ := s.cell(offset)
+	return cellText(content)
+}
+
+func (s *sheet) dataRecords(from int) []int {
+	var records []int
+	for offset := range s.records(from) {
+		if !s.isComment(offset) {
+			records = append(records, offset)
+		}
+	}
+	return records
+}
+
+func (s *sheet) parse(records []int, l *layout) (models.Matrix, error) {
+	mark, err := s.decimalMark(records)
+	if err != nil {
+		return models.Matrix{}, err
+	}
+	if len(records)*l.width > len(s.text)+1 {
+		// Some row must be short. Find it without making room for them all.
+		scratch := make([]float64, l.width)
+		ragged := slices.IndexFunc(records, func(record int) bool { return !s.parseRow(record, mark, scratch) })
+		return models.Matrix{}, s.raggedError(records[ragged], l)
+	}
+	m := models.NewMatrix(len(records), l.width)
+	var lock sync.Mutex
+	ragged := m.Rows
+	inBlocks(m.Rows, m.Cols, func(from, to int) {
+		for row := from; row < to; row++ {
+			if !s.parseRow(records[row], mark, m.Row(row)) {
+				lock.Lock()
+				ragged = min(ragged, row)
+				lock.Unlock()
+				return
+			}
+		}
+	})
+	if ragged < m.Rows {
+		return m, s.raggedError(records[ragged], l)
+	}
+	return m, nil
+}
+
+// parseRow fails if the record has too few cells, or more that are not empty.
+func (s *sheet) parseRow(at int, mark byte, values []float64) bool {
+	text, last := s.text, false
+	plain := mark != s.separator && s.separator != ' '
+	for column := range values {
+		if last {
+			return false
+		}
+		if plain {
+			value, length := scanNumber(text[at:], mark)
+			if end := at + length; length > 0 && end < len(text) && (text[end] == s.separator || text[end] == '\n') {
+				values[column], at, last = value, end+1, text[end] == '\n'
+				continue
+			}
+		}
+		content, next, isLast := s.cell(at)
+		value, ok := parseCell(content, mark)
+		if !ok {
+			value = math.Float64frombits(textBits | uint64(at))
+		}
+		values[column], at, last = value, next, isLast
+	}
+	return last || at == len(text) || s.isEmpty(at)
+}
+
+func (s *sheet) raggedError(record int, l *layout) error {
+	cells := 0
+	for range s.cells(record) {
+		cells++
+	}
+	cure := "fill in the missing cells or remove the row"
+	if cells > l.width {
+		cure = "remove the extra cells, or put quotes around a cell that contains the separator"
+	}
+	model := "the other rows have"
+	if l.names != nil {
+		model = fmt.Sprintf("the header on line %d has", s.line(l.widthFrom))
+	}
+	return fmt.Errorf("line %d has %s, but %s %d; %s", s.line(record), plural(cells, "column"), model, l.width, cure)
+}
+
+// dataColumns leaves out empty columns with no name, and the index that pandas and R write first.
+func dataColumns(t *table) []int {
+	var kept []int
+	for column := range t.Cols {
+		name := ""
+		if t.names != nil {
+			name = t.names[column]
+		}
+		unnamed := name == "" || strings.HasPrefix(name, "Unnamed: ")
+		if unnamed && t.isEmpty(column) {
+			continue
+		}
+		if unnamed && t.names != nil && len(kept) == 0 && t.isIndex(column) {
+			t.assumptions = append(t.assumptions, fmt.Sprintf("column %d has no name and is skipped as a row index", column+1))
+			continue
+		}
+		kept = append(kept, column)
+	}
+	return kept
+}
+
+func (t *table) isEmpty(column int) bool {
+	for row := range t.Rows {
+		if t.text(row, column) != "" {
+			return false
+		}
+	}
+	return true
+}
+
+// isIndex is false for a column with a fraction in it, which is data that lacks a name.
+func (t *table) isIndex(column int) bool {
+	for row := range t.Rows {
+		if value := t.Values[row*t.Cols+column]; finite(value) && value != math.Trunc(value) {
+			return false
+		}
+	}
+	return true
+}

@@ -38,6 +38,14 @@ type Mix struct {
 	Uniform bool
 }
 
+// Plain is the weight of the plain loss.
+func (m Mix) Plain() float64 {
+	if left := 1 - m.MultiNode - m.Certified; left > 1e-9 {
+		return left
+	}
+	return 0
+}
+
 // Validate checks that the mix, and the theorem's bound if it is wanted, are finite and defined
 // for a network of this form.
 func (f Faults) Validate(net *models.Network, m Mix, theorem bool) error {
@@ -117,7 +125,7 @@ func (p *Pass) plain(outputs torch.Tensor) torch.Tensor {
 // Loss is the mixed loss of the batch. rng draws the masks of dropout and of sampled crashes.
 func (p *Pass) Loss(f Faults, m Mix, rng *rand.Rand) torch.Tensor {
 	var total torch.Tensor
-	if weight := 1 - m.MultiNode - m.Certified; weight > 1e-9 {
+	if weight := m.Plain(); weight > 0 {
 		total = p.plain(p.withDropout(m.Dropout, rng)).Times(weight)
 	}
 	if m.MultiNode > 0 {

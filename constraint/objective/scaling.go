@@ -8,7 +8,8 @@ import (
 // A radial network needs one scale for all its inputs.
 type Scaling struct{ Shift, Scale []float64 }
 
-func (s Scaling) column(j int) (shift, scale float64) {
+// Column gives the shift and scale of column j.
+func (s Scaling) Column(j int) (shift, scale float64) {
 	if s.Scale == nil {
 		return 0, 1
 	}
@@ -17,7 +18,7 @@ func (s Scaling) column(j int) (shift, scale float64) {
 
 // Apply rescales a value of column j.
 func (s Scaling) Apply(j int, x float64) float64 {
-	shift, scale := s.column(j)
+	shift, scale := s.Column(j)
 	return (x - shift) / scale
 }
 
@@ -35,19 +36,19 @@ func Rescaled(net *models.Network, inputs, outputs Scaling) *models.Network {
 	first, last := net.Layer(1), net.Output()
 	for i := range first.Out {
 		for j, w := range first.Row(i) {
-			if shift, scale := inputs.column(j); first.Radial() {
+			if shift, scale := inputs.Column(j); first.Radial() {
 				first.Row(i)[j] = inputs.Apply(j, w)
 			} else {
 				first.Row(i)[j] = w * scale
 				first.Bias[i] += w * shift
 			}
 		}
-		if _, scale := inputs.column(0); first.Radial() {
+		if _, scale := inputs.Column(0); first.Radial() {
 			first.Sigma[i] /= scale * scale
 		}
 	}
 	for k := range last.Out {
-		_, scale := outputs.column(k)
+		_, scale := outputs.Column(k)
 		last.Bias[k] = outputs.Apply(k, last.Bias[k])
 		for j := range last.Row(k) {
 			last.Row(k)[j] /= scale

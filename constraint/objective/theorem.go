@@ -73,7 +73,7 @@ func (n *Network) theorem(f Faults, largest func(torch.Tensor) torch.Tensor) tor
 func (n *Network) steepness(l int) torch.Tensor {
 	layer := n.Layers[l]
 	if layer.Radial() {
-		_, scale := n.Inputs.column(0)
+		_, scale := n.Inputs.Column(0)
 		unit := models.Layer{Activation: layer.Activation, Sigma: []float64{scale * scale}}
 		return layer.Bias.Times(-0.5).Exp().Times(unit.K())
 	}

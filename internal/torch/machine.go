@@ -66,14 +66,20 @@ func FindDevice(name string) (Device, error) {
 // multiplyAddsPerThread is the least work in a forward pass that repays waking one more thread.
 const multiplyAddsPerThread = 4 << 20
 
-// Tune readies the process for a loop whose forward pass takes so many multiply-adds. A small job
-// gets one thread, as more would only wait for each other, and for long on a busy machine.
-// OMP_NUM_THREADS lowers the limit. malloc keeps freed memory, which the next step needs again.
-func (*Scope) Tune(multiplyAdds int) {
+// ThreadsFor suits a loop whose forward pass takes so many multiply-adds. A small job gets one
+// thread, as more would only wait for each other, and for long on a busy machine.
+// OMP_NUM_THREADS lowers the limit.
+func ThreadsFor(multiplyAdds int) int {
 	threads := min(runtime.GOMAXPROCS(0), max(1, multiplyAdds/multiplyAddsPerThread))
 	if limit, err := strconv.Atoi(os.Getenv("OMP_NUM_THREADS")); err == nil && limit > 0 {
-		threads = min(threads, limit)
+		return min(threads, limit)
 	}
+	return threads
+}
+
+// Tune readies the process for a training loop. Idle threads soon sleep, and malloc keeps freed
+// memory, which the next step needs again.
+func (*Scope) Tune(threads int) {
 	C.at_get_num_threads() // libtorch sets up a thread on first use, which would undo the next call
 	C.at_set_num_threads(C.int(threads))
 	C.spin_briefly()

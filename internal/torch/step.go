@@ -1,6 +1,7 @@
 package torch
 
-// #cgo CFLAGS: -O3
+// // Without -ffast-math, errno and trapping keep the loops from being vectorised.
+// #cgo CFLAGS: -O3 -ffast-math
 // #cgo LDFLAGS: -lm
 // #include "kernels.h"
 import "C"

@@ -1,0 +1,132 @@
+package trainer
+
+import (
+	"math"
+	"slices"
+
+	"ftnet/constraint/objective"
+	"ftnet/models"
+)
+
+// Metrics describes the network after an epoch. They are float32 estimates on the holdout that
+// steer training, and are not proofs. What does not apply to the run is NaN.
+type Metrics struct {
+	Epoch int
+	Loss  float64 // the mixed loss, without the Theorem 2 penalty, on standardised targets
+
+	Accuracy          float64
+	CertifiedAccuracy float64 // by the certified loss's intervals
+
+	// These are in the data's units. The largest error and deviation cover training rows too.
+	MSE, LargestError float64
+	Deviation         float64 // the most that faults move an output, by the same intervals
+	TheoremBound      float64 // T
+}
+
+const (
+	judgedHoldoutRows, judgedTrainingRows = 16384, 4096
+	rowsAtOnce                            = 512
+)
+
+// judge measures the network on the holdout or, without one, on a sample of the training rows.
+type judge struct {
+	plan         plan
+	net          *objective.Network
+	main, extra  sample // extra only adds to the largest error and deviation
+	targetSpread float64
+}
+
+type sample struct {
+	from objective.Batch
+	rows []int
+}
+
+func newJudge(p plan, net *objective.Network, training objective.Batch, data Data) *judge {
+	draw := func(from objective.Batch, most int) sample {
+		rows := from.Inputs.Shape()[0]
+		return sample{from, p.random(forSample, 0).Perm(rows)[:min(rows, most)]}
+	}
+	j := &judge{plan: p, net: net, main: draw(training, judgedTrainingRows), targetSpread: 1}
+	if data.Holdout != nil {
+		if training.Labels == nil && p.Epsilon > 0 {
+			j.extra = j.main
+		}
+		j.main = draw(onDevice(training.Inputs.Scope(), data.Holdout, net.Inputs, net.Outputs), judgedHoldoutRows)
+	}
+	if training.Labels == nil {
+		j.targetSpread = slices.Max(net.Outputs.Scale)
+	}
+	return j
+}
+
+type judgement struct {
+	Metrics
+	plainLoss float64
+}
+
+func (j *judge) measure() judgement {
+	m, nan := j.over(j.main), math.NaN()
+	extra := j.over(j.extra)
+	m.LargestError, m.Deviation = max(m.LargestError, extra.LargestError), max(m.Deviation, extra.Deviation)
+	if j.main.from.Labels == nil {
+		m.Accuracy, m.CertifiedAccuracy = nan, nan
+	} else {
+		m.MSE, m.LargestError, m.Deviation = nan, nan, nan
+	}
+	if !j.plan.aimsAtCount() {
+		m.CertifiedAccuracy, m.Deviation = nan, nan
+	}
+	if m.TheoremBound = nan; j.plan.Theorem.On() {
+		m.TheoremBound = j.net.Bound(j.plan.Faults)
+	}
+	return m
+}
+
+func (j *judge) over(s sample) (m judgement) {
+	mix := j.plan.Mix
+	mix.Strength, mix.Dropout = 1, 0
+	masks := j.plan.random(forSample, 1) // every epoch faces the same sampled crashes
+	for rows := range slices.Chunk(s.rows, rowsAtOnce) {
+		s.from.Inputs.Scope().WithoutGradients(func() {
+			pass, share := j.net.On(pick(s.from, rows)), float64(len(rows))/float64(len(s.rows))
+			m.Loss += share * pass.Loss(j.plan.Faults, mix, masks).Item()
+			m.plainLoss += share * pass.Loss(j.plan.Faults, objective.Mix{}, nil).Item()
+			if pass.Labels == nil {
+				j.addRegression(&m.Metrics, pass, share)
+				return
+			}
+			m.Accuracy += float64(countRight(pass.Healthy().Float64s(), pass.Labels))
+			if j.plan.aimsAtCount() {
+				m.CertifiedAccuracy += float64(countRight(pass.WorstScores(j.plan.Faults, 1).Float64s(), pass.Labels))
+			}
+		})
+	}
+	m.Accuracy /= float64(len(s.rows))
+	m.CertifiedAccuracy /= float64(len(s.rows))
+	return m
+}
+
+func (j *judge) addRegression(m *Metrics, pass *objective.Pass, share float64) {
+	scales := j.net.Outputs.Scale
+	errors := pass.Healthy().Sub(pass.Targets).Float64s()
+	for i, e := range errors {
+		e *= scales[i%len(scales)]
+		m.MSE += share * e * e / float64(len(errors))
+		m.LargestError = max(m.LargestError, math.Abs(e))
+	}
+	if j.plan.aimsAtCount() {
+		for i, d := range pass.Deviations(j.plan.Faults, 1).Float64s() {
+			m.Deviation = max(m.Deviation, d*scales[i%len(scales)])
+		}
+	}
+}
+
+func countRight(scores []float64, labels []int) (right int) {
+	table := models.Matrix{Rows: len(labels), Cols: len(scores) / len(labels), Values: scores}
+	for row, label := range labels {
+		if models.Margin(table.Row(row), label) > 0 {
+			right++
+		}
+	}
+	return right
+}

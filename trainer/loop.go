@@ -1,0 +1,142 @@
+package trainer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"ftnet/internal/torch"
+)
+
+const (
+	// leastStepsPerJudgement keeps judging from taking most of the time when epochs are tiny.
+	leastStepsPerJudgement = 32
+	// divergence is how many times its starting value the plain loss may reach.
+	divergence = 1000
+)
+
+// finish takes the remaining steps, and returns the best network seen.
+func (r *run) finish(ctx context.Context) (outcome *Outcome, err error) {
+	saver := r.newSaver()
+	r.StartLoss = r.judge.measure().plainLoss
+	if r.options.Resume {
+		if err := saver.restore(); err != nil {
+			return nil, err
+		}
+	}
+	outcome = &Outcome{Steps: r.steps(), Epochs: r.Epochs, ResumedAt: r.Step}
+	log, err := openLog(r.loop.Metrics, r.LogBytes)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, log.close()) }()
+	var order []int
+	for r.Step < r.steps() {
+		if ctx.Err() != nil {
+			return nil, saver.interrupt()
+		}
+		inEpoch := r.Step % r.StepsPerEpoch
+		if order == nil || inEpoch == 0 {
+			order = r.random(forOrder, r.Step/r.StepsPerEpoch).Perm(r.data.Train.Inputs.Rows)
+		}
+		// The rows are shared out evenly, so that no batch is left tiny.
+		err := r.step(order[inEpoch*len(order)/r.StepsPerEpoch : (inEpoch+1)*len(order)/r.StepsPerEpoch])
+		if err == nil && r.Step%r.StepsPerEpoch == 0 {
+			err = r.endEpoch(log)
+		}
+		if err == nil {
+			err = saver.saveIfDue()
+		}
+		if err != nil {
+			return nil, err
+		}
+		if r.options.Progress != nil {
+			r.options.Progress(Progress{r.Step, r.steps(), r.epoch(), r.Epochs, r.EpochLoss, r.Latest})
+		}
+	}
+	copyIn(r.optimizer.values, r.BestValues)
+	outcome.Network, outcome.Kept = r.export(), *r.Best
+	return outcome, nil
+}
+
+// epoch is the one that the last step belonged to, counted from 1.
+func (r *run) epoch() int { return divideUp(r.Step, r.StepsPerEpoch) }
+
+func (r *run) step(rows []int) error {
+	var value float64
+	r.scope.Temporarily(func() {
+		mix := r.Mix
+		mix.Strength = r.strengthAt(r.Step)
+		loss := r.net.On(pick(r.rows, rows)).Loss(r.Faults, mix, r.random(forMasks, r.Step))
+		if r.Theorem.On() {
+			loss = loss.Add(r.penalty(mix.Strength))
+		}
+		value = loss.Item()
+		r.optimizer.descend(loss, r.Step)
+		r.net.Project(r.MaxWeight)
+	})
+	r.Step++
+	r.LossSum += value
+	if math.IsNaN(value) || math.IsInf(value, 0) {
+		return r.diverged(fmt.Sprintf("the loss is %v", value))
+	}
+	return nil
+}
+
+// penalty is the Theorem 2 term. A fixed weight is for T in units of the targets' spread.
+func (r *run) penalty(strength float64) torch.Tensor {
+	t := r.net.Penalty(r.Faults)
+	if !r.Theorem.Auto {
+		return t.Times(strength * r.Theorem.Value / r.judge.targetSpread)
+	}
+	if r.Step%stepsPerAdjustment == 0 && r.Latest != nil {
+		r.Auto.adjust(r.net.Bound(r.Faults), r.Epsilon, r.Latest.LargestError, r.steps())
+	}
+	return t.Times(r.Auto.Weight / max(t.Item(), r.Epsilon*1e-3))
+}
+
+func (r *run) diverged(sign string) error {
+	return fmt.Errorf("%w at step %d, in epoch %d: %s; lower train.learning_rate from %v", ErrDiverged, r.Step, r.epoch(), sign, r.Rate)
+}
+
+func (r *run) endEpoch(log *metricsLog) (err error) {
+	r.EpochLoss, r.LossSum = r.LossSum/float64(r.StepsPerEpoch), 0
+	var metrics *Metrics
+	if r.epoch()%divideUp(leastStepsPerJudgement, r.StepsPerEpoch) == 0 || r.Step == r.steps() {
+		judged := r.judge.measure()
+		if !(judged.plainLoss <= divergence*(1+r.StartLoss)) {
+			return r.diverged(fmt.Sprintf("the fault-free loss went from %.3g to %.3g", r.StartLoss, judged.plainLoss))
+		}
+		metrics = &judged.Metrics
+		metrics.Epoch, r.Latest = r.epoch(), metrics
+		if r.Best == nil || slices.Compare(r.rank(metrics), r.rank(r.Best)) <= 0 {
+			r.Best, r.BestValues = metrics, copyOut(r.optimizer.values)
+		}
+	}
+	r.LogBytes, err = log.add(r.epoch(), r.Step, r.rateAt(r.Step-1), r.EpochLoss, metrics)
+	return err
+}
+
+// rank orders epochs, the best first, by what the run is meant to achieve.
+func (r *run) rank(m *Metrics) []float64 {
+	loss := m.Loss
+	if r.Theorem.Value > 0 {
+		loss += r.Theorem.Value * m.TheoremBound / r.judge.targetSpread
+	}
+	switch classifier := r.rows.Labels != nil; {
+	case r.Theorem.Auto && classifier:
+		return []float64{max(m.TheoremBound, r.Epsilon), -m.CertifiedAccuracy, loss}
+	case r.Theorem.Auto:
+		return []float64{m.LargestError + m.TheoremBound}
+	case r.aimsAtCount() && classifier:
+		return []float64{-m.CertifiedAccuracy, loss}
+	case r.aimsAtCount() && r.Epsilon > 0:
+		return []float64{m.LargestError + m.Deviation}
+	case classifier && r.Mix.MultiNode == 0:
+		return []float64{-m.Accuracy, loss}
+	default:
+		return []float64{loss}
+	}
+}

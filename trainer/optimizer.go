@@ -1,0 +1,118 @@
+package trainer
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"ftnet/configs"
+	"ftnet/constraint/objective"
+	"ftnet/internal/torch"
+	"ftnet/models"
+)
+
+// PyTorch's constants for Adam. SGD has the same momentum.
+const momentum, smoothing, adamEpsilon = 0.9, 0.999, 1e-8
+
+// parameter is a tensor that is learnt.
+type parameter struct {
+	value, mean, square torch.Tensor
+	pace                float64 // its learning rate, as a multiple of the config's
+	decay               float64 // likewise for weight decay
+}
+
+type optimizer struct {
+	plan       plan
+	parameters []parameter
+	values     []torch.Tensor
+}
+
+// newOptimizer learns net, which was loaded from start. given says that start was trained before.
+func newOptimizer(p plan, net *objective.Network, start *models.Network, given bool) *optimizer {
+	o := &optimizer{plan: p}
+	for l, layer := range net.Layers {
+		plain := &start.Layers[l]
+		if plain.Radial() {
+			o.learn(p.LearnCenters, layer.Weight, 5*math.Sqrt(slices.Min(plain.Sigma)), 0)
+			o.learn(p.LearnSigma, layer.Bias, 5, 0)
+			continue
+		}
+		pace := freshPace(plain, l == 0, l == start.Depth())
+		if size := floats.Norm(plain.Weights, 2) / math.Sqrt(float64(len(plain.Weights))); given && size > 0 {
+			pace = knob("GIVEN", 10) * size
+		}
+		o.learn(true, layer.Weight, pace, 1/(plain.FoldedGain()*plain.FoldedGain()))
+		o.learn(p.LearnBias || !start.Layer(1).Radial(), layer.Bias, max(pace, 1), 0)
+	}
+	return o
+}
+
+// freshPace lets one learning rate suit all widths and values of K: a step changes a neuron's sum
+// by about the same share of its spread.
+func freshPace(layer *models.Layer, first, last bool) float64 {
+	if first {
+		return steepness(layer, first) * knob("FIRST", 8) / math.Sqrt(float64(max(layer.In, int(knob("MININ", 8)))))
+	}
+	if last {
+		return knob("LAST", 64) / float64(max(layer.In, 16))
+	}
+	return steepness(layer, first) * knob("MID", 64) / float64(max(layer.In, 16))
+}
+
+func (o *optimizer) learn(wanted bool, value torch.Tensor, pace, decay float64) {
+	if !wanted {
+		return
+	}
+	p := parameter{value: value, mean: value.Scope().Zeros(value.Shape()...), pace: pace, decay: decay}
+	if o.plan.Optimizer != configs.SGD {
+		p.square = value.Scope().Zeros(value.Shape()...)
+	}
+	o.parameters, o.values = append(o.parameters, p), append(o.values, value)
+}
+
+// descend takes a step, counted from 0, down the loss.
+func (o *optimizer) descend(loss torch.Tensor, step int) {
+	rate := o.plan.rateAt(step)
+	meanShare := 1 - math.Pow(momentum, float64(step+1))
+	rootShare := math.Sqrt(1 - math.Pow(smoothing, float64(step+1)))
+	for i, gradient := range loss.Gradients(o.values) {
+		p := o.parameters[i]
+		rule := torch.Rule{Rate: rate * p.pace, Momentum: momentum, Decay: o.plan.Decay * p.decay, Shrink: 1}
+		if p.square.Exists() {
+			rule.Rate *= rootShare / meanShare
+			rule.Smoothing, rule.Epsilon = smoothing, adamEpsilon*rootShare
+		}
+		if o.plan.Optimizer == configs.AdamW && rule.Decay > 0 {
+			rule.Decay, rule.Shrink = 0, 1-rate*o.plan.Decay
+		}
+		p.value.Step(gradient, p.mean, p.square, rule)
+	}
+}
+
+// state lists every tensor that the next step depends on.
+func (o *optimizer) state() []torch.Tensor {
+	var tensors []torch.Tensor
+	for _, p := range o.parameters {
+		if tensors = append(tensors, p.value, p.mean); p.square.Exists() {
+			tensors = append(tensors, p.square)
+		}
+	}
+	return tensors
+}
+
+func copyOut(tensors []torch.Tensor) [][]float32 {
+	copies := make([][]float32, len(tensors))
+	for i, t := range tensors {
+		copies[i] = t.Float32s()
+	}
+	return copies
+}
+
+func copyIn(tensors []torch.Tensor, copies [][]float32) {
+	for i, t := range tensors {
+		t.Scope().Temporarily(func() {
+			t.Set(t.Scope().Filled(func(values []float32) { copy(values, copies[i]) }, t.Shape()...))
+		})
+	}
+}

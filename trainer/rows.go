@@ -1,0 +1,133 @@
+package trainer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"ftnet/constraint/objective"
+	"ftnet/internal/dataset"
+	"ftnet/internal/torch"
+	"ftnet/models"
+)
+
+// furthestValue limits a standardised value, so that a column that is nearly always the same, such
+// as an image's corner, does not swamp the others when it is not.
+const furthestValue = 6
+
+// standardise gives each column a mean of 0 and, unless it is constant, a spread near 1.
+func standardise(m models.Matrix) objective.Scaling {
+	s := objective.Scaling{Shift: make([]float64, m.Cols), Scale: make([]float64, m.Cols)}
+	extent := m.Extent()
+	for i := range m.Rows {
+		for j, x := range m.Row(i) {
+			s.Shift[j] += x / float64(m.Rows)
+		}
+	}
+	reach := make([]float64, m.Cols)
+	for j, v := range extent {
+		s.Shift[j] = v.Clamp(s.Shift[j])
+		reach[j] = cmp.Or(max(v.Hi-s.Shift[j], s.Shift[j]-v.Lo), 1)
+	}
+	for i := range m.Rows {
+		for j, x := range m.Row(i) {
+			relative := (x - s.Shift[j]) / reach[j]
+			s.Scale[j] += relative * relative
+		}
+	}
+	for j, squares := range s.Scale {
+		s.Scale[j] = reach[j] * max(math.Sqrt(squares/float64(m.Rows)), 1.0/furthestValue)
+	}
+	return s
+}
+
+// scalings says how the inputs and the outputs are standardised.
+func scalings(set *dataset.Set, radial bool) (inputs, outputs objective.Scaling) {
+	inputs = standardise(set.Inputs)
+	if set.Labels == nil {
+		outputs = standardise(set.Targets)
+	}
+	if radial {
+		// Distances must keep their shape, and an output that has no bias must not gain one.
+		inputs.Scale = slices.Repeat([]float64{slices.Max(inputs.Scale)}, len(inputs.Scale))
+		clear(outputs.Shift)
+	}
+	return inputs, outputs
+}
+
+// onDevice standardises rows and puts them where the network is.
+func onDevice(s *torch.Scope, set *dataset.Set, inputs, outputs objective.Scaling) objective.Batch {
+	load := func(m models.Matrix, scaling objective.Scaling) torch.Tensor {
+		return s.Filled(func(values []float32) {
+			for i := range m.Rows {
+				for j, x := range m.Row(i) {
+					values[i*m.Cols+j] = float32(scaling.Apply(j, x))
+				}
+			}
+		}, m.Rows, m.Cols)
+	}
+	all := objective.Batch{Inputs: load(set.Inputs, inputs), Labels: set.Labels}
+	if set.Labels == nil {
+		all.Targets = load(set.Targets, outputs)
+	}
+	return all
+}
+
+// pick copies some rows of a batch.
+func pick(all objective.Batch, rows []int) objective.Batch {
+	indices := all.Inputs.Scope().Indices(rows, len(rows))
+	batch := objective.Batch{Inputs: all.Inputs.Rows(indices)}
+	if all.Labels == nil {
+		batch.Targets = all.Targets.Rows(indices)
+		return batch
+	}
+	batch.Labels = make([]int, len(rows))
+	for i, row := range rows {
+		batch.Labels[i] = all.Labels[row]
+	}
+	return batch
+}
+
+// complete checks that there is something to learn from, and fills in what is optional.
+func (d *Data) complete() error {
+	if d.Train == nil || d.Train.Inputs.Rows == 0 {
+		return errors.New("there are no rows to train on: add rows, or lower data.holdout")
+	}
+	if d.Train.Labels == nil && d.Train.Targets.Cols == 0 {
+		return errors.New("the rows have no targets to learn: set data.target or data.labels")
+	}
+	if d.Holdout != nil && d.Holdout.Inputs.Rows == 0 {
+		d.Holdout = nil
+	}
+	if d.Box == nil {
+		d.Box = d.Train.Inputs.Extent()
+	}
+	return d.Box.Validate(d.Train.Inputs.Cols)
+}
+
+// outputs is the number of targets or classes.
+func (d Data) outputs() int {
+	if d.Train.Labels == nil {
+		return d.Train.Targets.Cols
+	}
+	classes := max(2, len(d.Train.ClassNames), slices.Max(d.Train.Labels)+1)
+	if d.Holdout != nil {
+		classes = max(classes, slices.Max(d.Holdout.Labels)+1)
+	}
+	return classes
+}
+
+// fits checks that a given network can learn from the rows.
+func (d Data) fits(net *models.Network) error {
+	switch wanted := d.outputs(); {
+	case net.Inputs() != d.Train.Inputs.Cols:
+		return fmt.Errorf("the network takes %d inputs, but the rows have %d", net.Inputs(), d.Train.Inputs.Cols)
+	case d.Train.Labels == nil && net.Outputs() != wanted:
+		return fmt.Errorf("the network has %d outputs, but the rows have %d targets", net.Outputs(), wanted)
+	case d.Train.Labels != nil && net.Classes() < wanted:
+		return fmt.Errorf("the network tells %d classes apart, but the rows have %d", net.Classes(), wanted)
+	}
+	return net.Validate()
+}

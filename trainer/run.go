@@ -1,0 +1,83 @@
+package trainer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"ftnet/configs"
+	"ftnet/constraint/objective"
+	"ftnet/internal/torch"
+	"ftnet/models"
+)
+
+// run is one training, from its start to its outcome.
+type run struct {
+	plan
+	state
+	loop    configs.TrainLoop
+	options Options
+	data    Data
+
+	scope     *torch.Scope
+	start     *models.Network // standardised
+	net       *objective.Network
+	optimizer *optimizer
+	rows      objective.Batch
+	judge     *judge
+}
+
+// state is what changes during a run, besides the optimiser's tensors. Checkpoints store it.
+type state struct {
+	Step      int     // how many are done
+	LossSum   float64 // of this epoch so far
+	EpochLoss float64
+	StartLoss float64 // the plain loss before the first step
+	Auto      autoWeight
+
+	Latest, Best *Metrics
+	BestValues   [][]float32
+	LogBytes     int64
+}
+
+func newRun(s *torch.Scope, cfg *configs.Train, data Data, options Options) (r *run, err error) {
+	if s.Device, err = torch.FindDevice(cfg.Train.Device); err != nil {
+		return nil, fmt.Errorf("train.device: %w", err)
+	}
+	if err := data.complete(); err != nil {
+		return nil, err
+	}
+	r = &run{plan: newPlan(cfg, data), loop: cfg.Train, options: options, data: data, scope: s}
+	inputs, outputs := scalings(data.Train, options.Start != nil && options.Start.Layer(1).Radial())
+	switch {
+	case options.Start != nil:
+		if err := data.fits(options.Start); err != nil {
+			return nil, err
+		}
+		r.start = objective.Rescaled(options.Start, inputs, outputs)
+	case len(cfg.Model.Hidden) == 0:
+		return nil, errors.New("there are neither hidden layers to make nor a network to start from")
+	default:
+		r.start = freshNetwork(r.plan, cfg.Model, data, inputs, outputs)
+	}
+	if err := r.validate(); err != nil {
+		return nil, err
+	}
+	s.Tune(cmp.Or(cfg.Train.Threads, torch.ThreadsFor(r.start.MultiplyAdds()*divideUp(data.Train.Inputs.Rows, r.StepsPerEpoch))))
+	r.net = objective.Load(s, r.start, inputs, outputs)
+	r.net.Project(r.MaxWeight)
+	r.optimizer = newOptimizer(r.plan, r.net, r.start, options.Start != nil)
+	r.rows = onDevice(s, data.Train, inputs, outputs)
+	r.judge = newJudge(r.plan, r.net, r.rows, data)
+	return r, nil
+}
+
+func (r *run) validate() error {
+	if n, matrices := len(r.MaxWeight), len(r.start.Layers); n > 1 && n != matrices {
+		return fmt.Errorf("loss.max_weight: %d values for %d weight matrices: give one, or one for each", n, matrices)
+	}
+	if r.Mix.Dropout > 0 && r.Mix.Plain() == 0 {
+		return errors.New("train.dropout acts on the plain loss, and loss.certified and loss.multi_node leave none of it: lower them")
+	}
+	return r.Faults.Validate(r.start, r.Mix, r.Theorem.On())
+}

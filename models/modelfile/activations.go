@@ -1,0 +1,128 @@
+package modelfile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"ftnet/models"
+	"ftnet/models/modelfile/internal/chain"
+	"ftnet/models/modelfile/internal/record"
+	"ftnet/models/modelfile/internal/refusal"
+)
+
+// MissingActivationsError says that a file does not record its activations, which are never guessed.
+type MissingActivationsError struct {
+	Model *Model // complete, but that some hidden activations are of the kind [models.Unknown]
+	Flag  string // the flag to add, with NAME for each missing activation
+
+	held []string
+}
+
+func (e *MissingActivationsError) Error() string {
+	net := e.Model.Network
+	message := fmt.Sprintf("the file does not record the activations of its network, of widths %v: add %s, where NAME is one of %s",
+		net.Widths(), e.Flag, strings.Join(models.ActivationNames(), ", "))
+	if net.Depth() > 1 && !slices.ContainsFunc(net.Hidden(), known) {
+		message += " (a single name stands for all layers)"
+	}
+	if len(e.held) > 0 {
+		message += "; the model holds " + refusal.List(e.held) + " but not the code that applies them"
+	}
+	return message
+}
+
+func known(layer models.Layer) bool { return layer.Activation.Kind != models.Unknown }
+
+func missingActivations(model *Model, held []string) error {
+	var names []string
+	for _, layer := range model.Network.Hidden() {
+		if known(layer) {
+			names = append(names, layer.Activation.String())
+		} else {
+			names = append(names, "NAME")
+		}
+	}
+	if !slices.Contains(names, "NAME") {
+		return nil
+	}
+	return &MissingActivationsError{model, "--activation " + strings.Join(names, ","), held}
+}
+
+// agree reports whether two activations are one function, as far as a float32 parameter can tell.
+func agree(a, b models.Activation) bool {
+	canonical := func(a models.Activation) models.Activation {
+		if a.Kind == models.ReLU6 {
+			a.Kind = models.Hardtanh
+		}
+		a.Alpha, a.Min, a.Max = float64(float32(a.Alpha)), float64(float32(a.Min)), float64(float32(a.Max))
+		return a
+	}
+	return canonical(a) == canonical(b)
+}
+
+// fits reports whether a layer, as its file describes it, may have the activation.
+func fits(layer models.Layer, a models.Activation) bool {
+	if known(layer) {
+		return agree(layer.Activation, a)
+	}
+	return a.Kind != models.Gaussian
+}
+
+func applyActivations(g *chain.Graph, net *models.Network, given []models.Activation) {
+	if len(given) == 0 {
+		return
+	}
+	if len(given) != 1 && len(given) != net.Depth() {
+		refusal.Raise("--activation lists %d activations, but the network, of widths %v, has %d hidden layers: give one for all, or one each",
+			len(given), net.Widths(), net.Depth())
+	}
+	for i, layer := range net.Hidden() {
+		a := given[i%len(given)]
+		switch err := a.Validate(); {
+		case err != nil:
+			refusal.Raise("--activation: %w", err)
+		case !fits(layer, a) && known(layer):
+			refusal.Raise("--activation %s contradicts the file, which records %s for layer %d: leave the flag out, or correct it", a, layer.Activation, i+1)
+		case !fits(layer, a):
+			refusal.Raise("--activation %s contradicts the file, whose layer %d is fully connected", a, i+1)
+		case !known(layer):
+			net.Layers[i].Activation = a
+			g.Assume("The activations that the file does not record are as given with --activation.")
+		}
+	}
+}
+
+// applyRecord completes a model from ftnet's own record, which may not contradict the file's graph.
+func applyRecord(model *Model, text []byte) {
+	if text == nil {
+		return
+	}
+	net := model.Network
+	stored, err := record.Decode(text)
+	if err == nil {
+		err = stored.Check(net)
+	}
+	if err != nil {
+		refusal.Raise("its ftnet record is not usable: %w", err)
+	}
+	for i, a := range stored.Activations {
+		if err := a.Validate(); err != nil || !fits(net.Layers[i], a) {
+			refusal.Raise("its ftnet record gives layer %d the activation %s, which contradicts the rest of the file", i+1, a)
+		}
+		net.Layers[i].Activation = a
+	}
+	for i, gain := range stored.Gains {
+		net.Layers[i].Gain = gain
+	}
+	if (net.Head != models.NoHead || model.Format == onnxFormat) && !sameHead(net.Head, stored.Head) {
+		refusal.Raise("its ftnet record has the head %q, but its graph has %q", stored.Head, net.Head)
+	}
+	net.Head, model.Record = stored.Head, stored.Record
+}
+
+func sameHead(g, h models.Head) bool {
+	a, aErr := models.ParseActivation(string(g))
+	b, bErr := models.ParseActivation(string(h))
+	return g == h || aErr == nil && bErr == nil && agree(a, b)
+}

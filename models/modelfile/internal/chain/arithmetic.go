@@ -1,0 +1,271 @@
+package chain
+
+import (
+	"math"
+	"slices"
+
+	"ftnet/models"
+	"ftnet/models/modelfile/internal/refusal"
+	"ftnet/models/modelfile/internal/tensor"
+)
+
+// Operator is an element-wise operation on two values.
+type Operator string
+
+// The operators.
+const (
+	Add      Operator = "add"
+	Subtract Operator = "subtract"
+	Multiply Operator = "multiply"
+	Divide   Operator = "divide"
+	Power    Operator = "power"
+	Maximum  Operator = "maximum"
+	Minimum  Operator = "minimum"
+	Greater  Operator = "greater" // or equal: the activations that use it are continuous
+	Less     Operator = "less"
+)
+
+type (
+	// clip limits every element to a range, of which either end may be infinite.
+	clip models.Interval
+	// function is an element-wise function that only makes sense as a part of an activation.
+	function string
+	// comparison is true above a threshold, or below it.
+	comparison struct {
+		threshold float64
+		above     bool
+	}
+	// offsets gives each input row's difference from every centre.
+	offsets struct{ centres *tensor.Tensor }
+	// distances gives each input row's Euclidean distance to every centre, or its square.
+	distances struct {
+		centres *tensor.Tensor
+		squared bool
+	}
+)
+
+// WithConstant computes flow ∘ constant.
+func (f *Flow) WithConstant(operator Operator, constant *tensor.Tensor) *Flow {
+	switch operator {
+	case Add, Subtract, Multiply, Divide:
+		return f.scale(operator, constant, "")
+	}
+	value, uniform := constant.Uniform()
+	if !uniform || constant.FromBatch {
+		refusal.Raise("a %s with a constant that differs between neurons is not supported: a layer has one activation", operator)
+	}
+	f = f.broadcast(constant)
+	switch operator {
+	case Maximum:
+		return f.Clip(value, math.Inf(1))
+	case Minimum:
+		return f.Clip(math.Inf(-1), value)
+	case Power:
+		return f.power(value)
+	default:
+		return f.then(comparison{value, operator == Greater})
+	}
+}
+
+// FromConstant computes constant ∘ flow.
+func (f *Flow) FromConstant(operator Operator, constant *tensor.Tensor) *Flow {
+	switch operator {
+	case Subtract:
+		if f.spreadsOver(constant) {
+			return f.WithConstant(Subtract, constant) // only its square is ever used
+		}
+		return f.Times(-1).WithConstant(Add, constant)
+	case Divide, Power:
+		refusal.Raise("a %s of a constant by a computed value is not supported", operator)
+	case Greater:
+		operator = Less
+	case Less:
+		operator = Greater
+	}
+	return f.WithConstant(operator, constant)
+}
+
+// Times multiplies every element by a number.
+func (f *Flow) Times(factor float64) *Flow {
+	if factor == 1 {
+		return f
+	}
+	return f.WithConstant(Multiply, f.graph.Scalar(factor))
+}
+
+// spreadsOver reports whether the flow is rows [n, 1, d] and the constant is centres [m, d].
+func (f *Flow) spreadsOver(constant *tensor.Tensor) bool {
+	rank := constant.Rank()
+	return len(f.shape) == 3 && f.shape[1] == 1 && (rank == 2 || rank == 3 && constant.Shape[0] == 1) &&
+		(rank == 2 || constant.Shape[1] > 1) && (constant.Shape[rank-2] > 1 || f.graph.OwnRecord != nil) &&
+		(f.shape[2] == constant.Shape[rank-1] || f.shape[2] == AnyWidth)
+}
+
+// broadcast gives the flow the shape that it has after an element-wise operation with a constant.
+func (f *Flow) broadcast(constant *tensor.Tensor) *Flow {
+	own := f.shape
+	if last := len(own) - 1; last >= 0 && own[last] == AnyWidth && constant.Rank() > 0 {
+		if constant.Count() == 1 {
+			return f
+		}
+		own = append(slices.Clone(own[:last]), constant.Shape[constant.Rank()-1])
+	}
+	shape := tensor.BroadcastShape(own, constant.Shape)
+	if tensor.Count(shape) != tensor.Count(own) {
+		refusal.Raise("a constant of shape %v repeats a value of shape %s, which is not supported", constant.Shape, describe(f.shape))
+	}
+	if slices.Equal(shape, f.shape) {
+		return f
+	}
+	f.requireRows("a broadcast")
+	return f.thenShaped(nil, shape)
+}
+
+func (f *Flow) scale(operator Operator, constant *tensor.Tensor, source string) *Flow {
+	if constant.FromBatch {
+		refusal.Raise("the values are combined with a size of the batch, so a row's output depends on the other rows")
+	}
+	if operator == Subtract && source == "" && f.spreadsOver(constant) {
+		centres := constant.Reshape(constant.Shape[constant.Rank()-2:]...)
+		return f.thenShaped(offsets{centres}, slices.Concat(f.shape[:1], centres.Shape))
+	}
+	f = f.broadcast(constant)
+	values := f.period(constant)
+	if at := tensor.FirstNotFinite(values); at >= 0 {
+		refusal.Raise("tensor %.80q gives the constant %v, and every weight must be finite", constant.Name, values[at])
+	}
+	if folded := f.softplusWithBeta(operator, values); folded != nil {
+		return folded
+	}
+	return f.then(scaling{operator, values, source})
+}
+
+// period lists the constant that each element meets, up to where the list repeats.
+func (f *Flow) period(constant *tensor.Tensor) []float64 {
+	if value, uniform := constant.Uniform(); uniform {
+		return []float64{value}
+	}
+	shape := f.shape
+	if f.byColumns {
+		shape = []int{shape[1], shape[0]}
+		constant = constant.Expand([]int{1, 1}).Transpose()
+	}
+	first := slices.IndexFunc(constant.Shape, func(size int) bool { return size != 1 })
+	if first < 0 {
+		return constant.Values()
+	}
+	varying := constant.Shape[first:]
+	covered := shape[len(shape)-len(varying):]
+	if slices.ContainsFunc(covered, Dynamic) {
+		refusal.Raise("a constant of shape %v meets a value of shape %s, whose sizes the file does not record: export it with an example input",
+			constant.Shape, describe(f.shape))
+	}
+	return constant.Reshape(varying...).Expand(covered).Values()
+}
+
+// softplusWithBeta recognises softplus(β·z)/β, which is how graphs spell softplus's parameter.
+func (f *Flow) softplusWithBeta(operator Operator, values []float64) *Flow {
+	if operator != Divide || len(values) != 1 || values[0] <= 0 || f.op != activation(models.NewActivation(models.Softplus)) {
+		return nil
+	}
+	inner, ok := f.parent.op.(scaling)
+	if !ok || inner.operator != Multiply || !slices.Equal(inner.values, values) {
+		return nil
+	}
+	return f.parent.parent.Activate(models.Activation{Kind: models.Softplus, Alpha: values[0]})
+}
+
+// Clip limits every element to lo…hi. Two clips in a row become one.
+func (f *Flow) Clip(lo, hi float64) *Flow {
+	if earlier, ok := f.op.(clip); ok {
+		f, lo, hi = f.parent, max(lo, earlier.Lo), min(hi, earlier.Hi)
+	}
+	if !(lo < hi) {
+		refusal.Raise("a clip to the range %v:%v leaves nothing of its input", lo, hi)
+	}
+	if (models.Interval{Lo: lo, Hi: hi}) == models.Everything() {
+		return f
+	}
+	return f.then(clip{lo, hi})
+}
+
+func (c clip) activation() models.Activation {
+	switch {
+	case c == clip{0, math.Inf(1)}:
+		return models.NewActivation(models.ReLU)
+	case c == clip{0, 6}:
+		return models.NewActivation(models.ReLU6)
+	case !models.Interval(c).Bounded():
+		refusal.Raise("a clip to the range %v:%v is not a supported activation", c.Lo, c.Hi)
+	}
+	return models.Activation{Kind: models.Hardtanh, Min: c.Lo, Max: c.Hi}
+}
+
+// Apply applies exp, expm1, erf, log, log1p or another element-wise function by its name.
+func (f *Flow) Apply(name string) *Flow {
+	switch op := f.op.(type) {
+	case softmax:
+		if name == "log" && op.head == models.SoftmaxHead {
+			return f.parent.then(softmax{models.LogSoftmaxHead, op.group})
+		}
+	case function:
+		if name == "log1p" && op == "exp" {
+			return f.parent.Activate(models.NewActivation(models.Softplus))
+		}
+	case scaling:
+		if name == "log" && op.operator == Add && slices.Equal(op.values, []float64{1}) {
+			return f.parent.Apply("log1p")
+		}
+	}
+	if name == "expm1" {
+		return f.Apply("exp").WithConstant(Subtract, f.graph.Scalar(1))
+	}
+	return f.then(function(name))
+}
+
+func (f *Flow) power(exponent float64) *Flow {
+	switch exponent {
+	case 1:
+		return f
+	case 2:
+		return f.WithFlow(Multiply, f)
+	case 3:
+		return f.then(curve{plain: polynomial{3: 1}})
+	case 0.5:
+		return f.Apply("sqrt")
+	}
+	return f.Apply("power")
+}
+
+// Distances gives each row's Euclidean distance to every centre.
+func (f *Flow) Distances(centres *tensor.Tensor) *Flow {
+	return f.thenShaped(distances{centres: centres}, f.layerShape(centres.Name, centres))
+}
+
+// Sum adds along an axis, which only the squared offsets from an RBF's centres may do.
+func (f *Flow) Sum(axes []int) *Flow {
+	if square, ok := f.op.(curve); ok && square == (curve{plain: polynomial{2: 1}}) && len(axes) == 1 {
+		if from, ok := f.parent.op.(offsets); ok && tensor.Axis(axes[0], 3) == 2 {
+			return f.parent.parent.thenShaped(distances{from.centres, true}, f.shape[:2])
+		}
+	}
+	refusal.Raise("a sum over neurons, as in LayerNorm or pooling, is not supported")
+	return nil
+}
+
+// Concatenate joins flows along an axis, which only a binary classifier's 1 − p and p may do.
+func Concatenate(flows []*Flow, axis int) *Flow {
+	last := flows[len(flows)-1]
+	if len(flows) == 1 {
+		return last
+	}
+	axis = tensor.Axis(axis, len(last.shape))
+	if base, curves := relate(flows...); len(flows) == 2 && base == last && last.group("a concatenation", axis, axis+1) == 1 &&
+		curves[0] == (curve{plain: polynomial{1, -1}}) {
+		shape := slices.Clone(last.shape)
+		shape[axis] = 2
+		return last.thenShaped(bothClasses{}, shape)
+	}
+	Unsupported("Concat")
+	return nil
+}

@@ -1,0 +1,219 @@
+package chain
+
+import (
+	"math"
+	"slices"
+
+	"ftnet/models"
+	"ftnet/models/modelfile/internal/refusal"
+)
+
+// Exporters spell GELU, SiLU, ELU and softplus as several element-wise operations on one value.
+// Those are multiplied out to one form, so that an activation is known by its algebra, however
+// its factors are ordered.
+
+// polynomial holds the coefficients of 1, z, z² and z³.
+type polynomial [4]float64
+
+// curve is the function plain(z) + factor(z)·gate(inner(z)).
+type curve struct {
+	plain, factor, inner polynomial
+	gate                 any // an activation, a clip or a function; nil for none
+}
+
+var identity = curve{plain: polynomial{1: 1}}
+
+func (p polynomial) plus(q polynomial) polynomial {
+	for i := range p {
+		p[i] += q[i]
+	}
+	return p
+}
+
+// times gives NaN coefficients, which match nothing, if the product's degree is too high.
+func (p polynomial) times(q polynomial) (product polynomial) {
+	for i, a := range p {
+		for j, b := range q {
+			if i+j < len(product) {
+				product[i+j] += a * b
+			} else if a*b != 0 {
+				return polynomial{math.NaN()}
+			}
+		}
+	}
+	return product
+}
+
+// slope returns a, if the polynomial is a·z with a not zero.
+func (p polynomial) slope() (float64, bool) { return p[1], p == polynomial{1: p[1]} && p[1] != 0 }
+
+func (c curve) scaled(by polynomial) curve {
+	c.plain, c.factor = c.plain.times(by), c.factor.times(by)
+	return c
+}
+
+// after returns the curve that an element-wise operation makes of c.
+func (c curve) after(op any) (curve, bool) {
+	switch op := op.(type) {
+	case scaling:
+		v := op.values[0]
+		switch op.operator {
+		case Add:
+			c.plain[0] += v
+		case Subtract:
+			c.plain[0] -= v
+		case Multiply:
+			c = c.scaled(polynomial{v})
+		default:
+			c = c.scaled(polynomial{1 / v})
+		}
+		return c, len(op.values) == 1
+	case activation, clip, function:
+		return curve{factor: polynomial{1}, inner: c.plain, gate: op}, c.gate == nil
+	case curve:
+		return op, c == identity
+	}
+	return c, op == nil
+}
+
+// relate finds the latest flow of which all the given ones are curves, or returns nil.
+func relate(flows ...*Flow) (*Flow, []curve) {
+	const longestSpelling = 16
+	base := flows[0]
+	for range longestSpelling {
+		var curves []curve
+		for _, f := range flows {
+			if c, ok := f.curveOf(base, longestSpelling); ok {
+				curves = append(curves, c)
+			}
+		}
+		if len(curves) == len(flows) {
+			return base, curves
+		}
+		if base = base.parent; base == nil {
+			break
+		}
+	}
+	return nil, nil
+}
+
+func (f *Flow) curveOf(base *Flow, steps int) (curve, bool) {
+	if f == base {
+		return identity, true
+	}
+	if steps == 0 || f.parent == nil || f.byColumns != base.byColumns || !slices.Equal(f.shape, base.shape) {
+		return curve{}, false
+	}
+	c, ok := f.parent.curveOf(base, steps-1)
+	if !ok {
+		return c, false
+	}
+	return c.after(f.op)
+}
+
+func refuseBranches(operator Operator) {
+	refusal.Raise("two computed values meet in an element-wise %s: that is a skip (residual) connection or a branch, "+
+		"and only a plain chain of layers can be analysed", operator)
+}
+
+// WithFlow computes f ∘ g, which is only supported as a part of an activation.
+func (f *Flow) WithFlow(operator Operator, g *Flow) *Flow {
+	if to, ok := f.op.(distances); ok && f == g && operator == Multiply && !to.squared {
+		return f.parent.thenShaped(distances{to.centres, true}, f.shape)
+	}
+	base, curves := relate(f, g)
+	if base == nil {
+		refuseBranches(operator)
+	}
+	a, b := curves[0], curves[1]
+	if operator == Subtract {
+		operator, b = Add, b.scaled(polynomial{-1})
+	}
+	if b.gate != nil || operator == Maximum && b == identity {
+		a, b = b, a
+	}
+	slope, linear := b.plain.slope()
+	switch {
+	case b.gate != nil:
+	case operator == Add:
+		a.plain = a.plain.plus(b.plain)
+		return base.then(a)
+	case operator == Multiply:
+		return base.then(a.scaled(b.plain))
+	case operator == Maximum && a == identity && linear && slope < 1:
+		return base.Activate(models.Activation{Kind: models.LeakyReLU, Alpha: slope})
+	}
+	refuseBranches(operator)
+	return nil
+}
+
+// SoftplusThreshold is the least β·z above which softplus may be replaced by z. It is PyTorch's
+// default, where the two differ by 2e-9/β.
+const SoftplusThreshold = 20
+
+// Where picks from two flows by a third, which is only supported as a part of an activation.
+func Where(condition, whenTrue, whenFalse *Flow) *Flow {
+	if test, ok := condition.op.(comparison); ok {
+		if !test.above {
+			whenTrue, whenFalse = whenFalse, whenTrue
+		}
+		if base, curves := relate(whenTrue, condition.parent, whenFalse); base != nil && curves[1].gate == nil {
+			gain, straight := curves[0].plain.slope()
+			slope, linear := curves[1].plain.slope()
+			if straight && curves[0].gate == nil && linear && slope > 0 {
+				if a, ok := curves[2].scaled(polynomial{1 / gain}).belowIdentity(test.threshold / slope); ok {
+					return base.Activate(a).Times(gain)
+				}
+			}
+		}
+	}
+	refusal.Raise("a choice between two computed values does not spell ELU, leaky ReLU, or softplus with a threshold of at least %d",
+		SoftplusThreshold)
+	return nil
+}
+
+// belowIdentity returns the activation that is c below a threshold and z above it.
+func (c curve) belowIdentity(threshold float64) (models.Activation, bool) {
+	if c.gate == nil {
+		slope, linear := c.plain.slope()
+		return models.Activation{Kind: models.LeakyReLU, Alpha: slope}, linear && threshold == 0
+	}
+	height := c.factor[0]
+	slope, linear := c.inner.slope()
+	if !linear || c.factor != (polynomial{height}) {
+		return models.Activation{}, false
+	}
+	if gate, ok := c.gate.(activation); ok && gate.Kind == models.Softplus {
+		beta := gate.Alpha * slope
+		return models.Activation{Kind: models.Softplus, Alpha: beta},
+			c.plain == polynomial{} && near(height*slope, 1) && (beta*threshold > SoftplusThreshold || near(beta*threshold, SoftplusThreshold))
+	}
+	return models.Activation{Kind: models.ELU, Alpha: height},
+		c.gate == function("exp") && slope == 1 && threshold == 0 && c.plain == polynomial{-height}
+}
+
+// near allows for a constant such as √2 that the file holds as a float32.
+func near(value, exact float64) bool { return math.Abs(value-exact) <= 2e-7*math.Abs(exact) }
+
+// activation returns a, before and after such that the curve is after·a(before·z).
+func (c curve) activation() (a models.Activation, before, after float64) {
+	const tanhScale, tanhCubic = math.Sqrt2 / math.SqrtPi, 0.044715
+	height, gated := c.factor.slope()
+	before, linear := c.inner.slope()
+	switch {
+	case !gated:
+	case c.gate == activation(models.NewActivation(models.Sigmoid)) && linear && c.plain == polynomial{}:
+		return models.NewActivation(models.SiLU), before, height / before
+	case c.gate == function("erf") && linear && c.plain == c.factor:
+		if before *= math.Sqrt2; near(before, 1) {
+			before = 1
+		}
+		return models.NewActivation(models.GELU), before, 2 * height / before
+	case c.gate == activation(models.NewActivation(models.Tanh)) && c.plain == c.factor &&
+		c.inner[0] == 0 && c.inner[2] == 0 && near(c.inner[1], tanhScale) && near(c.inner[3], tanhScale*tanhCubic):
+		return models.NewActivation(models.GELUTanh), 1, 2 * height
+	}
+	refusal.Raise("a value is combined with a function of itself, in a way that spells no supported activation: " +
+		"that is a skip connection, a gate, or an activation such as Mish or Hardswish")
+	return a, 0, 0
+}

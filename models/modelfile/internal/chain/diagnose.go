@@ -1,0 +1,38 @@
+package chain
+
+import "strings"
+
+// diagnoses are tried in order, on a name in lower case without underscores.
+var diagnoses = []struct{ words, meaning string }{
+	{"quant qlinear packedparams matmulinteger", "belongs to a quantised network, which computes with rounded values (use the float model)"},
+	{"conv", "is a convolution"},
+	{"lstm gru rnn weightih weighthh", "belongs to a recurrent layer"},
+	{"layernorm", "is a LayerNorm, which makes each neuron depend on the others in its layer"},
+	{"groupnorm instancenorm rmsnorm normaliz reducemean", "is a normalisation, such as LayerNorm, that makes each neuron depend on the others in its layer"},
+	{"attention attn transformer inproj", "belongs to an attention layer"},
+	{"embed", "is an embedding, which looks rows up by index"},
+	{"pool", "is a pooling layer"},
+	{"concat aten::cat aten::stack split chunk", "joins or splits branches"},
+	{"resid resblock resnet skip shortcut highway", "looks like a residual block, with a skip connection"},
+	{"mish hardswish shrink glu rrelu softsign softmin threshold", "is an activation that is not supported"},
+}
+
+func diagnose(name string) string {
+	if meaning := Diagnosis(name); meaning != "" {
+		return meaning
+	}
+	return "is not supported"
+}
+
+// Diagnosis says what kind of unsupported thing a name stands for, or is empty.
+func Diagnosis(name string) string {
+	name = strings.ReplaceAll(strings.ToLower(name), "_", "")
+	for _, d := range diagnoses {
+		for word := range strings.FieldsSeq(d.words) {
+			if strings.Contains(name, word) {
+				return d.meaning
+			}
+		}
+	}
+	return ""
+}

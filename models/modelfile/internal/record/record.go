@@ -1,0 +1,130 @@
+// Package record is the versioned JSON document that ftnet stores beside a network's weights.
+package record
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// Key names the record in a format's metadata.
+const Key = "ftnet"
+
+const version = 1
+
+// Stored is the document.
+type Stored struct {
+	Version     int                 `json:"version"`
+	Activations []models.Activation `json:"activations"` // of the hidden layers
+	Gains       []float64           `json:"gains"`       // of all layers
+	Head        models.Head         `json:"head,omitempty"`
+	models.Record
+}
+
+// Encode returns the document for a valid network.
+func Encode(net *models.Network, r models.Record) ([]byte, error) {
+	s := Stored{Version: version, Head: net.Head, Record: r}
+	for _, layer := range net.Layers {
+		s.Activations, s.Gains = append(s.Activations, layer.Activation), append(s.Gains, layer.Gain)
+	}
+	s.Activations = s.Activations[:net.Depth()]
+	if err := s.Check(net); err != nil {
+		return nil, err
+	}
+	return json.Marshal(s)
+}
+
+// Decode parses a document. [Stored.Check] must follow.
+func Decode(text []byte) (*Stored, error) {
+	var header struct{ Version int }
+	if err := json.Unmarshal(text, &header); err != nil {
+		return nil, err
+	}
+	if header.Version > version {
+		return nil, fmt.Errorf("it has version %d, and this release reads up to version %d: upgrade ftnet", header.Version, version)
+	}
+	if header.Version < 1 {
+		return nil, errors.New("it has no version")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	s := &Stored{}
+	return s, decoder.Decode(s)
+}
+
+// Check reports a record that is invalid, or that is not about a network of this shape.
+func (s *Stored) Check(net *models.Network) error {
+	if len(s.Activations) != net.Depth() || len(s.Gains) != len(net.Layers) {
+		return fmt.Errorf("it lists %d activations and %d gains for %d hidden layers", len(s.Activations), len(s.Gains), net.Depth())
+	}
+	if slices.Min(s.Gains) < 0 {
+		return errors.New("a gain is negative")
+	}
+	if s.Task != "" && s.Task != models.Regression && s.Task != models.Classification {
+		return fmt.Errorf("the task %.40q is neither regression nor classification", s.Task)
+	}
+	if len(s.Box) > 0 {
+		if err := s.Box.Validate(net.Inputs()); err != nil {
+			return err
+		}
+	}
+	if s.Nominal != nil && !(s.Nominal.Error >= 0) {
+		return errors.New("the nominal error is negative")
+	}
+	if s.Data != nil && !(s.Data.Holdout >= 0 && s.Data.Holdout < 1) {
+		return errors.New("the holdout is not a share below 1")
+	}
+	return cmp.Or(
+		checkHead(s.Head),
+		checkNames("input", s.InputNames, net.Inputs()),
+		checkNames("target", s.TargetNames, net.Outputs(), 1),
+		checkNames("class", s.ClassNames, net.Classes()),
+		checkRequirement(s.Requirement, net.Depth()),
+	)
+}
+
+func checkHead(head models.Head) error {
+	if head == models.NoHead || head == models.SoftmaxHead || head == models.LogSoftmaxHead {
+		return nil
+	}
+	a, err := models.ParseActivation(string(head))
+	if err != nil || a.Kind == models.Gaussian || a.Kind == models.Identity || a.String() != string(head) {
+		return fmt.Errorf("%.40q is not a head", head)
+	}
+	return nil
+}
+
+func checkNames(kind string, names []string, counts ...int) error {
+	if len(names) > 0 && !slices.Contains(counts, len(names)) {
+		return fmt.Errorf("it lists %d %s names where the network needs %d", len(names), kind, counts[0])
+	}
+	return nil
+}
+
+func checkRequirement(r *models.Requirement, depth int) error {
+	if r == nil {
+		return nil
+	}
+	within := func(v *float64, most float64) bool { return v == nil || *v >= 0 && *v <= most }
+	switch {
+	case len(r.Faults) > 1 && len(r.Faults) != depth, len(r.Faults) > 0 && slices.Min(r.Faults) < 0:
+		return fmt.Errorf("the fault counts are not one total or one count for each of %d hidden layers", depth)
+	case !within(&r.Capacity, math.MaxFloat64) || !within(r.Epsilon, math.MaxFloat64):
+		return errors.New("the capacity or epsilon is negative")
+	case !within(&r.FaultRate, 1) || !within(r.MinCertifiedAccuracy, 1):
+		return errors.New("the fault rate or the certified accuracy is not between 0 and 1")
+	case !slices.Contains([]string{"", "domain", "data"}, r.Scope):
+		return fmt.Errorf("the scope %.40q is neither domain nor data", r.Scope)
+	case r.FaultModel != "":
+		_, err := fault.ParseModel(r.FaultModel)
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,197 @@
+// Package statedict reads a model whose file has tensors and names but no graph. It groups the
+// tensors into layers, and orders them only where their shapes and names leave no choice.
+package statedict
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"ftnet/models/modelfile/internal/chain"
+	"ftnet/models/modelfile/internal/refusal"
+	"ftnet/models/modelfile/internal/tensor"
+)
+
+const defaultEps = 1e-5
+
+// Unit is a piece of a model whose inside is known: a layer, a BatchNorm or a whole nn.Sequential.
+type Unit struct {
+	Name    string
+	In, Out int
+	Norm    bool            // a BatchNorm, which is placed beside a layer
+	Tie     tensor.Identity // of a single layer's weights
+	Apply   func(*chain.Flow) *chain.Flow
+}
+
+// Fields are the tensors of one module, by their names within it.
+type Fields map[string]*tensor.Tensor
+
+// take removes and returns a field, or nil.
+func (f Fields) take(name string) *tensor.Tensor {
+	t := f[name]
+	delete(f, name)
+	return t
+}
+
+// Trace reads a state dict, whose tensors are named by their keys.
+func Trace(g *chain.Graph, tensors []*tensor.Tensor) *chain.Flow {
+	modules := map[string]Fields{}
+	for _, t := range selected(g, tensors) {
+		module, field := splitKey(t.Name)
+		if modules[module] == nil {
+			modules[module] = Fields{}
+		}
+		if modules[module][field] != nil {
+			refusal.Damaged("two tensors are named %.80q", t.Name)
+		}
+		modules[module][field] = t
+	}
+	var units []Unit
+	for _, name := range slices.Sorted(maps.Keys(modules)) {
+		fields := modules[name]
+		fields.take("n_averaged") // the counter of torch.optim.swa_utils.AveragedModel
+		switch {
+		case fields["running_mean"] != nil:
+			g.Assume("The file does not record BatchNorm's eps, which is taken to be PyTorch's default of 1e-5.")
+			units = append(units, fields.BatchNorm(name, defaultEps))
+		case fields["centres"] != nil && fields["sigma"] != nil && g.OwnRecord != nil:
+			units = append(units, fields.radial(name))
+		case len(fields) > 0:
+			units = append(units, fields.Linear(g, name))
+		}
+	}
+	flow := Arrange(g, units, g.Input(nil))
+	if g.OwnRecord == nil {
+		g.Assume("The file has no graph, so the model is taken to be a plain chain: no skip connections, no scaling of its input or output, " +
+			"no layer without weights but the activations, and no final activation.")
+	}
+	return flow
+}
+
+// selected keeps the tensors under the prefix that the user selected, if there are any.
+func selected(g *chain.Graph, tensors []*tensor.Tensor) []*tensor.Tensor {
+	var inside []*tensor.Tensor
+	for _, t := range tensors {
+		if strings.HasPrefix(t.Name, g.Select+".") {
+			inside = append(inside, t)
+		}
+	}
+	if g.Selected || g.Select == "" || len(inside) == 0 {
+		return tensors
+	}
+	g.Selected = true
+	g.Assume("Only the tensors under %.80q are read, and %d others are left out.", g.Select, len(tensors)-len(inside))
+	return inside
+}
+
+func splitKey(key string) (module, field string) {
+	at := strings.Index("."+key, ".parametrizations.")
+	if at < 0 {
+		at = strings.LastIndex(key, ".") + 1
+	}
+	return strings.TrimSuffix(key[:at], "."), key[at:]
+}
+
+// RefuseRest refuses a module that has tensors left which nothing uses.
+func (f Fields) RefuseRest() {
+	var names []string
+	for _, field := range slices.Sorted(maps.Keys(f)) {
+		if chain.Diagnosis(f[field].Name) != "" {
+			chain.Unsupported(f[field].Name)
+		}
+		names = append(names, f[field].Name)
+	}
+	if len(names) > 0 {
+		refusal.Raise("no layer uses the tensor %s, and the file does not say what the model does with it: %s, "+
+			"or name the network's prefix with --select if the tensor is no part of it", refusal.List(names), refusal.ExportCure)
+	}
+}
+
+// Linear reads the fields as a fully connected layer.
+func (f Fields) Linear(g *chain.Graph, name string) Unit {
+	weight := f.parameter(g, "weight")
+	switch {
+	case weight == nil:
+		f.RefuseRest()
+		refusal.Raise("layer %.80q has no weights", name)
+	case weight.Rank() > 2:
+		refusal.Raise("tensor %.80q is %d-D, so it belongs to a convolution or a bilinear layer: only a plain chain of fully connected layers can be analysed",
+			weight.Name, weight.Rank())
+	case weight.Rank() < 2:
+		refusal.Raise("tensor %.80q is a vector without running statistics, so it belongs to a LayerNorm, a GroupNorm or the like, "+
+			"which makes each neuron depend on others, or to a PReLU: for a PReLU with one slope, %s", weight.Name, refusal.ExportCure)
+	}
+	bias := f.parameter(g, "bias")
+	f.RefuseRest()
+	// An embedding's table looks like a layer without bias, and a shortcut's projection like any layer.
+	for _, word := range words(name) {
+		if bias == nil && strings.HasPrefix(word, "emb") {
+			chain.Unsupported(name + " (embedding)")
+		}
+		if g.Order == nil && slices.Contains([]string{"skip", "shortcut", "residual", "downsample"}, word) {
+			refusal.Raise("the name of layer %.80q suggests a skip connection, which is not supported: "+
+				"if the model is a plain chain, give its layers with --layer-order", name)
+		}
+	}
+	if bias != nil && !slices.Equal(bias.Shape, weight.Shape[:1]) {
+		refusal.Raise("layer %.80q has weights of shape %v but a bias of shape %v: weights must be stored as outputs × inputs",
+			name, weight.Shape, bias.Shape)
+	}
+	return Unit{Name: name, In: weight.Shape[1], Out: weight.Shape[0], Tie: weight.Identity(),
+		Apply: func(x *chain.Flow) *chain.Flow { return x.Linear(name, weight, bias) }}
+}
+
+// BatchNorm reads the fields as a batch normalisation.
+func (f Fields) BatchNorm(name string, eps float64) Unit {
+	norm := chain.Norm{Name: name, Eps: eps,
+		Mean: f.take("running_mean"), Variance: f.take("running_var"), Weight: f.take("weight"), Bias: f.take("bias")}
+	f.take("num_batches_tracked")
+	f.RefuseRest()
+	norm.RequireStatistics()
+	return Unit{Name: name, In: norm.Mean.Count(), Out: norm.Mean.Count(), Norm: true, Tie: norm.Mean.Identity(),
+		Apply: func(x *chain.Flow) *chain.Flow { return x.BatchNorm(norm) }}
+}
+
+func (f Fields) radial(name string) Unit {
+	centres, sigma := f.take("centres"), f.take("sigma")
+	f.RefuseRest()
+	if centres.Rank() != 2 {
+		refusal.Damaged("the centres of layer %.80q have the shape %v", name, centres.Shape)
+	}
+	return Unit{Name: name, In: centres.Shape[1], Out: centres.Shape[0], Tie: centres.Identity(),
+		Apply: func(x *chain.Flow) *chain.Flow { return x.Radial(name, centres, sigma) }}
+}
+
+// parameter returns a weight or bias as the module would compute it in eval mode, or nil.
+func (f Fields) parameter(g *chain.Graph, name string) *tensor.Tensor {
+	wrapped := "parametrizations." + name + "."
+	var value *tensor.Tensor
+	var how string
+	switch {
+	case f[name+"_orig"] != nil && f[name+"_mask"] != nil:
+		value, how = f.take(name+"_orig").Combine(f.take(name+"_mask"), tensor.Times), "pruning mask"
+	case f[name+"_orig"] != nil && f[name+"_u"] != nil && f[name+"_v"] != nil:
+		value, how = spectralNorm(f.take(name+"_orig"), f.take(name+"_u"), f.take(name+"_v")), "spectral norm"
+	case f[wrapped+"original"] != nil && f[wrapped+"0._u"] != nil && f[wrapped+"0._v"] != nil:
+		value, how = spectralNorm(f.take(wrapped+"original"), f.take(wrapped+"0._u"), f.take(wrapped+"0._v")), "spectral norm"
+	case f[name+"_g"] != nil && f[name+"_v"] != nil:
+		value, how = tensor.WeightNorm(f.take(name+"_v"), f.take(name+"_g")), "weight norm"
+	case f[wrapped+"original0"] != nil && f[wrapped+"original1"] != nil:
+		value, how = tensor.WeightNorm(f.take(wrapped+"original1"), f.take(wrapped+"original0")), "weight norm"
+	case f[wrapped+"original"] != nil:
+		refusal.Raise("tensor %.80q has a parametrisation whose code the file does not hold: "+
+			"call torch.nn.utils.parametrize.remove_parametrizations before saving", f[wrapped+"original"].Name)
+	default:
+		return f.take(name)
+	}
+	g.Assume("Tensor %.80q is read with its %s applied.", value.Name, how)
+	return value
+}
+
+// spectralNorm divides by the stored estimate of the largest singular value, without iterating.
+func spectralNorm(weight, u, v *tensor.Tensor) *tensor.Tensor {
+	if weight.Rank() != 2 {
+		return weight // refused as a convolution
+	}
+	return weight.Combine(u.Product(weight.Product(v)), tensor.Over)
+}

@@ -1,0 +1,103 @@
+package statedict
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// words splits a name into its runs of letters and of digits, in lower case: "fcOut10" is fc, out, 10.
+func words(name string) []string {
+	var found []string
+	var word []rune
+	previous := ' '
+	for _, r := range name + " " {
+		kept := unicode.IsLetter(r) || unicode.IsDigit(r)
+		if !kept || unicode.IsDigit(r) != unicode.IsDigit(previous) || unicode.IsUpper(r) && unicode.IsLower(previous) {
+			if len(word) > 0 {
+				found, word = append(found, string(word)), nil
+			}
+		}
+		if previous = r; kept {
+			word = append(word, unicode.ToLower(r))
+		}
+	}
+	return found
+}
+
+func number(word string) (int, bool) {
+	n, err := strconv.Atoi(word)
+	return n, err == nil
+}
+
+// firstDifference drops the words that two names start with in common.
+func firstDifference(a, b []string) ([]string, []string) {
+	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	return a, b
+}
+
+// byNumber compares names that first differ in a number, such as fc2 and fc10. It is 0 for others.
+func byNumber(a, b []string) int {
+	if a, b = firstDifference(a, b); len(a) > 0 && len(b) > 0 {
+		m, aIsNumber := number(a[0])
+		n, bIsNumber := number(b[0])
+		if aIsNumber && bIsNumber {
+			return cmp.Compare(m, n)
+		}
+	}
+	return 0
+}
+
+var roles = map[string]int{
+	"input": -2, "in": -2, "inp": -2, "first": -2, "stem": -2,
+	"encoder": -1, "enc": -1, "backbone": -1, "features": -1, "trunk": -1, "body": -1,
+	"decoder": 1, "dec": 1, "classifier": 1, "regressor": 1, "head": 1,
+	"output": 2, "out": 2, "last": 2, "final": 2, "readout": 2, "logits": 2,
+}
+
+// byRole is byNumber, and also compares names by words such as "input" and "head".
+func byRole(a, b []string) int {
+	if order := byNumber(a, b); order != 0 {
+		return order
+	}
+	role := func(name []string) int {
+		for _, word := range name {
+			if rank, ok := roles[word]; ok {
+				return rank
+			}
+		}
+		return 0
+	}
+	a, b = firstDifference(a, b)
+	return cmp.Compare(role(a), role(b))
+}
+
+// position splits "net.3" into its container and its index there.
+func position(name string) (container string, index int, ok bool) {
+	at := strings.LastIndex(name, ".") + 1
+	index, ok = number(name[at:])
+	return name[:at], index, ok
+}
+
+// tag is what a layer and its BatchNorm have in common: the numbers in fc1 and bn1, or else the
+// ending of fc_in and bn_in.
+func tag(name string) string {
+	all := words(name)
+	numbers := slices.DeleteFunc(slices.Clone(all), func(word string) bool { _, ok := number(word); return !ok })
+	if len(numbers) == 0 && len(all) > 1 {
+		return all[len(all)-1]
+	}
+	return strings.Join(numbers, ".")
+}
+
+func names(units []Unit) []string {
+	list := make([]string, len(units))
+	for i, unit := range units {
+		list[i] = unit.Name
+	}
+	return list
+}

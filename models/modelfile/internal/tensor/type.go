@@ -1,0 +1,121 @@
+package tensor
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/x448/float16"
+)
+
+// Type is how one number is stored, named as in PyTorch.
+type Type string
+
+// The types that readers and writers name themselves.
+const (
+	Float64 Type = "float64"
+	Float32 Type = "float32"
+	Int64   Type = "int64"
+	Bool    Type = "bool"
+)
+
+type encoding struct {
+	size   int
+	float  bool
+	decode func([]byte) float64
+}
+
+var le = binary.LittleEndian
+
+var encodings = map[Type]encoding{
+	Float64:           {8, true, func(b []byte) float64 { return math.Float64frombits(le.Uint64(b)) }},
+	Float32:           {4, true, func(b []byte) float64 { return float64(math.Float32frombits(le.Uint32(b))) }},
+	"float16":         {2, true, func(b []byte) float64 { return half(le.Uint16(b)) }},
+	"bfloat16":        {2, true, func(b []byte) float64 { return float64(math.Float32frombits(uint32(le.Uint16(b)) << 16)) }},
+	"float8_e5m2":     {1, true, func(b []byte) float64 { return half(uint16(b[0]) << 8) }},
+	"float8_e4m3fn":   {1, true, func(b []byte) float64 { return float8(b[0], 3, 7, b[0]&0x7f == 0x7f) }},
+	"float8_e4m3fnuz": {1, true, func(b []byte) float64 { return float8(b[0], 3, 8, b[0] == 0x80) }},
+	"float8_e5m2fnuz": {1, true, func(b []byte) float64 { return float8(b[0], 2, 16, b[0] == 0x80) }},
+	Int64:             {8, false, func(b []byte) float64 { return float64(int64(le.Uint64(b))) }},
+	"int32":           {4, false, func(b []byte) float64 { return float64(int32(le.Uint32(b))) }},
+	"int16":           {2, false, func(b []byte) float64 { return float64(int16(le.Uint16(b))) }},
+	"int8":            {1, false, func(b []byte) float64 { return float64(int8(b[0])) }},
+	"uint8":           {1, false, func(b []byte) float64 { return float64(b[0]) }},
+	Bool:              {1, false, func(b []byte) float64 { return float64(min(b[0], 1)) }},
+}
+
+// Size is the bytes of one number, or 0 for a type that cannot be read.
+func (t Type) Size() int { return encodings[t].size }
+
+// Float reports whether the type is a real floating-point one.
+func (t Type) Float() bool { return encodings[t].float }
+
+func half(bits uint16) float64 { return float64(float16.Frombits(bits).Float32()) }
+
+func float8(bits byte, fractionBits, bias int, notANumber bool) float64 {
+	if notANumber {
+		return math.NaN()
+	}
+	exponent, fraction := int(bits&0x7f)>>fractionBits, int(bits)&(1<<fractionBits-1)
+	if exponent > 0 {
+		fraction += 1 << fractionBits
+	}
+	return math.Copysign(math.Ldexp(float64(fraction), max(exponent, 1)-bias-fractionBits), float64(int8(bits)))
+}
+
+// decode fills values from little-endian bytes, and reports whether all are finite.
+func (t Type) decode(values []float64, raw []byte) bool {
+	if t == Float32 {
+		return decodeFloat32(values, raw)
+	}
+	e := encodings[t]
+	for i := range values {
+		values[i] = e.decode(raw[i*e.size:])
+	}
+	return FirstNotFinite(values) < 0
+}
+
+// decodeFloat32 is the loop that large files spend their time in.
+func decodeFloat32(values []float64, raw []byte) bool {
+	// Adding one to an exponent of all ones carries into the sign's place.
+	const exponents, ones, signs = 0x7f8000007f800000, 0x0080000000800000, 0x8000000080000000
+	var carries uint64
+	for len(values) >= 4 && len(raw) >= 16 {
+		a, b := le.Uint64(raw), le.Uint64(raw[8:])
+		carries |= (a&exponents + ones) | (b&exponents + ones)
+		values[0] = float64(math.Float32frombits(uint32(a)))
+		values[1] = float64(math.Float32frombits(uint32(a >> 32)))
+		values[2] = float64(math.Float32frombits(uint32(b)))
+		values[3] = float64(math.Float32frombits(uint32(b >> 32)))
+		values, raw = values[4:], raw[16:]
+	}
+	for i := range values {
+		values[i] = float64(math.Float32frombits(le.Uint32(raw[4*i:])))
+	}
+	return carries&signs == 0 && FirstNotFinite(values) < 0
+}
+
+// FirstNotFinite returns the index of the first NaN or infinity, or −1.
+func FirstNotFinite(values []float64) int {
+	for i, v := range values {
+		if v-v != 0 {
+			return i
+		}
+	}
+	return -1
+}
+
+// Encode gives the little-endian bytes of values as Float32, Float64 or Int64.
+func (t Type) Encode(values []float64) []byte {
+	raw := make([]byte, 0, len(values)*t.Size())
+	for _, v := range values {
+		switch t {
+		case Float32:
+			raw = le.AppendUint32(raw, math.Float32bits(float32(v)))
+		case Int64:
+			raw = le.AppendUint64(raw, uint64(int64(v)))
+		default:
+			raw = le.AppendUint64(raw, math.Float64bits(v))
+		}
+	}
+	return raw
+}

@@ -1,0 +1,163 @@
+// Package modelfile reads and writes model files.
+//
+// A file is known by its content, nothing in it is executed, and a model that a [models.Network]
+// cannot represent exactly is refused by name. Whatever a reading folds or takes for granted is
+// listed in [Model.Assumptions].
+package modelfile
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"unicode"
+
+	"ftnet/models"
+	"ftnet/models/modelfile/internal/chain"
+	"ftnet/models/modelfile/internal/refusal"
+	"ftnet/models/modelfile/internal/tensor"
+)
+
+const maxFileSize = 16 << 30
+
+// Options say what a file may leave open.
+type Options struct {
+	Activations []models.Activation // one for all hidden layers, or one each (--activation)
+	Select      string              // the model, prefix or output to read (--select)
+	Order       []string            // the layers' names, in the order in which they run (--layer-order)
+}
+
+// Model is a network and what its file says about it.
+type Model struct {
+	Network     *models.Network
+	Record      models.Record
+	Format      string   // such as "ONNX"
+	SHA256      string   // of the file, in hexadecimal
+	LayerNames  []string // one for each layer, as in the file
+	Assumptions []string // plain sentences
+}
+
+// Read reads the model at path. If only its activations are missing, the error is a [*MissingActivationsError].
+func Read(path string, options Options) (*Model, error) {
+	model, err := read(path, options)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == path {
+		err = failed.Err
+	}
+	if err != nil {
+		return nil, &readError{path, err}
+	}
+	return model, nil
+}
+
+type readError struct {
+	path string
+	err  error
+}
+
+func (e *readError) Error() string {
+	return printable(fmt.Sprintf("cannot read %s: %v", e.path, e.err))
+}
+func (e *readError) Unwrap() error { return e.err }
+
+// printable escapes what a terminal would act on, since names come from the file.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+func read(path string, options Options) (*Model, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, errors.New("it is a folder: name the model file in it")
+	case !info.Mode().IsRegular():
+		return nil, errors.New("it is a pipe or a device: save the model to a file")
+	case info.Size() > maxFileSize:
+		return nil, fmt.Errorf("it is larger than the limit of %d GiB", maxFileSize>>30)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close() //nolint:errcheck // only read
+
+	var abandoned atomic.Bool
+	defer abandoned.Store(true)
+	hash := startHash(io.NewSectionReader(file, 0, info.Size()), &abandoned)
+	model, err := decode(io.NewSectionReader(file, 0, info.Size()), filepath.Dir(path), options)
+	if model != nil {
+		sum, hashErr := hash()
+		if model.SHA256 = sum; hashErr != nil {
+			return nil, hashErr
+		}
+	}
+	return model, err
+}
+
+// startHash hashes on another core while the file is decoded, and returns the wait for it.
+func startHash(file io.Reader, abandoned *atomic.Bool) func() (string, error) {
+	hash, done := sha256.New(), make(chan error, 1)
+	go func() {
+		var err error
+		for buffer := make([]byte, 128<<10); err == nil && !abandoned.Load(); {
+			var n int
+			n, err = file.Read(buffer)
+			hash.Write(buffer[:n])
+		}
+		done <- err
+	}()
+	return func() (string, error) {
+		if err := <-done; !errors.Is(err, io.EOF) {
+			return "", err
+		}
+		return hex.EncodeToString(hash.Sum(nil)), nil
+	}
+}
+
+// decode reads a file's content. It returns a model also with a [*MissingActivationsError].
+func decode(file *io.SectionReader, folder string, options Options) (*Model, error) {
+	g := &chain.Graph{Budget: tensor.NewBudget(file.Size()), Request: chain.Request{Select: options.Select}}
+	if len(options.Order) > 0 {
+		g.Order = options.Order
+	}
+	model := &Model{}
+	err := refusal.Catch(func() {
+		output := source{g, folder}.trace(file, 0)
+		if options.Select != "" && !g.Selected {
+			refusal.Raise("--select %.80q names nothing in the file, which holds one model", options.Select)
+		}
+		if g.Order != nil {
+			refusal.Raise("the file records the order of its layers: leave --layer-order out")
+		}
+		model.Network, model.LayerNames = g.Build(output)
+		model.Format, model.Record = g.Format, g.Record
+		applyRecord(model, g.OwnRecord)
+		applyActivations(g, model.Network, options.Activations)
+	})
+	if err != nil {
+		return nil, err
+	}
+	model.Assumptions = g.Assumptions
+	for _, texts := range [][]string{model.LayerNames, model.Assumptions} {
+		for i, text := range texts {
+			texts[i] = printable(text)
+		}
+	}
+	return model, missingActivations(model, g.Held)
+}

@@ -1,66 +1,92 @@
 // Package kernel holds the vector loops that proofs and campaigns spend their time in.
 // Every function works on the calling goroutine and allocates nothing unless it says so.
+//
+// On amd64 the loops are assembly that ./gen writes for AVX2 and for AVX-512. The two give the
+// same bits. Other processors get portable Go and gonum, whose last bits can differ from theirs.
+// GODEBUG=cpu.avx512f=off, or cpu.avx2=off, selects a narrower path.
 package kernel
 
-import (
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/gonum"
+//go:generate go run ./gen
 
-	"ftnet/models"
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
 )
 
 // Float is an element type of the kernels.
 type Float interface{ float32 | float64 }
 
-// Packed is a k×n matrix laid out as the right-hand side of products.
-type Packed[T Float] struct {
-	k, n   int
-	values []T
-}
+// level is an instruction set.
+type level uint8
 
-// Pack lays out the k×n matrix whose entry (i, j) is b[i*rowStep+j*colStep]. It reuses the
-// memory of an earlier call where that is large enough.
-func (p *Packed[T]) Pack(b []float64, k, n, rowStep, colStep int) {
-	p.k, p.n, p.values = k, n, p.values[:0]
-	for i := range k {
-		for j := range n {
-			p.values = append(p.values, T(b[i*rowStep+j*colStep]))
-		}
+const (
+	portable level = iota
+	avx2
+	avx512
+)
+
+// inUse is the widest level that works here. Only tests change it once the program has started.
+var inUse level
+
+func init() {
+	inUse = supported()
+	if inUse == avx512 && !wideKernelsAgree() {
+		inUse = avx2
 	}
 }
 
-// Mul sets the m×n matrix c to a·p, where a is m×k. Their rows start ldc and lda values apart.
-func (p *Packed[T]) Mul(c []T, ldc int, a []T, lda, m int) { p.mul(c, ldc, a, lda, m, 0) }
-
-// MulAdd adds a·p to c.
-func (p *Packed[T]) MulAdd(c []T, ldc int, a []T, lda, m int) { p.mul(c, ldc, a, lda, m, 1) }
-
-func (p *Packed[T]) mul(c []T, ldc int, a []T, lda, m int, keep float32) {
-	switch b := any(p.values).(type) {
-	case []float32:
-		gonum.Implementation{}.Sgemm(blas.NoTrans, blas.NoTrans, m, p.n, p.k, 1, any(a).([]float32), lda, b, p.n, keep, any(c).([]float32), ldc)
-	case []float64:
-		gonum.Implementation{}.Dgemm(blas.NoTrans, blas.NoTrans, m, p.n, p.k, 1, any(a).([]float64), lda, b, p.n, float64(keep), any(c).([]float64), ldc)
+func supported() level {
+	switch x := &cpu.X86; {
+	case !hasAssembly || !x.HasAVX2 || !x.HasFMA:
+		return portable
+	case x.HasAVX512F && x.HasAVX512DQ && x.HasBMI2:
+		return avx512
+	default:
+		return avx2
 	}
 }
 
-// Activate sets dst[i] to the activation of src[i]; they may be the same slice. In float64 each
-// result is within 16·2⁻⁵³·(1 + |src[i]| + |dst[i]|) of the true value, which proofs rely on.
-func Activate[T Float](a models.Activation, dst, src []T) {
-	for i, z := range src {
-		dst[i] = T(a.Eval(float64(z)))
+// Name says which kernels are in use: "AVX-512", "AVX2" or "portable".
+func Name() string { return [...]string{"portable", "AVX2", "AVX-512"}[inUse] }
+
+// variant picks one of the four forms of an assembly routine.
+type variant uint8
+
+const (
+	variantAVX2Single variant = iota
+	variantAVX2Double
+	variantAVX512Single
+	variantAVX512Double
+)
+
+func sizeOf[T Float]() int { return int(unsafe.Sizeof(T(0))) }
+
+func variantOf[T Float]() variant {
+	if inUse == avx512 {
+		return variantAVX512Single + variant(sizeOf[T]()/8)
 	}
+	return variantAVX2Single + variant(sizeOf[T]()/8)
 }
 
-// SquaredDistances sets c[i][j] to the squared distance from row i of a to column j of p.
-func (p *Packed[T]) SquaredDistances(c []T, ldc int, a []T, lda, m int) {
-	for i := range m {
-		row := c[i*ldc : i*ldc+p.n]
-		clear(row)
-		for k, x := range a[i*lda : i*lda+p.k] {
-			for j, centre := range p.values[k*p.n : (k+1)*p.n] {
-				row[j] += (x - centre) * (x - centre)
-			}
-		}
+func address[T any](p *T) *byte { return (*byte)(unsafe.Pointer(p)) }
+
+// operation names an element-wise kernel.
+type operation uint8
+
+// apply runs an element-wise kernel over the length of the first slice. The slices are in the
+// order that the kernel's description in ./gen numbers them. It does nothing and reports false
+// where there is no assembly, and the caller then runs its portable loop.
+func apply[T Float](op operation, params [4]T, slices ...[]T) bool {
+	n := len(slices[0])
+	if inUse == portable || n == 0 {
+		return n == 0
 	}
+	var streams [8]*byte
+	for i, s := range slices {
+		_ = s[n-1]
+		streams[i] = address(&s[0])
+	}
+	mapElements(variantOf[T](), op, &streams, address(&params), n)
+	return true
 }

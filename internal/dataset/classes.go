@@ -14,6 +14,7 @@ type label struct {
 	text   string
 	number float64 // NaN for a name
 	row    int     // where it first occurs
+	count  int
 }
 
 func (l label) isName() bool { return math.IsNaN(l.number) }
@@ -73,7 +74,7 @@ func distinctLabels(t *table, column int) (distinct []label, rows []int, err err
 		text := t.text(row, column)
 		id, known := seen[text]
 		if !known {
-			found := label{text, t.Values[row*t.Cols+column], row}
+			found := label{text: text, number: t.Values[row*t.Cols+column], row: row}
 			switch {
 			case isMissing(text):
 				return nil, nil, t.errorAt(row, column, "the label is missing (%s); fill it in or remove the row", quote(text))
@@ -88,6 +89,7 @@ func distinctLabels(t *table, column int) (distinct []label, rows []int, err err
 			id, seen[text], distinct = len(distinct), len(distinct), append(distinct, found)
 		}
 		rows[row] = id
+		distinct[id].count++
 	}
 	return distinct, rows, nil
 }
@@ -136,14 +138,15 @@ func sortLabels(t *table, column int, distinct []label, taskOpen bool) ([]label,
 			continue
 		}
 		if other, taken := spellings[fold(label.text)]; taken && utf8.RuneCountInString(other) > 1 {
-			return nil, t.errorAt(label.row, column, "%s and %s differ only in case or spacing; spell one class one way, or two classes apart",
+			return nil, t.errorAt(label.row, column, "%s and %s differ only in how they are typed; spell one class one way, or two classes apart",
 				quote(label.text), quote(other))
 		}
 		spellings[fold(label.text)] = label.text
 	}
-	if len(spellings) > 0 && taskOpen && !t.mostlyText(column) {
-		// A word among numbers is more likely a slip than a class.
-		return nil, t.checkNumbers([]int{column})
+	// A word among numbers is a slip, unless it recurs in what is known to be a column of classes.
+	slip := slices.IndexFunc(distinct, func(l label) bool { return l.isName() && (taskOpen || l.count == 1) })
+	if slip >= 0 && !t.mostlyText(column) {
+		return nil, t.notANumber(distinct[slip].row, column)
 	}
 	return slices.SortedFunc(slices.Values(distinct), func(a, b label) int {
 		return cmp.Or(cmp.Compare(a.number, b.number), cmp.Compare(a.text, b.text))

@@ -116,7 +116,8 @@ func (c *chooser) leftOverTargets(t *table, inputs []int) []int {
 	for i, column := range rest {
 		names[i] = t.names[column]
 	}
-	if rest[0] == len(inputs) && (len(rest) == len(c.TargetNames) || len(c.TargetNames) == 0) {
+	fit := len(rest) == c.Outputs || len(c.TargetNames) == 0 || len(c.ClassNames) > 0 && len(rest) == 1
+	if fit && rest[0] == len(inputs) {
 		c.assume("the targets in %s are taken to be its last columns: %s", t.name, quoteAll(names))
 		return rest
 	}

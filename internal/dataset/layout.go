@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -113,12 +112,13 @@ func (s *sheet) findLayout(start int) (*layout, error) {
 	top := s.skipTitles(sample)
 	first, below := sample[top], sample[top+1:]
 	l := &layout{firstData: first.offset, width: len(first.cells), widthFrom: first.offset}
-	if !isHeader(first, below) {
-		if len(below) > 0 && len(first.cells) > 1 && isCounting(first.cells) && len(below[0].cells) > 1 && !isWhole(below[0].cells[0]) {
-			l.assumptions = []string{fmt.Sprintf("line %d is read as data, not as column numbers", s.line(first.offset))}
-		}
-		// A first row may end in an empty cell, which is then reported as such.
-		l.width = max(l.width, usualWidth(sample[top:]))
+	header := isHeader(first, below)
+	if len(first.cells) > 1 && isCounting(first.cells) {
+		reading := map[bool]string{true: "the numbers of the columns, not as data", false: "data, not as the numbers of the columns"}
+		l.assumptions = []string{fmt.Sprintf("line %d is read as %s", s.line(first.offset), reading[header])}
+	}
+	if !header {
+		l.width = usualWidth(sample[top:])
 		return l, s.checkLoneTitle(sample[:top], sample[top:])
 	}
 	l.names, l.firstData = first.cells, s.nextRecord(first.offset)
@@ -191,56 +191,4 @@ func (s *sheet) checkLoneTitle(titles, rows []record) error {
 	}
 	return fmt.Errorf("line %d: cannot tell one column with decimal commas from two columns under a title; "+
 		"write decimal points, or name both columns", s.line(rows[0].offset))
-}
-
-// isHeader tells names from data. A row of numbers with a slip in it must not pass for names.
-func isHeader(first record, below []record) bool {
-	cells := first.cells
-	switch {
-	case first.comment:
-		return true
-	case first.numbers == 0:
-		return slices.ContainsFunc(cells, func(cell string) bool { return !isMissing(cell) })
-	case len(below) == 0:
-		return false
-	}
-	// What is left has numbers for names: pandas' 0, 1, 2…, or years or wavelengths, perhaps after
-	// an index and before a named target.
-	from := slices.IndexFunc(cells, isNumber)
-	numbers := cells[from : from+first.numbers]
-	if slices.ContainsFunc(numbers, func(cell string) bool { return !isNumber(cell) }) {
-		return false
-	}
-	namesColumn := false
-	for column, cell := range cells {
-		if !isNumber(cell) && !isMissing(cell) && column < len(below[0].cells) {
-			namesColumn = namesColumn || isNumber(below[0].cells[column]) || soundsLikeTarget(cell)
-		}
-	}
-	if isCounting(numbers) {
-		overIndex := cells[0] == "" && len(below[0].cells) > 0 && below[0].cells[0] != ""
-		return namesColumn || overIndex || len(numbers) >= 4 && !isCounting(below[0].cells[:min(4, len(below[0].cells))]) && hasFraction(below)
-	}
-	return namesColumn && len(numbers) >= 3 && isRising(numbers)
-}
-
-func isCounting(cells []string) bool { return slices.Equal(cells, counting(len(cells))) }
-
-func isWhole(cell string) bool {
-	_, err := strconv.Atoi(cell)
-	return err == nil
-}
-
-func isRising(cells []string) bool {
-	return slices.IsSortedFunc(cells, func(a, b string) int {
-		x, _ := parseCell([]byte(a), '.')
-		y, _ := parseCell([]byte(b), '.')
-		return cmp.Or(cmp.Compare(x, y), -1)
-	})
-}
-
-func hasFraction(rows []record) bool {
-	return slices.ContainsFunc(rows, func(r record) bool {
-		return slices.ContainsFunc(r.cells, func(cell string) bool { return isNumber(cell) && !isWhole(cell) })
-	})
 }

@@ -95,7 +95,7 @@ func (s *Set) readTargets(t *table, columns []int, options Options) error {
 		s.Task = models.Regression
 	case notClasses == nil:
 		s.Task = models.Classification
-	case len(columns) == 1 && (options.Outputs > 1 || t.mostlyText(columns[0])):
+	case len(columns) == 1 && (options.Outputs > 1 || t.mostlyText(columns[0]) && !isMissing(t.text(0, columns[0]))):
 		return notClasses
 	default:
 		return notValues

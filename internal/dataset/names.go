@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // nameIndex finds a column or a class by its name: as written, else in any letter case and spacing.
@@ -37,7 +39,8 @@ func (index nameIndex) find(name string) (position int, ok bool) {
 }
 
 func fold(name string) string {
-	return strings.Join(strings.Fields(strings.ReplaceAll(strings.ToLower(name), "_", " ")), " ")
+	name = strings.TrimSuffix(strings.ToLower(norm.NFKC.String(name)), ".")
+	return strings.Join(strings.Fields(strings.ReplaceAll(name, "_", " ")), " ")
 }
 
 // quote makes a file's text short and safe for a terminal.

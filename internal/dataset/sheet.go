@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // sheet is delimited text. Records and cells are known by their offsets in it. It follows RFC 4180
@@ -72,7 +74,9 @@ func (s *sheet) closingQuote(start int) int {
 	}
 }
 
-func cellText(content []byte) string { return strings.ReplaceAll(string(content), `""`, `"`) }
+func cellText(content []byte) string {
+	return norm.NFC.String(strings.ReplaceAll(string(content), `""`, `"`))
+}
 
 // cells yields the cells of the record at an offset.
 func (s *sheet) cells(at int) iter.Seq[[]byte] {

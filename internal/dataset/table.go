@@ -71,8 +71,8 @@ func (t *table) notANumber(row, column int) error {
 	case isMissing(text):
 		return t.errorAt(row, column, "%s is a missing or infinite value; put a number there or remove the row", quote(text))
 	case t.mostlyText(column):
-		return t.errorAt(row, column, "%s is not a number; encode this column as numbers or remove it, "+
-			"or make it the target of a classification", quote(text))
+		return t.errorAt(row, column, "%s is not a number; encode this column as numbers or remove it. "+
+			"If it holds the classes, %s", quote(text), nameTheTarget)
 	}
 	return t.errorAt(row, column, "%s is not a number; write it as the other numbers are written, or remove the row", quote(text))
 }

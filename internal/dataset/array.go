@@ -9,10 +9,10 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/x448/float16"
 
-	"ftnet/internal/parallel"
 	"ftnet/models"
 )
 
@@ -123,24 +123,17 @@ func (a *array) table(role role) (*table, error) {
 		return nil, fmt.Errorf("elements of type %s are not read; save the array with .astype(float)", a.element)
 	}
 	if a.holdsText() {
-		t.word = func(row, column int) string { return a.text(a.data[row*rowStep+offsets[column]:]) }
+		t.word = func(row, column int) []byte { return a.text(a.data[row*rowStep+offsets[column]:]) }
 	}
 	t.Matrix = models.NewMatrix(rows, columns)
-	inBlocks(rows, columns, func(from, to int) {
-		for row := from; row < to; row++ {
-			data, values := a.data[row*rowStep:], t.Row(row)
-			for column, offset := range offsets {
-				values[column] = decode(data[offset:])
-			}
+	eachRow(t.Matrix, func(row int, values []float64) bool {
+		data := a.data[row*rowStep:]
+		for column, offset := range offsets {
+			values[column] = decode(data[offset:])
 		}
+		return true
 	})
 	return t, nil
-}
-
-// inBlocks shares rows among the cores, in blocks that are worth the handing out.
-func inBlocks(rows, columns int, job func(from, to int)) {
-	block := max(1, 1<<15/columns)
-	parallel.For((rows+block-1)/block, func(_, i int) { job(i*block, min((i+1)*block, rows)) })
 }
 
 // extent flattens all axes but the first, and checks the shape against the bytes that are there.
@@ -180,22 +173,22 @@ func (a *array) columnOffsets(rows, columns int) []int {
 
 func (a *array) holdsText() bool { return a.element[0] == 'U' || a.element[0] == 'S' }
 
-func (a *array) text(element []byte) string {
-	if a.element[0] == 'S' {
-		return string(bytes.TrimSpace(bytes.TrimRight(element[:a.size], "\x00")))
+func (a *array) text(element []byte) []byte {
+	text := element[:a.size]
+	if a.element[0] == 'U' {
+		text = nil
+		for at := 0; at < a.size; at += 4 {
+			text = utf8.AppendRune(text, rune(a.order.Uint32(element[at:])))
+		}
 	}
-	runes := make([]rune, a.size/4)
-	for i := range runes {
-		runes[i] = rune(a.order.Uint32(element[4*i:]))
-	}
-	return strings.TrimSpace(strings.TrimRight(string(runes), "\x00"))
+	return bytes.TrimSpace(bytes.TrimRight(text, "\x00"))
 }
 
 // decoder is nil for an element that is not known.
 func (a *array) decoder() func([]byte) float64 {
 	if a.holdsText() {
 		return func(b []byte) float64 {
-			if value, ok := parseCell([]byte(a.text(b)), '.'); ok {
+			if value, ok := parseCell(a.text(b), '.'); ok {
 				return value
 			}
 			return math.NaN()

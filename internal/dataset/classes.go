@@ -68,30 +68,53 @@ func canonical(names []string) []string {
 
 // distinctLabels returns a column's different values, and for each row the index of its own.
 func distinctLabels(t *table, column int) (distinct []label, rows []int, err error) {
-	seen := map[string]int{}
+	byText := map[string]int{}
+	byBytes, byNumber := map[string]int{}, map[float64]int{} // these two spare most rows the making of a string
 	rows = make([]int, t.Rows)
 	for row := range rows {
-		text := t.text(row, column)
-		id, known := seen[text]
+		number := t.Values[row*t.Cols+column]
+		var word []byte
+		id, known := 0, false
+		if math.IsNaN(number) && t.word != nil {
+			word = t.word(row, column)
+			id, known = byBytes[string(word)]
+		} else {
+			id, known = byNumber[number]
+		}
 		if !known {
-			found := label{text: text, number: t.Values[row*t.Cols+column], row: row}
-			switch {
-			case isMissing(text):
-				return nil, nil, t.errorAt(row, column, "the label is missing (%s); fill it in or remove the row", quote(text))
-			case !utf8.ValidString(text):
-				return nil, nil, t.errorAt(row, column, "%s %s", quote(text), notUTF8)
-			case !found.isName() && found.number != math.Trunc(found.number):
-				return nil, nil, t.errorAt(row, column, "%s is not a class, which is a name or a whole number; "+
-					"if the task is regression, say so and give one target for each output", text)
-			case len(distinct) == MaxClasses:
-				return nil, nil, t.errorAt(row, column, "more than %d different labels; %s", MaxClasses, nameTheTarget)
+			found := label{text: t.text(row, column), number: number, row: row}
+			if err := found.check(len(distinct)); err != nil {
+				return nil, nil, t.errorAt(row, column, "%v", err)
 			}
-			id, seen[text], distinct = len(distinct), len(distinct), append(distinct, found)
+			if id, known = byText[found.text]; !known {
+				id, byText[found.text], distinct = len(distinct), len(distinct), append(distinct, found)
+			}
+			if found.isName() {
+				byBytes[string(word)] = id
+			} else {
+				byNumber[number] = id
+			}
 		}
 		rows[row] = id
 		distinct[id].count++
 	}
 	return distinct, rows, nil
+}
+
+// check says why a value cannot be a class after so many others.
+func (l label) check(others int) error {
+	switch {
+	case isMissing(l.text):
+		return fmt.Errorf("the label is missing (%s); fill it in or remove the row", quote(l.text))
+	case !utf8.ValidString(l.text):
+		return fmt.Errorf("%s %s", quote(l.text), notUTF8)
+	case !l.isName() && l.number != math.Trunc(l.number):
+		return fmt.Errorf("%s is not a class, which is a name or a whole number; "+
+			"if the task is regression, say so and give one target for each output", l.text)
+	case others == MaxClasses:
+		return fmt.Errorf("there are more than %d different labels; %s", MaxClasses, nameTheTarget)
+	}
+	return nil
 }
 
 // classOrder names the outputs where no record does. assumed says that a convention decided it.

@@ -2,6 +2,8 @@ package dataset
 
 import (
 	"bytes"
+	"math"
+	"math/bits"
 	"strconv"
 	"strings"
 	"unsafe"
@@ -12,15 +14,21 @@ var powersOfTen = [...]float64{
 	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22,
 }
 
+var powersOfFive = func() (powers [28]uint64) {
+	powers[0] = 1
+	for i := 1; i < len(powers); i++ {
+		powers[i] = 5 * powers[i-1]
+	}
+	return powers
+}()
+
 // scanNumber reads the plain decimal number that text starts with, correctly rounded, and returns
 // its length, which is 0 if there is none. mark is the decimal mark.
 func scanNumber(text []byte, mark byte) (value float64, length int) {
-	i, sign := 0, 1.0
-	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
-		if i++; text[0] == '-' {
-			sign = -1
-		}
+	if len(text) == 0 {
+		return 0, 0
 	}
+	sign, i := scanSign(text, 0)
 	start := i
 	mantissa, i := scanDigits(text, i, 0)
 	digits, exponent := i-start, 0
@@ -32,27 +40,48 @@ func scanNumber(text []byte, mark byte) (value float64, length int) {
 	if digits == 0 {
 		return 0, 0
 	}
-	exact := digits <= 19 && mantissa < 1<<53
+	whole := digits <= 19 // else the mantissa overflowed
 	if i+1 < len(text) && text[i]|0x20 == 'e' {
-		direction := 1
-		if start = i + 1; text[start] == '-' || text[start] == '+' {
-			direction, start = ','-int(text[start]), start+1 // the comma lies between + and - in ASCII
-		}
+		direction, start := scanSign(text, i+1)
 		if power, end := scanDigits(text, start, 0); end > start {
-			exact = exact && end-start < 5
-			exponent, i = exponent+direction*int(power), end
+			whole = whole && end-start < 5
+			exponent, i = exponent+int(direction)*int(power), end
 		}
 	}
 	// With both operands exact, the one rounding is the right one.
-	switch {
+	switch exact := whole && mantissa < 1<<53; {
 	case exact && exponent <= 0 && -exponent < len(powersOfTen):
 		return sign * float64(int64(mantissa)) / powersOfTen[-exponent], i
 	case exact && exponent > 0 && exponent < len(powersOfTen):
 		return sign * float64(int64(mantissa)) * powersOfTen[exponent], i
+	case whole && exponent <= 0 && -exponent < len(powersOfFive):
+		return sign * divideByTens(mantissa, -exponent), i
 	}
 	return parseLongNumber(text[:i], mark), i
 }
 
+// divideByTens rounds mantissa / 10^power correctly. It takes 63 or 64 bits of the quotient by
+// 5^power, and marks a remainder in the lowest, far below the 53 that are kept.
+func divideByTens(mantissa uint64, power int) float64 {
+	divisor := powersOfFive[power]
+	up, down := bits.LeadingZeros64(mantissa), bits.LeadingZeros64(divisor)
+	quotient, remainder := bits.Div64(mantissa<<up>>1, mantissa<<up<<63, divisor<<down)
+	return float64(quotient|min(remainder, 1)) * math.Float64frombits(uint64(1023+down-up-63-power)<<52)
+}
+
+// scanSign has no branch, since the signs in a column are as good as random.
+func scanSign(text []byte, i int) (sign float64, next int) {
+	minus, plus := 0, 0
+	if text[i] == '-' {
+		minus = 1
+	}
+	if text[i] == '+' {
+		plus = 1
+	}
+	return float64(1 - 2*minus), i + minus + plus
+}
+
+// scanDigits appends the digits at i to value, and returns where they end.
 func scanDigits(text []byte, i int, value uint64) (uint64, int) {
 	for ; i < len(text) && text[i]-'0' <= 9; i++ {
 		value = value*10 + uint64(text[i]-'0')
@@ -81,7 +110,7 @@ func parseCell(cell []byte, mark byte) (float64, bool) {
 		return 1, true
 	case bytes.EqualFold(cell, []byte("false")):
 		return 0, true
-	case !bytes.ContainsAny(cell[len(cell)-1:], "0123456789"):
+	case cell[len(cell)-1]-'0' > 9:
 		return 0, false
 	}
 	plain := ungroup(strings.ReplaceAll(string(cell), "−", "-"), mark)

@@ -103,7 +103,7 @@ func (s *sheet) records(at int) iter.Seq[int] {
 
 func (s *sheet) nextRecord(at int) int {
 	line, _, _ := bytes.Cut(s.text[at:], []byte("\n"))
-	if !s.hasQuotes || bytes.IndexByte(line, '"') < 0 || s.isComment(at) {
+	if !s.hasQuotes || bytes.Count(line, []byte(`"`))%2 == 0 || s.isComment(at) {
 		return at + len(line) + 1
 	}
 	for last := false; !last; {
@@ -113,7 +113,7 @@ func (s *sheet) nextRecord(at int) int {
 }
 
 func (s *sheet) isEmpty(at int) bool {
-	if c := s.text[at]; c-'0' <= 9 || c == '-' {
+	if c := s.text[at]; c-'0' <= 9 || c == '-' { // spares most rows the search
 		return false
 	}
 	for content := range s.cells(at) {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"ftnet/internal/parallel"
 	"ftnet/models"
 )
 
@@ -17,7 +18,7 @@ type table struct {
 	names       []string // the header, or nil
 	assumptions []string
 
-	word  func(row, column int) string // the text of a NaN cell; nil if the format has none
+	word  func(row, column int) []byte // the text of a NaN cell; nil if the format has none
 	place func(row, column int) string // such as "line 3, column 2"; nil to count rows
 }
 
@@ -25,7 +26,7 @@ type table struct {
 func (t *table) text(row, column int) string {
 	value := t.Values[row*t.Cols+column]
 	if math.IsNaN(value) && t.word != nil {
-		return t.word(row, column)
+		return cellText(t.word(row, column))
 	}
 	return formatNumber(value)
 }
@@ -50,15 +51,37 @@ func (t *table) errorAt(row, column int, format string, args ...any) error {
 
 func finite(value float64) bool { return value-value == 0 }
 
+// eachRow shares the rows among the cores, and returns the first for which job fails, or −1.
+func eachRow(m models.Matrix, job func(row int, values []float64) bool) int {
+	size := max(1, 1<<15/m.Cols)
+	failed := make([]int, (m.Rows+size-1)/size)
+	parallel.For(len(failed), func(_, block int) {
+		row, end := block*size, min((block+1)*size, m.Rows)
+		for row < end && job(row, m.Row(row)) {
+			row++
+		}
+		if failed[block] = row; row == end {
+			failed[block] = m.Rows
+		}
+	})
+	if first := slices.Min(failed); first < m.Rows {
+		return first
+	}
+	return -1
+}
+
 // checkNumbers reports the first cell of the columns that is not a finite number.
 func (t *table) checkNumbers(columns []int) error {
-	for row := range t.Rows {
-		values := t.Row(row)
+	firstBad := func(values []float64) int {
 		for _, column := range columns {
 			if !finite(values[column]) {
-				return t.notANumber(row, column)
+				return column
 			}
 		}
+		return -1
+	}
+	if row := eachRow(t.Matrix, func(_ int, values []float64) bool { return firstBad(values) < 0 }); row >= 0 {
+		return t.notANumber(row, firstBad(t.Row(row)))
 	}
 	return nil
 }
@@ -103,14 +126,19 @@ func (t *table) mostlyText(column int) bool {
 
 // keepOnly returns the listed columns in the table's own memory, which ends the table's use.
 func (t *table) keepOnly(columns []int) models.Matrix {
-	if len(columns) == t.Cols && slices.IsSorted(columns) {
+	adjacent := len(columns) > 0 && slices.IsSorted(columns) && columns[len(columns)-1]-columns[0] == len(columns)-1
+	if adjacent && len(columns) == t.Cols {
 		return t.Matrix
 	}
 	kept := models.Matrix{Rows: t.Rows, Cols: len(columns), Values: t.Values[:t.Rows*len(columns)]}
-	scratch := make([]float64, len(columns))
+	picked := make([]float64, len(columns))
 	for row := range t.Rows {
-		gather(scratch, t.Row(row), columns)
-		copy(kept.Row(row), scratch)
+		if adjacent {
+			picked = t.Row(row)[columns[0]:]
+		} else {
+			gather(picked, t.Row(row), columns)
+		}
+		copy(kept.Row(row), picked)
 	}
 	return kept
 }

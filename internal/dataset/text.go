@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -33,7 +32,7 @@ func readText(content []byte, role role) (*table, error) {
 	}
 	records := s.dataRecords(l.firstData)
 	if l.width == 1 && l.names != nil && role.labelsFor == len(records)+1 && !s.isComment(l.widthFrom) &&
-		(len(records) == 0 || !isNumber(s.cellAt(records[0]))) {
+		(len(records) == 0 || !isNumber(string(s.cellAt(records[0])))) {
 		// In a column of class names, only the count tells a header from the first label.
 		l.names, records = nil, slices.Insert(records, 0, l.widthFrom)
 	}
@@ -44,7 +43,7 @@ func readText(content []byte, role role) (*table, error) {
 	if t.Matrix, err = s.parse(records, l); err != nil {
 		return nil, err
 	}
-	t.word = func(row, column int) string {
+	t.word = func(row, column int) []byte {
 		return s.cellAt(int(math.Float64bits(t.Values[row*t.Cols+column]) & offsetMask))
 	}
 	kept := dataColumns(t)
@@ -76,13 +75,13 @@ func newSheet(content []byte) (*sheet, error) {
 	return &sheet{text: content, hasQuotes: bytes.IndexByte(content, '"') >= 0}, nil
 }
 
-func (s *sheet) cellAt(offset int) string {
+func (s *sheet) cellAt(offset int) []byte {
 	content, _, _ := s.cell(offset)
-	return cellText(content)
+	return content
 }
 
 func (s *sheet) dataRecords(from int) []int {
-	var records []int
+	records := make([]int, 0, min(bytes.Count(s.text, []byte("\n"))+1, len(s.text)/8)) // empty lines claim no room
 	for offset := range s.records(from) {
 		if !s.isComment(offset) {
 			records = append(records, offset)
@@ -103,19 +102,7 @@ func (s *sheet) parse(records []int, l *layout) (models.Matrix, error) {
 		return models.Matrix{}, s.raggedError(records[ragged], l)
 	}
 	m := models.NewMatrix(len(records), l.width)
-	var lock sync.Mutex
-	ragged := m.Rows
-	inBlocks(m.Rows, m.Cols, func(from, to int) {
-		for row := from; row < to; row++ {
-			if !s.parseRow(records[row], mark, m.Row(row)) {
-				lock.Lock()
-				ragged = min(ragged, row)
-				lock.Unlock()
-				return
-			}
-		}
-	})
-	if ragged < m.Rows {
+	if ragged := eachRow(m, func(row int, values []float64) bool { return s.parseRow(records[row], mark, values) }); ragged >= 0 {
 		return m, s.raggedError(records[ragged], l)
 	}
 	return m, nil
@@ -130,8 +117,18 @@ func (s *sheet) parseRow(at int, mark byte, values []float64) bool {
 			return false
 		}
 		if plain {
-			value, length := scanNumber(text[at:], mark)
-			if end := at + length; length > 0 && end < len(text) && (text[end] == s.separator || text[end] == '\n') {
+			// Nearly every cell is a bare or quoted number, and then needs one pass.
+			start := at
+			quoted := at < len(text) && text[at] == '"'
+			if quoted {
+				start++
+			}
+			value, length := scanNumber(text[start:], mark)
+			end := start + length
+			if quoted && end < len(text) && text[end] == '"' {
+				end, quoted = end+1, false
+			}
+			if length > 0 && !quoted && end < len(text) && (text[end] == s.separator || text[end] == '\n') {
 				values[column], at, last = value, end+1, text[end] == '\n'
 				continue
 			}

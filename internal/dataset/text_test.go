@@ -167,7 +167,7 @@ func TestAFirstRowThatCountsIsDataInANarrowTable(t *testing.T) {
 
 func TestNumbersAreRoundedAsStrconvRoundsThem(t *testing.T) {
 	rng := testnet.Rand(1)
-	texts := []string{"-0", "+.5", "5.", "1E+22", "1e23", "9007199254740993", "18446744073709551617", "4.9e-324", "1e-400", "1e18446744073709551617"}
+	texts := []string{"-0", "+.5", "5.", "1E+22", "1e23", "9007199254740993", "18446744073709551617", "9007199254740993.0", "9007199254740993.001", "0e-25", "9999999999999999999e-27", "4.9e-324", "1e-400", "1e18446744073709551617"}
 	for range 100000 {
 		value := rng.NormFloat64() * math.Pow(10, float64(rng.IntN(60)-30))
 		texts = append(texts, strconv.FormatFloat(value, "efg"[rng.IntN(3)], rng.IntN(22)-1, 64))

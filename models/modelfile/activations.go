@@ -7,6 +7,7 @@ import (
 
 	"ftnet/models"
 	"ftnet/models/modelfile/internal/chain"
+	"ftnet/models/modelfile/internal/onnx"
 	"ftnet/models/modelfile/internal/record"
 	"ftnet/models/modelfile/internal/refusal"
 )
@@ -115,7 +116,7 @@ func applyRecord(model *Model, text []byte) {
 	for i, gain := range stored.Gains {
 		net.Layers[i].Gain = gain
 	}
-	if (net.Head != models.NoHead || model.Format == onnxFormat) && !sameHead(net.Head, stored.Head) {
+	if (net.Head != models.NoHead || model.Format == onnx.Format) && !sameHead(net.Head, stored.Head) {
 		refusal.Raise("its ftnet record has the head %q, but its graph has %q", stored.Head, net.Head)
 	}
 	net.Head, model.Record = stored.Head, stored.Record

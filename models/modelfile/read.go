@@ -21,6 +21,8 @@ import (
 
 	"ftnet/models"
 	"ftnet/models/modelfile/internal/chain"
+	"ftnet/models/modelfile/internal/onnx"
+	"ftnet/models/modelfile/internal/record"
 	"ftnet/models/modelfile/internal/refusal"
 	"ftnet/models/modelfile/internal/tensor"
 )
@@ -136,9 +138,10 @@ func decode(file *io.SectionReader, folder string, options Options) (*Model, err
 	if len(options.Order) > 0 {
 		g.Order = options.Order
 	}
-	model := &Model{}
+	model, external := &Model{}, &onnx.Folder{Path: folder}
+	defer external.Close()
 	err := refusal.Catch(func() {
-		output := source{g, folder}.trace(file, 0)
+		output := source{g, external}.trace(file, 0)
 		if options.Select != "" && !g.Selected {
 			refusal.Raise("--select %.80q names nothing in the file, which holds one model", options.Select)
 		}
@@ -147,6 +150,9 @@ func decode(file *io.SectionReader, folder string, options Options) (*Model, err
 		}
 		model.Network, model.LayerNames = g.Build(output)
 		model.Format, model.Record = g.Format, g.Record
+		if err := record.CheckFacts(g.Record, model.Network); err != nil {
+			refusal.Raise("%w", err)
+		}
 		applyRecord(model, g.OwnRecord)
 		applyActivations(g, model.Network, options.Activations)
 	})

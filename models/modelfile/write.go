@@ -12,8 +12,10 @@ import (
 
 	"ftnet/internal/atomicfile"
 	"ftnet/models"
+	"ftnet/models/modelfile/internal/onnx"
 	"ftnet/models/modelfile/internal/pytorch"
 	"ftnet/models/modelfile/internal/record"
+	"ftnet/models/modelfile/internal/safetensors"
 	"ftnet/models/modelfile/internal/tensor"
 )
 
@@ -23,6 +25,10 @@ func writerFor(path string) (writer, error) {
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".pt", ".pth":
 		return pytorch.Write, nil
+	case ".safetensors":
+		return safetensors.Write, nil
+	case ".onnx":
+		return onnx.Write, nil
 	}
 	return nil, fmt.Errorf("cannot write %s: the name must end in .pt, .pth, .safetensors or .onnx", path)
 }

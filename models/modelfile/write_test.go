@@ -11,7 +11,7 @@ import (
 	"ftnet/models"
 )
 
-var extensions = []string{".pt"}
+var extensions = []string{".pt", ".safetensors", ".onnx"}
 
 // writtenNetworks covers every activation, head and layer kind, in both precisions.
 func writtenNetworks() []*models.Network {

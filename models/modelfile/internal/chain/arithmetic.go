@@ -21,7 +21,11 @@ const (
 	Power    Operator = "power"
 	Maximum  Operator = "maximum"
 	Minimum  Operator = "minimum"
-	Greater  Operator = "greater" // or equal: the activations that use it are continuous
+	Greater  Operator = "greater"
+	AtLeast  Operator = "greater-or-equal"
+	AtMost   Operator = "less-or-equal"
+	Equal    Operator = "test for equality"
+	Unequal  Operator = "test for inequality"
 	Less     Operator = "less"
 )
 
@@ -30,7 +34,7 @@ type (
 	clip models.Interval
 	// function is an element-wise function that only makes sense as a part of an activation.
 	function string
-	// comparison is true above a threshold, or below it.
+	// comparison is true above a threshold, or below it. The activations that use one are continuous there.
 	comparison struct {
 		threshold float64
 		above     bool
@@ -44,8 +48,8 @@ type (
 	}
 )
 
-// WithConstant computes flow ∘ constant.
-func (f *Flow) WithConstant(operator Operator, constant *tensor.Tensor) *Flow {
+// withConstant computes flow ∘ constant.
+func (f *Flow) withConstant(operator Operator, constant *tensor.Tensor) *Flow {
 	switch operator {
 	case Add, Subtract, Multiply, Divide:
 		return f.scale(operator, constant, "")
@@ -62,27 +66,28 @@ func (f *Flow) WithConstant(operator Operator, constant *tensor.Tensor) *Flow {
 		return f.Clip(math.Inf(-1), value)
 	case Power:
 		return f.power(value)
-	default:
-		return f.then(comparison{value, operator == Greater})
+	case Equal, Unequal:
+		Unsupported(string(operator))
 	}
+	return f.then(comparison{value, operator == Greater || operator == AtLeast})
 }
 
-// FromConstant computes constant ∘ flow.
-func (f *Flow) FromConstant(operator Operator, constant *tensor.Tensor) *Flow {
+// fromConstant computes constant ∘ flow.
+func (f *Flow) fromConstant(operator Operator, constant *tensor.Tensor) *Flow {
 	switch operator {
 	case Subtract:
-		if f.spreadsOver(constant) {
-			return f.WithConstant(Subtract, constant) // only its square is ever used
+		if f.spreadsOver(constant) && constant.Shape[constant.Rank()-2] > 1 {
+			return f.withConstant(Subtract, constant) // only its square is ever used
 		}
-		return f.Times(-1).WithConstant(Add, constant)
+		return f.Times(-1).withConstant(Add, constant)
 	case Divide, Power:
 		refusal.Raise("a %s of a constant by a computed value is not supported", operator)
-	case Greater:
+	case Greater, AtLeast:
 		operator = Less
-	case Less:
+	case Less, AtMost:
 		operator = Greater
 	}
-	return f.WithConstant(operator, constant)
+	return f.withConstant(operator, constant)
 }
 
 // Times multiplies every element by a number.
@@ -90,15 +95,17 @@ func (f *Flow) Times(factor float64) *Flow {
 	if factor == 1 {
 		return f
 	}
-	return f.WithConstant(Multiply, f.graph.Scalar(factor))
+	return f.withConstant(Multiply, f.graph.Scalar(factor))
 }
 
 // spreadsOver reports whether the flow is rows [n, 1, d] and the constant is centres [m, d].
 func (f *Flow) spreadsOver(constant *tensor.Tensor) bool {
 	rank := constant.Rank()
-	return len(f.shape) == 3 && f.shape[1] == 1 && (rank == 2 || rank == 3 && constant.Shape[0] == 1) &&
-		(rank == 2 || constant.Shape[1] > 1) && (constant.Shape[rank-2] > 1 || f.graph.OwnRecord != nil) &&
-		(f.shape[2] == constant.Shape[rank-1] || f.shape[2] == AnyWidth)
+	if len(f.shape) != 3 || f.shape[1] != 1 || rank != 2 && (rank != 3 || constant.Shape[0] != 1) {
+		return false
+	}
+	// One centre looks like a mean that is subtracted, except in ftnet's own files, which have no means.
+	return (constant.Shape[rank-2] > 1 || f.graph.OwnRecord != nil) && (f.shape[2] == constant.Shape[rank-1] || f.shape[2] == AnyWidth)
 }
 
 // broadcast gives the flow the shape that it has after an element-wise operation with a constant.
@@ -201,12 +208,16 @@ func (c clip) activation() models.Activation {
 	return models.Activation{Kind: models.Hardtanh, Min: c.Lo, Max: c.Hi}
 }
 
-// Apply applies exp, expm1, erf, log, log1p or another element-wise function by its name.
-func (f *Flow) Apply(name string) *Flow {
+// apply applies exp, expm1, erf, log, log1p or another element-wise function by its name.
+func (f *Flow) apply(name string) *Flow {
 	switch op := f.op.(type) {
 	case softmax:
 		if name == "log" && op.head == models.SoftmaxHead {
 			return f.parent.then(softmax{models.LogSoftmaxHead, op.group})
+		}
+	case distances:
+		if name == "sqrt" && op.squared {
+			return f.parent.thenShaped(distances{centres: op.centres}, f.shape)
 		}
 	case function:
 		if name == "log1p" && op == "exp" {
@@ -214,11 +225,11 @@ func (f *Flow) Apply(name string) *Flow {
 		}
 	case scaling:
 		if name == "log" && op.operator == Add && slices.Equal(op.values, []float64{1}) {
-			return f.parent.Apply("log1p")
+			return f.parent.apply("log1p")
 		}
 	}
 	if name == "expm1" {
-		return f.Apply("exp").WithConstant(Subtract, f.graph.Scalar(1))
+		return f.apply("exp").withConstant(Subtract, f.graph.Scalar(1))
 	}
 	return f.then(function(name))
 }
@@ -228,13 +239,13 @@ func (f *Flow) power(exponent float64) *Flow {
 	case 1:
 		return f
 	case 2:
-		return f.WithFlow(Multiply, f)
+		return f.withFlow(Multiply, f)
 	case 3:
 		return f.then(curve{plain: polynomial{3: 1}})
 	case 0.5:
-		return f.Apply("sqrt")
+		return f.apply("sqrt")
 	}
-	return f.Apply("power")
+	return f.apply("power")
 }
 
 // Distances gives each row's Euclidean distance to every centre.
@@ -242,19 +253,19 @@ func (f *Flow) Distances(centres *tensor.Tensor) *Flow {
 	return f.thenShaped(distances{centres: centres}, f.layerShape(centres.Name, centres))
 }
 
-// Sum adds along an axis, which only the squared offsets from an RBF's centres may do.
-func (f *Flow) Sum(axes []int) *Flow {
+// sum adds along an axis, which keeps the size 1, and which only the squared offsets from an RBF's centres may do.
+func (f *Flow) sum(axes []int) *Flow {
 	if square, ok := f.op.(curve); ok && square == (curve{plain: polynomial{2: 1}}) && len(axes) == 1 {
 		if from, ok := f.parent.op.(offsets); ok && tensor.Axis(axes[0], 3) == 2 {
-			return f.parent.parent.thenShaped(distances{from.centres, true}, f.shape[:2])
+			return f.parent.parent.thenShaped(distances{from.centres, true}, []int{f.shape[0], f.shape[1], 1})
 		}
 	}
 	refusal.Raise("a sum over neurons, as in LayerNorm or pooling, is not supported")
 	return nil
 }
 
-// Concatenate joins flows along an axis, which only a binary classifier's 1 − p and p may do.
-func Concatenate(flows []*Flow, axis int) *Flow {
+// concatenate joins flows along an axis, which only a binary classifier's 1 − p and p may do.
+func concatenate(flows []*Flow, axis int) *Flow {
 	last := flows[len(flows)-1]
 	if len(flows) == 1 {
 		return last

@@ -116,8 +116,8 @@ func refuseBranches(operator Operator) {
 		"and only a plain chain of layers can be analysed", operator)
 }
 
-// WithFlow computes f ∘ g, which is only supported as a part of an activation.
-func (f *Flow) WithFlow(operator Operator, g *Flow) *Flow {
+// withFlow computes f ∘ g, which is only supported as a part of an activation.
+func (f *Flow) withFlow(operator Operator, g *Flow) *Flow {
 	if to, ok := f.op.(distances); ok && f == g && operator == Multiply && !to.squared {
 		return f.parent.thenShaped(distances{to.centres, true}, f.shape)
 	}
@@ -147,9 +147,9 @@ func (f *Flow) WithFlow(operator Operator, g *Flow) *Flow {
 	return nil
 }
 
-// SoftplusThreshold is the least β·z above which softplus may be replaced by z. It is PyTorch's
+// softplusThreshold is the least β·z above which softplus may be replaced by z. It is PyTorch's
 // default, where the two differ by 2e-9/β.
-const SoftplusThreshold = 20
+const softplusThreshold = 20
 
 // Where picks from two flows by a third, which is only supported as a part of an activation.
 func Where(condition, whenTrue, whenFalse *Flow) *Flow {
@@ -168,7 +168,7 @@ func Where(condition, whenTrue, whenFalse *Flow) *Flow {
 		}
 	}
 	refusal.Raise("a choice between two computed values does not spell ELU, leaky ReLU, or softplus with a threshold of at least %d",
-		SoftplusThreshold)
+		softplusThreshold)
 	return nil
 }
 
@@ -186,7 +186,7 @@ func (c curve) belowIdentity(threshold float64) (models.Activation, bool) {
 	if gate, ok := c.gate.(activation); ok && gate.Kind == models.Softplus {
 		beta := gate.Alpha * slope
 		return models.Activation{Kind: models.Softplus, Alpha: beta},
-			c.plain == polynomial{} && near(height*slope, 1) && (beta*threshold > SoftplusThreshold || near(beta*threshold, SoftplusThreshold))
+			c.plain == polynomial{} && near(height*slope, 1) && (beta*threshold > softplusThreshold || near(beta*threshold, softplusThreshold))
 	}
 	return models.Activation{Kind: models.ELU, Alpha: height},
 		c.gate == function("exp") && slope == 1 && threshold == 0 && c.plain == polynomial{-height}

@@ -13,7 +13,6 @@ var diagnoses = []struct{ words, meaning string }{
 	{"embed", "is an embedding, which looks rows up by index"},
 	{"pool", "is a pooling layer"},
 	{"concat aten::cat aten::stack split chunk", "joins or splits branches"},
-	{"resid resblock resnet skip shortcut highway", "looks like a residual block, with a skip connection"},
 	{"mish hardswish shrink glu rrelu softsign softmin threshold", "is an activation that is not supported"},
 }
 

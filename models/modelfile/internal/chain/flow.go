@@ -85,7 +85,7 @@ func (f *Flow) layerShape(name string, weight *tensor.Tensor) []int {
 func (f *Flow) Linear(name string, weight, bias *tensor.Tensor) *Flow {
 	shape := f.layerShape(name, weight)
 	if bias != nil && (!slices.Equal(bias.Shape, weight.Shape[:1]) || bias.FromBatch) {
-		return f.Linear(name, weight, nil).WithConstant(Add, bias)
+		return f.Linear(name, weight, nil).withConstant(Add, bias)
 	}
 	return f.thenShaped(dense{name, weight, bias}, shape)
 }
@@ -104,8 +104,8 @@ func (f *Flow) Activate(a models.Activation) *Flow {
 	if (a.Kind == models.LeakyReLU || a.Kind == models.ELU) && a.Alpha == 0 {
 		a = models.NewActivation(models.ReLU)
 	}
-	if a.Kind == models.ReLU {
-		return f.Clip(0, math.Inf(1))
+	if a.Kind == models.ReLU || a.Kind == models.ReLU6 {
+		return f.Clip(0, a.Range().Hi)
 	}
 	if err := a.Validate(); err != nil {
 		refusal.Raise("%w", err)
@@ -133,14 +133,26 @@ func (f *Flow) Softmax(head models.Head, from, to int) *Flow {
 	return f.then(softmax{head, f.group(string(head), from, to)})
 }
 
+// SoftmaxAlong applies a softmax or log-softmax along one axis.
+func (f *Flow) SoftmaxAlong(head models.Head, axis int) *Flow {
+	axis = tensor.Axis(axis, len(f.shape))
+	return f.Softmax(head, axis, axis+1)
+}
+
 // ArgMax replaces the scores along an axis by the index of the largest.
 func (f *Flow) ArgMax(axis int) *Flow {
 	axis = tensor.Axis(axis, len(f.shape))
-	return f.thenShaped(decision{f.group("argmax", axis, axis+1)}, f.shape)
+	shape := slices.Clone(f.shape)
+	shape[axis] = 1
+	return f.thenShaped(decision{f.group("argmax", axis, axis+1)}, shape)
 }
 
 // Decided reports whether the flow holds class indices, as [Flow.ArgMax] gives them.
 func (f *Flow) Decided() bool {
+	for f.op == nil && f.parent != nil {
+		f.graph.Spend(1)
+		f = f.parent
+	}
 	_, ok := f.op.(decision)
 	return ok
 }

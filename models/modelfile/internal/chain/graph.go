@@ -22,6 +22,9 @@ const (
 // MaxLayers is the most weight matrices that a network may have.
 const MaxLayers = 1000
 
+// EvalMode is the assumption for a module that was saved in training mode.
+const EvalMode = "The module was saved in training mode, and is read as it runs after model.eval()."
+
 // Dynamic reports whether a size depends on the input.
 func Dynamic(size int) bool { return size > 0 && (size%Batch == 0 || size%AnyWidth == 0) }
 
@@ -72,6 +75,9 @@ func (g *Graph) Choose(what string, names []string) int {
 func (g *Graph) Input(shape []int) *Flow {
 	if shape == nil {
 		shape = []int{Batch, AnyWidth}
+		if g.OwnRecord == nil {
+			g.Assume("The file does not record the input's shape, which is taken to be one row of features for each sample.")
+		}
 	}
 	if tensor.Count(shape) == 0 || len(shape) == 0 {
 		refusal.Raise("the input has the shape %v, which holds no row of features", shape)

@@ -107,3 +107,16 @@ func Unsqueezed(shape, axes []int) []int {
 	}
 	return result
 }
+
+// Unflattened is a shape with one axis split, and may hold a −1.
+func Unflattened(shape []int, axis int, sizes []int) []int {
+	axis = tensor.Axis(axis, len(shape))
+	return slices.Concat(shape[:axis], sizes, shape[axis+1:])
+}
+
+// Reversed is the order of axes that runs backwards.
+func Reversed(rank int) []int {
+	order := Axes(rank)
+	slices.Reverse(order)
+	return order
+}

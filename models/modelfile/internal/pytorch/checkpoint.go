@@ -47,7 +47,7 @@ func Trace(g *chain.Graph, root any) *chain.Flow {
 	}
 	if model := s.found[chosen]; isModule(model) {
 		g.Format = "PyTorch module"
-		return traceModule(g, model)
+		return traceModule(module{Object: model, graph: g})
 	}
 	g.Format = "PyTorch state dict"
 	return statedict.Trace(g, stateTensors(s.found[chosen]))
@@ -101,7 +101,7 @@ func (s *search) visit(path string, value any, depth int) {
 
 func (s *search) visitObject(path string, o *pickle.Object, depth int) {
 	if isModule(o) {
-		if newModules(s.graph).weighted(o, depth) {
+		if m := (module{Object: o, graph: s.graph}); !m.bystander() && len(m.tensors()) > 0 {
 			s.paths, s.found = append(s.paths, path), append(s.found, o)
 		}
 		return
@@ -140,12 +140,13 @@ func (s *search) visitItems(path string, items []any, depth int) {
 }
 
 func (s *search) child(path, key string) string {
-	joined := join(path, key)
+	joined := Join(path, key)
 	s.graph.Spend(4 + len(joined)/8)
 	return joined
 }
 
-func join(path, key string) string {
+// Join names an entry or an attribute within the thing at path.
+func Join(path, key string) string {
 	key = key[:min(len(key), maxKey)]
 	if path == "" {
 		return key
@@ -172,8 +173,8 @@ func isOddTensor(value any) bool {
 	return ok && strings.HasPrefix(string(o.Class), "torch.") && strings.Contains(string(o.Class), "._rebuild")
 }
 
-// asTensor returns a value that is a tensor, under a name, or else nil.
-func asTensor(name string, value any) *tensor.Tensor {
+// AsTensor returns a value that is a tensor, under a name, or else nil.
+func AsTensor(name string, value any) *tensor.Tensor {
 	if strings.HasSuffix(name, "_packed_params") {
 		chain.Unsupported(name)
 	}
@@ -191,7 +192,7 @@ func stateTensors(dict *pickle.Object) []*tensor.Tensor {
 	var tensors []*tensor.Tensor
 	for _, pair := range dict.Pairs {
 		key, _ := pair.Key.(string)
-		if t := asTensor(join("", key), pair.Value); t != nil {
+		if t := AsTensor(Join("", key), pair.Value); t != nil {
 			tensors = append(tensors, t)
 		}
 	}
@@ -207,7 +208,7 @@ func (s *search) dropCopies() {
 	for i, model := range s.found {
 		tensors := stateTensors(model)
 		if isModule(model) {
-			tensors = newModules(s.graph).tensors("", model, 0)
+			tensors = module{Object: model, graph: s.graph}.tensors()
 		}
 		for _, t := range tensors {
 			held[i] = append(held[i], t.Identity())

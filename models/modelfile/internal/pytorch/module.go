@@ -1,6 +1,9 @@
 package pytorch
 
 import (
+	"slices"
+	"strings"
+
 	"ftnet/models/modelfile/internal/chain"
 	"ftnet/models/modelfile/internal/pickle"
 	"ftnet/models/modelfile/internal/refusal"
@@ -8,19 +11,121 @@ import (
 	"ftnet/models/modelfile/internal/tensor"
 )
 
-type modules struct{ graph *chain.Graph }
+// module is a pickled torch.nn.Module. The pickle names its class but holds none of its code, so
+// only PyTorch's own classes say what they compute.
+type module struct {
+	*pickle.Object
+	graph *chain.Graph
+	path  string
+	depth int
+}
 
-func newModules(g *chain.Graph) *modules { return &modules{g} }
+// wrappers only call the one module that they hold.
+var wrappers = []pickle.Global{
+	"torch.nn.parallel.data_parallel.DataParallel", "torch.nn.parallel.distributed.DistributedDataParallel",
+	"torch._dynamo.eval_frame.OptimizedModule", "torch.optim.swa_utils.AveragedModel",
+}
 
 func isModule(o *pickle.Object) bool { return o.Attributes().Get("_modules") != nil }
 
-func (m *modules) weighted(o *pickle.Object, depth int) bool { return len(m.tensors("", o, depth)) > 0 }
+func (m module) get(attribute string) any { return m.Attributes().Get(attribute) }
 
-func (m *modules) tensors(string, *pickle.Object, int) []*tensor.Tensor {
-	refusal.Raise("pickled modules are not supported: save model.state_dict()")
-	return nil
+func (m module) entries(attribute string) []pickle.Pair {
+	pairs := pickle.Entries(m.get(attribute))
+	m.graph.Spend(len(pairs))
+	return pairs
 }
 
-func traceModule(g *chain.Graph, o *pickle.Object) *chain.Flow {
-	return statedict.Trace(g, newModules(g).tensors("", o, 0))
+// builtIn is the name of a class of torch.nn, or "".
+func (m module) builtIn() string {
+	if !strings.HasPrefix(string(m.Class), "torch.nn.modules.") {
+		return ""
+	}
+	return m.className()
+}
+
+func (m module) className() string {
+	return string(m.Class[strings.LastIndex(string(m.Class), ".")+1:])
+}
+
+func (m module) String() string {
+	return strings.TrimPrefix(refusal.List([]string{m.path})+" of class "+refusal.List([]string{m.className()}), `"" `)
+}
+
+func (m module) children() (children []module) {
+	if m.depth > maxNesting {
+		refusal.Raise("modules are nested deeper than the limit of %d", maxNesting)
+	}
+	for _, pair := range m.entries("_modules") {
+		name, _ := pair.Key.(string)
+		if object, ok := pair.Value.(*pickle.Object); ok {
+			child := module{object, m.graph, Join(m.path, name), m.depth + 1}
+			m.graph.Spend(16 + len(child.path)/8)
+			children = append(children, child)
+		}
+	}
+	return children
+}
+
+// fields returns the module's own parameters and buffers, in the order of its state dict.
+func (m module) fields() (tensors []*tensor.Tensor) {
+	for _, pair := range slices.Concat(m.entries("_parameters"), m.entries("_buffers")) {
+		name, _ := pair.Key.(string)
+		m.graph.Spend(32 + len(m.path)/8)
+		if t := AsTensor(Join(m.path, name), pair.Value); t != nil {
+			tensors = append(tensors, t)
+		}
+	}
+	return tensors
+}
+
+func (m module) fieldsByName() statedict.Fields {
+	fields := statedict.Fields{}
+	for _, t := range m.fields() {
+		fields[t.Name[strings.LastIndex(t.Name, ".")+1:]] = t
+	}
+	return fields
+}
+
+// tensors returns what the module's state dict would hold.
+func (m module) tensors() []*tensor.Tensor {
+	tensors := m.fields()
+	for _, child := range m.children() {
+		tensors = append(tensors, child.tensors()...)
+	}
+	return tensors
+}
+
+// bystander reports a loss or a metric, which a training class holds beside its network.
+func (m module) bystander() bool {
+	return strings.HasPrefix(string(m.Class), "torch.nn.modules.loss.") || strings.HasPrefix(string(m.Class), "torchmetrics.")
+}
+
+func traceModule(root module) *chain.Flow {
+	g := root.graph
+	if !g.Selected && g.Select != "" {
+		root = root.selected()
+	}
+	if training, _ := root.get("training").(bool); training {
+		g.Assume(chain.EvalMode)
+	}
+	runs, recorded := root.runs()
+	if recorded {
+		return slices.Concat(runs...).apply(g.Input(nil))
+	}
+	return statedict.Arrange(g, units(g, runs), g.Input(nil))
+}
+
+func (m module) selected() module {
+	for _, child := range m.children() {
+		if child.path == m.graph.Select {
+			m.graph.Selected = true
+			m.graph.Assume("Only module %s is read.", child)
+			return child
+		}
+		if strings.HasPrefix(m.graph.Select, child.path+".") {
+			return child.selected()
+		}
+	}
+	return m
 }

@@ -67,6 +67,11 @@ func (s *Stored) Check(net *models.Network) error {
 	if slices.Min(s.Gains) < 0 {
 		return errors.New("a gain is negative")
 	}
+	return cmp.Or(checkHead(s.Head), CheckFacts(s.Record, net))
+}
+
+// CheckFacts checks the part of a record that other tools' files can state too.
+func CheckFacts(s models.Record, net *models.Network) error {
 	if s.Task != "" && s.Task != models.Regression && s.Task != models.Classification {
 		return fmt.Errorf("the task %.40q is neither regression nor classification", s.Task)
 	}
@@ -82,7 +87,6 @@ func (s *Stored) Check(net *models.Network) error {
 		return errors.New("the holdout is not a share below 1")
 	}
 	return cmp.Or(
-		checkHead(s.Head),
 		checkNames("input", s.InputNames, net.Inputs()),
 		checkNames("target", s.TargetNames, net.Outputs(), 1),
 		checkNames("class", s.ClassNames, net.Classes()),

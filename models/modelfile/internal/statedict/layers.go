@@ -57,6 +57,10 @@ func Trace(g *chain.Graph, tensors []*tensor.Tensor) *chain.Flow {
 		case fields["centres"] != nil && fields["sigma"] != nil && g.OwnRecord != nil:
 			units = append(units, fields.radial(name))
 		case len(fields) > 0:
+			RefuseSkipName(g, name)
+			if fields["bias"] == nil && g.Order == nil && hasWord(name, "emb", "embed", "embedding", "embeddings", "wte") {
+				refusal.Raise("%.80q has no bias and is named like an embedding, which looks rows up by index and is not supported: %s", name, plainCure)
+			}
 			units = append(units, fields.Linear(g, name))
 		}
 	}
@@ -66,6 +70,15 @@ func Trace(g *chain.Graph, tensors []*tensor.Tensor) *chain.Flow {
 			"no layer without weights but the activations, and no final activation.")
 	}
 	return flow
+}
+
+const plainCure = "if the model is a plain chain of fully connected layers, say so by listing them with --layer-order"
+
+// RefuseSkipName refuses a name that contradicts the assumption of a plain chain, unless the user vouches for it.
+func RefuseSkipName(g *chain.Graph, name string) {
+	if g.Order == nil && hasWord(name, "skip", "shortcut", "residual", "res", "resnet", "resblock", "resblocks", "highway") {
+		refusal.Raise("the name %.80q suggests a skip (residual) connection, which is not supported: %s", name, plainCure)
+	}
 }
 
 // selected keeps the tensors under the prefix that the user selected, if there are any.
@@ -123,16 +136,6 @@ func (f Fields) Linear(g *chain.Graph, name string) Unit {
 	}
 	bias := f.parameter(g, "bias")
 	f.RefuseRest()
-	// An embedding's table looks like a layer without bias, and a shortcut's projection like any layer.
-	for _, word := range words(name) {
-		if bias == nil && strings.HasPrefix(word, "emb") {
-			chain.Unsupported(name + " (embedding)")
-		}
-		if g.Order == nil && slices.Contains([]string{"skip", "shortcut", "residual", "downsample"}, word) {
-			refusal.Raise("the name of layer %.80q suggests a skip connection, which is not supported: "+
-				"if the model is a plain chain, give its layers with --layer-order", name)
-		}
-	}
 	if bias != nil && !slices.Equal(bias.Shape, weight.Shape[:1]) {
 		refusal.Raise("layer %.80q has weights of shape %v but a bias of shape %v: weights must be stored as outputs × inputs",
 			name, weight.Shape, bias.Shape)

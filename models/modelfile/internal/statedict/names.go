@@ -27,6 +27,10 @@ func words(name string) []string {
 	return found
 }
 
+func hasWord(name string, wanted ...string) bool {
+	return slices.ContainsFunc(words(name), func(word string) bool { return slices.Contains(wanted, word) })
+}
+
 func number(word string) (int, bool) {
 	n, err := strconv.Atoi(word)
 	return n, err == nil

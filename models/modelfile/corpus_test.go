@@ -1,0 +1,111 @@
+package modelfile
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"ftnet/internal/testnet"
+	"ftnet/models"
+)
+
+// entry is one file of a corpus, with what reading it must give.
+type entry struct {
+	File, Expect, Activation, Select string
+	Order                            []string
+	Widths                           []int
+	Inputs, Outputs                  [][]float64
+	Head                             models.Head
+	Classes                          []string
+	Tolerance                        float64
+	Mention                          []string // a refusal has one of these
+	Assumes                          []string // the assumptions have all of these
+}
+
+func manifest(folder string) (entries []entry) {
+	if err := json.Unmarshal(must(os.ReadFile(filepath.Join(folder, "manifest.json"))), &entries); err != nil {
+		panic(err)
+	}
+	return entries
+}
+
+func (e entry) options() Options {
+	options := Options{Select: e.Select, Order: e.Order}
+	if e.Activation != "" {
+		options.Activations = must(models.ParseActivations(e.Activation))
+	}
+	return options
+}
+
+func checkCorpus(t *testing.T, folder string) {
+	for _, e := range manifest(folder) {
+		t.Run(e.File, func(t *testing.T) {
+			path := filepath.Join(folder, e.File)
+			model, err := Read(path, e.options())
+			if e.Expect == "refuse" {
+				checkRefusal(t, path, err, e.Mention...)
+				return
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			e.check(t, model)
+			if want := fmt.Sprintf("%x", sha256.Sum256(must(os.ReadFile(path)))); model.SHA256 != want {
+				t.Errorf("hash %s, want %s", model.SHA256, want)
+			}
+			if e.Activation != "" {
+				_, err := Read(path, Options{Select: e.Select, Order: e.Order})
+				if missing, ok := errors.AsType[*MissingActivationsError](err); !ok || !slices.Equal(missing.Model.Network.Widths(), e.Widths) {
+					t.Errorf("without activations: %v", err)
+				}
+			}
+		})
+	}
+}
+
+// checkRefusal looks for the words outside the file's name, which could hold them by chance.
+func checkRefusal(t *testing.T, path string, err error, mentions ...string) {
+	t.Helper()
+	if err == nil {
+		t.Fatal("it was read")
+	}
+	_, reason, named := strings.Cut(err.Error(), path)
+	if !named || errors.Is(err, fs.ErrNotExist) && !strings.Contains(reason, "external") ||
+		!slices.ContainsFunc(mentions, func(word string) bool { return strings.Contains(strings.ToLower(reason), strings.ToLower(word)) }) {
+		t.Errorf("the message lacks the path or all of %q: %v", mentions, err)
+	}
+	t.Log(reason)
+}
+
+func (e entry) check(t *testing.T, model *Model) {
+	net := model.Network
+	if err := net.Validate(); err != nil {
+		t.Fatal(err)
+	}
+	if !slices.Equal(net.Widths(), e.Widths) || net.Head != e.Head || !slices.Equal(model.Record.ClassNames, e.Classes) {
+		t.Fatalf("widths %v, head %q and classes %q; want %v, %q and %q", net.Widths(), net.Head, model.Record.ClassNames, e.Widths, e.Head, e.Classes)
+	}
+	for i, input := range e.Inputs {
+		for j, got := range net.Eval(input) {
+			if want := e.Outputs[i][j]; !(math.Abs(got-want) <= max(e.Tolerance, 1e-6)) {
+				t.Fatalf("row %d, output %d is %v, want %v", i, j, got, want)
+			}
+		}
+	}
+	for _, words := range e.Assumes {
+		if !strings.Contains(strings.Join(model.Assumptions, "\n"), words) {
+			t.Errorf("no assumption says %q: %q", words, model.Assumptions)
+		}
+	}
+	t.Logf("%s %q", model.Format, model.Assumptions)
+}
+
+func TestSharedCorpus(t *testing.T) { checkCorpus(t, testnet.Shared(t, "corpus")) }

@@ -1,0 +1,196 @@
+package aten
+
+import (
+	"cmp"
+	"math"
+
+	"ftnet/models"
+	"ftnet/models/modelfile/internal/chain"
+	"ftnet/models/modelfile/internal/refusal"
+	"ftnet/models/modelfile/internal/tensor"
+)
+
+var operators = map[string]chain.Operator{
+	"add": chain.Add, "sub": chain.Subtract, "rsub": chain.Subtract, "mul": chain.Multiply, "div": chain.Divide, "true_divide": chain.Divide,
+	"pow": chain.Power, "maximum": chain.Maximum, "minimum": chain.Minimum,
+	"gt": chain.Greater, "ge": chain.AtLeast, "lt": chain.Less, "le": chain.AtMost, "eq": chain.Equal, "ne": chain.Unequal,
+}
+
+func elementwise(name string) (operator, bool) {
+	switch name {
+	case "add", "sub", "rsub":
+		return operator{"self other alpha", call.binary}, true
+	case "pow":
+		return operator{"self exponent", func(c call) any { return chain.Binary(chain.Power, c.self(), c.value("exponent")) }}, true
+	case "max", "min":
+		return operator{"self other", call.extreme}, true
+	case "neg":
+		return operator{"self", func(c call) any { return chain.Binary(chain.Multiply, c.self(), c.Scalar(-1)) }}, true
+	case "square":
+		return operator{"self", func(c call) any { return chain.Binary(chain.Multiply, c.self(), c.self()) }}, true
+	case "floordiv", "floor_divide":
+		return operator{"self other", func(c call) any {
+			return chain.Required(chain.Binary(chain.Divide, c.self(), c.value("other"))).Map(tensor.Int64, math.Floor)
+		}}, true
+	case "clamp", "clip", "clamp_min":
+		return operator{"self min max", call.clamp}, true
+	case "clamp_max":
+		return operator{"self max", call.clamp}, true
+	case "where":
+		return operator{"condition self other", func(c call) any {
+			return chain.Where(chain.AsFlow(c.value("condition")), c.flow(), chain.AsFlow(c.value("other")))
+		}}, true
+	}
+	if chain.IsFunction(name) {
+		return operator{"self", func(c call) any { return chain.Unary(name, c.self()) }}, true
+	}
+	return operator{"self other", call.binary}, operators[name] != ""
+}
+
+func (c call) binary() any {
+	a, b := c.self(), c.value("other")
+	if c.name == "rsub" {
+		a, b = b, a
+	}
+	if alpha := c.number("alpha", 1); alpha != 1 {
+		b = chain.Binary(chain.Multiply, b, c.Scalar(alpha))
+	}
+	result := chain.Binary(operators[c.name], a, b)
+	if quotient, ok := result.(*tensor.Tensor); ok && operators[c.name] == chain.Divide {
+		return quotient.Cast(tensor.Float64)
+	}
+	return result
+}
+
+// extreme is max or min of two tensors. With an axis in place of the second, it would be a reduction.
+func (c call) extreme() any {
+	if _, reduces := c.operands["other"].(int); reduces || c.operands["other"] == nil {
+		chain.Unsupported("max or min pooling")
+	}
+	return chain.Binary(operators[c.name+"imum"], c.self(), c.value("other"))
+}
+
+func (c call) clamp() any {
+	value := c.self()
+	if low := c.value("min"); low != nil {
+		value = chain.Binary(chain.Maximum, value, low)
+	}
+	if high := c.value("max"); high != nil {
+		value = chain.Binary(chain.Minimum, value, high)
+	}
+	return value
+}
+
+var plainActivations = map[string]models.Kind{
+	"relu": models.ReLU, "relu6": models.ReLU6, "sigmoid": models.Sigmoid, "tanh": models.Tanh, "silu": models.SiLU,
+}
+
+var activations = map[string]operator{
+	"hardtanh": {"self min_val max_val", func(c call) any { return c.flow().Clip(c.number("min_val", -1), c.number("max_val", 1)) }},
+	"leaky_relu": {"self negative_slope", func(c call) any {
+		return c.flow().Activate(models.Activation{Kind: models.LeakyReLU, Alpha: c.number("negative_slope", 0.01)})
+	}},
+	"prelu": {"self weight", func(c call) any { return c.flow().PReLU(chain.Required(c.value("weight"))) }},
+	"elu": {"self alpha scale input_scale", func(c call) any {
+		inner := c.number("input_scale", 1) // PyTorch applies it to the negative side only
+		return c.flow().ELU(c.number("alpha", 1)*inner, inner, c.number("scale", 1)/inner)
+	}},
+	"selu":        {"self", func(c call) any { return c.flow().ELU(chain.SELUAlpha, 1, chain.SELUScale) }},
+	"celu":        {"self alpha", func(c call) any { return c.flow().CELU(c.number("alpha", 1)) }},
+	"hardsigmoid": {"self", func(c call) any { return c.flow().HardSigmoid(1.0/6, 0.5) }},
+	"softplus":    {"self beta threshold", func(c call) any { return c.flow().Softplus(c.number("beta", 1), c.number("threshold", 20)) }},
+	"gelu": {"self approximate", func(c call) any {
+		approximate, _ := c.operands["approximate"].(string)
+		return c.flow().GELU(cmp.Or(approximate, "none"))
+	}},
+	"softmax":      softmax(models.SoftmaxHead),
+	"_softmax":     softmax(models.SoftmaxHead),
+	"log_softmax":  softmax(models.LogSoftmaxHead),
+	"_log_softmax": softmax(models.LogSoftmaxHead),
+	"argmax": {"self dim keepdim", func(c call) any {
+		if c.operands["dim"] == nil {
+			return c.flow().Reshape([]int{-1}).ArgMax(0)
+		}
+		return c.flow().ArgMax(c.integer("dim", 0))
+	}},
+}
+
+func softmax(head models.Head) operator {
+	return operator{"self dim dtype half_to_float", func(c call) any { return c.flow().SoftmaxAlong(head, c.integer("dim", 0)) }}
+}
+
+func activation(name string) (operator, bool) {
+	if kind, ok := plainActivations[name]; ok {
+		return operator{"self", func(c call) any { return chain.Activate(c.self(), models.NewActivation(kind)) }}, true
+	}
+	op, ok := activations[name]
+	return op, ok
+}
+
+func layer(name string) (operator, bool) {
+	const norm = "input weight bias running_mean running_var "
+	switch name {
+	case "linear":
+		return operator{"input weight bias", func(c call) any {
+			weight := chain.Required(c.value("weight"))
+			return chain.AsFlow(c.value("input")).Linear(chain.LayerName(weight), weight, c.constant("bias"))
+		}}, true
+	case "matmul", "mm", "mv", "dot":
+		second := map[string]string{"matmul": "other", "mm": "mat2", "mv": "vec", "dot": "tensor"}[name]
+		return operator{"self " + second, func(c call) any { return chain.MatMul(c.self(), c.value(second)) }}, true
+	case "addmm":
+		return operator{"self mat1 mat2 beta alpha", func(c call) any {
+			return c.Gemm(c.value("mat1"), c.value("mat2"), c.self(), c.number("alpha", 1), c.number("beta", 1))
+		}}, true
+	case "batch_norm":
+		return operator{norm + "training momentum eps cudnn_enabled", call.batchNorm}, true
+	case "native_batch_norm", "_native_batch_norm_legit", "_native_batch_norm_legit_functional":
+		return operator{norm + "training momentum eps", func(c call) any { return []any{c.batchNorm()} }}, true
+	case "_native_batch_norm_legit_no_training":
+		return operator{norm + "momentum eps", func(c call) any { return []any{c.batchNorm()} }}, true
+	case "dropout", "alpha_dropout", "feature_dropout", "feature_alpha_dropout":
+		return operator{"input p train", call.dropout}, true
+	case "native_dropout":
+		return operator{"input p train", func(c call) any { return []any{c.dropout()} }}, true
+	case "_weight_norm":
+		return operator{"v g dim", func(c call) any { return tensor.WeightNorm(chain.Required(c.value("v")), chain.Required(c.value("g"))) }}, true
+	case "sum":
+		return operator{"self dim keepdim dtype", func(c call) any { return chain.Sum(c.self(), c.integers("dim"), c.flag("keepdim")) }}, true
+	case "norm":
+		return operator{"self p dim keepdim", call.norm}, true
+	case "linalg_vector_norm":
+		return operator{"self ord dim keepdim dtype", call.norm}, true
+	case "cdist", "_cdist_forward":
+		return operator{"x1 x2 p compute_mode", func(c call) any {
+			c.requireEuclidean()
+			return chain.AsFlow(c.value("x1")).Distances(chain.Required(c.value("x2")))
+		}}, true
+	}
+	return operator{}, false
+}
+
+func (c call) batchNorm() any {
+	n := chain.Norm{Mean: c.constant("running_mean"), Variance: c.constant("running_var"),
+		Weight: c.constant("weight"), Bias: c.constant("bias"), Eps: c.number("eps", 1e-5)}
+	n.RequireStatistics()
+	if c.flag("training") {
+		chain.RefuseBatchStatistics()
+	}
+	n.Name = chain.LayerName(n.Mean)
+	return chain.AsFlow(c.value("input")).BatchNorm(n)
+}
+
+func (c call) dropout() any {
+	return c.Dropout(c.value("input"), (c.operands["train"] == nil || c.flag("train")) && c.number("p", 0) != 0)
+}
+
+func (c call) requireEuclidean() {
+	if c.number("p", 2) != 2 || c.number("ord", 2) != 2 {
+		refusal.Raise("only the Euclidean norm is supported")
+	}
+}
+
+func (c call) norm() any {
+	c.requireEuclidean()
+	return c.Norm(c.self(), c.integers("dim"), c.flag("keepdim"))
+}

@@ -1,0 +1,111 @@
+package aten
+
+import (
+	"math"
+
+	"ftnet/models/modelfile/internal/chain"
+	"ftnet/models/modelfile/internal/tensor"
+)
+
+func reshaping(parameters string, shape func(c call) []int) operator {
+	return operator{"self " + parameters, func(c call) any { return chain.Reshape(c.self(), shape(c)) }}
+}
+
+func permuting(parameters string, order func(c call, rank int) []int) operator {
+	return operator{"self " + parameters, func(c call) any { return chain.Permute(c.self(), order(c, len(c.shape()))) }}
+}
+
+func shaping(name string) (op operator, found bool) {
+	switch name {
+	case "view", "_unsafe_view", "view_copy":
+		op = reshaping("size", func(c call) []int { return c.integers("size") })
+	case "reshape":
+		op = reshaping("shape", func(c call) []int { return c.integers("shape") })
+	case "view_as", "reshape_as":
+		op = reshaping("other", func(c call) []int { return chain.ShapeOf(c.value("other")) })
+	case "flatten":
+		op = reshaping("start_dim end_dim", func(c call) []int {
+			return chain.Flattened(c.shape(), c.integer("start_dim", 0), c.integer("end_dim", -1))
+		})
+	case "unflatten":
+		op = reshaping("dim sizes", func(c call) []int { return chain.Unflattened(c.shape(), c.integer("dim", 0), c.integers("sizes")) })
+	case "squeeze":
+		op = reshaping("dim", func(c call) []int { return chain.Squeezed(c.shape(), c.integers("dim")) })
+	case "unsqueeze":
+		op = reshaping("dim", func(c call) []int { return chain.Unsqueezed(c.shape(), c.integers("dim")) })
+	case "permute":
+		op = permuting("dims", func(c call, _ int) []int { return c.integers("dims") })
+	case "transpose", "mT":
+		op = permuting("dim0 dim1", func(c call, rank int) []int { return chain.Swapped(rank, c.integer("dim0", -2), c.integer("dim1", -1)) })
+	case "t", "numpy_T":
+		op = permuting("", func(_ call, rank int) []int { return chain.Reversed(rank) })
+	case "expand":
+		op = operator{"self size implicit", call.expand}
+	case "expand_as":
+		op = operator{"self other", func(c call) any { return c.Expand(c.self(), chain.ShapeOf(c.value("other"))) }}
+	case "slice":
+		op = operator{"self dim start end step", func(c call) any {
+			return c.Slice(c.self(), c.integer("dim", 0), c.integer("start", 0), c.integer("end", math.MaxInt), c.integer("step", 1))
+		}}
+	case "select":
+		op = operator{"self dim index", func(c call) any {
+			picked := chain.Pick(c.self(), c.integer("dim", 0), []int{c.integer("index", 0)})
+			return chain.Reshape(picked, chain.Squeezed(chain.ShapeOf(picked), c.integers("dim")))
+		}}
+	case "cat", "concat":
+		op = operator{"tensors dim", call.join}
+	case "size", "sym_size":
+		op = operator{"self dim", call.size}
+	case "dim":
+		op = operator{"self", func(c call) any { return len(c.shape()) }}
+	case "contiguous", "clone", "detach", "alias", "data", "cpu", "lift_fresh_copy":
+		op = operator{"self memory_format", func(c call) any { return c.self() }}
+	case "to", "_to_copy", "type_as":
+		// The overloads put a type, a device or a tensor first, and a type after a device.
+		op = operator{"self other dtype layout device pin_memory non_blocking copy memory_format",
+			func(c call) any { return c.cast(c.self(), "other", "dtype") }}
+	case "scalar_tensor":
+		op = operator{"s dtype layout device pin_memory", func(c call) any { return c.cast(c.value("s"), "dtype") }}
+	default:
+		return op, false
+	}
+	return op, true
+}
+
+func (c call) expand() any {
+	shape := c.integers("size")
+	for i, size := range shape {
+		if size == -1 {
+			shape[i] = 1
+		}
+	}
+	return c.Expand(c.self(), shape)
+}
+
+func (c call) join() any {
+	items, _ := c.operands["tensors"].([]any)
+	c.Spend(len(items))
+	values := make([]chain.Value, len(items))
+	for i, item := range items {
+		values[i] = Value(item)
+	}
+	return chain.Join(values, c.integer("dim", 0))
+}
+
+// size gives a size that depends on the input as a tensor that is marked so, and any other as an int.
+func (c call) size() any {
+	shape := c.shape()
+	_, flows := c.self().(*chain.Flow)
+	sizes := make([]any, len(shape))
+	for axis, size := range shape {
+		// A trace's example batch is not the only one that it runs on.
+		if sizes[axis] = size; chain.Dynamic(size) || flows && axis == 0 && len(shape) > 1 {
+			marked := c.Of(tensor.Int64, []float64{float64(size)})
+			marked.FromBatch, sizes[axis] = true, marked
+		}
+	}
+	if c.operands["dim"] == nil {
+		return sizes
+	}
+	return sizes[tensor.Axis(c.integer("dim", 0), len(shape))]
+}

@@ -1,0 +1,64 @@
+package chain
+
+import (
+	"strconv"
+
+	"ftnet/models"
+	"ftnet/models/modelfile/internal/refusal"
+	"ftnet/models/modelfile/internal/tensor"
+)
+
+// SELU's constants, as PyTorch and ONNX define them.
+const (
+	SELUAlpha = 1.6732632423543772
+	SELUScale = 1.0507009873554805
+)
+
+// Decimal returns the shortest decimal that a float32 stands for, such as 0.01. An activation's
+// parameter is read this way, so that it is the same in every format.
+func Decimal(value float32) float64 {
+	decimal, _ := strconv.ParseFloat(strconv.FormatFloat(float64(value), 'g', -1, 32), 64)
+	return decimal
+}
+
+// ELU is scale·ELU(inputScale·z), which also spells SELU and CELU.
+func (f *Flow) ELU(alpha, inputScale, scale float64) *Flow {
+	if !(inputScale > 0) {
+		refusal.Raise("ELU and CELU need a positive parameter")
+	}
+	return f.Times(inputScale).Activate(models.Activation{Kind: models.ELU, Alpha: alpha}).Times(scale)
+}
+
+// HardSigmoid is slope·z + offset, clipped to 0…1.
+func (f *Flow) HardSigmoid(slope, offset float64) *Flow {
+	return f.Times(slope).withConstant(Add, f.graph.Scalar(offset)).Clip(0, 1)
+}
+
+// PReLU is a leaky ReLU with a learnt slope, which all neurons must share.
+func (f *Flow) PReLU(slopes *tensor.Tensor) *Flow {
+	slope, uniform := slopes.Uniform()
+	if !uniform {
+		refusal.Raise("PReLU %.80q has a slope for each neuron, and a layer may have only one activation", slopes.Name)
+	}
+	return f.Activate(models.Activation{Kind: models.LeakyReLU, Alpha: slope})
+}
+
+// Softplus is PyTorch's, which gives z itself where β·z exceeds the threshold.
+func (f *Flow) Softplus(beta, threshold float64) *Flow {
+	if !(threshold >= softplusThreshold) {
+		refusal.Raise("softplus with the threshold %v jumps there, and is not supported: use a threshold of at least %d", threshold, softplusThreshold)
+	}
+	return f.Activate(models.Activation{Kind: models.Softplus, Alpha: beta})
+}
+
+// GELU is the exact function for "none", and its approximation for "tanh".
+func (f *Flow) GELU(approximate string) *Flow {
+	kind, ok := map[string]models.Kind{"none": models.GELU, "tanh": models.GELUTanh}[approximate]
+	if !ok {
+		refusal.Raise("GELU has the unknown approximation %.40q", approximate)
+	}
+	return f.Activate(models.NewActivation(kind))
+}
+
+// CELU is α·ELU(z/α).
+func (f *Flow) CELU(alpha float64) *Flow { return f.ELU(1, 1/alpha, alpha) }

@@ -1,0 +1,346 @@
+package chain
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"ftnet/models"
+	"ftnet/models/modelfile/internal/refusal"
+	"ftnet/models/modelfile/internal/tensor"
+)
+
+// Value is a *[Flow] or a constant *[tensor.Tensor]. Operations on constants alone are computed at once.
+type Value any
+
+// AsFlow returns a value that must depend on the input.
+func AsFlow(v Value) *Flow {
+	f, ok := v.(*Flow)
+	if !ok {
+		refusal.Raise("an operand that should depend on the model's input does not")
+	}
+	return f
+}
+
+// AsConstant returns a value that must not depend on the input. It is nil for nil.
+func AsConstant(v Value) *tensor.Tensor {
+	t, ok := v.(*tensor.Tensor)
+	if !ok && v != nil {
+		refusal.Raise("a weight or a setting is not a constant tensor, as in attention or a gate, which is not supported")
+	}
+	return t
+}
+
+// Required is [AsConstant] for an operand that may not be left out.
+func Required(v Value) *tensor.Tensor {
+	if v == nil {
+		refusal.Damaged("an operand is missing")
+	}
+	return AsConstant(v)
+}
+
+// ShapeOf returns a value's shape.
+func ShapeOf(v Value) []int {
+	if f, ok := v.(*Flow); ok {
+		return f.shape
+	}
+	return Required(v).Shape
+}
+
+// Reshape gives a value another shape, of which one size may be −1.
+func Reshape(v Value, shape []int) Value {
+	if f, ok := v.(*Flow); ok {
+		return f.Reshape(shape)
+	}
+	return Required(v).Reshape(shape...)
+}
+
+// Permute reorders a value's axes.
+func Permute(v Value, order []int) Value {
+	if f, ok := v.(*Flow); ok {
+		return f.Permute(order)
+	}
+	return Required(v).Permute(order)
+}
+
+// Expand broadcasts a value to a shape, which may not repeat a flow.
+func (g *Graph) Expand(v Value, shape []int) Value {
+	if f, ok := v.(*Flow); ok {
+		return f.broadcast(g.Scalar(0).Expand(shape))
+	}
+	return Required(v).Expand(shape)
+}
+
+// Pick keeps the listed places along an axis. Of a flow, it must keep all.
+func Pick(v Value, axis int, places []int) Value {
+	if f, ok := v.(*Flow); ok {
+		if f.shape[tensor.Axis(axis, len(f.shape))] != 1 || len(places) != 1 {
+			refuseSlice()
+		}
+		return f
+	}
+	t := Required(v)
+	picked := t.Pick(axis, places)
+	if t.FromBatch && !t.Type.Float() && slices.ContainsFunc(t.Ints(), Dynamic) {
+		picked.FromBatch = slices.ContainsFunc(picked.Ints(), func(size int) bool { return size >= Batch/2 })
+	}
+	return picked
+}
+
+func refuseSlice() {
+	refusal.Raise("a slice keeps only some of a row's values, which is not supported: give the model just the columns and outputs that it uses")
+}
+
+// Slice keeps start…end−1 along an axis, with Python's rules for the ends.
+func (g *Graph) Slice(v Value, axis, start, end, step int) Value {
+	shape := ShapeOf(v)
+	size := shape[tensor.Axis(axis, len(shape))]
+	resolve := func(at int) int {
+		if at < 0 {
+			return max(at+size, 0)
+		}
+		return min(at, size)
+	}
+	start, end = resolve(start), resolve(end)
+	if start == 0 && end == size && step == 1 {
+		return v
+	}
+	if _, ok := v.(*Flow); ok || step < 1 {
+		refuseSlice()
+	}
+	g.Spend(size)
+	var places []int
+	for at := start; at < end; at += min(step, size) {
+		places = append(places, at)
+	}
+	return Pick(v, axis, places)
+}
+
+// Join concatenates values along an axis.
+func Join(values []Value, axis int) Value {
+	var flows []*Flow
+	var constants []*tensor.Tensor
+	for _, v := range values {
+		if f, ok := v.(*Flow); ok {
+			flows = append(flows, f)
+		} else {
+			constants = append(constants, Required(v))
+		}
+	}
+	if (flows == nil) == (constants == nil) {
+		Unsupported("Concat")
+	}
+	if flows != nil {
+		return concatenate(flows, axis)
+	}
+	return tensor.Concatenate(constants, axis)
+}
+
+// Sum adds along the listed axes, or along all if none is listed.
+func Sum(v Value, axes []int, keep bool) Value {
+	if len(axes) == 0 {
+		axes = Axes(len(ShapeOf(v)))
+	}
+	if f, ok := v.(*Flow); ok {
+		v = f.sum(axes)
+	} else {
+		v = Required(v).Sum(axes)
+	}
+	if keep {
+		return v
+	}
+	return Reshape(v, Squeezed(ShapeOf(v), axes))
+}
+
+// Norm is the Euclidean length along the axes, as for [Sum].
+func (g *Graph) Norm(v Value, axes []int, keep bool) Value {
+	if f, ok := v.(*Flow); ok {
+		if _, ok := f.op.(offsets); !ok {
+			Unsupported("normalize")
+		}
+	}
+	return Unary("sqrt", Sum(Binary(Power, v, g.Scalar(2)), axes, keep))
+}
+
+// Axes lists 0…rank−1.
+func Axes(rank int) []int {
+	axes := make([]int, rank)
+	for i := range axes {
+		axes[i] = i
+	}
+	return axes
+}
+
+var operators = map[Operator]func(a, b float64) float64{
+	Add: tensor.Plus, Subtract: tensor.Minus, Multiply: tensor.Times, Divide: tensor.Over,
+	Power: math.Pow, Maximum: math.Max, Minimum: math.Min,
+	Greater: func(a, b float64) float64 { return tensor.Truth(a > b) },
+	AtLeast: func(a, b float64) float64 { return tensor.Truth(a >= b) },
+	Less:    func(a, b float64) float64 { return tensor.Truth(a < b) },
+	AtMost:  func(a, b float64) float64 { return tensor.Truth(a <= b) },
+	Equal:   func(a, b float64) float64 { return tensor.Truth(a == b) },
+	Unequal: func(a, b float64) float64 { return tensor.Truth(a != b) },
+}
+
+// Binary computes a ∘ b for every element.
+func Binary(operator Operator, a, b Value) Value {
+	f, aFlows := a.(*Flow)
+	g, bFlows := b.(*Flow)
+	switch {
+	case aFlows && bFlows:
+		return f.withFlow(operator, g)
+	case aFlows:
+		return f.withConstant(operator, Required(b))
+	case bFlows:
+		return g.fromConstant(operator, Required(a))
+	}
+	return Required(a).Combine(Required(b), operators[operator])
+}
+
+var functions = map[string]func(float64) float64{
+	"exp": math.Exp, "expm1": math.Expm1, "log": math.Log, "log1p": math.Log1p, "erf": math.Erf, "sqrt": math.Sqrt, "abs": math.Abs,
+	"rsqrt":      func(v float64) float64 { return 1 / math.Sqrt(v) },
+	"reciprocal": func(v float64) float64 { return 1 / v },
+}
+
+// IsFunction reports whether [Unary] knows a name.
+func IsFunction(name string) bool { return functions[name] != nil }
+
+// Unary applies a function to every element.
+func Unary(name string, v Value) Value {
+	if f, ok := v.(*Flow); ok {
+		return f.apply(name)
+	}
+	return Required(v).Map(tensor.Float64, functions[name])
+}
+
+// Activate applies an activation to every element.
+func Activate(v Value, a models.Activation) Value {
+	if f, ok := v.(*Flow); ok {
+		return f.Activate(a)
+	}
+	return Required(v).Map(tensor.Float64, a.Eval)
+}
+
+// LayerName is the name of the layer that a weight tensor belongs to.
+func LayerName(weight *tensor.Tensor) string { return strings.TrimSuffix(weight.Name, ".weight") }
+
+// MatMul is the matrix product, as NumPy defines it.
+func MatMul(a, b Value) Value {
+	if f, ok := a.(*Flow); ok {
+		weight := Required(b)
+		if weight.Rank() == 1 {
+			sums := f.Linear(LayerName(weight), weight.Reshape(1, -1), nil)
+			return sums.Reshape(Squeezed(sums.shape, []int{-1}))
+		}
+		return f.Linear(LayerName(weight), weight.Transpose(), nil)
+	}
+	weight := Required(a)
+	f, ok := b.(*Flow)
+	switch {
+	case !ok:
+		return weight.Product(Required(b))
+	case len(f.shape) < 2:
+		return f.Linear(LayerName(weight), weight, nil)
+	}
+	swap := Swapped(len(f.shape), -1, -2)
+	return f.Permute(swap).Linear(LayerName(weight), weight, nil).Permute(swap)
+}
+
+// Swapped is the order of axes in which two have changed places.
+func Swapped(rank, a, b int) []int {
+	order := Axes(rank)
+	a, b = tensor.Axis(a, rank), tensor.Axis(b, rank)
+	order[a], order[b] = b, a
+	return order
+}
+
+// Gemm is alpha·a·b + beta·c, where c may be nil.
+func (g *Graph) Gemm(a, b, c Value, alpha, beta float64) Value {
+	scaled := func(v Value, factor float64) Value {
+		if factor == 1 {
+			return v
+		}
+		return Binary(Multiply, v, g.Scalar(factor))
+	}
+	product := scaled(MatMul(a, b), alpha)
+	if c == nil || beta == 0 {
+		return product
+	}
+	return Binary(Add, product, scaled(c, beta))
+}
+
+// Cast converts a value to another type. A flow must stay a float, unless it holds class indices.
+func (g *Graph) Cast(v Value, kind tensor.Type) Value {
+	f, ok := v.(*Flow)
+	switch {
+	case !ok:
+		return Required(v).Cast(kind)
+	case f.Decided():
+	case kind.Size() < 2 || !kind.Float():
+		refusal.Raise("the model rounds its values to %.40s, as a quantised network does: use the float model", kind)
+	case kind.Size() == 2:
+		g.Assume("The model computes in %s, whose rounding the analysis does not cover.", kind)
+	}
+	return f
+}
+
+// Dropout passes a value on, unless the graph was saved in a way that keeps dropout running.
+func (g *Graph) Dropout(v Value, active bool) Value {
+	if active {
+		refusal.Raise("the graph was saved in training mode, so its dropout makes the outputs random: call model.eval() before exporting")
+	}
+	g.Assume("Dropout is left out, as in eval mode.")
+	return v
+}
+
+// RefuseBatchStatistics refuses a BatchNorm that a graph runs in training mode.
+func RefuseBatchStatistics() {
+	refusal.Raise("BatchNorm uses each batch's own statistics, as in training mode, so a row's output depends on the other rows: " +
+		"call model.eval() before exporting")
+}
+
+// Output returns the flow to build from a graph's outputs. They may be one network's scores,
+// probabilities and top class. Among others, the user must choose.
+func (g *Graph) Output(names []string, value func(index int) Value) *Flow {
+	if len(names) == 0 {
+		refusal.Raise("the model has no output")
+	}
+	if len(names) == 1 || slices.Contains(names, g.Select) {
+		return AsFlow(value(g.Choose("outputs", names)))
+	}
+	var scores, fullest *Flow
+	most := -1
+	for i := range names {
+		var f *Flow
+		if err := refusal.Catch(func() { f = AsFlow(value(i)) }); err != nil {
+			refusal.Raise("%w (that is for the output %.80q; --select can choose one of %s)", err, names[i], refusal.List(names))
+		}
+		base, heads := f.scores()
+		if i > 0 && base != scores {
+			g.Choose("outputs from different branches", names)
+		}
+		if scores = base; heads > most {
+			fullest, most = f, heads
+		}
+	}
+	return fullest
+}
+
+// scores goes back over the operations that turn scores into probabilities or classes, and counts them.
+func (f *Flow) scores() (base *Flow, heads int) {
+	for ; f.parent != nil; f = f.parent {
+		f.graph.Spend(1)
+		switch f.op.(type) {
+		case nil:
+		case softmax, decision, bothClasses:
+			heads++
+		default:
+			if f.op != activation(models.NewActivation(models.Sigmoid)) {
+				return f, heads
+			}
+			heads++
+		}
+	}
+	return f, heads
+}

@@ -1,0 +1,245 @@
+package onnx
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"ftnet/models"
+	"ftnet/models/modelfile/internal/chain"
+	"ftnet/models/modelfile/internal/refusal"
+	"ftnet/models/modelfile/internal/tensor"
+)
+
+var operators = map[string]chain.Operator{
+	"Add": chain.Add, "Sum": chain.Add, "Sub": chain.Subtract, "Mul": chain.Multiply, "Div": chain.Divide, "Pow": chain.Power,
+	"Max": chain.Maximum, "Min": chain.Minimum, "Equal": chain.Equal,
+	"Greater": chain.Greater, "GreaterOrEqual": chain.AtLeast, "Less": chain.Less, "LessOrEqual": chain.AtMost,
+}
+
+var plainActivations = map[string]models.Kind{
+	"Relu": models.ReLU, "Sigmoid": models.Sigmoid, "Tanh": models.Tanh, "Softplus": models.Softplus,
+	"com.microsoft.Gelu": models.GELU,
+}
+
+func (n *node) lower() chain.Value {
+	for _, family := range []func() chain.Value{n.arithmetic, n.activation, n.layer, n.constantOp, n.shapeOp, n.classifierOp} {
+		if value := family(); value != nil {
+			return value
+		}
+	}
+	chain.Unsupported(n.op)
+	return nil
+}
+
+func (n *node) arithmetic() chain.Value {
+	if operator, ok := operators[n.op]; ok {
+		result := n.in(0)
+		for _, operand := range n.inputs[min(1, len(n.inputs)):] {
+			result = n.binary(operator, result, operand)
+		}
+		return result
+	}
+	switch n.op {
+	case "Neg":
+		return chain.Binary(chain.Multiply, n.in(0), n.Scalar(-1))
+	case "Not":
+		return chain.Binary(chain.Equal, n.in(0), n.Scalar(0))
+	case "Where":
+		return chain.Where(n.flow(), chain.AsFlow(n.in(1)), chain.AsFlow(n.in(2)))
+	case "ReduceSum", "ReduceSumSquare", "ReduceL2":
+		return n.reduce()
+	case "Cast":
+		return n.Cast(n.in(0), typeOf(n.integer("to", 0)))
+	case "CastLike":
+		if like, ok := n.in(1).(*tensor.Tensor); ok {
+			return n.Cast(n.in(0), like.Type)
+		}
+		return n.Cast(n.in(0), tensor.Float64)
+	}
+	if name := strings.ToLower(n.op); chain.IsFunction(name) {
+		return chain.Unary(name, n.in(0))
+	}
+	return nil
+}
+
+func (n *node) binary(operator chain.Operator, a, b chain.Value) chain.Value {
+	if n.unread["axis"] != nil { // before opset 7, where the second operand's axes start
+		own := chain.ShapeOf(b)
+		after := len(chain.ShapeOf(a)) - tensor.Axis(n.integer("axis", 0), len(chain.ShapeOf(a))) - len(own)
+		b = chain.Reshape(b, slices.Concat(own, slices.Repeat([]int{1}, max(after, 0))))
+	}
+	result := chain.Binary(operator, a, b)
+	if divisor, ok := b.(*tensor.Tensor); ok && operator == chain.Divide && !divisor.Type.Float() {
+		if quotient, ok := result.(*tensor.Tensor); ok {
+			return quotient.Map(divisor.Type, math.Trunc)
+		}
+		refusal.Raise("the model divides integers, which rounds them and is not supported")
+	}
+	return result
+}
+
+func (n *node) reduce() chain.Value {
+	value, axes, keep := n.in(0), n.list("axes", 1), n.integer("keepdims", 1) != 0
+	if n.integer("noop_with_empty_axes", 0) != 0 && len(axes) == 0 {
+		chain.Unsupported(n.op + " over no axes")
+	}
+	switch n.op {
+	case "ReduceL2":
+		return n.Norm(value, axes, keep)
+	case "ReduceSumSquare":
+		value = chain.Binary(chain.Multiply, value, value)
+	}
+	return chain.Sum(value, axes, keep)
+}
+
+func (n *node) activation() chain.Value {
+	if kind, ok := plainActivations[n.op]; ok {
+		return chain.Activate(n.in(0), models.NewActivation(kind))
+	}
+	switch n.op {
+	case "LeakyRelu":
+		return n.flow().Activate(models.Activation{Kind: models.LeakyReLU, Alpha: n.parameter("alpha", 0.01)})
+	case "PRelu":
+		return n.flow().PReLU(chain.Required(n.in(1)))
+	case "Elu":
+		return n.flow().ELU(n.parameter("alpha", 1), 1, 1)
+	case "Selu":
+		return n.flow().ELU(n.parameter("alpha", chain.SELUAlpha), 1, n.parameter("gamma", chain.SELUScale))
+	case "Celu":
+		return n.flow().CELU(n.parameter("alpha", 1))
+	case "HardSigmoid":
+		return n.flow().HardSigmoid(n.float("alpha", 0.2), n.float("beta", 0.5))
+	case "Gelu":
+		return n.flow().GELU(n.text("approximate", "none"))
+	case "Swish":
+		return n.swish(n.parameter("alpha", 1))
+	case "com.microsoft.QuickGelu":
+		return n.swish(n.parameter("alpha", 1.702))
+	case "Clip":
+		return n.clip()
+	case "Softmax":
+		return n.softmax(models.SoftmaxHead)
+	case "LogSoftmax":
+		return n.softmax(models.LogSoftmaxHead)
+	}
+	return nil
+}
+
+func (n *node) swish(alpha float64) chain.Value {
+	return chain.Binary(chain.Multiply, n.in(0), n.flow().Times(alpha).Activate(models.NewActivation(models.Sigmoid)))
+}
+
+func (n *node) clip() chain.Value {
+	value := n.in(0)
+	for i, operator := range []chain.Operator{chain.Maximum, chain.Minimum} {
+		limit := n.in(i + 1)
+		// Before opset 11 the limits are attributes, and the largest float32 stands for none.
+		if old := n.parameter([]string{"min", "max"}[i], math.MaxFloat32); math.Abs(old) < 3.4e38 {
+			limit = n.Scalar(old)
+		}
+		if limit != nil {
+			value = chain.Binary(operator, value, limit)
+		}
+	}
+	return value
+}
+
+func (n *node) softmax(head models.Head) chain.Value {
+	if n.opset >= 13 {
+		return n.flow().SoftmaxAlong(head, n.integer("axis", -1))
+	}
+	rank := len(n.shape()) // older opsets flatten all axes from this one on
+	return n.flow().Softmax(head, tensor.Axis(n.integer("axis", 1), rank), rank)
+}
+
+func (n *node) layer() chain.Value {
+	switch n.op {
+	case "MatMul":
+		return chain.MatMul(n.in(0), n.in(1))
+	case "Gemm":
+		return n.gemm()
+	case "com.microsoft.FusedGemm":
+		n.inputs = []chain.Value{n.gemm()}
+		n.op = n.text("activation", "")
+		for _, name := range []string{"alpha", "beta"} {
+			if attribute := n.attribute("activation_" + name); attribute != nil {
+				n.unread[name] = attribute
+			}
+		}
+		return n.activation()
+	case "BatchNormalization":
+		if n.training(n.integer("training_mode", 0) != 0) || slices.ContainsFunc(n.outputs[1:], func(name string) bool { return name != "" }) {
+			chain.RefuseBatchStatistics()
+		}
+		n.attribute("spatial") // the two settings differ only in the shapes of the statistics, which are checked
+		scale := chain.Required(n.in(1))
+		return n.flow().BatchNorm(chain.Norm{Name: chain.LayerName(scale), Weight: scale, Bias: chain.AsConstant(n.in(2)),
+			Mean: chain.AsConstant(n.in(3)), Variance: chain.AsConstant(n.in(4)), Eps: n.float("epsilon", 1e-5)})
+	case "Dropout":
+		return n.Dropout(n.in(0), n.training(n.in(2) != nil && slices.Contains(chain.Required(n.in(2)).Values(), 1)))
+	case "ai.onnx.ml.Scaler":
+		value := n.in(0)
+		if offset := n.floats("offset"); offset != nil {
+			value = chain.Binary(chain.Subtract, value, offset)
+		}
+		if scale := n.floats("scale"); scale != nil {
+			value = chain.Binary(chain.Multiply, value, scale)
+		}
+		return value
+	}
+	return nil
+}
+
+// training adds to a newer opset's flag the is_test attribute that opsets before 7 have.
+func (n *node) training(flagged bool) bool { return flagged || n.integer("is_test", 1) == 0 }
+
+func (n *node) gemm() chain.Value {
+	operands := []chain.Value{n.in(0), n.in(1)}
+	if shape := n.shape(); len(shape) > 2 && n.opset < 7 { // Caffe2's converter relied on an implied flatten
+		operands[0] = chain.Reshape(operands[0], chain.Flattened(shape, 1, -1))
+	}
+	for i, name := range []string{"transA", "transB"} {
+		if n.integer(name, 0) != 0 {
+			operands[i] = chain.Permute(operands[i], []int{1, 0})
+		}
+	}
+	return n.Gemm(operands[0], operands[1], n.in(2), n.float("alpha", 1), n.float("beta", 1))
+}
+
+// classifierOp reads the nodes that turn probabilities into labels.
+func (n *node) classifierOp() chain.Value {
+	switch n.op {
+	case "ArgMax":
+		n.attribute("select_last_index") // a tie never counts as right
+		return n.keepingAxis(n.integer("axis", 0), n.flow().ArgMax)
+	case "ai.onnx.ml.ZipMap":
+		if labels := n.attribute("classlabels_strings"); labels != nil {
+			n.classes(labels.texts(attributeTexts))
+		} else {
+			n.classes(n.vector(n.attribute("classlabels_int64s").integers(attributeInts)))
+		}
+		return n.flow()
+	case "ai.onnx.ml.ArrayFeatureExtractor":
+		return n.label()
+	}
+	return nil
+}
+
+func (n *node) keepingAxis(axis int, reduce func(axis int) *chain.Flow) chain.Value {
+	reduced := reduce(axis)
+	if n.integer("keepdims", 1) != 0 {
+		return reduced
+	}
+	return reduced.Reshape(chain.Squeezed(reduced.Shape(), []int{axis}))
+}
+
+// label reads the look-up of a class's label by its index.
+func (n *node) label() chain.Value {
+	index, ok := n.in(1).(*chain.Flow)
+	if !ok || !index.Decided() {
+		refusal.Raise("%s looks rows up, as an embedding does, or picks columns, which is not supported", n.op)
+	}
+	n.classes(n.in(0))
+	return index
+}

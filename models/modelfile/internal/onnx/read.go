@@ -1,0 +1,277 @@
+// Package onnx reads and writes ONNX models.
+package onnx
+
+import (
+	"io"
+	"strconv"
+
+	"ftnet/models/modelfile/internal/chain"
+	"ftnet/models/modelfile/internal/record"
+	"ftnet/models/modelfile/internal/refusal"
+	"ftnet/models/modelfile/internal/tensor"
+)
+
+// Format names the format.
+const Format = "ONNX"
+
+// MaxSize is the most bytes that a protocol buffer may have.
+const MaxSize = 2<<30 - 1
+
+const (
+	maxDepth     = 20_000 // nodes on one path
+	maxNesting   = 32     // functions and branches within one another
+	newestOpset  = 26
+	costOfAValue = 32 // in numbers of the budget
+)
+
+type reader struct {
+	*chain.Graph
+	folder    *Folder
+	opset     int
+	functions map[string]message
+	input     string
+	depth     int
+}
+
+// scope holds the values of a graph, a branch or a function's call. Each is computed when first needed.
+type scope struct {
+	*reader
+	outer      *scope
+	nesting    int
+	attributes map[string]message // of the function's call
+	sources    map[string]func() chain.Value
+}
+
+// Trace reads a model.
+func Trace(g *chain.Graph, file *io.SectionReader, folder *Folder) *chain.Flow {
+	model := message(tensor.ReadAll(file, "the ONNX model", MaxSize))
+	g.Format, g.OwnRecord = Format, model.entry(modelMetadata, record.Key)
+	r := &reader{Graph: g, folder: folder, functions: map[string]message{}}
+	for opset := range model.all(modelOpset) {
+		if standard(opset.text(opsetDomain)) {
+			r.opset = opset.integer(opsetVersion)
+		}
+	}
+	graph := model.get(modelGraph)
+	if graph == nil || r.opset < 1 && model.integer(modelIRVersion) > 2 {
+		refusal.Damaged("the ONNX model lacks its graph or its opset")
+	}
+	if r.opset > newestOpset {
+		refusal.Raise("ONNX opset %d is newer than %d, the last one known to this release: export with an older opset", r.opset, newestOpset)
+	}
+	for function := range model.all(modelFunction) {
+		g.Spend(costOfAValue)
+		r.functions[function.text(functionDomain)+"."+function.text(functionName)+":"+function.text(functionOverload)] = function
+	}
+	s := &scope{reader: r, sources: map[string]func() chain.Value{}}
+	s.defineGraph(graph)
+	outputs := outputNames(graph)
+	return g.Output(outputs, func(i int) chain.Value { return s.value(outputs[i]) })
+}
+
+func standard(domain string) bool { return domain == "" || domain == "ai.onnx" }
+
+func outputNames(graph message) []string {
+	const most = 1000
+	var names []string
+	for output := range graph.all(graphOutput) {
+		if names = append(names, output.text(valueName)); len(names) > most {
+			refusal.Raise("the graph has more than the limit of %d outputs", most)
+		}
+	}
+	return names
+}
+
+func (s *scope) define(name string, compute func() chain.Value) {
+	s.Spend(costOfAValue)
+	if s.sources[name] != nil {
+		refusal.Damaged("the graph defines %.80q twice", name)
+	}
+	s.sources[name] = func() chain.Value {
+		s.sources[name] = func() chain.Value {
+			refusal.Damaged("the value %.80q depends on itself", name)
+			return nil
+		}
+		value := compute()
+		s.sources[name] = func() chain.Value { return value }
+		return value
+	}
+}
+
+func (s *scope) value(name string) chain.Value {
+	if name == "" {
+		return nil
+	}
+	for ; s != nil; s = s.outer {
+		if source := s.sources[name]; source != nil {
+			return source()
+		}
+	}
+	refusal.Damaged("nothing in the graph gives the value %.80q", name)
+	return nil
+}
+
+func (s *scope) defineGraph(graph message) {
+	for range graph.all(graphSparse) {
+		refusal.Raise("the graph has sparse weights, which are not supported: export them dense")
+	}
+	for initializer := range graph.all(graphInitializer) {
+		name := initializer.text(tensorName)
+		s.define(name, func() chain.Value { return s.constant(name, initializer) })
+	}
+	for input := range graph.all(graphInput) {
+		if name := input.text(valueName); s.sources[name] == nil { // older models list their weights as inputs too
+			s.define(name, func() chain.Value { return s.start(name, input) })
+		}
+	}
+	for node := range graph.all(graphNode) {
+		s.defineNode(node)
+	}
+}
+
+func (s *scope) start(name string, input message) *chain.Flow {
+	if s.input != "" {
+		refusal.Raise("the model has several inputs, %.80q and %.80q, or was exported without its weights: "+
+			"export it with its weights and one input that holds all features", s.input, name)
+	}
+	s.input = name
+	var shape []int
+	for dim := range input.get(valueType).get(typeTensor).get(typeShape).all(shapeDim) {
+		size := dim.integer(dimValue)
+		if size <= 0 {
+			size = chain.Batch
+		}
+		shape = append(shape, size)
+		tensor.Count(shape)
+	}
+	if last := len(shape) - 1; last >= 0 && shape[last] == chain.Batch {
+		shape[last] = chain.AnyWidth
+	}
+	return s.Input(shape)
+}
+
+func (s *scope) defineNode(m message) {
+	outputs := m.texts(nodeOutput)
+	var results []chain.Value
+	for i, name := range outputs {
+		if name == "" {
+			continue
+		}
+		s.define(name, func() chain.Value {
+			if results == nil {
+				results = s.evaluate(m, outputs)
+			}
+			if i >= len(results) || results[i] == nil {
+				refusal.Raise("output %d of a %.40s node is used, which is not supported", i+1, m.text(nodeOp))
+			}
+			return results[i]
+		})
+	}
+}
+
+func (s *scope) evaluate(m message, outputs []string) (results []chain.Value) {
+	if s.depth++; s.depth > maxDepth {
+		refusal.Raise("the graph is deeper than the limit of %d nodes", maxDepth)
+	}
+	n := &node{scope: s, op: m.text(nodeOp), outputs: outputs, unread: s.attributesOf(m)}
+	for _, name := range m.texts(nodeInput) {
+		n.inputs = append(n.inputs, s.value(name))
+	}
+	s.depth--
+	domain := m.text(nodeDomain)
+	if !standard(domain) {
+		n.op = domain + "." + n.op
+	}
+	if function := s.functions[n.op+":"+m.text(nodeOverload)]; function != nil {
+		return n.call(function)
+	}
+	if n.op == "If" {
+		return n.branch()
+	}
+	refusal.Within("node "+refusal.List(outputs[:1]), func() {
+		results = []chain.Value{n.lower()}
+		n.refuseUnread()
+	})
+	return results
+}
+
+func (s *scope) attributesOf(m message) map[string]message {
+	attributes := map[string]message{}
+	for attribute := range m.all(nodeAttribute) {
+		s.Spend(costOfAValue)
+		name := attribute.text(attributeName)
+		if reference := attribute.text(attributeReference); reference != "" {
+			attribute = s.attributes[reference]
+			s.Spend(len(attribute))
+		}
+		if attribute != nil {
+			attributes[name] = attribute
+		}
+	}
+	return attributes
+}
+
+func (s *scope) inner(body message) *scope {
+	if s.nesting == maxNesting {
+		refusal.Raise("functions or branches are nested deeper than the limit of %d", maxNesting)
+	}
+	s.Spend(len(body))
+	return &scope{reader: s.reader, nesting: s.nesting + 1, sources: map[string]func() chain.Value{}}
+}
+
+func (s *scope) values(names []string) []chain.Value {
+	values := make([]chain.Value, len(names))
+	for i, name := range names {
+		values[i] = s.value(name)
+	}
+	return values
+}
+
+// call runs one of the model's own functions.
+func (n *node) call(function message) []chain.Value {
+	s := n.inner(function)
+	s.attributes = n.unread
+	for attribute := range function.all(functionDefault) {
+		if name := attribute.text(attributeName); s.attributes[name] == nil {
+			s.attributes[name] = attribute
+		}
+	}
+	for i, name := range function.texts(functionInput) {
+		s.define(name, func() chain.Value { return n.in(i) })
+	}
+	for node := range function.all(functionNode) {
+		s.defineNode(node)
+	}
+	return s.values(function.texts(functionOutput))
+}
+
+// branch follows an If whose condition is the same for every input.
+func (n *node) branch() []chain.Value {
+	condition, ok := n.in(0).(*tensor.Tensor)
+	if !ok || condition.FromBatch || condition.Count() != 1 {
+		refusal.Raise("an If node takes a branch that depends on the input, and only a plain chain of layers can be analysed")
+	}
+	name := "then_branch"
+	if condition.Values()[0] == 0 {
+		name = "else_branch"
+	}
+	graph := n.unread[name].get(attributeGraph)
+	s := n.inner(graph)
+	s.outer, s.attributes = n.scope, n.attributes
+	s.defineGraph(graph)
+	return s.values(outputNames(graph))
+}
+
+// classes records the labels that a classifier gives its outputs, unless they are 0, 1, 2….
+func (r *reader) classes(labels chain.Value) {
+	names, ok := labels.([]string)
+	plain := !ok
+	if !ok {
+		for i, label := range chain.Required(labels).Values() {
+			names, plain = append(names, strconv.FormatFloat(label, 'f', -1, 64)), plain && label == float64(i)
+		}
+	}
+	if !plain {
+		r.Record.ClassNames = names
+	}
+}

@@ -1,0 +1,196 @@
+package pt2
+
+import (
+	"cmp"
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"ftnet/models/modelfile/internal/aten"
+	"ftnet/models/modelfile/internal/chain"
+	"ftnet/models/modelfile/internal/refusal"
+)
+
+const newestSchema = 8
+
+type program struct {
+	Module struct {
+		Graph struct {
+			Nodes   []json.RawMessage
+			Tensors map[string]tensorMeta `json:"tensor_values"`
+		}
+		Signature struct {
+			Inputs  []map[string]spec `json:"input_specs"`
+			Outputs []map[string]spec `json:"output_specs"`
+		}
+	} `json:"graph_module"`
+	Schema json.RawMessage `json:"schema_version"`
+}
+
+type spec struct {
+	Arg       json.RawMessage
+	Parameter string `json:"parameter_name"`
+	Buffer    string `json:"buffer_name"`
+	Constant  string `json:"tensor_constant_name"`
+}
+
+type node struct {
+	Target string
+	Inputs []struct {
+		Name string
+		Arg  json.RawMessage
+	}
+	Outputs []json.RawMessage
+}
+
+// interpreter holds the value of each name in the graph.
+type interpreter struct {
+	*store
+	values map[string]any
+}
+
+func decode[T any](text []byte) (value T) {
+	refusal.Check(json.Unmarshal(text, &value))
+	return value
+}
+
+func (s *store) run(entry string) *chain.Flow {
+	p := decode[program](s.archive.Text(entry))
+	var schema struct{ Major int }
+	if json.Unmarshal(p.Schema, &schema) == nil && schema.Major > newestSchema {
+		refusal.Raise("the program has schema version %d, and this release reads up to %d: export to ONNX instead", schema.Major, newestSchema)
+	}
+	in := &interpreter{s, map[string]any{}}
+	in.bindInputs(&p)
+	for _, text := range p.Module.Graph.Nodes {
+		in.step(decode[node](text))
+	}
+	var names []string
+	var outputs []any
+	for _, output := range p.Module.Signature.Outputs {
+		if spec, ok := output["user_output"]; ok {
+			names, outputs = append(names, strconv.Itoa(len(names))), append(outputs, in.argument(spec.Arg))
+		} else if _, ok := output["user_input_mutation"]; !ok {
+			refusal.Raise("the program changes its stored tensors on each call, as in training mode: call model.eval() before exporting")
+		}
+	}
+	return s.Output(names, func(i int) chain.Value { return aten.Value(outputs[i]) })
+}
+
+func (in *interpreter) bindInputs(p *program) {
+	started := false
+	for _, input := range p.Module.Signature.Inputs {
+		for kind, spec := range input {
+			if spec.Arg == nil {
+				continue // a constant that the export has already put into the graph
+			}
+			name := nameOf(spec.Arg)
+			if stored := in.tensors[cmp.Or(spec.Parameter, spec.Buffer, spec.Constant)]; kind != "user_input" && stored != nil {
+				in.values[name] = stored
+			} else if meta, ok := p.Module.Graph.Tensors[name]; ok && kind == "user_input" {
+				if started {
+					refusal.Raise("the model has several inputs: export it with one input that holds all features")
+				}
+				in.values[name], started = aten.NewVariable(in.Input(sizes(meta.Sizes))), true
+			}
+		}
+	}
+}
+
+// nameOf returns the name of the value that an argument refers to, or "".
+func nameOf(argument []byte) string {
+	type reference struct {
+		Name     string
+		Symbolic string `json:"as_name"`
+	}
+	r := decode[struct {
+		reference
+		Tensor reference `json:"as_tensor"`
+		Int    reference `json:"as_sym_int"`
+		Bool   reference `json:"as_sym_bool"`
+		Float  reference `json:"as_sym_float"`
+	}](argument)
+	return cmp.Or(r.Name, r.Symbolic, r.Tensor.Name, r.Int.Symbolic, r.Bool.Symbolic, r.Float.Symbolic)
+}
+
+func (in *interpreter) step(n node) {
+	name, isAten := strings.CutPrefix(n.Target, "torch.ops.aten.")
+	name, isPython := strings.CutPrefix(name, "_operator.")
+	if !isAten && !isPython {
+		chain.Unsupported(n.Target)
+	}
+	name, _, _ = strings.Cut(name, ".")
+	if strings.HasPrefix(name, "_assert") || strings.HasPrefix(name, "sym_constrain") {
+		return
+	}
+	var positional []any
+	named := map[string]any{}
+	for _, input := range n.Inputs {
+		if isPython {
+			positional = append(positional, in.argument(input.Arg))
+		} else {
+			named[input.Name] = in.argument(input.Arg)
+		}
+	}
+	result := aten.Call(in.Graph, name, positional, named)
+	if list, ok := result.([]any); ok && len(list) > 0 {
+		result = list[0] // the others are statistics and masks
+	}
+	if len(n.Outputs) > 0 {
+		in.values[nameOf(n.Outputs[0])] = result
+	}
+}
+
+// argument decodes a union, which is an object with one key that names its kind.
+func (in *interpreter) argument(text json.RawMessage) any {
+	union := decode[map[string]json.RawMessage](text)
+	for kind, value := range union {
+		if len(union) == 1 {
+			return in.variant(kind, value)
+		}
+	}
+	refusal.Damaged("an argument in the program is not of exactly one kind")
+	return nil
+}
+
+func (in *interpreter) variant(kind string, value json.RawMessage) any {
+	switch kind {
+	case "as_none", "as_device", "as_layout", "as_memory_format":
+		return nil
+	case "as_bool":
+		return decode[bool](value)
+	case "as_int":
+		return decode[int](value)
+	case "as_float":
+		number, err := strconv.ParseFloat(strings.Trim(string(value), `"`), 64) // infinities are strings
+		refusal.Check(err)
+		return number
+	case "as_string":
+		return decode[string](value)
+	case "as_scalar_type":
+		return scalarType(decode[int](value))
+	case "as_tensor":
+		return in.lookUp(nameOf(value))
+	case "as_sym_int", "as_sym_bool", "as_sym_float":
+		if name := nameOf(value); name != "" {
+			return in.lookUp(name)
+		}
+		return in.variant(strings.Replace(kind, "sym_", "", 1), decode[map[string]json.RawMessage](value)[strings.Replace(kind, "sym_", "", 1)])
+	case "as_ints", "as_floats", "as_tensors", "as_sym_ints":
+		items := []any{}
+		for _, item := range decode[[]json.RawMessage](value) {
+			items = append(items, in.variant(strings.TrimSuffix(kind, "s"), item))
+		}
+		return items
+	}
+	refusal.Raise("an argument of the kind %.40q, as in a branch or a loop, is not supported", kind)
+	return nil
+}
+
+func (in *interpreter) lookUp(name string) any {
+	value, ok := in.values[name]
+	if !ok {
+		refusal.Raise("the program uses %.80q, which is missing or is not a plain dense tensor", name)
+	}
+	return value
+}

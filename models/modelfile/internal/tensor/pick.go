@@ -1,0 +1,89 @@
+package tensor
+
+import (
+	"math"
+	"slices"
+
+	"github.com/x448/float16"
+
+	"ftnet/models/modelfile/internal/refusal"
+)
+
+// Pick keeps the listed places along an axis. They may count from the end.
+func (t *Tensor) Pick(axis int, places []int) *Tensor {
+	axis = Axis(axis, t.Rank())
+	shape := slices.Clone(t.Shape)
+	shape[axis] = len(places)
+	t.budget.Spend(Count(shape))
+	inner, size := Count(t.Shape[axis+1:]), t.Shape[axis]
+	values, picked := t.Values(), make([]float64, 0, Count(shape))
+	for len(picked) < cap(picked) {
+		for _, place := range places {
+			if place < -size || place >= size {
+				refusal.Damaged("the index %d is out of range for %d elements", place, size)
+			}
+			picked = append(picked, values[(place+size)%size*inner:][:inner]...)
+		}
+		values = values[size*inner:]
+	}
+	return t.derive(picked, shape)
+}
+
+// Concatenate joins tensors along an axis.
+func Concatenate(parts []*Tensor, axis int) *Tensor {
+	first := parts[0]
+	axis = Axis(axis, first.Rank())
+	shape := slices.Clone(first.Shape)
+	shape[axis] = 0
+	values := make([][]float64, len(parts))
+	for i, part := range parts {
+		if part.Rank() != first.Rank() || !slices.Equal(part.Shape[:axis], shape[:axis]) || !slices.Equal(part.Shape[axis+1:], shape[axis+1:]) {
+			refusal.Damaged("tensors of shapes %v and %v are joined", first.Shape, part.Shape)
+		}
+		shape[axis] += part.Shape[axis]
+		values[i] = part.Values()
+	}
+	var joined []float64
+	for rows, row := Count(shape[:axis]), 0; len(joined) < Count(shape); row++ {
+		first.budget.Spend(len(parts))
+		for _, part := range values {
+			joined = append(joined, part[row*(len(part)/rows):][:len(part)/rows]...)
+		}
+	}
+	result := first.derive(joined, shape)
+	result.FromBatch = slices.ContainsFunc(parts, func(t *Tensor) bool { return t.FromBatch })
+	return result
+}
+
+// Cast converts the elements to another type, rounding as that conversion does.
+func (t *Tensor) Cast(kind Type) *Tensor {
+	switch {
+	case kind == t.Type, t.Type.Float() && kind.Float() && kind.Size() >= 4 && kind.Size() >= t.Type.Size():
+		return t
+	case kind == Float64:
+		return t.Map(kind, func(v float64) float64 { return v })
+	case kind == Float32:
+		return t.Map(kind, func(v float64) float64 { return float64(float32(v)) })
+	case kind == "float16":
+		return t.Map(kind, func(v float64) float64 { return half(float16.Fromfloat32(float32(v)).Bits()) })
+	case kind == "bfloat16":
+		return t.Map(kind, func(v float64) float64 {
+			bits := math.Float32bits(float32(v))
+			return float64(math.Float32frombits((bits + 0x7fff + bits>>16&1) &^ 0xffff))
+		})
+	case kind == Bool:
+		return t.Map(kind, func(v float64) float64 { return Truth(v != 0) })
+	case kind == Int64 || kind == "int32":
+		return t.Map(kind, math.Trunc)
+	}
+	refusal.Raise("a cast of tensor %.80q to %.40s, as in a quantised network, is not supported", t.Name, kind)
+	return nil
+}
+
+// Truth is how a tensor of the type [Bool] holds a condition.
+func Truth(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

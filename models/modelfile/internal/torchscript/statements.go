@@ -1,0 +1,143 @@
+package torchscript
+
+import (
+	"ftnet/models/modelfile/internal/refusal"
+	"ftnet/models/modelfile/internal/tensor"
+)
+
+// function is a def, with the module that it is a method of.
+type function struct {
+	definition *statement
+	bound      []any
+}
+
+// frame is one call's variables.
+type frame struct {
+	*interpreter
+	variables map[string]any
+	result    any
+	returned  bool
+}
+
+func (in *interpreter) call(definition *statement, positional []any, named map[string]any) any {
+	f := &frame{interpreter: in, variables: map[string]any{}}
+	in.Spend(len(definition.tokens))
+	c := &cursor{definition.tokens[2:]}
+	c.expect("(")
+	for i := 0; !c.accept(")"); i++ {
+		name := c.next()
+		c.skipType()
+		value, given := named[name]
+		if i < len(positional) {
+			value, given = positional[i], true
+		}
+		if c.accept("=") {
+			if otherwise := f.expression(c); !given {
+				value, given = otherwise, true
+			}
+		}
+		if !given {
+			refusal.Raise("%.40s needs the argument %.40q: a model must have one input, which holds all features", definition.tokens[1], name)
+		}
+		f.variables[name] = value
+		c.accept(",")
+	}
+	f.run(definition.body)
+	return f.result
+}
+
+func (f *frame) run(block []*statement) {
+	defer f.descend()()
+	for i := 0; i < len(block) && !f.returned; i++ {
+		s := block[i]
+		f.Spend(4 * len(s.tokens))
+		c := &cursor{s.tokens}
+		switch {
+		case c.accept("pass"):
+		case c.accept("return"):
+			f.result, f.returned = f.expressions(c), true
+		case c.accept("if"):
+			var otherwise []*statement
+			if i+1 < len(block) && block[i+1].starts("else", ":") {
+				otherwise, i = block[i+1].body, i+1
+			}
+			f.branch(f.expression(c), s.body, otherwise)
+			c.expect(":")
+		case c.accept("for"):
+			f.loop(c, s.body)
+		case s.body != nil:
+			c.refuse()
+		default:
+			f.assign(c)
+		}
+		if len(c.rest) > 0 {
+			c.refuse()
+		}
+	}
+}
+
+func (f *frame) branch(condition any, then, otherwise []*statement) {
+	taken, fixed := condition.(bool)
+	if t, ok := condition.(*tensor.Tensor); ok && !t.FromBatch && t.Count() == 1 {
+		taken, fixed = t.Values()[0] != 0, true
+	}
+	if !fixed {
+		// A check on the input only narrows the inputs that the model accepts.
+		if taken = f.raises(otherwise); taken == f.raises(then) {
+			refusal.Raise("the model takes a branch that depends on its input, and only a plain chain of layers can be analysed")
+		}
+	}
+	if taken {
+		f.run(then)
+	} else {
+		f.run(otherwise)
+	}
+}
+
+func (f *frame) raises(block []*statement) bool {
+	return f.member(&statement{body: block}, "ops", ".", "prim", ".", "RaiseException") != nil
+}
+
+func (f *frame) loop(c *cursor, body []*statement) {
+	counter := c.next()
+	for _, token := range []string{"in", "range", "("} {
+		c.expect(token)
+	}
+	count, fixed := f.expression(c).(int)
+	if !fixed {
+		refusal.Raise("the model has a loop whose length depends on its input, as a recurrent network has, which is not supported")
+	}
+	c.expect(")")
+	c.expect(":")
+	for i := 0; i < count && !f.returned; i++ {
+		f.Spend(4)
+		f.variables[counter] = i
+		f.run(body)
+	}
+}
+
+// assign runs "a = …", "a : Type = …", "a, b = …" or an expression alone.
+func (f *frame) assign(c *cursor) {
+	switch c.peek(1) {
+	case "=", ":":
+		name := c.next()
+		c.skipType()
+		c.expect("=")
+		f.variables[name] = f.expressions(c)
+	case ",":
+		var names []string
+		for !c.accept("=") {
+			names = append(names, c.next())
+			c.accept(",")
+		}
+		values, _ := f.expressions(c).([]any)
+		if len(values) != len(names) {
+			refusal.Raise("the code unpacks %d values into %d names: if they are the input's sizes, trace the model instead", len(values), len(names))
+		}
+		for i, value := range values {
+			f.variables[names[i]] = value
+		}
+	default:
+		f.expression(c)
+	}
+}

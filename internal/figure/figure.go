@@ -1,0 +1,95 @@
+// Package figure prints numbers for people, rounded so that the printed figure is still true.
+//
+// Print an upper bound (a proved error, attacked accuracy) with Up, a lower bound (a witnessed
+// error, certified accuracy) with Down, and anything else with Near.
+package figure
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+const digits = 4
+
+// Near rounds to four significant digits.
+func Near(x float64) string { return text(round(x, digits, 0)) }
+
+// Up gives a figure that is not below x.
+func Up(x float64) string { return text(round(x, digits, 1)) }
+
+// Down gives a figure that is not above x.
+func Down(x float64) string { return text(round(x, digits, -1)) }
+
+// Pair prints two numbers, low ≤ high, rounded towards each other. It adds digits until the
+// figures compare as the numbers do: for a bound under a budget, or a budget under a witness.
+func Pair(low, high float64) (lowText, highText string) {
+	for n := digits; n < 16; n++ {
+		if up, down := round(low, n, 1), round(high, n, -1); up < down || up == down && low == high {
+			return text(up), text(down)
+		}
+	}
+	return text(low), text(high)
+}
+
+// round keeps n significant digits. A direction of 1 rounds up, −1 down and 0 to the nearest.
+func round(x float64, n int, direction float64) float64 {
+	nearest := func(x float64) float64 {
+		rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'e', n-1, 64), 64) // overflow gives Inf
+		return rounded
+	}
+	rounded := nearest(x)
+	if (rounded-x)*direction < 0 {
+		_, power := scientific(x)
+		rounded = nearest(rounded + direction*math.Pow10(power-n+1))
+	}
+	return rounded
+}
+
+func text(x float64) string {
+	switch size := math.Abs(x); {
+	case math.IsInf(x, 0) || math.IsNaN(x):
+		return "unbounded"
+	case x == 0:
+		return "0"
+	case size >= 1e-3 && size < 1e6:
+		return strconv.FormatFloat(x, 'f', -1, 64)
+	}
+	mantissa, power := scientific(x)
+	return fmt.Sprintf("%se%d", mantissa, power)
+}
+
+func scientific(x float64) (mantissa string, power int) {
+	mantissa, exponent, _ := strings.Cut(strconv.FormatFloat(x, 'e', -1, 64), "e")
+	power, _ = strconv.Atoi(exponent)
+	return mantissa, power
+}
+
+// PercentDown prints a share as a percentage that is not above it.
+func PercentDown(share float64) string { return percent(math.Floor(share*1e4 + 1e-9)) }
+
+// PercentUp prints a share as a percentage that is not below it.
+func PercentUp(share float64) string { return percent(math.Ceil(share*1e4 - 1e-9)) }
+
+// percent's callers allow 1e-9 for a share such as 0.211, which a float holds only nearly.
+func percent(hundredths float64) string { return text(hundredths/100) + "%" }
+
+// Count prints a number of things: "1 row", "1,000 rows".
+func Count(n int, thing string) string {
+	switch {
+	case n == 1:
+		return "1 " + thing
+	case strings.HasSuffix(thing, "sh"):
+		return Whole(n) + " " + thing + "es"
+	}
+	return Whole(n) + " " + thing + "s"
+}
+
+// Whole prints a count with commas between its thousands.
+func Whole(n int) string {
+	if n < 1000 {
+		return strconv.Itoa(n)
+	}
+	return fmt.Sprintf("%s,%03d", Whole(n/1000), n%1000)
+}

@@ -1,0 +1,169 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ftnet/configs"
+	"ftnet/internal/batch"
+	"ftnet/internal/figure"
+	"ftnet/lint"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+type evalFlags struct {
+	input           []float64
+	row             int
+	hasRow          bool
+	crashes, faults []string
+}
+
+func (a *app) evalCommand() *cobra.Command {
+	var f evalFlags
+	cmd := &cobra.Command{
+		Use:   "eval MODEL",
+		Short: "Print a model's outputs, with or without faults",
+		Long: `eval prints the outputs before the head as CSV, in float64 and full precision. With faults, it also
+says on standard error how far the outputs moved. Layers count from 1; neurons, inputs and rows from 0.`,
+		Example: `  ftlint eval model.pt --data rows.csv
+  ftlint eval model.pt --data rows.csv --row 12 --crash 1:17,2:3
+  ftlint eval model.pt --input=0.5,-1 --fault 1:17=-0.8       a Byzantine neuron
+  ftlint eval model.pt --input=0.5,-1 --fault 2:0:17          the connection from 1:17 to 2:0 is cut`,
+		Args: arguments(1),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if f.hasRow = cmd.Flags().Changed("row"); f.input != nil && (f.hasRow || cmd.Flags().Changed("data")) {
+				return errors.New("give --input, or --data and --row, but not both")
+			}
+			return a.eval(paths[0], f)
+		},
+	}
+	flags := cmd.Flags()
+	flags.Float64SliceVar(&f.input, "input", nil, "one input's `VALUES`, in place of --data")
+	flags.IntVar(&f.row, "row", 0, "only row `N` of the data")
+	flags.StringArrayVar(&f.crashes, "crash", nil, "neurons that output 0: `LAYER:NEURON[,…]`")
+	flags.StringArrayVar(&f.faults, "fault", nil, "any faults: `LAYER:NEURON[:FROM][=VALUE][,…]`, with FROM for a connection")
+	configs.AddLintFlags(flags, configs.ModelFlags|configs.DataFlags)
+	return cmd
+}
+
+func (a *app) eval(path string, f evalFlags) error {
+	settings, err := a.source.For(path)
+	if err != nil {
+		return err
+	}
+	job, err := lint.Open(path, settings)
+	if err != nil {
+		return err
+	}
+	net := job.Model.Network
+	faults, err := f.faultSet(net)
+	if err != nil {
+		return err
+	}
+	rows, err := f.rows(job)
+	if err != nil {
+		return err
+	}
+	outputs := evaluate(net, rows, faults)
+	if err := writeCSV(a.stdout, outputs); err != nil {
+		return err
+	}
+	if len(faults) > 0 {
+		fmt.Fprintln(a.stderr, describeChange(evaluate(net, rows, nil), outputs, job.Classifies()))
+	}
+	return nil
+}
+
+func (f evalFlags) faultSet(net *models.Network) (fault.Set, error) {
+	crashes, err := fault.ParseSet(strings.Join(f.crashes, ","))
+	if err != nil {
+		return nil, fmt.Errorf("--crash: %w", err)
+	}
+	if slices.ContainsFunc(crashes, func(f fault.Fault) bool { return f.Value != 0 }) {
+		return nil, errors.New("--crash: a crashed signal is 0; give other values with --fault")
+	}
+	others, err := fault.ParseSet(strings.Join(f.faults, ","))
+	if err != nil {
+		return nil, fmt.Errorf("--fault: %w", err)
+	}
+	faults := slices.Concat(crashes, others)
+	return faults, faults.Validate(net)
+}
+
+func (f evalFlags) rows(job *lint.Job) (models.Matrix, error) {
+	if inputs := job.Model.Network.Inputs(); f.input != nil {
+		if len(f.input) != inputs || slices.ContainsFunc(f.input, func(x float64) bool { return !lint.Bound(x).Finite() }) {
+			return models.Matrix{}, fmt.Errorf("--input has %s, and %s takes %s", figure.Count(len(f.input), "value"), job.Path, figure.Count(inputs, "finite number"))
+		}
+		return models.Matrix{Rows: 1, Cols: inputs, Values: f.input}, nil
+	}
+	switch err := job.ReadData(); {
+	case err != nil:
+		return models.Matrix{}, err
+	case job.Data == nil:
+		return models.Matrix{}, errors.New("there is nothing to evaluate: add --data FILE or --input=VALUES")
+	case !f.hasRow:
+		return job.Data.Inputs, nil
+	case f.row < 0 || f.row >= job.Data.Inputs.Rows:
+		return models.Matrix{}, fmt.Errorf("--row %d: the data has rows 0 to %d", f.row, job.Data.Inputs.Rows-1)
+	}
+	return job.Data.Inputs.Slice(f.row, f.row+1), nil
+}
+
+// evaluate gives a single row to the reference that witnesses are stated in, to agree to the last bit.
+func evaluate(net *models.Network, rows models.Matrix, faults fault.Set) models.Matrix {
+	if rows.Rows == 1 {
+		return models.Matrix{Rows: 1, Cols: net.Outputs(), Values: faults.Eval(net, rows.Row(0))}
+	}
+	return batch.Outputs(net, rows, faults)
+}
+
+func writeCSV(w io.Writer, outputs models.Matrix) error {
+	buffered := bufio.NewWriterSize(w, 1<<16)
+	names := make([]string, outputs.Cols)
+	for i := range names {
+		names[i] = fmt.Sprint("output_", i)
+	}
+	fmt.Fprintln(buffered, strings.Join(names, ","))
+	var line []byte
+	for row := range outputs.Rows {
+		line = line[:0]
+		for _, value := range outputs.Row(row) {
+			line = append(strconv.AppendFloat(line, value, 'g', -1, 64), ',')
+		}
+		line[len(line)-1] = '\n'
+		if _, err := buffered.Write(line); err != nil {
+			return err
+		}
+	}
+	return buffered.Flush()
+}
+
+func describeChange(healthy, faulty models.Matrix, classifies bool) string {
+	largest, changed := 0.0, 0
+	for i, value := range faulty.Values {
+		largest = max(largest, math.Abs(value-healthy.Values[i]))
+	}
+	for row := range faulty.Rows {
+		if models.TopClass(faulty.Row(row)) != models.TopClass(healthy.Row(row)) {
+			changed++
+		}
+	}
+	text := fmt.Sprint("largest change of any output: ", largest)
+	switch {
+	case !classifies || changed == 0:
+		return text
+	case faulty.Rows == 1:
+		return fmt.Sprintf("%s; the top class goes from %d to %d", text, models.TopClass(healthy.Values), models.TopClass(faulty.Values))
+	}
+	return fmt.Sprintf("%s; the top class changes in %s", text, figure.Count(changed, "row"))
+}

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ftnet/configs"
+	"ftnet/lint"
+	"ftnet/lint/report"
+)
+
+func (a *app) lintCommand() *cobra.Command {
+	var formats, files []string
+	cmd := &cobra.Command{
+		Use:   "ftlint MODEL...",
+		Short: "Prove which faults a network tolerates",
+		Long: `ftlint proves which neuron and synapse faults a network tolerates. It brackets the worst error between
+a proof and a witness that you can replay, and gives a verdict: certified, violated or unknown.
+
+A setting comes from its flag, else from FTLINT_<FLAG>, else from .ftlint.yaml, else from the record
+that fttrain left in the model. With no MODEL, it checks those that .ftlint.yaml has patterns for.
+
+Exit status: 0 fine; 1 a requirement is not certified, or a finding is an error; 2 could not run.`,
+		Example: `  ftlint model.pt                                  a model from fttrain holds its own requirement
+  ftlint net.onnx --input-range=-1:1 --faults 2 --epsilon 0.1
+  ftlint weights.pth --activation relu --data test.csv --faults 1 --min-certified-accuracy 0.9
+  ftlint models/*.onnx --work-limit 50000 --output report.html --output report.sarif`,
+		Args:              cobra.ArbitraryArgs,
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if err := a.source.Fill("format", "output"); err != nil {
+				return err
+			}
+			outputs, err := planOutputs(formats, files)
+			if err != nil {
+				return err
+			}
+			return a.lintModels(cmd.Context(), paths, outputs)
+		},
+	}
+	flags := cmd.Flags()
+	configs.AddLintFlags(flags, configs.AllFlags)
+	flags.StringSliceVar(&formats, "format", nil, "the `FORMAT` of each --output in turn, then of standard output: "+strings.Join(report.Formats(), ", "))
+	flags.StringArrayVarP(&files, "output", "o", nil, "write a report to `FILE`, in the format of its ending; may be repeated")
+	return cmd
+}
+
+func (a *app) lintModels(ctx context.Context, paths []string, outputs []output) (err error) {
+	if len(paths) == 0 {
+		if paths, err = a.source.Models(); err != nil {
+			return err
+		}
+	}
+	if len(paths) == 0 {
+		return errors.New("name a model, as in: ftlint model.pt (see ftlint --help)")
+	}
+	settings := make([]configs.Lint, len(paths))
+	for i, path := range paths {
+		if settings[i], err = a.source.For(path); err != nil {
+			return err
+		}
+		if err := checkNotOverwritten(outputs, path, settings[i].Data, settings[i].Labels); err != nil {
+			return err
+		}
+	}
+	charts := slices.ContainsFunc(outputs, func(o output) bool { return o.format == report.HTML })
+	results := make([]*lint.Result, len(paths))
+	for i, path := range paths {
+		show, done := a.proofProgress(path)
+		// A result holds its own error, so that a bad model does not hide the others.
+		results[i], _ = lint.Run(ctx, path, settings[i], lint.Options{Charts: charts, Progress: show})
+		done()
+	}
+	return a.finish(results, a.writeOutputs(outputs, results))
+}
+
+// finish prints the models' errors last, where they are seen, and picks the exit status.
+func (a *app) finish(results []*lint.Result, writeErr error) error {
+	var status error
+	for _, r := range results {
+		if r.Error != "" {
+			a.complain(errors.New(r.Error))
+			status = errCannotRun
+		} else if r.Failed() && status == nil {
+			status = errFailed
+		}
+	}
+	return cmp.Or(writeErr, status)
+}

@@ -1,0 +1,107 @@
+// Command ftlint proves which neuron and synapse faults a network tolerates.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"ftnet/configs"
+	"ftnet/internal/plain"
+	"ftnet/internal/progress"
+	"ftnet/internal/version"
+	"ftnet/lint"
+	"ftnet/lint/prove"
+	"ftnet/lint/report"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
+	os.Exit(run(ctx, os.Args[1:], os.Environ(), os.Stdout, os.Stderr))
+}
+
+// A command returns one of these when it has already said what is wrong. Any other error is
+// printed, and gives status 2.
+var (
+	errFailed    = errors.New("a requirement is not certified, or a finding is an error") // status 1
+	errCannotRun = errors.New("could not run")                                            // status 2
+)
+
+// app is what the commands share.
+type app struct {
+	env            []string
+	stdout, stderr io.Writer
+	source         *configs.LintSource // of a command that has called configs.AddLintFlags
+}
+
+// run is the whole program, and gives its exit status.
+func run(ctx context.Context, arguments, env []string, stdout, stderr io.Writer) int {
+	a := &app{env: env, stdout: stdout, stderr: stderr}
+	root := a.lintCommand()
+	root.AddCommand(
+		a.evalCommand(),
+		a.explainCommand(),
+	)
+	addCompletions(root)
+	root.Version, root.SilenceErrors, root.SilenceUsage = version.Number, true, true
+	root.SetVersionTemplate("ftlint {{.Version}}\n")
+	root.PersistentPreRunE = a.readSettings
+	root.SetFlagErrorFunc(flagError)
+	root.SetArgs(append([]string{}, arguments...)) // cobra takes nil to mean the process's own
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	switch err := root.ExecuteContext(ctx); {
+	case err == nil:
+		return 0
+	case errors.Is(err, errFailed):
+		return 1
+	case !errors.Is(err, errCannotRun):
+		a.complain(err)
+	}
+	return 2
+}
+
+func (a *app) complain(err error) { fmt.Fprintln(a.stderr, "ftlint:", plain.Line(err.Error())) }
+
+func (a *app) readSettings(cmd *cobra.Command, _ []string) (err error) {
+	if cmd.Flags().Lookup("config") == nil {
+		return nil
+	}
+	if a.source, err = configs.NewLintSource(cmd.Flags(), a.env); err != nil {
+		return err
+	}
+	return a.source.Fill("trials", "exhaustive", "extra-neurons")
+}
+
+// load resolves a model's settings, and reads the model, its rows, box, task and budget.
+func (a *app) load(path string) (*lint.Job, error) {
+	settings, err := a.source.For(path)
+	if err != nil {
+		return nil, err
+	}
+	return lint.Load(path, settings)
+}
+
+// proofProgress shows a prover's progress on standard error. Call done when the proof ends.
+func (a *app) proofProgress(label string) (show func(prove.Progress), done func()) {
+	line := progress.New(a.stderr, label)
+	return func(p prove.Progress) { line.Update(p.Done, p.Status) }, line.Clear
+}
+
+// screen is the options for a report on standard output. It has colour only on a terminal.
+func (a *app) screen() report.Options {
+	refused := slices.ContainsFunc(a.env, func(variable string) bool {
+		value, isNoColor := strings.CutPrefix(variable, "NO_COLOR=")
+		return isNoColor && value != "" || variable == "TERM=dumb"
+	})
+	return report.Options{Colour: !refused && progress.Columns(a.stdout) > 0}
+}

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"ftnet/configs"
+	"ftnet/lint/report"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// flagError names the nearest flag to an unknown one.
+func flagError(cmd *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		return fmt.Errorf("--%s: %w", invalid.GetFlag().Name, invalid.Unwrap())
+	}
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
+		nearest, distance := "", 4
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+			if d := levenshtein.ComputeDistance(unknown.GetSpecifiedName(), flag.Name); d < distance {
+				nearest, distance = flag.Name, d
+			}
+		})
+		if nearest != "" {
+			return fmt.Errorf("%w: did you mean --%s?", err, nearest)
+		}
+	}
+	return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
+}
+
+// arguments requires exactly the arguments that a command's usage line names.
+func arguments(count int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, given []string) error {
+		if len(given) != count {
+			return fmt.Errorf("usage: %s (see %s --help)", cmd.UseLine(), cmd.CommandPath())
+		}
+		return nil
+	}
+}
+
+// addCompletions lets a shell complete the flags that take one of a few words.
+func addCompletions(root *cobra.Command) {
+	// Registering fails only where a command lacks the flag or completes it already.
+	_ = root.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(report.Formats(), cobra.ShellCompDirectiveNoFileComp))
+	for flag, words := range map[string][]string{
+		"activation": models.ActivationNames(), "fault-model": fault.ModelNames(), "precision": {"exact", "float32"},
+		"scope": {configs.DomainScope, configs.DataScope}, "task": {string(models.Regression), string(models.Classification)},
+	} {
+		for _, cmd := range append(root.Commands(), root) {
+			_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+		}
+	}
+}

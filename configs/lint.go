@@ -1,0 +1,221 @@
+package configs
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// The scopes of a proof.
+const (
+	DomainScope = "domain" // every input in the box
+	DataScope   = "data"   // each row of the data
+)
+
+// DefaultTimeLimit applies where neither a time limit nor a work limit is set.
+const DefaultTimeLimit = 3 * time.Second
+
+// Lint is ftlint's settings for one model. A zero field is not set: the model's record, or else
+// a default, fills it when the model is loaded.
+type Lint struct {
+	Activations []models.Activation
+	Select      string
+	LayerOrder  []string
+
+	Data, Labels string
+	Target       []string
+	Task         models.Task
+
+	InputRange string // as [models.ParseBox] reads it
+	FaultModel *fault.Model
+	Capacity   float64
+	Faults     fault.Count
+
+	Scope                string
+	Epsilon              *float64
+	NominalError         *float64
+	MinCertifiedAccuracy *float64
+
+	Precision string
+	TimeLimit *time.Duration
+	WorkLimit int64
+
+	FaultRate *float64
+	Seed      uint64
+
+	FailureRate  float64 // of one neuron or connection, in an hour
+	AcceptedRisk float64
+	Baseline     string
+	Rules        []RuleLevel // a later one overrides an earlier one
+}
+
+// RuleLevel turns a rule, given by its ID or name, off or to another severity.
+type RuleLevel struct{ Rule, Level string }
+
+// RuleOff is the level of a rule that reports nothing.
+const RuleOff = "off"
+
+func (r RuleLevel) String() string { return r.Rule + "=" + r.Level }
+
+// DefaultLint is the settings of a bare run: nothing is set.
+func DefaultLint() Lint { return Lint{} }
+
+// LintGroup is a set of related settings. Groups combine with |.
+type LintGroup uint8
+
+// The groups.
+const (
+	ModelFlags       LintGroup = 1 << iota // --activation, --select, --layer-order
+	DataFlags                              // --data, --labels, --target, --task
+	FaultFlags                             // --input-range, --fault-model, --capacity, --faults
+	RequirementFlags                       // --scope, --epsilon, --nominal-error, --min-certified-accuracy, --precision
+	LimitFlags                             // --time-limit, --work-limit
+	RateFlags                              // --fault-rate, --seed
+	ReportFlags                            // --failure-rate, --accepted-risk, --baseline, --rule
+
+	AllFlags = ReportFlags<<1 - 1
+)
+
+// lintOption is one setting. Its name is the flag, the config key and, in capitals, the variable.
+type lintOption struct {
+	group      LintGroup
+	name, help string
+	set        func(l *Lint, text string) error
+	text       func(l *Lint) string // empty if it is not set
+}
+
+func option[T any](group LintGroup, name string, field func(*Lint) *T, parse func(string) (T, error), help string) lintOption {
+	return lintOption{
+		group: group, name: name, help: help,
+		set: func(l *Lint, text string) (err error) {
+			*field(l), err = parse(text)
+			return err
+		},
+		text: func(l *Lint) string {
+			if value := reflect.ValueOf(*field(l)); !value.IsZero() {
+				return settingText(reflect.Indirect(value))
+			}
+			return ""
+		},
+	}
+}
+
+func settingText(value reflect.Value) string {
+	if value.Kind() != reflect.Slice {
+		return fmt.Sprint(value.Interface())
+	}
+	parts := make([]string, value.Len())
+	for i := range parts {
+		parts[i] = settingText(value.Index(i))
+	}
+	return strings.Join(parts, ",")
+}
+
+var lintOptions = []lintOption{
+	option(ModelFlags, "activation", func(l *Lint) *[]models.Activation { return &l.Activations }, models.ParseActivations,
+		"`A[,B…]` for files that do not record it: one for all hidden layers, or one each"),
+	option(ModelFlags, "select", func(l *Lint) *string { return &l.Select }, verbatim,
+		"the `KEY` of the model, in a file that holds several"),
+	option(ModelFlags, "layer-order", func(l *Lint) *[]string { return &l.LayerOrder }, nameList,
+		"the layers' `NAMES` from input to output, where the file leaves the order open"),
+
+	option(DataFlags, "data", func(l *Lint) *string { return &l.Data }, verbatim,
+		"a `FILE` of rows to judge on: CSV, TSV, .npy, .npz or IDX"),
+	option(DataFlags, "labels", func(l *Lint) *string { return &l.Labels }, verbatim,
+		"a `FILE` of labels or targets, where they are not in the data"),
+	option(DataFlags, "target", func(l *Lint) *[]string { return &l.Target }, nameList,
+		"the target `COLUMNS` (default: those after the model's inputs)"),
+	option(DataFlags, "task", func(l *Lint) *models.Task { return &l.Task }, oneWordOf(models.Regression, models.Classification),
+		"the `TASK`, regression or classification, where the model and data leave it open"),
+
+	option(FaultFlags, "input-range", func(l *Lint) *string { return &l.InputRange }, ranges,
+		"the input box, `LO:HI[,…]`: one range for all inputs, or one each"),
+	option(FaultFlags, "fault-model", func(l *Lint) **fault.Model { return &l.FaultModel }, optional(fault.ParseModel),
+		"the `MODEL`: crash (default), byzantine, synapse-crash or synapse-byzantine"),
+	option(FaultFlags, "capacity", func(l *Lint) *float64 { return &l.Capacity }, positive,
+		"the `LIMIT` λ on a Byzantine signal (default: its sender's range)"),
+	option(FaultFlags, "faults", func(l *Lint) *fault.Count { return &l.Faults }, fault.ParseCount,
+		"at most `N[,N…]` faults: in total, or in each layer"),
+
+	option(RequirementFlags, "scope", func(l *Lint) *string { return &l.Scope }, oneWordOf(DomainScope, DataScope),
+		"the `SCOPE`: domain (the whole box) or data (each row; default for classifiers)"),
+	option(RequirementFlags, "epsilon", func(l *Lint) **float64 { return &l.Epsilon }, optional(notNegative),
+		"the `ERROR` ε that is allowed, the network's own error included"),
+	option(RequirementFlags, "nominal-error", func(l *Lint) **float64 { return &l.NominalError }, optional(notNegative),
+		"the network's own `ERROR` ε′ (default: measured, else recorded, else 0)"),
+	option(RequirementFlags, "min-certified-accuracy", func(l *Lint) **float64 { return &l.MinCertifiedAccuracy }, optional(fraction),
+		"the `SHARE` of rows, 0 to 1, that must be proved right under the faults"),
+	option(RequirementFlags, "precision", func(l *Lint) *string { return &l.Precision }, oneWordOf("exact", "float32"),
+		"the `ARITHMETIC`: exact (default), or float32 summed in any order"),
+
+	option(LimitFlags, "time-limit", func(l *Lint) **time.Duration { return &l.TimeLimit }, optional(scalar[time.Duration]),
+		"the `TIME` for refining each model's proofs; 0 for near-free bounds (default "+DefaultTimeLimit.String()+")"),
+	option(LimitFlags, "work-limit", func(l *Lint) *int64 { return &l.WorkLimit }, work,
+		"the `WORK` for refining, in millions of multiply-adds: the same on every machine"),
+
+	option(RateFlags, "fault-rate", func(l *Lint) **float64 { return &l.FaultRate }, optional(fraction),
+		"the probability `P` of each of many independent faults"),
+	option(RateFlags, "seed", func(l *Lint) *uint64 { return &l.Seed }, scalar[uint64],
+		"the `SEED` of sampled figures"),
+
+	option(ReportFlags, "failure-rate", func(l *Lint) *float64 { return &l.FailureRate }, positive,
+		"the `RATE` at which one neuron or connection fails, per hour, for the service life"),
+	option(ReportFlags, "accepted-risk", func(l *Lint) *float64 { return &l.AcceptedRisk }, risk,
+		"the `RISK` of more faults than are certified that ends the service life"),
+	option(ReportFlags, "baseline", func(l *Lint) *string { return &l.Baseline }, verbatim,
+		"an earlier JSON `REPORT`: fail a model that has become less tolerant"),
+	option(ReportFlags, ruleOption, func(l *Lint) *[]RuleLevel { return &l.Rules }, ruleLevels,
+		"`RULE=LEVEL` sets a rule to off, note, warning or error; may be repeated"),
+}
+
+// Values gives the settings of the groups that are set, by flag name, as [ParseLint] reads them.
+func (l Lint) Values(groups LintGroup) map[string]string {
+	values := map[string]string{}
+	for _, o := range lintOptions {
+		if text := o.text(&l); o.group&groups != 0 && text != "" {
+			values[o.name] = text
+		}
+	}
+	return values
+}
+
+// Arguments gives the flags that set the groups' settings as they are now.
+func (l Lint) Arguments(groups LintGroup) []string {
+	var arguments []string
+	values := l.Values(groups)
+	for _, o := range lintOptions {
+		if text, ok := values[o.name]; ok && strings.HasPrefix(text, "-") {
+			arguments = append(arguments, "--"+o.name+"="+text)
+		} else if ok {
+			arguments = append(arguments, "--"+o.name, text)
+		}
+	}
+	return arguments
+}
+
+// ParseLint reads settings given by flag name.
+func ParseLint(values map[string]string) (Lint, error) {
+	l := DefaultLint()
+	for name, text := range values {
+		at := slices.IndexFunc(lintOptions, func(o lintOption) bool { return o.name == name })
+		if at < 0 {
+			return l, fmt.Errorf("%q is not a setting", name)
+		}
+		if err := lintOptions[at].set(&l, text); err != nil {
+			return l, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	if l.Data == "" && (l.Labels != "" || l.Target != nil) {
+		return l, errors.New("--labels and --target describe the rows of --data: add --data FILE")
+	}
+	if (l.FailureRate == 0) != (l.AcceptedRisk == 0) {
+		return l, errors.New("the service life needs both --failure-rate and --accepted-risk")
+	}
+	return l, nil
+}

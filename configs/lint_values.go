@@ -1,0 +1,93 @@
+package configs
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"ftnet/models"
+)
+
+func verbatim(text string) (string, error) { return text, nil }
+
+func nameList(text string) ([]string, error) {
+	names := strings.Split(text, ",")
+	for i := range names {
+		if names[i] = strings.TrimSpace(names[i]); names[i] == "" {
+			return nil, fmt.Errorf("%q holds an empty name: put one comma between two names", text)
+		}
+	}
+	return names, nil
+}
+
+// ranges checks the form of a box. Its length is checked against each model.
+func ranges(text string) (string, error) {
+	_, err := models.ParseBox(text, strings.Count(text, ",")+1)
+	return text, err
+}
+
+func oneWordOf[T ~string](choices ...T) func(string) (T, error) {
+	return func(text string) (T, error) {
+		word := T(strings.ToLower(strings.TrimSpace(text)))
+		if !slices.Contains(choices, word) {
+			return "", fmt.Errorf("%q is not one of %s", text, strings.ReplaceAll(settingText(reflect.ValueOf(choices)), ",", ", "))
+		}
+		return word, nil
+	}
+}
+
+func optional[T any](parse func(string) (T, error)) func(string) (*T, error) {
+	return func(text string) (*T, error) {
+		value, err := parse(text)
+		return &value, err
+	}
+}
+
+// scalar reads a number or a duration as a config file's are read.
+func scalar[T any](text string) (value T, err error) {
+	parsed, err := parseScalar(text, reflect.TypeFor[T]())
+	if err != nil {
+		return value, err
+	}
+	return reflect.ValueOf(parsed).Convert(reflect.TypeFor[T]()).Interface().(T), nil
+}
+
+func checked[T any](must string, ok func(T) bool) func(string) (T, error) {
+	return func(text string) (T, error) {
+		value, err := scalar[T](text)
+		if err == nil && !ok(value) {
+			err = fmt.Errorf("it is %s, and it must be %s", text, must)
+		}
+		return value, err
+	}
+}
+
+var (
+	positive    = checked("more than 0", func(x float64) bool { return x > 0 })
+	notNegative = checked("0 or more", func(x float64) bool { return x >= 0 })
+	fraction    = checked("from 0 to 1, such as 0.95 for 95%", func(x float64) bool { return x >= 0 && x <= 1 })
+	risk        = checked("above 0 and below 1", func(x float64) bool { return x > 0 && x < 1 })
+	work        = checked("more than 0 (for no refining, set the time limit to 0)", func(n int64) bool { return n > 0 })
+)
+
+const ruleOption = "rule"
+
+func ruleLevels(text string) ([]RuleLevel, error) {
+	var levels []RuleLevel
+	for part := range strings.SplitSeq(text, ",") {
+		rule, level, ok := strings.Cut(part, "=")
+		if !ok {
+			return nil, fmt.Errorf("%q is not RULE=LEVEL, such as FT006=off", part)
+		}
+		if strings.EqualFold(level, "false") { // what a YAML 1.1 tool makes of "off"
+			level = RuleOff
+		}
+		level, err := oneWordOf(RuleOff, "note", "warning", "error")(level)
+		if err != nil {
+			return nil, err
+		}
+		levels = append(levels, RuleLevel{strings.TrimSpace(rule), level})
+	}
+	return levels, nil
+}

@@ -1,0 +1,182 @@
+package lint
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ftnet/configs"
+	"ftnet/internal/figure"
+	"ftnet/lint/bound"
+	"ftnet/lint/prove"
+	"ftnet/models"
+)
+
+func (a *audit) advise() Advice {
+	t, verdict := a.Terms, a.Verdict()
+	switch {
+	case verdict == prove.Certified:
+		return Advice{}
+	case a.Unjudged != nil && verdict != prove.Violated:
+		return Advice{Next: strings.Join(a.Unjudged, " ")}
+	case verdict == "":
+		return Advice{Next: a.missingFlags()}
+	case t.Budget != nil && *t.Budget <= 0:
+		return Advice{Next: "Raise --epsilon above the network's own error, or train a network that fits better."}
+	case a.tooInaccurate():
+		return Advice{Next: "Train a more accurate network: it misses the required accuracy with no fault at all."}
+	case a.unboundedCure() != "":
+		return Advice{Next: "Add " + a.unboundedCure() + ": without it no bound can be proved."}
+	}
+	advice := Advice{Harden: a.hardenCommand(), Retrain: a.retrainLines()}
+	advice.Next = "retrain with the config lines below."
+	if advice.Harden != "" {
+		advice.Next = "split the neurons that matter with ftlint harden, or " + advice.Next
+	}
+	if verdict == prove.Unknown && a.Effort.Stopped != prove.Finished {
+		limit := "--time-limit"
+		if a.Effort.Stopped == prove.OutOfWork {
+			limit = "--work-limit"
+		}
+		advice.Next = fmt.Sprintf("a larger %s may decide it. Otherwise %s", limit, advice.Next)
+	}
+	advice.Next = strings.ToUpper(advice.Next[:1]) + advice.Next[1:]
+	return advice
+}
+
+// missingFlags says what would turn a run with no threshold into a verdict.
+func (a *audit) missingFlags() string {
+	var flags []string
+	if cure := a.unboundedCure(); cure != "" {
+		flags = append(flags, cure)
+	}
+	if a.Terms.Faults == nil {
+		flags = append(flags, "--faults N")
+	}
+	switch {
+	case a.job.labelled():
+		flags = append(flags, "--min-certified-accuracy A")
+	case a.Terms.Task == models.Classification:
+		flags = append(flags, "--data FILE with labels", "--min-certified-accuracy A")
+	default:
+		flags = append(flags, "--epsilon E, the output error that you allow,")
+	}
+	return fmt.Sprintf("Add %s to get a verdict and the number of faults that each layer tolerates.", list(flags))
+}
+
+// list joins items as a sentence does.
+func list(items []string) string {
+	if last := len(items) - 1; last > 0 {
+		return strings.Join(items[:last], ", ") + " and " + items[last]
+	}
+	return strings.Join(items, "")
+}
+
+func (a *audit) tooInaccurate() bool {
+	required := a.job.Question().MinAccuracy
+	return required != nil && *a.Data.Accuracy < *required
+}
+
+// unboundedCure names the flags for lack of which a faulty signal can be of any size.
+func (a *audit) unboundedCure() string {
+	if !slices.ContainsFunc(a.Layers, func(l Layer) bool { return !l.TheoremBound.Finite() }) {
+		return ""
+	}
+	var flags []string
+	t := a.Terms
+	if t.Box == nil || !t.Box.Bounded() {
+		flags = append(flags, "--input-range=LO:HI (or --data FILE)")
+	}
+	if t.FaultModel.Arbitrary() && t.Capacity == 0 && !a.boundedActivations() {
+		flags = append(flags, "--capacity LIMIT")
+	}
+	return list(flags)
+}
+
+func (a *audit) boundedActivations() bool {
+	return !slices.ContainsFunc(a.net.Hidden(), func(l models.Layer) bool { return !l.Activation.Range().Bounded() })
+}
+
+// hardenCommand is empty where splitting neurons cannot help.
+func (a *audit) hardenCommand() string {
+	t := a.Terms
+	if t.FaultModel.OnSynapses() || t.Budget != nil && *t.Budget <= 0 || a.tooInaccurate() || a.unboundedCure() != "" {
+		return ""
+	}
+	ending := filepath.Ext(a.Path)
+	output := strings.TrimSuffix(a.Path, ending) + "-hardened"
+	if !slices.Contains([]string{".onnx", ".safetensors"}, ending) {
+		ending = ".pt"
+	}
+	more := []string{"--output", output + ending}
+	if t.Faults == nil {
+		more = append(more, "--faults", "1")
+	}
+	return a.job.command("harden", configs.ModelFlags|configs.DataFlags|configs.FaultFlags|configs.RequirementFlags, more...)
+}
+
+// widestPlan is the widest layer that is worth advising.
+const widestPlan = 1 << 14
+
+// plan is the theorem's advice where retraining can follow it. An unbounded activation's reach
+// changes with training, so limits on K and the weights promise nothing there.
+func (a *audit) plan() *bound.Plan {
+	plan := a.advice.Plan
+	if plan == nil || a.Terms.MinCertifiedAccuracy != nil || !a.boundedActivations() ||
+		slices.Max(plan.Hidden) > max(widestPlan, slices.Max(a.Widths)) {
+		return nil
+	}
+	return plan
+}
+
+// retrainLines gives the sections of an fttrain config that aim at the requirement.
+func (a *audit) retrainLines() string {
+	t, plan := a.Terms, a.plan()
+	faults := []string{"model: " + t.FaultModel.String(), "count: " + flow(t.Faults, wholeText)}
+	if t.Capacity > 0 {
+		faults = append(faults, fmt.Sprint("capacity: ", t.Capacity))
+	}
+	if t.Epsilon != nil {
+		faults = append(faults, fmt.Sprint("epsilon: ", *t.Epsilon))
+	}
+	if t.MinCertifiedAccuracy != nil {
+		faults = append(faults, fmt.Sprint("min_certified_accuracy: ", *t.MinCertifiedAccuracy))
+	}
+	hidden, loss := a.Widths[1:len(a.Widths)-1], "certified: 0.7"
+	if plan != nil {
+		hidden, loss = plan.Hidden, "max_weight: "+flow(plan.MaxWeights, figure.Down)
+	}
+	model := []string{"hidden: " + flow(hidden, wholeText), "activation: " + flow(a.Activations, quoted)}
+	if first := a.net.Layer(1); first.Radial() {
+		model = []string{"type: rbf", fmt.Sprint("centers: ", hidden[0]), "sigma: " + figure.Up(slices.Min(first.Sigma))}
+		if plan != nil {
+			loss = "max_weight: " + figure.Down(plan.MaxWeights[len(plan.MaxWeights)-1])
+		}
+	} else if plan != nil {
+		model = append(model, "k: "+flow(plan.K, figure.Down))
+	}
+	return fmt.Sprintf("model: {%s}\nfaults: {%s}\nloss: {%s}", strings.Join(model, ", "), strings.Join(faults, ", "), loss)
+}
+
+func wholeText(n int) string { return fmt.Sprint(n) }
+
+// quoted protects an activation's parameters, as in "leaky_relu:0.2".
+func quoted(name string) string {
+	if strings.Contains(name, ":") {
+		return `"` + name + `"`
+	}
+	return name
+}
+
+// flow writes a YAML list. Text or figures that are all the same are written once.
+func flow[T any](values []T, text func(T) string) string {
+	parts := make([]string, len(values))
+	for i, value := range values {
+		parts[i] = text(value)
+	}
+	if _, counts := any(values[0]).(int); !counts && len(slices.Compact(slices.Clone(parts))) == 1 {
+		return parts[0]
+	}
+	return "[" + strings.Join(parts, ", ") + "]"
+}

@@ -1,0 +1,5 @@
+package lint
+
+import "context"
+
+func (a *audit) addExpected(context.Context, bool) error { return nil }

@@ -1,0 +1,60 @@
+package lint
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ftnet/internal/atomicfile"
+	"ftnet/models"
+	"ftnet/models/modelfile"
+)
+
+// FixtureModel is the name that a fixture's network is written under.
+const FixtureModel = "model.pt"
+
+// Fixture is a small model that a rule reports.
+type Fixture struct {
+	About string
+	Flags string // with spaces between them
+
+	network func() *models.Network
+	record  models.Record
+	files   map[string]string // others that the flags name
+}
+
+// Write puts the fixture's files into a folder.
+func (f Fixture) Write(folder string) error {
+	for name, content := range f.files {
+		if err := atomicfile.WriteBytes(filepath.Join(folder, name), []byte(content)); err != nil {
+			return err
+		}
+	}
+	return modelfile.Write(filepath.Join(folder, FixtureModel), f.network(), f.record)
+}
+
+// uniform is a network of one input and one output, whose hidden layers have 16 neurons with
+// weights of 1 and whose output is their mean. The edits then change it.
+func uniform(kind models.Kind, depth int, edits ...func(*models.Network)) func() *models.Network {
+	return func() *models.Network {
+		const width = 16
+		dense := func(in, out int, weight float64, kind models.Kind) models.Layer {
+			return models.Layer{
+				In: in, Out: out, Weights: slices.Repeat([]float64{weight}, in*out), Bias: make([]float64, out),
+				Activation: models.NewActivation(kind),
+			}
+		}
+		net := &models.Network{Layers: []models.Layer{dense(1, width, 1, kind)}}
+		for range depth - 1 {
+			net.Layers = append(net.Layers, dense(width, width, 1, kind))
+		}
+		net.Layers = append(net.Layers, dense(width, 1, 1.0/width, models.Identity))
+		for _, edit := range edits {
+			edit(net)
+		}
+		return net
+	}
+}
+
+// Command lints the fixture from its folder.
+func (f Fixture) Command() string { return strings.TrimSpace("ftlint " + FixtureModel + " " + f.Flags) }

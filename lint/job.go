@@ -1,0 +1,229 @@
+// Package lint turns a model file and settings into a [Result], and checks stored results.
+//
+// [Load] settles the question, from the settings and then from the model's record. The verdict
+// is package prove's alone: rules only describe a result, and can fail it but never pass it.
+package lint
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ftnet/configs"
+	"ftnet/internal/batch"
+	"ftnet/internal/dataset"
+	"ftnet/internal/plain"
+	"ftnet/lint/prove"
+	"ftnet/models"
+	"ftnet/models/fault"
+	"ftnet/models/modelfile"
+)
+
+// Job is a model, its rows and the question to ask about them.
+type Job struct {
+	Path     string
+	Settings configs.Lint // as given, without what the record adds
+	Model    *modelfile.Model
+	Data     *dataset.Set // nil without rows
+
+	Terms     Terms    // set by [Load]
+	FaultRate *float64 // from the settings, else the record
+	// Unjudged says, for each part of the requirement that cannot be judged, what to add.
+	Unjudged []string
+
+	source    models.DataSource // where Data is from
+	statedBox models.Box        // the box before it was widened to hold the rows
+	outputs   models.Matrix     // fault-free, for each row; filled when first needed
+}
+
+// Load reads the model and its rows, and settles the terms.
+func Load(path string, settings configs.Lint) (*Job, error) {
+	job, err := Open(path, settings)
+	if err == nil {
+		err = job.ReadData()
+	}
+	if err == nil {
+		err = job.settle()
+	}
+	return job, err
+}
+
+// Open reads only the model.
+func Open(path string, settings configs.Lint) (*Job, error) {
+	job := &Job{Path: path, Settings: settings}
+	var err error
+	job.Model, err = modelfile.Read(path, modelfile.Options{
+		Activations: settings.Activations, Select: settings.Select, Order: settings.LayerOrder,
+	})
+	return job, err
+}
+
+// ReadData reads the rows that the settings name. Without any, it looks for the rows that the
+// model's record says it is judged on, and leaves Data nil if they are not to be found.
+func (j *Job) ReadData() error { return j.readData("", "") }
+
+// readData reads the data and labels from other places than their names say, if those are given.
+func (j *Job) readData(dataAt, labelsAt string) (err error) {
+	if j.Settings.Data != "" {
+		j.source = models.DataSource{Source: j.Settings.Data, Labels: j.Settings.Labels}
+		j.Data, err = dataset.Load(cmp.Or(dataAt, j.source.Source), j.dataOptions(cmp.Or(labelsAt, j.source.Labels)))
+		return err
+	}
+	recorded := j.Model.Record.Data
+	if recorded == nil || j.knownTask() != models.Classification && j.statedScope() != configs.DataScope {
+		return nil
+	}
+	if !(recorded.Holdout >= 0 && recorded.Holdout < 1) {
+		return fmt.Errorf("%s records a holdout of %v, which is not a share of the rows: add --data FILE", j.Path, recorded.Holdout)
+	}
+	folder := filepath.Dir(j.Path)
+	for _, place := range []func(string) string{
+		func(name string) string { return name },
+		func(name string) string { return filepath.Join(folder, name) },
+		func(name string) string { return filepath.Join(folder, filepath.Base(name)) },
+	} {
+		labels := labelsAt
+		if labels == "" && recorded.Labels != "" {
+			labels = place(recorded.Labels)
+		}
+		if j.readRecorded(*recorded, cmp.Or(dataAt, place(recorded.Source)), labels) {
+			break
+		}
+	}
+	return nil
+}
+
+// readRecorded accepts only the very rows that were recorded. The names come from a model file,
+// so they may not lead to a device or a pipe, and nothing of another file may show in an error.
+func (j *Job) readRecorded(recorded models.DataSource, data, labels string) bool {
+	if !isRegular(data) || labels != "" && !isRegular(labels) {
+		return false
+	}
+	set, err := dataset.Load(data, j.dataOptions(labels))
+	if err != nil || set.SHA256 != recorded.SHA256 {
+		return false
+	}
+	if recorded.Holdout > 0 {
+		_, held := set.Split(recorded.Holdout, recorded.Seed)
+		set = cmp.Or(held, set)
+	}
+	j.Data, j.source = set, recorded
+	return true
+}
+
+// isRegular reports whether a data file's name, which may be FILE.npz:ARRAY, leads to a plain file.
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	if colon := strings.LastIndex(path, ":"); err != nil && colon > 0 {
+		info, err = os.Stat(path[:colon])
+	}
+	return err == nil && info.Mode().IsRegular()
+}
+
+func (j *Job) dataOptions(labels string) dataset.Options {
+	net, record := j.Model.Network, j.Model.Record
+	return dataset.Options{
+		Labels: labels, Targets: j.Settings.Target, Task: j.knownTask(),
+		InputNames: record.InputNames, TargetNames: record.TargetNames, ClassNames: record.ClassNames,
+		Inputs: net.Inputs(), Outputs: net.Outputs(),
+	}
+}
+
+// knownTask is the task as far as it can be told without the rows.
+func (j *Job) knownTask() models.Task {
+	if task := cmp.Or(j.Settings.Task, j.Model.Record.Task); task != "" {
+		return task
+	}
+	net := j.Model.Network
+	if net.Head == models.SoftmaxHead || net.Head == models.LogSoftmaxHead ||
+		net.Head == models.SigmoidHead && net.Outputs() == 1 || j.Settings.MinCertifiedAccuracy != nil {
+		return models.Classification
+	}
+	return ""
+}
+
+// Behaviour is the fault model with its limit.
+func (t Terms) Behaviour() fault.Behaviour {
+	return fault.Behaviour{Model: t.FaultModel, Capacity: t.Capacity}
+}
+
+// Question is what the prover is asked.
+func (j *Job) Question() prove.Question {
+	t := j.Terms
+	q := prove.Question{
+		Network: j.Model.Network, Behaviour: t.Behaviour(), Count: t.Faults, Precision: t.Precision,
+		Box: t.Box, Budget: t.Budget,
+	}
+	if t.Scope == configs.DataScope {
+		q.Rows = j.Data.Inputs
+		if j.labelled() {
+			q.Labels, q.MinAccuracy = j.Data.Labels, t.MinCertifiedAccuracy
+		}
+	}
+	return q
+}
+
+func (j *Job) labelled() bool { return j.Data != nil && j.Data.Labels != nil }
+
+// Limits says when the prover stops. A work limit alone has no time limit beside it.
+func (j *Job) Limits() prove.Limits {
+	limits := prove.Limits{Time: configs.DefaultTimeLimit, Work: j.Settings.WorkLimit}
+	if j.Settings.TimeLimit != nil {
+		limits.Time = *j.Settings.TimeLimit
+	} else if limits.Work > 0 {
+		limits.Time = prove.NoTimeLimit
+	}
+	return limits
+}
+
+func (j *Job) healthyOutputs() models.Matrix {
+	if j.outputs.Rows == 0 {
+		j.outputs = batch.Outputs(j.Model.Network, j.Data.Inputs, nil)
+	}
+	return j.outputs
+}
+
+// command is an ftlint command on this model, with the flags of the groups and then more arguments.
+func (j *Job) command(subcommand string, groups configs.LintGroup, more ...string) string {
+	arguments := []string{"ftlint"}
+	if subcommand != "" {
+		arguments = append(arguments, subcommand)
+	}
+	path := j.Path
+	if path[0] == '-' {
+		path = "./" + path
+	}
+	arguments = append(append(arguments, path), j.Settings.Arguments(groups)...)
+	return plain.Command(append(arguments, more...)...)
+}
+
+// ReplayCommand is the ftlint eval command that shows a fault set's effect on a row of the data
+// or, with a negative row, on the input.
+func (j *Job) ReplayCommand(row int, input []float64, faults fault.Set) string {
+	groups, arguments := configs.ModelFlags, []string(nil)
+	if row >= 0 {
+		groups, arguments = groups|configs.DataFlags, []string{"--row", fmt.Sprint(row)}
+		if j.Settings.Task == "" && j.Model.Record.Task == "" && j.Settings.MinCertifiedAccuracy != nil {
+			arguments = append(arguments, "--task", string(models.Classification))
+		}
+	} else {
+		const perArgument = 4000 // Linux limits one argument to 128 kB
+		for part := range slices.Chunk(input, perArgument) {
+			arguments = append(arguments, "--input="+strings.ReplaceAll(strings.Trim(fmt.Sprint(part), "[]"), " ", ","))
+		}
+	}
+	if slices.ContainsFunc(faults, func(f fault.Fault) bool { return f.Synapse || f.Value != 0 }) {
+		arguments = append(arguments, "--fault", faults.String())
+	} else if len(faults) > 0 {
+		arguments = append(arguments, "--crash", faults.String())
+	}
+	return j.command("eval", groups, arguments...)
+}
+
+// Classifies reports whether the model or the rows that were read show it to be a classifier.
+func (j *Job) Classifies() bool {
+	return j.knownTask() == models.Classification || j.Data != nil && j.Data.Task == models.Classification
+}

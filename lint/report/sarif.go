@@ -1,0 +1,100 @@
+package report
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ftnet/internal/plain"
+	"ftnet/internal/version"
+	"ftnet/lint"
+)
+
+// object is a part of a SARIF 2.1.0 log. A library's types would bring a schema validator, and its
+// start-up time, into the program; the tests use that validator.
+type object = map[string]any
+
+func writeSARIF(w io.Writer, results []*lint.Result, _ Options) error {
+	artifacts, findings, problems := []object{}, []object{}, []object{}
+	listed := map[string]bool{}
+	for _, r := range results {
+		file := object{"uri": uri(r.Path)}
+		// A model has no lines, but code scanning shows only results that name one.
+		locations := []object{{"physicalLocation": object{"artifactLocation": file, "region": object{"startLine": 1}}}}
+		if r.Error != "" {
+			problems = append(problems, object{"level": "error", "message": sarifText(r.Error), "locations": locations})
+			continue
+		}
+		if !listed[uri(r.Path)] {
+			listed[uri(r.Path)] = true
+			artifacts = append(artifacts, object{
+				"location": file, "hashes": object{"sha-256": r.SHA256}, "properties": object{"verdict": outcome(r), "claim": r.Claim},
+			})
+		}
+		findings = append(findings, sarifResults(r, locations)...)
+	}
+	return writeIndented(w, object{
+		"$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
+		"version": "2.1.0",
+		"runs": []object{{
+			"tool":        object{"driver": object{"name": "ftlint", "semanticVersion": version.Number, "rules": sarifRules()}},
+			"invocations": []object{{"executionSuccessful": len(problems) == 0, "toolExecutionNotifications": problems}},
+			"artifacts":   artifacts,
+			"results":     findings,
+		}},
+	})
+}
+
+func sarifRules() (rules []object) {
+	for _, rule := range lint.Rules() {
+		rules = append(rules, object{
+			"id": rule.ID, "name": rule.Name, "defaultConfiguration": object{"level": rule.Severity},
+			"shortDescription": object{"text": rule.Summary}, "fullDescription": object{"text": rule.Reason},
+			"help": object{"text": rule.Fix, "markdown": rule.Reason + "\n\n" + rule.Fix},
+		})
+	}
+	return rules
+}
+
+func sarifResults(r *lint.Result, locations []object) (results []object) {
+	seen := map[string]int{}
+	for _, f := range r.Findings {
+		text := f.Message
+		if f.Command != "" {
+			text += " To repair it: " + f.Command
+		}
+		seen[f.Rule]++
+		// The fingerprint leaves out the figures, so that an alert lasts from one run to the next.
+		fingerprint := sha256.Sum256(fmt.Append(nil, uri(r.Path), f.Rule, seen[f.Rule]))
+		results = append(results, object{
+			"ruleId": f.Rule, "ruleIndex": slices.IndexFunc(lint.Rules(), func(rule *lint.Rule) bool { return rule.ID == f.Rule }),
+			"level": f.Severity, "message": sarifText(text), "locations": locations,
+			"partialFingerprints": object{"ftlint/v1": fmt.Sprintf("%x", fingerprint[:16])},
+		})
+	}
+	return results
+}
+
+// sarifText escapes the square brackets that would make a link in a plain message.
+func sarifText(text string) object {
+	return object{"text": strings.NewReplacer("[", `\[`, "]", `\]`).Replace(plain.Line(text))}
+}
+
+// uri is relative for a file under the working folder, which is where a CI job checks a repository out.
+func uri(path string) string {
+	if folder, err := os.Getwd(); err == nil {
+		if relative, err := filepath.Rel(folder, path); err == nil && filepath.IsLocal(relative) {
+			path = relative
+		}
+	}
+	location := url.URL{Path: filepath.ToSlash(filepath.Clean(path))}
+	if filepath.IsAbs(path) {
+		location.Scheme, location.Path = "file", "/"+strings.TrimPrefix(location.Path, "/")
+	}
+	return location.String()
+}

@@ -1,0 +1,274 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"ftnet/configs"
+	"ftnet/internal/figure"
+	"ftnet/lint"
+	"ftnet/lint/prove"
+)
+
+// The wording that the table and Markdown share.
+
+const none = "-"
+
+// outcome is a result in a word or two.
+func outcome(r *lint.Result) string {
+	switch verdict := r.Verdict(); {
+	case r.Error != "":
+		return "could not run"
+	case r.Unjudged != nil && verdict != prove.Violated:
+		return "not judged"
+	case verdict == "" && r.Failed():
+		return "no requirement, but an error was found"
+	case verdict == "":
+		return "no requirement"
+	case verdict == prove.Certified && r.Failed():
+		return "certified, but an error was found"
+	default:
+		return string(verdict)
+	}
+}
+
+func architecture(r *lint.Result) string {
+	var widths []string
+	for rest := r.Widths; len(rest) > 0; {
+		run := 1
+		for run < len(rest) && rest[run] == rest[0] {
+			run++
+		}
+		if run < 3 {
+			run, widths = 1, append(widths, fmt.Sprint(rest[0]))
+		} else {
+			widths = append(widths, fmt.Sprintf("%d×%d", run, rest[0]))
+		}
+		rest = rest[run:]
+	}
+	text := strings.Join(widths, " → ")
+	if r.Head != nil {
+		text += ", then " + *r.Head
+	}
+	return text
+}
+
+// line is a label and what stands beside it.
+type line struct {
+	label, text string
+	code        bool // a command or config lines, which must not be wrapped
+}
+
+// terms are the lines above the layers.
+func terms(r *lint.Result) []line {
+	t := r.Terms
+	if t == nil {
+		return nil
+	}
+	faults := t.FaultModel.String() + ", with no count set"
+	if t.Faults != nil {
+		faults = t.Describe(t.Faults)
+	}
+	if t.Precision == prove.Float32 {
+		faults += ", in float32"
+	}
+	inputs := "the box " + t.DescribeBox()
+	if t.Scope == configs.DataScope {
+		inputs = "each row of the data"
+	} else if t.Box == nil {
+		inputs = "unlimited"
+	}
+	lines := []line{{label: "Faults", text: faults}, {label: "Inputs", text: inputs}}
+	if r.Data != nil {
+		lines = append(lines, line{label: "Data", text: describeData(r.Data)})
+	}
+	nominal := fmt.Sprintf("ε′ %s (%s)", figure.Near(t.NominalError), map[lint.Source]string{
+		lint.Given: "given", lint.Measured: "measured on the data, not proved",
+		lint.Recorded: "measured in training, not proved", lint.Default: "none given or measured",
+	}[t.NominalSource])
+	if t.Budget != nil {
+		lines = append(lines, line{label: "Budget", text: fmt.Sprintf("%s = ε %v − %s", figure.Near(*t.Budget), *t.Epsilon, nominal)})
+	} else if t.NominalSource != lint.Default {
+		lines = append(lines, line{label: "Budget", text: "no ε is set; it must be above " + nominal})
+	}
+	return lines
+}
+
+func describeData(d *lint.Data) string {
+	text := fmt.Sprintf("%s of %s", figure.Count(d.Rows, "row"), d.Path)
+	if d.Holdout > 0 {
+		text += " that training held out"
+	}
+	if d.Accuracy != nil {
+		text += "; with no fault " + figure.PercentDown(*d.Accuracy) + " are right"
+	}
+	if d.MSE != nil {
+		text += "; with no fault the MSE is " + figure.Near(*d.MSE)
+	}
+	return text
+}
+
+// column is one column of the layers' table. Its heading has two lines.
+type column struct {
+	group, name string
+	cells       []string
+}
+
+// layerColumns leaves out the columns that would be empty.
+func layerColumns(r *lint.Result) []column {
+	columns := []column{
+		{"", "Layer", nil}, {"", "Neurons", nil}, {"", "Activation", nil}, {"", "K", nil},
+		{"Max |w|", "in", nil}, {"Max |w|", "out", nil},
+		{"1 fault:", "theorem", nil}, {"1 fault:", "proved", nil}, {"1 fault:", "witness", nil},
+		{"Tolerates", "theorem", nil}, {"Tolerates", "proved", nil}, {"Rec.", "K", nil},
+	}
+	bound := func(b lint.Bound) string {
+		if r.Terms == nil {
+			return none
+		}
+		return figure.Up(float64(b))
+	}
+	for i, l := range r.Layers {
+		activation := l.Activation
+		if i == len(r.Activations) {
+			activation = "(output)"
+		}
+		for c, cell := range []string{
+			fmt.Sprint(i + 1), fmt.Sprint(l.Neurons), activation, optional(l.K, figure.Near),
+			optional(l.WeightMaxIn, figure.Near), optional(l.WeightMaxOut, figure.Near),
+			bound(l.TheoremBound), bound(l.ProvedBound), optional(l.WitnessError, figure.Down),
+			optional(l.ToleratedTheorem, figure.Whole), optional(l.ToleratedProved, figure.Whole), optional(l.RecommendedK, figure.Down),
+		} {
+			columns[c].cells = append(columns[c].cells, cell)
+		}
+	}
+	return slices.DeleteFunc(columns, func(c column) bool {
+		return !slices.ContainsFunc(c.cells, func(cell string) bool { return cell != none })
+	})
+}
+
+func optional[T any](value *T, text func(T) string) string {
+	if value == nil {
+		return none
+	}
+	return text(*value)
+}
+
+// figures are the lines below the layers.
+func figures(r *lint.Result) (lines []line) {
+	add := func(label, text string) {
+		if text != "" {
+			lines = append(lines, line{label: label, text: text})
+		}
+	}
+	if q := r.Requirement; q != nil {
+		text := fmt.Sprintf("theorem %s, proved %s", figure.Up(float64(q.TheoremBound)), figure.Up(float64(q.ProvedBound)))
+		if q.Witness != nil {
+			text += ", witness " + figure.Down(q.Witness.Error)
+		}
+		if q.RecommendedK != nil {
+			text += "; recommended K " + figure.Down(*q.RecommendedK)
+		}
+		add("Error", text)
+	}
+	if d := r.Data; d != nil && d.CertifiedAccuracy != nil {
+		add("Accuracy", fmt.Sprintf("certified %s, attacked %s", figure.PercentDown(*d.CertifiedAccuracy), figure.PercentUp(*d.AttackedAccuracy)))
+	}
+	add("Critical", describeCritical(r.Critical))
+	add("Expected", describeExpected(r.Expected))
+	if r.ServiceLife != nil {
+		add("Life", r.ServiceLife.Statement)
+	}
+	if stopped := r.Effort.Stopped; stopped == prove.Interrupted {
+		add("Stopped", "by an interrupt; the figures are sound, but may be loose")
+	} else if stopped != "" && stopped != prove.Finished {
+		add("Stopped", fmt.Sprintf("at the %s; a larger one may tighten the proved figures", stopped))
+	}
+	return lines
+}
+
+func describeCritical(sites []lint.Critical) string {
+	const shown = 5
+	var parts []string
+	for i, site := range sites[:min(len(sites), shown)] {
+		name, harm := site.Faults[0].Site().String(), figure.Down(site.Error)
+		if i == 0 {
+			name, harm = lint.Site(site.Faults[0]), "error "+harm
+		}
+		if site.RowsBroken != nil {
+			harm = figure.Count(*site.RowsBroken, "row")
+			if i == 0 {
+				harm = "breaks " + harm
+			}
+		}
+		parts = append(parts, fmt.Sprintf("%s (%s)", name, harm))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func describeExpected(e *lint.Expected) string {
+	if e == nil || e.At == nil {
+		return ""
+	}
+	how := "exact"
+	if !e.Exact {
+		how = fmt.Sprintf("sampled, 95%% interval %s to %s", figure.Down(e.At.Low), figure.Up(e.At.High))
+	}
+	text := fmt.Sprintf("MSE %s at a fault rate of %v (%s), against the %s on %s", figure.Near(e.At.MSE), e.At.Rate, how, e.Against, e.Over)
+	if e.Worst != nil {
+		text += fmt.Sprintf("; at true rates up to twice that, the largest is %s (at %s)", figure.Near(e.Worst.MSE), figure.Near(e.Worst.Rate))
+	}
+	return text
+}
+
+// nextSteps are the lines below the verdict. The replay is last, since it can be very long.
+func nextSteps(r *lint.Result) []line {
+	harden := r.Advice.Harden
+	for _, f := range r.Findings {
+		if f.Command != "" {
+			harden = f.Command
+		}
+	}
+	return slices.DeleteFunc([]line{
+		{"Next", r.Advice.Next, false}, {"Harden", harden, true}, {"Retrain", r.Advice.Retrain, true}, {"Replay", replay(r), true},
+	}, func(l line) bool { return l.text == "" })
+}
+
+// replay is the command for the witness that bears most on the verdict.
+func replay(r *lint.Result) string {
+	switch q := r.Requirement; {
+	case q != nil && q.Misclassified != nil && (q.Budget == nil || q.Witness == nil):
+		return q.Misclassified.Replay
+	case q != nil && q.Witness != nil:
+		return q.Witness.Replay
+	case q == nil && r.Critical != nil:
+		return r.Critical[0].Replay
+	}
+	return ""
+}
+
+// brief is a finding's message, or its rule's summary where the verdict's line says the same.
+func brief(r *lint.Result, f lint.Finding) string {
+	if rule, err := lint.FindRule(f.Rule); err == nil && (f.Message == r.Claim || f.Message == r.Advice.Next) {
+		return rule.Summary + "."
+	}
+	return f.Message
+}
+
+// tally counts the results of a run of several models.
+func tally(results []*lint.Result) string {
+	failed, unread := 0, 0
+	for _, r := range results {
+		if r.Error != "" {
+			unread++
+		} else if r.Failed() {
+			failed++
+		}
+	}
+	text := fmt.Sprintf("%s: %d passed, %d failed", figure.Count(len(results), "model"), len(results)-failed-unread, failed)
+	if unread > 0 {
+		text += fmt.Sprintf(", %d could not run", unread)
+	}
+	return text
+}

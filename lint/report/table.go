@@ -1,0 +1,190 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/olekukonko/tablewriter"
+	"github.com/olekukonko/tablewriter/pkg/twwidth"
+	"github.com/olekukonko/tablewriter/renderer"
+	"github.com/olekukonko/tablewriter/tw"
+
+	"ftnet/internal/plain"
+	"ftnet/lint"
+	"ftnet/lint/prove"
+)
+
+const (
+	pageWidth  = 100
+	labelWidth = 10
+)
+
+// The terminal's codes for the few styles in use.
+const (
+	bold   = "1"
+	red    = "1;31"
+	green  = "1;32"
+	yellow = "1;33"
+)
+
+// page is a table report in the making.
+type page struct {
+	strings.Builder
+	Options
+}
+
+func writeTable(w io.Writer, results []*lint.Result, options Options) error {
+	p := &page{Options: options}
+	for _, r := range results {
+		if r.Widths == nil && len(results) == 1 {
+			continue // the error, on standard error, says it all
+		}
+		if p.Len() > 0 {
+			p.WriteString("\n")
+		}
+		if err := p.result(r); err != nil {
+			return err
+		}
+	}
+	if len(results) > 1 {
+		fmt.Fprintf(p, "\n%s\n", p.styled(bold, tally(results)))
+		for _, r := range results {
+			fmt.Fprintf(p, "  %s: %s\n", plain.Line(r.Path), p.styled(outcomeStyle(r), outcome(r)))
+		}
+	}
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+func (p *page) result(r *lint.Result) error {
+	fmt.Fprintln(p, strings.TrimSpace(p.styled(bold, plain.Line(r.Path))+"  "+plain.Line(architecture(r))))
+	p.lines(terms(r))
+	if len(r.Layers) > 0 {
+		if err := p.layers(layerColumns(r)); err != nil {
+			return err
+		}
+	}
+	if r.Error != "" {
+		p.paragraph(p.styled(red, "Error"), r.Error)
+		return nil
+	}
+	p.lines(figures(r))
+	for _, assumption := range r.FileAssumptions {
+		p.paragraph("Assumed", assumption)
+	}
+	p.WriteString("\n")
+	for _, f := range r.Findings {
+		style := map[lint.Severity]string{lint.Error: red, lint.Warning: yellow, lint.Note: bold}[f.Severity]
+		p.paragraph(p.styled(style, string(f.Severity)), f.Rule+": "+brief(r, f))
+	}
+	if len(r.Findings) > 0 {
+		p.WriteString("\n")
+	}
+	p.paragraph("Verdict", "")
+	fmt.Fprintln(p, p.styled(outcomeStyle(r), outcome(r)))
+	p.paragraph("", r.Claim)
+	p.lines(nextSteps(r))
+	return nil
+}
+
+func outcomeStyle(r *lint.Result) string {
+	switch {
+	case r.Failed():
+		return red
+	case r.Verdict() == prove.Certified:
+		return green
+	}
+	return bold
+}
+
+func (p *page) styled(style, text string) string {
+	if !p.Colour {
+		return text
+	}
+	return "\x1b[" + style + "m" + text + "\x1b[0m"
+}
+
+func (p *page) lines(lines []line) {
+	for _, l := range lines {
+		if l.code {
+			p.labelled(l.label, strings.Split(plain.Lines(l.text), "\n"))
+		} else {
+			p.paragraph(l.label, l.text)
+		}
+	}
+}
+
+// paragraph wraps text beside a label. With no text it leaves the line open.
+func (p *page) paragraph(label, text string) {
+	if text == "" {
+		p.WriteString(padded(label))
+		return
+	}
+	p.labelled(label, plain.Wrap(plain.Line(text), pageWidth-labelWidth))
+}
+
+func (p *page) labelled(label string, lines []string) {
+	for _, text := range lines {
+		fmt.Fprintln(p, padded(label)+text)
+		label = ""
+	}
+}
+
+func padded(label string) string { return label + strings.Repeat(" ", labelWidth-twwidth.Width(label)) }
+
+// layers draws one table, or two where one would be wider than the page.
+func (p *page) layers(columns []column) error {
+	text, err := draw(columns)
+	if split := slices.IndexFunc(columns, func(c column) bool { return c.name == "theorem" }); split > 0 && widest(text) > pageWidth {
+		if text, err = draw(columns[:split]); err != nil {
+			return err
+		}
+		var second string
+		second, err = draw(append(columns[:1:1], columns[split:]...))
+		text += "\n" + second
+	}
+	fmt.Fprintf(p, "\n%s\n", text)
+	return err
+}
+
+func widest(text string) (width int) {
+	for line := range strings.Lines(text) {
+		width = max(width, twwidth.Width(strings.TrimSuffix(line, "\n")))
+	}
+	return width
+}
+
+func draw(columns []column) (string, error) {
+	var text strings.Builder
+	table := tablewriter.NewTable(&text,
+		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
+			Borders:  tw.BorderNone,
+			Settings: tw.Settings{Separators: tw.Separators{BetweenColumns: tw.Off}},
+		})),
+		tablewriter.WithPadding(tw.Padding{Left: " ", Overwrite: true}),
+		tablewriter.WithHeaderAutoFormat(tw.Off), tablewriter.WithTrimLine(tw.Off), tablewriter.WithEastAsian(tw.Off),
+		tablewriter.WithHeaderAlignment(tw.AlignRight), tablewriter.WithRowAlignment(tw.AlignRight),
+	)
+	headings := make([]string, len(columns))
+	for i, c := range columns {
+		headings[i] = c.group + "\n" + c.name
+	}
+	table.Header(headings)
+	if err := table.Bulk(rowsOf(columns)); err != nil {
+		return "", err
+	}
+	err := table.Render()
+	return text.String(), err
+}
+
+func rowsOf(columns []column) [][]string {
+	rows := make([][]string, len(columns[0].cells))
+	for i := range rows {
+		for _, c := range columns {
+			rows[i] = append(rows[i], c.cells[i])
+		}
+	}
+	return rows
+}

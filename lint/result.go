@@ -1,0 +1,274 @@
+package lint
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+	"time"
+
+	"ftnet/lint/prove"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// Result is all that is known about one model. Its JSON form is an entry of a report's "models".
+// Its text may hold users' file and column names, so a format must escape all of it.
+type Result struct {
+	Path   string `json:"path"`
+	SHA256 string `json:"sha256"` // empty if the file could not be read
+	// Error says why the model could not be judged. The result then holds at most the widths and
+	// weight maxima, and Terms is nil.
+	Error string `json:"error,omitempty"`
+
+	Format      string   `json:"format"`
+	Widths      []int    `json:"widths"`
+	Activations []string `json:"activations"`
+	Head        *string  `json:"head"`
+
+	Terms       *Terms       `json:"terms"`
+	Layers      []Layer      `json:"layers"`
+	Requirement *Requirement `json:"requirement"` // nil without a fault count
+	Data        *Data        `json:"data"`
+	Findings    []Finding    `json:"findings"`
+	// Unjudged says, for each part of the requirement that could not be judged, what to add.
+	Unjudged []string `json:"unjudged,omitempty"`
+
+	Critical    []Critical   `json:"critical,omitempty"` // the worst first
+	Curve       []CurvePoint `json:"curve,omitempty"`    // only with [Options.Charts]
+	Weights     []Histogram  `json:"weights,omitempty"`  // likewise; one for each weight matrix
+	Expected    *Expected    `json:"expected_error,omitempty"`
+	ServiceLife *ServiceLife `json:"service_life,omitempty"`
+
+	Claim       string   `json:"claim,omitempty"` // what was shown, in one sentence
+	Assumptions []string `json:"assumptions,omitempty"`
+	// FileAssumptions are those of the Assumptions that fill in what the files leave open.
+	FileAssumptions []string `json:"-"`
+	Advice          Advice   `json:"advice,omitzero"`
+
+	Version  string            `json:"version"`            // of ftlint
+	Command  string            `json:"command,omitempty"`  // reproduces this result
+	Settings map[string]string `json:"settings,omitempty"` // by flag name, without what the model records
+	Effort   Effort            `json:"effort,omitzero"`
+}
+
+// Verdict is the requirement's. It is empty where there is no fault count or no threshold.
+func (r *Result) Verdict() prove.Verdict {
+	if r.Requirement == nil || r.Requirement.Verdict == nil {
+		return ""
+	}
+	return *r.Requirement.Verdict
+}
+
+// Failed reports whether the model must not pass a gate. No rule's level can make a requirement
+// pass that is not certified.
+func (r *Result) Failed() bool {
+	return r.Error != "" || len(r.Unjudged) > 0 || r.Verdict() != "" && r.Verdict() != prove.Certified ||
+		slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Severity == Error })
+}
+
+// Bound is an upper bound. Where there is none it is +Inf, and null in JSON.
+type Bound float64
+
+// Finite reports whether anything is bounded.
+func (b Bound) Finite() bool { return math.Abs(float64(b)) <= math.MaxFloat64 }
+
+// MarshalJSON writes a number, or null.
+func (b Bound) MarshalJSON() ([]byte, error) { return json.Marshal(finite(float64(b))) }
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (b *Bound) UnmarshalJSON(data []byte) error {
+	*b = Bound(math.Inf(1))
+	return json.Unmarshal(data, (*float64)(b))
+}
+
+// finite is nil for a figure that overflowed, which JSON cannot hold.
+func finite(x float64) *float64 {
+	if !Bound(x).Finite() {
+		return nil
+	}
+	return &x
+}
+
+// Terms is the question that was asked, with every default filled in.
+type Terms struct {
+	Task       models.Task     `json:"task"`
+	FaultModel fault.Model     `json:"fault_model"`
+	Capacity   float64         `json:"capacity,omitempty"`
+	Faults     fault.Count     `json:"faults"`
+	Scope      string          `json:"scope"`
+	Precision  prove.Precision `json:"precision"`
+
+	Box       models.Box `json:"input_box"` // nil is unlimited
+	BoxSource Source     `json:"input_box_source"`
+
+	Epsilon              *float64 `json:"epsilon"`
+	NominalError         float64  `json:"nominal_error"`
+	NominalSource        Source   `json:"nominal_error_source"`
+	Budget               *float64 `json:"budget"` // ε − ε′, rounded down
+	MinCertifiedAccuracy *float64 `json:"min_certified_accuracy"`
+}
+
+// Source says where the box or ε′ came from.
+type Source string
+
+// The sources.
+const (
+	Given    Source = "given"    // a flag, a variable or the config
+	Measured Source = "measured" // on the data
+	Recorded Source = "recorded" // in the model file
+	Default  Source = "default"  // none of these: an unlimited box, or an ε′ of 0
+)
+
+// Layer describes a layer that can fail. Its errors are for one fault in it, and its tolerated
+// counts for faults in it alone. With synapse faults the output layer is the last of these.
+type Layer struct {
+	Name         string   `json:"name,omitempty"` // in the model file
+	Neurons      int      `json:"neurons"`
+	Activation   string   `json:"activation"`
+	K            *float64 `json:"k"`
+	WeightMaxIn  *float64 `json:"weight_max_in"`  // nil in a radial layer, which has centres
+	WeightMaxOut *float64 `json:"weight_max_out"` // nil in the output layer
+
+	TheoremBound Bound    `json:"theorem_bound"`
+	ProvedBound  Bound    `json:"proved_bound"`
+	WitnessError *float64 `json:"witness_error"`
+	Witness      *Witness `json:"witness"`
+
+	ToleratedTheorem *int     `json:"tolerated_theorem"`
+	ToleratedProved  *int     `json:"tolerated_proved"`
+	RecommendedK     *float64 `json:"recommended_k"` // if only this layer's K changes
+}
+
+// Requirement is what is known about the fault count that was asked for.
+type Requirement struct {
+	Verdict      *prove.Verdict `json:"verdict"` // nil without a threshold
+	Budget       *float64       `json:"budget"`
+	TheoremBound Bound          `json:"theorem_bound"`
+	ProvedBound  Bound          `json:"proved_bound"`
+	RecommendedK *float64       `json:"recommended_k"`
+	Witness      *Witness       `json:"witness"`
+	// Misclassified is, for a classifier, the first right row that faults were seen to break.
+	Misclassified *Witness `json:"misclassified,omitempty"`
+	// Attacks has every such row.
+	Attacks []Attack `json:"attacks,omitempty"`
+}
+
+// Witness is an input and a fault set that change some output by Error.
+type Witness struct {
+	Input  []float64 `json:"input"`
+	Row    *int      `json:"row,omitempty"` // in the data, from 0
+	Faults fault.Set `json:"faults"`
+	Error  float64   `json:"error"`
+	// Replay is the ftlint eval command. The requirement's witnesses and the most critical site have one.
+	Replay string `json:"replay,omitempty"`
+}
+
+// Attack is a fault set, as [fault.ParseSet] reads it, that takes a row's true class off the top.
+type Attack struct {
+	Row    int    `json:"row"`
+	Faults string `json:"faults"`
+}
+
+// Critical is a neuron or connection where one fault does much harm.
+type Critical struct {
+	Witness
+	RowsBroken *int `json:"rows_broken,omitempty"` // for a classifier: right rows seen to break
+}
+
+// CurvePoint is what is known about a total number of faults.
+type CurvePoint struct {
+	Faults            int      `json:"faults"`
+	TheoremBound      Bound    `json:"theorem_bound"`
+	ProvedBound       Bound    `json:"proved_bound"`
+	Witness           *Witness `json:"witness"`
+	CertifiedAccuracy *float64 `json:"certified_accuracy"`
+	AttackedAccuracy  *float64 `json:"attacked_accuracy"`
+}
+
+// Data is what was measured and proved on the rows.
+type Data struct {
+	Path         string  `json:"path"`
+	SHA256       string  `json:"sha256"`
+	Labels       string  `json:"labels,omitempty"`
+	LabelsSHA256 string  `json:"labels_sha256,omitempty"`
+	Holdout      float64 `json:"holdout,omitempty"` // the share of the file that training held out, if only that was used
+
+	Rows              int      `json:"rows"`
+	Accuracy          *float64 `json:"accuracy"`           // with no fault
+	CertifiedAccuracy *float64 `json:"certified_accuracy"` // proved right under every fault set
+	AttackedAccuracy  *float64 `json:"attacked_accuracy"`  // not broken by any witness
+	MSE               *float64 `json:"mse"`                // with no fault
+	ExpectedMSE       *float64 `json:"expected_mse"`       // at the fault rate: see [Expected]
+}
+
+// Histogram counts a weight matrix's values, as trained, in equal bins from Min to Max. For a
+// radial layer the values are its centres.
+type Histogram struct {
+	Layer  int     `json:"layer"`
+	Min    float64 `json:"min"`
+	Max    float64 `json:"max"`
+	Counts []int   `json:"counts"`
+}
+
+// Expected is the mean squared error under independent random faults. It is an average, not a bound.
+type Expected struct {
+	// Against is "targets", or "fault-free outputs" where the rows have no numeric targets.
+	Against string      `json:"against"`
+	Over    string      `json:"over"`            // the inputs, such as "1,000 rows"
+	Exact   bool        `json:"exact"`           // a closed form; otherwise sampled
+	At      *RatePoint  `json:"at"`              // at --fault-rate; nil if only the curve was asked for
+	Worst   *RatePoint  `json:"worst"`           // the largest over true rates from 0 to twice that
+	Curve   []RatePoint `json:"curve,omitempty"` // by rising rate; only with [Options.Charts]
+}
+
+// RatePoint is the expected error at one fault rate. Low and High are a 95% confidence interval,
+// and equal MSE where it is exact.
+type RatePoint struct {
+	Rate float64 `json:"rate"`
+	MSE  float64 `json:"mse"`
+	Low  float64 `json:"low"`
+	High float64 `json:"high"`
+}
+
+// ServiceLife is how long a device may run before the chance that it has more faults than are
+// certified reaches the accepted risk.
+type ServiceLife struct {
+	FailureRate  float64     `json:"failure_rate"` // of one site, in an hour
+	AcceptedRisk float64     `json:"accepted_risk"`
+	Sites        int         `json:"sites"`  // neurons or connections that can fail
+	Faults       fault.Count `json:"faults"` // the certified count, or 0 if none is
+	Hours        Bound       `json:"hours"`  // unbounded if every site may fail
+	Statement    string      `json:"statement"`
+}
+
+// Advice says what to do next.
+type Advice struct {
+	Next    string `json:"next,omitempty"`    // a sentence or two
+	Harden  string `json:"harden,omitempty"`  // a command, where splitting neurons would help
+	Retrain string `json:"retrain,omitempty"` // lines for fttrain's config
+}
+
+// Effort is what the proofs cost.
+type Effort struct {
+	Work    int64         `json:"work"` // in the units of --work-limit
+	Stopped prove.Stop    `json:"stopped"`
+	Elapsed time.Duration `json:"-"` // left out so that a work limit gives the same bytes each time
+}
+
+// Severity is how much a finding matters. An error fails the run.
+type Severity string
+
+// The severities.
+const (
+	Note    Severity = "note"
+	Warning Severity = "warning"
+	Error   Severity = "error"
+)
+
+// Finding is one thing that a [Rule] found.
+type Finding struct {
+	Rule     string   `json:"rule"`
+	Severity Severity `json:"severity"`
+	Message  string   `json:"message"`
+	Command  string   `json:"command,omitempty"` // the ftlint harden command that would cure it
+}

@@ -1,0 +1,142 @@
+package lint
+
+import (
+	"fmt"
+
+	"ftnet/internal/figure"
+	"ftnet/lint/prove"
+	"ftnet/models"
+)
+
+const gateNote = " The run fails whatever level this rule is set to."
+
+var violated = Rule{
+	ID: "FT001", Name: "requirement-violated", Severity: Error,
+	Summary: "A witness breaks the requirement",
+	Reason: "An input and an allowed set of faults move an output further than the budget, or such faults leave fewer rows right " +
+		"than required. The witness was replayed in float64, so no better proof can certify this network." + gateNote,
+	Fix: "Split the neurons that matter with `ftlint harden`, retrain with the config lines that ftlint prints, or ask for fewer faults.",
+	Fixture: Fixture{
+		About: "Each of 16 sigmoids adds up to 1/16 to the output, so four crashes cost more than 0.1.",
+		Flags: "--input-range=-1:1 --faults 4 --epsilon 0.1", network: uniform(models.Sigmoid, 1),
+	},
+	hardens: true,
+	check: func(a *audit) []string {
+		if a.Verdict() != prove.Violated {
+			return nil
+		}
+		return []string{a.Claim}
+	},
+}
+
+var notProved = Rule{
+	ID: "FT002", Name: "requirement-not-proved", Severity: Error,
+	Summary: "The requirement is neither proved nor broken",
+	Reason: "The threshold lies between the proved bound and the best witness. The network may be safe, but nothing shows " +
+		"that it is." + gateNote,
+	Fix: "Raise `--time-limit` or `--work-limit`, narrow `--input-range`, or make the network easier to prove with `ftlint harden` " +
+		"or by retraining.",
+	Fixture: Fixture{
+		About: "Two layers of sigmoids whose effects cancel, with no time to refine the first bounds.",
+		Flags: "--input-range=-1:1 --faults 2,0 --epsilon 0.02 --time-limit 0 --rule k-above-recommendation=off",
+		network: uniform(models.Sigmoid, 2, func(net *models.Network) {
+			for i := range net.Layer(2).Weights {
+				net.Layer(2).Weights[i] = float64(1 - 2*(i%2))
+			}
+			for i := range net.Output().Weights {
+				net.Output().Weights[i] *= float64(1 - 2*(i%2))
+			}
+		}),
+	},
+	hardens: true,
+	check: func(a *audit) []string {
+		if a.Verdict() != prove.Unknown || a.Unjudged != nil {
+			return nil
+		}
+		return []string{a.Claim}
+	},
+}
+
+var singlePoint = Rule{
+	ID: "FT003", Name: "single-point-of-failure", Severity: Warning,
+	Summary: "One fault alone breaks the threshold",
+	Reason: "A single neuron or connection was seen to move an output further than the budget, or to break enough rows to miss " +
+		"the required accuracy. The network then tolerates no fault at all.",
+	Fix: "Split that neuron into copies with `ftlint harden`, or retrain with `loss.max_weight` or `loss.certified` to spread its work.",
+	Fixture: Fixture{
+		About:   "One of 16 sigmoids has four times the output weight of the others.",
+		Flags:   "--input-range=-1:1 --faults 1 --epsilon 0.1",
+		network: uniform(models.Sigmoid, 1, func(net *models.Network) { net.Output().Weights[3] *= 4 }),
+	},
+	hardens: true,
+	check:   checkSinglePoint,
+}
+
+func checkSinglePoint(a *audit) []string {
+	var first string
+	var others []string
+	for _, site := range a.Critical {
+		switch harm := a.harmAlone(site); {
+		case harm == "":
+		case first == "":
+			first = fmt.Sprintf("One fault, in %s, %s.", Site(site.Faults[0]), harm)
+		default:
+			others = append(others, site.Faults[0].Site().String())
+		}
+	}
+	switch {
+	case first == "":
+		return nil
+	case others == nil:
+		return []string{first}
+	}
+	return message("%s A fault in any one of %s breaks it too.", first, list(others))
+}
+
+// harmAlone says how the site's one fault breaks a threshold that the healthy network meets.
+func (a *audit) harmAlone(site Critical) string {
+	if budget := a.Terms.Budget; budget != nil && *budget > 0 && site.Error > *budget {
+		allowed, seen := figure.Pair(*budget, site.Error)
+		return fmt.Sprintf("moves an output by %s, which is over the budget of %s", seen, allowed)
+	}
+	if required := a.job.Question().MinAccuracy; required != nil && site.RowsBroken != nil && !a.tooInaccurate() {
+		if left := *a.Data.share(a.Data.rowsIn(*a.Data.Accuracy) - *site.RowsBroken); left < *required {
+			return fmt.Sprintf("breaks %s and takes the accuracy down to %s, which is under the requirement",
+				figure.Count(*site.RowsBroken, "row"), figure.PercentUp(left))
+		}
+	}
+	return ""
+}
+
+var noRoom = Rule{
+	ID: "FT008", Name: "no-budget", Severity: Error,
+	Summary: "The network's own error leaves no room under ε",
+	Reason:  "The budget for faults is ε − ε′. When ε′ is at least ε, the network uses up the allowed error with no fault at all.",
+	Fix: "Raise `--epsilon`, or train a network that fits better. If noise in the targets inflates the measured ε′, give the " +
+		"true one with `--nominal-error`.",
+	Fixture: Fixture{
+		About: "The network is off by 0.5 on one row, and ε is 0.2.",
+		Flags: "--data rows.csv --faults 1 --epsilon 0.2", network: uniform(models.Sigmoid, 1),
+		files: map[string]string{"rows.csv": "x,y\n0,1\n1,0.73\n"},
+	},
+	check: func(a *audit) []string {
+		t := a.Terms
+		if t.Budget == nil || *t.Budget > 0 {
+			return nil
+		}
+		return message("The network's own error ε′ = %s (%s) leaves nothing of ε = %v for faults.", figure.Near(t.NominalError), t.NominalSource, *t.Epsilon)
+	},
+}
+
+var notJudged = Rule{
+	ID: "FT011", Name: "requirement-incomplete", Severity: Error,
+	Summary: "A threshold is set but cannot be judged",
+	Reason: "ε or an accuracy is set with no number of faults, or the model's record requires an accuracy and its labelled rows " +
+		"are not at hand. A gate must not pass what it never checked." + gateNote,
+	Fix: "Add the flag that the finding names.",
+	Fixture: Fixture{
+		About: "ε is set without a number of faults.",
+		Flags: "--input-range=-1:1 --epsilon 0.2", network: uniform(models.Sigmoid, 1),
+	},
+	check: func(a *audit) []string { return a.Unjudged },
+}

@@ -1,0 +1,133 @@
+package lint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"ftnet/configs"
+	"ftnet/internal/version"
+	"ftnet/lint/bound"
+	"ftnet/lint/prove"
+	"ftnet/models"
+	"ftnet/models/fault"
+	"ftnet/models/modelfile"
+)
+
+// Options are the parts of a run that are not settings.
+type Options struct {
+	// Charts adds what charts need: the curves and the weights' histograms.
+	Charts bool
+	// Progress, if set, is called a few times a second while proofs are refined.
+	Progress func(prove.Progress)
+}
+
+// Run lints the model at a path. Cancelling the context ends the proofs early, and the result
+// is still sound. With an error there is a result too, which holds the error and what was learnt.
+func Run(ctx context.Context, path string, settings configs.Lint, options Options) (*Result, error) {
+	job, err := Load(path, settings)
+	if err != nil {
+		return Unread(path, err), err
+	}
+	result, err := job.run(ctx, options)
+	if err != nil {
+		err = fmt.Errorf("%s: %w", path, err)
+		return Unread(path, err), err
+	}
+	return result, nil
+}
+
+// Unread is the result for a model that could not be judged.
+func Unread(path string, err error) *Result {
+	result := &Result{Path: path, Version: version.Number, Layers: []Layer{}, Findings: []Finding{}}
+	if missing, ok := errors.AsType[*modelfile.MissingActivationsError](err); ok {
+		result = describe(path, missing.Model, shapeOfUnknown(missing.Model.Network))
+	}
+	result.Error = err.Error()
+	return result
+}
+
+func (j *Job) run(ctx context.Context, options Options) (*Result, error) {
+	levels, err := ruleLevels(j.Settings.Rules)
+	if err != nil {
+		return nil, err
+	}
+	baseline, err := readBaseline(j.Settings.Baseline, j.Path)
+	if err != nil {
+		return nil, err
+	}
+	limits := j.Limits()
+	limits.Progress = options.Progress
+	found, err := survey(ctx, j.Question(), limits, options.Charts)
+	if err != nil {
+		return nil, err
+	}
+	a := j.measure()
+	a.baseline = baseline
+	a.addProofs(found)
+	if err := a.addExpected(ctx, options.Charts); err != nil {
+		return nil, err
+	}
+	if options.Charts {
+		a.Weights = histograms(j.Model.Network)
+	}
+	a.conclude(levels)
+	return a.Result, nil
+}
+
+// audit is a result in the making, with what it is made from.
+type audit struct {
+	*Result
+	job      *Job
+	net      *models.Network
+	shape    bound.Shape
+	advice   bound.Advice // empty without a budget
+	baseline *Result      // nil without one
+}
+
+// measure starts a result with all that needs no search: the facts and the theorem's figures.
+func (j *Job) measure() *audit {
+	a := &audit{job: j, net: j.Model.Network, shape: bound.Of(j.Model.Network, j.Terms.Behaviour(), j.Terms.Box)}
+	a.Result = describe(j.Path, j.Model, a.shape)
+	a.Terms, a.Unjudged, a.Data = &j.Terms, j.Unjudged, j.describeData()
+	if a.FileAssumptions = j.Model.Assumptions; j.Data != nil {
+		a.FileAssumptions = slices.Concat(j.Model.Assumptions, j.Data.Assumptions)
+	}
+	a.Command, a.Settings = j.command("", configs.AllFlags), j.Settings.Values(configs.AllFlags)
+
+	count, budget := a.Terms.Faults, a.Terms.Budget
+	if budget != nil {
+		a.advice = a.shape.Advise(a.countOrOne(), *budget)
+	}
+	for i := range a.Layers {
+		layer := &a.Layers[i]
+		layer.TheoremBound = Bound(a.shape.Bound(fault.InLayer(len(a.Layers), i+1, 1)))
+		if budget != nil && *budget >= 0 {
+			layer.ToleratedTheorem = new(a.shape.Tolerated(i+1, *budget))
+		}
+		if i < len(a.advice.LayerK) {
+			layer.RecommendedK = a.advice.LayerK[i]
+		}
+	}
+	if count != nil {
+		a.Requirement = &Requirement{Budget: budget, TheoremBound: Bound(a.shape.Bound(count)), RecommendedK: a.advice.K}
+	}
+	return a
+}
+
+// countOrOne is the count that advice is for.
+func (a *audit) countOrOne() fault.Count {
+	if a.Terms.Faults == nil {
+		return fault.Count{1}
+	}
+	return a.Terms.Faults
+}
+
+// conclude adds all that follows from the figures.
+func (a *audit) conclude(levels map[string]Severity) {
+	a.ServiceLife = a.serviceLife()
+	a.Claim, a.Assumptions = a.claim(), a.assumptions()
+	a.Advice = a.advise()
+	a.Findings = a.check(levels)
+}

@@ -1,0 +1,187 @@
+package lint
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"ftnet/configs"
+	"ftnet/internal/rounding"
+	"ftnet/lint/prove"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// settle fills in the terms: each from the settings, else the record, else its default.
+func (j *Job) settle() error {
+	j.Terms = Terms{
+		Task:      cmp.Or(j.knownTask(), models.Regression),
+		Precision: cmp.Or(prove.Precision(j.Settings.Precision), prove.Exact),
+	}
+	if j.labelled() && j.Data.Task == "" {
+		j.Data.Labels = nil
+		j.Data.Assumptions = append(j.Data.Assumptions, "The targets are read as values. If they are classes, add --task classification.")
+	} else if j.labelled() {
+		j.Terms.Task = models.Classification
+	}
+	for _, step := range []func() error{j.settleFaults, j.settleScope, j.settleBox, j.settleBudget, j.settleAccuracy} {
+		if err := step(); err != nil {
+			return fmt.Errorf("%s: %w", j.Path, err)
+		}
+	}
+	if t := j.Terms; t.Faults == nil && (t.Epsilon != nil || t.MinCertifiedAccuracy != nil) {
+		j.Unjudged = append(j.Unjudged, "A threshold is set but no number of faults: add --faults N.")
+	}
+	return nil
+}
+
+// recorded is the requirement in the model file, which may be empty.
+func (j *Job) recorded() models.Requirement {
+	if r := j.Model.Record.Requirement; r != nil {
+		return *r
+	}
+	return models.Requirement{}
+}
+
+func (j *Job) statedScope() string { return cmp.Or(j.Settings.Scope, j.recorded().Scope) }
+
+func (j *Job) settleFaults() (err error) {
+	t, given, recorded := &j.Terms, j.Settings, j.recorded()
+	switch {
+	case given.FaultModel != nil:
+		t.FaultModel = *given.FaultModel
+	case recorded.FaultModel != "":
+		if t.FaultModel, err = fault.ParseModel(recorded.FaultModel); err != nil {
+			return fmt.Errorf("its record: %w", err)
+		}
+	}
+	if t.FaultModel.Arbitrary() {
+		t.Capacity = cmp.Or(given.Capacity, recorded.Capacity)
+	} else if given.Capacity > 0 && given.FaultModel == nil {
+		return errors.New("--capacity limits Byzantine faults, and the fault model is " + t.FaultModel.String() + ": add --fault-model byzantine")
+	}
+	if j.FaultRate = given.FaultRate; j.FaultRate == nil && recorded.FaultRate > 0 && recorded.FaultRate <= 1 {
+		j.FaultRate = &recorded.FaultRate
+	}
+	if t.Faults = given.Faults; t.Faults == nil && len(recorded.Faults) > 0 {
+		t.Faults = recorded.Faults
+	}
+	if t.Faults != nil {
+		if err := t.Faults.Validate(j.Model.Network, t.FaultModel); err != nil {
+			return fmt.Errorf("--faults: %w", err)
+		}
+	}
+	return t.Behaviour().Validate()
+}
+
+func (j *Job) settleScope() error {
+	t := &j.Terms
+	switch t.Scope = j.statedScope(); {
+	case j.Data == nil && j.Settings.Scope == configs.DataScope:
+		return errors.New("--scope data needs rows: add --data FILE")
+	case j.Data == nil:
+		t.Scope = configs.DomainScope // which covers the recorded rows too
+	case t.Scope == configs.DomainScope, t.Scope == configs.DataScope:
+	case t.Task == models.Classification:
+		t.Scope = configs.DataScope
+	default:
+		t.Scope = configs.DomainScope
+	}
+	return nil
+}
+
+func (j *Job) settleBox() (err error) {
+	t, inputs := &j.Terms, j.Model.Network.Inputs()
+	switch {
+	case j.Settings.InputRange != "":
+		if t.Box, err = models.ParseBox(j.Settings.InputRange, inputs); err != nil {
+			return fmt.Errorf("--input-range: %w", err)
+		}
+		t.BoxSource = Given
+	case j.Model.Record.Box != nil:
+		if err := j.Model.Record.Box.Validate(inputs); err != nil {
+			return fmt.Errorf("its record: %w", err)
+		}
+		t.Box, t.BoxSource = j.Model.Record.Box, Recorded
+	case j.Data != nil:
+		t.Box, t.BoxSource = j.Data.Inputs.Extent(), Measured
+	default:
+		t.BoxSource = Default
+	}
+	j.statedBox = t.Box
+	if t.Scope == configs.DataScope && t.BoxSource != Measured {
+		// The theorem bound speaks only of inputs in the box, and the claim is about every row.
+		t.Box = j.Data.Inputs.Extent()
+		for i, stated := range j.statedBox {
+			t.Box[i] = t.Box[i].Hull(stated)
+		}
+	}
+	return nil
+}
+
+func (j *Job) settleBudget() error {
+	t, record := &j.Terms, j.Model.Record
+	switch residuals := j.residuals(); {
+	case j.Settings.NominalError != nil:
+		t.NominalError, t.NominalSource = *j.Settings.NominalError, Given
+	case residuals != nil:
+		t.NominalError, t.NominalSource = math.Max(-slices.Min(residuals), slices.Max(residuals)), Measured
+	case record.Nominal != nil:
+		t.NominalError, t.NominalSource = record.Nominal.Error, Recorded
+	default:
+		t.NominalSource = Default
+	}
+	if !(t.NominalError >= 0) || math.IsInf(t.NominalError, 1) {
+		return fmt.Errorf("its %s error ε′ is %v: set it with --nominal-error", t.NominalSource, t.NominalError)
+	}
+	if t.Epsilon = cmp.Or(j.Settings.Epsilon, j.recorded().Epsilon); t.Epsilon != nil {
+		t.Budget = new(0 - rounding.AddUp(t.NominalError, -*t.Epsilon))
+	}
+	return nil
+}
+
+// residuals holds each fault-free output less its target, or is nil if they cannot be compared.
+// Targets are in the units that come out of the head.
+func (j *Job) residuals() []float64 {
+	if j.Data == nil || j.Data.Targets.Cols == 0 {
+		return nil
+	}
+	head, err := models.ParseActivation(cmp.Or(string(j.Model.Network.Head), "identity"))
+	if err != nil {
+		return nil // a softmax
+	}
+	residuals := slices.Clone(j.healthyOutputs().Values)
+	for i, target := range j.Data.Targets.Values {
+		residuals[i] = head.Eval(residuals[i]) - target
+	}
+	return residuals
+}
+
+func (j *Job) settleAccuracy() error {
+	t := &j.Terms
+	t.MinCertifiedAccuracy = cmp.Or(j.Settings.MinCertifiedAccuracy, j.recorded().MinCertifiedAccuracy)
+	var cure string
+	switch {
+	case t.MinCertifiedAccuracy == nil:
+		return nil
+	case t.Task != models.Classification:
+		cure = "is for classifiers: add --task classification"
+	case j.Data == nil && j.Model.Record.Data != nil:
+		cure = fmt.Sprintf("needs labelled rows, and the recorded %s is not here or has changed: add --data FILE", j.Model.Record.Data.Source)
+	case j.Data == nil:
+		cure = "needs labelled rows: add --data FILE"
+	case !j.labelled():
+		cure = "needs labels, and the rows have none: add --labels FILE or --target COLUMN"
+	case t.Scope != configs.DataScope:
+		cure = "is proved row by row: add --scope data"
+	default:
+		return nil
+	}
+	if j.Settings.MinCertifiedAccuracy != nil {
+		return errors.New("--min-certified-accuracy " + cure)
+	}
+	j.Unjudged = append(j.Unjudged, "The certified accuracy that the model's record requires "+cure+".")
+	return nil
+}

@@ -91,6 +91,8 @@ func (c *trainCheck) data() {
 	}
 	c.require(d.Task != models.Classification, "data.task", "the Hermite task is a regression")
 	c.require(d.Labels == "", "data.labels", "the Hermite task makes its own targets: remove the key")
+	c.require(d.Test.Source == "", "data.test.source", "the Hermite task draws its own test rows: remove the key")
+	c.require(len(d.InputRange) == 0, "data.input_range", "the Hermite task's box is data.hermite.from and to: set those")
 	c.require(d.Hermite.From < d.Hermite.To, "data.hermite.to", "%v must be above from, which is %v", d.Hermite.To, d.Hermite.From)
 	c.require(d.Hermite.Rows >= 2 && d.Hermite.Rows <= maxHermiteRows, "data.hermite.rows", "choose from 2 to %d rows", maxHermiteRows)
 	c.notNegative("data.hermite.noise_variance", d.Hermite.NoiseVariance)

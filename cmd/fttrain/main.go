@@ -1,0 +1,47 @@
+// Command fttrain trains networks that tolerate neuron faults, and certifies what it saves.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"ftnet/internal/plain"
+)
+
+// The exit statuses.
+const (
+	statusFine        = 0
+	statusMissed      = 1
+	statusCouldNotRun = 2
+)
+
+// errMissed ends a run whose model was saved, and whose report has said what it misses.
+var errMissed = errors.New("the requirement is not certified")
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // so that a second Ctrl-C ends the process at once
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func run(ctx context.Context, arguments []string, stdout, stderr io.Writer) int {
+	command := trainCommand()
+	command.AddCommand(initCommand())
+	command.SetArgs(append([]string{}, arguments...)) // nil would mean os.Args
+	command.SetOut(stdout)
+	command.SetErr(stderr)
+	switch err := command.ExecuteContext(ctx); {
+	case err == nil:
+		return statusFine
+	case errors.Is(err, errMissed):
+		return statusMissed
+	default:
+		fmt.Fprintln(stderr, "fttrain:", plain.Lines(err.Error()))
+		return statusCouldNotRun
+	}
+}

@@ -1,0 +1,224 @@
+// Package job takes a training config all the way to a model file and its verdict.
+//
+// The verdict is package lint's, on the file as it was written, so a bare run of ftlint agrees
+// with it. Nothing is written to the output path until training has succeeded.
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"time"
+
+	"ftnet/configs"
+	"ftnet/internal/plain"
+	"ftnet/internal/progress"
+	"ftnet/lint"
+	"ftnet/lint/prove"
+	"ftnet/models"
+	"ftnet/models/modelfile"
+	"ftnet/trainer"
+	"ftnet/trainer/rbf"
+)
+
+// Options are the parts of a run that are not settings.
+type Options struct {
+	Resume bool
+	Log    io.Writer // for progress and notes
+	Label  string    // goes before each progress line
+}
+
+// Result is a model that has been trained, saved and linted.
+type Result struct {
+	Config   *configs.Train // with the task and scope filled in
+	Network  *models.Network
+	Record   models.Record
+	Training *trainer.Outcome // nil for a closed-form fit
+	Elapsed  time.Duration    // of training alone
+	Scores   []Score          // on the training rows, then on any holdout and test rows
+	Lint     *lint.Result
+}
+
+// job is a run under way.
+type job struct {
+	Result
+	options Options
+	start   *modelfile.Model // nil unless model.from is set
+	rows    rows
+}
+
+// Run trains, saves and lints. Cancelling the context during training gives an error that wraps
+// [trainer.ErrInterrupted]. Later it only cuts the proof short.
+func Run(ctx context.Context, cfg configs.Train, options Options) (*Result, error) {
+	j := &job{Result: Result{Config: &cfg}, options: options}
+	for _, step := range []func() error{j.checkPaths, j.readStart, j.loadRows, j.checkRequirement} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	began := time.Now()
+	if err := j.fit(ctx); err != nil {
+		return nil, err
+	}
+	j.Elapsed = time.Since(began)
+	if err := j.save(); err != nil {
+		return nil, err
+	}
+	if err := j.certify(ctx); err != nil {
+		return nil, fmt.Errorf("%s was saved, but could not be judged: %w", cfg.Output, err)
+	}
+	return &j.Result, nil
+}
+
+func (j *job) note(format string, args ...any) {
+	fmt.Fprintln(j.options.Log, plain.Line(j.options.Label+"note: "+fmt.Sprintf(format, args...)))
+}
+
+func (j *job) progress(stage string) *progress.Line {
+	return progress.New(j.options.Log, j.options.Label+stage)
+}
+
+func (j *job) readStart() (err error) {
+	model := j.Config.Model
+	if model.From == "" {
+		return nil
+	}
+	j.start, err = modelfile.Read(model.From, modelfile.Options{Activations: model.Activation, Select: model.Select})
+	if _, missing := errors.AsType[*modelfile.MissingActivationsError](err); missing {
+		return fmt.Errorf("model.from: %s does not record its activations: set model.activation", model.From)
+	} else if err != nil {
+		return fmt.Errorf("model.from: %w", err)
+	}
+	for _, assumption := range j.start.Assumptions {
+		j.note("%s: %s", model.From, assumption)
+	}
+	return nil
+}
+
+// checkRequirement refuses now what the closing proof could not judge.
+func (j *job) checkRequirement() error {
+	faults, classifier := &j.Config.Faults, j.Config.Data.Task == models.Classification
+	if faults.Scope == "" {
+		if faults.Scope = configs.DomainScope; classifier {
+			faults.Scope = configs.DataScope
+		}
+	}
+	switch {
+	case faults.MinCertifiedAccuracy != nil && !classifier:
+		return errors.New("faults.min_certified_accuracy is for classifiers: set faults.epsilon, or data.task: classification")
+	case faults.MinCertifiedAccuracy != nil && faults.Scope != configs.DataScope:
+		return errors.New("faults.min_certified_accuracy is proved row by row: set faults.scope: data")
+	case j.start == nil:
+		return nil
+	case !classifier && j.start.Network.Head != models.NoHead:
+		return fmt.Errorf("model.from: %s ends in %s, and a regression is fitted and certified before any such head: save the model without it",
+			j.Config.Model.From, j.start.Network.Head)
+	case len(faults.Count) > 0:
+		if err := faults.Count.Validate(j.start.Network, faults.Model); err != nil {
+			return fmt.Errorf("faults.count: %w", err)
+		}
+	}
+	return nil
+}
+
+func (j *job) fit(ctx context.Context) (err error) {
+	if j.start != nil {
+		j.Network = j.start.Network
+	} else if j.Config.Model.Type == configs.RBF {
+		if err := j.fitClosedForm(ctx); err != nil {
+			return err
+		}
+	}
+	if j.Config.Model.Solver != configs.Gradient {
+		return nil
+	}
+	bar := j.progress("training")
+	defer bar.Clear()
+	data := trainer.Data{Train: j.rows.train, Holdout: j.rows.holdout, Box: j.rows.box}
+	j.Training, err = trainer.Train(ctx, j.Config, data, trainer.Options{
+		Start: j.Network, Resume: j.options.Resume,
+		Progress: func(p trainer.Progress) {
+			if bar.Due() {
+				bar.Update(float64(p.Step)/float64(p.Steps), status(p))
+			}
+		},
+	})
+	if err == nil {
+		j.Network = j.Training.Network
+	}
+	return err
+}
+
+func (j *job) fitClosedForm(ctx context.Context) (err error) {
+	bar := j.progress("fitting")
+	defer bar.Clear()
+	train := j.rows.train
+	targets := train.Targets
+	if train.Labels != nil {
+		targets = rbf.OneHot(train.Labels, len(train.ClassNames))
+	}
+	if j.Network, err = rbf.Fit(ctx, j.Config, train.Inputs, targets, bar.Update); errors.Is(err, context.Canceled) {
+		return trainer.ErrInterrupted
+	}
+	return err
+}
+
+func status(p trainer.Progress) string {
+	text := fmt.Sprintf("epoch %d/%d", p.Epoch, p.Epochs)
+	switch m := p.Metrics; {
+	case m == nil:
+		return text
+	case math.IsNaN(m.Accuracy):
+		return fmt.Sprintf("%s  loss %.3g  MSE %.3g", text, p.Loss, m.MSE)
+	default:
+		return fmt.Sprintf("%s  loss %.3g  accuracy %.1f%%", text, p.Loss, 100*m.Accuracy)
+	}
+}
+
+// save measures the weights exactly as they are written.
+func (j *job) save() error {
+	j.Network = roundedIfHarmless(j.Network, j.rows.train.Inputs)
+	if err := j.Network.Validate(); err != nil {
+		return fmt.Errorf("the fit broke down (%w): scale the data to moderate values", err)
+	}
+	for _, part := range j.rows.parts() {
+		score := measure(j.Network, part)
+		if math.IsNaN(score.LargestError) || math.IsInf(score.LargestError, 0) {
+			return fmt.Errorf("the network overflows on the %s: scale the data to moderate values", part.name)
+		}
+		j.Scores = append(j.Scores, score)
+	}
+	j.Record = j.record()
+	if err := modelfile.Write(j.Config.Output, j.Network, j.Record); err != nil {
+		return err
+	}
+	if checkpoint := j.Config.Train.Checkpoint; j.Training != nil && checkpoint != "" {
+		if err := os.Remove(checkpoint); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			j.note("the checkpoint is no longer needed, but: %v", err)
+		}
+	}
+	return nil
+}
+
+func (j *job) certify(ctx context.Context) (err error) {
+	if err := j.addExpectedError(context.WithoutCancel(ctx)); err != nil {
+		return err
+	}
+	bar := j.progress("proving")
+	defer bar.Clear()
+	j.Lint, err = lint.Run(ctx, j.Config.Output, j.LintSettings(), lint.Options{
+		Progress: func(p prove.Progress) { bar.Update(p.Done, p.Status) },
+	})
+	return err
+}
+
+// LintSettings is what the closing proof was given: its limits, and nothing about the requirement.
+func (r *Result) LintSettings() configs.Lint {
+	settings := configs.DefaultLint()
+	settings.TimeLimit, settings.WorkLimit = r.Config.Proof.TimeLimit, r.Config.Proof.WorkLimit
+	return settings
+}

@@ -46,6 +46,9 @@ func (f Format) Activation(z, y float64) float64 {
 	return f.ActivationUnits * f.Unit * (1 + z + y)
 }
 
+// Slope bounds the error of an activation's slope, where no slope is steeper than k.
+func (f Format) Slope(k float64) float64 { return f.ActivationUnits * f.Unit * k }
+
 // AddUp is a + b, rounded up. An exact sum stays exact.
 func AddUp(a, b float64) float64 {
 	sum := a + b

@@ -88,3 +88,16 @@ func (c Count) Allows(set Set) bool {
 	}
 	return true
 }
+
+// Covers reports whether c allows every set that other does, on the same network.
+func (c Count) Covers(other Count) bool {
+	if c.IsTotal() {
+		return other.Total() <= c[0]
+	}
+	for l, most := range c {
+		if other.In(l+1) > most {
+			return false
+		}
+	}
+	return true
+}

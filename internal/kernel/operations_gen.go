@@ -13,5 +13,6 @@ const (
 	opGELUTanh  operation = 7
 	opSoftplus  operation = 8
 	opRoughGELU operation = 9
-	operations  operation = 10
+	opStretch   operation = 10
+	operations  operation = 11
 )

@@ -28,6 +28,8 @@ func mapElements(v variant, op operation, streams *[8]*byte, params *byte, n int
 		SoftplusElements(v, streams, params, n)
 	case opRoughGELU:
 		RoughGELUElements(v, streams, params, n)
+	case opStretch:
+		StretchElements(v, streams, params, n)
 	}
 }
 
@@ -281,6 +283,31 @@ func RoughGELUElementsAVX512Single(streams *[8]*byte, params *byte, n int)
 //go:noescape
 func RoughGELUElementsAVX512Double(streams *[8]*byte, params *byte, n int)
 
+func StretchElements(v variant, streams *[8]*byte, params *byte, n int) {
+	switch v {
+	case variantAVX2Single:
+		StretchElementsAVX2Single(streams, params, n)
+	case variantAVX2Double:
+		StretchElementsAVX2Double(streams, params, n)
+	case variantAVX512Single:
+		StretchElementsAVX512Single(streams, params, n)
+	default:
+		StretchElementsAVX512Double(streams, params, n)
+	}
+}
+
+//go:noescape
+func StretchElementsAVX2Single(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func StretchElementsAVX2Double(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func StretchElementsAVX512Single(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func StretchElementsAVX512Double(streams *[8]*byte, params *byte, n int)
+
 func multiplyRows6(v variant, c *byte, ldc int, a *byte, lda int, b *byte, m int, k int, n int, keep bool) {
 	switch v {
 	case variantAVX2Single:
@@ -380,3 +407,33 @@ func distanceRows4AVX512Single(c *byte, ldc int, a *byte, lda int, b *byte, m in
 
 //go:noescape
 func distanceRows4AVX512Double(c *byte, ldc int, a *byte, lda int, b *byte, m int, k int, n int, keep bool)
+
+func sumSided(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+	switch v {
+	default:
+		sumSidedAVX2Double(out, rows, lo, hi, m, n)
+	}
+}
+
+//go:noescape
+func sumSidedAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+
+func peakSided(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+	switch v {
+	default:
+		peakSidedAVX2Double(out, rows, lo, hi, m, n)
+	}
+}
+
+//go:noescape
+func peakSidedAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+
+func scaleSided(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+	switch v {
+	default:
+		scaleSidedAVX2Double(out, rows, lo, hi, m, n)
+	}
+}
+
+//go:noescape
+func scaleSidedAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)

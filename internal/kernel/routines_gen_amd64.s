@@ -6364,6 +6364,280 @@ done7:
 	VZEROUPPER
 	RET
 
+// func sumSidedAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+// Requires: AVX, AVX2
+TEXT ·sumSidedAVX2Double(SB), NOSPLIT, $0-48
+	MOVQ    out+0(FP), AX
+	MOVQ    rows+8(FP), CX
+	MOVQ    lo+16(FP), DX
+	MOVQ    hi+24(FP), BX
+	MOVQ    m+32(FP), SI
+	MOVQ    n+40(FP), DI
+	MOVQ    DI, R8
+	ANDQ    $+3, R8
+	MOVQ    R8, R9
+	LEAQ    constants<>+32(SB), R8
+	NEGQ    R9
+	VMOVUPS (R8)(R9*8), Y0
+
+repeat1:
+	MOVQ    $+0, R8
+	VXORPS  Y1, Y1, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y1
+	MOVQ    DI, R9
+	JMP     test3
+
+loop2:
+	VMOVUPS   (CX)(R8*1), Y4
+	VMOVUPS   32(CX)(R8*1), Y5
+	VMOVUPS   64(CX)(R8*1), Y6
+	VMOVUPS   (DX)(R8*1), Y7
+	VMOVUPS   32(DX)(R8*1), Y8
+	VMOVUPS   64(DX)(R8*1), Y9
+	VMOVUPS   (BX)(R8*1), Y10
+	VMOVUPS   32(BX)(R8*1), Y11
+	VMOVUPS   64(BX)(R8*1), Y12
+	VBLENDVPD Y4, Y7, Y10, Y7
+	VBLENDVPD Y5, Y8, Y11, Y8
+	VBLENDVPD Y6, Y9, Y12, Y9
+	VMULPD    Y7, Y4, Y4
+	VMULPD    Y8, Y5, Y5
+	VMULPD    Y9, Y6, Y6
+	VADDPD    Y4, Y2, Y2
+	VMOVAPS   Y2, Y2
+	VADDPD    Y5, Y3, Y3
+	VMOVAPS   Y3, Y3
+	VADDPD    Y6, Y1, Y1
+	VMOVAPS   Y1, Y1
+	ADDQ      $+96, R8
+	SUBQ      $+12, R9
+
+test3:
+	CMPQ R9, $+12
+	JGE  loop2
+	JMP  test5
+
+loop4:
+	VMOVUPS   (CX)(R8*1), Y4
+	VMOVUPS   (DX)(R8*1), Y5
+	VMOVUPS   (BX)(R8*1), Y6
+	VBLENDVPD Y4, Y5, Y6, Y5
+	VMULPD    Y5, Y4, Y4
+	VADDPD    Y4, Y2, Y2
+	VMOVAPS   Y2, Y2
+	ADDQ      $+32, R8
+	SUBQ      $+4, R9
+
+test5:
+	CMPQ       R9, $+4
+	JGE        loop4
+	TESTQ      R9, R9
+	JZ         done6
+	VMASKMOVPS (CX)(R8*1), Y0, Y4
+	VMASKMOVPS (DX)(R8*1), Y0, Y5
+	VMASKMOVPS (BX)(R8*1), Y0, Y6
+	VBLENDVPD  Y4, Y5, Y6, Y5
+	VMULPD     Y5, Y4, Y4
+	VADDPD     Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+
+done6:
+	LEAQ         (CX)(DI*8), CX
+	VADDPD       Y3, Y2, Y2
+	VADDPD       Y1, Y2, Y1
+	VPERMPD      $0x4e, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VPERMPD      $0xb1, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VBROADCASTSD (AX), Y2
+	VADDPD       Y2, Y1, Y1
+	VMOVSD       X1, (AX)
+	ADDQ         $+8, AX
+	DECQ         SI
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func peakSidedAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+// Requires: AVX, AVX2
+TEXT ·peakSidedAVX2Double(SB), NOSPLIT, $0-48
+	MOVQ    out+0(FP), AX
+	MOVQ    rows+8(FP), CX
+	MOVQ    lo+16(FP), DX
+	MOVQ    hi+24(FP), BX
+	MOVQ    m+32(FP), SI
+	MOVQ    n+40(FP), DI
+	MOVQ    DI, R8
+	ANDQ    $+3, R8
+	MOVQ    R8, R9
+	LEAQ    constants<>+32(SB), R8
+	NEGQ    R9
+	VMOVUPS (R8)(R9*8), Y0
+
+repeat1:
+	MOVQ    $+0, R8
+	VXORPS  Y1, Y1, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y1
+	MOVQ    DI, R9
+	JMP     test3
+
+loop2:
+	VMOVUPS   (CX)(R8*1), Y4
+	VMOVUPS   32(CX)(R8*1), Y5
+	VMOVUPS   64(CX)(R8*1), Y6
+	VMOVUPS   (DX)(R8*1), Y7
+	VMOVUPS   32(DX)(R8*1), Y8
+	VMOVUPS   64(DX)(R8*1), Y9
+	VMOVUPS   (BX)(R8*1), Y10
+	VMOVUPS   32(BX)(R8*1), Y11
+	VMOVUPS   64(BX)(R8*1), Y12
+	VBLENDVPD Y4, Y7, Y10, Y7
+	VBLENDVPD Y5, Y8, Y11, Y8
+	VBLENDVPD Y6, Y9, Y12, Y9
+	VMULPD    Y7, Y4, Y4
+	VMULPD    Y8, Y5, Y5
+	VMULPD    Y9, Y6, Y6
+	VMAXPD    Y2, Y4, Y2
+	VMOVAPS   Y2, Y2
+	VMAXPD    Y3, Y5, Y3
+	VMOVAPS   Y3, Y3
+	VMAXPD    Y1, Y6, Y1
+	VMOVAPS   Y1, Y1
+	ADDQ      $+96, R8
+	SUBQ      $+12, R9
+
+test3:
+	CMPQ R9, $+12
+	JGE  loop2
+	JMP  test5
+
+loop4:
+	VMOVUPS   (CX)(R8*1), Y4
+	VMOVUPS   (DX)(R8*1), Y5
+	VMOVUPS   (BX)(R8*1), Y6
+	VBLENDVPD Y4, Y5, Y6, Y5
+	VMULPD    Y5, Y4, Y4
+	VMAXPD    Y2, Y4, Y2
+	VMOVAPS   Y2, Y2
+	ADDQ      $+32, R8
+	SUBQ      $+4, R9
+
+test5:
+	CMPQ       R9, $+4
+	JGE        loop4
+	TESTQ      R9, R9
+	JZ         done6
+	VMASKMOVPS (CX)(R8*1), Y0, Y4
+	VMASKMOVPS (DX)(R8*1), Y0, Y5
+	VMASKMOVPS (BX)(R8*1), Y0, Y6
+	VBLENDVPD  Y4, Y5, Y6, Y5
+	VMULPD     Y5, Y4, Y4
+	VMAXPD     Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+
+done6:
+	LEAQ         (CX)(DI*8), CX
+	VMAXPD       Y2, Y3, Y2
+	VMAXPD       Y2, Y1, Y1
+	VPERMPD      $0x4e, Y1, Y2
+	VMAXPD       Y1, Y2, Y1
+	VPERMPD      $0xb1, Y1, Y2
+	VMAXPD       Y1, Y2, Y1
+	VBROADCASTSD (AX), Y2
+	VMAXPD       Y1, Y2, Y1
+	VMOVSD       X1, (AX)
+	ADDQ         $+8, AX
+	DECQ         SI
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func scaleSidedAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+// Requires: AVX
+TEXT ·scaleSidedAVX2Double(SB), NOSPLIT, $0-48
+	MOVQ    out+0(FP), AX
+	MOVQ    rows+8(FP), CX
+	MOVQ    lo+16(FP), DX
+	MOVQ    hi+24(FP), BX
+	MOVQ    m+32(FP), SI
+	MOVQ    n+40(FP), DI
+	MOVQ    DI, R8
+	ANDQ    $+3, R8
+	MOVQ    R8, R9
+	LEAQ    constants<>+32(SB), R8
+	NEGQ    R9
+	VMOVUPS (R8)(R9*8), Y0
+
+repeat1:
+	MOVQ    $+0, R8
+	VXORPS  Y1, Y1, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y1
+	MOVQ    DI, R9
+	JMP     test3
+
+loop2:
+	VMOVUPS   (CX)(R8*1), Y1
+	VMOVUPS   32(CX)(R8*1), Y2
+	VMOVUPS   64(CX)(R8*1), Y3
+	VMOVUPS   (DX)(R8*1), Y4
+	VMOVUPS   32(DX)(R8*1), Y5
+	VMOVUPS   64(DX)(R8*1), Y6
+	VMOVUPS   (BX)(R8*1), Y7
+	VMOVUPS   32(BX)(R8*1), Y8
+	VMOVUPS   64(BX)(R8*1), Y9
+	VBLENDVPD Y1, Y4, Y7, Y4
+	VBLENDVPD Y2, Y5, Y8, Y5
+	VBLENDVPD Y3, Y6, Y9, Y6
+	VMULPD    Y4, Y1, Y1
+	VMULPD    Y5, Y2, Y2
+	VMULPD    Y6, Y3, Y3
+	VMOVUPS   Y1, (AX)(R8*1)
+	VMOVUPS   Y2, 32(AX)(R8*1)
+	VMOVUPS   Y3, 64(AX)(R8*1)
+	ADDQ      $+96, R8
+	SUBQ      $+12, R9
+
+test3:
+	CMPQ R9, $+12
+	JGE  loop2
+	JMP  test5
+
+loop4:
+	VMOVUPS   (CX)(R8*1), Y1
+	VMOVUPS   (DX)(R8*1), Y2
+	VMOVUPS   (BX)(R8*1), Y3
+	VBLENDVPD Y1, Y2, Y3, Y2
+	VMULPD    Y2, Y1, Y1
+	VMOVUPS   Y1, (AX)(R8*1)
+	ADDQ      $+32, R8
+	SUBQ      $+4, R9
+
+test5:
+	CMPQ       R9, $+4
+	JGE        loop4
+	TESTQ      R9, R9
+	JZ         done6
+	VMASKMOVPS (CX)(R8*1), Y0, Y1
+	VMASKMOVPS (DX)(R8*1), Y0, Y2
+	VMASKMOVPS (BX)(R8*1), Y0, Y3
+	VBLENDVPD  Y1, Y2, Y3, Y2
+	VMULPD     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(R8*1)
+
+done6:
+	LEAQ (CX)(DI*8), CX
+	LEAQ (AX)(DI*8), AX
+	DECQ SI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
 // func ClampElementsAVX2Single(streams *[8]*byte, params *byte, n int)
 // Requires: AVX
 TEXT ·ClampElementsAVX2Single(SB), NOSPLIT, $0-24
@@ -16027,6 +16301,288 @@ test4:
 	VMULPD       Z0, Z2, Z0
 	VSUBPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func StretchElementsAVX2Single(streams *[8]*byte, params *byte, n int)
+// Requires: AVX
+TEXT ·StretchElementsAVX2Single(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), SI
+	MOVQ 16(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS (BX)(AX*1), Y0
+	VMOVUPS 32(BX)(AX*1), Y1
+	VMOVUPS (CX)(AX*1), Y2
+	VMOVUPS 32(CX)(AX*1), Y3
+	VMINPS  Y0, Y2, Y0
+	VMINPS  Y1, Y3, Y1
+	VMOVUPS (SI)(AX*1), Y2
+	VMOVUPS 32(SI)(AX*1), Y3
+	VMOVUPS (CX)(AX*1), Y4
+	VMOVUPS 32(CX)(AX*1), Y5
+	VMAXPS  Y2, Y4, Y2
+	VMAXPS  Y3, Y5, Y3
+	VMOVUPS Y0, (BX)(AX*1)
+	VMOVUPS Y1, 32(BX)(AX*1)
+	VMOVUPS Y2, (SI)(AX*1)
+	VMOVUPS Y3, 32(SI)(AX*1)
+	ADDQ    $+64, AX
+	SUBQ    $+16, DX
+
+test2:
+	CMPQ DX, $+16
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS (BX)(AX*1), Y0
+	VMOVUPS (CX)(AX*1), Y1
+	VMINPS  Y0, Y1, Y0
+	VMOVUPS (SI)(AX*1), Y1
+	VMOVUPS (CX)(AX*1), Y2
+	VMAXPS  Y1, Y2, Y1
+	VMOVUPS Y0, (BX)(AX*1)
+	VMOVUPS Y1, (SI)(AX*1)
+	ADDQ    $+32, AX
+	SUBQ    $+8, DX
+
+test4:
+	CMPQ       DX, $+8
+	JGE        loop3
+	TESTQ      DX, DX
+	JZ         done5
+	MOVQ       DX, DI
+	LEAQ       constants<>+32(SB), DX
+	NEGQ       DI
+	VMOVUPS    (DX)(DI*4), Y0
+	VMASKMOVPS (BX)(AX*1), Y0, Y1
+	VMASKMOVPS (CX)(AX*1), Y0, Y2
+	VMINPS     Y1, Y2, Y1
+	VMASKMOVPS (SI)(AX*1), Y0, Y2
+	VMASKMOVPS (CX)(AX*1), Y0, Y3
+	VMAXPS     Y2, Y3, Y2
+	VMASKMOVPS Y1, Y0, (BX)(AX*1)
+	VMASKMOVPS Y2, Y0, (SI)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func StretchElementsAVX2Double(streams *[8]*byte, params *byte, n int)
+// Requires: AVX
+TEXT ·StretchElementsAVX2Double(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), SI
+	MOVQ 16(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS (BX)(AX*1), Y0
+	VMOVUPS 32(BX)(AX*1), Y1
+	VMOVUPS (CX)(AX*1), Y2
+	VMOVUPS 32(CX)(AX*1), Y3
+	VMINPD  Y0, Y2, Y0
+	VMINPD  Y1, Y3, Y1
+	VMOVUPS (SI)(AX*1), Y2
+	VMOVUPS 32(SI)(AX*1), Y3
+	VMOVUPS (CX)(AX*1), Y4
+	VMOVUPS 32(CX)(AX*1), Y5
+	VMAXPD  Y2, Y4, Y2
+	VMAXPD  Y3, Y5, Y3
+	VMOVUPS Y0, (BX)(AX*1)
+	VMOVUPS Y1, 32(BX)(AX*1)
+	VMOVUPS Y2, (SI)(AX*1)
+	VMOVUPS Y3, 32(SI)(AX*1)
+	ADDQ    $+64, AX
+	SUBQ    $+8, DX
+
+test2:
+	CMPQ DX, $+8
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS (BX)(AX*1), Y0
+	VMOVUPS (CX)(AX*1), Y1
+	VMINPD  Y0, Y1, Y0
+	VMOVUPS (SI)(AX*1), Y1
+	VMOVUPS (CX)(AX*1), Y2
+	VMAXPD  Y1, Y2, Y1
+	VMOVUPS Y0, (BX)(AX*1)
+	VMOVUPS Y1, (SI)(AX*1)
+	ADDQ    $+32, AX
+	SUBQ    $+4, DX
+
+test4:
+	CMPQ       DX, $+4
+	JGE        loop3
+	TESTQ      DX, DX
+	JZ         done5
+	MOVQ       DX, DI
+	LEAQ       constants<>+32(SB), DX
+	NEGQ       DI
+	VMOVUPS    (DX)(DI*8), Y0
+	VMASKMOVPS (BX)(AX*1), Y0, Y1
+	VMASKMOVPS (CX)(AX*1), Y0, Y2
+	VMINPD     Y1, Y2, Y1
+	VMASKMOVPS (SI)(AX*1), Y0, Y2
+	VMASKMOVPS (CX)(AX*1), Y0, Y3
+	VMAXPD     Y2, Y3, Y2
+	VMASKMOVPS Y1, Y0, (BX)(AX*1)
+	VMASKMOVPS Y2, Y0, (SI)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func StretchElementsAVX512Single(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·StretchElementsAVX512Single(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), SI
+	MOVQ 16(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS (BX)(AX*1), Z0
+	VMOVUPS 64(BX)(AX*1), Z1
+	VMOVUPS (CX)(AX*1), Z2
+	VMOVUPS 64(CX)(AX*1), Z3
+	VMINPS  Z0, Z2, Z0
+	VMINPS  Z1, Z3, Z1
+	VMOVUPS (SI)(AX*1), Z2
+	VMOVUPS 64(SI)(AX*1), Z3
+	VMOVUPS (CX)(AX*1), Z4
+	VMOVUPS 64(CX)(AX*1), Z5
+	VMAXPS  Z2, Z4, Z2
+	VMAXPS  Z3, Z5, Z3
+	VMOVUPS Z0, (BX)(AX*1)
+	VMOVUPS Z1, 64(BX)(AX*1)
+	VMOVUPS Z2, (SI)(AX*1)
+	VMOVUPS Z3, 64(SI)(AX*1)
+	ADDQ    $+128, AX
+	SUBQ    $+32, DX
+
+test2:
+	CMPQ DX, $+32
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS (BX)(AX*1), Z0
+	VMOVUPS (CX)(AX*1), Z1
+	VMINPS  Z0, Z1, Z0
+	VMOVUPS (SI)(AX*1), Z1
+	VMOVUPS (CX)(AX*1), Z2
+	VMAXPS  Z1, Z2, Z1
+	VMOVUPS Z0, (BX)(AX*1)
+	VMOVUPS Z1, (SI)(AX*1)
+	ADDQ    $+64, AX
+	SUBQ    $+16, DX
+
+test4:
+	CMPQ      DX, $+16
+	JGE       loop3
+	TESTQ     DX, DX
+	JZ        done5
+	MOVQ      $-1, DI
+	BZHIQ     DX, DI, DI
+	KMOVW     DI, K1
+	VMOVUPS.Z (BX)(AX*1), K1, Z0
+	VMOVUPS.Z (CX)(AX*1), K1, Z1
+	VMINPS    Z0, Z1, Z0
+	VMOVUPS.Z (SI)(AX*1), K1, Z1
+	VMOVUPS.Z (CX)(AX*1), K1, Z2
+	VMAXPS    Z1, Z2, Z1
+	VMOVUPS   Z0, K1, (BX)(AX*1)
+	VMOVUPS   Z1, K1, (SI)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func StretchElementsAVX512Double(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·StretchElementsAVX512Double(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), SI
+	MOVQ 16(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS (BX)(AX*1), Z0
+	VMOVUPS 64(BX)(AX*1), Z1
+	VMOVUPS (CX)(AX*1), Z2
+	VMOVUPS 64(CX)(AX*1), Z3
+	VMINPD  Z0, Z2, Z0
+	VMINPD  Z1, Z3, Z1
+	VMOVUPS (SI)(AX*1), Z2
+	VMOVUPS 64(SI)(AX*1), Z3
+	VMOVUPS (CX)(AX*1), Z4
+	VMOVUPS 64(CX)(AX*1), Z5
+	VMAXPD  Z2, Z4, Z2
+	VMAXPD  Z3, Z5, Z3
+	VMOVUPS Z0, (BX)(AX*1)
+	VMOVUPS Z1, 64(BX)(AX*1)
+	VMOVUPS Z2, (SI)(AX*1)
+	VMOVUPS Z3, 64(SI)(AX*1)
+	ADDQ    $+128, AX
+	SUBQ    $+16, DX
+
+test2:
+	CMPQ DX, $+16
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS (BX)(AX*1), Z0
+	VMOVUPS (CX)(AX*1), Z1
+	VMINPD  Z0, Z1, Z0
+	VMOVUPS (SI)(AX*1), Z1
+	VMOVUPS (CX)(AX*1), Z2
+	VMAXPD  Z1, Z2, Z1
+	VMOVUPS Z0, (BX)(AX*1)
+	VMOVUPS Z1, (SI)(AX*1)
+	ADDQ    $+64, AX
+	SUBQ    $+8, DX
+
+test4:
+	CMPQ      DX, $+8
+	JGE       loop3
+	TESTQ     DX, DX
+	JZ        done5
+	MOVQ      $-1, DI
+	BZHIQ     DX, DI, DI
+	KMOVW     DI, K1
+	VMOVUPD.Z (BX)(AX*1), K1, Z0
+	VMOVUPD.Z (CX)(AX*1), K1, Z1
+	VMINPD    Z0, Z1, Z0
+	VMOVUPD.Z (SI)(AX*1), K1, Z1
+	VMOVUPD.Z (CX)(AX*1), K1, Z2
+	VMAXPD    Z1, Z2, Z1
+	VMOVUPD   Z0, K1, (BX)(AX*1)
+	VMOVUPD   Z1, K1, (SI)(AX*1)
 
 done5:
 	VZEROUPPER

@@ -22,6 +22,18 @@ func distanceRows4(v variant, c *byte, ldc int, a *byte, lda int, b *byte, m int
 	panic("kernel: no assembly in this build")
 }
 
+func sumSided(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+	panic("kernel: no assembly in this build")
+}
+
+func peakSided(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+	panic("kernel: no assembly in this build")
+}
+
+func scaleSided(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+	panic("kernel: no assembly in this build")
+}
+
 func mapElements(v variant, op operation, streams *[8]*byte, params *byte, n int) {
 	panic("kernel: no assembly in this build")
 }

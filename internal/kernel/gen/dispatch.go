@@ -35,7 +35,7 @@ func (r routine) writeDispatch(w *bytes.Buffer) {
 		call = "return "
 	}
 	fmt.Fprintf(w, "%s {\nswitch v {\n", r.dispatcher())
-	all := targets()
+	all := r.variants()
 	for i, t := range all {
 		label := fmt.Sprintf("case variant%s", t.suffix())
 		if i == len(all)-1 {

@@ -19,12 +19,20 @@ type routine struct {
 	params []string // "name type", where a pointer is *byte
 	result string   // a type, or empty
 	emit   func(*target)
+	only   *target // if set, the one variant that exists
+}
+
+func (r routine) variants() []target {
+	if r.only != nil {
+		return []target{*r.only}
+	}
+	return targets()
 }
 
 var routines []routine
 
 func (r routine) generate() {
-	for _, t := range targets() {
+	for _, t := range r.variants() {
 		asm.TEXT(r.name+t.suffix(), asm.NOSPLIT, "func"+r.signature())
 		r.emit(&t)
 		asm.VZEROUPPER()

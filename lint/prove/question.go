@@ -1,6 +1,10 @@
 package prove
 
 import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
 	"time"
 
 	"ftnet/models"
@@ -54,4 +58,51 @@ type Limits struct {
 type Progress struct {
 	Done   float64 // the share of the limit that is spent
 	Status string  // a few words, such as "layer 2: 0.41 ≤ error ≤ 3.2"
+}
+
+func (q *Question) validate() error {
+	if err := errors.Join(q.Network.Validate(), q.Behaviour.Validate()); err != nil {
+		return err
+	}
+	if q.Count != nil {
+		if err := q.Count.Validate(q.Network, q.Model); err != nil {
+			return err
+		}
+	}
+	if q.Box != nil {
+		if err := q.Box.Validate(q.Network.Inputs()); err != nil {
+			return err
+		}
+	}
+	switch {
+	case q.Precision != "" && q.Precision != Exact && q.Precision != Float32:
+		return fmt.Errorf("%q is not a precision: choose %s or %s", q.Precision, Exact, Float32)
+	case q.Rows.Rows > 0 && q.Rows.Cols != q.Network.Inputs():
+		return fmt.Errorf("the rows have %d values, but the network takes %d", q.Rows.Cols, q.Network.Inputs())
+	case slices.ContainsFunc(q.Rows.Values, func(x float64) bool { return !models.Point(x).Bounded() }):
+		return errors.New("a row holds a value that is not finite")
+	case q.Labels != nil && (len(q.Labels) != q.Rows.Rows || q.Rows.Rows == 0):
+		return fmt.Errorf("%d labels for %d rows", len(q.Labels), q.Rows.Rows)
+	case slices.ContainsFunc(q.Labels, func(class int) bool { return class < 0 || class >= q.Network.Classes() }):
+		return fmt.Errorf("a label is not one of the network's %d classes", q.Network.Classes())
+	case q.MinAccuracy != nil && q.Labels == nil:
+		return errors.New("a certified accuracy needs rows with labels")
+	case q.Budget != nil && math.IsNaN(*q.Budget), q.MinAccuracy != nil && math.IsNaN(*q.MinAccuracy):
+		return errors.New("the threshold is not a number")
+	}
+	return nil
+}
+
+// theoremBox holds every input of the domain, and every value that a connection from one can carry.
+func (q *Question) theoremBox() models.Box {
+	if q.Rows.Rows == 0 {
+		return q.Box
+	}
+	box := q.Rows.Extent()
+	if q.Model == fault.SynapseByzantine && q.Capacity == 0 {
+		for j := range box {
+			box[j] = box[j].Hull(q.Box[j])
+		}
+	}
+	return box
 }

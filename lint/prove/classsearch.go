@@ -1,0 +1,138 @@
+package prove
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"ftnet/lint/prove/internal/prepared"
+	"ftnet/lint/prove/internal/space"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// classSearch decides, row by row, whether a classifier keeps its class under one count.
+type classSearch struct {
+	*session
+	pacer
+	count fault.Count
+	space space.Space
+
+	rows      RowVerdicts
+	nextRow   int // rows from here on are not begun
+	undecided queue[*rowTree]
+}
+
+// rowTree is the branch and bound of one row.
+type rowTree struct {
+	tree
+	row     int
+	spent   int64
+	outlook float64 // rows with less go first
+	verdict Verdict
+	attack  fault.Set
+}
+
+// strictlyAhead closes a node: a tie does not keep the class.
+const strictlyAhead = -math.SmallestNonzeroFloat64
+
+func (s *session) newClassSearch(count fault.Count) *classSearch {
+	rows := s.question.Rows.Rows
+	c := &classSearch{
+		session: s, count: count, space: space.Whole(s.net, count),
+		rows:      RowVerdicts{Verdicts: slices.Repeat([]Verdict{Unknown}, rows), Attacks: make([]fault.Set, rows)},
+		undecided: queue[*rowTree]{before: func(a, b *rowTree) bool { return a.outlook < b.outlook }},
+	}
+	for row, right := range s.rightRows() {
+		if right {
+			c.rows.Right++
+		} else {
+			c.rows.Verdicts[row] = Violated
+		}
+	}
+	c.rows.Unbroken = c.rows.Right
+	return c
+}
+
+func (c *classSearch) verdict() Verdict {
+	meets := func(rows int) bool { return float64(rows)/float64(len(c.rows.Verdicts)) >= *c.question.MinAccuracy }
+	switch {
+	case meets(c.rows.Certified):
+		return Certified
+	case !meets(c.rows.Unbroken):
+		return Violated
+	default:
+		return Unknown
+	}
+}
+
+func (c *classSearch) begunAll() bool { return c.nextRow == len(c.rows.Verdicts) }
+
+func (c *classSearch) done() bool { return c.begunAll() && c.undecided.Len() == 0 }
+
+func (c *classSearch) status() string {
+	return fmt.Sprintf("faults %s: %d rows certified, %d undecided", c.count, c.rows.Certified, c.rows.Unbroken-c.rows.Certified)
+}
+
+func (c *classSearch) advance() {
+	trees := c.take(c.batch())
+	c.record(len(trees), c.spread(len(trees), func(w *worker, i int) { w.advanceRow(trees[i], c.count) }))
+	for _, t := range trees {
+		switch c.rows.Verdicts[t.row] = t.verdict; {
+		case t.verdict == Certified:
+			c.rows.Certified++
+		case t.verdict == Violated:
+			c.rows.Attacks[t.row] = t.attack
+			c.rows.Unbroken--
+		case t.open.Len() > 0 && t.open.Len() < mostOpenNodes/len(c.rows.Verdicts)+mostOpenNodesPerRow:
+			c.undecided.push(t)
+		}
+	}
+}
+
+const mostOpenNodesPerRow = 100
+
+func (c *classSearch) take(most int) []*rowTree {
+	var trees []*rowTree
+	for ; !c.begunAll() && len(trees) < most; c.nextRow++ {
+		if c.rows.Verdicts[c.nextRow] == Unknown {
+			t := &rowTree{tree: newTree(), row: c.nextRow, verdict: Unknown}
+			t.open.push(&node{bound: math.Inf(1), row: c.nextRow, space: c.space})
+			trees = append(trees, t)
+		}
+	}
+	if len(trees) > 0 {
+		return trees
+	}
+	for len(trees) < most && c.undecided.Len() > 0 {
+		trees = append(trees, c.undecided.pop())
+	}
+	return trees
+}
+
+// advanceRow works on a row for one turn. Turns grow with the work that the row has had.
+func (w *worker) advanceRow(t *rowTree, count fault.Count) {
+	class := w.question.Labels[t.row]
+	a := aim{goal: prepared.Goal(class), count: count, enough: strictlyAhead}
+	for first := true; t.open.Len() > 0 && (first || w.meter.Spent < t.spent/4) && !w.meter.Halted(); first = false {
+		n := t.open.pop()
+		if found := w.step(n, a); found.Input != nil && found.Harm >= 0 {
+			w.meter.Charge(w.net.MultiplyAdds() * prepared.CostScalar)
+			if models.Margin(found.Faults.Eval(w.net.Network, found.Input), class) <= 0 {
+				t.verdict, t.attack = Violated, found.Faults.Sorted()
+				return
+			}
+		}
+		t.put(w.net, n, a.enough)
+	}
+	if t.bound() <= a.enough {
+		t.verdict = Certified
+	}
+	t.spent += w.meter.Spent
+	t.outlook = float64(t.spent)
+	for _, n := range t.open.items {
+		t.outlook += OutlookShare * min(n.effort, OutlookCap*float64(t.spent))
+	}
+}
+
+var OutlookShare, OutlookCap = 0.5, 1000.0

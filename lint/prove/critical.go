@@ -1,0 +1,164 @@
+package prove
+
+import (
+	"cmp"
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"ftnet/lint/prove/internal/attack"
+	"ftnet/lint/prove/internal/prepared"
+	"ftnet/models/fault"
+)
+
+const (
+	mostCritical   = 10
+	criticalRounds = 3
+	criticalInputs = 8 // in a round, besides the witnesses' own
+)
+
+// suspect is the worst that one place has been seen to do.
+type suspect struct {
+	found  attack.Found
+	row    int
+	broken int
+}
+
+// tally is what one worker's sweeps saw of each neuron, by layer.
+type tally [][]suspect
+
+func (t *tally) note(net *prepared.Network, f fault.Fault, row int, deviation float64, broke bool) {
+	if f.Layer == 0 {
+		return
+	}
+	for l := len(*t); l <= net.Depth(); l++ {
+		*t = append(*t, make([]suspect, net.Width(l)))
+	}
+	s := &(*t)[f.Layer][f.Neuron]
+	if deviation > s.found.Harm || deviation == s.found.Harm && row < s.row {
+		s.found.Harm, s.row = deviation, row
+	}
+	if broke {
+		s.broken++
+	}
+}
+
+// criticalSearch looks for the places where one fault does most harm.
+type criticalSearch struct {
+	*session
+	suspects map[fault.Fault]suspect
+	rounds   int
+}
+
+func (s *session) newCriticalSearch() *criticalSearch {
+	return &criticalSearch{session: s, suspects: map[fault.Fault]suspect{}}
+}
+
+func (c *criticalSearch) done() bool {
+	return c.rounds == criticalRounds || c.rounds > 0 && c.question.Rows.Rows == 0 && !c.root.box.Bounded()
+}
+
+func (c *criticalSearch) status() string { return "ranking the places where one fault does most" }
+
+func (c *criticalSearch) advance() {
+	rng, rows := rand.New(rand.NewPCG(uint64(c.rounds), 0)), c.question.Rows
+	c.rounds++
+	var starts []suspect
+	for _, w := range c.singleWitnesses() {
+		starts = append(starts, suspect{found: attack.Found{Input: w.Input}, row: w.Row})
+	}
+	for range criticalInputs {
+		if rows.Rows == 0 {
+			starts = append(starts, suspect{found: attack.Found{Input: attack.Sample(rng, c.root.box)}, row: noRow})
+		} else {
+			row := rng.IntN(rows.Rows)
+			starts = append(starts, suspect{found: attack.Found{Input: rows.Row(row)}, row: row})
+		}
+	}
+	c.each(starts, func(w *worker, start attack.Found) []attack.Found {
+		return w.attacker.Singles(start.Input, mostCritical)
+	})
+	if rows.Rows == 0 {
+		c.each(c.ranked(), func(w *worker, found attack.Found) []attack.Found {
+			return []attack.Found{w.attacker.Climb(found, c.root.box)}
+		})
+	}
+}
+
+func (c *criticalSearch) each(starts []suspect, search func(*worker, attack.Found) []attack.Found) {
+	finds := make([][]attack.Found, len(starts))
+	c.spread(len(starts), func(w *worker, i int) {
+		if w.attacker.Aim(prepared.LargestError, fault.Count{1}); !w.meter.Halted() {
+			finds[i] = search(w, starts[i].found)
+		}
+	})
+	for i, start := range starts {
+		for _, found := range finds[i] {
+			c.note(suspect{found: found, row: start.row})
+		}
+	}
+}
+
+func (c *criticalSearch) singleWitnesses() []*Witness {
+	var witnesses []*Witness
+	for _, e := range c.errorSearches {
+		if w := e.witness; w != nil && len(w.Faults) == 1 && !slices.Contains(witnesses, w) {
+			witnesses = append(witnesses, w)
+		}
+	}
+	return witnesses
+}
+
+func (c *criticalSearch) note(s suspect) {
+	site := s.found.Faults[0].Site()
+	known := c.suspects[site]
+	if known.broken += s.broken; known.found.Or(s.found).Harm > known.found.Harm || s.found.Harm == known.found.Harm && s.row < known.row {
+		known.found, known.row = s.found, s.row
+	}
+	if known.found.Harm > 0 {
+		c.suspects[site] = known
+	}
+}
+
+// ranked lists the worst places: by rows broken, then by error.
+func (c *criticalSearch) ranked() []suspect {
+	ranked := slices.SortedFunc(maps.Values(c.suspects), func(a, b suspect) int {
+		fa, fb := a.found.Faults[0], b.found.Faults[0]
+		return cmp.Or(b.broken-a.broken, cmp.Compare(b.found.Harm, a.found.Harm), fa.Layer-fb.Layer, fa.Neuron-fb.Neuron, fa.From-fb.From)
+	})
+	return ranked[:min(len(ranked), mostCritical)]
+}
+
+// findings adds what the other searches came across, and replays the worst.
+func (c *criticalSearch) findings() []Critical {
+	swept := c.collectSweeps()
+	for _, w := range c.singleWitnesses() {
+		c.note(suspect{found: attack.Found{Input: w.Input, Faults: w.Faults, Harm: w.Error}, row: w.Row})
+	}
+	var critical []Critical
+	for _, s := range c.ranked() {
+		w := c.witnessOf(s.found, s.row)
+		for _, e := range c.errorSearches {
+			e.offer(w)
+		}
+		entry := Critical{Witness: *w}
+		if swept && c.question.Labels != nil {
+			entry.RowsBroken = &s.broken
+		}
+		critical = append(critical, entry)
+	}
+	return critical
+}
+
+func (c *criticalSearch) collectSweeps() (swept bool) {
+	for _, w := range c.workers {
+		for l := 1; w != nil && l < len(w.tally); l++ {
+			for neuron, s := range w.tally[l] {
+				s.found.Input, s.found.Faults = c.question.Rows.Row(s.row), fault.Set{{Layer: l, Neuron: neuron}}
+				c.note(s)
+				swept = true
+			}
+		}
+	}
+	return swept
+}

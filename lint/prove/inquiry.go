@@ -1,0 +1,103 @@
+package prove
+
+import "ftnet/models/fault"
+
+// inquiry is the searches that answer the question for one count. Either may be nil.
+type inquiry struct {
+	count   fault.Count
+	errors  *errorSearch
+	classes *classSearch
+}
+
+// inquire makes the searches that the threshold needs and, if full, those that only inform.
+func (s *session) inquire(count fault.Count, full bool) *inquiry {
+	q, in := &s.question, &inquiry{count: count}
+	if full || q.Budget != nil {
+		in.errors = s.newErrorSearch(count, q.Budget)
+	}
+	if q.Labels != nil && (full || q.MinAccuracy != nil) {
+		in.classes = s.newClassSearch(count)
+	}
+	return in
+}
+
+// judge is a search with a threshold.
+type judge interface {
+	task
+	verdict() Verdict
+}
+
+func (in *inquiry) judges() []judge {
+	var judges []judge
+	if in.classes != nil && in.classes.question.MinAccuracy != nil {
+		judges = append(judges, in.classes)
+	}
+	if in.errors != nil && in.errors.budget != nil {
+		judges = append(judges, in.errors)
+	}
+	return judges
+}
+
+// verdict is Certified only if every threshold is met, and empty if there is none.
+func (in *inquiry) verdict() Verdict {
+	var verdict Verdict
+	for _, j := range in.judges() {
+		switch own := j.verdict(); {
+		case own == Violated:
+			return Violated
+		case verdict != Unknown:
+			verdict = own
+		}
+	}
+	return verdict
+}
+
+func (in *inquiry) decided() bool { return in.verdict() == Certified || in.verdict() == Violated }
+
+// open returns a search that could still decide the inquiry, or nil.
+func (in *inquiry) open() judge {
+	for _, j := range in.judges() {
+		if !in.decided() && j.verdict() == Unknown && !j.done() {
+			return j
+		}
+	}
+	return nil
+}
+
+func (in *inquiry) answer() Answer {
+	answer := Answer{Bracket: in.errors.bracket(), Verdict: in.verdict()}
+	if in.classes != nil {
+		answer.Rows = &in.classes.rows
+	}
+	return answer
+}
+
+// The weights of tasks in a run. A layer's one-fault bracket has 1.
+const (
+	weightDeciding = 40
+	weightRows     = 40 // certified accuracy is a classifier's main figure, threshold or none
+	weightError    = 4
+	weightCurve    = 0.3
+)
+
+// shares gives the requirement's searches most of the work for as long as they can decide it.
+func (in *inquiry) shares() []*share {
+	errors := &share{task: in.errors, weight: func() float64 {
+		switch {
+		case in.errors.budget != nil && !in.decided() && in.errors.verdict() == Unknown:
+			return weightDeciding
+		case in.classes != nil:
+			return 1
+		default:
+			return weightError
+		}
+	}}
+	if in.classes == nil {
+		return []*share{errors}
+	}
+	return []*share{weighted(in.classes, weightRows), errors}
+}
+
+func weighted(t task, weight float64) *share {
+	return &share{task: t, weight: func() float64 { return weight }}
+}

@@ -1,0 +1,204 @@
+// Package attack looks for harmful fault sets and inputs: greedily, then by swapping faults and
+// climbing on the input. It proves nothing, and what it finds is replayed before it is believed.
+package attack
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"ftnet/lint/prove/internal/prepared"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// Found is an input and a fault set, with the harm that the vector kernels measured.
+type Found struct {
+	Input  []float64
+	Faults fault.Set
+	Harm   float64
+}
+
+// Nothing is worse for an attacker than anything that can be found.
+func Nothing() Found { return Found{Harm: math.Inf(-1)} }
+
+// Or returns the more harmful of two finds.
+func (f Found) Or(other Found) Found {
+	if other.Harm > f.Harm && other.Harm <= math.MaxFloat64 {
+		return other
+	}
+	return f
+}
+
+// Attacker searches on one goroutine. Call [Attacker.Aim] first.
+type Attacker struct {
+	net             *prepared.Network
+	meter           *prepared.Meter
+	healthy, faulty *evaluation
+	failingLayers   int
+	carried         [][]models.Interval // what each sender's faulty signal can carry
+
+	goal    prepared.Goal
+	count   fault.Count
+	inLayer []candidate
+}
+
+// New returns an Attacker that charges its work to the meter.
+func New(net *prepared.Network, meter *prepared.Meter) *Attacker {
+	a := &Attacker{
+		net: net, meter: meter, healthy: newEvaluation(net, meter), faulty: newEvaluation(net, meter),
+		failingLayers: len(net.Model.Sites(net.Network)), carried: make([][]models.Interval, net.Last()),
+	}
+	for l := range a.carried {
+		for j := range net.Width(l) {
+			a.carried[l] = append(a.carried[l], Tame(net.Carried(l, j)))
+		}
+	}
+	return a
+}
+
+// Aim sets what later searches try to do, and with how many faults.
+func (a *Attacker) Aim(goal prepared.Goal, count fault.Count) { a.goal, a.count = goal, count }
+
+const (
+	trials          = 3  // candidates that are evaluated before one is added
+	followed        = 2  // directions that get a whole greedy search
+	mostDirections  = 20 // directions that get an estimate
+	mostSwaps       = 8
+	mostRounds      = 48
+	chunksPerSearch = 3 // a round adds this fraction of the faults left
+)
+
+// measureAt evaluates one set at one input. The find shares the Attacker's memory until it is kept.
+func (a *Attacker) measureAt(input []float64, set fault.Set) Found {
+	a.healthy.at(input)
+	return a.measure(set)
+}
+
+func (a *Attacker) measure(set fault.Set) Found {
+	a.faulty.under(set, a.healthy)
+	return Found{Input: a.healthy.outputs[0], Faults: set, Harm: a.goal.Harm(a.faulty.result(), a.healthy.result())}
+}
+
+// kept copies a find out of the Attacker's own memory.
+func (f Found) kept() Found {
+	f.Input, f.Faults = slices.Clone(f.Input), slices.Clone(f.Faults)
+	return f
+}
+
+// value is the faulty evaluation's harm in one direction.
+func (a *Attacker) value(direction int) float64 {
+	coefficients := a.faulty.byOutput[a.net.Last()]
+	a.goal.Direction(coefficients, direction)
+	value := floats.Dot(coefficients, a.faulty.result())
+	if a.goal.Relative() {
+		value -= floats.Dot(coefficients, a.healthy.result())
+	}
+	return value
+}
+
+// Greedy adds faults to start, at one input, for as long as the count allows and they help.
+func (a *Attacker) Greedy(input []float64, start fault.Set) Found {
+	best := Nothing().Or(a.measureAt(input, start))
+	for _, direction := range a.promising(start) {
+		best = best.Or(a.extend(start, direction))
+	}
+	return best.kept()
+}
+
+// promising lists the directions in which the remaining faults could do most harm.
+func (a *Attacker) promising(start fault.Set) []int {
+	_, left := a.room(start)
+	if left == 0 {
+		return nil
+	}
+	directions := make([]int, a.goal.Directions(a.net.Outputs()))
+	estimate := make([]float64, len(directions))
+	for d := range directions {
+		directions[d], estimate[d] = d, a.value(d)
+	}
+	byEstimate := func(x, y int) int { return cmp.Compare(estimate[y], estimate[x]) }
+	slices.SortStableFunc(directions, byEstimate)
+	if a.goal.Relative() && len(directions) > followed {
+		directions = directions[:min(len(directions), mostDirections)]
+		for _, d := range directions {
+			for _, c := range a.candidates(d, left) {
+				estimate[d] += c.gain
+			}
+		}
+		slices.SortStableFunc(directions, byEstimate)
+	}
+	return directions[:min(len(directions), followed)]
+}
+
+// extend is the greedy search in one direction.
+func (a *Attacker) extend(start fault.Set, direction int) Found {
+	set := slices.Clone(start)
+	best := Nothing().Or(a.measure(set))
+	for round := 0; round < mostRounds && !a.meter.Halted(); round++ {
+		inLayer, left := a.room(set)
+		chunk := (left + chunksPerSearch - 1) / chunksPerSearch
+		if chunk == 0 {
+			break
+		}
+		candidates := a.candidates(direction, max(chunk, trials))
+		if len(candidates) == 0 {
+			break
+		}
+		if chunk == 1 {
+			candidates = a.bestByTrial(set, candidates, direction)
+		}
+		for _, c := range candidates[:min(chunk, len(candidates))] {
+			if inLayer[c.Layer]--; inLayer[c.Layer] >= 0 {
+				set = append(set, c.Fault)
+			}
+		}
+		best = best.Or(a.measure(set))
+	}
+	return best
+}
+
+func (a *Attacker) bestByTrial(set fault.Set, candidates []candidate, direction int) []candidate {
+	for i := range candidates {
+		a.measure(append(slices.Clip(set), candidates[i].Fault))
+		candidates[i].gain = a.value(direction)
+	}
+	return leading(candidates, 1)
+}
+
+// worstDirection is the one in which the faulty evaluation does its harm.
+func (a *Attacker) worstDirection() int {
+	worst, top := 0, math.Inf(-1)
+	for d := range a.goal.Directions(a.net.Outputs()) {
+		if value := a.value(d); value > top {
+			worst, top = d, value
+		}
+	}
+	return worst
+}
+
+// Swap fills any room that is left, then tries another fault in place of each of a few.
+func (a *Attacker) Swap(found Found) Found {
+	a.measureAt(found.Input, found.Faults)
+	direction := a.worstDirection()
+	best := found.Or(a.extend(found.Faults, direction))
+	for i := 0; i < min(len(best.Faults), mostSwaps) && !a.meter.Halted(); i++ {
+		best = best.Or(a.extend(slices.Delete(slices.Clone(best.Faults), i, i+1), direction))
+	}
+	return best.kept()
+}
+
+// Singles estimates which single faults do most harm at an input, and measures a few of them.
+func (a *Attacker) Singles(input []float64, most int) []Found {
+	var finds []Found
+	a.measureAt(input, nil)
+	for _, direction := range a.promising(nil) {
+		a.measure(nil)
+		for _, c := range a.candidates(direction, most) {
+			finds = append(finds, a.measure(fault.Set{c.Fault}).kept())
+		}
+	}
+	return finds
+}

@@ -1,0 +1,141 @@
+package attack
+
+import (
+	"cmp"
+	"slices"
+
+	"ftnet/lint/prove/internal/prepared"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// candidate is a fault that could be added, with its estimated gain in one direction.
+type candidate struct {
+	fault.Fault
+	gain float64
+}
+
+// wildest stands in for an unlimited Byzantine value.
+const wildest = 1e9
+
+// Tame cuts an unlimited range of Byzantine values down to ones that can be replayed.
+func Tame(v models.Interval) models.Interval {
+	if v.Bounded() {
+		return v
+	}
+	return models.Interval{Lo: v.Clamp(-wildest), Hi: v.Clamp(wildest)}
+}
+
+// room counts the faults that the count still allows in each layer, and in all.
+func (a *Attacker) room(set fault.Set) (inLayer []int, total int) {
+	inLayer = make([]int, a.failingLayers+1)
+	for l := 1; l <= a.failingLayers; l++ {
+		inLayer[l] = a.count.In(l)
+	}
+	for _, f := range set {
+		inLayer[f.Layer]--
+	}
+	return inLayer, a.count.Total() - len(set)
+}
+
+// candidates lists the faults that would most raise a direction if added to the faulty
+// evaluation's set, the best first.
+func (a *Attacker) candidates(direction, most int) []candidate {
+	e := a.faulty
+	inLayer, _ := a.room(e.faults)
+	first := slices.IndexFunc(inLayer, func(n int) bool { return n > 0 })
+	if first < 0 {
+		return nil
+	}
+	e.differentiate(a.goal, direction, first)
+	taken := make(map[fault.Fault]bool, len(e.faults))
+	for _, f := range e.faults {
+		taken[f.Site()] = true
+	}
+	var all []candidate
+	for l := first; l <= a.failingLayers; l++ {
+		if inLayer[l] <= 0 {
+			continue
+		}
+		a.inLayer = a.inLayer[:0]
+		for i := range a.net.Width(l) {
+			if c := a.bestInto(l, i, taken); c.gain > 0 {
+				a.inLayer = append(a.inLayer, c)
+			}
+		}
+		all = append(all, leading(a.inLayer, min(most, max(inLayer[l], trials)))...)
+		a.meter.Charge(a.net.Width(l) * prepared.CostInterval / 4)
+	}
+	return leading(all, most)
+}
+
+// leading moves the n candidates with most gain to the front, in order, and returns them.
+func leading(all []candidate, n int) []candidate {
+	if n = min(n, len(all)); n > 16 {
+		slices.SortFunc(all, func(a, b candidate) int { return cmp.Compare(b.gain, a.gain) })
+		return all[:n]
+	}
+	for front := range n {
+		best := front
+		for i := front + 1; i < len(all); i++ {
+			if all[i].gain > all[best].gain {
+				best = i
+			}
+		}
+		all[front], all[best] = all[best], all[front]
+	}
+	return all[:n]
+}
+
+// bestInto gives the most harmful fault of neuron i of layer l, or of a connection into it.
+func (a *Attacker) bestInto(l, i int, taken map[fault.Fault]bool) candidate {
+	if a.net.Model.OnSynapses() {
+		return a.bestConnection(l, i, taken)
+	}
+	e, values := a.faulty, a.carried[l][i]
+	c := candidate{Fault: fault.Fault{Layer: l, Neuron: i}}
+	if taken[c.Fault] {
+		return c
+	}
+	if c.Value = values.Lo; e.byOutput[l][i] > 0 {
+		c.Value = values.Hi
+	}
+	c.gain = e.byOutput[l][i] * (c.Value - e.outputs[l][i])
+	return c
+}
+
+// bestConnection tries the connections that move the neuron's sum furthest each way. It takes
+// the neuron's own response exactly, since a saturated neuron has no slope to go by.
+func (a *Attacker) bestConnection(l, i int, taken map[fault.Fault]bool) candidate {
+	e, layer := a.faulty, a.net.Layer(l)
+	var rise, fall candidate
+	try := func(j int, value float64) {
+		f := fault.Fault{Layer: l, Neuron: i, Synapse: true, From: j}
+		change := layer.Term(i, j, value) - layer.Term(i, j, e.outputs[l-1][j])
+		if fall.gain <= change && change <= rise.gain || taken[f] {
+			return
+		}
+		if f.Value = value; change > 0 {
+			rise = candidate{f, change}
+		} else {
+			fall = candidate{f, change}
+		}
+	}
+	for j, values := range a.carried[l-1] {
+		if try(j, values.Lo); values.Hi != values.Lo {
+			if try(j, values.Hi); layer.Radial() {
+				try(j, values.Clamp(layer.Row(i)[j]))
+			}
+		}
+	}
+	a.meter.Charge(layer.In * 4 * prepared.CostScalar)
+	for _, c := range []*candidate{&rise, &fall} {
+		if c.gain != 0 {
+			c.gain = e.byOutput[l][i] * (layer.Activation.Eval(e.sums[l][i]+c.gain) - e.outputs[l][i])
+		}
+	}
+	if fall.gain > rise.gain {
+		return fall
+	}
+	return rise
+}

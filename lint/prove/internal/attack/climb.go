@@ -1,0 +1,80 @@
+package attack
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"ftnet/models"
+)
+
+const (
+	climbSteps   = 60
+	firstStride  = 0.02 // of each range
+	finestStride = 1e-6
+)
+
+// Climb moves the input within the box, up the gradient of the error that the faults cause.
+func (a *Attacker) Climb(found Found, box models.Box) Found {
+	input, heading := slices.Clone(found.Input), make([]float64, len(box))
+	strides := slices.Repeat([]float64{firstStride}, len(box))
+	for step, moved := 0, true; step < climbSteps && moved && !a.meter.Halted(); step++ {
+		if here := a.measureAt(input, found.Faults); here.Harm > found.Harm {
+			found = found.Or(here.kept())
+		}
+		direction := a.worstDirection()
+		a.faulty.differentiate(a.goal, direction, 0)
+		a.healthy.differentiate(a.goal, direction, 0)
+		moved = false
+		for j, v := range box {
+			slope := a.faulty.byOutput[0][j] - a.healthy.byOutput[0][j]
+			// Each input has a stride of its own, which shrinks when it overshoots a ridge.
+			if slope*heading[j] < 0 {
+				strides[j] /= 2
+			} else if slope*heading[j] > 0 {
+				strides[j] = min(1.3*strides[j], 10*firstStride)
+			}
+			if heading[j] = slope; (slope > 0 || slope < 0) && strides[j] > finestStride {
+				next := v.Clamp(input[j] + math.Copysign(strides[j]*extent(v, input[j]), slope))
+				input[j], moved = next, moved || next != input[j]
+			}
+		}
+	}
+	return found
+}
+
+// extent is the scale on which an input varies.
+func extent(v models.Interval, x float64) float64 {
+	if v.Bounded() {
+		return v.Width()
+	}
+	return 4 * (1 + math.Abs(x))
+}
+
+// Centre is the middle of a box, or a point near the origin where the box has no middle.
+func Centre(box models.Box) []float64 {
+	centre := make([]float64, len(box))
+	for j, v := range box {
+		if centre[j] = v.Clamp(0); v.Bounded() {
+			centre[j] = v.Clamp(v.Mid())
+		}
+	}
+	return centre
+}
+
+// Sample draws a point of the box, often on its faces, where errors tend to peak.
+func Sample(rng *rand.Rand, box models.Box) []float64 {
+	input, onFace, scale := Centre(box), rng.Float64()*rng.Float64(), math.Pow(10, 2*rng.Float64()-0.5)
+	for j, v := range box {
+		share := rng.Float64()
+		if rng.Float64() < onFace {
+			share = math.Round(share)
+		}
+		if v.Bounded() {
+			input[j] = v.Clamp(v.Lo*(1-share) + v.Hi*share)
+		} else {
+			input[j] = v.Clamp(input[j] + scale*rng.NormFloat64())
+		}
+	}
+	return input
+}

@@ -1,0 +1,117 @@
+package relax
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"ftnet/internal/rounding"
+	"ftnet/lint/prove/internal/prepared"
+	"ftnet/models"
+)
+
+// conclude bounds every direction of the goal: by intervals, then by each method's passes for the
+// directions that are still open.
+func (b *Bounder) conclude(r Request, fork int, differences bool) Result {
+	depth, directions := b.net.Depth(), r.Goal.Directions(b.net.Outputs())
+	alone, difference := b.pool.vector(directions), b.pool.vector(directions)
+	for d := range directions {
+		alone[d], difference[d] = math.Inf(1), math.Inf(1)
+	}
+	improve := func(bounds []float64, t *track, floor int) {
+		if !t.stages[floor].bounded || !t.stages[depth+1].passable {
+			return
+		}
+		open := b.chosen[:0]
+		for d := range directions {
+			if min(alone[d], difference[d]) > r.Enough {
+				open = append(open, d)
+			}
+		}
+		for b.chosen = open; len(open) > 0 && !b.meter.Halted(); {
+			tile := open[:min(len(open), rowsPerPass(b.space.Groups))]
+			open = open[len(tile):]
+			for n, upper := range b.boundDirections(t, r.Goal, tile, fork, floor) {
+				if upper < bounds[tile[n]] && upper >= -math.MaxFloat64 {
+					bounds[tile[n]] = upper
+				}
+			}
+		}
+	}
+	b.openOutputs(b.faulty)
+	improve(alone, b.faulty, depth)
+	if differences {
+		b.openOutputs(b.change)
+		improve(difference, b.change, depth)
+		if b.change.floor < depth {
+			improve(difference, b.change, b.change.floor)
+		}
+	}
+	if r.Method.Alone && b.faulty.floor < depth {
+		improve(alone, b.faulty, b.faulty.floor)
+	}
+	result := Result{Alone: floats.Max(alone), Difference: floats.Max(difference), Best: math.Inf(-1)}
+	for d := range directions {
+		result.Best = max(result.Best, min(alone[d], difference[d]))
+	}
+	return result
+}
+
+// openOutputs gives the output layer its lines, which are the identity.
+func (b *Bounder) openOutputs(t *track) {
+	s := t.stages[b.net.Last()]
+	total := 0.0
+	for k := range s.size {
+		total += s.size[k] + at(s.shift, k).Magnitude()
+	}
+	fill(s.slope, models.Point(1))
+	assign(s.offset, s.shift)
+	s.passable = total <= math.MaxFloat64
+}
+
+func (b *Bounder) boundDirections(t *track, goal prepared.Goal, tile []int, fork, floor int) []float64 {
+	last, p := b.net.Last(), b.pass
+	p.start(len(tile), last, b.space.Groups)
+	for n, d := range tile {
+		goal.Direction(p.row(n), d)
+	}
+	if t == b.change || !goal.Relative() {
+		p.descend(t, last, floor)
+		return p.end(t, floor)
+	}
+	healthy := b.healthyPass
+	healthy.start(len(tile), last, nil)
+	floats.ScaleTo(healthy.coefficients, -1, p.coefficients)
+	if floor <= fork && b.healthy.floor <= floor && t.cloud == nil {
+		return b.boundJointly(fork, floor)
+	}
+	if !b.healthy.stages[last].bounded {
+		return nil
+	}
+	p.descend(t, last, floor)
+	upper := p.end(t, floor)
+	for n, reference := range healthy.end(b.healthy, last) {
+		upper[n] = rounding.AddUp(upper[n], reference)
+	}
+	return upper
+}
+
+// boundJointly takes both networks down to the fork, where their coefficients largely cancel,
+// and goes on from there with the sum.
+func (b *Bounder) boundJointly(fork, floor int) []float64 {
+	p, healthy, s := b.pass, b.healthyPass, b.faulty.stages[fork]
+	p.descend(b.faulty, b.net.Last(), fork)
+	healthy.descend(b.healthy, b.net.Last(), fork)
+	p.meet(s.neuronEffects())
+	for n := range p.upper {
+		row := p.row(n)
+		for _, f := range s.pinned {
+			p.upper[n] += max(row[f.Neuron]*f.Values.Lo, row[f.Neuron]*f.Values.Hi)
+			row[f.Neuron] = 0
+		}
+	}
+	floats.Add(p.coefficients, healthy.coefficients)
+	floats.Add(p.upper, healthy.upper)
+	p.descend(b.healthy, fork, floor)
+	return p.end(b.healthy, floor)
+}

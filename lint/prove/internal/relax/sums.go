@@ -1,0 +1,145 @@
+package relax
+
+import (
+	"math"
+
+	"ftnet/lint/bound"
+	"ftnet/lint/prove/internal/prepared"
+	"ftnet/models"
+)
+
+// openSums begins layer l on a track: it works out the shift, with all rounding in it.
+func (b *Bounder) openSums(t *track, l int) *stage {
+	s, before, layer := t.begin(l), t.stages[l-1], b.net.Layer(l)
+	if b.net.Model.OnSynapses() && t != b.healthy {
+		b.pin(s, l)
+		if t == b.faulty {
+			s.effects = b.synapseEffects(l, s.effects)
+		} else {
+			s.effects = append(s.effects, b.faulty.stages[l].synapseEffects()...)
+		}
+	}
+	if before.bounded || layer.Radial() {
+		b.net.Sizes(s.size, l, before.magnitude)
+	} else {
+		for i := range s.size {
+			s.size[i] = math.Inf(1)
+		}
+	}
+	fill(s.shift, models.Interval{})
+	if t != b.change {
+		for i, bias := range layer.Bias {
+			set(s.shift, i, models.Point(bias))
+			s.size[i] += math.Abs(bias)
+		}
+	}
+	for _, p := range s.pinned {
+		term := bound.TermRange(layer, p.Neuron, p.From, p.Values)
+		if t == b.change {
+			term = termChange(layer, p.Neuron, p.From, p.Values, at(b.healthy.stages[l-1].y, p.From))
+		}
+		set(s.shift, p.Neuron, plus(at(s.shift, p.Neuron), term))
+		s.size[p.Neuron] += term.Magnitude()
+	}
+	for i := range s.size {
+		if len(s.effects) > 0 {
+			s.size[i] += s.freeSynapses(i).Width()
+		}
+		set(s.shift, i, widen(at(s.shift, i), b.sumError(t, l, i)))
+	}
+	b.meter.Charge(prepared.CostCall + len(layer.Weights)*prepared.CostStreamed + layer.Out*prepared.CostInterval)
+	return s
+}
+
+// sumError is the allowance for rounding in a pre-activation. The difference is between two
+// evaluations, each of which a deployment rounds in its own way.
+func (b *Bounder) sumError(t *track, l, i int) float64 {
+	size, deployed := t.stages[l].size[i], 0.0
+	if t == b.change {
+		deployed = b.net.DeployedSumError(l, b.healthy.stages[l].size[i]) + b.net.DeployedSumError(l, b.faulty.stages[l].size[i])
+	} else {
+		deployed = b.net.DeployedSumError(l, size)
+	}
+	if math.IsInf(deployed, 1) {
+		b.overflows = true
+	}
+	if b.net.Layer(l).Radial() {
+		return deployed // radialSums counts its own rounding more closely than size allows
+	}
+	return b.net.OwnError(size, b.faultsOn(t)) + deployed
+}
+
+func (b *Bounder) faultsOn(t *track) int {
+	if t == b.healthy {
+		return 0
+	}
+	return b.faults
+}
+
+// intervalSums is step 2: it bounds layer l's pre-activations from the ranges of the layer before.
+func (b *Bounder) intervalSums(t *track, l int) {
+	switch {
+	case b.net.Layer(l).Radial():
+		b.radialSums(t)
+	case t.stages[l-1].bounded:
+		b.tighten(t, l, b.everyNeuron[:b.net.Width(l)], l-1)
+	}
+}
+
+// linearSums is step 3, for the neurons whose lines would gain by it.
+func (b *Bounder) linearSums(t *track, l int, gains func(i int) bool) {
+	if t.floor >= l-1 || !t.stages[t.floor].bounded {
+		return
+	}
+	b.chosen = b.chosen[:0]
+	for i := range b.net.Width(l) {
+		if gains(i) {
+			b.chosen = append(b.chosen, i)
+		}
+	}
+	b.tighten(t, l, b.chosen, t.floor)
+}
+
+// tighten narrows pre-activations of layer l by passes down to the floor. Cut short, it leaves
+// the remaining ranges as they were, which is sound.
+func (b *Bounder) tighten(t *track, l int, neurons []int, floor int) {
+	groups := b.groupsOn(t)
+	for len(neurons) > 0 && !b.meter.Halted() {
+		tile := neurons[:min(len(neurons), rowsPerPass(groups)/2)]
+		neurons = neurons[len(tile):]
+		b.pass.startOnNeurons(t, l, tile, groups)
+		b.pass.descend(t, l-1, floor)
+		upper := b.pass.end(t, floor)
+		for n, i := range tile {
+			narrow(t.stages[l].z, i, models.Interval{Lo: -upper[2*n+1], Hi: upper[2*n]})
+		}
+	}
+}
+
+// radialSums bounds ‖x − c‖²/σ term by term, which is exact for the healthy network.
+func (b *Bounder) radialSums(t *track) {
+	s, layer := t.stages[1], b.net.Layer(1)
+	for i := range layer.Out {
+		var sum models.Interval
+		if t != b.change {
+			received := append(b.received[:0], b.box...)
+			for _, p := range s.pinned {
+				if p.Neuron == i {
+					received[p.From] = models.Point(layer.Row(i)[p.From]) // its term is in the shift
+				}
+			}
+			sum, _ = bound.PreActivationRange(layer, i, received)
+		}
+		free := s.freeSynapses(i)
+		if len(s.pinned)+len(s.effects) > 0 {
+			// Each effect is a difference of terms, and so rounds with the terms' size.
+			size := b.healthy.stages[1].z.Hi[i] + at(s.shift, i).Magnitude() + free.Width()
+			free = widen(free, b.net.OwnError(size, b.faults))
+		}
+		narrow(s.z, i, outward(plus(plus(sum, free), at(s.shift, i))))
+		if t != b.change && !b.net.Single {
+			narrow(s.z, i, models.Interval{Hi: math.Inf(1)})
+		}
+	}
+	b.meter.Charge(len(layer.Weights) * 4 * prepared.CostScalar)
+}

@@ -1,0 +1,157 @@
+// Package relax bounds the harm of every fault set in a space, over a box of inputs, by interval
+// arithmetic and by backward linear relaxation. docs/bounds.md derives each step.
+//
+// It follows three tracks through the layers: the healthy network, the faulty one, and their
+// difference. One backward pass serves them all, since a track only supplies ranges and lines.
+package relax
+
+import (
+	"math"
+
+	"ftnet/internal/kernel"
+	"ftnet/lint/prove/internal/prepared"
+	"ftnet/lint/prove/internal/space"
+	"ftnet/models"
+)
+
+// ranges is an interval for each neuron.
+type ranges = kernel.Sided
+
+func at(r ranges, j int) models.Interval { return models.Interval{Lo: r.Lo[j], Hi: r.Hi[j]} }
+
+func set(r ranges, j int, v models.Interval) { r.Lo[j], r.Hi[j] = v.Lo, v.Hi }
+
+func assign(to, from ranges) {
+	copy(to.Lo, from.Lo)
+	copy(to.Hi, from.Hi)
+}
+
+func fill(r ranges, v models.Interval) {
+	for j := range r.Hi {
+		set(r, j, v)
+	}
+}
+
+// narrow keeps what two sound ranges share. An end that overflow left undefined says nothing.
+func narrow(r ranges, j int, v models.Interval) {
+	if v.Lo > r.Lo[j] && v.Lo <= math.MaxFloat64 {
+		r.Lo[j] = v.Lo
+	}
+	if v.Hi < r.Hi[j] && v.Hi >= -math.MaxFloat64 {
+		r.Hi[j] = v.Hi
+	}
+}
+
+func plus(a, b models.Interval) models.Interval {
+	return models.Interval{Lo: a.Lo + b.Lo, Hi: a.Hi + b.Hi}
+}
+
+func minus(a, b models.Interval) models.Interval {
+	return models.Interval{Lo: a.Lo - b.Hi, Hi: a.Hi - b.Lo}
+}
+
+func widen(v models.Interval, by float64) models.Interval {
+	return models.Interval{Lo: v.Lo - by, Hi: v.Hi + by}
+}
+
+// outward covers the rounding of the one addition that made each end.
+func outward(v models.Interval) models.Interval {
+	return models.Interval{Lo: v.Lo - math.Abs(v.Lo)*0x1p-51, Hi: v.Hi + math.Abs(v.Hi)*0x1p-51}
+}
+
+// stage is what a track knows of one layer. Its pre-activations are Σ w·y + shift, plus the
+// effects of free synapse faults, where y is the stage before.
+type stage struct {
+	z ranges // pre-activations
+	y ranges // outputs, with the pinned faults but before any free fault of these neurons
+
+	shift ranges    // the bias, pinned connections and rounding
+	size  []float64 // the summed magnitudes of a pre-activation's terms
+	// slope and offset hold y between two lines in Σ w·y: the shift is folded into the offset.
+	slope, offset ranges
+	// magnitude is ± the most that a neuron sends on, healthy or not.
+	magnitude ranges
+
+	effects []effect
+	pinned  []space.Pinned
+
+	bounded  bool // whether magnitude is finite, so that a pass can end here
+	passable bool // whether a pass can go on through this layer
+}
+
+func newStage(n int) *stage {
+	s := &stage{size: make([]float64, n)}
+	for _, r := range []*ranges{&s.z, &s.y, &s.shift, &s.slope, &s.offset, &s.magnitude} {
+		*r = kernel.NewSided(n)
+	}
+	return s
+}
+
+// effect is what one free fault of a group can add, for each neuron of a layer.
+type effect struct {
+	group int
+	// ranks has the largest effects first. A neuron fails once, but many of its connections can.
+	ranks []ranges
+	// direct is, for a neuron fault, how far each end of the neuron's own range can move.
+	// It is tighter than ranks[0] where a pass ends on those ranges.
+	direct ranges
+}
+
+// track is one quantity followed through the network. stages[0] is the input.
+type track struct {
+	stages []*stage // may point at another track's, where the two are the same
+	own    []*stage
+	floor  int    // the layer where passes end
+	cloud  *Cloud // if set, the outputs at the floor
+}
+
+func newTrack(net *prepared.Network) *track {
+	t := &track{}
+	for l := 0; l <= net.Last(); l++ {
+		t.own = append(t.own, newStage(net.Width(l)))
+	}
+	t.stages = append(t.stages, t.own...)
+	return t
+}
+
+// begin returns the track's own stage for layer l, with nothing known yet.
+func (t *track) begin(l int) *stage {
+	s := t.own[l]
+	t.stages[l], s.effects, s.pinned, s.passable = s, s.effects[:0], s.pinned[:0], false
+	fill(s.z, models.Everything())
+	return s
+}
+
+// settle notes whether passes can go through layer l, or must end on it.
+func (t *track) settle(l int) {
+	if !t.stages[l].passable {
+		t.floor = l
+	}
+}
+
+// Cloud is a finite set of values for one layer's outputs, each exact up to Radius.
+type Cloud struct {
+	Layer  int
+	Points models.Matrix
+	Radius []float64
+
+	packed kernel.Packed[float64]
+}
+
+// pool hands out vectors, and takes them all back at once.
+type pool struct {
+	memory []float64
+	used   int
+}
+
+func (p *pool) vector(n int) []float64 {
+	if p.used+n > len(p.memory) {
+		p.memory, p.used = make([]float64, 2*(len(p.memory)+n)), 0
+	}
+	v := p.memory[p.used : p.used+n : p.used+n]
+	p.used += n
+	clear(v)
+	return v
+}
+
+func (p *pool) ranges(n int) ranges { return ranges{Lo: p.vector(n), Hi: p.vector(n)} }

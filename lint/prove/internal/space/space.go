@@ -1,0 +1,212 @@
+// Package space describes families of fault sets, and cuts them into smaller ones.
+package space
+
+import (
+	"cmp"
+	"slices"
+
+	"ftnet/lint/prove/internal/prepared"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// Span is places From…To−1 of one layer, numbered as [prepared.Network.Site] does.
+type Span struct{ Layer, From, To int }
+
+// Group allows at most Count faults among its places. Its spans rise by layer, then by place.
+type Group struct {
+	Spans []Span
+	Count int
+}
+
+// Pinned is a fault that is known to occur, with any of the values.
+type Pinned struct {
+	fault.Fault
+	Values models.Interval
+}
+
+// Space is every set made of the pinned faults and of free faults that the groups allow.
+// No place is in it twice. A Space is never changed, so that the parts of a split share memory.
+type Space struct {
+	Pinned []Pinned
+	Groups []Group
+}
+
+// Whole is every set that the count allows.
+func Whole(net *prepared.Network, count fault.Count) Space {
+	var s Space
+	var all []Span
+	for l, sites := range net.Model.Sites(net.Network) {
+		span := Span{Layer: l + 1, To: sites}
+		if all = append(all, span); !count.IsTotal() {
+			s = s.with(Group{[]Span{span}, count[l]})
+		}
+	}
+	if count.IsTotal() {
+		s = s.with(Group{all, count[0]})
+	}
+	return s
+}
+
+func (s Space) with(g Group) Space {
+	if g.Count = min(g.Count, g.Size()); g.Count > 0 {
+		s.Groups = append(slices.Clip(s.Groups), g)
+	}
+	return s
+}
+
+// Without leaves out group g, and its faults with it.
+func (s Space) Without(g int) Space {
+	s.Groups = slices.Delete(slices.Clone(s.Groups), g, g+1)
+	return s
+}
+
+// Size counts the group's places.
+func (g Group) Size() int {
+	size := 0
+	for _, span := range g.Spans {
+		size += span.To - span.From
+	}
+	return size
+}
+
+// First is the group's lowest layer.
+func (g Group) First() int { return g.Spans[0].Layer }
+
+// Last is the group's highest layer.
+func (g Group) Last() int { return g.Spans[len(g.Spans)-1].Layer }
+
+// Free is the most faults that the groups allow together.
+func (s Space) Free() int {
+	free := 0
+	for _, g := range s.Groups {
+		free += g.Count
+	}
+	return free
+}
+
+// Faults is the size of the largest set.
+func (s Space) Faults() int { return len(s.Pinned) + s.Free() }
+
+// FirstLayer is the lowest layer with a fault, or none if the space has no faults.
+func (s Space) FirstLayer(none int) int {
+	first := none
+	for _, p := range s.Pinned {
+		first = min(first, p.Layer)
+	}
+	for _, g := range s.Groups {
+		first = min(first, g.First())
+	}
+	return first
+}
+
+// Split cuts group g in two, the chosen places and the others, and shares its count between
+// them in every way. The parts together hold every set of s.
+func (s Space) Split(net *prepared.Network, g int, chosen []Span) []Space {
+	count, rest := s.Groups[g].Count, s.Without(g)
+	first, second := Group{Spans: chosen}, Group{Spans: subtract(s.Groups[g].Spans, chosen)}
+	if first.Size() == 1 {
+		// The part in which this place is healthy covers those sets, so here it is known to fail.
+		site := net.Site(chosen[0].Layer, chosen[0].From)
+		pinned := rest
+		pinned.Pinned = append(slices.Clip(s.Pinned), Pinned{site, net.ValuesAt(net.Network, net.Box, site)})
+		return []Space{pinned.with(Group{second.Spans, count - 1}), rest.with(Group{second.Spans, count})}
+	}
+	var parts []Space
+	for n := min(count, first.Size()); n >= max(0, count-second.Size()); n-- {
+		parts = append(parts, rest.with(Group{first.Spans, n}).with(Group{second.Spans, count - n}))
+	}
+	return parts
+}
+
+// Halve cuts the values of pinned fault p in two.
+func (s Space) Halve(p int) []Space {
+	lower, upper := s, s
+	lower.Pinned, upper.Pinned = slices.Clone(s.Pinned), slices.Clone(s.Pinned)
+	middle := s.Pinned[p].Values.Mid()
+	lower.Pinned[p].Values.Hi, upper.Pinned[p].Values.Lo = middle, middle
+	return []Space{lower, upper}
+}
+
+// subtract removes spans that each lie within one of all. Both lists rise.
+func subtract(all, removed []Span) []Span {
+	var left []Span
+	for _, span := range all {
+		for len(removed) > 0 && removed[0].Layer == span.Layer && removed[0].From < span.To {
+			if removed[0].From > span.From {
+				left = append(left, Span{span.Layer, span.From, removed[0].From})
+			}
+			span.From, removed = removed[0].To, removed[1:]
+		}
+		if span.From < span.To {
+			left = append(left, span)
+		}
+	}
+	return left
+}
+
+const (
+	mostRanked = 1024 // larger groups are cut by position, which keeps their parts small in memory
+	mostHalved = 3    // with a larger count, most parts of a halving would be as hard as the whole
+)
+
+// Choose picks the places to split off: the first layer, or else those that matter most.
+func (g Group) Choose(matters func(layer, place int) float64) []Span {
+	if g.First() != g.Last() {
+		return g.Spans[:slices.IndexFunc(g.Spans, func(span Span) bool { return span.Layer != g.First() })]
+	}
+	if g.Size() > mostRanked {
+		return g.leading(g.Size() / 2)
+	}
+	type ranked struct {
+		place int
+		score float64
+	}
+	var places []ranked
+	harmful := 0
+	for _, span := range g.Spans {
+		for place := span.From; place < span.To; place++ {
+			score := matters(span.Layer, place)
+			if places = append(places, ranked{place, score}); score > 0 {
+				harmful++
+			}
+		}
+	}
+	slices.SortStableFunc(places, func(a, b ranked) int { return cmp.Compare(b.score, a.score) })
+	if places = places[:max(harmful/2, 1)]; g.Count > mostHalved {
+		places = places[:1]
+	}
+	slices.SortFunc(places, func(a, b ranked) int { return a.place - b.place })
+	chosen := make([]Span, len(places))
+	for i, p := range places {
+		chosen[i] = Span{g.First(), p.place, p.place + 1}
+	}
+	return chosen
+}
+
+func (g Group) leading(places int) []Span {
+	var spans []Span
+	for _, span := range g.Spans {
+		if span.To = min(span.To, span.From+places); span.From < span.To {
+			spans, places = append(spans, span), places-(span.To-span.From)
+		}
+	}
+	return spans
+}
+
+// Adding is every set of neuron crashes made of these and at most one more that the count allows.
+func Adding(net *prepared.Network, count fault.Count, crashes fault.Set) Space {
+	var s Space
+	var taken, open []Span
+	for _, f := range crashes.Sorted() {
+		s.Pinned = append(s.Pinned, Pinned{Fault: f})
+		taken = append(taken, Span{f.Layer, f.Neuron, f.Neuron + 1})
+	}
+	for l := 1; l <= net.Depth(); l++ {
+		here := slices.DeleteFunc(slices.Clone(taken), func(span Span) bool { return span.Layer != l })
+		if count.Allows(append(slices.Clip(crashes), fault.Fault{Layer: l})) {
+			open = append(open, subtract([]Span{{Layer: l, To: net.Width(l)}}, here)...)
+		}
+	}
+	return s.with(Group{open, 1})
+}

@@ -1,0 +1,172 @@
+// Package prove brackets what faults can do to a network: a proved bound from above, and a
+// witness that can be replayed from below. docs/bounds.md derives the bounds.
+//
+// Each step runs only where the one before leaves the question open: the theorem, intervals,
+// linear relaxation, then branch and bound or plain enumeration. Whenever and however a run
+// stops, what it returns is sound. Work is done in rounds whose content does not depend on the
+// number of cores, so a limit on work alone gives one answer everywhere.
+package prove
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"ftnet/models/fault"
+)
+
+// Decide answers one question, and stops as soon as its verdict is known. Without a threshold
+// it refines until the bracket closes or a limit is reached.
+func Decide(ctx context.Context, q Question, limits Limits) (Answer, Effort, error) {
+	if q.Count == nil {
+		return Answer{}, Effort{}, errors.New("the question has no fault count")
+	}
+	if err := q.validate(); err != nil {
+		return Answer{}, Effort{}, err
+	}
+	s := newSession(q)
+	in := s.inquire(q.Count, true)
+	effort := s.run(ctx, limits, in.shares(), func() bool {
+		if q.Budget == nil && in.classes != nil && in.classes.done() {
+			return true // a classifier's error is only by the way
+		}
+		return in.verdict() != "" && in.open() == nil
+	})
+	return in.answer(), effort, nil
+}
+
+// Extras asks a [Survey] for more than the table needs.
+type Extras struct {
+	Curve bool // bracket a range of total counts
+}
+
+// afterVerdict is the work, about a second, that the table gets once the requirement is decided.
+const afterVerdict = 25_000 * workUnit
+
+// Survey answers the question, if it has a count, and describes each layer.
+func Survey(ctx context.Context, q Question, limits Limits, extras Extras) (*Findings, error) {
+	if err := q.validate(); err != nil {
+		return nil, err
+	}
+	s := &survey{session: newSession(q)}
+	s.plan(extras)
+	grace, decidedAt := int64(afterVerdict), int64(-1)
+	if extras.Curve {
+		grace *= 3
+	}
+	effort := s.run(ctx, limits, s.shares, func() bool {
+		if decidedAt < 0 && s.requirement != nil && s.requirement.decided() && s.requirement.rowsBegun() {
+			decidedAt = s.work
+		}
+		return decidedAt >= 0 && s.work > decidedAt+max(grace, decidedAt/4)
+	})
+	return s.findings(effort), nil
+}
+
+func (in *inquiry) rowsBegun() bool { return in.classes == nil || in.classes.begunAll() }
+
+// survey is the tasks of a [Survey].
+type survey struct {
+	*session
+	shares      []*share
+	requirement *inquiry
+	oneFault    []*errorSearch
+	tolerances  []*toleranceSearch
+	curve       []*inquiry
+	critical    *criticalSearch
+}
+
+func (s *survey) plan(extras Extras) {
+	q, layers := s.question, s.shape.FailingLayers()
+	if q.Count != nil {
+		s.requirement = s.inquire(q.Count, true)
+		s.shares = s.requirement.shares()
+	}
+	for l := 1; l <= layers; l++ {
+		s.oneFault = append(s.oneFault, s.newErrorSearch(fault.InLayer(layers, l, 1), nil))
+		s.shares = append(s.shares, weighted(s.oneFault[l-1], 1))
+	}
+	for l := 1; l <= layers && (q.Budget != nil || q.MinAccuracy != nil); l++ {
+		s.tolerances = append(s.tolerances, s.newToleranceSearch(l))
+		s.shares = append(s.shares, weighted(s.tolerances[l-1], 1))
+	}
+	s.critical = s.newCriticalSearch()
+	s.shares = append(s.shares, weighted(s.critical, 0.5))
+	if extras.Curve {
+		s.planCurve()
+	}
+}
+
+const curvePoints = 8
+
+// planCurve spreads counts up to twice the requirement's, which is among them.
+func (s *survey) planCurve() {
+	required, sites := s.question.Count.Total(), s.singles.Groups[0].Size()
+	top := min(max(2*required, curvePoints), sites)
+	counts := []int{1, min(max(required, 1), top)}
+	for i := 1; i <= curvePoints; i++ {
+		counts = append(counts, max(i*top/curvePoints, 1))
+	}
+	slices.Sort(counts)
+	for _, n := range slices.Compact(counts) {
+		if s.requirement != nil && slices.Equal(s.requirement.count, fault.Count{n}) {
+			s.curve = append(s.curve, s.requirement)
+			continue
+		}
+		in := s.inquire(fault.Count{n}, true)
+		s.curve, s.shares = append(s.curve, in), append(s.shares, weighted(in.errors, weightCurve))
+		if in.classes != nil {
+			s.shares = append(s.shares, weighted(in.classes, 4*weightCurve))
+		}
+	}
+}
+
+func (s *survey) findings(effort Effort) *Findings {
+	f := &Findings{Effort: effort, Critical: s.critical.findings()}
+	s.shareBounds()
+	if s.requirement != nil {
+		answer := s.requirement.answer()
+		f.Requirement = &answer
+	}
+	for _, e := range s.oneFault {
+		f.Layers = append(f.Layers, Layer{OneFault: e.bracket()})
+	}
+	for l, t := range s.tolerances {
+		for _, in := range append(s.curve, s.requirement) {
+			if in != nil {
+				t.learn(in)
+			}
+		}
+		if s.question.MinAccuracy == nil {
+			s.oneFault[l].budget = s.question.Budget
+			t.learn(&inquiry{count: s.oneFault[l].count, errors: s.oneFault[l]})
+		}
+		t.fill(&f.Layers[l])
+	}
+	for _, in := range s.curve {
+		f.Curve = append(f.Curve, CurvePoint{Faults: in.count.Total(), Answer: in.answer()})
+	}
+	return f
+}
+
+// shareBounds lets a bound for more faults serve for fewer, and the layers' serve for one in all.
+func (s *survey) shareBounds() {
+	for _, e := range s.errorSearches {
+		anyLayer := 0.0
+		for l, one := range s.oneFault {
+			if e.count.In(l+1) > 0 {
+				anyLayer = max(anyLayer, one.proved())
+			}
+		}
+		if e.count.Total() == 1 {
+			e.ceiling = min(e.ceiling, anyLayer)
+		}
+	}
+	for _, e := range s.errorSearches {
+		for _, wider := range s.errorSearches {
+			if wider.count.Covers(e.count) {
+				e.ceiling = min(e.ceiling, wider.proved())
+			}
+		}
+	}
+}

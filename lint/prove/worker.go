@@ -1,0 +1,200 @@
+package prove
+
+import (
+	"math"
+
+	"ftnet/lint/prove/internal/attack"
+	"ftnet/lint/prove/internal/enumerate"
+	"ftnet/lint/prove/internal/prepared"
+	"ftnet/lint/prove/internal/relax"
+	"ftnet/lint/prove/internal/space"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// worker is one goroutine's tools.
+type worker struct {
+	*session
+	meter      *prepared.Meter
+	bounder    *relax.Bounder
+	enumerator *enumerate.Enumerator
+	attacker   *attack.Attacker
+	tally      tally
+
+	point models.Box // a row, as a box
+	// The rows that the tools are on, within one job.
+	bounderRow, enumeratorRow int
+	healthy                   []float64 // the outputs at enumeratorRow
+}
+
+func newWorker(s *session) *worker {
+	meter := &prepared.Meter{Stop: &s.stop}
+	return &worker{
+		session: s, meter: meter, point: make(models.Box, s.net.Inputs()),
+		bounder: relax.New(s.net, meter), enumerator: enumerate.New(s.net, meter), attacker: attack.New(s.net, meter),
+	}
+}
+
+// aim is what a search wants of a step.
+type aim struct {
+	goal   prepared.Goal
+	count  fault.Count
+	enough float64 // a bound that closes a node
+	known  float64 // harm that is already witnessed
+}
+
+// step takes a node through its next action, and returns any fault set that it came across.
+func (w *worker) step(n *node, a aim) attack.Found {
+	w.attacker.Aim(a.goal, a.count)
+	enumerable := n.region == nil && w.net.Model == fault.Crash
+	switch n.next {
+	case useIntervals:
+		if enumerable && n.space.Free() == 1 && w.sweepIsCheap(n.row) {
+			return w.settleBySweep(n, a)
+		}
+		w.tighten(n, a, relax.Method{})
+		n.next = useAttack
+	case useAttack:
+		n.next = useLinear
+		if enumerable && n.space.Free() <= mostExactGreedy && w.sweepIsCheap(n.row) {
+			return w.exactGreedy(n.row, a)
+		}
+		return w.polish(n, a, w.probe(n))
+	case useLinear:
+		return w.linearStep(n, a, enumerable)
+	default:
+		return w.enumerateNode(n, a)
+	}
+	return attack.Nothing()
+}
+
+// How the work of enumerating a node compares with that of a linear bound, for it to go first,
+// and for it to be preferred to dividing the node.
+const (
+	enumerateFirst      = 1.5
+	enumerateOverDivide = 12
+)
+
+func (w *worker) linearStep(n *node, a aim, enumerable bool) attack.Found {
+	ratio := math.Inf(1)
+	if enumerable && !w.net.Single {
+		w.enterRow(n.row)
+		n.effort = w.enumerator.Cost(n.space, w.slack(a))
+		ratio = n.effort / w.linearCost(n.space)
+	}
+	if ratio <= enumerateFirst {
+		return w.enumerateNode(n, a)
+	}
+	if n.depth%retryMethodsEvery == 0 {
+		n.method = relax.Method{Alone: true, Difference: true}
+	}
+	result := w.tighten(n, a, n.method)
+	if n.bound <= a.enough {
+		return attack.Nothing()
+	}
+	n.method = relax.Method{
+		Alone:      n.region == nil || !(result.Alone > outclassed*result.Difference),
+		Difference: !(result.Difference > outclassed*result.Alone),
+	}
+	if ratio <= enumerateOverDivide {
+		n.next = useEnumeration
+		return attack.Nothing()
+	}
+	n.next, n.split = divide, w.bounder.Split(n.space)
+	if n.split.Cut == relax.NoCut {
+		n.next = exhausted
+	} else if len(n.space.Groups) > 0 && (n.depth == 0 || n.depth%probeEvery != 0) {
+		return attack.Nothing()
+	}
+	return w.polish(n, a, w.probe(n))
+}
+
+const (
+	outclassed        = 2 // a method that is this many times looser is dropped for a node's parts…
+	retryMethodsEvery = 4 // …until their depth is a multiple of this
+	probeEvery        = 2
+)
+
+// tighten bounds a node by relaxation.
+func (w *worker) tighten(n *node, a aim, method relax.Method) relax.Result {
+	request := relax.Request{Space: n.space, Goal: a.goal, Method: method, Enough: a.enough}
+	linear := method != relax.Method{}
+	switch r := n.region; {
+	case r == nil:
+		w.enterPoint(n.row)
+		if linear {
+			w.gatherCloud(n, a, &request)
+		}
+	case r.healthy != nil:
+		w.bounder.Enter(r.box, r.healthy, relax.Recall)
+	case linear:
+		w.bounder.Enter(r.box, r.around, relax.Linear)
+	default:
+		w.bounder.Enter(r.box, r.around, relax.Intervals)
+	}
+	result := w.bounder.Bound(request)
+	n.bound = min(n.bound, result.Best)
+	return result
+}
+
+func (w *worker) enterPoint(row int) {
+	if w.bounderRow == row {
+		return
+	}
+	for j, x := range w.question.Rows.Row(row) {
+		w.point[j] = models.Point(x)
+	}
+	w.bounder.Enter(w.point, nil, relax.Linear)
+	w.bounderRow = row
+}
+
+// linearCost estimates the work of a linear bound at a row.
+func (w *worker) linearCost(s space.Space) float64 {
+	const passedShare = 0.6 // of neurons; the others are saturated
+	cost, below := 0.0, 0.0
+	for l := s.FirstLayer(w.net.Last()) + 1; l <= w.net.Last(); l++ {
+		layer := w.net.Layer(l)
+		cost += float64(len(layer.Weights)*6*prepared.CostStreamed+layer.Out*prepared.CostRelaxation) + 2*passedShare*float64(layer.Out)*below
+		below += float64(len(layer.Weights))
+	}
+	return cost + float64(w.net.MultiplyAdds()*6*prepared.CostStreamed)
+}
+
+// probe attacks the middle of a node.
+func (w *worker) probe(n *node) attack.Found {
+	var start fault.Set
+	for _, p := range n.space.Pinned {
+		p.Value = p.Values.Clamp(attack.Tame(p.Values).Mid())
+		start = append(start, p.Fault)
+	}
+	if n.region == nil {
+		return w.attacker.Greedy(w.question.Rows.Row(n.row), start)
+	}
+	return w.attacker.Greedy(attack.Centre(n.region.box), start)
+}
+
+// polish works on a find that beats the witness, or that is a row's first.
+func (w *worker) polish(n *node, a aim, found attack.Found) attack.Found {
+	switch {
+	case n.region != nil && found.Harm > a.known:
+		return w.refine(found)
+	case n.region == nil && n.depth == 0 && found.Input != nil && found.Harm <= a.enough:
+		return w.attacker.Swap(found)
+	default:
+		return found
+	}
+}
+
+// refine improves a find over the box, by turns on its input and on its faults.
+func (w *worker) refine(found attack.Found) attack.Found {
+	const turns = 3
+	for turn := 0; turn < turns && found.Input != nil; turn++ {
+		found = w.attacker.Climb(found, w.root.box)
+		swapped := w.attacker.Swap(found)
+		if swapped.Harm <= found.Harm {
+			break
+		}
+		found = swapped
+	}
+	return found
+}

@@ -46,6 +46,7 @@ var writers = []writer{
 	{JSON, []string{".json"}, writeJSON},
 	{JUnit, []string{".xml"}, writeJUnit},
 	{Markdown, []string{".md", ".markdown"}, writeMarkdown},
+	{HTML, []string{".html", ".htm"}, writeHTML},
 }
 
 // Formats lists the names of the formats.

@@ -1,0 +1,158 @@
+package html
+
+import (
+	"fmt"
+	"html/template"
+	"math"
+	"slices"
+	"strings"
+
+	"ftnet/internal/chart"
+	"ftnet/internal/figure"
+	"ftnet/lint"
+)
+
+// Figure is a chart and its caption.
+type Figure struct {
+	SVG     template.HTML // the chart package escapes its text
+	Caption string
+}
+
+func newFigure(c chart.Chart, caption string) Figure { return Figure{template.HTML(c.SVG()), caption} }
+
+// CurveFigures charts what is proved and witnessed against the number of faults.
+func (m Model) CurveFigures() []Figure {
+	if len(m.Curve) == 0 {
+		return nil
+	}
+	if m.Curve[0].CertifiedAccuracy != nil {
+		return []Figure{m.accuracyFigure(), m.errorFigure()}
+	}
+	return []Figure{m.errorFigure()}
+}
+
+func (m Model) faultsAxis() chart.Axis {
+	return chart.Axis{Label: "Faulty " + m.Site() + "s, in all layers together", Whole: true}
+}
+
+// curve leaves out the points that have no value.
+func (m Model) curve(name string, value func(lint.CurvePoint) *float64) chart.Series {
+	series := chart.Series{Name: name}
+	for _, point := range m.Curve {
+		if y := value(point); y != nil {
+			series.Points = append(series.Points, chart.Point{X: float64(point.Faults), Y: *y})
+		}
+	}
+	return series
+}
+
+func (m Model) accuracyFigure() Figure {
+	c := chart.Chart{
+		Title: "Accuracy against the number of faults", X: m.faultsAxis(), Y: chart.Axis{Label: "Rows that stay right", Percent: true},
+		Series: []chart.Series{
+			m.curve("Proved: at least", func(p lint.CurvePoint) *float64 { return p.CertifiedAccuracy }),
+			m.curve("Witnessed: at most", func(p lint.CurvePoint) *float64 { return p.AttackedAccuracy }),
+		},
+	}
+	c.Series[1].Dashed = true
+	if required := m.Terms.MinCertifiedAccuracy; required != nil {
+		c.Threshold = &chart.Threshold{Name: "Required", Y: *required}
+	}
+	return newFigure(c, "The true worst-case accuracy lies between the two lines. Where they coincide it is known exactly.")
+}
+
+func (m Model) errorFigure() Figure {
+	proved := m.curve("Proved: at most", func(p lint.CurvePoint) *float64 { return (*float64)(&p.ProvedBound) })
+	theorem := m.curve("Theorem: at most", func(p lint.CurvePoint) *float64 { return (*float64)(&p.TheoremBound) })
+	witnessed := m.curve("Witnessed: at least", func(p lint.CurvePoint) *float64 {
+		if p.Witness == nil {
+			return nil
+		}
+		return &p.Witness.Error
+	})
+	witnessed.Dashed = true
+	c := chart.Chart{
+		Title: "Error against the number of faults", X: m.faultsAxis(), Y: chart.Axis{Label: "Largest change of an output"},
+		Series: []chart.Series{proved, witnessed},
+	}
+	caption := "The true worst error lies between the proved and the witnessed line. Where they coincide it is known exactly."
+	// The theorem's bound can be many orders of magnitude higher, which would flatten the rest.
+	_, highestProved := span(proved)
+	if _, highest := span(theorem); highest > 0 && highest <= 4*highestProved {
+		c.Series = append(c.Series, theorem)
+	} else {
+		caption += " The theorem's bound is off the scale."
+	}
+	if slices.ContainsFunc(m.Curve, func(p lint.CurvePoint) bool { return !p.ProvedBound.Finite() }) {
+		caption += " An arrow at the top means that no bound is proved."
+	}
+	if budget := m.Terms.Budget; budget != nil {
+		c.Threshold = &chart.Threshold{Name: "Budget", Y: *budget}
+	}
+	c.Y.Log = isWide(span(proved, witnessed))
+	return newFigure(c, caption)
+}
+
+// span gives the lowest and highest of the values that a logarithmic axis can show.
+func span(all ...chart.Series) (lowest, highest float64) {
+	lowest = math.Inf(1)
+	for _, series := range all {
+		for _, point := range series.Points {
+			if point.Y > 0 && lint.Bound(point.Y).Finite() {
+				lowest, highest = min(lowest, point.Y), max(highest, point.Y)
+			}
+		}
+	}
+	return lowest, highest
+}
+
+func isWide(lowest, highest float64) bool { return highest > 200*lowest }
+
+// RateFigure charts the expected error against the fault rate.
+func (m Model) RateFigure() Figure {
+	e := m.Expected
+	mean := chart.Series{Name: "Sampled, with its 95% interval"}
+	if e.Exact {
+		mean.Name = "Exact expectation"
+	}
+	for _, point := range e.Curve {
+		mean.Points = append(mean.Points, chart.Point{X: point.Rate, Y: point.MSE, Low: point.Low, High: point.High})
+	}
+	c := chart.Chart{
+		Title: "Error against the fault rate", Series: []chart.Series{mean},
+		X: chart.Axis{Label: "Chance that each " + m.Site() + " is faulty", Percent: true}, Y: chart.Axis{Label: "Mean squared error"},
+	}
+	if e.At != nil {
+		c.Series = append(c.Series, chart.Series{Name: "The stated rate", Scatter: true, Points: []chart.Point{{X: e.At.Rate, Y: e.At.MSE}}})
+	}
+	return newFigure(c, fmt.Sprintf("Measured against the %s, on %s.", e.Against, e.Over))
+}
+
+// Histogram is one weight matrix, as a thumbnail.
+type Histogram struct {
+	Title, Range string
+	Bins         int
+	Path         string // SVG bars, one unit wide and at most one high
+}
+
+// Histograms uses logarithmic heights, so that a single outlier shows.
+func (m Model) Histograms() []Histogram {
+	all := make([]Histogram, len(m.Weights))
+	for i, h := range m.Weights {
+		var path strings.Builder
+		tallest := math.Log1p(float64(slices.Max(h.Counts)))
+		for bin, count := range h.Counts {
+			if count > 0 {
+				fmt.Fprintf(&path, "M%d.1 1v-%.3fh.8V1z", bin, math.Log1p(float64(count))/tallest)
+			}
+		}
+		title := fmt.Sprint("Into layer ", h.Layer)
+		if h.Layer == len(m.Weights) {
+			title = "Into the outputs"
+		} else if m.Layers[h.Layer-1].WeightMaxIn == nil {
+			title = fmt.Sprint("Centres of layer ", h.Layer)
+		}
+		all[i] = Histogram{title, figure.Near(h.Max), len(h.Counts), path.String()}
+	}
+	return all
+}

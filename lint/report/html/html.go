@@ -1,0 +1,155 @@
+// Package html writes the certification report: one file, with no script and no outside resource,
+// that an assessor can read on its own and print.
+package html
+
+import (
+	"embed"
+	"fmt"
+	"html/template"
+	"io"
+	"slices"
+	"strings"
+
+	"ftnet/internal/figure"
+	"ftnet/internal/plain"
+	"ftnet/lint"
+	"ftnet/lint/prove"
+)
+
+//go:embed *.html report.css
+var files embed.FS
+
+// Model is a result, with the wording that it shares with the other formats.
+type Model struct {
+	*lint.Result
+	Outcome         string // the verdict in a word or two
+	Architecture    string
+	DataSummary     string
+	ExpectedSummary string
+	Messages        []string // one for each finding
+	Harden          string   // a command, or empty
+}
+
+// Write writes the report on the models of one run.
+func Write(w io.Writer, models []Model) error {
+	page, err := template.New("page.html").Funcs(template.FuncMap{
+		"near": figure.Near, "down": figure.Down, "up": figure.Up, "whole": figure.Whole, "count": figure.Count,
+		"percentDown": figure.PercentDown, "percentUp": figure.PercentUp, "site": lint.Site,
+		"bound":    func(b lint.Bound) string { return figure.Up(float64(b)) },
+		"hours":    func(b lint.Bound) string { return figure.Down(float64(b)) },
+		"plusOne":  func(i int) int { return i + 1 },
+		"sentence": sentence, "rule": lint.FindRule,
+	}).ParseFS(files, "*")
+	if err != nil {
+		return err
+	}
+	var text strings.Builder
+	if err := page.Execute(&text, models); err != nil {
+		return err
+	}
+	// Escaping leaves control characters and marks that reorder text, and a name may hold them.
+	_, err = io.WriteString(w, plain.Lines(text.String()))
+	return err
+}
+
+func sentence(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
+
+// Tone is the class that colours the verdict. Only a certified model that passes is green.
+func (m Model) Tone() string {
+	switch verdict := m.Verdict(); {
+	case verdict == prove.Unknown:
+		return "open"
+	case m.Failed():
+		return "failed"
+	case verdict == prove.Certified:
+		return "passed"
+	}
+	return "neutral"
+}
+
+// Site is what can fail.
+func (m Model) Site() string {
+	if m.Terms.FaultModel.OnSynapses() {
+		return "connection"
+	}
+	return "neuron"
+}
+
+// Classifies reports whether accuracy under faults was judged.
+func (m Model) Classifies() bool { return m.Data != nil && m.Data.CertifiedAccuracy != nil }
+
+// Tile is one of the headline figures. Kind is its class.
+type Tile struct{ Kind, Label, Value, Note string }
+
+// Tiles gives a row for each quantity that the claim is about: the bracket and its threshold.
+func (m Model) Tiles() (rows [][]Tile) {
+	q := m.Requirement
+	if q == nil {
+		return nil
+	}
+	if m.Classifies() {
+		row := []Tile{
+			{"proved", "Certified accuracy", figure.PercentDown(*m.Data.CertifiedAccuracy), "at least this share of rows stays right"},
+			{"witnessed", "Attacked accuracy", figure.PercentUp(*m.Data.AttackedAccuracy), "at most this share stays right"},
+		}
+		if required := m.Terms.MinCertifiedAccuracy; required != nil {
+			row = append(row, Tile{"required", "Accuracy", figure.Near(100**required) + "%", "the certified accuracy must reach this"})
+		}
+		if rows = append(rows, row); q.Budget == nil {
+			return rows
+		}
+	}
+	return append(rows, errorTiles(q))
+}
+
+// errorTiles shows as many digits as it takes for the figures to compare as the numbers do.
+func errorTiles(q *lint.Requirement) []Tile {
+	proved := Tile{"proved", "Largest error", figure.Up(float64(q.ProvedBound)), "no fault set does worse"}
+	witnessed := Tile{"witnessed", "Largest error", "none found", "a real fault set does this much"}
+	if q.Witness != nil {
+		witnessed.Value = figure.Down(q.Witness.Error)
+	}
+	if q.Budget == nil {
+		return []Tile{proved, witnessed}
+	}
+	budget := Tile{"required", "Budget", figure.Near(*q.Budget), "the error must stay within this"}
+	if float64(q.ProvedBound) <= *q.Budget {
+		proved.Value, budget.Value = figure.Pair(float64(q.ProvedBound), *q.Budget)
+	} else if q.Witness != nil && q.Witness.Error > *q.Budget {
+		budget.Value, witnessed.Value = figure.Pair(*q.Budget, q.Witness.Error)
+	}
+	return []Tile{proved, witnessed, budget}
+}
+
+// Exhibit is a witness, with what it shows.
+type Exhibit struct {
+	*lint.Witness
+	Shows string
+}
+
+// Exhibits lists the requirement's witnesses, or else the worst single fault.
+func (m Model) Exhibits() (all []Exhibit) {
+	if q := m.Requirement; q != nil {
+		if q.Misclassified != nil {
+			all = append(all, Exhibit{q.Misclassified, fmt.Sprintf("Faults were seen to break %s that the network otherwise gets right. This is the first.",
+				figure.Count(len(q.Attacks), "row"))})
+		}
+		if q.Witness != nil {
+			all = append(all, Exhibit{q.Witness, "The largest error found within the stated number of faults."})
+		}
+	}
+	if all == nil && len(m.Critical) > 0 {
+		all = append(all, Exhibit{&m.Critical[0].Witness, "The largest error found with one fault."})
+	}
+	return all
+}
+
+// Tolerance reports whether the layers have tolerated counts, which takes a threshold.
+func (m Model) Tolerance() bool {
+	return slices.ContainsFunc(m.Layers, func(l lint.Layer) bool { return l.ToleratedTheorem != nil || l.ToleratedProved != nil })
+}
+
+// RecommendsK reports whether any layer has a recommended K.
+func (m Model) RecommendsK() bool {
+	return slices.ContainsFunc(m.Layers, func(l lint.Layer) bool { return l.RecommendedK != nil })
+}

@@ -15,9 +15,13 @@ mkdir -p "$libraries" "$1/bin"
 while read -r library; do
 	[ "$(realpath "$(dirname "$library")")" = "$origin" ] || continue # the system's own
 	file=$(realpath "$library")
-	# BLAS, CBLAS and LAPACK are three names of one file.
-	[ -e "$libraries/${file##*/}" ] || cp "$file" "$libraries/"
-	[ -e "$libraries/${library##*/}" ] || ln -s "${file##*/}" "$libraries/${library##*/}"
+	cp "$file" "$libraries/"
+	# ldd lists a file once, but it may be needed under several names, as OpenBLAS is.
+	for name in "$origin"/*.so*; do
+		if [ "$name" -ef "$file" ] && [ ! -e "$libraries/${name##*/}" ]; then
+			ln -s "${file##*/}" "$libraries/${name##*/}"
+		fi
+	done
 done <<<"$loaded"
 if [ -e "$origin/libtorch_cuda.so" ]; then
 	cp -a --no-clobber "$origin"/lib{cud,cublas,nv,caffe2,torch_cuda}*.so* "$libraries/" || true # loaded on demand, where present

@@ -119,7 +119,7 @@ func settingText(value reflect.Value) string {
 
 var lintOptions = []lintOption{
 	option(ModelFlags, "activation", func(l *Lint) *[]models.Activation { return &l.Activations }, models.ParseActivations,
-		"`A[,B…]` for files that do not record it: one for all hidden layers, or one each"),
+		"the activations' `NAMES`, if the file lacks them: one for all layers, or one each"),
 	option(ModelFlags, "select", func(l *Lint) *string { return &l.Select }, verbatim,
 		"the `KEY` of the model, in a file that holds several"),
 	option(ModelFlags, "layer-order", func(l *Lint) *[]string { return &l.LayerOrder }, nameList,
@@ -135,13 +135,13 @@ var lintOptions = []lintOption{
 		"the `TASK`, regression or classification, where the model and data leave it open"),
 
 	option(FaultFlags, "input-range", func(l *Lint) *string { return &l.InputRange }, ranges,
-		"the input box, `LO:HI[,…]`: one range for all inputs, or one each"),
+		"the input box, `LO:HI`: one range for all inputs, or a list with one each"),
 	option(FaultFlags, "fault-model", func(l *Lint) **fault.Model { return &l.FaultModel }, optional(fault.ParseModel),
 		"the `MODEL`: crash (default), byzantine, synapse-crash or synapse-byzantine"),
 	option(FaultFlags, "capacity", func(l *Lint) *float64 { return &l.Capacity }, positive,
 		"the `LIMIT` λ on a Byzantine signal (default: its sender's range)"),
 	option(FaultFlags, "faults", func(l *Lint) *fault.Count { return &l.Faults }, fault.ParseCount,
-		"at most `N[,N…]` faults: in total, or in each layer"),
+		"at most `N` faults in total, or N1,N2… in each layer"),
 
 	option(RequirementFlags, "scope", func(l *Lint) *string { return &l.Scope }, oneWordOf(DomainScope, DataScope),
 		"the `SCOPE`: domain (the whole box) or data (each row; default for classifiers)"),

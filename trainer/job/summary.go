@@ -60,12 +60,12 @@ func (r *Result) WriteSummary(w io.Writer) {
 		if r.Record.Task == models.Classification {
 			line(label, "accuracy %s on %s %s", figure.PercentDown(score.Accuracy), figure.Whole(score.Rows), score.Name)
 		} else {
-			line(label, "MSE %s and largest error %s on %s %s", figure.Near(score.MSE), figure.Up(score.LargestError), figure.Whole(score.Rows), score.Name)
+			line(label, "MSE %s and largest error %s on %s %s", figure.Near(score.MSE), figure.Near(score.LargestError), figure.Whole(score.Rows), score.Name)
 		}
 		label = ""
 	}
 	if nominal := r.Record.Nominal; nominal != nil {
-		line("", "ε′ %s, measured on %s", figure.Up(nominal.Error), nominal.MeasuredOn)
+		line("", "ε′ %s, measured on %s", figure.Near(nominal.Error), nominal.MeasuredOn)
 	}
 	if last := r.Scores[len(r.Scores)-1]; last.ExpectedMSE != nil {
 		how := "exact"

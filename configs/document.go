@@ -55,8 +55,7 @@ func ReadDocument(path string) (*Document, error) {
 		case errors.Is(err, io.EOF):
 			return d, nil
 		case err != nil:
-			return nil, fmt.Errorf("%s is not valid YAML: %s (save it as UTF-8, indent with spaces, and write \"key: value\")",
-				path, strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fmt.Errorf("%s is not valid YAML: %s (%s)", path, strings.TrimPrefix(err.Error(), "yaml: "), syntaxCure(text))
 		case isNull(document.Content[0]):
 		case found:
 			return nil, fmt.Errorf("%s:%d: a second YAML document starts here: keep one to a file", path, document.Line)
@@ -64,6 +63,20 @@ func ReadDocument(path string) (*Document, error) {
 			d.root, found = document.Content[0], true
 		}
 	}
+}
+
+// syntaxCure names a likely cause that the parser's message does not, and that may be invisible.
+func syntaxCure(text []byte) string {
+	for _, cause := range [][2]string{
+		{"```", "remove the ``` lines"},
+		{"\u00a0", "it holds no-break spaces, as text copied from a page can: retype them"},
+		{"\t", "indent with spaces, not tabs"},
+	} {
+		if bytes.Contains(text, []byte(cause[0])) {
+			return cause[1]
+		}
+	}
+	return `save it as UTF-8, line up the keys of a section, and write "key: value"`
 }
 
 func readLimited(path string) ([]byte, error) {

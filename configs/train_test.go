@@ -102,6 +102,7 @@ func TestLoadTrainNamesThePlaceAndTheCure(t *testing.T) {
 		{valid + "seed: [1]", "", "write one value"},
 		{valid + "---\nseed: 2", "", "a second YAML document"},
 		{valid + "train:\n\tepochs: 2", "", "not valid YAML: line 4"},
+		{"seed:\u00a01\n" + valid, "", "no-break spaces"},
 		{"", "", "c.yaml: data.source: missing"},
 		{"x,y\n1,2", "", `c.yaml:1: write "key: value" lines`},
 		{strings.Repeat("#", maxConfigBytes+1), "", "over 1 MB"},

@@ -31,7 +31,7 @@ func main() {
 
 func run(ctx context.Context, arguments []string, stdout, stderr io.Writer) int {
 	command := trainCommand()
-	command.AddCommand(initCommand())
+	command.AddCommand(initCommand(), sweepCommand(), rbfStudyCommand())
 	command.SetArgs(append([]string{}, arguments...)) // nil would mean os.Args
 	command.SetOut(stdout)
 	command.SetErr(stderr)

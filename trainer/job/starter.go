@@ -2,7 +2,6 @@ package job
 
 import (
 	_ "embed"
-	"fmt"
 	"math"
 	"path/filepath"
 	"strconv"
@@ -48,7 +47,7 @@ func Starter(data configs.TrainData, configPath string) (string, error) {
 	err = layout.Execute(&text, map[string]any{
 		"Data": data, "Task": task, "Guessed": set.Task == "", "Classifier": task == models.Classification,
 		"Rows": figure.Whole(set.Inputs.Rows), "Inputs": figure.Whole(set.Inputs.Cols), "Classes": figure.Whole(len(set.ClassNames)),
-		"Spread": fmt.Sprintf("%.3g", spread), "Epsilon": fmt.Sprintf("%.2g", spread/4),
+		"Epsilon": figure.Near(spread / 2),
 	})
 	return text.String(), err
 }

@@ -1,0 +1,115 @@
+package study
+
+import (
+	"context"
+	"math"
+	"sort"
+	"time"
+
+	"ftnet/lint"
+	"ftnet/lint/prove"
+	"ftnet/models"
+	"ftnet/models/fault"
+	"ftnet/trainer/job"
+)
+
+// figure is a column of a sweep's table.
+type figure int
+
+const (
+	accuracy figure = iota
+	certifiedAccuracy
+	attackedAccuracy
+	mse
+	expectedMSE
+	nominalError
+	oneFaultBound
+	theoremBound
+	provedBound
+	witnessError
+	toleratedFaults
+	seconds
+	figureCount
+)
+
+var figureNames = [figureCount]string{
+	"accuracy", "certified_accuracy", "attacked_accuracy", "mse", "expected_mse", "nominal_error",
+	"one_fault_bound", "theorem_bound", "proved_bound", "witness_error", "tolerated_faults", "seconds",
+}
+
+// figures is what a point gave. A value that does not apply is NaN.
+type figures struct {
+	values  [figureCount]float64
+	verdict prove.Verdict
+	model   string
+}
+
+func (f *figures) set(column figure, value *float64) {
+	if value != nil {
+		f.values[column] = *value
+	}
+}
+
+func figuresOf(ctx context.Context, r *job.Result) (*figures, error) {
+	f := &figures{verdict: r.Lint.Verdict(), model: r.Config.Output}
+	for i := range f.values {
+		f.values[i] = math.NaN()
+	}
+	f.values[seconds] = r.Elapsed.Round(10 * time.Millisecond).Seconds()
+	if score := r.Scores[len(r.Scores)-1]; r.Record.Task == models.Classification {
+		f.values[accuracy] = score.Accuracy
+	} else {
+		f.values[mse], f.values[nominalError] = score.MSE, r.Lint.Terms.NominalError
+		f.set(expectedMSE, score.ExpectedMSE)
+	}
+	f.values[oneFaultBound] = 0
+	for _, layer := range r.Lint.Layers {
+		f.values[oneFaultBound] = max(f.values[oneFaultBound], float64(layer.ProvedBound))
+	}
+	if required := r.Lint.Requirement; required != nil {
+		f.values[theoremBound], f.values[provedBound] = float64(required.TheoremBound), float64(required.ProvedBound)
+		if required.Witness != nil {
+			f.values[witnessError] = required.Witness.Error
+		}
+	}
+	if data := r.Lint.Data; data != nil {
+		f.set(certifiedAccuracy, data.CertifiedAccuracy)
+		f.set(attackedAccuracy, data.AttackedAccuracy)
+	}
+	if terms := r.Lint.Terms; terms.Epsilon == nil && terms.MinCertifiedAccuracy == nil {
+		return f, nil
+	}
+	total, err := toleratedInTotal(ctx, r)
+	f.values[toleratedFaults] = float64(total)
+	return f, err
+}
+
+// toleratedInTotal is the most faults, spread over the layers in any way, that are proved to meet
+// the threshold. The search stays under what each layer is proved to tolerate alone.
+func toleratedInTotal(ctx context.Context, r *job.Result) (int, error) {
+	most := math.MaxInt
+	for _, layer := range r.Lint.Layers {
+		if layer.ToleratedProved == nil {
+			return 0, nil
+		}
+		most = min(most, *layer.ToleratedProved)
+	}
+	if len(r.Lint.Layers) == 1 {
+		return most, nil
+	}
+	loaded, err := lint.Load(r.Config.Output, r.LintSettings())
+	if err != nil {
+		return 0, err
+	}
+	// The search ends on a count that was itself proved, or on 0.
+	total := sort.Search(most, func(below int) bool {
+		question := loaded.Question()
+		question.Count = fault.Count{below + 1}
+		answer, _, failed := prove.Decide(ctx, question, loaded.Limits())
+		if failed != nil {
+			err = failed
+		}
+		return answer.Verdict != prove.Certified
+	})
+	return total, err
+}

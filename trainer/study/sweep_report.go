@@ -1,0 +1,109 @@
+package study
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"ftnet/internal/chart"
+)
+
+const sweepTable, sweepPicture = "sweep.csv", "sweep.svg"
+
+func (p point) value(column figure) float64 {
+	if p.figures == nil {
+		return math.NaN()
+	}
+	return p.figures.values[column]
+}
+
+func (p point) outcome() string {
+	if p.err != nil {
+		return "failed"
+	}
+	return string(p.figures.verdict)
+}
+
+// applying keeps the columns that some point has a value for.
+func applying(points []point, columns ...figure) []figure {
+	return slices.DeleteFunc(columns, func(column figure) bool {
+		return !slices.ContainsFunc(points, func(p point) bool { return !math.IsNaN(p.value(column)) })
+	})
+}
+
+func pointTable(axes []axis, points []point, columns []figure) *table {
+	t := &table{}
+	for _, a := range axes {
+		t.header = append(t.header, a.key)
+	}
+	for _, column := range columns {
+		t.header = append(t.header, figureNames[column])
+	}
+	t.header = append(t.header, "verdict")
+	for _, p := range points {
+		var cells []any
+		for _, value := range p.values {
+			cells = append(cells, value)
+		}
+		for _, column := range columns {
+			cells = append(cells, p.value(column))
+		}
+		t.add(append(cells, p.outcome())...)
+	}
+	return t
+}
+
+// shownTable has the few columns that fit a terminal.
+func shownTable(axes []axis, points []point) *table {
+	columns := applying(points, accuracy, certifiedAccuracy, attackedAccuracy, mse, expectedMSE, nominalError, provedBound, toleratedFaults)
+	if slices.Contains(columns, certifiedAccuracy) {
+		columns = slices.DeleteFunc(columns, func(column figure) bool { return column == provedBound })
+	} else if !slices.Contains(columns, provedBound) {
+		columns = append(columns, oneFaultBound)
+	}
+	return pointTable(axes, points, columns)
+}
+
+func saveSweep(folder string, axes []axis, points []point) error {
+	var columns []figure
+	for column := range figureCount {
+		columns = append(columns, column)
+	}
+	t := pointTable(axes, points, columns)
+	t.header = append(t.header, "model", "error")
+	for i, p := range points {
+		if p.err != nil {
+			t.rows[i] = append(t.rows[i], "", p.err.Error())
+		} else {
+			t.rows[i] = append(t.rows[i], p.figures.model, "")
+		}
+	}
+	if err := t.save(folder, sweepTable); err != nil {
+		return err
+	}
+	return saveChart(folder, sweepPicture, tradeOff(axes, points))
+}
+
+var chartAxes = map[figure]chart.Axis{
+	accuracy:          {Label: "Accuracy with no faults", Percent: true},
+	mse:               {Label: "Mean squared error with no faults", Log: true},
+	certifiedAccuracy: {Label: "Certified accuracy under the faults", Percent: true},
+	toleratedFaults:   {Label: "Faults proved to be tolerated", Whole: true},
+	provedBound:       {Label: "Proved bound on the faults' effect", Log: true},
+	oneFaultBound:     {Label: "Proved bound on one fault's effect", Log: true},
+}
+
+// tradeOff joins the points along the first key, with one line for each combination of the others.
+func tradeOff(axes []axis, points []point) chart.Chart {
+	x := append(applying(points, certifiedAccuracy, toleratedFaults, provedBound), oneFaultBound)[0]
+	y := append(applying(points, accuracy), mse)[0]
+	c := chart.Chart{Title: "Accuracy against certified tolerance, by " + axes[0].key, X: chartAxes[x], Y: chartAxes[y]}
+	for line := range slices.Chunk(points, len(axes[0].values)) {
+		series := chart.Series{Name: strings.Join(assignments(axes[1:], line[0].values[1:]), " ")}
+		for _, p := range line {
+			series.Points = append(series.Points, chart.Point{X: p.value(x), Y: p.value(y), Label: p.values[0]})
+		}
+		c.Series = append(c.Series, series)
+	}
+	return c
+}

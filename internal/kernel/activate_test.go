@@ -54,7 +54,7 @@ func checkActivations[T Float](t *testing.T, z []T) {
 			if !sameBits([]T{got[i]}, []T{T(want)}) && !(math.Abs(float64(got[i])-rounded) <= slack) {
 				t.Fatalf("%s(%v) in %T is %v, want %v", a, z[i], z[i], got[i], want)
 			}
-			if a.Kind != models.Gaussian && sizeOf[T]() == 8 && x == x && !a.Range().Contains(float64(got[i])) {
+			if a.Kind != models.Gaussian && sizeOf[T]() == 8 && !math.IsNaN(x) && !a.Range().Contains(float64(got[i])) {
 				t.Fatalf("%s(%v) is %v, outside its range", a, z[i], got[i])
 			}
 		}

@@ -38,7 +38,6 @@ func BenchmarkActivate(b *testing.B) {
 
 func BenchmarkSelfCheckOfOneWidth(b *testing.B) {
 	for b.Loop() {
-		exercise[float32]()
-		exercise[float64]()
+		exerciseAll()
 	}
 }

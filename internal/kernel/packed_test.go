@@ -3,6 +3,7 @@ package kernel
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"ftnet/internal/testnet"
@@ -108,5 +109,20 @@ func TestWideKernelsAgree(t *testing.T) {
 	}
 	if !wideKernelsAgree() {
 		t.Error("AVX-512 and AVX2 give different bits")
+	}
+}
+
+func sameBits[T Float](a, b []T) bool {
+	return slices.EqualFunc(a, b, func(x, y T) bool { return x == y || math.IsNaN(float64(x)) && math.IsNaN(float64(y)) })
+}
+
+func TestTheSelfCheckSeesALastBit(t *testing.T) {
+	if supported() == portable {
+		t.Skip("this build has one level only")
+	}
+	var digests []digest
+	atEachLevel(t, func(*testing.T) { digests = append(digests, exerciseAll()) })
+	if digests[portable] == digests[avx2] {
+		t.Error("the portable path rounds differently, yet its digest is the same")
 	}
 }

@@ -408,6 +408,31 @@ func distanceRows4AVX512Single(c *byte, ldc int, a *byte, lda int, b *byte, m in
 //go:noescape
 func distanceRows4AVX512Double(c *byte, ldc int, a *byte, lda int, b *byte, m int, k int, n int, keep bool)
 
+func addScore(v variant, sums *byte, counts *byte, classes *byte, changes *byte, margins *byte, residuals *byte, outputs int, scalars *byte) {
+	switch v {
+	case variantAVX2Single:
+		addScoreAVX2Single(sums, counts, classes, changes, margins, residuals, outputs, scalars)
+	case variantAVX2Double:
+		addScoreAVX2Double(sums, counts, classes, changes, margins, residuals, outputs, scalars)
+	case variantAVX512Single:
+		addScoreAVX512Single(sums, counts, classes, changes, margins, residuals, outputs, scalars)
+	default:
+		addScoreAVX512Double(sums, counts, classes, changes, margins, residuals, outputs, scalars)
+	}
+}
+
+//go:noescape
+func addScoreAVX2Single(sums *byte, counts *byte, classes *byte, changes *byte, margins *byte, residuals *byte, outputs int, scalars *byte)
+
+//go:noescape
+func addScoreAVX2Double(sums *byte, counts *byte, classes *byte, changes *byte, margins *byte, residuals *byte, outputs int, scalars *byte)
+
+//go:noescape
+func addScoreAVX512Single(sums *byte, counts *byte, classes *byte, changes *byte, margins *byte, residuals *byte, outputs int, scalars *byte)
+
+//go:noescape
+func addScoreAVX512Double(sums *byte, counts *byte, classes *byte, changes *byte, margins *byte, residuals *byte, outputs int, scalars *byte)
+
 func sumSided(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
 	switch v {
 	default:
@@ -437,3 +462,103 @@ func scaleSided(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n i
 
 //go:noescape
 func scaleSidedAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+
+func addSenders(v variant, sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int) {
+	switch v {
+	case variantAVX2Single:
+		addSendersAVX2Single(sums, start, senders, active, count, weights, stride, panels)
+	case variantAVX2Double:
+		addSendersAVX2Double(sums, start, senders, active, count, weights, stride, panels)
+	case variantAVX512Single:
+		addSendersAVX512Single(sums, start, senders, active, count, weights, stride, panels)
+	default:
+		addSendersAVX512Double(sums, start, senders, active, count, weights, stride, panels)
+	}
+}
+
+//go:noescape
+func addSendersAVX2Single(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int)
+
+//go:noescape
+func addSendersAVX2Double(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int)
+
+//go:noescape
+func addSendersAVX512Single(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int)
+
+//go:noescape
+func addSendersAVX512Double(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int)
+
+func removeSenders(v variant, sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int) {
+	switch v {
+	case variantAVX2Single:
+		removeSendersAVX2Single(sums, start, senders, active, count, weights, stride, panels)
+	case variantAVX2Double:
+		removeSendersAVX2Double(sums, start, senders, active, count, weights, stride, panels)
+	case variantAVX512Single:
+		removeSendersAVX512Single(sums, start, senders, active, count, weights, stride, panels)
+	default:
+		removeSendersAVX512Double(sums, start, senders, active, count, weights, stride, panels)
+	}
+}
+
+//go:noescape
+func removeSendersAVX2Single(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int)
+
+//go:noescape
+func removeSendersAVX2Double(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int)
+
+//go:noescape
+func removeSendersAVX512Single(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int)
+
+//go:noescape
+func removeSendersAVX512Double(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int)
+
+func findChanges(v variant, changes *byte, values *byte, healthy *byte, neurons *int32, count int, floor *byte, active *int32) int {
+	switch v {
+	case variantAVX2Single:
+		return findChangesAVX2Single(changes, values, healthy, neurons, count, floor, active)
+	case variantAVX2Double:
+		return findChangesAVX2Double(changes, values, healthy, neurons, count, floor, active)
+	case variantAVX512Single:
+		return findChangesAVX512Single(changes, values, healthy, neurons, count, floor, active)
+	default:
+		return findChangesAVX512Double(changes, values, healthy, neurons, count, floor, active)
+	}
+}
+
+//go:noescape
+func findChangesAVX2Single(changes *byte, values *byte, healthy *byte, neurons *int32, count int, floor *byte, active *int32) int
+
+//go:noescape
+func findChangesAVX2Double(changes *byte, values *byte, healthy *byte, neurons *int32, count int, floor *byte, active *int32) int
+
+//go:noescape
+func findChangesAVX512Single(changes *byte, values *byte, healthy *byte, neurons *int32, count int, floor *byte, active *int32) int
+
+//go:noescape
+func findChangesAVX512Double(changes *byte, values *byte, healthy *byte, neurons *int32, count int, floor *byte, active *int32) int
+
+func addTerms(v variant, sums *byte, senders *byte, terms *byte, count int) {
+	switch v {
+	case variantAVX2Single:
+		addTermsAVX2Single(sums, senders, terms, count)
+	case variantAVX2Double:
+		addTermsAVX2Double(sums, senders, terms, count)
+	case variantAVX512Single:
+		addTermsAVX512Single(sums, senders, terms, count)
+	default:
+		addTermsAVX512Double(sums, senders, terms, count)
+	}
+}
+
+//go:noescape
+func addTermsAVX2Single(sums *byte, senders *byte, terms *byte, count int)
+
+//go:noescape
+func addTermsAVX2Double(sums *byte, senders *byte, terms *byte, count int)
+
+//go:noescape
+func addTermsAVX512Single(sums *byte, senders *byte, terms *byte, count int)
+
+//go:noescape
+func addTermsAVX512Double(sums *byte, senders *byte, terms *byte, count int)

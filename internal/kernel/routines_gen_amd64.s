@@ -6364,6 +6364,496 @@ done7:
 	VZEROUPPER
 	RET
 
+// func addScoreAVX2Single(sums *byte, counts *byte, classes *byte, changes *byte, margins *byte, residuals *byte, outputs int, scalars *byte)
+// Requires: AVX, FMA3
+TEXT ·addScoreAVX2Single(SB), NOSPLIT, $0-64
+	MOVQ sums+0(FP), AX
+	MOVQ counts+8(FP), CX
+	MOVQ classes+16(FP), DX
+	MOVQ changes+24(FP), BX
+	MOVQ margins+32(FP), SI
+	MOVQ residuals+40(FP), DI
+	MOVQ scalars+56(FP), R8
+	MOVQ $+4, R9
+
+repeat1:
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS 4(R8), Y5
+	VBROADCASTSS 8(R8), Y6
+	MOVQ         $+0, R10
+	MOVQ         outputs+48(FP), R11
+
+repeat2:
+	VMOVUPS      (BX)(R10*1), Y7
+	VFMADD231PS  Y3, Y7, Y2
+	VBROADCASTSS constants<>+72(SB), Y8
+	VANDPS       Y8, Y7, Y8
+	VMAXPS       Y0, Y8, Y0
+	VMOVAPS      Y0, Y0
+	VMOVUPS      (SI)(R10*1), Y8
+	VADDPS       Y8, Y7, Y7
+	VCMPPS       $0x11, Y7, Y5, Y8
+	VBLENDVPS    Y8, Y6, Y1, Y1
+	VMOVAPS      Y1, Y1
+	VMAXPS       Y5, Y7, Y5
+	VMOVAPS      Y5, Y5
+	VADDPS       Y4, Y6, Y6
+	VMOVAPS      Y6, Y6
+	ADDQ         $+128, R10
+	DECQ         R11
+	JNZ          repeat2
+	VADDPS       Y2, Y0, Y0
+	VXORPS       Y2, Y2, Y2
+	VMOVUPS      (DX), Y3
+	VBROADCASTSS constants<>+80(SB), Y4
+	VCMPPS       $0x11, Y4, Y0, Y4
+	VBLENDVPS    Y4, Y3, Y2, Y4
+	VSUBPS       Y4, Y3, Y5
+	VMOVUPS      512(CX), Y6
+	VADDPS       Y5, Y6, Y5
+	VMOVUPS      Y5, 512(CX)
+	VCMPPS       $0x11, Y3, Y4, Y3
+	VBROADCASTSS (R8), Y5
+	VMOVUPS      640(CX), Y6
+	VBLENDVPS    Y3, Y5, Y6, Y3
+	VMOVUPS      Y3, 640(CX)
+	VMOVUPS      128(DX), Y3
+	VCMPPS       $0x00, Y3, Y1, Y3
+	VBLENDVPS    Y3, Y2, Y4, Y3
+	VMOVUPS      256(CX), Y5
+	VADDPS       Y3, Y5, Y3
+	VMOVUPS      Y3, 256(CX)
+	VMOVUPS      384(DX), Y3
+	VMOVUPS      256(DX), Y5
+	VCMPPS       $0x00, Y5, Y1, Y1
+	VBLENDVPS    Y1, Y4, Y2, Y1
+	VSUBPS       Y1, Y3, Y1
+	VMOVUPS      384(CX), Y3
+	VADDPS       Y1, Y3, Y1
+	VMOVUPS      Y1, 384(CX)
+	VCMPPS       $0x11, Y4, Y2, Y1
+	VBLENDVPS    Y1, Y0, Y2, Y0
+	VMOVUPS      (CX), Y2
+	VCMPPS       $0x11, Y0, Y2, Y3
+	VBROADCASTSS (R8), Y4
+	VMOVUPS      128(CX), Y5
+	VBLENDVPS    Y3, Y4, Y5, Y3
+	VMOVUPS      Y3, 128(CX)
+	VMAXPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      (AX), Y0
+	VMOVUPS      32(AX), Y2
+	VMOVUPS      256(AX), Y3
+	VMOVUPS      288(AX), Y4
+	VMOVUPS      512(AX), Y5
+	VMOVUPS      544(AX), Y6
+	MOVQ         $+0, R10
+	MOVQ         outputs+48(FP), R11
+
+repeat3:
+	VMOVUPS      (BX)(R10*1), Y7
+	VXORPS       Y8, Y8, Y8
+	VBLENDVPS    Y1, Y7, Y8, Y7
+	VEXTRACTF128 $0x01, Y7, X8
+	VCVTPS2PD    X7, Y7
+	VCVTPS2PD    X8, Y8
+	VFMADD231PD  Y7, Y7, Y0
+	VFMADD231PD  Y8, Y8, Y2
+	VBROADCASTSD constants<>+88(SB), Y9
+	VANDPD       Y9, Y7, Y10
+	VANDPD       Y9, Y8, Y9
+	VADDPD       Y10, Y3, Y3
+	VADDPD       Y9, Y4, Y4
+	VMOVAPS      Y3, Y3
+	VMOVAPS      Y4, Y4
+	VMOVUPS      (DI)(R10*2), Y9
+	VMOVUPS      32(DI)(R10*2), Y10
+	VFMADD231PD  Y9, Y7, Y5
+	VFMADD231PD  Y10, Y8, Y6
+	ADDQ         $+128, R10
+	DECQ         R11
+	JNZ          repeat3
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y2, 32(AX)
+	VMOVUPS      Y3, 256(AX)
+	VMOVUPS      Y4, 288(AX)
+	VMOVUPS      Y5, 512(AX)
+	VMOVUPS      Y6, 544(AX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $+32, BX
+	ADDQ         $+32, SI
+	ADDQ         $+64, AX
+	ADDQ         $+64, DI
+	DECQ         R9
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func addScoreAVX2Double(sums *byte, counts *byte, classes *byte, changes *byte, margins *byte, residuals *byte, outputs int, scalars *byte)
+// Requires: AVX, FMA3
+TEXT ·addScoreAVX2Double(SB), NOSPLIT, $0-64
+	MOVQ sums+0(FP), AX
+	MOVQ counts+8(FP), CX
+	MOVQ classes+16(FP), DX
+	MOVQ changes+24(FP), BX
+	MOVQ margins+32(FP), SI
+	MOVQ residuals+40(FP), DI
+	MOVQ scalars+56(FP), R8
+	MOVQ $+8, R9
+
+repeat1:
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD 8(R8), Y5
+	VBROADCASTSD 16(R8), Y6
+	MOVQ         $+0, R10
+	MOVQ         outputs+48(FP), R11
+
+repeat2:
+	VMOVUPS      (BX)(R10*1), Y7
+	VFMADD231PD  Y3, Y7, Y2
+	VBROADCASTSD constants<>+88(SB), Y8
+	VANDPD       Y8, Y7, Y8
+	VMAXPD       Y0, Y8, Y0
+	VMOVAPS      Y0, Y0
+	VMOVUPS      (SI)(R10*1), Y8
+	VADDPD       Y8, Y7, Y7
+	VCMPPD       $0x11, Y7, Y5, Y8
+	VBLENDVPD    Y8, Y6, Y1, Y1
+	VMOVAPS      Y1, Y1
+	VMAXPD       Y5, Y7, Y5
+	VMOVAPS      Y5, Y5
+	VADDPD       Y4, Y6, Y6
+	VMOVAPS      Y6, Y6
+	ADDQ         $+256, R10
+	DECQ         R11
+	JNZ          repeat2
+	VADDPD       Y2, Y0, Y0
+	VXORPS       Y2, Y2, Y2
+	VMOVUPS      (DX), Y3
+	VBROADCASTSD constants<>+104(SB), Y4
+	VCMPPD       $0x11, Y4, Y0, Y4
+	VBLENDVPD    Y4, Y3, Y2, Y4
+	VSUBPD       Y4, Y3, Y5
+	VMOVUPS      1024(CX), Y6
+	VADDPD       Y5, Y6, Y5
+	VMOVUPS      Y5, 1024(CX)
+	VCMPPD       $0x11, Y3, Y4, Y3
+	VBROADCASTSD (R8), Y5
+	VMOVUPS      1280(CX), Y6
+	VBLENDVPD    Y3, Y5, Y6, Y3
+	VMOVUPS      Y3, 1280(CX)
+	VMOVUPS      256(DX), Y3
+	VCMPPD       $0x00, Y3, Y1, Y3
+	VBLENDVPD    Y3, Y2, Y4, Y3
+	VMOVUPS      512(CX), Y5
+	VADDPD       Y3, Y5, Y3
+	VMOVUPS      Y3, 512(CX)
+	VMOVUPS      768(DX), Y3
+	VMOVUPS      512(DX), Y5
+	VCMPPD       $0x00, Y5, Y1, Y1
+	VBLENDVPD    Y1, Y4, Y2, Y1
+	VSUBPD       Y1, Y3, Y1
+	VMOVUPS      768(CX), Y3
+	VADDPD       Y1, Y3, Y1
+	VMOVUPS      Y1, 768(CX)
+	VCMPPD       $0x11, Y4, Y2, Y1
+	VBLENDVPD    Y1, Y0, Y2, Y0
+	VMOVUPS      (CX), Y2
+	VCMPPD       $0x11, Y0, Y2, Y3
+	VBROADCASTSD (R8), Y4
+	VMOVUPS      256(CX), Y5
+	VBLENDVPD    Y3, Y4, Y5, Y3
+	VMOVUPS      Y3, 256(CX)
+	VMAXPD       Y2, Y0, Y0
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      (AX), Y0
+	VMOVUPS      256(AX), Y2
+	VMOVUPS      512(AX), Y3
+	MOVQ         $+0, R10
+	MOVQ         outputs+48(FP), R11
+
+repeat3:
+	VMOVUPS      (BX)(R10*1), Y4
+	VXORPS       Y5, Y5, Y5
+	VBLENDVPD    Y1, Y4, Y5, Y4
+	VFMADD231PD  Y4, Y4, Y0
+	VBROADCASTSD constants<>+88(SB), Y5
+	VANDPD       Y5, Y4, Y5
+	VADDPD       Y5, Y2, Y2
+	VMOVAPS      Y2, Y2
+	VMOVUPS      (DI)(R10*1), Y5
+	VFMADD231PD  Y5, Y4, Y3
+	ADDQ         $+256, R10
+	DECQ         R11
+	JNZ          repeat3
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y2, 256(AX)
+	VMOVUPS      Y3, 512(AX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, DX
+	ADDQ         $+32, BX
+	ADDQ         $+32, SI
+	ADDQ         $+32, AX
+	ADDQ         $+32, DI
+	DECQ         R9
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func addScoreAVX512Single(sums *byte, counts *byte, classes *byte, changes *byte, margins *byte, residuals *byte, outputs int, scalars *byte)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·addScoreAVX512Single(SB), NOSPLIT, $0-64
+	MOVQ sums+0(FP), AX
+	MOVQ counts+8(FP), CX
+	MOVQ classes+16(FP), DX
+	MOVQ changes+24(FP), BX
+	MOVQ margins+32(FP), SI
+	MOVQ residuals+40(FP), DI
+	MOVQ scalars+56(FP), R8
+	MOVQ $+2, R9
+
+repeat1:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VBROADCASTSS constants<>+64(SB), Z4
+	VBROADCASTSS 4(R8), Z5
+	VBROADCASTSS 8(R8), Z6
+	MOVQ         $+0, R10
+	MOVQ         outputs+48(FP), R11
+
+repeat2:
+	VMOVUPS      (BX)(R10*1), Z7
+	VFMADD231PS  Z3, Z7, Z2
+	VBROADCASTSS constants<>+72(SB), Z8
+	VANDPS       Z8, Z7, Z8
+	VMAXPS       Z0, Z8, Z0
+	VMOVAPS      Z0, Z0
+	VMOVUPS      (SI)(R10*1), Z8
+	VADDPS       Z8, Z7, Z7
+	VCMPPS       $0x11, Z7, Z5, K1
+	VBLENDMPS    Z6, Z1, K1, Z9
+	VMOVAPS      Z9, Z1
+	VMAXPS       Z5, Z7, Z5
+	VMOVAPS      Z5, Z5
+	VADDPS       Z4, Z6, Z6
+	VMOVAPS      Z6, Z6
+	ADDQ         $+128, R10
+	DECQ         R11
+	JNZ          repeat2
+	VADDPS       Z2, Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	VMOVUPS      (DX), Z3
+	VBROADCASTSS constants<>+80(SB), Z4
+	VCMPPS       $0x11, Z4, Z0, K1
+	VBLENDMPS    Z3, Z2, K1, Z10
+	VSUBPS       Z10, Z3, Z4
+	VMOVUPS      512(CX), Z5
+	VADDPS       Z4, Z5, Z4
+	VMOVUPS      Z4, 512(CX)
+	VCMPPS       $0x11, Z3, Z10, K1
+	VBROADCASTSS (R8), Z3
+	VMOVUPS      640(CX), Z4
+	VBLENDMPS    Z3, Z4, K1, Z11
+	VMOVUPS      Z11, 640(CX)
+	VMOVUPS      128(DX), Z3
+	VCMPPS       $0x00, Z3, Z1, K1
+	VBLENDMPS    Z2, Z10, K1, Z12
+	VMOVUPS      256(CX), Z3
+	VADDPS       Z12, Z3, Z3
+	VMOVUPS      Z3, 256(CX)
+	VMOVUPS      384(DX), Z3
+	VMOVUPS      256(DX), Z4
+	VCMPPS       $0x00, Z4, Z1, K1
+	VBLENDMPS    Z10, Z2, K1, Z13
+	VSUBPS       Z13, Z3, Z1
+	VMOVUPS      384(CX), Z3
+	VADDPS       Z1, Z3, Z1
+	VMOVUPS      Z1, 384(CX)
+	VCMPPS       $0x11, Z10, Z2, K1
+	VBLENDMPS    Z0, Z2, K1, Z14
+	VMOVUPS      (CX), Z0
+	VCMPPS       $0x11, Z14, Z0, K2
+	VBROADCASTSS (R8), Z1
+	VMOVUPS      128(CX), Z2
+	VBLENDMPS    Z1, Z2, K2, Z15
+	VMOVUPS      Z15, 128(CX)
+	VMAXPS       Z0, Z14, Z0
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      (AX), Z0
+	VMOVUPS      64(AX), Z1
+	VMOVUPS      256(AX), Z2
+	VMOVUPS      320(AX), Z3
+	VMOVUPS      512(AX), Z4
+	VMOVUPS      576(AX), Z5
+	MOVQ         $+0, R10
+	MOVQ         outputs+48(FP), R11
+
+repeat3:
+	VMOVUPS       (BX)(R10*1), Z6
+	VXORPS        Z7, Z7, Z7
+	VBLENDMPS     Z6, Z7, K1, Z16
+	VEXTRACTF64X4 $0x01, Z16, Y6
+	VCVTPS2PD     Y16, Z7
+	VCVTPS2PD     Y6, Z6
+	VFMADD231PD   Z7, Z7, Z0
+	VFMADD231PD   Z6, Z6, Z1
+	VBROADCASTSD  constants<>+88(SB), Z8
+	VANDPD        Z8, Z7, Z17
+	VANDPD        Z8, Z6, Z8
+	VADDPD        Z17, Z2, Z2
+	VADDPD        Z8, Z3, Z3
+	VMOVAPS       Z2, Z2
+	VMOVAPS       Z3, Z3
+	VMOVUPS       (DI)(R10*2), Z8
+	VMOVUPS       64(DI)(R10*2), Z17
+	VFMADD231PD   Z8, Z7, Z4
+	VFMADD231PD   Z17, Z6, Z5
+	ADDQ          $+128, R10
+	DECQ          R11
+	JNZ           repeat3
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	VMOVUPS       Z2, 256(AX)
+	VMOVUPS       Z3, 320(AX)
+	VMOVUPS       Z4, 512(AX)
+	VMOVUPS       Z5, 576(AX)
+	ADDQ          $+64, CX
+	ADDQ          $+64, DX
+	ADDQ          $+64, BX
+	ADDQ          $+64, SI
+	ADDQ          $+128, AX
+	ADDQ          $+128, DI
+	DECQ          R9
+	JNZ           repeat1
+	VZEROUPPER
+	RET
+
+// func addScoreAVX512Double(sums *byte, counts *byte, classes *byte, changes *byte, margins *byte, residuals *byte, outputs int, scalars *byte)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·addScoreAVX512Double(SB), NOSPLIT, $0-64
+	MOVQ sums+0(FP), AX
+	MOVQ counts+8(FP), CX
+	MOVQ classes+16(FP), DX
+	MOVQ changes+24(FP), BX
+	MOVQ margins+32(FP), SI
+	MOVQ residuals+40(FP), DI
+	MOVQ scalars+56(FP), R8
+	MOVQ $+4, R9
+
+repeat1:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VBROADCASTSD constants<>+96(SB), Z4
+	VBROADCASTSD 8(R8), Z5
+	VBROADCASTSD 16(R8), Z6
+	MOVQ         $+0, R10
+	MOVQ         outputs+48(FP), R11
+
+repeat2:
+	VMOVUPS      (BX)(R10*1), Z7
+	VFMADD231PD  Z3, Z7, Z2
+	VBROADCASTSD constants<>+88(SB), Z8
+	VANDPD       Z8, Z7, Z8
+	VMAXPD       Z0, Z8, Z0
+	VMOVAPS      Z0, Z0
+	VMOVUPS      (SI)(R10*1), Z8
+	VADDPD       Z8, Z7, Z7
+	VCMPPD       $0x11, Z7, Z5, K1
+	VBLENDMPD    Z6, Z1, K1, Z9
+	VMOVAPS      Z9, Z1
+	VMAXPD       Z5, Z7, Z5
+	VMOVAPS      Z5, Z5
+	VADDPD       Z4, Z6, Z6
+	VMOVAPS      Z6, Z6
+	ADDQ         $+256, R10
+	DECQ         R11
+	JNZ          repeat2
+	VADDPD       Z2, Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	VMOVUPS      (DX), Z3
+	VBROADCASTSD constants<>+104(SB), Z4
+	VCMPPD       $0x11, Z4, Z0, K1
+	VBLENDMPD    Z3, Z2, K1, Z10
+	VSUBPD       Z10, Z3, Z4
+	VMOVUPS      1024(CX), Z5
+	VADDPD       Z4, Z5, Z4
+	VMOVUPS      Z4, 1024(CX)
+	VCMPPD       $0x11, Z3, Z10, K1
+	VBROADCASTSD (R8), Z3
+	VMOVUPS      1280(CX), Z4
+	VBLENDMPD    Z3, Z4, K1, Z11
+	VMOVUPS      Z11, 1280(CX)
+	VMOVUPS      256(DX), Z3
+	VCMPPD       $0x00, Z3, Z1, K1
+	VBLENDMPD    Z2, Z10, K1, Z12
+	VMOVUPS      512(CX), Z3
+	VADDPD       Z12, Z3, Z3
+	VMOVUPS      Z3, 512(CX)
+	VMOVUPS      768(DX), Z3
+	VMOVUPS      512(DX), Z4
+	VCMPPD       $0x00, Z4, Z1, K1
+	VBLENDMPD    Z10, Z2, K1, Z13
+	VSUBPD       Z13, Z3, Z1
+	VMOVUPS      768(CX), Z3
+	VADDPD       Z1, Z3, Z1
+	VMOVUPS      Z1, 768(CX)
+	VCMPPD       $0x11, Z10, Z2, K1
+	VBLENDMPD    Z0, Z2, K1, Z14
+	VMOVUPS      (CX), Z0
+	VCMPPD       $0x11, Z14, Z0, K2
+	VBROADCASTSD (R8), Z1
+	VMOVUPS      256(CX), Z2
+	VBLENDMPD    Z1, Z2, K2, Z15
+	VMOVUPS      Z15, 256(CX)
+	VMAXPD       Z0, Z14, Z0
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      (AX), Z0
+	VMOVUPS      256(AX), Z1
+	VMOVUPS      512(AX), Z2
+	MOVQ         $+0, R10
+	MOVQ         outputs+48(FP), R11
+
+repeat3:
+	VMOVUPS      (BX)(R10*1), Z3
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPD    Z3, Z4, K1, Z16
+	VFMADD231PD  Z16, Z16, Z0
+	VBROADCASTSD constants<>+88(SB), Z3
+	VANDPD       Z3, Z16, Z3
+	VADDPD       Z3, Z1, Z1
+	VMOVAPS      Z1, Z1
+	VMOVUPS      (DI)(R10*1), Z3
+	VFMADD231PD  Z3, Z16, Z2
+	ADDQ         $+256, R10
+	DECQ         R11
+	JNZ          repeat3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 256(AX)
+	VMOVUPS      Z2, 512(AX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	ADDQ         $+64, BX
+	ADDQ         $+64, SI
+	ADDQ         $+64, AX
+	ADDQ         $+64, DI
+	DECQ         R9
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
 // func sumSidedAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
 // Requires: AVX, AVX2
 TEXT ·sumSidedAVX2Double(SB), NOSPLIT, $0-48
@@ -6635,6 +7125,1276 @@ done6:
 	LEAQ (AX)(DI*8), AX
 	DECQ SI
 	JNZ  repeat1
+	VZEROUPPER
+	RET
+
+// func addSendersAVX2Single(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·addSendersAVX2Single(SB), NOSPLIT, $0-64
+	MOVQ sums+0(FP), AX
+	MOVQ start+8(FP), CX
+	MOVQ senders+16(FP), DX
+	MOVQ weights+40(FP), BX
+	MOVQ active+24(FP), SI
+	MOVQ stride+48(FP), DI
+	MOVQ count+32(FP), R8
+	LEAQ (SI)(R8*4), SI
+	ADDQ BX, DI
+	MOVQ panels+56(FP), R8
+
+repeat1:
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 128(CX), Y4
+	VMOVUPS 160(CX), Y5
+	VMOVUPS 192(CX), Y6
+	VMOVUPS 224(CX), Y7
+	VMOVUPS 256(CX), Y8
+	VMOVUPS 288(CX), Y9
+	VMOVUPS 320(CX), Y10
+	VMOVUPS 352(CX), Y11
+	MOVQ    count+32(FP), R9
+	NEGQ    R9
+
+sender2:
+	MOVL         (SI)(R9*4), R10
+	IMUL3Q       $+12, R10, R11
+	SHLQ         $0x07, R10
+	PREFETCHT0   (DI)(R11*1)
+	VBROADCASTSS (BX)(R11*1), Y12
+	VBROADCASTSS 4(BX)(R11*1), Y13
+	VBROADCASTSS 8(BX)(R11*1), Y14
+	VMOVUPS      (DX)(R10*1), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      32(DX)(R10*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      64(DX)(R10*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      96(DX)(R10*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	INCQ         R9
+	JNZ          sender2
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
+	VMOVUPS      Y4, 128(AX)
+	VMOVUPS      Y5, 160(AX)
+	VMOVUPS      Y6, 192(AX)
+	VMOVUPS      Y7, 224(AX)
+	VMOVUPS      Y8, 256(AX)
+	VMOVUPS      Y9, 288(AX)
+	VMOVUPS      Y10, 320(AX)
+	VMOVUPS      Y11, 352(AX)
+	ADDQ         $+384, AX
+	ADDQ         $+384, CX
+	MOVQ         DI, BX
+	ADDQ         stride+48(FP), DI
+	DECQ         R8
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func addSendersAVX2Double(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·addSendersAVX2Double(SB), NOSPLIT, $0-64
+	MOVQ sums+0(FP), AX
+	MOVQ start+8(FP), CX
+	MOVQ senders+16(FP), DX
+	MOVQ weights+40(FP), BX
+	MOVQ active+24(FP), SI
+	MOVQ stride+48(FP), DI
+	MOVQ count+32(FP), R8
+	LEAQ (SI)(R8*4), SI
+	ADDQ BX, DI
+	MOVQ panels+56(FP), R8
+
+repeat1:
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 256(CX), Y4
+	VMOVUPS 288(CX), Y5
+	VMOVUPS 320(CX), Y6
+	VMOVUPS 352(CX), Y7
+	VMOVUPS 512(CX), Y8
+	VMOVUPS 544(CX), Y9
+	VMOVUPS 576(CX), Y10
+	VMOVUPS 608(CX), Y11
+	MOVQ    count+32(FP), R9
+	NEGQ    R9
+
+sender2:
+	MOVL         (SI)(R9*4), R10
+	IMUL3Q       $+24, R10, R11
+	SHLQ         $0x08, R10
+	PREFETCHT0   (DI)(R11*1)
+	VBROADCASTSD (BX)(R11*1), Y12
+	VBROADCASTSD 8(BX)(R11*1), Y13
+	VBROADCASTSD 16(BX)(R11*1), Y14
+	VMOVUPS      (DX)(R10*1), Y15
+	VFMADD231PD  Y15, Y12, Y0
+	VFMADD231PD  Y15, Y13, Y4
+	VFMADD231PD  Y15, Y14, Y8
+	VMOVUPS      32(DX)(R10*1), Y15
+	VFMADD231PD  Y15, Y12, Y1
+	VFMADD231PD  Y15, Y13, Y5
+	VFMADD231PD  Y15, Y14, Y9
+	VMOVUPS      64(DX)(R10*1), Y15
+	VFMADD231PD  Y15, Y12, Y2
+	VFMADD231PD  Y15, Y13, Y6
+	VFMADD231PD  Y15, Y14, Y10
+	VMOVUPS      96(DX)(R10*1), Y15
+	VFMADD231PD  Y15, Y12, Y3
+	VFMADD231PD  Y15, Y13, Y7
+	VFMADD231PD  Y15, Y14, Y11
+	INCQ         R9
+	JNZ          sender2
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
+	VMOVUPS      Y4, 256(AX)
+	VMOVUPS      Y5, 288(AX)
+	VMOVUPS      Y6, 320(AX)
+	VMOVUPS      Y7, 352(AX)
+	VMOVUPS      Y8, 512(AX)
+	VMOVUPS      Y9, 544(AX)
+	VMOVUPS      Y10, 576(AX)
+	VMOVUPS      Y11, 608(AX)
+	VMOVUPS      128(CX), Y0
+	VMOVUPS      160(CX), Y1
+	VMOVUPS      192(CX), Y2
+	VMOVUPS      224(CX), Y3
+	VMOVUPS      384(CX), Y4
+	VMOVUPS      416(CX), Y5
+	VMOVUPS      448(CX), Y6
+	VMOVUPS      480(CX), Y7
+	VMOVUPS      640(CX), Y8
+	VMOVUPS      672(CX), Y9
+	VMOVUPS      704(CX), Y10
+	VMOVUPS      736(CX), Y11
+	MOVQ         count+32(FP), R9
+	NEGQ         R9
+
+sender3:
+	MOVL         (SI)(R9*4), R10
+	IMUL3Q       $+24, R10, R11
+	SHLQ         $0x08, R10
+	PREFETCHT0   (DI)(R11*1)
+	VBROADCASTSD (BX)(R11*1), Y12
+	VBROADCASTSD 8(BX)(R11*1), Y13
+	VBROADCASTSD 16(BX)(R11*1), Y14
+	VMOVUPS      128(DX)(R10*1), Y15
+	VFMADD231PD  Y15, Y12, Y0
+	VFMADD231PD  Y15, Y13, Y4
+	VFMADD231PD  Y15, Y14, Y8
+	VMOVUPS      160(DX)(R10*1), Y15
+	VFMADD231PD  Y15, Y12, Y1
+	VFMADD231PD  Y15, Y13, Y5
+	VFMADD231PD  Y15, Y14, Y9
+	VMOVUPS      192(DX)(R10*1), Y15
+	VFMADD231PD  Y15, Y12, Y2
+	VFMADD231PD  Y15, Y13, Y6
+	VFMADD231PD  Y15, Y14, Y10
+	VMOVUPS      224(DX)(R10*1), Y15
+	VFMADD231PD  Y15, Y12, Y3
+	VFMADD231PD  Y15, Y13, Y7
+	VFMADD231PD  Y15, Y14, Y11
+	INCQ         R9
+	JNZ          sender3
+	VMOVUPS      Y0, 128(AX)
+	VMOVUPS      Y1, 160(AX)
+	VMOVUPS      Y2, 192(AX)
+	VMOVUPS      Y3, 224(AX)
+	VMOVUPS      Y4, 384(AX)
+	VMOVUPS      Y5, 416(AX)
+	VMOVUPS      Y6, 448(AX)
+	VMOVUPS      Y7, 480(AX)
+	VMOVUPS      Y8, 640(AX)
+	VMOVUPS      Y9, 672(AX)
+	VMOVUPS      Y10, 704(AX)
+	VMOVUPS      Y11, 736(AX)
+	ADDQ         $+768, AX
+	ADDQ         $+768, CX
+	MOVQ         DI, BX
+	ADDQ         stride+48(FP), DI
+	DECQ         R8
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func addSendersAVX512Single(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·addSendersAVX512Single(SB), NOSPLIT, $0-64
+	MOVQ sums+0(FP), AX
+	MOVQ start+8(FP), CX
+	MOVQ senders+16(FP), DX
+	MOVQ weights+40(FP), BX
+	MOVQ active+24(FP), SI
+	MOVQ stride+48(FP), DI
+	MOVQ count+32(FP), R8
+	LEAQ (SI)(R8*4), SI
+	ADDQ BX, DI
+	MOVQ panels+56(FP), R8
+
+repeat1:
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS 256(CX), Z4
+	VMOVUPS 320(CX), Z5
+	VMOVUPS 384(CX), Z6
+	VMOVUPS 448(CX), Z7
+	VMOVUPS 512(CX), Z8
+	VMOVUPS 576(CX), Z9
+	VMOVUPS 640(CX), Z10
+	VMOVUPS 704(CX), Z11
+	MOVQ    count+32(FP), R9
+	NEGQ    R9
+
+sender2:
+	MOVL         (SI)(R9*4), R10
+	IMUL3Q       $+24, R10, R11
+	SHLQ         $0x07, R10
+	PREFETCHT0   (DI)(R11*1)
+	VBROADCASTSS (BX)(R11*1), Z12
+	VBROADCASTSS 4(BX)(R11*1), Z13
+	VBROADCASTSS 8(BX)(R11*1), Z14
+	VBROADCASTSS 12(BX)(R11*1), Z15
+	VBROADCASTSS 16(BX)(R11*1), Z16
+	VBROADCASTSS 20(BX)(R11*1), Z17
+	VMOVUPS      (DX)(R10*1), Z18
+	VFMADD231PS  Z18, Z12, Z0
+	VFMADD231PS  Z18, Z13, Z2
+	VFMADD231PS  Z18, Z14, Z4
+	VFMADD231PS  Z18, Z15, Z6
+	VFMADD231PS  Z18, Z16, Z8
+	VFMADD231PS  Z18, Z17, Z10
+	VMOVUPS      64(DX)(R10*1), Z18
+	VFMADD231PS  Z18, Z12, Z1
+	VFMADD231PS  Z18, Z13, Z3
+	VFMADD231PS  Z18, Z14, Z5
+	VFMADD231PS  Z18, Z15, Z7
+	VFMADD231PS  Z18, Z16, Z9
+	VFMADD231PS  Z18, Z17, Z11
+	INCQ         R9
+	JNZ          sender2
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VMOVUPS      Z4, 256(AX)
+	VMOVUPS      Z5, 320(AX)
+	VMOVUPS      Z6, 384(AX)
+	VMOVUPS      Z7, 448(AX)
+	VMOVUPS      Z8, 512(AX)
+	VMOVUPS      Z9, 576(AX)
+	VMOVUPS      Z10, 640(AX)
+	VMOVUPS      Z11, 704(AX)
+	ADDQ         $+768, AX
+	ADDQ         $+768, CX
+	MOVQ         DI, BX
+	ADDQ         stride+48(FP), DI
+	DECQ         R8
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func addSendersAVX512Double(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·addSendersAVX512Double(SB), NOSPLIT, $0-64
+	MOVQ sums+0(FP), AX
+	MOVQ start+8(FP), CX
+	MOVQ senders+16(FP), DX
+	MOVQ weights+40(FP), BX
+	MOVQ active+24(FP), SI
+	MOVQ stride+48(FP), DI
+	MOVQ count+32(FP), R8
+	LEAQ (SI)(R8*4), SI
+	ADDQ BX, DI
+	MOVQ panels+56(FP), R8
+
+repeat1:
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS 256(CX), Z4
+	VMOVUPS 320(CX), Z5
+	VMOVUPS 384(CX), Z6
+	VMOVUPS 448(CX), Z7
+	VMOVUPS 512(CX), Z8
+	VMOVUPS 576(CX), Z9
+	VMOVUPS 640(CX), Z10
+	VMOVUPS 704(CX), Z11
+	VMOVUPS 768(CX), Z12
+	VMOVUPS 832(CX), Z13
+	VMOVUPS 896(CX), Z14
+	VMOVUPS 960(CX), Z15
+	VMOVUPS 1024(CX), Z16
+	VMOVUPS 1088(CX), Z17
+	VMOVUPS 1152(CX), Z18
+	VMOVUPS 1216(CX), Z19
+	VMOVUPS 1280(CX), Z20
+	VMOVUPS 1344(CX), Z21
+	VMOVUPS 1408(CX), Z22
+	VMOVUPS 1472(CX), Z23
+	MOVQ    count+32(FP), R9
+	NEGQ    R9
+
+sender2:
+	MOVL         (SI)(R9*4), R10
+	IMUL3Q       $+48, R10, R11
+	SHLQ         $0x08, R10
+	PREFETCHT0   (DI)(R11*1)
+	VBROADCASTSD (BX)(R11*1), Z24
+	VBROADCASTSD 8(BX)(R11*1), Z25
+	VBROADCASTSD 16(BX)(R11*1), Z26
+	VBROADCASTSD 24(BX)(R11*1), Z27
+	VBROADCASTSD 32(BX)(R11*1), Z28
+	VBROADCASTSD 40(BX)(R11*1), Z29
+	VMOVUPS      (DX)(R10*1), Z30
+	VFMADD231PD  Z30, Z24, Z0
+	VFMADD231PD  Z30, Z25, Z4
+	VFMADD231PD  Z30, Z26, Z8
+	VFMADD231PD  Z30, Z27, Z12
+	VFMADD231PD  Z30, Z28, Z16
+	VFMADD231PD  Z30, Z29, Z20
+	VMOVUPS      64(DX)(R10*1), Z30
+	VFMADD231PD  Z30, Z24, Z1
+	VFMADD231PD  Z30, Z25, Z5
+	VFMADD231PD  Z30, Z26, Z9
+	VFMADD231PD  Z30, Z27, Z13
+	VFMADD231PD  Z30, Z28, Z17
+	VFMADD231PD  Z30, Z29, Z21
+	VMOVUPS      128(DX)(R10*1), Z30
+	VFMADD231PD  Z30, Z24, Z2
+	VFMADD231PD  Z30, Z25, Z6
+	VFMADD231PD  Z30, Z26, Z10
+	VFMADD231PD  Z30, Z27, Z14
+	VFMADD231PD  Z30, Z28, Z18
+	VFMADD231PD  Z30, Z29, Z22
+	VMOVUPS      192(DX)(R10*1), Z30
+	VFMADD231PD  Z30, Z24, Z3
+	VFMADD231PD  Z30, Z25, Z7
+	VFMADD231PD  Z30, Z26, Z11
+	VFMADD231PD  Z30, Z27, Z15
+	VFMADD231PD  Z30, Z28, Z19
+	VFMADD231PD  Z30, Z29, Z23
+	INCQ         R9
+	JNZ          sender2
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VMOVUPS      Z4, 256(AX)
+	VMOVUPS      Z5, 320(AX)
+	VMOVUPS      Z6, 384(AX)
+	VMOVUPS      Z7, 448(AX)
+	VMOVUPS      Z8, 512(AX)
+	VMOVUPS      Z9, 576(AX)
+	VMOVUPS      Z10, 640(AX)
+	VMOVUPS      Z11, 704(AX)
+	VMOVUPS      Z12, 768(AX)
+	VMOVUPS      Z13, 832(AX)
+	VMOVUPS      Z14, 896(AX)
+	VMOVUPS      Z15, 960(AX)
+	VMOVUPS      Z16, 1024(AX)
+	VMOVUPS      Z17, 1088(AX)
+	VMOVUPS      Z18, 1152(AX)
+	VMOVUPS      Z19, 1216(AX)
+	VMOVUPS      Z20, 1280(AX)
+	VMOVUPS      Z21, 1344(AX)
+	VMOVUPS      Z22, 1408(AX)
+	VMOVUPS      Z23, 1472(AX)
+	ADDQ         $+1536, AX
+	ADDQ         $+1536, CX
+	MOVQ         DI, BX
+	ADDQ         stride+48(FP), DI
+	DECQ         R8
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func removeSendersAVX2Single(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·removeSendersAVX2Single(SB), NOSPLIT, $0-64
+	MOVQ sums+0(FP), AX
+	MOVQ start+8(FP), CX
+	MOVQ senders+16(FP), DX
+	MOVQ weights+40(FP), BX
+	MOVQ active+24(FP), SI
+	MOVQ stride+48(FP), DI
+	MOVQ count+32(FP), R8
+	LEAQ (SI)(R8*4), SI
+	ADDQ BX, DI
+	MOVQ panels+56(FP), R8
+
+repeat1:
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 128(CX), Y4
+	VMOVUPS 160(CX), Y5
+	VMOVUPS 192(CX), Y6
+	VMOVUPS 224(CX), Y7
+	VMOVUPS 256(CX), Y8
+	VMOVUPS 288(CX), Y9
+	VMOVUPS 320(CX), Y10
+	VMOVUPS 352(CX), Y11
+	MOVQ    count+32(FP), R9
+	NEGQ    R9
+
+sender2:
+	MOVL         (SI)(R9*4), R10
+	IMUL3Q       $+12, R10, R11
+	SHLQ         $0x07, R10
+	PREFETCHT0   (DI)(R11*1)
+	VBROADCASTSS (BX)(R11*1), Y12
+	VBROADCASTSS 4(BX)(R11*1), Y13
+	VBROADCASTSS 8(BX)(R11*1), Y14
+	VMOVUPS      (DX)(R10*1), Y15
+	VFNMADD231PS Y15, Y12, Y0
+	VFNMADD231PS Y15, Y13, Y4
+	VFNMADD231PS Y15, Y14, Y8
+	VMOVUPS      32(DX)(R10*1), Y15
+	VFNMADD231PS Y15, Y12, Y1
+	VFNMADD231PS Y15, Y13, Y5
+	VFNMADD231PS Y15, Y14, Y9
+	VMOVUPS      64(DX)(R10*1), Y15
+	VFNMADD231PS Y15, Y12, Y2
+	VFNMADD231PS Y15, Y13, Y6
+	VFNMADD231PS Y15, Y14, Y10
+	VMOVUPS      96(DX)(R10*1), Y15
+	VFNMADD231PS Y15, Y12, Y3
+	VFNMADD231PS Y15, Y13, Y7
+	VFNMADD231PS Y15, Y14, Y11
+	INCQ         R9
+	JNZ          sender2
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
+	VMOVUPS      Y4, 128(AX)
+	VMOVUPS      Y5, 160(AX)
+	VMOVUPS      Y6, 192(AX)
+	VMOVUPS      Y7, 224(AX)
+	VMOVUPS      Y8, 256(AX)
+	VMOVUPS      Y9, 288(AX)
+	VMOVUPS      Y10, 320(AX)
+	VMOVUPS      Y11, 352(AX)
+	ADDQ         $+384, AX
+	ADDQ         $+384, CX
+	MOVQ         DI, BX
+	ADDQ         stride+48(FP), DI
+	DECQ         R8
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func removeSendersAVX2Double(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·removeSendersAVX2Double(SB), NOSPLIT, $0-64
+	MOVQ sums+0(FP), AX
+	MOVQ start+8(FP), CX
+	MOVQ senders+16(FP), DX
+	MOVQ weights+40(FP), BX
+	MOVQ active+24(FP), SI
+	MOVQ stride+48(FP), DI
+	MOVQ count+32(FP), R8
+	LEAQ (SI)(R8*4), SI
+	ADDQ BX, DI
+	MOVQ panels+56(FP), R8
+
+repeat1:
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 256(CX), Y4
+	VMOVUPS 288(CX), Y5
+	VMOVUPS 320(CX), Y6
+	VMOVUPS 352(CX), Y7
+	VMOVUPS 512(CX), Y8
+	VMOVUPS 544(CX), Y9
+	VMOVUPS 576(CX), Y10
+	VMOVUPS 608(CX), Y11
+	MOVQ    count+32(FP), R9
+	NEGQ    R9
+
+sender2:
+	MOVL         (SI)(R9*4), R10
+	IMUL3Q       $+24, R10, R11
+	SHLQ         $0x08, R10
+	PREFETCHT0   (DI)(R11*1)
+	VBROADCASTSD (BX)(R11*1), Y12
+	VBROADCASTSD 8(BX)(R11*1), Y13
+	VBROADCASTSD 16(BX)(R11*1), Y14
+	VMOVUPS      (DX)(R10*1), Y15
+	VFNMADD231PD Y15, Y12, Y0
+	VFNMADD231PD Y15, Y13, Y4
+	VFNMADD231PD Y15, Y14, Y8
+	VMOVUPS      32(DX)(R10*1), Y15
+	VFNMADD231PD Y15, Y12, Y1
+	VFNMADD231PD Y15, Y13, Y5
+	VFNMADD231PD Y15, Y14, Y9
+	VMOVUPS      64(DX)(R10*1), Y15
+	VFNMADD231PD Y15, Y12, Y2
+	VFNMADD231PD Y15, Y13, Y6
+	VFNMADD231PD Y15, Y14, Y10
+	VMOVUPS      96(DX)(R10*1), Y15
+	VFNMADD231PD Y15, Y12, Y3
+	VFNMADD231PD Y15, Y13, Y7
+	VFNMADD231PD Y15, Y14, Y11
+	INCQ         R9
+	JNZ          sender2
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
+	VMOVUPS      Y4, 256(AX)
+	VMOVUPS      Y5, 288(AX)
+	VMOVUPS      Y6, 320(AX)
+	VMOVUPS      Y7, 352(AX)
+	VMOVUPS      Y8, 512(AX)
+	VMOVUPS      Y9, 544(AX)
+	VMOVUPS      Y10, 576(AX)
+	VMOVUPS      Y11, 608(AX)
+	VMOVUPS      128(CX), Y0
+	VMOVUPS      160(CX), Y1
+	VMOVUPS      192(CX), Y2
+	VMOVUPS      224(CX), Y3
+	VMOVUPS      384(CX), Y4
+	VMOVUPS      416(CX), Y5
+	VMOVUPS      448(CX), Y6
+	VMOVUPS      480(CX), Y7
+	VMOVUPS      640(CX), Y8
+	VMOVUPS      672(CX), Y9
+	VMOVUPS      704(CX), Y10
+	VMOVUPS      736(CX), Y11
+	MOVQ         count+32(FP), R9
+	NEGQ         R9
+
+sender3:
+	MOVL         (SI)(R9*4), R10
+	IMUL3Q       $+24, R10, R11
+	SHLQ         $0x08, R10
+	PREFETCHT0   (DI)(R11*1)
+	VBROADCASTSD (BX)(R11*1), Y12
+	VBROADCASTSD 8(BX)(R11*1), Y13
+	VBROADCASTSD 16(BX)(R11*1), Y14
+	VMOVUPS      128(DX)(R10*1), Y15
+	VFNMADD231PD Y15, Y12, Y0
+	VFNMADD231PD Y15, Y13, Y4
+	VFNMADD231PD Y15, Y14, Y8
+	VMOVUPS      160(DX)(R10*1), Y15
+	VFNMADD231PD Y15, Y12, Y1
+	VFNMADD231PD Y15, Y13, Y5
+	VFNMADD231PD Y15, Y14, Y9
+	VMOVUPS      192(DX)(R10*1), Y15
+	VFNMADD231PD Y15, Y12, Y2
+	VFNMADD231PD Y15, Y13, Y6
+	VFNMADD231PD Y15, Y14, Y10
+	VMOVUPS      224(DX)(R10*1), Y15
+	VFNMADD231PD Y15, Y12, Y3
+	VFNMADD231PD Y15, Y13, Y7
+	VFNMADD231PD Y15, Y14, Y11
+	INCQ         R9
+	JNZ          sender3
+	VMOVUPS      Y0, 128(AX)
+	VMOVUPS      Y1, 160(AX)
+	VMOVUPS      Y2, 192(AX)
+	VMOVUPS      Y3, 224(AX)
+	VMOVUPS      Y4, 384(AX)
+	VMOVUPS      Y5, 416(AX)
+	VMOVUPS      Y6, 448(AX)
+	VMOVUPS      Y7, 480(AX)
+	VMOVUPS      Y8, 640(AX)
+	VMOVUPS      Y9, 672(AX)
+	VMOVUPS      Y10, 704(AX)
+	VMOVUPS      Y11, 736(AX)
+	ADDQ         $+768, AX
+	ADDQ         $+768, CX
+	MOVQ         DI, BX
+	ADDQ         stride+48(FP), DI
+	DECQ         R8
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func removeSendersAVX512Single(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·removeSendersAVX512Single(SB), NOSPLIT, $0-64
+	MOVQ sums+0(FP), AX
+	MOVQ start+8(FP), CX
+	MOVQ senders+16(FP), DX
+	MOVQ weights+40(FP), BX
+	MOVQ active+24(FP), SI
+	MOVQ stride+48(FP), DI
+	MOVQ count+32(FP), R8
+	LEAQ (SI)(R8*4), SI
+	ADDQ BX, DI
+	MOVQ panels+56(FP), R8
+
+repeat1:
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS 256(CX), Z4
+	VMOVUPS 320(CX), Z5
+	VMOVUPS 384(CX), Z6
+	VMOVUPS 448(CX), Z7
+	VMOVUPS 512(CX), Z8
+	VMOVUPS 576(CX), Z9
+	VMOVUPS 640(CX), Z10
+	VMOVUPS 704(CX), Z11
+	MOVQ    count+32(FP), R9
+	NEGQ    R9
+
+sender2:
+	MOVL         (SI)(R9*4), R10
+	IMUL3Q       $+24, R10, R11
+	SHLQ         $0x07, R10
+	PREFETCHT0   (DI)(R11*1)
+	VBROADCASTSS (BX)(R11*1), Z12
+	VBROADCASTSS 4(BX)(R11*1), Z13
+	VBROADCASTSS 8(BX)(R11*1), Z14
+	VBROADCASTSS 12(BX)(R11*1), Z15
+	VBROADCASTSS 16(BX)(R11*1), Z16
+	VBROADCASTSS 20(BX)(R11*1), Z17
+	VMOVUPS      (DX)(R10*1), Z18
+	VFNMADD231PS Z18, Z12, Z0
+	VFNMADD231PS Z18, Z13, Z2
+	VFNMADD231PS Z18, Z14, Z4
+	VFNMADD231PS Z18, Z15, Z6
+	VFNMADD231PS Z18, Z16, Z8
+	VFNMADD231PS Z18, Z17, Z10
+	VMOVUPS      64(DX)(R10*1), Z18
+	VFNMADD231PS Z18, Z12, Z1
+	VFNMADD231PS Z18, Z13, Z3
+	VFNMADD231PS Z18, Z14, Z5
+	VFNMADD231PS Z18, Z15, Z7
+	VFNMADD231PS Z18, Z16, Z9
+	VFNMADD231PS Z18, Z17, Z11
+	INCQ         R9
+	JNZ          sender2
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VMOVUPS      Z4, 256(AX)
+	VMOVUPS      Z5, 320(AX)
+	VMOVUPS      Z6, 384(AX)
+	VMOVUPS      Z7, 448(AX)
+	VMOVUPS      Z8, 512(AX)
+	VMOVUPS      Z9, 576(AX)
+	VMOVUPS      Z10, 640(AX)
+	VMOVUPS      Z11, 704(AX)
+	ADDQ         $+768, AX
+	ADDQ         $+768, CX
+	MOVQ         DI, BX
+	ADDQ         stride+48(FP), DI
+	DECQ         R8
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func removeSendersAVX512Double(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·removeSendersAVX512Double(SB), NOSPLIT, $0-64
+	MOVQ sums+0(FP), AX
+	MOVQ start+8(FP), CX
+	MOVQ senders+16(FP), DX
+	MOVQ weights+40(FP), BX
+	MOVQ active+24(FP), SI
+	MOVQ stride+48(FP), DI
+	MOVQ count+32(FP), R8
+	LEAQ (SI)(R8*4), SI
+	ADDQ BX, DI
+	MOVQ panels+56(FP), R8
+
+repeat1:
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS 256(CX), Z4
+	VMOVUPS 320(CX), Z5
+	VMOVUPS 384(CX), Z6
+	VMOVUPS 448(CX), Z7
+	VMOVUPS 512(CX), Z8
+	VMOVUPS 576(CX), Z9
+	VMOVUPS 640(CX), Z10
+	VMOVUPS 704(CX), Z11
+	VMOVUPS 768(CX), Z12
+	VMOVUPS 832(CX), Z13
+	VMOVUPS 896(CX), Z14
+	VMOVUPS 960(CX), Z15
+	VMOVUPS 1024(CX), Z16
+	VMOVUPS 1088(CX), Z17
+	VMOVUPS 1152(CX), Z18
+	VMOVUPS 1216(CX), Z19
+	VMOVUPS 1280(CX), Z20
+	VMOVUPS 1344(CX), Z21
+	VMOVUPS 1408(CX), Z22
+	VMOVUPS 1472(CX), Z23
+	MOVQ    count+32(FP), R9
+	NEGQ    R9
+
+sender2:
+	MOVL         (SI)(R9*4), R10
+	IMUL3Q       $+48, R10, R11
+	SHLQ         $0x08, R10
+	PREFETCHT0   (DI)(R11*1)
+	VBROADCASTSD (BX)(R11*1), Z24
+	VBROADCASTSD 8(BX)(R11*1), Z25
+	VBROADCASTSD 16(BX)(R11*1), Z26
+	VBROADCASTSD 24(BX)(R11*1), Z27
+	VBROADCASTSD 32(BX)(R11*1), Z28
+	VBROADCASTSD 40(BX)(R11*1), Z29
+	VMOVUPS      (DX)(R10*1), Z30
+	VFNMADD231PD Z30, Z24, Z0
+	VFNMADD231PD Z30, Z25, Z4
+	VFNMADD231PD Z30, Z26, Z8
+	VFNMADD231PD Z30, Z27, Z12
+	VFNMADD231PD Z30, Z28, Z16
+	VFNMADD231PD Z30, Z29, Z20
+	VMOVUPS      64(DX)(R10*1), Z30
+	VFNMADD231PD Z30, Z24, Z1
+	VFNMADD231PD Z30, Z25, Z5
+	VFNMADD231PD Z30, Z26, Z9
+	VFNMADD231PD Z30, Z27, Z13
+	VFNMADD231PD Z30, Z28, Z17
+	VFNMADD231PD Z30, Z29, Z21
+	VMOVUPS      128(DX)(R10*1), Z30
+	VFNMADD231PD Z30, Z24, Z2
+	VFNMADD231PD Z30, Z25, Z6
+	VFNMADD231PD Z30, Z26, Z10
+	VFNMADD231PD Z30, Z27, Z14
+	VFNMADD231PD Z30, Z28, Z18
+	VFNMADD231PD Z30, Z29, Z22
+	VMOVUPS      192(DX)(R10*1), Z30
+	VFNMADD231PD Z30, Z24, Z3
+	VFNMADD231PD Z30, Z25, Z7
+	VFNMADD231PD Z30, Z26, Z11
+	VFNMADD231PD Z30, Z27, Z15
+	VFNMADD231PD Z30, Z28, Z19
+	VFNMADD231PD Z30, Z29, Z23
+	INCQ         R9
+	JNZ          sender2
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VMOVUPS      Z4, 256(AX)
+	VMOVUPS      Z5, 320(AX)
+	VMOVUPS      Z6, 384(AX)
+	VMOVUPS      Z7, 448(AX)
+	VMOVUPS      Z8, 512(AX)
+	VMOVUPS      Z9, 576(AX)
+	VMOVUPS      Z10, 640(AX)
+	VMOVUPS      Z11, 704(AX)
+	VMOVUPS      Z12, 768(AX)
+	VMOVUPS      Z13, 832(AX)
+	VMOVUPS      Z14, 896(AX)
+	VMOVUPS      Z15, 960(AX)
+	VMOVUPS      Z16, 1024(AX)
+	VMOVUPS      Z17, 1088(AX)
+	VMOVUPS      Z18, 1152(AX)
+	VMOVUPS      Z19, 1216(AX)
+	VMOVUPS      Z20, 1280(AX)
+	VMOVUPS      Z21, 1344(AX)
+	VMOVUPS      Z22, 1408(AX)
+	VMOVUPS      Z23, 1472(AX)
+	ADDQ         $+1536, AX
+	ADDQ         $+1536, CX
+	MOVQ         DI, BX
+	ADDQ         stride+48(FP), DI
+	DECQ         R8
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func findChangesAVX2Single(changes *byte, values *byte, healthy *byte, neurons *int32, count int, floor *byte, active *int32) int
+// Requires: AVX
+TEXT ·findChangesAVX2Single(SB), NOSPLIT, $0-64
+	MOVQ         changes+0(FP), AX
+	MOVQ         values+8(FP), CX
+	MOVQ         healthy+16(FP), DX
+	MOVQ         neurons+24(FP), BX
+	MOVQ         active+48(FP), SI
+	MOVQ         $+0, DI
+	MOVQ         floor+40(FP), R8
+	VBROADCASTSS (R8), Y0
+	MOVQ         count+32(FP), R8
+
+repeat1:
+	MOVL    (BX), R9
+	MOVL    R9, R10
+	SHLQ    $0x07, R10
+	VMOVUPS (CX)(R10*1), Y1
+	VMAXPS  Y1, Y0, Y1
+	VMOVUPS (DX)(R10*1), Y2
+	VSUBPS  Y2, Y1, Y2
+	VMOVUPS Y1, (CX)(R10*1)
+	VMOVUPS Y2, (AX)(R10*1)
+	VMOVUPS 32(CX)(R10*1), Y1
+	VMAXPS  Y1, Y0, Y1
+	VMOVUPS 32(DX)(R10*1), Y3
+	VSUBPS  Y3, Y1, Y3
+	VMOVUPS Y1, 32(CX)(R10*1)
+	VMOVUPS Y3, 32(AX)(R10*1)
+	VORPS   Y2, Y3, Y1
+	VMOVUPS 64(CX)(R10*1), Y2
+	VMAXPS  Y2, Y0, Y2
+	VMOVUPS 64(DX)(R10*1), Y3
+	VSUBPS  Y3, Y2, Y3
+	VMOVUPS Y2, 64(CX)(R10*1)
+	VMOVUPS Y3, 64(AX)(R10*1)
+	VORPS   Y1, Y3, Y1
+	VMOVUPS 96(CX)(R10*1), Y2
+	VMAXPS  Y2, Y0, Y2
+	VMOVUPS 96(DX)(R10*1), Y3
+	VSUBPS  Y3, Y2, Y3
+	VMOVUPS Y2, 96(CX)(R10*1)
+	VMOVUPS Y3, 96(AX)(R10*1)
+	VORPS   Y1, Y3, Y1
+	MOVL    R9, (SI)(DI*4)
+	XORL    R9, R9
+	VPTEST  Y1, Y1
+	SETNE   R9
+	ADDQ    R9, DI
+	ADDQ    $+4, BX
+	DECQ    R8
+	JNZ     repeat1
+	MOVQ    DI, ret+56(FP)
+	VZEROUPPER
+	RET
+
+// func findChangesAVX2Double(changes *byte, values *byte, healthy *byte, neurons *int32, count int, floor *byte, active *int32) int
+// Requires: AVX
+TEXT ·findChangesAVX2Double(SB), NOSPLIT, $0-64
+	MOVQ         changes+0(FP), AX
+	MOVQ         values+8(FP), CX
+	MOVQ         healthy+16(FP), DX
+	MOVQ         neurons+24(FP), BX
+	MOVQ         active+48(FP), SI
+	MOVQ         $+0, DI
+	MOVQ         floor+40(FP), R8
+	VBROADCASTSD (R8), Y0
+	MOVQ         count+32(FP), R8
+
+repeat1:
+	MOVL    (BX), R9
+	MOVL    R9, R10
+	SHLQ    $0x08, R10
+	VMOVUPS (CX)(R10*1), Y1
+	VMAXPD  Y1, Y0, Y1
+	VMOVUPS (DX)(R10*1), Y2
+	VSUBPD  Y2, Y1, Y2
+	VMOVUPS Y1, (CX)(R10*1)
+	VMOVUPS Y2, (AX)(R10*1)
+	VMOVUPS 32(CX)(R10*1), Y1
+	VMAXPD  Y1, Y0, Y1
+	VMOVUPS 32(DX)(R10*1), Y3
+	VSUBPD  Y3, Y1, Y3
+	VMOVUPS Y1, 32(CX)(R10*1)
+	VMOVUPS Y3, 32(AX)(R10*1)
+	VORPD   Y2, Y3, Y1
+	VMOVUPS 64(CX)(R10*1), Y2
+	VMAXPD  Y2, Y0, Y2
+	VMOVUPS 64(DX)(R10*1), Y3
+	VSUBPD  Y3, Y2, Y3
+	VMOVUPS Y2, 64(CX)(R10*1)
+	VMOVUPS Y3, 64(AX)(R10*1)
+	VORPD   Y1, Y3, Y1
+	VMOVUPS 96(CX)(R10*1), Y2
+	VMAXPD  Y2, Y0, Y2
+	VMOVUPS 96(DX)(R10*1), Y3
+	VSUBPD  Y3, Y2, Y3
+	VMOVUPS Y2, 96(CX)(R10*1)
+	VMOVUPS Y3, 96(AX)(R10*1)
+	VORPD   Y1, Y3, Y1
+	VMOVUPS 128(CX)(R10*1), Y2
+	VMAXPD  Y2, Y0, Y2
+	VMOVUPS 128(DX)(R10*1), Y3
+	VSUBPD  Y3, Y2, Y3
+	VMOVUPS Y2, 128(CX)(R10*1)
+	VMOVUPS Y3, 128(AX)(R10*1)
+	VORPD   Y1, Y3, Y1
+	VMOVUPS 160(CX)(R10*1), Y2
+	VMAXPD  Y2, Y0, Y2
+	VMOVUPS 160(DX)(R10*1), Y3
+	VSUBPD  Y3, Y2, Y3
+	VMOVUPS Y2, 160(CX)(R10*1)
+	VMOVUPS Y3, 160(AX)(R10*1)
+	VORPD   Y1, Y3, Y1
+	VMOVUPS 192(CX)(R10*1), Y2
+	VMAXPD  Y2, Y0, Y2
+	VMOVUPS 192(DX)(R10*1), Y3
+	VSUBPD  Y3, Y2, Y3
+	VMOVUPS Y2, 192(CX)(R10*1)
+	VMOVUPS Y3, 192(AX)(R10*1)
+	VORPD   Y1, Y3, Y1
+	VMOVUPS 224(CX)(R10*1), Y2
+	VMAXPD  Y2, Y0, Y2
+	VMOVUPS 224(DX)(R10*1), Y3
+	VSUBPD  Y3, Y2, Y3
+	VMOVUPS Y2, 224(CX)(R10*1)
+	VMOVUPS Y3, 224(AX)(R10*1)
+	VORPD   Y1, Y3, Y1
+	MOVL    R9, (SI)(DI*4)
+	XORL    R9, R9
+	VPTEST  Y1, Y1
+	SETNE   R9
+	ADDQ    R9, DI
+	ADDQ    $+4, BX
+	DECQ    R8
+	JNZ     repeat1
+	MOVQ    DI, ret+56(FP)
+	VZEROUPPER
+	RET
+
+// func findChangesAVX512Single(changes *byte, values *byte, healthy *byte, neurons *int32, count int, floor *byte, active *int32) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·findChangesAVX512Single(SB), NOSPLIT, $0-64
+	MOVQ         changes+0(FP), AX
+	MOVQ         values+8(FP), CX
+	MOVQ         healthy+16(FP), DX
+	MOVQ         neurons+24(FP), BX
+	MOVQ         active+48(FP), SI
+	MOVQ         $+0, DI
+	MOVQ         floor+40(FP), R8
+	VBROADCASTSS (R8), Z0
+	MOVQ         count+32(FP), R8
+
+repeat1:
+	MOVL     (BX), R9
+	MOVL     R9, R10
+	SHLQ     $0x07, R10
+	VMOVUPS  (CX)(R10*1), Z1
+	VMAXPS   Z1, Z0, Z1
+	VMOVUPS  (DX)(R10*1), Z2
+	VSUBPS   Z2, Z1, Z2
+	VMOVUPS  Z1, (CX)(R10*1)
+	VMOVUPS  Z2, (AX)(R10*1)
+	VMOVUPS  64(CX)(R10*1), Z1
+	VMAXPS   Z1, Z0, Z1
+	VMOVUPS  64(DX)(R10*1), Z3
+	VSUBPS   Z3, Z1, Z3
+	VMOVUPS  Z1, 64(CX)(R10*1)
+	VMOVUPS  Z3, 64(AX)(R10*1)
+	VORPS    Z2, Z3, Z1
+	MOVL     R9, (SI)(DI*4)
+	XORL     R9, R9
+	VPTESTMD Z1, Z1, K1
+	KORTESTW K1, K1
+	SETNE    R9
+	ADDQ     R9, DI
+	ADDQ     $+4, BX
+	DECQ     R8
+	JNZ      repeat1
+	MOVQ     DI, ret+56(FP)
+	VZEROUPPER
+	RET
+
+// func findChangesAVX512Double(changes *byte, values *byte, healthy *byte, neurons *int32, count int, floor *byte, active *int32) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·findChangesAVX512Double(SB), NOSPLIT, $0-64
+	MOVQ         changes+0(FP), AX
+	MOVQ         values+8(FP), CX
+	MOVQ         healthy+16(FP), DX
+	MOVQ         neurons+24(FP), BX
+	MOVQ         active+48(FP), SI
+	MOVQ         $+0, DI
+	MOVQ         floor+40(FP), R8
+	VBROADCASTSD (R8), Z0
+	MOVQ         count+32(FP), R8
+
+repeat1:
+	MOVL     (BX), R9
+	MOVL     R9, R10
+	SHLQ     $0x08, R10
+	VMOVUPS  (CX)(R10*1), Z1
+	VMAXPD   Z1, Z0, Z1
+	VMOVUPS  (DX)(R10*1), Z2
+	VSUBPD   Z2, Z1, Z2
+	VMOVUPS  Z1, (CX)(R10*1)
+	VMOVUPS  Z2, (AX)(R10*1)
+	VMOVUPS  64(CX)(R10*1), Z1
+	VMAXPD   Z1, Z0, Z1
+	VMOVUPS  64(DX)(R10*1), Z3
+	VSUBPD   Z3, Z1, Z3
+	VMOVUPS  Z1, 64(CX)(R10*1)
+	VMOVUPS  Z3, 64(AX)(R10*1)
+	VORPD    Z2, Z3, Z1
+	VMOVUPS  128(CX)(R10*1), Z2
+	VMAXPD   Z2, Z0, Z2
+	VMOVUPS  128(DX)(R10*1), Z3
+	VSUBPD   Z3, Z2, Z3
+	VMOVUPS  Z2, 128(CX)(R10*1)
+	VMOVUPS  Z3, 128(AX)(R10*1)
+	VORPD    Z1, Z3, Z1
+	VMOVUPS  192(CX)(R10*1), Z2
+	VMAXPD   Z2, Z0, Z2
+	VMOVUPS  192(DX)(R10*1), Z3
+	VSUBPD   Z3, Z2, Z3
+	VMOVUPS  Z2, 192(CX)(R10*1)
+	VMOVUPS  Z3, 192(AX)(R10*1)
+	VORPD    Z1, Z3, Z1
+	MOVL     R9, (SI)(DI*4)
+	XORL     R9, R9
+	VPTESTMD Z1, Z1, K1
+	KORTESTW K1, K1
+	SETNE    R9
+	ADDQ     R9, DI
+	ADDQ     $+4, BX
+	DECQ     R8
+	JNZ      repeat1
+	MOVQ     DI, ret+56(FP)
+	VZEROUPPER
+	RET
+
+// func addTermsAVX2Single(sums *byte, senders *byte, terms *byte, count int)
+// Requires: AVX, FMA3
+TEXT ·addTermsAVX2Single(SB), NOSPLIT, $0-32
+	MOVQ sums+0(FP), AX
+	MOVQ senders+8(FP), CX
+	MOVQ terms+16(FP), DX
+	MOVQ count+24(FP), BX
+
+neuron1:
+	MOVL    (DX), SI
+	MOVL    SI, DI
+	SHLQ    $0x07, DI
+	VMOVUPS (AX)(DI*1), Y0
+	VMOVUPS 32(AX)(DI*1), Y1
+	VMOVUPS 64(AX)(DI*1), Y2
+	VMOVUPS 96(AX)(DI*1), Y3
+
+term2:
+	MOVL         4(DX), R8
+	SHLQ         $0x07, R8
+	VBROADCASTSS 8(DX), Y4
+	VBROADCASTSS 12(DX), Y5
+	VMOVUPS      (CX)(R8*1), Y6
+	VFMADD213PS  Y5, Y4, Y6
+	VADDPS       Y6, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VMOVUPS      32(CX)(R8*1), Y6
+	VFMADD213PS  Y5, Y4, Y6
+	VADDPS       Y6, Y1, Y1
+	VMOVAPS      Y1, Y1
+	VMOVUPS      64(CX)(R8*1), Y6
+	VFMADD213PS  Y5, Y4, Y6
+	VADDPS       Y6, Y2, Y2
+	VMOVAPS      Y2, Y2
+	VMOVUPS      96(CX)(R8*1), Y6
+	VFMADD213PS  Y5, Y4, Y6
+	VADDPS       Y6, Y3, Y3
+	VMOVAPS      Y3, Y3
+	ADDQ         $+16, DX
+	DECQ         BX
+	JZ           flush3
+	CMPL         SI, (DX)
+	JEQ          term2
+
+flush3:
+	VMOVUPS Y0, (AX)(DI*1)
+	VMOVUPS Y1, 32(AX)(DI*1)
+	VMOVUPS Y2, 64(AX)(DI*1)
+	VMOVUPS Y3, 96(AX)(DI*1)
+	TESTQ   BX, BX
+	JNZ     neuron1
+	VZEROUPPER
+	RET
+
+// func addTermsAVX2Double(sums *byte, senders *byte, terms *byte, count int)
+// Requires: AVX, FMA3
+TEXT ·addTermsAVX2Double(SB), NOSPLIT, $0-32
+	MOVQ sums+0(FP), AX
+	MOVQ senders+8(FP), CX
+	MOVQ terms+16(FP), DX
+	MOVQ count+24(FP), BX
+
+neuron1:
+	MOVL    (DX), SI
+	MOVL    SI, DI
+	SHLQ    $0x08, DI
+	VMOVUPS (AX)(DI*1), Y0
+	VMOVUPS 32(AX)(DI*1), Y1
+	VMOVUPS 64(AX)(DI*1), Y2
+	VMOVUPS 96(AX)(DI*1), Y3
+	VMOVUPS 128(AX)(DI*1), Y4
+	VMOVUPS 160(AX)(DI*1), Y5
+	VMOVUPS 192(AX)(DI*1), Y6
+	VMOVUPS 224(AX)(DI*1), Y7
+
+term2:
+	MOVL         4(DX), R8
+	SHLQ         $0x08, R8
+	VBROADCASTSD 8(DX), Y8
+	VBROADCASTSD 16(DX), Y9
+	VMOVUPS      (CX)(R8*1), Y10
+	VFMADD213PD  Y9, Y8, Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVAPS      Y0, Y0
+	VMOVUPS      32(CX)(R8*1), Y10
+	VFMADD213PD  Y9, Y8, Y10
+	VADDPD       Y10, Y1, Y1
+	VMOVAPS      Y1, Y1
+	VMOVUPS      64(CX)(R8*1), Y10
+	VFMADD213PD  Y9, Y8, Y10
+	VADDPD       Y10, Y2, Y2
+	VMOVAPS      Y2, Y2
+	VMOVUPS      96(CX)(R8*1), Y10
+	VFMADD213PD  Y9, Y8, Y10
+	VADDPD       Y10, Y3, Y3
+	VMOVAPS      Y3, Y3
+	VMOVUPS      128(CX)(R8*1), Y10
+	VFMADD213PD  Y9, Y8, Y10
+	VADDPD       Y10, Y4, Y4
+	VMOVAPS      Y4, Y4
+	VMOVUPS      160(CX)(R8*1), Y10
+	VFMADD213PD  Y9, Y8, Y10
+	VADDPD       Y10, Y5, Y5
+	VMOVAPS      Y5, Y5
+	VMOVUPS      192(CX)(R8*1), Y10
+	VFMADD213PD  Y9, Y8, Y10
+	VADDPD       Y10, Y6, Y6
+	VMOVAPS      Y6, Y6
+	VMOVUPS      224(CX)(R8*1), Y10
+	VFMADD213PD  Y9, Y8, Y10
+	VADDPD       Y10, Y7, Y7
+	VMOVAPS      Y7, Y7
+	ADDQ         $+24, DX
+	DECQ         BX
+	JZ           flush3
+	CMPL         SI, (DX)
+	JEQ          term2
+
+flush3:
+	VMOVUPS Y0, (AX)(DI*1)
+	VMOVUPS Y1, 32(AX)(DI*1)
+	VMOVUPS Y2, 64(AX)(DI*1)
+	VMOVUPS Y3, 96(AX)(DI*1)
+	VMOVUPS Y4, 128(AX)(DI*1)
+	VMOVUPS Y5, 160(AX)(DI*1)
+	VMOVUPS Y6, 192(AX)(DI*1)
+	VMOVUPS Y7, 224(AX)(DI*1)
+	TESTQ   BX, BX
+	JNZ     neuron1
+	VZEROUPPER
+	RET
+
+// func addTermsAVX512Single(sums *byte, senders *byte, terms *byte, count int)
+// Requires: AVX, AVX512F
+TEXT ·addTermsAVX512Single(SB), NOSPLIT, $0-32
+	MOVQ sums+0(FP), AX
+	MOVQ senders+8(FP), CX
+	MOVQ terms+16(FP), DX
+	MOVQ count+24(FP), BX
+
+neuron1:
+	MOVL    (DX), SI
+	MOVL    SI, DI
+	SHLQ    $0x07, DI
+	VMOVUPS (AX)(DI*1), Z0
+	VMOVUPS 64(AX)(DI*1), Z1
+
+term2:
+	MOVL         4(DX), R8
+	SHLQ         $0x07, R8
+	VBROADCASTSS 8(DX), Z2
+	VBROADCASTSS 12(DX), Z3
+	VMOVUPS      (CX)(R8*1), Z4
+	VFMADD213PS  Z3, Z2, Z4
+	VADDPS       Z4, Z0, Z0
+	VMOVAPS      Z0, Z0
+	VMOVUPS      64(CX)(R8*1), Z4
+	VFMADD213PS  Z3, Z2, Z4
+	VADDPS       Z4, Z1, Z1
+	VMOVAPS      Z1, Z1
+	ADDQ         $+16, DX
+	DECQ         BX
+	JZ           flush3
+	CMPL         SI, (DX)
+	JEQ          term2
+
+flush3:
+	VMOVUPS Z0, (AX)(DI*1)
+	VMOVUPS Z1, 64(AX)(DI*1)
+	TESTQ   BX, BX
+	JNZ     neuron1
+	VZEROUPPER
+	RET
+
+// func addTermsAVX512Double(sums *byte, senders *byte, terms *byte, count int)
+// Requires: AVX, AVX512F
+TEXT ·addTermsAVX512Double(SB), NOSPLIT, $0-32
+	MOVQ sums+0(FP), AX
+	MOVQ senders+8(FP), CX
+	MOVQ terms+16(FP), DX
+	MOVQ count+24(FP), BX
+
+neuron1:
+	MOVL    (DX), SI
+	MOVL    SI, DI
+	SHLQ    $0x08, DI
+	VMOVUPS (AX)(DI*1), Z0
+	VMOVUPS 64(AX)(DI*1), Z1
+	VMOVUPS 128(AX)(DI*1), Z2
+	VMOVUPS 192(AX)(DI*1), Z3
+
+term2:
+	MOVL         4(DX), R8
+	SHLQ         $0x08, R8
+	VBROADCASTSD 8(DX), Z4
+	VBROADCASTSD 16(DX), Z5
+	VMOVUPS      (CX)(R8*1), Z6
+	VFMADD213PD  Z5, Z4, Z6
+	VADDPD       Z6, Z0, Z0
+	VMOVAPS      Z0, Z0
+	VMOVUPS      64(CX)(R8*1), Z6
+	VFMADD213PD  Z5, Z4, Z6
+	VADDPD       Z6, Z1, Z1
+	VMOVAPS      Z1, Z1
+	VMOVUPS      128(CX)(R8*1), Z6
+	VFMADD213PD  Z5, Z4, Z6
+	VADDPD       Z6, Z2, Z2
+	VMOVAPS      Z2, Z2
+	VMOVUPS      192(CX)(R8*1), Z6
+	VFMADD213PD  Z5, Z4, Z6
+	VADDPD       Z6, Z3, Z3
+	VMOVAPS      Z3, Z3
+	ADDQ         $+24, DX
+	DECQ         BX
+	JZ           flush3
+	CMPL         SI, (DX)
+	JEQ          term2
+
+flush3:
+	VMOVUPS Z0, (AX)(DI*1)
+	VMOVUPS Z1, 64(AX)(DI*1)
+	VMOVUPS Z2, 128(AX)(DI*1)
+	VMOVUPS Z3, 192(AX)(DI*1)
+	TESTQ   BX, BX
+	JNZ     neuron1
 	VZEROUPPER
 	RET
 
@@ -7257,62 +9017,62 @@ loop1:
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+112(SB), Y3
 	VMAXPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+72(SB), Y3
+	VBROADCASTSS constants<>+120(SB), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+128(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PS  Y4, Y3, Y5
 	VFMADD213PS  Y4, Y3, Y6
 	VFMADD213PS  Y4, Y3, Y7
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y3
 	VSUBPS       Y3, Y5, Y4
 	VSUBPS       Y3, Y6, Y8
 	VSUBPS       Y3, Y7, Y3
-	VBROADCASTSS constants<>+96(SB), Y9
+	VBROADCASTSS constants<>+144(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
-	VBROADCASTSS constants<>+104(SB), Y9
+	VBROADCASTSS constants<>+152(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
 	VPSLLD       $0x17, Y5, Y3
 	VPSLLD       $0x17, Y6, Y4
 	VPSLLD       $0x17, Y7, Y5
-	VBROADCASTSS constants<>+112(SB), Y6
+	VBROADCASTSS constants<>+160(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS constants<>+120(SB), Y9
+	VBROADCASTSS constants<>+168(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+128(SB), Y9
+	VBROADCASTSS constants<>+176(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+136(SB), Y9
+	VBROADCASTSS constants<>+184(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+144(SB), Y9
+	VBROADCASTSS constants<>+192(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+152(SB), Y9
+	VBROADCASTSS constants<>+200(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+160(SB), Y9
+	VBROADCASTSS constants<>+64(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
@@ -7322,7 +9082,7 @@ loop1:
 	VADDPS       Y3, Y3, Y3
 	VADDPS       Y4, Y4, Y4
 	VADDPS       Y5, Y5, Y5
-	VBROADCASTSS constants<>+160(SB), Y6
+	VBROADCASTSS constants<>+64(SB), Y6
 	VSUBPS       Y6, Y3, Y7
 	VSUBPS       Y6, Y4, Y8
 	VSUBPS       Y6, Y5, Y6
@@ -7355,38 +9115,38 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Y0
 	VXORPS       Y1, Y1, Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+64(SB), Y1
+	VBROADCASTSS constants<>+112(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+72(SB), Y1
+	VBROADCASTSS constants<>+120(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+80(SB), Y1
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+128(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y1
 	VSUBPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+144(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+104(SB), Y2
+	VBROADCASTSS constants<>+152(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+112(SB), Y2
+	VBROADCASTSS constants<>+160(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+120(SB), Y3
+	VBROADCASTSS constants<>+168(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+128(SB), Y3
+	VBROADCASTSS constants<>+176(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+184(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VMULPS       Y0, Y2, Y0
 	VADDPS       Y1, Y1, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
+	VBROADCASTSS constants<>+64(SB), Y2
 	VSUBPS       Y2, Y1, Y2
 	VFMADD213PS  Y2, Y1, Y0
 	VMOVUPS      (DX)(CX*1), Y1
@@ -7410,38 +9170,38 @@ test4:
 	VMASKMOVPS   (DX)(CX*1), Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+64(SB), Y2
+	VBROADCASTSS constants<>+112(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+72(SB), Y2
+	VBROADCASTSS constants<>+120(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+128(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PS  Y3, Y2, Y4
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+96(SB), Y3
+	VBROADCASTSS constants<>+144(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+104(SB), Y3
+	VBROADCASTSS constants<>+152(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+112(SB), Y3
+	VBROADCASTSS constants<>+160(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+120(SB), Y4
+	VBROADCASTSS constants<>+168(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+128(SB), Y4
+	VBROADCASTSS constants<>+176(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+184(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+192(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+152(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VMULPS       Y1, Y3, Y1
 	VADDPS       Y2, Y2, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
 	VSUBPS       Y3, Y2, Y3
 	VFMADD213PS  Y3, Y2, Y1
 	VMASKMOVPS   (DX)(CX*1), Y0, Y2
@@ -7474,61 +9234,41 @@ loop1:
 	VMINPD       Y0, Y3, Y0
 	VMINPD       Y1, Y3, Y1
 	VMINPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+168(SB), Y3
+	VBROADCASTSD constants<>+208(SB), Y3
 	VMAXPD       Y0, Y3, Y0
 	VMAXPD       Y1, Y3, Y1
 	VMAXPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+176(SB), Y3
+	VBROADCASTSD constants<>+216(SB), Y3
 	VMINPD       Y0, Y3, Y0
 	VMINPD       Y1, Y3, Y1
 	VMINPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+184(SB), Y3
-	VBROADCASTSD constants<>+192(SB), Y4
+	VBROADCASTSD constants<>+224(SB), Y3
+	VBROADCASTSD constants<>+232(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PD  Y4, Y3, Y5
 	VFMADD213PD  Y4, Y3, Y6
 	VFMADD213PD  Y4, Y3, Y7
-	VBROADCASTSD constants<>+192(SB), Y3
+	VBROADCASTSD constants<>+232(SB), Y3
 	VSUBPD       Y3, Y5, Y4
 	VSUBPD       Y3, Y6, Y8
 	VSUBPD       Y3, Y7, Y3
-	VBROADCASTSD constants<>+200(SB), Y9
+	VBROADCASTSD constants<>+240(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
-	VBROADCASTSD constants<>+208(SB), Y9
+	VBROADCASTSD constants<>+248(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
 	VPSLLQ       $0x34, Y5, Y3
 	VPSLLQ       $0x34, Y6, Y4
 	VPSLLQ       $0x34, Y7, Y5
-	VBROADCASTSD constants<>+216(SB), Y6
+	VBROADCASTSD constants<>+256(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSD constants<>+224(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+232(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+240(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+248(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+256(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
 	VBROADCASTSD constants<>+264(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
@@ -7557,13 +9297,33 @@ loop1:
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+320(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+328(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+336(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+344(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+96(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
 	VMULPD       Y0, Y7, Y0
 	VMULPD       Y1, Y8, Y1
 	VMULPD       Y2, Y6, Y2
 	VADDPD       Y3, Y3, Y3
 	VADDPD       Y4, Y4, Y4
 	VADDPD       Y5, Y5, Y5
-	VBROADCASTSD constants<>+312(SB), Y6
+	VBROADCASTSD constants<>+96(SB), Y6
 	VSUBPD       Y6, Y3, Y7
 	VSUBPD       Y6, Y4, Y8
 	VSUBPD       Y6, Y5, Y6
@@ -7596,33 +9356,23 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Y0
 	VXORPS       Y1, Y1, Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+168(SB), Y1
+	VBROADCASTSD constants<>+208(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+176(SB), Y1
+	VBROADCASTSD constants<>+216(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+184(SB), Y1
-	VBROADCASTSD constants<>+192(SB), Y2
+	VBROADCASTSD constants<>+224(SB), Y1
+	VBROADCASTSD constants<>+232(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VBROADCASTSD constants<>+192(SB), Y1
+	VBROADCASTSD constants<>+232(SB), Y1
 	VSUBPD       Y1, Y3, Y1
-	VBROADCASTSD constants<>+200(SB), Y2
+	VBROADCASTSD constants<>+240(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+248(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
 	VPSLLQ       $0x34, Y3, Y1
-	VBROADCASTSD constants<>+216(SB), Y2
+	VBROADCASTSD constants<>+256(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+224(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+232(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+240(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+248(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+256(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+264(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+272(SB), Y3
@@ -7637,9 +9387,19 @@ loop3:
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+312(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+320(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+328(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+336(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+344(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
 	VMULPD       Y0, Y2, Y0
 	VADDPD       Y1, Y1, Y1
-	VBROADCASTSD constants<>+312(SB), Y2
+	VBROADCASTSD constants<>+96(SB), Y2
 	VSUBPD       Y2, Y1, Y2
 	VFMADD213PD  Y2, Y1, Y0
 	VMOVUPS      (DX)(CX*1), Y1
@@ -7663,33 +9423,23 @@ test4:
 	VMASKMOVPS   (DX)(CX*1), Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+168(SB), Y2
+	VBROADCASTSD constants<>+208(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+176(SB), Y2
+	VBROADCASTSD constants<>+216(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+184(SB), Y2
-	VBROADCASTSD constants<>+192(SB), Y3
+	VBROADCASTSD constants<>+224(SB), Y2
+	VBROADCASTSD constants<>+232(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PD  Y3, Y2, Y4
-	VBROADCASTSD constants<>+192(SB), Y2
+	VBROADCASTSD constants<>+232(SB), Y2
 	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD constants<>+200(SB), Y3
+	VBROADCASTSD constants<>+240(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+208(SB), Y3
+	VBROADCASTSD constants<>+248(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	VPSLLQ       $0x34, Y4, Y2
-	VBROADCASTSD constants<>+216(SB), Y3
+	VBROADCASTSD constants<>+256(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+224(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+232(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+240(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+248(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+256(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+264(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+272(SB), Y4
@@ -7704,9 +9454,19 @@ test4:
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+312(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+320(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+328(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+336(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+344(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+96(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
 	VMULPD       Y1, Y3, Y1
 	VADDPD       Y2, Y2, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
+	VBROADCASTSD constants<>+96(SB), Y3
 	VSUBPD       Y3, Y2, Y3
 	VFMADD213PD  Y3, Y2, Y1
 	VMASKMOVPS   (DX)(CX*1), Y0, Y2
@@ -7739,62 +9499,62 @@ loop1:
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+112(SB), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+72(SB), Z3
+	VBROADCASTSS constants<>+120(SB), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+80(SB), Z3
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+136(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PS  Z4, Z3, Z5
 	VFMADD213PS  Z4, Z3, Z6
 	VFMADD213PS  Z4, Z3, Z7
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+136(SB), Z3
 	VSUBPS       Z3, Z5, Z4
 	VSUBPS       Z3, Z6, Z8
 	VSUBPS       Z3, Z7, Z3
-	VBROADCASTSS constants<>+96(SB), Z9
+	VBROADCASTSS constants<>+144(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
-	VBROADCASTSS constants<>+104(SB), Z9
+	VBROADCASTSS constants<>+152(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
 	VPSLLD       $0x17, Z5, Z3
 	VPSLLD       $0x17, Z6, Z4
 	VPSLLD       $0x17, Z7, Z5
-	VBROADCASTSS constants<>+112(SB), Z6
+	VBROADCASTSS constants<>+160(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSS constants<>+120(SB), Z9
+	VBROADCASTSS constants<>+168(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+128(SB), Z9
+	VBROADCASTSS constants<>+176(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+136(SB), Z9
+	VBROADCASTSS constants<>+184(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+144(SB), Z9
+	VBROADCASTSS constants<>+192(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+152(SB), Z9
+	VBROADCASTSS constants<>+200(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+160(SB), Z9
+	VBROADCASTSS constants<>+64(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
@@ -7804,7 +9564,7 @@ loop1:
 	VADDPS       Z3, Z3, Z3
 	VADDPS       Z4, Z4, Z4
 	VADDPS       Z5, Z5, Z5
-	VBROADCASTSS constants<>+160(SB), Z6
+	VBROADCASTSS constants<>+64(SB), Z6
 	VSUBPS       Z6, Z3, Z7
 	VSUBPS       Z6, Z4, Z8
 	VSUBPS       Z6, Z5, Z6
@@ -7837,38 +9597,38 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Z0
 	VXORPS       Z1, Z1, Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+112(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+80(SB), Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+144(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+104(SB), Z2
+	VBROADCASTSS constants<>+152(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+112(SB), Z2
+	VBROADCASTSS constants<>+160(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+192(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+152(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VMULPS       Z0, Z2, Z0
 	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+64(SB), Z2
 	VSUBPS       Z2, Z1, Z2
 	VFMADD213PS  Z2, Z1, Z0
 	VMOVUPS      (DX)(CX*1), Z1
@@ -7891,38 +9651,38 @@ test4:
 	VMOVUPS.Z    (DX)(CX*1), K1, Z0
 	VXORPS       Z1, Z1, Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+112(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+80(SB), Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+144(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+104(SB), Z2
+	VBROADCASTSS constants<>+152(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+112(SB), Z2
+	VBROADCASTSS constants<>+160(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+192(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+152(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VMULPS       Z0, Z2, Z0
 	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+64(SB), Z2
 	VSUBPS       Z2, Z1, Z2
 	VFMADD213PS  Z2, Z1, Z0
 	VMOVUPS.Z    (DX)(CX*1), K1, Z1
@@ -7955,61 +9715,41 @@ loop1:
 	VMINPD       Z0, Z3, Z0
 	VMINPD       Z1, Z3, Z1
 	VMINPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+168(SB), Z3
+	VBROADCASTSD constants<>+208(SB), Z3
 	VMAXPD       Z0, Z3, Z0
 	VMAXPD       Z1, Z3, Z1
 	VMAXPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+176(SB), Z3
+	VBROADCASTSD constants<>+216(SB), Z3
 	VMINPD       Z0, Z3, Z0
 	VMINPD       Z1, Z3, Z1
 	VMINPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+184(SB), Z3
-	VBROADCASTSD constants<>+192(SB), Z4
+	VBROADCASTSD constants<>+224(SB), Z3
+	VBROADCASTSD constants<>+232(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PD  Z4, Z3, Z5
 	VFMADD213PD  Z4, Z3, Z6
 	VFMADD213PD  Z4, Z3, Z7
-	VBROADCASTSD constants<>+192(SB), Z3
+	VBROADCASTSD constants<>+232(SB), Z3
 	VSUBPD       Z3, Z5, Z4
 	VSUBPD       Z3, Z6, Z8
 	VSUBPD       Z3, Z7, Z3
-	VBROADCASTSD constants<>+200(SB), Z9
+	VBROADCASTSD constants<>+240(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
-	VBROADCASTSD constants<>+208(SB), Z9
+	VBROADCASTSD constants<>+248(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
 	VPSLLQ       $0x34, Z5, Z3
 	VPSLLQ       $0x34, Z6, Z4
 	VPSLLQ       $0x34, Z7, Z5
-	VBROADCASTSD constants<>+216(SB), Z6
+	VBROADCASTSD constants<>+256(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSD constants<>+224(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+232(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+240(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+248(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+256(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
 	VBROADCASTSD constants<>+264(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
@@ -8038,13 +9778,33 @@ loop1:
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+320(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+328(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+336(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+344(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+96(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
 	VMULPD       Z0, Z7, Z0
 	VMULPD       Z1, Z8, Z1
 	VMULPD       Z2, Z6, Z2
 	VADDPD       Z3, Z3, Z3
 	VADDPD       Z4, Z4, Z4
 	VADDPD       Z5, Z5, Z5
-	VBROADCASTSD constants<>+312(SB), Z6
+	VBROADCASTSD constants<>+96(SB), Z6
 	VSUBPD       Z6, Z3, Z7
 	VSUBPD       Z6, Z4, Z8
 	VSUBPD       Z6, Z5, Z6
@@ -8077,33 +9837,23 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Z0
 	VXORPS       Z1, Z1, Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+168(SB), Z1
+	VBROADCASTSD constants<>+208(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+176(SB), Z1
+	VBROADCASTSD constants<>+216(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+184(SB), Z1
-	VBROADCASTSD constants<>+192(SB), Z2
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+192(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+200(SB), Z2
+	VBROADCASTSD constants<>+240(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+248(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+216(SB), Z2
+	VBROADCASTSD constants<>+256(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+232(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+240(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+248(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+256(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+264(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+272(SB), Z3
@@ -8118,9 +9868,19 @@ loop3:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+312(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
 	VMULPD       Z0, Z2, Z0
 	VADDPD       Z1, Z1, Z1
-	VBROADCASTSD constants<>+312(SB), Z2
+	VBROADCASTSD constants<>+96(SB), Z2
 	VSUBPD       Z2, Z1, Z2
 	VFMADD213PD  Z2, Z1, Z0
 	VMOVUPS      (DX)(CX*1), Z1
@@ -8143,33 +9903,23 @@ test4:
 	VMOVUPD.Z    (DX)(CX*1), K1, Z0
 	VXORPS       Z1, Z1, Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+168(SB), Z1
+	VBROADCASTSD constants<>+208(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+176(SB), Z1
+	VBROADCASTSD constants<>+216(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+184(SB), Z1
-	VBROADCASTSD constants<>+192(SB), Z2
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+192(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+200(SB), Z2
+	VBROADCASTSD constants<>+240(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+248(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+216(SB), Z2
+	VBROADCASTSD constants<>+256(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+232(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+240(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+248(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+256(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+264(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+272(SB), Z3
@@ -8184,9 +9934,19 @@ test4:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+312(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
 	VMULPD       Z0, Z2, Z0
 	VADDPD       Z1, Z1, Z1
-	VBROADCASTSD constants<>+312(SB), Z2
+	VBROADCASTSD constants<>+96(SB), Z2
 	VSUBPD       Z2, Z1, Z2
 	VFMADD213PD  Z2, Z1, Z0
 	VMOVUPD.Z    (DX)(CX*1), K1, Z1
@@ -8216,23 +9976,23 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
 	VMOVUPS      96(CX)(AX*1), Y3
-	VBROADCASTSS constants<>+320(SB), Y4
+	VBROADCASTSS constants<>+352(SB), Y4
 	VXORPS       Y4, Y0, Y0
 	VXORPS       Y4, Y1, Y1
 	VXORPS       Y4, Y2, Y2
 	VXORPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+112(SB), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+72(SB), Y4
+	VBROADCASTSS constants<>+120(SB), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VBROADCASTSS constants<>+88(SB), Y5
+	VBROADCASTSS constants<>+128(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y5
 	VMOVAPS      Y0, Y6
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y2, Y8
@@ -8241,17 +10001,17 @@ loop1:
 	VFMADD213PS  Y5, Y4, Y7
 	VFMADD213PS  Y5, Y4, Y8
 	VFMADD213PS  Y5, Y4, Y9
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y4
 	VSUBPS       Y4, Y6, Y5
 	VSUBPS       Y4, Y7, Y10
 	VSUBPS       Y4, Y8, Y11
 	VSUBPS       Y4, Y9, Y4
-	VBROADCASTSS constants<>+96(SB), Y12
+	VBROADCASTSS constants<>+144(SB), Y12
 	VFMADD231PS  Y12, Y5, Y0
 	VFMADD231PS  Y12, Y10, Y1
 	VFMADD231PS  Y12, Y11, Y2
 	VFMADD231PS  Y12, Y4, Y3
-	VBROADCASTSS constants<>+104(SB), Y12
+	VBROADCASTSS constants<>+152(SB), Y12
 	VFMADD231PS  Y12, Y5, Y0
 	VFMADD231PS  Y12, Y10, Y1
 	VFMADD231PS  Y12, Y11, Y2
@@ -8260,42 +10020,42 @@ loop1:
 	VPSLLD       $0x17, Y7, Y5
 	VPSLLD       $0x17, Y8, Y6
 	VPSLLD       $0x17, Y9, Y7
-	VBROADCASTSS constants<>+112(SB), Y8
+	VBROADCASTSS constants<>+160(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSS constants<>+120(SB), Y12
+	VBROADCASTSS constants<>+168(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+128(SB), Y12
+	VBROADCASTSS constants<>+176(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+136(SB), Y12
+	VBROADCASTSS constants<>+184(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+144(SB), Y12
+	VBROADCASTSS constants<>+192(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+152(SB), Y12
+	VBROADCASTSS constants<>+200(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+160(SB), Y12
+	VBROADCASTSS constants<>+64(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+160(SB), Y12
+	VBROADCASTSS constants<>+64(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
@@ -8322,38 +10082,38 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSS constants<>+320(SB), Y1
+	VBROADCASTSS constants<>+352(SB), Y1
 	VXORPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+64(SB), Y1
+	VBROADCASTSS constants<>+112(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+72(SB), Y1
+	VBROADCASTSS constants<>+120(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+80(SB), Y1
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+128(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y1
 	VSUBPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+144(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+104(SB), Y2
+	VBROADCASTSS constants<>+152(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+112(SB), Y2
+	VBROADCASTSS constants<>+160(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+120(SB), Y3
+	VBROADCASTSS constants<>+168(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+128(SB), Y3
+	VBROADCASTSS constants<>+176(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+184(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
@@ -8371,38 +10131,38 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*4), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSS constants<>+320(SB), Y2
+	VBROADCASTSS constants<>+352(SB), Y2
 	VXORPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+64(SB), Y2
+	VBROADCASTSS constants<>+112(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+72(SB), Y2
+	VBROADCASTSS constants<>+120(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+128(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PS  Y3, Y2, Y4
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+96(SB), Y3
+	VBROADCASTSS constants<>+144(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+104(SB), Y3
+	VBROADCASTSS constants<>+152(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+112(SB), Y3
+	VBROADCASTSS constants<>+160(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+120(SB), Y4
+	VBROADCASTSS constants<>+168(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+128(SB), Y4
+	VBROADCASTSS constants<>+176(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+184(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+192(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+152(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
@@ -8428,23 +10188,23 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
 	VMOVUPS      96(CX)(AX*1), Y3
-	VBROADCASTSD constants<>+328(SB), Y4
+	VBROADCASTSD constants<>+360(SB), Y4
 	VXORPD       Y4, Y0, Y0
 	VXORPD       Y4, Y1, Y1
 	VXORPD       Y4, Y2, Y2
 	VXORPD       Y4, Y3, Y3
-	VBROADCASTSD constants<>+168(SB), Y4
+	VBROADCASTSD constants<>+208(SB), Y4
 	VMAXPD       Y0, Y4, Y0
 	VMAXPD       Y1, Y4, Y1
 	VMAXPD       Y2, Y4, Y2
 	VMAXPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+176(SB), Y4
+	VBROADCASTSD constants<>+216(SB), Y4
 	VMINPD       Y0, Y4, Y0
 	VMINPD       Y1, Y4, Y1
 	VMINPD       Y2, Y4, Y2
 	VMINPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+184(SB), Y4
-	VBROADCASTSD constants<>+192(SB), Y5
+	VBROADCASTSD constants<>+224(SB), Y4
+	VBROADCASTSD constants<>+232(SB), Y5
 	VMOVAPS      Y0, Y6
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y2, Y8
@@ -8453,17 +10213,17 @@ loop1:
 	VFMADD213PD  Y5, Y4, Y7
 	VFMADD213PD  Y5, Y4, Y8
 	VFMADD213PD  Y5, Y4, Y9
-	VBROADCASTSD constants<>+192(SB), Y4
+	VBROADCASTSD constants<>+232(SB), Y4
 	VSUBPD       Y4, Y6, Y5
 	VSUBPD       Y4, Y7, Y10
 	VSUBPD       Y4, Y8, Y11
 	VSUBPD       Y4, Y9, Y4
-	VBROADCASTSD constants<>+200(SB), Y12
+	VBROADCASTSD constants<>+240(SB), Y12
 	VFMADD231PD  Y12, Y5, Y0
 	VFMADD231PD  Y12, Y10, Y1
 	VFMADD231PD  Y12, Y11, Y2
 	VFMADD231PD  Y12, Y4, Y3
-	VBROADCASTSD constants<>+208(SB), Y12
+	VBROADCASTSD constants<>+248(SB), Y12
 	VFMADD231PD  Y12, Y5, Y0
 	VFMADD231PD  Y12, Y10, Y1
 	VFMADD231PD  Y12, Y11, Y2
@@ -8472,36 +10232,11 @@ loop1:
 	VPSLLQ       $0x34, Y7, Y5
 	VPSLLQ       $0x34, Y8, Y6
 	VPSLLQ       $0x34, Y9, Y7
-	VBROADCASTSD constants<>+216(SB), Y8
+	VBROADCASTSD constants<>+256(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSD constants<>+224(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+232(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+240(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+248(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+256(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
 	VBROADCASTSD constants<>+264(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
@@ -8537,7 +10272,32 @@ loop1:
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+312(SB), Y12
+	VBROADCASTSD constants<>+320(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+328(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+336(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+344(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+96(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+96(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
@@ -8564,35 +10324,25 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSD constants<>+328(SB), Y1
+	VBROADCASTSD constants<>+360(SB), Y1
 	VXORPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+168(SB), Y1
+	VBROADCASTSD constants<>+208(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+176(SB), Y1
+	VBROADCASTSD constants<>+216(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+184(SB), Y1
-	VBROADCASTSD constants<>+192(SB), Y2
+	VBROADCASTSD constants<>+224(SB), Y1
+	VBROADCASTSD constants<>+232(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VBROADCASTSD constants<>+192(SB), Y1
+	VBROADCASTSD constants<>+232(SB), Y1
 	VSUBPD       Y1, Y3, Y1
-	VBROADCASTSD constants<>+200(SB), Y2
+	VBROADCASTSD constants<>+240(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+248(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
 	VPSLLQ       $0x34, Y3, Y1
-	VBROADCASTSD constants<>+216(SB), Y2
+	VBROADCASTSD constants<>+256(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+224(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+232(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+240(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+248(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+256(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+264(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+272(SB), Y3
@@ -8607,7 +10357,17 @@ loop3:
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+312(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
+	VBROADCASTSD constants<>+320(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+328(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+336(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+344(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
@@ -8625,35 +10385,25 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*8), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSD constants<>+328(SB), Y2
+	VBROADCASTSD constants<>+360(SB), Y2
 	VXORPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+168(SB), Y2
+	VBROADCASTSD constants<>+208(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+176(SB), Y2
+	VBROADCASTSD constants<>+216(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+184(SB), Y2
-	VBROADCASTSD constants<>+192(SB), Y3
+	VBROADCASTSD constants<>+224(SB), Y2
+	VBROADCASTSD constants<>+232(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PD  Y3, Y2, Y4
-	VBROADCASTSD constants<>+192(SB), Y2
+	VBROADCASTSD constants<>+232(SB), Y2
 	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD constants<>+200(SB), Y3
+	VBROADCASTSD constants<>+240(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+208(SB), Y3
+	VBROADCASTSD constants<>+248(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	VPSLLQ       $0x34, Y4, Y2
-	VBROADCASTSD constants<>+216(SB), Y3
+	VBROADCASTSD constants<>+256(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+224(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+232(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+240(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+248(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+256(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+264(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+272(SB), Y4
@@ -8668,7 +10418,17 @@ test4:
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+312(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
+	VBROADCASTSD constants<>+320(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+328(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+336(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+344(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+96(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+96(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
@@ -8694,23 +10454,23 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
 	VMOVUPS      192(CX)(AX*1), Z3
-	VBROADCASTSS constants<>+320(SB), Z4
+	VBROADCASTSS constants<>+352(SB), Z4
 	VXORPS       Z4, Z0, Z0
 	VXORPS       Z4, Z1, Z1
 	VXORPS       Z4, Z2, Z2
 	VXORPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+64(SB), Z4
+	VBROADCASTSS constants<>+112(SB), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+72(SB), Z4
+	VBROADCASTSS constants<>+120(SB), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+80(SB), Z4
-	VBROADCASTSS constants<>+88(SB), Z5
+	VBROADCASTSS constants<>+128(SB), Z4
+	VBROADCASTSS constants<>+136(SB), Z5
 	VMOVAPS      Z0, Z6
 	VMOVAPS      Z1, Z7
 	VMOVAPS      Z2, Z8
@@ -8719,17 +10479,17 @@ loop1:
 	VFMADD213PS  Z5, Z4, Z7
 	VFMADD213PS  Z5, Z4, Z8
 	VFMADD213PS  Z5, Z4, Z9
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSS constants<>+136(SB), Z4
 	VSUBPS       Z4, Z6, Z5
 	VSUBPS       Z4, Z7, Z10
 	VSUBPS       Z4, Z8, Z11
 	VSUBPS       Z4, Z9, Z4
-	VBROADCASTSS constants<>+96(SB), Z12
+	VBROADCASTSS constants<>+144(SB), Z12
 	VFMADD231PS  Z12, Z5, Z0
 	VFMADD231PS  Z12, Z10, Z1
 	VFMADD231PS  Z12, Z11, Z2
 	VFMADD231PS  Z12, Z4, Z3
-	VBROADCASTSS constants<>+104(SB), Z12
+	VBROADCASTSS constants<>+152(SB), Z12
 	VFMADD231PS  Z12, Z5, Z0
 	VFMADD231PS  Z12, Z10, Z1
 	VFMADD231PS  Z12, Z11, Z2
@@ -8738,42 +10498,42 @@ loop1:
 	VPSLLD       $0x17, Z7, Z5
 	VPSLLD       $0x17, Z8, Z6
 	VPSLLD       $0x17, Z9, Z7
-	VBROADCASTSS constants<>+112(SB), Z8
+	VBROADCASTSS constants<>+160(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSS constants<>+120(SB), Z12
+	VBROADCASTSS constants<>+168(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+128(SB), Z12
+	VBROADCASTSS constants<>+176(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+136(SB), Z12
+	VBROADCASTSS constants<>+184(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+144(SB), Z12
+	VBROADCASTSS constants<>+192(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+152(SB), Z12
+	VBROADCASTSS constants<>+200(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+160(SB), Z12
+	VBROADCASTSS constants<>+64(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+160(SB), Z12
+	VBROADCASTSS constants<>+64(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
@@ -8800,38 +10560,38 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSS constants<>+320(SB), Z1
+	VBROADCASTSS constants<>+352(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+112(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+80(SB), Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+144(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+104(SB), Z2
+	VBROADCASTSS constants<>+152(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+112(SB), Z2
+	VBROADCASTSS constants<>+160(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+192(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+152(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
@@ -8848,38 +10608,38 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSS constants<>+320(SB), Z1
+	VBROADCASTSS constants<>+352(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+112(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+80(SB), Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+144(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+104(SB), Z2
+	VBROADCASTSS constants<>+152(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+112(SB), Z2
+	VBROADCASTSS constants<>+160(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+192(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+152(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
@@ -8905,23 +10665,23 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
 	VMOVUPS      192(CX)(AX*1), Z3
-	VBROADCASTSD constants<>+328(SB), Z4
+	VBROADCASTSD constants<>+360(SB), Z4
 	VXORPD       Z4, Z0, Z0
 	VXORPD       Z4, Z1, Z1
 	VXORPD       Z4, Z2, Z2
 	VXORPD       Z4, Z3, Z3
-	VBROADCASTSD constants<>+168(SB), Z4
+	VBROADCASTSD constants<>+208(SB), Z4
 	VMAXPD       Z0, Z4, Z0
 	VMAXPD       Z1, Z4, Z1
 	VMAXPD       Z2, Z4, Z2
 	VMAXPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+176(SB), Z4
+	VBROADCASTSD constants<>+216(SB), Z4
 	VMINPD       Z0, Z4, Z0
 	VMINPD       Z1, Z4, Z1
 	VMINPD       Z2, Z4, Z2
 	VMINPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+184(SB), Z4
-	VBROADCASTSD constants<>+192(SB), Z5
+	VBROADCASTSD constants<>+224(SB), Z4
+	VBROADCASTSD constants<>+232(SB), Z5
 	VMOVAPS      Z0, Z6
 	VMOVAPS      Z1, Z7
 	VMOVAPS      Z2, Z8
@@ -8930,17 +10690,17 @@ loop1:
 	VFMADD213PD  Z5, Z4, Z7
 	VFMADD213PD  Z5, Z4, Z8
 	VFMADD213PD  Z5, Z4, Z9
-	VBROADCASTSD constants<>+192(SB), Z4
+	VBROADCASTSD constants<>+232(SB), Z4
 	VSUBPD       Z4, Z6, Z5
 	VSUBPD       Z4, Z7, Z10
 	VSUBPD       Z4, Z8, Z11
 	VSUBPD       Z4, Z9, Z4
-	VBROADCASTSD constants<>+200(SB), Z12
+	VBROADCASTSD constants<>+240(SB), Z12
 	VFMADD231PD  Z12, Z5, Z0
 	VFMADD231PD  Z12, Z10, Z1
 	VFMADD231PD  Z12, Z11, Z2
 	VFMADD231PD  Z12, Z4, Z3
-	VBROADCASTSD constants<>+208(SB), Z12
+	VBROADCASTSD constants<>+248(SB), Z12
 	VFMADD231PD  Z12, Z5, Z0
 	VFMADD231PD  Z12, Z10, Z1
 	VFMADD231PD  Z12, Z11, Z2
@@ -8949,36 +10709,11 @@ loop1:
 	VPSLLQ       $0x34, Z7, Z5
 	VPSLLQ       $0x34, Z8, Z6
 	VPSLLQ       $0x34, Z9, Z7
-	VBROADCASTSD constants<>+216(SB), Z8
+	VBROADCASTSD constants<>+256(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSD constants<>+224(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+232(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+240(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+248(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+256(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
 	VBROADCASTSD constants<>+264(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
@@ -9014,7 +10749,32 @@ loop1:
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+312(SB), Z12
+	VBROADCASTSD constants<>+320(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+328(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+336(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+344(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+96(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+96(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
@@ -9041,35 +10801,25 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSD constants<>+328(SB), Z1
+	VBROADCASTSD constants<>+360(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+168(SB), Z1
+	VBROADCASTSD constants<>+208(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+176(SB), Z1
+	VBROADCASTSD constants<>+216(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+184(SB), Z1
-	VBROADCASTSD constants<>+192(SB), Z2
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+192(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+200(SB), Z2
+	VBROADCASTSD constants<>+240(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+248(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+216(SB), Z2
+	VBROADCASTSD constants<>+256(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+232(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+240(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+248(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+256(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+264(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+272(SB), Z3
@@ -9084,7 +10834,17 @@ loop3:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+312(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
@@ -9101,35 +10861,25 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPD.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSD constants<>+328(SB), Z1
+	VBROADCASTSD constants<>+360(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+168(SB), Z1
+	VBROADCASTSD constants<>+208(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+176(SB), Z1
+	VBROADCASTSD constants<>+216(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+184(SB), Z1
-	VBROADCASTSD constants<>+192(SB), Z2
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+192(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+200(SB), Z2
+	VBROADCASTSD constants<>+240(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+248(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+216(SB), Z2
+	VBROADCASTSD constants<>+256(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+232(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+240(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+248(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+256(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+264(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+272(SB), Z3
@@ -9144,7 +10894,17 @@ test4:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+312(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
@@ -9170,23 +10930,23 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
 	VMOVUPS      96(CX)(AX*1), Y3
-	VBROADCASTSS constants<>+320(SB), Y4
+	VBROADCASTSS constants<>+352(SB), Y4
 	VXORPS       Y4, Y0, Y0
 	VXORPS       Y4, Y1, Y1
 	VXORPS       Y4, Y2, Y2
 	VXORPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+112(SB), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+72(SB), Y4
+	VBROADCASTSS constants<>+120(SB), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VBROADCASTSS constants<>+88(SB), Y5
+	VBROADCASTSS constants<>+128(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y5
 	VMOVAPS      Y0, Y6
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y2, Y8
@@ -9195,17 +10955,17 @@ loop1:
 	VFMADD213PS  Y5, Y4, Y7
 	VFMADD213PS  Y5, Y4, Y8
 	VFMADD213PS  Y5, Y4, Y9
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y4
 	VSUBPS       Y4, Y6, Y5
 	VSUBPS       Y4, Y7, Y10
 	VSUBPS       Y4, Y8, Y11
 	VSUBPS       Y4, Y9, Y4
-	VBROADCASTSS constants<>+96(SB), Y12
+	VBROADCASTSS constants<>+144(SB), Y12
 	VFMADD231PS  Y12, Y5, Y0
 	VFMADD231PS  Y12, Y10, Y1
 	VFMADD231PS  Y12, Y11, Y2
 	VFMADD231PS  Y12, Y4, Y3
-	VBROADCASTSS constants<>+104(SB), Y12
+	VBROADCASTSS constants<>+152(SB), Y12
 	VFMADD231PS  Y12, Y5, Y0
 	VFMADD231PS  Y12, Y10, Y1
 	VFMADD231PS  Y12, Y11, Y2
@@ -9214,42 +10974,42 @@ loop1:
 	VPSLLD       $0x17, Y7, Y5
 	VPSLLD       $0x17, Y8, Y6
 	VPSLLD       $0x17, Y9, Y7
-	VBROADCASTSS constants<>+112(SB), Y8
+	VBROADCASTSS constants<>+160(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSS constants<>+120(SB), Y12
+	VBROADCASTSS constants<>+168(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+128(SB), Y12
+	VBROADCASTSS constants<>+176(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+136(SB), Y12
+	VBROADCASTSS constants<>+184(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+144(SB), Y12
+	VBROADCASTSS constants<>+192(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+152(SB), Y12
+	VBROADCASTSS constants<>+200(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+160(SB), Y12
+	VBROADCASTSS constants<>+64(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+160(SB), Y12
+	VBROADCASTSS constants<>+64(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
@@ -9262,12 +11022,12 @@ loop1:
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y2, Y2
 	VMULPS       Y7, Y3, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
 	VDIVPS       Y0, Y4, Y0
 	VDIVPS       Y1, Y4, Y1
 	VDIVPS       Y2, Y4, Y2
@@ -9286,44 +11046,44 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSS constants<>+320(SB), Y1
+	VBROADCASTSS constants<>+352(SB), Y1
 	VXORPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+64(SB), Y1
+	VBROADCASTSS constants<>+112(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+72(SB), Y1
+	VBROADCASTSS constants<>+120(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+80(SB), Y1
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+128(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y1
 	VSUBPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+144(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+104(SB), Y2
+	VBROADCASTSS constants<>+152(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+112(SB), Y2
+	VBROADCASTSS constants<>+160(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+120(SB), Y3
+	VBROADCASTSS constants<>+168(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+128(SB), Y3
+	VBROADCASTSS constants<>+176(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+184(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+160(SB), Y1
+	VBROADCASTSS constants<>+64(SB), Y1
 	VADDPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+160(SB), Y1
+	VBROADCASTSS constants<>+64(SB), Y1
 	VDIVPS       Y0, Y1, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
 	ADDQ         $+32, AX
@@ -9339,44 +11099,44 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*4), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSS constants<>+320(SB), Y2
+	VBROADCASTSS constants<>+352(SB), Y2
 	VXORPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+64(SB), Y2
+	VBROADCASTSS constants<>+112(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+72(SB), Y2
+	VBROADCASTSS constants<>+120(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+128(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PS  Y3, Y2, Y4
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+96(SB), Y3
+	VBROADCASTSS constants<>+144(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+104(SB), Y3
+	VBROADCASTSS constants<>+152(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+112(SB), Y3
+	VBROADCASTSS constants<>+160(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+120(SB), Y4
+	VBROADCASTSS constants<>+168(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+128(SB), Y4
+	VBROADCASTSS constants<>+176(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+184(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+192(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+152(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
+	VBROADCASTSS constants<>+64(SB), Y2
 	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
+	VBROADCASTSS constants<>+64(SB), Y2
 	VDIVPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
 
@@ -9400,23 +11160,23 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
 	VMOVUPS      96(CX)(AX*1), Y3
-	VBROADCASTSD constants<>+328(SB), Y4
+	VBROADCASTSD constants<>+360(SB), Y4
 	VXORPD       Y4, Y0, Y0
 	VXORPD       Y4, Y1, Y1
 	VXORPD       Y4, Y2, Y2
 	VXORPD       Y4, Y3, Y3
-	VBROADCASTSD constants<>+168(SB), Y4
+	VBROADCASTSD constants<>+208(SB), Y4
 	VMAXPD       Y0, Y4, Y0
 	VMAXPD       Y1, Y4, Y1
 	VMAXPD       Y2, Y4, Y2
 	VMAXPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+176(SB), Y4
+	VBROADCASTSD constants<>+216(SB), Y4
 	VMINPD       Y0, Y4, Y0
 	VMINPD       Y1, Y4, Y1
 	VMINPD       Y2, Y4, Y2
 	VMINPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+184(SB), Y4
-	VBROADCASTSD constants<>+192(SB), Y5
+	VBROADCASTSD constants<>+224(SB), Y4
+	VBROADCASTSD constants<>+232(SB), Y5
 	VMOVAPS      Y0, Y6
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y2, Y8
@@ -9425,17 +11185,17 @@ loop1:
 	VFMADD213PD  Y5, Y4, Y7
 	VFMADD213PD  Y5, Y4, Y8
 	VFMADD213PD  Y5, Y4, Y9
-	VBROADCASTSD constants<>+192(SB), Y4
+	VBROADCASTSD constants<>+232(SB), Y4
 	VSUBPD       Y4, Y6, Y5
 	VSUBPD       Y4, Y7, Y10
 	VSUBPD       Y4, Y8, Y11
 	VSUBPD       Y4, Y9, Y4
-	VBROADCASTSD constants<>+200(SB), Y12
+	VBROADCASTSD constants<>+240(SB), Y12
 	VFMADD231PD  Y12, Y5, Y0
 	VFMADD231PD  Y12, Y10, Y1
 	VFMADD231PD  Y12, Y11, Y2
 	VFMADD231PD  Y12, Y4, Y3
-	VBROADCASTSD constants<>+208(SB), Y12
+	VBROADCASTSD constants<>+248(SB), Y12
 	VFMADD231PD  Y12, Y5, Y0
 	VFMADD231PD  Y12, Y10, Y1
 	VFMADD231PD  Y12, Y11, Y2
@@ -9444,36 +11204,11 @@ loop1:
 	VPSLLQ       $0x34, Y7, Y5
 	VPSLLQ       $0x34, Y8, Y6
 	VPSLLQ       $0x34, Y9, Y7
-	VBROADCASTSD constants<>+216(SB), Y8
+	VBROADCASTSD constants<>+256(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSD constants<>+224(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+232(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+240(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+248(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+256(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
 	VBROADCASTSD constants<>+264(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
@@ -9509,7 +11244,32 @@ loop1:
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+312(SB), Y12
+	VBROADCASTSD constants<>+320(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+328(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+336(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+344(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+96(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+96(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
@@ -9522,12 +11282,12 @@ loop1:
 	VMULPD       Y5, Y1, Y1
 	VMULPD       Y6, Y2, Y2
 	VMULPD       Y7, Y3, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
+	VBROADCASTSD constants<>+96(SB), Y4
 	VADDPD       Y4, Y0, Y0
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y4, Y2, Y2
 	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
+	VBROADCASTSD constants<>+96(SB), Y4
 	VDIVPD       Y0, Y4, Y0
 	VDIVPD       Y1, Y4, Y1
 	VDIVPD       Y2, Y4, Y2
@@ -9546,35 +11306,25 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSD constants<>+328(SB), Y1
+	VBROADCASTSD constants<>+360(SB), Y1
 	VXORPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+168(SB), Y1
+	VBROADCASTSD constants<>+208(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+176(SB), Y1
+	VBROADCASTSD constants<>+216(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+184(SB), Y1
-	VBROADCASTSD constants<>+192(SB), Y2
+	VBROADCASTSD constants<>+224(SB), Y1
+	VBROADCASTSD constants<>+232(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VBROADCASTSD constants<>+192(SB), Y1
+	VBROADCASTSD constants<>+232(SB), Y1
 	VSUBPD       Y1, Y3, Y1
-	VBROADCASTSD constants<>+200(SB), Y2
+	VBROADCASTSD constants<>+240(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+248(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
 	VPSLLQ       $0x34, Y3, Y1
-	VBROADCASTSD constants<>+216(SB), Y2
+	VBROADCASTSD constants<>+256(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+224(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+232(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+240(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+248(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+256(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+264(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+272(SB), Y3
@@ -9589,13 +11339,23 @@ loop3:
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+312(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
+	VBROADCASTSD constants<>+320(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+328(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+336(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+344(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+312(SB), Y1
+	VBROADCASTSD constants<>+96(SB), Y1
 	VADDPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+312(SB), Y1
+	VBROADCASTSD constants<>+96(SB), Y1
 	VDIVPD       Y0, Y1, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
 	ADDQ         $+32, AX
@@ -9611,35 +11371,25 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*8), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSD constants<>+328(SB), Y2
+	VBROADCASTSD constants<>+360(SB), Y2
 	VXORPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+168(SB), Y2
+	VBROADCASTSD constants<>+208(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+176(SB), Y2
+	VBROADCASTSD constants<>+216(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+184(SB), Y2
-	VBROADCASTSD constants<>+192(SB), Y3
+	VBROADCASTSD constants<>+224(SB), Y2
+	VBROADCASTSD constants<>+232(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PD  Y3, Y2, Y4
-	VBROADCASTSD constants<>+192(SB), Y2
+	VBROADCASTSD constants<>+232(SB), Y2
 	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD constants<>+200(SB), Y3
+	VBROADCASTSD constants<>+240(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+208(SB), Y3
+	VBROADCASTSD constants<>+248(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	VPSLLQ       $0x34, Y4, Y2
-	VBROADCASTSD constants<>+216(SB), Y3
+	VBROADCASTSD constants<>+256(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+224(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+232(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+240(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+248(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+256(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+264(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+272(SB), Y4
@@ -9654,13 +11404,23 @@ test4:
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+312(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
+	VBROADCASTSD constants<>+320(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+328(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+336(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+344(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+96(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+96(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+312(SB), Y2
+	VBROADCASTSD constants<>+96(SB), Y2
 	VADDPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+312(SB), Y2
+	VBROADCASTSD constants<>+96(SB), Y2
 	VDIVPD       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
 
@@ -9684,23 +11444,23 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
 	VMOVUPS      192(CX)(AX*1), Z3
-	VBROADCASTSS constants<>+320(SB), Z4
+	VBROADCASTSS constants<>+352(SB), Z4
 	VXORPS       Z4, Z0, Z0
 	VXORPS       Z4, Z1, Z1
 	VXORPS       Z4, Z2, Z2
 	VXORPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+64(SB), Z4
+	VBROADCASTSS constants<>+112(SB), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+72(SB), Z4
+	VBROADCASTSS constants<>+120(SB), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+80(SB), Z4
-	VBROADCASTSS constants<>+88(SB), Z5
+	VBROADCASTSS constants<>+128(SB), Z4
+	VBROADCASTSS constants<>+136(SB), Z5
 	VMOVAPS      Z0, Z6
 	VMOVAPS      Z1, Z7
 	VMOVAPS      Z2, Z8
@@ -9709,17 +11469,17 @@ loop1:
 	VFMADD213PS  Z5, Z4, Z7
 	VFMADD213PS  Z5, Z4, Z8
 	VFMADD213PS  Z5, Z4, Z9
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSS constants<>+136(SB), Z4
 	VSUBPS       Z4, Z6, Z5
 	VSUBPS       Z4, Z7, Z10
 	VSUBPS       Z4, Z8, Z11
 	VSUBPS       Z4, Z9, Z4
-	VBROADCASTSS constants<>+96(SB), Z12
+	VBROADCASTSS constants<>+144(SB), Z12
 	VFMADD231PS  Z12, Z5, Z0
 	VFMADD231PS  Z12, Z10, Z1
 	VFMADD231PS  Z12, Z11, Z2
 	VFMADD231PS  Z12, Z4, Z3
-	VBROADCASTSS constants<>+104(SB), Z12
+	VBROADCASTSS constants<>+152(SB), Z12
 	VFMADD231PS  Z12, Z5, Z0
 	VFMADD231PS  Z12, Z10, Z1
 	VFMADD231PS  Z12, Z11, Z2
@@ -9728,42 +11488,42 @@ loop1:
 	VPSLLD       $0x17, Z7, Z5
 	VPSLLD       $0x17, Z8, Z6
 	VPSLLD       $0x17, Z9, Z7
-	VBROADCASTSS constants<>+112(SB), Z8
+	VBROADCASTSS constants<>+160(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSS constants<>+120(SB), Z12
+	VBROADCASTSS constants<>+168(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+128(SB), Z12
+	VBROADCASTSS constants<>+176(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+136(SB), Z12
+	VBROADCASTSS constants<>+184(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+144(SB), Z12
+	VBROADCASTSS constants<>+192(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+152(SB), Z12
+	VBROADCASTSS constants<>+200(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+160(SB), Z12
+	VBROADCASTSS constants<>+64(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+160(SB), Z12
+	VBROADCASTSS constants<>+64(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
@@ -9776,12 +11536,12 @@ loop1:
 	VMULPS       Z5, Z1, Z1
 	VMULPS       Z6, Z2, Z2
 	VMULPS       Z7, Z3, Z3
-	VBROADCASTSS constants<>+160(SB), Z4
+	VBROADCASTSS constants<>+64(SB), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+160(SB), Z4
+	VBROADCASTSS constants<>+64(SB), Z4
 	VDIVPS       Z0, Z4, Z0
 	VDIVPS       Z1, Z4, Z1
 	VDIVPS       Z2, Z4, Z2
@@ -9800,44 +11560,44 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSS constants<>+320(SB), Z1
+	VBROADCASTSS constants<>+352(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+112(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+80(SB), Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+144(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+104(SB), Z2
+	VBROADCASTSS constants<>+152(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+112(SB), Z2
+	VBROADCASTSS constants<>+160(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+192(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+152(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+160(SB), Z1
+	VBROADCASTSS constants<>+64(SB), Z1
 	VADDPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+160(SB), Z1
+	VBROADCASTSS constants<>+64(SB), Z1
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
 	ADDQ         $+64, AX
@@ -9852,44 +11612,44 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSS constants<>+320(SB), Z1
+	VBROADCASTSS constants<>+352(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+112(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+80(SB), Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+144(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+104(SB), Z2
+	VBROADCASTSS constants<>+152(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+112(SB), Z2
+	VBROADCASTSS constants<>+160(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+192(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+152(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+160(SB), Z1
+	VBROADCASTSS constants<>+64(SB), Z1
 	VADDPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+160(SB), Z1
+	VBROADCASTSS constants<>+64(SB), Z1
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (BX)(AX*1)
 
@@ -9913,23 +11673,23 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
 	VMOVUPS      192(CX)(AX*1), Z3
-	VBROADCASTSD constants<>+328(SB), Z4
+	VBROADCASTSD constants<>+360(SB), Z4
 	VXORPD       Z4, Z0, Z0
 	VXORPD       Z4, Z1, Z1
 	VXORPD       Z4, Z2, Z2
 	VXORPD       Z4, Z3, Z3
-	VBROADCASTSD constants<>+168(SB), Z4
+	VBROADCASTSD constants<>+208(SB), Z4
 	VMAXPD       Z0, Z4, Z0
 	VMAXPD       Z1, Z4, Z1
 	VMAXPD       Z2, Z4, Z2
 	VMAXPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+176(SB), Z4
+	VBROADCASTSD constants<>+216(SB), Z4
 	VMINPD       Z0, Z4, Z0
 	VMINPD       Z1, Z4, Z1
 	VMINPD       Z2, Z4, Z2
 	VMINPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+184(SB), Z4
-	VBROADCASTSD constants<>+192(SB), Z5
+	VBROADCASTSD constants<>+224(SB), Z4
+	VBROADCASTSD constants<>+232(SB), Z5
 	VMOVAPS      Z0, Z6
 	VMOVAPS      Z1, Z7
 	VMOVAPS      Z2, Z8
@@ -9938,17 +11698,17 @@ loop1:
 	VFMADD213PD  Z5, Z4, Z7
 	VFMADD213PD  Z5, Z4, Z8
 	VFMADD213PD  Z5, Z4, Z9
-	VBROADCASTSD constants<>+192(SB), Z4
+	VBROADCASTSD constants<>+232(SB), Z4
 	VSUBPD       Z4, Z6, Z5
 	VSUBPD       Z4, Z7, Z10
 	VSUBPD       Z4, Z8, Z11
 	VSUBPD       Z4, Z9, Z4
-	VBROADCASTSD constants<>+200(SB), Z12
+	VBROADCASTSD constants<>+240(SB), Z12
 	VFMADD231PD  Z12, Z5, Z0
 	VFMADD231PD  Z12, Z10, Z1
 	VFMADD231PD  Z12, Z11, Z2
 	VFMADD231PD  Z12, Z4, Z3
-	VBROADCASTSD constants<>+208(SB), Z12
+	VBROADCASTSD constants<>+248(SB), Z12
 	VFMADD231PD  Z12, Z5, Z0
 	VFMADD231PD  Z12, Z10, Z1
 	VFMADD231PD  Z12, Z11, Z2
@@ -9957,36 +11717,11 @@ loop1:
 	VPSLLQ       $0x34, Z7, Z5
 	VPSLLQ       $0x34, Z8, Z6
 	VPSLLQ       $0x34, Z9, Z7
-	VBROADCASTSD constants<>+216(SB), Z8
+	VBROADCASTSD constants<>+256(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSD constants<>+224(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+232(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+240(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+248(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+256(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
 	VBROADCASTSD constants<>+264(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
@@ -10022,7 +11757,32 @@ loop1:
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+312(SB), Z12
+	VBROADCASTSD constants<>+320(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+328(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+336(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+344(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+96(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+96(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
@@ -10035,12 +11795,12 @@ loop1:
 	VMULPD       Z5, Z1, Z1
 	VMULPD       Z6, Z2, Z2
 	VMULPD       Z7, Z3, Z3
-	VBROADCASTSD constants<>+312(SB), Z4
+	VBROADCASTSD constants<>+96(SB), Z4
 	VADDPD       Z4, Z0, Z0
 	VADDPD       Z4, Z1, Z1
 	VADDPD       Z4, Z2, Z2
 	VADDPD       Z4, Z3, Z3
-	VBROADCASTSD constants<>+312(SB), Z4
+	VBROADCASTSD constants<>+96(SB), Z4
 	VDIVPD       Z0, Z4, Z0
 	VDIVPD       Z1, Z4, Z1
 	VDIVPD       Z2, Z4, Z2
@@ -10059,35 +11819,25 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSD constants<>+328(SB), Z1
+	VBROADCASTSD constants<>+360(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+168(SB), Z1
+	VBROADCASTSD constants<>+208(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+176(SB), Z1
+	VBROADCASTSD constants<>+216(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+184(SB), Z1
-	VBROADCASTSD constants<>+192(SB), Z2
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+192(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+200(SB), Z2
+	VBROADCASTSD constants<>+240(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+248(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+216(SB), Z2
+	VBROADCASTSD constants<>+256(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+232(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+240(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+248(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+256(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+264(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+272(SB), Z3
@@ -10102,13 +11852,23 @@ loop3:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+312(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+312(SB), Z1
+	VBROADCASTSD constants<>+96(SB), Z1
 	VADDPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+312(SB), Z1
+	VBROADCASTSD constants<>+96(SB), Z1
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
 	ADDQ         $+64, AX
@@ -10123,35 +11883,25 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPD.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSD constants<>+328(SB), Z1
+	VBROADCASTSD constants<>+360(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+168(SB), Z1
+	VBROADCASTSD constants<>+208(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+176(SB), Z1
+	VBROADCASTSD constants<>+216(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+184(SB), Z1
-	VBROADCASTSD constants<>+192(SB), Z2
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+192(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+200(SB), Z2
+	VBROADCASTSD constants<>+240(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+248(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+216(SB), Z2
+	VBROADCASTSD constants<>+256(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+232(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+240(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+248(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+256(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+264(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+272(SB), Z3
@@ -10166,13 +11916,23 @@ test4:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+312(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+312(SB), Z1
+	VBROADCASTSD constants<>+96(SB), Z1
 	VADDPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+312(SB), Z1
+	VBROADCASTSD constants<>+96(SB), Z1
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (BX)(AX*1)
 
@@ -10196,23 +11956,23 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
 	VMOVUPS      96(CX)(AX*1), Y3
-	VBROADCASTSS constants<>+320(SB), Y4
+	VBROADCASTSS constants<>+352(SB), Y4
 	VXORPS       Y4, Y0, Y0
 	VXORPS       Y4, Y1, Y1
 	VXORPS       Y4, Y2, Y2
 	VXORPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+112(SB), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+72(SB), Y4
+	VBROADCASTSS constants<>+120(SB), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VBROADCASTSS constants<>+88(SB), Y5
+	VBROADCASTSS constants<>+128(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y5
 	VMOVAPS      Y0, Y6
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y2, Y8
@@ -10221,17 +11981,17 @@ loop1:
 	VFMADD213PS  Y5, Y4, Y7
 	VFMADD213PS  Y5, Y4, Y8
 	VFMADD213PS  Y5, Y4, Y9
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y4
 	VSUBPS       Y4, Y6, Y5
 	VSUBPS       Y4, Y7, Y10
 	VSUBPS       Y4, Y8, Y11
 	VSUBPS       Y4, Y9, Y4
-	VBROADCASTSS constants<>+96(SB), Y12
+	VBROADCASTSS constants<>+144(SB), Y12
 	VFMADD231PS  Y12, Y5, Y0
 	VFMADD231PS  Y12, Y10, Y1
 	VFMADD231PS  Y12, Y11, Y2
 	VFMADD231PS  Y12, Y4, Y3
-	VBROADCASTSS constants<>+104(SB), Y12
+	VBROADCASTSS constants<>+152(SB), Y12
 	VFMADD231PS  Y12, Y5, Y0
 	VFMADD231PS  Y12, Y10, Y1
 	VFMADD231PS  Y12, Y11, Y2
@@ -10240,42 +12000,42 @@ loop1:
 	VPSLLD       $0x17, Y7, Y5
 	VPSLLD       $0x17, Y8, Y6
 	VPSLLD       $0x17, Y9, Y7
-	VBROADCASTSS constants<>+112(SB), Y8
+	VBROADCASTSS constants<>+160(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSS constants<>+120(SB), Y12
+	VBROADCASTSS constants<>+168(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+128(SB), Y12
+	VBROADCASTSS constants<>+176(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+136(SB), Y12
+	VBROADCASTSS constants<>+184(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+144(SB), Y12
+	VBROADCASTSS constants<>+192(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+152(SB), Y12
+	VBROADCASTSS constants<>+200(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+160(SB), Y12
+	VBROADCASTSS constants<>+64(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+160(SB), Y12
+	VBROADCASTSS constants<>+64(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
@@ -10288,7 +12048,7 @@ loop1:
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y2, Y2
 	VMULPS       Y7, Y3, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
@@ -10297,7 +12057,7 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y5
 	VMOVUPS      64(CX)(AX*1), Y6
 	VMOVUPS      96(CX)(AX*1), Y7
-	VBROADCASTSS constants<>+336(SB), Y8
+	VBROADCASTSS constants<>+368(SB), Y8
 	VMAXPS       Y4, Y8, Y4
 	VMAXPS       Y5, Y8, Y5
 	VMAXPS       Y6, Y8, Y6
@@ -10320,45 +12080,45 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSS constants<>+320(SB), Y1
+	VBROADCASTSS constants<>+352(SB), Y1
 	VXORPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+64(SB), Y1
+	VBROADCASTSS constants<>+112(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+72(SB), Y1
+	VBROADCASTSS constants<>+120(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+80(SB), Y1
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+128(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y1
 	VSUBPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+144(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+104(SB), Y2
+	VBROADCASTSS constants<>+152(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+112(SB), Y2
+	VBROADCASTSS constants<>+160(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+120(SB), Y3
+	VBROADCASTSS constants<>+168(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+128(SB), Y3
+	VBROADCASTSS constants<>+176(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+184(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+160(SB), Y1
+	VBROADCASTSS constants<>+64(SB), Y1
 	VADDPS       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSS constants<>+336(SB), Y2
+	VBROADCASTSS constants<>+368(SB), Y2
 	VMAXPS       Y1, Y2, Y1
 	VDIVPS       Y0, Y1, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -10375,45 +12135,45 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*4), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSS constants<>+320(SB), Y2
+	VBROADCASTSS constants<>+352(SB), Y2
 	VXORPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+64(SB), Y2
+	VBROADCASTSS constants<>+112(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+72(SB), Y2
+	VBROADCASTSS constants<>+120(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+128(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PS  Y3, Y2, Y4
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+96(SB), Y3
+	VBROADCASTSS constants<>+144(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+104(SB), Y3
+	VBROADCASTSS constants<>+152(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+112(SB), Y3
+	VBROADCASTSS constants<>+160(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+120(SB), Y4
+	VBROADCASTSS constants<>+168(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+128(SB), Y4
+	VBROADCASTSS constants<>+176(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+184(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+192(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+152(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
+	VBROADCASTSS constants<>+64(SB), Y2
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSS constants<>+336(SB), Y3
+	VBROADCASTSS constants<>+368(SB), Y3
 	VMAXPS       Y2, Y3, Y2
 	VDIVPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -10438,23 +12198,23 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
 	VMOVUPS      96(CX)(AX*1), Y3
-	VBROADCASTSD constants<>+328(SB), Y4
+	VBROADCASTSD constants<>+360(SB), Y4
 	VXORPD       Y4, Y0, Y0
 	VXORPD       Y4, Y1, Y1
 	VXORPD       Y4, Y2, Y2
 	VXORPD       Y4, Y3, Y3
-	VBROADCASTSD constants<>+168(SB), Y4
+	VBROADCASTSD constants<>+208(SB), Y4
 	VMAXPD       Y0, Y4, Y0
 	VMAXPD       Y1, Y4, Y1
 	VMAXPD       Y2, Y4, Y2
 	VMAXPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+176(SB), Y4
+	VBROADCASTSD constants<>+216(SB), Y4
 	VMINPD       Y0, Y4, Y0
 	VMINPD       Y1, Y4, Y1
 	VMINPD       Y2, Y4, Y2
 	VMINPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+184(SB), Y4
-	VBROADCASTSD constants<>+192(SB), Y5
+	VBROADCASTSD constants<>+224(SB), Y4
+	VBROADCASTSD constants<>+232(SB), Y5
 	VMOVAPS      Y0, Y6
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y2, Y8
@@ -10463,17 +12223,17 @@ loop1:
 	VFMADD213PD  Y5, Y4, Y7
 	VFMADD213PD  Y5, Y4, Y8
 	VFMADD213PD  Y5, Y4, Y9
-	VBROADCASTSD constants<>+192(SB), Y4
+	VBROADCASTSD constants<>+232(SB), Y4
 	VSUBPD       Y4, Y6, Y5
 	VSUBPD       Y4, Y7, Y10
 	VSUBPD       Y4, Y8, Y11
 	VSUBPD       Y4, Y9, Y4
-	VBROADCASTSD constants<>+200(SB), Y12
+	VBROADCASTSD constants<>+240(SB), Y12
 	VFMADD231PD  Y12, Y5, Y0
 	VFMADD231PD  Y12, Y10, Y1
 	VFMADD231PD  Y12, Y11, Y2
 	VFMADD231PD  Y12, Y4, Y3
-	VBROADCASTSD constants<>+208(SB), Y12
+	VBROADCASTSD constants<>+248(SB), Y12
 	VFMADD231PD  Y12, Y5, Y0
 	VFMADD231PD  Y12, Y10, Y1
 	VFMADD231PD  Y12, Y11, Y2
@@ -10482,36 +12242,11 @@ loop1:
 	VPSLLQ       $0x34, Y7, Y5
 	VPSLLQ       $0x34, Y8, Y6
 	VPSLLQ       $0x34, Y9, Y7
-	VBROADCASTSD constants<>+216(SB), Y8
+	VBROADCASTSD constants<>+256(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSD constants<>+224(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+232(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+240(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+248(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+256(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
 	VBROADCASTSD constants<>+264(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
@@ -10547,7 +12282,32 @@ loop1:
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+312(SB), Y12
+	VBROADCASTSD constants<>+320(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+328(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+336(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+344(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+96(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+96(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
@@ -10560,7 +12320,7 @@ loop1:
 	VMULPD       Y5, Y1, Y1
 	VMULPD       Y6, Y2, Y2
 	VMULPD       Y7, Y3, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
+	VBROADCASTSD constants<>+96(SB), Y4
 	VADDPD       Y4, Y0, Y0
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y4, Y2, Y2
@@ -10569,7 +12329,7 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y5
 	VMOVUPS      64(CX)(AX*1), Y6
 	VMOVUPS      96(CX)(AX*1), Y7
-	VBROADCASTSD constants<>+344(SB), Y8
+	VBROADCASTSD constants<>+376(SB), Y8
 	VMAXPD       Y4, Y8, Y4
 	VMAXPD       Y5, Y8, Y5
 	VMAXPD       Y6, Y8, Y6
@@ -10592,35 +12352,25 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSD constants<>+328(SB), Y1
+	VBROADCASTSD constants<>+360(SB), Y1
 	VXORPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+168(SB), Y1
+	VBROADCASTSD constants<>+208(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+176(SB), Y1
+	VBROADCASTSD constants<>+216(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+184(SB), Y1
-	VBROADCASTSD constants<>+192(SB), Y2
+	VBROADCASTSD constants<>+224(SB), Y1
+	VBROADCASTSD constants<>+232(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VBROADCASTSD constants<>+192(SB), Y1
+	VBROADCASTSD constants<>+232(SB), Y1
 	VSUBPD       Y1, Y3, Y1
-	VBROADCASTSD constants<>+200(SB), Y2
+	VBROADCASTSD constants<>+240(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+248(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
 	VPSLLQ       $0x34, Y3, Y1
-	VBROADCASTSD constants<>+216(SB), Y2
+	VBROADCASTSD constants<>+256(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+224(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+232(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+240(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+248(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+256(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+264(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+272(SB), Y3
@@ -10635,14 +12385,24 @@ loop3:
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+312(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
+	VBROADCASTSD constants<>+320(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+328(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+336(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+344(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+312(SB), Y1
+	VBROADCASTSD constants<>+96(SB), Y1
 	VADDPD       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSD constants<>+344(SB), Y2
+	VBROADCASTSD constants<>+376(SB), Y2
 	VMAXPD       Y1, Y2, Y1
 	VDIVPD       Y0, Y1, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -10659,35 +12419,25 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*8), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSD constants<>+328(SB), Y2
+	VBROADCASTSD constants<>+360(SB), Y2
 	VXORPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+168(SB), Y2
+	VBROADCASTSD constants<>+208(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+176(SB), Y2
+	VBROADCASTSD constants<>+216(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+184(SB), Y2
-	VBROADCASTSD constants<>+192(SB), Y3
+	VBROADCASTSD constants<>+224(SB), Y2
+	VBROADCASTSD constants<>+232(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PD  Y3, Y2, Y4
-	VBROADCASTSD constants<>+192(SB), Y2
+	VBROADCASTSD constants<>+232(SB), Y2
 	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD constants<>+200(SB), Y3
+	VBROADCASTSD constants<>+240(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+208(SB), Y3
+	VBROADCASTSD constants<>+248(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	VPSLLQ       $0x34, Y4, Y2
-	VBROADCASTSD constants<>+216(SB), Y3
+	VBROADCASTSD constants<>+256(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+224(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+232(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+240(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+248(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+256(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+264(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+272(SB), Y4
@@ -10702,14 +12452,24 @@ test4:
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+312(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
+	VBROADCASTSD constants<>+320(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+328(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+336(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+344(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+96(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+96(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+312(SB), Y2
+	VBROADCASTSD constants<>+96(SB), Y2
 	VADDPD       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSD constants<>+344(SB), Y3
+	VBROADCASTSD constants<>+376(SB), Y3
 	VMAXPD       Y2, Y3, Y2
 	VDIVPD       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -10734,23 +12494,23 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
 	VMOVUPS      192(CX)(AX*1), Z3
-	VBROADCASTSS constants<>+320(SB), Z4
+	VBROADCASTSS constants<>+352(SB), Z4
 	VXORPS       Z4, Z0, Z0
 	VXORPS       Z4, Z1, Z1
 	VXORPS       Z4, Z2, Z2
 	VXORPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+64(SB), Z4
+	VBROADCASTSS constants<>+112(SB), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+72(SB), Z4
+	VBROADCASTSS constants<>+120(SB), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+80(SB), Z4
-	VBROADCASTSS constants<>+88(SB), Z5
+	VBROADCASTSS constants<>+128(SB), Z4
+	VBROADCASTSS constants<>+136(SB), Z5
 	VMOVAPS      Z0, Z6
 	VMOVAPS      Z1, Z7
 	VMOVAPS      Z2, Z8
@@ -10759,17 +12519,17 @@ loop1:
 	VFMADD213PS  Z5, Z4, Z7
 	VFMADD213PS  Z5, Z4, Z8
 	VFMADD213PS  Z5, Z4, Z9
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSS constants<>+136(SB), Z4
 	VSUBPS       Z4, Z6, Z5
 	VSUBPS       Z4, Z7, Z10
 	VSUBPS       Z4, Z8, Z11
 	VSUBPS       Z4, Z9, Z4
-	VBROADCASTSS constants<>+96(SB), Z12
+	VBROADCASTSS constants<>+144(SB), Z12
 	VFMADD231PS  Z12, Z5, Z0
 	VFMADD231PS  Z12, Z10, Z1
 	VFMADD231PS  Z12, Z11, Z2
 	VFMADD231PS  Z12, Z4, Z3
-	VBROADCASTSS constants<>+104(SB), Z12
+	VBROADCASTSS constants<>+152(SB), Z12
 	VFMADD231PS  Z12, Z5, Z0
 	VFMADD231PS  Z12, Z10, Z1
 	VFMADD231PS  Z12, Z11, Z2
@@ -10778,42 +12538,42 @@ loop1:
 	VPSLLD       $0x17, Z7, Z5
 	VPSLLD       $0x17, Z8, Z6
 	VPSLLD       $0x17, Z9, Z7
-	VBROADCASTSS constants<>+112(SB), Z8
+	VBROADCASTSS constants<>+160(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSS constants<>+120(SB), Z12
+	VBROADCASTSS constants<>+168(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+128(SB), Z12
+	VBROADCASTSS constants<>+176(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+136(SB), Z12
+	VBROADCASTSS constants<>+184(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+144(SB), Z12
+	VBROADCASTSS constants<>+192(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+152(SB), Z12
+	VBROADCASTSS constants<>+200(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+160(SB), Z12
+	VBROADCASTSS constants<>+64(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+160(SB), Z12
+	VBROADCASTSS constants<>+64(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
@@ -10826,7 +12586,7 @@ loop1:
 	VMULPS       Z5, Z1, Z1
 	VMULPS       Z6, Z2, Z2
 	VMULPS       Z7, Z3, Z3
-	VBROADCASTSS constants<>+160(SB), Z4
+	VBROADCASTSS constants<>+64(SB), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z4, Z2, Z2
@@ -10835,7 +12595,7 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z5
 	VMOVUPS      128(CX)(AX*1), Z6
 	VMOVUPS      192(CX)(AX*1), Z7
-	VBROADCASTSS constants<>+336(SB), Z8
+	VBROADCASTSS constants<>+368(SB), Z8
 	VMAXPS       Z4, Z8, Z4
 	VMAXPS       Z5, Z8, Z5
 	VMAXPS       Z6, Z8, Z6
@@ -10858,45 +12618,45 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSS constants<>+320(SB), Z1
+	VBROADCASTSS constants<>+352(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+112(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+80(SB), Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+144(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+104(SB), Z2
+	VBROADCASTSS constants<>+152(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+112(SB), Z2
+	VBROADCASTSS constants<>+160(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+192(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+152(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+160(SB), Z1
+	VBROADCASTSS constants<>+64(SB), Z1
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSS constants<>+336(SB), Z2
+	VBROADCASTSS constants<>+368(SB), Z2
 	VMAXPS       Z1, Z2, Z1
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -10912,45 +12672,45 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSS constants<>+320(SB), Z1
+	VBROADCASTSS constants<>+352(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+112(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+80(SB), Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+144(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+104(SB), Z2
+	VBROADCASTSS constants<>+152(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+112(SB), Z2
+	VBROADCASTSS constants<>+160(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+192(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+152(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+160(SB), Z1
+	VBROADCASTSS constants<>+64(SB), Z1
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSS constants<>+336(SB), Z2
+	VBROADCASTSS constants<>+368(SB), Z2
 	VMAXPS       Z1, Z2, Z1
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (BX)(AX*1)
@@ -10975,23 +12735,23 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
 	VMOVUPS      192(CX)(AX*1), Z3
-	VBROADCASTSD constants<>+328(SB), Z4
+	VBROADCASTSD constants<>+360(SB), Z4
 	VXORPD       Z4, Z0, Z0
 	VXORPD       Z4, Z1, Z1
 	VXORPD       Z4, Z2, Z2
 	VXORPD       Z4, Z3, Z3
-	VBROADCASTSD constants<>+168(SB), Z4
+	VBROADCASTSD constants<>+208(SB), Z4
 	VMAXPD       Z0, Z4, Z0
 	VMAXPD       Z1, Z4, Z1
 	VMAXPD       Z2, Z4, Z2
 	VMAXPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+176(SB), Z4
+	VBROADCASTSD constants<>+216(SB), Z4
 	VMINPD       Z0, Z4, Z0
 	VMINPD       Z1, Z4, Z1
 	VMINPD       Z2, Z4, Z2
 	VMINPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+184(SB), Z4
-	VBROADCASTSD constants<>+192(SB), Z5
+	VBROADCASTSD constants<>+224(SB), Z4
+	VBROADCASTSD constants<>+232(SB), Z5
 	VMOVAPS      Z0, Z6
 	VMOVAPS      Z1, Z7
 	VMOVAPS      Z2, Z8
@@ -11000,17 +12760,17 @@ loop1:
 	VFMADD213PD  Z5, Z4, Z7
 	VFMADD213PD  Z5, Z4, Z8
 	VFMADD213PD  Z5, Z4, Z9
-	VBROADCASTSD constants<>+192(SB), Z4
+	VBROADCASTSD constants<>+232(SB), Z4
 	VSUBPD       Z4, Z6, Z5
 	VSUBPD       Z4, Z7, Z10
 	VSUBPD       Z4, Z8, Z11
 	VSUBPD       Z4, Z9, Z4
-	VBROADCASTSD constants<>+200(SB), Z12
+	VBROADCASTSD constants<>+240(SB), Z12
 	VFMADD231PD  Z12, Z5, Z0
 	VFMADD231PD  Z12, Z10, Z1
 	VFMADD231PD  Z12, Z11, Z2
 	VFMADD231PD  Z12, Z4, Z3
-	VBROADCASTSD constants<>+208(SB), Z12
+	VBROADCASTSD constants<>+248(SB), Z12
 	VFMADD231PD  Z12, Z5, Z0
 	VFMADD231PD  Z12, Z10, Z1
 	VFMADD231PD  Z12, Z11, Z2
@@ -11019,36 +12779,11 @@ loop1:
 	VPSLLQ       $0x34, Z7, Z5
 	VPSLLQ       $0x34, Z8, Z6
 	VPSLLQ       $0x34, Z9, Z7
-	VBROADCASTSD constants<>+216(SB), Z8
+	VBROADCASTSD constants<>+256(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSD constants<>+224(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+232(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+240(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+248(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+256(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
 	VBROADCASTSD constants<>+264(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
@@ -11084,7 +12819,32 @@ loop1:
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+312(SB), Z12
+	VBROADCASTSD constants<>+320(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+328(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+336(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+344(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+96(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+96(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
@@ -11097,7 +12857,7 @@ loop1:
 	VMULPD       Z5, Z1, Z1
 	VMULPD       Z6, Z2, Z2
 	VMULPD       Z7, Z3, Z3
-	VBROADCASTSD constants<>+312(SB), Z4
+	VBROADCASTSD constants<>+96(SB), Z4
 	VADDPD       Z4, Z0, Z0
 	VADDPD       Z4, Z1, Z1
 	VADDPD       Z4, Z2, Z2
@@ -11106,7 +12866,7 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z5
 	VMOVUPS      128(CX)(AX*1), Z6
 	VMOVUPS      192(CX)(AX*1), Z7
-	VBROADCASTSD constants<>+344(SB), Z8
+	VBROADCASTSD constants<>+376(SB), Z8
 	VMAXPD       Z4, Z8, Z4
 	VMAXPD       Z5, Z8, Z5
 	VMAXPD       Z6, Z8, Z6
@@ -11129,35 +12889,25 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSD constants<>+328(SB), Z1
+	VBROADCASTSD constants<>+360(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+168(SB), Z1
+	VBROADCASTSD constants<>+208(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+176(SB), Z1
+	VBROADCASTSD constants<>+216(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+184(SB), Z1
-	VBROADCASTSD constants<>+192(SB), Z2
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+192(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+200(SB), Z2
+	VBROADCASTSD constants<>+240(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+248(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+216(SB), Z2
+	VBROADCASTSD constants<>+256(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+232(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+240(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+248(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+256(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+264(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+272(SB), Z3
@@ -11172,14 +12922,24 @@ loop3:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+312(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+312(SB), Z1
+	VBROADCASTSD constants<>+96(SB), Z1
 	VADDPD       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSD constants<>+344(SB), Z2
+	VBROADCASTSD constants<>+376(SB), Z2
 	VMAXPD       Z1, Z2, Z1
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -11195,35 +12955,25 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPD.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSD constants<>+328(SB), Z1
+	VBROADCASTSD constants<>+360(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+168(SB), Z1
+	VBROADCASTSD constants<>+208(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+176(SB), Z1
+	VBROADCASTSD constants<>+216(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+184(SB), Z1
-	VBROADCASTSD constants<>+192(SB), Z2
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+192(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+200(SB), Z2
+	VBROADCASTSD constants<>+240(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+248(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+216(SB), Z2
+	VBROADCASTSD constants<>+256(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+232(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+240(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+248(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+256(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+264(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+272(SB), Z3
@@ -11238,14 +12988,24 @@ test4:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+312(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+312(SB), Z1
+	VBROADCASTSD constants<>+96(SB), Z1
 	VADDPD       Z1, Z0, Z0
 	VMOVUPD.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSD constants<>+344(SB), Z2
+	VBROADCASTSD constants<>+376(SB), Z2
 	VMAXPD       Z1, Z2, Z1
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (BX)(AX*1)
@@ -11269,69 +13029,69 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y0
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
-	VBROADCASTSS constants<>+352(SB), Y3
+	VBROADCASTSS constants<>+384(SB), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
 	VADDPS       Y0, Y0, Y0
 	VADDPS       Y1, Y1, Y1
 	VADDPS       Y2, Y2, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+112(SB), Y3
 	VMAXPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+72(SB), Y3
+	VBROADCASTSS constants<>+120(SB), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+128(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PS  Y4, Y3, Y5
 	VFMADD213PS  Y4, Y3, Y6
 	VFMADD213PS  Y4, Y3, Y7
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y3
 	VSUBPS       Y3, Y5, Y4
 	VSUBPS       Y3, Y6, Y8
 	VSUBPS       Y3, Y7, Y3
-	VBROADCASTSS constants<>+96(SB), Y9
+	VBROADCASTSS constants<>+144(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
-	VBROADCASTSS constants<>+104(SB), Y9
+	VBROADCASTSS constants<>+152(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
 	VPSLLD       $0x17, Y5, Y3
 	VPSLLD       $0x17, Y6, Y4
 	VPSLLD       $0x17, Y7, Y5
-	VBROADCASTSS constants<>+112(SB), Y6
+	VBROADCASTSS constants<>+160(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS constants<>+120(SB), Y9
+	VBROADCASTSS constants<>+168(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+128(SB), Y9
+	VBROADCASTSS constants<>+176(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+136(SB), Y9
+	VBROADCASTSS constants<>+184(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+144(SB), Y9
+	VBROADCASTSS constants<>+192(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+152(SB), Y9
+	VBROADCASTSS constants<>+200(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+160(SB), Y9
+	VBROADCASTSS constants<>+64(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
@@ -11341,14 +13101,14 @@ loop1:
 	VADDPS       Y3, Y3, Y3
 	VADDPS       Y4, Y4, Y4
 	VADDPS       Y5, Y5, Y5
-	VBROADCASTSS constants<>+160(SB), Y6
+	VBROADCASTSS constants<>+64(SB), Y6
 	VSUBPS       Y6, Y3, Y7
 	VSUBPS       Y6, Y4, Y8
 	VSUBPS       Y6, Y5, Y6
 	VFMADD213PS  Y7, Y3, Y0
 	VFMADD213PS  Y8, Y4, Y1
 	VFMADD213PS  Y6, Y5, Y2
-	VBROADCASTSS constants<>+360(SB), Y3
+	VBROADCASTSS constants<>+392(SB), Y3
 	VADDPS       Y3, Y0, Y4
 	VADDPS       Y3, Y1, Y5
 	VADDPS       Y3, Y2, Y3
@@ -11368,44 +13128,44 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSS constants<>+352(SB), Y1
+	VBROADCASTSS constants<>+384(SB), Y1
 	VMINPS       Y0, Y1, Y0
 	VADDPS       Y0, Y0, Y0
-	VBROADCASTSS constants<>+64(SB), Y1
+	VBROADCASTSS constants<>+112(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+72(SB), Y1
+	VBROADCASTSS constants<>+120(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+80(SB), Y1
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+128(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y1
 	VSUBPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+144(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+104(SB), Y2
+	VBROADCASTSS constants<>+152(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+112(SB), Y2
+	VBROADCASTSS constants<>+160(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+120(SB), Y3
+	VBROADCASTSS constants<>+168(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+128(SB), Y3
+	VBROADCASTSS constants<>+176(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+184(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VMULPS       Y0, Y2, Y0
 	VADDPS       Y1, Y1, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
+	VBROADCASTSS constants<>+64(SB), Y2
 	VSUBPS       Y2, Y1, Y2
 	VFMADD213PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+360(SB), Y1
+	VBROADCASTSS constants<>+392(SB), Y1
 	VADDPS       Y1, Y0, Y1
 	VDIVPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -11422,44 +13182,44 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*4), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSS constants<>+352(SB), Y2
+	VBROADCASTSS constants<>+384(SB), Y2
 	VMINPS       Y1, Y2, Y1
 	VADDPS       Y1, Y1, Y1
-	VBROADCASTSS constants<>+64(SB), Y2
+	VBROADCASTSS constants<>+112(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+72(SB), Y2
+	VBROADCASTSS constants<>+120(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+128(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PS  Y3, Y2, Y4
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+96(SB), Y3
+	VBROADCASTSS constants<>+144(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+104(SB), Y3
+	VBROADCASTSS constants<>+152(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+112(SB), Y3
+	VBROADCASTSS constants<>+160(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+120(SB), Y4
+	VBROADCASTSS constants<>+168(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+128(SB), Y4
+	VBROADCASTSS constants<>+176(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+184(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+192(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+152(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VMULPS       Y1, Y3, Y1
 	VADDPS       Y2, Y2, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
 	VSUBPS       Y3, Y2, Y3
 	VFMADD213PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+360(SB), Y2
+	VBROADCASTSS constants<>+392(SB), Y2
 	VADDPS       Y2, Y1, Y2
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -11483,68 +13243,48 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y0
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
-	VBROADCASTSD constants<>+368(SB), Y3
+	VBROADCASTSD constants<>+400(SB), Y3
 	VMINPD       Y0, Y3, Y0
 	VMINPD       Y1, Y3, Y1
 	VMINPD       Y2, Y3, Y2
 	VADDPD       Y0, Y0, Y0
 	VADDPD       Y1, Y1, Y1
 	VADDPD       Y2, Y2, Y2
-	VBROADCASTSD constants<>+168(SB), Y3
+	VBROADCASTSD constants<>+208(SB), Y3
 	VMAXPD       Y0, Y3, Y0
 	VMAXPD       Y1, Y3, Y1
 	VMAXPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+176(SB), Y3
+	VBROADCASTSD constants<>+216(SB), Y3
 	VMINPD       Y0, Y3, Y0
 	VMINPD       Y1, Y3, Y1
 	VMINPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+184(SB), Y3
-	VBROADCASTSD constants<>+192(SB), Y4
+	VBROADCASTSD constants<>+224(SB), Y3
+	VBROADCASTSD constants<>+232(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PD  Y4, Y3, Y5
 	VFMADD213PD  Y4, Y3, Y6
 	VFMADD213PD  Y4, Y3, Y7
-	VBROADCASTSD constants<>+192(SB), Y3
+	VBROADCASTSD constants<>+232(SB), Y3
 	VSUBPD       Y3, Y5, Y4
 	VSUBPD       Y3, Y6, Y8
 	VSUBPD       Y3, Y7, Y3
-	VBROADCASTSD constants<>+200(SB), Y9
+	VBROADCASTSD constants<>+240(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
-	VBROADCASTSD constants<>+208(SB), Y9
+	VBROADCASTSD constants<>+248(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
 	VPSLLQ       $0x34, Y5, Y3
 	VPSLLQ       $0x34, Y6, Y4
 	VPSLLQ       $0x34, Y7, Y5
-	VBROADCASTSD constants<>+216(SB), Y6
+	VBROADCASTSD constants<>+256(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSD constants<>+224(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+232(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+240(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+248(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+256(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
 	VBROADCASTSD constants<>+264(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
@@ -11573,20 +13313,40 @@ loop1:
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+320(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+328(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+336(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+344(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+96(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
 	VMULPD       Y0, Y7, Y0
 	VMULPD       Y1, Y8, Y1
 	VMULPD       Y2, Y6, Y2
 	VADDPD       Y3, Y3, Y3
 	VADDPD       Y4, Y4, Y4
 	VADDPD       Y5, Y5, Y5
-	VBROADCASTSD constants<>+312(SB), Y6
+	VBROADCASTSD constants<>+96(SB), Y6
 	VSUBPD       Y6, Y3, Y7
 	VSUBPD       Y6, Y4, Y8
 	VSUBPD       Y6, Y5, Y6
 	VFMADD213PD  Y7, Y3, Y0
 	VFMADD213PD  Y8, Y4, Y1
 	VFMADD213PD  Y6, Y5, Y2
-	VBROADCASTSD constants<>+376(SB), Y3
+	VBROADCASTSD constants<>+408(SB), Y3
 	VADDPD       Y3, Y0, Y4
 	VADDPD       Y3, Y1, Y5
 	VADDPD       Y3, Y2, Y3
@@ -11606,36 +13366,26 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSD constants<>+368(SB), Y1
+	VBROADCASTSD constants<>+400(SB), Y1
 	VMINPD       Y0, Y1, Y0
 	VADDPD       Y0, Y0, Y0
-	VBROADCASTSD constants<>+168(SB), Y1
+	VBROADCASTSD constants<>+208(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+176(SB), Y1
+	VBROADCASTSD constants<>+216(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+184(SB), Y1
-	VBROADCASTSD constants<>+192(SB), Y2
+	VBROADCASTSD constants<>+224(SB), Y1
+	VBROADCASTSD constants<>+232(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VBROADCASTSD constants<>+192(SB), Y1
+	VBROADCASTSD constants<>+232(SB), Y1
 	VSUBPD       Y1, Y3, Y1
-	VBROADCASTSD constants<>+200(SB), Y2
+	VBROADCASTSD constants<>+240(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+248(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
 	VPSLLQ       $0x34, Y3, Y1
-	VBROADCASTSD constants<>+216(SB), Y2
+	VBROADCASTSD constants<>+256(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+224(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+232(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+240(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+248(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+256(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+264(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+272(SB), Y3
@@ -11650,12 +13400,22 @@ loop3:
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+312(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+320(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+328(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+336(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+344(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
 	VMULPD       Y0, Y2, Y0
 	VADDPD       Y1, Y1, Y1
-	VBROADCASTSD constants<>+312(SB), Y2
+	VBROADCASTSD constants<>+96(SB), Y2
 	VSUBPD       Y2, Y1, Y2
 	VFMADD213PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+376(SB), Y1
+	VBROADCASTSD constants<>+408(SB), Y1
 	VADDPD       Y1, Y0, Y1
 	VDIVPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -11672,36 +13432,26 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*8), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSD constants<>+368(SB), Y2
+	VBROADCASTSD constants<>+400(SB), Y2
 	VMINPD       Y1, Y2, Y1
 	VADDPD       Y1, Y1, Y1
-	VBROADCASTSD constants<>+168(SB), Y2
+	VBROADCASTSD constants<>+208(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+176(SB), Y2
+	VBROADCASTSD constants<>+216(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+184(SB), Y2
-	VBROADCASTSD constants<>+192(SB), Y3
+	VBROADCASTSD constants<>+224(SB), Y2
+	VBROADCASTSD constants<>+232(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PD  Y3, Y2, Y4
-	VBROADCASTSD constants<>+192(SB), Y2
+	VBROADCASTSD constants<>+232(SB), Y2
 	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD constants<>+200(SB), Y3
+	VBROADCASTSD constants<>+240(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+208(SB), Y3
+	VBROADCASTSD constants<>+248(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	VPSLLQ       $0x34, Y4, Y2
-	VBROADCASTSD constants<>+216(SB), Y3
+	VBROADCASTSD constants<>+256(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+224(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+232(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+240(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+248(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+256(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+264(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+272(SB), Y4
@@ -11716,12 +13466,22 @@ test4:
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+312(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+320(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+328(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+336(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+344(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+96(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
 	VMULPD       Y1, Y3, Y1
 	VADDPD       Y2, Y2, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
+	VBROADCASTSD constants<>+96(SB), Y3
 	VSUBPD       Y3, Y2, Y3
 	VFMADD213PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+376(SB), Y2
+	VBROADCASTSD constants<>+408(SB), Y2
 	VADDPD       Y2, Y1, Y2
 	VDIVPD       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -11745,69 +13505,69 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z0
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
-	VBROADCASTSS constants<>+352(SB), Z3
+	VBROADCASTSS constants<>+384(SB), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 	VADDPS       Z0, Z0, Z0
 	VADDPS       Z1, Z1, Z1
 	VADDPS       Z2, Z2, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+112(SB), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+72(SB), Z3
+	VBROADCASTSS constants<>+120(SB), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+80(SB), Z3
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+136(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PS  Z4, Z3, Z5
 	VFMADD213PS  Z4, Z3, Z6
 	VFMADD213PS  Z4, Z3, Z7
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+136(SB), Z3
 	VSUBPS       Z3, Z5, Z4
 	VSUBPS       Z3, Z6, Z8
 	VSUBPS       Z3, Z7, Z3
-	VBROADCASTSS constants<>+96(SB), Z9
+	VBROADCASTSS constants<>+144(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
-	VBROADCASTSS constants<>+104(SB), Z9
+	VBROADCASTSS constants<>+152(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
 	VPSLLD       $0x17, Z5, Z3
 	VPSLLD       $0x17, Z6, Z4
 	VPSLLD       $0x17, Z7, Z5
-	VBROADCASTSS constants<>+112(SB), Z6
+	VBROADCASTSS constants<>+160(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSS constants<>+120(SB), Z9
+	VBROADCASTSS constants<>+168(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+128(SB), Z9
+	VBROADCASTSS constants<>+176(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+136(SB), Z9
+	VBROADCASTSS constants<>+184(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+144(SB), Z9
+	VBROADCASTSS constants<>+192(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+152(SB), Z9
+	VBROADCASTSS constants<>+200(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+160(SB), Z9
+	VBROADCASTSS constants<>+64(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
@@ -11817,14 +13577,14 @@ loop1:
 	VADDPS       Z3, Z3, Z3
 	VADDPS       Z4, Z4, Z4
 	VADDPS       Z5, Z5, Z5
-	VBROADCASTSS constants<>+160(SB), Z6
+	VBROADCASTSS constants<>+64(SB), Z6
 	VSUBPS       Z6, Z3, Z7
 	VSUBPS       Z6, Z4, Z8
 	VSUBPS       Z6, Z5, Z6
 	VFMADD213PS  Z7, Z3, Z0
 	VFMADD213PS  Z8, Z4, Z1
 	VFMADD213PS  Z6, Z5, Z2
-	VBROADCASTSS constants<>+360(SB), Z3
+	VBROADCASTSS constants<>+392(SB), Z3
 	VADDPS       Z3, Z0, Z4
 	VADDPS       Z3, Z1, Z5
 	VADDPS       Z3, Z2, Z3
@@ -11844,44 +13604,44 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSS constants<>+352(SB), Z1
+	VBROADCASTSS constants<>+384(SB), Z1
 	VMINPS       Z0, Z1, Z0
 	VADDPS       Z0, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+112(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+80(SB), Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+144(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+104(SB), Z2
+	VBROADCASTSS constants<>+152(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+112(SB), Z2
+	VBROADCASTSS constants<>+160(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+192(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+152(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VMULPS       Z0, Z2, Z0
 	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+64(SB), Z2
 	VSUBPS       Z2, Z1, Z2
 	VFMADD213PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+360(SB), Z1
+	VBROADCASTSS constants<>+392(SB), Z1
 	VADDPS       Z1, Z0, Z1
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -11897,44 +13657,44 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSS constants<>+352(SB), Z1
+	VBROADCASTSS constants<>+384(SB), Z1
 	VMINPS       Z0, Z1, Z0
 	VADDPS       Z0, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+112(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+80(SB), Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+144(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+104(SB), Z2
+	VBROADCASTSS constants<>+152(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+112(SB), Z2
+	VBROADCASTSS constants<>+160(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+192(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+152(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VMULPS       Z0, Z2, Z0
 	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+64(SB), Z2
 	VSUBPS       Z2, Z1, Z2
 	VFMADD213PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+360(SB), Z1
+	VBROADCASTSS constants<>+392(SB), Z1
 	VADDPS       Z1, Z0, Z1
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (BX)(AX*1)
@@ -11958,68 +13718,48 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z0
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
-	VBROADCASTSD constants<>+368(SB), Z3
+	VBROADCASTSD constants<>+400(SB), Z3
 	VMINPD       Z0, Z3, Z0
 	VMINPD       Z1, Z3, Z1
 	VMINPD       Z2, Z3, Z2
 	VADDPD       Z0, Z0, Z0
 	VADDPD       Z1, Z1, Z1
 	VADDPD       Z2, Z2, Z2
-	VBROADCASTSD constants<>+168(SB), Z3
+	VBROADCASTSD constants<>+208(SB), Z3
 	VMAXPD       Z0, Z3, Z0
 	VMAXPD       Z1, Z3, Z1
 	VMAXPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+176(SB), Z3
+	VBROADCASTSD constants<>+216(SB), Z3
 	VMINPD       Z0, Z3, Z0
 	VMINPD       Z1, Z3, Z1
 	VMINPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+184(SB), Z3
-	VBROADCASTSD constants<>+192(SB), Z4
+	VBROADCASTSD constants<>+224(SB), Z3
+	VBROADCASTSD constants<>+232(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PD  Z4, Z3, Z5
 	VFMADD213PD  Z4, Z3, Z6
 	VFMADD213PD  Z4, Z3, Z7
-	VBROADCASTSD constants<>+192(SB), Z3
+	VBROADCASTSD constants<>+232(SB), Z3
 	VSUBPD       Z3, Z5, Z4
 	VSUBPD       Z3, Z6, Z8
 	VSUBPD       Z3, Z7, Z3
-	VBROADCASTSD constants<>+200(SB), Z9
+	VBROADCASTSD constants<>+240(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
-	VBROADCASTSD constants<>+208(SB), Z9
+	VBROADCASTSD constants<>+248(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
 	VPSLLQ       $0x34, Z5, Z3
 	VPSLLQ       $0x34, Z6, Z4
 	VPSLLQ       $0x34, Z7, Z5
-	VBROADCASTSD constants<>+216(SB), Z6
+	VBROADCASTSD constants<>+256(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSD constants<>+224(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+232(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+240(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+248(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+256(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
 	VBROADCASTSD constants<>+264(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
@@ -12048,20 +13788,40 @@ loop1:
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+320(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+328(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+336(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+344(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+96(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
 	VMULPD       Z0, Z7, Z0
 	VMULPD       Z1, Z8, Z1
 	VMULPD       Z2, Z6, Z2
 	VADDPD       Z3, Z3, Z3
 	VADDPD       Z4, Z4, Z4
 	VADDPD       Z5, Z5, Z5
-	VBROADCASTSD constants<>+312(SB), Z6
+	VBROADCASTSD constants<>+96(SB), Z6
 	VSUBPD       Z6, Z3, Z7
 	VSUBPD       Z6, Z4, Z8
 	VSUBPD       Z6, Z5, Z6
 	VFMADD213PD  Z7, Z3, Z0
 	VFMADD213PD  Z8, Z4, Z1
 	VFMADD213PD  Z6, Z5, Z2
-	VBROADCASTSD constants<>+376(SB), Z3
+	VBROADCASTSD constants<>+408(SB), Z3
 	VADDPD       Z3, Z0, Z4
 	VADDPD       Z3, Z1, Z5
 	VADDPD       Z3, Z2, Z3
@@ -12081,36 +13841,26 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSD constants<>+368(SB), Z1
+	VBROADCASTSD constants<>+400(SB), Z1
 	VMINPD       Z0, Z1, Z0
 	VADDPD       Z0, Z0, Z0
-	VBROADCASTSD constants<>+168(SB), Z1
+	VBROADCASTSD constants<>+208(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+176(SB), Z1
+	VBROADCASTSD constants<>+216(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+184(SB), Z1
-	VBROADCASTSD constants<>+192(SB), Z2
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+192(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+200(SB), Z2
+	VBROADCASTSD constants<>+240(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+248(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+216(SB), Z2
+	VBROADCASTSD constants<>+256(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+232(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+240(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+248(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+256(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+264(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+272(SB), Z3
@@ -12125,12 +13875,22 @@ loop3:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+312(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
 	VMULPD       Z0, Z2, Z0
 	VADDPD       Z1, Z1, Z1
-	VBROADCASTSD constants<>+312(SB), Z2
+	VBROADCASTSD constants<>+96(SB), Z2
 	VSUBPD       Z2, Z1, Z2
 	VFMADD213PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+376(SB), Z1
+	VBROADCASTSD constants<>+408(SB), Z1
 	VADDPD       Z1, Z0, Z1
 	VDIVPD       Z1, Z0, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -12146,36 +13906,26 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPD.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSD constants<>+368(SB), Z1
+	VBROADCASTSD constants<>+400(SB), Z1
 	VMINPD       Z0, Z1, Z0
 	VADDPD       Z0, Z0, Z0
-	VBROADCASTSD constants<>+168(SB), Z1
+	VBROADCASTSD constants<>+208(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+176(SB), Z1
+	VBROADCASTSD constants<>+216(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+184(SB), Z1
-	VBROADCASTSD constants<>+192(SB), Z2
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+192(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+200(SB), Z2
+	VBROADCASTSD constants<>+240(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+248(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+216(SB), Z2
+	VBROADCASTSD constants<>+256(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+232(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+240(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+248(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+256(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+264(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+272(SB), Z3
@@ -12190,12 +13940,22 @@ test4:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+312(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
 	VMULPD       Z0, Z2, Z0
 	VADDPD       Z1, Z1, Z1
-	VBROADCASTSD constants<>+312(SB), Z2
+	VBROADCASTSD constants<>+96(SB), Z2
 	VSUBPD       Z2, Z1, Z2
 	VFMADD213PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+376(SB), Z1
+	VBROADCASTSD constants<>+408(SB), Z1
 	VADDPD       Z1, Z0, Z1
 	VDIVPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (BX)(AX*1)
@@ -12224,12 +13984,12 @@ loop1:
 	VMULPS       Y1, Y1, Y5
 	VMULPS       Y2, Y2, Y6
 	VMULPS       Y3, Y3, Y7
-	VBROADCASTSS constants<>+384(SB), Y8
+	VBROADCASTSS constants<>+416(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSS constants<>+392(SB), Y12
+	VBROADCASTSS constants<>+424(SB), Y12
 	VFMADD213PS  Y12, Y4, Y9
 	VFMADD213PS  Y12, Y5, Y10
 	VFMADD213PS  Y12, Y6, Y11
@@ -12238,23 +13998,23 @@ loop1:
 	VMULPS       Y10, Y1, Y1
 	VMULPS       Y11, Y2, Y2
 	VMULPS       Y8, Y3, Y3
-	VBROADCASTSS constants<>+320(SB), Y4
+	VBROADCASTSS constants<>+352(SB), Y4
 	VXORPS       Y4, Y0, Y0
 	VXORPS       Y4, Y1, Y1
 	VXORPS       Y4, Y2, Y2
 	VXORPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+112(SB), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+72(SB), Y4
+	VBROADCASTSS constants<>+120(SB), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+80(SB), Y4
-	VBROADCASTSS constants<>+88(SB), Y5
+	VBROADCASTSS constants<>+128(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y5
 	VMOVAPS      Y0, Y6
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y2, Y8
@@ -12263,17 +14023,17 @@ loop1:
 	VFMADD213PS  Y5, Y4, Y7
 	VFMADD213PS  Y5, Y4, Y8
 	VFMADD213PS  Y5, Y4, Y9
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+136(SB), Y4
 	VSUBPS       Y4, Y6, Y5
 	VSUBPS       Y4, Y7, Y10
 	VSUBPS       Y4, Y8, Y11
 	VSUBPS       Y4, Y9, Y4
-	VBROADCASTSS constants<>+96(SB), Y12
+	VBROADCASTSS constants<>+144(SB), Y12
 	VFMADD231PS  Y12, Y5, Y0
 	VFMADD231PS  Y12, Y10, Y1
 	VFMADD231PS  Y12, Y11, Y2
 	VFMADD231PS  Y12, Y4, Y3
-	VBROADCASTSS constants<>+104(SB), Y12
+	VBROADCASTSS constants<>+152(SB), Y12
 	VFMADD231PS  Y12, Y5, Y0
 	VFMADD231PS  Y12, Y10, Y1
 	VFMADD231PS  Y12, Y11, Y2
@@ -12282,42 +14042,42 @@ loop1:
 	VPSLLD       $0x17, Y7, Y5
 	VPSLLD       $0x17, Y8, Y6
 	VPSLLD       $0x17, Y9, Y7
-	VBROADCASTSS constants<>+112(SB), Y8
+	VBROADCASTSS constants<>+160(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSS constants<>+120(SB), Y12
+	VBROADCASTSS constants<>+168(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+128(SB), Y12
+	VBROADCASTSS constants<>+176(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+136(SB), Y12
+	VBROADCASTSS constants<>+184(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+144(SB), Y12
+	VBROADCASTSS constants<>+192(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+152(SB), Y12
+	VBROADCASTSS constants<>+200(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+160(SB), Y12
+	VBROADCASTSS constants<>+64(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+160(SB), Y12
+	VBROADCASTSS constants<>+64(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
@@ -12330,7 +14090,7 @@ loop1:
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y2, Y2
 	VMULPS       Y7, Y3, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
@@ -12339,7 +14099,7 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y5
 	VMOVUPS      64(CX)(AX*1), Y6
 	VMOVUPS      96(CX)(AX*1), Y7
-	VBROADCASTSS constants<>+336(SB), Y8
+	VBROADCASTSS constants<>+368(SB), Y8
 	VMAXPS       Y4, Y8, Y4
 	VMAXPS       Y5, Y8, Y5
 	VMAXPS       Y6, Y8, Y6
@@ -12363,50 +14123,50 @@ test2:
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
 	VMULPS       Y0, Y0, Y1
-	VBROADCASTSS constants<>+384(SB), Y2
+	VBROADCASTSS constants<>+416(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+392(SB), Y3
+	VBROADCASTSS constants<>+424(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
 	VMULPS       Y2, Y0, Y0
-	VBROADCASTSS constants<>+320(SB), Y1
+	VBROADCASTSS constants<>+352(SB), Y1
 	VXORPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+64(SB), Y1
+	VBROADCASTSS constants<>+112(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+72(SB), Y1
+	VBROADCASTSS constants<>+120(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+80(SB), Y1
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+128(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y1
 	VSUBPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+144(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+104(SB), Y2
+	VBROADCASTSS constants<>+152(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+112(SB), Y2
+	VBROADCASTSS constants<>+160(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+120(SB), Y3
+	VBROADCASTSS constants<>+168(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+128(SB), Y3
+	VBROADCASTSS constants<>+176(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+184(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+160(SB), Y1
+	VBROADCASTSS constants<>+64(SB), Y1
 	VADDPS       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSS constants<>+336(SB), Y2
+	VBROADCASTSS constants<>+368(SB), Y2
 	VMAXPS       Y1, Y2, Y1
 	VDIVPS       Y0, Y1, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -12424,50 +14184,50 @@ test4:
 	VMOVUPS      (DX)(SI*4), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
 	VMULPS       Y1, Y1, Y2
-	VBROADCASTSS constants<>+384(SB), Y3
+	VBROADCASTSS constants<>+416(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+392(SB), Y4
+	VBROADCASTSS constants<>+424(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
 	VMULPS       Y3, Y1, Y1
-	VBROADCASTSS constants<>+320(SB), Y2
+	VBROADCASTSS constants<>+352(SB), Y2
 	VXORPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+64(SB), Y2
+	VBROADCASTSS constants<>+112(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+72(SB), Y2
+	VBROADCASTSS constants<>+120(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+128(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PS  Y3, Y2, Y4
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+96(SB), Y3
+	VBROADCASTSS constants<>+144(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+104(SB), Y3
+	VBROADCASTSS constants<>+152(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+112(SB), Y3
+	VBROADCASTSS constants<>+160(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+120(SB), Y4
+	VBROADCASTSS constants<>+168(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+128(SB), Y4
+	VBROADCASTSS constants<>+176(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+184(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+192(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+152(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
+	VBROADCASTSS constants<>+64(SB), Y2
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSS constants<>+336(SB), Y3
+	VBROADCASTSS constants<>+368(SB), Y3
 	VMAXPS       Y2, Y3, Y2
 	VDIVPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -12496,12 +14256,12 @@ loop1:
 	VMULPD       Y1, Y1, Y5
 	VMULPD       Y2, Y2, Y6
 	VMULPD       Y3, Y3, Y7
-	VBROADCASTSD constants<>+400(SB), Y8
+	VBROADCASTSD constants<>+432(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSD constants<>+408(SB), Y12
+	VBROADCASTSD constants<>+440(SB), Y12
 	VFMADD213PD  Y12, Y4, Y9
 	VFMADD213PD  Y12, Y5, Y10
 	VFMADD213PD  Y12, Y6, Y11
@@ -12510,23 +14270,23 @@ loop1:
 	VMULPD       Y10, Y1, Y1
 	VMULPD       Y11, Y2, Y2
 	VMULPD       Y8, Y3, Y3
-	VBROADCASTSD constants<>+328(SB), Y4
+	VBROADCASTSD constants<>+360(SB), Y4
 	VXORPD       Y4, Y0, Y0
 	VXORPD       Y4, Y1, Y1
 	VXORPD       Y4, Y2, Y2
 	VXORPD       Y4, Y3, Y3
-	VBROADCASTSD constants<>+168(SB), Y4
+	VBROADCASTSD constants<>+208(SB), Y4
 	VMAXPD       Y0, Y4, Y0
 	VMAXPD       Y1, Y4, Y1
 	VMAXPD       Y2, Y4, Y2
 	VMAXPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+176(SB), Y4
+	VBROADCASTSD constants<>+216(SB), Y4
 	VMINPD       Y0, Y4, Y0
 	VMINPD       Y1, Y4, Y1
 	VMINPD       Y2, Y4, Y2
 	VMINPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+184(SB), Y4
-	VBROADCASTSD constants<>+192(SB), Y5
+	VBROADCASTSD constants<>+224(SB), Y4
+	VBROADCASTSD constants<>+232(SB), Y5
 	VMOVAPS      Y0, Y6
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y2, Y8
@@ -12535,17 +14295,17 @@ loop1:
 	VFMADD213PD  Y5, Y4, Y7
 	VFMADD213PD  Y5, Y4, Y8
 	VFMADD213PD  Y5, Y4, Y9
-	VBROADCASTSD constants<>+192(SB), Y4
+	VBROADCASTSD constants<>+232(SB), Y4
 	VSUBPD       Y4, Y6, Y5
 	VSUBPD       Y4, Y7, Y10
 	VSUBPD       Y4, Y8, Y11
 	VSUBPD       Y4, Y9, Y4
-	VBROADCASTSD constants<>+200(SB), Y12
+	VBROADCASTSD constants<>+240(SB), Y12
 	VFMADD231PD  Y12, Y5, Y0
 	VFMADD231PD  Y12, Y10, Y1
 	VFMADD231PD  Y12, Y11, Y2
 	VFMADD231PD  Y12, Y4, Y3
-	VBROADCASTSD constants<>+208(SB), Y12
+	VBROADCASTSD constants<>+248(SB), Y12
 	VFMADD231PD  Y12, Y5, Y0
 	VFMADD231PD  Y12, Y10, Y1
 	VFMADD231PD  Y12, Y11, Y2
@@ -12554,36 +14314,11 @@ loop1:
 	VPSLLQ       $0x34, Y7, Y5
 	VPSLLQ       $0x34, Y8, Y6
 	VPSLLQ       $0x34, Y9, Y7
-	VBROADCASTSD constants<>+216(SB), Y8
+	VBROADCASTSD constants<>+256(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSD constants<>+224(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+232(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+240(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+248(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+256(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
 	VBROADCASTSD constants<>+264(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
@@ -12619,7 +14354,32 @@ loop1:
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+312(SB), Y12
+	VBROADCASTSD constants<>+320(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+328(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+336(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+344(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+96(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+96(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
@@ -12632,7 +14392,7 @@ loop1:
 	VMULPD       Y5, Y1, Y1
 	VMULPD       Y6, Y2, Y2
 	VMULPD       Y7, Y3, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
+	VBROADCASTSD constants<>+96(SB), Y4
 	VADDPD       Y4, Y0, Y0
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y4, Y2, Y2
@@ -12641,7 +14401,7 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y5
 	VMOVUPS      64(CX)(AX*1), Y6
 	VMOVUPS      96(CX)(AX*1), Y7
-	VBROADCASTSD constants<>+344(SB), Y8
+	VBROADCASTSD constants<>+376(SB), Y8
 	VMAXPD       Y4, Y8, Y4
 	VMAXPD       Y5, Y8, Y5
 	VMAXPD       Y6, Y8, Y6
@@ -12665,40 +14425,30 @@ test2:
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
 	VMULPD       Y0, Y0, Y1
-	VBROADCASTSD constants<>+400(SB), Y2
+	VBROADCASTSD constants<>+432(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+408(SB), Y3
+	VBROADCASTSD constants<>+440(SB), Y3
 	VFMADD213PD  Y3, Y1, Y2
 	VMULPD       Y2, Y0, Y0
-	VBROADCASTSD constants<>+328(SB), Y1
+	VBROADCASTSD constants<>+360(SB), Y1
 	VXORPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+168(SB), Y1
+	VBROADCASTSD constants<>+208(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+176(SB), Y1
+	VBROADCASTSD constants<>+216(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+184(SB), Y1
-	VBROADCASTSD constants<>+192(SB), Y2
+	VBROADCASTSD constants<>+224(SB), Y1
+	VBROADCASTSD constants<>+232(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VBROADCASTSD constants<>+192(SB), Y1
+	VBROADCASTSD constants<>+232(SB), Y1
 	VSUBPD       Y1, Y3, Y1
-	VBROADCASTSD constants<>+200(SB), Y2
+	VBROADCASTSD constants<>+240(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+248(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
 	VPSLLQ       $0x34, Y3, Y1
-	VBROADCASTSD constants<>+216(SB), Y2
+	VBROADCASTSD constants<>+256(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+224(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+232(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+240(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+248(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+256(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+264(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+272(SB), Y3
@@ -12713,14 +14463,24 @@ loop3:
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+312(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
+	VBROADCASTSD constants<>+320(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+328(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+336(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+344(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+312(SB), Y1
+	VBROADCASTSD constants<>+96(SB), Y1
 	VADDPD       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSD constants<>+344(SB), Y2
+	VBROADCASTSD constants<>+376(SB), Y2
 	VMAXPD       Y1, Y2, Y1
 	VDIVPD       Y0, Y1, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -12738,40 +14498,30 @@ test4:
 	VMOVUPS      (DX)(SI*8), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
 	VMULPD       Y1, Y1, Y2
-	VBROADCASTSD constants<>+400(SB), Y3
+	VBROADCASTSD constants<>+432(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+408(SB), Y4
+	VBROADCASTSD constants<>+440(SB), Y4
 	VFMADD213PD  Y4, Y2, Y3
 	VMULPD       Y3, Y1, Y1
-	VBROADCASTSD constants<>+328(SB), Y2
+	VBROADCASTSD constants<>+360(SB), Y2
 	VXORPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+168(SB), Y2
+	VBROADCASTSD constants<>+208(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+176(SB), Y2
+	VBROADCASTSD constants<>+216(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+184(SB), Y2
-	VBROADCASTSD constants<>+192(SB), Y3
+	VBROADCASTSD constants<>+224(SB), Y2
+	VBROADCASTSD constants<>+232(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PD  Y3, Y2, Y4
-	VBROADCASTSD constants<>+192(SB), Y2
+	VBROADCASTSD constants<>+232(SB), Y2
 	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD constants<>+200(SB), Y3
+	VBROADCASTSD constants<>+240(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+208(SB), Y3
+	VBROADCASTSD constants<>+248(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	VPSLLQ       $0x34, Y4, Y2
-	VBROADCASTSD constants<>+216(SB), Y3
+	VBROADCASTSD constants<>+256(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+224(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+232(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+240(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+248(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+256(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+264(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+272(SB), Y4
@@ -12786,14 +14536,24 @@ test4:
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+312(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
+	VBROADCASTSD constants<>+320(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+328(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+336(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+344(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+96(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+96(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+312(SB), Y2
+	VBROADCASTSD constants<>+96(SB), Y2
 	VADDPD       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSD constants<>+344(SB), Y3
+	VBROADCASTSD constants<>+376(SB), Y3
 	VMAXPD       Y2, Y3, Y2
 	VDIVPD       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -12822,12 +14582,12 @@ loop1:
 	VMULPS       Z1, Z1, Z5
 	VMULPS       Z2, Z2, Z6
 	VMULPS       Z3, Z3, Z7
-	VBROADCASTSS constants<>+384(SB), Z8
+	VBROADCASTSS constants<>+416(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSS constants<>+392(SB), Z12
+	VBROADCASTSS constants<>+424(SB), Z12
 	VFMADD213PS  Z12, Z4, Z9
 	VFMADD213PS  Z12, Z5, Z10
 	VFMADD213PS  Z12, Z6, Z11
@@ -12836,23 +14596,23 @@ loop1:
 	VMULPS       Z10, Z1, Z1
 	VMULPS       Z11, Z2, Z2
 	VMULPS       Z8, Z3, Z3
-	VBROADCASTSS constants<>+320(SB), Z4
+	VBROADCASTSS constants<>+352(SB), Z4
 	VXORPS       Z4, Z0, Z0
 	VXORPS       Z4, Z1, Z1
 	VXORPS       Z4, Z2, Z2
 	VXORPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+64(SB), Z4
+	VBROADCASTSS constants<>+112(SB), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+72(SB), Z4
+	VBROADCASTSS constants<>+120(SB), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+80(SB), Z4
-	VBROADCASTSS constants<>+88(SB), Z5
+	VBROADCASTSS constants<>+128(SB), Z4
+	VBROADCASTSS constants<>+136(SB), Z5
 	VMOVAPS      Z0, Z6
 	VMOVAPS      Z1, Z7
 	VMOVAPS      Z2, Z8
@@ -12861,17 +14621,17 @@ loop1:
 	VFMADD213PS  Z5, Z4, Z7
 	VFMADD213PS  Z5, Z4, Z8
 	VFMADD213PS  Z5, Z4, Z9
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSS constants<>+136(SB), Z4
 	VSUBPS       Z4, Z6, Z5
 	VSUBPS       Z4, Z7, Z10
 	VSUBPS       Z4, Z8, Z11
 	VSUBPS       Z4, Z9, Z4
-	VBROADCASTSS constants<>+96(SB), Z12
+	VBROADCASTSS constants<>+144(SB), Z12
 	VFMADD231PS  Z12, Z5, Z0
 	VFMADD231PS  Z12, Z10, Z1
 	VFMADD231PS  Z12, Z11, Z2
 	VFMADD231PS  Z12, Z4, Z3
-	VBROADCASTSS constants<>+104(SB), Z12
+	VBROADCASTSS constants<>+152(SB), Z12
 	VFMADD231PS  Z12, Z5, Z0
 	VFMADD231PS  Z12, Z10, Z1
 	VFMADD231PS  Z12, Z11, Z2
@@ -12880,42 +14640,42 @@ loop1:
 	VPSLLD       $0x17, Z7, Z5
 	VPSLLD       $0x17, Z8, Z6
 	VPSLLD       $0x17, Z9, Z7
-	VBROADCASTSS constants<>+112(SB), Z8
+	VBROADCASTSS constants<>+160(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSS constants<>+120(SB), Z12
+	VBROADCASTSS constants<>+168(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+128(SB), Z12
+	VBROADCASTSS constants<>+176(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+136(SB), Z12
+	VBROADCASTSS constants<>+184(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+144(SB), Z12
+	VBROADCASTSS constants<>+192(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+152(SB), Z12
+	VBROADCASTSS constants<>+200(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+160(SB), Z12
+	VBROADCASTSS constants<>+64(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+160(SB), Z12
+	VBROADCASTSS constants<>+64(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
@@ -12928,7 +14688,7 @@ loop1:
 	VMULPS       Z5, Z1, Z1
 	VMULPS       Z6, Z2, Z2
 	VMULPS       Z7, Z3, Z3
-	VBROADCASTSS constants<>+160(SB), Z4
+	VBROADCASTSS constants<>+64(SB), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z4, Z2, Z2
@@ -12937,7 +14697,7 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z5
 	VMOVUPS      128(CX)(AX*1), Z6
 	VMOVUPS      192(CX)(AX*1), Z7
-	VBROADCASTSS constants<>+336(SB), Z8
+	VBROADCASTSS constants<>+368(SB), Z8
 	VMAXPS       Z4, Z8, Z4
 	VMAXPS       Z5, Z8, Z5
 	VMAXPS       Z6, Z8, Z6
@@ -12961,50 +14721,50 @@ test2:
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
 	VMULPS       Z0, Z0, Z1
-	VBROADCASTSS constants<>+384(SB), Z2
+	VBROADCASTSS constants<>+416(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+392(SB), Z3
+	VBROADCASTSS constants<>+424(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
 	VMULPS       Z2, Z0, Z0
-	VBROADCASTSS constants<>+320(SB), Z1
+	VBROADCASTSS constants<>+352(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+112(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+80(SB), Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+144(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+104(SB), Z2
+	VBROADCASTSS constants<>+152(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+112(SB), Z2
+	VBROADCASTSS constants<>+160(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+192(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+152(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+160(SB), Z1
+	VBROADCASTSS constants<>+64(SB), Z1
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSS constants<>+336(SB), Z2
+	VBROADCASTSS constants<>+368(SB), Z2
 	VMAXPS       Z1, Z2, Z1
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -13021,50 +14781,50 @@ test4:
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(AX*1), K1, Z0
 	VMULPS       Z0, Z0, Z1
-	VBROADCASTSS constants<>+384(SB), Z2
+	VBROADCASTSS constants<>+416(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+392(SB), Z3
+	VBROADCASTSS constants<>+424(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
 	VMULPS       Z2, Z0, Z0
-	VBROADCASTSS constants<>+320(SB), Z1
+	VBROADCASTSS constants<>+352(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+112(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+80(SB), Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+144(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+104(SB), Z2
+	VBROADCASTSS constants<>+152(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+112(SB), Z2
+	VBROADCASTSS constants<>+160(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+192(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+152(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+160(SB), Z1
+	VBROADCASTSS constants<>+64(SB), Z1
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSS constants<>+336(SB), Z2
+	VBROADCASTSS constants<>+368(SB), Z2
 	VMAXPS       Z1, Z2, Z1
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (BX)(AX*1)
@@ -13093,12 +14853,12 @@ loop1:
 	VMULPD       Z1, Z1, Z5
 	VMULPD       Z2, Z2, Z6
 	VMULPD       Z3, Z3, Z7
-	VBROADCASTSD constants<>+400(SB), Z8
+	VBROADCASTSD constants<>+432(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSD constants<>+408(SB), Z12
+	VBROADCASTSD constants<>+440(SB), Z12
 	VFMADD213PD  Z12, Z4, Z9
 	VFMADD213PD  Z12, Z5, Z10
 	VFMADD213PD  Z12, Z6, Z11
@@ -13107,23 +14867,23 @@ loop1:
 	VMULPD       Z10, Z1, Z1
 	VMULPD       Z11, Z2, Z2
 	VMULPD       Z8, Z3, Z3
-	VBROADCASTSD constants<>+328(SB), Z4
+	VBROADCASTSD constants<>+360(SB), Z4
 	VXORPD       Z4, Z0, Z0
 	VXORPD       Z4, Z1, Z1
 	VXORPD       Z4, Z2, Z2
 	VXORPD       Z4, Z3, Z3
-	VBROADCASTSD constants<>+168(SB), Z4
+	VBROADCASTSD constants<>+208(SB), Z4
 	VMAXPD       Z0, Z4, Z0
 	VMAXPD       Z1, Z4, Z1
 	VMAXPD       Z2, Z4, Z2
 	VMAXPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+176(SB), Z4
+	VBROADCASTSD constants<>+216(SB), Z4
 	VMINPD       Z0, Z4, Z0
 	VMINPD       Z1, Z4, Z1
 	VMINPD       Z2, Z4, Z2
 	VMINPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+184(SB), Z4
-	VBROADCASTSD constants<>+192(SB), Z5
+	VBROADCASTSD constants<>+224(SB), Z4
+	VBROADCASTSD constants<>+232(SB), Z5
 	VMOVAPS      Z0, Z6
 	VMOVAPS      Z1, Z7
 	VMOVAPS      Z2, Z8
@@ -13132,17 +14892,17 @@ loop1:
 	VFMADD213PD  Z5, Z4, Z7
 	VFMADD213PD  Z5, Z4, Z8
 	VFMADD213PD  Z5, Z4, Z9
-	VBROADCASTSD constants<>+192(SB), Z4
+	VBROADCASTSD constants<>+232(SB), Z4
 	VSUBPD       Z4, Z6, Z5
 	VSUBPD       Z4, Z7, Z10
 	VSUBPD       Z4, Z8, Z11
 	VSUBPD       Z4, Z9, Z4
-	VBROADCASTSD constants<>+200(SB), Z12
+	VBROADCASTSD constants<>+240(SB), Z12
 	VFMADD231PD  Z12, Z5, Z0
 	VFMADD231PD  Z12, Z10, Z1
 	VFMADD231PD  Z12, Z11, Z2
 	VFMADD231PD  Z12, Z4, Z3
-	VBROADCASTSD constants<>+208(SB), Z12
+	VBROADCASTSD constants<>+248(SB), Z12
 	VFMADD231PD  Z12, Z5, Z0
 	VFMADD231PD  Z12, Z10, Z1
 	VFMADD231PD  Z12, Z11, Z2
@@ -13151,36 +14911,11 @@ loop1:
 	VPSLLQ       $0x34, Z7, Z5
 	VPSLLQ       $0x34, Z8, Z6
 	VPSLLQ       $0x34, Z9, Z7
-	VBROADCASTSD constants<>+216(SB), Z8
+	VBROADCASTSD constants<>+256(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSD constants<>+224(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+232(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+240(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+248(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+256(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
 	VBROADCASTSD constants<>+264(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
@@ -13216,7 +14951,32 @@ loop1:
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+312(SB), Z12
+	VBROADCASTSD constants<>+320(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+328(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+336(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+344(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+96(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+96(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
@@ -13229,7 +14989,7 @@ loop1:
 	VMULPD       Z5, Z1, Z1
 	VMULPD       Z6, Z2, Z2
 	VMULPD       Z7, Z3, Z3
-	VBROADCASTSD constants<>+312(SB), Z4
+	VBROADCASTSD constants<>+96(SB), Z4
 	VADDPD       Z4, Z0, Z0
 	VADDPD       Z4, Z1, Z1
 	VADDPD       Z4, Z2, Z2
@@ -13238,7 +14998,7 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z5
 	VMOVUPS      128(CX)(AX*1), Z6
 	VMOVUPS      192(CX)(AX*1), Z7
-	VBROADCASTSD constants<>+344(SB), Z8
+	VBROADCASTSD constants<>+376(SB), Z8
 	VMAXPD       Z4, Z8, Z4
 	VMAXPD       Z5, Z8, Z5
 	VMAXPD       Z6, Z8, Z6
@@ -13262,40 +15022,30 @@ test2:
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
 	VMULPD       Z0, Z0, Z1
-	VBROADCASTSD constants<>+400(SB), Z2
+	VBROADCASTSD constants<>+432(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+408(SB), Z3
+	VBROADCASTSD constants<>+440(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
 	VMULPD       Z2, Z0, Z0
-	VBROADCASTSD constants<>+328(SB), Z1
+	VBROADCASTSD constants<>+360(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+168(SB), Z1
+	VBROADCASTSD constants<>+208(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+176(SB), Z1
+	VBROADCASTSD constants<>+216(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+184(SB), Z1
-	VBROADCASTSD constants<>+192(SB), Z2
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+192(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+200(SB), Z2
+	VBROADCASTSD constants<>+240(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+248(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+216(SB), Z2
+	VBROADCASTSD constants<>+256(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+232(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+240(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+248(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+256(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+264(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+272(SB), Z3
@@ -13310,14 +15060,24 @@ loop3:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+312(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+312(SB), Z1
+	VBROADCASTSD constants<>+96(SB), Z1
 	VADDPD       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSD constants<>+344(SB), Z2
+	VBROADCASTSD constants<>+376(SB), Z2
 	VMAXPD       Z1, Z2, Z1
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -13334,40 +15094,30 @@ test4:
 	KMOVW        SI, K1
 	VMOVUPD.Z    (CX)(AX*1), K1, Z0
 	VMULPD       Z0, Z0, Z1
-	VBROADCASTSD constants<>+400(SB), Z2
+	VBROADCASTSD constants<>+432(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+408(SB), Z3
+	VBROADCASTSD constants<>+440(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
 	VMULPD       Z2, Z0, Z0
-	VBROADCASTSD constants<>+328(SB), Z1
+	VBROADCASTSD constants<>+360(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+168(SB), Z1
+	VBROADCASTSD constants<>+208(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+176(SB), Z1
+	VBROADCASTSD constants<>+216(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+184(SB), Z1
-	VBROADCASTSD constants<>+192(SB), Z2
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+192(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+200(SB), Z2
+	VBROADCASTSD constants<>+240(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+248(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+216(SB), Z2
+	VBROADCASTSD constants<>+256(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+232(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+240(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+248(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+256(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+264(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+272(SB), Z3
@@ -13382,14 +15132,24 @@ test4:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+312(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+312(SB), Z1
+	VBROADCASTSD constants<>+96(SB), Z1
 	VADDPD       Z1, Z0, Z0
 	VMOVUPD.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSD constants<>+344(SB), Z2
+	VBROADCASTSD constants<>+376(SB), Z2
 	VMAXPD       Z1, Z2, Z1
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (BX)(AX*1)
@@ -13417,74 +15177,74 @@ loop1:
 	VMULPS       Y3, Y0, Y0
 	VMULPS       Y3, Y1, Y1
 	VMULPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+416(SB), Y3
+	VBROADCASTSS constants<>+72(SB), Y3
 	VANDPS       Y3, Y0, Y0
 	VANDPS       Y3, Y1, Y1
 	VANDPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+320(SB), Y3
+	VBROADCASTSS constants<>+352(SB), Y3
 	VXORPS       Y3, Y0, Y0
 	VXORPS       Y3, Y1, Y1
 	VXORPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+112(SB), Y3
 	VMAXPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+72(SB), Y3
+	VBROADCASTSS constants<>+120(SB), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+128(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PS  Y4, Y3, Y5
 	VFMADD213PS  Y4, Y3, Y6
 	VFMADD213PS  Y4, Y3, Y7
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y3
 	VSUBPS       Y3, Y5, Y4
 	VSUBPS       Y3, Y6, Y8
 	VSUBPS       Y3, Y7, Y3
-	VBROADCASTSS constants<>+96(SB), Y9
+	VBROADCASTSS constants<>+144(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
-	VBROADCASTSS constants<>+104(SB), Y9
+	VBROADCASTSS constants<>+152(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
 	VPSLLD       $0x17, Y5, Y3
 	VPSLLD       $0x17, Y6, Y4
 	VPSLLD       $0x17, Y7, Y5
-	VBROADCASTSS constants<>+112(SB), Y6
+	VBROADCASTSS constants<>+160(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS constants<>+120(SB), Y9
+	VBROADCASTSS constants<>+168(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+128(SB), Y9
+	VBROADCASTSS constants<>+176(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+136(SB), Y9
+	VBROADCASTSS constants<>+184(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+144(SB), Y9
+	VBROADCASTSS constants<>+192(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+152(SB), Y9
+	VBROADCASTSS constants<>+200(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+160(SB), Y9
+	VBROADCASTSS constants<>+64(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+160(SB), Y9
+	VBROADCASTSS constants<>+64(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
@@ -13494,7 +15254,7 @@ loop1:
 	VMULPS       Y3, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS constants<>+360(SB), Y3
+	VBROADCASTSS constants<>+392(SB), Y3
 	VADDPS       Y3, Y0, Y4
 	VADDPS       Y3, Y1, Y5
 	VADDPS       Y3, Y2, Y3
@@ -13504,22 +15264,10 @@ loop1:
 	VMULPS       Y0, Y0, Y3
 	VMULPS       Y1, Y1, Y4
 	VMULPS       Y2, Y2, Y5
-	VBROADCASTSS constants<>+424(SB), Y6
+	VBROADCASTSS constants<>+448(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS constants<>+432(SB), Y9
-	VFMADD213PS  Y9, Y3, Y7
-	VFMADD213PS  Y9, Y4, Y8
-	VFMADD213PS  Y9, Y5, Y6
-	VBROADCASTSS constants<>+440(SB), Y9
-	VFMADD213PS  Y9, Y3, Y7
-	VFMADD213PS  Y9, Y4, Y8
-	VFMADD213PS  Y9, Y5, Y6
-	VBROADCASTSS constants<>+448(SB), Y9
-	VFMADD213PS  Y9, Y3, Y7
-	VFMADD213PS  Y9, Y4, Y8
-	VFMADD213PS  Y9, Y5, Y6
 	VBROADCASTSS constants<>+456(SB), Y9
 	VFMADD213PS  Y9, Y3, Y7
 	VFMADD213PS  Y9, Y4, Y8
@@ -13528,7 +15276,19 @@ loop1:
 	VFMADD213PS  Y9, Y3, Y7
 	VFMADD213PS  Y9, Y4, Y8
 	VFMADD213PS  Y9, Y5, Y6
-	VBROADCASTSS constants<>+360(SB), Y9
+	VBROADCASTSS constants<>+472(SB), Y9
+	VFMADD213PS  Y9, Y3, Y7
+	VFMADD213PS  Y9, Y4, Y8
+	VFMADD213PS  Y9, Y5, Y6
+	VBROADCASTSS constants<>+480(SB), Y9
+	VFMADD213PS  Y9, Y3, Y7
+	VFMADD213PS  Y9, Y4, Y8
+	VFMADD213PS  Y9, Y5, Y6
+	VBROADCASTSS constants<>+488(SB), Y9
+	VFMADD213PS  Y9, Y3, Y7
+	VFMADD213PS  Y9, Y4, Y8
+	VFMADD213PS  Y9, Y5, Y6
+	VBROADCASTSS constants<>+392(SB), Y9
 	VFMADD213PS  Y9, Y3, Y7
 	VFMADD213PS  Y9, Y4, Y8
 	VFMADD213PS  Y9, Y5, Y6
@@ -13564,60 +15324,60 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Y0
 	VBROADCASTSS (AX), Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+416(SB), Y1
-	VANDPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+320(SB), Y1
-	VXORPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+64(SB), Y1
-	VMAXPS       Y0, Y1, Y0
 	VBROADCASTSS constants<>+72(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+352(SB), Y1
+	VXORPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+112(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+120(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+80(SB), Y1
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+128(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y1
 	VSUBPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+144(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+104(SB), Y2
+	VBROADCASTSS constants<>+152(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+112(SB), Y2
+	VBROADCASTSS constants<>+160(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+120(SB), Y3
+	VBROADCASTSS constants<>+168(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+128(SB), Y3
+	VBROADCASTSS constants<>+176(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+184(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+360(SB), Y1
+	VBROADCASTSS constants<>+392(SB), Y1
 	VADDPS       Y1, Y0, Y1
 	VDIVPS       Y1, Y0, Y0
 	VMULPS       Y0, Y0, Y1
-	VBROADCASTSS constants<>+424(SB), Y2
+	VBROADCASTSS constants<>+448(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+432(SB), Y3
-	VFMADD213PS  Y3, Y1, Y2
-	VBROADCASTSS constants<>+440(SB), Y3
-	VFMADD213PS  Y3, Y1, Y2
-	VBROADCASTSS constants<>+448(SB), Y3
-	VFMADD213PS  Y3, Y1, Y2
 	VBROADCASTSS constants<>+456(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
 	VBROADCASTSS constants<>+464(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
-	VBROADCASTSS constants<>+360(SB), Y3
+	VBROADCASTSS constants<>+472(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS constants<>+480(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS constants<>+488(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS constants<>+392(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
 	VMULPS       Y2, Y0, Y0
 	VBROADCASTSS (AX), Y1
@@ -13642,60 +15402,60 @@ test4:
 	VMASKMOVPS   (DX)(CX*1), Y0, Y1
 	VBROADCASTSS (AX), Y2
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+416(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+320(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+64(SB), Y2
-	VMAXPS       Y1, Y2, Y1
 	VBROADCASTSS constants<>+72(SB), Y2
+	VANDPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+352(SB), Y2
+	VXORPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+112(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+120(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+128(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PS  Y3, Y2, Y4
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+96(SB), Y3
+	VBROADCASTSS constants<>+144(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+104(SB), Y3
+	VBROADCASTSS constants<>+152(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+112(SB), Y3
+	VBROADCASTSS constants<>+160(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+120(SB), Y4
+	VBROADCASTSS constants<>+168(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+128(SB), Y4
+	VBROADCASTSS constants<>+176(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+184(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+192(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+152(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+360(SB), Y2
+	VBROADCASTSS constants<>+392(SB), Y2
 	VADDPS       Y2, Y1, Y2
 	VDIVPS       Y2, Y1, Y1
 	VMULPS       Y1, Y1, Y2
-	VBROADCASTSS constants<>+424(SB), Y3
+	VBROADCASTSS constants<>+448(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+432(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+440(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+448(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
 	VBROADCASTSS constants<>+456(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
 	VBROADCASTSS constants<>+464(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+360(SB), Y4
+	VBROADCASTSS constants<>+472(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+480(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+488(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+392(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
 	VMULPS       Y3, Y1, Y1
 	VBROADCASTSS (AX), Y2
@@ -13729,69 +15489,49 @@ loop1:
 	VMULPD       Y3, Y0, Y0
 	VMULPD       Y3, Y1, Y1
 	VMULPD       Y3, Y2, Y2
-	VBROADCASTSD constants<>+472(SB), Y3
+	VBROADCASTSD constants<>+88(SB), Y3
 	VANDPD       Y3, Y0, Y0
 	VANDPD       Y3, Y1, Y1
 	VANDPD       Y3, Y2, Y2
-	VBROADCASTSD constants<>+328(SB), Y3
+	VBROADCASTSD constants<>+360(SB), Y3
 	VXORPD       Y3, Y0, Y0
 	VXORPD       Y3, Y1, Y1
 	VXORPD       Y3, Y2, Y2
-	VBROADCASTSD constants<>+168(SB), Y3
+	VBROADCASTSD constants<>+208(SB), Y3
 	VMAXPD       Y0, Y3, Y0
 	VMAXPD       Y1, Y3, Y1
 	VMAXPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+176(SB), Y3
+	VBROADCASTSD constants<>+216(SB), Y3
 	VMINPD       Y0, Y3, Y0
 	VMINPD       Y1, Y3, Y1
 	VMINPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+184(SB), Y3
-	VBROADCASTSD constants<>+192(SB), Y4
+	VBROADCASTSD constants<>+224(SB), Y3
+	VBROADCASTSD constants<>+232(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PD  Y4, Y3, Y5
 	VFMADD213PD  Y4, Y3, Y6
 	VFMADD213PD  Y4, Y3, Y7
-	VBROADCASTSD constants<>+192(SB), Y3
+	VBROADCASTSD constants<>+232(SB), Y3
 	VSUBPD       Y3, Y5, Y4
 	VSUBPD       Y3, Y6, Y8
 	VSUBPD       Y3, Y7, Y3
-	VBROADCASTSD constants<>+200(SB), Y9
+	VBROADCASTSD constants<>+240(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
-	VBROADCASTSD constants<>+208(SB), Y9
+	VBROADCASTSD constants<>+248(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
 	VPSLLQ       $0x34, Y5, Y3
 	VPSLLQ       $0x34, Y6, Y4
 	VPSLLQ       $0x34, Y7, Y5
-	VBROADCASTSD constants<>+216(SB), Y6
+	VBROADCASTSD constants<>+256(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSD constants<>+224(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+232(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+240(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+248(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+256(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
 	VBROADCASTSD constants<>+264(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
@@ -13820,7 +15560,27 @@ loop1:
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+312(SB), Y9
+	VBROADCASTSD constants<>+320(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+328(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+336(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+344(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+96(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+96(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
@@ -13830,7 +15590,7 @@ loop1:
 	VMULPD       Y3, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y5, Y2, Y2
-	VBROADCASTSD constants<>+376(SB), Y3
+	VBROADCASTSD constants<>+408(SB), Y3
 	VADDPD       Y3, Y0, Y4
 	VADDPD       Y3, Y1, Y5
 	VADDPD       Y3, Y2, Y3
@@ -13840,18 +15600,10 @@ loop1:
 	VMULPD       Y0, Y0, Y3
 	VMULPD       Y1, Y1, Y4
 	VMULPD       Y2, Y2, Y5
-	VBROADCASTSD constants<>+480(SB), Y6
+	VBROADCASTSD constants<>+496(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSD constants<>+488(SB), Y9
-	VFMADD213PD  Y9, Y3, Y7
-	VFMADD213PD  Y9, Y4, Y8
-	VFMADD213PD  Y9, Y5, Y6
-	VBROADCASTSD constants<>+496(SB), Y9
-	VFMADD213PD  Y9, Y3, Y7
-	VFMADD213PD  Y9, Y4, Y8
-	VFMADD213PD  Y9, Y5, Y6
 	VBROADCASTSD constants<>+504(SB), Y9
 	VFMADD213PD  Y9, Y3, Y7
 	VFMADD213PD  Y9, Y4, Y8
@@ -13904,7 +15656,15 @@ loop1:
 	VFMADD213PD  Y9, Y3, Y7
 	VFMADD213PD  Y9, Y4, Y8
 	VFMADD213PD  Y9, Y5, Y6
-	VBROADCASTSD constants<>+376(SB), Y9
+	VBROADCASTSD constants<>+608(SB), Y9
+	VFMADD213PD  Y9, Y3, Y7
+	VFMADD213PD  Y9, Y4, Y8
+	VFMADD213PD  Y9, Y5, Y6
+	VBROADCASTSD constants<>+616(SB), Y9
+	VFMADD213PD  Y9, Y3, Y7
+	VFMADD213PD  Y9, Y4, Y8
+	VFMADD213PD  Y9, Y5, Y6
+	VBROADCASTSD constants<>+408(SB), Y9
 	VFMADD213PD  Y9, Y3, Y7
 	VFMADD213PD  Y9, Y4, Y8
 	VFMADD213PD  Y9, Y5, Y6
@@ -13940,37 +15700,27 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Y0
 	VBROADCASTSD (AX), Y1
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+472(SB), Y1
+	VBROADCASTSD constants<>+88(SB), Y1
 	VANDPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+328(SB), Y1
+	VBROADCASTSD constants<>+360(SB), Y1
 	VXORPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+168(SB), Y1
+	VBROADCASTSD constants<>+208(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+176(SB), Y1
+	VBROADCASTSD constants<>+216(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+184(SB), Y1
-	VBROADCASTSD constants<>+192(SB), Y2
+	VBROADCASTSD constants<>+224(SB), Y1
+	VBROADCASTSD constants<>+232(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VBROADCASTSD constants<>+192(SB), Y1
+	VBROADCASTSD constants<>+232(SB), Y1
 	VSUBPD       Y1, Y3, Y1
-	VBROADCASTSD constants<>+200(SB), Y2
+	VBROADCASTSD constants<>+240(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+248(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
 	VPSLLQ       $0x34, Y3, Y1
-	VBROADCASTSD constants<>+216(SB), Y2
+	VBROADCASTSD constants<>+256(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+224(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+232(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+240(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+248(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+256(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+264(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+272(SB), Y3
@@ -13985,20 +15735,26 @@ loop3:
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+312(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
+	VBROADCASTSD constants<>+320(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+328(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+336(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+344(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+376(SB), Y1
+	VBROADCASTSD constants<>+408(SB), Y1
 	VADDPD       Y1, Y0, Y1
 	VDIVPD       Y1, Y0, Y0
 	VMULPD       Y0, Y0, Y1
-	VBROADCASTSD constants<>+480(SB), Y2
+	VBROADCASTSD constants<>+496(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+488(SB), Y3
-	VFMADD213PD  Y3, Y1, Y2
-	VBROADCASTSD constants<>+496(SB), Y3
-	VFMADD213PD  Y3, Y1, Y2
 	VBROADCASTSD constants<>+504(SB), Y3
 	VFMADD213PD  Y3, Y1, Y2
 	VBROADCASTSD constants<>+512(SB), Y3
@@ -14025,7 +15781,11 @@ loop3:
 	VFMADD213PD  Y3, Y1, Y2
 	VBROADCASTSD constants<>+600(SB), Y3
 	VFMADD213PD  Y3, Y1, Y2
-	VBROADCASTSD constants<>+376(SB), Y3
+	VBROADCASTSD constants<>+608(SB), Y3
+	VFMADD213PD  Y3, Y1, Y2
+	VBROADCASTSD constants<>+616(SB), Y3
+	VFMADD213PD  Y3, Y1, Y2
+	VBROADCASTSD constants<>+408(SB), Y3
 	VFMADD213PD  Y3, Y1, Y2
 	VMULPD       Y2, Y0, Y0
 	VBROADCASTSD (AX), Y1
@@ -14050,37 +15810,27 @@ test4:
 	VMASKMOVPS   (DX)(CX*1), Y0, Y1
 	VBROADCASTSD (AX), Y2
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+472(SB), Y2
+	VBROADCASTSD constants<>+88(SB), Y2
 	VANDPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+328(SB), Y2
+	VBROADCASTSD constants<>+360(SB), Y2
 	VXORPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+168(SB), Y2
+	VBROADCASTSD constants<>+208(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+176(SB), Y2
+	VBROADCASTSD constants<>+216(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+184(SB), Y2
-	VBROADCASTSD constants<>+192(SB), Y3
+	VBROADCASTSD constants<>+224(SB), Y2
+	VBROADCASTSD constants<>+232(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PD  Y3, Y2, Y4
-	VBROADCASTSD constants<>+192(SB), Y2
+	VBROADCASTSD constants<>+232(SB), Y2
 	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD constants<>+200(SB), Y3
+	VBROADCASTSD constants<>+240(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+208(SB), Y3
+	VBROADCASTSD constants<>+248(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	VPSLLQ       $0x34, Y4, Y2
-	VBROADCASTSD constants<>+216(SB), Y3
+	VBROADCASTSD constants<>+256(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+224(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+232(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+240(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+248(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+256(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+264(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+272(SB), Y4
@@ -14095,20 +15845,26 @@ test4:
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+312(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
+	VBROADCASTSD constants<>+320(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+328(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+336(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+344(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+96(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+96(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+376(SB), Y2
+	VBROADCASTSD constants<>+408(SB), Y2
 	VADDPD       Y2, Y1, Y2
 	VDIVPD       Y2, Y1, Y1
 	VMULPD       Y1, Y1, Y2
-	VBROADCASTSD constants<>+480(SB), Y3
+	VBROADCASTSD constants<>+496(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+488(SB), Y4
-	VFMADD213PD  Y4, Y2, Y3
-	VBROADCASTSD constants<>+496(SB), Y4
-	VFMADD213PD  Y4, Y2, Y3
 	VBROADCASTSD constants<>+504(SB), Y4
 	VFMADD213PD  Y4, Y2, Y3
 	VBROADCASTSD constants<>+512(SB), Y4
@@ -14135,7 +15891,11 @@ test4:
 	VFMADD213PD  Y4, Y2, Y3
 	VBROADCASTSD constants<>+600(SB), Y4
 	VFMADD213PD  Y4, Y2, Y3
-	VBROADCASTSD constants<>+376(SB), Y4
+	VBROADCASTSD constants<>+608(SB), Y4
+	VFMADD213PD  Y4, Y2, Y3
+	VBROADCASTSD constants<>+616(SB), Y4
+	VFMADD213PD  Y4, Y2, Y3
+	VBROADCASTSD constants<>+408(SB), Y4
 	VFMADD213PD  Y4, Y2, Y3
 	VMULPD       Y3, Y1, Y1
 	VBROADCASTSD (AX), Y2
@@ -14169,74 +15929,74 @@ loop1:
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z3, Z1, Z1
 	VMULPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+416(SB), Z3
+	VBROADCASTSS constants<>+72(SB), Z3
 	VANDPS       Z3, Z0, Z0
 	VANDPS       Z3, Z1, Z1
 	VANDPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+320(SB), Z3
+	VBROADCASTSS constants<>+352(SB), Z3
 	VXORPS       Z3, Z0, Z0
 	VXORPS       Z3, Z1, Z1
 	VXORPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+112(SB), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+72(SB), Z3
+	VBROADCASTSS constants<>+120(SB), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+80(SB), Z3
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+136(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PS  Z4, Z3, Z5
 	VFMADD213PS  Z4, Z3, Z6
 	VFMADD213PS  Z4, Z3, Z7
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+136(SB), Z3
 	VSUBPS       Z3, Z5, Z4
 	VSUBPS       Z3, Z6, Z8
 	VSUBPS       Z3, Z7, Z3
-	VBROADCASTSS constants<>+96(SB), Z9
+	VBROADCASTSS constants<>+144(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
-	VBROADCASTSS constants<>+104(SB), Z9
+	VBROADCASTSS constants<>+152(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
 	VPSLLD       $0x17, Z5, Z3
 	VPSLLD       $0x17, Z6, Z4
 	VPSLLD       $0x17, Z7, Z5
-	VBROADCASTSS constants<>+112(SB), Z6
+	VBROADCASTSS constants<>+160(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSS constants<>+120(SB), Z9
+	VBROADCASTSS constants<>+168(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+128(SB), Z9
+	VBROADCASTSS constants<>+176(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+136(SB), Z9
+	VBROADCASTSS constants<>+184(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+144(SB), Z9
+	VBROADCASTSS constants<>+192(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+152(SB), Z9
+	VBROADCASTSS constants<>+200(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+160(SB), Z9
+	VBROADCASTSS constants<>+64(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+160(SB), Z9
+	VBROADCASTSS constants<>+64(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
@@ -14246,7 +16006,7 @@ loop1:
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z4, Z1, Z1
 	VMULPS       Z5, Z2, Z2
-	VBROADCASTSS constants<>+360(SB), Z3
+	VBROADCASTSS constants<>+392(SB), Z3
 	VADDPS       Z3, Z0, Z4
 	VADDPS       Z3, Z1, Z5
 	VADDPS       Z3, Z2, Z3
@@ -14256,22 +16016,10 @@ loop1:
 	VMULPS       Z0, Z0, Z3
 	VMULPS       Z1, Z1, Z4
 	VMULPS       Z2, Z2, Z5
-	VBROADCASTSS constants<>+424(SB), Z6
+	VBROADCASTSS constants<>+448(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSS constants<>+432(SB), Z9
-	VFMADD213PS  Z9, Z3, Z7
-	VFMADD213PS  Z9, Z4, Z8
-	VFMADD213PS  Z9, Z5, Z6
-	VBROADCASTSS constants<>+440(SB), Z9
-	VFMADD213PS  Z9, Z3, Z7
-	VFMADD213PS  Z9, Z4, Z8
-	VFMADD213PS  Z9, Z5, Z6
-	VBROADCASTSS constants<>+448(SB), Z9
-	VFMADD213PS  Z9, Z3, Z7
-	VFMADD213PS  Z9, Z4, Z8
-	VFMADD213PS  Z9, Z5, Z6
 	VBROADCASTSS constants<>+456(SB), Z9
 	VFMADD213PS  Z9, Z3, Z7
 	VFMADD213PS  Z9, Z4, Z8
@@ -14280,7 +16028,19 @@ loop1:
 	VFMADD213PS  Z9, Z3, Z7
 	VFMADD213PS  Z9, Z4, Z8
 	VFMADD213PS  Z9, Z5, Z6
-	VBROADCASTSS constants<>+360(SB), Z9
+	VBROADCASTSS constants<>+472(SB), Z9
+	VFMADD213PS  Z9, Z3, Z7
+	VFMADD213PS  Z9, Z4, Z8
+	VFMADD213PS  Z9, Z5, Z6
+	VBROADCASTSS constants<>+480(SB), Z9
+	VFMADD213PS  Z9, Z3, Z7
+	VFMADD213PS  Z9, Z4, Z8
+	VFMADD213PS  Z9, Z5, Z6
+	VBROADCASTSS constants<>+488(SB), Z9
+	VFMADD213PS  Z9, Z3, Z7
+	VFMADD213PS  Z9, Z4, Z8
+	VFMADD213PS  Z9, Z5, Z6
+	VBROADCASTSS constants<>+392(SB), Z9
 	VFMADD213PS  Z9, Z3, Z7
 	VFMADD213PS  Z9, Z4, Z8
 	VFMADD213PS  Z9, Z5, Z6
@@ -14316,60 +16076,60 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Z0
 	VBROADCASTSS (AX), Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+416(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+320(SB), Z1
-	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
-	VMAXPS       Z0, Z1, Z0
 	VBROADCASTSS constants<>+72(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+352(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+120(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+80(SB), Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+144(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+104(SB), Z2
+	VBROADCASTSS constants<>+152(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+112(SB), Z2
+	VBROADCASTSS constants<>+160(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+192(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+152(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+360(SB), Z1
+	VBROADCASTSS constants<>+392(SB), Z1
 	VADDPS       Z1, Z0, Z1
 	VDIVPS       Z1, Z0, Z0
 	VMULPS       Z0, Z0, Z1
-	VBROADCASTSS constants<>+424(SB), Z2
+	VBROADCASTSS constants<>+448(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+432(SB), Z3
-	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+440(SB), Z3
-	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+448(SB), Z3
-	VFMADD213PS  Z3, Z1, Z2
 	VBROADCASTSS constants<>+456(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
 	VBROADCASTSS constants<>+464(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+360(SB), Z3
+	VBROADCASTSS constants<>+472(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+480(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+488(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+392(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
 	VMULPS       Z2, Z0, Z0
 	VBROADCASTSS (AX), Z1
@@ -14393,60 +16153,60 @@ test4:
 	VMOVUPS.Z    (DX)(CX*1), K1, Z0
 	VBROADCASTSS (AX), Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+416(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+320(SB), Z1
-	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
-	VMAXPS       Z0, Z1, Z0
 	VBROADCASTSS constants<>+72(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+352(SB), Z1
+	VXORPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+120(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+80(SB), Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+144(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+104(SB), Z2
+	VBROADCASTSS constants<>+152(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+112(SB), Z2
+	VBROADCASTSS constants<>+160(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+192(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+152(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+360(SB), Z1
+	VBROADCASTSS constants<>+392(SB), Z1
 	VADDPS       Z1, Z0, Z1
 	VDIVPS       Z1, Z0, Z0
 	VMULPS       Z0, Z0, Z1
-	VBROADCASTSS constants<>+424(SB), Z2
+	VBROADCASTSS constants<>+448(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+432(SB), Z3
-	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+440(SB), Z3
-	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+448(SB), Z3
-	VFMADD213PS  Z3, Z1, Z2
 	VBROADCASTSS constants<>+456(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
 	VBROADCASTSS constants<>+464(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+360(SB), Z3
+	VBROADCASTSS constants<>+472(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+480(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+488(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+392(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
 	VMULPS       Z2, Z0, Z0
 	VBROADCASTSS (AX), Z1
@@ -14480,69 +16240,49 @@ loop1:
 	VMULPD       Z3, Z0, Z0
 	VMULPD       Z3, Z1, Z1
 	VMULPD       Z3, Z2, Z2
-	VBROADCASTSD constants<>+472(SB), Z3
+	VBROADCASTSD constants<>+88(SB), Z3
 	VANDPD       Z3, Z0, Z0
 	VANDPD       Z3, Z1, Z1
 	VANDPD       Z3, Z2, Z2
-	VBROADCASTSD constants<>+328(SB), Z3
+	VBROADCASTSD constants<>+360(SB), Z3
 	VXORPD       Z3, Z0, Z0
 	VXORPD       Z3, Z1, Z1
 	VXORPD       Z3, Z2, Z2
-	VBROADCASTSD constants<>+168(SB), Z3
+	VBROADCASTSD constants<>+208(SB), Z3
 	VMAXPD       Z0, Z3, Z0
 	VMAXPD       Z1, Z3, Z1
 	VMAXPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+176(SB), Z3
+	VBROADCASTSD constants<>+216(SB), Z3
 	VMINPD       Z0, Z3, Z0
 	VMINPD       Z1, Z3, Z1
 	VMINPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+184(SB), Z3
-	VBROADCASTSD constants<>+192(SB), Z4
+	VBROADCASTSD constants<>+224(SB), Z3
+	VBROADCASTSD constants<>+232(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PD  Z4, Z3, Z5
 	VFMADD213PD  Z4, Z3, Z6
 	VFMADD213PD  Z4, Z3, Z7
-	VBROADCASTSD constants<>+192(SB), Z3
+	VBROADCASTSD constants<>+232(SB), Z3
 	VSUBPD       Z3, Z5, Z4
 	VSUBPD       Z3, Z6, Z8
 	VSUBPD       Z3, Z7, Z3
-	VBROADCASTSD constants<>+200(SB), Z9
+	VBROADCASTSD constants<>+240(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
-	VBROADCASTSD constants<>+208(SB), Z9
+	VBROADCASTSD constants<>+248(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
 	VPSLLQ       $0x34, Z5, Z3
 	VPSLLQ       $0x34, Z6, Z4
 	VPSLLQ       $0x34, Z7, Z5
-	VBROADCASTSD constants<>+216(SB), Z6
+	VBROADCASTSD constants<>+256(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSD constants<>+224(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+232(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+240(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+248(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+256(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
 	VBROADCASTSD constants<>+264(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
@@ -14571,7 +16311,27 @@ loop1:
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+312(SB), Z9
+	VBROADCASTSD constants<>+320(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+328(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+336(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+344(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+96(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+96(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
@@ -14581,7 +16341,7 @@ loop1:
 	VMULPD       Z3, Z0, Z0
 	VMULPD       Z4, Z1, Z1
 	VMULPD       Z5, Z2, Z2
-	VBROADCASTSD constants<>+376(SB), Z3
+	VBROADCASTSD constants<>+408(SB), Z3
 	VADDPD       Z3, Z0, Z4
 	VADDPD       Z3, Z1, Z5
 	VADDPD       Z3, Z2, Z3
@@ -14591,18 +16351,10 @@ loop1:
 	VMULPD       Z0, Z0, Z3
 	VMULPD       Z1, Z1, Z4
 	VMULPD       Z2, Z2, Z5
-	VBROADCASTSD constants<>+480(SB), Z6
+	VBROADCASTSD constants<>+496(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSD constants<>+488(SB), Z9
-	VFMADD213PD  Z9, Z3, Z7
-	VFMADD213PD  Z9, Z4, Z8
-	VFMADD213PD  Z9, Z5, Z6
-	VBROADCASTSD constants<>+496(SB), Z9
-	VFMADD213PD  Z9, Z3, Z7
-	VFMADD213PD  Z9, Z4, Z8
-	VFMADD213PD  Z9, Z5, Z6
 	VBROADCASTSD constants<>+504(SB), Z9
 	VFMADD213PD  Z9, Z3, Z7
 	VFMADD213PD  Z9, Z4, Z8
@@ -14655,7 +16407,15 @@ loop1:
 	VFMADD213PD  Z9, Z3, Z7
 	VFMADD213PD  Z9, Z4, Z8
 	VFMADD213PD  Z9, Z5, Z6
-	VBROADCASTSD constants<>+376(SB), Z9
+	VBROADCASTSD constants<>+608(SB), Z9
+	VFMADD213PD  Z9, Z3, Z7
+	VFMADD213PD  Z9, Z4, Z8
+	VFMADD213PD  Z9, Z5, Z6
+	VBROADCASTSD constants<>+616(SB), Z9
+	VFMADD213PD  Z9, Z3, Z7
+	VFMADD213PD  Z9, Z4, Z8
+	VFMADD213PD  Z9, Z5, Z6
+	VBROADCASTSD constants<>+408(SB), Z9
 	VFMADD213PD  Z9, Z3, Z7
 	VFMADD213PD  Z9, Z4, Z8
 	VFMADD213PD  Z9, Z5, Z6
@@ -14691,37 +16451,27 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Z0
 	VBROADCASTSD (AX), Z1
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+472(SB), Z1
+	VBROADCASTSD constants<>+88(SB), Z1
 	VANDPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+328(SB), Z1
+	VBROADCASTSD constants<>+360(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+168(SB), Z1
+	VBROADCASTSD constants<>+208(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+176(SB), Z1
+	VBROADCASTSD constants<>+216(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+184(SB), Z1
-	VBROADCASTSD constants<>+192(SB), Z2
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+192(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+200(SB), Z2
+	VBROADCASTSD constants<>+240(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+248(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+216(SB), Z2
+	VBROADCASTSD constants<>+256(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+232(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+240(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+248(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+256(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+264(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+272(SB), Z3
@@ -14736,20 +16486,26 @@ loop3:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+312(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+376(SB), Z1
+	VBROADCASTSD constants<>+408(SB), Z1
 	VADDPD       Z1, Z0, Z1
 	VDIVPD       Z1, Z0, Z0
 	VMULPD       Z0, Z0, Z1
-	VBROADCASTSD constants<>+480(SB), Z2
+	VBROADCASTSD constants<>+496(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+488(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+496(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+504(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+512(SB), Z3
@@ -14776,7 +16532,11 @@ loop3:
 	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+600(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+376(SB), Z3
+	VBROADCASTSD constants<>+608(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+616(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
 	VMULPD       Z2, Z0, Z0
 	VBROADCASTSD (AX), Z1
@@ -14800,37 +16560,27 @@ test4:
 	VMOVUPD.Z    (DX)(CX*1), K1, Z0
 	VBROADCASTSD (AX), Z1
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+472(SB), Z1
+	VBROADCASTSD constants<>+88(SB), Z1
 	VANDPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+328(SB), Z1
+	VBROADCASTSD constants<>+360(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+168(SB), Z1
+	VBROADCASTSD constants<>+208(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+176(SB), Z1
+	VBROADCASTSD constants<>+216(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+184(SB), Z1
-	VBROADCASTSD constants<>+192(SB), Z2
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+192(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+200(SB), Z2
+	VBROADCASTSD constants<>+240(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+248(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+216(SB), Z2
+	VBROADCASTSD constants<>+256(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+232(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+240(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+248(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+256(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+264(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+272(SB), Z3
@@ -14845,20 +16595,26 @@ test4:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+312(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+376(SB), Z1
+	VBROADCASTSD constants<>+408(SB), Z1
 	VADDPD       Z1, Z0, Z1
 	VDIVPD       Z1, Z0, Z0
 	VMULPD       Z0, Z0, Z1
-	VBROADCASTSD constants<>+480(SB), Z2
+	VBROADCASTSD constants<>+496(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+488(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+496(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+504(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+512(SB), Z3
@@ -14885,7 +16641,11 @@ test4:
 	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+600(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+376(SB), Z3
+	VBROADCASTSD constants<>+608(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+616(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
 	VMULPD       Z2, Z0, Z0
 	VBROADCASTSD (AX), Z1
@@ -14915,81 +16675,81 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y0
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
-	VBROADCASTSS constants<>+416(SB), Y3
+	VBROADCASTSS constants<>+72(SB), Y3
 	VANDPS       Y3, Y0, Y0
 	VANDPS       Y3, Y1, Y1
 	VANDPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+608(SB), Y3
+	VBROADCASTSS constants<>+624(SB), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
 	VMULPS       Y0, Y0, Y0
 	VMULPS       Y1, Y1, Y1
 	VMULPS       Y2, Y2, Y2
-	VBROADCASTSS constants<>+616(SB), Y3
+	VBROADCASTSS constants<>+632(SB), Y3
 	VMULPS       Y3, Y0, Y0
 	VMULPS       Y3, Y1, Y1
 	VMULPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+112(SB), Y3
 	VMAXPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+72(SB), Y3
+	VBROADCASTSS constants<>+120(SB), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+80(SB), Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+128(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PS  Y4, Y3, Y5
 	VFMADD213PS  Y4, Y3, Y6
 	VFMADD213PS  Y4, Y3, Y7
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y3
 	VSUBPS       Y3, Y5, Y4
 	VSUBPS       Y3, Y6, Y8
 	VSUBPS       Y3, Y7, Y3
-	VBROADCASTSS constants<>+96(SB), Y9
+	VBROADCASTSS constants<>+144(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
-	VBROADCASTSS constants<>+104(SB), Y9
+	VBROADCASTSS constants<>+152(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
 	VPSLLD       $0x17, Y5, Y3
 	VPSLLD       $0x17, Y6, Y4
 	VPSLLD       $0x17, Y7, Y5
-	VBROADCASTSS constants<>+112(SB), Y6
+	VBROADCASTSS constants<>+160(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS constants<>+120(SB), Y9
+	VBROADCASTSS constants<>+168(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+128(SB), Y9
+	VBROADCASTSS constants<>+176(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+136(SB), Y9
+	VBROADCASTSS constants<>+184(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+144(SB), Y9
+	VBROADCASTSS constants<>+192(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+152(SB), Y9
+	VBROADCASTSS constants<>+200(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+160(SB), Y9
+	VBROADCASTSS constants<>+64(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+160(SB), Y9
+	VBROADCASTSS constants<>+64(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
@@ -15002,43 +16762,43 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y3
 	VMOVUPS      32(CX)(AX*1), Y4
 	VMOVUPS      64(CX)(AX*1), Y5
-	VBROADCASTSS constants<>+416(SB), Y6
+	VBROADCASTSS constants<>+72(SB), Y6
 	VANDPS       Y6, Y3, Y3
 	VANDPS       Y6, Y4, Y4
 	VANDPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+608(SB), Y6
+	VBROADCASTSS constants<>+624(SB), Y6
 	VMINPS       Y3, Y6, Y3
 	VMINPS       Y4, Y6, Y4
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y3, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS constants<>+624(SB), Y6
-	VBROADCASTSS constants<>+160(SB), Y7
+	VBROADCASTSS constants<>+640(SB), Y6
+	VBROADCASTSS constants<>+64(SB), Y7
 	VFMADD213PS  Y7, Y6, Y3
 	VFMADD213PS  Y7, Y6, Y4
 	VFMADD213PS  Y7, Y6, Y5
-	VBROADCASTSS constants<>+160(SB), Y6
+	VBROADCASTSS constants<>+64(SB), Y6
 	VDIVPS       Y3, Y6, Y3
 	VDIVPS       Y4, Y6, Y4
 	VDIVPS       Y5, Y6, Y5
-	VBROADCASTSS constants<>+632(SB), Y6
+	VBROADCASTSS constants<>+648(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS constants<>+640(SB), Y9
-	VFMADD213PS  Y9, Y3, Y7
-	VFMADD213PS  Y9, Y4, Y8
-	VFMADD213PS  Y9, Y5, Y6
-	VBROADCASTSS constants<>+648(SB), Y9
-	VFMADD213PS  Y9, Y3, Y7
-	VFMADD213PS  Y9, Y4, Y8
-	VFMADD213PS  Y9, Y5, Y6
 	VBROADCASTSS constants<>+656(SB), Y9
 	VFMADD213PS  Y9, Y3, Y7
 	VFMADD213PS  Y9, Y4, Y8
 	VFMADD213PS  Y9, Y5, Y6
 	VBROADCASTSS constants<>+664(SB), Y9
+	VFMADD213PS  Y9, Y3, Y7
+	VFMADD213PS  Y9, Y4, Y8
+	VFMADD213PS  Y9, Y5, Y6
+	VBROADCASTSS constants<>+672(SB), Y9
+	VFMADD213PS  Y9, Y3, Y7
+	VFMADD213PS  Y9, Y4, Y8
+	VFMADD213PS  Y9, Y5, Y6
+	VBROADCASTSS constants<>+680(SB), Y9
 	VFMADD213PS  Y9, Y3, Y7
 	VFMADD213PS  Y9, Y4, Y8
 	VFMADD213PS  Y9, Y5, Y6
@@ -15072,66 +16832,66 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSS constants<>+416(SB), Y1
+	VBROADCASTSS constants<>+72(SB), Y1
 	VANDPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+608(SB), Y1
+	VBROADCASTSS constants<>+624(SB), Y1
 	VMINPS       Y0, Y1, Y0
 	VMULPS       Y0, Y0, Y0
-	VBROADCASTSS constants<>+616(SB), Y1
+	VBROADCASTSS constants<>+632(SB), Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+64(SB), Y1
+	VBROADCASTSS constants<>+112(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+72(SB), Y1
+	VBROADCASTSS constants<>+120(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+80(SB), Y1
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+128(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y1
 	VSUBPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+144(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+104(SB), Y2
+	VBROADCASTSS constants<>+152(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+112(SB), Y2
+	VBROADCASTSS constants<>+160(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+120(SB), Y3
+	VBROADCASTSS constants<>+168(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+128(SB), Y3
+	VBROADCASTSS constants<>+176(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+184(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSS constants<>+416(SB), Y2
+	VBROADCASTSS constants<>+72(SB), Y2
 	VANDPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+608(SB), Y2
+	VBROADCASTSS constants<>+624(SB), Y2
 	VMINPS       Y1, Y2, Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+624(SB), Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+640(SB), Y2
+	VBROADCASTSS constants<>+64(SB), Y3
 	VFMADD213PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
+	VBROADCASTSS constants<>+64(SB), Y2
 	VDIVPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+632(SB), Y2
+	VBROADCASTSS constants<>+648(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+640(SB), Y3
-	VFMADD213PS  Y3, Y1, Y2
-	VBROADCASTSS constants<>+648(SB), Y3
-	VFMADD213PS  Y3, Y1, Y2
 	VBROADCASTSS constants<>+656(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
 	VBROADCASTSS constants<>+664(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS constants<>+672(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS constants<>+680(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
 	VBROADCASTSS constants<>+32(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
@@ -15154,66 +16914,66 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*4), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSS constants<>+416(SB), Y2
+	VBROADCASTSS constants<>+72(SB), Y2
 	VANDPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+608(SB), Y2
+	VBROADCASTSS constants<>+624(SB), Y2
 	VMINPS       Y1, Y2, Y1
 	VMULPS       Y1, Y1, Y1
-	VBROADCASTSS constants<>+616(SB), Y2
+	VBROADCASTSS constants<>+632(SB), Y2
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+64(SB), Y2
+	VBROADCASTSS constants<>+112(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+72(SB), Y2
+	VBROADCASTSS constants<>+120(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+128(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PS  Y3, Y2, Y4
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+96(SB), Y3
+	VBROADCASTSS constants<>+144(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+104(SB), Y3
+	VBROADCASTSS constants<>+152(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+112(SB), Y3
+	VBROADCASTSS constants<>+160(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+120(SB), Y4
+	VBROADCASTSS constants<>+168(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+128(SB), Y4
+	VBROADCASTSS constants<>+176(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+184(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+144(SB), Y4
+	VBROADCASTSS constants<>+192(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+152(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSS constants<>+416(SB), Y3
+	VBROADCASTSS constants<>+72(SB), Y3
 	VANDPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+608(SB), Y3
+	VBROADCASTSS constants<>+624(SB), Y3
 	VMINPS       Y2, Y3, Y2
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+624(SB), Y3
-	VBROADCASTSS constants<>+160(SB), Y4
+	VBROADCASTSS constants<>+640(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y4
 	VFMADD213PS  Y4, Y3, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+64(SB), Y3
 	VDIVPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+632(SB), Y3
+	VBROADCASTSS constants<>+648(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+640(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+648(SB), Y4
-	VFMADD213PS  Y4, Y2, Y3
 	VBROADCASTSS constants<>+656(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
 	VBROADCASTSS constants<>+664(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+672(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+680(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
 	VBROADCASTSS constants<>+32(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
@@ -15243,76 +17003,56 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y0
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
-	VBROADCASTSD constants<>+472(SB), Y3
+	VBROADCASTSD constants<>+88(SB), Y3
 	VANDPD       Y3, Y0, Y0
 	VANDPD       Y3, Y1, Y1
 	VANDPD       Y3, Y2, Y2
-	VBROADCASTSD constants<>+672(SB), Y3
+	VBROADCASTSD constants<>+688(SB), Y3
 	VMINPD       Y0, Y3, Y0
 	VMINPD       Y1, Y3, Y1
 	VMINPD       Y2, Y3, Y2
 	VMULPD       Y0, Y0, Y0
 	VMULPD       Y1, Y1, Y1
 	VMULPD       Y2, Y2, Y2
-	VBROADCASTSD constants<>+680(SB), Y3
+	VBROADCASTSD constants<>+696(SB), Y3
 	VMULPD       Y3, Y0, Y0
 	VMULPD       Y3, Y1, Y1
 	VMULPD       Y3, Y2, Y2
-	VBROADCASTSD constants<>+168(SB), Y3
+	VBROADCASTSD constants<>+208(SB), Y3
 	VMAXPD       Y0, Y3, Y0
 	VMAXPD       Y1, Y3, Y1
 	VMAXPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+176(SB), Y3
+	VBROADCASTSD constants<>+216(SB), Y3
 	VMINPD       Y0, Y3, Y0
 	VMINPD       Y1, Y3, Y1
 	VMINPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+184(SB), Y3
-	VBROADCASTSD constants<>+192(SB), Y4
+	VBROADCASTSD constants<>+224(SB), Y3
+	VBROADCASTSD constants<>+232(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PD  Y4, Y3, Y5
 	VFMADD213PD  Y4, Y3, Y6
 	VFMADD213PD  Y4, Y3, Y7
-	VBROADCASTSD constants<>+192(SB), Y3
+	VBROADCASTSD constants<>+232(SB), Y3
 	VSUBPD       Y3, Y5, Y4
 	VSUBPD       Y3, Y6, Y8
 	VSUBPD       Y3, Y7, Y3
-	VBROADCASTSD constants<>+200(SB), Y9
+	VBROADCASTSD constants<>+240(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
-	VBROADCASTSD constants<>+208(SB), Y9
+	VBROADCASTSD constants<>+248(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
 	VPSLLQ       $0x34, Y5, Y3
 	VPSLLQ       $0x34, Y6, Y4
 	VPSLLQ       $0x34, Y7, Y5
-	VBROADCASTSD constants<>+216(SB), Y6
+	VBROADCASTSD constants<>+256(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSD constants<>+224(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+232(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+240(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+248(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+256(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
 	VBROADCASTSD constants<>+264(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
@@ -15341,7 +17081,27 @@ loop1:
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+312(SB), Y9
+	VBROADCASTSD constants<>+320(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+328(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+336(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+344(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+96(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+96(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
@@ -15354,43 +17114,43 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y3
 	VMOVUPS      32(CX)(AX*1), Y4
 	VMOVUPS      64(CX)(AX*1), Y5
-	VBROADCASTSD constants<>+472(SB), Y6
+	VBROADCASTSD constants<>+88(SB), Y6
 	VANDPD       Y6, Y3, Y3
 	VANDPD       Y6, Y4, Y4
 	VANDPD       Y6, Y5, Y5
-	VBROADCASTSD constants<>+672(SB), Y6
+	VBROADCASTSD constants<>+688(SB), Y6
 	VMINPD       Y3, Y6, Y3
 	VMINPD       Y4, Y6, Y4
 	VMINPD       Y5, Y6, Y5
 	VMULPD       Y3, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y5, Y2, Y2
-	VBROADCASTSD constants<>+688(SB), Y6
-	VBROADCASTSD constants<>+312(SB), Y7
+	VBROADCASTSD constants<>+704(SB), Y6
+	VBROADCASTSD constants<>+96(SB), Y7
 	VFMADD213PD  Y7, Y6, Y3
 	VFMADD213PD  Y7, Y6, Y4
 	VFMADD213PD  Y7, Y6, Y5
-	VBROADCASTSD constants<>+312(SB), Y6
+	VBROADCASTSD constants<>+96(SB), Y6
 	VDIVPD       Y3, Y6, Y3
 	VDIVPD       Y4, Y6, Y4
 	VDIVPD       Y5, Y6, Y5
-	VBROADCASTSD constants<>+696(SB), Y6
+	VBROADCASTSD constants<>+712(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSD constants<>+704(SB), Y9
-	VFMADD213PD  Y9, Y3, Y7
-	VFMADD213PD  Y9, Y4, Y8
-	VFMADD213PD  Y9, Y5, Y6
-	VBROADCASTSD constants<>+712(SB), Y9
-	VFMADD213PD  Y9, Y3, Y7
-	VFMADD213PD  Y9, Y4, Y8
-	VFMADD213PD  Y9, Y5, Y6
 	VBROADCASTSD constants<>+720(SB), Y9
 	VFMADD213PD  Y9, Y3, Y7
 	VFMADD213PD  Y9, Y4, Y8
 	VFMADD213PD  Y9, Y5, Y6
 	VBROADCASTSD constants<>+728(SB), Y9
+	VFMADD213PD  Y9, Y3, Y7
+	VFMADD213PD  Y9, Y4, Y8
+	VFMADD213PD  Y9, Y5, Y6
+	VBROADCASTSD constants<>+736(SB), Y9
+	VFMADD213PD  Y9, Y3, Y7
+	VFMADD213PD  Y9, Y4, Y8
+	VFMADD213PD  Y9, Y5, Y6
+	VBROADCASTSD constants<>+744(SB), Y9
 	VFMADD213PD  Y9, Y3, Y7
 	VFMADD213PD  Y9, Y4, Y8
 	VFMADD213PD  Y9, Y5, Y6
@@ -15424,40 +17184,30 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSD constants<>+472(SB), Y1
+	VBROADCASTSD constants<>+88(SB), Y1
 	VANDPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+672(SB), Y1
+	VBROADCASTSD constants<>+688(SB), Y1
 	VMINPD       Y0, Y1, Y0
 	VMULPD       Y0, Y0, Y0
-	VBROADCASTSD constants<>+680(SB), Y1
+	VBROADCASTSD constants<>+696(SB), Y1
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+168(SB), Y1
+	VBROADCASTSD constants<>+208(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+176(SB), Y1
+	VBROADCASTSD constants<>+216(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+184(SB), Y1
-	VBROADCASTSD constants<>+192(SB), Y2
+	VBROADCASTSD constants<>+224(SB), Y1
+	VBROADCASTSD constants<>+232(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VBROADCASTSD constants<>+192(SB), Y1
+	VBROADCASTSD constants<>+232(SB), Y1
 	VSUBPD       Y1, Y3, Y1
-	VBROADCASTSD constants<>+200(SB), Y2
+	VBROADCASTSD constants<>+240(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+248(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
 	VPSLLQ       $0x34, Y3, Y1
-	VBROADCASTSD constants<>+216(SB), Y2
+	VBROADCASTSD constants<>+256(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+224(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+232(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+240(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+248(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+256(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+264(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+272(SB), Y3
@@ -15472,30 +17222,40 @@ loop3:
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+312(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
+	VBROADCASTSD constants<>+320(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+328(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+336(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+344(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSD constants<>+472(SB), Y2
+	VBROADCASTSD constants<>+88(SB), Y2
 	VANDPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+672(SB), Y2
+	VBROADCASTSD constants<>+688(SB), Y2
 	VMINPD       Y1, Y2, Y1
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+688(SB), Y2
-	VBROADCASTSD constants<>+312(SB), Y3
+	VBROADCASTSD constants<>+704(SB), Y2
+	VBROADCASTSD constants<>+96(SB), Y3
 	VFMADD213PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+312(SB), Y2
+	VBROADCASTSD constants<>+96(SB), Y2
 	VDIVPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+696(SB), Y2
+	VBROADCASTSD constants<>+712(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+704(SB), Y3
-	VFMADD213PD  Y3, Y1, Y2
-	VBROADCASTSD constants<>+712(SB), Y3
-	VFMADD213PD  Y3, Y1, Y2
 	VBROADCASTSD constants<>+720(SB), Y3
 	VFMADD213PD  Y3, Y1, Y2
 	VBROADCASTSD constants<>+728(SB), Y3
+	VFMADD213PD  Y3, Y1, Y2
+	VBROADCASTSD constants<>+736(SB), Y3
+	VFMADD213PD  Y3, Y1, Y2
+	VBROADCASTSD constants<>+744(SB), Y3
 	VFMADD213PD  Y3, Y1, Y2
 	VBROADCASTSD constants<>+32(SB), Y3
 	VFMADD213PD  Y3, Y1, Y2
@@ -15518,40 +17278,30 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*8), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSD constants<>+472(SB), Y2
+	VBROADCASTSD constants<>+88(SB), Y2
 	VANDPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+672(SB), Y2
+	VBROADCASTSD constants<>+688(SB), Y2
 	VMINPD       Y1, Y2, Y1
 	VMULPD       Y1, Y1, Y1
-	VBROADCASTSD constants<>+680(SB), Y2
+	VBROADCASTSD constants<>+696(SB), Y2
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+168(SB), Y2
+	VBROADCASTSD constants<>+208(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+176(SB), Y2
+	VBROADCASTSD constants<>+216(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+184(SB), Y2
-	VBROADCASTSD constants<>+192(SB), Y3
+	VBROADCASTSD constants<>+224(SB), Y2
+	VBROADCASTSD constants<>+232(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PD  Y3, Y2, Y4
-	VBROADCASTSD constants<>+192(SB), Y2
+	VBROADCASTSD constants<>+232(SB), Y2
 	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD constants<>+200(SB), Y3
+	VBROADCASTSD constants<>+240(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+208(SB), Y3
+	VBROADCASTSD constants<>+248(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	VPSLLQ       $0x34, Y4, Y2
-	VBROADCASTSD constants<>+216(SB), Y3
+	VBROADCASTSD constants<>+256(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+224(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+232(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+240(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+248(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+256(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+264(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+272(SB), Y4
@@ -15566,30 +17316,40 @@ test4:
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+312(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
+	VBROADCASTSD constants<>+320(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+328(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+336(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+344(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+96(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+96(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSD constants<>+472(SB), Y3
+	VBROADCASTSD constants<>+88(SB), Y3
 	VANDPD       Y3, Y2, Y2
-	VBROADCASTSD constants<>+672(SB), Y3
+	VBROADCASTSD constants<>+688(SB), Y3
 	VMINPD       Y2, Y3, Y2
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+688(SB), Y3
-	VBROADCASTSD constants<>+312(SB), Y4
+	VBROADCASTSD constants<>+704(SB), Y3
+	VBROADCASTSD constants<>+96(SB), Y4
 	VFMADD213PD  Y4, Y3, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
+	VBROADCASTSD constants<>+96(SB), Y3
 	VDIVPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+696(SB), Y3
+	VBROADCASTSD constants<>+712(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+704(SB), Y4
-	VFMADD213PD  Y4, Y2, Y3
-	VBROADCASTSD constants<>+712(SB), Y4
-	VFMADD213PD  Y4, Y2, Y3
 	VBROADCASTSD constants<>+720(SB), Y4
 	VFMADD213PD  Y4, Y2, Y3
 	VBROADCASTSD constants<>+728(SB), Y4
+	VFMADD213PD  Y4, Y2, Y3
+	VBROADCASTSD constants<>+736(SB), Y4
+	VFMADD213PD  Y4, Y2, Y3
+	VBROADCASTSD constants<>+744(SB), Y4
 	VFMADD213PD  Y4, Y2, Y3
 	VBROADCASTSD constants<>+32(SB), Y4
 	VFMADD213PD  Y4, Y2, Y3
@@ -15619,81 +17379,81 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z0
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
-	VBROADCASTSS constants<>+416(SB), Z3
+	VBROADCASTSS constants<>+72(SB), Z3
 	VANDPS       Z3, Z0, Z0
 	VANDPS       Z3, Z1, Z1
 	VANDPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+608(SB), Z3
+	VBROADCASTSS constants<>+624(SB), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 	VMULPS       Z0, Z0, Z0
 	VMULPS       Z1, Z1, Z1
 	VMULPS       Z2, Z2, Z2
-	VBROADCASTSS constants<>+616(SB), Z3
+	VBROADCASTSS constants<>+632(SB), Z3
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z3, Z1, Z1
 	VMULPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+112(SB), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+72(SB), Z3
+	VBROADCASTSS constants<>+120(SB), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+80(SB), Z3
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+136(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PS  Z4, Z3, Z5
 	VFMADD213PS  Z4, Z3, Z6
 	VFMADD213PS  Z4, Z3, Z7
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+136(SB), Z3
 	VSUBPS       Z3, Z5, Z4
 	VSUBPS       Z3, Z6, Z8
 	VSUBPS       Z3, Z7, Z3
-	VBROADCASTSS constants<>+96(SB), Z9
+	VBROADCASTSS constants<>+144(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
-	VBROADCASTSS constants<>+104(SB), Z9
+	VBROADCASTSS constants<>+152(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
 	VPSLLD       $0x17, Z5, Z3
 	VPSLLD       $0x17, Z6, Z4
 	VPSLLD       $0x17, Z7, Z5
-	VBROADCASTSS constants<>+112(SB), Z6
+	VBROADCASTSS constants<>+160(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSS constants<>+120(SB), Z9
+	VBROADCASTSS constants<>+168(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+128(SB), Z9
+	VBROADCASTSS constants<>+176(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+136(SB), Z9
+	VBROADCASTSS constants<>+184(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+144(SB), Z9
+	VBROADCASTSS constants<>+192(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+152(SB), Z9
+	VBROADCASTSS constants<>+200(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+160(SB), Z9
+	VBROADCASTSS constants<>+64(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+160(SB), Z9
+	VBROADCASTSS constants<>+64(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
@@ -15706,43 +17466,43 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z3
 	VMOVUPS      64(CX)(AX*1), Z4
 	VMOVUPS      128(CX)(AX*1), Z5
-	VBROADCASTSS constants<>+416(SB), Z6
+	VBROADCASTSS constants<>+72(SB), Z6
 	VANDPS       Z6, Z3, Z3
 	VANDPS       Z6, Z4, Z4
 	VANDPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+608(SB), Z6
+	VBROADCASTSS constants<>+624(SB), Z6
 	VMINPS       Z3, Z6, Z3
 	VMINPS       Z4, Z6, Z4
 	VMINPS       Z5, Z6, Z5
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z4, Z1, Z1
 	VMULPS       Z5, Z2, Z2
-	VBROADCASTSS constants<>+624(SB), Z6
-	VBROADCASTSS constants<>+160(SB), Z7
+	VBROADCASTSS constants<>+640(SB), Z6
+	VBROADCASTSS constants<>+64(SB), Z7
 	VFMADD213PS  Z7, Z6, Z3
 	VFMADD213PS  Z7, Z6, Z4
 	VFMADD213PS  Z7, Z6, Z5
-	VBROADCASTSS constants<>+160(SB), Z6
+	VBROADCASTSS constants<>+64(SB), Z6
 	VDIVPS       Z3, Z6, Z3
 	VDIVPS       Z4, Z6, Z4
 	VDIVPS       Z5, Z6, Z5
-	VBROADCASTSS constants<>+632(SB), Z6
+	VBROADCASTSS constants<>+648(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSS constants<>+640(SB), Z9
-	VFMADD213PS  Z9, Z3, Z7
-	VFMADD213PS  Z9, Z4, Z8
-	VFMADD213PS  Z9, Z5, Z6
-	VBROADCASTSS constants<>+648(SB), Z9
-	VFMADD213PS  Z9, Z3, Z7
-	VFMADD213PS  Z9, Z4, Z8
-	VFMADD213PS  Z9, Z5, Z6
 	VBROADCASTSS constants<>+656(SB), Z9
 	VFMADD213PS  Z9, Z3, Z7
 	VFMADD213PS  Z9, Z4, Z8
 	VFMADD213PS  Z9, Z5, Z6
 	VBROADCASTSS constants<>+664(SB), Z9
+	VFMADD213PS  Z9, Z3, Z7
+	VFMADD213PS  Z9, Z4, Z8
+	VFMADD213PS  Z9, Z5, Z6
+	VBROADCASTSS constants<>+672(SB), Z9
+	VFMADD213PS  Z9, Z3, Z7
+	VFMADD213PS  Z9, Z4, Z8
+	VFMADD213PS  Z9, Z5, Z6
+	VBROADCASTSS constants<>+680(SB), Z9
 	VFMADD213PS  Z9, Z3, Z7
 	VFMADD213PS  Z9, Z4, Z8
 	VFMADD213PS  Z9, Z5, Z6
@@ -15776,66 +17536,66 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSS constants<>+416(SB), Z1
+	VBROADCASTSS constants<>+72(SB), Z1
 	VANDPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+608(SB), Z1
+	VBROADCASTSS constants<>+624(SB), Z1
 	VMINPS       Z0, Z1, Z0
 	VMULPS       Z0, Z0, Z0
-	VBROADCASTSS constants<>+616(SB), Z1
+	VBROADCASTSS constants<>+632(SB), Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+112(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+80(SB), Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+144(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+104(SB), Z2
+	VBROADCASTSS constants<>+152(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+112(SB), Z2
+	VBROADCASTSS constants<>+160(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+192(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+152(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSS constants<>+416(SB), Z2
+	VBROADCASTSS constants<>+72(SB), Z2
 	VANDPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+608(SB), Z2
+	VBROADCASTSS constants<>+624(SB), Z2
 	VMINPS       Z1, Z2, Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+624(SB), Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+640(SB), Z2
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z2, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+64(SB), Z2
 	VDIVPS       Z1, Z2, Z1
-	VBROADCASTSS constants<>+632(SB), Z2
+	VBROADCASTSS constants<>+648(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+640(SB), Z3
-	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+648(SB), Z3
-	VFMADD213PS  Z3, Z1, Z2
 	VBROADCASTSS constants<>+656(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
 	VBROADCASTSS constants<>+664(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+672(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+680(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
 	VBROADCASTSS constants<>+32(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
@@ -15857,66 +17617,66 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSS constants<>+416(SB), Z1
+	VBROADCASTSS constants<>+72(SB), Z1
 	VANDPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+608(SB), Z1
+	VBROADCASTSS constants<>+624(SB), Z1
 	VMINPS       Z0, Z1, Z0
 	VMULPS       Z0, Z0, Z0
-	VBROADCASTSS constants<>+616(SB), Z1
+	VBROADCASTSS constants<>+632(SB), Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+112(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+120(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+80(SB), Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+144(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+104(SB), Z2
+	VBROADCASTSS constants<>+152(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+112(SB), Z2
+	VBROADCASTSS constants<>+160(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+168(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+144(SB), Z3
+	VBROADCASTSS constants<>+192(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+152(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSS constants<>+416(SB), Z2
+	VBROADCASTSS constants<>+72(SB), Z2
 	VANDPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+608(SB), Z2
+	VBROADCASTSS constants<>+624(SB), Z2
 	VMINPS       Z1, Z2, Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+624(SB), Z2
-	VBROADCASTSS constants<>+160(SB), Z3
+	VBROADCASTSS constants<>+640(SB), Z2
+	VBROADCASTSS constants<>+64(SB), Z3
 	VFMADD213PS  Z3, Z2, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+64(SB), Z2
 	VDIVPS       Z1, Z2, Z1
-	VBROADCASTSS constants<>+632(SB), Z2
+	VBROADCASTSS constants<>+648(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+640(SB), Z3
-	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+648(SB), Z3
-	VFMADD213PS  Z3, Z1, Z2
 	VBROADCASTSS constants<>+656(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
 	VBROADCASTSS constants<>+664(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+672(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+680(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
 	VBROADCASTSS constants<>+32(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
@@ -15946,76 +17706,56 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z0
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
-	VBROADCASTSD constants<>+472(SB), Z3
+	VBROADCASTSD constants<>+88(SB), Z3
 	VANDPD       Z3, Z0, Z0
 	VANDPD       Z3, Z1, Z1
 	VANDPD       Z3, Z2, Z2
-	VBROADCASTSD constants<>+672(SB), Z3
+	VBROADCASTSD constants<>+688(SB), Z3
 	VMINPD       Z0, Z3, Z0
 	VMINPD       Z1, Z3, Z1
 	VMINPD       Z2, Z3, Z2
 	VMULPD       Z0, Z0, Z0
 	VMULPD       Z1, Z1, Z1
 	VMULPD       Z2, Z2, Z2
-	VBROADCASTSD constants<>+680(SB), Z3
+	VBROADCASTSD constants<>+696(SB), Z3
 	VMULPD       Z3, Z0, Z0
 	VMULPD       Z3, Z1, Z1
 	VMULPD       Z3, Z2, Z2
-	VBROADCASTSD constants<>+168(SB), Z3
+	VBROADCASTSD constants<>+208(SB), Z3
 	VMAXPD       Z0, Z3, Z0
 	VMAXPD       Z1, Z3, Z1
 	VMAXPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+176(SB), Z3
+	VBROADCASTSD constants<>+216(SB), Z3
 	VMINPD       Z0, Z3, Z0
 	VMINPD       Z1, Z3, Z1
 	VMINPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+184(SB), Z3
-	VBROADCASTSD constants<>+192(SB), Z4
+	VBROADCASTSD constants<>+224(SB), Z3
+	VBROADCASTSD constants<>+232(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PD  Z4, Z3, Z5
 	VFMADD213PD  Z4, Z3, Z6
 	VFMADD213PD  Z4, Z3, Z7
-	VBROADCASTSD constants<>+192(SB), Z3
+	VBROADCASTSD constants<>+232(SB), Z3
 	VSUBPD       Z3, Z5, Z4
 	VSUBPD       Z3, Z6, Z8
 	VSUBPD       Z3, Z7, Z3
-	VBROADCASTSD constants<>+200(SB), Z9
+	VBROADCASTSD constants<>+240(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
-	VBROADCASTSD constants<>+208(SB), Z9
+	VBROADCASTSD constants<>+248(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
 	VPSLLQ       $0x34, Z5, Z3
 	VPSLLQ       $0x34, Z6, Z4
 	VPSLLQ       $0x34, Z7, Z5
-	VBROADCASTSD constants<>+216(SB), Z6
+	VBROADCASTSD constants<>+256(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSD constants<>+224(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+232(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+240(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+248(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+256(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
 	VBROADCASTSD constants<>+264(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
@@ -16044,7 +17784,27 @@ loop1:
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+312(SB), Z9
+	VBROADCASTSD constants<>+320(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+328(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+336(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+344(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+96(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+96(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
@@ -16057,43 +17817,43 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z3
 	VMOVUPS      64(CX)(AX*1), Z4
 	VMOVUPS      128(CX)(AX*1), Z5
-	VBROADCASTSD constants<>+472(SB), Z6
+	VBROADCASTSD constants<>+88(SB), Z6
 	VANDPD       Z6, Z3, Z3
 	VANDPD       Z6, Z4, Z4
 	VANDPD       Z6, Z5, Z5
-	VBROADCASTSD constants<>+672(SB), Z6
+	VBROADCASTSD constants<>+688(SB), Z6
 	VMINPD       Z3, Z6, Z3
 	VMINPD       Z4, Z6, Z4
 	VMINPD       Z5, Z6, Z5
 	VMULPD       Z3, Z0, Z0
 	VMULPD       Z4, Z1, Z1
 	VMULPD       Z5, Z2, Z2
-	VBROADCASTSD constants<>+688(SB), Z6
-	VBROADCASTSD constants<>+312(SB), Z7
+	VBROADCASTSD constants<>+704(SB), Z6
+	VBROADCASTSD constants<>+96(SB), Z7
 	VFMADD213PD  Z7, Z6, Z3
 	VFMADD213PD  Z7, Z6, Z4
 	VFMADD213PD  Z7, Z6, Z5
-	VBROADCASTSD constants<>+312(SB), Z6
+	VBROADCASTSD constants<>+96(SB), Z6
 	VDIVPD       Z3, Z6, Z3
 	VDIVPD       Z4, Z6, Z4
 	VDIVPD       Z5, Z6, Z5
-	VBROADCASTSD constants<>+696(SB), Z6
+	VBROADCASTSD constants<>+712(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSD constants<>+704(SB), Z9
-	VFMADD213PD  Z9, Z3, Z7
-	VFMADD213PD  Z9, Z4, Z8
-	VFMADD213PD  Z9, Z5, Z6
-	VBROADCASTSD constants<>+712(SB), Z9
-	VFMADD213PD  Z9, Z3, Z7
-	VFMADD213PD  Z9, Z4, Z8
-	VFMADD213PD  Z9, Z5, Z6
 	VBROADCASTSD constants<>+720(SB), Z9
 	VFMADD213PD  Z9, Z3, Z7
 	VFMADD213PD  Z9, Z4, Z8
 	VFMADD213PD  Z9, Z5, Z6
 	VBROADCASTSD constants<>+728(SB), Z9
+	VFMADD213PD  Z9, Z3, Z7
+	VFMADD213PD  Z9, Z4, Z8
+	VFMADD213PD  Z9, Z5, Z6
+	VBROADCASTSD constants<>+736(SB), Z9
+	VFMADD213PD  Z9, Z3, Z7
+	VFMADD213PD  Z9, Z4, Z8
+	VFMADD213PD  Z9, Z5, Z6
+	VBROADCASTSD constants<>+744(SB), Z9
 	VFMADD213PD  Z9, Z3, Z7
 	VFMADD213PD  Z9, Z4, Z8
 	VFMADD213PD  Z9, Z5, Z6
@@ -16127,40 +17887,30 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSD constants<>+472(SB), Z1
+	VBROADCASTSD constants<>+88(SB), Z1
 	VANDPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+672(SB), Z1
+	VBROADCASTSD constants<>+688(SB), Z1
 	VMINPD       Z0, Z1, Z0
 	VMULPD       Z0, Z0, Z0
-	VBROADCASTSD constants<>+680(SB), Z1
+	VBROADCASTSD constants<>+696(SB), Z1
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+168(SB), Z1
+	VBROADCASTSD constants<>+208(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+176(SB), Z1
+	VBROADCASTSD constants<>+216(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+184(SB), Z1
-	VBROADCASTSD constants<>+192(SB), Z2
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+192(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+200(SB), Z2
+	VBROADCASTSD constants<>+240(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+248(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+216(SB), Z2
+	VBROADCASTSD constants<>+256(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+232(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+240(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+248(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+256(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+264(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+272(SB), Z3
@@ -16175,30 +17925,40 @@ loop3:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+312(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSD constants<>+472(SB), Z2
+	VBROADCASTSD constants<>+88(SB), Z2
 	VANDPD       Z2, Z1, Z1
-	VBROADCASTSD constants<>+672(SB), Z2
+	VBROADCASTSD constants<>+688(SB), Z2
 	VMINPD       Z1, Z2, Z1
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+688(SB), Z2
-	VBROADCASTSD constants<>+312(SB), Z3
+	VBROADCASTSD constants<>+704(SB), Z2
+	VBROADCASTSD constants<>+96(SB), Z3
 	VFMADD213PD  Z3, Z2, Z1
-	VBROADCASTSD constants<>+312(SB), Z2
+	VBROADCASTSD constants<>+96(SB), Z2
 	VDIVPD       Z1, Z2, Z1
-	VBROADCASTSD constants<>+696(SB), Z2
+	VBROADCASTSD constants<>+712(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+704(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+712(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+720(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+728(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+736(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+744(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+32(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
@@ -16220,40 +17980,30 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPD.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSD constants<>+472(SB), Z1
+	VBROADCASTSD constants<>+88(SB), Z1
 	VANDPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+672(SB), Z1
+	VBROADCASTSD constants<>+688(SB), Z1
 	VMINPD       Z0, Z1, Z0
 	VMULPD       Z0, Z0, Z0
-	VBROADCASTSD constants<>+680(SB), Z1
+	VBROADCASTSD constants<>+696(SB), Z1
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+168(SB), Z1
+	VBROADCASTSD constants<>+208(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+176(SB), Z1
+	VBROADCASTSD constants<>+216(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+184(SB), Z1
-	VBROADCASTSD constants<>+192(SB), Z2
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+192(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+200(SB), Z2
+	VBROADCASTSD constants<>+240(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+248(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+216(SB), Z2
+	VBROADCASTSD constants<>+256(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+232(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+240(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+248(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+256(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+264(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+272(SB), Z3
@@ -16268,30 +18018,40 @@ test4:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+312(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
 	VMOVUPD.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSD constants<>+472(SB), Z2
+	VBROADCASTSD constants<>+88(SB), Z2
 	VANDPD       Z2, Z1, Z1
-	VBROADCASTSD constants<>+672(SB), Z2
+	VBROADCASTSD constants<>+688(SB), Z2
 	VMINPD       Z1, Z2, Z1
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+688(SB), Z2
-	VBROADCASTSD constants<>+312(SB), Z3
+	VBROADCASTSD constants<>+704(SB), Z2
+	VBROADCASTSD constants<>+96(SB), Z3
 	VFMADD213PD  Z3, Z2, Z1
-	VBROADCASTSD constants<>+312(SB), Z2
+	VBROADCASTSD constants<>+96(SB), Z2
 	VDIVPD       Z1, Z2, Z1
-	VBROADCASTSD constants<>+696(SB), Z2
+	VBROADCASTSD constants<>+712(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+704(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+712(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+720(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+728(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+736(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+744(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+32(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
@@ -16596,88 +18356,90 @@ DATA constants<>+32(SB)/8, $0x0000000000000000
 DATA constants<>+40(SB)/8, $0x0000000000000000
 DATA constants<>+48(SB)/8, $0x0000000000000000
 DATA constants<>+56(SB)/8, $0x0000000000000000
-DATA constants<>+64(SB)/8, $0x00000000c2ae999a
-DATA constants<>+72(SB)/8, $0x0000000042b2cccd
-DATA constants<>+80(SB)/8, $0x000000003fb8aa3b
-DATA constants<>+88(SB)/8, $0x000000004b40007e
-DATA constants<>+96(SB)/8, $0x00000000bf317200
-DATA constants<>+104(SB)/8, $0x00000000b5bfbe8e
-DATA constants<>+112(SB)/8, $0x0000000039500d01
-DATA constants<>+120(SB)/8, $0x000000003ab60b61
-DATA constants<>+128(SB)/8, $0x000000003c088889
-DATA constants<>+136(SB)/8, $0x000000003d2aaaab
-DATA constants<>+144(SB)/8, $0x000000003e2aaaab
-DATA constants<>+152(SB)/8, $0x000000003f000000
-DATA constants<>+160(SB)/8, $0x000000003f800000
-DATA constants<>+168(SB)/8, $0xc086233333333333
-DATA constants<>+176(SB)/8, $0x4086333333333333
-DATA constants<>+184(SB)/8, $0x3ff71547652b82fe
-DATA constants<>+192(SB)/8, $0x43380000000003fe
-DATA constants<>+200(SB)/8, $0xbfe62e42fefa3800
-DATA constants<>+208(SB)/8, $0xbd2ef35793c76730
-DATA constants<>+216(SB)/8, $0x3de6124613a86d09
-DATA constants<>+224(SB)/8, $0x3e21eed8eff8d898
-DATA constants<>+232(SB)/8, $0x3e5ae64567f544e4
-DATA constants<>+240(SB)/8, $0x3e927e4fb7789f5c
-DATA constants<>+248(SB)/8, $0x3ec71de3a556c734
-DATA constants<>+256(SB)/8, $0x3efa01a01a01a01a
-DATA constants<>+264(SB)/8, $0x3f2a01a01a01a01a
-DATA constants<>+272(SB)/8, $0x3f56c16c16c16c17
-DATA constants<>+280(SB)/8, $0x3f81111111111111
-DATA constants<>+288(SB)/8, $0x3fa5555555555555
-DATA constants<>+296(SB)/8, $0x3fc5555555555555
-DATA constants<>+304(SB)/8, $0x3fe0000000000000
-DATA constants<>+312(SB)/8, $0x3ff0000000000000
-DATA constants<>+320(SB)/8, $0x0000000080000000
-DATA constants<>+328(SB)/8, $0x8000000000000000
-DATA constants<>+336(SB)/8, $0x00000000c47a0000
-DATA constants<>+344(SB)/8, $0xc08f400000000000
-DATA constants<>+352(SB)/8, $0x0000000041a00000
-DATA constants<>+360(SB)/8, $0x0000000040000000
-DATA constants<>+368(SB)/8, $0x4034000000000000
-DATA constants<>+376(SB)/8, $0x4000000000000000
-DATA constants<>+384(SB)/8, $0x000000003d922279
-DATA constants<>+392(SB)/8, $0x000000003fcc422a
-DATA constants<>+400(SB)/8, $0x3fb2444f2a4d8b4b
-DATA constants<>+408(SB)/8, $0x3ff9884533d43651
-DATA constants<>+416(SB)/8, $0x000000007fffffff
-DATA constants<>+424(SB)/8, $0x000000003e1d89d9
-DATA constants<>+432(SB)/8, $0x000000003e3a2e8c
-DATA constants<>+440(SB)/8, $0x000000003e638e39
-DATA constants<>+448(SB)/8, $0x000000003e924925
-DATA constants<>+456(SB)/8, $0x000000003ecccccd
-DATA constants<>+464(SB)/8, $0x000000003f2aaaab
-DATA constants<>+472(SB)/8, $0x7fffffffffffffff
-DATA constants<>+480(SB)/8, $0x3faf07c1f07c1f08
-DATA constants<>+488(SB)/8, $0x3fb0842108421084
-DATA constants<>+496(SB)/8, $0x3fb1a7b9611a7b96
-DATA constants<>+504(SB)/8, $0x3fb2f684bda12f68
-DATA constants<>+512(SB)/8, $0x3fb47ae147ae147b
-DATA constants<>+520(SB)/8, $0x3fb642c8590b2164
-DATA constants<>+528(SB)/8, $0x3fb8618618618618
-DATA constants<>+536(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+544(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+552(SB)/8, $0x3fc1111111111111
-DATA constants<>+560(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+568(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+576(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+584(SB)/8, $0x3fd2492492492492
-DATA constants<>+592(SB)/8, $0x3fd999999999999a
-DATA constants<>+600(SB)/8, $0x3fe5555555555555
-DATA constants<>+608(SB)/8, $0x00000000447a0000
-DATA constants<>+616(SB)/8, $0x00000000bf000000
-DATA constants<>+624(SB)/8, $0x000000003e6d3388
-DATA constants<>+632(SB)/8, $0x000000003f07dc22
-DATA constants<>+640(SB)/8, $0x00000000bf3a00e3
-DATA constants<>+648(SB)/8, $0x000000003f35f0e3
-DATA constants<>+656(SB)/8, $0x00000000be11a98e
-DATA constants<>+664(SB)/8, $0x000000003e027906
-DATA constants<>+672(SB)/8, $0x408f400000000000
-DATA constants<>+680(SB)/8, $0xbfe0000000000000
-DATA constants<>+688(SB)/8, $0x3fcda670ff3e6d16
-DATA constants<>+696(SB)/8, $0x3fe0fb844255a12d
-DATA constants<>+704(SB)/8, $0xbfe7401c57014c39
-DATA constants<>+712(SB)/8, $0x3fe6be1c55bae157
-DATA constants<>+720(SB)/8, $0xbfc23531cc3c1469
-DATA constants<>+728(SB)/8, $0x3fc04f20c6ec5a7e
-GLOBL constants<>(SB), RODATA|NOPTR, $736
+DATA constants<>+64(SB)/8, $0x000000003f800000
+DATA constants<>+72(SB)/8, $0x000000007fffffff
+DATA constants<>+80(SB)/8, $0x000000007f7fffff
+DATA constants<>+88(SB)/8, $0x7fffffffffffffff
+DATA constants<>+96(SB)/8, $0x3ff0000000000000
+DATA constants<>+104(SB)/8, $0x47efffffe0000000
+DATA constants<>+112(SB)/8, $0x00000000c2ae999a
+DATA constants<>+120(SB)/8, $0x0000000042b2cccd
+DATA constants<>+128(SB)/8, $0x000000003fb8aa3b
+DATA constants<>+136(SB)/8, $0x000000004b40007e
+DATA constants<>+144(SB)/8, $0x00000000bf317200
+DATA constants<>+152(SB)/8, $0x00000000b5bfbe8e
+DATA constants<>+160(SB)/8, $0x0000000039500d01
+DATA constants<>+168(SB)/8, $0x000000003ab60b61
+DATA constants<>+176(SB)/8, $0x000000003c088889
+DATA constants<>+184(SB)/8, $0x000000003d2aaaab
+DATA constants<>+192(SB)/8, $0x000000003e2aaaab
+DATA constants<>+200(SB)/8, $0x000000003f000000
+DATA constants<>+208(SB)/8, $0xc086233333333333
+DATA constants<>+216(SB)/8, $0x4086333333333333
+DATA constants<>+224(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+232(SB)/8, $0x43380000000003fe
+DATA constants<>+240(SB)/8, $0xbfe62e42fefa3800
+DATA constants<>+248(SB)/8, $0xbd2ef35793c76730
+DATA constants<>+256(SB)/8, $0x3de6124613a86d09
+DATA constants<>+264(SB)/8, $0x3e21eed8eff8d898
+DATA constants<>+272(SB)/8, $0x3e5ae64567f544e4
+DATA constants<>+280(SB)/8, $0x3e927e4fb7789f5c
+DATA constants<>+288(SB)/8, $0x3ec71de3a556c734
+DATA constants<>+296(SB)/8, $0x3efa01a01a01a01a
+DATA constants<>+304(SB)/8, $0x3f2a01a01a01a01a
+DATA constants<>+312(SB)/8, $0x3f56c16c16c16c17
+DATA constants<>+320(SB)/8, $0x3f81111111111111
+DATA constants<>+328(SB)/8, $0x3fa5555555555555
+DATA constants<>+336(SB)/8, $0x3fc5555555555555
+DATA constants<>+344(SB)/8, $0x3fe0000000000000
+DATA constants<>+352(SB)/8, $0x0000000080000000
+DATA constants<>+360(SB)/8, $0x8000000000000000
+DATA constants<>+368(SB)/8, $0x00000000c47a0000
+DATA constants<>+376(SB)/8, $0xc08f400000000000
+DATA constants<>+384(SB)/8, $0x0000000041a00000
+DATA constants<>+392(SB)/8, $0x0000000040000000
+DATA constants<>+400(SB)/8, $0x4034000000000000
+DATA constants<>+408(SB)/8, $0x4000000000000000
+DATA constants<>+416(SB)/8, $0x000000003d922279
+DATA constants<>+424(SB)/8, $0x000000003fcc422a
+DATA constants<>+432(SB)/8, $0x3fb2444f2a4d8b4b
+DATA constants<>+440(SB)/8, $0x3ff9884533d43651
+DATA constants<>+448(SB)/8, $0x000000003e1d89d9
+DATA constants<>+456(SB)/8, $0x000000003e3a2e8c
+DATA constants<>+464(SB)/8, $0x000000003e638e39
+DATA constants<>+472(SB)/8, $0x000000003e924925
+DATA constants<>+480(SB)/8, $0x000000003ecccccd
+DATA constants<>+488(SB)/8, $0x000000003f2aaaab
+DATA constants<>+496(SB)/8, $0x3faf07c1f07c1f08
+DATA constants<>+504(SB)/8, $0x3fb0842108421084
+DATA constants<>+512(SB)/8, $0x3fb1a7b9611a7b96
+DATA constants<>+520(SB)/8, $0x3fb2f684bda12f68
+DATA constants<>+528(SB)/8, $0x3fb47ae147ae147b
+DATA constants<>+536(SB)/8, $0x3fb642c8590b2164
+DATA constants<>+544(SB)/8, $0x3fb8618618618618
+DATA constants<>+552(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+560(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+568(SB)/8, $0x3fc1111111111111
+DATA constants<>+576(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+584(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+592(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+600(SB)/8, $0x3fd2492492492492
+DATA constants<>+608(SB)/8, $0x3fd999999999999a
+DATA constants<>+616(SB)/8, $0x3fe5555555555555
+DATA constants<>+624(SB)/8, $0x00000000447a0000
+DATA constants<>+632(SB)/8, $0x00000000bf000000
+DATA constants<>+640(SB)/8, $0x000000003e6d3388
+DATA constants<>+648(SB)/8, $0x000000003f07dc22
+DATA constants<>+656(SB)/8, $0x00000000bf3a00e3
+DATA constants<>+664(SB)/8, $0x000000003f35f0e3
+DATA constants<>+672(SB)/8, $0x00000000be11a98e
+DATA constants<>+680(SB)/8, $0x000000003e027906
+DATA constants<>+688(SB)/8, $0x408f400000000000
+DATA constants<>+696(SB)/8, $0xbfe0000000000000
+DATA constants<>+704(SB)/8, $0x3fcda670ff3e6d16
+DATA constants<>+712(SB)/8, $0x3fe0fb844255a12d
+DATA constants<>+720(SB)/8, $0xbfe7401c57014c39
+DATA constants<>+728(SB)/8, $0x3fe6be1c55bae157
+DATA constants<>+736(SB)/8, $0xbfc23531cc3c1469
+DATA constants<>+744(SB)/8, $0x3fc04f20c6ec5a7e
+GLOBL constants<>(SB), RODATA|NOPTR, $752

@@ -22,6 +22,10 @@ func distanceRows4(v variant, c *byte, ldc int, a *byte, lda int, b *byte, m int
 	panic("kernel: no assembly in this build")
 }
 
+func addScore(v variant, sums *byte, counts *byte, classes *byte, changes *byte, margins *byte, residuals *byte, outputs int, scalars *byte) {
+	panic("kernel: no assembly in this build")
+}
+
 func sumSided(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
 	panic("kernel: no assembly in this build")
 }
@@ -31,6 +35,22 @@ func peakSided(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n in
 }
 
 func scaleSided(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+	panic("kernel: no assembly in this build")
+}
+
+func addSenders(v variant, sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int) {
+	panic("kernel: no assembly in this build")
+}
+
+func removeSenders(v variant, sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int) {
+	panic("kernel: no assembly in this build")
+}
+
+func findChanges(v variant, changes *byte, values *byte, healthy *byte, neurons *int32, count int, floor *byte, active *int32) int {
+	panic("kernel: no assembly in this build")
+}
+
+func addTerms(v variant, sums *byte, senders *byte, terms *byte, count int) {
 	panic("kernel: no assembly in this build")
 }
 

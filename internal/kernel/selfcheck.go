@@ -6,51 +6,101 @@ import (
 )
 
 // wideKernelsAgree runs every AVX-512 routine on a small case, and compares its bits with the
-// AVX2 routine's. It runs as the program starts, before anything else uses the package.
+// answers of the AVX2 routine. It runs as the program starts, before anything uses the package.
 func wideKernelsAgree() bool {
 	defer func(before level) { inUse = before }(inUse)
 	inUse = avx2
-	single, double := exercise[float32](), exercise[float64]()
+	narrow := exerciseAll()
 	inUse = avx512
-	return sameBits(single, exercise[float32]()) && sameBits(double, exercise[float64]())
+	return narrow == exerciseAll()
 }
 
-func sameBits[T Float](a, b []T) bool {
-	return slices.EqualFunc(a, b, func(x, y T) bool {
-		return math.Float64bits(float64(x)) == math.Float64bits(float64(y)) || x != x && y != y
-	})
+// digest is a hash of the bits of some results.
+type digest uint64
+
+func record[T Float](d *digest, results ...[]T) {
+	for _, values := range results {
+		for _, x := range values {
+			if !math.IsNaN(float64(x)) {
+				*d ^= digest(math.Float64bits(float64(x)))
+			}
+			*d = (*d ^ *d>>32) * 0x9e3779b97f4a7c15
+		}
+	}
 }
 
-// exercise returns what the routines in use make of fixed inputs.
-func exercise[T Float]() []T {
-	const n, k = 83, 2 // full vectors and panels of either width, and a partial one
-	source, inputs := make([]float64, n*k), make([]T, n*k)
+// exerciseAll sums up what the routines in use make of fixed inputs.
+func exerciseAll() digest {
+	source := make([]float64, 7*Lanes)
 	for i := range source {
 		source[i] = float64(i*37%101-50) / 7
-		inputs[i] = T(source[i])
 	}
-	results := make([]T, 0, (20+8*int(operations))*n)
-	more := func(count int) []T {
-		results = append(results, make([]T, count)...)
-		return results[len(results)-count:]
-	}
+	d := digest(1)
+	exercise[float32](&d, source)
+	exercise[float64](&d, source)
+	return d
+}
 
+func exercise[T Float](d *digest, source []float64) {
+	inputs := NewNeurons[T](len(source) / Lanes)
+	for i, x := range source {
+		Flat(inputs)[i] = T(x)
+	}
+	exerciseProducts(d, source, Flat(inputs))
+	exerciseElements(d, Flat(inputs))
+	exerciseTiles(d, source, inputs)
+}
+
+func exerciseProducts[T Float](d *digest, source []float64, inputs []T) {
+	const k = 2
+	n := 64/sizeOf[T]()*5 + 3 // a full panel of either width, and a partial one
 	var p Packed[T]
 	p.Pack(source, k, n, n, 1)
+	c := make([]T, 6*n)
+	p.SquaredDistances(c, n, inputs, k, 4)
 	for _, m := range []int{1, 4, 6} {
-		c := more(m * n)
-		p.Mul(c, n, inputs, k, m)
-		p.MulAdd(c, n, inputs[1:], k, m)
+		p.MulAdd(c, n, inputs, k, m)
 	}
-	p.SquaredDistances(more(4*n), n, inputs, k, 4)
+	record(d, c)
+}
 
-	for op := range operations {
-		var streams [8][]T
-		for i := range streams {
-			streams[i] = more(n)
-			copy(streams[i], inputs[i:])
-		}
-		apply(op, [4]T{0.5, 2, 3, 4}, streams[:]...)
+func exerciseElements[T Float](d *digest, inputs []T) {
+	n := 64/sizeOf[T]()*5 + 3 // interleaved vectors, a single one and a partial one
+	var streams [8][]T
+	for i := range streams {
+		streams[i] = slices.Clone(inputs[i : i+n])
 	}
-	return results
+	for op := range operations {
+		apply(op, [4]T{0.5, 2, 3, 4}, streams[:]...)
+		for i, stream := range streams {
+			if !slices.Equal(stream, inputs[i:i+n]) {
+				record(d, stream)
+				copy(stream, inputs[i:])
+			}
+		}
+	}
+}
+
+func exerciseTiles[T Float](d *digest, source []float64, inputs []Neuron[T]) {
+	var w Weights[T]
+	w.Pack(source, len(inputs), len(inputs))
+	sums, changes := NewNeurons[T](len(inputs)), NewNeurons[T](len(inputs))
+	w.Add(sums, inputs, inputs, []int32{0, 2, 6})
+	w.Remove(sums, sums, inputs, []int32{1})
+	AddTerms(sums, inputs, []Term[T]{{1, 2, 0.3, 1}, {1, 3, -2, 0}, {4, 0, 1, 1}})
+	sums[1], sums[2][5] = inputs[1], T(math.Inf(1))
+	for _, j := range Changes(changes, sums, inputs, []int32{0, 1, 2}, -8, make([]int32, 3)) {
+		record(d, []T{T(j)}, sums[j][:])
+	}
+
+	var s Score[T]
+	want := Expected[T]{Tile: 3, Margins: inputs, Residuals: NewNeurons[float64](3)}
+	copy(Flat(want.Residuals), source)
+	for lane := range Lanes - 1 {
+		want.Classes.Live[lane], want.Classes.Top[lane], want.Classes.Label[lane] = 1, T(lane%3), T(lane%2)
+	}
+	s.Add(changes[:3], &want)
+	c := &s.Counts
+	record(d, c.Largest[:], c.LargestAt[:], c.Changed[:], c.Lost[:], c.Broken[:], c.BrokenAt[:])
+	record(d, s.Sums.Squares[:], s.Sums.Magnitudes[:], s.Sums.Products[:])
 }

@@ -109,3 +109,43 @@ func (t *target) choose(c condition, yes, no vec) vec {
 		}
 	})
 }
+
+// set overwrites x, for a value that lasts from one turn of a loop to the next.
+func (t *target) set(x, to vec) {
+	for i, r := range x {
+		asm.VMOVAPS(to.at(i), r)
+	}
+}
+
+// subtractProduct changes sum to sum − a·b, rounded once.
+func (t *target) subtractProduct(sum, a, b vec) {
+	for i, r := range sum {
+		pick(t.double, asm.VFNMADD231PS, asm.VFNMADD231PD)(b.at(i), a.at(i), r)
+	}
+}
+
+// testZero sets the zero flag if no bit of a one-register x is set.
+func (t *target) testZero(x vec) {
+	if t.wide {
+		set := asm.K()
+		asm.VPTESTMD(x[0], x[0], set)
+		asm.KORTESTW(set, set)
+	} else {
+		asm.VPTEST(x[0], x[0])
+	}
+}
+
+// widen turns a one-register x into float64, which takes two registers if it was float32.
+func (t *target) widen(x vec) vec {
+	if t.double {
+		return x
+	}
+	halves := []reg.Register{x[0].AsX(), asm.XMM()}
+	if t.wide {
+		halves = []reg.Register{x[0].AsY(), asm.YMM()}
+		asm.VEXTRACTF64X4(operand.U8(1), x[0], halves[1])
+	} else {
+		asm.VEXTRACTF128(operand.U8(1), x[0], halves[1])
+	}
+	return t.each(2, func(i int, r reg.VecVirtual) { asm.VCVTPS2PD(halves[i], r) })
+}

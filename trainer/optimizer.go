@@ -8,6 +8,7 @@ import (
 
 	"ftnet/configs"
 	"ftnet/constraint/objective"
+	"ftnet/constraint/start"
 	"ftnet/internal/torch"
 	"ftnet/models"
 )
@@ -28,36 +29,49 @@ type optimizer struct {
 	values     []torch.Tensor
 }
 
-// newOptimizer learns net, which was loaded from start. given says that start was trained before.
-func newOptimizer(p plan, net *objective.Network, start *models.Network, given bool) *optimizer {
+// newOptimizer learns net, which was loaded from first. given says that first was trained before.
+func newOptimizer(p plan, net *objective.Network, first *models.Network, given bool) *optimizer {
 	o := &optimizer{plan: p}
 	for l, layer := range net.Layers {
-		plain := &start.Layers[l]
+		plain := &first.Layers[l]
 		if plain.Radial() {
 			o.learn(p.LearnCenters, layer.Weight, 5*math.Sqrt(slices.Min(plain.Sigma)), 0)
 			o.learn(p.LearnSigma, layer.Bias, 5, 0)
 			continue
 		}
-		pace := freshPace(plain, l == 0, l == start.Depth())
+		pace := freshPace(first, l+1, hurry(p, first, net.Outputs.Scale == nil))
 		if size := floats.Norm(plain.Weights, 2) / math.Sqrt(float64(len(plain.Weights))); given && size > 0 {
 			pace = knob("GIVEN", 10) * size
 		}
 		o.learn(true, layer.Weight, pace, 1/(plain.FoldedGain()*plain.FoldedGain()))
-		o.learn(p.LearnBias || !start.Layer(1).Radial(), layer.Bias, max(pace, 1), 0)
+		o.learn(p.LearnBias || !first.Layer(1).Radial(), layer.Bias, max(pace, 1), 0)
 	}
 	return o
 }
 
-// freshPace lets one learning rate suit all widths and values of K: a step changes a neuron's sum
-// by about the same share of its spread.
-func freshPace(layer *models.Layer, first, last bool) float64 {
-	if first {
-		return steepness(layer, first) * knob("FIRST", 8) / math.Sqrt(float64(max(layer.In, int(knob("MININ", 8)))))
+// freshPace lets one learning rate suit all widths, activations and values of K: the more inputs a
+// neuron has, the less each of its weights moves.
+func freshPace(net *models.Network, l int, hurry float64) float64 {
+	layer := net.Layer(l)
+	in := float64(layer.In)
+	switch l {
+	case len(net.Layers):
+		return min(2, knob("LAST", 64)*hurry/in)
+	case 1:
+		return start.Spread(layer) * min(knob("CAP1", 5), knob("FIRST", 16)*hurry/math.Sqrt(in))
+	default:
+		return start.Spread(layer) * min(knob("CAP2", 3), knob("MID", 128)*hurry/in)
 	}
-	if last {
-		return knob("LAST", 64) / float64(max(layer.In, 16))
+}
+
+// hurry speeds up a certified classifier whose activations saturate. Its margins come from neurons
+// that vote with 0 or 1, for which the weights have to grow far.
+func hurry(p plan, net *models.Network, classifier bool) float64 {
+	unbounded := func(layer models.Layer) bool { return !layer.Activation.Range().Bounded() }
+	if !classifier || p.Mix.Certified == 0 || p.Optimizer == configs.SGD || slices.ContainsFunc(net.Hidden(), unbounded) {
+		return 1
 	}
-	return steepness(layer, first) * knob("MID", 64) / float64(max(layer.In, 16))
+	return knob("HURRY", 8)
 }
 
 func (o *optimizer) learn(wanted bool, value torch.Tensor, pace, decay float64) {

@@ -7,7 +7,6 @@ import (
 
 	"ftnet/configs"
 	"ftnet/constraint/objective"
-	"ftnet/models"
 )
 
 // The defaults. Small data gets more epochs, since it is the number of steps that matters.
@@ -88,14 +87,6 @@ func (p plan) strengthAt(step int) float64 {
 
 // aimsAtCount reports whether a term works towards the fault count.
 func (p plan) aimsAtCount() bool { return p.Mix.Certified > 0 || p.Theorem.On() }
-
-// limit is the largest magnitude that layer l may store, in the data's units.
-func (p plan) limit(l int, layer *models.Layer) float64 {
-	if limit := configs.ForLayer(p.MaxWeight, l); limit > 0 && !layer.Radial() {
-		return objective.StoredLimit(limit, layer.Gain)
-	}
-	return math.Inf(1)
-}
 
 // The uses of random numbers, each with streams of its own.
 const (

@@ -7,6 +7,7 @@ import (
 
 	"ftnet/configs"
 	"ftnet/constraint/objective"
+	"ftnet/constraint/start"
 	"ftnet/internal/torch"
 	"ftnet/models"
 )
@@ -58,18 +59,36 @@ func newRun(s *torch.Scope, cfg *configs.Train, data Data, options Options) (r *
 	case len(cfg.Model.Hidden) == 0:
 		return nil, errors.New("there are neither hidden layers to make nor a network to start from")
 	default:
-		r.start = freshNetwork(r.plan, cfg.Model, data, inputs, outputs)
+		r.start = emptyNetwork(cfg.Model, data)
+		rows := start.Rows{
+			Inputs: data.Train.Inputs, Targets: data.Train.Targets, Labels: data.Train.Labels,
+			InputScaling: inputs, TargetScaling: outputs,
+		}
+		start.Draw(r.random(forStart, 0), r.start, rows, r.MaxWeight)
 	}
 	if err := r.validate(); err != nil {
 		return nil, err
 	}
 	s.Tune(cmp.Or(cfg.Train.Threads, torch.ThreadsFor(r.start.MultiplyAdds()*divideUp(data.Train.Inputs.Rows, r.StepsPerEpoch))))
+	objective.Q = knob("Q", 0.5)
 	r.net = objective.Load(s, r.start, inputs, outputs)
 	r.net.Project(r.MaxWeight)
 	r.optimizer = newOptimizer(r.plan, r.net, r.start, options.Start != nil)
 	r.rows = onDevice(s, data.Train, inputs, outputs)
 	r.judge = newJudge(r.plan, r.net, r.rows, data)
 	return r, nil
+}
+
+// emptyNetwork has the model's sizes, activations and gains, and no weights yet.
+func emptyNetwork(model configs.TrainModel, data Data) *models.Network {
+	net, in := &models.Network{}, data.Train.Inputs.Cols
+	for i, width := range model.Hidden {
+		a := configs.ForLayer(model.Activation, i+1)
+		net.Layers = append(net.Layers, models.Layer{In: in, Out: width, Activation: a, Gain: a.GainFor(configs.ForLayer(model.K, i+1))})
+		in = width
+	}
+	net.Layers = append(net.Layers, models.Layer{In: in, Out: data.outputs(), Activation: models.NewActivation(models.Identity)})
+	return net
 }
 
 func (r *run) validate() error {

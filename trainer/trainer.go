@@ -42,7 +42,6 @@ type Progress struct {
 
 // Outcome is a finished run.
 type Outcome struct {
-	// Network is in float32, unless the data's offsets are too large for that.
 	Network       *models.Network
 	Steps, Epochs int
 	ResumedAt     int     // the step that the checkpoint held, or 0

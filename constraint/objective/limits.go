@@ -1,6 +1,7 @@
 package objective
 
 import (
+	"cmp"
 	"math"
 
 	"ftnet/internal/torch"
@@ -19,11 +20,13 @@ func (n *Network) toDataUnits(l int) torch.Tensor {
 	}
 }
 
-// StoredLimit is the largest float32 that is within a limit once the gain is taken out of it.
-func StoredLimit(limit, gain float64) float64 {
-	if gain == 0 {
-		gain = 1
+// StoredLimit is the largest magnitude for the weights of Layers[l], with their gain folded in. It
+// is a float32, so that rounding takes no weight past it, or else +Inf for no limit.
+func StoredLimit(limits []float64, l int, gain float64) float64 {
+	if len(limits) == 0 || limits[l%len(limits)] == 0 {
+		return math.Inf(1)
 	}
+	limit, gain := limits[l%len(limits)], cmp.Or(gain, 1)
 	stored := float32(min(limit*gain, math.MaxFloat32))
 	for math.FMA(limit, gain, -float64(stored)) < 0 {
 		stored = math.Nextafter32(stored, 0)
@@ -40,11 +43,11 @@ func (n *Network) Project(limits []float64) {
 	s := n.scope()
 	s.WithoutGradients(func() {
 		for l, layer := range n.Layers {
-			limit := limits[l%len(limits)]
-			if limit == 0 || layer.Radial() {
+			limit := StoredLimit(limits, l, layer.Gain)
+			if math.IsInf(limit, 1) || layer.Radial() {
 				continue
 			}
-			most := s.Floats([]float64{StoredLimit(limit, layer.Gain)}, 1, 1)
+			most := s.Floats([]float64{limit}, 1, 1)
 			if factor := n.toDataUnits(l); factor.Exists() {
 				most = most.Div(factor)
 			}

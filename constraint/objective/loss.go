@@ -119,8 +119,15 @@ func (p *Pass) plain(outputs torch.Tensor) torch.Tensor {
 	if p.Labels == nil {
 		return outputs.MeanSquaredError(p.Targets)
 	}
-	return outputs.CrossEntropy(p.scope().Indices(p.Labels, len(p.Labels)))
+	return p.crossEntropies(outputs).Mean()
 }
+
+func (p *Pass) crossEntropies(scores torch.Tensor) torch.Tensor {
+	return scores.CrossEntropy(p.scope().Indices(p.Labels, len(p.Labels)))
+}
+
+// Q is temporary.
+var Q float64
 
 // Loss is the mixed loss of the batch. rng draws the masks of dropout and of sampled crashes.
 func (p *Pass) Loss(f Faults, m Mix, rng *rand.Rand) torch.Tensor {
@@ -150,6 +157,9 @@ const uniformPower = 8
 
 func (p *Pass) certified(f Faults, m Mix) torch.Tensor {
 	if p.Labels != nil {
+		if Q > 0 {
+			return p.crossEntropies(p.WorstScores(f, m.Strength)).Times(-Q).Exp().Mean().Plus(-1).Times(-1 / Q)
+		}
 		return p.plain(p.WorstScores(f, m.Strength))
 	}
 	errors, deviations := p.Healthy().Sub(p.Targets), p.Deviations(f, m.Strength)

@@ -149,15 +149,14 @@ func (p *Pass) Deviations(f Faults, strength float64) torch.Tensor {
 // can make it.
 func (p *Pass) WorstScores(f Faults, strength float64) torch.Tensor {
 	w := p.toLastHiddenLayer(f, strength)
-	if f.WholeBox {
+	switch {
+	case f.WholeBox:
 		return p.Healthy().Add(p.againstLabels(w.outputs()))
+	case f.Model.OnSynapses(): // a faulty connection enters one output, so classes do not share it
+		return p.againstLabels(w.outputs())
+	default:
+		return w.margins()
 	}
-	scores := w.margins()
-	// A faulty connection enters one output, so it is not shared by a rival and the true class.
-	if t := w.synapses(len(p.layers), w.sent); t.faults > 0 {
-		return p.againstLabels(t.widen(point(scores), p.layers[p.depth()].Weight))
-	}
-	return scores
 }
 
 // againstLabels takes the lower end for each row's true class, and the upper end for its rivals.

@@ -169,6 +169,7 @@ func Join(dim int, parts ...Tensor) Tensor {
 }
 
 const (
+	keepEach     = 0
 	reduceByMean = 1
 	ignoreNone   = -100
 )
@@ -179,9 +180,9 @@ func (t Tensor) MeanSquaredError(targets Tensor) Tensor {
 	return t.scope.made()
 }
 
-// CrossEntropy is the mean loss of rows of logits against their classes.
+// CrossEntropy is the loss of each row of logits against its class.
 func (t Tensor) CrossEntropy(classes Tensor) Tensor {
-	libtch.AtgCrossEntropyLoss(t.scope.slot(), t.handle, classes.handle, nil, reduceByMean, ignoreNone, 0)
+	libtch.AtgCrossEntropyLoss(t.scope.slot(), t.handle, classes.handle, nil, keepEach, ignoreNone, 0)
 	return t.scope.made()
 }
 

@@ -1,0 +1,166 @@
+// Package constraint adds fault tolerance to a gotch training loop.
+//
+// Describe your own [nn.Linear] layers to [New]. Then train on [Guard.Loss] or add
+// [Guard.Penalty] to your own loss, call [Guard.Project] after each optimiser step, and finish
+// with [Guard.Save]. ftlint certifies the saved file: no figure from this package is a proof.
+//
+// Every failure is returned as an error, libtorch's too. A returned tensor is the caller's to
+// drop. A Guard is for one goroutine at a time.
+package constraint
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+
+	"github.com/sugarme/gotch/nn"
+
+	"ftnet/constraint/objective"
+	"ftnet/internal/torch"
+	_ "ftnet/internal/torch/gotchcache" // lets gotch start without a home folder
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// Config says what the layers compute and what they are to tolerate.
+type Config struct {
+	// Activation follows every layer but the last, and is named as for ftlint: "sigmoid", or
+	// "relu,tanh" with one for each. It must be what your own forward pass applies.
+	Activation string
+	// K tunes the activations to this Lipschitz constant, so a sigmoid becomes σ(4Kx). Use
+	// [Guard.Forward] then, or scale the sums in the same way. 0 leaves them as they are.
+	K float64
+
+	Faults     []int       // at most so many: one total, or one count for each layer that can fail
+	FaultModel fault.Model // crash unless set
+	Capacity   float64     // λ, for the Byzantine models
+	FaultRate  float64     // p of the multi-node objective
+	Epsilon    float64     // the error allowed in a regression; 0 for none
+	Box        models.Box  // the range of each input
+	WholeBox   bool        // the certified term covers the Box, and not each row
+
+	// Certified and MultiNode, from 0 to 1, are the shares of [Guard.Loss] that go to the worst
+	// case and to the expectation under random crashes. The plain loss has what is left.
+	Certified, MultiNode float64
+	// RampSteps is the number of calls of [Guard.Loss] over which the worst case is brought in.
+	// About a third of the run suits a network that is not yet trained.
+	RampSteps int
+	// MaxWeight is the limit of [Guard.Project]: one for all layers, or one each, with 0 for none.
+	MaxWeight []float64
+	Seed      uint64 // of the sampled crashes
+}
+
+// Guard computes fault-aware terms over layers that stay their owner's.
+type Guard struct {
+	config Config
+	layers []*nn.Linear
+	form   *models.Network // the layers' sizes, activations and gains
+	faults objective.Faults
+	rng    *rand.Rand
+	steps  int
+	task   models.Task // as the targets showed it
+}
+
+// New checks the config against the layers, which are in the order in which they run.
+func New(config Config, layers ...*nn.Linear) (*Guard, error) {
+	g := &Guard{config: config, layers: slices.Clone(layers), rng: rand.New(rand.NewPCG(config.Seed, 0))}
+	g.faults = objective.Faults{
+		Behaviour: fault.Behaviour{Model: config.FaultModel, Capacity: config.Capacity},
+		Count:     config.Faults, Rate: config.FaultRate, Box: config.Box, WholeBox: config.WholeBox,
+	}
+	activations, err := config.activations(len(layers) - 1)
+	if err == nil {
+		err = config.validate(len(layers))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("constraint: %w", err)
+	}
+	g.form = &models.Network{Layers: make([]models.Layer, len(layers))}
+	for l, a := range activations {
+		g.form.Layers[l] = models.Layer{Activation: a, Gain: a.GainFor(config.K)}
+	}
+	g.form.Output().Activation = models.NewActivation(models.Identity)
+	err = g.borrow(func(net *objective.Network) error {
+		g.form = net.Export()
+		if err := g.form.Validate(); err != nil {
+			return err
+		}
+		return g.faults.Validate(g.form, g.mix(), false)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+func (c Config) activations(hidden int) ([]models.Activation, error) {
+	if hidden < 1 {
+		return nil, errors.New("give at least two layers: without a hidden one, no neuron can fail")
+	}
+	activations, err := models.ParseActivations(c.Activation)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("Config.Activation: %w", err)
+	case slices.Contains(activations, models.NewActivation(models.Gaussian)):
+		return nil, errors.New("Config.Activation: a linear layer cannot be Gaussian; train RBF networks with fttrain")
+	case len(activations) == 1:
+		return slices.Repeat(activations, hidden), nil
+	case len(activations) != hidden:
+		return nil, fmt.Errorf("Config.Activation has %d names for %d hidden layers: give one, or one for each", len(activations), hidden)
+	}
+	return activations, nil
+}
+
+func (c Config) validate(layers int) error {
+	if n := len(c.MaxWeight); n > 1 && n != layers {
+		return fmt.Errorf("Config.MaxWeight has %d values for %d layers: give one, or one for each", n, layers)
+	}
+	for _, value := range append([]float64{c.K, c.Epsilon}, c.MaxWeight...) {
+		if !(value >= 0) || math.IsInf(value, 1) {
+			return fmt.Errorf("K, Epsilon and MaxWeight must be finite and at least 0, not %v", value)
+		}
+	}
+	if !(c.Certified >= 0 && c.Certified <= 1 && c.MultiNode >= 0 && c.MultiNode <= 1) {
+		return fmt.Errorf("Certified and MultiNode must be from 0 to 1, not %v and %v", c.Certified, c.MultiNode)
+	}
+	return nil
+}
+
+func (g *Guard) mix() objective.Mix {
+	return objective.Mix{
+		Certified: g.config.Certified, MultiNode: g.config.MultiNode, Uniform: g.config.Epsilon > 0,
+		Strength: min(1, float64(g.steps+1)/float64(max(1, g.config.RampSteps))),
+	}
+}
+
+// borrow shows the layers to work as a network that shares their memory and their gradients, except
+// that a layer with a gain is a scaled copy.
+func (g *Guard) borrow(work func(*objective.Network) error) error {
+	defer runtime.KeepAlive(g) // gotch frees a tensor when it is collected
+	err := torch.Run(func(s *torch.Scope) error {
+		net := &objective.Network{}
+		for l, linear := range g.layers {
+			if linear == nil || !present(linear.Ws) {
+				return fmt.Errorf("layer %d is nil, or its weights were dropped", l+1)
+			}
+			form := &g.form.Layers[l]
+			weight := s.Borrow(linear.Ws.Ctensor())
+			if s.Kind, s.Device = weight.Kind(), weight.Device(); len(weight.Shape()) != 2 {
+				return fmt.Errorf("the weights of layer %d are not a matrix", l+1)
+			}
+			layer := objective.Layer{Weight: weight.T().Times(form.FoldedGain()), Activation: form.Activation, Gain: form.Gain}
+			if present(linear.Bs) {
+				layer.Bias = s.Borrow(linear.Bs.Ctensor()).Times(form.FoldedGain())
+			}
+			net.Layers = append(net.Layers, layer)
+		}
+		return work(net)
+	})
+	if err != nil {
+		return fmt.Errorf("constraint: %w", err)
+	}
+	return nil
+}

@@ -19,7 +19,7 @@ const (
 )
 
 // DefaultTimeLimit applies where neither a time limit nor a work limit is set.
-const DefaultTimeLimit = 3 * time.Second
+const DefaultTimeLimit = 5 * time.Second
 
 // Lint is ftlint's settings for one model. A zero field is not set: the model's record, or else
 // a default, fills it when the model is loaded.

@@ -126,9 +126,6 @@ func (a *audit) assumptions() []string {
 	if a.Terms.Epsilon != nil {
 		all = append(all, a.nominalAssumption())
 	}
-	if a.job.Settings.Activations != nil {
-		all = append(all, "The activations are those given with --activation.")
-	}
 	return append(all, a.FileAssumptions...)
 }
 

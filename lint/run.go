@@ -59,20 +59,28 @@ func (j *Job) run(ctx context.Context, options Options) (*Result, error) {
 	}
 	limits := j.Limits()
 	limits.Progress = options.Progress
-	found, err := survey(ctx, j.Question(), limits, options.Charts)
+	found, err := prove.Survey(ctx, j.Question(), limits, prove.Extras{Curve: options.Charts})
 	if err != nil {
 		return nil, err
 	}
+	return j.assemble(ctx, found, baseline, levels, options.Charts)
+}
+
+// assemble makes a result from the prover's findings. All else in it follows from those and the job.
+func (j *Job) assemble(ctx context.Context, found *prove.Findings, baseline *Result, levels map[string]Severity, charts bool) (*Result, error) {
 	a := j.measure()
 	a.baseline = baseline
 	a.addProofs(found)
-	if err := a.addExpected(ctx, options.Charts); err != nil {
+	if err := a.addExpected(ctx, charts); err != nil {
 		return nil, err
 	}
-	if options.Charts {
-		a.Weights = histograms(j.Model.Network)
+	if charts {
+		a.Weights = histograms(a.net)
 	}
-	a.conclude(levels)
+	a.ServiceLife = a.serviceLife()
+	a.Claim, a.Assumptions = a.claim(), a.assumptions()
+	a.Advice = a.advise()
+	a.Findings = a.check(levels)
 	return a.Result, nil
 }
 
@@ -122,12 +130,4 @@ func (a *audit) countOrOne() fault.Count {
 		return fault.Count{1}
 	}
 	return a.Terms.Faults
-}
-
-// conclude adds all that follows from the figures.
-func (a *audit) conclude(levels map[string]Severity) {
-	a.ServiceLife = a.serviceLife()
-	a.Claim, a.Assumptions = a.claim(), a.assumptions()
-	a.Advice = a.advise()
-	a.Findings = a.check(levels)
 }

@@ -49,8 +49,8 @@ says on standard error how far the outputs moved. Layers count from 1; neurons, 
 	flags := cmd.Flags()
 	flags.Float64SliceVar(&f.input, "input", nil, "one input's `VALUES`, in place of --data")
 	flags.IntVar(&f.row, "row", 0, "only row `N` of the data")
-	flags.StringArrayVar(&f.crashes, "crash", nil, "neurons that output 0: `LAYER:NEURON[,…]`")
-	flags.StringArrayVar(&f.faults, "fault", nil, "any faults: `LAYER:NEURON[:FROM][=VALUE][,…]`, with FROM for a connection")
+	flags.StringArrayVar(&f.crashes, "crash", nil, "neurons that output 0: a `LIST` of LAYER:NEURON")
+	flags.StringArrayVar(&f.faults, "fault", nil, "any faults: a `LIST` of LAYER:NEURON[:FROM][=VALUE], with FROM for a connection")
 	configs.AddLintFlags(flags, configs.ModelFlags|configs.DataFlags)
 	return cmd
 }

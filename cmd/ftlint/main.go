@@ -50,6 +50,7 @@ func run(ctx context.Context, arguments, env []string, stdout, stderr io.Writer)
 	root.AddCommand(
 		a.evalCommand(),
 		a.explainCommand(),
+		a.verifyCommand(),
 	)
 	addCompletions(root)
 	root.Version, root.SilenceErrors, root.SilenceUsage = version.Number, true, true

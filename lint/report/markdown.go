@@ -53,14 +53,15 @@ func markdownResult(w io.Writer, r *lint.Result) {
 		fmt.Fprintln(w, "|")
 	}
 	fmt.Fprintln(w)
+	if r.Error != "" {
+		return
+	}
+	fmt.Fprintf(w, "%s\n\n", legend(r))
 	lines := figures(r)
 	for _, f := range r.Findings {
 		lines = append(lines, line{label: fmt.Sprint(f.Rule, " ", f.Severity), text: brief(r, f)})
 	}
 	markdownLines(w, append(lines, nextSteps(r)...))
-	if r.Error != "" {
-		return
-	}
 	fmt.Fprint(w, "<details><summary>Assumptions</summary>\n\n")
 	for _, assumption := range r.Assumptions {
 		fmt.Fprintln(w, "-", escaped(assumption))

@@ -148,6 +148,15 @@ func layerColumns(r *lint.Result) []column {
 	})
 }
 
+// legend explains the headings that are not plain words.
+func legend(r *lint.Result) string {
+	text := "1 fault: the largest change of any output."
+	if r.Terms.Budget != nil || r.Terms.MinCertifiedAccuracy != nil {
+		text += " Tolerates: faults in that layer alone."
+	}
+	return text
+}
+
 func optional[T any](value *T, text func(T) string) string {
 	if value == nil {
 		return none

@@ -47,6 +47,9 @@ func writeTable(w io.Writer, results []*lint.Result, options Options) error {
 		if err := p.result(r); err != nil {
 			return err
 		}
+		if r.Error != "" && len(results) > 1 {
+			p.paragraph(p.styled(red, "Error"), r.Error)
+		}
 	}
 	if len(results) > 1 {
 		fmt.Fprintf(p, "\n%s\n", p.styled(bold, tally(results)))
@@ -67,14 +70,16 @@ func (p *page) result(r *lint.Result) error {
 		}
 	}
 	if r.Error != "" {
-		p.paragraph(p.styled(red, "Error"), r.Error)
 		return nil
 	}
-	p.lines(figures(r))
-	for _, assumption := range r.FileAssumptions {
-		p.paragraph("Assumed", assumption)
+	fmt.Fprintf(p, " %s\n\n", legend(r))
+	below := figures(r)
+	if len(r.FileAssumptions) > 0 {
+		below = append(below, line{label: "Assumed", text: strings.Join(r.FileAssumptions, " ")})
 	}
-	p.WriteString("\n")
+	if p.lines(below); below != nil {
+		p.WriteString("\n")
+	}
 	for _, f := range r.Findings {
 		style := map[lint.Severity]string{lint.Error: red, lint.Warning: yellow, lint.Note: bold}[f.Severity]
 		p.paragraph(p.styled(style, string(f.Severity)), f.Rule+": "+brief(r, f))
@@ -82,8 +87,7 @@ func (p *page) result(r *lint.Result) error {
 	if len(r.Findings) > 0 {
 		p.WriteString("\n")
 	}
-	p.paragraph("Verdict", "")
-	fmt.Fprintln(p, p.styled(outcomeStyle(r), outcome(r)))
+	p.labelled("Verdict", []string{p.styled(outcomeStyle(r), outcome(r))})
 	p.paragraph("", r.Claim)
 	p.lines(nextSteps(r))
 	return nil
@@ -116,23 +120,17 @@ func (p *page) lines(lines []line) {
 	}
 }
 
-// paragraph wraps text beside a label. With no text it leaves the line open.
+// paragraph wraps text beside a label.
 func (p *page) paragraph(label, text string) {
-	if text == "" {
-		p.WriteString(padded(label))
-		return
-	}
 	p.labelled(label, plain.Wrap(plain.Line(text), pageWidth-labelWidth))
 }
 
 func (p *page) labelled(label string, lines []string) {
 	for _, text := range lines {
-		fmt.Fprintln(p, padded(label)+text)
+		fmt.Fprintln(p, label+strings.Repeat(" ", labelWidth-twwidth.Width(label))+text)
 		label = ""
 	}
 }
-
-func padded(label string) string { return label + strings.Repeat(" ", labelWidth-twwidth.Width(label)) }
 
 // layers draws one table, or two where one would be wider than the page.
 func (p *page) layers(columns []column) error {
@@ -145,7 +143,7 @@ func (p *page) layers(columns []column) error {
 		second, err = draw(append(columns[:1:1], columns[split:]...))
 		text += "\n" + second
 	}
-	fmt.Fprintf(p, "\n%s\n", text)
+	fmt.Fprintf(p, "\n%s", text)
 	return err
 }
 

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"ftnet/internal/plain"
+	"ftnet/lint"
+)
+
+func (a *app) verifyCommand() *cobra.Command {
+	var options lint.VerifyOptions
+	cmd := &cobra.Command{
+		Use:   "verify REPORT.json MODEL",
+		Short: "Check a stored report against a model",
+		Long: `verify takes only the question from a JSON report. It checks the hashes, works out the facts and
+the verdict again, replays each witness and proves each bound again.
+
+Exit status: 0 the report is true of the model, whatever its verdict; 1 it is not; 2 could not run.`,
+		Example: `  ftlint model.pt --output report.json
+  ftlint verify report.json model.pt
+  ftlint verify report.json model.pt --data moved/test.csv`,
+		Args: arguments(2),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if options.Work < 0 {
+				return errors.New("--work-limit: it must be more than 0")
+			}
+			show, done := a.proofProgress("verify")
+			options.Progress = show
+			verification, err := lint.Verify(cmd.Context(), paths[0], paths[1], options)
+			if done(); err != nil {
+				return err
+			}
+			return a.printVerification(verification, paths[0], paths[1])
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.Data, "data", "", "the report's data `FILE`, if it has moved")
+	flags.StringVar(&options.Labels, "labels", "", "the report's labels `FILE`, if it has moved")
+	flags.Int64Var(&options.Work, "work-limit", 0, "the `WORK` for proving each claim again (default: over four times the report's)")
+	return cmd
+}
+
+func (a *app) printVerification(v *lint.Verification, reportPath, modelPath string) error {
+	list := func(label string, lines []string) {
+		const most = 20
+		for _, line := range lines[:min(len(lines), most)] {
+			fmt.Fprintf(a.stdout, "%-9s%s\n", label, plain.Line(line))
+		}
+		if len(lines) > most {
+			fmt.Fprintf(a.stdout, "%-9sand %d more\n", label, len(lines)-most)
+		}
+	}
+	list("ok", v.Checked)
+	list("skipped", v.Skipped)
+	list("FAILED", v.Problems)
+	if v.Problems != nil {
+		fmt.Fprintf(a.stdout, "\nNot verified: %s does not hold for %s.\n", plain.Line(reportPath), plain.Line(modelPath))
+		return errFailed
+	}
+	fmt.Fprintf(a.stdout, "\nVerified: %s holds for %s. Its verdict: %s.\n", plain.Line(reportPath), plain.Line(modelPath), cmp.Or(v.Stored.Verdict(), "none"))
+	return nil
+}

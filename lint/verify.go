@@ -1,0 +1,226 @@
+package lint
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ftnet/configs"
+	"ftnet/internal/figure"
+	"ftnet/internal/version"
+	"ftnet/lint/prove"
+)
+
+// VerifyOptions say where a report's files are now, and how hard to try.
+type VerifyOptions struct {
+	Data, Labels string // if they are not where the report says
+	// Work is for proving each claim again. At 0 it follows from the work that the report took.
+	Work     int64
+	Progress func(prove.Progress)
+}
+
+// Verification is what checking a stored report showed.
+type Verification struct {
+	Stored   *Result  // the model's entry
+	Checked  []string // what holds
+	Skipped  []string // what could not be checked, and is no part of the verdict
+	Problems []string // what does not hold; none means that the report is true of the model
+}
+
+// slack is the relative difference that two machines' float64 arithmetic may show.
+const slack = 1e-9
+
+func near(a, b float64) bool { return math.Abs(a-b) <= slack*max(math.Abs(a), math.Abs(b))+1e-13 }
+
+// verifier checks one entry. It takes nothing from the entry but the question and the claims.
+type verifier struct {
+	Verification
+	options VerifyOptions
+	job     *Job
+	claims  []claim
+	replays int
+}
+
+func (v *verifier) problem(format string, args ...any) {
+	v.Problems = append(v.Problems, fmt.Sprintf(format, args...))
+}
+
+// Verify checks a stored report against a model. An error means that it could not be checked.
+func Verify(ctx context.Context, reportPath, modelPath string, options VerifyOptions) (*Verification, error) {
+	report, err := ReadReport(reportPath)
+	if err != nil {
+		return nil, err
+	}
+	v := &verifier{options: options}
+	if err := v.open(report, modelPath); err != nil || v.Problems != nil {
+		return &v.Verification, err
+	}
+	if err := v.readRows(filepath.Dir(reportPath)); err != nil || v.Problems != nil {
+		return &v.Verification, err
+	}
+	if found := v.readFindings(); v.Problems == nil {
+		v.Checked = append(v.Checked, figure.Count(v.replays, "fault set")+" replayed, each within the fault model, count and inputs")
+		if err := v.compare(ctx, found); err != nil {
+			return nil, err
+		}
+	}
+	if v.Problems == nil {
+		if err := v.proveAgain(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if report.edited {
+		v.problem("the report was changed after ftlint wrote it: its digest does not match")
+	}
+	return &v.Verification, nil
+}
+
+// open finds the model's entry, and reads the model as that entry says it was read.
+func (v *verifier) open(report *Report, modelPath string) error {
+	hash, err := hashFile(modelPath)
+	if err != nil {
+		return err
+	}
+	switch v.Stored = report.Find(modelPath, hash); {
+	case v.Stored == nil:
+		v.problem("the report has no entry for this model")
+		return nil
+	case v.Stored.Error != "":
+		return fmt.Errorf("the report claims nothing, since its run failed: %s", v.Stored.Error)
+	}
+	settings, err := configs.ParseLint(v.Stored.Settings)
+	if err != nil || v.Stored.Path == "" {
+		v.problem("the report's path or settings are not ones that ftlint writes: %v", err)
+		return nil
+	}
+	v.job, err = Open(modelPath, settings)
+	switch {
+	case err != nil && hash == v.Stored.SHA256:
+		return err
+	case err != nil:
+		v.problem("this is not the report's model: %v", err)
+	case v.job.Model.SHA256 != v.Stored.SHA256:
+		v.problem("this is not the report's model: its SHA-256 is %s, not %s", v.job.Model.SHA256, v.Stored.SHA256)
+	default:
+		v.Checked = append(v.Checked, "the model's hash")
+	}
+	return nil
+}
+
+func (v *verifier) readRows(reportFolder string) error {
+	if stored := v.Stored.Data; stored != nil {
+		data, labels := cmp.Or(v.options.Data, locate(stored.Path, reportFolder)), cmp.Or(v.options.Labels, locate(stored.Labels, reportFolder))
+		if given := v.job.Settings; given.Data != "" && data == "" || given.Labels != "" && labels == "" {
+			return fmt.Errorf("the report's rows, %s, are not here: give their place with --data and --labels", strings.TrimSpace(stored.Path+" "+stored.Labels))
+		}
+		if err := v.job.readData(data, labels); err != nil {
+			return err
+		}
+		switch set := v.job.Data; {
+		case set == nil && data == "":
+			return fmt.Errorf("the report's rows, %s, are not here: give their place with --data", stored.Path)
+		case set == nil || set.SHA256 != stored.SHA256 || set.LabelsSHA256 != stored.LabelsSHA256:
+			v.problem("%s is not the report's data: its SHA-256, or that of the labels, differs", data)
+			return nil
+		}
+		v.Checked = append(v.Checked, "the data's hash")
+	} else if v.job.Settings.Data != "" {
+		v.problem("the report's settings name data, but it describes none")
+		return nil
+	}
+	v.job.Path = v.Stored.Path // the commands in the report use the name that the model had then
+	if err := v.job.settle(); err != nil {
+		v.problem("the report's settings do not fit the model: %v", err)
+	}
+	return nil
+}
+
+// locate finds a plain file that a report names, from the working folder or the report's.
+func locate(name, reportFolder string) string {
+	for _, path := range []string{name, filepath.Join(reportFolder, name), filepath.Join(reportFolder, filepath.Base(name))} {
+		if isRegular(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+// wording is the parts of an entry that another release may put differently.
+var wording = []string{".claim", ".assumptions", ".advice", ".findings", ".unjudged", ".command", ".version", ".format", ".expected_error", ".data.expected_mse"}
+
+// compare makes the result again from the claimed findings, and holds it against the stored one.
+func (v *verifier) compare(ctx context.Context, found *prove.Findings) error {
+	levels, err := ruleLevels(v.job.Settings.Rules)
+	if err != nil {
+		v.problem("the report's settings: %v", err)
+		return nil
+	}
+	stored := *v.Stored
+	if v.job.Settings.Baseline != "" {
+		stored.Findings = slices.DeleteFunc(slices.Clone(stored.Findings), func(f Finding) bool { return f.Rule == lessTolerant.ID })
+		v.Skipped = append(v.Skipped, "the comparison with the baseline")
+	}
+	if stored.Expected == nil && found.Stopped == prove.Interrupted {
+		v.job.FaultRate = nil
+	}
+	again, err := v.job.assemble(ctx, found, nil, levels, stored.Weights != nil)
+	if err != nil {
+		return err
+	}
+	if stored.Expected == nil && found.Stopped == prove.Interrupted {
+		again.Expected = nil
+	}
+	was, wasErr := leavesOf(&stored)
+	is, isErr := leavesOf(again)
+	if err := errors.Join(wasErr, isErr, ctx.Err()); err != nil {
+		return err
+	}
+	if stored.Version != version.Number {
+		v.Skipped = append(v.Skipped, fmt.Sprintf("the wording, findings and expected error, since ftlint %s wrote them", stored.Version))
+		for _, side := range []leaves{was, is} {
+			maps.DeleteFunc(side, func(path string, _ any) bool {
+				return strings.HasSuffix(path, ".replay") || strings.HasSuffix(path, ".statement") ||
+					slices.ContainsFunc(wording, func(part string) bool { return strings.HasPrefix(path, part) })
+			})
+		}
+	}
+	if v.Problems = differences(was, is); v.Problems == nil {
+		v.Checked = append(v.Checked, "the network's facts, the budget, the theorem's bounds and the verdict, worked out again")
+	}
+	return nil
+}
+
+func differences(was, is leaves) (all []string) {
+	paths := maps.Clone(was)
+	maps.Copy(paths, is)
+	for _, path := range slices.Sorted(maps.Keys(paths)) {
+		stored, isNumber := was[path].(float64)
+		if fresh, alsoNumber := is[path].(float64); was[path] == is[path] || isNumber && alsoNumber && near(stored, fresh) {
+			continue
+		}
+		show := func(value any) string { return fmt.Sprintf("%.200s", fmt.Sprint(cmp.Or(value, any("null")))) }
+		all = append(all, fmt.Sprintf("%s is %s in the report, but should be %s", path[1:], show(was[path]), show(is[path])))
+	}
+	return all
+}
+
+func hashFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return "", fmt.Errorf("cannot read %s: %w", path, failed.Err)
+	}
+	defer file.Close() //nolint:errcheck // it is only read
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return fmt.Sprintf("%x", hash.Sum(nil)), err
+}

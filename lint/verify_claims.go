@@ -1,0 +1,268 @@
+package lint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"ftnet/configs"
+	"ftnet/internal/batch"
+	"ftnet/internal/figure"
+	"ftnet/lint/prove"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// claim is a stored figure, as a question that must come out certified.
+type claim struct {
+	what string
+	prove.Question
+}
+
+// readFindings turns the stored entry back into the prover's findings. On the way it replays each
+// witness, and notes each proved figure as a claim.
+func (v *verifier) readFindings() *prove.Findings {
+	stored, net := v.Stored, v.job.Model.Network
+	found := &prove.Findings{Effort: prove.Effort{Work: stored.Effort.Work, Stopped: stored.Effort.Stopped}}
+	layers := len(v.job.Terms.FaultModel.Sites(net))
+	if len(stored.Layers) != layers || (stored.Requirement == nil) != (v.job.Terms.Faults == nil) {
+		v.problem("the report's layers or requirement do not fit the model and the settings")
+		return nil
+	}
+	if stored.Requirement != nil {
+		found.Requirement = v.readRequirement()
+	}
+	for i, layer := range stored.Layers {
+		at := fmt.Sprintf("layers[%d]", i)
+		found.Layers = append(found.Layers, prove.Layer{
+			OneFault: v.readBracket(at, fault.InLayer(layers, i+1, 1), layer.ProvedBound, layer.Witness), Tolerated: layer.ToleratedProved,
+		})
+		if n := layer.ToleratedProved; n != nil {
+			q := v.job.Question()
+			q.Count = fault.InLayer(layers, i+1, *n)
+			v.claims = append(v.claims, claim{fmt.Sprintf("%s.tolerated_proved = %d", at, *n), q})
+		}
+	}
+	for i, site := range stored.Critical {
+		found.Critical = append(found.Critical, v.readCritical(fmt.Sprintf("critical[%d]", i), site))
+	}
+	for i, point := range stored.Curve {
+		found.Curve = append(found.Curve, v.readCurvePoint(fmt.Sprintf("curve[%d]", i), point))
+	}
+	return found
+}
+
+func (v *verifier) readRequirement() *prove.Answer {
+	stored, q := v.Stored.Requirement, v.job.Question()
+	answer := &prove.Answer{Bracket: v.readBracket("requirement", q.Count, stored.ProvedBound, stored.Witness)}
+	var outcomes []prove.Verdict
+	if q.Budget != nil {
+		broken := *q.Budget < 0 || answer.Witness != nil && answer.Witness.Error > *q.Budget
+		outcomes = append(outcomes, verdictOf(answer.Proved <= *q.Budget, broken))
+	}
+	if q.Labels != nil {
+		answer.Rows = v.readAttacks(stored.Attacks)
+		answer.Rows.Certified = v.readCertified("data", q.Count, v.Stored.Data.CertifiedAccuracy)
+		if required, rows := q.MinAccuracy, float64(len(q.Labels)); required != nil {
+			outcomes = append(outcomes, verdictOf(float64(answer.Rows.Certified)/rows >= *required, float64(answer.Rows.Unbroken)/rows < *required))
+		}
+	}
+	for _, verdict := range []prove.Verdict{prove.Certified, prove.Unknown, prove.Violated} {
+		if slices.Contains(outcomes, verdict) {
+			answer.Verdict = verdict // the worst of the outcomes
+		}
+	}
+	return answer
+}
+
+// verdictOf is the verdict that figures imply. It only ever checks one that the prover gave.
+func verdictOf(proved, broken bool) prove.Verdict {
+	switch {
+	case broken:
+		return prove.Violated
+	case proved:
+		return prove.Certified
+	}
+	return prove.Unknown
+}
+
+func (v *verifier) readBracket(at string, count fault.Count, proved Bound, witness *Witness) prove.Bracket {
+	if witness != nil && v.replay(at+".witness", count, witness) && witness.Error > float64(proved)*(1+slack) {
+		v.problem("%s.proved_bound is %v, but its own witness reaches %v", at, proved, witness.Error)
+	}
+	if proved.Finite() {
+		q := v.job.Question()
+		// No slack may carry a bound across the budget that it is said to meet.
+		limit := float64(proved) * (1 + slack)
+		if q.Budget != nil && float64(proved) <= *q.Budget {
+			limit = min(limit, *q.Budget)
+		}
+		q.Count, q.Budget, q.Labels, q.MinAccuracy = count, &limit, nil, nil
+		v.claims = append(v.claims, claim{fmt.Sprintf("%s.proved_bound = %v", at, proved), q})
+	}
+	return prove.Bracket{Proved: float64(proved), Witness: witness.proof()}
+}
+
+// readCertified gives a certified share in rows.
+func (v *verifier) readCertified(at string, count fault.Count, share *float64) int {
+	q := v.job.Question()
+	if share == nil || !(*share >= 0 && *share <= 1) {
+		v.problem("%s.certified_accuracy is not a share of the rows", at)
+		return 0
+	}
+	rows := math.Round(*share * float64(len(q.Labels)))
+	q.Count, q.Budget, q.MinAccuracy = count, nil, new(rows/float64(len(q.Labels)))
+	v.claims = append(v.claims, claim{fmt.Sprintf("%s.certified_accuracy = %v", at, *share), q})
+	return int(rows)
+}
+
+// allowed checks that a fault set is one that the question is about.
+func (v *verifier) allowed(at string, count fault.Count, faults fault.Set) bool {
+	net, t := v.job.Model.Network, v.job.Terms
+	box := t.Box
+	if box == nil {
+		box = models.UnlimitedBox(net.Inputs())
+	}
+	err := faults.Validate(net)
+	if err == nil {
+		err = faults.Conforms(net, box, t.Behaviour())
+	}
+	if err == nil && !count.Allows(faults) {
+		err = fmt.Errorf("its faults are more than the count %s allows", count)
+	}
+	if v.replays++; err != nil {
+		v.problem("%s: %v", at, err)
+	}
+	return err == nil
+}
+
+func (v *verifier) inDomain(w *Witness) bool {
+	if len(w.Input) != v.job.Model.Network.Inputs() {
+		return false
+	}
+	if w.Row != nil {
+		data := v.job.Data
+		return v.job.Terms.Scope == configs.DataScope && *w.Row >= 0 && *w.Row < data.Inputs.Rows && slices.Equal(w.Input, data.Inputs.Row(*w.Row))
+	}
+	return v.job.Terms.Scope == configs.DomainScope && v.job.Terms.Box.Contains(w.Input)
+}
+
+func (v *verifier) replay(at string, count fault.Count, w *Witness) bool {
+	if !v.inDomain(w) {
+		v.problem("%s: its input is not one that the claim covers", at)
+		return false
+	}
+	if !v.allowed(at, count, w.Faults) {
+		return false
+	}
+	replayed := w.Faults.Deviation(v.job.Model.Network, w.Input)
+	if !near(replayed, w.Error) {
+		v.problem("%s: its error is %v in the report, but %v when replayed", at, w.Error, replayed)
+	}
+	return near(replayed, w.Error)
+}
+
+func (v *verifier) isRight(outputs []float64, row int) bool {
+	return models.Margin(outputs, v.job.Data.Labels[row]) > 0
+}
+
+func (v *verifier) readAttacks(attacks []Attack) *prove.RowVerdicts {
+	data, healthy := v.job.Data, v.job.healthyOutputs()
+	rows := &prove.RowVerdicts{Attacks: make([]fault.Set, data.Inputs.Rows)}
+	for row := range healthy.Rows {
+		if v.isRight(healthy.Row(row), row) {
+			rows.Unbroken++
+		}
+	}
+	for i, attack := range attacks {
+		at, row := fmt.Sprintf("requirement.attacks[%d]", i), attack.Row
+		faults, err := fault.ParseSet(attack.Faults)
+		switch {
+		case err != nil || row < 0 || row >= healthy.Rows || rows.Attacks[row] != nil || !v.isRight(healthy.Row(row), row):
+			v.problem("%s is not a fault set for a right row of its own", at)
+		case !v.allowed(at, v.job.Terms.Faults, faults):
+		case v.isRight(faults.Eval(v.job.Model.Network, data.Inputs.Row(row)), row):
+			v.problem("%s does not break row %d", at, row)
+		default:
+			rows.Attacks[row] = faults
+			rows.Unbroken--
+		}
+	}
+	return rows
+}
+
+func (v *verifier) readCritical(at string, site Critical) prove.Critical {
+	if len(site.Faults) != 1 {
+		v.problem("%s is not one fault", at)
+	} else if v.replay(at, fault.Count{1}, &site.Witness) && site.RowsBroken != nil {
+		// A Byzantine site may break each row with another value, so only a crash can be counted again.
+		if v.job.Question().Labels == nil || !v.job.Terms.FaultModel.Arbitrary() && *site.RowsBroken > v.rowsBroken(site.Faults) {
+			v.problem("%s does not break %s", at, figure.Count(*site.RowsBroken, "row"))
+		}
+	}
+	return prove.Critical{Witness: *site.proof(), RowsBroken: site.RowsBroken}
+}
+
+func (v *verifier) rowsBroken(faults fault.Set) (broken int) {
+	healthy, faulty := v.job.healthyOutputs(), batch.Outputs(v.job.Model.Network, v.job.Data.Inputs, faults)
+	for row := range healthy.Rows {
+		if v.isRight(healthy.Row(row), row) && !v.isRight(faulty.Row(row), row) {
+			broken++
+		}
+	}
+	return broken
+}
+
+func (v *verifier) readCurvePoint(at string, stored CurvePoint) prove.CurvePoint {
+	point, count := prove.CurvePoint{Faults: stored.Faults}, fault.Count{stored.Faults}
+	if stored.Faults < 0 {
+		v.problem("%s has a negative count", at)
+		return point
+	}
+	point.Bracket = v.readBracket(at, count, stored.ProvedBound, stored.Witness)
+	if labels := v.job.Question().Labels; labels != nil && stored.AttackedAccuracy != nil {
+		point.Rows = &prove.RowVerdicts{
+			Certified: v.readCertified(at, count, stored.CertifiedAccuracy),
+			Unbroken:  int(math.Round(*stored.AttackedAccuracy * float64(len(labels)))),
+		}
+		if skipped := "the curve's attacked accuracy, whose attacks are not stored"; !slices.Contains(v.Skipped, skipped) {
+			v.Skipped = append(v.Skipped, skipped)
+		}
+	}
+	return point
+}
+
+// proveAgain asks the prover each claim, and stops at the first that it does not certify.
+func (v *verifier) proveAgain(ctx context.Context) error {
+	const leastWork, factor = 20_000, 4
+	work := v.options.Work
+	if work == 0 {
+		work = leastWork + factor*min(max(v.Stored.Effort.Work, 0), math.MaxInt64/(2*factor))
+	}
+	for i, c := range v.claims {
+		limits := prove.Limits{Time: prove.NoTimeLimit, Work: work}
+		if show := v.options.Progress; show != nil {
+			limits.Progress = func(p prove.Progress) {
+				show(prove.Progress{Done: (float64(i) + p.Done) / float64(len(v.claims)), Status: c.what})
+			}
+		}
+		answer, _, err := prove.Decide(ctx, c.Question, limits)
+		switch {
+		case ctx.Err() != nil:
+			return errors.New("interrupted before every claim was proved again")
+		case err != nil:
+			v.problem("%s cannot be asked: %v", c.what, err)
+		case answer.Verdict == prove.Violated:
+			v.problem("%s is false: a witness breaks it", c.what)
+		case answer.Verdict != prove.Certified:
+			v.problem("%s could not be proved again with a --work-limit of %d", c.what, work)
+		}
+		if v.Problems != nil {
+			return nil
+		}
+	}
+	v.Checked = append(v.Checked, figure.Count(len(v.claims), "claim")+" proved again")
+	return nil
+}

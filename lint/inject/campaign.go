@@ -1,0 +1,153 @@
+package inject
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"sync/atomic"
+
+	"ftnet/internal/kernel"
+	"ftnet/internal/parallel"
+)
+
+// cacheBytes is the most memory kept for healthy tiles. Further ones are worked out when needed.
+var cacheBytes = 512 << 20
+
+// campaign is what the workers of one run share.
+type campaign[T kernel.Float] struct {
+	*Subject
+	*sampler
+	layout
+	survey
+
+	faulty, summed int // see firstLayers
+	kept           int // the first layer that tiles hold
+	cache          []*tile[T]
+	weights        []*kernel.Weights[T] // by layer
+	workers        []*worker[T]
+	tame           []float64 // by layer: an output above this is far from any healthy one
+
+	onConnections, neuronsOnlyCrash, onlyCrashes, wildValues, emulateOverflow bool
+}
+
+// newCampaign runs the healthy network on every row.
+func newCampaign[T kernel.Float](ctx context.Context, subject *Subject, s *sampler) (*campaign[T], error) {
+	subject.prepare()
+	c := &campaign[T]{Subject: subject, sampler: s, layout: newLayout(subject.Rows.Rows), workers: make([]*worker[T], parallel.Workers())}
+	c.faulty, c.summed = s.firstLayers()
+	c.kept = min(c.faulty, c.summed-1)
+	_, double := any(T(0)).(float64)
+	c.onConnections = slices.ContainsFunc(s.Sources, func(s Source) bool { return s.Model.OnConnections() })
+	c.emulateOverflow = double && s.flipsBits()
+	c.neuronsOnlyCrash = !s.Uses(Byzantine, StuckAt, BitFlip) && !c.emulateOverflow
+	c.onlyCrashes = c.neuronsOnlyCrash && !c.onConnections
+	c.wildValues = s.Uses(Byzantine, StuckAt, BitFlip, SynapseByzantine, WeightStuckAt, WeightBitFlip)
+
+	// The layouts are made side by side, before any worker would have to wait for one.
+	c.weights = make([]*kernel.Weights[T], len(c.layers)+1)
+	parallel.For(2*len(c.layers), func(_, job int) {
+		if i := job / 2; job%2 == 0 && !c.net.Layers[i].Radial() {
+			c.layers[i].double()
+		} else if job%2 == 1 && i >= c.faulty {
+			c.weights[i+1] = weightsOf[T](&c.layers[i])
+			c.layers[i].reach()
+		}
+	})
+	if err := c.surveyRows(ctx); err != nil {
+		return nil, err
+	}
+	for _, largest := range c.largestValues {
+		c.tame = append(c.tame, 256*slices.Max(append(largest, 0)))
+	}
+	return c, nil
+}
+
+// Shard is part Index of Count, from 1. The zero value is the whole campaign.
+type Shard struct {
+	Index int `json:"index"`
+	Count int `json:"count"`
+}
+
+// trials returns the shard's share of the trials: first, first + step, and so on, n in all.
+// Dealing them round evens out exhaustive campaigns, whose early trials cost most.
+func (s Shard) trials(total int64) (first, step, n int64) {
+	first, step = int64(max(s.Index, 1)-1), int64(max(s.Count, 1))
+	return first, step, (total - first + step - 1) / step
+}
+
+// Options says how to run a campaign. They do not change which faults a trial has.
+type Options struct {
+	Shard Shard
+	// Progress, if set, is given the share that is done. Calls come from one goroutine.
+	Progress func(done float64)
+}
+
+// Run carries out a campaign, or one shard of it.
+func Run(ctx context.Context, subject *Subject, plan Plan, options Options) (*Totals, error) {
+	if err := subject.validate(); err != nil {
+		return nil, err
+	}
+	if shard := options.Shard; shard != (Shard{}) && (shard.Index < 1 || shard.Index > shard.Count) {
+		return nil, fmt.Errorf("there is no shard %d of %d", shard.Index, shard.Count)
+	}
+	s, err := newSampler(subject.Network, subject.Rows, plan)
+	if err != nil {
+		return nil, err
+	}
+	return run(ctx, subject, s, options)
+}
+
+func run(ctx context.Context, subject *Subject, s *sampler, options Options) (*Totals, error) {
+	if !s.Float64 && worthFloat32(s, subject.Rows.Rows) {
+		c, err := newCampaign[float32](ctx, subject, s)
+		if err != nil {
+			return nil, err
+		}
+		if c.wellConditioned() && pilotAgrees(ctx, subject, s) {
+			return c.finish(ctx, options)
+		}
+	}
+	c, err := newCampaign[float64](ctx, subject, s)
+	if err != nil {
+		return nil, err
+	}
+	return c.finish(ctx, options)
+}
+
+func (c *campaign[T]) finish(ctx context.Context, options Options) (*Totals, error) {
+	totals := &Totals{
+		Plan: c.Plan, Shard: options.Shard, Rows: c.rows, Outputs: c.net.Outputs(), Float32: sizeOf[T]() == 4,
+		Classifier: c.Classifier, HasLabels: c.Labels != nil, HasTargets: c.Targets.Rows > 0, Baseline: c.baseline,
+	}
+	c.runTrials(ctx, options)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	for _, w := range c.workers {
+		if w != nil {
+			totals.Tally.merge(&w.tally)
+		}
+	}
+	c.describe(c.Rows, &totals.Tally)
+	return totals, nil
+}
+
+// runTrials gives each worker a batch of trials at a time. A batch goes through one tile
+// before the next, so the tile stays in cache.
+func (c *campaign[T]) runTrials(ctx context.Context, options Options) {
+	first, step, n := options.Shard.trials(c.Trials)
+	const mostGroups, mostHits = 64, 1 << 16
+	groups := math.Min(mostGroups, math.Min(mostHits/(1+c.expectedHits()), float64(n)/float64(4*len(c.workers)*c.copies)))
+	size := int64(max(1, int(groups)) * c.copies)
+	var taken, done atomic.Int64
+	parallel.For(len(c.workers), func(_, id int) {
+		for start := taken.Add(size) - size; start < n && ctx.Err() == nil; start = taken.Add(size) - size {
+			count := min(size, n-start)
+			c.worker(id).runBatch(ctx, first+start*step, step, int(count))
+			if share := float64(done.Add(count)) / float64(n); id == 0 && options.Progress != nil {
+				options.Progress(share)
+			}
+		}
+	})
+}

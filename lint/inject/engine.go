@@ -1,0 +1,182 @@
+package inject
+
+import (
+	"slices"
+
+	"ftnet/internal/kernel"
+	"ftnet/models"
+)
+
+// span is one fault set, and the lanes of a tile that it acts on.
+type span[T kernel.Float] struct {
+	trial    int64
+	from, to int
+	hits     []hit
+	terms    []kernel.Term[T] // what each hit on a connection adds to a sum, in the order of hits
+	// Layer l's hits on connections are hits[cuts[2l−2]:cuts[2l−1]], and those on neurons follow
+	// up to cuts[2l].
+	cuts []int
+}
+
+func (s *span[T]) connections(l int) []hit { return s.hits[s.cuts[2*l-2]:s.cuts[2*l-1]] }
+func (s *span[T]) neurons(l int) []hit     { return s.hits[s.cuts[2*l-1]:s.cuts[2*l]] }
+func (s *span[T]) whole() bool             { return s.to-s.from == lanes }
+
+// index works out the terms and cuts of freshly drawn hits.
+func (s *span[T]) index(net *models.Network) {
+	s.cuts, s.terms = append(s.cuts[:0], 0), s.terms[:0]
+	i := 0
+	for l := 1; l <= len(net.Layers); l++ {
+		for layer := net.Layer(l); i < len(s.hits) && int(s.hits[i].layer) == l && s.hits[i].onConnection(); i++ {
+			h := &s.hits[i]
+			w := layer.Weights[int(h.neuron)*layer.In+int(h.from)]
+			term := kernel.Term[T]{To: h.neuron, From: h.from, Weight: T(h.value - w)}
+			if h.effect == setSynapse {
+				term.Weight, term.Offset = T(-w), T(w*h.value)
+			}
+			s.terms = append(s.terms, term)
+		}
+		s.cuts = append(s.cuts, i)
+		for ; i < len(s.hits) && int(s.hits[i].layer) == l; i++ {
+			s.terms = append(s.terms, kernel.Term[T]{To: s.hits[i].neuron})
+		}
+		s.cuts = append(s.cuts, i)
+	}
+}
+
+// stage is one layer of the tile under way.
+type stage[T kernel.Float] struct {
+	// values holds sums and then outputs: of every neuron if dense is set, else of those touched.
+	values, changes []kernel.Neuron[T]
+	dense           bool
+	touched         []int32
+	marked          []bool
+	active          []int32 // the neurons whose output changed
+}
+
+// touch makes a neuron's values valid, starting from healthy.
+func (s *stage[T]) touch(j int32, healthy []kernel.Neuron[T]) {
+	if !s.dense && !s.marked[j] {
+		s.marked[j], s.touched, s.values[j] = true, append(s.touched, j), healthy[j]
+	}
+}
+
+func (s *stage[T]) reset() {
+	for _, j := range s.touched {
+		s.marked[j] = false
+	}
+	s.dense, s.touched, s.active = false, s.touched[:0], s.active[:0]
+}
+
+// engine takes a tile through the layers under faults. It propagates only changes: a layer's
+// sums are the healthy ones plus the weighted changes of the neurons that moved. So whatever
+// the faults leave alone costs nothing, and neither does a neuron that stays silent.
+type engine[T kernel.Float] struct {
+	*campaign[T]
+	stages   []stage[T] // by layer; stage 0, the inputs, never changes
+	tile     *tile[T]
+	received []float64
+}
+
+func newEngine[T kernel.Float](c *campaign[T]) *engine[T] {
+	e := &engine[T]{campaign: c, stages: make([]stage[T], len(c.net.Layers)+1)}
+	for l, width := range c.net.Widths() {
+		if l >= c.faulty {
+			e.stages[l] = stage[T]{
+				values: kernel.NewNeurons[T](width), changes: kernel.NewNeurons[T](width),
+				marked: make([]bool, width), active: make([]int32, 0, width),
+			}
+		}
+	}
+	return e
+}
+
+// run returns the change of each output, or nil if the faults changed nothing.
+func (e *engine[T]) run(t *tile[T], spans []span[T]) []kernel.Neuron[T] {
+	e.tile = t
+	last, crashed := len(e.stages)-1, false
+	for l := e.faulty; ; l++ {
+		s, before := &e.stages[l], &e.stages[l-1]
+		s.reset()
+		if s.dense = len(before.active) > 0; crashed && s.dense {
+			e.weights[l].Remove(s.values, t.sums[l], t.values[l-1], before.active)
+		} else if s.dense {
+			e.weights[l].Add(s.values, t.sums[l], before.changes, before.active)
+		}
+		if e.onConnections {
+			e.breakConnections(l, spans)
+		}
+		if l == last {
+			break
+		}
+		if crashed = e.onlyCrashes && !s.dense && spans[0].whole(); crashed {
+			e.listCrashes(l, &spans[0])
+		} else {
+			e.respond(l, spans)
+		}
+	}
+	if out := &e.stages[last]; out.dense {
+		return out.values
+	}
+	return nil
+}
+
+// listCrashes serves the first layer that crashes: its changes are its healthy values, negated.
+func (e *engine[T]) listCrashes(l int, sp *span[T]) {
+	active, silent := e.stages[l].active, e.tile.silent[l]
+	for _, term := range sp.terms[sp.cuts[2*l-1]:sp.cuts[2*l]] {
+		if !silent[term.To] {
+			active = append(active, term.To)
+		}
+	}
+	e.stages[l].active = active
+}
+
+// respond turns a hidden layer's sums into outputs, applies its neuron faults, and finds what changed.
+func (e *engine[T]) respond(l int, spans []span[T]) {
+	s, activation, floor := &e.stages[l], e.net.Layer(l).Activation, kernel.NoFloor[T]()
+	if activation.Kind == models.ReLU && e.neuronsOnlyCrash {
+		floor = 0
+	} else if s.dense {
+		e.activate(activation, kernel.Flat(s.values))
+	} else {
+		for _, j := range s.touched {
+			e.activate(activation, s.values[j][:])
+		}
+	}
+	for i := range spans {
+		hits := spans[i].neurons(l)
+		for k := range hits {
+			s.touch(hits[k].neuron, e.tile.values[l])
+			e.breakNeuron(&hits[k], s.values[hits[k].neuron][spans[i].from:spans[i].to])
+		}
+	}
+	neurons := e.all[:len(s.values)]
+	if !s.dense {
+		slices.Sort(s.touched) // the order of summing must not depend on which trials share the tile
+		neurons = s.touched
+	}
+	s.active = kernel.Changes(s.changes, s.values, e.tile.values[l], neurons, floor, s.active)
+}
+
+func (e *engine[T]) activate(activation models.Activation, sums []T) {
+	if e.emulateOverflow {
+		for i, sum := range sums {
+			sums[i] = T(overflow(float64(sum)))
+		}
+	}
+	kernel.Activate(activation, sums, sums)
+}
+
+func (e *engine[T]) breakNeuron(h *hit, values []T) {
+	switch {
+	case h.effect == flipNeuron:
+		for lane, x := range values {
+			values[lane] = T(e.output(h, float64(x)))
+		}
+	case h.value == 0:
+		clear(values)
+	default:
+		fill(values, T(h.value))
+	}
+}

@@ -1,0 +1,227 @@
+package inject
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"ftnet/internal/testnet"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// labelled makes a subject with random labels and targets, so that every figure is computed.
+func labelled(rng *rand.Rand, net *models.Network, rows int) *Subject {
+	s := &Subject{Network: net, Rows: testnet.Rows(rng, testnet.Box(rng, net.Inputs()), rows), Classifier: true}
+	s.Targets = testnet.Rows(rng, testnet.Box(rng, net.Outputs()), rows)
+	for range rows {
+		s.Labels = append(s.Labels, rng.IntN(net.Classes()))
+	}
+	return s
+}
+
+// slowFigures are a campaign's figures, from replaying each trial in full.
+type slowFigures struct{ squared, absolute, largest, sdc, accuracy, broken, mse float64 }
+
+func slowly(s *Subject, plan Plan) (f slowFigures) {
+	sound, all := 0.0, float64(plan.Trials)*float64(s.Rows.Rows)
+	for trial := range plan.Trials {
+		outputs := must(Replay(s.Network, s.Rows, plan, trial))
+		for row := range outputs.Rows {
+			healthy, faulty, largest := s.Network.Eval(s.Rows.Row(row)), outputs.Row(row), 0.0
+			for k := range faulty {
+				largest = max(largest, math.Abs(faulty[k]-healthy[k]))
+			}
+			if !(largest < math.MaxFloat32) {
+				f.broken += 1 / all
+				continue
+			}
+			sound, f.largest = sound+float64(len(faulty)), max(f.largest, largest)
+			for k, y := range faulty {
+				f.squared += (y - healthy[k]) * (y - healthy[k])
+				f.absolute += math.Abs(y - healthy[k])
+				f.mse += math.Pow(y-s.Targets.Row(row)[k], 2)
+			}
+			f.sdc += one[float64](models.TopClass(faulty) != models.TopClass(healthy)) / all
+			f.accuracy += one[float64](models.TopClass(faulty) == s.Labels[row]) / all
+		}
+	}
+	f.squared, f.absolute, f.mse = f.squared/sound, f.absolute/sound, f.mse/sound
+	return f
+}
+
+func checkAgainstSlow(t *testing.T, s *Subject, totals *Totals, tolerance, rateSlack float64) {
+	t.Helper()
+	got, want := totals.Result(0.95, 0), slowly(s, totals.Plan)
+	check := func(name string, got, want, slack float64) {
+		t.Helper()
+		if !(math.Abs(got-want) <= slack) {
+			t.Errorf("%s is %v, and replaying gives %v; plan %+v on %v", name, got, want, totals.Plan, s.Network.Widths())
+		}
+	}
+	check("the rate of NaN", got.NonFiniteRate.Value, want.broken, rateSlack)
+	check("the SDC rate", got.SDCRate.Value, want.sdc, rateSlack)
+	check("the accuracy", got.Accuracy.Value, want.accuracy, rateSlack)
+	if got.MeanSquaredDeviation == nil {
+		return
+	}
+	near := func(name string, got, want float64) {
+		t.Helper()
+		check(name, got, want, tolerance*(want+1e-2))
+	}
+	near("the mean squared deviation", got.MeanSquaredDeviation.Value, want.squared)
+	near("the mean deviation", got.MeanDeviation.Value, want.absolute)
+	near("the largest deviation", got.MaxDeviation, want.largest)
+	if want.broken == 0 {
+		near("the MSE", got.MSE.Value, want.mse)
+	}
+}
+
+func runIn[T float32 | float64](t *testing.T, s *Subject, plan Plan) *Totals {
+	c := must(newCampaign[T](t.Context(), s, must(newSampler(s.Network, s.Rows, plan))))
+	return must(c.finish(t.Context(), Options{}))
+}
+
+func randomPlan(rng *rand.Rand, seed uint64) Plan {
+	all := Models()
+	plan := Plan{
+		Sources: []Source{{Model: all[seed%9], Rate: 0.3 * rng.Float64()}}, Trials: 12, Seed: seed, PerRow: rng.IntN(4) == 0,
+		Capacity: 2, StuckAt: rng.NormFloat64(), Noise: 0.3, RelativeNoise: rng.IntN(2) == 0,
+		Format: []Format{Float32, Float16, BFloat16, Int8}[rng.IntN(4)],
+	}
+	if rng.IntN(3) == 0 && !plan.Sources[0].Model.OnConnections() {
+		plan.Sources = append(plan.Sources, Source{Model: all[4+rng.IntN(5)], Rate: 0.1})
+	}
+	for i := range plan.Sources {
+		if source := &plan.Sources[i]; rng.IntN(3) == 0 {
+			source.Count, source.Rate = fault.Count{1}, 0
+		} else if source.Model.FlipsBits() {
+			source.Rate /= 8
+		}
+	}
+	return plan
+}
+
+func TestCampaignsMatchAPlainEvaluationOfTheSameSets(t *testing.T) {
+	for seed := range uint64(540) {
+		rng := testnet.Rand(seed)
+		net, all := testnet.Small(rng), testnet.Activations()
+		if seed%4 == 0 {
+			net = testnet.MLP(rng, all[rng.IntN(len(all))], 3, 14, 9, 8, 1+rng.IntN(7))
+		}
+		s, plan := labelled(rng, net, []int{1, 5, 10, 20, 32, 70}[rng.IntN(6)]), randomPlan(rng, seed)
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			checkAgainstSlow(t, s, runIn[float64](t, s, plan), 1e-6, 1e-9)
+			if !plan.flipsBits() { // rounding can move a value to another code, and so to another flip
+				checkAgainstSlow(t, s, runIn[float32](t, s, plan), 2e-4, 2e-3)
+			}
+		})
+	}
+}
+
+func TestBitFlipsInFloat32MatchAPlainEvaluation(t *testing.T) {
+	for i, sources := range [][]Source{
+		{{Model: BitFlip, Rate: 0.01}}, {{Model: WeightBitFlip, Rate: 0.002}},
+		{{Model: BitFlip, Rate: 0.01}, {Model: SynapseCrash, Rate: 0.2}}, {{Model: BitFlip, Rate: 0.01}, {Model: WeightBitFlip, Rate: 0.002}},
+	} {
+		for _, kind := range []models.Kind{models.ReLU, models.Sigmoid} {
+			rng := testnet.Rand(uint64(i))
+			s := labelled(rng, testnet.MLP(rng, models.NewActivation(kind), 3, 10, 10, 3), 40)
+			totals := runIn[float32](t, s, Plan{Sources: sources, Format: Float32, Trials: 300})
+			checkAgainstSlow(t, s, totals, 1e-2, 1e-3) // whether a partial sum overflows depends on the order
+			if kind == models.ReLU && totals.Result(0.95, 0).NonFinite == nil {
+				t.Errorf("%v never gave NaN or Inf, so the case shows too little", sources)
+			}
+		}
+	}
+}
+
+func TestReplayAgreesWithFaultSets(t *testing.T) {
+	for seed := range uint64(100) {
+		rng := testnet.Rand(seed)
+		s := labelled(rng, testnet.Small(rng), 6)
+		sources := []Source{{Model: Models()[rng.IntN(3)], Rate: 0.3}, {Model: Models()[4+rng.IntN(2)], Rate: 0.2}}
+		result := must(Run(t.Context(), s, Plan{Sources: sources, Capacity: 1, StuckAt: 2, Trials: 9, PerRow: seed%2 == 0}, Options{})).Result(0.9, 0)
+		for _, trial := range result.Worst {
+			var set fault.Set
+			for _, text := range trial.Faults {
+				set = append(set, must(fault.ParseSet(text))...)
+			}
+			if got := set.Deviation(s.Network, s.Rows.Row(trial.Row)); !trial.Plain || set.Validate(s.Network) != nil || math.Abs(got-*trial.Deviation) > 1e-12 {
+				t.Fatalf("seed %d: %+v replays as %v", seed, trial, got)
+			}
+		}
+	}
+}
+
+// Each of these is large enough for float32 to be considered, and float32 would get it wrong.
+func TestFloat32IsNotUsedWhereItWouldMislead(t *testing.T) {
+	crash := Plan{Sources: []Source{{Model: Crash, Rate: 0.3}}}
+	cases := map[string]struct {
+		plan  Plan
+		spoil func(*Subject)
+	}{
+		"one huge term": {crash, func(s *Subject) {
+			s.Network.Layer(1).Bias[0] = 5
+			s.Network.Layer(2).Weights[0] = 1e9
+		}},
+		"inputs with an offset": {Plan{Sources: []Source{{Model: WeightNoise, Rate: 1}}, Noise: 1e-9}, func(s *Subject) {
+			for i := range s.Rows.Values {
+				s.Rows.Values[i] += 1e7
+			}
+			first, second := s.Network.Layer(1), s.Network.Layer(2)
+			first.Activation = models.NewActivation(models.Identity)
+			for j := range second.Out {
+				second.Bias[j] -= second.PreActivation(j, first.Eval([]float64{1e7, 1e7}))
+			}
+		}},
+		"tiny faults":  {Plan{Sources: []Source{{Model: WeightNoise, Rate: 1}}, Noise: 1e-8}, func(*Subject) {}},
+		"tiny outputs": {crash, func(s *Subject) { scaleOutput(s.Network, 1e-50) }},
+	}
+	for name, c := range cases {
+		rng := testnet.Rand(7)
+		s := labelled(rng, testnet.MLP(rng, models.NewActivation(models.Tanh), 2, 6, 6, 2), 40)
+		c.spoil(s)
+		c.plan.Trials = 50
+		single, double := runIn[float32](t, s, c.plan).Result(0.9, 0), runIn[float64](t, s, c.plan).Result(0.9, 0)
+		if ratio := single.MeanDeviation.Value / double.MeanDeviation.Value; math.Abs(ratio-1) < 1e-3 {
+			t.Errorf("%s: float32 is right after all", name)
+		}
+		if choosesFloat32(t, s, c.plan) {
+			t.Errorf("%s: float32 was chosen", name)
+		}
+	}
+}
+
+func scaleOutput(net *models.Network, factor float64) {
+	for _, values := range [][]float64{net.Output().Weights, net.Output().Bias} {
+		for i := range values {
+			values[i] *= factor
+		}
+	}
+}
+
+// choosesFloat32 runs a small shard of a large campaign.
+func choosesFloat32(t *testing.T, s *Subject, plan Plan) bool {
+	plan.Trials = 1e9
+	return must(Run(t.Context(), s, plan, Options{Shard: Shard{1, 1e8}})).Float32
+}
+
+func TestOrdinaryCampaignsUseFloat32(t *testing.T) {
+	for _, model := range Models() {
+		rng := testnet.Rand(8)
+		s := labelled(rng, testnet.MLP(rng, models.NewActivation(models.ReLU), 4, 30, 30, 3), 40)
+		plan := Plan{Sources: []Source{{Model: model, Rate: 0.01}}, Capacity: 1, Noise: 0.1, Format: Float32}
+		if !choosesFloat32(t, s, plan) {
+			t.Errorf("%s is computed in float64", model)
+		}
+	}
+}

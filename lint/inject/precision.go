@@ -1,0 +1,93 @@
+package inject
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"ftnet/internal/kernel"
+	"ftnet/models"
+)
+
+// A campaign computes in float32 only if that saves time, the network's scales allow it, and a
+// pilot run agrees with float64. Every shard takes the same decision.
+const (
+	cheapWork      = 1e9    // multiply-adds that float64 does in a blink
+	widestRatio    = 0x1p14 // of a sum's largest term to what must be resolved: leaves ten bits
+	safeMagnitude  = 1e15   // products of two such numbers, or of their inverses, fit a float32
+	pilotTrials    = 12
+	pilotTolerance = 1e-4
+)
+
+func worthFloat32(s *sampler, rows int) bool {
+	return float64(s.Trials)*float64(rows)*float64(s.net.MultiplyAdds()) > cheapWork &&
+		max(s.Capacity, math.Abs(s.StuckAt), s.Noise) < safeMagnitude
+}
+
+// wellConditioned reports whether taking any one term out of a sum leaves enough of float32's
+// bits for the rest.
+func (c *campaign[T]) wellConditioned() bool {
+	for l := c.summed; l <= len(c.net.Layers); l++ {
+		layer := c.net.Layer(l)
+		if layer.Radial() {
+			continue // its faulty sums are done in float64
+		}
+		terms := slices.Clone(c.largestValues[l-1])
+		for k, reach := range c.layers[l-1].reach() {
+			terms[k] *= reach
+		}
+		scale := min(lowerMedian(terms), lowerMedian(c.largestSums[l]))
+		if !homogeneous(layer.Activation) {
+			scale = min(scale, 1)
+		}
+		senders := slices.Max(c.largestValues[l-1])
+		if !(slices.Max(terms) <= widestRatio*scale) || max(senders, 1/senders, scale, 1/scale) > safeMagnitude {
+			return false
+		}
+	}
+	return true
+}
+
+// homogeneous reports whether the activation has no scale of its own.
+func homogeneous(a models.Activation) bool {
+	return a.Kind == models.Identity || a.Kind == models.ReLU || a.Kind == models.LeakyReLU
+}
+
+// lowerMedian leaves out the zeros, and is 0 if there is nothing else.
+func lowerMedian(values []float64) float64 {
+	sorted := slices.DeleteFunc(slices.Sorted(slices.Values(values)), func(x float64) bool { return x == 0 })
+	if len(sorted) == 0 {
+		return 0
+	}
+	return sorted[(len(sorted)-1)/2]
+}
+
+// pilotAgrees runs a few of the trials on a few of the rows in both precisions. It catches
+// faults whose effect is too small for float32 to measure.
+func pilotAgrees(ctx context.Context, subject *Subject, s *sampler) bool {
+	rows := make([]int, min(subject.Rows.Rows, lanes/4))
+	for i := range rows {
+		rows[i] = i * subject.Rows.Rows / len(rows)
+	}
+	part, busy := subject.withRows(rows), *s
+	busy.neverEmpty = s.expectedHits() > 0 && !slices.ContainsFunc(s.pools, func(p pool) bool { return p.count < 0 && p.rate == 0 })
+	single, double := pilot[float32](ctx, part, &busy), pilot[float64](ctx, part, &busy)
+	gap, size := 0.0, 0.0
+	for i := range min(len(single), len(double)) {
+		if a, b := single[i].figures, double[i].figures; a[brokenRows] == 0 && b[brokenRows] == 0 {
+			gap, size = gap+math.Abs(a[absoluteDeviation]-b[absoluteDeviation]), size+b[absoluteDeviation]
+		}
+	}
+	return gap <= pilotTolerance*size
+}
+
+func pilot[T kernel.Float](ctx context.Context, subject *Subject, s *sampler) (outcomes []outcome) {
+	c, err := newCampaign[T](ctx, subject, s)
+	if err != nil {
+		return nil // the campaign itself meets the same error
+	}
+	w, trials := c.worker(0), min(pilotTrials, s.Trials)
+	w.record = func(o *outcome, _ []hit) { outcomes = append(outcomes, *o) }
+	w.runBatch(ctx, 0, s.Trials/trials, int(trials))
+	return outcomes
+}

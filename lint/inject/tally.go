@@ -1,0 +1,203 @@
+package inject
+
+import (
+	"cmp"
+	"math"
+	"math/bits"
+	"slices"
+)
+
+// The figures of one fault set, each summed over its rows and outputs.
+const (
+	squaredDeviation = iota
+	changedRows
+	brokenRows
+	absoluteDeviation
+	lostRows   // rows that were right with no faults, less rows that are right now
+	addedError // to the squared error from the targets
+	figureCount
+
+	rankedFigures = absoluteDeviation // a neuron keeps the figures before this one
+)
+
+// outcome is what one fault set did.
+type outcome struct {
+	trial          int64
+	figures        [figureCount]float64
+	largest        float64 // deviation
+	row, brokenRow int     // where that was, and where an output was not finite, or −1
+}
+
+// moments describes one figure over many fault sets.
+type moments struct {
+	Sum     exactSum `json:"sum"`
+	Squares exactSum `json:"squares"`
+	Largest float64  `json:"largest"` // in magnitude
+}
+
+// class is the fault sets that have something in common, such as a fault in a certain layer.
+type class struct {
+	Sets    int64     `json:"sets"`
+	Largest float64   `json:"largest"`
+	Figures []moments `json:"figures"`
+}
+
+// entry is an outcome made ready to be added to many classes.
+type entry struct {
+	*outcome
+	values, squares [figureCount]addend
+}
+
+func (c *class) add(e *entry, figures int) {
+	if c.Figures == nil {
+		c.Figures = make([]moments, figures)
+	}
+	c.Sets++
+	if e.largest > c.Largest {
+		c.Largest = e.largest
+	}
+	for i, x := range e.figures[:figures] {
+		if m := &c.Figures[i]; x != 0 {
+			m.Sum.add(&e.values[i])
+			m.Squares.add(&e.squares[i])
+			if x = math.Abs(x); x > m.Largest {
+				m.Largest = x
+			}
+		}
+	}
+}
+
+func (c *class) merge(other *class) {
+	c.Sets, c.Largest = c.Sets+other.Sets, max(c.Largest, other.Largest)
+	for i := range other.Figures {
+		m, o := grow(&c.Figures, i), &other.Figures[i]
+		m.Sum.merge(&o.Sum)
+		m.Squares.merge(&o.Squares)
+		m.Largest = max(m.Largest, o.Largest)
+	}
+}
+
+// grow returns element i, lengthening the slice if it has none yet.
+func grow[E any](s *[]E, i int) *E {
+	if i >= len(*s) {
+		*s = append(*s, make([]E, i+1-len(*s))...)
+	}
+	return &(*s)[i]
+}
+
+func mergeClasses(into *[]class, from []class) {
+	for i := range from {
+		grow(into, i).merge(&from[i])
+	}
+}
+
+const (
+	worstKept = 5
+	// bucketShift keeps a float64's exponent and 8 bits, so a bucket is at most 0.4% wide.
+	bucketShift = 44
+)
+
+// tally sums up fault sets. Tallies merge to the same result in any order.
+type tally struct {
+	All     class     `json:"all"`
+	Faults  int64     `json:"faults"`
+	Layers  []class   `json:"layers"` // from layer 1
+	Bits    []class   `json:"bits"`
+	Neurons [][]class `json:"neurons"` // by layer from 1; a connection counts for the neuron it enters
+	// Buckets counts the sets by their largest deviation, rounded up.
+	Buckets map[uint64]int64 `json:"buckets"`
+	Worst   []kept           `json:"worst"`
+	Broken  []kept           `json:"broken"` // the first set with an output that is not finite
+}
+
+// kept is a fault set that is remembered.
+type kept struct {
+	Trial
+	Rank float64 `json:"rank"` // the deviation as the campaign computed it
+}
+
+func byRank(a, b kept) int {
+	return cmp.Or(cmp.Compare(b.Rank, a.Rank), cmp.Compare(a.Number, b.Number), a.Row-b.Row)
+}
+
+// keepBest puts k in its place in a sorted list of at most limit.
+func keepBest(list []kept, k kept, limit int) []kept {
+	if len(list) == limit && byRank(k, list[limit-1]) >= 0 {
+		return list
+	}
+	at, _ := slices.BinarySearchFunc(list, k, byRank)
+	list = slices.Insert(list, at, k)
+	return list[:min(len(list), limit)]
+}
+
+func (t *tally) add(o *outcome, hits []hit) {
+	e := entry{outcome: o}
+	for i, x := range o.figures {
+		if x != 0 {
+			e.values[i], e.squares[i] = split(x), split(x*x)
+		}
+	}
+	t.All.add(&e, figureCount)
+	t.attribute(&e, hits)
+
+	if t.Buckets == nil {
+		t.Buckets = map[uint64]int64{}
+	}
+	t.Buckets[(math.Float64bits(o.largest)+1<<bucketShift-1)>>bucketShift]++
+	if o.largest > 0 && (len(t.Worst) < worstKept || o.largest >= t.Worst[worstKept-1].Rank) {
+		t.Worst = keepBest(t.Worst, kept{Trial{Number: o.trial, Row: o.row}, o.largest}, worstKept)
+	}
+	if o.brokenRow >= 0 {
+		t.Broken = keepBest(t.Broken, kept{Trial: Trial{Number: o.trial, Row: o.brokenRow}}, 1)
+	}
+}
+
+// attribute adds the set once to each layer, neuron and bit in which it has a fault.
+func (t *tally) attribute(e *entry, hits []hit) {
+	var flips uint32
+	for len(hits) > 0 {
+		l := hits[0].layer
+		grow(&t.Layers, int(l-1)).add(e, figureCount)
+		var connections, neurons []hit
+		connections, hits = leading(hits, func(h *hit) bool { return h.layer == l && h.onConnection() })
+		neurons, hits = leading(hits, func(h *hit) bool { return h.layer == l })
+		classes, previous := grow(&t.Neurons, int(l-1)), int32(-1)
+		for len(connections)+len(neurons) > 0 { // both are in the order of their neurons
+			next := &neurons
+			if len(neurons) == 0 || len(connections) > 0 && connections[0].neuron < neurons[0].neuron {
+				next = &connections
+			}
+			h := &(*next)[0]
+			if h.neuron != previous {
+				grow(classes, int(h.neuron)).add(e, rankedFigures)
+			}
+			t.Faults += int64(max(1, bits.OnesCount32(h.flips)))
+			*next, previous, flips = (*next)[1:], h.neuron, flips|h.flips
+		}
+	}
+	for ; flips != 0; flips &= flips - 1 {
+		grow(&t.Bits, bits.TrailingZeros32(flips)).add(e, figureCount)
+	}
+}
+
+func (t *tally) merge(other *tally) {
+	t.All.merge(&other.All)
+	t.Faults += other.Faults
+	mergeClasses(&t.Layers, other.Layers)
+	mergeClasses(&t.Bits, other.Bits)
+	for i, layer := range other.Neurons {
+		mergeClasses(grow(&t.Neurons, i), layer)
+	}
+	if t.Buckets == nil {
+		t.Buckets = map[uint64]int64{}
+	}
+	for bucket, count := range other.Buckets {
+		t.Buckets[bucket] += count
+	}
+	for _, k := range other.Worst {
+		t.Worst = keepBest(t.Worst, k, worstKept)
+	}
+	for _, k := range other.Broken {
+		t.Broken = keepBest(t.Broken, k, 1)
+	}
+}

@@ -1,6 +1,7 @@
 package modelfile
 
 import (
+	"archive/zip"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -109,3 +110,20 @@ func (e entry) check(t *testing.T, model *Model) {
 }
 
 func TestSharedCorpus(t *testing.T) { checkCorpus(t, testnet.Shared(t, "corpus")) }
+
+// ownCorpus unpacks the files that testdata/maker wrote, and returns their folders.
+func ownCorpus(tb testing.TB) []string {
+	archive, folder := must(zip.OpenReader("testdata/corpus.zip")), tb.TempDir()
+	if err := errors.Join(os.CopyFS(folder, archive), archive.Close()); err != nil {
+		tb.Fatal(err)
+	}
+	return must(filepath.Glob(filepath.Join(folder, "*")))
+}
+
+func TestOwnCorpus(t *testing.T) {
+	for _, folder := range ownCorpus(t) {
+		t.Run(filepath.Base(folder), func(t *testing.T) { checkCorpus(t, folder) })
+	}
+}
+
+func TestGotchVarStore(t *testing.T) { checkCorpus(t, "testdata/gotch") }

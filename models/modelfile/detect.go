@@ -60,7 +60,7 @@ func (s source) trace(file *io.SectionReader, wrappers int) *chain.Flow {
 	switch {
 	case starts("PK\x03\x04"):
 		return s.traceArchive(archive.Open(file, s.Budget), wrappers)
-	case string(head[4:9]) == "\x00\x00\x00\x00{":
+	case string(head[4:9]) == "\x00\x00\x00\x00{", string(head[8:10]) == `{"`:
 		return safetensors.Trace(s.Graph, file)
 	case starts("\x1f\x8b"):
 		content, err := gzip.NewReader(io.NewSectionReader(file, 0, file.Size()))

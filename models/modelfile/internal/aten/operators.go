@@ -135,8 +135,8 @@ func layer(name string) (operator, bool) {
 			weight := chain.Required(c.value("weight"))
 			return chain.AsFlow(c.value("input")).Linear(chain.LayerName(weight), weight, c.constant("bias"))
 		}}, true
-	case "matmul", "mm", "mv", "dot":
-		second := map[string]string{"matmul": "other", "mm": "mat2", "mv": "vec", "dot": "tensor"}[name]
+	case "matmul", "mm", "mv", "dot", "vdot":
+		second := map[string]string{"matmul": "other", "mm": "mat2", "mv": "vec", "dot": "tensor", "vdot": "other"}[name]
 		return operator{"self " + second, func(c call) any { return chain.MatMul(c.self(), c.value(second)) }}, true
 	case "addmm":
 		return operator{"self mat1 mat2 beta alpha", func(c call) any {

@@ -117,9 +117,9 @@ func (f *Flow) broadcast(constant *tensor.Tensor) *Flow {
 		}
 		own = append(slices.Clone(own[:last]), constant.Shape[constant.Rank()-1])
 	}
-	shape := tensor.BroadcastShape(own, constant.Shape)
-	if tensor.Count(shape) != tensor.Count(own) {
-		refusal.Raise("a constant of shape %v repeats a value of shape %s, which is not supported", constant.Shape, describe(f.shape))
+	var shape []int
+	if refusal.Catch(func() { shape = tensor.BroadcastShape(own, constant.Shape) }) != nil || tensor.Count(shape) != tensor.Count(own) {
+		refusal.Raise("a constant of shape %s does not match the rows of a value of shape %s", describe(constant.Shape), describe(f.shape))
 	}
 	if slices.Equal(shape, f.shape) {
 		return f

@@ -35,7 +35,8 @@ func (g *Graph) Build(output *Flow) (*models.Network, []string) {
 		b.add(op)
 	}
 	b.finish()
-	if !endsInRow(input.shape, b.net.Inputs()) || !b.ended && !output.byColumns && !endsInRow(output.shape, b.net.Outputs()) {
+	column := len(output.shape) == 2 && output.shape[1] == 1 // skl2onnx lists all outputs one below another
+	if !endsInRow(input.shape, b.net.Inputs()) || !b.ended && !output.byColumns && !column && !endsInRow(output.shape, b.net.Outputs()) {
 		refusal.Raise("a reshape splits or joins rows: the model maps the shape %s to %s, but its layers map %d values to %d",
 			describe(input.shape), describe(output.shape), b.net.Inputs(), b.net.Outputs())
 	}

@@ -112,8 +112,11 @@ func (f *Flow) curveOf(base *Flow, steps int) (curve, bool) {
 }
 
 func refuseBranches(operator Operator) {
-	refusal.Raise("two computed values meet in an element-wise %s: that is a skip (residual) connection or a branch, "+
-		"and only a plain chain of layers can be analysed", operator)
+	meaning := "a skip (residual) connection or a branch"
+	if operator == Multiply {
+		meaning = "a gate on a branch, or an unsupported activation such as Mish"
+	}
+	refusal.Raise("two computed values meet in an element-wise %s: that is %s, and only a plain chain of layers can be analysed", operator, meaning)
 }
 
 // withFlow computes f ∘ g, which is only supported as a part of an activation.

@@ -155,7 +155,7 @@ func (g *writer) activate(a models.Activation) {
 		g.addInFloat32("Gelu", textAttribute("approximate", "tanh"))
 	case models.SiLU:
 		sums := g.current
-		g.add("Sigmoid", nil)
+		g.addInFloat32("Sigmoid") // ONNX Runtime fuses the pair into a kernel that has no float64 form
 		g.add("Mul", []string{sums})
 	case models.Softplus:
 		if a.Alpha != 1 {

@@ -53,8 +53,6 @@ func Trace(g *chain.Graph, a *archive.Archive) *chain.Flow {
 // load reads an entry that torch.save wrote.
 func (s *store) load(entry string) any {
 	part := s.archive.Part(entry)
-	s.Spend(int(part.Size())) // several names may point to one entry
-	s.Earn(part.Size() / 2)
 	inner := archive.Open(part, s.Budget)
 	inner.Enter("data.pkl")
 	return pytorch.Unpickle(inner, "data", s.Budget)

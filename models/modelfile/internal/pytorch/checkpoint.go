@@ -57,6 +57,9 @@ func refuseContent(root any, tensors []string) {
 	if object, ok := root.(*pickle.Object); ok && strings.HasPrefix(string(object.Class), "sklearn.") {
 		refusal.Raise("this is a pickled scikit-learn estimator: convert it with skl2onnx")
 	}
+	if _, alone := root.(*tensor.Tensor); alone {
+		refusal.Raise("the file holds one tensor, which no layer uses, and not a model: save model.state_dict()")
+	}
 	if len(tensors) > 0 {
 		refusal.Raise("no layer uses the tensors %s, as none is named like a layer's weight: save model.state_dict(), or %s",
 			refusal.List(tensors), refusal.ExportCure)

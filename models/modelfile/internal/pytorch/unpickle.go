@@ -119,7 +119,8 @@ func (u *unpickler) call(function pickle.Global, args pickle.Tuple) any {
 		return u.tensor(args, at(args, 6), at(args, 7))
 	case "torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state", "torch.nn.parameter.Parameter",
 		"torch.jit._pickle.build_intlist", "torch.jit._pickle.build_doublelist", "torch.jit._pickle.build_boollist",
-		"torch.jit._pickle.build_tensorlist", "torch.jit._pickle.restore_type_tag", "torch.Size":
+		"torch.jit._pickle.build_tensorlist", "torch.jit._pickle.restore_type_tag", "torch.Size",
+		"torch._dynamo.eval_frame.OptimizedModule":
 		return at(args, 0)
 	case "torch._tensor._rebuild_from_type_v2":
 		// A plain tensor with attributes. A subclass could compute anything, and stays an object.

@@ -132,7 +132,8 @@ func (f Fields) Linear(g *chain.Graph, name string) Unit {
 			weight.Name, weight.Rank())
 	case weight.Rank() < 2:
 		refusal.Raise("tensor %.80q is a vector without running statistics, so it belongs to a LayerNorm, a GroupNorm or the like, "+
-			"which makes each neuron depend on others, or to a PReLU: for a PReLU with one slope, %s", weight.Name, refusal.ExportCure)
+			"which makes each neuron depend on others; if it is a PReLU's one slope, %s, and if it is a loss's weights, name the network's prefix with --select",
+			weight.Name, refusal.ExportCure)
 	}
 	bias := f.parameter(g, "bias")
 	f.RefuseRest()

@@ -31,7 +31,16 @@ func hasWord(name string, wanted ...string) bool {
 	return slices.ContainsFunc(words(name), func(word string) bool { return slices.Contains(wanted, word) })
 }
 
+func namesAModel(prefix string) bool {
+	return hasWord(prefix, "actor", "critic", "generator", "discriminator", "teacher", "student", "ema", "swa", "target")
+}
+
+var ordinals = []string{"first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"}
+
 func number(word string) (int, bool) {
+	if at := slices.Index(ordinals, word); at >= 0 {
+		return at + 1, true
+	}
 	n, err := strconv.Atoi(word)
 	return n, err == nil
 }

@@ -25,7 +25,7 @@ func Arrange(g *chain.Graph, units []Unit, flow *chain.Flow) *chain.Flow {
 		refusal.Raise("the name %.80q is longer than the limit of %d bytes", units[at].Name, maxName)
 	}
 	var sequence []Unit
-	if g.Order != nil {
+	if g.Order != nil && g.OwnRecord == nil {
 		sequence = asGiven(units, g.Order)
 		g.Assume("The order of the layers is as given: %s.", refusal.List(g.Order))
 		g.Order = nil
@@ -119,6 +119,10 @@ func withoutAliases(units []Unit) []Unit {
 func chained(layers []Unit) []Unit {
 	if len(layers) == 0 {
 		refusal.Raise("the file holds no fully connected layer")
+	}
+	// A generator's output fits its discriminator's input, but they are not one network.
+	if parts := prefixes(layers); len(parts) > 1 && slices.ContainsFunc(parts, namesAModel) {
+		refusal.Raise("the file holds several models, %s: choose one with --select", refusal.List(parts))
 	}
 	orders, complete := chains(layers, byNumber)
 	if len(orders) == 1 && complete {

@@ -9,7 +9,7 @@ import (
 
 const (
 	freeNumbers    = 1 << 22 // that any file may load or compute
-	numbersPerByte = 2
+	numbersPerByte = 3
 	freeInflation  = 32 << 20 // bytes that any file may decompress to
 	inflationRatio = 32
 )

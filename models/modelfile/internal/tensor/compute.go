@@ -51,7 +51,7 @@ func Resolve(target []int, count int) []int {
 		shape[free] = count / max(1, Count(shape))
 	}
 	if Count(shape) != count {
-		refusal.Raise("a reshape to %v does not fit its input, or fits only some batch sizes", target)
+		refusal.Raise("a reshape does not fit its input, or fits only some numbers of rows")
 	}
 	return shape
 }
@@ -118,9 +118,8 @@ func (t *Tensor) Map(kind Type, function func(float64) float64) *Tensor {
 func (t *Tensor) Combine(u *Tensor, function func(a, b float64) float64) *Tensor {
 	shape := BroadcastShape(t.Shape, u.Shape)
 	values := t.Expand(shape).Values()
-	for i, v := range u.Expand(shape).Values() {
-		values[i] = function(values[i], v)
-	}
+	operands := u.Values()
+	u.derive(operands, u.Shape).Expand(shape).walk(func(element, index int) { values[element] = function(values[element], operands[index]) })
 	combined := t.derive(values, shape)
 	combined.FromBatch = t.FromBatch || u.FromBatch
 	if !t.Type.Float() && u.Type.Float() {

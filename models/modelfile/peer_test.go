@@ -1,0 +1,79 @@
+package modelfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"math"
+	"os"
+	"os/exec"
+	"testing"
+
+	"ftnet/internal/testnet"
+	"ftnet/models"
+)
+
+type peerJob struct {
+	Path        string
+	Widths      []int
+	Activations []models.Activation
+	Head        models.Head
+	Inputs      [][]float64
+	net         *models.Network
+}
+
+func withHead(net *models.Network, input []float64) []float64 {
+	outputs, total := net.Eval(input), 0.0
+	for _, score := range outputs {
+		total += math.Exp(score)
+	}
+	for i, score := range outputs {
+		switch net.Head {
+		case models.NoHead:
+		case models.SoftmaxHead:
+			outputs[i] = math.Exp(score) / total
+		case models.LogSoftmaxHead:
+			outputs[i] = score - math.Log(total)
+		default:
+			outputs[i] = must(models.ParseActivation(string(net.Head))).Eval(score)
+		}
+	}
+	return outputs
+}
+
+func TestPyTorchAndONNXRuntimeComputeTheSameOutputs(t *testing.T) {
+	python := os.Getenv("FTNET_PYTHON")
+	if python == "" {
+		t.Skip("FTNET_PYTHON is not set")
+	}
+	rng := testnet.Rand(2)
+	var jobs []peerJob
+	for _, net := range writtenNetworks() {
+		job := peerJob{Widths: net.Widths(), Head: net.Head, net: net}
+		for _, layer := range net.Hidden() {
+			job.Activations = append(job.Activations, layer.Activation)
+		}
+		rows := testnet.Rows(rng, testnet.Box(rng, net.Inputs()), 5)
+		for i := range rows.Rows {
+			job.Inputs = append(job.Inputs, rows.Row(i))
+		}
+		for _, extension := range extensions {
+			job.Path = write(t, "model"+extension, net, fullRecord(net))
+			jobs = append(jobs, job)
+		}
+	}
+	command := exec.CommandContext(t.Context(), python, "testdata/peer.py")
+	command.Stdin, command.Stderr = bytes.NewReader(must(json.Marshal(jobs))), t.Output()
+	var results [][][]float64
+	if err := json.Unmarshal(must(command.Output()), &results); err != nil {
+		t.Fatal(err)
+	}
+	for j, job := range jobs {
+		for i, input := range job.Inputs {
+			for k, want := range withHead(job.net, input) {
+				if got := results[j][i][k]; !(math.Abs(got-want) <= 1e-5*max(1, math.Abs(want))) {
+					t.Errorf("%s with %v and head %q: the peer gives %v, we give %v", job.Path, job.Activations, job.Head, got, want)
+				}
+			}
+		}
+	}
+}

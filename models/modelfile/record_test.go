@@ -1,0 +1,144 @@
+package modelfile
+
+import (
+	"archive/zip"
+	"bytes"
+	"errors"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"ftnet/models"
+)
+
+// versionOne is the network in testdata/version1.*, which every later release must go on reading.
+func versionOne() *models.Network {
+	return &models.Network{Head: models.SigmoidHead, Layers: []models.Layer{
+		{In: 1, Out: 2, Weights: []float64{-1, 1}, Sigma: []float64{0.5, 2}, Activation: models.NewActivation(models.Gaussian)},
+		{In: 2, Out: 1, Weights: []float64{3, -4}, Bias: []float64{0.25}, Activation: models.Activation{Kind: models.LeakyReLU, Alpha: 0.1}, Gain: 2},
+		{In: 1, Out: 1, Weights: []float64{5}, Bias: []float64{-6}, Activation: models.NewActivation(models.Identity)},
+	}}
+}
+
+func TestVersionOneFilesStillOpen(t *testing.T) {
+	for _, extension := range extensions {
+		model, err := Read("testdata/version1"+extension, Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if net := versionOne(); !reflect.DeepEqual(model.Network, net) || !reflect.DeepEqual(model.Record, fullRecord(net)) {
+			t.Errorf("%s gives %+v and %+v", extension, model.Network, model.Record)
+		}
+		if len(model.Assumptions) > 0 {
+			t.Errorf("%s needs the assumptions %q", extension, model.Assumptions)
+		}
+	}
+}
+
+func TestEditedRecordsAreRefused(t *testing.T) {
+	for _, edit := range []struct{ old, new, mention string }{
+		{`"version":1`, `"version":2,"novel":0`, "upgrade ftnet"},
+		{`"version":1`, `"version":1,"novel":0`, "novel"},
+		{`"version":1,`, ``, "no version"},
+		{`"gaussian",`, ``, "1 activations"},
+		{`"gaussian"`, `"relu"`, "contradicts"},
+		{`"leaky_relu:0.1"`, `"gaussian"`, "contradicts"},
+		{`"leaky_relu:0.1"`, `"unknown"`, "not an activation"},
+		{`"leaky_relu:0.1"`, `null`, "contradicts"},
+		{`[0,2,0]`, `[0,-2,0]`, "gain"},
+		{`"sigmoid"`, `"argmax"`, "not a head"},
+		{`"regression"`, `"ranking"`, "task"},
+		{`[[-4,0.1]]`, `[[4,0.1]]`, "empty"},
+		{`[[-4,0.1]]`, `[[0,1],[0,1]]`, "2 ranges"},
+		{`["a"]`, `["a","b"]`, "input names"},
+		{`[10]`, `[-1]`, "fault counts"},
+		{`[10]`, `[1,1,1]`, "fault counts"},
+		{`0.15`, `-1`, "epsilon"},
+		{`"error":0.01`, `"error":-5`, "nominal error"},
+		{`"crash"`, `"melt"`, "melt"},
+	} {
+		entries := entriesOf(must(os.ReadFile("testdata/version1.pt")))
+		entries["model/extra/ftnet.json"] = strings.Replace(entries["model/extra/ftnet.json"], edit.old, edit.new, 1)
+		_, path, err := readBytes(t, zipOf(zip.Store, entries), Options{})
+		checkRefusal(t, path, err, edit.mention)
+	}
+}
+
+func TestARecordCannotOverruleAGraph(t *testing.T) {
+	for old, edited := range map[string]string{"leaky_relu:0.1": "leaky_relu:0.2", `"sigmoid"`: `"softmax"`} {
+		content := bytes.Replace(must(os.ReadFile("testdata/version1.onnx")), []byte(old), []byte(edited), 1)
+		_, path, err := readBytes(t, content, Options{})
+		checkRefusal(t, path, err, "ftnet record")
+	}
+}
+
+func TestOptionsMayNotContradictTheFile(t *testing.T) {
+	activations := func(text string) Options { return Options{Activations: must(models.ParseActivations(text))} }
+	if _, err := Read("testdata/version1.pt", activations("gaussian,leaky_relu:0.1")); err != nil {
+		t.Error(err)
+	}
+	for mention, options := range map[string]Options{
+		"records leaky_relu:0.1 for layer 2": activations("gaussian,leaky_relu"),
+		"has 2 hidden layers":                activations("relu,relu,relu"),
+		"names nothing":                      {Select: "actor"},
+		"leave --layer-order out":            {Order: []string{"0", "1", "3"}},
+	} {
+		for _, extension := range extensions {
+			_, err := Read("testdata/version1"+extension, options)
+			checkRefusal(t, "testdata/version1"+extension, err, mention)
+		}
+	}
+}
+
+func TestMissingActivationsComeWithTheModelAndTheFlag(t *testing.T) {
+	_, err := Read("testdata/gotch/varstore.gt", Options{})
+	missing, ok := errors.AsType[*MissingActivationsError](err)
+	if !ok {
+		t.Fatal(err)
+	}
+	if missing.Flag != "--activation NAME,NAME" || !strings.Contains(err.Error(), missing.Flag) || !strings.Contains(err.Error(), "varstore.gt") {
+		t.Errorf("flag %q in: %v", missing.Flag, err)
+	}
+	if model := missing.Model; model.SHA256 == "" || len(model.Network.Layer(2).Weights) != 16 || model.LayerNames[2] != "net.out" {
+		t.Errorf("the model is incomplete: %+v", model)
+	}
+}
+
+func TestAMissingFileIsKnownAsSuch(t *testing.T) {
+	if _, err := Read("testdata/absent.pt", Options{}); !errors.Is(err, fs.ErrNotExist) || strings.Count(err.Error(), "absent.pt") != 1 {
+		t.Error(err)
+	}
+}
+
+func TestAFailedWriteKeepsTheOldFile(t *testing.T) {
+	path := write(t, "model.pt", versionOne(), models.Record{})
+	before := must(os.ReadFile(path))
+	diverged := versionOne()
+	diverged.Output().Bias[0] = math.NaN()
+	if Write(path, diverged, models.Record{}) == nil || Write(path, versionOne(), models.Record{Box: models.UnlimitedBox(2)}) == nil {
+		t.Error("an invalid network or record was written")
+	}
+	if !bytes.Equal(must(os.ReadFile(path)), before) || len(must(os.ReadDir(filepath.Dir(path)))) != 1 {
+		t.Error("the folder has changed")
+	}
+}
+
+func TestCheckWritable(t *testing.T) {
+	file := write(t, "model.pt", versionOne(), models.Record{})
+	folder := filepath.Dir(file)
+	must(0, os.Mkdir(filepath.Join(folder, "folder.pt"), 0o700))
+	for name, writable := range map[string]bool{
+		"model.pt": true, "new/deep/MODEL.ONNX": true, "model.h5": false, "folder.pt": false, "model.pt/inside.pt": false,
+	} {
+		if err := CheckWritable(filepath.Join(folder, name)); (err == nil) != writable {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	if left := must(os.ReadDir(folder)); len(left) != 2 {
+		t.Errorf("the checks left %v", left)
+	}
+}

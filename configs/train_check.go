@@ -156,6 +156,10 @@ func (c *trainCheck) faults() {
 	c.probability("faults.rate", f.Rate)
 	c.notNegative("faults.capacity", f.Capacity)
 	c.require(f.Capacity == 0 || f.Model.Arbitrary(), "faults.capacity", "a %s fault carries 0: remove the key, or choose a Byzantine faults.model", f.Model)
+	for _, activation := range c.cfg.Model.Activation {
+		c.require(!f.Model.Arbitrary() || f.Capacity > 0 || activation.Range().Bounded(), "faults.model",
+			"a Byzantine %s neuron could send any value at all: set faults.capacity, or choose a bounded activation", activation)
+	}
 	if f.Epsilon != nil {
 		c.require(*f.Epsilon > 0, "faults.epsilon", "ε must be positive, not %v", *f.Epsilon)
 	}

@@ -32,6 +32,7 @@ model: {hidden: [8, 4], activation: [ReLU, "leaky_relu:0.2"], k: 2}
 faults:
   model: Synapse_Byzantine
   count: 1,2,0
+  capacity: 3
   epsilon: 1e-1
 loss: {theorem2: auto, max-weight: 0.02}
 train: {epochs: 1e2, optimizer: AdamW, dropout: }
@@ -51,7 +52,7 @@ proof: {time_limit: 2s}
 			Type: MLP, Solver: Gradient, Hidden: []int{16, 4},
 			Activation: []models.Activation{{Kind: models.ReLU}, {Kind: models.LeakyReLU, Alpha: 0.2}},
 		},
-		Faults: TrainFaults{Model: fault.SynapseByzantine, Count: fault.Count{1, 2, 0}, Epsilon: new(0.1)},
+		Faults: TrainFaults{Model: fault.SynapseByzantine, Capacity: 3, Count: fault.Count{1, 2, 0}, Epsilon: new(0.1)},
 		Loss:   TrainLoss{Theorem2: Weight{Auto: true}, MaxWeight: []float64{0.02}},
 		Train:  TrainLoop{Epochs: 100, BatchSize: 32, Optimizer: AdamW, Schedule: Cosine, Device: CPU},
 		Proof:  TrainProof{TimeLimit: new(2 * time.Second)},
@@ -93,6 +94,7 @@ func TestLoadTrainNamesThePlaceAndTheCure(t *testing.T) {
 		{valid, "model.k=[1, 2]", "2 values for 1 hidden layers"},
 		{valid, "model.sigma=1", "this is for model.type: rbf"},
 		{valid, "model.activation=sigmiod", "choose from"},
+		{valid + "faults: {model: byzantine}", "model.activation=relu", "set faults.capacity"},
 		{valid, "data.input_range=[-4, 4]", "write LO:HI"},
 		{valid + "faults: {rate: 5}", "", "c.yaml:3: faults.rate: 5 must be at least 0 and below 1"},
 		{valid + "faults: {epsilon: .nan}", "", "not a finite number"},

@@ -8,6 +8,7 @@ import (
 	"ftnet/internal/batch"
 	"ftnet/internal/figure"
 	"ftnet/internal/version"
+	"ftnet/lint/inject"
 	"ftnet/models"
 	"ftnet/models/modelfile"
 )
@@ -19,7 +20,7 @@ type Score struct {
 
 	Accuracy          float64 // of a classifier
 	MSE, LargestError float64 // of a regression
-	// ExpectedMSE is under crashes at faults.rate. Only a regression's last score can have it.
+	// ExpectedMSE is under faults at faults.rate. Only a regression's last score can have it.
 	ExpectedMSE *float64
 	Sampled     bool // ExpectedMSE has no closed form
 }
@@ -45,7 +46,25 @@ func measure(net *models.Network, rows part) Score {
 	return score
 }
 
+// addExpectedError measures a regression under random faults, which a multi-node fit leans on.
 func (j *job) addExpectedError(ctx context.Context) error {
+	faults, last := j.Config.Faults, len(j.Scores)-1
+	if faults.Rate == 0 || j.Config.Data.Task != models.Regression {
+		return nil
+	}
+	rows := j.rows.parts()[last]
+	expected, err := inject.ExpectedError(ctx, inject.RandomFaults{
+		Network: j.Network, Rows: rows.Inputs, Targets: rows.Targets, Behaviour: faults.Behaviour(), Box: j.rows.box,
+		Rate: faults.Rate, TrueRates: models.Point(faults.Rate), Seed: j.Config.Seed,
+	})
+	if err != nil {
+		return err
+	}
+	if score := &j.Scores[last]; expected.Exact != nil {
+		score.ExpectedMSE = &expected.Exact.MSE
+	} else {
+		score.ExpectedMSE, score.Sampled = &expected.Sampled.MSE, true
+	}
 	return nil
 }
 

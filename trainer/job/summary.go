@@ -47,7 +47,7 @@ func (r *Result) WriteSummary(w io.Writer) {
 	line := func(label, format string, args ...any) {
 		fmt.Fprintf(w, "%-9s %s\n", label, plain.Line(fmt.Sprintf(format, args...)))
 	}
-	line("Trained", "%s in %s", r.method(), r.Elapsed.Round(10*time.Millisecond))
+	line("Trained", "%s in %s", r.method(), r.Elapsed.Round(time.Millisecond))
 	if t := r.Training; t != nil {
 		resumed := ""
 		if t.ResumedAt > 0 {

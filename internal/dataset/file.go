@@ -62,48 +62,55 @@ func readStored(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readAll(stream, uint64(info.Size()), info.Size())
+	if info.Size() > MaxBytes {
+		return nil, errTooLarge
+	}
+	content, more, err := readUpTo(stream, MaxBytes, info.Size()) // a pipe has no size
+	if more {
+		return nil, errTooLarge
+	}
+	return content, err
 }
 
-// readAll reads a stream that claims a size, and comes from so many stored bytes.
-func readAll(stream io.Reader, claimed uint64, stored int64) ([]byte, error) {
-	if claimed > MaxBytes {
-		return nil, errTooLarge
-	}
-	// A claim is believed up to a usual rate of compression. Past that, memory follows the content.
+func readUpTo(stream io.Reader, limit, expected int64) (content []byte, more bool, err error) {
+	buffer := bytes.NewBuffer(make([]byte, 0, expected+bytes.MinRead))
+	size, err := buffer.ReadFrom(io.LimitReader(stream, limit+1))
+	return buffer.Bytes(), size > limit, err
+}
+
+// decompress believes a claimed size up to a usual rate of compression. Content that goes on past
+// that is measured first, in no memory, and read again only if it is within the limit.
+func decompress(open func() (io.Reader, error), claimed uint64, stored int) ([]byte, error) {
 	const usualRate = 32
-	buffer := bytes.NewBuffer(make([]byte, 0, min(int64(claimed), usualRate*stored)+bytes.MinRead))
-	size, err := buffer.ReadFrom(io.LimitReader(stream, MaxBytes+1))
-	if size > MaxBytes {
-		return nil, errTooLarge
+	for size := int64(min(claimed, usualRate*uint64(stored), MaxBytes)); size <= MaxBytes; {
+		stream, err := open()
+		if err != nil {
+			return nil, damaged(err)
+		}
+		content, more, err := readUpTo(stream, size, size)
+		if err != nil || !more {
+			return content, damaged(err)
+		}
+		rest, err := io.Copy(io.Discard, io.LimitReader(stream, MaxBytes-size))
+		if err != nil {
+			return nil, damaged(err)
+		}
+		size += 1 + rest
 	}
-	return buffer.Bytes(), err
+	return nil, errTooLarge
 }
 
 func gunzip(stored []byte) ([]byte, error) {
-	if !bytes.HasPrefix(stored, []byte("\x1f\x8b")) {
+	if !bytes.HasPrefix(stored, []byte("\x1f\x8b\x08")) || len(stored) < 4 {
 		return stored, nil
 	}
-	stream, err := gzip.NewReader(bytes.NewReader(stored))
-	if err != nil {
-		return nil, damaged(err)
-	}
-	// The size comes last, so in a cut-off file it is noise: believe only what deflate can reach.
-	const bestRate = 1032
-	claimed := uint64(binary.LittleEndian.Uint32(stored[len(stored)-4:]))
-	if claimed > bestRate*uint64(len(stored)) {
-		claimed = 0
-	}
-	content, err := readAll(stream, claimed, int64(len(stored)))
-	if err != nil && claimed > MaxBytes {
-		return nil, fmt.Errorf("it is cut off, or %w", err)
-	}
-	return content, damaged(err)
+	open := func() (io.Reader, error) { return gzip.NewReader(bytes.NewReader(stored)) }
+	return decompress(open, uint64(binary.LittleEndian.Uint32(stored[len(stored)-4:])), len(stored))
 }
 
 func damaged(err error) error {
-	if err == nil || errors.Is(err, errTooLarge) {
-		return err
+	if err == nil {
+		return nil
 	}
 	return fmt.Errorf("it is damaged or cut off (%w); copy or save it again", err)
 }

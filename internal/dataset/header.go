@@ -29,12 +29,12 @@ func isHeader(first record, below []record) bool {
 	// What is left has a run of numbers for names: pandas' 0, 1, 2…, or years or wavelengths,
 	// perhaps after an index and before a named target.
 	run := cells[slices.IndexFunc(cells, isNumber):][:first.numbers]
+	const many = 8 // columns and rows, past which such a run is no coincidence
 	if !isCounting(run) {
-		return names > 0 && len(run) >= 3 && isRising(run)
+		return names > 0 && isRising(run) && (len(run) >= many || slices.ContainsFunc(cells, soundsLikeTarget))
 	}
 	overIndex := cells[0] == "" && isWhole(below[0].cells[0])
 	overFractions := !slices.ContainsFunc(below, func(r record) bool { return isWhole(r.cells[0]) })
-	const many = 8 // columns and rows, past which such a row is no coincidence
 	return names > 0 && len(run) > 1 || overIndex || len(below) > 1 && len(run) >= 3 && overFractions || min(len(run), len(below)) >= many
 }
 

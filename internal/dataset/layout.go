@@ -113,9 +113,10 @@ func (s *sheet) findLayout(start int) (*layout, error) {
 	first, below := sample[top], sample[top+1:]
 	l := &layout{firstData: first.offset, width: len(first.cells), widthFrom: first.offset}
 	header := isHeader(first, below)
-	if len(first.cells) > 1 && isCounting(first.cells) {
-		reading := map[bool]string{true: "the numbers of the columns, not as data", false: "data, not as the numbers of the columns"}
-		l.assumptions = []string{fmt.Sprintf("line %d is read as %s", s.line(first.offset), reading[header])}
+	if header && first.numbers > 0 {
+		l.assumptions = []string{fmt.Sprintf("line %d holds numbers, but is read as the names of the columns", s.line(first.offset))}
+	} else if len(first.cells) > 1 && isCounting(first.cells) {
+		l.assumptions = []string{fmt.Sprintf("line %d is read as data, not as the numbers of the columns", s.line(first.offset))}
 	}
 	if !header {
 		l.width = usualWidth(sample[top:])

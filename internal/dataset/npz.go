@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 )
@@ -46,12 +47,10 @@ func (a *archive) read(name string, role role) (*table, error) {
 		return nil, fmt.Errorf("%s has no array %s, only %s", a.name, quote(name), quoteAll(a.arrays))
 	}
 	member := &file{name: fmt.Sprintf("%s (array %s)", a.name, quote(name))}
-	stream, err := a.members[at].Open()
-	if err == nil {
-		member.content, err = readAll(stream, a.members[at].UncompressedSize64, int64(len(a.content)))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", member.name, damaged(err))
+	open := func() (io.Reader, error) { return a.members[at].Open() }
+	var err error
+	if member.content, err = decompress(open, a.members[at].UncompressedSize64, len(a.content)); err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", member.name, err)
 	}
 	return member.table(role)
 }

@@ -73,7 +73,7 @@ func readStored(path string) ([]byte, error) {
 }
 
 func readUpTo(stream io.Reader, limit, expected int64) (content []byte, more bool, err error) {
-	buffer := bytes.NewBuffer(make([]byte, 0, expected+bytes.MinRead))
+	buffer := bytes.NewBuffer(make([]byte, 0, expected+2*bytes.MinRead)) // ReadFrom doubles a buffer with less to spare
 	size, err := buffer.ReadFrom(io.LimitReader(stream, limit+1))
 	return buffer.Bytes(), size > limit, err
 }

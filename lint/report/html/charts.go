@@ -18,7 +18,9 @@ type Figure struct {
 	Caption string
 }
 
-func newFigure(c chart.Chart, caption string) Figure { return Figure{template.HTML(c.SVG()), caption} }
+func newFigure(c chart.Chart, caption string) Figure {
+	return Figure{template.HTML(strings.ReplaceAll(string(c.SVG()), "\t", " ")), caption} // Write would spell a tab out
+}
 
 // CurveFigures charts what is proved and witnessed against the number of faults.
 func (m Model) CurveFigures() []Figure {
@@ -78,10 +80,10 @@ func (m Model) errorFigure() Figure {
 	caption := "The true worst error lies between the proved and the witnessed line. Where they coincide it is known exactly."
 	// The theorem's bound can be many orders of magnitude higher, which would flatten the rest.
 	_, highestProved := span(proved)
-	if _, highest := span(theorem); highest > 0 && highest <= 4*highestProved {
-		c.Series = append(c.Series, theorem)
-	} else {
+	if _, highest := span(theorem); highest == 0 || highest > 4*highestProved {
 		caption += " The theorem's bound is off the scale."
+	} else if highest > 1.02*highestProved { // else it would only hide the proved line
+		c.Series = append(c.Series, theorem)
 	}
 	if slices.ContainsFunc(m.Curve, func(p lint.CurvePoint) bool { return !p.ProvedBound.Finite() }) {
 		caption += " An arrow at the top means that no bound is proved."

@@ -88,7 +88,7 @@ func (j *judge) over(s sample) (m judgement) {
 	masks := j.plan.random(forSample, 1) // every epoch faces the same sampled crashes
 	for rows := range slices.Chunk(s.rows, rowsAtOnce) {
 		s.from.Inputs.Scope().WithoutGradients(func() {
-			pass, share := j.net.On(pick(s.from, rows)), float64(len(rows))/float64(len(s.rows))
+			pass, share := j.net.On(pick(s.from.Inputs.Scope(), s.from, rows)), float64(len(rows))/float64(len(s.rows))
 			m.Loss += share * pass.Loss(j.plan.Faults, mix, masks).Item()
 			m.plainLoss += share * pass.Loss(j.plan.Faults, objective.Mix{}, nil).Item()
 			if pass.Labels == nil {

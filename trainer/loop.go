@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-
-	"ftnet/internal/torch"
 )
 
 const (
@@ -41,8 +38,7 @@ func (r *run) finish(ctx context.Context) (outcome *Outcome, err error) {
 		if order == nil || inEpoch == 0 {
 			order = r.random(forOrder, r.Step/r.StepsPerEpoch).Perm(r.data.Train.Inputs.Rows)
 		}
-		// The rows are shared out evenly, so that no batch is left tiny.
-		err := r.step(order[inEpoch*len(order)/r.StepsPerEpoch : (inEpoch+1)*len(order)/r.StepsPerEpoch])
+		err := r.step(part(order, inEpoch, r.StepsPerEpoch))
 		if err == nil && r.Step%r.StepsPerEpoch == 0 {
 			err = r.endEpoch(log)
 		}
@@ -63,39 +59,6 @@ func (r *run) finish(ctx context.Context) (outcome *Outcome, err error) {
 
 // epoch is the one that the last step belonged to, counted from 1.
 func (r *run) epoch() int { return divideUp(r.Step, r.StepsPerEpoch) }
-
-func (r *run) step(rows []int) error {
-	var value float64
-	r.scope.Temporarily(func() {
-		mix := r.Mix
-		mix.Strength = r.strengthAt(r.Step)
-		loss := r.net.On(pick(r.rows, rows)).Loss(r.Faults, mix, r.random(forMasks, r.Step))
-		if r.Theorem.On() {
-			loss = loss.Add(r.penalty(mix.Strength))
-		}
-		value = loss.Item()
-		r.optimizer.descend(loss, r.Step)
-		r.net.Project(r.MaxWeight)
-	})
-	r.Step++
-	r.LossSum += value
-	if math.IsNaN(value) || math.IsInf(value, 0) {
-		return r.diverged(fmt.Sprintf("the loss is %v", value))
-	}
-	return nil
-}
-
-// penalty is the Theorem 2 term. A fixed weight is for T in units of the targets' spread.
-func (r *run) penalty(strength float64) torch.Tensor {
-	t := r.net.Penalty(r.Faults)
-	if !r.Theorem.Auto {
-		return t.Times(strength * r.Theorem.Value / r.judge.targetSpread)
-	}
-	if r.Step%stepsPerAdjustment == 0 && r.Latest != nil {
-		r.Auto.adjust(r.net.Bound(r.Faults), r.Epsilon, r.Latest.LargestError, r.steps())
-	}
-	return t.Times(r.Auto.Weight / max(t.Item(), r.Epsilon*1e-3))
-}
 
 func (r *run) diverged(sign string) error {
 	return fmt.Errorf("%w at step %d, in epoch %d: %s; lower train.learning_rate from %v", ErrDiverged, r.Step, r.epoch(), sign, r.Rate)

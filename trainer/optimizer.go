@@ -85,13 +85,16 @@ func (o *optimizer) learn(wanted bool, value torch.Tensor, pace, decay float64) 
 	o.parameters, o.values = append(o.parameters, p), append(o.values, value)
 }
 
-// descend takes a step, counted from 0, down the loss.
-func (o *optimizer) descend(loss torch.Tensor, step int) {
+// descend takes a step, counted from 0, down the sum of the shards' gradients.
+func (o *optimizer) descend(shards [][]torch.Tensor, step int) {
 	rate := o.plan.rateAt(step)
 	meanShare := 1 - math.Pow(momentum, float64(step+1))
 	rootShare := math.Sqrt(1 - math.Pow(smoothing, float64(step+1)))
-	for i, gradient := range loss.Gradients(o.values) {
-		p := o.parameters[i]
+	gradients := make([]torch.Tensor, len(shards))
+	for i, p := range o.parameters {
+		for shard := range shards {
+			gradients[shard] = shards[shard][i]
+		}
 		rule := torch.Rule{Rate: rate * p.pace, Momentum: momentum, Decay: o.plan.Decay * p.decay, Shrink: 1}
 		if p.square.Exists() {
 			rule.Rate *= rootShare / meanShare
@@ -100,7 +103,7 @@ func (o *optimizer) descend(loss torch.Tensor, step int) {
 		if o.plan.Optimizer == configs.AdamW && rule.Decay > 0 {
 			rule.Decay, rule.Shrink = 0, 1-rate*o.plan.Decay
 		}
-		p.value.Step(gradient, p.mean, p.square, rule)
+		p.value.Step(gradients, p.mean, p.square, rule)
 	}
 }
 

@@ -76,11 +76,11 @@ func onDevice(s *torch.Scope, set *dataset.Set, inputs, outputs objective.Scalin
 }
 
 // pick copies some rows of a batch.
-func pick(all objective.Batch, rows []int) objective.Batch {
-	indices := all.Inputs.Scope().Indices(rows, len(rows))
-	batch := objective.Batch{Inputs: all.Inputs.Rows(indices)}
+func pick(s *torch.Scope, all objective.Batch, rows []int) objective.Batch {
+	indices := s.Indices(rows, len(rows))
+	batch := objective.Batch{Inputs: all.Inputs.In(s).Rows(indices)}
 	if all.Labels == nil {
-		batch.Targets = all.Targets.Rows(indices)
+		batch.Targets = all.Targets.In(s).Rows(indices)
 		return batch
 	}
 	batch.Labels = make([]int, len(rows))

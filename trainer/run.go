@@ -1,7 +1,6 @@
 package trainer
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -26,6 +25,7 @@ type run struct {
 	optimizer *optimizer
 	rows      objective.Batch
 	judge     *judge
+	shards    int
 }
 
 // state is what changes during a run, besides the optimiser's tensors. Checkpoints store it.
@@ -69,8 +69,8 @@ func newRun(s *torch.Scope, cfg *configs.Train, data Data, options Options) (r *
 	if err := r.validate(); err != nil {
 		return nil, err
 	}
-	s.Tune(cmp.Or(cfg.Train.Threads, torch.ThreadsFor(r.start.MultiplyAdds()*divideUp(data.Train.Inputs.Rows, r.StepsPerEpoch))))
-	objective.Q = knob("Q", 0.5)
+	s.Tune()
+	r.shards = r.countShards()
 	r.net = objective.Load(s, r.start, inputs, outputs)
 	r.net.Project(r.MaxWeight)
 	r.optimizer = newOptimizer(r.plan, r.net, r.start, options.Start != nil)

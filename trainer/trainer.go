@@ -1,13 +1,14 @@
 // Package trainer fits networks by gradient, on gotch, with the losses of package objective.
 //
 // It works on standardised data, and returns a network in the data's own units. Every random
-// draw follows from the seed and the step, so a run gives the same weights each time on one
-// machine, whether or not it was stopped and resumed.
+// draw follows from the seed and the step, so a run gives the same weights each time on one kind
+// of processor, on any number of cores, and whether or not it was stopped and resumed.
 package trainer
 
 import (
 	"context"
 	"errors"
+	"runtime"
 
 	"ftnet/configs"
 	"ftnet/internal/dataset"
@@ -57,6 +58,7 @@ var (
 // Train runs the config's loop. If ctx is cancelled it saves a checkpoint, where the config names
 // one, and returns [ErrInterrupted].
 func Train(ctx context.Context, cfg *configs.Train, data Data, options Options) (outcome *Outcome, err error) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cfg.Train.Threads)) // 0 changes nothing
 	err = torch.Run(func(s *torch.Scope) error {
 		r, err := newRun(s, cfg, data, options)
 		if err != nil {

@@ -126,9 +126,6 @@ func (p *Pass) crossEntropies(scores torch.Tensor) torch.Tensor {
 	return scores.CrossEntropy(p.scope().Indices(p.Labels, len(p.Labels)))
 }
 
-// Q is temporary.
-var Q float64
-
 // Loss is the mixed loss of the batch. rng draws the masks of dropout and of sampled crashes.
 func (p *Pass) Loss(f Faults, m Mix, rng *rand.Rand) torch.Tensor {
 	var total torch.Tensor
@@ -152,15 +149,18 @@ func plus(sum, term torch.Tensor) torch.Tensor {
 	return sum.Add(term)
 }
 
+// patience is q in a classifier's certified loss, (1 − Pᵠ)/q, where P is the true class's
+// worst-case probability. Cross-entropy is its limit at 0, and lets rows that cannot be certified
+// pull so hard that similar classes are merged.
+const patience = 0.6
+
 // uniformPower is the p of the means that stand for the largest error and deviation.
 const uniformPower = 8
 
 func (p *Pass) certified(f Faults, m Mix) torch.Tensor {
 	if p.Labels != nil {
-		if Q > 0 {
-			return p.crossEntropies(p.WorstScores(f, m.Strength)).Times(-Q).Exp().Mean().Plus(-1).Times(-1 / Q)
-		}
-		return p.plain(p.WorstScores(f, m.Strength))
+		rightChance := p.crossEntropies(p.WorstScores(f, m.Strength)).Times(-patience).Exp()
+		return rightChance.Mean().Times(-1 / patience).Plus(1 / patience)
 	}
 	errors, deviations := p.Healthy().Sub(p.Targets), p.Deviations(f, m.Strength)
 	if m.Uniform {
@@ -169,14 +169,7 @@ func (p *Pass) certified(f Faults, m Mix) torch.Tensor {
 	return errors.Abs().Add(deviations).Square().Mean()
 }
 
-// powerMean is mean(|t|ᵖ)^(1/p), for p a power of two. It nears the largest magnitude as p grows,
-// but gives a gradient to every element near that one.
+// powerMean is mean(|t|ᵖ)^(1/p).
 func powerMean(t torch.Tensor, p int) torch.Tensor {
-	// The result does not depend on the divisor, which with the floor keeps powers in range.
-	largest := t.Detach().Abs().Max().AtLeast(1e-18)
-	powers := t.Div(largest).Square().AtLeast(math.Pow(1e-30, 2/float64(p)))
-	for reached := 2; reached < p; reached *= 2 {
-		powers = powers.Square()
-	}
-	return powers.Mean().Pow(1 / float64(p)).Mul(largest)
+	return t.Norm(p).Times(math.Pow(float64(t.Elements()), -1/float64(p)))
 }

@@ -45,6 +45,16 @@ func Load(s *torch.Scope, net *models.Network, inputs, outputs Scaling) *Network
 	return n
 }
 
+// In is the same network, for use in another scope.
+func (n *Network) In(s *torch.Scope) *Network {
+	moved := &Network{Inputs: n.Inputs, Outputs: n.Outputs}
+	for _, layer := range n.Layers {
+		layer.Weight, layer.Bias = layer.Weight.In(s), layer.Bias.In(s)
+		moved.Layers = append(moved.Layers, layer)
+	}
+	return moved
+}
+
 // Export copies the network out, in the data's own units.
 func (n *Network) Export() *models.Network {
 	net := &models.Network{}

@@ -59,7 +59,7 @@ func eachTrial(t *testing.T, seeds uint64, network func(*rand.Rand) *models.Netw
 	for seed := range seeds {
 		err := torch.Run(func(s *torch.Scope) error {
 			s.Kind = torch.Float64
-			s.Tune(1)
+			s.Tune()
 			rng := testnet.Rand(seed)
 			if c := newTrial(s, rng, network(rng), seed%2 == 0); c.faults.Validate(c.plain, Mix{Certified: 1}, true) == nil {
 				check(seed, c)

@@ -1,8 +1,6 @@
 package objective
 
 import (
-	"math"
-
 	"ftnet/internal/torch"
 	"ftnet/lint/bound"
 	"ftnet/models"
@@ -14,10 +12,7 @@ const maximumPower = 32
 // Penalty is T, the theorem's bound in the data's units, as a term of a loss. Each maximum in it
 // is a p-norm, which is a little larger. A true maximum would pass a gradient to one weight a step.
 func (n *Network) Penalty(f Faults) torch.Tensor {
-	return n.theorem(f, func(t torch.Tensor) torch.Tensor {
-		count := t.View(-1).Shape()[0]
-		return powerMean(t, maximumPower).Times(math.Pow(float64(count), 1.0/maximumPower))
-	})
+	return n.theorem(f, func(t torch.Tensor) torch.Tensor { return t.Norm(maximumPower) })
 }
 
 // Bound is T itself.
@@ -56,17 +51,18 @@ func (n *Network) theorem(f Faults, largest func(torch.Tensor) torch.Tensor) tor
 		shape.Layers = append(shape.Layers, measured)
 	}
 	gradient := shape.Gradient(f.Count)
-	t := n.scope().Floats([]float64{gradient.Bound})
+	var t torch.Tensor
+	rest := gradient.Bound
 	attach := func(to torch.Tensor, slope float64) {
 		if to.Exists() {
-			t = t.Add(to.Sub(to.Detach()).Times(slope))
+			t, rest = plus(t, to.Times(slope)), rest-slope*to.Item()
 		}
 	}
 	for l := range n.Layers {
 		attach(weights[l], gradient.WeightMax[l])
 		attach(outputs[l], gradient.Reach[l])
 	}
-	return t
+	return t.Plus(rest)
 }
 
 // steepness gives a dense layer's weights in the data's units, or each Gaussian's steepest slope.

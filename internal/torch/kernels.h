@@ -8,6 +8,7 @@ typedef struct {
   float rate, momentum, smoothing, epsilon, decay, shrink;
 } ftnet_rule;
 
+void ftnet_add(float *sum, const float *part, int64_t n);
 void ftnet_adam(float *values, const float *gradient, float *mean, float *square, int64_t n, ftnet_rule);
 void ftnet_sgd(float *values, const float *gradient, float *mean, int64_t n, ftnet_rule);
 

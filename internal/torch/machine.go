@@ -1,9 +1,6 @@
 package torch
 
 /*
-#cgo linux LDFLAGS: -ldl
-#define _GNU_SOURCE
-#include <dlfcn.h>
 #include <stdlib.h>
 #ifdef __GLIBC__
 #include <malloc.h>
@@ -19,22 +16,15 @@ static void keep_freed_memory() {
 	mallopt(M_TOP_PAD, 32 << 20);
 #endif
 }
-
-// Only LLVM's and Intel's OpenMP have this call. They spin for 200 ms by default.
-static void spin_briefly() {
-	void (*set)(int) = dlsym(RTLD_DEFAULT, "kmp_set_blocktime");
-	if (set && !getenv("KMP_BLOCKTIME")) set(1);
-}
 */
 import "C"
 
 import (
 	"errors"
 	"fmt"
-	"os"
-	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/sugarme/gotch/libtch"
 )
@@ -63,25 +53,15 @@ func FindDevice(name string) (Device, error) {
 	return Device(index), nil
 }
 
-// multiplyAddsPerThread is the least work in a forward pass that repays waking one more thread.
-const multiplyAddsPerThread = 4 << 20
+var keepFreedMemory = sync.OnceFunc(func() { C.keep_freed_memory() })
 
-// ThreadsFor suits a loop whose forward pass takes so many multiply-adds. A small job gets one
-// thread, as more would only wait for each other, and for long on a busy machine.
-// OMP_NUM_THREADS lowers the limit.
-func ThreadsFor(multiplyAdds int) int {
-	threads := min(runtime.GOMAXPROCS(0), max(1, multiplyAdds/multiplyAddsPerThread))
-	if limit, err := strconv.Atoi(os.Getenv("OMP_NUM_THREADS")); err == nil && limit > 0 {
-		return min(threads, limit)
+// Tune readies the scope's thread for a training loop. malloc keeps freed memory, which the next
+// step needs again. libtorch gets one thread, and cores are used through [Scope.Parallel] instead:
+// OpenMP's threads spin while they wait for each other, which on a busy machine made a step twenty
+// times slower, and their number changes the order of sums.
+func (*Scope) Tune() {
+	keepFreedMemory()
+	if C.at_get_num_threads() != 1 {
+		C.at_set_num_threads(1)
 	}
-	return threads
-}
-
-// Tune readies the process for a training loop. Idle threads soon sleep, and malloc keeps freed
-// memory, which the next step needs again.
-func (*Scope) Tune(threads int) {
-	C.at_get_num_threads() // libtorch sets up a thread on first use, which would undo the next call
-	C.at_set_num_threads(C.int(threads))
-	C.spin_briefly()
-	C.keep_freed_memory()
 }

@@ -9,12 +9,15 @@ package torch
 import "C"
 
 import (
+	"cmp"
 	"errors"
 	"runtime"
 	"strings"
 	"unsafe"
 
 	"github.com/sugarme/gotch/libtch"
+
+	"ftnet/internal/parallel"
 )
 
 // Kind is an element type, numbered as in libtorch.
@@ -44,8 +47,8 @@ func Run(work func(*Scope) error) (err error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	s := &Scope{Kind: Float32, Device: CPU, result: new([1]libtch.Ctensor)}
+	defer s.release(0)
 	defer func() {
-		s.release(0)
 		switch raised := recover().(type) {
 		case nil:
 		case failure:
@@ -55,6 +58,35 @@ func Run(work func(*Scope) error) (err error) {
 		}
 	}()
 	return work(s)
+}
+
+// Parallel runs n jobs over the cores, each with a scope of its own, and gives s what they return.
+// A job reaches s's tensors through [Tensor.In].
+func (s *Scope) Parallel(n int, job func(s *Scope, index int) []Tensor) [][]Tensor {
+	if n == 1 {
+		return [][]Tensor{job(s, 0)}
+	}
+	shared, errs := make([][]unsafe.Pointer, n), make([]error, n)
+	parallel.For(n, func(_, index int) {
+		errs[index] = Run(func(own *Scope) error {
+			own.Kind, own.Device = s.Kind, s.Device
+			own.Tune()
+			for _, t := range job(own, index) {
+				shared[index] = append(shared[index], t.Share())
+			}
+			return nil
+		})
+	})
+	results := make([][]Tensor, n)
+	for index, handles := range shared {
+		for _, handle := range handles {
+			results[index] = append(results[index], s.own(libtch.Ctensor(handle)))
+		}
+	}
+	if err := cmp.Or(errs...); err != nil {
+		panic(failure{err})
+	}
+	return results
 }
 
 // Temporarily frees the tensors that are made during work.

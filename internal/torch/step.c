@@ -6,6 +6,11 @@
 static inline float flushed(float v) { return fabsf(v) < 1e-30f ? 0 : v; }
 
 FTNET_VECTORISED
+void ftnet_add(float *restrict sum, const float *restrict part, int64_t n) {
+  for (int64_t i = 0; i < n; i++) sum[i] += part[i];
+}
+
+FTNET_VECTORISED
 void ftnet_adam(float *restrict values, const float *restrict gradient, float *restrict mean,
                 float *restrict square, int64_t n, ftnet_rule r) {
   for (int64_t i = 0; i < n; i++) {

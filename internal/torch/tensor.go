@@ -18,6 +18,9 @@ func (t Tensor) Exists() bool { return t.handle != nil }
 // Scope is the scope that the results of operations on t belong to.
 func (t Tensor) Scope() *Scope { return t.scope }
 
+// In is the same tensor, for use in another scope. It stays its own scope's to free.
+func (t Tensor) In(s *Scope) Tensor { return Tensor{t.handle, s} }
+
 // Share returns a new handle to the tensor, which outlives the scope and is the caller's to free.
 func (t Tensor) Share() unsafe.Pointer { return unsafe.Pointer(libtch.AtShallowClone(t.handle)) }
 
@@ -32,6 +35,9 @@ func (t Tensor) Shape() []int {
 	}
 	return shape
 }
+
+// Elements counts the numbers in the tensor.
+func (t Tensor) Elements() int { return elements(t.Shape()) }
 
 // Kind is the type of the elements.
 func (t Tensor) Kind() Kind { return Kind(libtch.AtScalarType(t.handle)) }
@@ -86,7 +92,7 @@ func host[T any](t Tensor, kind Kind) []T {
 	if !libtch.AtIsContiguous(t.handle) {
 		t = t.unary(libtch.AtgContiguous)
 	}
-	return memory[T](t, elements(t.Shape()))
+	return memory[T](t, t.Elements())
 }
 
 // Filled returns a tensor whose elements fill sets, in row order.

@@ -81,7 +81,7 @@ func TestFusedStepMatchesTheStepByOperations(t *testing.T) {
 					square = s.Zeros(5, 7)
 				}
 				for step := range uint64(10) {
-					values.Step(normals(s, step+1, 7, 5).T(), mean, square, rule)
+					values.Step([]Tensor{normals(s, step+1, 7, 5).T(), normals(s, step+2, 5, 7)}, mean, square, rule)
 				}
 				results[i] = values.Float64s()
 			})

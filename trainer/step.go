@@ -1,0 +1,69 @@
+package trainer
+
+import (
+	"fmt"
+	"math"
+
+	"ftnet/constraint/objective"
+	"ftnet/internal/torch"
+)
+
+// A batch is cut into shards that cores work on at once. Their number follows from the sizes alone,
+// so that the weights do not depend on the number of cores.
+const (
+	leastSharedWork = 4 << 20 // multiply-adds in a forward pass
+	rowsPerShard    = 128
+	mostShards      = 64
+)
+
+func (r *run) countShards() int {
+	rows := r.data.Train.Inputs.Rows / r.StepsPerEpoch
+	if r.scope.Device != torch.CPU || rows*r.start.MultiplyAdds() < leastSharedWork {
+		return 1
+	}
+	return min(2*divideUp(rows, 2*rowsPerShard), mostShards, rows)
+}
+
+// part is one of so many nearly equal parts, none of which is left tiny.
+func part(rows []int, index, parts int) []int {
+	return rows[index*len(rows)/parts : (index+1)*len(rows)/parts]
+}
+
+func (r *run) step(rows []int) error {
+	if r.Theorem.Auto && r.Step%stepsPerAdjustment == 0 && r.Latest != nil {
+		r.Auto.adjust(r.net.Bound(r.Faults), r.Epsilon, r.Latest.LargestError, r.steps())
+	}
+	mix := r.Mix
+	mix.Strength = r.strengthAt(r.Step)
+	losses := make([]float64, r.shards)
+	r.scope.Temporarily(func() {
+		gradients := r.scope.Parallel(r.shards, func(s *torch.Scope, shard int) []torch.Tensor {
+			net, own := r.net.In(s), part(rows, shard, r.shards)
+			loss := net.On(pick(s, r.rows, own)).Loss(r.Faults, mix, r.random(forMasks, r.Step*mostShards+shard))
+			loss = loss.Times(float64(len(own)) / float64(len(rows)))
+			if r.Theorem.On() && shard == 0 {
+				loss = loss.Add(r.penalty(net, mix.Strength))
+			}
+			losses[shard] = loss.Item()
+			return loss.Gradients(r.optimizer.values)
+		})
+		r.optimizer.descend(gradients, r.Step)
+		r.net.Project(r.MaxWeight)
+	})
+	r.Step++
+	for _, loss := range losses {
+		if r.LossSum += loss; math.IsNaN(loss) || math.IsInf(loss, 0) {
+			return r.diverged(fmt.Sprintf("the loss is %v", loss))
+		}
+	}
+	return nil
+}
+
+// penalty is the Theorem 2 term. A fixed weight is for T in units of the targets' spread.
+func (r *run) penalty(net *objective.Network, strength float64) torch.Tensor {
+	t := net.Penalty(r.Faults)
+	if r.Theorem.Auto {
+		return t.Times(r.Auto.Weight / max(t.Item(), r.Epsilon*1e-3))
+	}
+	return t.Times(strength * r.Theorem.Value / r.judge.targetSpread)
+}

@@ -22,17 +22,6 @@ func newFigure(c chart.Chart, caption string) Figure {
 	return Figure{template.HTML(strings.ReplaceAll(string(c.SVG()), "\t", " ")), caption} // Write would spell a tab out
 }
 
-// CurveFigures charts what is proved and witnessed against the number of faults.
-func (m Model) CurveFigures() []Figure {
-	if len(m.Curve) == 0 {
-		return nil
-	}
-	if m.Curve[0].CertifiedAccuracy != nil {
-		return []Figure{m.accuracyFigure(), m.errorFigure()}
-	}
-	return []Figure{m.errorFigure()}
-}
-
 func (m Model) faultsAxis() chart.Axis {
 	return chart.Axis{Label: "Faulty " + m.Site() + "s, in all layers together", Whole: true}
 }
@@ -48,7 +37,8 @@ func (m Model) curve(name string, value func(lint.CurvePoint) *float64) chart.Se
 	return series
 }
 
-func (m Model) accuracyFigure() Figure {
+// AccuracyFigure charts the bracket on a classifier's accuracy against the number of faults.
+func (m Model) AccuracyFigure() Figure {
 	c := chart.Chart{
 		Title: "Accuracy against the number of faults", X: m.faultsAxis(), Y: chart.Axis{Label: "Rows that stay right", Percent: true},
 		Series: []chart.Series{
@@ -63,7 +53,8 @@ func (m Model) accuracyFigure() Figure {
 	return newFigure(c, "The true worst-case accuracy lies between the two lines. Where they coincide it is known exactly.")
 }
 
-func (m Model) errorFigure() Figure {
+// ErrorFigure charts the bracket on the worst error against the number of faults.
+func (m Model) ErrorFigure() Figure {
 	proved := m.curve("Proved: at most", func(p lint.CurvePoint) *float64 { return (*float64)(&p.ProvedBound) })
 	theorem := m.curve("Theorem: at most", func(p lint.CurvePoint) *float64 { return (*float64)(&p.TheoremBound) })
 	witnessed := m.curve("Witnessed: at least", func(p lint.CurvePoint) *float64 {

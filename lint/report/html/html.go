@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"ftnet/configs"
 	"ftnet/internal/figure"
 	"ftnet/internal/plain"
 	"ftnet/lint"
@@ -38,6 +39,7 @@ func Write(w io.Writer, models []Model) error {
 		"bound":    func(b lint.Bound) string { return figure.Up(float64(b)) },
 		"hours":    func(b lint.Bound) string { return figure.Down(float64(b)) },
 		"plusOne":  func(i int) int { return i + 1 },
+		"words":    func(command string) []string { return strings.Split(command, " ") },
 		"sentence": sentence, "rule": lint.FindRule,
 	}).ParseFS(files, "*")
 	if err != nil {
@@ -75,8 +77,13 @@ func (m Model) Site() string {
 	return "neuron"
 }
 
-// Classifies reports whether accuracy under faults was judged.
-func (m Model) Classifies() bool { return m.Data != nil && m.Data.CertifiedAccuracy != nil }
+// LongBox is the input box where the claim covers it and the assumptions only summarise it.
+func (m Model) LongBox() string {
+	if t := m.Terms; t.Scope == configs.DomainScope && t.Box != nil && !strings.Contains(t.DescribeBox(), t.Box.String()) {
+		return t.Box.String()
+	}
+	return ""
+}
 
 // Tile is one of the headline figures. Kind is its class.
 type Tile struct{ Kind, Label, Value, Note string }
@@ -87,7 +94,7 @@ func (m Model) Tiles() (rows [][]Tile) {
 	if q == nil {
 		return nil
 	}
-	if m.Classifies() {
+	if m.Data != nil && m.Data.CertifiedAccuracy != nil {
 		row := []Tile{
 			{"proved", "Certified accuracy", figure.PercentDown(*m.Data.CertifiedAccuracy), "at least this share of rows stays right"},
 			{"witnessed", "Attacked accuracy", figure.PercentUp(*m.Data.AttackedAccuracy), "at most this share stays right"},

@@ -25,6 +25,7 @@ type evalFlags struct {
 	row             int
 	hasRow          bool
 	crashes, faults []string
+	trial           trialFlags
 }
 
 func (a *app) evalCommand() *cobra.Command {
@@ -51,6 +52,7 @@ says on standard error how far the outputs moved. Layers count from 1; neurons, 
 	flags.IntVar(&f.row, "row", 0, "only row `N` of the data")
 	flags.StringArrayVar(&f.crashes, "crash", nil, "neurons that output 0: a `LIST` of LAYER:NEURON")
 	flags.StringArrayVar(&f.faults, "fault", nil, "any faults: a `LIST` of LAYER:NEURON[:FROM][=VALUE], with FROM for a connection")
+	f.trial.define(cmd)
 	configs.AddLintFlags(flags, configs.ModelFlags|configs.DataFlags)
 	return cmd
 }
@@ -74,10 +76,15 @@ func (a *app) eval(path string, f evalFlags) error {
 		return err
 	}
 	outputs := evaluate(net, rows, faults)
+	if f.trial.given() {
+		if outputs, err = f.trial.replay(job, f.row, rows.Rows); err != nil {
+			return err
+		}
+	}
 	if err := writeCSV(a.stdout, outputs); err != nil {
 		return err
 	}
-	if len(faults) > 0 {
+	if len(faults) > 0 || f.trial.given() {
 		fmt.Fprintln(a.stderr, describeChange(evaluate(net, rows, nil), outputs, job.Classifies()))
 	}
 	return nil

@@ -34,7 +34,7 @@ type slowFigures struct{ squared, absolute, largest, sdc, accuracy, broken, mse 
 func slowly(s *Subject, plan Plan) (f slowFigures) {
 	sound, all := 0.0, float64(plan.Trials)*float64(s.Rows.Rows)
 	for trial := range plan.Trials {
-		outputs := must(Replay(s.Network, s.Rows, plan, trial))
+		outputs := must(Replay(s.Network, s.Rows, plan, trial, 0, s.Rows.Rows))
 		for row := range outputs.Rows {
 			healthy, faulty, largest := s.Network.Eval(s.Rows.Row(row)), outputs.Row(row), 0.0
 			for k := range faulty {

@@ -1,7 +1,12 @@
 package inject
 
 import (
+	"cmp"
+	"fmt"
 	"math"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/x448/float16"
 )
@@ -17,9 +22,12 @@ const (
 	Int8     Format = "int8"
 )
 
+// Formats lists every format.
+func Formats() []Format { return []Format{Float32, Float16, BFloat16, Int8} }
+
 // ParseFormat reads a format's name.
 func ParseFormat(text string) (Format, error) {
-	return parseName(text, "number format", []Format{Float32, Float16, BFloat16, Int8})
+	return parseName(text, "number format", Formats())
 }
 
 // Bits is the format's width.
@@ -34,9 +42,35 @@ func (f Format) Bits() int {
 	}
 }
 
+// ParseBits reads a list of bits, ranges such as 23-30, and the fields sign, exponent and mantissa.
+func (f Format) ParseBits(text string) ([]int, error) {
+	sign := f.Bits() - 1
+	fields := map[string]string{"sign": strconv.Itoa(sign)}
+	if mantissa, floating := map[Format]int{Float32: 23, Float16: 10, BFloat16: 7}[f]; floating {
+		fields["mantissa"], fields["exponent"] = fmt.Sprint("0-", mantissa-1), fmt.Sprint(mantissa, "-", sign-1)
+	}
+	var bits []int
+	for _, part := range strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return r == ',' || r == ' ' }) {
+		ends := strings.SplitN(cmp.Or(fields[part], part), "-", 2)
+		first, firstErr := strconv.Atoi(ends[0])
+		last, lastErr := strconv.Atoi(ends[len(ends)-1])
+		if firstErr != nil || lastErr != nil || first > last || last > sign {
+			return nil, fmt.Errorf("%s has no bit or field %q: its bits are 0 to %d, the sign", f, part, sign)
+		}
+		for bit := first; bit <= last; bit++ {
+			bits = append(bits, bit)
+		}
+	}
+	slices.Sort(bits)
+	return slices.Compact(bits), nil
+}
+
 // flip rounds x to the format, to nearest even, flips the bits of mask, and returns the value
 // that results. largest is the magnitude that int8's 127 stands for.
 func (f Format) flip(x float64, mask uint32, largest float64) float64 {
+	if math.IsNaN(x) {
+		return x // its bits differ from one processor to the next
+	}
 	bits := math.Float32bits(float32(x))
 	switch {
 	case f == Float32:
@@ -45,11 +79,8 @@ func (f Format) flip(x float64, mask uint32, largest float64) float64 {
 		return float64((float16.Fromfloat32(float32(x)) ^ float16.Float16(mask)).Float32())
 	case f == BFloat16:
 		rounded := (bits + 0x7fff + bits>>16&1) >> 16
-		if math.IsNaN(x) {
-			rounded = 0x7fc0
-		}
 		return float64(math.Float32frombits((rounded ^ mask) << 16))
-	case largest == 0 || math.IsNaN(x):
+	case largest == 0:
 		return x
 	default:
 		step := largest / 127

@@ -129,8 +129,8 @@ func (p *Plan) validateBits() error {
 	if !p.flipsBits() {
 		return nil
 	}
-	if _, err := ParseFormat(string(p.Format)); err != nil {
-		return err
+	if !slices.Contains(Formats(), p.Format) {
+		return fmt.Errorf("%q is not a number format", p.Format)
 	}
 	for _, bit := range p.Bits {
 		if bit < 0 || bit >= p.Format.Bits() {

@@ -10,9 +10,9 @@ import (
 	"ftnet/models"
 )
 
-// Replay returns the outputs before the head that one trial of a campaign gives for each row,
-// in plain float64. The rows must be the campaign's.
-func Replay(net *models.Network, rows models.Matrix, plan Plan, trial int64) (models.Matrix, error) {
+// Replay returns the outputs before the head that one trial of a campaign gives for rows
+// from…to−1, in plain float64. The rows must be the campaign's.
+func Replay(net *models.Network, rows models.Matrix, plan Plan, trial int64, from, to int) (models.Matrix, error) {
 	s, err := newSampler(net, rows, plan)
 	if err != nil {
 		return models.Matrix{}, err
@@ -20,13 +20,13 @@ func Replay(net *models.Network, rows models.Matrix, plan Plan, trial int64) (mo
 	if trial < 0 || trial >= s.Trials {
 		return models.Matrix{}, fmt.Errorf("the campaign has no trial %d: its trials are 0 to %d", trial, s.Trials-1)
 	}
-	outputs, lasting := models.NewMatrix(rows.Rows, net.Outputs()), s.drawer().draw(nil, trial, 0)
-	parallel.For(rows.Rows, func(_, row int) {
-		hits := lasting
+	outputs, lasting := models.NewMatrix(to-from, net.Outputs()), s.drawer().draw(nil, trial, 0)
+	parallel.For(outputs.Rows, func(_, i int) {
+		hits, row := lasting, from+i
 		if s.PerRow {
 			hits = s.drawer().draw(nil, trial, row)
 		}
-		copy(outputs.Row(row), s.eval(hits, rows.Row(row)))
+		copy(outputs.Row(i), s.eval(hits, rows.Row(row)))
 	})
 	return outputs, nil
 }

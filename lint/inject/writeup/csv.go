@@ -1,0 +1,68 @@
+package writeup
+
+import (
+	"encoding/csv"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"ftnet/lint/inject"
+)
+
+// writeCSV writes a row for each campaign, then for each of its layers, bits and critical neurons.
+// No cell holds text of the user's.
+func writeCSV(w io.Writer, results []*inject.Result) error {
+	header := []string{"faults", "fault_rate", "only_layers", "scope", "layer", "neuron", "bit", "trials", "rows", "fault_sets", "max_deviation"}
+	names := []string{"mean_squared_deviation", "mean_deviation", "sdc_rate", "non_finite_rate", "accuracy", "mse"}
+	for _, q := range results[0].Quantiles {
+		names = append(names, fmt.Sprint("quantile_", q.Share))
+	}
+	for _, name := range names {
+		header = append(header, name, name+"_low", name+"_high")
+	}
+	records := [][]string{header}
+	for _, r := range results {
+		add := func(place []string, f inject.Figures, quantiles ...inject.Quantile) {
+			record := slices.Concat([]string{describeSources(r.Plan), optional(rateOf(r.Plan)), strings.Trim(fmt.Sprint(r.Plan.Layers), "[]")}, place,
+				[]string{fmt.Sprint(r.Trials), fmt.Sprint(r.Rows), fmt.Sprint(f.Sets), optional(figuresOf(f).Max)})
+			for _, e := range []*inject.Estimate{f.MeanSquaredDeviation, f.MeanDeviation, f.SDCRate, &f.NonFiniteRate, f.Accuracy, f.MSE} {
+				record = append(record, csvCells(e)...)
+			}
+			for _, q := range quantiles {
+				record = append(record, csvCells(&q.Estimate)...)
+			}
+			records = append(records, append(record, make([]string, len(header)-len(record))...))
+		}
+		add([]string{"all", "", "", ""}, r.Figures, r.Quantiles...)
+		for _, p := range r.Layers {
+			add([]string{"layer", fmt.Sprint(p.Layer), "", ""}, p.Figures)
+		}
+		for _, p := range r.Bits {
+			add([]string{"bit", "", "", fmt.Sprint(p.Bit)}, p.Figures)
+		}
+		for _, p := range r.Critical {
+			add([]string{"neuron", fmt.Sprint(p.Layer), fmt.Sprint(p.Neuron), ""}, p.Figures)
+		}
+	}
+	return csv.NewWriter(w).WriteAll(records)
+}
+
+func optional(x *float64) string {
+	if x == nil {
+		return ""
+	}
+	return fmt.Sprint(*x)
+}
+
+func csvCells(e *inject.Estimate) []string {
+	value, interval := unpack(e)
+	cells := []string{optional(value), "", ""}
+	if interval != nil {
+		cells[1] = fmt.Sprint(interval.Lo)
+	}
+	if interval != nil && interval.Bounded() {
+		cells[2] = fmt.Sprint(interval.Hi)
+	}
+	return cells
+}

@@ -1,0 +1,155 @@
+package writeup
+
+import (
+	"encoding/json"
+	"io"
+
+	"ftnet/lint/inject"
+	"ftnet/models"
+)
+
+type documentJSON struct {
+	Schema int `json:"schema"`
+	*campaignJSON
+	Sweep []*campaignJSON `json:"sweep,omitempty"`
+	*Study
+	Shard *shardState `json:"shard,omitempty"`
+}
+
+type campaignJSON struct {
+	Trials  int64 `json:"trials"`
+	Rows    int   `json:"rows"`
+	Sampled bool  `json:"sampled"`
+	figuresJSON
+	FaultRate       *float64       `json:"fault_rate"`
+	MeanFaults      float64        `json:"mean_faults"`
+	HealthyAccuracy *float64       `json:"fault_free_accuracy"`
+	HealthyMSE      *float64       `json:"fault_free_mse"`
+	Quantiles       []quantileJSON `json:"quantiles"`
+	Layers          []partJSON     `json:"layers"`
+	Bits            []partJSON     `json:"bits"`
+	Critical        []partJSON     `json:"critical_neurons"`
+	Worst           []trialJSON    `json:"worst_trials"`
+	NonFinite       *trialJSON     `json:"first_non_finite_trial"`
+	Plan            inject.Plan    `json:"plan"`
+	Arithmetic      string         `json:"arithmetic"`
+}
+
+type figuresJSON struct {
+	Sets        int64            `json:"fault_sets"`
+	Squared     *float64         `json:"mean_squared_deviation"`
+	SquaredCI   *models.Interval `json:"mean_squared_deviation_ci"`
+	Mean        *float64         `json:"mean_deviation"`
+	MeanCI      *models.Interval `json:"mean_deviation_ci"`
+	Max         *float64         `json:"max_deviation"`
+	SDC         *float64         `json:"sdc_rate"`
+	SDCCI       *models.Interval `json:"sdc_rate_ci"`
+	NonFinite   *float64         `json:"non_finite_rate"`
+	NonFiniteCI *models.Interval `json:"non_finite_rate_ci"`
+	Accuracy    *float64         `json:"accuracy"`
+	AccuracyCI  *models.Interval `json:"accuracy_ci"`
+	MSE         *float64         `json:"mse"`
+	MSECI       *models.Interval `json:"mse_ci"`
+}
+
+type partJSON struct {
+	Layer  *int `json:"layer,omitempty"`
+	Neuron *int `json:"neuron,omitempty"`
+	Bit    *int `json:"bit,omitempty"`
+	figuresJSON
+}
+
+type quantileJSON struct {
+	Share     float64          `json:"share"`
+	Deviation float64          `json:"deviation"`
+	CI        *models.Interval `json:"deviation_ci"`
+}
+
+type trialJSON struct {
+	Trial      int64    `json:"trial"`
+	Row        int      `json:"row"`
+	Deviation  *float64 `json:"deviation"`
+	FaultCount int      `json:"fault_count"`
+	Faults     []string `json:"faults"`
+	Replay     string   `json:"replay"`
+}
+
+func unpack(e *inject.Estimate) (*float64, *models.Interval) {
+	if e == nil {
+		return nil, nil
+	}
+	return &e.Value, e.Interval
+}
+
+func figuresOf(f inject.Figures) (j figuresJSON) {
+	if j.Sets = f.Sets; f.MeanSquaredDeviation != nil {
+		j.Max = &f.MaxDeviation
+	}
+	j.Squared, j.SquaredCI = unpack(f.MeanSquaredDeviation)
+	j.Mean, j.MeanCI = unpack(f.MeanDeviation)
+	j.SDC, j.SDCCI = unpack(f.SDCRate)
+	j.NonFinite, j.NonFiniteCI = unpack(&f.NonFiniteRate)
+	j.Accuracy, j.AccuracyCI = unpack(f.Accuracy)
+	j.MSE, j.MSECI = unpack(f.MSE)
+	return j
+}
+
+// mapped is never nil, so that an empty list is written as one.
+func mapped[A, B any](list []A, f func(A) B) []B {
+	result := make([]B, len(list))
+	for i, a := range list {
+		result[i] = f(a)
+	}
+	return result
+}
+
+func (s *Study) campaignOf(r *inject.Result) *campaignJSON {
+	trialOf := func(t inject.Trial) trialJSON {
+		return trialJSON{t.Number, t.Row, t.Deviation, t.FaultCount, t.Faults, s.replay(r.Plan, t)}
+	}
+	c := &campaignJSON{
+		Trials: r.Trials, Rows: r.Rows, Sampled: r.Plan.Sampled(), figuresJSON: figuresOf(r.Figures), FaultRate: rateOf(r.Plan),
+		MeanFaults: r.MeanFaults, HealthyAccuracy: r.HealthyAccuracy, HealthyMSE: r.HealthyMSE, Plan: r.Plan, Arithmetic: arithmetic(r),
+		Quantiles: mapped(r.Quantiles, func(q inject.Quantile) quantileJSON { return quantileJSON{q.Share, q.Value, q.Interval} }),
+		Layers:    mapped(r.Layers, func(p inject.Part) partJSON { return partJSON{&p.Layer, nil, nil, figuresOf(p.Figures)} }),
+		Bits:      mapped(r.Bits, func(p inject.Part) partJSON { return partJSON{nil, nil, &p.Bit, figuresOf(p.Figures)} }),
+		Critical:  mapped(r.Critical, func(p inject.Part) partJSON { return partJSON{&p.Layer, &p.Neuron, nil, figuresOf(p.Figures)} }),
+		Worst:     mapped(r.Worst, trialOf),
+	}
+	if r.NonFinite != nil {
+		c.NonFinite = new(trialOf(*r.NonFinite))
+	}
+	return c
+}
+
+// rateOf is the rate of the first source that has one.
+func rateOf(plan inject.Plan) *float64 {
+	for _, source := range plan.Sources {
+		if source.Count == nil {
+			return &source.Rate
+		}
+	}
+	return nil
+}
+
+func arithmetic(r *inject.Result) string {
+	if r.Float32 {
+		return "float32"
+	}
+	return "float64"
+}
+
+func (s *Study) writeJSON(w io.Writer, results []*inject.Result) error {
+	document := documentJSON{Schema: Schema, Study: s, Sweep: mapped(results, s.campaignOf)}
+	if len(results) == 1 {
+		document.campaignJSON, document.Sweep = document.Sweep[0], nil
+	}
+	if shard := s.Campaigns[0].Shard; shard.Count > 0 {
+		document.Shard = &shardState{shard, s.Critical, s.Eval, s.Campaigns}
+	}
+	encoder := json.NewEncoder(w)
+	if document.Shard == nil { // a shard is for machines, and indenting would triple it
+		encoder.SetIndent("", "  ")
+	}
+	return encoder.Encode(document)
+}

@@ -38,7 +38,7 @@ var notProved = Rule{
 		"or by retraining.",
 	Fixture: Fixture{
 		About: "Two layers of sigmoids whose effects cancel, with no time to refine the first bounds.",
-		Flags: "--input-range=-1:1 --faults 2,0 --epsilon 0.02 --time-limit 0 --rule k-above-recommendation=off",
+		Flags: "--input-range=-1:1 --faults 2,2 --epsilon 0.2 --time-limit 0",
 		network: uniform(models.Sigmoid, 2, func(net *models.Network) {
 			for i := range net.Layer(2).Weights {
 				net.Layer(2).Weights[i] = float64(1 - 2*(i%2))

@@ -16,7 +16,7 @@ import (
 )
 
 // object is a part of a SARIF 2.1.0 log. A library's types would bring a schema validator, and its
-// start-up time, into the program; the tests use that validator.
+// start-up time, into the program. The tests validate the log.
 type object = map[string]any
 
 func writeSARIF(w io.Writer, results []*lint.Result, _ Options) error {

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+
+	"ftnet/internal/testnet"
+	"ftnet/lint"
+	"ftnet/models"
+	"ftnet/models/fault"
+	"ftnet/models/modelfile"
+)
+
+// inShell runs a printed command as a user would, and gives its exit status and streams.
+func inShell(t *testing.T, command string) (status int, stdout, stderr string) {
+	t.Helper()
+	if _, err := exec.LookPath("sh"); err != nil {
+		t.Skip("there is no POSIX shell")
+	}
+	var out, errs strings.Builder
+	shell := exec.Command("sh")
+	shell.Stdin, shell.Stdout, shell.Stderr = strings.NewReader(command), &out, &errs
+	_ = shell.Run() // the status says how it went
+	return shell.ProcessState.ExitCode(), out.String(), errs.String()
+}
+
+func lintAsJSON(t *testing.T, arguments ...string) *lint.Result {
+	t.Helper()
+	status, stdout, stderr := runFtlint(t.Context(), append([]string{"--format", "json", "--work-limit", "200"}, arguments...)...)
+	var report lint.Report
+	if err := json.Unmarshal([]byte(stdout), &report); err != nil || status == 2 {
+		t.Fatalf("status %d, %v: %s", status, err, stderr)
+	}
+	return report.Models[0]
+}
+
+func wantReplay(t *testing.T, net *models.Network, w *lint.Witness) {
+	t.Helper()
+	if w == nil {
+		t.Fatal("there is no witness")
+	}
+	status, stdout, stderr := inShell(t, w.Replay)
+	lines := strings.Fields(stdout)
+	if status != 0 || len(lines) != 2 {
+		t.Fatalf("%.200s: status %d: %s", w.Replay, status, stderr)
+	}
+	healthy, largest := net.Eval(w.Input), 0.0
+	for i, cell := range strings.Split(lines[1], ",") {
+		output, _ := strconv.ParseFloat(cell, 64)
+		largest = max(largest, math.Abs(output-healthy[i]))
+	}
+	if largest != w.Error || largest == 0 || !strings.Contains(stderr, fmt.Sprint(w.Error)) {
+		t.Errorf("%.200s gives an error of %v and says %q, want %v", w.Replay, largest, stderr, w.Error)
+	}
+}
+
+func TestPrintedCommandsReplayTheirWitnesses(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const model, data = "-it's $(a) `b`.pt", "rows; x.csv"
+	rng := testnet.Rand(1)
+	net := testnet.MLP(rng, models.NewActivation(models.Tanh), 784, 4, 3, 3)
+	var rows strings.Builder
+	inputs := testnet.Rows(rng, testnet.Box(rng, 784), 5)
+	for i := range inputs.Rows {
+		fmt.Fprintln(&rows, strings.Trim(strings.ReplaceAll(fmt.Sprint(inputs.Row(i), models.TopClass(net.Eval(inputs.Row(i)))), " ", ","), "["))
+	}
+	if err := os.WriteFile(data, []byte(strings.ReplaceAll(rows.String(), "]", "")), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	if err := modelfile.Write(model, net, models.Record{}); err != nil {
+		t.Fatal(err)
+	}
+	for _, faultModel := range fault.ModelNames() {
+		t.Run(faultModel, func(t *testing.T) {
+			common := []string{"--fault-model", faultModel, "--faults", "2", "--activation", "tanh"}
+			onBox := lintAsJSON(t, append(common, "--input-range=-1:1", "--", model)...)
+			wantReplay(t, net, onBox.Requirement.Witness)
+			wantReplay(t, net, &onBox.Critical[0].Witness)
+			onRows := lintAsJSON(t, append(common, "--data", data, "--", model)...)
+			wantReplay(t, net, onRows.Requirement.Misclassified)
+
+			_, again, _ := inShell(t, onRows.Command+" --format json")
+			if claim, _ := json.Marshal(onRows.Claim); !strings.Contains(again, string(claim)) {
+				t.Errorf("%s does not give %s", onRows.Command, claim)
+			}
+		})
+	}
+}

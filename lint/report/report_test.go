@@ -1,0 +1,193 @@
+package report
+
+import (
+	"encoding/json"
+	"encoding/xml"
+	"errors"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"ftnet/configs"
+	"ftnet/internal/testnet"
+	"ftnet/lint"
+	"ftnet/models"
+	"ftnet/models/modelfile"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// linted lints a model in the working folder. The flags come in pairs of name and value.
+func linted(t *testing.T, path, flags string) *lint.Result {
+	t.Helper()
+	values, words := map[string]string{"work-limit": "5"}, strings.Fields(strings.ReplaceAll(flags, "range=", "range "))
+	for i := 0; i < len(words); i += 2 {
+		values[strings.TrimPrefix(words[i], "--")] = words[i+1]
+	}
+	settings, err := configs.ParseLint(values)
+	must(t, err)
+	result, err := lint.Run(t.Context(), path, settings, lint.Options{Charts: true})
+	must(t, err)
+	return result
+}
+
+// samples holds a result of every kind.
+func samples(t *testing.T) []*lint.Result {
+	t.Chdir(t.TempDir())
+	var results []*lint.Result
+	for _, rule := range lint.Rules() {
+		must(t, rule.Fixture.Write("."))
+		results = append(results, linted(t, lint.FixtureModel, rule.Fixture.Flags))
+	}
+	rng := testnet.Rand(1)
+	deep := testnet.MLP(rng, models.Activation{Kind: models.LeakyReLU, Alpha: 0.25}, 1, 4, 4, 4, 4, 4, 4, 4, 4, 4, 4, 4, 4, 3)
+	must(t, modelfile.Write("deep.pt", deep, models.Record{}))
+	must(t, os.WriteFile("classes.csv", []byte("0,0\n1,1\n-1,2\n0.5,0\n0.5,1\n0.5,2\n"), 0o666))
+	deep.Layer(1).Activation = models.Activation{}
+	return append(results,
+		linted(t, "deep.pt", "--input-range=-1:1 --fault-model synapse-byzantine --capacity 1 --faults 1 --epsilon 1e4 --fault-rate 0.01"),
+		linted(t, "deep.pt", "--data classes.csv --faults 2 --min-certified-accuracy 0.1 --failure-rate 1e-6 --accepted-risk 0.01"),
+		lint.Unread("bare.pth", &modelfile.MissingActivationsError{Model: &modelfile.Model{Network: deep}}),
+		lint.Unread("gone.pt", errors.New("no such file")),
+	)
+}
+
+func written(t *testing.T, format Format, results ...*lint.Result) string {
+	t.Helper()
+	var text strings.Builder
+	must(t, Write(&text, format, results, Options{}))
+	return text.String()
+}
+
+// closed forbids keys that the schema does not describe, so that it cannot fall behind.
+func closed(schema any) {
+	if object, ok := schema.(map[string]any); ok {
+		for _, member := range object {
+			closed(member)
+		}
+		if object["properties"] != nil {
+			object["additionalProperties"] = false
+		}
+	}
+}
+
+func parsed(t *testing.T, text string) any {
+	t.Helper()
+	value, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
+	must(t, err)
+	return value
+}
+
+func validate(t *testing.T, schema any, text string) {
+	t.Helper()
+	compiler := jsonschema.NewCompiler()
+	compiler.AssertFormat()
+	must(t, compiler.AddResource("schema.json", schema))
+	compiled, err := compiler.Compile("schema.json")
+	must(t, err)
+	must(t, compiled.Validate(parsed(t, text)))
+}
+
+// sarifSchema takes OASIS's schema from go-sarif's source. That package can validate only what
+// it has marshalled itself, and not our bytes.
+func sarifSchema(t *testing.T) any {
+	t.Helper()
+	folder, err := exec.Command("go", "list", "-f", "{{.Dir}}", reflect.TypeFor[sarif.Report]().PkgPath()).Output()
+	must(t, err)
+	source, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(folder)), "schema.go"))
+	must(t, err)
+	return parsed(t, strings.Split(string(source), "`")[1])
+}
+
+func TestFormats(t *testing.T) {
+	published, err := os.ReadFile("../../docs/report.schema.json")
+	must(t, err)
+	standard, results := sarifSchema(t), samples(t)
+
+	t.Run("JSON follows the published schema", func(t *testing.T) {
+		schema := parsed(t, string(published))
+		closed(schema)
+		validate(t, schema, written(t, JSON, results...))
+	})
+	t.Run("SARIF validates", func(t *testing.T) {
+		text := written(t, SARIF, results...)
+		validate(t, standard, text)
+		if run := readSARIF(t, text).Runs[0]; len(run.Results) < len(lint.Rules()) || len(run.Invocations[0].ToolExecutionNotifications) != 2 {
+			t.Errorf("%d results, and the invocation %+v", len(run.Results), run.Invocations[0])
+		}
+	})
+	t.Run("JUnit fails what the exit status fails", func(t *testing.T) {
+		var run junitRun
+		must(t, xml.Unmarshal([]byte(written(t, JUnit, results...)), &run))
+		for i, suite := range run.Suites {
+			if failed := suite.Failures+suite.Errors > 0; failed != results[i].Failed() || suite.Tests != len(suite.Cases) {
+				t.Errorf("suite %d: %+v", i, suite.junitCounts)
+			}
+		}
+	})
+	t.Run("the table fits the page", func(t *testing.T) {
+		for line := range strings.Lines(written(t, Table, results...)) {
+			if isCode := strings.Contains(line, "ftlint ") || strings.Contains(line, ": {"); widest(line) > pageWidth && !isCode || strings.Contains(line, "\x1b") {
+				t.Errorf("%q", line)
+			}
+		}
+	})
+}
+
+func readSARIF(t *testing.T, text string) (log sarif.Report) {
+	t.Helper()
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	must(t, decoder.Decode(&log))
+	return log
+}
+
+func TestNamesStayText(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows allows no such file name")
+	}
+	t.Chdir(t.TempDir())
+	const name = "a|b <img src=x> [c](d) ```\x1b[2J\n# e%.pt"
+	must(t, lint.Rules()[0].Fixture.Write("."))
+	must(t, os.Rename(lint.FixtureModel, name))
+	result := linted(t, name, lint.Rules()[0].Fixture.Flags)
+	results := []*lint.Result{result, lint.Unread(name, errors.New("cannot read "+name))}
+
+	for _, format := range Formats() {
+		if text := written(t, Format(format), results...); strings.Contains(text, "\x1b") || strings.Contains(text, "\n# e") {
+			t.Errorf("%s lets control characters through:\n%s", format, text)
+		}
+	}
+	for line := range strings.Lines(written(t, Markdown, results...)) {
+		if isCode := strings.HasPrefix(line, "      "); !isCode && (strings.Contains(line, " <img") || strings.Contains(line, "a|b") || strings.Contains(line, "[c]")) {
+			t.Errorf("markup in %q", line)
+		}
+	}
+	must(t, xml.Unmarshal([]byte(written(t, JUnit, results...)), &junitRun{}))
+	location, err := url.Parse(*readSARIF(t, written(t, SARIF, results...)).Runs[0].Artifacts[0].Location.URI)
+	if err != nil || location.Path != name {
+		t.Errorf("the SARIF location is %v: %v", location, err)
+	}
+}
+
+func TestColourMarksTheVerdict(t *testing.T) {
+	var text strings.Builder
+	results := []*lint.Result{lint.Unread("a.pt", errors.New("cut off")), lint.Unread("b.pt", errors.New("empty"))}
+	must(t, Write(&text, Table, results, Options{Colour: true}))
+	if !strings.Contains(text.String(), "\x1b[1;31mcould not run\x1b[0m") {
+		t.Errorf("got %q", text.String())
+	}
+}

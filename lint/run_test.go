@@ -1,0 +1,181 @@
+package lint
+
+import (
+	"context"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"ftnet/configs"
+	"ftnet/internal/dataset"
+	"ftnet/internal/testnet"
+	"ftnet/lint/bound"
+	"ftnet/lint/prove"
+	"ftnet/models"
+	"ftnet/models/fault"
+	"ftnet/models/modelfile"
+)
+
+func TestNominalErrorIsGivenElseMeasuredElseRecordedElseZero(t *testing.T) {
+	net := uniform(models.ReLU, 1)()
+	place(t, net, models.Record{Nominal: &models.Nominal{Error: 0.125}, Requirement: &models.Requirement{Faults: []int{1}, Epsilon: new(1.0)}})
+	must(t, os.WriteFile("rows.csv", []byte("x,y\n1,1.25\n2,1.875\n"), 0o666))
+	want := func(flags string, value float64, source Source) {
+		t.Helper()
+		if got := lintWith(t, flags).Terms; got.NominalError != value || got.NominalSource != source || *got.Budget != 1-value {
+			t.Errorf("%s: got %+v", flags, got)
+		}
+	}
+	want("--data rows.csv --nominal-error 0.5", 0.5, Given)
+	want("--data rows.csv", 0.25, Measured)
+	want("", 0.125, Recorded)
+	place(t, net, models.Record{})
+	want("--epsilon 1", 0, Default)
+}
+
+func TestKAndWeightsAreShownAsTrained(t *testing.T) {
+	net := uniform(models.Sigmoid, 2)()
+	net.Layer(1).Gain, net.Layer(2).Gain = 4, 8
+	place(t, net, models.Record{})
+	layers := lintWith(t, "--fault-model synapse-crash --input-range=0:1").Layers
+	got := []float64{*layers[0].K, *layers[0].WeightMaxIn, *layers[0].WeightMaxOut, *layers[1].K, *layers[1].WeightMaxOut, *layers[2].WeightMaxIn}
+	if want := []float64{1, 0.25, 0.125, 2, 0.0625, 0.0625}; !slices.Equal(got, want) || layers[2].WeightMaxOut != nil {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestWitnessProofAndTheoremAreInOrder(t *testing.T) {
+	rng := testnet.Rand(3)
+	for trial := range 40 {
+		net := testnet.Small(rng)
+		place(t, net, models.Record{})
+		box := testnet.Box(rng, net.Inputs())
+		flags := "--faults 2 --capacity 2 --epsilon 1 --work-limit 1 --fault-model " + fault.ModelNames()[trial%4] + " --input-range=" + box.String()
+		if trial%3 == 0 { // rows that stray outside the box
+			writeRows(t, "rows.csv", testnet.Rows(rng, testnet.Box(rng, net.Inputs()), 10), func([]float64) []float64 { return nil })
+			flags += " --data rows.csv --scope data"
+		}
+		r := lintWith(t, flags)
+		for _, l := range append(r.Layers, Layer{TheoremBound: r.Requirement.TheoremBound, ProvedBound: r.Requirement.ProvedBound, Witness: r.Requirement.Witness}) {
+			if l.ProvedBound > l.TheoremBound*(1+slack) || l.Witness != nil && l.Witness.Error > float64(l.ProvedBound)*(1+slack) {
+				t.Errorf("trial %d: witness %+v, proved %v, theorem %v", trial, l.Witness, l.ProvedBound, l.TheoremBound)
+			}
+		}
+	}
+}
+
+func TestRecordedRowsAreFoundOnlyIfTheyAreTheSame(t *testing.T) {
+	rng := testnet.Rand(4)
+	net := testnet.MLP(rng, models.NewActivation(models.Tanh), 2, 8, 3)
+	t.Chdir(t.TempDir())
+	must(t, os.Mkdir("run", 0o777))
+	rows := testnet.Rows(rng, testnet.Box(rng, 2), 40)
+	writeRows(t, "run/rows.csv", rows, classOf(net))
+	set, err := dataset.Load("run/rows.csv", dataset.Options{Inputs: 2, Outputs: 3})
+	must(t, err)
+	must(t, modelfile.Write("run/model.pt", net, models.Record{
+		Task: models.Classification, Requirement: &models.Requirement{Faults: []int{0}, MinCertifiedAccuracy: new(1.0)},
+		Data: &models.DataSource{Source: "elsewhere/rows.csv", SHA256: set.SHA256, Holdout: 0.25, Seed: 7},
+	}))
+	job, err := Load("run/model.pt", configs.DefaultLint())
+	must(t, err)
+	if _, held := set.Split(0.25, 7); job.Data == nil || !slices.Equal(job.Data.Inputs.Values, held.Inputs.Values) {
+		t.Fatalf("the held-out rows were not read: %+v", job.Data)
+	}
+	result, err := Run(t.Context(), "run/model.pt", settingsOf(t, ""), Options{})
+	if must(t, err); result.Verdict() != prove.Certified {
+		t.Errorf("the verdict is %q", result.Verdict())
+	}
+
+	writeRows(t, "run/rows.csv", rows.Slice(0, 39), classOf(net))
+	result, err = Run(t.Context(), "run/model.pt", settingsOf(t, "--epsilon 1e9"), Options{})
+	if must(t, err); !result.Failed() || result.Verdict() != prove.Unknown || !strings.Contains(result.Advice.Next, "add --data FILE") {
+		t.Errorf("with other rows the verdict is %q, and the advice %q", result.Verdict(), result.Advice.Next)
+	}
+}
+
+func TestMissingActivationsStillGiveWidthsAndWeights(t *testing.T) {
+	net := uniform(models.Unknown, 2)()
+	result := Unread("m.pt", &modelfile.MissingActivationsError{Model: &modelfile.Model{Network: net}, Flag: "--activation NAME"})
+	if l := result.Layers[1]; !result.Failed() || len(result.Widths) != 4 || *l.WeightMaxIn != 1 || *l.WeightMaxOut != 0.0625 || l.K != nil || l.TheoremBound.Finite() {
+		t.Errorf("got %+v", result)
+	}
+	if result = Unread("m.pt", errors.New("cut off")); !result.Failed() {
+		t.Error("an unread model passes")
+	}
+}
+
+func TestAnInterruptedRunIsStillSound(t *testing.T) {
+	place(t, testnet.MLP(testnet.Rand(5), models.NewActivation(models.ReLU), 3, 12, 12, 1), models.Record{})
+	const flags = "--input-range=-1:1 --faults 2 --epsilon 1 --fault-rate 0.1"
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	cut, err := Run(ctx, FixtureModel, settingsOf(t, flags), Options{Charts: true})
+	must(t, err)
+	if seen := lintWith(t, flags).Requirement.Witness.Error; float64(cut.Requirement.ProvedBound) < seen || cut.Effort.Stopped != prove.Interrupted {
+		t.Errorf("proved %v, but %v can happen; stopped: %s", cut.Requirement.ProvedBound, seen, cut.Effort.Stopped)
+	}
+}
+
+func TestRetrainLinesLoadAndMeetTheBudget(t *testing.T) {
+	rng := testnet.Rand(6)
+	for flags, net := range map[string]*models.Network{
+		"--faults 2,1": testnet.MLP(rng, models.NewActivation(models.Sigmoid), 2, 6, 6, 1),
+		"--faults 2 --fault-model synapse-byzantine --capacity 2": testnet.MLP(rng, models.Activation{Kind: models.Hardtanh, Min: -2, Max: 1}, 2, 6, 6, 1),
+		"--faults 3": testnet.RBF(rng, 1, 8, 1),
+		"--faults 1": testnet.MLP(rng, models.Activation{Kind: models.LeakyReLU, Alpha: 0.2}, 2, 6, 1),
+	} {
+		place(t, net, models.Record{})
+		result := lintWith(t, flags+" --input-range=-1:1 --epsilon 0.1")
+		path := filepath.Join(t.TempDir(), "train.yaml")
+		must(t, os.WriteFile(path, []byte("data: {source: hermite}\n"+result.Advice.Retrain), 0o666))
+		cfg, err := configs.LoadTrain(path, nil)
+		if err != nil {
+			t.Fatalf("%v in\n%s", err, result.Advice.Retrain)
+		}
+		if !net.Layer(1).Activation.Range().Bounded() {
+			continue
+		}
+		shape := bound.Of(net, cfg.Faults.Behaviour(), result.Terms.Box)
+		for l := range shape.Layers {
+			if layer := &shape.Layers[l]; !layer.Radial {
+				layer.WeightMax = configs.ForLayer(cfg.Loss.MaxWeight, l+1)
+			}
+			if l < len(cfg.Model.Hidden) {
+				shape.Layers[l].Neurons, shape.Layers[l].K = cfg.Model.Hidden[l], configs.ForLayer(cfg.Model.K, l+1)
+			}
+		}
+		if got := shape.Bound(cfg.Faults.Count); got > 0.1 || got < 0.09 {
+			t.Errorf("the bound is %v under\n%s", got, result.Advice.Retrain)
+		}
+	}
+}
+
+func TestServiceLifeEndsAtTheAcceptedRisk(t *testing.T) {
+	place(t, uniform(models.Sigmoid, 2)(), models.Record{})
+	atMost := func(faults, sites int, p float64) (chance float64) {
+		ways := 1.0
+		for k := range faults + 1 {
+			chance += ways * math.Pow(p, float64(k)) * math.Pow(1-p, float64(sites-k))
+			ways *= float64(sites-k) / float64(k+1)
+		}
+		return chance
+	}
+	for flags, survives := range map[string]func(p float64) float64{
+		"--faults 3 --epsilon 9":    func(p float64) float64 { return atMost(3, 32, p) },
+		"--faults 1,2 --epsilon 9":  func(p float64) float64 { return atMost(1, 16, p) * atMost(2, 16, p) },
+		"--faults 3 --epsilon 1e-3": func(p float64) float64 { return atMost(0, 32, p) }, // not certified
+	} {
+		hours := float64(lintWith(t, flags+" --failure-rate 1e-6 --accepted-risk 0.001").ServiceLife.Hours)
+		if risk := 1 - survives(-math.Expm1(-1e-6*hours)); math.Abs(risk-0.001) > 1e-9 {
+			t.Errorf("%s: after %v hours the risk is %v", flags, hours, risk)
+		}
+	}
+	if life := lintWith(t, "--faults 32 --epsilon 99 --failure-rate 1e-6 --accepted-risk 0.001").ServiceLife; life.Hours.Finite() {
+		t.Errorf("every neuron may fail, but the life is %v hours", life.Hours)
+	}
+}

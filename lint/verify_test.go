@@ -1,0 +1,162 @@
+package lint
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"ftnet/internal/testnet"
+	"ftnet/lint/prove"
+	"ftnet/models"
+	"ftnet/models/fault"
+	"ftnet/models/modelfile"
+)
+
+// store writes report.json with a digest that fits, as a careful forger would.
+func store(t *testing.T, result *Result) {
+	t.Helper()
+	report, err := NewReport([]*Result{result})
+	must(t, err)
+	text, err := json.Marshal(report)
+	must(t, err)
+	must(t, os.WriteFile("report.json", text, 0o666))
+}
+
+func problemsOf(t *testing.T) string {
+	t.Helper()
+	verification, err := Verify(t.Context(), "report.json", FixtureModel, VerifyOptions{Work: 400})
+	must(t, err)
+	return strings.Join(verification.Problems, "\n")
+}
+
+func TestHonestReportsVerify(t *testing.T) {
+	rng := testnet.Rand(7)
+	for trial := range 24 {
+		net := testnet.Small(rng)
+		place(t, net, models.Record{})
+		rows := testnet.Rows(rng, testnet.Box(rng, net.Inputs()), 12)
+		flags := "--work-limit 2 --faults 2 --failure-rate 1e-5 --accepted-risk 0.01 --fault-rate 0.1 --fault-model " + fault.ModelNames()[trial%4]
+		switch trial % 3 {
+		case 0:
+			flags += " --epsilon 1 --capacity 1 --input-range=-1:1"
+		case 1:
+			writeRows(t, "rows.csv", rows, net.Eval)
+			flags += " --epsilon 2 --data rows.csv --scope data --precision float32"
+		case 2:
+			writeRows(t, "rows.csv", rows, classOf(net))
+			flags += " --data rows.csv --min-certified-accuracy 0.5 --capacity 1"
+		}
+		result, err := Run(t.Context(), FixtureModel, settingsOf(t, flags), Options{Charts: trial%5 == 0})
+		must(t, err)
+		store(t, result)
+		if problems := problemsOf(t); problems != "" {
+			t.Errorf("trial %d, %s:\n%s", trial, flags, problems)
+		}
+	}
+}
+
+type forgery struct {
+	want string
+	edit func(*Result)
+}
+
+func wantCaught(t *testing.T, flags string, forgeries []forgery) {
+	t.Helper()
+	for _, f := range forgeries {
+		result := lintWith(t, flags)
+		f.edit(result)
+		store(t, result)
+		if problems := problemsOf(t); !strings.Contains(problems, f.want) {
+			t.Errorf("want a problem with %q, got %q", f.want, problems)
+		}
+	}
+}
+
+func TestForgedBoundsAndVerdictsFail(t *testing.T) {
+	place(t, uniform(models.Sigmoid, 1)(), models.Record{})
+	wantCaught(t, "--input-range=-1:1 --faults 4 --epsilon 0.1", []forgery{
+		{"requirement.verdict is certified", func(r *Result) { *r.Requirement.Verdict = prove.Certified }},
+		{"its own witness reaches", func(r *Result) { r.Requirement.ProvedBound /= 2 }},
+		{"layers[0].proved_bound = 0.01 is false", func(r *Result) {
+			r.Layers[0].ProvedBound, r.Layers[0].Witness, r.Layers[0].WitnessError = 0.01, nil, nil
+		}},
+		{"requirement.proved_bound = 0.09 is false", func(r *Result) { // all else made to fit
+			job, err := Load(FixtureModel, settingsOf(t, "--input-range=-1:1 --faults 4 --epsilon 0.1"))
+			must(t, err)
+			levels, _ := ruleLevels(nil)
+			forged, err := job.assemble(t.Context(), &prove.Findings{
+				Requirement: &prove.Answer{Bracket: prove.Bracket{Proved: 0.09}, Verdict: prove.Certified},
+			}, nil, levels, false)
+			must(t, err)
+			*r = *forged
+		}},
+		{"tolerated_proved = 3 is false", func(r *Result) { *r.Layers[0].ToleratedProved = 3 }},
+		{"layers[0].theorem_bound", func(r *Result) { r.Layers[0].TheoremBound *= 0.99 }},
+		{"layers[0].weight_max_out", func(r *Result) { *r.Layers[0].WeightMaxOut /= 2 }},
+		{"requirement.budget", func(r *Result) { r.Requirement.Budget = new(0.5) }},
+		{"terms.faults", func(r *Result) { r.Terms.Faults = fault.Count{5} }},
+		{"claim is", func(r *Result) { r.Claim = "All is well." }},
+		{"findings[0]", func(r *Result) { r.Findings = nil }},
+		{"when replayed", func(r *Result) { r.Requirement.Witness.Error *= 0.9 }},
+		{"not one that the claim covers", func(r *Result) { r.Requirement.Witness.Input[0] = 2 }},
+		{"not one that the claim covers", func(r *Result) { r.Requirement.Witness.Input = nil }},
+		{"outside the crash model", func(r *Result) { r.Requirement.Witness.Faults[0].Value = -1 }},
+		{"neurons 0 to 15", func(r *Result) { r.Critical[0].Faults[0].Neuron = 16 }},
+		{"more than the count", func(r *Result) { r.Layers[0].Witness.Faults = r.Requirement.Witness.Faults }},
+		{"do not fit the model", func(r *Result) { r.Requirement = nil }},
+		{"not the report's model", func(r *Result) { r.SHA256 = strings.Repeat("0", 64) }},
+	})
+}
+
+func TestForgedAccuracyFails(t *testing.T) {
+	rng := testnet.Rand(8)
+	net := testnet.MLP(rng, models.NewActivation(models.ReLU), 2, 8, 3)
+	place(t, net, models.Record{})
+	rows := testnet.Rows(rng, models.Box{{Lo: -2, Hi: 2}, {Lo: -2, Hi: 2}}, 30)
+	writeRows(t, "rows.csv", rows, classOf(net))
+	const flags = "--data rows.csv --faults 1 --min-certified-accuracy 0.99"
+	wantCaught(t, flags, []forgery{
+		{"certified_accuracy = 0.9 is false", func(r *Result) { r.Version, *r.Data.CertifiedAccuracy = "0.0.1", 0.9 }},
+		{"data.attacked_accuracy", func(r *Result) { *r.Data.AttackedAccuracy = 0 }},
+		{"data.accuracy", func(r *Result) { *r.Data.Accuracy = 0.5 }},
+		{"does not break row", func(r *Result) { r.Requirement.Attacks[0].Faults = "" }},
+		{"right row of its own", func(r *Result) { r.Requirement.Attacks[0].Row = 30 }},
+		{"does not break 30 rows", func(r *Result) { *r.Critical[0].RowsBroken = 30 }},
+	})
+	store(t, lintWith(t, flags))
+	writeRows(t, "rows.csv", rows.Slice(0, 29), classOf(net))
+	if problems := problemsOf(t); !strings.Contains(problems, "not the report's data") {
+		t.Errorf("with other rows: %q", problems)
+	}
+}
+
+func TestAnEditedWeightOrAnyEditedFigureFails(t *testing.T) {
+	net := uniform(models.Sigmoid, 1)()
+	place(t, net, models.Record{})
+	store(t, lintWith(t, "--faults 1"))
+	text, err := os.ReadFile("report.json")
+	must(t, err)
+	must(t, os.WriteFile("report.json", []byte(strings.Replace(string(text), `"work":`, `"work":77,"was":`, 1)), 0o666))
+	if problems := problemsOf(t); !strings.Contains(problems, "digest") {
+		t.Errorf("with an edited report: %q", problems)
+	}
+	must(t, os.WriteFile("report.json", text, 0o666))
+	net.Layer(1).Weights[0] *= 1.0001
+	must(t, modelfile.Write(FixtureModel, net, models.Record{}))
+	if problems := problemsOf(t); !strings.Contains(problems, "not the report's model") {
+		t.Errorf("with an edited weight: %q", problems)
+	}
+}
+
+func TestSchemaOneStillVerifiesAndANewerOneIsRefused(t *testing.T) {
+	t.Chdir("testdata/schema1")
+	if problems := problemsOf(t); problems != "" {
+		t.Error(problems)
+	}
+	t.Chdir(t.TempDir())
+	must(t, os.WriteFile("report.json", []byte(`{"schema": 2, "models": {}}`), 0o666))
+	if _, err := ReadReport("report.json"); err == nil || !strings.Contains(err.Error(), "use a newer ftlint") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -105,7 +105,7 @@ func (a *audit) hardenCommand() string {
 		return ""
 	}
 	ending := filepath.Ext(a.Path)
-	output := strings.TrimSuffix(a.Path, ending) + "-hardened"
+	output := strings.TrimSuffix(filepath.Base(a.Path), ending) + "-hardened"
 	if !slices.Contains([]string{".onnx", ".safetensors"}, ending) {
 		ending = ".pt"
 	}

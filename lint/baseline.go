@@ -1,12 +1,14 @@
 package lint
 
 import (
-	"fmt"
+	"cmp"
 	"math"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
+	"ftnet/configs"
 	"ftnet/internal/figure"
 	"ftnet/lint/prove"
 	"ftnet/models"
@@ -17,21 +19,22 @@ var lessTolerant = Rule{
 	Summary: "The model is less tolerant than its baseline",
 	Reason: "`--baseline` names an earlier JSON report. A lost certificate is reported, and so is a proved error, tolerated count " +
 		"or certified accuracy that is over 1% worse. Proofs vary with the time that they get, so the witness must be worse too, " +
-		"unless there is none or the proved figure is over 25% worse. A baseline for another question is reported as well, " +
+		"unless there is none or the proved figure is over 25% worse. A baseline that lacks the model, or asks another question, is reported as well, " +
 		"since it can show nothing.",
 	Fix: "Restore the tolerance with `ftlint harden` or by retraining. If the change is meant, write a new baseline with `--output FILE.json`.",
 	Fixture: Fixture{
 		About: "The baseline proved an error of 0.01 for one crash, and today's is over 0.04.",
 		Flags: "--input-range=-1:1 --faults 1 --baseline baseline.json", network: uniform(models.Sigmoid, 1),
 		files: map[string]string{"baseline.json": `{"schema": 1, "models": [{"path": "model.pt",
-  "terms": {"fault_model": "crash", "faults": [1], "scope": "domain", "precision": "exact"},
+  "terms": {"fault_model": "crash", "faults": [1], "scope": "domain", "precision": "exact", "input_box": [[-1, 1]]},
   "requirement": {"proved_bound": 0.01}}]}
 `},
 	},
 	check: checkBaseline,
 }
 
-// readBaseline finds a model's entry in an earlier report. It gives nil if no report is named.
+// readBaseline finds a model's entry in an earlier report. It gives nil if no report is named,
+// and an empty result if the report lacks the model.
 func readBaseline(reportPath, modelPath string) (*Result, error) {
 	if reportPath == "" {
 		return nil, nil
@@ -40,11 +43,7 @@ func readBaseline(reportPath, modelPath string) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	entry := report.Find(modelPath, "")
-	if entry == nil || entry.Terms == nil {
-		return nil, fmt.Errorf("the baseline %s has no result for this model: write a new one with --output %[1]s and no --baseline", reportPath)
-	}
-	return entry, nil
+	return cmp.Or(report.Find(modelPath, ""), &Result{}), nil
 }
 
 // Find gives a model's entry: the one with its hash and path, else its hash, its path or its file
@@ -70,15 +69,19 @@ func checkBaseline(a *audit) []string {
 	if old == nil {
 		return nil
 	}
+	if old.Terms == nil {
+		return message("The baseline has no result for this model, so the two cannot be compared.")
+	}
 	if differs := termsDiffer(old.Terms, a.Terms); differs != "" {
 		return message("The baseline is for another %s, so the two cannot be compared.", differs)
 	}
-	var losses []string
-	if old.Verdict() == prove.Certified && a.Verdict() != prove.Certified {
-		losses = append(losses, "it is no longer certified")
+	losses := requirementLosses(old, a.Result)
+	if reflect.DeepEqual(old.Terms.Epsilon, a.Terms.Epsilon) && reflect.DeepEqual(old.Terms.MinCertifiedAccuracy, a.Terms.MinCertifiedAccuracy) {
+		losses = append(losses, layerLosses(old, a.Result)...)
+		if old.Verdict() == prove.Certified && a.Verdict() != prove.Certified {
+			losses = append(losses, "it is no longer certified")
+		}
 	}
-	losses = append(losses, requirementLosses(old, a.Result)...)
-	losses = append(losses, layerLosses(old, a.Result)...)
 	if losses == nil {
 		return nil
 	}
@@ -95,6 +98,8 @@ func termsDiffer(old, now *Terms) string {
 		return "scope"
 	case old.Precision != now.Precision:
 		return "precision"
+	case now.Scope == configs.DomainScope && now.BoxSource == Given && !slices.Equal(old.Box, now.Box):
+		return "input box"
 	}
 	return ""
 }
@@ -105,10 +110,12 @@ type harm struct {
 	seen   *float64
 }
 
+// How much worse a proved figure must be to count: with the witness's support, and without it.
+const noticeable, beyondDoubt = 1.01, 1.25
+
 func (h harm) worseThan(old harm) bool {
-	const slack, beyondDoubt = 1.01, 1.25
-	if h.seen == nil || old.seen == nil || *h.seen > *old.seen*slack {
-		return h.proved > old.proved*slack
+	if h.seen == nil || old.seen == nil || *h.seen > *old.seen*noticeable {
+		return h.proved > old.proved*noticeable
 	}
 	return h.proved > old.proved*beyondDoubt
 }
@@ -174,8 +181,8 @@ func layerLosses(old, now *Result) []string {
 	before, wasKnown := weakest(old)
 	after, isKnown := weakest(now)
 	// A count that was cut short by the clock may be lower for that reason alone.
-	cutShort := now.Effort.Stopped == prove.OutOfTime && float64(before) <= 1.25*float64(after+1)
-	if !wasKnown || !isKnown || cutShort || float64(before) <= 1.01*float64(after) {
+	cutShort := now.Effort.Stopped == prove.OutOfTime && float64(before) <= beyondDoubt*float64(after+1)
+	if !wasKnown || !isKnown || cutShort || float64(before) <= noticeable*float64(after) {
 		return nil
 	}
 	return message("the faults that the weakest layer is proved to tolerate fell from %d to %d", before, after)

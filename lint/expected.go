@@ -1,5 +1,96 @@
 package lint
 
-import "context"
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
 
-func (a *audit) addExpected(context.Context, bool) error { return nil }
+	"ftnet/internal/figure"
+	"ftnet/lint/inject"
+	"ftnet/models"
+)
+
+const (
+	chartRate  = 0.05 // the middle of the chart where no rate is set
+	boxSamples = 2000 // the inputs to average over where there are no rows
+)
+
+// addExpected adds the error under random faults. Only a rate that the user set must succeed.
+func (a *audit) addExpected(ctx context.Context, charts bool) error {
+	j := a.job
+	asked := j.Settings.FaultRate != nil
+	if !asked && !charts && (j.FaultRate == nil || j.Limits().Time == 0) {
+		return nil
+	}
+	expected, err := j.expected(ctx)
+	if err != nil && asked && ctx.Err() == nil {
+		return err
+	} else if err != nil {
+		return nil
+	}
+	if !charts {
+		expected.Curve = nil
+	}
+	if j.FaultRate == nil {
+		expected.At, expected.Worst = nil, nil
+	} else if expected.Against == againstTargets {
+		a.Data.ExpectedMSE = &expected.At.MSE
+	}
+	a.Expected = expected
+	return nil
+}
+
+const againstTargets = "targets"
+
+func (j *Job) expected(ctx context.Context) (*Expected, error) {
+	q := inject.RandomFaults{Network: j.Model.Network, Behaviour: j.Terms.Behaviour(), Box: j.Terms.Box, Rate: chartRate, Seed: j.Settings.Seed}
+	if j.FaultRate != nil {
+		q.Rate = *j.FaultRate
+	}
+	expected := &Expected{Against: "fault-free outputs"}
+	switch {
+	case j.Data != nil:
+		q.Rows, expected.Over = j.Data.Inputs, figure.Count(j.Data.Inputs.Rows, "row")
+		if j.Data.Targets.Cols > 0 && q.Network.Head == models.NoHead {
+			q.Targets, expected.Against = j.Data.Targets, againstTargets
+		}
+	case q.Box != nil && q.Box.Bounded():
+		q.Rows, expected.Over = randomPoints(q.Box, q.Seed), figure.Count(boxSamples, "random point")+" of the box"
+	default:
+		return nil, errors.New("--fault-rate needs inputs to average over: add --data FILE or --input-range=LO:HI")
+	}
+	answer, err := inject.ExpectedError(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	expected.fill(answer)
+	if !Bound(expected.Worst.High + expected.At.High).Finite() {
+		return nil, errors.New("the error under random faults overflows, so it has no mean to give")
+	}
+	return expected, nil
+}
+
+func (e *Expected) fill(answer *inject.Expectation) {
+	if exact := answer.Exact; exact != nil {
+		point := func(p inject.ExactPoint) RatePoint { return RatePoint{p.Rate, p.MSE, p.MSE, p.MSE} }
+		e.Exact, e.At, e.Worst = true, new(point(exact.ExactPoint)), new(point(exact.Max))
+		for _, p := range exact.Curve {
+			e.Curve = append(e.Curve, point(p))
+		}
+		return
+	}
+	point := func(p inject.SampledPoint) RatePoint { return RatePoint{p.Rate, p.MSE, p.Interval.Lo, p.Interval.Hi} }
+	e.At, e.Worst = new(point(answer.Sampled.SampledPoint)), new(point(answer.Sampled.Max))
+	for _, p := range answer.Sampled.Curve {
+		e.Curve = append(e.Curve, point(p))
+	}
+}
+
+func randomPoints(box models.Box, seed uint64) models.Matrix {
+	points, rng := models.NewMatrix(boxSamples, len(box)), rand.New(rand.NewPCG(seed, 0))
+	for i := range points.Values {
+		input, share := box[i%len(box)], rng.Float64()
+		points.Values[i] = input.Clamp((1-share)*input.Lo + share*input.Hi)
+	}
+	return points
+}

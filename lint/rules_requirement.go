@@ -37,14 +37,13 @@ var notProved = Rule{
 	Fix: "Raise `--time-limit` or `--work-limit`, narrow `--input-range`, or make the network easier to prove with `ftlint harden` " +
 		"or by retraining.",
 	Fixture: Fixture{
-		About: "Two layers of sigmoids whose effects cancel, with no time to refine the first bounds.",
-		Flags: "--input-range=-1:1 --faults 2,2 --epsilon 0.2 --time-limit 0",
-		network: uniform(models.Sigmoid, 2, func(net *models.Network) {
-			for i := range net.Layer(2).Weights {
-				net.Layer(2).Weights[i] = float64(1 - 2*(i%2))
-			}
-			for i := range net.Output().Weights {
-				net.Output().Weights[i] *= float64(1 - 2*(i%2))
+		About: "Eight layers of ReLUs with scattered weights, and no time to refine the first bounds.",
+		Flags: "--input-range=-1:1 --faults 2 --epsilon 10 --time-limit 0",
+		network: uniform(models.ReLU, 8, func(net *models.Network) {
+			for l, layer := range net.Layers {
+				for i := range layer.Weights {
+					layer.Weights[i] = float64((i*i*37+i*l*11+l)%101-50) / 80
+				}
 			}
 		}),
 	},

@@ -16,6 +16,9 @@ const digits = 4
 // Near rounds to four significant digits.
 func Near(x float64) string { return text(round(x, digits, 0)) }
 
+// Rough rounds to three, for a narrow column.
+func Rough(x float64) string { return text(round(x, digits-1, 0)) }
+
 // Up gives a figure that is not below x.
 func Up(x float64) string { return text(round(x, digits, 1)) }
 

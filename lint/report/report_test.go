@@ -166,8 +166,8 @@ func TestNamesStayText(t *testing.T) {
 	result := linted(t, name, lint.Rules()[0].Fixture.Flags)
 	results := []*lint.Result{result, lint.Unread(name, errors.New("cannot read "+name))}
 
-	for _, format := range Formats() {
-		if text := written(t, Format(format), results...); strings.Contains(text, "\x1b") || strings.Contains(text, "\n# e") {
+	for _, format := range []Format{Table, JSON, SARIF, JUnit, Markdown} {
+		if text := written(t, format, results...); strings.Contains(text, "\x1b") || strings.Contains(text, "\n# e") {
 			t.Errorf("%s lets control characters through:\n%s", format, text)
 		}
 	}

@@ -109,7 +109,7 @@ func describeData(d *lint.Data) string {
 	return text
 }
 
-// column is one column of the layers' table. Its heading has two lines.
+// column is one column of the layers' table. Neighbours may share a group's heading.
 type column struct {
 	group, name string
 	cells       []string
@@ -120,8 +120,8 @@ func layerColumns(r *lint.Result) []column {
 	columns := []column{
 		{"", "Layer", nil}, {"", "Neurons", nil}, {"", "Activation", nil}, {"", "K", nil},
 		{"Max |w|", "in", nil}, {"Max |w|", "out", nil},
-		{"1 fault:", "theorem", nil}, {"1 fault:", "proved", nil}, {"1 fault:", "witness", nil},
-		{"Tolerates", "theorem", nil}, {"Tolerates", "proved", nil}, {"Rec.", "K", nil},
+		{"Error of 1 fault", "theorem", nil}, {"Error of 1 fault", "proved", nil}, {"Error of 1 fault", "witness", nil},
+		{"Tolerates", "theorem", nil}, {"Tolerates", "proved", nil}, {"", "Rec. K", nil},
 	}
 	bound := func(b lint.Bound) string {
 		if r.Terms == nil {
@@ -135,8 +135,8 @@ func layerColumns(r *lint.Result) []column {
 			activation = "(output)"
 		}
 		for c, cell := range []string{
-			fmt.Sprint(i + 1), fmt.Sprint(l.Neurons), activation, optional(l.K, figure.Near),
-			optional(l.WeightMaxIn, figure.Near), optional(l.WeightMaxOut, figure.Near),
+			fmt.Sprint(i + 1), fmt.Sprint(l.Neurons), activation, optional(l.K, figure.Rough),
+			optional(l.WeightMaxIn, figure.Rough), optional(l.WeightMaxOut, figure.Rough),
 			bound(l.TheoremBound), bound(l.ProvedBound), optional(l.WitnessError, figure.Down),
 			optional(l.ToleratedTheorem, figure.Whole), optional(l.ToleratedProved, figure.Whole), optional(l.RecommendedK, figure.Down),
 		} {
@@ -150,7 +150,7 @@ func layerColumns(r *lint.Result) []column {
 
 // legend explains the headings that are not plain words.
 func legend(r *lint.Result) string {
-	text := "1 fault: the largest change of any output."
+	text := "Error: the largest change of any output."
 	if r.Terms.Budget != nil || r.Terms.MinCertifiedAccuracy != nil {
 		text += " Tolerates: faults in that layer alone."
 	}
@@ -184,7 +184,7 @@ func figures(r *lint.Result) (lines []line) {
 	if d := r.Data; d != nil && d.CertifiedAccuracy != nil {
 		add("Accuracy", fmt.Sprintf("certified %s, attacked %s", figure.PercentDown(*d.CertifiedAccuracy), figure.PercentUp(*d.AttackedAccuracy)))
 	}
-	add("Critical", describeCritical(r.Critical))
+	add("Critical", describeCritical(ranking(r)))
 	add("Expected", describeExpected(r.Expected))
 	if r.ServiceLife != nil {
 		add("Life", r.ServiceLife.Statement)
@@ -197,6 +197,14 @@ func figures(r *lint.Result) (lines []line) {
 	return lines
 }
 
+// ranking is the critical sites, or none where no error is bounded and their order is chance.
+func ranking(r *lint.Result) []lint.Critical {
+	if !slices.ContainsFunc(r.Layers, func(l lint.Layer) bool { return l.ProvedBound.Finite() }) {
+		return nil
+	}
+	return r.Critical
+}
+
 func describeCritical(sites []lint.Critical) string {
 	const shown = 5
 	var parts []string
@@ -206,9 +214,8 @@ func describeCritical(sites []lint.Critical) string {
 			name, harm = lint.Site(site.Faults[0]), "error "+harm
 		}
 		if site.RowsBroken != nil {
-			harm = figure.Count(*site.RowsBroken, "row")
-			if i == 0 {
-				harm = "breaks " + harm
+			if harm = figure.Whole(*site.RowsBroken); i == 0 {
+				harm = "breaks " + figure.Count(*site.RowsBroken, "row")
 			}
 		}
 		parts = append(parts, fmt.Sprintf("%s (%s)", name, harm))
@@ -251,7 +258,7 @@ func replay(r *lint.Result) string {
 		return q.Misclassified.Replay
 	case q != nil && q.Witness != nil:
 		return q.Witness.Replay
-	case q == nil && r.Critical != nil:
+	case q == nil && ranking(r) != nil:
 		return r.Critical[0].Replay
 	}
 	return ""

@@ -156,25 +156,44 @@ func widest(text string) (width int) {
 
 func draw(columns []column) (string, error) {
 	var text strings.Builder
+	groups, names := headings(columns)
+	fmt.Fprintln(&text, groups)
 	table := tablewriter.NewTable(&text,
 		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
 			Borders:  tw.BorderNone,
 			Settings: tw.Settings{Separators: tw.Separators{BetweenColumns: tw.Off}},
 		})),
 		tablewriter.WithPadding(tw.Padding{Left: " ", Overwrite: true}),
-		tablewriter.WithHeaderAutoFormat(tw.Off), tablewriter.WithTrimLine(tw.Off), tablewriter.WithEastAsian(tw.Off),
+		tablewriter.WithHeaderAutoFormat(tw.Off), tablewriter.WithTrimSpace(tw.Off), tablewriter.WithEastAsian(tw.Off),
 		tablewriter.WithHeaderAlignment(tw.AlignRight), tablewriter.WithRowAlignment(tw.AlignRight),
 	)
-	headings := make([]string, len(columns))
-	for i, c := range columns {
-		headings[i] = c.group + "\n" + c.name
-	}
-	table.Header(headings)
+	table.Header(names)
 	if err := table.Bulk(rowsOf(columns)); err != nil {
 		return "", err
 	}
 	err := table.Render()
 	return text.String(), err
+}
+
+// headings gives a line with each group's heading across its columns, and the columns' names,
+// padded where a heading needs the room.
+func headings(columns []column) (groups string, names []string) {
+	span := 0
+	for i, c := range columns {
+		width := widest(c.name + "\n" + strings.Join(c.cells, "\n"))
+		if i+1 < len(columns) && columns[i+1].group == c.group {
+			span, names = span+1+width, append(names, c.name)
+			continue
+		}
+		width = max(width, len(c.group)-span)
+		span, names = span+1+width, append(names, fmt.Sprintf("%*s", width, c.name))
+		heading := c.group
+		if spare := span - len(heading) - 4; heading != "" && spare >= 2 {
+			heading = strings.Repeat("─", spare/2) + " " + heading + " " + strings.Repeat("─", spare-spare/2)
+		}
+		groups, span = groups+fmt.Sprintf("%*s", span, heading), 0
+	}
+	return strings.TrimRight(groups, " "), names
 }
 
 func rowsOf(columns []column) [][]string {

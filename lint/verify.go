@@ -32,6 +32,7 @@ type VerifyOptions struct {
 // Verification is what checking a stored report showed.
 type Verification struct {
 	Stored   *Result  // the model's entry
+	Claim    string   // the entry's claim, as made again from its figures
 	Checked  []string // what holds
 	Skipped  []string // what could not be checked, and is no part of the verdict
 	Problems []string // what does not hold; none means that the report is true of the model
@@ -180,6 +181,7 @@ func (v *verifier) compare(ctx context.Context, found *prove.Findings) error {
 	if stored.Expected == nil && found.Stopped == prove.Interrupted {
 		again.Expected = nil
 	}
+	v.Claim = again.Claim
 	was, wasErr := leavesOf(&stored)
 	is, isErr := leavesOf(again)
 	if err := errors.Join(wasErr, isErr, ctx.Err()); err != nil {

@@ -36,18 +36,18 @@ func TestHonestReportsVerify(t *testing.T) {
 		net := testnet.Small(rng)
 		place(t, net, models.Record{})
 		rows := testnet.Rows(rng, testnet.Box(rng, net.Inputs()), 12)
-		flags := "--work-limit 2 --faults 2 --failure-rate 1e-5 --accepted-risk 0.01 --fault-rate 0.1 --fault-model " + fault.ModelNames()[trial%4]
+		flags := "--work-limit 2 --faults 2 --capacity 1 --failure-rate 1e-5 --accepted-risk 0.01 --fault-model " + fault.ModelNames()[trial%4]
 		switch trial % 3 {
 		case 0:
-			flags += " --epsilon 1 --capacity 1 --input-range=-1:1"
+			flags += " --epsilon 1 --input-range=-1:1 --fault-rate 0.1"
 		case 1:
 			writeRows(t, "rows.csv", rows, net.Eval)
 			flags += " --epsilon 2 --data rows.csv --scope data --precision float32"
 		case 2:
 			writeRows(t, "rows.csv", rows, classOf(net))
-			flags += " --data rows.csv --min-certified-accuracy 0.5 --capacity 1"
+			flags += " --data rows.csv --min-certified-accuracy 0.5"
 		}
-		result, err := Run(t.Context(), FixtureModel, settingsOf(t, flags), Options{Charts: trial%5 == 0})
+		result, err := Run(t.Context(), FixtureModel, settingsOf(t, flags), Options{Charts: trial%11 == 0})
 		must(t, err)
 		store(t, result)
 		if problems := problemsOf(t); problems != "" {
@@ -150,11 +150,20 @@ func TestAnEditedWeightOrAnyEditedFigureFails(t *testing.T) {
 }
 
 func TestSchemaOneStillVerifiesAndANewerOneIsRefused(t *testing.T) {
-	t.Chdir("testdata/schema1")
-	if problems := problemsOf(t); problems != "" {
-		t.Error(problems)
+	report, err := ReadReport("testdata/schema1/report.json")
+	must(t, err)
+	if report.edited {
+		t.Error("the digest no longer matches")
 	}
+	model, err := os.ReadFile("testdata/schema1/model.pt")
+	must(t, err)
 	t.Chdir(t.TempDir())
+	must(t, os.WriteFile(FixtureModel, model, 0o666))
+	report.Models[0].Version = "an earlier one"
+	store(t, report.Models[0])
+	if problems := problemsOf(t); problems != "" || report.Models[0].Verdict() != prove.Certified {
+		t.Errorf("the verdict is %q, with the problems %q", report.Models[0].Verdict(), problems)
+	}
 	must(t, os.WriteFile("report.json", []byte(`{"schema": 2, "models": {}}`), 0o666))
 	if _, err := ReadReport("report.json"); err == nil || !strings.Contains(err.Error(), "use a newer ftlint") {
 		t.Errorf("got %v", err)

@@ -62,5 +62,6 @@ func (a *app) printVerification(v *lint.Verification, reportPath, modelPath stri
 		return errFailed
 	}
 	fmt.Fprintf(a.stdout, "\nVerified: %s holds for %s. Its verdict: %s.\n", plain.Line(reportPath), plain.Line(modelPath), cmp.Or(v.Stored.Verdict(), "none"))
+	fmt.Fprintln(a.stdout, plain.Line(v.Claim))
 	return nil
 }

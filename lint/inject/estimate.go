@@ -27,7 +27,8 @@ type estimator struct {
 //
 // The interval is Agresti and Coull's, carried over from a proportion to a mean: z²/2 imagined
 // sets are added at each end of the range before the normal interval is taken. So it does not
-// shrink to nothing when few sets did harm. The largest value seen stands in for an open end.
+// shrink to nothing when few sets did harm. The range reaches to the largest harm seen or, for a
+// rate, to 1/(1 + the number of harmful sets) if that is more: with none, it is all of 0 to 1.
 func (e estimator) mean(c *class, figure int, offset, scale float64, limits models.Interval) Estimate {
 	m := &moments{}
 	if figure < len(c.Figures) {
@@ -38,11 +39,11 @@ func (e estimator) mean(c *class, figure int, offset, scale float64, limits mode
 	if !e.sampled {
 		return estimate
 	}
-	low, high := limits.Lo-offset, limits.Hi-offset
-	if math.IsInf(high, 1) {
-		high = math.Abs(scale) * m.Largest
-		low = max(low, -high)
+	harm := math.Abs(scale) * m.Largest
+	if limits.Bounded() {
+		harm = max(harm, limits.Width()/float64(1+m.NonZero))
 	}
+	low, high := max(limits.Lo-offset, -harm), min(limits.Hi-offset, harm)
 	z := zScore(e.confidence)
 	imagined := z * z / 2
 	n += 2 * imagined

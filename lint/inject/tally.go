@@ -33,6 +33,7 @@ type moments struct {
 	Sum     exactSum `json:"sum"`
 	Squares exactSum `json:"squares"`
 	Largest float64  `json:"largest"` // in magnitude
+	NonZero int64    `json:"non_zero"`
 }
 
 // class is the fault sets that have something in common, such as a fault in a certain layer.
@@ -58,6 +59,7 @@ func (c *class) add(e *entry, figures int) {
 	}
 	for i, x := range e.figures[:figures] {
 		if m := &c.Figures[i]; x != 0 {
+			m.NonZero++
 			m.Sum.add(&e.values[i])
 			m.Squares.add(&e.squares[i])
 			if x = math.Abs(x); x > m.Largest {
@@ -73,7 +75,7 @@ func (c *class) merge(other *class) {
 		m, o := grow(&c.Figures, i), &other.Figures[i]
 		m.Sum.merge(&o.Sum)
 		m.Squares.merge(&o.Squares)
-		m.Largest = max(m.Largest, o.Largest)
+		m.Largest, m.NonZero = max(m.Largest, o.Largest), m.NonZero+o.NonZero
 	}
 }
 

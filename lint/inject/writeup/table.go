@@ -200,7 +200,7 @@ func (p *page) sweep(results []*inject.Result) {
 
 func (p *page) trials(r *inject.Result, count int) {
 	show := func(label, effect string, t inject.Trial) {
-		const listed = 4
+		const listed = 3
 		faults := strings.Join(t.Faults[:min(listed, len(t.Faults))], " ")
 		if t.FaultCount > listed {
 			faults += fmt.Sprintf(" and %s more", figure.Whole(t.FaultCount-listed))
@@ -227,7 +227,7 @@ func (p *page) grid(rows [][]string, aligns []tw.Align) {
 		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
 			Borders: tw.BorderNone, Settings: tw.Settings{Separators: tw.Separators{BetweenColumns: tw.Off}},
 		})),
-		tablewriter.WithPadding(tw.Padding{Left: "  ", Overwrite: true}), tablewriter.WithEastAsian(tw.Off),
+		tablewriter.WithPadding(tw.Padding{Left: " ", Right: " ", Overwrite: true}), tablewriter.WithEastAsian(tw.Off),
 		tablewriter.WithRowAlignmentConfig(tw.CellAlignment{PerColumn: aligns}),
 	)
 	p.err = errors.Join(p.err, table.Bulk(rows), table.Render())

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -23,7 +24,9 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"ftlint": mai
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script", UpdateScripts: *update,
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": scriptStatus, "fixture": scriptFixture},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"status": scriptStatus, "fixture": scriptFixture, "without": scriptWithout,
+		},
 	})
 }
 
@@ -43,6 +46,16 @@ func scriptFixture(ts *testscript.TestScript, _ bool, args []string) {
 	rule, err := lint.FindRule(args[0])
 	ts.Check(err)
 	ts.Check(rule.Fixture.Write(ts.MkAbs(args[1])))
+}
+
+// scriptWithout is "without LABEL…": it prints the last output again, less those lines. A transcript
+// can so leave out which of several equal witnesses the search came upon.
+func scriptWithout(ts *testscript.TestScript, _ bool, labels []string) {
+	for line := range strings.Lines(ts.ReadFile("stdout")) {
+		if label, _, _ := strings.Cut(line, " "); !slices.Contains(labels, label) {
+			fmt.Fprint(ts.Stdout(), line)
+		}
+	}
 }
 
 // runFtlint runs the program in this process, with an empty environment.

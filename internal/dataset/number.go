@@ -106,9 +106,9 @@ func parseCell(cell []byte, mark byte) (float64, bool) {
 		return value, length > 0
 	}
 	switch {
-	case bytes.EqualFold(cell, []byte("true")):
+	case len(cell) == len("true") && bytes.EqualFold(cell, []byte("true")):
 		return 1, true
-	case bytes.EqualFold(cell, []byte("false")):
+	case len(cell) == len("false") && bytes.EqualFold(cell, []byte("false")):
 		return 0, true
 	case cell[len(cell)-1]-'0' > 9:
 		return 0, false

@@ -38,7 +38,10 @@ func (s *sheet) cell(at int) (content []byte, next int, last bool) {
 	start := s.skipBlanks(at)
 	closed := s.closingQuote(start)
 	end := max(start, closed)
-	for !s.endsLine(end) && s.text[end] != s.separator && (s.separator != ' ' || s.text[end] != '\t') {
+	for _, c := range s.text[end:] {
+		if c == s.separator || c == '\n' || c == '\t' && s.separator == ' ' {
+			break
+		}
 		end++
 	}
 	content = bytes.TrimSpace(s.text[start:end])
@@ -102,7 +105,10 @@ func (s *sheet) records(at int) iter.Seq[int] {
 }
 
 func (s *sheet) nextRecord(at int) int {
-	line, _, _ := bytes.Cut(s.text[at:], []byte("\n"))
+	line := s.text[at:]
+	if length := bytes.IndexByte(line, '\n'); length >= 0 {
+		line = line[:length]
+	}
 	if !s.hasQuotes || bytes.Count(line, []byte(`"`))%2 == 0 || s.isComment(at) {
 		return at + len(line) + 1
 	}

@@ -134,11 +134,11 @@ func (t *table) keepOnly(columns []int) models.Matrix {
 	picked := make([]float64, len(columns))
 	for row := range t.Rows {
 		if adjacent {
-			picked = t.Row(row)[columns[0]:]
+			picked = t.Values[row*t.Cols+columns[0]:][:len(columns)]
 		} else {
 			gather(picked, t.Row(row), columns)
 		}
-		copy(kept.Row(row), picked)
+		copy(kept.Values[row*len(columns):], picked)
 	}
 	return kept
 }

@@ -14,11 +14,26 @@ import (
 	"ftnet/models"
 )
 
-// A cell that is no number is stored as a quiet NaN whose low bits are the cell's offset.
+// A cell that is no number is stored as a quiet NaN, whose 51 spare bits say where its text is.
 const (
-	textBits   = 0x7ff8 << 48
-	offsetMask = 1<<48 - 1
+	quietNaN   = 0x7ff8 << 48
+	lengthBits = 18 // longer text is cut; the rest holds any offset
+	longest    = 1<<lengthBits - 1
 )
+
+// pack takes a part of the sheet's text.
+func (s *sheet) pack(content []byte) float64 {
+	if len(content) == 0 {
+		return math.Float64frombits(quietNaN)
+	}
+	offset := cap(s.text) - cap(content)
+	return math.Float64frombits(quietNaN | uint64(offset)<<lengthBits | uint64(min(len(content), longest)))
+}
+
+func (s *sheet) unpack(cell float64) []byte {
+	bits := math.Float64bits(cell) &^ quietNaN
+	return s.text[bits>>lengthBits:][:bits&longest]
+}
 
 // readText reads CSV, TSV and their like.
 func readText(content []byte, role role) (*table, error) {
@@ -32,7 +47,7 @@ func readText(content []byte, role role) (*table, error) {
 	}
 	records := s.dataRecords(l.firstData)
 	if l.width == 1 && l.names != nil && role.labelsFor == len(records)+1 && !s.isComment(l.widthFrom) &&
-		(len(records) == 0 || !isNumber(string(s.cellAt(records[0])))) {
+		(len(records) == 0 || !s.startsWithNumber(records[0])) {
 		// In a column of class names, only the count tells a header from the first label.
 		l.names, records = nil, slices.Insert(records, 0, l.widthFrom)
 	}
@@ -43,9 +58,7 @@ func readText(content []byte, role role) (*table, error) {
 	if t.Matrix, err = s.parse(records, l); err != nil {
 		return nil, err
 	}
-	t.word = func(row, column int) []byte {
-		return s.cellAt(int(math.Float64bits(t.Values[row*t.Cols+column]) & offsetMask))
-	}
+	t.word = func(row, column int) []byte { return s.unpack(t.Values[row*t.Cols+column]) }
 	kept := dataColumns(t)
 	t.place = func(row, column int) string {
 		return fmt.Sprintf("line %d, column %d", s.line(records[row]), kept[column]+1)
@@ -75,9 +88,9 @@ func newSheet(content []byte) (*sheet, error) {
 	return &sheet{text: content, hasQuotes: bytes.IndexByte(content, '"') >= 0}, nil
 }
 
-func (s *sheet) cellAt(offset int) []byte {
-	content, _, _ := s.cell(offset)
-	return content
+func (s *sheet) startsWithNumber(record int) bool {
+	content, _, _ := s.cell(record)
+	return isNumber(string(content))
 }
 
 func (s *sheet) dataRecords(from int) []int {
@@ -136,7 +149,7 @@ func (s *sheet) parseRow(at int, mark byte, values []float64) bool {
 		content, next, isLast := s.cell(at)
 		value, ok := parseCell(content, mark)
 		if !ok {
-			value = math.Float64frombits(textBits | uint64(at))
+			value = s.pack(content)
 		}
 		values[column], at, last = value, next, isLast
 	}

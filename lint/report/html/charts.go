@@ -121,6 +121,20 @@ func (m Model) RateFigure() Figure {
 	return newFigure(c, fmt.Sprintf("Measured against the %s, on %s.", e.Against, e.Over))
 }
 
+// RateRows thins the curve to a table that fits beside its chart. Both ends stay.
+func (m Model) RateRows() []lint.RatePoint {
+	const steps = 10
+	curve := m.Expected.Curve
+	if len(curve) <= steps {
+		return curve
+	}
+	rows := make([]lint.RatePoint, steps+1)
+	for i := range rows {
+		rows[i] = curve[i*(len(curve)-1)/steps]
+	}
+	return rows
+}
+
 // Histogram is one weight matrix, as a thumbnail.
 type Histogram struct {
 	Title, Range string

@@ -94,7 +94,8 @@ func TestTheReportStandsAlone(t *testing.T) {
 			t.Errorf("the page holds %q", slip)
 		}
 	}
-	mustHold(t, page, "5 models", "Could not run", "Nothing is claimed", "Accuracy against the number of faults", "Critical connections")
+	mustHold(t, page, "5 models", "Could not run", "Nothing is claimed", "Accuracy against the number of faults", "Critical connections",
+		"Error against the fault rate", "Exact expectation", "Sampled mean")
 }
 
 func TestOnlyACertifiedModelThatPassesIsGreen(t *testing.T) {

@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"testing"
+
+	"ftnet/lint/inject"
 )
 
 // BenchmarkCampaigns is our side alone, for profiling.
@@ -13,11 +15,15 @@ func BenchmarkCampaigns(b *testing.B) {
 			if errors.Is(err, errSkipped) {
 				b.Skip(err)
 			}
+			var result *inject.Result
 			for err == nil && b.Loop() {
-				_, err = c.run(net, rows)
+				result, err = c.run(net, rows)
 			}
 			if err != nil {
 				b.Fatal(err)
+			}
+			if !result.Float32 {
+				b.Log("computed in float64")
 			}
 		})
 	}

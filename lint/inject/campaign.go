@@ -104,7 +104,7 @@ func run(ctx context.Context, subject *Subject, s *sampler, options Options) (*T
 		if err != nil {
 			return nil, err
 		}
-		if c.wellConditioned() && pilotAgrees(ctx, subject, s) {
+		if c.wellConditioned() && (s.flipsBits() || pilotAgrees(ctx, subject, s)) {
 			return c.finish(ctx, options)
 		}
 	}

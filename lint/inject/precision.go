@@ -63,7 +63,8 @@ func lowerMedian(values []float64) float64 {
 }
 
 // pilotAgrees runs a few of the trials on a few of the rows in both precisions. It catches
-// faults whose effect is too small for float32 to measure.
+// faults whose effect is too small for float32 to measure. Bit flips need no pilot: they stand
+// for float32 hardware, which loses the same small effects.
 func pilotAgrees(ctx context.Context, subject *Subject, s *sampler) bool {
 	rows := make([]int, min(subject.Rows.Rows, lanes/4))
 	for i := range rows {

@@ -14,6 +14,7 @@ type worker[T kernel.Float] struct {
 	spare   *tile[T] // for tiles past the cache
 	groups  []*group[T]
 	tally   tally
+	outcome outcome
 	// record takes each fault set's outcome. It is the tally's, unless a pilot run wants them.
 	record func(*outcome, []hit)
 }
@@ -105,7 +106,8 @@ func (w *worker[T]) drawGroup(g *group[T], index int, first, step int64, trials 
 
 // harvest adds up a span's lanes, and records the outcome of its fault set.
 func (w *worker[T]) harvest(score *kernel.Score[T], sp *span[T], index int) {
-	o, counts := outcome{trial: sp.trial, brokenRow: -1}, &score.Counts
+	o, counts := &w.outcome, &score.Counts
+	*o = outcome{trial: sp.trial, brokenRow: -1}
 	o.row, _ = w.row(index*int(one[T](w.PerRow)), sp.from)
 	for lane := sp.from; lane < sp.to; lane++ {
 		o.figures[squaredDeviation] += score.Sums.Squares[lane]
@@ -128,5 +130,5 @@ func (w *worker[T]) harvest(score *kernel.Score[T], sp *span[T], index int) {
 	if w.Targets.Rows == 0 {
 		o.figures[addedError] = 0
 	}
-	w.record(&o, sp.hits)
+	w.record(o, sp.hits)
 }

@@ -1,0 +1,176 @@
+package inject
+
+import (
+	"context"
+	"encoding/json"
+	"math"
+	"math/big"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"ftnet/internal/testnet"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+func TestCoresShardsAndTheCacheDoNotChangeTheResult(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	defer func(before int) { cacheBytes = before }(cacheBytes)
+	for seed := range uint64(36) {
+		rng := testnet.Rand(seed)
+		activation := models.NewActivation([]models.Kind{models.ReLU, models.Sigmoid}[seed/9%2])
+		s, plan := labelled(rng, testnet.MLP(rng, activation, 3, 9, 8, 3), []int{3, 10, 75}[rng.IntN(3)]), randomPlan(rng, seed)
+		plan.Trials = 50
+		run := func(shard Shard) *Totals {
+			if seed%2 == 0 {
+				return must(Run(t.Context(), s, plan, Options{Shard: shard}))
+			}
+			return must(must(newCampaign[float32](t.Context(), s, must(newSampler(s.Network, s.Rows, plan)))).finish(t.Context(), Options{Shard: shard}))
+		}
+		runtime.GOMAXPROCS(1)
+		cacheBytes = 1 << 20
+		want := run(Shard{}).Result(0.95, 100)
+
+		runtime.GOMAXPROCS(3)
+		cacheBytes = 8 << 10
+		var shards []*Totals
+		for _, i := range rng.Perm(7) {
+			var stored Totals
+			if err := json.Unmarshal(must(json.Marshal(run(Shard{i + 1, 7}))), &stored); err != nil {
+				t.Fatal(err)
+			}
+			shards = append(shards, &stored)
+		}
+		if got := must(Merge(shards)).Result(0.95, 100); !reflect.DeepEqual(got, want) {
+			t.Fatalf("seed %d, %+v:\n%s\nwant\n%s", seed, plan, must(json.Marshal(got)), must(json.Marshal(want)))
+		}
+	}
+}
+
+func TestMergeRefusesWhatIsNotOneCampaign(t *testing.T) {
+	s := labelled(testnet.Rand(1), testnet.Small(testnet.Rand(1)), 4)
+	shard := func(index int, seed uint64) *Totals {
+		return must(Run(t.Context(), s, Plan{Sources: []Source{{Model: Crash, Rate: 0.5}}, Trials: 2, Seed: seed}, Options{Shard: Shard{index, 3}}))
+	}
+	cut := shard(1, 0)
+	cut.Tally.All.Sets = 0
+	for want, shards := range map[string][]*Totals{
+		"2/3 is missing":   {shard(1, 0), shard(3, 0)},
+		"given twice":      {shard(1, 0), shard(1, 0), shard(3, 0)},
+		"another campaign": {shard(1, 0), shard(2, 1), shard(3, 0)},
+		"does not hold":    {cut, shard(2, 0), shard(3, 0)},
+	} {
+		if _, err := Merge(shards); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestSingleCrashesAreRankedAndSplitByLayer(t *testing.T) {
+	rng := testnet.Rand(3)
+	s := labelled(rng, testnet.MLP(rng, models.NewActivation(models.Tanh), 2, 5, 6, 2), 40)
+	s.Classifier, s.Labels = false, nil
+	result := must(Run(t.Context(), s, Plan{Sources: []Source{{Model: Crash, Count: fault.Count{1}}}, Exhaustive: true}, Options{})).Result(0.95, 11)
+	byLayer, previous := map[int]float64{}, math.Inf(1)
+	var largest []float64
+	for _, part := range result.Critical {
+		set, squares, worst := fault.Set{{Layer: part.Layer, Neuron: part.Neuron}}, 0.0, 0.0
+		for row := range s.Rows.Rows {
+			healthy := s.Network.Eval(s.Rows.Row(row))
+			for k, y := range set.Eval(s.Network, s.Rows.Row(row)) {
+				squares, worst = squares+math.Pow(y-healthy[k], 2)/80, max(worst, math.Abs(y-healthy[k]))
+			}
+		}
+		within(t, "the squared deviation of "+set.String(), part.MeanSquaredDeviation.Value, squares, 1e-12)
+		within(t, "the largest deviation of "+set.String(), part.MaxDeviation, worst, 1e-12)
+		if squares > previous || part.MeanSquaredDeviation.Interval != nil {
+			t.Errorf("%s is out of order, or has an interval", set)
+		}
+		byLayer[part.Layer], previous, largest = byLayer[part.Layer]+squares, squares, append(largest, worst)
+	}
+	within(t, "layer 1", result.Layers[0].MeanSquaredDeviation.Value, byLayer[1]/5, 1e-12)
+	within(t, "layer 2", result.Layers[1].MeanSquaredDeviation.Value, byLayer[2]/6, 1e-12)
+	slices.Sort(largest)
+	within(t, "the median", result.Quantiles[0].Value, largest[5]*1.002, largest[5]*0.002)
+}
+
+// One neuron in the network does great harm, and its failure spoils most rows at once. Intervals
+// that took rows as independent would be far too narrow.
+func TestIntervalsCoverTheTruthAsOftenAsTheyClaim(t *testing.T) {
+	rng := testnet.Rand(4)
+	s := labelled(rng, testnet.MLP(rng, models.NewActivation(models.Sigmoid), 2, 40, 3), 32)
+	s.Network.Output().Weights[0] = 9
+	s.Network.Output().Bias[0] -= 9 * s.Network.Layer(1).Eval(s.Rows.Row(0))[0]
+	plan := Plan{Sources: []Source{{Model: Crash, Count: fault.Count{2}}}, Exhaustive: true}
+	figures := func() []*Estimate {
+		r := must(Run(t.Context(), s, plan, Options{})).Result(0.9, 0)
+		return []*Estimate{r.SDCRate, r.Accuracy, r.MeanDeviation, r.MeanSquaredDeviation, r.MSE, &r.Quantiles[0].Estimate, &r.Quantiles[1].Estimate}
+	}
+	truth := figures()
+	const runs = 200
+	covered := make([]int, len(truth))
+	for plan.Exhaustive, plan.Trials = false, 150; plan.Seed < runs; plan.Seed++ {
+		for i, e := range figures() {
+			covered[i] += int(one[float64](e.Interval.Contains(truth[i].Value)))
+		}
+	}
+	if slices.Min(covered) < 0.86*runs || covered[0] == runs || covered[3] == runs {
+		t.Errorf("90%% intervals held %v times in %d", covered, runs)
+	}
+}
+
+func TestAMarginIsMet(t *testing.T) {
+	if sets := SetsFor(0.01, 0.95); sets != 9604 {
+		t.Errorf("±1%% at 95%% takes %d sets", sets)
+	}
+	var coinFlips tally // the widest that a rate's interval gets
+	for i := range SetsFor(0.02, 0.99) {
+		coinFlips.add(&outcome{figures: [figureCount]float64{changedRows: float64(i % 2)}, brokenRow: -1}, nil)
+	}
+	within(t, "the interval's reach", estimator{true, 0.99}.mean(&coinFlips.All, changedRows, 0, 1, rates).Interval.Width()/2, 0.0199, 0.0001)
+}
+
+func TestExactSum(t *testing.T) {
+	rng := testnet.Rand(5)
+	for range 200 {
+		var halves [2]exactSum
+		want, spread := new(big.Float).SetPrec(2400), 1+rng.IntN(2000)
+		for i := range 30 {
+			x := math.Ldexp(rng.NormFloat64(), rng.IntN(spread)-1074)
+			halves[i%2].addFloat(x)
+			want.Add(want, big.NewFloat(x))
+		}
+		halves[0].merge(&halves[1])
+		if rounded, _ := want.Float64(); halves[0].value() != rounded {
+			t.Fatalf("got %v, want %v", halves[0].value(), rounded)
+		}
+	}
+}
+
+func TestMemoryDoesNotGrowWithTrials(t *testing.T) {
+	rng := testnet.Rand(6)
+	s := labelled(rng, testnet.MLP(rng, models.NewActivation(models.ReLU), 2, 8, 8, 2), 4)
+	allocated := func(trials int64) uint64 {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		must(Run(t.Context(), s, Plan{Sources: []Source{{Model: Crash, Rate: 0.1}}, Trials: trials}, Options{}))
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	if few, many := allocated(20_000), allocated(200_000); many > few+500<<10 {
+		t.Errorf("ten times the trials took %d bytes, against %d", many, few)
+	}
+}
+
+func TestACampaignStopsWhenCancelled(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	s := labelled(testnet.Rand(1), testnet.Small(testnet.Rand(1)), 4)
+	_, err := Run(ctx, s, Plan{Sources: []Source{{Model: Crash, Rate: 0.5}}, Trials: MaxTrials}, Options{Progress: func(float64) { cancel() }})
+	if cancel(); err == nil {
+		t.Error("a cancelled campaign gave a result")
+	}
+}

@@ -1,0 +1,133 @@
+package inject
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"ftnet/internal/testnet"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// drawAll counts how often each set comes up, on a network with 3 and 4 hidden neurons.
+func drawAll(t *testing.T, plan Plan) map[string]int {
+	s := labelled(testnet.Rand(1), testnet.MLP(testnet.Rand(1), models.NewActivation(models.Tanh), 2, 3, 4, 1), 3)
+	d, seen := must(newSampler(s.Network, s.Rows, plan)).drawer(), map[string]int{}
+	for trial := range d.Trials {
+		hits := d.draw(nil, trial, 0)
+		if len(slices.CompactFunc(slices.Clone(hits), func(a, b hit) bool { return a.String() == b.String() })) != len(hits) {
+			t.Fatalf("%v has a site twice", hits)
+		}
+		seen[fmt.Sprint(hits)]++
+	}
+	return seen
+}
+
+func TestExhaustiveTriesEverySetOnce(t *testing.T) {
+	crashes := func(count ...int) Source { return Source{Model: Crash, Count: count} }
+	for want, plan := range map[int]Plan{
+		1:      {Sources: []Source{crashes(0)}},
+		35:     {Sources: []Source{crashes(3)}},
+		7:      {Sources: []Source{crashes(6)}},
+		3 * 6:  {Sources: []Source{crashes(1, 2)}},
+		4:      {Sources: []Source{crashes(3)}, Layers: []int{2}},
+		7 * 22: {Sources: []Source{crashes(1), {Model: SynapseCrash, Count: fault.Count{1}}}},
+		91:     {Sources: []Source{{Model: BitFlip, Count: fault.Count{2}}}, Format: Int8, Bits: []int{7, 2}},
+	} {
+		plan.Exhaustive = true
+		seen := drawAll(t, plan)
+		for set, times := range seen {
+			if times != 1 {
+				t.Errorf("%s came up %d times", set, times)
+			}
+		}
+		if len(seen) != want {
+			t.Errorf("%+v gave %d sets, want %d", plan, len(seen), want)
+		}
+	}
+}
+
+func TestSetsComeUpAsOftenAsTheyShould(t *testing.T) {
+	const trials, rate = 40_000, 0.3
+	independent := func(faults int) float64 { return math.Pow(rate, float64(faults)) * math.Pow(1-rate, float64(7-faults)) }
+	for _, c := range []struct {
+		plan   Plan
+		sets   int
+		chance func(faults int) float64
+	}{
+		{Plan{Sources: []Source{{Model: Crash, Count: fault.Count{4}}}}, 35, func(int) float64 { return 1.0 / 35 }},
+		{Plan{Sources: []Source{{Model: SynapseCrash, Count: fault.Count{2}}}}, 231, func(int) float64 { return 1.0 / 231 }},
+		{Plan{Sources: []Source{{Model: Crash, Rate: rate}}}, 128, independent},
+		{Plan{Sources: []Source{{Model: Crash, Rate: rate}}, neverEmpty: true}, 127, func(n int) float64 { return independent(n) / (1 - independent(0)) }},
+		{Plan{Sources: []Source{{Model: Crash, Rate: 1}}}, 1, func(int) float64 { return 1 }},
+		{Plan{Sources: []Source{{Model: Crash, Rate: 0}}}, 1, func(int) float64 { return 1 }},
+	} {
+		c.plan.Trials = trials
+		seen, chiSquared := drawAll(t, c.plan), 0.0
+		for set, times := range seen {
+			want := trials * c.chance(len(strings.Fields(strings.Trim(set, "[]"))))
+			chiSquared += math.Pow(float64(times)-want, 2) / want
+		}
+		if n := float64(c.sets); len(seen) != c.sets || chiSquared > n+5*math.Sqrt(2*n) {
+			t.Errorf("%+v: %d sets with χ² = %v, want %d", c.plan, len(seen), chiSquared, c.sets)
+		}
+	}
+}
+
+func TestNoiseAndByzantineValuesHaveTheirSpread(t *testing.T) {
+	s := labelled(testnet.Rand(2), testnet.MLP(testnet.Rand(2), models.NewActivation(models.Sigmoid), 60, 3000, 1), 3)
+	weight := func(h hit) float64 { return s.Network.Layer(int(h.layer)).Row(int(h.neuron))[h.from] }
+	for _, c := range []struct {
+		plan    Plan
+		centred func(hit) float64
+		want    float64
+	}{
+		{Plan{Sources: []Source{{Model: WeightNoise, Rate: 0.1}}, Noise: 0.2}, func(h hit) float64 { return h.value - weight(h) }, 0.2},
+		{Plan{Sources: []Source{{Model: WeightNoise, Rate: 0.1}}, Noise: 0.2, RelativeNoise: true}, func(h hit) float64 { return h.value/weight(h) - 1 }, 0.2},
+		{Plan{Sources: []Source{{Model: Byzantine, Rate: 1}}}, func(h hit) float64 { return h.value - 0.5 }, 0.5 / math.Sqrt(3)},
+		{Plan{Sources: []Source{{Model: SynapseByzantine, Rate: 0.1}}, Capacity: 3}, func(h hit) float64 { return h.value }, 3 / math.Sqrt(3)},
+	} {
+		c.plan.Trials = 1
+		hits, squares := must(newSampler(s.Network, s.Rows, c.plan)).drawer().draw(nil, 0, 0), 0.0
+		for _, h := range hits {
+			squares += c.centred(h) * c.centred(h)
+		}
+		within(t, fmt.Sprint("the spread of ", c.plan.Sources), math.Sqrt(squares/float64(len(hits))), c.want, 0.03*c.want)
+	}
+}
+
+func TestFlips(t *testing.T) {
+	inf := math.Inf(1)
+	for _, c := range []struct {
+		format  Format
+		x       float64
+		bit     int
+		flipped float64
+	}{
+		{Float32, 1, 31, -1}, {Float32, 1, 30, inf}, {Float32, 1, 23, 0.5}, {Float32, 1, 0, 1 + 0x1p-23}, {Float32, 0, 30, 2}, {Float32, 0.5, 30, 0x1p127},
+		{Float16, 1, 14, inf}, {Float16, 0.5, 14, 32768}, {Float16, 1, 9, 1.5}, {Float16, 0, 0, 0x1p-24}, {Float16, 1 + 0x1p-11, 15, -1},
+		{BFloat16, 1, 14, inf}, {BFloat16, 1, 6, 1.5}, {BFloat16, 1 + 0x1p-8, 15, -1}, {BFloat16, 1 + 3*0x1p-8, 15, -1 - 0x1p-6},
+		{Int8, 6, 0, 4}, {Int8, 6.9, 7, 6 - 256}, {Int8, -2, 7, 254}, {Int8, 1000, 0, 252},
+	} {
+		if got := c.format.flip(c.x, 1<<c.bit, 254); got != c.flipped {
+			t.Errorf("bit %d of %v as %s gives %v, want %v", c.bit, c.x, c.format, got, c.flipped)
+		}
+	}
+	if got := Float32.flip(1.5, 1<<30, 0); !math.IsNaN(got) {
+		t.Errorf("bit 30 of 1.5 gives %v, want NaN", got)
+	}
+}
+
+func TestParseBits(t *testing.T) {
+	if got := must(Float16.ParseBits("Sign, exponent,0-1,1")); !slices.Equal(got, []int{0, 1, 10, 11, 12, 13, 14, 15}) {
+		t.Errorf("got %v", got)
+	}
+	for _, text := range []string{"8", "-1", "3-2", "exponent", "1-", "x"} {
+		if bits, err := Int8.ParseBits(text); err == nil {
+			t.Errorf("%q was read as %v", text, bits)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package lint
 import (
 	"fmt"
 
+	"ftnet/configs"
 	"ftnet/internal/figure"
 	"ftnet/lint/prove"
 	"ftnet/models"
@@ -138,4 +139,22 @@ var notJudged = Rule{
 		Flags: "--input-range=-1:1 --epsilon 0.2", network: uniform(models.Sigmoid, 1),
 	},
 	check: func(a *audit) []string { return a.Unjudged },
+}
+
+var noRequirement = Rule{
+	ID: "FT014", Name: "no-requirement", Severity: configs.RuleOff,
+	Summary: "No threshold is set for the model",
+	Reason: "A model with no threshold has no verdict, and passes. That suits a first look at it. In a gate it lets through a model " +
+		"that no path pattern matches, so turn this rule up there.",
+	Fix: "Set `--faults` with `--epsilon` or `--min-certified-accuracy`, or add the model to `.ftlint.yaml`.",
+	Fixture: Fixture{
+		About: "The rule is on, and only a fault count is set.",
+		Flags: "--faults 1 --rule no-requirement=error", network: uniform(models.Sigmoid, 1),
+	},
+	check: func(a *audit) []string {
+		if a.Terms.Epsilon != nil || a.Terms.MinCertifiedAccuracy != nil {
+			return nil
+		}
+		return message("Neither ε nor a certified accuracy is required of this model, so it has no verdict.")
+	},
 }

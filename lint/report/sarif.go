@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"ftnet/configs"
 	"ftnet/internal/plain"
 	"ftnet/internal/version"
 	"ftnet/lint"
@@ -52,8 +53,12 @@ func writeSARIF(w io.Writer, results []*lint.Result, _ Options) error {
 
 func sarifRules() (rules []object) {
 	for _, rule := range lint.Rules() {
+		byDefault := object{"level": rule.Severity}
+		if rule.Severity == configs.RuleOff {
+			byDefault = object{"enabled": false}
+		}
 		rules = append(rules, object{
-			"id": rule.ID, "name": rule.Name, "defaultConfiguration": object{"level": rule.Severity},
+			"id": rule.ID, "name": rule.Name, "defaultConfiguration": byDefault,
 			"shortDescription": object{"text": rule.Summary}, "fullDescription": object{"text": rule.Reason},
 			"help": object{"text": rule.Fix, "markdown": rule.Reason + "\n\n" + rule.Fix},
 		})

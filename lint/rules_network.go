@@ -100,7 +100,8 @@ var deadNeurons = Rule{
 	ID: "FT006", Name: "dead-neurons", Severity: Warning,
 	Summary: "Part of a layer does no work",
 	Reason: "A neuron whose output never changes shares none of the load, yet it can fail. It is reported when 5% of a layer is " +
-		"constant over the whole input box by interval arithmetic, or when 25% of it is constant on 100 rows or more.",
+		"constant over the whole input box by interval arithmetic (tried on the first 8 million weights), or when 25% of it is " +
+		"constant on 100 rows or more.",
 	Fix: "`ftlint harden` removes neurons that are proved constant and spends their places on copies. When retraining, lower the " +
 		"learning rate or use an activation with no flat part.",
 	Fixture: Fixture{
@@ -112,15 +113,11 @@ var deadNeurons = Rule{
 }
 
 func checkDeadNeurons(a *audit) (messages []string) {
-	var proved [][]models.Interval
-	if a.Terms.Box != nil {
-		proved = bound.Ranges(a.net, a.Terms.Box)
-	}
-	seen := a.rangesOnRows()
+	proved, seen := a.rangesOnBox(), a.rangesOnRows()
 	for i, layer := range a.net.Hidden() {
 		var dead []string
 		where := "over the whole input box"
-		if proved != nil {
+		if i < len(proved) {
 			dead = constantNeurons(proved[i], constantShare)
 		}
 		if dead == nil && seen != nil {
@@ -147,6 +144,20 @@ func constantNeurons(ranges []models.Interval, share float64) (neurons []string)
 		return nil
 	}
 	return neurons
+}
+
+// rangesOnBox gives the hidden neurons' ranges, as far into the network as is near-free.
+func (a *audit) rangesOnBox() [][]models.Interval {
+	const mostWeights = 8_000_000
+	if a.Terms.Box == nil {
+		return nil
+	}
+	depth, weights := 0, len(a.net.Layer(1).Weights)
+	for depth < a.net.Depth() && weights <= mostWeights {
+		depth++
+		weights += len(a.net.Layers[depth].Weights)
+	}
+	return bound.Ranges(&models.Network{Layers: a.net.Layers[:depth+1]}, a.Terms.Box)
 }
 
 // rangesOnRows gives each hidden neuron's outputs on the data. It gives nil as soon as too few are constant.

@@ -1,4 +1,4 @@
-# The network of robust.yaml, trained plainly: no term of its loss knows about faults.
+# The network of robust.yaml, trained plainly: from random weights, on the squared error alone.
 seed: 1
 data:
   source: hermite
@@ -7,6 +7,7 @@ model:
   hidden: [256]
   activation: sigmoid
   k: 1
+  start: random
 faults:
   model: crash
   count: [14]

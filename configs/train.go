@@ -23,6 +23,8 @@ const (
 
 	Cosine, Linear, Constant = "cosine", "linear", "constant"
 
+	SpreadStart, RandomStart = "spread", "random"
+
 	CPU, CUDA = "cpu", "cuda"
 )
 
@@ -78,6 +80,7 @@ type TrainModel struct {
 	Hidden     []int               `mapstructure:"hidden"`
 	Activation []models.Activation `mapstructure:"activation"` // one, or one for each layer: see ForLayer
 	K          []float64           `mapstructure:"k"`          // likewise; none keeps the activation's own
+	Start      string              `mapstructure:"start"`      // SpreadStart unless set
 
 	Centers      Centers `mapstructure:"centers"`
 	Sigma        float64 `mapstructure:"sigma"`

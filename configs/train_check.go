@@ -64,6 +64,7 @@ func (c *trainCheck) readWords() {
 	c.word("data.task", (*string)(&c.cfg.Data.Task), string(models.Regression), string(models.Classification))
 	c.word("model.type", &c.cfg.Model.Type, MLP, RBF)
 	c.word("model.solver", &c.cfg.Model.Solver, ClosedForm, PseudoInverse, Gradient)
+	c.word("model.start", &c.cfg.Model.Start, SpreadStart, RandomStart)
 	c.word("faults.scope", &c.cfg.Faults.Scope, "domain", "data")
 	c.word("train.optimizer", &c.cfg.Train.Optimizer, Adam, AdamW, SGD)
 	c.word("train.schedule", &c.cfg.Train.Schedule, Cosine, Linear, Constant)
@@ -102,9 +103,9 @@ func (c *trainCheck) model() {
 	m := c.cfg.Model
 	switch {
 	case m.From != "":
-		c.forbid("the shape comes from model.from", "model.hidden", "model.centers", "model.sigma", "model.k")
+		c.forbid("the shape comes from model.from", "model.hidden", "model.centers", "model.sigma", "model.k", "model.start")
 	case m.Type == RBF:
-		c.forbid("an RBF network has only Gaussian centres", "model.hidden", "model.activation", "model.k")
+		c.forbid("an RBF network has only Gaussian centres", "model.hidden", "model.activation", "model.k", "model.start")
 		c.radial()
 	default:
 		c.forbid("this is for model.type: rbf", "model.centers", "model.sigma", "model.bias", "model.learn_centers", "model.learn_sigma")

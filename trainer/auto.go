@@ -19,7 +19,7 @@ type autoWeight struct {
 }
 
 // adjust raises the weight while T is over budget, and lowers it otherwise.
-func (a *autoWeight) adjust(t, epsilon, nominalError float64, steps int) {
+func (a *autoWeight) adjust(t, epsilon, nominalError float64, step, steps int) {
 	if math.IsNaN(nominalError) {
 		nominalError = 0 // a classifier has no ε′
 	}
@@ -27,12 +27,13 @@ func (a *autoWeight) adjust(t, epsilon, nominalError float64, steps int) {
 		a.Weight, a.LeastError = leastWeight, nominalError
 	}
 	a.LeastError = min(a.LeastError, nominalError)
-	// A harder penalty raises ε′ and so shrinks the budget. Without a floor, that would run away.
-	budget := max(epsilon-nominalError, (epsilon-a.LeastError)/2)
-	if budget <= 0 {
-		budget = max(epsilon, nominalError) // first fit, with a T that is no larger than the error
+	// A harder penalty raises ε′ and so shrinks the budget, which would run away without a floor.
+	// The floor starts high, as ε′ has yet to fall. If ε′ is out of reach, the fit comes first.
+	floor := max((epsilon-a.LeastError)/2, epsilon*(1-float64(step)/float64(steps)))
+	if a.LeastError >= epsilon {
+		floor = a.LeastError
 	}
-	excess := min(max(knob("GAIN", 5)*math.Log(t/(aim*budget)), -1), 1)
-	stride := min(math.Log(mostWeight/leastWeight)*stepsPerAdjustment/(knob("SWEEP", sweepShare)*float64(steps)), 1)
+	excess := min(max(5*math.Log(t/(aim*max(epsilon-nominalError, floor))), -1), 1)
+	stride := min(math.Log(mostWeight/leastWeight)*stepsPerAdjustment/(sweepShare*float64(steps)), 1)
 	a.Weight = min(max(a.Weight*math.Exp(stride*excess), leastWeight), mostWeight)
 }

@@ -78,7 +78,7 @@ func (r *run) hashSettings() [sha256.Size]byte {
 	fmt.Fprintln(hash, r.Seed, r.Epochs, r.StepsPerEpoch, r.Optimizer, r.Schedule, r.Rate, r.Decay, r.Epsilon, r.MaxWeight)
 	fmt.Fprintln(hash, r.Faults.Model, r.Faults.Capacity, r.Faults.Count, r.Faults.Rate, r.Faults.Box, r.Faults.WholeBox)
 	fmt.Fprintln(hash, r.Mix.MultiNode, r.Mix.Certified, r.Mix.Dropout, r.Theorem.Auto, r.Theorem.Value)
-	fmt.Fprintln(hash, r.LearnCenters, r.LearnSigma, r.LearnBias, r.start.Widths())
+	fmt.Fprintln(hash, r.LearnCenters, r.LearnSigma, r.LearnBias, r.RandomStart, r.start.Widths())
 	for _, layer := range r.start.Layers {
 		fmt.Fprintln(hash, layer.Activation, layer.Gain)
 	}

@@ -26,14 +26,17 @@ type Metrics struct {
 const (
 	judgedHoldoutRows, judgedTrainingRows = 16384, 4096
 	rowsAtOnce                            = 512
+	// Where epochs are short, judging waits for this many steps, and this many rows for each of its own.
+	leastStepsBetween, rowsPerJudgedRow = 24, 3
 )
 
 // judge measures the network on the holdout or, without one, on a sample of the training rows.
 type judge struct {
-	plan         plan
-	net          *objective.Network
-	main, extra  sample // extra only adds to the largest error and deviation
-	targetSpread float64
+	plan          plan
+	net           *objective.Network
+	main, extra   sample // extra only adds to the largest error and deviation
+	targetSpread  float64
+	epochsBetween int
 }
 
 type sample struct {
@@ -56,6 +59,8 @@ func newJudge(p plan, net *objective.Network, training objective.Batch, data Dat
 	if training.Labels == nil {
 		j.targetSpread = slices.Max(net.Outputs.Scale)
 	}
+	j.epochsBetween = max(divideUp(leastStepsBetween, p.StepsPerEpoch),
+		divideUp(rowsPerJudgedRow*(len(j.main.rows)+len(j.extra.rows)), data.Train.Inputs.Rows))
 	return j
 }
 

@@ -39,9 +39,8 @@ func openLog(path string, keep int64) (*metricsLog, error) {
 	return &metricsLog{file, keep}, nil
 }
 
-// add writes an epoch's row, and returns the size of the file. An epoch that was not judged has
-// no metrics.
-func (l *metricsLog) add(epoch, step int, rate, loss float64, m *Metrics) (int64, error) {
+// add writes an epoch's row, and returns the size of the file.
+func (l *metricsLog) add(step int, rate, loss float64, m *Metrics) (int64, error) {
 	if l == nil {
 		return 0, nil
 	}
@@ -49,13 +48,9 @@ func (l *metricsLog) add(epoch, step int, rate, loss float64, m *Metrics) (int64
 	if l.size == 0 {
 		row = []byte(logHeader)
 	}
-	row = fmt.Appendf(row, "%d,%d,%.6g,%.6g", epoch, step, rate, loss)
-	judged := m != nil
-	if !judged {
-		m = &Metrics{}
-	}
+	row = fmt.Appendf(row, "%d,%d,%.6g,%.6g", m.Epoch, step, rate, loss)
 	for _, value := range []float64{m.Loss, m.Accuracy, m.CertifiedAccuracy, m.MSE, m.LargestError, m.Deviation, m.TheoremBound} {
-		if row = append(row, ','); judged && !math.IsNaN(value) {
+		if row = append(row, ','); !math.IsNaN(value) {
 			row = strconv.AppendFloat(row, value, 'g', 6, 64)
 		}
 	}

@@ -7,12 +7,8 @@ import (
 	"slices"
 )
 
-const (
-	// leastStepsPerJudgement keeps judging from taking most of the time when epochs are tiny.
-	leastStepsPerJudgement = 32
-	// divergence is how many times its starting value the plain loss may reach.
-	divergence = 1000
-)
+// divergence is how many times its starting value the plain loss may reach.
+const divergence = 1000
 
 // finish takes the remaining steps, and returns the best network seen.
 func (r *run) finish(ctx context.Context) (outcome *Outcome, err error) {
@@ -66,20 +62,23 @@ func (r *run) diverged(sign string) error {
 
 func (r *run) endEpoch(log *metricsLog) (err error) {
 	r.EpochLoss, r.LossSum = r.LossSum/float64(r.StepsPerEpoch), 0
-	var metrics *Metrics
-	if r.epoch()%divideUp(leastStepsPerJudgement, r.StepsPerEpoch) == 0 || r.Step == r.steps() {
-		judged := r.judge.measure()
-		if !(judged.plainLoss <= divergence*(1+r.StartLoss)) {
-			return r.diverged(fmt.Sprintf("the fault-free loss went from %.3g to %.3g", r.StartLoss, judged.plainLoss))
-		}
-		metrics = &judged.Metrics
-		metrics.Epoch, r.Latest = r.epoch(), metrics
-		if r.Best == nil || slices.Compare(r.rank(metrics), r.rank(r.Best)) <= 0 {
-			r.Best, r.BestValues = metrics, copyOut(r.optimizer.values)
-		}
+	due := r.epoch()%r.judge.epochsBetween == 0 || r.Step == r.steps()
+	if !due && log == nil {
+		return nil
 	}
-	r.LogBytes, err = log.add(r.epoch(), r.Step, r.rateAt(r.Step-1), r.EpochLoss, metrics)
-	return err
+	judged := r.judge.measure()
+	metrics := &judged.Metrics
+	metrics.Epoch = r.epoch()
+	if r.LogBytes, err = log.add(r.Step, r.rateAt(r.Step-1), r.EpochLoss, metrics); err != nil || !due {
+		return err // keeping a log must not change the result
+	}
+	if !(judged.plainLoss <= divergence*(1+r.StartLoss)) {
+		return r.diverged(fmt.Sprintf("the fault-free loss went from %.3g to %.3g", r.StartLoss, judged.plainLoss))
+	}
+	if r.Latest = metrics; r.Best == nil || slices.Compare(r.rank(metrics), r.rank(r.Best)) <= 0 {
+		r.Best, r.BestValues = metrics, copyOut(r.optimizer.values)
+	}
+	return nil
 }
 
 // rank orders epochs, the best first, by what the run is meant to achieve.

@@ -41,7 +41,7 @@ func newOptimizer(p plan, net *objective.Network, first *models.Network, given b
 		}
 		pace := freshPace(first, l+1, hurry(p, first, net.Outputs.Scale == nil))
 		if size := floats.Norm(plain.Weights, 2) / math.Sqrt(float64(len(plain.Weights))); given && size > 0 {
-			pace = knob("GIVEN", 10) * size
+			pace = 10 * size // trained weights can be of any scale
 		}
 		o.learn(true, layer.Weight, pace, 1/(plain.FoldedGain()*plain.FoldedGain()))
 		o.learn(p.LearnBias || !first.Layer(1).Radial(), layer.Bias, max(pace, 1), 0)
@@ -56,11 +56,11 @@ func freshPace(net *models.Network, l int, hurry float64) float64 {
 	in := float64(layer.In)
 	switch l {
 	case len(net.Layers):
-		return min(2, knob("LAST", 64)*hurry/in)
+		return min(2, 64*hurry/in)
 	case 1:
-		return start.Spread(layer) * min(knob("CAP1", 5), knob("FIRST", 16)*hurry/math.Sqrt(in))
+		return start.Spread(layer) * min(5, 16*hurry/math.Sqrt(in))
 	default:
-		return start.Spread(layer) * min(knob("CAP2", 3), knob("MID", 128)*hurry/in)
+		return start.Spread(layer) * min(3, 128*hurry/in)
 	}
 }
 
@@ -71,7 +71,7 @@ func hurry(p plan, net *models.Network, classifier bool) float64 {
 	if !classifier || p.Mix.Certified == 0 || p.Optimizer == configs.SGD || slices.ContainsFunc(net.Hidden(), unbounded) {
 		return 1
 	}
-	return knob("HURRY", 8)
+	return 8
 }
 
 func (o *optimizer) learn(wanted bool, value torch.Tensor, pace, decay float64) {

@@ -27,6 +27,7 @@ type plan struct {
 	Epochs, StepsPerEpoch int
 	Optimizer, Schedule   string
 	Rate, Decay           float64
+	RandomStart           bool
 
 	Faults    objective.Faults
 	Mix       objective.Mix
@@ -41,7 +42,7 @@ func newPlan(cfg *configs.Train, data Data) plan {
 	loop, rows := cfg.Train, data.Train.Inputs.Rows
 	p := plan{
 		Seed: cfg.Seed, Optimizer: loop.Optimizer, Schedule: loop.Schedule, Decay: loop.WeightDecay,
-		Theorem: cfg.Loss.Theorem2, MaxWeight: cfg.Loss.MaxWeight,
+		Theorem: cfg.Loss.Theorem2, MaxWeight: cfg.Loss.MaxWeight, RandomStart: cfg.Model.Start == configs.RandomStart,
 		LearnCenters: cfg.Model.LearnCenters, LearnSigma: cfg.Model.LearnSigma, LearnBias: cfg.Model.Bias,
 	}
 	p.StepsPerEpoch = divideUp(rows, cmp.Or(loop.BatchSize, min(max(rows/8, smallestBatch), largestBatch)))

@@ -104,7 +104,7 @@ func (d *Data) complete() error {
 	if d.Box == nil {
 		d.Box = d.Train.Inputs.Extent()
 	}
-	return d.Box.Validate(d.Train.Inputs.Cols)
+	return nil
 }
 
 // outputs is the number of targets or classes.

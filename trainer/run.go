@@ -58,13 +58,15 @@ func newRun(s *torch.Scope, cfg *configs.Train, data Data, options Options) (r *
 		r.start = objective.Rescaled(options.Start, inputs, outputs)
 	case len(cfg.Model.Hidden) == 0:
 		return nil, errors.New("there are neither hidden layers to make nor a network to start from")
+	case r.RandomStart:
+		r.start = emptyNetwork(cfg.Model, data)
+		start.DrawBlindly(r.random(forStart, 0), r.start)
 	default:
 		r.start = emptyNetwork(cfg.Model, data)
-		rows := start.Rows{
+		start.Draw(r.random(forStart, 0), r.start, start.Rows{
 			Inputs: data.Train.Inputs, Targets: data.Train.Targets, Labels: data.Train.Labels,
 			InputScaling: inputs, TargetScaling: outputs,
-		}
-		start.Draw(r.random(forStart, 0), r.start, rows, r.MaxWeight)
+		}, r.MaxWeight)
 	}
 	if err := r.validate(); err != nil {
 		return nil, err

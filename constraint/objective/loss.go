@@ -52,6 +52,11 @@ func (f Faults) Validate(net *models.Network, m Mix, theorem bool) error {
 	if m.MultiNode > 0 && !(f.Rate > 0 && f.Rate < 1) {
 		return fmt.Errorf("the multi-node objective needs a fault rate above 0 and below 1, not %v", f.Rate)
 	}
+	if f.Box != nil {
+		if err := f.Box.Validate(net.Inputs()); err != nil {
+			return err
+		}
+	}
 	if m.Certified == 0 && !theorem {
 		return nil
 	}
@@ -71,13 +76,10 @@ func (f Faults) Validate(net *models.Network, m Mix, theorem bool) error {
 		}
 		boxNeeded = boxNeeded || theorem && !possible.Bounded()
 	}
-	if !boxNeeded {
-		return nil
-	}
-	if f.Box == nil || !f.Box.Bounded() {
+	if boxNeeded && (f.Box == nil || !f.Box.Bounded()) {
 		return errors.New("these faults and activations need a bounded input box")
 	}
-	return f.Box.Validate(net.Inputs())
+	return nil
 }
 
 // Pass is a batch on its way through a network. The terms share its fault-free values.

@@ -60,6 +60,19 @@ func Draw(rng *rand.Rand, net *models.Network, rows Rows, limits []float64) {
 	}
 }
 
+// DrawBlindly is [Draw] without the data, as a baseline. It is PyTorch's default: each weight and
+// bias is uniform within ±1/√inputs, before the gain.
+func DrawBlindly(rng *rand.Rand, net *models.Network) {
+	for l := range net.Layers {
+		layer := &net.Layers[l]
+		values := make([]float64, (layer.In+1)*layer.Out)
+		for i := range values {
+			values[i] = (2*rng.Float64() - 1) * layer.FoldedGain() / math.Sqrt(float64(layer.In))
+		}
+		layer.Bias, layer.Weights = values[:layer.Out], values[layer.Out:]
+	}
+}
+
 type drawing struct {
 	rng     *rand.Rand
 	noise   float64

@@ -1,0 +1,7 @@
+module example.com/user
+
+go 1.26.8
+
+require ftnet v0.0.0
+
+replace ftnet => ../../..

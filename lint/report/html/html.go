@@ -112,6 +112,9 @@ func (m Model) Tiles() (rows [][]Tile) {
 // errorTiles shows as many digits as it takes for the figures to compare as the numbers do.
 func errorTiles(q *lint.Requirement) []Tile {
 	proved := Tile{"proved", "Largest error", figure.Up(float64(q.ProvedBound)), "no fault set does worse"}
+	if !q.ProvedBound.Finite() {
+		proved.Note = "no limit is proved"
+	}
 	witnessed := Tile{"witnessed", "Largest error", "none found", "a real fault set does this much"}
 	if q.Witness != nil {
 		witnessed.Value = figure.Down(q.Witness.Error)

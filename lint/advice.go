@@ -130,6 +130,8 @@ func (a *audit) plan() *bound.Plan {
 	return plan
 }
 
+const certifiedLoss = "certified: 0.7"
+
 // retrainLines gives the sections of an fttrain config that aim at the requirement.
 func (a *audit) retrainLines() string {
 	t, plan := a.Terms, a.plan()
@@ -143,7 +145,7 @@ func (a *audit) retrainLines() string {
 	if t.MinCertifiedAccuracy != nil {
 		faults = append(faults, fmt.Sprint("min_certified_accuracy: ", *t.MinCertifiedAccuracy))
 	}
-	hidden, loss := a.Widths[1:len(a.Widths)-1], "certified: 0.7"
+	hidden, loss := a.Widths[1:len(a.Widths)-1], certifiedLoss
 	if plan != nil {
 		hidden, loss = plan.Hidden, "max_weight: "+flow(plan.MaxWeights, figure.Down)
 	}
@@ -156,7 +158,12 @@ func (a *audit) retrainLines() string {
 	} else if plan != nil {
 		model = append(model, "k: "+flow(plan.K, figure.Down))
 	}
-	return fmt.Sprintf("model: {%s}\nfaults: {%s}\nloss: {%s}", strings.Join(model, ", "), strings.Join(faults, ", "), loss)
+	lines := fmt.Sprintf("model: {%s}\nfaults: {%s}\nloss: {%s}", strings.Join(model, ", "), strings.Join(faults, ", "), loss)
+	if plan != nil && a.net.Depth() > 1 {
+		// The theorem is loose through several layers, and its limits can leave too little to fit with.
+		lines += "\n# If it fits poorly under these limits, keep today's K and use loss: {" + certifiedLoss + "}"
+	}
+	return lines
 }
 
 func wholeText(n int) string { return fmt.Sprint(n) }

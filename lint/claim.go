@@ -98,7 +98,7 @@ func (a *audit) accuracyClause() string {
 	certified, attacked, rows := *a.Data.CertifiedAccuracy, *a.Data.AttackedAccuracy, figure.Count(a.Data.Rows, "row")
 	clause := fmt.Sprintf("at least %s (proved) and at most %s (attacked) of the %s stay right", figure.PercentDown(certified), figure.PercentUp(attacked), rows)
 	if certified == attacked {
-		clause = fmt.Sprintf("exactly %s of the %s (%s) stay right", figure.Whole(a.Data.rowsIn(certified)), rows, figure.PercentDown(certified))
+		clause = fmt.Sprintf("exactly %s of the %s (%s) stay right", figure.Whole(a.Data.RowsIn(certified)), rows, figure.PercentDown(certified))
 	}
 	required := a.Terms.MinCertifiedAccuracy
 	if required == nil {

@@ -84,8 +84,8 @@ func (j *Job) describeData() *Data {
 
 func (d *Data) share(rows int) *float64 { return new(float64(rows) / float64(d.Rows)) }
 
-// rowsIn turns a share back into rows.
-func (d *Data) rowsIn(share float64) int { return int(math.Round(share * float64(d.Rows))) }
+// RowsIn turns a share back into rows.
+func (d *Data) RowsIn(share float64) int { return int(math.Round(share * float64(d.Rows))) }
 
 const histogramBins = 41 // odd, so that one bin is centred on 0
 

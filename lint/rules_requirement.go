@@ -13,7 +13,7 @@ const gateNote = " The run fails whatever level this rule is set to."
 
 var violated = Rule{
 	ID: "FT001", Name: "requirement-violated", Severity: Error,
-	Summary: "A witness breaks the requirement",
+	Summary: "The requirement is shown not to hold",
 	Reason: "An input and an allowed set of faults move an output further than the budget, or such faults leave fewer rows right " +
 		"than required. The witness was replayed in float64, so no better proof can certify this network." + gateNote,
 	Fix: "Split the neurons that matter with `ftlint harden`, retrain with the config lines that ftlint prints, or ask for fewer faults.",
@@ -100,7 +100,7 @@ func (a *audit) harmAlone(site Critical) string {
 		return fmt.Sprintf("moves an output by %s, which is over the budget of %s", seen, allowed)
 	}
 	if required := a.job.Question().MinAccuracy; required != nil && site.RowsBroken != nil && !a.tooInaccurate() {
-		if left := *a.Data.share(a.Data.rowsIn(*a.Data.Accuracy) - *site.RowsBroken); left < *required {
+		if left := *a.Data.share(a.Data.RowsIn(*a.Data.Accuracy) - *site.RowsBroken); left < *required {
 			return fmt.Sprintf("breaks %s and takes the accuracy down to %s, which is under the requirement",
 				figure.Count(*site.RowsBroken, "row"), figure.PercentUp(left))
 		}

@@ -179,3 +179,31 @@ func TestServiceLifeEndsAtTheAcceptedRisk(t *testing.T) {
 		t.Errorf("every neuron may fail, but the life is %v hours", life.Hours)
 	}
 }
+
+func TestExpectedErrorMatchesEveryFaultSetWeighedByItsChance(t *testing.T) {
+	const rate, neurons = 0.2, 4
+	rng := testnet.Rand(9)
+	net := testnet.MLP(rng, models.NewActivation(models.Tanh), 1, neurons, 1)
+	place(t, net, models.Record{})
+	rows := testnet.Rows(rng, testnet.Box(rng, 1), 7)
+	writeRows(t, "rows.csv", rows, func(x []float64) []float64 { return []float64{math.Sin(x[0])} })
+	want := 0.0
+	for mask := range 1 << neurons {
+		var set fault.Set
+		for neuron := range neurons {
+			if mask>>neuron&1 == 1 {
+				set = append(set, fault.Fault{Layer: 1, Neuron: neuron})
+			}
+		}
+		chance := math.Pow(rate, float64(len(set))) * math.Pow(1-rate, float64(neurons-len(set)))
+		for _, x := range rows.Values {
+			want += chance * math.Pow(set.Eval(net, []float64{x})[0]-math.Sin(x), 2) / float64(rows.Rows)
+		}
+	}
+	if result := lintWith(t, "--data rows.csv --fault-rate 0.2"); !result.Expected.Exact || !near(*result.Data.ExpectedMSE, want) {
+		t.Errorf("got %+v, want %v", result.Expected.At, want)
+	}
+	if _, err := Run(t.Context(), FixtureModel, settingsOf(t, "--fault-rate 0.2"), Options{}); err == nil {
+		t.Error("a mean was given with no inputs to take it over")
+	}
+}

@@ -182,7 +182,9 @@ func figures(r *lint.Result) (lines []line) {
 		add("Error", text)
 	}
 	if d := r.Data; d != nil && d.CertifiedAccuracy != nil {
-		add("Accuracy", fmt.Sprintf("certified %s, attacked %s", figure.PercentDown(*d.CertifiedAccuracy), figure.PercentUp(*d.AttackedAccuracy)))
+		certified, attacked := *d.CertifiedAccuracy, *d.AttackedAccuracy
+		add("Accuracy", fmt.Sprintf("certified %s, attacked %s; %s undecided",
+			figure.PercentDown(certified), figure.PercentUp(attacked), figure.Count(d.RowsIn(attacked-certified), "row")))
 	}
 	add("Critical", describeCritical(ranking(r)))
 	add("Expected", describeExpected(r.Expected))

@@ -34,12 +34,11 @@ func (a *audit) advise() Advice {
 	if advice.Harden != "" {
 		advice.Next = "split the neurons that matter with ftlint harden, or " + advice.Next
 	}
-	if verdict == prove.Unknown && a.Effort.Stopped != prove.Finished {
-		limit := "--time-limit"
-		if a.Effort.Stopped == prove.OutOfWork {
-			limit = "--work-limit"
-		}
-		advice.Next = fmt.Sprintf("a larger %s may decide it. Otherwise %s", limit, advice.Next)
+	more := map[prove.Stop]string{
+		prove.OutOfTime: "a larger --time-limit", prove.OutOfWork: "a larger --work-limit", prove.Interrupted: "a run to the end",
+	}[a.Effort.Stopped]
+	if verdict == prove.Unknown && more != "" {
+		advice.Next = fmt.Sprintf("%s may decide it. Otherwise %s", more, advice.Next)
 	}
 	advice.Next = strings.ToUpper(advice.Next[:1]) + advice.Next[1:]
 	return advice

@@ -93,6 +93,8 @@ func (v *verifier) open(report *Report, modelPath string) error {
 		return err
 	}
 	switch v.Stored = report.Find(modelPath, hash); {
+	case v.Stored == nil && slices.ContainsFunc(report.Models, func(r *Result) bool { return r.SHA256 == hash }):
+		return errors.New("several of the report's models have this file's hash: name it by its path in the report")
 	case v.Stored == nil:
 		v.problem("the report has no entry for this model")
 		return nil

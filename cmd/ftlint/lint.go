@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -50,14 +51,25 @@ Exit status: 0 fine; 1 a requirement is not certified, or a finding is an error;
 	return cmd
 }
 
-func (a *app) lintModels(ctx context.Context, paths []string, outputs []output) (err error) {
+// modelPaths gives each model that was named once, or else those that the config has patterns for.
+func (a *app) modelPaths(paths []string) (_ []string, err error) {
 	if len(paths) == 0 {
-		if paths, err = a.source.Models(); err != nil {
-			return err
+		if paths, err = a.source.Models(); err == nil && len(paths) == 0 {
+			err = errors.New("name a model, as in: ftlint model.pt (see ftlint --help)")
 		}
 	}
-	if len(paths) == 0 {
-		return errors.New("name a model, as in: ftlint model.pt (see ftlint --help)")
+	named := map[string]bool{}
+	return slices.DeleteFunc(paths, func(path string) bool {
+		repeated := named[filepath.Clean(path)]
+		named[filepath.Clean(path)] = true
+		return repeated
+	}), err
+}
+
+func (a *app) lintModels(ctx context.Context, named []string, outputs []output) error {
+	paths, err := a.modelPaths(named)
+	if err != nil {
+		return err
 	}
 	settings := make([]configs.Lint, len(paths))
 	for i, path := range paths {
@@ -71,7 +83,7 @@ func (a *app) lintModels(ctx context.Context, paths []string, outputs []output) 
 	charts := slices.ContainsFunc(outputs, func(o output) bool { return o.format == report.HTML })
 	results := make([]*lint.Result, len(paths))
 	for i, path := range paths {
-		show, done := a.proofProgress(path)
+		show, done := a.proofProgress(filepath.Base(path))
 		// A result holds its own error, so that a bad model does not hide the others.
 		results[i], _ = lint.Run(ctx, path, settings[i], lint.Options{Charts: charts, Progress: show})
 		done()

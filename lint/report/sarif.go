@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -22,7 +23,6 @@ type object = map[string]any
 
 func writeSARIF(w io.Writer, results []*lint.Result, _ Options) error {
 	artifacts, findings, problems := []object{}, []object{}, []object{}
-	listed := map[string]bool{}
 	for _, r := range results {
 		file := object{"uri": uri(r.Path)}
 		// A model has no lines, but code scanning shows only results that name one.
@@ -31,11 +31,10 @@ func writeSARIF(w io.Writer, results []*lint.Result, _ Options) error {
 			problems = append(problems, object{"level": "error", "message": sarifText(r.Error), "locations": locations})
 			continue
 		}
-		if !listed[uri(r.Path)] {
-			listed[uri(r.Path)] = true
-			artifacts = append(artifacts, object{
-				"location": file, "hashes": object{"sha-256": r.SHA256}, "properties": object{"verdict": outcome(r), "claim": r.Claim},
-			})
+		artifact := object{"location": file, "hashes": object{"sha-256": r.SHA256}, "properties": object{"verdict": outcome(r), "claim": r.Claim}}
+		// SARIF forbids equal artifacts, which a full and a relative path to one model would give.
+		if !slices.ContainsFunc(artifacts, func(other object) bool { return reflect.DeepEqual(other, artifact) }) {
+			artifacts = append(artifacts, artifact)
 		}
 		findings = append(findings, sarifResults(r, locations)...)
 	}

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"math"
 	"os"
 	"time"
@@ -55,7 +54,7 @@ type job struct {
 // [trainer.ErrInterrupted]. Later it only cuts the proof short.
 func Run(ctx context.Context, cfg configs.Train, options Options) (*Result, error) {
 	j := &job{Result: Result{Config: &cfg}, options: options}
-	for _, step := range []func() error{j.checkPaths, j.readStart, j.loadRows, j.checkRequirement} {
+	for _, step := range []func() error{j.checkPaths, j.readStart, j.loadRows, j.checkSize, j.checkRequirement} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -65,7 +64,7 @@ func Run(ctx context.Context, cfg configs.Train, options Options) (*Result, erro
 		return nil, err
 	}
 	j.Elapsed = time.Since(began)
-	if err := j.save(); err != nil {
+	if err := j.save(ctx); err != nil {
 		return nil, err
 	}
 	if err := j.certify(ctx); err != nil {
@@ -99,32 +98,6 @@ func (j *job) readStart() (err error) {
 	return nil
 }
 
-// checkRequirement refuses now what the closing proof could not judge.
-func (j *job) checkRequirement() error {
-	faults, classifier := &j.Config.Faults, j.Config.Data.Task == models.Classification
-	if faults.Scope == "" {
-		if faults.Scope = configs.DomainScope; classifier {
-			faults.Scope = configs.DataScope
-		}
-	}
-	switch {
-	case faults.MinCertifiedAccuracy != nil && !classifier:
-		return errors.New("faults.min_certified_accuracy is for classifiers: set faults.epsilon, or data.task: classification")
-	case faults.MinCertifiedAccuracy != nil && faults.Scope != configs.DataScope:
-		return errors.New("faults.min_certified_accuracy is proved row by row: set faults.scope: data")
-	case j.start == nil:
-		return nil
-	case !classifier && j.start.Network.Head != models.NoHead:
-		return fmt.Errorf("model.from: %s ends in %s, and a regression is fitted and certified before any such head: save the model without it",
-			j.Config.Model.From, j.start.Network.Head)
-	case len(faults.Count) > 0:
-		if err := faults.Count.Validate(j.start.Network, faults.Model); err != nil {
-			return fmt.Errorf("faults.count: %w", err)
-		}
-	}
-	return nil
-}
-
 func (j *job) fit(ctx context.Context) (err error) {
 	if j.start != nil {
 		j.Network = j.start.Network
@@ -135,6 +108,9 @@ func (j *job) fit(ctx context.Context) (err error) {
 	}
 	if j.Config.Model.Solver != configs.Gradient {
 		return nil
+	}
+	if j.options.Resume && !j.hasCheckpoint() {
+		j.note("there is no checkpoint at %s, so training starts from the beginning", j.Config.Train.Checkpoint)
 	}
 	bar := j.progress("training")
 	defer bar.Clear()
@@ -180,7 +156,7 @@ func status(p trainer.Progress) string {
 }
 
 // save measures the weights exactly as they are written.
-func (j *job) save() error {
+func (j *job) save(ctx context.Context) error {
 	j.Network = roundedIfHarmless(j.Network, j.rows.train.Inputs)
 	if err := j.Network.Validate(); err != nil {
 		return fmt.Errorf("the fit broke down (%w): scale the data to moderate values", err)
@@ -192,12 +168,15 @@ func (j *job) save() error {
 		}
 		j.Scores = append(j.Scores, score)
 	}
+	if err := j.addExpectedError(context.WithoutCancel(ctx)); err != nil {
+		return err
+	}
 	j.Record = j.record()
 	if err := modelfile.Write(j.Config.Output, j.Network, j.Record); err != nil {
 		return err
 	}
-	if checkpoint := j.Config.Train.Checkpoint; j.Training != nil && checkpoint != "" {
-		if err := os.Remove(checkpoint); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if j.Training != nil && j.hasCheckpoint() {
+		if err := os.Remove(j.Config.Train.Checkpoint); err != nil {
 			j.note("the checkpoint is no longer needed, but: %v", err)
 		}
 	}
@@ -205,9 +184,6 @@ func (j *job) save() error {
 }
 
 func (j *job) certify(ctx context.Context) (err error) {
-	if err := j.addExpectedError(context.WithoutCancel(ctx)); err != nil {
-		return err
-	}
 	bar := j.progress("proving")
 	defer bar.Clear()
 	j.Lint, err = lint.Run(ctx, j.Config.Output, j.LintSettings(), lint.Options{

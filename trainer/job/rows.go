@@ -38,6 +38,9 @@ func (r rows) parts() []part {
 	return slices.DeleteFunc(parts, func(p part) bool { return p.Set == nil })
 }
 
+// outputs is the number of classes or targets.
+func (r rows) outputs() int { return cmp.Or(len(r.train.ClassNames), r.train.Targets.Cols) }
+
 func (j *job) loadRows() error {
 	if j.Config.Data.Source == configs.HermiteSource {
 		j.drawHermite()
@@ -157,7 +160,7 @@ func (j *job) readTest() (err error) {
 	j.rows.test, err = j.load(test.Source, dataset.Options{
 		Labels: test.Labels, Task: j.Config.Data.Task,
 		InputNames: train.InputNames, TargetNames: train.TargetNames, ClassNames: train.ClassNames,
-		Inputs: train.Inputs.Cols, Outputs: cmp.Or(len(train.ClassNames), train.Targets.Cols),
+		Inputs: train.Inputs.Cols, Outputs: j.rows.outputs(),
 	})
 	if err != nil {
 		return fmt.Errorf("data.test: %w", err)

@@ -1,6 +1,7 @@
 package study
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"sort"
@@ -13,11 +14,11 @@ import (
 	"ftnet/trainer/job"
 )
 
-// figure is a column of a sweep's table.
-type figure int
+// measure is a column of a sweep's table.
+type measure int
 
 const (
-	accuracy figure = iota
+	accuracy measure = iota
 	certifiedAccuracy
 	attackedAccuracy
 	mse
@@ -29,22 +30,22 @@ const (
 	witnessError
 	toleratedFaults
 	seconds
-	figureCount
+	measures
 )
 
-var figureNames = [figureCount]string{
+var measureNames = [measures]string{
 	"accuracy", "certified_accuracy", "attacked_accuracy", "mse", "expected_mse", "nominal_error",
 	"one_fault_bound", "theorem_bound", "proved_bound", "witness_error", "tolerated_faults", "seconds",
 }
 
 // figures is what a point gave. A value that does not apply is NaN.
 type figures struct {
-	values  [figureCount]float64
+	values  [measures]float64
 	verdict prove.Verdict
 	model   string
 }
 
-func (f *figures) set(column figure, value *float64) {
+func (f *figures) set(column measure, value *float64) {
 	if value != nil {
 		f.values[column] = *value
 	}
@@ -85,31 +86,28 @@ func figuresOf(ctx context.Context, r *job.Result) (*figures, error) {
 }
 
 // toleratedInTotal is the most faults, spread over the layers in any way, that are proved to meet
-// the threshold. The search stays under what each layer is proved to tolerate alone.
+// the threshold. Each count has the closing proof's limits to itself.
 func toleratedInTotal(ctx context.Context, r *job.Result) (int, error) {
-	most := math.MaxInt
-	for _, layer := range r.Lint.Layers {
-		if layer.ToleratedProved == nil {
-			return 0, nil
-		}
-		most = min(most, *layer.ToleratedProved)
-	}
-	if len(r.Lint.Layers) == 1 {
-		return most, nil
-	}
 	loaded, err := lint.Load(r.Config.Output, r.LintSettings())
 	if err != nil {
 		return 0, err
 	}
-	// The search ends on a count that was itself proved, or on 0.
-	total := sort.Search(most, func(below int) bool {
+	sites := fault.Count(r.Config.Faults.Model.Sites(r.Network)).Total()
+	total := largestProved(sites, func(count int) bool {
 		question := loaded.Question()
-		question.Count = fault.Count{below + 1}
+		question.Count = fault.Count{count}
 		answer, _, failed := prove.Decide(ctx, question, loaded.Limits())
-		if failed != nil {
-			err = failed
-		}
-		return answer.Verdict != prove.Certified
+		err = cmp.Or(err, failed)
+		return answer.Verdict == prove.Certified
 	})
 	return total, err
+}
+
+// largestProved doubles and then bisects. It returns a count that was itself proved, or 0.
+func largestProved(most int, proved func(count int) bool) int {
+	known, beyond := 0, 1
+	for beyond <= most && proved(beyond) {
+		known, beyond = beyond, 2*beyond
+	}
+	return known + sort.Search(min(beyond-1, most)-known, func(i int) bool { return !proved(known + 1 + i) })
 }

@@ -6,11 +6,12 @@ import (
 	"strings"
 
 	"ftnet/internal/chart"
+	"ftnet/internal/figure"
 )
 
 const sweepTable, sweepPicture = "sweep.csv", "sweep.svg"
 
-func (p point) value(column figure) float64 {
+func (p point) value(column measure) float64 {
 	if p.figures == nil {
 		return math.NaN()
 	}
@@ -25,19 +26,19 @@ func (p point) outcome() string {
 }
 
 // applying keeps the columns that some point has a value for.
-func applying(points []point, columns ...figure) []figure {
-	return slices.DeleteFunc(columns, func(column figure) bool {
+func applying(points []point, columns ...measure) []measure {
+	return slices.DeleteFunc(columns, func(column measure) bool {
 		return !slices.ContainsFunc(points, func(p point) bool { return !math.IsNaN(p.value(column)) })
 	})
 }
 
-func pointTable(axes []axis, points []point, columns []figure) *table {
+func pointTable(axes []axis, points []point, columns []measure, cell func(point, measure) any) *table {
 	t := &table{}
 	for _, a := range axes {
 		t.header = append(t.header, a.key)
 	}
 	for _, column := range columns {
-		t.header = append(t.header, figureNames[column])
+		t.header = append(t.header, measureNames[column])
 	}
 	t.header = append(t.header, "verdict")
 	for _, p := range points {
@@ -46,7 +47,7 @@ func pointTable(axes []axis, points []point, columns []figure) *table {
 			cells = append(cells, value)
 		}
 		for _, column := range columns {
-			cells = append(cells, p.value(column))
+			cells = append(cells, cell(p, column))
 		}
 		t.add(append(cells, p.outcome())...)
 	}
@@ -55,21 +56,33 @@ func pointTable(axes []axis, points []point, columns []figure) *table {
 
 // shownTable has the few columns that fit a terminal.
 func shownTable(axes []axis, points []point) *table {
-	columns := applying(points, accuracy, certifiedAccuracy, attackedAccuracy, mse, expectedMSE, nominalError, provedBound, toleratedFaults)
-	if slices.Contains(columns, certifiedAccuracy) {
-		columns = slices.DeleteFunc(columns, func(column figure) bool { return column == provedBound })
-	} else if !slices.Contains(columns, provedBound) {
-		columns = append(columns, oneFaultBound)
+	proved := append(applying(points, certifiedAccuracy, provedBound), oneFaultBound)[0]
+	columns := applying(points, accuracy, mse, expectedMSE, nominalError, proved, attackedAccuracy, toleratedFaults)
+	return pointTable(axes, points, columns, point.rounded)
+}
+
+// rounded is a value for people to read. A bound is rounded so that it stays true.
+func (p point) rounded(column measure) any {
+	switch value := p.value(column); {
+	case math.IsNaN(value), column == toleratedFaults:
+		return value
+	case column == accuracy, column == certifiedAccuracy:
+		return figure.PercentDown(value)
+	case column == attackedAccuracy:
+		return figure.PercentUp(value)
+	case column == provedBound, column == oneFaultBound:
+		return figure.Up(value)
+	default:
+		return figure.Near(value)
 	}
-	return pointTable(axes, points, columns)
 }
 
 func saveSweep(folder string, axes []axis, points []point) error {
-	var columns []figure
-	for column := range figureCount {
+	var columns []measure
+	for column := range measures {
 		columns = append(columns, column)
 	}
-	t := pointTable(axes, points, columns)
+	t := pointTable(axes, points, columns, func(p point, column measure) any { return p.value(column) })
 	t.header = append(t.header, "model", "error")
 	for i, p := range points {
 		if p.err != nil {
@@ -84,7 +97,7 @@ func saveSweep(folder string, axes []axis, points []point) error {
 	return saveChart(folder, sweepPicture, tradeOff(axes, points))
 }
 
-var chartAxes = map[figure]chart.Axis{
+var chartAxes = map[measure]chart.Axis{
 	accuracy:          {Label: "Accuracy with no faults", Percent: true},
 	mse:               {Label: "Mean squared error with no faults", Log: true},
 	certifiedAccuracy: {Label: "Certified accuracy under the faults", Percent: true},

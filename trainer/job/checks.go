@@ -1,0 +1,96 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"ftnet/configs"
+	"ftnet/internal/figure"
+	"ftnet/models"
+	"ftnet/models/modelfile"
+)
+
+// checkPaths finds, before any long work, a result that could not be written or that would
+// replace another file of the run.
+func (j *job) checkPaths() error {
+	cfg := j.Config
+	if err := modelfile.CheckWritable(cfg.Output); err != nil {
+		return err
+	}
+	type file struct{ key, path string }
+	files := []file{
+		{"data.labels", cfg.Data.Labels}, {"model.from", cfg.Model.From},
+		{"data.test.source", cfg.Data.Test.Source}, {"data.test.labels", cfg.Data.Test.Labels},
+	}
+	if cfg.Data.Source != configs.HermiteSource {
+		files = append(files, file{"data.source", cfg.Data.Source})
+	}
+	for _, written := range []file{{"output", cfg.Output}, {"train.checkpoint", cfg.Train.Checkpoint}, {"train.metrics", cfg.Train.Metrics}} {
+		for _, other := range files {
+			if written.path != "" && other.path != "" && sameFile(written.path, other.path) {
+				return fmt.Errorf("%s would overwrite %s, which is %s: choose another path", written.key, other.path, other.key)
+			}
+		}
+		files = append(files, written)
+	}
+	return nil
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	if errA == nil && errB == nil {
+		return os.SameFile(first, second)
+	}
+	a, errA = filepath.Abs(a)
+	b, errB = filepath.Abs(b)
+	return errA == nil && errB == nil && a == b
+}
+
+// hasCheckpoint is false for a device such as /dev/null, which must not be removed.
+func (j *job) hasCheckpoint() bool {
+	info, err := os.Stat(j.Config.Train.Checkpoint)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// checkSize refuses a slip of the finger before it fills memory.
+func (j *job) checkSize() error {
+	const mostWeights = 250_000_000
+	weights, before := 0, j.rows.train.Inputs.Cols
+	for _, width := range append(slices.Clone(j.Config.Model.Hidden), j.rows.outputs()) {
+		weights, before = weights+before*width, width
+	}
+	if weights > mostWeights {
+		return fmt.Errorf("model.hidden: the network would have %s weights, and the limit is %s: make it narrower", figure.Whole(weights), figure.Whole(mostWeights))
+	}
+	return nil
+}
+
+// checkRequirement refuses now what the closing proof could not judge.
+func (j *job) checkRequirement() error {
+	faults, classifier := &j.Config.Faults, j.Config.Data.Task == models.Classification
+	if faults.Scope == "" {
+		if faults.Scope = configs.DomainScope; classifier {
+			faults.Scope = configs.DataScope
+		}
+	}
+	switch {
+	case faults.MinCertifiedAccuracy != nil && !classifier:
+		return errors.New("faults.min_certified_accuracy is for classifiers: set faults.epsilon, or data.task: classification")
+	case faults.MinCertifiedAccuracy != nil && faults.Scope != configs.DataScope:
+		return errors.New("faults.min_certified_accuracy is proved row by row: set faults.scope: data")
+	case j.start == nil:
+		return nil
+	case !classifier && j.start.Network.Head != models.NoHead:
+		return fmt.Errorf("model.from: %s ends in %s, and a regression is fitted and certified before any such head: save the model without it",
+			j.Config.Model.From, j.start.Network.Head)
+	case len(faults.Count) > 0:
+		if err := faults.Count.Validate(j.start.Network, faults.Model); err != nil {
+			return fmt.Errorf("faults.count: %w", err)
+		}
+	}
+	return nil
+}

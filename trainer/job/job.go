@@ -164,7 +164,7 @@ func (j *job) save(ctx context.Context) error {
 	for _, part := range j.rows.parts() {
 		score := measure(j.Network, part)
 		if math.IsNaN(score.LargestError) || math.IsInf(score.LargestError, 0) {
-			return fmt.Errorf("the network overflows on the %s: scale the data to moderate values", part.name)
+			return fmt.Errorf("the network overflows on a %s: scale the data to moderate values", part.name)
 		}
 		j.Scores = append(j.Scores, score)
 	}

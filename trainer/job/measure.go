@@ -15,7 +15,7 @@ import (
 
 // Score is how the saved network does on some rows. It is measured, not proved.
 type Score struct {
-	Name string // such as "holdout rows"
+	Name string // such as "holdout row"
 	Rows int
 
 	Accuracy          float64 // of a classifier
@@ -126,5 +126,5 @@ func (j *job) nominal() *models.Nominal {
 	for _, score := range j.Scores {
 		largest, rows = max(largest, score.LargestError), rows+score.Rows
 	}
-	return &models.Nominal{Error: largest, MeasuredOn: figure.Whole(rows) + " rows"}
+	return &models.Nominal{Error: largest, MeasuredOn: figure.Count(rows, "row")}
 }

@@ -23,7 +23,7 @@ type rows struct {
 	judged               *models.DataSource // the rows that ftlint is to judge on; nil for Hermite
 }
 
-// part is some of the rows, and what to call them.
+// part is some of the rows, and what to call one of them.
 type part struct {
 	name string
 	*dataset.Set
@@ -31,7 +31,7 @@ type part struct {
 
 // parts lists the rows to measure, ending with the ones that say most about unseen data.
 func (r rows) parts() []part {
-	parts := []part{{"training rows", r.train}, {"holdout rows", r.holdout}, {"test rows", r.test}}
+	parts := []part{{"training row", r.train}, {"holdout row", r.holdout}, {"test row", r.test}}
 	if r.fine != nil {
 		parts[1].Set = nil
 	}

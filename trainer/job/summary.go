@@ -58,9 +58,9 @@ func (r *Result) WriteSummary(w io.Writer) {
 	label := "No faults"
 	for _, score := range r.Scores {
 		if r.Record.Task == models.Classification {
-			line(label, "accuracy %s on %s %s", figure.PercentDown(score.Accuracy), figure.Whole(score.Rows), score.Name)
+			line(label, "accuracy %s on %s", figure.PercentDown(score.Accuracy), figure.Count(score.Rows, score.Name))
 		} else {
-			line(label, "MSE %s and largest error %s on %s %s", figure.Near(score.MSE), figure.Near(score.LargestError), figure.Whole(score.Rows), score.Name)
+			line(label, "MSE %s and largest error %s on %s", figure.Near(score.MSE), figure.Near(score.LargestError), figure.Count(score.Rows, score.Name))
 		}
 		label = ""
 	}
@@ -72,7 +72,7 @@ func (r *Result) WriteSummary(w io.Writer) {
 		if last.Sampled {
 			how = "sampled"
 		}
-		line("Faults", "expected MSE %s on the %s at fault rate %v (%s)", figure.Near(*last.ExpectedMSE), last.Name, r.Config.Faults.Rate, how)
+		line("Faults", "expected MSE %s on the %ss at fault rate %v (%s)", figure.Near(*last.ExpectedMSE), last.Name, r.Config.Faults.Rate, how)
 	}
 	line("Saved", "%s", r.Config.Output)
 }

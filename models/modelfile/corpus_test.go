@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -79,7 +78,7 @@ func checkRefusal(t *testing.T, path string, err error, mentions ...string) {
 		t.Fatal("it was read")
 	}
 	_, reason, named := strings.Cut(err.Error(), path)
-	if !named || errors.Is(err, fs.ErrNotExist) && !strings.Contains(reason, "external") ||
+	if !named || strings.Contains(reason, "a bug in ftnet") ||
 		!slices.ContainsFunc(mentions, func(word string) bool { return strings.Contains(strings.ToLower(reason), strings.ToLower(word)) }) {
 		t.Errorf("the message lacks the path or all of %q: %v", mentions, err)
 	}

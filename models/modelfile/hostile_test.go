@@ -118,6 +118,7 @@ func badFiles() map[string]badFile {
 		"a list that doubles":         {script("a = [1]\nfor i in range(60):\n  a = torch.add(a, a)\nreturn x"), claims},
 		"an operator with effects":    {script(`return torch.from_file("data.bin")`), "from_file"},
 		"escape codes in a name":      {script("return torch.\x1b(x)"), `\x1b`},
+		"a reshape to nothing":        {script("return torch.view(x, [-1, 0])"), "holds nothing"},
 		"Keras":                       {[]byte("\x89HDF\r\n\x1a\n"), "Keras"},
 		"a web page":                  {[]byte("<!DOCTYPE html><html>"), "web page"},
 		"a table":                     {[]byte("x,y\n1,2\n"), "not a PyTorch"},

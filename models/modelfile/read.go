@@ -81,7 +81,12 @@ func printable(text string) string {
 	return out.String()
 }
 
-func read(path string, options Options) (*Model, error) {
+func read(path string, options Options) (model *Model, err error) {
+	defer func() { // one odd file must not end a run over many
+		if fault := recover(); fault != nil {
+			model, err = nil, fmt.Errorf("the reader failed on it, which is a bug in ftnet: %v", fault)
+		}
+	}()
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
@@ -102,7 +107,7 @@ func read(path string, options Options) (*Model, error) {
 	var abandoned atomic.Bool
 	defer abandoned.Store(true)
 	hash := startHash(io.NewSectionReader(file, 0, info.Size()), &abandoned)
-	model, err := decode(io.NewSectionReader(file, 0, info.Size()), filepath.Dir(path), options)
+	model, err = decode(io.NewSectionReader(file, 0, info.Size()), filepath.Dir(path), options)
 	if model != nil {
 		sum, hashErr := hash()
 		if model.SHA256 = sum; hashErr != nil {

@@ -75,8 +75,6 @@ func Call(g *chain.Graph, name string, positional []any, named map[string]any) a
 	switch {
 	case !flows || self == nil:
 		return wrap(result)
-	case slices.Contains(views, base) && flow == self.flow:
-		return self
 	case inPlace:
 		*self.writes++
 		self.flow, self.seen = flow, *self.writes
@@ -121,14 +119,16 @@ func bind(name string, parameters []string, positional []any, named map[string]a
 }
 
 // value returns a tensor operand, for which a number may stand.
-func (c call) value(name string) chain.Value {
-	switch v := c.operands[name].(type) {
+func (c call) value(name string) chain.Value { return c.asValue(c.operands[name]) }
+
+func (c call) asValue(operand any) chain.Value {
+	switch v := operand.(type) {
 	case int:
 		return c.Of(tensor.Int64, []float64{float64(v)})
 	case float64:
 		return c.Scalar(v)
 	}
-	return Value(c.operands[name])
+	return Value(operand)
 }
 
 func (c call) self() chain.Value { return c.value("self") }
@@ -183,8 +183,8 @@ func (c call) integers(name string) []int {
 	return list
 }
 
-// ScalarTypes gives the type for each number of c10::ScalarType.
-var ScalarTypes = map[int]tensor.Type{
+// scalarTypes gives the type for each number of c10::ScalarType.
+var scalarTypes = map[int]tensor.Type{
 	0: "uint8", 1: "int8", 2: "int16", 3: "int32", 4: tensor.Int64, 5: "float16", 6: tensor.Float32, 7: tensor.Float64,
 	11: tensor.Bool, 15: "bfloat16",
 }
@@ -194,7 +194,7 @@ func (c call) cast(v chain.Value, names ...string) chain.Value {
 	for _, name := range names {
 		switch to := c.operands[name].(type) {
 		case int:
-			return c.Cast(v, ScalarTypes[to])
+			return c.Cast(v, scalarTypes[to])
 		case tensor.Type:
 			return c.Cast(v, to)
 		case *tensor.Tensor:

@@ -3,6 +3,7 @@ package aten
 import (
 	"cmp"
 	"math"
+	"strings"
 
 	"ftnet/models"
 	"ftnet/models/modelfile/internal/chain"
@@ -176,7 +177,7 @@ func (c call) batchNorm() any {
 	if c.flag("training") {
 		chain.RefuseBatchStatistics()
 	}
-	n.Name = chain.LayerName(n.Mean)
+	n.Name = strings.TrimSuffix(n.Mean.Name, ".running_mean")
 	return chain.AsFlow(c.value("input")).BatchNorm(n)
 }
 

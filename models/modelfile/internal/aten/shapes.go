@@ -64,12 +64,28 @@ func shaping(name string) (op operator, found bool) {
 		// The overloads put a type, a device or a tensor first, and a type after a device.
 		op = operator{"self other dtype layout device pin_memory non_blocking copy memory_format",
 			func(c call) any { return c.cast(c.self(), "other", "dtype") }}
-	case "scalar_tensor":
-		op = operator{"s dtype layout device pin_memory", func(c call) any { return c.cast(c.value("s"), "dtype") }}
+	case "tensor":
+		op = operator{"data dtype device requires_grad", call.literal}
 	default:
 		return op, false
 	}
 	return op, true
+}
+
+// literal is torch.tensor of a number or a list of numbers, which makes floats float32 by default.
+func (c call) literal() any {
+	result := c.value("data")
+	if items, ok := result.([]any); ok {
+		rows := make([]chain.Value, len(items))
+		for i, item := range items {
+			rows[i] = chain.Reshape(c.asValue(item), []int{1})
+		}
+		result = chain.Join(rows, 0)
+	}
+	if c.operands["dtype"] == nil {
+		return c.Cast(chain.Required(result), tensor.Float32)
+	}
+	return c.cast(result, "dtype")
 }
 
 func (c call) expand() any {

@@ -43,6 +43,10 @@ func (f *Flow) PReLU(slopes *tensor.Tensor) *Flow {
 	return f.Activate(models.Activation{Kind: models.LeakyReLU, Alpha: slope})
 }
 
+// softplusThreshold is the least β·z above which softplus may be replaced by z. It is PyTorch's
+// default, where the two differ by 2e-9/β.
+const softplusThreshold = 20
+
 // Softplus is PyTorch's, which gives z itself where β·z exceeds the threshold.
 func (f *Flow) Softplus(beta, threshold float64) *Flow {
 	if !(threshold >= softplusThreshold) {

@@ -39,13 +39,6 @@ type (
 		threshold float64
 		above     bool
 	}
-	// offsets gives each input row's difference from every centre.
-	offsets struct{ centres *tensor.Tensor }
-	// distances gives each input row's Euclidean distance to every centre, or its square.
-	distances struct {
-		centres *tensor.Tensor
-		squared bool
-	}
 )
 
 // withConstant computes flow ∘ constant.
@@ -98,16 +91,6 @@ func (f *Flow) Times(factor float64) *Flow {
 	return f.withConstant(Multiply, f.graph.Scalar(factor))
 }
 
-// spreadsOver reports whether the flow is rows [n, 1, d] and the constant is centres [m, d].
-func (f *Flow) spreadsOver(constant *tensor.Tensor) bool {
-	rank := constant.Rank()
-	if len(f.shape) != 3 || f.shape[1] != 1 || rank != 2 && (rank != 3 || constant.Shape[0] != 1) {
-		return false
-	}
-	// One centre looks like a mean that is subtracted, except in ftnet's own files, which have no means.
-	return (constant.Shape[rank-2] > 1 || f.graph.OwnRecord != nil) && (f.shape[2] == constant.Shape[rank-1] || f.shape[2] == AnyWidth)
-}
-
 // broadcast gives the flow the shape that it has after an element-wise operation with a constant.
 func (f *Flow) broadcast(constant *tensor.Tensor) *Flow {
 	own := f.shape
@@ -115,7 +98,12 @@ func (f *Flow) broadcast(constant *tensor.Tensor) *Flow {
 		if constant.Count() == 1 {
 			return f
 		}
-		own = append(slices.Clone(own[:last]), constant.Shape[constant.Rank()-1])
+		// The constant tells a sample's shape, and the first layer's width will bear that out or not.
+		sample := constant.Shape
+		for sample[0] == 1 {
+			sample = sample[1:]
+		}
+		own = slices.Concat(own[:last], sample)
 	}
 	var shape []int
 	if refusal.Catch(func() { shape = tensor.BroadcastShape(own, constant.Shape) }) != nil || tensor.Count(shape) != tensor.Count(own) {
@@ -246,22 +234,6 @@ func (f *Flow) power(exponent float64) *Flow {
 		return f.apply("sqrt")
 	}
 	return f.apply("power")
-}
-
-// Distances gives each row's Euclidean distance to every centre.
-func (f *Flow) Distances(centres *tensor.Tensor) *Flow {
-	return f.thenShaped(distances{centres: centres}, f.layerShape(centres.Name, centres))
-}
-
-// sum adds along an axis, which keeps the size 1, and which only the squared offsets from an RBF's centres may do.
-func (f *Flow) sum(axes []int) *Flow {
-	if square, ok := f.op.(curve); ok && square == (curve{plain: polynomial{2: 1}}) && len(axes) == 1 {
-		if from, ok := f.parent.op.(offsets); ok && tensor.Axis(axes[0], 3) == 2 {
-			return f.parent.parent.thenShaped(distances{from.centres, true}, []int{f.shape[0], f.shape[1], 1})
-		}
-	}
-	refusal.Raise("a sum over neurons, as in LayerNorm or pooling, is not supported")
-	return nil
 }
 
 // concatenate joins flows along an axis, which only a binary classifier's 1 − p and p may do.

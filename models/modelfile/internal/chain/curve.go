@@ -150,10 +150,6 @@ func (f *Flow) withFlow(operator Operator, g *Flow) *Flow {
 	return nil
 }
 
-// softplusThreshold is the least β·z above which softplus may be replaced by z. It is PyTorch's
-// default, where the two differ by 2e-9/β.
-const softplusThreshold = 20
-
 // Where picks from two flows by a third, which is only supported as a part of an activation.
 func Where(condition, whenTrue, whenFalse *Flow) *Flow {
 	if test, ok := condition.op.(comparison); ok {
@@ -164,35 +160,34 @@ func Where(condition, whenTrue, whenFalse *Flow) *Flow {
 			gain, straight := curves[0].plain.slope()
 			slope, linear := curves[1].plain.slope()
 			if straight && curves[0].gate == nil && linear && slope > 0 {
-				if a, ok := curves[2].scaled(polynomial{1 / gain}).belowIdentity(test.threshold / slope); ok {
-					return base.Activate(a).Times(gain)
+				if activated := curves[2].scaled(polynomial{1 / gain}).belowIdentity(base, test.threshold/slope); activated != nil {
+					return activated.Times(gain)
 				}
 			}
 		}
 	}
-	refusal.Raise("a choice between two computed values does not spell ELU, leaky ReLU, or softplus with a threshold of at least %d",
-		softplusThreshold)
+	refusal.Raise("a choice between two computed values does not spell ELU, leaky ReLU or softplus, and is not supported")
 	return nil
 }
 
-// belowIdentity returns the activation that is c below a threshold and z above it.
-func (c curve) belowIdentity(threshold float64) (models.Activation, bool) {
-	if c.gate == nil {
-		slope, linear := c.plain.slope()
-		return models.Activation{Kind: models.LeakyReLU, Alpha: slope}, linear && threshold == 0
+// belowIdentity applies the activation that is c below a threshold and z above it, or returns nil.
+func (c curve) belowIdentity(z *Flow, threshold float64) *Flow {
+	if slope, linear := c.plain.slope(); c.gate == nil && linear && threshold == 0 {
+		return z.Activate(models.Activation{Kind: models.LeakyReLU, Alpha: slope})
 	}
 	height := c.factor[0]
 	slope, linear := c.inner.slope()
 	if !linear || c.factor != (polynomial{height}) {
-		return models.Activation{}, false
+		return nil
 	}
-	if gate, ok := c.gate.(activation); ok && gate.Kind == models.Softplus {
+	if gate, ok := c.gate.(activation); ok && gate.Kind == models.Softplus && c.plain == (polynomial{}) && near(height*slope, 1) {
 		beta := gate.Alpha * slope
-		return models.Activation{Kind: models.Softplus, Alpha: beta},
-			c.plain == polynomial{} && near(height*slope, 1) && (beta*threshold > softplusThreshold || near(beta*threshold, softplusThreshold))
+		return z.Softplus(beta, float64(float32(beta*threshold))) // rounded, so that 20/β·β is 20
 	}
-	return models.Activation{Kind: models.ELU, Alpha: height},
-		c.gate == function("exp") && slope == 1 && threshold == 0 && c.plain == polynomial{-height}
+	if c.gate == function("exp") && threshold == 0 && c.plain == (polynomial{-height}) {
+		return z.ELU(height*slope, slope, 1/slope)
+	}
+	return nil
 }
 
 // near allows for a constant such as √2 that the file holds as a float32.

@@ -57,7 +57,9 @@ func (f *Flow) then(op any) *Flow {
 }
 
 func (f *Flow) thenShaped(op any, shape []int) *Flow {
-	tensor.Count(shape)
+	if tensor.Count(shape) == 0 {
+		refusal.Raise("a value has the shape %s, which holds nothing", describe(shape))
+	}
 	return &Flow{graph: f.graph, parent: f, op: op, shape: shape}
 }
 

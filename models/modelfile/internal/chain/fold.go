@@ -46,7 +46,7 @@ func (b *builder) takePending(width int, place string) (scale, shift []float64) 
 	}
 	for _, s := range b.pending {
 		if scale != nil || shift != nil {
-			b.graph.Assume("%s is folded into %s.", cmp.Or(s.source, "Arithmetic with constants"), place)
+			b.graph.Assume("%s is folded into %s.", cmp.Or(s.source, "Scaling by constants"), place)
 		}
 	}
 	b.pending = nil
@@ -63,7 +63,7 @@ func (b *builder) foldIntoRows() {
 		}
 		b.pending = b.pending[1:]
 	}
-	scale, shift := b.takePending(layer.Out, fmt.Sprintf("layer %d, whose sums it acts on", len(b.names)))
+	scale, shift := b.takePending(layer.Out, fmt.Sprintf("layer %d, before any activation", len(b.names)))
 	for i, factor := range scale {
 		row := layer.Row(i)
 		for j := range row {
@@ -81,7 +81,7 @@ func (b *builder) foldIntoRows() {
 // foldIntoColumns folds arithmetic on the last layer's inputs into that layer.
 func (b *builder) foldIntoColumns() {
 	layer, number := b.last(), len(b.names)
-	place := "layer 1, which so takes the model's unscaled input"
+	place := "layer 1, so the inputs are those that the model is given"
 	if number > 1 {
 		place = fmt.Sprintf("layer %d. It follows the activation of layer %d, and a fault there strikes before it", number, number-1)
 	}

@@ -75,9 +75,7 @@ func (g *Graph) Choose(what string, names []string) int {
 func (g *Graph) Input(shape []int) *Flow {
 	if shape == nil {
 		shape = []int{Batch, AnyWidth}
-		if g.OwnRecord == nil {
-			g.Assume("The file does not record the input's shape, which is taken to be one row of features for each sample.")
-		}
+		g.Assume("The file does not record the input's shape, which is taken to be one row of features for each sample.")
 	}
 	if tensor.Count(shape) == 0 || len(shape) == 0 {
 		refusal.Raise("the input has the shape %v, which holds no row of features", shape)

@@ -56,9 +56,6 @@ func (f *Flow) Permute(order []int) *Flow {
 	return permuted
 }
 
-// Transpose swaps the axes of a matrix.
-func (f *Flow) Transpose() *Flow { return f.Permute([]int{1, 0}) }
-
 // endsInRow reports whether a row of this width is made of whole axes of the shape.
 func endsInRow(shape []int, width int) bool {
 	for axis := range len(shape) + 1 {

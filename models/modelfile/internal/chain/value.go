@@ -142,14 +142,13 @@ func Sum(v Value, axes []int, keep bool) Value {
 		axes = Axes(len(ShapeOf(v)))
 	}
 	if f, ok := v.(*Flow); ok {
-		v = f.sum(axes)
-	} else {
-		v = Required(v).Sum(axes)
+		return f.sum(axes, keep)
 	}
+	sums := Required(v).Sum(axes)
 	if keep {
-		return v
+		return sums
 	}
-	return Reshape(v, Squeezed(ShapeOf(v), axes))
+	return sums.Reshape(Squeezed(sums.Shape, axes)...)
 }
 
 // Norm is the Euclidean length along the axes, as for [Sum].
@@ -298,49 +297,4 @@ func (g *Graph) Dropout(v Value, active bool) Value {
 func RefuseBatchStatistics() {
 	refusal.Raise("BatchNorm uses each batch's own statistics, as in training mode, so a row's output depends on the other rows: " +
 		"call model.eval() before exporting")
-}
-
-// Output returns the flow to build from a graph's outputs. They may be one network's scores,
-// probabilities and top class. Among others, the user must choose.
-func (g *Graph) Output(names []string, value func(index int) Value) *Flow {
-	if len(names) == 0 {
-		refusal.Raise("the model has no output")
-	}
-	if len(names) == 1 || slices.Contains(names, g.Select) {
-		return AsFlow(value(g.Choose("outputs", names)))
-	}
-	var scores, fullest *Flow
-	most := -1
-	for i := range names {
-		var f *Flow
-		if err := refusal.Catch(func() { f = AsFlow(value(i)) }); err != nil {
-			refusal.Raise("%w (that is for the output %.80q; --select can choose one of %s)", err, names[i], refusal.List(names))
-		}
-		base, heads := f.scores()
-		if i > 0 && base != scores {
-			g.Choose("outputs from different branches", names)
-		}
-		if scores = base; heads > most {
-			fullest, most = f, heads
-		}
-	}
-	return fullest
-}
-
-// scores goes back over the operations that turn scores into probabilities or classes, and counts them.
-func (f *Flow) scores() (base *Flow, heads int) {
-	for ; f.parent != nil; f = f.parent {
-		f.graph.Spend(1)
-		switch f.op.(type) {
-		case nil:
-		case softmax, decision, bothClasses:
-			heads++
-		default:
-			if f.op != activation(models.NewActivation(models.Sigmoid)) {
-				return f, heads
-			}
-			heads++
-		}
-	}
-	return f, heads
 }

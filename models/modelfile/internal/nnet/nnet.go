@@ -43,13 +43,8 @@ func Trace(g *chain.Graph, file *io.SectionReader) *chain.Flow {
 	if inputs != counts[1] || outputs != counts[2] {
 		refusal.Raise("line %d: the widths do not start and end with the %d inputs and %d outputs of the line before", p.line, counts[1], counts[2])
 	}
-	if p.numbers("the flag", 1)[0] != 0 {
-		refusal.Raise("line %d: the flag for a symmetric network is set, which is not supported", p.line)
-	}
-	lows, highs := p.numbers("the least inputs", inputs), p.numbers("the greatest inputs", inputs)
-	for i, low := range lows {
-		g.Record.Box = append(g.Record.Box, models.Interval{Lo: low, Hi: highs[i]})
-	}
+	p.numbers("the flag that the format no longer uses", 1)
+	p.box(p.numbers("the least inputs", inputs), p.numbers("the greatest inputs", inputs))
 	means, ranges := p.numbers("the means", inputs+1), p.numbers("the ranges", inputs+1)
 	vector := func(values []float64) *tensor.Tensor {
 		return g.Of(tensor.Float64, values, len(values)).Named("scaling")
@@ -68,9 +63,18 @@ func Trace(g *chain.Graph, file *io.SectionReader) *chain.Flow {
 	if p.next() != "" {
 		refusal.Raise("line %d: there are numbers after the last layer", p.line)
 	}
-	g.Assume("The network takes and gives the header's own units. The format clips inputs to the header's ranges, " +
-		"which are the input box, so the analysis holds only inside that box.")
 	return chain.AsFlow(chain.Binary(chain.Add, chain.Binary(chain.Multiply, x, vector(ranges[inputs:])), vector(means[inputs:])))
+}
+
+func (p *parser) box(lows, highs []float64) {
+	if slices.Equal(lows, highs) { // any requirement is easy to meet at one point
+		p.Assume("The header's input ranges are a single point, which is taken as a placeholder and not as the input box.")
+		return
+	}
+	for i, low := range lows {
+		p.Record.Box = append(p.Record.Box, models.Interval{Lo: low, Hi: highs[i]})
+	}
+	p.Assume("The header's input ranges are the input box. The format clips inputs to them, so the analysis holds only inside that box.")
 }
 
 // next returns the next line that is neither empty nor a comment, or "" at the end.

@@ -45,6 +45,8 @@ func (n *node) arithmetic() chain.Value {
 		return chain.Binary(chain.Multiply, n.in(0), n.Scalar(-1))
 	case "Not":
 		return chain.Binary(chain.Equal, n.in(0), n.Scalar(0))
+	case "Mod": // of axes and sizes; the result has the divisor's sign
+		return chain.Required(n.in(0)).Combine(chain.Required(n.in(1)), func(a, b float64) float64 { return a - b*math.Floor(a/b) })
 	case "Where":
 		return chain.Where(n.flow(), chain.AsFlow(n.in(1)), chain.AsFlow(n.in(2)))
 	case "ReduceSum", "ReduceSumSquare", "ReduceL2":
@@ -178,6 +180,12 @@ func (n *node) layer() chain.Value {
 			Mean: chain.AsConstant(n.in(3)), Variance: chain.AsConstant(n.in(4)), Eps: n.float("epsilon", 1e-5)})
 	case "Dropout":
 		return n.Dropout(n.in(0), n.training(n.in(2) != nil && slices.Contains(chain.Required(n.in(2)).Values(), 1)))
+	case "ai.onnx.ml.Imputer":
+		if n.attribute("imputed_value_floats"); !math.IsNaN(n.float("replaced_value_float", 0)) {
+			refusal.Raise("an imputer that replaces a number, and not NaN, is not supported")
+		}
+		n.Assume("The imputer is left out, so the analysis is of rows without missing values.")
+		return n.flow()
 	case "ai.onnx.ml.Scaler":
 		value := n.in(0)
 		if offset := n.floats("offset"); offset != nil {

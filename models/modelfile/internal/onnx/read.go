@@ -173,11 +173,11 @@ func (s *scope) evaluate(m message, outputs []string) (results []chain.Value) {
 	if s.depth++; s.depth > maxDepth {
 		refusal.Raise("the graph is deeper than the limit of %d nodes", maxDepth)
 	}
+	defer func() { s.depth-- }()
 	n := &node{scope: s, op: m.text(nodeOp), outputs: outputs, unread: s.attributesOf(m)}
 	for _, name := range m.texts(nodeInput) {
 		n.inputs = append(n.inputs, s.value(name))
 	}
-	s.depth--
 	domain := m.text(nodeDomain)
 	if !standard(domain) {
 		n.op = domain + "." + n.op

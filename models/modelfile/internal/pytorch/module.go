@@ -113,7 +113,7 @@ func traceModule(root module) *chain.Flow {
 	if recorded {
 		return slices.Concat(runs...).apply(g.Input(nil))
 	}
-	return statedict.Arrange(g, units(g, runs), g.Input(nil))
+	return statedict.Arrange(g, units(g, runs))
 }
 
 func (m module) selected() module {

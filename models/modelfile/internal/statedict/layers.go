@@ -64,10 +64,10 @@ func Trace(g *chain.Graph, tensors []*tensor.Tensor) *chain.Flow {
 			units = append(units, fields.Linear(g, name))
 		}
 	}
-	flow := Arrange(g, units, g.Input(nil))
+	flow := Arrange(g, units)
 	if g.OwnRecord == nil {
-		g.Assume("The file has no graph, so the model is taken to be a plain chain: no skip connections, no scaling of its input or output, " +
-			"no layer without weights but the activations, and no final activation.")
+		g.Assume("The file has no graph, so the model is taken to be a plain chain on flat rows: no skip connections, no scaling, " +
+			"and nothing between its layers but activations. Outputs are the last layer's, before any final activation.")
 	}
 	return flow
 }

@@ -36,7 +36,8 @@ func withNorms(g *chain.Graph, layers, norms []Unit) []Unit {
 		if !ok {
 			at, ok = byWidth(layers, norm)
 		}
-		if !ok {
+		// After the last layer, what lies before the BatchNorm could be an activation that nobody names.
+		if !ok || at == (place{len(layers), true}) {
 			askOrder("the shapes and names leave it open where BatchNorm "+orderFlag([]string{norm.Name})+
 				" runs (write "+activationWord+" before one that follows the activation)", slices.Concat(layers, norms))
 		}

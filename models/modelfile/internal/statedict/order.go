@@ -15,9 +15,9 @@ const activationWord = "act"
 
 const maxName = 512
 
-// Arrange passes a flow through the units in the user's order, or else in the only one that their
+// Arrange passes the input through the units in the user's order, or else in the only one that their
 // shapes and names allow. Between two layers, the activation is left for the user to name.
-func Arrange(g *chain.Graph, units []Unit, flow *chain.Flow) *chain.Flow {
+func Arrange(g *chain.Graph, units []Unit) *chain.Flow {
 	if len(units) > 2*chain.MaxLayers {
 		refusal.Raise("the network has more than the limit of %d layers", chain.MaxLayers)
 	}
@@ -37,6 +37,7 @@ func Arrange(g *chain.Graph, units []Unit, flow *chain.Flow) *chain.Flow {
 		}
 		sequence = withNorms(g, layers, slices.DeleteFunc(units, func(u Unit) bool { return !u.Norm }))
 	}
+	flow := g.Input([]int{chain.Batch, chain.AnyWidth})
 	for _, unit := range sequence {
 		if !unit.Norm {
 			flow = flow.Unrecorded("")

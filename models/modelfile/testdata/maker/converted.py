@@ -10,6 +10,7 @@ import onnxruntime
 from corpus import Corpus
 from onnx import numpy_helper
 from skl2onnx import to_onnx
+from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -42,6 +43,9 @@ def scikit_learn(c: Corpus) -> None:
         for suffix, rows, options in [("", ROWS, {}), ("_old", ROWS.astype(np.float64), {"options": plain, "target_opset": 11})]:
             onnx.save(to_onnx(estimator, rows[:1], **options), c.folder / f"sklearn_{name}{suffix}.onnx")
             c.add(f"sklearn_{name}{suffix}.onnx", ROWS[:4].tolist(), scores(estimator).tolist(), tolerance=1e-5, **fields)
+    estimator = make_pipeline(SimpleImputer(), MLPRegressor(**size)).fit(ROWS, ROWS[:, :3])
+    onnx.save(to_onnx(estimator, ROWS[:1]), c.folder / "sklearn_imputer.onnx")
+    c.add("sklearn_imputer.onnx", ROWS[:4].tolist(), scores(estimator).tolist(), tolerance=1e-5, assumes=["imputer"])
     c.refuse("sklearn.pkl", lambda p: p.write_bytes(pickle.dumps(estimator)), "skl2onnx")
 
 
@@ -74,6 +78,14 @@ def other_converters(c: Corpus) -> None:
         "leaky_by_max": (13, dense + number("k", 0.25) + "r = Mul(z, k) h = Max(r, z) " + TAIL, "float[N, 4] x"),
         "gemm_settings": (11, "g = Gemm<transA = 1, transB = 1, alpha = 0.5, beta = 2.0>(A, x, col) r = Elu(g) "
                           "p = Gemm<transA = 1>(r, B) q = Sigmoid(p) y = Gemm<beta = 0.0>(q, C, c)", "float[N, 4] x"),
+        "tensordot": (13, "s = Shape(x) i = Constant<value_ints = [0, 1]>() n = Gather(s, i) r = ReduceProd(n) k = Constant<value_ints = [4]>() "
+                      "to = Concat<axis = 0>(r, k) f = Reshape(x, to) z = Gemm(f, A, a) h = Celu<alpha = 0.5>(z) " + TAIL, "float[N, 1, 4] x"),
+        "rank_test": (13, dense + "s = Shape(z) i = Constant<value_int = 1>() n = Gather(s, i) k = Size(a) e = Equal(n, k) "
+                      "h = If(e) <then_branch = yes () => (float[?, ?] u) { u = Relu(z) }, else_branch = no () => (float[?, ?] v) { v = Tanh(z) }> "
+                      + TAIL, "float[N, 4] x"),
+        "made_constants": (13, "t = MatMul(x, A) n = Shape(a) k = ConstantOfShape<value = float[1] {0.5}>(n) to = Shape(row) e = Expand(a, to) "
+                           "half = Cast<to = 10>(e) r = Cast<to = 1>(half) z = Sum(t, k, r) h = Relu(z) " + TAIL, "float[N, 4] x"),
+        "swish": (24, dense + "h = Swish<alpha = 1.5>(z) " + TAIL, "float[N, 4] x"),
         "bytes": (13, "f = Cast<to = 1>(x) " + number("k", 255.0) + "d = Div(f, k) z = Gemm(d, A, a) h = Relu(z) " + TAIL, "uint8[N, 4] x"),
     }
     for name, (opset, body, inputs) in loading.items():
@@ -82,7 +94,7 @@ def other_converters(c: Corpus) -> None:
         rows = (ROWS[:4] * 60 + 128).astype(np.uint8) if name == "bytes" else ROWS[:4]
         options = onnxruntime.SessionOptions()
         options.log_severity_level, options.optimized_model_filepath = 3, str(c.folder / f"{name}_runtime.onnx")
-        outputs = onnxruntime.InferenceSession(path, options).run(None, {"x": rows.reshape(4, 2, 2) if "2, 2" in inputs else rows})[0]
+        outputs = onnxruntime.InferenceSession(path, options).run(None, {"x": rows.reshape({"float[N, 2, 2] x": (4, 2, 2), "float[N, 1, 4] x": (4, 1, 4)}.get(inputs, (4, 4)))})[0]
         for file in (path.name, f"{name}_runtime.onnx"):
             c.add(file, rows.tolist(), outputs.tolist(), tolerance=2e-5)
 
@@ -94,6 +106,8 @@ def other_converters(c: Corpus) -> None:
     refused = {
         "unknown_attribute": (dense + "h = Relu<leak = 0.1>(z) " + TAIL, "float[N, 4] x", "leak"),
         "two_inputs": ("s = Add(x, w) z = Gemm(s, A, a) h = Relu(z) " + TAIL, "float[N, 4] x, float[N, 4] w", "several inputs"),
+        "batch_test": (dense + "s = Shape(z) i = Constant<value_int = 0>() n = Gather(s, i) e = Equal(n, i) h = If(e) <then_branch = yes () => "
+                       "(float[?, ?] u) { u = Relu(z) }, else_branch = no () => (float[?, ?] v) { v = Tanh(z) }> " + TAIL, "float[N, 4] x", "depends on the input"),
         "cycle": ("h = Relu(y) " + TAIL, "float[N, 4] x", "itself"),
         "channels_last": ("t = Transpose<perm = [0, 2, 1]>(x) f = Flatten(t) z = Gemm(f, A, a) h = Relu(z) " + TAIL, "float[N, 2, 2] x", "reorders"),
         "split_rows": ("k = Constant<value = int64[2] {-1, 4}>() f = Reshape(x, k) z = Gemm(f, A, a) h = Relu(z) " + TAIL, "float[N, 8] x", "rows"),
@@ -116,6 +130,8 @@ def nnet(c: Corpus) -> None:
     for name, text in texts.items():
         (c.folder / name).write_bytes(text.encode())
         c.add(name, ROWS[:4].tolist(), (values * ranges[4] + means[4]).tolist(), assumes=["input box"])
+    (c.folder / "no_ranges.nnet").write_text("\n".join([*lines[:3], "0,0,0,0", "0,0,0,0", *lines[5:]]))
+    c.add("no_ranges.nnet", ROWS[:4].tolist(), (values * ranges[4] + means[4]).tolist(), assumes=["placeholder"])
     c.refuse("short.nnet", lambda p: p.write_text("\n".join(lines[:-1])), "biases of layer 3")
     c.refuse("long.nnet", lambda p: p.write_text("\n".join([*lines, "1"])), "after the last layer")
 

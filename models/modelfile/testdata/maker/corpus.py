@@ -49,6 +49,8 @@ class Corpus:
             pass
         with torch.no_grad():
             outputs = model.double().eval()(rows.clone())
+        if isinstance(outputs, dict):
+            (outputs,) = outputs.values()
         self.add(name, rows.reshape(4, -1).tolist(), outputs.reshape(4, -1).tolist(), **fields)
 
     def add(self, name: str, inputs: list[list[float]], outputs: list[list[float]], **fields: Any) -> None:

@@ -2,12 +2,12 @@
 
 import copy
 import json
+import math
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import onnx
 import torch
 import torch.nn.functional as F
 import torch.nn.utils.prune
@@ -25,13 +25,13 @@ def rewrite(path: Path, change: Callable[[str, bytes], bytes | None]) -> None:
 
 
 def save_script(module: torch.jit.ScriptModule, path: Path) -> None:
-    module.save(path)
+    module.save(str(path))
     rewrite(path, lambda name, content: None if name.endswith("debug_pkl") else content)  # they hold local paths
 
 
-def save_program(program: torch.export.ExportedProgram, path: Path) -> None:
+def save_program(program: "torch.export.ExportedProgram", path: Path) -> None:
     def without_traces(name: str, content: bytes) -> bytes:
-        if not name.endswith("models/model.json"):
+        if not name.endswith(("models/model.json", "program.json")):
             return content
         return json.dumps(json.loads(content, object_hook=lambda o: o | {"metadata": {}} if "metadata" in o else o)).encode()
 
@@ -40,6 +40,8 @@ def save_program(program: torch.export.ExportedProgram, path: Path) -> None:
 
 
 def save_onnx(model: nn.Module, x: Tensor, path: Path, **options: Any) -> None:
+    import onnx  # which the older environments lack
+
     torch.onnx.export(model, (x,), path, input_names=["x"], verbose=False, **options)
     graph = onnx.load(path, load_external_data=False)
     for node in graph.graph.node:
@@ -47,17 +49,20 @@ def save_onnx(model: nn.Module, x: Tensor, path: Path, **options: Any) -> None:
     onnx.save(graph, path)
 
 
-FREE_BATCH = ({0: torch.export.Dim.AUTO},)
+def free_batch() -> tuple[dict[int, Any]]:
+    return ({0: torch.export.Dim.AUTO},)
+
+
 ROUTES: dict[str, Callable[[nn.Module, Tensor, Path], object]] = {
     "script.pt": lambda m, x, p: save_script(torch.jit.script(m), p),
     "traced.pt": lambda m, x, p: save_script(torch.jit.trace(m, x, check_trace=False), p),
     "frozen.pt": lambda m, x, p: save_script(torch.jit.freeze(torch.jit.script(m)), p),
     "optimised.pt": lambda m, x, p: save_script(torch.jit.optimize_for_inference(torch.jit.trace(m, x)), p),
-    "dynamic.pt2": lambda m, x, p: save_program(torch.export.export(m, (x,), dynamic_shapes=FREE_BATCH), p),
+    "dynamic.pt2": lambda m, x, p: save_program(torch.export.export(m, (x,), dynamic_shapes=free_batch()), p),
     "core.pt2": lambda m, x, p: save_program(torch.export.export(m, (x,)).run_decompositions(), p),
     "opset9.onnx": lambda m, x, p: save_onnx(m, x, p, dynamo=False, opset_version=9, keep_initializers_as_inputs=True, do_constant_folding=False),
     "opset17.onnx": lambda m, x, p: save_onnx(m, x, p, dynamo=False, opset_version=17, dynamic_axes={"x": {0: "batch"}}),
-    "dynamo.onnx": lambda m, x, p: save_onnx(m, x, p, dynamic_shapes=FREE_BATCH, external_data=False),
+    "dynamo.onnx": lambda m, x, p: save_onnx(m, x, p, dynamic_shapes=free_batch(), external_data=False),
 }
 FEW = ["traced.pt", "core.pt2", "opset17.onnx"]
 
@@ -91,7 +96,7 @@ class Spelt(Base):
     def forward(self, x: Tensor) -> Tensor:
         x = x @ self.a.weight.t() + self.a.bias
         x = 0.5 * x * (1 + torch.tanh(0.7978845608028654 * (x + 0.044715 * torch.pow(x, 3))))
-        x = torch.addmm(self.b.bias, x, self.b.weight.T, beta=0.5, alpha=2.0)
+        x = torch.addmm(self.b.bias, x, self.b.weight.transpose(0, 1), beta=0.5, alpha=2.0)
         return self.c(x * torch.sigmoid(1.5 * x))
 
 
@@ -128,6 +133,40 @@ class Radial(nn.Module):
         return self.out(torch.exp(-(x.unsqueeze(1) - self.centres).pow(2).sum(-1) / (2 * self.width**2)))
 
 
+class Distant(Radial):
+    def forward(self, x: Tensor) -> Tensor:
+        return self.out(torch.exp(-self.width * torch.cdist(x, self.centres) ** 2))
+
+
+class Normed(Radial):
+    def forward(self, x: Tensor) -> Tensor:
+        return self.out(torch.exp(-(torch.norm(self.centres - x[:, None], p=2, dim=2) ** 2) / self.width))
+
+
+class Extremes(Base):
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.a(x.view(x.shape[0], x.shape[-1])) + self.a.bias.expand(1, -1)
+        x = self.b(torch.max(x, 0.25 * x))
+        return self.c(torch.where(x <= 0, 0.5 * torch.expm1(x), x))
+
+
+class Assorted(Base):
+    """Ways of writing a model that only some routes keep as they are."""
+
+    def __init__(self) -> None:
+        super().__init__((4, 6, 5, 1))
+        self.centre = nn.Parameter(torch.randn(1, 2, 2))
+
+    def forward(self, x: Tensor, gain: float = 1.0) -> dict[str, Tensor]:
+        x = (x - self.centre).contiguous()
+        x = x.flatten(1).unflatten(1, (4, 1)).permute(0, 2, 1).reshape(x.shape[:1] + (-1,))[:, :]
+        x = x.to(self.a.weight.dtype).to(x.device) / torch.tensor([1.0, 2.0, 4.0, 0.5])
+        x = F.linear(x.clone(), self.a.weight, self.a.bias) * gain
+        x = F.celu(x, 2.0) / math.sqrt(4.0)
+        x = torch.add(x.mm(self.b.weight.T), self.b.bias, alpha=2)
+        return {"y": self.c(torch.log(1 + torch.exp(x)))[:, 0]}
+
+
 class Function(Base):
     def __init__(self, function: Callable[[Base, Tensor], Any]) -> None:
         super().__init__((4, 4, 4, 4))
@@ -152,7 +191,7 @@ def everywhere(c: Corpus, name: str, model: nn.Module, routes: list[str] | None 
         c.load(f"{name}_{route}", model, lambda p: ROUTES[route](whole, torch.rand(2, *shape), p), shape, tolerance=0 if exact else 2e-5, **fields)
 
 
-def loading(c: Corpus) -> None:
+def every_route(c: Corpus) -> None:
     norms = mlp(nn.Sequential(nn.BatchNorm1d(6, eps=0.01), nn.ReLU6(True), nn.Dropout()), nn.Sequential(nn.SiLU(), nn.BatchNorm1d(5, affine=False)))
     everywhere(c, "norms", nn.Sequential(nn.Flatten(), norms), final=nn.LogSoftmax(-1), shape=(1, 2, 2), head="log_softmax")
     everywhere(c, "smooth", mlp(nn.GELU(), nn.GELU("tanh"), nn.Softplus(2), nn.Softplus(), widths=[4, 3, 3, 3, 3, 2]), final=nn.Softmax(1),
@@ -164,6 +203,23 @@ def loading(c: Corpus) -> None:
     everywhere(c, "by_columns", ByColumns())
     everywhere(c, "looped", Looped())
     everywhere(c, "radial", Radial(), widths=[4, 6, 3])
+
+
+def save_external(model: nn.Module, path: Path) -> None:
+    import onnx
+
+    ROUTES["opset17.onnx"](model, torch.ones(2, 4), path)
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="external.bin", size_threshold=0)
+
+
+def some_routes(c: Corpus) -> None:
+    assorted = ready(Assorted())
+    for route in ("script.pt", "frozen.pt", "dynamic.pt2", "core.pt2", "opset17.onnx", "dynamo.onnx"):
+        whole = nn.Sequential(assorted) if route == "opset17.onnx" else assorted  # or its gain would become an input
+        c.load(f"assorted_{route}", assorted, lambda p: ROUTES[route](whole, torch.rand(2, 2, 2), p), (2, 2), widths=[4, 6, 5, 1], tolerance=1e-5)
+    for model in (Distant(), Normed()):
+        everywhere(c, type(model).__name__.lower(), model, FEW[:2], widths=[4, 6, 3])
+    everywhere(c, "extremes", Extremes(), ["script.pt", *FEW[:2], "dynamo.onnx"])
     everywhere(c, "three_axes", mlp(), FEW, shape=(1, 4))
     for name, change in {"weight_norm": nn.utils.parametrizations.weight_norm, "spectral_norm": nn.utils.parametrizations.spectral_norm,
                          "pruned": lambda m: nn.utils.prune.random_unstructured(m, "weight", 0.3)}.items():
@@ -173,8 +229,7 @@ def loading(c: Corpus) -> None:
             everywhere(c, name, model.eval(), [route])
     model = ready(mlp(nn.Sequential(nn.BatchNorm1d(6), nn.ReLU(), nn.Dropout()), nn.Tanh()))
     c.load("training_script.pt", model, lambda p: ROUTES["script.pt"](copy.deepcopy(model).train(), torch.ones(2, 4), p), assumes=["training mode"])
-    c.load("external.onnx", model, lambda p: (ROUTES["opset17.onnx"](model, torch.ones(2, 4), p), onnx.save(
-        onnx.load(p), p, save_as_external_data=True, location="external.bin", size_threshold=0)), assumes=["external.bin"])
+    c.load("external.onnx", model, lambda p: save_external(model, p), assumes=["external.bin"])
     c.load("unoptimised.onnx", model, lambda p: save_onnx(model, torch.ones(2, 4), p, optimize=False, external_data=False))
     half = copy.deepcopy(model).half()
     for route in FEW:
@@ -229,7 +284,8 @@ def doubled(module: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
 
 
 def make(c: Corpus) -> None:
-    loading(c)
+    every_route(c)
+    some_routes(c)
     refused(c)
     # Last, because this export leaves state behind that breaks the next trace.
     model = ready(mlp(nn.LeakyReLU(0.25), nn.ELU(0.5)))

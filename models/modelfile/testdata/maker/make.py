@@ -1,8 +1,9 @@
 """Writes corpus.zip: small model files, and a manifest of what reading each must give.
 
-    python make.py ../corpus.zip [pickled] [graphs] [converted]
+    python make.py ../corpus.zip [pickled] [graphs] [converted] [older-1.12] [older-2.4]
 
-Naming parts replaces only those. It needs torch, onnx, onnxruntime, onnxscript, safetensors and skl2onnx.
+Naming parts replaces only those. It needs torch, onnx, onnxruntime, onnxscript, safetensors and skl2onnx;
+an older part needs only that version of torch.
 """
 
 import importlib
@@ -28,7 +29,7 @@ def main(target: Path, parts: list[str]) -> None:
         torch.manual_seed(0)
         with tempfile.TemporaryDirectory() as folder:
             corpus = Corpus(Path(folder))
-            importlib.import_module(part).make(corpus)
+            importlib.import_module(part.split("-")[0]).make(corpus)
             files |= {f"{part}/{path.name}": path.read_bytes() for path in corpus.folder.iterdir()}
             files[f"{part}/manifest.json"] = json.dumps(corpus.entries).encode()
     with zipfile.ZipFile(target, "w") as archive:

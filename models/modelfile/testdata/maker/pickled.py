@@ -164,6 +164,7 @@ def batch_norms(c: Corpus) -> None:
     for i, given in enumerate([("fcs.0", "bns.0", "fcs.1", "bns.1", "out"), ("b.0.lin", "b.0.norm", "b.1.lin", "b.1.norm", "head"), ("0.0", "0.1", "1.0", "1.1", "2")]):
         c.load(f"norm_names{i}.pt", model, saved(renamed(model, *given)), **fields)
     c.refuse("norm_open.pt", saved(renamed(model, "fc1", "norm_a", "fc2", "norm_b", "fc3")), "--layer-order", activation="relu")
+    c.refuse("norm_last.pt", saved(net("LALALAB", SQUARE).state_dict()), "--layer-order", activation="relu")
     late = net("LABLABL", SQUARE)
     c.load("norm_given.pt", late, saved(renamed(late, "fc1", "bn1", "fc2", "bn2", "fc3")), order="fc1,act,bn1,fc2,act,bn2,fc3".split(","), **fields)
     early = net("BLBALAL", [4, 6, 5, 3])
@@ -217,6 +218,11 @@ class Swish(nn.Module):
         return x * torch.sigmoid(x)
 
 
+class Flatten(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.view(len(x), -1)
+
+
 def doubled(module: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
     return 2 * output
 
@@ -232,10 +238,13 @@ def modules(c: Corpus) -> None:
         "blocks": (nn.Sequential(Holder("fc bn relu", fc=a, bn=nn.BatchNorm1d(6, eps=0.1)), Holder("fc relu", fc=b), last), {"activation": "relu"}),
         "own_activation": (mlp(Swish(), nn.Tanh()), {"activation": "silu,tanh"}),
         "no_activation": (nn.Sequential(a, b, nn.Softplus(2, 30), last), {"assumes": ["identity"]}),
+        "reshapes": (nn.Sequential(nn.Unflatten(1, (2, 2)), Flatten(), mlp(nn.Hardsigmoid(), nn.Hardtanh(-0.5, 2))), {"assumes": ["flatten"]}),
         "scaled_activations": (mlp(nn.SELU(), nn.CELU(0.5)), {}),
     }
     for name, (model, fields) in cases.items():
         c.load(f"module_{name}.pt", ready(model), saved(model), **fields)
+    scores = ready(mlp())
+    c.load("module_head.pt", scores, saved(nn.Sequential(scores, nn.LogSoftmax())), head="log_softmax")
     hooked, replaced = mlp(), mlp()
     hooked[0].register_forward_hook(doubled)
     replaced[1].forward = torch.sigmoid

@@ -1,7 +1,6 @@
 package modelfile
 
 import (
-	"archive/zip"
 	"bytes"
 	"maps"
 	"os"
@@ -71,7 +70,7 @@ func FuzzEntry(f *testing.F) {
 		entries := maps.Clone(archives[int(index)%len(archives)])
 		if _, ok := entries[name]; ok {
 			entries[name] = string(content)
-			checkAnyBytes(t, zipOf(zip.Store, entries), folder)
+			checkAnyBytes(t, zipOf(entries), folder)
 		}
 	})
 }

@@ -19,11 +19,11 @@ import (
 	"ftnet/models"
 )
 
-func zipOf(method uint16, entries map[string]string) []byte {
+func zipOf(entries map[string]string) []byte {
 	var out bytes.Buffer
 	archive := zip.NewWriter(&out)
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		must(io.WriteString(must(archive.CreateHeader(&zip.FileHeader{Name: name, Method: method})), entries[name]))
+		must(io.WriteString(must(archive.CreateHeader(&zip.FileHeader{Name: name})), entries[name]))
 	}
 	must(0, archive.Close())
 	return out.Bytes()
@@ -61,11 +61,11 @@ func squareLayers(layers, width, stride, stored int) []byte {
 		pickle += pickledText(fmt.Sprintf("%d.weight", i)) + "ctorch._utils\n_rebuild_tensor_v2\n((" + pickledText("storage") +
 			"ctorch\nFloatStorage\n" + pickledText("0") + "tQK\x00(" + pickledInts(width, width) + "t(" + pickledInts(stride*width, stride) + "ttR"
 	}
-	return zipOf(zip.Store, map[string]string{"m/data.pkl": pickle + "u.", "m/data/0": strings.Repeat("\x00", 4*stored)})
+	return zipOf(map[string]string{"m/data.pkl": pickle + "u.", "m/data/0": strings.Repeat("\x00", 4*stored)})
 }
 
 func script(body string) []byte {
-	return zipOf(zip.Store, map[string]string{
+	return zipOf(map[string]string{
 		"m/data.pkl": "\x80\x02c__torch__\nM\n)\x81}b.", "m/constants.pkl": "\x80\x02).",
 		"m/code/__torch__.py": "class M(Module):\n  def forward(self: __torch__.M, x: Tensor) -> Tensor:\n    " + strings.ReplaceAll(body, "\n", "\n    "),
 	})
@@ -125,11 +125,11 @@ func badFiles() map[string]badFile {
 	}
 }
 
-func readBytes(tb testing.TB, content []byte, options Options) (*Model, string, error) {
+func readBytes(tb testing.TB, content []byte) (string, error) {
 	path := filepath.Join(tb.TempDir(), "model")
 	must(0, os.WriteFile(path, content, 0o600))
-	model, err := Read(path, options)
-	return model, path, err
+	_, err := Read(path, Options{})
+	return path, err
 }
 
 func TestBadFilesAreRefusedInLittleMemory(t *testing.T) {
@@ -137,7 +137,7 @@ func TestBadFilesAreRefusedInLittleMemory(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
-			_, path, err := readBytes(t, bad.content, Options{})
+			path, err := readBytes(t, bad.content)
 			runtime.ReadMemStats(&after)
 			checkRefusal(t, path, err, bad.mention)
 			// All that was ever allocated, which is far more than was ever in use.
@@ -153,7 +153,7 @@ func TestCallsInAPickleAreNotMade(t *testing.T) {
 	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.ReLU), 2, 3, 1)
 	entries := entriesOf(must(os.ReadFile(write(t, "model.pt", net, models.Record{}))))
 	entries["model/data.pkl"] = "\x80\x02cos\nmkdir\n" + pickledText(marker) + "\x85R0" + entries["model/data.pkl"]
-	if _, _, err := readBytes(t, zipOf(zip.Store, entries), Options{}); err != nil {
+	if _, err := readBytes(t, zipOf(entries)); err != nil {
 		t.Error(err)
 	}
 	if _, err := os.Stat(marker); err == nil {

@@ -1,7 +1,6 @@
 package modelfile
 
 import (
-	"archive/zip"
 	"bytes"
 	"errors"
 	"io/fs"
@@ -63,7 +62,7 @@ func TestEditedRecordsAreRefused(t *testing.T) {
 	} {
 		entries := entriesOf(must(os.ReadFile("testdata/version1.pt")))
 		entries["model/extra/ftnet.json"] = strings.Replace(entries["model/extra/ftnet.json"], edit.old, edit.new, 1)
-		_, path, err := readBytes(t, zipOf(zip.Store, entries), Options{})
+		path, err := readBytes(t, zipOf(entries))
 		checkRefusal(t, path, err, edit.mention)
 	}
 }
@@ -71,7 +70,7 @@ func TestEditedRecordsAreRefused(t *testing.T) {
 func TestARecordCannotOverruleAGraph(t *testing.T) {
 	for old, edited := range map[string]string{"leaky_relu:0.1": "leaky_relu:0.2", `"sigmoid"`: `"softmax"`} {
 		content := bytes.Replace(must(os.ReadFile("testdata/version1.onnx")), []byte(old), []byte(edited), 1)
-		_, path, err := readBytes(t, content, Options{})
+		path, err := readBytes(t, content)
 		checkRefusal(t, path, err, "ftnet record")
 	}
 }

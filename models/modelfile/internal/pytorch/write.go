@@ -49,7 +49,7 @@ func (a *alignedZip) add(name string, content []byte) {
 	var entry io.Writer
 	entry, a.err = a.CreateRaw(&zip.FileHeader{
 		Name: name, CRC32: crc32.ChecksumIEEE(content), CompressedSize64: size, UncompressedSize64: size,
-		ModifiedDate: firstOfJanuary1980, //nolint:staticcheck // CreateRaw ignores Modified
+		ModifiedDate: firstOfJanuary1980, // CreateRaw ignores Modified
 		Extra:        append([]byte{'F', 'B', byte(padding), 0}, make([]byte, padding)...),
 	})
 	if a.err == nil {

@@ -99,7 +99,8 @@ func (d *Document) convertSection(node *yaml.Node, want reflect.Type, section st
 	values, seen := map[string]any{}, map[string]bool{}
 	for i := 0; i < len(node.Content); i += 2 {
 		label, value := node.Content[i], node.Content[i+1]
-		name, valueType := canonical(label.Value), want
+		name := canonical(label.Value)
+		var valueType reflect.Type
 		if want.Kind() == reflect.Map {
 			name, valueType = strings.ToLower(label.Value), want.Elem()
 		} else if at := slices.IndexFunc(fields, func(f field) bool { return canonical(f.name) == name }); at >= 0 {

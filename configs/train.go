@@ -15,17 +15,26 @@ import (
 const (
 	HermiteSource = "hermite"
 
-	MLP, RBF = "mlp", "rbf"
+	MLP = "mlp"
+	RBF = "rbf"
 
-	ClosedForm, PseudoInverse, Gradient = "closed-form", "pseudo-inverse", "gradient"
+	ClosedForm    = "closed-form"
+	PseudoInverse = "pseudo-inverse"
+	Gradient      = "gradient"
 
-	Adam, AdamW, SGD = "adam", "adamw", "sgd"
+	Adam  = "adam"
+	AdamW = "adamw"
+	SGD   = "sgd"
 
-	Cosine, Linear, Constant = "cosine", "linear", "constant"
+	Cosine   = "cosine"
+	Linear   = "linear"
+	Constant = "constant"
 
-	SpreadStart, RandomStart = "spread", "random"
+	SpreadStart = "spread"
+	RandomStart = "random"
 
-	CPU, CUDA = "cpu", "cuda"
+	CPU  = "cpu"
+	CUDA = "cuda"
 )
 
 // Train is fttrain's settings. A tuning value of zero means that the trainer chooses.

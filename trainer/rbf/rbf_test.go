@@ -113,9 +113,10 @@ func TestClosedFormMinimisesTheErrorOverAllFaultSets(t *testing.T) {
 }
 
 func TestPseudoInverseMatchesTheDesignMatrixSVD(t *testing.T) {
-	for _, rows := range []int{4, 100} { // fewer rows than centres, and more
+	// Fewer rows than centres, two centres in one place, and neither.
+	for rows, fourth := range map[int]float64{4: 0.5, 100: 0, 101: 0.5} {
 		inputs, targets := problem(rows, 1)
-		hidden := radialLayer(models.Matrix{Rows: 6, Cols: 1, Values: []float64{-2, -1, 0, 0, 1, 2}}, 0.8)
+		hidden := radialLayer(models.Matrix{Rows: 6, Cols: 1, Values: []float64{-2, -1, 0, fourth, 1, 2}}, 0.8)
 		got := must(must(Accumulate(t.Context(), &hidden, false, inputs, targets, nil)).PseudoInverse())
 		var svd mat.SVD
 		var want mat.Dense

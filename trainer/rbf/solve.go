@@ -83,12 +83,17 @@ func (m *Moments) PseudoInverse() (Weights, error) {
 	if m.strength() < resolution/float64(m.Rows) {
 		return Weights{}, errNoSignal
 	}
+	var vectors, projected, weights mat.Dense
+	var factors mat.Cholesky
+	if factors.Factorize(m.Gram) && factors.Cond() < 0.01/resolution {
+		// No singular value would be dropped, and solving is many times quicker than an SVD.
+		return Weights{&weights}, factors.SolveTo(&weights, m.Cross)
+	}
 	var svd mat.EigenSym
 	if !svd.Factorize(m.Gram, true) {
 		return Weights{}, errors.New("the SVD did not converge: use model.solver: closed-form")
 	}
 	squares := svd.Values(nil)
-	var vectors, projected, weights mat.Dense
 	svd.VectorsTo(&vectors)
 	projected.Mul(vectors.T(), m.Cross)
 	projected.Apply(func(i, _ int, value float64) float64 {

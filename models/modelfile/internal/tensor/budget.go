@@ -16,7 +16,12 @@ const (
 
 // Budget ties the work that a file can ask for to the bytes that it really holds. Views, shared
 // storage and broadcasting would otherwise let a few bytes claim gigabytes.
-type Budget struct{ numbers, inflation int64 }
+type Budget struct {
+	numbers, inflation int64
+
+	kept int       // numbers that were allocated for the network
+	slab []float64 // the unused rest of the latest slab
+}
 
 // NewBudget returns the budget of a file of this many bytes.
 func NewBudget(size int64) *Budget {
@@ -34,6 +39,31 @@ func (b *Budget) Spend(numbers int) {
 		refusal.Raise("the file claims more numbers than it holds: the limit is %d, and %d more for each of its bytes",
 			freeNumbers, numbersPerByte)
 	}
+}
+
+// allocate pays for an array and makes it. Once a network has proved large, its smaller matrices
+// are cut from slabs, which can have huge pages as the large ones do.
+func (b *Budget) allocate(count int, kept bool) []float64 {
+	const slabNumbers = 8 << 20
+	b.Spend(count)
+	if kept {
+		b.kept += count
+	}
+	if !kept || b.kept < slabNumbers/4 || count > slabNumbers/2 {
+		return hugeArray(count)
+	}
+	if len(b.slab) < count {
+		b.slab = hugeArray(slabNumbers)
+	}
+	values := b.slab[:count:count]
+	b.slab = b.slab[count:]
+	return values
+}
+
+func hugeArray(count int) []float64 {
+	values := make([]float64, count)
+	adviseHugePages(values)
+	return values
 }
 
 // Inflate reads a decompressor to its end.

@@ -18,7 +18,7 @@ const (
 
 // Values returns the elements in row order, in memory that the caller owns.
 func (t *Tensor) Values() []float64 {
-	values, _ := t.load()
+	values, _ := t.load(false)
 	return values
 }
 
@@ -28,7 +28,7 @@ func (t *Tensor) Finite() []float64 {
 		refusal.Raise("tensor %.80q holds %s, not floats: quantised and complex networks are not supported, so save the float model",
 			t.Name, t.Type)
 	}
-	values, finite := t.load()
+	values, finite := t.load(true)
 	if !finite {
 		at := FirstNotFinite(values)
 		refusal.Raise("tensor %.80q holds %v at element %d, and every weight must be finite: use a checkpoint from before training diverged",
@@ -58,12 +58,13 @@ func (t *Tensor) Uniform() (float64, bool) {
 	return values[0], true
 }
 
-func (t *Tensor) load() (values []float64, finite bool) {
+// load reads the elements. Those that the network keeps may share a slab of memory.
+func (t *Tensor) load(kept bool) (values []float64, finite bool) {
 	if t.Count() == 0 {
 		return nil, true
 	}
 	if t.storage.Open == nil {
-		values = t.allocate()
+		values = t.budget.allocate(t.Count(), kept)
 		t.walk(func(element, index int) { values[element] = t.storage.computed[t.offset+index] })
 		return values, FirstNotFinite(values) < 0
 	}
@@ -73,7 +74,7 @@ func (t *Tensor) load() (values []float64, finite bool) {
 	}
 	part := t.storage.Open()
 	span := t.span(int(part.Size()) / size)
-	values = t.allocate()
+	values = t.budget.allocate(t.Count(), kept)
 	switch {
 	case t.contiguous():
 		return values, t.stream(part, values, 0)
@@ -86,13 +87,6 @@ func (t *Tensor) load() (values []float64, finite bool) {
 	decode := encodings[t.Type].decode
 	t.walk(func(element, index int) { values[element] = decode(raw[index*size:]) })
 	return values, FirstNotFinite(values) < 0
-}
-
-func (t *Tensor) allocate() []float64 {
-	t.budget.Spend(t.Count())
-	values := make([]float64, t.Count())
-	adviseHugePages(values)
-	return values
 }
 
 // read fills raw with little-endian elements, starting this far into the view's storage.
@@ -119,6 +113,7 @@ func (t *Tensor) stream(part *io.SectionReader, values []float64, height int) (f
 	}
 	scratches := make([]scratch, parallel.Workers())
 	chunk := min(chunkNumbers, len(values))
+	decode := t.Type.decoder(len(values))
 	var notFinite atomic.Bool
 	parallel.For((len(values)+jobNumbers-1)/jobNumbers, func(worker, job int) {
 		s := &scratches[worker]
@@ -132,7 +127,7 @@ func (t *Tensor) stream(part *io.SectionReader, values []float64, height int) (f
 			}
 			raw := s.raw[:len(decoded)*t.Type.Size()]
 			s.err = t.read(part, raw, first)
-			if !t.Type.decode(decoded, raw) {
+			if !decode(decoded, raw) {
 				notFinite.Store(true)
 			}
 			if height > 0 {

@@ -71,3 +71,31 @@ func TestCastsRoundToNearestEven(t *testing.T) {
 		}
 	}
 }
+
+func TestLargeAndSmall16BitTensorsDecodeAlike(t *testing.T) {
+	for _, kind := range []Type{"float16", "bfloat16"} {
+		small, large := kind.decoder(1), kind.decoder(1<<30)
+		got, want := make([]float64, 1), make([]float64, 1)
+		for bits := range 1 << 16 {
+			raw := le.AppendUint16(nil, uint16(bits))
+			if finite := small(want, raw); large(got, raw) != finite || finite && got[0] != want[0] {
+				t.Fatalf("%s %#x is %v, want %v", kind, bits, got, want)
+			}
+		}
+	}
+}
+
+func TestKeptArraysDoNotOverlap(t *testing.T) {
+	budget := NewBudget(1 << 30)
+	var arrays [][]float64
+	for i := range 12 {
+		array := budget.allocate(1_000_000, true)
+		array[0], array[cap(array)-1] = float64(i), float64(i)
+		arrays = append(arrays, array)
+	}
+	for i, array := range arrays {
+		if len(array) != cap(array) || array[0] != float64(i) || array[len(array)-1] != float64(i) {
+			t.Errorf("array %d shares memory", i)
+		}
+	}
+}

@@ -62,16 +62,39 @@ func float8(bits byte, fractionBits, bias int, notANumber bool) float64 {
 	return math.Copysign(math.Ldexp(float64(fraction), max(exponent, 1)-bias-fractionBits), float64(int8(bits)))
 }
 
-// decode fills values from little-endian bytes, and reports whether all are finite.
-func (t Type) decode(values []float64, raw []byte) bool {
-	if t == Float32 {
-		return decodeFloat32(values, raw)
-	}
+// decoder returns what fills values from little-endian bytes, and reports whether all are finite.
+// It is chosen to suit a tensor of count numbers.
+func (t Type) decoder(count int) func(values []float64, raw []byte) bool {
 	e := encodings[t]
-	for i := range values {
-		values[i] = e.decode(raw[i*e.size:])
+	switch {
+	case t == Float32:
+		return decodeFloat32
+	case e.size == 2 && count > 1<<18:
+		return tabulated(e)
 	}
-	return FirstNotFinite(values) < 0
+	return func(values []float64, raw []byte) bool {
+		for i := range values {
+			values[i] = e.decode(raw[i*e.size:])
+		}
+		return FirstNotFinite(values) < 0
+	}
+}
+
+// tabulated decodes 16-bit numbers by looking them up.
+func tabulated(e encoding) func(values []float64, raw []byte) bool {
+	table, bits := new([1 << 16]float32), make([]byte, 2)
+	for i := range table {
+		le.PutUint16(bits, uint16(i))
+		table[i] = float32(e.decode(bits))
+	}
+	return func(values []float64, raw []byte) bool {
+		var largest uint32 // of the magnitudes' bits
+		for i := range values {
+			v := table[le.Uint16(raw[2*i:])]
+			values[i], largest = float64(v), max(largest, math.Float32bits(v)<<1)
+		}
+		return largest>>24 != 0xff
+	}
 }
 
 // decodeFloat32 is the loop that large files spend their time in.

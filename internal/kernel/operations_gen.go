@@ -13,6 +13,7 @@ const (
 	opGELUTanh  operation = 7
 	opSoftplus  operation = 8
 	opRoughGELU operation = 9
-	opStretch   operation = 10
-	operations  operation = 11
+	opPeak      operation = 10
+	opStretch   operation = 11
+	operations  operation = 12
 )

@@ -28,6 +28,8 @@ func mapElements(v variant, op operation, streams *[8]*byte, params *byte, n int
 		SoftplusElements(v, streams, params, n)
 	case opRoughGELU:
 		RoughGELUElements(v, streams, params, n)
+	case opPeak:
+		PeakElements(v, streams, params, n)
 	case opStretch:
 		StretchElements(v, streams, params, n)
 	}
@@ -282,6 +284,31 @@ func RoughGELUElementsAVX512Single(streams *[8]*byte, params *byte, n int)
 
 //go:noescape
 func RoughGELUElementsAVX512Double(streams *[8]*byte, params *byte, n int)
+
+func PeakElements(v variant, streams *[8]*byte, params *byte, n int) {
+	switch v {
+	case variantAVX2Single:
+		PeakElementsAVX2Single(streams, params, n)
+	case variantAVX2Double:
+		PeakElementsAVX2Double(streams, params, n)
+	case variantAVX512Single:
+		PeakElementsAVX512Single(streams, params, n)
+	default:
+		PeakElementsAVX512Double(streams, params, n)
+	}
+}
+
+//go:noescape
+func PeakElementsAVX2Single(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func PeakElementsAVX2Double(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func PeakElementsAVX512Single(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func PeakElementsAVX512Double(streams *[8]*byte, params *byte, n int)
 
 func StretchElements(v variant, streams *[8]*byte, params *byte, n int) {
 	switch v {

@@ -18066,6 +18066,248 @@ done5:
 	VZEROUPPER
 	RET
 
+// func PeakElementsAVX2Single(streams *[8]*byte, params *byte, n int)
+// Requires: AVX
+TEXT ·PeakElementsAVX2Single(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (BX)(AX*1), Y0
+	VMOVUPS      32(BX)(AX*1), Y1
+	VMOVUPS      (CX)(AX*1), Y2
+	VMOVUPS      32(CX)(AX*1), Y3
+	VBROADCASTSS constants<>+72(SB), Y4
+	VANDPS       Y4, Y2, Y2
+	VANDPS       Y4, Y3, Y3
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y3, Y1
+	VMOVUPS      Y0, (BX)(AX*1)
+	VMOVUPS      Y1, 32(BX)(AX*1)
+	ADDQ         $+64, AX
+	SUBQ         $+16, DX
+
+test2:
+	CMPQ DX, $+16
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (BX)(AX*1), Y0
+	VMOVUPS      (CX)(AX*1), Y1
+	VBROADCASTSS constants<>+72(SB), Y2
+	VANDPS       Y2, Y1, Y1
+	VMAXPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (BX)(AX*1)
+	ADDQ         $+32, AX
+	SUBQ         $+8, DX
+
+test4:
+	CMPQ         DX, $+8
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         DX, SI
+	LEAQ         constants<>+32(SB), DX
+	NEGQ         SI
+	VMOVUPS      (DX)(SI*4), Y0
+	VMASKMOVPS   (BX)(AX*1), Y0, Y1
+	VMASKMOVPS   (CX)(AX*1), Y0, Y2
+	VBROADCASTSS constants<>+72(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	VMAXPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func PeakElementsAVX2Double(streams *[8]*byte, params *byte, n int)
+// Requires: AVX
+TEXT ·PeakElementsAVX2Double(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (BX)(AX*1), Y0
+	VMOVUPS      32(BX)(AX*1), Y1
+	VMOVUPS      (CX)(AX*1), Y2
+	VMOVUPS      32(CX)(AX*1), Y3
+	VBROADCASTSD constants<>+88(SB), Y4
+	VANDPD       Y4, Y2, Y2
+	VANDPD       Y4, Y3, Y3
+	VMAXPD       Y0, Y2, Y0
+	VMAXPD       Y1, Y3, Y1
+	VMOVUPS      Y0, (BX)(AX*1)
+	VMOVUPS      Y1, 32(BX)(AX*1)
+	ADDQ         $+64, AX
+	SUBQ         $+8, DX
+
+test2:
+	CMPQ DX, $+8
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (BX)(AX*1), Y0
+	VMOVUPS      (CX)(AX*1), Y1
+	VBROADCASTSD constants<>+88(SB), Y2
+	VANDPD       Y2, Y1, Y1
+	VMAXPD       Y0, Y1, Y0
+	VMOVUPS      Y0, (BX)(AX*1)
+	ADDQ         $+32, AX
+	SUBQ         $+4, DX
+
+test4:
+	CMPQ         DX, $+4
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         DX, SI
+	LEAQ         constants<>+32(SB), DX
+	NEGQ         SI
+	VMOVUPS      (DX)(SI*8), Y0
+	VMASKMOVPS   (BX)(AX*1), Y0, Y1
+	VMASKMOVPS   (CX)(AX*1), Y0, Y2
+	VBROADCASTSD constants<>+88(SB), Y3
+	VANDPD       Y3, Y2, Y2
+	VMAXPD       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func PeakElementsAVX512Single(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·PeakElementsAVX512Single(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (BX)(AX*1), Z0
+	VMOVUPS      64(BX)(AX*1), Z1
+	VMOVUPS      (CX)(AX*1), Z2
+	VMOVUPS      64(CX)(AX*1), Z3
+	VBROADCASTSS constants<>+72(SB), Z4
+	VANDPS       Z4, Z2, Z2
+	VANDPS       Z4, Z3, Z3
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z3, Z1
+	VMOVUPS      Z0, (BX)(AX*1)
+	VMOVUPS      Z1, 64(BX)(AX*1)
+	ADDQ         $+128, AX
+	SUBQ         $+32, DX
+
+test2:
+	CMPQ DX, $+32
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (BX)(AX*1), Z0
+	VMOVUPS      (CX)(AX*1), Z1
+	VBROADCASTSS constants<>+72(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VMAXPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (BX)(AX*1)
+	ADDQ         $+64, AX
+	SUBQ         $+16, DX
+
+test4:
+	CMPQ         DX, $+16
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         $-1, SI
+	BZHIQ        DX, SI, SI
+	KMOVW        SI, K1
+	VMOVUPS.Z    (BX)(AX*1), K1, Z0
+	VMOVUPS.Z    (CX)(AX*1), K1, Z1
+	VBROADCASTSS constants<>+72(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VMAXPS       Z0, Z1, Z0
+	VMOVUPS      Z0, K1, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func PeakElementsAVX512Double(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·PeakElementsAVX512Double(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (BX)(AX*1), Z0
+	VMOVUPS      64(BX)(AX*1), Z1
+	VMOVUPS      (CX)(AX*1), Z2
+	VMOVUPS      64(CX)(AX*1), Z3
+	VBROADCASTSD constants<>+88(SB), Z4
+	VANDPD       Z4, Z2, Z2
+	VANDPD       Z4, Z3, Z3
+	VMAXPD       Z0, Z2, Z0
+	VMAXPD       Z1, Z3, Z1
+	VMOVUPS      Z0, (BX)(AX*1)
+	VMOVUPS      Z1, 64(BX)(AX*1)
+	ADDQ         $+128, AX
+	SUBQ         $+16, DX
+
+test2:
+	CMPQ DX, $+16
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (BX)(AX*1), Z0
+	VMOVUPS      (CX)(AX*1), Z1
+	VBROADCASTSD constants<>+88(SB), Z2
+	VANDPD       Z2, Z1, Z1
+	VMAXPD       Z0, Z1, Z0
+	VMOVUPS      Z0, (BX)(AX*1)
+	ADDQ         $+64, AX
+	SUBQ         $+8, DX
+
+test4:
+	CMPQ         DX, $+8
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         $-1, SI
+	BZHIQ        DX, SI, SI
+	KMOVW        SI, K1
+	VMOVUPD.Z    (BX)(AX*1), K1, Z0
+	VMOVUPD.Z    (CX)(AX*1), K1, Z1
+	VBROADCASTSD constants<>+88(SB), Z2
+	VANDPD       Z2, Z1, Z1
+	VMAXPD       Z0, Z1, Z0
+	VMOVUPD      Z0, K1, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
 // func StretchElementsAVX2Single(streams *[8]*byte, params *byte, n int)
 // Requires: AVX
 TEXT ·StretchElementsAVX2Single(SB), NOSPLIT, $0-24

@@ -133,3 +133,15 @@ func AddTerms[T Float](sums, senders []Neuron[T], terms []Term[T]) {
 		}
 	}
 }
+
+// Peak raises each of peaks to the magnitude of its value, unless that is NaN.
+func Peak[T Float](peaks, values []Neuron[T]) {
+	to, from := Flat(peaks), Flat(values)
+	if !apply(opPeak, [4]T{}, to, from) {
+		for i := range to {
+			if magnitude := max(from[i], -from[i]); magnitude > to[i] {
+				to[i] = magnitude
+			}
+		}
+	}
+}

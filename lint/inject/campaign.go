@@ -2,6 +2,7 @@ package inject
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -25,8 +26,10 @@ type campaign[T kernel.Float] struct {
 	kept           int // the first layer that tiles hold
 	cache          []*tile[T]
 	weights        []*kernel.Weights[T] // by layer
+	biases         [][]kernel.Neuron[T] // by layer
+	zeros          []kernel.Neuron[T]
 	workers        []*worker[T]
-	tame           []float64 // by layer: an output above this is far from any healthy one
+	tame           []float64 // see tameLimits
 
 	onConnections, neuronsOnlyCrash, onlyCrashes, wildValues, emulateOverflow bool
 }
@@ -37,30 +40,35 @@ func newCampaign[T kernel.Float](ctx context.Context, subject *Subject, s *sampl
 	c := &campaign[T]{Subject: subject, sampler: s, layout: newLayout(subject.Rows.Rows), workers: make([]*worker[T], parallel.Workers())}
 	c.faulty, c.summed = s.firstLayers()
 	c.kept = min(c.faulty, c.summed-1)
-	_, double := any(T(0)).(float64)
 	c.onConnections = slices.ContainsFunc(s.Sources, func(s Source) bool { return s.Model.OnConnections() })
-	c.emulateOverflow = double && s.flipsBits()
+	c.emulateOverflow = sizeOf[T]() == 8 && s.flipsBits()
 	c.neuronsOnlyCrash = !s.Uses(Byzantine, StuckAt, BitFlip) && !c.emulateOverflow
 	c.onlyCrashes = c.neuronsOnlyCrash && !c.onConnections
 	c.wildValues = s.Uses(Byzantine, StuckAt, BitFlip, SynapseByzantine, WeightStuckAt, WeightBitFlip)
 
-	// The layouts are made side by side, before any worker would have to wait for one.
-	c.weights = make([]*kernel.Weights[T], len(c.layers)+1)
+	c.layOut()
+	c.surveyRows(ctx)
+	c.tame = c.tameLimits()
+	return c, ctx.Err()
+}
+
+// layOut makes the layers' layouts side by side, before any worker would have to wait for one.
+func (c *campaign[T]) layOut() {
+	c.weights, c.biases = make([]*kernel.Weights[T], len(c.layers)+1), make([][]kernel.Neuron[T], len(c.layers)+1)
+	c.zeros = kernel.NewNeurons[T](len(c.all))
 	parallel.For(2*len(c.layers), func(_, job int) {
-		if i := job / 2; job%2 == 0 && !c.net.Layers[i].Radial() {
-			c.layers[i].double()
-		} else if job%2 == 1 && i >= c.faulty {
+		switch i := job / 2; {
+		case c.net.Layers[i].Radial():
+		case job%2 == 0:
 			c.weights[i+1] = weightsOf[T](&c.layers[i])
+		default:
 			c.layers[i].reach()
+			c.biases[i+1] = kernel.NewNeurons[T](c.net.Layers[i].Out)
+			for j, bias := range c.net.Layers[i].Bias {
+				fill(c.biases[i+1][j][:], T(bias))
+			}
 		}
 	})
-	if err := c.surveyRows(ctx); err != nil {
-		return nil, err
-	}
-	for _, largest := range c.largestValues {
-		c.tame = append(c.tame, 256*slices.Max(append(largest, 0)))
-	}
-	return c, nil
 }
 
 // Shard is part Index of Count, from 1. The zero value is the whole campaign.
@@ -104,7 +112,7 @@ func run(ctx context.Context, subject *Subject, s *sampler, options Options) (*T
 		if err != nil {
 			return nil, err
 		}
-		if c.wellConditioned() && (s.flipsBits() || pilotAgrees(ctx, subject, s)) {
+		if c.wellConditioned() && (!c.needsPilot() || pilotAgrees(ctx, subject, s)) {
 			return c.finish(ctx, options)
 		}
 	}
@@ -116,6 +124,9 @@ func run(ctx context.Context, subject *Subject, s *sampler, options Options) (*T
 }
 
 func (c *campaign[T]) finish(ctx context.Context, options Options) (*Totals, error) {
+	if c.overflowed {
+		return nil, errors.New("the network's outputs overflow on these rows even with no faults: check the scale of the inputs")
+	}
 	totals := &Totals{
 		Plan: c.Plan, Shard: options.Shard, Rows: c.rows, Outputs: c.net.Outputs(), Float32: sizeOf[T]() == 4,
 		Classifier: c.Classifier, HasLabels: c.Labels != nil, HasTargets: c.Targets.Rows > 0, Baseline: c.baseline,

@@ -123,9 +123,9 @@ func (e *engine[T]) run(t *tile[T], spans []span[T]) []kernel.Neuron[T] {
 
 // listCrashes serves the first layer that crashes: its changes are its healthy values, negated.
 func (e *engine[T]) listCrashes(l int, sp *span[T]) {
-	active, silent := e.stages[l].active, e.tile.silent[l]
+	active, sending := e.stages[l].active, e.tile.sending[l]
 	for _, term := range sp.terms[sp.cuts[2*l-1]:sp.cuts[2*l]] {
-		if !silent[term.To] {
+		if sending[term.To] {
 			active = append(active, term.To)
 		}
 	}

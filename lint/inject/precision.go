@@ -13,7 +13,7 @@ import (
 // pilot run agrees with float64. Every shard takes the same decision.
 const (
 	cheapWork      = 1e9    // multiply-adds that float64 does in a blink
-	widestRatio    = 0x1p14 // of a sum's largest term to what must be resolved: leaves ten bits
+	widestRatio    = 0x1p12 // of a sum's largest term to what must be resolved: leaves twelve bits
 	safeMagnitude  = 1e15   // products of two such numbers, or of their inverses, fit a float32
 	pilotTrials    = 12
 	pilotTolerance = 1e-4
@@ -27,10 +27,10 @@ func worthFloat32(s *sampler, rows int) bool {
 // wellConditioned reports whether taking any one term out of a sum leaves enough of float32's
 // bits for the rest.
 func (c *campaign[T]) wellConditioned() bool {
-	for l := c.summed; l <= len(c.net.Layers); l++ {
+	for l := 1; l <= len(c.net.Layers); l++ {
 		layer := c.net.Layer(l)
 		if layer.Radial() {
-			continue // its faulty sums are done in float64
+			continue // its sums are done in float64
 		}
 		terms := slices.Clone(c.largestValues[l-1])
 		for k, reach := range c.layers[l-1].reach() {
@@ -45,7 +45,7 @@ func (c *campaign[T]) wellConditioned() bool {
 			return false
 		}
 	}
-	return true
+	return !c.overflowed
 }
 
 // homogeneous reports whether the activation has no scale of its own.
@@ -62,9 +62,14 @@ func lowerMedian(values []float64) float64 {
 	return sorted[(len(sorted)-1)/2]
 }
 
+// needsPilot is false for bit flips, which stand for float32 hardware that loses the same small
+// effects, and for crashes that have at most one hidden layer to fade in.
+func (c *campaign[T]) needsPilot() bool {
+	return !c.flipsBits() && (!c.onlyCrashes || c.net.Depth() > 2)
+}
+
 // pilotAgrees runs a few of the trials on a few of the rows in both precisions. It catches
-// faults whose effect is too small for float32 to measure. Bit flips need no pilot: they stand
-// for float32 hardware, which loses the same small effects.
+// faults whose effect is too small for float32 to measure.
 func pilotAgrees(ctx context.Context, subject *Subject, s *sampler) bool {
 	rows := make([]int, min(subject.Rows.Rows, lanes/4))
 	for i := range rows {

@@ -2,6 +2,7 @@ package inject
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -26,7 +27,7 @@ func Replay(net *models.Network, rows models.Matrix, plan Plan, trial int64, fro
 		if s.PerRow {
 			hits = s.drawer().draw(nil, trial, row)
 		}
-		copy(outputs.Row(i), s.eval(hits, rows.Row(row)))
+		copy(outputs.Row(i), s.eval(1, hits, rows.Row(row)))
 	})
 	return outputs, nil
 }
@@ -40,28 +41,54 @@ func leading(hits []hit, belongs func(*hit) bool) (run, rest []hit) {
 	return hits[:n], hits[n:]
 }
 
-// eval is the reference that says what hits mean: one row, every sum done in full.
-func (s *sampler) eval(hits []hit, input []float64) []float64 {
-	values, overflows := input, s.flipsBits()
-	for l := int32(1); int(l) <= len(s.net.Layers); l++ {
-		layer := s.net.Layer(int(l))
-		outputs := make([]float64, layer.Out)
-		var own []hit
-		for j := range outputs {
-			own, hits = leading(hits, func(h *hit) bool { return h.layer == l && h.onConnection() && int(h.neuron) == j })
-			sum := faultySum(layer, j, own, values)
-			if overflows {
-				sum = overflow(sum)
-			}
-			outputs[j] = layer.Activation.Eval(sum)
-		}
-		own, hits = leading(hits, func(h *hit) bool { return h.layer == l })
-		for _, h := range own {
-			outputs[h.neuron] = s.output(&h, outputs[h.neuron])
-		}
-		values = outputs
+// eval is the reference that says what hits mean: one row, from what layer first receives, with
+// every sum done in full.
+func (s *sampler) eval(first int32, hits []hit, values []float64) []float64 {
+	for l := first; int(l) <= len(s.net.Layers); l++ {
+		values, hits = s.respond(l, hits, values)
+		values, hits = s.misreport(l, hits, values)
 	}
 	return values
+}
+
+// respond gives a layer's outputs under the hits on its connections, and the hits that are left.
+func (s *sampler) respond(l int32, hits []hit, received []float64) ([]float64, []hit) {
+	layer, overflows := s.net.Layer(int(l)), s.flipsBits()
+	outputs := make([]float64, layer.Out)
+	for j := range outputs {
+		var own []hit
+		own, hits = leading(hits, func(h *hit) bool { return h.layer == l && h.onConnection() && int(h.neuron) == j })
+		sum := faultySum(layer, j, own, received)
+		if overflows {
+			sum = overflow(sum)
+		}
+		outputs[j] = layer.Activation.Eval(sum)
+	}
+	return outputs, hits
+}
+
+// misreport gives a copy of a layer's outputs under the hits on its neurons, and the hits that are left.
+func (s *sampler) misreport(l int32, hits []hit, outputs []float64) ([]float64, []hit) {
+	own, hits := leading(hits, func(h *hit) bool { return h.layer == l })
+	outputs = slices.Clone(outputs)
+	for _, h := range own {
+		outputs[h.neuron] = s.output(&h, outputs[h.neuron])
+	}
+	return outputs, hits
+}
+
+// deviation is the largest change of an output. The layers before the first hit are done once.
+func (s *sampler) deviation(hits []hit, values []float64) (largest float64) {
+	l := int32(1)
+	for ; len(hits) > 0 && (l < hits[0].layer || l == hits[0].layer && !hits[0].onConnection()); l++ {
+		values, _ = s.respond(l, nil, values)
+	}
+	faulty, hits := s.misreport(l-1, hits, values)
+	healthy := s.eval(l, nil, values)
+	for k, y := range s.eval(l, hits, faulty) {
+		largest = max(largest, math.Abs(y-healthy[k]))
+	}
+	return largest
 }
 
 // output is what a faulty neuron sends in place of healthy.

@@ -2,16 +2,16 @@ package inject
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"ftnet/internal/kernel"
 	"ftnet/internal/parallel"
 )
 
-// survey is what the healthy pass found.
+// survey is what the healthy pass found over all rows.
 type survey struct {
-	largestValues, largestSums [][]float64 // in magnitude, by layer and neuron, from the first layer kept
+	largestValues, largestSums [][]float64 // in magnitude, by layer and neuron
+	overflowed                 bool
 	baseline
 }
 
@@ -21,44 +21,89 @@ type baseline struct {
 	SquaredError exactSum `json:"squared_error"`
 }
 
-func newSurvey(widths []int, first int) survey {
-	s := survey{largestValues: make([][]float64, len(widths)), largestSums: make([][]float64, len(widths))}
-	for l := first; l < len(widths); l++ {
-		s.largestValues[l], s.largestSums[l] = make([]float64, widths[l]), make([]float64, widths[l])
-	}
-	return s
+// surveyor is one goroutine's part of a survey.
+type surveyor[T kernel.Float] struct {
+	peaks *tile[T] // the largest magnitudes, lane by lane
+	survey
 }
 
-func (c *campaign[T]) surveyRows(ctx context.Context) error {
+// surveyRows works out every tile, and keeps those that fit the cache.
+func (c *campaign[T]) surveyRows(ctx context.Context) {
 	widths, neurons := c.net.Widths(), 0
 	for _, width := range widths[c.kept:] {
 		neurons += width
 	}
-	c.cache = make([]*tile[T], min(c.tiles, cacheBytes/(neurons*lanes*2*sizeOf[T]())))
-	parts := make([]survey, len(c.workers))
+	c.cache = make([]*tile[T], min(c.tiles, cacheBytes/(2*neurons*lanes*sizeOf[T]())))
+	parts := make([]surveyor[T], len(c.workers))
 	parallel.For(c.tiles, func(id, index int) {
 		if ctx.Err() != nil {
 			return
 		}
-		w := c.worker(id)
-		if parts[id].largestValues == nil {
-			parts[id] = newSurvey(widths, c.kept)
+		if parts[id].peaks == nil {
+			parts[id].peaks = newTile[T](c.net, nil, 0, 1)
 		}
+		pass := c.worker(id).healthy
+		t := pass.scratch
 		if index < len(c.cache) {
-			c.cache[index] = newTile[T](c.net, c.kept)
+			t = newTile(c.net, pass.scratch, c.kept, c.summed)
+			c.cache[index] = t
 		}
-		t := w.load(index)
-		parts[id].observe(w.healthy)
-		addBaseline(&parts[id].baseline, &t.want, min(lanes, c.rows))
+		pass.run(t, index)
+		parts[id].observe(t, min(lanes, c.rows))
 	})
-	c.survey = newSurvey(widths, c.kept)
+	for _, width := range widths {
+		c.largestValues, c.largestSums = append(c.largestValues, make([]float64, width)), append(c.largestSums, make([]float64, width))
+	}
 	for i := range parts {
-		c.survey.merge(&parts[i])
+		parts[i].report(&c.survey)
 	}
-	if !(slices.Max(c.largestValues[len(widths)-1]) < 1e150) {
-		return errors.New("the network's outputs overflow on these rows even with no faults: check the scale of the inputs")
+	c.largestSums[len(widths)-1] = c.largestValues[len(widths)-1]
+}
+
+func (s *surveyor[T]) observe(t *tile[T], distinctLanes int) {
+	for l := range t.values {
+		kernel.Peak(s.peaks.values[l], t.values[l])
+		kernel.Peak(s.peaks.sums[l], t.sums[l])
 	}
-	return ctx.Err()
+	squares := 0.0
+	for lane, live := range t.want.Classes.Live[:distinctLanes] {
+		s.Right += int(t.want.Classes.Right[lane])
+		for k := range t.want.Residuals {
+			residual := t.want.Residuals[k][lane]
+			squares += float64(live) * residual * residual
+			s.overflowed = s.overflowed || !finite(float64(t.want.Margins[k][lane]))
+		}
+	}
+	s.SquaredError.addFloat(squares)
+}
+
+func (s *surveyor[T]) report(to *survey) {
+	if s.peaks == nil {
+		return
+	}
+	raise := func(largest []float64, peaks []kernel.Neuron[T]) {
+		for j := range peaks {
+			for _, peak := range &peaks[j] {
+				if float64(peak) > largest[j] {
+					largest[j] = float64(peak)
+				}
+			}
+		}
+	}
+	for l := range s.peaks.values {
+		raise(to.largestValues[l], s.peaks.values[l])
+		raise(to.largestSums[l], s.peaks.sums[l])
+	}
+	to.Right, to.overflowed = to.Right+s.Right, to.overflowed || s.overflowed
+	to.SquaredError.merge(&s.SquaredError)
+}
+
+// tameLimits is, by layer, an output above which one is far from any healthy one.
+func (s *survey) tameLimits() (limits []float64) {
+	for _, largest := range s.largestValues {
+		limits = append(limits, 256*slices.Max(largest))
+	}
+	return limits
 }
 
 func sizeOf[T kernel.Float]() int {
@@ -66,37 +111,4 @@ func sizeOf[T kernel.Float]() int {
 		return 8
 	}
 	return 4
-}
-
-func (s *survey) observe(p *healthyPass) {
-	for l, largest := range s.largestValues {
-		for j := range largest {
-			largest[j] = max(largest[j], magnitude(&p.values[l][j]))
-			if l > 0 {
-				s.largestSums[l][j] = max(s.largestSums[l][j], magnitude(&p.sums[l][j]))
-			}
-		}
-	}
-}
-
-func addBaseline[T kernel.Float](b *baseline, want *kernel.Expected[T], distinctLanes int) {
-	squares := 0.0
-	for lane := range distinctLanes {
-		b.Right += int(want.Classes.Right[lane])
-		for k := 0; k < len(want.Residuals) && want.Classes.Live[lane] != 0; k++ {
-			squares += want.Residuals[k][lane] * want.Residuals[k][lane]
-		}
-	}
-	b.SquaredError.addFloat(squares)
-}
-
-func (s *survey) merge(other *survey) {
-	for l := range other.largestValues {
-		for j := range other.largestValues[l] {
-			s.largestValues[l][j] = max(s.largestValues[l][j], other.largestValues[l][j])
-			s.largestSums[l][j] = max(s.largestSums[l][j], other.largestSums[l][j])
-		}
-	}
-	s.Right += other.Right
-	s.SquaredError.merge(&other.SquaredError)
 }

@@ -2,7 +2,6 @@ package inject
 
 import (
 	"fmt"
-	"math"
 	"math/bits"
 	"slices"
 	"strings"
@@ -39,12 +38,8 @@ func (s *sampler) describe(rows models.Matrix, t *tally) {
 	}
 	parallel.For(len(trials), func(_, i int) {
 		trial := trials[i]
-		hits, input := s.drawer().draw(nil, trial.Number, trial.Row), rows.Row(trial.Row)
-		deviation, healthy := 0.0, s.eval(nil, input)
-		for k, faulty := range s.eval(hits, input) {
-			deviation = max(deviation, math.Abs(faulty-healthy[k]))
-		}
-		if finite(deviation) {
+		hits := s.drawer().draw(nil, trial.Number, trial.Row)
+		if deviation := s.deviation(hits, rows.Row(trial.Row)); finite(deviation) {
 			trial.Deviation = &deviation
 		}
 		trial.FaultCount = len(hits)

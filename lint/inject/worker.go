@@ -10,8 +10,7 @@ import (
 type worker[T kernel.Float] struct {
 	*engine[T]
 	drawer  *drawer
-	healthy *healthyPass
-	spare   *tile[T] // for tiles past the cache
+	healthy *healthyPass[T]
 	groups  []*group[T]
 	tally   tally
 	outcome outcome
@@ -27,25 +26,11 @@ type group[T kernel.Float] struct {
 
 func (c *campaign[T]) worker(id int) *worker[T] {
 	if c.workers[id] == nil {
-		w := &worker[T]{engine: newEngine(c), drawer: c.sampler.drawer(), healthy: newHealthyPass(c.Subject)}
+		w := &worker[T]{engine: newEngine(c), drawer: c.sampler.drawer(), healthy: newHealthyPass(c)}
 		w.record = w.tally.add
 		c.workers[id] = w
 	}
 	return c.workers[id]
-}
-
-// load works out a healthy tile, into its place in the cache if it has one.
-func (w *worker[T]) load(index int) *tile[T] {
-	t := w.spare
-	if index < len(w.cache) {
-		t = w.cache[index]
-	} else if t == nil {
-		w.spare = newTile[T](w.net, w.kept)
-		t = w.spare
-	}
-	w.healthy.run(index)
-	t.load(w.healthy, index)
-	return t
 }
 
 // runBatch runs count trials, step apart.
@@ -54,11 +39,11 @@ func (w *worker[T]) runBatch(ctx context.Context, first, step int64, count int) 
 		w.groups = append(w.groups, &group[T]{})
 	}
 	for index := 0; index < w.tiles && ctx.Err() == nil; index++ {
-		var t *tile[T]
+		t := w.healthy.scratch
 		if index < len(w.cache) {
 			t = w.cache[index]
 		} else {
-			t = w.load(index)
+			w.healthy.run(t, index)
 		}
 		for done := 0; done < count; done += w.copies {
 			g := w.groups[done/w.copies]

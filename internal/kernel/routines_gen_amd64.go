@@ -540,6 +540,81 @@ func removeSendersAVX512Single(sums *byte, start *byte, senders *byte, active *i
 //go:noescape
 func removeSendersAVX512Double(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int)
 
+func addAndRectify(v variant, sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool) {
+	switch v {
+	case variantAVX2Single:
+		addAndRectifyAVX2Single(sums, start, senders, active, count, weights, stride, panels, healthy, moved)
+	case variantAVX2Double:
+		addAndRectifyAVX2Double(sums, start, senders, active, count, weights, stride, panels, healthy, moved)
+	case variantAVX512Single:
+		addAndRectifyAVX512Single(sums, start, senders, active, count, weights, stride, panels, healthy, moved)
+	default:
+		addAndRectifyAVX512Double(sums, start, senders, active, count, weights, stride, panels, healthy, moved)
+	}
+}
+
+//go:noescape
+func addAndRectifyAVX2Single(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool)
+
+//go:noescape
+func addAndRectifyAVX2Double(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool)
+
+//go:noescape
+func addAndRectifyAVX512Single(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool)
+
+//go:noescape
+func addAndRectifyAVX512Double(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool)
+
+func removeAndRectify(v variant, sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool) {
+	switch v {
+	case variantAVX2Single:
+		removeAndRectifyAVX2Single(sums, start, senders, active, count, weights, stride, panels, healthy, moved)
+	case variantAVX2Double:
+		removeAndRectifyAVX2Double(sums, start, senders, active, count, weights, stride, panels, healthy, moved)
+	case variantAVX512Single:
+		removeAndRectifyAVX512Single(sums, start, senders, active, count, weights, stride, panels, healthy, moved)
+	default:
+		removeAndRectifyAVX512Double(sums, start, senders, active, count, weights, stride, panels, healthy, moved)
+	}
+}
+
+//go:noescape
+func removeAndRectifyAVX2Single(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool)
+
+//go:noescape
+func removeAndRectifyAVX2Double(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool)
+
+//go:noescape
+func removeAndRectifyAVX512Single(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool)
+
+//go:noescape
+func removeAndRectifyAVX512Double(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool)
+
+func sumOverTiles(v variant, sums *byte, tiles *byte, n int, terms *byte, count int) {
+	switch v {
+	case variantAVX2Single:
+		sumOverTilesAVX2Single(sums, tiles, n, terms, count)
+	case variantAVX2Double:
+		sumOverTilesAVX2Double(sums, tiles, n, terms, count)
+	case variantAVX512Single:
+		sumOverTilesAVX512Single(sums, tiles, n, terms, count)
+	default:
+		sumOverTilesAVX512Double(sums, tiles, n, terms, count)
+	}
+}
+
+//go:noescape
+func sumOverTilesAVX2Single(sums *byte, tiles *byte, n int, terms *byte, count int)
+
+//go:noescape
+func sumOverTilesAVX2Double(sums *byte, tiles *byte, n int, terms *byte, count int)
+
+//go:noescape
+func sumOverTilesAVX512Single(sums *byte, tiles *byte, n int, terms *byte, count int)
+
+//go:noescape
+func sumOverTilesAVX512Double(sums *byte, tiles *byte, n int, terms *byte, count int)
+
 func findChanges(v variant, changes *byte, values *byte, healthy *byte, neurons *int32, count int, floor *byte, active *int32) int {
 	switch v {
 	case variantAVX2Single:

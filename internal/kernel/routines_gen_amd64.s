@@ -7930,6 +7930,1854 @@ sender2:
 	VZEROUPPER
 	RET
 
+// func addAndRectifyAVX2Single(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·addAndRectifyAVX2Single(SB), NOSPLIT, $0-80
+	MOVQ sums+0(FP), AX
+	MOVQ start+8(FP), CX
+	MOVQ senders+16(FP), DX
+	MOVQ weights+40(FP), BX
+	MOVQ active+24(FP), SI
+	MOVQ stride+48(FP), DI
+	MOVQ count+32(FP), R8
+	LEAQ (SI)(R8*4), SI
+	ADDQ BX, DI
+	MOVQ healthy+64(FP), R8
+	MOVQ moved+72(FP), R9
+	MOVQ panels+56(FP), R10
+
+repeat1:
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 128(CX), Y4
+	VMOVUPS 160(CX), Y5
+	VMOVUPS 192(CX), Y6
+	VMOVUPS 224(CX), Y7
+	VMOVUPS 256(CX), Y8
+	VMOVUPS 288(CX), Y9
+	VMOVUPS 320(CX), Y10
+	VMOVUPS 352(CX), Y11
+	MOVQ    count+32(FP), R11
+	NEGQ    R11
+
+sender2:
+	MOVL         (SI)(R11*4), R12
+	IMUL3Q       $+12, R12, R13
+	SHLQ         $0x07, R12
+	PREFETCHT0   (DI)(R13*1)
+	VBROADCASTSS (BX)(R13*1), Y12
+	VBROADCASTSS 4(BX)(R13*1), Y13
+	VBROADCASTSS 8(BX)(R13*1), Y14
+	VMOVUPS      (DX)(R12*1), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      32(DX)(R12*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      64(DX)(R12*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      96(DX)(R12*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	INCQ         R11
+	JNZ          sender2
+	VXORPS       Y12, Y12, Y12
+	VMAXPS       Y0, Y12, Y0
+	VMOVUPS      (R8), Y13
+	VMAXPS       Y13, Y12, Y13
+	VSUBPS       Y13, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VMAXPS       Y1, Y12, Y1
+	VMOVUPS      32(R8), Y13
+	VMAXPS       Y13, Y12, Y13
+	VSUBPS       Y13, Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VORPS        Y0, Y1, Y0
+	VMAXPS       Y2, Y12, Y1
+	VMOVUPS      64(R8), Y2
+	VMAXPS       Y2, Y12, Y2
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 64(AX)
+	VORPS        Y0, Y1, Y0
+	VMAXPS       Y3, Y12, Y1
+	VMOVUPS      96(R8), Y2
+	VMAXPS       Y2, Y12, Y2
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 96(AX)
+	VORPS        Y0, Y1, Y0
+	VPTEST       Y0, Y0
+	SETNE        (R9)
+	VXORPS       Y0, Y0, Y0
+	VMAXPS       Y4, Y0, Y1
+	VMOVUPS      128(R8), Y2
+	VMAXPS       Y2, Y0, Y2
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 128(AX)
+	VMAXPS       Y5, Y0, Y2
+	VMOVUPS      160(R8), Y3
+	VMAXPS       Y3, Y0, Y3
+	VSUBPS       Y3, Y2, Y2
+	VMOVUPS      Y2, 160(AX)
+	VORPS        Y1, Y2, Y1
+	VMAXPS       Y6, Y0, Y2
+	VMOVUPS      192(R8), Y3
+	VMAXPS       Y3, Y0, Y3
+	VSUBPS       Y3, Y2, Y2
+	VMOVUPS      Y2, 192(AX)
+	VORPS        Y1, Y2, Y1
+	VMAXPS       Y7, Y0, Y2
+	VMOVUPS      224(R8), Y3
+	VMAXPS       Y3, Y0, Y0
+	VSUBPS       Y0, Y2, Y0
+	VMOVUPS      Y0, 224(AX)
+	VORPS        Y1, Y0, Y0
+	VPTEST       Y0, Y0
+	SETNE        1(R9)
+	VXORPS       Y0, Y0, Y0
+	VMAXPS       Y8, Y0, Y1
+	VMOVUPS      256(R8), Y2
+	VMAXPS       Y2, Y0, Y2
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 256(AX)
+	VMAXPS       Y9, Y0, Y2
+	VMOVUPS      288(R8), Y3
+	VMAXPS       Y3, Y0, Y3
+	VSUBPS       Y3, Y2, Y2
+	VMOVUPS      Y2, 288(AX)
+	VORPS        Y1, Y2, Y1
+	VMAXPS       Y10, Y0, Y2
+	VMOVUPS      320(R8), Y3
+	VMAXPS       Y3, Y0, Y3
+	VSUBPS       Y3, Y2, Y2
+	VMOVUPS      Y2, 320(AX)
+	VORPS        Y1, Y2, Y1
+	VMAXPS       Y11, Y0, Y2
+	VMOVUPS      352(R8), Y3
+	VMAXPS       Y3, Y0, Y0
+	VSUBPS       Y0, Y2, Y0
+	VMOVUPS      Y0, 352(AX)
+	VORPS        Y1, Y0, Y0
+	VPTEST       Y0, Y0
+	SETNE        2(R9)
+	ADDQ         $+384, R8
+	ADDQ         $+3, R9
+	ADDQ         $+384, AX
+	ADDQ         $+384, CX
+	MOVQ         DI, BX
+	ADDQ         stride+48(FP), DI
+	DECQ         R10
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func addAndRectifyAVX2Double(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·addAndRectifyAVX2Double(SB), NOSPLIT, $0-80
+	MOVQ sums+0(FP), AX
+	MOVQ start+8(FP), CX
+	MOVQ senders+16(FP), DX
+	MOVQ weights+40(FP), BX
+	MOVQ active+24(FP), SI
+	MOVQ stride+48(FP), DI
+	MOVQ count+32(FP), R8
+	LEAQ (SI)(R8*4), SI
+	ADDQ BX, DI
+	MOVQ healthy+64(FP), R8
+	MOVQ moved+72(FP), R9
+	MOVQ panels+56(FP), R10
+
+repeat1:
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 256(CX), Y4
+	VMOVUPS 288(CX), Y5
+	VMOVUPS 320(CX), Y6
+	VMOVUPS 352(CX), Y7
+	VMOVUPS 512(CX), Y8
+	VMOVUPS 544(CX), Y9
+	VMOVUPS 576(CX), Y10
+	VMOVUPS 608(CX), Y11
+	MOVQ    count+32(FP), R11
+	NEGQ    R11
+
+sender2:
+	MOVL         (SI)(R11*4), R12
+	IMUL3Q       $+24, R12, R13
+	SHLQ         $0x08, R12
+	PREFETCHT0   (DI)(R13*1)
+	VBROADCASTSD (BX)(R13*1), Y12
+	VBROADCASTSD 8(BX)(R13*1), Y13
+	VBROADCASTSD 16(BX)(R13*1), Y14
+	VMOVUPS      (DX)(R12*1), Y15
+	VFMADD231PD  Y15, Y12, Y0
+	VFMADD231PD  Y15, Y13, Y4
+	VFMADD231PD  Y15, Y14, Y8
+	VMOVUPS      32(DX)(R12*1), Y15
+	VFMADD231PD  Y15, Y12, Y1
+	VFMADD231PD  Y15, Y13, Y5
+	VFMADD231PD  Y15, Y14, Y9
+	VMOVUPS      64(DX)(R12*1), Y15
+	VFMADD231PD  Y15, Y12, Y2
+	VFMADD231PD  Y15, Y13, Y6
+	VFMADD231PD  Y15, Y14, Y10
+	VMOVUPS      96(DX)(R12*1), Y15
+	VFMADD231PD  Y15, Y12, Y3
+	VFMADD231PD  Y15, Y13, Y7
+	VFMADD231PD  Y15, Y14, Y11
+	INCQ         R11
+	JNZ          sender2
+	VXORPS       Y12, Y12, Y12
+	VMAXPD       Y0, Y12, Y0
+	VMOVUPS      (R8), Y13
+	VMAXPD       Y13, Y12, Y13
+	VSUBPD       Y13, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VMAXPD       Y1, Y12, Y1
+	VMOVUPS      32(R8), Y13
+	VMAXPD       Y13, Y12, Y13
+	VSUBPD       Y13, Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VORPD        Y0, Y1, Y0
+	VMAXPD       Y2, Y12, Y1
+	VMOVUPS      64(R8), Y2
+	VMAXPD       Y2, Y12, Y2
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPS      Y1, 64(AX)
+	VORPD        Y0, Y1, Y0
+	VMAXPD       Y3, Y12, Y1
+	VMOVUPS      96(R8), Y2
+	VMAXPD       Y2, Y12, Y2
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPS      Y1, 96(AX)
+	VORPD        Y0, Y1, Y0
+	VPTEST       Y0, Y0
+	SETNE        (R9)
+	VXORPS       Y0, Y0, Y0
+	VMAXPD       Y4, Y0, Y1
+	VMOVUPS      256(R8), Y2
+	VMAXPD       Y2, Y0, Y2
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPS      Y1, 256(AX)
+	VMAXPD       Y5, Y0, Y2
+	VMOVUPS      288(R8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VSUBPD       Y3, Y2, Y2
+	VMOVUPS      Y2, 288(AX)
+	VORPD        Y1, Y2, Y1
+	VMAXPD       Y6, Y0, Y2
+	VMOVUPS      320(R8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VSUBPD       Y3, Y2, Y2
+	VMOVUPS      Y2, 320(AX)
+	VORPD        Y1, Y2, Y1
+	VMAXPD       Y7, Y0, Y2
+	VMOVUPS      352(R8), Y3
+	VMAXPD       Y3, Y0, Y0
+	VSUBPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 352(AX)
+	VORPD        Y1, Y0, Y0
+	VPTEST       Y0, Y0
+	SETNE        1(R9)
+	VXORPS       Y0, Y0, Y0
+	VMAXPD       Y8, Y0, Y1
+	VMOVUPS      512(R8), Y2
+	VMAXPD       Y2, Y0, Y2
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPS      Y1, 512(AX)
+	VMAXPD       Y9, Y0, Y2
+	VMOVUPS      544(R8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VSUBPD       Y3, Y2, Y2
+	VMOVUPS      Y2, 544(AX)
+	VORPD        Y1, Y2, Y1
+	VMAXPD       Y10, Y0, Y2
+	VMOVUPS      576(R8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VSUBPD       Y3, Y2, Y2
+	VMOVUPS      Y2, 576(AX)
+	VORPD        Y1, Y2, Y1
+	VMAXPD       Y11, Y0, Y2
+	VMOVUPS      608(R8), Y3
+	VMAXPD       Y3, Y0, Y0
+	VSUBPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 608(AX)
+	VORPD        Y1, Y0, Y0
+	VPTEST       Y0, Y0
+	SETNE        2(R9)
+	VMOVUPS      128(CX), Y0
+	VMOVUPS      160(CX), Y1
+	VMOVUPS      192(CX), Y2
+	VMOVUPS      224(CX), Y3
+	VMOVUPS      384(CX), Y4
+	VMOVUPS      416(CX), Y5
+	VMOVUPS      448(CX), Y6
+	VMOVUPS      480(CX), Y7
+	VMOVUPS      640(CX), Y8
+	VMOVUPS      672(CX), Y9
+	VMOVUPS      704(CX), Y10
+	VMOVUPS      736(CX), Y11
+	MOVQ         count+32(FP), R11
+	NEGQ         R11
+
+sender3:
+	MOVL         (SI)(R11*4), R12
+	IMUL3Q       $+24, R12, R13
+	SHLQ         $0x08, R12
+	PREFETCHT0   (DI)(R13*1)
+	VBROADCASTSD (BX)(R13*1), Y12
+	VBROADCASTSD 8(BX)(R13*1), Y13
+	VBROADCASTSD 16(BX)(R13*1), Y14
+	VMOVUPS      128(DX)(R12*1), Y15
+	VFMADD231PD  Y15, Y12, Y0
+	VFMADD231PD  Y15, Y13, Y4
+	VFMADD231PD  Y15, Y14, Y8
+	VMOVUPS      160(DX)(R12*1), Y15
+	VFMADD231PD  Y15, Y12, Y1
+	VFMADD231PD  Y15, Y13, Y5
+	VFMADD231PD  Y15, Y14, Y9
+	VMOVUPS      192(DX)(R12*1), Y15
+	VFMADD231PD  Y15, Y12, Y2
+	VFMADD231PD  Y15, Y13, Y6
+	VFMADD231PD  Y15, Y14, Y10
+	VMOVUPS      224(DX)(R12*1), Y15
+	VFMADD231PD  Y15, Y12, Y3
+	VFMADD231PD  Y15, Y13, Y7
+	VFMADD231PD  Y15, Y14, Y11
+	INCQ         R11
+	JNZ          sender3
+	VXORPS       Y12, Y12, Y12
+	VMAXPD       Y0, Y12, Y0
+	VMOVUPS      128(R8), Y13
+	VMAXPD       Y13, Y12, Y13
+	VSUBPD       Y13, Y0, Y0
+	VMOVUPS      Y0, 128(AX)
+	VMAXPD       Y1, Y12, Y1
+	VMOVUPS      160(R8), Y13
+	VMAXPD       Y13, Y12, Y13
+	VSUBPD       Y13, Y1, Y1
+	VMOVUPS      Y1, 160(AX)
+	VORPD        Y0, Y1, Y0
+	VMAXPD       Y2, Y12, Y1
+	VMOVUPS      192(R8), Y2
+	VMAXPD       Y2, Y12, Y2
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPS      Y1, 192(AX)
+	VORPD        Y0, Y1, Y0
+	VMAXPD       Y3, Y12, Y1
+	VMOVUPS      224(R8), Y2
+	VMAXPD       Y2, Y12, Y2
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPS      Y1, 224(AX)
+	VORPD        Y0, Y1, Y0
+	VPTEST       Y0, Y0
+	SETNE        BL
+	ORB          BL, (R9)
+	VXORPS       Y0, Y0, Y0
+	VMAXPD       Y4, Y0, Y1
+	VMOVUPS      384(R8), Y2
+	VMAXPD       Y2, Y0, Y2
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPS      Y1, 384(AX)
+	VMAXPD       Y5, Y0, Y2
+	VMOVUPS      416(R8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VSUBPD       Y3, Y2, Y2
+	VMOVUPS      Y2, 416(AX)
+	VORPD        Y1, Y2, Y1
+	VMAXPD       Y6, Y0, Y2
+	VMOVUPS      448(R8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VSUBPD       Y3, Y2, Y2
+	VMOVUPS      Y2, 448(AX)
+	VORPD        Y1, Y2, Y1
+	VMAXPD       Y7, Y0, Y2
+	VMOVUPS      480(R8), Y3
+	VMAXPD       Y3, Y0, Y0
+	VSUBPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 480(AX)
+	VORPD        Y1, Y0, Y0
+	VPTEST       Y0, Y0
+	SETNE        BL
+	ORB          BL, 1(R9)
+	VXORPS       Y0, Y0, Y0
+	VMAXPD       Y8, Y0, Y1
+	VMOVUPS      640(R8), Y2
+	VMAXPD       Y2, Y0, Y2
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPS      Y1, 640(AX)
+	VMAXPD       Y9, Y0, Y2
+	VMOVUPS      672(R8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VSUBPD       Y3, Y2, Y2
+	VMOVUPS      Y2, 672(AX)
+	VORPD        Y1, Y2, Y1
+	VMAXPD       Y10, Y0, Y2
+	VMOVUPS      704(R8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VSUBPD       Y3, Y2, Y2
+	VMOVUPS      Y2, 704(AX)
+	VORPD        Y1, Y2, Y1
+	VMAXPD       Y11, Y0, Y2
+	VMOVUPS      736(R8), Y3
+	VMAXPD       Y3, Y0, Y0
+	VSUBPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 736(AX)
+	VORPD        Y1, Y0, Y0
+	VPTEST       Y0, Y0
+	SETNE        BL
+	ORB          BL, 2(R9)
+	ADDQ         $+768, R8
+	ADDQ         $+3, R9
+	ADDQ         $+768, AX
+	ADDQ         $+768, CX
+	MOVQ         DI, BX
+	ADDQ         stride+48(FP), DI
+	DECQ         R10
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func addAndRectifyAVX512Single(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·addAndRectifyAVX512Single(SB), NOSPLIT, $0-80
+	MOVQ sums+0(FP), AX
+	MOVQ start+8(FP), CX
+	MOVQ senders+16(FP), DX
+	MOVQ weights+40(FP), BX
+	MOVQ active+24(FP), SI
+	MOVQ stride+48(FP), DI
+	MOVQ count+32(FP), R8
+	LEAQ (SI)(R8*4), SI
+	ADDQ BX, DI
+	MOVQ healthy+64(FP), R8
+	MOVQ moved+72(FP), R9
+	MOVQ panels+56(FP), R10
+
+repeat1:
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS 256(CX), Z4
+	VMOVUPS 320(CX), Z5
+	VMOVUPS 384(CX), Z6
+	VMOVUPS 448(CX), Z7
+	VMOVUPS 512(CX), Z8
+	VMOVUPS 576(CX), Z9
+	VMOVUPS 640(CX), Z10
+	VMOVUPS 704(CX), Z11
+	MOVQ    count+32(FP), R11
+	NEGQ    R11
+
+sender2:
+	MOVL         (SI)(R11*4), R12
+	IMUL3Q       $+24, R12, R13
+	SHLQ         $0x07, R12
+	PREFETCHT0   (DI)(R13*1)
+	VBROADCASTSS (BX)(R13*1), Z12
+	VBROADCASTSS 4(BX)(R13*1), Z13
+	VBROADCASTSS 8(BX)(R13*1), Z14
+	VBROADCASTSS 12(BX)(R13*1), Z15
+	VBROADCASTSS 16(BX)(R13*1), Z16
+	VBROADCASTSS 20(BX)(R13*1), Z17
+	VMOVUPS      (DX)(R12*1), Z18
+	VFMADD231PS  Z18, Z12, Z0
+	VFMADD231PS  Z18, Z13, Z2
+	VFMADD231PS  Z18, Z14, Z4
+	VFMADD231PS  Z18, Z15, Z6
+	VFMADD231PS  Z18, Z16, Z8
+	VFMADD231PS  Z18, Z17, Z10
+	VMOVUPS      64(DX)(R12*1), Z18
+	VFMADD231PS  Z18, Z12, Z1
+	VFMADD231PS  Z18, Z13, Z3
+	VFMADD231PS  Z18, Z14, Z5
+	VFMADD231PS  Z18, Z15, Z7
+	VFMADD231PS  Z18, Z16, Z9
+	VFMADD231PS  Z18, Z17, Z11
+	INCQ         R11
+	JNZ          sender2
+	VXORPS       Z12, Z12, Z12
+	VMAXPS       Z0, Z12, Z0
+	VMOVUPS      (R8), Z13
+	VMAXPS       Z13, Z12, Z13
+	VSUBPS       Z13, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VMAXPS       Z1, Z12, Z1
+	VMOVUPS      64(R8), Z13
+	VMAXPS       Z13, Z12, Z12
+	VSUBPS       Z12, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VORPS        Z0, Z1, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        (R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPS       Z2, Z0, Z1
+	VMOVUPS      128(R8), Z2
+	VMAXPS       Z2, Z0, Z2
+	VSUBPS       Z2, Z1, Z1
+	VMOVUPS      Z1, 128(AX)
+	VMAXPS       Z3, Z0, Z2
+	VMOVUPS      192(R8), Z3
+	VMAXPS       Z3, Z0, Z0
+	VSUBPS       Z0, Z2, Z0
+	VMOVUPS      Z0, 192(AX)
+	VORPS        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        1(R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPS       Z4, Z0, Z1
+	VMOVUPS      256(R8), Z2
+	VMAXPS       Z2, Z0, Z2
+	VSUBPS       Z2, Z1, Z1
+	VMOVUPS      Z1, 256(AX)
+	VMAXPS       Z5, Z0, Z2
+	VMOVUPS      320(R8), Z3
+	VMAXPS       Z3, Z0, Z0
+	VSUBPS       Z0, Z2, Z0
+	VMOVUPS      Z0, 320(AX)
+	VORPS        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        2(R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPS       Z6, Z0, Z1
+	VMOVUPS      384(R8), Z2
+	VMAXPS       Z2, Z0, Z2
+	VSUBPS       Z2, Z1, Z1
+	VMOVUPS      Z1, 384(AX)
+	VMAXPS       Z7, Z0, Z2
+	VMOVUPS      448(R8), Z3
+	VMAXPS       Z3, Z0, Z0
+	VSUBPS       Z0, Z2, Z0
+	VMOVUPS      Z0, 448(AX)
+	VORPS        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        3(R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPS       Z8, Z0, Z1
+	VMOVUPS      512(R8), Z2
+	VMAXPS       Z2, Z0, Z2
+	VSUBPS       Z2, Z1, Z1
+	VMOVUPS      Z1, 512(AX)
+	VMAXPS       Z9, Z0, Z2
+	VMOVUPS      576(R8), Z3
+	VMAXPS       Z3, Z0, Z0
+	VSUBPS       Z0, Z2, Z0
+	VMOVUPS      Z0, 576(AX)
+	VORPS        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        4(R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPS       Z10, Z0, Z1
+	VMOVUPS      640(R8), Z2
+	VMAXPS       Z2, Z0, Z2
+	VSUBPS       Z2, Z1, Z1
+	VMOVUPS      Z1, 640(AX)
+	VMAXPS       Z11, Z0, Z2
+	VMOVUPS      704(R8), Z3
+	VMAXPS       Z3, Z0, Z0
+	VSUBPS       Z0, Z2, Z0
+	VMOVUPS      Z0, 704(AX)
+	VORPS        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        5(R9)
+	ADDQ         $+768, R8
+	ADDQ         $+6, R9
+	ADDQ         $+768, AX
+	ADDQ         $+768, CX
+	MOVQ         DI, BX
+	ADDQ         stride+48(FP), DI
+	DECQ         R10
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func addAndRectifyAVX512Double(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·addAndRectifyAVX512Double(SB), NOSPLIT, $0-80
+	MOVQ sums+0(FP), AX
+	MOVQ start+8(FP), CX
+	MOVQ senders+16(FP), DX
+	MOVQ weights+40(FP), BX
+	MOVQ active+24(FP), SI
+	MOVQ stride+48(FP), DI
+	MOVQ count+32(FP), R8
+	LEAQ (SI)(R8*4), SI
+	ADDQ BX, DI
+	MOVQ healthy+64(FP), R8
+	MOVQ moved+72(FP), R9
+	MOVQ panels+56(FP), R10
+
+repeat1:
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS 256(CX), Z4
+	VMOVUPS 320(CX), Z5
+	VMOVUPS 384(CX), Z6
+	VMOVUPS 448(CX), Z7
+	VMOVUPS 512(CX), Z8
+	VMOVUPS 576(CX), Z9
+	VMOVUPS 640(CX), Z10
+	VMOVUPS 704(CX), Z11
+	VMOVUPS 768(CX), Z12
+	VMOVUPS 832(CX), Z13
+	VMOVUPS 896(CX), Z14
+	VMOVUPS 960(CX), Z15
+	VMOVUPS 1024(CX), Z16
+	VMOVUPS 1088(CX), Z17
+	VMOVUPS 1152(CX), Z18
+	VMOVUPS 1216(CX), Z19
+	VMOVUPS 1280(CX), Z20
+	VMOVUPS 1344(CX), Z21
+	VMOVUPS 1408(CX), Z22
+	VMOVUPS 1472(CX), Z23
+	MOVQ    count+32(FP), R11
+	NEGQ    R11
+
+sender2:
+	MOVL         (SI)(R11*4), R12
+	IMUL3Q       $+48, R12, R13
+	SHLQ         $0x08, R12
+	PREFETCHT0   (DI)(R13*1)
+	VBROADCASTSD (BX)(R13*1), Z24
+	VBROADCASTSD 8(BX)(R13*1), Z25
+	VBROADCASTSD 16(BX)(R13*1), Z26
+	VBROADCASTSD 24(BX)(R13*1), Z27
+	VBROADCASTSD 32(BX)(R13*1), Z28
+	VBROADCASTSD 40(BX)(R13*1), Z29
+	VMOVUPS      (DX)(R12*1), Z30
+	VFMADD231PD  Z30, Z24, Z0
+	VFMADD231PD  Z30, Z25, Z4
+	VFMADD231PD  Z30, Z26, Z8
+	VFMADD231PD  Z30, Z27, Z12
+	VFMADD231PD  Z30, Z28, Z16
+	VFMADD231PD  Z30, Z29, Z20
+	VMOVUPS      64(DX)(R12*1), Z30
+	VFMADD231PD  Z30, Z24, Z1
+	VFMADD231PD  Z30, Z25, Z5
+	VFMADD231PD  Z30, Z26, Z9
+	VFMADD231PD  Z30, Z27, Z13
+	VFMADD231PD  Z30, Z28, Z17
+	VFMADD231PD  Z30, Z29, Z21
+	VMOVUPS      128(DX)(R12*1), Z30
+	VFMADD231PD  Z30, Z24, Z2
+	VFMADD231PD  Z30, Z25, Z6
+	VFMADD231PD  Z30, Z26, Z10
+	VFMADD231PD  Z30, Z27, Z14
+	VFMADD231PD  Z30, Z28, Z18
+	VFMADD231PD  Z30, Z29, Z22
+	VMOVUPS      192(DX)(R12*1), Z30
+	VFMADD231PD  Z30, Z24, Z3
+	VFMADD231PD  Z30, Z25, Z7
+	VFMADD231PD  Z30, Z26, Z11
+	VFMADD231PD  Z30, Z27, Z15
+	VFMADD231PD  Z30, Z28, Z19
+	VFMADD231PD  Z30, Z29, Z23
+	INCQ         R11
+	JNZ          sender2
+	VXORPS       Z24, Z24, Z24
+	VMAXPD       Z0, Z24, Z0
+	VMOVUPS      (R8), Z25
+	VMAXPD       Z25, Z24, Z25
+	VSUBPD       Z25, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VMAXPD       Z1, Z24, Z1
+	VMOVUPS      64(R8), Z25
+	VMAXPD       Z25, Z24, Z25
+	VSUBPD       Z25, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VORPD        Z0, Z1, Z0
+	VMAXPD       Z2, Z24, Z1
+	VMOVUPS      128(R8), Z2
+	VMAXPD       Z2, Z24, Z2
+	VSUBPD       Z2, Z1, Z1
+	VMOVUPS      Z1, 128(AX)
+	VORPD        Z0, Z1, Z0
+	VMAXPD       Z3, Z24, Z1
+	VMOVUPS      192(R8), Z2
+	VMAXPD       Z2, Z24, Z2
+	VSUBPD       Z2, Z1, Z1
+	VMOVUPS      Z1, 192(AX)
+	VORPD        Z0, Z1, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        (R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPD       Z4, Z0, Z1
+	VMOVUPS      256(R8), Z2
+	VMAXPD       Z2, Z0, Z2
+	VSUBPD       Z2, Z1, Z1
+	VMOVUPS      Z1, 256(AX)
+	VMAXPD       Z5, Z0, Z2
+	VMOVUPS      320(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 320(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z6, Z0, Z2
+	VMOVUPS      384(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 384(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z7, Z0, Z2
+	VMOVUPS      448(R8), Z3
+	VMAXPD       Z3, Z0, Z0
+	VSUBPD       Z0, Z2, Z0
+	VMOVUPS      Z0, 448(AX)
+	VORPD        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        1(R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPD       Z8, Z0, Z1
+	VMOVUPS      512(R8), Z2
+	VMAXPD       Z2, Z0, Z2
+	VSUBPD       Z2, Z1, Z1
+	VMOVUPS      Z1, 512(AX)
+	VMAXPD       Z9, Z0, Z2
+	VMOVUPS      576(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 576(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z10, Z0, Z2
+	VMOVUPS      640(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 640(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z11, Z0, Z2
+	VMOVUPS      704(R8), Z3
+	VMAXPD       Z3, Z0, Z0
+	VSUBPD       Z0, Z2, Z0
+	VMOVUPS      Z0, 704(AX)
+	VORPD        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        2(R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPD       Z12, Z0, Z1
+	VMOVUPS      768(R8), Z2
+	VMAXPD       Z2, Z0, Z2
+	VSUBPD       Z2, Z1, Z1
+	VMOVUPS      Z1, 768(AX)
+	VMAXPD       Z13, Z0, Z2
+	VMOVUPS      832(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 832(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z14, Z0, Z2
+	VMOVUPS      896(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 896(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z15, Z0, Z2
+	VMOVUPS      960(R8), Z3
+	VMAXPD       Z3, Z0, Z0
+	VSUBPD       Z0, Z2, Z0
+	VMOVUPS      Z0, 960(AX)
+	VORPD        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        3(R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPD       Z16, Z0, Z1
+	VMOVUPS      1024(R8), Z2
+	VMAXPD       Z2, Z0, Z2
+	VSUBPD       Z2, Z1, Z1
+	VMOVUPS      Z1, 1024(AX)
+	VMAXPD       Z17, Z0, Z2
+	VMOVUPS      1088(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 1088(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z18, Z0, Z2
+	VMOVUPS      1152(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 1152(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z19, Z0, Z2
+	VMOVUPS      1216(R8), Z3
+	VMAXPD       Z3, Z0, Z0
+	VSUBPD       Z0, Z2, Z0
+	VMOVUPS      Z0, 1216(AX)
+	VORPD        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        4(R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPD       Z20, Z0, Z1
+	VMOVUPS      1280(R8), Z2
+	VMAXPD       Z2, Z0, Z2
+	VSUBPD       Z2, Z1, Z1
+	VMOVUPS      Z1, 1280(AX)
+	VMAXPD       Z21, Z0, Z2
+	VMOVUPS      1344(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 1344(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z22, Z0, Z2
+	VMOVUPS      1408(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 1408(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z23, Z0, Z2
+	VMOVUPS      1472(R8), Z3
+	VMAXPD       Z3, Z0, Z0
+	VSUBPD       Z0, Z2, Z0
+	VMOVUPS      Z0, 1472(AX)
+	VORPD        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        5(R9)
+	ADDQ         $+1536, R8
+	ADDQ         $+6, R9
+	ADDQ         $+1536, AX
+	ADDQ         $+1536, CX
+	MOVQ         DI, BX
+	ADDQ         stride+48(FP), DI
+	DECQ         R10
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func removeAndRectifyAVX2Single(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·removeAndRectifyAVX2Single(SB), NOSPLIT, $0-80
+	MOVQ sums+0(FP), AX
+	MOVQ start+8(FP), CX
+	MOVQ senders+16(FP), DX
+	MOVQ weights+40(FP), BX
+	MOVQ active+24(FP), SI
+	MOVQ stride+48(FP), DI
+	MOVQ count+32(FP), R8
+	LEAQ (SI)(R8*4), SI
+	ADDQ BX, DI
+	MOVQ healthy+64(FP), R8
+	MOVQ moved+72(FP), R9
+	MOVQ panels+56(FP), R10
+
+repeat1:
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 128(CX), Y4
+	VMOVUPS 160(CX), Y5
+	VMOVUPS 192(CX), Y6
+	VMOVUPS 224(CX), Y7
+	VMOVUPS 256(CX), Y8
+	VMOVUPS 288(CX), Y9
+	VMOVUPS 320(CX), Y10
+	VMOVUPS 352(CX), Y11
+	MOVQ    count+32(FP), R11
+	NEGQ    R11
+
+sender2:
+	MOVL         (SI)(R11*4), R12
+	IMUL3Q       $+12, R12, R13
+	SHLQ         $0x07, R12
+	PREFETCHT0   (DI)(R13*1)
+	VBROADCASTSS (BX)(R13*1), Y12
+	VBROADCASTSS 4(BX)(R13*1), Y13
+	VBROADCASTSS 8(BX)(R13*1), Y14
+	VMOVUPS      (DX)(R12*1), Y15
+	VFNMADD231PS Y15, Y12, Y0
+	VFNMADD231PS Y15, Y13, Y4
+	VFNMADD231PS Y15, Y14, Y8
+	VMOVUPS      32(DX)(R12*1), Y15
+	VFNMADD231PS Y15, Y12, Y1
+	VFNMADD231PS Y15, Y13, Y5
+	VFNMADD231PS Y15, Y14, Y9
+	VMOVUPS      64(DX)(R12*1), Y15
+	VFNMADD231PS Y15, Y12, Y2
+	VFNMADD231PS Y15, Y13, Y6
+	VFNMADD231PS Y15, Y14, Y10
+	VMOVUPS      96(DX)(R12*1), Y15
+	VFNMADD231PS Y15, Y12, Y3
+	VFNMADD231PS Y15, Y13, Y7
+	VFNMADD231PS Y15, Y14, Y11
+	INCQ         R11
+	JNZ          sender2
+	VXORPS       Y12, Y12, Y12
+	VMAXPS       Y0, Y12, Y0
+	VMOVUPS      (R8), Y13
+	VMAXPS       Y13, Y12, Y13
+	VSUBPS       Y13, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VMAXPS       Y1, Y12, Y1
+	VMOVUPS      32(R8), Y13
+	VMAXPS       Y13, Y12, Y13
+	VSUBPS       Y13, Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VORPS        Y0, Y1, Y0
+	VMAXPS       Y2, Y12, Y1
+	VMOVUPS      64(R8), Y2
+	VMAXPS       Y2, Y12, Y2
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 64(AX)
+	VORPS        Y0, Y1, Y0
+	VMAXPS       Y3, Y12, Y1
+	VMOVUPS      96(R8), Y2
+	VMAXPS       Y2, Y12, Y2
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 96(AX)
+	VORPS        Y0, Y1, Y0
+	VPTEST       Y0, Y0
+	SETNE        (R9)
+	VXORPS       Y0, Y0, Y0
+	VMAXPS       Y4, Y0, Y1
+	VMOVUPS      128(R8), Y2
+	VMAXPS       Y2, Y0, Y2
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 128(AX)
+	VMAXPS       Y5, Y0, Y2
+	VMOVUPS      160(R8), Y3
+	VMAXPS       Y3, Y0, Y3
+	VSUBPS       Y3, Y2, Y2
+	VMOVUPS      Y2, 160(AX)
+	VORPS        Y1, Y2, Y1
+	VMAXPS       Y6, Y0, Y2
+	VMOVUPS      192(R8), Y3
+	VMAXPS       Y3, Y0, Y3
+	VSUBPS       Y3, Y2, Y2
+	VMOVUPS      Y2, 192(AX)
+	VORPS        Y1, Y2, Y1
+	VMAXPS       Y7, Y0, Y2
+	VMOVUPS      224(R8), Y3
+	VMAXPS       Y3, Y0, Y0
+	VSUBPS       Y0, Y2, Y0
+	VMOVUPS      Y0, 224(AX)
+	VORPS        Y1, Y0, Y0
+	VPTEST       Y0, Y0
+	SETNE        1(R9)
+	VXORPS       Y0, Y0, Y0
+	VMAXPS       Y8, Y0, Y1
+	VMOVUPS      256(R8), Y2
+	VMAXPS       Y2, Y0, Y2
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 256(AX)
+	VMAXPS       Y9, Y0, Y2
+	VMOVUPS      288(R8), Y3
+	VMAXPS       Y3, Y0, Y3
+	VSUBPS       Y3, Y2, Y2
+	VMOVUPS      Y2, 288(AX)
+	VORPS        Y1, Y2, Y1
+	VMAXPS       Y10, Y0, Y2
+	VMOVUPS      320(R8), Y3
+	VMAXPS       Y3, Y0, Y3
+	VSUBPS       Y3, Y2, Y2
+	VMOVUPS      Y2, 320(AX)
+	VORPS        Y1, Y2, Y1
+	VMAXPS       Y11, Y0, Y2
+	VMOVUPS      352(R8), Y3
+	VMAXPS       Y3, Y0, Y0
+	VSUBPS       Y0, Y2, Y0
+	VMOVUPS      Y0, 352(AX)
+	VORPS        Y1, Y0, Y0
+	VPTEST       Y0, Y0
+	SETNE        2(R9)
+	ADDQ         $+384, R8
+	ADDQ         $+3, R9
+	ADDQ         $+384, AX
+	ADDQ         $+384, CX
+	MOVQ         DI, BX
+	ADDQ         stride+48(FP), DI
+	DECQ         R10
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func removeAndRectifyAVX2Double(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·removeAndRectifyAVX2Double(SB), NOSPLIT, $0-80
+	MOVQ sums+0(FP), AX
+	MOVQ start+8(FP), CX
+	MOVQ senders+16(FP), DX
+	MOVQ weights+40(FP), BX
+	MOVQ active+24(FP), SI
+	MOVQ stride+48(FP), DI
+	MOVQ count+32(FP), R8
+	LEAQ (SI)(R8*4), SI
+	ADDQ BX, DI
+	MOVQ healthy+64(FP), R8
+	MOVQ moved+72(FP), R9
+	MOVQ panels+56(FP), R10
+
+repeat1:
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 256(CX), Y4
+	VMOVUPS 288(CX), Y5
+	VMOVUPS 320(CX), Y6
+	VMOVUPS 352(CX), Y7
+	VMOVUPS 512(CX), Y8
+	VMOVUPS 544(CX), Y9
+	VMOVUPS 576(CX), Y10
+	VMOVUPS 608(CX), Y11
+	MOVQ    count+32(FP), R11
+	NEGQ    R11
+
+sender2:
+	MOVL         (SI)(R11*4), R12
+	IMUL3Q       $+24, R12, R13
+	SHLQ         $0x08, R12
+	PREFETCHT0   (DI)(R13*1)
+	VBROADCASTSD (BX)(R13*1), Y12
+	VBROADCASTSD 8(BX)(R13*1), Y13
+	VBROADCASTSD 16(BX)(R13*1), Y14
+	VMOVUPS      (DX)(R12*1), Y15
+	VFNMADD231PD Y15, Y12, Y0
+	VFNMADD231PD Y15, Y13, Y4
+	VFNMADD231PD Y15, Y14, Y8
+	VMOVUPS      32(DX)(R12*1), Y15
+	VFNMADD231PD Y15, Y12, Y1
+	VFNMADD231PD Y15, Y13, Y5
+	VFNMADD231PD Y15, Y14, Y9
+	VMOVUPS      64(DX)(R12*1), Y15
+	VFNMADD231PD Y15, Y12, Y2
+	VFNMADD231PD Y15, Y13, Y6
+	VFNMADD231PD Y15, Y14, Y10
+	VMOVUPS      96(DX)(R12*1), Y15
+	VFNMADD231PD Y15, Y12, Y3
+	VFNMADD231PD Y15, Y13, Y7
+	VFNMADD231PD Y15, Y14, Y11
+	INCQ         R11
+	JNZ          sender2
+	VXORPS       Y12, Y12, Y12
+	VMAXPD       Y0, Y12, Y0
+	VMOVUPS      (R8), Y13
+	VMAXPD       Y13, Y12, Y13
+	VSUBPD       Y13, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VMAXPD       Y1, Y12, Y1
+	VMOVUPS      32(R8), Y13
+	VMAXPD       Y13, Y12, Y13
+	VSUBPD       Y13, Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VORPD        Y0, Y1, Y0
+	VMAXPD       Y2, Y12, Y1
+	VMOVUPS      64(R8), Y2
+	VMAXPD       Y2, Y12, Y2
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPS      Y1, 64(AX)
+	VORPD        Y0, Y1, Y0
+	VMAXPD       Y3, Y12, Y1
+	VMOVUPS      96(R8), Y2
+	VMAXPD       Y2, Y12, Y2
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPS      Y1, 96(AX)
+	VORPD        Y0, Y1, Y0
+	VPTEST       Y0, Y0
+	SETNE        (R9)
+	VXORPS       Y0, Y0, Y0
+	VMAXPD       Y4, Y0, Y1
+	VMOVUPS      256(R8), Y2
+	VMAXPD       Y2, Y0, Y2
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPS      Y1, 256(AX)
+	VMAXPD       Y5, Y0, Y2
+	VMOVUPS      288(R8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VSUBPD       Y3, Y2, Y2
+	VMOVUPS      Y2, 288(AX)
+	VORPD        Y1, Y2, Y1
+	VMAXPD       Y6, Y0, Y2
+	VMOVUPS      320(R8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VSUBPD       Y3, Y2, Y2
+	VMOVUPS      Y2, 320(AX)
+	VORPD        Y1, Y2, Y1
+	VMAXPD       Y7, Y0, Y2
+	VMOVUPS      352(R8), Y3
+	VMAXPD       Y3, Y0, Y0
+	VSUBPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 352(AX)
+	VORPD        Y1, Y0, Y0
+	VPTEST       Y0, Y0
+	SETNE        1(R9)
+	VXORPS       Y0, Y0, Y0
+	VMAXPD       Y8, Y0, Y1
+	VMOVUPS      512(R8), Y2
+	VMAXPD       Y2, Y0, Y2
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPS      Y1, 512(AX)
+	VMAXPD       Y9, Y0, Y2
+	VMOVUPS      544(R8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VSUBPD       Y3, Y2, Y2
+	VMOVUPS      Y2, 544(AX)
+	VORPD        Y1, Y2, Y1
+	VMAXPD       Y10, Y0, Y2
+	VMOVUPS      576(R8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VSUBPD       Y3, Y2, Y2
+	VMOVUPS      Y2, 576(AX)
+	VORPD        Y1, Y2, Y1
+	VMAXPD       Y11, Y0, Y2
+	VMOVUPS      608(R8), Y3
+	VMAXPD       Y3, Y0, Y0
+	VSUBPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 608(AX)
+	VORPD        Y1, Y0, Y0
+	VPTEST       Y0, Y0
+	SETNE        2(R9)
+	VMOVUPS      128(CX), Y0
+	VMOVUPS      160(CX), Y1
+	VMOVUPS      192(CX), Y2
+	VMOVUPS      224(CX), Y3
+	VMOVUPS      384(CX), Y4
+	VMOVUPS      416(CX), Y5
+	VMOVUPS      448(CX), Y6
+	VMOVUPS      480(CX), Y7
+	VMOVUPS      640(CX), Y8
+	VMOVUPS      672(CX), Y9
+	VMOVUPS      704(CX), Y10
+	VMOVUPS      736(CX), Y11
+	MOVQ         count+32(FP), R11
+	NEGQ         R11
+
+sender3:
+	MOVL         (SI)(R11*4), R12
+	IMUL3Q       $+24, R12, R13
+	SHLQ         $0x08, R12
+	PREFETCHT0   (DI)(R13*1)
+	VBROADCASTSD (BX)(R13*1), Y12
+	VBROADCASTSD 8(BX)(R13*1), Y13
+	VBROADCASTSD 16(BX)(R13*1), Y14
+	VMOVUPS      128(DX)(R12*1), Y15
+	VFNMADD231PD Y15, Y12, Y0
+	VFNMADD231PD Y15, Y13, Y4
+	VFNMADD231PD Y15, Y14, Y8
+	VMOVUPS      160(DX)(R12*1), Y15
+	VFNMADD231PD Y15, Y12, Y1
+	VFNMADD231PD Y15, Y13, Y5
+	VFNMADD231PD Y15, Y14, Y9
+	VMOVUPS      192(DX)(R12*1), Y15
+	VFNMADD231PD Y15, Y12, Y2
+	VFNMADD231PD Y15, Y13, Y6
+	VFNMADD231PD Y15, Y14, Y10
+	VMOVUPS      224(DX)(R12*1), Y15
+	VFNMADD231PD Y15, Y12, Y3
+	VFNMADD231PD Y15, Y13, Y7
+	VFNMADD231PD Y15, Y14, Y11
+	INCQ         R11
+	JNZ          sender3
+	VXORPS       Y12, Y12, Y12
+	VMAXPD       Y0, Y12, Y0
+	VMOVUPS      128(R8), Y13
+	VMAXPD       Y13, Y12, Y13
+	VSUBPD       Y13, Y0, Y0
+	VMOVUPS      Y0, 128(AX)
+	VMAXPD       Y1, Y12, Y1
+	VMOVUPS      160(R8), Y13
+	VMAXPD       Y13, Y12, Y13
+	VSUBPD       Y13, Y1, Y1
+	VMOVUPS      Y1, 160(AX)
+	VORPD        Y0, Y1, Y0
+	VMAXPD       Y2, Y12, Y1
+	VMOVUPS      192(R8), Y2
+	VMAXPD       Y2, Y12, Y2
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPS      Y1, 192(AX)
+	VORPD        Y0, Y1, Y0
+	VMAXPD       Y3, Y12, Y1
+	VMOVUPS      224(R8), Y2
+	VMAXPD       Y2, Y12, Y2
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPS      Y1, 224(AX)
+	VORPD        Y0, Y1, Y0
+	VPTEST       Y0, Y0
+	SETNE        BL
+	ORB          BL, (R9)
+	VXORPS       Y0, Y0, Y0
+	VMAXPD       Y4, Y0, Y1
+	VMOVUPS      384(R8), Y2
+	VMAXPD       Y2, Y0, Y2
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPS      Y1, 384(AX)
+	VMAXPD       Y5, Y0, Y2
+	VMOVUPS      416(R8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VSUBPD       Y3, Y2, Y2
+	VMOVUPS      Y2, 416(AX)
+	VORPD        Y1, Y2, Y1
+	VMAXPD       Y6, Y0, Y2
+	VMOVUPS      448(R8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VSUBPD       Y3, Y2, Y2
+	VMOVUPS      Y2, 448(AX)
+	VORPD        Y1, Y2, Y1
+	VMAXPD       Y7, Y0, Y2
+	VMOVUPS      480(R8), Y3
+	VMAXPD       Y3, Y0, Y0
+	VSUBPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 480(AX)
+	VORPD        Y1, Y0, Y0
+	VPTEST       Y0, Y0
+	SETNE        BL
+	ORB          BL, 1(R9)
+	VXORPS       Y0, Y0, Y0
+	VMAXPD       Y8, Y0, Y1
+	VMOVUPS      640(R8), Y2
+	VMAXPD       Y2, Y0, Y2
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPS      Y1, 640(AX)
+	VMAXPD       Y9, Y0, Y2
+	VMOVUPS      672(R8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VSUBPD       Y3, Y2, Y2
+	VMOVUPS      Y2, 672(AX)
+	VORPD        Y1, Y2, Y1
+	VMAXPD       Y10, Y0, Y2
+	VMOVUPS      704(R8), Y3
+	VMAXPD       Y3, Y0, Y3
+	VSUBPD       Y3, Y2, Y2
+	VMOVUPS      Y2, 704(AX)
+	VORPD        Y1, Y2, Y1
+	VMAXPD       Y11, Y0, Y2
+	VMOVUPS      736(R8), Y3
+	VMAXPD       Y3, Y0, Y0
+	VSUBPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 736(AX)
+	VORPD        Y1, Y0, Y0
+	VPTEST       Y0, Y0
+	SETNE        BL
+	ORB          BL, 2(R9)
+	ADDQ         $+768, R8
+	ADDQ         $+3, R9
+	ADDQ         $+768, AX
+	ADDQ         $+768, CX
+	MOVQ         DI, BX
+	ADDQ         stride+48(FP), DI
+	DECQ         R10
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func removeAndRectifyAVX512Single(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·removeAndRectifyAVX512Single(SB), NOSPLIT, $0-80
+	MOVQ sums+0(FP), AX
+	MOVQ start+8(FP), CX
+	MOVQ senders+16(FP), DX
+	MOVQ weights+40(FP), BX
+	MOVQ active+24(FP), SI
+	MOVQ stride+48(FP), DI
+	MOVQ count+32(FP), R8
+	LEAQ (SI)(R8*4), SI
+	ADDQ BX, DI
+	MOVQ healthy+64(FP), R8
+	MOVQ moved+72(FP), R9
+	MOVQ panels+56(FP), R10
+
+repeat1:
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS 256(CX), Z4
+	VMOVUPS 320(CX), Z5
+	VMOVUPS 384(CX), Z6
+	VMOVUPS 448(CX), Z7
+	VMOVUPS 512(CX), Z8
+	VMOVUPS 576(CX), Z9
+	VMOVUPS 640(CX), Z10
+	VMOVUPS 704(CX), Z11
+	MOVQ    count+32(FP), R11
+	NEGQ    R11
+
+sender2:
+	MOVL         (SI)(R11*4), R12
+	IMUL3Q       $+24, R12, R13
+	SHLQ         $0x07, R12
+	PREFETCHT0   (DI)(R13*1)
+	VBROADCASTSS (BX)(R13*1), Z12
+	VBROADCASTSS 4(BX)(R13*1), Z13
+	VBROADCASTSS 8(BX)(R13*1), Z14
+	VBROADCASTSS 12(BX)(R13*1), Z15
+	VBROADCASTSS 16(BX)(R13*1), Z16
+	VBROADCASTSS 20(BX)(R13*1), Z17
+	VMOVUPS      (DX)(R12*1), Z18
+	VFNMADD231PS Z18, Z12, Z0
+	VFNMADD231PS Z18, Z13, Z2
+	VFNMADD231PS Z18, Z14, Z4
+	VFNMADD231PS Z18, Z15, Z6
+	VFNMADD231PS Z18, Z16, Z8
+	VFNMADD231PS Z18, Z17, Z10
+	VMOVUPS      64(DX)(R12*1), Z18
+	VFNMADD231PS Z18, Z12, Z1
+	VFNMADD231PS Z18, Z13, Z3
+	VFNMADD231PS Z18, Z14, Z5
+	VFNMADD231PS Z18, Z15, Z7
+	VFNMADD231PS Z18, Z16, Z9
+	VFNMADD231PS Z18, Z17, Z11
+	INCQ         R11
+	JNZ          sender2
+	VXORPS       Z12, Z12, Z12
+	VMAXPS       Z0, Z12, Z0
+	VMOVUPS      (R8), Z13
+	VMAXPS       Z13, Z12, Z13
+	VSUBPS       Z13, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VMAXPS       Z1, Z12, Z1
+	VMOVUPS      64(R8), Z13
+	VMAXPS       Z13, Z12, Z12
+	VSUBPS       Z12, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VORPS        Z0, Z1, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        (R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPS       Z2, Z0, Z1
+	VMOVUPS      128(R8), Z2
+	VMAXPS       Z2, Z0, Z2
+	VSUBPS       Z2, Z1, Z1
+	VMOVUPS      Z1, 128(AX)
+	VMAXPS       Z3, Z0, Z2
+	VMOVUPS      192(R8), Z3
+	VMAXPS       Z3, Z0, Z0
+	VSUBPS       Z0, Z2, Z0
+	VMOVUPS      Z0, 192(AX)
+	VORPS        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        1(R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPS       Z4, Z0, Z1
+	VMOVUPS      256(R8), Z2
+	VMAXPS       Z2, Z0, Z2
+	VSUBPS       Z2, Z1, Z1
+	VMOVUPS      Z1, 256(AX)
+	VMAXPS       Z5, Z0, Z2
+	VMOVUPS      320(R8), Z3
+	VMAXPS       Z3, Z0, Z0
+	VSUBPS       Z0, Z2, Z0
+	VMOVUPS      Z0, 320(AX)
+	VORPS        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        2(R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPS       Z6, Z0, Z1
+	VMOVUPS      384(R8), Z2
+	VMAXPS       Z2, Z0, Z2
+	VSUBPS       Z2, Z1, Z1
+	VMOVUPS      Z1, 384(AX)
+	VMAXPS       Z7, Z0, Z2
+	VMOVUPS      448(R8), Z3
+	VMAXPS       Z3, Z0, Z0
+	VSUBPS       Z0, Z2, Z0
+	VMOVUPS      Z0, 448(AX)
+	VORPS        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        3(R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPS       Z8, Z0, Z1
+	VMOVUPS      512(R8), Z2
+	VMAXPS       Z2, Z0, Z2
+	VSUBPS       Z2, Z1, Z1
+	VMOVUPS      Z1, 512(AX)
+	VMAXPS       Z9, Z0, Z2
+	VMOVUPS      576(R8), Z3
+	VMAXPS       Z3, Z0, Z0
+	VSUBPS       Z0, Z2, Z0
+	VMOVUPS      Z0, 576(AX)
+	VORPS        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        4(R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPS       Z10, Z0, Z1
+	VMOVUPS      640(R8), Z2
+	VMAXPS       Z2, Z0, Z2
+	VSUBPS       Z2, Z1, Z1
+	VMOVUPS      Z1, 640(AX)
+	VMAXPS       Z11, Z0, Z2
+	VMOVUPS      704(R8), Z3
+	VMAXPS       Z3, Z0, Z0
+	VSUBPS       Z0, Z2, Z0
+	VMOVUPS      Z0, 704(AX)
+	VORPS        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        5(R9)
+	ADDQ         $+768, R8
+	ADDQ         $+6, R9
+	ADDQ         $+768, AX
+	ADDQ         $+768, CX
+	MOVQ         DI, BX
+	ADDQ         stride+48(FP), DI
+	DECQ         R10
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func removeAndRectifyAVX512Double(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·removeAndRectifyAVX512Double(SB), NOSPLIT, $0-80
+	MOVQ sums+0(FP), AX
+	MOVQ start+8(FP), CX
+	MOVQ senders+16(FP), DX
+	MOVQ weights+40(FP), BX
+	MOVQ active+24(FP), SI
+	MOVQ stride+48(FP), DI
+	MOVQ count+32(FP), R8
+	LEAQ (SI)(R8*4), SI
+	ADDQ BX, DI
+	MOVQ healthy+64(FP), R8
+	MOVQ moved+72(FP), R9
+	MOVQ panels+56(FP), R10
+
+repeat1:
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS 256(CX), Z4
+	VMOVUPS 320(CX), Z5
+	VMOVUPS 384(CX), Z6
+	VMOVUPS 448(CX), Z7
+	VMOVUPS 512(CX), Z8
+	VMOVUPS 576(CX), Z9
+	VMOVUPS 640(CX), Z10
+	VMOVUPS 704(CX), Z11
+	VMOVUPS 768(CX), Z12
+	VMOVUPS 832(CX), Z13
+	VMOVUPS 896(CX), Z14
+	VMOVUPS 960(CX), Z15
+	VMOVUPS 1024(CX), Z16
+	VMOVUPS 1088(CX), Z17
+	VMOVUPS 1152(CX), Z18
+	VMOVUPS 1216(CX), Z19
+	VMOVUPS 1280(CX), Z20
+	VMOVUPS 1344(CX), Z21
+	VMOVUPS 1408(CX), Z22
+	VMOVUPS 1472(CX), Z23
+	MOVQ    count+32(FP), R11
+	NEGQ    R11
+
+sender2:
+	MOVL         (SI)(R11*4), R12
+	IMUL3Q       $+48, R12, R13
+	SHLQ         $0x08, R12
+	PREFETCHT0   (DI)(R13*1)
+	VBROADCASTSD (BX)(R13*1), Z24
+	VBROADCASTSD 8(BX)(R13*1), Z25
+	VBROADCASTSD 16(BX)(R13*1), Z26
+	VBROADCASTSD 24(BX)(R13*1), Z27
+	VBROADCASTSD 32(BX)(R13*1), Z28
+	VBROADCASTSD 40(BX)(R13*1), Z29
+	VMOVUPS      (DX)(R12*1), Z30
+	VFNMADD231PD Z30, Z24, Z0
+	VFNMADD231PD Z30, Z25, Z4
+	VFNMADD231PD Z30, Z26, Z8
+	VFNMADD231PD Z30, Z27, Z12
+	VFNMADD231PD Z30, Z28, Z16
+	VFNMADD231PD Z30, Z29, Z20
+	VMOVUPS      64(DX)(R12*1), Z30
+	VFNMADD231PD Z30, Z24, Z1
+	VFNMADD231PD Z30, Z25, Z5
+	VFNMADD231PD Z30, Z26, Z9
+	VFNMADD231PD Z30, Z27, Z13
+	VFNMADD231PD Z30, Z28, Z17
+	VFNMADD231PD Z30, Z29, Z21
+	VMOVUPS      128(DX)(R12*1), Z30
+	VFNMADD231PD Z30, Z24, Z2
+	VFNMADD231PD Z30, Z25, Z6
+	VFNMADD231PD Z30, Z26, Z10
+	VFNMADD231PD Z30, Z27, Z14
+	VFNMADD231PD Z30, Z28, Z18
+	VFNMADD231PD Z30, Z29, Z22
+	VMOVUPS      192(DX)(R12*1), Z30
+	VFNMADD231PD Z30, Z24, Z3
+	VFNMADD231PD Z30, Z25, Z7
+	VFNMADD231PD Z30, Z26, Z11
+	VFNMADD231PD Z30, Z27, Z15
+	VFNMADD231PD Z30, Z28, Z19
+	VFNMADD231PD Z30, Z29, Z23
+	INCQ         R11
+	JNZ          sender2
+	VXORPS       Z24, Z24, Z24
+	VMAXPD       Z0, Z24, Z0
+	VMOVUPS      (R8), Z25
+	VMAXPD       Z25, Z24, Z25
+	VSUBPD       Z25, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VMAXPD       Z1, Z24, Z1
+	VMOVUPS      64(R8), Z25
+	VMAXPD       Z25, Z24, Z25
+	VSUBPD       Z25, Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VORPD        Z0, Z1, Z0
+	VMAXPD       Z2, Z24, Z1
+	VMOVUPS      128(R8), Z2
+	VMAXPD       Z2, Z24, Z2
+	VSUBPD       Z2, Z1, Z1
+	VMOVUPS      Z1, 128(AX)
+	VORPD        Z0, Z1, Z0
+	VMAXPD       Z3, Z24, Z1
+	VMOVUPS      192(R8), Z2
+	VMAXPD       Z2, Z24, Z2
+	VSUBPD       Z2, Z1, Z1
+	VMOVUPS      Z1, 192(AX)
+	VORPD        Z0, Z1, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        (R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPD       Z4, Z0, Z1
+	VMOVUPS      256(R8), Z2
+	VMAXPD       Z2, Z0, Z2
+	VSUBPD       Z2, Z1, Z1
+	VMOVUPS      Z1, 256(AX)
+	VMAXPD       Z5, Z0, Z2
+	VMOVUPS      320(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 320(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z6, Z0, Z2
+	VMOVUPS      384(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 384(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z7, Z0, Z2
+	VMOVUPS      448(R8), Z3
+	VMAXPD       Z3, Z0, Z0
+	VSUBPD       Z0, Z2, Z0
+	VMOVUPS      Z0, 448(AX)
+	VORPD        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        1(R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPD       Z8, Z0, Z1
+	VMOVUPS      512(R8), Z2
+	VMAXPD       Z2, Z0, Z2
+	VSUBPD       Z2, Z1, Z1
+	VMOVUPS      Z1, 512(AX)
+	VMAXPD       Z9, Z0, Z2
+	VMOVUPS      576(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 576(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z10, Z0, Z2
+	VMOVUPS      640(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 640(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z11, Z0, Z2
+	VMOVUPS      704(R8), Z3
+	VMAXPD       Z3, Z0, Z0
+	VSUBPD       Z0, Z2, Z0
+	VMOVUPS      Z0, 704(AX)
+	VORPD        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        2(R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPD       Z12, Z0, Z1
+	VMOVUPS      768(R8), Z2
+	VMAXPD       Z2, Z0, Z2
+	VSUBPD       Z2, Z1, Z1
+	VMOVUPS      Z1, 768(AX)
+	VMAXPD       Z13, Z0, Z2
+	VMOVUPS      832(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 832(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z14, Z0, Z2
+	VMOVUPS      896(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 896(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z15, Z0, Z2
+	VMOVUPS      960(R8), Z3
+	VMAXPD       Z3, Z0, Z0
+	VSUBPD       Z0, Z2, Z0
+	VMOVUPS      Z0, 960(AX)
+	VORPD        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        3(R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPD       Z16, Z0, Z1
+	VMOVUPS      1024(R8), Z2
+	VMAXPD       Z2, Z0, Z2
+	VSUBPD       Z2, Z1, Z1
+	VMOVUPS      Z1, 1024(AX)
+	VMAXPD       Z17, Z0, Z2
+	VMOVUPS      1088(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 1088(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z18, Z0, Z2
+	VMOVUPS      1152(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 1152(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z19, Z0, Z2
+	VMOVUPS      1216(R8), Z3
+	VMAXPD       Z3, Z0, Z0
+	VSUBPD       Z0, Z2, Z0
+	VMOVUPS      Z0, 1216(AX)
+	VORPD        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        4(R9)
+	VXORPS       Z0, Z0, Z0
+	VMAXPD       Z20, Z0, Z1
+	VMOVUPS      1280(R8), Z2
+	VMAXPD       Z2, Z0, Z2
+	VSUBPD       Z2, Z1, Z1
+	VMOVUPS      Z1, 1280(AX)
+	VMAXPD       Z21, Z0, Z2
+	VMOVUPS      1344(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 1344(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z22, Z0, Z2
+	VMOVUPS      1408(R8), Z3
+	VMAXPD       Z3, Z0, Z3
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPS      Z2, 1408(AX)
+	VORPD        Z1, Z2, Z1
+	VMAXPD       Z23, Z0, Z2
+	VMOVUPS      1472(R8), Z3
+	VMAXPD       Z3, Z0, Z0
+	VSUBPD       Z0, Z2, Z0
+	VMOVUPS      Z0, 1472(AX)
+	VORPD        Z1, Z0, Z0
+	VPTESTMD     Z0, Z0, K1
+	KORTESTW     K1, K1
+	SETNE        5(R9)
+	ADDQ         $+1536, R8
+	ADDQ         $+6, R9
+	ADDQ         $+1536, AX
+	ADDQ         $+1536, CX
+	MOVQ         DI, BX
+	ADDQ         stride+48(FP), DI
+	DECQ         R10
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func sumOverTilesAVX2Single(sums *byte, tiles *byte, n int, terms *byte, count int)
+// Requires: AVX, FMA3
+TEXT ·sumOverTilesAVX2Single(SB), NOSPLIT, $0-40
+	MOVQ sums+0(FP), AX
+	MOVQ tiles+8(FP), CX
+	MOVQ n+16(FP), DX
+
+repeat1:
+	MOVQ    (CX), BX
+	MOVQ    terms+24(FP), SI
+	VXORPS  Y0, Y0, Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y0
+	MOVQ    count+32(FP), DI
+
+repeat2:
+	MOVL         4(SI), R8
+	SHLQ         $0x07, R8
+	VBROADCASTSS 8(SI), Y4
+	VMOVUPS      (BX)(R8*1), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VMOVUPS      32(BX)(R8*1), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VMOVUPS      64(BX)(R8*1), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VMOVUPS      96(BX)(R8*1), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	ADDQ         $+16, SI
+	DECQ         DI
+	JNZ          repeat2
+	VMOVUPS      Y1, (AX)
+	VMOVUPS      Y2, 32(AX)
+	VMOVUPS      Y3, 64(AX)
+	VMOVUPS      Y0, 96(AX)
+	ADDQ         $+128, AX
+	ADDQ         $+24, CX
+	DECQ         DX
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func sumOverTilesAVX2Double(sums *byte, tiles *byte, n int, terms *byte, count int)
+// Requires: AVX, FMA3
+TEXT ·sumOverTilesAVX2Double(SB), NOSPLIT, $0-40
+	MOVQ sums+0(FP), AX
+	MOVQ tiles+8(FP), CX
+	MOVQ n+16(FP), DX
+
+repeat1:
+	MOVQ    (CX), BX
+	MOVQ    terms+24(FP), SI
+	VXORPS  Y0, Y0, Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y0
+	MOVQ    count+32(FP), DI
+
+repeat2:
+	MOVL         4(SI), R8
+	SHLQ         $0x08, R8
+	VBROADCASTSD 8(SI), Y8
+	VMOVUPS      (BX)(R8*1), Y9
+	VFMADD231PD  Y9, Y8, Y1
+	VMOVUPS      32(BX)(R8*1), Y9
+	VFMADD231PD  Y9, Y8, Y2
+	VMOVUPS      64(BX)(R8*1), Y9
+	VFMADD231PD  Y9, Y8, Y3
+	VMOVUPS      96(BX)(R8*1), Y9
+	VFMADD231PD  Y9, Y8, Y4
+	VMOVUPS      128(BX)(R8*1), Y9
+	VFMADD231PD  Y9, Y8, Y5
+	VMOVUPS      160(BX)(R8*1), Y9
+	VFMADD231PD  Y9, Y8, Y6
+	VMOVUPS      192(BX)(R8*1), Y9
+	VFMADD231PD  Y9, Y8, Y7
+	VMOVUPS      224(BX)(R8*1), Y9
+	VFMADD231PD  Y9, Y8, Y0
+	ADDQ         $+24, SI
+	DECQ         DI
+	JNZ          repeat2
+	VMOVUPS      Y1, (AX)
+	VMOVUPS      Y2, 32(AX)
+	VMOVUPS      Y3, 64(AX)
+	VMOVUPS      Y4, 96(AX)
+	VMOVUPS      Y5, 128(AX)
+	VMOVUPS      Y6, 160(AX)
+	VMOVUPS      Y7, 192(AX)
+	VMOVUPS      Y0, 224(AX)
+	ADDQ         $+256, AX
+	ADDQ         $+24, CX
+	DECQ         DX
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func sumOverTilesAVX512Single(sums *byte, tiles *byte, n int, terms *byte, count int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·sumOverTilesAVX512Single(SB), NOSPLIT, $0-40
+	MOVQ sums+0(FP), AX
+	MOVQ tiles+8(FP), CX
+	MOVQ n+16(FP), DX
+
+repeat1:
+	MOVQ    (CX), BX
+	MOVQ    terms+24(FP), SI
+	VXORPS  Z0, Z0, Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z0
+	MOVQ    count+32(FP), DI
+
+repeat2:
+	MOVL         4(SI), R8
+	SHLQ         $0x07, R8
+	VBROADCASTSS 8(SI), Z2
+	VMOVUPS      (BX)(R8*1), Z3
+	VFMADD231PS  Z3, Z2, Z1
+	VMOVUPS      64(BX)(R8*1), Z3
+	VFMADD231PS  Z3, Z2, Z0
+	ADDQ         $+16, SI
+	DECQ         DI
+	JNZ          repeat2
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z0, 64(AX)
+	ADDQ         $+128, AX
+	ADDQ         $+24, CX
+	DECQ         DX
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func sumOverTilesAVX512Double(sums *byte, tiles *byte, n int, terms *byte, count int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·sumOverTilesAVX512Double(SB), NOSPLIT, $0-40
+	MOVQ sums+0(FP), AX
+	MOVQ tiles+8(FP), CX
+	MOVQ n+16(FP), DX
+
+repeat1:
+	MOVQ    (CX), BX
+	MOVQ    terms+24(FP), SI
+	VXORPS  Z0, Z0, Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z0
+	MOVQ    count+32(FP), DI
+
+repeat2:
+	MOVL         4(SI), R8
+	SHLQ         $0x08, R8
+	VBROADCASTSD 8(SI), Z4
+	VMOVUPS      (BX)(R8*1), Z5
+	VFMADD231PD  Z5, Z4, Z1
+	VMOVUPS      64(BX)(R8*1), Z5
+	VFMADD231PD  Z5, Z4, Z2
+	VMOVUPS      128(BX)(R8*1), Z5
+	VFMADD231PD  Z5, Z4, Z3
+	VMOVUPS      192(BX)(R8*1), Z5
+	VFMADD231PD  Z5, Z4, Z0
+	ADDQ         $+24, SI
+	DECQ         DI
+	JNZ          repeat2
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z2, 64(AX)
+	VMOVUPS      Z3, 128(AX)
+	VMOVUPS      Z0, 192(AX)
+	ADDQ         $+256, AX
+	ADDQ         $+24, CX
+	DECQ         DX
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
 // func findChangesAVX2Single(changes *byte, values *byte, healthy *byte, neurons *int32, count int, floor *byte, active *int32) int
 // Requires: AVX
 TEXT ·findChangesAVX2Single(SB), NOSPLIT, $0-64

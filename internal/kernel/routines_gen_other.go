@@ -46,6 +46,18 @@ func removeSenders(v variant, sums *byte, start *byte, senders *byte, active *in
 	panic("kernel: no assembly in this build")
 }
 
+func addAndRectify(v variant, sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool) {
+	panic("kernel: no assembly in this build")
+}
+
+func removeAndRectify(v variant, sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int, healthy *byte, moved *bool) {
+	panic("kernel: no assembly in this build")
+}
+
+func sumOverTiles(v variant, sums *byte, tiles *byte, n int, terms *byte, count int) {
+	panic("kernel: no assembly in this build")
+}
+
 func findChanges(v variant, changes *byte, values *byte, healthy *byte, neurons *int32, count int, floor *byte, active *int32) int {
 	panic("kernel: no assembly in this build")
 }

@@ -85,8 +85,14 @@ func exerciseTiles[T Float](d *digest, source []float64, inputs []Neuron[T]) {
 	var w Weights[T]
 	w.Pack(source, len(inputs), len(inputs))
 	sums, changes := NewNeurons[T](len(inputs)), NewNeurons[T](len(inputs))
-	w.Add(sums, inputs, inputs, []int32{0, 2, 6})
-	w.Remove(sums, sums, inputs, []int32{1})
+	for _, signal := range []Signal[T]{{inputs, []int32{1}, true}, {inputs, []int32{0, 2, 6}, false}} {
+		moved := NewFlags(len(inputs))
+		w.Add(sums, sums, signal)
+		w.Rectify(changes, sums, signal, moved)
+		record(d, changes[6][:], []T{T(slices.Index(moved, false))})
+	}
+	SumOverTiles(changes, [][]Neuron[T]{inputs, sums}, []Term[T]{{From: 1, Weight: 0.3}, {From: 4, Weight: -2}})
+	record(d, changes[1][:])
 	AddTerms(sums, inputs, []Term[T]{{1, 2, 0.3, 1}, {1, 3, -2, 0}, {4, 0, 1, 1}})
 	sums[1], sums[2][5] = inputs[1], T(math.Inf(1))
 	for _, j := range Changes(changes, sums, inputs, []int32{0, 1, 2}, -8, make([]int32, 3)) {

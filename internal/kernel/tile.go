@@ -46,48 +46,88 @@ func (w *Weights[T]) Pack(weights []float64, in, out int) {
 	}
 }
 
-// Add sets sums to start plus the weighted senders that active lists, added in that order. Both
-// come from [NewNeurons], and they may be the same.
-func (w *Weights[T]) Add(sums, start, senders []Neuron[T], active []int32) {
-	w.propagate(sums, start, senders, active, 1)
+// Signal is what one layer of a tile sends to the next.
+type Signal[T Float] struct {
+	Values  []Neuron[T]
+	Active  []int32 // the neurons that count, in the order of summing
+	Negated bool
 }
 
-// Remove is [Weights.Add] with the senders negated.
-func (w *Weights[T]) Remove(sums, start, senders []Neuron[T], active []int32) {
-	w.propagate(sums, start, senders, active, -1)
-}
-
-// senderBytes is how much of the senders stays in the first-level cache while all receivers read it.
+// senderBytes is how much of a signal stays in the first-level cache while all receivers read it.
 const senderBytes = 20 << 10
 
-func (w *Weights[T]) propagate(sums, start, senders []Neuron[T], active []int32, sign T) {
-	if inUse == portable || len(active) == 0 {
-		copy(sums[:w.out], start)
-		for j := range w.out {
-			for _, k := range active {
-				weight, sum := sign*w.values[j*w.in+int(k)], &sums[j]
-				for lane, x := range &senders[k] {
-					sum[lane] += weight * x
-				}
-			}
-		}
+// Add sets sums to start plus the weighted signal. Both come from [NewNeurons], and they may be the same.
+func (w *Weights[T]) Add(sums, start []Neuron[T], s Signal[T]) {
+	if inUse == portable || len(s.Active) == 0 {
+		w.addPortably(sums, start, s)
 		return
 	}
-	v, panel, size := variantOf[T](), panelNeurons(), sizeOf[T]()
-	panels := (w.out + 2) / 3
+	v, panels, stride := w.panels(sums, start, s)
+	for active := s.Active; len(active) > 0; start = sums {
+		count := min(len(active), senderBytes/Lanes/sizeOf[T]())
+		to, from, senders, weights := address(&sums[0]), address(&start[0]), address(&s.Values[0]), address(&w.values[0])
+		if s.Negated {
+			removeSenders(v, to, from, senders, &active[0], count, weights, stride, panels)
+		} else {
+			addSenders(v, to, from, senders, &active[0], count, weights, stride, panels)
+		}
+		active = active[count:]
+	}
+}
+
+// panels also checks the bounds, which the assembly does not.
+func (w *Weights[T]) panels(sums, start []Neuron[T], s Signal[T]) (v variant, panels, stride int) {
+	panels = (w.out + 2) / 3
 	if inUse == avx512 {
 		panels = (w.out + 5) / 6
 	}
-	_, _, _ = sums[:panels*panel], start[:panels*panel], senders[w.in-1] // the assembly checks no bounds
-	for len(active) > 0 {
-		count := min(len(active), senderBytes/Lanes/size)
-		to, from, inputs, weights := address(&sums[0]), address(&start[0]), address(&senders[0]), address(&w.values[0])
-		if sign > 0 {
-			addSenders(v, to, from, inputs, &active[0], count, weights, w.in*panel*size, panels)
-		} else {
-			removeSenders(v, to, from, inputs, &active[0], count, weights, w.in*panel*size, panels)
+	_, _, _ = sums[:panels*panelNeurons()], start[:panels*panelNeurons()], &s.Values[w.in-1]
+	return variantOf[T](), panels, w.in * panelNeurons() * sizeOf[T]()
+}
+
+func (w *Weights[T]) addPortably(sums, start []Neuron[T], s Signal[T]) {
+	copy(sums[:w.out], start)
+	for j := range w.out {
+		for _, k := range s.Active {
+			weight, sum := w.values[j*w.in+int(k)], &sums[j]
+			if s.Negated {
+				weight = -weight
+			}
+			for lane, x := range &s.Values[k] {
+				sum[lane] += weight * x
+			}
 		}
-		start, active = sums, active[count:]
+	}
+}
+
+// NewFlags allocates one flag for each neuron, with the spare capacity that [Weights.Rectify] needs.
+func NewFlags(n int) []bool { return make([]bool, n, n+spareNeurons) }
+
+// Rectify sets changes to ReLU(healthy + the weighted signal) − ReLU(healthy), and moved to
+// whether that is other than 0 in any lane. It gives what Add and [Changes] do, in one pass.
+func (w *Weights[T]) Rectify(changes, healthy []Neuron[T], s Signal[T], moved []bool) {
+	if inUse == portable || len(s.Active) == 0 {
+		w.addPortably(changes, healthy, s)
+		for j := range w.out {
+			for lane, sum := range &changes[j] {
+				changes[j][lane] = max(sum, 0) - max(healthy[j][lane], 0)
+			}
+			moved[j] = changes[j] != Neuron[T]{}
+		}
+		return
+	}
+	start, active := healthy, s.Active
+	if early := len(active) - senderBytes/Lanes/sizeOf[T](); early > 0 {
+		w.Add(changes, healthy, Signal[T]{s.Values, active[:early], s.Negated})
+		start, active = changes, active[early:]
+	}
+	v, panels, stride := w.panels(changes, healthy, s)
+	flags := &moved[:panels*panelNeurons()][0]
+	to, from, senders, weights := address(&changes[0]), address(&start[0]), address(&s.Values[0]), address(&w.values[0])
+	if s.Negated {
+		removeAndRectify(v, to, from, senders, &active[0], len(active), weights, stride, panels, address(&healthy[0]), flags)
+	} else {
+		addAndRectify(v, to, from, senders, &active[0], len(active), weights, stride, panels, address(&healthy[0]), flags)
 	}
 }
 
@@ -130,6 +170,23 @@ func AddTerms[T Float](sums, senders []Neuron[T], terms []Term[T]) {
 	for _, term := range terms {
 		for lane, x := range &senders[term.From] {
 			sums[term.To][lane] += term.Weight*x + term.Offset
+		}
+	}
+}
+
+// SumOverTiles sets sums[i] to the sum of the terms over the senders tiles[i]. It reads only
+// their From and Weight.
+func SumOverTiles[T Float](sums []Neuron[T], tiles [][]Neuron[T], terms []Term[T]) {
+	if sums = sums[:len(tiles)]; inUse != portable && len(terms) > 0 && len(tiles) > 0 {
+		sumOverTiles(variantOf[T](), address(&sums[0]), address(&tiles[0]), len(tiles), address(&terms[0]), len(terms))
+		return
+	}
+	clear(sums)
+	for i, senders := range tiles {
+		for _, term := range terms {
+			for lane, x := range &senders[term.From] {
+				sums[i][lane] += term.Weight * x
+			}
 		}
 	}
 }

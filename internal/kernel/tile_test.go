@@ -40,13 +40,24 @@ func runTiles[T Float]() (results []T) {
 		w.Pack(Flat(wholeNumbers[float64](rng, in*out/Lanes+1)), in, out)
 		senders, healthy := wholeNumbers[T](rng, in), wholeNumbers[T](rng, out)
 		sums, changes := NewNeurons[T](out), NewNeurons[T](out)
-		w.Add(sums, healthy, senders, indices(rng, in, in*2/3))
-		w.Remove(sums, sums, senders, indices(rng, in, 1))
+		many, one := Signal[T]{senders, indices(rng, in, in*2/3), false}, Signal[T]{senders, indices(rng, in, 1), true}
+		copy(healthy[0][:], slices.Repeat([]T{-900}, Lanes)) // a neuron that stays silent
+		for _, signal := range []Signal[T]{many, one} {
+			moved := NewFlags(out)
+			w.Rectify(changes, healthy, signal, moved)
+			results = append(append(results, Flat(changes)...), T(slices.Index(moved, true)), T(slices.Index(moved, false)))
+		}
+		w.Add(sums, healthy, many)
+		w.Add(sums, sums, one)
 		var terms []Term[T]
 		for range 6 {
 			terms = append(terms, Term[T]{int32(rng.IntN(out)), int32(rng.IntN(in)), T(rng.IntN(5)), T(rng.IntN(3))})
 		}
 		AddTerms(sums, senders, terms)
+		overTiles := NewNeurons[T](2)
+		SumOverTiles(overTiles, [][]Neuron[T]{senders, wholeNumbers[T](rng, in)}, terms)
+		Peak(overTiles[:1], sums)
+		results = append(results, Flat(overTiles)...)
 		sums[out/2] = healthy[out/2]
 		for _, j := range Changes(changes, sums, healthy, indices(rng, out, out), -4, make([]int32, out)) {
 			results = append(results, T(j))

@@ -28,6 +28,7 @@ type campaign[T kernel.Float] struct {
 	weights        []*kernel.Weights[T] // by layer
 	biases         [][]kernel.Neuron[T] // by layer
 	zeros          []kernel.Neuron[T]
+	shallow        *shallow[T] // set where that way applies
 	workers        []*worker[T]
 	tame           []float64 // see tameLimits
 
@@ -131,6 +132,8 @@ func (c *campaign[T]) finish(ctx context.Context, options Options) (*Totals, err
 		Plan: c.Plan, Shard: options.Shard, Rows: c.rows, Outputs: c.net.Outputs(), Float32: sizeOf[T]() == 4,
 		Classifier: c.Classifier, HasLabels: c.Labels != nil, HasTargets: c.Targets.Rows > 0, Baseline: c.baseline,
 	}
+	c.groupSimilarRows(ctx)
+	c.shallow = newShallow(c)
 	c.runTrials(ctx, options)
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -148,15 +151,15 @@ func (c *campaign[T]) finish(ctx context.Context, options Options) (*Totals, err
 // before the next, so the tile stays in cache.
 func (c *campaign[T]) runTrials(ctx context.Context, options Options) {
 	first, step, n := options.Shard.trials(c.Trials)
-	const mostGroups, mostHits = 64, 1 << 16
+	const mostGroups, mostHits = 256, 1 << 16
 	groups := math.Min(mostGroups, math.Min(mostHits/(1+c.expectedHits()), float64(n)/float64(4*len(c.workers)*c.copies)))
 	size := int64(max(1, int(groups)) * c.copies)
 	var taken, done atomic.Int64
 	parallel.For(len(c.workers), func(_, id int) {
 		for start := taken.Add(size) - size; start < n && ctx.Err() == nil; start = taken.Add(size) - size {
-			count := min(size, n-start)
-			c.worker(id).runBatch(ctx, first+start*step, step, int(count))
-			if share := float64(done.Add(count)) / float64(n); id == 0 && options.Progress != nil {
+			trials := min(size, n-start)
+			c.worker(id).runBatch(ctx, first+start*step, step, int(trials))
+			if share := float64(done.Add(trials)) / float64(n); id == 0 && options.Progress != nil {
 				options.Progress(share)
 			}
 		}

@@ -2,6 +2,7 @@ package inject
 
 import (
 	"math"
+	"slices"
 
 	"ftnet/internal/kernel"
 )
@@ -17,7 +18,7 @@ func (e *engine[T]) breakConnections(l int, spans []span[T]) {
 	for i := range spans {
 		sp := &spans[i]
 		terms := sp.terms[sp.cuts[2*l-2]:sp.cuts[2*l-1]]
-		if len(terms) == 0 {
+		if len(terms) == 0 || !disturbed && e.carryNothing(l, terms) {
 			continue
 		}
 		if !s.dense && len(s.touched) == 0 && (l == len(e.stages)-1 || len(terms) > len(s.values)/2) {
@@ -36,6 +37,14 @@ func (e *engine[T]) breakConnections(l int, spans []span[T]) {
 			e.sumAfresh(l, sp, senders)
 		}
 	}
+}
+
+// carryNothing reports whether the terms come to 0 because their healthy senders are silent.
+func (e *engine[T]) carryNothing(l int, terms []kernel.Term[T]) bool {
+	sending := e.tile.sending[l-1]
+	return !e.net.Layer(l).Radial() && !slices.ContainsFunc(terms, func(t kernel.Term[T]) bool {
+		return sending[t.From] || t.Offset != 0 || !finite(float64(t.Weight))
+	})
 }
 
 func addTerms[T kernel.Float](sums, senders []kernel.Neuron[T], terms []kernel.Term[T], sp *span[T]) {

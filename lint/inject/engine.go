@@ -50,7 +50,7 @@ type stage[T kernel.Float] struct {
 	values, changes []kernel.Neuron[T]
 	dense           bool
 	touched         []int32
-	marked          []bool
+	marked, moved   []bool
 	active          []int32 // the neurons whose output changed
 }
 
@@ -84,7 +84,7 @@ func newEngine[T kernel.Float](c *campaign[T]) *engine[T] {
 		if l >= c.faulty {
 			e.stages[l] = stage[T]{
 				values: kernel.NewNeurons[T](width), changes: kernel.NewNeurons[T](width),
-				marked: make([]bool, width), active: make([]int32, 0, width),
+				marked: make([]bool, width), moved: kernel.NewFlags(width), active: make([]int32, 0, width),
 			}
 		}
 	}
@@ -94,42 +94,95 @@ func newEngine[T kernel.Float](c *campaign[T]) *engine[T] {
 // run returns the change of each output, or nil if the faults changed nothing.
 func (e *engine[T]) run(t *tile[T], spans []span[T]) []kernel.Neuron[T] {
 	e.tile = t
-	last, crashed := len(e.stages)-1, false
-	for l := e.faulty; ; l++ {
-		s, before := &e.stages[l], &e.stages[l-1]
+	var signal kernel.Signal[T]
+	last := len(e.stages) - 1
+	for l := e.faulty; l < last; l++ {
+		s := &e.stages[l]
 		s.reset()
-		if s.dense = len(before.active) > 0; crashed && s.dense {
-			e.weights[l].Remove(s.values, t.sums[l], t.values[l-1], before.active)
-		} else if s.dense {
-			e.weights[l].Add(s.values, t.sums[l], before.changes, before.active)
-		}
-		if e.onConnections {
-			e.breakConnections(l, spans)
-		}
-		if l == last {
-			break
-		}
-		if crashed = e.onlyCrashes && !s.dense && spans[0].whole(); crashed {
-			e.listCrashes(l, &spans[0])
-		} else {
+		switch reached := len(signal.Active) > 0; {
+		case reached && e.canRectify(l, spans):
+			e.rectify(l, signal, spans)
+		case !reached && e.onlyCrashes && spans[0].whole():
+			signal = kernel.Signal[T]{Values: t.values[l], Active: e.listCrashes(l, &spans[0]), Negated: true}
+			continue
+		default:
+			e.receive(l, signal, spans)
 			e.respond(l, spans)
 		}
+		signal = kernel.Signal[T]{Values: s.changes, Active: s.active}
 	}
-	if out := &e.stages[last]; out.dense {
+	out := &e.stages[last]
+	out.reset()
+	if e.receive(last, signal, spans); out.dense {
 		return out.values
 	}
 	return nil
 }
 
-// listCrashes serves the first layer that crashes: its changes are its healthy values, negated.
-func (e *engine[T]) listCrashes(l int, sp *span[T]) {
-	active, sending := e.stages[l].active, e.tile.sending[l]
-	for _, term := range sp.terms[sp.cuts[2*l-1]:sp.cuts[2*l]] {
-		if sending[term.To] {
-			active = append(active, term.To)
+// receive works out those of a layer's sums that are not the healthy ones.
+func (e *engine[T]) receive(l int, signal kernel.Signal[T], spans []span[T]) {
+	if s := &e.stages[l]; len(signal.Active) > 0 {
+		s.dense = true
+		e.weights[l].Add(s.values, e.tile.sums[l], signal)
+	}
+	if e.onConnections {
+		e.breakConnections(l, spans)
+	}
+}
+
+// canRectify reports whether a layer is of ReLUs whose outputs no fault needs to know.
+func (e *engine[T]) canRectify(l int, spans []span[T]) bool {
+	if e.net.Layer(l).Activation.Kind != models.ReLU || e.emulateOverflow {
+		return false
+	}
+	for i := 0; i < len(spans) && !e.onlyCrashes; i++ {
+		if sp := &spans[i]; len(sp.connections(l))+len(sp.connections(l+1)) > 0 || !e.neuronsOnlyCrash && len(sp.neurons(l)) > 0 {
+			return false
 		}
 	}
-	e.stages[l].active = active
+	return true
+}
+
+// rectify does what receive and respond do, but finds only the changes.
+func (e *engine[T]) rectify(l int, signal kernel.Signal[T], spans []span[T]) {
+	s, healthy := &e.stages[l], e.tile.values[l]
+	e.weights[l].Rectify(s.changes, e.tile.sums[l], signal, s.moved)
+	for i := range spans {
+		sp := &spans[i]
+		for _, crash := range sp.terms[sp.cuts[2*l-1]:sp.cuts[2*l]] {
+			j := crash.To
+			if s.moved[j] = e.tile.sending[l][j] || s.moved[j] && !sp.whole(); s.moved[j] {
+				changes := s.changes[j][sp.from:sp.to]
+				for lane, value := range healthy[j][sp.from:sp.to] {
+					changes[lane] = -value
+				}
+			}
+		}
+	}
+	active, n := s.active[:len(s.moved)], 0
+	for j, moved := range s.moved {
+		active[n] = int32(j)
+		n += count(moved)
+	}
+	s.active = active[:n]
+}
+
+// count compiles to no branch.
+func count(yes bool) (n int) {
+	if yes {
+		n = 1
+	}
+	return n
+}
+
+// listCrashes serves the first layer that crashes: its changes are its healthy values, negated.
+func (e *engine[T]) listCrashes(l int, sp *span[T]) []int32 {
+	active, sending, n := e.stages[l].active[:len(e.stages[l].values)], e.tile.sending[l], 0
+	for _, crash := range sp.terms[sp.cuts[2*l-1]:sp.cuts[2*l]] {
+		active[n] = crash.To
+		n += count(sending[crash.To])
+	}
+	return active[:n]
 }
 
 // respond turns a hidden layer's sums into outputs, applies its neuron faults, and finds what changed.

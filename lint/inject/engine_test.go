@@ -50,8 +50,8 @@ func slowly(s *Subject, plan Plan) (f slowFigures) {
 				f.absolute += math.Abs(y - healthy[k])
 				f.mse += math.Pow(y-s.Targets.Row(row)[k], 2)
 			}
-			f.sdc += one[float64](models.TopClass(faulty) != models.TopClass(healthy)) / all
-			f.accuracy += one[float64](models.TopClass(faulty) == s.Labels[row]) / all
+			f.sdc += float64(count(models.TopClass(faulty) != models.TopClass(healthy))) / all
+			f.accuracy += float64(count(s.Classifier && models.TopClass(faulty) == s.Labels[row])) / all
 		}
 	}
 	f.squared, f.absolute, f.mse = f.squared/sound, f.absolute/sound, f.mse/sound
@@ -68,8 +68,10 @@ func checkAgainstSlow(t *testing.T, s *Subject, totals *Totals, tolerance, rateS
 		}
 	}
 	check("the rate of NaN", got.NonFiniteRate.Value, want.broken, rateSlack)
-	check("the SDC rate", got.SDCRate.Value, want.sdc, rateSlack)
-	check("the accuracy", got.Accuracy.Value, want.accuracy, rateSlack)
+	if s.Classifier {
+		check("the SDC rate", got.SDCRate.Value, want.sdc, rateSlack)
+		check("the accuracy", got.Accuracy.Value, want.accuracy, rateSlack)
+	}
 	if got.MeanSquaredDeviation == nil {
 		return
 	}
@@ -125,6 +127,18 @@ func TestCampaignsMatchAPlainEvaluationOfTheSameSets(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheFastWaysMatchAPlainEvaluation(t *testing.T) {
+	rng := testnet.Rand(1)
+	crashes := []Source{{Model: Crash, Rate: 0.2}}
+	sorted := labelled(rng, testnet.MLP(rng, models.NewActivation(models.ReLU), 2, 5, 4, 3), 70)
+	checkAgainstSlow(t, sorted, runIn[float64](t, sorted, Plan{Sources: crashes, Trials: groupingTrials}), 1e-9, 1e-9)
+
+	blocks := labelled(rng, testnet.RBF(rng, 2, 9, 1), blockTiles*lanes+40)
+	blocks.Classifier, blocks.Labels = false, nil
+	checkAgainstSlow(t, blocks, runIn[float64](t, blocks, Plan{Sources: crashes, Trials: 20}), 1e-9, 0)
+	checkAgainstSlow(t, blocks, runIn[float32](t, blocks, Plan{Sources: crashes, Trials: 20}), 1e-5, 0)
 }
 
 func TestBitFlipsInFloat32MatchAPlainEvaluation(t *testing.T) {

@@ -40,14 +40,9 @@ type tile[T kernel.Float] struct {
 }
 
 // newTile has memory of its own for values from layer kept on, and for sums from layer summed on.
-// The rest are needed only while it is being worked out, and are borrowed from scratch.
-func newTile[T kernel.Float](net *models.Network, scratch *tile[T], kept, summed int) *tile[T] {
+func newTile[T kernel.Float](net *models.Network, kept, summed int) *tile[T] {
 	widths := net.Widths()
 	t := &tile[T]{sums: make([][]kernel.Neuron[T], len(widths)), values: make([][]kernel.Neuron[T], len(widths))}
-	if scratch != nil {
-		copy(t.sums, scratch.sums)
-		copy(t.values, scratch.values)
-	}
 	for l, width := range widths {
 		if l >= kept {
 			t.values[l] = kernel.NewNeurons[T](width)
@@ -61,6 +56,12 @@ func newTile[T kernel.Float](net *models.Network, scratch *tile[T], kept, summed
 	return t
 }
 
+// borrow gives the tile room for the other layers, which are needed only while it is worked out.
+func (t *tile[T]) borrow(scratch *tile[T], kept, summed int) {
+	copy(t.values[:kept], scratch.values)
+	copy(t.sums[:summed], scratch.sums)
+}
+
 // healthyPass is one goroutine's means of working out tiles.
 type healthyPass[T kernel.Float] struct {
 	*campaign[T]
@@ -70,7 +71,7 @@ type healthyPass[T kernel.Float] struct {
 }
 
 func newHealthyPass[T kernel.Float](c *campaign[T]) *healthyPass[T] {
-	p := &healthyPass[T]{campaign: c, scratch: newTile[T](c.net, nil, 0, 1), active: make([]int32, len(c.all))}
+	p := &healthyPass[T]{campaign: c, scratch: newTile[T](c.net, 0, 1), active: make([]int32, len(c.all))}
 	if first := c.net.Layer(1); first.Radial() {
 		p.byRow = make([]float64, lanes*(first.In+first.Out))
 	}
@@ -78,6 +79,7 @@ func newHealthyPass[T kernel.Float](c *campaign[T]) *healthyPass[T] {
 }
 
 func (p *healthyPass[T]) run(t *tile[T], index int) {
+	t.borrow(p.scratch, p.kept, p.summed)
 	var rows [lanes][]float64
 	for lane := range rows {
 		row, _ := p.row(index, lane)
@@ -92,14 +94,14 @@ func (p *healthyPass[T]) run(t *tile[T], index int) {
 		for _, k := range sending {
 			t.sending[l-1][k] = true
 		}
-		switch {
+		switch signal := (kernel.Signal[T]{Values: senders, Active: sending}); {
 		case l == last: // its bias is added in float64, since it may dwarf the rest
-			p.weights[l].Add(t.values[l], p.zeros, senders, sending)
+			p.weights[l].Add(t.values[l], p.zeros, signal)
 			continue
 		case layer.Radial():
 			p.radialSums(t.sums[l], rows)
 		default:
-			p.weights[l].Add(t.sums[l], p.biases[l], senders, sending)
+			p.weights[l].Add(t.sums[l], p.biases[l], signal)
 		}
 		kernel.Activate(layer.Activation, kernel.Flat(t.values[l]), kernel.Flat(t.sums[l]))
 	}
@@ -152,18 +154,11 @@ func (p *healthyPass[T]) expect(want *kernel.Expected[T], lane int, outputs []fl
 	if p.Labels != nil {
 		label = p.Labels[row]
 	}
-	c.Top[lane], c.Label[lane], c.Live[lane], c.Right[lane] = T(top), T(label), one[T](live), one[T](live && label == top)
+	c.Top[lane], c.Label[lane], c.Live[lane], c.Right[lane] = T(top), T(label), T(count(live)), T(count(live && label == top))
 }
 
 func fill[T kernel.Float](values []T, x T) {
 	for i := range values {
 		values[i] = x
 	}
-}
-
-func one[T kernel.Float](yes bool) T {
-	if yes {
-		return 1
-	}
-	return 0
 }

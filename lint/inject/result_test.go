@@ -114,7 +114,7 @@ func TestIntervalsCoverTheTruthAsOftenAsTheyClaim(t *testing.T) {
 	covered := make([]int, len(truth))
 	for plan.Exhaustive, plan.Trials = false, 150; plan.Seed < runs; plan.Seed++ {
 		for i, e := range figures() {
-			covered[i] += int(one[float64](e.Interval.Contains(truth[i].Value)))
+			covered[i] += count(e.Interval.Contains(truth[i].Value))
 		}
 	}
 	if slices.Min(covered) < 0.86*runs || covered[0] == runs || covered[3] == runs {

@@ -35,17 +35,14 @@ func (c *campaign[T]) surveyRows(ctx context.Context) {
 	}
 	c.cache = make([]*tile[T], min(c.tiles, cacheBytes/(2*neurons*lanes*sizeOf[T]())))
 	parts := make([]surveyor[T], len(c.workers))
-	parallel.For(c.tiles, func(id, index int) {
-		if ctx.Err() != nil {
-			return
-		}
+	c.eachTile(ctx, func(id, index int) {
 		if parts[id].peaks == nil {
-			parts[id].peaks = newTile[T](c.net, nil, 0, 1)
+			parts[id].peaks = newTile[T](c.net, 0, 1)
 		}
 		pass := c.worker(id).healthy
 		t := pass.scratch
 		if index < len(c.cache) {
-			t = newTile(c.net, pass.scratch, c.kept, c.summed)
+			t = newTile[T](c.net, c.kept, c.summed)
 			c.cache[index] = t
 		}
 		pass.run(t, index)
@@ -58,6 +55,14 @@ func (c *campaign[T]) surveyRows(ctx context.Context) {
 		parts[i].report(&c.survey)
 	}
 	c.largestSums[len(widths)-1] = c.largestValues[len(widths)-1]
+}
+
+func (c *campaign[T]) eachTile(ctx context.Context, job func(worker, index int)) {
+	parallel.For(c.tiles, func(id, index int) {
+		if ctx.Err() == nil {
+			job(id, index)
+		}
+	})
 }
 
 func (s *surveyor[T]) observe(t *tile[T], distinctLanes int) {

@@ -146,12 +146,16 @@ func (t *tally) add(o *outcome, hits []hit) {
 		t.Buckets = map[uint64]int64{}
 	}
 	t.Buckets[(math.Float64bits(o.largest)+1<<bucketShift-1)>>bucketShift]++
-	if o.largest > 0 && (len(t.Worst) < worstKept || o.largest >= t.Worst[worstKept-1].Rank) {
+	if t.mayKeep(o) {
 		t.Worst = keepBest(t.Worst, kept{Trial{Number: o.trial, Row: o.row}, o.largest}, worstKept)
 	}
 	if o.brokenRow >= 0 {
 		t.Broken = keepBest(t.Broken, kept{Trial: Trial{Number: o.trial, Row: o.brokenRow}}, 1)
 	}
+}
+
+func (t *tally) mayKeep(o *outcome) bool {
+	return o.largest > 0 && (len(t.Worst) < worstKept || o.largest >= t.Worst[worstKept-1].Rank)
 }
 
 // attribute adds the set once to each layer, neuron and bit in which it has a fault.

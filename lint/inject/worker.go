@@ -14,6 +14,9 @@ type worker[T kernel.Float] struct {
 	groups  []*group[T]
 	tally   tally
 	outcome outcome
+
+	blockScratch []kernel.Neuron[T] // see shallow
+
 	// record takes each fault set's outcome. It is the tally's, unless a pilot run wants them.
 	record func(*outcome, []hit)
 }
@@ -33,32 +36,40 @@ func (c *campaign[T]) worker(id int) *worker[T] {
 	return c.workers[id]
 }
 
-// runBatch runs count trials, step apart.
-func (w *worker[T]) runBatch(ctx context.Context, first, step int64, count int) {
-	for len(w.groups)*w.copies < count {
+// tileAt takes a healthy tile from the cache, or works it out.
+func (w *worker[T]) tileAt(index int) *tile[T] {
+	if index < len(w.cache) {
+		return w.cache[index]
+	}
+	w.healthy.run(w.healthy.scratch, index)
+	return w.healthy.scratch
+}
+
+// runBatch runs some trials, step apart.
+func (w *worker[T]) runBatch(ctx context.Context, first, step int64, trials int) {
+	for len(w.groups)*w.copies < trials {
 		w.groups = append(w.groups, &group[T]{})
 	}
+	if w.shallow != nil {
+		w.runShallow(ctx, first, step, trials)
+		return
+	}
 	for index := 0; index < w.tiles && ctx.Err() == nil; index++ {
-		t := w.healthy.scratch
-		if index < len(w.cache) {
-			t = w.cache[index]
-		} else {
-			w.healthy.run(t, index)
-		}
-		for done := 0; done < count; done += w.copies {
+		t := w.tileAt(index)
+		for done := 0; done < trials; done += w.copies {
 			g := w.groups[done/w.copies]
 			if w.PerRow {
 				g = w.groups[0] // nothing lasts from tile to tile
 			}
 			if w.PerRow || index == 0 {
-				w.drawGroup(g, index, first+int64(done)*step, step, min(w.copies, count-done))
+				w.drawGroup(g, index, first+int64(done)*step, step, min(w.copies, trials-done))
 			}
 			if changes := w.run(t, g.spans); changes != nil {
 				g.score.Add(changes, &t.want)
 			}
 			if w.PerRow || index == w.tiles-1 {
 				for i := range g.spans {
-					w.harvest(&g.score, &g.spans[i], index)
+					w.record(w.harvest(&g.score, &g.spans[i]), g.spans[i].hits)
 				}
 			}
 		}
@@ -89,23 +100,26 @@ func (w *worker[T]) drawGroup(g *group[T], index int, first, step int64, trials 
 	}
 }
 
-// harvest adds up a span's lanes, and records the outcome of its fault set.
-func (w *worker[T]) harvest(score *kernel.Score[T], sp *span[T], index int) {
-	o, counts := &w.outcome, &score.Counts
-	*o = outcome{trial: sp.trial, brokenRow: -1}
-	o.row, _ = w.row(index*int(one[T](w.PerRow)), sp.from)
-	for lane := sp.from; lane < sp.to; lane++ {
-		o.figures[squaredDeviation] += score.Sums.Squares[lane]
-		o.figures[absoluteDeviation] += score.Sums.Magnitudes[lane]
-		o.figures[changedRows] += float64(counts.Changed[lane])
-		o.figures[lostRows] += float64(counts.Lost[lane])
-		o.figures[brokenRows] += float64(counts.Broken[lane])
-		o.figures[addedError] += 2*score.Sums.Products[lane] + score.Sums.Squares[lane]
-		if largest := float64(counts.Largest[lane]); largest > o.largest {
-			o.largest = largest
-			o.row, _ = w.row(int(counts.LargestAt[lane]), lane)
+// harvest adds up a span's lanes into the outcome of its fault set.
+func (w *worker[T]) harvest(score *kernel.Score[T], sp *span[T]) *outcome {
+	var squares, magnitudes, products, changed, lost, broken float64
+	var largest T
+	counts, worstLane := &score.Counts, 0
+	for lane := sp.from; lane < min(sp.to, lanes); lane++ {
+		squares, magnitudes, products = squares+score.Sums.Squares[lane], magnitudes+score.Sums.Magnitudes[lane], products+score.Sums.Products[lane]
+		changed, lost, broken = changed+float64(counts.Changed[lane]), lost+float64(counts.Lost[lane]), broken+float64(counts.Broken[lane])
+		if counts.Largest[lane] > largest {
+			largest, worstLane = counts.Largest[lane], lane
 		}
-		if o.brokenRow < 0 && counts.Broken[lane] > 0 {
+	}
+	o := &w.outcome
+	*o = outcome{trial: sp.trial, largest: float64(largest), brokenRow: -1, figures: [...]float64{
+		squaredDeviation: squares, absoluteDeviation: magnitudes, addedError: 2*products + squares,
+		changedRows: changed, lostRows: lost, brokenRows: broken,
+	}}
+	o.row, _ = w.row(int(counts.LargestAt[worstLane]), worstLane)
+	for lane := sp.from; broken > 0 && o.brokenRow < 0; lane++ {
+		if counts.Broken[lane] > 0 {
 			o.brokenRow, _ = w.row(int(counts.BrokenAt[lane]), lane)
 		}
 	}
@@ -115,5 +129,5 @@ func (w *worker[T]) harvest(score *kernel.Score[T], sp *span[T], index int) {
 	if w.Targets.Rows == 0 {
 		o.figures[addedError] = 0
 	}
-	w.record(o, sp.hits)
+	return o
 }

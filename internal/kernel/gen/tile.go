@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	asm "github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -11,9 +13,13 @@ const tileLanes = 32
 
 func init() {
 	sums := []string{"sums *byte", "start *byte", "senders *byte", "active *int32", "count int", "weights *byte", "stride int", "panels int"}
+	rectified := append(slices.Clone(sums), "healthy *byte", "moved *bool")
 	routines = append(routines,
-		routine{name: "addSenders", params: sums, emit: func(t *target) { propagate(t, t.addProduct) }},
-		routine{name: "removeSenders", params: sums, emit: func(t *target) { propagate(t, t.subtractProduct) }},
+		routine{name: "addSenders", params: sums, emit: func(t *target) { propagate(t, t.addProduct, false) }},
+		routine{name: "removeSenders", params: sums, emit: func(t *target) { propagate(t, t.subtractProduct, false) }},
+		routine{name: "addAndRectify", params: rectified, emit: func(t *target) { propagate(t, t.addProduct, true) }},
+		routine{name: "removeAndRectify", params: rectified, emit: func(t *target) { propagate(t, t.subtractProduct, true) }},
+		routine{name: "sumOverTiles", params: []string{"sums *byte", "tiles *byte", "n int", "terms *byte", "count int"}, emit: sumOverTiles},
 		routine{
 			name: "findChanges", result: "int", emit: findChanges,
 			params: []string{"changes *byte", "values *byte", "healthy *byte", "neurons *int32", "count int", "floor *byte", "active *int32"},
@@ -34,12 +40,17 @@ func (t *target) neuronOffset(index operand.Op) reg.Register {
 }
 
 // propagate sets a panel of neurons at a time to their start plus, or minus, the weighted senders.
-func propagate(t *target, step func(sum, a, b vec)) {
+// With rectify it stores in their place how far a ReLU of them is from that of the healthy sums.
+func propagate(t *target, step func(sum, a, b vec), rectify bool) {
 	neurons, vectors := pick(t.wide, 3, 6), min(4, t.neuronVectors()) // as the package's panelNeurons
 	sums, start, senders, weights := argument("sums"), argument("start"), argument("senders"), argument("weights")
 	end, next := argument("active"), argument("stride")
 	asm.LEAQ(at(end, 0).Idx(argument("count"), 4), end)
 	asm.ADDQ(weights, next)
+	var healthy, moved reg.Register
+	if rectify {
+		healthy, moved = argument("healthy"), argument("moved")
+	}
 	t.repeat(argument("panels"), func() {
 		for part := 0; part < t.neuronBytes(); part += vectors * t.bytes() {
 			totals := make([]vec, neurons)
@@ -66,14 +77,64 @@ func propagate(t *target, step func(sum, a, b vec)) {
 			}
 			asm.INCQ(index)
 			asm.JNZ(top)
-			for j := range totals {
-				t.store(at(sums, j*t.neuronBytes()+part), totals[j])
+			for j, total := range totals {
+				offset := j*t.neuronBytes() + part
+				if rectify {
+					t.storeRectified(at(sums, offset), at(healthy, offset), at(moved, j), total, part > 0)
+				} else {
+					t.store(at(sums, offset), total)
+				}
 			}
+		}
+		if rectify {
+			asm.ADDQ(imm(neurons*t.neuronBytes()), healthy)
+			asm.ADDQ(imm(neurons), moved)
 		}
 		asm.ADDQ(imm(neurons*t.neuronBytes()), sums)
 		asm.ADDQ(imm(neurons*t.neuronBytes()), start)
 		asm.MOVQ(next, weights)
 		asm.ADDQ(parameter("stride"), next)
+	})
+}
+
+// storeRectified also notes whether any lane moved, on top of an earlier note if there is one.
+func (t *target) storeRectified(to, healthy, moved operand.Mem, sums vec, noted bool) {
+	var seen vec
+	zero := t.zero()
+	for v := range sums {
+		change := t.sub(t.atLeast(sums[v:v+1], zero), t.atLeast(t.load(healthy.Offset(v*t.bytes()), 1), zero))
+		t.store(to.Offset(v*t.bytes()), change)
+		if v > 0 {
+			change = t.or(change, seen)
+		}
+		seen = change
+	}
+	t.testZero(seen)
+	if !noted {
+		asm.SETNE(moved)
+		return
+	}
+	flag := asm.GP8L()
+	asm.SETNE(flag)
+	asm.ORB(flag, moved)
+}
+
+// sumOverTiles reads a slice of slices of neurons, and the package's Term.
+func sumOverTiles(t *target) {
+	const sliceBytes = 24
+	sums, tiles := argument("sums"), argument("tiles")
+	t.repeat(argument("n"), func() {
+		senders, terms, total := copyOf(at(tiles, 0)), argument("terms"), t.clone(t.zero(), t.neuronVectors())
+		t.repeat(argument("count"), func() {
+			from, weight := t.neuronOffset(at(terms, 4)), t.broadcast(at(terms, 8))
+			for v := range total {
+				t.addProduct(total[v:v+1], weight, t.load(at(senders, v*t.bytes()).Idx(from, 1), 1))
+			}
+			asm.ADDQ(imm(8+2*t.size()), terms)
+		})
+		t.store(at(sums, 0), total)
+		asm.ADDQ(imm(t.neuronBytes()), sums)
+		asm.ADDQ(imm(sliceBytes), tiles)
 	})
 }
 

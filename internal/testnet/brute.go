@@ -1,6 +1,7 @@
 package testnet
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -99,4 +100,4 @@ func Faults(rng *rand.Rand, net *models.Network, most int) (fault.Behaviour, fau
 
 // Beats reports whether an error found by replay exceeds a proved bound. Its slack is the only
 // one in soundness tests: the replay is rounded, and the bound is about exact arithmetic.
-func Beats(replayed, proved float64) bool { return !(replayed <= proved+1e-13*(1+replayed)) }
+func Beats(replayed, proved float64) bool { return !(replayed <= proved+1e-13*(1+math.Abs(replayed))) }

@@ -3,6 +3,7 @@ package bound
 import (
 	"math"
 
+	"ftnet/internal/kernel"
 	"ftnet/internal/parallel"
 	"ftnet/internal/rounding"
 	"ftnet/models"
@@ -17,11 +18,11 @@ func Ranges(net *models.Network, box models.Box) [][]models.Interval {
 	for l := range ranges {
 		layer := &net.Layers[l]
 		outputs := make([]models.Interval, layer.Out)
+		sums := sumRanges(layer, inputs)
 		perJob := weightsPerJob/layer.In + 1
 		parallel.For((layer.Out+perJob-1)/perJob, func(_, job int) {
 			for i := job * perJob; i < min((job+1)*perJob, layer.Out); i++ {
-				z, _ := PreActivationRange(layer, i, inputs)
-				outputs[i] = Image(layer.Activation, z)
+				outputs[i] = Image(layer.Activation, sums(i))
 			}
 		})
 		ranges[l], inputs = outputs, outputs
@@ -29,9 +30,31 @@ func Ranges(net *models.Network, box models.Box) [][]models.Interval {
 	return ranges
 }
 
+// sumRanges gives [PreActivationRange] for each neuron, on the vector kernels where they apply.
+func sumRanges(layer *models.Layer, inputs models.Box) func(neuron int) models.Interval {
+	if layer.Radial() || !inputs.Bounded() {
+		return func(neuron int) models.Interval { return PreActivationRange(layer, neuron, inputs) }
+	}
+	upper, lower, size := kernel.NewSided(layer.In), kernel.NewSided(layer.In), kernel.NewSided(layer.In)
+	for j, v := range inputs {
+		upper.Lo[j], upper.Hi[j] = v.Lo, v.Hi
+		lower.Lo[j], lower.Hi[j] = v.Hi, v.Lo
+		size.Lo[j], size.Hi[j] = -v.Magnitude(), v.Magnitude()
+	}
+	return func(neuron int) models.Interval {
+		bias := layer.Bias[neuron]
+		sums := [3]float64{bias, bias, math.Abs(bias)}
+		for k, side := range [3]kernel.Sided{lower, upper, size} {
+			side.Sum(sums[k:k+1], layer.Row(neuron))
+		}
+		slack := rounding.Double.Sum(layer.In, sums[2])
+		return Sane(models.Interval{Lo: sums[0] - slack, Hi: sums[1] + slack})
+	}
+}
+
 // PreActivationRange holds a neuron's pre-activation when each input lies in its range, rounded
-// outward. size bounds the summed magnitudes of its terms.
-func PreActivationRange(layer *models.Layer, neuron int, inputs []models.Interval) (z models.Interval, size float64) {
+// outward.
+func PreActivationRange(layer *models.Layer, neuron int, inputs []models.Interval) (z models.Interval) {
 	var loSize, hiSize float64
 	if !layer.Radial() {
 		z = models.Point(layer.Bias[neuron])
@@ -49,7 +72,7 @@ func PreActivationRange(layer *models.Layer, neuron int, inputs []models.Interva
 	if layer.Radial() {
 		z.Lo = max(z.Lo, 0)
 	}
-	return z, loSize + hiSize
+	return z
 }
 
 // TermRange holds [models.Layer.Term] for every value in carried, before rounding.

@@ -3,6 +3,7 @@ package prove
 import (
 	"time"
 
+	"ftnet/lint/bound"
 	"ftnet/models/fault"
 )
 
@@ -93,5 +94,6 @@ type Findings struct {
 	Layers      []Layer      // one for each layer that can fail
 	Critical    []Critical   // the worst first, ten at most
 	Curve       []CurvePoint // by rising count; nil unless asked for
+	Shape       bound.Shape  // what the theorem was applied to
 	Effort
 }

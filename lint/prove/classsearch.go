@@ -28,6 +28,7 @@ type rowTree struct {
 	tree
 	row     int
 	spent   int64
+	turns   int
 	outlook float64 // rows with less go first
 	verdict Verdict
 	attack  fault.Set
@@ -78,14 +79,29 @@ func (c *classSearch) advance() {
 	trees := c.take(c.batch())
 	c.record(len(trees), c.spread(len(trees), func(w *worker, i int) { w.advanceRow(trees[i], c.count) }))
 	for _, t := range trees {
-		switch c.rows.Verdicts[t.row] = t.verdict; {
-		case t.verdict == Certified:
-			c.rows.Certified++
-		case t.verdict == Violated:
-			c.rows.Attacks[t.row] = t.attack
-			c.rows.Unbroken--
-		case t.open.Len() > 0 && t.open.Len() < mostOpenNodes/len(c.rows.Verdicts)+mostOpenNodesPerRow:
+		if t.verdict != Unknown {
+			c.settle(t.row, t.verdict, t.attack)
+		} else if open := t.open.Len(); open > 0 && open < mostOpenNodes/len(c.rows.Verdicts)+mostOpenNodesPerRow {
 			c.undecided.push(t)
+		}
+	}
+}
+
+func (c *classSearch) settle(row int, verdict Verdict, attack fault.Set) {
+	if c.rows.Verdicts[row], c.rows.Attacks[row] = verdict, attack; verdict == Certified {
+		c.rows.Certified++
+	} else {
+		c.rows.Unbroken--
+	}
+}
+
+// adopt settles undecided rows by what a search for another count found.
+func (c *classSearch) adopt(other *classSearch) {
+	covers := other.count.Covers(c.count)
+	for row, verdict := range other.rows.Verdicts {
+		attack := other.rows.Attacks[row]
+		if c.rows.Verdicts[row] == Unknown && (verdict == Certified && covers || verdict == Violated && c.count.Allows(attack)) {
+			c.settle(row, verdict, attack)
 		}
 	}
 }
@@ -113,7 +129,8 @@ func (c *classSearch) take(most int) []*rowTree {
 // advanceRow works on a row for one turn. Turns grow with the work that the row has had.
 func (w *worker) advanceRow(t *rowTree, count fault.Count) {
 	class := w.question.Labels[t.row]
-	a := aim{goal: prepared.Goal(class), count: count, enough: strictlyAhead}
+	a := aim{goal: prepared.Goal(class), count: count, enough: strictlyAhead, curious: t.turns%4 == 3}
+	t.turns++
 	for first := true; t.open.Len() > 0 && (first || w.meter.Spent < t.spent/4) && !w.meter.Halted(); first = false {
 		n := t.open.pop()
 		if found := w.step(n, a); found.Input != nil && found.Harm >= 0 {
@@ -131,8 +148,9 @@ func (w *worker) advanceRow(t *rowTree, count fault.Count) {
 	t.spent += w.meter.Spent
 	t.outlook = float64(t.spent)
 	for _, n := range t.open.items {
-		t.outlook += OutlookShare * min(n.effort, OutlookCap*float64(t.spent))
+		t.outlook += n.effort * outlookShare
 	}
 }
 
-var OutlookShare, OutlookCap = 0.5, 1000.0
+// outlookShare discounts the work of listing a node's sets, since bounds often spare some of it.
+const outlookShare = 0.5

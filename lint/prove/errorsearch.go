@@ -1,6 +1,7 @@
 package prove
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -8,6 +9,7 @@ import (
 
 	"ftnet/lint/prove/internal/attack"
 	"ftnet/lint/prove/internal/prepared"
+	"ftnet/lint/prove/internal/relax"
 	"ftnet/lint/prove/internal/space"
 	"ftnet/models/fault"
 )
@@ -18,6 +20,7 @@ const (
 	negligible = 1e-10
 	// mostOpenNodes keeps a search's memory under a few hundred megabytes.
 	mostOpenNodes = 500_000
+	probeEvery    = 16 // nodes of a round
 )
 
 // errorSearch brackets the largest error over the box or the rows, for one count.
@@ -32,6 +35,9 @@ type errorSearch struct {
 	tree    tree
 	nextRow int // rows from here on are not in the tree yet
 	witness *Witness
+
+	// parts, if set, are searches that cover this one between them, and do its work.
+	parts []*errorSearch
 
 	hunts, lastLuckyHunt int
 	huntWork             int64
@@ -53,10 +59,17 @@ func (s *session) newErrorSearch(count fault.Count, budget *float64) *errorSearc
 }
 
 func (e *errorSearch) proved() float64 {
+	if e.parts != nil {
+		return min(e.ceiling, e.loosestPart().proved())
+	}
 	if e.nextRow < e.question.Rows.Rows {
 		return e.ceiling
 	}
 	return max(min(e.ceiling, e.tree.bound()), 0)
+}
+
+func (e *errorSearch) loosestPart() *errorSearch {
+	return slices.MaxFunc(e.parts, func(a, b *errorSearch) int { return cmp.Compare(a.proved(), b.proved()) })
 }
 
 func (e *errorSearch) witnessed() float64 {
@@ -105,6 +118,9 @@ func (e *errorSearch) done() bool {
 	if e.witness != nil && e.proved() <= e.enough() {
 		return true
 	}
+	if e.parts != nil {
+		return e.loosestPart().done()
+	}
 	return !e.refinable() && (e.hunts > 0 || e.question.Rows.Rows > 0)
 }
 
@@ -117,6 +133,13 @@ func (e *errorSearch) aim() aim {
 }
 
 func (e *errorSearch) advance() {
+	if e.parts != nil {
+		e.loosestPart().advance()
+		return
+	}
+	if e.question.Rows.Rows > 0 && e.nextRow == 0 {
+		e.boundExtent()
+	}
 	if e.question.Rows.Rows == 0 && (!e.refinable() || e.huntIsDue()) {
 		e.hunt()
 		return
@@ -125,6 +148,8 @@ func (e *errorSearch) advance() {
 	e.keepHealthy(nodes)
 	finds, a := make([]attack.Found, len(nodes)), e.aim()
 	e.record(len(nodes), e.spread(len(nodes), func(w *worker, i int) {
+		a := a
+		a.curious = i%probeEvery == 0
 		if finds[i] = w.step(nodes[i], a); a.known < 0 && finds[i].Input == nil {
 			finds[i] = w.probe(nodes[i]) // a search that ends at once still has a witness
 		}
@@ -139,6 +164,13 @@ func (e *errorSearch) advance() {
 	for _, n := range nodes {
 		e.tree.put(e.net, n, e.enough())
 	}
+}
+
+// boundExtent gives the rows one bound together, which stands until each has its own.
+func (e *errorSearch) boundExtent() {
+	n := &node{bound: e.ceiling, region: &region{box: e.extent}, space: e.space}
+	e.spent += e.spread(1, func(w *worker, _ int) { w.tighten(n, e.aim(), relax.Method{}) })
+	e.ceiling = max(n.bound, 0)
 }
 
 // take picks the nodes of a round: rows that are not begun, or else the worst open nodes.

@@ -78,13 +78,15 @@ type survey struct {
 
 func (s *survey) plan(extras Extras) {
 	q, layers := s.question, s.shape.FailingLayers()
+	for l := 1; l <= layers; l++ {
+		s.oneFault = append(s.oneFault, s.newErrorSearch(fault.InLayer(layers, l, 1), q.Budget))
+	}
 	if q.Count != nil {
-		s.requirement = s.inquire(q.Count, true)
+		s.requirement = s.inquireByLayer(q.Count)
 		s.shares = s.requirement.shares()
 	}
-	for l := 1; l <= layers; l++ {
-		s.oneFault = append(s.oneFault, s.newErrorSearch(fault.InLayer(layers, l, 1), nil))
-		s.shares = append(s.shares, weighted(s.oneFault[l-1], 1))
+	for _, one := range s.oneFault {
+		s.shares = append(s.shares, &share{task: one, weight: func() float64 { return s.urgency(one) }})
 	}
 	for l := 1; l <= layers && (q.Budget != nil || q.MinAccuracy != nil); l++ {
 		s.tolerances = append(s.tolerances, s.newToleranceSearch(l))
@@ -95,6 +97,20 @@ func (s *survey) plan(extras Extras) {
 	if extras.Curve {
 		s.planCurve()
 	}
+}
+
+// urgency favours the layers whose bounds are largest, as those set the network's.
+func (s *survey) urgency(layer *errorSearch) float64 {
+	loosest := 0.0
+	for _, one := range s.oneFault {
+		if !one.done() {
+			loosest = max(loosest, one.proved())
+		}
+	}
+	if ratio := layer.proved() / loosest; ratio < 1 {
+		return max(2*ratio, 0.25)
+	}
+	return 2
 }
 
 const curvePoints = 8
@@ -113,7 +129,7 @@ func (s *survey) planCurve() {
 			s.curve = append(s.curve, s.requirement)
 			continue
 		}
-		in := s.inquire(fault.Count{n}, true)
+		in := s.inquireByLayer(fault.Count{n})
 		s.curve, s.shares = append(s.curve, in), append(s.shares, weighted(in.errors, weightCurve))
 		if in.classes != nil {
 			s.shares = append(s.shares, weighted(in.classes, 4*weightCurve))
@@ -122,8 +138,9 @@ func (s *survey) planCurve() {
 }
 
 func (s *survey) findings(effort Effort) *Findings {
-	f := &Findings{Effort: effort, Critical: s.critical.findings()}
+	f := &Findings{Effort: effort, Shape: s.shape, Critical: s.critical.findings()}
 	s.shareBounds()
+	s.shareRows()
 	if s.requirement != nil {
 		answer := s.requirement.answer()
 		f.Requirement = &answer
@@ -132,13 +149,10 @@ func (s *survey) findings(effort Effort) *Findings {
 		f.Layers = append(f.Layers, Layer{OneFault: e.bracket()})
 	}
 	for l, t := range s.tolerances {
-		for _, in := range append(s.curve, s.requirement) {
-			if in != nil {
-				t.learn(in)
-			}
+		for _, in := range s.inquiries() {
+			t.learn(in)
 		}
 		if s.question.MinAccuracy == nil {
-			s.oneFault[l].budget = s.question.Budget
 			t.learn(&inquiry{count: s.oneFault[l].count, errors: s.oneFault[l]})
 		}
 		t.fill(&f.Layers[l])
@@ -149,19 +163,8 @@ func (s *survey) findings(effort Effort) *Findings {
 	return f
 }
 
-// shareBounds lets a bound for more faults serve for fewer, and the layers' serve for one in all.
+// shareBounds lets a bound for more faults serve for fewer.
 func (s *survey) shareBounds() {
-	for _, e := range s.errorSearches {
-		anyLayer := 0.0
-		for l, one := range s.oneFault {
-			if e.count.In(l+1) > 0 {
-				anyLayer = max(anyLayer, one.proved())
-			}
-		}
-		if e.count.Total() == 1 {
-			e.ceiling = min(e.ceiling, anyLayer)
-		}
-	}
 	for _, e := range s.errorSearches {
 		for _, wider := range s.errorSearches {
 			if wider.count.Covers(e.count) {
@@ -169,4 +172,37 @@ func (s *survey) shareBounds() {
 			}
 		}
 	}
+}
+
+// shareRows lets a row that fewer faults break stay broken by more, and the reverse for proofs.
+func (s *survey) shareRows() {
+	var searches []*classSearch
+	for _, in := range s.inquiries() {
+		if in.classes != nil {
+			searches = append(searches, in.classes)
+		}
+	}
+	for _, c := range searches {
+		for _, other := range searches {
+			c.adopt(other)
+		}
+	}
+}
+
+func (s *survey) inquiries() []*inquiry {
+	if s.requirement == nil {
+		return s.curve
+	}
+	return append(slices.Clip(s.curve), s.requirement)
+}
+
+// inquireByLayer is inquire, but a count of one leaves its work to the layers' own searches.
+func (s *survey) inquireByLayer(count fault.Count) *inquiry {
+	in := s.inquire(count, true)
+	for l, one := range s.oneFault {
+		if count.Total() == 1 && count.In(l+1) == 1 {
+			in.errors.parts = append(in.errors.parts, one)
+		}
+	}
+	return in
 }

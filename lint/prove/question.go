@@ -47,7 +47,7 @@ const NoTimeLimit time.Duration = -1
 type Limits struct {
 	// Time is for all of a run. At 0 only the theorem and other near-free bounds are used.
 	Time time.Duration
-	// Work, if positive, is counted in millions of multiply-adds, about 5,000 a second on one
+	// Work, if positive, is counted in millions of multiply-adds, about 10,000 a second on one
 	// core. With NoTimeLimit it gives the same answer on any number of cores.
 	Work int64
 	// Progress, if set, is called a few times a second, on the calling goroutine.
@@ -94,11 +94,8 @@ func (q *Question) validate() error {
 }
 
 // theoremBox holds every input of the domain, and every value that a connection from one can carry.
-func (q *Question) theoremBox() models.Box {
-	if q.Rows.Rows == 0 {
-		return q.Box
-	}
-	box := q.Rows.Extent()
+func (q *Question) theoremBox(extent models.Box) models.Box {
+	box := slices.Clone(extent)
 	if q.Model == fault.SynapseByzantine && q.Capacity == 0 {
 		for j := range box {
 			box[j] = box[j].Hull(q.Box[j])

@@ -21,6 +21,7 @@ import (
 type session struct {
 	question Question
 	net      *prepared.Network
+	extent   models.Box // holds the domain
 	shape    bound.Shape
 
 	root          *region
@@ -39,9 +40,13 @@ func newSession(q Question) *session {
 	if q.Box == nil {
 		q.Box = models.UnlimitedBox(q.Network.Inputs())
 	}
+	extent := q.Box
+	if q.Rows.Rows > 0 {
+		extent = q.Rows.Extent()
+	}
 	s := &session{
 		question: q, net: prepared.New(q.Network, q.Behaviour, q.Box, q.Precision == Float32),
-		shape: bound.Of(q.Network, q.Behaviour, q.theoremBox()), root: &region{box: q.Box},
+		extent: extent, shape: bound.Of(q.Network, q.Behaviour, q.theoremBox(extent)), root: &region{box: q.Box},
 		sweeps: make([]*sweep, q.Rows.Rows), workers: make([]*worker, parallel.Workers()),
 	}
 	s.singles = space.Whole(s.net, fault.Count{1})

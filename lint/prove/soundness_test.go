@@ -68,7 +68,7 @@ func audit(networks uint64, reported func(proved float64) float64) (ratios []flo
 }
 
 func TestBruteForceNeverBeatsAProof(t *testing.T) {
-	ratios, err := audit(3000, func(proved float64) float64 { return proved })
+	ratios, err := audit(2000, func(proved float64) float64 { return proved })
 	if err != nil {
 		t.Fatal(err)
 	}

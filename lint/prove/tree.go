@@ -35,7 +35,9 @@ type node struct {
 	method relax.Method
 	split  relax.Split
 	depth  int
-	effort float64 // an estimate of the work that would settle it, where there is one
+	// inputCuts counts the cuts above it that were of the inputs.
+	inputCuts int
+	effort    float64 // an estimate of the work that would settle it, where there is one
 }
 
 // region is a box of inputs. All searches of a run share regions, and so share the work on the
@@ -120,6 +122,9 @@ func (n *node) parts(net *prepared.Network) []*node {
 		}
 	}
 	for _, part := range parts {
+		if part.inputCuts = n.inputCuts; n.split.Cut == relax.CutInput {
+			part.inputCuts++
+		}
 		part.effort = n.effort / float64(len(parts))
 	}
 	return parts

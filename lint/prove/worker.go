@@ -41,6 +41,8 @@ type aim struct {
 	count  fault.Count
 	enough float64 // a bound that closes a node
 	known  float64 // harm that is already witnessed
+	// curious asks for an attack on a node that stays open. It would double the work if all had one.
+	curious bool
 }
 
 // step takes a node through its next action, and returns any fault set that it came across.
@@ -100,10 +102,10 @@ func (w *worker) linearStep(n *node, a aim, enumerable bool) attack.Found {
 		n.next = useEnumeration
 		return attack.Nothing()
 	}
-	n.next, n.split = divide, w.bounder.Split(n.space)
+	n.next, n.split = divide, w.chooseSplit(n, a)
 	if n.split.Cut == relax.NoCut {
 		n.next = exhausted
-	} else if len(n.space.Groups) > 0 && (n.depth == 0 || n.depth%probeEvery != 0) {
+	} else if n.depth == 0 || !a.curious && (len(n.space.Groups) > 0 || n.region != nil) {
 		return attack.Nothing()
 	}
 	return w.polish(n, a, w.probe(n))
@@ -112,8 +114,26 @@ func (w *worker) linearStep(n *node, a aim, enumerable bool) attack.Found {
 const (
 	outclassed        = 2 // a method that is this many times looser is dropped for a node's parts…
 	retryMethodsEvery = 4 // …until their depth is a multiple of this
-	probeEvery        = 2
+	testFaultsEvery   = 4 // cuts of the inputs, since the scores are only rough
 )
+
+// chooseSplit decides between the inputs and the faults. Dividing the faults only pays where they
+// would leave most of the gap open even at a single input.
+func (w *worker) chooseSplit(n *node, a aim) relax.Split {
+	inputs, faults := w.bounder.Splits(n.space)
+	switch {
+	case inputs.Cut == relax.NoCut, math.IsInf(n.bound, 1): // narrower inputs do not tame an unlimited value
+		return faults
+	case faults.Cut == relax.NoCut, inputs.Score >= faults.Score && n.inputCuts%testFaultsEvery != testFaultsEvery-1:
+		return inputs
+	}
+	w.enterPoint(attack.Centre(n.region.box))
+	centre := w.bounder.Bound(relax.Request{Space: n.space, Goal: a.goal, Method: relax.Method{Alone: true}, Enough: a.enough})
+	if centre.Best-a.enough < (n.bound-a.enough)/2 {
+		return inputs
+	}
+	return faults
+}
 
 // tighten bounds a node by relaxation.
 func (w *worker) tighten(n *node, a aim, method relax.Method) relax.Result {
@@ -121,7 +141,10 @@ func (w *worker) tighten(n *node, a aim, method relax.Method) relax.Result {
 	linear := method != relax.Method{}
 	switch r := n.region; {
 	case r == nil:
-		w.enterPoint(n.row)
+		if w.bounderRow != n.row {
+			w.enterPoint(w.question.Rows.Row(n.row))
+			w.bounderRow = n.row
+		}
 		if linear {
 			w.gatherCloud(n, a, &request)
 		}
@@ -137,15 +160,11 @@ func (w *worker) tighten(n *node, a aim, method relax.Method) relax.Result {
 	return result
 }
 
-func (w *worker) enterPoint(row int) {
-	if w.bounderRow == row {
-		return
-	}
-	for j, x := range w.question.Rows.Row(row) {
+func (w *worker) enterPoint(input []float64) {
+	for j, x := range input {
 		w.point[j] = models.Point(x)
 	}
 	w.bounder.Enter(w.point, nil, relax.Linear)
-	w.bounderRow = row
 }
 
 // linearCost estimates the work of a linear bound at a row.

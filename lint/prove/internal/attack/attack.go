@@ -43,13 +43,14 @@ type Attacker struct {
 	goal    prepared.Goal
 	count   fault.Count
 	inLayer []candidate
+	hit     []bool // which neurons of a layer have a fault already
 }
 
 // New returns an Attacker that charges its work to the meter.
 func New(net *prepared.Network, meter *prepared.Meter) *Attacker {
 	a := &Attacker{
 		net: net, meter: meter, healthy: newEvaluation(net, meter), faulty: newEvaluation(net, meter),
-		failingLayers: len(net.Model.Sites(net.Network)), carried: make([][]models.Interval, net.Last()),
+		hit: make([]bool, net.Widest), failingLayers: len(net.Model.Sites(net.Network)), carried: make([][]models.Interval, net.Last()),
 	}
 	for l := range a.carried {
 		for j := range net.Width(l) {
@@ -64,7 +65,6 @@ func (a *Attacker) Aim(goal prepared.Goal, count fault.Count) { a.goal, a.count 
 
 const (
 	trials          = 3  // candidates that are evaluated before one is added
-	followed        = 2  // directions that get a whole greedy search
 	mostDirections  = 20 // directions that get an estimate
 	mostSwaps       = 8
 	mostRounds      = 48
@@ -121,6 +121,10 @@ func (a *Attacker) promising(start fault.Set) []int {
 	}
 	byEstimate := func(x, y int) int { return cmp.Compare(estimate[y], estimate[x]) }
 	slices.SortStableFunc(directions, byEstimate)
+	followed := 2
+	if a.net.Model.OnSynapses() && left > 1 {
+		followed = 4 // the estimate counts one connection into each neuron, so it is rougher
+	}
 	if a.goal.Relative() && len(directions) > followed {
 		directions = directions[:min(len(directions), mostDirections)]
 		for _, d := range directions {
@@ -142,6 +146,9 @@ func (a *Attacker) extend(start fault.Set, direction int) Found {
 		chunk := (left + chunksPerSearch - 1) / chunksPerSearch
 		if chunk == 0 {
 			break
+		}
+		if a.net.Model.OnSynapses() && left <= mostRounds/2 {
+			chunk = 1 // a neuron's second-best connection only shows once its best is taken
 		}
 		candidates := a.candidates(direction, max(chunk, trials))
 		if len(candidates) == 0 {
@@ -184,8 +191,9 @@ func (a *Attacker) Swap(found Found) Found {
 	a.measureAt(found.Input, found.Faults)
 	direction := a.worstDirection()
 	best := found.Or(a.extend(found.Faults, direction))
-	for i := 0; i < min(len(best.Faults), mostSwaps) && !a.meter.Halted(); i++ {
-		best = best.Or(a.extend(slices.Delete(slices.Clone(best.Faults), i, i+1), direction))
+	for _, swapped := range best.Faults[max(len(best.Faults)-mostSwaps, 0):] {
+		others := slices.DeleteFunc(slices.Clone(best.Faults), func(f fault.Fault) bool { return f == swapped })
+		best = best.Or(a.extend(others, direction))
 	}
 	return best.kept()
 }

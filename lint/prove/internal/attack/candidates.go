@@ -15,10 +15,10 @@ type candidate struct {
 	gain float64
 }
 
-// wildest stands in for an unlimited Byzantine value.
-const wildest = 1e9
+// wildest stands in for an unlimited Byzantine value or input.
+const wildest = 1e6
 
-// Tame cuts an unlimited range of Byzantine values down to ones that can be replayed.
+// Tame cuts an unlimited range down to values that can be replayed.
 func Tame(v models.Interval) models.Interval {
 	if v.Bounded() {
 		return v
@@ -48,18 +48,18 @@ func (a *Attacker) candidates(direction, most int) []candidate {
 		return nil
 	}
 	e.differentiate(a.goal, direction, first)
-	taken := make(map[fault.Fault]bool, len(e.faults))
-	for _, f := range e.faults {
-		taken[f.Site()] = true
-	}
 	var all []candidate
 	for l := first; l <= a.failingLayers; l++ {
 		if inLayer[l] <= 0 {
 			continue
 		}
 		a.inLayer = a.inLayer[:0]
+		clear(a.hit)
+		for _, f := range e.faults {
+			a.hit[f.Neuron] = a.hit[f.Neuron] || f.Layer == l
+		}
 		for i := range a.net.Width(l) {
-			if c := a.bestInto(l, i, taken); c.gain > 0 {
+			if c := a.bestInto(l, i); c.gain > 0 {
 				a.inLayer = append(a.inLayer, c)
 			}
 		}
@@ -88,13 +88,13 @@ func leading(all []candidate, n int) []candidate {
 }
 
 // bestInto gives the most harmful fault of neuron i of layer l, or of a connection into it.
-func (a *Attacker) bestInto(l, i int, taken map[fault.Fault]bool) candidate {
+func (a *Attacker) bestInto(l, i int) candidate {
 	if a.net.Model.OnSynapses() {
-		return a.bestConnection(l, i, taken)
+		return a.bestConnection(l, i)
 	}
 	e, values := a.faulty, a.carried[l][i]
 	c := candidate{Fault: fault.Fault{Layer: l, Neuron: i}}
-	if taken[c.Fault] {
+	if a.hit[i] {
 		return c
 	}
 	if c.Value = values.Lo; e.byOutput[l][i] > 0 {
@@ -106,13 +106,16 @@ func (a *Attacker) bestInto(l, i int, taken map[fault.Fault]bool) candidate {
 
 // bestConnection tries the connections that move the neuron's sum furthest each way. It takes
 // the neuron's own response exactly, since a saturated neuron has no slope to go by.
-func (a *Attacker) bestConnection(l, i int, taken map[fault.Fault]bool) candidate {
-	e, layer := a.faulty, a.net.Layer(l)
+func (a *Attacker) bestConnection(l, i int) candidate {
+	e, layer, sent := a.faulty, a.net.Layer(l), a.faulty.outputs[l-1]
 	var rise, fall candidate
 	try := func(j int, value float64) {
+		change := layer.Term(i, j, value) - layer.Term(i, j, sent[j])
+		if fall.gain <= change && change <= rise.gain {
+			return
+		}
 		f := fault.Fault{Layer: l, Neuron: i, Synapse: true, From: j}
-		change := layer.Term(i, j, value) - layer.Term(i, j, e.outputs[l-1][j])
-		if fall.gain <= change && change <= rise.gain || taken[f] {
+		if a.hit[i] && slices.ContainsFunc(e.faults, func(taken fault.Fault) bool { return taken.Site() == f }) {
 			return
 		}
 		if f.Value = value; change > 0 {
@@ -128,7 +131,7 @@ func (a *Attacker) bestConnection(l, i int, taken map[fault.Fault]bool) candidat
 			}
 		}
 	}
-	a.meter.Charge(layer.In * 4 * prepared.CostScalar)
+	a.meter.Charge(layer.In*4*prepared.CostScalar + prepared.CostInterval)
 	for _, c := range []*candidate{&rise, &fall} {
 		if c.gain != 0 {
 			c.gain = e.byOutput[l][i] * (layer.Activation.Eval(e.sums[l][i]+c.gain) - e.outputs[l][i])

@@ -35,7 +35,7 @@ func (a *Attacker) Climb(found Found, box models.Box) Found {
 				strides[j] = min(1.3*strides[j], 10*firstStride)
 			}
 			if heading[j] = slope; (slope > 0 || slope < 0) && strides[j] > finestStride {
-				next := v.Clamp(input[j] + math.Copysign(strides[j]*extent(v, input[j]), slope))
+				next := Tame(v).Clamp(input[j] + math.Copysign(strides[j]*extent(v, input[j]), slope))
 				input[j], moved = next, moved || next != input[j]
 			}
 		}

@@ -136,9 +136,12 @@ func (e *Enumerator) begin(run Run) {
 	e.meter.Charge(prepared.CostCall + e.net.Neurons()*prepared.CostScalar)
 }
 
+// nearlySilent keeps the crashes left out few, since the radius adds them all up.
+const nearlySilent = 1e-4
+
 func (e *Enumerator) negligible(l int, slack float64) float64 {
 	if slack > 0 && e.net.Reach()[l] > 0 {
-		return slack / e.net.Reach()[l]
+		return min(slack/e.net.Reach()[l], nearlySilent)
 	}
 	return 0
 }

@@ -98,6 +98,14 @@ func (n *Network) Carried(l, j int) models.Interval {
 	return n.Values(n.Layer(l).Activation.Range())
 }
 
+// PlacesPerNeuron counts the places of layer l that belong to one neuron.
+func (n *Network) PlacesPerNeuron(l int) int {
+	if n.Model.OnSynapses() {
+		return n.Layer(l).In
+	}
+	return 1
+}
+
 // Site turns a place's number within its layer into a fault.
 func (n *Network) Site(l, index int) fault.Fault {
 	if !n.Model.OnSynapses() {
@@ -120,6 +128,11 @@ func (n *Network) OwnActivationError(l int, z, y models.Interval) float64 {
 		return 0
 	}
 	return rounding.Double.Activation(max(a.K(), 1)*z.Magnitude(), y.Magnitude())
+}
+
+// OwnSlopeError bounds the proof's own rounding in these slopes of layer l's activation.
+func (n *Network) OwnSlopeError(l int, slopes models.Interval) float64 {
+	return rounding.Double.Slope(n.Layer(l).Activation.K() + slopes.Magnitude())
 }
 
 // DeployedSumError bounds a deployment's rounding in a pre-activation of layer l.

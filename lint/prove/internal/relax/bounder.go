@@ -23,6 +23,8 @@ type Bounder struct {
 	space space.Space
 	// faults is the size of the space's largest set.
 	faults int
+	// oneOutputAtATime is set where each direction of the goal is a single output.
+	oneOutputAtATime bool
 	// overflows is set where a float32 deployment could compute an infinity.
 	overflows, healthyOverflows bool
 
@@ -110,7 +112,8 @@ func (b *Bounder) moves(l int, z models.Interval) bool {
 	return a.Image(z).Width() > stillOutput
 }
 
-// Method says which tracks get backward passes. With neither, the bound is by intervals.
+// Method says which tracks get backward passes. With neither, both get intervals. With the
+// faulty network alone, the difference is not followed at all.
 type Method struct{ Alone, Difference bool }
 
 // Request asks for a bound over the box that was entered.
@@ -131,7 +134,8 @@ type Result struct{ Alone, Difference, Best float64 }
 // Bound bounds the harm that any set of the space does at any input of the box.
 func (b *Bounder) Bound(r Request) Result {
 	b.space, b.faults, b.overflows, b.pool.used = r.Space, r.Space.Faults(), b.healthyOverflows, 0
-	differences := r.Goal.Relative() && !b.exact() && r.Cloud == nil
+	b.oneOutputAtATime = r.Goal.Relative() || b.net.Outputs() == 1
+	differences := r.Goal.Relative() && !b.exact() && (r.Method.Difference || !r.Method.Alone)
 	fork := b.fork(r, differences)
 	for l := fork + 1; l <= b.net.Last(); l++ {
 		b.advance(l, r.Method, differences)
@@ -174,7 +178,8 @@ func (b *Bounder) fork(r Request, differences bool) int {
 	if healthy.passable && s.bounded && r.Cloud == nil {
 		assign(s.slope, healthy.slope)
 		assign(s.offset, healthy.offset)
-		s.holdPinned()
+		assign(s.inner, healthy.inner)
+		b.failLines(s)
 		for s.passable = true; b.faulty.stages[b.faulty.floor].passable; {
 			b.faulty.floor--
 		}
@@ -189,10 +194,16 @@ func (b *Bounder) fork(r Request, differences bool) int {
 	return l
 }
 
-// fail puts the neuron faults of layer l on a track whose outputs are known.
+// fail puts the faults of hidden layer l on a track whose outputs are known.
 func (b *Bounder) fail(t *track, l int) {
-	if l > 0 && !b.net.Model.OnSynapses() {
+	switch s := t.stages[l]; {
+	case l == 0:
+	case !b.net.Model.OnSynapses():
 		b.failNeurons(t, l)
+	case t == b.faulty:
+		b.failSynapses(l)
+	default:
+		s.effects = append(s.effects, b.faulty.stages[l].effects...)
 	}
 	measure(t.stages[l])
 }
@@ -246,10 +257,11 @@ func (b *Bounder) advance(l int, m Method, differences bool) {
 
 // mayFail reports whether a free fault's effect depends on the outputs of layer l.
 func (b *Bounder) mayFail(l int) bool {
+	next := l
 	if b.net.Model.OnSynapses() {
-		l++
+		next++
 	}
-	return slices.ContainsFunc(b.space.Groups, func(g space.Group) bool { return g.First() <= l && l <= g.Last() })
+	return slices.ContainsFunc(b.space.Groups, func(g space.Group) bool { return g.First() <= next && l <= g.Last() })
 }
 
 func exchange(healthy, faulty, change *stage) {

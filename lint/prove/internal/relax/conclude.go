@@ -38,6 +38,9 @@ func (b *Bounder) conclude(r Request, fork int, differences bool) Result {
 			}
 		}
 	}
+	if b.net.Model.OnSynapses() {
+		b.failSynapses(depth + 1)
+	}
 	b.openOutputs(b.faulty)
 	improve(alone, b.faulty, depth)
 	if differences {
@@ -60,7 +63,8 @@ func (b *Bounder) conclude(r Request, fork int, differences bool) Result {
 // openOutputs gives the output layer its lines, which are the identity.
 func (b *Bounder) openOutputs(t *track) {
 	s := t.stages[b.net.Last()]
-	total := 0.0
+	faulty, total := b.faulty.stages[b.net.Last()], 0.0
+	s.effects = append(s.effects[:0], faulty.effects...)
 	for k := range s.size {
 		total += s.size[k] + at(s.shift, k).Magnitude()
 	}
@@ -102,7 +106,7 @@ func (b *Bounder) boundJointly(fork, floor int) []float64 {
 	p, healthy, s := b.pass, b.healthyPass, b.faulty.stages[fork]
 	p.descend(b.faulty, b.net.Last(), fork)
 	healthy.descend(b.healthy, b.net.Last(), fork)
-	p.meet(s.neuronEffects())
+	p.meetAll(s)
 	for n := range p.upper {
 		row := p.row(n)
 		for _, f := range s.pinned {

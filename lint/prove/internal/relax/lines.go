@@ -3,7 +3,6 @@ package relax
 import (
 	"math"
 
-	"ftnet/internal/rounding"
 	"ftnet/lint/bound"
 	"ftnet/lint/prove/internal/prepared"
 	"ftnet/models"
@@ -44,8 +43,7 @@ func chordRange(slopes models.Interval, delta float64) models.Interval {
 // changeError covers the rounding of the slopes, and a deployment's two activations.
 func (b *Bounder) changeError(l, i int) float64 {
 	healthy, faulty := b.healthy.stages[l], b.faulty.stages[l]
-	steepest := b.net.Layer(l).Activation.K() + at(b.change.stages[l].slope, i).Magnitude()
-	return rounding.Double.Slope(steepest)*at(b.change.stages[l].z, i).Magnitude() +
+	return b.net.OwnSlopeError(l, at(b.change.stages[l].slope, i))*at(b.change.stages[l].z, i).Magnitude() +
 		b.net.DeployedActivationError(l, at(healthy.z, i), at(healthy.y, i)) +
 		b.net.DeployedActivationError(l, at(faulty.z, i), at(faulty.y, i))
 }
@@ -54,10 +52,9 @@ func (b *Bounder) changeError(l, i int) float64 {
 func measure(s *stage) {
 	total := 0.0
 	for j := range s.size {
-		magnitude := at(s.y, j).Magnitude()
-		for _, e := range s.neuronEffects() {
-			failed := plus(at(s.y, j), at(e.direct, j))
-			magnitude = max(magnitude, failed.Magnitude(), at(e.ranks[0], j).Magnitude()/2)
+		magnitude := s.sent(j).Magnitude()
+		for _, e := range s.effects {
+			magnitude = max(magnitude, at(e.ranks[0], j).Magnitude()/2)
 		}
 		s.magnitude.Lo[j], s.magnitude.Hi[j] = -magnitude, magnitude
 		total += magnitude
@@ -85,26 +82,16 @@ func (b *Bounder) drawLines(t *track, l int) {
 		}
 		total += math.Abs(s.offset.Lo[i]) + math.Abs(s.offset.Hi[i])
 	}
-	s.holdPinned()
+	b.failLines(s)
 	s.passable = total <= math.MaxFloat64
 	if t != b.change && !layer.Activation.PiecewiseStraight() {
 		b.meter.Charge(layer.Out * prepared.CostRelaxation)
 	}
 }
 
-// holdPinned cuts the neurons that are known to fail off from their inputs.
-func (s *stage) holdPinned() {
-	for _, p := range s.pinned {
-		if !p.Synapse {
-			set(s.slope, p.Neuron, models.Interval{})
-			set(s.offset, p.Neuron, at(s.y, p.Neuron))
-		}
-	}
-}
-
 // cornerAnchor leans a cornered activation's lower line towards its flat side. On ACAS Xu, a
 // third of the way in place of a half needs four times fewer boxes.
-const cornerAnchor = 0.3
+const cornerAnchor = 0.35
 
 // anchor is where a neuron's lines should be closest.
 func (b *Bounder) anchor(t *track, l, i int) float64 {
@@ -143,10 +130,12 @@ func (b *Bounder) changeLines(l, i int) models.Relaxation {
 // rounding of a pass through them.
 func (b *Bounder) fold(t *track, l, i int, lines models.Relaxation, slack float64) {
 	s, lower, upper := t.stages[l], lines.Lower, lines.Upper
-	shift, steepest := at(s.shift, i), max(math.Abs(lower.Slope), math.Abs(upper.Slope))
-	size := steepest*(s.size[i]+shift.Magnitude()+at(s.z, i).Magnitude()) + math.Abs(lower.Offset) + math.Abs(upper.Offset)
+	z, shift, steepest := at(s.z, i), at(s.shift, i), max(math.Abs(lower.Slope), math.Abs(upper.Slope))
+	size := steepest*(s.size[i]+shift.Magnitude()+z.Magnitude()) + math.Abs(lower.Offset) + math.Abs(upper.Offset)
 	slack += b.net.OwnError(size, b.faultsOn(t))
 	s.slope.Lo[i], s.slope.Hi[i] = lower.Slope, upper.Slope
+	s.inner.Lo[i] = lower.Offset + max(lower.Slope*z.Lo, lower.Slope*z.Hi)
+	s.inner.Hi[i] = upper.Offset + min(upper.Slope*z.Lo, upper.Slope*z.Hi)
 	s.offset.Lo[i] = lower.Offset + min(lower.Slope*shift.Lo, lower.Slope*shift.Hi) - slack
 	s.offset.Hi[i] = upper.Offset + max(upper.Slope*shift.Lo, upper.Slope*shift.Hi) + slack
 }

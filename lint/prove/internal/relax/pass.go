@@ -79,12 +79,6 @@ func (p *pass) startOnNeurons(t *track, l int, neurons []int, groups []space.Gro
 		}
 		floats.ScaleTo(down, -1, up)
 		p.upper[2*n], p.upper[2*n+1] = s.shift.Hi[i], -s.shift.Lo[i]
-		for _, e := range s.synapseEffects() {
-			for _, rank := range e.ranks {
-				keep(p.heap(e.group, 2*n), rank.Hi[i])
-				keep(p.heap(e.group, 2*n+1), -rank.Lo[i])
-			}
-		}
 	}
 }
 
@@ -92,10 +86,11 @@ func (p *pass) startOnNeurons(t *track, l int, neurons []int, groups []space.Gro
 func (p *pass) descend(t *track, from, to int) {
 	for l := from; l > to; l-- {
 		s, layer, rows := t.stages[l], p.net.Layer(l), len(p.upper)
-		p.meet(s.neuronEffects())
+		for _, e := range s.effects {
+			p.meet(e.group, e.through)
+		}
 		p.add(s.offset)
 		s.slope.Scale(p.coefficients, p.coefficients)
-		p.meet(s.synapseEffects())
 
 		next := p.spare[:rows*layer.In]
 		p.net.Backward(l).Mul(next, layer.In, p.coefficients, layer.Out, rows)
@@ -119,11 +114,11 @@ func (p *pass) add(r ranges) {
 func (p *pass) end(t *track, l int) []float64 {
 	s := t.stages[l]
 	if t.cloud != nil && l == t.cloud.Layer {
-		p.meet(s.neuronEffects())
+		p.meetAll(s)
 		p.addCloud(t.cloud, s)
 	} else {
-		for _, e := range s.neuronEffects() {
-			p.gather(e.group, e.direct)
+		for _, e := range s.effects {
+			p.meet(e.group, e.direct)
 		}
 		p.add(s.y)
 	}
@@ -149,12 +144,17 @@ func (p *pass) addCloud(c *Cloud, s *stage) {
 	p.meter.Charge((len(p.coefficients) + len(p.upper)*prepared.CostScalar) * points)
 }
 
-func (p *pass) meet(effects []effect) {
-	for _, e := range effects {
-		for _, rank := range e.ranks {
-			if !p.gather(e.group, rank) {
-				break
-			}
+// meetAll takes in a stage's free faults where the pass goes on with its outputs as they are.
+func (p *pass) meetAll(s *stage) {
+	for _, e := range s.effects {
+		p.meet(e.group, e.ranks)
+	}
+}
+
+func (p *pass) meet(g int, ranks []ranges) {
+	for _, rank := range ranks {
+		if !p.gather(g, rank) {
+			return
 		}
 	}
 }
@@ -203,18 +203,4 @@ func keep(heap []float64, value float64) {
 		heap[at], at = heap[child], child
 	}
 	heap[at] = value
-}
-
-func (s *stage) neuronEffects() []effect {
-	if len(s.effects) > 0 && s.effects[0].direct.Hi == nil {
-		return nil
-	}
-	return s.effects
-}
-
-func (s *stage) synapseEffects() []effect {
-	if len(s.neuronEffects()) > 0 {
-		return nil
-	}
-	return s.effects
 }

@@ -20,52 +20,57 @@ const (
 	CutGroup            // split Chosen off group Index
 )
 
-// Split is the cut that is most likely to tighten a bound.
+// Split is a way to divide a case. Its score is the uncertainty that the divided part feeds in,
+// times how much the outputs could amplify that.
 type Split struct {
 	Cut    Cut
 	Index  int
 	Chosen []space.Span
+	Score  float64
+}
+
+func (s *Split) consider(cut Cut, index int, score float64) {
+	if score > s.Score {
+		*s = Split{Cut: cut, Index: index, Score: score}
+	}
 }
 
 // groupWeight discounts a cut among faults: halving a range halves its width, but half of a
 // group's places do nearly as much harm as all of them.
 const groupWeight = 0.3
 
-// Split picks a cut for the case that Bound was last given. Each choice is scored by the
-// uncertainty that it feeds in, times how much the outputs could amplify that.
-func (b *Bounder) Split(s space.Space) Split {
+// Splits picks the best cut of the inputs, and the best of the faults, for the case that Bound
+// was last given. s is its space, with any faults that a cloud stood for.
+func (b *Bounder) Splits(s space.Space) (inputs, faults Split) {
 	pull := b.pulls()
-	best, top := Split{}, 0.0
-	consider := func(split Split, score float64) {
-		if score > top {
-			best, top = split, score
-		}
-	}
 	for j, v := range b.box {
 		if divisible(v) {
-			consider(Split{Cut: CutInput, Index: j}, pull[0][j]*v.Width()/2)
+			inputs.consider(CutInput, j, pull[0][j]*v.Width()/2)
 		}
 	}
 	for p, f := range s.Pinned {
-		if divisible(f.Values) {
+		// Unlimited inputs leave a gap that no halving closes, so a few halvings are enough.
+		if divisible(f.Values) && (b.box.Bounded() || 8*f.Values.Width() > b.net.ValuesAt(b.net.Network, b.net.Box, f.Fault).Width()) {
 			weight := pull[f.Layer][f.Neuron]
 			if f.Synapse {
 				weight *= b.steepest(f.Layer, f.Neuron) * b.gain(f.Layer, f.Neuron, f.From)
 			}
-			consider(Split{Cut: CutValue, Index: p}, weight*f.Values.Width()/2)
+			faults.consider(CutValue, p, weight*f.Values.Width()/2)
 		}
 	}
-	matters := func(l, place int) float64 { return b.matters(pull, l, place) }
 	for g, group := range s.Groups {
 		// Faults that only the linear output sees are already combined exactly.
-		if group.First() < len(b.net.Model.Sites(b.net.Network)) {
-			consider(Split{Cut: CutGroup, Index: g}, groupWeight*float64(group.Count)*b.mostMatters(pull, group))
+		if group.First() == len(b.net.Model.Sites(b.net.Network)) {
+			continue
 		}
+		most := 0.0
+		group.EachNeuron(b.net, func(l, i int) { most = max(most, b.matters(pull, l, i)) })
+		faults.consider(CutGroup, g, groupWeight*float64(group.Count)*most)
 	}
-	if best.Cut == CutGroup {
-		best.Chosen = s.Groups[best.Index].Choose(matters)
+	if faults.Cut == CutGroup {
+		faults.Chosen = s.Groups[faults.Index].Choose(b.net, func(l, i int) float64 { return b.matters(pull, l, i) }, b.pushOf)
 	}
-	return best
+	return inputs, faults
 }
 
 // divisible stops halving well before the ends of a range meet in floating point.
@@ -97,7 +102,9 @@ func (b *Bounder) steepest(l, i int) float64 {
 	if l == b.net.Last() {
 		return 1
 	}
-	return b.chordSlopes(l, i).Magnitude()
+	s := b.faulty.stages[l]
+	z := widen(at(b.healthy.stages[l].z, i).Hull(at(s.z, i)), s.pushes.total(i))
+	return min(b.net.Layer(l).Activation.Slopes(z).Magnitude(), b.net.Layer(l).Activation.K())
 }
 
 // gain is the most that a pre-activation moves with one of its inputs.
@@ -107,42 +114,25 @@ func (b *Bounder) gain(l, i, j int) float64 {
 	if !layer.Radial() {
 		return math.Abs(weight)
 	}
-	// Beyond a few widths from its centre, a Gaussian is flat.
-	return 2 * min(minus(b.box[j], models.Point(weight)).Magnitude()+math.Sqrt(layer.Sigma[i]), 3*math.Sqrt(layer.Sigma[i])) / layer.Sigma[i]
+	return 1 / math.Sqrt(layer.Sigma[i]) // about that, within the few widths where a Gaussian is not flat
 }
 
-// matters scores the harm of a fault at one place. A dead neuron's is 0.
-func (b *Bounder) matters(pull [][]float64, l, place int) float64 {
-	f := b.net.Site(l, place)
-	if !f.Synapse {
-		return times(pull[l][place], minus(b.net.Carried(l, place), at(b.faulty.stages[l].y, place)).Magnitude())
+// matters scores the harm of one fault of a neuron, or into it. A dead neuron's is 0.
+func (b *Bounder) matters(pull [][]float64, l, i int) float64 {
+	s, change := b.faulty.stages[l], 0.0
+	if !b.net.Model.OnSynapses() {
+		change = minus(b.net.Carried(l, i), at(s.y, i)).Magnitude()
 	}
-	change := termChange(b.net.Layer(l), f.Neuron, f.From, b.net.Carried(l-1, f.From), at(b.faulty.stages[l-1].y, f.From))
-	return times(pull[l][f.Neuron]*b.steepest(l, f.Neuron), change.Magnitude())
-}
-
-func (b *Bounder) mostMatters(pull [][]float64, g space.Group) float64 {
-	most := 0.0
-	for _, span := range g.Spans {
-		if !b.net.Model.OnSynapses() {
-			for place := span.From; place < span.To; place++ {
-				most = max(most, b.matters(pull, span.Layer, place))
-			}
-			continue
-		}
-		// The ranked effects spare a visit to every connection.
-		l, in := span.Layer, b.net.Layer(span.Layer).In
-		for i := span.From / in; i*in < span.To; i++ {
-			most = max(most, times(pull[l][i]*b.steepest(l, i), b.faulty.stages[l].freeSynapses(i).Magnitude()/float64(g.Count)))
-		}
+	for _, e := range s.effects {
+		change = max(change, at(e.ranks[0], i).Magnitude())
 	}
-	return most
-}
-
-// times is a product in which nothing times infinity is nothing.
-func times(a, b float64) float64 {
-	if a == 0 || b == 0 {
+	if pull[l][i] == 0 {
 		return 0
 	}
-	return a * b
+	return pull[l][i] * change
+}
+
+// pushOf scores a connection among those into the same neuron.
+func (b *Bounder) pushOf(l, i, from int) float64 {
+	return termChange(b.net.Layer(l), i, from, b.net.Carried(l-1, from), b.faulty.stages[l-1].sent(from)).Magnitude()
 }

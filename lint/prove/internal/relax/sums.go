@@ -13,10 +13,8 @@ func (b *Bounder) openSums(t *track, l int) *stage {
 	s, before, layer := t.begin(l), t.stages[l-1], b.net.Layer(l)
 	if b.net.Model.OnSynapses() && t != b.healthy {
 		b.pin(s, l)
-		if t == b.faulty {
-			s.effects = b.synapseEffects(l, s.effects)
-		} else {
-			s.effects = append(s.effects, b.faulty.stages[l].synapseEffects()...)
+		if s.pushes = b.faulty.stages[l].pushes; t == b.faulty {
+			s.pushes = b.rankPushes(l)
 		}
 	}
 	if before.bounded || layer.Radial() {
@@ -42,8 +40,9 @@ func (b *Bounder) openSums(t *track, l int) *stage {
 		s.size[p.Neuron] += term.Magnitude()
 	}
 	for i := range s.size {
-		if len(s.effects) > 0 {
-			s.size[i] += s.freeSynapses(i).Width()
+		// A deployment sums the faulty terms with the rest, as the proof does at the output.
+		if b.net.Single || l == b.net.Last() {
+			s.size[i] += s.pushes.total(i)
 		}
 		set(s.shift, i, widen(at(s.shift, i), b.sumError(t, l, i)))
 	}
@@ -128,15 +127,13 @@ func (b *Bounder) radialSums(t *track) {
 					received[p.From] = models.Point(layer.Row(i)[p.From]) // its term is in the shift
 				}
 			}
-			sum, _ = bound.PreActivationRange(layer, i, received)
+			sum = bound.PreActivationRange(layer, i, received)
 		}
-		free := s.freeSynapses(i)
-		if len(s.pinned)+len(s.effects) > 0 {
-			// Each effect is a difference of terms, and so rounds with the terms' size.
-			size := b.healthy.stages[1].z.Hi[i] + at(s.shift, i).Magnitude() + free.Width()
-			free = widen(free, b.net.OwnError(size, b.faults))
+		if len(s.pinned) > 0 {
+			// The shift may be a difference of terms, which rounds with the terms' size.
+			sum = widen(sum, b.net.OwnError(b.healthy.stages[1].z.Hi[i]+at(s.shift, i).Magnitude(), b.faults))
 		}
-		narrow(s.z, i, outward(plus(plus(sum, free), at(s.shift, i))))
+		narrow(s.z, i, outward(plus(sum, at(s.shift, i))))
 		if t != b.change && !b.net.Single {
 			narrow(s.z, i, models.Interval{Hi: math.Inf(1)})
 		}

@@ -32,15 +32,18 @@ func fill(r ranges, v models.Interval) {
 	}
 }
 
-// narrow keeps what two sound ranges share. An end that overflow left undefined says nothing.
-func narrow(r ranges, j int, v models.Interval) {
-	if v.Lo > r.Lo[j] && v.Lo <= math.MaxFloat64 {
-		r.Lo[j] = v.Lo
+// overlap keeps what two sound ranges share. An end of b that overflow left undefined says nothing.
+func overlap(a, b models.Interval) models.Interval {
+	if b.Lo > a.Lo && b.Lo <= math.MaxFloat64 {
+		a.Lo = b.Lo
 	}
-	if v.Hi < r.Hi[j] && v.Hi >= -math.MaxFloat64 {
-		r.Hi[j] = v.Hi
+	if b.Hi < a.Hi && b.Hi >= -math.MaxFloat64 {
+		a.Hi = b.Hi
 	}
+	return a
 }
+
+func narrow(r ranges, j int, v models.Interval) { set(r, j, overlap(at(r, j), v)) }
 
 func plus(a, b models.Interval) models.Interval {
 	return models.Interval{Lo: a.Lo + b.Lo, Hi: a.Hi + b.Hi}
@@ -59,21 +62,24 @@ func outward(v models.Interval) models.Interval {
 	return models.Interval{Lo: v.Lo - math.Abs(v.Lo)*0x1p-51, Hi: v.Hi + math.Abs(v.Hi)*0x1p-51}
 }
 
-// stage is what a track knows of one layer. Its pre-activations are Σ w·y + shift, plus the
-// effects of free synapse faults, where y is the stage before.
+// stage is what a track knows of one layer. Its pre-activations are Σ w·ŷ + shift, where ŷ is
+// what the stage before sends on: its y, plus the effects of its free faults.
 type stage struct {
 	z ranges // pre-activations
-	y ranges // outputs, with the pinned faults but before any free fault of these neurons
+	y ranges // outputs, with the pinned faults but none of this layer's free ones
 
 	shift ranges    // the bias, pinned connections and rounding
 	size  []float64 // the summed magnitudes of a pre-activation's terms
 	// slope and offset hold y between two lines in Σ w·y: the shift is folded into the offset.
 	slope, offset ranges
+	// inner has the most of each lower line, and the least of each upper line.
+	inner ranges
 	// magnitude is ± the most that a neuron sends on, healthy or not.
 	magnitude ranges
 
 	effects []effect
 	pinned  []space.Pinned
+	pushes  pushes
 
 	bounded  bool // whether magnitude is finite, so that a pass can end here
 	passable bool // whether a pass can go on through this layer
@@ -81,20 +87,10 @@ type stage struct {
 
 func newStage(n int) *stage {
 	s := &stage{size: make([]float64, n)}
-	for _, r := range []*ranges{&s.z, &s.y, &s.shift, &s.slope, &s.offset, &s.magnitude} {
+	for _, r := range []*ranges{&s.z, &s.y, &s.shift, &s.slope, &s.offset, &s.inner, &s.magnitude} {
 		*r = kernel.NewSided(n)
 	}
 	return s
-}
-
-// effect is what one free fault of a group can add, for each neuron of a layer.
-type effect struct {
-	group int
-	// ranks has the largest effects first. A neuron fails once, but many of its connections can.
-	ranks []ranges
-	// direct is, for a neuron fault, how far each end of the neuron's own range can move.
-	// It is tighter than ranks[0] where a pass ends on those ranges.
-	direct ranges
 }
 
 // track is one quantity followed through the network. stages[0] is the input.
@@ -118,6 +114,7 @@ func newTrack(net *prepared.Network) *track {
 func (t *track) begin(l int) *stage {
 	s := t.own[l]
 	t.stages[l], s.effects, s.pinned, s.passable = s, s.effects[:0], s.pinned[:0], false
+	s.pushes = pushes{}
 	fill(s.z, models.Everything())
 	return s
 }

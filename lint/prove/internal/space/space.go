@@ -2,7 +2,6 @@
 package space
 
 import (
-	"cmp"
 	"slices"
 
 	"ftnet/lint/prove/internal/prepared"
@@ -143,55 +142,6 @@ func subtract(all, removed []Span) []Span {
 		}
 	}
 	return left
-}
-
-const (
-	mostRanked = 1024 // larger groups are cut by position, which keeps their parts small in memory
-	mostHalved = 3    // with a larger count, most parts of a halving would be as hard as the whole
-)
-
-// Choose picks the places to split off: the first layer, or else those that matter most.
-func (g Group) Choose(matters func(layer, place int) float64) []Span {
-	if g.First() != g.Last() {
-		return g.Spans[:slices.IndexFunc(g.Spans, func(span Span) bool { return span.Layer != g.First() })]
-	}
-	if g.Size() > mostRanked {
-		return g.leading(g.Size() / 2)
-	}
-	type ranked struct {
-		place int
-		score float64
-	}
-	var places []ranked
-	harmful := 0
-	for _, span := range g.Spans {
-		for place := span.From; place < span.To; place++ {
-			score := matters(span.Layer, place)
-			if places = append(places, ranked{place, score}); score > 0 {
-				harmful++
-			}
-		}
-	}
-	slices.SortStableFunc(places, func(a, b ranked) int { return cmp.Compare(b.score, a.score) })
-	if places = places[:max(harmful/2, 1)]; g.Count > mostHalved {
-		places = places[:1]
-	}
-	slices.SortFunc(places, func(a, b ranked) int { return a.place - b.place })
-	chosen := make([]Span, len(places))
-	for i, p := range places {
-		chosen[i] = Span{g.First(), p.place, p.place + 1}
-	}
-	return chosen
-}
-
-func (g Group) leading(places int) []Span {
-	var spans []Span
-	for _, span := range g.Spans {
-		if span.To = min(span.To, span.From+places); span.From < span.To {
-			spans, places = append(spans, span), places-(span.To-span.From)
-		}
-	}
-	return spans
 }
 
 // Adding is every set of neuron crashes made of these and at most one more that the count allows.

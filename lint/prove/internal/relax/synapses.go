@@ -1,0 +1,231 @@
+package relax
+
+import (
+	"math"
+	"slices"
+
+	"ftnet/lint/bound"
+	"ftnet/lint/prove/internal/prepared"
+	"ftnet/lint/prove/internal/space"
+	"ftnet/models"
+)
+
+// Free synapse faults are turned into effects on the outputs of the neurons that they enter. The
+// ranges and lines of all the other neurons then stay as narrow as if the layer were healthy.
+
+// pushes is how far the free faulty connections of a layer can move each neuron's sum.
+type pushes struct {
+	depth    int       // the most such connections into one neuron
+	up, down []float64 // depth sizes for each neuron, the largest last
+}
+
+func (p pushes) of(neuron int) (up, down []float64) {
+	return p.up[neuron*p.depth:][:p.depth], p.down[neuron*p.depth:][:p.depth]
+}
+
+// total adds up all of a neuron's pushes, both ways.
+func (p pushes) total(neuron int) (sum float64) {
+	up, down := p.of(neuron)
+	for k := range up {
+		sum += up[k] + down[k]
+	}
+	return sum
+}
+
+// termChange holds what a connection adds to a pre-activation by carrying values in place of sent.
+func termChange(layer *models.Layer, neuron, from int, values, sent models.Interval) models.Interval {
+	if layer.Radial() {
+		return bound.Sane(minus(bound.TermRange(layer, neuron, from, values), bound.TermRange(layer, neuron, from, sent)))
+	}
+	return bound.TermRange(layer, neuron, from, minus(values, sent))
+}
+
+// rankPushes finds the largest pushes into layer l, over the places of all groups.
+func (b *Bounder) rankPushes(l int) (p pushes) {
+	layer, before := b.net.Layer(l), b.faulty.stages[l-1]
+	for _, group := range b.space.Groups {
+		if placesIn(group, l) != nil {
+			p.depth = min(p.depth+group.Count, layer.In)
+		}
+	}
+	if p.depth == 0 || l == b.net.Last() && b.oneOutputAtATime {
+		return pushes{}
+	}
+	p.up, p.down = b.pool.vector(layer.Out*p.depth), b.pool.vector(layer.Out*p.depth)
+	changes := b.pool.ranges(layer.In)
+	for j := range layer.In {
+		sent := bound.Sane(widen(before.sent(j), b.net.OwnError(before.magnitude.Hi[j], b.faults)))
+		set(changes, j, minus(b.net.Carried(l-1, j), sent))
+	}
+	rank := func(i, from, to int) {
+		up, down := p.of(i)
+		if !layer.Radial() {
+			rankProducts(up, down, layer.Row(i)[from:to], changes.Lo[from:to], changes.Hi[from:to])
+		}
+		for j := from; j < to && layer.Radial(); j++ {
+			change := termChange(layer, i, j, b.net.Carried(0, j), b.box[j])
+			keep(up, change.Hi)
+			keep(down, -change.Lo)
+		}
+		b.meter.Charge((to-from)*prepared.CostScalar + prepared.CostInterval)
+	}
+	for _, group := range b.space.Groups {
+		b.eachEntered(group, l, rank)
+	}
+	for i := range layer.Out {
+		up, down := p.of(i)
+		slices.Sort(up)
+		slices.Sort(down)
+	}
+	return p
+}
+
+// eachEntered visits a group's connections into layer l, as runs of senders into one neuron.
+func (b *Bounder) eachEntered(group space.Group, l int, visit func(neuron, from, to int)) {
+	in := b.net.Layer(l).In
+	for _, span := range placesIn(group, l) {
+		for i := span.From / in; i*in < span.To; i++ {
+			visit(i, max(span.From-i*in, 0), min(span.To-i*in, in))
+		}
+	}
+}
+
+// rankProducts keeps the largest rises and falls of weight × change. A zero weight times an
+// unlimited change is NaN, which rightly counts for nothing.
+func rankProducts(up, down, weights, lo, hi []float64) {
+	rise, fall := up[0], -down[0]
+	for j, weight := range weights {
+		a, b := weight*lo[j], weight*hi[j]
+		if a > rise || b > rise {
+			keep(up, max(a, b))
+			rise = up[0]
+		}
+		if a < fall || b < fall {
+			keep(down, -min(a, b))
+			fall = -down[0]
+		}
+	}
+}
+
+// failSynapses turns the pushes into layer l into effects on the faulty track. A neuron that
+// several groups enter offers each of them its largest effects, which can only count too much.
+func (b *Bounder) failSynapses(l int) {
+	s, n := b.faulty.stages[l], b.net.Width(l)
+	steps := max(s.pushes.depth, 1)
+	rises, falls := b.pool.vector(steps), b.pool.vector(steps)
+	for g, group := range b.space.Groups {
+		entered, cutOff := b.marks(group, l)
+		if entered == nil && cutOff == nil {
+			continue
+		}
+		ranks := make([]ranges, min(steps, group.Count))
+		for k := range ranks {
+			ranks[k] = b.pool.ranges(n)
+		}
+		for i := range n {
+			clear(rises)
+			clear(falls)
+			if entered != nil && entered[i] {
+				b.responses(l, i, rises, falls)
+			}
+			if cutOff != nil && cutOff[i] {
+				replaced := outward(minus(b.net.Carried(l, i), at(s.y, i)))
+				for k := range rises {
+					rises[k], falls[k] = max(rises[k], replaced.Hi), max(falls[k], -replaced.Lo)
+				}
+			}
+			concaveSteps(rises)
+			concaveSteps(falls)
+			for k, rank := range ranks {
+				rank.Lo[i], rank.Hi[i] = -falls[k], rises[k]
+			}
+		}
+		s.effects = append(s.effects, effect{group: g, ranks: ranks, direct: ranks, through: ranks})
+	}
+}
+
+// marks says which neurons of layer l the group's connections enter, and which they cut off from
+// the output. To a single output, a faulty connection from a neuron looks like a fault of that
+// neuron, and hides any fault into it, so the two must not add up. Each list is nil if empty.
+func (b *Bounder) marks(group space.Group, l int) (entered, cutOff []bool) {
+	if b.faulty.stages[l].pushes.depth > 0 && placesIn(group, l) != nil {
+		entered = make([]bool, b.net.Width(l))
+		b.eachEntered(group, l, func(i, _, _ int) { entered[i] = true })
+	}
+	if l == b.net.Depth() && b.oneOutputAtATime && placesIn(group, l+1) != nil {
+		cutOff = make([]bool, b.net.Width(l))
+		b.eachEntered(group, l+1, func(_, from, to int) {
+			for j := from; j < to; j++ {
+				cutOff[j] = true
+			}
+		})
+	}
+	return entered, cutOff
+}
+
+// responses sets how far a neuron's output can rise and fall with 1, 2, … faulty connections.
+func (b *Bounder) responses(l, i int, rises, falls []float64) {
+	s, layer := b.faulty.stages[l], b.net.Layer(l)
+	a, z := layer.Activation, at(s.z, i)
+	up, down := s.pushes.of(i)
+	var push models.Interval
+	for k := range rises {
+		rise, fall := up[len(up)-1-k], down[len(down)-1-k]
+		if k > 0 && rise == 0 && fall == 0 {
+			rises[k], falls[k] = rises[k-1], falls[k-1]
+			continue
+		}
+		push = plus(push, models.Interval{Lo: -fall, Hi: rise})
+		response := push
+		if l < b.net.Last() {
+			response = b.response(l, a, z, at(s.y, i), push)
+			b.meter.Charge(4 * prepared.CostInterval)
+		}
+		slack := b.net.OwnError(response.Magnitude(), b.faults)
+		rises[k], falls[k] = max(response.Hi, 0)+slack, max(-response.Lo, 0)+slack
+	}
+}
+
+// response holds φ(z + push) − φ(z).
+func (b *Bounder) response(l int, a models.Activation, z, y, push models.Interval) models.Interval {
+	size := push.Magnitude()
+	if a.Kind == models.Gaussian {
+		size += z.Magnitude() // a push is a difference of terms, and rounds with their size
+	}
+	push = widen(push, b.net.OwnError(size, b.faults))
+	pushed := bound.Sane(outward(plus(z, push)))
+	if a.Kind == models.Gaussian && !b.net.Single {
+		pushed.Lo = max(pushed.Lo, 0)
+	}
+	image := bound.Image(a, pushed)
+	deployed := b.net.DeployedActivationError(l, pushed, image)
+	response := bound.Sane(minus(widen(image, deployed), y))
+	if push.Bounded() {
+		slopes := a.Slopes(pushed)
+		slack := b.net.OwnSlopeError(l, slopes)*push.Magnitude() + 2*deployed
+		response = overlap(response, widen(chordRange(slopes, push.Lo).Hull(chordRange(slopes, push.Hi)), slack))
+	}
+	return response
+}
+
+// concaveSteps turns rising totals into steps that never grow, and whose running sums are at
+// least those totals.
+func concaveSteps(totals []float64) {
+	if math.IsInf(totals[len(totals)-1], 1) {
+		totals[0] = math.Inf(1)
+		return
+	}
+	for start, base := 0, 0.0; start < len(totals); {
+		end, step := start, totals[start]-base
+		for k := start + 1; k < len(totals); k++ {
+			if slope := (totals[k] - base) / float64(k-start+1); slope >= step {
+				end, step = k, slope
+			}
+		}
+		reached := totals[end]
+		for k := start; k <= end; k++ {
+			totals[k] = max(step, 0)
+		}
+		start, base = end+1, reached
+	}
+}

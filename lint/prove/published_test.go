@@ -1,0 +1,70 @@
+package prove
+
+import (
+	"context"
+	"testing"
+
+	"ftnet/internal/dataset"
+	"ftnet/internal/testnet"
+	"ftnet/models"
+	"ftnet/models/fault"
+	"ftnet/models/modelfile"
+)
+
+func published(tb testing.TB, name string) *models.Network {
+	tb.Helper()
+	model, err := modelfile.Read(testnet.Shared(tb, "networks", name), modelfile.Options{})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return model.Network
+}
+
+// onDigits asks about every nth of the thousand digits.
+func onDigits(tb testing.TB, name string, faults, nth int) Question {
+	tb.Helper()
+	q := Question{Network: published(tb, name), Count: fault.Count{faults}}
+	digits, err := dataset.Load(testnet.Shared(tb, "networks", "mnist_1000.csv.gz"), dataset.Options{Inputs: 784, Outputs: 10, Task: models.Classification})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	var rows []int
+	for row := 0; row < digits.Inputs.Rows; row += nth {
+		rows, q.Labels = append(rows, row), append(q.Labels, digits.Labels[row])
+	}
+	q.Rows = digits.Inputs.Pick(rows)
+	return q
+}
+
+func TestOneCrashOnPublishedClassifiers(t *testing.T) {
+	for name, want := range map[string]int{"mnist_256x2.onnx": 211, "mnist_sigmoid_6x200.onnx": 952} {
+		rows := decide(t, onDigits(t, name, 1, 1), 0).Rows
+		if rows.Right != 993 || rows.Certified != want || rows.Unbroken != want {
+			t.Errorf("%s: %d right, %d certified and %d unbroken, want 993, %d and %d", name, rows.Right, rows.Certified, rows.Unbroken, want, want)
+		}
+	}
+}
+
+// workInThirtySeconds is a little under what two cores do.
+const workInThirtySeconds = 750_000
+
+func TestTwoCrashesOnTheSigmoidClassifier(t *testing.T) {
+	const nth = 13
+	q := onDigits(t, "mnist_sigmoid_6x200.onnx", 2, nth)
+	rows := decide(t, q, workInThirtySeconds/nth).Rows
+	if undecided := rows.Unbroken - rows.Certified; 4*undecided > q.Rows.Rows {
+		t.Errorf("%d of %d rows are undecided", undecided, q.Rows.Rows)
+	}
+}
+
+func TestACASXu(t *testing.T) {
+	q := Question{Network: published(t, "acasxu_1_1.onnx")}
+	q.Box, _ = models.ParseBox("-0.328422877:0.679857769,-0.5:0.5,-0.5:0.5,-0.5:0.5,-0.5:0.5", 5)
+	alphaCROWN, sampled := []float64{2230, 2220, 2220, 2200, 2060, 281}, []float64{0.84, 0.55, 1.74, 0.70, 0.41, 0.26}
+	f := mustSurvey(context.Background(), t, q, Limits{Time: NoTimeLimit, Work: workInThirtySeconds / 2}, Extras{})
+	for l, layer := range f.Layers {
+		if got := layer.OneFault; got.Proved > alphaCROWN[l]/4 || got.Witness.Error < sampled[l] || got.Proved < got.Witness.Error {
+			t.Errorf("layer %d: the bracket is %v to %v", l+1, got.Witness.Error, got.Proved)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -205,5 +206,42 @@ func TestExpectedErrorMatchesEveryFaultSetWeighedByItsChance(t *testing.T) {
 	}
 	if _, err := Run(t.Context(), FixtureModel, settingsOf(t, "--fault-rate 0.2"), Options{}); err == nil {
 		t.Error("a mean was given with no inputs to take it over")
+	}
+}
+
+func TestAWorkLimitGivesOneReportOnAnyNumberOfCores(t *testing.T) {
+	place(t, testnet.MLP(testnet.Rand(10), models.NewActivation(models.ReLU), 3, 12, 12, 2), models.Record{})
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	digestOn := func(cores int) string {
+		runtime.GOMAXPROCS(cores)
+		report, err := NewReport([]*Result{lintWith(t, "--input-range=-1:1 --faults 2 --epsilon 3")})
+		must(t, err)
+		return report.Digest
+	}
+	if digestOn(1) != digestOn(5) {
+		t.Error("the reports differ")
+	}
+}
+
+func TestExtremeNetworksGiveReportsThatVerify(t *testing.T) {
+	for _, scale := range []float64{0, 1e-300, 1e300} {
+		for _, net := range []*models.Network{uniform(models.ReLU, 2)(), uniform(models.Tanh, 1)(), testnet.RBF(testnet.Rand(1), 1, 3, 1)} {
+			for _, layer := range net.Layers {
+				for i := range layer.Weights {
+					layer.Weights[i] *= scale
+				}
+			}
+			place(t, net, models.Record{})
+			must(t, os.WriteFile("rows.csv", []byte("x\n1\n2\n"), 0o666))
+			for _, flags := range []string{
+				"--faults 2000000000 --epsilon 0 --input-range=-inf:0", "--faults 0 --epsilon 1e308 --input-range=-1e308:1e308",
+				"--faults 1 --epsilon 1 --data rows.csv --scope data --fault-model synapse-byzantine --precision float32",
+			} {
+				store(t, lintWith(t, flags+" --work-limit 1 --failure-rate 1e-300 --accepted-risk 1e-300"))
+				if problems := problemsOf(t); problems != "" {
+					t.Errorf("%s × %v, %s: %s", net.Layer(1).Activation, scale, flags, problems)
+				}
+			}
+		}
 	}
 }

@@ -173,20 +173,22 @@ func (v *verifier) compare(ctx context.Context, found *prove.Findings) error {
 		stored.Findings = slices.DeleteFunc(slices.Clone(stored.Findings), func(f Finding) bool { return f.Rule == lessTolerant.ID })
 		v.Skipped = append(v.Skipped, "the comparison with the baseline")
 	}
-	if stored.Expected == nil && found.Stopped == prove.Interrupted {
-		v.job.FaultRate = nil
-	}
 	again, err := v.job.assemble(ctx, found, nil, levels, stored.Weights != nil)
 	if err != nil {
 		return err
 	}
 	if stored.Expected == nil && found.Stopped == prove.Interrupted {
-		again.Expected = nil
+		if again.Expected = nil; again.Data != nil {
+			again.Data.ExpectedMSE = nil
+		}
 	}
 	v.Claim = again.Claim
 	was, wasErr := leavesOf(&stored)
 	is, isErr := leavesOf(again)
-	if err := errors.Join(wasErr, isErr, ctx.Err()); err != nil {
+	if ctx.Err() != nil {
+		return errInterrupted
+	}
+	if err := errors.Join(wasErr, isErr); err != nil {
 		return err
 	}
 	if stored.Version != version.Number {

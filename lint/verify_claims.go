@@ -1,8 +1,6 @@
 package lint
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -14,12 +12,6 @@ import (
 	"ftnet/models"
 	"ftnet/models/fault"
 )
-
-// claim is a stored figure, as a question that must come out certified.
-type claim struct {
-	what string
-	prove.Question
-}
 
 // readFindings turns the stored entry back into the prover's findings. On the way it replays each
 // witness, and notes each proved figure as a claim.
@@ -42,7 +34,7 @@ func (v *verifier) readFindings() *prove.Findings {
 		if n := layer.ToleratedProved; n != nil {
 			q := v.job.Question()
 			q.Count = fault.InLayer(layers, i+1, *n)
-			v.claims = append(v.claims, claim{fmt.Sprintf("%s.tolerated_proved = %d", at, *n), q})
+			v.claims = append(v.claims, claim{fmt.Sprintf("%s.tolerated_proved = %d", at, *n), q, i + 1})
 		}
 	}
 	for i, site := range stored.Critical {
@@ -100,7 +92,7 @@ func (v *verifier) readBracket(at string, count fault.Count, proved Bound, witne
 			limit = min(limit, *q.Budget)
 		}
 		q.Count, q.Budget, q.Labels, q.MinAccuracy = count, &limit, nil, nil
-		v.claims = append(v.claims, claim{fmt.Sprintf("%s.proved_bound = %v", at, proved), q})
+		v.claims = append(v.claims, claim{fmt.Sprintf("%s.proved_bound = %v", at, proved), q, 0})
 	}
 	return prove.Bracket{Proved: float64(proved), Witness: witness.proof()}
 }
@@ -114,7 +106,7 @@ func (v *verifier) readCertified(at string, count fault.Count, share *float64) i
 	}
 	rows := math.Round(*share * float64(len(q.Labels)))
 	q.Count, q.Budget, q.MinAccuracy = count, nil, new(rows/float64(len(q.Labels)))
-	v.claims = append(v.claims, claim{fmt.Sprintf("%s.certified_accuracy = %v", at, *share), q})
+	v.claims = append(v.claims, claim{fmt.Sprintf("%s.certified_accuracy = %v", at, *share), q, 0})
 	return int(rows)
 }
 
@@ -232,37 +224,4 @@ func (v *verifier) readCurvePoint(at string, stored CurvePoint) prove.CurvePoint
 		}
 	}
 	return point
-}
-
-// proveAgain asks the prover each claim, and stops at the first that it does not certify.
-func (v *verifier) proveAgain(ctx context.Context) error {
-	const leastWork, factor = 20_000, 4
-	work := v.options.Work
-	if work == 0 {
-		work = leastWork + factor*min(max(v.Stored.Effort.Work, 0), math.MaxInt64/(2*factor))
-	}
-	for i, c := range v.claims {
-		limits := prove.Limits{Time: prove.NoTimeLimit, Work: work}
-		if show := v.options.Progress; show != nil {
-			limits.Progress = func(p prove.Progress) {
-				show(prove.Progress{Done: (float64(i) + p.Done) / float64(len(v.claims)), Status: c.what})
-			}
-		}
-		answer, _, err := prove.Decide(ctx, c.Question, limits)
-		switch {
-		case ctx.Err() != nil:
-			return errors.New("interrupted before every claim was proved again")
-		case err != nil:
-			v.problem("%s cannot be asked: %v", c.what, err)
-		case answer.Verdict == prove.Violated:
-			v.problem("%s is false: a witness breaks it", c.what)
-		case answer.Verdict != prove.Certified:
-			v.problem("%s could not be proved again with a --work-limit of %d", c.what, work)
-		}
-		if v.Problems != nil {
-			return nil
-		}
-	}
-	v.Checked = append(v.Checked, figure.Count(len(v.claims), "claim")+" proved again")
-	return nil
 }

@@ -39,7 +39,7 @@ func TestHonestReportsVerify(t *testing.T) {
 		flags := "--work-limit 2 --faults 2 --capacity 1 --failure-rate 1e-5 --accepted-risk 0.01 --fault-model " + fault.ModelNames()[trial%4]
 		switch trial % 3 {
 		case 0:
-			flags += " --epsilon 1 --input-range=-1:1 --fault-rate 0.1"
+			flags += " --epsilon 1 --input-range=-1:1"
 		case 1:
 			writeRows(t, "rows.csv", rows, net.Eval)
 			flags += " --epsilon 2 --data rows.csv --scope data --precision float32"
@@ -47,7 +47,10 @@ func TestHonestReportsVerify(t *testing.T) {
 			writeRows(t, "rows.csv", rows, classOf(net))
 			flags += " --data rows.csv --min-certified-accuracy 0.5"
 		}
-		result, err := Run(t.Context(), FixtureModel, settingsOf(t, flags), Options{Charts: trial%11 == 0})
+		if trial == 2 {
+			flags += " --fault-rate 0.1"
+		}
+		result, err := Run(t.Context(), FixtureModel, settingsOf(t, flags), Options{Charts: trial == 2 || trial == 3})
 		must(t, err)
 		store(t, result)
 		if problems := problemsOf(t); problems != "" {

@@ -12,7 +12,7 @@ model:
 faults:
   model: crash
   count: [2, 2]
-  epsilon: 0.15
+  epsilon: 0.12
 loss:
   certified: 0.9
 output: arm.pt

@@ -93,7 +93,8 @@ func (r *run) rank(m *Metrics) []float64 {
 	case r.Theorem.Auto:
 		return []float64{m.LargestError + m.TheoremBound}
 	case r.aimsAtCount() && classifier:
-		return []float64{-m.CertifiedAccuracy, loss}
+		// Before the faults have their full effect, a network that only names the commonest class can lead.
+		return []float64{-r.strengthAt(m.Epoch * r.StepsPerEpoch), -m.CertifiedAccuracy, loss}
 	case r.aimsAtCount() && r.Epsilon > 0:
 		return []float64{m.LargestError + m.Deviation}
 	case classifier && r.Mix.MultiNode == 0:

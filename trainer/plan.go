@@ -83,7 +83,7 @@ func (p plan) rateAt(step int) float64 {
 
 // strengthAt is how much of the faults' effects a step faces.
 func (p plan) strengthAt(step int) float64 {
-	return min(1, float64(step+1)/(knob("RAMP", rampShare)*float64(p.steps())))
+	return min(1, float64(step+1)/(rampShare*float64(p.steps())))
 }
 
 // aimsAtCount reports whether a term works towards the fault count.

@@ -74,10 +74,10 @@ func (a *audit) errorClause() string {
 	case *r.Budget < 0:
 		return fmt.Sprintf("or with none, the network's own error ε′ = %s is over ε = %v", figure.Near(a.Terms.NominalError), *a.Terms.Epsilon)
 	case float64(r.ProvedBound) <= *r.Budget:
-		proved, budget := figure.Pair(float64(r.ProvedBound), *r.Budget)
+		proved, budget := figure.Beside(float64(r.ProvedBound), *r.Budget)
 		return fmt.Sprintf("no output moves by more than %s at any %s, which is within the budget of %s", proved, a.domain(), budget)
 	case r.Witness != nil && r.Witness.Error > *r.Budget:
-		budget, seen := figure.Pair(*r.Budget, r.Witness.Error)
+		seen, budget := figure.Beside(r.Witness.Error, *r.Budget)
 		return fmt.Sprintf("an output moves by %s at one %s, which is over the budget of %s", seen, a.domain(), budget)
 	}
 	return fmt.Sprintf("%s, which neither meets nor breaks the budget of %s", a.bracketClause(r.ProvedBound, r.Witness), figure.Near(*r.Budget))

@@ -96,7 +96,7 @@ func checkSinglePoint(a *audit) []string {
 // harmAlone says how the site's one fault breaks a threshold that the healthy network meets.
 func (a *audit) harmAlone(site Critical) string {
 	if budget := a.Terms.Budget; budget != nil && *budget > 0 && site.Error > *budget {
-		allowed, seen := figure.Pair(*budget, site.Error)
+		seen, allowed := figure.Beside(site.Error, *budget)
 		return fmt.Sprintf("moves an output by %s, which is over the budget of %s", seen, allowed)
 	}
 	if required := a.job.Question().MinAccuracy; required != nil && site.RowsBroken != nil && !a.tooInaccurate() {

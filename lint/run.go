@@ -68,7 +68,12 @@ func (j *Job) run(ctx context.Context, options Options) (*Result, error) {
 
 // assemble makes a result from the prover's findings. All else in it follows from those and the job.
 func (j *Job) assemble(ctx context.Context, found *prove.Findings, baseline *Result, levels map[string]Severity, charts bool) (*Result, error) {
-	a := j.measure()
+	// On rows, the prover applies the theorem to their extent. The result's figures are for the box.
+	shape := found.Shape
+	if shape.Layers == nil || j.Terms.Scope == configs.DataScope {
+		shape = bound.Of(j.Model.Network, j.Terms.Behaviour(), j.Terms.Box)
+	}
+	a := j.measure(shape)
 	a.baseline = baseline
 	a.addProofs(found)
 	if err := a.addExpected(ctx, charts); err != nil {
@@ -95,8 +100,8 @@ type audit struct {
 }
 
 // measure starts a result with all that needs no search: the facts and the theorem's figures.
-func (j *Job) measure() *audit {
-	a := &audit{job: j, net: j.Model.Network, shape: bound.Of(j.Model.Network, j.Terms.Behaviour(), j.Terms.Box)}
+func (j *Job) measure(shape bound.Shape) *audit {
+	a := &audit{job: j, net: j.Model.Network, shape: shape}
 	a.Result = describe(j.Path, j.Model, a.shape)
 	a.Terms, a.Unjudged, a.Data = &j.Terms, j.Unjudged, j.describeData()
 	if a.FileAssumptions = j.Model.Assumptions; j.Data != nil {

@@ -5,6 +5,7 @@
 package figure
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -25,15 +26,16 @@ func Up(x float64) string { return text(round(x, digits, 1)) }
 // Down gives a figure that is not above x.
 func Down(x float64) string { return text(round(x, digits, -1)) }
 
-// Pair prints two numbers, low ≤ high, rounded towards each other. It adds digits until the
-// figures compare as the numbers do: for a bound under a budget, or a budget under a witness.
-func Pair(low, high float64) (lowText, highText string) {
+// Beside prints a bound and the threshold that it is held against. The bound is rounded towards
+// the threshold, and digits are added until the two figures compare as the numbers do.
+func Beside(bound, threshold float64) (boundText, thresholdText string) {
+	side := cmp.Compare(threshold, bound)
 	for n := digits; n < 16; n++ {
-		if up, down := round(low, n, 1), round(high, n, -1); up < down || up == down && low == high {
-			return text(up), text(down)
+		if b, t := round(bound, n, float64(side)), round(threshold, n, 0); cmp.Compare(t, b) == side && (side != 0 || b == bound) {
+			return text(b), text(t)
 		}
 	}
-	return text(low), text(high)
+	return text(bound), text(threshold)
 }
 
 // round keeps n significant digits. A direction of 1 rounds up, −1 down and 0 to the nearest.

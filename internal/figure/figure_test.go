@@ -24,10 +24,11 @@ func TestRoundingKeepsABoundTrueAndClose(t *testing.T) {
 }
 
 func TestForms(t *testing.T) {
-	low, high := Pair(0.139921, 0.139948)
+	proved, budget := Beside(0.139921, 0.139948)
+	seen, allowed := Beside(0.56439, 0.15-0.01)
 	for _, c := range [][2]string{
 		{Up(1.6e14), "1.6e14"}, {Up(0.011), "0.011"}, {Down(2.00049e-5), "2e-5"}, {Up(math.Inf(1)), "unbounded"},
-		{Near(12345.6), "12350"}, {low, "0.13993"}, {high, "0.13994"},
+		{Near(12345.6), "12350"}, {proved, "0.13993"}, {budget, "0.13995"}, {seen, "0.5643"}, {allowed, "0.14"},
 		{PercentDown(0.211), "21.1%"}, {PercentDown(0.99999), "99.99%"}, {PercentUp(1.0 / 3), "33.34%"},
 		{Count(1, "row"), "1 row"}, {Count(1002003, "crash"), "1,002,003 crashes"},
 	} {

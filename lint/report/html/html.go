@@ -124,9 +124,9 @@ func errorTiles(q *lint.Requirement) []Tile {
 	}
 	budget := Tile{"required", "Budget", figure.Near(*q.Budget), "the error must stay within this"}
 	if float64(q.ProvedBound) <= *q.Budget {
-		proved.Value, budget.Value = figure.Pair(float64(q.ProvedBound), *q.Budget)
+		proved.Value, budget.Value = figure.Beside(float64(q.ProvedBound), *q.Budget)
 	} else if q.Witness != nil && q.Witness.Error > *q.Budget {
-		budget.Value, witnessed.Value = figure.Pair(*q.Budget, q.Witness.Error)
+		witnessed.Value, budget.Value = figure.Beside(q.Witness.Error, *q.Budget)
 	}
 	return []Tile{proved, witnessed, budget}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -36,6 +37,10 @@ Exit status: 0 fine; 1 a requirement is not certified, or a finding is an error;
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if err := a.source.Fill("format", "output"); err != nil {
 				return err
+			}
+			if cmd.Flags().Changed("format") != cmd.Flags().Changed("output") {
+				// One of them is from the config or a variable, so they were not written as pairs.
+				formats = append(formatsByEnding(files), formats...)
 			}
 			outputs, err := planOutputs(formats, files)
 			if err != nil {
@@ -71,22 +76,23 @@ func (a *app) lintModels(ctx context.Context, named []string, outputs []output) 
 	if err != nil {
 		return err
 	}
-	settings := make([]configs.Lint, len(paths))
+	// A result holds its own error, so that a bad model does not hide the others.
+	settings, results := make([]configs.Lint, len(paths)), make([]*lint.Result, len(paths))
 	for i, path := range paths {
 		if settings[i], err = a.source.For(path); err != nil {
-			return err
+			results[i] = lint.Unread(path, fmt.Errorf("%s: %w", path, err))
 		}
 		if err := checkNotOverwritten(outputs, path, settings[i].Data, settings[i].Labels); err != nil {
 			return err
 		}
 	}
 	charts := slices.ContainsFunc(outputs, func(o output) bool { return o.format == report.HTML })
-	results := make([]*lint.Result, len(paths))
 	for i, path := range paths {
-		show, done := a.proofProgress(filepath.Base(path))
-		// A result holds its own error, so that a bad model does not hide the others.
-		results[i], _ = lint.Run(ctx, path, settings[i], lint.Options{Charts: charts, Progress: show})
-		done()
+		if results[i] == nil {
+			show, done := a.proofProgress(filepath.Base(path))
+			results[i], _ = lint.Run(ctx, path, settings[i], lint.Options{Charts: charts, Progress: show})
+			done()
+		}
 	}
 	return a.finish(results, a.writeOutputs(outputs, results))
 }

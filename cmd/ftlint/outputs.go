@@ -49,6 +49,18 @@ func planOutputs(formats, files []string) ([]output, error) {
 	return outputs, nil
 }
 
+// formatsByEnding gives each file's format, or nil unless every ending names one.
+func formatsByEnding(files []string) (formats []string) {
+	for _, file := range files {
+		format, err := report.FormatOf(file)
+		if err != nil {
+			return nil
+		}
+		formats = append(formats, string(format))
+	}
+	return formats
+}
+
 func checkNotOverwritten(outputs []output, inputs ...string) error {
 	for _, o := range outputs {
 		written, err := os.Stat(o.path)

@@ -25,10 +25,11 @@ import (
 // it tries them all.
 type campaignCase struct {
 	work    string
-	subject func() (*models.Network, models.Matrix, error)
+	subject func() (*models.Network, *dataset.Set, error)
 	model   inject.Model
 	rate    float64
 	trials  int64
+	dense   bool // keeps the peer from skipping silent rows
 	// process, if set, is the model file on which ours is timed as a whole ftlint process.
 	process string
 }
@@ -36,19 +37,20 @@ type campaignCase struct {
 const acasXu, mnistReLU, mnistSigmoid = "acasxu_1_1.onnx", "mnist_256x2.onnx", "mnist_sigmoid_6x200.onnx"
 
 var campaignCases = []campaignCase{
-	{"ACAS Xu, 10,000 sets at p = 0.02, 1,000 rows; ours as a whole process", published(acasXu, 1000), inject.Crash, 0.02, 10_000, acasXu},
-	{"MNIST 256 × 2, all 512 single crashes, 1,000 rows", published(mnistReLU, 1000), inject.Crash, 0, 0, ""},
-	{"MNIST 256 × 2, 1,000 sets at p = 0.02, 1,000 rows", published(mnistReLU, 1000), inject.Crash, 0.02, 1000, ""},
-	{"MNIST sigmoid 200 × 6, all 1,200 single crashes, 200 rows", published(mnistSigmoid, 200), inject.Crash, 0, 0, ""},
-	{"MNIST sigmoid 200 × 6, 100 sets at p = 0.02, 1,000 rows", published(mnistSigmoid, 1000), inject.Crash, 0.02, 100, ""},
-	{"RBF 8-500-1, 20,000 sets at p = 0.05, 1,000 rows", random(models.Gaussian, 1000, 8, 500, 1), inject.Crash, 0.05, 20_000, ""},
-	{"RBF 1-37-1, 100,000 sets at p = 0.1, 1,000 rows", random(models.Gaussian, 1000, 1, 37, 1), inject.Crash, 0.1, 100_000, ""},
-	{"MNIST 256 × 2, 5,000 activation bit flips, 1,000 rows", published(mnistReLU, 1000), inject.BitFlip, 0, 5000, ""},
-	{"MNIST 256 × 2, 20,000 weight bit flips, 1,000 rows", published(mnistReLU, 1000), inject.WeightBitFlip, 0, 20_000, ""},
-	{"Wide ReLU 784-4096-10, 2,000 sets at p = 0.02, 1,000 rows", random(models.ReLU, 1000, 784, 4096, 10), inject.Crash, 0.02, 2000, ""},
-	{"Wide ReLU 64-4096-4096-10, 64 sets at p = 0.02, 128 rows", random(models.ReLU, 128, 64, 4096, 4096, 10), inject.Crash, 0.02, 64, ""},
-	{"ACAS Xu, 200,000 sets at p = 0.02, ten rows", published(acasXu, 10), inject.Crash, 0.02, 200_000, ""},
-	{"MNIST 256 × 2, 50,000 sets at p = 0.02, ten rows", published(mnistReLU, 10), inject.Crash, 0.02, 50_000, ""},
+	{"ACAS Xu, 10,000 sets at p = 0.02, 1,000 rows; ours as a whole process", published(acasXu, 1000), inject.Crash, 0.02, 10_000, false, acasXu},
+	{"MNIST 256 × 2, all 512 single crashes, 1,000 rows", published(mnistReLU, 1000), inject.Crash, 0, 0, true, ""},
+	{"MNIST 256 × 2, all 512 single crashes, 1,000 rows", published(mnistReLU, 1000), inject.Crash, 0, 0, false, ""},
+	{"MNIST 256 × 2, 1,000 sets at p = 0.02, 1,000 rows", published(mnistReLU, 1000), inject.Crash, 0.02, 1000, false, ""},
+	{"MNIST sigmoid 200 × 6, all 1,200 single crashes, 200 rows", published(mnistSigmoid, 200), inject.Crash, 0, 0, false, ""},
+	{"MNIST sigmoid 200 × 6, 100 sets at p = 0.02, 1,000 rows", published(mnistSigmoid, 1000), inject.Crash, 0.02, 100, false, ""},
+	{"RBF 8-500-1, 20,000 sets at p = 0.05, 1,000 rows", random(models.Gaussian, 1000, 8, 500, 1), inject.Crash, 0.05, 20_000, false, ""},
+	{"RBF 1-37-1, 100,000 sets at p = 0.1, 1,000 rows", random(models.Gaussian, 1000, 1, 37, 1), inject.Crash, 0.1, 100_000, false, ""},
+	{"MNIST 256 × 2, 5,000 activation bit flips, 1,000 rows", published(mnistReLU, 1000), inject.BitFlip, 0, 5000, false, ""},
+	{"MNIST 256 × 2, 20,000 weight bit flips, 1,000 rows", published(mnistReLU, 1000), inject.WeightBitFlip, 0, 20_000, false, ""},
+	{"Wide ReLU 784-4096-10, 2,000 sets at p = 0.02, 1,000 rows", random(models.ReLU, 1000, 784, 4096, 10), inject.Crash, 0.02, 2000, false, ""},
+	{"Wide ReLU 64-4096-4096-10, 64 sets at p = 0.02, 128 rows", random(models.ReLU, 128, 64, 4096, 4096, 10), inject.Crash, 0.02, 64, false, ""},
+	{"ACAS Xu, 200,000 sets at p = 0.02, ten rows", published(acasXu, 10), inject.Crash, 0.02, 200_000, false, ""},
+	{"MNIST 256 × 2, 50,000 sets at p = 0.02, ten rows", published(mnistReLU, 10), inject.Crash, 0.02, 50_000, false, ""},
 }
 
 func init() {
@@ -60,33 +62,33 @@ func init() {
 }
 
 // published gives a network with rows of MNIST in a random order, or drawn from ACAS Xu's box.
-func published(name string, rows int) func() (*models.Network, models.Matrix, error) {
-	return func() (*models.Network, models.Matrix, error) {
+func published(name string, rows int) func() (*models.Network, *dataset.Set, error) {
+	return func() (*models.Network, *dataset.Set, error) {
 		path, pathErr := shared("networks", name)
 		digits, digitsErr := shared("networks", "mnist_1000.csv.gz")
 		if pathErr != nil || digitsErr != nil && name != acasXu {
-			return nil, models.Matrix{}, errors.Join(pathErr, digitsErr)
+			return nil, nil, errors.Join(pathErr, digitsErr)
 		}
 		model, err := modelfile.Read(path, modelfile.Options{})
 		if err != nil {
-			return nil, models.Matrix{}, err
+			return nil, nil, err
 		}
 		if name == acasXu {
 			box := append(models.Box{{Lo: -0.328422877, Hi: 0.679857769}}, slices.Repeat(models.Box{{Lo: -0.5, Hi: 0.5}}, 4)...)
-			return model.Network, testnet.Rows(testnet.Rand(1), box, rows), nil
+			return model.Network, &dataset.Set{Inputs: testnet.Rows(testnet.Rand(1), box, rows)}, nil
 		}
 		set, err := dataset.Load(digits, dataset.Options{Inputs: model.Network.Inputs(), Outputs: model.Network.Outputs()})
 		if err != nil {
-			return nil, models.Matrix{}, err
+			return nil, nil, err
 		}
-		return model.Network, set.Inputs.Pick(testnet.Rand(1).Perm(set.Inputs.Rows)[:rows]), nil
+		return model.Network, set.Pick(testnet.Rand(1).Perm(set.Inputs.Rows)[:rows]), nil
 	}
 }
 
-func random(kind models.Kind, rows int, widths ...int) func() (*models.Network, models.Matrix, error) {
-	return func() (*models.Network, models.Matrix, error) {
+func random(kind models.Kind, rows int, widths ...int) func() (*models.Network, *dataset.Set, error) {
+	return func() (*models.Network, *dataset.Set, error) {
 		rng := testnet.Rand(1)
-		inputs := testnet.Rows(rng, slices.Repeat(models.Box{{Lo: -1, Hi: 1}}, widths[0]), rows)
+		inputs := &dataset.Set{Inputs: testnet.Rows(rng, slices.Repeat(models.Box{{Lo: -1, Hi: 1}}, widths[0]), rows)}
 		if kind == models.Gaussian {
 			return testnet.RBF(rng, widths[0], widths[1], widths[2]), inputs, nil
 		}
@@ -103,8 +105,8 @@ func (c campaignCase) plan() inject.Plan {
 }
 
 // run starts from the network and rows in memory, and ends with all the figures.
-func (c campaignCase) run(net *models.Network, rows models.Matrix) (*inject.Result, error) {
-	subject := &inject.Subject{Network: net, Rows: rows, Classifier: net.Outputs() > 1}
+func (c campaignCase) run(net *models.Network, rows *dataset.Set) (*inject.Result, error) {
+	subject := &inject.Subject{Network: net, Rows: rows.Inputs, Labels: rows.Labels, Classifier: net.Outputs() > 1}
 	totals, err := inject.Run(context.Background(), subject, c.plan(), inject.Options{})
 	if err != nil {
 		return nil, err
@@ -121,11 +123,11 @@ func (c campaignCase) measure(s *session) (t timing, err error) {
 	if err != nil {
 		return t, err
 	}
-	if t, err = c.timePeer(s, net, rows, result); err != nil {
+	if t, err = c.timePeer(s, net, rows.Inputs, result); err != nil {
 		return t, err
 	}
 	if c.process != "" {
-		t.ours, err = c.timeProcess(s, rows)
+		t.ours, err = c.timeProcess(s, rows.Inputs)
 		return t, err
 	}
 	t.ours, err = fastest(func() error {
@@ -154,7 +156,7 @@ func (c campaignCase) timePeer(s *session, net *models.Network, rows models.Matr
 	}
 	err := s.python("inject.py", map[string]any{
 		"numbers": path, "widths": net.Widths(), "rows": rows.Rows, "activation": net.Layer(1).Activation.Name(),
-		"model": c.model, "rate": c.rate, "trials": ours.Trials, "exhaustive": c.trials == 0,
+		"model": c.model, "rate": c.rate, "trials": ours.Trials, "exhaustive": c.trials == 0, "dense": c.dense,
 	}, &peer)
 	want, slack := ours.MeanSquaredDeviation, 1e-3*ours.MeanSquaredDeviation.Value
 	if want.Interval != nil {

@@ -144,7 +144,7 @@ def tune() -> tuple[int, bool, bool]:
     batches = sorted({max(1, size // (ROWS * (1 if JOB["rate"] and LAST == 1 else widest))) for size in (1 << 17, 1 << 19, 1 << 21, 1 << 23)})
     folds = JOB["rate"] and LAST > 1 and ROWS * 4 > widest
     seconds = {}
-    for setting in product(batches, [False, True] if folds or not JOB["rate"] else [False], [False, True]):
+    for setting in product(batches, [False, True] if folds or not (JOB["rate"] or JOB["dense"]) else [False], [False, True]):
         trials = min(JOB["trials"], max(JOB["trials"] // 100, 4 * setting[0], 0 if JOB["rate"] else 128))
         if trials < JOB["trials"] or setting[0] <= trials:
             start = time.perf_counter()

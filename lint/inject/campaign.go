@@ -38,7 +38,7 @@ type campaign[T kernel.Float] struct {
 // newCampaign runs the healthy network on every row.
 func newCampaign[T kernel.Float](ctx context.Context, subject *Subject, s *sampler) (*campaign[T], error) {
 	subject.prepare()
-	c := &campaign[T]{Subject: subject, sampler: s, layout: newLayout(subject.Rows.Rows), workers: make([]*worker[T], parallel.Workers())}
+	c := &campaign[T]{Subject: subject, sampler: s, layout: newLayout(subject.Rows.Rows, subject.Labels), workers: make([]*worker[T], parallel.Workers())}
 	c.faulty, c.summed = s.firstLayers()
 	c.kept = min(c.faulty, c.summed-1)
 	c.onConnections = slices.ContainsFunc(s.Sources, func(s Source) bool { return s.Model.OnConnections() })

@@ -1,6 +1,8 @@
 package inject
 
 import (
+	"slices"
+
 	"ftnet/internal/kernel"
 	"ftnet/models"
 )
@@ -11,11 +13,22 @@ const lanes = kernel.Lanes
 // so that several trials share it.
 type layout struct {
 	rows, tiles, copies int
-	order               []int // the rows in the order of the lanes; nil for the data's own
+	order               []int // the rows in the order of the lanes
 }
 
-func newLayout(rows int) layout {
-	return layout{rows: rows, tiles: (rows + lanes - 1) / lanes, copies: max(1, lanes/rows)}
+// newLayout puts rows of one class together, since they tend to silence the same neurons.
+func newLayout(rows int, labels []int) layout {
+	l := layout{rows: rows, tiles: (rows + lanes - 1) / lanes, copies: max(1, lanes/rows)}
+	var byClass [64][]int // further classes share these
+	for row := range rows {
+		class := 0
+		if labels != nil {
+			class = labels[row] & (len(byClass) - 1)
+		}
+		byClass[class] = append(byClass[class], row)
+	}
+	l.order = slices.Concat(byClass[:]...)
+	return l
 }
 
 // row is the row in a lane. A lane that is not live is padding, and repeats some row.
@@ -24,10 +37,7 @@ func (l *layout) row(tile, lane int) (row int, live bool) {
 		return lane % l.rows, lane < l.copies*l.rows
 	}
 	at := tile*lanes + lane
-	if row = min(at, l.rows-1); l.order != nil {
-		row = l.order[row]
-	}
-	return row, at < l.rows
+	return l.order[min(at, l.rows-1)], at < l.rows
 }
 
 // tile is some rows' way through the healthy network.

@@ -47,11 +47,10 @@ func (c *campaign[T]) groupSimilarRows(ctx context.Context) {
 		}
 	})
 	patterns = patterns[:c.rows]
-	for row := range patterns {
-		patterns[row].row = row
+	for i, row := range c.order {
+		patterns[i].row = row
 	}
 	bisect(patterns)
-	c.order = make([]int, c.rows)
 	for i := range patterns {
 		c.order[i] = patterns[i].row
 	}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"ftnet/internal/testnet"
+	"ftnet/models"
+	"ftnet/models/modelfile"
+)
+
+const injectedModel, injectedRows = "it's $(a) model.pt", "rows; x.csv"
+
+// writeClassifier puts a small network and labelled rows in a new working folder.
+func writeClassifier(t *testing.T) (*models.Network, models.Matrix) {
+	t.Chdir(t.TempDir())
+	rng := testnet.Rand(1)
+	net, rows := testnet.MLP(rng, models.NewActivation(models.ReLU), 3, 20, 12, 3), testnet.Rows(rng, testnet.Box(rng, 3), 40)
+	text := "a,b,c,label\n"
+	for i := range rows.Rows {
+		text += fmt.Sprintf("%v,%v,%v,%d\n", rows.Row(i)[0], rows.Row(i)[1], rows.Row(i)[2], i%3)
+	}
+	if err := os.WriteFile(injectedRows, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := modelfile.Write(injectedModel, net, models.Record{}); err != nil {
+		t.Fatal(err)
+	}
+	return net, rows
+}
+
+func succeed(t *testing.T, arguments ...string) string {
+	t.Helper()
+	status, stdout, stderr := runFtlint(t.Context(), arguments...)
+	if status != 0 {
+		t.Fatalf("%v: status %d: %s", arguments, status, stderr)
+	}
+	return stdout
+}
+
+func campaign(t *testing.T, flags string) string {
+	t.Helper()
+	return succeed(t, append([]string{"inject", injectedModel, "--data", injectedRows}, strings.Fields(flags)...)...)
+}
+
+func TestEveryKindOfWorstTrialReplays(t *testing.T) {
+	net, rows := writeClassifier(t)
+	for _, flags := range []string{
+		"--faults 2 --exhaustive", "--fault-model byzantine --capacity 2 --faults 1,2", "--fault-model stuck-at --stuck-at=-3 --per-row",
+		"--fault-model synapse-crash --fault-rate 0.9", "--fault-model synapse-byzantine --layer 1", "--fault-model weight-stuck-at --stuck-at 1",
+		"--fault-model weight-noise --noise 5% --fault-rate 1", "--fault-model bit-flip --bits exponent --per-row",
+		"--fault-model bit-flip --number-format int8", "--fault-model weight-bit-flip --number-format float16 --fault-rate 0.01",
+		"--fault-model crash,weight-bit-flip --number-format bfloat16 --faults 1 --weight-fault-rate 0.001",
+	} {
+		var result struct {
+			Max   float64 `json:"max_deviation"`
+			Worst []struct {
+				Row       int
+				Deviation float64
+				Replay    string
+			} `json:"worst_trials"`
+		}
+		if err := json.Unmarshal([]byte(campaign(t, "--format json "+flags)), &result); err != nil || len(result.Worst) == 0 {
+			t.Fatalf("%s: no worst trial (%v)", flags, err)
+		}
+		worst := result.Worst[0]
+		status, stdout, stderr := inShell(t, worst.Replay)
+		if status != 0 {
+			t.Fatalf("%s: %s", worst.Replay, stderr)
+		}
+		healthy, largest := net.Eval(rows.Row(worst.Row)), 0.0
+		for k, cell := range strings.Split(strings.Fields(stdout)[1], ",") {
+			output, _ := strconv.ParseFloat(cell, 64)
+			largest = max(largest, math.Abs(output-healthy[k]))
+		}
+		if !(math.Abs(largest-worst.Deviation) < 1e-12*largest) || result.Max != worst.Deviation {
+			t.Errorf("%s gives %v, but the trial says %v and the campaign %v", worst.Replay, largest, worst.Deviation, result.Max)
+		}
+	}
+}
+
+func TestMergedShardsPrintWhatOneRunDoes(t *testing.T) {
+	writeClassifier(t)
+	for _, flags := range []string{
+		"--faults 2 --exhaustive", "--fault-rate 0.01,0.1 --each-layer --trials 2", "--fault-model bit-flip --bits 30 --margin 0.05",
+	} {
+		for i := range 3 {
+			campaign(t, fmt.Sprintf("%s --shard %d/3 --output %d.json", flags, i, i))
+		}
+		for _, format := range []string{"table", "json", "csv"} {
+			if got, want := succeed(t, "inject", "merge", "2.json", "0.json", "1.json", "--format", format), campaign(t, flags+" --format "+format); got != want {
+				t.Errorf("%s:\n%s\nwant\n%s", flags, got, want)
+			}
+		}
+	}
+}
+
+func TestCampaignCSVAndJSONAgree(t *testing.T) {
+	writeClassifier(t)
+	const flags = "--fault-rate 0.1 --format "
+	records, err := csv.NewReader(strings.NewReader(campaign(t, flags+"csv"))).ReadAll()
+	var stated map[string]any
+	if err != nil || json.Unmarshal([]byte(campaign(t, flags+"json")), &stated) != nil {
+		t.Fatal("unreadable output:", err)
+	}
+	compared := 0
+	for i, name := range records[0] {
+		want := stated[name]
+		if interval, ok := stated[strings.TrimSuffix(name, "_high")+"_ci"].([]any); ok && strings.HasSuffix(name, "_high") {
+			want = interval[1]
+		}
+		if want, ok := want.(float64); ok {
+			if compared++; records[1][i] != fmt.Sprint(want) {
+				t.Errorf("%s is %s in the CSV and %v in the JSON", name, records[1][i], want)
+			}
+		}
+	}
+	if compared < 15 {
+		t.Errorf("only %d figures are in both", compared)
+	}
+}

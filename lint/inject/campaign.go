@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"sync/atomic"
 
@@ -39,6 +38,7 @@ type campaign[T kernel.Float] struct {
 func newCampaign[T kernel.Float](ctx context.Context, subject *Subject, s *sampler) (*campaign[T], error) {
 	subject.prepare()
 	c := &campaign[T]{Subject: subject, sampler: s, layout: newLayout(subject.Rows.Rows, subject.Labels), workers: make([]*worker[T], parallel.Workers())}
+	c.copies = min(c.copies, s.setsAtOnce())
 	c.faulty, c.summed = s.firstLayers()
 	c.kept = min(c.faulty, c.summed-1)
 	c.onConnections = slices.ContainsFunc(s.Sources, func(s Source) bool { return s.Model.OnConnections() })
@@ -151,9 +151,9 @@ func (c *campaign[T]) finish(ctx context.Context, options Options) (*Totals, err
 // before the next, so the tile stays in cache.
 func (c *campaign[T]) runTrials(ctx context.Context, options Options) {
 	first, step, n := options.Shard.trials(c.Trials)
-	const mostGroups, mostHits = 256, 1 << 16
-	groups := math.Min(mostGroups, math.Min(mostHits/(1+c.expectedHits()), float64(n)/float64(4*len(c.workers)*c.copies)))
-	size := int64(max(1, int(groups)) * c.copies)
+	const mostGroups = 256
+	groups := max(1, min(n/int64(8*len(c.workers)*c.copies), mostGroups)) // small enough to keep all cores busy
+	size := min(groups, int64(max(1, c.setsAtOnce()/c.copies))) * int64(c.copies)
 	var taken, done atomic.Int64
 	parallel.For(len(c.workers), func(_, id int) {
 		for start := taken.Add(size) - size; start < n && ctx.Err() == nil; start = taken.Add(size) - size {

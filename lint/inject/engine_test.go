@@ -135,6 +135,12 @@ func TestTheFastWaysMatchAPlainEvaluation(t *testing.T) {
 	sorted := labelled(rng, testnet.MLP(rng, models.NewActivation(models.ReLU), 2, 5, 4, 3), 70)
 	checkAgainstSlow(t, sorted, runIn[float64](t, sorted, Plan{Sources: crashes, Trials: groupingTrials}), 1e-9, 1e-9)
 
+	crowded := labelled(rng, testnet.MLP(rng, models.NewActivation(models.ReLU), 300, 300, 2), 3) // two sets at once
+	for _, perRow := range []bool{false, true} {
+		plan := Plan{Sources: []Source{{Model: WeightNoise, Rate: 1}}, Noise: 0.1, Trials: 3, PerRow: perRow}
+		checkAgainstSlow(t, crowded, runIn[float64](t, crowded, plan), 1e-9, 1e-9)
+	}
+
 	blocks := labelled(rng, testnet.RBF(rng, 2, 9, 1), blockTiles*lanes+40)
 	blocks.Classifier, blocks.Labels = false, nil
 	checkAgainstSlow(t, blocks, runIn[float64](t, blocks, Plan{Sources: crashes, Trials: 20}), 1e-9, 0)

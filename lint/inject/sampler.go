@@ -140,6 +140,12 @@ func (s *sampler) expectedHits() (total float64) {
 	return total
 }
 
+// setsAtOnce is how many fault sets a worker may hold, which keeps large ones within memory.
+func (s *sampler) setsAtOnce() int {
+	const mostHits = 1 << 18
+	return max(1, int(mostHits/(1+s.expectedHits())))
+}
+
 // firstLayers is the first layer in which anything can fail, and the first whose sums can change.
 func (s *sampler) firstLayers() (faulty, summed int) {
 	faulty, summed = len(s.net.Layers), len(s.net.Layers)

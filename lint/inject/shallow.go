@@ -45,11 +45,10 @@ func newShallow[T kernel.Float](c *campaign[T]) *shallow[T] {
 	return s
 }
 
-// runShallow is runBatch for a campaign that has a shallow.
-func (w *worker[T]) runShallow(ctx context.Context, first, step int64, trials int) {
-	groups, weights := w.groups[:trials], w.net.Output().Weights
-	for i, g := range groups {
-		w.drawGroup(g, 0, first+int64(i)*step, step, 1)
+// runShallow scores and records groups of one span each.
+func (w *worker[T]) runShallow(ctx context.Context, groups []*group[T]) {
+	weights := w.net.Output().Weights
+	for _, g := range groups {
 		for k, crash := range g.spans[0].terms {
 			g.spans[0].terms[k] = kernel.Term[T]{From: crash.To, Weight: T(-weights[crash.To])}
 		}

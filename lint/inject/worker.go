@@ -2,6 +2,7 @@ package inject
 
 import (
 	"context"
+	"slices"
 
 	"ftnet/internal/kernel"
 )
@@ -47,56 +48,79 @@ func (w *worker[T]) tileAt(index int) *tile[T] {
 
 // runBatch runs some trials, step apart.
 func (w *worker[T]) runBatch(ctx context.Context, first, step int64, trials int) {
-	for len(w.groups)*w.copies < trials {
-		w.groups = append(w.groups, &group[T]{})
+	if w.PerRow {
+		w.runRows(ctx, first, step, trials)
+		return
+	}
+	width := w.rows
+	if w.copies == 1 {
+		width = lanes // padding takes the faults too, so that whole vectors can be used
+	}
+	groups := w.emptyGroups((trials + w.copies - 1) / w.copies)
+	for i := range trials {
+		w.addSpan(groups[i/w.copies], first+int64(i)*step, 0, i%w.copies*width, width)
 	}
 	if w.shallow != nil {
-		w.runShallow(ctx, first, step, trials)
+		w.runShallow(ctx, groups)
 		return
 	}
 	for index := 0; index < w.tiles && ctx.Err() == nil; index++ {
 		t := w.tileAt(index)
-		for done := 0; done < trials; done += w.copies {
-			g := w.groups[done/w.copies]
-			if w.PerRow {
-				g = w.groups[0] // nothing lasts from tile to tile
+		for _, g := range groups {
+			w.score(t, g)
+		}
+	}
+	for _, g := range groups {
+		w.recordAll(g)
+	}
+}
+
+// runRows is runBatch where each row has a fault set of its own, and so a span of one lane.
+func (w *worker[T]) runRows(ctx context.Context, first, step int64, trials int) {
+	for index := 0; index < w.tiles; index++ {
+		t, length := w.tileAt(index), min(lanes, w.rows-index*lanes)
+		for set, sets := 0, trials*length; set < sets; {
+			if ctx.Err() != nil {
+				return
 			}
-			if w.PerRow || index == 0 {
-				w.drawGroup(g, index, first+int64(done)*step, step, min(w.copies, trials-done))
+			g, used := w.emptyGroups(1)[0], w.copies*length
+			for end := min(sets, set+w.setsAtOnce(), (set/used+1)*used); set < end; set++ {
+				row, _ := w.row(index, set%used)
+				w.addSpan(g, first+int64(set/length)*step, row, set%used, 1)
 			}
-			if changes := w.run(t, g.spans); changes != nil {
-				g.score.Add(changes, &t.want)
-			}
-			if w.PerRow || index == w.tiles-1 {
-				for i := range g.spans {
-					w.record(w.harvest(&g.score, &g.spans[i]), g.spans[i].hits)
-				}
-			}
+			w.score(t, g)
+			w.recordAll(g)
 		}
 	}
 }
 
-// drawGroup deals the lanes of a tile to some trials: a span for each, or for each of its rows.
-func (w *worker[T]) drawGroup(g *group[T], index int, first, step int64, trials int) {
-	g.score, g.spans = kernel.Score[T]{}, g.spans[:0]
-	length := min(lanes, w.rows-index*lanes) // the lanes of one trial
-	width := length
-	if w.PerRow {
-		width = 1
-	} else if w.copies == 1 {
-		length, width = lanes, lanes // padding takes the faults too, so whole vectors can be used
+func (w *worker[T]) emptyGroups(n int) []*group[T] {
+	for len(w.groups) < n {
+		w.groups = append(w.groups, &group[T]{})
 	}
-	for from := 0; from < trials*length; from += width {
-		if len(g.spans) == cap(g.spans) {
-			g.spans = append(g.spans, span[T]{})
-		} else {
-			g.spans = g.spans[:len(g.spans)+1] // with its slices, for reuse
-		}
-		sp := &g.spans[len(g.spans)-1]
-		row, _ := w.row(index, from)
-		sp.trial, sp.from, sp.to = first+int64(from/length)*step, from, from+width
-		sp.hits = w.drawer.draw(sp.hits, sp.trial, row)
-		sp.index(w.net)
+	for _, g := range w.groups[:n] {
+		g.score, g.spans = kernel.Score[T]{}, g.spans[:0]
+	}
+	return w.groups[:n]
+}
+
+// addSpan draws a fault set for some lanes, in the memory of the span that was last in its place.
+func (w *worker[T]) addSpan(g *group[T], trial int64, row, from, width int) {
+	g.spans = slices.Grow(g.spans, 1)[:len(g.spans)+1]
+	sp := &g.spans[len(g.spans)-1]
+	sp.trial, sp.from, sp.to, sp.hits = trial, from, from+width, w.drawer.draw(sp.hits, trial, row)
+	sp.index(w.net)
+}
+
+func (w *worker[T]) score(t *tile[T], g *group[T]) {
+	if changes := w.run(t, g.spans); changes != nil {
+		g.score.Add(changes, &t.want)
+	}
+}
+
+func (w *worker[T]) recordAll(g *group[T]) {
+	for i := range g.spans {
+		w.record(w.harvest(&g.score, &g.spans[i]), g.spans[i].hits)
 	}
 }
 
@@ -105,7 +129,7 @@ func (w *worker[T]) harvest(score *kernel.Score[T], sp *span[T]) *outcome {
 	var squares, magnitudes, products, changed, lost, broken float64
 	var largest T
 	counts, worstLane := &score.Counts, 0
-	for lane := sp.from; lane < min(sp.to, lanes); lane++ {
+	for lane := sp.from; lane < sp.to; lane++ {
 		squares, magnitudes, products = squares+score.Sums.Squares[lane], magnitudes+score.Sums.Magnitudes[lane], products+score.Sums.Products[lane]
 		changed, lost, broken = changed+float64(counts.Changed[lane]), lost+float64(counts.Lost[lane]), broken+float64(counts.Broken[lane])
 		if counts.Largest[lane] > largest {

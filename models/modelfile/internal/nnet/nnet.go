@@ -2,7 +2,6 @@
 package nnet
 
 import (
-	"bytes"
 	"io"
 	"math"
 	"regexp"
@@ -23,20 +22,21 @@ const (
 
 // Starts reports whether a file begins as a .nnet file does, with a comment or with four counts.
 func Starts(head []byte) bool {
-	matched, _ := regexp.Match(`^`+byteOrderMark+`?\s*(//|(\d+\s*,\s*){3}\d+[\s,]*\n)`, head)
+	matched, _ := regexp.Match(`^`+byteOrderMark+`?\s*(//|(\d+\s*,\s*){3}\d+[\s,]*[\r\n])`, head)
 	return matched
 }
 
 type parser struct {
 	*chain.Graph
-	rest []byte
+	rest string
 	line int
 }
 
 // Trace reads a model. Its header's scaling becomes part of the network, and its ranges the input box.
 func Trace(g *chain.Graph, file *io.SectionReader) *chain.Flow {
 	g.Format = "NNet"
-	p := &parser{Graph: g, rest: bytes.TrimPrefix(tensor.ReadAll(file, "the file", maxSize), []byte(byteOrderMark))}
+	text := strings.TrimPrefix(string(tensor.ReadAll(file, "the file", maxSize)), byteOrderMark)
+	p := &parser{Graph: g, rest: strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)}
 	counts := p.counts("the counts of layers, inputs, outputs and the widest layer", 4)
 	widths := p.counts("the widths", counts[0]+1)
 	inputs, outputs := widths[0], widths[counts[0]]
@@ -80,11 +80,11 @@ func (p *parser) box(lows, highs []float64) {
 // next returns the next line that is neither empty nor a comment, or "" at the end.
 func (p *parser) next() string {
 	for len(p.rest) > 0 {
-		var line []byte
-		line, p.rest, _ = bytes.Cut(p.rest, []byte("\n"))
+		var line string
+		line, p.rest, _ = strings.Cut(p.rest, "\n")
 		p.line++
-		if line = bytes.Trim(line, ", \t\r"); len(line) > 0 && !bytes.HasPrefix(line, []byte("//")) {
-			return string(line)
+		if line = strings.Trim(line, ", \t"); line != "" && !strings.HasPrefix(line, "//") {
+			return line
 		}
 	}
 	return ""

@@ -72,13 +72,14 @@ func (n *node) binary(operator chain.Operator, a, b chain.Value) chain.Value {
 		b = chain.Reshape(b, slices.Concat(own, slices.Repeat([]int{1}, max(after, 0))))
 	}
 	result := chain.Binary(operator, a, b)
-	if divisor, ok := b.(*tensor.Tensor); ok && operator == chain.Divide && !divisor.Type.Float() {
-		if quotient, ok := result.(*tensor.Tensor); ok {
-			return quotient.Map(divisor.Type, math.Trunc)
-		}
-		refusal.Raise("the model divides integers, which rounds them and is not supported")
+	integer := func(v chain.Value) bool { t, ok := v.(*tensor.Tensor); return ok && !t.Type.Float() }
+	if operator == chain.Power || !integer(a) && !integer(b) {
+		return result
 	}
-	return result
+	if _, flows := result.(*chain.Flow); flows {
+		refusal.Raise("the model computes on its input as integers, which round and overflow: cast the input to a float first")
+	}
+	return chain.Required(result).Map(tensor.Int64, math.Trunc)
 }
 
 func (n *node) reduce() chain.Value {

@@ -108,6 +108,7 @@ def other_converters(c: Corpus) -> None:
         "two_inputs": ("s = Add(x, w) z = Gemm(s, A, a) h = Relu(z) " + TAIL, "float[N, 4] x, float[N, 4] w", "several inputs"),
         "batch_test": (dense + "s = Shape(z) i = Constant<value_int = 0>() n = Gather(s, i) e = Equal(n, i) h = If(e) <then_branch = yes () => "
                        "(float[?, ?] u) { u = Relu(z) }, else_branch = no () => (float[?, ?] v) { v = Tanh(z) }> " + TAIL, "float[N, 4] x", "depends on the input"),
+        "integers": ("k = Constant<value = uint8 {128}>() d = Sub(x, k) f = Cast<to = 1>(d) z = Gemm(f, A, a) h = Relu(z) " + TAIL, "uint8[N, 4] x", "integers"),
         "cycle": ("h = Relu(y) " + TAIL, "float[N, 4] x", "itself"),
         "channels_last": ("t = Transpose<perm = [0, 2, 1]>(x) f = Flatten(t) z = Gemm(f, A, a) h = Relu(z) " + TAIL, "float[N, 2, 2] x", "reorders"),
         "split_rows": ("k = Constant<value = int64[2] {-1, 4}>() f = Reshape(x, k) z = Gemm(f, A, a) h = Relu(z) " + TAIL, "float[N, 8] x", "rows"),
@@ -126,7 +127,7 @@ def nnet(c: Corpus) -> None:
         table += [*w[name].T, *w[name.lower()][:, None]]
         values = (values if name == "A" else np.maximum(values, 0)) @ w[name] + w[name.lower()]
     lines = [",".join(map(str, row)) for row in table]
-    texts = {"plain.nnet": "// a network\n" + ",\n".join(lines) + ",\n", "windows.nnet": "\ufeff" + "\r\n\r\n".join(lines).replace(",", ", ")}
+    texts = {"mac.nnet": "\r".join(lines), "plain.nnet": "// a network\n" + ",\n".join(lines) + ",\n", "windows.nnet": "\ufeff" + "\r\n\r\n".join(lines).replace(",", ", ")}
     for name, text in texts.items():
         (c.folder / name).write_bytes(text.encode())
         c.add(name, ROWS[:4].tolist(), (values * ranges[4] + means[4]).tolist(), assumes=["input box"])

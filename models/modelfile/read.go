@@ -14,11 +14,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"sync/atomic"
-	"unicode"
 
+	"ftnet/internal/plain"
 	"ftnet/models"
 	"ftnet/models/modelfile/internal/chain"
 	"ftnet/models/modelfile/internal/onnx"
@@ -64,22 +62,9 @@ type readError struct {
 }
 
 func (e *readError) Error() string {
-	return printable(fmt.Sprintf("cannot read %s: %v", e.path, e.err))
+	return plain.Line(fmt.Sprintf("cannot read %s: %v", e.path, e.err))
 }
 func (e *readError) Unwrap() error { return e.err }
-
-// printable escapes what a terminal would act on, since names come from the file.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
-}
 
 func read(path string, options Options) (model *Model, err error) {
 	defer func() { // one odd file must not end a run over many
@@ -167,7 +152,7 @@ func decode(file *io.SectionReader, folder string, options Options) (*Model, err
 	model.Assumptions = g.Assumptions
 	for _, texts := range [][]string{model.LayerNames, model.Assumptions} {
 		for i, text := range texts {
-			texts[i] = printable(text)
+			texts[i] = plain.Line(text)
 		}
 	}
 	return model, missingActivations(model, g.Held)

@@ -54,7 +54,7 @@ func TestEditedRecordsAreRefused(t *testing.T) {
 		{`[[-4,0.1]]`, `[[4,0.1]]`, "empty"},
 		{`[[-4,0.1]]`, `[[0,1],[0,1]]`, "2 ranges"},
 		{`["a"]`, `["a","b"]`, "input names"},
-		{`[10]`, `[-1]`, "fault counts"},
+		{`[10]`, `[-1]`, "negative"},
 		{`[10]`, `[1,1,1]`, "fault counts"},
 		{`0.15`, `-1`, "epsilon"},
 		{`"error":0.01`, `"error":-5`, "nominal error"},
@@ -64,6 +64,14 @@ func TestEditedRecordsAreRefused(t *testing.T) {
 		entries["model/extra/ftnet.json"] = strings.Replace(entries["model/extra/ftnet.json"], edit.old, edit.new, 1)
 		path, err := readBytes(t, zipOf(entries))
 		checkRefusal(t, path, err, edit.mention)
+	}
+}
+
+func TestSynapseFaultsHaveACountForTheOutputLayerToo(t *testing.T) {
+	requirement := &models.Requirement{FaultModel: "synapse-crash", Faults: []int{1, 1, 1}}
+	model, err := Read(write(t, "model.pt", versionOne(), models.Record{Requirement: requirement}), Options{})
+	if err != nil || !reflect.DeepEqual(model.Record.Requirement, requirement) {
+		t.Errorf("%+v, %v", model, err)
 	}
 }
 

@@ -90,7 +90,7 @@ func CheckFacts(s models.Record, net *models.Network) error {
 		checkNames("input", s.InputNames, net.Inputs()),
 		checkNames("target", s.TargetNames, net.Outputs(), 1),
 		checkNames("class", s.ClassNames, net.Classes()),
-		checkRequirement(s.Requirement, net.Depth()),
+		checkRequirement(s.Requirement, net),
 	)
 }
 
@@ -112,23 +112,22 @@ func checkNames(kind string, names []string, counts ...int) error {
 	return nil
 }
 
-func checkRequirement(r *models.Requirement, depth int) error {
+func checkRequirement(r *models.Requirement, net *models.Network) error {
 	if r == nil {
 		return nil
 	}
 	within := func(v *float64, most float64) bool { return v == nil || *v >= 0 && *v <= most }
 	switch {
-	case len(r.Faults) > 1 && len(r.Faults) != depth, len(r.Faults) > 0 && slices.Min(r.Faults) < 0:
-		return fmt.Errorf("the fault counts are not one total or one count for each of %d hidden layers", depth)
 	case !within(&r.Capacity, math.MaxFloat64) || !within(r.Epsilon, math.MaxFloat64):
 		return errors.New("the capacity or epsilon is negative")
 	case !within(&r.FaultRate, 1) || !within(r.MinCertifiedAccuracy, 1):
 		return errors.New("the fault rate or the certified accuracy is not between 0 and 1")
 	case !slices.Contains([]string{"", "domain", "data"}, r.Scope):
 		return fmt.Errorf("the scope %.40q is neither domain nor data", r.Scope)
-	case r.FaultModel != "":
-		_, err := fault.ParseModel(r.FaultModel)
+	}
+	model, err := fault.ParseModel(cmp.Or(r.FaultModel, fault.Crash.String()))
+	if err != nil || len(r.Faults) == 0 {
 		return err
 	}
-	return nil
+	return fault.Count(r.Faults).Validate(net, model)
 }

@@ -7,7 +7,7 @@ import (
 
 func init() {
 	groups = append(groups, group{"models", "From a state dict to its hash and weight maxima, whole process", func(s *session) {
-		s.compare("8-32-32-2, 8 kB", func() (timing, error) { return timeModel(s, 8, 32, 32, 2) })
+		s.compare("8-32-32-2", func() (timing, error) { return timeModel(s, 8, 32, 32, 2) })
 		s.compare("four layers of 5,000 × 5,000, 400 MB", func() (timing, error) { return timeModel(s, 5000, 5000, 5000, 5000, 5000) })
 	}})
 }

@@ -139,7 +139,9 @@ func (c *campaign[T]) finish(ctx context.Context, options Options) (*Totals, err
 		return nil, err
 	}
 	for _, w := range c.workers {
-		if w != nil {
+		if w != nil && totals.Tally.All.Sets == 0 {
+			totals.Tally = w.tally
+		} else if w != nil {
 			totals.Tally.merge(&w.tally)
 		}
 	}

@@ -95,8 +95,13 @@ func newEngine[T kernel.Float](c *campaign[T]) *engine[T] {
 func (e *engine[T]) run(t *tile[T], spans []span[T]) []kernel.Neuron[T] {
 	e.tile = t
 	var signal kernel.Signal[T]
-	last := len(e.stages) - 1
-	for l := e.faulty; l < last; l++ {
+	first, last := e.faulty, len(e.stages)-1
+	if sp := &spans[0]; e.onlyCrashes && len(spans) == 1 && len(sp.hits) == 1 { // most single crashes end here
+		if first = int(sp.hits[0].layer); !t.sending[first][sp.hits[0].neuron] {
+			return nil
+		}
+	}
+	for l := first; l < last; l++ {
 		s := &e.stages[l]
 		s.reset()
 		switch reached := len(signal.Active) > 0; {

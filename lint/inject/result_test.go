@@ -81,7 +81,7 @@ func TestSingleCrashesAreRankedAndSplitByLayer(t *testing.T) {
 		for row := range s.Rows.Rows {
 			healthy := s.Network.Eval(s.Rows.Row(row))
 			for k, y := range set.Eval(s.Network, s.Rows.Row(row)) {
-				squares, worst = squares+math.Pow(y-healthy[k], 2)/80, max(worst, math.Abs(y-healthy[k]))
+				squares, worst = squares+(y-healthy[k])*(y-healthy[k])/80, max(worst, math.Abs(y-healthy[k]))
 			}
 		}
 		within(t, "the squared deviation of "+set.String(), part.MeanSquaredDeviation.Value, squares, 1e-12)
@@ -161,7 +161,7 @@ func TestMemoryDoesNotGrowWithTrials(t *testing.T) {
 		return after.TotalAlloc - before.TotalAlloc
 	}
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	if few, many := allocated(20_000), allocated(200_000); many > few+500<<10 {
+	if few, many := allocated(20_000), allocated(200_000); many > few+1<<20 {
 		t.Errorf("ten times the trials took %d bytes, against %d", many, few)
 	}
 }

@@ -92,9 +92,8 @@ func reach(layer *models.Layer) []float64 {
 	largest := make([]float64, layer.In)
 	for j := range layer.Out {
 		for k, w := range layer.Row(j) {
-			if w = math.Abs(w); w > largest[k] {
-				largest[k] = w
-			}
+			// Magnitudes are in the order of their bits, and integers compare with no branch.
+			largest[k] = math.Float64frombits(max(math.Float64bits(largest[k]), math.Float64bits(w)&^(1<<63)))
 		}
 	}
 	return largest

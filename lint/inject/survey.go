@@ -88,11 +88,7 @@ func (s *surveyor[T]) report(to *survey) {
 	}
 	raise := func(largest []float64, peaks []kernel.Neuron[T]) {
 		for j := range peaks {
-			for _, peak := range &peaks[j] {
-				if float64(peak) > largest[j] {
-					largest[j] = float64(peak)
-				}
-			}
+			largest[j] = max(largest[j], float64(highest(&peaks[j])))
 		}
 	}
 	for l := range s.peaks.values {
@@ -101,6 +97,14 @@ func (s *surveyor[T]) report(to *survey) {
 	}
 	to.Right, to.overflowed = to.Right+s.Right, to.overflowed || s.overflowed
 	to.SquaredError.merge(&s.SquaredError)
+}
+
+// highest compares four lanes at a time, since one chain of comparisons would wait on itself.
+func highest[T kernel.Float](n *kernel.Neuron[T]) (peak T) {
+	for lane := 0; lane < lanes; lane += 4 {
+		peak = max(peak, max(max(n[lane], n[lane+1]), max(n[lane+2], n[lane+3])))
+	}
+	return peak
 }
 
 // tameLimits is, by layer, an output above which one is far from any healthy one.

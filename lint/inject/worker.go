@@ -30,7 +30,7 @@ type group[T kernel.Float] struct {
 
 func (c *campaign[T]) worker(id int) *worker[T] {
 	if c.workers[id] == nil {
-		w := &worker[T]{engine: newEngine(c), drawer: c.sampler.drawer(), healthy: newHealthyPass(c)}
+		w := &worker[T]{engine: newEngine(c), drawer: c.drawer(), healthy: newHealthyPass(c)}
 		w.record = w.tally.add
 		c.workers[id] = w
 	}

@@ -30,7 +30,7 @@ func Run(ctx context.Context, path string, settings configs.Lint, options Option
 	if err != nil {
 		return Unread(path, err), err
 	}
-	result, err := job.run(ctx, options)
+	result, err := job.Run(ctx, options)
 	if err != nil {
 		err = fmt.Errorf("%s: %w", path, err)
 		return Unread(path, err), err
@@ -48,7 +48,8 @@ func Unread(path string, err error) *Result {
 	return result
 }
 
-func (j *Job) run(ctx context.Context, options Options) (*Result, error) {
+// Run is [Run] for a job that is already loaded.
+func (j *Job) Run(ctx context.Context, options Options) (*Result, error) {
 	levels, err := ruleLevels(j.Settings.Rules)
 	if err != nil {
 		return nil, err

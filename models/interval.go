@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 )
@@ -145,4 +146,32 @@ func (b Box) Contains(input []float64) bool {
 		}
 	}
 	return true
+}
+
+// Centre is the middle of the box, or a point near the origin where the box has no middle.
+func (b Box) Centre() []float64 {
+	centre := make([]float64, len(b))
+	for j, v := range b {
+		if centre[j] = v.Clamp(0); v.Bounded() {
+			centre[j] = v.Clamp(v.Mid())
+		}
+	}
+	return centre
+}
+
+// Sample draws a point of the box, often on its faces, where errors tend to peak.
+func (b Box) Sample(rng *rand.Rand) []float64 {
+	input, onFace, scale := b.Centre(), rng.Float64()*rng.Float64(), math.Pow(10, 2*rng.Float64()-0.5)
+	for j, v := range b {
+		share := rng.Float64()
+		if rng.Float64() < onFace {
+			share = math.Round(share)
+		}
+		if v.Bounded() {
+			input[j] = v.Clamp(v.Lo*(1-share) + v.Hi*share)
+		} else {
+			input[j] = v.Clamp(input[j] + scale*rng.NormFloat64())
+		}
+	}
+	return input
 }

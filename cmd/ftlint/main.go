@@ -50,6 +50,7 @@ func run(ctx context.Context, arguments, env []string, stdout, stderr io.Writer)
 	root.AddCommand(
 		a.evalCommand(),
 		a.explainCommand(),
+		a.hardenCommand(),
 		a.injectCommand(),
 		a.verifyCommand(),
 	)

@@ -69,7 +69,7 @@ func (c *criticalSearch) advance() {
 	}
 	for range criticalInputs {
 		if rows.Rows == 0 {
-			starts = append(starts, suspect{found: attack.Found{Input: attack.Sample(rng, c.root.box)}, row: noRow})
+			starts = append(starts, suspect{found: attack.Found{Input: c.root.box.Sample(rng)}, row: noRow})
 		} else {
 			row := rng.IntN(rows.Rows)
 			starts = append(starts, suspect{found: attack.Found{Input: rows.Row(row)}, row: row})

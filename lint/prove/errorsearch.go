@@ -237,7 +237,7 @@ func (e *errorSearch) hunt() {
 		w.attacker.Aim(a.goal, a.count)
 		best := attack.Nothing()
 		for start := 0; start < starts && (start == 0 || !w.meter.Halted()); start++ {
-			if input := attack.Sample(rng, e.root.box); sweeps {
+			if input := e.root.box.Sample(rng); sweeps {
 				best = best.Or(w.worstSingle(e.space, input))
 			} else {
 				best = best.Or(w.attacker.Greedy(input, nil))

@@ -21,7 +21,7 @@ func Decide(ctx context.Context, q Question, limits Limits) (Answer, Effort, err
 	if q.Count == nil {
 		return Answer{}, Effort{}, errors.New("the question has no fault count")
 	}
-	if err := q.validate(); err != nil {
+	if err := q.check(); err != nil {
 		return Answer{}, Effort{}, err
 	}
 	s := newSession(q)
@@ -45,7 +45,7 @@ const afterVerdict = 25_000 * workUnit
 
 // Survey answers the question, if it has a count, and describes each layer.
 func Survey(ctx context.Context, q Question, limits Limits, extras Extras) (*Findings, error) {
-	if err := q.validate(); err != nil {
+	if err := q.check(); err != nil {
 		return nil, err
 	}
 	s := &survey{session: newSession(q)}

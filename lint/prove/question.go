@@ -60,8 +60,8 @@ type Progress struct {
 	Status string  // a few words, such as "layer 2: 0.41 ≤ error ≤ 3.2"
 }
 
-func (q *Question) validate() error {
-	if err := errors.Join(q.Network.Validate(), q.Behaviour.Validate()); err != nil {
+func (q *Question) check() error {
+	if err := errors.Join(q.Network.Validate(), q.Validate()); err != nil {
 		return err
 	}
 	if q.Count != nil {

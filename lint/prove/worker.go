@@ -127,7 +127,7 @@ func (w *worker) chooseSplit(n *node, a aim) relax.Split {
 	case faults.Cut == relax.NoCut, inputs.Score >= faults.Score && n.inputCuts%testFaultsEvery != testFaultsEvery-1:
 		return inputs
 	}
-	w.enterPoint(attack.Centre(n.region.box))
+	w.enterPoint(n.region.box.Centre())
 	centre := w.bounder.Bound(relax.Request{Space: n.space, Goal: a.goal, Method: relax.Method{Alone: true}, Enough: a.enough})
 	if centre.Best-a.enough < (n.bound-a.enough)/2 {
 		return inputs
@@ -189,7 +189,7 @@ func (w *worker) probe(n *node) attack.Found {
 	if n.region == nil {
 		return w.attacker.Greedy(w.question.Rows.Row(n.row), start)
 	}
-	return w.attacker.Greedy(attack.Centre(n.region.box), start)
+	return w.attacker.Greedy(n.region.box.Centre(), start)
 }
 
 // polish works on a find that beats the witness, or that is a row's first.

@@ -2,7 +2,6 @@ package attack
 
 import (
 	"math"
-	"math/rand/v2"
 	"slices"
 
 	"ftnet/models"
@@ -49,32 +48,4 @@ func extent(v models.Interval, x float64) float64 {
 		return v.Width()
 	}
 	return 4 * (1 + math.Abs(x))
-}
-
-// Centre is the middle of a box, or a point near the origin where the box has no middle.
-func Centre(box models.Box) []float64 {
-	centre := make([]float64, len(box))
-	for j, v := range box {
-		if centre[j] = v.Clamp(0); v.Bounded() {
-			centre[j] = v.Clamp(v.Mid())
-		}
-	}
-	return centre
-}
-
-// Sample draws a point of the box, often on its faces, where errors tend to peak.
-func Sample(rng *rand.Rand, box models.Box) []float64 {
-	input, onFace, scale := Centre(box), rng.Float64()*rng.Float64(), math.Pow(10, 2*rng.Float64()-0.5)
-	for j, v := range box {
-		share := rng.Float64()
-		if rng.Float64() < onFace {
-			share = math.Round(share)
-		}
-		if v.Bounded() {
-			input[j] = v.Clamp(v.Lo*(1-share) + v.Hi*share)
-		} else {
-			input[j] = v.Clamp(input[j] + scale*rng.NormFloat64())
-		}
-	}
-	return input
 }

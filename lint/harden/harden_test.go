@@ -1,0 +1,170 @@
+package harden
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"testing"
+
+	"ftnet/internal/dataset"
+	"ftnet/internal/testnet"
+	"ftnet/lint/prove"
+	"ftnet/models"
+	"ftnet/models/fault"
+	"ftnet/models/modelfile"
+)
+
+var limits = prove.Limits{Time: prove.NoTimeLimit, Work: 200}
+
+func mustHarden(t *testing.T, r Request) *Repair {
+	t.Helper()
+	r.Limits = limits
+	repair, err := Harden(context.Background(), r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return repair
+}
+
+func sameFunction(t *testing.T, a, b *models.Network, rows models.Matrix) {
+	t.Helper()
+	for i := range rows.Rows {
+		for k, want := range a.Eval(rows.Row(i)) {
+			if got := b.Eval(rows.Row(i))[k]; math.Abs(got-want) > 2*harmlessRounding {
+				t.Fatalf("output %d at %v went from %v to %v", k, rows.Row(i), want, got)
+			}
+		}
+	}
+}
+
+func TestRepairsKeepTheFunctionAndMeetTheBudget(t *testing.T) {
+	repaired := 0
+	for seed := range uint64(120) {
+		rng := testnet.Rand(seed)
+		q := prove.Question{Network: testnet.Small(rng)}
+		q.Box = testnet.Box(rng, q.Network.Inputs())
+		if q.Behaviour, q.Count = testnet.Faults(rng, q.Network, 2); q.Model.Arbitrary() {
+			q.Capacity = 1
+		}
+		if q.Model.OnSynapses() {
+			q.Count = fault.Count{1} // brute force over pairs of the copies' connections is slow
+		}
+		inputs := testnet.Grid(q.Box, 3)
+		if seed%2 == 0 {
+			q.Rows = inputs
+		}
+		before := testnet.Worst(q.Network, q.Box, q.Behaviour, q.Count, inputs)
+		if q.Budget = new(0.6 * before); before < 1e-3 {
+			continue
+		}
+		repair := mustHarden(t, Request{Question: q, ConstantOver: q.Box, ExtraNeurons: new(60)})
+		sameFunction(t, q.Network, repair.Network, testnet.Rows(rng, q.Box, 20))
+		if repair.Shortfall != "" {
+			continue
+		}
+		repaired++
+		if after := testnet.Worst(repair.Network, q.Box, q.Behaviour, q.Count, inputs); testnet.Beats(after, *q.Budget) {
+			t.Fatalf("seed %d: the error went from %v to %v, over the budget %v", seed, before, after, *q.Budget)
+		}
+	}
+	if repaired < 100 {
+		t.Errorf("only %d networks were repaired", repaired)
+	}
+}
+
+// With one hidden layer and one crash, a neuron needs exactly ⌈its worst effect / budget⌉ copies.
+func TestOneCrashGetsTheFewestCopies(t *testing.T) {
+	for seed := range uint64(6) {
+		rng := testnet.Rand(seed)
+		net, box := testnet.MLP(rng, models.NewActivation(models.Sigmoid), 1, 16, 1), models.Box{{Lo: -3, Hi: 3}}
+		if seed%2 == 1 {
+			net = testnet.RBF(rng, 1, 16, 1)
+		}
+		grid, budget, fewest := testnet.Grid(box, 2001), 0.09, 0
+		for i := range 16 {
+			worst := 0.0
+			for _, x := range grid.Values {
+				worst = max(worst, fault.Set{{Layer: 1, Neuron: i}}.Deviation(net, []float64{x}))
+			}
+			fewest += int(math.Ceil(worst / budget))
+		}
+		repair := mustHarden(t, Request{Question: prove.Question{Network: net, Box: box, Count: fault.Count{1}, Budget: &budget}})
+		if got := repair.Network.Neurons(); got != fewest || repair.Shortfall != "" {
+			t.Errorf("seed %d: %d neurons, and %d are enough. %s", seed, got, fewest, repair.Shortfall)
+		}
+	}
+}
+
+func TestOnlyProvedConstantsAreRemoved(t *testing.T) {
+	// Neuron 0 is dead, 1 is stuck at its top, 2 ignores its inputs, and 3 fires only near (1, 1).
+	net := &models.Network{Layers: []models.Layer{
+		{In: 2, Out: 5, Weights: []float64{1, 1, 1, 1, 0, 0, 1, 1, 3, -1}, Bias: []float64{-5, 7, 2, -1.9, 1}, Activation: models.NewActivation(models.ReLU6)},
+		{In: 5, Out: 1, Weights: []float64{1, 2, 3, 4, 5}, Bias: []float64{0}, Activation: models.NewActivation(models.Identity)},
+	}}
+	box := models.Box{{Hi: 1}, {Hi: 1}}
+	q := prove.Question{Network: net, Box: box, Count: fault.Count{1}, Rows: testnet.Grid(models.Box{{Hi: 0.5}, {Hi: 0.5}}, 4)}
+	repair := mustHarden(t, Request{Question: q, ConstantOver: box, ExtraNeurons: new(0)})
+	if want := []Neuron{{1, 0}, {1, 1}, {1, 2}}; !slices.Equal(repair.Removed, want) {
+		t.Errorf("removed %v, want %v", repair.Removed, want)
+	}
+	if want := []Split{{Neuron{1, 4}, 4}}; !slices.Equal(repair.Splits, want) || repair.Network.Neurons() != 5 {
+		t.Errorf("the freed places went to %v, want %v", repair.Splits, want)
+	}
+	sameFunction(t, net, repair.Network, testnet.Grid(box, 11))
+}
+
+func TestSaysWhereSplittingCannotHelp(t *testing.T) {
+	rng := testnet.Rand(1)
+	net, box := testnet.MLP(rng, models.NewActivation(models.ReLU), 2, 4, 2), testnet.Box(rng, 2)
+	rows := testnet.Rows(rng, box, 2)
+	copy(rows.Row(1), rows.Row(0))
+	for name, q := range map[string]prove.Question{
+		"no budget":       {Box: box, Budget: new(0.0)},
+		"no box":          {Budget: new(1.0)},
+		"no capacity":     {Box: box, Budget: new(1.0), Behaviour: fault.Behaviour{Model: fault.Byzantine}},
+		"rows gone wrong": {Box: box, Rows: rows, Labels: []int{0, 1}, MinAccuracy: new(0.9)},
+	} {
+		q.Network, q.Count = net, fault.Count{1}
+		if _, err := Harden(context.Background(), Request{Question: q, Limits: limits}); !errors.Is(err, ErrCannotHelp) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+	q := prove.Question{Network: net, Box: box, Count: fault.Count{1}, Budget: new(1e-3)}
+	if repair := mustHarden(t, Request{Question: q, ExtraNeurons: new(3)}); repair.Shortfall == "" || repair.Network.Neurons() != 7 {
+		t.Errorf("with too few neurons: %d in all, and the shortfall is %q", repair.Network.Neurons(), repair.Shortfall)
+	}
+}
+
+func TestPublishedClassifierOnUnseenRows(t *testing.T) {
+	model, err := modelfile.Read(testnet.Shared(t, "networks", "mnist_256x2.onnx"), modelfile.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	digits, err := dataset.Load(testnet.Shared(t, "networks", "mnist_1000.csv.gz"), dataset.Options{Inputs: 784, Outputs: 10, Task: models.Classification})
+	if err != nil {
+		t.Fatal(err)
+	}
+	seen, unseen := digits.Split(0.5, 1)
+	q := prove.Question{Network: model.Network, Count: fault.Count{1}, Rows: seen.Inputs, Labels: seen.Labels}
+	repair := mustHarden(t, Request{Question: q, ExtraNeurons: new(51)})
+	sameFunction(t, model.Network, repair.Network, unseen.Inputs.Slice(0, 50))
+	certified := func(net *models.Network) float64 {
+		q.Network, q.Rows, q.Labels = net, unseen.Inputs, unseen.Labels
+		answer, _, err := prove.Decide(context.Background(), q, prove.Limits{Time: prove.NoTimeLimit})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return float64(answer.Rows.Certified) / float64(unseen.Inputs.Rows)
+	}
+	if got := certified(repair.Network); got < 0.95 || repair.Network.Neurons() > 512+51 {
+		t.Errorf("%d neurons certify %v of the unseen rows", repair.Network.Neurons(), got)
+	}
+	// docs/harden.md quotes these.
+	for _, times := range []int{1, 2, 3} {
+		each := slices.Repeat([]int{times}, 256)
+		net := rewrite(model.Network, copies{each, each})
+		t.Logf("every neuron %d times: %d multiply-adds, %v certified", times, net.MultiplyAdds(), certified(net))
+	}
+	t.Logf("hardened: %d multiply-adds, %v certified, outputs change by %.1e", repair.Network.MultiplyAdds(), certified(repair.Network), repair.Change)
+}

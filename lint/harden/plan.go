@@ -1,0 +1,136 @@
+package harden
+
+import (
+	"cmp"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"ftnet/internal/parallel"
+)
+
+// planner adds copies one at a time, each where it buys most on a sample.
+type planner struct {
+	*sample
+	neurons []Neuron    // those that may be split
+	copies  copies      // so far
+	loads   [][]float32 // of one copy of each of the neurons
+	// stress has a figure for each input and case: the error under the worst faults, as if their
+	// effects added up, or for a classifier the odds that the row is broken.
+	stress []float64
+}
+
+func newPlanner(s *sample, c copies) *planner {
+	p := &planner{sample: s, copies: c, stress: make([]float64, s.rows()*s.cases)}
+	for l, layer := range c {
+		for i, count := range layer {
+			if count > 0 && mayFail(s.Question, l+1) > 0 {
+				p.neurons = append(p.neurons, Neuron{l + 1, i})
+			}
+		}
+	}
+	p.loads = s.allLoads(p.neurons, c)
+	parallel.For(len(p.stress), func(_, at int) { p.stress[at] = p.stressAt(at) })
+	return p
+}
+
+// next adds one copy, and reports false if none would help.
+func (p *planner) next() (Neuron, bool) {
+	choose := p.relieveWorstCase
+	if p.labels != nil {
+		choose = p.saveMostRows
+	}
+	i := choose()
+	if i < 0 {
+		return Neuron{}, false
+	}
+	n, before := p.neurons[i], p.loads[i]
+	*p.copies.of(n)++
+	p.loads[i] = p.sample.loads(n, *p.copies.of(n))
+	for at := 0; at < len(before) && p.labels != nil; at++ {
+		p.stress[at] = max(p.stress[at]-p.odds(i, before[at]), 0) + p.odds(i, p.loads[i][at])
+	}
+	return n, true
+}
+
+func (p *planner) stressAt(at int) float64 {
+	if p.labels == nil {
+		total, _ := p.worstFaults(at)
+		return total
+	}
+	sum := 0.0
+	for i, loads := range p.loads {
+		sum += p.odds(i, loads[at])
+	}
+	return sum
+}
+
+// worstFaults adds up the largest loads that the count allows in one case, and says which of
+// those neurons would lose most load by one more copy.
+func (p *planner) worstFaults(at int) (total float64, relief int) {
+	order := make([]int, 0, len(p.neurons))
+	for i, loads := range p.loads {
+		if loads[at] > 0 {
+			order = append(order, i)
+		}
+	}
+	left, inLayer, best := p.Count.Total(), make([]int, len(p.copies)+1), 0.0
+	for relief = -1; left > 0 && len(order) > 0; {
+		i := slices.MaxFunc(order, func(a, b int) int { return cmp.Compare(p.loads[a][at], p.loads[b][at]) })
+		order = slices.DeleteFunc(order, func(other int) bool { return other == i })
+		n, load := p.neurons[i], float64(p.loads[i][at])
+		count := *p.copies.of(n)
+		failing := min(count, left, mayFail(p.Question, n.Layer)-inLayer[n.Layer])
+		total, left, inLayer[n.Layer] = total+float64(failing)*load, left-failing, inLayer[n.Layer]+failing
+		if gain := float64(failing) * load / float64(count+1); gain > best {
+			best, relief = gain, i
+		}
+	}
+	return total, relief
+}
+
+// worstCase finds the case of most stress. Copies only lower stress, so the stored figures are
+// upper bounds, and only the top one needs to be brought up to date.
+func (p *planner) worstCase() (stress float64, relief int) {
+	for {
+		at := floats.MaxIdx(p.stress)
+		stale := p.stress[at]
+		if p.stress[at], relief = p.worstFaults(at); !(p.stress[at] < stale) {
+			return p.stress[at], relief
+		}
+	}
+}
+
+func (p *planner) relieveWorstCase() int {
+	_, relief := p.worstCase()
+	return relief
+}
+
+// odds is a soft test of whether faults like this one break a row. Being soft, it also favours
+// neurons that nearly break rows, and those break other rows than the sample's.
+func (p *planner) odds(i int, load float32) float64 {
+	const hopeless = 30
+	x := min(float64(load)*float64(mayFail(p.Question, p.neurons[i].Layer)), hopeless)
+	x *= x * x
+	x *= x
+	return x * x // the twelfth power: 0.07 where a fault uses up 80% of the margin
+}
+
+// saveMostRows picks the neuron whose next copy most lowers the rows' chances of being broken.
+func (p *planner) saveMostRows() int {
+	gains := make([]float64, len(p.neurons))
+	chance := func(odds float64) float64 { return odds / (1 + odds) }
+	parallel.For(len(gains), func(_, i int) {
+		count := float32(*p.copies.of(p.neurons[i]))
+		for at, load := range p.loads[i] {
+			if load > 0 {
+				after := max(p.stress[at]-p.odds(i, load), 0) + p.odds(i, load*count/(count+1))
+				gains[i] += chance(p.stress[at]) - chance(after)
+			}
+		}
+	})
+	if len(gains) == 0 || !(floats.Max(gains) > 0) {
+		return -1
+	}
+	return floats.MaxIdx(gains)
+}

@@ -1,0 +1,104 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"ftnet/internal/figure"
+	"ftnet/lint"
+	"ftnet/lint/harden"
+)
+
+// Hardening is a repair, with the files before and after it.
+type Hardening struct {
+	*harden.Repair
+	Before, After Assessed
+}
+
+// Assessed is what is known of a file on one side of a repair.
+type Assessed struct {
+	Neurons      int `json:"neurons"`
+	MultiplyAdds int `json:"multiply_adds"`
+	// HeldOutCertified is the certified accuracy on the rows that did not choose the neurons.
+	HeldOutCertified *float64     `json:"held_out_certified_accuracy"`
+	Result           *lint.Result `json:"lint"`
+}
+
+const independence = "Copies of a neuron fail independently. If one fault can take out several of them, as when they " +
+	"share a circuit or a compiler merges them, count it as that many faults."
+
+// WriteHardening writes a repair as JSON, or else as a table followed by the new file's own.
+func WriteHardening(w io.Writer, format Format, h *Hardening, options Options) error {
+	if format == JSON {
+		return writeIndented(w, map[string]any{
+			"schema": 1, "before": h.Before, "after": h.After, "verdict": h.After.Result.Requirement.Verdict,
+			"splits": append([]harden.Split{}, h.Splits...), "removed": append([]harden.Neuron{}, h.Removed...),
+			"held_out_rows": append([]int{}, h.HeldOut...), "max_output_change": h.Change,
+			"shortfall": h.Shortfall, "assumption": independence,
+		})
+	}
+	p := &page{Options: options}
+	if err := p.result(h.After.Result); err != nil {
+		return err
+	}
+	table, err := draw(h.columns())
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(p, "%s\n", table)
+	p.lines(h.notes())
+	_, err = io.WriteString(w, p.String())
+	return err
+}
+
+func (h *Hardening) columns() []column {
+	columns := []column{{}, {name: "before"}, {name: "after"}}
+	row := func(label string, cell func(Assessed) string) {
+		for i, text := range []string{fmt.Sprintf("%-42s", label), cell(h.Before), cell(h.After)} {
+			columns[i].cells = append(columns[i].cells, " "+text)
+		}
+	}
+	row("hidden neurons", func(a Assessed) string { return figure.Whole(a.Neurons) })
+	row("multiply-adds", func(a Assessed) string { return figure.Whole(a.MultiplyAdds) })
+	row("theorem bound", func(a Assessed) string { return figure.Up(float64(a.Result.Requirement.TheoremBound)) })
+	row("proved bound", func(a Assessed) string { return figure.Up(float64(a.Result.Requirement.ProvedBound)) })
+	if h.Before.Result.Requirement.Witness != nil && h.After.Result.Requirement.Witness != nil {
+		row("witnessed error", func(a Assessed) string { return figure.Down(a.Result.Requirement.Witness.Error) })
+	}
+	if data := h.After.Result.Data; data != nil && data.CertifiedAccuracy != nil {
+		row("certified accuracy, all "+figure.Count(data.Rows, "row"), func(a Assessed) string { return figure.PercentDown(*a.Result.Data.CertifiedAccuracy) })
+	}
+	if h.After.HeldOutCertified != nil {
+		row("  on "+figure.Count(len(h.HeldOut), "row")+" not used for choosing", func(a Assessed) string { return figure.PercentDown(*a.HeldOutCertified) })
+	}
+	if h.After.Result.Verdict() != "" {
+		row("verdict", func(a Assessed) string { return string(a.Result.Verdict()) })
+	}
+	return columns
+}
+
+func (h *Hardening) notes() []line {
+	const mostNamed = 6
+	var named []string
+	added := 0
+	for i, s := range h.Splits {
+		if added += s.Copies - 1; i < mostNamed {
+			named = append(named, fmt.Sprintf("%d:%d into %d", s.Layer, s.Neuron.Neuron, s.Copies))
+		}
+	}
+	notes := []line{{label: "Split", text: "No neuron."}}
+	if added > 0 {
+		notes[0].text = fmt.Sprintf("%s, which adds %s. The most split: %s.", figure.Count(len(h.Splits), "neuron"), figure.Whole(added), strings.Join(named, ", "))
+	}
+	if len(h.Removed) > 0 {
+		notes = append(notes, line{label: "Removed", text: figure.Count(len(h.Removed), "neuron") +
+			" proved constant over the input box. Far outside the box, the two networks may differ."})
+	}
+	notes = append(notes,
+		line{label: "Change", text: fmt.Sprintf("The largest change in any output is %s, from rounding (sampled on %s).",
+			figure.Rough(h.Change), figure.Count(h.ChangeInputs, "input"))},
+		line{label: "Assumed", text: independence}, line{label: "Short", text: h.Shortfall})
+	return slices.DeleteFunc(notes, func(l line) bool { return l.text == "" })
+}

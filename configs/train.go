@@ -132,7 +132,8 @@ type TrainLoop struct {
 	Schedule     string  `mapstructure:"schedule"` // Cosine unless set
 	WeightDecay  float64 `mapstructure:"weight_decay"`
 	Dropout      float64 `mapstructure:"dropout"`
-	Device       string  `mapstructure:"device"` // CPU unless set
+	InputNoise   float64 `mapstructure:"input_noise"` // a share of each input's spread
+	Device       string  `mapstructure:"device"`      // CPU unless set
 	Threads      int     `mapstructure:"threads"`
 	// Checkpoint is where to save progress. fttrain sets it from Output if it is empty.
 	Checkpoint      string        `mapstructure:"checkpoint"`

@@ -78,6 +78,7 @@ func (c *trainCheck) all() {
 	c.loss()
 	c.notNegative("train.learning_rate", c.cfg.Train.LearningRate)
 	c.notNegative("train.weight_decay", c.cfg.Train.WeightDecay)
+	c.notNegative("train.input_noise", c.cfg.Train.InputNoise)
 	c.probability("train.dropout", c.cfg.Train.Dropout)
 	c.require(c.cfg.Output != "", "output", "name a file, such as model.pt")
 }

@@ -88,6 +88,7 @@ func (t *Train) gradientOnly() []switched {
 		{"loss.certified", t.Loss.Certified > 0},
 		{"loss.max_weight", len(t.Loss.MaxWeight) > 0},
 		{"train.dropout", t.Train.Dropout > 0},
+		{"train.input_noise", t.Train.InputNoise > 0},
 	}
 }
 

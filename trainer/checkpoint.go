@@ -75,7 +75,7 @@ func hashNumbers(hash io.Writer, lists ...[]float64) {
 // hashSettings names each setting, so that a checkpoint outlives changes to the structs.
 func (r *run) hashSettings() [sha256.Size]byte {
 	hash := sha256.New()
-	fmt.Fprintln(hash, r.Seed, r.Epochs, r.StepsPerEpoch, r.Optimizer, r.Schedule, r.Rate, r.Decay, r.Epsilon, r.MaxWeight)
+	fmt.Fprintln(hash, r.Seed, r.Epochs, r.StepsPerEpoch, r.Optimizer, r.Schedule, r.Rate, r.Decay, r.Noise, r.Epsilon, r.MaxWeight)
 	fmt.Fprintln(hash, r.Faults.Model, r.Faults.Capacity, r.Faults.Count, r.Faults.Rate, r.Faults.Box, r.Faults.WholeBox)
 	fmt.Fprintln(hash, r.Mix.MultiNode, r.Mix.Certified, r.Mix.Dropout, r.Theorem.Auto, r.Theorem.Value)
 	fmt.Fprintln(hash, r.LearnCenters, r.LearnSigma, r.LearnBias, r.RandomStart, r.start.Widths())

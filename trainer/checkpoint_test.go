@@ -50,7 +50,7 @@ func write(t *testing.T, path string, content []byte) {
 func TestResumingEndsAsAnUnbrokenRunDoes(t *testing.T) {
 	data, folder := surface(320), t.TempDir()
 	cfg := settings(t, "model.hidden=[8,8]", "faults.count=1", "faults.rate=0.1", "faults.epsilon=20", "train.epochs=20",
-		"loss.certified=0.3", "loss.multi_node=0.3", "loss.theorem2=auto", "loss.max_weight=5", "train.dropout=0.1")
+		"loss.certified=0.3", "loss.multi_node=0.3", "loss.theorem2=auto", "loss.max_weight=5", "train.dropout=0.1", "train.input_noise=0.1")
 	unlogged := train(t, cfg, data, Options{}).Network
 	cfg.Train.Metrics = filepath.Join(folder, "log.csv")
 	whole, wholeLog := train(t, cfg, data, Options{}).Network, read(t, cfg.Train.Metrics)

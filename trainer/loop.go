@@ -13,7 +13,10 @@ const divergence = 1000
 // finish takes the remaining steps, and returns the best network seen.
 func (r *run) finish(ctx context.Context) (outcome *Outcome, err error) {
 	saver := r.newSaver()
-	r.StartLoss = r.judge.measure().plainLoss
+	first := r.judge.measure()
+	if r.StartLoss = first.plainLoss; r.options.Start != nil {
+		r.Best, r.BestValues = &first.Metrics, copyOut(r.optimizer.values)
+	}
 	if r.options.Resume {
 		if err := saver.restore(); err != nil {
 			return nil, err

@@ -41,7 +41,7 @@ func newOptimizer(p plan, net *objective.Network, first *models.Network, given b
 		}
 		pace := freshPace(first, l+1, hurry(p, first, net.Outputs.Scale == nil))
 		if size := floats.Norm(plain.Weights, 2) / math.Sqrt(float64(len(plain.Weights))); given && size > 0 {
-			pace = 10 * size // trained weights can be of any scale
+			pace = min(10*size, 2) // trained weights can be of any scale
 		}
 		o.learn(true, layer.Weight, pace, 1/(plain.FoldedGain()*plain.FoldedGain()))
 		o.learn(p.LearnBias || !first.Layer(1).Radial(), layer.Bias, max(pace, 1), 0)

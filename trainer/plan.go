@@ -26,7 +26,7 @@ type plan struct {
 	Seed                  uint64
 	Epochs, StepsPerEpoch int
 	Optimizer, Schedule   string
-	Rate, Decay           float64
+	Rate, Decay, Noise    float64
 	RandomStart           bool
 
 	Faults    objective.Faults
@@ -41,7 +41,7 @@ type plan struct {
 func newPlan(cfg *configs.Train, data Data) plan {
 	loop, rows := cfg.Train, data.Train.Inputs.Rows
 	p := plan{
-		Seed: cfg.Seed, Optimizer: loop.Optimizer, Schedule: loop.Schedule, Decay: loop.WeightDecay,
+		Seed: cfg.Seed, Optimizer: loop.Optimizer, Schedule: loop.Schedule, Decay: loop.WeightDecay, Noise: loop.InputNoise,
 		Theorem: cfg.Loss.Theorem2, MaxWeight: cfg.Loss.MaxWeight, RandomStart: cfg.Model.Start == configs.RandomStart,
 		LearnCenters: cfg.Model.LearnCenters, LearnSigma: cfg.Model.LearnSigma, LearnBias: cfg.Model.Bias,
 	}

@@ -3,6 +3,7 @@ package trainer
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 
 	"ftnet/constraint/objective"
 	"ftnet/internal/torch"
@@ -39,7 +40,11 @@ func (r *run) step(rows []int) error {
 	r.scope.Temporarily(func() {
 		gradients := r.scope.Parallel(r.shards, func(s *torch.Scope, shard int) []torch.Tensor {
 			net, own := r.net.In(s), part(rows, shard, r.shards)
-			loss := net.On(pick(s, r.rows, own)).Loss(r.Faults, mix, r.random(forMasks, r.Step*mostShards+shard))
+			batch, rng := pick(s, r.rows, own), r.random(forMasks, r.Step*mostShards+shard)
+			if r.Noise > 0 {
+				batch.Inputs = withNoise(batch.Inputs, r.Noise, rng)
+			}
+			loss := net.On(batch).Loss(r.Faults, mix, rng)
 			loss = loss.Times(float64(len(own)) / float64(len(rows)))
 			if r.Theorem.On() && shard == 0 {
 				loss = loss.Add(r.penalty(net, mix.Strength))
@@ -57,6 +62,20 @@ func (r *run) step(rows []int) error {
 		}
 	}
 	return nil
+}
+
+// withNoise adds uniform noise of this standard deviation.
+func withNoise(inputs torch.Tensor, deviation float64, rng *rand.Rand) torch.Tensor {
+	unit := float32(deviation * math.Sqrt(3) / (1 << 15))
+	return inputs.Add(inputs.Scope().Filled(func(noise []float32) {
+		var bits uint64
+		for i := range noise {
+			if bits >>= 16; i%4 == 0 {
+				bits = rng.Uint64()
+			}
+			noise[i] = unit * float32(int16(bits))
+		}
+	}, inputs.Shape()...))
 }
 
 // penalty is the Theorem 2 term. A fixed weight is for T in units of the targets' spread.

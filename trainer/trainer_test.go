@@ -23,7 +23,7 @@ func TestEveryActivationAndOptimizerLearnsOddlyScaledData(t *testing.T) {
 	data := surface(320)
 	cases := [][]string{
 		{"train.optimizer=sgd"}, {"train.optimizer=adamw", "train.weight_decay=0.01", "train.schedule=linear"},
-		{"train.schedule=constant", "train.weight_decay=1e-6"}, {"train.dropout=0.02"}, {"model.start=random", "model.k=1"},
+		{"train.schedule=constant", "train.weight_decay=1e-6"}, {"train.dropout=0.02", "train.input_noise=0.05"}, {"model.start=random", "model.k=1"},
 		{"model.hidden=[16,16,16]"}, {"faults.rate=0.01", "loss.multi_node=1"},
 	}
 	for _, name := range models.ActivationNames()[1:] {

@@ -164,11 +164,11 @@ func (p *Pass) certified(f Faults, m Mix) torch.Tensor {
 		rightChance := p.crossEntropies(p.WorstScores(f, m.Strength)).Times(-patience).Exp()
 		return rightChance.Mean().Times(-1 / patience).Plus(1 / patience)
 	}
-	errors, deviations := p.Healthy().Sub(p.Targets), p.Deviations(f, m.Strength)
+	misses, deviations := p.Healthy().Sub(p.Targets), p.Deviations(f, m.Strength)
 	if m.Uniform {
-		return powerMean(errors, uniformPower).Add(powerMean(deviations, uniformPower)).Square()
+		return powerMean(misses, uniformPower).Add(powerMean(deviations, uniformPower)).Square()
 	}
-	return errors.Abs().Add(deviations).Square().Mean()
+	return misses.Abs().Add(deviations).Square().Mean()
 }
 
 // powerMean is mean(|t|ᵖ)^(1/p).

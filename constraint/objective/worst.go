@@ -145,6 +145,9 @@ func (p *Pass) Deviations(f Faults, strength float64) torch.Tensor {
 	return outputs.magnitude()
 }
 
+// mostPairedClasses limits [walk.margins], whose cost grows with the square of the classes.
+const mostPairedClasses = 48
+
 // WorstScores gives class scores in which each rival leads the true class by the most that faults
 // can make it.
 func (p *Pass) WorstScores(f Faults, strength float64) torch.Tensor {
@@ -152,7 +155,8 @@ func (p *Pass) WorstScores(f Faults, strength float64) torch.Tensor {
 	switch {
 	case f.WholeBox:
 		return p.Healthy().Add(p.againstLabels(w.outputs()))
-	case f.Model.OnSynapses(): // a faulty connection enters one output, so classes do not share it
+	case f.Model.OnSynapses(), p.layers[p.depth()].Weight.Shape()[0] > mostPairedClasses:
+		// Classes do not share a faulty connection, which enters one output.
 		return p.againstLabels(w.outputs())
 	default:
 		return w.margins()

@@ -1,0 +1,83 @@
+package lint
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"ftnet/internal/figure"
+	"ftnet/lint/prove"
+	"ftnet/models/fault"
+)
+
+// claim is a stored figure, as a question that must come out certified.
+type claim struct {
+	what string
+	prove.Question
+	toleratedIn int // the layer, if the figure is its tolerated count
+}
+
+var errInterrupted = errors.New("interrupted before every claim was proved again")
+
+// proveAgain repeats the report's own search, whose parts help one another, and then asks each
+// claim that is still open by itself. It stops at the first that is not certified.
+func (v *verifier) proveAgain(ctx context.Context) error {
+	const leastWork, factor = 20_000, 4
+	spent := min(max(v.Stored.Effort.Work, 0), math.MaxInt64/(2*factor))
+	work := cmp.Or(v.options.Work, leastWork+factor*spent)
+
+	limits := v.job.Limits()
+	if limits.Time != prove.NoTimeLimit {
+		limits.Work = spent + spent/4 + 1
+	}
+	limits.Time, limits.Work, limits.Progress = prove.NoTimeLimit, min(limits.Work, work), v.options.Progress
+	found, err := prove.Survey(ctx, v.job.Question(), limits, prove.Extras{Curve: v.Stored.Curve != nil})
+	if err != nil {
+		return err
+	}
+	for _, c := range v.claims {
+		if !v.shows(found, c) {
+			if err := v.decide(ctx, c, work); err != nil || v.Problems != nil {
+				return err
+			}
+		}
+	}
+	v.Checked = append(v.Checked, figure.Count(len(v.claims), "claim")+" proved again")
+	return nil
+}
+
+// shows reports whether fresh findings prove a claim.
+func (v *verifier) shows(found *prove.Findings, c claim) bool {
+	if c.toleratedIn > 0 {
+		tolerated := found.Layers[c.toleratedIn-1].Tolerated
+		return tolerated != nil && *tolerated >= c.Count.Total()
+	}
+	proves := func(count fault.Count, answer prove.Answer) bool {
+		return slices.Equal(count, c.Count) && (c.Budget == nil || answer.Proved <= *c.Budget) &&
+			(c.MinAccuracy == nil || answer.Rows != nil && float64(answer.Rows.Certified)/float64(len(c.Labels)) >= *c.MinAccuracy)
+	}
+	for i, layer := range found.Layers {
+		if proves(fault.InLayer(len(found.Layers), i+1, 1), prove.Answer{Bracket: layer.OneFault}) {
+			return true
+		}
+	}
+	return found.Requirement != nil && proves(v.job.Terms.Faults, *found.Requirement) ||
+		slices.ContainsFunc(found.Curve, func(p prove.CurvePoint) bool { return proves(fault.Count{p.Faults}, p.Answer) })
+}
+
+func (v *verifier) decide(ctx context.Context, c claim, work int64) error {
+	answer, _, err := prove.Decide(ctx, c.Question, prove.Limits{Time: prove.NoTimeLimit, Work: work, Progress: v.options.Progress})
+	switch {
+	case ctx.Err() != nil:
+		return errInterrupted
+	case err != nil:
+		v.problem("%s cannot be asked: %v", c.what, err)
+	case answer.Verdict == prove.Violated:
+		v.problem("%s is false: a witness breaks it", c.what)
+	case answer.Verdict != prove.Certified:
+		v.problem("%s could not be proved again with a --work-limit of %d", c.what, work)
+	}
+	return nil
+}

@@ -66,7 +66,15 @@ func Trace(g *chain.Graph, file *io.SectionReader, folder *Folder) *chain.Flow {
 	s := &scope{reader: r, sources: map[string]func() chain.Value{}}
 	s.defineGraph(graph)
 	outputs := outputNames(graph)
-	return g.Output(outputs, func(i int) chain.Value { return s.value(outputs[i]) })
+	return chain.Blame(func() *chain.Flow {
+		return g.Output(outputs, func(i int) chain.Value { return s.value(outputs[i]) })
+	}, func() (operators []string) {
+		for node := range graph.all(graphNode) {
+			g.Spend(4)
+			operators = append(operators, node.text(nodeOp))
+		}
+		return operators
+	})
 }
 
 func standard(domain string) bool { return domain == "" || domain == "ai.onnx" }

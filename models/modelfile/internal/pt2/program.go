@@ -61,7 +61,16 @@ func (s *store) run(entry string) *chain.Flow {
 		refusal.Raise("the program has schema version %d, and this release reads up to %d: export to ONNX instead", schema.Major, newestSchema)
 	}
 	in := &interpreter{s, map[string]any{}}
-	in.bindInputs(&p)
+	return chain.Blame(func() *chain.Flow { return in.trace(&p) }, func() (operators []string) {
+		for _, text := range p.Module.Graph.Nodes {
+			operators = append(operators, decode[node](text).Target)
+		}
+		return operators
+	})
+}
+
+func (in *interpreter) trace(p *program) *chain.Flow {
+	in.bindInputs(p)
 	for _, text := range p.Module.Graph.Nodes {
 		in.step(decode[node](text))
 	}
@@ -74,7 +83,7 @@ func (s *store) run(entry string) *chain.Flow {
 			refusal.Raise("the program changes its stored tensors on each call, as in training mode: call model.eval() before exporting")
 		}
 	}
-	return s.Output(names, func(i int) chain.Value { return aten.Value(outputs[i]) })
+	return in.Output(names, func(i int) chain.Value { return aten.Value(outputs[i]) })
 }
 
 func (in *interpreter) bindInputs(p *program) {

@@ -5,6 +5,7 @@
 package torchscript
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -53,8 +54,30 @@ func Trace(g *chain.Graph, a *archive.Archive) *chain.Flow {
 		refusal.Raise("the module has forward hooks, which Python runs and libtorch does not: remove them, or trace the model")
 	}
 	g.Format = "TorchScript"
-	names, outputs := unpack(in.call(forward, []any{root, aten.NewVariable(g.Input(in.exampleShape()))}, nil))
-	return g.Output(names, func(i int) chain.Value { return aten.Value(outputs[i]) })
+	return chain.Blame(func() *chain.Flow {
+		names, outputs := unpack(in.call(forward, []any{root, aten.NewVariable(g.Input(in.exampleShape()))}, nil))
+		return g.Output(names, func(i int) chain.Value { return aten.Value(outputs[i]) })
+	}, in.operators)
+}
+
+// operators lists the names under torch that the source read so far mentions.
+func (in *interpreter) operators() (names []string) {
+	var collect func(s *statement)
+	collect = func(s *statement) {
+		for i := 2; i < len(s.tokens); i++ {
+			if s.tokens[i-1] == "." && (s.tokens[i-2] == "torch" || s.tokens[i-2] == "modules") {
+				names = append(names, s.tokens[i])
+			}
+		}
+		for _, inner := range s.body {
+			collect(inner)
+		}
+	}
+	for _, file := range in.files {
+		collect(file)
+	}
+	slices.Sort(names)
+	return names
 }
 
 func unpack(result any) (names []string, outputs []any) {

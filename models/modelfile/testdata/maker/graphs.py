@@ -182,6 +182,15 @@ class Branching(Base):
         return self.b(torch.relu(x) if x.size(0) > 1 else torch.tanh(x))
 
 
+class Recurrent(Base):
+    def __init__(self) -> None:
+        super().__init__()
+        self.memory = nn.LSTM(2, 4, batch_first=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.b(self.a(self.memory(x)[0][:, -1]).relu())
+
+
 def everywhere(c: Corpus, name: str, model: nn.Module, routes: list[str] | None = None, final: nn.Module | None = None,
                shape: tuple[int, ...] = (4,), **fields: Any) -> None:
     whole = ready(nn.Sequential(model, final) if final else model)
@@ -274,6 +283,12 @@ def refused(c: Corpus) -> None:
     for route in FEW:
         c.refuse(f"convolution_{route}", lambda p: ROUTES[route](nn.Sequential(nn.Conv1d(1, 1, 1), mlp()).eval(), x[:, None], p), "convolution")
         c.refuse(f"sequence_{route}", lambda p: ROUTES[route](nn.Sequential(nn.Linear(2, 3), nn.ReLU(), nn.Flatten(), nn.Linear(6, 1)).eval(), x.view(2, 2, 2), p), "rows")
+    others = {"recurrent": (Recurrent(), x.view(2, 2, 2)), "embedding": (nn.Sequential(nn.Embedding(3, 1), nn.Flatten(), mlp()), x.long()),
+              "convolution": (nn.Sequential(nn.Conv2d(1, 1, 1), nn.Flatten(), mlp()), x.view(2, 1, 2, 2)),
+              "LayerNorm": (mlp(nn.LayerNorm(6), nn.ReLU()), x)}
+    for mention, (model, example) in others.items():
+        for route in ("script.pt", "traced.pt", "dynamic.pt2", "opset9.onnx"):
+            c.refuse(f"with_{mention}_{route}", lambda p: ROUTES[route](model.eval(), example, p), mention)
     hooked = mlp()
     hooked.register_forward_hook(doubled)
     c.refuse("hook_script.pt", lambda p: ROUTES["script.pt"](hooked, x, p), "hook")

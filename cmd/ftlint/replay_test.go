@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -90,5 +91,26 @@ func TestPrintedCommandsReplayTheirWitnesses(t *testing.T) {
 				t.Errorf("%s does not give %s", onRows.Command, claim)
 			}
 		})
+	}
+}
+
+func TestThePrintedHardenCommandCuresItsFinding(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const model = "it's weak.pt"
+	rule, err := lint.FindRule("single-point-of-failure")
+	if err == nil {
+		err = errors.Join(rule.Fixture.Write("."), os.Rename(lint.FixtureModel, model))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	flags := strings.Fields(rule.Fixture.Flags)
+	for _, finding := range lintAsJSON(t, append(flags, model)...).Findings {
+		if status, _, stderr := inShell(t, finding.Command); status != 0 || finding.Command == "" {
+			t.Fatalf("%s: %q gives status %d: %s", finding.Rule, finding.Command, status, stderr)
+		}
+	}
+	if cured := lintAsJSON(t, append(flags, "it's weak-hardened.pt")...); cured.Failed() || len(cured.Findings) > 0 {
+		t.Errorf("after hardening: %s, %+v", cured.Verdict(), cured.Findings)
 	}
 }

@@ -221,6 +221,28 @@ func TestFloat32IsNotUsedWhereItWouldMislead(t *testing.T) {
 	}
 }
 
+// The inputs' offset passes through the network, so no sum is small beside its terms.
+func TestFloat32IsNotUsedWhereOutputsShareAnOffset(t *testing.T) {
+	for _, classifier := range []bool{false, true} {
+		rng := testnet.Rand(9)
+		s := labelled(rng, testnet.MLP(rng, models.NewActivation(models.Identity), 2, 6, 1), 40)
+		for i := range s.Rows.Values {
+			s.Rows.Values[i] += 1e7
+		}
+		offset := s.Network.Eval(s.Rows.Row(0))[0]
+		if s.Classifier = classifier; classifier {
+			s.Network.Output().Bias[0] -= offset
+			s.Targets = models.Matrix{}
+		}
+		for i := range s.Targets.Values {
+			s.Targets.Values[i] += offset
+		}
+		if choosesFloat32(t, s, Plan{Sources: []Source{{Model: Crash, Rate: 0.1}}}) {
+			t.Errorf("float32 was chosen, with classifier = %v", classifier)
+		}
+	}
+}
+
 func scaleOutput(net *models.Network, factor float64) {
 	for _, values := range [][]float64{net.Output().Weights, net.Output().Bias} {
 		for i := range values {

@@ -45,7 +45,9 @@ func (c *campaign[T]) wellConditioned() bool {
 			return false
 		}
 	}
-	return !c.overflowed
+	// A close fit is a small difference of large numbers too. Its rounding errors average out.
+	residual := math.Sqrt(c.SquaredError.value() / float64(c.rows*c.net.Outputs()))
+	return !c.overflowed && (c.Targets.Rows == 0 || slices.Max(c.largestValues[len(c.net.Layers)]) <= 16*widestRatio*residual)
 }
 
 // homogeneous reports whether the activation has no scale of its own.

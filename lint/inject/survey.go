@@ -10,7 +10,8 @@ import (
 
 // survey is what the healthy pass found over all rows.
 type survey struct {
-	largestValues, largestSums [][]float64 // in magnitude, by layer and neuron
+	// In magnitude, by layer and neuron. A classifier's last sums are its margins.
+	largestValues, largestSums [][]float64
 	overflowed                 bool
 	baseline
 }
@@ -54,7 +55,9 @@ func (c *campaign[T]) surveyRows(ctx context.Context) {
 	for i := range parts {
 		parts[i].report(&c.survey)
 	}
-	c.largestSums[len(widths)-1] = c.largestValues[len(widths)-1]
+	if last := len(widths) - 1; !c.Classifier {
+		c.largestSums[last] = c.largestValues[last]
+	}
 }
 
 func (c *campaign[T]) eachTile(ctx context.Context, job func(worker, index int)) {
@@ -70,6 +73,7 @@ func (s *surveyor[T]) observe(t *tile[T], distinctLanes int) {
 		kernel.Peak(s.peaks.values[l], t.values[l])
 		kernel.Peak(s.peaks.sums[l], t.sums[l])
 	}
+	kernel.Peak(s.peaks.sums[len(t.sums)-1], t.want.Margins)
 	squares := 0.0
 	for lane, live := range t.want.Classes.Live[:distinctLanes] {
 		s.Right += int(t.want.Classes.Right[lane])

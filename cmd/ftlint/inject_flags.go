@@ -64,6 +64,7 @@ func (f *injectFlags) define(cmd *cobra.Command) {
 	flags.StringVar(&f.shard, "shard", "", "run only part `I/N` of the trials, for ftlint inject merge")
 	flags.IntVar(&f.top, "top", 10, "rank the `N` most critical neurons")
 	flags.BoolVar(&f.float64, "float64", false, "compute in float64 even where float32 is accurate enough")
+	flags.Lookup("fault-rate").DefValue, flags.Lookup("weight-fault-rate").DefValue = "", "" // or help says "default []"
 	completeWith(cmd, "fault-model", inject.Models())
 	completeWith(cmd, "number-format", inject.Formats())
 }

@@ -35,8 +35,12 @@ func (f *injectFlags) plans(job *lint.Job) ([]inject.Plan, error) {
 	var plans []inject.Plan
 	for _, base.Sources = range sweep {
 		for _, layers := range f.layerSets(base, job.Model.Network) {
-			plans = append(plans, base)
-			plans[len(plans)-1].Layers = layers
+			plan := base
+			if plan.Layers = layers; len(plan.Sources) > 1 && slices.Equal(layers, []int{job.Model.Network.Depth() + 1}) {
+				// Output nodes do not fail.
+				plan.Sources = slices.DeleteFunc(slices.Clone(plan.Sources), func(s inject.Source) bool { return !onConnections(s) })
+			}
+			plans = append(plans, plan)
 		}
 	}
 	return plans, nil

@@ -41,7 +41,7 @@ These are measurements, not proofs. The same seed gives the same result on any n
 			return a.readSettings(cmd, paths)
 		},
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			if err := a.source.Fill(f.ownNames()...); err != nil {
+			if err := a.source.Fill(configs.InjectKeys...); err != nil {
 				return err
 			}
 			return a.inject(cmd.Context(), paths[0], f, out)

@@ -69,14 +69,6 @@ func (f *injectFlags) define(cmd *cobra.Command) {
 	completeWith(cmd, "number-format", inject.Formats())
 }
 
-// ownNames lists the flags that a variable or the config file can fill, besides the shared ones.
-func (*injectFlags) ownNames() []string {
-	return []string{
-		"weight-faults", "weight-fault-rate", "layer", "each-layer", "per-row", "number-format", "bits", "stuck-at", "noise",
-		"margin", "confidence", "shard", "top", "float64",
-	}
-}
-
 // noteGiven runs before other sources fill in flags. It also hands the widened flags that were
 // not given back to the shared settings.
 func (f *injectFlags) noteGiven(flags *pflag.FlagSet) {

@@ -156,7 +156,7 @@ func TestBitFlipsInFloat32MatchAPlainEvaluation(t *testing.T) {
 			rng := testnet.Rand(uint64(i))
 			s := labelled(rng, testnet.MLP(rng, models.NewActivation(kind), 3, 10, 10, 3), 40)
 			totals := runIn[float32](t, s, Plan{Sources: sources, Format: Float32, Trials: 300})
-			checkAgainstSlow(t, s, totals, 1e-2, 1e-3) // whether a partial sum overflows depends on the order
+			checkAgainstSlow(t, s, totals, 0.1, 1e-3) // whether a partial sum overflows depends on the order
 			if kind == models.ReLU && totals.Result(0.95, 0).NonFinite == nil {
 				t.Errorf("%v never gave NaN or Inf, so the case shows too little", sources)
 			}

@@ -1,0 +1,9 @@
+package configs
+
+// InjectKeys are the flags of ftlint inject that a variable or the config file can fill too.
+var InjectKeys = []string{
+	"weight-faults", "weight-fault-rate", "layer", "each-layer", "per-row", "number-format", "bits", "stuck-at", "noise",
+	"margin", "confidence", "shard", "top", "float64",
+}
+
+func init() { commandKeys = append(commandKeys, InjectKeys...) }

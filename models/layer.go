@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"ftnet/internal/parallel"
 )
 
 // Layer is a row of neurons that all read the layer before.
@@ -44,6 +46,23 @@ func (l *Layer) K() float64 {
 		return math.Sqrt(2 / (math.E * slices.Min(l.Sigma)))
 	}
 	return l.Activation.K() * l.FoldedGain()
+}
+
+// WeightMax is the largest magnitude among Weights. It is not finite if any of them is not.
+func (l *Layer) WeightMax() float64 {
+	const chunk = 1 << 15
+	largest := make([]uint64, len(l.Weights)/chunk+1)
+	parallel.For(len(largest), func(_, i int) {
+		// Without their signs, floats order as their bits do, NaN last, and integers compare faster.
+		var top uint64
+		for _, weight := range l.Weights[i*chunk : min((i+1)*chunk, len(l.Weights))] {
+			if bits := math.Float64bits(weight) << 1; bits > top {
+				top = bits
+			}
+		}
+		largest[i] = top
+	})
+	return math.Float64frombits(slices.Max(largest) >> 1)
 }
 
 // Term is what one connection adds to a neuron's pre-activation when it carries value.
@@ -86,7 +105,8 @@ func (l *Layer) validate() error {
 	if err := l.Activation.Validate(); err != nil {
 		return err
 	}
-	if at := firstNotFinite(l.Weights); at >= 0 {
+	if !(l.WeightMax() <= math.MaxFloat64) {
+		at := firstNotFinite(l.Weights)
 		return fmt.Errorf("weight [%d, %d] is %v, and every weight must be finite", at/l.In, at%l.In, l.Weights[at])
 	}
 	if !(l.Gain >= 0) || math.IsInf(l.Gain, 1) {
@@ -109,11 +129,5 @@ func (l *Layer) validate() error {
 }
 
 func firstNotFinite(values []float64) int {
-	const exponent = 0x7ff << 52
-	for i, v := range values {
-		if math.Float64bits(v)&exponent == exponent {
-			return i
-		}
-	}
-	return -1
+	return slices.IndexFunc(values, func(v float64) bool { return !Point(v).Bounded() })
 }

@@ -7,10 +7,8 @@
 package bound
 
 import (
-	"math"
 	"slices"
 
-	"ftnet/internal/parallel"
 	"ftnet/internal/rounding"
 	"ftnet/models"
 	"ftnet/models/fault"
@@ -77,23 +75,7 @@ func steepness(layer *models.Layer) (k, weightMax float64) {
 		return layer.K() + rounding.Double.Sum(1, layer.K()), 1
 	}
 	gain := layer.FoldedGain()
-	return rounding.MulUp(layer.Activation.K(), gain), rounding.DivUp(largestMagnitude(layer.Weights), gain)
-}
-
-func largestMagnitude(values []float64) float64 {
-	const chunk = 1 << 18
-	largest := make([]uint64, len(values)/chunk+1)
-	parallel.For(len(largest), func(_, i int) {
-		// Without their signs, floats order as their bits do, and integers compare faster.
-		var top uint64
-		for _, v := range values[i*chunk : min((i+1)*chunk, len(values))] {
-			if bits := math.Float64bits(v) << 1; bits > top {
-				top = bits
-			}
-		}
-		largest[i] = top
-	})
-	return math.Float64frombits(slices.Max(largest) >> 1)
+	return rounding.MulUp(layer.Activation.K(), gain), rounding.DivUp(layer.WeightMax(), gain)
 }
 
 func magnitude(ranges []models.Interval) float64 {

@@ -95,7 +95,12 @@ func (in *inquiry) shares() []*share {
 	if in.classes == nil {
 		return []*share{errors}
 	}
-	return []*share{weighted(in.classes, weightRows), errors}
+	return []*share{{task: in.classes, weight: func() float64 {
+		if in.decided() && in.classes.begunAll() {
+			return weightError
+		}
+		return weightRows
+	}}, errors}
 }
 
 func weighted(t task, weight float64) *share {

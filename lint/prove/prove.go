@@ -90,7 +90,7 @@ func (s *survey) plan(extras Extras) {
 	}
 	for l := 1; l <= layers && (q.Budget != nil || q.MinAccuracy != nil); l++ {
 		s.tolerances = append(s.tolerances, s.newToleranceSearch(l))
-		s.shares = append(s.shares, weighted(s.tolerances[l-1], 1))
+		s.shares = append(s.shares, &share{task: s.tolerances[l-1], weight: s.tolerances[l-1].weight})
 	}
 	s.critical = s.newCriticalSearch()
 	s.shares = append(s.shares, weighted(s.critical, 0.5))

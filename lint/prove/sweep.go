@@ -51,7 +51,7 @@ func (w *worker) sweepIsCheap(row int) bool {
 	return w.enumerator.Cost(w.singles, w.sweepSlack()) <= sweepOverLinear*w.linearCost(w.singles)
 }
 
-func (w *worker) sweepSlack() float64 { return 1e-4 * floats.Norm(w.healthy, math.Inf(1)) }
+func (w *worker) sweepSlack() float64 { return 1e-2 * floats.Norm(w.healthy, math.Inf(1)) }
 
 // sweepOf returns a row's sweep. Only a row's root asks for it, so no two jobs do at once.
 func (w *worker) sweepOf(row int) *sweep {

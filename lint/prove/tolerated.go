@@ -17,6 +17,7 @@ type toleranceSearch struct {
 
 	probe    *inquiry
 	spent    int64 // on the probe
+	total    int64 // on all probes
 	patience int64
 	stuck    bool
 }
@@ -33,6 +34,15 @@ func (s *session) newToleranceSearch(layer int) *toleranceSearch {
 	return t
 }
 
+// weight is high at first, since most of a layer's count is usually proved with little work.
+func (t *toleranceSearch) weight() float64 {
+	const headStart = 4000 * workUnit
+	if t.total < headStart {
+		return weightDeciding / float64(2*t.layers)
+	}
+	return 1
+}
+
 func (t *toleranceSearch) done() bool { return t.stuck || t.certified+1 >= t.violated }
 
 func (t *toleranceSearch) status() string {
@@ -47,7 +57,7 @@ func (t *toleranceSearch) advance() {
 	if open := t.probe.open(); open != nil {
 		before := t.work
 		open.advance()
-		t.spent += t.work - before
+		t.spent, t.total = t.spent+t.work-before, t.total+t.work-before
 	}
 	n, next := t.probe.count.In(t.layer), t.certified+1
 	switch {

@@ -54,6 +54,8 @@ func (a *audit) missingFlags() string {
 		flags = append(flags, "--faults N")
 	}
 	switch {
+	case a.Terms.hasThreshold():
+		return fmt.Sprintf("Add %s to get a verdict.", list(flags))
 	case a.job.labelled():
 		flags = append(flags, "--min-certified-accuracy A")
 	case a.Terms.Task == models.Classification:
@@ -100,7 +102,7 @@ func (a *audit) boundedActivations() bool {
 // hardenCommand is empty where splitting neurons cannot help.
 func (a *audit) hardenCommand() string {
 	t := a.Terms
-	if t.FaultModel.OnSynapses() || t.Budget != nil && *t.Budget <= 0 || a.tooInaccurate() || a.unboundedCure() != "" {
+	if t.Budget != nil && *t.Budget <= 0 || a.tooInaccurate() || a.unboundedCure() != "" {
 		return ""
 	}
 	ending := filepath.Ext(a.Path)

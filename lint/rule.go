@@ -25,7 +25,7 @@ type Rule struct {
 func Rules() []*Rule {
 	return []*Rule{
 		&violated, &notProved, &singlePoint, &outlierWeight, &steepActivation, &deadNeurons, &unboundedSignal,
-		&noRoom, &outsideBox, &cancellingWeights, &notJudged, &lessTolerant, &staleRecord, &noRequirement,
+		&noRoom, &outsideBox, &cancellingWeights, &notJudged, &lessTolerant, &staleRecord, &noRequirement, &noCount,
 	}
 }
 

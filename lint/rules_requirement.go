@@ -2,6 +2,7 @@ package lint
 
 import (
 	"fmt"
+	"strings"
 
 	"ftnet/configs"
 	"ftnet/internal/figure"
@@ -131,20 +132,40 @@ var noRoom = Rule{
 var notJudged = Rule{
 	ID: "FT011", Name: "requirement-incomplete", Severity: Error,
 	Summary: "A threshold is set but cannot be judged",
-	Reason: "ε or an accuracy is set with no number of faults, or the model's record requires an accuracy and its labelled rows " +
-		"are not at hand. A gate must not pass what it never checked." + gateNote,
+	Reason: "The model's record requires an accuracy and its labelled rows are not at hand, or the recorded ε′ was measured on " +
+		"other weights. A gate must not pass what it never checked." + gateNote,
 	Fix: "Add the flag that the finding names.",
 	Fixture: Fixture{
-		About: "ε is set without a number of faults.",
-		Flags: "--input-range=-1:1 --epsilon 0.2", network: uniform(models.Sigmoid, 1),
+		About: "The weights were edited after ε′ was recorded.",
+		Flags: "--input-range=-1:1 --faults 1 --epsilon 0.2", network: uniform(models.Sigmoid, 1),
+		record: models.Record{Nominal: &models.Nominal{Error: 0.01, MeasuredOn: "101 grid points", Network: strings.Repeat("0", 64)}},
 	},
 	check: func(a *audit) []string { return a.Unjudged },
 }
 
+var noCount = Rule{
+	ID: "FT015", Name: "no-fault-count", Severity: Warning,
+	Summary: "A threshold is set with no number of faults",
+	Reason:  "A threshold alone shows how many faults each layer tolerates. It is not a requirement, so there is no verdict and nothing fails.",
+	Fix:     "Add `--faults N`.",
+	Fixture: Fixture{
+		About: "Only ε is set.",
+		Flags: "--input-range=-1:1 --epsilon 0.2", network: uniform(models.Sigmoid, 1),
+	},
+	check: func(a *audit) []string {
+		if a.Terms.Faults != nil || !a.Terms.hasThreshold() {
+			return nil
+		}
+		return message("A threshold is set but no number of faults, so nothing is certified.")
+	},
+}
+
+func (t Terms) hasThreshold() bool { return t.Epsilon != nil || t.MinCertifiedAccuracy != nil }
+
 var noRequirement = Rule{
 	ID: "FT014", Name: "no-requirement", Severity: configs.RuleOff,
-	Summary: "No threshold is set for the model",
-	Reason: "A model with no threshold has no verdict, and passes. That suits a first look at it. In a gate it lets through a model " +
+	Summary: "No requirement is set for the model",
+	Reason: "A model with no threshold or no fault count has no verdict, and passes. That suits a first look at it. In a gate it lets through a model " +
 		"that no path pattern matches, so turn this rule up there.",
 	Fix: "Set `--faults` with `--epsilon` or `--min-certified-accuracy`, or add the model to `.ftlint.yaml`.",
 	Fixture: Fixture{
@@ -152,9 +173,9 @@ var noRequirement = Rule{
 		Flags: "--faults 1 --rule no-requirement=error", network: uniform(models.Sigmoid, 1),
 	},
 	check: func(a *audit) []string {
-		if a.Terms.Epsilon != nil || a.Terms.MinCertifiedAccuracy != nil {
+		if a.Terms.hasThreshold() && a.Terms.Faults != nil {
 			return nil
 		}
-		return message("Neither ε nor a certified accuracy is required of this model, so it has no verdict.")
+		return message("This model has no fault count with ε or a certified accuracy, so it has no verdict.")
 	},
 }

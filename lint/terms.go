@@ -31,9 +31,6 @@ func (j *Job) settle() error {
 			return fmt.Errorf("%s: %w", j.Path, err)
 		}
 	}
-	if t := j.Terms; t.Faults == nil && (t.Epsilon != nil || t.MinCertifiedAccuracy != nil) {
-		j.Unjudged = append(j.Unjudged, "A threshold is set but no number of faults: add --faults N.")
-	}
 	return nil
 }
 
@@ -138,6 +135,9 @@ func (j *Job) settleBudget() error {
 	}
 	if t.Epsilon = cmp.Or(j.Settings.Epsilon, j.recorded().Epsilon); t.Epsilon != nil {
 		t.Budget = new(0 - rounding.AddUp(t.NominalError, -*t.Epsilon))
+		if t.NominalSource == Recorded && !record.Nominal.Fits(j.Model.Network) {
+			j.Unjudged = append(j.Unjudged, "The weights have changed since the recorded ε′ was measured: add --data FILE with targets, or --nominal-error.")
+		}
 	}
 	return nil
 }

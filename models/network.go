@@ -6,6 +6,9 @@
 package models
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
@@ -94,6 +97,24 @@ func (n *Network) Clone() *Network {
 		layer.Sigma = slices.Clone(layer.Sigma)
 	}
 	return clone
+}
+
+// Digest is a SHA-256 of every number that the network computes with, whatever file holds them.
+func (n *Network) Digest() string {
+	hash := sha256.New()
+	for _, layer := range n.Layers {
+		for _, values := range [][]float64{layer.Weights, layer.Bias, layer.Sigma} {
+			encoded := make([]byte, 0, 8*len(values))
+			for _, value := range values {
+				if value == 0 {
+					value = 0 // a reader's folding may turn −0 into 0
+				}
+				encoded = binary.LittleEndian.AppendUint64(encoded, math.Float64bits(value))
+			}
+			hash.Write(encoded)
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil))
 }
 
 // Validate checks the shapes and the activations, and that every number is finite.

@@ -37,7 +37,13 @@ type Requirement struct {
 type Nominal struct {
 	Error      float64 `json:"error"`
 	MeasuredOn string  `json:"measured_on"` // such as "4,001 grid points"
+	// Network is the [Network.Digest] of what was measured. A tool that edits the weights may
+	// well keep the record.
+	Network string `json:"network_sha256,omitempty"`
 }
+
+// Fits reports whether nothing shows that ε′ was measured on another network.
+func (n *Nominal) Fits(net *Network) bool { return n.Network == "" || n.Network == net.Digest() }
 
 // DataSource names the rows that a network was judged on, so that they can be found again.
 type DataSource struct {

@@ -132,8 +132,8 @@ func hardenedRecord(job *lint.Job, repair *harden.Repair, box models.Box) models
 	if len(repair.Removed) > 0 && job.Terms.BoxSource == lint.Given {
 		record.Box = box // outside it, the removed neurons may not be constant
 	}
-	if nominal := record.Nominal; nominal != nil {
-		record.Nominal = &models.Nominal{Error: nominal.Error + repair.Change, MeasuredOn: nominal.MeasuredOn}
+	if nominal := record.Nominal; nominal != nil && nominal.Fits(job.Model.Network) {
+		record.Nominal = &models.Nominal{Error: nominal.Error + repair.Change, MeasuredOn: nominal.MeasuredOn, Network: repair.Network.Digest()}
 	}
 	if record.Provenance != nil {
 		maps.Copy(notes, record.Provenance.Notes)

@@ -119,12 +119,14 @@ func (j *job) nominal() *models.Nominal {
 	if j.Config.Data.Task == models.Classification {
 		return nil
 	}
+	nominal, rows := &models.Nominal{Network: j.Network.Digest()}, 0
 	if fine := j.rows.fine; fine != nil {
-		return &models.Nominal{Error: measure(j.Network, part{Set: fine}).LargestError, MeasuredOn: figure.Whole(fine.Inputs.Rows) + " grid points"}
+		nominal.Error, nominal.MeasuredOn = measure(j.Network, part{Set: fine}).LargestError, figure.Whole(fine.Inputs.Rows)+" grid points"
+		return nominal
 	}
-	largest, rows := 0.0, 0
 	for _, score := range j.Scores {
-		largest, rows = max(largest, score.LargestError), rows+score.Rows
+		nominal.Error, rows = max(nominal.Error, score.LargestError), rows+score.Rows
 	}
-	return &models.Nominal{Error: largest, MeasuredOn: figure.Count(rows, "row")}
+	nominal.MeasuredOn = figure.Count(rows, "row")
+	return nominal
 }

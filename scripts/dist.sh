@@ -22,8 +22,9 @@ if [ "$(go env GOOS)" = linux ]; then
 	say "building dist/$folder.tar.gz"
 	scripts/with-libtorch.sh scripts/bundle.sh "dist/$folder"
 	cp "dist/ftlint-$version-$platform" "dist/$folder/bin/ftlint"
-	cp -R README.md docs configs "dist/$folder/"
-	rm -rf "dist/$folder"/configs/{*.go,testdata}
+	mkdir "dist/$folder/configs"
+	cp -R configs/*.yaml configs/data "dist/$folder/configs/"
+	cp -R README.md docs "dist/$folder/"
 	tar --create --gzip --owner=0 --group=0 --file "dist/$folder.tar.gz" --directory dist "$folder"
 	rm -rf "dist/$folder"
 fi

@@ -217,12 +217,13 @@ func (e *errorSearch) huntIsDue() bool {
 	if e.hunts > 2*e.lastLuckyHunt+20 {
 		share = 10
 	}
-	return e.hunts == 0 || float64(e.huntWork)*share < float64(e.spent)
+	return float64(e.huntWork)*share < float64(e.spent)
 }
 
 const (
 	startsPerHunter = 12
 	mostHunters     = 16
+	startWeights    = 2 * workUnit // weights, summed over a hunter's starts
 	// A sweep for each start may cost this many evaluations of the network.
 	huntSweepCost = 100
 )
@@ -231,7 +232,7 @@ const (
 func (e *errorSearch) hunt() {
 	finds, a := make([]attack.Found, min(2+e.hunts, mostHunters)), e.aim()
 	sweeps := e.net.Model == fault.Crash && e.space.Free() == 1 && e.net.Neurons() <= huntSweepCost*prepared.CostStreamed
-	starts := min(startsPerHunter, 3+3*e.hunts)
+	starts := min(startsPerHunter, 3+3*e.hunts, 1+int(startWeights/int64(e.net.MultiplyAdds())))
 	work := e.spread(len(finds), func(w *worker, i int) {
 		rng := rand.New(rand.NewPCG(uint64(e.hunts), uint64(i)))
 		w.attacker.Aim(a.goal, a.count)

@@ -108,16 +108,16 @@ type pacer struct {
 }
 
 const (
-	roundWork    = 200 * workUnit // long enough to hide the wait for its slowest job
-	fewestPerRun = 16
-	mostPerRun   = 512
+	roundWork      = 200 * workUnit // long enough to hide the wait for its slowest job
+	fewestPerRound = 8
+	mostPerRound   = 512
 )
 
 func (p *pacer) batch() int {
 	if p.perStep == 0 {
-		return fewestPerRun
+		return fewestPerRound / 2
 	}
-	return int(min(max(roundWork/p.perStep, fewestPerRun), mostPerRun))
+	return int(min(max(roundWork/p.perStep, fewestPerRound), mostPerRound))
 }
 
 func (p *pacer) record(steps int, work int64) {

@@ -197,16 +197,24 @@ func (w *worker) polish(n *node, a aim, found attack.Found) attack.Found {
 	switch {
 	case n.region != nil && found.Harm > a.known:
 		return w.refine(found)
-	case n.region == nil && n.depth == 0 && found.Input != nil && found.Harm <= a.enough:
+	case n.region == nil && n.depth == 0 && len(found.Faults) > 1 && found.Harm <= a.enough:
 		return w.attacker.Swap(found)
 	default:
 		return found
 	}
 }
 
+// limitAttack ends a job's search for witnesses after about a hundredth of a second, or after
+// some evaluations of a large network, so that the other tasks get their turns.
+func (w *worker) limitAttack() {
+	work := max(150*workUnit, 30*prepared.CostStreamed*int64(w.net.MultiplyAdds()))
+	w.meter.Allowance = min(w.meter.Allowance, w.meter.Spent+work)
+}
+
 // refine improves a find over the box, by turns on its input and on its faults.
 func (w *worker) refine(found attack.Found) attack.Found {
 	const turns = 3
+	w.limitAttack()
 	for turn := 0; turn < turns && found.Input != nil; turn++ {
 		found = w.attacker.Climb(found, w.root.box)
 		swapped := w.attacker.Swap(found)

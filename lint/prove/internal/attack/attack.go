@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"ftnet/internal/kernel"
 	"ftnet/lint/prove/internal/prepared"
 	"ftnet/models"
 	"ftnet/models/fault"
@@ -43,7 +44,8 @@ type Attacker struct {
 	goal    prepared.Goal
 	count   fault.Count
 	inLayer []candidate
-	hit     []bool // which neurons of a layer have a fault already
+	pushes  []kernel.Sided // by layer, the sizes of the largest fall and rise of each sum
+	hit     []bool         // which neurons of a layer have a fault already
 }
 
 // New returns an Attacker that charges its work to the meter.
@@ -51,6 +53,9 @@ func New(net *prepared.Network, meter *prepared.Meter) *Attacker {
 	a := &Attacker{
 		net: net, meter: meter, healthy: newEvaluation(net, meter), faulty: newEvaluation(net, meter),
 		hit: make([]bool, net.Widest), failingLayers: len(net.Model.Sites(net.Network)), carried: make([][]models.Interval, net.Last()),
+	}
+	for l := range net.Last() + 1 {
+		a.pushes = append(a.pushes, kernel.NewSided(net.Width(l)))
 	}
 	for l := range a.carried {
 		for j := range net.Width(l) {
@@ -125,9 +130,12 @@ func (a *Attacker) promising(start fault.Set) []int {
 	if a.net.Model.OnSynapses() && left > 1 {
 		followed = 4 // the estimate counts one connection into each neuron, so it is rougher
 	}
-	if a.goal.Relative() && len(directions) > followed {
+	if len(directions) > followed {
 		directions = directions[:min(len(directions), mostDirections)]
 		for _, d := range directions {
+			if a.meter.Halted() {
+				break
+			}
 			for _, c := range a.candidates(d, left) {
 				estimate[d] += c.gain
 			}

@@ -58,12 +58,25 @@ func (a *Attacker) candidates(direction, most int) []candidate {
 		for _, f := range e.faults {
 			a.hit[f.Neuron] = a.hit[f.Neuron] || f.Layer == l
 		}
-		for i := range a.net.Width(l) {
-			if c := a.bestInto(l, i); c.gain > 0 {
+		best := a.bestOf
+		if a.net.Model.OnSynapses() {
+			best = a.bestInto
+			a.measurePushes(l)
+		}
+		for i, slope := range e.byOutput[l] {
+			if slope == 0 {
+				continue
+			}
+			if c := best(l, i); c.gain > 0 {
 				a.inLayer = append(a.inLayer, c)
 			}
 		}
-		all = append(all, leading(a.inLayer, min(most, max(inLayer[l], trials)))...)
+		for _, c := range leading(a.inLayer, min(most, max(inLayer[l], trials))) {
+			if c.Synapse {
+				c.Fault, _ = a.strongest(l, c.Neuron, c.Value)
+			}
+			all = append(all, c)
+		}
 		a.meter.Charge(a.net.Width(l) * prepared.CostInterval / 4)
 	}
 	return leading(all, most)
@@ -87,11 +100,8 @@ func leading(all []candidate, n int) []candidate {
 	return all[:n]
 }
 
-// bestInto gives the most harmful fault of neuron i of layer l, or of a connection into it.
-func (a *Attacker) bestInto(l, i int) candidate {
-	if a.net.Model.OnSynapses() {
-		return a.bestConnection(l, i)
-	}
+// bestOf gives the most harmful fault of neuron i of layer l.
+func (a *Attacker) bestOf(l, i int) candidate {
 	e, values := a.faulty, a.carried[l][i]
 	c := candidate{Fault: fault.Fault{Layer: l, Neuron: i}}
 	if a.hit[i] {
@@ -102,43 +112,4 @@ func (a *Attacker) bestInto(l, i int) candidate {
 	}
 	c.gain = e.byOutput[l][i] * (c.Value - e.outputs[l][i])
 	return c
-}
-
-// bestConnection tries the connections that move the neuron's sum furthest each way. It takes
-// the neuron's own response exactly, since a saturated neuron has no slope to go by.
-func (a *Attacker) bestConnection(l, i int) candidate {
-	e, layer, sent := a.faulty, a.net.Layer(l), a.faulty.outputs[l-1]
-	var rise, fall candidate
-	try := func(j int, value float64) {
-		change := layer.Term(i, j, value) - layer.Term(i, j, sent[j])
-		if fall.gain <= change && change <= rise.gain {
-			return
-		}
-		f := fault.Fault{Layer: l, Neuron: i, Synapse: true, From: j}
-		if a.hit[i] && slices.ContainsFunc(e.faults, func(taken fault.Fault) bool { return taken.Site() == f }) {
-			return
-		}
-		if f.Value = value; change > 0 {
-			rise = candidate{f, change}
-		} else {
-			fall = candidate{f, change}
-		}
-	}
-	for j, values := range a.carried[l-1] {
-		if try(j, values.Lo); values.Hi != values.Lo {
-			if try(j, values.Hi); layer.Radial() {
-				try(j, values.Clamp(layer.Row(i)[j]))
-			}
-		}
-	}
-	a.meter.Charge(layer.In*4*prepared.CostScalar + prepared.CostInterval)
-	for _, c := range []*candidate{&rise, &fall} {
-		if c.gain != 0 {
-			c.gain = e.byOutput[l][i] * (layer.Activation.Eval(e.sums[l][i]+c.gain) - e.outputs[l][i])
-		}
-	}
-	if fall.gain > rise.gain {
-		return fall
-	}
-	return rise
 }

@@ -14,10 +14,11 @@ type evaluation struct {
 	// Each has an entry for every layer. outputs[0] is the input.
 	sums, outputs   [][]float64
 	bySum, byOutput [][]float64 // derivatives of a direction
+	pushesKnown     []bool      // whether the attacker has measured this very state
 }
 
 func newEvaluation(net *prepared.Network, meter *prepared.Meter) *evaluation {
-	e := &evaluation{net: net, meter: meter}
+	e := &evaluation{net: net, meter: meter, pushesKnown: make([]bool, net.Last()+1)}
 	for _, vectors := range []*[][]float64{&e.sums, &e.outputs, &e.bySum, &e.byOutput} {
 		for l := 0; l <= net.Last(); l++ {
 			*vectors = append(*vectors, make([]float64, net.Width(l)))
@@ -39,6 +40,7 @@ func (e *evaluation) at(input []float64) {
 // under evaluates the faults at the input of healthy, whose early layers it borrows.
 func (e *evaluation) under(faults fault.Set, healthy *evaluation) {
 	e.faults = faults
+	clear(e.pushesKnown)
 	first := e.net.Last()
 	for _, f := range faults {
 		first = min(first, f.Layer)

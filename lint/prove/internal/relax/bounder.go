@@ -38,7 +38,7 @@ func New(net *prepared.Network, meter *prepared.Meter) *Bounder {
 		net: net, meter: meter, healthy: newTrack(net), faulty: newTrack(net), change: newTrack(net),
 		pass: newPass(net, meter), healthyPass: newPass(net, meter), received: make([]models.Interval, net.Inputs()),
 	}
-	for i := range 2 * net.Widest {
+	for i := range net.Widest {
 		b.everyNeuron = append(b.everyNeuron, i)
 	}
 	return b
@@ -60,7 +60,7 @@ const (
 // Enter bounds the healthy network over a box. known, if not nil, holds over a box around it.
 func (b *Bounder) Enter(box models.Box, known Healthy, effort Effort) {
 	t := b.healthy
-	b.box, b.overflows, t.floor = box, false, 0
+	b.box, b.overflows, b.pool.used, t.floor = box, false, 0, 0
 	b.point = !slices.ContainsFunc(box, func(v models.Interval) bool { return v.Lo != v.Hi })
 	input := t.begin(0)
 	for j, v := range box {

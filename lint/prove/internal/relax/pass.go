@@ -166,19 +166,27 @@ func (p *pass) gather(g int, effects ranges) (taken bool) {
 		p.meter.Charge(len(p.coefficients) * prepared.CostStreamed)
 		return false
 	}
-	products := p.products[:len(effects.Hi)]
 	for r := range p.upper {
-		effects.Scale(products, p.row(r))
-		heap := p.heap(g, r)
-		least := heap[0]
-		for _, product := range products {
-			if product > least {
-				keep(heap, product)
-				least, taken = heap[0], true
-			}
-		}
+		taken = p.keepLargest(p.heap(g, r), effects, p.row(r)) || taken
 	}
 	p.meter.Charge(len(p.coefficients) * prepared.CostScalar)
+	return taken
+}
+
+// keepLargest offers the products of a row to a heap, and reports whether it may have taken any.
+func (p *pass) keepLargest(heap []float64, by ranges, row []float64) (taken bool) {
+	if len(heap) == 1 {
+		by.Peak(heap, row)
+		return true
+	}
+	products, least := p.products[:len(row)], heap[0]
+	by.Scale(products, row)
+	for _, product := range products {
+		if product > least {
+			keep(heap, product)
+			least, taken = heap[0], true
+		}
+	}
 	return taken
 }
 

@@ -80,9 +80,25 @@ func (b *Bounder) intervalSums(t *track, l int) {
 	switch {
 	case b.net.Layer(l).Radial():
 		b.radialSums(t)
-	case t.stages[l-1].bounded:
+	case !t.stages[l-1].bounded:
+	case t == b.healthy:
+		b.faultlessSums(l)
+	default:
 		b.tighten(t, l, b.everyNeuron[:b.net.Width(l)], l-1)
 	}
+}
+
+// faultlessSums needs no pass, and so no copy of the weights.
+func (b *Bounder) faultlessSums(l int) {
+	s, y, weights := b.healthy.stages[l], b.healthy.stages[l-1].y, b.net.Layer(l).Weights
+	sums := b.pool.ranges(len(s.size))
+	assign(sums, s.shift)
+	y.Sum(sums.Hi, weights)
+	ranges{Lo: y.Hi, Hi: y.Lo}.Sum(sums.Lo, weights)
+	for i := range s.size {
+		narrow(s.z, i, at(sums, i))
+	}
+	b.meter.Charge(2 * len(weights) * prepared.CostStreamed)
 }
 
 // linearSums is step 3, for the neurons whose lines would gain by it.

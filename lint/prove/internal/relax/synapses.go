@@ -52,22 +52,32 @@ func (b *Bounder) rankPushes(l int) (p pushes) {
 		return pushes{}
 	}
 	p.up, p.down = b.pool.vector(layer.Out*p.depth), b.pool.vector(layer.Out*p.depth)
-	changes := b.pool.ranges(layer.In)
+	changes, opposite, finite := b.pool.ranges(layer.In), b.pool.ranges(layer.In), true
 	for j := range layer.In {
 		sent := bound.Sane(widen(before.sent(j), b.net.OwnError(before.magnitude.Hi[j], b.faults)))
-		set(changes, j, minus(b.net.Carried(l-1, j), sent))
+		change := minus(b.net.Carried(l-1, j), sent)
+		set(changes, j, change)
+		set(opposite, j, minus(models.Interval{}, change))
+		finite = finite && change.Bounded()
 	}
 	rank := func(i, from, to int) {
 		up, down := p.of(i)
-		if !layer.Radial() {
-			rankProducts(up, down, layer.Row(i)[from:to], changes.Lo[from:to], changes.Hi[from:to])
+		switch {
+		case layer.Radial() || !finite:
+			for j := from; j < to; j++ {
+				push := bound.TermRange(layer, i, j, at(changes, j))
+				if layer.Radial() {
+					push = termChange(layer, i, j, b.net.Carried(0, j), b.box[j])
+				}
+				keep(up, push.Hi)
+				keep(down, -push.Lo)
+			}
+		default:
+			weights := layer.Row(i)[from:to]
+			b.pass.keepLargest(up, ranges{Lo: changes.Lo[from:to], Hi: changes.Hi[from:to]}, weights)
+			b.pass.keepLargest(down, ranges{Lo: opposite.Lo[from:to], Hi: opposite.Hi[from:to]}, weights)
 		}
-		for j := from; j < to && layer.Radial(); j++ {
-			change := termChange(layer, i, j, b.net.Carried(0, j), b.box[j])
-			keep(up, change.Hi)
-			keep(down, -change.Lo)
-		}
-		b.meter.Charge((to-from)*prepared.CostScalar + prepared.CostInterval)
+		b.meter.Charge((to-from)*min(p.depth*2*prepared.CostStreamed, 2*prepared.CostScalar) + prepared.CostInterval)
 	}
 	for _, group := range b.space.Groups {
 		b.eachEntered(group, l, rank)
@@ -86,23 +96,6 @@ func (b *Bounder) eachEntered(group space.Group, l int, visit func(neuron, from,
 	for _, span := range placesIn(group, l) {
 		for i := span.From / in; i*in < span.To; i++ {
 			visit(i, max(span.From-i*in, 0), min(span.To-i*in, in))
-		}
-	}
-}
-
-// rankProducts keeps the largest rises and falls of weight × change. A zero weight times an
-// unlimited change is NaN, which rightly counts for nothing.
-func rankProducts(up, down, weights, lo, hi []float64) {
-	rise, fall := up[0], -down[0]
-	for j, weight := range weights {
-		a, b := weight*lo[j], weight*hi[j]
-		if a > rise || b > rise {
-			keep(up, max(a, b))
-			rise = up[0]
-		}
-		if a < fall || b < fall {
-			keep(down, -min(a, b))
-			fall = -down[0]
 		}
 	}
 }

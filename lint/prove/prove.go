@@ -107,7 +107,7 @@ func (s *survey) urgency(layer *errorSearch) float64 {
 			loosest = max(loosest, one.proved())
 		}
 	}
-	if ratio := layer.proved() / loosest; ratio < 1 {
+	if ratio := layer.proved() / loosest; ratio < 1 && layer.nextRow == s.question.Rows.Rows {
 		return max(2*ratio, 0.25)
 	}
 	return 2

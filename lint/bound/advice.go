@@ -51,19 +51,26 @@ func (s Shape) withK(k float64, from, to int) Shape {
 }
 
 func (s Shape) largestK(count fault.Count, budget float64, from, to int) *float64 {
-	meets := func(k float64) bool { return s.withK(k, from, to).Bound(count) <= budget }
-	lo, hi := 1e-30, 1e30
-	if !meets(lo) || meets(hi) {
+	const least, most = 1e-30, 1e30
+	meets := func(k float64, count fault.Count) bool { return s.withK(k, from, to).Bound(count) <= budget }
+	if !meets(least, count) || meets(most, count) {
 		return nil
 	}
-	for hi > lo*(1+1e-12) {
-		if mid := math.Sqrt(lo * hi); meets(mid) {
-			lo = mid
-		} else {
-			hi = mid
+	// Finding a total's worst split is slow, so each bisection is for one split.
+	k := most
+	for !meets(k, count) {
+		split := s.withK(k, from, to).worstSplit(count)[:s.FailingLayers()]
+		lo, hi := least, k
+		for hi > lo*(1+1e-12) {
+			if mid := math.Sqrt(lo * hi); meets(mid, split) {
+				lo = mid
+			} else {
+				hi = mid
+			}
 		}
+		k = lo
 	}
-	return &lo
+	return &k
 }
 
 // widestAdvice keeps a hopeless budget from overflowing the advised width.

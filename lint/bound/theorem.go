@@ -3,6 +3,8 @@ package bound
 import (
 	"sort"
 
+	"gonum.org/v1/gonum/floats"
+
 	"ftnet/internal/rounding"
 	"ftnet/models/fault"
 )
@@ -37,16 +39,36 @@ func (s Shape) reach(l int) float64 {
 
 // Bound is T for at most count faults. The count must fit the shape's layers.
 func (s Shape) Bound(count fault.Count) float64 {
-	movement := 0.0
-	for l, faults := range s.worstSplit(count) {
+	split := s.worstSplit(count)
+	if !s.Synapses {
+		return s.through(split)
+	}
+	total := 0.0
+	for l, each := range s.perSynapse() {
+		total = rounding.AddUp(total, rounding.MulUp(float64(split[l]), each))
+	}
+	return total
+}
+
+func (s Shape) through(split []int) (movement float64) {
+	for l, faults := range split {
 		movement = s.step(l+1, movement, faults)
 	}
 	return movement
 }
 
-// maxSplitSteps limits the search over splits. Past it every layer gets the whole total, which
-// is sound and keeps a count of millions quick.
-const maxSplitSteps = 20_000_000
+// perSynapse is T for one faulty connection into each layer. T is linear in their numbers.
+func (s Shape) perSynapse() []float64 {
+	each := make([]float64, len(s.Layers))
+	for l := range each {
+		each[l] = s.through(fault.InLayer(len(each), l+1, 1))
+	}
+	return each
+}
+
+// maxSplitSteps limits the search over splits of neuron faults. Past it every layer gets the whole
+// total, which is sound and keeps a count of thousands quick.
+const maxSplitSteps = 4_000_000
 
 // worstSplit gives the number of faults in each of layers 1…L+1 that makes T largest.
 func (s Shape) worstSplit(count fault.Count) []int {
@@ -56,9 +78,28 @@ func (s Shape) worstSplit(count fault.Count) []int {
 		room += split[l-1]
 	}
 	total := count.Total()
-	if !count.IsTotal() || room <= total || room > maxSplitSteps/total {
-		return split
+	switch {
+	case !count.IsTotal() || room <= total:
+	case s.Synapses:
+		s.fillWorstFirst(split, total)
+	case room <= maxSplitSteps/total:
+		s.searchSplits(split, total)
 	}
+	return split
+}
+
+// fillWorstFirst cuts each layer's most faults down, so that they add up to the total.
+func (s Shape) fillWorstFirst(split []int, total int) {
+	each := s.perSynapse()
+	for range split {
+		l := floats.MaxIdx(each)
+		split[l], each[l] = min(split[l], total), -1
+		total -= split[l]
+	}
+}
+
+// searchSplits does the same by a dynamic programme.
+func (s Shape) searchSplits(split []int, total int) {
 	// worst[n] is the largest movement so far with at most n faults. step is monotone in it.
 	worst, taken := make([]float64, total+1), make([][]int, len(split))
 	for l, most := range split {
@@ -77,7 +118,6 @@ func (s Shape) worstSplit(count fault.Count) []int {
 		split[l] = taken[l][total]
 		total -= split[l]
 	}
-	return split
 }
 
 // Tolerated is the largest number of faults in layer l alone for which T meets the budget.

@@ -91,7 +91,7 @@ func (w *worker) linearStep(n *node, a aim, enumerable bool) attack.Found {
 		n.method = relax.Method{Alone: true, Difference: true}
 	}
 	result := w.tighten(n, a, n.method)
-	if n.bound <= a.enough {
+	if n.bound <= a.enough || w.meter.Halted() {
 		return attack.Nothing()
 	}
 	n.method = relax.Method{

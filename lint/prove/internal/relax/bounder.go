@@ -25,8 +25,9 @@ type Bounder struct {
 	faults int
 	// oneOutputAtATime is set where each direction of the goal is a single output.
 	oneOutputAtATime bool
-	// overflows is set where a float32 deployment could compute an infinity.
-	overflows, healthyOverflows bool
+	// unbounded is set where a float32 deployment could compute an infinity, or where a step that
+	// cannot be left half done was halted.
+	unbounded, healthyUnbounded bool
 
 	everyNeuron, chosen []int
 	received            []models.Interval
@@ -60,7 +61,7 @@ const (
 // Enter bounds the healthy network over a box. known, if not nil, holds over a box around it.
 func (b *Bounder) Enter(box models.Box, known Healthy, effort Effort) {
 	t := b.healthy
-	b.box, b.overflows, b.pool.used, t.floor = box, false, 0, 0
+	b.box, b.unbounded, b.pool.used, t.floor = box, false, 0, 0
 	b.point = !slices.ContainsFunc(box, func(v models.Interval) bool { return v.Lo != v.Hi })
 	input := t.begin(0)
 	for j, v := range box {
@@ -85,7 +86,7 @@ func (b *Bounder) Enter(box models.Box, known Healthy, effort Effort) {
 		}
 		t.settle(l)
 	}
-	b.healthyOverflows = b.overflows
+	b.healthyUnbounded = b.unbounded
 }
 
 // exact reports whether the healthy network is known up to the proof's own rounding.
@@ -133,17 +134,17 @@ type Result struct{ Alone, Difference, Best float64 }
 
 // Bound bounds the harm that any set of the space does at any input of the box.
 func (b *Bounder) Bound(r Request) Result {
-	b.space, b.faults, b.overflows, b.pool.used = r.Space, r.Space.Faults(), b.healthyOverflows, 0
+	b.space, b.faults, b.unbounded, b.pool.used = r.Space, r.Space.Faults(), b.healthyUnbounded, 0
 	b.oneOutputAtATime = r.Goal.Relative() || b.net.Outputs() == 1
 	differences := r.Goal.Relative() && !b.exact() && (r.Method.Difference || !r.Method.Alone)
 	fork := b.fork(r, differences)
 	for l := fork + 1; l <= b.net.Last(); l++ {
 		b.advance(l, r.Method, differences)
 	}
-	if b.overflows {
-		return Result{math.Inf(1), math.Inf(1), math.Inf(1)}
+	if result := b.conclude(r, fork, differences); !b.unbounded {
+		return result
 	}
-	return b.conclude(r, fork, differences)
+	return Result{math.Inf(1), math.Inf(1), math.Inf(1)}
 }
 
 func (b *Bounder) groupsOn(t *track) []space.Group {

@@ -38,7 +38,7 @@ faults:
 }
 
 // A search keeps only its worst bound, which could hide an unsound one. This checks each method
-// on each part of a few random splits, for every direction of harm, and that the parts lose no set.
+// on each part of a few random splits, halted or not, and that the parts lose no set.
 func TestEveryMethodHoldsOnEveryPart(t *testing.T) {
 	checked := 0
 	for seed := range uint64(1200) {
@@ -65,11 +65,17 @@ func TestEveryMethodHoldsOnEveryPart(t *testing.T) {
 				parts[p] = split[0]
 			}
 		}
-		b := New(net, &prepared.Meter{Allowance: math.MaxInt64, Stop: &atomic.Bool{}})
+		meter := &prepared.Meter{Stop: &atomic.Bool{}}
+		b := New(net, meter)
 		bounds := make([]float64, len(parts))
 		for p, part := range parts {
 			bounds[p] = math.Inf(1)
-			for effort, method := range []Method{{}, {Alone: true}, {Difference: true}, {true, true}} {
+			for effort, method := range []Method{{}, {Alone: true}, {Difference: true}, {true, true}, {true, true}} {
+				// The last run is halted at a random point of its work.
+				if meter.Allowance = math.MaxInt64; effort == 4 {
+					meter.Allowance = rng.Int64N(meter.Spent)
+				}
+				meter.Spent = 0
 				b.Enter(box, nil, Effort(min(effort, 1)))
 				bounds[p] = min(bounds[p], b.Bound(Request{Space: part, Goal: goal, Method: method, Enough: math.Inf(-1)}).Best)
 			}

@@ -60,7 +60,7 @@ func (b *Bounder) sumError(t *track, l, i int) float64 {
 		deployed = b.net.DeployedSumError(l, size)
 	}
 	if math.IsInf(deployed, 1) {
-		b.overflows = true
+		b.unbounded = true
 	}
 	if b.net.Layer(l).Radial() {
 		return deployed // radialSums counts its own rounding more closely than size allows

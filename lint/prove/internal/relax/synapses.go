@@ -63,6 +63,8 @@ func (b *Bounder) rankPushes(l int) (p pushes) {
 	rank := func(i, from, to int) {
 		up, down := p.of(i)
 		switch {
+		case b.meter.Halted():
+			b.unbounded = true
 		case layer.Radial() || !finite:
 			for j := from; j < to; j++ {
 				push := bound.TermRange(layer, i, j, at(changes, j))
@@ -77,15 +79,12 @@ func (b *Bounder) rankPushes(l int) (p pushes) {
 			b.pass.keepLargest(up, ranges{Lo: changes.Lo[from:to], Hi: changes.Hi[from:to]}, weights)
 			b.pass.keepLargest(down, ranges{Lo: opposite.Lo[from:to], Hi: opposite.Hi[from:to]}, weights)
 		}
-		b.meter.Charge((to-from)*min(p.depth*2*prepared.CostStreamed, 2*prepared.CostScalar) + prepared.CostInterval)
+		slices.Sort(up) // a sorted list is still a heap
+		slices.Sort(down)
+		b.meter.Charge((to-from)*min(p.depth*2*prepared.CostStreamed, 2*prepared.CostScalar) + p.depth*prepared.CostInterval)
 	}
 	for _, group := range b.space.Groups {
 		b.eachEntered(group, l, rank)
-	}
-	for i := range layer.Out {
-		up, down := p.of(i)
-		slices.Sort(up)
-		slices.Sort(down)
 	}
 	return p
 }
@@ -116,6 +115,10 @@ func (b *Bounder) failSynapses(l int) {
 			ranks[k] = b.pool.ranges(n)
 		}
 		for i := range n {
+			if b.meter.Halted() {
+				b.unbounded = true
+				return
+			}
 			clear(rises)
 			clear(falls)
 			if entered != nil && entered[i] {
@@ -127,8 +130,8 @@ func (b *Bounder) failSynapses(l int) {
 					rises[k], falls[k] = max(rises[k], replaced.Hi), max(falls[k], -replaced.Lo)
 				}
 			}
-			concaveSteps(rises)
-			concaveSteps(falls)
+			b.concaveSteps(rises)
+			b.concaveSteps(falls)
 			for k, rank := range ranks {
 				rank.Lo[i], rank.Hi[i] = -falls[k], rises[k]
 			}
@@ -202,23 +205,31 @@ func (b *Bounder) response(l int, a models.Activation, z, y, push models.Interva
 }
 
 // concaveSteps turns rising totals into steps that never grow, and whose running sums are at
-// least those totals.
-func concaveSteps(totals []float64) {
+// least those totals. It averages each run of steps in which a later one is the larger.
+func (b *Bounder) concaveSteps(totals []float64) {
 	if math.IsInf(totals[len(totals)-1], 1) {
 		totals[0] = math.Inf(1)
 		return
 	}
-	for start, base := 0, 0.0; start < len(totals); {
-		end, step := start, totals[start]-base
-		for k := start + 1; k < len(totals); k++ {
-			if slope := (totals[k] - base) / float64(k-start+1); slope >= step {
-				end, step = k, slope
-			}
+	total := func(steps int) float64 {
+		if steps == 0 {
+			return 0
 		}
-		reached := totals[end]
-		for k := start; k <= end; k++ {
-			totals[k] = max(step, 0)
-		}
-		start, base = end+1, reached
+		return totals[steps-1]
 	}
+	slope := func(from, to int) float64 { return (total(to) - total(from)) / float64(to-from) }
+	corners := append(b.chosen[:0], 0)
+	for steps := 1; steps <= len(totals); steps++ {
+		for n := len(corners); n > 1 && slope(corners[n-2], corners[n-1]) <= slope(corners[n-1], steps); n-- {
+			corners = corners[:n-1]
+		}
+		corners = append(corners, steps)
+	}
+	for n := len(corners) - 1; n > 0; n-- {
+		step := max(slope(corners[n-1], corners[n]), 0)
+		for k := corners[n-1]; k < corners[n]; k++ {
+			totals[k] = step
+		}
+	}
+	b.chosen = corners
 }

@@ -16,7 +16,7 @@ model.load_state_dict(torch.load(case["Model"], weights_only=True))
 first, second, last = model[0], model[2], model[4]
 
 
-def certified(x: Tensor, y: Tensor, share: float = 0.7, patience: float = 0.6) -> Tensor:
+def certified(x: Tensor, y: Tensor, share: float = 0.7, patience: float = 0.8) -> Tensor:
     sent = first(x).sigmoid()
     sums, largest = second(sent), sent.topk(faults).values
     lo = torch.addmm(sums, largest, second.weight.topk(faults).values.relu().T, alpha=-1).sigmoid()

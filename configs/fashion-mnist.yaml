@@ -1,9 +1,12 @@
+# A Fashion-MNIST classifier that is certified against any 8 crashes in each hidden layer.
+# The data is by Zalando Research (Xiao, Rasul and Vollgraf, 2017), and the paths are those of
+# Debian's package: apt install dataset-fashion-mnist
 seed: 1
 data:
   source: /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz
   labels: /usr/share/datasets/fashion-mnist/train-labels-idx1-ubyte.gz
   task: classification
-  holdout: 0.1
+  holdout: 0.05 # picks the epoch; the test rows only give the closing figures
   test:
     source: /usr/share/datasets/fashion-mnist/t10k-images-idx3-ubyte.gz
     labels: /usr/share/datasets/fashion-mnist/t10k-labels-idx1-ubyte.gz
@@ -14,8 +17,12 @@ model:
 faults:
   model: crash
   count: [8, 8]
+  min_certified_accuracy: 0.81
 loss:
-  certified: 0.7
+  certified: 0.9
 train:
-  epochs: 4
+  epochs: 100
+  input_noise: 0.2
+proof:
+  time_limit: 90s
 output: fashion-mnist.pt

@@ -120,14 +120,14 @@ func (c Config) validate(layers int) error {
 	}
 	for _, value := range append([]float64{c.K, c.Epsilon}, c.MaxWeight...) {
 		if !(value >= 0) || math.IsInf(value, 1) {
-			return fmt.Errorf("K, Epsilon and MaxWeight must be finite and at least 0, not %v", value)
+			return fmt.Errorf("the fields K, Epsilon and MaxWeight must be finite and at least 0, not %v", value)
 		}
 	}
 	if int(c.FaultModel) >= len(fault.ModelNames()) {
 		return fmt.Errorf("%d is not a fault model: use a constant such as fault.Crash", uint8(c.FaultModel))
 	}
 	if !(c.Certified >= 0 && c.Certified <= 1 && c.MultiNode >= 0 && c.MultiNode <= 1) {
-		return fmt.Errorf("Certified and MultiNode must be from 0 to 1, not %v and %v", c.Certified, c.MultiNode)
+		return fmt.Errorf("the shares Certified and MultiNode must be from 0 to 1, not %v and %v", c.Certified, c.MultiNode)
 	}
 	return nil
 }

@@ -3,7 +3,8 @@ package trainer
 import "math"
 
 const (
-	stepsPerAdjustment = 8
+	// Measuring T is not free, so a long run adjusts only every few steps.
+	leastAdjustments, mostStepsPerAdjustment = 500, 8
 	// The weight is of log T, so its useful range does not depend on the data's units or on depth.
 	leastWeight, mostWeight = 1e-7, 10.0
 	// sweepShare is the share of a run that the weight needs to cross that range.
@@ -16,6 +17,10 @@ const (
 type autoWeight struct {
 	Weight     float64
 	LeastError float64 // the smallest ε′ seen
+}
+
+func stepsPerAdjustment(steps int) int {
+	return min(divideUp(steps, leastAdjustments), mostStepsPerAdjustment)
 }
 
 // adjust raises the weight while T is over budget, and lowers it otherwise.
@@ -34,6 +39,6 @@ func (a *autoWeight) adjust(t, epsilon, nominalError float64, step, steps int) {
 		floor = a.LeastError
 	}
 	excess := min(max(5*math.Log(t/(aim*max(epsilon-nominalError, floor))), -1), 1)
-	stride := min(math.Log(mostWeight/leastWeight)*stepsPerAdjustment/(sweepShare*float64(steps)), 1)
+	stride := min(math.Log(mostWeight/leastWeight)*float64(stepsPerAdjustment(steps))/(sweepShare*float64(steps)), 1)
 	a.Weight = min(max(a.Weight*math.Exp(stride*excess), leastWeight), mostWeight)
 }

@@ -73,7 +73,8 @@ func blobs(rows, inputs int) Data {
 
 func meanSquaredError(net *models.Network, set *dataset.Set) (mean float64) {
 	for i, output := range batch.Outputs(net, set.Inputs, nil).Values {
-		mean += math.Pow(output-set.Targets.Values[i], 2) / float64(len(set.Targets.Values))
+		miss := output - set.Targets.Values[i]
+		mean += miss * miss / float64(len(set.Targets.Values))
 	}
 	return mean
 }

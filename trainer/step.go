@@ -31,7 +31,7 @@ func part(rows []int, index, parts int) []int {
 }
 
 func (r *run) step(rows []int) error {
-	if r.Theorem.Auto && r.Step%stepsPerAdjustment == 0 && r.Latest != nil {
+	if r.Theorem.Auto && r.Step%stepsPerAdjustment(r.steps()) == 0 && r.Latest != nil {
 		r.Auto.adjust(r.net.Bound(r.Faults), r.Epsilon, r.Latest.LargestError, r.Step, r.steps())
 	}
 	mix := r.Mix

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"ftnet/internal/testnet"
 	"ftnet/lint/bound"
@@ -90,6 +91,14 @@ func TestWeightLimitsHoldExactlyInFloat32(t *testing.T) {
 		if layer.WeightMax > limits[l] || layer.WeightMax < 0.999*limits[l] {
 			t.Errorf("layer %d: the largest weight is %v, want just under %v", l+1, layer.WeightMax, limits[l])
 		}
+	}
+}
+
+func TestTightLimitsDoNoWorseThanAConstant(t *testing.T) {
+	data := hermite()
+	net := train(t, settings(t, "loss.max_weight=0.02", "train.epochs=1"), data, Options{}).Network
+	if mse, variance := meanSquaredError(net, data.Holdout), stat.PopVariance(data.Holdout.Targets.Values, nil); mse > 1.01*variance {
+		t.Errorf("the MSE is %v, and the targets' variance %v", mse, variance)
 	}
 }
 

@@ -154,7 +154,7 @@ func plus(sum, term torch.Tensor) torch.Tensor {
 // patience is q in a classifier's certified loss, (1 − Pᵠ)/q, where P is the true class's
 // worst-case probability. Cross-entropy is its limit at 0, and lets rows that cannot be certified
 // pull so hard that similar classes are merged.
-const patience = 0.6
+const patience = 0.8
 
 // uniformPower is the p of the means that stand for the largest error and deviation.
 const uniformPower = 8

@@ -54,7 +54,7 @@ func Draw(rng *rand.Rand, net *models.Network, rows Rows, limits []float64) {
 	output := net.Output()
 	output.Weights, output.Bias = make([]float64, output.In*output.Out), make([]float64, output.Out)
 	if rows.Labels == nil {
-		d.vote(output)
+		d.vote(output, objective.StoredLimit(limits, net.Depth(), 0), rows.TargetScaling)
 	} else if output.Out > 1 {
 		output.Bias = logPriors(rows.Labels, output.Out)
 	}
@@ -194,7 +194,7 @@ func shrinkToLimit(layer *models.Layer, limit float64, inputs objective.Scaling)
 // vote gives each neuron the same output weight, with the sign of the target's change across its
 // step, and finds that weight by least squares. From weights of 0, the first steps of training
 // would drag every neuron towards the largest change, and leave the small ones unfitted.
-func (d *drawing) vote(output *models.Layer) {
+func (d *drawing) vote(output *models.Layer, limit float64, targetScaling objective.Scaling) {
 	votes, targets := make([]float64, d.signals.Rows), make([]float64, d.signals.Rows)
 	for k := range output.Out {
 		weights := output.Row(k)
@@ -204,12 +204,13 @@ func (d *drawing) vote(output *models.Layer) {
 		for row := range votes {
 			votes[row], targets[row] = floats.Dot(weights, d.signals.Row(row)), d.targets.Row(row)[k]
 		}
-		bias, size := stat.LinearRegression(votes, targets, nil, false)
-		if !(stat.PopStdDev(votes, nil) > 1e-3) {
-			bias, size = stat.Mean(targets, nil), 0
+		size := 0.0
+		if _, scale := targetScaling.Column(k); stat.PopStdDev(votes, nil) > 1e-3 {
+			_, size = stat.LinearRegression(votes, targets, nil, false)
+			size = min(max(size, -limit/scale), limit/scale)
 		}
 		floats.Scale(size, weights)
-		output.Bias[k] = bias
+		output.Bias[k] = stat.Mean(targets, nil) - size*stat.Mean(votes, nil)
 	}
 }
 

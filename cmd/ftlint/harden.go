@@ -95,6 +95,10 @@ func hardenJob(ctx context.Context, job *lint.Job, f hardenFlags, show func(prov
 		limits.Time /= 2
 	}
 	request := harden.Request{Question: job.Question(), ConstantOver: constantOver(job.Terms), ExtraNeurons: f.extraNeurons, Limits: limits}
+	if f.extraNeurons != nil && job.Settings.Epsilon == nil && job.Settings.MinCertifiedAccuracy == nil {
+		// The user asked for neurons. A threshold that is only in the record may well be met with none.
+		request.Budget, request.MinAccuracy = nil, nil
+	}
 	repair, err := harden.Harden(ctx, request)
 	if err != nil {
 		return nil, err

@@ -99,6 +99,7 @@ func (h *Hardening) notes() []line {
 	notes = append(notes,
 		line{label: "Change", text: fmt.Sprintf("The largest change in any output is %s, from rounding (sampled on %s).",
 			figure.Rough(h.Change), figure.Count(h.ChangeInputs, "input"))},
-		line{label: "Assumed", text: independence}, line{label: "Short", text: h.Shortfall})
+		line{label: "Assumed", text: independence}, line{label: "Short", text: h.Shortfall},
+		line{label: "Lint", text: h.After.Result.Command, code: true})
 	return slices.DeleteFunc(notes, func(l line) bool { return l.text == "" })
 }

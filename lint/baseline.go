@@ -77,7 +77,7 @@ func checkBaseline(a *audit) []string {
 	}
 	losses := requirementLosses(old, a.Result)
 	if reflect.DeepEqual(old.Terms.Epsilon, a.Terms.Epsilon) && reflect.DeepEqual(old.Terms.MinCertifiedAccuracy, a.Terms.MinCertifiedAccuracy) {
-		losses = append(losses, layerLosses(old, a.Result)...)
+		losses = append(losses, layerLosses(old, a)...)
 		if old.Verdict() == prove.Certified && a.Verdict() != prove.Certified {
 			losses = append(losses, "it is no longer certified")
 		}
@@ -168,18 +168,19 @@ func worstError(r *Result) harm {
 }
 
 // layerLosses compares the weakest layers, since the two networks may differ in depth.
-func layerLosses(old, now *Result) []string {
+func layerLosses(old *Result, now *audit) []string {
 	weakest := func(r *Result) (count int, known bool) {
 		count = math.MaxInt
-		for _, layer := range r.Layers {
-			if layer.ToleratedProved != nil {
-				count, known = min(count, *layer.ToleratedProved), true
+		for i, layer := range r.Layers {
+			// A layer of today's that can lose every site is narrow, not weak.
+			if tolerated := layer.ToleratedProved; tolerated != nil && (r == old || *tolerated < now.shape.Sites(i+1)) {
+				count, known = min(count, *tolerated), true
 			}
 		}
 		return count, known
 	}
 	before, wasKnown := weakest(old)
-	after, isKnown := weakest(now)
+	after, isKnown := weakest(now.Result)
 	// A count that was cut short by the clock may be lower for that reason alone.
 	cutShort := now.Effort.Stopped == prove.OutOfTime && float64(before) <= beyondDoubt*float64(after+1)
 	if !wasKnown || !isKnown || cutShort || float64(before) <= noticeable*float64(after) {

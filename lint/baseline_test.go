@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"ftnet/lint/bound"
 	"ftnet/lint/prove"
 )
 
@@ -32,11 +33,18 @@ func TestOnlyARealLossCountsAgainstTheBaseline(t *testing.T) {
 		{classifier(0.9, 0.95), old, "for want of labels"},
 		{&Result{}, old, "no result for this model"},
 	} {
-		got := strings.Join(checkBaseline(&audit{Result: c.now, baseline: c.old}), " ")
+		got := strings.Join(checkBaseline(&audit{Result: c.now, baseline: c.old, shape: width(64)}), " ")
 		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("case %d: got %q, want %q", i, got, c.want)
 		}
 	}
+	if got := checkBaseline(&audit{Result: regression(1, 0.5, 8, prove.Finished), baseline: old, shape: width(8)}); got != nil {
+		t.Errorf("a layer that tolerates the loss of all its neurons: got %q", got)
+	}
+}
+
+func width(neurons int) bound.Shape {
+	return bound.Shape{Layers: []bound.Layer{{Neurons: neurons}, {Neurons: 1}}}
 }
 
 func TestFindPrefersThePathToTheFileName(t *testing.T) {

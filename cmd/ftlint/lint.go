@@ -35,7 +35,7 @@ Exit status: 0 fine; 1 a requirement is not certified, or a finding is an error;
 		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			if err := a.source.Fill("format", "output"); err != nil {
+			if err := errors.Join(mistypedCommand(cmd, paths), a.source.Fill("format", "output")); err != nil {
 				return err
 			}
 			if cmd.Flags().Changed("format") != cmd.Flags().Changed("output") {

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
@@ -31,6 +32,22 @@ func flagError(cmd *cobra.Command, err error) error {
 		}
 	}
 	return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
+}
+
+// mistypedCommand catches a first argument that is no file and nearly a command's name.
+func mistypedCommand(root *cobra.Command, given []string) error {
+	if len(given) == 0 {
+		return nil
+	}
+	if _, err := os.Stat(given[0]); err == nil {
+		return nil
+	}
+	for _, cmd := range root.Commands() {
+		if levenshtein.ComputeDistance(given[0], cmd.Name()) <= 2 {
+			return fmt.Errorf("%q is neither a file nor a command: did you mean ftlint %s?", given[0], cmd.Name())
+		}
+	}
+	return nil
 }
 
 // arguments requires exactly the arguments that a command's usage line names.

@@ -25,7 +25,7 @@ func (a *audit) advise() Advice {
 	case t.Budget != nil && *t.Budget <= 0:
 		return Advice{Next: "Raise --epsilon above the network's own error, or train a network that fits better."}
 	case a.tooInaccurate():
-		return Advice{Next: "Train a more accurate network: it misses the required accuracy with no fault at all."}
+		return Advice{Next: a.accuracyCure()}
 	case a.unboundedCure() != "":
 		return Advice{Next: "Add " + a.unboundedCure() + ": without it no bound can be proved."}
 	}
@@ -77,6 +77,17 @@ func list(items []string) string {
 func (a *audit) tooInaccurate() bool {
 	required := a.job.Question().MinAccuracy
 	return required != nil && *a.Data.Accuracy < *required
+}
+
+// accuracyCure first doubts the inputs where the network does little better than a guess, since
+// a wrong activation, scaling or order of classes looks just like that.
+func (a *audit) accuracyCure() string {
+	const aboveChance = 0.1
+	if chance := 1 / float64(max(a.net.Outputs(), 2)); *a.Data.Accuracy < chance+aboveChance {
+		return "With no fault at all the network does little better than a guess. Check that the rows are scaled as in training, " +
+			"that the labels are in the order of its outputs, and any --activation. If they are right, train a more accurate network."
+	}
+	return "Train a more accurate network: it misses the required accuracy with no fault at all."
 }
 
 // unboundedCure names the flags for lack of which a faulty signal can be of any size.
@@ -145,6 +156,9 @@ func (a *audit) retrainLines() string {
 	}
 	if t.MinCertifiedAccuracy != nil {
 		faults = append(faults, fmt.Sprint("min_certified_accuracy: ", *t.MinCertifiedAccuracy))
+	}
+	if t.Scope == configs.DataScope && t.Task != models.Classification || t.Scope == configs.DomainScope && t.Task == models.Classification {
+		faults = append(faults, "scope: "+t.Scope) // not the task's default
 	}
 	hidden, loss := a.Widths[1:len(a.Widths)-1], certifiedLoss
 	if plan != nil {

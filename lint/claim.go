@@ -7,6 +7,7 @@ import (
 	"ftnet/configs"
 	"ftnet/internal/figure"
 	"ftnet/lint/prove"
+	"ftnet/models"
 	"ftnet/models/fault"
 )
 
@@ -165,6 +166,9 @@ func (t Terms) DescribeBox() string {
 	}
 	text := t.Box.String()
 	if len(text) > longest {
+		text = roughly(t.Box)
+	}
+	if len(text) > longest {
 		hull := t.Box[0]
 		for _, input := range t.Box {
 			hull = hull.Hull(input)
@@ -172,6 +176,14 @@ func (t Terms) DescribeBox() string {
 		text = fmt.Sprintf("of %s within %s:%s", figure.Count(len(t.Box), "range"), figure.Down(hull.Lo), figure.Up(hull.Hi))
 	}
 	return fmt.Sprintf("%s (%s)", text, map[Source]string{Given: "given", Measured: "the data's extent", Recorded: "from the model file"}[t.BoxSource])
+}
+
+func roughly(box models.Box) string {
+	ranges := make([]string, len(box))
+	for i, input := range box {
+		ranges[i] = figure.Near(input.Lo) + ":" + figure.Near(input.Hi)
+	}
+	return "of about " + strings.Join(ranges, ", ")
 }
 
 func (a *audit) nominalAssumption() string {

@@ -227,3 +227,14 @@ func (j *Job) ReplayCommand(row int, input []float64, faults fault.Set) string {
 func (j *Job) Classifies() bool {
 	return j.knownTask() == models.Classification || j.Data != nil && j.Data.Task == models.Classification
 }
+
+// FileAssumptions is what was taken for granted in reading the model and its rows, as sentences.
+func (j *Job) FileAssumptions() []string {
+	sentences := slices.Clone(j.Model.Assumptions)
+	if j.Data != nil {
+		for _, clause := range j.Data.Assumptions {
+			sentences = append(sentences, "As for the data, "+clause+".")
+		}
+	}
+	return sentences
+}

@@ -103,8 +103,8 @@ var deadNeurons = Rule{
 	Reason: "A neuron whose output never changes shares none of the load, yet it can fail. It is reported when 5% of a layer is " +
 		"constant over the whole input box by interval arithmetic (tried on the first 8 million weights), or when 25% of it is " +
 		"constant on 100 rows or more.",
-	Fix: "`ftlint harden` removes neurons that are proved constant and spends their places on copies. When retraining, lower the " +
-		"learning rate or use an activation with no flat part.",
+	Fix: "`ftlint harden` removes neurons that are proved constant over `--input-range` or the recorded box, and spends their places " +
+		"on copies. When retraining, lower the learning rate or use an activation with no flat part.",
 	Fixture: Fixture{
 		About:   "Four of 16 ReLUs have a bias that no input in the box overcomes.",
 		Flags:   "--input-range=-1:1",
@@ -118,6 +118,9 @@ func checkDeadNeurons(a *audit) (messages []string) {
 	for i, layer := range a.net.Hidden() {
 		var dead []string
 		where := "over the whole input box"
+		if a.Terms.BoxSource == Measured {
+			where = "over the data's whole extent"
+		}
 		if i < len(proved) {
 			dead = constantNeurons(proved[i], constantShare)
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"ftnet/configs"
 	"ftnet/internal/version"
@@ -105,9 +104,7 @@ func (j *Job) measure(shape bound.Shape) *audit {
 	a := &audit{job: j, net: j.Model.Network, shape: shape}
 	a.Result = describe(j.Path, j.Model, a.shape)
 	a.Terms, a.Unjudged, a.Data = &j.Terms, j.Unjudged, j.describeData()
-	if a.FileAssumptions = j.Model.Assumptions; j.Data != nil {
-		a.FileAssumptions = slices.Concat(j.Model.Assumptions, j.Data.Assumptions)
-	}
+	a.FileAssumptions = j.FileAssumptions()
 	a.Command, a.Settings = j.command("", configs.AllFlags), j.Settings.Values(configs.AllFlags)
 
 	count, budget := a.Terms.Faults, a.Terms.Budget

@@ -22,7 +22,7 @@ func (j *Job) settle() error {
 	}
 	if j.labelled() && j.Data.Task == "" {
 		j.Data.Labels = nil
-		j.Data.Assumptions = append(j.Data.Assumptions, "The targets are read as values. If they are classes, add --task classification.")
+		j.Data.Assumptions = append(j.Data.Assumptions, "the targets are read as values: if they are classes, add --task classification")
 	} else if j.labelled() {
 		j.Terms.Task = models.Classification
 	}

@@ -151,7 +151,7 @@ func newStudy(job *lint.Job, f *injectFlags) *writeup.Study {
 	}
 	study := &writeup.Study{
 		Tool: version.Number, Model: writeup.File{Path: job.Path, SHA256: job.Model.SHA256}, Data: writeup.File{Path: source.Source, SHA256: data.SHA256},
-		Widths: net.Widths(), Assumptions: slices.Concat(job.Model.Assumptions, data.Assumptions), Confidence: f.confidence, Critical: f.top,
+		Widths: net.Widths(), Assumptions: job.FileAssumptions(), Confidence: f.confidence, Critical: f.top,
 		Eval: append([]string{"ftlint", "eval", path}, job.Settings.Arguments(configs.ModelFlags|configs.DataFlags)...),
 	}
 	if source.Labels != "" {

@@ -151,7 +151,7 @@ func layerColumns(r *lint.Result) []column {
 // legend explains the headings that are not plain words.
 func legend(r *lint.Result) string {
 	text := "Error: the largest change of any output."
-	if r.Terms.Budget != nil || r.Terms.MinCertifiedAccuracy != nil {
+	if slices.ContainsFunc(r.Layers, func(l lint.Layer) bool { return l.ToleratedTheorem != nil || l.ToleratedProved != nil }) {
 		text += " Tolerates: faults in that layer alone."
 	}
 	return text
@@ -182,9 +182,7 @@ func figures(r *lint.Result) (lines []line) {
 		add("Error", text)
 	}
 	if d := r.Data; d != nil && d.CertifiedAccuracy != nil {
-		certified, attacked := *d.CertifiedAccuracy, *d.AttackedAccuracy
-		add("Accuracy", fmt.Sprintf("certified %s, attacked %s; %s undecided",
-			figure.PercentDown(certified), figure.PercentUp(attacked), figure.Count(d.RowsIn(attacked-certified), "row")))
+		add("Accuracy", describeAccuracy(d))
 	}
 	add("Critical", describeCritical(ranking(r)))
 	add("Expected", describeExpected(r.Expected))
@@ -197,6 +195,15 @@ func figures(r *lint.Result) (lines []line) {
 		add("Stopped", fmt.Sprintf("at the %s; a larger one may tighten the proved figures", stopped))
 	}
 	return lines
+}
+
+func describeAccuracy(d *lint.Data) string {
+	certified, attacked := figure.PercentDown(*d.CertifiedAccuracy), figure.PercentUp(*d.AttackedAccuracy)
+	undecided := d.RowsIn(*d.AttackedAccuracy - *d.CertifiedAccuracy)
+	if undecided == 0 {
+		attacked = certified // rounded apart, one share would read as two
+	}
+	return fmt.Sprintf("certified %s, attacked %s; %s undecided", certified, attacked, figure.Count(undecided, "row"))
 }
 
 // ranking is the critical sites, or none where no error is bounded and their order is chance.

@@ -92,7 +92,7 @@ func units(g *chain.Graph, runs []run) (all []statedict.Unit) {
 		layers := slices.DeleteFunc(slices.Clone(r), func(p piece) bool { return !p.linear() })
 		if len(layers) > 0 {
 			unit := layers[0].Unit
-			unit.Out, unit.Apply = layers[len(layers)-1].Out, r.apply
+			unit.Out, unit.Run, unit.Apply = layers[len(layers)-1].Out, len(r) > 1, r.apply
 			all = append(all, unit)
 			continue
 		}

@@ -19,6 +19,7 @@ type Unit struct {
 	Name    string
 	In, Out int
 	Norm    bool            // a BatchNorm, which is placed beside a layer
+	Run     bool            // several modules, named after the first layer among them
 	Tie     tensor.Identity // of a single layer's weights
 	Apply   func(*chain.Flow) *chain.Flow
 }

@@ -32,7 +32,25 @@ func hasWord(name string, wanted ...string) bool {
 }
 
 func namesAModel(prefix string) bool {
-	return hasWord(prefix, "actor", "critic", "generator", "discriminator", "teacher", "student", "ema", "swa", "target")
+	return hasWord(prefix, "actor", "critic", "generator", "discriminator", "teacher", "student", "ema", "swa", "target",
+		"models", "ensemble", "members", "experts", "heads")
+}
+
+// rivals finds two names for parts that run side by side, although their widths may fit by chance.
+func rivals(names []string) (a, b string, found bool) {
+	only := func(own, other []string) int {
+		return slices.IndexFunc(names, func(name string) bool { return hasWord(name, own...) && !hasWord(name, other...) })
+	}
+	for _, pair := range [][2][]string{
+		{{"actor", "policy", "pi", "action", "advantage", "adv"}, {"critic", "value", "vf", "qf"}},
+		{{"generator", "gen", "g"}, {"discriminator", "disc", "dis", "d", "critic"}},
+		{{"mu", "mean"}, {"logvar", "var", "logstd", "std", "sigma"}},
+	} {
+		if i, j := only(pair[0], pair[1]), only(pair[1], pair[0]); i >= 0 && j >= 0 {
+			return names[i], names[j], true
+		}
+	}
+	return "", "", false
 }
 
 var ordinals = []string{"first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"}

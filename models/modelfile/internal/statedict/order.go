@@ -15,6 +15,8 @@ const activationWord = "act"
 
 const maxName = 512
 
+const branchCure = "name one chain's prefix with --select, or " + refusal.ExportCure
+
 // Arrange passes the input through the units in the user's order, or else in the only one that their
 // shapes and names allow. Between two layers, the activation is left for the user to name.
 func Arrange(g *chain.Graph, units []Unit) *chain.Flow {
@@ -125,6 +127,9 @@ func chained(layers []Unit) []Unit {
 	if parts := prefixes(layers); len(parts) > 1 && slices.ContainsFunc(parts, namesAModel) {
 		refusal.Raise("the file holds several models, %s: choose one with --select", refusal.List(parts))
 	}
+	if a, b, found := rivals(names(layers)); found {
+		refusal.Raise("the names %.80q and %.80q suggest several models or branches: %s; %s", a, b, branchCure, plainCure)
+	}
 	orders, complete := chains(layers, byNumber)
 	if len(orders) == 1 && complete {
 		return orders[0]
@@ -145,7 +150,8 @@ func chained(layers []Unit) []Unit {
 	for _, layer := range layers {
 		shapes = append(shapes, fmt.Sprintf("%s: %d→%d", layer.Name, layer.In, layer.Out))
 	}
-	refusal.Raise("the layers %s do not form one chain: the model has a branch, a skip connection, several heads or an unused layer", refusal.List(shapes))
+	refusal.Raise("the layers %s do not form one chain: the model has a branch, a skip connection, several heads or an unused layer: %s",
+		refusal.List(shapes), branchCure)
 	return nil
 }
 
@@ -157,7 +163,7 @@ func prefixes(layers []Unit) []string {
 		for _, layer := range layers {
 			if parts := strings.Split(layer.Name, "."); len(parts) > depth {
 				prefix := strings.Join(parts[:depth], ".")
-				if counts[prefix]++; counts[prefix] == 2 {
+				if counts[prefix]++; (counts[prefix] > 1 || layer.Run) && !slices.Contains(found, prefix) {
 					found = append(found, prefix)
 				}
 			}

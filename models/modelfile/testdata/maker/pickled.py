@@ -129,6 +129,10 @@ def names(c: Corpus) -> None:
     c.refuse("against_numbers.pt", saved(renamed(ready(mlp()), "fc3", "fc2", "fc1")), "--layer-order fc3,fc2,fc1", activation=ACTS)
     c.refuse("two_heads.pt", saved(nn.ModuleDict({"fc": nn.Linear(4, 6), "mu": nn.Linear(6, 2), "sd": nn.Linear(6, 2)}).state_dict()), "branch")
     c.refuse("gan.pt", saved(nn.ModuleDict({"generator": mlp(), "discriminator": mlp(widths=[3, 7, 8, 1])}).state_dict()), "several models")
+    c.refuse("gan_module.pt", saved(nn.ModuleDict({"generator": mlp(), "discriminator": mlp(widths=[3, 7, 8, 1])})), "several models")
+    c.refuse("ensemble_list.pt", saved(nn.ModuleDict({"models": nn.ModuleList([model, mlp(widths=SQUARE)])}).state_dict()), "several models")
+    for i, given in enumerate([("gen_fc1", "gen_fc2", "disc_fc"), ("netG.0", "netG.2", "netD.0"), ("fc", "policy_head", "value_head")]):
+        c.refuse(f"rivals{i}.pt", saved(renamed(ready(mlp()), *given)), "several models", activation=ACTS)
     c.refuse("unused.pt", saved(model.state_dict() | {"log_std": torch.ones(4)}), "log_std", activation=ACTS)
     c.refuse("embedding.pt", saved(nn.ModuleDict({"embed": nn.Embedding(6, 4), "net": mlp(widths=[6, 5, 4, 3])}).state_dict()), "embedding")
     c.refuse("layer_norm.pt", saved(mlp(nn.LayerNorm(6), nn.ReLU()).state_dict()), "LayerNorm", activation=ACTS)

@@ -114,6 +114,14 @@ func position(name string) (container string, index int, ok bool) {
 	return name[:at], index, ok
 }
 
+// entry finds "net.3.fc" in the container "net.": its index is 3, and "fc" is inside that.
+func entry(container, name string) (index int, inside string, ok bool) {
+	rest, held := strings.CutPrefix(name, container)
+	first, inside, _ := strings.Cut(rest, ".")
+	index, ok = number(first)
+	return index, inside, held && ok
+}
+
 // tag is what a layer and its BatchNorm have in common: the numbers in fc1 and bn1, or else the
 // ending of fc_in and bn_in.
 func tag(name string) string {

@@ -2,6 +2,7 @@ package statedict
 
 import (
 	"slices"
+	"strings"
 
 	"ftnet/models/modelfile/internal/chain"
 )
@@ -12,8 +13,11 @@ type place struct {
 	activated bool
 }
 
+var unsettled = place{layers: -1}
+
 // withNorms puts each BatchNorm where its name or its width says that it runs.
-func withNorms(g *chain.Graph, layers, norms []Unit) []Unit {
+func withNorms(g *chain.Graph, layers, units []Unit) []Unit {
+	norms := slices.DeleteFunc(slices.Clone(units), func(u Unit) bool { return !u.Norm })
 	slices.SortStableFunc(norms, func(a, b Unit) int { return byNumber(words(a.Name), words(b.Name)) })
 	// Names such as bn1 and fc1 are trusted only if all such pairs fit: some models number a
 	// BatchNorm after the layer that it precedes.
@@ -37,9 +41,9 @@ func withNorms(g *chain.Graph, layers, norms []Unit) []Unit {
 			at, ok = byWidth(layers, norm)
 		}
 		// After the last layer, what lies before the BatchNorm could be an activation that nobody names.
-		if !ok || at == (place{len(layers), true}) {
+		if !ok || at == unsettled || at == (place{len(layers), true}) {
 			askOrder("the shapes and names leave it open where BatchNorm "+orderFlag([]string{norm.Name})+
-				" runs (write "+activationWord+" before one that follows the activation)", slices.Concat(layers, norms))
+				" runs (write "+activationWord+" before one that follows the activation)", units)
 		}
 		placed[at] = append(placed[at], norm)
 		assumePlace(g, layers, norm, at)
@@ -58,6 +62,8 @@ func assumePlace(g *chain.Graph, layers []Unit, norm Unit, at place) {
 	switch {
 	case at.layers == 0:
 		g.Assume("BatchNorm %.80q is taken to run on the input.", norm.Name)
+	case layers[at.layers-1].Run:
+		g.Assume("BatchNorm %.80q is taken to run after the sequence that starts with %.80q; --layer-order can say otherwise.", norm.Name, layers[at.layers-1].Name)
 	case at.activated:
 		g.Assume("BatchNorm %.80q is taken to run after the activation of %.80q; --layer-order can say otherwise.", norm.Name, layers[at.layers-1].Name)
 	default:
@@ -65,23 +71,37 @@ func assumePlace(g *chain.Graph, layers []Unit, norm Unit, at place) {
 	}
 }
 
-// byIndex places a BatchNorm among the layers of its own Sequential. A skipped index is a module
-// without weights, and the first of those after a layer is taken to be its activation.
+// byIndex places a BatchNorm among the layers and blocks of its own Sequential. A skipped index is a
+// module without weights, and the first of those after a layer is taken to be its activation.
 func byIndex(layers []Unit, norm Unit) (at place, found bool) {
 	container, index, ok := position(norm.Name)
 	if !ok {
 		return at, false
 	}
 	for i, layer := range layers {
-		switch sibling, other, ok := position(layer.Name); {
-		case !ok || sibling != container:
-		case other < index:
+		switch other, inside, ok := entry(container, layer.Name); {
+		case !ok:
+		case other < index && inside == "":
 			at, found = place{i + 1, index > other+1}, true
-		case !found:
-			return place{i, other == index+1}, true
+		case other < index: // the block may end in its activation
+			at, found = unsettled, true
+		case found && at != unsettled:
+			return at, true
+		case i == 0:
+			return place{}, true
+		case other == index+1 && !startsLate(inside): // no room is left for an activation
+			return place{i, true}, true
+		default: // an activation or a dropout lies between
+			return unsettled, true
 		}
 	}
 	return at, found
+}
+
+// startsLate reports whether a layer, named within its block, is known not to be the block's first module.
+func startsLate(name string) bool {
+	index, _, ok := entry("", name)
+	return ok && index > 0
 }
 
 func byTag(tags []string, norm Unit) (place, bool) {
@@ -96,5 +116,12 @@ func byWidth(layers []Unit, norm Unit) (place, bool) {
 		widths = append(widths, layer.Out)
 	}
 	at := slices.Index(widths, norm.In)
+	if at > 0 && at < len(layers) && !layers[at-1].Run {
+		// A Sequential may end in its last layer's activation, which a BatchNorm outside it would follow.
+		container, _, numbered := position(layers[at-1].Name)
+		if _, _, listed := position(norm.Name); numbered && !listed && !strings.HasPrefix(layers[at].Name, container) {
+			return unsettled, true
+		}
+	}
 	return place{layers: at}, at >= 0 && !slices.Contains(widths[at+1:], norm.In)
 }

@@ -37,7 +37,7 @@ func Arrange(g *chain.Graph, units []Unit) *chain.Flow {
 		if g.OwnRecord == nil && len(layers) > 1 {
 			g.Assume("The layers are taken to run once each, in the order that their shapes and names give: %s.", refusal.List(names(layers)))
 		}
-		sequence = withNorms(g, layers, slices.DeleteFunc(units, func(u Unit) bool { return !u.Norm }))
+		sequence = withNorms(g, layers, units)
 	}
 	flow := g.Input([]int{chain.Batch, chain.AnyWidth})
 	for _, unit := range sequence {

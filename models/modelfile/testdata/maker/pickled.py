@@ -170,6 +170,12 @@ def batch_norms(c: Corpus) -> None:
     c.refuse("norm_open.pt", saved(renamed(model, "fc1", "norm_a", "fc2", "norm_b", "fc3")), "--layer-order", activation="relu")
     c.refuse("norm_last.pt", saved(net("LALALAB", SQUARE).state_dict()), "--layer-order", activation="relu")
     late = net("LABLABL", SQUARE)
+    for i, given in enumerate([("0.0", "1", "2.0", "3", "4"), ("0", "2", "3.fc", "4", "5"), ("0.0", "1.0", "1.1", "2.0", "2.1")]):
+        c.load(f"norm_blocks{i}.pt", late, saved(renamed(late, *given)), **fields)
+    for i, given in enumerate([("0.0", "1.0", "1.2", "2.0", "2.2"), ("0.0", "1", "3.0", "4", "6")]):  # dropouts, or activations
+        c.refuse(f"norm_blocks_open{i}.pt", saved(renamed(late, *given)), "--layer-order", activation="relu")
+    outside = renamed(net("LALABL", [4, 6, 5, 3]), "features.0", "features.2", "bn", "out")
+    c.refuse("norm_outside.pt", saved(outside), "--layer-order", activation="relu")
     c.load("norm_given.pt", late, saved(renamed(late, "fc1", "bn1", "fc2", "bn2", "fc3")), order="fc1,act,bn1,fc2,act,bn2,fc3".split(","), **fields)
     early = net("BLBALAL", [4, 6, 5, 3])
     c.load("norm_input.pt", early, saved(renamed(early, "bn1", "fc1", "bn2", "fc2", "fc3")), activation="relu")

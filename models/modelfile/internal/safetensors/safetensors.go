@@ -3,6 +3,7 @@
 package safetensors
 
 import (
+	"cmp"
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
@@ -65,7 +66,7 @@ func Trace(g *chain.Graph, file *io.SectionReader) *chain.Flow {
 		}
 	}
 	maps.Copy(tensors, aliases)
-	return statedict.Trace(g, slices.Collect(maps.Values(tensors)))
+	return statedict.Trace(g, slices.SortedFunc(maps.Values(tensors), func(a, b *tensor.Tensor) int { return cmp.Compare(a.Name, b.Name) }))
 }
 
 func stored(g *chain.Graph, name string, text []byte, data *io.SectionReader) *tensor.Tensor {

@@ -3,6 +3,7 @@
 package statedict
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -37,10 +38,11 @@ func (f Fields) take(name string) *tensor.Tensor {
 // Trace reads a state dict, whose tensors are named by their keys.
 func Trace(g *chain.Graph, tensors []*tensor.Tensor) *chain.Flow {
 	modules := map[string]Fields{}
+	var declared []string // it decides nothing, but is the likeliest order to suggest
 	for _, t := range selected(g, tensors) {
 		module, field := splitKey(t.Name)
 		if modules[module] == nil {
-			modules[module] = Fields{}
+			modules[module], declared = Fields{}, append(declared, module)
 		}
 		if modules[module][field] != nil {
 			refusal.Damaged("two tensors are named %.80q", t.Name)
@@ -48,7 +50,7 @@ func Trace(g *chain.Graph, tensors []*tensor.Tensor) *chain.Flow {
 		modules[module][field] = t
 	}
 	var units []Unit
-	for _, name := range slices.Sorted(maps.Keys(modules)) {
+	for _, name := range declared {
 		fields := modules[name]
 		fields.take("n_averaged") // the counter of torch.optim.swa_utils.AveragedModel
 		switch {
@@ -57,6 +59,8 @@ func Trace(g *chain.Graph, tensors []*tensor.Tensor) *chain.Flow {
 			units = append(units, fields.BatchNorm(name, defaultEps))
 		case fields["centres"] != nil && fields["sigma"] != nil && g.OwnRecord != nil:
 			units = append(units, fields.radial(name))
+		case fields.weighClasses(name):
+			g.Assume("Module %.80q is taken to be a loss with class weights, and no part of the network.", name)
 		case len(fields) > 0:
 			RefuseSkipName(g, name)
 			if fields["bias"] == nil && g.Order == nil && hasWord(name, "emb", "embed", "embedding", "embeddings", "wte") {
@@ -71,6 +75,12 @@ func Trace(g *chain.Graph, tensors []*tensor.Tensor) *chain.Flow {
 			"and nothing between its layers but activations. Outputs are the last layer's, before any final activation.")
 	}
 	return flow
+}
+
+// weighClasses recognises the loss that a training class holds beside its network.
+func (f Fields) weighClasses(name string) bool {
+	weights := cmp.Or(f["weight"], f["pos_weight"])
+	return len(f) == 1 && weights != nil && weights.Rank() < 2 && hasWord(name[strings.LastIndex(name, ".")+1:], "loss", "criterion")
 }
 
 const plainCure = "if the model is a plain chain of fully connected layers, say so by listing them with --layer-order"

@@ -123,6 +123,9 @@ def names(c: Corpus) -> None:
     c.load("sorted_keys.safetensors", model, lambda p: safetensors.torch.save_file(renamed(model, "2", "10", "11"), p), **fields)
     open_order = saved(renamed(model, "pear", "apple", "fig"))
     c.refuse("open_order.pt", open_order, "--layer-order", activation=ACTS)
+    c.refuse("declared_order.pt", saved(dict(reversed(renamed(model, "pear", "apple", "fig").items()))), "pear,apple,fig", activation=ACTS)
+    for field in ("criterion.weight", "loss_fn.pos_weight"):
+        c.load(f"{field}.pt", model, saved(renamed(model, "fc1", "fc2", "fc3") | {field: torch.ones(4)}), assumes=["a loss"], **fields)
     c.load("given_order.pt", model, open_order, order=["pear", "apple", "fig"], **fields)
     c.refuse("short_order.pt", open_order, "leaves out", order=["pear", "fig"], activation=ACTS)
     c.refuse("skip_name.pt", saved(renamed(model, "fc1", "shortcut", "out")), "skip", activation=ACTS)

@@ -17,25 +17,26 @@ type MissingActivationsError struct {
 	Model *Model // complete, but that some hidden activations are of the kind [models.Unknown]
 	Flag  string // the flag to add, with NAME for each missing activation
 
-	held []string
+	held   string
+	uneven bool
 }
 
 func (e *MissingActivationsError) Error() string {
 	net := e.Model.Network
 	message := fmt.Sprintf("the file does not record the activations of its network, of widths %v: add %s, where NAME is one of %s",
 		net.Widths(), e.Flag, strings.Join(models.ActivationNames(), ", "))
-	if net.Depth() > 1 && !slices.ContainsFunc(net.Hidden(), known) {
+	if net.Depth() > 1 && !e.uneven && !slices.ContainsFunc(net.Hidden(), known) {
 		message += " (a single name stands for all layers)"
 	}
-	if len(e.held) > 0 {
-		message += "; the model holds " + refusal.List(e.held) + " but not the code that applies them"
+	if e.held != "" {
+		message += "; the model holds " + e.held + " but not the code that applies them"
 	}
 	return message
 }
 
 func known(layer models.Layer) bool { return layer.Activation.Kind != models.Unknown }
 
-func missingActivations(model *Model, held []string) error {
+func missingActivations(model *Model, g *chain.Graph) error {
 	var names []string
 	for _, layer := range model.Network.Hidden() {
 		if known(layer) {
@@ -47,7 +48,7 @@ func missingActivations(model *Model, held []string) error {
 	if !slices.Contains(names, "NAME") {
 		return nil
 	}
-	return &MissingActivationsError{model, "--activation " + strings.Join(names, ","), held}
+	return &MissingActivationsError{model, "--activation " + strings.Join(names, ","), g.HeldNames(), g.Uneven != ""}
 }
 
 // agree reports whether two activations are one function, as far as a float32 parameter can tell.
@@ -78,6 +79,9 @@ func applyActivations(g *chain.Graph, net *models.Network, given []models.Activa
 		refusal.Raise("--activation lists %d activations, but the network, of widths %v, has %d hidden layers: give one for all, or one each",
 			len(given), net.Widths(), net.Depth())
 	}
+	if len(given) < net.Depth() && g.Uneven != "" {
+		refusal.Raise("%s: give --activation for each of the %d hidden layers, with identity where there is none", g.Uneven, net.Depth())
+	}
 	for i, layer := range net.Hidden() {
 		a := given[i%len(given)]
 		switch err := a.Validate(); {
@@ -91,6 +95,19 @@ func applyActivations(g *chain.Graph, net *models.Network, given []models.Activa
 			net.Layers[i].Activation = a
 			g.Assume("The activations that the file does not record are as given with --activation.")
 		}
+	}
+	for _, held := range g.Held {
+		checkHeld(held, given)
+	}
+}
+
+// checkHeld refuses leaky_relu for a model that holds LeakyReLU(0.2). A module of another kind
+// proves nothing, as it may be a head, or unused.
+func checkHeld(held chain.Held, given []models.Activation) {
+	family := func(a models.Activation) string { return strings.TrimSuffix(a.Name(), "_tanh") }
+	meant := held.Trained || slices.ContainsFunc(given, func(a models.Activation) bool { return family(a) == family(held.Function) })
+	if meant && !slices.ContainsFunc(given, func(a models.Activation) bool { return agree(a, held.Function) }) {
+		refusal.Raise("--activation contradicts the file, which holds %.80q: write %s for the layers that use it", held.Name, held.Function)
 	}
 }
 

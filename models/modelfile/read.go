@@ -155,5 +155,5 @@ func decode(file *io.SectionReader, folder string, options Options) (*Model, err
 			texts[i] = plain.Line(text)
 		}
 	}
-	return model, missingActivations(model, g.Held)
+	return model, missingActivations(model, g)
 }

@@ -66,3 +66,16 @@ func (f *Flow) GELU(approximate string) *Flow {
 
 // CELU is α·ELU(z/α).
 func (f *Flow) CELU(alpha float64) *Flow { return f.ELU(1, 1/alpha, alpha) }
+
+// OnlyActivation returns the activation, if that is all that has been done to the input.
+func (f *Flow) OnlyActivation() models.Activation {
+	if f.parent != nil && f.parent.parent == nil {
+		switch op := f.op.(type) {
+		case activation:
+			return models.Activation(op)
+		case clip:
+			return op.activation()
+		}
+	}
+	return models.Activation{}
+}

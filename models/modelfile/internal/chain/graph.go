@@ -34,6 +34,22 @@ type Request struct {
 	Order  []string
 }
 
+// Held is an activation module that a file holds without saying where it runs.
+type Held struct {
+	Name     string
+	Function models.Activation // unknown for a softmax or a class of the user's own
+	Trained  bool              // so it certainly runs
+}
+
+// HeldNames lists the modules for a message.
+func (g *Graph) HeldNames() string {
+	var names []string
+	for _, held := range g.Held {
+		names = append(names, held.Name)
+	}
+	return refusal.List(names)
+}
+
 // Graph collects what a reader finds in one file.
 type Graph struct {
 	*tensor.Budget
@@ -42,8 +58,9 @@ type Graph struct {
 	Record      models.Record // what the format itself says
 	OwnRecord   []byte        // the record that ftnet wrote, if any
 	Assumptions []string
-	Held        []string // activations that the file holds without saying where they run
-	Selected    bool     // whether Select chose something
+	Held        []Held
+	Uneven      string // why one activation may not stand for all layers, if so
+	Selected    bool   // whether Select chose something
 
 	assumed map[string]bool
 }

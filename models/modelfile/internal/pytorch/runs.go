@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"ftnet/models"
 	"ftnet/models/modelfile/internal/chain"
 	"ftnet/models/modelfile/internal/pickle"
 	"ftnet/models/modelfile/internal/refusal"
@@ -19,6 +20,22 @@ type piece struct {
 
 func (p piece) linear() bool { return p.In > 0 && !p.Norm }
 
+// held describes an activation whose place is not recorded, with the settings that --activation must repeat.
+func (p piece) held(g *chain.Graph) chain.Held {
+	held := chain.Held{Name: p.Name + ": " + p.activation, Trained: p.activation == "PReLU"}
+	if strings.HasSuffix(p.activation, "Softmax") {
+		return held
+	}
+	held.Function = p.Apply(g.Input([]int{chain.Batch, chain.AnyWidth})).OnlyActivation()
+	switch {
+	case held.Function.Kind != models.Unknown:
+		held.Name = p.Name + ": " + held.Function.String()
+	case p.activation == "SELU", p.activation == "CELU":
+		refusal.Raise("the file does not say where %.80q runs, and no --activation stands for it: %s", held.Name, refusal.ExportCure)
+	}
+	return held
+}
+
 // run is pieces that the file says run one after another.
 type run []piece
 
@@ -27,6 +44,15 @@ func (r run) apply(flow *chain.Flow) *chain.Flow {
 		flow = p.Apply(flow)
 	}
 	return flow
+}
+
+// leaveActivationsOpen allows for a functional activation between two layers that have none listed.
+func (r run) leaveActivationsOpen() {
+	for i, p := range r {
+		if p.linear() {
+			r[i].Apply = func(x *chain.Flow) *chain.Flow { return p.Apply(x.Unrecorded("")) }
+		}
+	}
 }
 
 // runs lists what is under m, and reports whether the file records all that m does with it.
@@ -55,6 +81,9 @@ func (m module) runs() (runs []run, recorded bool) {
 	if m.numbered(children) && slices.ContainsFunc(children, module.isActivation) &&
 		slices.ContainsFunc(children, func(child module) bool { return child.builtIn() == "Linear" }) {
 		runs, _ = inSequence(children)
+		for _, r := range runs {
+			r.leaveActivationsOpen()
+		}
 		return runs, false
 	}
 	for _, child := range children {
@@ -100,13 +129,13 @@ func units(g *chain.Graph, runs []run) (all []statedict.Unit) {
 			if p.Norm {
 				all = append(all, p.Unit)
 			} else if p.activation != "" {
-				g.Held = append(g.Held, p.Name+": "+p.activation)
+				g.Held = append(g.Held, p.held(g))
 			}
 		}
 	}
 	if len(g.Held) > 0 {
 		g.Assume("The file does not say where %s run. They are taken to be among the hidden activations, or a final one that analysis stops before.",
-			refusal.List(g.Held))
+			g.HeldNames())
 	}
 	return all
 }

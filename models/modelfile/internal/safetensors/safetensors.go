@@ -3,8 +3,8 @@
 package safetensors
 
 import (
-	"cmp"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"io"

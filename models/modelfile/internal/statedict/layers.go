@@ -4,8 +4,10 @@ package statedict
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"ftnet/models/modelfile/internal/chain"
@@ -71,10 +73,45 @@ func Trace(g *chain.Graph, tensors []*tensor.Tensor) *chain.Flow {
 	}
 	flow := Arrange(g, units)
 	if g.OwnRecord == nil {
+		g.Uneven = uneven(units)
 		g.Assume("The file has no graph, so the model is taken to be a plain chain on flat rows: no skip connections, no scaling, " +
 			"and nothing between its layers but activations. Outputs are the last layer's, before any final activation.")
 	}
 	return flow
+}
+
+// uneven describes two layers of a Sequential with no index free between them, where others have
+// one for their activation. A ModuleList of layers has none free at all.
+func uneven(units []Unit) string {
+	byName := map[string]Unit{}
+	for _, unit := range units {
+		byName[unit.Name] = unit
+	}
+	spaced := map[string]bool{}
+	var touching [][2]string
+	for _, unit := range units {
+		container, index, ok := position(unit.Name)
+		if !ok || unit.Norm {
+			continue
+		}
+		for index--; index >= 0; index-- {
+			before, taken := byName[container+strconv.Itoa(index)]
+			if !taken {
+				spaced[container] = spaced[container] || index > 0 // a first module is a Flatten or the like
+			} else if !before.Norm {
+				touching = append(touching, [2]string{before.Name, unit.Name})
+			}
+			if !before.Norm {
+				break
+			}
+		}
+	}
+	for _, pair := range touching {
+		if container, _, _ := position(pair[0]); spaced[container] {
+			return fmt.Sprintf("layers %.80q and %.80q have no index between them for an activation, as the others do", pair[0], pair[1])
+		}
+	}
+	return ""
 }
 
 // weighClasses recognises the loss that a training class holds beside its network.

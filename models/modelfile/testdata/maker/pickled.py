@@ -249,6 +249,8 @@ def modules(c: Corpus) -> None:
         "list_of_layers": (Holder("l.0 relu l.1 act l.2", l=nn.ModuleList([a, b, last]), act=nn.ELU()), {"activation": "relu,elu"}),
         "halves": (Holder("encoder relu decoder", decoder=last, encoder=nn.Sequential(a, nn.Tanh(), b)), {"activation": "tanh,relu"}),
         "blocks": (nn.Sequential(Holder("fc bn relu", fc=a, bn=nn.BatchNorm1d(6, eps=0.1)), Holder("fc relu", fc=b), last), {"activation": "relu"}),
+        "list_with_head": (Holder("l.0 relu l.1 relu l.2", l=nn.ModuleList([a, b, last, nn.Sigmoid()])), {"activation": "relu", "head": "sigmoid"}),
+        "held_slope": (Holder("fc1 act fc2 relu fc3", fc1=a, fc2=b, fc3=last, act=nn.LeakyReLU(0.2)), {"activation": "leaky_relu:0.2,relu"}),
         "own_activation": (mlp(Swish(), nn.Tanh()), {"activation": "silu,tanh"}),
         "no_activation": (nn.Sequential(a, b, nn.Softplus(2, 30), last), {"assumes": ["identity"]}),
         "reshapes": (nn.Sequential(nn.Unflatten(1, (2, 2)), Flatten(), mlp(nn.Hardsigmoid(), nn.Hardtanh(-0.5, 2))), {"assumes": ["flatten"]}),
@@ -274,6 +276,12 @@ def modules(c: Corpus) -> None:
     nn.init.uniform_(refused["slopes"][0][1].weight)
     for name, (model, mention) in refused.items():
         c.refuse(f"module_{name}.pt", saved(model), mention)
+    for act, given, mention in [(nn.LeakyReLU(0.2), "leaky_relu", "leaky_relu:0.2"), (nn.ELU(0.5), "elu", "elu:0.5"), (nn.GELU("tanh"), "gelu", "gelu_tanh"),
+                                (nn.PReLU(), "relu", "leaky_relu:0.25"), (nn.SELU(), "elu", "SELU")]:
+        c.refuse(f"module_held_{type(act).__name__}.pt", saved(Holder("", fc1=a, fc2=b, act=act)), mention, activation=given)
+    bare = nn.Sequential(a, b, nn.ReLU(), last)
+    c.refuse("bottleneck.pt", saved(bare.state_dict()), "identity", activation="relu")
+    c.load("bottleneck_given.pt", bare, saved(bare.state_dict()), activation="identity,relu")
     c.refuse("module_contradicted.pt", saved(mlp()), "contradicts", activation="relu")
 
 

@@ -121,7 +121,7 @@ func (e *errorSearch) done() bool {
 	if e.parts != nil {
 		return e.loosestPart().done()
 	}
-	return !e.refinable() && (e.hunts > 0 || e.question.Rows.Rows > 0)
+	return !e.refinable() && (e.huntWork > leastHuntWork || e.question.Rows.Rows > 0)
 }
 
 func (e *errorSearch) status() string {
@@ -222,6 +222,7 @@ func (e *errorSearch) huntIsDue() bool {
 
 const (
 	startsPerHunter = 12
+	leastHuntWork   = 15 * workUnit // for a bracket that the tree cannot close
 	mostHunters     = 16
 	startWeights    = 2 * workUnit // weights, summed over a hunter's starts
 	// A sweep for each start may cost this many evaluations of the network.

@@ -34,7 +34,7 @@ func Trace(g *chain.Graph, root any) *chain.Flow {
 	s := &search{graph: g, seen: map[*pickle.Object]bool{}}
 	s.visit("", root, 0)
 	if len(s.found) == 0 {
-		refuseContent(root, s.beside)
+		refuseContent(g, root, s.beside)
 	}
 	s.dropCopies()
 	chosen := s.choose()
@@ -53,15 +53,17 @@ func Trace(g *chain.Graph, root any) *chain.Flow {
 	return statedict.Trace(g, stateTensors(s.found[chosen]))
 }
 
-func refuseContent(root any, tensors []string) {
+func refuseContent(g *chain.Graph, root any, tensors []string) {
 	if object, ok := root.(*pickle.Object); ok && strings.HasPrefix(string(object.Class), "sklearn.") {
 		refusal.Raise("this is a pickled scikit-learn estimator: convert it with skl2onnx")
+	} else if ok && isModule(object) {
+		module{Object: object, graph: g}.runs() // names the cause, such as quantised layers
 	}
 	if _, alone := root.(*tensor.Tensor); alone {
 		refusal.Raise("the file holds one tensor, which no layer uses, and not a model: save model.state_dict()")
 	}
 	if len(tensors) > 0 {
-		refusal.Raise("no layer uses the tensors %s, as none is named like a layer's weight: save model.state_dict(), or %s",
+		refusal.Raise("no layer uses the tensors %s, as none is named like a layer's weight: save the state dict of nn.Linear layers, or %s",
 			refusal.List(tensors), refusal.ExportCure)
 	}
 	refusal.Raise("the pickle holds no state dict and no torch.nn.Module with weights: save model.state_dict()")

@@ -128,6 +128,10 @@ func (u *unpickler) call(function pickle.Global, args pickle.Tuple) any {
 		if class, _ := at(args, 1).(pickle.Global); class == "torch.Tensor" && strings.HasPrefix(string(inner), "torch._utils.") {
 			return u.call(inner, pickle.Elements(at(args, 2)))
 		}
+	case "joblib.numpy_pickle.NumpyArrayWrapper": // raw bytes follow, which are no opcodes
+		refusal.Raise("joblib wrote it: convert a scikit-learn estimator with skl2onnx, or save a PyTorch model with torch.save")
+	case "torch.fx.graph_module.reduce_graph_module":
+		refusal.Raise("it is a pickled torch.fx.GraphModule, whose code is Python: %s", refusal.ExportCure)
 	case "torch.storage._load_from_bytes":
 		return u.embedded(at(args, 0))
 	case "collections.OrderedDict":

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import joblib
 import numpy as np
 import safetensors.torch
 import torch
@@ -109,6 +110,9 @@ def checkpoints(c: Corpus) -> None:
     c.load("parallel_module.pt", model, saved(nn.DataParallel(model)))
     c.load("compiled_module.pt", model, saved(torch.compile(model, backend="eager")))
     c.refuse("tensor.pt", saved(torch.ones(3, 3)), "no layer uses")
+    c.refuse("joblib.pkl", lambda p: joblib.dump({"coefs": np.ones((4, 3))}, p), "skl2onnx")
+    c.refuse("fx.pt", saved(torch.fx.symbolic_trace(mlp())), "torch.fx")
+    c.refuse("quantised_module.pt", saved(torch.ao.quantization.quantize_dynamic(mlp())), "quantised")
     c.refuse("optimiser.pt", saved(optimiser.state_dict()), "no state dict")
 
 

@@ -6,7 +6,7 @@ data:
   source: /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz
   labels: /usr/share/datasets/fashion-mnist/train-labels-idx1-ubyte.gz
   task: classification
-  holdout: 0.05 # picks the epoch; the test rows only give the closing figures
+  holdout: 0.02 # picks the epoch; the test rows only give the closing figures
   test:
     source: /usr/share/datasets/fashion-mnist/t10k-images-idx3-ubyte.gz
     labels: /usr/share/datasets/fashion-mnist/t10k-labels-idx1-ubyte.gz
@@ -21,7 +21,7 @@ faults:
 loss:
   certified: 0.9
 train:
-  epochs: 100
+  epochs: 150
   input_noise: 0.2
 proof:
   time_limit: 90s

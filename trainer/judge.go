@@ -27,7 +27,7 @@ const (
 	judgedHoldoutRows, judgedTrainingRows = 16384, 4096
 	rowsAtOnce                            = 512
 	// Where epochs are short, judging waits for this many steps, and this many rows for each of its own.
-	leastStepsBetween, rowsPerJudgedRow = 24, 3
+	leastStepsBetween, rowsPerJudgedRow = 64, 3
 )
 
 // judge measures the network on the holdout or, without one, on a sample of the training rows.

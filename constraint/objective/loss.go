@@ -116,12 +116,13 @@ func (p *Pass) Healthy() torch.Tensor {
 	return outputs
 }
 
-// plain is the mean squared error or the cross-entropy.
-func (p *Pass) plain(outputs torch.Tensor) torch.Tensor {
+// plain is the mean squared error or the cross-entropy, times a weight.
+func (p *Pass) plain(outputs torch.Tensor, weight float64) torch.Tensor {
 	if p.Labels == nil {
-		return outputs.MeanSquaredError(p.Targets)
+		return outputs.MeanSquaredError(p.Targets).Times(weight)
 	}
-	return p.crossEntropies(outputs).Mean()
+	share := weight / float64(len(p.Labels))
+	return p.crossEntropies(outputs).Total(func(loss float64) (float64, float64) { return share * loss, share })
 }
 
 func (p *Pass) crossEntropies(scores torch.Tensor) torch.Tensor {
@@ -132,13 +133,13 @@ func (p *Pass) crossEntropies(scores torch.Tensor) torch.Tensor {
 func (p *Pass) Loss(f Faults, m Mix, rng *rand.Rand) torch.Tensor {
 	var total torch.Tensor
 	if weight := m.Plain(); weight > 0 {
-		total = p.plain(p.withDropout(m.Dropout, rng)).Times(weight)
+		total = p.plain(p.withDropout(m.Dropout, rng), weight)
 	}
 	if m.MultiNode > 0 {
-		total = plus(total, p.multiNode(f.Rate, rng).Times(m.MultiNode))
+		total = plus(total, p.multiNode(f.Rate, m.MultiNode, rng))
 	}
 	if m.Certified > 0 {
-		total = plus(total, p.certified(f, m).Times(m.Certified))
+		total = plus(total, p.certified(f, m))
 	}
 	return total
 }
@@ -161,14 +162,17 @@ const uniformPower = 8
 
 func (p *Pass) certified(f Faults, m Mix) torch.Tensor {
 	if p.Labels != nil {
-		rightChance := p.crossEntropies(p.WorstScores(f, m.Strength)).Times(-patience).Exp()
-		return rightChance.Mean().Times(-1 / patience).Plus(1 / patience)
+		share := m.Certified / float64(len(p.Labels))
+		return p.crossEntropies(p.WorstScores(f, m.Strength)).Total(func(loss float64) (float64, float64) {
+			power := math.Exp(-patience * loss)
+			return share * (1 - power) / patience, share * power
+		})
 	}
 	misses, deviations := p.Healthy().Sub(p.Targets), p.Deviations(f, m.Strength)
 	if m.Uniform {
-		return powerMean(misses, uniformPower).Add(powerMean(deviations, uniformPower)).Square()
+		return powerMean(misses, uniformPower).Add(powerMean(deviations, uniformPower)).Square().Times(m.Certified)
 	}
-	return misses.Abs().Add(deviations).Square().Mean()
+	return misses.Abs().Add(deviations).Square().Mean().Times(m.Certified)
 }
 
 // powerMean is mean(|t|ᵖ)^(1/p).

@@ -39,13 +39,13 @@ func (p *Pass) withDropout(rate float64, rng *rand.Rand) torch.Tensor {
 
 // multiNode is the expected loss when each hidden neuron crashes at the rate. It is exact in the
 // last hidden layer of a regression, and sampled everywhere else.
-func (p *Pass) multiNode(rate float64, rng *rand.Rand) torch.Tensor {
+func (p *Pass) multiNode(rate, weight float64, rng *rand.Rand) torch.Tensor {
 	output := p.layers[p.depth()]
 	if p.Labels != nil {
-		return p.plain(output.sum(p.masked(p.depth(), rate, 1, rng)))
+		return p.plain(output.sum(p.masked(p.depth(), rate, 1, rng)), weight)
 	}
 	sent := p.masked(p.depth()-1, rate, 1, rng)
 	mean := sent.Linear(output.Weight.Times(1-rate), output.Bias)
-	variance := sent.Square().Linear(output.Weight.Square(), torch.Tensor{}).Mean().Times(rate * (1 - rate))
-	return p.plain(mean).Add(variance)
+	variance := sent.Square().Linear(output.Weight.Square(), torch.Tensor{}).Mean().Times(weight * rate * (1 - rate))
+	return p.plain(mean, weight).Add(variance)
 }

@@ -20,7 +20,11 @@ func (t threat) raise(weights torch.Tensor, first []int64, sums int) torch.Tenso
 		room = torch.Room{Tensor: torch.Join(1, t.rise, t.fall), Rise: true, Fall: true}
 	}
 	choice := torch.Choose(weights, room, first, sums, t.faults, t.strength)
-	return weights.Take(choice.WeightAt).Mul(choice.Factor).Mul(room.Take(choice.RoomAt)).Sum(2)
+	effects := weights.Take(choice.WeightAt).Mul(choice.Factor).Mul(room.Take(choice.RoomAt)).Sum(-1)
+	if len(effects.Shape()) == 1 {
+		return effects.View(1, sums)
+	}
+	return effects
 }
 
 // widen adds the worst faults to each of a layer's sums, in each direction.
@@ -47,9 +51,8 @@ func (t threat) widenQuickly(sums span, weights torch.Tensor) span {
 		}
 	}, 1, shape[1])
 	largest := func(of torch.Tensor, sign torch.Room, strength float64) torch.Tensor {
-		rows := of.Shape()[0]
-		choice := torch.Choose(of, sign, nil, rows, t.faults, strength)
-		return of.Take(choice.WeightAt).Mul(choice.Factor).View(rows, -1)
+		choice := torch.Choose(of, sign, nil, of.Shape()[0], t.faults, strength)
+		return of.Take(choice.WeightAt).Mul(choice.Factor)
 	}
 	positive, negative := torch.Room{Tensor: ones, Rise: true}, torch.Room{Tensor: ones, Fall: true}
 	if t.rise.Exists() {

@@ -181,7 +181,11 @@ func (w *walk) margins() torch.Tensor {
 	shape := output.Weight.Shape()
 	classes, senders := shape[0], shape[1]
 	present := slices.Compact(slices.Sorted(slices.Values(w.Labels)))
-	leads := output.Weight.Sub(output.Weight.Rows(s.Indices(present, len(present))).View(-1, 1, senders)).View(-1, senders)
+	truths := output.Weight
+	if len(present) < classes {
+		truths = truths.Rows(s.Indices(present, len(present)))
+	}
+	leads := output.Weight.Sub(truths.View(-1, 1, senders)).View(-1, senders)
 	first, own := make([]int64, len(w.Labels)), make([]int, 0, len(w.Labels)*classes)
 	for row, label := range w.Labels {
 		group, _ := slices.BinarySearch(present, label)

@@ -13,7 +13,8 @@ type Room struct {
 }
 
 // Choice names the faults that raise some weighted sums most, the strongest first. Each tensor
-// has the shape [rows, sums, faults], and a fault adds weight × room × factor to its sum.
+// has the shape [rows, sums, faults], or [sums, faults] for one row. A fault adds
+// weight × room × factor to its sum.
 type Choice struct {
 	WeightAt, RoomAt Tensor // positions for [Tensor.Take]
 	Factor           Tensor // ±strength, or 0 for a fault that would not raise the sum
@@ -28,7 +29,11 @@ type Choice struct {
 func Choose(weights Tensor, room Room, first []int64, sums, faults int, strength float64) Choice {
 	s := weights.scope
 	rows, senders := room.Shape()[0], weights.Shape()[1]
-	shape := []int{rows, sums, min(faults, senders)}
+	faults = min(faults, senders)
+	shape := []int{rows, sums, faults}
+	if rows == 1 {
+		shape = shape[1:]
+	}
 	weightAt, weightPositions := blank[C.int64_t](s, Int64, shape)
 	roomAt, roomPositions := blank[C.int64_t](s, Int64, shape)
 	factor, factors := blank[C.float](s, Float32, shape)
@@ -42,7 +47,7 @@ func Choose(weights Tensor, room Room, first []int64, sums, faults int, strength
 			fall = &rooms[0]
 		}
 		C.ftnet_choose(&host[C.float](weights, Float32)[0], rise, fall, (*C.int64_t)(unsafe.SliceData(first)),
-			C.int64_t(rows), C.int64_t(sums), C.int64_t(senders), C.int64_t(shape[2]), C.float(strength),
+			C.int64_t(rows), C.int64_t(sums), C.int64_t(senders), C.int64_t(faults), C.float(strength),
 			&make([]C.uint32_t, senders)[0], &weightPositions[0], &roomPositions[0], &factors[0])
 	})
 	return Choice{weightAt.to(Int64, s.Device), roomAt.to(Int64, s.Device), factor.to(s.Kind, s.Device)}

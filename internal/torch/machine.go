@@ -13,6 +13,7 @@ static void keep_freed_memory() {
 #ifdef __GLIBC__
 	mallopt(M_MMAP_THRESHOLD, 32 << 20);
 	mallopt(M_TRIM_THRESHOLD, 512 << 20);
+	mallopt(M_MXFAST, 0); // aligned blocks would keep merging the fast bins
 	mallopt(M_TOP_PAD, 32 << 20);
 #endif
 }

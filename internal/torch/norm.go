@@ -45,3 +45,18 @@ func normSlopes[T float32 | float64](t Tensor, kind Kind, p int) Tensor {
 	}
 	return result
 }
+
+// Total is Σ f(t) over a vector, where f gives its value and its slope. As with [Tensor.Norm],
+// autograd sees a dot product, and not each step of f.
+func (t Tensor) Total(f func(x float64) (value, slope float64)) Tensor {
+	slopes, rest := t.Float64s(), 0.0
+	for i, x := range slopes {
+		value, slope := f(x)
+		slopes[i], rest = slope, rest+value-slope*x
+	}
+	total := t.binary(libtch.AtgDot, t.scope.Floats(slopes, len(slopes)))
+	if rest == 0 {
+		return total
+	}
+	return total.Add(t.scope.Floats([]float64{rest}))
+}

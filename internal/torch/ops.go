@@ -109,7 +109,7 @@ func (t Tensor) Times(v float64) Tensor {
 	if v == 1 {
 		return t
 	}
-	return t.withScalar(libtch.AtgMulScalar, v)
+	return t.Mul(t.scope.Floats([]float64{v})) // libtorch would convert a scalar, on the way back too
 }
 
 // Square is t·t.

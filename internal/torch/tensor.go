@@ -104,6 +104,13 @@ func (s *Scope) Filled(fill func([]float32), shape ...int) Tensor {
 
 // Floats returns a tensor of the values, in row order.
 func (s *Scope) Floats(values []float64, shape ...int) Tensor {
+	if s.Kind == Float32 {
+		return s.Filled(func(stored []float32) {
+			for i, v := range values {
+				stored[i] = float32(v)
+			}
+		}, shape...)
+	}
 	t, stored := blank[float64](s, Float64, shape)
 	copy(stored, values)
 	return t.to(s.Kind, s.Device)
@@ -125,7 +132,17 @@ func (s *Scope) Indices(values []int, shape ...int) Tensor {
 
 // Float64s copies the elements out, in row order.
 func (t Tensor) Float64s() (values []float64) {
-	t.scope.WithoutGradients(func() { values = append(values, host[float64](t, Float64)...) })
+	t.scope.WithoutGradients(func() {
+		if t.Kind() != Float32 {
+			values = append(values, host[float64](t, Float64)...)
+			return
+		}
+		stored := host[float32](t, Float32)
+		values = make([]float64, len(stored))
+		for i, v := range stored {
+			values[i] = float64(v)
+		}
+	})
 	return values
 }
 

@@ -7,6 +7,8 @@ import (
 	"io"
 	"strings"
 
+	"golang.org/x/text/encoding/charmap"
+
 	"ftnet/models/modelfile/internal/archive"
 	"ftnet/models/modelfile/internal/pickle"
 	"ftnet/models/modelfile/internal/refusal"
@@ -156,9 +158,9 @@ func (u *unpickler) embedded(value any) any {
 	content, _ := value.([]byte)
 	if encoded, ok := value.(*pickle.Object); ok && encoded.Class == "_codecs.encode" {
 		text, _ := at(encoded.Args, 0).(string) // protocol 2 spells bytes as Latin-1 text
-		for _, r := range text {
-			content = append(content, byte(r))
-		}
+		var err error
+		content, err = charmap.ISO8859_1.NewEncoder().Bytes([]byte(text))
+		refusal.Check(err)
 	}
 	if u.nested {
 		refusal.Damaged("a storage holds another storage")

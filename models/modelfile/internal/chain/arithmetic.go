@@ -203,6 +203,9 @@ func (f *Flow) apply(name string) *Flow {
 		if name == "log" && op.head == models.SoftmaxHead {
 			return f.parent.then(softmax{models.LogSoftmaxHead, op.group})
 		}
+		if name == "exp" && op.head == models.LogSoftmaxHead {
+			return f.parent.then(softmax{models.SoftmaxHead, op.group})
+		}
 	case distances:
 		if name == "sqrt" && op.squared {
 			return f.parent.thenShaped(distances{centres: op.centres}, f.shape)

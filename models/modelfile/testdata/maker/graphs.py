@@ -74,6 +74,11 @@ class Base(nn.Module):
         self.register_buffer("mean", torch.randn(widths[0]))
 
 
+class Probabilities(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return F.log_softmax(x, 1).exp()
+
+
 class Scaled(Base):
     def forward(self, x: Tensor) -> Tensor:
         assert x.dim() >= 2
@@ -206,6 +211,7 @@ def every_route(c: Corpus) -> None:
     everywhere(c, "smooth", mlp(nn.GELU(), nn.GELU("tanh"), nn.Softplus(2), nn.Softplus(), widths=[4, 3, 3, 3, 3, 2]), final=nn.Softmax(1),
                head="softmax", widths=[4, 3, 3, 3, 3, 2])
     everywhere(c, "scaled_activations", mlp(nn.SELU(), nn.Hardsigmoid(), nn.PReLU(), widths=[4, 3, 3, 3, 2]), final=nn.Tanh(), head="tanh", widths=[4, 3, 3, 3, 2])
+    everywhere(c, "probabilities", mlp(), routes=["script.pt"], final=Probabilities(), head="softmax")
     everywhere(c, "scaled", Scaled(), shape=(2, 2))
     everywhere(c, "in_place", InPlace((4, 6, 5, 1)), final=nn.Sigmoid(), head="sigmoid", widths=[4, 6, 5, 1])
     everywhere(c, "spelt", Spelt())

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -85,6 +86,13 @@ Exit status: 0 fine; 1 saved, but the requirement is not certified; 2 could not 
 	return command
 }
 
+// flagsAsKeys rewords ftlint's advice, whose flags fttrain does not take.
+var flagsAsKeys = strings.NewReplacer(
+	"--faults N", "faults.count", "--epsilon E", "faults.epsilon", "--epsilon", "faults.epsilon",
+	"--min-certified-accuracy A", "faults.min_certified_accuracy", "--capacity LIMIT", "faults.capacity",
+	"--time-limit", "proof.time_limit", "--work-limit", "proof.work_limit",
+)
+
 func train(command *cobra.Command, cfg configs.Train, resume bool) error {
 	result, err := job.Run(command.Context(), cfg, job.Options{Resume: resume, Log: command.ErrOrStderr()})
 	if err != nil {
@@ -93,6 +101,7 @@ func train(command *cobra.Command, cfg configs.Train, resume bool) error {
 	stdout := command.OutOrStdout()
 	result.WriteSummary(stdout)
 	fmt.Fprintln(stdout)
+	result.Lint.Advice.Next = flagsAsKeys.Replace(result.Lint.Advice.Next)
 	if err := report.Write(stdout, report.Table, []*lint.Result{result.Lint}, report.Options{}); err != nil {
 		return err
 	}

@@ -1,7 +1,9 @@
 package lint
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -128,18 +130,47 @@ func (a *audit) hardenCommand() string {
 	return a.job.command("harden", configs.ModelFlags|configs.DataFlags|configs.FaultFlags|configs.RequirementFlags, more...)
 }
 
-// widestPlan is the widest layer that is worth advising.
-const widestPlan = 1 << 14
+// The widest layer that is worth advising: at all, and where its neighbours grow with it.
+const widestPlan, widestDeepPlan = 1 << 14, 1 << 11
 
 // plan is the theorem's advice where retraining can follow it. An unbounded activation's reach
 // changes with training, so limits on K and the weights promise nothing there.
 func (a *audit) plan() *bound.Plan {
 	plan := a.advice.Plan
-	if plan == nil || a.Terms.MinCertifiedAccuracy != nil || !a.boundedActivations() ||
-		slices.Max(plan.Hidden) > max(widestPlan, slices.Max(a.Widths)) {
+	if plan == nil || a.Terms.MinCertifiedAccuracy != nil || !a.boundedActivations() {
+		return nil
+	}
+	if a.flattens(plan) {
+		plan = cmp.Or(a.shape.Widen(a.Terms.Faults, *a.Terms.Budget, widestDeepPlan), plan)
+	}
+	if slices.Max(plan.Hidden) > max(widestPlan, slices.Max(a.Widths)) {
 		return nil
 	}
 	return plan
+}
+
+// flattens reports whether a plan more than halves a K, which leaves a layer too little to fit with.
+func (a *audit) flattens(plan *bound.Plan) bool {
+	for l, k := range plan.K {
+		if k < a.shape.Layers[l].K/2 {
+			return true
+		}
+	}
+	return false
+}
+
+// roomyWidths are for the certified loss. It spreads the work over neurons, so it needs more of
+// them the further today's worst fault is over the budget.
+func (a *audit) roomyWidths() []int {
+	const mostTimes, widest = 8, 1024
+	hidden, times := slices.Clone(a.Widths[1:len(a.Widths)-1]), 1.0
+	if r := a.Requirement; r.Budget != nil && r.Witness != nil {
+		times = min(math.Ceil(r.Witness.Error / *r.Budget), mostTimes)
+	}
+	for l, neurons := range hidden {
+		hidden[l] = max(neurons, min(neurons*int(times), widest))
+	}
+	return hidden
 }
 
 const certifiedLoss = "certified: 0.7"
@@ -160,7 +191,7 @@ func (a *audit) retrainLines() string {
 	if t.Scope == configs.DataScope && t.Task != models.Classification || t.Scope == configs.DomainScope && t.Task == models.Classification {
 		faults = append(faults, "scope: "+t.Scope) // not the task's default
 	}
-	hidden, loss := a.Widths[1:len(a.Widths)-1], certifiedLoss
+	hidden, loss := a.roomyWidths(), certifiedLoss
 	if plan != nil {
 		hidden, loss = plan.Hidden, "max_weight: "+flow(plan.MaxWeights, figure.Down)
 	}
@@ -174,7 +205,7 @@ func (a *audit) retrainLines() string {
 		model = append(model, "k: "+flow(plan.K, figure.Down))
 	}
 	lines := fmt.Sprintf("model: {%s}\nfaults: {%s}\nloss: {%s}", strings.Join(model, ", "), strings.Join(faults, ", "), loss)
-	if plan != nil && a.net.Depth() > 1 {
+	if plan != nil && a.flattens(plan) {
 		// The theorem is loose through several layers, and its limits can leave too little to fit with.
 		lines += "\n# If it fits poorly under these limits, keep today's K and use loss: {" + certifiedLoss + "}"
 	}

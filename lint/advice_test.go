@@ -47,3 +47,18 @@ func TestAFewLongRangesAreShownOneByOne(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestRetrainLinesWidenWhereALowerKWouldNotFit(t *testing.T) {
+	for _, c := range []struct {
+		kind        models.Kind
+		flags, want string
+	}{
+		{models.Tanh, "--faults 2,0 --epsilon 0.05", "activation: tanh, k: 1}"},
+		{models.ReLU, "--faults 1 --epsilon 0.01", "hidden: [128, 128]"},
+	} {
+		place(t, uniform(c.kind, 2)(), models.Record{})
+		if lines := lintWith(t, c.flags+" --input-range=-1:1").Advice.Retrain; !strings.Contains(lines, c.want) || strings.Contains(lines, "hidden: [16,") {
+			t.Errorf("with %s, want %s in:\n%s", c.flags, c.want, lines)
+		}
+	}
+}

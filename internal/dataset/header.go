@@ -38,7 +38,14 @@ func isHeader(first record, below []record) bool {
 	return names > 0 && len(run) > 1 || overIndex || len(below) > 1 && len(run) >= 3 && overFractions || min(len(run), len(below)) >= many
 }
 
-func isCounting(cells []string) bool { return slices.Equal(cells, counting(len(cells))) }
+// isCounting allows a second count after a first of three or more, as pandas.concat([X, y], axis=1) writes.
+func isCounting(cells []string) bool {
+	first := min(len(cells), 3)
+	for first < len(cells) && cells[first] != "0" {
+		first++
+	}
+	return slices.Equal(cells, append(counting(first), counting(len(cells)-first)...))
+}
 
 func isWhole(cell string) bool {
 	_, err := strconv.Atoi(cell)

@@ -122,7 +122,8 @@ func TestAnOpenTaskGivesEachReadingThatWorks(t *testing.T) {
 func TestLabelsInAFileOfTheirOwn(t *testing.T) {
 	for _, labels := range []string{
 		"1\n0\n", "y\n1\n0\n", "dog\ncat\n", "kind\ndog\ncat\n", "big dog\nbig cat\n", "0,1\n1,0\n", ",kind\n0,dog\n1,cat\n",
-		",0\n0,1\n1,0\n", "\x00\x00\x08\x01\x00\x00\x00\x02\x01\x00", npy("<U3", false, "2,", []rune("dogcat")),
+		",0\n0,1\n1,0\n", "0\n1\n0\n", "0\ndog\ncat\n",
+		"\x00\x00\x08\x01\x00\x00\x00\x02\x01\x00", npy("<U3", false, "2,", []rune("dogcat")),
 	} {
 		set := mustLoad(t, "1,2\n3,4\n", Options{Labels: save(t, "labels", labels), Task: models.Classification})
 		want(t, labels, set.Labels, 1, 0)
@@ -130,7 +131,7 @@ func TestLabelsInAFileOfTheirOwn(t *testing.T) {
 			t.Errorf("%q gave %+v", labels, set)
 		}
 	}
-	wantError(t, "1,2\n3,4\n", Options{Labels: save(t, "labels", "0\n1\n1\n")}, "has 2 rows", "has 3")
+	wantError(t, "1,2\n3,4\n", Options{Labels: save(t, "labels", "1\n0\n1\n")}, "has 2 rows", "has 3")
 }
 
 func TestTheHashIsOfTheStoredFile(t *testing.T) {
@@ -188,4 +189,10 @@ func TestPublishedDigits(t *testing.T) {
 	if set.Task != models.Classification || len(set.Labels) != 1000 || set.Labels[0] != 4 || slices.Max(set.Inputs.Values) != 1 {
 		t.Errorf("got %d labels for %q, the first %d", len(set.Labels), set.Task, set.Labels[0])
 	}
+}
+
+func TestTheHeaderOfTwoJoinedFrames(t *testing.T) {
+	set := mustLoad(t, "0,1,2,0\n0.5,2,3,1\n1.5,5,6,0\n", Options{Inputs: 3, Outputs: 2})
+	want(t, "labels", set.Labels, 1, 0)
+	want(t, "a short row is data", mustLoad(t, "0,1,0\n0.5,2,1\n1.5,5,0\n", Options{Inputs: 2, Outputs: 2}).Labels, 0, 1, 0)
 }

@@ -51,6 +51,12 @@ func readText(content []byte, role role) (*table, error) {
 		// In a column of class names, only the count tells a header from the first label.
 		l.names, records = nil, slices.Insert(records, 0, l.widthFrom)
 	}
+	if l.width == 1 && l.names == nil && role.labelsFor > 0 && role.labelsFor == len(records)-1 {
+		if first, _, _ := s.cell(records[0]); string(first) == "0" { // the name that pandas gives a Series
+			l.assumptions = append(l.assumptions, fmt.Sprintf("line %d holds a 0 too many, which is read as pandas' header", s.line(records[0])))
+			l.names, records = []string{"0"}, records[1:]
+		}
+	}
 	if err := checkSize(len(records), l.width); err != nil {
 		return nil, err
 	}

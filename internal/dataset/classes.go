@@ -110,7 +110,7 @@ func (l label) check(others int) error {
 		return fmt.Errorf("%s %s", quote(l.text), notUTF8)
 	case !l.isName() && l.number != math.Trunc(l.number):
 		return fmt.Errorf("%s is not a class, which is a name or a whole number; "+
-			"if the task is regression, say so and give one target for each output", l.text)
+			"if the labels are in another column, %s; if the task is regression, say so and give one target for each output", l.text, nameTheTarget)
 	case others == MaxClasses:
 		return fmt.Errorf("there are more than %d different labels; %s", MaxClasses, nameTheTarget)
 	}

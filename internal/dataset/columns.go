@@ -38,12 +38,20 @@ func (c *chooser) inputsAndTargets(t *table) (in, out []int, err error) {
 		}
 		return in, out, nil
 	}
+	spare := t.Cols - len(out) - c.Inputs
+	if c.Inputs == 0 { // training needs an input and a target
+		spare = t.Cols - max(len(out), 1) - 1
+	}
+	var id []int
+	if !slices.Contains(out, 0) {
+		id = c.identifier(t, spare)
+	}
 	if out == nil {
-		if out, err = c.lastColumns(t); err != nil {
+		if out, err = c.lastColumns(t, len(id)); err != nil {
 			return nil, nil, err
 		}
 	}
-	in = others(t.Cols, out)
+	in = others(t.Cols, slices.Concat(id, out))
 	return in, out, c.checkWidth(t, in, out)
 }
 
@@ -56,13 +64,31 @@ func (c *chooser) fromTwoTables(data, targets *table) (in, out []int, err error)
 		return nil, nil, err
 	}
 	if out == nil {
-		out = others(targets.Cols, nil)
+		out = others(targets.Cols, c.identifier(targets, targets.Cols-1))
 	}
 	if in, err = c.namedInputs(data, nil); in != nil || err != nil {
 		return in, out, err
 	}
-	in = others(data.Cols, nil)
+	in = others(data.Cols, c.identifier(data, data.Cols-max(c.Inputs, 1)))
 	return in, out, c.checkWidth(data, in, nil)
+}
+
+// identifier returns the first column if it only names the rows and the table has a column to spare.
+func (c *chooser) identifier(t *table, spare int) []int {
+	if spare < 1 || t.names == nil {
+		return nil
+	}
+	if name := t.names[0]; !strings.HasSuffix(" "+fold(name), " id") && !strings.HasSuffix(name, "Id") || !t.isIndex(0) {
+		return nil
+	}
+	seen := map[string]bool{}
+	for row := range t.Rows {
+		if seen[t.text(row, 0)] = true; len(seen) <= row {
+			return nil
+		}
+	}
+	c.assume("column %s of %s differs in every row, and is skipped as an identifier", quote(t.names[0]), t.name)
+	return []int{0}
 }
 
 // namedTargets returns the columns that the user names, else those that the model records if the
@@ -126,9 +152,9 @@ func (c *chooser) leftOverTargets(t *table, inputs []int) []int {
 }
 
 // lastColumns is the default: all that come after the model's inputs, or in training the last.
-func (c *chooser) lastColumns(t *table) ([]int, error) {
-	first := c.Inputs
-	if first == 0 {
+func (c *chooser) lastColumns(t *table, skipped int) ([]int, error) {
+	first := skipped + c.Inputs
+	if c.Inputs == 0 {
 		first = t.Cols - 1
 	}
 	if first >= t.Cols {
@@ -148,7 +174,7 @@ func (c *chooser) lastColumns(t *table) ([]int, error) {
 }
 
 func soundsLikeTarget(name string) bool {
-	return slices.Contains([]string{"label", "labels", "target"}, fold(name))
+	return slices.Contains([]string{"label", "labels", "target", "class", "outcome"}, fold(name))
 }
 
 func (c *chooser) checkWidth(t *table, in, out []int) error {

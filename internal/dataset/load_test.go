@@ -122,7 +122,7 @@ func TestAnOpenTaskGivesEachReadingThatWorks(t *testing.T) {
 func TestLabelsInAFileOfTheirOwn(t *testing.T) {
 	for _, labels := range []string{
 		"1\n0\n", "y\n1\n0\n", "dog\ncat\n", "kind\ndog\ncat\n", "big dog\nbig cat\n", "0,1\n1,0\n", ",kind\n0,dog\n1,cat\n",
-		",0\n0,1\n1,0\n", "0\n1\n0\n", "0\ndog\ncat\n",
+		",0\n0,1\n1,0\n", "0\n1\n0\n", "0\ndog\ncat\n", "Id,kind\n7,dog\n8,cat\n",
 		"\x00\x00\x08\x01\x00\x00\x00\x02\x01\x00", npy("<U3", false, "2,", []rune("dogcat")),
 	} {
 		set := mustLoad(t, "1,2\n3,4\n", Options{Labels: save(t, "labels", labels), Task: models.Classification})
@@ -195,4 +195,24 @@ func TestTheHeaderOfTwoJoinedFrames(t *testing.T) {
 	set := mustLoad(t, "0,1,2,0\n0.5,2,3,1\n1.5,5,6,0\n", Options{Inputs: 3, Outputs: 2})
 	want(t, "labels", set.Labels, 1, 0)
 	want(t, "a short row is data", mustLoad(t, "0,1,0\n0.5,2,1\n1.5,5,0\n", Options{Inputs: 2, Outputs: 2}).Labels, 0, 1, 0)
+}
+
+func TestAnIdentifierIsNoInput(t *testing.T) {
+	for content, options := range map[string]Options{
+		"Id,a,y\n1,5,0.5\n2,6,0.7\n":          {},
+		"sample_id,a,y\nS1,5,0.5\nS2,6,0.7\n": {Inputs: 1, Outputs: 1},
+		"PassengerId,y,a\n1,0,5\n2,1,6\n":     {Inputs: 1, Outputs: 1, Targets: []string{"y"}},
+		"ID,a\n1,5\n2,6\n":                    {Inputs: 1, Outputs: 1},
+		"id,y\n5,0.5\n6,0.7\n":                {}, // the only input
+	} {
+		want(t, content, mustLoad(t, content, options).Inputs.Values, 5, 6)
+	}
+	want(t, "it repeats", mustLoad(t, "id,a,y\n1,5,0\n1,6,1\n", Options{}).InputNames, "id", "a")
+	want(t, "it is measured", mustLoad(t, "id,iq,y\n1.5,5,0\n2,6,1\n", Options{}).InputNames, "id", "iq")
+	want(t, "the model needs it", mustLoad(t, "id,a\n1,5\n2,6\n", Options{Inputs: 2, Outputs: 1}).InputNames, "id", "a")
+}
+
+func TestLabelsInTheFirstColumnAskForTheTarget(t *testing.T) {
+	wantError(t, "Class,a,b\n1,0.5,0.25\n", Options{Inputs: 2, Outputs: 1}, "--target")
+	wantError(t, "kind,a,b\n1,0.5,0.25\n", Options{Inputs: 2, Outputs: 3}, "--target")
 }

@@ -9,7 +9,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/x448/float16"
 
@@ -176,10 +177,7 @@ func (a *array) holdsText() bool { return a.element[0] == 'U' || a.element[0] ==
 func (a *array) text(element []byte) []byte {
 	text := element[:a.size]
 	if a.element[0] == 'U' {
-		text = nil
-		for at := 0; at < a.size; at += 4 {
-			text = utf8.AppendRune(text, rune(a.order.Uint32(element[at:])))
-		}
+		text, _ = utf32.UTF32(a.order == binary.LittleEndian, utf32.IgnoreBOM).NewDecoder().Bytes(text) // it replaces what is invalid
 	}
 	return bytes.TrimSpace(bytes.TrimRight(text, "\x00"))
 }

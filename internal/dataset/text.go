@@ -79,11 +79,9 @@ func readText(content []byte, role role) (*table, error) {
 }
 
 func newSheet(content []byte) (*sheet, error) {
-	if len(content) > 0 && content[0] >= 0xef { // where every byte-order mark starts
-		var err error
-		if content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err != nil {
-			return nil, err
-		}
+	content, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	if err != nil {
+		return nil, err
 	}
 	if bytes.IndexByte(content[:min(len(content), 4096)], 0) >= 0 {
 		return nil, errors.New(`this is not CSV, TSV, .npy, .npz or IDX; if it is text, save it as "CSV UTF-8"`)

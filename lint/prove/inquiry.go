@@ -106,3 +106,18 @@ func (in *inquiry) shares() []*share {
 func weighted(t task, weight float64) *share {
 	return &share{task: t, weight: func() float64 { return weight }}
 }
+
+func (in *inquiry) rowsBegun() bool { return in.classes == nil || in.classes.begunAll() }
+
+// begun reports whether every row has had its first step.
+func (in *inquiry) begun() bool {
+	return in.rowsBegun() && (in.errors == nil || in.errors.nextRow == in.errors.question.Rows.Rows)
+}
+
+// retire frees an inquiry's tree. Its bound and witness go on informing other counts.
+func (in *inquiry) retire() {
+	if e := in.errors; e != nil {
+		e.ceiling, e.tree = e.proved(), newTree()
+		e.tree.closed = e.ceiling
+	}
+}

@@ -98,16 +98,3 @@ func (t *toleranceSearch) fill(layer *Layer) {
 		layer.Broken = &t.violated
 	}
 }
-
-// begun reports whether every row has had its first step.
-func (in *inquiry) begun() bool {
-	return (in.classes == nil || in.classes.begunAll()) && (in.errors == nil || in.errors.nextRow == in.errors.question.Rows.Rows)
-}
-
-// retire frees an inquiry's tree. Its bound and witness go on informing other counts.
-func (in *inquiry) retire() {
-	if e := in.errors; e != nil {
-		e.ceiling, e.tree = e.proved(), newTree()
-		e.tree.closed = e.ceiling
-	}
-}

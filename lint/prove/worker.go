@@ -94,6 +94,10 @@ func (w *worker) linearStep(n *node, a aim, enumerable bool) attack.Found {
 	if n.bound <= a.enough || w.meter.Halted() {
 		return attack.Nothing()
 	}
+	if n.effort > 0 && !a.goal.Relative() {
+		// A bound that only just fails is likely to hold for the node's parts, with no listing.
+		n.effort *= n.bound / (n.bound + 3*max(w.slack(a), 0) + negligible)
+	}
 	n.method = relax.Method{
 		Alone:      n.region == nil || !(result.Alone > outclassed*result.Difference),
 		Difference: !(result.Difference > outclassed*result.Alone),

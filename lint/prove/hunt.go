@@ -1,0 +1,57 @@
+package prove
+
+import (
+	"math/rand/v2"
+
+	"ftnet/lint/prove/internal/attack"
+	"ftnet/lint/prove/internal/prepared"
+	"ftnet/models/fault"
+)
+
+// huntIsDue gives random restarts a share of the work, which shrinks while they find nothing.
+func (e *errorSearch) huntIsDue() bool {
+	share := 4.0
+	if e.hunts > 2*e.lastLuckyHunt+20 {
+		share = 10
+	}
+	return float64(e.huntWork)*share < float64(e.spent)
+}
+
+const (
+	startsPerHunter = 12
+	leastHuntWork   = 15 * workUnit // for a bracket that the tree cannot close
+	mostHunters     = 16
+	startWeights    = 2 * workUnit // weights, summed over a hunter's starts
+	// A sweep for each start may cost this many evaluations of the network.
+	huntSweepCost = 100
+)
+
+// hunt attacks random points of the box, and refines the most promising of them.
+func (e *errorSearch) hunt() {
+	finds, a := make([]attack.Found, min(2+e.hunts, mostHunters)), e.aim()
+	sweeps := e.net.Model == fault.Crash && e.space.Free() == 1 && e.net.Neurons() <= huntSweepCost*prepared.CostStreamed
+	starts := min(startsPerHunter, 3+3*e.hunts, 1+int(startWeights/int64(e.net.MultiplyAdds())))
+	work := e.spread(len(finds), func(w *worker, i int) {
+		rng := rand.New(rand.NewPCG(uint64(e.hunts), uint64(i)))
+		w.attacker.Aim(a.goal, a.count)
+		best := attack.Nothing()
+		for start := 0; start < starts && (start == 0 || !w.meter.Halted()); start++ {
+			if input := e.root.box.Sample(rng); sweeps {
+				best = best.Or(w.worstSingle(e.space, input))
+			} else {
+				best = best.Or(w.attacker.Greedy(input, nil))
+			}
+		}
+		if finds[i] = best; i == 0 || best.Harm > a.known/3 {
+			finds[i] = w.refine(best)
+		}
+	})
+	e.hunts, e.huntWork, e.spent = e.hunts+1, e.huntWork+work, e.spent+work
+	best := attack.Nothing()
+	for _, found := range finds {
+		best = best.Or(found)
+	}
+	if e.replay(best, noRow); e.witnessed() > a.known*(1+tolerance) {
+		e.lastLuckyHunt = e.hunts
+	}
+}

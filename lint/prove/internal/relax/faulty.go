@@ -1,0 +1,153 @@
+package relax
+
+import (
+	"slices"
+
+	"ftnet/lint/prove/internal/space"
+	"ftnet/models"
+)
+
+// fork starts the faulty track and the difference, and returns the last layer in which both
+// networks compute the same, though its neurons may then fail.
+func (b *Bounder) fork(r Request, differences bool) int {
+	l := r.Space.FirstLayer(b.net.Last())
+	switch {
+	case r.Cloud != nil:
+		l = r.Cloud.Layer
+	case b.net.Single:
+		l = 0
+	case b.net.Model.OnSynapses() || l == b.net.Last():
+		l--
+	}
+	healthy := b.healthy.stages[l]
+	copy(b.faulty.stages, b.healthy.stages[:l])
+	s := b.faulty.begin(l)
+	assign(s.z, healthy.z)
+	assign(s.y, healthy.y)
+	b.faulty.floor, b.faulty.cloud = l, r.Cloud
+	if r.Cloud != nil {
+		spread(s, r.Cloud)
+	}
+	b.fail(b.faulty, l)
+	if healthy.passable && s.bounded && r.Cloud == nil {
+		assign(s.slope, healthy.slope)
+		assign(s.offset, healthy.offset)
+		assign(s.inner, healthy.inner)
+		b.failLines(s)
+		for s.passable = true; b.faulty.stages[b.faulty.floor].passable; {
+			b.faulty.floor--
+		}
+	}
+	if differences {
+		none := b.change.begin(l)
+		fill(none.z, models.Interval{})
+		fill(none.y, models.Interval{})
+		b.change.floor = l
+		b.fail(b.change, l)
+	}
+	return l
+}
+
+// fail puts the faults of hidden layer l on a track whose outputs are known.
+func (b *Bounder) fail(t *track, l int) {
+	switch s := t.stages[l]; {
+	case l == 0:
+	case !b.net.Model.OnSynapses():
+		b.failNeurons(t, l)
+	case t == b.faulty:
+		b.failSynapses(l)
+	default:
+		s.effects = append(s.effects, b.faulty.stages[l].effects...)
+	}
+	measure(t.stages[l])
+}
+
+// spread sets a stage's outputs to the extent of a cloud.
+func spread(s *stage, c *Cloud) {
+	c.packed.Pack(c.Points.Values, c.Points.Cols, c.Points.Rows, 1, c.Points.Cols)
+	for j, extent := range c.Points.Extent() {
+		set(s.shift, j, widen(models.Interval{}, c.Radius[j]))
+		set(s.y, j, outward(widen(extent, c.Radius[j])))
+	}
+}
+
+// advance takes the faulty track and the difference through layer l, each narrowing the other.
+func (b *Bounder) advance(l int, r Request, differences bool) {
+	hidden, a, m := l < b.net.Last(), b.net.Layer(l).Activation, r.Method
+	healthy, faulty := b.healthy.stages[l], b.openSums(b.faulty, l)
+	if hidden {
+		b.intervalSums(b.faulty, l)
+	}
+	if differences {
+		change := b.openSums(b.change, l)
+		if hidden {
+			b.intervalSums(b.change, l)
+			exchange(healthy, faulty, change)
+		}
+		if hidden && m.Difference {
+			b.linearSums(b.change, l, func(i int) bool { return b.moves(l, at(healthy.z, i).Hull(at(faulty.z, i)), stillForError) })
+			exchange(healthy, faulty, change)
+		}
+	}
+	if !hidden {
+		return
+	}
+	if m.Alone {
+		mayFail, still := b.mayFail(l), stillForMargin
+		if r.Goal.Relative() {
+			still = stillForError
+		}
+		b.linearSums(b.faulty, l, func(i int) bool {
+			return b.moves(l, at(faulty.z, i), still) && (mayFail || !a.StraightOn(at(faulty.z, i)))
+		})
+	}
+	b.activate(b.faulty, l)
+	if differences {
+		exchange(healthy, faulty, b.change.stages[l])
+		b.activateChange(l)
+	}
+	b.finish(b.faulty, l, m.Alone)
+	if differences {
+		b.finish(b.change, l, m.Difference)
+	}
+}
+
+// mayFail reports whether a free fault's effect depends on the outputs of layer l.
+func (b *Bounder) mayFail(l int) bool {
+	next := l
+	if b.net.Model.OnSynapses() {
+		next++
+	}
+	return slices.ContainsFunc(b.space.Groups, func(g space.Group) bool { return g.First() <= next && l <= g.Last() })
+}
+
+func exchange(healthy, faulty, change *stage) {
+	for i := range healthy.size {
+		narrow(change.z, i, outward(minus(at(faulty.z, i), at(healthy.z, i))))
+		narrow(faulty.z, i, outward(plus(at(healthy.z, i), at(change.z, i))))
+	}
+}
+
+func (b *Bounder) finish(t *track, l int, lines bool) {
+	b.fail(t, l)
+	if lines {
+		b.drawLines(t, l)
+	}
+	t.settle(l)
+}
+
+// A neuron whose output moves less than this is not worth a pass. A margin only has to stay
+// positive, while an error may be tiny and is wanted to a fraction of a percent.
+const (
+	stillForError  = 1e-4
+	stillForMargin = 2e-2
+)
+
+// moves reports whether the output of a neuron varies enough over z to matter.
+func (b *Bounder) moves(l int, z models.Interval, still float64) bool {
+	a := b.net.Layer(l).Activation
+	if !a.Range().Bounded() || a.PiecewiseStraight() {
+		still = 0 // its outputs have no natural scale
+	}
+	return a.Image(z).Width() > still
+}

@@ -1,0 +1,149 @@
+package prove
+
+import (
+	"slices"
+
+	"ftnet/models/fault"
+)
+
+// survey is the tasks of a [Survey].
+type survey struct {
+	*session
+	shares      []*share
+	requirement *inquiry
+	oneFault    []*errorSearch
+	tolerances  []*toleranceSearch
+	curve       []*inquiry
+	critical    *criticalSearch
+}
+
+func (s *survey) plan(extras Extras) {
+	q, layers := s.question, s.shape.FailingLayers()
+	for l := 1; l <= layers; l++ {
+		s.oneFault = append(s.oneFault, s.newErrorSearch(fault.InLayer(layers, l, 1), q.Budget))
+	}
+	if q.Count != nil {
+		s.requirement = s.inquireByLayer(q.Count)
+		s.shares = s.requirement.shares()
+	}
+	for _, one := range s.oneFault {
+		s.shares = append(s.shares, &share{task: one, weight: func() float64 { return s.urgency(one) }})
+	}
+	for l := 1; l <= layers && (q.Budget != nil || q.MinAccuracy != nil); l++ {
+		s.tolerances = append(s.tolerances, s.newToleranceSearch(l))
+		s.shares = append(s.shares, &share{task: s.tolerances[l-1], weight: s.tolerances[l-1].weight})
+	}
+	s.critical = s.newCriticalSearch()
+	s.shares = append(s.shares, weighted(s.critical, 0.5))
+	if extras.Curve {
+		s.planCurve()
+	}
+}
+
+// urgency favours the layers whose bounds are largest, as those set the network's.
+func (s *survey) urgency(layer *errorSearch) float64 {
+	loosest := 0.0
+	for _, one := range s.oneFault {
+		if !one.done() {
+			loosest = max(loosest, one.proved())
+		}
+	}
+	if ratio := layer.proved() / loosest; ratio < 1 && layer.nextRow == s.question.Rows.Rows {
+		return max(2*ratio, 0.25)
+	}
+	return 2
+}
+
+const curvePoints = 8
+
+// planCurve spreads counts up to twice the requirement's, which is among them.
+func (s *survey) planCurve() {
+	required, sites := s.question.Count.Total(), s.singles.Groups[0].Size()
+	top := min(max(2*required, curvePoints), sites)
+	counts := []int{1, min(max(required, 1), top)}
+	for i := 1; i <= curvePoints; i++ {
+		counts = append(counts, max(i*top/curvePoints, 1))
+	}
+	slices.Sort(counts)
+	for _, n := range slices.Compact(counts) {
+		if s.requirement != nil && slices.Equal(s.requirement.count, fault.Count{n}) {
+			s.curve = append(s.curve, s.requirement)
+			continue
+		}
+		in := s.inquireByLayer(fault.Count{n})
+		s.curve, s.shares = append(s.curve, in), append(s.shares, weighted(in.errors, weightCurve))
+		if in.classes != nil {
+			s.shares = append(s.shares, weighted(in.classes, 4*weightCurve))
+		}
+	}
+}
+
+func (s *survey) findings(effort Effort) *Findings {
+	f := &Findings{Effort: effort, Shape: s.shape, Critical: s.critical.findings()}
+	s.shareBounds()
+	s.shareRows()
+	if s.requirement != nil {
+		answer := s.requirement.answer()
+		f.Requirement = &answer
+	}
+	for _, e := range s.oneFault {
+		f.Layers = append(f.Layers, Layer{OneFault: e.bracket()})
+	}
+	for l, t := range s.tolerances {
+		for _, in := range s.inquiries() {
+			t.learn(in)
+		}
+		if s.question.MinAccuracy == nil {
+			t.learn(&inquiry{count: s.oneFault[l].count, errors: s.oneFault[l]})
+		}
+		t.fill(&f.Layers[l])
+	}
+	for _, in := range s.curve {
+		f.Curve = append(f.Curve, CurvePoint{Faults: in.count.Total(), Answer: in.answer()})
+	}
+	return f
+}
+
+// shareBounds lets a bound for more faults serve for fewer.
+func (s *survey) shareBounds() {
+	for _, e := range s.errorSearches {
+		for _, wider := range s.errorSearches {
+			if wider.count.Covers(e.count) {
+				e.ceiling = min(e.ceiling, wider.proved())
+			}
+		}
+	}
+}
+
+// shareRows lets a row that fewer faults break stay broken by more, and the reverse for proofs.
+func (s *survey) shareRows() {
+	var searches []*classSearch
+	for _, in := range s.inquiries() {
+		if in.classes != nil {
+			searches = append(searches, in.classes)
+		}
+	}
+	for _, c := range searches {
+		for _, other := range searches {
+			c.adopt(other)
+		}
+	}
+}
+
+func (s *survey) inquiries() []*inquiry {
+	if s.requirement == nil {
+		return s.curve
+	}
+	return append(slices.Clip(s.curve), s.requirement)
+}
+
+// inquireByLayer is inquire, but a count of one leaves its work to the layers' own searches.
+func (s *survey) inquireByLayer(count fault.Count) *inquiry {
+	in := s.inquire(count, true)
+	for l, one := range s.oneFault {
+		if count.Total() == 1 && count.In(l+1) == 1 {
+			in.errors.parts = append(in.errors.parts, one)
+		}
+	}
+	return in
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ftnet/configs"
+	"ftnet/internal/atomicfile"
 	"ftnet/internal/batch"
 	"ftnet/internal/figure"
 	"ftnet/lint"
@@ -26,6 +27,7 @@ type evalFlags struct {
 	hasRow          bool
 	crashes, faults []string
 	trial           trialFlags
+	output          string
 }
 
 func (a *app) evalCommand() *cobra.Command {
@@ -52,6 +54,7 @@ says on standard error how far the outputs moved. Layers count from 1; neurons, 
 	flags.IntVar(&f.row, "row", 0, "only row `N` of the data")
 	flags.StringArrayVar(&f.crashes, "crash", nil, "neurons that output 0: a `LIST` of LAYER:NEURON")
 	flags.StringArrayVar(&f.faults, "fault", nil, "any faults: a `LIST` of LAYER:NEURON[:FROM][=VALUE], with FROM for a connection")
+	flags.StringVarP(&f.output, "output", "o", standardOutput, "write the CSV to `FILE`")
 	f.trial.define(cmd)
 	configs.AddLintFlags(flags, configs.ModelFlags|configs.DataFlags)
 	return cmd
@@ -64,6 +67,9 @@ func (a *app) eval(path string, f evalFlags) error {
 	}
 	job, err := lint.Open(path, settings)
 	if err != nil {
+		return err
+	}
+	if err := checkNotOverwritten([]output{{path: f.output}}, path, settings.Data, settings.Labels); err != nil {
 		return err
 	}
 	net := job.Model.Network
@@ -81,7 +87,12 @@ func (a *app) eval(path string, f evalFlags) error {
 			return err
 		}
 	}
-	if err := writeCSV(a.stdout, outputs); err != nil {
+	if f.output == standardOutput {
+		err = writeCSV(a.stdout, outputs)
+	} else {
+		err = atomicfile.Write(f.output, func(w io.Writer) error { return writeCSV(w, outputs) })
+	}
+	if err != nil {
 		return err
 	}
 	if len(faults) > 0 || f.trial.given() {

@@ -24,6 +24,8 @@ import (
 // VerifyOptions say where a report's files are now, and how hard to try.
 type VerifyOptions struct {
 	Data, Labels string // if they are not where the report says
+	// Expect holds settings, by flag name, that the report's question must agree with.
+	Expect map[string]string
 	// Work is for proving each claim again. At 0 it follows from the work that the report took.
 	Work     int64
 	Progress func(prove.Progress)
@@ -50,6 +52,8 @@ type verifier struct {
 	job     *Job
 	claims  []claim
 	replays int
+
+	dataAt, labelsAt string // where the report's rows were found
 }
 
 func (v *verifier) problem(format string, args ...any) {
@@ -67,6 +71,9 @@ func Verify(ctx context.Context, reportPath, modelPath string, options VerifyOpt
 		return &v.Verification, err
 	}
 	if err := v.readRows(filepath.Dir(reportPath)); err != nil || v.Problems != nil {
+		return &v.Verification, err
+	}
+	if err := v.checkQuestion(modelPath); err != nil || v.Problems != nil {
 		return &v.Verification, err
 	}
 	if found := v.readFindings(); v.Problems == nil {
@@ -126,6 +133,7 @@ func (v *verifier) readRows(reportFolder string) error {
 		if given := v.job.Settings; given.Data != "" && data == "" || given.Labels != "" && labels == "" {
 			return fmt.Errorf("the report's rows, %s, are not here: give their place with --data and --labels", strings.TrimSpace(stored.Path+" "+stored.Labels))
 		}
+		v.dataAt, v.labelsAt = data, labels
 		if err := v.job.readData(data, labels); err != nil {
 			return err
 		}
@@ -140,6 +148,8 @@ func (v *verifier) readRows(reportFolder string) error {
 	} else if v.job.Settings.Data != "" {
 		v.problem("the report's settings name data, but it describes none")
 		return nil
+	} else if v.options.Data != "" {
+		v.Skipped = append(v.Skipped, "--data, since the report was made with no rows")
 	}
 	v.job.Path = v.Stored.Path // the commands in the report use the name that the model had then
 	if err := v.job.settle(); err != nil {

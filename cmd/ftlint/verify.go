@@ -6,28 +6,40 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"ftnet/configs"
 	"ftnet/internal/plain"
 	"ftnet/lint"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
-	var options lint.VerifyOptions
+	options := lint.VerifyOptions{Expect: map[string]string{}}
+	question := pflag.NewFlagSet("question", pflag.ContinueOnError)
 	cmd := &cobra.Command{
 		Use:   "verify REPORT.json MODEL",
 		Short: "Check a stored report against a model",
 		Long: `verify takes only the question from a JSON report. It checks the hashes, works out the facts and
 the verdict again, replays each witness and proves each bound again.
 
+It needs none of the flags that made the report. Any that you give, such as --activation, --faults or
+--epsilon, must ask the report's own question, so that a true report on an easier one does not pass.
+
 Exit status: 0 the report is true of the model, whatever its verdict; 1 it is not; 2 could not run.`,
 		Example: `  ftlint model.pt --output report.json
   ftlint verify report.json model.pt
+  ftlint verify report.json model.pt --faults 2 --epsilon 0.1
   ftlint verify report.json model.pt --data moved/test.csv`,
 		Args: arguments(2),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if options.Work < 0 {
 				return errors.New("--work-limit: it must be more than 0")
 			}
+			question.VisitAll(func(flag *pflag.Flag) {
+				if flag.Changed {
+					options.Expect[flag.Name] = flag.Value.String()
+				}
+			})
 			show, done := a.proofProgress("verify")
 			options.Progress = show
 			verification, err := lint.Verify(cmd.Context(), paths[0], paths[1], options)
@@ -41,6 +53,13 @@ Exit status: 0 the report is true of the model, whatever its verdict; 1 it is no
 	flags.StringVar(&options.Data, "data", "", "the report's data `FILE`, if it has moved")
 	flags.StringVar(&options.Labels, "labels", "", "the report's labels `FILE`, if it has moved")
 	flags.Int64Var(&options.Work, "work-limit", 0, "the `WORK` for proving each claim again (default: over four times the report's)")
+	configs.AddLintFlags(question, configs.AllFlags&^configs.ReportFlags)
+	question.VisitAll(func(flag *pflag.Flag) {
+		if flag.Name != "config" && flags.Lookup(flag.Name) == nil {
+			flag.Hidden = true // ftlint --help lists them
+			flags.AddFlag(flag)
+		}
+	})
 	return cmd
 }
 

@@ -1,0 +1,53 @@
+package lint
+
+import (
+	"errors"
+	"maps"
+
+	"ftnet/configs"
+)
+
+// checkQuestion holds the report's question against the one that the user's flags make of it.
+func (v *verifier) checkQuestion(modelPath string) error {
+	if len(v.options.Expect) == 0 {
+		return nil
+	}
+	values := v.job.Settings.Values(configs.AllFlags)
+	maps.Copy(values, v.options.Expect)
+	settings, err := configs.ParseLint(values)
+	if err != nil {
+		return err
+	}
+	meant, err := Open(modelPath, settings)
+	if err == nil && v.job.Data != nil {
+		err = meant.readData(v.dataAt, v.labelsAt)
+	}
+	if err == nil {
+		err = meant.settle()
+	}
+	if err != nil {
+		return err
+	}
+	was, wasErr := v.job.questionLeaves()
+	is, isErr := meant.questionLeaves()
+	for _, difference := range differences(was, is) {
+		v.problem("the flags ask another question: %s", difference)
+	}
+	if v.Problems == nil {
+		v.Checked = append(v.Checked, "the question is the one that the flags ask")
+	}
+	return errors.Join(wasErr, isErr)
+}
+
+// questionLeaves is what a job asks, wherever each part came from.
+func (j *Job) questionLeaves() (leaves, error) {
+	terms, net := j.Terms, j.Model.Network
+	terms.BoxSource, terms.NominalSource = "", ""
+	var activations []string
+	for _, layer := range net.Hidden() {
+		activations = append(activations, layer.Activation.String())
+	}
+	return leavesOf(map[string]any{
+		"weights": net.Digest(), "activations": activations, "terms": terms, "fault_rate": j.FaultRate, "data": j.describeData(),
+	})
+}

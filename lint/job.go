@@ -79,12 +79,7 @@ func (j *Job) readData(dataAt, labelsAt string) (err error) {
 	if !(recorded.Holdout >= 0 && recorded.Holdout < 1) {
 		return fmt.Errorf("%s records a holdout of %v, which is not a share of the rows: add --data FILE", j.Path, recorded.Holdout)
 	}
-	folder := filepath.Dir(j.Path)
-	for _, place := range []func(string) string{
-		func(name string) string { return name },
-		func(name string) string { return filepath.Join(folder, name) },
-		func(name string) string { return filepath.Join(folder, filepath.Base(name)) },
-	} {
+	for _, place := range placesNear(j.Path) {
 		labels := labelsAt
 		if labels == "" && recorded.Labels != "" {
 			labels = place(recorded.Labels)
@@ -94,6 +89,23 @@ func (j *Job) readData(dataAt, labelsAt string) (err error) {
 		}
 	}
 	return nil
+}
+
+// placesNear gives the ways to read a name in a model's record. It is relative to the folder that
+// training ran in, which is likely this one, the model's or one above that.
+func placesNear(modelPath string) []func(name string) string {
+	folder := filepath.Dir(modelPath)
+	places := []func(string) string{
+		func(name string) string { return name },
+		func(name string) string { return filepath.Join(folder, filepath.Base(name)) },
+	}
+	for above, err := filepath.Abs(folder); err == nil; above = filepath.Dir(above) {
+		places = append(places, func(name string) string { return filepath.Join(above, name) })
+		if above == filepath.Dir(above) {
+			break
+		}
+	}
+	return places
 }
 
 // readRecorded accepts only the very rows that were recorded. The names come from a model file,

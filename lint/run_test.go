@@ -92,6 +92,16 @@ func TestRecordedRowsAreFoundOnlyIfTheyAreTheSame(t *testing.T) {
 		t.Errorf("the verdict is %q", result.Verdict())
 	}
 
+	// The recorded name is relative to a folder above the model's.
+	must(t, os.MkdirAll("run/elsewhere", 0o777))
+	must(t, os.MkdirAll("run/out/first", 0o777))
+	writeRows(t, "run/elsewhere/rows.csv", rows, classOf(net))
+	must(t, modelfile.Write("run/out/first/model.pt", net, job.Model.Record))
+	if job, err = Load("run/out/first/model.pt", configs.DefaultLint()); err != nil || job.Data == nil {
+		t.Errorf("the rows were not found from a folder above the model: %v", err)
+	}
+	must(t, os.RemoveAll("run/elsewhere"))
+
 	writeRows(t, "run/rows.csv", rows.Slice(0, 39), classOf(net))
 	result, err = Run(t.Context(), "run/model.pt", settingsOf(t, "--epsilon 1e9"), Options{})
 	if must(t, err); !result.Failed() || result.Verdict() != prove.Unknown || !strings.Contains(result.Advice.Next, "add --data FILE") {

@@ -15,7 +15,7 @@ import (
 // trainCase is a classifier with two sigmoid layers and ten classes, as train.py reads it.
 type trainCase struct {
 	Batch, Inputs, Width, Faults int
-	Steps                        int // about a second's worth
+	Steps                        int // that each side is timed over
 	Loss, Data, Model            string
 }
 
@@ -30,9 +30,9 @@ func init() {
 	groups = append(groups, group{"train", "One training step, Adam, two hidden layers of sigmoids", func(s *session) {
 		for _, loss := range []string{"certified", "multi_node", "theorem2"} {
 			for _, c := range []trainCase{
-				{Batch: 64, Inputs: 8, Width: 32, Faults: 2, Steps: 3200},
-				{Batch: 128, Inputs: 784, Width: 256, Faults: 8, Steps: 640},
-				{Batch: 512, Inputs: 784, Width: 1024, Faults: 8, Steps: 48},
+				{Batch: 64, Inputs: 8, Width: 32, Faults: 2, Steps: 2400},
+				{Batch: 128, Inputs: 784, Width: 256, Faults: 8, Steps: 320},
+				{Batch: 512, Inputs: 784, Width: 1024, Faults: 8, Steps: 24},
 			} {
 				c.Loss, c.Data, c.Model = loss, filepath.Join(s.folder, "train.csv"), filepath.Join(s.folder, "trained.pt")
 				s.compare(fmt.Sprintf("`%s`, batch %d, %d-%d-%d-%d", loss, c.Batch, c.Inputs, c.Width, c.Width, trainClasses),

@@ -1,5 +1,7 @@
 """Times a training step with fttrain's losses and fused Adam, on its faster number of threads."""
 
+from itertools import cycle, islice
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -51,17 +53,17 @@ optimizer = torch.optim.Adam(model.parameters(), fused=True)
 batches = torch.randperm(len(labels)).split(batch)
 
 
-def epoch() -> None:
-    for rows in batches:
+def train(steps: int) -> None:
+    for rows in islice(cycle(batches), steps):
         optimizer.zero_grad()
         loss(inputs.index_select(0, rows), labels.index_select(0, rows)).backward()
         optimizer.step()
 
 
-def step_seconds(threads: int) -> float:
+def step_seconds(threads: int, steps: int) -> float:
     torch.set_num_threads(threads)
-    return fastest(epoch) / len(batches)
+    return fastest(lambda: train(steps), seconds=0) / steps
 
 
-seconds, threads = min((step_seconds(n), n) for n in {1, torch.get_num_threads()})
-answer(seconds=seconds, threads=threads, loss=loss_of_model)
+threads = min({1, torch.get_num_threads()}, key=lambda n: step_seconds(n, case["Steps"] // 8))
+answer(seconds=step_seconds(threads, case["Steps"]), threads=threads, loss=loss_of_model)

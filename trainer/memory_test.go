@@ -8,11 +8,10 @@ import (
 	"testing"
 )
 
-// BenchmarkMemory reports the resident memory early and late in 200,000 steps of every loss.
+// BenchmarkMemory reports the resident memory early and late in 200,000 certified steps.
 func BenchmarkMemory(b *testing.B) {
-	cfg := settings(b, "model.hidden=[8,8]", "model.activation=[gelu,sigmoid]", "train.epochs=25000",
-		"faults.count=1", "faults.rate=0.1", "faults.epsilon=20", "train.dropout=0.1",
-		"loss.certified=0.3", "loss.multi_node=0.3", "loss.theorem2=auto", "loss.max_weight=5")
+	cfg := settings(b, "model.hidden=8", "model.activation=gelu", "train.epochs=25000",
+		"faults.count=1", "faults.scope=data", "loss.certified=0.5", "loss.max_weight=5")
 	for b.Loop() {
 		train(b, cfg, surface(320), Options{Progress: func(p Progress) {
 			if p.Step != p.Steps/10 && p.Step != p.Steps {

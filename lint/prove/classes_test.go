@@ -99,7 +99,7 @@ func TestCloudBoundsHoldTheirSets(t *testing.T) {
 		net := testnet.MLP(rng, all[rng.IntN(len(all))], 2, 5, 4, 4, 2)
 		q := Question{Network: net, Box: testnet.Box(rng, 2), Count: []fault.Count{{1, 1, 1}, {1, 0, 2}, {0, 1, 1}}[seed%3]}
 		q.Rows = testnet.Rows(rng, q.Box, 1)
-		s := newSession(q)
+		s := newProver(q)
 		s.workLimit = math.MaxInt64
 		e := s.newErrorSearch(q.Count, nil)
 		n, method := &node{bound: math.Inf(1), space: e.space}, relax.Method{Alone: true}

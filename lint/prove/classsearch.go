@@ -13,7 +13,7 @@ import (
 
 // classSearch decides, row by row, whether a classifier keeps its class under one count.
 type classSearch struct {
-	*session
+	*prover
 	pacer
 	count fault.Count
 	space space.Space
@@ -37,10 +37,10 @@ type rowTree struct {
 // strictlyAhead closes a node: a tie does not keep the class.
 const strictlyAhead = -math.SmallestNonzeroFloat64
 
-func (s *session) newClassSearch(count fault.Count) *classSearch {
+func (s *prover) newClassSearch(count fault.Count) *classSearch {
 	rows := s.question.Rows.Rows
 	c := &classSearch{
-		session: s, count: count, space: space.Whole(s.net, count),
+		prover: s, count: count, space: space.Whole(s.net, count),
 		rows:      RowVerdicts{Verdicts: slices.Repeat([]Verdict{Unknown}, rows), Attacks: make([]fault.Set, rows)},
 		undecided: queue[*rowTree]{before: func(a, b *rowTree) bool { return a.outlook < b.outlook }},
 	}

@@ -45,13 +45,13 @@ func (t *tally) note(net *prepared.Network, f fault.Fault, row int, deviation fl
 
 // criticalSearch looks for the places where one fault does most harm.
 type criticalSearch struct {
-	*session
+	*prover
 	suspects map[fault.Fault]suspect
 	rounds   int
 }
 
-func (s *session) newCriticalSearch() *criticalSearch {
-	return &criticalSearch{session: s, suspects: map[fault.Fault]suspect{}}
+func (s *prover) newCriticalSearch() *criticalSearch {
+	return &criticalSearch{prover: s, suspects: map[fault.Fault]suspect{}}
 }
 
 func (c *criticalSearch) done() bool {

@@ -24,7 +24,7 @@ const (
 
 // errorSearch brackets the largest error over the box or the rows, for one count.
 type errorSearch struct {
-	*session
+	*prover
 	pacer
 	count  fault.Count
 	space  space.Space
@@ -42,8 +42,8 @@ type errorSearch struct {
 	huntWork             int64
 }
 
-func (s *session) newErrorSearch(count fault.Count, budget *float64) *errorSearch {
-	e := &errorSearch{session: s, count: count, space: space.Whole(s.net, count), budget: budget, tree: newTree(), ceiling: math.Inf(1)}
+func (s *prover) newErrorSearch(count fault.Count, budget *float64) *errorSearch {
+	e := &errorSearch{prover: s, count: count, space: space.Whole(s.net, count), budget: budget, tree: newTree(), ceiling: math.Inf(1)}
 	if !s.net.Single {
 		e.ceiling = s.shape.Bound(count)
 	}
@@ -198,7 +198,7 @@ func (e *errorSearch) replay(found attack.Found, row int) {
 	}
 }
 
-func (s *session) witnessOf(found attack.Found, row int) *Witness {
+func (s *prover) witnessOf(found attack.Found, row int) *Witness {
 	faults := found.Faults.Sorted()
 	s.work += int64(2 * s.net.MultiplyAdds() * prepared.CostScalar)
 	return &Witness{Input: slices.Clone(found.Input), Row: row, Faults: faults, Error: faults.Deviation(s.net.Network, found.Input)}

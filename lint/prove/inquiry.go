@@ -10,7 +10,7 @@ type inquiry struct {
 }
 
 // inquire makes the searches that the threshold needs and, if full, those that only inform.
-func (s *session) inquire(count fault.Count, full bool) *inquiry {
+func (s *prover) inquire(count fault.Count, full bool) *inquiry {
 	q, in := &s.question, &inquiry{count: count}
 	if full || q.Budget != nil {
 		in.errors = s.newErrorSearch(count, q.Budget)

@@ -21,7 +21,7 @@ func Decide(ctx context.Context, q Question, limits Limits) (Answer, Effort, err
 	if err := q.check(); err != nil {
 		return Answer{}, Effort{}, err
 	}
-	s := newSession(q)
+	s := newProver(q)
 	in := s.inquire(q.Count, true)
 	effort := s.run(ctx, limits, in.shares(), func() bool {
 		if q.Budget == nil && in.classes != nil && in.classes.done() {
@@ -45,7 +45,7 @@ func Survey(ctx context.Context, q Question, limits Limits, extras Extras) (*Fin
 	if err := q.check(); err != nil {
 		return nil, err
 	}
-	s := &survey{session: newSession(q)}
+	s := &survey{prover: newProver(q)}
 	s.plan(extras)
 	grace, decidedAt := int64(afterVerdict), int64(-1)
 	if extras.Curve {

@@ -59,7 +59,7 @@ const (
 )
 
 // run shares the work among the tasks until all are done, enough says so, or a limit is reached.
-func (s *session) run(ctx context.Context, limits Limits, shares []*share, enough func() bool) Effort {
+func (s *prover) run(ctx context.Context, limits Limits, shares []*share, enough func() bool) Effort {
 	started := time.Now()
 	defer context.AfterFunc(ctx, func() { s.stop.Store(true) })()
 	if limits.Time > 0 {
@@ -92,7 +92,7 @@ func (s *session) run(ctx context.Context, limits Limits, shares []*share, enoug
 }
 
 // setWorkLimit returns what reaching that limit is called.
-func (s *session) setWorkLimit(limits Limits) Stop {
+func (s *prover) setWorkLimit(limits Limits) Stop {
 	s.workLimit = math.MaxInt64 / 2
 	if limits.Work > 0 {
 		s.workLimit = min(limits.Work, s.workLimit/workUnit) * workUnit

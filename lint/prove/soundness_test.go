@@ -46,7 +46,7 @@ func audit(networks uint64, reported func(proved float64) float64) (ratios []flo
 	for seed := range networks {
 		q, inputs := randomQuestion(seed)
 		truth := testnet.Worst(q.Network, q.Box, q.Behaviour, q.Count, inputs)
-		s := newSession(q)
+		s := newProver(q)
 		e := s.newErrorSearch(q.Count, nil)
 		s.run(context.Background(), Limits{Time: NoTimeLimit, Work: 20}, []*share{weighted(e, 1)}, func() bool { return false })
 		if e.witness == nil {

@@ -8,7 +8,7 @@ import (
 
 // survey is the tasks of a [Survey].
 type survey struct {
-	*session
+	*prover
 	shares      []*share
 	requirement *inquiry
 	oneFault    []*errorSearch

@@ -8,7 +8,7 @@ import (
 
 // toleranceSearch finds how many faults one layer takes: it doubles the count, then bisects.
 type toleranceSearch struct {
-	*session
+	*prover
 	layer, layers, sites int
 
 	certified int // the largest count proved; −1 for none
@@ -24,9 +24,9 @@ type toleranceSearch struct {
 
 const firstPatience = 100 * workUnit
 
-func (s *session) newToleranceSearch(layer int) *toleranceSearch {
+func (s *prover) newToleranceSearch(layer int) *toleranceSearch {
 	sites := s.net.Model.Sites(s.net.Network)
-	t := &toleranceSearch{session: s, layer: layer, layers: len(sites), sites: sites[layer-1], certified: -1, patience: firstPatience}
+	t := &toleranceSearch{prover: s, layer: layer, layers: len(sites), sites: sites[layer-1], certified: -1, patience: firstPatience}
 	t.violated, t.ceiling = t.sites+1, t.sites+1
 	if q := s.question; q.MinAccuracy == nil && !s.net.Single && *q.Budget >= 0 {
 		t.certified = s.shape.Tolerated(layer, *q.Budget)

@@ -14,7 +14,7 @@ import (
 
 // worker is one goroutine's tools.
 type worker struct {
-	*session
+	*prover
 	meter      *prepared.Meter
 	bounder    *relax.Bounder
 	enumerator *enumerate.Enumerator
@@ -27,10 +27,10 @@ type worker struct {
 	healthy                   []float64 // the outputs at enumeratorRow
 }
 
-func newWorker(s *session) *worker {
+func newWorker(s *prover) *worker {
 	meter := &prepared.Meter{Stop: &s.stop}
 	return &worker{
-		session: s, meter: meter, point: make(models.Box, s.net.Inputs()),
+		prover: s, meter: meter, point: make(models.Box, s.net.Inputs()),
 		bounder: relax.New(s.net, meter), enumerator: enumerate.New(s.net, meter), attacker: attack.New(s.net, meter),
 	}
 }

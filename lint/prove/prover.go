@@ -14,8 +14,8 @@ import (
 	"ftnet/models/fault"
 )
 
-// session is what the searches of one run share.
-type session struct {
+// prover is what the searches of one run share.
+type prover struct {
 	question Question
 	net      *prepared.Network
 	extent   models.Box // holds the domain
@@ -33,7 +33,7 @@ type session struct {
 	work, workLimit int64 // in multiply-adds
 }
 
-func newSession(q Question) *session {
+func newProver(q Question) *prover {
 	if q.Box == nil {
 		q.Box = models.UnlimitedBox(q.Network.Inputs())
 	}
@@ -41,7 +41,7 @@ func newSession(q Question) *session {
 	if q.Rows.Rows > 0 {
 		extent = q.Rows.Extent()
 	}
-	s := &session{
+	s := &prover{
 		question: q, net: prepared.New(q.Network, q.Behaviour, q.Box, q.Precision == Float32),
 		extent: extent, shape: bound.Of(q.Network, q.Behaviour, q.theoremBox(extent)), root: &region{box: q.Box},
 		sweeps: make([]*sweep, q.Rows.Rows), workers: make([]*worker, parallel.Workers()),
@@ -59,7 +59,7 @@ func newSession(q Question) *session {
 
 // spread runs the jobs of one round on all cores, and returns their work. What a job does
 // depends only on the state before the round, never on which worker gets it or when.
-func (s *session) spread(jobs int, job func(w *worker, index int)) int64 {
+func (s *prover) spread(jobs int, job func(w *worker, index int)) int64 {
 	var total atomic.Int64
 	allowance := s.workLimit - s.work
 	parallel.For(jobs, func(slot, index int) {
@@ -80,7 +80,7 @@ func (s *session) spread(jobs int, job func(w *worker, index int)) int64 {
 const mostKeptBytes = 256 << 20
 
 // keepHealthy bounds the healthy network once for each new region among the nodes.
-func (s *session) keepHealthy(nodes []*node) {
+func (s *prover) keepHealthy(nodes []*node) {
 	if s.net.Depth() == 1 {
 		return // looking the ranges up would cost as much as finding them
 	}

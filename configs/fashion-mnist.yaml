@@ -6,7 +6,7 @@ data:
   source: /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz
   labels: /usr/share/datasets/fashion-mnist/train-labels-idx1-ubyte.gz
   task: classification
-  holdout: 0.02 # picks the epoch; the test rows only give the closing figures
+  holdout: 0.05 # picks the epoch
   test:
     source: /usr/share/datasets/fashion-mnist/t10k-images-idx3-ubyte.gz
     labels: /usr/share/datasets/fashion-mnist/t10k-labels-idx1-ubyte.gz
@@ -19,10 +19,10 @@ faults:
   count: [8, 8]
   min_certified_accuracy: 0.81
 loss:
-  certified: 0.9
+  certified: 0.96
 train:
-  epochs: 150
+  epochs: 100
   input_noise: 0.2
 proof:
-  time_limit: 90s
+  time_limit: 90s # it needs about 5 s on two idle cores
 output: fashion-mnist.pt

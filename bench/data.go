@@ -8,7 +8,7 @@ import (
 )
 
 func init() {
-	groups = append(groups, group{"data", "Loading a 100 MB CSV file", func(s *session) {
+	groups = append(groups, group{"data", "Loading a 100 MB CSV file", func(s *harness) {
 		for _, file := range [][2]string{
 			{"full", "21 columns at full precision"},
 			{"short", "21 columns with six decimals"},
@@ -22,7 +22,7 @@ func init() {
 }
 
 // timeLoading counts our hashing and checking of the file too, which pandas does not do.
-func timeLoading(s *session, kind string) (timing, error) {
+func timeLoading(s *harness, kind string) (timing, error) {
 	path := filepath.Join(s.folder, "rows.csv")
 	var peer struct {
 		Seconds float64

@@ -54,7 +54,7 @@ var campaignCases = []campaignCase{
 }
 
 func init() {
-	groups = append(groups, group{"inject", "Fault campaigns", func(s *session) {
+	groups = append(groups, group{"inject", "Fault campaigns", func(s *harness) {
 		for _, c := range campaignCases {
 			s.compare(c.work, func() (timing, error) { return c.measure(s) })
 		}
@@ -114,7 +114,7 @@ func (c campaignCase) run(net *models.Network, rows *dataset.Set) (*inject.Resul
 	return totals.Result(0.9999, 10), nil
 }
 
-func (c campaignCase) measure(s *session) (t timing, err error) {
+func (c campaignCase) measure(s *harness) (t timing, err error) {
 	net, rows, err := c.subject()
 	if err != nil {
 		return t, err
@@ -138,7 +138,7 @@ func (c campaignCase) measure(s *session) (t timing, err error) {
 }
 
 // timePeer also checks that the peer measured what we did.
-func (c campaignCase) timePeer(s *session, net *models.Network, rows models.Matrix, ours *inject.Result) (timing, error) {
+func (c campaignCase) timePeer(s *harness, net *models.Network, rows models.Matrix, ours *inject.Result) (timing, error) {
 	arrays, numbers := [][]float64{rows.Values}, []byte(nil)
 	for _, layer := range net.Layers {
 		arrays = append(arrays, layer.Weights, layer.Bias, layer.Sigma)
@@ -169,7 +169,7 @@ func (c campaignCase) timePeer(s *session, net *models.Network, rows models.Matr
 	return timing{peerName: "PyTorch, " + peer.Method, peer: peer.Seconds}, err
 }
 
-func (c campaignCase) timeProcess(s *session, rows models.Matrix) (float64, error) {
+func (c campaignCase) timeProcess(s *harness, rows models.Matrix) (float64, error) {
 	ftlint, err := built("ftlint")
 	if err != nil {
 		return 0, err

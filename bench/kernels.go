@@ -9,7 +9,7 @@ import (
 )
 
 func init() {
-	groups = append(groups, group{"kernels", "Matrix products, float64, one core", func(s *session) {
+	groups = append(groups, group{"kernels", "Matrix products, float64, one core", func(s *harness) {
 		for _, shape := range [][3]int{{5, 50, 50}, {400, 50, 50}, {1, 200, 200}, {10, 200, 200}, {400, 200, 200}, {500, 1024, 1024}} {
 			m, k, n := shape[0], shape[1], shape[2]
 			s.compare(fmt.Sprintf("%d × %d by %d × %d", m, k, k, n), func() (timing, error) { return timeProduct(s, m, k, n) })
@@ -18,7 +18,7 @@ func init() {
 }
 
 // timeProduct packs the right-hand side beforehand, as proofs do with a network's weights.
-func timeProduct(s *session, m, k, n int) (timing, error) {
+func timeProduct(s *harness, m, k, n int) (timing, error) {
 	repeats := max(1, 10_000_000/(m*k*n))
 	var peer struct {
 		Seconds float64

@@ -22,7 +22,7 @@ import (
 // group is comparisons that share a table.
 type group struct {
 	name, title string
-	run         func(*session)
+	run         func(*harness)
 }
 
 var groups []group
@@ -51,7 +51,7 @@ func run(chosen []string, only string) error {
 		return err
 	}
 	fmt.Printf("%s/%s, %d cores, %s kernels\n", runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), kernel.Name())
-	s := &session{folder: folder, only: only}
+	s := &harness{folder: folder, only: only}
 	for _, g := range groups {
 		if len(chosen) == 0 || slices.Contains(chosen, g.name) {
 			s.heading = g.title

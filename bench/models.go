@@ -6,14 +6,14 @@ import (
 )
 
 func init() {
-	groups = append(groups, group{"models", "From a state dict to its hash and weight maxima, whole process", func(s *session) {
+	groups = append(groups, group{"models", "From a state dict to its hash and weight maxima, whole process", func(s *harness) {
 		s.compare("8-32-32-2", func() (timing, error) { return timeModel(s, 8, 32, 32, 2) })
 		s.compare("four layers of 5,000 × 5,000, 400 MB", func() (timing, error) { return timeModel(s, 5000, 5000, 5000, 5000, 5000) })
 	}})
 }
 
 // timeModel counts ftlint's theorem bounds too, which the peer does not compute.
-func timeModel(s *session, widths ...int) (timing, error) {
+func timeModel(s *harness, widths ...int) (timing, error) {
 	ftlint, err := built("ftlint")
 	if err != nil {
 		return timing{}, err

@@ -27,7 +27,7 @@ const (
 var trainLosses = map[string]string{"certified": "0.7", "multi_node": "1", "theorem2": "0.001"}
 
 func init() {
-	groups = append(groups, group{"train", "One training step, Adam, two hidden layers of sigmoids", func(s *session) {
+	groups = append(groups, group{"train", "One training step, Adam, two hidden layers of sigmoids", func(s *harness) {
 		for _, loss := range []string{"certified", "multi_node", "theorem2"} {
 			for _, c := range []trainCase{
 				{Batch: 64, Inputs: 8, Width: 32, Faults: 2, Steps: 2400},
@@ -44,7 +44,7 @@ func init() {
 
 // timeTraining takes the difference between a long and a short run of the whole program, so our
 // figure includes shuffling, judging the holdout and checkpoints, and the peer's does not.
-func timeTraining(s *session, c trainCase) (timing, error) {
+func timeTraining(s *harness, c trainCase) (timing, error) {
 	program, err := built("fttrain")
 	if err != nil {
 		return timing{}, err

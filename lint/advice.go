@@ -173,7 +173,7 @@ func (a *audit) roomyWidths() []int {
 	return hidden
 }
 
-const certifiedLoss = "certified: 0.7"
+const certifiedLoss = "certified: 0.9"
 
 // retrainLines gives the sections of an fttrain config that aim at the requirement.
 func (a *audit) retrainLines() string {

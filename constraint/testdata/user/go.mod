@@ -1,6 +1,6 @@
 module example.com/user
 
-go 1.26.8
+go 1.26.0
 
 require ftnet v0.0.0
 

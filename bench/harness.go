@@ -18,8 +18,8 @@ var scripts embed.FS
 // errSkipped marks a comparison that lacks something, which is not a failure.
 var errSkipped = errors.New("skipped")
 
-// session is what the groups of one run share.
-type session struct {
+// harness is what the groups of one run share.
+type harness struct {
 	folder   string // for temporary files; removed at the end
 	only     string
 	heading  string // of a table that has no row yet
@@ -33,7 +33,7 @@ type timing struct {
 }
 
 // compare prints one row. If measure's error wraps errSkipped, it says so and carries on.
-func (s *session) compare(work string, measure func() (timing, error)) {
+func (s *harness) compare(work string, measure func() (timing, error)) {
 	if !strings.Contains(work, s.only) {
 		return
 	}
@@ -78,7 +78,7 @@ func fastest(work func() error) (float64, error) {
 
 // python runs a script of this folder, which may import the others. The script gets the job as
 // JSON in its one argument, and prints JSON for result.
-func (s *session) python(script string, job, result any) error {
+func (s *harness) python(script string, job, result any) error {
 	interpreter := os.Getenv("FTNET_PYTHON")
 	if interpreter == "" {
 		return fmt.Errorf("%w: FTNET_PYTHON is not set", errSkipped)

@@ -17,3 +17,7 @@ void ftnet_sgd(float *values, const float *gradient, float *mean, int64_t n, ftn
 #else
 #define FTNET_VECTORISED
 #endif
+
+// The gradient of the p-norm of n values, for p a power of two.
+void ftnet_norm_slopes_float(float *slopes, const float *values, int64_t n, int p);
+void ftnet_norm_slopes_double(double *slopes, const double *values, int64_t n, int p);

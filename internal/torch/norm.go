@@ -1,49 +1,30 @@
 package torch
 
-import (
-	"math"
+// #include "kernels.h"
+import "C"
 
-	"github.com/sugarme/gotch/libtch"
-)
+import "github.com/sugarme/gotch/libtch"
 
 // Norm is (Σ|t|ᵖ)^(1/p), for p a power of two. It nears the largest magnitude as p grows, but gives
 // a gradient to every element near that one.
 //
-// A norm is the dot product of t with the norm's own gradient. Finding that gradient in Go leaves
+// A norm is the dot product of t with the norm's own gradient. Finding that gradient by hand leaves
 // autograd one operation, in place of a dozen or of libtorch's slow pow.
 func (t Tensor) Norm(p int) Tensor {
 	flat := t.View(-1)
-	slopes := normSlopes[float32]
-	kind := Float32
+	var slopes Tensor
 	if t.Kind() == Float64 {
-		slopes, kind = normSlopes[float64], Float64
+		values := host[C.double](flat.Detach(), Float64)
+		var into []C.double
+		slopes, into = blank[C.double](t.scope, Float64, []int{len(values)})
+		C.ftnet_norm_slopes_double(&into[0], &values[0], C.int64_t(len(values)), C.int(p))
+	} else {
+		values := host[C.float](flat.Detach(), Float32)
+		var into []C.float
+		slopes, into = blank[C.float](t.scope, Float32, []int{len(values)})
+		C.ftnet_norm_slopes_float(&into[0], &values[0], C.int64_t(len(values)), C.int(p))
 	}
-	return flat.binary(libtch.AtgDot, slopes(flat.Detach(), kind, p).to(t.Kind(), t.Device()))
-}
-
-func normSlopes[T float32 | float64](t Tensor, kind Kind, p int) Tensor {
-	values := host[T](t, kind)
-	result, slopes := blank[T](t.scope, kind, []int{len(values)})
-	largest := 1e-30
-	for _, v := range values {
-		if size := math.Abs(float64(v)); size > largest {
-			largest = size
-		}
-	}
-	sum, shrink := 1e-30, 1/largest
-	for i, v := range values {
-		u := float64(v) * shrink
-		odd, even := u, u*u // u to the powers reached − 1 and reached
-		for reached := 2; reached < p; reached *= 2 {
-			odd, even = odd*even, even*even
-		}
-		slopes[i], sum = T((odd+1e-12)-1e-12), sum+even // the detour flushes what would be subnormal
-	}
-	scale := T(math.Pow(sum, 1/float64(p)-1))
-	for i := range slopes {
-		slopes[i] *= scale
-	}
-	return result
+	return flat.binary(libtch.AtgDot, slopes.to(t.Kind(), t.Device()))
 }
 
 // Total is Σ f(t) over a vector, where f gives its value and its slope. As with [Tensor.Norm],

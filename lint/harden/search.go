@@ -24,9 +24,10 @@ type search struct {
 	labels           []int // of chosenOn, while the classes are the goal
 	heldOut          []int
 
-	planner   *planner
-	order     []Neuron
-	shortfall string
+	planner    *planner
+	order      []Neuron
+	slowProofs bool
+	shortfall  string
 }
 
 const (
@@ -152,7 +153,8 @@ func (s *search) try(ctx context.Context, added int) (prove.Answer, error) {
 			show(p)
 		}
 	}
-	answer, _, err := prove.Decide(ctx, q, limits)
+	answer, effort, err := prove.Decide(ctx, q, limits)
+	s.slowProofs = s.slowProofs || effort.Work > slowProof
 	return answer, err
 }
 
@@ -223,9 +225,20 @@ func (s *search) respond(ctx context.Context, a prove.Answer) {
 	})
 }
 
+// Proofs get slower as the bound nears the budget. Once one takes about half a second, the last
+// few in a hundred copies are not worth saving.
+const (
+	slowProof     = 10_000
+	closeEnoughIn = 25
+)
+
+func (s *search) settled(failing, certified int) bool {
+	return certified-failing <= 1 || s.slowProofs && closeEnoughIn*(certified-failing) <= certified
+}
+
 func (s *search) bisect(ctx context.Context, failing, certified int) (int, error) {
 	// The sample usually stops at the right count, so one less is tried first.
-	for added := certified - 1; certified-failing > 1 && ctx.Err() == nil; added = (failing + certified) / 2 {
+	for added := certified - 1; !s.settled(failing, certified) && ctx.Err() == nil; added = (failing + certified) / 2 {
 		answer, err := s.try(ctx, added)
 		if err != nil {
 			return 0, err

@@ -64,13 +64,7 @@ func (j *Job) describeData() *Data {
 		Holdout: j.source.Holdout, Rows: j.Data.Inputs.Rows,
 	}
 	if j.labelled() {
-		right, outputs := 0, j.healthyOutputs()
-		for row, label := range j.Data.Labels {
-			if models.Margin(outputs.Row(row), label) > 0 {
-				right++
-			}
-		}
-		data.Accuracy = data.share(right)
+		data.Accuracy = data.share(len(models.RightRows(j.healthyOutputs(), j.Data.Labels)))
 	}
 	if residuals := j.residuals(); residuals != nil {
 		sum := 0.0

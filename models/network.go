@@ -173,3 +173,14 @@ func Margin(outputs []float64, class int) float64 {
 	}
 	return outputs[class] - rival
 }
+
+// RightRows lists, in order, the rows of outputs whose label is strictly on top.
+func RightRows(outputs Matrix, labels []int) []int {
+	var right []int
+	for row, label := range labels {
+		if Margin(outputs.Row(row), label) > 0 {
+			right = append(right, row)
+		}
+	}
+	return right
+}

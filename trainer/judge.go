@@ -126,12 +126,7 @@ func (j *judge) addRegression(m *Metrics, pass *objective.Pass, share float64) {
 	}
 }
 
-func countRight(scores []float64, labels []int) (right int) {
+func countRight(scores []float64, labels []int) int {
 	table := models.Matrix{Rows: len(labels), Cols: len(scores) / len(labels), Values: scores}
-	for row, label := range labels {
-		if models.Margin(table.Row(row), label) > 0 {
-			right++
-		}
-	}
-	return right
+	return len(models.RightRows(table, labels))
 }

@@ -66,10 +66,12 @@ func Harden(ctx context.Context, r Request) (*Repair, error) {
 	if !r.hasThreshold() && r.ExtraNeurons == nil {
 		return nil, errors.New("there is nothing to aim for: add --epsilon or --min-certified-accuracy, or --extra-neurons N")
 	}
-	if reason := r.obstacle(); reason != "" {
+	s := newSearch(r)
+	if reason := s.obstacle(); reason != "" {
 		return nil, fmt.Errorf("%w: %s", ErrCannotHelp, reason)
 	}
-	s := newSearch(r)
+	s.chooseSample()
+	s.removeConstants()
 	if s.places > mostPlaces(s.Network) && !r.hasThreshold() {
 		return nil, fmt.Errorf("--extra-neurons %d is more than this network can take: the limit is %d", *r.ExtraNeurons, mostPlaces(s.Network))
 	}
@@ -108,36 +110,25 @@ func mostPlaces(net *models.Network) int {
 }
 
 // obstacle says why no number of copies would do, or is empty.
-func (r *Request) obstacle() string {
-	box := r.Box
-	if r.Rows.Rows > 0 && !r.Model.Arbitrary() {
-		box = r.Rows.Extent()
+func (s *search) obstacle() string {
+	box := s.Box
+	if s.Rows.Rows > 0 && !s.Model.Arbitrary() {
+		box = s.Rows.Extent()
 	}
-	switch unbounded := math.IsInf(bound.Of(r.Network, r.Behaviour, box).Layers[r.Network.Depth()-1].Reach, 1); {
-	case r.Budget != nil && *r.Budget <= 0:
+	switch unbounded := math.IsInf(bound.Of(s.Network, s.Behaviour, box).Layers[s.Network.Depth()-1].Reach, 1); {
+	case s.Budget != nil && *s.Budget <= 0:
 		return "the network's own error ε′ already uses up ε, and copies compute the same function. Raise --epsilon, or retrain"
-	case unbounded && r.Model.Arbitrary() && r.Capacity == 0:
+	case unbounded && s.Model.Arbitrary() && s.Capacity == 0:
 		return "a Byzantine signal with no limit stays unlimited however it is shared. Add --capacity"
 	case unbounded:
 		return "with unlimited inputs a neuron's output is unlimited, and so is any share of it. Add --input-range or --data"
-	case r.MinAccuracy == nil:
+	case s.MinAccuracy == nil:
 		return ""
 	}
-	if accuracy := float64(len(r.rightRows())) / float64(r.Rows.Rows); accuracy < *r.MinAccuracy {
+	if accuracy := float64(len(s.right)) / float64(s.Rows.Rows); accuracy < *s.MinAccuracy {
 		return fmt.Sprintf("only %.4g%% of the rows are right with no fault, and copies compute the same function. Ask for less, or retrain", 100*accuracy)
 	}
 	return ""
-}
-
-func (r *Request) rightRows() []int {
-	var right []int
-	outputs := batch.Outputs(r.Network, r.Rows, nil)
-	for row, class := range r.Labels {
-		if models.Margin(outputs.Row(row), class) > 0 {
-			right = append(right, row)
-		}
-	}
-	return right
 }
 
 // harmlessRounding is the most that storing float32 weights may change an output.

@@ -15,11 +15,13 @@ import (
 
 // search finds an order in which to add copies, and how many of them are needed.
 type search struct {
-	Request        // its Network has the constants folded away
+	Request        // removeConstants changes its Network
 	start   copies // 0 for a constant neuron, else 1
 	places  int    // the most copies to add
 
 	probes, expected models.Matrix // inputs, and the given network's outputs for them
+	right            []int         // the rows of a classifier that are right with no fault
+	rng              *rand.Rand
 	chosenOn         models.Matrix
 	labels           []int // of chosenOn, while the classes are the goal
 	heldOut          []int
@@ -31,70 +33,32 @@ type search struct {
 }
 
 const (
-	boxPoints     = 2000
-	heldOutShare  = 5 // one row in this many
-	fewestHeldOut = 10
-	// The sample is cut so that measuring every neuron on it takes about this many multiply-adds.
-	sampleWork                 = 6e10
-	fewestSampled, mostSampled = 32, 4000
 	defaultPlacesPerNeuron     = 20
 	defaultPlacesForAnyNetwork = 2000
 	mostRoundsWithoutProgress  = 4
 )
 
 func newSearch(r Request) *search {
-	s, rng := &search{Request: r, probes: r.Rows}, rand.New(rand.NewPCG(1, 1))
+	s := &search{Request: r, probes: r.Rows, rng: rand.New(rand.NewPCG(1, 1))}
 	if r.Rows.Rows == 0 {
-		s.probes = pointsOf(rng, r.Box)
+		s.probes = pointsOf(s.rng, r.Box)
 	}
 	s.expected = batch.Outputs(r.Network, s.probes, nil)
-	rows := rng.Perm(s.probes.Rows)
-	if r.Labels != nil && (r.MinAccuracy != nil || r.Budget == nil) {
-		if held := len(rows) / heldOutShare; held >= fewestHeldOut {
-			s.heldOut, rows = slices.Sorted(slices.Values(rows[:held])), rows[held:]
-		}
-		right := r.rightRows()
-		rows = slices.DeleteFunc(rows, func(row int) bool {
-			_, isRight := slices.BinarySearch(right, row)
-			return !isRight
-		})
-		s.labels = []int{}
-	}
-	rows = rows[:min(len(rows), sampleSize(r.Network))]
-	if s.chosenOn = s.probes.Pick(rows); s.labels != nil {
-		for _, row := range rows {
-			s.labels = append(s.labels, r.Labels[row])
-		}
-	}
-
-	if s.labels != nil {
-		s.blend(rng)
-	}
-	s.Network, s.start = foldConstants(r.Network, r.ConstantOver)
-	s.places = max(defaultPlacesPerNeuron*r.Network.Neurons(), defaultPlacesForAnyNetwork)
-	if r.ExtraNeurons != nil {
-		s.places = *r.ExtraNeurons + r.Network.Neurons() - rewrite(s.Network, s.start).Neurons()
-	}
+	s.right = models.RightRows(s.expected, r.Labels)
 	return s
 }
 
-func sampleSize(net *models.Network) int {
-	perInput, after := 0, 0
-	for l := net.Depth(); l >= 1; l-- {
-		after += 24 * net.Layer(l+1).Out
-		perInput += net.Layer(l).Out * after
-		after += len(net.Layer(l + 1).Weights)
+// removeConstants folds them away, and works out the places, theirs included.
+func (s *search) removeConstants() {
+	s.Network, s.start = foldConstants(s.Network, s.ConstantOver)
+	if s.ExtraNeurons == nil {
+		s.places = max(defaultPlacesPerNeuron*s.Network.Neurons(), defaultPlacesForAnyNetwork)
+		return
 	}
-	return min(max(int(sampleWork)/perInput, fewestSampled), mostSampled)
-}
-
-// pointsOf draws inputs from a box, many of them on its faces, where errors tend to peak.
-func pointsOf(rng *rand.Rand, box models.Box) models.Matrix {
-	points := models.NewMatrix(boxPoints, len(box))
-	for i := range points.Rows {
-		copy(points.Row(i), box.Sample(rng))
+	s.places = *s.ExtraNeurons
+	for _, count := range slices.Concat(s.start...) {
+		s.places += 1 - count
 	}
-	return points
 }
 
 func (s *search) copiesAfter(added int) copies {
@@ -262,27 +226,5 @@ func (s *search) explain(a prove.Answer) string {
 		return "No fault set was found that breaks the requirement, but more copies no longer tighten the proof: raise --time-limit, or narrow the input range."
 	default:
 		return "More copies do not soften the faults that break the requirement: ask for less, or retrain."
-	}
-}
-
-const blendedShare = 0.2
-
-// blend fills the sample up with rows moved part of the way to other rows. They stand in for the
-// unseen rows, so that the choice does not fit these few too closely.
-func (s *search) blend(rng *rand.Rand) {
-	given := s.chosenOn
-	blends := models.NewMatrix(max(min(sampleSize(s.Network), 5*given.Rows)-given.Rows, 0), given.Cols)
-	for i := range blends.Rows {
-		from, to, share := given.Row(i%given.Rows), given.Row(rng.IntN(given.Rows)), blendedShare*rng.Float64()
-		for j := range from {
-			blends.Row(i)[j] = from[j] + share*(to[j]-from[j])
-		}
-	}
-	outputs := batch.Outputs(s.Network, blends, nil)
-	for i := range blends.Rows {
-		if class := s.labels[i%given.Rows]; models.Margin(outputs.Row(i), class) > 0 {
-			s.chosenOn.Values = append(s.chosenOn.Values, blends.Row(i)...)
-			s.chosenOn.Rows, s.labels = s.chosenOn.Rows+1, append(s.labels, class)
-		}
 	}
 }

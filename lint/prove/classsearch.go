@@ -41,17 +41,14 @@ func (s *prover) newClassSearch(count fault.Count) *classSearch {
 	rows := s.question.Rows.Rows
 	c := &classSearch{
 		prover: s, count: count, space: space.Whole(s.net, count),
-		rows:      RowVerdicts{Verdicts: slices.Repeat([]Verdict{Unknown}, rows), Attacks: make([]fault.Set, rows)},
+		rows:      RowVerdicts{Verdicts: slices.Repeat([]Verdict{Violated}, rows), Attacks: make([]fault.Set, rows)},
 		undecided: queue[*rowTree]{before: func(a, b *rowTree) bool { return a.outlook < b.outlook }},
 	}
-	for row, right := range s.rightRows() {
-		if right {
-			c.rows.Right++
-		} else {
-			c.rows.Verdicts[row] = Violated
-		}
+	right := s.rightRows()
+	for _, row := range right {
+		c.rows.Verdicts[row] = Unknown
 	}
-	c.rows.Unbroken = c.rows.Right
+	c.rows.Right, c.rows.Unbroken = len(right), len(right)
 	return c
 }
 

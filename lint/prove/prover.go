@@ -25,7 +25,7 @@ type prover struct {
 	keptBytes     int
 	singles       space.Space // every single fault
 	sweeps        []*sweep    // by row
-	rightRows     func() []bool
+	rightRows     func() []int
 	errorSearches []*errorSearch
 
 	workers         []*worker
@@ -47,13 +47,7 @@ func newProver(q Question) *prover {
 		sweeps: make([]*sweep, q.Rows.Rows), workers: make([]*worker, parallel.Workers()),
 	}
 	s.singles = space.Whole(s.net, fault.Count{1})
-	s.rightRows = sync.OnceValue(func() []bool {
-		outputs, right := batch.Outputs(q.Network, q.Rows, nil), make([]bool, q.Rows.Rows)
-		for row, class := range q.Labels {
-			right[row] = models.Margin(outputs.Row(row), class) > 0
-		}
-		return right
-	})
+	s.rightRows = sync.OnceValue(func() []int { return models.RightRows(batch.Outputs(q.Network, q.Rows, nil), q.Labels) })
 	return s
 }
 

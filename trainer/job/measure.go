@@ -29,13 +29,7 @@ func measure(net *models.Network, rows part) Score {
 	score := Score{Name: rows.name, Rows: rows.Inputs.Rows}
 	outputs := batch.Outputs(net, rows.Inputs, nil)
 	if rows.Labels != nil {
-		right := 0
-		for row, label := range rows.Labels {
-			if models.Margin(outputs.Row(row), label) > 0 {
-				right++
-			}
-		}
-		score.Accuracy = float64(right) / float64(score.Rows)
+		score.Accuracy = float64(len(models.RightRows(outputs, rows.Labels))) / float64(score.Rows)
 		return score
 	}
 	for i, target := range rows.Targets.Values {

@@ -1,0 +1,81 @@
+package harden
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"ftnet/internal/batch"
+	"ftnet/models"
+)
+
+const (
+	boxPoints     = 2000
+	heldOutShare  = 5 // one row in this many
+	fewestHeldOut = 10
+	// The sample is cut so that measuring every neuron on it takes about this many multiply-adds.
+	sampleWork                 = 6e10
+	fewestSampled, mostSampled = 32, 4000
+)
+
+// chooseSample picks the inputs that neurons are chosen on and, for a classifier, those held out.
+func (s *search) chooseSample() {
+	rows, size := s.rng.Perm(s.probes.Rows), sampleSize(s.Network)
+	if s.Labels == nil || s.MinAccuracy == nil && s.Budget != nil {
+		s.chosenOn = s.probes.Pick(rows[:min(len(rows), size)])
+		return
+	}
+	if held := len(rows) / heldOutShare; held >= fewestHeldOut {
+		s.heldOut, rows = slices.Sorted(slices.Values(rows[:held])), rows[held:]
+	}
+	rows = slices.DeleteFunc(rows, func(row int) bool {
+		_, isRight := slices.BinarySearch(s.right, row)
+		return !isRight
+	})
+	rows = rows[:min(len(rows), size)]
+	s.chosenOn, s.labels = s.probes.Pick(rows), make([]int, len(rows))
+	for i, row := range rows {
+		s.labels[i] = s.Labels[row]
+	}
+	s.blend()
+}
+
+func sampleSize(net *models.Network) int {
+	perInput, after := 0, 0
+	for l := net.Depth(); l >= 1; l-- {
+		after += 24 * net.Layer(l+1).Out
+		perInput += net.Layer(l).Out * after
+		after += len(net.Layer(l + 1).Weights)
+	}
+	return min(max(int(sampleWork)/perInput, fewestSampled), mostSampled)
+}
+
+// pointsOf draws inputs from a box, many of them on its faces, where errors tend to peak.
+func pointsOf(rng *rand.Rand, box models.Box) models.Matrix {
+	points := models.NewMatrix(boxPoints, len(box))
+	for i := range points.Rows {
+		copy(points.Row(i), box.Sample(rng))
+	}
+	return points
+}
+
+const blendedShare = 0.2
+
+// blend fills the sample up with rows moved part of the way to other rows. They stand in for the
+// unseen rows, so that the choice does not fit these few too closely.
+func (s *search) blend() {
+	given := s.chosenOn
+	blends := models.NewMatrix(max(min(sampleSize(s.Network), 5*given.Rows)-given.Rows, 0), given.Cols)
+	for i := range blends.Rows {
+		from, to, share := given.Row(i%given.Rows), given.Row(s.rng.IntN(given.Rows)), blendedShare*s.rng.Float64()
+		for j := range from {
+			blends.Row(i)[j] = from[j] + share*(to[j]-from[j])
+		}
+	}
+	outputs := batch.Outputs(s.Network, blends, nil)
+	for i := range blends.Rows {
+		if class := s.labels[i%given.Rows]; models.Margin(outputs.Row(i), class) > 0 {
+			s.chosenOn.Values = append(s.chosenOn.Values, blends.Row(i)...)
+			s.chosenOn.Rows, s.labels = s.chosenOn.Rows+1, append(s.labels, class)
+		}
+	}
+}

@@ -64,7 +64,7 @@ func (j *Job) expected(ctx context.Context) (*Expected, error) {
 		return nil, err
 	}
 	expected.fill(answer)
-	if !Bound(expected.Worst.High + expected.At.High).Finite() {
+	if !models.Finite(expected.Worst.High + expected.At.High) {
 		return nil, errors.New("the error under random faults overflows, so it has no mean to give")
 	}
 	return expected, nil

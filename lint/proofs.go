@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"ftnet/lint/prove"
+	"ftnet/models"
 	"ftnet/models/fault"
 )
 
@@ -68,7 +69,7 @@ func (a *audit) addRequirement(answer *prove.Answer) {
 
 // witnessOf leaves out a witness whose replay overflows, which has no figure to show.
 func witnessOf(w *prove.Witness) *Witness {
-	if w == nil || !Bound(w.Error).Finite() {
+	if w == nil || !models.Finite(w.Error) {
 		return nil
 	}
 	witness := &Witness{Input: slices.Clone(w.Input), Faults: w.Faults.Sorted(), Error: w.Error}

@@ -70,7 +70,7 @@ func (r *Result) Failed() bool {
 type Bound float64
 
 // Finite reports whether anything is bounded.
-func (b Bound) Finite() bool { return math.Abs(float64(b)) <= math.MaxFloat64 }
+func (b Bound) Finite() bool { return models.Finite(float64(b)) }
 
 // MarshalJSON writes a number, or null.
 func (b Bound) MarshalJSON() ([]byte, error) { return json.Marshal(finite(float64(b))) }
@@ -83,7 +83,7 @@ func (b *Bound) UnmarshalJSON(data []byte) error {
 
 // finite is nil for a figure that overflowed, which JSON cannot hold.
 func finite(x float64) *float64 {
-	if !Bound(x).Finite() {
+	if !models.Finite(x) {
 		return nil
 	}
 	return &x

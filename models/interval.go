@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// Finite reports whether x is neither infinite nor NaN.
+func Finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+
 // Interval is a closed range of reals. Either end may be infinite.
 type Interval struct{ Lo, Hi float64 }
 

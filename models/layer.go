@@ -105,7 +105,7 @@ func (l *Layer) validate() error {
 	if err := l.Activation.Validate(); err != nil {
 		return err
 	}
-	if !(l.WeightMax() <= math.MaxFloat64) {
+	if !Finite(l.WeightMax()) {
 		at := firstNotFinite(l.Weights)
 		return fmt.Errorf("weight [%d, %d] is %v, and every weight must be finite", at/l.In, at%l.In, l.Weights[at])
 	}
@@ -129,5 +129,5 @@ func (l *Layer) validate() error {
 }
 
 func firstNotFinite(values []float64) int {
-	return slices.IndexFunc(values, func(v float64) bool { return !Point(v).Bounded() })
+	return slices.IndexFunc(values, func(v float64) bool { return !Finite(v) })
 }

@@ -119,7 +119,7 @@ func (f evalFlags) faultSet(net *models.Network) (fault.Set, error) {
 
 func (f evalFlags) rows(job *lint.Job) (models.Matrix, error) {
 	if inputs := job.Model.Network.Inputs(); f.input != nil {
-		if len(f.input) != inputs || slices.ContainsFunc(f.input, func(x float64) bool { return !lint.Bound(x).Finite() }) {
+		if len(f.input) != inputs || slices.ContainsFunc(f.input, func(x float64) bool { return !models.Finite(x) }) {
 			return models.Matrix{}, fmt.Errorf("--input has %s, and %s takes %s", figure.Count(len(f.input), "value"), job.Path, figure.Count(inputs, "finite number"))
 		}
 		return models.Matrix{Rows: 1, Cols: inputs, Values: f.input}, nil

@@ -49,8 +49,6 @@ func (t *table) errorAt(row, column int, format string, args ...any) error {
 	return fmt.Errorf("%s: %s: %s", t.name, place, fmt.Sprintf(format, args...))
 }
 
-func finite(value float64) bool { return value-value == 0 }
-
 // eachRow shares the rows among the cores, and returns the first for which job fails, or −1.
 func eachRow(m models.Matrix, job func(row int, values []float64) bool) int {
 	size := max(1, 1<<15/m.Cols)
@@ -74,7 +72,7 @@ func eachRow(m models.Matrix, job func(row int, values []float64) bool) int {
 func (t *table) checkNumbers(columns []int) error {
 	firstBad := func(values []float64) int {
 		for _, column := range columns {
-			if !finite(values[column]) {
+			if !models.Finite(values[column]) {
 				return column
 			}
 		}

@@ -209,7 +209,7 @@ func (t *table) isEmpty(column int) bool {
 // isIndex is false for a column with a fraction in it, which is data that lacks a name.
 func (t *table) isIndex(column int) bool {
 	for row := range t.Rows {
-		if value := t.Values[row*t.Cols+column]; finite(value) && value != math.Trunc(value) {
+		if value := t.Values[row*t.Cols+column]; models.Finite(value) && value != math.Trunc(value) {
 			return false
 		}
 	}

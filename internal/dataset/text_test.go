@@ -219,7 +219,7 @@ func FuzzLoad(f *testing.F) {
 		if set.Inputs.Rows == 0 || len(set.Inputs.Values) != set.Inputs.Rows*set.Inputs.Cols || options.Inputs > 0 && set.Inputs.Cols != options.Inputs {
 			t.Fatalf("inputs of %d × %d", set.Inputs.Rows, set.Inputs.Cols)
 		}
-		if slices.ContainsFunc(slices.Concat(set.Inputs.Values, set.Targets.Values), func(v float64) bool { return !finite(v) }) {
+		if slices.ContainsFunc(slices.Concat(set.Inputs.Values, set.Targets.Values), func(v float64) bool { return !models.Finite(v) }) {
 			t.Fatal("a value is not finite")
 		}
 		if slices.ContainsFunc(set.Labels, func(class int) bool { return class < 0 || class >= len(set.ClassNames) }) {

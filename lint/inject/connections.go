@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"ftnet/internal/kernel"
+	"ftnet/models"
 )
 
 // breakConnections corrects the layer's sums for its faulty weights and synapses.
@@ -43,7 +44,7 @@ func (e *engine[T]) breakConnections(l int, spans []span[T]) {
 func (e *engine[T]) carryNothing(l int, terms []kernel.Term[T]) bool {
 	sending := e.tile.sending[l-1]
 	return !e.net.Layer(l).Radial() && !slices.ContainsFunc(terms, func(t kernel.Term[T]) bool {
-		return sending[t.From] || t.Offset != 0 || !finite(float64(t.Weight))
+		return sending[t.From] || t.Offset != 0 || !models.Finite(float64(t.Weight))
 	})
 }
 

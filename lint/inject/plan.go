@@ -86,9 +86,9 @@ func (p *Plan) validate(net *models.Network) error {
 		return errors.New("--exhaustive already tries every set on every row: leave out --per-row")
 	case !p.Exhaustive && (p.Trials < 1 || p.Trials > MaxTrials):
 		return fmt.Errorf("%d trials: a campaign has from 1 to %d", p.Trials, int64(MaxTrials))
-	case !finite(p.StuckAt):
+	case !models.Finite(p.StuckAt):
 		return fmt.Errorf("the stuck value is %v, and it must be finite", p.StuckAt)
-	case p.Uses(WeightNoise) && !(p.Noise > 0 && finite(p.Noise)):
+	case p.Uses(WeightNoise) && !(p.Noise > 0 && models.Finite(p.Noise)):
 		return errors.New("weight noise needs a positive standard deviation: add --noise 0.01, or --noise 5% for a share of each weight")
 	}
 	deepest := 0
@@ -139,5 +139,3 @@ func (p *Plan) validateBits() error {
 	}
 	return nil
 }
-
-func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }

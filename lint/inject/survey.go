@@ -6,6 +6,7 @@ import (
 
 	"ftnet/internal/kernel"
 	"ftnet/internal/parallel"
+	"ftnet/models"
 )
 
 // survey is what the healthy pass found over all rows.
@@ -80,7 +81,7 @@ func (s *surveyor[T]) observe(t *tile[T], distinctLanes int) {
 		for k := range t.want.Residuals {
 			residual := t.want.Residuals[k][lane]
 			squares += float64(live) * residual * residual
-			s.overflowed = s.overflowed || !finite(float64(t.want.Margins[k][lane]))
+			s.overflowed = s.overflowed || !models.Finite(float64(t.want.Margins[k][lane]))
 		}
 	}
 	s.SquaredError.addFloat(squares)

@@ -39,7 +39,7 @@ func (s *sampler) describe(rows models.Matrix, t *tally) {
 	parallel.For(len(trials), func(_, i int) {
 		trial := trials[i]
 		hits := s.drawer().draw(nil, trial.Number, trial.Row)
-		if deviation := s.deviation(hits, rows.Row(trial.Row)); finite(deviation) {
+		if deviation := s.deviation(hits, rows.Row(trial.Row)); models.Finite(deviation) {
 			trial.Deviation = &deviation
 		}
 		trial.FaultCount = len(hits)

@@ -79,7 +79,7 @@ func (q *Question) check() error {
 		return fmt.Errorf("%q is not a precision: choose %s or %s", q.Precision, Exact, Float32)
 	case q.Rows.Rows > 0 && q.Rows.Cols != q.Network.Inputs():
 		return fmt.Errorf("the rows have %d values, but the network takes %d", q.Rows.Cols, q.Network.Inputs())
-	case slices.ContainsFunc(q.Rows.Values, func(x float64) bool { return !models.Point(x).Bounded() }):
+	case slices.ContainsFunc(q.Rows.Values, func(x float64) bool { return !models.Finite(x) }):
 		return errors.New("a row holds a value that is not finite")
 	case q.Labels != nil && (len(q.Labels) != q.Rows.Rows || q.Rows.Rows == 0):
 		return fmt.Errorf("%d labels for %d rows", len(q.Labels), q.Rows.Rows)

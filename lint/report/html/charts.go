@@ -10,6 +10,7 @@ import (
 	"ftnet/internal/chart"
 	"ftnet/internal/figure"
 	"ftnet/lint"
+	"ftnet/models"
 )
 
 // Figure is a chart and its caption.
@@ -91,7 +92,7 @@ func span(all ...chart.Series) (lowest, highest float64) {
 	lowest = math.Inf(1)
 	for _, series := range all {
 		for _, point := range series.Points {
-			if point.Y > 0 && lint.Bound(point.Y).Finite() {
+			if point.Y > 0 && models.Finite(point.Y) {
 				lowest, highest = min(lowest, point.Y), max(highest, point.Y)
 			}
 		}

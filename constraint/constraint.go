@@ -144,6 +144,9 @@ func (g *Guard) mix() objective.Mix {
 func (g *Guard) borrow(work func(*objective.Network) error) error {
 	defer runtime.KeepAlive(g) // gotch frees a tensor when it is collected
 	err := torch.Run(func(s *torch.Scope) error {
+		// gotch's NoGrad, which even nn.NewLinear calls, leaves autograd off on a thread if the
+		// goroutine moves to another meanwhile. This may be that thread.
+		defer s.TrackGradients()()
 		net := &objective.Network{}
 		for l, linear := range g.layers {
 			if linear == nil || !present(linear.Ws) {

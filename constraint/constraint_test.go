@@ -3,6 +3,7 @@ package constraint_test
 import (
 	"math"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -69,6 +70,21 @@ func TestGradientsReachWhatComputedTheInputs(t *testing.T) {
 	got, want := x.MustGrad(false).Float64Values()[0], (moved.Float64Values()[0]-loss.Float64Values()[0])/h
 	if math.Abs(got-want) > 1e-4*(1+math.Abs(want)) {
 		t.Errorf("gradient %v, finite difference %v", got, want)
+	}
+}
+
+// gotch's own NoGrad leaves a thread like this if the goroutine moves while it runs.
+func TestALossHasGradientsOnAThreadThatWasLeftWithout(t *testing.T) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	layers, _ := linears(2, 4, 1)
+	guard, err := constraint.New(constraint.Config{Activation: "tanh"}, layers...)
+	check(t, err)
+	defer ts.MustGradSetEnabled(ts.MustGradSetEnabled(false))
+	loss, err := guard.Loss(rows(2, 0, 1), rows(1, 1))
+	check(t, err)
+	if !loss.MustRequiresGrad() || ts.MustGradSetEnabled(false) {
+		t.Error("the loss must have a gradient, and the thread must stay as it was")
 	}
 }
 

@@ -108,6 +108,12 @@ func (s *Scope) release(from int) {
 	s.handles = s.handles[:from]
 }
 
+// TrackGradients turns autograd on for this thread, until restore is called.
+func (*Scope) TrackGradients() (restore func()) {
+	before := libtch.AtGradSetEnabled(1)
+	return func() { libtch.AtGradSetEnabled(before) }
+}
+
 // Borrow wraps the handle of a gotch tensor, which stays its owner's to free.
 func (s *Scope) Borrow(handle unsafe.Pointer) Tensor { return Tensor{libtch.Ctensor(handle), s} }
 

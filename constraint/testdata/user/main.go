@@ -6,6 +6,7 @@ import (
 	"log"
 	"math"
 	"os"
+	"runtime"
 
 	"github.com/sugarme/gotch"
 	"github.com/sugarme/gotch/nn"
@@ -22,6 +23,7 @@ func check(err error) {
 }
 
 func main() {
+	runtime.LockOSThread() // libtorch keeps its grad mode for each thread
 	var inputs, targets []float32
 	for i := range 128 {
 		x := -3 + 6*float64(i)/127

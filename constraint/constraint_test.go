@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sugarme/gotch"
+	"github.com/sugarme/gotch/libtch"
 	"github.com/sugarme/gotch/ts"
 	"gonum.org/v1/gonum/floats"
 
@@ -80,10 +81,11 @@ func TestALossHasGradientsOnAThreadThatWasLeftWithout(t *testing.T) {
 	layers, _ := linears(2, 4, 1)
 	guard, err := constraint.New(constraint.Config{Activation: "tanh"}, layers...)
 	check(t, err)
-	defer ts.MustGradSetEnabled(ts.MustGradSetEnabled(false))
+	defer libtch.AtGradSetEnabled(libtch.AtGradSetEnabled(0))
 	loss, err := guard.Loss(rows(2, 0, 1), rows(1, 1))
 	check(t, err)
-	if !loss.MustRequiresGrad() || ts.MustGradSetEnabled(false) {
+	// Only the low half of what gotch returns is the mode.
+	if !loss.MustRequiresGrad() || int32(libtch.AtGradSetEnabled(0)) != 0 {
 		t.Error("the loss must have a gradient, and the thread must stay as it was")
 	}
 }

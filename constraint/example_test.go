@@ -1,8 +1,10 @@
 package constraint_test
 
 import (
+	"errors"
 	"fmt"
 	"log"
+	"runtime"
 
 	"github.com/sugarme/gotch"
 	"github.com/sugarme/gotch/nn"
@@ -22,6 +24,8 @@ func must(err error) {
 
 // linears makes a chain of layers with the given widths, and Adam for them.
 func linears(widths ...int64) ([]*nn.Linear, *nn.Optimizer) {
+	runtime.LockOSThread() // gotch turns autograd off and on again here, and that is for each thread
+	defer runtime.UnlockOSThread()
 	store := nn.NewVarStore(gotch.CPU)
 	var layers []*nn.Linear
 	for l := range len(widths) - 1 {
@@ -70,11 +74,14 @@ func ExampleGuard_Penalty() {
 	must(err)
 	must(guard.Start(x, y))
 	for range 100 {
-		outputs := layers[1].Forward(layers[0].Forward(x).MustSigmoid(true))
+		hidden := layers[0].Forward(x).MustSigmoid(true)
 		penalty, err := guard.Penalty(0.01)
 		must(err)
-		must(optimizer.BackwardStep(outputs.MustMseLoss(y, 1, true).MustAdd(penalty, true)))
+		loss := layers[1].Forward(hidden).MustMseLoss(y, 1, true).MustAdd(penalty, true)
+		must(optimizer.BackwardStep(loss))
 		must(guard.Project())
+		// Dropping them here also keeps gotch's finalizer from freeing one while it is in use.
+		must(errors.Join(hidden.Drop(), penalty.Drop(), loss.Drop()))
 	}
 
 	net, err := guard.Network()

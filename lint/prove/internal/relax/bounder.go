@@ -69,8 +69,11 @@ func (b *Bounder) Bound(r Request) Result {
 	b.oneOutputAtATime = r.Goal.Relative() || b.net.Outputs() == 1
 	differences := r.Goal.Relative() && !b.exact() && (r.Method.Difference || !r.Method.Alone)
 	fork := b.fork(r, differences)
-	for l := fork + 1; l <= b.net.Last(); l++ {
+	for l := fork + 1; l <= b.net.Depth(); l++ {
 		b.advance(l, r, differences)
+	}
+	if b.openSums(b.faulty, b.net.Last()); differences {
+		b.openSums(b.change, b.net.Last())
 	}
 	if result := b.conclude(r, fork, differences); !b.unbounded {
 		return result

@@ -71,26 +71,19 @@ func spread(s *stage, c *Cloud) {
 	}
 }
 
-// advance takes the faulty track and the difference through layer l, each narrowing the other.
+// advance takes the faulty track and the difference through hidden layer l, each narrowing the other.
 func (b *Bounder) advance(l int, r Request, differences bool) {
-	hidden, a, m := l < b.net.Last(), b.net.Layer(l).Activation, r.Method
+	a, m := b.net.Layer(l).Activation, r.Method
 	healthy, faulty := b.healthy.stages[l], b.openSums(b.faulty, l)
-	if hidden {
-		b.intervalSums(b.faulty, l)
-	}
+	b.intervalSums(b.faulty, l)
 	if differences {
 		change := b.openSums(b.change, l)
-		if hidden {
-			b.intervalSums(b.change, l)
-			exchange(healthy, faulty, change)
-		}
-		if hidden && m.Difference {
+		b.intervalSums(b.change, l)
+		exchange(healthy, faulty, change)
+		if m.Difference {
 			b.linearSums(b.change, l, func(i int) bool { return b.moves(l, at(healthy.z, i).Hull(at(faulty.z, i)), stillForError) })
 			exchange(healthy, faulty, change)
 		}
-	}
-	if !hidden {
-		return
 	}
 	if m.Alone {
 		mayFail, still := b.mayFail(l), stillForMargin

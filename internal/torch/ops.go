@@ -86,9 +86,6 @@ func (t Tensor) Maximum(u Tensor) Tensor { return t.binary(libtch.AtgMaximum, u)
 // Minimum is the smaller of each pair of elements.
 func (t Tensor) Minimum(u Tensor) Tensor { return t.binary(libtch.AtgMinimum, u) }
 
-// MatMul is the product of two matrices.
-func (t Tensor) MatMul(u Tensor) Tensor { return t.binary(libtch.AtgMm, u) }
-
 // Take picks the elements at the row-order positions in u, in the shape of u.
 func (t Tensor) Take(u Tensor) Tensor { return t.binary(libtch.AtgTake, u) }
 

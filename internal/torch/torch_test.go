@@ -28,7 +28,7 @@ func normals(s *Scope, seed uint64, shape ...int) Tensor {
 func TestAFailedOperationIsAnErrorAndLeavesAutogradOn(t *testing.T) {
 	inScope(t, func(outer *Scope) {
 		err := Run(func(s *Scope) error {
-			s.WithoutGradients(func() { s.Zeros(2, 3).MatMul(s.Zeros(2, 3)) })
+			s.WithoutGradients(func() { s.Zeros(2, 3).Linear(s.Zeros(4, 5), s.Zeros(4)) })
 			return nil
 		})
 		if err == nil || !strings.Contains(err.Error(), "2x3") || strings.Contains(err.Error(), "\n") {

@@ -38,11 +38,12 @@ type Lint struct {
 	Faults     fault.Count
 
 	Scope                string
-	Epsilon              *float64
-	NominalError         *float64
+	Epsilon              models.PerOutput
+	NominalError         models.PerOutput
+	BeforeHead           bool
 	MinCertifiedAccuracy *float64
 
-	Precision string
+	Precision models.Precision
 	TimeLimit *time.Duration
 	WorkLimit int64
 
@@ -74,7 +75,7 @@ const (
 	ModelFlags       LintGroup = 1 << iota // --activation, --select, --layer-order
 	DataFlags                              // --data, --labels, --target, --task
 	FaultFlags                             // --input-range, --fault-model, --capacity, --faults
-	RequirementFlags                       // --scope, --epsilon, --nominal-error, --min-certified-accuracy, --precision
+	RequirementFlags                       // --scope, --epsilon, --before-head, --nominal-error, --min-certified-accuracy, --precision
 	LimitFlags                             // --time-limit, --work-limit
 	RateFlags                              // --fault-rate, --seed
 	ReportFlags                            // --failure-rate, --accepted-risk, --baseline, --rule
@@ -86,13 +87,14 @@ const (
 type lintOption struct {
 	group      LintGroup
 	name, help string
+	isSwitch   bool // it needs no value on the command line
 	set        func(l *Lint, text string) error
 	text       func(l *Lint) string // empty if it is not set
 }
 
 func option[T any](group LintGroup, name string, field func(*Lint) *T, parse func(string) (T, error), help string) lintOption {
 	return lintOption{
-		group: group, name: name, help: help,
+		group: group, name: name, help: help, isSwitch: reflect.TypeFor[T]().Kind() == reflect.Bool,
 		set: func(l *Lint, text string) (err error) {
 			*field(l), err = parse(text)
 			return err
@@ -145,14 +147,16 @@ var lintOptions = []lintOption{
 
 	option(RequirementFlags, "scope", func(l *Lint) *string { return &l.Scope }, oneWordOf(DomainScope, DataScope),
 		"the `SCOPE`: domain (the whole box) or data (each row; default for classifiers)"),
-	option(RequirementFlags, "epsilon", func(l *Lint) **float64 { return &l.Epsilon }, optional(notNegative),
-		"the `ERROR` ε that is allowed, the network's own error included"),
-	option(RequirementFlags, "nominal-error", func(l *Lint) **float64 { return &l.NominalError }, optional(notNegative),
+	option(RequirementFlags, "epsilon", func(l *Lint) *models.PerOutput { return &l.Epsilon }, epsilons,
+		"the `ERROR` ε allowed in what the model returns, its own included: one for all outputs, or one each"),
+	option(RequirementFlags, "before-head", func(l *Lint) *bool { return &l.BeforeHead }, scalar[bool],
+		"judge the values before a final softmax or activation"),
+	option(RequirementFlags, "nominal-error", func(l *Lint) *models.PerOutput { return &l.NominalError }, perOutput,
 		"the network's own `ERROR` ε′ (default: measured, else recorded, else 0)"),
 	option(RequirementFlags, "min-certified-accuracy", func(l *Lint) **float64 { return &l.MinCertifiedAccuracy }, optional(fraction),
 		"the `SHARE` of rows, 0 to 1, that must be proved right under the faults"),
-	option(RequirementFlags, "precision", func(l *Lint) *string { return &l.Precision }, oneWordOf("exact", "float32"),
-		"the `ARITHMETIC`: exact (default), or float32 summed in any order"),
+	option(RequirementFlags, "precision", func(l *Lint) *models.Precision { return &l.Precision }, oneWordOf(models.AsFile, models.Exact, models.Float32),
+		"the `ARITHMETIC` of the claim: file (default), exact or float32"),
 
 	option(LimitFlags, "time-limit", func(l *Lint) **time.Duration { return &l.TimeLimit }, optional(scalar[time.Duration]),
 		"the `TIME` for refining each model's proofs; 0 for near-free bounds (default "+DefaultTimeLimit.String()+")"),
@@ -190,7 +194,9 @@ func (l Lint) Arguments(groups LintGroup) []string {
 	var arguments []string
 	values := l.Values(groups)
 	for _, o := range lintOptions {
-		if text, ok := values[o.name]; ok && strings.HasPrefix(text, "-") {
+		if text, ok := values[o.name]; ok && o.isSwitch {
+			arguments = append(arguments, "--"+o.name)
+		} else if ok && strings.HasPrefix(text, "-") {
 			arguments = append(arguments, "--"+o.name+"="+text)
 		} else if ok {
 			arguments = append(arguments, "--"+o.name, text)

@@ -21,7 +21,10 @@ func AddLintFlags(flags *pflag.FlagSet, groups LintGroup) {
 	flags.SortFlags = false
 	for _, o := range lintOptions {
 		if o.group&groups != 0 {
-			flags.Var(&lintFlag{option: o}, o.name, o.help)
+			flag := flags.VarPF(&lintFlag{option: o}, o.name, "", o.help)
+			if o.isSwitch {
+				flag.NoOptDefVal = "true"
+			}
 		}
 	}
 	flags.String(configFlag, "", "the config `FILE`, or \"\" for none (default "+DefaultLintFile+")")
@@ -34,7 +37,13 @@ type lintFlag struct {
 }
 
 func (f *lintFlag) String() string { return f.text }
-func (f *lintFlag) Type() string   { return "string" }
+
+func (f *lintFlag) Type() string {
+	if f.option.isSwitch {
+		return "bool"
+	}
+	return "string"
+}
 
 func (f *lintFlag) Set(text string) error {
 	if text == "" {

@@ -71,6 +71,27 @@ var (
 	work        = checked("more than 0 (for no refining, set the time limit to 0)", func(n int64) bool { return n > 0 })
 )
 
+func perOutput(text string) (models.PerOutput, error) {
+	var values models.PerOutput
+	for part := range strings.SplitSeq(text, ",") {
+		value, err := notNegative(strings.TrimSpace(part))
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, value)
+	}
+	return values, nil
+}
+
+// epsilons refuses a 0 in a list, which no output could meet and a decimal comma would give.
+func epsilons(text string) (models.PerOutput, error) {
+	values, err := perOutput(text)
+	if len(values) > 1 && slices.Contains(values, 0) {
+		return nil, fmt.Errorf("%q is not a finite number, or a positive one for each output: write a decimal with a point, as in 0.5", text)
+	}
+	return values, err
+}
+
 const ruleOption = "rule"
 
 func ruleLevels(text string) ([]RuleLevel, error) {

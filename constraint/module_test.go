@@ -38,7 +38,7 @@ func TestFromAnotherModuleWithAnEmptyEnvironment(t *testing.T) {
 	for _, x := range testnet.Grid(model.Record.Box, 1001).Values {
 		nominal = max(nominal, math.Abs(model.Network.Eval([]float64{x})[0]-math.Sin(x)))
 	}
-	if faults := bound.Of(model.Network, fault.Behaviour{}, model.Record.Box).Bound(need.Faults); nominal+faults > *need.Epsilon {
-		t.Errorf("ε′ is %v and T is %v, which is over ε = %v", nominal, faults, *need.Epsilon)
+	if faults := bound.Of(model.Network, fault.Behaviour{}, model.Record.Box).Bound(need.Faults); nominal+faults > need.Epsilon[0] {
+		t.Errorf("ε′ is %v and T is %v, which is over ε = %v", nominal, faults, need.Epsilon[0])
 	}
 }

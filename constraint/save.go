@@ -32,7 +32,7 @@ func (g *Guard) Save(path string) error {
 		Provenance:  &models.Provenance{Tool: "ftnet/constraint", Version: version.Number},
 	}
 	if c.Epsilon > 0 {
-		record.Requirement.Epsilon = &c.Epsilon
+		record.Requirement.Epsilon = models.PerOutput{c.Epsilon}
 	}
 	if err := modelfile.Write(path, net, record); err != nil {
 		return fmt.Errorf("constraint: %w", err)

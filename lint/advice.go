@@ -24,7 +24,7 @@ func (a *audit) advise() Advice {
 		return Advice{Next: strings.Join(a.Unjudged, " ")}
 	case verdict == "":
 		return Advice{Next: a.missingFlags()}
-	case t.Budget != nil && *t.Budget <= 0:
+	case t.Budget != nil && t.Budget[0] <= 0:
 		return Advice{Next: "Raise --epsilon above the network's own error, or train a network that fits better."}
 	case a.tooInaccurate():
 		return Advice{Next: a.accuracyCure()}
@@ -115,7 +115,7 @@ func (a *audit) boundedActivations() bool {
 // hardenCommand is empty where splitting neurons cannot help.
 func (a *audit) hardenCommand() string {
 	t := a.Terms
-	if t.Budget != nil && *t.Budget <= 0 || a.tooInaccurate() || a.unboundedCure() != "" {
+	if t.Budget != nil && t.Budget[0] <= 0 || a.tooInaccurate() || a.unboundedCure() != "" {
 		return ""
 	}
 	ending := filepath.Ext(a.Path)
@@ -141,7 +141,7 @@ func (a *audit) plan() *bound.Plan {
 		return nil
 	}
 	if a.flattens(plan) {
-		plan = cmp.Or(a.shape.Widen(a.Terms.Faults, *a.Terms.Budget, widestDeepPlan), plan)
+		plan = cmp.Or(a.shape.Widen(a.Terms.Faults, a.Terms.Budget[0], widestDeepPlan), plan)
 	}
 	if slices.Max(plan.Hidden) > max(widestPlan, slices.Max(a.Widths)) {
 		return nil
@@ -165,7 +165,7 @@ func (a *audit) roomyWidths() []int {
 	const mostTimes, widest = 8, 1024
 	hidden, times := slices.Clone(a.Widths[1:len(a.Widths)-1]), 1.0
 	if r := a.Requirement; r.Budget != nil && r.Witness != nil {
-		times = min(math.Ceil(r.Witness.Error / *r.Budget), mostTimes)
+		times = min(math.Ceil(r.Witness.Error/r.Budget[0]), mostTimes)
 	}
 	for l, neurons := range hidden {
 		hidden[l] = max(neurons, min(neurons*int(times), widest))
@@ -183,7 +183,7 @@ func (a *audit) retrainLines() string {
 		faults = append(faults, fmt.Sprint("capacity: ", t.Capacity))
 	}
 	if t.Epsilon != nil {
-		faults = append(faults, fmt.Sprint("epsilon: ", *t.Epsilon))
+		faults = append(faults, fmt.Sprint("epsilon: ", t.Epsilon))
 	}
 	if t.MinCertifiedAccuracy != nil {
 		faults = append(faults, fmt.Sprint("min_certified_accuracy: ", *t.MinCertifiedAccuracy))

@@ -6,7 +6,6 @@ import (
 
 	"ftnet/configs"
 	"ftnet/internal/figure"
-	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/fault"
 )
@@ -72,16 +71,16 @@ func (a *audit) errorClause() string {
 	switch {
 	case r.Budget == nil:
 		return a.bracketClause(r.ProvedBound, r.Witness)
-	case *r.Budget < 0:
-		return fmt.Sprintf("or with none, the network's own error ε′ = %s is over ε = %v", figure.Near(a.Terms.NominalError), *a.Terms.Epsilon)
-	case float64(r.ProvedBound) <= *r.Budget:
-		proved, budget := figure.Beside(float64(r.ProvedBound), *r.Budget)
+	case r.Budget[0] < 0:
+		return fmt.Sprintf("or with none, the network's own error ε′ = %s is over ε = %v", figure.Near(a.Terms.NominalError[0]), a.Terms.Epsilon[0])
+	case float64(r.ProvedBound) <= r.Budget[0]:
+		proved, budget := figure.Beside(float64(r.ProvedBound), r.Budget[0])
 		return fmt.Sprintf("no output moves by more than %s at any %s, which is within the budget of %s", proved, a.domain(), budget)
-	case r.Witness != nil && r.Witness.Error > *r.Budget:
-		seen, budget := figure.Beside(r.Witness.Error, *r.Budget)
+	case r.Witness != nil && r.Witness.Error > r.Budget[0]:
+		seen, budget := figure.Beside(r.Witness.Error, r.Budget[0])
 		return fmt.Sprintf("an output moves by %s at one %s, which is over the budget of %s", seen, a.domain(), budget)
 	}
-	return fmt.Sprintf("%s, which neither meets nor breaks the budget of %s", a.bracketClause(r.ProvedBound, r.Witness), figure.Near(*r.Budget))
+	return fmt.Sprintf("%s, which neither meets nor breaks the budget of %s", a.bracketClause(r.ProvedBound, r.Witness), figure.Near(r.Budget[0]))
 }
 
 func (a *audit) bracketClause(proved Bound, witness *Witness) string {
@@ -116,7 +115,7 @@ func (a *audit) accuracyClause() string {
 
 func (a *audit) assumptions() []string {
 	all := []string{a.faultAssumption(), "Biases, inputs and output nodes do not fail.", a.inputAssumption()}
-	if a.Terms.Precision == prove.Float32 {
+	if a.Terms.Precision == models.Float32 {
 		all = append(all, "The proved bounds cover any float32 evaluation, summed in any order. The theorem's bounds and the witnesses are for exact arithmetic.")
 	} else {
 		all = append(all, "The claim is about exact arithmetic on the stored weights. A deployment's own rounding is not covered: --precision float32 adds it.")
@@ -187,7 +186,7 @@ func roughly(box models.Box) string {
 }
 
 func (a *audit) nominalAssumption() string {
-	value := "The network's own error ε′ = " + figure.Near(a.Terms.NominalError)
+	value := "The network's own error ε′ = " + figure.Near(a.Terms.NominalError[0])
 	switch a.Terms.NominalSource {
 	case Given:
 		return value + " was given, and is not checked."

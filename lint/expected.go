@@ -51,7 +51,7 @@ func (j *Job) expected(ctx context.Context) (*Expected, error) {
 	switch {
 	case j.Data != nil:
 		q.Rows, expected.Over = j.Data.Inputs, figure.Count(j.Data.Inputs.Rows, "row")
-		if j.Data.Targets.Cols > 0 && q.Network.Head == models.NoHead {
+		if j.Data.Targets.Cols > 0 && q.Network.Head.None() {
 			q.Targets, expected.Against = j.Data.Targets, againstTargets
 		}
 	case q.Box != nil && q.Box.Bounded():

@@ -18,8 +18,8 @@ func describe(path string, model *modelfile.Model, shape bound.Shape) *Result {
 		Path: path, SHA256: model.SHA256, Format: model.Format, Widths: net.Widths(),
 		Version: version.Number, Findings: []Finding{},
 	}
-	if net.Head != models.NoHead {
-		result.Head = new(string(net.Head))
+	if !net.Head.None() {
+		result.Head = new(net.Head.Name())
 	}
 	for _, layer := range net.Hidden() {
 		result.Activations = append(result.Activations, layer.Activation.String())

@@ -150,8 +150,7 @@ func (j *Job) knownTask() models.Task {
 		return task
 	}
 	net := j.Model.Network
-	if net.Head == models.SoftmaxHead || net.Head == models.LogSoftmaxHead ||
-		net.Head == models.SigmoidHead && net.Outputs() == 1 || j.Settings.MinCertifiedAccuracy != nil {
+	if net.Head.Classifies(net.Outputs()) || j.Settings.MinCertifiedAccuracy != nil {
 		return models.Classification
 	}
 	return ""
@@ -166,7 +165,7 @@ func (t Terms) Behaviour() fault.Behaviour {
 func (j *Job) Question() prove.Question {
 	t := j.Terms
 	q := prove.Question{
-		Network: j.Model.Network, Behaviour: t.Behaviour(), Count: t.Faults, Precision: t.Precision,
+		Network: j.Model.Network.Headless(), Behaviour: t.Behaviour(), Count: t.Faults, Precision: t.Precision,
 		Box: t.Box, Budget: t.Budget,
 	}
 	if t.Scope == configs.DataScope {

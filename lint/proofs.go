@@ -61,7 +61,7 @@ func (a *audit) addRequirement(answer *prove.Answer) {
 		r.Attacks = append(r.Attacks, Attack{row, faults.Sorted().String()})
 		if r.Misclassified == nil {
 			input := a.job.Data.Inputs.Row(row)
-			r.Misclassified = witnessOf(&prove.Witness{Input: input, Row: row, Faults: faults, Error: faults.Deviation(a.net, input)})
+			r.Misclassified = witnessOf(&prove.Witness{Input: input, Row: row, Faults: faults, Error: faults.Deviation(a.net.Headless(), input)})
 			a.addReplay(r.Misclassified)
 		}
 	}

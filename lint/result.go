@@ -91,21 +91,21 @@ func finite(x float64) *float64 {
 
 // Terms is the question that was asked, with every default filled in.
 type Terms struct {
-	Task       models.Task     `json:"task"`
-	FaultModel fault.Model     `json:"fault_model"`
-	Capacity   float64         `json:"capacity,omitempty"`
-	Faults     fault.Count     `json:"faults"`
-	Scope      string          `json:"scope"`
-	Precision  prove.Precision `json:"precision"`
+	Task       models.Task      `json:"task"`
+	FaultModel fault.Model      `json:"fault_model"`
+	Capacity   float64          `json:"capacity,omitempty"`
+	Faults     fault.Count      `json:"faults"`
+	Scope      string           `json:"scope"`
+	Precision  models.Precision `json:"precision"`
 
 	Box       models.Box `json:"input_box"` // nil is unlimited
 	BoxSource Source     `json:"input_box_source"`
 
-	Epsilon              *float64 `json:"epsilon"`
-	NominalError         float64  `json:"nominal_error"`
-	NominalSource        Source   `json:"nominal_error_source"`
-	Budget               *float64 `json:"budget"` // ε − ε′, rounded down
-	MinCertifiedAccuracy *float64 `json:"min_certified_accuracy"`
+	Epsilon              models.PerOutput `json:"epsilon"`
+	NominalError         models.PerOutput `json:"nominal_error"`
+	NominalSource        Source           `json:"nominal_error_source"`
+	Budget               models.PerOutput `json:"budget"` // ε − ε′, rounded down
+	MinCertifiedAccuracy *float64         `json:"min_certified_accuracy"`
 }
 
 // Source says where the box or ε′ came from.
@@ -141,12 +141,12 @@ type Layer struct {
 
 // Requirement is what is known about the fault count that was asked for.
 type Requirement struct {
-	Verdict      *prove.Verdict `json:"verdict"` // nil without a threshold
-	Budget       *float64       `json:"budget"`
-	TheoremBound Bound          `json:"theorem_bound"`
-	ProvedBound  Bound          `json:"proved_bound"`
-	RecommendedK *float64       `json:"recommended_k"`
-	Witness      *Witness       `json:"witness"`
+	Verdict      *prove.Verdict   `json:"verdict"` // nil without a threshold
+	Budget       models.PerOutput `json:"budget"`
+	TheoremBound Bound            `json:"theorem_bound"`
+	ProvedBound  Bound            `json:"proved_bound"`
+	RecommendedK *float64         `json:"recommended_k"`
+	Witness      *Witness         `json:"witness"`
 	// Misclassified is, for a classifier, the first right row that faults were seen to break.
 	Misclassified *Witness `json:"misclassified,omitempty"`
 	// Attacks has every such row.

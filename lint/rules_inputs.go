@@ -86,7 +86,7 @@ var staleRecord = Rule{
 	Fixture: Fixture{
 		About: "ε′ was measured from −1 to 1, and the question is about −5 to 5.",
 		Flags: "--input-range=-5:5 --faults 1 --epsilon 0.2", network: uniform(models.Sigmoid, 1),
-		record: models.Record{Box: models.Box{{Lo: -1, Hi: 1}}, Nominal: &models.Nominal{Error: 0.01, MeasuredOn: "101 grid points"}},
+		record: models.Record{Box: models.Box{{Lo: -1, Hi: 1}}, Nominal: &models.Nominal{Error: models.PerOutput{0.01}, MeasuredOn: "101 grid points"}},
 	},
 	check: func(a *audit) []string {
 		t, recorded := a.Terms, a.job.Model.Record.Box
@@ -96,7 +96,7 @@ var staleRecord = Rule{
 		for i, asked := range t.Box {
 			if recorded[i].Hull(asked) != recorded[i] {
 				return message("The recorded ε′ = %s was measured with input %d in %s, but the question covers %s.",
-					figure.Near(t.NominalError), i, recorded[i:i+1], t.Box[i:i+1])
+					figure.Near(t.NominalError[0]), i, recorded[i:i+1], t.Box[i:i+1])
 			}
 		}
 		return nil

@@ -96,8 +96,8 @@ func checkSinglePoint(a *audit) []string {
 
 // harmAlone says how the site's one fault breaks a threshold that the healthy network meets.
 func (a *audit) harmAlone(site Critical) string {
-	if budget := a.Terms.Budget; budget != nil && *budget > 0 && site.Error > *budget {
-		seen, allowed := figure.Beside(site.Error, *budget)
+	if budget := a.Terms.Budget; budget != nil && budget[0] > 0 && site.Error > budget[0] {
+		seen, allowed := figure.Beside(site.Error, budget[0])
 		return fmt.Sprintf("moves an output by %s, which is over the budget of %s", seen, allowed)
 	}
 	if required := a.job.Question().MinAccuracy; required != nil && site.RowsBroken != nil && !a.tooInaccurate() {
@@ -122,10 +122,10 @@ var noRoom = Rule{
 	},
 	check: func(a *audit) []string {
 		t := a.Terms
-		if t.Budget == nil || *t.Budget > 0 {
+		if t.Budget == nil || t.Budget[0] > 0 {
 			return nil
 		}
-		return message("The network's own error ε′ = %s (%s) leaves nothing of ε = %v for faults.", figure.Near(t.NominalError), t.NominalSource, *t.Epsilon)
+		return message("The network's own error ε′ = %s (%s) leaves nothing of ε = %v for faults.", figure.Near(t.NominalError[0]), t.NominalSource, t.Epsilon[0])
 	},
 }
 
@@ -138,7 +138,7 @@ var notJudged = Rule{
 	Fixture: Fixture{
 		About: "The weights were edited after ε′ was recorded.",
 		Flags: "--input-range=-1:1 --faults 1 --epsilon 0.2", network: uniform(models.Sigmoid, 1),
-		record: models.Record{Nominal: &models.Nominal{Error: 0.01, MeasuredOn: "101 grid points", Network: strings.Repeat("0", 64)}},
+		record: models.Record{Nominal: &models.Nominal{Error: models.PerOutput{0.01}, MeasuredOn: "101 grid points", Network: strings.Repeat("0", 64)}},
 	},
 	check: func(a *audit) []string { return a.Unjudged },
 }

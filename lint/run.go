@@ -109,13 +109,13 @@ func (j *Job) measure(shape bound.Shape) *audit {
 
 	count, budget := a.Terms.Faults, a.Terms.Budget
 	if budget != nil {
-		a.advice = a.shape.Advise(a.countOrOne(), *budget)
+		a.advice = a.shape.Advise(a.countOrOne(), budget[0])
 	}
 	for i := range a.Layers {
 		layer := &a.Layers[i]
 		layer.TheoremBound = Bound(a.shape.Bound(fault.InLayer(len(a.Layers), i+1, 1)))
-		if budget != nil && *budget >= 0 {
-			layer.ToleratedTheorem = new(a.shape.Tolerated(i+1, *budget))
+		if budget != nil && budget[0] >= 0 {
+			layer.ToleratedTheorem = new(a.shape.Tolerated(i+1, budget[0]))
 		}
 		if i < len(a.advice.LayerK) {
 			layer.RecommendedK = a.advice.LayerK[i]

@@ -23,11 +23,11 @@ import (
 
 func TestNominalErrorIsGivenElseMeasuredElseRecordedElseZero(t *testing.T) {
 	net := uniform(models.ReLU, 1)()
-	place(t, net, models.Record{Nominal: &models.Nominal{Error: 0.125}, Requirement: &models.Requirement{Faults: []int{1}, Epsilon: new(1.0)}})
+	place(t, net, models.Record{Nominal: &models.Nominal{Error: models.PerOutput{0.125}}, Requirement: &models.Requirement{Faults: []int{1}, Epsilon: models.PerOutput{1.0}}})
 	must(t, os.WriteFile("rows.csv", []byte("x,y\n1,1.25\n2,1.875\n"), 0o666))
 	want := func(flags string, value float64, source Source) {
 		t.Helper()
-		if got := lintWith(t, flags).Terms; got.NominalError != value || got.NominalSource != source || *got.Budget != 1-value {
+		if got := lintWith(t, flags).Terms; got.NominalError[0] != value || got.NominalSource != source || got.Budget[0] != 1-value {
 			t.Errorf("%s: got %+v", flags, got)
 		}
 	}

@@ -7,9 +7,10 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"ftnet/configs"
 	"ftnet/internal/rounding"
-	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/fault"
 )
@@ -18,7 +19,7 @@ import (
 func (j *Job) settle() error {
 	j.Terms = Terms{
 		Task:      cmp.Or(j.knownTask(), models.Regression),
-		Precision: cmp.Or(prove.Precision(j.Settings.Precision), prove.Exact),
+		Precision: cmp.Or(j.Settings.Precision, models.Exact),
 	}
 	if j.labelled() && j.Data.Task == "" {
 		j.Data.Labels = nil
@@ -122,19 +123,22 @@ func (j *Job) settleBudget() error {
 	t, record := &j.Terms, j.Model.Record
 	switch residuals := j.residuals(); {
 	case j.Settings.NominalError != nil:
-		t.NominalError, t.NominalSource = *j.Settings.NominalError, Given
+		t.NominalError, t.NominalSource = j.Settings.NominalError, Given
 	case residuals != nil:
-		t.NominalError, t.NominalSource = math.Max(-slices.Min(residuals), slices.Max(residuals)), Measured
+		t.NominalError, t.NominalSource = models.PerOutput{math.Max(-slices.Min(residuals), slices.Max(residuals))}, Measured
 	case record.Nominal != nil:
 		t.NominalError, t.NominalSource = record.Nominal.Error, Recorded
 	default:
-		t.NominalSource = Default
+		t.NominalError, t.NominalSource = models.PerOutput{0}, Default
 	}
-	if !(t.NominalError >= 0) || math.IsInf(t.NominalError, 1) {
+	if !models.Finite(slices.Max(t.NominalError)) {
 		return fmt.Errorf("its %s error ε′ is %v: set it with --nominal-error", t.NominalSource, t.NominalError)
 	}
-	if t.Epsilon = cmp.Or(j.Settings.Epsilon, j.recorded().Epsilon); t.Epsilon != nil {
-		t.Budget = new(0 - rounding.AddUp(t.NominalError, -*t.Epsilon))
+	if t.Epsilon = j.Settings.Epsilon; t.Epsilon == nil {
+		t.Epsilon = j.recorded().Epsilon
+	}
+	if t.Epsilon != nil {
+		t.Budget = models.PerOutput{0 - rounding.AddUp(slices.Max(t.NominalError), -slices.Min(t.Epsilon))}
 		if t.NominalSource == Recorded && !record.Nominal.Fits(j.Model.Network) {
 			j.Unjudged = append(j.Unjudged, "The weights have changed since the recorded ε′ was measured: add --data FILE with targets, or --nominal-error.")
 		}
@@ -148,14 +152,8 @@ func (j *Job) residuals() []float64 {
 	if j.Data == nil || j.Data.Targets.Cols == 0 {
 		return nil
 	}
-	head, err := models.ParseActivation(cmp.Or(string(j.Model.Network.Head), "identity"))
-	if err != nil {
-		return nil // a softmax
-	}
-	residuals := slices.Clone(j.healthyOutputs().Values)
-	for i, target := range j.Data.Targets.Values {
-		residuals[i] = head.Eval(residuals[i]) - target
-	}
+	residuals := slices.Clone(j.Model.Network.Head.Returned(j.healthyOutputs()).Values)
+	floats.Sub(residuals, j.Data.Targets.Values)
 	return residuals
 }
 

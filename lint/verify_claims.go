@@ -51,8 +51,8 @@ func (v *verifier) readRequirement() *prove.Answer {
 	answer := &prove.Answer{Bracket: v.readBracket("requirement", q.Count, stored.ProvedBound, stored.Witness)}
 	var outcomes []prove.Verdict
 	if q.Budget != nil {
-		broken := *q.Budget < 0 || answer.Witness != nil && answer.Witness.Error > *q.Budget
-		outcomes = append(outcomes, verdictOf(answer.Proved <= *q.Budget, broken))
+		broken := q.Budget[0] < 0 || answer.Witness != nil && answer.Witness.Error > q.Budget[0]
+		outcomes = append(outcomes, verdictOf(answer.Proved <= q.Budget[0], broken))
 	}
 	if q.Labels != nil {
 		answer.Rows = v.readAttacks(stored.Attacks)
@@ -88,10 +88,10 @@ func (v *verifier) readBracket(at string, count fault.Count, proved Bound, witne
 		q := v.job.Question()
 		// No slack may carry a bound across the budget that it is said to meet.
 		limit := float64(proved) * (1 + slack)
-		if q.Budget != nil && float64(proved) <= *q.Budget {
-			limit = min(limit, *q.Budget)
+		if q.Budget != nil && float64(proved) <= q.Budget[0] {
+			limit = min(limit, q.Budget[0])
 		}
-		q.Count, q.Budget, q.Labels, q.MinAccuracy = count, &limit, nil, nil
+		q.Count, q.Budget, q.Labels, q.MinAccuracy = count, models.PerOutput{limit}, nil, nil
 		v.claims = append(v.claims, claim{fmt.Sprintf("%s.proved_bound = %v", at, proved), q, 0})
 	}
 	return prove.Bracket{Proved: float64(proved), Witness: witness.proof()}
@@ -149,7 +149,7 @@ func (v *verifier) replay(at string, count fault.Count, w *Witness) bool {
 	if !v.allowed(at, count, w.Faults) {
 		return false
 	}
-	replayed := w.Faults.Deviation(v.job.Model.Network, w.Input)
+	replayed := w.Faults.Deviation(v.job.Model.Network.Headless(), w.Input)
 	if !near(replayed, w.Error) {
 		v.problem("%s: its error is %v in the report, but %v when replayed", at, w.Error, replayed)
 	}

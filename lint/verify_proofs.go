@@ -55,7 +55,7 @@ func (v *verifier) shows(found *prove.Findings, c claim) bool {
 		return tolerated != nil && *tolerated >= c.Count.Total()
 	}
 	proves := func(count fault.Count, answer prove.Answer) bool {
-		return slices.Equal(count, c.Count) && (c.Budget == nil || answer.Proved <= *c.Budget) &&
+		return slices.Equal(count, c.Count) && (c.Budget == nil || answer.Proved <= c.Budget[0]) &&
 			(c.MinAccuracy == nil || answer.Rows != nil && float64(answer.Rows.Certified)/float64(len(c.Labels)) >= *c.MinAccuracy)
 	}
 	for i, layer := range found.Layers {

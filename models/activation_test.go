@@ -27,7 +27,7 @@ func eachRange(t *testing.T, check func(a models.Activation, z models.Interval, 
 func TestRelaxationHoldsTheFunctionClosely(t *testing.T) {
 	eachRange(t, func(a models.Activation, z models.Interval, samples []float64) {
 		r := a.Relax(z, samples[100])
-		slack := rounding.Double.Activation(z.Magnitude(), a.Image(z).Magnitude())
+		slack := rounding.Proof.Activation(z.Magnitude(), a.Image(z).Magnitude())
 		below, above := math.Inf(1), math.Inf(1)
 		for _, at := range samples {
 			below = min(below, a.Eval(at)-(r.Lower.Slope*at+r.Lower.Offset))
@@ -45,7 +45,7 @@ func TestRelaxationHoldsTheFunctionClosely(t *testing.T) {
 func TestImageAndSlopesHoldEverySample(t *testing.T) {
 	eachRange(t, func(a models.Activation, z models.Interval, samples []float64) {
 		image, slopes := a.Image(z), a.Slopes(z)
-		slack := rounding.Double.Activation(z.Magnitude(), image.Magnitude())
+		slack := rounding.Proof.Activation(z.Magnitude(), image.Magnitude())
 		for i, at := range samples[1:] {
 			y, step := a.Eval(at), at-samples[i]
 			if y < image.Lo-slack || y > image.Hi+slack || !a.Range().Contains(y) {

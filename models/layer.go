@@ -23,6 +23,8 @@ type Layer struct {
 	// Gain is the factor that tuning K folded into Weights and Bias, or 0 for none. It changes
 	// no output: it only lets K and the weights be shown as they were trained.
 	Gain float64
+
+	File Computation
 }
 
 // Radial reports whether the layer is made of Gaussian radial basis functions.

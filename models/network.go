@@ -15,18 +15,6 @@ import (
 	"slices"
 )
 
-// Head is a final activation that analysis stops before: "softmax", "log_softmax" or the text
-// form of an [Activation]. It is empty where the network has none.
-type Head string
-
-// The heads that mark a classifier.
-const (
-	NoHead         Head = ""
-	SoftmaxHead    Head = "softmax"
-	LogSoftmaxHead Head = "log_softmax"
-	SigmoidHead    Head = "sigmoid"
-)
-
 // Network is a chain of layers. The last one is linear.
 type Network struct {
 	Layers []Layer
@@ -87,6 +75,9 @@ func (n *Network) Eval(input []float64) []float64 {
 	return values
 }
 
+// Headless is the network that returns n's logits. It shares n's layers.
+func (n *Network) Headless() *Network { return &Network{Layers: n.Layers} }
+
 // Clone returns a copy that shares no memory with n.
 func (n *Network) Clone() *Network {
 	clone := &Network{Layers: slices.Clone(n.Layers), Head: n.Head}
@@ -137,7 +128,7 @@ func (n *Network) Validate() error {
 	if last := n.Output().Activation; last.Kind != Identity {
 		return fmt.Errorf("the output layer has the activation %s: set it aside as the head", last)
 	}
-	return nil
+	return n.Head.validate(n.Outputs())
 }
 
 // Classes is the number of classes that the outputs stand for. One output is a binary logit.

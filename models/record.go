@@ -20,23 +20,28 @@ type Record struct {
 	Nominal     *Nominal     `json:"nominal_error,omitempty"`
 	Data        *DataSource  `json:"data,omitempty"`
 	Provenance  *Provenance  `json:"provenance,omitempty"`
+	// Hardened says that some neurons are copies of one another, which must fail independently.
+	Hardened bool `json:"hardened,omitempty"`
 }
 
 // Requirement is the tolerance that a network was made for, in the terms of ftlint's flags.
 type Requirement struct {
-	FaultModel           string   `json:"fault_model,omitempty"`
-	Capacity             float64  `json:"capacity,omitempty"`
-	Faults               []int    `json:"faults,omitempty"` // one total, or one count for each layer
-	FaultRate            float64  `json:"fault_rate,omitempty"`
-	Epsilon              *float64 `json:"epsilon,omitempty"`
-	MinCertifiedAccuracy *float64 `json:"min_certified_accuracy,omitempty"`
-	Scope                string   `json:"scope,omitempty"`
+	FaultModel           string    `json:"fault_model,omitempty"`
+	Capacity             float64   `json:"capacity,omitempty"`
+	Faults               []int     `json:"faults,omitempty"` // one total, or one count for each layer
+	FaultRate            float64   `json:"fault_rate,omitempty"`
+	Epsilon              PerOutput `json:"epsilon,omitempty"`
+	NominalError         PerOutput `json:"nominal_error,omitempty"` // ε′, if it is given and not measured
+	MinCertifiedAccuracy *float64  `json:"min_certified_accuracy,omitempty"`
+	Scope                string    `json:"scope,omitempty"`
 }
 
 // Nominal is ε′, the fault-free network's own largest error. It is measured, never proved.
 type Nominal struct {
-	Error      float64 `json:"error"`
-	MeasuredOn string  `json:"measured_on"` // such as "4,001 grid points"
+	Error      PerOutput `json:"error"`       // of what the model returns
+	MeasuredOn string    `json:"measured_on"` // such as "4,001 grid points"
+	// SetBy says, for each figure of Error, where it was largest, such as "row 17 of arm.csv".
+	SetBy []string `json:"set_by,omitempty"`
 	// Network is the [Network.Digest] of what was measured. A tool that edits the weights may
 	// well keep the record.
 	Network string `json:"network_sha256,omitempty"`
@@ -47,11 +52,12 @@ func (n *Nominal) Fits(net *Network) bool { return n.Network == "" || n.Network 
 
 // DataSource names the rows that a network was judged on, so that they can be found again.
 type DataSource struct {
-	Source  string  `json:"source"`
-	Labels  string  `json:"labels,omitempty"`
-	SHA256  string  `json:"sha256"`            // of Source
-	Holdout float64 `json:"holdout,omitempty"` // the share of rows held out; 0 means all rows
-	Seed    uint64  `json:"seed,omitempty"`    // of that split
+	Source       string  `json:"source"`
+	Labels       string  `json:"labels,omitempty"`
+	SHA256       string  `json:"sha256"` // of Source
+	LabelsSHA256 string  `json:"labels_sha256,omitempty"`
+	Holdout      float64 `json:"holdout,omitempty"` // the share of rows held out; 0 means all rows
+	Seed         uint64  `json:"seed,omitempty"`    // of that split
 }
 
 // Provenance says what made the file. It holds no time, so that one seed gives one file.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -137,7 +138,7 @@ func hardenedRecord(job *lint.Job, repair *harden.Repair, box models.Box) models
 		record.Box = box // outside it, the removed neurons may not be constant
 	}
 	if nominal := record.Nominal; nominal != nil && nominal.Fits(job.Model.Network) {
-		record.Nominal = &models.Nominal{Error: nominal.Error + repair.Change, MeasuredOn: nominal.MeasuredOn, Network: repair.Network.Digest()}
+		record.Nominal = &models.Nominal{Error: models.PerOutput{slices.Max(nominal.Error) + repair.Change}, MeasuredOn: nominal.MeasuredOn, Network: repair.Network.Digest()}
 	}
 	if record.Provenance != nil {
 		maps.Copy(notes, record.Provenance.Notes)

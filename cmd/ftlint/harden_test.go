@@ -12,7 +12,7 @@ import (
 func TestExtraNeuronsAreSpentThoughTheRecordedRequirementIsMet(t *testing.T) {
 	t.Chdir(t.TempDir())
 	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Sigmoid), 1, 6, 1)
-	record := models.Record{Box: models.Box{{Lo: -1, Hi: 1}}, Requirement: &models.Requirement{Faults: []int{1}, Epsilon: new(100.0)}}
+	record := models.Record{Box: models.Box{{Lo: -1, Hi: 1}}, Requirement: &models.Requirement{Faults: []int{1}, Epsilon: models.PerOutput{100.0}}}
 	if err := modelfile.Write("model.pt", net, record); err != nil {
 		t.Fatal(err)
 	}

@@ -134,7 +134,7 @@ func newSubject(job *lint.Job) *inject.Subject {
 		return s
 	}
 	s.Classifier = net.Outputs() > 1 && cmp.Or(job.Settings.Task, job.Model.Record.Task, data.Task) == ""
-	if data.Targets.Cols > 0 && net.Head == models.NoHead { // with a head, the targets are in other units
+	if data.Targets.Cols > 0 && net.Head.None() { // with a head, the targets are in other units
 		s.Targets = data.Targets
 	}
 	return s

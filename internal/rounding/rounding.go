@@ -14,10 +14,14 @@ type Format struct {
 }
 
 var (
-	// Double is float64, which proofs run in.
-	Double = Format{Unit: 0x1p-53, Tiny: 0x1p-1000, Largest: math.MaxFloat64, ActivationUnits: 32}
-	// Single is float32, which deployments run in.
-	Single = Format{Unit: 0x1p-24, Tiny: 0x1p-126, Largest: math.MaxFloat32, ActivationUnits: 8}
+	// Proof is float64 as proofs use it, with room for the vector kernels' activations.
+	Proof = Format{Unit: 0x1p-53, Tiny: 0x1p-1000, Largest: math.MaxFloat64, ActivationUnits: 32}
+
+	// The formats that deployments run in.
+	Float64  = Format{Unit: 0x1p-53, Tiny: 0x1p-1000, Largest: math.MaxFloat64, ActivationUnits: 8}
+	Float32  = Format{Unit: 0x1p-24, Tiny: 0x1p-126, Largest: math.MaxFloat32, ActivationUnits: 8}
+	Float16  = Format{Unit: 0x1p-11, Tiny: 0x1p-14, Largest: 65504, ActivationUnits: 8}
+	BFloat16 = Format{Unit: 0x1p-8, Tiny: 0x1p-126, Largest: 0x1.fep127, ActivationUnits: 8}
 )
 
 // Gamma is γ_n = nu/(1 − nu), the relative error that n operations can build up.
@@ -65,7 +69,7 @@ func MulUp(a, b float64) float64 {
 		return 0
 	}
 	product := a * b
-	if product < Double.Tiny || math.FMA(a, b, -product) > 0 {
+	if product < Proof.Tiny || math.FMA(a, b, -product) > 0 {
 		return math.Nextafter(product, math.Inf(1))
 	}
 	return product

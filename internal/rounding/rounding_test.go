@@ -36,7 +36,7 @@ func TestSumCoversTheWorstOrder(t *testing.T) {
 		sum += small
 	}
 	lost := 1 + n*small - float64(sum)
-	if allowed := Single.Sum(n+1, 1+n*small); lost > allowed || lost < 0.9*allowed {
+	if allowed := Float32.Sum(n+1, 1+n*small); lost > allowed || lost < 0.9*allowed {
 		t.Errorf("%v was lost, and %v is allowed", lost, allowed)
 	}
 }

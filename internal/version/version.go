@@ -2,4 +2,4 @@
 package version
 
 // Number is the release. It is written into model files and reports.
-const Number = "0.1.0"
+const Number = "0.2.0"

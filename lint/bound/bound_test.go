@@ -94,7 +94,7 @@ func TestTotalIsTheWorstOfItsSplits(t *testing.T) {
 			}
 		}
 		try(nil, total)
-		if got := s.Bound(fault.Count{total}); math.Abs(got-worst) > rounding.Double.Sum(1, worst) {
+		if got := s.Bound(fault.Count{total}); math.Abs(got-worst) > rounding.Proof.Sum(1, worst) {
 			t.Fatalf("seed %d: T = %v for the total, but %v for its worst split", seed, got, worst)
 		}
 	}

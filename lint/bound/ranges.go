@@ -47,7 +47,7 @@ func sumRanges(layer *models.Layer, inputs models.Box) func(neuron int) models.I
 		for k, side := range [3]kernel.Sided{lower, upper, size} {
 			side.Sum(sums[k:k+1], layer.Row(neuron))
 		}
-		slack := rounding.Double.Sum(layer.In, sums[2])
+		slack := rounding.Proof.Sum(layer.In, sums[2])
 		return Sane(models.Interval{Lo: sums[0] - slack, Hi: sums[1] + slack})
 	}
 }
@@ -68,7 +68,7 @@ func PreActivationRange(layer *models.Layer, neuron int, inputs []models.Interva
 			break
 		}
 	}
-	z = Sane(models.Interval{Lo: z.Lo - rounding.Double.Sum(layer.In, loSize), Hi: z.Hi + rounding.Double.Sum(layer.In, hiSize)})
+	z = Sane(models.Interval{Lo: z.Lo - rounding.Proof.Sum(layer.In, loSize), Hi: z.Hi + rounding.Proof.Sum(layer.In, hiSize)})
 	if layer.Radial() {
 		z.Lo = max(z.Lo, 0)
 	}
@@ -107,8 +107,8 @@ func Image(a models.Activation, z models.Interval) models.Interval {
 	}
 	possible := a.Range()
 	return Sane(models.Interval{
-		Lo: max(y.Lo-rounding.Double.Activation(argument, math.Abs(y.Lo)), possible.Lo),
-		Hi: min(y.Hi+rounding.Double.Activation(argument, math.Abs(y.Hi)), possible.Hi),
+		Lo: max(y.Lo-rounding.Proof.Activation(argument, math.Abs(y.Lo)), possible.Lo),
+		Hi: min(y.Hi+rounding.Proof.Activation(argument, math.Abs(y.Hi)), possible.Hi),
 	})
 }
 

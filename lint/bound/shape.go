@@ -72,7 +72,7 @@ func Reach(b fault.Behaviour, possible models.Interval, largest float64) float64
 
 func steepness(layer *models.Layer) (k, weightMax float64) {
 	if layer.Radial() {
-		return layer.K() + rounding.Double.Sum(1, layer.K()), 1
+		return layer.K() + rounding.Proof.Sum(1, layer.K()), 1
 	}
 	gain := layer.FoldedGain()
 	return rounding.MulUp(layer.Activation.K(), gain), rounding.DivUp(layer.WeightMax(), gain)

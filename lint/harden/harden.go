@@ -116,7 +116,7 @@ func (s *search) obstacle() string {
 		box = s.Rows.Extent()
 	}
 	switch unbounded := math.IsInf(bound.Of(s.Network, s.Behaviour, box).Layers[s.Network.Depth()-1].Reach, 1); {
-	case s.Budget != nil && *s.Budget <= 0:
+	case s.Budget != nil && slices.Min(s.Budget) <= 0:
 		return "the network's own error ε′ already uses up ε, and copies compute the same function. Raise --epsilon, or retrain"
 	case unbounded && s.Model.Arbitrary() && s.Capacity == 0:
 		return "a Byzantine signal with no limit stays unlimited however it is shared. Add --capacity"

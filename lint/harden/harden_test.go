@@ -55,7 +55,7 @@ func TestRepairsKeepTheFunctionAndMeetTheBudget(t *testing.T) {
 			q.Rows = inputs
 		}
 		before := testnet.Worst(q.Network, q.Box, q.Behaviour, q.Count, inputs)
-		if q.Budget = new(0.6 * before); before < 1e-3 {
+		if q.Budget = (models.PerOutput{0.6 * before}); before < 1e-3 {
 			continue
 		}
 		repair := mustHarden(t, Request{Question: q, ConstantOver: q.Box, ExtraNeurons: new(60)})
@@ -64,8 +64,8 @@ func TestRepairsKeepTheFunctionAndMeetTheBudget(t *testing.T) {
 			continue
 		}
 		repaired++
-		if after := testnet.Worst(repair.Network, q.Box, q.Behaviour, q.Count, inputs); testnet.Beats(after, *q.Budget) {
-			t.Fatalf("seed %d: the error went from %v to %v, over the budget %v", seed, before, after, *q.Budget)
+		if after := testnet.Worst(repair.Network, q.Box, q.Behaviour, q.Count, inputs); testnet.Beats(after, q.Budget[0]) {
+			t.Fatalf("seed %d: the error went from %v to %v, over the budget %v", seed, before, after, q.Budget[0])
 		}
 	}
 	if repaired < 100 {
@@ -89,7 +89,7 @@ func TestOneCrashGetsTheFewestCopies(t *testing.T) {
 			}
 			fewest += int(math.Ceil(worst / budget))
 		}
-		repair := mustHarden(t, Request{Question: prove.Question{Network: net, Box: box, Count: fault.Count{1}, Budget: &budget}})
+		repair := mustHarden(t, Request{Question: prove.Question{Network: net, Box: box, Count: fault.Count{1}, Budget: models.PerOutput{budget}}})
 		if got := repair.Network.Neurons(); got != fewest || repair.Shortfall != "" {
 			t.Errorf("seed %d: %d neurons, and %d are enough. %s", seed, got, fewest, repair.Shortfall)
 		}
@@ -120,9 +120,9 @@ func TestSaysWhereSplittingCannotHelp(t *testing.T) {
 	rows := testnet.Rows(rng, box, 2)
 	copy(rows.Row(1), rows.Row(0))
 	for name, q := range map[string]prove.Question{
-		"no budget":       {Box: box, Budget: new(0.0)},
-		"no box":          {Budget: new(1.0)},
-		"no capacity":     {Box: box, Budget: new(1.0), Behaviour: fault.Behaviour{Model: fault.Byzantine}},
+		"no budget":       {Box: box, Budget: models.PerOutput{0.0}},
+		"no box":          {Budget: models.PerOutput{1.0}},
+		"no capacity":     {Box: box, Budget: models.PerOutput{1.0}, Behaviour: fault.Behaviour{Model: fault.Byzantine}},
 		"rows gone wrong": {Box: box, Rows: rows, Labels: []int{0, 1}, MinAccuracy: new(0.9)},
 	} {
 		q.Network, q.Count = net, fault.Count{1}
@@ -130,7 +130,7 @@ func TestSaysWhereSplittingCannotHelp(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
-	q := prove.Question{Network: net, Box: box, Count: fault.Count{1}, Budget: new(1e-3)}
+	q := prove.Question{Network: net, Box: box, Count: fault.Count{1}, Budget: models.PerOutput{1e-3}}
 	if repair := mustHarden(t, Request{Question: q, ExtraNeurons: new(3)}); repair.Shortfall == "" || repair.Network.Neurons() != 7 {
 		t.Errorf("with too few neurons: %d in all, and the shortfall is %q", repair.Network.Neurons(), repair.Shortfall)
 	}

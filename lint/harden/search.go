@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"ftnet/internal/batch"
 	"ftnet/lint/prove"
 	"ftnet/models"
@@ -109,7 +111,8 @@ func (s *search) try(ctx context.Context, added int) (prove.Answer, error) {
 	q, limits := s.Question, s.Limits
 	var change float64
 	if q.Network, change = s.build(s.copiesAfter(added)); q.Budget != nil {
-		q.Budget = new(*q.Budget - 2*change)
+		q.Budget = slices.Clone(q.Budget)
+		floats.AddConst(-2*change, q.Budget)
 	}
 	if show := s.Limits.Progress; show != nil {
 		limits.Progress = func(p prove.Progress) {
@@ -178,11 +181,11 @@ func (s *search) respond(ctx context.Context, a prove.Answer) {
 	// The sample misses what faults do together, and what the proof cannot rule out. Scaling the
 	// budget by how far it fell short this time makes up for both.
 	stress, _ := s.planner.worstCase()
-	actual := min(a.Proved, 2**s.Budget)
+	actual := min(a.Proved, 2*s.Budget[0])
 	if a.Verdict == prove.Violated {
 		actual = a.Witness.Error
 	}
-	target := stress * *s.Budget / actual
+	target := stress * s.Budget[0] / actual
 	s.grow(ctx, func() bool {
 		stress, _ := s.planner.worstCase()
 		return stress > target || len(s.order) <= before+before/50

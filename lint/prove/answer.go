@@ -19,10 +19,11 @@ const (
 
 // Witness is an input and a fault set that, replayed by [fault.Set.Deviation], give Error.
 type Witness struct {
-	Input  []float64
-	Row    int // the input's row in the question's Rows, or −1 for a point of the box
-	Faults fault.Set
-	Error  float64
+	Input   []float64
+	Row     int // the input's row in the question's Rows, or −1 for a point of the box
+	Faults  fault.Set
+	Error   float64   // the largest of Changes
+	Changes []float64 // the size of each output's change
 }
 
 // Bracket holds the true worst error between a proof and a witness.
@@ -46,6 +47,8 @@ type RowVerdicts struct {
 // Answer is what is known about one [Question].
 type Answer struct {
 	Bracket
+	// Outputs brackets the change of each output alone: see the witness's Changes.
+	Outputs []Bracket
 	Rows    *RowVerdicts // nil without labels
 	Verdict Verdict
 }

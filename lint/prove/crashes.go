@@ -68,7 +68,7 @@ func covering(harm, radius float64) float64 {
 	if math.IsInf(radius, 1) {
 		return radius
 	}
-	return rounding.AddUp(harm, radius+rounding.Double.Sum(1, math.Abs(harm)))
+	return rounding.AddUp(harm, radius+rounding.Proof.Sum(1, math.Abs(harm)))
 }
 
 func (w *worker) enumerateNode(n *node, a aim) attack.Found {

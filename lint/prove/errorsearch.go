@@ -201,7 +201,8 @@ func (e *errorSearch) replay(found attack.Found, row int) {
 func (s *prover) witnessOf(found attack.Found, row int) *Witness {
 	faults := found.Faults.Sorted()
 	s.work += int64(2 * s.net.MultiplyAdds() * prepared.CostScalar)
-	return &Witness{Input: slices.Clone(found.Input), Row: row, Faults: faults, Error: faults.Deviation(s.net.Network, found.Input)}
+	changes := faults.Changes(s.net.Network, found.Input)
+	return &Witness{Input: slices.Clone(found.Input), Row: row, Faults: faults, Error: slices.Max(changes), Changes: changes}
 }
 
 func (e *errorSearch) offer(w *Witness) {

@@ -1,6 +1,10 @@
 package prove
 
-import "ftnet/models/fault"
+import (
+	"slices"
+
+	"ftnet/models/fault"
+)
 
 // inquiry is the searches that answer the question for one count. Either may be nil.
 type inquiry struct {
@@ -13,7 +17,7 @@ type inquiry struct {
 func (s *prover) inquire(count fault.Count, full bool) *inquiry {
 	q, in := &s.question, &inquiry{count: count}
 	if full || q.Budget != nil {
-		in.errors = s.newErrorSearch(count, q.Budget)
+		in.errors = s.newErrorSearch(count, q.leastBudget())
 	}
 	if q.Labels != nil && (full || q.MinAccuracy != nil) {
 		in.classes = s.newClassSearch(count)
@@ -66,6 +70,7 @@ func (in *inquiry) open() judge {
 
 func (in *inquiry) answer() Answer {
 	answer := Answer{Bracket: in.errors.bracket(), Verdict: in.verdict()}
+	answer.Outputs = slices.Repeat([]Bracket{answer.Bracket}, in.errors.net.Outputs())
 	if in.classes != nil {
 		answer.Rows = &in.classes.rows
 	}

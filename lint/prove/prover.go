@@ -42,7 +42,7 @@ func newProver(q Question) *prover {
 		extent = q.Rows.Extent()
 	}
 	s := &prover{
-		question: q, net: prepared.New(q.Network, q.Behaviour, q.Box, q.Precision == Float32),
+		question: q, net: prepared.New(q.Network, q.Behaviour, q.Box, q.Precision == models.Float32),
 		extent: extent, shape: bound.Of(q.Network, q.Behaviour, q.theoremBox(extent)), root: &region{box: q.Box},
 		sweeps: make([]*sweep, q.Rows.Rows), workers: make([]*worker, parallel.Workers()),
 	}

@@ -11,21 +11,13 @@ import (
 	"ftnet/models/fault"
 )
 
-// Precision is the arithmetic that a claim is about.
-type Precision string
-
-// The precisions. The empty one means Exact.
-const (
-	Exact   Precision = "exact"   // real arithmetic on the stored weights
-	Float32 Precision = "float32" // also any float32 evaluation, summed in any order
-)
-
 // Question asks how much harm faults can do to a network.
 type Question struct {
 	Network *models.Network
 	fault.Behaviour
-	Count     fault.Count
-	Precision Precision
+	Count fault.Count
+	// Precision is the arithmetic of the claim: as the file has it, exact or float32. Empty is exact.
+	Precision models.Precision
 
 	// Box is the domain, unless there are Rows. It also limits what a Byzantine connection from
 	// an input can carry. Nil is unlimited.
@@ -36,7 +28,7 @@ type Question struct {
 	Labels []int
 
 	// The threshold is MinAccuracy with Labels, Budget, or both: then both must be met.
-	Budget      *float64 // ε − ε′
+	Budget      models.PerOutput // ε − ε′
 	MinAccuracy *float64
 }
 
@@ -61,7 +53,7 @@ type Progress struct {
 }
 
 func (q *Question) check() error {
-	if err := errors.Join(q.Network.Validate(), q.Validate()); err != nil {
+	if err := errors.Join(q.Network.Validate(), q.Validate(), q.Budget.Validate(q.Network.Outputs())); err != nil {
 		return err
 	}
 	if q.Count != nil {
@@ -75,8 +67,8 @@ func (q *Question) check() error {
 		}
 	}
 	switch {
-	case q.Precision != "" && q.Precision != Exact && q.Precision != Float32:
-		return fmt.Errorf("%q is not a precision: choose %s or %s", q.Precision, Exact, Float32)
+	case !slices.Contains([]models.Precision{"", models.Exact, models.AsFile, models.Float32}, q.Precision):
+		return fmt.Errorf("%q is not a precision: choose file, exact or float32", q.Precision)
 	case q.Rows.Rows > 0 && q.Rows.Cols != q.Network.Inputs():
 		return fmt.Errorf("the rows have %d values, but the network takes %d", q.Rows.Cols, q.Network.Inputs())
 	case slices.ContainsFunc(q.Rows.Values, func(x float64) bool { return !models.Finite(x) }):
@@ -87,7 +79,7 @@ func (q *Question) check() error {
 		return fmt.Errorf("a label is not one of the network's %d classes", q.Network.Classes())
 	case q.MinAccuracy != nil && q.Labels == nil:
 		return errors.New("a certified accuracy needs rows with labels")
-	case q.Budget != nil && math.IsNaN(*q.Budget), q.MinAccuracy != nil && math.IsNaN(*q.MinAccuracy):
+	case slices.ContainsFunc(q.Budget, math.IsNaN), q.MinAccuracy != nil && math.IsNaN(*q.MinAccuracy):
 		return errors.New("the threshold is not a number")
 	}
 	return nil
@@ -102,4 +94,11 @@ func (q *Question) theoremBox(extent models.Box) models.Box {
 		}
 	}
 	return box
+}
+
+func (q *Question) leastBudget() *float64 {
+	if q.Budget == nil {
+		return nil
+	}
+	return new(slices.Min(q.Budget))
 }

@@ -50,7 +50,7 @@ func TestFloat32ProofsCoverAnyOrderOfSummation(t *testing.T) {
 			q.Count = fault.Count{0}
 		}
 		exact := decide(t, q, 10).Proved
-		q.Precision = Float32
+		q.Precision = models.Float32
 		proved, rng, worst := decide(t, q, 10).Proved, testnet.Rand(seed), 0.0
 		for i := range inputs.Rows {
 			references := [][]float64{q.Network.Eval(inputs.Row(i)), inFloat32(rng, q.Network, nil, inputs.Row(i))}
@@ -77,7 +77,7 @@ func TestFloat32ProofsCoverAnyOrderOfSummation(t *testing.T) {
 
 func TestFloat32OverflowIsNotProved(t *testing.T) {
 	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Sigmoid), 2, 3, 1)
-	q := Question{Network: net, Count: fault.Count{1}, Box: models.Box{{Hi: 3e38}, {Hi: 3e38}}, Precision: Float32}
+	q := Question{Network: net, Count: fault.Count{1}, Box: models.Box{{Hi: 3e38}, {Hi: 3e38}}, Precision: models.Float32}
 	if got := decide(t, q, 5).Proved; !math.IsInf(got, 1) {
 		t.Errorf("sums that can overflow are bounded by %v", got)
 	}
@@ -92,7 +92,7 @@ func TestCancellationDoesNotHideAFault(t *testing.T) {
 	}}
 	budget, ones := 0.5, models.Matrix{Rows: 1, Cols: 3, Values: []float64{1, 1, 1}}
 	for _, q := range []Question{{Rows: ones}, {Box: ones.Extent()}} {
-		q.Network, q.Count, q.Budget = net, fault.Count{1}, &budget
+		q.Network, q.Count, q.Budget = net, fault.Count{1}, models.PerOutput{budget}
 		if got := decide(t, q, 5); got.Verdict == Certified || got.Proved < 1 {
 			t.Errorf("an error of 1 is %s with the bound %v", got.Verdict, got.Proved)
 		}

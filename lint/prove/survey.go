@@ -20,7 +20,7 @@ type survey struct {
 func (s *survey) plan(extras Extras) {
 	q, layers := s.question, s.shape.FailingLayers()
 	for l := 1; l <= layers; l++ {
-		s.oneFault = append(s.oneFault, s.newErrorSearch(fault.InLayer(layers, l, 1), q.Budget))
+		s.oneFault = append(s.oneFault, s.newErrorSearch(fault.InLayer(layers, l, 1), q.leastBudget()))
 	}
 	if q.Count != nil {
 		s.requirement = s.inquireByLayer(q.Count)

@@ -28,7 +28,7 @@ func TestSurveyAgreesWithBruteForce(t *testing.T) {
 		q, inputs := randomQuestion(seed)
 		worst := func(count fault.Count) float64 { return testnet.Worst(q.Network, q.Box, q.Behaviour, count, inputs) }
 		budget := worst(fault.Count{1}) * (0.5 + float64(seed%4)/3)
-		q.Budget = &budget
+		q.Budget = models.PerOutput{budget}
 		f := mustSurvey(context.Background(), t, q, Limits{Time: NoTimeLimit, Work: 1 + int64(seed%5)*15}, Extras{Curve: seed%10 == 0})
 		check := func(count fault.Count, b Bracket) {
 			if count.Total() <= 2 && testnet.Beats(worst(count), b.Proved) {
@@ -74,7 +74,7 @@ func hardQuestions() []Question {
 	net := testnet.MLP(rng, models.NewActivation(models.ReLU), 4, 20, 20, 20, 3)
 	rows := testnet.Rows(rng, box, 40)
 	return []Question{
-		{Network: net, Box: box, Count: fault.Count{2}, Budget: &budget},
+		{Network: net, Box: box, Count: fault.Count{2}, Budget: models.PerOutput{budget}},
 		{Network: net, Box: box, Count: fault.Count{2}, Rows: rows, Labels: predicted(net, rows), MinAccuracy: &accuracy},
 	}
 }

@@ -28,8 +28,8 @@ func (s *prover) newToleranceSearch(layer int) *toleranceSearch {
 	sites := s.net.Model.Sites(s.net.Network)
 	t := &toleranceSearch{prover: s, layer: layer, layers: len(sites), sites: sites[layer-1], certified: -1, patience: firstPatience}
 	t.violated, t.ceiling = t.sites+1, t.sites+1
-	if q := s.question; q.MinAccuracy == nil && !s.net.Single && *q.Budget >= 0 {
-		t.certified = s.shape.Tolerated(layer, *q.Budget)
+	if q := s.question; q.MinAccuracy == nil && !s.net.Single && *q.leastBudget() >= 0 {
+		t.certified = s.shape.Tolerated(layer, *q.leastBudget())
 	}
 	return t
 }

@@ -9,6 +9,7 @@ import (
 	"ftnet/internal/figure"
 	"ftnet/lint"
 	"ftnet/lint/prove"
+	"ftnet/models"
 )
 
 // The wording that the table and Markdown share.
@@ -70,7 +71,7 @@ func terms(r *lint.Result) []line {
 	if t.Faults != nil {
 		faults = t.Describe(t.Faults)
 	}
-	if t.Precision == prove.Float32 {
+	if t.Precision == models.Float32 {
 		faults += ", in float32"
 	}
 	inputs := "the box " + t.DescribeBox()
@@ -83,12 +84,12 @@ func terms(r *lint.Result) []line {
 	if r.Data != nil {
 		lines = append(lines, line{label: "Data", text: describeData(r.Data)})
 	}
-	nominal := fmt.Sprintf("ε′ %s (%s)", figure.Near(t.NominalError), map[lint.Source]string{
+	nominal := fmt.Sprintf("ε′ %s (%s)", figure.Near(t.NominalError[0]), map[lint.Source]string{
 		lint.Given: "given", lint.Measured: "measured on the data, not proved",
 		lint.Recorded: "measured in training, not proved", lint.Default: "none given or measured",
 	}[t.NominalSource])
 	if t.Budget != nil {
-		lines = append(lines, line{label: "Budget", text: fmt.Sprintf("%s = ε %v − %s", figure.Near(*t.Budget), *t.Epsilon, nominal)})
+		lines = append(lines, line{label: "Budget", text: fmt.Sprintf("%s = ε %v − %s", figure.Near(t.Budget[0]), t.Epsilon[0], nominal)})
 	} else if t.NominalSource != lint.Default {
 		lines = append(lines, line{label: "Budget", text: "no ε is set; it must be above " + nominal})
 	}

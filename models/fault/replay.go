@@ -40,11 +40,18 @@ func (s Set) received(at Fault, sent []float64) []float64 {
 	return received
 }
 
-// Deviation is the set's error at an input: the largest change of any output.
-func (s Set) Deviation(net *models.Network, input []float64) float64 {
-	healthy, largest := net.Eval(input), 0.0
-	for k, faulty := range s.Eval(net, input) {
-		largest = max(largest, math.Abs(faulty-healthy[k]))
+// Changes has the size of the change that the set makes, at an input, to each output that the model returns.
+func (s Set) Changes(net *models.Network, input []float64) []float64 {
+	healthy, changes := net.Eval(input), s.Eval(net, input)
+	net.Head.Apply(healthy)
+	net.Head.Apply(changes)
+	for k, faulty := range changes {
+		changes[k] = math.Abs(faulty - healthy[k])
 	}
-	return largest
+	return changes
+}
+
+// Deviation is the set's error at an input: the largest of its [Set.Changes].
+func (s Set) Deviation(net *models.Network, input []float64) float64 {
+	return slices.Max(s.Changes(net, input))
 }

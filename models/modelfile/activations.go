@@ -133,14 +133,13 @@ func applyRecord(model *Model, text []byte) {
 	for i, gain := range stored.Gains {
 		net.Layers[i].Gain = gain
 	}
-	if (net.Head != models.NoHead || model.Format == onnx.Format) && !sameHead(net.Head, stored.Head) {
-		refusal.Raise("its ftnet record has the head %q, but its graph has %q", stored.Head, net.Head)
+	head, _ := models.ParseHead(stored.Head) // Check has parsed it
+	if (!net.Head.None() || model.Format == onnx.Format) && !sameHead(net.Head, head) {
+		refusal.Raise("its ftnet record has the head %q, but its graph has %q", stored.Head, net.Head.Name())
 	}
-	net.Head, model.Record = stored.Head, stored.Record
+	net.Head, model.Record = head, stored.Record
 }
 
 func sameHead(g, h models.Head) bool {
-	a, aErr := models.ParseActivation(string(g))
-	b, bErr := models.ParseActivation(string(h))
-	return g == h || aErr == nil && bErr == nil && agree(a, b)
+	return g.Softmax == h.Softmax && agree(g.Activation, h.Activation)
 }

@@ -23,7 +23,7 @@ type entry struct {
 	Order                            []string
 	Widths                           []int
 	Inputs, Outputs                  [][]float64
-	Head                             models.Head
+	Head                             string
 	Classes                          []string
 	Tolerance                        float64
 	Mention                          []string // a refusal has one of these
@@ -90,8 +90,8 @@ func (e entry) check(t *testing.T, model *Model) {
 	if err := net.Validate(); err != nil {
 		t.Fatal(err)
 	}
-	if !slices.Equal(net.Widths(), e.Widths) || net.Head != e.Head || !slices.Equal(model.Record.ClassNames, e.Classes) {
-		t.Fatalf("widths %v, head %q and classes %q; want %v, %q and %q", net.Widths(), net.Head, model.Record.ClassNames, e.Widths, e.Head, e.Classes)
+	if !slices.Equal(net.Widths(), e.Widths) || net.Head.Name() != e.Head || !slices.Equal(model.Record.ClassNames, e.Classes) {
+		t.Fatalf("widths %v, head %q and classes %q; want %v, %q and %q", net.Widths(), net.Head.Name(), model.Record.ClassNames, e.Widths, e.Head, e.Classes)
 	}
 	for i, input := range e.Inputs {
 		for j, got := range net.Eval(input) {

@@ -16,27 +16,14 @@ type peerJob struct {
 	Path        string
 	Widths      []int
 	Activations []models.Activation
-	Head        models.Head
+	Head        string
 	Inputs      [][]float64
 	net         *models.Network
 }
 
 func withHead(net *models.Network, input []float64) []float64 {
-	outputs, total := net.Eval(input), 0.0
-	for _, score := range outputs {
-		total += math.Exp(score)
-	}
-	for i, score := range outputs {
-		switch net.Head {
-		case models.NoHead:
-		case models.SoftmaxHead:
-			outputs[i] = math.Exp(score) / total
-		case models.LogSoftmaxHead:
-			outputs[i] = score - math.Log(total)
-		default:
-			outputs[i] = must(models.ParseActivation(string(net.Head))).Eval(score)
-		}
-	}
+	outputs := net.Eval(input)
+	net.Head.Apply(outputs)
 	return outputs
 }
 
@@ -48,7 +35,7 @@ func TestPyTorchAndONNXRuntimeComputeTheSameOutputs(t *testing.T) {
 	rng := testnet.Rand(2)
 	var jobs []peerJob
 	for _, net := range writtenNetworks() {
-		job := peerJob{Widths: net.Widths(), Head: net.Head, net: net}
+		job := peerJob{Widths: net.Widths(), Head: net.Head.Name(), net: net}
 		for _, layer := range net.Hidden() {
 			job.Activations = append(job.Activations, layer.Activation)
 		}

@@ -42,6 +42,14 @@ type Model struct {
 	SHA256      string   // of the file, in hexadecimal
 	LayerNames  []string // one for each layer, as in the file
 	Assumptions []string // plain sentences
+
+	// OutputName is the graph's name for its output, if it has one.
+	OutputName string
+	// Doubt, if not empty, says why a file with no graph may not be the plain chain that it was read
+	// as. Such a model gets no pass until something confirms the chain.
+	Doubt string
+	// InputClip, if not nil, is the box that the model clips its inputs to, which Network does not do.
+	InputClip models.Box
 }
 
 // Read reads the model at path. If only its activations are missing, the error is a [*MissingActivationsError].

@@ -16,7 +16,7 @@ import (
 
 // versionOne is the network in testdata/version1.*, which every later release must go on reading.
 func versionOne() *models.Network {
-	return &models.Network{Head: models.SigmoidHead, Layers: []models.Layer{
+	return &models.Network{Head: must(models.ParseHead("sigmoid")), Layers: []models.Layer{
 		{In: 1, Out: 2, Weights: []float64{-1, 1}, Sigma: []float64{0.5, 2}, Activation: models.NewActivation(models.Gaussian)},
 		{In: 2, Out: 1, Weights: []float64{3, -4}, Bias: []float64{0.25}, Activation: models.Activation{Kind: models.LeakyReLU, Alpha: 0.1}, Gain: 2},
 		{In: 1, Out: 1, Weights: []float64{5}, Bias: []float64{-6}, Activation: models.NewActivation(models.Identity)},

@@ -17,10 +17,10 @@ var extensions = []string{".pt", ".safetensors", ".onnx"}
 func writtenNetworks() []*models.Network {
 	rng := testnet.Rand(1)
 	nets := []*models.Network{testnet.RBF(rng, 1, 5, 1), testnet.RBF(rng, 3, 4, 2), testnet.RBF(rng, 2, 1, 1), testnet.RBF(rng, 1, 1, 1)}
-	heads := []models.Head{models.NoHead, models.SoftmaxHead, models.LogSoftmaxHead, models.SigmoidHead, "leaky_relu:0.3", "softplus:0.7", "silu"}
+	heads := []string{"", "softmax", "log_softmax", "sigmoid", "leaky_relu:0.3", "softplus:0.7", "silu"}
 	for i, a := range append(testnet.Activations(), models.Activation{Kind: models.Hardtanh, Min: -0.1, Max: 0.3}) {
 		net := testnet.MLP(rng, a, 3, 3, 3, 3)
-		net.Head, net.Layers[1].Gain = heads[i%len(heads)], 2.5
+		net.Head, net.Layers[1].Gain = must(models.ParseHead(heads[i%len(heads)])), 2.5
 		nets = append(nets, net)
 	}
 	nets = append(nets, testnet.MLP(rng, models.NewActivation(models.Tanh), 1, 1, 1, 1, 1, 1, 1, 1))
@@ -36,8 +36,8 @@ func fullRecord(net *models.Network) models.Record {
 	box[0] = models.Interval{Lo: -4, Hi: 0.1}
 	return models.Record{
 		Task: models.Regression, Box: box, InputNames: []string{"a", "b <ü>", "c"}[:net.Inputs()],
-		Requirement: &models.Requirement{FaultModel: "crash", Faults: []int{10}, Epsilon: &epsilon},
-		Nominal:     &models.Nominal{Error: 0.01, MeasuredOn: "9 rows"},
+		Requirement: &models.Requirement{FaultModel: "crash", Faults: []int{10}, Epsilon: models.PerOutput{epsilon}},
+		Nominal:     &models.Nominal{Error: models.PerOutput{0.01}, MeasuredOn: "9 rows"},
 		Provenance:  &models.Provenance{Tool: "test", Version: "1", Notes: map[string]string{"x": "1", "y": "2", "z": "3"}},
 	}
 }

@@ -84,9 +84,9 @@ func (j *job) checkRequirement() error {
 		return errors.New("faults.min_certified_accuracy is proved row by row: set faults.scope: data")
 	case j.start == nil:
 		return nil
-	case !classifier && j.start.Network.Head != models.NoHead:
+	case !classifier && !j.start.Network.Head.None():
 		return fmt.Errorf("model.from: %s ends in %s, and a regression is fitted and certified before any such head: save the model without it",
-			j.Config.Model.From, j.start.Network.Head)
+			j.Config.Model.From, j.start.Network.Head.Name())
 	case len(faults.Count) > 0:
 		if err := faults.Count.Validate(j.start.Network, faults.Model); err != nil {
 			return fmt.Errorf("faults.count: %w", err)

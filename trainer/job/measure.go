@@ -93,11 +93,14 @@ func (j *job) record() models.Record {
 		InputNames: train.InputNames, TargetNames: train.TargetNames, ClassNames: train.ClassNames,
 		Requirement: &models.Requirement{
 			FaultModel: cfg.Faults.Model.String(), Capacity: cfg.Faults.Capacity, Faults: cfg.Faults.Count, FaultRate: cfg.Faults.Rate,
-			Epsilon: cfg.Faults.Epsilon, MinCertifiedAccuracy: cfg.Faults.MinCertifiedAccuracy, Scope: cfg.Faults.Scope,
+			MinCertifiedAccuracy: cfg.Faults.MinCertifiedAccuracy, Scope: cfg.Faults.Scope,
 		},
 		Provenance: &models.Provenance{Tool: "fttrain", Version: version.Number, Notes: map[string]string{
 			"seed": fmt.Sprint(cfg.Seed), "method": j.method(), "training_data_sha256": j.rows.sourceSHA256,
 		}},
+	}
+	if cfg.Faults.Epsilon != nil {
+		record.Requirement.Epsilon = models.PerOutput{*cfg.Faults.Epsilon}
 	}
 	if cfg.Faults.Epsilon != nil && len(cfg.Faults.Count) == 0 {
 		record.Requirement.Faults = []int{0} // ε′ must still be within ε, and the table shows what is tolerated
@@ -113,13 +116,13 @@ func (j *job) nominal() *models.Nominal {
 	if j.Config.Data.Task == models.Classification {
 		return nil
 	}
-	nominal, rows := &models.Nominal{Network: j.Network.Digest()}, 0
+	nominal, rows := &models.Nominal{Error: models.PerOutput{0}, Network: j.Network.Digest()}, 0
 	if fine := j.rows.fine; fine != nil {
-		nominal.Error, nominal.MeasuredOn = measure(j.Network, part{Set: fine}).LargestError, figure.Whole(fine.Inputs.Rows)+" grid points"
+		nominal.Error[0], nominal.MeasuredOn = measure(j.Network, part{Set: fine}).LargestError, figure.Whole(fine.Inputs.Rows)+" grid points"
 		return nominal
 	}
 	for _, score := range j.Scores {
-		nominal.Error, rows = max(nominal.Error, score.LargestError), rows+score.Rows
+		nominal.Error[0], rows = max(nominal.Error[0], score.LargestError), rows+score.Rows
 	}
 	nominal.MeasuredOn = figure.Count(rows, "row")
 	return nominal

@@ -113,7 +113,7 @@ func (j *job) readSource() error {
 func (j *job) settleTask(set *dataset.Set) error {
 	switch faults := j.Config.Faults; {
 	case set.Task != "":
-	case faults.MinCertifiedAccuracy != nil, j.start != nil && j.start.Network.Head != models.NoHead:
+	case faults.MinCertifiedAccuracy != nil, j.start != nil && !j.start.Network.Head.None():
 		set.Task = models.Classification
 	case !couldBeClasses(set):
 		set.Task = models.Regression

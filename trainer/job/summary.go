@@ -65,7 +65,7 @@ func (r *Result) WriteSummary(w io.Writer) {
 		label = ""
 	}
 	if nominal := r.Record.Nominal; nominal != nil {
-		line("", "ε′ %s, measured on %s", figure.Near(nominal.Error), nominal.MeasuredOn)
+		line("", "ε′ %s, measured on %s", figure.Near(nominal.Error[0]), nominal.MeasuredOn)
 	}
 	if last := r.Scores[len(r.Scores)-1]; last.ExpectedMSE != nil {
 		how := "exact"

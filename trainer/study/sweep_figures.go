@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 	"sort"
 	"time"
 
@@ -60,7 +61,7 @@ func figuresOf(ctx context.Context, r *job.Result) (*figures, error) {
 	if score := r.Scores[len(r.Scores)-1]; r.Record.Task == models.Classification {
 		f.values[accuracy] = score.Accuracy
 	} else {
-		f.values[mse], f.values[nominalError] = score.MSE, r.Lint.Terms.NominalError
+		f.values[mse], f.values[nominalError] = score.MSE, slices.Max(r.Lint.Terms.NominalError)
 		f.set(expectedMSE, score.ExpectedMSE)
 	}
 	f.values[oneFaultBound] = 0

@@ -81,7 +81,7 @@ func (m Model) ErrorFigure() Figure {
 		caption += " An arrow at the top means that no bound is proved."
 	}
 	if budget := m.Terms.Budget; budget != nil {
-		c.Threshold = &chart.Threshold{Name: "Budget", Y: *budget}
+		c.Threshold = &chart.Threshold{Name: "Budget", Y: budget[0]}
 	}
 	c.Y.Log = isWide(span(proved, witnessed))
 	return newFigure(c, caption)

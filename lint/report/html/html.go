@@ -122,11 +122,11 @@ func errorTiles(q *lint.Requirement) []Tile {
 	if q.Budget == nil {
 		return []Tile{proved, witnessed}
 	}
-	budget := Tile{"required", "Budget", figure.Near(*q.Budget), "the error must stay within this"}
-	if float64(q.ProvedBound) <= *q.Budget {
-		proved.Value, budget.Value = figure.Beside(float64(q.ProvedBound), *q.Budget)
-	} else if q.Witness != nil && q.Witness.Error > *q.Budget {
-		witnessed.Value, budget.Value = figure.Beside(q.Witness.Error, *q.Budget)
+	budget := Tile{"required", "Budget", figure.Near(q.Budget[0]), "the error must stay within this"}
+	if float64(q.ProvedBound) <= q.Budget[0] {
+		proved.Value, budget.Value = figure.Beside(float64(q.ProvedBound), q.Budget[0])
+	} else if q.Witness != nil && q.Witness.Error > q.Budget[0] {
+		witnessed.Value, budget.Value = figure.Beside(q.Witness.Error, q.Budget[0])
 	}
 	return []Tile{proved, witnessed, budget}
 }

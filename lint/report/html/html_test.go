@@ -117,7 +117,7 @@ func TestOnlyACertifiedModelThatPassesIsGreen(t *testing.T) {
 func TestFiguresAreRoundedToTheSafeSide(t *testing.T) {
 	result := passing(t)
 	q := result.Requirement
-	q.ProvedBound, q.Witness, q.Budget = 0.123441, &lint.Witness{Error: 0.123399}, new(0.123449)
+	q.ProvedBound, q.Witness, q.Budget = 0.123441, &lint.Witness{Error: 0.123399}, models.PerOutput{0.123449}
 	result.Layers[0].ProvedBound, result.Layers[0].WitnessError, result.Layers[0].TheoremBound = 0.55551, new(0.44449), lint.Bound(math.Inf(1))
 	mustHold(t, render(t, result), `"value">0.123441<`, `"value">0.1233<`, `"value">0.123449<`,
 		`<td>unbounded</td><td class="proved">0.5556</td><td class="witnessed">0.4444</td>`)

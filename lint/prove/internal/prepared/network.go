@@ -118,7 +118,7 @@ func (n *Network) Site(l, index int) fault.Fault {
 // OwnError bounds the proof's own rounding in sums of this size, with this many faults. A fault
 // takes a term out and puts another in, so each term is met at most three times.
 func (n *Network) OwnError(size float64, faults int) float64 {
-	return rounding.Double.Sum(n.terms+faults, 3*size)
+	return rounding.Proof.Sum(n.terms+faults, 3*size)
 }
 
 // OwnActivationError bounds the proof's own rounding in an activation of layer l, or in its lines.
@@ -127,12 +127,12 @@ func (n *Network) OwnActivationError(l int, z, y models.Interval) float64 {
 	if a.Exact() {
 		return 0
 	}
-	return rounding.Double.Activation(max(a.K(), 1)*z.Magnitude(), y.Magnitude())
+	return rounding.Proof.Activation(max(a.K(), 1)*z.Magnitude(), y.Magnitude())
 }
 
 // OwnSlopeError bounds the proof's own rounding in these slopes of layer l's activation.
 func (n *Network) OwnSlopeError(l int, slopes models.Interval) float64 {
-	return rounding.Double.Slope(n.Layer(l).Activation.K() + slopes.Magnitude())
+	return rounding.Proof.Slope(n.Layer(l).Activation.K() + slopes.Magnitude())
 }
 
 // DeployedSumError bounds a deployment's rounding in a pre-activation of layer l.
@@ -140,7 +140,7 @@ func (n *Network) DeployedSumError(l int, size float64) float64 {
 	if !n.Single {
 		return 0
 	}
-	return rounding.Single.Sum(n.Layer(l).In, size)
+	return rounding.Float32.Sum(n.Layer(l).In, size)
 }
 
 // DeployedActivationError bounds a deployment's rounding in an activation of layer l.
@@ -148,7 +148,7 @@ func (n *Network) DeployedActivationError(l int, z, y models.Interval) float64 {
 	if !n.Single || n.Layer(l).Activation.Exact() {
 		return 0
 	}
-	return rounding.Single.Activation(z.Magnitude(), y.Magnitude())
+	return rounding.Float32.Activation(z.Magnitude(), y.Magnitude())
 }
 
 // Sizes sets, for each neuron of layer l, the summed magnitudes of the terms of its

@@ -116,7 +116,7 @@ var activations = map[string]operator{
 	}},
 }
 
-func softmax(head models.Head) operator {
+func softmax(head models.Softmax) operator {
 	return operator{"self dim dtype half_to_float", func(c call) any { return c.flow().SoftmaxAlong(head, c.integer("dim", 0)) }}
 }
 

@@ -93,7 +93,7 @@ func (b *builder) add(op any) {
 		b.addSoftmax(op)
 	case bothClasses:
 		b.finishLayers()
-		if b.net.Head != models.SigmoidHead || b.net.Outputs() != 1 {
+		if b.net.Head.Activation.Kind != models.Sigmoid || b.net.Outputs() != 1 {
 			Unsupported("Concat")
 		}
 		b.ended = true
@@ -198,22 +198,22 @@ func (b *builder) activate(a models.Activation) {
 
 func (b *builder) addSoftmax(op softmax) {
 	b.finishLayers()
-	if b.net.Head != models.NoHead {
-		refusal.Raise("the last layer is followed by both %s and %s, and only one final activation can be set aside", b.net.Head, op.head)
+	if !b.net.Head.None() {
+		refusal.Raise("the last layer is followed by both %s and %s, and only one final activation can be set aside", b.net.Head.Name(), op.head)
 	}
 	if op.group != b.net.Outputs() || op.group == 1 {
 		refusal.Raise("%s runs over %s values and the last layer has %d outputs: it must cover one row's outputs, at least two",
 			op.head, describe([]int{op.group}), b.net.Outputs())
 	}
-	b.net.Head, b.ended = op.head, true
+	b.net.Head.Softmax, b.ended = op.head, true
 }
 
 func (b *builder) addDecision(op decision) {
 	if !b.ended {
 		b.finishLayers()
 	}
-	binary := b.ended && b.net.Head == models.SigmoidHead
-	keepsOrder := slices.Contains([]models.Head{models.NoHead, models.SoftmaxHead, models.LogSoftmaxHead, models.SigmoidHead}, b.net.Head)
+	binary := b.ended && b.net.Head.Activation.Kind == models.Sigmoid
+	keepsOrder := b.net.Head.Activation.Kind == models.Unknown || b.net.Head.Activation.Kind == models.Sigmoid
 	if !keepsOrder || op.group != b.net.Classes() || b.net.Outputs() == 1 && !binary {
 		refusal.Raise("argmax does not pick the top class of the last layer's %d outputs", b.net.Outputs())
 	}
@@ -235,7 +235,7 @@ func (b *builder) finishLayers() {
 		refusal.Raise("the model does not end in a fully connected layer and at most one activation: "+
 			"remove what follows its final %s, and state ε for the values before it", b.last().Activation)
 	}
-	b.net.Head = models.Head(b.last().Activation.String())
+	b.net.Head.Activation = b.last().Activation
 	b.last().Activation = models.NewActivation(models.Identity)
 }
 

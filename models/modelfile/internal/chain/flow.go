@@ -40,7 +40,7 @@ type (
 	// unrecorded marks a place where code that the file does not hold may apply an activation.
 	unrecorded struct{ module string }
 	softmax    struct {
-		head  models.Head
+		head  models.Softmax
 		group int
 	}
 	// decision turns scores into the index of the top class.
@@ -131,12 +131,12 @@ func (f *Flow) group(what string, from, to int) int {
 }
 
 // Softmax applies a softmax or log-softmax over the axes from…to−1.
-func (f *Flow) Softmax(head models.Head, from, to int) *Flow {
+func (f *Flow) Softmax(head models.Softmax, from, to int) *Flow {
 	return f.then(softmax{head, f.group(string(head), from, to)})
 }
 
 // SoftmaxAlong applies a softmax or log-softmax along one axis.
-func (f *Flow) SoftmaxAlong(head models.Head, axis int) *Flow {
+func (f *Flow) SoftmaxAlong(head models.Softmax, axis int) *Flow {
 	axis = tensor.Axis(axis, len(f.shape))
 	return f.Softmax(head, axis, axis+1)
 }

@@ -148,7 +148,7 @@ func (n *node) clip() chain.Value {
 	return value
 }
 
-func (n *node) softmax(head models.Head) chain.Value {
+func (n *node) softmax(head models.Softmax) chain.Value {
 	if n.opset >= 13 {
 		return n.flow().SoftmaxAlong(head, n.integer("axis", -1))
 	}

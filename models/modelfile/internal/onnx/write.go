@@ -168,14 +168,12 @@ func (g *writer) activate(a models.Activation) {
 }
 
 func (g *writer) head(head models.Head) {
-	switch head {
-	case models.NoHead:
+	switch head.Softmax {
 	case models.SoftmaxHead:
 		g.add("Softmax", nil)
 	case models.LogSoftmaxHead:
 		g.add("LogSoftmax", nil)
 	default:
-		a, _ := models.ParseActivation(string(head)) // the record's check has parsed it
-		g.activate(a)
+		g.activate(head.Activation)
 	}
 }

@@ -102,7 +102,7 @@ func (m module) prelu(x *chain.Flow) *chain.Flow {
 	return x.PReLU(fields[0])
 }
 
-func (m module) softmax(head models.Head) step {
+func (m module) softmax(head models.Softmax) step {
 	return func(x *chain.Flow) *chain.Flow {
 		switch rank := len(x.Shape()); {
 		case m.get("dim") != nil:

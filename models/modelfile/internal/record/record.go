@@ -24,13 +24,13 @@ type Stored struct {
 	Version     int                 `json:"version"`
 	Activations []models.Activation `json:"activations"` // of the hidden layers
 	Gains       []float64           `json:"gains"`       // of all layers
-	Head        models.Head         `json:"head,omitempty"`
+	Head        string              `json:"head,omitempty"`
 	models.Record
 }
 
 // Encode returns the document for a valid network.
 func Encode(net *models.Network, r models.Record) ([]byte, error) {
-	s := Stored{Version: version, Head: net.Head, Record: r}
+	s := Stored{Version: version, Head: net.Head.Name(), Record: r}
 	for _, layer := range net.Layers {
 		s.Activations, s.Gains = append(s.Activations, layer.Activation), append(s.Gains, layer.Gain)
 	}
@@ -67,7 +67,8 @@ func (s *Stored) Check(net *models.Network) error {
 	if slices.Min(s.Gains) < 0 {
 		return errors.New("a gain is negative")
 	}
-	return cmp.Or(checkHead(s.Head), CheckFacts(s.Record, net))
+	_, err := models.ParseHead(s.Head)
+	return cmp.Or(err, CheckFacts(s.Record, net))
 }
 
 // CheckFacts checks the part of a record that other tools' files can state too.
@@ -80,7 +81,7 @@ func CheckFacts(s models.Record, net *models.Network) error {
 			return err
 		}
 	}
-	if s.Nominal != nil && !(s.Nominal.Error >= 0) {
+	if s.Nominal != nil && slices.ContainsFunc(s.Nominal.Error, negative) {
 		return errors.New("the nominal error is negative")
 	}
 	if s.Data != nil && !(s.Data.Holdout >= 0 && s.Data.Holdout < 1) {
@@ -92,17 +93,6 @@ func CheckFacts(s models.Record, net *models.Network) error {
 		checkNames("class", s.ClassNames, net.Classes()),
 		checkRequirement(s.Requirement, net),
 	)
-}
-
-func checkHead(head models.Head) error {
-	if head == models.NoHead || head == models.SoftmaxHead || head == models.LogSoftmaxHead {
-		return nil
-	}
-	a, err := models.ParseActivation(string(head))
-	if err != nil || a.Kind == models.Gaussian || a.Kind == models.Identity || a.String() != string(head) {
-		return fmt.Errorf("%.40q is not a head", head)
-	}
-	return nil
 }
 
 func checkNames(kind string, names []string, counts ...int) error {
@@ -118,7 +108,7 @@ func checkRequirement(r *models.Requirement, net *models.Network) error {
 	}
 	within := func(v *float64, most float64) bool { return v == nil || *v >= 0 && *v <= most }
 	switch {
-	case !within(&r.Capacity, math.MaxFloat64) || !within(r.Epsilon, math.MaxFloat64):
+	case !within(&r.Capacity, math.MaxFloat64) || slices.ContainsFunc(r.Epsilon, negative):
 		return errors.New("the capacity or epsilon is negative")
 	case !within(&r.FaultRate, 1) || !within(r.MinCertifiedAccuracy, 1):
 		return errors.New("the fault rate or the certified accuracy is not between 0 and 1")
@@ -131,3 +121,5 @@ func checkRequirement(r *models.Requirement, net *models.Network) error {
 	}
 	return fault.Count(r.Faults).Validate(net, model)
 }
+
+func negative(x float64) bool { return !(x >= 0) }

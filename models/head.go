@@ -58,6 +58,14 @@ func (h Head) ScaleOf(k int) float64 {
 	return h.Scale[k]
 }
 
+// ShiftOf is what is added to output k.
+func (h Head) ShiftOf(k int) float64 {
+	if h.Shift == nil {
+		return 0
+	}
+	return h.Shift[k]
+}
+
 // Classifies reports whether the head gives the probabilities of classes, or their logarithms.
 func (h Head) Classifies(outputs int) bool {
 	return !h.Scaled() && (h.Softmax != "" || h.Activation.Kind == Sigmoid && outputs == 1)
@@ -103,7 +111,8 @@ func (h Head) Returned(logits Matrix) Matrix {
 	return logits
 }
 
-func (h Head) validate(outputs int) error {
+// Validate checks the function, and that any scaling suits the number of outputs.
+func (h Head) Validate(outputs int) error {
 	if _, err := ParseHead(h.Name()); err != nil {
 		return err
 	}

@@ -81,6 +81,7 @@ func (n *Network) Headless() *Network { return &Network{Layers: n.Layers} }
 // Clone returns a copy that shares no memory with n.
 func (n *Network) Clone() *Network {
 	clone := &Network{Layers: slices.Clone(n.Layers), Head: n.Head}
+	clone.Head.Scale, clone.Head.Shift = slices.Clone(n.Head.Scale), slices.Clone(n.Head.Shift)
 	for i := range clone.Layers {
 		layer := &clone.Layers[i]
 		layer.Weights = slices.Clone(layer.Weights)
@@ -128,7 +129,7 @@ func (n *Network) Validate() error {
 	if last := n.Output().Activation; last.Kind != Identity {
 		return fmt.Errorf("the output layer has the activation %s: set it aside as the head", last)
 	}
-	return n.Head.validate(n.Outputs())
+	return n.Head.Validate(n.Outputs())
 }
 
 // Classes is the number of classes that the outputs stand for. One output is a binary logit.

@@ -133,13 +133,25 @@ func applyRecord(model *Model, text []byte) {
 	for i, gain := range stored.Gains {
 		net.Layers[i].Gain = gain
 	}
-	head, _ := models.ParseHead(stored.Head) // Check has parsed it
+	head, _ := stored.WholeHead() // Check has parsed it
 	if (!net.Head.None() || model.Format == onnx.Format) && !sameHead(net.Head, head) {
 		refusal.Raise("its ftnet record has the head %q, but its graph has %q", stored.Head, net.Head.Name())
+	}
+	if !net.Head.None() && !sameScaling(net.Head, head, net.Outputs()) {
+		refusal.Raise("its ftnet record and its graph differ in the scaling after the head")
 	}
 	net.Head, model.Record = head, stored.Record
 }
 
 func sameHead(g, h models.Head) bool {
 	return g.Softmax == h.Softmax && agree(g.Activation, h.Activation)
+}
+
+func sameScaling(g, h models.Head, outputs int) bool {
+	for k := range outputs {
+		if g.ScaleOf(k) != h.ScaleOf(k) || g.ShiftOf(k) != h.ShiftOf(k) {
+			return false
+		}
+	}
+	return true
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"ftnet/internal/testnet"
 	"ftnet/models"
 )
 
@@ -38,9 +39,35 @@ func TestVersionOneFilesStillOpen(t *testing.T) {
 	}
 }
 
+func TestAVersionOneFileFromHardenIsHardened(t *testing.T) {
+	entries := entriesOf(must(os.ReadFile("testdata/version1.pt")))
+	entries["model/extra/ftnet.json"] = strings.Replace(entries["model/extra/ftnet.json"], `"tool":"test"`, `"tool":"ftlint harden"`, 1)
+	path, _ := readBytes(t, zipOf(entries))
+	if model := must(Read(path, Options{})); !model.Record.Hardened {
+		t.Errorf("%+v", model.Record)
+	}
+}
+
+func TestFiguresForEachOutputAndTheHeadsScalingAreKept(t *testing.T) {
+	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Tanh), 2, 3, 2)
+	net.Head = models.Head{Activation: models.NewActivation(models.Tanh), Scale: []float64{0.02, 2}, Shift: []float64{0, -1}}
+	record := models.Record{
+		Requirement: &models.Requirement{Epsilon: models.PerOutput{0.1, 2}, NominalError: models.PerOutput{0}},
+		Nominal:     &models.Nominal{Error: models.PerOutput{0.01, 1}, SetBy: []string{"row 1", "row 7"}},
+		Data:        &models.DataSource{Source: "x.csv", SHA256: "ab", Labels: "y.csv", LabelsSHA256: "cd"},
+		Hardened:    true,
+	}
+	for _, extension := range extensions[:2] {
+		model := must(Read(write(t, "model"+extension, net, record), Options{}))
+		if !reflect.DeepEqual(model.Network.Head, net.Head) || !reflect.DeepEqual(model.Record, record) {
+			t.Errorf("%s gives %+v and %+v", extension, model.Network.Head, model.Record)
+		}
+	}
+}
+
 func TestEditedRecordsAreRefused(t *testing.T) {
 	for _, edit := range []struct{ old, new, mention string }{
-		{`"version":1`, `"version":2,"novel":0`, "upgrade ftnet"},
+		{`"version":1`, `"version":3,"novel":0`, "upgrade ftnet"},
 		{`"version":1`, `"version":1,"novel":0`, "novel"},
 		{`"version":1,`, ``, "no version"},
 		{`"gaussian",`, ``, "1 activations"},
@@ -58,6 +85,15 @@ func TestEditedRecordsAreRefused(t *testing.T) {
 		{`[10]`, `[1,1,1]`, "fault counts"},
 		{`0.15`, `-1`, "epsilon"},
 		{`"error":0.01`, `"error":-5`, "nominal error"},
+		{`0.15`, `[1,2]`, "epsilon: it has 2 values for 1 outputs"},
+		{`0.15`, `[]`, "epsilon: it has 0 values"},
+		{`0.15`, `0.15,"nominal_error":-1`, "nominal error is negative"},
+		{`"error":0.01`, `"error":[1,2]`, "nominal error: it has 2 values"},
+		{`"error":0.01`, `"error":null`, "no figure"},
+		{`"error":0.01`, `"error":0.01,"set_by":["a","b"]`, "2 places"},
+		{`"sigmoid"`, `"sigmoid","head_scale":[1,2]`, "scaling after the head"},
+		{`"sigmoid"`, `"","head_shift":[1]`, "needs a head"},
+		{`"sigmoid"`, `"sigmoid","data":{"labels_sha256":"00"}`, "labels file"},
 		{`"crash"`, `"melt"`, "melt"},
 	} {
 		entries := entriesOf(must(os.ReadFile("testdata/version1.pt")))

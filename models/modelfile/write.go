@@ -73,7 +73,7 @@ func CheckWritable(path string) error {
 	return errors.Join(probe.Close(), os.Remove(probe.Name()))
 }
 
-// RoundToFloat32 returns a copy of a network with every weight, bias, centre and σ rounded to float32.
+// RoundToFloat32 returns a copy of a network with every weight, bias, centre, σ and scaling rounded to float32.
 func RoundToFloat32(net *models.Network) *models.Network {
 	rounded := net.Clone()
 	for _, values := range numbers(rounded) {
@@ -94,7 +94,7 @@ func exactType(net *models.Network) tensor.Type {
 }
 
 func numbers(net *models.Network) [][]float64 {
-	var all [][]float64
+	all := [][]float64{net.Head.Scale, net.Head.Shift}
 	for _, layer := range net.Layers {
 		all = append(all, layer.Weights, layer.Bias, layer.Sigma)
 	}

@@ -176,4 +176,10 @@ func (g *writer) head(head models.Head) {
 	default:
 		g.activate(head.Activation)
 	}
+	if head.Scale != nil {
+		g.add("Mul", []string{g.array(statedict.Array{Name: "head.scale", Shape: []int{len(head.Scale)}, Values: head.Scale}, g.kind)})
+	}
+	if head.Shift != nil {
+		g.add("Add", []string{g.array(statedict.Array{Name: "head.shift", Shape: []int{len(head.Shift)}, Values: head.Shift}, g.kind)})
+	}
 }

@@ -17,7 +17,7 @@ import (
 // Key names the record in a format's metadata.
 const Key = "ftnet"
 
-const version = 1
+const version = 2
 
 // Stored is the document.
 type Stored struct {
@@ -25,12 +25,14 @@ type Stored struct {
 	Activations []models.Activation `json:"activations"` // of the hidden layers
 	Gains       []float64           `json:"gains"`       // of all layers
 	Head        string              `json:"head,omitempty"`
+	HeadScale   []float64           `json:"head_scale,omitempty"`
+	HeadShift   []float64           `json:"head_shift,omitempty"`
 	models.Record
 }
 
 // Encode returns the document for a valid network.
 func Encode(net *models.Network, r models.Record) ([]byte, error) {
-	s := Stored{Version: version, Head: net.Head.Name(), Record: r}
+	s := Stored{Version: version, Head: net.Head.Name(), HeadScale: net.Head.Scale, HeadShift: net.Head.Shift, Record: r}
 	for _, layer := range net.Layers {
 		s.Activations, s.Gains = append(s.Activations, layer.Activation), append(s.Gains, layer.Gain)
 	}
@@ -56,7 +58,20 @@ func Decode(text []byte) (*Stored, error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	s := &Stored{}
-	return s, decoder.Decode(s)
+	if err := decoder.Decode(s); err != nil {
+		return nil, err
+	}
+	if s.Version == 1 && s.Provenance != nil && s.Provenance.Tool == "ftlint harden" {
+		s.Hardened = true // version 1 had no other sign of it
+	}
+	return s, nil
+}
+
+// WholeHead is the head with its scaling.
+func (s *Stored) WholeHead() (models.Head, error) {
+	head, err := models.ParseHead(s.Head)
+	head.Scale, head.Shift = s.HeadScale, s.HeadShift
+	return head, err
 }
 
 // Check reports a record that is invalid, or that is not about a network of this shape.
@@ -67,8 +82,8 @@ func (s *Stored) Check(net *models.Network) error {
 	if slices.Min(s.Gains) < 0 {
 		return errors.New("a gain is negative")
 	}
-	_, err := models.ParseHead(s.Head)
-	return cmp.Or(err, CheckFacts(s.Record, net))
+	head, err := s.WholeHead()
+	return cmp.Or(err, head.Validate(net.Outputs()), CheckFacts(s.Record, net))
 }
 
 // CheckFacts checks the part of a record that other tools' files can state too.
@@ -81,18 +96,48 @@ func CheckFacts(s models.Record, net *models.Network) error {
 			return err
 		}
 	}
-	if s.Nominal != nil && slices.ContainsFunc(s.Nominal.Error, negative) {
-		return errors.New("the nominal error is negative")
-	}
-	if s.Data != nil && !(s.Data.Holdout >= 0 && s.Data.Holdout < 1) {
-		return errors.New("the holdout is not a share below 1")
-	}
 	return cmp.Or(
+		checkNominal(s.Nominal, net),
+		checkData(s.Data),
 		checkNames("input", s.InputNames, net.Inputs()),
 		checkNames("target", s.TargetNames, net.Outputs(), 1),
 		checkNames("class", s.ClassNames, net.Classes()),
 		checkRequirement(s.Requirement, net),
 	)
+}
+
+func checkNominal(n *models.Nominal, net *models.Network) error {
+	switch {
+	case n == nil:
+		return nil
+	case n.Error == nil:
+		return errors.New("the nominal error has no figure")
+	case len(n.SetBy) > 0 && len(n.SetBy) != len(n.Error):
+		return fmt.Errorf("the nominal error has %d figures, but names %d places that set them", len(n.Error), len(n.SetBy))
+	}
+	return checkFigures("the nominal error", n.Error, net)
+}
+
+func checkData(d *models.DataSource) error {
+	switch {
+	case d == nil:
+		return nil
+	case !(d.Holdout >= 0 && d.Holdout < 1):
+		return errors.New("the holdout is not a share below 1")
+	case d.LabelsSHA256 != "" && d.Labels == "":
+		return errors.New("it has the hash of a labels file, but not its name")
+	}
+	return nil
+}
+
+func checkFigures(name string, figures models.PerOutput, net *models.Network) error {
+	if err := figures.Validate(net.Outputs()); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	if slices.ContainsFunc(figures, func(x float64) bool { return !(x >= 0) }) {
+		return fmt.Errorf("%s is negative", name)
+	}
+	return nil
 }
 
 func checkNames(kind string, names []string, counts ...int) error {
@@ -108,18 +153,17 @@ func checkRequirement(r *models.Requirement, net *models.Network) error {
 	}
 	within := func(v *float64, most float64) bool { return v == nil || *v >= 0 && *v <= most }
 	switch {
-	case !within(&r.Capacity, math.MaxFloat64) || slices.ContainsFunc(r.Epsilon, negative):
-		return errors.New("the capacity or epsilon is negative")
+	case !within(&r.Capacity, math.MaxFloat64):
+		return errors.New("the capacity is negative")
 	case !within(&r.FaultRate, 1) || !within(r.MinCertifiedAccuracy, 1):
 		return errors.New("the fault rate or the certified accuracy is not between 0 and 1")
 	case !slices.Contains([]string{"", "domain", "data"}, r.Scope):
 		return fmt.Errorf("the scope %.40q is neither domain nor data", r.Scope)
 	}
 	model, err := fault.ParseModel(cmp.Or(r.FaultModel, fault.Crash.String()))
+	err = cmp.Or(err, checkFigures("epsilon", r.Epsilon, net), checkFigures("the requirement's nominal error", r.NominalError, net))
 	if err != nil || len(r.Faults) == 0 {
 		return err
 	}
 	return fault.Count(r.Faults).Validate(net, model)
 }
-
-func negative(x float64) bool { return !(x >= 0) }

@@ -15,6 +15,9 @@ import (
 // commandKeys are the flags of single commands that the top of a config file may set.
 var commandKeys = []string{"format", "output", "trials", "exhaustive", "extra-neurons"}
 
+// LintFileOptions are the settings that name a file to read.
+var LintFileOptions = []string{"data", "labels", "reference", "baseline"}
+
 // lintFile is a checked .ftlint.yaml. Its values are text, by flag name.
 type lintFile struct {
 	path    string
@@ -77,7 +80,7 @@ func sectionValues(d *Document, at string, section reflect.Value) (map[string]st
 	for field, value := range section.Fields() {
 		key := field.Tag.Get("mapstructure")
 		list, _ := value.Interface().([]string)
-		if slices.Contains([]string{"data", "labels", "baseline"}, key) && len(list) == 1 {
+		if slices.Contains(LintFileOptions, key) && len(list) == 1 {
 			list = []string{d.Resolve(joinKey(at, key), list[0])}
 		}
 		if text := strings.Join(list, ","); text != "" {

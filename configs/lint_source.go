@@ -168,5 +168,8 @@ func (s *LintSource) Fill(names ...string) error {
 	return nil
 }
 
+// Path is the config file that was read, or empty.
+func (s *LintSource) Path() string { return s.file.path }
+
 // Models lists the files that the config's path patterns match.
 func (s *LintSource) Models() ([]string, error) { return s.file.models() }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+
+	"ftnet/internal/atomicfile"
 )
 
 const logHeader = "epoch,step,learning_rate,train_loss,holdout_loss,accuracy,certified_accuracy,mse,largest_error,deviation,theorem_bound\n"
@@ -27,12 +29,12 @@ func openLog(path string, keep int64) (*metricsLog, error) {
 	}
 	if info, err := os.Stat(path); err != nil || info.Size() < keep {
 		keep = 0
-	} else if info.Mode().IsRegular() {
+	} else if !atomicfile.IsStream(path) {
 		if err := os.Truncate(path, keep); err != nil {
 			return nil, fmt.Errorf("train.metrics: %w", err)
 		}
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	file, err := atomicfile.Append(path)
 	if err != nil {
 		return nil, fmt.Errorf("train.metrics: %w", err)
 	}

@@ -69,7 +69,7 @@ func (a *app) eval(path string, f evalFlags) error {
 	if err != nil {
 		return err
 	}
-	if err := checkNotOverwritten([]output{{path: f.output}}, path, settings.Data, settings.Labels); err != nil {
+	if err := a.checkOutputs([]output{{path: f.output}}, settings, path); err != nil {
 		return err
 	}
 	net := job.Model.Network

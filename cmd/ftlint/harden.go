@@ -72,7 +72,7 @@ func (a *app) harden(ctx context.Context, path string, f hardenFlags) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(checkNotOverwritten([]output{{path: f.output}}, path, job.Settings.Data, job.Settings.Labels), modelfile.CheckWritable(f.output)); err != nil {
+	if err := errors.Join(a.checkOutputs([]output{{path: f.output}}, job.Settings, path), modelfile.CheckWritable(f.output)); err != nil {
 		return err
 	}
 	if job.Terms.Faults == nil {

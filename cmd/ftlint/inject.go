@@ -60,7 +60,7 @@ func (a *app) mergeCommand() *cobra.Command {
 		Short: "Join the shards of a campaign into the result of one run",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, paths []string) error {
-			if err := out.check(false, paths...); err != nil {
+			if err := cmp.Or(out.check(false), a.checkOutputs([]output{{path: out.path}}, configs.Lint{}, paths...)); err != nil {
 				return err
 			}
 			study, err := writeup.Merge(paths)
@@ -83,7 +83,7 @@ func (a *app) inject(ctx context.Context, path string, f *injectFlags, out *stud
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(f.check(), out.check(shard.Count > 0, path, settings.Data, settings.Labels)); err != nil {
+	if err := cmp.Or(f.check(), out.check(shard.Count > 0), a.checkOutputs([]output{{path: out.path}}, settings, path)); err != nil {
 		return err
 	}
 	job, err := lint.Open(path, settings)
@@ -181,8 +181,8 @@ func completeWith[S ~string](cmd *cobra.Command, flag string, words []S) {
 }
 
 // check settles the format, before any work is done.
-func (o *studyOutput) check(shard bool, inputs ...string) error {
-	if o.path == standardOutput {
+func (o *studyOutput) check(shard bool) error {
+	if isStandardOutput(o.path) {
 		o.path = ""
 	}
 	byEnding := map[string]string{".json": "json", ".csv": "csv", ".txt": "table"}[strings.ToLower(filepath.Ext(o.path))]
@@ -196,7 +196,7 @@ func (o *studyOutput) check(shard bool, inputs ...string) error {
 	case o.format != "" && !slices.Contains(writeup.Formats(), o.format):
 		return fmt.Errorf("--format %s: a campaign is written as %s", o.format, strings.Join(writeup.Formats(), ", "))
 	}
-	return checkNotOverwritten([]output{{path: o.path}}, inputs...)
+	return nil
 }
 
 func (o *studyOutput) write(stdout io.Writer, study *writeup.Study) error {

@@ -82,7 +82,7 @@ func (a *app) lintModels(ctx context.Context, named []string, outputs []output) 
 		if settings[i], err = a.source.For(path); err != nil {
 			results[i] = lint.Unread(path, fmt.Errorf("%s: %w", path, err))
 		}
-		if err := checkNotOverwritten(outputs, path, settings[i].Data, settings[i].Labels); err != nil {
+		if err := a.checkOutputs(outputs, settings[i], path); err != nil {
 			return err
 		}
 	}

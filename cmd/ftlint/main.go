@@ -7,15 +7,14 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"ftnet/configs"
 	"ftnet/internal/plain"
+	"ftnet/internal/program"
 	"ftnet/internal/progress"
 	"ftnet/internal/version"
 	"ftnet/lint"
@@ -23,11 +22,7 @@ import (
 	"ftnet/lint/report"
 )
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
-	os.Exit(run(ctx, os.Args[1:], os.Environ(), os.Stdout, os.Stderr))
-}
+func main() { os.Exit(run(program.Context(), os.Args[1:], os.Environ(), os.Stdout, os.Stderr)) }
 
 // A command returns one of these when it has already said what is wrong. Any other error is
 // printed, and gives status 2.
@@ -38,14 +33,15 @@ var (
 
 // app is what the commands share.
 type app struct {
-	env            []string
-	stdout, stderr io.Writer
-	source         *configs.LintSource // of a command that has called configs.AddLintFlags
+	env    []string
+	stdout *program.Output
+	stderr io.Writer
+	source *configs.LintSource // of a command that has called configs.AddLintFlags
 }
 
 // run is the whole program, and gives its exit status.
 func run(ctx context.Context, arguments, env []string, stdout, stderr io.Writer) int {
-	a := &app{env: env, stdout: stdout, stderr: stderr}
+	a := &app{env: env, stdout: &program.Output{Writer: stdout}, stderr: stderr}
 	root := a.lintCommand()
 	root.AddCommand(
 		a.evalCommand(),
@@ -60,9 +56,9 @@ func run(ctx context.Context, arguments, env []string, stdout, stderr io.Writer)
 	root.PersistentPreRunE = a.readSettings
 	root.SetFlagErrorFunc(flagError)
 	root.SetArgs(append([]string{}, arguments...)) // cobra takes nil to mean the process's own
-	root.SetOut(stdout)
+	root.SetOut(a.stdout)
 	root.SetErr(stderr)
-	switch err := root.ExecuteContext(ctx); {
+	switch err := a.stdout.Outcome(root.ExecuteContext(ctx), errFailed, errCannotRun); {
 	case err == nil:
 		return 0
 	case errors.Is(err, errFailed):
@@ -73,7 +69,16 @@ func run(ctx context.Context, arguments, env []string, stdout, stderr io.Writer)
 	return 2
 }
 
-func (a *app) complain(err error) { fmt.Fprintln(a.stderr, "ftlint:", plain.Line(err.Error())) }
+// complain gives each of several joined errors a line.
+func (a *app) complain(err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && err.Error() == errors.Join(joined.Unwrap()...).Error() {
+		for _, part := range joined.Unwrap() {
+			a.complain(part)
+		}
+		return
+	}
+	fmt.Fprintln(a.stderr, "ftlint:", plain.Line(err.Error()))
+}
 
 func (a *app) readSettings(cmd *cobra.Command, _ []string) (err error) {
 	if cmd.Flags().Lookup("config") == nil {
@@ -106,5 +111,5 @@ func (a *app) screen() report.Options {
 		value, isNoColor := strings.CutPrefix(variable, "NO_COLOR=")
 		return isNoColor && value != "" || variable == "TERM=dumb"
 	})
-	return report.Options{Colour: !refused && progress.Columns(a.stdout) > 0}
+	return report.Options{Colour: !refused && progress.EnableColour(a.stdout.Writer)}
 }

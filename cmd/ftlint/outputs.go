@@ -2,18 +2,21 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 
+	"ftnet/configs"
 	"ftnet/internal/atomicfile"
 	"ftnet/lint"
 	"ftnet/lint/report"
 )
 
 const standardOutput = "-"
+
+func isStandardOutput(path string) bool {
+	return path == standardOutput || atomicfile.IsStandardOutput(path)
+}
 
 // output is one report of a run.
 type output struct {
@@ -27,22 +30,25 @@ func planOutputs(formats, files []string) ([]output, error) {
 	if len(formats) > len(files)+1 {
 		return nil, errors.New("only one format can go to standard output: add an --output for each of the others")
 	}
-	if !slices.Contains(files, standardOutput) || len(formats) > len(files) {
+	if !slices.ContainsFunc(files, isStandardOutput) || len(formats) > len(files) {
 		files = append(files, standardOutput)
+	}
+	if slices.Contains(files[slices.Index(files, standardOutput)+1:], standardOutput) {
+		return nil, errors.New(`--output "-": give each report a file of its own`)
 	}
 	outputs := make([]output, len(files))
 	for i, file := range files {
 		format, err := report.Table, error(nil)
 		if i < len(formats) {
 			format, err = report.ParseFormat(formats[i])
-		} else if file != standardOutput {
+		} else if !isStandardOutput(file) || filepath.Ext(file) != "" {
 			format, err = report.FormatOf(file)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if file == "" || slices.ContainsFunc(files[:i], func(other string) bool { return filepath.Clean(other) == filepath.Clean(file) }) {
-			return nil, fmt.Errorf("--output %q: give each report a file of its own", file)
+		if file == "" {
+			return nil, errors.New("--output needs a file's name")
 		}
 		outputs[i] = output{format, file}
 	}
@@ -61,19 +67,33 @@ func formatsByEnding(files []string) (formats []string) {
 	return formats
 }
 
-func checkNotOverwritten(outputs []output, inputs ...string) error {
+// checkOutputs refuses outputs that would overwrite one another, the config, the files that were
+// named as arguments, or one that their settings name.
+func (a *app) checkOutputs(outputs []output, settings configs.Lint, arguments ...string) error {
+	var written, read []atomicfile.File
 	for _, o := range outputs {
-		written, err := os.Stat(o.path)
-		if err != nil || !written.Mode().IsRegular() {
-			continue
-		}
-		for _, input := range inputs {
-			if read, err := os.Stat(input); err == nil && os.SameFile(read, written) {
-				return fmt.Errorf("--output %s would overwrite the input %s: choose another name", o.path, input)
-			}
+		if o.path != standardOutput {
+			written = append(written, atomicfile.File{Role: "--output", Path: o.path})
 		}
 	}
-	return nil
+	for _, path := range arguments {
+		read = append(read, atomicfile.File{Role: "an argument", Path: path})
+	}
+	if a.source != nil {
+		read = append(read, atomicfile.File{Role: "the config", Path: a.source.Path()})
+	}
+	values := settings.Values(configs.AllFlags)
+	for _, name := range configs.LintFileOptions {
+		if name != "baseline" {
+			read = append(read, atomicfile.File{Role: "--" + name, Path: values[name]})
+		}
+	}
+	if err := atomicfile.CheckApart(written, read); err != nil {
+		return err
+	}
+	// Writing a JSON report over a baseline is the way to renew it.
+	written = slices.DeleteFunc(written, func(f atomicfile.File) bool { return slices.Contains(outputs, output{report.JSON, f.Path}) })
+	return atomicfile.CheckApart(written, []atomicfile.File{{Role: "--baseline", Path: settings.Baseline}})
 }
 
 // writeOutputs writes every report that it can, and gives the errors of the rest.

@@ -65,7 +65,7 @@ func addCompletions(root *cobra.Command) {
 	// Registering fails only where a command lacks the flag or completes it already.
 	_ = root.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(report.Formats(), cobra.ShellCompDirectiveNoFileComp))
 	for flag, words := range map[string][]string{
-		"activation": models.ActivationNames(), "fault-model": fault.ModelNames(), "precision": {"exact", "float32"},
+		"activation": models.ActivationNames(), "fault-model": fault.ModelNames(), "precision": {"file", "exact", "float32"},
 		"scope": {configs.DomainScope, configs.DataScope}, "task": {string(models.Regression), string(models.Classification)},
 	} {
 		for _, cmd := range append(root.Commands(), root) {

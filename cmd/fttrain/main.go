@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"ftnet/internal/plain"
+	"ftnet/internal/program"
 )
 
 // The exit statuses.
@@ -23,19 +22,16 @@ const (
 // errMissed ends a run whose model was saved, and whose report has said what it misses.
 var errMissed = errors.New("the requirement is not certified")
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // so that a second Ctrl-C ends the process at once
-	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
-}
+func main() { os.Exit(run(program.Context(), os.Args[1:], os.Stdout, os.Stderr)) }
 
 func run(ctx context.Context, arguments []string, stdout, stderr io.Writer) int {
 	command := trainCommand()
 	command.AddCommand(initCommand(), sweepCommand(), rbfStudyCommand())
 	command.SetArgs(append([]string{}, arguments...)) // nil would mean os.Args
-	command.SetOut(stdout)
+	output := &program.Output{Writer: stdout}
+	command.SetOut(output)
 	command.SetErr(stderr)
-	switch err := command.ExecuteContext(ctx); {
+	switch err := output.Outcome(command.ExecuteContext(ctx), errMissed); {
 	case err == nil:
 		return statusFine
 	case errors.Is(err, errMissed):

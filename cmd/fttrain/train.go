@@ -74,7 +74,7 @@ Exit status: 0 fine; 1 saved, but the requirement is not certified; 2 could not 
 			}
 			cfg.Output = cmp.Or(output, cfg.Output)
 			cfg.Train.Checkpoint = cmp.Or(cfg.Train.Checkpoint, cfg.Output+".checkpoint")
-			return train(command, *cfg, resume)
+			return train(command, *cfg, job.Options{Resume: resume, Log: command.ErrOrStderr(), ConfigPath: path})
 		},
 	}
 	config.addTo(command)
@@ -93,8 +93,8 @@ var flagsAsKeys = strings.NewReplacer(
 	"--time-limit", "proof.time_limit", "--work-limit", "proof.work_limit",
 )
 
-func train(command *cobra.Command, cfg configs.Train, resume bool) error {
-	result, err := job.Run(command.Context(), cfg, job.Options{Resume: resume, Log: command.ErrOrStderr()})
+func train(command *cobra.Command, cfg configs.Train, options job.Options) error {
+	result, err := job.Run(command.Context(), cfg, options)
 	if err != nil {
 		return err
 	}

@@ -56,6 +56,13 @@ func Columns(w io.Writer) int {
 	return 80
 }
 
+// EnableColour readies the terminal that w writes to for colour codes, and reports whether there
+// is one that takes them. A [Line] uses no codes.
+func EnableColour(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && Columns(file) > 0 && enableEscapes(file)
+}
+
 // Due reports whether [Line.Update] would draw now, so that a hot loop can skip making a status.
 func (l *Line) Due() bool { return l != nil && !l.now().Before(l.next) }
 

@@ -1,11 +1,8 @@
 package modelfile
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -58,19 +55,7 @@ func CheckWritable(path string) error {
 	if _, err := writerFor(path); err != nil {
 		return err
 	}
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return fmt.Errorf("cannot write %s: it is a folder", path)
-	}
-	folder := filepath.Dir(path)
-	probe, err := os.CreateTemp(folder, ".ftnet-")
-	for errors.Is(err, fs.ErrNotExist) && folder != filepath.Dir(folder) { // Write makes missing folders
-		folder = filepath.Dir(folder)
-		probe, err = os.CreateTemp(folder, ".ftnet-")
-	}
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("cannot write %s: %s: %w", path, folder, failed.Err)
-	}
-	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+	return atomicfile.CheckWritable(path)
 }
 
 // RoundToFloat32 returns a copy of a network with every weight, bias, centre, σ and scaling rounded to float32.

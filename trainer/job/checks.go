@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"ftnet/configs"
+	"ftnet/internal/atomicfile"
 	"ftnet/internal/figure"
 	"ftnet/models"
 	"ftnet/models/modelfile"
@@ -20,40 +20,28 @@ func (j *job) checkPaths() error {
 	if err := modelfile.CheckWritable(cfg.Output); err != nil {
 		return err
 	}
-	type file struct{ key, path string }
-	files := []file{
-		{"data.labels", cfg.Data.Labels}, {"model.from", cfg.Model.From},
-		{"data.test.source", cfg.Data.Test.Source}, {"data.test.labels", cfg.Data.Test.Labels},
+	inputs := []atomicfile.File{
+		{Role: "data.labels", Path: cfg.Data.Labels}, {Role: "model.from", Path: cfg.Model.From},
+		{Role: "data.test.source", Path: cfg.Data.Test.Source}, {Role: "data.test.labels", Path: cfg.Data.Test.Labels},
+		{Role: "the config", Path: j.options.ConfigPath},
 	}
 	if cfg.Data.Source != configs.HermiteSource {
-		files = append(files, file{"data.source", cfg.Data.Source})
+		inputs = append(inputs, atomicfile.File{Role: "data.source", Path: cfg.Data.Source})
 	}
-	for _, written := range []file{{"output", cfg.Output}, {"train.checkpoint", cfg.Train.Checkpoint}, {"train.metrics", cfg.Train.Metrics}} {
-		for _, other := range files {
-			if written.path != "" && other.path != "" && sameFile(written.path, other.path) {
-				return fmt.Errorf("%s would overwrite %s, which is %s: choose another path", written.key, other.path, other.key)
-			}
-		}
-		files = append(files, written)
-	}
-	return nil
+	return atomicfile.CheckApart(j.outputs(), inputs)
 }
 
-func sameFile(a, b string) bool {
-	first, errA := os.Stat(a)
-	second, errB := os.Stat(b)
-	if errA == nil && errB == nil {
-		return os.SameFile(first, second)
+func (j *job) outputs() []atomicfile.File {
+	cfg := j.Config
+	return []atomicfile.File{
+		{Role: "output", Path: cfg.Output}, {Role: "train.checkpoint", Path: cfg.Train.Checkpoint}, {Role: "train.metrics", Path: cfg.Train.Metrics},
 	}
-	a, errA = filepath.Abs(a)
-	b, errB = filepath.Abs(b)
-	return errA == nil && errB == nil && a == b
 }
 
-// hasCheckpoint is false for a device such as /dev/null, which must not be removed.
+// hasCheckpoint is false for a stream such as /dev/null, which must not be removed.
 func (j *job) hasCheckpoint() bool {
-	info, err := os.Stat(j.Config.Train.Checkpoint)
-	return err == nil && info.Mode().IsRegular()
+	_, err := os.Stat(j.Config.Train.Checkpoint)
+	return err == nil && !atomicfile.IsStream(j.Config.Train.Checkpoint)
 }
 
 // checkSize refuses a slip of the finger before it fills memory.

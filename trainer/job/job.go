@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"ftnet/configs"
+	"ftnet/internal/atomicfile"
 	"ftnet/internal/plain"
 	"ftnet/internal/progress"
 	"ftnet/lint"
@@ -29,6 +30,8 @@ type Options struct {
 	Resume bool
 	Log    io.Writer // for progress and notes
 	Label  string    // goes before each progress line
+	// ConfigPath is the file that the settings came from, which no result may overwrite.
+	ConfigPath string
 }
 
 // Result is a model that has been trained, saved and linted.
@@ -54,6 +57,11 @@ type job struct {
 // [trainer.ErrInterrupted]. Later it only cuts the proof short.
 func Run(ctx context.Context, cfg configs.Train, options Options) (*Result, error) {
 	j := &job{Result: Result{Config: &cfg}, options: options}
+	unlock, err := atomicfile.Lock(j.outputs())
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	for _, step := range []func() error{j.checkPaths, j.readStart, j.loadRows, j.checkSize, j.checkRequirement} {
 		if err := step(); err != nil {
 			return nil, err

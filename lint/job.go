@@ -132,7 +132,7 @@ func (j *Job) command(subcommand string, groups configs.LintGroup, more ...strin
 func (j *Job) ReplayCommand(row int, input []float64, faults fault.Set) string {
 	groups, arguments := configs.ModelFlags, []string(nil)
 	if row >= 0 {
-		groups, arguments = groups|configs.DataFlags, []string{"--row", fmt.Sprint(row)}
+		groups, arguments = groups|configs.DataFlags, []string{"--row", fmt.Sprint(j.rowNumber(row))}
 		if j.Settings.Task == "" && j.Model.Record.Task == "" && j.Settings.MinCertifiedAccuracy != nil {
 			arguments = append(arguments, "--task", string(models.Classification))
 		}

@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sort"
 	"strings"
 
 	"ftnet/configs"
 	"ftnet/internal/dataset"
+	"ftnet/internal/figure"
+	"ftnet/internal/plain"
 	"ftnet/models"
 )
 
@@ -66,7 +69,7 @@ func (j *Job) readRecorded(recorded models.DataSource, data, labels string) bool
 		return false
 	}
 	set, err := dataset.Load(data, j.dataOptions(labels))
-	if err != nil || set.SHA256 != recorded.SHA256 {
+	if err != nil || set.SHA256 != recorded.SHA256 || recorded.LabelsSHA256 != "" && set.LabelsSHA256 != recorded.LabelsSHA256 {
 		return false
 	}
 	if recorded.Holdout > 0 {
@@ -92,5 +95,109 @@ func (j *Job) dataOptions(labels string) dataset.Options {
 		Labels: labels, Targets: j.Settings.Target, Task: j.knownTask(),
 		InputNames: record.InputNames, TargetNames: record.TargetNames, ClassNames: record.ClassNames,
 		Inputs: net.Inputs(), Outputs: net.Outputs(),
+	}
+}
+
+// settleRows keeps rows that prove nothing from counting towards a pass. It needs the other terms.
+func (j *Job) settleRows() error {
+	if j.Data != nil && !j.schema1 {
+		j.checkLabels()
+		j.discountTrainedRows()
+	}
+	return nil
+}
+
+// checkLabels holds a file of labels against the record. Labels that the user names are theirs to choose.
+func (j *Job) checkLabels() {
+	t, recorded := j.Terms, j.Model.Record.Data
+	switch {
+	case recorded == nil || recorded.Labels == "" || recorded.SHA256 != j.Data.SHA256:
+	case j.Settings.Data != "":
+		if recorded.LabelsSHA256 != "" && recorded.LabelsSHA256 != j.Data.LabelsSHA256 {
+			j.Data.Assumptions = append(j.Data.Assumptions, "the labels are not those of "+recorded.Labels+" as the model's record has them")
+		}
+	case recorded.LabelsSHA256 == "" && (t.MinCertifiedAccuracy != nil || t.Epsilon != nil && t.NominalSource == Measured):
+		j.Unjudged = append(j.Unjudged, fmt.Sprintf("The model's record has no hash of %s, so the labels may have changed since training: if they are right, add %s.",
+			recorded.Labels, plain.Command("--data", recorded.Source, "--labels", recorded.Labels)))
+	}
+}
+
+// discountTrainedRows judges an accuracy on the rows that training held out. More rows only make ε
+// harder to meet, so for that none is dropped.
+func (j *Job) discountTrainedRows() {
+	t := j.Terms
+	if t.Scope != configs.DataScope || j.source.Holdout > 0 {
+		return
+	}
+	use := j.Data.UseBy(j.Model.Record)
+	_, held := j.Data.Split(use.Holdout, use.Seed)
+	switch accuracy := t.MinCertifiedAccuracy != nil; {
+	case !use.Trained:
+	case !accuracy && (t.Epsilon == nil || held != nil):
+		j.Data.Assumptions = append(j.Data.Assumptions, "the model was trained on rows of this file, so other rows may do worse")
+	case held == nil:
+		j.Unjudged = append(j.Unjudged, fmt.Sprintf("The model's record shows that it was trained on rows of %s, and no held-out rows can be told there, "+
+			"so they give no pass: add --data FILE with rows that it has not seen.", j.source.Source))
+	case t.Epsilon != nil:
+		j.Unjudged = append(j.Unjudged, fmt.Sprintf("The model was trained on rows of %s, which count for ε but not towards the certified accuracy: "+
+			"leave out --data, or give rows that it has not seen.", j.source.Source))
+	default:
+		held.Assumptions = append(held.Assumptions, fmt.Sprintf("the %s that the model was trained on are left out", figure.Count(j.Data.Inputs.Rows-held.Inputs.Rows, "row")))
+		j.Data, j.outputs, j.source.Holdout = held, models.Matrix{}, use.Holdout
+	}
+}
+
+// rowNumber is the --row by which eval finds a row of Data. With --data, eval reads the whole file.
+func (j *Job) rowNumber(index int) int {
+	if j.Settings.Data == "" {
+		return index
+	}
+	return j.Data.FileRow(index)
+}
+
+// rowIndex is the inverse of rowNumber, or −1 for a row that is not judged.
+func (j *Job) rowIndex(number int) int {
+	if j.Data == nil {
+		return -1
+	}
+	index, found := sort.Find(j.Data.Inputs.Rows, func(i int) int { return cmp.Compare(number, j.rowNumber(i)) })
+	if !found {
+		return -1
+	}
+	return index
+}
+
+// renumberRows changes every row that the result names, and returns the way back.
+func (r *Result) renumberRows(change func(int) int) (undo func()) {
+	var witnesses []*Witness
+	var rows []*int
+	for _, layer := range r.Layers {
+		witnesses = append(witnesses, layer.Witness)
+	}
+	for i := range r.Critical {
+		witnesses = append(witnesses, &r.Critical[i].Witness)
+	}
+	for _, point := range r.Curve {
+		witnesses = append(witnesses, point.Witness)
+	}
+	if required := r.Requirement; required != nil {
+		witnesses = append(witnesses, required.Witness, required.Misclassified)
+		for i := range required.Attacks {
+			rows = append(rows, &required.Attacks[i].Row)
+		}
+	}
+	for _, w := range witnesses {
+		if w != nil && w.Row != nil {
+			rows = append(rows, w.Row)
+		}
+	}
+	before := make([]int, len(rows))
+	for i, row := range rows {
+		before[i], *row = *row, change(*row)
+	}
+	return func() {
+		for i, row := range rows {
+			*row = before[i]
+		}
 	}
 }

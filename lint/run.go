@@ -76,6 +76,7 @@ func (j *Job) assemble(ctx context.Context, found *prove.Findings, baseline *Res
 	a := j.measure(shape)
 	a.baseline = baseline
 	a.addProofs(found)
+	a.renumberRows(j.rowNumber)
 	if err := a.addExpected(ctx, charts); err != nil {
 		return nil, err
 	}

@@ -27,7 +27,7 @@ func (j *Job) settle() error {
 	} else if j.labelled() {
 		j.Terms.Task = models.Classification
 	}
-	for _, step := range []func() error{j.settleFaults, j.settleScope, j.settleBox, j.settleBudget, j.settleAccuracy} {
+	for _, step := range []func() error{j.settleFaults, j.settleScope, j.settleBox, j.settleBudget, j.settleAccuracy, j.settleRows} {
 		if err := step(); err != nil {
 			return fmt.Errorf("%s: %w", j.Path, err)
 		}
@@ -167,7 +167,7 @@ func (j *Job) settleAccuracy() error {
 	case t.Task != models.Classification:
 		cure = "is for classifiers: add --task classification"
 	case j.Data == nil && j.Model.Record.Data != nil:
-		cure = fmt.Sprintf("needs labelled rows, and the recorded %s is not here or has changed: add --data FILE", j.Model.Record.Data.Source)
+		cure = fmt.Sprintf("needs labelled rows, and the recorded %s is not here or has changed: add --data FILE", j.Model.Record.Data.Files())
 	case j.Data == nil:
 		cure = "needs labelled rows: add --data FILE"
 	case !j.labelled():

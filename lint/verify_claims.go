@@ -18,6 +18,7 @@ import (
 func (v *verifier) readFindings() *prove.Findings {
 	stored, net := v.Stored, v.job.Model.Network
 	found := &prove.Findings{Effort: prove.Effort{Work: stored.Effort.Work, Stopped: stored.Effort.Stopped}}
+	defer stored.renumberRows(v.job.rowIndex)()
 	layers := len(v.job.Terms.FaultModel.Sites(net))
 	if len(stored.Layers) != layers || (stored.Requirement == nil) != (v.job.Terms.Faults == nil) {
 		v.problem("the report's layers or requirement do not fit the model and the settings")

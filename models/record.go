@@ -58,7 +58,35 @@ type DataSource struct {
 	LabelsSHA256 string  `json:"labels_sha256,omitempty"`
 	Holdout      float64 `json:"holdout,omitempty"` // the share of rows held out; 0 means all rows
 	Seed         uint64  `json:"seed,omitempty"`    // of that split
+	// Training describes the rows that were trained on, which may be in another file.
+	Training *TrainingRows `json:"training,omitempty"`
 }
+
+// Files names the source and any labels, as alternatives.
+func (d *DataSource) Files() string {
+	if d.Labels == "" {
+		return d.Source
+	}
+	return d.Source + " or " + d.Labels
+}
+
+// TrainingRows lets the training file be known by its inputs' values, however they are saved.
+type TrainingRows struct {
+	// Digests of all the file's rows: in its order, and in any order.
+	Ordered   string `json:"ordered"`
+	Unordered string `json:"unordered"`
+
+	Holdout float64 `json:"holdout,omitempty"` // the share of the file that no training has seen
+	Seed    uint64  `json:"seed,omitempty"`    // of that split
+
+	// Sample holds the smallest hashes of the rows trained on, in order, to find them among other rows.
+	Sample []uint32 `json:"sample"`
+	// Repeats is the share of those rows that have a twin, and so the chance that a fresh row has one.
+	Repeats float64 `json:"repeats,omitempty"`
+}
+
+// TrainingHashNote is the key in [Provenance.Notes] of the training file's SHA-256.
+const TrainingHashNote = "training_data_sha256"
 
 // Provenance says what made the file. It holds no time, so that one seed gives one file.
 type Provenance struct {

@@ -32,11 +32,17 @@ type file struct {
 	sha256  func() string
 }
 
-func readFile(path string) (*file, error) {
-	f := &file{name: path}
+// splitName takes "FILE.npz:NAME" apart. Any other path has no array.
+func splitName(path string) (name, array string) {
 	if at := strings.LastIndex(path, ".npz:"); at >= 0 {
-		f.name, f.array = path[:at+len(".npz")], path[at+len(".npz:"):]
+		return path[:at+len(".npz")], path[at+len(".npz:"):]
 	}
+	return path, ""
+}
+
+func readFile(path string) (*file, error) {
+	f := &file{}
+	f.name, f.array = splitName(path)
 	stored, err := readStored(f.name)
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err

@@ -28,7 +28,7 @@ func Load(path string, options Options) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	set := &Set{SHA256: file.sha256(), Task: options.Task}
+	set := &Set{SHA256: file.sha256(), Task: options.Task, array: file.array}
 	if options.Labels != "" {
 		labels, err := readFile(options.Labels)
 		if err != nil {

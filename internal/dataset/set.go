@@ -28,12 +28,27 @@ type Set struct {
 
 	SHA256, LabelsSHA256 string   // of the files as stored
 	Assumptions          []string // conventions followed where the files were silent
+
+	array    string // the NAME of FILE.npz:NAME
+	fileRows []int  // nil if the set has all the file's rows
+}
+
+// FileRow is the number that a row has in its file, from 0.
+func (s *Set) FileRow(row int) int {
+	if s.fileRows == nil {
+		return row
+	}
+	return s.fileRows[row]
 }
 
 // Pick copies the listed rows, in that order.
 func (s *Set) Pick(rows []int) *Set {
 	picked := *s
 	picked.Inputs = s.Inputs.Pick(rows)
+	picked.fileRows = make([]int, len(rows))
+	for i, row := range rows {
+		picked.fileRows[i] = s.FileRow(row)
+	}
 	if s.Targets.Cols > 0 {
 		picked.Targets = s.Targets.Pick(rows)
 	}
@@ -49,15 +64,22 @@ func (s *Set) Pick(rows []int) *Set {
 // Split holds out a share of the rows, chosen by the seed and the number of rows alone. Each part
 // keeps the file's order and has at least one row. With no share, or a single row, held is nil.
 func (s *Set) Split(holdout float64, seed uint64) (train, held *Set) {
-	rows := s.Inputs.Rows
-	if holdout <= 0 || rows < 2 {
+	trainRows, heldRows := splitRows(s.Inputs.Rows, holdout, seed)
+	if heldRows == nil {
 		return s, nil
 	}
-	count := min(max(int(math.Round(holdout*float64(rows))), 1), rows-1)
+	return s.Pick(trainRows), s.Pick(heldRows)
+}
+
+func splitRows(rows int, holdout float64, seed uint64) (train, held []int) {
 	order := rand.New(rand.NewPCG(seed, splitStream)).Perm(rows)
+	if holdout <= 0 || rows < 2 {
+		return order, nil
+	}
+	count := min(max(int(math.Round(holdout*float64(rows))), 1), rows-1)
 	slices.Sort(order[:count])
 	slices.Sort(order[count:])
-	return s.Pick(order[count:]), s.Pick(order[:count])
+	return order[count:], order[:count]
 }
 
 // Each use of a seed has a stream of its own. Models record their split by seed, so these are fixed.

@@ -122,7 +122,7 @@ func checkData(d *models.DataSource) error {
 	switch {
 	case d == nil:
 		return nil
-	case !(d.Holdout >= 0 && d.Holdout < 1):
+	case !(d.Holdout >= 0 && d.Holdout < 1), d.Training != nil && !(d.Training.Holdout >= 0 && d.Training.Holdout < 1):
 		return errors.New("the holdout is not a share below 1")
 	case d.LabelsSHA256 != "" && d.Labels == "":
 		return errors.New("it has the hash of a labels file, but not its name")

@@ -28,40 +28,42 @@ type Plan struct {
 
 // Advise works out what would make T meet the budget for the count.
 func (s Shape) Advise(count fault.Count, budget float64) Advice {
-	advice := Advice{LayerK: make([]*float64, s.Depth())}
-	for l := range advice.LayerK {
-		advice.LayerK[l] = s.largestK(count, budget, l, l+1)
-	}
-	advice.K = s.largestK(count, budget, 0, s.Depth())
-	if budget > 0 && !math.IsInf(s.Bound(count), 1) {
-		advice.Plan = s.plan(count, budget)
+	advice := Advice{K: s.largestK(count, budget), LayerK: s.layerK(count, budget)}
+	if whole := s.Bound(count); budget > 0 && !math.IsInf(whole, 1) {
+		advice.Plan = s.plan(count, budget, whole, advice.K)
 	}
 	return advice
 }
 
-// withK sets K in those of s.Layers[from:to] where it is tunable and enters T.
+// A K outside these limits is no advice. Within them it is found to a relative precisionOfK.
+const leastK, mostK, precisionOfK = 1e-30, 1e30, 1e-12
+
+// tunable reports whether the K of s.Layers[l] can be set, and enters T.
+func (s Shape) tunable(l int) bool { return !s.Layers[l].Radial && (l > 0 || s.Synapses) }
+
+// withK sets K in those of s.Layers[from:to] that are tunable.
 func (s Shape) withK(k float64, from, to int) Shape {
 	s = s.clone()
 	for l := from; l < to; l++ {
-		if !s.Layers[l].Radial && (l > 0 || s.Synapses) {
+		if s.tunable(l) {
 			s.Layers[l].K = k
 		}
 	}
 	return s
 }
 
-func (s Shape) largestK(count fault.Count, budget float64, from, to int) *float64 {
-	const least, most = 1e-30, 1e30
-	meets := func(k float64, count fault.Count) bool { return s.withK(k, from, to).Bound(count) <= budget }
-	if !meets(least, count) || meets(most, count) {
+func (s Shape) largestK(count fault.Count, budget float64) *float64 {
+	at := func(k float64) Shape { return s.withK(k, 0, s.Depth()) }
+	meets := func(k float64, count fault.Count) bool { return at(k).Bound(count) <= budget }
+	if !meets(leastK, count) || meets(mostK, count) {
 		return nil
 	}
 	// Finding a total's worst split is slow, so each bisection is for one split.
-	k := most
+	k := mostK
 	for !meets(k, count) {
-		split := s.withK(k, from, to).worstSplit(count)[:s.FailingLayers()]
-		lo, hi := least, k
-		for hi > lo*(1+1e-12) {
+		split := at(k).worstSplit(count)[:s.FailingLayers()]
+		lo, hi := leastK, k
+		for hi > lo*(1+precisionOfK) {
 			if mid := math.Sqrt(lo * hi); meets(mid, split) {
 				lo = mid
 			} else {
@@ -76,10 +78,11 @@ func (s Shape) largestK(count fault.Count, budget float64, from, to int) *float6
 // widestAdvice keeps a hopeless budget from overflowing the advised width.
 const widestAdvice = 1 << 30
 
-func (s Shape) plan(count fault.Count, budget float64) *Plan {
+// plan starts from today's T, which is whole, and the recommended K.
+func (s Shape) plan(count fault.Count, budget, whole float64, k *float64) *Plan {
 	s = s.clone()
 	depth := s.Depth()
-	if whole := s.Bound(count); whole > budget && s.largestK(count, budget, 0, depth) == nil {
+	if whole > budget && k == nil {
 		// Only smaller output weights lower the last layer's own term. Where K enters T too,
 		// half of the budget is left for it to work with.
 		own, share := s.withK(0, 0, depth).Bound(count), 0.5
@@ -90,14 +93,13 @@ func (s Shape) plan(count fault.Count, budget float64) *Plan {
 		s.Layers[depth].WeightMax *= shrink
 		last := &s.Layers[depth-1]
 		last.Neurons = int(min(math.Ceil(float64(last.Neurons)/shrink*(1-1e-6)), widestAdvice))
+		whole, k = s.Bound(count), s.largestK(count, budget)
 	}
-	if s.Bound(count) > budget {
-		if k := s.largestK(count, budget, 0, depth); k != nil {
-			s = s.withK(*k, 0, depth)
-		} else {
-			// Widening made room for more of the faults.
-			s.Layers[depth].WeightMax *= budget / s.Bound(count) * (1 - 1e-9)
-		}
+	if whole > budget && k != nil {
+		s = s.withK(*k, 0, depth)
+	} else if whole > budget {
+		// Widening made room for more of the faults.
+		s.Layers[depth].WeightMax *= budget / whole * (1 - 1e-9)
 	}
 	plan := &Plan{}
 	for l, layer := range s.Layers {

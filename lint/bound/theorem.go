@@ -1,9 +1,10 @@
 package bound
 
 import (
+	"cmp"
+	"math"
+	"slices"
 	"sort"
-
-	"gonum.org/v1/gonum/floats"
 
 	"ftnet/internal/rounding"
 	"ftnet/models/fault"
@@ -40,9 +41,10 @@ func (s Shape) reach(l int) float64 {
 // Bound is T for at most count faults. The count must fit the shape's layers.
 func (s Shape) Bound(count fault.Count) float64 {
 	split := s.worstSplit(count)
-	if !s.Synapses {
+	if !s.Synapses || !s.mustChoose(count) {
 		return s.through(split)
 	}
+	// The split is the worst for these rounded figures, so T must come from them too.
 	total := 0.0
 	for l, each := range s.perSynapse() {
 		total = rounding.AddUp(total, rounding.MulUp(float64(split[l]), each))
@@ -60,8 +62,9 @@ func (s Shape) through(split []int) (movement float64) {
 // perSynapse is T for one faulty connection into each layer. T is linear in their numbers.
 func (s Shape) perSynapse() []float64 {
 	each := make([]float64, len(s.Layers))
-	for l := range each {
-		each[l] = s.through(fault.InLayer(len(each), l+1, 1))
+	onward := 1.0 // T for a unit of movement in layer l
+	for l := len(each); l >= 1; l-- {
+		each[l-1], onward = rounding.MulUp(s.step(l, 0, 1), onward), rounding.MulUp(s.step(l, 1, 0), onward)
 	}
 	return each
 }
@@ -70,61 +73,116 @@ func (s Shape) perSynapse() []float64 {
 // total, which is sound and keeps a count of thousands quick.
 const maxSplitSteps = 4_000_000
 
+// most gives the faults that each of layers 1…L+1 could hold if the others had none, and their sum.
+func (s Shape) most(count fault.Count) (most []int, room int) {
+	most = make([]int, len(s.Layers))
+	for l := 1; l <= s.FailingLayers(); l++ {
+		most[l-1] = min(count.In(l), s.Sites(l))
+		room += most[l-1]
+	}
+	return most, room
+}
+
+// mustChoose reports whether T shares a total out. Otherwise each layer gets its most.
+func (s Shape) mustChoose(count fault.Count) bool {
+	if !count.IsTotal() {
+		return false
+	}
+	_, room := s.most(count)
+	return room > count[0] && (s.Synapses || room <= maxSplitSteps/count[0])
+}
+
 // worstSplit gives the number of faults in each of layers 1…L+1 that makes T largest.
 func (s Shape) worstSplit(count fault.Count) []int {
-	split, room := make([]int, len(s.Layers)), 0
-	for l := 1; l <= s.FailingLayers(); l++ {
-		split[l-1] = min(count.In(l), s.Sites(l))
-		room += split[l-1]
+	split, _ := s.most(count)
+	if !s.mustChoose(count) {
+		return split
 	}
-	total := count.Total()
-	switch {
-	case !count.IsTotal() || room <= total:
-	case s.Synapses:
-		s.fillWorstFirst(split, total)
-	case room <= maxSplitSteps/total:
-		s.searchSplits(split, total)
+	left := count.Total()
+	if s.Synapses {
+		for _, l := range worstFirst(s.perSynapse()) {
+			split[l] = min(split[l], left)
+			left -= split[l]
+		}
+		return split
+	}
+	_, taken := s.worstMovements(split, left)
+	for l := len(split) - 1; l >= 0; l-- {
+		split[l] = taken[l][left]
+		left -= split[l]
 	}
 	return split
 }
 
-// fillWorstFirst cuts each layer's most faults down, so that they add up to the total.
-func (s Shape) fillWorstFirst(split []int, total int) {
-	each := s.perSynapse()
-	for range split {
-		l := floats.MaxIdx(each)
-		split[l], each[l] = min(split[l], total), -1
-		total -= split[l]
+// worstFirst lists the indices of the figures, from the largest figure down.
+func worstFirst(figures []float64) []int {
+	order := make([]int, len(figures))
+	for i := range order {
+		order[i] = i
 	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(figures[b], figures[a]) })
+	return order
 }
 
-// searchSplits does the same by a dynamic programme.
-func (s Shape) searchSplits(split []int, total int) {
-	// worst[n] is the largest movement so far with at most n faults. step is monotone in it.
-	worst, taken := make([]float64, total+1), make([][]int, len(split))
-	for l, most := range split {
+// worstMovements is a dynamic programme over neuron faults. worst[l][n] is the largest e_l with at
+// most n faults so far, and it has taken[l−1][n] of them in layer l.
+func (s Shape) worstMovements(most []int, total int) (worst [][]float64, taken [][]int) {
+	worst, taken = [][]float64{make([]float64, total+1)}, make([][]int, len(most))
+	for l, layer := range s.Layers {
+		before, after := worst[l], make([]float64, total+1)
 		taken[l] = make([]int, total+1)
-		for n := total; n >= 0; n-- {
-			best := -1.0
-			for f := 0; f <= min(n, most); f++ {
-				if movement := s.step(l+1, worst[n-f], f); movement > best {
-					best, taken[l][n] = movement, f
+		gain, neurons := rounding.MulUp(layer.K, layer.WeightMax), s.summed(l+1)
+		// step is slow, as it rounds up. This estimate rules out most choices.
+		estimate := func(n, f int) float64 {
+			healthy := gain * before[n-f]
+			return (neurons-float64(f))*healthy + float64(f)*max(layer.Reach, healthy)
+		}
+		for n := range after {
+			if n > 0 && math.IsInf(after[n-1], 1) {
+				after[n], taken[l][n] = after[n-1], taken[l][n-1]
+				continue
+			}
+			nearBest := 0.0
+			for f := range min(n, most[l]) + 1 {
+				if e := estimate(n, f); e > nearBest {
+					nearBest = e
 				}
 			}
-			worst[n] = best
+			nearBest = min(nearBest, math.MaxFloat64)*(1-1e-12) - neurons*rounding.Proof.Tiny
+			after[n] = s.step(l+1, before[n], 0)
+			for f := 1; f <= min(n, most[l]); f++ {
+				// A fault adds nothing where a healthy neuron moves as far.
+				if estimate(n, f) < nearBest || gain*before[n-f] > layer.Reach*(1+1e-12) {
+					continue
+				}
+				if movement := s.step(l+1, before[n-f], f); movement > after[n] {
+					after[n], taken[l][n] = movement, f
+				}
+			}
 		}
+		worst = append(worst, after)
 	}
-	for l := len(split) - 1; l >= 0; l-- {
-		split[l] = taken[l][total]
-		total -= split[l]
-	}
+	return worst, taken
 }
 
 // Tolerated is the largest number of faults in layer l alone for which T meets the budget.
 func (s Shape) Tolerated(l int, budget float64) int {
-	return sort.Search(s.Sites(l), func(n int) bool {
-		return !(s.Bound(fault.InLayer(s.FailingLayers(), l, n+1)) <= budget)
-	})
+	fails := func(faults int) bool {
+		movement := s.step(l, 0, faults)
+		for next := l + 1; next <= len(s.Layers); next++ {
+			movement = s.step(next, movement, 0)
+		}
+		return !(movement <= budget)
+	}
+	// In a deep network nearly every layer tolerates none or all.
+	switch sites := s.Sites(l); {
+	case sites == 0 || fails(1):
+		return 0
+	case !fails(sites):
+		return sites
+	default:
+		return sort.Search(sites, func(n int) bool { return fails(n + 1) })
+	}
 }
 
 // Gradient is T with its derivatives. Entry l−1 of each list is for layer l, 1…L+1.

@@ -146,9 +146,9 @@ func parseScalar(raw string, want reflect.Type) (any, error) {
 
 func parseBool(text string) (bool, error) {
 	switch strings.ToLower(text) {
-	case "true", "yes", "on":
+	case "true", "yes", "on", "1":
 		return true, nil
-	case "false", "no", "off":
+	case "false", "no", "off", "0":
 		return false, nil
 	}
 	return false, fmt.Errorf("%q is neither true nor false", text)

@@ -3,7 +3,6 @@ package configs
 import (
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -50,6 +49,9 @@ func readLintFile(path string) (lintFile, error) {
 		if err != nil {
 			return lintFile{}, err
 		}
+		if a, b := caseTwins(file.patterns(), entry.patterns); a != "" {
+			return lintFile{}, d.Errorf(fmt.Sprintf("models.%d.path", i.Int()), "%q and %q match the same files, since letter case does not count: write them alike, or rename the files", a, b)
+		}
 		file.entries = append(file.entries, entry)
 	}
 	return file, nil
@@ -82,6 +84,9 @@ func sectionValues(d *Document, at string, section reflect.Value) (map[string]st
 		list, _ := value.Interface().([]string)
 		if slices.Contains(LintFileOptions, key) && len(list) == 1 {
 			list = []string{d.Resolve(joinKey(at, key), list[0])}
+		}
+		if (key == "epsilon" || key == "nominal-error") && len(list) == 1 && strings.Contains(list[0], ",") {
+			return nil, d.Errorf(joinKey(at, key), "%q is not a finite number: write a decimal with a point, as in 1.5, and one for each output in brackets, as in [1, 5]", list[0])
 		}
 		if text := strings.Join(list, ","); text != "" {
 			values[key] = text
@@ -125,68 +130,4 @@ func readLintEntry(d *Document, at string, section reflect.Value) (entry lintEnt
 	}
 	entry.values, err = sectionValues(d, at, section)
 	return entry, err
-}
-
-// layersFor lists the values that apply to a model, the weakest first.
-func (f lintFile) layersFor(modelPath string) []map[string]string {
-	layers := []map[string]string{f.top}
-	if f.entries == nil {
-		return layers
-	}
-	spellings := f.spellings(modelPath)
-	for _, entry := range f.entries {
-		if slices.ContainsFunc(entry.patterns, func(pattern string) bool {
-			return slices.ContainsFunc(spellings, func(path string) bool { return doublestar.MatchUnvalidated(pattern, path) })
-		}) {
-			layers = append(layers, entry.values)
-		}
-	}
-	return layers
-}
-
-// spellings gives a model's path in full and from the config's folder, with and without links
-// followed, so that no way of naming a model escapes its requirement.
-func (f lintFile) spellings(modelPath string) []string {
-	var spellings []string
-	for _, model := range fullPaths(modelPath) {
-		spellings = append(spellings, filepath.ToSlash(model))
-		for _, folder := range fullPaths(filepath.Dir(f.path)) {
-			if relative, err := filepath.Rel(folder, model); err == nil {
-				spellings = append(spellings, filepath.ToSlash(relative))
-			}
-		}
-	}
-	return spellings
-}
-
-func fullPaths(path string) []string {
-	full, err := filepath.Abs(path)
-	if err != nil {
-		return []string{path}
-	}
-	if target, err := filepath.EvalSymlinks(full); err == nil && target != full {
-		return []string{full, target}
-	}
-	return []string{full}
-}
-
-func (f lintFile) models() ([]string, error) {
-	var paths []string
-	for _, entry := range f.entries {
-		for _, pattern := range entry.patterns {
-			folder, rest := doublestar.SplitPattern(pattern)
-			if !filepath.IsAbs(folder) {
-				folder = filepath.Join(filepath.Dir(f.path), folder)
-			}
-			matches, err := doublestar.Glob(os.DirFS(folder), rest, doublestar.WithFilesOnly(), doublestar.WithNoFollow())
-			if err != nil || len(matches) == 0 {
-				return nil, fmt.Errorf("%s: no file matches %q: correct the pattern, or name the models to check", f.path, pattern)
-			}
-			for _, match := range matches {
-				paths = append(paths, filepath.Join(folder, match))
-			}
-		}
-	}
-	slices.Sort(paths)
-	return slices.Compact(paths), nil
 }

@@ -173,3 +173,9 @@ func (s *LintSource) Path() string { return s.file.path }
 
 // Models lists the files that the config's path patterns match.
 func (s *LintSource) Models() ([]string, error) { return s.file.models() }
+
+// CheckPatterns reports a pattern that matches no file, not even one of the named models.
+func (s *LintSource) CheckPatterns(named []string) error { return s.file.checkPatterns(named) }
+
+// HasEntry reports whether a pattern of the config matches the model.
+func (s *LintSource) HasEntry(modelPath string) bool { return len(s.file.layersFor(modelPath)) > 1 }

@@ -84,6 +84,31 @@ models:
 	}
 }
 
+func TestLintPatternsIgnoreCaseAndToolsButNoOtherFolder(t *testing.T) {
+	files := map[string]string{"tools/ftnet/go.mod": "module ftnet\r\n", "zoo/go.mod": "module ftnetzoo\n", "zoo/.git": "gitdir: elsewhere"}
+	ours := []string{".cache/a.onnx", "Nets/Arm/b.ONNX", "nets/c.onnx", "zoo/d.onnx"}
+	for _, path := range append(ours, "tools/ftnet/testdata/e.onnx", ".venv/lib/site-packages/onnx/f.onnx") {
+		files[path] = ""
+	}
+	for pattern, want := range map[string][]string{
+		"*.onnx": ours, "[!A-Z].onnx": {ours[0], ours[2], ours[3]}, "NETS/arm/B.onnx": ours[1:2], "nets/**/*.Onnx": ours[1:3], "*/*.onnx": {ours[0], ours[2], ours[3]},
+		"tools/ftnet/**/*.onnx": {"tools/ftnet/testdata/e.onnx"}, "*/ftnet/*/*.onnx": {"tools/ftnet/testdata/e.onnx"},
+	} {
+		files[DefaultLintFile] = "models: [{path: '" + pattern + "', epsilon: [0.02, 2]}]"
+		source, err := lintSource(t, files, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := source.Models()
+		if err != nil || !slices.EqualFunc(got, want, func(a, b string) bool { return strings.EqualFold(filepath.ToSlash(a), b) }) {
+			t.Errorf("%s: got %v, %v", pattern, got, err)
+		}
+		for _, model := range want {
+			wantSettings(t, source, model, map[string]string{"epsilon": "0.02,2"})
+		}
+	}
+}
+
 func TestLintArgumentsGiveTheSameSettings(t *testing.T) {
 	values := map[string]string{
 		"activation": "leaky_relu:0.2,tanh", "select": "ema", "layer-order": "b,a", "data": "-a b.csv", "labels": "y.npy", "target": "y,z",
@@ -109,6 +134,9 @@ func TestLintErrorsNameThePlace(t *testing.T) {
 		{file: "epsilom: 1", want: `.ftlint.yaml:1: unknown key "epsilom": did you mean "epsilon"?`},
 		{file: "models:\n- path: a\n  fault: 1", want: `.ftlint.yaml:3: unknown key "models.0.fault": did you mean "models.0.faults"?`},
 		{file: "\nepsilon: 0,5", want: `.ftlint.yaml:2: epsilon: "0,5" is not a finite number`},
+		{file: "epsilon: 1,5", want: `.ftlint.yaml:1: epsilon: "1,5" is not a finite number: write a decimal with a point`},
+		{file: "nominal_error: 0,5", want: "in brackets"},
+		{file: "models:\n- path: a.pt\n- path: A.pt", want: "letter case does not count"},
 		{file: "models:\n- faults: 1", want: "say which models it is for"},
 		{file: "models:\n- path: a[", want: "is not a path pattern"},
 		{file: "rules: {FT001: loud}", want: `"loud" is not one of off, note, warning, error`},

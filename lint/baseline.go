@@ -10,17 +10,19 @@ import (
 
 	"ftnet/configs"
 	"ftnet/internal/figure"
+	"ftnet/lint/bound"
 	"ftnet/lint/prove"
 	"ftnet/models"
+	"ftnet/models/fault"
 )
 
 var lessTolerant = Rule{
 	ID: "FT012", Name: "less-tolerant", Severity: Error,
 	Summary: "The model is less tolerant than its baseline",
 	Reason: "`--baseline` names an earlier JSON report. A lost certificate is reported, and so is a proved error, tolerated count " +
-		"or certified accuracy that is over 1% worse. Proofs vary with the time that they get, so the witness must be worse too, " +
-		"unless there is none or the proved figure is over 25% worse. A baseline that lacks the model, or asks another question, is reported as well, " +
-		"since it can show nothing.",
+		"or certified accuracy that is worse by over 1% of the baseline's. Proofs vary with the time that they get, so the witness must be worse too, " +
+		"unless there is none or the proved figure is over 25% worse. A count whose search ran out of time must fall by over 25%, and by more than one fault. " +
+		"A baseline that lacks the model, or asks another question, is reported as well, since it can show nothing.",
 	Fix: "Restore the tolerance with `ftlint harden` or by retraining. If the change is meant, write a new baseline with `--output FILE.json`.",
 	Fixture: Fixture{
 		About: "The baseline proved an error of 0.01 for one crash, and today's is over 0.04.",
@@ -43,7 +45,9 @@ func readBaseline(reportPath, modelPath string) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cmp.Or(report.Find(modelPath, ""), &Result{}), nil
+	old := cmp.Or(report.Find(modelPath, ""), &Result{})
+	old.schema = report.Schema
+	return old, nil
 }
 
 // Find gives a model's entry: the one with its hash and path, else its hash, its path or its file
@@ -65,20 +69,27 @@ func (r *Report) Find(modelPath, sha256 string) *Result {
 }
 
 func checkBaseline(a *audit) []string {
-	old := a.baseline
-	if old == nil {
+	if a.baseline == nil {
 		return nil
 	}
-	if old.Terms == nil {
+	if a.baseline.Terms == nil {
 		return message("The baseline has no result for this model, so the two cannot be compared.")
 	}
-	if differs := termsDiffer(old.Terms, a.Terms); differs != "" {
+	c := compare(a.baseline, a.Result)
+	if differs := termsDiffer(c.old.Terms, c.now.Terms); differs != "" {
 		return message("The baseline is for another %s, so the two cannot be compared.", differs)
 	}
-	losses := requirementLosses(old, a.Result)
-	if reflect.DeepEqual(old.Terms.Epsilon, a.Terms.Epsilon) && reflect.DeepEqual(old.Terms.MinCertifiedAccuracy, a.Terms.MinCertifiedAccuracy) {
-		losses = append(losses, layerLosses(old, a)...)
-		if old.Verdict() == prove.Certified && a.Verdict() != prove.Certified {
+	if c.old.schema == 1 && (c.otherRounding || c.otherUnits) && c.old.SHA256 != "" && c.old.SHA256 == a.SHA256 {
+		return nil // the question has changed, and the model has not
+	}
+	if _, byAccuracy := accuracyHarm(c.old); c.otherUnits && !byAccuracy {
+		return message("The baseline's errors are from the other side of the model's head, so the two cannot be compared: set --before-head as it was, or write a new baseline.")
+	}
+	losses := c.requirementLosses()
+	old, now := c.old.Terms, c.now.Terms
+	if slices.Equal(old.Epsilon, now.Epsilon) && reflect.DeepEqual(old.MinCertifiedAccuracy, now.MinCertifiedAccuracy) && (!c.otherUnits || now.Epsilon == nil) {
+		losses = append(losses, c.layerLosses(a.shape)...)
+		if c.old.Verdict() == prove.Certified && a.Verdict() != prove.Certified {
 			losses = append(losses, "it is no longer certified")
 		}
 	}
@@ -86,6 +97,34 @@ func checkBaseline(a *audit) []string {
 		return nil
 	}
 	return message("Since the baseline, %s.", strings.Join(losses, "; "))
+}
+
+// comparison is a baseline and today's result.
+type comparison struct {
+	old, now      *Result
+	otherRounding bool // only today's proofs allow for rounding, so they are looser
+	otherUnits    bool // the errors of one are before a head, and those of the other after it
+}
+
+// compare sets aside the differences that come only from the defaults of schema 1: exact
+// arithmetic, and no fault count for a bare threshold. It leaves its arguments as they are.
+func compare(old, now *Result) comparison {
+	c := comparison{old: old, now: new(*now), otherUnits: afterHead(old) != afterHead(now)}
+	if old.schema != 1 {
+		return c
+	}
+	c.now.Terms = new(*now.Terms)
+	if old.Terms.Precision == models.Exact && old.Settings["precision"] == "" {
+		c.otherRounding, c.now.Terms.Precision = now.Terms.Precision != models.Exact, models.Exact
+	}
+	if old.Terms.Faults == nil && old.Terms.hasThreshold() && slices.Equal(now.Terms.Faults, fault.Count{1}) {
+		c.now.Terms.Faults, c.now.Requirement = nil, nil
+	}
+	return c
+}
+
+func afterHead(r *Result) bool {
+	return r.Head != nil && r.schema != 1 && r.Settings["before-head"] == ""
 }
 
 func termsDiffer(old, now *Terms) string {
@@ -104,20 +143,33 @@ func termsDiffer(old, now *Terms) string {
 	return ""
 }
 
-// harm brackets something that should not grow. seen is nil where no witness was looked for.
+// harm brackets something that should not grow: an error, or an accuracy with a minus sign. seen
+// is nil where no witness was looked for.
 type harm struct {
 	proved float64
 	seen   *float64
 }
 
-// How much worse a proved figure must be to count: with the witness's support, and without it.
-const noticeable, beyondDoubt = 1.01, 1.25
+// How much worse a figure must be to count, as a share of the baseline's: with the witness's
+// support, and without it.
+const noticeable, beyondDoubt = 0.01, 0.25
 
-func (h harm) worseThan(old harm) bool {
-	if h.seen == nil || old.seen == nil || *h.seen > *old.seen*noticeable {
-		return h.proved > old.proved*noticeable
+// grew reports whether now is above before by over that share of it, rounding aside.
+func grew(before, now, share float64) bool { return now > before+(share+1e-9)*math.Abs(before) }
+
+func (c comparison) worse(before, now harm) bool {
+	if now.seen == nil || before.seen == nil || grew(*before.seen, *now.seen, c.witnessMargin()) {
+		return grew(before.proved, now.proved, noticeable)
 	}
-	return h.proved > old.proved*beyondDoubt
+	return !c.otherRounding && grew(before.proved, now.proved, beyondDoubt)
+}
+
+// witnessMargin asks more of a witness where the proof is looser for another reason.
+func (c comparison) witnessMargin() float64 {
+	if c.otherRounding {
+		return noticeable
+	}
+	return 0
 }
 
 func errorHarm(proved Bound, witness *Witness) harm {
@@ -131,22 +183,22 @@ func accuracyHarm(r *Result) (harm, bool) {
 	if r.Data == nil || r.Data.CertifiedAccuracy == nil || r.Data.AttackedAccuracy == nil {
 		return harm{}, false
 	}
-	return harm{1 - *r.Data.CertifiedAccuracy, new(1 - *r.Data.AttackedAccuracy)}, true
+	return harm{-*r.Data.CertifiedAccuracy, new(-*r.Data.AttackedAccuracy)}, true
 }
 
-func requirementLosses(old, now *Result) []string {
-	if before, ok := accuracyHarm(old); ok {
-		after, ok := accuracyHarm(now)
+func (c comparison) requirementLosses() []string {
+	if before, ok := accuracyHarm(c.old); ok {
+		after, ok := accuracyHarm(c.now)
 		if !ok {
 			return message("no accuracy is certified, for want of labels")
 		}
-		if after.worseThan(before) {
-			return message("the certified accuracy fell from %s to %s", figure.PercentDown(1-before.proved), figure.PercentDown(1-after.proved))
+		if c.worse(before, after) {
+			return message("the certified accuracy fell from %s to %s", figure.PercentDown(-before.proved), figure.PercentDown(-after.proved))
 		}
 		return nil // the scale of a classifier's scores says nothing
 	}
-	before, after := worstError(old), worstError(now)
-	if after.worseThan(before) {
+	before, after := worstError(c.old), worstError(c.now)
+	if c.worse(before, after) {
 		return message("the proved error rose from %s to %s", figure.Up(before.proved), figure.Up(after.proved))
 	}
 	return nil
@@ -168,22 +220,25 @@ func worstError(r *Result) harm {
 }
 
 // layerLosses compares the weakest layers, since the two networks may differ in depth.
-func layerLosses(old *Result, now *audit) []string {
+func (c comparison) layerLosses(shape bound.Shape) []string {
 	weakest := func(r *Result) (count int, known bool) {
 		count = math.MaxInt
 		for i, layer := range r.Layers {
 			// A layer of today's that can lose every site is narrow, not weak.
-			if tolerated := layer.ToleratedProved; tolerated != nil && (r == old || *tolerated < now.shape.Sites(i+1)) {
+			if tolerated := layer.ToleratedProved; tolerated != nil && (r == c.old || *tolerated < shape.Sites(i+1)) {
 				count, known = min(count, *tolerated), true
 			}
 		}
 		return count, known
 	}
-	before, wasKnown := weakest(old)
-	after, isKnown := weakest(now.Result)
-	// A count that was cut short by the clock may be lower for that reason alone.
-	cutShort := now.Effort.Stopped == prove.OutOfTime && float64(before) <= beyondDoubt*float64(after+1)
-	if !wasKnown || !isKnown || cutShort || float64(before) <= noticeable*float64(after) {
+	before, wasKnown := weakest(c.old)
+	after, isKnown := weakest(c.now)
+	// The clock, or the allowance for rounding, may be all that lowered the count.
+	share, fewest := noticeable, 1
+	if c.now.Effort.Stopped == prove.OutOfTime || c.otherRounding {
+		share, fewest = beyondDoubt, 2
+	}
+	if !wasKnown || !isKnown || before-after < fewest || !grew(-float64(before), -float64(after), share) {
 		return nil
 	}
 	return message("the faults that the weakest layer is proved to tolerate fell from %d to %d", before, after)

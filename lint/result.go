@@ -49,6 +49,8 @@ type Result struct {
 	Command  string            `json:"command,omitempty"`  // reproduces this result
 	Settings map[string]string `json:"settings,omitempty"` // by flag name, without what the model records
 	Effort   Effort            `json:"effort,omitzero"`
+
+	schema int // of the report that a baseline was read from
 }
 
 // Verdict is the requirement's. It is empty where there is no fault count or no threshold.

@@ -94,7 +94,25 @@ func (a *app) lintModels(ctx context.Context, named []string, outputs []output) 
 			done()
 		}
 	}
+	if len(named) > 0 {
+		a.checkPatterns(paths, results)
+	}
 	return a.finish(results, a.writeOutputs(outputs, results))
+}
+
+// checkPatterns looks for a pattern that matches no file. It may be for a model that is not built
+// yet, or be a slip. So it stops only a model that it may have left with no requirement.
+func (a *app) checkPatterns(paths []string, results []*lint.Result) {
+	unmatched := a.source.CheckPatterns(paths)
+	if unmatched == nil {
+		return
+	}
+	a.complain(fmt.Errorf("warning: %w", unmatched))
+	for i, r := range results {
+		if !r.Failed() && r.Verdict() == "" && !a.source.HasEntry(paths[i]) {
+			results[i] = lint.Unread(paths[i], fmt.Errorf("%s has no requirement, and one may be meant for it: %w", paths[i], unmatched))
+		}
+	}
 }
 
 // finish prints the models' errors last, where they are seen, and picks the exit status.

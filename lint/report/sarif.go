@@ -78,7 +78,11 @@ func sarifResults(r *lint.Result, locations []object) (results []object) {
 		results = append(results, object{
 			"ruleId": f.Rule, "ruleIndex": slices.IndexFunc(lint.Rules(), func(rule *lint.Rule) bool { return rule.ID == f.Rule }),
 			"level": f.Severity, "message": sarifText(text), "locations": locations,
-			"partialFingerprints": object{"ftlint/v1": fmt.Sprintf("%x", fingerprint[:16])},
+			"partialFingerprints": object{
+				"ftlint/v1": fmt.Sprintf("%x", fingerprint[:16]),
+				// GitHub reads only this one. Without it, it hashes the model's first bytes.
+				"primaryLocationLineHash": fmt.Sprintf("%x:1", fingerprint[:8]),
+			},
 		})
 	}
 	return results

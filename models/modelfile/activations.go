@@ -101,6 +101,16 @@ func applyActivations(g *chain.Graph, net *models.Network, given []models.Activa
 	}
 }
 
+// allowForSoftplus covers PyTorch's switch from softplus to z, which is a jump of float32's size.
+func allowForSoftplus(net *models.Network) {
+	for i := range net.Layers {
+		layer := &net.Layers[i]
+		if layer.Activation.Kind == models.Softplus || i == net.Depth() && net.Head.Activation.Kind == models.Softplus {
+			layer.File.Activation = layer.File.Activation.Coarser(models.Float32)
+		}
+	}
+}
+
 // checkHeld refuses leaky_relu for a model that holds LeakyReLU(0.2). A module of another kind
 // proves nothing, as it may be a head, or unused.
 func checkHeld(held chain.Held, given []models.Activation) {

@@ -148,11 +148,13 @@ func decode(file *io.SectionReader, folder string, options Options) (*Model, err
 		}
 		model.Network, model.LayerNames = g.Build(output)
 		model.Format, model.Record = g.Format, g.Record
+		model.OutputName, model.Doubt, model.InputClip = plain.Line(g.OutputName), plain.Line(g.Doubt), g.InputClip
 		if err := record.CheckFacts(g.Record, model.Network); err != nil {
 			refusal.Raise("%w", err)
 		}
 		applyRecord(model, g.OwnRecord)
 		applyActivations(g, model.Network, options.Activations)
+		allowForSoftplus(model.Network)
 	})
 	if err != nil {
 		return nil, err

@@ -5,8 +5,10 @@
 package aten
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"ftnet/models/modelfile/internal/chain"
@@ -147,7 +149,8 @@ func (c call) number(name string, otherwise float64) float64 {
 	if t.Count() != 1 || t.FromBatch {
 		refusal.Raise("the argument %s is not one fixed number", name)
 	}
-	return t.Values()[0]
+	value, _ := chain.Setting(t)
+	return value
 }
 
 func (c call) flag(name string) bool {
@@ -194,11 +197,11 @@ func (c call) cast(v chain.Value, names ...string) chain.Value {
 	for _, name := range names {
 		switch to := c.operands[name].(type) {
 		case int:
-			return c.Cast(v, scalarTypes[to])
+			return c.Cast(v, cmp.Or(scalarTypes[to], tensor.Type("scalar type "+strconv.Itoa(to))))
 		case tensor.Type:
 			return c.Cast(v, to)
-		case *tensor.Tensor:
-			return c.Cast(v, to.Type)
+		case *tensor.Tensor, *Variable:
+			return c.Cast(v, chain.TypeOf(Value(to)))
 		}
 	}
 	return v

@@ -26,12 +26,12 @@ func elementwise(name string) (operator, bool) {
 	case "max", "min":
 		return operator{"self other", call.extreme}, true
 	case "neg":
-		return operator{"self", func(c call) any { return chain.Binary(chain.Multiply, c.self(), c.Scalar(-1)) }}, true
+		return operator{"self", func(c call) any { return c.Negate(c.self()) }}, true
 	case "square":
 		return operator{"self", func(c call) any { return chain.Binary(chain.Multiply, c.self(), c.self()) }}, true
 	case "floordiv", "floor_divide":
 		return operator{"self other", func(c call) any {
-			return chain.Required(chain.Binary(chain.Divide, c.self(), c.value("other"))).Map(tensor.Int64, math.Floor)
+			return chain.Required(c.self()).Combine(chain.Required(c.value("other")), func(a, b float64) float64 { return math.Floor(a / b) })
 		}}, true
 	case "clamp", "clip", "clamp_min":
 		return operator{"self min max", call.clamp}, true
@@ -53,14 +53,13 @@ func (c call) binary() any {
 	if c.name == "rsub" {
 		a, b = b, a
 	}
-	if alpha := c.number("alpha", 1); alpha != 1 {
-		b = chain.Binary(chain.Multiply, b, c.Scalar(alpha))
+	if c.number("alpha", 1) != 1 {
+		b = chain.Binary(chain.Multiply, b, c.value("alpha"))
 	}
-	result := chain.Binary(operators[c.name], a, b)
-	if quotient, ok := result.(*tensor.Tensor); ok && operators[c.name] == chain.Divide {
-		return quotient.Cast(tensor.Float64)
+	if operators[c.name] == chain.Divide && chain.Integer(a) && chain.Integer(b) {
+		a = c.Cast(a, tensor.Float32)
 	}
-	return result
+	return chain.Binary(operators[c.name], a, b)
 }
 
 // extreme is max or min of two tensors. With an axis in place of the second, it would be a reduction.
@@ -117,7 +116,9 @@ var activations = map[string]operator{
 }
 
 func softmax(head models.Softmax) operator {
-	return operator{"self dim dtype half_to_float", func(c call) any { return c.flow().SoftmaxAlong(head, c.integer("dim", 0)) }}
+	return operator{"self dim dtype half_to_float", func(c call) any {
+		return chain.AsFlow(c.cast(c.self(), "dtype")).SoftmaxAlong(head, c.integer("dim", 0))
+	}}
 }
 
 func activation(name string) (operator, bool) {
@@ -154,9 +155,13 @@ func layer(name string) (operator, bool) {
 	case "native_dropout":
 		return operator{"input p train", func(c call) any { return []any{c.dropout()} }}, true
 	case "_weight_norm":
-		return operator{"v g dim", func(c call) any { return tensor.WeightNorm(chain.Required(c.value("v")), chain.Required(c.value("g"))) }}, true
+		return operator{"v g dim", func(c call) any {
+			return tensor.WeightNorm(chain.Required(c.value("v")), chain.Required(c.value("g")), c.integer("dim", 0))
+		}}, true
 	case "sum":
-		return operator{"self dim keepdim dtype", func(c call) any { return chain.Sum(c.self(), c.integers("dim"), c.flag("keepdim")) }}, true
+		return operator{"self dim keepdim dtype", func(c call) any {
+			return chain.Sum(c.cast(c.self(), "dtype"), c.integers("dim"), c.flag("keepdim"))
+		}}, true
 	case "norm":
 		return operator{"self p dim keepdim", call.norm}, true
 	case "linalg_vector_norm":
@@ -193,5 +198,5 @@ func (c call) requireEuclidean() {
 
 func (c call) norm() any {
 	c.requireEuclidean()
-	return c.Norm(c.self(), c.integers("dim"), c.flag("keepdim"))
+	return c.Norm(c.cast(c.self(), "dtype"), c.integers("dim"), c.flag("keepdim"))
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"ftnet/models/modelfile/internal/chain"
+	"ftnet/models/modelfile/internal/refusal"
 	"ftnet/models/modelfile/internal/tensor"
 )
 
@@ -18,7 +19,12 @@ func permuting(parameters string, order func(c call, rank int) []int) operator {
 func shaping(name string) (op operator, found bool) {
 	switch name {
 	case "view", "_unsafe_view", "view_copy":
-		op = reshaping("size", func(c call) []int { return c.integers("size") })
+		op = reshaping("size", func(c call) []int {
+			if _, isList := c.operands["size"].([]any); !isList {
+				refusal.Raise("a view reads a tensor's bits as another type, which is not supported")
+			}
+			return c.integers("size")
+		})
 	case "reshape":
 		op = reshaping("shape", func(c call) []int { return c.integers("shape") })
 	case "view_as", "reshape_as":
@@ -82,8 +88,8 @@ func (c call) literal() any {
 		}
 		result = chain.Join(rows, 0)
 	}
-	if c.operands["dtype"] == nil {
-		return c.Cast(chain.Required(result), tensor.Float32)
+	if c.operands["dtype"] == nil && !chain.Integer(result) {
+		return c.Cast(result, tensor.Float32)
 	}
 	return c.cast(result, "dtype")
 }

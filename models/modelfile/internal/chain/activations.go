@@ -36,11 +36,13 @@ func (f *Flow) HardSigmoid(slope, offset float64) *Flow {
 
 // PReLU is a leaky ReLU with a learnt slope, which all neurons must share.
 func (f *Flow) PReLU(slopes *tensor.Tensor) *Flow {
-	slope, uniform := slopes.Uniform()
+	slope, uniform := Setting(slopes)
 	if !uniform {
 		refusal.Raise("PReLU %.80q has a slope for each neuron, and a layer may have only one activation", slopes.Name)
 	}
-	return f.Activate(models.Activation{Kind: models.LeakyReLU, Alpha: slope})
+	activated := f.Activate(models.Activation{Kind: models.LeakyReLU, Alpha: slope})
+	activated.precision = coarser(activated.precision, slopes.Type.Precision())
+	return activated
 }
 
 // softplusThreshold is the least β·z above which softplus may be replaced by z. It is PyTorch's

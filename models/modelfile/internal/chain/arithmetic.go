@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -43,13 +44,18 @@ type (
 
 // withConstant computes flow ∘ constant.
 func (f *Flow) withConstant(operator Operator, constant *tensor.Tensor) *Flow {
+	f = f.promotedBy(constant)
 	switch operator {
 	case Add, Subtract, Multiply, Divide:
 		return f.scale(operator, constant, "")
 	}
-	value, uniform := constant.Uniform()
+	value, uniform := Setting(constant)
 	if !uniform || constant.FromBatch {
 		refusal.Raise("a %s with a constant that differs between neurons is not supported: a layer has one activation", operator)
+	}
+	if constant.Drift(constant.Type) != 0 { // it is as accurate as its own type
+		f = f.then(nil)
+		f.precision = coarser(f.precision, constant.Type.Precision())
 	}
 	f = f.broadcast(constant)
 	switch operator {
@@ -67,6 +73,7 @@ func (f *Flow) withConstant(operator Operator, constant *tensor.Tensor) *Flow {
 
 // fromConstant computes constant ∘ flow.
 func (f *Flow) fromConstant(operator Operator, constant *tensor.Tensor) *Flow {
+	f = f.promotedBy(constant)
 	switch operator {
 	case Subtract:
 		if f.spreadsOver(constant) && constant.Shape[constant.Rank()-2] > 1 {
@@ -81,6 +88,14 @@ func (f *Flow) fromConstant(operator Operator, constant *tensor.Tensor) *Flow {
 		operator = Greater
 	}
 	return f.withConstant(operator, constant)
+}
+
+// promotedBy turns an input of whole numbers into floats, as arithmetic with a float constant does.
+func (f *Flow) promotedBy(constant *tensor.Tensor) *Flow {
+	if f.integer() {
+		return f.then(nil).as(constant.WithIntegers())
+	}
+	return f
 }
 
 // Times multiplies every element by a number.
@@ -122,7 +137,7 @@ func (f *Flow) scale(operator Operator, constant *tensor.Tensor, source string) 
 	}
 	if operator == Subtract && source == "" && f.spreadsOver(constant) {
 		centres := constant.Reshape(constant.Shape[constant.Rank()-2:]...)
-		return f.thenShaped(offsets{centres}, slices.Concat(f.shape[:1], centres.Shape))
+		return f.thenShaped(offsets{centres}, slices.Concat(f.shape[:1], centres.Shape)).meets(centres)
 	}
 	f = f.broadcast(constant)
 	values := f.period(constant)
@@ -132,7 +147,11 @@ func (f *Flow) scale(operator Operator, constant *tensor.Tensor, source string) 
 	if folded := f.softplusWithBeta(operator, values); folded != nil {
 		return folded
 	}
-	return f.then(scaling{operator, values, source})
+	// Before the first layer of a file that records no input type, the constant's is the best evidence.
+	precision := cmp.Or(f.kind.Precision(), constant.Type.Precision())
+	scaled := f.then(scaling{operator, values, source, constant.Drift(cmp.Or(f.kind, tensor.Float32))})
+	scaled.precision = precision
+	return scaled
 }
 
 // period lists the constant that each element meets, up to where the list repeats.
@@ -160,20 +179,27 @@ func (f *Flow) period(constant *tensor.Tensor) []float64 {
 
 // softplusWithBeta recognises softplus(β·z)/β, which is how graphs spell softplus's parameter.
 func (f *Flow) softplusWithBeta(operator Operator, values []float64) *Flow {
-	if operator != Divide || len(values) != 1 || values[0] <= 0 || f.op != activation(models.NewActivation(models.Softplus)) {
+	softplus := f.uncast()
+	if operator != Divide || len(values) != 1 || values[0] <= 0 || softplus.op != activation(models.NewActivation(models.Softplus)) {
 		return nil
 	}
-	inner, ok := f.parent.op.(scaling)
+	scaled := softplus.parent.uncast()
+	inner, ok := scaled.op.(scaling)
 	if !ok || inner.operator != Multiply || !slices.Equal(inner.values, values) {
 		return nil
 	}
-	return f.parent.parent.Activate(models.Activation{Kind: models.Softplus, Alpha: values[0]})
+	folded := scaled.parent.Activate(models.Activation{Kind: models.Softplus, Alpha: values[0]}).standsFor(scaled.parent, f)
+	if softplus.steepest != 0 {
+		folded.steepest = softplus.steepest / values[0]
+	}
+	return folded
 }
 
 // Clip limits every element to lo…hi. Two clips in a row become one.
 func (f *Flow) Clip(lo, hi float64) *Flow {
-	if earlier, ok := f.op.(clip); ok {
-		f, lo, hi = f.parent, max(lo, earlier.Lo), min(hi, earlier.Hi)
+	spelt := f
+	if earlier, ok := f.uncast().op.(clip); ok {
+		f, lo, hi = f.uncast().parent, max(lo, earlier.Lo), min(hi, earlier.Hi)
 	}
 	if !(lo < hi) {
 		refusal.Raise("a clip to the range %v:%v leaves nothing of its input", lo, hi)
@@ -181,7 +207,7 @@ func (f *Flow) Clip(lo, hi float64) *Flow {
 	if (models.Interval{Lo: lo, Hi: hi}) == models.Everything() {
 		return f
 	}
-	return f.then(clip{lo, hi})
+	return f.then(clip{lo, hi}).standsFor(f, spelt)
 }
 
 func (c clip) activation() models.Activation {
@@ -198,25 +224,33 @@ func (c clip) activation() models.Activation {
 
 // apply applies exp, expm1, erf, log, log1p or another element-wise function by its name.
 func (f *Flow) apply(name string) *Flow {
-	switch op := f.op.(type) {
+	last := f.uncast()
+	switch op := last.op.(type) {
 	case softmax:
 		if name == "log" && op.head == models.SoftmaxHead {
-			return f.parent.then(softmax{models.LogSoftmaxHead, op.group})
+			head := last.parent.then(softmax{models.LogSoftmaxHead, op.group}).standsFor(last.parent, f)
+			tiny := cmp.Or(head.precision, models.Float32).Format().Tiny // below which a probability may become 0
+			head.steepest = max(-math.Log(tiny*float64(op.group)), tiny)
+			return head
 		}
 		if name == "exp" && op.head == models.LogSoftmaxHead {
-			return f.parent.then(softmax{models.SoftmaxHead, op.group})
+			return last.parent.then(softmax{models.SoftmaxHead, op.group}).standsFor(last.parent, f)
 		}
 	case distances:
 		if name == "sqrt" && op.squared {
-			return f.parent.thenShaped(distances{centres: op.centres}, f.shape)
+			return last.parent.thenShaped(distances{centres: op.centres}, f.shape).standsFor(last.parent, f)
 		}
 	case function:
 		if name == "log1p" && op == "exp" {
-			return f.parent.Activate(models.NewActivation(models.Softplus))
+			softplus := last.parent.Activate(models.NewActivation(models.Softplus)).standsFor(last.parent, f)
+			softplus.steepest = math.Log(cmp.Or(softplus.precision, models.Float32).Format().Largest / 2)
+			return softplus
 		}
 	case scaling:
 		if name == "log" && op.operator == Add && slices.Equal(op.values, []float64{1}) {
-			return f.parent.apply("log1p")
+			if inner := last.parent.uncast(); inner.op == function("exp") {
+				return inner.parent.then(inner.op).standsFor(inner.parent, f).apply("log1p")
+			}
 		}
 	}
 	if name == "expm1" {

@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"math"
 	"slices"
 
 	"ftnet/models"
@@ -17,22 +18,27 @@ type builder struct {
 	pending []scaling // not yet folded into a layer
 	open    bool      // the last layer has no activation yet
 	gap     *unrecorded
+	biased  bool // the last layer has its bias
 	ended   bool // by a softmax or a decision
+	decided bool // by a decision or a pair of classes, which not even scaling may follow
+
+	accounts        []account        // one for each layer
+	casts, scalings models.Precision // the coarsest of those that no layer answers for yet
+	activated       bool             // nothing but casts has followed the last activation
 }
 
 // Build folds the chain that ends in output, and returns the network and its layers' names. The
 // network is valid, but that a hidden activation may be unknown.
 func (g *Graph) Build(output *Flow) (*models.Network, []string) {
-	var ops []any
-	input := output
-	for ; input.parent != nil; input = input.parent {
-		if input.op != nil {
-			ops = append(ops, input.op)
-		}
+	var steps []*Flow
+	for step := output; step != nil; step = step.parent {
+		steps = append(steps, step)
 	}
+	input := steps[len(steps)-1]
 	b := &builder{graph: g, used: map[tensor.Identity]string{}}
-	for _, op := range slices.Backward(ops) {
-		b.add(op)
+	for _, step := range slices.Backward(steps) {
+		b.round(step)
+		b.add(step.op, step.spelling)
 	}
 	b.finish()
 	column := len(output.shape) == 2 && output.shape[1] == 1 // skl2onnx lists all outputs one below another
@@ -49,8 +55,17 @@ func (g *Graph) Build(output *Flow) (*models.Network, []string) {
 
 func (b *builder) last() *models.Layer { return &b.net.Layers[len(b.net.Layers)-1] }
 
-func (b *builder) add(op any) {
+func (b *builder) account() *account { return &b.accounts[len(b.accounts)-1] }
+
+func (b *builder) add(op any, how spelling) {
 	switch op := op.(type) {
+	case nil:
+		return
+	case scaling:
+		if !b.decided {
+			b.postpone(op)
+			return
+		}
 	case unrecorded:
 		b.addGap(op)
 		return
@@ -63,40 +78,39 @@ func (b *builder) add(op any) {
 	}
 	switch op := op.(type) {
 	case dense:
-		b.addDense(op)
+		b.addDense(op, how)
 	case radial:
-		b.addRadial(op.name, op.centres, op.sigma.Finite())
+		b.addRadial(op.name, op.centres, op.sigma.Finite(), how)
+		b.account().drift += op.sigma.Drift(op.sigma.Type)
+		b.roundActivation(how)
 		b.closeRadial()
 	case distances:
 		if !op.squared {
 			refusal.Raise("a distance to centres is used without being squared, and only Gaussian RBFs are supported")
 		}
-		b.addRadial(op.centres.Name, op.centres, nil)
-	case scaling:
-		b.pending = append(b.pending, op)
+		b.addRadial(op.centres.Name, op.centres, nil, how)
 	case activation:
-		b.activate(models.Activation(op))
+		b.activate(models.Activation(op), how)
 	case clip:
-		b.activate(op.activation())
+		b.activate(op.activation(), how)
 	case curve:
-		a, before, after := op.activation()
-		b.pending = append(b.pending, scaling{Multiply, []float64{before}, ""})
-		b.activate(a)
-		b.pending = append(b.pending, scaling{Multiply, []float64{after}, ""})
+		b.addCurve(op, how)
 	case function:
 		if op != "exp" || !b.open || !b.last().Radial() {
 			refusal.Raise("the function %s is not a supported activation", op)
 		}
 		b.foldIntoSigma()
+		b.roundActivation(how)
 		b.closeRadial()
 	case softmax:
 		b.addSoftmax(op)
+		b.roundActivation(how)
 	case bothClasses:
 		b.finishLayers()
-		if b.net.Head.Activation.Kind != models.Sigmoid || b.net.Outputs() != 1 {
+		if b.net.Head.Activation.Kind != models.Sigmoid || b.net.Outputs() != 1 || len(b.pending) > 0 {
 			Unsupported("Concat")
 		}
-		b.ended = true
+		b.ended, b.decided = true, true
 	default:
 		refusal.Raise("a comparison, or a difference from several centres, is used in a way that is not supported")
 	}
@@ -131,24 +145,27 @@ func (b *builder) requireDense() {
 	}
 }
 
-func (b *builder) addDense(op dense) {
+func (b *builder) addDense(op dense, how spelling) {
 	b.requireDense()
 	if b.open && b.gap == nil {
 		b.foldIntoRows()
 		b.graph.Assume("Layer %.80q has no activation, and its outputs count as a hidden layer of identity neurons.", b.names[len(b.names)-1])
 	} else if b.open {
 		b.last().Activation = models.Activation{}
+		b.last().File.Activation = coarser(b.last().File.Sums, how.precision) // a cast may be on either side of it
 	}
-	layer := b.newLayer(op.name, op.weight, models.Identity)
-	if op.bias != nil {
+	layer := b.newLayer(op.name, op.weight, models.Identity, how)
+	b.biased = op.bias != nil
+	if b.biased {
 		layer.Bias = op.bias.Finite()
+		b.account().drift += op.bias.Drift(op.bias.Type)
 	} else {
 		layer.Bias = make([]float64, layer.Out)
 	}
 	b.foldIntoColumns()
 }
 
-func (b *builder) newLayer(name string, weight *tensor.Tensor, kind models.Kind) *models.Layer {
+func (b *builder) newLayer(name string, weight *tensor.Tensor, kind models.Kind, how spelling) *models.Layer {
 	out, in := weight.Shape[0], weight.Shape[1]
 	if len(b.names) == MaxLayers {
 		refusal.Raise("the network has more than the limit of %d layers", MaxLayers)
@@ -163,15 +180,20 @@ func (b *builder) newLayer(name string, weight *tensor.Tensor, kind models.Kind)
 		b.used[weight.Identity()] = name
 	}
 	b.net.Layers = append(b.net.Layers, models.Layer{In: in, Out: out, Weights: weight.Finite(), Activation: models.NewActivation(kind)})
+	b.last().File.Sums, b.accounts = how.precision, append(b.accounts, account{drift: weight.Drift(weight.Type)})
 	b.names, b.open, b.gap = append(b.names, name), true, nil
 	return b.last()
 }
 
-func (b *builder) addRadial(name string, centres *tensor.Tensor, sigma []float64) {
+func (b *builder) addRadial(name string, centres *tensor.Tensor, sigma []float64, how spelling) {
 	if len(b.names) > 0 || len(b.pending) > 0 {
 		refusal.Raise("the radial layer %.80q must read the model's input directly", name)
 	}
-	b.newLayer(name, centres, models.Gaussian).Sigma = sigma
+	b.newLayer(name, centres, models.Gaussian, how).Sigma = sigma
+	b.roundScalings(&b.last().File.Sums)
+	if b.account().drift != 0 { // near a centre, that is any share of the distance
+		b.account().drift = math.Inf(1)
+	}
 }
 
 func (b *builder) closeRadial() {
@@ -181,7 +203,7 @@ func (b *builder) closeRadial() {
 	b.open = false
 }
 
-func (b *builder) activate(a models.Activation) {
+func (b *builder) activate(a models.Activation, how spelling) {
 	b.requireDense()
 	switch {
 	case a.Kind == models.Identity:
@@ -194,6 +216,7 @@ func (b *builder) activate(a models.Activation) {
 	b.takeGap()
 	b.foldIntoRows()
 	b.last().Activation, b.open = a, false
+	b.roundActivation(how)
 }
 
 func (b *builder) addSoftmax(op softmax) {
@@ -214,10 +237,10 @@ func (b *builder) addDecision(op decision) {
 	}
 	binary := b.ended && b.net.Head.Activation.Kind == models.Sigmoid
 	keepsOrder := b.net.Head.Activation.Kind == models.Unknown || b.net.Head.Activation.Kind == models.Sigmoid
-	if !keepsOrder || op.group != b.net.Classes() || b.net.Outputs() == 1 && !binary {
+	if !keepsOrder || len(b.pending) > 0 || op.group != b.net.Classes() || b.net.Outputs() == 1 && !binary {
 		refusal.Raise("argmax does not pick the top class of the last layer's %d outputs", b.net.Outputs())
 	}
-	b.graph.Record.Task, b.ended = models.Classification, true
+	b.graph.Record.Task, b.ended, b.decided = models.Classification, true, true
 }
 
 // finishLayers makes the last layer the linear output, setting its activation aside as the head.
@@ -228,10 +251,11 @@ func (b *builder) finishLayers() {
 	b.requireDense()
 	b.takeGap()
 	if b.open {
+		b.roundCasts()
 		b.foldIntoRows()
 		return
 	}
-	if scale, shift := b.takePending(b.last().Out, "the head"); scale != nil || shift != nil || b.last().Radial() {
+	if b.last().Radial() {
 		refusal.Raise("the model does not end in a fully connected layer and at most one activation: "+
 			"remove what follows its final %s, and state ε for the values before it", b.last().Activation)
 	}
@@ -245,5 +269,9 @@ func (b *builder) finish() {
 	}
 	if len(b.names) < 2 {
 		refusal.Raise("the network has no hidden layer, so it has no neuron that could fail")
+	}
+	b.foldIntoHead()
+	for i := range b.net.Layers {
+		b.settle(&b.accounts[i], &b.net.Layers[i], b.names[i])
 	}
 }

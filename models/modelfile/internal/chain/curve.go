@@ -23,8 +23,12 @@ type curve struct {
 
 var identity = curve{plain: polynomial{1: 1}}
 
+// plus gives NaN coefficients, which match nothing, if terms cancel: their rounding would be lost.
 func (p polynomial) plus(q polynomial) polynomial {
 	for i := range p {
+		if p[i]*q[i] < 0 {
+			return polynomial{math.NaN()}
+		}
 		p[i] += q[i]
 	}
 	return p
@@ -59,9 +63,9 @@ func (c curve) after(op any) (curve, bool) {
 		v := op.values[0]
 		switch op.operator {
 		case Add:
-			c.plain[0] += v
+			c.plain = c.plain.plus(polynomial{v})
 		case Subtract:
-			c.plain[0] -= v
+			c.plain = c.plain.plus(polynomial{-v})
 		case Multiply:
 			c = c.scaled(polynomial{v})
 		default:
@@ -108,6 +112,9 @@ func (f *Flow) curveOf(base *Flow, steps int) (curve, bool) {
 	if !ok {
 		return c, false
 	}
+	if s, ok := f.op.(scaling); ok && s.drift > 8*models.Float32.Coarser(f.precision).Format().Unit {
+		return c, false // an activation's own rounding does not cover such a constant
+	}
 	return c.after(f.op)
 }
 
@@ -122,7 +129,7 @@ func refuseBranches(operator Operator) {
 // withFlow computes f ∘ g, which is only supported as a part of an activation.
 func (f *Flow) withFlow(operator Operator, g *Flow) *Flow {
 	if to, ok := f.op.(distances); ok && f == g && operator == Multiply && !to.squared {
-		return f.parent.thenShaped(distances{to.centres, true}, f.shape)
+		return f.parent.thenShaped(distances{to.centres, true}, f.shape).standsFor(f.parent, f)
 	}
 	base, curves := relate(f, g)
 	if base == nil {
@@ -140,11 +147,11 @@ func (f *Flow) withFlow(operator Operator, g *Flow) *Flow {
 	case b.gate != nil:
 	case operator == Add:
 		a.plain = a.plain.plus(b.plain)
-		return base.then(a)
+		return base.then(a).standsFor(base, f, g)
 	case operator == Multiply:
-		return base.then(a.scaled(b.plain))
+		return base.then(a.scaled(b.plain)).standsFor(base, f, g)
 	case operator == Maximum && a == identity && linear && slope < 1:
-		return base.Activate(models.Activation{Kind: models.LeakyReLU, Alpha: slope})
+		return base.Activate(models.Activation{Kind: models.LeakyReLU, Alpha: slope}).standsFor(base, f, g)
 	}
 	refuseBranches(operator)
 	return nil
@@ -161,6 +168,10 @@ func Where(condition, whenTrue, whenFalse *Flow) *Flow {
 			slope, linear := curves[1].plain.slope()
 			if straight && curves[0].gate == nil && linear && slope > 0 {
 				if activated := curves[2].scaled(polynomial{1 / gain}).belowIdentity(base, test.threshold/slope); activated != nil {
+					activated.standsFor(base, whenTrue, whenFalse, condition)
+					if own := activated.core(); own.steepest != 0 {
+						own.steepest /= max(1, math.Abs(curves[2].inner[1]))
+					}
 					return activated.Times(gain)
 				}
 			}
@@ -193,25 +204,28 @@ func (c curve) belowIdentity(z *Flow, threshold float64) *Flow {
 // near allows for a constant such as √2 that the file holds as a float32.
 func near(value, exact float64) bool { return math.Abs(value-exact) <= 2e-7*math.Abs(exact) }
 
-// activation returns a, before and after such that the curve is after·a(before·z).
-func (c curve) activation() (a models.Activation, before, after float64) {
+// activation returns a, before and after such that the curve is after·a(before·z). It is not exact
+// if its constants are only as accurate as a float32.
+func (c curve) activation() (a models.Activation, before, after float64, exact bool) {
+	same := func(value, exact float64) bool { return math.Abs(value-exact) <= 0x1p-51*exact }
 	const tanhScale, tanhCubic = math.Sqrt2 / math.SqrtPi, 0.044715
 	height, gated := c.factor.slope()
 	before, linear := c.inner.slope()
 	switch {
 	case !gated:
 	case c.gate == activation(models.NewActivation(models.Sigmoid)) && linear && c.plain == polynomial{}:
-		return models.NewActivation(models.SiLU), before, height / before
+		return models.NewActivation(models.SiLU), before, height / before, true
 	case c.gate == function("erf") && linear && c.plain == c.factor:
-		if before *= math.Sqrt2; near(before, 1) {
-			before = 1
+		before *= math.Sqrt2
+		if near(before, 1) {
+			return models.NewActivation(models.GELU), 1, 2 * height, same(before, 1)
 		}
-		return models.NewActivation(models.GELU), before, 2 * height / before
+		return models.NewActivation(models.GELU), before, 2 * height / before, true
 	case c.gate == activation(models.NewActivation(models.Tanh)) && c.plain == c.factor &&
 		c.inner[0] == 0 && c.inner[2] == 0 && near(c.inner[1], tanhScale) && near(c.inner[3], tanhScale*tanhCubic):
-		return models.NewActivation(models.GELUTanh), 1, 2 * height
+		return models.NewActivation(models.GELUTanh), 1, 2 * height, same(c.inner[1], tanhScale) && same(c.inner[3], tanhScale*tanhCubic)
 	}
 	refusal.Raise("a value is combined with a function of itself, in a way that spells no supported activation: " +
 		"that is a skip connection, a gate, or an activation such as Mish or Hardswish")
-	return a, 0, 0
+	return a, 0, 0, false
 }

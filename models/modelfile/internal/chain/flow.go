@@ -18,7 +18,9 @@ type Flow struct {
 	parent    *Flow
 	op        any // one of the types below, or nil where only the shape changes
 	shape     []int
-	byColumns bool // a matrix whose transpose has the layout described above
+	byColumns bool        // a matrix whose transpose has the layout described above
+	kind      tensor.Type // of the elements, or a coarser one; empty while only the caller's input decides it
+	spelling
 }
 
 type (
@@ -34,7 +36,8 @@ type (
 	scaling struct {
 		operator Operator
 		values   []float64
-		source   string // for the assumptions; empty for plain arithmetic
+		source   string  // for the assumptions; empty for plain arithmetic
+		drift    float64 // the largest relative error of the values, as the file computes with them
 	}
 	activation models.Activation
 	// unrecorded marks a place where code that the file does not hold may apply an activation.
@@ -53,14 +56,14 @@ type (
 func (f *Flow) Shape() []int { return f.shape }
 
 func (f *Flow) then(op any) *Flow {
-	return &Flow{graph: f.graph, parent: f, op: op, shape: f.shape, byColumns: f.byColumns}
+	return (&Flow{graph: f.graph, parent: f, op: op, shape: f.shape, byColumns: f.byColumns}).as(f.kind)
 }
 
 func (f *Flow) thenShaped(op any, shape []int) *Flow {
 	if tensor.Count(shape) == 0 {
 		refusal.Raise("a value has the shape %s, which holds nothing", describe(shape))
 	}
-	return &Flow{graph: f.graph, parent: f, op: op, shape: shape}
+	return (&Flow{graph: f.graph, parent: f, op: op, shape: shape}).as(f.kind)
 }
 
 func (f *Flow) requireRows(what string) {
@@ -89,7 +92,7 @@ func (f *Flow) Linear(name string, weight, bias *tensor.Tensor) *Flow {
 	if bias != nil && (!slices.Equal(bias.Shape, weight.Shape[:1]) || bias.FromBatch) {
 		return f.Linear(name, weight, nil).withConstant(Add, bias)
 	}
-	return f.thenShaped(dense{name, weight, bias}, shape)
+	return f.thenShaped(dense{name, weight, bias}, shape).meets(weight, bias)
 }
 
 // Radial applies Gaussian basis functions exp(−‖x − c‖²/σ) to the last axis.
@@ -98,7 +101,7 @@ func (f *Flow) Radial(name string, centres, sigma *tensor.Tensor) *Flow {
 	if !slices.Equal(sigma.Shape, centres.Shape[:1]) {
 		refusal.Raise("layer %.80q has %d centres but sigma has the shape %v", name, centres.Shape[0], sigma.Shape)
 	}
-	return f.thenShaped(radial{name, centres, sigma}, shape)
+	return f.thenShaped(radial{name, centres, sigma}, shape).meets(centres, sigma)
 }
 
 // Activate applies an activation to every element.
@@ -181,7 +184,7 @@ func (f *Flow) BatchNorm(n Norm) *Flow {
 	}
 	channels := slices.Repeat([]int{1}, len(f.shape)-1)
 	channels[0] = -1
-	deviation := n.Variance.Map(tensor.Float64, func(v float64) float64 { return math.Sqrt(v + n.Eps) })
+	deviation := n.Variance.Combine(f.graph.Scalar(n.Eps), tensor.Plus).Apply(math.Sqrt, false)
 	source := "BatchNorm " + refusal.List([]string{n.Name}) + ", with its running statistics,"
 	operators := []Operator{Subtract, Divide, Multiply, Add}
 	for i, operand := range []*tensor.Tensor{n.Mean, deviation, n.Weight, n.Bias} {

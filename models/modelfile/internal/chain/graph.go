@@ -60,7 +60,10 @@ type Graph struct {
 	Assumptions []string
 	Held        []Held
 	Uneven      string // why one activation may not stand for all layers, if so
-	Selected    bool   // whether Select chose something
+	OutputName  string
+	Doubt       string // why the model may not be the chain that it is read as, if so
+	InputClip   models.Box
+	Selected    bool // whether Select chose something
 
 	assumed map[string]bool
 }
@@ -89,15 +92,19 @@ func (g *Graph) Choose(what string, names []string) int {
 }
 
 // Input starts a chain. Without a shape, the input is a batch of rows of any width.
-func (g *Graph) Input(shape []int) *Flow {
+// Without a type, it holds floats like the first layer's.
+func (g *Graph) Input(shape []int, kind tensor.Type) *Flow {
+	if kind != "" && !kind.Float() {
+		g.Assume("The input holds %.40s, and the analysis also covers the numbers between whole ones.", kind)
+	}
 	if shape == nil {
 		shape = []int{Batch, AnyWidth}
-		g.Assume("The file does not record the input's shape, which is taken to be one row of features for each sample.")
+		g.Assume("The file does not record the input's shape, which is taken to be one row of features for each sample, as floats.")
 	}
 	if tensor.Count(shape) == 0 || len(shape) == 0 {
 		refusal.Raise("the input has the shape %v, which holds no row of features", shape)
 	}
-	return &Flow{graph: g, shape: shape}
+	return (&Flow{graph: g, shape: shape}).as(kind)
 }
 
 // Unsupported refuses an operation or a layer, saying what kind of thing it is where that is known.

@@ -2,6 +2,7 @@ package chain
 
 import (
 	"slices"
+	"strconv"
 
 	"ftnet/models"
 	"ftnet/models/modelfile/internal/refusal"
@@ -14,7 +15,9 @@ func (g *Graph) Output(names []string, value func(index int) Value) *Flow {
 		refusal.Raise("the model has no output")
 	}
 	if len(names) == 1 || slices.Contains(names, g.Select) {
-		return AsFlow(value(g.Choose("outputs", names)))
+		chosen := g.Choose("outputs", names)
+		g.nameOutput(names[chosen])
+		return AsFlow(value(chosen))
 	}
 	var scores, fullest *Flow
 	most := -1
@@ -29,9 +32,18 @@ func (g *Graph) Output(names []string, value func(index int) Value) *Flow {
 		}
 		if scores = base; heads > most {
 			fullest, most = f, heads
+			g.nameOutput(names[i])
 		}
 	}
 	return fullest
+}
+
+// nameOutput keeps an output's name, unless it is only a number, such as its place in a tuple.
+func (g *Graph) nameOutput(name string) {
+	g.OutputName = ""
+	if _, err := strconv.Atoi(name); err != nil {
+		g.OutputName = name
+	}
 }
 
 // scores goes back over the operations that turn scores into probabilities or classes, and counts them.

@@ -30,7 +30,7 @@ func (f *Flow) spreadsOver(constant *tensor.Tensor) bool {
 
 // Distances gives each row's Euclidean distance to every centre.
 func (f *Flow) Distances(centres *tensor.Tensor) *Flow {
-	return f.thenShaped(distances{centres: centres}, f.layerShape(centres.Name, centres))
+	return f.thenShaped(distances{centres: centres}, f.layerShape(centres.Name, centres)).meets(centres)
 }
 
 // sum adds along an axis, which only the squared offsets from an RBF's centres may do.
@@ -41,7 +41,7 @@ func (f *Flow) sum(axes []int, keep bool) *Flow {
 			if keep {
 				shape = append(shape, 1)
 			}
-			return f.parent.parent.thenShaped(distances{from.centres, true}, shape)
+			return f.parent.parent.thenShaped(distances{from.centres, true}, shape).standsFor(f.parent.parent, f)
 		}
 	}
 	refusal.Raise("a sum over neurons, as in LayerNorm or pooling, is not supported")

@@ -47,6 +47,14 @@ func ShapeOf(v Value) []int {
 	return Required(v).Shape
 }
 
+// TypeOf returns the type of a value's elements. It is empty for an input that the file does not describe.
+func TypeOf(v Value) tensor.Type {
+	if f, ok := v.(*Flow); ok {
+		return f.kind
+	}
+	return Required(v).Type
+}
+
 // Reshape gives a value another shape, of which one size may be −1.
 func Reshape(v Value, shape []int) Value {
 	if f, ok := v.(*Flow); ok {
@@ -173,27 +181,49 @@ func Axes(rank int) []int {
 var operators = map[Operator]func(a, b float64) float64{
 	Add: tensor.Plus, Subtract: tensor.Minus, Multiply: tensor.Times, Divide: tensor.Over,
 	Power: math.Pow, Maximum: math.Max, Minimum: math.Min,
-	Greater: func(a, b float64) float64 { return tensor.Truth(a > b) },
-	AtLeast: func(a, b float64) float64 { return tensor.Truth(a >= b) },
-	Less:    func(a, b float64) float64 { return tensor.Truth(a < b) },
-	AtMost:  func(a, b float64) float64 { return tensor.Truth(a <= b) },
-	Equal:   func(a, b float64) float64 { return tensor.Truth(a == b) },
-	Unequal: func(a, b float64) float64 { return tensor.Truth(a != b) },
 }
+
+var tests = map[Operator]func(a, b float64) bool{
+	Greater: func(a, b float64) bool { return a > b },
+	AtLeast: func(a, b float64) bool { return a >= b },
+	Less:    func(a, b float64) bool { return a < b },
+	AtMost:  func(a, b float64) bool { return a <= b },
+	Equal:   func(a, b float64) bool { return a == b },
+	Unequal: func(a, b float64) bool { return a != b },
+}
+
+// Integer reports whether a value holds whole numbers, and not floats.
+func Integer(v Value) bool {
+	if f, ok := v.(*Flow); ok {
+		return f.integer()
+	}
+	return !Required(v).Type.Float()
+}
+
+// Negate changes the sign of every element.
+func (g *Graph) Negate(v Value) Value { return Binary(Multiply, v, g.Of(tensor.Int64, []float64{-1})) }
 
 // Binary computes a ∘ b for every element.
 func Binary(operator Operator, a, b Value) Value {
 	f, aFlows := a.(*Flow)
 	g, bFlows := b.(*Flow)
 	switch {
+	case (aFlows || bFlows) && Integer(a) && Integer(b):
+		refusal.Raise("the model computes on its input as integers, which round and overflow: cast the input to a float first")
 	case aFlows && bFlows:
 		return f.withFlow(operator, g)
 	case aFlows:
 		return f.withConstant(operator, Required(b))
 	case bFlows:
 		return g.fromConstant(operator, Required(a))
+	case tests[operator] != nil:
+		return Required(a).Compare(Required(b), tests[operator])
 	}
-	return Required(a).Combine(Required(b), operators[operator])
+	result := Required(a).Combine(Required(b), operators[operator])
+	if operator == Add || operator == Subtract {
+		result.RefuseCancelled()
+	}
+	return result
 }
 
 var functions = map[string]func(float64) float64{
@@ -210,7 +240,10 @@ func Unary(name string, v Value) Value {
 	if f, ok := v.(*Flow); ok {
 		return f.apply(name)
 	}
-	return Required(v).Map(tensor.Float64, functions[name])
+	if t := Required(v); name == "abs" {
+		return t.Map(t.Type, math.Abs)
+	}
+	return Required(v).Apply(functions[name], false)
 }
 
 // Activate applies an activation to every element.
@@ -218,7 +251,10 @@ func Activate(v Value, a models.Activation) Value {
 	if f, ok := v.(*Flow); ok {
 		return f.Activate(a)
 	}
-	return Required(v).Map(tensor.Float64, a.Eval)
+	if t := Required(v); a.Kind == models.ReLU || a.Kind == models.ReLU6 {
+		return t.Map(t.Type, a.Eval)
+	}
+	return Required(v).Apply(a.Eval, true)
 }
 
 // LayerName is the name of the layer that a weight tensor belongs to.
@@ -267,21 +303,6 @@ func (g *Graph) Gemm(a, b, c Value, alpha, beta float64) Value {
 		return product
 	}
 	return Binary(Add, product, scaled(c, beta))
-}
-
-// Cast converts a value to another type. A flow must stay a float, unless it holds class indices.
-func (g *Graph) Cast(v Value, kind tensor.Type) Value {
-	f, ok := v.(*Flow)
-	switch {
-	case !ok:
-		return Required(v).Cast(kind)
-	case f.Decided():
-	case kind.Size() < 2 || !kind.Float():
-		refusal.Raise("the model rounds its values to %.40s, as a quantised network does: use the float model", kind)
-	case kind.Size() == 2:
-		g.Assume("The model computes in %s, whose rounding the analysis does not cover.", kind)
-	}
-	return f
 }
 
 // Dropout passes a value on, unless the graph was saved in a way that keeps dropout running.

@@ -50,7 +50,8 @@ func Trace(g *chain.Graph, file *io.SectionReader) *chain.Flow {
 		return g.Of(tensor.Float64, values, len(values)).Named("scaling")
 	}
 
-	x := chain.Value(g.Input([]int{chain.Batch, inputs}))
+	g.Assume("The format names no arithmetic, and its tools use float32 or float64. It is taken to be float32.")
+	x := chain.Value(g.Input([]int{chain.Batch, inputs}, tensor.Float32))
 	x = chain.Binary(chain.Divide, chain.Binary(chain.Subtract, x, vector(means[:inputs])), vector(ranges[:inputs]))
 	for l := 1; l < len(widths); l++ {
 		if l > 1 {
@@ -74,7 +75,8 @@ func (p *parser) box(lows, highs []float64) {
 	for i, low := range lows {
 		p.Record.Box = append(p.Record.Box, models.Interval{Lo: low, Hi: highs[i]})
 	}
-	p.Assume("The header's input ranges are the input box. The format clips inputs to them, so the analysis holds only inside that box.")
+	p.InputClip = slices.Clone(p.Record.Box)
+	p.Assume("The header's input ranges are the input box, and the format clips inputs to them.")
 }
 
 // next returns the next line that is neither empty nor a comment, or "" at the end.

@@ -25,6 +25,9 @@ var plainActivations = map[string]models.Kind{
 func (n *node) lower() chain.Value {
 	for _, family := range []func() chain.Value{n.arithmetic, n.activation, n.layer, n.constantOp, n.shapeOp, n.classifierOp} {
 		if value := family(); value != nil {
+			if flow, ok := value.(*chain.Flow); ok && n.shortened && value != n.in(0) {
+				flow.Approximate()
+			}
 			return value
 		}
 	}
@@ -42,7 +45,7 @@ func (n *node) arithmetic() chain.Value {
 	}
 	switch n.op {
 	case "Neg":
-		return chain.Binary(chain.Multiply, n.in(0), n.Scalar(-1))
+		return n.Negate(n.in(0))
 	case "Not":
 		return chain.Binary(chain.Equal, n.in(0), n.Scalar(0))
 	case "Mod": // of axes and sizes; the result has the divisor's sign
@@ -54,10 +57,7 @@ func (n *node) arithmetic() chain.Value {
 	case "Cast":
 		return n.Cast(n.in(0), typeOf(n.integer("to", 0)))
 	case "CastLike":
-		if like, ok := n.in(1).(*tensor.Tensor); ok {
-			return n.Cast(n.in(0), like.Type)
-		}
-		return n.Cast(n.in(0), tensor.Float64)
+		return n.Cast(n.in(0), chain.TypeOf(n.in(1)))
 	}
 	if name := strings.ToLower(n.op); chain.IsFunction(name) {
 		return chain.Unary(name, n.in(0))
@@ -72,14 +72,10 @@ func (n *node) binary(operator chain.Operator, a, b chain.Value) chain.Value {
 		b = chain.Reshape(b, slices.Concat(own, slices.Repeat([]int{1}, max(after, 0))))
 	}
 	result := chain.Binary(operator, a, b)
-	integer := func(v chain.Value) bool { t, ok := v.(*tensor.Tensor); return ok && !t.Type.Float() }
-	if operator == chain.Power || !integer(a) && !integer(b) {
-		return result
+	if base, ok := a.(*tensor.Tensor); ok && operator == chain.Power {
+		return n.Cast(result, base.Type)
 	}
-	if _, flows := result.(*chain.Flow); flows {
-		refusal.Raise("the model computes on its input as integers, which round and overflow: cast the input to a float first")
-	}
-	return chain.Required(result).Map(tensor.Int64, math.Trunc)
+	return result
 }
 
 func (n *node) reduce() chain.Value {
@@ -138,7 +134,7 @@ func (n *node) clip() chain.Value {
 	for i, operator := range []chain.Operator{chain.Maximum, chain.Minimum} {
 		limit := n.in(i + 1)
 		// Before opset 11 the limits are attributes, and the largest float32 stands for none.
-		if old := n.parameter([]string{"min", "max"}[i], math.MaxFloat32); math.Abs(old) < 3.4e38 {
+		if old := n.parameter([]string{"min", "max"}[i], math.MaxFloat32); math.Abs(old) < noLimit {
 			limit = n.Scalar(old)
 		}
 		if limit != nil {
@@ -180,7 +176,8 @@ func (n *node) layer() chain.Value {
 		return n.flow().BatchNorm(chain.Norm{Name: chain.LayerName(scale), Weight: scale, Bias: chain.AsConstant(n.in(2)),
 			Mean: chain.AsConstant(n.in(3)), Variance: chain.AsConstant(n.in(4)), Eps: n.float("epsilon", 1e-5)})
 	case "Dropout":
-		return n.Dropout(n.in(0), n.training(n.in(2) != nil && slices.Contains(chain.Required(n.in(2)).Values(), 1)))
+		training := n.training(n.in(2) != nil && slices.Contains(chain.Required(n.in(2)).Values(), 1))
+		return n.Dropout(n.in(0), training && n.float("ratio", 0.5) != 0)
 	case "ai.onnx.ml.Imputer":
 		if n.attribute("imputed_value_floats"); !math.IsNaN(n.float("replaced_value_float", 0)) {
 			refusal.Raise("an imputer that replaces a number, and not NaN, is not supported")
@@ -188,7 +185,7 @@ func (n *node) layer() chain.Value {
 		n.Assume("The imputer is left out, so the analysis is of rows without missing values.")
 		return n.flow()
 	case "ai.onnx.ml.Scaler":
-		value := n.in(0)
+		value := n.Cast(n.in(0), tensor.Float32) // whatever it is given
 		if offset := n.floats("offset"); offset != nil {
 			value = chain.Binary(chain.Subtract, value, offset)
 		}
@@ -200,8 +197,10 @@ func (n *node) layer() chain.Value {
 	return nil
 }
 
-// training adds to a newer opset's flag the is_test attribute that opsets before 7 have.
-func (n *node) training(flagged bool) bool { return flagged || n.integer("is_test", 1) == 0 }
+// training adds to a newer opset's flag the is_test attribute that opsets before 7 have. Those train by default.
+func (n *node) training(flagged bool) bool {
+	return n.integer("is_test", min(n.opset/7, 1)) == 0 || flagged
+}
 
 func (n *node) gemm() chain.Value {
 	operands := []chain.Value{n.in(0), n.in(1)}

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"ftnet/models/modelfile/internal/chain"
@@ -12,11 +13,15 @@ import (
 // node is one operation with its operands.
 type node struct {
 	*scope
-	op      string
-	inputs  []chain.Value
-	outputs []string
-	unread  map[string]message // attributes, each removed as it is read
+	op        string
+	inputs    []chain.Value
+	outputs   []string
+	unread    map[string]message // attributes, each removed as it is read
+	shortened bool               // a parameter was read as a decimal that is not quite the file's number
 }
+
+// noLimit is about the largest float32, which stands for no limit.
+const noLimit = 3.4e38
 
 // harmless attributes change nothing in what a supported node computes for inference.
 var harmless = []string{"consumed_inputs", "momentum", "ratio", "seed", "saturate", "round_mode", "broadcast"}
@@ -63,7 +68,10 @@ func (n *node) float(name string, otherwise float64) float64 {
 
 // parameter reads an activation's parameter.
 func (n *node) parameter(name string, otherwise float64) float64 {
-	return chain.Decimal(float32(n.float(name, otherwise)))
+	stored := float32(n.float(name, otherwise))
+	decimal := chain.Decimal(stored)
+	n.shortened = n.shortened || decimal != float64(stored) && math.Abs(decimal) < noLimit
+	return decimal
 }
 
 func (n *node) text(name, otherwise string) string {

@@ -155,7 +155,7 @@ func (s *scope) start(name string, input message) *chain.Flow {
 	if last := len(shape) - 1; last >= 0 && shape[last] == chain.Batch {
 		shape[last] = chain.AnyWidth
 	}
-	return s.Input(shape)
+	return s.Input(shape, typeOf(input.get(valueType).get(typeTensor).integer(typeElement)))
 }
 
 func (s *scope) defineNode(m message) {

@@ -14,7 +14,7 @@ func (n *node) constantOp() chain.Value {
 	case "Constant":
 		return n.literal()
 	case "ConstantOfShape":
-		fill := chain.Value(n.Scalar(0))
+		fill := chain.Value(n.Of(tensor.Float32, []float64{0}))
 		if value := n.attribute("value"); value != nil {
 			fill = n.constant(n.outputs[0], value.get(attributeTensor))
 		}
@@ -38,7 +38,7 @@ func (n *node) literal() chain.Value {
 	case n.unread["value"] != nil:
 		return n.constant(n.outputs[0], n.attribute("value").get(attributeTensor))
 	case n.unread["value_float"] != nil:
-		return n.Scalar(n.float("value_float", 0))
+		return n.Of(tensor.Float32, []float64{n.float("value_float", 0)})
 	case n.unread["value_floats"] != nil:
 		return n.floats("value_floats")
 	case n.unread["value_int"] != nil:

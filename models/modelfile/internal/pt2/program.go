@@ -100,7 +100,7 @@ func (in *interpreter) bindInputs(p *program) {
 				if started {
 					refusal.Raise("the model has several inputs: export it with one input that holds all features")
 				}
-				in.values[name], started = aten.NewVariable(in.Input(sizes(meta.Sizes))), true
+				in.values[name], started = aten.NewVariable(in.Input(sizes(meta.Sizes), scalarType(meta.Type))), true
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package pytorch
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,7 +51,20 @@ func Trace(g *chain.Graph, root any) *chain.Flow {
 		return traceModule(module{Object: model, graph: g})
 	}
 	g.Format = "PyTorch state dict"
+	refuseStacked(s.found[chosen])
 	return statedict.Trace(g, stateTensors(s.found[chosen]))
+}
+
+var secondParametrisation = regexp.MustCompile(`(^|\.)parametrizations\.[^.]+\.1$`)
+
+// refuseStacked looks in a state dict's list of modules for a parametrisation on top of another,
+// which need not have a tensor of its own.
+func refuseStacked(dict *pickle.Object) {
+	for _, pair := range pickle.Entries(dict.Attributes().Get("_metadata")) {
+		if name, _ := pair.Key.(string); len(name) <= maxKey && secondParametrisation.MatchString(name) {
+			statedict.RefuseParametrisation(name)
+		}
+	}
 }
 
 func refuseContent(g *chain.Graph, root any, tensors []string) {

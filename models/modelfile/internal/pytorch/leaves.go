@@ -3,6 +3,7 @@ package pytorch
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"ftnet/models"
 	"ftnet/models/modelfile/internal/chain"
@@ -14,11 +15,15 @@ type step = func(*chain.Flow) *chain.Flow
 
 // leaf reads one of torch.nn's own layers.
 func (m module) leaf() piece {
+	if training, _ := m.get("training").(bool); training && (strings.Contains(m.builtIn(), "Dropout") || strings.Contains(m.builtIn(), "Norm")) {
+		m.graph.Assume(chain.EvalMode)
+	}
 	switch m.builtIn() {
 	case "Linear":
-		return piece{Unit: m.fieldsByName().Linear(m.graph, m.path)}
+		dims := m.hooked()
+		return piece{Unit: m.fieldsInUse(dims, "weight", "bias").Linear(m.graph, m.path, dims)}
 	case "BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "SyncBatchNorm":
-		return piece{Unit: m.fieldsByName().BatchNorm(m.path, m.number("eps"))}
+		return piece{Unit: m.fieldsInUse(nil, "weight", "bias", "running_mean", "running_var").BatchNorm(m.path, m.number("eps"))}
 	case "Identity":
 		return m.piece("", func(x *chain.Flow) *chain.Flow { return x })
 	case "Dropout", "Dropout1d", "Dropout2d", "Dropout3d", "AlphaDropout", "FeatureAlphaDropout":
@@ -39,10 +44,10 @@ func (m module) leaf() piece {
 }
 
 func (m module) piece(activation string, apply step) piece {
-	return piece{statedict.Unit{Name: m.path, Apply: func(x *chain.Flow) *chain.Flow {
+	return piece{Unit: statedict.Unit{Name: m.path, Apply: func(x *chain.Flow) *chain.Flow {
 		refusal.Within("module "+m.String(), func() { x = apply(x) })
 		return x
-	}}, activation}
+	}}, activation: activation}
 }
 
 // customLeaf reads a module of the user's own class that has no weights.
@@ -95,11 +100,11 @@ func (m module) activation() step {
 }
 
 func (m module) prelu(x *chain.Flow) *chain.Flow {
-	fields := m.fields()
-	if len(fields) != 1 {
+	fields := m.fieldsInUse(nil, "weight")
+	if len(fields) != 1 || fields["weight"] == nil {
 		refusal.Damaged("a PReLU does not hold exactly one tensor")
 	}
-	return x.PReLU(fields[0])
+	return x.PReLU(fields["weight"])
 }
 
 func (m module) softmax(head models.Softmax) step {

@@ -87,6 +87,43 @@ func (m module) fieldsByName() statedict.Fields {
 	return fields
 }
 
+// fieldsInUse is fieldsByName as the code of a class of torch.nn finds the names. A plain attribute
+// comes before a parameter, unless a hook overwrites it on each call.
+func (m module) fieldsInUse(hooked statedict.Dims, names ...string) statedict.Fields {
+	fields := m.fieldsByName()
+	for _, pair := range pickle.Entries(m.State) {
+		m.graph.Spend(1)
+		name, _ := pair.Key.(string)
+		if _, overwritten := hooked[name]; overwritten || !slices.Contains(names, name) {
+			continue
+		}
+		delete(fields, name)
+		if t := AsTensor(Join(m.path, name), pair.Value); t != nil {
+			fields[name] = t
+		} else if pair.Value != nil {
+			refusal.Raise("the %s of module %s is not a tensor", name, m)
+		}
+	}
+	return fields
+}
+
+// hooked lists the tensors that PyTorch's own hooks compute before each call.
+func (m module) hooked() statedict.Dims {
+	dims := statedict.Dims{}
+	for _, pair := range m.entries("_forward_pre_hooks") {
+		hook := module{Object: pair.Value.(*pickle.Object), graph: m.graph} // as refuseHooks has checked
+		name, named := hook.get("name").(string)
+		if !named { // a pruning method
+			name, _ = hook.get("_tensor_name").(string)
+		}
+		if _, twice := dims[name]; twice {
+			refusal.Raise("several hooks compute the tensor %.80q of module %s, which is not supported: %s", name, m, refusal.ExportCure)
+		}
+		dims[name], _ = hook.get("dim").(int)
+	}
+	return dims
+}
+
 // tensors returns what the module's state dict would hold.
 func (m module) tensors() []*tensor.Tensor {
 	tensors := m.fields()
@@ -111,7 +148,7 @@ func traceModule(root module) *chain.Flow {
 	}
 	runs, recorded := root.runs()
 	if recorded {
-		return slices.Concat(runs...).apply(g.Input(nil))
+		return slices.Concat(runs...).apply(g.Input(nil, ""))
 	}
 	return statedict.Arrange(g, units(g, runs))
 }

@@ -16,6 +16,7 @@ import (
 type piece struct {
 	statedict.Unit
 	activation string // its class, if it is or may be one
+	reached    bool   // by the model's own code, as in a ModuleList
 }
 
 func (p piece) linear() bool { return p.In > 0 && !p.Norm }
@@ -26,7 +27,7 @@ func (p piece) held(g *chain.Graph) chain.Held {
 	if strings.HasSuffix(p.activation, "Softmax") {
 		return held
 	}
-	held.Function = p.Apply(g.Input([]int{chain.Batch, chain.AnyWidth})).OnlyActivation()
+	held.Function = p.Apply(g.Input([]int{chain.Batch, chain.AnyWidth}, "")).OnlyActivation()
 	switch {
 	case held.Function.Kind != models.Unknown:
 		held.Name = p.Name + ": " + held.Function.String()
@@ -50,6 +51,7 @@ func (r run) apply(flow *chain.Flow) *chain.Flow {
 func (r run) leaveActivationsOpen() {
 	for i, p := range r {
 		if p.linear() {
+			r[i].reached = true
 			r[i].Apply = func(x *chain.Flow) *chain.Flow { return p.Apply(x.Unrecorded("")) }
 		}
 	}
@@ -122,6 +124,11 @@ func units(g *chain.Graph, runs []run) (all []statedict.Unit) {
 		if len(layers) > 0 {
 			unit := layers[0].Unit
 			unit.Out, unit.Run, unit.Apply = layers[len(layers)-1].Out, len(r) > 1, r.apply
+			for _, layer := range layers[:len(layers)-1] {
+				if layer.reached {
+					unit.Reached = append(unit.Reached, layer.Unit)
+				}
+			}
 			all = append(all, unit)
 			continue
 		}

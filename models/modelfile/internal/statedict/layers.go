@@ -23,6 +23,7 @@ type Unit struct {
 	In, Out int
 	Norm    bool            // a BatchNorm, which is placed beside a layer
 	Run     bool            // several modules, named after the first layer among them
+	Reached []Unit          // the layers of a run, but the last, whose outputs the model's own code can reach
 	Tie     tensor.Identity // of a single layer's weights
 	Apply   func(*chain.Flow) *chain.Flow
 }
@@ -68,7 +69,7 @@ func Trace(g *chain.Graph, tensors []*tensor.Tensor) *chain.Flow {
 			if fields["bias"] == nil && g.Order == nil && hasWord(name, "emb", "embed", "embedding", "embeddings", "wte") {
 				refusal.Raise("%.80q has no bias and is named like an embedding, which looks rows up by index and is not supported: %s", name, plainCure)
 			}
-			units = append(units, fields.Linear(g, name))
+			units = append(units, fields.Linear(g, name, nil))
 		}
 	}
 	flow := Arrange(g, units)
@@ -169,8 +170,8 @@ func (f Fields) RefuseRest() {
 }
 
 // Linear reads the fields as a fully connected layer.
-func (f Fields) Linear(g *chain.Graph, name string) Unit {
-	weight := f.parameter(g, "weight")
+func (f Fields) Linear(g *chain.Graph, name string, dims Dims) Unit {
+	weight := f.parameter(g, "weight", dims)
 	switch {
 	case weight == nil:
 		f.RefuseRest()
@@ -183,7 +184,7 @@ func (f Fields) Linear(g *chain.Graph, name string) Unit {
 			"which makes each neuron depend on others; if it is a PReLU's one slope, %s, and if it is a loss's weights, name the network's prefix with --select",
 			weight.Name, refusal.ExportCure)
 	}
-	bias := f.parameter(g, "bias")
+	bias := f.parameter(g, "bias", dims)
 	f.RefuseRest()
 	if bias != nil && !slices.Equal(bias.Shape, weight.Shape[:1]) {
 		refusal.Raise("layer %.80q has weights of shape %v but a bias of shape %v: weights must be stored as outputs × inputs",
@@ -212,38 +213,4 @@ func (f Fields) radial(name string) Unit {
 	}
 	return Unit{Name: name, In: centres.Shape[1], Out: centres.Shape[0], Tie: centres.Identity(),
 		Apply: func(x *chain.Flow) *chain.Flow { return x.Radial(name, centres, sigma) }}
-}
-
-// parameter returns a weight or bias as the module would compute it in eval mode, or nil.
-func (f Fields) parameter(g *chain.Graph, name string) *tensor.Tensor {
-	wrapped := "parametrizations." + name + "."
-	var value *tensor.Tensor
-	var how string
-	switch {
-	case f[name+"_orig"] != nil && f[name+"_mask"] != nil:
-		value, how = f.take(name+"_orig").Combine(f.take(name+"_mask"), tensor.Times), "pruning mask"
-	case f[name+"_orig"] != nil && f[name+"_u"] != nil && f[name+"_v"] != nil:
-		value, how = spectralNorm(f.take(name+"_orig"), f.take(name+"_u"), f.take(name+"_v")), "spectral norm"
-	case f[wrapped+"original"] != nil && f[wrapped+"0._u"] != nil && f[wrapped+"0._v"] != nil:
-		value, how = spectralNorm(f.take(wrapped+"original"), f.take(wrapped+"0._u"), f.take(wrapped+"0._v")), "spectral norm"
-	case f[name+"_g"] != nil && f[name+"_v"] != nil:
-		value, how = tensor.WeightNorm(f.take(name+"_v"), f.take(name+"_g")), "weight norm"
-	case f[wrapped+"original0"] != nil && f[wrapped+"original1"] != nil:
-		value, how = tensor.WeightNorm(f.take(wrapped+"original1"), f.take(wrapped+"original0")), "weight norm"
-	case f[wrapped+"original"] != nil:
-		refusal.Raise("tensor %.80q has a parametrisation whose code the file does not hold: "+
-			"call torch.nn.utils.parametrize.remove_parametrizations before saving", f[wrapped+"original"].Name)
-	default:
-		return f.take(name)
-	}
-	g.Assume("Tensor %.80q is read with its %s applied.", value.Name, how)
-	return value
-}
-
-// spectralNorm divides by the stored estimate of the largest singular value, without iterating.
-func spectralNorm(weight, u, v *tensor.Tensor) *tensor.Tensor {
-	if weight.Rank() != 2 {
-		return weight // refused as a convolution
-	}
-	return weight.Combine(u.Product(weight.Product(v)), tensor.Over)
 }

@@ -38,8 +38,11 @@ func Arrange(g *chain.Graph, units []Unit) *chain.Flow {
 			g.Assume("The layers are taken to run once each, in the order that their shapes and names give: %s.", refusal.List(names(layers)))
 		}
 		sequence = withNorms(g, layers, units)
+		if slices.ContainsFunc(layers, func(u Unit) bool { return u.Run }) || !wholeSequential(units) {
+			doubtSkips(g, layers)
+		}
 	}
-	flow := g.Input([]int{chain.Batch, chain.AnyWidth})
+	flow := g.Input([]int{chain.Batch, chain.AnyWidth}, "")
 	for _, unit := range sequence {
 		if !unit.Norm {
 			flow = flow.Unrecorded("")

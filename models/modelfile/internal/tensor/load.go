@@ -68,7 +68,7 @@ func (t *Tensor) load(kept bool) (values []float64, finite bool) {
 		t.walk(func(element, index int) { values[element] = t.storage.computed[t.offset+index] })
 		return values, FirstNotFinite(values) < 0
 	}
-	size := t.Type.Size()
+	size := t.stored.Size()
 	if size == 0 {
 		refusal.Raise("tensor %.80q has the type %.40s, which is not supported: save the model with float weights", t.Name, t.Type)
 	}
@@ -84,14 +84,14 @@ func (t *Tensor) load(kept bool) (values []float64, finite bool) {
 	t.budget.Spend(span / 64)
 	raw := make([]byte, span*size)
 	refusal.Check(t.read(part, raw, 0))
-	decode := encodings[t.Type].decode
+	decode := encodings[t.stored].decode
 	t.walk(func(element, index int) { values[element] = decode(raw[index*size:]) })
 	return values, FirstNotFinite(values) < 0
 }
 
 // read fills raw with little-endian elements, starting this far into the view's storage.
 func (t *Tensor) read(part *io.SectionReader, raw []byte, first int) error {
-	size := t.Type.Size()
+	size := t.stored.Size()
 	if n, err := part.ReadAt(raw, int64((t.offset+first)*size)); n < len(raw) {
 		return err
 	}
@@ -113,19 +113,19 @@ func (t *Tensor) stream(part *io.SectionReader, values []float64, height int) (f
 	}
 	scratches := make([]scratch, parallel.Workers())
 	chunk := min(chunkNumbers, len(values))
-	decode := t.Type.decoder(len(values))
+	decode := t.stored.decoder(len(values))
 	var notFinite atomic.Bool
 	parallel.For((len(values)+jobNumbers-1)/jobNumbers, func(worker, job int) {
 		s := &scratches[worker]
 		if s.raw == nil {
-			s.raw, s.columns = make([]byte, chunk*t.Type.Size()), make([]float64, chunk*min(height, 1))
+			s.raw, s.columns = make([]byte, chunk*t.stored.Size()), make([]float64, chunk*min(height, 1))
 		}
 		for first := job * jobNumbers; first < min((job+1)*jobNumbers, len(values)) && s.err == nil; first += chunk {
 			decoded := values[first:min(first+chunk, len(values))]
 			if height > 0 {
 				decoded = s.columns[:len(decoded)]
 			}
-			raw := s.raw[:len(decoded)*t.Type.Size()]
+			raw := s.raw[:len(decoded)*t.stored.Size()]
 			s.err = t.read(part, raw, first)
 			if !decode(decoded, raw) {
 				notFinite.Store(true)

@@ -4,8 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/x448/float16"
-
 	"ftnet/models/modelfile/internal/refusal"
 )
 
@@ -26,7 +24,11 @@ func (t *Tensor) Pick(axis int, places []int) *Tensor {
 		}
 		values = values[size*inner:]
 	}
-	return t.derive(picked, shape)
+	result := t.derive(picked, shape)
+	if slack := t.slack(); slack != nil {
+		result.storage.slack = slack.Pick(axis, places).storage.computed
+	}
+	return result
 }
 
 // Concatenate joins tensors along an axis.
@@ -52,25 +54,32 @@ func Concatenate(parts []*Tensor, axis int) *Tensor {
 	}
 	result := first.derive(joined, shape)
 	result.FromBatch = slices.ContainsFunc(parts, func(t *Tensor) bool { return t.FromBatch })
+	slacks := make([]*Tensor, len(parts))
+	for _, part := range parts {
+		result.Type = promoted(result, part)
+	}
+	if slices.ContainsFunc(parts, func(t *Tensor) bool { return t.storage.slack != nil }) {
+		for i, part := range parts {
+			if slacks[i] = part.slack(); slacks[i] == nil {
+				slacks[i] = part.budget.Scalar(0).Expand(part.Shape)
+			}
+		}
+		result.storage.slack = Concatenate(slacks, axis).storage.computed
+	}
 	return result
 }
 
 // Cast converts the elements to another type, rounding as that conversion does.
 func (t *Tensor) Cast(kind Type) *Tensor {
 	switch {
-	case kind == t.Type, t.Type.Float() && kind.Float() && kind.Size() >= 4 && kind.Size() >= t.Type.Size():
+	case kind == t.Type:
 		return t
-	case kind == Float64:
-		return t.Map(kind, func(v float64) float64 { return v })
-	case kind == Float32:
-		return t.Map(kind, func(v float64) float64 { return float64(float32(v)) })
-	case kind == "float16":
-		return t.Map(kind, func(v float64) float64 { return half(float16.Fromfloat32(float32(v)).Bits()) })
-	case kind == "bfloat16":
-		return t.Map(kind, func(v float64) float64 {
-			bits := math.Float32bits(float32(v))
-			return float64(math.Float32frombits((bits + 0x7fff + bits>>16&1) &^ 0xffff))
-		})
+	case t.Type.Float() && kind.Float() && kind.Size() >= 4 && kind.Size() >= t.Type.Size():
+		wider := *t
+		wider.Type = kind
+		return &wider
+	case kind.Float() && kind.Size() > 1:
+		return t.Map(kind, kind.rounder())
 	case kind == Bool:
 		return t.Map(kind, func(v float64) float64 { return Truth(v != 0) })
 	case kind == Int64 || kind == "int32":

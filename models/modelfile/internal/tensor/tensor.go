@@ -18,6 +18,7 @@ type Storage struct {
 	Open      func() *io.SectionReader // called when values are needed
 	BigEndian bool
 	computed  []float64 // in place of Open
+	slack     []float64 // of each computed number; nil if all are exact
 }
 
 // Tensor is a view of a storage. It is never changed.
@@ -27,6 +28,7 @@ type Tensor struct {
 	Shape     []int
 	FromBatch bool // computed from a size that only a real input would fix
 
+	stored  Type // which differs from Type after a cast to a wider float
 	strides []int
 	offset  int
 	storage *Storage
@@ -42,7 +44,7 @@ func (b *Budget) View(storage *Storage, kind Type, shape, strides []int, offset 
 	if len(strides) != len(shape) || offset < 0 || slices.ContainsFunc(strides, func(s int) bool { return s < 0 }) {
 		refusal.Damaged("a tensor of shape %v has impossible strides or an impossible offset", shape)
 	}
-	return &Tensor{Type: kind, Shape: shape, strides: strides, offset: offset, storage: storage, budget: b}
+	return &Tensor{Type: kind, stored: kind, Shape: shape, strides: strides, offset: offset, storage: storage, budget: b}
 }
 
 // Stored returns a tensor that fills a part of a file exactly.
@@ -109,7 +111,7 @@ type Identity struct {
 
 // Identity tells tied weights from equal ones.
 func (t *Tensor) Identity() Identity {
-	return Identity{t.storage, fmt.Sprint(t.Type, t.offset, t.Shape, t.strides)}
+	return Identity{t.storage, fmt.Sprint(t.stored, t.offset, t.Shape, t.strides)}
 }
 
 func (t *Tensor) contiguous() bool {

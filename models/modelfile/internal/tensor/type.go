@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 
+	"ftnet/models"
+
 	"github.com/x448/float16"
 )
 
@@ -12,10 +14,12 @@ type Type string
 
 // The types that readers and writers name themselves.
 const (
-	Float64 Type = "float64"
-	Float32 Type = "float32"
-	Int64   Type = "int64"
-	Bool    Type = "bool"
+	Float64  Type = "float64"
+	Float32  Type = "float32"
+	Float16  Type = "float16"
+	BFloat16 Type = "bfloat16"
+	Int64    Type = "int64"
+	Bool     Type = "bool"
 )
 
 type encoding struct {
@@ -29,8 +33,8 @@ var le = binary.LittleEndian
 var encodings = map[Type]encoding{
 	Float64:           {8, true, func(b []byte) float64 { return math.Float64frombits(le.Uint64(b)) }},
 	Float32:           {4, true, func(b []byte) float64 { return float64(math.Float32frombits(le.Uint32(b))) }},
-	"float16":         {2, true, func(b []byte) float64 { return half(le.Uint16(b)) }},
-	"bfloat16":        {2, true, func(b []byte) float64 { return float64(math.Float32frombits(uint32(le.Uint16(b)) << 16)) }},
+	Float16:           {2, true, func(b []byte) float64 { return half(le.Uint16(b)) }},
+	BFloat16:          {2, true, func(b []byte) float64 { return float64(math.Float32frombits(uint32(le.Uint16(b)) << 16)) }},
 	"float8_e5m2":     {1, true, func(b []byte) float64 { return half(uint16(b[0]) << 8) }},
 	"float8_e4m3fn":   {1, true, func(b []byte) float64 { return float8(b[0], 3, 7, b[0]&0x7f == 0x7f) }},
 	"float8_e4m3fnuz": {1, true, func(b []byte) float64 { return float8(b[0], 3, 8, b[0] == 0x80) }},
@@ -48,6 +52,47 @@ func (t Type) Size() int { return encodings[t].size }
 
 // Float reports whether the type is a real floating-point one.
 func (t Type) Float() bool { return encodings[t].float }
+
+// Precision is the arithmetic of a type's numbers. It is empty for whole numbers.
+func (t Type) Precision() models.Precision {
+	switch {
+	case !t.Float():
+		return ""
+	case t.Size() == 1: // runtimes widen these to compute
+		return models.BFloat16
+	}
+	return models.Precision(t)
+}
+
+// rounder returns what rounds a number to the type's precision.
+func (t Type) rounder() func(float64) float64 {
+	switch t.Precision() {
+	case models.Float32:
+		return func(v float64) float64 { return float64(float32(v)) }
+	case models.Float16:
+		return func(v float64) float64 { return half(float16.Fromfloat32(float32(v)).Bits()) }
+	case models.BFloat16:
+		return func(v float64) float64 {
+			bits := math.Float32bits(float32(v))
+			return float64(math.Float32frombits((bits + 0x7fff + bits>>16&1) &^ 0xffff))
+		}
+	}
+	return func(v float64) float64 { return v }
+}
+
+// holds reports whether a whole number fits an integer type.
+func (t Type) holds(v float64) bool {
+	switch t {
+	case Bool:
+		return v == 0 || v == 1
+	case "uint8":
+		return v >= 0 && v <= math.MaxUint8
+	case Int64: // whose largest value rounds up to 2^63
+		return math.Abs(v) <= 1<<63
+	}
+	limit := math.Ldexp(1, 8*t.Size()-1)
+	return v >= -limit && v < limit
+}
 
 func half(bits uint16) float64 { return float64(float16.Frombits(bits).Float32()) }
 

@@ -28,7 +28,7 @@ func (f *frame) apply(callee any, args []any, named map[string]any) any {
 	switch name {
 	case "RaiseException":
 		refusal.Raise("the model raises an exception for a batch of rows: trace it with an example input instead")
-	case "format", "warn", "print", "device", "dtype", "layout", "uninitialized":
+	case "format", "warn", "print", "device", "layout", "uninitialized":
 		return opaque{}
 	}
 	if len(args) == 1 {
@@ -54,6 +54,8 @@ func (f *frame) unary(name string, value any) (any, bool) {
 		return value, true
 	case "int", "Int", "float", "Float", "bool", "Bool", "item", "ScalarImplicit", "IntImplicit", "FloatImplicit":
 		return convert(strings.ToLower(strings.TrimSuffix(name, "Implicit")), value), true
+	case "dtype":
+		return chain.TypeOf(aten.Value(value)), true
 	case "__not__":
 		if flag, ok := value.(bool); ok {
 			return !flag, true
@@ -76,6 +78,14 @@ func convert(to string, value any) any {
 		x, ok = parsed, err == nil
 	}
 	if t, isTensor := value.(*tensor.Tensor); isTensor && !t.FromBatch && t.Count() == 1 {
+		switch {
+		case to == "int" || to != "float" && to != "bool" && !t.Type.Float():
+			t, to = t.Cast(tensor.Int64), "int"
+		case to == "bool":
+			t = t.Cast(tensor.Bool)
+		case t.Drift(t.Type) != 0: // a Python number would forget its rounding
+			return t.Reshape()
+		}
 		x, ok = t.Values()[0], true
 	}
 	switch _, flows := value.(*aten.Variable); {

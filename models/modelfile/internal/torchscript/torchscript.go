@@ -55,7 +55,7 @@ func Trace(g *chain.Graph, a *archive.Archive) *chain.Flow {
 	}
 	g.Format = "TorchScript"
 	return chain.Blame(func() *chain.Flow {
-		names, outputs := unpack(in.call(forward, []any{root, aten.NewVariable(g.Input(in.exampleShape()))}, nil))
+		names, outputs := unpack(in.call(forward, []any{root, aten.NewVariable(g.Input(in.example()))}, nil))
 		return g.Output(names, func(i int) chain.Value { return aten.Value(outputs[i]) })
 	}, in.operators)
 }
@@ -94,18 +94,18 @@ func unpack(result any) (names []string, outputs []any) {
 	return names, outputs
 }
 
-// exampleShape is the shape of the input that a model was traced with, or nil.
-func (in *interpreter) exampleShape() []int {
+// example describes the input that a model was traced with, if any.
+func (in *interpreter) example() ([]int, tensor.Type) {
 	if !in.archive.Has("traced_inputs.pkl") {
-		return nil
+		return nil, ""
 	}
 	traces, _ := pytorch.Unpickle(in.archive, "traced_inputs", in.Budget).(*pickle.Object)
 	for _, input := range pickle.Elements(traces.Get("forward")) {
 		if example, ok := input.(*tensor.Tensor); ok {
-			return example.Shape
+			return example.Shape, example.Type
 		}
 	}
-	return nil
+	return nil, ""
 }
 
 // definition returns the class or def with a qualified name, which also names its file.

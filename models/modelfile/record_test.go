@@ -30,7 +30,7 @@ func TestVersionOneFilesStillOpen(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if net := versionOne(); !reflect.DeepEqual(model.Network, net) || !reflect.DeepEqual(model.Record, fullRecord(net)) {
+		if net := versionOne(); !reflect.DeepEqual(withoutFile(model.Network), net) || !reflect.DeepEqual(model.Record, fullRecord(net)) {
 			t.Errorf("%s gives %+v and %+v", extension, model.Network, model.Record)
 		}
 		if len(model.Assumptions) > 0 {

@@ -67,7 +67,7 @@ func TestReadGivesBackExactlyWhatWasWritten(t *testing.T) {
 				t.Errorf("network %d: %v", i, err)
 				continue
 			}
-			if !reflect.DeepEqual(model.Network, net) || !reflect.DeepEqual(model.Record, fullRecord(net)) {
+			if !reflect.DeepEqual(withoutFile(model.Network), net) || !reflect.DeepEqual(model.Record, fullRecord(net)) {
 				t.Errorf("network %d as %s came back as\n%+v, not\n%+v", i, extension, model.Network, net)
 			}
 			again := write(t, "other"+extension, model.Network, model.Record)

@@ -36,14 +36,25 @@ func panelNeurons() int { return [...]int{portable: 1, avx2: 3, avx512: 6}[inUse
 
 // Pack lays out out rows of in weights. It allocates.
 func (w *Weights[T]) Pack(weights []float64, in, out int) {
-	panel := panelNeurons()
-	w.in, w.out, w.values = in, out, aligned[T](nil, in*roundUp(out, panel))
+	w.in, w.out, w.values = in, out, aligned[T](nil, in*roundUp(out, panelNeurons()))
 	for j := range out {
-		to := w.values[j/panel*panel*in+j%panel:]
+		to, step := w.Row(j)
 		for k, weight := range weights[j*in : (j+1)*in] {
-			to[k*panel] = T(weight)
+			to[k*step] = T(weight)
 		}
 	}
+}
+
+// Row gives access to the weights into neuron j: that from sender k is values[k*step].
+func (w *Weights[T]) Row(j int) (values []T, step int) {
+	panel := panelNeurons()
+	return w.values[j/panel*panel*w.in+j%panel:], panel
+}
+
+// CopyFrom makes w the same as other. It allocates unless w has the room.
+func (w *Weights[T]) CopyFrom(other *Weights[T]) {
+	w.in, w.out, w.values = other.in, other.out, aligned(w.values, len(other.values))
+	copy(w.values, other.values)
 }
 
 // Signal is what one layer of a tile sends to the next.

@@ -22,6 +22,7 @@ type campaign[T kernel.Float] struct {
 	survey
 
 	faulty, summed int // see firstLayers
+	atOnce         int // see setsAtOnce
 	kept           int // the first layer that tiles hold
 	cache          []*tile[T]
 	weights        []*kernel.Weights[T] // by layer
@@ -38,7 +39,8 @@ type campaign[T kernel.Float] struct {
 func newCampaign[T kernel.Float](ctx context.Context, subject *Subject, s *sampler) (*campaign[T], error) {
 	subject.prepare()
 	c := &campaign[T]{Subject: subject, sampler: s, layout: newLayout(subject.Rows.Rows, subject.Labels), workers: make([]*worker[T], parallel.Workers())}
-	c.copies = min(c.copies, s.setsAtOnce())
+	c.atOnce = s.setsAtOnce(c.rows)
+	c.copies = min(c.copies, c.atOnce)
 	c.faulty, c.summed = s.firstLayers()
 	c.kept = min(c.faulty, c.summed-1)
 	c.onConnections = slices.ContainsFunc(s.Sources, func(s Source) bool { return s.Model.OnConnections() })
@@ -155,7 +157,7 @@ func (c *campaign[T]) runTrials(ctx context.Context, options Options) {
 	first, step, n := options.Shard.trials(c.Trials)
 	const mostGroups = 256
 	groups := max(1, min(n/int64(8*len(c.workers)*c.copies), mostGroups)) // small enough to keep all cores busy
-	size := min(groups, int64(max(1, c.setsAtOnce()/c.copies))) * int64(c.copies)
+	size := min(groups, int64(max(1, c.atOnce/c.copies))) * int64(c.copies)
 	var taken, done atomic.Int64
 	parallel.For(len(c.workers), func(_, id int) {
 		for start := taken.Add(size) - size; start < n && ctx.Err() == nil; start = taken.Add(size) - size {

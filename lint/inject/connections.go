@@ -34,8 +34,8 @@ func (e *engine[T]) breakConnections(l int, spans []span[T]) {
 		if !e.net.Layer(l).Radial() {
 			addTerms(s.values, senders, terms, sp)
 		}
-		if e.net.Layer(l).Radial() || disturbed && e.wildValues {
-			e.sumAfresh(l, sp, senders)
+		if e.net.Layer(l).Radial() || disturbed && e.wildValues && !sp.whole() { // see shouldSumLayer for a whole span
+			e.sumAfresh(l, sp, senders, e.tame[l-1])
 		}
 	}
 }
@@ -53,6 +53,12 @@ func addTerms[T kernel.Float](sums, senders []kernel.Neuron[T], terms []kernel.T
 		kernel.AddTerms(sums, senders, terms)
 		return
 	}
+	if lane := sp.from; sp.to == lane+1 {
+		for _, term := range terms {
+			sums[term.To][lane] += term.Weight*senders[term.From][lane] + term.Offset
+		}
+		return
+	}
 	for _, term := range terms {
 		to := sums[term.To][sp.from:sp.to]
 		for lane, x := range senders[term.From][sp.from:sp.to] {
@@ -61,58 +67,65 @@ func addTerms[T kernel.Float](sums, senders []kernel.Neuron[T], terms []kernel.T
 	}
 }
 
-// sumAfresh redoes in full the sums that cannot be corrected by adding a term: a radial
-// neuron's, and one from which a huge or infinite signal would have to be taken away again.
-func (e *engine[T]) sumAfresh(l int, sp *span[T], senders []kernel.Neuron[T]) {
+// sumAfresh redoes in full, lane by lane, the sums that cannot be corrected by adding a term: a
+// radial neuron's, and one from which a signal beyond tame would have to be taken away again.
+func (e *engine[T]) sumAfresh(l int, sp *span[T], senders []kernel.Neuron[T], tame float64) {
 	layer := e.net.Layer(l)
-	for hits := sp.connections(l); len(hits) > 0; {
-		var own []hit
-		j := hits[0].neuron
-		own, hits = leading(hits, func(h *hit) bool { return h.neuron == j })
-		for lane := sp.from; lane < sp.to; lane++ {
-			if layer.Radial() || e.wouldCancel(l, own, senders, lane) {
-				e.stages[l].values[j][lane] = T(e.freshSum(l, own, lane))
+	for lane := sp.from; lane < sp.to; lane++ {
+		var received []float64
+		for hits := sp.connections(l); len(hits) > 0; {
+			if !layer.Radial() {
+				hits = hits[firstCancelling(layer, hits, senders, lane, tame):]
 			}
+			if len(hits) == 0 {
+				break
+			}
+			if received == nil {
+				received = e.received(l, lane)
+			}
+			j := hits[0].neuron
+			_, own := leading(sp.connections(l), func(h *hit) bool { return h.neuron < j })
+			own, hits = leading(own, func(h *hit) bool { return h.neuron == j })
+			sum := e.summer.sum(layer, int(j), own, received)
+			if l == len(e.stages)-1 { // the output layer holds changes
+				sum -= e.summer.sum(layer, int(j), nil, e.healthyLane)
+			}
+			e.stages[l].values[j][lane] = T(sum)
 		}
 	}
 }
 
-func (e *engine[T]) wouldCancel(l int, own []hit, senders []kernel.Neuron[T], lane int) bool {
-	for i := range own {
-		h := &own[i]
+// firstCancelling finds the first hit whose term would take most of a huge signal away again, and
+// with it the rest of the sum. With none, it gives len(hits).
+func firstCancelling[T kernel.Float](layer *models.Layer, hits []hit, senders []kernel.Neuron[T], lane int, tame float64) int {
+	for i := range hits {
+		h := &hits[i]
 		signal := math.Abs(float64(senders[h.from][lane]))
-		if signal <= e.tame[l-1] {
+		if signal <= tame {
 			continue
 		}
-		if h.effect == setSynapse || signal > math.MaxFloat32/0x1p16 ||
-			!math.IsNaN(signal) && math.Abs(h.value) < math.Abs(e.net.Layer(l).Row(int(h.neuron))[h.from])/16 {
-			return true
+		if h.effect == setSynapse || signal > math.MaxFloat32/0x1p16 || !math.IsNaN(signal) && math.Abs(h.value) < math.Abs(h.weight(layer))/16 {
+			return i
 		}
 	}
-	return false
+	return len(hits)
 }
 
-func (e *engine[T]) freshSum(l int, own []hit, lane int) float64 {
-	layer, j := e.net.Layer(l), int(own[0].neuron)
+// received is what layer l receives in a lane. Past layer 1 it also sets healthyLane.
+func (e *engine[T]) received(l, lane int) []float64 {
 	if l == 1 {
 		row, _ := e.row(e.tile.want.Tile, lane)
-		return faultySum(layer, j, own, e.Rows.Row(row))
+		return e.Rows.Row(row)
 	}
 	before, healthy := &e.stages[l-1], e.tile.values[l-1]
-	e.received = e.received[:0]
+	e.lane, e.healthyLane = e.lane[:0], e.healthyLane[:0]
 	for k := range healthy {
-		if before.dense || before.marked[k] {
-			e.received = append(e.received, float64(before.values[k][lane]))
-		} else {
-			e.received = append(e.received, float64(healthy[k][lane]))
+		value := healthy[k][lane]
+		e.healthyLane = append(e.healthyLane, float64(value))
+		if before.dense || before.marked != nil && before.marked[k] {
+			value = before.values[k][lane]
 		}
+		e.lane = append(e.lane, float64(value))
 	}
-	sum := faultySum(layer, j, own, e.received)
-	if l == len(e.stages)-1 { // the output layer holds changes
-		for k := range healthy {
-			e.received[k] = float64(healthy[k][lane])
-		}
-		sum -= faultySum(layer, j, nil, e.received)
-	}
-	return sum
+	return e.lane
 }

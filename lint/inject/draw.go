@@ -1,9 +1,11 @@
 package inject
 
 import (
-	"cmp"
 	"math/rand/v2"
 	"slices"
+	"sort"
+
+	"ftnet/models"
 )
 
 // effect is what a hit replaces. Within a layer, hits are in this order.
@@ -26,12 +28,30 @@ type hit struct {
 
 func (h *hit) onConnection() bool { return h.effect <= setSynapse }
 
+// weight is the healthy weight of the hit's connection into the layer.
+func (h *hit) weight(layer *models.Layer) float64 {
+	return layer.Weights[int(h.neuron)*layer.In+int(h.from)]
+}
+
+// leading splits off the hits that belong, which must all come before those that do not. It
+// doubles its stride, so that neither a short run nor a long one takes many steps.
+func leading(hits []hit, belongs func(*hit) bool) (run, rest []hit) {
+	low, high := 0, 1
+	for high <= len(hits) && belongs(&hits[high-1]) {
+		low, high = high, 2*high
+	}
+	n := low + sort.Search(min(high-1, len(hits))-low, func(i int) bool { return !belongs(&hits[low+i]) })
+	return hits[:n], hits[n:]
+}
+
 // drawer is one goroutine's state for drawing.
 type drawer struct {
 	*sampler
 	source rand.PCG
 	rng    *rand.Rand
 	sites  []int
+	taken  []uint64 // see [pool.byCount]
+	spare  []hit
 }
 
 func (s *sampler) drawer() *drawer {
@@ -57,76 +77,116 @@ func (d *drawer) draw(hits []hit, trial int64, row int) []hit {
 	stream := scramble(scramble(d.Seed) + uint64(trial))
 	d.source.Seed(stream, scramble(stream+uint64(row)))
 	hits = hits[:0]
+	split := 0 // where the second source's hits start
 	for i := range d.pools {
-		switch p := &d.pools[i]; {
+		p := &d.pools[i]
+		switch {
 		case d.Exhaustive:
 			d.sites, trial = p.byRank(d.sites[:0], trial%p.sets), trial/p.sets
 		case p.count >= 0:
-			d.sites = p.byCount(d.sites[:0], d.rng)
+			d.sites = p.byCount(d.sites[:0], d.rng, &d.taken)
 		default:
 			d.sites = p.byRate(d.sites[:0], d.rng, d.neverEmpty)
 		}
-		hits = d.place(hits, &d.pools[i])
+		hits = d.place(hits, p)
+		if p.model == d.pools[0].model {
+			split = len(hits)
+		}
 	}
-	if len(d.Sources) > 1 {
-		slices.SortFunc(hits, func(a, b hit) int {
-			return cmp.Or(int(a.layer-b.layer), int(a.effect)-int(b.effect), int(a.neuron-b.neuron), int(a.from-b.from))
-		})
+	if split < len(hits) {
+		hits = d.interleave(hits, split)
 	}
 	return hits
 }
 
-// place turns the drawn sites into hits. Flipped bits of one value make one hit.
+// interleave puts the hits of two sources, each in order, into one order.
+func (d *drawer) interleave(hits []hit, split int) []hit {
+	d.spare = append(d.spare[:0], hits...)
+	connections, neurons := d.spare[:split], d.spare[split:]
+	if !d.pools[0].model.OnConnections() {
+		connections, neurons = neurons, connections
+	}
+	hits = hits[:0]
+	for l := int32(1); len(connections)+len(neurons) > 0; l++ {
+		for _, source := range [...]*[]hit{&connections, &neurons} {
+			var own []hit
+			own, *source = leading(*source, func(h *hit) bool { return h.layer == l })
+			hits = append(hits, own...)
+		}
+	}
+	return hits
+}
+
+// place turns the drawn sites into hits, a layer at a time.
 func (d *drawer) place(hits []hit, p *pool) []hit {
-	at, start, flips, connection := 0, 0, p.model.FlipsBits(), p.model.OnConnections()
-	for i := 0; i < len(d.sites); {
-		for d.sites[i] >= p.ends[at] {
-			at, start = at+1, p.ends[at]
+	sites, start := d.sites, 0
+	for at := 0; len(sites) > 0; at++ {
+		if sites[0] < p.ends[at] {
+			n, _ := slices.BinarySearch(sites, p.ends[at])
+			first := len(hits)
+			hits = d.locate(hits, p, p.layers[at], sites[:n], start)
+			d.fill(hits[first:], p, at)
+			sites = sites[n:]
 		}
-		h, index := hit{layer: int32(p.layers[at])}, d.sites[i]-start
-		if flips {
-			index /= len(d.bits)
-			for first := start + index*len(d.bits); i < len(d.sites) && d.sites[i] < first+len(d.bits); i++ {
-				h.flips |= 1 << d.bits[d.sites[i]-first]
-			}
-		} else {
-			i++
-		}
-		h.neuron = int32(index)
-		if connection {
-			in := d.net.Layer(int(h.layer)).In
-			h.neuron, h.from = int32(index/in), int32(index%in)
-		}
-		d.fill(&h, p.model, index)
-		hits = append(hits, h)
+		start = p.ends[at]
 	}
 	return hits
 }
 
-// fill says what the hit does. index is its place among the layer's neurons or weights.
-func (d *drawer) fill(h *hit, m Model, index int) {
-	switch weights := d.net.Layer(int(h.layer)).Weights; m {
-	case Crash, Byzantine:
-		h.effect = setNeuron
-	case StuckAt:
-		h.effect, h.value = setNeuron, d.StuckAt
-	case BitFlip:
-		h.effect = flipNeuron
-	case SynapseCrash, SynapseByzantine:
-		h.effect = setSynapse
-	case WeightStuckAt:
-		h.value = d.StuckAt
-	case WeightBitFlip:
-		h.value = d.Format.flip(weights[index], h.flips, d.largestWeight[h.layer-1])
-	case WeightNoise:
-		noise := d.Noise * d.rng.NormFloat64()
-		if d.RelativeNoise {
-			noise *= weights[index]
-		}
-		h.value = weights[index] + noise
+// locate appends a hit for each site of layer l, whose first site is start. Flipped bits of one
+// value make one hit.
+func (d *drawer) locate(hits []hit, p *pool, l int, sites []int, start int) []hit {
+	perNeuron, flips := 1, p.model.FlipsBits()
+	if p.effect <= setSynapse {
+		perNeuron = d.net.Layer(l).In
 	}
-	if m.Arbitrary() {
-		values := d.valuesAt(m, int(h.layer), int(h.from))
-		h.value = values.Clamp(values.Mid() + (2*d.rng.Float64()-1)*(values.Hi/2-values.Lo/2))
+	n, neuron, neuronStart, previous := len(hits), 0, 0, -1
+	hits = slices.Grow(hits, len(sites))[:n+len(sites)]
+	for _, site := range sites {
+		index, mask := site-start, uint32(0)
+		if flips {
+			index, mask = index/len(d.bits), 1<<(d.bits[index%len(d.bits)]&31)
+		}
+		if index == previous {
+			hits[n-1].flips |= mask
+			continue
+		}
+		if index-neuronStart >= perNeuron { // dividing at every site would take most of the time
+			neuron = index / perNeuron
+			neuronStart = neuron * perNeuron
+		}
+		h := &hits[n]
+		h.layer, h.neuron, h.from, h.flips, h.value, h.effect = int32(l), int32(neuron), int32(index-neuronStart), mask, 0, p.effect
+		n, previous = n+1, index
+	}
+	return hits[:n]
+}
+
+// fill gives their values to the hits in the pool's layer number at.
+func (d *drawer) fill(hits []hit, p *pool, at int) {
+	layer := d.net.Layer(p.layers[at])
+	switch p.model {
+	case StuckAt, WeightStuckAt:
+		for i := range hits {
+			hits[i].value = d.StuckAt
+		}
+	case Byzantine, SynapseByzantine:
+		for i := range hits {
+			values := p.ranges[at][hits[i].from]
+			hits[i].value = values.Clamp(values.Mid() + (2*d.rng.Float64()-1)*(values.Hi/2-values.Lo/2))
+		}
+	case WeightBitFlip:
+		for i := range hits {
+			h := &hits[i]
+			h.value = d.Format.flip(h.weight(layer), h.flips, d.largestWeight[h.layer-1])
+		}
+	case WeightNoise:
+		for i := range hits {
+			weight, noise := hits[i].weight(layer), d.Noise*d.rng.NormFloat64()
+			if d.RelativeNoise {
+				noise *= weight
+			}
+			hits[i].value = weight + noise
+		}
 	}
 }

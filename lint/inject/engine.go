@@ -22,25 +22,35 @@ func (s *span[T]) connections(l int) []hit { return s.hits[s.cuts[2*l-2]:s.cuts[
 func (s *span[T]) neurons(l int) []hit     { return s.hits[s.cuts[2*l-1]:s.cuts[2*l]] }
 func (s *span[T]) whole() bool             { return s.to-s.from == lanes }
 
-// index works out the terms and cuts of freshly drawn hits.
+// index works out the cuts of freshly drawn hits, and their terms. A layer that is sure to be
+// summed again in full needs none.
 func (s *span[T]) index(net *models.Network) {
-	s.cuts, s.terms = append(s.cuts[:0], 0), s.terms[:0]
+	s.cuts, s.terms = append(s.cuts[:0], 0), slices.Grow(s.terms[:0], len(s.hits))[:len(s.hits)]
 	i := 0
 	for l := 1; l <= len(net.Layers); l++ {
-		for layer := net.Layer(l); i < len(s.hits) && int(s.hits[i].layer) == l && s.hits[i].onConnection(); i++ {
-			h := &s.hits[i]
-			w := layer.Weights[int(h.neuron)*layer.In+int(h.from)]
-			term := kernel.Term[T]{To: h.neuron, From: h.from, Weight: T(h.value - w)}
-			if h.effect == setSynapse {
-				term.Weight, term.Offset = T(-w), T(w*h.value)
+		if i < len(s.hits) && int(s.hits[i].layer) == l && s.hits[i].onConnection() {
+			hits, _ := leading(s.hits[i:], func(h *hit) bool { return int(h.layer) == l && h.onConnection() })
+			if layer := net.Layer(l); !s.whole() || !crowded(layer, hits) {
+				listTerms(s.terms[i:], layer, hits)
 			}
-			s.terms = append(s.terms, term)
+			i += len(hits)
 		}
 		s.cuts = append(s.cuts, i)
 		for ; i < len(s.hits) && int(s.hits[i].layer) == l; i++ {
-			s.terms = append(s.terms, kernel.Term[T]{To: s.hits[i].neuron})
+			s.terms[i] = kernel.Term[T]{To: s.hits[i].neuron}
 		}
 		s.cuts = append(s.cuts, i)
+	}
+}
+
+func listTerms[T kernel.Float](terms []kernel.Term[T], layer *models.Layer, hits []hit) {
+	for i := range hits {
+		h, term := &hits[i], &terms[i]
+		w := h.weight(layer)
+		term.To, term.From, term.Weight, term.Offset = h.neuron, h.from, T(h.value-w), 0
+		if h.effect == setSynapse {
+			term.Weight, term.Offset = T(-w), T(w*h.value)
+		}
 	}
 }
 
@@ -51,7 +61,8 @@ type stage[T kernel.Float] struct {
 	dense           bool
 	touched         []int32
 	marked, moved   []bool
-	active          []int32 // the neurons whose output changed
+	active          []int32         // the neurons whose output changed
+	broken          *brokenLayer[T] // made when first needed
 }
 
 // touch makes a neuron's values valid, starting from healthy.
@@ -73,9 +84,13 @@ func (s *stage[T]) reset() {
 // the faults leave alone costs nothing, and neither does a neuron that stays silent.
 type engine[T kernel.Float] struct {
 	*campaign[T]
-	stages   []stage[T] // by layer; stage 0, the inputs, never changes
-	tile     *tile[T]
-	received []float64
+	stages []stage[T] // by layer; stage 0, the inputs, never changes
+	tile   *tile[T]
+
+	// Scratch memory for sums that are done again.
+	summer            summer
+	lane, healthyLane []float64
+	senders           []int32
 }
 
 func newEngine[T kernel.Float](c *campaign[T]) *engine[T] {
@@ -126,6 +141,10 @@ func (e *engine[T]) run(t *tile[T], spans []span[T]) []kernel.Neuron[T] {
 
 // receive works out those of a layer's sums that are not the healthy ones.
 func (e *engine[T]) receive(l int, signal kernel.Signal[T], spans []span[T]) {
+	if e.onConnections && spans[0].whole() && e.shouldSumLayer(l, signal, &spans[0]) {
+		e.sumLayer(l, signal, &spans[0])
+		return
+	}
 	if s := &e.stages[l]; len(signal.Active) > 0 {
 		s.dense = true
 		e.weights[l].Add(s.values, e.tile.sums[l], signal)
@@ -229,9 +248,7 @@ func (e *engine[T]) activate(activation models.Activation, sums []T) {
 func (e *engine[T]) breakNeuron(h *hit, values []T) {
 	switch {
 	case h.effect == flipNeuron:
-		for lane, x := range values {
-			values[lane] = T(e.output(h, float64(x)))
-		}
+		flipAll(e.Format, values, h.flips, e.largestOutput[h.layer-1])
 	case h.value == 0:
 		clear(values)
 	default:

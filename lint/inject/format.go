@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/x448/float16"
+
+	"ftnet/internal/kernel"
 )
 
 // Format is how a value is stored while one of its bits flips. Bit 0 is the least significant.
@@ -85,6 +87,26 @@ func (f Format) flip(x float64, mask uint32, largest float64) float64 {
 	default:
 		step := largest / 127
 		return step * float64(int8(max(-128, min(127, math.RoundToEven(x/step))))^int8(mask))
+	}
+}
+
+// flipAll is [Format.flip] for each of a neuron's outputs, where −0 counts as 0.
+func flipAll[T kernel.Float](f Format, values []T, mask uint32, largest float64) {
+	if f == Float32 {
+		for i, x := range values {
+			if !math.IsNaN(float64(x)) {
+				values[i] = T(math.Float32frombits(math.Float32bits(float32(x+0)) ^ mask))
+			}
+		}
+		return
+	}
+	silent := T(f.flip(0, mask, largest))
+	for i, x := range values {
+		if x == 0 {
+			values[i] = silent
+		} else {
+			values[i] = T(f.flip(float64(x), mask, largest))
+		}
 	}
 }
 

@@ -46,6 +46,7 @@ type tile[T kernel.Float] struct {
 	// changes are computed.
 	sums, values [][]kernel.Neuron[T]
 	sending      [][]bool // a neuron whose output is not 0 in every lane
+	senders      []int    // how many of those there are
 	want         kernel.Expected[T]
 }
 
@@ -53,6 +54,7 @@ type tile[T kernel.Float] struct {
 func newTile[T kernel.Float](net *models.Network, kept, summed int) *tile[T] {
 	widths := net.Widths()
 	t := &tile[T]{sums: make([][]kernel.Neuron[T], len(widths)), values: make([][]kernel.Neuron[T], len(widths))}
+	t.senders = make([]int, len(widths))
 	for l, width := range widths {
 		if l >= kept {
 			t.values[l] = kernel.NewNeurons[T](width)
@@ -101,6 +103,7 @@ func (p *healthyPass[T]) run(t *tile[T], index int) {
 		layer, senders := p.net.Layer(l), t.values[l-1]
 		sending := kernel.Changes(senders, senders, p.zeros, p.all[:layer.In], kernel.NoFloor[T](), p.active)
 		clear(t.sending[l-1])
+		t.senders[l-1] = len(sending)
 		for _, k := range sending {
 			t.sending[l-1][k] = true
 		}

@@ -59,6 +59,19 @@ func (m Model) FlipsBits() bool { return m == BitFlip || m == WeightBitFlip }
 // Arbitrary reports whether the faulty signal is drawn from a range.
 func (m Model) Arbitrary() bool { return m == Byzantine || m == SynapseByzantine }
 
+func (m Model) effect() effect {
+	switch {
+	case m == BitFlip:
+		return flipNeuron
+	case !m.OnConnections():
+		return setNeuron
+	case m == SynapseCrash || m == SynapseByzantine:
+		return setSynapse
+	default:
+		return setWeight
+	}
+}
+
 // places is the proofs' model that fails in the same places.
 func (m Model) places() fault.Model {
 	if m.OnConnections() {

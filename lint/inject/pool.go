@@ -5,17 +5,22 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"slices"
+
+	"ftnet/models"
 )
 
 // pool is a run of sites, numbered from 0, from which one count or one rate draws.
 type pool struct {
 	model  Model
+	effect effect
 	layers []int // ascending
 	ends   []int // the number of sites up to and including each of those layers
 	count  int   // or −1 to draw at the rate
 	rate   float64
 	decay  float64 // −ln(1 − rate)
 	sets   int64   // how many sets of count sites there are, up to MaxTrials + 1
+	// ranges is what a Byzantine value is drawn from, for each of the layers and each sender.
+	ranges [][]models.Interval
 }
 
 func (p *pool) sites() int { return p.ends[len(p.ends)-1] }
@@ -52,8 +57,9 @@ func (p *pool) byRate(sites []int, rng *rand.Rand, neverEmpty bool) []int {
 	return sites
 }
 
-// byCount fills an empty slice with an evenly drawn set of distinct sites, in order.
-func (p *pool) byCount(sites []int, rng *rand.Rand) []int {
+// byCount fills an empty slice with an evenly drawn set of distinct sites, in order. taken is
+// scratch memory, with a bit for each site.
+func (p *pool) byCount(sites []int, rng *rand.Rand, taken *[]uint64) []int {
 	n := p.sites()
 	if p.count > n/8 {
 		for site := 0; len(sites) < p.count; site++ {
@@ -61,6 +67,9 @@ func (p *pool) byCount(sites []int, rng *rand.Rand) []int {
 				sites = append(sites, site)
 			}
 		}
+	} else if p.count > n/1024 { // the same set as the loop below draws, with no sorting
+		grow(taken, n/64)
+		return drawMarking(sites, rng, (*taken)[:n/64+1], n, p.count)
 	}
 	for len(sites) < p.count {
 		for len(sites) < p.count {
@@ -69,6 +78,22 @@ func (p *pool) byCount(sites []int, rng *rand.Rand) []int {
 		slices.Sort(sites)
 		sites = slices.Compact(sites)
 	}
+	return sites
+}
+
+// drawMarking draws from n sites until count of them differ. It leaves taken clear, as it finds it.
+func drawMarking(sites []int, rng *rand.Rand, taken []uint64, n, count int) []int {
+	for count > 0 {
+		site := rng.IntN(n)
+		count -= int(^taken[site/64] >> (site % 64) & 1)
+		taken[site/64] |= 1 << (site % 64)
+	}
+	for i, word := range taken {
+		for ; word != 0; word &= word - 1 {
+			sites = append(sites, 64*i+bits.TrailingZeros64(word))
+		}
+	}
+	clear(taken)
 	return sites
 }
 

@@ -32,15 +32,6 @@ func Replay(net *models.Network, rows models.Matrix, plan Plan, trial int64, fro
 	return outputs, nil
 }
 
-// leading splits off the first hits, for as long as they belong.
-func leading(hits []hit, belongs func(*hit) bool) (run, rest []hit) {
-	n := 0
-	for n < len(hits) && belongs(&hits[n]) {
-		n++
-	}
-	return hits[:n], hits[n:]
-}
-
 // eval is the reference that says what hits mean: one row, from what layer first receives, with
 // every sum done in full.
 func (s *sampler) eval(first int32, hits []hit, values []float64) []float64 {
@@ -55,10 +46,11 @@ func (s *sampler) eval(first int32, hits []hit, values []float64) []float64 {
 func (s *sampler) respond(l int32, hits []hit, received []float64) ([]float64, []hit) {
 	layer, overflows := s.net.Layer(int(l)), s.flipsBits()
 	outputs := make([]float64, layer.Out)
+	var summer summer
 	for j := range outputs {
 		var own []hit
 		own, hits = leading(hits, func(h *hit) bool { return h.layer == l && h.onConnection() && int(h.neuron) == j })
-		sum := faultySum(layer, j, own, received)
+		sum := summer.sum(layer, j, own, received)
 		if overflows {
 			sum = overflow(sum)
 		}
@@ -99,18 +91,22 @@ func (s *sampler) output(h *hit, healthy float64) float64 {
 	return h.value
 }
 
-// faultySum is a neuron's pre-activation under the hits on its own connections.
-func faultySum(layer *models.Layer, neuron int, hits []hit, received []float64) float64 {
+// summer is scratch memory for one neuron's faulty weights and signals.
+type summer struct{ weights, received []float64 }
+
+// sum is a neuron's pre-activation under the hits on its own connections.
+func (s *summer) sum(layer *models.Layer, neuron int, hits []hit, received []float64) float64 {
 	weights := layer.Row(neuron)
 	if len(hits) > 0 {
-		weights, received = slices.Clone(weights), slices.Clone(received)
-	}
-	for _, h := range hits {
-		if h.effect == setWeight {
-			weights[h.from] = h.value
-		} else {
-			received[h.from] = h.value
+		scratch, changed := &s.weights, &weights
+		if hits[0].effect == setSynapse { // a plan has one model for all connections
+			scratch, changed = &s.received, &received
 		}
+		*scratch = append((*scratch)[:0], *changed...)
+		for i := range hits {
+			(*scratch)[hits[i].from] = hits[i].value
+		}
+		*changed = *scratch
 	}
 	if layer.Radial() {
 		alone := models.Layer{In: layer.In, Weights: weights, Sigma: layer.Sigma[neuron:], Activation: layer.Activation}

@@ -18,7 +18,6 @@ type sampler struct {
 	net   *models.Network
 	pools []pool
 	bits  []int
-	box   models.Box
 	// The magnitudes that int8's 127 stands for, by layer from 0.
 	largestWeight, largestOutput []float64
 }
@@ -60,7 +59,7 @@ func (s *sampler) addPools(source Source) error {
 			continue
 		}
 		if len(s.pools) == first || len(source.Count) > 1 {
-			s.pools = append(s.pools, pool{model: source.Model, count: -1, rate: source.Rate, decay: -math.Log1p(-source.Rate)})
+			s.pools = append(s.pools, pool{model: source.Model, effect: source.Model.effect(), count: -1, rate: source.Rate, decay: -math.Log1p(-source.Rate)})
 		}
 		p := &s.pools[len(s.pools)-1]
 		if source.Model.FlipsBits() {
@@ -102,34 +101,35 @@ func (s *sampler) calibrate(rows models.Matrix) {
 	}
 }
 
-// limitValues checks that every Byzantine value has a bounded range to be drawn from.
+// limitValues finds the range that each Byzantine value is drawn from, which must be bounded.
 func (s *sampler) limitValues(rows models.Matrix) (err error) {
+	var box models.Box
 	if s.Uses(SynapseByzantine) {
-		s.box = rows.Extent()
+		box = rows.Extent()
 		if s.InputRange != "" {
-			if s.box, err = models.ParseBox(s.InputRange, rows.Cols); err != nil {
+			if box, err = models.ParseBox(s.InputRange, rows.Cols); err != nil {
 				return err
 			}
 		}
 	}
-	for _, p := range s.pools {
+	behaviour := fault.Behaviour{Model: fault.Byzantine, Capacity: s.Capacity}
+	for i := range s.pools {
+		p := &s.pools[i]
 		if !p.model.Arbitrary() || p.count == 0 {
 			continue
 		}
 		for _, l := range p.layers {
-			for from := range s.net.Layer(l).In {
-				if !s.valuesAt(p.model, l, from).Bounded() {
+			ranges := make([]models.Interval, s.net.Layer(l).In)
+			for from := range ranges {
+				ranges[from] = behaviour.ValuesAt(s.net, box, fault.Fault{Layer: l, Synapse: p.effect == setSynapse, From: from})
+				if !ranges[from].Bounded() {
 					return fmt.Errorf("%s values in layer %d have no limit to be drawn within: add --capacity", p.model, l)
 				}
 			}
+			p.ranges = append(p.ranges, ranges)
 		}
 	}
 	return nil
-}
-
-func (s *sampler) valuesAt(m Model, l, from int) models.Interval {
-	behaviour := fault.Behaviour{Model: fault.Byzantine, Capacity: s.Capacity}
-	return behaviour.ValuesAt(s.net, s.box, fault.Fault{Layer: l, Synapse: m.OnConnections(), From: from})
 }
 
 // expectedHits is the mean number of faults in a set.
@@ -141,8 +141,16 @@ func (s *sampler) expectedHits() (total float64) {
 }
 
 // setsAtOnce is how many fault sets a worker may hold, which keeps large ones within memory.
-func (s *sampler) setsAtOnce() int {
+// It is 1 where lasting faults hit so many weights that a set is best given whole tiles, and
+// written into a copy of the weights once for all of them.
+func (s *sampler) setsAtOnce(rows int) int {
 	const mostHits = 1 << 18
+	for i := range s.pools {
+		p := &s.pools[i]
+		if p.effect <= setSynapse && !s.PerRow && p.expected()*float64(min(rows, lanes)) > float64(s.net.MultiplyAdds())/4 {
+			return 1
+		}
+	}
 	return max(1, int(mostHits/(1+s.expectedHits())))
 }
 

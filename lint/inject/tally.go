@@ -161,24 +161,30 @@ func (t *tally) mayKeep(o *outcome) bool {
 // attribute adds the set once to each layer, neuron and bit in which it has a fault.
 func (t *tally) attribute(e *entry, hits []hit) {
 	var flips uint32
+	faults := 0
+	for i := range hits {
+		flips, faults = flips|hits[i].flips, faults+max(1, bits.OnesCount32(hits[i].flips))
+	}
+	t.Faults += int64(faults)
 	for len(hits) > 0 {
 		l := hits[0].layer
 		grow(&t.Layers, int(l-1)).add(e, figureCount)
 		var connections, neurons []hit
 		connections, hits = leading(hits, func(h *hit) bool { return h.layer == l && h.onConnection() })
 		neurons, hits = leading(hits, func(h *hit) bool { return h.layer == l })
-		classes, previous := grow(&t.Neurons, int(l-1)), int32(-1)
-		for len(connections)+len(neurons) > 0 { // both are in the order of their neurons
-			next := &neurons
-			if len(neurons) == 0 || len(connections) > 0 && connections[0].neuron < neurons[0].neuron {
-				next = &connections
+		classes := grow(&t.Neurons, int(l-1))
+		for len(connections) > 0 { // both are in the order of their neurons
+			j := connections[0].neuron
+			_, connections = leading(connections, func(h *hit) bool { return h.neuron == j })
+			for ; len(neurons) > 0 && neurons[0].neuron <= j; neurons = neurons[1:] {
+				if neurons[0].neuron < j {
+					grow(classes, int(neurons[0].neuron)).add(e, rankedFigures)
+				}
 			}
-			h := &(*next)[0]
-			if h.neuron != previous {
-				grow(classes, int(h.neuron)).add(e, rankedFigures)
-			}
-			t.Faults += int64(max(1, bits.OnesCount32(h.flips)))
-			*next, previous, flips = (*next)[1:], h.neuron, flips|h.flips
+			grow(classes, int(j)).add(e, rankedFigures)
+		}
+		for i := range neurons {
+			grow(classes, int(neurons[i].neuron)).add(e, rankedFigures)
 		}
 	}
 	for ; flips != 0; flips &= flips - 1 {

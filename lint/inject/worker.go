@@ -70,6 +70,7 @@ func (w *worker[T]) runBatch(ctx context.Context, first, step int64, trials int)
 			w.score(t, g)
 		}
 	}
+	w.mendWeights()
 	for _, g := range groups {
 		w.recordAll(g)
 	}
@@ -84,7 +85,7 @@ func (w *worker[T]) runRows(ctx context.Context, first, step int64, trials int) 
 				return
 			}
 			g, used := w.emptyGroups(1)[0], w.copies*length
-			for end := min(sets, set+w.setsAtOnce(), (set/used+1)*used); set < end; set++ {
+			for end := min(sets, set+w.atOnce, (set/used+1)*used); set < end; set++ {
 				row, _ := w.row(index, set%used)
 				w.addSpan(g, first+int64(set/length)*step, row, set%used, 1)
 			}

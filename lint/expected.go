@@ -43,7 +43,7 @@ func (a *audit) addExpected(ctx context.Context, charts bool) error {
 const againstTargets = "targets"
 
 func (j *Job) expected(ctx context.Context) (*Expected, error) {
-	q := inject.RandomFaults{Network: j.Model.Network, Behaviour: j.Terms.Behaviour(), Box: j.Terms.Box, Rate: chartRate, Seed: j.Settings.Seed}
+	q := inject.RandomFaults{Network: j.Question().Network, Behaviour: j.Terms.Behaviour(), Box: j.Terms.Box, Rate: chartRate, Seed: j.Settings.Seed}
 	if j.FaultRate != nil {
 		q.Rate = *j.FaultRate
 	}
@@ -51,7 +51,7 @@ func (j *Job) expected(ctx context.Context) (*Expected, error) {
 	switch {
 	case j.Data != nil:
 		q.Rows, expected.Over = j.Data.Inputs, figure.Count(j.Data.Inputs.Rows, "row")
-		if j.Data.Targets.Cols > 0 && q.Network.Head.None() {
+		if j.Data.Targets.Cols > 0 && q.Network.Head.None() == j.Model.Network.Head.None() { // targets are in the units that the model returns
 			q.Targets, expected.Against = j.Data.Targets, againstTargets
 		}
 	case q.Box != nil && q.Box.Bounded():

@@ -125,16 +125,26 @@ func (a *app) runCampaigns(ctx context.Context, subject *inject.Subject, plans [
 	return campaigns, nil
 }
 
+// measuredNetwork has the model's head wherever ε would apply after it. A campaign settles no
+// requirement, so it cannot take the network from the job's question.
+func measuredNetwork(job *lint.Job) *models.Network {
+	recorded := cmp.Or(job.Model.Record.Requirement, &models.Requirement{})
+	if job.Settings.BeforeHead || job.Classifies() && job.Settings.Epsilon == nil && recorded.Epsilon == nil {
+		return job.Model.Network.Headless()
+	}
+	return job.Model.Network
+}
+
 // newSubject counts changed top classes unless the outputs are known not to be classes.
 func newSubject(job *lint.Job) *inject.Subject {
-	net, data := job.Model.Network, job.Data
+	net, data := measuredNetwork(job), job.Data
 	s := &inject.Subject{Network: net, Rows: data.Inputs}
 	if job.Classifies() {
 		s.Classifier, s.Labels = true, data.Labels
 		return s
 	}
 	s.Classifier = net.Outputs() > 1 && cmp.Or(job.Settings.Task, job.Model.Record.Task, data.Task) == ""
-	if data.Targets.Cols > 0 && net.Head.None() { // with a head, the targets are in other units
+	if data.Targets.Cols > 0 && net.Head.None() == job.Model.Network.Head.None() { // targets are in the units that the model returns
 		s.Targets = data.Targets
 	}
 	return s
@@ -156,6 +166,9 @@ func newStudy(job *lint.Job, f *injectFlags) *writeup.Study {
 	}
 	if source.Labels != "" {
 		study.Labels = &writeup.File{Path: source.Labels, SHA256: data.LabelsSHA256}
+	}
+	if job.Model.Record.Hardened {
+		study.MarkHardened()
 	}
 	for _, layer := range net.Hidden() {
 		study.Activations = append(study.Activations, layer.Activation.String())

@@ -38,6 +38,10 @@ func (f *injectFlags) define(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	configs.AddLintFlags(flags, configs.ModelFlags|configs.DataFlags|configs.FaultFlags|configs.RateFlags)
 	flags.Lookup("faults").Usage = "exactly `N` faults in total, or N1,N2… in each layer (default 1)"
+	requirement := pflag.NewFlagSet("", pflag.ContinueOnError)
+	configs.AddLintFlags(requirement, configs.RequirementFlags)
+	flags.AddFlag(requirement.Lookup("before-head"))
+	flags.Lookup("before-head").Usage = "measure the values before a final softmax or activation"
 	wider := pflag.NewFlagSet("", pflag.ContinueOnError)
 	wider.StringSliceVar(&f.models, "fault-model", nil, "one `MODEL` for neurons (crash, byzantine, stuck-at, bit-flip), one for connections\n"+
 		"(synapse-crash, synapse-byzantine, weight-stuck-at, weight-noise, weight-bit-flip), or both")
@@ -59,7 +63,7 @@ func (f *injectFlags) define(cmd *cobra.Command) {
 	flags.StringVar(&f.noise, "noise", "", "weight noise's standard `DEVIATION`: 0.01, or 5% of each weight")
 	flags.Int64Var(&f.trials, "trials", 1000, "run `N` trials")
 	flags.BoolVar(&f.exhaustive, "exhaustive", false, "try every set of --faults sites once")
-	flags.Float64Var(&f.margin, "margin", 0, "run enough trials to put every rate within this `SHARE` of the truth, such as 0.01")
+	flags.Float64Var(&f.margin, "margin", 0, "run enough trials to put each overall rate within this `SHARE` of the truth, at --confidence")
 	flags.Float64Var(&f.confidence, "confidence", 0.95, "the `LEVEL` of the intervals and of --margin")
 	flags.StringVar(&f.shard, "shard", "", "run only part `I/N` of the trials, for ftlint inject merge")
 	flags.IntVar(&f.top, "top", 10, "rank the `N` most critical neurons")

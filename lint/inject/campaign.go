@@ -132,7 +132,7 @@ func (c *campaign[T]) finish(ctx context.Context, options Options) (*Totals, err
 	}
 	totals := &Totals{
 		Plan: c.Plan, Shard: options.Shard, Rows: c.rows, Outputs: c.net.Outputs(), Float32: sizeOf[T]() == 4,
-		Classifier: c.Classifier, HasLabels: c.Labels != nil, HasTargets: c.Targets.Rows > 0, Baseline: c.baseline,
+		Classifier: c.Classifier, HasLabels: c.Labels != nil, HasTargets: c.Targets.Rows > 0, Head: c.net.Head.Name(), Baseline: c.baseline,
 	}
 	c.groupSimilarRows(ctx)
 	c.shallow = newShallow(c)

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
@@ -44,14 +46,18 @@ func slowly(s *Subject, plan Plan) (f slowFigures) {
 				f.broken += 1 / all
 				continue
 			}
+			top, healthyTop := models.TopClass(faulty), models.TopClass(healthy)
+			s.Network.Head.Apply(faulty)
+			s.Network.Head.Apply(healthy)
+			largest = floats.Distance(faulty, healthy, math.Inf(1))
 			sound, f.largest = sound+float64(len(faulty)), max(f.largest, largest)
 			for k, y := range faulty {
 				f.squared += (y - healthy[k]) * (y - healthy[k])
 				f.absolute += math.Abs(y - healthy[k])
 				f.mse += math.Pow(y-s.Targets.Row(row)[k], 2)
 			}
-			f.sdc += float64(count(models.TopClass(faulty) != models.TopClass(healthy))) / all
-			f.accuracy += float64(count(s.Classifier && models.TopClass(faulty) == s.Labels[row])) / all
+			f.sdc += float64(count(top != healthyTop)) / all
+			f.accuracy += float64(count(s.Classifier && top == s.Labels[row])) / all
 		}
 	}
 	f.squared, f.absolute, f.mse = f.squared/sound, f.absolute/sound, f.mse/sound
@@ -126,6 +132,44 @@ func TestCampaignsMatchAPlainEvaluationOfTheSameSets(t *testing.T) {
 				checkAgainstSlow(t, s, runIn[float32](t, s, plan), 2e-4, 2e-3)
 			}
 		})
+	}
+}
+
+// The negative factor would reverse the classes, if they were decided after the head.
+func TestDeviationsAndErrorsComeAfterTheHead(t *testing.T) {
+	for seed := range uint64(108) {
+		rng := testnet.Rand(seed)
+		outputs := 1 + rng.IntN(3)
+		net := testnet.MLP(rng, models.NewActivation(models.ReLU), 3, 9, outputs)
+		net.Head = must(models.ParseHead([]string{"tanh", "sigmoid", "softmax", "log_softmax"}[seed%4]))
+		if seed%8 < 2 {
+			net.Head.Scale, net.Head.Shift = []float64{-2, 0.02, 30}[:outputs], []float64{5, 0, -1}[:outputs]
+		}
+		s, plan := labelled(rng, net, []int{1, 10, 70}[rng.IntN(3)]), randomPlan(rng, seed)
+		if rng.IntN(2) == 0 {
+			s.Classifier, s.Labels = false, nil
+		}
+		checkAgainstSlow(t, s, runIn[float64](t, s, plan), 1e-6, 1e-9)
+		if !plan.flipsBits() {
+			checkAgainstSlow(t, s, runIn[float32](t, s, plan), 2e-4, 2e-3)
+		}
+	}
+}
+
+// From a few faulty connections to all, with signals that are tame, huge or infinite.
+func TestLayersThatAreRunAgainMatchAPlainEvaluation(t *testing.T) {
+	rng := testnet.Rand(2)
+	net := testnet.MLP(rng, models.NewActivation(models.ReLU), 20, 40, 30, 4)
+	for _, rows := range []int{2, 70} {
+		s := labelled(rng, net, rows)
+		for _, model := range Models()[4:] {
+			for _, rate := range []float64{0.002, 0.03, 0.3, 1} {
+				plan := Plan{Sources: []Source{{Model: model, Rate: rate}}, Trials: 9, Capacity: 2, Noise: 0.1, Format: BFloat16, Bits: []int{0, 14}}
+				checkAgainstSlow(t, s, runIn[float64](t, s, plan), 1e-6, 1e-9)
+				plan.Sources = append(plan.Sources, Source{Model: BitFlip, Rate: 0.02})
+				checkAgainstSlow(t, s, runIn[float64](t, s, plan), 1e-6, 1e-9)
+			}
+		}
 	}
 }
 

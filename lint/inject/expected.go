@@ -17,7 +17,8 @@ import (
 )
 
 // RandomFaults asks for the mean squared error, over rows and outputs, when every site fails
-// independently. The error is from the Targets, or without them from the fault-free outputs.
+// independently. The error is of what the Network returns, after its head if it has one, from the
+// Targets or without them from the fault-free outputs.
 type RandomFaults struct {
 	Network       *models.Network
 	Rows, Targets models.Matrix
@@ -43,7 +44,7 @@ type Expectation struct {
 // ExactPoint is the expected error at one rate, from the closed form.
 type ExactPoint struct{ Rate, MSE float64 }
 
-// ExactError is the closed form, which holds for crashes in a network of one hidden layer.
+// ExactError is the closed form, which holds for crashes in a network of one hidden layer and no head.
 type ExactError struct {
 	ExactPoint
 	Max   ExactPoint // over all of the true rates
@@ -81,13 +82,13 @@ func ExpectedError(ctx context.Context, q RandomFaults) (*Expectation, error) {
 		return nil, fmt.Errorf("the true rates are %v to %v, and they must rise within 0 to 1", v.Lo, v.Hi)
 	}
 	answer := &Expectation{TrueRates: q.TrueRates}
-	if q.Model == fault.Crash && q.Network.Depth() == 1 {
+	if q.Model == fault.Crash && q.Network.Depth() == 1 && q.Network.Head.None() {
 		e := lastLayerError(q.Network, q.Rows, q.Targets)
 		answer.FaultFree, answer.Exact = e.at(0).MSE, e.describe(q.Rate, q.TrueRates)
 		return answer, nil
 	}
 	if q.Targets.Rows > 0 {
-		errors := batch.Outputs(q.Network, q.Rows, nil).Values
+		errors := q.Network.Head.Returned(batch.Outputs(q.Network, q.Rows, nil)).Values
 		floats.Sub(errors, q.Targets.Values)
 		answer.FaultFree = floats.Dot(errors, errors) / float64(len(errors))
 	}

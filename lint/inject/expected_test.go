@@ -23,7 +23,7 @@ func enumerate(q RandomFaults, rate float64) (total float64) {
 	}
 	targets := q.Targets
 	if targets.Rows == 0 {
-		targets = batch.Outputs(q.Network, q.Rows, nil)
+		targets = q.Network.Head.Returned(batch.Outputs(q.Network, q.Rows, nil))
 	}
 	for mask := range uint(1) << len(sites) {
 		var set fault.Set
@@ -31,7 +31,7 @@ func enumerate(q RandomFaults, rate float64) (total float64) {
 			set = append(set, sites[bits.TrailingZeros(rest)])
 		}
 		chance := math.Pow(rate, float64(len(set))) * math.Pow(1-rate, float64(len(sites)-len(set)))
-		for i, y := range batch.Outputs(q.Network, q.Rows, set).Values {
+		for i, y := range q.Network.Head.Returned(batch.Outputs(q.Network, q.Rows, set)).Values {
 			total += chance * (y - targets.Values[i]) * (y - targets.Values[i])
 		}
 	}
@@ -73,6 +73,21 @@ func TestTheClosedFormMatchesEnumeration(t *testing.T) {
 	}
 	if peaksInside == 0 {
 		t.Error("no case had its maximum inside the range")
+	}
+}
+
+func TestTheErrorAfterAHeadIsSampled(t *testing.T) {
+	rng := testnet.Rand(1)
+	s := labelled(rng, testnet.MLP(rng, models.NewActivation(models.Sigmoid), 2, 5, 2), 9)
+	s.Network.Head = models.Head{Activation: models.NewActivation(models.Tanh), Scale: []float64{0.02, 20}, Shift: []float64{1, -1}}
+	for _, targets := range []models.Matrix{{}, s.Targets} {
+		q := RandomFaults{Network: s.Network, Rows: s.Rows, Targets: targets, Rate: 0.2, TrueRates: models.Point(0.2)}
+		answer := must(ExpectedError(t.Context(), q))
+		if answer.Exact != nil {
+			t.Fatal("the closed form was used")
+		}
+		within(t, "the fault-free error", answer.FaultFree, enumerate(q, 0), 1e-9)
+		within(t, "the expected error", answer.Sampled.MSE, enumerate(q, q.Rate), 0.02*enumerate(q, q.Rate))
 	}
 }
 

@@ -48,6 +48,7 @@ type tile[T kernel.Float] struct {
 	sending      [][]bool // a neuron whose output is not 0 in every lane
 	senders      []int    // how many of those there are
 	want         kernel.Expected[T]
+	returned     returned // only with a head
 }
 
 // newTile has memory of its own for values from layer kept on, and for sums from layer summed on.
@@ -65,6 +66,9 @@ func newTile[T kernel.Float](net *models.Network, kept, summed int) *tile[T] {
 		t.sending = append(t.sending, make([]bool, width))
 	}
 	t.want.Margins, t.want.Residuals = kernel.NewNeurons[T](net.Outputs()), kernel.NewNeurons[float64](net.Outputs())
+	if !net.Head.None() {
+		t.returned = newReturned(net.Outputs())
+	}
 	return t
 }
 
@@ -79,11 +83,12 @@ type healthyPass[T kernel.Float] struct {
 	*campaign[T]
 	scratch *tile[T]
 	active  []int32
+	outputs []float64 // of one row
 	byRow   []float64 // a radial layer's inputs and sums
 }
 
 func newHealthyPass[T kernel.Float](c *campaign[T]) *healthyPass[T] {
-	p := &healthyPass[T]{campaign: c, scratch: newTile[T](c.net, 0, 1), active: make([]int32, len(c.all))}
+	p := &healthyPass[T]{campaign: c, scratch: newTile[T](c.net, 0, 1), active: make([]int32, len(c.all)), outputs: make([]float64, c.net.Outputs())}
 	if first := c.net.Layer(1); first.Radial() {
 		p.byRow = make([]float64, lanes*(first.In+first.Out))
 	}
@@ -119,12 +124,17 @@ func (p *healthyPass[T]) run(t *tile[T], index int) {
 		kernel.Activate(layer.Activation, kernel.Flat(t.values[l]), kernel.Flat(t.sums[l]))
 	}
 	t.want.Tile = index
-	outputs := make([]float64, p.net.Outputs())
 	for lane := range lanes {
 		for k, bias := range p.net.Output().Bias {
-			outputs[k] = float64(t.values[last][k][lane]) + bias
+			p.outputs[k] = float64(t.values[last][k][lane]) + bias
 		}
-		p.expect(&t.want, lane, outputs)
+		for k := range t.returned.logits {
+			t.returned.logits[k][lane] = p.outputs[k]
+		}
+		p.expect(&t.want, lane, p.outputs)
+	}
+	if !p.net.Head.None() {
+		t.returned.apply(p.net.Head, p.outputs)
 	}
 }
 
@@ -151,6 +161,7 @@ func transpose[T kernel.Float](to []kernel.Neuron[T], rows *[lanes][]float64) {
 	}
 }
 
+// expect notes a lane's class and residuals. It overwrites the logits that it is given.
 func (p *healthyPass[T]) expect(want *kernel.Expected[T], lane int, outputs []float64) {
 	row, live := p.row(want.Tile, lane)
 	top, lead := models.TopClass(outputs), 0.0
@@ -159,8 +170,11 @@ func (p *healthyPass[T]) expect(want *kernel.Expected[T], lane int, outputs []fl
 	}
 	for k, y := range outputs {
 		want.Margins[k][lane] = T(y - lead)
-		if p.Targets.Rows > 0 {
-			want.Residuals[k][lane] = y - p.Targets.Row(row)[k]
+	}
+	if p.Targets.Rows > 0 {
+		p.net.Head.Apply(outputs)
+		for k, target := range p.Targets.Row(row) {
+			want.Residuals[k][lane] = outputs[k] - target
 		}
 	}
 	label, c := top, &want.Classes

@@ -70,9 +70,10 @@ func (p *Plan) Sampled() bool {
 }
 
 // SetsFor is the number of independent fault sets that puts any rate within margin of the truth,
-// at the given confidence, however much the sets differ.
+// at the given confidence, however much the sets differ. It is from Hoeffding's inequality, which
+// approximates nothing. The interval that is then reported is within the margin too.
 func SetsFor(margin, confidence float64) int64 {
-	return int64(min(math.Ceil(math.Pow(zScore(confidence)/(2*margin), 2)), MaxTrials+1))
+	return int64(min(math.Ceil(math.Log(2/(1-confidence))/(2*margin*margin)), MaxTrials+1))
 }
 
 func zScore(confidence float64) float64 { return -distuv.UnitNormal.Quantile((1 - confidence) / 2) }

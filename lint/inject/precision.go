@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"ftnet/internal/kernel"
 	"ftnet/models"
 )
@@ -45,9 +47,18 @@ func (c *campaign[T]) wellConditioned() bool {
 			return false
 		}
 	}
+	gain := 1.0 // from a logit to what the model returns
+	for _, scale := range c.net.Head.Scale {
+		if scale != 0 && max(math.Abs(scale), 1/math.Abs(scale)) > safeMagnitude {
+			return false
+		}
+	}
+	if scales := c.net.Head.Scale; scales != nil {
+		gain = floats.Norm(scales, math.Inf(1))
+	}
 	// A close fit is a small difference of large numbers too. Its rounding errors average out.
 	residual := math.Sqrt(c.SquaredError.value() / float64(c.rows*c.net.Outputs()))
-	return !c.overflowed && (c.Targets.Rows == 0 || slices.Max(c.largestValues[len(c.net.Layers)]) <= 16*widestRatio*residual)
+	return !c.overflowed && (c.Targets.Rows == 0 || gain*slices.Max(c.largestValues[len(c.net.Layers)]) <= 16*widestRatio*residual)
 }
 
 // homogeneous reports whether the activation has no scale of its own.
@@ -65,9 +76,9 @@ func lowerMedian(values []float64) float64 {
 }
 
 // needsPilot is false for bit flips, which stand for float32 hardware that loses the same small
-// effects, and for crashes that have at most one hidden layer to fade in.
+// effects, and for crashes that have at most one hidden layer, and no head, to fade in.
 func (c *campaign[T]) needsPilot() bool {
-	return !c.flipsBits() && (!c.onlyCrashes || c.net.Depth() > 2)
+	return !c.flipsBits() && (!c.onlyCrashes || c.net.Depth() > 2 || !c.net.Head.None())
 }
 
 // pilotAgrees runs a few of the trials on a few of the rows in both precisions. It catches

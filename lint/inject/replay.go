@@ -69,7 +69,7 @@ func (s *sampler) misreport(l int32, hits []hit, outputs []float64) ([]float64, 
 	return outputs, hits
 }
 
-// deviation is the largest change of an output. The layers before the first hit are done once.
+// deviation is the largest change of what the model returns. The layers before the first hit are done once.
 func (s *sampler) deviation(hits []hit, values []float64) (largest float64) {
 	l := int32(1)
 	for ; len(hits) > 0 && (l < hits[0].layer || l == hits[0].layer && !hits[0].onConnection()); l++ {
@@ -77,7 +77,13 @@ func (s *sampler) deviation(hits []hit, values []float64) (largest float64) {
 	}
 	faulty, hits := s.misreport(l-1, hits, values)
 	healthy := s.eval(l, nil, values)
-	for k, y := range s.eval(l, hits, faulty) {
+	faulty = s.eval(l, hits, faulty)
+	if slices.ContainsFunc(faulty, func(y float64) bool { return !models.Finite(y) }) {
+		return math.NaN() // whatever the head makes of it
+	}
+	s.net.Head.Apply(healthy)
+	s.net.Head.Apply(faulty)
+	for k, y := range faulty {
 		largest = max(largest, math.Abs(y-healthy[k]))
 	}
 	return largest

@@ -41,6 +41,7 @@ type Result struct {
 	Trials     int64 // those run, which in a shard is fewer than the plan's
 	Rows       int
 	Float32    bool
+	Head       string  // the head that deviations and errors come after, if any
 	MeanFaults float64 // in a set
 	Figures
 	HealthyAccuracy, HealthyMSE *float64
@@ -64,7 +65,7 @@ var (
 func (t *Totals) Result(confidence float64, critical int) *Result {
 	e := estimator{sampled: t.Plan.Sampled(), confidence: confidence}
 	r := &Result{
-		Plan: t.Plan, Trials: t.Tally.All.Sets / int64(t.setsPerTrial()), Rows: t.Rows, Float32: t.Float32,
+		Plan: t.Plan, Trials: t.Tally.All.Sets / int64(t.setsPerTrial()), Rows: t.Rows, Float32: t.Float32, Head: t.Head,
 		MeanFaults: float64(t.Tally.Faults) / float64(max(1, t.Tally.All.Sets)), Figures: t.figures(e, &t.Tally.All),
 	}
 	if t.HasLabels {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/stat/distuv"
+
 	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
@@ -122,15 +124,28 @@ func TestIntervalsCoverTheTruthAsOftenAsTheyClaim(t *testing.T) {
 	}
 }
 
+// Sets that spoil all rows or none differ most. Every outcome that they can have is tried.
 func TestAMarginIsMet(t *testing.T) {
-	if sets := SetsFor(0.01, 0.95); sets != 9604 {
-		t.Errorf("±1%% at 95%% takes %d sets", sets)
+	for _, confidence := range []float64{0.01, 0.5, 0.95, 0.999999} {
+		for _, margin := range []float64{0.03, 0.1, 0.3, 0.9} {
+			n := float64(SetsFor(margin, confidence))
+			for harmful := 0.0; harmful <= n; harmful++ {
+				m := moments{Largest: min(harmful, 1), NonZero: int64(harmful)}
+				m.Sum.addFloat(harmful)
+				m.Squares.addFloat(harmful)
+				e := estimator{true, confidence}.mean(&class{Sets: int64(n), Figures: []moments{m}}, 0, 0, 1, rates)
+				if e.Interval.Lo < e.Value-margin || e.Interval.Hi > e.Value+margin {
+					t.Fatalf("±%v at %v: %v of %v sets give %v", margin, confidence, harmful, n, e.Interval)
+				}
+			}
+			for truth := 0.005; truth < 1; truth += 0.01 {
+				count := distuv.Binomial{N: n, P: truth}
+				if chance := count.CDF(n*(truth+margin)) - count.CDF(n*(truth-margin)); chance < confidence {
+					t.Errorf("±%v at %v: %v sets find a rate of %v with probability %v", margin, confidence, n, truth, chance)
+				}
+			}
+		}
 	}
-	var coinFlips tally // the widest that a rate's interval gets
-	for i := range SetsFor(0.02, 0.99) {
-		coinFlips.add(&outcome{figures: [figureCount]float64{changedRows: float64(i % 2)}, brokenRow: -1}, nil)
-	}
-	within(t, "the interval's reach", estimator{true, 0.99}.mean(&coinFlips.All, changedRows, 0, 1, rates).Interval.Width()/2, 0.0199, 0.0001)
 }
 
 func TestExactSum(t *testing.T) {

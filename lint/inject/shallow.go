@@ -23,7 +23,8 @@ const blockTiles = 32
 
 func newShallow[T kernel.Float](c *campaign[T]) *shallow[T] {
 	depth := c.net.Depth()
-	if !c.onlyCrashes || c.faulty != depth || c.net.Outputs() > 1 || c.Classifier || c.PerRow || c.tiles == 1 || len(c.cache) < c.tiles {
+	if !c.onlyCrashes || c.faulty != depth || c.net.Outputs() > 1 || !c.net.Head.None() ||
+		c.Classifier || c.PerRow || c.tiles == 1 || len(c.cache) < c.tiles {
 		return nil
 	}
 	total := 0.0

@@ -13,6 +13,7 @@ import (
 // Subject is a network and the rows to run it on. Campaigns on one Subject share its weights'
 // layout, so none of its fields may change after the first.
 type Subject struct {
+	// Network's head, if it has one, comes before deviations and errors. Classes are of the logits.
 	Network *models.Network
 	Rows    models.Matrix
 	// Classifier says that the outputs pick a class. Labels, if given, are the true classes.

@@ -16,6 +16,7 @@ type Totals struct {
 	Classifier bool     `json:"classifier"`
 	HasLabels  bool     `json:"has_labels"`
 	HasTargets bool     `json:"has_targets"`
+	Head       string   `json:"head,omitempty"` // the head that deviations and errors come after, if any
 	Float32    bool     `json:"float32"`
 	Baseline   baseline `json:"baseline"`
 	Tally      tally    `json:"tally"`
@@ -48,6 +49,10 @@ func Merge(shards []*Totals) (*Totals, error) {
 	for _, shard := range shards {
 		if err := shard.validate(); err != nil {
 			return nil, err
+		}
+		if shard.Head != shards[0].Head {
+			return nil, fmt.Errorf("of shards %d/%d and %d/%d, one measures what the model returns and one the values before its head: "+
+				"run all with one version of ftlint, and all with --before-head or all without", shards[0].Shard.Index, count, shard.Shard.Index, shard.Shard.Count)
 		}
 		if !reflect.DeepEqual(shard.setting(), shards[0].setting()) {
 			return nil, fmt.Errorf("shard %d/%d is from another campaign than shard %d/%d: all need the same settings and seed",

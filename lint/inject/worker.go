@@ -16,6 +16,7 @@ type worker[T kernel.Float] struct {
 	tally   tally
 	outcome outcome
 
+	faultyReturn returned           // see throughHead
 	blockScratch []kernel.Neuron[T] // see shallow
 
 	// record takes each fault set's outcome. It is the tally's, unless a pilot run wants them.
@@ -25,12 +26,14 @@ type worker[T kernel.Float] struct {
 // group is the fault sets that share the lanes of a tile, and their score so far.
 type group[T kernel.Float] struct {
 	score kernel.Score[T]
-	spans []span[T]
+	// ofLogits has the classes, where score is of what a head returns. Otherwise it is nil.
+	ofLogits *kernel.Score[T]
+	spans    []span[T]
 }
 
 func (c *campaign[T]) worker(id int) *worker[T] {
 	if c.workers[id] == nil {
-		w := &worker[T]{engine: newEngine(c), drawer: c.drawer(), healthy: newHealthyPass(c)}
+		w := &worker[T]{engine: newEngine(c), drawer: c.drawer(), healthy: newHealthyPass(c), faultyReturn: newReturned(c.net.Outputs())}
 		w.record = w.tally.add
 		c.workers[id] = w
 	}
@@ -101,6 +104,9 @@ func (w *worker[T]) emptyGroups(n int) []*group[T] {
 	}
 	for _, g := range w.groups[:n] {
 		g.score, g.spans = kernel.Score[T]{}, g.spans[:0]
+		if w.Classifier && !w.net.Head.None() {
+			g.ofLogits = &kernel.Score[T]{}
+		}
 	}
 	return w.groups[:n]
 }
@@ -114,12 +120,23 @@ func (w *worker[T]) addSpan(g *group[T], trial int64, row, from, width int) {
 }
 
 func (w *worker[T]) score(t *tile[T], g *group[T]) {
-	if changes := w.run(t, g.spans); changes != nil {
-		g.score.Add(changes, &t.want)
+	changes := w.run(t, g.spans)
+	if changes == nil {
+		return
 	}
+	if g.ofLogits != nil {
+		g.ofLogits.Add(changes, &t.want)
+	}
+	if !w.net.Head.None() {
+		w.throughHead(changes, t.returned)
+	}
+	g.score.Add(changes, &t.want)
 }
 
 func (w *worker[T]) recordAll(g *group[T]) {
+	if g.ofLogits != nil {
+		g.score.Counts.Changed, g.score.Counts.Lost = g.ofLogits.Counts.Changed, g.ofLogits.Counts.Lost
+	}
 	for i := range g.spans {
 		w.record(w.harvest(&g.score, &g.spans[i]), g.spans[i].hits)
 	}

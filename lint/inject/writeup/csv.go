@@ -12,7 +12,7 @@ import (
 
 // writeCSV writes a row for each campaign, then for each of its layers, bits and critical neurons.
 // No cell holds text of the user's.
-func writeCSV(w io.Writer, results []*inject.Result) error {
+func (s *Study) writeCSV(w io.Writer, results []*inject.Result) error {
 	header := []string{"faults", "fault_rate", "only_layers", "scope", "layer", "neuron", "bit", "trials", "rows", "fault_sets", "max_deviation"}
 	names := []string{"mean_squared_deviation", "mean_deviation", "sdc_rate", "non_finite_rate", "accuracy", "mse"}
 	for _, q := range results[0].Quantiles {
@@ -44,6 +44,18 @@ func writeCSV(w io.Writer, results []*inject.Result) error {
 		for _, p := range r.Critical {
 			add([]string{"neuron", fmt.Sprint(p.Layer), fmt.Sprint(p.Neuron), ""}, p.Figures)
 		}
+	}
+	addColumn := func(name, text string) {
+		records[0] = append(records[0], name)
+		for i := 1; i < len(records); i++ {
+			records[i] = append(records[i], text)
+		}
+	}
+	if head := results[0].Head; head != "" {
+		addColumn("after_head", head)
+	}
+	if s.Hardened {
+		addColumn("assumption", independence)
 	}
 	return csv.NewWriter(w).WriteAll(records)
 }

@@ -33,6 +33,7 @@ type campaignJSON struct {
 	NonFinite       *trialJSON     `json:"first_non_finite_trial"`
 	Plan            inject.Plan    `json:"plan"`
 	Arithmetic      string         `json:"arithmetic"`
+	Head            string         `json:"after_head,omitempty"`
 }
 
 type figuresJSON struct {
@@ -109,7 +110,7 @@ func (s *Study) campaignOf(r *inject.Result) *campaignJSON {
 	}
 	c := &campaignJSON{
 		Trials: r.Trials, Rows: r.Rows, Sampled: r.Plan.Sampled(), figuresJSON: figuresOf(r.Figures), FaultRate: rateOf(r.Plan),
-		MeanFaults: r.MeanFaults, HealthyAccuracy: r.HealthyAccuracy, HealthyMSE: r.HealthyMSE, Plan: r.Plan, Arithmetic: arithmetic(r),
+		MeanFaults: r.MeanFaults, HealthyAccuracy: r.HealthyAccuracy, HealthyMSE: r.HealthyMSE, Plan: r.Plan, Arithmetic: arithmetic(r), Head: r.Head,
 		Quantiles: mapped(r.Quantiles, func(q inject.Quantile) quantileJSON { return quantileJSON{q.Share, q.Value, q.Interval} }),
 		Layers:    mapped(r.Layers, func(p inject.Part) partJSON { return partJSON{&p.Layer, nil, nil, figuresOf(p.Figures)} }),
 		Bits:      mapped(r.Bits, func(p inject.Part) partJSON { return partJSON{nil, nil, &p.Bit, figuresOf(p.Figures)} }),
@@ -140,7 +141,10 @@ func arithmetic(r *inject.Result) string {
 }
 
 func (s *Study) writeJSON(w io.Writer, results []*inject.Result) error {
-	document := documentJSON{Schema: Schema, Study: s, Sweep: mapped(results, s.campaignOf)}
+	document := documentJSON{Schema: logitSchema, Study: s, Sweep: mapped(results, s.campaignOf)}
+	if results[0].Head != "" {
+		document.Schema = headSchema
+	}
 	if len(results) == 1 {
 		document.campaignJSON, document.Sweep = document.Sweep[0], nil
 	}

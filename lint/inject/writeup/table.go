@@ -32,6 +32,9 @@ func (s *Study) writeTable(w io.Writer, results []*inject.Result) error {
 	p, first := &page{study: s}, results[0]
 	fmt.Fprintf(p, "%s  %s, on %s of %s\n", plain.Line(s.Model.Path), strings.ReplaceAll(list(s.Widths), ",", "-"),
 		figure.Count(first.Rows, "row"), plain.Line(s.Data.Path))
+	if first.Head != "" {
+		p.paragraph("Outputs", "what the model returns, after its "+first.Head+" and any scaling")
+	}
 	if len(results) == 1 {
 		p.campaign(first)
 	} else {

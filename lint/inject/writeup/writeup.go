@@ -15,8 +15,15 @@ import (
 	"ftnet/lint/inject"
 )
 
-// Schema is the version of the JSON. It also stands for how a trial's faults follow from the seed.
-const Schema = 1
+// The versions of the JSON. A campaign that measures after a head has the later one, so that a
+// program which knows only of values before the head refuses it.
+const logitSchema, headSchema = 1, 2
+
+// recipeSchema stands for how a trial's faults follow from the seed.
+const recipeSchema = 1
+
+// independence is what every figure about a hardened model rests on.
+const independence = "The copies of a neuron in this hardened model are assumed to fail independently."
 
 // File names an input.
 type File struct {
@@ -33,12 +40,18 @@ type Study struct {
 	Widths      []int    `json:"widths"`
 	Activations []string `json:"activations"`
 	Assumptions []string `json:"assumptions"`
+	Hardened    bool     `json:"hardened,omitempty"` // see [Study.MarkHardened]
 	Confidence  float64  `json:"confidence"`
 
 	Critical int      `json:"-"` // how many neurons to rank
 	Eval     []string `json:"-"` // the ftlint eval command that opens the model and the rows
 	// Campaigns are all whole, or all the same shard.
 	Campaigns []*inject.Totals `json:"-"`
+}
+
+// MarkHardened makes every format say that the model's copies are assumed to fail independently.
+func (s *Study) MarkHardened() {
+	s.Hardened, s.Assumptions = true, append(s.Assumptions, independence)
 }
 
 // Formats lists the formats.
@@ -54,7 +67,7 @@ func (s *Study) Write(w io.Writer, format string) error {
 	case "json":
 		return s.writeJSON(w, results)
 	case "csv":
-		return writeCSV(w, results)
+		return s.writeCSV(w, results)
 	default:
 		return s.writeTable(w, results)
 	}
@@ -72,12 +85,12 @@ func ParseRecipe(text string) (inject.Plan, error) {
 	if err := json.Unmarshal([]byte(text), &recipe); err != nil || recipe.Schema < 1 {
 		return recipe.Plan, errors.New("it is not as ftlint inject printed it: copy the whole command, with its quotes")
 	}
-	return recipe.Plan, checkSchema(recipe.Schema)
+	return recipe.Plan, checkSchema(recipe.Schema, recipeSchema)
 }
 
-func checkSchema(schema int) error {
-	if schema > Schema {
-		return fmt.Errorf("it has schema %d, and this ftlint reads up to %d: use a newer ftlint", schema, Schema)
+func checkSchema(schema, newest int) error {
+	if schema > newest {
+		return fmt.Errorf("it has schema %d, and this ftlint reads up to %d: use a newer ftlint", schema, newest)
 	}
 	return nil
 }
@@ -87,7 +100,7 @@ func (s *Study) replay(plan inject.Plan, trial inject.Trial) string {
 	command, faults := append(slices.Clone(s.Eval), "--row", fmt.Sprint(trial.Row)), strings.Join(trial.Faults, ",")
 	switch {
 	case !trial.Plain:
-		recipe, _ := json.Marshal(Recipe{Schema, plan}) // a valid plan has only finite numbers
+		recipe, _ := json.Marshal(Recipe{recipeSchema, plan}) // a valid plan has only finite numbers
 		command = append(command, "--trial", fmt.Sprint(trial.Number), "--campaign", string(recipe))
 	case len(plan.Sources) == 1 && plan.Uses(inject.Crash):
 		command = append(command, "--crash", faults)
@@ -116,7 +129,7 @@ func readShard(path string) (*Study, error) {
 		Shard *shardState `json:"shard"`
 	}
 	err = json.Unmarshal(content, &stored)
-	if err := checkSchema(stored.Schema); err != nil {
+	if err := checkSchema(stored.Schema, headSchema); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if err != nil {

@@ -4,16 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"ftnet/configs"
-	"ftnet/internal/atomicfile"
 	"ftnet/internal/progress"
 	"ftnet/internal/version"
 	"ftnet/lint"
@@ -60,14 +55,15 @@ func (a *app) mergeCommand() *cobra.Command {
 		Short: "Join the shards of a campaign into the result of one run",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, paths []string) error {
-			if err := cmp.Or(out.check(false), a.checkOutputs([]output{{path: out.path}}, configs.Lint{}, paths...)); err != nil {
+			outputs, err := out.plan(false)
+			if err := cmp.Or(err, a.checkOutputs(outputs, configs.Lint{}, paths...)); err != nil {
 				return err
 			}
 			study, err := writeup.Merge(paths)
 			if err != nil {
 				return err
 			}
-			return out.write(a.stdout, study)
+			return a.writeStudy(outputs, study)
 		},
 	}
 	out.define(cmd)
@@ -83,7 +79,8 @@ func (a *app) inject(ctx context.Context, path string, f *injectFlags, out *stud
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(f.check(), out.check(shard.Count > 0), a.checkOutputs([]output{{path: out.path}}, settings, path)); err != nil {
+	outputs, err := out.plan(shard.Count > 0)
+	if err := cmp.Or(f.check(), err, a.checkOutputs(outputs, settings, path)); err != nil {
 		return err
 	}
 	job, err := lint.Open(path, settings)
@@ -104,7 +101,7 @@ func (a *app) inject(ctx context.Context, path string, f *injectFlags, out *stud
 	if study.Campaigns, err = a.runCampaigns(ctx, newSubject(job), plans, shard); err != nil {
 		return err
 	}
-	return out.write(a.stdout, study)
+	return a.writeStudy(outputs, study)
 }
 
 func (a *app) runCampaigns(ctx context.Context, subject *inject.Subject, plans []inject.Plan, shard inject.Shard) ([]*inject.Totals, error) {
@@ -176,45 +173,10 @@ func newStudy(job *lint.Job, f *injectFlags) *writeup.Study {
 	return study
 }
 
-// studyOutput is where a campaign's result goes. With a file, standard output gets the table.
-type studyOutput struct{ format, path string }
-
-func (o *studyOutput) define(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.format, "format", "", "the `FORMAT`: table, json or csv (default: by --output's ending, else table)")
-	cmd.Flags().StringVarP(&o.path, "output", "o", "", "write the result to `FILE`")
-	completeWith(cmd, "format", writeup.Formats())
-}
-
 func completeWith[S ~string](cmd *cobra.Command, flag string, words []S) {
 	var texts []string
 	for _, word := range words {
 		texts = append(texts, string(word))
 	}
 	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(texts, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
-}
-
-// check settles the format, before any work is done.
-func (o *studyOutput) check(shard bool) error {
-	if isStandardOutput(o.path) {
-		o.path = ""
-	}
-	byEnding := map[string]string{".json": "json", ".csv": "csv", ".txt": "table"}[strings.ToLower(filepath.Ext(o.path))]
-	switch o.format = cmp.Or(strings.ToLower(o.format), byEnding); {
-	case shard && cmp.Or(o.format, "json") != "json":
-		return errors.New("a shard is written as JSON, which ftlint inject merge reads: ask merge for the table or CSV")
-	case shard:
-		o.format = "json"
-	case o.format == "" && o.path != "":
-		return fmt.Errorf("--output %s: end it in .json, .csv or .txt, or add --format", o.path)
-	case o.format != "" && !slices.Contains(writeup.Formats(), o.format):
-		return fmt.Errorf("--format %s: a campaign is written as %s", o.format, strings.Join(writeup.Formats(), ", "))
-	}
-	return nil
-}
-
-func (o *studyOutput) write(stdout io.Writer, study *writeup.Study) error {
-	if o.path == "" {
-		return study.Write(stdout, o.format)
-	}
-	return errors.Join(atomicfile.Write(o.path, func(w io.Writer) error { return study.Write(w, o.format) }), study.Write(stdout, "table"))
 }

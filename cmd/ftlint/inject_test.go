@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/csv"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -123,5 +124,57 @@ func TestCampaignCSVAndJSONAgree(t *testing.T) {
 	}
 	if compared < 15 {
 		t.Errorf("only %d figures are in both", compared)
+	}
+}
+
+// writeHeaded saves 2·relu(x) with a head, and one row whose target is what tanh gives.
+func writeHeaded(t *testing.T, head string, record models.Record) {
+	t.Chdir(t.TempDir())
+	net := &models.Network{Layers: []models.Layer{
+		{In: 1, Out: 1, Weights: []float64{1}, Bias: []float64{0}, Activation: models.NewActivation(models.ReLU)},
+		{In: 1, Out: 1, Weights: []float64{2}, Bias: []float64{0}, Activation: models.NewActivation(models.Identity)},
+	}}
+	var err error
+	net.Head, err = models.ParseHead(head)
+	if err := errors.Join(err, modelfile.Write(injectedModel, net, record), os.WriteFile(injectedRows, fmt.Appendf(nil, "x,y\n1,%v\n", math.Tanh(2)), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestCampaignsMeasureWhatTheModelReturns(t *testing.T) {
+	writeHeaded(t, "tanh", models.Record{})
+	var after, before struct {
+		Schema int
+		Max    float64 `json:"max_deviation"`
+		MSE    *float64
+	}
+	err := errors.Join(json.Unmarshal([]byte(campaign(t, "--format json")), &after), json.Unmarshal([]byte(campaign(t, "--format json --before-head")), &before))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if y := math.Tanh(2); after.Schema != 2 || math.Abs(after.Max-y) > 1e-12 || after.MSE == nil || math.Abs(*after.MSE-y*y) > 1e-12 {
+		t.Errorf("after the head: %+v", after)
+	}
+	if before.Schema != 1 || before.Max != 2 || before.MSE != nil {
+		t.Errorf("before the head: %+v", before)
+	}
+	campaign(t, "--shard 1/2 -o 1.json")
+	campaign(t, "--shard 2/2 -o 2.json --before-head")
+	if status, _, stderr := runFtlint(t.Context(), "inject", "merge", "1.json", "2.json"); status != 2 || !strings.Contains(stderr, "before its head") {
+		t.Errorf("merging shards that measure different things: status %d: %s", status, stderr)
+	}
+}
+
+func TestEveryFormatSaysThatHardenedCopiesMustBeIndependent(t *testing.T) {
+	for _, hardened := range []bool{false, true} {
+		writeHeaded(t, "", models.Record{Hardened: hardened})
+		campaign(t, "--shard 1/1 -o 1.json")
+		for _, format := range []string{"table", "json", "csv"} {
+			for _, text := range []string{campaign(t, "--format "+format), succeed(t, "inject", "merge", "1.json", "--format", format)} {
+				if strings.Count(text, "independently") > 0 != hardened {
+					t.Errorf("hardened is %v, and the %s is\n%s", hardened, format, text)
+				}
+			}
+		}
 	}
 }

@@ -42,7 +42,7 @@ Exit status: 0 fine; 1 a requirement is not certified, or a finding is an error;
 				// One of them is from the config or a variable, so they were not written as pairs.
 				formats = append(formatsByEnding(files), formats...)
 			}
-			outputs, err := planOutputs(formats, files)
+			outputs, err := planOutputs(formats, files, report.ParseFormat, report.FormatOf)
 			if err != nil {
 				return err
 			}

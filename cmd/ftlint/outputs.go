@@ -26,7 +26,8 @@ type output struct {
 
 // planOutputs pairs formats with files in turn. A file left over has the format of its ending, and
 // a format left over goes to standard output, which otherwise gets the table.
-func planOutputs(formats, files []string) ([]output, error) {
+// parse reads a format's name, and formatOf a file's ending.
+func planOutputs(formats, files []string, parse, formatOf func(string) (report.Format, error)) ([]output, error) {
 	if len(formats) > len(files)+1 {
 		return nil, errors.New("only one format can go to standard output: add an --output for each of the others")
 	}
@@ -40,9 +41,9 @@ func planOutputs(formats, files []string) ([]output, error) {
 	for i, file := range files {
 		format, err := report.Table, error(nil)
 		if i < len(formats) {
-			format, err = report.ParseFormat(formats[i])
+			format, err = parse(formats[i])
 		} else if !isStandardOutput(file) || filepath.Ext(file) != "" {
-			format, err = report.FormatOf(file)
+			format, err = formatOf(file)
 		}
 		if err != nil {
 			return nil, err

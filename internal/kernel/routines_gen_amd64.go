@@ -664,3 +664,28 @@ func addTermsAVX512Single(sums *byte, senders *byte, terms *byte, count int)
 
 //go:noescape
 func addTermsAVX512Double(sums *byte, senders *byte, terms *byte, count int)
+
+func addSquares(v variant, sums *byte, senders *byte, terms *byte, count int) {
+	switch v {
+	case variantAVX2Single:
+		addSquaresAVX2Single(sums, senders, terms, count)
+	case variantAVX2Double:
+		addSquaresAVX2Double(sums, senders, terms, count)
+	case variantAVX512Single:
+		addSquaresAVX512Single(sums, senders, terms, count)
+	default:
+		addSquaresAVX512Double(sums, senders, terms, count)
+	}
+}
+
+//go:noescape
+func addSquaresAVX2Single(sums *byte, senders *byte, terms *byte, count int)
+
+//go:noescape
+func addSquaresAVX2Double(sums *byte, senders *byte, terms *byte, count int)
+
+//go:noescape
+func addSquaresAVX512Single(sums *byte, senders *byte, terms *byte, count int)
+
+//go:noescape
+func addSquaresAVX512Double(sums *byte, senders *byte, terms *byte, count int)

@@ -10246,6 +10246,216 @@ flush3:
 	VZEROUPPER
 	RET
 
+// func addSquaresAVX2Single(sums *byte, senders *byte, terms *byte, count int)
+// Requires: AVX, FMA3
+TEXT ·addSquaresAVX2Single(SB), NOSPLIT, $0-32
+	MOVQ sums+0(FP), AX
+	MOVQ senders+8(FP), CX
+	MOVQ terms+16(FP), DX
+	MOVQ count+24(FP), BX
+
+neuron1:
+	MOVL    (DX), SI
+	MOVL    SI, DI
+	SHLQ    $0x07, DI
+	VMOVUPS (AX)(DI*1), Y0
+	VMOVUPS 32(AX)(DI*1), Y1
+	VMOVUPS 64(AX)(DI*1), Y2
+	VMOVUPS 96(AX)(DI*1), Y3
+
+term2:
+	MOVL         4(DX), R8
+	SHLQ         $0x07, R8
+	VBROADCASTSS 8(DX), Y4
+	VBROADCASTSS 12(DX), Y5
+	VMOVUPS      (CX)(R8*1), Y6
+	VFMADD213PS  Y5, Y4, Y6
+	VFMADD231PS  Y6, Y6, Y0
+	VMOVUPS      32(CX)(R8*1), Y6
+	VFMADD213PS  Y5, Y4, Y6
+	VFMADD231PS  Y6, Y6, Y1
+	VMOVUPS      64(CX)(R8*1), Y6
+	VFMADD213PS  Y5, Y4, Y6
+	VFMADD231PS  Y6, Y6, Y2
+	VMOVUPS      96(CX)(R8*1), Y6
+	VFMADD213PS  Y5, Y4, Y6
+	VFMADD231PS  Y6, Y6, Y3
+	ADDQ         $+16, DX
+	DECQ         BX
+	JZ           flush3
+	CMPL         SI, (DX)
+	JEQ          term2
+
+flush3:
+	VMOVUPS Y0, (AX)(DI*1)
+	VMOVUPS Y1, 32(AX)(DI*1)
+	VMOVUPS Y2, 64(AX)(DI*1)
+	VMOVUPS Y3, 96(AX)(DI*1)
+	TESTQ   BX, BX
+	JNZ     neuron1
+	VZEROUPPER
+	RET
+
+// func addSquaresAVX2Double(sums *byte, senders *byte, terms *byte, count int)
+// Requires: AVX, FMA3
+TEXT ·addSquaresAVX2Double(SB), NOSPLIT, $0-32
+	MOVQ sums+0(FP), AX
+	MOVQ senders+8(FP), CX
+	MOVQ terms+16(FP), DX
+	MOVQ count+24(FP), BX
+
+neuron1:
+	MOVL    (DX), SI
+	MOVL    SI, DI
+	SHLQ    $0x08, DI
+	VMOVUPS (AX)(DI*1), Y0
+	VMOVUPS 32(AX)(DI*1), Y1
+	VMOVUPS 64(AX)(DI*1), Y2
+	VMOVUPS 96(AX)(DI*1), Y3
+	VMOVUPS 128(AX)(DI*1), Y4
+	VMOVUPS 160(AX)(DI*1), Y5
+	VMOVUPS 192(AX)(DI*1), Y6
+	VMOVUPS 224(AX)(DI*1), Y7
+
+term2:
+	MOVL         4(DX), R8
+	SHLQ         $0x08, R8
+	VBROADCASTSD 8(DX), Y8
+	VBROADCASTSD 16(DX), Y9
+	VMOVUPS      (CX)(R8*1), Y10
+	VFMADD213PD  Y9, Y8, Y10
+	VFMADD231PD  Y10, Y10, Y0
+	VMOVUPS      32(CX)(R8*1), Y10
+	VFMADD213PD  Y9, Y8, Y10
+	VFMADD231PD  Y10, Y10, Y1
+	VMOVUPS      64(CX)(R8*1), Y10
+	VFMADD213PD  Y9, Y8, Y10
+	VFMADD231PD  Y10, Y10, Y2
+	VMOVUPS      96(CX)(R8*1), Y10
+	VFMADD213PD  Y9, Y8, Y10
+	VFMADD231PD  Y10, Y10, Y3
+	VMOVUPS      128(CX)(R8*1), Y10
+	VFMADD213PD  Y9, Y8, Y10
+	VFMADD231PD  Y10, Y10, Y4
+	VMOVUPS      160(CX)(R8*1), Y10
+	VFMADD213PD  Y9, Y8, Y10
+	VFMADD231PD  Y10, Y10, Y5
+	VMOVUPS      192(CX)(R8*1), Y10
+	VFMADD213PD  Y9, Y8, Y10
+	VFMADD231PD  Y10, Y10, Y6
+	VMOVUPS      224(CX)(R8*1), Y10
+	VFMADD213PD  Y9, Y8, Y10
+	VFMADD231PD  Y10, Y10, Y7
+	ADDQ         $+24, DX
+	DECQ         BX
+	JZ           flush3
+	CMPL         SI, (DX)
+	JEQ          term2
+
+flush3:
+	VMOVUPS Y0, (AX)(DI*1)
+	VMOVUPS Y1, 32(AX)(DI*1)
+	VMOVUPS Y2, 64(AX)(DI*1)
+	VMOVUPS Y3, 96(AX)(DI*1)
+	VMOVUPS Y4, 128(AX)(DI*1)
+	VMOVUPS Y5, 160(AX)(DI*1)
+	VMOVUPS Y6, 192(AX)(DI*1)
+	VMOVUPS Y7, 224(AX)(DI*1)
+	TESTQ   BX, BX
+	JNZ     neuron1
+	VZEROUPPER
+	RET
+
+// func addSquaresAVX512Single(sums *byte, senders *byte, terms *byte, count int)
+// Requires: AVX, AVX512F
+TEXT ·addSquaresAVX512Single(SB), NOSPLIT, $0-32
+	MOVQ sums+0(FP), AX
+	MOVQ senders+8(FP), CX
+	MOVQ terms+16(FP), DX
+	MOVQ count+24(FP), BX
+
+neuron1:
+	MOVL    (DX), SI
+	MOVL    SI, DI
+	SHLQ    $0x07, DI
+	VMOVUPS (AX)(DI*1), Z0
+	VMOVUPS 64(AX)(DI*1), Z1
+
+term2:
+	MOVL         4(DX), R8
+	SHLQ         $0x07, R8
+	VBROADCASTSS 8(DX), Z2
+	VBROADCASTSS 12(DX), Z3
+	VMOVUPS      (CX)(R8*1), Z4
+	VFMADD213PS  Z3, Z2, Z4
+	VFMADD231PS  Z4, Z4, Z0
+	VMOVUPS      64(CX)(R8*1), Z4
+	VFMADD213PS  Z3, Z2, Z4
+	VFMADD231PS  Z4, Z4, Z1
+	ADDQ         $+16, DX
+	DECQ         BX
+	JZ           flush3
+	CMPL         SI, (DX)
+	JEQ          term2
+
+flush3:
+	VMOVUPS Z0, (AX)(DI*1)
+	VMOVUPS Z1, 64(AX)(DI*1)
+	TESTQ   BX, BX
+	JNZ     neuron1
+	VZEROUPPER
+	RET
+
+// func addSquaresAVX512Double(sums *byte, senders *byte, terms *byte, count int)
+// Requires: AVX, AVX512F
+TEXT ·addSquaresAVX512Double(SB), NOSPLIT, $0-32
+	MOVQ sums+0(FP), AX
+	MOVQ senders+8(FP), CX
+	MOVQ terms+16(FP), DX
+	MOVQ count+24(FP), BX
+
+neuron1:
+	MOVL    (DX), SI
+	MOVL    SI, DI
+	SHLQ    $0x08, DI
+	VMOVUPS (AX)(DI*1), Z0
+	VMOVUPS 64(AX)(DI*1), Z1
+	VMOVUPS 128(AX)(DI*1), Z2
+	VMOVUPS 192(AX)(DI*1), Z3
+
+term2:
+	MOVL         4(DX), R8
+	SHLQ         $0x08, R8
+	VBROADCASTSD 8(DX), Z4
+	VBROADCASTSD 16(DX), Z5
+	VMOVUPS      (CX)(R8*1), Z6
+	VFMADD213PD  Z5, Z4, Z6
+	VFMADD231PD  Z6, Z6, Z0
+	VMOVUPS      64(CX)(R8*1), Z6
+	VFMADD213PD  Z5, Z4, Z6
+	VFMADD231PD  Z6, Z6, Z1
+	VMOVUPS      128(CX)(R8*1), Z6
+	VFMADD213PD  Z5, Z4, Z6
+	VFMADD231PD  Z6, Z6, Z2
+	VMOVUPS      192(CX)(R8*1), Z6
+	VFMADD213PD  Z5, Z4, Z6
+	VFMADD231PD  Z6, Z6, Z3
+	ADDQ         $+24, DX
+	DECQ         BX
+	JZ           flush3
+	CMPL         SI, (DX)
+	JEQ          term2
+
+flush3:
+	VMOVUPS Z0, (AX)(DI*1)
+	VMOVUPS Z1, 64(AX)(DI*1)
+	VMOVUPS Z2, 128(AX)(DI*1)
+	VMOVUPS Z3, 192(AX)(DI*1)
+	TESTQ   BX, BX
+	JNZ     neuron1
+	VZEROUPPER
+	RET
+
 // func ClampElementsAVX2Single(streams *[8]*byte, params *byte, n int)
 // Requires: AVX
 TEXT ·ClampElementsAVX2Single(SB), NOSPLIT, $0-24

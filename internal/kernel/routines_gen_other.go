@@ -66,6 +66,10 @@ func addTerms(v variant, sums *byte, senders *byte, terms *byte, count int) {
 	panic("kernel: no assembly in this build")
 }
 
+func addSquares(v variant, sums *byte, senders *byte, terms *byte, count int) {
+	panic("kernel: no assembly in this build")
+}
+
 func mapElements(v variant, op operation, streams *[8]*byte, params *byte, n int) {
 	panic("kernel: no assembly in this build")
 }

@@ -93,6 +93,7 @@ func exerciseTiles[T Float](d *digest, source []float64, inputs []Neuron[T]) {
 	}
 	SumOverTiles(changes, [][]Neuron[T]{inputs, sums}, []Term[T]{{From: 1, Weight: 0.3}, {From: 4, Weight: -2}})
 	record(d, changes[1][:])
+	AddSquares(sums, inputs, []Term[T]{{0, 2, 0.3, 1}, {0, 3, -2, 0}})
 	AddTerms(sums, inputs, []Term[T]{{1, 2, 0.3, 1}, {1, 3, -2, 0}, {4, 0, 1, 1}})
 	sums[1], sums[2][5] = inputs[1], T(math.Inf(1))
 	for _, j := range Changes(changes, sums, inputs, []int32{0, 1, 2}, -8, make([]int32, 3)) {

@@ -185,6 +185,20 @@ func AddTerms[T Float](sums, senders []Neuron[T], terms []Term[T]) {
 	}
 }
 
+// AddSquares is [AddTerms] with the square of each term.
+func AddSquares[T Float](sums, senders []Neuron[T], terms []Term[T]) {
+	if inUse != portable && len(terms) > 0 {
+		addSquares(variantOf[T](), address(&sums[0]), address(&senders[0]), address(&terms[0]), len(terms))
+		return
+	}
+	for _, term := range terms {
+		for lane, x := range &senders[term.From] {
+			x = term.Weight*x + term.Offset
+			sums[term.To][lane] += x * x
+		}
+	}
+}
+
 // SumOverTiles sets sums[i] to the sum of the terms over the senders tiles[i]. It reads only
 // their From and Weight.
 func SumOverTiles[T Float](sums []Neuron[T], tiles [][]Neuron[T], terms []Term[T]) {

@@ -54,6 +54,7 @@ func runTiles[T Float]() (results []T) {
 			terms = append(terms, Term[T]{int32(rng.IntN(out)), int32(rng.IntN(in)), T(rng.IntN(5)), T(rng.IntN(3))})
 		}
 		AddTerms(sums, senders, terms)
+		AddSquares(sums, senders, terms[:3])
 		overTiles := NewNeurons[T](2)
 		SumOverTiles(overTiles, [][]Neuron[T]{senders, wholeNumbers[T](rng, in)}, terms)
 		Peak(overTiles[:1], sums)

@@ -31,10 +31,12 @@ func (e *engine[T]) breakConnections(l int, spans []span[T]) {
 				before.touch(terms[k].From, e.tile.values[l-1])
 			}
 		}
-		if !e.net.Layer(l).Radial() {
-			addTerms(s.values, senders, terms, sp)
+		if e.net.Layer(l).Radial() {
+			e.sumDistances(sp)
+			continue
 		}
-		if e.net.Layer(l).Radial() || disturbed && e.wildValues && !sp.whole() { // see shouldSumLayer for a whole span
+		addTerms(s.values, senders, terms, sp)
+		if disturbed && e.wildValues && !sp.whole() { // see shouldSumLayer for a whole span
 			e.sumAfresh(l, sp, senders, e.tame[l-1])
 		}
 	}
@@ -67,16 +69,14 @@ func addTerms[T kernel.Float](sums, senders []kernel.Neuron[T], terms []kernel.T
 	}
 }
 
-// sumAfresh redoes in full, lane by lane, the sums that cannot be corrected by adding a term: a
-// radial neuron's, and one from which a signal beyond tame would have to be taken away again.
+// sumAfresh redoes in full, lane by lane, the sums that cannot be corrected by adding a term,
+// because a signal beyond tame would have to be taken away again.
 func (e *engine[T]) sumAfresh(l int, sp *span[T], senders []kernel.Neuron[T], tame float64) {
 	layer := e.net.Layer(l)
 	for lane := sp.from; lane < sp.to; lane++ {
 		var received []float64
 		for hits := sp.connections(l); len(hits) > 0; {
-			if !layer.Radial() {
-				hits = hits[firstCancelling(layer, hits, senders, lane, tame):]
-			}
+			hits = hits[firstCancelling(layer, hits, senders, lane, tame):]
 			if len(hits) == 0 {
 				break
 			}
@@ -111,18 +111,14 @@ func firstCancelling[T kernel.Float](layer *models.Layer, hits []hit, senders []
 	return len(hits)
 }
 
-// received is what layer l receives in a lane. Past layer 1 it also sets healthyLane.
+// received is what layer l receives in a lane. It also sets healthyLane.
 func (e *engine[T]) received(l, lane int) []float64 {
-	if l == 1 {
-		row, _ := e.row(e.tile.want.Tile, lane)
-		return e.Rows.Row(row)
-	}
 	before, healthy := &e.stages[l-1], e.tile.values[l-1]
 	e.lane, e.healthyLane = e.lane[:0], e.healthyLane[:0]
 	for k := range healthy {
 		value := healthy[k][lane]
 		e.healthyLane = append(e.healthyLane, float64(value))
-		if before.dense || before.marked != nil && before.marked[k] {
+		if before.dense || before.marked[k] {
 			value = before.values[k][lane]
 		}
 		e.lane = append(e.lane, float64(value))

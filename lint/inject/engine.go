@@ -88,6 +88,7 @@ type engine[T kernel.Float] struct {
 	tile   *tile[T]
 
 	// Scratch memory for sums that are done again.
+	distances         *distances // made when first needed
 	summer            summer
 	lane, healthyLane []float64
 	senders           []int32

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/x448/float16"
 
@@ -73,39 +74,81 @@ func (f Format) flip(x float64, mask uint32, largest float64) float64 {
 	if math.IsNaN(x) {
 		return x // its bits differ from one processor to the next
 	}
-	bits := math.Float32bits(float32(x))
 	switch {
 	case f == Float32:
-		return float64(math.Float32frombits(bits ^ mask))
+		return float64(flipFloat32(float32(x), mask))
 	case f == Float16:
-		return float64((float16.Fromfloat32(float32(x)) ^ float16.Float16(mask)).Float32())
+		return float64(float16Values()[float16Code(float32(x))^uint16(mask)])
 	case f == BFloat16:
-		rounded := (bits + 0x7fff + bits>>16&1) >> 16
-		return float64(math.Float32frombits((rounded ^ mask) << 16))
+		return float64(flipBFloat16(float32(x), mask))
 	case largest == 0:
 		return x
 	default:
-		step := largest / 127
-		return step * float64(int8(max(-128, min(127, math.RoundToEven(x/step))))^int8(mask))
+		return flipInt8(x, mask, largest/127)
 	}
 }
 
-// flipAll is [Format.flip] for each of a neuron's outputs, where −0 counts as 0.
-func flipAll[T kernel.Float](f Format, values []T, mask uint32, largest float64) {
-	if f == Float32 {
-		for i, x := range values {
-			if !math.IsNaN(float64(x)) {
-				values[i] = T(math.Float32frombits(math.Float32bits(float32(x+0)) ^ mask))
-			}
-		}
-		return
+func flipFloat32(x float32, mask uint32) float32 {
+	return math.Float32frombits(math.Float32bits(x) ^ mask)
+}
+
+// float16Code rounds a number to the nearest float16. It is several times faster than the
+// library's way, whose branches cannot be predicted where many values are tiny.
+func float16Code(x float32) uint16 {
+	const rebias, leastNormal, infinity = (127 - 15) << 23, (127 - 14) << 23, 0x7c00
+	bits := math.Float32bits(x)
+	magnitude := bits &^ (1 << 31)
+	code := min((magnitude-rebias+0xfff+magnitude>>13&1)>>13, infinity)
+	// The last place of 0.5 in float32 is that of a subnormal float16, so adding it rounds to one.
+	subnormal := math.Float32bits(math.Float32frombits(magnitude)+0.5) - math.Float32bits(0.5)
+	if magnitude < leastNormal {
+		code = subnormal
 	}
-	silent := T(f.flip(0, mask, largest))
+	return uint16(code | bits>>31<<15)
+}
+
+// float16Values is a table, since converting a subnormal float16 takes a loop.
+var float16Values = sync.OnceValue(func() *[1 << 16]float32 {
+	var values [1 << 16]float32
+	for code := range values {
+		values[code] = float16.Float16(code).Float32()
+	}
+	return &values
+})
+
+func flipBFloat16(x float32, mask uint32) float32 {
+	bits := math.Float32bits(x)
+	return math.Float32frombits(((bits+0x7fff+bits>>16&1)>>16 ^ mask) << 16)
+}
+
+func flipInt8(x float64, mask uint32, step float64) float64 {
+	code := math.RoundToEven(x / step)
+	if math.Abs(code) > 127 {
+		code = max(-128, min(127, code))
+	}
+	return step * float64(int8(code)^int8(mask))
+}
+
+// flipAll is [Format.flip] for each of a neuron's outputs, where −0 counts as 0. It picks the
+// format once, which takes longer than a flip.
+func flipAll[T kernel.Float](f Format, values []T, mask uint32, largest float64) {
+	switch step := largest / 127; {
+	case f == Float32:
+		flipEach(values, func(x T) T { return T(flipFloat32(float32(x), mask)) })
+	case f == Float16:
+		table := float16Values()
+		flipEach(values, func(x T) T { return T(table[float16Code(float32(x))^uint16(mask)]) })
+	case f == BFloat16:
+		flipEach(values, func(x T) T { return T(flipBFloat16(float32(x), mask)) })
+	case largest > 0:
+		flipEach(values, func(x T) T { return T(flipInt8(float64(x), mask, step)) })
+	}
+}
+
+func flipEach[T kernel.Float](values []T, flip func(T) T) {
 	for i, x := range values {
-		if x == 0 {
-			values[i] = silent
-		} else {
-			values[i] = T(f.flip(float64(x), mask, largest))
+		if !math.IsNaN(float64(x)) {
+			values[i] = flip(x + 0)
 		}
 	}
 }

@@ -97,11 +97,7 @@ func newHealthyPass[T kernel.Float](c *campaign[T]) *healthyPass[T] {
 
 func (p *healthyPass[T]) run(t *tile[T], index int) {
 	t.borrow(p.scratch, p.kept, p.summed)
-	var rows [lanes][]float64
-	for lane := range rows {
-		row, _ := p.row(index, lane)
-		rows[lane] = p.Rows.Row(row)
-	}
+	rows := p.rowsOf(index)
 	transpose(t.values[0], &rows)
 	last := len(t.values) - 1
 	for l := 1; l <= last; l++ {
@@ -136,6 +132,15 @@ func (p *healthyPass[T]) run(t *tile[T], index int) {
 	if !p.net.Head.None() {
 		t.returned.apply(p.net.Head, p.outputs)
 	}
+}
+
+// rowsOf gives the inputs in each lane of a tile.
+func (c *campaign[T]) rowsOf(tile int) (rows [lanes][]float64) {
+	for lane := range rows {
+		row, _ := c.row(tile, lane)
+		rows[lane] = c.Rows.Row(row)
+	}
+	return rows
 }
 
 // radialSums works in float64, so that centres far from the origin lose nothing.

@@ -1,11 +1,15 @@
 package inject
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/x448/float16"
 
 	"ftnet/internal/testnet"
 	"ftnet/models"
@@ -129,5 +133,48 @@ func TestParseBits(t *testing.T) {
 		if bits, err := Int8.ParseBits(text); err == nil {
 			t.Errorf("%q was read as %v", text, bits)
 		}
+	}
+}
+
+// Every float16 is tried, with the numbers at and beside the midpoint to the next.
+func TestFloat16RoundsAsTheLibraryDoes(t *testing.T) {
+	for high := range uint32(1 << 20) {
+		for _, low := range []uint32{0, 1, 0xfff} {
+			x := math.Float32frombits(high<<12 | low)
+			if got, want := float16Code(x), float16.Fromfloat32(x).Bits(); got != want && !math.IsNaN(float64(x)) {
+				t.Fatalf("%v has the code %#x, want %#x", x, got, want)
+			}
+		}
+	}
+}
+
+// The digest is that of ftlint 0.1.0, whose stored campaigns name their trials by seed and number.
+func TestSeedsGiveTheFaultsThatTheyAlwaysHave(t *testing.T) {
+	rng, digest := rand.New(rand.NewPCG(1, 2)), sha256.New()
+	net := &models.Network{}
+	for _, out := range []int{30, 30, 3} {
+		layer := models.Layer{In: 30, Out: out, Bias: make([]float64, out), Activation: models.NewActivation(models.ReLU)}
+		for range 30 * out {
+			layer.Weights = append(layer.Weights, float64(rng.IntN(512)-256)/256)
+		}
+		net.Layers = append(net.Layers, layer)
+	}
+	for _, model := range Models() {
+		for i, source := range []Source{{Rate: 0.01}, {Rate: 0.6}, {Rate: 1}, {Count: fault.Count{1}}, {Count: fault.Count{6}}, {Count: fault.Count{55}}} {
+			source.Model = model
+			plan := Plan{Sources: []Source{source}, Trials: 3, Seed: 5, Capacity: 2, StuckAt: 3, Noise: 0.25, Format: Formats()[i%4]}
+			if model.OnConnections() && i%2 == 0 {
+				plan.Sources = append(plan.Sources, Source{Model: Byzantine, Count: fault.Count{2, 1}})
+			}
+			d := must(newSampler(net, models.NewMatrix(1, 30), plan)).drawer()
+			for trial := range plan.Trials {
+				for _, h := range d.draw(nil, trial, 0) {
+					fmt.Fprintln(digest, h.layer, h.neuron, h.from, h.flips, h.effect, float32(h.value))
+				}
+			}
+		}
+	}
+	if got := fmt.Sprintf("%.8x", digest.Sum(nil)); got != "03ee972c439c8612" {
+		t.Errorf("the faults have the digest %s", got)
 	}
 }

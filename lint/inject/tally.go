@@ -161,17 +161,18 @@ func (t *tally) mayKeep(o *outcome) bool {
 // attribute adds the set once to each layer, neuron and bit in which it has a fault.
 func (t *tally) attribute(e *entry, hits []hit) {
 	var flips uint32
-	faults := 0
-	for i := range hits {
-		flips, faults = flips|hits[i].flips, faults+max(1, bits.OnesCount32(hits[i].flips))
-	}
-	t.Faults += int64(faults)
+	faults := len(hits)
 	for len(hits) > 0 {
 		l := hits[0].layer
 		grow(&t.Layers, int(l-1)).add(e, figureCount)
 		var connections, neurons []hit
 		connections, hits = leading(hits, func(h *hit) bool { return h.layer == l && h.onConnection() })
 		neurons, hits = leading(hits, func(h *hit) bool { return h.layer == l })
+		for _, run := range [...][]hit{connections, neurons} {
+			for i := 0; i < len(run) && run[i].flips != 0; i++ { // all of a run flip bits, or none
+				flips, faults = flips|run[i].flips, faults+bits.OnesCount32(run[i].flips)-1
+			}
+		}
 		classes := grow(&t.Neurons, int(l-1))
 		for len(connections) > 0 { // both are in the order of their neurons
 			j := connections[0].neuron
@@ -187,6 +188,7 @@ func (t *tally) attribute(e *entry, hits []hit) {
 			grow(classes, int(neurons[i].neuron)).add(e, rankedFigures)
 		}
 	}
+	t.Faults += int64(faults)
 	for ; flips != 0; flips &= flips - 1 {
 		grow(&t.Bits, bits.TrailingZeros32(flips)).add(e, figureCount)
 	}

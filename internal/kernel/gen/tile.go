@@ -14,6 +14,7 @@ const tileLanes = 32
 func init() {
 	sums := []string{"sums *byte", "start *byte", "senders *byte", "active *int32", "count int", "weights *byte", "stride int", "panels int"}
 	rectified := append(slices.Clone(sums), "healthy *byte", "moved *bool")
+	terms := []string{"sums *byte", "senders *byte", "terms *byte", "count int"}
 	routines = append(routines,
 		routine{name: "addSenders", params: sums, emit: func(t *target) { propagate(t, t.addProduct, false) }},
 		routine{name: "removeSenders", params: sums, emit: func(t *target) { propagate(t, t.subtractProduct, false) }},
@@ -24,7 +25,8 @@ func init() {
 			name: "findChanges", result: "int", emit: findChanges,
 			params: []string{"changes *byte", "values *byte", "healthy *byte", "neurons *int32", "count int", "floor *byte", "active *int32"},
 		},
-		routine{name: "addTerms", params: []string{"sums *byte", "senders *byte", "terms *byte", "count int"}, emit: addTerms},
+		routine{name: "addTerms", params: terms, emit: func(t *target) { addTerms(t, false) }},
+		routine{name: "addSquares", params: terms, emit: func(t *target) { addTerms(t, true) }},
 	)
 }
 
@@ -170,7 +172,7 @@ func findChanges(t *target) {
 }
 
 // addTerms reads the package's Term. A neuron's sums stay in registers while its terms last.
-func addTerms(t *target) {
+func addTerms(t *target, squared bool) {
 	sums, senders, terms, count := argument("sums"), argument("senders"), argument("terms"), argument("count")
 	neuron, term, flush := t.label("neuron"), t.label("term"), t.label("flush")
 	place(neuron)
@@ -184,7 +186,11 @@ func addTerms(t *target) {
 	for v := range total {
 		x := t.load(at(senders, v*t.bytes()).Idx(from, 1), 1)
 		t.scaleAndAdd(x, weight, offset)
-		t.set(total[v:v+1], t.add(total[v:v+1], x))
+		if squared {
+			t.addProduct(total[v:v+1], x, x)
+		} else {
+			t.set(total[v:v+1], t.add(total[v:v+1], x))
+		}
 	}
 	asm.ADDQ(imm(8+2*t.size()), terms)
 	asm.DECQ(count)

@@ -144,6 +144,9 @@ func applyRecord(model *Model, text []byte) {
 		net.Layers[i].Gain = gain
 	}
 	head, _ := stored.WholeHead() // Check has parsed it
+	if model.Format == onnx.Format && stored.Requirement == nil && stored.Nominal == nil && !sameHead(net.Head, head) {
+		head = net.Head // of another of the graph's outputs, and no figure in the record depends on it
+	}
 	if (!net.Head.None() || model.Format == onnx.Format) && !sameHead(net.Head, head) {
 		refusal.Raise("its ftnet record has the head %q, but its graph has %q", stored.Head, net.Head.Name())
 	}

@@ -43,6 +43,7 @@ var strangers = []struct {
 type source struct {
 	*chain.Graph
 	folder *onnx.Folder
+	frame  *onnx.Frame // filled from an ONNX model, if not nil
 }
 
 func (s source) trace(file *io.SectionReader, wrappers int) *chain.Flow {
@@ -79,7 +80,7 @@ func (s source) trace(file *io.SectionReader, wrappers int) *chain.Flow {
 	if !starts("\x08") { // an ONNX model starts with its version
 		refusal.Raise("it is not a PyTorch, TorchScript, .pt2, safetensors, ONNX or .nnet model")
 	}
-	return onnx.Trace(s.Graph, file, s.folder)
+	return onnx.Trace(s.Graph, file, s.folder, s.frame)
 }
 
 func (s source) traceArchive(a *archive.Archive, wrappers int) *chain.Flow {

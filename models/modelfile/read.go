@@ -139,7 +139,7 @@ func decode(file *io.SectionReader, folder string, options Options) (*Model, err
 	model, external := &Model{}, &onnx.Folder{Path: folder}
 	defer external.Close()
 	err := refusal.Catch(func() {
-		output := source{g, external}.trace(file, 0)
+		output := source{Graph: g, folder: external}.trace(file, 0)
 		if options.Select != "" && !g.Selected {
 			refusal.Raise("--select %.80q names nothing in the file, which holds one model", options.Select)
 		}

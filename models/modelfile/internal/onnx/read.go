@@ -42,8 +42,8 @@ type scope struct {
 	sources    map[string]func() chain.Value
 }
 
-// Trace reads a model.
-func Trace(g *chain.Graph, file *io.SectionReader, folder *Folder) *chain.Flow {
+// Trace reads a model, and fills frame if that is not nil.
+func Trace(g *chain.Graph, file *io.SectionReader, folder *Folder, frame *Frame) *chain.Flow {
 	model := message(tensor.ReadAll(file, "the ONNX model", MaxSize))
 	g.Format, g.OwnRecord = Format, model.entry(modelMetadata, record.Key)
 	r := &reader{Graph: g, folder: folder, functions: map[string]message{}}
@@ -66,7 +66,7 @@ func Trace(g *chain.Graph, file *io.SectionReader, folder *Folder) *chain.Flow {
 	s := &scope{reader: r, sources: map[string]func() chain.Value{}}
 	s.defineGraph(graph)
 	outputs := outputNames(graph)
-	return chain.Blame(func() *chain.Flow {
+	output := chain.Blame(func() *chain.Flow {
 		return g.Output(outputs, func(i int) chain.Value { return s.value(outputs[i]) })
 	}, func() (operators []string) {
 		for node := range graph.all(graphNode) {
@@ -75,6 +75,10 @@ func Trace(g *chain.Graph, file *io.SectionReader, folder *Folder) *chain.Flow {
 		}
 		return operators
 	})
+	if frame != nil {
+		*frame = s.frame(model, output)
+	}
+	return output
 }
 
 func standard(domain string) bool { return domain == "" || domain == "ai.onnx" }

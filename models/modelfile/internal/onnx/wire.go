@@ -3,6 +3,7 @@ package onnx
 import (
 	"iter"
 	"math"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -15,6 +16,7 @@ const (
 	opsetDomain, opsetVersion                                                           = 1, 2
 	entryKey, entryValue                                                                = 1, 2
 	graphNode, graphName, graphInitializer, graphInput, graphOutput, graphSparse        = 1, 2, 5, 11, 12, 15
+	graphValueInfo                                                                      = 13
 	functionName, functionInput, functionOutput, functionNode                           = 1, 4, 5, 7
 	functionDomain, functionDefault, functionOverload                                   = 10, 11, 13
 	nodeInput, nodeOutput, nodeName, nodeOp, nodeAttribute, nodeDomain, nodeOverload    = 1, 2, 3, 4, 5, 7, 8
@@ -119,6 +121,18 @@ func (m message) entry(number protowire.Number, key string) (value message) {
 		}
 	}
 	return value
+}
+
+// without copies the message, leaving some fields out.
+func (m message) without(numbers ...protowire.Number) (kept message) {
+	for rest := m; len(rest) > 0; {
+		number, _, size := protowire.ConsumeField(rest)
+		if !slices.Contains(numbers, number) {
+			kept = append(kept, rest[:checked(size)]...)
+		}
+		rest = rest[checked(size):]
+	}
+	return kept
 }
 
 func (m message) with(number protowire.Number, value []byte) message {

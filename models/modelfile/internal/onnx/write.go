@@ -3,10 +3,12 @@ package onnx
 import (
 	"errors"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 
 	"ftnet/models"
+	"ftnet/models/modelfile/internal/chain"
 	"ftnet/models/modelfile/internal/record"
 	"ftnet/models/modelfile/internal/statedict"
 	"ftnet/models/modelfile/internal/tensor"
@@ -16,6 +18,9 @@ import (
 type writer struct {
 	kind    tensor.Type
 	opset   int
+	frame   *Frame    // nil for a new graph, whose opset may rise
+	prefix  string    // of every new name
+	anyRank bool      // the input may not be a matrix
 	nodes   []message // each without its output, which is named by its index
 	weights message
 	current string
@@ -24,22 +29,21 @@ type writer struct {
 // Write writes a network, head included, as a graph from "input" to "output" with a free batch size.
 func Write(w io.Writer, net *models.Network, kind tensor.Type, ownRecord []byte) error {
 	g := &writer{kind: kind, opset: 17, current: "input"}
-	arrays := statedict.Arrays(net)
-	for i, layer := range net.Layers {
-		matrix, vector := g.array(arrays[2*i], kind), g.array(arrays[2*i+1], kind)
-		if layer.Radial() {
-			g.radial(matrix, vector)
-		} else {
-			g.add("Gemm", []string{matrix, vector}, integerAttribute("transB", 1))
-			g.activate(layer.Activation)
-		}
+	g.network(net)
+	var graph message
+	for _, node := range g.finished("output") {
+		graph = graph.with(graphNode, node)
 	}
-	g.head(net.Head)
+	graph = append(graph.withText(graphName, "ftnet"), g.weights...).
+		with(graphInput, valueInfo("input", codeOf(kind), chain.Batch, net.Inputs())).
+		with(graphOutput, valueInfo("output", codeOf(kind), chain.Batch, net.Outputs()))
+	model := message{}.withInteger(modelIRVersion, map[int]int{17: 8, 20: 9}[g.opset]).withText(modelProducer, "ftnet").
+		with(modelOpset, message{}.withText(opsetDomain, "").withInteger(opsetVersion, g.opset))
+	return writeModel(w, model, graph, ownRecord)
+}
 
-	irVersion := map[int]int{17: 8, 20: 9}[g.opset]
-	model := message{}.withInteger(modelIRVersion, irVersion).withText(modelProducer, "ftnet").with(modelGraph, g.graph(net)).
-		with(modelOpset, message{}.withText(opsetDomain, "").withInteger(opsetVersion, g.opset)).
-		with(modelMetadata, message{}.withText(entryKey, record.Key).with(entryValue, ownRecord))
+func writeModel(w io.Writer, model, graph message, ownRecord []byte) error {
+	model = model.with(modelMetadata, message{}.withText(entryKey, record.Key).with(entryValue, ownRecord)).with(modelGraph, graph)
 	if len(model) > MaxSize {
 		return errors.New("the network is too large for ONNX's limit of 2 GiB: write .pt or .safetensors")
 	}
@@ -47,27 +51,53 @@ func Write(w io.Writer, net *models.Network, kind tensor.Type, ownRecord []byte)
 	return err
 }
 
-func (g *writer) graph(net *models.Network) (graph message) {
-	for i, node := range g.nodes {
-		output := valueNumber(i)
-		if i == len(g.nodes)-1 {
-			output = "output"
+func (g *writer) network(net *models.Network) {
+	arrays := statedict.Arrays(net)
+	for i := range net.Layers {
+		if layer := &net.Layers[i]; layer.Radial() {
+			g.radial(g.array(arrays[2*i], g.kind), g.array(arrays[2*i+1], g.kind))
+		} else {
+			g.dense(arrays[2*i], arrays[2*i+1])
+			g.activate(layer.Activation, layer.File.Activation)
 		}
-		graph = graph.with(graphNode, node.withText(nodeOutput, output))
 	}
-	return append(graph.withText(graphName, "ftnet"), g.weights...).
-		with(graphInput, g.rows("input", net.Inputs())).with(graphOutput, g.rows("output", net.Outputs()))
+	g.head(net.Head, net.Output().File.Activation)
 }
 
-func valueNumber(node int) string { return "value" + strconv.Itoa(node) }
+// finished gives the nodes with their outputs, of which the last has the given name.
+func (g *writer) finished(output string) []message {
+	nodes := make([]message, len(g.nodes))
+	for i, node := range g.nodes {
+		name := g.valueNumber(i)
+		if i == len(nodes)-1 {
+			name = output
+		}
+		nodes[i] = node.withText(nodeOutput, name)
+	}
+	return nodes
+}
+
+func (g *writer) valueNumber(node int) string { return g.prefix + "value" + strconv.Itoa(node) }
 
 func codeOf(kind tensor.Type) int {
-	return map[tensor.Type]int{tensor.Float32: floatCode, tensor.Float64: doubleCode, tensor.Int64: int64Code}[kind]
+	for code, known := range types {
+		if known == kind {
+			return code
+		}
+	}
+	return 0
 }
 
-func (g *writer) rows(name string, width int) message {
-	shape := message{}.with(shapeDim, message{}.withText(dimParam, "batch")).with(shapeDim, message{}.withInteger(dimValue, width))
-	kind := message{}.withInteger(typeElement, codeOf(g.kind)).with(typeShape, shape)
+func valueInfo(name string, code int, sizes ...int) message {
+	var shape message
+	for _, size := range sizes {
+		dim := message{}.withInteger(dimValue, size)
+		if size == chain.Batch {
+			dim = message{}.withText(dimParam, "batch")
+		}
+		shape = shape.with(shapeDim, dim)
+	}
+	kind := message{}.withInteger(typeElement, code).with(typeShape, shape)
 	return message{}.withText(valueName, name).with(valueType, message{}.with(typeTensor, kind))
 }
 
@@ -76,14 +106,14 @@ func (g *writer) array(a statedict.Array, kind tensor.Type) string {
 	for _, size := range a.Shape {
 		m = m.withInteger(tensorDims, size)
 	}
-	m = m.withInteger(tensorType, codeOf(kind)).withText(tensorName, a.Name).with(tensorRaw, kind.Encode(a.Values))
+	m = m.withInteger(tensorType, codeOf(kind)).withText(tensorName, g.prefix+a.Name).with(tensorRaw, kind.Encode(a.Values))
 	g.weights = g.weights.with(graphInitializer, m)
-	return a.Name
+	return g.prefix + a.Name
 }
 
-// setting stores a number that the next node needs.
-func (g *writer) setting(name string, kind tensor.Type, value float64, shape ...int) string {
-	return g.array(statedict.Array{Name: name + strconv.Itoa(len(g.nodes)), Shape: shape, Values: []float64{value}}, kind)
+// setting stores numbers that the next node needs.
+func (g *writer) setting(name string, kind tensor.Type, values []float64, shape ...int) string {
+	return g.array(statedict.Array{Name: name + strconv.Itoa(len(g.nodes)), Shape: shape, Values: values}, kind)
 }
 
 func (g *writer) add(op string, operands []string, attributes ...message) {
@@ -92,27 +122,41 @@ func (g *writer) add(op string, operands []string, attributes ...message) {
 		node = node.withText(nodeInput, input)
 	}
 	node = node.withText(nodeOp, op)
+	if g.opset < 7 && slices.Contains([]string{"Gemm", "Add", "Sub", "Mul", "Div"}, op) {
+		attributes = append(attributes, integerAttribute("broadcast", 1))
+	}
 	for _, attribute := range attributes {
 		node = node.with(nodeAttribute, attribute)
 	}
-	g.current, g.nodes = valueNumber(len(g.nodes)), append(g.nodes, node)
+	g.current, g.nodes = g.valueNumber(len(g.nodes)), append(g.nodes, node)
 }
 
-// addInFloat32 adds a node that ONNX Runtime has no float64 kernel for.
-func (g *writer) addInFloat32(op string, attributes ...message) {
-	if g.kind == tensor.Float64 {
-		g.add("Cast", nil, integerAttribute("to", floatCode))
-		defer g.add("Cast", nil, integerAttribute("to", doubleCode))
+// withConstant adds arithmetic with one number.
+func (g *writer) withConstant(op string, value float64) {
+	g.add(op, []string{g.setting("constant", g.kind, []float64{value})})
+}
+
+// alongAxis adds a node whose axis is an attribute before opset 13, and an operand since.
+func (g *writer) alongAxis(op string, axis int, attributes ...message) {
+	if g.opset < 13 {
+		g.add(op, nil, append(attributes, newAttribute("axes", 7).withInteger(attributeInts, axis))...)
+	} else {
+		g.add(op, []string{g.setting("axis", tensor.Int64, []float64{float64(axis)}, 1)}, attributes...)
 	}
-	g.add(op, nil, attributes...)
+}
+
+func (g *writer) cast(from, to tensor.Type) {
+	if from != to {
+		g.add("Cast", nil, integerAttribute("to", codeOf(to)))
+	}
 }
 
 func newAttribute(name string, kind int) message {
 	return message{}.withText(attributeName, name).withInteger(attributeType, kind)
 }
 
-func alphaAttribute(value float64) message {
-	return newAttribute("alpha", 1).withFloat(attributeFloat, value)
+func floatAttribute(name string, value float64) message {
+	return newAttribute(name, 1).withFloat(attributeFloat, value)
 }
 
 func integerAttribute(name string, value int) message {
@@ -123,17 +167,44 @@ func textAttribute(name, value string) message {
 	return newAttribute(name, 3).withText(attributeText, value)
 }
 
+func (g *writer) dense(weight, bias statedict.Array) {
+	// A frame may add the output layer's bias itself.
+	biased := g.frame == nil || slices.ContainsFunc(bias.Values, func(b float64) bool { return b != 0 })
+	if biased && !g.anyRank {
+		g.add("Gemm", []string{g.array(weight, g.kind), g.array(bias, g.kind)}, integerAttribute("transB", 1))
+		return
+	}
+	out, in := weight.Shape[0], weight.Shape[1]
+	columns := statedict.Array{Name: weight.Name, Shape: []int{in, out}, Values: make([]float64, in*out)}
+	for at, value := range weight.Values {
+		columns.Values[at%in*out+at/in] = value
+	}
+	g.add("MatMul", []string{g.array(columns, g.kind)})
+	if biased {
+		g.add("Add", []string{g.array(bias, g.kind)})
+	}
+}
+
 func (g *writer) radial(centres, sigma string) {
-	g.add("Unsqueeze", []string{g.setting("axis", tensor.Int64, 1, 1)})
+	g.alongAxis("Unsqueeze", 1)
 	g.add("Sub", []string{centres})
 	g.add("Mul", []string{g.current})
-	g.add("ReduceSum", []string{g.setting("axis", tensor.Int64, 2, 1)}, integerAttribute("keepdims", 0))
+	g.alongAxis("ReduceSum", 2, integerAttribute("keepdims", 0))
 	g.add("Div", []string{sigma})
 	g.add("Neg", nil)
 	g.add("Exp", nil)
 }
 
-func (g *writer) activate(a models.Activation) {
+// activate adds an activation, which the network's own file computed in the given precision.
+func (g *writer) activate(a models.Activation, was models.Precision) {
+	// ONNX Runtime lacks float64 kernels for these, so they stay float64 only in a graph that had them so.
+	addRare := func(op string, attributes ...message) {
+		if g.kind == tensor.Float64 && (g.frame == nil || !g.frame.operators[op] || was != models.Float64) {
+			g.cast(tensor.Float64, tensor.Float32)
+			defer g.cast(tensor.Float32, tensor.Float64)
+		}
+		g.add(op, nil, attributes...)
+	}
 	switch a.Kind {
 	case models.Sigmoid:
 		g.add("Sigmoid", nil)
@@ -142,44 +213,81 @@ func (g *writer) activate(a models.Activation) {
 	case models.ReLU:
 		g.add("Relu", nil)
 	case models.ReLU6, models.Hardtanh:
-		g.add("Clip", []string{g.setting("min", g.kind, a.Min), g.setting("max", g.kind, a.Max)})
+		g.clip(a.Min, a.Max)
 	case models.LeakyReLU:
-		g.addInFloat32("LeakyRelu", alphaAttribute(a.Alpha))
+		addRare("LeakyRelu", floatAttribute("alpha", a.Alpha))
 	case models.ELU:
-		g.addInFloat32("Elu", alphaAttribute(a.Alpha))
-	case models.GELU:
-		g.opset = 20
-		g.addInFloat32("Gelu")
-	case models.GELUTanh:
-		g.opset = 20
-		g.addInFloat32("Gelu", textAttribute("approximate", "tanh"))
+		addRare("Elu", floatAttribute("alpha", a.Alpha))
+	case models.GELU, models.GELUTanh:
+		if g.frame != nil && g.opset < 20 {
+			g.spellGELU(a.Kind)
+			return
+		}
+		g.opset = max(g.opset, 20)
+		addRare("Gelu", textAttribute("approximate", map[models.Kind]string{models.GELU: "none", models.GELUTanh: "tanh"}[a.Kind]))
 	case models.SiLU:
 		sums := g.current
-		g.addInFloat32("Sigmoid") // ONNX Runtime fuses the pair into a kernel that has no float64 form
+		addRare("Sigmoid") // ONNX Runtime fuses the pair into a kernel that has no float64 form
 		g.add("Mul", []string{sums})
 	case models.Softplus:
 		if a.Alpha != 1 {
-			beta := []string{g.setting("beta", g.kind, a.Alpha)}
+			beta := []string{g.setting("beta", g.kind, []float64{a.Alpha})}
 			g.add("Mul", beta)
 			defer g.add("Div", beta)
 		}
-		g.addInFloat32("Softplus")
+		addRare("Softplus")
 	}
 }
 
-func (g *writer) head(head models.Head) {
+func (g *writer) clip(lowest, highest float64) {
+	if g.opset < 11 {
+		g.add("Clip", nil, floatAttribute("min", lowest), floatAttribute("max", highest))
+	} else {
+		g.add("Clip", []string{g.setting("min", g.kind, []float64{lowest}), g.setting("max", g.kind, []float64{highest})})
+	}
+}
+
+// spellGELU writes GELU for the opsets that have no operator for it.
+func (g *writer) spellGELU(kind models.Kind) {
+	// 16 bits cannot hold its constants, and ONNX Runtime has no float64 Erf.
+	if own := g.kind; own.Size() < 4 || kind == models.GELU {
+		g.cast(own, tensor.Float32)
+		g.kind = tensor.Float32
+		defer func() {
+			g.kind = own
+			g.cast(tensor.Float32, own)
+		}()
+	}
+	sums := []string{g.current}
+	if kind == models.GELU {
+		g.withConstant("Div", math.Sqrt2)
+		g.add("Erf", nil)
+	} else {
+		g.add("Mul", sums)
+		g.add("Mul", sums)
+		g.withConstant("Mul", 0.044715)
+		g.add("Add", sums)
+		g.withConstant("Mul", math.Sqrt(2/math.Pi))
+		g.add("Tanh", nil)
+	}
+	g.withConstant("Add", 1)
+	g.add("Mul", sums)
+	g.withConstant("Mul", 0.5)
+}
+
+func (g *writer) head(head models.Head, was models.Precision) {
 	switch head.Softmax {
 	case models.SoftmaxHead:
 		g.add("Softmax", nil)
 	case models.LogSoftmaxHead:
 		g.add("LogSoftmax", nil)
 	default:
-		g.activate(head.Activation)
+		g.activate(head.Activation, was)
 	}
 	if head.Scale != nil {
-		g.add("Mul", []string{g.array(statedict.Array{Name: "head.scale", Shape: []int{len(head.Scale)}, Values: head.Scale}, g.kind)})
+		g.add("Mul", []string{g.setting("scale", g.kind, head.Scale, len(head.Scale))})
 	}
 	if head.Shift != nil {
-		g.add("Add", []string{g.array(statedict.Array{Name: "head.shift", Shape: []int{len(head.Shift)}, Values: head.Shift}, g.kind)})
+		g.add("Add", []string{g.setting("shift", g.kind, head.Shift, len(head.Shift))})
 	}
 }

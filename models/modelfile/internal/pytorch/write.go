@@ -67,10 +67,8 @@ func statePickle(arrays []statedict.Array, kind tensor.Type) []byte {
 		}
 		return spelt
 	}
-	class := "ctorch\nFloatStorage\n"
-	if kind == tensor.Float64 {
-		class = "ctorch\nDoubleStorage\n"
-	}
+	name := map[tensor.Type]string{tensor.Float64: "Double", tensor.Float32: "Float", "float16": "Half", "bfloat16": "BFloat16"}[kind]
+	class := "ctorch\n" + name + "Storage\n"
 	out := []byte("\x80\x02" + emptyOrderedDict + "(")
 	for i, array := range arrays {
 		storage := "(" + text("storage") + class + text(strconv.Itoa(i)) + text("cpu") + integers(len(array.Values)) + "tQ"

@@ -87,10 +87,11 @@ func stored(g *chain.Graph, name string, text []byte, data *io.SectionReader) *t
 func Write(w io.Writer, net *models.Network, kind tensor.Type, ownRecord []byte) error {
 	arrays := statedict.Arrays(net)
 	header := map[string]any{metadataKey: map[string]string{"format": "pt", record.Key: string(ownRecord)}}
+	name := map[tensor.Type]string{tensor.Float64: "F64", tensor.Float32: "F32", "float16": "F16", "bfloat16": "BF16"}[kind]
 	var offset int64
 	for _, array := range arrays {
 		end := offset + int64(len(array.Values)*kind.Size())
-		header[array.Name] = entry{map[int]string{4: "F32", 8: "F64"}[kind.Size()], array.Shape, [2]int64{offset, end}}
+		header[array.Name] = entry{name, array.Shape, [2]int64{offset, end}}
 		offset = end
 	}
 	text, err := json.Marshal(header)

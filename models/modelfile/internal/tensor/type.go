@@ -3,6 +3,7 @@ package tensor
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"ftnet/models"
 
@@ -172,13 +173,18 @@ func FirstNotFinite(values []float64) int {
 	return -1
 }
 
-// Encode gives the little-endian bytes of values as Float32, Float64 or Int64.
+// Encode gives the little-endian bytes of values as Int64, or as a float of 16 bits or more.
 func (t Type) Encode(values []float64) []byte {
 	raw := make([]byte, 0, len(values)*t.Size())
 	for _, v := range values {
 		switch t {
 		case Float32:
 			raw = le.AppendUint32(raw, math.Float32bits(float32(v)))
+		case "float16":
+			raw = le.AppendUint16(raw, float16.Fromfloat32(float32(v)).Bits())
+		case "bfloat16":
+			bits := math.Float32bits(float32(v))
+			raw = le.AppendUint16(raw, uint16((bits+0x7fff+bits>>16&1)>>16)) // to the nearest, ties to even
 		case Int64:
 			raw = le.AppendUint64(raw, uint64(int64(v)))
 		default:
@@ -186,4 +192,11 @@ func (t Type) Encode(values []float64) []byte {
 		}
 	}
 	return raw
+}
+
+// Rounded gives values as [Type.Encode] stores them.
+func (t Type) Rounded(values []float64) []float64 {
+	rounded := slices.Clone(values)
+	t.decoder(len(values))(rounded, t.Encode(values))
+	return rounded
 }

@@ -41,9 +41,16 @@ type Job struct {
 // Load reads the model and its rows, and settles the terms.
 func Load(path string, settings configs.Lint) (*Job, error) {
 	job, err := Open(path, settings)
-	if err == nil {
-		err = job.ReadData()
+	if err != nil {
+		return job, err
 	}
+	return LoadModel(path, job.Model, settings)
+}
+
+// LoadModel is [Load] for a model that is already read, or is yet to be saved at path.
+func LoadModel(path string, model *modelfile.Model, settings configs.Lint) (*Job, error) {
+	job := &Job{Path: path, Settings: settings, Model: model}
+	err := job.ReadData()
 	if err == nil {
 		err = job.settle()
 	}

@@ -1,9 +1,11 @@
 package lint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"ftnet/configs"
 	"ftnet/internal/version"
@@ -20,6 +22,8 @@ type Options struct {
 	Charts bool
 	// Progress, if set, is called a few times a second while proofs are refined.
 	Progress func(prove.Progress)
+	// Time, if set, replaces the settings' time limit, for a run that is part of a longer command.
+	Time *time.Duration
 }
 
 // Run lints the model at a path. Cancelling the context ends the proofs early, and the result
@@ -58,7 +62,7 @@ func (j *Job) Run(ctx context.Context, options Options) (*Result, error) {
 		return nil, err
 	}
 	limits := j.Limits()
-	limits.Progress = options.Progress
+	limits.Time, limits.Progress = *cmp.Or(options.Time, &limits.Time), options.Progress
 	found, err := prove.Survey(ctx, j.Question(), limits, prove.Extras{Curve: options.Charts})
 	if err != nil {
 		return nil, err

@@ -4,19 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
-	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"ftnet/configs"
-	"ftnet/internal/version"
 	"ftnet/lint"
 	"ftnet/lint/harden"
-	"ftnet/lint/prove"
 	"ftnet/lint/report"
-	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
 )
@@ -57,6 +53,7 @@ The verdict and the exit status come from linting the written file.`,
 	flags.IntVar(&extra, "extra-neurons", -1, "add at most `N` neurons in all")
 	flags.Lookup("extra-neurons").DefValue = "0" // so that the help shows no default
 	configs.AddLintFlags(flags, configs.ModelFlags|configs.DataFlags|configs.FaultFlags|configs.RequirementFlags|configs.LimitFlags)
+	flags.Lookup("time-limit").Usage = "the `TIME` for the whole command (default " + defaultHardenTime.String() + ")"
 	return cmd
 }
 
@@ -68,6 +65,7 @@ func (a *app) harden(ctx context.Context, path string, f hardenFlags) error {
 	if f.output == "" {
 		return errors.New("name the file to write, as in: --output hardened.onnx")
 	}
+	started := time.Now()
 	job, err := a.load(path)
 	if err != nil {
 		return err
@@ -79,94 +77,13 @@ func (a *app) harden(ctx context.Context, path string, f hardenFlags) error {
 		job.Settings.Faults, job.Terms.Faults = fault.Count{1}, fault.Count{1}
 	}
 	show, done := a.proofProgress(filepath.Base(path))
-	summary, err := hardenJob(ctx, job, f, show)
+	h := &hardening{hardenFlags: f, job: job, clock: newHardenClock(job, started), show: show}
+	summary, err := h.run(ctx)
 	if done(); errors.Is(err, harden.ErrCannotHelp) {
 		a.complain(fmt.Errorf("%s: %w", path, err))
 		return errFailed
 	} else if err != nil {
-		return err
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	return a.finish([]*lint.Result{summary.After.Result}, report.WriteHardening(a.stdout, format, summary, a.screen()))
-}
-
-func hardenJob(ctx context.Context, job *lint.Job, f hardenFlags, show func(prove.Progress)) (*report.Hardening, error) {
-	// Each proof on the way gets half of the limit, so that linting the result proves it again with ease.
-	limits := job.Limits()
-	if limits.Work, limits.Progress = (limits.Work+1)/2, show; limits.Time > 0 {
-		limits.Time /= 2
-	}
-	request := harden.Request{Question: job.Question(), ConstantOver: constantOver(job.Terms), ExtraNeurons: f.extraNeurons, Limits: limits}
-	if f.extraNeurons != nil && job.Settings.Epsilon == nil && job.Settings.MinCertifiedAccuracy == nil {
-		// The user asked for neurons. A threshold that is only in the record may well be met with none.
-		request.Budget, request.MinAccuracy = nil, nil
-	}
-	repair, err := harden.Harden(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	if err := modelfile.Write(f.output, repair.Network, hardenedRecord(job, repair, request.ConstantOver)); err != nil {
-		return nil, err
-	}
-
-	summary, written := &report.Hardening{Repair: repair}, job.Settings
-	written.Activations, written.Select, written.LayerOrder = nil, "", nil // the new file records them
-	if summary.Before, err = assess(ctx, job.Path, job.Settings, repair.HeldOut, show); err == nil {
-		summary.After, err = assess(ctx, f.output, written, repair.HeldOut, show)
-	}
-	return summary, err
-}
-
-// constantOver is the box on which a neuron must be constant to go. A data set's extent only
-// samples the inputs, so it is widened: a neuron that is merely silent on the data stays.
-func constantOver(terms lint.Terms) models.Box {
-	if terms.BoxSource != lint.Measured {
-		return terms.Box
-	}
-	margin, box := 0.0, make(models.Box, len(terms.Box))
-	for _, v := range terms.Box {
-		margin = max(margin, 2*v.Width(), v.Magnitude())
-	}
-	for j, v := range terms.Box {
-		box[j] = models.Interval{Lo: v.Lo - margin, Hi: v.Hi + margin}
-	}
-	return box
-}
-
-func hardenedRecord(job *lint.Job, repair *harden.Repair, box models.Box) models.Record {
-	record, notes := job.Model.Record, map[string]string{}
-	if len(repair.Removed) > 0 && job.Terms.BoxSource == lint.Given {
-		record.Box = box // outside it, the removed neurons may not be constant
-	}
-	if nominal := record.Nominal; nominal != nil && nominal.Fits(job.Model.Network) {
-		record.Nominal = &models.Nominal{Error: models.PerOutput{slices.Max(nominal.Error) + repair.Change}, MeasuredOn: nominal.MeasuredOn, Network: repair.Network.Digest()}
-	}
-	if record.Provenance != nil {
-		maps.Copy(notes, record.Provenance.Notes)
-	}
-	notes["hardened_from_sha256"] = job.Model.SHA256
-	record.Provenance = &models.Provenance{Tool: "ftlint harden", Version: version.Number, Notes: notes}
-	return record
-}
-
-// assess lints a file, and proves its accuracy on the rows that were held out.
-func assess(ctx context.Context, path string, settings configs.Lint, heldOut []int, show func(prove.Progress)) (report.Assessed, error) {
-	job, err := lint.Load(path, settings)
-	if err != nil {
-		return report.Assessed{}, err
-	}
-	assessed := report.Assessed{Neurons: job.Model.Network.Neurons(), MultiplyAdds: job.Model.Network.MultiplyAdds()}
-	if assessed.Result, err = job.Run(ctx, lint.Options{Progress: show}); err != nil || heldOut == nil {
-		return assessed, err
-	}
-	q := job.Question()
-	labels := q.Labels
-	q.Rows, q.Labels, q.Budget, q.MinAccuracy = q.Rows.Pick(heldOut), nil, nil, nil
-	for _, row := range heldOut {
-		q.Labels = append(q.Labels, labels[row])
-	}
-	answer, _, err := prove.Decide(ctx, q, job.Limits())
-	if err == nil {
-		assessed.HeldOutCertified = new(float64(answer.Rows.Certified) / float64(len(heldOut)))
-	}
-	return assessed, err
 }

@@ -12,24 +12,35 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"ftnet/internal/batch"
+	"ftnet/internal/figure"
 	"ftnet/lint/bound"
 	"ftnet/lint/prove"
 	"ftnet/models"
-	"ftnet/models/modelfile"
 )
 
 // Request says what to repair. It needs a threshold in the question, ExtraNeurons, or both.
 type Request struct {
 	prove.Question
+	// BeforeHead says that the question is about the logits. The repair keeps the head.
+	BeforeHead bool
+	// Store makes an edit to the network, and returns the result as its file would have it.
+	Store func(Edit) (*models.Network, error)
 	// ConstantOver is the box on which a neuron must be constant to be removed. Nil is unlimited.
 	ConstantOver models.Box
 	// ExtraNeurons is the most neurons to add, net of those removed. Without a threshold, all are used.
 	ExtraNeurons *int
 	// Limits is for each proof along the way.
 	Limits prove.Limits
+	// Time, if positive, is for the whole search. When it is up, the best repair so far is returned.
+	Time time.Duration
 }
+
+// Edit gives a changed copy of a network. It also suits the network without the scaling of its
+// inputs and outputs.
+type Edit = func(*models.Network) *models.Network
 
 // Split is a neuron and the number of copies that stand for it.
 type Split struct {
@@ -39,14 +50,15 @@ type Split struct {
 
 // Repair is a hardened network. It carries no verdict: lint the file that it is written to.
 type Repair struct {
-	Network *models.Network
+	Network *models.Network // what Store makes of Edit
+	Edit    Edit
 	Splits  []Split  // the most copies first
 	Removed []Neuron // proved constant
 	// HeldOut is the rows of a classifier's data that had no say in which neurons were split.
 	HeldOut []int
-	// Change is the largest change of any output on the rows or on points of the box, which only
-	// rounding causes. It is sampled, on ChangeInputs inputs.
-	Change       float64
+	// Changes has the largest change of each output that the model returns, which only rounding
+	// causes. It is sampled, on ChangeInputs rows or points of the box.
+	Changes      models.PerOutput
 	ChangeInputs int
 	// Shortfall says why the threshold was not reached, if it was not.
 	Shortfall string
@@ -55,8 +67,16 @@ type Repair struct {
 // ErrCannotHelp is behind the error for a requirement that no splitting can meet.
 var ErrCannotHelp = errors.New("splitting neurons cannot help")
 
+// ErrInterrupted is the error when the context is cancelled.
+var ErrInterrupted = errors.New("interrupted, so nothing was written")
+
 // Harden plans and builds the repair.
 func Harden(ctx context.Context, r Request) (*Repair, error) {
+	searching, cancel := ctx, func() {}
+	if r.Time > 0 {
+		searching, cancel = context.WithTimeout(ctx, r.Time)
+	}
+	defer cancel()
 	if r.Box == nil {
 		r.Box = models.UnlimitedBox(r.Network.Inputs())
 	}
@@ -76,13 +96,21 @@ func Harden(ctx context.Context, r Request) (*Repair, error) {
 		return nil, fmt.Errorf("--extra-neurons %d is more than this network can take: the limit is %d", *r.ExtraNeurons, mostPlaces(s.Network))
 	}
 	s.places = min(s.places, mostPlaces(s.Network))
-	added, err := s.run(ctx)
-	if err != nil {
+	if err := s.checkStorable(); err != nil {
 		return nil, err
 	}
-	repair := &Repair{HeldOut: s.heldOut, Shortfall: s.shortfall, ChangeInputs: s.probes.Rows}
+	added, err := s.run(searching)
+	if ctx.Err() != nil {
+		return nil, ErrInterrupted
+	} else if err != nil {
+		return nil, err
+	}
 	c := s.copiesAfter(added)
-	repair.Network, repair.Change = s.build(c)
+	repair := &Repair{Edit: s.edit(c), HeldOut: s.heldOut, Shortfall: s.shortfall, ChangeInputs: s.probes.Rows}
+	if repair.Network, err = s.Store(repair.Edit); err != nil {
+		return nil, err
+	}
+	repair.Changes = s.changes(repair.Network)
 	for l, layer := range c {
 		for i, count := range layer {
 			if n := (Neuron{l + 1, i}); count == 0 {
@@ -122,6 +150,8 @@ func (s *search) obstacle() string {
 		return "a Byzantine signal with no limit stays unlimited however it is shared. Add --capacity"
 	case unbounded:
 		return "with unlimited inputs a neuron's output is unlimited, and so is any share of it. Add --input-range or --data"
+	case slices.ContainsFunc(s.expected.Values, func(y float64) bool { return !models.Finite(y) }):
+		return "the outputs overflow with no fault. Narrow the input range"
 	case s.MinAccuracy == nil:
 		return ""
 	}
@@ -131,24 +161,40 @@ func (s *search) obstacle() string {
 	return ""
 }
 
-// harmlessRounding is the most that storing float32 weights may change an output.
-const harmlessRounding = 1e-5
-
-// build gives the network to store, and the largest change of any output on the probes. Its
-// weights are float32, which is what deployments load, unless that would change the function.
-func (s *search) build(c copies) (net *models.Network, change float64) {
-	exact := rewrite(s.Network, c)
-	if net = modelfile.RoundToFloat32(exact); net.Validate() == nil {
-		if change = s.changeOf(net); change <= harmlessRounding {
-			return net, change
+// checkStorable refuses a network whose file could not hold the scaling that is folded into it, as
+// with inputs of 1.7e9 ± 1800. The sign is that an output's variation loses half of its digits.
+func (s *search) checkStorable() error {
+	const ordinaryRoundings = 64
+	stored, err := s.Store(s.edit(s.start))
+	if err != nil {
+		return err
+	}
+	unit, ranges := stored.Precision().Format().Unit, s.expected.Extent()
+	for k, change := range s.changes(stored.Headless()) {
+		if !(change <= math.Sqrt(unit)*ranges[k].Width()+ordinaryRoundings*unit*ranges[k].Magnitude()) {
+			return fmt.Errorf("with its scaling folded into %s weights, output %d would change by %s, of a range of %s: "+
+				"harden an ONNX file to an ONNX file, which keeps the scaling of inputs and outputs apart",
+				stored.Precision(), k, figure.Rough(change), figure.Rough(ranges[k].Width()))
 		}
 	}
-	return exact, s.changeOf(exact)
+	return nil
 }
 
-func (s *search) changeOf(net *models.Network) (change float64) {
-	for i, output := range batch.Outputs(net, s.probes, nil).Values {
-		change = max(change, math.Abs(output-s.expected.Values[i]))
+// edit is what gives each neuron so many copies.
+func (s *search) edit(c copies) Edit {
+	return func(net *models.Network) *models.Network { return rewrite(foldConstants(net, s.constants), c) }
+}
+
+// changes is how far each output of a stored network is from the given one's, on the probes. A
+// network with no head is compared with the logits.
+func (s *search) changes(net *models.Network) models.PerOutput {
+	changes, expected := make(models.PerOutput, net.Outputs()), s.expected
+	if !net.Head.None() {
+		expected = s.given.Head.Returned(expected)
 	}
-	return change
+	for i, output := range net.Head.Returned(batch.Outputs(net, s.probes, nil)).Values {
+		k := i % len(changes)
+		changes[k] = max(changes[k], math.Abs(output-expected.Values[i]))
+	}
+	return changes
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"math"
+	"reflect"
 	"slices"
 	"testing"
+	"time"
 
 	"ftnet/internal/dataset"
 	"ftnet/internal/testnet"
@@ -17,9 +19,20 @@ import (
 
 var limits = prove.Limits{Time: prove.NoTimeLimit, Work: 200}
 
+// inFloat32 stores a network as a float32 file would.
+func inFloat32(net *models.Network) func(Edit) (*models.Network, error) {
+	return func(edit Edit) (*models.Network, error) {
+		stored := modelfile.RoundToFloat32(edit(net))
+		for l := range stored.Layers {
+			stored.Layers[l].File = models.Computation{Sums: models.Float32, Activation: models.Float32}
+		}
+		return stored, nil
+	}
+}
+
 func mustHarden(t *testing.T, r Request) *Repair {
 	t.Helper()
-	r.Limits = limits
+	r.Limits, r.Store = limits, inFloat32(r.Network)
 	repair, err := Harden(context.Background(), r)
 	if err != nil {
 		t.Fatal(err)
@@ -31,7 +44,7 @@ func sameFunction(t *testing.T, a, b *models.Network, rows models.Matrix) {
 	t.Helper()
 	for i := range rows.Rows {
 		for k, want := range a.Eval(rows.Row(i)) {
-			if got := b.Eval(rows.Row(i))[k]; math.Abs(got-want) > 2*harmlessRounding {
+			if got := b.Eval(rows.Row(i))[k]; math.Abs(got-want) > 2e-5 {
 				t.Fatalf("output %d at %v went from %v to %v", k, rows.Row(i), want, got)
 			}
 		}
@@ -136,6 +149,54 @@ func TestSaysWhereSplittingCannotHelp(t *testing.T) {
 	}
 }
 
+// Each neuron sends 1 to one output. The second output has a tenth of the budget, or after the head ten times the scale.
+func TestCopiesGoWhereTheReturnedValuesNeedThem(t *testing.T) {
+	net := &models.Network{Layers: []models.Layer{
+		{In: 1, Out: 2, Weights: []float64{1, 1}, Bias: []float64{0, 0}, Activation: models.NewActivation(models.ReLU)},
+		{In: 2, Out: 2, Weights: []float64{1, 0, 0, 1}, Bias: []float64{0, 0}, Activation: models.NewActivation(models.Identity)},
+	}}
+	scaled := &models.Network{Layers: net.Layers, Head: models.Head{Activation: models.NewActivation(models.ReLU), Scale: []float64{1, 10}}}
+	uneven := []Split{{Neuron{1, 1}, 17}, {Neuron{1, 0}, 2}}
+	for name, c := range map[string]struct {
+		net        *models.Network
+		budget     models.PerOutput
+		beforeHead bool
+		want       []Split
+	}{
+		"a budget each":   {net, models.PerOutput{0.6, 0.06}, false, uneven},
+		"a scaled head":   {scaled, models.PerOutput{0.6}, false, uneven},
+		"before the head": {scaled, models.PerOutput{0.6}, true, []Split{{Neuron{1, 0}, 2}, {Neuron{1, 1}, 2}}},
+	} {
+		q := prove.Question{Network: c.net, Box: models.Box{{Hi: 1}}, Count: fault.Count{1}, Budget: c.budget}
+		repair := mustHarden(t, Request{Question: q, BeforeHead: c.beforeHead})
+		if !slices.Equal(repair.Splits, c.want) || !reflect.DeepEqual(repair.Network.Head, c.net.Head) {
+			t.Errorf("%s: the splits are %v and the head is %v. %s", name, repair.Splits, repair.Network.Head, repair.Shortfall)
+		}
+	}
+}
+
+func TestHopelessBudgetsFallShort(t *testing.T) {
+	for seed := range uint64(40) {
+		rng := testnet.Rand(seed)
+		q := prove.Question{Network: testnet.Small(rng), Count: fault.Count{1}, Precision: models.AsFile}
+		q.Box, q.Budget = testnet.Box(rng, q.Network.Inputs()), models.PerOutput{[]float64{1e-6, 1e-12, 1e-300, 5e-324}[seed%4]}
+		worst := testnet.Worst(q.Network, q.Box, q.Behaviour, q.Count, testnet.Grid(q.Box, 3))
+		if repair := mustHarden(t, Request{Question: q, ExtraNeurons: new(20)}); worst > 1e-3 && repair.Shortfall == "" {
+			t.Errorf("seed %d: 20 copies take an error of %v under %v", seed, worst, q.Budget)
+		}
+	}
+}
+
+func TestOutOfTimeGivesTheRepairSoFar(t *testing.T) {
+	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Tanh), 1, 4, 1)
+	for _, budget := range []models.PerOutput{nil, {0.01}} {
+		q := prove.Question{Network: net, Box: models.Box{{Hi: 1}}, Count: fault.Count{1}, Budget: budget}
+		if repair := mustHarden(t, Request{Question: q, ExtraNeurons: new(500), Time: time.Nanosecond}); repair.Shortfall != outOfTime {
+			t.Errorf("with the budget %v, the shortfall is %q", budget, repair.Shortfall)
+		}
+	}
+}
+
 func TestPublishedClassifierOnUnseenRows(t *testing.T) {
 	model, err := modelfile.Read(testnet.Shared(t, "networks", "mnist_256x2.onnx"), modelfile.Options{})
 	if err != nil {
@@ -166,5 +227,5 @@ func TestPublishedClassifierOnUnseenRows(t *testing.T) {
 		net := rewrite(model.Network, copies{each, each})
 		t.Logf("every neuron %d times: %d multiply-adds, %v certified", times, net.MultiplyAdds(), certified(net))
 	}
-	t.Logf("hardened: %d multiply-adds, %v certified, outputs change by %.1e", repair.Network.MultiplyAdds(), certified(repair.Network), repair.Change)
+	t.Logf("hardened: %d multiply-adds, %v certified, outputs change by %.1e", repair.Network.MultiplyAdds(), certified(repair.Network), slices.Max(repair.Changes))
 }

@@ -14,12 +14,13 @@ const (
 	fewestHeldOut = 10
 	// The sample is cut so that measuring every neuron on it takes about this many multiply-adds.
 	sampleWork                 = 6e10
+	sampleWorkPerSecond        = 2e9 // of the search's time, which leaves most of it for the rest
 	fewestSampled, mostSampled = 32, 4000
 )
 
 // chooseSample picks the inputs that neurons are chosen on and, for a classifier, those held out.
 func (s *search) chooseSample() {
-	rows, size := s.rng.Perm(s.probes.Rows), sampleSize(s.Network)
+	rows, size := s.rng.Perm(s.probes.Rows), s.sampleSize()
 	if s.Labels == nil || s.MinAccuracy == nil && s.Budget != nil {
 		s.chosenOn = s.probes.Pick(rows[:min(len(rows), size)])
 		return
@@ -39,14 +40,17 @@ func (s *search) chooseSample() {
 	s.blend()
 }
 
-func sampleSize(net *models.Network) int {
-	perInput, after := 0, 0
+func (s *search) sampleSize() int {
+	net, work, perInput, after := s.Network, sampleWork, 0, 0
+	if s.Time > 0 {
+		work = min(work, s.Time.Seconds()*sampleWorkPerSecond)
+	}
 	for l := net.Depth(); l >= 1; l-- {
 		after += 24 * net.Layer(l+1).Out
 		perInput += net.Layer(l).Out * after
 		after += len(net.Layer(l + 1).Weights)
 	}
-	return min(max(int(sampleWork)/perInput, fewestSampled), mostSampled)
+	return min(max(int(work)/perInput, fewestSampled), mostSampled)
 }
 
 // pointsOf draws inputs from a box, many of them on its faces, where errors tend to peak.
@@ -64,7 +68,7 @@ const blendedShare = 0.2
 // unseen rows, so that the choice does not fit these few too closely.
 func (s *search) blend() {
 	given := s.chosenOn
-	blends := models.NewMatrix(max(min(sampleSize(s.Network), 5*given.Rows)-given.Rows, 0), given.Cols)
+	blends := models.NewMatrix(max(min(s.sampleSize(), 5*given.Rows)-given.Rows, 0), given.Cols)
 	for i := range blends.Rows {
 		from, to, share := given.Row(i%given.Rows), given.Row(s.rng.IntN(given.Rows)), blendedShare*s.rng.Float64()
 		for j := range from {

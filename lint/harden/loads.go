@@ -1,6 +1,7 @@
 package harden
 
 import (
+	"context"
 	"math"
 
 	"ftnet/internal/batch"
@@ -21,6 +22,7 @@ type sample struct {
 
 	// Entry l is for layer l, and outputs[0] is the inputs.
 	sums, outputs []models.Matrix
+	returned      models.Matrix // the last outputs, after the head
 	// cases counts the measures of each input: one for each way that an output can move, where
 	// several faults must agree on the way to add up, and else one for the worst way.
 	cases int
@@ -41,6 +43,7 @@ func newSample(q *prove.Question, inputs models.Matrix, labels []int) *sample {
 		s.forward[l].PreActivate(sums.Values, s.outputs[l].Values, inputs.Rows)
 		s.sums, s.outputs = append(s.sums, sums), append(s.outputs, batch.Layer(&net.Layers[l], s.outputs[l]))
 	}
+	s.returned = net.Head.Returned(s.outputs[len(net.Layers)])
 	return s
 }
 
@@ -77,7 +80,8 @@ func (s *sample) swing(n Neuron, row int) models.Interval {
 }
 
 // loads measures a neuron that has so many copies, for each input and case. For a classifier a
-// load is the share of a margin that the fault uses up, and otherwise it is the error.
+// load is the share of a margin that the fault uses up, and otherwise the share of an output's
+// budget, or without a budget the change itself.
 func (s *sample) loads(n Neuron, copies int) []float32 {
 	next := s.Network.Layer(n.Layer + 1)
 	column := make([]float64, next.Out)
@@ -89,7 +93,7 @@ func (s *sample) loads(n Neuron, copies int) []float32 {
 	for row := range s.rows() {
 		swing := s.swing(n, row)
 		for _, change := range [2]float64{swing.Lo, swing.Hi} {
-			if math.Abs(change) > 1e-9 {
+			if change != 0 {
 				rows = append(rows, row)
 				for k, z := range s.sums[n.Layer+1].Row(row) {
 					values = append(values, z+change*column[k])
@@ -110,8 +114,15 @@ func (s *sample) loads(n Neuron, copies int) []float32 {
 	return loads
 }
 
+// heaviest stands for any greater load, and for an overflow, so that sums of loads stay finite.
+const heaviest = 1e30
+
 func (s *sample) note(loads []float32, row int, faulty []float64) {
 	healthy := s.outputs[len(s.outputs)-1].Row(row)
+	if s.labels == nil {
+		healthy = s.returned.Row(row)
+		s.Network.Head.Apply(faulty)
+	}
 	for k, output := range faulty {
 		load, way := math.Abs(output-healthy[k]), 2*k
 		if output < healthy[k] {
@@ -119,6 +130,11 @@ func (s *sample) note(loads []float32, row int, faulty []float64) {
 		}
 		if s.labels != nil {
 			load = usedUp(healthy, faulty, s.labels[row], k)
+		} else if s.Budget != nil {
+			load /= s.Budget.Of(k)
+		}
+		if !(load <= heaviest) {
+			load = heaviest
 		}
 		loads[way%s.cases] = max(loads[way%s.cases], float32(load))
 	}
@@ -136,9 +152,15 @@ func usedUp(healthy, faulty []float64, class, k int) float64 {
 	}
 }
 
-// allLoads measures each of the neurons, on all cores.
-func (s *sample) allLoads(neurons []Neuron, c copies) [][]float32 {
+// allLoads measures each of the neurons, on all cores. Once the context ends, the rest get no load.
+func (s *sample) allLoads(ctx context.Context, neurons []Neuron, c copies) [][]float32 {
 	loads := make([][]float32, len(neurons))
-	parallel.For(len(neurons), func(_, i int) { loads[i] = s.loads(neurons[i], *c.of(neurons[i])) })
+	parallel.For(len(neurons), func(_, i int) {
+		if ctx.Err() == nil {
+			loads[i] = s.loads(neurons[i], *c.of(neurons[i]))
+		} else {
+			loads[i] = make([]float32, s.rows()*s.cases)
+		}
+	})
 	return loads
 }

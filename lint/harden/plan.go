@@ -2,6 +2,7 @@ package harden
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -15,12 +16,12 @@ type planner struct {
 	neurons []Neuron    // those that may be split
 	copies  copies      // so far
 	loads   [][]float32 // of one copy of each of the neurons
-	// stress has a figure for each input and case: the error under the worst faults, as if their
-	// effects added up, or for a classifier the odds that the row is broken.
+	// stress has a figure for each input and case: the share of the budget that the worst faults
+	// take, as if their effects added up, or for a classifier the odds that the row is broken.
 	stress []float64
 }
 
-func newPlanner(s *sample, c copies) *planner {
+func newPlanner(ctx context.Context, s *sample, c copies) *planner {
 	p := &planner{sample: s, copies: c, stress: make([]float64, s.rows()*s.cases)}
 	for l, layer := range c {
 		for i, count := range layer {
@@ -29,8 +30,12 @@ func newPlanner(s *sample, c copies) *planner {
 			}
 		}
 	}
-	p.loads = s.allLoads(p.neurons, c)
-	parallel.For(len(p.stress), func(_, at int) { p.stress[at] = p.stressAt(at) })
+	p.loads = s.allLoads(ctx, p.neurons, c)
+	parallel.For(len(p.stress), func(_, at int) {
+		if ctx.Err() == nil {
+			p.stress[at] = p.stressAt(at)
+		}
+	})
 	return p
 }
 
@@ -95,7 +100,8 @@ func (p *planner) worstCase() (stress float64, relief int) {
 	for {
 		at := floats.MaxIdx(p.stress)
 		stale := p.stress[at]
-		if p.stress[at], relief = p.worstFaults(at); !(p.stress[at] < stale) {
+		p.stress[at], relief = p.worstFaults(at)
+		if !(p.stress[at] < stale) {
 			return p.stress[at], relief
 		}
 	}

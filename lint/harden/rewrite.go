@@ -44,6 +44,7 @@ func rewrite(net *models.Network, c copies) *models.Network {
 				layer.Weights = append(layer.Weights, old.Row(i)[j]/float64(shares[j]))
 			}
 		}
+		layer.File = models.Computation{Sums: old.File.Sums, Activation: old.File.Activation} // nothing is folded any more
 		layer.Bias, layer.Sigma = pick(old.Bias, neurons), pick(old.Sigma, neurons)
 		rewritten.Layers, senders, shares = append(rewritten.Layers, layer), neurons, counts
 	}
@@ -72,25 +73,41 @@ func pick(values []float64, indices []int) []float64 {
 	return picked
 }
 
-// foldConstants moves the output of each neuron that is proved constant over the box into the
-// next layer's biases, which cannot fail. The neuron is left with no outgoing weight, and no copy.
-func foldConstants(net *models.Network, box models.Box) (*models.Network, copies) {
-	folded, c := net.Clone(), oneOfEach(net)
+// constant is a neuron that sends one value, whatever the input.
+type constant struct {
+	Neuron
+	value float64
+}
+
+// findConstants lists the neurons that are proved constant over the box, but leaves each layer one.
+func findConstants(net *models.Network, box models.Box) (constants []constant) {
 	for l, ranges := range bound.Ranges(net, box) {
-		layer, next, left := &folded.Layers[l], &folded.Layers[l+1], len(ranges)
+		layer, left := &net.Layers[l], len(ranges)
 		for i, output := range ranges {
 			if !layer.Radial() && !slices.ContainsFunc(layer.Row(i), func(w float64) bool { return w != 0 }) {
 				output = models.Point(layer.Activation.Eval(layer.Bias[i]))
 			}
-			if output.Width() != 0 || left == 1 {
-				continue
-			}
-			c[l][i], left = 0, left-1
-			for k := range next.Out {
-				next.Bias[k] += next.Row(k)[i] * output.Lo
-				next.Row(k)[i] = 0
+			if output.Width() == 0 && left > 1 {
+				constants, left = append(constants, constant{Neuron{l + 1, i}, output.Lo}), left-1
 			}
 		}
 	}
-	return folded, c
+	return constants
+}
+
+// foldConstants moves what the neurons send into the next layer's biases, which cannot fail. They
+// are left with no outgoing weight.
+func foldConstants(net *models.Network, constants []constant) *models.Network {
+	if len(constants) == 0 {
+		return net
+	}
+	folded := net.Clone()
+	for _, c := range constants {
+		next, i := folded.Layer(c.Layer+1), c.Neuron.Neuron
+		for k := range next.Out {
+			next.Bias[k] += next.Row(k)[i] * c.value
+			next.Row(k)[i] = 0
+		}
+	}
+	return folded
 }

@@ -2,13 +2,10 @@ package harden
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
-
-	"gonum.org/v1/gonum/floats"
 
 	"ftnet/internal/batch"
 	"ftnet/lint/prove"
@@ -17,11 +14,13 @@ import (
 
 // search finds an order in which to add copies, and how many of them are needed.
 type search struct {
-	Request        // removeConstants changes its Network
-	start   copies // 0 for a constant neuron, else 1
-	places  int    // the most copies to add
+	Request   // its Network is as asked about, and removeConstants changes it
+	given     *models.Network
+	constants []constant
+	start     copies // 0 for a constant neuron, else 1
+	places    int    // the most copies to add
 
-	probes, expected models.Matrix // inputs, and the given network's outputs for them
+	probes, expected models.Matrix // inputs, and the given network's logits for them
 	right            []int         // the rows of a classifier that are right with no fault
 	rng              *rand.Rand
 	chosenOn         models.Matrix
@@ -31,6 +30,7 @@ type search struct {
 	planner    *planner
 	order      []Neuron
 	slowProofs bool
+	swamped    bool // the rounding of the last candidate's weights left no budget
 	shortfall  string
 }
 
@@ -41,7 +41,8 @@ const (
 )
 
 func newSearch(r Request) *search {
-	s := &search{Request: r, probes: r.Rows, rng: rand.New(rand.NewPCG(1, 1))}
+	s := &search{Request: r, given: r.Network, probes: r.Rows, rng: rand.New(rand.NewPCG(1, 1))}
+	s.Network = s.asked(r.Network)
 	if r.Rows.Rows == 0 {
 		s.probes = pointsOf(s.rng, r.Box)
 	}
@@ -50,17 +51,26 @@ func newSearch(r Request) *search {
 	return s
 }
 
+// asked is the part of a network that the question is about.
+func (s *search) asked(net *models.Network) *models.Network {
+	if s.BeforeHead {
+		return net.Headless()
+	}
+	return net
+}
+
 // removeConstants folds them away, and works out the places, theirs included.
 func (s *search) removeConstants() {
-	s.Network, s.start = foldConstants(s.Network, s.ConstantOver)
+	s.constants, s.start = findConstants(s.Network, s.ConstantOver), oneOfEach(s.Network)
+	s.Network = foldConstants(s.Network, s.constants)
+	for _, c := range s.constants {
+		*s.start.of(c.Neuron) = 0
+	}
 	if s.ExtraNeurons == nil {
 		s.places = max(defaultPlacesPerNeuron*s.Network.Neurons(), defaultPlacesForAnyNetwork)
 		return
 	}
-	s.places = *s.ExtraNeurons
-	for _, count := range slices.Concat(s.start...) {
-		s.places += 1 - count
-	}
+	s.places = min(*s.ExtraNeurons, math.MaxInt32) + len(s.constants)
 }
 
 func (s *search) copiesAfter(added int) copies {
@@ -75,8 +85,8 @@ func (s *search) copiesAfter(added int) copies {
 }
 
 // replan measures the sample afresh, with the copies so far.
-func (s *search) replan() {
-	s.planner = newPlanner(newSample(&s.Question, s.chosenOn, s.labels), s.copiesAfter(len(s.order)))
+func (s *search) replan(ctx context.Context) {
+	s.planner = newPlanner(ctx, newSample(&s.Question, s.chosenOn, s.labels), s.copiesAfter(len(s.order)))
 }
 
 // grow adds copies for as long as more says so, there are places, and any copy helps.
@@ -90,29 +100,40 @@ func (s *search) grow(ctx context.Context, more func() bool) {
 	}
 }
 
-// run returns how many copies of the order to use.
+// run returns how many copies of the order to use. It is cut short when the context ends.
 func (s *search) run(ctx context.Context) (added int, err error) {
 	if s.hasThreshold() {
-		added, err = s.fewestThatCertify(ctx)
-	} else if s.chosenOn.Rows > 0 {
-		s.replan()
+		return s.fewestThatCertify(ctx)
+	}
+	if s.chosenOn.Rows > 0 {
+		s.replan(ctx)
 		s.grow(ctx, func() bool { return true })
-		added = len(s.order)
 	}
-	if ctx.Err() != nil {
-		return 0, errors.New("interrupted, so nothing was written")
+	if ctx.Err() != nil && len(s.order) < s.places {
+		s.shortfall = outOfTime
 	}
-	return added, err
+	return len(s.order), nil
 }
+
+const outOfTime = "The time ran out before enough copies were chosen: raise --time-limit."
 
 // try proves the network with so many copies. Its budget allows for the rounding of the weights,
 // which also moves a measured ε′.
 func (s *search) try(ctx context.Context, added int) (prove.Answer, error) {
+	stored, err := s.Store(s.edit(s.copiesAfter(added)))
+	if err != nil {
+		return prove.Answer{}, err
+	}
 	q, limits := s.Question, s.Limits
-	var change float64
-	if q.Network, change = s.build(s.copiesAfter(added)); q.Budget != nil {
-		q.Budget = slices.Clone(q.Budget)
-		floats.AddConst(-2*change, q.Budget)
+	if q.Network = s.asked(stored); q.Budget != nil {
+		q.Budget = s.changes(q.Network)
+		for k, change := range q.Budget {
+			q.Budget[k] = s.Budget.Of(k) - 2*change
+		}
+		if len(s.Budget) == 1 { // the prover is quicker with one budget for all
+			q.Budget = models.PerOutput{slices.Min(q.Budget)}
+		}
+		s.swamped = slices.Min(q.Budget) <= 0
 	}
 	if show := s.Limits.Progress; show != nil {
 		limits.Progress = func(p prove.Progress) {
@@ -142,54 +163,80 @@ func (s *search) fewestThatCertify(ctx context.Context) (int, error) {
 		} else {
 			stalled++
 		}
-		if failing = added; stalled < mostRoundsWithoutProgress {
+		if failing = added; stalled < mostRoundsWithoutProgress && !s.swamped {
 			s.respond(ctx, answer)
 		}
-		if len(s.order) == added {
+		if len(s.order) == added && ctx.Err() == nil {
 			s.shortfall = s.explain(answer)
 			return added, nil
 		}
 	}
-	return 0, nil
+	s.shortfall = outOfTime
+	return len(s.order), nil
 }
 
 // distance says how far the proof is from the threshold.
 func (s *search) distance(a prove.Answer) float64 {
-	if s.labels != nil {
+	if s.labels != nil || s.Budget == nil {
 		return *s.MinAccuracy - float64(a.Rows.Certified)/float64(s.Rows.Rows)
 	}
-	return a.Proved
+	return s.largestShare(func(k int) float64 { return a.Outputs[k].Proved })
+}
+
+// largestShare is the most that any output's change takes of its budget.
+func (s *search) largestShare(change func(k int) float64) (share float64) {
+	for k := range s.Network.Outputs() {
+		share = max(share, change(k)/s.Budget.Of(k))
+	}
+	return share
 }
 
 // respond adds copies after a failed proof.
 func (s *search) respond(ctx context.Context, a prove.Answer) {
 	before := len(s.order)
-	if s.labels != nil && s.distance(a) <= 0 {
+	if s.labels != nil && s.Budget != nil && s.distance(a) <= 0 {
 		s.labels, s.planner = nil, nil // the classes hold, and only the error is left
 	}
 	if s.labels != nil {
 		if s.planner == nil {
-			s.replan()
+			s.replan(ctx)
 		}
 		s.grow(ctx, func() bool { return len(s.order) < before+max(before/2, 8) })
 		return
 	}
-	if a.Witness != nil {
-		s.chosenOn = models.Matrix{Rows: s.chosenOn.Rows + 1, Cols: s.chosenOn.Cols, Values: slices.Concat(s.chosenOn.Values, a.Witness.Input)}
+	actual, witness := min(s.distance(a), 2), s.worstWitness(a)
+	if witness != nil {
+		s.chosenOn = models.Matrix{Rows: s.chosenOn.Rows + 1, Cols: s.chosenOn.Cols, Values: slices.Concat(s.chosenOn.Values, witness.Input)}
+		if a.Verdict == prove.Violated {
+			actual = s.shareOf(witness)
+		}
 	}
-	s.replan()
+	if s.chosenOn.Rows == 0 {
+		return
+	}
+	s.replan(ctx)
 	// The sample misses what faults do together, and what the proof cannot rule out. Scaling the
 	// budget by how far it fell short this time makes up for both.
 	stress, _ := s.planner.worstCase()
-	actual := min(a.Proved, 2*s.Budget[0])
-	if a.Verdict == prove.Violated {
-		actual = a.Witness.Error
-	}
-	target := stress * s.Budget[0] / actual
+	target := stress / actual
 	s.grow(ctx, func() bool {
 		stress, _ := s.planner.worstCase()
 		return stress > target || len(s.order) <= before+before/50
 	})
+}
+
+func (s *search) shareOf(w *prove.Witness) float64 {
+	return s.largestShare(func(k int) float64 { return w.Changes[k] })
+}
+
+// worstWitness is the one that takes most of a budget. A verdict may come with none.
+func (s *search) worstWitness(a prove.Answer) (worst *prove.Witness) {
+	for _, output := range a.Outputs {
+		if w := output.Witness; w != nil && (worst == nil || s.shareOf(w) > s.shareOf(worst)) {
+			worst = w
+		}
+	}
+	return worst
 }
 
 // Proofs get slower as the bound nears the budget. Once one takes about half a second, the last
@@ -221,6 +268,8 @@ func (s *search) bisect(ctx context.Context, failing, certified int) (int, error
 
 func (s *search) explain(a prove.Answer) string {
 	switch {
+	case s.swamped:
+		return fmt.Sprintf("Rounding the copies' weights to %s uses up the budget: raise --epsilon, or export the model in a finer precision.", s.given.Precision())
 	case len(s.order) == s.places && s.ExtraNeurons != nil && s.places < mostPlaces(s.Network):
 		return "The extra neurons ran out: raise --extra-neurons, or leave it out."
 	case len(s.order) == s.places:

@@ -15,6 +15,8 @@ import (
 type Hardening struct {
 	*harden.Repair
 	Before, After Assessed
+	// Differences has a sentence for each way in which the new file does not stand in for the old.
+	Differences []string
 }
 
 // Assessed is what is known of a file on one side of a repair.
@@ -35,8 +37,9 @@ func WriteHardening(w io.Writer, format Format, h *Hardening, options Options) e
 		return writeIndented(w, map[string]any{
 			"schema": 1, "before": h.Before, "after": h.After, "verdict": h.After.Result.Requirement.Verdict,
 			"splits": append([]harden.Split{}, h.Splits...), "removed": append([]harden.Neuron{}, h.Removed...),
-			"held_out_rows": append([]int{}, h.HeldOut...), "max_output_change": h.Change,
-			"shortfall": h.Shortfall, "assumption": independence,
+			"held_out_rows": append([]int{}, h.HeldOut...), "max_output_change": slices.Max(h.Changes),
+			"differences": append([]string{}, h.Differences...),
+			"shortfall":   h.Shortfall, "assumption": independence,
 		})
 	}
 	p := &page{Options: options}
@@ -98,7 +101,8 @@ func (h *Hardening) notes() []line {
 	}
 	notes = append(notes,
 		line{label: "Change", text: fmt.Sprintf("The largest change in any output is %s, from rounding (sampled on %s).",
-			figure.Rough(h.Change), figure.Count(h.ChangeInputs, "input"))},
+			figure.Rough(slices.Max(h.Changes)), figure.Count(h.ChangeInputs, "input"))},
+		line{label: "Differs", text: strings.Join(h.Differences, " ")},
 		line{label: "Assumed", text: independence}, line{label: "Short", text: h.Shortfall},
 		line{label: "Lint", text: h.After.Result.Command, code: true})
 	return slices.DeleteFunc(notes, func(l line) bool { return l.text == "" })

@@ -33,8 +33,9 @@ type Revision struct {
 	write writer
 }
 
-// Revise prepares to write, to path, a model that was read from the file at from with these options.
-func Revise(from string, model *Model, options Options, path string) (*Revision, error) {
+// Revise prepares to write, to path, a model that was read from the file at from with the option
+// Select as selected.
+func Revise(from string, model *Model, selected, path string) (*Revision, error) {
 	write, err := writerFor(path)
 	if err != nil {
 		return nil, err
@@ -45,7 +46,7 @@ func Revise(from string, model *Model, options Options, path string) (*Revision,
 		r.base = &models.Network{Layers: model.Network.Layers, Head: r.head}
 		return r, nil
 	}
-	frame, err := readFrame(from, options.Select)
+	frame, err := readFrame(from, selected)
 	if err != nil {
 		return nil, fmt.Errorf("cannot put other layers into the graph of %s: %w", from, err)
 	}
@@ -55,7 +56,7 @@ func Revise(from string, model *Model, options Options, path string) (*Revision,
 	for i, layer := range model.Network.Layers { // only a record has the gains
 		frame.Core.Layers[i].Activation, frame.Core.Layers[i].Gain = layer.Activation, layer.Gain
 	}
-	r.Select, r.Others = options.Select, frame.Others
+	r.Select, r.Others = selected, frame.Others
 	r.base, r.kind, r.write = frame.Core, frame.Precision(), frame.Write
 	return r, nil
 }

@@ -38,7 +38,7 @@ func splitFirstNeuron(net *models.Network) *models.Network {
 // revise writes a model with a neuron split, and reads it back.
 func revise(t *testing.T, from string, model *Model, options Options, path string) *Model {
 	t.Helper()
-	revision, err := Revise(from, model, options, path)
+	revision, err := Revise(from, model, options.Select, path)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,0 +1,207 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"ftnet/configs"
+	"ftnet/internal/version"
+	"ftnet/lint"
+	"ftnet/lint/harden"
+	"ftnet/lint/prove"
+	"ftnet/lint/report"
+	"ftnet/models"
+	"ftnet/models/modelfile"
+)
+
+// hardening is one run of ftlint harden.
+type hardening struct {
+	hardenFlags
+	job   *lint.Job
+	clock hardenClock
+	show  func(prove.Progress)
+
+	revision *modelfile.Revision
+	settings configs.Lint // for the new file
+}
+
+// run lints the new file's bytes before it saves them, so a run that is interrupted leaves nothing.
+func (h *hardening) run(ctx context.Context) (*report.Hardening, error) {
+	request, err := h.request()
+	if err != nil {
+		return nil, err
+	}
+	repair, err := harden.Harden(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	draft, err := h.revision.Draft(repair.Edit, h.record(repair, request.ConstantOver))
+	if err != nil {
+		return nil, err
+	}
+	after, err := lint.LoadModel(h.output, draft.Model, h.settings)
+	if err != nil {
+		return nil, err
+	}
+	summary := &report.Hardening{Repair: repair, Differences: h.differences(draft.Model)}
+	proved := repair.Shortfall == "" && (request.Budget != nil || request.MinAccuracy != nil)
+	summary.After, err = h.assess(ctx, after, repair.HeldOut, h.clock.forNewFile(proved))
+	if err == nil {
+		summary.Before, err = h.assess(ctx, h.job, repair.HeldOut, h.clock.forLint(2.0/3))
+	}
+	if ctx.Err() != nil {
+		return nil, harden.ErrInterrupted
+	} else if err != nil {
+		return nil, err
+	}
+	return summary, draft.Save()
+}
+
+// request asks the question that a lint of the new file will ask.
+func (h *hardening) request() (harden.Request, error) {
+	rewritten, err := h.rewritten()
+	if err != nil {
+		return harden.Request{}, err
+	}
+	request := harden.Request{
+		Question: rewritten.Question(), ConstantOver: constantOver(rewritten.Terms), ExtraNeurons: h.extraNeurons, Time: h.clock.forSearch(),
+		Store: func(edit harden.Edit) (*models.Network, error) {
+			draft, err := h.revision.Draft(edit, models.Record{})
+			if err != nil {
+				return nil, err
+			}
+			return draft.Network, nil
+		},
+	}
+	request.Network, request.BeforeHead = h.job.Model.Network, request.Network.Head.None()
+	// Each proof on the way gets half of a lint's limit, so that linting the result proves it again with ease.
+	request.Limits = prove.Limits{Time: h.clock.forProof(), Work: (h.settings.WorkLimit + 1) / 2, Progress: h.show}
+	if h.extraNeurons != nil && h.settings.Epsilon == nil && h.settings.MinCertifiedAccuracy == nil {
+		// The user asked for neurons. A threshold that is only in the record may well be met with none.
+		request.Budget, request.MinAccuracy = nil, nil
+	}
+	return request, nil
+}
+
+// rewritten is the job for the new file with no neuron split. It refuses a model that would escape,
+// in a new file, something that keeps it from being judged.
+func (h *hardening) rewritten() (_ *lint.Job, err error) {
+	old, given := h.job.Model, h.job.Settings
+	if old.Doubt != "" {
+		return nil, fmt.Errorf("a hardened file would state that the model is a plain chain, which is not confirmed: %s. "+
+			"Add --reference FILE, or --layer-order if you are sure", strings.TrimSuffix(old.Doubt, "."))
+	}
+	h.revision, err = modelfile.Revise(h.job.Path, old, given.Select, h.output)
+	if err != nil {
+		return nil, err
+	}
+	h.settings = given
+	h.settings.Activations, h.settings.Select, h.settings.LayerOrder = nil, h.revision.Select, nil // the new file records them
+	draft, err := h.revision.Draft(func(net *models.Network) *models.Network { return net }, old.Record)
+	if err != nil {
+		return nil, err
+	}
+	draft.Record = h.record(&harden.Repair{Network: draft.Network, Changes: models.PerOutput{0}}, nil)
+	job, err := lint.LoadModel(h.job.Path, draft.Model, h.settings)
+	if err != nil {
+		return nil, err
+	}
+	for _, cause := range h.job.Unjudged {
+		if !slices.Contains(job.Unjudged, cause) {
+			return nil, errors.New("it cannot be judged, and a hardened file would no longer show why. " + cause)
+		}
+	}
+	return job, nil
+}
+
+// constantOver is the box on which a neuron must be constant to go. A data set's extent only
+// samples the inputs, so it is widened: a neuron that is merely silent on the data stays.
+func constantOver(terms lint.Terms) models.Box {
+	if terms.BoxSource != lint.Measured {
+		return terms.Box
+	}
+	margin, box := 0.0, make(models.Box, len(terms.Box))
+	for _, v := range terms.Box {
+		margin = max(margin, 2*v.Width(), v.Magnitude())
+	}
+	for j, v := range terms.Box {
+		box[j] = models.Interval{Lo: v.Lo - margin, Hi: v.Hi + margin}
+	}
+	return box
+}
+
+// record is the old file's, brought up to date. Removed neurons were proved constant over the box.
+func (h *hardening) record(repair *harden.Repair, box models.Box) models.Record {
+	old := h.job.Model
+	record, notes := old.Record, map[string]string{}
+	record.Hardened = true
+	if len(repair.Removed) > 0 && h.job.Terms.BoxSource == lint.Given {
+		record.Box = box // outside it, the removed neurons may not be constant
+	}
+	if old.InputClip != nil {
+		record.Box = clipped(record.Box, old.InputClip)
+	}
+	if record.Nominal != nil && record.Nominal.Fits(old.Network) {
+		nominal := *record.Nominal
+		nominal.Error, nominal.Network = slices.Clone(nominal.Error), repair.Network.Digest()
+		for k := range old.Network.Outputs() {
+			at := k % len(nominal.Error)
+			nominal.Error[at] = max(nominal.Error[at], record.Nominal.Error[at]+repair.Changes.Of(k))
+		}
+		record.Nominal = &nominal
+	}
+	if record.Provenance != nil {
+		maps.Copy(notes, record.Provenance.Notes)
+	}
+	notes["hardened_from_sha256"] = old.SHA256
+	record.Provenance = &models.Provenance{Tool: "ftlint harden", Version: version.Number, Notes: notes}
+	return record
+}
+
+// clipped is what clipping makes of a box, of which nil is unlimited.
+func clipped(box, limits models.Box) models.Box {
+	result := slices.Clone(limits)
+	for j, v := range box {
+		result[j] = models.Interval{Lo: limits[j].Clamp(v.Lo), Hi: limits[j].Clamp(v.Hi)}
+	}
+	return result
+}
+
+func (h *hardening) differences(written *modelfile.Model) (sentences []string) {
+	if h.job.Model.InputClip != nil && written.InputClip == nil {
+		sentences = append(sentences, "The old file clips its inputs to a box, and the new one does not: clip them yourself. Its record has the box.")
+	}
+	if others := h.revision.Others; others != nil {
+		sentences = append(sentences, fmt.Sprintf("The outputs %.80q are computed as before, by neurons that are not hardened.", others))
+	}
+	if !written.Network.Head.None() && !strings.EqualFold(filepath.Ext(h.output), ".onnx") {
+		sentences = append(sentences, "A state dict has no place for the head, "+written.Network.Head.Name()+", or for scaling after it: apply them yourself. Its record has them.")
+	}
+	return sentences
+}
+
+// assess lints a model, and proves its accuracy on the rows that were held out.
+func (h *hardening) assess(ctx context.Context, job *lint.Job, heldOut []int, limit time.Duration) (_ report.Assessed, err error) {
+	assessed := report.Assessed{Neurons: job.Model.Network.Neurons(), MultiplyAdds: job.Model.Network.MultiplyAdds()}
+	assessed.Result, err = job.Run(ctx, lint.Options{Progress: h.show, Time: &limit})
+	q := job.Question()
+	if err != nil || heldOut == nil || q.Labels == nil { // recorded rows may not be found from the new file's folder
+		return assessed, err
+	}
+	labels := q.Labels
+	q.Rows, q.Labels, q.Budget, q.MinAccuracy = q.Rows.Pick(heldOut), nil, nil, nil
+	for _, row := range heldOut {
+		q.Labels = append(q.Labels, labels[row])
+	}
+	answer, _, err := prove.Decide(ctx, q, prove.Limits{Time: h.clock.forLint(1.0 / 3), Work: h.settings.WorkLimit})
+	if err == nil {
+		assessed.HeldOutCertified = new(float64(answer.Rows.Certified) / float64(len(heldOut)))
+	}
+	return assessed, err
+}

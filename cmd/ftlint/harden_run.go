@@ -50,8 +50,8 @@ func (h *hardening) run(ctx context.Context) (*report.Hardening, error) {
 		return nil, err
 	}
 	summary := &report.Hardening{Repair: repair, Differences: h.differences(draft.Model)}
-	proved := repair.Shortfall == "" && (request.Budget != nil || request.MinAccuracy != nil)
-	summary.After, err = h.assess(ctx, after, repair.HeldOut, h.clock.forNewFile(proved))
+	aimed := request.Budget != nil || request.MinAccuracy != nil
+	summary.After, err = h.assess(ctx, after, repair.HeldOut, h.clock.forNewFile(aimed && repair.Shortfall == ""))
 	if err == nil {
 		summary.Before, err = h.assess(ctx, h.job, repair.HeldOut, h.clock.forLint(2.0/3))
 	}
@@ -59,6 +59,9 @@ func (h *hardening) run(ctx context.Context) (*report.Hardening, error) {
 		return nil, harden.ErrInterrupted
 	} else if err != nil {
 		return nil, err
+	}
+	if aimed && summary.After.Result.Verdict() == prove.Certified {
+		repair.Shortfall = "" // the lint had longer than the search's proofs
 	}
 	return summary, draft.Save()
 }
@@ -180,7 +183,7 @@ func (h *hardening) differences(written *modelfile.Model) (sentences []string) {
 	if others := h.revision.Others; others != nil {
 		sentences = append(sentences, fmt.Sprintf("The outputs %.80q are computed as before, by neurons that are not hardened.", others))
 	}
-	if !written.Network.Head.None() && !strings.EqualFold(filepath.Ext(h.output), ".onnx") {
+	if !written.Network.Head.None() && !strings.EqualFold(filepath.Ext(h.output), ".onnx") && written.Format != h.job.Model.Format {
 		sentences = append(sentences, "A state dict has no place for the head, "+written.Network.Head.Name()+", or for scaling after it: apply them yourself. Its record has them.")
 	}
 	return sentences

@@ -50,14 +50,14 @@ func TestAVersionOneFileFromHardenIsHardened(t *testing.T) {
 
 func TestFiguresForEachOutputAndTheHeadsScalingAreKept(t *testing.T) {
 	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Tanh), 2, 3, 2)
-	net.Head = models.Head{Activation: models.NewActivation(models.Tanh), Scale: []float64{0.02, 2}, Shift: []float64{0, -1}}
+	net.Head = models.Head{Activation: models.NewActivation(models.Tanh), Scale: []float64{0.25, 2}, Shift: []float64{0, -1}}
 	record := models.Record{
 		Requirement: &models.Requirement{Epsilon: models.PerOutput{0.1, 2}, NominalError: models.PerOutput{0}},
 		Nominal:     &models.Nominal{Error: models.PerOutput{0.01, 1}, SetBy: []string{"row 1", "row 7"}},
 		Data:        &models.DataSource{Source: "x.csv", SHA256: "ab", Labels: "y.csv", LabelsSHA256: "cd"},
 		Hardened:    true,
 	}
-	for _, extension := range extensions[:2] {
+	for _, extension := range extensions {
 		model := must(Read(write(t, "model"+extension, net, record), Options{}))
 		if !reflect.DeepEqual(model.Network.Head, net.Head) || !reflect.DeepEqual(model.Record, record) {
 			t.Errorf("%s gives %+v and %+v", extension, model.Network.Head, model.Record)

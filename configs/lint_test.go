@@ -58,6 +58,14 @@ models:
 	})
 }
 
+func TestLintVariablesTakeListsAndSwitches(t *testing.T) {
+	source, err := lintSource(t, nil, []string{"FTLINT_EPSILON=[0.02, 2]", "FTLINT_NOMINAL_ERROR=0.01,0", "FTLINT_BEFORE_HEAD=1"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantSettings(t, source, "m.pt", map[string]string{"epsilon": "0.02,2", "nominal-error": "0.01,0", "before-head": "true"})
+}
+
 func TestLintPatternsAreRelativeToTheConfig(t *testing.T) {
 	source, err := lintSource(t, map[string]string{"repo/nets/a/m.onnx": "", "repo/nets/n.onnx": "", "repo/gate.yaml": `
 models:

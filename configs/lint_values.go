@@ -73,6 +73,9 @@ var (
 
 func perOutput(text string) (models.PerOutput, error) {
 	var values models.PerOutput
+	if inner, ok := strings.CutPrefix(strings.TrimSpace(text), "["); ok && strings.HasSuffix(inner, "]") {
+		text = strings.TrimSuffix(inner, "]") // as a config file has it
+	}
 	for part := range strings.SplitSeq(text, ",") {
 		value, err := notNegative(strings.TrimSpace(part))
 		if err != nil {

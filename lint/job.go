@@ -44,17 +44,20 @@ func Load(path string, settings configs.Lint) (*Job, error) {
 	if err != nil {
 		return job, err
 	}
-	return LoadModel(path, job.Model, settings)
+	return job, job.complete()
 }
 
 // LoadModel is [Load] for a model that is already read, or is yet to be saved at path.
 func LoadModel(path string, model *modelfile.Model, settings configs.Lint) (*Job, error) {
 	job := &Job{Path: path, Settings: settings, Model: model}
-	err := job.ReadData()
-	if err == nil {
-		err = job.settle()
+	return job, job.complete()
+}
+
+func (j *Job) complete() error {
+	if err := j.ReadData(); err != nil {
+		return err
 	}
-	return job, err
+	return j.settle()
 }
 
 // Open reads only the model.

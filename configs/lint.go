@@ -27,6 +27,7 @@ type Lint struct {
 	Activations []models.Activation
 	Select      string
 	LayerOrder  []string
+	Reference   string
 
 	Data, Labels string
 	Target       []string
@@ -72,7 +73,7 @@ type LintGroup uint8
 
 // The groups.
 const (
-	ModelFlags       LintGroup = 1 << iota // --activation, --select, --layer-order
+	ModelFlags       LintGroup = 1 << iota // --activation, --select, --layer-order, --reference
 	DataFlags                              // --data, --labels, --target, --task
 	FaultFlags                             // --input-range, --fault-model, --capacity, --faults
 	RequirementFlags                       // --scope, --epsilon, --before-head, --nominal-error, --min-certified-accuracy, --precision
@@ -126,6 +127,8 @@ var lintOptions = []lintOption{
 		"the `KEY` of the model, in a file that holds several"),
 	option(ModelFlags, "layer-order", func(l *Lint) *[]string { return &l.LayerOrder }, nameList,
 		"the layers' `NAMES` from input to output, where the file leaves the order open"),
+	option(ModelFlags, "reference", func(l *Lint) *string { return &l.Reference }, verbatim,
+		"a `FILE` of inputs with the outputs that your own runtime gave, which the model must match"),
 
 	option(DataFlags, "data", func(l *Lint) *string { return &l.Data }, verbatim,
 		"a `FILE` of rows to judge on: CSV, TSV, .npy, .npz or IDX"),

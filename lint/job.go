@@ -33,6 +33,7 @@ type Job struct {
 	Unjudged []string
 
 	schema1   bool              // the question is that of a stored report of schema 1, for which every row counted
+	reference *reference        // nil without --reference
 	source    models.DataSource // where Data is from
 	statedBox models.Box        // the box before it was widened to hold the rows
 	outputs   models.Matrix     // fault-free, for each row; filled when first needed
@@ -60,14 +61,17 @@ func (j *Job) complete() error {
 	return j.settle()
 }
 
-// Open reads only the model.
+// Open reads only the model, and holds it against any reference.
 func Open(path string, settings configs.Lint) (*Job, error) {
 	job := &Job{Path: path, Settings: settings}
 	var err error
 	job.Model, err = modelfile.Read(path, modelfile.Options{
 		Activations: settings.Activations, Select: settings.Select, Order: settings.LayerOrder,
 	})
-	return job, err
+	if err != nil {
+		return job, err
+	}
+	return job, job.checkReference()
 }
 
 // knownTask is the task as far as it can be told without the rows.
@@ -168,6 +172,9 @@ func (j *Job) Classifies() bool {
 // FileAssumptions is what was taken for granted in reading the model and its rows, as sentences.
 func (j *Job) FileAssumptions() []string {
 	sentences := slices.Clone(j.Model.Assumptions)
+	if j.reference != nil {
+		sentences = append(sentences, j.reference.sentence)
+	}
 	if j.Data != nil {
 		for _, clause := range j.Data.Assumptions {
 			sentences = append(sentences, "As for the data, "+clause+".")

@@ -67,7 +67,7 @@ func Verify(ctx context.Context, reportPath, modelPath string, options VerifyOpt
 		return nil, err
 	}
 	v := &verifier{options: options}
-	if err := v.open(report, modelPath); err != nil || v.Problems != nil {
+	if err := v.open(report, modelPath, filepath.Dir(reportPath)); err != nil || v.Problems != nil {
 		return &v.Verification, err
 	}
 	if err := v.readRows(filepath.Dir(reportPath)); err != nil || v.Problems != nil {
@@ -94,7 +94,7 @@ func Verify(ctx context.Context, reportPath, modelPath string, options VerifyOpt
 }
 
 // open finds the model's entry, and reads the model as that entry says it was read.
-func (v *verifier) open(report *Report, modelPath string) error {
+func (v *verifier) open(report *Report, modelPath, reportFolder string) error {
 	hash, err := hashFile(modelPath)
 	if err != nil {
 		return err
@@ -113,7 +113,13 @@ func (v *verifier) open(report *Report, modelPath string) error {
 		v.problem("the report's path or settings are not ones that ftlint writes: %v", err)
 		return nil
 	}
+	reference := settings.Reference
+	settings.Reference = locate(reference, reportFolder)
+	if reference != "" && settings.Reference == "" {
+		return fmt.Errorf("the report's reference, %s, is not here: put it beside the report", reference)
+	}
 	v.job, err = Open(modelPath, settings)
+	v.job.Settings.Reference = reference
 	switch {
 	case err != nil && hash == v.Stored.SHA256:
 		return err

@@ -153,6 +153,7 @@ func applyRecord(model *Model, text []byte) {
 	if !net.Head.None() && !sameScaling(net.Head, head, net.Outputs()) {
 		refusal.Raise("its ftnet record and its graph differ in the scaling after the head")
 	}
+	model.HeadApart = net.Head.None() && !head.None()
 	net.Head, model.Record = head, stored.Record
 }
 

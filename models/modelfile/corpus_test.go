@@ -23,7 +23,10 @@ type entry struct {
 	Order                            []string
 	Widths                           []int
 	Inputs, Outputs                  [][]float64
+	Returned                         [][]float64 // with the head
 	Head                             string
+	Formats                          []string // of each layer's sums and activation
+	Doubt                            *bool
 	Classes                          []string
 	Tolerance                        float64
 	Mention                          []string // a refusal has one of these
@@ -93,12 +96,26 @@ func (e entry) check(t *testing.T, model *Model) {
 	if !slices.Equal(net.Widths(), e.Widths) || net.Head.Name() != e.Head || !slices.Equal(model.Record.ClassNames, e.Classes) {
 		t.Fatalf("widths %v, head %q and classes %q; want %v, %q and %q", net.Widths(), net.Head.Name(), model.Record.ClassNames, e.Widths, e.Head, e.Classes)
 	}
-	for i, input := range e.Inputs {
-		for j, got := range net.Eval(input) {
-			if want := e.Outputs[i][j]; !(math.Abs(got-want) <= max(e.Tolerance, 1e-6)) {
+	for i, outputs := range e.Outputs {
+		for j, got := range net.Eval(e.Inputs[i]) {
+			if want := outputs[j]; !(math.Abs(got-want) <= max(e.Tolerance, 1e-6)) {
 				t.Fatalf("row %d, output %d is %v, want %v", i, j, got, want)
 			}
 		}
+	}
+	for i, want := range e.Returned {
+		got := withHead(net, e.Inputs[i])
+		if !slices.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a-b) <= max(e.Tolerance, 1e-6) }) {
+			t.Fatalf("row %d returns %v, want %v", i, got, want)
+		}
+	}
+	for i, want := range e.Formats {
+		if file := net.Layers[i].File; string(file.Sums+" "+file.Activation) != want {
+			t.Errorf("layer %d is computed in %s and %s, want %s", i+1, file.Sums, file.Activation, want)
+		}
+	}
+	if e.Doubt != nil && *e.Doubt != (model.Doubt != "") {
+		t.Errorf("the doubt is %q", model.Doubt)
 	}
 	for _, words := range e.Assumes {
 		if !strings.Contains(strings.Join(model.Assumptions, "\n"), words) {

@@ -48,6 +48,8 @@ type Model struct {
 	// Doubt, if not empty, says why a file with no graph may not be the plain chain that it was read
 	// as. Such a model gets no pass until something confirms the chain.
 	Doubt string
+	// HeadApart says that only ftnet's record holds the head, so the file's own tensors give logits.
+	HeadApart bool
 	// InputClip, if not nil, is the box that the model clips its inputs to, which Network does not do.
 	InputClip models.Box
 }

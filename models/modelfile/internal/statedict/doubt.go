@@ -28,12 +28,12 @@ func doubtSkips(g *chain.Graph, layers []Unit) {
 	first := map[int]int{}
 	for j, width := range widths {
 		if i, repeated := first[width]; repeated {
-			doubt(g, "the file has no graph, and %s is as wide as %s (%d), so a skip connection could add them", places[j], places[i], width)
+			doubt(g, "The file has no graph, and %s is as wide as %s (%d), so a skip connection could add them", places[j], places[i], width)
 			return
 		}
 		for i, part := range widths[:j] {
 			if other, found := first[width-part]; found && other != i && j < len(widths)-1 {
-				doubt(g, "the file has no graph, and %s is as wide as %s and %s together (%d), so a skip connection could join them",
+				doubt(g, "The file has no graph, and %s is as wide as %s and %s together (%d), so a skip connection could join them",
 					places[j], places[i], places[other], width)
 				return
 			}

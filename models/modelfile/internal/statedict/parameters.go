@@ -70,7 +70,7 @@ func presumedWeightNorm(g *chain.Graph, direction, lengths *tensor.Tensor) *tens
 	if _, fits := tensor.NormAxes(direction, lengths); !fits || direction.Rank() < 2 {
 		RefuseParametrisation(lengths.Name)
 	}
-	doubt(g, "the parametrisation of %.80q has the shapes of a weight norm, but the file does not hold its code", lengths.Name)
+	doubt(g, "The parametrisation of %.80q has the shapes of a weight norm, but the file does not hold its code", lengths.Name)
 	return tensor.WeightNorm(direction, lengths, lengthDim(lengths))
 }
 
@@ -82,7 +82,7 @@ func spectralNorm(weight, u, v *tensor.Tensor, dim int) *tensor.Tensor {
 	} else if tensor.Axis(dim, weight.Rank()) == 1 {
 		matrix = weight.Transpose()
 	}
-	return weight.Combine(u.Product(matrix.Product(v)), tensor.Over)
+	return weight.Rescale(u.Product(matrix.Product(v)), tensor.Over)
 }
 
 // spectralDim finds the dim of a spectral norm from the length of u. A square matrix fits both, and
@@ -105,7 +105,7 @@ func spectralDim(g *chain.Graph, weight, u, v *tensor.Tensor) int {
 			weight.Name, refusal.ExportCure)
 	}
 	g.Assume("The spectral norm of %.80q is taken to have PyTorch's default dim of 0.", weight.Name)
-	doubt(g, "the file does not record the dim of the spectral norm of %.80q, a square matrix", weight.Name)
+	doubt(g, "The file does not record the dim of the spectral norm of %.80q, a square matrix", weight.Name)
 	return 0
 }
 

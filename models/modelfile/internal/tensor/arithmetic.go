@@ -1,7 +1,6 @@
 package tensor
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -14,6 +13,12 @@ import (
 
 // slack is a tensor of each element's slack, or nil if all are exact.
 func (t *Tensor) slack() *Tensor {
+	if s := t.storage; s.slack == nil && s.drift != 0 {
+		s.slack = make([]float64, len(s.computed))
+		for i, v := range s.computed {
+			s.slack[i] = rounding.MulUp(math.Abs(v), s.drift)
+		}
+	}
 	if t.storage.slack == nil {
 		return nil
 	}
@@ -70,7 +75,7 @@ func ends(value, slack float64) (lo, hi float64) {
 // Drift is the largest relative error of an element, as the file's runtime computes it and converts it to a type.
 func (t *Tensor) Drift(kind Type) (drift float64) {
 	if t.storage.slack == nil && (kind == t.Type || !kind.Float()) {
-		return 0
+		return t.storage.drift
 	}
 	values := t.Values()
 	for i, slack := range t.slacks(values, kind) {
@@ -232,18 +237,23 @@ func (t *Tensor) RefuseCancelled() {
 	}
 }
 
-// Sum adds along the listed axes, which keep the size 1.
-func (t *Tensor) Sum(axes []int) *Tensor {
+// zeroSums has a zero for each sum along the listed axes, which keep the size 1.
+func (t *Tensor) zeroSums(axes []int) *Tensor {
 	shape := slices.Clone(t.Shape)
 	for _, axis := range axes {
 		shape[Axis(axis, t.Rank())] = 1
 	}
-	values := t.Values()
-	given := t.slacks(values, t.Type)
 	t.budget.Spend(Count(shape))
-	sums, gamma := make([]float64, Count(shape)), t.Type.Precision().Format().Gamma(len(values)/max(1, Count(shape)))
+	return t.derive(make([]float64, Count(shape)), shape)
+}
+
+// Sum adds along the listed axes, which keep the size 1.
+func (t *Tensor) Sum(axes []int) *Tensor {
+	zeros, values := t.zeroSums(axes), t.Values()
+	sums, shape, given := zeros.storage.computed, zeros.Shape, t.slacks(values, t.Type)
+	gamma := t.Type.Precision().Format().Gamma(len(values) / max(1, len(sums)))
 	var slack []float64
-	t.derive(sums, shape).Expand(t.Shape).walk(func(element, index int) {
+	zeros.Expand(t.Shape).walk(func(element, index int) {
 		sums[index] += values[element]
 		inherited := slackAt(given, element)
 		slack = added(slack, len(sums), index, inherited+rounding.MulUp(gamma, math.Abs(values[element])+inherited))
@@ -264,19 +274,17 @@ func (t *Tensor) Product(u *Tensor) *Tensor {
 	kind := promoted(t, u)
 	a, b, values := t.Values(), u.Values(), make([]float64, rows*columns)
 	left, right, gamma := t.slacks(a, kind), u.slacks(b, kind), kind.Precision().Format().Gamma(inner)
-	sizes, slack := make([]float64, len(values)), make([]float64, len(values))
-	for i, factor := range a {
-		first, from, size, aSlack := i/inner*columns, i%inner*columns, math.Abs(factor), slackAt(left, i)
-		for j, v := range b[from:][:columns] {
-			values[first+j] += factor * v
-			sizes[first+j] += size * math.Abs(v)
-			if bSlack := slackAt(right, from+j); aSlack != 0 || bSlack != 0 {
-				slack[first+j] += aSlack*(math.Abs(v)+bSlack) + size*bSlack
+	slack := make([]float64, len(values))
+	for at := range values {
+		var sum, size, inherited float64
+		for i, j := at/columns*inner, at%columns; j < len(b); i, j = i+1, j+columns {
+			sum += a[i] * b[j]
+			size += math.Abs(a[i] * b[j])
+			if left != nil || right != nil {
+				inherited += slackAt(left, i)*(math.Abs(b[j])+slackAt(right, j)) + math.Abs(a[i])*slackAt(right, j)
 			}
 		}
-	}
-	for i, size := range sizes {
-		slack[i] += rounding.MulUp(gamma, size+slack[i])
+		values[at], slack[at] = sum, inherited+rounding.MulUp(gamma, size+inherited)
 	}
 	if gamma == 0 {
 		slack = nil
@@ -321,8 +329,38 @@ func WeightNorm(v, g *Tensor, axis int) *Tensor {
 	if !fits || g.Count() != kept || kept > 1 && slices.Contains(axes, axis) {
 		refusal.Raise("tensor %.80q of shape %v is not the length of %.80q, of shape %v, for a weight norm with dim=%d", g.Name, g.Shape, v.Name, v.Shape, axis)
 	}
-	lengths := v.Combine(v, Times).Sum(axes).Apply(math.Sqrt, false)
-	weight := v.Combine(g.Combine(lengths, Over), Times)
-	weight.Name = cmp.Or(v.Name, g.Name)
-	return weight
+	return v.Rescale(g.Combine(v.squares(axes).Apply(math.Sqrt, false), Over), Times)
+}
+
+// wide reports whether a tensor is exact, and of a type in which underflow is too small to matter.
+// Arithmetic on it then needs no slack for each element, which would double the time and memory.
+func (t *Tensor) wide() bool { return (t.Type == Float32 || t.Type == Float64) && t.slack() == nil }
+
+// squares adds the squares along the listed axes, which keep the size 1.
+func (t *Tensor) squares(axes []int) *Tensor {
+	if !t.wide() {
+		return t.Combine(t, Times).Sum(axes)
+	}
+	sums, values := t.zeroSums(axes), t.Values()
+	totals := sums.storage.computed
+	sums.Expand(t.Shape).walk(func(element, index int) { totals[index] += values[element] * values[element] })
+	sums.storage.slack = make([]float64, len(totals))
+	for i, total := range totals {
+		sums.storage.slack[i] = t.Type.Precision().Format().Sum(len(values)/len(totals), total)
+	}
+	return sums
+}
+
+// Rescale is [Tensor.Combine] for a product or quotient of many weights and a few factors.
+func (t *Tensor) Rescale(factors *Tensor, function func(a, b float64) float64) *Tensor {
+	drift := factors.Drift(t.Type)
+	if !t.wide() || factors.Type != t.Type || factors.FromBatch || !(drift < 0.5) {
+		return t.Combine(factors, function)
+	}
+	shape := BroadcastShape(t.Shape, factors.Shape)
+	values, operands := t.Expand(shape).Values(), factors.Values()
+	factors.derive(operands, factors.Shape).Expand(shape).walk(func(element, index int) { values[element] = function(values[element], operands[index]) })
+	scaled := t.derive(values, shape)
+	scaled.storage.drift = (drift + 3*t.Type.Precision().Format().Unit) / (1 - drift)
+	return scaled
 }

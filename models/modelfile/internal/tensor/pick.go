@@ -58,7 +58,7 @@ func Concatenate(parts []*Tensor, axis int) *Tensor {
 	for _, part := range parts {
 		result.Type = promoted(result, part)
 	}
-	if slices.ContainsFunc(parts, func(t *Tensor) bool { return t.storage.slack != nil }) {
+	if slices.ContainsFunc(parts, func(t *Tensor) bool { return t.slack() != nil }) {
 		for i, part := range parts {
 			if slacks[i] = part.slack(); slacks[i] == nil {
 				slacks[i] = part.budget.Scalar(0).Expand(part.Shape)

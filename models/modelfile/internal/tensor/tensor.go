@@ -19,6 +19,7 @@ type Storage struct {
 	BigEndian bool
 	computed  []float64 // in place of Open
 	slack     []float64 // of each computed number; nil if all are exact
+	drift     float64   // in place of slack, one relative bound for all
 }
 
 // Tensor is a view of a storage. It is never changed.

@@ -271,7 +271,7 @@ def refused(c: Corpus) -> None:
         "mish": (lambda m, x: m.b(F.mish(m.a(x))), "activation"), "layer_norm": (lambda m, x: m.b(F.layer_norm(m.a(x), [4])), "LayerNorm"),
         "softmax_rows": (lambda m, x: m.b(m.a(x).relu()).softmax(0), "axis 0"), "mixed_rows": (lambda m, x: m.b(m.a(x).relu().t()), "transpose"),
         "row_constants": (lambda m, x: m.b(m.a(x).relu() * m.mean.unsqueeze(1)), "rows"), "sliced": (lambda m, x: m.b(m.a(x).relu())[:, :2], "slice"),
-        "scaled_head": (lambda m, x: 2 * m.b(m.a(x).relu()).tanh(), "final tanh"), "input_activation": (lambda m, x: m.b(m.a(x.tanh()).relu()), "input"),
+        "input_activation": (lambda m, x: m.b(m.a(x.tanh()).relu()), "input"),
         "threshold": (lambda m, x: m.b(F.softplus(m.a(x), 1, 5)), "threshold"), "random": (lambda m, x: m.b(F.dropout(m.a(x).relu())), "training mode"),
         "rounded": (lambda m, x: m.b(m.a(x).relu().int().float()), "rounds"), "aliased": (aliased, "in place"),
         "batch_size": (lambda m, x: m.b(m.a(x).relu() / x.size(0)), "batch"), "joined_rows": (lambda m, x: m.b(m.a(x).relu()).reshape(2, 8), "rows"),

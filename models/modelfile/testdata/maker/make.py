@@ -1,6 +1,6 @@
 """Writes corpus.zip: small model files, and a manifest of what reading each must give.
 
-    python make.py ../corpus.zip [pickled] [graphs] [converted] [older-1.12] [older-2.4]
+    python make.py ../corpus.zip [pickled] [graphs] [converted] [arithmetic] [older-1.12] [older-2.4]
 
 Naming parts replaces only those. It needs torch, onnx, onnxruntime, onnxscript, safetensors and skl2onnx;
 an older part needs only that version of torch.
@@ -38,4 +38,4 @@ def main(target: Path, parts: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:] or ["pickled", "graphs", "converted"])
+    main(Path(sys.argv[1]), sys.argv[2:] or ["pickled", "graphs", "converted", "arithmetic"])

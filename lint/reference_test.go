@@ -1,0 +1,132 @@
+package lint
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"ftnet/internal/testnet"
+	"ftnet/models"
+	"ftnet/models/modelfile"
+)
+
+// inFloat32 runs a network as a float32 runtime might.
+func inFloat32(net *models.Network, input []float64) []float64 {
+	values := input
+	for _, layer := range net.Layers {
+		next := make([]float64, layer.Out)
+		for i := range next {
+			sum := float32(layer.Bias[i])
+			for from, weight := range layer.Row(i) {
+				sum += float32(weight) * float32(values[from])
+			}
+			next[i] = float64(float32(layer.Activation.Eval(float64(sum))))
+		}
+		values = next
+	}
+	return values
+}
+
+func TestReferenceConfirmsOrContradictsTheReading(t *testing.T) {
+	rng := testnet.Rand(1)
+	net := modelfile.RoundToFloat32(testnet.MLP(rng, models.NewActivation(models.ReLU), 3, 300, 40, 40, 3))
+	net.Head = models.Head{Activation: models.NewActivation(models.Tanh), Scale: []float64{0.25, 0.25, 2}}
+	rows := testnet.Rows(rng, testnet.Box(rng, 3), 50)
+	logits := func(input []float64) []float64 { return inFloat32(net, input) }
+	returned := func(skip float64) func([]float64) []float64 {
+		return func(input []float64) []float64 {
+			values := logits(input)
+			values[1] += skip * input[1]
+			net.Head.Apply(values)
+			return values
+		}
+	}
+	place(t, net, models.Record{})
+	for name, c := range map[string]struct {
+		rows              models.Matrix
+		outputs           func([]float64) []float64
+		refusal, unjudged string
+	}{
+		"right":          {rows, returned(0), "", ""},
+		"state's logits": {rows, logits, "", ""},
+		"faint skip":     {rows, returned(0.003), "output 1 is", ""},
+		"one row":        {rows.Pick([]int{0}), returned(0), "", "vary too little"},
+		"a row twice":    {rows.Pick([]int{0, 0}), returned(0), "", "vary too little"},
+		"no outputs":     {rows, func([]float64) []float64 { return nil }, "no outputs", ""},
+		"no rows":        {rows.Pick(nil), returned(0), "--reference", ""},
+	} {
+		writeRows(t, "reference.csv", c.rows, c.outputs)
+		job, err := Open(FixtureModel, settingsOf(t, "--reference reference.csv"))
+		if (err != nil) != (c.refusal != "") || !strings.Contains(fmt.Sprint(err), c.refusal) {
+			t.Errorf("%s: %v", name, err)
+		}
+		if err != nil {
+			continue
+		}
+		job.Model.Doubt = "There is room for a skip"
+		if got := job.unconfirmed(); (got != "") != (c.unjudged != "") || !strings.Contains(got, c.unjudged) {
+			t.Errorf("%s: %q", name, got)
+		}
+		hash, err := hashFile("reference.csv")
+		if err != nil || !strings.Contains(strings.Join(job.FileAssumptions(), " "), hash) {
+			t.Errorf("%s: the assumptions lack the hash: %q, %v", name, job.FileAssumptions(), err)
+		}
+	}
+}
+
+func TestDoubtNamesItsCures(t *testing.T) {
+	job := &Job{Model: &modelfile.Model{}}
+	if got := job.unconfirmed(); got != "" {
+		t.Error(got)
+	}
+	job.Model.Doubt = "There is room for a skip"
+	if got := job.unconfirmed(); !strings.HasPrefix(got, job.Model.Doubt) || !strings.Contains(got, "--reference") || !strings.Contains(got, "--layer-order") {
+		t.Error(got)
+	}
+}
+
+func TestReferenceIsClippedAsTheFormatClips(t *testing.T) {
+	t.Chdir(t.TempDir())
+	must(t, os.WriteFile("m.nnet", []byte("2,1,1,1\n1,1,1\n0\n0\n1\n0,0\n1,1\n1\n0\n3\n0\n"), 0o666))
+	for rows, agrees := range map[string]bool{"0.5,1.5\n2,3\n": true, "0.5,1.5\n2,6\n": false} {
+		must(t, os.WriteFile("reference.csv", []byte(rows), 0o666))
+		if _, err := Open("m.nnet", settingsOf(t, "--reference reference.csv")); (err == nil) != agrees {
+			t.Errorf("%q: %v", rows, err)
+		}
+	}
+}
+
+func TestReferenceInAnArchiveOfArrays(t *testing.T) {
+	rng := testnet.Rand(2)
+	net := testnet.RBF(rng, 4, 5, 2)
+	rows := testnet.Rows(rng, testnet.Box(rng, 4), 3)
+	place(t, net, models.Record{})
+	for _, gain := range []float64{1, 1.01} {
+		var outputs []float32
+		for row := range rows.Rows {
+			for _, value := range net.Eval(rows.Row(row)) {
+				outputs = append(outputs, float32(gain*value))
+			}
+		}
+		var content bytes.Buffer
+		archive := zip.NewWriter(&content)
+		add := func(name, element, shape string, values any) {
+			header := fmt.Sprintf("{'descr': '<%s', 'fortran_order': False, 'shape': (%s)}\n", element, shape)
+			member, err := archive.Create(name + ".npy")
+			must(t, err)
+			must(t, binary.Write(member, binary.LittleEndian, append([]byte("\x93NUMPY\x01\x00"), append([]byte{byte(len(header)), 0}, header...)...)))
+			must(t, binary.Write(member, binary.LittleEndian, values))
+		}
+		add("x", "f8", "3, 2, 2", rows.Values)
+		add("outputs", "f4", "3, 2", outputs)
+		must(t, archive.Close())
+		must(t, os.WriteFile("reference.npz", content.Bytes(), 0o666))
+		if job, err := Open(FixtureModel, settingsOf(t, "--reference reference.npz")); (err == nil && job.reference.confirms) != (gain == 1) {
+			t.Errorf("with the gain %v: %v", gain, err)
+		}
+	}
+}

@@ -101,18 +101,38 @@ type TrainModel struct {
 
 // TrainFaults is the requirement.
 type TrainFaults struct {
-	Model                fault.Model `mapstructure:"model"`
-	Capacity             float64     `mapstructure:"capacity"`
-	Count                fault.Count `mapstructure:"count"`
-	Rate                 float64     `mapstructure:"rate"`
-	Epsilon              *float64    `mapstructure:"epsilon"`
-	Scope                string      `mapstructure:"scope"` // "domain" or "data"; set from the task before training
-	MinCertifiedAccuracy *float64    `mapstructure:"min_certified_accuracy"`
+	Model                fault.Model      `mapstructure:"model"`
+	Capacity             float64          `mapstructure:"capacity"`
+	Count                fault.Count      `mapstructure:"count"`
+	Rate                 float64          `mapstructure:"rate"`
+	Epsilon              models.PerOutput `mapstructure:"epsilon"`
+	NominalError         models.PerOutput `mapstructure:"nominal_error"` // ε′; measured unless set
+	Scope                string           `mapstructure:"scope"`         // "domain" or "data"; set from the task before training
+	MinCertifiedAccuracy *float64         `mapstructure:"min_certified_accuracy"`
 }
 
 // Behaviour is the fault model with its limit.
 func (f TrainFaults) Behaviour() fault.Behaviour {
 	return fault.Behaviour{Model: f.Model, Capacity: f.Capacity}
+}
+
+// Required is the count of faults to tolerate. A threshold with no count means one fault.
+func (f TrainFaults) Required() fault.Count {
+	if len(f.Count) == 0 && (f.Epsilon != nil || f.MinCertifiedAccuracy != nil) {
+		return fault.Count{1}
+	}
+	return f.Count
+}
+
+// Budget is ε − ε′ for each output. It is nil unless both are given.
+func (f TrainFaults) Budget() (budget models.PerOutput) {
+	if f.Epsilon == nil || f.NominalError == nil {
+		return nil
+	}
+	for k := range max(len(f.Epsilon), len(f.NominalError)) {
+		budget = append(budget, f.Epsilon.Of(k)-f.NominalError.Of(k))
+	}
+	return budget
 }
 
 // TrainLoss holds the fault-aware terms. Each is off at zero.

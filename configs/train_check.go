@@ -162,12 +162,23 @@ func (c *trainCheck) faults() {
 		c.require(!f.Model.Arbitrary() || f.Capacity > 0 || activation.Range().Bounded(), "faults.model",
 			"a Byzantine %s neuron could send any value at all: set faults.capacity, or choose a bounded activation", activation)
 	}
-	if f.Epsilon != nil {
-		c.require(*f.Epsilon > 0, "faults.epsilon", "ε must be positive, not %v", *f.Epsilon)
+	c.thresholds()
+}
+
+func (c *trainCheck) thresholds() {
+	f := c.cfg.Faults
+	for _, epsilon := range f.Epsilon {
+		c.require(epsilon > 0, "faults.epsilon", "ε must be positive, not %v", epsilon)
+	}
+	c.notNegative("faults.nominal_error", f.NominalError...)
+	c.require(f.NominalError == nil || f.Epsilon != nil, "faults.nominal_error", "ε′ is a part of ε: set faults.epsilon as well")
+	c.require(min(len(f.Epsilon), len(f.NominalError)) <= 1 || len(f.Epsilon) == len(f.NominalError), "faults.nominal_error",
+		"%d values, and faults.epsilon has %d: give one, or one for each output", len(f.NominalError), len(f.Epsilon))
+	for k, budget := range f.Budget() {
+		c.require(budget > 0, "faults.nominal_error", "%v leaves nothing of ε = %v for faults: lower it", f.NominalError.Of(k), f.Epsilon.Of(k))
 	}
 	if f.MinCertifiedAccuracy != nil {
 		c.share("faults.min_certified_accuracy", *f.MinCertifiedAccuracy)
-		c.require(len(f.Count) > 0, "faults.min_certified_accuracy", "set faults.count as well: how many faults to tolerate")
 	}
 }
 
@@ -177,8 +188,8 @@ func (c *trainCheck) loss() {
 	c.share("loss.certified", l.Certified)
 	c.notNegative("loss.max_weight", l.MaxWeight...)
 	c.oneOrEach("loss.max_weight", len(l.MaxWeight), c.depth()+1, "weight matrices")
-	c.require(!l.Theorem2.On() || len(f.Count) > 0, "loss.theorem2", "set faults.count as well: how many faults to tolerate")
+	c.require(!l.Theorem2.On() || len(f.Required()) > 0, "loss.theorem2", "set faults.count as well: how many faults to tolerate")
 	c.require(!l.Theorem2.Auto || f.Epsilon != nil, "loss.theorem2", "auto aims at a budget: set faults.epsilon, or give a fixed weight")
-	c.require(l.Certified == 0 || len(f.Count) > 0, "loss.certified", "set faults.count as well: how many faults to tolerate")
+	c.require(l.Certified == 0 || len(f.Required()) > 0, "loss.certified", "set faults.count as well: how many faults to tolerate")
 	c.require(l.MultiNode == 0 || c.document.Has("faults.rate"), "loss.multi_node", "set faults.rate as well: each neuron's chance of crashing")
 }

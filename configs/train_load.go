@@ -48,6 +48,11 @@ func (t *Train) fillDefaults(d *Document) {
 	if strings.EqualFold(t.Data.Source, HermiteSource) {
 		t.Data.Source = HermiteSource
 	}
+	for _, figures := range []*models.PerOutput{&t.Faults.Epsilon, &t.Faults.NominalError} {
+		if len(*figures) == 0 {
+			*figures = nil // "[]" sets nothing
+		}
+	}
 	m := &t.Model
 	if m.Type == "" && d.Has("model.centers") {
 		m.Type = RBF

@@ -132,9 +132,16 @@ func (c Config) validate(layers int) error {
 	return nil
 }
 
+func (c Config) epsilon() models.PerOutput {
+	if c.Epsilon == 0 {
+		return nil
+	}
+	return models.PerOutput{c.Epsilon}
+}
+
 func (g *Guard) mix() objective.Mix {
 	return objective.Mix{
-		Certified: g.config.Certified, MultiNode: g.config.MultiNode, Uniform: g.config.Epsilon > 0,
+		Certified: g.config.Certified, MultiNode: g.config.MultiNode, Epsilon: g.config.epsilon(),
 		Strength: min(1, float64(g.steps+1)/float64(max(1, g.config.RampSteps))),
 	}
 }

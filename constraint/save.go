@@ -31,9 +31,7 @@ func (g *Guard) Save(path string) error {
 		Requirement: &models.Requirement{FaultModel: c.FaultModel.String(), Capacity: c.Capacity, Faults: c.Faults, FaultRate: c.FaultRate},
 		Provenance:  &models.Provenance{Tool: "ftnet/constraint", Version: version.Number},
 	}
-	if c.Epsilon > 0 {
-		record.Requirement.Epsilon = models.PerOutput{c.Epsilon}
-	}
+	record.Requirement.Epsilon = c.epsilon()
 	if err := modelfile.Write(path, net, record); err != nil {
 		return fmt.Errorf("constraint: %w", err)
 	}

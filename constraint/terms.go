@@ -49,7 +49,7 @@ func (g *Guard) Penalty(weight float64) (*ts.Tensor, error) {
 		if err := g.faults.Validate(g.form, objective.Mix{}, true); err != nil {
 			return torch.Tensor{}, err
 		}
-		return net.Penalty(g.faults).Times(weight), nil
+		return net.Penalty(g.faults, nil).Times(weight), nil
 	})
 }
 

@@ -2,6 +2,7 @@ package trainer
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/gob"
@@ -9,18 +10,20 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
 	"time"
 
 	"ftnet/internal/atomicfile"
 	"ftnet/internal/dataset"
+	"ftnet/models"
 )
 
 // A checkpoint file is this line, a [checkpoint] in gob, and the SHA-256 of the gob.
 const (
 	checkpointLine    = "ftnet checkpoint %d\n"
-	checkpointVersion = 1
+	checkpointVersion = 2
 )
 
 // Unless the config says otherwise, a run saves this often, or less if saving is slow.
@@ -75,7 +78,10 @@ func hashNumbers(hash io.Writer, lists ...[]float64) {
 // hashSettings names each setting, so that a checkpoint outlives changes to the structs.
 func (r *run) hashSettings() [sha256.Size]byte {
 	hash := sha256.New()
-	fmt.Fprintln(hash, r.Seed, r.Epochs, r.StepsPerEpoch, r.Optimizer, r.Schedule, r.Rate, r.Decay, r.Noise, r.Epsilon, r.MaxWeight)
+	fmt.Fprintln(hash, r.Seed, r.Epochs, r.StepsPerEpoch, r.Optimizer, r.Schedule, r.Rate, r.Decay, r.Noise, cmp.Or(r.Epsilon.String(), "0"), r.MaxWeight)
+	if r.NominalError != nil {
+		fmt.Fprintln(hash, r.NominalError)
+	}
 	fmt.Fprintln(hash, r.Faults.Model, r.Faults.Capacity, r.Faults.Count, r.Faults.Rate, r.Faults.Box, r.Faults.WholeBox)
 	fmt.Fprintln(hash, r.Mix.MultiNode, r.Mix.Certified, r.Mix.Dropout, r.Theorem.Auto, r.Theorem.Value)
 	fmt.Fprintln(hash, r.LearnCenters, r.LearnSigma, r.LearnBias, r.RandomStart, r.start.Widths())
@@ -85,6 +91,9 @@ func (r *run) hashSettings() [sha256.Size]byte {
 	if given := r.options.Start; given != nil {
 		for _, layer := range given.Layers {
 			hashNumbers(hash, layer.Weights, layer.Bias, layer.Sigma)
+		}
+		if head := given.Head; r.data.Train.Labels == nil && !head.None() {
+			fmt.Fprintln(hash, head.Name(), head.Scale, head.Shift)
 		}
 	}
 	return [sha256.Size]byte(hash.Sum(nil))
@@ -152,13 +161,13 @@ func (s *saver) load(content []byte) error {
 		return errors.New("it is not an fttrain checkpoint")
 	}
 	if version > checkpointVersion {
-		return fmt.Errorf("it has version %d, from a newer fttrain, and this one reads version %d", version, checkpointVersion)
+		return fmt.Errorf("it has version %d, from a newer fttrain, and this one reads up to version %d", version, checkpointVersion)
 	}
 	_, body, _ := bytes.Cut(content, []byte("\n"))
 	end := len(body) - sha256.Size
 	var stored checkpoint
 	if end < 0 || sha256.Sum256(body[:end]) != [sha256.Size]byte(body[end:]) ||
-		gob.NewDecoder(bytes.NewReader(body[:end])).Decode(&stored) != nil {
+		gob.NewDecoder(bytes.NewReader(body[:end])).Decode(&stored) != nil || version == 1 && stored.State.migrate(body[:end]) != nil {
 		return errors.New("it is damaged or cut short")
 	}
 	switch {
@@ -169,5 +178,32 @@ func (s *saver) load(content []byte) error {
 	}
 	s.run.state = stored.State
 	copyIn(s.run.optimizer.state(), stored.Tensors)
+	return nil
+}
+
+// migrate reads what version 1 stored as one figure for all outputs, or as NaN for none.
+func (s *state) migrate(encoded []byte) error {
+	type metrics struct{ LargestError, Deviation, TheoremBound float64 }
+	var old struct {
+		State struct {
+			Auto         struct{ LeastError float64 }
+			Latest, Best metrics
+		}
+	}
+	if err := gob.NewDecoder(bytes.NewReader(encoded)).Decode(&old); err != nil {
+		return err
+	}
+	list := func(figure float64) models.PerOutput {
+		if math.IsNaN(figure) {
+			return nil
+		}
+		return models.PerOutput{figure}
+	}
+	for m, was := range map[*Metrics]metrics{s.Latest: old.State.Latest, s.Best: old.State.Best} {
+		if m != nil {
+			m.Errors, m.Deviations, m.TheoremBounds = list(was.LargestError), list(was.Deviation), list(was.TheoremBound)
+		}
+	}
+	s.Auto.LeastErrors = list(old.State.Auto.LeastError)
 	return nil
 }

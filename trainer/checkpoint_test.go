@@ -93,7 +93,7 @@ func TestForeignCheckpointsAreRefused(t *testing.T) {
 		"other settings":            {good, "train.learning_rate=0.1", 320},
 		"other data":                {good, "seed=1", 321},
 		"cut short":                 {good[:len(good)-9], "seed=1", 320},
-		"from a newer fttrain":      {bytes.Replace(good, []byte("point 1"), []byte("point 2"), 1), "seed=1", 320},
+		"from a newer fttrain":      {bytes.Replace(good, []byte("point 2"), []byte("point 3"), 1), "seed=1", 320},
 		"not an fttrain checkpoint": {[]byte("PK"), "seed=1", 320},
 	} {
 		write(t, path, c.content)

@@ -9,7 +9,9 @@ import (
 // rounded to float32.
 func (r *run) export() *models.Network {
 	net := r.net.Export()
-	net.Head = r.start.Head
+	if given := r.options.Start; given != nil {
+		net.Head = given.Head // exactly, and not as rescaled twice
+	}
 	for l, layer := range net.Layers {
 		if layer.Radial() {
 			continue

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"ftnet/constraint/objective"
 	"ftnet/models"
 )
@@ -17,10 +19,12 @@ type Metrics struct {
 	Accuracy          float64
 	CertifiedAccuracy float64 // by the certified loss's intervals
 
-	// These are in the data's units. The largest error and deviation cover training rows too.
-	MSE, LargestError float64
-	Deviation         float64 // the most that faults move an output, by the same intervals
-	TheoremBound      float64 // T
+	// The rest are in the data's units, and each list has a figure for each output or is nil.
+	// Errors and Deviations cover training rows too.
+	MSE           float64
+	Errors        models.PerOutput // the largest with no faults
+	Deviations    models.PerOutput // the most that faults move the output, by the same intervals
+	TheoremBounds models.PerOutput // T
 }
 
 const (
@@ -34,8 +38,9 @@ const (
 type judge struct {
 	plan          plan
 	net           *objective.Network
-	main, extra   sample // extra only adds to the largest error and deviation
-	targetSpread  float64
+	main, extra   sample           // extra only adds to the largest error and deviation
+	factors       models.PerOutput // put each output's T on the scale of the largest ε
+	targetSpread  float64          // the largest, on that scale
 	epochsBetween int
 }
 
@@ -49,19 +54,26 @@ func newJudge(p plan, net *objective.Network, training objective.Batch, data Dat
 		rows := from.Inputs.Shape()[0]
 		return sample{from, p.random(forSample, 0).Perm(rows)[:min(rows, most)]}
 	}
-	j := &judge{plan: p, net: net, main: draw(training, judgedTrainingRows), targetSpread: 1}
+	j := &judge{plan: p, net: net, main: draw(training, judgedTrainingRows), factors: evened(p.Epsilon), targetSpread: 1}
 	if data.Holdout != nil {
-		if training.Labels == nil && p.Epsilon > 0 {
+		if training.Labels == nil && p.Epsilon != nil {
 			j.extra = j.main
 		}
 		j.main = draw(onDevice(training.Inputs.Scope(), data.Holdout, net.Inputs, net.Outputs), judgedHoldoutRows)
 	}
 	if training.Labels == nil {
-		j.targetSpread = slices.Max(net.Outputs.Scale)
+		j.targetSpread = j.evenedMax(net.Outputs.Scale)
 	}
 	j.epochsBetween = max(divideUp(leastStepsBetween, p.StepsPerEpoch),
 		divideUp(rowsPerJudgedRow*(len(j.main.rows)+len(j.extra.rows)), data.Train.Inputs.Rows))
 	return j
+}
+
+func (j *judge) evenedMax(figures []float64) (largest float64) {
+	for k, figure := range figures {
+		largest = max(largest, figure*j.factors.Of(k))
+	}
+	return largest
 }
 
 type judgement struct {
@@ -72,17 +84,17 @@ type judgement struct {
 func (j *judge) measure() judgement {
 	m, nan := j.over(j.main), math.NaN()
 	extra := j.over(j.extra)
-	m.LargestError, m.Deviation = max(m.LargestError, extra.LargestError), max(m.Deviation, extra.Deviation)
+	m.Errors, m.Deviations = raised(m.Errors, extra.Errors), raised(m.Deviations, extra.Deviations)
 	if j.main.from.Labels == nil {
 		m.Accuracy, m.CertifiedAccuracy = nan, nan
 	} else {
-		m.MSE, m.LargestError, m.Deviation = nan, nan, nan
+		m.MSE = nan
 	}
 	if !j.plan.aimsAtCount() {
-		m.CertifiedAccuracy, m.Deviation = nan, nan
+		m.CertifiedAccuracy = nan
 	}
-	if m.TheoremBound = nan; j.plan.Theorem.On() {
-		m.TheoremBound = j.net.Bound(j.plan.Faults)
+	if j.plan.Theorem.On() {
+		m.TheoremBounds = j.net.Bounds(j.plan.Faults)
 	}
 	return m
 }
@@ -113,17 +125,29 @@ func (j *judge) over(s sample) (m judgement) {
 
 func (j *judge) addRegression(m *Metrics, pass *objective.Pass, share float64) {
 	scales := j.net.Outputs.Scale
-	errors := pass.Healthy().Sub(pass.Targets).Float64s()
-	for i, e := range errors {
-		e *= scales[i%len(scales)]
-		m.MSE += share * e * e / float64(len(errors))
-		m.LargestError = max(m.LargestError, math.Abs(e))
+	errors := pass.Misses().Float64s()
+	for row := range slices.Chunk(errors, len(scales)) {
+		floats.Mul(row, scales)
+		m.MSE += share * floats.Dot(row, row) / float64(len(errors))
+		m.Errors = raised(m.Errors, row)
 	}
 	if j.plan.aimsAtCount() {
-		for i, d := range pass.Deviations(j.plan.Faults, 1).Float64s() {
-			m.Deviation = max(m.Deviation, d*scales[i%len(scales)])
+		for row := range slices.Chunk(pass.Deviations(j.plan.Faults, 1).Float64s(), len(scales)) {
+			floats.Mul(row, scales)
+			m.Deviations = raised(m.Deviations, row)
 		}
 	}
+}
+
+// raised lifts each output's largest magnitude so far, which may be nil, to that in a row.
+func raised(largest models.PerOutput, row []float64) models.PerOutput {
+	if largest == nil && row != nil {
+		largest = make(models.PerOutput, len(row))
+	}
+	for k, value := range row {
+		largest[k] = max(largest[k], math.Abs(value))
+	}
+	return largest
 }
 
 func countRight(scores []float64, labels []int) int {

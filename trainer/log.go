@@ -5,9 +5,11 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"ftnet/internal/atomicfile"
+	"ftnet/models"
 )
 
 const logHeader = "epoch,step,learning_rate,train_loss,holdout_loss,accuracy,certified_accuracy,mse,largest_error,deviation,theorem_bound\n"
@@ -51,7 +53,7 @@ func (l *metricsLog) add(step int, rate, loss float64, m *Metrics) (int64, error
 		row = []byte(logHeader)
 	}
 	row = fmt.Appendf(row, "%d,%d,%.6g,%.6g", m.Epoch, step, rate, loss)
-	for _, value := range []float64{m.Loss, m.Accuracy, m.CertifiedAccuracy, m.MSE, m.LargestError, m.Deviation, m.TheoremBound} {
+	for _, value := range []float64{m.Loss, m.Accuracy, m.CertifiedAccuracy, m.MSE, largest(m.Errors), largest(m.Deviations), largest(m.TheoremBounds)} {
 		if row = append(row, ','); !math.IsNaN(value) {
 			row = strconv.AppendFloat(row, value, 'g', 6, 64)
 		}
@@ -59,6 +61,13 @@ func (l *metricsLog) add(step int, rate, loss float64, m *Metrics) (int64, error
 	written, err := l.file.Write(append(row, '\n'))
 	l.size += int64(written)
 	return l.size, err
+}
+
+func largest(figures models.PerOutput) float64 {
+	if figures == nil {
+		return math.NaN()
+	}
+	return slices.Max(figures)
 }
 
 func (l *metricsLog) close() error {

@@ -88,18 +88,23 @@ func (r *run) endEpoch(log *metricsLog) (err error) {
 func (r *run) rank(m *Metrics) []float64 {
 	loss := m.Loss
 	if r.Theorem.Value > 0 {
-		loss += r.Theorem.Value * m.TheoremBound / r.judge.targetSpread
+		loss += r.Theorem.Value * r.judge.evenedMax(m.TheoremBounds) / r.judge.targetSpread
 	}
 	switch classifier := r.rows.Labels != nil; {
 	case r.Theorem.Auto && classifier:
-		return []float64{max(m.TheoremBound, r.Epsilon), -m.CertifiedAccuracy, loss}
+		return []float64{max(r.used(m, m.TheoremBounds), 1), -m.CertifiedAccuracy, loss}
+	case r.Theorem.Auto && r.NominalError != nil:
+		// A given ε′ does not reward the fit, so the loss decides among the epochs within budget.
+		return []float64{max(r.used(m, m.TheoremBounds), 1), loss}
 	case r.Theorem.Auto:
-		return []float64{m.LargestError + m.TheoremBound}
+		return []float64{r.used(m, m.TheoremBounds)}
 	case r.aimsAtCount() && classifier:
 		// Before the faults have their full effect, a network that only names the commonest class can lead.
 		return []float64{-r.strengthAt(m.Epoch * r.StepsPerEpoch), -m.CertifiedAccuracy, loss}
-	case r.aimsAtCount() && r.Epsilon > 0:
-		return []float64{m.LargestError + m.Deviation}
+	case r.Mix.Certified > 0 && r.NominalError != nil:
+		return []float64{max(r.used(m, m.Deviations), 1), loss}
+	case r.aimsAtCount() && r.Epsilon != nil && r.NominalError == nil:
+		return []float64{r.used(m, m.Deviations)}
 	case classifier && r.Mix.MultiNode == 0:
 		return []float64{-m.Accuracy, loss}
 	default:

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"ftnet/configs"
 	"ftnet/constraint/objective"
+	"ftnet/models"
 )
 
 // The defaults. Small data gets more epochs, since it is the number of steps that matters.
@@ -29,11 +31,11 @@ type plan struct {
 	Rate, Decay, Noise    float64
 	RandomStart           bool
 
-	Faults    objective.Faults
-	Mix       objective.Mix
-	Theorem   configs.Weight
-	Epsilon   float64 // 0 for none
-	MaxWeight []float64
+	Faults                objective.Faults
+	Mix                   objective.Mix
+	Theorem               configs.Weight
+	Epsilon, NominalError models.PerOutput // as given
+	MaxWeight             []float64
 
 	LearnCenters, LearnSigma, LearnBias bool // of an RBF network
 }
@@ -50,15 +52,16 @@ func newPlan(cfg *configs.Train, data Data) plan {
 	if p.Rate = cmp.Or(loop.LearningRate, adamRate); p.Optimizer == configs.SGD {
 		p.Rate = cmp.Or(loop.LearningRate, sgdRate)
 	}
-	if cfg.Faults.Epsilon != nil {
-		p.Epsilon = *cfg.Faults.Epsilon
-	}
+	p.Epsilon, p.NominalError = cfg.Faults.Epsilon, cfg.Faults.NominalError
 	p.Faults = objective.Faults{
 		Behaviour: cfg.Faults.Behaviour(), Count: cfg.Faults.Count, Rate: cfg.Faults.Rate, Box: data.Box,
 		WholeBox: cfg.Faults.Scope == "domain" || cfg.Faults.Scope == "" && data.Train.Labels == nil,
 	}
 	p.Mix = objective.Mix{
-		MultiNode: cfg.Loss.MultiNode, Certified: cfg.Loss.Certified, Dropout: loop.Dropout, Uniform: p.Epsilon > 0,
+		MultiNode: cfg.Loss.MultiNode, Certified: cfg.Loss.Certified, Dropout: loop.Dropout, Epsilon: p.Epsilon, Budget: cfg.Faults.Budget(),
+	}
+	if p.aimsAtCount() { // else the count changes no weight
+		p.Faults.Count = cfg.Faults.Required()
 	}
 	return p
 }
@@ -88,6 +91,37 @@ func (p plan) strengthAt(step int) float64 {
 
 // aimsAtCount reports whether a term works towards the fault count.
 func (p plan) aimsAtCount() bool { return p.Mix.Certified > 0 || p.Theorem.On() }
+
+// nominal is the ε′ that the budget is taken after: as given, else as measured. A classifier has none.
+func (p plan) nominal(m *Metrics) models.PerOutput {
+	switch {
+	case p.NominalError != nil:
+		return p.NominalError
+	case m.Errors != nil:
+		return m.Errors
+	}
+	return models.PerOutput{0}
+}
+
+// used is the largest share of its ε that an output needs, when faults add these effects to ε′.
+func (p plan) used(m *Metrics, effects models.PerOutput) (share float64) {
+	for k, effect := range effects {
+		share = max(share, (p.nominal(m).Of(k)+effect)/p.Epsilon.Of(k))
+	}
+	return share
+}
+
+// evened gives the factors that make each output's limit as large as the largest, or 1 for no limits.
+func evened(limits models.PerOutput) models.PerOutput {
+	if limits == nil {
+		return models.PerOutput{1}
+	}
+	factors, largest := make(models.PerOutput, len(limits)), slices.Max(limits)
+	for k, limit := range limits {
+		factors[k] = largest / limit
+	}
+	return factors
+}
 
 // The uses of random numbers, each with streams of its own.
 const (

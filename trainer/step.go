@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"ftnet/constraint/objective"
 	"ftnet/internal/torch"
@@ -32,7 +33,7 @@ func part(rows []int, index, parts int) []int {
 
 func (r *run) step(rows []int) error {
 	if r.Theorem.Auto && r.Step%stepsPerAdjustment(r.steps()) == 0 && r.Latest != nil {
-		r.Auto.adjust(r.net.Bound(r.Faults), r.Epsilon, r.Latest.LargestError, r.Step, r.steps())
+		r.Auto.adjust(r.net.Bounds(r.Faults), r.Epsilon, r.nominal(r.Latest), r.Step, r.steps())
 	}
 	mix := r.Mix
 	mix.Strength = r.strengthAt(r.Step)
@@ -80,9 +81,9 @@ func withNoise(inputs torch.Tensor, deviation float64, rng *rand.Rand) torch.Ten
 
 // penalty is the Theorem 2 term. A fixed weight is for T in units of the targets' spread.
 func (r *run) penalty(net *objective.Network, strength float64) torch.Tensor {
-	t := net.Penalty(r.Faults)
 	if r.Theorem.Auto {
-		return t.Times(r.Auto.Weight / max(t.Item(), r.Epsilon*1e-3))
+		t := net.Penalty(r.Faults, evened(r.Auto.Budgets))
+		return t.Times(r.Auto.Weight / max(t.Item(), slices.Max(r.Epsilon)*1e-3))
 	}
-	return t.Times(strength * r.Theorem.Value / r.judge.targetSpread)
+	return net.Penalty(r.Faults, r.judge.factors).Times(strength * r.Theorem.Value / r.judge.targetSpread)
 }

@@ -90,6 +90,7 @@ Exit status: 0 fine; 1 saved, but the requirement is not certified; 2 could not 
 var flagsAsKeys = strings.NewReplacer(
 	"--faults N", "faults.count", "--epsilon E", "faults.epsilon", "--epsilon", "faults.epsilon",
 	"--min-certified-accuracy A", "faults.min_certified_accuracy", "--capacity LIMIT", "faults.capacity",
+	"--nominal-error 0", "faults.nominal_error: 0", "--nominal-error", "faults.nominal_error",
 	"--time-limit", "proof.time_limit", "--work-limit", "proof.work_limit",
 )
 

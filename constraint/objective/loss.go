@@ -33,9 +33,11 @@ type Mix struct {
 	Dropout              float64 // the rate in the plain term's hidden layers
 	// Strength, from 0 to 1, scales the faults' effects in the certified term.
 	Strength float64
-	// Uniform makes the certified regression term aim at the largest error plus the largest
-	// deviation, which is what ε limits, and not at the mean of their sum.
-	Uniform bool
+	// Epsilon, in the data's units, makes the certified regression term aim at each output's largest
+	// error plus its largest deviation, which is what ε limits, and not at the mean of their sum.
+	Epsilon models.PerOutput
+	// Budget takes its place where ε′ is given. The term is then the best fit whose deviations are within it.
+	Budget models.PerOutput
 }
 
 // Plain is the weight of the plain loss.
@@ -110,16 +112,19 @@ func (p *Pass) healthy(l int) (sum, sent torch.Tensor) {
 	return p.sums[l-1], p.sent[l]
 }
 
-// Healthy gives the fault-free outputs: for a classifier, a score for each class.
+// Healthy gives the fault-free outputs before any head: for a classifier, a score for each class.
 func (p *Pass) Healthy() torch.Tensor {
 	outputs, _ := p.healthy(len(p.layers))
 	return outputs
 }
 
+// Misses gives what a fault-free regression returns, less its targets.
+func (p *Pass) Misses() torch.Tensor { return p.returned(p.Healthy()).Sub(p.Targets) }
+
 // plain is the mean squared error or the cross-entropy, times a weight.
 func (p *Pass) plain(outputs torch.Tensor, weight float64) torch.Tensor {
 	if p.Labels == nil {
-		return outputs.MeanSquaredError(p.Targets).Times(weight)
+		return p.returned(outputs).MeanSquaredError(p.Targets).Times(weight)
 	}
 	share := weight / float64(len(p.Labels))
 	return p.crossEntropies(outputs).Total(func(loss float64) (float64, float64) { return share * loss, share })
@@ -157,9 +162,6 @@ func plus(sum, term torch.Tensor) torch.Tensor {
 // pull so hard that similar classes are merged.
 const patience = 0.8
 
-// uniformPower is the p of the means that stand for the largest error and deviation.
-const uniformPower = 8
-
 func (p *Pass) certified(f Faults, m Mix) torch.Tensor {
 	if p.Labels != nil {
 		share := m.Certified / float64(len(p.Labels))
@@ -168,14 +170,12 @@ func (p *Pass) certified(f Faults, m Mix) torch.Tensor {
 			return share * (1 - power) / patience, share * power
 		})
 	}
-	misses, deviations := p.Healthy().Sub(p.Targets), p.Deviations(f, m.Strength)
-	if m.Uniform {
-		return powerMean(misses, uniformPower).Add(powerMean(deviations, uniformPower)).Square().Times(m.Certified)
+	misses, deviations := p.Misses(), p.Deviations(f, m.Strength)
+	switch {
+	case m.Budget != nil:
+		return misses.Square().Mean().Add(p.overBudget(deviations, m.Budget)).Times(m.Certified)
+	case m.Epsilon != nil:
+		return p.againstEpsilon(misses, deviations, m.Epsilon).Times(m.Certified)
 	}
 	return misses.Abs().Add(deviations).Square().Mean().Times(m.Certified)
-}
-
-// powerMean is mean(|t|ᵖ)^(1/p).
-func powerMean(t torch.Tensor, p int) torch.Tensor {
-	return t.Norm(p).Times(math.Pow(float64(t.Elements()), -1/float64(p)))
 }

@@ -27,11 +27,14 @@ func (l Layer) Radial() bool { return l.Activation.Kind == models.Gaussian }
 type Network struct {
 	Layers          []Layer
 	Inputs, Outputs Scaling
+	// Head follows a regression's last layer. Outputs then scales what it returns, and not the logits.
+	// A classifier is trained on its logits.
+	Head models.Head
 }
 
 // Load puts a network that is already in the scalings' units on the scope's device, to be learnt.
 func Load(s *torch.Scope, net *models.Network, inputs, outputs Scaling) *Network {
-	n := &Network{Inputs: inputs, Outputs: outputs}
+	n := &Network{Inputs: inputs, Outputs: outputs, Head: net.Head}
 	for _, layer := range net.Layers {
 		bias := layer.Bias
 		if layer.Radial() {
@@ -47,7 +50,7 @@ func Load(s *torch.Scope, net *models.Network, inputs, outputs Scaling) *Network
 
 // In is the same network, for use in another scope.
 func (n *Network) In(s *torch.Scope) *Network {
-	moved := &Network{Inputs: n.Inputs, Outputs: n.Outputs}
+	moved := &Network{Inputs: n.Inputs, Outputs: n.Outputs, Head: n.Head}
 	for _, layer := range n.Layers {
 		layer.Weight, layer.Bias = layer.Weight.In(s), layer.Bias.In(s)
 		moved.Layers = append(moved.Layers, layer)
@@ -57,7 +60,7 @@ func (n *Network) In(s *torch.Scope) *Network {
 
 // Export copies the network out, in the data's own units.
 func (n *Network) Export() *models.Network {
-	net := &models.Network{}
+	net := &models.Network{Head: n.Head}
 	for _, layer := range n.Layers {
 		shape := layer.Weight.Shape()
 		plain := models.Layer{

@@ -3,6 +3,7 @@ package objective
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"ftnet/internal/testnet"
@@ -77,6 +78,18 @@ func shallow(rng *rand.Rand) *models.Network {
 	return testnet.MLP(rng, all[rng.IntN(len(all))], 2, 2+rng.IntN(4), 1+rng.IntN(3))
 }
 
+// sometimesWithHead ends a third of the networks in an activation and a scaling.
+func sometimesWithHead(rng *rand.Rand) *models.Network {
+	net := testnet.Small(rng)
+	if rng.IntN(3) == 0 {
+		scaling := randomScaling(rng, net.Outputs(), false)
+		scaling.Scale[0] *= -1
+		kind := []models.Kind{models.Tanh, models.Sigmoid, models.GELU}[rng.IntN(3)]
+		net.Head = models.Head{Activation: models.NewActivation(kind), Scale: scaling.Scale, Shift: scaling.Shift}
+	}
+	return net
+}
+
 // worstCases pairs each figure that the certified loss rests on with its value by brute force:
 // every rival's lead, or every output's deviation.
 func (c trial) worstCases() (bounds, truths []float64) {
@@ -90,11 +103,13 @@ func (c trial) worstCases() (bounds, truths []float64) {
 	}
 	for row := range c.rows.Rows {
 		healthy := c.plain.Eval(c.rows.Row(row))
+		c.plain.Head.Apply(healthy)
 		for k := range width {
 			worst := math.Inf(-1)
 			testnet.EachSet(c.plain, c.faults.Box, c.faults.Behaviour, c.faults.Count, 3, func(set fault.Set) {
 				outputs := set.Eval(c.plain, c.rows.Row(row))
 				if c.batch.Labels == nil {
+					c.plain.Head.Apply(outputs)
 					worst = max(worst, math.Abs(outputs[k]-healthy[k]))
 					return
 				}
@@ -118,7 +133,7 @@ func (c trial) worstCases() (bounds, truths []float64) {
 const choiceSlack = 1e-5
 
 func TestBruteForceNeverBeatsTheWorstCase(t *testing.T) {
-	eachTrial(t, 1000, testnet.Small, func(seed uint64, c trial) {
+	eachTrial(t, 1000, sometimesWithHead, func(seed uint64, c trial) {
 		bounds, truths := c.worstCases()
 		for i, truth := range truths {
 			if !(truth <= bounds[i]+choiceSlack) {
@@ -156,9 +171,26 @@ func TestOutputsAndExportMatchThePlainNetwork(t *testing.T) {
 func TestBoundIsThatOfTheLinter(t *testing.T) {
 	eachTrial(t, 300, testnet.Small, func(seed uint64, c trial) {
 		want := bound.Of(c.plain, c.faults.Behaviour, c.faults.Box).Bound(c.faults.Count)
-		got, penalty := c.net.Bound(c.faults), c.net.Penalty(c.faults).Item()
+		got, penalty := slices.Max(c.net.Bounds(c.faults)), c.net.Penalty(c.faults, nil).Item()
 		if math.Abs(got-want) > 1e-9*(1+want) || penalty < want*(1-1e-9) || penalty > 2*want+1e-9 {
 			t.Errorf("seed %d: T is %v and the penalty %v, want %v and a little more", seed, got, penalty, want)
+		}
+	})
+}
+
+func TestEachOutputHasTheBoundOfItsOwnWeights(t *testing.T) {
+	eachTrial(t, 200, sometimesWithHead, func(seed uint64, c trial) {
+		for k, got := range c.net.Bounds(c.faults) {
+			alone := c.plain.Headless().Clone()
+			clear(alone.Output().Weights)
+			copy(alone.Output().Row(k), c.plain.Output().Row(k))
+			want := bound.Of(alone, c.faults.Behaviour, c.faults.Box).Bound(c.faults.Count)
+			if head := c.plain.Head; !head.None() {
+				want *= head.Activation.K() * math.Abs(head.Scale[k])
+			}
+			if math.Abs(got-want) > 1e-9*(1+want) {
+				t.Errorf("seed %d: output %d has T = %v, want %v", seed, k, got, want)
+			}
 		}
 	})
 }
@@ -205,10 +237,11 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 		"dropout":    mixed(Mix{Dropout: 0.3}),
 		"multi-node": mixed(Mix{MultiNode: 0.6}),
 		"certified":  mixed(Mix{Certified: 0.7, Strength: 0.8}),
-		"uniform":    mixed(Mix{Certified: 1, Strength: 1, Uniform: true}),
-		"theorem":    func(c trial) torch.Tensor { return c.net.Penalty(c.faults) },
+		"uniform":    mixed(Mix{Certified: 1, Strength: 1, Epsilon: models.PerOutput{0.1, 3}}),
+		"budget":     mixed(Mix{Certified: 1, Strength: 1, Budget: models.PerOutput{0.1, 3}}),
+		"theorem":    func(c trial) torch.Tensor { return c.net.Penalty(c.faults, models.PerOutput{1, 5}) },
 	} {
-		eachTrial(t, 200, testnet.Small, func(seed uint64, c trial) {
+		eachTrial(t, 200, sometimesWithHead, func(seed uint64, c trial) {
 			var tensors []torch.Tensor
 			for _, layer := range c.net.Layers {
 				tensors = append(tensors, layer.Weight, layer.Bias)

@@ -38,10 +38,10 @@ func (p *Pass) withDropout(rate float64, rng *rand.Rand) torch.Tensor {
 }
 
 // multiNode is the expected loss when each hidden neuron crashes at the rate. It is exact in the
-// last hidden layer of a regression, and sampled everywhere else.
+// last hidden layer of a regression with no head, and sampled everywhere else.
 func (p *Pass) multiNode(rate, weight float64, rng *rand.Rand) torch.Tensor {
 	output := p.layers[p.depth()]
-	if p.Labels != nil {
+	if p.Labels != nil || !p.Head.None() {
 		return p.plain(output.sum(p.masked(p.depth(), rate, 1, rng)), weight)
 	}
 	sent := p.masked(p.depth()-1, rate, 1, rng)

@@ -47,6 +47,14 @@ func Rescaled(net *models.Network, inputs, outputs Scaling) *models.Network {
 			first.Sigma[i] /= scale * scale
 		}
 	}
+	if head := net.Head; !head.None() && outputs.Scale != nil {
+		net.Head.Scale, net.Head.Shift = make([]float64, last.Out), make([]float64, last.Out)
+		copy(net.Head.Shift, head.Shift)
+		for k, scale := range outputs.Scale {
+			net.Head.Scale[k], net.Head.Shift[k] = head.ScaleOf(k)/scale, outputs.Apply(k, net.Head.Shift[k])
+		}
+		return net
+	}
 	for k := range last.Out {
 		_, scale := outputs.Column(k)
 		last.Bias[k] = outputs.Apply(k, last.Bias[k])

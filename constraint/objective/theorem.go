@@ -1,6 +1,9 @@
 package objective
 
 import (
+	"cmp"
+	"slices"
+
 	"ftnet/internal/torch"
 	"ftnet/lint/bound"
 	"ftnet/models"
@@ -11,20 +14,26 @@ const maximumPower = 32
 
 // Penalty is T, the theorem's bound in the data's units, as a term of a loss. Each maximum in it
 // is a p-norm, which is a little larger. A true maximum would pass a gradient to one weight a step.
-func (n *Network) Penalty(f Faults) torch.Tensor {
-	return n.theorem(f, func(t torch.Tensor) torch.Tensor { return t.Norm(maximumPower) })
+// With factors, it is the largest of the outputs' own bounds, each times its factor.
+func (n *Network) Penalty(f Faults, factors models.PerOutput) torch.Tensor {
+	return n.theorem(f, factors, func(t torch.Tensor) torch.Tensor { return t.Norm(maximumPower) })
 }
 
-// Bound is T itself.
-func (n *Network) Bound(f Faults) (t float64) {
+// Bounds is T for each output. It is in proportion to the largest weight into that output.
+func (n *Network) Bounds(f Faults) (bounds models.PerOutput) {
 	n.scope().WithoutGradients(func() {
-		t = n.theorem(f, func(t torch.Tensor) torch.Tensor { return t.Abs().Max() }).Item()
+		t := n.theorem(f, nil, func(t torch.Tensor) torch.Tensor { return t.Abs().Max() }).Item()
+		weights := n.steepness(n.depth(), nil).Abs().Float64s()
+		largest := cmp.Or(slices.Max(weights), 1)
+		for row := range slices.Chunk(weights, len(weights)/n.outputs()) {
+			bounds = append(bounds, t*(slices.Max(row)/largest))
+		}
 	})
-	return t
+	return bounds
 }
 
 // theorem measures the network with largest, and attaches the gradient that package bound gives.
-func (n *Network) theorem(f Faults, largest func(torch.Tensor) torch.Tensor) torch.Tensor {
+func (n *Network) theorem(f Faults, factors models.PerOutput, largest func(torch.Tensor) torch.Tensor) torch.Tensor {
 	shape := bound.Shape{Synapses: f.Model.OnSynapses(), Inputs: n.Layers[0].Weight.Shape()[1]}
 	for _, input := range f.Box {
 		shape.InputReach = max(shape.InputReach, bound.Reach(f.Behaviour, input, input.Magnitude()))
@@ -34,7 +43,7 @@ func (n *Network) theorem(f Faults, largest func(torch.Tensor) torch.Tensor) tor
 	for l, layer := range n.Layers {
 		measured := bound.Layer{Neurons: layer.Weight.Shape()[0], K: layer.Activation.K()}
 		if l > 0 || shape.Synapses { // no faulty neuron comes before the first matrix
-			weights[l] = largest(n.steepness(l))
+			weights[l] = largest(n.steepness(l, factors))
 			measured.WeightMax = weights[l].Item()
 		}
 		if possible := layer.Activation.Range(); l < n.depth() {
@@ -66,8 +75,15 @@ func (n *Network) theorem(f Faults, largest func(torch.Tensor) torch.Tensor) tor
 }
 
 // steepness gives a dense layer's weights in the data's units, or each Gaussian's steepest slope.
-func (n *Network) steepness(l int) torch.Tensor {
+// The output layer's weights take in the head's slope, and any factors.
+func (n *Network) steepness(l int, factors models.PerOutput) torch.Tensor {
 	layer := n.Layers[l]
+	if l == n.depth() {
+		if factors == nil {
+			factors = models.PerOutput{1}
+		}
+		return layer.Weight.Mul(n.eachOutput(func(k int) float64 { return n.outputScale(k) * n.headSlope(k) * factors.Of(k) }).View(-1, 1))
+	}
 	if layer.Radial() {
 		_, scale := n.Inputs.Column(0)
 		unit := models.Layer{Activation: layer.Activation, Sigma: []float64{scale * scale}}

@@ -136,13 +136,10 @@ func (w *walk) outputs() span {
 	return w.synapses(l, w.sent).widen(w.threat.widen(w.sums(l), weights), weights)
 }
 
-// Deviations bounds how far faults move each output: for each row, or in one row for the whole box.
+// Deviations bounds how far faults move each output of a regression: for each row, or in one row
+// for the whole box.
 func (p *Pass) Deviations(f Faults, strength float64) torch.Tensor {
-	outputs := p.toLastHiddenLayer(f, strength).outputs()
-	if !f.WholeBox {
-		outputs = span{outputs.lo.Sub(p.Healthy()), outputs.hi.Sub(p.Healthy())}
-	}
-	return outputs.magnitude()
+	return p.afterHead(p.toLastHiddenLayer(f, strength).outputs(), f.WholeBox)
 }
 
 // mostPairedClasses limits [walk.margins], whose cost grows with the square of the classes.

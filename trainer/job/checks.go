@@ -70,10 +70,23 @@ func (j *job) checkRequirement() error {
 		return errors.New("faults.min_certified_accuracy is for classifiers: set faults.epsilon, or data.task: classification")
 	case faults.MinCertifiedAccuracy != nil && faults.Scope != configs.DataScope:
 		return errors.New("faults.min_certified_accuracy is proved row by row: set faults.scope: data")
+	}
+	outputs := j.rows.outputs()
+	if j.start != nil {
+		outputs = j.start.Network.Outputs()
+	}
+	if err := faults.Epsilon.Validate(outputs); err != nil {
+		return fmt.Errorf("faults.epsilon: %w", err)
+	}
+	if err := faults.NominalError.Validate(outputs); err != nil {
+		return fmt.Errorf("faults.nominal_error: %w", err)
+	}
+	j.noteIfNoRowsCount()
+	switch {
 	case j.start == nil:
 		return nil
-	case !classifier && !j.start.Network.Head.None():
-		return fmt.Errorf("model.from: %s ends in %s, and a regression is fitted and certified before any such head: save the model without it",
+	case !classifier && j.start.Network.Head.Softmax != "":
+		return fmt.Errorf("model.from: %s ends in %s, which ties its outputs together, and a regression fits each on its own: train it as a classifier, or save it without that head",
 			j.Config.Model.From, j.start.Network.Head.Name())
 	case len(faults.Count) > 0:
 		if err := faults.Count.Validate(j.start.Network, faults.Model); err != nil {
@@ -81,4 +94,23 @@ func (j *job) checkRequirement() error {
 		}
 	}
 	return nil
+}
+
+// noteIfNoRowsCount warns of a threshold on rows that the closing proof will not pass, however training goes.
+func (j *job) noteIfNoRowsCount() {
+	faults, judged := j.Config.Faults, j.rows.judged
+	if judged == nil || judged.Holdout > 0 || faults.Scope != configs.DataScope || faults.Epsilon == nil && faults.MinCertifiedAccuracy == nil {
+		return
+	}
+	const problem = "the requirement cannot be certified, as rows that were trained on give no pass: "
+	switch {
+	case j.rows.test != nil:
+		if use := j.rows.test.UseBy(models.Record{Data: judged}); use.Trained && use.Holdout == 0 {
+			j.note(problem+"%s has such rows, so name other data.test rows", judged.Source)
+		}
+	case j.rows.holdout == nil:
+		j.note(problem + "set data.holdout above 0, or data.test.source")
+	default:
+		j.note(problem+"%s was trained on this holdout, so keep its seed and data.holdout, or set data.test.source", j.Config.Model.From)
+	}
 }

@@ -103,6 +103,12 @@ func (j *job) readStart() (err error) {
 	for _, assumption := range j.start.Assumptions {
 		j.note("%s: %s", model.From, assumption)
 	}
+	if j.start.Doubt != "" {
+		j.note("%s may not be the plain chain of layers that is trained and saved here: %s", model.From, j.start.Doubt)
+	}
+	if j.start.InputClip != nil {
+		j.note("%s clips its inputs, and the network that is trained and saved here does not", model.From)
+	}
 	return nil
 }
 
@@ -165,10 +171,10 @@ func status(p trainer.Progress) string {
 
 // save measures the weights exactly as they are written.
 func (j *job) save(ctx context.Context) error {
-	j.Network = roundedIfHarmless(j.Network, j.rows.train.Inputs)
 	if err := j.Network.Validate(); err != nil {
 		return fmt.Errorf("the fit broke down (%w): scale the data to moderate values", err)
 	}
+	j.choosePrecision()
 	for _, part := range j.rows.parts() {
 		score := measure(j.Network, part)
 		if math.IsNaN(score.LargestError) || math.IsInf(score.LargestError, 0) {

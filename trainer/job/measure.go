@@ -2,15 +2,17 @@ package job
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 
 	"ftnet/internal/batch"
+	"ftnet/internal/dataset"
 	"ftnet/internal/figure"
 	"ftnet/internal/version"
 	"ftnet/lint/inject"
 	"ftnet/models"
-	"ftnet/models/modelfile"
 )
 
 // Score is how the saved network does on some rows. It is measured, not proved.
@@ -32,6 +34,7 @@ func measure(net *models.Network, rows part) Score {
 		score.Accuracy = float64(len(models.RightRows(outputs, rows.Labels))) / float64(score.Rows)
 		return score
 	}
+	outputs = net.Head.Returned(outputs)
 	for i, target := range rows.Targets.Values {
 		miss := math.Abs(outputs.Values[i] - target)
 		score.MSE += miss * miss / float64(len(outputs.Values))
@@ -62,29 +65,6 @@ func (j *job) addExpectedError(ctx context.Context) error {
 	return nil
 }
 
-// roundedIfHarmless gives float32 weights, which is what deployments load, unless that moves an
-// output visibly: an input such as 1e9 ± 1 needs biases or centres that float32 cannot hold.
-func roundedIfHarmless(net *models.Network, inputs models.Matrix) *models.Network {
-	const probes, allowance = 4096, 1e-3 // a share of each output's range
-	rounded := modelfile.RoundToFloat32(net)
-	if rounded.Validate() != nil {
-		return net
-	}
-	var probed []int
-	for row := 0; row < inputs.Rows; row += inputs.Rows/probes + 1 {
-		probed = append(probed, row)
-	}
-	inputs = inputs.Pick(probed)
-	exact := batch.Outputs(net, inputs, nil)
-	ranges := exact.Extent()
-	for i, output := range batch.Outputs(rounded, inputs, nil).Values {
-		if !(math.Abs(output-exact.Values[i]) <= allowance*ranges[i%exact.Cols].Width()) {
-			return net
-		}
-	}
-	return rounded
-}
-
 // record holds no time and no output path, so that the same seed gives the same bytes.
 func (j *job) record() models.Record {
 	cfg, train := j.Config, j.rows.train
@@ -92,37 +72,63 @@ func (j *job) record() models.Record {
 		Task: cfg.Data.Task, Box: j.rows.box, Data: j.rows.judged, Nominal: j.nominal(),
 		InputNames: train.InputNames, TargetNames: train.TargetNames, ClassNames: train.ClassNames,
 		Requirement: &models.Requirement{
-			FaultModel: cfg.Faults.Model.String(), Capacity: cfg.Faults.Capacity, Faults: cfg.Faults.Count, FaultRate: cfg.Faults.Rate,
-			MinCertifiedAccuracy: cfg.Faults.MinCertifiedAccuracy, Scope: cfg.Faults.Scope,
+			FaultModel: cfg.Faults.Model.String(), Capacity: cfg.Faults.Capacity, Faults: cfg.Faults.Required(), FaultRate: cfg.Faults.Rate,
+			Epsilon: cfg.Faults.Epsilon, NominalError: cfg.Faults.NominalError, MinCertifiedAccuracy: cfg.Faults.MinCertifiedAccuracy, Scope: cfg.Faults.Scope,
 		},
 		Provenance: &models.Provenance{Tool: "fttrain", Version: version.Number, Notes: map[string]string{
-			"seed": fmt.Sprint(cfg.Seed), "method": j.method(), "training_data_sha256": j.rows.sourceSHA256,
+			"seed": fmt.Sprint(cfg.Seed), "method": j.method(), models.TrainingHashNote: j.rows.sourceSHA256,
 		}},
-	}
-	if cfg.Faults.Epsilon != nil {
-		record.Requirement.Epsilon = models.PerOutput{*cfg.Faults.Epsilon}
-	}
-	if cfg.Faults.Epsilon != nil && len(cfg.Faults.Count) == 0 {
-		record.Requirement.Faults = []int{0} // ε′ must still be within ε, and the table shows what is tolerated
 	}
 	if j.start != nil {
 		record.Provenance.Notes["started_from_sha256"] = j.start.SHA256
+		record.Hardened = j.start.Record.Hardened && hasCopies(j.Network)
 	}
 	return record
 }
 
-// nominal is ε′, which a classifier does not have.
+// hasCopies reports whether two neurons of a hidden layer compute the same. Copies get the same
+// gradients, so training may well keep them alike.
+func hasCopies(net *models.Network) bool {
+	for _, layer := range net.Hidden() {
+		own, seen := slices.Concat(layer.Bias, layer.Sigma), map[string]bool{}
+		for neuron := range layer.Out {
+			key, _ := binary.Append(nil, binary.LittleEndian, append([]float64{own[neuron]}, layer.Row(neuron)...)) // floats always encode
+			if seen[string(key)] {
+				return true
+			}
+			seen[string(key)] = true
+		}
+	}
+	return false
+}
+
+// nominal is each output's ε′ and the place that sets it. A classifier has none.
 func (j *job) nominal() *models.Nominal {
 	if j.Config.Data.Task == models.Classification {
 		return nil
 	}
-	nominal, rows := &models.Nominal{Error: models.PerOutput{0}, Network: j.Network.Digest()}, 0
+	outputs := j.Network.Outputs()
+	nominal := &models.Nominal{Error: make(models.PerOutput, outputs), SetBy: make([]string, outputs), Network: j.Network.Digest()}
+	raise := func(set *dataset.Set, place func(row int) string) {
+		for i, value := range j.Network.Head.Returned(batch.Outputs(j.Network, set.Inputs, nil)).Values {
+			if k, miss := i%outputs, math.Abs(value-set.Targets.Values[i]); miss > nominal.Error[k] || nominal.SetBy[k] == "" {
+				nominal.Error[k], nominal.SetBy[k] = miss, place(i/outputs)
+			}
+		}
+	}
 	if fine := j.rows.fine; fine != nil {
-		nominal.Error[0], nominal.MeasuredOn = measure(j.Network, part{Set: fine}).LargestError, figure.Whole(fine.Inputs.Rows)+" grid points"
+		raise(fine, func(row int) string { return fmt.Sprintf("the grid point x = %.6g", fine.Inputs.Values[row]) })
+		nominal.MeasuredOn = figure.Count(fine.Inputs.Rows, "grid point")
 		return nominal
 	}
-	for _, score := range j.Scores {
-		nominal.Error[0], rows = max(nominal.Error[0], score.LargestError), rows+score.Rows
+	rows := 0
+	for _, part := range j.rows.parts() {
+		file := j.Config.Data.Source
+		if part.Set == j.rows.test {
+			file = j.Config.Data.Test.Source
+		}
+		raise(part.Set, func(row int) string { return fmt.Sprintf("row %d of %s", part.FileRow(row), file) })
+		rows += part.Inputs.Rows
 	}
 	nominal.MeasuredOn = figure.Count(rows, "row")
 	return nominal

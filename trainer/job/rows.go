@@ -102,9 +102,14 @@ func (j *job) readSource() error {
 	}
 	j.rows.train, j.rows.holdout = set.Split(data.Holdout, j.Config.Seed)
 	j.rows.sourceSHA256 = set.SHA256
-	j.rows.judged = &models.DataSource{Source: data.Source, Labels: data.Labels, SHA256: set.SHA256}
-	if j.rows.holdout != nil {
-		j.rows.judged.Holdout, j.rows.judged.Seed = data.Holdout, j.Config.Seed
+	var before models.Record
+	if j.start != nil {
+		before = j.start.Record
+	}
+	training := set.TrainingAfter(before, data.Holdout, j.Config.Seed)
+	j.rows.judged = &models.DataSource{
+		Source: data.Source, Labels: data.Labels, SHA256: set.SHA256, LabelsSHA256: set.LabelsSHA256,
+		Holdout: training.Holdout, Seed: training.Seed, Training: training,
 	}
 	return nil
 }
@@ -113,7 +118,7 @@ func (j *job) readSource() error {
 func (j *job) settleTask(set *dataset.Set) error {
 	switch faults := j.Config.Faults; {
 	case set.Task != "":
-	case faults.MinCertifiedAccuracy != nil, j.start != nil && !j.start.Network.Head.None():
+	case faults.MinCertifiedAccuracy != nil, j.start != nil && !j.start.Network.Head.None() && !j.start.Network.Head.Scaled():
 		set.Task = models.Classification
 	case !couldBeClasses(set):
 		set.Task = models.Regression
@@ -165,6 +170,9 @@ func (j *job) readTest() (err error) {
 	if err != nil {
 		return fmt.Errorf("data.test: %w", err)
 	}
-	j.rows.judged = &models.DataSource{Source: test.Source, Labels: test.Labels, SHA256: j.rows.test.SHA256}
+	j.rows.judged = &models.DataSource{
+		Source: test.Source, Labels: test.Labels, SHA256: j.rows.test.SHA256, LabelsSHA256: j.rows.test.LabelsSHA256,
+		Training: j.rows.judged.Training,
+	}
 	return nil
 }

@@ -1,8 +1,8 @@
 package job
 
 import (
+	"cmp"
 	_ "embed"
-	"math"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -33,11 +33,15 @@ func Starter(data configs.TrainData, configPath string) (string, error) {
 	if len(data.Target) == 0 && data.Labels == "" {
 		data.Target = set.TargetNames
 	}
-	spread := 0.0
+	var epsilons []string
 	if task == models.Regression {
 		for _, target := range set.Targets.Extent() {
-			spread = math.Max(spread, target.Width())
+			epsilons = append(epsilons, figure.Near(cmp.Or(target.Width()/2, 1)))
 		}
+	}
+	epsilon := strings.Join(epsilons, ", ")
+	if len(epsilons) > 1 {
+		epsilon = "[" + epsilon + "]"
 	}
 	layout := template.Must(template.New("").Funcs(template.FuncMap{
 		"quoted": strconv.Quote, // its escapes are also YAML's
@@ -47,7 +51,7 @@ func Starter(data configs.TrainData, configPath string) (string, error) {
 	err = layout.Execute(&text, map[string]any{
 		"Data": data, "Task": task, "Guessed": set.Task == "", "Classifier": task == models.Classification,
 		"Rows": figure.Whole(set.Inputs.Rows), "Inputs": figure.Whole(set.Inputs.Cols), "Classes": figure.Whole(len(set.ClassNames)),
-		"Epsilon": figure.Near(spread / 2),
+		"Epsilon": epsilon,
 	})
 	return text.String(), err
 }

@@ -3,12 +3,17 @@ package job
 import (
 	"fmt"
 	"io"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
+
+	"gonum.org/v1/gonum/floats"
 
 	"ftnet/configs"
 	"ftnet/internal/figure"
 	"ftnet/internal/plain"
+	"ftnet/lint/prove"
 	"ftnet/models"
 )
 
@@ -64,8 +69,8 @@ func (r *Result) WriteSummary(w io.Writer) {
 		}
 		label = ""
 	}
-	if nominal := r.Record.Nominal; nominal != nil {
-		line("", "ε′ %s, measured on %s", figure.Near(nominal.Error[0]), nominal.MeasuredOn)
+	for _, text := range r.nominalLines() {
+		line("", "%s", text)
 	}
 	if last := r.Scores[len(r.Scores)-1]; last.ExpectedMSE != nil {
 		how := "exact"
@@ -74,5 +79,59 @@ func (r *Result) WriteSummary(w io.Writer) {
 		}
 		line("Faults", "expected MSE %s on the %ss at fault rate %v (%s)", figure.Near(*last.ExpectedMSE), last.Name, r.Config.Faults.Rate, how)
 	}
+	if k, eaten := r.eatenByNominal(); eaten {
+		line("Noise?", "ε′ takes %s of ε = %v for %s, before any fault. If the targets are noisy, set faults.nominal_error: 0 to ask only how far faults move the output.",
+			figure.Near(r.Record.Nominal.Error[k]), r.Config.Faults.Epsilon.Of(k), r.outputName(k))
+	}
 	line("Saved", "%s", r.Config.Output)
+}
+
+func (r *Result) outputName(k int) string {
+	return outputName(r.Record.TargetNames, r.Network.Outputs(), k)
+}
+
+func outputName(targets []string, outputs, k int) string {
+	if len(targets) == outputs && targets[k] != "" {
+		return strconv.Quote(targets[k])
+	}
+	return fmt.Sprint("output ", k)
+}
+
+// nominalLines gives the measured ε′ of the first outputs, and what sets each.
+func (r *Result) nominalLines() (lines []string) {
+	const mostShown = 12
+	nominal := r.Record.Nominal
+	if nominal == nil {
+		return nil
+	}
+	if len(nominal.Error) == 1 {
+		lines = []string{fmt.Sprintf("ε′ %s, measured on %s and set by %s", figure.Near(nominal.Error[0]), nominal.MeasuredOn, nominal.SetBy[0])}
+	} else {
+		lines = []string{"ε′, measured on " + nominal.MeasuredOn + ":"}
+		for k, miss := range nominal.Error[:min(len(nominal.Error), mostShown)] {
+			lines = append(lines, fmt.Sprintf("  %s for %s, set by %s", figure.Near(miss), r.outputName(k), nominal.SetBy[k]))
+		}
+	}
+	if rest := len(nominal.Error) - mostShown; rest > 0 {
+		lines = append(lines, fmt.Sprintf("  at most %s for the other %s", figure.Up(slices.Max(nominal.Error[mostShown:])), figure.Count(rest, "output")))
+	}
+	if given := r.Config.Faults.NominalError; given != nil {
+		lines = append(lines, fmt.Sprintf("The requirement takes ε′ as %s, from faults.nominal_error.", given))
+	}
+	return lines
+}
+
+// eatenByNominal finds, when the requirement is missed, an output whose measured ε′ is most of its ε.
+func (r *Result) eatenByNominal() (output int, eaten bool) {
+	faults := r.Config.Faults
+	if r.Record.Nominal == nil || faults.Epsilon == nil || faults.NominalError != nil || r.Lint.Verdict() == prove.Certified {
+		return 0, false
+	}
+	shares := slices.Clone(r.Record.Nominal.Error)
+	for k := range shares {
+		shares[k] /= faults.Epsilon.Of(k)
+	}
+	output = floats.MaxIdx(shares)
+	// Hermite's ε′ is measured with no noise.
+	return output, shares[output] > 0.5 && r.Config.Data.Source != configs.HermiteSource
 }

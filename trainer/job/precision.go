@@ -1,0 +1,182 @@
+package job
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"ftnet/constraint/objective"
+	"ftnet/internal/batch"
+	"ftnet/internal/figure"
+	"ftnet/internal/rounding"
+	"ftnet/models"
+	"ftnet/models/modelfile"
+)
+
+// What float32 may cost before float64 is saved.
+const (
+	rangeShare  = 1e-3 // of an output's range
+	budgetShare = 0.05 // of its budget
+	// The worst case for a wide network passes rangeShare on any data, and does no harm. It counts
+	// only where the data's distance from 0 makes it so many times larger.
+	offsetFactor = 8
+)
+
+// choosePrecision rounds the network to float32, which is what deployments load, or says why not.
+func (j *job) choosePrecision() {
+	rounded := modelfile.RoundToFloat32(j.Network)
+	if harm := j.float32Harm(rounded); harm != "" {
+		j.note("the model is saved in float64, since %s. The verdict holds only if it is run in float64. "+
+			"For a float32 model, move the data's columns near 0, or allow a larger ε", harm)
+		return
+	}
+	j.Network = rounded
+}
+
+// float32Harm says what would go wrong in float32, or nothing.
+func (j *job) float32Harm(rounded *models.Network) string {
+	if rounded.Validate() != nil {
+		return "its numbers are beyond the range of float32"
+	}
+	net, budgets := j.Network, j.budgets()
+	if j.Config.Data.Task == models.Classification && !net.Head.None() {
+		net, rounded, budgets = net.Headless(), rounded.Headless(), nil
+	}
+	const probes = 4096
+	inputs := spaced(j.rows.train.Inputs, probes)
+	exact := net.Head.Returned(batch.Outputs(net, inputs, nil))
+	ranges := exact.Extent()
+	for i, output := range net.Head.Returned(batch.Outputs(rounded, inputs, nil)).Values {
+		if k, moved := i%exact.Cols, math.Abs(output-exact.Values[i]); !(moved <= rangeShare*ranges[k].Width()) {
+			return fmt.Sprintf("float32 weights would move %s by %s, of a range of %s", outputName(j.rows.train.TargetNames, exact.Cols, k), figure.Near(moved), figure.Near(ranges[k].Width()))
+		}
+	}
+	inputs = spaced(inputs, probesFor(net))
+	allowances, withoutOffsets := float32Allowances(net, inputs), float32Allowances(centred(net, inputs, ranges))
+	for k, allowance := range allowances {
+		harm := fmt.Sprintf("float32 arithmetic could move %s by %s", outputName(j.rows.train.TargetNames, exact.Cols, k), figure.Near(allowance))
+		switch {
+		case budgets != nil && budgets[k] > 0 && allowance > budgetShare*budgets[k]:
+			return harm + ", of a budget of " + figure.Near(budgets[k])
+		case allowance > rangeShare*ranges[k].Width() && allowance > offsetFactor*withoutOffsets[k]:
+			return harm + ", of a range of " + figure.Near(ranges[k].Width())
+		}
+	}
+	return ""
+}
+
+// budgets is ε − ε′ for each output, or nil without ε.
+func (j *job) budgets() (budgets []float64) {
+	faults := j.Config.Faults
+	if faults.Epsilon == nil {
+		return nil
+	}
+	nominal := faults.NominalError
+	if nominal == nil && j.Config.Data.Task == models.Regression {
+		nominal = j.nominal().Error
+	} else if nominal == nil {
+		nominal = models.PerOutput{0}
+	}
+	for k := range j.Network.Outputs() {
+		budgets = append(budgets, faults.Epsilon.Of(k)-nominal.Of(k))
+	}
+	return budgets
+}
+
+// spaced picks up to so many rows, evenly.
+func spaced(m models.Matrix, most int) models.Matrix {
+	var rows []int
+	for row := 0; row < m.Rows; row += (m.Rows-1)/most + 1 {
+		rows = append(rows, row)
+	}
+	return m.Pick(rows)
+}
+
+// probesFor keeps float32Allowances to a small part of a second.
+func probesFor(net *models.Network) int {
+	const work, most = 100_000_000, 256
+	return min(max(work/(net.Outputs()*net.MultiplyAdds()), 1), most)
+}
+
+// centred gives the same function and rows, with the inputs and outputs moved to lie around 0.
+func centred(net *models.Network, inputs models.Matrix, outputs models.Box) (*models.Network, models.Matrix) {
+	around := func(box models.Box) (s objective.Scaling) {
+		for _, column := range box {
+			s.Shift, s.Scale = append(s.Shift, column.Lo+column.Width()/2), append(s.Scale, 1)
+		}
+		return s
+	}
+	scaling, moved := around(inputs.Extent()), models.NewMatrix(inputs.Rows, inputs.Cols)
+	for i, x := range inputs.Values {
+		moved.Values[i] = scaling.Apply(i%inputs.Cols, x)
+	}
+	return objective.Rescaled(net, scaling, around(outputs)), moved
+}
+
+// float32Allowances estimates what a proof must set aside for float32 in each output: every sum's
+// worst rounding, times the output's slope in that sum, at the worst of the rows.
+func float32Allowances(net *models.Network, inputs models.Matrix) []float64 {
+	allowances := make([]float64, net.Outputs())
+	for row := range inputs.Rows {
+		values := inputs.Row(row)
+		roundings, slopes := make([][]float64, len(net.Layers)), make([][]float64, len(net.Layers))
+		for l := range net.Layers {
+			layer := &net.Layers[l]
+			sent := make([]float64, layer.Out)
+			for i := range sent {
+				sum := layer.PreActivation(i, values)
+				sent[i] = layer.Activation.Eval(sum)
+				roundings[l], slopes[l] = append(roundings[l], worstRounding(layer, i, values)), append(slopes[l], layer.Activation.Slope(sum))
+			}
+			values = sent
+		}
+		for k, logit := range values {
+			allowance := roundings[net.Depth()][k]
+			effects := slices.Clone(net.Output().Row(k)) // of a layer's neurons on the logit
+			for l := net.Depth() - 1; ; l-- {
+				floats.Mul(effects, slopes[l])
+				for i, effect := range effects {
+					allowance += math.Abs(effect) * roundings[l][i]
+				}
+				if l == 0 {
+					break
+				}
+				earlier := make([]float64, net.Layers[l].In)
+				for i, effect := range effects {
+					floats.AddScaled(earlier, effect, net.Layers[l].Row(i))
+				}
+				effects = earlier
+			}
+			if head := net.Head; !head.None() {
+				allowance *= math.Abs(head.ScaleOf(k) * head.Activation.Slope(logit))
+				if head.Shift != nil {
+					allowance += spareRoundings * rounding.Float32.Unit * math.Abs(head.Shift[k])
+				}
+			}
+			allowances[k] = max(allowances[k], allowance)
+		}
+	}
+	return allowances
+}
+
+// spareRoundings are those of a neuron's inputs and activation, besides one for each term of its sum.
+const spareRoundings = 16
+
+// worstRounding is the most that float32 changes a neuron's sum, in any order. A Gaussian's distance
+// may be computed from expanded squares.
+func worstRounding(layer *models.Layer, neuron int, input []float64) float64 {
+	size := 0.0
+	for j, w := range layer.Row(neuron) {
+		if x, w := math.Abs(input[j]), math.Abs(w); layer.Radial() {
+			size += (x + w) * (x + w) / layer.Sigma[neuron]
+		} else {
+			size += x * w
+		}
+	}
+	if !layer.Radial() {
+		size += math.Abs(layer.Bias[neuron])
+	}
+	return float64(layer.In+spareRoundings) * rounding.Float32.Unit * size
+}

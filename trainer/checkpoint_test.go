@@ -3,8 +3,9 @@ package trainer
 import (
 	"bytes"
 	"context"
+	"encoding/gob"
 	"errors"
-	"flag"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -13,9 +14,8 @@ import (
 	"time"
 
 	"ftnet/configs"
+	"ftnet/models"
 )
-
-var update = flag.Bool("update", false, "write the checkpoint fixture again")
 
 func stopAt(t *testing.T, step int, cfg *configs.Train, data Data) {
 	t.Helper()
@@ -114,10 +114,27 @@ func TestAVersionOneCheckpointStillResumes(t *testing.T) {
 	data.Holdout, data.Box = nil, nil
 	cfg := settings(t, "model.hidden=3", "train.checkpoint_every=1h")
 	cfg.Train.Checkpoint = filepath.Join("testdata", "version1.checkpoint")
-	if *update {
-		stopAt(t, 30, cfg, data)
-	}
 	if outcome := train(t, cfg, data, Options{Resume: true}); outcome.ResumedAt != 30 {
 		t.Errorf("resumed at step %d, want 30", outcome.ResumedAt)
+	}
+}
+
+func TestVersionOneFiguresStandForEveryOutput(t *testing.T) {
+	type metrics struct{ LargestError, Deviation, TheoremBound float64 }
+	type auto struct{ Weight, LeastError float64 }
+	type oldState struct {
+		Auto         auto
+		Latest, Best *metrics
+	}
+	var encoded bytes.Buffer
+	old := struct{ State oldState }{oldState{auto{1, 2}, &metrics{3, 4, 5}, &metrics{6, 7, math.NaN()}}}
+	if err := gob.NewEncoder(&encoded).Encode(old); err != nil {
+		t.Fatal(err)
+	}
+	s := state{Latest: &Metrics{}, Best: &Metrics{}}
+	err := s.migrate(encoded.Bytes())
+	got := []models.PerOutput{s.Auto.LeastErrors, s.Latest.Errors, s.Latest.Deviations, s.Latest.TheoremBounds, s.Best.Errors, s.Best.Deviations, s.Best.TheoremBounds}
+	if want := []models.PerOutput{{2}, {3}, {4}, {5}, {6}, {7}, nil}; err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v and %v, want %v", got, err, want)
 	}
 }

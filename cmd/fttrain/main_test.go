@@ -78,6 +78,8 @@ func writeTable(ts *testscript.TestScript, _ bool, arguments []string) {
 		fmt.Fprintln(text, map[string]string{
 			"amounts": fmt.Sprint(a, ",", b, ",", math.Sin(a)+b/2),
 			"offset":  fmt.Sprint(a+1e9, ",", b, ",", math.Sin(a)+b/2),
+			"near":    fmt.Sprint(a/2+1000, ",", b, ",", math.Sin(a)+b/2),
+			"noisy":   fmt.Sprint(a, ",", b, ",", math.Sin(a)+b/2+math.Sin(1e6*a*b)),
 			"names":   fmt.Sprint(a, ",", b, ",", []string{"low", "high"}[class]),
 			"whole":   fmt.Sprint(a, ",", b, ",", class),
 		}[arguments[2]])

@@ -28,8 +28,7 @@ const (
 func (j *job) choosePrecision() {
 	rounded := modelfile.RoundToFloat32(j.Network)
 	if harm := j.float32Harm(rounded); harm != "" {
-		j.note("the model is saved in float64, since %s. The verdict holds only if it is run in float64. "+
-			"For a float32 model, move the data's columns near 0, or allow a larger ε", harm)
+		j.note("the model is saved in float64 and must be run so, inputs included, since %s", harm)
 		return
 	}
 	j.Network = rounded
@@ -38,30 +37,31 @@ func (j *job) choosePrecision() {
 // float32Harm says what would go wrong in float32, or nothing.
 func (j *job) float32Harm(rounded *models.Network) string {
 	if rounded.Validate() != nil {
-		return "its numbers are beyond the range of float32"
+		return "its numbers are beyond the range of float32: to avoid that, scale the data to moderate values"
 	}
 	net, budgets := j.Network, j.budgets()
 	if j.Config.Data.Task == models.Classification && !net.Head.None() {
 		net, rounded, budgets = net.Headless(), rounded.Headless(), nil
 	}
-	const probes = 4096
+	const probes, recentre = 4096, ": to avoid that, move the data's columns near 0"
 	inputs := spaced(j.rows.train.Inputs, probes)
 	exact := net.Head.Returned(batch.Outputs(net, inputs, nil))
 	ranges := exact.Extent()
+	name := func(k int) string { return outputName(j.rows.train.TargetNames, exact.Cols, k) }
 	for i, output := range net.Head.Returned(batch.Outputs(rounded, inputs, nil)).Values {
 		if k, moved := i%exact.Cols, math.Abs(output-exact.Values[i]); !(moved <= rangeShare*ranges[k].Width()) {
-			return fmt.Sprintf("float32 weights would move %s by %s, of a range of %s", outputName(j.rows.train.TargetNames, exact.Cols, k), figure.Near(moved), figure.Near(ranges[k].Width()))
+			return fmt.Sprintf("float32 weights would move %s by %s, of a range of %s", name(k), figure.Near(moved), figure.Near(ranges[k].Width())) + recentre
 		}
 	}
 	inputs = spaced(inputs, probesFor(net))
 	allowances, withoutOffsets := float32Allowances(net, inputs), float32Allowances(centred(net, inputs, ranges))
 	for k, allowance := range allowances {
-		harm := fmt.Sprintf("float32 arithmetic could move %s by %s", outputName(j.rows.train.TargetNames, exact.Cols, k), figure.Near(allowance))
+		harm := fmt.Sprintf("float32 arithmetic could move %s by %s", name(k), figure.Near(allowance))
 		switch {
 		case budgets != nil && budgets[k] > 0 && allowance > budgetShare*budgets[k]:
-			return harm + ", of a budget of " + figure.Near(budgets[k])
+			return harm + ", of a budget of " + figure.Near(budgets[k]) + recentre + ", or raise faults.epsilon"
 		case allowance > rangeShare*ranges[k].Width() && allowance > offsetFactor*withoutOffsets[k]:
-			return harm + ", of a range of " + figure.Near(ranges[k].Width())
+			return harm + ", of a range of " + figure.Near(ranges[k].Width()) + recentre
 		}
 	}
 	return ""

@@ -1,0 +1,36 @@
+package modelfile
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"ftnet/internal/testnet"
+	"ftnet/models"
+)
+
+func TestTheManualsLoadingRecipeKeepsFloat64(t *testing.T) {
+	python := os.Getenv("FTNET_PYTHON")
+	if python == "" {
+		t.Skip("FTNET_PYTHON is not set")
+	}
+	const input = 1.7e9 + 0.25
+	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Sigmoid), 1, 256, 1)
+	for i, weight := range net.Layer(1).Weights {
+		net.Layer(1).Bias[i] -= 1.7e9 * weight
+	}
+	recipe := regexp.MustCompile("(?s)```python\n(model = nn.Sequential.*?)```").FindSubmatch(must(os.ReadFile("../../docs/model-files.md")))
+	script := fmt.Sprintf("import torch\nfrom torch import nn\nrows = [[%v]]\n%s\nprint(outputs.item())", input, recipe[1])
+	command := exec.CommandContext(t.Context(), python, "-c", script)
+	command.Dir, command.Stderr = filepath.Dir(write(t, "model.pt", net, models.Record{})), t.Output()
+	got := must(strconv.ParseFloat(strings.TrimSpace(string(must(command.Output()))), 64))
+	if want := net.Eval([]float64{input})[0]; math.Abs(got-want) > 1e-4 {
+		t.Errorf("PyTorch gives %v, want %v", got, want)
+	}
+}

@@ -124,6 +124,8 @@ func (j *Job) settleBudget() error {
 	switch residuals := j.residuals(); {
 	case j.Settings.NominalError != nil:
 		t.NominalError, t.NominalSource = j.Settings.NominalError, Given
+	case j.recorded().NominalError != nil:
+		t.NominalError, t.NominalSource = j.recorded().NominalError, Given
 	case residuals != nil:
 		t.NominalError, t.NominalSource = models.PerOutput{math.Max(-slices.Min(residuals), slices.Max(residuals))}, Measured
 	case record.Nominal != nil:

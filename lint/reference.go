@@ -63,10 +63,15 @@ func (j *Job) mismatchCure() string {
 	return cure
 }
 
+// Confirmed reports whether the model is known to be the plain chain that it was read as.
+func (j *Job) Confirmed() bool {
+	return j.Model.Doubt == "" || j.reference != nil && j.reference.confirms
+}
+
 // unconfirmed says why the model may not pass, if its file leaves its structure in doubt. Otherwise it is empty.
 func (j *Job) unconfirmed() string {
 	switch {
-	case j.Model.Doubt == "" || j.reference != nil && j.reference.confirms:
+	case j.Confirmed():
 		return ""
 	case j.reference != nil:
 		return fmt.Sprintf("%s, and the outputs of the reference vary too little to rule that out: give --reference more varied rows.", j.Model.Doubt)

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"ftnet/configs"
@@ -96,9 +94,9 @@ func (h *hardening) request() (harden.Request, error) {
 // in a new file, something that keeps it from being judged.
 func (h *hardening) rewritten() (_ *lint.Job, err error) {
 	old, given := h.job.Model, h.job.Settings
-	if old.Doubt != "" {
-		return nil, fmt.Errorf("a hardened file would state that the model is a plain chain, which is not confirmed: %s. "+
-			"Add --reference FILE, or --layer-order if you are sure", strings.TrimSuffix(old.Doubt, "."))
+	if !h.job.Confirmed() {
+		return nil, fmt.Errorf("a hardened file would state that the model is a plain chain, which is not confirmed. %s: "+
+			"add --reference FILE with varied rows, or vouch for the chain with --layer-order", old.Doubt)
 	}
 	h.revision, err = modelfile.Revise(h.job.Path, old, given.Select, h.output)
 	if err != nil {
@@ -106,6 +104,7 @@ func (h *hardening) rewritten() (_ *lint.Job, err error) {
 	}
 	h.settings = given
 	h.settings.Activations, h.settings.Select, h.settings.LayerOrder = nil, h.revision.Select, nil // the new file records them
+	h.settings.Reference = ""                                                                      // it has confirmed the old file
 	draft, err := h.revision.Draft(func(net *models.Network) *models.Network { return net }, old.Record)
 	if err != nil {
 		return nil, err
@@ -183,7 +182,7 @@ func (h *hardening) differences(written *modelfile.Model) (sentences []string) {
 	if others := h.revision.Others; others != nil {
 		sentences = append(sentences, fmt.Sprintf("The outputs %.80q are computed as before, by neurons that are not hardened.", others))
 	}
-	if !written.Network.Head.None() && !strings.EqualFold(filepath.Ext(h.output), ".onnx") && written.Format != h.job.Model.Format {
+	if !written.Network.Head.None() && written.HeadApart && !h.job.Model.HeadApart {
 		sentences = append(sentences, "A state dict has no place for the head, "+written.Network.Head.Name()+", or for scaling after it: apply them yourself. Its record has them.")
 	}
 	return sentences

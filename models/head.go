@@ -71,6 +71,9 @@ func (h Head) Classifies(outputs int) bool {
 	return !h.Scaled() && (h.Softmax != "" || h.Activation.Kind == Sigmoid && outputs == 1)
 }
 
+// Monotone reports whether each output depends on its own logit alone, and never turns back as that rises.
+func (h Head) Monotone() bool { return h.Softmax == "" && !h.Activation.dips() }
+
 // Apply turns one row of logits, in place, into what the model returns.
 func (h Head) Apply(values []float64) {
 	switch {

@@ -106,6 +106,9 @@ func Image(a models.Activation, z models.Interval) models.Interval {
 		}
 	}
 	possible := a.Range()
+	if a.Kind == models.Gaussian && z.Lo < 0 {
+		possible.Hi = math.Inf(1) // a target's rounding can take a distance below 0
+	}
 	return Sane(models.Interval{
 		Lo: max(y.Lo-rounding.Proof.Activation(argument, math.Abs(y.Lo)), possible.Lo),
 		Hi: min(y.Hi+rounding.Proof.Activation(argument, math.Abs(y.Hi)), possible.Hi),

@@ -25,7 +25,7 @@ type Shape struct {
 // Layer is what T needs of one layer.
 type Layer struct {
 	Neurons   int     // N_l
-	K         float64 // as trained; 1 for the output layer
+	K         float64 // as trained; for the output layer, its head's, or 1 with none
 	WeightMax float64 // w_l, of the incoming weights as trained; 1 for a radial layer
 	Reach     float64 // c_l, the furthest a faulty signal from here gets from its fault-free value
 	Radial    bool    // K follows from σ, and is not tuned
@@ -55,6 +55,8 @@ func Of(net *models.Network, b fault.Behaviour, box models.Box) Shape {
 				largest = magnitude(ranges[l])
 			}
 			measured.Reach = Reach(b, possible, largest)
+		} else if !net.Head.None() {
+			measured.K = rounding.MulUp(measured.K, slices.Max(headGains(net)))
 		}
 		shape.Layers = append(shape.Layers, measured)
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"ftnet/lint/bound"
+	"ftnet/models"
 	"ftnet/models/fault"
 )
 
@@ -26,6 +27,16 @@ type Witness struct {
 	Changes []float64 // the size of each output's change
 }
 
+// Breaks reports whether some output changes by more than its budget.
+func (w *Witness) Breaks(budget models.PerOutput) bool {
+	for k, change := range w.Changes {
+		if change > budget.Of(k) {
+			return true
+		}
+	}
+	return false
+}
+
 // Bracket holds the true worst error between a proof and a witness.
 type Bracket struct {
 	Proved  float64  // no fault set does worse; +Inf where nothing is proved
@@ -46,7 +57,7 @@ type RowVerdicts struct {
 
 // Answer is what is known about one [Question].
 type Answer struct {
-	Bracket
+	Bracket // of the largest change of any output
 	// Outputs brackets the change of each output alone: see the witness's Changes.
 	Outputs []Bracket
 	Rows    *RowVerdicts // nil without labels

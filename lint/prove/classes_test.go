@@ -101,7 +101,7 @@ func TestCloudBoundsHoldTheirSets(t *testing.T) {
 		q.Rows = testnet.Rows(rng, q.Box, 1)
 		s := newProver(q)
 		s.workLimit = math.MaxInt64
-		e := s.newErrorSearch(q.Count, nil)
+		e := s.newErrorSearch(q.Count, s.largest)
 		n, method := &node{bound: math.Inf(1), space: e.space}, relax.Method{Alone: true}
 		s.spread(1, func(w *worker, _ int) {
 			request := relax.Request{Space: n.space}

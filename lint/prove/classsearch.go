@@ -7,7 +7,6 @@ import (
 
 	"ftnet/lint/prove/internal/prepared"
 	"ftnet/lint/prove/internal/space"
-	"ftnet/models"
 	"ftnet/models/fault"
 )
 
@@ -21,6 +20,7 @@ type classSearch struct {
 	rows      RowVerdicts
 	nextRow   int // rows from here on are not begun
 	undecided queue[*rowTree]
+	bytes     int // that their trees hold
 }
 
 // rowTree is the branch and bound of one row.
@@ -49,6 +49,7 @@ func (s *prover) newClassSearch(count fault.Count) *classSearch {
 		c.rows.Verdicts[row] = Unknown
 	}
 	c.rows.Right, c.rows.Unbroken = len(right), len(right)
+	s.classSearches, s.holders = append(s.classSearches, c), append(s.holders, c)
 	return c
 }
 
@@ -78,7 +79,8 @@ func (c *classSearch) advance() {
 	for _, t := range trees {
 		if t.verdict != Unknown {
 			c.settle(t.row, t.verdict, t.attack)
-		} else if open := t.open.Len(); open > 0 && open < mostOpenNodes/len(c.rows.Verdicts)+mostOpenNodesPerRow {
+		} else if t.open.Len() > 0 {
+			c.bytes += t.bytes
 			c.undecided.push(t)
 		}
 	}
@@ -103,14 +105,12 @@ func (c *classSearch) adopt(other *classSearch) {
 	}
 }
 
-const mostOpenNodesPerRow = 100
-
 func (c *classSearch) take(most int) []*rowTree {
 	var trees []*rowTree
 	for ; !c.begunAll() && len(trees) < most; c.nextRow++ {
 		if c.rows.Verdicts[c.nextRow] == Unknown {
 			t := &rowTree{tree: newTree(), row: c.nextRow, verdict: Unknown}
-			t.open.push(&node{bound: math.Inf(1), row: c.nextRow, space: c.space})
+			t.push(&node{bound: math.Inf(1), row: c.nextRow, space: c.space})
 			trees = append(trees, t)
 		}
 	}
@@ -118,21 +118,21 @@ func (c *classSearch) take(most int) []*rowTree {
 		return trees
 	}
 	for len(trees) < most && c.undecided.Len() > 0 {
-		trees = append(trees, c.undecided.pop())
+		t := c.undecided.pop()
+		trees, c.bytes = append(trees, t), c.bytes-t.bytes
 	}
 	return trees
 }
 
 // advanceRow works on a row for one turn. Turns grow with the work that the row has had.
 func (w *worker) advanceRow(t *rowTree, count fault.Count) {
-	class := w.question.Labels[t.row]
-	a := aim{goal: prepared.Goal(class), count: count, enough: strictlyAhead, curious: t.turns%4 == 3}
+	a := aim{goal: w.classGoal(t.row), count: count, enough: strictlyAhead, curious: t.turns%4 == 3}
 	t.turns++
 	for first := true; t.open.Len() > 0 && (first || w.meter.Spent < t.spent/4) && !w.meter.Halted(); first = false {
-		n := t.open.pop()
+		n := t.pop()
 		if found := w.step(n, a); found.Input != nil && found.Harm >= 0 {
 			w.meter.Charge(w.net.MultiplyAdds() * prepared.CostScalar)
-			if models.Margin(found.Faults.Eval(w.net.Network, found.Input), class) <= 0 {
+			if w.question.Margin(found.Faults.Eval(w.net.Network, found.Input), t.row) <= 0 {
 				t.verdict, t.attack = Violated, found.Faults.Sorted()
 				return
 			}

@@ -12,6 +12,7 @@ import (
 	"ftnet/lint/prove/internal/prepared"
 	"ftnet/lint/prove/internal/relax"
 	"ftnet/lint/prove/internal/space"
+	"ftnet/models"
 	"ftnet/models/fault"
 )
 
@@ -29,7 +30,7 @@ func (w *worker) enterRow(row int) {
 // What they really add is far less, and the bound covers it.
 func (w *worker) slack(a aim) float64 {
 	if a.goal.Relative() {
-		return tolerance * max(a.known, 0) / 8
+		return tolerance * max(a.known, 0) / 8 * a.goal.FinestUnit()
 	}
 	return -a.goal.Harm(w.healthy, w.healthy)
 }
@@ -47,7 +48,7 @@ func (l *listed) note(harm float64, pinned fault.Set, crashes enumerate.Crashes)
 }
 
 // walk tries every set of a space at the input that was entered.
-func (w *worker) walk(s space.Space, goal prepared.Goal, slack float64) (worst listed, complete bool) {
+func (w *worker) walk(s space.Space, goal *prepared.Goal, slack float64) (worst listed, complete bool) {
 	worst.harm = math.Inf(-1)
 	var pinned fault.Set
 	for _, p := range s.Pinned {
@@ -60,9 +61,22 @@ func (w *worker) walk(s space.Space, goal prepared.Goal, slack float64) (worst l
 	return worst, complete
 }
 
-// harmRadius is how far a harm from the last walk can be from the true one. A harm is the
-// difference of two outputs.
-func (w *worker) harmRadius() float64 { return 2 * floats.Max(w.enumerator.Radius()) }
+// harmRadius is how far a harm from the last walk can be from the true one, given the radius of
+// its logits. A harm is the difference of two values.
+func (w *worker) harmRadius(goal *prepared.Goal, radius []float64) float64 {
+	if !goal.Relative() {
+		return 2 * floats.Max(radius)
+	}
+	changes, off := make([]float64, len(radius)), make([]models.Interval, len(radius))
+	for k, r := range radius {
+		if math.IsInf(r, 1) {
+			return r
+		}
+		off[k] = models.Interval{Lo: -r, Hi: r}
+	}
+	w.net.Target.HeadChange(changes, w.enumerator.Logits(), off)
+	return 2 * goal.Weigh(changes)
+}
 
 func covering(harm, radius float64) float64 {
 	if math.IsInf(radius, 1) {
@@ -79,13 +93,39 @@ func (w *worker) enumerateNode(n *node, a aim) attack.Found {
 	}
 	worst, complete := w.walk(n.space, a.goal, slack)
 	if complete {
-		n.bound = min(n.bound, covering(worst.harm, w.harmRadius()))
-		// A harm beyond enough becomes the witness, which closes the node.
-		if n.next = exhausted; slack > 0 && n.bound > max(a.enough, worst.harm*(1+tolerance)) {
-			n.next = useExactEnumeration
-		}
+		n.bound = min(n.bound, covering(worst.harm, w.harmRadius(a.goal, w.enumerator.Radius())))
+		n.next = w.afterListing(n, a, worst.harm, slack > 0)
 	}
 	return attack.Found{Input: w.question.Rows.Row(n.row), Faults: worst.faults, Harm: worst.harm}
+}
+
+// afterListing picks what could still close a node whose sets were just listed.
+func (w *worker) afterListing(n *node, a aim, harm float64, someLeftOut bool) action {
+	// A harm beyond enough becomes the witness, which closes the node.
+	closing := max(a.enough, harm*(1+tolerance))
+	switch {
+	case n.bound <= closing:
+		return exhausted
+	case w.net.Target.Rounds() && harm+w.harmRadius(a.goal, w.enumerator.RoundingRadius()) > closing:
+		return useRounding
+	case someLeftOut:
+		return useExactEnumeration
+	default:
+		return exhausted
+	}
+}
+
+// roundingStep is for a node that only the target's rounding keeps open. A listing carries that
+// forward by intervals over all its sets, so it is less for fewer sets, and the node is divided.
+// Once few enough are left for a backward pass to be exact, that takes the rounding in far more closely.
+func (w *worker) roundingStep(n *node, a aim) {
+	w.tighten(n, a, relax.Method{})
+	_, n.split = w.bounder.Splits(n.space)
+	n.next = divide
+	if n.split.Cut == relax.NoCut && n.bound > a.enough {
+		w.tighten(n, a, relax.Method{Alone: true})
+		n.next = exhausted
+	}
 }
 
 // mostCloudPoints keeps the product with a cloud no dearer than the passes that lead to it.
@@ -94,7 +134,7 @@ const mostCloudPoints = 512
 // gatherCloud lists the first group's sets exactly, up to the layer where the other groups begin.
 // That spares the relaxation the layers in which those faults do most to it.
 func (w *worker) gatherCloud(n *node, a aim, request *relax.Request) {
-	if w.net.Model != fault.Crash || w.net.Single || len(n.space.Groups) == 0 {
+	if w.net.Model != fault.Crash || len(n.space.Groups) == 0 {
 		return
 	}
 	first := 0
@@ -121,7 +161,7 @@ const mostExactGreedy = 3
 
 // exactGreedy adds to the worst single crash, each time the crash that does most harm.
 func (w *worker) exactGreedy(row int, a aim) attack.Found {
-	best := w.sweepOf(row).worst(a)
+	best, _ := w.worstOf(w.sweepOf(row), a)
 	w.enterRow(row)
 	for len(best.faults) > 0 && len(best.faults) < a.count.Total() && (a.goal.Relative() || best.harm < 0) {
 		next, _ := w.walk(space.Adding(w.net, a.count, best.faults), a.goal, attackSlack*w.slack(a))

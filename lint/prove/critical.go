@@ -88,7 +88,7 @@ func (c *criticalSearch) advance() {
 func (c *criticalSearch) each(starts []suspect, search func(*worker, attack.Found) []attack.Found) {
 	finds := make([][]attack.Found, len(starts))
 	c.spread(len(starts), func(w *worker, i int) {
-		if w.attacker.Aim(prepared.LargestError, fault.Count{1}); !w.meter.Halted() {
+		if w.attacker.Aim(c.largest, fault.Count{1}); !w.meter.Halted() {
 			finds[i] = search(w, starts[i].found)
 		}
 	})

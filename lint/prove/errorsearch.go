@@ -6,10 +6,12 @@ import (
 	"math"
 	"slices"
 
+	"ftnet/internal/rounding"
 	"ftnet/lint/prove/internal/attack"
 	"ftnet/lint/prove/internal/prepared"
 	"ftnet/lint/prove/internal/relax"
 	"ftnet/lint/prove/internal/space"
+	"ftnet/models"
 	"ftnet/models/fault"
 )
 
@@ -17,24 +19,24 @@ const (
 	// A search ends once its bound is within tolerance of its witness, or is negligible.
 	tolerance  = 0.002
 	negligible = 1e-10
-	// mostOpenNodes keeps a search's memory under a few hundred megabytes.
-	mostOpenNodes = 500_000
-	probeEvery    = 16 // nodes of a round
+	probeEvery = 16 // nodes of a round
 )
 
-// errorSearch brackets the largest error over the box or the rows, for one count.
+// errorSearch brackets the largest harm to a goal over the box or the rows, for one count.
 type errorSearch struct {
 	*prover
 	pacer
-	count  fault.Count
-	space  space.Space
-	budget *float64 // if set, the search goes on until that is decided, however close it is
+	count fault.Count
+	space space.Space
+	goal  *prepared.Goal
+	// judged says that the question's budget applies, so the search goes on until that is decided.
+	judged bool
 
 	ceiling float64 // a bound that is known from elsewhere, such as the theorem
 	tree    tree
 	nextRow int // rows from here on are not in the tree yet
 	witness *Witness
-
+	harm    float64 // the witness's
 	// parts, if set, are searches that cover this one between them, and do its work.
 	parts []*errorSearch
 
@@ -42,18 +44,18 @@ type errorSearch struct {
 	huntWork             int64
 }
 
-func (s *prover) newErrorSearch(count fault.Count, budget *float64) *errorSearch {
-	e := &errorSearch{prover: s, count: count, space: space.Whole(s.net, count), budget: budget, tree: newTree(), ceiling: math.Inf(1)}
-	if !s.net.Single {
-		e.ceiling = s.shape.Bound(count)
+func (s *prover) newErrorSearch(count fault.Count, goal *prepared.Goal) *errorSearch {
+	e := &errorSearch{
+		prover: s, count: count, space: space.Whole(s.net, count), goal: goal, judged: goal == s.budgeted && s.question.Budget != nil,
+		tree: newTree(), ceiling: s.theoremHarm(count, goal), harm: math.Inf(-1),
 	}
 	if s.question.Rows.Rows == 0 {
-		e.tree.open.push(&node{bound: e.ceiling, region: s.root, row: noRow, space: e.space})
+		e.tree.push(&node{bound: e.ceiling, region: s.root, row: noRow, space: e.space})
 	}
 	for _, other := range s.errorSearches {
 		e.offer(other.witness)
 	}
-	s.errorSearches = append(s.errorSearches, e)
+	s.errorSearches, s.holders = append(s.errorSearches, e), append(s.holders, e)
 	return e
 }
 
@@ -71,35 +73,37 @@ func (e *errorSearch) loosestPart() *errorSearch {
 	return slices.MaxFunc(e.parts, func(a, b *errorSearch) int { return cmp.Compare(a.proved(), b.proved()) })
 }
 
-func (e *errorSearch) witnessed() float64 {
-	if e.witness == nil {
-		return math.Inf(-1)
+func (e *errorSearch) witnessed() float64 { return e.harm }
+
+// provedFor bounds the change of output k.
+func (e *errorSearch) provedFor(k int) float64 {
+	if !e.goal.Counts(k) {
+		return math.Inf(1)
 	}
-	return e.witness.Error
+	return rounding.MulUp(e.proved(), e.goal.Unit(k))
 }
 
-// bracket never shows a bound under its own witness, which the replay's rounding could cause.
+// bracket is for a search whose goal is the largest change. A replay's rounding can take the
+// witness just past the bound, which is then shown level with it; [prover.audit] fails any more.
 func (e *errorSearch) bracket() Bracket {
 	return Bracket{Proved: max(e.proved(), e.witnessed()), Witness: e.witness}
 }
 
-func (e *errorSearch) against(budget float64) Verdict {
+func (e *errorSearch) verdict() Verdict {
 	switch {
-	case e.witnessed() > budget || budget < 0:
+	case e.threshold < 0 || e.witness != nil && e.witness.Breaks(e.question.Budget):
 		return Violated
-	case e.proved() <= budget:
+	case e.proved() <= e.threshold:
 		return Certified
 	default:
 		return Unknown
 	}
 }
 
-func (e *errorSearch) verdict() Verdict { return e.against(*e.budget) }
-
 func (e *errorSearch) enough() float64 {
 	enough := max(e.witnessed()*(1+tolerance), negligible)
-	if e.budget != nil && e.witnessed() <= *e.budget {
-		return min(enough, *e.budget)
+	if e.judged && e.witnessed() <= e.threshold {
+		return min(enough, e.threshold)
 	}
 	return enough
 }
@@ -109,8 +113,7 @@ func (e *errorSearch) refinable() bool {
 	if e.nextRow < e.question.Rows.Rows {
 		return true
 	}
-	open := e.tree.open.Len()
-	return open > 0 && open < mostOpenNodes && e.tree.open.items[0].bound > max(e.enough(), e.tree.closed)
+	return e.tree.open.Len() > 0 && e.tree.open.items[0].bound > max(e.enough(), e.tree.closed)
 }
 
 func (e *errorSearch) done() bool {
@@ -128,7 +131,7 @@ func (e *errorSearch) status() string {
 }
 
 func (e *errorSearch) aim() aim {
-	return aim{goal: prepared.LargestError, count: e.count, enough: e.enough(), known: e.witnessed()}
+	return aim{goal: e.goal, count: e.count, enough: e.enough(), known: e.witnessed()}
 }
 
 func (e *errorSearch) advance() {
@@ -182,7 +185,7 @@ func (e *errorSearch) take(most int) []*node {
 		return nodes
 	}
 	for len(nodes) < most && e.tree.open.Len() > 0 && e.tree.open.items[0].bound > e.enough() {
-		nodes = append(nodes, e.tree.open.pop())
+		nodes = append(nodes, e.tree.pop())
 	}
 	return nodes
 }
@@ -198,15 +201,11 @@ func (e *errorSearch) replay(found attack.Found, row int) {
 	}
 }
 
-func (s *prover) witnessOf(found attack.Found, row int) *Witness {
-	faults := found.Faults.Sorted()
-	s.work += int64(2 * s.net.MultiplyAdds() * prepared.CostScalar)
-	changes := faults.Changes(s.net.Network, found.Input)
-	return &Witness{Input: slices.Clone(found.Input), Row: row, Faults: faults, Error: slices.Max(changes), Changes: changes}
-}
-
 func (e *errorSearch) offer(w *Witness) {
-	if w != nil && w.Error > e.witnessed() && w.Error <= math.MaxFloat64 && e.count.Allows(w.Faults) {
-		e.witness = w
+	if w == nil || !models.Finite(w.Error) {
+		return
+	}
+	if harm := e.goal.Weigh(w.Changes); harm > e.harm && e.count.Allows(w.Faults) {
+		e.witness, e.harm = w, harm
 	}
 }

@@ -37,7 +37,7 @@ func (e *errorSearch) hunt() {
 		best := attack.Nothing()
 		for start := 0; start < starts && (start == 0 || !w.meter.Halted()); start++ {
 			if input := e.root.box.Sample(rng); sweeps {
-				best = best.Or(w.worstSingle(e.space, input))
+				best = best.Or(w.worstSingle(e.space, e.goal, input))
 			} else {
 				best = best.Or(w.attacker.Greedy(input, nil))
 			}

@@ -1,23 +1,30 @@
 package prove
 
 import (
-	"slices"
+	"math"
 
 	"ftnet/models/fault"
 )
 
-// inquiry is the searches that answer the question for one count. Either may be nil.
+// inquiry is the searches that answer the question for one count. Any may be nil.
 type inquiry struct {
 	count   fault.Count
-	errors  *errorSearch
+	errors  *errorSearch // for the budget
 	classes *classSearch
+	// These only inform: the largest change, which is errors unless the outputs' budgets differ,
+	// and each output's own.
+	largest *errorSearch
+	outputs []*errorSearch
 }
 
 // inquire makes the searches that the threshold needs and, if full, those that only inform.
 func (s *prover) inquire(count fault.Count, full bool) *inquiry {
 	q, in := &s.question, &inquiry{count: count}
 	if full || q.Budget != nil {
-		in.errors = s.newErrorSearch(count, q.leastBudget())
+		in.errors = s.newErrorSearch(count, s.budgeted)
+	}
+	if in.largest = in.errors; full && s.budgeted != s.largest {
+		in.largest = s.newErrorSearch(count, s.largest)
 	}
 	if q.Labels != nil && (full || q.MinAccuracy != nil) {
 		in.classes = s.newClassSearch(count)
@@ -36,7 +43,7 @@ func (in *inquiry) judges() []judge {
 	if in.classes != nil && in.classes.question.MinAccuracy != nil {
 		judges = append(judges, in.classes)
 	}
-	if in.errors != nil && in.errors.budget != nil {
+	if in.errors != nil && in.errors.judged {
 		judges = append(judges, in.errors)
 	}
 	return judges
@@ -69,8 +76,22 @@ func (in *inquiry) open() judge {
 }
 
 func (in *inquiry) answer() Answer {
-	answer := Answer{Bracket: in.errors.bracket(), Verdict: in.verdict()}
-	answer.Outputs = slices.Repeat([]Bracket{answer.Bracket}, in.errors.net.Outputs())
+	answer := Answer{Bracket: in.largest.bracket(), Verdict: in.verdict()}
+	loosest := 0.0
+	for k := range in.errors.net.Outputs() {
+		output := Bracket{Proved: math.Inf(1)}
+		for _, e := range append([]*errorSearch{in.errors, in.largest}, in.outputs...) {
+			output.Proved = min(output.Proved, e.provedFor(k))
+			if e.witness != nil && (output.Witness == nil || e.witness.Changes[k] > output.Witness.Changes[k]) {
+				output.Witness = e.witness
+			}
+		}
+		if output.Witness != nil {
+			output.Proved = max(output.Proved, output.Witness.Changes[k]) // as in bracket
+		}
+		answer.Outputs, loosest = append(answer.Outputs, output), max(loosest, output.Proved)
+	}
+	answer.Proved = min(answer.Proved, loosest)
 	if in.classes != nil {
 		answer.Rows = &in.classes.rows
 	}
@@ -83,13 +104,14 @@ const (
 	weightRows     = 40 // certified accuracy is a classifier's main figure, threshold or none
 	weightError    = 4
 	weightCurve    = 0.3
+	weightOutputs  = 1 // for all outputs' own brackets together
 )
 
 // shares gives the requirement's searches most of the work for as long as they can decide it.
 func (in *inquiry) shares() []*share {
 	errors := &share{task: in.errors, weight: func() float64 {
 		switch {
-		case in.errors.budget != nil && !in.decided() && in.errors.verdict() == Unknown:
+		case in.errors.judged && !in.decided() && in.errors.verdict() == Unknown:
 			return weightDeciding
 		case in.classes != nil:
 			return 1

@@ -25,11 +25,11 @@ func Decide(ctx context.Context, q Question, limits Limits) (Answer, Effort, err
 	in := s.inquire(q.Count, true)
 	effort := s.run(ctx, limits, in.shares(), func() bool {
 		if q.Budget == nil && in.classes != nil && in.classes.done() {
-			return true // a classifier's error is only by the way
+			return true // only the classes were asked about
 		}
 		return in.verdict() != "" && in.open() == nil
 	})
-	return in.answer(), effort, nil
+	return in.answer(), effort, s.audit()
 }
 
 // Extras asks a [Survey] for more than the table needs.
@@ -57,5 +57,5 @@ func Survey(ctx context.Context, q Question, limits Limits, extras Extras) (*Fin
 		}
 		return decidedAt >= 0 && s.work > decidedAt+max(grace, decidedAt/4)
 	})
-	return s.findings(effort), nil
+	return s.findings(effort), s.audit()
 }

@@ -20,13 +20,16 @@ type prover struct {
 	net      *prepared.Network
 	extent   models.Box // holds the domain
 	shape    bound.Shape
+	goals
 
 	root          *region
 	keptBytes     int
 	singles       space.Space // every single fault
-	sweeps        []*sweep    // by row
+	sweeps        []sweep     // by row
 	rightRows     func() []int
 	errorSearches []*errorSearch
+	classSearches []*classSearch
+	holders       []holder
 
 	workers         []*worker
 	stop            atomic.Bool
@@ -41,13 +44,16 @@ func newProver(q Question) *prover {
 	if q.Rows.Rows > 0 {
 		extent = q.Rows.Extent()
 	}
+	shape := bound.Of(q.Network, q.Behaviour, q.theoremBox(extent))
 	s := &prover{
-		question: q, net: prepared.New(q.Network, q.Behaviour, q.Box, q.Precision == models.Float32),
-		extent: extent, shape: bound.Of(q.Network, q.Behaviour, q.theoremBox(extent)), root: &region{box: q.Box},
-		sweeps: make([]*sweep, q.Rows.Rows), workers: make([]*worker, parallel.Workers()),
+		question: q, net: prepared.New(q.Network, q.Behaviour, q.Box, bound.NewTarget(q.Network, shape, q.Precision)),
+		extent: extent, shape: shape, root: &region{box: q.Box},
+		sweeps: make([]sweep, q.Rows.Rows), workers: make([]*worker, parallel.Workers()),
 	}
+	s.net.FromExact = q.FromExact && s.net.Target.Rounds()
 	s.singles = space.Whole(s.net, fault.Count{1})
-	s.rightRows = sync.OnceValue(func() []int { return models.RightRows(batch.Outputs(q.Network, q.Rows, nil), q.Labels) })
+	s.rightRows = sync.OnceValue(func() []int { return q.RightRows(batch.Outputs(q.Network, q.Rows, nil)) })
+	s.setGoals()
 	return s
 }
 
@@ -70,9 +76,6 @@ func (s *prover) spread(jobs int, job func(w *worker, index int)) int64 {
 	return total.Load()
 }
 
-// mostKeptBytes limits the healthy ranges that regions keep for one another.
-const mostKeptBytes = 256 << 20
-
 // keepHealthy bounds the healthy network once for each new region among the nodes.
 func (s *prover) keepHealthy(nodes []*node) {
 	if s.net.Depth() == 1 {
@@ -83,7 +86,7 @@ func (s *prover) keepHealthy(nodes []*node) {
 	for _, n := range nodes {
 		if r := n.region; r != nil && n.next == useLinear && r.healthy == nil && !listed[r] && s.keptBytes < mostKeptBytes {
 			fresh, listed[r] = append(fresh, r), true
-			s.keptBytes += 16*(s.net.Neurons()+2*s.net.Inputs()) + 512
+			s.keptBytes += s.keptSize(r)
 		}
 	}
 	s.spread(len(fresh), func(w *worker, i int) {

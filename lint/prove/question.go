@@ -7,17 +7,22 @@ import (
 	"slices"
 	"time"
 
+	"ftnet/lint/prove/internal/prepared"
 	"ftnet/models"
 	"ftnet/models/fault"
 )
 
-// Question asks how much harm faults can do to a network.
+// Question asks how much harm faults can do to a network. The error is of what the network returns,
+// after its head, and classes are judged on the logits.
 type Question struct {
 	Network *models.Network
 	fault.Behaviour
 	Count fault.Count
 	// Precision is the arithmetic of the claim: as the file has it, exact or float32. Empty is exact.
 	Precision models.Precision
+	// FromExact has the bounds hold also for the distance from the exact fault-free outputs. An ε′
+	// that was measured on those needs it.
+	FromExact bool
 
 	// Box is the domain, unless there are Rows. It also limits what a Byzantine connection from
 	// an input can carry. Nil is unlimited.
@@ -26,6 +31,8 @@ type Question struct {
 	Rows models.Matrix
 	// Labels, the true class of each row, makes it a question about a classifier.
 	Labels []int
+	// Rectified says that a ReLU follows several logits, so a class is only on top while it is above 0.
+	Rectified bool
 
 	// The threshold is MinAccuracy with Labels, Budget, or both: then both must be met.
 	Budget      models.PerOutput // ε − ε′
@@ -96,9 +103,22 @@ func (q *Question) theoremBox(extent models.Box) models.Box {
 	return box
 }
 
-func (q *Question) leastBudget() *float64 {
-	if q.Budget == nil {
-		return nil
+// AboutError reports whether the outputs' changes matter in themselves, as they do unless the
+// question is only about classes.
+func (q *Question) AboutError() bool { return q.Labels == nil || q.Budget != nil }
+
+// Margin is the lead of a row's true class. The row is right only if that is positive.
+func (q *Question) Margin(logits []float64, row int) float64 {
+	goal := prepared.Goal{Class: q.Labels[row], Rectified: q.Rectified}
+	return -goal.Harm(logits, nil)
+}
+
+// RightRows lists, in order, the rows that are right with these logits.
+func (q *Question) RightRows(logits models.Matrix) (right []int) {
+	for row := range q.Labels {
+		if q.Margin(logits.Row(row), row) > 0 {
+			right = append(right, row)
+		}
 	}
-	return new(slices.Min(q.Budget))
+	return right
 }

@@ -80,6 +80,7 @@ func (s *prover) run(ctx context.Context, limits Limits, shares []*share, enough
 		}
 		before, weight := s.work, next.weight()
 		next.advance()
+		s.limitMemory()
 		s.work += prepared.CostCall
 		next.used += float64(s.work-before) / weight
 		if limits.Progress != nil && time.Since(reported) > progressPeriod {

@@ -47,7 +47,7 @@ func audit(networks uint64, reported func(proved float64) float64) (ratios []flo
 		q, inputs := randomQuestion(seed)
 		truth := testnet.Worst(q.Network, q.Box, q.Behaviour, q.Count, inputs)
 		s := newProver(q)
-		e := s.newErrorSearch(q.Count, nil)
+		e := s.newErrorSearch(q.Count, s.largest)
 		s.run(context.Background(), Limits{Time: NoTimeLimit, Work: 20}, []*share{weighted(e, 1)}, func() bool { return false })
 		if e.witness == nil {
 			return nil, fmt.Errorf("seed %d: no witness", seed)

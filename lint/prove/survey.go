@@ -20,11 +20,12 @@ type survey struct {
 func (s *survey) plan(extras Extras) {
 	q, layers := s.question, s.shape.FailingLayers()
 	for l := 1; l <= layers; l++ {
-		s.oneFault = append(s.oneFault, s.newErrorSearch(fault.InLayer(layers, l, 1), q.leastBudget()))
+		s.oneFault = append(s.oneFault, s.newErrorSearch(fault.InLayer(layers, l, 1), s.largest))
 	}
 	if q.Count != nil {
 		s.requirement = s.inquireByLayer(q.Count)
 		s.shares = s.requirement.shares()
+		s.planOutputs()
 	}
 	for _, one := range s.oneFault {
 		s.shares = append(s.shares, &share{task: one, weight: func() float64 { return s.urgency(one) }})
@@ -37,6 +38,18 @@ func (s *survey) plan(extras Extras) {
 	s.shares = append(s.shares, weighted(s.critical, 0.5))
 	if extras.Curve {
 		s.planCurve()
+	}
+}
+
+// planOutputs adds the requirement's searches that only inform.
+func (s *survey) planOutputs() {
+	in := s.requirement
+	if in.largest != in.errors {
+		s.shares = append(s.shares, weighted(in.largest, weightOutputs))
+	}
+	for _, goal := range s.eachOutput {
+		e := s.newErrorSearch(in.count, goal)
+		in.outputs, s.shares = append(in.outputs, e), append(s.shares, weighted(e, weightOutputs/float64(len(s.eachOutput))))
 	}
 }
 
@@ -71,7 +84,7 @@ func (s *survey) planCurve() {
 			continue
 		}
 		in := s.inquireByLayer(fault.Count{n})
-		s.curve, s.shares = append(s.curve, in), append(s.shares, weighted(in.errors, weightCurve))
+		s.curve, s.shares = append(s.curve, in), append(s.shares, weighted(in.largest, weightCurve))
 		if in.classes != nil {
 			s.shares = append(s.shares, weighted(in.classes, 4*weightCurve))
 		}
@@ -108,8 +121,8 @@ func (s *survey) findings(effort Effort) *Findings {
 func (s *survey) shareBounds() {
 	for _, e := range s.errorSearches {
 		for _, wider := range s.errorSearches {
-			if wider.count.Covers(e.count) {
-				e.ceiling = min(e.ceiling, wider.proved())
+			if wider.goal == e.goal && wider.proved() < e.ceiling && wider.count.Covers(e.count) {
+				e.ceiling = wider.proved()
 			}
 		}
 	}
@@ -142,7 +155,7 @@ func (s *survey) inquireByLayer(count fault.Count) *inquiry {
 	in := s.inquire(count, true)
 	for l, one := range s.oneFault {
 		if count.Total() == 1 && count.In(l+1) == 1 {
-			in.errors.parts = append(in.errors.parts, one)
+			in.largest.parts = append(in.largest.parts, one)
 		}
 	}
 	return in

@@ -130,7 +130,7 @@ func shallowQuestion(seed uint64) Question {
 // closeBracket refines until bound and witness are within 1%, or half a second's work is spent.
 func closeBracket(q Question) Bracket {
 	s := newProver(q)
-	e := s.newErrorSearch(q.Count, nil)
+	e := s.newErrorSearch(q.Count, s.largest)
 	s.run(context.Background(), Limits{Time: NoTimeLimit, Work: 6000}, []*share{weighted(e, 1)},
 		func() bool { return e.proved() <= 1.01*e.witnessed() })
 	return e.bracket()

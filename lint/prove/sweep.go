@@ -2,6 +2,7 @@ package prove
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -13,11 +14,12 @@ import (
 )
 
 // sweep is every single crash at one row. The table, the requirement and the attacks all need
-// it, so it is done once.
-type sweep struct {
-	// Entry l is the worst crash in layer l, and entry 0 is for no fault.
-	byError, byClass []single
-	radius           float64
+// it, so it is done once. It has an entry for each measured goal and then, with labels, the class's.
+type sweep []sweptGoal
+
+type sweptGoal struct {
+	singles []single // entry l is the worst crash in layer l, and entry 0 is for no fault
+	radius  float64
 }
 
 type single struct {
@@ -25,19 +27,19 @@ type single struct {
 	harm   float64
 }
 
-// worst is the most harmful crash that the aim allows.
-func (s *sweep) worst(a aim) listed {
-	singles := s.byClass
+// worstOf gives the most harmful crash of a sweep that the aim allows, and the radius of its harm.
+func (w *worker) worstOf(s sweep, a aim) (worst listed, radius float64) {
+	swept := s[len(s)-1]
 	if a.goal.Relative() {
-		singles = s.byError
+		swept = s[slices.Index(w.measured, a.goal)]
 	}
-	worst := listed{harm: singles[0].harm}
-	for l := 1; l < len(singles); l++ {
-		if a.count.In(l) > 0 && singles[l].harm > worst.harm {
-			worst = listed{fault.Set{{Layer: l, Neuron: singles[l].neuron}}, singles[l].harm}
+	worst.harm = swept.singles[0].harm
+	for l := 1; l < len(swept.singles); l++ {
+		if one := swept.singles[l]; a.count.In(l) > 0 && one.harm > worst.harm {
+			worst = listed{fault.Set{{Layer: l, Neuron: one.neuron}}, one.harm}
 		}
 	}
-	return worst
+	return worst, swept.radius
 }
 
 // sweepOverLinear is how many linear bounds a sweep may cost. It is worth several, as it is shared.
@@ -54,56 +56,62 @@ func (w *worker) sweepIsCheap(row int) bool {
 func (w *worker) sweepSlack() float64 { return 1e-2 * floats.Norm(w.healthy, math.Inf(1)) }
 
 // sweepOf returns a row's sweep. Only a row's root asks for it, so no two jobs do at once.
-func (w *worker) sweepOf(row int) *sweep {
+func (w *worker) sweepOf(row int) sweep {
 	if known := w.sweeps[row]; known != nil {
 		return known
 	}
 	w.enterRow(row)
-	s := &sweep{byError: noSingles(w.net.Last()), radius: math.Inf(1)}
-	class := prepared.LargestError
+	goals, right := w.measured, false
 	if w.question.Labels != nil {
-		class, s.byClass = prepared.Goal(w.question.Labels[row]), noSingles(w.net.Last())
+		goals, right = append(slices.Clip(goals), w.classGoal(row)), w.question.Margin(w.healthy, row) > 0
 	}
-	right, at := class.Harm(w.healthy, w.healthy) < 0, make(fault.Set, 0, 1)
-	visit := func(outputs []float64, crashes enumerate.Crashes) {
+	s := make(sweep, len(goals))
+	for g := range s {
+		s[g] = sweptGoal{slices.Repeat([]single{{harm: math.Inf(-1)}}, w.net.Last()), math.Inf(1)}
+	}
+	at, changes := make(fault.Set, 0, 1), make([]float64, w.net.Outputs())
+	visit := func(logits []float64, crashes enumerate.Crashes) {
 		var f fault.Fault
 		if len(crashes) > 0 {
 			f = crashes.AppendTo(at)[0]
 		}
-		deviation, unseating := prepared.LargestError.Harm(outputs, w.healthy), class.Harm(outputs, w.healthy)
-		if deviation > s.byError[f.Layer].harm {
-			s.byError[f.Layer] = single{f.Neuron, deviation}
+		changes = w.largest.Changes(changes, logits, w.healthy)
+		var deviation, harm float64
+		for g, goal := range goals {
+			if goal.Relative() {
+				harm = goal.Weigh(changes)
+			} else {
+				harm = goal.Harm(logits, w.healthy)
+			}
+			if goal == w.largest {
+				deviation = harm
+			}
+			if harm > s[g].singles[f.Layer].harm {
+				s[g].singles[f.Layer] = single{f.Neuron, harm}
+			}
 		}
-		if s.byClass != nil && unseating > s.byClass[f.Layer].harm {
-			s.byClass[f.Layer] = single{f.Neuron, unseating}
-		}
-		w.tally.note(w.net, f, row, deviation, right && unseating >= 0)
+		w.tally.note(w.net, f, row, deviation, right && harm >= 0)
 	}
 	if w.enumerator.Walk(enumerate.Run{Space: w.singles, Layer: w.net.Last(), Slack: w.sweepSlack(), Visit: visit}) {
-		s.radius, w.sweeps[row] = w.harmRadius(), s
+		radius := w.enumerator.Radius()
+		for g, goal := range goals {
+			s[g].radius = w.harmRadius(goal, radius)
+		}
+		w.sweeps[row] = s
 	}
 	return s
 }
 
-func noSingles(n int) []single {
-	singles := make([]single, n)
-	for l := range singles {
-		singles[l].harm = math.Inf(-1)
-	}
-	return singles
-}
-
 // settleBySweep bounds a root that allows one crash.
 func (w *worker) settleBySweep(n *node, a aim) attack.Found {
-	s := w.sweepOf(n.row)
-	worst := s.worst(a)
-	n.bound, n.next = min(n.bound, covering(worst.harm, s.radius)), useLinear
+	worst, radius := w.worstOf(w.sweepOf(n.row), a)
+	n.bound, n.next = min(n.bound, covering(worst.harm, radius)), useLinear
 	return attack.Found{Input: w.question.Rows.Row(n.row), Faults: worst.faults, Harm: worst.harm}
 }
 
 // worstSingle tries every crash of a space at an input that is not a row.
-func (w *worker) worstSingle(s space.Space, input []float64) attack.Found {
+func (w *worker) worstSingle(s space.Space, goal *prepared.Goal, input []float64) attack.Found {
 	w.healthy, w.enumeratorRow = w.enumerator.Enter(input), noRow
-	worst, _ := w.walk(s, prepared.LargestError, w.sweepSlack())
+	worst, _ := w.walk(s, goal, w.sweepSlack())
 	return attack.Found{Input: input, Faults: worst.faults, Harm: worst.harm}
 }

@@ -2,6 +2,7 @@ package prove
 
 import (
 	"fmt"
+	"sort"
 
 	"ftnet/models/fault"
 )
@@ -28,8 +29,10 @@ func (s *prover) newToleranceSearch(layer int) *toleranceSearch {
 	sites := s.net.Model.Sites(s.net.Network)
 	t := &toleranceSearch{prover: s, layer: layer, layers: len(sites), sites: sites[layer-1], certified: -1, patience: firstPatience}
 	t.violated, t.ceiling = t.sites+1, t.sites+1
-	if q := s.question; q.MinAccuracy == nil && !s.net.Single && *q.leastBudget() >= 0 {
-		t.certified = s.shape.Tolerated(layer, *q.leastBudget())
+	if q := s.question; q.MinAccuracy == nil {
+		t.certified = sort.Search(t.sites+1, func(n int) bool {
+			return !(s.theoremHarm(fault.InLayer(t.layers, layer, n), s.budgeted) <= s.threshold)
+		}) - 1
 	}
 	return t
 }

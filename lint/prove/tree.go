@@ -4,6 +4,7 @@ import (
 	"container/heap"
 	"math"
 	"slices"
+	"sort"
 
 	"ftnet/lint/prove/internal/prepared"
 	"ftnet/lint/prove/internal/relax"
@@ -20,6 +21,7 @@ const (
 	useLinear
 	useEnumeration
 	useExactEnumeration // with no crash left out
+	useRounding         // the sets were listed, and the target's rounding keeps the node open
 	divide
 	exhausted // nothing can tighten its bound
 )
@@ -74,10 +76,22 @@ func (r *region) halve(input int) [2]*region {
 type tree struct {
 	open   queue[*node] // the worst first
 	closed float64      // the largest bound of any closed node
+	bytes  int          // that the open nodes hold
 }
 
 func newTree() tree {
 	return tree{closed: math.Inf(-1), open: queue[*node]{before: func(a, b *node) bool { return a.bound > b.bound }}}
+}
+
+func (t *tree) push(n *node) {
+	t.bytes += n.bytes()
+	t.open.push(n)
+}
+
+func (t *tree) pop() *node {
+	n := t.open.pop()
+	t.bytes -= n.bytes()
+	return n
 }
 
 func (t *tree) bound() float64 {
@@ -94,10 +108,10 @@ func (t *tree) put(net *prepared.Network, n *node, enough float64) {
 		t.closed = max(t.closed, n.bound)
 	case n.next == divide:
 		for _, part := range n.parts(net) {
-			t.open.push(part)
+			t.push(part)
 		}
 	default:
-		t.open.push(n)
+		t.push(n)
 	}
 }
 
@@ -138,6 +152,14 @@ type queue[T any] struct {
 
 func (q *queue[T]) push(item T) { heap.Push(q, item) }
 func (q *queue[T]) pop() T      { return heap.Pop(q).(T) }
+
+// dropLastHalf takes out the items that would come last, at least one.
+func (q *queue[T]) dropLastHalf() []T {
+	sort.Sort(q) // a sorted list is still a heap
+	dropped := slices.Clone(q.items[len(q.items)/2:])
+	q.items = slices.Delete(q.items, len(q.items)/2, len(q.items))
+	return dropped
+}
 
 func (q *queue[T]) Len() int           { return len(q.items) }
 func (q *queue[T]) Less(i, j int) bool { return q.before(q.items[i], q.items[j]) }

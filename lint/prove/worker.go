@@ -24,6 +24,7 @@ type worker struct {
 	point models.Box // a row, as a box
 	// The rows that the tools are on, within one job.
 	bounderRow, enumeratorRow int
+	bounderEffort             relax.Effort
 	healthy                   []float64 // the outputs at enumeratorRow
 }
 
@@ -37,7 +38,7 @@ func newWorker(s *prover) *worker {
 
 // aim is what a search wants of a step.
 type aim struct {
-	goal   prepared.Goal
+	goal   *prepared.Goal
 	count  fault.Count
 	enough float64 // a bound that closes a node
 	known  float64 // harm that is already witnessed
@@ -64,6 +65,8 @@ func (w *worker) step(n *node, a aim) attack.Found {
 		return w.polish(n, a, w.probe(n))
 	case useLinear:
 		return w.linearStep(n, a, enumerable)
+	case useRounding:
+		w.roundingStep(n, a)
 	default:
 		return w.enumerateNode(n, a)
 	}
@@ -79,7 +82,7 @@ const (
 
 func (w *worker) linearStep(n *node, a aim, enumerable bool) attack.Found {
 	ratio := math.Inf(1)
-	if enumerable && !w.net.Single {
+	if enumerable {
 		w.enterRow(n.row)
 		n.effort = w.enumerator.Cost(n.space, w.slack(a))
 		ratio = n.effort / w.linearCost(n.space)
@@ -131,7 +134,7 @@ func (w *worker) chooseSplit(n *node, a aim) relax.Split {
 	case faults.Cut == relax.NoCut, inputs.Score >= faults.Score && n.inputCuts%testFaultsEvery != testFaultsEvery-1:
 		return inputs
 	}
-	w.enterPoint(n.region.box.Centre())
+	w.enterPoint(n.region.box.Centre(), relax.Linear)
 	centre := w.bounder.Bound(relax.Request{Space: n.space, Goal: a.goal, Method: relax.Method{Alone: true}, Enough: a.enough})
 	if centre.Best-a.enough < (n.bound-a.enough)/2 {
 		return inputs
@@ -142,33 +145,34 @@ func (w *worker) chooseSplit(n *node, a aim) relax.Split {
 // tighten bounds a node by relaxation.
 func (w *worker) tighten(n *node, a aim, method relax.Method) relax.Result {
 	request := relax.Request{Space: n.space, Goal: a.goal, Method: method, Enough: a.enough}
-	linear := method != relax.Method{}
+	linear, effort := method != relax.Method{}, relax.Intervals
+	if linear {
+		effort = relax.Linear
+	}
 	switch r := n.region; {
 	case r == nil:
-		if w.bounderRow != n.row {
-			w.enterPoint(w.question.Rows.Row(n.row))
-			w.bounderRow = n.row
+		if w.bounderRow != n.row || w.bounderEffort < effort {
+			w.enterPoint(w.question.Rows.Row(n.row), effort)
+			w.bounderRow, w.bounderEffort = n.row, effort
 		}
 		if linear {
 			w.gatherCloud(n, a, &request)
 		}
 	case r.healthy != nil:
 		w.bounder.Enter(r.box, r.healthy, relax.Recall)
-	case linear:
-		w.bounder.Enter(r.box, r.around, relax.Linear)
 	default:
-		w.bounder.Enter(r.box, r.around, relax.Intervals)
+		w.bounder.Enter(r.box, r.around, effort)
 	}
 	result := w.bounder.Bound(request)
 	n.bound = min(n.bound, result.Best)
 	return result
 }
 
-func (w *worker) enterPoint(input []float64) {
+func (w *worker) enterPoint(input []float64, effort relax.Effort) {
 	for j, x := range input {
 		w.point[j] = models.Point(x)
 	}
-	w.bounder.Enter(w.point, nil, relax.Linear)
+	w.bounder.Enter(w.point, nil, effort)
 }
 
 // linearCost estimates the work of a linear bound at a row.

@@ -41,7 +41,7 @@ type Attacker struct {
 	failingLayers   int
 	carried         [][]models.Interval // what each sender's faulty signal can carry
 
-	goal    prepared.Goal
+	goal    *prepared.Goal
 	count   fault.Count
 	inLayer []candidate
 	pushes  []kernel.Sided // by layer, the sizes of the largest fall and rise of each sum
@@ -66,7 +66,7 @@ func New(net *prepared.Network, meter *prepared.Meter) *Attacker {
 }
 
 // Aim sets what later searches try to do, and with how many faults.
-func (a *Attacker) Aim(goal prepared.Goal, count fault.Count) { a.goal, a.count = goal, count }
+func (a *Attacker) Aim(goal *prepared.Goal, count fault.Count) { a.goal, a.count = goal, count }
 
 const (
 	trials          = 3  // candidates that are evaluated before one is added
@@ -95,13 +95,16 @@ func (f Found) kept() Found {
 
 // value is the faulty evaluation's harm in one direction.
 func (a *Attacker) value(direction int) float64 {
-	coefficients := a.faulty.byOutput[a.net.Last()]
-	a.goal.Direction(coefficients, direction)
-	value := floats.Dot(coefficients, a.faulty.result())
-	if a.goal.Relative() {
-		value -= floats.Dot(coefficients, a.healthy.result())
+	room := a.faulty.byOutput[a.net.Last()]
+	if !a.goal.Relative() {
+		a.goal.Direction(room, direction)
+		return floats.Dot(room, a.faulty.result())
 	}
-	return value
+	k := direction / 2
+	if !a.goal.Counts(k) {
+		return math.Inf(-1)
+	}
+	return float64(1-2*(direction%2)) * a.goal.Changes(room, a.faulty.result(), a.healthy.result())[k] / a.goal.Unit(k)
 }
 
 // Greedy adds faults to start, at one input, for as long as the count allows and they help.
@@ -119,10 +122,12 @@ func (a *Attacker) promising(start fault.Set) []int {
 	if left == 0 {
 		return nil
 	}
-	directions := make([]int, a.goal.Directions(a.net.Outputs()))
-	estimate := make([]float64, len(directions))
-	for d := range directions {
-		directions[d], estimate[d] = d, a.value(d)
+	var directions []int
+	estimate := make([]float64, a.goal.Directions(a.net.Outputs()))
+	for d := range estimate {
+		if !a.goal.Relative() || a.goal.Counts(d/2) {
+			directions, estimate[d] = append(directions, d), a.value(d)
+		}
 	}
 	byEstimate := func(x, y int) int { return cmp.Compare(estimate[y], estimate[x]) }
 	slices.SortStableFunc(directions, byEstimate)

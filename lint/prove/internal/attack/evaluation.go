@@ -1,8 +1,13 @@
 package attack
 
 import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
 	"ftnet/internal/kernel"
 	"ftnet/lint/prove/internal/prepared"
+	"ftnet/models"
 	"ftnet/models/fault"
 )
 
@@ -79,8 +84,11 @@ func (e *evaluation) layer(l int, known []float64) {
 }
 
 // differentiate finds the derivatives of a direction, down to those by the outputs of layer to.
-func (e *evaluation) differentiate(goal prepared.Goal, direction, to int) {
+func (e *evaluation) differentiate(goal *prepared.Goal, direction, to int) {
 	goal.Direction(e.byOutput[e.net.Last()], direction)
+	if goal.Relative() {
+		e.throughHead(goal, direction/2)
+	}
 	for l := e.net.Last(); l > to; l-- {
 		layer, bySum := e.net.Layer(l), e.bySum[l]
 		for i, z := range e.sums[l] {
@@ -118,4 +126,28 @@ func (e *evaluation) termSlope(l, neuron, from int) float64 {
 		return 2 * (e.outputs[0][from] - weight) / layer.Sigma[neuron]
 	}
 	return weight
+}
+
+// leastHeadSlope lets an attack find its way out of a head's flat parts.
+const leastHeadSlope = 1e-6
+
+// throughHead turns the direction of returned output k into derivatives by the logits.
+func (e *evaluation) throughHead(goal *prepared.Goal, k int) {
+	head, byLogit := goal.Head, e.byOutput[e.net.Last()]
+	factor := byLogit[k] * head.ScaleOf(k) / goal.Unit(k)
+	switch {
+	case head.None():
+		byLogit[k] = factor
+	case head.Softmax == "":
+		slope := head.Activation.Slope(e.result()[k])
+		byLogit[k] = factor * math.Copysign(max(math.Abs(slope), leastHeadSlope), slope)
+	default:
+		copy(byLogit, e.result())
+		models.Head{Softmax: models.SoftmaxHead}.Apply(byLogit)
+		if head.Softmax == models.SoftmaxHead {
+			factor *= max(byLogit[k], leastHeadSlope)
+		}
+		byLogit[k]--
+		floats.Scale(-factor, byLogit)
+	}
 }

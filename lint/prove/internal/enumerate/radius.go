@@ -13,11 +13,27 @@ import (
 // Radius bounds, for each neuron of the layer that the last walk visited, how far a true output
 // lies from the one visited for its set, or from the healthy one that Enter computed. It covers
 // rounding and the crashes left out, and may be +Inf.
-func (e *Enumerator) Radius() []float64 {
-	faults := e.run.Space.Faults()
+func (e *Enumerator) Radius() []float64 { return e.radius(1) }
+
+// RoundingRadius estimates the radius of a walk that would leave no crash out.
+func (e *Enumerator) RoundingRadius() []float64 { return e.radius(0) }
+
+// Logits holds the logits of every set that the last walk visited, and the healthy ones.
+func (e *Enumerator) Logits() []models.Interval {
+	seen := e.levels[e.net.Last()].seen
+	logits := make([]models.Interval, len(seen.Lo))
+	for k := range logits {
+		logits[k] = models.Interval{Lo: seen.Lo[k], Hi: seen.Hi[k]}
+	}
+	return logits
+}
+
+func (e *Enumerator) radius(skippedShare float64) []float64 {
+	faults, total := e.run.Space.Faults(), 0.0
 	radius, magnitude := kernel.Sided{}, kernel.NewSided(e.net.Inputs())
 	for j, x := range e.outputs[0] {
 		magnitude.Lo[j], magnitude.Hi[j] = -math.Abs(x), math.Abs(x)
+		total += math.Abs(x)
 	}
 	for l := 1; l <= e.run.Layer; l++ {
 		layer, lv := e.net.Layer(l), &e.levels[l]
@@ -27,18 +43,19 @@ func (e *Enumerator) Radius() []float64 {
 			radius.Sum(moved, layer.Weights)
 		}
 		radius, magnitude = kernel.NewSided(layer.Out), kernel.NewSided(layer.Out)
-		total := 0.0
+		received := total
+		total = 0
 		for i, size := range sizes {
 			own := lv.seen.Hi[i] // a radial sum has no negative term
 			if !layer.Radial() {
 				size += math.Abs(layer.Bias[i])
 				own = size
 			}
-			off := moved[i] + e.net.OwnError(own+moved[i], faults) + e.net.DeployedSumError(l, size)
+			off := moved[i] + e.net.OwnError(own+moved[i], faults) + e.net.Target.SumError(l, i, size, received)
 			z := models.Interval{Lo: lv.seen.Lo[i] - off, Hi: lv.seen.Hi[i] + off}
 			y := bound.Image(layer.Activation, z)
-			r := layer.Activation.Slopes(z).Magnitude()*off + lv.skipped[i] +
-				e.net.OwnActivationError(l, z, y) + e.net.DeployedActivationError(l, z, y)
+			r := layer.Activation.Slopes(z).Magnitude()*off + skippedShare*lv.skipped[i] +
+				e.net.OwnActivationError(l, z, y) + e.net.Target.ActivationError(l, z, y)
 			r += e.net.OwnError(r+off*layer.Activation.K(), 0)
 			radius.Lo[i], radius.Hi[i] = -r, r
 			magnitude.Lo[i], magnitude.Hi[i] = -y.Magnitude()-r, y.Magnitude()+r

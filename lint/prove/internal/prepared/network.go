@@ -9,6 +9,7 @@ import (
 
 	"ftnet/internal/kernel"
 	"ftnet/internal/rounding"
+	"ftnet/lint/bound"
 	"ftnet/models"
 	"ftnet/models/fault"
 )
@@ -19,8 +20,10 @@ type Network struct {
 	*models.Network
 	fault.Behaviour
 	Box    models.Box // limits Byzantine connections from the inputs
-	Single bool       // whether claims also cover float32 evaluation
-	Widest int
+	Target *bound.Target
+	// FromExact has the error taken from the exact fault-free outputs, as well as from the target's.
+	FromExact bool
+	Widest    int
 
 	terms   int // no sum in a proof has more
 	layouts []layouts
@@ -35,8 +38,8 @@ type layouts struct {
 }
 
 // New prepares a network.
-func New(net *models.Network, b fault.Behaviour, box models.Box, single bool) *Network {
-	n := &Network{Network: net, Behaviour: b, Box: box, Single: single}
+func New(net *models.Network, b fault.Behaviour, box models.Box, target *bound.Target) *Network {
+	n := &Network{Network: net, Behaviour: b, Box: box, Target: target}
 	for l := range net.Layers {
 		layer := &net.Layers[l]
 		n.Widest = max(n.Widest, layer.In, layer.Out)
@@ -133,22 +136,6 @@ func (n *Network) OwnActivationError(l int, z, y models.Interval) float64 {
 // OwnSlopeError bounds the proof's own rounding in these slopes of layer l's activation.
 func (n *Network) OwnSlopeError(l int, slopes models.Interval) float64 {
 	return rounding.Proof.Slope(n.Layer(l).Activation.K() + slopes.Magnitude())
-}
-
-// DeployedSumError bounds a deployment's rounding in a pre-activation of layer l.
-func (n *Network) DeployedSumError(l int, size float64) float64 {
-	if !n.Single {
-		return 0
-	}
-	return rounding.Float32.Sum(n.Layer(l).In, size)
-}
-
-// DeployedActivationError bounds a deployment's rounding in an activation of layer l.
-func (n *Network) DeployedActivationError(l int, z, y models.Interval) float64 {
-	if !n.Single || n.Layer(l).Activation.Exact() {
-		return 0
-	}
-	return rounding.Float32.Activation(z.Magnitude(), y.Magnitude())
 }
 
 // Sizes sets, for each neuron of layer l, the summed magnitudes of the terms of its

@@ -17,19 +17,21 @@ type Bounder struct {
 	pass, healthyPass       *pass
 	pool                    pool
 
-	box   models.Box
-	point bool // whether the box is one input
-	space space.Space
+	box     models.Box
+	point   bool // whether the box is one input
+	limited bool // whether it is bounded
+	space   space.Space
+	goal    *prepared.Goal
 	// faults is the size of the space's largest set.
 	faults int
 	// oneOutputAtATime is set where each direction of the goal is a single output.
 	oneOutputAtATime bool
-	// unbounded is set where a float32 deployment could compute an infinity, or where a step that
+	// unbounded is set where the target could compute an infinity, or where a step that
 	// cannot be left half done was halted.
 	unbounded, healthyUnbounded bool
 
-	everyNeuron, chosen []int
-	received            []models.Interval
+	everyNeuron, chosen      []int
+	received, logits, deltas []models.Interval
 }
 
 // New returns a Bounder that charges its work to the meter.
@@ -37,6 +39,7 @@ func New(net *prepared.Network, meter *prepared.Meter) *Bounder {
 	b := &Bounder{
 		net: net, meter: meter, healthy: newTrack(net), faulty: newTrack(net), change: newTrack(net),
 		pass: newPass(net, meter), healthyPass: newPass(net, meter), received: make([]models.Interval, net.Inputs()),
+		logits: make([]models.Interval, net.Outputs()), deltas: make([]models.Interval, net.Outputs()),
 	}
 	for i := range net.Widest {
 		b.everyNeuron = append(b.everyNeuron, i)
@@ -51,7 +54,7 @@ type Method struct{ Alone, Difference bool }
 // Request asks for a bound over the box that was entered.
 type Request struct {
 	Space  space.Space
-	Goal   prepared.Goal
+	Goal   *prepared.Goal
 	Method Method
 	// Cloud, if set, stands for the layers up to its own, faults and all. The Space then holds
 	// only the other faults, and the box is one input.
@@ -66,9 +69,10 @@ type Result struct{ Alone, Difference, Best float64 }
 // Bound bounds the harm that any set of the space does at any input of the box.
 func (b *Bounder) Bound(r Request) Result {
 	b.space, b.faults, b.unbounded, b.pool.used = r.Space, r.Space.Faults(), b.healthyUnbounded, 0
-	b.oneOutputAtATime = r.Goal.Relative() || b.net.Outputs() == 1
-	differences := r.Goal.Relative() && !b.exact() && (r.Method.Difference || !r.Method.Alone)
+	b.goal, b.oneOutputAtATime = r.Goal, r.Goal.Relative() || b.net.Outputs() == 1
+	differences := r.Goal.Relative() && !b.point && (r.Method.Difference || !r.Method.Alone)
 	fork := b.fork(r, differences)
+	b.faulty.fork = fork
 	for l := fork + 1; l <= b.net.Depth(); l++ {
 		b.advance(l, r, differences)
 	}

@@ -14,7 +14,7 @@ import (
 // directions that are still open.
 func (b *Bounder) conclude(r Request, fork int, differences bool) Result {
 	depth, directions := b.net.Depth(), r.Goal.Directions(b.net.Outputs())
-	alone, difference := b.pool.vector(directions), b.pool.vector(directions)
+	alone, difference, harms := b.pool.vector(directions), b.pool.vector(directions), b.pool.vector(directions)
 	for d := range directions {
 		alone[d], difference[d] = math.Inf(1), math.Inf(1)
 	}
@@ -23,8 +23,8 @@ func (b *Bounder) conclude(r Request, fork int, differences bool) Result {
 			return
 		}
 		open := b.chosen[:0]
-		for d := range directions {
-			if min(alone[d], difference[d]) > r.Enough {
+		for d, harm := range b.harms(harms, alone, difference) {
+			if harm > r.Enough {
 				open = append(open, d)
 			}
 		}
@@ -53,11 +53,49 @@ func (b *Bounder) conclude(r Request, fork int, differences bool) Result {
 	if r.Method.Alone && b.faulty.floor < depth {
 		improve(alone, b.faulty, b.faulty.floor)
 	}
-	result := Result{Alone: floats.Max(alone), Difference: floats.Max(difference), Best: math.Inf(-1)}
-	for d := range directions {
-		result.Best = max(result.Best, min(alone[d], difference[d]))
+	return Result{
+		Alone:      floats.Max(b.harms(harms, alone, alone)),
+		Difference: floats.Max(b.harms(harms, difference, difference)),
+		Best:       floats.Max(b.harms(harms, alone, difference)),
 	}
-	return result
+}
+
+// harms turns two sets of bounds on the directions into a bound on the harm that each direction
+// bears on.
+func (b *Bounder) harms(harms, bounds, others []float64) []float64 {
+	for d := range harms {
+		harms[d] = min(bounds[d], others[d])
+	}
+	if !b.goal.Relative() {
+		return harms
+	}
+	if b.goal.Head.None() {
+		for d, change := range harms {
+			harms[d] = b.goal.WeighOne(d/2, max(change, 0))
+		}
+		return harms
+	}
+	for k := range b.logits {
+		b.logits[k], b.deltas[k] = at(b.healthy.stages[b.net.Last()].z, k), models.Interval{Lo: -harms[2*k+1], Hi: harms[2*k]}
+	}
+	changes := b.pool.vector(len(b.logits))
+	b.net.Target.HeadChange(changes, b.logits, b.deltas)
+	for d := range harms {
+		harms[d] = b.goal.WeighOne(d/2, changes[d/2])
+	}
+	cost := prepared.CostInterval
+	if b.goal.Head.Softmax != "" { // every logit bears on every output
+		fillWith(harms, floats.Max(harms))
+		cost *= len(changes)
+	}
+	b.meter.Charge(cost * len(changes))
+	return harms
+}
+
+func fillWith(values []float64, value float64) {
+	for i := range values {
+		values[i] = value
+	}
 }
 
 // openOutputs gives the output layer its lines, which are the identity.
@@ -73,7 +111,7 @@ func (b *Bounder) openOutputs(t *track) {
 	s.passable = total <= math.MaxFloat64
 }
 
-func (b *Bounder) boundDirections(t *track, goal prepared.Goal, tile []int, fork, floor int) []float64 {
+func (b *Bounder) boundDirections(t *track, goal *prepared.Goal, tile []int, fork, floor int) []float64 {
 	last, p := b.net.Last(), b.pass
 	p.start(len(tile), last, b.space.Groups)
 	for n, d := range tile {
@@ -113,6 +151,9 @@ func (b *Bounder) boundJointly(fork, floor int) []float64 {
 			p.upper[n] += max(row[f.Neuron]*f.Values.Lo, row[f.Neuron]*f.Values.Hi)
 			row[f.Neuron] = 0
 		}
+	}
+	if b.net.FromExact {
+		p.add(b.healthy.stages[fork].drift)
 	}
 	floats.Add(p.coefficients, healthy.coefficients)
 	floats.Add(p.upper, healthy.upper)

@@ -8,14 +8,12 @@ import (
 )
 
 // fork starts the faulty track and the difference, and returns the last layer in which both
-// networks compute the same, though its neurons may then fail.
+// networks compute the same, though its neurons may then fail. One target runs both, so they round alike up to there.
 func (b *Bounder) fork(r Request, differences bool) int {
 	l := r.Space.FirstLayer(b.net.Last())
 	switch {
 	case r.Cloud != nil:
 		l = r.Cloud.Layer
-	case b.net.Single:
-		l = 0
 	case b.net.Model.OnSynapses() || l == b.net.Last():
 		l--
 	}
@@ -41,7 +39,7 @@ func (b *Bounder) fork(r Request, differences bool) int {
 	if differences {
 		none := b.change.begin(l)
 		fill(none.z, models.Interval{})
-		fill(none.y, models.Interval{})
+		assign(none.y, healthy.drift)
 		b.change.floor = l
 		b.fail(b.change, l)
 	}

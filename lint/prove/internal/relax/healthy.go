@@ -3,11 +3,13 @@ package relax
 import (
 	"slices"
 
+	"ftnet/lint/prove/internal/prepared"
 	"ftnet/models"
 )
 
 // Healthy is the range of every fault-free pre-activation over some box.
-type Healthy []ranges
+// It has, layer by layer, the lower ends and then the upper ones.
+type Healthy []float64
 
 // Effort is how hard [Bounder.Enter] works on the healthy network.
 type Effort uint8
@@ -24,25 +26,32 @@ func (b *Bounder) Enter(box models.Box, known Healthy, effort Effort) {
 	t := b.healthy
 	b.box, b.unbounded, b.pool.used, t.floor = box, false, 0, 0
 	b.point = !slices.ContainsFunc(box, func(v models.Interval) bool { return v.Lo != v.Hi })
+	b.limited = box.Bounded()
 	input := t.begin(0)
 	for j, v := range box {
 		set(input.y, j, v)
 	}
 	measure(input)
+	passes := effort != Intervals && (!b.point || b.net.Target.Rounds())
 	for l := 1; l <= b.net.Last(); l++ {
 		s := b.openSums(t, l)
 		if known != nil {
-			assign(s.z, known[l-1])
+			known = known[copy(s.z.Lo, known):]
+			known = known[copy(s.z.Hi, known):]
 		}
 		if effort != Recall {
 			b.intervalSums(t, l)
 		}
-		if effort == Linear && !b.exact() {
+		// At one input the ranges are as narrow as rounding leaves them, which only the logits feel.
+		if effort == Linear && (!b.point || passes && l == b.net.Last()) {
 			b.linearSums(t, l, func(i int) bool { return b.moves(l, at(s.z, i), stillForError) })
 		}
 		b.activate(t, l)
 		measure(s)
-		if effort != Intervals && !b.exact() {
+		if b.net.FromExact {
+			b.followDrift(l)
+		}
+		if passes {
 			b.drawLines(t, l)
 		}
 		t.settle(l)
@@ -50,14 +59,33 @@ func (b *Bounder) Enter(box models.Box, known Healthy, effort Effort) {
 	b.healthyUnbounded = b.unbounded
 }
 
-// exact reports whether the healthy network is known up to the proof's own rounding.
-func (b *Bounder) exact() bool { return b.point && !b.net.Single }
+// followDrift bounds how far the target's fault-free outputs of layer l are from the exact ones.
+func (b *Bounder) followDrift(l int) {
+	s, before, layer := b.healthy.stages[l], b.healthy.stages[l-1], b.net.Layer(l)
+	if b.unbounded {
+		return
+	}
+	moved := b.pool.vector(layer.Out)
+	if l > 1 {
+		before.drift.Sum(moved, layer.Weights)
+	}
+	for i := range moved {
+		z := at(s.z, i)
+		slopes := layer.Activation.Slopes(z)
+		drift := (slopes.Magnitude()+b.net.OwnSlopeError(l, slopes))*(moved[i]+b.net.Target.SumError(l, i, s.size[i], before.sentInAll)) +
+			b.net.Target.ActivationError(l, z, at(s.y, i))
+		drift += b.net.OwnError(drift, 0)
+		set(s.drift, i, models.Interval{Lo: -drift, Hi: drift})
+		b.unbounded = b.unbounded || !models.Finite(drift)
+	}
+	b.meter.Charge(len(layer.Weights)*prepared.CostStreamed + layer.Out*prepared.CostInterval/4)
+}
 
 // Healthy copies what Enter found.
 func (b *Bounder) Healthy() Healthy {
-	var known Healthy
+	known := make(Healthy, 0, 2*(b.net.Neurons()+b.net.Outputs()))
 	for _, s := range b.healthy.stages[1:] {
-		known = append(known, ranges{Lo: slices.Clone(s.z.Lo), Hi: slices.Clone(s.z.Hi)})
+		known = append(append(known, s.z.Lo...), s.z.Hi...)
 	}
 	return known
 }

@@ -14,7 +14,7 @@ func (b *Bounder) activate(t *track, l int) {
 	for i := range s.size {
 		z := at(s.z, i)
 		y := bound.Image(a, z)
-		set(s.y, i, widen(y, b.net.DeployedActivationError(l, z, y)))
+		set(s.y, i, widen(y, b.net.Target.ActivationError(l, z, y)))
 	}
 }
 
@@ -40,12 +40,12 @@ func chordRange(slopes models.Interval, delta float64) models.Interval {
 	return models.Point(slopes.Lo * delta).Hull(models.Point(slopes.Hi * delta))
 }
 
-// changeError covers the rounding of the slopes, and a deployment's two activations.
+// changeError covers the rounding of the slopes, and the target's two activations.
 func (b *Bounder) changeError(l, i int) float64 {
 	healthy, faulty := b.healthy.stages[l], b.faulty.stages[l]
 	return b.net.OwnSlopeError(l, at(b.change.stages[l].slope, i))*at(b.change.stages[l].z, i).Magnitude() +
-		b.net.DeployedActivationError(l, at(healthy.z, i), at(healthy.y, i)) +
-		b.net.DeployedActivationError(l, at(faulty.z, i), at(faulty.y, i))
+		b.net.Target.ActivationError(l, at(healthy.z, i), at(healthy.y, i)) +
+		b.net.Target.ActivationError(l, at(faulty.z, i), at(faulty.y, i))
 }
 
 // measure notes the most that each neuron of a finished stage sends on.
@@ -59,7 +59,7 @@ func measure(s *stage) {
 		s.magnitude.Lo[j], s.magnitude.Hi[j] = -magnitude, magnitude
 		total += magnitude
 	}
-	s.bounded = total <= math.MaxFloat64
+	s.sentInAll, s.bounded = total, total <= math.MaxFloat64
 }
 
 // drawLines makes layer l passable on a track, where its ranges are finite.
@@ -78,7 +78,7 @@ func (b *Bounder) drawLines(t *track, l int) {
 		} else {
 			z, y := at(s.z, i), at(s.y, i)
 			lines := layer.Activation.Relax(z, b.anchor(t, l, i))
-			b.fold(t, l, i, lines, b.net.OwnActivationError(l, z, y)+b.net.DeployedActivationError(l, z, y))
+			b.fold(t, l, i, lines, b.net.OwnActivationError(l, z, y)+b.net.Target.ActivationError(l, z, y))
 		}
 		total += math.Abs(s.offset.Lo[i]) + math.Abs(s.offset.Hi[i])
 	}

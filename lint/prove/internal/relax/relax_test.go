@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"ftnet/internal/testnet"
+	"ftnet/lint/bound"
 	"ftnet/lint/prove/internal/prepared"
 	"ftnet/lint/prove/internal/space"
 	"ftnet/models"
@@ -46,14 +47,14 @@ func TestEveryMethodHoldsOnEveryPart(t *testing.T) {
 		plain := testnet.Small(rng)
 		whole := testnet.Box(rng, plain.Inputs())
 		behaviour, count := testnet.Faults(rng, plain, 2+int(seed%16/15))
-		net := prepared.New(plain, behaviour, whole, false)
+		net := prepared.New(plain, behaviour, whole, bound.NewTarget(plain, bound.Shape{}, models.Exact))
 		box, scale := make(models.Box, len(whole)), []float64{0, 0.05, 0.3, 1}[rng.IntN(4)]
 		for j, v := range whole {
 			box[j] = models.Interval{Lo: v.Lo, Hi: v.Lo + scale*v.Width()}
 		}
-		goal := prepared.Goal(rng.IntN(2 * plain.Classes()))
-		if int(goal) >= plain.Classes() {
-			goal = prepared.LargestError
+		goal := &prepared.Goal{Class: rng.IntN(2 * plain.Classes())}
+		if goal.Class >= plain.Classes() {
+			goal.Class = prepared.NoClass
 		}
 		parts := []space.Space{space.Whole(net, count)}
 		for range rng.IntN(8) {

@@ -2,7 +2,6 @@ package relax
 
 import (
 	"math"
-	"slices"
 
 	"ftnet/lint/prove/internal/prepared"
 	"ftnet/lint/prove/internal/space"
@@ -59,8 +58,8 @@ func (b *Bounder) Splits(s space.Space) (inputs, faults Split) {
 		}
 	}
 	for g, group := range s.Groups {
-		// Faults that only the linear output sees are already combined exactly.
-		if group.First() == len(b.net.Model.Sites(b.net.Network)) {
+		// Faults that only the logits see are already combined exactly, one logit at a time.
+		if group.First() == len(b.net.Model.Sites(b.net.Network)) && b.goal.Head.Monotone() {
 			continue
 		}
 		most := 0.0
@@ -82,7 +81,12 @@ func divisible(v models.Interval) bool {
 func (b *Bounder) pulls() [][]float64 {
 	last := b.net.Last()
 	pull := make([][]float64, last+1)
-	pull[last] = slices.Repeat([]float64{1}, b.net.Outputs())
+	pull[last] = make([]float64, b.net.Outputs())
+	for k := range pull[last] {
+		if pull[last][k] = 1; b.goal.Head.Softmax == "" {
+			pull[last][k] = b.goal.WeighOne(k, b.goal.Head.ScaleOf(k))
+		}
+	}
 	for l := last; l > 1; l-- {
 		pull[l-1] = b.net.Spread(l, pull[l], func(i int) float64 { return b.steepest(l, i) })
 	}

@@ -40,8 +40,8 @@ func (b *Bounder) openSums(t *track, l int) *stage {
 		s.size[p.Neuron] += term.Magnitude()
 	}
 	for i := range s.size {
-		// A deployment sums the faulty terms with the rest, as the proof does at the output.
-		if b.net.Single || l == b.net.Last() {
+		// The target sums the faulty terms with the rest, as the proof does at the output.
+		if b.net.Target.Rounds() || l == b.net.Last() {
 			s.size[i] += s.pushes.total(i)
 		}
 		set(s.shift, i, widen(at(s.shift, i), b.sumError(t, l, i)))
@@ -51,21 +51,25 @@ func (b *Bounder) openSums(t *track, l int) *stage {
 }
 
 // sumError is the allowance for rounding in a pre-activation. The difference is between two
-// evaluations, each of which a deployment rounds in its own way.
+// evaluations, each of which the target rounds in its own way.
 func (b *Bounder) sumError(t *track, l, i int) float64 {
-	size, deployed := t.stages[l].size[i], 0.0
-	if t == b.change {
-		deployed = b.net.DeployedSumError(l, b.healthy.stages[l].size[i]) + b.net.DeployedSumError(l, b.faulty.stages[l].size[i])
-	} else {
-		deployed = b.net.DeployedSumError(l, size)
+	of := func(t *track) float64 {
+		return b.net.Target.SumError(l, i, t.stages[l].size[i], t.stages[l-1].sentInAll+float64(b.faultsOn(t))*b.net.Capacity)
 	}
-	if math.IsInf(deployed, 1) {
+	var target float64
+	if t == b.change {
+		target = of(b.healthy) + of(b.faulty)
+	} else {
+		target = of(t)
+	}
+	// A claim about unlimited inputs assumes that no sum overflows.
+	if math.IsInf(target, 1) && b.limited {
 		b.unbounded = true
 	}
 	if b.net.Layer(l).Radial() {
-		return deployed // radialSums counts its own rounding more closely than size allows
+		return target // radialSums counts its own rounding more closely than size allows
 	}
-	return b.net.OwnError(size, b.faultsOn(t)) + deployed
+	return b.net.OwnError(t.stages[l].size[i], b.faultsOn(t)) + target
 }
 
 func (b *Bounder) faultsOn(t *track) int {
@@ -103,7 +107,11 @@ func (b *Bounder) faultlessSums(l int) {
 
 // linearSums is step 3, for the neurons whose lines would gain by it.
 func (b *Bounder) linearSums(t *track, l int, gains func(i int) bool) {
-	if t.floor >= l-1 || !t.stages[t.floor].bounded {
+	floor := t.floor
+	if b.point {
+		floor = max(floor, t.fork) // only rounding lies below, which the last passes take in
+	}
+	if floor >= l-1 || !t.stages[floor].bounded {
 		return
 	}
 	b.chosen = b.chosen[:0]
@@ -112,7 +120,7 @@ func (b *Bounder) linearSums(t *track, l int, gains func(i int) bool) {
 			b.chosen = append(b.chosen, i)
 		}
 	}
-	b.tighten(t, l, b.chosen, t.floor)
+	b.tighten(t, l, b.chosen, floor)
 }
 
 // tighten narrows pre-activations of layer l by passes down to the floor. Cut short, it leaves
@@ -150,8 +158,8 @@ func (b *Bounder) radialSums(t *track) {
 			sum = widen(sum, b.net.OwnError(b.healthy.stages[1].z.Hi[i]+at(s.shift, i).Magnitude(), b.faults))
 		}
 		narrow(s.z, i, outward(plus(sum, at(s.shift, i))))
-		if t != b.change && !b.net.Single {
-			narrow(s.z, i, models.Interval{Hi: math.Inf(1)})
+		if t != b.change && s.z.Lo[i] < 0 {
+			narrow(s.z, i, models.Interval{Lo: b.net.Target.LeastDistance(i), Hi: math.Inf(1)})
 		}
 	}
 	b.meter.Charge(len(layer.Weights) * 4 * prepared.CostScalar)

@@ -174,7 +174,7 @@ func (b *Bounder) responses(l, i int, rises, falls []float64) {
 		push = plus(push, models.Interval{Lo: -fall, Hi: rise})
 		response := push
 		if l < b.net.Last() {
-			response = b.response(l, a, z, at(s.y, i), push)
+			response = b.response(l, i, a, z, at(s.y, i), push)
 			b.meter.Charge(4 * prepared.CostInterval)
 		}
 		slack := b.net.OwnError(response.Magnitude(), b.faults)
@@ -183,18 +183,18 @@ func (b *Bounder) responses(l, i int, rises, falls []float64) {
 }
 
 // response holds φ(z + push) − φ(z).
-func (b *Bounder) response(l int, a models.Activation, z, y, push models.Interval) models.Interval {
+func (b *Bounder) response(l, i int, a models.Activation, z, y, push models.Interval) models.Interval {
 	size := push.Magnitude()
 	if a.Kind == models.Gaussian {
 		size += z.Magnitude() // a push is a difference of terms, and rounds with their size
 	}
 	push = widen(push, b.net.OwnError(size, b.faults))
 	pushed := bound.Sane(outward(plus(z, push)))
-	if a.Kind == models.Gaussian && !b.net.Single {
-		pushed.Lo = max(pushed.Lo, 0)
+	if a.Kind == models.Gaussian {
+		pushed.Lo = max(pushed.Lo, b.net.Target.LeastDistance(i))
 	}
 	image := bound.Image(a, pushed)
-	deployed := b.net.DeployedActivationError(l, pushed, image)
+	deployed := b.net.Target.ActivationError(l, pushed, image)
 	response := bound.Sane(minus(widen(image, deployed), y))
 	if push.Bounded() {
 		slopes := a.Slopes(pushed)

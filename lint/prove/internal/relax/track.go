@@ -76,6 +76,10 @@ type stage struct {
 	inner ranges
 	// magnitude is ± the most that a neuron sends on, healthy or not.
 	magnitude ranges
+	sentInAll float64 // the sum of those magnitudes
+	// drift, on the healthy track, is ± how far the target's y can be from the exact one, where the
+	// error is taken from that. Otherwise it is 0.
+	drift ranges
 
 	effects []effect
 	pinned  []space.Pinned
@@ -87,7 +91,7 @@ type stage struct {
 
 func newStage(n int) *stage {
 	s := &stage{size: make([]float64, n)}
-	for _, r := range []*ranges{&s.z, &s.y, &s.shift, &s.slope, &s.offset, &s.inner, &s.magnitude} {
+	for _, r := range []*ranges{&s.z, &s.y, &s.shift, &s.slope, &s.offset, &s.inner, &s.magnitude, &s.drift} {
 		*r = kernel.NewSided(n)
 	}
 	return s
@@ -98,6 +102,7 @@ type track struct {
 	stages []*stage // may point at another track's, where the two are the same
 	own    []*stage
 	floor  int    // the layer where passes end
+	fork   int    // the last layer that computes what the healthy network does
 	cloud  *Cloud // if set, the outputs at the floor
 }
 

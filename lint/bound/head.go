@@ -1,0 +1,187 @@
+package bound
+
+import (
+	"math"
+	"slices"
+
+	"ftnet/internal/rounding"
+	"ftnet/models"
+)
+
+// HeadChange bounds how far each returned output moves when the logits, which lie in z, move by
+// amounts in delta. It covers the rounding of the head in both evaluations.
+func (t *Target) HeadChange(changes []float64, z, delta []models.Interval) {
+	head := t.net.Head
+	if head.None() {
+		for k, moved := range delta {
+			changes[k] = moved.Magnitude()
+		}
+		return
+	}
+	reached := make([]models.Interval, len(z))
+	for k := range z {
+		reached[k] = z[k].Hull(added(z[k], delta[k]))
+	}
+	for k := range changes {
+		a, argument, moved, sign := head.Activation, z[k], delta[k], 1.0
+		if head.Softmax != "" {
+			argument, moved = lead(k, z, delta)
+			a = models.NewActivation(models.Sigmoid)
+		}
+		if head.Softmax == models.LogSoftmaxHead {
+			a, sign = models.NewActivation(models.Softplus), -1 // log σ(t) = −softplus(−t)
+		}
+		change, values := functionChange(a, scaled(argument, sign), scaled(moved, sign))
+		scale := math.Abs(head.ScaleOf(k))
+		change = rounding.AddUp(rounding.MulUp(scale, change), 2*t.headError(k, reached, values))
+		if changes[k] = change; math.IsNaN(change) {
+			changes[k] = math.Inf(1)
+		}
+	}
+}
+
+// functionChange bounds |a(z + δ) − a(z)|, and gives a range for both values.
+func functionChange(a models.Activation, z, delta models.Interval) (change float64, values models.Interval) {
+	moved := added(z, delta)
+	before, after := Image(a, z), Image(a, moved)
+	change = max(rounding.AddUp(after.Hi, -before.Lo), rounding.AddUp(before.Hi, -after.Lo))
+	slope := a.Slopes(z.Hull(moved)).Magnitude() + rounding.Proof.Slope(a.K())
+	return min(change, rounding.MulUp(slope, delta.Magnitude())), before.Hull(after)
+}
+
+// lead holds t = z_k − log Σ exp(z_j) over the other logits, and how far t moves. Output k of a
+// softmax is σ(t).
+func lead(k int, z, delta []models.Interval) (t, moved models.Interval) {
+	others := func(of func(j int) models.Interval) models.Interval { return logSumExp(len(z), k, of) }
+	rivals := others(func(j int) models.Interval { return z[j] })
+	// The rivals move by a mean of their moves, weighted by their shares of the sum.
+	shift := others(func(j int) models.Interval { return added(z[j], delta[j]) })
+	shift = added(shift, scaled(rivals, -1))
+	least, most := math.Inf(1), math.Inf(-1)
+	for j, d := range delta {
+		if j != k {
+			least, most = min(least, d.Lo), max(most, d.Hi)
+		}
+	}
+	shift = models.Interval{Lo: max(shift.Lo, least), Hi: min(shift.Hi, most)}
+	return added(z[k], scaled(rivals, -1)), added(delta[k], scaled(shift, -1))
+}
+
+// logSumExp holds log Σ exp(x_j) over all j < n but skipped.
+func logSumExp(n, skipped int, x func(j int) models.Interval) models.Interval {
+	end := func(pick func(models.Interval) float64, outward float64) float64 {
+		top, sum := math.Inf(-1), 0.0
+		for j := range n {
+			if j != skipped {
+				top = max(top, pick(x(j)))
+			}
+		}
+		if !models.Finite(top) {
+			return top
+		}
+		for j := range n {
+			if j != skipped {
+				sum += math.Exp(pick(x(j)) - top)
+			}
+		}
+		return top + math.Log(sum) + outward*rounding.Proof.Sum(2*n, 1+math.Abs(top))
+	}
+	return models.Interval{
+		Lo: end(func(v models.Interval) float64 { return v.Lo }, -1),
+		Hi: end(func(v models.Interval) float64 { return v.Hi }, 1),
+	}
+}
+
+// added holds a + b, rounded outward.
+func added(a, b models.Interval) models.Interval {
+	return Sane(models.Interval{Lo: -rounding.AddUp(-a.Lo, -b.Lo), Hi: rounding.AddUp(a.Hi, b.Hi)})
+}
+
+// scaled multiplies by ±1.
+func scaled(v models.Interval, sign float64) models.Interval {
+	return models.Point(sign * v.Lo).Hull(models.Point(sign * v.Hi))
+}
+
+// headError bounds the rounding of returned output k, where the head's function has these values.
+func (t *Target) headError(k int, logits []models.Interval, values models.Interval) float64 {
+	head, file, last := t.net.Head, &t.net.Output().File, len(t.net.Layers)
+	format, scale := rounding.Proof, math.Abs(head.ScaleOf(k))
+	if t.Rounds() {
+		format = t.layers[last-1].activation
+	}
+	var function float64
+	switch {
+	case head.Softmax == models.SoftmaxHead:
+		// exp(z − top) errs by a few units of its argument times itself, which is under 1.
+		function = format.Sum(len(logits), format.ActivationUnits)
+	case head.Softmax == models.LogSoftmaxHead:
+		size := magnitude(logits)
+		if function = format.Sum(len(logits), format.ActivationUnits+2*size); t.Rounds() && file.Steepest > 0 && 2*size > file.Steepest {
+			return math.Inf(1)
+		}
+	case t.Rounds():
+		function = t.functionError(last, head.Activation, logits[k], values)
+	default:
+		function = format.Activation(min(logits[k].Magnitude(), saturated), values.Magnitude())
+	}
+	if !head.Scaled() {
+		return function
+	}
+	size := scale * (values.Magnitude() + function)
+	if head.Shift != nil {
+		size += math.Abs(head.Shift[k])
+	}
+	if file.HeadConstants != nil {
+		size += file.HeadConstants[k]
+	}
+	return scale*function + format.Sum(file.Folded, size)
+}
+
+// headGains has, for each returned output, the most that it moves for a unit of movement in the
+// last hidden layer, over the largest output weight.
+func headGains(net *models.Network) []float64 {
+	head, output := net.Head, net.Output()
+	gains, largest := make([]float64, output.Out), output.WeightMax()
+	for k := range gains {
+		switch head.Softmax {
+		case models.SoftmaxHead:
+			gains[k] = 0.5 // σ has the slope 1/4, and the lead moves twice as far as a logit
+		case models.LogSoftmaxHead:
+			gains[k] = 2
+		default:
+			row := output.Row(k)
+			if gains[k] = 1; largest > 0 {
+				gains[k] = rounding.DivUp(max(slices.Max(row), -slices.Min(row)), largest)
+			}
+			if !head.None() {
+				gains[k] = rounding.MulUp(gains[k], head.Activation.K())
+			}
+		}
+		gains[k] = rounding.MulUp(gains[k], math.Abs(head.ScaleOf(k)))
+	}
+	return gains
+}
+
+// Shares has, for each output, the share of T that bounds that output's own change.
+func Shares(net *models.Network) []float64 {
+	shares := headGains(net)
+	largest := slices.Max(shares)
+	for k := range shares {
+		if largest > 0 {
+			shares[k] = rounding.DivUp(shares[k], largest)
+		}
+	}
+	return shares
+}
+
+// Allowed is the largest T at which every output stays within its budget.
+func Allowed(net *models.Network, budget models.PerOutput) float64 {
+	if len(budget) == 1 || slices.Min(budget) <= 0 {
+		return slices.Min(budget)
+	}
+	allowed := math.Inf(1)
+	for k, share := range Shares(net) {
+		allowed = min(allowed, math.Nextafter(budget[k]/share, 0))
+	}
+	return allowed
+}

@@ -24,8 +24,8 @@ func (a *audit) advise() Advice {
 		return Advice{Next: strings.Join(a.Unjudged, " ")}
 	case verdict == "":
 		return Advice{Next: a.missingFlags()}
-	case t.Budget != nil && t.Budget[0] <= 0:
-		return Advice{Next: "Raise --epsilon above the network's own error, or train a network that fits better."}
+	case t.Budget != nil && slices.Min(t.Budget) <= 0:
+		return Advice{Next: "Raise --epsilon above the network's own error, or train a network that fits better. If that error is noise in the targets, add --nominal-error 0."}
 	case a.tooInaccurate():
 		return Advice{Next: a.accuracyCure()}
 	case a.unboundedCure() != "":
@@ -56,8 +56,6 @@ func (a *audit) missingFlags() string {
 		flags = append(flags, "--faults N")
 	}
 	switch {
-	case a.Terms.hasThreshold():
-		return fmt.Sprintf("Add %s to get a verdict.", list(flags))
 	case a.job.labelled():
 		flags = append(flags, "--min-certified-accuracy A")
 	case a.Terms.Task == models.Classification:
@@ -115,7 +113,7 @@ func (a *audit) boundedActivations() bool {
 // hardenCommand is empty where splitting neurons cannot help.
 func (a *audit) hardenCommand() string {
 	t := a.Terms
-	if t.Budget != nil && t.Budget[0] <= 0 || a.tooInaccurate() || a.unboundedCure() != "" {
+	if t.Budget != nil && slices.Min(t.Budget) <= 0 || a.tooInaccurate() || a.unboundedCure() != "" {
 		return ""
 	}
 	ending := filepath.Ext(a.Path)
@@ -141,7 +139,7 @@ func (a *audit) plan() *bound.Plan {
 		return nil
 	}
 	if a.flattens(plan) {
-		plan = cmp.Or(a.shape.Widen(a.Terms.Faults, a.Terms.Budget[0], widestDeepPlan), plan)
+		plan = cmp.Or(a.shape.Widen(a.Terms.Faults, bound.Allowed(a.net, a.Terms.Budget), widestDeepPlan), plan)
 	}
 	if slices.Max(plan.Hidden) > max(widestPlan, slices.Max(a.Widths)) {
 		return nil
@@ -164,8 +162,8 @@ func (a *audit) flattens(plan *bound.Plan) bool {
 func (a *audit) roomyWidths() []int {
 	const mostTimes, widest = 8, 1024
 	hidden, times := slices.Clone(a.Widths[1:len(a.Widths)-1]), 1.0
-	if r := a.Requirement; r.Budget != nil && r.Witness != nil {
-		times = min(math.Ceil(r.Witness.Error/r.Budget[0]), mostTimes)
+	if o := a.Requirement.Tightest(); o.Budget != nil && o.WitnessError != nil {
+		times = min(math.Ceil(*o.WitnessError / *o.Budget), mostTimes)
 	}
 	for l, neurons := range hidden {
 		hidden[l] = max(neurons, min(neurons*int(times), widest))
@@ -178,12 +176,15 @@ const certifiedLoss = "certified: 0.9"
 // retrainLines gives the sections of an fttrain config that aim at the requirement.
 func (a *audit) retrainLines() string {
 	t, plan := a.Terms, a.plan()
-	faults := []string{"model: " + t.FaultModel.String(), "count: " + flow(t.Faults, wholeText)}
+	faults := []string{"model: " + t.FaultModel.String(), "count: " + flow(t.Faults, fullText)}
 	if t.Capacity > 0 {
 		faults = append(faults, fmt.Sprint("capacity: ", t.Capacity))
 	}
 	if t.Epsilon != nil {
-		faults = append(faults, fmt.Sprint("epsilon: ", t.Epsilon))
+		faults = append(faults, "epsilon: "+flow(t.Epsilon, fullText))
+	}
+	if t.Epsilon != nil && t.NominalSource == Given {
+		faults = append(faults, "nominal_error: "+flow(t.NominalError, fullText))
 	}
 	if t.MinCertifiedAccuracy != nil {
 		faults = append(faults, fmt.Sprint("min_certified_accuracy: ", *t.MinCertifiedAccuracy))
@@ -195,7 +196,7 @@ func (a *audit) retrainLines() string {
 	if plan != nil {
 		hidden, loss = plan.Hidden, "max_weight: "+flow(plan.MaxWeights, figure.Down)
 	}
-	model := []string{"hidden: " + flow(hidden, wholeText), "activation: " + flow(a.Activations, quoted)}
+	model := []string{"hidden: " + flow(hidden, fullText), "activation: " + flow(a.Activations, quoted)}
 	if first := a.net.Layer(1); first.Radial() {
 		model = []string{"type: rbf", fmt.Sprint("centers: ", hidden[0]), "sigma: " + figure.Up(slices.Min(first.Sigma))}
 		if plan != nil {
@@ -212,7 +213,7 @@ func (a *audit) retrainLines() string {
 	return lines
 }
 
-func wholeText(n int) string { return fmt.Sprint(n) }
+func fullText[T int | float64](x T) string { return fmt.Sprint(x) }
 
 // quoted protects an activation's parameters, as in "leaky_relu:0.2".
 func quoted(name string) string {

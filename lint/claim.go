@@ -2,10 +2,12 @@ package lint
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"ftnet/configs"
 	"ftnet/internal/figure"
+	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/fault"
 )
@@ -43,7 +45,7 @@ func (a *audit) claim() string {
 		for _, layer := range a.Layers {
 			worst = max(worst, layer.ProvedBound)
 		}
-		return fmt.Sprintf("With %s, %s.", a.Terms.Describe(fault.Count{1}), a.bracketClause(worst, nil))
+		return a.sentence(fault.Count{1}, a.bracketClause(Output{ProvedBound: worst}))
 	}
 	var clauses []string
 	if a.Data != nil && a.Data.CertifiedAccuracy != nil {
@@ -52,7 +54,11 @@ func (a *audit) claim() string {
 	if r.Budget != nil || clauses == nil {
 		clauses = append(clauses, a.errorClause())
 	}
-	return fmt.Sprintf("With %s, %s.", a.Terms.Describe(a.Terms.Faults), strings.Join(clauses, "; and "))
+	return a.sentence(a.Terms.Faults, strings.Join(clauses, "; and "))
+}
+
+func (a *audit) sentence(count fault.Count, shown string) string {
+	return fmt.Sprintf("With %s, %s (%s).", a.Terms.Describe(count), shown, strings.Join(a.caveats(), "; "))
 }
 
 // domain names the inputs that the claim covers, after "at any" or "at one".
@@ -67,29 +73,40 @@ func (a *audit) domain() string {
 }
 
 func (a *audit) errorClause() string {
-	r := a.Requirement
-	switch {
-	case r.Budget == nil:
-		return a.bracketClause(r.ProvedBound, r.Witness)
-	case r.Budget[0] < 0:
-		return fmt.Sprintf("or with none, the network's own error ε′ = %s is over ε = %v", figure.Near(a.Terms.NominalError[0]), a.Terms.Epsilon[0])
-	case float64(r.ProvedBound) <= r.Budget[0]:
-		proved, budget := figure.Beside(float64(r.ProvedBound), r.Budget[0])
-		return fmt.Sprintf("no output moves by more than %s at any %s, which is within the budget of %s", proved, a.domain(), budget)
-	case r.Witness != nil && r.Witness.Error > r.Budget[0]:
-		seen, budget := figure.Beside(r.Witness.Error, r.Budget[0])
-		return fmt.Sprintf("an output moves by %s at one %s, which is over the budget of %s", seen, a.domain(), budget)
+	o := a.Requirement.Tightest()
+	some, budget := "an output", "the budget"
+	if o.Name != "" {
+		some, budget = o.Name, "its budget"
 	}
-	return fmt.Sprintf("%s, which neither meets nor breaks the budget of %s", a.bracketClause(r.ProvedBound, r.Witness), figure.Near(r.Budget[0]))
+	switch verdict := o.Verdict(); {
+	case verdict == "":
+		return a.bracketClause(o)
+	case *o.Budget < 0:
+		return fmt.Sprintf("or with none, the network's own error ε′ = %s is over ε = %s", DescribeFigures(a.Terms.NominalError), DescribeFigures(a.Terms.Epsilon))
+	case verdict == prove.Violated:
+		seen, limit := figure.Beside(*o.WitnessError, *o.Budget)
+		return fmt.Sprintf("%s moves by %s at one %s, which is over %s of %s", some, seen, a.domain(), budget, limit)
+	case verdict == prove.Unknown:
+		return fmt.Sprintf("%s, which neither meets nor breaks %s of %s", a.bracketClause(o), budget, figure.Near(*o.Budget))
+	}
+	proved, limit := figure.Beside(float64(o.ProvedBound), *o.Budget)
+	if o.Name != "" {
+		return fmt.Sprintf("no output moves by more than its budget at any %s, and %s, which comes closest, by at most %s of %s", a.domain(), o.Name, proved, limit)
+	}
+	return fmt.Sprintf("no output moves by more than %s at any %s, which is within the budget of %s", proved, a.domain(), limit)
 }
 
-func (a *audit) bracketClause(proved Bound, witness *Witness) string {
-	clause := "no limit is proved on how far an output moves"
-	if proved.Finite() {
-		clause = fmt.Sprintf("no output moves by more than %s at any %s", figure.Up(float64(proved)), a.domain())
+func (a *audit) bracketClause(o Output) string {
+	some, none, again := "an output", "no output moves by more than", "one"
+	if o.Name != "" {
+		some, none, again = o.Name, o.Name+" moves by no more than", "it"
 	}
-	if witness != nil {
-		clause += ", and one was seen to move by " + figure.Down(witness.Error)
+	clause := fmt.Sprintf("no limit is proved on how far %s moves", some)
+	if o.ProvedBound.Finite() {
+		clause = fmt.Sprintf("%s %s at any %s", none, figure.Up(float64(o.ProvedBound)), a.domain())
+	}
+	if o.WitnessError != nil {
+		clause += fmt.Sprintf(", and %s was seen to move by %s", again, figure.Down(*o.WitnessError))
 	}
 	return clause
 }
@@ -115,14 +132,7 @@ func (a *audit) accuracyClause() string {
 
 func (a *audit) assumptions() []string {
 	all := []string{a.faultAssumption(), "Biases, inputs and output nodes do not fail.", a.inputAssumption()}
-	if a.Terms.Precision == models.Float32 {
-		all = append(all, "The proved bounds cover any float32 evaluation, summed in any order. The theorem's bounds and the witnesses are for exact arithmetic.")
-	} else {
-		all = append(all, "The claim is about exact arithmetic on the stored weights. A deployment's own rounding is not covered: --precision float32 adds it.")
-	}
-	if a.Head != nil {
-		all = append(all, fmt.Sprintf("Outputs are taken before the final %s.", *a.Head))
-	}
+	all = append(all, a.deployedAssumptions()...)
 	if a.Terms.Epsilon != nil {
 		all = append(all, a.nominalAssumption())
 	}
@@ -186,14 +196,26 @@ func roughly(box models.Box) string {
 }
 
 func (a *audit) nominalAssumption() string {
-	value := "The network's own error ε′ = " + figure.Near(a.Terms.NominalError[0])
+	value, setBy := "The network's own error ε′ = "+DescribeFigures(a.Terms.NominalError), ""
+	if a.Terms.NominalSetBy != nil {
+		setBy = " It is set by " + a.Terms.DescribeSetBy() + "."
+	}
 	switch a.Terms.NominalSource {
 	case Given:
 		return value + " was given, and is not checked."
 	case Measured:
-		return fmt.Sprintf("%s is the largest on the %s of %s. It is measured, not proved.", value, figure.Count(a.Data.Rows, "row"), a.Data.Path)
+		return fmt.Sprintf("%s is the largest on the %s of %s. It is measured, not proved.%s", value, figure.Count(a.Data.Rows, "row"), a.Data.Path, setBy)
 	case Recorded:
-		return fmt.Sprintf("%s comes from the model file. It was measured on %s, not proved.", value, a.job.Model.Record.Nominal.MeasuredOn)
+		return fmt.Sprintf("%s comes from the model file. It was measured on %s, not proved.%s", value, a.job.Model.Record.Nominal.MeasuredOn, setBy)
 	}
 	return "The network's own error ε′ is taken as 0, since none was given and there are no targets to measure it on."
+}
+
+// DescribeSetBy names the rows that set ε′, or the first few.
+func (t Terms) DescribeSetBy() string {
+	const mostNamed = 4
+	if len(t.NominalSetBy) > mostNamed {
+		return strings.Join(t.NominalSetBy[:mostNamed], ", ") + " and others"
+	}
+	return list(slices.Compact(slices.Clone(t.NominalSetBy)))
 }

@@ -15,7 +15,7 @@ import (
 func describe(path string, model *modelfile.Model, shape bound.Shape) *Result {
 	net := model.Network
 	result := &Result{
-		Path: path, SHA256: model.SHA256, Format: model.Format, Widths: net.Widths(),
+		Path: path, SHA256: model.SHA256, Format: model.Format, Widths: net.Widths(), Hardened: model.Record.Hardened,
 		Version: version.Number, Findings: []Finding{},
 	}
 	if !net.Head.None() {
@@ -64,9 +64,9 @@ func (j *Job) describeData() *Data {
 		Holdout: j.source.Holdout, Rows: j.Data.Inputs.Rows,
 	}
 	if j.labelled() {
-		data.Accuracy = data.share(len(models.RightRows(j.healthyOutputs(), j.Data.Labels)))
+		data.Accuracy = data.share(j.rightRows())
 	}
-	if residuals := j.residuals(); residuals != nil {
+	if residuals := j.residuals().Values; residuals != nil {
 		sum := 0.0
 		for _, r := range residuals {
 			sum += r * r

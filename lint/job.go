@@ -32,11 +32,12 @@ type Job struct {
 	// Unjudged says, for each part of the requirement that cannot be judged, what to add.
 	Unjudged []string
 
-	schema1   bool              // the question is that of a stored report of schema 1, for which every row counted
-	reference *reference        // nil without --reference
-	source    models.DataSource // where Data is from
-	statedBox models.Box        // the box before it was widened to hold the rows
-	outputs   models.Matrix     // fault-free, for each row; filled when first needed
+	schema1      bool              // the question is that of a stored report of schema 1: see [Schema]
+	source       models.DataSource // where Data is from
+	reference    *reference        // nil without --reference
+	countAssumed bool              // a threshold came with no fault count
+	statedBox    models.Box        // the box before it was widened to hold the rows
+	outputs      models.Matrix     // fault-free, for each row; filled when first needed
 }
 
 // Load reads the model and its rows, and settles the terms.
@@ -95,9 +96,14 @@ func (t Terms) Behaviour() fault.Behaviour {
 func (j *Job) Question() prove.Question {
 	t := j.Terms
 	q := prove.Question{
-		Network: j.Model.Network.Headless(), Behaviour: t.Behaviour(), Count: t.Faults, Precision: t.Precision,
-		Box: t.Box, Budget: t.Budget,
+		Network: j.Model.Network, Behaviour: t.Behaviour(), Count: t.Faults, Precision: j.precision(),
+		Box: t.Box, Budget: t.Budget, Rectified: j.rectified(),
 	}
+	if t.BeforeHead {
+		q.Network = q.Network.Headless()
+	}
+	// Such an ε′ is that of exact arithmetic, so the target's own rounding must fit in the budget too.
+	q.FromExact = t.Budget != nil && (t.NominalSource == Measured || t.NominalSource == Recorded) && t.Box != nil && t.Box.Bounded()
 	if t.Scope == configs.DataScope {
 		q.Rows = j.Data.Inputs
 		if j.labelled() {
@@ -125,6 +131,12 @@ func (j *Job) healthyOutputs() models.Matrix {
 		j.outputs = batch.Outputs(j.Model.Network, j.Data.Inputs, nil)
 	}
 	return j.outputs
+}
+
+// rightRows counts the labelled rows that are right with no fault.
+func (j *Job) rightRows() int {
+	q := prove.Question{Labels: j.Data.Labels, Rectified: j.rectified()}
+	return len(q.RightRows(j.healthyOutputs()))
 }
 
 // command is an ftlint command on this model, with the flags of the groups and then more arguments.
@@ -155,6 +167,9 @@ func (j *Job) ReplayCommand(row int, input []float64, faults fault.Set) string {
 		for part := range slices.Chunk(input, perArgument) {
 			arguments = append(arguments, "--input="+strings.ReplaceAll(strings.Trim(fmt.Sprint(part), "[]"), " ", ","))
 		}
+	}
+	if !j.Terms.BeforeHead && !j.Model.Network.Head.None() {
+		arguments = append(arguments, "--head")
 	}
 	if slices.ContainsFunc(faults, func(f fault.Fault) bool { return f.Synapse || f.Value != 0 }) {
 		arguments = append(arguments, "--fault", faults.String())

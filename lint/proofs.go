@@ -45,6 +45,9 @@ func (a *audit) addRequirement(answer *prove.Answer) {
 	r := a.Requirement
 	r.ProvedBound, r.Witness = Bound(answer.Proved), witnessOf(answer.Witness)
 	a.addReplay(r.Witness)
+	if q := a.job.Question(); q.AboutError() {
+		a.addOutputs(answer)
+	}
 	if verdict := answer.Verdict; a.Unjudged != nil && verdict != prove.Violated {
 		r.Verdict = new(prove.Unknown) // the prover was asked only a part of the requirement
 	} else if verdict != "" {
@@ -61,7 +64,7 @@ func (a *audit) addRequirement(answer *prove.Answer) {
 		r.Attacks = append(r.Attacks, Attack{row, faults.Sorted().String()})
 		if r.Misclassified == nil {
 			input := a.job.Data.Inputs.Row(row)
-			r.Misclassified = witnessOf(&prove.Witness{Input: input, Row: row, Faults: faults, Error: faults.Deviation(a.net.Headless(), input)})
+			r.Misclassified = witnessOf(&prove.Witness{Input: input, Row: row, Faults: faults, Error: faults.Deviation(a.net, input)})
 			a.addReplay(r.Misclassified)
 		}
 	}
@@ -72,7 +75,7 @@ func witnessOf(w *prove.Witness) *Witness {
 	if w == nil || !models.Finite(w.Error) {
 		return nil
 	}
-	witness := &Witness{Input: slices.Clone(w.Input), Faults: w.Faults.Sorted(), Error: w.Error}
+	witness := &Witness{Input: slices.Clone(w.Input), Faults: w.Faults.Sorted(), Error: w.Error, changes: w.Changes}
 	if w.Row >= 0 {
 		witness.Row = new(w.Row)
 	}
@@ -84,7 +87,7 @@ func (w *Witness) proof() *prove.Witness {
 	if w == nil {
 		return nil
 	}
-	proof := &prove.Witness{Input: w.Input, Row: -1, Faults: w.Faults, Error: w.Error}
+	proof := &prove.Witness{Input: w.Input, Row: -1, Faults: w.Faults, Error: w.Error, Changes: w.changes}
 	if w.Row != nil {
 		proof.Row = *w.Row
 	}

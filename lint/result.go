@@ -24,6 +24,7 @@ type Result struct {
 	Widths      []int    `json:"widths"`
 	Activations []string `json:"activations"`
 	Head        *string  `json:"head"`
+	Hardened    bool     `json:"hardened,omitempty"` // its copies of neurons must fail independently
 
 	Terms       *Terms       `json:"terms"`
 	Layers      []Layer      `json:"layers"`
@@ -98,7 +99,9 @@ type Terms struct {
 	Capacity   float64          `json:"capacity,omitempty"`
 	Faults     fault.Count      `json:"faults"`
 	Scope      string           `json:"scope"`
-	Precision  models.Precision `json:"precision"`
+	Precision  models.Precision `json:"precision"` // never [models.AsFile], but the format that it stands for
+	// BeforeHead says that the model has a head, and that errors are of the logits before it.
+	BeforeHead bool `json:"before_head,omitempty"`
 
 	Box       models.Box `json:"input_box"` // nil is unlimited
 	BoxSource Source     `json:"input_box_source"`
@@ -106,7 +109,8 @@ type Terms struct {
 	Epsilon              models.PerOutput `json:"epsilon"`
 	NominalError         models.PerOutput `json:"nominal_error"`
 	NominalSource        Source           `json:"nominal_error_source"`
-	Budget               models.PerOutput `json:"budget"` // ε − ε′, rounded down
+	NominalSetBy         []string         `json:"nominal_error_set_by,omitempty"` // the row that sets each figure of ε′
+	Budget               models.PerOutput `json:"budget"`                         // ε − ε′, rounded down
 	MinCertifiedAccuracy *float64         `json:"min_certified_accuracy"`
 }
 
@@ -149,10 +153,25 @@ type Requirement struct {
 	ProvedBound  Bound            `json:"proved_bound"`
 	RecommendedK *float64         `json:"recommended_k"`
 	Witness      *Witness         `json:"witness"`
+	// Outputs has each output's own figures, unless the question is only about classes.
+	Outputs []Output `json:"outputs,omitempty"`
 	// Misclassified is, for a classifier, the first right row that faults were seen to break.
 	Misclassified *Witness `json:"misclassified,omitempty"`
 	// Attacks has every such row.
 	Attacks []Attack `json:"attacks,omitempty"`
+}
+
+// Output is what is known about the change of one output under the requirement's faults.
+type Output struct {
+	Name         string   `json:"name"`
+	Epsilon      *float64 `json:"epsilon"`
+	NominalError *float64 `json:"nominal_error"`
+	Budget       *float64 `json:"budget"`
+	TheoremBound Bound    `json:"theorem_bound"`
+	ProvedBound  Bound    `json:"proved_bound"`
+	// WitnessError is this output's change under Witness or, without one, under the requirement's.
+	WitnessError *float64 `json:"witness_error"`
+	Witness      *Witness `json:"witness,omitempty"`
 }
 
 // Witness is an input and a fault set that change some output by Error.
@@ -163,6 +182,8 @@ type Witness struct {
 	Error  float64   `json:"error"`
 	// Replay is the ftlint eval command. The requirement's witnesses and the most critical site have one.
 	Replay string `json:"replay,omitempty"`
+
+	changes []float64 // of each output
 }
 
 // Attack is a fault set, as [fault.ParseSet] reads it, that takes a row's true class off the top.

@@ -182,6 +182,9 @@ func (r *Result) renumberRows(change func(int) int) (undo func()) {
 	}
 	if required := r.Requirement; required != nil {
 		witnesses = append(witnesses, required.Witness, required.Misclassified)
+		for _, output := range required.Outputs {
+			witnesses = append(witnesses, output.Witness)
+		}
 		for i := range required.Attacks {
 			rows = append(rows, &required.Attacks[i].Row)
 		}

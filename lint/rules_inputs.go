@@ -96,7 +96,7 @@ var staleRecord = Rule{
 		for i, asked := range t.Box {
 			if recorded[i].Hull(asked) != recorded[i] {
 				return message("The recorded ε′ = %s was measured with input %d in %s, but the question covers %s.",
-					figure.Near(t.NominalError[0]), i, recorded[i:i+1], t.Box[i:i+1])
+					DescribeFigures(t.NominalError), i, recorded[i:i+1], t.Box[i:i+1])
 			}
 		}
 		return nil

@@ -2,7 +2,10 @@ package lint
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+
+	"gonum.org/v1/gonum/floats"
 
 	"ftnet/configs"
 	"ftnet/internal/figure"
@@ -96,8 +99,13 @@ func checkSinglePoint(a *audit) []string {
 
 // harmAlone says how the site's one fault breaks a threshold that the healthy network meets.
 func (a *audit) harmAlone(site Critical) string {
-	if budget := a.Terms.Budget; budget != nil && budget[0] > 0 && site.Error > budget[0] {
-		seen, allowed := figure.Beside(site.Error, budget[0])
+	if budget := a.Terms.Budget; budget != nil && slices.Min(budget) > 0 && site.proof().Breaks(budget) {
+		shares := make([]float64, len(site.changes))
+		for k, change := range site.changes {
+			shares[k] = change / budget.Of(k)
+		}
+		k := floats.MaxIdx(shares)
+		seen, allowed := figure.Beside(site.changes[k], budget.Of(k))
 		return fmt.Sprintf("moves an output by %s, which is over the budget of %s", seen, allowed)
 	}
 	if required := a.job.Question().MinAccuracy; required != nil && site.RowsBroken != nil && !a.tooInaccurate() {
@@ -114,7 +122,7 @@ var noRoom = Rule{
 	Summary: "The network's own error leaves no room under ε",
 	Reason:  "The budget for faults is ε − ε′. When ε′ is at least ε, the network uses up the allowed error with no fault at all.",
 	Fix: "Raise `--epsilon`, or train a network that fits better. If noise in the targets inflates the measured ε′, give the " +
-		"true one with `--nominal-error`.",
+		"true one with `--nominal-error`. At 0, ε limits only how far faults move the output.",
 	Fixture: Fixture{
 		About: "The network is off by 0.5 on one row, and ε is 0.2.",
 		Flags: "--data rows.csv --faults 1 --epsilon 0.2", network: uniform(models.Sigmoid, 1),
@@ -122,18 +130,18 @@ var noRoom = Rule{
 	},
 	check: func(a *audit) []string {
 		t := a.Terms
-		if t.Budget == nil || t.Budget[0] > 0 {
+		if t.Budget == nil || slices.Min(t.Budget) > 0 {
 			return nil
 		}
-		return message("The network's own error ε′ = %s (%s) leaves nothing of ε = %v for faults.", figure.Near(t.NominalError[0]), t.NominalSource, t.Epsilon[0])
+		return message("The network's own error ε′ = %s (%s) leaves nothing of ε = %s for faults.", DescribeFigures(t.NominalError), t.NominalSource, DescribeFigures(t.Epsilon))
 	},
 }
 
 var notJudged = Rule{
 	ID: "FT011", Name: "requirement-incomplete", Severity: Error,
 	Summary: "A threshold is set but cannot be judged",
-	Reason: "The model's record requires an accuracy and its labelled rows are not at hand, or the recorded ε′ was measured on " +
-		"other weights. A gate must not pass what it never checked." + gateNote,
+	Reason: "The model's record requires an accuracy and its labelled rows are not at hand, the rows were trained on, the recorded ε′ was measured on " +
+		"other weights, or the network as it was read may not be the one that runs. A gate must not pass what it never checked." + gateNote,
 	Fix: "Add the flag that the finding names.",
 	Fixture: Fixture{
 		About: "The weights were edited after ε′ was recorded.",
@@ -144,19 +152,19 @@ var notJudged = Rule{
 }
 
 var noCount = Rule{
-	ID: "FT015", Name: "no-fault-count", Severity: Warning,
+	ID: "FT015", Name: "no-fault-count", Severity: Note,
 	Summary: "A threshold is set with no number of faults",
-	Reason:  "A threshold alone shows how many faults each layer tolerates. It is not a requirement, so there is no verdict and nothing fails.",
-	Fix:     "Add `--faults N`.",
+	Reason:  "A threshold alone is judged under one fault.",
+	Fix:     "Add `--faults N` for another number.",
 	Fixture: Fixture{
 		About: "Only ε is set.",
 		Flags: "--input-range=-1:1 --epsilon 0.2", network: uniform(models.Sigmoid, 1),
 	},
 	check: func(a *audit) []string {
-		if a.Terms.Faults != nil || !a.Terms.hasThreshold() {
+		if !a.job.countAssumed {
 			return nil
 		}
-		return message("A threshold is set but no number of faults, so nothing is certified.")
+		return message("A threshold is set but no number of faults, so one fault is assumed.")
 	},
 }
 
@@ -165,17 +173,17 @@ func (t Terms) hasThreshold() bool { return t.Epsilon != nil || t.MinCertifiedAc
 var noRequirement = Rule{
 	ID: "FT014", Name: "no-requirement", Severity: configs.RuleOff,
 	Summary: "No requirement is set for the model",
-	Reason: "A model with no threshold or no fault count has no verdict, and passes. That suits a first look at it. In a gate it lets through a model " +
+	Reason: "A model with no threshold has no verdict, and passes. That suits a first look at it. In a gate it lets through a model " +
 		"that no path pattern matches, so turn this rule up there.",
-	Fix: "Set `--faults` with `--epsilon` or `--min-certified-accuracy`, or add the model to `.ftlint.yaml`.",
+	Fix: "Set `--epsilon` or `--min-certified-accuracy`, or add the model to `.ftlint.yaml`.",
 	Fixture: Fixture{
 		About: "The rule is on, and only a fault count is set.",
 		Flags: "--faults 1 --rule no-requirement=error", network: uniform(models.Sigmoid, 1),
 	},
 	check: func(a *audit) []string {
-		if a.Terms.hasThreshold() && a.Terms.Faults != nil {
+		if a.Terms.hasThreshold() {
 			return nil
 		}
-		return message("This model has no fault count with ε or a certified accuracy, so it has no verdict.")
+		return message("This model has neither ε nor a certified accuracy to meet, so it has no verdict.")
 	},
 }

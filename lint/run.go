@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
+	"sort"
 	"time"
 
 	"ftnet/configs"
@@ -75,7 +78,7 @@ func (j *Job) assemble(ctx context.Context, found *prove.Findings, baseline *Res
 	// On rows, the prover applies the theorem to their extent. The result's figures are for the box.
 	shape := found.Shape
 	if shape.Layers == nil || j.Terms.Scope == configs.DataScope {
-		shape = bound.Of(j.Model.Network, j.Terms.Behaviour(), j.Terms.Box)
+		shape = bound.Of(j.Question().Network, j.Terms.Behaviour(), j.Terms.Box)
 	}
 	a := j.measure(shape)
 	a.baseline = baseline
@@ -106,7 +109,7 @@ type audit struct {
 
 // measure starts a result with all that needs no search: the facts and the theorem's figures.
 func (j *Job) measure(shape bound.Shape) *audit {
-	a := &audit{job: j, net: j.Model.Network, shape: shape}
+	a := &audit{job: j, net: j.Question().Network, shape: shape}
 	a.Result = describe(j.Path, j.Model, a.shape)
 	a.Terms, a.Unjudged, a.Data = &j.Terms, j.Unjudged, j.describeData()
 	a.FileAssumptions = j.FileAssumptions()
@@ -114,13 +117,14 @@ func (j *Job) measure(shape bound.Shape) *audit {
 
 	count, budget := a.Terms.Faults, a.Terms.Budget
 	if budget != nil {
-		a.advice = a.shape.Advise(a.countOrOne(), budget[0])
+		a.advice = a.shape.Advise(a.countOrOne(), bound.Allowed(a.net, budget))
 	}
+	allowed, limited := a.allowedTheoremBound()
 	for i := range a.Layers {
 		layer := &a.Layers[i]
 		layer.TheoremBound = Bound(a.shape.Bound(fault.InLayer(len(a.Layers), i+1, 1)))
-		if budget != nil && budget[0] >= 0 {
-			layer.ToleratedTheorem = new(a.shape.Tolerated(i+1, budget[0]))
+		if limited && allowed >= 0 {
+			layer.ToleratedTheorem = new(a.shape.Tolerated(i+1, allowed))
 		}
 		if i < len(a.advice.LayerK) {
 			layer.RecommendedK = a.advice.LayerK[i]
@@ -130,6 +134,30 @@ func (j *Job) measure(shape bound.Shape) *audit {
 		a.Requirement = &Requirement{Budget: budget, TheoremBound: Bound(a.shape.Bound(count)), RecommendedK: a.advice.K}
 	}
 	return a
+}
+
+// allowedTheoremBound is the largest T that meets every threshold, if there is any.
+func (a *audit) allowedTheoremBound() (allowed float64, limited bool) {
+	q := a.job.Question()
+	allowed = math.Inf(1)
+	if q.Budget != nil {
+		allowed = bound.Allowed(a.net, q.Budget)
+	}
+	if q.MinAccuracy == nil || a.job.schema1 {
+		return allowed, q.Budget != nil
+	}
+	margins := make([]float64, len(q.Labels))
+	for row := range margins {
+		margins[row] = q.Margin(a.job.healthyOutputs().Row(row), row)
+	}
+	slices.Sort(margins)
+	needed := sort.Search(len(margins), func(rows int) bool { return *a.Data.share(rows) >= *q.MinAccuracy })
+	if needed == 0 {
+		return allowed, true
+	}
+	// T is after the head, whose gain is the last K. A lead moves twice as far as a logit.
+	reach := margins[len(margins)-needed] * a.shape.Layers[a.net.Depth()].K / float64(min(a.net.Outputs(), 2))
+	return min(allowed, math.Nextafter(reach, math.Inf(-1))), true
 }
 
 // countOrOne is the count that advice is for.

@@ -11,7 +11,10 @@ import (
 )
 
 // Schema is the version of the JSON report that this release writes, and the newest that it reads.
-const Schema = 1
+//
+// A report of schema 1 asked a narrower question, under which it is verified: exact arithmetic by
+// default, errors before the head, no verdict without a count, and the rows and the chain as given.
+const Schema = 2
 
 const maxReportBytes = 256 << 20
 

@@ -4,13 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
-	"slices"
-
-	"gonum.org/v1/gonum/floats"
 
 	"ftnet/configs"
-	"ftnet/internal/rounding"
 	"ftnet/models"
 	"ftnet/models/fault"
 )
@@ -18,8 +13,12 @@ import (
 // settle fills in the terms: each from the settings, else the record, else its default.
 func (j *Job) settle() error {
 	j.Terms = Terms{
-		Task:      cmp.Or(j.knownTask(), models.Regression),
-		Precision: cmp.Or(j.Settings.Precision, models.Exact),
+		Task:                 cmp.Or(j.knownTask(), models.Regression),
+		Epsilon:              either(j.Settings.Epsilon, j.recorded().Epsilon),
+		MinCertifiedAccuracy: cmp.Or(j.Settings.MinCertifiedAccuracy, j.recorded().MinCertifiedAccuracy),
+	}
+	if j.Data != nil {
+		j.Data.Inputs = j.Clipped(j.Data.Inputs)
 	}
 	if j.labelled() && j.Data.Task == "" {
 		j.Data.Labels = nil
@@ -27,7 +26,7 @@ func (j *Job) settle() error {
 	} else if j.labelled() {
 		j.Terms.Task = models.Classification
 	}
-	for _, step := range []func() error{j.settleFaults, j.settleScope, j.settleBox, j.settleBudget, j.settleAccuracy, j.settleRows} {
+	for _, step := range []func() error{j.settleFaults, j.settleScope, j.settleBox, j.settleBudget, j.settleAccuracy, j.settleDeployed, j.settleRows} {
 		if err := step(); err != nil {
 			return fmt.Errorf("%s: %w", j.Path, err)
 		}
@@ -66,6 +65,9 @@ func (j *Job) settleFaults() (err error) {
 	if t.Faults = given.Faults; t.Faults == nil && len(recorded.Faults) > 0 {
 		t.Faults = recorded.Faults
 	}
+	if t.Faults == nil && t.hasThreshold() && !j.schema1 {
+		t.Faults, j.countAssumed = fault.Count{1}, true
+	}
 	if t.Faults != nil {
 		if err := t.Faults.Validate(j.Model.Network, t.FaultModel); err != nil {
 			return fmt.Errorf("--faults: %w", err)
@@ -97,7 +99,7 @@ func (j *Job) settleBox() (err error) {
 		if t.Box, err = models.ParseBox(j.Settings.InputRange, inputs); err != nil {
 			return fmt.Errorf("--input-range: %w", err)
 		}
-		t.BoxSource = Given
+		t.Box, t.BoxSource = j.clipped(t.Box), Given
 	case j.Model.Record.Box != nil:
 		if err := j.Model.Record.Box.Validate(inputs); err != nil {
 			return fmt.Errorf("its record: %w", err)
@@ -119,49 +121,8 @@ func (j *Job) settleBox() (err error) {
 	return nil
 }
 
-func (j *Job) settleBudget() error {
-	t, record := &j.Terms, j.Model.Record
-	switch residuals := j.residuals(); {
-	case j.Settings.NominalError != nil:
-		t.NominalError, t.NominalSource = j.Settings.NominalError, Given
-	case j.recorded().NominalError != nil:
-		t.NominalError, t.NominalSource = j.recorded().NominalError, Given
-	case residuals != nil:
-		t.NominalError, t.NominalSource = models.PerOutput{math.Max(-slices.Min(residuals), slices.Max(residuals))}, Measured
-	case record.Nominal != nil:
-		t.NominalError, t.NominalSource = record.Nominal.Error, Recorded
-	default:
-		t.NominalError, t.NominalSource = models.PerOutput{0}, Default
-	}
-	if !models.Finite(slices.Max(t.NominalError)) {
-		return fmt.Errorf("its %s error ε′ is %v: set it with --nominal-error", t.NominalSource, t.NominalError)
-	}
-	if t.Epsilon = j.Settings.Epsilon; t.Epsilon == nil {
-		t.Epsilon = j.recorded().Epsilon
-	}
-	if t.Epsilon != nil {
-		t.Budget = models.PerOutput{0 - rounding.AddUp(slices.Max(t.NominalError), -slices.Min(t.Epsilon))}
-		if t.NominalSource == Recorded && !record.Nominal.Fits(j.Model.Network) {
-			j.Unjudged = append(j.Unjudged, "The weights have changed since the recorded ε′ was measured: add --data FILE with targets, or --nominal-error.")
-		}
-	}
-	return nil
-}
-
-// residuals holds each fault-free output less its target, or is nil if they cannot be compared.
-// Targets are in the units that come out of the head.
-func (j *Job) residuals() []float64 {
-	if j.Data == nil || j.Data.Targets.Cols == 0 {
-		return nil
-	}
-	residuals := slices.Clone(j.Model.Network.Head.Returned(j.healthyOutputs()).Values)
-	floats.Sub(residuals, j.Data.Targets.Values)
-	return residuals
-}
-
 func (j *Job) settleAccuracy() error {
 	t := &j.Terms
-	t.MinCertifiedAccuracy = cmp.Or(j.Settings.MinCertifiedAccuracy, j.recorded().MinCertifiedAccuracy)
 	var cure string
 	switch {
 	case t.MinCertifiedAccuracy == nil:

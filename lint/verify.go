@@ -128,6 +128,7 @@ func (v *verifier) open(report *Report, modelPath, reportFolder string) error {
 	case v.job.Model.SHA256 != v.Stored.SHA256:
 		v.problem("this is not the report's model: its SHA-256 is %s, not %s", v.job.Model.SHA256, v.Stored.SHA256)
 	default:
+		v.job.schema1 = report.Schema == 1
 		v.Checked = append(v.Checked, "the model's hash")
 	}
 	return nil
@@ -177,6 +178,9 @@ func locate(name, reportFolder string) string {
 // wording is the parts of an entry that another release may put differently.
 var wording = []string{".claim", ".assumptions", ".advice", ".findings", ".unjudged", ".command", ".version", ".format", ".expected_error", ".data.expected_mse"}
 
+// sinceSchema1 is the parts of an entry that schema 1 lacks.
+var sinceSchema1 = []string{".hardened", ".terms.before_head", ".terms.nominal_error_set_by"}
+
 // compare makes the result again from the claimed findings, and holds it against the stored one.
 func (v *verifier) compare(ctx context.Context, found *prove.Findings) error {
 	levels, err := ruleLevels(v.job.Settings.Rules)
@@ -206,6 +210,12 @@ func (v *verifier) compare(ctx context.Context, found *prove.Findings) error {
 	}
 	if err := errors.Join(wasErr, isErr); err != nil {
 		return err
+	}
+	if v.job.schema1 {
+		v.Skipped = append(v.Skipped, "what reports of schema 1 did not ask, such as the file's own arithmetic and its head: lint the model again for today's claim")
+		maps.DeleteFunc(is, func(path string, _ any) bool {
+			return slices.ContainsFunc(sinceSchema1, func(part string) bool { return strings.HasPrefix(path, part) })
+		})
 	}
 	if stored.Version != version.Number {
 		v.Skipped = append(v.Skipped, fmt.Sprintf("the wording, findings and expected error, since ftlint %s wrote them", stored.Version))

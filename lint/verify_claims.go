@@ -51,9 +51,11 @@ func (v *verifier) readRequirement() *prove.Answer {
 	stored, q := v.Stored.Requirement, v.job.Question()
 	answer := &prove.Answer{Bracket: v.readBracket("requirement", q.Count, stored.ProvedBound, stored.Witness)}
 	var outcomes []prove.Verdict
+	proved := v.readOutputs(answer)
 	if q.Budget != nil {
-		broken := q.Budget[0] < 0 || answer.Witness != nil && answer.Witness.Error > q.Budget[0]
-		outcomes = append(outcomes, verdictOf(answer.Proved <= q.Budget[0], broken))
+		within := &prove.Witness{Changes: proved}
+		broken := slices.Min(q.Budget) < 0 || answer.Witness != nil && answer.Witness.Breaks(q.Budget)
+		outcomes = append(outcomes, verdictOf(!within.Breaks(q.Budget), broken))
 	}
 	if q.Labels != nil {
 		answer.Rows = v.readAttacks(stored.Attacks)
@@ -62,12 +64,47 @@ func (v *verifier) readRequirement() *prove.Answer {
 			outcomes = append(outcomes, verdictOf(float64(answer.Rows.Certified)/rows >= *required, float64(answer.Rows.Unbroken)/rows < *required))
 		}
 	}
-	for _, verdict := range []prove.Verdict{prove.Certified, prove.Unknown, prove.Violated} {
+	for _, verdict := range bestToWorst {
 		if slices.Contains(outcomes, verdict) {
 			answer.Verdict = verdict // the worst of the outcomes
 		}
 	}
 	return answer
+}
+
+// readOutputs adds each output's bracket to the answer, and gives the bounds that are claimed for them.
+func (v *verifier) readOutputs(answer *prove.Answer) (proved []float64) {
+	stored, q := v.Stored.Requirement.Outputs, v.job.Question()
+	proved = slices.Repeat([]float64{answer.Proved}, q.Network.Outputs())
+	if v.job.schema1 || !q.AboutError() {
+		return proved
+	}
+	if len(stored) != len(proved) {
+		v.problem("the report has figures for %s, and the model has %d", figure.Count(len(stored), "output"), len(proved))
+		return proved
+	}
+	limits := make(models.PerOutput, len(stored))
+	for k, output := range stored {
+		if output.Witness != nil {
+			v.replay(fmt.Sprintf("requirement.outputs[%d].witness", k), q.Count, output.Witness)
+		}
+		proved[k], limits[k] = float64(output.ProvedBound), loosened(output.ProvedBound, output.Budget)
+		answer.Outputs = append(answer.Outputs, prove.Bracket{Proved: proved[k], Witness: output.Witness.proof()})
+	}
+	if models.Finite(slices.Min(limits)) {
+		q.Budget, q.Labels, q.MinAccuracy = limits, nil, nil
+		v.claims = append(v.claims, claim{"the proved_bound of requirement.outputs", q, 0})
+	}
+	return proved
+}
+
+// loosened allows for another machine's arithmetic, but never carries a bound across the budget that it is said to meet.
+func loosened(proved Bound, budget *float64) float64 {
+	limit := float64(proved) * (1 + slack)
+	if budget != nil && float64(proved) <= *budget {
+		return min(limit, *budget)
+	}
+	return limit
 }
 
 // verdictOf is the verdict that figures imply. It only ever checks one that the prover gave.
@@ -87,11 +124,11 @@ func (v *verifier) readBracket(at string, count fault.Count, proved Bound, witne
 	}
 	if proved.Finite() {
 		q := v.job.Question()
-		// No slack may carry a bound across the budget that it is said to meet.
-		limit := float64(proved) * (1 + slack)
-		if q.Budget != nil && float64(proved) <= q.Budget[0] {
-			limit = min(limit, q.Budget[0])
+		var budget *float64
+		if q.Budget != nil {
+			budget = new(slices.Min(q.Budget))
 		}
+		limit := loosened(proved, budget)
 		q.Count, q.Budget, q.Labels, q.MinAccuracy = count, models.PerOutput{limit}, nil, nil
 		v.claims = append(v.claims, claim{fmt.Sprintf("%s.proved_bound = %v", at, proved), q, 0})
 	}
@@ -150,7 +187,8 @@ func (v *verifier) replay(at string, count fault.Count, w *Witness) bool {
 	if !v.allowed(at, count, w.Faults) {
 		return false
 	}
-	replayed := w.Faults.Deviation(v.job.Model.Network.Headless(), w.Input)
+	w.changes = w.Faults.Changes(v.job.Question().Network, w.Input)
+	replayed := slices.Max(w.changes)
 	if !near(replayed, w.Error) {
 		v.problem("%s: its error is %v in the report, but %v when replayed", at, w.Error, replayed)
 	}
@@ -158,7 +196,8 @@ func (v *verifier) replay(at string, count fault.Count, w *Witness) bool {
 }
 
 func (v *verifier) isRight(outputs []float64, row int) bool {
-	return models.Margin(outputs, v.job.Data.Labels[row]) > 0
+	q := v.job.Question()
+	return q.Margin(outputs, row) > 0
 }
 
 func (v *verifier) readAttacks(attacks []Attack) *prove.RowVerdicts {

@@ -54,8 +54,16 @@ func (v *verifier) shows(found *prove.Findings, c claim) bool {
 		tolerated := found.Layers[c.toleratedIn-1].Tolerated
 		return tolerated != nil && *tolerated >= c.Count.Total()
 	}
+	within := func(answer prove.Answer) bool {
+		for k, output := range answer.Outputs {
+			if output.Proved > c.Budget.Of(k) {
+				return false
+			}
+		}
+		return answer.Outputs != nil || answer.Proved <= slices.Min(c.Budget)
+	}
 	proves := func(count fault.Count, answer prove.Answer) bool {
-		return slices.Equal(count, c.Count) && (c.Budget == nil || answer.Proved <= c.Budget[0]) &&
+		return slices.Equal(count, c.Count) && (c.Budget == nil || within(answer)) &&
 			(c.MinAccuracy == nil || answer.Rows != nil && float64(answer.Rows.Certified)/float64(len(c.Labels)) >= *c.MinAccuracy)
 	}
 	for i, layer := range found.Layers {

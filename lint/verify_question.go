@@ -19,6 +19,7 @@ func (v *verifier) checkQuestion(modelPath string) error {
 		return err
 	}
 	meant, err := Open(modelPath, settings)
+	meant.schema1 = v.job.schema1
 	if err == nil && v.job.Data != nil {
 		err = meant.readData(v.dataAt, v.labelsAt)
 	}
@@ -42,7 +43,7 @@ func (v *verifier) checkQuestion(modelPath string) error {
 // questionLeaves is what a job asks, wherever each part came from.
 func (j *Job) questionLeaves() (leaves, error) {
 	terms, net := j.Terms, j.Model.Network
-	terms.BoxSource, terms.NominalSource = "", ""
+	terms.BoxSource, terms.NominalSource, terms.NominalSetBy = "", "", nil
 	var activations []string
 	for _, layer := range net.Hidden() {
 		activations = append(activations, layer.Activation.String())

@@ -74,6 +74,13 @@ func (h Head) Classifies(outputs int) bool {
 // Monotone reports whether each output depends on its own logit alone, and never turns back as that rises.
 func (h Head) Monotone() bool { return h.Softmax == "" && !h.Activation.dips() }
 
+// KeepsOrder reports whether a larger logit always gives a larger output or, after a ReLU, does so above 0.
+func (h Head) KeepsOrder() bool {
+	uneven := func(values []float64) bool { return values != nil && slices.Min(values) != slices.Max(values) }
+	clips := h.Activation.Kind == ReLU6 || h.Activation.Kind == Hardtanh
+	return !clips && !h.Activation.dips() && !uneven(h.Scale) && !uneven(h.Shift) && h.ScaleOf(0) > 0
+}
+
 // Apply turns one row of logits, in place, into what the model returns.
 func (h Head) Apply(values []float64) {
 	switch {

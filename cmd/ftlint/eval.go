@@ -24,7 +24,7 @@ import (
 type evalFlags struct {
 	input           []float64
 	row             int
-	hasRow          bool
+	hasRow, head    bool
 	crashes, faults []string
 	trial           trialFlags
 	output          string
@@ -35,8 +35,8 @@ func (a *app) evalCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "eval MODEL",
 		Short: "Print a model's outputs, with or without faults",
-		Long: `eval prints the outputs before the head as CSV, in float64 and full precision. With faults, it also
-says on standard error how far the outputs moved. Layers count from 1; neurons, inputs and rows from 0.`,
+		Long: `eval prints the outputs as CSV, in float64 and full precision: before the head, or after it with --head.
+With faults, it also says on standard error how far they moved. Layers count from 1; neurons, inputs and rows from 0.`,
 		Example: `  ftlint eval model.pt --data rows.csv
   ftlint eval model.pt --data rows.csv --row 12 --crash 1:17,2:3
   ftlint eval model.pt --input=0.5,-1 --fault 1:17=-0.8       a Byzantine neuron
@@ -54,6 +54,7 @@ says on standard error how far the outputs moved. Layers count from 1; neurons, 
 	flags.IntVar(&f.row, "row", 0, "only row `N` of the data")
 	flags.StringArrayVar(&f.crashes, "crash", nil, "neurons that output 0: a `LIST` of LAYER:NEURON")
 	flags.StringArrayVar(&f.faults, "fault", nil, "any faults: a `LIST` of LAYER:NEURON[:FROM][=VALUE], with FROM for a connection")
+	flags.BoolVar(&f.head, "head", false, "print what the model returns, after its head and any scaling")
 	flags.StringVarP(&f.output, "output", "o", standardOutput, "write the CSV to `FILE`")
 	f.trial.define(cmd)
 	configs.AddLintFlags(flags, configs.ModelFlags|configs.DataFlags)
@@ -81,22 +82,27 @@ func (a *app) eval(path string, f evalFlags) error {
 	if err != nil {
 		return err
 	}
+	rows = job.Clipped(rows)
 	outputs := evaluate(net, rows, faults)
 	if f.trial.given() {
 		if outputs, err = f.trial.replay(job, f.row, rows.Rows); err != nil {
 			return err
 		}
 	}
+	var head models.Head
+	if f.head {
+		head = net.Head
+	}
 	if f.output == standardOutput {
-		err = writeCSV(a.stdout, outputs)
+		err = writeCSV(a.stdout, head.Returned(outputs))
 	} else {
-		err = atomicfile.Write(f.output, func(w io.Writer) error { return writeCSV(w, outputs) })
+		err = atomicfile.Write(f.output, func(w io.Writer) error { return writeCSV(w, head.Returned(outputs)) })
 	}
 	if err != nil {
 		return err
 	}
 	if len(faults) > 0 || f.trial.given() {
-		fmt.Fprintln(a.stderr, describeChange(evaluate(net, rows, nil), outputs, job.Classifies()))
+		fmt.Fprintln(a.stderr, describeChange(evaluate(net, rows, nil), outputs, head, job.Classifies()))
 	}
 	return nil
 }
@@ -166,10 +172,10 @@ func writeCSV(w io.Writer, outputs models.Matrix) error {
 	return buffered.Flush()
 }
 
-func describeChange(healthy, faulty models.Matrix, classifies bool) string {
-	largest, changed := 0.0, 0
-	for i, value := range faulty.Values {
-		largest = max(largest, math.Abs(value-healthy.Values[i]))
+func describeChange(healthy, faulty models.Matrix, head models.Head, classifies bool) string {
+	largest, changed, before := 0.0, 0, head.Returned(healthy)
+	for i, value := range head.Returned(faulty).Values {
+		largest = max(largest, math.Abs(value-before.Values[i]))
 	}
 	for row := range faulty.Rows {
 		if models.TopClass(faulty.Row(row)) != models.TopClass(healthy.Row(row)) {

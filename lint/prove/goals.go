@@ -24,9 +24,9 @@ type goals struct {
 	theoremShares, deviation []float64
 }
 
-// mostOutputSearches is the most outputs that are bracketed one by one. With more, each gets the
+// MostOutputSearches is the most outputs that are bracketed one by one. With more, each gets the
 // bound that those on all of them imply.
-const mostOutputSearches = 32
+const MostOutputSearches = 32
 
 func (s *prover) setGoals() {
 	q, outputs := &s.question, s.net.Outputs()
@@ -43,7 +43,7 @@ func (s *prover) setGoals() {
 	if s.threshold > 0 && slices.Max(q.Budget) > s.threshold {
 		s.budgeted, s.threshold = add(q.Budget), 1
 	}
-	if outputs > 1 && outputs <= mostOutputSearches && q.Count != nil && q.AboutError() {
+	if outputs > 1 && outputs <= MostOutputSearches && q.Count != nil && q.AboutError() {
 		for k := range outputs {
 			units := slices.Repeat([]float64{math.Inf(1)}, outputs)
 			units[k] = 1

@@ -76,8 +76,8 @@ func (in *inquiry) open() judge {
 }
 
 func (in *inquiry) answer() Answer {
-	answer := Answer{Bracket: in.largest.bracket(), Verdict: in.verdict()}
-	loosest := 0.0
+	var outputs []Bracket
+	var proved []float64
 	for k := range in.errors.net.Outputs() {
 		output := Bracket{Proved: math.Inf(1)}
 		for _, e := range append([]*errorSearch{in.errors, in.largest}, in.outputs...) {
@@ -86,12 +86,19 @@ func (in *inquiry) answer() Answer {
 				output.Witness = e.witness
 			}
 		}
+		proved = append(proved, output.Proved)
 		if output.Witness != nil {
 			output.Proved = max(output.Proved, output.Witness.Changes[k]) // as in bracket
 		}
-		answer.Outputs, loosest = append(answer.Outputs, output), max(loosest, output.Proved)
+		outputs = append(outputs, output)
 	}
-	answer.Proved = min(answer.Proved, loosest)
+	for _, e := range []*errorSearch{in.errors, in.largest} {
+		e.ceiling = min(e.ceiling, e.goal.Weigh(proved))
+	}
+	answer := Answer{Bracket: in.largest.bracket(), Outputs: outputs, Verdict: in.verdict()}
+	if e := in.errors; e.judged && e.witness != nil && e.witness.Breaks(e.question.Budget) {
+		answer.Witness = e.witness // it may change an output with a small budget by less than the largest change
+	}
 	if in.classes != nil {
 		answer.Rows = &in.classes.rows
 	}

@@ -41,22 +41,14 @@ func markdownResult(w io.Writer, r *lint.Result) {
 		return
 	}
 	markdownLines(w, append([]line{{label: "Network", text: architecture(r)}}, terms(r)...))
-	columns := layerColumns(r)
-	for _, c := range columns {
-		fmt.Fprintf(w, "| %s ", escaped(strings.TrimSpace(c.group+" "+c.name)))
-	}
-	fmt.Fprintf(w, "|\n%s|\n", strings.Repeat("| ---: ", len(columns)))
-	for _, row := range rowsOf(columns) {
-		for _, cell := range row {
-			fmt.Fprintf(w, "| %s ", escaped(cell))
-		}
-		fmt.Fprintln(w, "|")
-	}
-	fmt.Fprintln(w)
+	markdownTable(w, layerColumns(r))
 	if r.Error != "" {
 		return
 	}
 	fmt.Fprintf(w, "%s\n\n", legend(r))
+	if outputs := outputColumns(r); outputs != nil {
+		markdownTable(w, outputs)
+	}
 	lines := figures(r)
 	for _, f := range r.Findings {
 		lines = append(lines, line{label: fmt.Sprint(f.Rule, " ", f.Severity), text: brief(r, f)})
@@ -68,6 +60,20 @@ func markdownResult(w io.Writer, r *lint.Result) {
 	}
 	markdownLines(w, []line{{"SHA-256", r.SHA256, false}, {"Reproduce with ftlint " + r.Version, r.Command, true}})
 	fmt.Fprint(w, "</details>\n\n")
+}
+
+func markdownTable(w io.Writer, columns []column) {
+	for _, c := range columns {
+		fmt.Fprintf(w, "| %s ", escaped(strings.TrimSpace(c.group+" "+c.name)))
+	}
+	fmt.Fprintf(w, "|\n%s|\n", strings.Repeat("| ---: ", len(columns)))
+	for _, row := range rowsOf(columns) {
+		for _, cell := range row {
+			fmt.Fprintf(w, "| %s ", escaped(cell))
+		}
+		fmt.Fprintln(w, "|")
+	}
+	fmt.Fprintln(w)
 }
 
 func markdownLines(w io.Writer, lines []line) {

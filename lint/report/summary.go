@@ -7,9 +7,9 @@ import (
 
 	"ftnet/configs"
 	"ftnet/internal/figure"
+	"ftnet/internal/plain"
 	"ftnet/lint"
 	"ftnet/lint/prove"
-	"ftnet/models"
 )
 
 // The wording that the table and Markdown share.
@@ -71,9 +71,6 @@ func terms(r *lint.Result) []line {
 	if t.Faults != nil {
 		faults = t.Describe(t.Faults)
 	}
-	if t.Precision == models.Float32 {
-		faults += ", in float32"
-	}
 	inputs := "the box " + t.DescribeBox()
 	if t.Scope == configs.DataScope {
 		inputs = "each row of the data"
@@ -84,12 +81,20 @@ func terms(r *lint.Result) []line {
 	if r.Data != nil {
 		lines = append(lines, line{label: "Data", text: describeData(r.Data)})
 	}
-	nominal := fmt.Sprintf("ε′ %s (%s)", figure.Near(t.NominalError[0]), map[lint.Source]string{
+	source := map[lint.Source]string{
 		lint.Given: "given", lint.Measured: "measured on the data, not proved",
 		lint.Recorded: "measured in training, not proved", lint.Default: "none given or measured",
-	}[t.NominalSource])
+	}[t.NominalSource]
+	if t.NominalSetBy != nil {
+		source += "; set by " + t.DescribeSetBy()
+	}
+	nominal := fmt.Sprintf("ε′ %s (%s)", lint.DescribeFigures(t.NominalError), source)
+	epsilon := t.Epsilon.String()
+	if len(t.Epsilon) > 1 {
+		epsilon = lint.DescribeFigures(t.Epsilon)
+	}
 	if t.Budget != nil {
-		lines = append(lines, line{label: "Budget", text: fmt.Sprintf("%s = ε %v − %s", figure.Near(t.Budget[0]), t.Epsilon[0], nominal)})
+		lines = append(lines, line{label: "Budget", text: fmt.Sprintf("%s = ε %s − %s", lint.DescribeFigures(t.Budget), epsilon, nominal)})
 	} else if t.NominalSource != lint.Default {
 		lines = append(lines, line{label: "Budget", text: "no ε is set; it must be above " + nominal})
 	}
@@ -144,6 +149,30 @@ func layerColumns(r *lint.Result) []column {
 			columns[c].cells = append(columns[c].cells, cell)
 		}
 	}
+	return filled(columns)
+}
+
+// mostOutputs is how many outputs a table lists. JSON has them all.
+const mostOutputs = 32
+
+// outputColumns is the requirement's figures for each of several outputs, or nil.
+func outputColumns(r *lint.Result) []column {
+	if r.Requirement == nil || len(r.Requirement.Outputs) < 2 || len(r.Requirement.Outputs) > mostOutputs {
+		return nil
+	}
+	columns := []column{{"", "Output", nil}, {"Error", "theorem", nil}, {"Error", "proved", nil}, {"Error", "witness", nil}, {"", "Budget", nil}, {"", "Within", nil}}
+	for _, o := range r.Requirement.Outputs {
+		within := map[prove.Verdict]string{"": none, prove.Certified: "yes", prove.Violated: "no", prove.Unknown: "unknown"}[o.Verdict()]
+		for c, cell := range []string{
+			plain.Line(o.Name), figure.Up(float64(o.TheoremBound)), figure.Up(float64(o.ProvedBound)), optional(o.WitnessError, figure.Down), optional(o.Budget, figure.Near), within,
+		} {
+			columns[c].cells = append(columns[c].cells, cell)
+		}
+	}
+	return filled(columns)
+}
+
+func filled(columns []column) []column {
 	return slices.DeleteFunc(columns, func(c column) bool {
 		return !slices.ContainsFunc(c.cells, func(cell string) bool { return cell != none })
 	})
@@ -152,6 +181,9 @@ func layerColumns(r *lint.Result) []column {
 // legend explains the headings that are not plain words.
 func legend(r *lint.Result) string {
 	text := "Error: the largest change of any output."
+	if r.Terms.BeforeHead {
+		text = "Error: the largest change of any logit."
+	}
 	if slices.ContainsFunc(r.Layers, func(l lint.Layer) bool { return l.ToleratedTheorem != nil || l.ToleratedProved != nil }) {
 		text += " Tolerates: faults in that layer alone."
 	}

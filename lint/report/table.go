@@ -73,6 +73,13 @@ func (p *page) result(r *lint.Result) error {
 		return nil
 	}
 	fmt.Fprintf(p, " %s\n\n", legend(r))
+	if outputs := outputColumns(r); outputs != nil {
+		text, err := draw(outputs)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintln(p, text)
+	}
 	below := figures(r)
 	if len(r.FileAssumptions) > 0 {
 		below = append(below, line{label: "Assumed", text: strings.Join(r.FileAssumptions, " ")})

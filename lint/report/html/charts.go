@@ -80,7 +80,7 @@ func (m Model) ErrorFigure() Figure {
 	if slices.ContainsFunc(m.Curve, func(p lint.CurvePoint) bool { return !p.ProvedBound.Finite() }) {
 		caption += " An arrow at the top means that no bound is proved."
 	}
-	if budget := m.Terms.Budget; budget != nil {
+	if budget := m.Terms.Budget; len(budget) == 1 {
 		c.Threshold = &chart.Threshold{Name: "Budget", Y: budget[0]}
 	}
 	c.Y.Log = isWide(span(proved, witnessed))

@@ -36,11 +36,11 @@ func Write(w io.Writer, models []Model) error {
 	page, err := template.New("page.html").Funcs(template.FuncMap{
 		"near": figure.Near, "down": figure.Down, "up": figure.Up, "whole": figure.Whole, "count": figure.Count,
 		"percentDown": figure.PercentDown, "percentUp": figure.PercentUp, "site": lint.Site,
-		"bound":    func(b lint.Bound) string { return figure.Up(float64(b)) },
-		"hours":    func(b lint.Bound) string { return figure.Down(float64(b)) },
-		"plusOne":  func(i int) int { return i + 1 },
-		"words":    func(command string) []string { return strings.Split(command, " ") },
-		"sentence": sentence, "rule": lint.FindRule,
+		"bound":   func(b lint.Bound) string { return figure.Up(float64(b)) },
+		"hours":   func(b lint.Bound) string { return figure.Down(float64(b)) },
+		"plusOne": func(i int) int { return i + 1 },
+		"words":   func(command string) []string { return strings.Split(command, " ") },
+		"figures": lint.DescribeFigures, "sentence": sentence, "rule": lint.FindRule,
 	}).ParseFS(files, "*")
 	if err != nil {
 		return err
@@ -106,27 +106,31 @@ func (m Model) Tiles() (rows [][]Tile) {
 			return rows
 		}
 	}
-	return append(rows, errorTiles(q))
+	return append(rows, errorTiles(q.Tightest()))
 }
 
 // errorTiles shows as many digits as it takes for the figures to compare as the numbers do.
-func errorTiles(q *lint.Requirement) []Tile {
-	proved := Tile{"proved", "Largest error", figure.Up(float64(q.ProvedBound)), "no fault set does worse"}
-	if !q.ProvedBound.Finite() {
+func errorTiles(o lint.Output) []Tile {
+	label := "Largest error"
+	if o.Name != "" {
+		label = "Error of " + o.Name
+	}
+	proved := Tile{"proved", label, figure.Up(float64(o.ProvedBound)), "no fault set does worse"}
+	if !o.ProvedBound.Finite() {
 		proved.Note = "no limit is proved"
 	}
-	witnessed := Tile{"witnessed", "Largest error", "none found", "a real fault set does this much"}
-	if q.Witness != nil {
-		witnessed.Value = figure.Down(q.Witness.Error)
+	witnessed := Tile{"witnessed", label, "none found", "a real fault set does this much"}
+	if o.WitnessError != nil {
+		witnessed.Value = figure.Down(*o.WitnessError)
 	}
-	if q.Budget == nil {
+	if o.Budget == nil {
 		return []Tile{proved, witnessed}
 	}
-	budget := Tile{"required", "Budget", figure.Near(q.Budget[0]), "the error must stay within this"}
-	if float64(q.ProvedBound) <= q.Budget[0] {
-		proved.Value, budget.Value = figure.Beside(float64(q.ProvedBound), q.Budget[0])
-	} else if q.Witness != nil && q.Witness.Error > q.Budget[0] {
-		witnessed.Value, budget.Value = figure.Beside(q.Witness.Error, q.Budget[0])
+	budget := Tile{"required", "Budget", figure.Near(*o.Budget), "the error must stay within this"}
+	if o.Verdict() == prove.Certified {
+		proved.Value, budget.Value = figure.Beside(float64(o.ProvedBound), *o.Budget)
+	} else if o.Verdict() == prove.Violated && o.WitnessError != nil {
+		witnessed.Value, budget.Value = figure.Beside(*o.WitnessError, *o.Budget)
 	}
 	return []Tile{proved, witnessed, budget}
 }
@@ -145,7 +149,7 @@ func (m Model) Exhibits() (all []Exhibit) {
 				figure.Count(len(q.Attacks), "row"))})
 		}
 		if q.Witness != nil {
-			all = append(all, Exhibit{q.Witness, "The largest error found within the stated number of faults."})
+			all = append(all, Exhibit{q.Witness, "The worst error found within the stated number of faults."})
 		}
 	}
 	if all == nil && len(m.Critical) > 0 {

@@ -1,0 +1,130 @@
+package lint
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"ftnet/internal/figure"
+	"ftnet/internal/rounding"
+	"ftnet/models"
+)
+
+// settleBudget settles ε, ε′ and what they leave for faults.
+func (j *Job) settleBudget() error {
+	t, outputs := &j.Terms, j.Model.Network.Outputs()
+	if err := t.Epsilon.Validate(outputs); err != nil {
+		return fmt.Errorf("--epsilon: %w", err)
+	}
+	j.settleNominal()
+	if err := t.NominalError.Validate(outputs); err != nil {
+		return fmt.Errorf("--nominal-error: %w", err)
+	}
+	if !models.Finite(slices.Max(t.NominalError)) {
+		return fmt.Errorf("its %s error ε′ is %v: set it with --nominal-error", t.NominalSource, t.NominalError)
+	}
+	if len(t.Epsilon) <= 1 && t.NominalSource != Given {
+		// One ε is shared by all outputs, and so is the largest of their own errors.
+		worst := floats.MaxIdx(t.NominalError)
+		t.NominalError = t.NominalError[worst : worst+1]
+		if t.NominalSetBy != nil {
+			t.NominalSetBy = t.NominalSetBy[worst : worst+1]
+		}
+	}
+	if t.Epsilon == nil {
+		return nil
+	}
+	for k := range max(len(t.Epsilon), len(t.NominalError)) {
+		t.Budget = append(t.Budget, 0-rounding.AddUp(t.NominalError.Of(k), -t.Epsilon.Of(k)))
+	}
+	if t.NominalSource == Recorded && !j.Model.Record.Nominal.Fits(j.Model.Network) {
+		j.Unjudged = append(j.Unjudged, "The weights have changed since the recorded ε′ was measured: add --data FILE with targets, or --nominal-error.")
+	}
+	return nil
+}
+
+// settleNominal takes ε′ as it is given, else as the larger of what the rows and the record show, else as 0.
+func (j *Job) settleNominal() {
+	t, recorded := &j.Terms, j.Model.Record.Nominal
+	t.NominalError, t.NominalSource = either(j.Settings.NominalError, j.recorded().NominalError), Given
+	if t.NominalError != nil {
+		return
+	}
+	measured := j.measureNominal()
+	switch {
+	case measured == nil && recorded == nil:
+		t.NominalError, t.NominalSource = models.PerOutput{0}, Default
+	case measured == nil:
+		t.NominalError, t.NominalSetBy, t.NominalSource = recorded.Error, recorded.SetBy, Recorded
+	default:
+		t.NominalError, t.NominalSetBy, t.NominalSource = measured.Error, measured.SetBy, Measured
+		if recorded != nil && !j.schema1 && recorded.Fits(j.Model.Network) {
+			t.keepRecordedNominal(recorded)
+		}
+	}
+}
+
+// keepRecordedNominal raises a measured ε′ to the recorded one, since other rows cannot undo an error that was seen.
+func (t *Terms) keepRecordedNominal(recorded *models.Nominal) {
+	if slices.Max(recorded.Error) > slices.Max(t.NominalError)*(1+slack) {
+		t.NominalSource = Recorded
+	}
+	for k, measured := range t.NominalError {
+		t.NominalError[k] = max(measured, recorded.Error.Of(k))
+		if recorded.Error.Of(k) <= measured*(1+slack) {
+			continue
+		}
+		t.NominalSetBy[k] = "the model's record"
+		if recorded.SetBy != nil {
+			t.NominalSetBy[k] = recorded.SetBy[k%len(recorded.SetBy)]
+		}
+	}
+}
+
+// measureNominal finds each output's largest error on the rows. It is nil without targets.
+func (j *Job) measureNominal() *models.Nominal {
+	residuals := j.residuals()
+	if residuals.Rows == 0 {
+		return nil
+	}
+	nominal := &models.Nominal{Error: make(models.PerOutput, residuals.Cols)}
+	for k := range residuals.Cols {
+		worst := 0
+		for row := range residuals.Rows {
+			if miss := math.Abs(residuals.Row(row)[k]); miss > nominal.Error[k] || math.IsNaN(miss) {
+				nominal.Error[k], worst = miss, row
+			}
+		}
+		nominal.SetBy = append(nominal.SetBy, fmt.Sprintf("row %d of %s", j.Data.FileRow(worst), j.source.Source))
+	}
+	return nominal
+}
+
+// residuals holds what the fault-free model returns less the targets. It is empty without targets.
+func (j *Job) residuals() models.Matrix {
+	head := j.Model.Network.Head
+	if j.Data == nil || j.Data.Targets.Cols == 0 || j.schema1 && head.Softmax != "" {
+		return models.Matrix{}
+	}
+	residuals := models.NewMatrix(j.Data.Targets.Rows, j.Data.Targets.Cols)
+	floats.SubTo(residuals.Values, head.Returned(j.healthyOutputs()).Values, j.Data.Targets.Values)
+	return residuals
+}
+
+func either(given, otherwise models.PerOutput) models.PerOutput {
+	if given != nil {
+		return given
+	}
+	return otherwise
+}
+
+// DescribeFigures puts figures for the outputs into a few words, such as "0.1" or "[0.02, 2]".
+func DescribeFigures(figures models.PerOutput) string {
+	const mostListed = 6
+	if len(figures) > mostListed {
+		return fmt.Sprintf("%s to %s by output", figure.Near(slices.Min(figures)), figure.Near(slices.Max(figures)))
+	}
+	return flow(figures, figure.Near)
+}

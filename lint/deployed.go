@@ -1,0 +1,153 @@
+package lint
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"ftnet/configs"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// This file settles what of the deployed model the claim is about.
+
+// settleDeployed settles the arithmetic and the head, and notes what keeps the network as it was
+// read from standing for the file.
+func (j *Job) settleDeployed() error {
+	t, net := &j.Terms, j.Model.Network
+	if t.Precision = j.precision(); t.Precision == models.AsFile {
+		t.Precision = net.Precision()
+	}
+	// Without ε, a classifier's errors only inform, and a softmax would flatten them all to 1.
+	t.BeforeHead = !net.Head.None() && (j.Settings.BeforeHead || j.schema1 || t.Task == models.Classification && t.Epsilon == nil)
+	if j.schema1 {
+		return nil
+	}
+	for _, cause := range []string{j.foldedFaults(), j.reorderedClasses()} {
+		if cause != "" {
+			j.Unjudged = append(j.Unjudged, cause)
+		}
+	}
+	return nil
+}
+
+// precision is the arithmetic that the prover is asked about.
+func (j *Job) precision() models.Precision {
+	if j.schema1 {
+		return cmp.Or(j.Settings.Precision, models.Exact)
+	}
+	return cmp.Or(j.Settings.Precision, models.AsFile)
+}
+
+// foldedFaults names faults that would carry other values in the file than in the folded network.
+func (j *Job) foldedFaults() string {
+	t := j.Terms
+	for i := range t.FaultModel.Sites(j.Model.Network) {
+		file := j.Model.Network.Layers[i].File
+		var cause string
+		switch {
+		case t.Faults != nil && t.Faults.In(i+1) == 0:
+		case t.FaultModel == fault.Byzantine && t.Capacity > 0 && file.OutputsScaled:
+			cause = "The activation of layer %d is read with its scale folded into the next layer"
+		case t.FaultModel == fault.SynapseCrash && file.InputsShifted,
+			t.FaultModel == fault.SynapseByzantine && t.Capacity > 0 && (file.InputsShifted || file.InputsScaled):
+			cause = "The file scales or shifts what layer %d receives, and that is folded into its weights"
+		}
+		if cause != "" {
+			return fmt.Sprintf(cause+", so a %s fault here is not the file's own: export the model with that scaling folded, or allow no fault in that layer.", i+1, t.FaultModel)
+		}
+	}
+	return ""
+}
+
+// rectified reports whether a ReLU head ties all classes whose logits are not above 0.
+func (j *Job) rectified() bool {
+	net := j.Model.Network
+	return net.Head.Activation.Kind == models.ReLU && net.Outputs() > 1 && !j.Settings.BeforeHead && !j.schema1
+}
+
+// reorderedClasses names a head after which the top class need not be that of the logits.
+func (j *Job) reorderedClasses() string {
+	net := j.Model.Network
+	if j.Terms.MinCertifiedAccuracy == nil || j.Settings.BeforeHead || net.Outputs() == 1 || net.Head.KeepsOrder() {
+		return ""
+	}
+	return fmt.Sprintf("After the final %s and any scaling, the top class need not be that of the logits: add --before-head to judge the logits.", net.Head.Name())
+}
+
+// Clipped is rows as the model's first layer receives them, where its format clips inputs.
+func (j *Job) Clipped(rows models.Matrix) models.Matrix {
+	if clip := j.Model.InputClip; clip != nil && !j.schema1 {
+		rows.Values = slices.Clone(rows.Values)
+		for i, x := range rows.Values {
+			rows.Values[i] = clip[i%rows.Cols].Clamp(x)
+		}
+	}
+	return rows
+}
+
+// clipped is Clipped for a box.
+func (j *Job) clipped(box models.Box) models.Box {
+	ends := models.NewMatrix(2, len(box))
+	for i, v := range box {
+		ends.Row(0)[i], ends.Row(1)[i] = v.Lo, v.Hi
+	}
+	return j.Clipped(ends).Extent()
+}
+
+// caveats name, for the verdict's sentence, what the claim is and is not about.
+func (a *audit) caveats() []string {
+	t, own, head := a.Terms, a.job.Model.Network.Precision(), a.job.Model.Network.Head
+	caveats := []string{"in " + string(t.Precision)}
+	switch {
+	case t.Precision == models.Exact:
+		caveats[0] = fmt.Sprintf("in exact arithmetic, not the file's %s", own)
+	case t.Precision != own:
+		caveats[0] += fmt.Sprintf(", not the file's %s", own)
+	case own == models.Float64:
+		caveats[0] += " only, not if it is cast to float32"
+	}
+	classes := a.Data != nil && a.Data.CertifiedAccuracy != nil
+	switch {
+	case t.BeforeHead && (t.Epsilon != nil || !classes || !a.job.rectified()):
+		caveats = append(caveats, "on the logits, before the final "+head.Name())
+	case classes && !head.None() && !a.job.rectified():
+		caveats = append(caveats, "classes are judged on the logits, before the final "+head.Name())
+	}
+	if t.Epsilon != nil && (t.NominalSource == Given || t.NominalSource == Default) {
+		caveats = append(caveats, "the network's own error ε′ is assumed to be "+DescribeFigures(t.NominalError))
+	} else if t.Epsilon != nil {
+		caveats = append(caveats, "the network's own error ε′ is measured, not proved")
+	}
+	if a.Hardened {
+		caveats = append(caveats, "the copies in this hardened network must fail independently")
+	}
+	return caveats
+}
+
+// deployedAssumptions spell the caveats out.
+func (a *audit) deployedAssumptions() (all []string) {
+	t, net := a.Terms, a.job.Model.Network
+	if t.Precision == models.Exact {
+		all = append(all, "The claim is about exact arithmetic on the stored weights. A deployment's own rounding is not covered: leave --precision out to add it.")
+	} else {
+		all = append(all, fmt.Sprintf("The proved bounds cover any evaluation in %s, summed in any order, with activations that are good to a few roundings. "+
+			"The theorem's bounds are for exact arithmetic, and witnesses are replayed in float64.", t.Precision))
+		if t.Scope == configs.DomainScope && (t.Box == nil || !t.Box.Bounded()) {
+			all = append(all, "Inputs are not so large that a sum overflows.")
+		}
+	}
+	switch {
+	case t.BeforeHead:
+		all = append(all, fmt.Sprintf("Errors are of the logits, before the final %s.", net.Head.Name()))
+	case net.Head.Scaled():
+		all = append(all, fmt.Sprintf("Errors are of what the model returns, after the final %s and its scaling.", net.Head.Name()))
+	case !net.Head.None():
+		all = append(all, fmt.Sprintf("Errors are of what the model returns, after the final %s.", net.Head.Name()))
+	}
+	if a.Hardened {
+		all = append(all, "The network was hardened by copying neurons. The copies must fail independently: hardware or a compiler that merges them, or one fault that hits several, undoes it.")
+	}
+	return all
+}

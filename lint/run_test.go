@@ -56,13 +56,17 @@ func TestWitnessProofAndTheoremAreInOrder(t *testing.T) {
 		place(t, net, models.Record{})
 		box := testnet.Box(rng, net.Inputs())
 		flags := "--faults 2 --capacity 2 --epsilon 1 --work-limit 1 --fault-model " + fault.ModelNames()[trial%4] + " --input-range=" + box.String()
+		over := 1 + 1e-2 // the theorem is about exact arithmetic
+		if trial/4%2 == 0 {
+			flags, over = flags+" --precision exact", 1+slack
+		}
 		if trial%3 == 0 { // rows that stray outside the box
 			writeRows(t, "rows.csv", testnet.Rows(rng, testnet.Box(rng, net.Inputs()), 10), func([]float64) []float64 { return nil })
 			flags += " --data rows.csv --scope data"
 		}
 		r := lintWith(t, flags)
 		for _, l := range append(r.Layers, Layer{TheoremBound: r.Requirement.TheoremBound, ProvedBound: r.Requirement.ProvedBound, Witness: r.Requirement.Witness}) {
-			if l.ProvedBound > l.TheoremBound*(1+slack) || l.Witness != nil && l.Witness.Error > float64(l.ProvedBound)*(1+slack) {
+			if l.ProvedBound > l.TheoremBound*Bound(over) || l.Witness != nil && l.Witness.Error > float64(l.ProvedBound)*(1+slack) {
 				t.Errorf("trial %d: witness %+v, proved %v, theorem %v", trial, l.Witness, l.ProvedBound, l.TheoremBound)
 			}
 		}

@@ -89,7 +89,7 @@ func TestForgedBoundsAndVerdictsFail(t *testing.T) {
 			must(t, err)
 			levels, _ := ruleLevels(nil)
 			forged, err := job.assemble(t.Context(), &prove.Findings{
-				Requirement: &prove.Answer{Bracket: prove.Bracket{Proved: 0.09}, Verdict: prove.Certified},
+				Requirement: &prove.Answer{Bracket: prove.Bracket{Proved: 0.09}, Outputs: []prove.Bracket{{Proved: 0.09}}, Verdict: prove.Certified},
 			}, nil, levels, false)
 			must(t, err)
 			*r = *forged
@@ -158,16 +158,17 @@ func TestSchemaOneStillVerifiesAndANewerOneIsRefused(t *testing.T) {
 	if report.edited {
 		t.Error("the digest no longer matches")
 	}
+	stored, err := os.ReadFile("testdata/schema1/report.json")
+	must(t, err)
 	model, err := os.ReadFile("testdata/schema1/model.pt")
 	must(t, err)
 	t.Chdir(t.TempDir())
 	must(t, os.WriteFile(FixtureModel, model, 0o666))
-	report.Models[0].Version = "an earlier one"
-	store(t, report.Models[0])
+	must(t, os.WriteFile("report.json", stored, 0o666))
 	if problems := problemsOf(t); problems != "" || report.Models[0].Verdict() != prove.Certified {
 		t.Errorf("the verdict is %q, with the problems %q", report.Models[0].Verdict(), problems)
 	}
-	must(t, os.WriteFile("report.json", []byte(`{"schema": 2, "models": {}}`), 0o666))
+	must(t, os.WriteFile("report.json", []byte(`{"schema": 3, "models": {}}`), 0o666))
 	if _, err := ReadReport("report.json"); err == nil || !strings.Contains(err.Error(), "use a newer ftlint") {
 		t.Errorf("got %v", err)
 	}

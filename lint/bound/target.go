@@ -128,10 +128,6 @@ func (t *Target) Deviation(b fault.Behaviour, box models.Box) []float64 {
 	off, largest := 0.0, magnitude(box)
 	for l := 1; l <= len(t.net.Layers); l++ {
 		layer := t.net.Layer(l)
-		if layer.Radial() {
-			off = math.Inf(1)
-			break
-		}
 		if l > 1 {
 			largest = max(largest, b.Values(t.net.Layer(l-1).Activation.Range()).Magnitude())
 		} else if b.Model.OnSynapses() {
@@ -139,14 +135,22 @@ func (t *Target) Deviation(b fault.Behaviour, box models.Box) []float64 {
 		}
 		inputs := float64(layer.In)
 		gain, noise := inputs*t.layers[l-1].weightMax, 0.0
-		size := gain*largest + max(slices.Max(layer.Bias), -slices.Min(layer.Bias))
+		var size float64
+		if layer.Radial() {
+			size = inputs * math.Pow(largest+layer.WeightMax(), 2) / slices.Min(layer.Sigma)
+		} else {
+			size = gain*largest + max(slices.Max(layer.Bias), -slices.Min(layer.Bias))
+		}
 		for i := range layer.Out {
 			noise = max(noise, t.SumError(l, i, size, inputs*largest))
 		}
 		z := models.Interval{Lo: -size - 2*noise, Hi: size + 2*noise}
+		if layer.Radial() {
+			z.Lo = -noise
+		}
 		y := Image(layer.Activation, z)
 		own := t.ActivationError(l, z, y)
-		off, largest = layer.Activation.K()*(gain*off+noise)+own, y.Magnitude()+own
+		off, largest = max(layer.Activation.K(), layer.Activation.Slopes(z).Magnitude())*(gain*off+noise)+own, y.Magnitude()+own
 		off += rounding.Proof.Sum(1, off)
 	}
 	if !models.Finite(off) {

@@ -124,7 +124,7 @@ func compare(old, now *Result) comparison {
 }
 
 func afterHead(r *Result) bool {
-	return r.Head != nil && r.schema != 1 && r.Settings["before-head"] == ""
+	return r.Head != nil && r.schema != 1 && !r.Terms.BeforeHead
 }
 
 func termsDiffer(old, now *Terms) string {

@@ -71,7 +71,7 @@ func TestABaselineOfSchemaOneServesTodaysQuestion(t *testing.T) {
 		"a head, and a new file":     {func(_, now *Result) { now.Head = new("tanh") }, "--before-head"},
 		"before the head": {func(_, now *Result) {
 			worse(now)
-			now.Head, now.Settings = new("tanh"), map[string]string{"before-head": "true"}
+			now.Head, now.Terms.BeforeHead = new("tanh"), true
 		}, "rose from 1 to 2"},
 	} {
 		result := func(hash string, precision models.Precision) *Result {

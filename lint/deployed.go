@@ -24,11 +24,11 @@ func (j *Job) settleDeployed() error {
 	if j.schema1 {
 		return nil
 	}
-	for _, cause := range []string{j.foldedFaults(), j.reorderedClasses()} {
-		if cause != "" {
-			j.Unjudged = append(j.Unjudged, cause)
-		}
+	causes := []string{j.foldedFaults(), j.reorderedClasses()}
+	if t.hasThreshold() {
+		causes = append(causes, j.unconfirmed())
 	}
+	j.Unjudged = append(j.Unjudged, slices.DeleteFunc(causes, func(cause string) bool { return cause == "" })...)
 	return nil
 }
 

@@ -187,6 +187,11 @@ func legend(r *lint.Result) string {
 	if slices.ContainsFunc(r.Layers, func(l lint.Layer) bool { return l.ToleratedTheorem != nil || l.ToleratedProved != nil }) {
 		text += " Tolerates: faults in that layer alone."
 	}
+	if slices.ContainsFunc(r.Layers, func(l lint.Layer) bool {
+		return l.ProvedBound > l.TheoremBound && figure.Up(float64(l.ProvedBound)) != figure.Up(float64(l.TheoremBound))
+	}) {
+		text += " The theorem leaves rounding out."
+	}
 	return text
 }
 

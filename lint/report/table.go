@@ -72,7 +72,7 @@ func (p *page) result(r *lint.Result) error {
 	if r.Error != "" {
 		return nil
 	}
-	fmt.Fprintf(p, " %s\n\n", legend(r))
+	fmt.Fprintf(p, " %s\n\n", strings.Join(plain.Wrap(legend(r), pageWidth-1), "\n "))
 	if outputs := outputColumns(r); outputs != nil {
 		text, err := draw(outputs)
 		if err != nil {

@@ -65,6 +65,11 @@ func (s *scalars) network() *models.Network {
 
 func TestLayersSayWhatWasFolded(t *testing.T) {
 	celu := func(f *chain.Flow) *chain.Flow { return f.CELU(0.5) }
+	gelu := func(z *chain.Flow) *chain.Flow {
+		gate := newScalars()
+		gate.value = z
+		return chain.AsFlow(chain.Binary(chain.Multiply, z, gate.then(chain.Divide, math.Sqrt2).apply("erf").then(chain.Add, 1).value))
+	}
 	type file = models.Computation
 	for name, c := range map[string]struct {
 		graph *scalars
@@ -82,6 +87,7 @@ func TestLayersSayWhatWasFolded(t *testing.T) {
 			[2]file{{Folded: 1, Constants: []float64{2}, Swing: 2, OutputsScaled: true}, {Folded: 1, Constants: []float64{0}, Swing: 2, InputsScaled: true}}},
 		"head": {newScalars().layer(1, 0).relu().layer(1, -1).relu().then(chain.Add, 5).then(chain.Subtract, 5).then(chain.Multiply, 2),
 			[2]file{1: {Folded: 3, Constants: []float64{1}, Swing: 2, HeadConstants: []float64{20}}}},
+		"spelt GELU": {newScalars().layer(1, 0).flow(gelu).then(chain.Multiply, 0.5).layer(1, 0), [2]file{}},
 		"spelt softplus": {newScalars().layer(1, 0).then(chain.Multiply, 2).apply("exp").then(chain.Add, 1).apply("log").then(chain.Divide, 2).layer(1, 0),
 			[2]file{{Steepest: math.Log(math.MaxFloat32/2) / 2}}},
 	} {

@@ -51,7 +51,8 @@ func revise(t *testing.T, from string, model *Model, options Options, path strin
 	if revised.SHA256 != draft.SHA256 || revised.Network.Neurons() != model.Network.Neurons()+1 {
 		t.Errorf("the file has the widths %v and the hash %s, and its draft had %s", revised.Network.Widths(), revised.SHA256, draft.SHA256)
 	}
-	if got, want := revised.Network.Precision(), model.Network.Precision(); got != want {
+	mixed := model.Network.Layer(1).File.Sums != model.Network.Precision() // casts between the layers are not kept
+	if got, want := revised.Network.Precision(), model.Network.Precision(); got != want && (!mixed || got.Coarser(want) != want) {
 		t.Errorf("%s went from %s to %s", path, want, got)
 	}
 	return revised

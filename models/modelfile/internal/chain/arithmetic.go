@@ -147,6 +147,9 @@ func (f *Flow) scale(operator Operator, constant *tensor.Tensor, source string) 
 	if folded := f.softplusWithBeta(operator, values); folded != nil {
 		return folded
 	}
+	if c, ok := f.op.(curve); ok && c.gate != nil && operator == Multiply && source == "" && slices.Equal(values, []float64{0.5}) && constant.Drift(constant.Type) == 0 {
+		return f.parent.then(c.scaled(polynomial{0.5})).standsFor(f.parent, f) // exporters end GELU with its half
+	}
 	// Before the first layer of a file that records no input type, the constant's is the best evidence.
 	precision := cmp.Or(f.kind.Precision(), constant.Type.Precision())
 	scaled := f.then(scaling{operator, values, source, constant.Drift(cmp.Or(f.kind, tensor.Float32))})

@@ -80,7 +80,7 @@ func (h *hardening) request() (harden.Request, error) {
 			return draft.Network, nil
 		},
 	}
-	request.Network, request.BeforeHead = h.job.Model.Network, request.Network.Head.None()
+	request.Network, request.BeforeHead = h.job.Model.Network, rewritten.Terms.BeforeHead
 	// Each proof on the way gets half of a lint's limit, so that linting the result proves it again with ease.
 	request.Limits = prove.Limits{Time: h.clock.forProof(), Work: (h.settings.WorkLimit + 1) / 2, Progress: h.show}
 	if h.extraNeurons != nil && h.settings.Epsilon == nil && h.settings.MinCertifiedAccuracy == nil {
@@ -114,12 +114,25 @@ func (h *hardening) rewritten() (_ *lint.Job, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if clip := old.InputClip; clip != nil && draft.InputClip == nil && !within(job, clip) {
+		return nil, fmt.Errorf("it clips its inputs to %.200s, which a hardened file cannot do, and the range or the rows reach outside that: "+
+			"give --input-range or --data within it", clip)
+	}
 	for _, cause := range h.job.Unjudged {
 		if !slices.Contains(job.Unjudged, cause) {
 			return nil, errors.New("it cannot be judged, and a hardened file would no longer show why. " + cause)
 		}
 	}
 	return job, nil
+}
+
+// within reports whether the limits hold a job's box and its rows.
+func within(job *lint.Job, limits models.Box) bool {
+	boxes := []models.Box{job.Terms.Box}
+	if job.Data != nil {
+		boxes = append(boxes, job.Data.Inputs.Extent())
+	}
+	return !slices.ContainsFunc(boxes, func(box models.Box) bool { return !slices.Equal(clipped(box, limits), box) })
 }
 
 // constantOver is the box on which a neuron must be constant to go. A data set's extent only

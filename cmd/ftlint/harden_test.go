@@ -96,9 +96,13 @@ func TestHardenOnOtherToolsFiles(t *testing.T) {
 	}
 	unpackCorpus(t)
 	hardenIn(t, "converted/plain.nnet -o clip.onnx --extra-neurons 2", 0, "clips its inputs")
+	hardenIn(t, "converted/plain.nnet -o wide.onnx --extra-neurons 2 --input-range=-1e9:1e9", 2, "reach outside")
 	if got, want := readModel(t, "clip.onnx").Record.Box, readModel(t, "converted/plain.nnet").InputClip; !slices.Equal(got, want) {
 		t.Errorf("the recorded box is %v, want %v", got, want)
 	}
+
+	// The scaling that bars a pass here would be folded away in the new file.
+	hardenIn(t, "graphs/scaled_traced.pt -o scaled.pt --input-range=0:1 --fault-model synapse-crash --epsilon 1e9", 2, "would no longer show why")
 
 	// PyTorch exported mlp((t − 1.7e9) / 1800) · 1000. Folded into float32 weights, that scaling would change the function.
 	far := scaler + " --input-range=1699998200:1700001800 --extra-neurons 4"

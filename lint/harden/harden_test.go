@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -145,6 +146,32 @@ func TestSaysWhereSplittingCannotHelp(t *testing.T) {
 	q := prove.Question{Network: net, Box: box, Count: fault.Count{1}, Budget: models.PerOutput{1e-3}}
 	if repair := mustHarden(t, Request{Question: q, ExtraNeurons: new(3)}); repair.Shortfall == "" || repair.Network.Neurons() != 7 {
 		t.Errorf("with too few neurons: %d in all, and the shortfall is %q", repair.Network.Neurons(), repair.Shortfall)
+	}
+}
+
+// Each neuron sends 1 to one output. The second output has a tenth of the budget, or after the head ten times the scale.
+func TestCopiesGoWhereTheReturnedValuesNeedThem(t *testing.T) {
+	net := &models.Network{Layers: []models.Layer{
+		{In: 1, Out: 2, Weights: []float64{1, 1}, Bias: []float64{0, 0}, Activation: models.NewActivation(models.ReLU)},
+		{In: 2, Out: 2, Weights: []float64{1, 0, 0, 1}, Bias: []float64{0, 0}, Activation: models.NewActivation(models.Identity)},
+	}}
+	scaled := &models.Network{Layers: net.Layers, Head: models.Head{Activation: models.NewActivation(models.ReLU), Scale: []float64{1, 10}}}
+	uneven := []Split{{Neuron{1, 1}, 17}, {Neuron{1, 0}, 2}}
+	for name, c := range map[string]struct {
+		net        *models.Network
+		budget     models.PerOutput
+		beforeHead bool
+		want       []Split
+	}{
+		"a budget each":   {net, models.PerOutput{0.6, 0.06}, false, uneven},
+		"a scaled head":   {scaled, models.PerOutput{0.6}, false, uneven},
+		"before the head": {scaled, models.PerOutput{0.6}, true, []Split{{Neuron{1, 0}, 2}, {Neuron{1, 1}, 2}}},
+	} {
+		q := prove.Question{Network: c.net, Box: models.Box{{Hi: 1}}, Count: fault.Count{1}, Budget: c.budget}
+		repair := mustHarden(t, Request{Question: q, BeforeHead: c.beforeHead})
+		if !slices.Equal(repair.Splits, c.want) || !reflect.DeepEqual(repair.Network.Head, c.net.Head) {
+			t.Errorf("%s: the splits are %v and the head is %v. %s", name, repair.Splits, repair.Network.Head, repair.Shortfall)
+		}
 	}
 }
 

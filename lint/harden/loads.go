@@ -129,7 +129,7 @@ func (s *sample) note(loads []float32, row int, faulty []float64) {
 			way++
 		}
 		if s.labels != nil {
-			load = usedUp(healthy, faulty, s.labels[row], k)
+			load = usedUp(healthy, faulty, s.labels[row], k, s.Rectified)
 		} else if s.Budget != nil {
 			load /= s.Budget.Of(k)
 		}
@@ -141,10 +141,10 @@ func (s *sample) note(loads []float32, row int, faulty []float64) {
 }
 
 // usedUp is the share of a class's lead over output k that is gone in the faulty outputs.
-func usedUp(healthy, faulty []float64, class, k int) float64 {
+func usedUp(healthy, faulty []float64, class, k int, rectified bool) float64 {
 	switch {
-	case len(healthy) == 1:
-		return 1 - faulty[0]/healthy[0]
+	case len(healthy) == 1, rectified && k == class: // the lead over 0
+		return 1 - faulty[k]/healthy[k]
 	case k == class:
 		return 0
 	default:

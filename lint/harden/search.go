@@ -47,7 +47,7 @@ func newSearch(r Request) *search {
 		s.probes = pointsOf(s.rng, r.Box)
 	}
 	s.expected = batch.Outputs(r.Network, s.probes, nil)
-	s.right = models.RightRows(s.expected, r.Labels)
+	s.right = r.RightRows(s.expected)
 	return s
 }
 

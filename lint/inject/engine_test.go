@@ -179,7 +179,7 @@ func TestTheFastWaysMatchAPlainEvaluation(t *testing.T) {
 	sorted := labelled(rng, testnet.MLP(rng, models.NewActivation(models.ReLU), 2, 5, 4, 3), 70)
 	checkAgainstSlow(t, sorted, runIn[float64](t, sorted, Plan{Sources: crashes, Trials: groupingTrials}), 1e-9, 1e-9)
 
-	crowded := labelled(rng, testnet.MLP(rng, models.NewActivation(models.ReLU), 300, 300, 2), 3) // two sets at once
+	crowded := labelled(rng, testnet.MLP(rng, models.NewActivation(models.ReLU), 150, 150, 2), 3) // two sets at once
 	for _, perRow := range []bool{false, true} {
 		plan := Plan{Sources: []Source{{Model: WeightNoise, Rate: 1}}, Noise: 0.1, Trials: 3, PerRow: perRow}
 		checkAgainstSlow(t, crowded, runIn[float64](t, crowded, plan), 1e-9, 1e-9)

@@ -144,7 +144,7 @@ func (s *sampler) expectedHits() (total float64) {
 // It is 1 where lasting faults hit so many weights that a set is best given whole tiles, and
 // written into a copy of the weights once for all of them.
 func (s *sampler) setsAtOnce(rows int) int {
-	const mostHits = 1 << 18
+	const mostHits = 1 << 16 // about 3 MB, which stays in cache
 	for i := range s.pools {
 		p := &s.pools[i]
 		if p.effect <= setSynapse && !s.PerRow && p.expected()*float64(min(rows, lanes)) > float64(s.net.MultiplyAdds())/4 {

@@ -160,8 +160,7 @@ func TestDeviationsAndErrorsComeAfterTheHead(t *testing.T) {
 func TestLayersThatAreRunAgainMatchAPlainEvaluation(t *testing.T) {
 	rng := testnet.Rand(2)
 	net := testnet.MLP(rng, models.NewActivation(models.ReLU), 20, 40, 30, 4)
-	for _, rows := range []int{2, 70} {
-		s := labelled(rng, net, rows)
+	for _, s := range []*Subject{labelled(rng, net, 2), labelled(rng, net, 70), labelled(rng, testnet.RBF(rng, 3, 70, 2), 70)} {
 		for _, model := range Models()[4:] {
 			for _, rate := range []float64{0.002, 0.03, 0.3, 1} {
 				plan := Plan{Sources: []Source{{Model: model, Rate: rate}}, Trials: 9, Capacity: 2, Noise: 0.1, Format: BFloat16, Bits: []int{0, 14}}

@@ -26,7 +26,7 @@ func (j *Job) settleDeployed() error {
 	}
 	causes := []string{j.foldedFaults(), j.reorderedClasses()}
 	if t.hasThreshold() {
-		causes = append(causes, j.unconfirmed())
+		causes = append(causes, j.unconfirmed(), j.halfPrecision())
 	}
 	j.Unjudged = append(j.Unjudged, slices.DeleteFunc(causes, func(cause string) bool { return cause == "" })...)
 	return nil
@@ -59,6 +59,16 @@ func (j *Job) foldedFaults() string {
 		}
 	}
 	return ""
+}
+
+// halfPrecision names a graph that computes in 16 bits. The allowance for activations rests on
+// runtimes' float32 kernels, and hardware that runs such graphs often uses tables instead.
+func (j *Job) halfPrecision() string {
+	own := j.Model.Network.Precision()
+	if j.precision() != models.AsFile || models.Float32.Coarser(own) == models.Float32 || j.Model.HeadApart {
+		return ""
+	}
+	return fmt.Sprintf("The graph computes in %s, for which no verdict is given: export it in float32, or add --precision float32 if it is run in that.", own)
 }
 
 // rectified reports whether a ReLU head ties all classes whose logits are not above 0.

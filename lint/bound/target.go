@@ -69,6 +69,14 @@ func (t *Target) SumError(l, neuron int, size, received float64) float64 {
 	return target.sums.Sum(layer.In+layer.File.Folded, size) + underflow
 }
 
+// SumRate is how much [Target.SumError] grows with the size.
+func (t *Target) SumRate(l int) float64 {
+	if !t.Rounds() {
+		return 0
+	}
+	return t.layers[l-1].sums.Sum(t.net.Layer(l).In+t.net.Layer(l).File.Folded, 1)
+}
+
 // LeastDistance is the least pre-activation of a radial neuron. A target that expands ‖x − c‖²
 // can round it below 0, by no more than this for any x, as (|x| + |c|)² ≤ 2 (x − c)² + 8 c².
 func (t *Target) LeastDistance(neuron int) float64 {
@@ -79,7 +87,7 @@ func (t *Target) LeastDistance(neuron int) float64 {
 	for _, centre := range layer.Row(neuron) {
 		squares += centre * centre
 	}
-	if t.layers[0].sums.Sum(layer.In+layer.File.Folded, 1) > 0.5 {
+	if t.SumRate(1) > 0.5 {
 		return math.Inf(-1)
 	}
 	return -t.SumError(1, neuron, 8*squares/layer.Sigma[neuron], 0)

@@ -50,20 +50,17 @@ func (l *listed) note(harm float64, pinned fault.Set, crashes enumerate.Crashes)
 // walk tries every set of a space at the input that was entered.
 func (w *worker) walk(s space.Space, goal *prepared.Goal, slack float64) (worst listed, complete bool) {
 	worst.harm = math.Inf(-1)
-	var pinned fault.Set
-	for _, p := range s.Pinned {
-		pinned = append(pinned, p.Fault)
-	}
+	pinned := s.PinnedFaults()
 	complete = w.enumerator.Walk(enumerate.Run{Space: s, Layer: w.net.Last(), Slack: slack,
-		Visit: func(outputs []float64, crashes enumerate.Crashes) {
+		Visit: func(outputs, _ []float64, crashes enumerate.Crashes) {
 			worst.note(goal.Harm(outputs, w.healthy), pinned, crashes)
 		}})
 	return worst, complete
 }
 
-// harmRadius is how far a harm from the last walk can be from the true one, given the radius of
+// harmRadius is how far a listed harm can be from the true one, given the range and the radius of
 // its logits. A harm is the difference of two values.
-func (w *worker) harmRadius(goal *prepared.Goal, radius []float64) float64 {
+func (w *worker) harmRadius(goal *prepared.Goal, logits []models.Interval, radius []float64) float64 {
 	if !goal.Relative() {
 		return 2 * floats.Max(radius)
 	}
@@ -74,7 +71,7 @@ func (w *worker) harmRadius(goal *prepared.Goal, radius []float64) float64 {
 		}
 		off[k] = models.Interval{Lo: -r, Hi: r}
 	}
-	w.net.Target.HeadChange(changes, w.enumerator.Logits(), off)
+	w.net.Target.HeadChange(changes, logits, off)
 	return 2 * goal.Weigh(changes)
 }
 
@@ -90,42 +87,19 @@ func (w *worker) enumerateNode(n *node, a aim) attack.Found {
 	slack := 0.0
 	if n.next != useExactEnumeration {
 		slack = w.slack(a)
+	} else if w.net.Target.Rounds() {
+		return w.enumerateWithRounding(n, a)
 	}
 	worst, complete := w.walk(n.space, a.goal, slack)
 	if complete {
-		n.bound = min(n.bound, covering(worst.harm, w.harmRadius(a.goal, w.enumerator.Radius())))
-		n.next = w.afterListing(n, a, worst.harm, slack > 0)
+		n.bound = min(n.bound, covering(worst.harm, w.harmRadius(a.goal, w.enumerator.Logits(), w.enumerator.Radius())))
+		// A harm beyond enough becomes the witness, which closes the node.
+		n.next = exhausted
+		if n.bound > max(a.enough, worst.harm*(1+tolerance)) && (slack > 0 || w.net.Target.Rounds()) {
+			n.next = useExactEnumeration
+		}
 	}
 	return attack.Found{Input: w.question.Rows.Row(n.row), Faults: worst.faults, Harm: worst.harm}
-}
-
-// afterListing picks what could still close a node whose sets were just listed.
-func (w *worker) afterListing(n *node, a aim, harm float64, someLeftOut bool) action {
-	// A harm beyond enough becomes the witness, which closes the node.
-	closing := max(a.enough, harm*(1+tolerance))
-	switch {
-	case n.bound <= closing:
-		return exhausted
-	case w.net.Target.Rounds() && harm+w.harmRadius(a.goal, w.enumerator.RoundingRadius()) > closing:
-		return useRounding
-	case someLeftOut:
-		return useExactEnumeration
-	default:
-		return exhausted
-	}
-}
-
-// roundingStep is for a node that only the target's rounding keeps open. A listing carries that
-// forward by intervals over all its sets, so it is less for fewer sets, and the node is divided.
-// Once few enough are left for a backward pass to be exact, that takes the rounding in far more closely.
-func (w *worker) roundingStep(n *node, a aim) {
-	w.tighten(n, a, relax.Method{})
-	_, n.split = w.bounder.Splits(n.space)
-	n.next = divide
-	if n.split.Cut == relax.NoCut && n.bound > a.enough {
-		w.tighten(n, a, relax.Method{Alone: true})
-		n.next = exhausted
-	}
 }
 
 // mostCloudPoints keeps the product with a cloud no dearer than the passes that lead to it.

@@ -70,7 +70,7 @@ func (w *worker) sweepOf(row int) sweep {
 		s[g] = sweptGoal{slices.Repeat([]single{{harm: math.Inf(-1)}}, w.net.Last()), math.Inf(1)}
 	}
 	at, changes := make(fault.Set, 0, 1), make([]float64, w.net.Outputs())
-	visit := func(logits []float64, crashes enumerate.Crashes) {
+	visit := func(logits, _ []float64, crashes enumerate.Crashes) {
 		var f fault.Fault
 		if len(crashes) > 0 {
 			f = crashes.AppendTo(at)[0]
@@ -95,7 +95,7 @@ func (w *worker) sweepOf(row int) sweep {
 	if w.enumerator.Walk(enumerate.Run{Space: w.singles, Layer: w.net.Last(), Slack: w.sweepSlack(), Visit: visit}) {
 		radius := w.enumerator.Radius()
 		for g, goal := range goals {
-			s[g].radius = w.harmRadius(goal, radius)
+			s[g].radius = w.harmRadius(goal, w.enumerator.Logits(), radius)
 		}
 		w.sweeps[row] = s
 	}
@@ -106,6 +106,9 @@ func (w *worker) sweepOf(row int) sweep {
 func (w *worker) settleBySweep(n *node, a aim) attack.Found {
 	worst, radius := w.worstOf(w.sweepOf(n.row), a)
 	n.bound, n.next = min(n.bound, covering(worst.harm, radius)), useLinear
+	if w.net.Target.Rounds() {
+		n.next = useExactEnumeration
+	}
 	return attack.Found{Input: w.question.Rows.Row(n.row), Faults: worst.faults, Harm: worst.harm}
 }
 

@@ -21,7 +21,6 @@ const (
 	useLinear
 	useEnumeration
 	useExactEnumeration // with no crash left out
-	useRounding         // the sets were listed, and the target's rounding keeps the node open
 	divide
 	exhausted // nothing can tighten its bound
 )

@@ -65,8 +65,6 @@ func (w *worker) step(n *node, a aim) attack.Found {
 		return w.polish(n, a, w.probe(n))
 	case useLinear:
 		return w.linearStep(n, a, enumerable)
-	case useRounding:
-		w.roundingStep(n, a)
 	default:
 		return w.enumerateNode(n, a)
 	}

@@ -46,6 +46,8 @@ type level struct {
 	negligible float64      // a crash of a neuron whose output is no larger is left out
 	skipped    []float64    // the largest output of each neuron whose crash was left out
 	seen       kernel.Sided // the extent of every state's pre-activations
+
+	tracking
 }
 
 // Enumerator walks spaces on one goroutine. Call [Enumerator.Enter] first.
@@ -101,15 +103,23 @@ type Run struct {
 	// Slack lets the crash of a nearly silent neuron be left out, if it cannot move an output
 	// further than this. The radius covers what is left out.
 	Slack float64
-	// Visit gets the layer's outputs under each set. It must keep neither argument.
-	Visit func(outputs []float64, crashes Crashes)
+	// Tracked gives each set its own radius, and leaves out only crashes that change nothing. It takes no Slack.
+	Tracked bool
+	// Visit gets the layer's outputs under each set and, if Tracked, their radius, which holds
+	// unless [Enumerator.Radius] is infinite. It must keep no argument.
+	Visit func(outputs, radius []float64, crashes Crashes)
 }
 
 // Walk visits every set, and reports whether it got to the end before the meter halted it.
 func (e *Enumerator) Walk(run Run) bool {
 	e.begin(run)
 	first := run.Space.FirstLayer(run.Layer)
-	copy(e.enqueue(first, nil), e.sums[first])
+	var off []float64
+	if run.Tracked {
+		first, off = 1, make([]float64, e.net.Width(1))
+		e.trackInput(off)
+	}
+	e.enqueue(first, nil, e.sums[first], off)
 	for l := first; l <= run.Layer; l++ {
 		e.flush(l)
 	}
@@ -124,6 +134,9 @@ func (e *Enumerator) begin(run Run) {
 		copy(lv.seen.Lo, e.sums[l])
 		copy(lv.seen.Hi, e.sums[l])
 		clear(lv.skipped)
+		if run.Tracked {
+			lv.allocate(len(lv.skipped), len(lv.next)/batchStates)
+		}
 	}
 	for g, group := range run.Space.Groups {
 		for _, span := range group.Spans {
@@ -146,15 +159,18 @@ func (e *Enumerator) negligible(l int, slack float64) float64 {
 	return 0
 }
 
-// enqueue makes room at layer l for the state that the path leads to, and returns its sums.
-func (e *Enumerator) enqueue(l int, path Crashes) []float64 {
+// enqueue lets the state that the path leads to wait at layer l.
+func (e *Enumerator) enqueue(l int, path Crashes, sums, off []float64) {
 	lv, n := &e.levels[l], e.net.Width(l)
 	if lv.waiting == batchStates {
 		e.flush(l)
 	}
 	lv.paths[lv.waiting] = append(lv.paths[lv.waiting][:0], path...)
+	copy(lv.sums[lv.waiting*n:], sums)
+	if off != nil {
+		copy(lv.off[lv.waiting*n:], off)
+	}
 	lv.waiting++
-	return lv.sums[(lv.waiting-1)*n : lv.waiting*n]
 }
 
 // flush takes the states that wait at layer l on to the next, with every choice of crashes here.
@@ -169,6 +185,9 @@ func (e *Enumerator) flush(l int) {
 	}
 	outputs := lv.sums[:states*n]
 	lv.seen.Stretch(outputs)
+	if e.run.Tracked {
+		e.trackActivation(l, outputs)
+	}
 	kernel.Activate(e.net.Layer(l).Activation, outputs, outputs)
 	for _, p := range e.run.Space.Pinned {
 		for s := 0; s < states && p.Layer == l; s++ {
@@ -178,13 +197,16 @@ func (e *Enumerator) flush(l int) {
 	e.meter.Charge(prepared.CostCall + states*(n*prepared.CostActivation+prepared.CostInterval))
 	if l == e.run.Layer {
 		for s := range states {
-			e.run.Visit(outputs[s*n:(s+1)*n], lv.paths[s])
+			e.run.Visit(outputs[s*n:(s+1)*n], e.tracked(lv.radius, s, n), lv.paths[s])
 		}
 		return
 	}
 	width := e.net.Width(l + 1)
 	e.net.Forward(l+1).PreActivate(lv.next, outputs, states)
 	e.meter.Charge(max(states, prepared.CostStreamed) * n * width)
+	if e.run.Tracked {
+		e.trackSums(l, outputs, states)
+	}
 	for s := range states {
 		lv.path, lv.left = append(lv.path[:0], lv.paths[s]...), lv.left[:0]
 		for _, group := range e.run.Space.Groups {
@@ -193,6 +215,7 @@ func (e *Enumerator) flush(l int) {
 		for _, crash := range lv.path {
 			lv.left[crash.group]--
 		}
+		lv.ownRadius, lv.ownOff = e.tracked(lv.radius, s, n), e.tracked(lv.nextOff, s, width)
 		e.choose(l, lv.sites, outputs[s*n:(s+1)*n], lv.next[s*width:(s+1)*width], 0)
 	}
 }
@@ -200,7 +223,7 @@ func (e *Enumerator) flush(l int) {
 // choose passes a state on as it is, and with each further crash among the sites.
 func (e *Enumerator) choose(l int, sites []site, outputs, sums []float64, chosen int) {
 	lv := &e.levels[l]
-	copy(e.enqueue(l+1, lv.path), sums)
+	e.enqueue(l+1, lv.path, sums, lv.ownOff)
 	if len(sites) == 0 || len(lv.path) == e.free {
 		return
 	}
@@ -214,7 +237,7 @@ func (e *Enumerator) choose(l int, sites []site, outputs, sums []float64, chosen
 		case e.cutShort:
 			return
 		case lv.left[s.group] == 0:
-		case math.Abs(output) <= lv.negligible:
+		case math.Abs(output) <= lv.negligible && (lv.ownRadius == nil || lv.ownRadius[s.neuron] == 0):
 			lv.skipped[s.neuron] = max(lv.skipped[s.neuron], math.Abs(output))
 		default:
 			floats.AddScaledTo(partial, sums, -output, columns.Row(int(s.neuron)))
@@ -231,7 +254,7 @@ func (e *Enumerator) choose(l int, sites []site, outputs, sums []float64, chosen
 // Cloud lists the outputs of a layer under every set of a space whose free faults come before it.
 func (e *Enumerator) Cloud(s space.Space, layer int, slack float64) (points models.Matrix, complete bool) {
 	points.Cols = e.net.Width(layer)
-	complete = e.Walk(Run{Space: s, Layer: layer, Slack: slack, Visit: func(outputs []float64, _ Crashes) {
+	complete = e.Walk(Run{Space: s, Layer: layer, Slack: slack, Visit: func(outputs, _ []float64, _ Crashes) {
 		points.Rows, points.Values = points.Rows+1, append(points.Values, outputs...)
 	}})
 	return points, complete

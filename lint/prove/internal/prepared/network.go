@@ -34,6 +34,7 @@ type Network struct {
 type layouts struct {
 	forward  func() *kernel.Layer[float64]
 	backward func() *kernel.Packed[float64]
+	absolute func() *kernel.Packed[float64]
 	columns  func() models.Matrix
 }
 
@@ -52,6 +53,14 @@ func New(net *models.Network, b fault.Behaviour, box models.Box, target *bound.T
 			backward: sync.OnceValue(func() *kernel.Packed[float64] {
 				packed := &kernel.Packed[float64]{}
 				packed.Pack(layer.Weights, layer.Out, layer.In, layer.In, 1)
+				return packed
+			}),
+			absolute: sync.OnceValue(func() *kernel.Packed[float64] {
+				packed, sizes := &kernel.Packed[float64]{}, make([]float64, len(layer.Weights))
+				for i, weight := range layer.Weights {
+					sizes[i] = math.Abs(weight)
+				}
+				packed.Pack(sizes, layer.In, layer.Out, 1, layer.In)
 				return packed
 			}),
 			columns: sync.OnceValue(func() models.Matrix { return transposed(layer) }),
@@ -89,6 +98,9 @@ func (n *Network) Forward(l int) *kernel.Layer[float64] { return n.layouts[l-1].
 
 // Backward turns coefficients on layer l's pre-activations into coefficients on its inputs.
 func (n *Network) Backward(l int) *kernel.Packed[float64] { return n.layouts[l-1].backward() }
+
+// Absolute multiplies by the magnitudes of layer l's weights.
+func (n *Network) Absolute(l int) *kernel.Packed[float64] { return n.layouts[l-1].absolute() }
 
 // Columns has, in row j, the weights from sender j into layer l.
 func (n *Network) Columns(l int) models.Matrix { return n.layouts[l-1].columns() }

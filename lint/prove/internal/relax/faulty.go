@@ -83,7 +83,8 @@ func (b *Bounder) advance(l int, r Request, differences bool) {
 			exchange(healthy, faulty, change)
 		}
 	}
-	if m.Alone {
+	// One set of crashes at one input leaves only rounding open, which the last passes take in.
+	if m.Alone && (!b.point || len(b.space.Groups) > 0 || b.net.Model.Arbitrary() || r.Cloud != nil) {
 		mayFail, still := b.mayFail(l), stillForMargin
 		if r.Goal.Relative() {
 			still = stillForError

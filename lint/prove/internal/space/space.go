@@ -60,6 +60,22 @@ func (s Space) Without(g int) Space {
 	return s
 }
 
+// PinnedFaults lists the faults that are known to occur.
+func (s Space) PinnedFaults() (faults fault.Set) {
+	for _, p := range s.Pinned {
+		faults = append(faults, p.Fault)
+	}
+	return faults
+}
+
+// Only is the space of one set of crashes.
+func Only(crashes fault.Set) (s Space) {
+	for _, f := range crashes {
+		s.Pinned = append(s.Pinned, Pinned{Fault: f})
+	}
+	return s
+}
+
 // Size counts the group's places.
 func (g Group) Size() int {
 	size := 0
@@ -146,10 +162,9 @@ func subtract(all, removed []Span) []Span {
 
 // Adding is every set of neuron crashes made of these and at most one more that the count allows.
 func Adding(net *prepared.Network, count fault.Count, crashes fault.Set) Space {
-	var s Space
+	s := Only(crashes.Sorted())
 	var taken, open []Span
 	for _, f := range crashes.Sorted() {
-		s.Pinned = append(s.Pinned, Pinned{Fault: f})
 		taken = append(taken, Span{f.Layer, f.Neuron, f.Neuron + 1})
 	}
 	for l := 1; l <= net.Depth(); l++ {

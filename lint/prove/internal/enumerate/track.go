@@ -1,0 +1,105 @@
+package enumerate
+
+import (
+	"math"
+
+	"ftnet/internal/kernel"
+	"ftnet/lint/bound"
+	"ftnet/lint/prove/internal/prepared"
+	"ftnet/models"
+)
+
+// A tracked walk gives each state a radius of its own. That is far smaller than the one radius of
+// all states, which takes every neuron at the steepest that any state has it.
+
+// tracking is what a level holds for a tracked walk, state by state.
+type tracking struct {
+	off     []float64 // how far each true pre-activation can be from the computed one
+	radius  []float64 // the same for the outputs
+	nextOff []float64 // off, in the next layer
+	// The rows of radius and nextOff for the state whose crashes are being chosen.
+	ownRadius, ownOff []float64
+
+	spare, middle []float64
+}
+
+func (t *tracking) allocate(width, next int) {
+	if t.off == nil {
+		t.off, t.radius, t.spare = make([]float64, batchStates*width), make([]float64, batchStates*width), make([]float64, batchStates*width)
+		t.nextOff = make([]float64, batchStates*next)
+	}
+}
+
+// tracked is state s's row of a tracked walk's values, or nil in another walk.
+func (e *Enumerator) tracked(values []float64, s, width int) []float64 {
+	if !e.run.Tracked {
+		return nil
+	}
+	return values[s*width : (s+1)*width]
+}
+
+// trackInput sets the first state's off, in layer 1.
+func (e *Enumerator) trackInput(off []float64) {
+	magnitude, received := e.inputMagnitude()
+	e.net.Sizes(off, 1, magnitude)
+	for i, size := range off {
+		if layer := e.net.Layer(1); !layer.Radial() {
+			size += math.Abs(layer.Bias[i])
+		}
+		off[i] = e.net.OwnError(size, 0) + e.net.Target.SumError(1, i, size, received)
+	}
+}
+
+// trackActivation sets the radius of the outputs that the states' sums in layer l give.
+func (e *Enumerator) trackActivation(l int, sums []float64) {
+	t, a := &e.levels[l].tracking, e.net.Layer(l).Activation
+	upper, lower, z := t.radius[:len(sums)], t.spare[:len(sums)], models.Point(sums[0])
+	for i, sum := range sums {
+		upper[i], lower[i] = sum+t.off[i], sum-t.off[i]
+		if upper[i] > z.Hi {
+			z.Hi = upper[i]
+		}
+		if lower[i] < z.Lo {
+			z.Lo = lower[i]
+		}
+	}
+	y := bound.Image(a, z)
+	slack := 3*e.net.OwnActivationError(l, z, y) + e.net.Target.ActivationError(l, z, y)
+	e.meter.Charge(len(sums) * 4 * prepared.CostActivation)
+	if _, dips := a.LowestAt(); dips {
+		for i := range upper {
+			upper[i] = a.K()*t.off[i] + slack
+		}
+		return
+	}
+	kernel.Activate(a, upper, upper)
+	kernel.Activate(a, lower, lower)
+	middle := append(t.middle[:0], sums...)
+	kernel.Activate(a, middle, middle)
+	for i, y := range middle {
+		upper[i] = max(math.Abs(upper[i]-y), math.Abs(y-lower[i])) + slack
+	}
+	t.middle = middle
+}
+
+// trackSums sets nextOff from the states' outputs of layer l. A crash only takes terms away, so
+// it serves for every choice of crashes in that layer.
+func (e *Enumerator) trackSums(l int, outputs []float64, states int) {
+	t, next := &e.levels[l].tracking, e.net.Layer(l+1)
+	rate := e.net.OwnError(1, e.run.Space.Faults()) + e.net.Target.SumRate(l+1)
+	spread, largest := t.spare[:len(outputs)], 0.0
+	for j, y := range outputs {
+		reach := math.Abs(y) + t.radius[j]
+		if spread[j] = t.radius[j] + rate*reach; reach > largest {
+			largest = reach
+		}
+	}
+	e.net.Absolute(l+1).Mul(t.nextOff, next.Out, spread, next.In, states)
+	for i, bias := range next.Bias {
+		own := e.net.OwnError(math.Abs(bias), e.run.Space.Faults()) + e.net.Target.SumError(l+1, i, math.Abs(bias), largest*float64(next.In))
+		for s := range states {
+			t.nextOff[s*next.Out+i] += own
+		}
+	}
+	e.meter.Charge(max(states, prepared.CostStreamed)*len(next.Weights) + next.Out*prepared.CostInterval/4)
+}

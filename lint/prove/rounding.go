@@ -1,0 +1,66 @@
+package prove
+
+import (
+	"math"
+	"slices"
+
+	"ftnet/lint/prove/internal/attack"
+	"ftnet/lint/prove/internal/enumerate"
+	"ftnet/lint/prove/internal/relax"
+	"ftnet/lint/prove/internal/space"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// mostDoubtful is the most sets of one node that get a backward pass each.
+const mostDoubtful = 2048
+
+// doubtful is a set whose harm, with the radius that a tracked walk gives it, is still over the limit.
+type doubtful struct {
+	faults fault.Set
+	bound  float64
+}
+
+// enumerateWithRounding is for a node that the target's rounding keeps open. Each set gets its own
+// radius, by intervals. Those grow with depth, so the sets that are still too near the limit then
+// get a backward pass, in which the noise on each sum counts only as much as it matters.
+func (w *worker) enumerateWithRounding(n *node, a aim) attack.Found {
+	last, logits := w.net.Last(), make([]models.Interval, w.net.Outputs())
+	own, both := make([]float64, len(logits)), make([]float64, len(logits))
+	if a.goal.Relative() {
+		w.enumerator.Walk(enumerate.Run{Layer: last, Tracked: true, Visit: func(_, radius []float64, _ enumerate.Crashes) { copy(own, radius) }})
+	}
+	worst, settled, pinned := listed{harm: math.Inf(-1)}, math.Inf(-1), n.space.PinnedFaults()
+	closing := func() float64 { return max(a.enough, worst.harm*(1+tolerance)) }
+	var open []doubtful
+	visit := func(outputs, radius []float64, crashes enumerate.Crashes) {
+		harm := a.goal.Harm(outputs, w.healthy)
+		worst.note(harm, pinned, crashes)
+		for k, output := range outputs {
+			logits[k], both[k] = models.Point(output).Hull(models.Point(w.healthy[k])), max(radius[k], own[k])
+		}
+		if bound := covering(harm, w.harmRadius(a.goal, logits, both)); bound > closing() && len(open) < mostDoubtful {
+			open = append(open, doubtful{crashes.AppendTo(slices.Clone(pinned)), bound})
+		} else {
+			settled = max(settled, bound)
+		}
+	}
+	complete := w.enumerator.Walk(enumerate.Run{Space: n.space, Layer: last, Tracked: true, Visit: visit})
+	found := attack.Found{Input: w.question.Rows.Row(n.row), Faults: worst.faults, Harm: worst.harm}
+	if !complete {
+		return found
+	}
+	n.next = exhausted
+	if broken := !a.goal.Relative() && worst.harm >= 0; broken || math.IsNaN(settled) || !models.Finite(w.enumerator.Radius()[0]) {
+		return found
+	}
+	for _, set := range open {
+		one := &node{bound: set.bound, row: n.row, space: space.Only(set.faults)}
+		if one.bound > max(closing(), settled) && !w.meter.Halted() {
+			w.tighten(one, aim{goal: a.goal, enough: closing()}, relax.Method{Alone: true})
+		}
+		settled = max(settled, one.bound)
+	}
+	n.bound = min(n.bound, settled)
+	return found
+}

@@ -65,7 +65,7 @@ func (j *Job) foldedFaults() string {
 // runtimes' float32 kernels, and hardware that runs such graphs often uses tables instead.
 func (j *Job) halfPrecision() string {
 	own := j.Model.Network.Precision()
-	if j.precision() != models.AsFile || models.Float32.Coarser(own) == models.Float32 || j.Model.HeadApart {
+	if j.precision() != models.AsFile || models.Float32.Coarser(own) == models.Float32 || j.Model.WeightsOnly {
 		return ""
 	}
 	return fmt.Sprintf("The graph computes in %s, for which no verdict is given: export it in float32, or add --precision float32 if it is run in that.", own)

@@ -87,15 +87,18 @@ func (w *worker) enumerateNode(n *node, a aim) attack.Found {
 	slack := 0.0
 	if n.next != useExactEnumeration {
 		slack = w.slack(a)
-	} else if w.net.Target.Rounds() {
-		return w.enumerateWithRounding(n, a)
+	}
+	if w.net.Target.Rounds() && (n.next >= useTracking || w.needsTracking(n.row, a)) {
+		return w.enumerateWithRounding(n, a, slack)
 	}
 	worst, complete := w.walk(n.space, a.goal, slack)
 	if complete {
 		n.bound = min(n.bound, covering(worst.harm, w.harmRadius(a.goal, w.enumerator.Logits(), w.enumerator.Radius())))
 		// A harm beyond enough becomes the witness, which closes the node.
 		n.next = exhausted
-		if n.bound > max(a.enough, worst.harm*(1+tolerance)) && (slack > 0 || w.net.Target.Rounds()) {
+		if open := n.bound > max(a.enough, worst.harm*(1+tolerance)); open && w.net.Target.Rounds() {
+			n.next = useTracking
+		} else if open && slack > 0 {
 			n.next = useExactEnumeration
 		}
 	}

@@ -1,6 +1,7 @@
 package prove
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -24,7 +25,7 @@ type doubtful struct {
 // enumerateWithRounding is for a node that the target's rounding keeps open. Each set gets its own
 // radius, by intervals. Those grow with depth, so the sets that are still too near the limit then
 // get a backward pass, in which the noise on each sum counts only as much as it matters.
-func (w *worker) enumerateWithRounding(n *node, a aim) attack.Found {
+func (w *worker) enumerateWithRounding(n *node, a aim, slack float64) attack.Found {
 	last, logits := w.net.Last(), make([]models.Interval, w.net.Outputs())
 	own, both := make([]float64, len(logits)), make([]float64, len(logits))
 	if a.goal.Relative() {
@@ -39,13 +40,15 @@ func (w *worker) enumerateWithRounding(n *node, a aim) attack.Found {
 		for k, output := range outputs {
 			logits[k], both[k] = models.Point(output).Hull(models.Point(w.healthy[k])), max(radius[k], own[k])
 		}
-		if bound := covering(harm, w.harmRadius(a.goal, logits, both)); bound > closing() && len(open) < mostDoubtful {
+		// A set with room for more faults also stands for those that add a crash that was left out.
+		alone := slack <= 0 || len(crashes) == n.space.Free()
+		if bound := covering(harm, w.harmRadius(a.goal, logits, both)); bound > closing() && alone && len(open) < mostDoubtful {
 			open = append(open, doubtful{crashes.AppendTo(slices.Clone(pinned)), bound})
 		} else {
 			settled = max(settled, bound)
 		}
 	}
-	complete := w.enumerator.Walk(enumerate.Run{Space: n.space, Layer: last, Tracked: true, Visit: visit})
+	complete := w.enumerator.Walk(enumerate.Run{Space: n.space, Layer: last, Slack: slack, Tracked: true, Visit: visit})
 	found := attack.Found{Input: w.question.Rows.Row(n.row), Faults: worst.faults, Harm: worst.harm}
 	if !complete {
 		return found
@@ -54,6 +57,7 @@ func (w *worker) enumerateWithRounding(n *node, a aim) attack.Found {
 	if broken := !a.goal.Relative() && worst.harm >= 0; broken || math.IsNaN(settled) || !models.Finite(w.enumerator.Radius()[0]) {
 		return found
 	}
+	slices.SortStableFunc(open, func(x, y doubtful) int { return cmp.Compare(y.bound, x.bound) })
 	for _, set := range open {
 		one := &node{bound: set.bound, row: n.row, space: space.Only(set.faults)}
 		if one.bound > max(closing(), settled) && !w.meter.Halted() {
@@ -62,5 +66,17 @@ func (w *worker) enumerateWithRounding(n *node, a aim) attack.Found {
 		settled = max(settled, one.bound)
 	}
 	n.bound = min(n.bound, settled)
+	if slack > 0 && n.bound > closing() {
+		n.next = useExactEnumeration
+	}
 	return found
+}
+
+// needsTracking guesses, from the row's single crashes, that one radius for all sets would be too wide.
+func (w *worker) needsTracking(row int, a aim) bool {
+	if a.goal.Relative() || w.sweeps[row] == nil {
+		return false
+	}
+	worst, radius := w.worstOf(w.sweeps[row], a)
+	return worst.harm+4*radius > 0
 }

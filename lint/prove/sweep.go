@@ -107,7 +107,7 @@ func (w *worker) settleBySweep(n *node, a aim) attack.Found {
 	worst, radius := w.worstOf(w.sweepOf(n.row), a)
 	n.bound, n.next = min(n.bound, covering(worst.harm, radius)), useLinear
 	if w.net.Target.Rounds() {
-		n.next = useExactEnumeration
+		n.next = useTracking
 	}
 	return attack.Found{Input: w.question.Rows.Row(n.row), Faults: worst.faults, Harm: worst.harm}
 }

@@ -20,6 +20,7 @@ const (
 	useAttack
 	useLinear
 	useEnumeration
+	useTracking         // enumeration in which each set has its own share of the target's rounding
 	useExactEnumeration // with no crash left out
 	divide
 	exhausted // nothing can tighten its bound

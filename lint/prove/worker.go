@@ -144,7 +144,9 @@ func (w *worker) chooseSplit(n *node, a aim) relax.Split {
 func (w *worker) tighten(n *node, a aim, method relax.Method) relax.Result {
 	request := relax.Request{Space: n.space, Goal: a.goal, Method: method, Enough: a.enough}
 	linear, effort := method != relax.Method{}, relax.Intervals
-	if linear {
+	// At a row, lines for the healthy network only serve to pass its rounding backward. A margin
+	// under crashes can wait for that until its sets are listed.
+	if linear && (n.region != nil || a.goal.Relative() || w.net.Model != fault.Crash || len(n.space.Groups) == 0) {
 		effort = relax.Linear
 	}
 	switch r := n.region; {

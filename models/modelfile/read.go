@@ -48,6 +48,8 @@ type Model struct {
 	// Doubt, if not empty, says why a file with no graph may not be the plain chain that it was read
 	// as. Such a model gets no pass until something confirms the chain.
 	Doubt string
+	// WeightsOnly says that the file holds tensors and not the operations on them.
+	WeightsOnly bool
 	// HeadApart says that only ftnet's record holds the head, so the file's own tensors give logits.
 	HeadApart bool
 	// InputClip, if not nil, is the box that the model clips its inputs to, which Network does not do.
@@ -149,7 +151,7 @@ func decode(file *io.SectionReader, folder string, options Options) (*Model, err
 			refusal.Raise("the file records the order of its layers: leave --layer-order out")
 		}
 		model.Network, model.LayerNames = g.Build(output)
-		model.Format, model.Record = g.Format, g.Record
+		model.Format, model.Record, model.WeightsOnly = g.Format, g.Record, g.WeightsOnly
 		model.OutputName, model.Doubt, model.InputClip = plain.Line(g.OutputName), plain.Line(g.Doubt), g.InputClip
 		if err := record.CheckFacts(g.Record, model.Network); err != nil {
 			refusal.Raise("%w", err)

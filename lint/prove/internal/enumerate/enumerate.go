@@ -103,7 +103,7 @@ type Run struct {
 	// Slack lets the crash of a nearly silent neuron be left out, if it cannot move an output
 	// further than this. The radius covers what is left out.
 	Slack float64
-	// Tracked gives each set its own radius, and leaves out only crashes that change nothing. It takes no Slack.
+	// Tracked gives each set its own radius. With no Slack, it leaves out only crashes that change nothing in the target.
 	Tracked bool
 	// Visit gets the layer's outputs under each set and, if Tracked, their radius, which holds
 	// unless [Enumerator.Radius] is infinite. It must keep no argument.
@@ -237,7 +237,7 @@ func (e *Enumerator) choose(l int, sites []site, outputs, sums []float64, chosen
 		case e.cutShort:
 			return
 		case lv.left[s.group] == 0:
-		case math.Abs(output) <= lv.negligible && (lv.ownRadius == nil || lv.ownRadius[s.neuron] == 0):
+		case math.Abs(output) <= lv.negligible && (lv.ownRadius == nil || e.run.Slack > 0 || lv.ownRadius[s.neuron] == 0):
 			lv.skipped[s.neuron] = max(lv.skipped[s.neuron], math.Abs(output))
 		default:
 			floats.AddScaledTo(partial, sums, -output, columns.Row(int(s.neuron)))

@@ -90,7 +90,11 @@ func (e *Enumerator) trackSums(l int, outputs []float64, states int) {
 	spread, largest := t.spare[:len(outputs)], 0.0
 	for j, y := range outputs {
 		reach := math.Abs(y) + t.radius[j]
-		if spread[j] = t.radius[j] + rate*reach; reach > largest {
+		spread[j] = t.radius[j] + rate*reach
+		if math.Abs(y) <= e.levels[l].negligible {
+			spread[j] += math.Abs(y) // its crash may be left out
+		}
+		if reach > largest {
 			largest = reach
 		}
 	}

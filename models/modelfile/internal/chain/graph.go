@@ -61,6 +61,7 @@ type Graph struct {
 	Held        []Held
 	Uneven      string // why one activation may not stand for all layers, if so
 	OutputName  string
+	WeightsOnly bool
 	Doubt       string // why the model may not be the chain that it is read as, if so
 	InputClip   models.Box
 	Selected    bool // whether Select chose something

@@ -40,6 +40,7 @@ func (f Fields) take(name string) *tensor.Tensor {
 
 // Trace reads a state dict, whose tensors are named by their keys.
 func Trace(g *chain.Graph, tensors []*tensor.Tensor) *chain.Flow {
+	g.WeightsOnly = true
 	modules := map[string]Fields{}
 	var declared []string // it decides nothing, but is the likeliest order to suggest
 	for _, t := range selected(g, tensors) {

@@ -8,6 +8,12 @@ linters:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     misspell:
       ignore-rules: [centre, centres]
+  exclusions:
+    rules:
+      # The interfaces in package models document an operator's methods.
+      - path: ^models/op/
+        linters: [revive]
+        text: exported method
 formatters:
   enable: [gofmt]
 issues:

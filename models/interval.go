@@ -42,6 +42,32 @@ func (v Interval) Clamp(x float64) float64 { return min(max(x, v.Lo), v.Hi) }
 // Hull is the smallest interval that holds both.
 func (v Interval) Hull(w Interval) Interval { return Interval{min(v.Lo, w.Lo), max(v.Hi, w.Hi)} }
 
+// Widen moves each end outward.
+func (v Interval) Widen(by float64) Interval { return Interval{v.Lo - by, v.Hi + by} }
+
+// Times multiplies by a factor, before rounding. Nothing times an unlimited value is nothing.
+func (v Interval) Times(factor float64) Interval {
+	switch {
+	case factor > 0:
+		return Interval{factor * v.Lo, factor * v.Hi}
+	case factor == 0:
+		return Interval{}
+	default:
+		return Interval{factor * v.Hi, factor * v.Lo}
+	}
+}
+
+// Sane reads an end that overflow left undefined as unlimited.
+func (v Interval) Sane() Interval {
+	if !(v.Lo < math.Inf(1)) {
+		v.Lo = math.Inf(-1)
+	}
+	if !(v.Hi > math.Inf(-1)) {
+		v.Hi = math.Inf(1)
+	}
+	return v
+}
+
 // MarshalJSON writes [lo, hi], with null for an infinite end.
 func (v Interval) MarshalJSON() ([]byte, error) {
 	var ends [2]*float64

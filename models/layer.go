@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-
-	"ftnet/internal/parallel"
 )
 
 // Layer is a row of neurons that all read the layer before.
@@ -51,21 +49,7 @@ func (l *Layer) K() float64 {
 }
 
 // WeightMax is the largest magnitude among Weights. It is not finite if any of them is not.
-func (l *Layer) WeightMax() float64 {
-	const chunk = 1 << 15
-	largest := make([]uint64, len(l.Weights)/chunk+1)
-	parallel.For(len(largest), func(_, i int) {
-		// Without their signs, floats order as their bits do, NaN last, and integers compare faster.
-		var top uint64
-		for _, weight := range l.Weights[i*chunk : min((i+1)*chunk, len(l.Weights))] {
-			if bits := math.Float64bits(weight) << 1; bits > top {
-				top = bits
-			}
-		}
-		largest[i] = top
-	})
-	return math.Float64frombits(slices.Max(largest) >> 1)
-}
+func (l *Layer) WeightMax() float64 { return (&Parameter{Values: l.Weights}).Max() }
 
 // Term is what one connection adds to a neuron's pre-activation when it carries value.
 func (l *Layer) Term(neuron, from int, value float64) float64 {

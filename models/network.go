@@ -15,20 +15,46 @@ import (
 	"slices"
 )
 
-// Network is a chain of layers. The last one is linear.
+// Network is a graph of operators, as a file stores it.
 type Network struct {
+	// InputShape is that of one row, which is flattened in the file's own order.
+	InputShape []int
+	// Nodes count from 1, and each reads only earlier ones. The last gives the logits.
+	Nodes []Node
+	Head  Head
+
+	// Layers is scaffolding: the folded chain of dense layers, for code that is not on Nodes yet.
+	// It is nil if the network is no such chain. Where Nodes is nil, op.Graph makes them from it.
 	Layers []Layer
-	Head   Head
 }
 
 // Depth is L, the number of hidden layers.
-func (n *Network) Depth() int { return len(n.Layers) - 1 }
+func (n *Network) Depth() int {
+	if n.Layers != nil {
+		return len(n.Layers) - 1
+	}
+	return len(n.HiddenTiers())
+}
 
 // Inputs is the width of the input.
-func (n *Network) Inputs() int { return n.Layers[0].In }
+func (n *Network) Inputs() int {
+	if n.Nodes == nil {
+		return n.Layers[0].In
+	}
+	inputs := 1
+	for _, size := range n.InputShape {
+		inputs *= size
+	}
+	return inputs
+}
 
 // Outputs is the width of the output.
-func (n *Network) Outputs() int { return n.Output().Out }
+func (n *Network) Outputs() int {
+	if n.Nodes == nil {
+		return n.Output().Out
+	}
+	return n.Width(len(n.Nodes))
+}
 
 // Layer returns layer l, counted from 1.
 func (n *Network) Layer(l int) *Layer { return &n.Layers[l-1] }
@@ -42,6 +68,12 @@ func (n *Network) Output() *Layer { return &n.Layers[n.Depth()] }
 // Widths lists the inputs, then the neurons of every layer.
 func (n *Network) Widths() []int {
 	widths := []int{n.Inputs()}
+	if n.Nodes != nil {
+		for _, tier := range n.HiddenTiers() {
+			widths = append(widths, n.Width(tier.Node))
+		}
+		return append(widths, n.Outputs())
+	}
 	for i := range n.Layers {
 		widths = append(widths, n.Layers[i].Out)
 	}
@@ -50,9 +82,9 @@ func (n *Network) Widths() []int {
 
 // Neurons counts the hidden neurons.
 func (n *Network) Neurons() int {
-	total := 0
-	for _, layer := range n.Hidden() {
-		total += layer.Out
+	total, widths := 0, n.Widths()
+	for _, width := range widths[1 : len(widths)-1] {
+		total += width
 	}
 	return total
 }
@@ -68,6 +100,9 @@ func (n *Network) MultiplyAdds() int {
 
 // Eval returns the outputs before the head. It is the plain float64 reference.
 func (n *Network) Eval(input []float64) []float64 {
+	if n.Nodes != nil {
+		return n.Run(input, nil)[len(n.Nodes)]
+	}
 	values := input
 	for i := range n.Layers {
 		values = n.Layers[i].Eval(values)
@@ -76,7 +111,11 @@ func (n *Network) Eval(input []float64) []float64 {
 }
 
 // Headless is the network that returns n's logits. It shares n's layers.
-func (n *Network) Headless() *Network { return &Network{Layers: n.Layers} }
+func (n *Network) Headless() *Network {
+	headless := *n
+	headless.Head = Head{}
+	return &headless
+}
 
 // Clone returns a copy that shares no memory with n.
 func (n *Network) Clone() *Network {
@@ -94,8 +133,19 @@ func (n *Network) Clone() *Network {
 // Digest is a SHA-256 of every number that the network computes with, whatever file holds them.
 func (n *Network) Digest() string {
 	hash := sha256.New()
+	var tensors [][]float64
+	for _, node := range n.Nodes {
+		for _, p := range node.Op.Parameters() {
+			tensors = append(tensors, p.Values)
+		}
+	}
 	for _, layer := range n.Layers {
-		for _, values := range [][]float64{layer.Weights, layer.Bias, layer.Sigma} {
+		if n.Nodes == nil {
+			tensors = append(tensors, layer.Weights, layer.Bias, layer.Sigma)
+		}
+	}
+	{
+		for _, values := range tensors {
 			encoded := make([]byte, 0, 8*len(values))
 			for _, value := range values {
 				if value == 0 {
@@ -111,6 +161,9 @@ func (n *Network) Digest() string {
 
 // Validate checks the shapes and the activations, and that every number is finite.
 func (n *Network) Validate() error {
+	if n.Nodes != nil {
+		return n.validateGraph()
+	}
 	if len(n.Layers) < 2 {
 		return errors.New("the network has no hidden layer, so it has no neuron that could fail")
 	}

@@ -69,6 +69,9 @@ type Computation struct {
 // Precision is the coarsest format that the network's file sums in.
 func (n *Network) Precision() Precision {
 	coarsest := Float64
+	for i := range n.Nodes {
+		coarsest = coarsest.Coarser(n.Nodes[i].File.Sums)
+	}
 	for i := range n.Layers {
 		coarsest = coarsest.Coarser(cmp.Or(n.Layers[i].File.Sums, Float64))
 	}

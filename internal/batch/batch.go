@@ -1,83 +1,135 @@
-// Package batch evaluates a network on many rows at once, in float64 and on all cores.
+// Package batch evaluates a network on many rows at once, on the vector kernels.
 // A row's result does not depend on the other rows or on the number of cores.
 package batch
 
 import (
+	"slices"
+	"sync"
+
 	"ftnet/internal/kernel"
 	"ftnet/internal/parallel"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
-// tileRows is how many rows go through all the layers together.
-const tileRows = 48
+// Network is a network laid out for batches. Any number of goroutines may use it.
+type Network[T kernel.Float] struct {
+	*models.Network
+	kernels []func() op.Kernel[T]
+}
 
-// Outputs returns, for each row, the outputs before the head under the faults of a valid set.
+// Prepare lays each operator out when it is first used.
+func Prepare[T kernel.Float](net *models.Network) *Network[T] {
+	n := &Network[T]{Network: op.Graph(net)}
+	for _, node := range n.Nodes {
+		n.kernels = append(n.kernels, sync.OnceValue(func() op.Kernel[T] { return op.Forward[T](node.Op) }))
+	}
+	return n
+}
+
+// Kernel evaluates the operator of node i, without its activation.
+func (n *Network[T]) Kernel(i int) op.Kernel[T] { return n.kernels[i-1]() }
+
+// Tile is some rows on their way through a network, on one goroutine.
+type Tile[T kernel.Float] struct {
+	net  *Network[T]
+	Rows int
+	// Values has the rows of the input, and of each node that has run.
+	Values [][]T
+
+	memory [][]T
+	joined []T
+}
+
+// NewTile returns a tile with no rows.
+func (n *Network[T]) NewTile() *Tile[T] {
+	return &Tile[T]{net: n, Values: make([][]T, len(n.Nodes)+1), memory: make([][]T, len(n.Nodes)+1)}
+}
+
+// Enter starts on rows of inputs, which the tile does not copy or change.
+func (t *Tile[T]) Enter(inputs []T) { t.Values[0], t.Rows = inputs, len(inputs)/t.net.Inputs() }
+
+// Received is the rows that node i's operator takes. They last until the next call.
+func (t *Tile[T]) Received(i int) []T {
+	node := t.net.Node(i)
+	if len(node.From) == 1 {
+		return t.Values[node.From[0]]
+	}
+	t.joined = t.joined[:0]
+	for row := range t.Rows {
+		for _, from := range node.From {
+			width := len(t.Values[from]) / t.Rows
+			t.joined = append(t.joined, t.Values[from][row*width:][:width]...)
+		}
+	}
+	return t.joined
+}
+
+// Sums runs node i's operator, and leaves the arguments of its activation as its values.
+func (t *Tile[T]) Sums(i int) []T {
+	size := t.Rows * t.net.Width(i)
+	t.memory[i] = slices.Grow(t.memory[i][:0], size)[:size]
+	t.Values[i] = t.memory[i]
+	t.net.Kernel(i)(t.Values[i], t.Received(i), t.Rows)
+	return t.Values[i]
+}
+
+// Run computes node i from the values of the nodes before it.
+func (t *Tile[T]) Run(i int) []T {
+	values := t.Sums(i)
+	kernel.Activate(t.net.Node(i).Activation, values, values)
+	return values
+}
+
+// TileRows is how many rows should go through a network together, so that they stay in cache.
+func TileRows(net *models.Network) int {
+	const mostRows, mostValues = 48, 1 << 19
+	values := 0
+	for i := range net.Nodes {
+		values += net.Nodes[i].Width()
+	}
+	return min(max(mostValues/values, 6), mostRows)
+}
+
+// Outputs returns, for each row, the logits under the faults of a valid set, in float64 and on all cores.
 func Outputs(net *models.Network, rows models.Matrix, faults fault.Set) models.Matrix {
-	return run(net.Layers, rows, faults)
+	net = op.Graph(net)
+	return Values(net, len(net.Nodes), rows, faults)
 }
 
-// Layer returns the outputs of the layer's neurons for each row.
-func Layer(layer *models.Layer, rows models.Matrix) models.Matrix {
-	return run([]models.Layer{*layer}, rows, nil)
+// Values is [Outputs] for the values of any node.
+func Values(net *models.Network, node int, rows models.Matrix, faults fault.Set) models.Matrix {
+	values := models.NewMatrix(rows.Rows, op.Graph(net).Width(node))
+	Each(net, node, rows, faults, func(_, first int, tile *Tile[float64]) { copy(values.Values[first*values.Cols:], tile.Values[node]) })
+	return values
 }
 
-func run(layers []models.Layer, rows models.Matrix, faults fault.Set) models.Matrix {
-	packed, widest := make([]kernel.Layer[float64], len(layers)), 0
-	parallel.For(len(layers), func(_, i int) { packed[i].Pack(&layers[i]) })
-	for _, layer := range layers[:len(layers)-1] {
-		widest = max(widest, layer.Out)
-	}
-	outputs := models.NewMatrix(rows.Rows, layers[len(layers)-1].Out)
-	scratch := make([][2][]float64, parallel.Workers())
-	parallel.For((rows.Rows+tileRows-1)/tileRows, func(worker, tile int) {
-		from, to := tile*tileRows, min(rows.Rows, (tile+1)*tileRows)
-		in := rows.Slice(from, to)
-		for i := range layers {
-			out := outputs.Slice(from, to)
-			if i < len(layers)-1 {
-				buffer := &scratch[worker][i%2]
-				if *buffer == nil {
-					*buffer = make([]float64, min(rows.Rows, tileRows)*widest)
+// Each runs the rows up to node last on all cores, and visits each tile with its worker and its first row.
+func Each(net *models.Network, last int, rows models.Matrix, faults fault.Set, visit func(worker, first int, tile *Tile[float64])) {
+	prepared := Prepare[float64](net)
+	parallel.For(last, func(_, i int) { prepared.Kernel(i + 1) })
+	placed, size, tiles := faults.Place(prepared.Network), TileRows(prepared.Network), make([]*Tile[float64], parallel.Workers())
+	parallel.For((rows.Rows+size-1)/size, func(worker, n int) {
+		if tiles[worker] == nil {
+			tiles[worker] = prepared.NewTile()
+		}
+		tile := tiles[worker]
+		tile.Enter(rows.Slice(n*size, min(rows.Rows, (n+1)*size)).Values)
+		for i := 1; i <= last; i++ {
+			if values := tile.Run(i); placed[i] != nil {
+				received, node := tile.Received(i), prepared.Node(i)
+				in, out := node.Op.Size()
+				for row := range tile.Rows {
+					placed[i].Strike(node, received[row*in:][:in], values[row*out:][:out])
 				}
-				out = models.Matrix{Rows: in.Rows, Cols: layers[i].Out, Values: (*buffer)[:in.Rows*layers[i].Out]}
 			}
-			packed[i].PreActivate(out.Values, in.Values, in.Rows)
-			breakSynapses(&layers[i], i+1, faults, in, out)
-			kernel.Activate(layers[i].Activation, out.Values, out.Values)
-			breakNeurons(i+1, faults, out)
-			in = out
 		}
+		visit(worker, n*size, tile)
 	})
-	return outputs
 }
 
-// breakSynapses sums each affected neuron afresh: subtracting the lost term could cancel.
-func breakSynapses(layer *models.Layer, l int, faults fault.Set, in, sums models.Matrix) {
-	byNeuron := map[int]fault.Set{}
-	for _, f := range faults {
-		if f.Layer == l && f.Synapse {
-			byNeuron[f.Neuron] = append(byNeuron[f.Neuron], f)
-		}
-	}
-	var received []float64
-	for neuron, broken := range byNeuron {
-		for row := range in.Rows {
-			received = append(received[:0], in.Row(row)...)
-			for _, f := range broken {
-				received[f.From] = f.Value
-			}
-			sums.Row(row)[neuron] = layer.PreActivation(neuron, received)
-		}
-	}
-}
-
-func breakNeurons(l int, faults fault.Set, outputs models.Matrix) {
-	for _, f := range faults {
-		if f.Layer == l && !f.Synapse {
-			for row := range outputs.Rows {
-				outputs.Row(row)[f.Neuron] = f.Value
-			}
-		}
-	}
+// Layer is scaffolding, and goes when Network.Layers does: use [Values].
+func Layer(layer *models.Layer, rows models.Matrix) models.Matrix {
+	return Outputs(&models.Network{Layers: []models.Layer{*layer}}, rows, nil)
 }

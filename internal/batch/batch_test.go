@@ -21,7 +21,7 @@ func TestMatchesThePlainReference(t *testing.T) {
 	for seed := range uint64(200) {
 		rng := testnet.Rand(seed)
 		net := testnet.Small(rng)
-		rows := testnet.Rows(rng, testnet.Box(rng, net.Inputs()), rng.IntN(3*tileRows))
+		rows := testnet.Rows(rng, testnet.Box(rng, net.Inputs()), rng.IntN(3*48))
 		faults := fault.Set{
 			{Layer: 1, Neuron: rng.IntN(net.Layer(1).Out), Synapse: true, From: rng.IntN(net.Inputs()), Value: 0.5},
 			{Layer: net.Depth(), Neuron: rng.IntN(net.Output().In), Value: -1},

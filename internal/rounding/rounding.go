@@ -45,6 +45,14 @@ func (f Format) Sum(n int, magnitude float64) float64 {
 	return f.Gamma(n+spareOperations)*magnitude + float64(n+spareOperations)*f.Tiny
 }
 
+// Value bounds the error of rounding one number of this magnitude to the format.
+func (f Format) Value(magnitude float64) float64 {
+	if !(magnitude < f.Largest/2) {
+		return math.Inf(1)
+	}
+	return 2*f.Unit*magnitude + f.Tiny
+}
+
 // Activation bounds the error of an activation whose argument and value are at most z and y in size.
 func (f Format) Activation(z, y float64) float64 {
 	return f.ActivationUnits * f.Unit * (1 + z + y)

@@ -7,18 +7,17 @@ import (
 
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
-// Sites lists every place where the model lets the network fail.
-func Sites(net *models.Network, m fault.Model) fault.Set {
+// Sites lists every site where the network can fail in that way.
+func Sites(net *models.Network, b fault.Behaviour) fault.Set {
 	var sites fault.Set
-	for l, n := range m.Sites(net) {
+	net = op.Graph(net)
+	for l, n := range b.Sites(net) {
+		node := fault.Fault{Layer: l + 1, Synapse: b.Model.OnSynapses()}.Node(net.Tiers())
 		for site := range n {
-			f := fault.Fault{Layer: l + 1, Neuron: site}
-			if in := net.Layers[l].In; m.OnSynapses() {
-				f.Neuron, f.From, f.Synapse = site/in, site%in, true
-			}
-			sites = append(sites, f)
+			sites = append(sites, b.Site(net.Node(node), l+1, site))
 		}
 	}
 	return sites
@@ -27,7 +26,8 @@ func Sites(net *models.Network, m fault.Model) fault.Set {
 // EachSet visits every fault set that the count allows, the empty one too. A Byzantine signal
 // takes evenly spread values, and stops at ±20 where it has no limit. visit must not keep the set.
 func EachSet(net *models.Network, box models.Box, b fault.Behaviour, count fault.Count, values int, visit func(fault.Set)) {
-	sites := Sites(net, b.Model)
+	net = op.Graph(net)
+	sites := Sites(net, b)
 	if !b.Model.Arbitrary() {
 		values = 1
 	}
@@ -52,7 +52,7 @@ func EachSet(net *models.Network, box models.Box, b fault.Behaviour, count fault
 
 // Worst is the largest error of any set of [EachSet] on any of the rows.
 func Worst(net *models.Network, box models.Box, b fault.Behaviour, count fault.Count, rows models.Matrix) float64 {
-	worst := 0.0
+	net, worst := op.Graph(net), 0.0
 	for i := range rows.Rows {
 		healthy := net.Eval(rows.Row(i))
 		EachSet(net, box, b, count, 3, func(set fault.Set) {
@@ -86,6 +86,9 @@ func Faults(rng *rand.Rand, net *models.Network, most int) (fault.Behaviour, fau
 	b := fault.Behaviour{Model: fault.Model(rng.IntN(4))}
 	if b.Model.Arbitrary() && rng.IntN(3) > 0 {
 		b.Capacity = 0.25 + 2*rng.Float64()
+	}
+	if b.Fits(net) != nil {
+		b.Model, b.Unit = map[bool]fault.Model{false: fault.Crash, true: fault.Byzantine}[b.Model.Arbitrary()], fault.ChannelUnit
 	}
 	total := 1 + rng.IntN(most)
 	if rng.IntN(2) == 0 {

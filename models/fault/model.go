@@ -8,9 +8,11 @@ package fault
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // Model is what a fault does.
@@ -57,17 +59,62 @@ func (m Model) OnSynapses() bool { return m == SynapseCrash || m == SynapseByzan
 // Arbitrary reports whether a faulty signal can take other values than 0.
 func (m Model) Arbitrary() bool { return m == Byzantine || m == SynapseByzantine }
 
-// Sites counts the places that can fail in each layer: entry l−1 is for layer l.
-func (m Model) Sites(net *models.Network) []int {
+// Sites is [Behaviour.Sites] for single neurons.
+func (m Model) Sites(net *models.Network) []int { return Behaviour{Model: m}.Sites(net) }
+
+// Unit is what one neuron fault strikes in a convolution.
+type Unit string
+
+// The units. The empty one is a neuron.
+const (
+	NeuronUnit  Unit = "neuron"  // one output value
+	ChannelUnit Unit = "channel" // a whole feature map; in a layer with no maps, one neuron
+)
+
+// Sites counts the sites that can fail in each layer: entry l−1 is for layer l.
+func (b Behaviour) Sites(net *models.Network) []int {
+	net = op.Graph(net)
 	var sites []int
-	for i := range net.Layers {
-		if m.OnSynapses() {
-			sites = append(sites, len(net.Layers[i].Weights))
-		} else if i < net.Depth() {
-			sites = append(sites, net.Layers[i].Out)
+	for _, tier := range net.Tiers() {
+		switch {
+		case b.Model.OnSynapses() && tier.Weights == 0:
+			sites = append(sites, 0)
+		case b.Model.OnSynapses():
+			in, out := net.Node(tier.Weights).Op.Size()
+			sites = append(sites, in*out)
+		case !tier.Output:
+			sites = append(sites, net.Width(tier.Node)/b.NeuronsPerSite(net.Node(tier.Node)))
 		}
 	}
 	return sites
+}
+
+// NeuronsPerSite counts the values of a node that one neuron fault strikes.
+func (b Behaviour) NeuronsPerSite(node *models.Node) int {
+	if b.Unit == ChannelUnit {
+		return max(node.Plane, 1)
+	}
+	return 1
+}
+
+// Site turns a site's number within layer l into a fault. node is the one that it strikes.
+func (b Behaviour) Site(node *models.Node, l, index int) Fault {
+	if b.Model.OnSynapses() {
+		in, _ := node.Op.Size()
+		return Fault{Layer: l, Neuron: index / in, From: index % in, Synapse: true}
+	}
+	return Fault{Layer: l, Neuron: index, Channel: b.NeuronsPerSite(node) > 1}
+}
+
+// Fits checks that the network has such sites.
+func (b Behaviour) Fits(net *models.Network) error {
+	net = op.Graph(net)
+	for i, node := range net.Nodes {
+		if _, ok := node.Op.(models.Connected); !ok && b.Model.OnSynapses() && node.Op.Role() == models.Weighs {
+			return fmt.Errorf("%s faults are of fully connected layers, and %s shares its weights between connections: choose crash or byzantine", b.Model, net.NodeLabel(i+1))
+		}
+	}
+	return nil
 }
 
 // Behaviour is a fault model together with its limit.
@@ -75,6 +122,8 @@ type Behaviour struct {
 	Model Model
 	// Capacity is λ: a Byzantine signal lies in [−λ, λ]. At 0 it lies in its sender's range.
 	Capacity float64
+	// Unit says whether neurons or whole channels fail. Each value of a Byzantine channel may differ.
+	Unit Unit
 }
 
 // Validate checks the capacity.
@@ -98,14 +147,37 @@ func (b Behaviour) Values(sender models.Interval) models.Interval {
 	}
 }
 
-// ValuesAt is [Behaviour.Values] for the place of one fault.
+// ValuesAt is [Behaviour.Values] for the site of one fault.
 func (b Behaviour) ValuesAt(net *models.Network, box models.Box, f Fault) models.Interval {
-	switch {
-	case !f.Synapse:
-		return b.Values(net.Layer(f.Layer).Activation.Range())
-	case f.Layer == 1:
-		return b.Values(box[f.From])
-	default:
-		return b.Values(net.Layer(f.Layer - 1).Activation.Range())
+	if !b.Model.Arbitrary() || b.Capacity > 0 {
+		return b.Values(models.Interval{})
 	}
+	net = op.Graph(net)
+	node := f.Node(net.Tiers())
+	if f.Synapse {
+		return Senders(net, box, node)[f.From]
+	}
+	return net.Node(node).Activation.Range()
+}
+
+// Senders holds, for each input of a node's operator, the range of whatever sends it: the box or an
+// activation's range, after any scaling on the way.
+func Senders(net *models.Network, box models.Box, node int) []models.Interval {
+	ranges := make([][]models.Interval, node)
+	ranges[0] = box
+	var of func(i int) []models.Interval
+	of = func(i int) []models.Interval {
+		for _, from := range net.Node(i).From {
+			if ranges[from] != nil {
+				continue
+			}
+			sender := net.Node(from)
+			ranges[from] = slices.Repeat([]models.Interval{sender.Activation.Range()}, sender.Width())
+			if sender.Activation.Kind == models.Identity && sender.Op.Role() != models.Weighs {
+				op.Enclose(sender.Op, ranges[from], of(from))
+			}
+		}
+		return models.Received(net.Node(i), ranges, nil)
+	}
+	return of(node)
 }

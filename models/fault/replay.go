@@ -5,39 +5,58 @@ import (
 	"slices"
 
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
-// Eval returns the outputs before the head under the faults of a valid set. It is the plain
-// float64 reference that witnesses are replayed on.
-func (s Set) Eval(net *models.Network, input []float64) []float64 {
-	values := input
-	for l := 1; l <= len(net.Layers); l++ {
-		layer := net.Layer(l)
-		outputs := layer.Eval(values)
-		for _, f := range s {
-			if f.Layer == l && f.Synapse {
-				outputs[f.Neuron] = layer.Activation.Eval(layer.PreActivation(f.Neuron, s.received(f, values)))
-			}
-		}
-		for _, f := range s {
-			if f.Layer == l && !f.Synapse {
-				outputs[f.Neuron] = f.Value
-			}
-		}
-		values = outputs
+// Placed is the faults of a set by the node that they strike: entry i is for node i.
+type Placed []Set
+
+// Place finds the nodes of a valid set's faults.
+func (s Set) Place(net *models.Network) Placed {
+	placed, tiers := make(Placed, len(net.Nodes)+1), net.Tiers()
+	for _, f := range s {
+		node := f.Node(tiers)
+		placed[node] = append(placed[node], f)
 	}
-	return values
+	return placed
 }
 
-// received is what reaches the neuron of the fault at over its connections.
-func (s Set) received(at Fault, sent []float64) []float64 {
-	received := slices.Clone(sent)
-	for _, f := range s {
-		if f.Synapse && f.Layer == at.Layer && f.Neuron == at.Neuron {
-			received[f.From] = f.Value
+// Strike changes one row of a node's values as the faults in it do. received is its operator's input.
+func (s Set) Strike(node *models.Node, received, values []float64) {
+	for i, f := range s {
+		// Each neuron is summed afresh, and once: taking the lost term out could cancel.
+		if f.Synapse && !slices.ContainsFunc(s[:i], f.entersSameNeuron) {
+			carried := slices.Clone(received)
+			for _, other := range s[i:] {
+				if f.entersSameNeuron(other) {
+					carried[other.From] = other.Value
+				}
+			}
+			values[f.Neuron] = node.Activation.Eval(node.Op.(models.Connected).Sum(f.Neuron, carried))
 		}
 	}
-	return received
+	for _, f := range s {
+		from, to := f.Neurons(node)
+		for j := from; j < to && !f.Synapse; j++ {
+			values[j] = f.Value
+		}
+	}
+}
+
+func (f Fault) entersSameNeuron(other Fault) bool { return other.Synapse && other.Neuron == f.Neuron }
+
+// Values returns the input and every node's values under the faults of a valid set.
+func (s Set) Values(net *models.Network, input []float64) [][]float64 {
+	net = op.Graph(net)
+	placed := s.Place(net)
+	return net.Run(input, func(node int, received, values []float64) { placed[node].Strike(net.Node(node), received, values) })
+}
+
+// Eval returns the logits under the faults of a valid set. It is the plain float64 reference that
+// witnesses are replayed on.
+func (s Set) Eval(net *models.Network, input []float64) []float64 {
+	values := s.Values(net, input)
+	return values[len(values)-1]
 }
 
 // Changes has the size of the change that the set makes, at an input, to each output that the model returns.

@@ -40,7 +40,7 @@ func TestNominalErrorIsGivenElseMeasuredElseRecordedElseZero(t *testing.T) {
 
 func TestKAndWeightsAreShownAsTrained(t *testing.T) {
 	net := uniform(models.Sigmoid, 2)()
-	net.Layer(1).Gain, net.Layer(2).Gain = 4, 8
+	net.Layer(1).Gain, net.Layer(2).Gain, net.Node(1).Gain, net.Node(2).Gain = 4, 8, 4, 8
 	place(t, net, models.Record{})
 	layers := lintWith(t, "--fault-model synapse-crash --input-range=0:1").Layers
 	got := []float64{*layers[0].K, *layers[0].WeightMaxIn, *layers[0].WeightMaxOut, *layers[1].K, *layers[1].WeightMaxOut, *layers[2].WeightMaxIn}

@@ -89,11 +89,16 @@ func (n *Network) Neurons() int {
 	return total
 }
 
-// MultiplyAdds counts the connections, which is the cost of one evaluation.
+// MultiplyAdds is the cost of one evaluation. It may walk the whole graph, so keep the result.
 func (n *Network) MultiplyAdds() int {
 	total := 0
-	for i := range n.Layers {
-		total += len(n.Layers[i].Weights)
+	for i := range n.Nodes {
+		total += MultiplyAdds(n.Nodes[i].Op)
+	}
+	if n.Nodes == nil {
+		for i := range n.Layers {
+			total += len(n.Layers[i].Weights)
+		}
 	}
 	return total
 }
@@ -117,7 +122,7 @@ func (n *Network) Headless() *Network {
 	return &headless
 }
 
-// Clone returns a copy that shares no memory with n.
+// Clone is scaffolding: it copies Layers and drops Nodes. Use op.Clone.
 func (n *Network) Clone() *Network {
 	clone := &Network{Layers: slices.Clone(n.Layers), Head: n.Head}
 	clone.Head.Scale, clone.Head.Shift = slices.Clone(n.Head.Scale), slices.Clone(n.Head.Shift)

@@ -26,6 +26,20 @@ type Op interface {
 	Row(terms []Term, i int) []Term
 }
 
+// MultiplyAdds counts the terms of all of an operator's outputs, unless it counts them itself.
+func MultiplyAdds(o Op) (total int) {
+	if counted, ok := o.(interface{ MultiplyAdds() int }); ok {
+		return counted.MultiplyAdds()
+	}
+	_, out := o.Size()
+	var terms []Term
+	for i := range out {
+		terms = o.Row(terms[:0], i)
+		total += len(terms)
+	}
+	return total
+}
+
 // Term is an input or an output of an operator, with the weight that joins it to another.
 type Term struct {
 	At     int

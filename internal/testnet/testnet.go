@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // Rand returns a generator that the seed fixes.
@@ -29,28 +30,26 @@ func Activations() []models.Activation {
 
 // MLP returns a random network with the given widths, from inputs to outputs.
 func MLP(rng *rand.Rand, activation models.Activation, widths ...int) *models.Network {
-	net := &models.Network{}
+	var nodes []models.Node
 	for l := 1; l < len(widths); l++ {
 		in, out := widths[l-1], widths[l]
-		net.Layers = append(net.Layers, models.Layer{
-			In: in, Out: out, Activation: activation,
-			Weights: normals(rng, in*out, 1.5/math.Sqrt(float64(in))), Bias: normals(rng, out, 0.5),
-		})
+		nodes = append(nodes, op.DenseNode(normals(rng, in*out, 1.5/math.Sqrt(float64(in))), normals(rng, out, 0.5), activation))
 	}
-	net.Output().Activation = models.NewActivation(models.Identity)
-	return net
+	nodes[len(nodes)-1].Activation = models.NewActivation(models.Identity)
+	return op.Chain(nodes...)
 }
 
 // RBF returns a random Gaussian network.
 func RBF(rng *rand.Rand, inputs, centres, outputs int) *models.Network {
-	net := MLP(rng, models.NewActivation(models.Gaussian), inputs, centres, outputs)
-	layer := net.Layer(1)
-	layer.Bias, layer.Sigma = nil, make([]float64, centres)
-	for i := range layer.Sigma {
-		layer.Sigma[i] = float64(inputs) * (0.2 + rng.Float64())
+	dense, sigma := MLP(rng, models.NewActivation(models.Identity), inputs, centres, outputs), make([]float64, centres)
+	for i := range sigma {
+		sigma[i] = float64(inputs) * (0.2 + rng.Float64())
 	}
-	return net
+	return op.Chain(op.RadialNode(Dense(dense, 1).Weights.Values, sigma), *dense.Node(2))
 }
+
+// Dense is the operator of a fully connected node.
+func Dense(net *models.Network, node int) *op.Dense { return net.Node(node).Op.(*op.Dense) }
 
 // Small returns a network that brute force can handle: an RBF, or an MLP of mixed activations.
 func Small(rng *rand.Rand) *models.Network {
@@ -64,10 +63,10 @@ func Small(rng *rand.Rand) *models.Network {
 	}
 	all := Activations()
 	net := MLP(rng, all[0], append(widths, outputs)...)
-	for l := range net.Hidden() {
-		net.Layers[l].Activation = all[rng.IntN(len(all))]
+	for l := range net.Depth() {
+		net.Nodes[l].Activation = all[rng.IntN(len(all))]
 	}
-	return net
+	return op.Chain(net.Nodes...)
 }
 
 // Box returns a random bounded box near the origin.

@@ -161,7 +161,7 @@ func TestAdviceMeetsTheBudget(t *testing.T) {
 func TestGainDoesNotChangeTheBound(t *testing.T) {
 	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Sigmoid), 2, 3, 3, 1)
 	plain := Of(net, fault.Behaviour{}, nil)
-	net.Layers[1].Gain = 4
+	net.Layers[1].Gain, net.Nodes[1].Gain = 4, 4
 	tuned := Of(net, fault.Behaviour{}, nil)
 	if tuned.Layers[1].K != 1 || tuned.Bound(fault.Count{2}) != plain.Bound(fault.Count{2}) {
 		t.Errorf("with a gain of 4: %+v, without: %+v", tuned, plain)

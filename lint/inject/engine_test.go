@@ -242,6 +242,7 @@ func TestFloat32IsNotUsedWhereItWouldMislead(t *testing.T) {
 			}
 			first, second := s.Network.Layer(1), s.Network.Layer(2)
 			first.Activation = models.NewActivation(models.Identity)
+			s.Network.Node(1).Activation = first.Activation
 			for j := range second.Out {
 				second.Bias[j] -= second.PreActivation(j, first.Eval([]float64{1e7, 1e7}))
 			}

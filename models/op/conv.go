@@ -73,7 +73,7 @@ func (c *Conv) column(terms []models.Term, j int) []models.Term {
 	return terms
 }
 
-func (c *Conv) multiplyAdds() int { return len(c.Weights.Values) * area(c.Places()) }
+func (c *Conv) MultiplyAdds() int { return len(c.Weights.Values) * area(c.Places()) }
 
 func (c *Conv) absolute() models.Linear {
 	sizes := *c

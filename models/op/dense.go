@@ -66,7 +66,7 @@ func (d *Dense) Offset(i int) (value, size float64) {
 	return d.Bias.Values[i], math.Abs(d.Bias.Values[i])
 }
 
-func (d *Dense) multiplyAdds() int          { return d.In * d.Out }
+func (d *Dense) MultiplyAdds() int          { return d.In * d.Out }
 func (d *Dense) forward32() Kernel[float32] { return denseForward[float32](d) }
 func (d *Dense) forward64() Kernel[float64] { return denseForward[float64](d) }
 

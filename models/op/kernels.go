@@ -123,20 +123,6 @@ func Fans(o models.Op) (in, out int) {
 	return in, slices.Max(readers)
 }
 
-// MultiplyAdds counts the terms of all outputs, which is the cost of one evaluation.
-func MultiplyAdds(o models.Op) (total int) {
-	if counted, ok := o.(interface{ multiplyAdds() int }); ok {
-		return counted.multiplyAdds()
-	}
-	_, out := o.Size()
-	var terms []models.Term
-	for i := range out {
-		terms = o.Row(terms[:0], i)
-		total += len(terms)
-	}
-	return total
-}
-
 // evalRows is the plain evaluation of a linear operator.
 func evalRows(o models.Linear, dst, src []float64) {
 	var terms []models.Term

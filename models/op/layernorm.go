@@ -21,7 +21,7 @@ func (l *LayerNorm) Role() models.Role               { return models.Adjusts }
 func (l *LayerNorm) Size() (in, out int)             { return l.Width, l.Width }
 func (l *LayerNorm) Parameters() []*models.Parameter { return []*models.Parameter{&l.Weight, &l.Bias} }
 func (l *LayerNorm) run() int                        { return len(l.Weight.Values) }
-func (l *LayerNorm) multiplyAdds() int               { return 4 * l.Width }
+func (l *LayerNorm) MultiplyAdds() int               { return 4 * l.Width }
 
 func (l *LayerNorm) Validate() error {
 	if !(l.Eps > 0) || !models.Finite(l.Eps) || len(l.Bias.Values) != l.run() {

@@ -43,3 +43,6 @@ func LegacyLayers(net *models.Network) (layers []models.Layer) {
 	}
 	return layers
 }
+
+// MultiplyAdds is scaffolding for [models.MultiplyAdds].
+func MultiplyAdds(o models.Op) int { return models.MultiplyAdds(o) }

@@ -122,7 +122,7 @@ func (r *Radial) Least(i int, format rounding.Format) float64 {
 	return -2 * format.Sum(r.In, 8*squares) / r.Sigma.Values[i]
 }
 
-func (r *Radial) multiplyAdds() int          { return r.In * r.Out }
+func (r *Radial) MultiplyAdds() int          { return r.In * r.Out }
 func (r *Radial) forward32() Kernel[float32] { return radialForward[float32](r) }
 func (r *Radial) forward64() Kernel[float64] { return radialForward[float64](r) }
 

@@ -24,13 +24,18 @@ const (
 	GELUTanh // GELU's tanh approximation, which is a different function
 	SiLU
 	Softplus
+	Softsign
+	Hardswish
+	Mish
+	SELU
+	CELU
 	Gaussian // exp(−z), where z is a radial layer's ‖x − c‖²/σ
 )
 
 // Activation is a neuron's function. [NewActivation] fills in PyTorch's default parameters.
 type Activation struct {
 	Kind     Kind
-	Alpha    float64 // leaky ReLU's negative slope, ELU's alpha or softplus's beta
+	Alpha    float64 // leaky ReLU's negative slope, ELU's or CELU's alpha, or softplus's beta
 	Min, Max float64 // where hardtanh and ReLU6 clip
 }
 
@@ -43,7 +48,7 @@ func NewActivation(kind Kind) Activation {
 		return Activation{Kind: kind, Min: -1, Max: 1}
 	case LeakyReLU:
 		return Activation{Kind: kind, Alpha: 0.01}
-	case ELU, Softplus:
+	case ELU, CELU, Softplus:
 		return Activation{Kind: kind, Alpha: 1}
 	default:
 		return Activation{Kind: kind}
@@ -59,7 +64,7 @@ func (a Activation) Validate() error {
 		if !(a.Min < a.Max) || !a.Range().Bounded() {
 			return fmt.Errorf("hardtanh needs finite limits with the lower first, not %v and %v", a.Min, a.Max)
 		}
-	case LeakyReLU, ELU, Softplus:
+	case LeakyReLU, ELU, CELU, Softplus:
 		if !(a.Alpha > 0) || math.IsInf(a.Alpha, 1) {
 			return fmt.Errorf("%s needs a positive, finite parameter, not %v", a.Name(), a.Alpha)
 		}
@@ -76,12 +81,20 @@ const (
 	geluTanhCubic = 0.044715
 )
 
+// SELU is SELUScale times an ELU whose parameter is SELUAlpha.
+const (
+	SELUAlpha = 1.6732632423543772848
+	SELUScale = 1.0507009873554804934
+)
+
 func sigmoid(z float64) float64 { return 1 / (1 + math.Exp(-z)) }
 
 func sigmoidSlope(z float64) float64 {
 	e := math.Exp(-math.Abs(z))
 	return e / ((1 + e) * (1 + e))
 }
+
+func softplus(z float64) float64 { return max(z, 0) + math.Log1p(math.Exp(-math.Abs(z))) }
 
 func normalCDF(z float64) float64 { return math.Erfc(-z/math.Sqrt2) / 2 }
 
@@ -126,6 +139,25 @@ func (a Activation) Eval(z float64) float64 {
 		return gated(z, sigmoid(z))
 	case Softplus:
 		return max(z, 0) + math.Log1p(math.Exp(-math.Abs(a.Alpha*z)))/a.Alpha
+	case Softsign:
+		if math.IsInf(z, 0) {
+			return math.Copysign(1, z)
+		}
+		return z / (1 + math.Abs(z))
+	case Hardswish:
+		return gated(z, min(max(z+3, 0), 6)/6)
+	case Mish:
+		return gated(z, math.Tanh(softplus(z)))
+	case SELU:
+		if z < 0 {
+			return SELUScale * SELUAlpha * math.Expm1(z)
+		}
+		return SELUScale * z
+	case CELU:
+		if z < 0 {
+			return a.Alpha * math.Expm1(z/a.Alpha)
+		}
+		return z
 	case Gaussian:
 		return math.Exp(-z)
 	default:
@@ -166,6 +198,26 @@ func (a Activation) Slope(z float64) float64 {
 		return sigmoid(z) + gated(z, sigmoidSlope(z))
 	case Softplus:
 		return sigmoid(a.Alpha * z)
+	case Softsign:
+		return 1 / ((1 + math.Abs(z)) * (1 + math.Abs(z)))
+	case Hardswish:
+		switch {
+		case z < -3:
+			return 0
+		case z >= 3:
+			return 1
+		}
+		return z/3 + 0.5
+	case Mish:
+		s := softplus(z)
+		return math.Tanh(s) + gated(z, 4*sigmoidSlope(2*s)*sigmoid(z))
+	case SELU:
+		if z < 0 {
+			return SELUScale * SELUAlpha * math.Exp(z)
+		}
+		return SELUScale
+	case CELU:
+		return math.Exp(min(z, 0) / a.Alpha)
 	case Gaussian:
 		return -math.Exp(-z)
 	default:
@@ -174,13 +226,15 @@ func (a Activation) Slope(z float64) float64 {
 }
 
 // dip describes an activation that falls to a minimum before it rises. Its slope is least at
-// −steepest and greatest at +steepest. The least value and K are rounded outward.
-type dip struct{ at, least, steepest, k float64 }
+// falls and greatest at rises. The least value and K are rounded outward.
+type dip struct{ at, least, falls, rises, k float64 }
 
 var dips = [Gaussian + 1]dip{
-	GELU:     {-0.7517915246935645, -0.1699712074800, 1.4142135623730951, 1.1289041451852},
-	GELUTanh: {-0.7524614220710162, -0.1700407505713, 1.4185040087908283, 1.1289930686588},
-	SiLU:     {-1.2784645427610737, -0.2784645427611, 2.3993572805154675, 1.0998393201289},
+	GELU:      {-0.7517915246935645, -0.1699712074800, -1.4142135623730951, 1.4142135623730951, 1.1289041451852},
+	GELUTanh:  {-0.7524614220710162, -0.1700407505713, -1.4185040087908283, 1.4185040087908283, 1.1289930686588},
+	SiLU:      {-1.2784645427610737, -0.2784645427611, -2.3993572805154675, 2.3993572805154675, 1.0998393201289},
+	Hardswish: {-1.5, -0.3750000000001, -3, 3, 1.5},
+	Mish:      {-1.1924312145154952, -0.3088434130173, -2.2563763963607931, 1.4905711794854285, 1.0884981612518},
 }
 
 func (a Activation) dips() bool { return dips[a.Kind].k != 0 }
@@ -192,6 +246,8 @@ func (a Activation) K() float64 {
 		return dips[a.Kind].k
 	case a.Kind == Sigmoid:
 		return 0.25
+	case a.Kind == SELU:
+		return SELUScale * SELUAlpha
 	case a.Kind == LeakyReLU || a.Kind == ELU:
 		return max(1, a.Alpha)
 	default:

@@ -78,6 +78,24 @@ func TestSlopeMatchesFiniteDifferencesAndK(t *testing.T) {
 	}
 }
 
+// The figures are PyTorch's, in float64.
+func TestValuesMatchPyTorch(t *testing.T) {
+	for name, want := range map[string][3]float64{
+		"Softsign()":  {-0.6666666666666666, 0.3333333333333333, 0.8},
+		"Hardswish()": {-0.3333333333333333, 0.2916666666666667, 4.0},
+		"Mish()":      {-0.2525014826957089, 0.3752452113048951, 3.9974128069762385},
+		"SELU()":      {-1.5201664685956948, 0.5253504936777402, 4.202803949421922},
+		"CELU(0.6)":   {-0.5785956039916486, 0.5, 4.0},
+	} {
+		a, err := models.ParseActivation(name)
+		for i, z := range []float64{-2, 0.5, 4} {
+			if err != nil || math.Abs(a.Eval(z)-want[i]) > 1e-14 {
+				t.Errorf("%s(%v) is %v, want %v (%v)", name, z, a.Eval(z), want[i], err)
+			}
+		}
+	}
+}
+
 func TestActivationText(t *testing.T) {
 	for _, a := range testnet.Activations() {
 		if got, err := models.ParseActivation(a.String()); err != nil || got != a {

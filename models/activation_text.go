@@ -9,7 +9,8 @@ import (
 var kindNames = [...]string{
 	Unknown: "unknown", Identity: "identity", Sigmoid: "sigmoid", Tanh: "tanh", ReLU: "relu",
 	ReLU6: "relu6", Hardtanh: "hardtanh", LeakyReLU: "leaky_relu", ELU: "elu", GELU: "gelu",
-	GELUTanh: "gelu_tanh", SiLU: "silu", Softplus: "softplus", Gaussian: "gaussian",
+	GELUTanh: "gelu_tanh", SiLU: "silu", Softplus: "softplus", Softsign: "softsign",
+	Hardswish: "hardswish", Mish: "mish", SELU: "selu", CELU: "celu", Gaussian: "gaussian",
 }
 
 var kindAliases = map[string]Kind{"logistic": Sigmoid, "swish": SiLU, "linear": Identity}
@@ -49,7 +50,7 @@ func ParseActivation(text string) (Activation, error) {
 	switch a.Kind {
 	case Hardtanh:
 		slots = []*float64{&a.Min, &a.Max}
-	case LeakyReLU, ELU, Softplus:
+	case LeakyReLU, ELU, CELU, Softplus:
 		slots = []*float64{&a.Alpha}
 	}
 	parameters := fields[1:]

@@ -27,17 +27,19 @@ type pieces struct {
 
 func (a Activation) pieces() pieces {
 	switch a.Kind {
-	case Sigmoid, Tanh:
+	case Sigmoid, Tanh, Softsign:
 		return pieces{count: 2, bends: [3]curvature{convex, concave}}
 	case ReLU, LeakyReLU:
 		return pieces{count: 2}
 	case ReLU6, Hardtanh:
 		return pieces{count: 3, cuts: [2]float64{a.Min, a.Max}}
-	case ELU:
+	case ELU, SELU, CELU:
 		return pieces{count: 2, bends: [3]curvature{convex, straight}}
-	case GELU, GELUTanh, SiLU:
-		at := dips[a.Kind].steepest
-		return pieces{count: 3, cuts: [2]float64{-at, at}, bends: [3]curvature{concave, convex, concave}}
+	case Hardswish:
+		return pieces{count: 3, cuts: [2]float64{-3, 3}, bends: [3]curvature{straight, convex, straight}}
+	case GELU, GELUTanh, SiLU, Mish:
+		d := &dips[a.Kind]
+		return pieces{count: 3, cuts: [2]float64{d.falls, d.rises}, bends: [3]curvature{concave, convex, concave}}
 	case Softplus, Gaussian:
 		return pieces{count: 1, bends: [3]curvature{convex}}
 	default:

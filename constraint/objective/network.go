@@ -133,6 +133,16 @@ func activate(a models.Activation, z torch.Tensor) torch.Tensor {
 		return z.SiLU()
 	case models.Softplus:
 		return z.Times(a.Alpha).Softplus().Times(1 / a.Alpha)
+	case models.Softsign:
+		return z.Div(z.Abs().Plus(1))
+	case models.Hardswish:
+		return z.Mul(z.Plus(3).AtLeast(0).AtMost(6)).Times(1.0 / 6)
+	case models.Mish:
+		return z.Mul(z.Softplus().Tanh())
+	case models.SELU:
+		return activate(models.Activation{Kind: models.ELU, Alpha: models.SELUAlpha}, z).Times(models.SELUScale)
+	case models.CELU:
+		return activate(models.NewActivation(models.ELU), z.Times(1/a.Alpha)).Times(a.Alpha)
 	case models.Gaussian:
 		return z.AtMost(farthestGaussian).Neg().Exp()
 	default:

@@ -33,6 +33,16 @@ func vectorForm[T Float](a models.Activation) (op operation, params [4]T, ok boo
 		return opELU, params, true
 	case models.Softplus:
 		return opSoftplus, params, true
+	case models.SELU:
+		return opScaledELU, [4]T{models.SELUScale * models.SELUAlpha, 1, models.SELUScale}, true
+	case models.CELU:
+		return opScaledELU, [4]T{T(a.Alpha), T(a.Alpha), 1}, true
+	case models.Softsign:
+		return opSoftsign, params, true
+	case models.Hardswish:
+		return opHardswish, params, true
+	case models.Mish:
+		return opMish, params, true
 	case models.Sigmoid:
 		return opSigmoid, params, true
 	case models.Tanh:

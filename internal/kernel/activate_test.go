@@ -36,6 +36,7 @@ func TestActivateIsWithinItsBound(t *testing.T) {
 func checkActivations[T Float](t *testing.T, z []T) {
 	extremes := []models.Activation{
 		{Kind: models.Gaussian}, {Kind: models.Softplus, Alpha: 0x1p-10}, {Kind: models.Softplus, Alpha: 500}, {Kind: models.ELU, Alpha: 1e4},
+		{Kind: models.CELU, Alpha: 1e4}, {Kind: models.CELU, Alpha: 0x1p-10},
 	}
 	for _, a := range append(testnet.Activations(), extremes...) {
 		got := make([]T, len(z))

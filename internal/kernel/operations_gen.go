@@ -13,7 +13,11 @@ const (
 	opGELUTanh  operation = 7
 	opSoftplus  operation = 8
 	opRoughGELU operation = 9
-	opPeak      operation = 10
-	opStretch   operation = 11
-	operations  operation = 12
+	opScaledELU operation = 10
+	opSoftsign  operation = 11
+	opHardswish operation = 12
+	opMish      operation = 13
+	opPeak      operation = 14
+	opStretch   operation = 15
+	operations  operation = 16
 )

@@ -28,6 +28,14 @@ func mapElements(v variant, op operation, streams *[8]*byte, params *byte, n int
 		SoftplusElements(v, streams, params, n)
 	case opRoughGELU:
 		RoughGELUElements(v, streams, params, n)
+	case opScaledELU:
+		ScaledELUElements(v, streams, params, n)
+	case opSoftsign:
+		SoftsignElements(v, streams, params, n)
+	case opHardswish:
+		HardswishElements(v, streams, params, n)
+	case opMish:
+		MishElements(v, streams, params, n)
 	case opPeak:
 		PeakElements(v, streams, params, n)
 	case opStretch:
@@ -284,6 +292,106 @@ func RoughGELUElementsAVX512Single(streams *[8]*byte, params *byte, n int)
 
 //go:noescape
 func RoughGELUElementsAVX512Double(streams *[8]*byte, params *byte, n int)
+
+func ScaledELUElements(v variant, streams *[8]*byte, params *byte, n int) {
+	switch v {
+	case variantAVX2Single:
+		ScaledELUElementsAVX2Single(streams, params, n)
+	case variantAVX2Double:
+		ScaledELUElementsAVX2Double(streams, params, n)
+	case variantAVX512Single:
+		ScaledELUElementsAVX512Single(streams, params, n)
+	default:
+		ScaledELUElementsAVX512Double(streams, params, n)
+	}
+}
+
+//go:noescape
+func ScaledELUElementsAVX2Single(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func ScaledELUElementsAVX2Double(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func ScaledELUElementsAVX512Single(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func ScaledELUElementsAVX512Double(streams *[8]*byte, params *byte, n int)
+
+func SoftsignElements(v variant, streams *[8]*byte, params *byte, n int) {
+	switch v {
+	case variantAVX2Single:
+		SoftsignElementsAVX2Single(streams, params, n)
+	case variantAVX2Double:
+		SoftsignElementsAVX2Double(streams, params, n)
+	case variantAVX512Single:
+		SoftsignElementsAVX512Single(streams, params, n)
+	default:
+		SoftsignElementsAVX512Double(streams, params, n)
+	}
+}
+
+//go:noescape
+func SoftsignElementsAVX2Single(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func SoftsignElementsAVX2Double(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func SoftsignElementsAVX512Single(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func SoftsignElementsAVX512Double(streams *[8]*byte, params *byte, n int)
+
+func HardswishElements(v variant, streams *[8]*byte, params *byte, n int) {
+	switch v {
+	case variantAVX2Single:
+		HardswishElementsAVX2Single(streams, params, n)
+	case variantAVX2Double:
+		HardswishElementsAVX2Double(streams, params, n)
+	case variantAVX512Single:
+		HardswishElementsAVX512Single(streams, params, n)
+	default:
+		HardswishElementsAVX512Double(streams, params, n)
+	}
+}
+
+//go:noescape
+func HardswishElementsAVX2Single(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func HardswishElementsAVX2Double(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func HardswishElementsAVX512Single(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func HardswishElementsAVX512Double(streams *[8]*byte, params *byte, n int)
+
+func MishElements(v variant, streams *[8]*byte, params *byte, n int) {
+	switch v {
+	case variantAVX2Single:
+		MishElementsAVX2Single(streams, params, n)
+	case variantAVX2Double:
+		MishElementsAVX2Double(streams, params, n)
+	case variantAVX512Single:
+		MishElementsAVX512Single(streams, params, n)
+	default:
+		MishElementsAVX512Double(streams, params, n)
+	}
+}
+
+//go:noescape
+func MishElementsAVX2Single(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func MishElementsAVX2Double(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func MishElementsAVX512Single(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func MishElementsAVX512Double(streams *[8]*byte, params *byte, n int)
 
 func PeakElements(v variant, streams *[8]*byte, params *byte, n int) {
 	switch v {

@@ -20124,6 +20124,2798 @@ done5:
 	VZEROUPPER
 	RET
 
+// func ScaledELUElementsAVX2Single(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·ScaledELUElementsAVX2Single(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, CX
+	MOVQ streams+0(FP), DX
+	MOVQ n+16(FP), BX
+	MOVQ (DX), SI
+	MOVQ 8(DX), DX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (DX)(CX*1), Y0
+	VMOVUPS      32(DX)(CX*1), Y1
+	VMOVUPS      64(DX)(CX*1), Y2
+	VXORPS       Y3, Y3, Y3
+	VMINPS       Y0, Y3, Y0
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y2, Y3, Y2
+	VBROADCASTSS 4(AX), Y3
+	VDIVPS       Y3, Y0, Y0
+	VDIVPS       Y3, Y1, Y1
+	VDIVPS       Y3, Y2, Y2
+	VBROADCASTSS constants<>+112(SB), Y3
+	VMAXPS       Y0, Y3, Y0
+	VMAXPS       Y1, Y3, Y1
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+120(SB), Y3
+	VMINPS       Y0, Y3, Y0
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y2, Y7
+	VFMADD213PS  Y4, Y3, Y5
+	VFMADD213PS  Y4, Y3, Y6
+	VFMADD213PS  Y4, Y3, Y7
+	VBROADCASTSS constants<>+136(SB), Y3
+	VSUBPS       Y3, Y5, Y4
+	VSUBPS       Y3, Y6, Y8
+	VSUBPS       Y3, Y7, Y3
+	VBROADCASTSS constants<>+144(SB), Y9
+	VFMADD231PS  Y9, Y4, Y0
+	VFMADD231PS  Y9, Y8, Y1
+	VFMADD231PS  Y9, Y3, Y2
+	VBROADCASTSS constants<>+152(SB), Y9
+	VFMADD231PS  Y9, Y4, Y0
+	VFMADD231PS  Y9, Y8, Y1
+	VFMADD231PS  Y9, Y3, Y2
+	VPSLLD       $0x17, Y5, Y3
+	VPSLLD       $0x17, Y6, Y4
+	VPSLLD       $0x17, Y7, Y5
+	VBROADCASTSS constants<>+160(SB), Y6
+	VMOVAPS      Y6, Y7
+	VMOVAPS      Y6, Y8
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS constants<>+168(SB), Y9
+	VFMADD213PS  Y9, Y0, Y7
+	VFMADD213PS  Y9, Y1, Y8
+	VFMADD213PS  Y9, Y2, Y6
+	VBROADCASTSS constants<>+176(SB), Y9
+	VFMADD213PS  Y9, Y0, Y7
+	VFMADD213PS  Y9, Y1, Y8
+	VFMADD213PS  Y9, Y2, Y6
+	VBROADCASTSS constants<>+184(SB), Y9
+	VFMADD213PS  Y9, Y0, Y7
+	VFMADD213PS  Y9, Y1, Y8
+	VFMADD213PS  Y9, Y2, Y6
+	VBROADCASTSS constants<>+192(SB), Y9
+	VFMADD213PS  Y9, Y0, Y7
+	VFMADD213PS  Y9, Y1, Y8
+	VFMADD213PS  Y9, Y2, Y6
+	VBROADCASTSS constants<>+200(SB), Y9
+	VFMADD213PS  Y9, Y0, Y7
+	VFMADD213PS  Y9, Y1, Y8
+	VFMADD213PS  Y9, Y2, Y6
+	VBROADCASTSS constants<>+64(SB), Y9
+	VFMADD213PS  Y9, Y0, Y7
+	VFMADD213PS  Y9, Y1, Y8
+	VFMADD213PS  Y9, Y2, Y6
+	VMULPS       Y0, Y7, Y0
+	VMULPS       Y1, Y8, Y1
+	VMULPS       Y2, Y6, Y2
+	VADDPS       Y3, Y3, Y3
+	VADDPS       Y4, Y4, Y4
+	VADDPS       Y5, Y5, Y5
+	VBROADCASTSS constants<>+64(SB), Y6
+	VSUBPS       Y6, Y3, Y7
+	VSUBPS       Y6, Y4, Y8
+	VSUBPS       Y6, Y5, Y6
+	VFMADD213PS  Y7, Y3, Y0
+	VFMADD213PS  Y8, Y4, Y1
+	VFMADD213PS  Y6, Y5, Y2
+	VBROADCASTSS (AX), Y3
+	VMOVUPS      (DX)(CX*1), Y4
+	VMOVUPS      32(DX)(CX*1), Y5
+	VMOVUPS      64(DX)(CX*1), Y6
+	VXORPS       Y7, Y7, Y7
+	VMAXPS       Y4, Y7, Y4
+	VMAXPS       Y5, Y7, Y5
+	VMAXPS       Y6, Y7, Y6
+	VBROADCASTSS 8(AX), Y7
+	VMULPS       Y7, Y4, Y4
+	VMULPS       Y7, Y5, Y5
+	VMULPS       Y7, Y6, Y6
+	VFMADD213PS  Y4, Y3, Y0
+	VFMADD213PS  Y5, Y3, Y1
+	VFMADD213PS  Y6, Y3, Y2
+	VMOVUPS      Y0, (SI)(CX*1)
+	VMOVUPS      Y1, 32(SI)(CX*1)
+	VMOVUPS      Y2, 64(SI)(CX*1)
+	ADDQ         $+96, CX
+	SUBQ         $+24, BX
+
+test2:
+	CMPQ BX, $+24
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (DX)(CX*1), Y0
+	VXORPS       Y1, Y1, Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS 4(AX), Y1
+	VDIVPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+112(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+120(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+128(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y2, Y1, Y3
+	VBROADCASTSS constants<>+136(SB), Y1
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+144(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS constants<>+152(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VPSLLD       $0x17, Y3, Y1
+	VBROADCASTSS constants<>+160(SB), Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+176(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+184(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+192(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+200(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+64(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VMULPS       Y0, Y2, Y0
+	VADDPS       Y1, Y1, Y1
+	VBROADCASTSS constants<>+64(SB), Y2
+	VSUBPS       Y2, Y1, Y2
+	VFMADD213PS  Y2, Y1, Y0
+	VBROADCASTSS (AX), Y1
+	VMOVUPS      (DX)(CX*1), Y2
+	VXORPS       Y3, Y3, Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS 8(AX), Y3
+	VMULPS       Y3, Y2, Y2
+	VFMADD213PS  Y2, Y1, Y0
+	VMOVUPS      Y0, (SI)(CX*1)
+	ADDQ         $+32, CX
+	SUBQ         $+8, BX
+
+test4:
+	CMPQ         BX, $+8
+	JGE          loop3
+	TESTQ        BX, BX
+	JZ           done5
+	MOVQ         BX, DI
+	LEAQ         constants<>+32(SB), BX
+	NEGQ         DI
+	VMOVUPS      (BX)(DI*4), Y0
+	VMASKMOVPS   (DX)(CX*1), Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS 4(AX), Y2
+	VDIVPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+112(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+120(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+128(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
+	VMOVAPS      Y1, Y4
+	VFMADD213PS  Y3, Y2, Y4
+	VBROADCASTSS constants<>+136(SB), Y2
+	VSUBPS       Y2, Y4, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS constants<>+152(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VPSLLD       $0x17, Y4, Y2
+	VBROADCASTSS constants<>+160(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS constants<>+168(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+176(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+184(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+192(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+200(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+64(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VMULPS       Y1, Y3, Y1
+	VADDPS       Y2, Y2, Y2
+	VBROADCASTSS constants<>+64(SB), Y3
+	VSUBPS       Y3, Y2, Y3
+	VFMADD213PS  Y3, Y2, Y1
+	VBROADCASTSS (AX), Y2
+	VMASKMOVPS   (DX)(CX*1), Y0, Y3
+	VXORPS       Y4, Y4, Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS 8(AX), Y4
+	VMULPS       Y4, Y3, Y3
+	VFMADD213PS  Y3, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(CX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func ScaledELUElementsAVX2Double(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·ScaledELUElementsAVX2Double(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, CX
+	MOVQ streams+0(FP), DX
+	MOVQ n+16(FP), BX
+	MOVQ (DX), SI
+	MOVQ 8(DX), DX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (DX)(CX*1), Y0
+	VMOVUPS      32(DX)(CX*1), Y1
+	VMOVUPS      64(DX)(CX*1), Y2
+	VXORPS       Y3, Y3, Y3
+	VMINPD       Y0, Y3, Y0
+	VMINPD       Y1, Y3, Y1
+	VMINPD       Y2, Y3, Y2
+	VBROADCASTSD 8(AX), Y3
+	VDIVPD       Y3, Y0, Y0
+	VDIVPD       Y3, Y1, Y1
+	VDIVPD       Y3, Y2, Y2
+	VBROADCASTSD constants<>+208(SB), Y3
+	VMAXPD       Y0, Y3, Y0
+	VMAXPD       Y1, Y3, Y1
+	VMAXPD       Y2, Y3, Y2
+	VBROADCASTSD constants<>+216(SB), Y3
+	VMINPD       Y0, Y3, Y0
+	VMINPD       Y1, Y3, Y1
+	VMINPD       Y2, Y3, Y2
+	VBROADCASTSD constants<>+224(SB), Y3
+	VBROADCASTSD constants<>+232(SB), Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y2, Y7
+	VFMADD213PD  Y4, Y3, Y5
+	VFMADD213PD  Y4, Y3, Y6
+	VFMADD213PD  Y4, Y3, Y7
+	VBROADCASTSD constants<>+232(SB), Y3
+	VSUBPD       Y3, Y5, Y4
+	VSUBPD       Y3, Y6, Y8
+	VSUBPD       Y3, Y7, Y3
+	VBROADCASTSD constants<>+240(SB), Y9
+	VFMADD231PD  Y9, Y4, Y0
+	VFMADD231PD  Y9, Y8, Y1
+	VFMADD231PD  Y9, Y3, Y2
+	VBROADCASTSD constants<>+248(SB), Y9
+	VFMADD231PD  Y9, Y4, Y0
+	VFMADD231PD  Y9, Y8, Y1
+	VFMADD231PD  Y9, Y3, Y2
+	VPSLLQ       $0x34, Y5, Y3
+	VPSLLQ       $0x34, Y6, Y4
+	VPSLLQ       $0x34, Y7, Y5
+	VBROADCASTSD constants<>+256(SB), Y6
+	VMOVAPS      Y6, Y7
+	VMOVAPS      Y6, Y8
+	VMOVAPS      Y6, Y6
+	VBROADCASTSD constants<>+264(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+272(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+280(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+288(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+296(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+304(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+312(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+320(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+328(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+336(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+344(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+96(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VMULPD       Y0, Y7, Y0
+	VMULPD       Y1, Y8, Y1
+	VMULPD       Y2, Y6, Y2
+	VADDPD       Y3, Y3, Y3
+	VADDPD       Y4, Y4, Y4
+	VADDPD       Y5, Y5, Y5
+	VBROADCASTSD constants<>+96(SB), Y6
+	VSUBPD       Y6, Y3, Y7
+	VSUBPD       Y6, Y4, Y8
+	VSUBPD       Y6, Y5, Y6
+	VFMADD213PD  Y7, Y3, Y0
+	VFMADD213PD  Y8, Y4, Y1
+	VFMADD213PD  Y6, Y5, Y2
+	VBROADCASTSD (AX), Y3
+	VMOVUPS      (DX)(CX*1), Y4
+	VMOVUPS      32(DX)(CX*1), Y5
+	VMOVUPS      64(DX)(CX*1), Y6
+	VXORPS       Y7, Y7, Y7
+	VMAXPD       Y4, Y7, Y4
+	VMAXPD       Y5, Y7, Y5
+	VMAXPD       Y6, Y7, Y6
+	VBROADCASTSD 16(AX), Y7
+	VMULPD       Y7, Y4, Y4
+	VMULPD       Y7, Y5, Y5
+	VMULPD       Y7, Y6, Y6
+	VFMADD213PD  Y4, Y3, Y0
+	VFMADD213PD  Y5, Y3, Y1
+	VFMADD213PD  Y6, Y3, Y2
+	VMOVUPS      Y0, (SI)(CX*1)
+	VMOVUPS      Y1, 32(SI)(CX*1)
+	VMOVUPS      Y2, 64(SI)(CX*1)
+	ADDQ         $+96, CX
+	SUBQ         $+12, BX
+
+test2:
+	CMPQ BX, $+12
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (DX)(CX*1), Y0
+	VXORPS       Y1, Y1, Y1
+	VMINPD       Y0, Y1, Y0
+	VBROADCASTSD 8(AX), Y1
+	VDIVPD       Y1, Y0, Y0
+	VBROADCASTSD constants<>+208(SB), Y1
+	VMAXPD       Y0, Y1, Y0
+	VBROADCASTSD constants<>+216(SB), Y1
+	VMINPD       Y0, Y1, Y0
+	VBROADCASTSD constants<>+224(SB), Y1
+	VBROADCASTSD constants<>+232(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PD  Y2, Y1, Y3
+	VBROADCASTSD constants<>+232(SB), Y1
+	VSUBPD       Y1, Y3, Y1
+	VBROADCASTSD constants<>+240(SB), Y2
+	VFMADD231PD  Y2, Y1, Y0
+	VBROADCASTSD constants<>+248(SB), Y2
+	VFMADD231PD  Y2, Y1, Y0
+	VPSLLQ       $0x34, Y3, Y1
+	VBROADCASTSD constants<>+256(SB), Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSD constants<>+264(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+272(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+280(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+288(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+296(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+304(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+312(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+320(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+328(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+336(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+344(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VMULPD       Y0, Y2, Y0
+	VADDPD       Y1, Y1, Y1
+	VBROADCASTSD constants<>+96(SB), Y2
+	VSUBPD       Y2, Y1, Y2
+	VFMADD213PD  Y2, Y1, Y0
+	VBROADCASTSD (AX), Y1
+	VMOVUPS      (DX)(CX*1), Y2
+	VXORPS       Y3, Y3, Y3
+	VMAXPD       Y2, Y3, Y2
+	VBROADCASTSD 16(AX), Y3
+	VMULPD       Y3, Y2, Y2
+	VFMADD213PD  Y2, Y1, Y0
+	VMOVUPS      Y0, (SI)(CX*1)
+	ADDQ         $+32, CX
+	SUBQ         $+4, BX
+
+test4:
+	CMPQ         BX, $+4
+	JGE          loop3
+	TESTQ        BX, BX
+	JZ           done5
+	MOVQ         BX, DI
+	LEAQ         constants<>+32(SB), BX
+	NEGQ         DI
+	VMOVUPS      (BX)(DI*8), Y0
+	VMASKMOVPS   (DX)(CX*1), Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VMINPD       Y1, Y2, Y1
+	VBROADCASTSD 8(AX), Y2
+	VDIVPD       Y2, Y1, Y1
+	VBROADCASTSD constants<>+208(SB), Y2
+	VMAXPD       Y1, Y2, Y1
+	VBROADCASTSD constants<>+216(SB), Y2
+	VMINPD       Y1, Y2, Y1
+	VBROADCASTSD constants<>+224(SB), Y2
+	VBROADCASTSD constants<>+232(SB), Y3
+	VMOVAPS      Y1, Y4
+	VFMADD213PD  Y3, Y2, Y4
+	VBROADCASTSD constants<>+232(SB), Y2
+	VSUBPD       Y2, Y4, Y2
+	VBROADCASTSD constants<>+240(SB), Y3
+	VFMADD231PD  Y3, Y2, Y1
+	VBROADCASTSD constants<>+248(SB), Y3
+	VFMADD231PD  Y3, Y2, Y1
+	VPSLLQ       $0x34, Y4, Y2
+	VBROADCASTSD constants<>+256(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSD constants<>+264(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+272(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+280(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+288(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+296(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+304(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+312(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+320(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+328(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+336(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+344(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+96(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VMULPD       Y1, Y3, Y1
+	VADDPD       Y2, Y2, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
+	VSUBPD       Y3, Y2, Y3
+	VFMADD213PD  Y3, Y2, Y1
+	VBROADCASTSD (AX), Y2
+	VMASKMOVPS   (DX)(CX*1), Y0, Y3
+	VXORPS       Y4, Y4, Y4
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD 16(AX), Y4
+	VMULPD       Y4, Y3, Y3
+	VFMADD213PD  Y3, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(CX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func ScaledELUElementsAVX512Single(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·ScaledELUElementsAVX512Single(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, CX
+	MOVQ streams+0(FP), DX
+	MOVQ n+16(FP), BX
+	MOVQ (DX), SI
+	MOVQ 8(DX), DX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (DX)(CX*1), Z0
+	VMOVUPS      64(DX)(CX*1), Z1
+	VMOVUPS      128(DX)(CX*1), Z2
+	VXORPS       Z3, Z3, Z3
+	VMINPS       Z0, Z3, Z0
+	VMINPS       Z1, Z3, Z1
+	VMINPS       Z2, Z3, Z2
+	VBROADCASTSS 4(AX), Z3
+	VDIVPS       Z3, Z0, Z0
+	VDIVPS       Z3, Z1, Z1
+	VDIVPS       Z3, Z2, Z2
+	VBROADCASTSS constants<>+112(SB), Z3
+	VMAXPS       Z0, Z3, Z0
+	VMAXPS       Z1, Z3, Z1
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS constants<>+120(SB), Z3
+	VMINPS       Z0, Z3, Z0
+	VMINPS       Z1, Z3, Z1
+	VMINPS       Z2, Z3, Z2
+	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+136(SB), Z4
+	VMOVAPS      Z0, Z5
+	VMOVAPS      Z1, Z6
+	VMOVAPS      Z2, Z7
+	VFMADD213PS  Z4, Z3, Z5
+	VFMADD213PS  Z4, Z3, Z6
+	VFMADD213PS  Z4, Z3, Z7
+	VBROADCASTSS constants<>+136(SB), Z3
+	VSUBPS       Z3, Z5, Z4
+	VSUBPS       Z3, Z6, Z8
+	VSUBPS       Z3, Z7, Z3
+	VBROADCASTSS constants<>+144(SB), Z9
+	VFMADD231PS  Z9, Z4, Z0
+	VFMADD231PS  Z9, Z8, Z1
+	VFMADD231PS  Z9, Z3, Z2
+	VBROADCASTSS constants<>+152(SB), Z9
+	VFMADD231PS  Z9, Z4, Z0
+	VFMADD231PS  Z9, Z8, Z1
+	VFMADD231PS  Z9, Z3, Z2
+	VPSLLD       $0x17, Z5, Z3
+	VPSLLD       $0x17, Z6, Z4
+	VPSLLD       $0x17, Z7, Z5
+	VBROADCASTSS constants<>+160(SB), Z6
+	VMOVAPS      Z6, Z7
+	VMOVAPS      Z6, Z8
+	VMOVAPS      Z6, Z6
+	VBROADCASTSS constants<>+168(SB), Z9
+	VFMADD213PS  Z9, Z0, Z7
+	VFMADD213PS  Z9, Z1, Z8
+	VFMADD213PS  Z9, Z2, Z6
+	VBROADCASTSS constants<>+176(SB), Z9
+	VFMADD213PS  Z9, Z0, Z7
+	VFMADD213PS  Z9, Z1, Z8
+	VFMADD213PS  Z9, Z2, Z6
+	VBROADCASTSS constants<>+184(SB), Z9
+	VFMADD213PS  Z9, Z0, Z7
+	VFMADD213PS  Z9, Z1, Z8
+	VFMADD213PS  Z9, Z2, Z6
+	VBROADCASTSS constants<>+192(SB), Z9
+	VFMADD213PS  Z9, Z0, Z7
+	VFMADD213PS  Z9, Z1, Z8
+	VFMADD213PS  Z9, Z2, Z6
+	VBROADCASTSS constants<>+200(SB), Z9
+	VFMADD213PS  Z9, Z0, Z7
+	VFMADD213PS  Z9, Z1, Z8
+	VFMADD213PS  Z9, Z2, Z6
+	VBROADCASTSS constants<>+64(SB), Z9
+	VFMADD213PS  Z9, Z0, Z7
+	VFMADD213PS  Z9, Z1, Z8
+	VFMADD213PS  Z9, Z2, Z6
+	VMULPS       Z0, Z7, Z0
+	VMULPS       Z1, Z8, Z1
+	VMULPS       Z2, Z6, Z2
+	VADDPS       Z3, Z3, Z3
+	VADDPS       Z4, Z4, Z4
+	VADDPS       Z5, Z5, Z5
+	VBROADCASTSS constants<>+64(SB), Z6
+	VSUBPS       Z6, Z3, Z7
+	VSUBPS       Z6, Z4, Z8
+	VSUBPS       Z6, Z5, Z6
+	VFMADD213PS  Z7, Z3, Z0
+	VFMADD213PS  Z8, Z4, Z1
+	VFMADD213PS  Z6, Z5, Z2
+	VBROADCASTSS (AX), Z3
+	VMOVUPS      (DX)(CX*1), Z4
+	VMOVUPS      64(DX)(CX*1), Z5
+	VMOVUPS      128(DX)(CX*1), Z6
+	VXORPS       Z7, Z7, Z7
+	VMAXPS       Z4, Z7, Z4
+	VMAXPS       Z5, Z7, Z5
+	VMAXPS       Z6, Z7, Z6
+	VBROADCASTSS 8(AX), Z7
+	VMULPS       Z7, Z4, Z4
+	VMULPS       Z7, Z5, Z5
+	VMULPS       Z7, Z6, Z6
+	VFMADD213PS  Z4, Z3, Z0
+	VFMADD213PS  Z5, Z3, Z1
+	VFMADD213PS  Z6, Z3, Z2
+	VMOVUPS      Z0, (SI)(CX*1)
+	VMOVUPS      Z1, 64(SI)(CX*1)
+	VMOVUPS      Z2, 128(SI)(CX*1)
+	ADDQ         $+192, CX
+	SUBQ         $+48, BX
+
+test2:
+	CMPQ BX, $+48
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (DX)(CX*1), Z0
+	VXORPS       Z1, Z1, Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS 4(AX), Z1
+	VDIVPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+120(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z2, Z1, Z3
+	VBROADCASTSS constants<>+136(SB), Z1
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+144(SB), Z2
+	VFMADD231PS  Z2, Z1, Z0
+	VBROADCASTSS constants<>+152(SB), Z2
+	VFMADD231PS  Z2, Z1, Z0
+	VPSLLD       $0x17, Z3, Z1
+	VBROADCASTSS constants<>+160(SB), Z2
+	VMOVAPS      Z2, Z2
+	VBROADCASTSS constants<>+168(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+176(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+184(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+192(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+200(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+64(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VMULPS       Z0, Z2, Z0
+	VADDPS       Z1, Z1, Z1
+	VBROADCASTSS constants<>+64(SB), Z2
+	VSUBPS       Z2, Z1, Z2
+	VFMADD213PS  Z2, Z1, Z0
+	VBROADCASTSS (AX), Z1
+	VMOVUPS      (DX)(CX*1), Z2
+	VXORPS       Z3, Z3, Z3
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS 8(AX), Z3
+	VMULPS       Z3, Z2, Z2
+	VFMADD213PS  Z2, Z1, Z0
+	VMOVUPS      Z0, (SI)(CX*1)
+	ADDQ         $+64, CX
+	SUBQ         $+16, BX
+
+test4:
+	CMPQ         BX, $+16
+	JGE          loop3
+	TESTQ        BX, BX
+	JZ           done5
+	MOVQ         $-1, DI
+	BZHIQ        BX, DI, DI
+	KMOVW        DI, K1
+	VMOVUPS.Z    (DX)(CX*1), K1, Z0
+	VXORPS       Z1, Z1, Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS 4(AX), Z1
+	VDIVPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+120(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z2, Z1, Z3
+	VBROADCASTSS constants<>+136(SB), Z1
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+144(SB), Z2
+	VFMADD231PS  Z2, Z1, Z0
+	VBROADCASTSS constants<>+152(SB), Z2
+	VFMADD231PS  Z2, Z1, Z0
+	VPSLLD       $0x17, Z3, Z1
+	VBROADCASTSS constants<>+160(SB), Z2
+	VMOVAPS      Z2, Z2
+	VBROADCASTSS constants<>+168(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+176(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+184(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+192(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+200(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+64(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VMULPS       Z0, Z2, Z0
+	VADDPS       Z1, Z1, Z1
+	VBROADCASTSS constants<>+64(SB), Z2
+	VSUBPS       Z2, Z1, Z2
+	VFMADD213PS  Z2, Z1, Z0
+	VBROADCASTSS (AX), Z1
+	VMOVUPS.Z    (DX)(CX*1), K1, Z2
+	VXORPS       Z3, Z3, Z3
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS 8(AX), Z3
+	VMULPS       Z3, Z2, Z2
+	VFMADD213PS  Z2, Z1, Z0
+	VMOVUPS      Z0, K1, (SI)(CX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func ScaledELUElementsAVX512Double(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·ScaledELUElementsAVX512Double(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, CX
+	MOVQ streams+0(FP), DX
+	MOVQ n+16(FP), BX
+	MOVQ (DX), SI
+	MOVQ 8(DX), DX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (DX)(CX*1), Z0
+	VMOVUPS      64(DX)(CX*1), Z1
+	VMOVUPS      128(DX)(CX*1), Z2
+	VXORPS       Z3, Z3, Z3
+	VMINPD       Z0, Z3, Z0
+	VMINPD       Z1, Z3, Z1
+	VMINPD       Z2, Z3, Z2
+	VBROADCASTSD 8(AX), Z3
+	VDIVPD       Z3, Z0, Z0
+	VDIVPD       Z3, Z1, Z1
+	VDIVPD       Z3, Z2, Z2
+	VBROADCASTSD constants<>+208(SB), Z3
+	VMAXPD       Z0, Z3, Z0
+	VMAXPD       Z1, Z3, Z1
+	VMAXPD       Z2, Z3, Z2
+	VBROADCASTSD constants<>+216(SB), Z3
+	VMINPD       Z0, Z3, Z0
+	VMINPD       Z1, Z3, Z1
+	VMINPD       Z2, Z3, Z2
+	VBROADCASTSD constants<>+224(SB), Z3
+	VBROADCASTSD constants<>+232(SB), Z4
+	VMOVAPS      Z0, Z5
+	VMOVAPS      Z1, Z6
+	VMOVAPS      Z2, Z7
+	VFMADD213PD  Z4, Z3, Z5
+	VFMADD213PD  Z4, Z3, Z6
+	VFMADD213PD  Z4, Z3, Z7
+	VBROADCASTSD constants<>+232(SB), Z3
+	VSUBPD       Z3, Z5, Z4
+	VSUBPD       Z3, Z6, Z8
+	VSUBPD       Z3, Z7, Z3
+	VBROADCASTSD constants<>+240(SB), Z9
+	VFMADD231PD  Z9, Z4, Z0
+	VFMADD231PD  Z9, Z8, Z1
+	VFMADD231PD  Z9, Z3, Z2
+	VBROADCASTSD constants<>+248(SB), Z9
+	VFMADD231PD  Z9, Z4, Z0
+	VFMADD231PD  Z9, Z8, Z1
+	VFMADD231PD  Z9, Z3, Z2
+	VPSLLQ       $0x34, Z5, Z3
+	VPSLLQ       $0x34, Z6, Z4
+	VPSLLQ       $0x34, Z7, Z5
+	VBROADCASTSD constants<>+256(SB), Z6
+	VMOVAPS      Z6, Z7
+	VMOVAPS      Z6, Z8
+	VMOVAPS      Z6, Z6
+	VBROADCASTSD constants<>+264(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+272(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+280(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+288(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+296(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+304(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+312(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+320(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+328(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+336(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+344(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+96(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VMULPD       Z0, Z7, Z0
+	VMULPD       Z1, Z8, Z1
+	VMULPD       Z2, Z6, Z2
+	VADDPD       Z3, Z3, Z3
+	VADDPD       Z4, Z4, Z4
+	VADDPD       Z5, Z5, Z5
+	VBROADCASTSD constants<>+96(SB), Z6
+	VSUBPD       Z6, Z3, Z7
+	VSUBPD       Z6, Z4, Z8
+	VSUBPD       Z6, Z5, Z6
+	VFMADD213PD  Z7, Z3, Z0
+	VFMADD213PD  Z8, Z4, Z1
+	VFMADD213PD  Z6, Z5, Z2
+	VBROADCASTSD (AX), Z3
+	VMOVUPS      (DX)(CX*1), Z4
+	VMOVUPS      64(DX)(CX*1), Z5
+	VMOVUPS      128(DX)(CX*1), Z6
+	VXORPS       Z7, Z7, Z7
+	VMAXPD       Z4, Z7, Z4
+	VMAXPD       Z5, Z7, Z5
+	VMAXPD       Z6, Z7, Z6
+	VBROADCASTSD 16(AX), Z7
+	VMULPD       Z7, Z4, Z4
+	VMULPD       Z7, Z5, Z5
+	VMULPD       Z7, Z6, Z6
+	VFMADD213PD  Z4, Z3, Z0
+	VFMADD213PD  Z5, Z3, Z1
+	VFMADD213PD  Z6, Z3, Z2
+	VMOVUPS      Z0, (SI)(CX*1)
+	VMOVUPS      Z1, 64(SI)(CX*1)
+	VMOVUPS      Z2, 128(SI)(CX*1)
+	ADDQ         $+192, CX
+	SUBQ         $+24, BX
+
+test2:
+	CMPQ BX, $+24
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (DX)(CX*1), Z0
+	VXORPS       Z1, Z1, Z1
+	VMINPD       Z0, Z1, Z0
+	VBROADCASTSD 8(AX), Z1
+	VDIVPD       Z1, Z0, Z0
+	VBROADCASTSD constants<>+208(SB), Z1
+	VMAXPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+216(SB), Z1
+	VMINPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PD  Z2, Z1, Z3
+	VBROADCASTSD constants<>+232(SB), Z1
+	VSUBPD       Z1, Z3, Z1
+	VBROADCASTSD constants<>+240(SB), Z2
+	VFMADD231PD  Z2, Z1, Z0
+	VBROADCASTSD constants<>+248(SB), Z2
+	VFMADD231PD  Z2, Z1, Z0
+	VPSLLQ       $0x34, Z3, Z1
+	VBROADCASTSD constants<>+256(SB), Z2
+	VMOVAPS      Z2, Z2
+	VBROADCASTSD constants<>+264(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+272(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+280(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+288(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+296(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+304(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+312(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VMULPD       Z0, Z2, Z0
+	VADDPD       Z1, Z1, Z1
+	VBROADCASTSD constants<>+96(SB), Z2
+	VSUBPD       Z2, Z1, Z2
+	VFMADD213PD  Z2, Z1, Z0
+	VBROADCASTSD (AX), Z1
+	VMOVUPS      (DX)(CX*1), Z2
+	VXORPS       Z3, Z3, Z3
+	VMAXPD       Z2, Z3, Z2
+	VBROADCASTSD 16(AX), Z3
+	VMULPD       Z3, Z2, Z2
+	VFMADD213PD  Z2, Z1, Z0
+	VMOVUPS      Z0, (SI)(CX*1)
+	ADDQ         $+64, CX
+	SUBQ         $+8, BX
+
+test4:
+	CMPQ         BX, $+8
+	JGE          loop3
+	TESTQ        BX, BX
+	JZ           done5
+	MOVQ         $-1, DI
+	BZHIQ        BX, DI, DI
+	KMOVW        DI, K1
+	VMOVUPD.Z    (DX)(CX*1), K1, Z0
+	VXORPS       Z1, Z1, Z1
+	VMINPD       Z0, Z1, Z0
+	VBROADCASTSD 8(AX), Z1
+	VDIVPD       Z1, Z0, Z0
+	VBROADCASTSD constants<>+208(SB), Z1
+	VMAXPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+216(SB), Z1
+	VMINPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PD  Z2, Z1, Z3
+	VBROADCASTSD constants<>+232(SB), Z1
+	VSUBPD       Z1, Z3, Z1
+	VBROADCASTSD constants<>+240(SB), Z2
+	VFMADD231PD  Z2, Z1, Z0
+	VBROADCASTSD constants<>+248(SB), Z2
+	VFMADD231PD  Z2, Z1, Z0
+	VPSLLQ       $0x34, Z3, Z1
+	VBROADCASTSD constants<>+256(SB), Z2
+	VMOVAPS      Z2, Z2
+	VBROADCASTSD constants<>+264(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+272(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+280(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+288(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+296(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+304(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+312(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VMULPD       Z0, Z2, Z0
+	VADDPD       Z1, Z1, Z1
+	VBROADCASTSD constants<>+96(SB), Z2
+	VSUBPD       Z2, Z1, Z2
+	VFMADD213PD  Z2, Z1, Z0
+	VBROADCASTSD (AX), Z1
+	VMOVUPD.Z    (DX)(CX*1), K1, Z2
+	VXORPS       Z3, Z3, Z3
+	VMAXPD       Z2, Z3, Z2
+	VBROADCASTSD 16(AX), Z3
+	VMULPD       Z3, Z2, Z2
+	VFMADD213PD  Z2, Z1, Z0
+	VMOVUPD      Z0, K1, (SI)(CX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func SoftsignElementsAVX2Single(streams *[8]*byte, params *byte, n int)
+// Requires: AVX
+TEXT ·SoftsignElementsAVX2Single(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (CX)(AX*1), Y0
+	VMOVUPS      32(CX)(AX*1), Y1
+	VMOVUPS      64(CX)(AX*1), Y2
+	VMOVUPS      96(CX)(AX*1), Y3
+	VBROADCASTSS constants<>+752(SB), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+760(SB), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+72(SB), Y4
+	VANDPS       Y4, Y0, Y5
+	VANDPS       Y4, Y1, Y6
+	VANDPS       Y4, Y2, Y7
+	VANDPS       Y4, Y3, Y4
+	VBROADCASTSS constants<>+64(SB), Y8
+	VADDPS       Y8, Y5, Y5
+	VADDPS       Y8, Y6, Y6
+	VADDPS       Y8, Y7, Y7
+	VADDPS       Y8, Y4, Y4
+	VDIVPS       Y5, Y0, Y0
+	VDIVPS       Y6, Y1, Y1
+	VDIVPS       Y7, Y2, Y2
+	VDIVPS       Y4, Y3, Y3
+	VMOVUPS      Y0, (BX)(AX*1)
+	VMOVUPS      Y1, 32(BX)(AX*1)
+	VMOVUPS      Y2, 64(BX)(AX*1)
+	VMOVUPS      Y3, 96(BX)(AX*1)
+	ADDQ         $+128, AX
+	SUBQ         $+32, DX
+
+test2:
+	CMPQ DX, $+32
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (CX)(AX*1), Y0
+	VBROADCASTSS constants<>+752(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+760(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+72(SB), Y1
+	VANDPS       Y1, Y0, Y1
+	VBROADCASTSS constants<>+64(SB), Y2
+	VADDPS       Y2, Y1, Y1
+	VDIVPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (BX)(AX*1)
+	ADDQ         $+32, AX
+	SUBQ         $+8, DX
+
+test4:
+	CMPQ         DX, $+8
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         DX, SI
+	LEAQ         constants<>+32(SB), DX
+	NEGQ         SI
+	VMOVUPS      (DX)(SI*4), Y0
+	VMASKMOVPS   (CX)(AX*1), Y0, Y1
+	VBROADCASTSS constants<>+752(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+760(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+72(SB), Y2
+	VANDPS       Y2, Y1, Y2
+	VBROADCASTSS constants<>+64(SB), Y3
+	VADDPS       Y3, Y2, Y2
+	VDIVPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func SoftsignElementsAVX2Double(streams *[8]*byte, params *byte, n int)
+// Requires: AVX
+TEXT ·SoftsignElementsAVX2Double(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (CX)(AX*1), Y0
+	VMOVUPS      32(CX)(AX*1), Y1
+	VMOVUPS      64(CX)(AX*1), Y2
+	VMOVUPS      96(CX)(AX*1), Y3
+	VBROADCASTSD constants<>+768(SB), Y4
+	VMAXPD       Y0, Y4, Y0
+	VMAXPD       Y1, Y4, Y1
+	VMAXPD       Y2, Y4, Y2
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD constants<>+776(SB), Y4
+	VMINPD       Y0, Y4, Y0
+	VMINPD       Y1, Y4, Y1
+	VMINPD       Y2, Y4, Y2
+	VMINPD       Y3, Y4, Y3
+	VBROADCASTSD constants<>+88(SB), Y4
+	VANDPD       Y4, Y0, Y5
+	VANDPD       Y4, Y1, Y6
+	VANDPD       Y4, Y2, Y7
+	VANDPD       Y4, Y3, Y4
+	VBROADCASTSD constants<>+96(SB), Y8
+	VADDPD       Y8, Y5, Y5
+	VADDPD       Y8, Y6, Y6
+	VADDPD       Y8, Y7, Y7
+	VADDPD       Y8, Y4, Y4
+	VDIVPD       Y5, Y0, Y0
+	VDIVPD       Y6, Y1, Y1
+	VDIVPD       Y7, Y2, Y2
+	VDIVPD       Y4, Y3, Y3
+	VMOVUPS      Y0, (BX)(AX*1)
+	VMOVUPS      Y1, 32(BX)(AX*1)
+	VMOVUPS      Y2, 64(BX)(AX*1)
+	VMOVUPS      Y3, 96(BX)(AX*1)
+	ADDQ         $+128, AX
+	SUBQ         $+16, DX
+
+test2:
+	CMPQ DX, $+16
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (CX)(AX*1), Y0
+	VBROADCASTSD constants<>+768(SB), Y1
+	VMAXPD       Y0, Y1, Y0
+	VBROADCASTSD constants<>+776(SB), Y1
+	VMINPD       Y0, Y1, Y0
+	VBROADCASTSD constants<>+88(SB), Y1
+	VANDPD       Y1, Y0, Y1
+	VBROADCASTSD constants<>+96(SB), Y2
+	VADDPD       Y2, Y1, Y1
+	VDIVPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (BX)(AX*1)
+	ADDQ         $+32, AX
+	SUBQ         $+4, DX
+
+test4:
+	CMPQ         DX, $+4
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         DX, SI
+	LEAQ         constants<>+32(SB), DX
+	NEGQ         SI
+	VMOVUPS      (DX)(SI*8), Y0
+	VMASKMOVPS   (CX)(AX*1), Y0, Y1
+	VBROADCASTSD constants<>+768(SB), Y2
+	VMAXPD       Y1, Y2, Y1
+	VBROADCASTSD constants<>+776(SB), Y2
+	VMINPD       Y1, Y2, Y1
+	VBROADCASTSD constants<>+88(SB), Y2
+	VANDPD       Y2, Y1, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
+	VADDPD       Y3, Y2, Y2
+	VDIVPD       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func SoftsignElementsAVX512Single(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·SoftsignElementsAVX512Single(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (CX)(AX*1), Z0
+	VMOVUPS      64(CX)(AX*1), Z1
+	VMOVUPS      128(CX)(AX*1), Z2
+	VMOVUPS      192(CX)(AX*1), Z3
+	VBROADCASTSS constants<>+752(SB), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VBROADCASTSS constants<>+760(SB), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VBROADCASTSS constants<>+72(SB), Z4
+	VANDPS       Z4, Z0, Z5
+	VANDPS       Z4, Z1, Z6
+	VANDPS       Z4, Z2, Z7
+	VANDPS       Z4, Z3, Z4
+	VBROADCASTSS constants<>+64(SB), Z8
+	VADDPS       Z8, Z5, Z5
+	VADDPS       Z8, Z6, Z6
+	VADDPS       Z8, Z7, Z7
+	VADDPS       Z8, Z4, Z4
+	VDIVPS       Z5, Z0, Z0
+	VDIVPS       Z6, Z1, Z1
+	VDIVPS       Z7, Z2, Z2
+	VDIVPS       Z4, Z3, Z3
+	VMOVUPS      Z0, (BX)(AX*1)
+	VMOVUPS      Z1, 64(BX)(AX*1)
+	VMOVUPS      Z2, 128(BX)(AX*1)
+	VMOVUPS      Z3, 192(BX)(AX*1)
+	ADDQ         $+256, AX
+	SUBQ         $+64, DX
+
+test2:
+	CMPQ DX, $+64
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (CX)(AX*1), Z0
+	VBROADCASTSS constants<>+752(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+760(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+72(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VBROADCASTSS constants<>+64(SB), Z2
+	VADDPS       Z2, Z1, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (BX)(AX*1)
+	ADDQ         $+64, AX
+	SUBQ         $+16, DX
+
+test4:
+	CMPQ         DX, $+16
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         $-1, SI
+	BZHIQ        DX, SI, SI
+	KMOVW        SI, K1
+	VMOVUPS.Z    (CX)(AX*1), K1, Z0
+	VBROADCASTSS constants<>+752(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+760(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+72(SB), Z1
+	VANDPS       Z1, Z0, Z1
+	VBROADCASTSS constants<>+64(SB), Z2
+	VADDPS       Z2, Z1, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func SoftsignElementsAVX512Double(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·SoftsignElementsAVX512Double(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (CX)(AX*1), Z0
+	VMOVUPS      64(CX)(AX*1), Z1
+	VMOVUPS      128(CX)(AX*1), Z2
+	VMOVUPS      192(CX)(AX*1), Z3
+	VBROADCASTSD constants<>+768(SB), Z4
+	VMAXPD       Z0, Z4, Z0
+	VMAXPD       Z1, Z4, Z1
+	VMAXPD       Z2, Z4, Z2
+	VMAXPD       Z3, Z4, Z3
+	VBROADCASTSD constants<>+776(SB), Z4
+	VMINPD       Z0, Z4, Z0
+	VMINPD       Z1, Z4, Z1
+	VMINPD       Z2, Z4, Z2
+	VMINPD       Z3, Z4, Z3
+	VBROADCASTSD constants<>+88(SB), Z4
+	VANDPD       Z4, Z0, Z5
+	VANDPD       Z4, Z1, Z6
+	VANDPD       Z4, Z2, Z7
+	VANDPD       Z4, Z3, Z4
+	VBROADCASTSD constants<>+96(SB), Z8
+	VADDPD       Z8, Z5, Z5
+	VADDPD       Z8, Z6, Z6
+	VADDPD       Z8, Z7, Z7
+	VADDPD       Z8, Z4, Z4
+	VDIVPD       Z5, Z0, Z0
+	VDIVPD       Z6, Z1, Z1
+	VDIVPD       Z7, Z2, Z2
+	VDIVPD       Z4, Z3, Z3
+	VMOVUPS      Z0, (BX)(AX*1)
+	VMOVUPS      Z1, 64(BX)(AX*1)
+	VMOVUPS      Z2, 128(BX)(AX*1)
+	VMOVUPS      Z3, 192(BX)(AX*1)
+	ADDQ         $+256, AX
+	SUBQ         $+32, DX
+
+test2:
+	CMPQ DX, $+32
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (CX)(AX*1), Z0
+	VBROADCASTSD constants<>+768(SB), Z1
+	VMAXPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+776(SB), Z1
+	VMINPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+88(SB), Z1
+	VANDPD       Z1, Z0, Z1
+	VBROADCASTSD constants<>+96(SB), Z2
+	VADDPD       Z2, Z1, Z1
+	VDIVPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (BX)(AX*1)
+	ADDQ         $+64, AX
+	SUBQ         $+8, DX
+
+test4:
+	CMPQ         DX, $+8
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         $-1, SI
+	BZHIQ        DX, SI, SI
+	KMOVW        SI, K1
+	VMOVUPD.Z    (CX)(AX*1), K1, Z0
+	VBROADCASTSD constants<>+768(SB), Z1
+	VMAXPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+776(SB), Z1
+	VMINPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+88(SB), Z1
+	VANDPD       Z1, Z0, Z1
+	VBROADCASTSD constants<>+96(SB), Z2
+	VADDPD       Z2, Z1, Z1
+	VDIVPD       Z1, Z0, Z0
+	VMOVUPD      Z0, K1, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func HardswishElementsAVX2Single(streams *[8]*byte, params *byte, n int)
+// Requires: AVX
+TEXT ·HardswishElementsAVX2Single(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (CX)(AX*1), Y0
+	VMOVUPS      32(CX)(AX*1), Y1
+	VMOVUPS      64(CX)(AX*1), Y2
+	VMOVUPS      96(CX)(AX*1), Y3
+	VBROADCASTSS constants<>+784(SB), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+792(SB), Y4
+	VADDPS       Y4, Y0, Y5
+	VADDPS       Y4, Y1, Y6
+	VADDPS       Y4, Y2, Y7
+	VADDPS       Y4, Y3, Y4
+	VBROADCASTSS constants<>+800(SB), Y8
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y4, Y8, Y4
+	VBROADCASTSS constants<>+800(SB), Y8
+	VDIVPS       Y8, Y5, Y5
+	VDIVPS       Y8, Y6, Y6
+	VDIVPS       Y8, Y7, Y7
+	VDIVPS       Y8, Y4, Y4
+	VMULPS       Y5, Y0, Y0
+	VMULPS       Y6, Y1, Y1
+	VMULPS       Y7, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VMOVUPS      Y0, (BX)(AX*1)
+	VMOVUPS      Y1, 32(BX)(AX*1)
+	VMOVUPS      Y2, 64(BX)(AX*1)
+	VMOVUPS      Y3, 96(BX)(AX*1)
+	ADDQ         $+128, AX
+	SUBQ         $+32, DX
+
+test2:
+	CMPQ DX, $+32
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (CX)(AX*1), Y0
+	VBROADCASTSS constants<>+784(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+792(SB), Y1
+	VADDPS       Y1, Y0, Y1
+	VBROADCASTSS constants<>+800(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+800(SB), Y2
+	VDIVPS       Y2, Y1, Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (BX)(AX*1)
+	ADDQ         $+32, AX
+	SUBQ         $+8, DX
+
+test4:
+	CMPQ         DX, $+8
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         DX, SI
+	LEAQ         constants<>+32(SB), DX
+	NEGQ         SI
+	VMOVUPS      (DX)(SI*4), Y0
+	VMASKMOVPS   (CX)(AX*1), Y0, Y1
+	VBROADCASTSS constants<>+784(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+792(SB), Y2
+	VADDPS       Y2, Y1, Y2
+	VBROADCASTSS constants<>+800(SB), Y3
+	VMINPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+800(SB), Y3
+	VDIVPS       Y3, Y2, Y2
+	VMULPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func HardswishElementsAVX2Double(streams *[8]*byte, params *byte, n int)
+// Requires: AVX
+TEXT ·HardswishElementsAVX2Double(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (CX)(AX*1), Y0
+	VMOVUPS      32(CX)(AX*1), Y1
+	VMOVUPS      64(CX)(AX*1), Y2
+	VMOVUPS      96(CX)(AX*1), Y3
+	VBROADCASTSD constants<>+808(SB), Y4
+	VMAXPD       Y0, Y4, Y0
+	VMAXPD       Y1, Y4, Y1
+	VMAXPD       Y2, Y4, Y2
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD constants<>+816(SB), Y4
+	VADDPD       Y4, Y0, Y5
+	VADDPD       Y4, Y1, Y6
+	VADDPD       Y4, Y2, Y7
+	VADDPD       Y4, Y3, Y4
+	VBROADCASTSD constants<>+824(SB), Y8
+	VMINPD       Y5, Y8, Y5
+	VMINPD       Y6, Y8, Y6
+	VMINPD       Y7, Y8, Y7
+	VMINPD       Y4, Y8, Y4
+	VBROADCASTSD constants<>+824(SB), Y8
+	VDIVPD       Y8, Y5, Y5
+	VDIVPD       Y8, Y6, Y6
+	VDIVPD       Y8, Y7, Y7
+	VDIVPD       Y8, Y4, Y4
+	VMULPD       Y5, Y0, Y0
+	VMULPD       Y6, Y1, Y1
+	VMULPD       Y7, Y2, Y2
+	VMULPD       Y4, Y3, Y3
+	VMOVUPS      Y0, (BX)(AX*1)
+	VMOVUPS      Y1, 32(BX)(AX*1)
+	VMOVUPS      Y2, 64(BX)(AX*1)
+	VMOVUPS      Y3, 96(BX)(AX*1)
+	ADDQ         $+128, AX
+	SUBQ         $+16, DX
+
+test2:
+	CMPQ DX, $+16
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (CX)(AX*1), Y0
+	VBROADCASTSD constants<>+808(SB), Y1
+	VMAXPD       Y0, Y1, Y0
+	VBROADCASTSD constants<>+816(SB), Y1
+	VADDPD       Y1, Y0, Y1
+	VBROADCASTSD constants<>+824(SB), Y2
+	VMINPD       Y1, Y2, Y1
+	VBROADCASTSD constants<>+824(SB), Y2
+	VDIVPD       Y2, Y1, Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (BX)(AX*1)
+	ADDQ         $+32, AX
+	SUBQ         $+4, DX
+
+test4:
+	CMPQ         DX, $+4
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         DX, SI
+	LEAQ         constants<>+32(SB), DX
+	NEGQ         SI
+	VMOVUPS      (DX)(SI*8), Y0
+	VMASKMOVPS   (CX)(AX*1), Y0, Y1
+	VBROADCASTSD constants<>+808(SB), Y2
+	VMAXPD       Y1, Y2, Y1
+	VBROADCASTSD constants<>+816(SB), Y2
+	VADDPD       Y2, Y1, Y2
+	VBROADCASTSD constants<>+824(SB), Y3
+	VMINPD       Y2, Y3, Y2
+	VBROADCASTSD constants<>+824(SB), Y3
+	VDIVPD       Y3, Y2, Y2
+	VMULPD       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func HardswishElementsAVX512Single(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·HardswishElementsAVX512Single(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (CX)(AX*1), Z0
+	VMOVUPS      64(CX)(AX*1), Z1
+	VMOVUPS      128(CX)(AX*1), Z2
+	VMOVUPS      192(CX)(AX*1), Z3
+	VBROADCASTSS constants<>+784(SB), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VBROADCASTSS constants<>+792(SB), Z4
+	VADDPS       Z4, Z0, Z5
+	VADDPS       Z4, Z1, Z6
+	VADDPS       Z4, Z2, Z7
+	VADDPS       Z4, Z3, Z4
+	VBROADCASTSS constants<>+800(SB), Z8
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VMINPS       Z4, Z8, Z4
+	VBROADCASTSS constants<>+800(SB), Z8
+	VDIVPS       Z8, Z5, Z5
+	VDIVPS       Z8, Z6, Z6
+	VDIVPS       Z8, Z7, Z7
+	VDIVPS       Z8, Z4, Z4
+	VMULPS       Z5, Z0, Z0
+	VMULPS       Z6, Z1, Z1
+	VMULPS       Z7, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VMOVUPS      Z0, (BX)(AX*1)
+	VMOVUPS      Z1, 64(BX)(AX*1)
+	VMOVUPS      Z2, 128(BX)(AX*1)
+	VMOVUPS      Z3, 192(BX)(AX*1)
+	ADDQ         $+256, AX
+	SUBQ         $+64, DX
+
+test2:
+	CMPQ DX, $+64
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (CX)(AX*1), Z0
+	VBROADCASTSS constants<>+784(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+792(SB), Z1
+	VADDPS       Z1, Z0, Z1
+	VBROADCASTSS constants<>+800(SB), Z2
+	VMINPS       Z1, Z2, Z1
+	VBROADCASTSS constants<>+800(SB), Z2
+	VDIVPS       Z2, Z1, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (BX)(AX*1)
+	ADDQ         $+64, AX
+	SUBQ         $+16, DX
+
+test4:
+	CMPQ         DX, $+16
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         $-1, SI
+	BZHIQ        DX, SI, SI
+	KMOVW        SI, K1
+	VMOVUPS.Z    (CX)(AX*1), K1, Z0
+	VBROADCASTSS constants<>+784(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+792(SB), Z1
+	VADDPS       Z1, Z0, Z1
+	VBROADCASTSS constants<>+800(SB), Z2
+	VMINPS       Z1, Z2, Z1
+	VBROADCASTSS constants<>+800(SB), Z2
+	VDIVPS       Z2, Z1, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func HardswishElementsAVX512Double(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·HardswishElementsAVX512Double(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (CX)(AX*1), Z0
+	VMOVUPS      64(CX)(AX*1), Z1
+	VMOVUPS      128(CX)(AX*1), Z2
+	VMOVUPS      192(CX)(AX*1), Z3
+	VBROADCASTSD constants<>+808(SB), Z4
+	VMAXPD       Z0, Z4, Z0
+	VMAXPD       Z1, Z4, Z1
+	VMAXPD       Z2, Z4, Z2
+	VMAXPD       Z3, Z4, Z3
+	VBROADCASTSD constants<>+816(SB), Z4
+	VADDPD       Z4, Z0, Z5
+	VADDPD       Z4, Z1, Z6
+	VADDPD       Z4, Z2, Z7
+	VADDPD       Z4, Z3, Z4
+	VBROADCASTSD constants<>+824(SB), Z8
+	VMINPD       Z5, Z8, Z5
+	VMINPD       Z6, Z8, Z6
+	VMINPD       Z7, Z8, Z7
+	VMINPD       Z4, Z8, Z4
+	VBROADCASTSD constants<>+824(SB), Z8
+	VDIVPD       Z8, Z5, Z5
+	VDIVPD       Z8, Z6, Z6
+	VDIVPD       Z8, Z7, Z7
+	VDIVPD       Z8, Z4, Z4
+	VMULPD       Z5, Z0, Z0
+	VMULPD       Z6, Z1, Z1
+	VMULPD       Z7, Z2, Z2
+	VMULPD       Z4, Z3, Z3
+	VMOVUPS      Z0, (BX)(AX*1)
+	VMOVUPS      Z1, 64(BX)(AX*1)
+	VMOVUPS      Z2, 128(BX)(AX*1)
+	VMOVUPS      Z3, 192(BX)(AX*1)
+	ADDQ         $+256, AX
+	SUBQ         $+32, DX
+
+test2:
+	CMPQ DX, $+32
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (CX)(AX*1), Z0
+	VBROADCASTSD constants<>+808(SB), Z1
+	VMAXPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+816(SB), Z1
+	VADDPD       Z1, Z0, Z1
+	VBROADCASTSD constants<>+824(SB), Z2
+	VMINPD       Z1, Z2, Z1
+	VBROADCASTSD constants<>+824(SB), Z2
+	VDIVPD       Z2, Z1, Z1
+	VMULPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (BX)(AX*1)
+	ADDQ         $+64, AX
+	SUBQ         $+8, DX
+
+test4:
+	CMPQ         DX, $+8
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         $-1, SI
+	BZHIQ        DX, SI, SI
+	KMOVW        SI, K1
+	VMOVUPD.Z    (CX)(AX*1), K1, Z0
+	VBROADCASTSD constants<>+808(SB), Z1
+	VMAXPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+816(SB), Z1
+	VADDPD       Z1, Z0, Z1
+	VBROADCASTSD constants<>+824(SB), Z2
+	VMINPD       Z1, Z2, Z1
+	VBROADCASTSD constants<>+824(SB), Z2
+	VDIVPD       Z2, Z1, Z1
+	VMULPD       Z1, Z0, Z0
+	VMOVUPD      Z0, K1, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func MishElementsAVX2Single(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·MishElementsAVX2Single(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (CX)(AX*1), Y0
+	VMOVUPS      32(CX)(AX*1), Y1
+	VMOVUPS      64(CX)(AX*1), Y2
+	VBROADCASTSS constants<>+384(SB), Y3
+	VMINPS       Y0, Y3, Y0
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+112(SB), Y3
+	VMAXPS       Y0, Y3, Y0
+	VMAXPS       Y1, Y3, Y1
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+120(SB), Y3
+	VMINPS       Y0, Y3, Y0
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VBROADCASTSS constants<>+136(SB), Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y2, Y7
+	VFMADD213PS  Y4, Y3, Y5
+	VFMADD213PS  Y4, Y3, Y6
+	VFMADD213PS  Y4, Y3, Y7
+	VBROADCASTSS constants<>+136(SB), Y3
+	VSUBPS       Y3, Y5, Y4
+	VSUBPS       Y3, Y6, Y8
+	VSUBPS       Y3, Y7, Y3
+	VBROADCASTSS constants<>+144(SB), Y9
+	VFMADD231PS  Y9, Y4, Y0
+	VFMADD231PS  Y9, Y8, Y1
+	VFMADD231PS  Y9, Y3, Y2
+	VBROADCASTSS constants<>+152(SB), Y9
+	VFMADD231PS  Y9, Y4, Y0
+	VFMADD231PS  Y9, Y8, Y1
+	VFMADD231PS  Y9, Y3, Y2
+	VPSLLD       $0x17, Y5, Y3
+	VPSLLD       $0x17, Y6, Y4
+	VPSLLD       $0x17, Y7, Y5
+	VBROADCASTSS constants<>+160(SB), Y6
+	VMOVAPS      Y6, Y7
+	VMOVAPS      Y6, Y8
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS constants<>+168(SB), Y9
+	VFMADD213PS  Y9, Y0, Y7
+	VFMADD213PS  Y9, Y1, Y8
+	VFMADD213PS  Y9, Y2, Y6
+	VBROADCASTSS constants<>+176(SB), Y9
+	VFMADD213PS  Y9, Y0, Y7
+	VFMADD213PS  Y9, Y1, Y8
+	VFMADD213PS  Y9, Y2, Y6
+	VBROADCASTSS constants<>+184(SB), Y9
+	VFMADD213PS  Y9, Y0, Y7
+	VFMADD213PS  Y9, Y1, Y8
+	VFMADD213PS  Y9, Y2, Y6
+	VBROADCASTSS constants<>+192(SB), Y9
+	VFMADD213PS  Y9, Y0, Y7
+	VFMADD213PS  Y9, Y1, Y8
+	VFMADD213PS  Y9, Y2, Y6
+	VBROADCASTSS constants<>+200(SB), Y9
+	VFMADD213PS  Y9, Y0, Y7
+	VFMADD213PS  Y9, Y1, Y8
+	VFMADD213PS  Y9, Y2, Y6
+	VBROADCASTSS constants<>+64(SB), Y9
+	VFMADD213PS  Y9, Y0, Y7
+	VFMADD213PS  Y9, Y1, Y8
+	VFMADD213PS  Y9, Y2, Y6
+	VBROADCASTSS constants<>+64(SB), Y9
+	VFMADD213PS  Y9, Y0, Y7
+	VFMADD213PS  Y9, Y1, Y8
+	VFMADD213PS  Y9, Y2, Y6
+	VADDPS       Y7, Y7, Y0
+	VADDPS       Y8, Y8, Y1
+	VADDPS       Y6, Y6, Y2
+	VMULPS       Y3, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS constants<>+392(SB), Y3
+	VADDPS       Y3, Y0, Y4
+	VADDPS       Y3, Y1, Y5
+	VADDPS       Y3, Y2, Y3
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y5, Y1, Y1
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS constants<>+392(SB), Y3
+	VADDPS       Y3, Y0, Y4
+	VADDPS       Y3, Y1, Y5
+	VADDPS       Y3, Y2, Y3
+	VDIVPS       Y4, Y0, Y0
+	VDIVPS       Y5, Y1, Y1
+	VDIVPS       Y3, Y2, Y2
+	VMOVUPS      (CX)(AX*1), Y3
+	VMOVUPS      32(CX)(AX*1), Y4
+	VMOVUPS      64(CX)(AX*1), Y5
+	VBROADCASTSS constants<>+368(SB), Y6
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VMULPS       Y3, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VMULPS       Y5, Y2, Y2
+	VMOVUPS      Y0, (BX)(AX*1)
+	VMOVUPS      Y1, 32(BX)(AX*1)
+	VMOVUPS      Y2, 64(BX)(AX*1)
+	ADDQ         $+96, AX
+	SUBQ         $+24, DX
+
+test2:
+	CMPQ DX, $+24
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (CX)(AX*1), Y0
+	VBROADCASTSS constants<>+384(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+112(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+120(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+128(SB), Y1
+	VBROADCASTSS constants<>+136(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PS  Y2, Y1, Y3
+	VBROADCASTSS constants<>+136(SB), Y1
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS constants<>+144(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS constants<>+152(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VPSLLD       $0x17, Y3, Y1
+	VBROADCASTSS constants<>+160(SB), Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS constants<>+168(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+176(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+184(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+192(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+200(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+64(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS constants<>+64(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VADDPS       Y2, Y2, Y0
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+392(SB), Y1
+	VADDPS       Y1, Y0, Y1
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+392(SB), Y1
+	VADDPS       Y1, Y0, Y1
+	VDIVPS       Y1, Y0, Y0
+	VMOVUPS      (CX)(AX*1), Y1
+	VBROADCASTSS constants<>+368(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (BX)(AX*1)
+	ADDQ         $+32, AX
+	SUBQ         $+8, DX
+
+test4:
+	CMPQ         DX, $+8
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         DX, SI
+	LEAQ         constants<>+32(SB), DX
+	NEGQ         SI
+	VMOVUPS      (DX)(SI*4), Y0
+	VMASKMOVPS   (CX)(AX*1), Y0, Y1
+	VBROADCASTSS constants<>+384(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+112(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+120(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+128(SB), Y2
+	VBROADCASTSS constants<>+136(SB), Y3
+	VMOVAPS      Y1, Y4
+	VFMADD213PS  Y3, Y2, Y4
+	VBROADCASTSS constants<>+136(SB), Y2
+	VSUBPS       Y2, Y4, Y2
+	VBROADCASTSS constants<>+144(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS constants<>+152(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VPSLLD       $0x17, Y4, Y2
+	VBROADCASTSS constants<>+160(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS constants<>+168(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+176(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+184(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+192(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+200(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+64(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+64(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VADDPS       Y3, Y3, Y1
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+392(SB), Y2
+	VADDPS       Y2, Y1, Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+392(SB), Y2
+	VADDPS       Y2, Y1, Y2
+	VDIVPS       Y2, Y1, Y1
+	VMASKMOVPS   (CX)(AX*1), Y0, Y2
+	VBROADCASTSS constants<>+368(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VMULPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func MishElementsAVX2Double(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·MishElementsAVX2Double(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (CX)(AX*1), Y0
+	VMOVUPS      32(CX)(AX*1), Y1
+	VMOVUPS      64(CX)(AX*1), Y2
+	VBROADCASTSD constants<>+400(SB), Y3
+	VMINPD       Y0, Y3, Y0
+	VMINPD       Y1, Y3, Y1
+	VMINPD       Y2, Y3, Y2
+	VBROADCASTSD constants<>+208(SB), Y3
+	VMAXPD       Y0, Y3, Y0
+	VMAXPD       Y1, Y3, Y1
+	VMAXPD       Y2, Y3, Y2
+	VBROADCASTSD constants<>+216(SB), Y3
+	VMINPD       Y0, Y3, Y0
+	VMINPD       Y1, Y3, Y1
+	VMINPD       Y2, Y3, Y2
+	VBROADCASTSD constants<>+224(SB), Y3
+	VBROADCASTSD constants<>+232(SB), Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y2, Y7
+	VFMADD213PD  Y4, Y3, Y5
+	VFMADD213PD  Y4, Y3, Y6
+	VFMADD213PD  Y4, Y3, Y7
+	VBROADCASTSD constants<>+232(SB), Y3
+	VSUBPD       Y3, Y5, Y4
+	VSUBPD       Y3, Y6, Y8
+	VSUBPD       Y3, Y7, Y3
+	VBROADCASTSD constants<>+240(SB), Y9
+	VFMADD231PD  Y9, Y4, Y0
+	VFMADD231PD  Y9, Y8, Y1
+	VFMADD231PD  Y9, Y3, Y2
+	VBROADCASTSD constants<>+248(SB), Y9
+	VFMADD231PD  Y9, Y4, Y0
+	VFMADD231PD  Y9, Y8, Y1
+	VFMADD231PD  Y9, Y3, Y2
+	VPSLLQ       $0x34, Y5, Y3
+	VPSLLQ       $0x34, Y6, Y4
+	VPSLLQ       $0x34, Y7, Y5
+	VBROADCASTSD constants<>+256(SB), Y6
+	VMOVAPS      Y6, Y7
+	VMOVAPS      Y6, Y8
+	VMOVAPS      Y6, Y6
+	VBROADCASTSD constants<>+264(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+272(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+280(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+288(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+296(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+304(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+312(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+320(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+328(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+336(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+344(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+96(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+96(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VADDPD       Y7, Y7, Y0
+	VADDPD       Y8, Y8, Y1
+	VADDPD       Y6, Y6, Y2
+	VMULPD       Y3, Y0, Y0
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y5, Y2, Y2
+	VBROADCASTSD constants<>+408(SB), Y3
+	VADDPD       Y3, Y0, Y4
+	VADDPD       Y3, Y1, Y5
+	VADDPD       Y3, Y2, Y3
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y5, Y1, Y1
+	VMULPD       Y3, Y2, Y2
+	VBROADCASTSD constants<>+408(SB), Y3
+	VADDPD       Y3, Y0, Y4
+	VADDPD       Y3, Y1, Y5
+	VADDPD       Y3, Y2, Y3
+	VDIVPD       Y4, Y0, Y0
+	VDIVPD       Y5, Y1, Y1
+	VDIVPD       Y3, Y2, Y2
+	VMOVUPS      (CX)(AX*1), Y3
+	VMOVUPS      32(CX)(AX*1), Y4
+	VMOVUPS      64(CX)(AX*1), Y5
+	VBROADCASTSD constants<>+376(SB), Y6
+	VMAXPD       Y3, Y6, Y3
+	VMAXPD       Y4, Y6, Y4
+	VMAXPD       Y5, Y6, Y5
+	VMULPD       Y3, Y0, Y0
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y5, Y2, Y2
+	VMOVUPS      Y0, (BX)(AX*1)
+	VMOVUPS      Y1, 32(BX)(AX*1)
+	VMOVUPS      Y2, 64(BX)(AX*1)
+	ADDQ         $+96, AX
+	SUBQ         $+12, DX
+
+test2:
+	CMPQ DX, $+12
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (CX)(AX*1), Y0
+	VBROADCASTSD constants<>+400(SB), Y1
+	VMINPD       Y0, Y1, Y0
+	VBROADCASTSD constants<>+208(SB), Y1
+	VMAXPD       Y0, Y1, Y0
+	VBROADCASTSD constants<>+216(SB), Y1
+	VMINPD       Y0, Y1, Y0
+	VBROADCASTSD constants<>+224(SB), Y1
+	VBROADCASTSD constants<>+232(SB), Y2
+	VMOVAPS      Y0, Y3
+	VFMADD213PD  Y2, Y1, Y3
+	VBROADCASTSD constants<>+232(SB), Y1
+	VSUBPD       Y1, Y3, Y1
+	VBROADCASTSD constants<>+240(SB), Y2
+	VFMADD231PD  Y2, Y1, Y0
+	VBROADCASTSD constants<>+248(SB), Y2
+	VFMADD231PD  Y2, Y1, Y0
+	VPSLLQ       $0x34, Y3, Y1
+	VBROADCASTSD constants<>+256(SB), Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSD constants<>+264(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+272(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+280(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+288(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+296(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+304(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+312(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+320(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+328(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+336(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+344(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+96(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VADDPD       Y2, Y2, Y0
+	VMULPD       Y1, Y0, Y0
+	VBROADCASTSD constants<>+408(SB), Y1
+	VADDPD       Y1, Y0, Y1
+	VMULPD       Y1, Y0, Y0
+	VBROADCASTSD constants<>+408(SB), Y1
+	VADDPD       Y1, Y0, Y1
+	VDIVPD       Y1, Y0, Y0
+	VMOVUPS      (CX)(AX*1), Y1
+	VBROADCASTSD constants<>+376(SB), Y2
+	VMAXPD       Y1, Y2, Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (BX)(AX*1)
+	ADDQ         $+32, AX
+	SUBQ         $+4, DX
+
+test4:
+	CMPQ         DX, $+4
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         DX, SI
+	LEAQ         constants<>+32(SB), DX
+	NEGQ         SI
+	VMOVUPS      (DX)(SI*8), Y0
+	VMASKMOVPS   (CX)(AX*1), Y0, Y1
+	VBROADCASTSD constants<>+400(SB), Y2
+	VMINPD       Y1, Y2, Y1
+	VBROADCASTSD constants<>+208(SB), Y2
+	VMAXPD       Y1, Y2, Y1
+	VBROADCASTSD constants<>+216(SB), Y2
+	VMINPD       Y1, Y2, Y1
+	VBROADCASTSD constants<>+224(SB), Y2
+	VBROADCASTSD constants<>+232(SB), Y3
+	VMOVAPS      Y1, Y4
+	VFMADD213PD  Y3, Y2, Y4
+	VBROADCASTSD constants<>+232(SB), Y2
+	VSUBPD       Y2, Y4, Y2
+	VBROADCASTSD constants<>+240(SB), Y3
+	VFMADD231PD  Y3, Y2, Y1
+	VBROADCASTSD constants<>+248(SB), Y3
+	VFMADD231PD  Y3, Y2, Y1
+	VPSLLQ       $0x34, Y4, Y2
+	VBROADCASTSD constants<>+256(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSD constants<>+264(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+272(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+280(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+288(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+296(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+304(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+312(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+320(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+328(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+336(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+344(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+96(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+96(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VADDPD       Y3, Y3, Y1
+	VMULPD       Y2, Y1, Y1
+	VBROADCASTSD constants<>+408(SB), Y2
+	VADDPD       Y2, Y1, Y2
+	VMULPD       Y2, Y1, Y1
+	VBROADCASTSD constants<>+408(SB), Y2
+	VADDPD       Y2, Y1, Y2
+	VDIVPD       Y2, Y1, Y1
+	VMASKMOVPS   (CX)(AX*1), Y0, Y2
+	VBROADCASTSD constants<>+376(SB), Y3
+	VMAXPD       Y2, Y3, Y2
+	VMULPD       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func MishElementsAVX512Single(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·MishElementsAVX512Single(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (CX)(AX*1), Z0
+	VMOVUPS      64(CX)(AX*1), Z1
+	VMOVUPS      128(CX)(AX*1), Z2
+	VBROADCASTSS constants<>+384(SB), Z3
+	VMINPS       Z0, Z3, Z0
+	VMINPS       Z1, Z3, Z1
+	VMINPS       Z2, Z3, Z2
+	VBROADCASTSS constants<>+112(SB), Z3
+	VMAXPS       Z0, Z3, Z0
+	VMAXPS       Z1, Z3, Z1
+	VMAXPS       Z2, Z3, Z2
+	VBROADCASTSS constants<>+120(SB), Z3
+	VMINPS       Z0, Z3, Z0
+	VMINPS       Z1, Z3, Z1
+	VMINPS       Z2, Z3, Z2
+	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+136(SB), Z4
+	VMOVAPS      Z0, Z5
+	VMOVAPS      Z1, Z6
+	VMOVAPS      Z2, Z7
+	VFMADD213PS  Z4, Z3, Z5
+	VFMADD213PS  Z4, Z3, Z6
+	VFMADD213PS  Z4, Z3, Z7
+	VBROADCASTSS constants<>+136(SB), Z3
+	VSUBPS       Z3, Z5, Z4
+	VSUBPS       Z3, Z6, Z8
+	VSUBPS       Z3, Z7, Z3
+	VBROADCASTSS constants<>+144(SB), Z9
+	VFMADD231PS  Z9, Z4, Z0
+	VFMADD231PS  Z9, Z8, Z1
+	VFMADD231PS  Z9, Z3, Z2
+	VBROADCASTSS constants<>+152(SB), Z9
+	VFMADD231PS  Z9, Z4, Z0
+	VFMADD231PS  Z9, Z8, Z1
+	VFMADD231PS  Z9, Z3, Z2
+	VPSLLD       $0x17, Z5, Z3
+	VPSLLD       $0x17, Z6, Z4
+	VPSLLD       $0x17, Z7, Z5
+	VBROADCASTSS constants<>+160(SB), Z6
+	VMOVAPS      Z6, Z7
+	VMOVAPS      Z6, Z8
+	VMOVAPS      Z6, Z6
+	VBROADCASTSS constants<>+168(SB), Z9
+	VFMADD213PS  Z9, Z0, Z7
+	VFMADD213PS  Z9, Z1, Z8
+	VFMADD213PS  Z9, Z2, Z6
+	VBROADCASTSS constants<>+176(SB), Z9
+	VFMADD213PS  Z9, Z0, Z7
+	VFMADD213PS  Z9, Z1, Z8
+	VFMADD213PS  Z9, Z2, Z6
+	VBROADCASTSS constants<>+184(SB), Z9
+	VFMADD213PS  Z9, Z0, Z7
+	VFMADD213PS  Z9, Z1, Z8
+	VFMADD213PS  Z9, Z2, Z6
+	VBROADCASTSS constants<>+192(SB), Z9
+	VFMADD213PS  Z9, Z0, Z7
+	VFMADD213PS  Z9, Z1, Z8
+	VFMADD213PS  Z9, Z2, Z6
+	VBROADCASTSS constants<>+200(SB), Z9
+	VFMADD213PS  Z9, Z0, Z7
+	VFMADD213PS  Z9, Z1, Z8
+	VFMADD213PS  Z9, Z2, Z6
+	VBROADCASTSS constants<>+64(SB), Z9
+	VFMADD213PS  Z9, Z0, Z7
+	VFMADD213PS  Z9, Z1, Z8
+	VFMADD213PS  Z9, Z2, Z6
+	VBROADCASTSS constants<>+64(SB), Z9
+	VFMADD213PS  Z9, Z0, Z7
+	VFMADD213PS  Z9, Z1, Z8
+	VFMADD213PS  Z9, Z2, Z6
+	VADDPS       Z7, Z7, Z0
+	VADDPS       Z8, Z8, Z1
+	VADDPS       Z6, Z6, Z2
+	VMULPS       Z3, Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	VMULPS       Z5, Z2, Z2
+	VBROADCASTSS constants<>+392(SB), Z3
+	VADDPS       Z3, Z0, Z4
+	VADDPS       Z3, Z1, Z5
+	VADDPS       Z3, Z2, Z3
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z5, Z1, Z1
+	VMULPS       Z3, Z2, Z2
+	VBROADCASTSS constants<>+392(SB), Z3
+	VADDPS       Z3, Z0, Z4
+	VADDPS       Z3, Z1, Z5
+	VADDPS       Z3, Z2, Z3
+	VDIVPS       Z4, Z0, Z0
+	VDIVPS       Z5, Z1, Z1
+	VDIVPS       Z3, Z2, Z2
+	VMOVUPS      (CX)(AX*1), Z3
+	VMOVUPS      64(CX)(AX*1), Z4
+	VMOVUPS      128(CX)(AX*1), Z5
+	VBROADCASTSS constants<>+368(SB), Z6
+	VMAXPS       Z3, Z6, Z3
+	VMAXPS       Z4, Z6, Z4
+	VMAXPS       Z5, Z6, Z5
+	VMULPS       Z3, Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	VMULPS       Z5, Z2, Z2
+	VMOVUPS      Z0, (BX)(AX*1)
+	VMOVUPS      Z1, 64(BX)(AX*1)
+	VMOVUPS      Z2, 128(BX)(AX*1)
+	ADDQ         $+192, AX
+	SUBQ         $+48, DX
+
+test2:
+	CMPQ DX, $+48
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (CX)(AX*1), Z0
+	VBROADCASTSS constants<>+384(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+120(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z2, Z1, Z3
+	VBROADCASTSS constants<>+136(SB), Z1
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+144(SB), Z2
+	VFMADD231PS  Z2, Z1, Z0
+	VBROADCASTSS constants<>+152(SB), Z2
+	VFMADD231PS  Z2, Z1, Z0
+	VPSLLD       $0x17, Z3, Z1
+	VBROADCASTSS constants<>+160(SB), Z2
+	VMOVAPS      Z2, Z2
+	VBROADCASTSS constants<>+168(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+176(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+184(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+192(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+200(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+64(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+64(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VADDPS       Z2, Z2, Z0
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+392(SB), Z1
+	VADDPS       Z1, Z0, Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+392(SB), Z1
+	VADDPS       Z1, Z0, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      (CX)(AX*1), Z1
+	VBROADCASTSS constants<>+368(SB), Z2
+	VMAXPS       Z1, Z2, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (BX)(AX*1)
+	ADDQ         $+64, AX
+	SUBQ         $+16, DX
+
+test4:
+	CMPQ         DX, $+16
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         $-1, SI
+	BZHIQ        DX, SI, SI
+	KMOVW        SI, K1
+	VMOVUPS.Z    (CX)(AX*1), K1, Z0
+	VBROADCASTSS constants<>+384(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+112(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+120(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+128(SB), Z1
+	VBROADCASTSS constants<>+136(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PS  Z2, Z1, Z3
+	VBROADCASTSS constants<>+136(SB), Z1
+	VSUBPS       Z1, Z3, Z1
+	VBROADCASTSS constants<>+144(SB), Z2
+	VFMADD231PS  Z2, Z1, Z0
+	VBROADCASTSS constants<>+152(SB), Z2
+	VFMADD231PS  Z2, Z1, Z0
+	VPSLLD       $0x17, Z3, Z1
+	VBROADCASTSS constants<>+160(SB), Z2
+	VMOVAPS      Z2, Z2
+	VBROADCASTSS constants<>+168(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+176(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+184(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+192(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+200(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+64(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VBROADCASTSS constants<>+64(SB), Z3
+	VFMADD213PS  Z3, Z0, Z2
+	VADDPS       Z2, Z2, Z0
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+392(SB), Z1
+	VADDPS       Z1, Z0, Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+392(SB), Z1
+	VADDPS       Z1, Z0, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS.Z    (CX)(AX*1), K1, Z1
+	VBROADCASTSS constants<>+368(SB), Z2
+	VMAXPS       Z1, Z2, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func MishElementsAVX512Double(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·MishElementsAVX512Double(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (CX)(AX*1), Z0
+	VMOVUPS      64(CX)(AX*1), Z1
+	VMOVUPS      128(CX)(AX*1), Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VMINPD       Z0, Z3, Z0
+	VMINPD       Z1, Z3, Z1
+	VMINPD       Z2, Z3, Z2
+	VBROADCASTSD constants<>+208(SB), Z3
+	VMAXPD       Z0, Z3, Z0
+	VMAXPD       Z1, Z3, Z1
+	VMAXPD       Z2, Z3, Z2
+	VBROADCASTSD constants<>+216(SB), Z3
+	VMINPD       Z0, Z3, Z0
+	VMINPD       Z1, Z3, Z1
+	VMINPD       Z2, Z3, Z2
+	VBROADCASTSD constants<>+224(SB), Z3
+	VBROADCASTSD constants<>+232(SB), Z4
+	VMOVAPS      Z0, Z5
+	VMOVAPS      Z1, Z6
+	VMOVAPS      Z2, Z7
+	VFMADD213PD  Z4, Z3, Z5
+	VFMADD213PD  Z4, Z3, Z6
+	VFMADD213PD  Z4, Z3, Z7
+	VBROADCASTSD constants<>+232(SB), Z3
+	VSUBPD       Z3, Z5, Z4
+	VSUBPD       Z3, Z6, Z8
+	VSUBPD       Z3, Z7, Z3
+	VBROADCASTSD constants<>+240(SB), Z9
+	VFMADD231PD  Z9, Z4, Z0
+	VFMADD231PD  Z9, Z8, Z1
+	VFMADD231PD  Z9, Z3, Z2
+	VBROADCASTSD constants<>+248(SB), Z9
+	VFMADD231PD  Z9, Z4, Z0
+	VFMADD231PD  Z9, Z8, Z1
+	VFMADD231PD  Z9, Z3, Z2
+	VPSLLQ       $0x34, Z5, Z3
+	VPSLLQ       $0x34, Z6, Z4
+	VPSLLQ       $0x34, Z7, Z5
+	VBROADCASTSD constants<>+256(SB), Z6
+	VMOVAPS      Z6, Z7
+	VMOVAPS      Z6, Z8
+	VMOVAPS      Z6, Z6
+	VBROADCASTSD constants<>+264(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+272(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+280(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+288(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+296(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+304(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+312(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+320(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+328(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+336(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+344(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+96(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+96(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VADDPD       Z7, Z7, Z0
+	VADDPD       Z8, Z8, Z1
+	VADDPD       Z6, Z6, Z2
+	VMULPD       Z3, Z0, Z0
+	VMULPD       Z4, Z1, Z1
+	VMULPD       Z5, Z2, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VADDPD       Z3, Z0, Z4
+	VADDPD       Z3, Z1, Z5
+	VADDPD       Z3, Z2, Z3
+	VMULPD       Z4, Z0, Z0
+	VMULPD       Z5, Z1, Z1
+	VMULPD       Z3, Z2, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VADDPD       Z3, Z0, Z4
+	VADDPD       Z3, Z1, Z5
+	VADDPD       Z3, Z2, Z3
+	VDIVPD       Z4, Z0, Z0
+	VDIVPD       Z5, Z1, Z1
+	VDIVPD       Z3, Z2, Z2
+	VMOVUPS      (CX)(AX*1), Z3
+	VMOVUPS      64(CX)(AX*1), Z4
+	VMOVUPS      128(CX)(AX*1), Z5
+	VBROADCASTSD constants<>+376(SB), Z6
+	VMAXPD       Z3, Z6, Z3
+	VMAXPD       Z4, Z6, Z4
+	VMAXPD       Z5, Z6, Z5
+	VMULPD       Z3, Z0, Z0
+	VMULPD       Z4, Z1, Z1
+	VMULPD       Z5, Z2, Z2
+	VMOVUPS      Z0, (BX)(AX*1)
+	VMOVUPS      Z1, 64(BX)(AX*1)
+	VMOVUPS      Z2, 128(BX)(AX*1)
+	ADDQ         $+192, AX
+	SUBQ         $+24, DX
+
+test2:
+	CMPQ DX, $+24
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (CX)(AX*1), Z0
+	VBROADCASTSD constants<>+400(SB), Z1
+	VMINPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+208(SB), Z1
+	VMAXPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+216(SB), Z1
+	VMINPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PD  Z2, Z1, Z3
+	VBROADCASTSD constants<>+232(SB), Z1
+	VSUBPD       Z1, Z3, Z1
+	VBROADCASTSD constants<>+240(SB), Z2
+	VFMADD231PD  Z2, Z1, Z0
+	VBROADCASTSD constants<>+248(SB), Z2
+	VFMADD231PD  Z2, Z1, Z0
+	VPSLLQ       $0x34, Z3, Z1
+	VBROADCASTSD constants<>+256(SB), Z2
+	VMOVAPS      Z2, Z2
+	VBROADCASTSD constants<>+264(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+272(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+280(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+288(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+296(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+304(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+312(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VADDPD       Z2, Z2, Z0
+	VMULPD       Z1, Z0, Z0
+	VBROADCASTSD constants<>+408(SB), Z1
+	VADDPD       Z1, Z0, Z1
+	VMULPD       Z1, Z0, Z0
+	VBROADCASTSD constants<>+408(SB), Z1
+	VADDPD       Z1, Z0, Z1
+	VDIVPD       Z1, Z0, Z0
+	VMOVUPS      (CX)(AX*1), Z1
+	VBROADCASTSD constants<>+376(SB), Z2
+	VMAXPD       Z1, Z2, Z1
+	VMULPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (BX)(AX*1)
+	ADDQ         $+64, AX
+	SUBQ         $+8, DX
+
+test4:
+	CMPQ         DX, $+8
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         $-1, SI
+	BZHIQ        DX, SI, SI
+	KMOVW        SI, K1
+	VMOVUPD.Z    (CX)(AX*1), K1, Z0
+	VBROADCASTSD constants<>+400(SB), Z1
+	VMINPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+208(SB), Z1
+	VMAXPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+216(SB), Z1
+	VMINPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+224(SB), Z1
+	VBROADCASTSD constants<>+232(SB), Z2
+	VMOVAPS      Z0, Z3
+	VFMADD213PD  Z2, Z1, Z3
+	VBROADCASTSD constants<>+232(SB), Z1
+	VSUBPD       Z1, Z3, Z1
+	VBROADCASTSD constants<>+240(SB), Z2
+	VFMADD231PD  Z2, Z1, Z0
+	VBROADCASTSD constants<>+248(SB), Z2
+	VFMADD231PD  Z2, Z1, Z0
+	VPSLLQ       $0x34, Z3, Z1
+	VBROADCASTSD constants<>+256(SB), Z2
+	VMOVAPS      Z2, Z2
+	VBROADCASTSD constants<>+264(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+272(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+280(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+288(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+296(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+304(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+312(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+96(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VADDPD       Z2, Z2, Z0
+	VMULPD       Z1, Z0, Z0
+	VBROADCASTSD constants<>+408(SB), Z1
+	VADDPD       Z1, Z0, Z1
+	VMULPD       Z1, Z0, Z0
+	VBROADCASTSD constants<>+408(SB), Z1
+	VADDPD       Z1, Z0, Z1
+	VDIVPD       Z1, Z0, Z0
+	VMOVUPD.Z    (CX)(AX*1), K1, Z1
+	VBROADCASTSD constants<>+376(SB), Z2
+	VMAXPD       Z1, Z2, Z1
+	VMULPD       Z1, Z0, Z0
+	VMOVUPD      Z0, K1, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
 // func PeakElementsAVX2Single(streams *[8]*byte, params *byte, n int)
 // Requires: AVX
 TEXT ·PeakElementsAVX2Single(SB), NOSPLIT, $0-24
@@ -20742,4 +23534,14 @@ DATA constants<>+720(SB)/8, $0xbfe7401c57014c39
 DATA constants<>+728(SB)/8, $0x3fe6be1c55bae157
 DATA constants<>+736(SB)/8, $0xbfc23531cc3c1469
 DATA constants<>+744(SB)/8, $0x3fc04f20c6ec5a7e
-GLOBL constants<>(SB), RODATA|NOPTR, $752
+DATA constants<>+752(SB)/8, $0x00000000f149f2ca
+DATA constants<>+760(SB)/8, $0x000000007149f2ca
+DATA constants<>+768(SB)/8, $0xc6293e5939a08cea
+DATA constants<>+776(SB)/8, $0x46293e5939a08cea
+DATA constants<>+784(SB)/8, $0x00000000c0400000
+DATA constants<>+792(SB)/8, $0x0000000040400000
+DATA constants<>+800(SB)/8, $0x0000000040c00000
+DATA constants<>+808(SB)/8, $0xc008000000000000
+DATA constants<>+816(SB)/8, $0x4008000000000000
+DATA constants<>+824(SB)/8, $0x4018000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $832

@@ -20,7 +20,7 @@ func Rand(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0x66746e65
 func Activations() []models.Activation {
 	all := []models.Activation{
 		{Kind: models.LeakyReLU, Alpha: 1.5}, {Kind: models.ELU, Alpha: 1.7}, {Kind: models.ELU, Alpha: 0.4},
-		{Kind: models.Softplus, Alpha: 3}, {Kind: models.Hardtanh, Min: 0.25, Max: 2},
+		{Kind: models.Softplus, Alpha: 3}, {Kind: models.Hardtanh, Min: 0.25, Max: 2}, {Kind: models.CELU, Alpha: 0.6},
 	}
 	for kind := models.Identity; kind < models.Gaussian; kind++ {
 		all = append(all, models.NewActivation(kind))

@@ -117,7 +117,9 @@ func (t *Target) functionError(l int, a models.Activation, z, y models.Interval)
 	}
 	allowance := format.Activation(argument, y.Magnitude())
 	switch a.Kind {
-	case models.ELU:
+	case models.SELU:
+		return a.K() * allowance
+	case models.ELU, models.CELU:
 		return max(a.Alpha, 1) * allowance // α (exp(z) − 1) rounds at the size of α
 	case models.Softplus:
 		return max(1/a.Alpha, 1)*allowance + softplusSwitch/a.Alpha

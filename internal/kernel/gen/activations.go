@@ -13,6 +13,10 @@ func init() {
 	activation("GELUTanh", 4, geluTanh)
 	activation("Softplus", 3, softplus)
 	activation("RoughGELU", 3, roughGELU)
+	activation("ScaledELU", 3, scaledELU)
+	activation("Softsign", 4, softsign)
+	activation("Hardswish", 4, hardswish)
+	activation("Mish", 3, mish)
 }
 
 // activation registers a kernel that writes slice 0 from slice 1.
@@ -48,6 +52,30 @@ func geluTanh(e *element) vec {
 func softplus(e *element) vec {
 	excess := e.log1p(e.exp(e.neg(e.abs(e.mul(e.read(1), e.param(0))))))
 	return e.add(e.div(excess, e.param(0)), e.atLeast(e.read(1), e.zero()))
+}
+
+// scaledELU is parameter 2 times z above 0, and parameter 0 times expm1(z / parameter 1) under it.
+func scaledELU(e *element) vec {
+	result := e.expm1(e.div(e.atMost(e.read(1), e.zero()), e.param(1)))
+	e.scaleAndAdd(result, e.param(0), e.mul(e.atLeast(e.read(1), e.zero()), e.param(2)))
+	return result
+}
+
+func softsign(e *element) vec {
+	z := e.atMost(e.atLeast(e.read(1), e.constant(-1e30)), e.constant(1e30)) // where it rounds to ±1
+	return e.div(z, e.add(e.abs(z), e.constant(1)))
+}
+
+func hardswish(e *element) vec {
+	z := e.atLeast(e.read(1), e.constant(-3))
+	return e.mul(z, e.div(e.atMost(e.add(z, e.constant(3)), e.constant(6)), e.constant(6)))
+}
+
+// mish uses tanh(softplus z) = n/(n + 2), where n = exp(z)·(exp(z) + 2).
+func mish(e *element) vec {
+	grown := e.exp(e.atMost(e.read(1), e.constant(20))) // where the gate rounds to 1
+	n := e.mul(grown, e.add(grown, e.constant(2)))
+	return e.mul(e.div(n, e.add(n, e.constant(2))), gatedInput(e))
 }
 
 // roughGELU is max(z, 0) − |z|·Φ(−|z|), with Φ from Abramowitz and Stegun's 7.1.26. That is

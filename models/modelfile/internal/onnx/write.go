@@ -236,6 +236,19 @@ func (g *writer) activate(a models.Activation, was models.Precision) {
 			defer g.add("Div", beta)
 		}
 		addRare("Softplus")
+	case models.Softsign:
+		addRare("Softsign")
+	case models.SELU:
+		addRare("Selu")
+	case models.CELU:
+		g.opset = max(g.opset, 12)
+		addRare("Celu", floatAttribute("alpha", a.Alpha))
+	case models.Hardswish:
+		g.opset = max(g.opset, 14)
+		addRare("HardSwish")
+	case models.Mish:
+		g.opset = max(g.opset, 18)
+		addRare("Mish")
 	}
 }
 

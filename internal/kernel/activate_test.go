@@ -2,16 +2,16 @@ package kernel
 
 import (
 	"math"
+	"math/rand/v2"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 )
 
 func arguments[T Float]() []T {
 	values := []float64{0, math.Inf(1), math.NaN(), math.MaxFloat64, math.MaxFloat32, 1e300, 1e30, 1e-30, 1e-310,
 		19.9, 20.1, 87.2, 87.4, 88.7, 88.8, 89.5, 104, 708, 708.5, 709.4, 709.9, 710.5, 745, 999, 1001}
-	rng := testnet.Rand(3)
+	rng := seeded(3)
 	samples := 20_000
 	if testing.Short() {
 		samples = 100
@@ -38,7 +38,7 @@ func checkActivations[T Float](t *testing.T, z []T) {
 		{Kind: models.Gaussian}, {Kind: models.Softplus, Alpha: 0x1p-10}, {Kind: models.Softplus, Alpha: 500}, {Kind: models.ELU, Alpha: 1e4},
 		{Kind: models.CELU, Alpha: 1e4}, {Kind: models.CELU, Alpha: 0x1p-10},
 	}
-	for _, a := range append(testnet.Activations(), extremes...) {
+	for _, a := range append(denseActivations(), extremes...) {
 		got := make([]T, len(z))
 		Activate(a, got, z)
 		for i := range z {
@@ -63,8 +63,8 @@ func checkActivations[T Float](t *testing.T, z []T) {
 }
 
 func TestActivateDoesNotDependOnPositionOrWidth(t *testing.T) {
-	z := normals[float64](testnet.Rand(4), 90)
-	for _, a := range testnet.Activations() {
+	z := normals[float64](seeded(4), 90)
+	for _, a := range denseActivations() {
 		var narrow []float64
 		atEachLevel(t, func(t *testing.T) {
 			whole := make([]float64, len(z))
@@ -81,4 +81,19 @@ func TestActivateDoesNotDependOnPositionOrWidth(t *testing.T) {
 			narrow = whole
 		})
 	}
+}
+
+// Package testnet runs on these kernels, so their own tests cannot import it.
+func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
+
+// denseActivations lists every kind, some also with other parameters than the default.
+func denseActivations() []models.Activation {
+	all := []models.Activation{
+		{Kind: models.LeakyReLU, Alpha: 1.5}, {Kind: models.ELU, Alpha: 1.7}, {Kind: models.CELU, Alpha: 0.6},
+		{Kind: models.Softplus, Alpha: 3}, {Kind: models.Hardtanh, Min: 0.25, Max: 2},
+	}
+	for kind := models.Identity; kind < models.Gaussian; kind++ {
+		all = append(all, models.NewActivation(kind))
+	}
+	return all
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 )
 
@@ -12,7 +11,7 @@ func BenchmarkMul(b *testing.B) {
 	for _, shape := range [][3]int{{1, 200, 200}, {5, 50, 50}, {100, 50, 50}, {10, 200, 200}, {400, 200, 200}, {1000, 1024, 1024}} {
 		m, k, n := shape[0], shape[1], shape[2]
 		b.Run(fmt.Sprintf("%dx%dx%d", m, k, n), func(b *testing.B) {
-			rng := testnet.Rand(1)
+			rng := seeded(1)
 			var p Packed[float64]
 			p.Pack(normals[float64](rng, k*n), k, n, n, 1)
 			a, c := normals[float64](rng, m*k), make([]float64, m*n)
@@ -28,7 +27,7 @@ func BenchmarkActivate(b *testing.B) {
 	for kind := models.Sigmoid; kind <= models.Gaussian; kind++ {
 		a := models.NewActivation(kind)
 		b.Run(a.Name(), func(b *testing.B) {
-			z, y := normals[float64](testnet.Rand(1), 1000), make([]float64, 1000)
+			z, y := normals[float64](seeded(1), 1000), make([]float64, 1000)
 			for b.Loop() {
 				Activate(a, y, z)
 			}

@@ -5,8 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-
-	"ftnet/internal/testnet"
 )
 
 // atEachLevel runs the test on every instruction set that this processor has.
@@ -34,7 +32,7 @@ func roundoff[T Float]() float64 {
 
 func TestProducts(t *testing.T) {
 	atEachLevel(t, func(t *testing.T) {
-		rng := testnet.Rand(1)
+		rng := seeded(1)
 		shapes := [][3]int{{3, 0, 4}, {0, 3, 3}, {2, 3, 0}, {1, 3, 600}, {7, 2*blockDepth + 3, 9}, {5, blockDepth + 1, 270}}
 		for n := 1; n <= 130; n++ {
 			shapes = append(shapes, [3]int{1 + n%14, 1 + rng.IntN(5), n}, [3]int{1 + rng.IntN(8), 1 + rng.IntN(3), n})
@@ -89,7 +87,7 @@ func checkProduct[T Float](t *testing.T, rng *rand.Rand, kind product, m, k, n i
 func TestARowDoesNotDependOnTheOthers(t *testing.T) {
 	atEachLevel(t, func(t *testing.T) {
 		const m, k, n = 11, blockDepth + 5, 21
-		rng := testnet.Rand(2)
+		rng := seeded(2)
 		var p Packed[float32]
 		p.Pack(normals[float64](rng, k*n), k, n, n, 1)
 		a, together, alone := normals[float32](rng, m*k), make([]float32, m*n), make([]float32, m*n)

@@ -5,8 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-
-	"ftnet/internal/testnet"
 )
 
 // wholeNumbers makes every order of summing exact, so that all levels must agree to the bit.
@@ -33,7 +31,7 @@ func TestTileKernelsMatchThePortableOnes(t *testing.T) {
 }
 
 func runTiles[T Float]() (results []T) {
-	rng := testnet.Rand(5)
+	rng := seeded(5)
 	for _, shape := range [][2]int{{1, 1}, {2, 2}, {3, 5}, {9, 6}, {4, 7}, {5, 13}, {300, 4}} {
 		in, out := shape[0], shape[1]
 		var w Weights[T]

@@ -101,19 +101,11 @@ type TrainModel struct {
 
 // TrainFaults is the requirement.
 type TrainFaults struct {
-	Model                fault.Model      `mapstructure:"model"`
-	Capacity             float64          `mapstructure:"capacity"`
-	Count                fault.Count      `mapstructure:"count"`
-	Rate                 float64          `mapstructure:"rate"`
+	fault.Hypothesis     `mapstructure:",squash"`
 	Epsilon              models.PerOutput `mapstructure:"epsilon"`
 	NominalError         models.PerOutput `mapstructure:"nominal_error"` // ε′; measured unless set
 	Scope                string           `mapstructure:"scope"`         // "domain" or "data"; set from the task before training
 	MinCertifiedAccuracy *float64         `mapstructure:"min_certified_accuracy"`
-}
-
-// Behaviour is the fault model with its limit.
-func (f TrainFaults) Behaviour() fault.Behaviour {
-	return fault.Behaviour{Model: f.Model, Capacity: f.Capacity}
 }
 
 // Required is the count of faults to tolerate. A threshold with no count means one fault.
@@ -122,6 +114,14 @@ func (f TrainFaults) Required() fault.Count {
 		return fault.Count{1}
 	}
 	return f.Count
+}
+
+// Requirement is the settings as a model file records them.
+func (f TrainFaults) Requirement() *models.Requirement {
+	f.Count = f.Required()
+	r := f.Hypothesis.Requirement()
+	r.Epsilon, r.NominalError, r.MinCertifiedAccuracy, r.Scope = f.Epsilon, f.NominalError, f.MinCertifiedAccuracy, f.Scope
+	return r
 }
 
 // Budget is ε − ε′ for each output. It is nil unless both are given.

@@ -52,7 +52,9 @@ proof: {time_limit: 2s}
 			Type: MLP, Solver: Gradient, Hidden: []int{16, 4},
 			Activation: []models.Activation{{Kind: models.ReLU}, {Kind: models.LeakyReLU, Alpha: 0.2}},
 		},
-		Faults: TrainFaults{Model: fault.SynapseByzantine, Capacity: 3, Count: fault.Count{1, 2, 0}, Epsilon: models.PerOutput{0.1}},
+		Faults: TrainFaults{
+			Hypothesis: fault.Hypothesis{Behaviour: fault.Behaviour{Model: fault.SynapseByzantine, Capacity: 3}, Count: fault.Count{1, 2, 0}},
+			Epsilon:    models.PerOutput{0.1}},
 		Loss:   TrainLoss{Theorem2: Weight{Auto: true}, MaxWeight: []float64{0.02}},
 		Train:  TrainLoop{Epochs: 100, BatchSize: 32, Optimizer: AdamW, Schedule: Cosine, Device: CPU},
 		Proof:  TrainProof{TimeLimit: new(2 * time.Second)},

@@ -67,10 +67,7 @@ type Guard struct {
 // New checks the config against the layers, which are in the order in which they run.
 func New(config Config, layers ...*nn.Linear) (*Guard, error) {
 	g := &Guard{config: config, layers: slices.Clone(layers), rng: rand.New(rand.NewPCG(config.Seed, 0))}
-	g.faults = objective.Faults{
-		Behaviour: fault.Behaviour{Model: config.FaultModel, Capacity: config.Capacity},
-		Count:     config.Faults, Rate: config.FaultRate, Box: config.Box, WholeBox: config.WholeBox,
-	}
+	g.faults = objective.Faults{Hypothesis: config.hypothesis(), Box: config.Box, WholeBox: config.WholeBox}
 	activations, err := config.activations(len(layers) - 1)
 	if err == nil {
 		err = config.validate(len(layers))
@@ -94,6 +91,10 @@ func New(config Config, layers ...*nn.Linear) (*Guard, error) {
 		return nil, err
 	}
 	return g, nil
+}
+
+func (c Config) hypothesis() fault.Hypothesis {
+	return fault.Hypothesis{Behaviour: fault.Behaviour{Model: c.FaultModel, Capacity: c.Capacity}, Count: c.Faults, Rate: c.FaultRate}
 }
 
 func (c Config) activations(hidden int) ([]models.Activation, error) {

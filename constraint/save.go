@@ -28,7 +28,7 @@ func (g *Guard) Save(path string) error {
 	c := g.config
 	record := models.Record{
 		Task: g.task, Box: c.Box,
-		Requirement: &models.Requirement{FaultModel: c.FaultModel.String(), Capacity: c.Capacity, Faults: c.Faults, FaultRate: c.FaultRate},
+		Requirement: g.faults.Requirement(),
 		Provenance:  &models.Provenance{Tool: "ftnet/constraint", Version: version.Number},
 	}
 	record.Requirement.Epsilon = c.epsilon()

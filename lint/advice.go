@@ -52,7 +52,7 @@ func (a *audit) missingFlags() string {
 	if cure := a.unboundedCure(); cure != "" {
 		flags = append(flags, cure)
 	}
-	if a.Terms.Faults == nil {
+	if a.Terms.Count == nil {
 		flags = append(flags, "--faults N")
 	}
 	switch {
@@ -100,7 +100,7 @@ func (a *audit) unboundedCure() string {
 	if t.Box == nil || !t.Box.Bounded() {
 		flags = append(flags, "--input-range=LO:HI (or --data FILE)")
 	}
-	if t.FaultModel.Arbitrary() && t.Capacity == 0 && !a.boundedActivations() {
+	if t.Model.Arbitrary() && t.Capacity == 0 && !a.boundedActivations() {
 		flags = append(flags, "--capacity LIMIT")
 	}
 	return list(flags)
@@ -122,7 +122,7 @@ func (a *audit) hardenCommand() string {
 		ending = ".pt"
 	}
 	more := []string{"--output", output + ending}
-	if t.Faults == nil {
+	if t.Count == nil {
 		more = append(more, "--faults", "1")
 	}
 	return a.job.command("harden", configs.ModelFlags|configs.DataFlags|configs.FaultFlags|configs.RequirementFlags, more...)
@@ -139,7 +139,7 @@ func (a *audit) plan() *bound.Plan {
 		return nil
 	}
 	if a.flattens(plan) {
-		plan = cmp.Or(a.shape.Widen(a.Terms.Faults, bound.Allowed(a.net, a.Terms.Budget), widestDeepPlan), plan)
+		plan = cmp.Or(a.shape.Widen(a.Terms.Count, bound.Allowed(a.net, a.Terms.Budget), widestDeepPlan), plan)
 	}
 	if slices.Max(plan.Hidden) > max(widestPlan, slices.Max(a.Widths)) {
 		return nil
@@ -176,7 +176,7 @@ const certifiedLoss = "certified: 0.9"
 // retrainLines gives the sections of an fttrain config that aim at the requirement.
 func (a *audit) retrainLines() string {
 	t, plan := a.Terms, a.plan()
-	faults := []string{"model: " + t.FaultModel.String(), "count: " + flow(t.Faults, fullText)}
+	faults := []string{"model: " + t.Model.String(), "count: " + flow(t.Count, fullText)}
 	if t.Capacity > 0 {
 		faults = append(faults, fmt.Sprint("capacity: ", t.Capacity))
 	}

@@ -117,8 +117,8 @@ func compare(old, now *Result) comparison {
 	if old.Terms.Precision == models.Exact && old.Settings["precision"] == "" {
 		c.otherRounding, c.now.Terms.Precision = now.Terms.Precision != models.Exact, models.Exact
 	}
-	if old.Terms.Faults == nil && old.Terms.hasThreshold() && slices.Equal(now.Terms.Faults, fault.Count{1}) {
-		c.now.Terms.Faults, c.now.Requirement = nil, nil
+	if old.Terms.Count == nil && old.Terms.hasThreshold() && slices.Equal(now.Terms.Count, fault.Count{1}) {
+		c.now.Terms.Count, c.now.Requirement = nil, nil
 	}
 	return c
 }
@@ -129,9 +129,9 @@ func afterHead(r *Result) bool {
 
 func termsDiffer(old, now *Terms) string {
 	switch {
-	case old.Behaviour() != now.Behaviour():
+	case old.Behaviour != now.Behaviour:
 		return "fault model"
-	case !slices.Equal(old.Faults, now.Faults):
+	case !slices.Equal(old.Count, now.Count):
 		return "fault count"
 	case old.Scope != now.Scope:
 		return "scope"

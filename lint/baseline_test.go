@@ -7,6 +7,7 @@ import (
 	"ftnet/lint/bound"
 	"ftnet/lint/prove"
 	"ftnet/models"
+	"ftnet/models/fault"
 )
 
 func TestOnlyARealLossCountsAgainstTheBaseline(t *testing.T) {
@@ -66,7 +67,7 @@ func TestABaselineOfSchemaOneServesTodaysQuestion(t *testing.T) {
 		"a worse model":              {func(_, now *Result) { worse(now) }, "rose from 1 to 2"},
 		"exact was asked for":        {func(old, _ *Result) { old.Settings = map[string]string{"precision": "exact"} }, "another precision"},
 		"a later schema":             {func(old, _ *Result) { old.schema = 2 }, "another precision"},
-		"no fault count":             {func(old, _ *Result) { old.Terms.Faults, old.Requirement = nil, nil }, ""},
+		"no fault count":             {func(old, _ *Result) { old.Terms.Count, old.Requirement = nil, nil }, ""},
 		"a head, and the same file":  {func(old, now *Result) { worse(now); now.Head, now.SHA256 = new("tanh"), old.SHA256 }, ""},
 		"a head, and a new file":     {func(_, now *Result) { now.Head = new("tanh") }, "--before-head"},
 		"before the head": {func(_, now *Result) {
@@ -76,7 +77,7 @@ func TestABaselineOfSchemaOneServesTodaysQuestion(t *testing.T) {
 	} {
 		result := func(hash string, precision models.Precision) *Result {
 			return &Result{
-				SHA256: hash, Terms: &Terms{Faults: []int{1}, Epsilon: models.PerOutput{5}, Precision: precision},
+				SHA256: hash, Terms: &Terms{Hypothesis: fault.Hypothesis{Count: []int{1}}, Epsilon: models.PerOutput{5}, Precision: precision},
 				Requirement: &Requirement{ProvedBound: 1, Witness: &Witness{Error: 0.5}},
 			}
 		}

@@ -17,7 +17,7 @@ func (t Terms) Describe(count fault.Count) string {
 	thing := map[fault.Model]string{
 		fault.Crash: "crashed neuron", fault.Byzantine: "Byzantine neuron",
 		fault.SynapseCrash: "cut connection", fault.SynapseByzantine: "Byzantine connection",
-	}[t.FaultModel]
+	}[t.Model]
 	text := figure.Count(count[0], thing)
 	if uniform := strings.Repeat(fmt.Sprint(count[0], ","), len(count)) == count.String()+","; !uniform {
 		text = fmt.Sprintf("%s %ss in layers 1 to %d", strings.ReplaceAll(count.String(), ",", ", "), thing, len(count))
@@ -54,7 +54,7 @@ func (a *audit) claim() string {
 	if r.Budget != nil || clauses == nil {
 		clauses = append(clauses, a.errorClause())
 	}
-	return a.sentence(a.Terms.Faults, strings.Join(clauses, "; and "))
+	return a.sentence(a.Terms.Count, strings.Join(clauses, "; and "))
 }
 
 func (a *audit) sentence(count fault.Count, shown string) string {
@@ -142,16 +142,16 @@ func (a *audit) assumptions() []string {
 func (a *audit) faultAssumption() string {
 	t := a.Terms
 	subject, sender := "A faulty neuron outputs", "its activation's range"
-	if t.FaultModel.OnSynapses() {
+	if t.Model.OnSynapses() {
 		subject, sender = "A faulty connection carries", "its sender's range"
 	}
 	values := "0"
 	if t.Capacity > 0 {
 		values = fmt.Sprintf("any value from -%v to %[1]v", t.Capacity)
-	} else if t.FaultModel.Arbitrary() {
+	} else if t.Model.Arbitrary() {
 		values = "any value in " + sender
 	}
-	return fmt.Sprintf("The fault model is %s. %s %s, and nothing else changes.", t.FaultModel, subject, values)
+	return fmt.Sprintf("The fault model is %s. %s %s, and nothing else changes.", t.Model, subject, values)
 }
 
 func (a *audit) inputAssumption() string {

@@ -43,19 +43,19 @@ func (j *Job) precision() models.Precision {
 // foldedFaults names faults that would carry other values in the file than in the folded network.
 func (j *Job) foldedFaults() string {
 	t := j.Terms
-	for i := range t.FaultModel.Sites(j.Model.Network) {
+	for i := range t.Model.Sites(j.Model.Network) {
 		file := j.Model.Network.Layers[i].File
 		var cause string
 		switch {
-		case t.Faults != nil && t.Faults.In(i+1) == 0:
-		case t.FaultModel == fault.Byzantine && t.Capacity > 0 && file.OutputsScaled:
+		case t.Count != nil && t.Count.In(i+1) == 0:
+		case t.Model == fault.Byzantine && t.Capacity > 0 && file.OutputsScaled:
 			cause = "The activation of layer %d is read with its scale folded into the next layer"
-		case t.FaultModel == fault.SynapseCrash && file.InputsShifted,
-			t.FaultModel == fault.SynapseByzantine && t.Capacity > 0 && (file.InputsShifted || file.InputsScaled):
+		case t.Model == fault.SynapseCrash && file.InputsShifted,
+			t.Model == fault.SynapseByzantine && t.Capacity > 0 && (file.InputsShifted || file.InputsScaled):
 			cause = "The file scales or shifts what layer %d receives, and that is folded into its weights"
 		}
 		if cause != "" {
-			return fmt.Sprintf(cause+", so a %s fault here is not the file's own: export the model with that scaling folded, or allow no fault in that layer.", i+1, t.FaultModel)
+			return fmt.Sprintf(cause+", so a %s fault here is not the file's own: export the model with that scaling folded, or allow no fault in that layer.", i+1, t.Model)
 		}
 	}
 	return ""

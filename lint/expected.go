@@ -8,6 +8,7 @@ import (
 	"ftnet/internal/figure"
 	"ftnet/lint/inject"
 	"ftnet/models"
+	"ftnet/models/fault"
 )
 
 const (
@@ -43,7 +44,7 @@ func (a *audit) addExpected(ctx context.Context, charts bool) error {
 const againstTargets = "targets"
 
 func (j *Job) expected(ctx context.Context) (*Expected, error) {
-	q := inject.RandomFaults{Network: j.Question().Network, Behaviour: j.Terms.Behaviour(), Box: j.Terms.Box, Rate: chartRate, Seed: j.Settings.Seed}
+	q := inject.RandomFaults{Network: j.Question().Network, Hypothesis: fault.Hypothesis{Behaviour: j.Terms.Behaviour, Rate: chartRate}, Box: j.Terms.Box, Seed: j.Settings.Seed}
 	if j.FaultRate != nil {
 		q.Rate = *j.FaultRate
 	}

@@ -87,16 +87,11 @@ func (j *Job) knownTask() models.Task {
 	return ""
 }
 
-// Behaviour is the fault model with its limit.
-func (t Terms) Behaviour() fault.Behaviour {
-	return fault.Behaviour{Model: t.FaultModel, Capacity: t.Capacity}
-}
-
 // Question is what the prover is asked.
 func (j *Job) Question() prove.Question {
 	t := j.Terms
 	q := prove.Question{
-		Network: j.Model.Network, Behaviour: t.Behaviour(), Count: t.Faults, Precision: j.precision(),
+		Network: j.Model.Network, Hypothesis: t.Hypothesis, Precision: j.precision(),
 		Box: t.Box, Budget: t.Budget, Rectified: j.rectified(),
 	}
 	if t.BeforeHead {

@@ -16,14 +16,14 @@ func (a *audit) serviceLife() *ServiceLife {
 	if settings.FailureRate == 0 {
 		return nil
 	}
-	sites := a.Terms.FaultModel.Sites(a.net)
+	sites := a.Terms.Model.Sites(a.net)
 	life := &ServiceLife{
 		FailureRate: settings.FailureRate, AcceptedRisk: settings.AcceptedRisk,
 		Sites: fault.Count(sites).Total(), Faults: fault.Count{0},
 	}
 	event := "a first fault (no fault count is certified)"
 	if a.Verdict() == prove.Certified {
-		life.Faults, event = a.Terms.Faults, "more faults than are certified"
+		life.Faults, event = a.Terms.Count, "more faults than are certified"
 	}
 	if life.Faults.IsTotal() {
 		sites = []int{life.Sites}
@@ -31,7 +31,7 @@ func (a *audit) serviceLife() *ServiceLife {
 	life.Hours = Bound(-math.Log1p(-safeFailureChance(sites, life.Faults, life.AcceptedRisk)) / life.FailureRate)
 
 	thing := "neuron"
-	if a.Terms.FaultModel.OnSynapses() {
+	if a.Terms.Model.OnSynapses() {
 		thing = "connection"
 	}
 	life.Statement = fmt.Sprintf("Every %s may fail within the certified count, so faults set no limit on the service life.", thing)

@@ -94,12 +94,10 @@ func finite(x float64) *float64 {
 
 // Terms is the question that was asked, with every default filled in.
 type Terms struct {
-	Task       models.Task      `json:"task"`
-	FaultModel fault.Model      `json:"fault_model"`
-	Capacity   float64          `json:"capacity,omitempty"`
-	Faults     fault.Count      `json:"faults"`
-	Scope      string           `json:"scope"`
-	Precision  models.Precision `json:"precision"` // never [models.AsFile], but the format that it stands for
+	Task models.Task `json:"task"`
+	fault.Hypothesis
+	Scope     string           `json:"scope"`
+	Precision models.Precision `json:"precision"` // never [models.AsFile], but the format that it stands for
 	// BeforeHead says that the model has a head, and that errors are of the logits before it.
 	BeforeHead bool `json:"before_head,omitempty"`
 

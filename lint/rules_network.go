@@ -26,7 +26,7 @@ var outlierWeight = Rule{
 	check: func(a *audit) (messages []string) {
 		for i := range a.net.Layers {
 			layer := &a.net.Layers[i]
-			if layer.Radial() || i == 0 && !a.Terms.FaultModel.OnSynapses() {
+			if layer.Radial() || i == 0 && !a.Terms.Model.OnSynapses() {
 				continue
 			}
 			gain := layer.FoldedGain()

@@ -78,7 +78,7 @@ func (j *Job) assemble(ctx context.Context, found *prove.Findings, baseline *Res
 	// On rows, the prover applies the theorem to their extent. The result's figures are for the box.
 	shape := found.Shape
 	if shape.Layers == nil || j.Terms.Scope == configs.DataScope {
-		shape = bound.Of(j.Question().Network, j.Terms.Behaviour(), j.Terms.Box)
+		shape = bound.Of(j.Question().Network, j.Terms.Behaviour, j.Terms.Box)
 	}
 	a := j.measure(shape)
 	a.baseline = baseline
@@ -115,7 +115,7 @@ func (j *Job) measure(shape bound.Shape) *audit {
 	a.FileAssumptions = j.FileAssumptions()
 	a.Command, a.Settings = j.command("", configs.AllFlags), j.Settings.Values(configs.AllFlags)
 
-	count, budget := a.Terms.Faults, a.Terms.Budget
+	count, budget := a.Terms.Count, a.Terms.Budget
 	if budget != nil {
 		a.advice = a.shape.Advise(a.countOrOne(), bound.Allowed(a.net, budget))
 	}
@@ -162,8 +162,8 @@ func (a *audit) allowedTheoremBound() (allowed float64, limited bool) {
 
 // countOrOne is the count that advice is for.
 func (a *audit) countOrOne() fault.Count {
-	if a.Terms.Faults == nil {
+	if a.Terms.Count == nil {
 		return fault.Count{1}
 	}
-	return a.Terms.Faults
+	return a.Terms.Count
 }

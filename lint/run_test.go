@@ -155,7 +155,7 @@ func TestRetrainLinesLoadAndMeetTheBudget(t *testing.T) {
 		if !net.Layer(1).Activation.Range().Bounded() {
 			continue
 		}
-		shape := bound.Of(net, cfg.Faults.Behaviour(), result.Terms.Box)
+		shape := bound.Of(net, cfg.Faults.Behaviour, result.Terms.Box)
 		for l := range shape.Layers {
 			if layer := &shape.Layers[l]; !layer.Radial {
 				layer.WeightMax = configs.ForLayer(cfg.Loss.MaxWeight, l+1)

@@ -44,36 +44,34 @@ func (j *Job) recorded() models.Requirement {
 
 func (j *Job) statedScope() string { return cmp.Or(j.Settings.Scope, j.recorded().Scope) }
 
-func (j *Job) settleFaults() (err error) {
-	t, given, recorded := &j.Terms, j.Settings, j.recorded()
-	switch {
-	case given.FaultModel != nil:
-		t.FaultModel = *given.FaultModel
-	case recorded.FaultModel != "":
-		if t.FaultModel, err = fault.ParseModel(recorded.FaultModel); err != nil {
-			return fmt.Errorf("its record: %w", err)
-		}
+func (j *Job) settleFaults() error {
+	t, given := &j.Terms, j.Settings
+	recorded, err := fault.Recorded(j.recorded())
+	if err != nil {
+		return fmt.Errorf("its record: %w", err)
 	}
-	if t.FaultModel.Arbitrary() {
+	t.Model = *cmp.Or(given.FaultModel, &recorded.Model)
+	if t.Model.Arbitrary() {
 		t.Capacity = cmp.Or(given.Capacity, recorded.Capacity)
 	} else if given.Capacity > 0 && given.FaultModel == nil {
-		return errors.New("--capacity limits Byzantine faults, and the fault model is " + t.FaultModel.String() + ": add --fault-model byzantine")
+		return errors.New("--capacity limits Byzantine faults, and the fault model is " + t.Model.String() + ": add --fault-model byzantine")
 	}
-	if j.FaultRate = given.FaultRate; j.FaultRate == nil && recorded.FaultRate > 0 && recorded.FaultRate <= 1 {
-		j.FaultRate = &recorded.FaultRate
+	if j.FaultRate = given.FaultRate; j.FaultRate == nil && recorded.Rate > 0 && recorded.Rate <= 1 {
+		j.FaultRate = &recorded.Rate
 	}
-	if t.Faults = given.Faults; t.Faults == nil && len(recorded.Faults) > 0 {
-		t.Faults = recorded.Faults
+	t.Count = given.Faults
+	if t.Count == nil {
+		t.Count = recorded.Count
 	}
-	if t.Faults == nil && t.hasThreshold() && !j.schema1 {
-		t.Faults, j.countAssumed = fault.Count{1}, true
+	if t.Count == nil && t.hasThreshold() && !j.schema1 {
+		t.Count, j.countAssumed = fault.Count{1}, true
 	}
-	if t.Faults != nil {
-		if err := t.Faults.Validate(j.Model.Network, t.FaultModel); err != nil {
+	if t.Count != nil {
+		if err := t.Count.Validate(j.Model.Network, t.Model); err != nil {
 			return fmt.Errorf("--faults: %w", err)
 		}
 	}
-	return t.Behaviour().Validate()
+	return t.Validate()
 }
 
 func (j *Job) settleScope() error {

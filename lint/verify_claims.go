@@ -19,8 +19,8 @@ func (v *verifier) readFindings() *prove.Findings {
 	stored, net := v.Stored, v.job.Model.Network
 	found := &prove.Findings{Effort: prove.Effort{Work: stored.Effort.Work, Stopped: stored.Effort.Stopped}}
 	defer stored.renumberRows(v.job.rowIndex)()
-	layers := len(v.job.Terms.FaultModel.Sites(net))
-	if len(stored.Layers) != layers || (stored.Requirement == nil) != (v.job.Terms.Faults == nil) {
+	layers := len(v.job.Terms.Model.Sites(net))
+	if len(stored.Layers) != layers || (stored.Requirement == nil) != (v.job.Terms.Count == nil) {
 		v.problem("the report's layers or requirement do not fit the model and the settings")
 		return nil
 	}
@@ -157,7 +157,7 @@ func (v *verifier) allowed(at string, count fault.Count, faults fault.Set) bool 
 	}
 	err := faults.Validate(net)
 	if err == nil {
-		err = faults.Conforms(net, box, t.Behaviour())
+		err = faults.Conforms(net, box, t.Behaviour)
 	}
 	if err == nil && !count.Allows(faults) {
 		err = fmt.Errorf("its faults are more than the count %s allows", count)
@@ -214,7 +214,7 @@ func (v *verifier) readAttacks(attacks []Attack) *prove.RowVerdicts {
 		switch {
 		case err != nil || row < 0 || row >= healthy.Rows || rows.Attacks[row] != nil || !v.isRight(healthy.Row(row), row):
 			v.problem("%s is not a fault set for a right row of its own", at)
-		case !v.allowed(at, v.job.Terms.Faults, faults):
+		case !v.allowed(at, v.job.Terms.Count, faults):
 		case v.isRight(faults.Eval(v.job.Model.Network, data.Inputs.Row(row)), row):
 			v.problem("%s does not break row %d", at, row)
 		default:
@@ -230,7 +230,7 @@ func (v *verifier) readCritical(at string, site Critical) prove.Critical {
 		v.problem("%s is not one fault", at)
 	} else if v.replay(at, fault.Count{1}, &site.Witness) && site.RowsBroken != nil {
 		// A Byzantine site may break each row with another value, so only a crash can be counted again.
-		if v.job.Question().Labels == nil || !v.job.Terms.FaultModel.Arbitrary() && *site.RowsBroken > v.rowsBroken(site.Faults) {
+		if v.job.Question().Labels == nil || !v.job.Terms.Model.Arbitrary() && *site.RowsBroken > v.rowsBroken(site.Faults) {
 			v.problem("%s does not break %s", at, figure.Count(*site.RowsBroken, "row"))
 		}
 	}

@@ -71,7 +71,7 @@ func (v *verifier) shows(found *prove.Findings, c claim) bool {
 			return true
 		}
 	}
-	return found.Requirement != nil && proves(v.job.Terms.Faults, *found.Requirement) ||
+	return found.Requirement != nil && proves(v.job.Terms.Count, *found.Requirement) ||
 		slices.ContainsFunc(found.Curve, func(p prove.CurvePoint) bool { return proves(fault.Count{p.Faults}, p.Answer) })
 }
 

@@ -98,7 +98,7 @@ func TestForgedBoundsAndVerdictsFail(t *testing.T) {
 		{"layers[0].theorem_bound", func(r *Result) { r.Layers[0].TheoremBound *= 0.99 }},
 		{"layers[0].weight_max_out", func(r *Result) { *r.Layers[0].WeightMaxOut /= 2 }},
 		{"requirement.budget", func(r *Result) { r.Requirement.Budget = models.PerOutput{0.5} }},
-		{"terms.faults", func(r *Result) { r.Terms.Faults = fault.Count{5} }},
+		{"terms.faults", func(r *Result) { r.Terms.Count = fault.Count{5} }},
 		{"claim is", func(r *Result) { r.Claim = "All is well." }},
 		{"findings[0]", func(r *Result) { r.Findings = nil }},
 		{"when replayed", func(r *Result) { r.Requirement.Witness.Error *= 0.9 }},

@@ -24,7 +24,8 @@ type Record struct {
 	Hardened bool `json:"hardened,omitempty"`
 }
 
-// Requirement is the tolerance that a network was made for, in the terms of ftlint's flags.
+// Requirement is the tolerance that a network was made for, as a file stores it. fault.Recorded
+// reads its faults.
 type Requirement struct {
 	FaultModel           string    `json:"fault_model,omitempty"`
 	Capacity             float64   `json:"capacity,omitempty"`

@@ -54,7 +54,7 @@ func newPlan(cfg *configs.Train, data Data) plan {
 	}
 	p.Epsilon, p.NominalError = cfg.Faults.Epsilon, cfg.Faults.NominalError
 	p.Faults = objective.Faults{
-		Behaviour: cfg.Faults.Behaviour(), Count: cfg.Faults.Count, Rate: cfg.Faults.Rate, Box: data.Box,
+		Hypothesis: cfg.Faults.Hypothesis, Box: data.Box,
 		WholeBox: cfg.Faults.Scope == "domain" || cfg.Faults.Scope == "" && data.Train.Labels == nil,
 	}
 	p.Mix = objective.Mix{

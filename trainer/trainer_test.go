@@ -60,7 +60,7 @@ func TestCertifiedClassifiersResistEveryFaultModel(t *testing.T) {
 		cfg := settings(t, overrides...)
 		outcome := train(t, cfg, data, Options{})
 		answer, _, err := prove.Decide(t.Context(), prove.Question{
-			Network: outcome.Network, Behaviour: cfg.Faults.Behaviour(), Count: cfg.Faults.Count, Box: data.Box,
+			Network: outcome.Network, Hypothesis: fault.Hypothesis{Behaviour: cfg.Faults.Behaviour, Count: cfg.Faults.Count}, Box: data.Box,
 			Rows: data.Holdout.Inputs, Labels: data.Holdout.Labels,
 		}, prove.Limits{Time: prove.NoTimeLimit, Work: 2000})
 		if err != nil {

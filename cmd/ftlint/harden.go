@@ -73,8 +73,8 @@ func (a *app) harden(ctx context.Context, path string, f hardenFlags) error {
 	if err := errors.Join(a.checkOutputs([]output{{path: f.output}}, job.Settings, path), modelfile.CheckWritable(f.output)); err != nil {
 		return err
 	}
-	if job.Terms.Faults == nil {
-		job.Settings.Faults, job.Terms.Faults = fault.Count{1}, fault.Count{1}
+	if job.Terms.Count == nil {
+		job.Settings.Faults, job.Terms.Count = fault.Count{1}, fault.Count{1}
 	}
 	show, done := a.proofProgress(filepath.Base(path))
 	h := &hardening{hardenFlags: f, job: job, clock: newHardenClock(job, started), show: show}

@@ -19,9 +19,7 @@ type Batch struct {
 
 // Faults is what a network is to tolerate.
 type Faults struct {
-	fault.Behaviour
-	Count    fault.Count
-	Rate     float64    // p of the multi-node objective
+	fault.Hypothesis
 	Box      models.Box // in the data's units; nil is unlimited
 	WholeBox bool       // the worst case is over the box, and not for each row
 }

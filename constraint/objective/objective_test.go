@@ -34,7 +34,7 @@ func randomScaling(rng *rand.Rand, columns int, even bool) (s Scaling) {
 
 func newTrial(s *torch.Scope, rng *rand.Rand, plain *models.Network, classifier bool) trial {
 	box := testnet.Box(rng, plain.Inputs())
-	c := trial{plain: plain, rows: testnet.Rows(rng, box, 3), faults: Faults{Box: box, Rate: 0.2, WholeBox: rng.IntN(2) == 0}}
+	c := trial{plain: plain, rows: testnet.Rows(rng, box, 3), faults: Faults{Box: box, Hypothesis: fault.Hypothesis{Rate: 0.2}, WholeBox: rng.IntN(2) == 0}}
 	c.faults.Behaviour, c.faults.Count = testnet.Faults(rng, plain, 2)
 	inputs, outputs := randomScaling(rng, plain.Inputs(), plain.Layer(1).Radial()), Scaling{}
 	if classifier {

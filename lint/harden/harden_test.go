@@ -102,7 +102,7 @@ func TestOneCrashGetsTheFewestCopies(t *testing.T) {
 			}
 			fewest += int(math.Ceil(worst / budget))
 		}
-		repair := mustHarden(t, Request{Question: prove.Question{Network: net, Box: box, Count: fault.Count{1}, Budget: models.PerOutput{budget}}})
+		repair := mustHarden(t, Request{Question: prove.Question{Network: net, Box: box, Hypothesis: fault.Hypothesis{Count: fault.Count{1}}, Budget: models.PerOutput{budget}}})
 		if got := repair.Network.Neurons(); got != fewest || repair.Shortfall != "" {
 			t.Errorf("seed %d: %d neurons, and %d are enough. %s", seed, got, fewest, repair.Shortfall)
 		}
@@ -116,7 +116,7 @@ func TestOnlyProvedConstantsAreRemoved(t *testing.T) {
 		{In: 5, Out: 1, Weights: []float64{1, 2, 3, 4, 5}, Bias: []float64{0}, Activation: models.NewActivation(models.Identity)},
 	}}
 	box := models.Box{{Hi: 1}, {Hi: 1}}
-	q := prove.Question{Network: net, Box: box, Count: fault.Count{1}, Rows: testnet.Grid(models.Box{{Hi: 0.5}, {Hi: 0.5}}, 4)}
+	q := prove.Question{Network: net, Box: box, Hypothesis: fault.Hypothesis{Count: fault.Count{1}}, Rows: testnet.Grid(models.Box{{Hi: 0.5}, {Hi: 0.5}}, 4)}
 	repair := mustHarden(t, Request{Question: q, ConstantOver: box, ExtraNeurons: new(0)})
 	if want := []Neuron{{1, 0}, {1, 1}, {1, 2}}; !slices.Equal(repair.Removed, want) {
 		t.Errorf("removed %v, want %v", repair.Removed, want)
@@ -135,7 +135,7 @@ func TestSaysWhereSplittingCannotHelp(t *testing.T) {
 	for name, q := range map[string]prove.Question{
 		"no budget":       {Box: box, Budget: models.PerOutput{0.0}},
 		"no box":          {Budget: models.PerOutput{1.0}},
-		"no capacity":     {Box: box, Budget: models.PerOutput{1.0}, Behaviour: fault.Behaviour{Model: fault.Byzantine}},
+		"no capacity":     {Box: box, Budget: models.PerOutput{1.0}, Hypothesis: fault.Hypothesis{Behaviour: fault.Behaviour{Model: fault.Byzantine}}},
 		"rows gone wrong": {Box: box, Rows: rows, Labels: []int{0, 1}, MinAccuracy: new(0.9)},
 	} {
 		q.Network, q.Count = net, fault.Count{1}
@@ -143,7 +143,7 @@ func TestSaysWhereSplittingCannotHelp(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
-	q := prove.Question{Network: net, Box: box, Count: fault.Count{1}, Budget: models.PerOutput{1e-3}}
+	q := prove.Question{Network: net, Box: box, Hypothesis: fault.Hypothesis{Count: fault.Count{1}}, Budget: models.PerOutput{1e-3}}
 	if repair := mustHarden(t, Request{Question: q, ExtraNeurons: new(3)}); repair.Shortfall == "" || repair.Network.Neurons() != 7 {
 		t.Errorf("with too few neurons: %d in all, and the shortfall is %q", repair.Network.Neurons(), repair.Shortfall)
 	}
@@ -167,7 +167,7 @@ func TestCopiesGoWhereTheReturnedValuesNeedThem(t *testing.T) {
 		"a scaled head":   {scaled, models.PerOutput{0.6}, false, uneven},
 		"before the head": {scaled, models.PerOutput{0.6}, true, []Split{{Neuron{1, 0}, 2}, {Neuron{1, 1}, 2}}},
 	} {
-		q := prove.Question{Network: c.net, Box: models.Box{{Hi: 1}}, Count: fault.Count{1}, Budget: c.budget}
+		q := prove.Question{Network: c.net, Box: models.Box{{Hi: 1}}, Hypothesis: fault.Hypothesis{Count: fault.Count{1}}, Budget: c.budget}
 		repair := mustHarden(t, Request{Question: q, BeforeHead: c.beforeHead})
 		if !slices.Equal(repair.Splits, c.want) || !reflect.DeepEqual(repair.Network.Head, c.net.Head) {
 			t.Errorf("%s: the splits are %v and the head is %v. %s", name, repair.Splits, repair.Network.Head, repair.Shortfall)
@@ -178,7 +178,7 @@ func TestCopiesGoWhereTheReturnedValuesNeedThem(t *testing.T) {
 func TestHopelessBudgetsFallShort(t *testing.T) {
 	for seed := range uint64(40) {
 		rng := testnet.Rand(seed)
-		q := prove.Question{Network: testnet.Small(rng), Count: fault.Count{1}, Precision: models.AsFile}
+		q := prove.Question{Network: testnet.Small(rng), Hypothesis: fault.Hypothesis{Count: fault.Count{1}}, Precision: models.AsFile}
 		q.Box, q.Budget = testnet.Box(rng, q.Network.Inputs()), models.PerOutput{[]float64{1e-6, 1e-12, 1e-300, 5e-324}[seed%4]}
 		worst := testnet.Worst(q.Network, q.Box, q.Behaviour, q.Count, testnet.Grid(q.Box, 3))
 		if repair := mustHarden(t, Request{Question: q, ExtraNeurons: new(20)}); worst > 1e-3 && repair.Shortfall == "" {
@@ -190,7 +190,7 @@ func TestHopelessBudgetsFallShort(t *testing.T) {
 func TestOutOfTimeGivesTheRepairSoFar(t *testing.T) {
 	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Tanh), 1, 4, 1)
 	for _, budget := range []models.PerOutput{nil, {0.01}} {
-		q := prove.Question{Network: net, Box: models.Box{{Hi: 1}}, Count: fault.Count{1}, Budget: budget}
+		q := prove.Question{Network: net, Box: models.Box{{Hi: 1}}, Hypothesis: fault.Hypothesis{Count: fault.Count{1}}, Budget: budget}
 		if repair := mustHarden(t, Request{Question: q, ExtraNeurons: new(500), Time: time.Nanosecond}); repair.Shortfall != outOfTime {
 			t.Errorf("with the budget %v, the shortfall is %q", budget, repair.Shortfall)
 		}
@@ -207,7 +207,7 @@ func TestPublishedClassifierOnUnseenRows(t *testing.T) {
 		t.Fatal(err)
 	}
 	seen, unseen := digits.Split(0.5, 1)
-	q := prove.Question{Network: model.Network, Count: fault.Count{1}, Rows: seen.Inputs, Labels: seen.Labels}
+	q := prove.Question{Network: model.Network, Hypothesis: fault.Hypothesis{Count: fault.Count{1}}, Rows: seen.Inputs, Labels: seen.Labels}
 	repair := mustHarden(t, Request{Question: q, ExtraNeurons: new(51)})
 	sameFunction(t, model.Network, repair.Network, unseen.Inputs.Slice(0, 50))
 	certified := func(net *models.Network) float64 {

@@ -22,10 +22,9 @@ import (
 type RandomFaults struct {
 	Network       *models.Network
 	Rows, Targets models.Matrix
-	fault.Behaviour
+	fault.Hypothesis
 	// Box limits a Byzantine connection from an input. Nil is the extent of the rows.
-	Box  models.Box
-	Rate float64
+	Box models.Box
 	// TrueRates is the range in which the real rate may lie. The zero value is 0 to twice Rate.
 	TrueRates  models.Interval
 	Seed       uint64

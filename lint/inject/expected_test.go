@@ -54,7 +54,7 @@ func TestTheClosedFormMatchesEnumeration(t *testing.T) {
 			net = testnet.MLP(rng, models.NewActivation(models.Sigmoid), 2, 5, 1+rng.IntN(3))
 		}
 		s := labelled(rng, net, 7)
-		q := RandomFaults{Network: net, Rows: s.Rows, Rate: rng.Float64(), TrueRates: models.Interval{Lo: 0.1, Hi: 0.9}}
+		q := RandomFaults{Network: net, Rows: s.Rows, Hypothesis: fault.Hypothesis{Rate: rng.Float64()}, TrueRates: models.Interval{Lo: 0.1, Hi: 0.9}}
 		if seed%2 == 0 {
 			q.Targets = s.Targets
 		}
@@ -81,7 +81,7 @@ func TestTheErrorAfterAHeadIsSampled(t *testing.T) {
 	s := labelled(rng, testnet.MLP(rng, models.NewActivation(models.Sigmoid), 2, 5, 2), 9)
 	s.Network.Head = models.Head{Activation: models.NewActivation(models.Tanh), Scale: []float64{0.02, 20}, Shift: []float64{1, -1}}
 	for _, targets := range []models.Matrix{{}, s.Targets} {
-		q := RandomFaults{Network: s.Network, Rows: s.Rows, Targets: targets, Rate: 0.2, TrueRates: models.Point(0.2)}
+		q := RandomFaults{Network: s.Network, Rows: s.Rows, Targets: targets, Hypothesis: fault.Hypothesis{Rate: 0.2}, TrueRates: models.Point(0.2)}
 		answer := must(ExpectedError(t.Context(), q))
 		if answer.Exact != nil {
 			t.Fatal("the closed form was used")
@@ -95,7 +95,7 @@ func TestSampledErrorsCoverTheTruth(t *testing.T) {
 	for seed, rate := range []float64{1e-9, 0.05, 0.6} {
 		rng := testnet.Rand(uint64(seed))
 		s := labelled(rng, testnet.MLP(rng, models.NewActivation(models.Tanh), 2, 4, 3, 2), 9)
-		q := RandomFaults{Network: s.Network, Rows: s.Rows, Rate: rate, Confidence: 0.9999}
+		q := RandomFaults{Network: s.Network, Rows: s.Rows, Hypothesis: fault.Hypothesis{Rate: rate}, Confidence: 0.9999}
 		if seed > 0 {
 			q.Targets = s.Targets
 		}
@@ -119,7 +119,7 @@ func TestACampaignsMeanMatchesTheClosedForm(t *testing.T) {
 	s := labelled(rng, testnet.RBF(rng, 2, 40, 2), 50)
 	result := must(Run(t.Context(), s, Plan{Sources: []Source{{Model: Crash, Rate: 0.1}}, Trials: 20_000}, Options{})).Result(0.999, 0)
 	for estimate, targets := range map[*Estimate]models.Matrix{result.MeanSquaredDeviation: {}, result.MSE: s.Targets} {
-		exact := must(ExpectedError(t.Context(), RandomFaults{Network: s.Network, Rows: s.Rows, Targets: targets, Rate: 0.1})).Exact.MSE
+		exact := must(ExpectedError(t.Context(), RandomFaults{Network: s.Network, Rows: s.Rows, Targets: targets, Hypothesis: fault.Hypothesis{Rate: 0.1}})).Exact.MSE
 		if !estimate.Interval.Contains(exact) || estimate.Interval.Width() > 0.1*exact {
 			t.Errorf("sampled %v in %v, and the closed form gives %v", estimate.Value, *estimate.Interval, exact)
 		}
@@ -156,7 +156,7 @@ func TestTheRBFPapersEquations(t *testing.T) {
 	s := labelled(rng, testnet.RBF(rng, 1, 4, 1), 30)
 	tHt, tGt, ty, yy := fitted(s.Network, s.Rows, s.Targets, p)
 	errorAt := func(rate float64) float64 {
-		return must(ExpectedError(t.Context(), RandomFaults{Network: s.Network, Rows: s.Rows, Targets: s.Targets, Rate: rate})).Exact.MSE
+		return must(ExpectedError(t.Context(), RandomFaults{Network: s.Network, Rows: s.Rows, Targets: s.Targets, Hypothesis: fault.Hypothesis{Rate: rate}})).Exact.MSE
 	}
 
 	j := yy - 2*ty + (1-p)*tHt + p*tGt
@@ -174,7 +174,7 @@ func TestLemma2FailsOnThreeIdenticalNodes(t *testing.T) {
 	clear(net.Layer(1).Weights)
 	rows, y := models.NewMatrix(1, 1), models.Matrix{Rows: 1, Cols: 1, Values: []float64{1}}
 	fitted(net, rows, y, 0.6)
-	q := RandomFaults{Network: net, Rows: rows, Targets: y, Rate: 0.6, TrueRates: models.Interval{Hi: 0.6}}
+	q := RandomFaults{Network: net, Rows: rows, Targets: y, Hypothesis: fault.Hypothesis{Rate: 0.6}, TrueRates: models.Interval{Hi: 0.6}}
 	exact := must(ExpectedError(t.Context(), q)).Exact
 	within(t, "the promised error", exact.MSE, 1.0/3, 1e-12)
 	within(t, "the maximum", exact.Max.MSE, 4.0/9, 1e-12)

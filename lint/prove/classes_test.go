@@ -74,7 +74,7 @@ func TestDeeperClassifiersAgreeWithBruteForce(t *testing.T) {
 		for i := range net.Layers[0].Weights {
 			net.Layers[0].Weights[i] *= 8
 		}
-		q := Question{Network: net, Count: fault.Count{2}, Box: testnet.Box(rng, 3)}
+		q := Question{Network: net, Hypothesis: fault.Hypothesis{Count: fault.Count{2}}, Box: testnet.Box(rng, 3)}
 		if seed%4 > 1 {
 			q.Count = fault.Count{1, 1, 1}
 		}
@@ -97,7 +97,7 @@ func TestCloudBoundsHoldTheirSets(t *testing.T) {
 		rng := testnet.Rand(seed)
 		all := testnet.Activations()
 		net := testnet.MLP(rng, all[rng.IntN(len(all))], 2, 5, 4, 4, 2)
-		q := Question{Network: net, Box: testnet.Box(rng, 2), Count: []fault.Count{{1, 1, 1}, {1, 0, 2}, {0, 1, 1}}[seed%3]}
+		q := Question{Network: net, Box: testnet.Box(rng, 2), Hypothesis: fault.Hypothesis{Count: []fault.Count{{1, 1, 1}, {1, 0, 2}, {0, 1, 1}}[seed%3]}}
 		q.Rows = testnet.Rows(rng, q.Box, 1)
 		s := newProver(q)
 		s.workLimit = math.MaxInt64
@@ -122,7 +122,7 @@ func TestAMarginMovesTwiceAsFarAsAnOutput(t *testing.T) {
 		{In: 1, Out: 2, Weights: []float64{1, -1}, Bias: []float64{0, 0.5}, Activation: models.NewActivation(models.Identity)},
 	}}
 	all := 1.0
-	q := Question{Network: net, Count: fault.Count{1}, Rows: models.Matrix{Rows: 1, Cols: 1, Values: []float64{1}}, Labels: []int{0}, MinAccuracy: &all}
+	q := Question{Network: net, Hypothesis: fault.Hypothesis{Count: fault.Count{1}}, Rows: models.Matrix{Rows: 1, Cols: 1, Values: []float64{1}}, Labels: []int{0}, MinAccuracy: &all}
 	// The margin, 1.49, is over the printed bound of 1, yet the crash moves it by 1.99.
 	if got := decide(t, q, 0); got.Verdict != Violated || got.Rows.Right != 1 {
 		t.Errorf("got %+v", got)

@@ -23,7 +23,7 @@ func published(tb testing.TB, name string) *models.Network {
 // onDigits asks about every nth of the thousand digits.
 func onDigits(tb testing.TB, name string, faults, nth int) Question {
 	tb.Helper()
-	q := Question{Network: published(tb, name), Count: fault.Count{faults}}
+	q := Question{Network: published(tb, name), Hypothesis: fault.Hypothesis{Count: fault.Count{faults}}}
 	digits, err := dataset.Load(testnet.Shared(tb, "networks", "mnist_1000.csv.gz"), dataset.Options{Inputs: 784, Outputs: 10, Task: models.Classification})
 	if err != nil {
 		tb.Fatal(err)

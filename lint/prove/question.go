@@ -16,8 +16,7 @@ import (
 // after its head, and classes are judged on the logits.
 type Question struct {
 	Network *models.Network
-	fault.Behaviour
-	Count fault.Count
+	fault.Hypothesis
 	// Precision is the arithmetic of the claim: as the file has it, exact or float32. Empty is exact.
 	Precision models.Precision
 	// FromExact has the bounds hold also for the distance from the exact fault-free outputs. An ε′

@@ -77,7 +77,7 @@ func TestFloat32ProofsCoverAnyOrderOfSummation(t *testing.T) {
 
 func TestFloat32OverflowIsNotProved(t *testing.T) {
 	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Sigmoid), 2, 3, 1)
-	q := Question{Network: net, Count: fault.Count{1}, Box: models.Box{{Hi: 3e38}, {Hi: 3e38}}, Precision: models.Float32}
+	q := Question{Network: net, Hypothesis: fault.Hypothesis{Count: fault.Count{1}}, Box: models.Box{{Hi: 3e38}, {Hi: 3e38}}, Precision: models.Float32}
 	if got := decide(t, q, 5).Proved; !math.IsInf(got, 1) {
 		t.Errorf("sums that can overflow are bounded by %v", got)
 	}

@@ -74,8 +74,8 @@ func hardQuestions() []Question {
 	net := testnet.MLP(rng, models.NewActivation(models.ReLU), 4, 20, 20, 20, 3)
 	rows := testnet.Rows(rng, box, 40)
 	return []Question{
-		{Network: net, Box: box, Count: fault.Count{2}, Budget: models.PerOutput{budget}},
-		{Network: net, Box: box, Count: fault.Count{2}, Rows: rows, Labels: predicted(net, rows), MinAccuracy: &accuracy},
+		{Network: net, Box: box, Hypothesis: fault.Hypothesis{Count: fault.Count{2}}, Budget: models.PerOutput{budget}},
+		{Network: net, Box: box, Hypothesis: fault.Hypothesis{Count: fault.Count{2}}, Rows: rows, Labels: predicted(net, rows), MinAccuracy: &accuracy},
 	}
 }
 
@@ -153,7 +153,7 @@ func TestBadQuestionsAreRefused(t *testing.T) {
 	net, half := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Tanh), 2, 3, 2), 0.5
 	row := models.NewMatrix(1, 2)
 	for name, q := range map[string]Question{
-		"counts":    {Count: fault.Count{1, 1}},
+		"counts":    {Hypothesis: fault.Hypothesis{Count: fault.Count{1, 1}}},
 		"box":       {Box: models.Box{{}}},
 		"width":     {Rows: models.NewMatrix(1, 3)},
 		"NaN":       {Rows: models.Matrix{Rows: 1, Cols: 2, Values: []float64{0, math.NaN()}}},

@@ -67,9 +67,9 @@ func terms(r *lint.Result) []line {
 	if t == nil {
 		return nil
 	}
-	faults := t.FaultModel.String() + ", with no count set"
-	if t.Faults != nil {
-		faults = t.Describe(t.Faults)
+	faults := t.Model.String() + ", with no count set"
+	if t.Count != nil {
+		faults = t.Describe(t.Count)
 	}
 	inputs := "the box " + t.DescribeBox()
 	if t.Scope == configs.DataScope {

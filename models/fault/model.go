@@ -119,11 +119,11 @@ func (b Behaviour) Fits(net *models.Network) error {
 
 // Behaviour is a fault model together with its limit.
 type Behaviour struct {
-	Model Model
+	Model Model `json:"fault_model" mapstructure:"model"`
 	// Capacity is λ: a Byzantine signal lies in [−λ, λ]. At 0 it lies in its sender's range.
-	Capacity float64
+	Capacity float64 `json:"capacity,omitempty" mapstructure:"capacity"`
 	// Unit says whether neurons or whole channels fail. Each value of a Byzantine channel may differ.
-	Unit Unit
+	Unit Unit `json:"fault_unit,omitempty" mapstructure:"-"`
 }
 
 // Validate checks the capacity.

@@ -51,8 +51,8 @@ func (j *job) addExpectedError(ctx context.Context) error {
 	}
 	rows := j.rows.parts()[last]
 	expected, err := inject.ExpectedError(ctx, inject.RandomFaults{
-		Network: j.Network, Rows: rows.Inputs, Targets: rows.Targets, Behaviour: faults.Behaviour(), Box: j.rows.box,
-		Rate: faults.Rate, TrueRates: models.Point(faults.Rate), Seed: j.Config.Seed,
+		Network: j.Network, Rows: rows.Inputs, Targets: rows.Targets, Hypothesis: faults.Hypothesis, Box: j.rows.box,
+		TrueRates: models.Point(faults.Rate), Seed: j.Config.Seed,
 	})
 	if err != nil {
 		return err
@@ -71,10 +71,7 @@ func (j *job) record() models.Record {
 	record := models.Record{
 		Task: cfg.Data.Task, Box: j.rows.box, Data: j.rows.judged, Nominal: j.nominal(),
 		InputNames: train.InputNames, TargetNames: train.TargetNames, ClassNames: train.ClassNames,
-		Requirement: &models.Requirement{
-			FaultModel: cfg.Faults.Model.String(), Capacity: cfg.Faults.Capacity, Faults: cfg.Faults.Required(), FaultRate: cfg.Faults.Rate,
-			Epsilon: cfg.Faults.Epsilon, NominalError: cfg.Faults.NominalError, MinCertifiedAccuracy: cfg.Faults.MinCertifiedAccuracy, Scope: cfg.Faults.Scope,
-		},
+		Requirement: cfg.Faults.Requirement(),
 		Provenance: &models.Provenance{Tool: "fttrain", Version: version.Number, Notes: map[string]string{
 			"seed": fmt.Sprint(cfg.Seed), "method": j.method(), models.TrainingHashNote: j.rows.sourceSHA256,
 		}},

@@ -16,6 +16,7 @@ import (
 	"ftnet/configs"
 	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/fault"
 )
 
 func must[T any](value T, err error) T {
@@ -201,7 +202,7 @@ func BenchmarkFit2000CentresOn500000Rows(b *testing.B) {
 	for name, width := range map[string]int{"2 inputs": 2, "8 inputs": 8} {
 		b.Run(name, func(b *testing.B) {
 			inputs, targets := problem(500_000, width)
-			cfg := &configs.Train{Model: kMeansModel(2000, 0), Faults: configs.TrainFaults{Rate: 0.05}, Loss: configs.TrainLoss{MultiNode: 1}}
+			cfg := &configs.Train{Model: kMeansModel(2000, 0), Faults: configs.TrainFaults{Hypothesis: fault.Hypothesis{Rate: 0.05}}, Loss: configs.TrainLoss{MultiNode: 1}}
 			for b.Loop() {
 				must(Fit(b.Context(), cfg, inputs, targets, nil))
 			}

@@ -71,7 +71,7 @@ func (m Model) Tone() string {
 
 // Site is what can fail.
 func (m Model) Site() string {
-	if m.Terms.FaultModel.OnSynapses() {
+	if m.Terms.Model.OnSynapses() {
 		return "connection"
 	}
 	return "neuron"

@@ -160,10 +160,10 @@ func checkRequirement(r *models.Requirement, net *models.Network) error {
 	case !slices.Contains([]string{"", "domain", "data"}, r.Scope):
 		return fmt.Errorf("the scope %.40q is neither domain nor data", r.Scope)
 	}
-	model, err := fault.ParseModel(cmp.Or(r.FaultModel, fault.Crash.String()))
+	faults, err := fault.Recorded(*r)
 	err = cmp.Or(err, checkFigures("epsilon", r.Epsilon, net), checkFigures("the requirement's nominal error", r.NominalError, net))
-	if err != nil || len(r.Faults) == 0 {
+	if err != nil || faults.Count == nil {
 		return err
 	}
-	return fault.Count(r.Faults).Validate(net, model)
+	return faults.Count.Validate(net, faults.Model)
 }

@@ -1,0 +1,33 @@
+package fault
+
+import (
+	"cmp"
+
+	"ftnet/models"
+)
+
+// Hypothesis is the faults that are asked about: what each does, and how many there are. Flags,
+// configs and a model's record are all read into it. Its tags give its keys in a lint report and
+// in a training config.
+type Hypothesis struct {
+	Behaviour `mapstructure:",squash"`
+	// Count limits the faults in a worst case. Nil asks about none.
+	Count Count `json:"faults" mapstructure:"count"`
+	// Rate is each site's own chance of failing, in an expected error. Proofs do not use it.
+	Rate float64 `json:"-" mapstructure:"rate"`
+}
+
+// Recorded reads the hypothesis in a model file's requirement.
+func Recorded(r models.Requirement) (h Hypothesis, err error) {
+	h.Capacity, h.Rate = r.Capacity, r.FaultRate
+	if len(r.Faults) > 0 {
+		h.Count = r.Faults
+	}
+	h.Model, err = ParseModel(cmp.Or(r.FaultModel, Crash.String()))
+	return h, err
+}
+
+// Requirement is the hypothesis as a model file records it, with no thresholds yet.
+func (h Hypothesis) Requirement() *models.Requirement {
+	return &models.Requirement{FaultModel: h.Model.String(), Capacity: h.Capacity, Faults: h.Count, FaultRate: h.Rate}
+}

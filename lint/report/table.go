@@ -6,12 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
-	"github.com/olekukonko/tablewriter/renderer"
-	"github.com/olekukonko/tablewriter/tw"
 
 	"ftnet/internal/plain"
+	"ftnet/internal/table"
 	"ftnet/lint"
 	"ftnet/lint/prove"
 )
@@ -162,24 +160,9 @@ func widest(text string) (width int) {
 }
 
 func draw(columns []column) (string, error) {
-	var text strings.Builder
 	groups, names := headings(columns)
-	fmt.Fprintln(&text, groups)
-	table := tablewriter.NewTable(&text,
-		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
-			Borders:  tw.BorderNone,
-			Settings: tw.Settings{Separators: tw.Separators{BetweenColumns: tw.Off}},
-		})),
-		tablewriter.WithPadding(tw.Padding{Left: " ", Overwrite: true}),
-		tablewriter.WithHeaderAutoFormat(tw.Off), tablewriter.WithTrimSpace(tw.Off), tablewriter.WithEastAsian(tw.Off),
-		tablewriter.WithHeaderAlignment(tw.AlignRight), tablewriter.WithRowAlignment(tw.AlignRight),
-	)
-	table.Header(names)
-	if err := table.Bulk(rowsOf(columns)); err != nil {
-		return "", err
-	}
-	err := table.Render()
-	return text.String(), err
+	text, err := table.Table{Header: names, Rows: rowsOf(columns)}.Draw()
+	return groups + "\n" + text, err
 }
 
 // headings gives a line with each group's heading across its columns, and the columns' names,

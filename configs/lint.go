@@ -33,10 +33,10 @@ type Lint struct {
 	Target       []string
 	Task         models.Task
 
-	InputRange string // as [models.ParseBox] reads it
-	FaultModel *fault.Model
-	Capacity   float64
-	Faults     fault.Count
+	InputRange  string        // as [models.ParseBox] reads it
+	FaultModels []fault.Model // only a campaign takes several
+	Capacity    float64
+	Faults      fault.Count
 
 	Scope                string
 	Epsilon              models.PerOutput
@@ -48,8 +48,8 @@ type Lint struct {
 	TimeLimit *time.Duration
 	WorkLimit int64
 
-	FaultRate *float64
-	Seed      uint64
+	FaultRates []float64 // only a campaign takes several
+	Seed       uint64
 
 	FailureRate  float64 // of one neuron or connection, in an hour
 	AcceptedRisk float64
@@ -141,7 +141,7 @@ var lintOptions = []lintOption{
 
 	option(FaultFlags, "input-range", func(l *Lint) *string { return &l.InputRange }, ranges,
 		"the input box, `LO:HI`: one range for all inputs, or a list with one each"),
-	option(FaultFlags, "fault-model", func(l *Lint) **fault.Model { return &l.FaultModel }, optional(fault.ParseModel),
+	option(FaultFlags, "fault-model", func(l *Lint) *[]fault.Model { return &l.FaultModels }, listOf(fault.ParseModel),
 		"the `MODEL`: crash (default), byzantine, synapse-crash or synapse-byzantine"),
 	option(FaultFlags, "capacity", func(l *Lint) *float64 { return &l.Capacity }, positive,
 		"the `LIMIT` λ on a Byzantine signal (default: its sender's range)"),
@@ -166,7 +166,7 @@ var lintOptions = []lintOption{
 	option(LimitFlags, "work-limit", func(l *Lint) *int64 { return &l.WorkLimit }, work,
 		"the `WORK` for refining, in millions of multiply-adds: the same on every machine"),
 
-	option(RateFlags, "fault-rate", func(l *Lint) **float64 { return &l.FaultRate }, optional(fraction),
+	option(RateFlags, "fault-rate", func(l *Lint) *[]float64 { return &l.FaultRates }, listOf(fraction),
 		"the probability `P` of each of many independent faults"),
 	option(RateFlags, "seed", func(l *Lint) *uint64 { return &l.Seed }, scalar[uint64],
 		"the `SEED` of sampled figures"),

@@ -44,6 +44,19 @@ func optional[T any](parse func(string) (T, error)) func(string) (*T, error) {
 	}
 }
 
+func listOf[T any](parse func(string) (T, error)) func(string) ([]T, error) {
+	return func(text string) (values []T, _ error) {
+		for part := range strings.SplitSeq(text, ",") {
+			value, err := parse(strings.TrimSpace(part))
+			if err != nil {
+				return nil, err
+			}
+			values = append(values, value)
+		}
+		return values, nil
+	}
+}
+
 // scalar reads a number or a duration as a config file's are read.
 func scalar[T any](text string) (value T, err error) {
 	parsed, err := parseScalar(text, reflect.TypeFor[T]())

@@ -124,8 +124,8 @@ func (c Config) validate(layers int) error {
 			return fmt.Errorf("the fields K, Epsilon and MaxWeight must be finite and at least 0, not %v", value)
 		}
 	}
-	if int(c.FaultModel) >= len(fault.ModelNames()) {
-		return fmt.Errorf("%d is not a fault model: use a constant such as fault.Crash", uint8(c.FaultModel))
+	if err := c.FaultModel.CheckProvable(); err != nil {
+		return err
 	}
 	if !(c.Certified >= 0 && c.Certified <= 1 && c.MultiNode >= 0 && c.MultiNode <= 1) {
 		return fmt.Errorf("the shares Certified and MultiNode must be from 0 to 1, not %v and %v", c.Certified, c.MultiNode)

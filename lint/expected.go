@@ -19,7 +19,7 @@ const (
 // addExpected adds the error under random faults. Only a rate that the user set must succeed.
 func (a *audit) addExpected(ctx context.Context, charts bool) error {
 	j := a.job
-	asked := j.Settings.FaultRate != nil
+	asked := j.Settings.FaultRates != nil
 	if !asked && !charts && (j.FaultRate == nil || j.Limits().Time == 0) {
 		return nil
 	}

@@ -50,13 +50,24 @@ func (j *Job) settleFaults() error {
 	if err != nil {
 		return fmt.Errorf("its record: %w", err)
 	}
-	t.Model = *cmp.Or(given.FaultModel, &recorded.Model)
+	if len(given.FaultModels) > 1 || len(given.FaultRates) > 1 {
+		return errors.New("--fault-model and --fault-rate take one value here: only ftlint inject takes a list")
+	}
+	t.Model = recorded.Model
+	if given.FaultModels != nil {
+		t.Model = given.FaultModels[0]
+	}
+	if err := t.Model.CheckProvable(); err != nil {
+		return err
+	}
 	if t.Model.Arbitrary() {
 		t.Capacity = cmp.Or(given.Capacity, recorded.Capacity)
-	} else if given.Capacity > 0 && given.FaultModel == nil {
+	} else if given.Capacity > 0 && given.FaultModels == nil {
 		return errors.New("--capacity limits Byzantine faults, and the fault model is " + t.Model.String() + ": add --fault-model byzantine")
 	}
-	if j.FaultRate = given.FaultRate; j.FaultRate == nil && recorded.Rate > 0 && recorded.Rate <= 1 {
+	if given.FaultRates != nil {
+		j.FaultRate = &given.FaultRates[0]
+	} else if recorded.Rate > 0 && recorded.Rate <= 1 {
 		j.FaultRate = &recorded.Rate
 	}
 	t.Count = given.Faults

@@ -87,8 +87,8 @@ func (f *injectFlags) amount(job *lint.Job, recorded models.Requirement, exhaust
 	switch settings := job.Settings; {
 	case len(f.rates) > 0:
 		return amount{rates: f.rates}
-	case settings.FaultRate != nil && !f.given["faults"] && !exhaustive:
-		return amount{rates: []float64{*settings.FaultRate}}
+	case settings.FaultRates != nil && !f.given["faults"] && !exhaustive:
+		return amount{rates: settings.FaultRates}
 	case settings.Faults != nil:
 		return amount{count: settings.Faults}
 	case len(f.models) > 0: // the record's amount is for the record's model
@@ -105,8 +105,8 @@ func (f *injectFlags) sources(job *lint.Job, recorded models.Requirement, exhaus
 	names := f.models
 	if len(names) == 0 {
 		names = []string{cmp.Or(recorded.FaultModel, string(inject.Crash))}
-		if job.Settings.FaultModel != nil {
-			names[0] = job.Settings.FaultModel.String()
+		if job.Settings.FaultModels != nil {
+			names[0] = job.Settings.FaultModels[0].String()
 		}
 	}
 	usual := f.amount(job, recorded, exhaustive)

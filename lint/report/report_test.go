@@ -39,7 +39,7 @@ func linted(t *testing.T, path, flags string) *lint.Result {
 	}
 	settings, err := configs.ParseLint(values)
 	must(t, err)
-	result, err := lint.Run(t.Context(), path, settings, lint.Options{Charts: settings.FaultRate != nil || settings.FailureRate > 0})
+	result, err := lint.Run(t.Context(), path, settings, lint.Options{Charts: settings.FaultRates != nil || settings.FailureRate > 0})
 	must(t, err)
 	return result
 }

@@ -1,63 +1,18 @@
 // Package fault says how a network can fail: the fault models, how many faults to allow, and
 // sets of particular faults, which it replays in plain float64.
 //
-// Biases, inputs and output nodes never fail. Neuron faults sit in layers 1…L. A synapse fault
-// belongs to the layer that the connection enters, 1…L+1.
+// Neuron faults sit in layers 1…L. A fault of a connection or a weight belongs to the layer that it
+// enters, 1…L+1. Biases, inputs and outputs fail only in a campaign that asks for them.
 package fault
 
 import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"ftnet/models"
 	"ftnet/models/op"
 )
-
-// Model is what a fault does.
-type Model uint8
-
-// The fault models.
-const (
-	Crash            Model = iota // a neuron outputs 0
-	Byzantine                     // a neuron outputs any value within a limit
-	SynapseCrash                  // one connection carries 0
-	SynapseByzantine              // one connection carries any value within a limit
-)
-
-var modelNames = [...]string{"crash", "byzantine", "synapse-crash", "synapse-byzantine"}
-
-// ModelNames lists the fault models.
-func ModelNames() []string { return append([]string(nil), modelNames[:]...) }
-
-// ParseModel reads a fault model's name, in any letter case.
-func ParseModel(text string) (Model, error) {
-	name := strings.NewReplacer("_", "-", " ", "-").Replace(strings.ToLower(strings.TrimSpace(text)))
-	for m, known := range modelNames {
-		if name == known {
-			return Model(m), nil
-		}
-	}
-	return Crash, fmt.Errorf("%q is not a fault model: choose from %s", text, strings.Join(ModelNames(), ", "))
-}
-
-func (m Model) String() string { return modelNames[m] }
-
-// MarshalText writes the model's name.
-func (m Model) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
-
-// UnmarshalText reads as [ParseModel] does.
-func (m *Model) UnmarshalText(text []byte) (err error) {
-	*m, err = ParseModel(string(text))
-	return err
-}
-
-// OnSynapses reports whether connections fail, and not whole neurons.
-func (m Model) OnSynapses() bool { return m == SynapseCrash || m == SynapseByzantine }
-
-// Arbitrary reports whether a faulty signal can take other values than 0.
-func (m Model) Arbitrary() bool { return m == Byzantine || m == SynapseByzantine }
 
 // Sites is [Behaviour.Sites] for single neurons.
 func (m Model) Sites(net *models.Network) []int { return Behaviour{Model: m}.Sites(net) }
@@ -126,8 +81,11 @@ type Behaviour struct {
 	Unit Unit `json:"fault_unit,omitempty" mapstructure:"-"`
 }
 
-// Validate checks the capacity.
+// Validate checks the capacity, and that proofs can take the model.
 func (b Behaviour) Validate() error {
+	if err := b.Model.CheckProvable(); err != nil {
+		return err
+	}
 	if !(b.Capacity >= 0) || math.IsInf(b.Capacity, 1) {
 		return fmt.Errorf("the capacity is %v, and it must be positive and finite", b.Capacity)
 	}
@@ -137,14 +95,7 @@ func (b Behaviour) Validate() error {
 // Values holds what a faulty signal can carry, given the range of its healthy sender: the
 // activation's range, or the input's range in the box.
 func (b Behaviour) Values(sender models.Interval) models.Interval {
-	switch {
-	case !b.Model.Arbitrary():
-		return models.Point(0)
-	case b.Capacity > 0:
-		return models.Interval{Lo: -b.Capacity, Hi: b.Capacity}
-	default:
-		return sender
-	}
+	return b.Model.Effect().Enclose(sender, b.Capacity)
 }
 
 // ValuesAt is [Behaviour.Values] for the site of one fault.

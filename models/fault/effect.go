@@ -1,0 +1,64 @@
+package fault
+
+import (
+	"math"
+
+	"ftnet/models"
+)
+
+// Effect is what a fault does to the value at its site.
+type Effect uint8
+
+// The effects.
+const (
+	Zero     Effect = iota // the value is 0
+	AnyValue               // it is any value within a limit
+	Stuck                  // it is one given value
+	Flip                   // some of its bits are inverted
+	Noise                  // a random amount is added to it
+)
+
+// Damage is an effect with its particulars.
+type Damage struct {
+	Effect Effect
+	// Value is what an AnyValue or Stuck site holds, or what Noise adds.
+	Value    float64
+	Relative bool // Noise adds Value times the healthy value
+
+	// Flips is the mask of the bits that Flip inverts. Largest is as in [Format.Flip].
+	Flips   uint32
+	Format  Format
+	Largest float64
+}
+
+// Apply gives what a site holds in place of its healthy value.
+func (d *Damage) Apply(healthy float64) float64 {
+	switch {
+	case d.Effect == Zero:
+		return 0
+	case d.Effect == Flip:
+		return d.Format.Flip(healthy, d.Flips, d.Largest)
+	case d.Effect == Noise && d.Relative:
+		return healthy + float64(d.Value*healthy) // the conversion rules out a fused operation
+	case d.Effect == Noise:
+		return healthy + d.Value
+	default:
+		return d.Value
+	}
+}
+
+// Enclose holds every number that the effect can make of a healthy value in a range. AnyValue stays
+// within ±capacity, or at a capacity of 0 within that range. The other effects, whose results depend
+// on their particulars, get no limit.
+func (e Effect) Enclose(healthy models.Interval, capacity float64) models.Interval {
+	switch {
+	case e == Zero:
+		return models.Point(0)
+	case e != AnyValue:
+		return models.Interval{Lo: math.Inf(-1), Hi: math.Inf(1)}
+	case capacity > 0:
+		return models.Interval{Lo: -capacity, Hi: capacity}
+	default:
+		return healthy
+	}
+}

@@ -16,6 +16,7 @@ type Advice struct {
 	// LayerK is the same for each hidden layer, if only that layer's K changes.
 	LayerK []*float64
 	// Plan meets the budget. It is nil where nothing can: no budget is left, or T is unbounded.
+	// Only a plain chain gets one.
 	Plan *Plan
 }
 
@@ -28,8 +29,8 @@ type Plan struct {
 
 // Advise works out what would make T meet the budget for the count.
 func (s Shape) Advise(count fault.Count, budget float64) Advice {
-	advice := Advice{K: s.largestK(count, budget), LayerK: s.layerK(count, budget)}
-	if whole := s.Bound(count); budget > 0 && !math.IsInf(whole, 1) {
+	advice := Advice{K: s.largestK(count, budget, 0, s.Depth()), LayerK: s.layerK(count, budget)}
+	if whole := s.Bound(count); s.Plain() && budget > 0 && !math.IsInf(whole, 1) {
 		advice.Plan = s.plan(count, budget, whole, advice.K)
 	}
 	return advice
@@ -52,8 +53,10 @@ func (s Shape) withK(k float64, from, to int) Shape {
 	return s
 }
 
-func (s Shape) largestK(count fault.Count, budget float64) *float64 {
-	at := func(k float64) Shape { return s.withK(k, 0, s.Depth()) }
+// largestK is the largest K, shared by s.Layers[from:to], at which T meets the budget.
+func (s Shape) largestK(count fault.Count, budget float64, from, to int) *float64 {
+	s = s.suiting(count)
+	at := func(k float64) Shape { return s.withK(k, from, to) }
 	meets := func(k float64, count fault.Count) bool { return at(k).Bound(count) <= budget }
 	if !meets(leastK, count) || meets(mostK, count) {
 		return nil
@@ -93,7 +96,7 @@ func (s Shape) plan(count fault.Count, budget, whole float64, k *float64) *Plan 
 		s.Layers[depth].WeightMax *= shrink
 		last := &s.Layers[depth-1]
 		last.Neurons = int(min(math.Ceil(float64(last.Neurons)/shrink*(1-1e-6)), widestAdvice))
-		whole, k = s.Bound(count), s.largestK(count, budget)
+		whole, k = s.Bound(count), s.largestK(count, budget, 0, s.Depth())
 	}
 	if whole > budget && k != nil {
 		s = s.withK(*k, 0, depth)

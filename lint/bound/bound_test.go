@@ -8,35 +8,46 @@ import (
 	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
-func dense(kind models.Kind, in int, weights, bias []float64) models.Layer {
-	return models.Layer{In: in, Out: len(bias), Weights: weights, Bias: bias, Activation: models.NewActivation(kind)}
+func dense(kind models.Kind, weights, bias []float64) models.Node {
+	return models.Node{Op: op.NewDense(weights, bias), Activation: models.NewActivation(kind)}
+}
+
+// joined makes a network of the nodes. Those that name no source read the one before.
+func joined(inputs int, nodes ...models.Node) *models.Network {
+	for i := range nodes {
+		if nodes[i].From == nil {
+			nodes[i].From = []int{i}
+		}
+	}
+	return &models.Network{InputShape: []int{inputs}, Nodes: nodes}
 }
 
 func TestCounterexamplesToThePrintedTheorems(t *testing.T) {
-	out := dense(models.Identity, 1, []float64{1}, []float64{0})
-	one := func(kind models.Kind, w, b float64) models.Layer { return dense(kind, 1, []float64{w}, []float64{b}) }
+	out := dense(models.Identity, []float64{1}, []float64{0})
+	one := func(kind models.Kind, w, b float64) models.Node { return dense(kind, []float64{w}, []float64{b}) }
 	for _, c := range []struct {
 		name           string
-		layers         []models.Layer
+		layers         []models.Node
 		behaviour      fault.Behaviour
 		count          fault.Count
 		faults         string
 		printed, truth float64
 	}{
-		{"a limited value is not a limited deviation", []models.Layer{one(models.Sigmoid, 0, 0), out},
+		{"a limited value is not a limited deviation", []models.Node{one(models.Sigmoid, 0, 0), out},
 			fault.Behaviour{Model: fault.Byzantine, Capacity: 1}, fault.Count{1}, "1:0=-1", 1, 1.5},
-		{"fewer faults can do more harm", []models.Layer{one(models.Tanh, 5, 0), one(models.Tanh, 10, -5), out},
+		{"fewer faults can do more harm", []models.Node{one(models.Tanh, 5, 0), one(models.Tanh, 10, -5), out},
 			fault.Behaviour{}, fault.Count{1, 1}, "1:0", 1, 2},
-		{"synapses are not neurons", []models.Layer{
-			dense(models.Sigmoid, 1, []float64{10, 10}, []float64{-5, -5}), dense(models.Identity, 2, []float64{1, 1}, []float64{0})},
+		{"synapses are not neurons", []models.Node{
+			dense(models.Sigmoid, []float64{10, 10}, []float64{-5, -5}), dense(models.Identity, []float64{1, 1}, []float64{0})},
 			fault.Behaviour{Model: fault.SynapseCrash}, fault.Count{1, 2}, "1:0:0,2:0:0,2:0:1", -0.5, 1.99},
-		{"ReLU leaves the unit range", []models.Layer{one(models.ReLU, 2, 0), out},
+		{"ReLU leaves the unit range", []models.Node{one(models.ReLU, 2, 0), out},
 			fault.Behaviour{}, fault.Count{1}, "1:0", 1, 2},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			net := &models.Network{Layers: c.layers}
+			net := joined(1, c.layers...)
 			set, _ := fault.ParseSet(c.faults)
 			truth := set.Deviation(net, []float64{1})
 			if math.Abs(truth-c.truth) > 0.005 || truth <= c.printed {
@@ -82,18 +93,8 @@ func randomShape(seed uint64) Shape {
 func TestTotalIsTheWorstOfItsSplits(t *testing.T) {
 	for seed := range uint64(200) {
 		s := randomShape(seed)
-		total, worst := 1+int(seed%5), 0.0
-		var try func(split fault.Count, left int)
-		try = func(split fault.Count, left int) {
-			if len(split) == s.FailingLayers() {
-				worst = max(worst, s.Bound(split))
-				return
-			}
-			for f := 0; f <= left; f++ {
-				try(append(split, f), left-f)
-			}
-		}
-		try(nil, total)
+		total := 1 + int(seed%5)
+		worst := worstOfSplits(s, nil, total)
 		if got := s.Bound(fault.Count{total}); math.Abs(got-worst) > rounding.Proof.Sum(1, worst) {
 			t.Fatalf("seed %d: T = %v for the total, but %v for its worst split", seed, got, worst)
 		}
@@ -161,7 +162,7 @@ func TestAdviceMeetsTheBudget(t *testing.T) {
 func TestGainDoesNotChangeTheBound(t *testing.T) {
 	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Sigmoid), 2, 3, 3, 1)
 	plain := Of(net, fault.Behaviour{}, nil)
-	net.Layers[1].Gain, net.Nodes[1].Gain = 4, 4
+	net.Nodes[1].Gain = 4
 	tuned := Of(net, fault.Behaviour{}, nil)
 	if tuned.Layers[1].K != 1 || tuned.Bound(fault.Count{2}) != plain.Bound(fault.Count{2}) {
 		t.Errorf("with a gain of 4: %+v, without: %+v", tuned, plain)

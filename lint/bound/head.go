@@ -2,7 +2,6 @@ package bound
 
 import (
 	"math"
-	"slices"
 
 	"ftnet/internal/rounding"
 	"ftnet/models"
@@ -135,53 +134,4 @@ func (t *Target) headError(k int, logits []models.Interval, values models.Interv
 		size += file.HeadConstants[k]
 	}
 	return scale*function + format.Sum(file.Folded, size)
-}
-
-// headGains has, for each returned output, the most that it moves for a unit of movement in the
-// last hidden layer, over the largest output weight.
-func headGains(net *models.Network) []float64 {
-	head, output := net.Head, net.Output()
-	gains, largest := make([]float64, output.Out), output.WeightMax()
-	for k := range gains {
-		switch head.Softmax {
-		case models.SoftmaxHead:
-			gains[k] = 0.5 // σ has the slope 1/4, and the lead moves twice as far as a logit
-		case models.LogSoftmaxHead:
-			gains[k] = 2
-		default:
-			row := output.Row(k)
-			if gains[k] = 1; largest > 0 {
-				gains[k] = rounding.DivUp(max(slices.Max(row), -slices.Min(row)), largest)
-			}
-			if !head.None() {
-				gains[k] = rounding.MulUp(gains[k], head.Activation.K())
-			}
-		}
-		gains[k] = rounding.MulUp(gains[k], math.Abs(head.ScaleOf(k)))
-	}
-	return gains
-}
-
-// Shares has, for each output, the share of T that bounds that output's own change.
-func Shares(net *models.Network) []float64 {
-	shares := headGains(net)
-	largest := slices.Max(shares)
-	for k := range shares {
-		if largest > 0 {
-			shares[k] = rounding.DivUp(shares[k], largest)
-		}
-	}
-	return shares
-}
-
-// Allowed is the largest T at which every output stays within its budget.
-func Allowed(net *models.Network, budget models.PerOutput) float64 {
-	if len(budget) == 1 || slices.Min(budget) <= 0 {
-		return slices.Min(budget)
-	}
-	allowed := math.Inf(1)
-	for k, share := range Shares(net) {
-		allowed = min(allowed, math.Nextafter(budget[k]/share, 0))
-	}
-	return allowed
 }

@@ -7,13 +7,19 @@ import (
 )
 
 // layerK gives, for each hidden layer, the largest K at which T meets the budget if only that K
-// changes. It solves for them all together, since a bisection for each is too slow at depth.
+// changes. In a plain chain it solves for them all together, since a bisection for each is too slow at depth.
 func (s Shape) layerK(count fault.Count, budget float64) []*float64 {
+	advised := make([]*float64, s.Depth())
+	if !s.Plain() {
+		for l := range advised {
+			advised[l] = s.largestK(count, budget, l, l+1)
+		}
+		return advised
+	}
 	solve := s.layerKForNeurons
 	if s.Synapses {
 		solve = s.layerKForSynapses
 	}
-	advised := make([]*float64, s.Depth())
 	for l, k := range solve(count, budget) {
 		if s.tunable(l) && k >= leastK && k < mostK {
 			advised[l] = new(k * (1 - precisionOfK))
@@ -89,7 +95,7 @@ func (s Shape) layerKForSynapses(count fault.Count, budget float64) []float64 {
 	if s.mustChoose(count) {
 		total = count.Total()
 	}
-	each, ks := s.perSynapse(), make([]float64, s.Depth())
+	each, ks := s.perFault(), make([]float64, s.Depth())
 	order := worstFirst(each)
 	var early, late []int
 	for l := range ks {

@@ -3,53 +3,35 @@ package bound
 import (
 	"math"
 
-	"ftnet/internal/kernel"
-	"ftnet/internal/parallel"
 	"ftnet/internal/rounding"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
-// Ranges holds the fault-free output of every hidden neuron over the box, by interval
-// arithmetic rounded outward. Entry l−1 is for layer l.
-func Ranges(net *models.Network, box models.Box) [][]models.Interval {
-	const weightsPerJob = 1 << 16
-	ranges := make([][]models.Interval, net.Depth())
-	inputs := []models.Interval(box)
-	for l := range ranges {
-		layer := &net.Layers[l]
-		outputs := make([]models.Interval, layer.Out)
-		sums := sumRanges(layer, inputs)
-		perJob := weightsPerJob/layer.In + 1
-		parallel.For((layer.Out+perJob-1)/perJob, func(_, job int) {
-			for i := job * perJob; i < min((job+1)*perJob, layer.Out); i++ {
-				outputs[i] = Image(layer.Activation, sums(i))
-			}
-		})
-		ranges[l], inputs = outputs, outputs
+// NodeRanges holds the input and the fault-free values of every node over the box, by interval
+// arithmetic rounded outward.
+func NodeRanges(net *models.Network, box models.Box) [][]models.Interval {
+	net = op.Graph(net)
+	ranges := [][]models.Interval{box}
+	for i := range net.Nodes {
+		node := &net.Nodes[i]
+		values := make([]models.Interval, node.Width())
+		op.Enclose(node.Op, values, models.Received(node, ranges, nil))
+		for j, z := range values {
+			values[j] = Image(node.Activation, z)
+		}
+		ranges = append(ranges, values)
 	}
 	return ranges
 }
 
-// sumRanges gives [PreActivationRange] for each neuron, on the vector kernels where they apply.
-func sumRanges(layer *models.Layer, inputs models.Box) func(neuron int) models.Interval {
-	if layer.Radial() || !inputs.Bounded() {
-		return func(neuron int) models.Interval { return PreActivationRange(layer, neuron, inputs) }
+// Ranges is [NodeRanges] for the hidden layers. Entry l−1 is for layer l.
+func Ranges(net *models.Network, box models.Box) (ranges [][]models.Interval) {
+	nodes := NodeRanges(net, box)
+	for _, tier := range op.Graph(net).HiddenTiers() {
+		ranges = append(ranges, nodes[tier.Node])
 	}
-	upper, lower, size := kernel.NewSided(layer.In), kernel.NewSided(layer.In), kernel.NewSided(layer.In)
-	for j, v := range inputs {
-		upper.Lo[j], upper.Hi[j] = v.Lo, v.Hi
-		lower.Lo[j], lower.Hi[j] = v.Hi, v.Lo
-		size.Lo[j], size.Hi[j] = -v.Magnitude(), v.Magnitude()
-	}
-	return func(neuron int) models.Interval {
-		bias := layer.Bias[neuron]
-		sums := [3]float64{bias, bias, math.Abs(bias)}
-		for k, side := range [3]kernel.Sided{lower, upper, size} {
-			side.Sum(sums[k:k+1], layer.Row(neuron))
-		}
-		slack := rounding.Proof.Sum(layer.In, sums[2])
-		return Sane(models.Interval{Lo: sums[0] - slack, Hi: sums[1] + slack})
-	}
+	return ranges
 }
 
 // PreActivationRange holds a neuron's pre-activation when each input lies in its range, rounded
@@ -109,10 +91,10 @@ func Image(a models.Activation, z models.Interval) models.Interval {
 	if a.Kind == models.Gaussian && z.Lo < 0 {
 		possible.Hi = math.Inf(1) // a target's rounding can take a distance below 0
 	}
-	return Sane(models.Interval{
+	return models.Interval{
 		Lo: max(y.Lo-rounding.Proof.Activation(argument, math.Abs(y.Lo)), possible.Lo),
 		Hi: min(y.Hi+rounding.Proof.Activation(argument, math.Abs(y.Hi)), possible.Hi),
-	})
+	}.Sane()
 }
 
 // Sane reads an end that overflow left undefined as unlimited.

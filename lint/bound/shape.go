@@ -10,8 +10,6 @@ import (
 	"slices"
 
 	"ftnet/internal/rounding"
-	"ftnet/models"
-	"ftnet/models/fault"
 )
 
 // Shape is all that T depends on.
@@ -19,98 +17,115 @@ type Shape struct {
 	Synapses   bool    // whether connections fail, and not neurons
 	Inputs     int     // N_0
 	InputReach float64 // c_0, which only synapse faults use
-	Layers     []Layer // layers 1…L+1
+	// Layers has the network's layers. Its last entry gives the outputs: if no layer does that
+	// alone, it is an extra one with no weights.
+	Layers []Layer
+
+	// order lists the layers so that each follows those it reads. It is nil if each reads only the one before.
+	order []int
 }
 
 // Layer is what T needs of one layer.
 type Layer struct {
 	Neurons   int     // N_l
 	K         float64 // as trained; for the output layer, its head's, or 1 with none
-	WeightMax float64 // w_l, of the incoming weights as trained; 1 for a radial layer
+	WeightMax float64 // w_l, of the incoming weights as trained; 1 for a radial layer or with no weights
 	Reach     float64 // c_l, the furthest a faulty signal from here gets from its fault-free value
 	Radial    bool    // K follows from σ, and is not tuned
+
+	wiring *wiring // nil for a fully connected layer that reads the one before as it is
 }
 
-// Of measures a network. A nil box is unlimited.
-func Of(net *models.Network, b fault.Behaviour, box models.Box) Shape {
-	if box == nil {
-		box = models.UnlimitedBox(net.Inputs())
-	}
-	shape := Shape{Synapses: b.Model.OnSynapses(), Inputs: net.Inputs()}
-	for _, input := range box {
-		shape.InputReach = max(shape.InputReach, Reach(b, input, input.Magnitude()))
-	}
-	var ranges [][]models.Interval
-	for l := range net.Layers {
-		layer := &net.Layers[l]
-		measured := Layer{Neurons: layer.Out, Radial: layer.Radial()}
-		measured.K, measured.WeightMax = steepness(layer)
-		if l < net.Depth() {
-			possible := layer.Activation.Range()
-			largest := possible.Magnitude()
-			if !possible.Bounded() {
-				if ranges == nil {
-					ranges = Ranges(net, box)
-				}
-				largest = magnitude(ranges[l])
-			}
-			measured.Reach = Reach(b, possible, largest)
-		} else if !net.Head.None() {
-			measured.K = rounding.MulUp(measured.K, slices.Max(headGains(net)))
-		}
-		shape.Layers = append(shape.Layers, measured)
-	}
-	return shape
+// wiring is how a layer sits in a graph.
+type wiring struct {
+	from    []link
+	fan     int     // R_l, the most neurons that one sender reaches; 0 if the layer is fully connected
+	scaling float64 // the largest factor between the sums and the activation
+	plane   int     // the neurons that one fault strikes
+	output  bool    // its neurons do not fail
+	extra   bool    // it is none of the network's layers
+
+	senders     int     // of each neuron's connections that can fail
+	senderReach float64 // c of those senders
 }
 
-// Reach is c for a sender that can take the possible values, and whose fault-free outputs are at
-// most largest in size.
-func Reach(b fault.Behaviour, possible models.Interval, largest float64) float64 {
-	if b.Model.Arbitrary() && b.Capacity == 0 {
-		return rounding.AddUp(possible.Hi, -possible.Lo)
-	}
-	return rounding.AddUp(b.Values(possible).Magnitude(), largest)
+// link says that a layer receives a summed movement of at most gain times e of another.
+type link struct {
+	layer int
+	gain  float64
 }
 
-func steepness(layer *models.Layer) (k, weightMax float64) {
-	if layer.Radial() {
-		return layer.K() + rounding.Proof.Sum(1, layer.K()), 1
-	}
-	gain := layer.FoldedGain()
-	return rounding.MulUp(layer.Activation.K(), gain), rounding.DivUp(layer.WeightMax(), gain)
+// Plain reports whether the shape is a chain of fully connected layers, as in the paper.
+func (s Shape) Plain() bool {
+	return !slices.ContainsFunc(s.Layers, func(layer Layer) bool { return layer.wiring != nil })
 }
 
-func magnitude(ranges []models.Interval) float64 {
-	largest := 0.0
-	for _, v := range ranges {
-		largest = max(largest, v.Magnitude())
+// wiringOf gives layer l's wiring. Its links are left out where it reads the layer before as it is.
+func (s Shape) wiringOf(l int) wiring {
+	switch {
+	case s.Layers[l-1].wiring != nil:
+		return *s.Layers[l-1].wiring
+	case l == 1:
+		return wiring{scaling: 1, plane: 1, senders: s.Inputs, senderReach: s.InputReach}
 	}
-	return largest
+	return wiring{scaling: 1, plane: 1, senders: s.Layers[l-2].Neurons, senderReach: s.Layers[l-2].Reach}
+}
+
+// links lists the layers that layer l reads. Layer 0 is the input, which never moves.
+func (s Shape) links(l int) []link {
+	if w := s.Layers[l-1].wiring; w != nil {
+		return w.from
+	}
+	return []link{{l - 1, 1}}
+}
+
+// at is the layer that comes nth, from 0, when each follows those it reads.
+func (s Shape) at(n int) int {
+	if s.order == nil {
+		return n + 1
+	}
+	return s.order[n]
+}
+
+// gain is K_l·w_l, with any scaling between the two.
+func (s Shape) gain(l int) float64 {
+	layer := &s.Layers[l-1]
+	gain := rounding.MulUp(layer.K, layer.WeightMax)
+	if layer.wiring != nil {
+		return rounding.MulUp(gain, layer.wiring.scaling)
+	}
+	return gain
 }
 
 // Depth is L.
-func (s Shape) Depth() int { return len(s.Layers) - 1 }
+func (s Shape) Depth() int {
+	depth := len(s.Layers) - 1
+	for depth > 0 && s.wiringOf(depth).output {
+		depth--
+	}
+	return depth
+}
 
 // FailingLayers counts the layers in which faults occur.
 func (s Shape) FailingLayers() int {
-	if s.Synapses {
-		return len(s.Layers)
+	switch {
+	case !s.Synapses:
+		return s.Depth()
+	case s.wiringOf(len(s.Layers)).extra:
+		return len(s.Layers) - 1
 	}
-	return s.Depth()
+	return len(s.Layers)
 }
 
-// Sites counts the places that can fail in layer l.
+// Sites counts the sites that can fail in layer l.
 func (s Shape) Sites(l int) int {
 	switch {
 	case l > s.FailingLayers():
 		return 0
-	case !s.Synapses:
-		return s.Layers[l-1].Neurons
-	case l == 1:
-		return s.Layers[0].Neurons * s.Inputs
-	default:
-		return s.Layers[l-1].Neurons * s.Layers[l-2].Neurons
+	case s.Synapses:
+		return s.Layers[l-1].Neurons * s.wiringOf(l).senders
 	}
+	return s.Layers[l-1].Neurons / s.wiringOf(l).plane
 }
 
 func (s Shape) clone() Shape {

@@ -10,61 +10,107 @@ import (
 	"ftnet/models/fault"
 )
 
-// step gives e_l, the summed movement of layer l, from e_(l−1) and the faults in layer l.
-// For the output layer it gives T.
-func (s Shape) step(l int, before float64, faults int) float64 {
+// step gives e_l, the summed movement of layer l, from the summed movement that it receives and
+// its own faults. For the last layer it gives T.
+func (s Shape) step(l int, received float64, faults int) float64 {
 	mul, add := rounding.MulUp, rounding.AddUp
-	layer := s.Layers[l-1]
-	gain, f, n := mul(layer.K, layer.WeightMax), float64(faults), s.summed(l)
+	gain, f, n := s.gain(l), float64(faults), s.summed(l)
 	if s.Synapses {
-		return mul(gain, add(mul(n, before), mul(f, s.reach(l-1))))
+		return mul(gain, add(mul(n, received), mul(f, s.wiringOf(l).senderReach)))
 	}
-	healthy := mul(gain, before)
-	return add(mul(n-f, healthy), mul(f, max(layer.Reach, healthy)))
+	healthy := mul(gain, received)
+	if s.sharp(l) {
+		return add(mul(n-f, healthy), mul(f, max(s.Layers[l-1].Reach, healthy)))
+	}
+	return add(mul(n, healthy), mul(f*float64(s.wiringOf(l).plane), s.Layers[l-1].Reach))
 }
 
-// summed counts the neurons whose movements add up in e_l. The error takes the largest output.
+// sharp reports whether a faulty neuron's movement replaces a healthy one's, and does not add to it.
+// That needs every neuron to have the same bound, as in a fully connected layer.
+func (s Shape) sharp(l int) bool {
+	w := s.Layers[l-1].wiring
+	return w == nil || w.fan == 0
+}
+
+// summed is R_l, the most neurons whose movements add up in e_l. The error takes the largest output.
 func (s Shape) summed(l int) float64 {
-	if l == len(s.Layers) {
+	switch {
+	case l == len(s.Layers):
 		return 1
+	case s.sharp(l):
+		return float64(s.Layers[l-1].Neurons)
 	}
-	return float64(s.Layers[l-1].Neurons)
+	return float64(s.Layers[l-1].wiring.fan)
 }
 
-func (s Shape) reach(l int) float64 {
-	if l == 0 {
-		return s.InputReach
+// received adds up the movements of the branches that lead to layer l.
+func (s Shape) received(l int, movement func(layer int) float64) (sum float64) {
+	if s.Layers[l-1].wiring == nil {
+		return movement(l - 1)
 	}
-	return s.Layers[l-1].Reach
+	for _, from := range s.links(l) {
+		sum = rounding.AddUp(sum, rounding.MulUp(from.gain, movement(from.layer)))
+	}
+	return sum
 }
 
 // Bound is T for at most count faults. The count must fit the shape's layers.
 func (s Shape) Bound(count fault.Count) float64 {
+	s = s.suiting(count)
 	split := s.worstSplit(count)
-	if !s.Synapses || !s.mustChoose(count) {
-		return s.through(split)
+	if !s.greedy() || !s.mustChoose(count) {
+		return s.through(split)[len(split)]
 	}
 	// The split is the worst for these rounded figures, so T must come from them too.
 	total := 0.0
-	for l, each := range s.perSynapse() {
+	for l, each := range s.perFault() {
 		total = rounding.AddUp(total, rounding.MulUp(float64(split[l]), each))
 	}
 	return total
 }
 
-func (s Shape) through(split []int) (movement float64) {
-	for l, faults := range split {
-		movement = s.step(l+1, movement, faults)
+// through gives e_l for l from 0, with split[l−1] faults in each layer.
+func (s Shape) through(split []int) []float64 {
+	movement := make([]float64, len(split)+1)
+	for n := range split {
+		l := s.at(n)
+		if received := s.received(l, func(from int) float64 { return movement[from] }); received != 0 || split[l-1] > 0 {
+			movement[l] = s.step(l, received, split[l-1])
+		}
 	}
 	return movement
 }
 
-// perSynapse is T for one faulty connection into each layer. T is linear in their numbers.
-func (s Shape) perSynapse() []float64 {
+// greedy reports whether a total goes to the worst layers first. That needs T to be linear in the counts.
+func (s Shape) greedy() bool { return s.Synapses || s.order != nil }
+
+// suiting gives up the sharp form where a total is shared among branches, which makes T linear.
+func (s Shape) suiting(count fault.Count) Shape {
+	if s.Synapses || s.order == nil || !s.mustChoose(count) {
+		return s
+	}
+	s = s.clone()
+	for l := range s.Layers {
+		if w := s.wiringOf(l + 1); w.fan == 0 {
+			w.from, w.fan = s.links(l+1), s.Layers[l].Neurons
+			s.Layers[l].wiring = &w
+		}
+	}
+	return s
+}
+
+// perFault is a linear T for one fault in each layer.
+func (s Shape) perFault() []float64 {
 	each := make([]float64, len(s.Layers))
-	onward := 1.0 // T for a unit of movement in layer l
-	for l := len(each); l >= 1; l-- {
-		each[l-1], onward = rounding.MulUp(s.step(l, 0, 1), onward), rounding.MulUp(s.step(l, 1, 0), onward)
+	onward := make([]float64, len(each)+1) // T for a unit of movement in each layer
+	onward[len(each)] = 1
+	for n := len(each) - 1; n >= 0; n-- {
+		l := s.at(n)
+		each[l-1] = rounding.MulUp(s.step(l, 0, 1), onward[l])
+		passed := rounding.MulUp(s.step(l, 1, 0), onward[l])
+		for _, from := range s.links(l) {
+			onward[from.layer] = rounding.AddUp(onward[from.layer], rounding.MulUp(from.gain, passed))
+		}
 	}
 	return each
 }
@@ -89,7 +135,7 @@ func (s Shape) mustChoose(count fault.Count) bool {
 		return false
 	}
 	_, room := s.most(count)
-	return room > count[0] && (s.Synapses || room <= maxSplitSteps/count[0])
+	return room > count[0] && (s.greedy() || room <= maxSplitSteps/count[0])
 }
 
 // worstSplit gives the number of faults in each of layers 1…L+1 that makes T largest.
@@ -99,8 +145,8 @@ func (s Shape) worstSplit(count fault.Count) []int {
 		return split
 	}
 	left := count.Total()
-	if s.Synapses {
-		for _, l := range worstFirst(s.perSynapse()) {
+	if s.greedy() {
+		for _, l := range worstFirst(s.perFault()) {
 			split[l] = min(split[l], left)
 			left -= split[l]
 		}
@@ -124,17 +170,23 @@ func worstFirst(figures []float64) []int {
 	return order
 }
 
-// worstMovements is a dynamic programme over neuron faults. worst[l][n] is the largest e_l with at
+// worstMovements is a dynamic programme over neuron faults in a chain. worst[l][n] is the largest e_l with at
 // most n faults so far, and it has taken[l−1][n] of them in layer l.
 func (s Shape) worstMovements(most []int, total int) (worst [][]float64, taken [][]int) {
 	worst, taken = [][]float64{make([]float64, total+1)}, make([][]int, len(most))
 	for l, layer := range s.Layers {
-		before, after := worst[l], make([]float64, total+1)
+		before, after := make([]float64, total+1), make([]float64, total+1)
+		for n := range before {
+			before[n] = s.received(l+1, func(from int) float64 { return worst[from][n] })
+		}
 		taken[l] = make([]int, total+1)
-		gain, neurons := rounding.MulUp(layer.K, layer.WeightMax), s.summed(l+1)
+		gain, neurons, sharp, plane := s.gain(l+1), s.summed(l+1), s.sharp(l+1), s.wiringOf(l+1).plane
 		// step is slow, as it rounds up. This estimate rules out most choices.
 		estimate := func(n, f int) float64 {
 			healthy := gain * before[n-f]
+			if !sharp {
+				return neurons*healthy + float64(f*plane)*layer.Reach
+			}
 			return (neurons-float64(f))*healthy + float64(f)*max(layer.Reach, healthy)
 		}
 		for n := range after {
@@ -152,7 +204,7 @@ func (s Shape) worstMovements(most []int, total int) (worst [][]float64, taken [
 			after[n] = s.step(l+1, before[n], 0)
 			for f := 1; f <= min(n, most[l]); f++ {
 				// A fault adds nothing where a healthy neuron moves as far.
-				if estimate(n, f) < nearBest || gain*before[n-f] > layer.Reach*(1+1e-12) {
+				if estimate(n, f) < nearBest || sharp && gain*before[n-f] > layer.Reach*(1+1e-12) {
 					continue
 				}
 				if movement := s.step(l+1, before[n-f], f); movement > after[n] {
@@ -168,11 +220,7 @@ func (s Shape) worstMovements(most []int, total int) (worst [][]float64, taken [
 // Tolerated is the largest number of faults in layer l alone for which T meets the budget.
 func (s Shape) Tolerated(l int, budget float64) int {
 	fails := func(faults int) bool {
-		movement := s.step(l, 0, faults)
-		for next := l + 1; next <= len(s.Layers); next++ {
-			movement = s.step(next, movement, 0)
-		}
-		return !(movement <= budget)
+		return !(s.through(fault.InLayer(len(s.Layers), l, faults))[len(s.Layers)] <= budget)
 	}
 	// In a deep network nearly every layer tolerates none or all.
 	switch sites := s.Sites(l); {
@@ -183,39 +231,4 @@ func (s Shape) Tolerated(l int, budget float64) int {
 	default:
 		return sort.Search(sites, func(n int) bool { return fails(n + 1) })
 	}
-}
-
-// Gradient is T with its derivatives. Entry l−1 of each list is for layer l, 1…L+1.
-type Gradient struct {
-	Bound     float64
-	WeightMax []float64
-	Reach     []float64 // matters where c_l comes from the weights, as with ReLU
-}
-
-// Gradient differentiates [Shape.Bound] at the worst split of the count.
-func (s Shape) Gradient(count fault.Count) Gradient {
-	split, layers := s.worstSplit(count), len(s.Layers)
-	movement := make([]float64, layers+1)
-	for l, faults := range split {
-		movement[l+1] = s.step(l+1, movement[l], faults)
-	}
-	g := Gradient{Bound: movement[layers], WeightMax: make([]float64, layers), Reach: make([]float64, layers)}
-	mul, outer := rounding.MulUp, 1.0 // outer is ∂T/∂e_l
-	for l := layers; l >= 1; l-- {
-		layer, f := s.Layers[l-1], float64(split[l-1])
-		gain, followers, injected := layer.K*layer.WeightMax, s.summed(l), 0.0
-		switch {
-		case s.Synapses:
-			injected = mul(f, s.reach(l-1))
-			if l > 1 {
-				g.Reach[l-2] = outer * gain * f
-			}
-		case layer.Reach > mul(gain, movement[l-1]):
-			followers -= f
-			g.Reach[l-1] = outer * f
-		}
-		g.WeightMax[l-1] = mul(outer*layer.K, mul(followers, movement[l-1])+injected)
-		outer *= followers * gain
-	}
-	return g
 }

@@ -8,8 +8,11 @@ import (
 
 // Widen plans to meet the budget as splitting neurons would: a layer gets r times the neurons and
 // 1/r of the outgoing weight limit, and K stays. Unlike a lower K, that leaves room for today's
-// function. It gives nil unless layers of at most widest neurons will do.
+// function. It gives nil unless the shape is plain, and layers of at most widest neurons will do.
 func (s Shape) Widen(count fault.Count, budget float64, widest int) *Plan {
+	if !s.Plain() {
+		return nil
+	}
 	harm := make([]float64, s.Depth())
 	for l := 1; l <= s.FailingLayers(); l++ {
 		// Faulty connections into the output are softened by the last hidden layer.

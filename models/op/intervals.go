@@ -15,7 +15,7 @@ func Enclose(o models.Op, dst, x []models.Interval) {
 		curved.Enclose(dst, x)
 		return
 	}
-	if dense, ok := o.(*Dense); ok && models.Box(x).Bounded() {
+	if dense, ok := o.(*Dense); ok {
 		dense.enclose(dst, x)
 		return
 	}
@@ -46,9 +46,25 @@ func (s *outwardSum) total(terms int) models.Interval {
 	return models.Interval{Lo: s.Lo - rounding.Proof.Sum(terms, s.loSize), Hi: s.Hi + rounding.Proof.Sum(terms, s.hiSize)}.Sane()
 }
 
-// enclose is for bounded inputs, on the vector kernels and all cores.
+// encloseUnbounded leaves a sum as soon as both its ends are unlimited.
+func (d *Dense) encloseUnbounded(dst, x []models.Interval) {
+	for i := range dst {
+		offset, size := d.Offset(i)
+		sum := outwardSum{models.Point(offset), size, size}
+		for j := 0; j < d.In && min(sum.loSize, sum.hiSize) <= math.MaxFloat64; j++ {
+			sum.add(d.TermRange(i, j, x[j]))
+		}
+		dst[i] = sum.total(d.In)
+	}
+}
+
+// enclose takes bounded inputs to the vector kernels and all cores.
 func (d *Dense) enclose(dst, x []models.Interval) {
 	const weightsPerJob = 1 << 16
+	if !models.Box(x).Bounded() {
+		d.encloseUnbounded(dst, x)
+		return
+	}
 	upper, lower, size := kernel.NewSided(d.In), kernel.NewSided(d.In), kernel.NewSided(d.In)
 	for j, v := range x {
 		upper.Lo[j], upper.Hi[j] = v.Lo, v.Hi

@@ -57,7 +57,8 @@ type Config struct {
 type Guard struct {
 	config Config
 	layers []*nn.Linear
-	form   *models.Network // the layers' sizes, activations and gains
+	nodes  []models.Node   // the layers' activations and gains
+	form   *models.Network // the layers as they were given
 	faults objective.Faults
 	rng    *rand.Rand
 	steps  int
@@ -75,12 +76,14 @@ func New(config Config, layers ...*nn.Linear) (*Guard, error) {
 	if err != nil {
 		return nil, fmt.Errorf("constraint: %w", err)
 	}
-	g.form = &models.Network{Layers: make([]models.Layer, len(layers))}
-	for l, a := range activations {
-		g.form.Layers[l] = models.Layer{Activation: a, Gain: a.GainFor(config.K)}
+	for _, a := range activations {
+		g.nodes = append(g.nodes, models.Node{Activation: a, Gain: a.GainFor(config.K)})
 	}
-	g.form.Output().Activation = models.NewActivation(models.Identity)
+	g.nodes = append(g.nodes, models.Node{Activation: models.NewActivation(models.Identity)})
 	err = g.borrow(func(net *objective.Network) error {
+		if err := checkSizes(net); err != nil {
+			return err
+		}
 		g.form = net.Export()
 		if err := g.form.Validate(); err != nil {
 			return err
@@ -91,6 +94,24 @@ func New(config Config, layers ...*nn.Linear) (*Guard, error) {
 		return nil, err
 	}
 	return g, nil
+}
+
+// checkSizes names a layer that does not fit the one before, or its own biases.
+func checkSizes(net *objective.Network) error {
+	before := net.Layers[0].Weight.Shape()[1]
+	for l, layer := range net.Layers {
+		shape := layer.Weight.Shape()
+		switch out, in := shape[0], shape[1]; {
+		case in < 1 || out < 1:
+			return fmt.Errorf("layer %d has no weights", l+1)
+		case in != before:
+			return fmt.Errorf("layer %d takes %d values but layer %d gives %d", l+1, in, l, before)
+		case layer.Bias.Exists() && layer.Bias.Elements() != out:
+			return fmt.Errorf("layer %d has %d biases for %d neurons", l+1, layer.Bias.Elements(), out)
+		}
+		before = shape[0]
+	}
+	return nil
 }
 
 func (c Config) hypothesis() fault.Hypothesis {
@@ -160,14 +181,14 @@ func (g *Guard) borrow(work func(*objective.Network) error) error {
 			if linear == nil || !present(linear.Ws) {
 				return fmt.Errorf("layer %d is nil, or its weights were dropped", l+1)
 			}
-			form := &g.form.Layers[l]
+			node := &g.nodes[l]
 			weight := s.Borrow(linear.Ws.Ctensor())
 			if s.Kind, s.Device = weight.Kind(), weight.Device(); len(weight.Shape()) != 2 {
 				return fmt.Errorf("the weights of layer %d are not a matrix", l+1)
 			}
-			layer := objective.Layer{Weight: weight.T().Times(form.FoldedGain()), Activation: form.Activation, Gain: form.Gain}
+			layer := objective.Layer{Weight: weight.T().Times(node.FoldedGain()), Activation: node.Activation, Gain: node.Gain}
 			if present(linear.Bs) {
-				layer.Bias = s.Borrow(linear.Bs.Ctensor()).Times(form.FoldedGain())
+				layer.Bias = s.Borrow(linear.Bs.Ctensor()).Times(node.FoldedGain())
 			}
 			net.Layers = append(net.Layers, layer)
 		}

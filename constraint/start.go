@@ -12,6 +12,7 @@ import (
 	"ftnet/constraint/start"
 	"ftnet/internal/torch"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // Start replaces the layers' weights with ones drawn from the seed and from some rows of the data,
@@ -30,13 +31,13 @@ func (g *Guard) Start(inputs, targets *ts.Tensor) error {
 		if sum := floats.Sum(rows.Inputs.Values) + floats.Sum(rows.Targets.Values); math.IsNaN(sum) || math.IsInf(sum, 0) {
 			return errors.New("the inputs or targets hold a NaN or an infinity")
 		}
-		drawn, s := g.form.Clone(), batch.Inputs.Scope()
+		drawn, s := op.Clone(g.form), batch.Inputs.Scope()
 		start.Draw(g.rng, drawn, rows, g.config.MaxWeight)
-		for l, layer := range drawn.Layers {
-			linear, trained := g.layers[l], 1/layer.FoldedGain()
-			s.Borrow(linear.Ws.Ctensor()).Set(s.Floats(layer.Weights, layer.Out, layer.In).Times(trained).T())
+		for l, node := range drawn.Nodes {
+			linear, layer, trained := g.layers[l], node.Op.(*op.Dense), 1/node.FoldedGain()
+			s.Borrow(linear.Ws.Ctensor()).Set(s.Floats(layer.Weights.Values, layer.Out, layer.In).Times(trained).T())
 			if present(linear.Bs) {
-				s.Borrow(linear.Bs.Ctensor()).Set(s.Floats(layer.Bias, layer.Out).Times(trained))
+				s.Borrow(linear.Bs.Ctensor()).Set(s.Floats(layer.Bias.Values, layer.Out).Times(trained))
 			}
 		}
 		return nil

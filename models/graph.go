@@ -197,10 +197,13 @@ func (n *Network) validateNode(i int) error {
 	case !(node.Gain >= 0) || math.IsInf(node.Gain, 1):
 		return fmt.Errorf("the gain is %v, and it must be positive and finite", node.Gain)
 	}
-	for _, p := range node.Op.Parameters() {
+	for k, p := range node.Op.Parameters() {
 		if !Finite(p.Max()) {
-			at := firstNotFinite(p.Values)
-			return fmt.Errorf("value %d of tensor %.80q is %v, and every weight must be finite", at, p.Name, p.Values[at])
+			at, label := firstNotFinite(p.Values), fmt.Sprintf("tensor %.80q", p.Name)
+			if p.Name == "" {
+				label = fmt.Sprintf("parameter %d", k+1)
+			}
+			return fmt.Errorf("value %d of %s is %v, and every weight must be finite", at, label, p.Values[at])
 		}
 	}
 	return nil

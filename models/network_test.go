@@ -9,19 +9,25 @@ import (
 
 	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 func TestValidateNamesThePlace(t *testing.T) {
 	for want, spoil := range map[string]func(*models.Network){
-		"layer 2: weight [1, 0] is NaN": func(n *models.Network) { n.Layers[1].Weights[3] = math.NaN() },
-		"layer 1: bias [2] is +Inf":     func(n *models.Network) { n.Layers[0].Bias[2] = math.Inf(1) },
-		"layer 1: the activation":       func(n *models.Network) { n.Layers[0].Activation = models.Activation{} },
-		"layer 2 takes 2 values":        func(n *models.Network) { n.Layers = slices.Delete(n.Layers, 1, 2) },
-		"no hidden layer":               func(n *models.Network) { n.Layers = n.Layers[2:] },
-		"set it aside as the head":      func(n *models.Network) { n.Layers = n.Layers[:2] },
+		`node 2 (dense): value 3 of parameter 1 is NaN`: func(n *models.Network) { testnet.Dense(n, 2).Weights.Values[3] = math.NaN() },
+		`node 1 (dense): value 2 of tensor "b" is +Inf`: func(n *models.Network) {
+			testnet.Dense(n, 1).Bias = models.Parameter{Name: "b", Values: []float64{0, 0, math.Inf(1)}}
+		},
+		"node 1 (dense): the activation":             func(n *models.Network) { n.Node(1).Activation = models.Activation{} },
+		"node 2 (dense): it takes 2 values":          func(n *models.Network) { *n = *op.Chain(n.Nodes[0], n.Nodes[2]) },
+		"reads node 2, which does not come before":   func(n *models.Network) { n.Node(2).From = []int{2} },
+		"node 2 (dense) does not lead to the output": func(n *models.Network) { n.Node(3).From = []int{0} },
+		"no hidden layer":                            func(n *models.Network) { *n = *op.Chain(n.Nodes[2]) },
+		"set it aside as the head":                   func(n *models.Network) { *n = *op.Chain(n.Nodes[:2]...) },
 	} {
 		net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Tanh), 2, 3, 2, 1)
-		if spoil(net); net.Validate() == nil || !strings.Contains(net.Validate().Error(), want) {
+		spoil(net)
+		if net.Validate() == nil || !strings.Contains(net.Validate().Error(), want) {
 			t.Errorf("got %v, want %q", net.Validate(), want)
 		}
 	}

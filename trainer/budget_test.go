@@ -82,12 +82,12 @@ func TestAGivenNominalErrorLeavesTheBudgetToFaults(t *testing.T) {
 func TestARegressionIsFittedAfterItsHead(t *testing.T) {
 	data, first := policy(0), testnet.MLP(testnet.Rand(1), models.NewActivation(models.Tanh), 1, 48, 3)
 	first.Head = models.Head{Activation: models.NewActivation(models.Tanh), Scale: policyScales}
-	first.Layers[0].File = models.Computation{Sums: models.Float16, Folded: 2}
+	first.Node(1).File = models.Computation{Sums: models.Float16, Folded: 2}
 	cfg := settings(t, "train.epochs=200", "faults.epsilon=[0.006, 0.006, 0.6]", "loss.certified=0.9")
 	outcome := train(t, cfg, data, Options{Start: first})
 	net := outcome.Network
-	if !reflect.DeepEqual(net.Head, first.Head) || !reflect.DeepEqual(net.Layers[0].File, models.Computation{}) {
-		t.Errorf("the head is %+v, and the first layer claims to be computed as %+v", net.Head, net.Layers[0].File)
+	if !reflect.DeepEqual(net.Head, first.Head) || !reflect.DeepEqual(net.Node(1).File, models.Computation{}) {
+		t.Errorf("the head is %+v, and the first layer claims to be computed as %+v", net.Head, net.Node(1).File)
 	}
 	errors, deviations := underOneCrash(net, data.Holdout)
 	for k, epsilon := range cfg.Faults.Epsilon {

@@ -85,12 +85,14 @@ func (r *run) hashSettings() [sha256.Size]byte {
 	fmt.Fprintln(hash, r.Faults.Model, r.Faults.Capacity, r.Faults.Count, r.Faults.Rate, r.Faults.Box, r.Faults.WholeBox)
 	fmt.Fprintln(hash, r.Mix.MultiNode, r.Mix.Certified, r.Mix.Dropout, r.Theorem.Auto, r.Theorem.Value)
 	fmt.Fprintln(hash, r.LearnCenters, r.LearnSigma, r.LearnBias, r.RandomStart, r.start.Widths())
-	for _, layer := range r.start.Layers {
-		fmt.Fprintln(hash, layer.Activation, layer.Gain)
+	for _, node := range r.start.Nodes {
+		fmt.Fprintln(hash, node.Activation, node.Gain)
 	}
 	if given := r.options.Start; given != nil {
-		for _, layer := range given.Layers {
-			hashNumbers(hash, layer.Weights, layer.Bias, layer.Sigma)
+		for _, node := range given.Nodes {
+			for _, p := range node.Op.Parameters() {
+				hashNumbers(hash, p.Values)
+			}
 		}
 		if head := given.Head; r.data.Train.Labels == nil && !head.None() {
 			fmt.Fprintln(hash, head.Name(), head.Scale, head.Shift)

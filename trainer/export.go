@@ -3,6 +3,7 @@ package trainer
 import (
 	"ftnet/constraint/objective"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // export gives the network in the data's units. Its limits hold exactly, and still do once it is
@@ -12,14 +13,15 @@ func (r *run) export() *models.Network {
 	if given := r.options.Start; given != nil {
 		net.Head = given.Head // exactly, and not as rescaled twice
 	}
-	for l, layer := range net.Layers {
-		if layer.Radial() {
+	for l, node := range net.Nodes {
+		layer, dense := node.Op.(*op.Dense)
+		if !dense {
 			continue
 		}
 		// Undoing the standardisation can round a weight to just past its limit.
-		limit := objective.StoredLimit(r.MaxWeight, l, layer.Gain)
-		for i, w := range layer.Weights {
-			layer.Weights[i] = min(max(w, -limit), limit)
+		limit := objective.StoredLimit(r.MaxWeight, l, node.Gain)
+		for i, w := range layer.Weights.Values {
+			layer.Weights.Values[i] = min(max(w, -limit), limit)
 		}
 	}
 	return net

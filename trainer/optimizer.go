@@ -11,6 +11,7 @@ import (
 	"ftnet/constraint/start"
 	"ftnet/internal/torch"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // PyTorch's constants for Adam. SGD has the same momentum.
@@ -33,18 +34,18 @@ type optimizer struct {
 func newOptimizer(p plan, net *objective.Network, first *models.Network, given bool) *optimizer {
 	o := &optimizer{plan: p}
 	for l, layer := range net.Layers {
-		plain := &first.Layers[l]
-		if plain.Radial() {
-			o.learn(p.LearnCenters, layer.Weight, 5*math.Sqrt(slices.Min(plain.Sigma)), 0)
+		node := &first.Nodes[l]
+		if radial, ok := node.Op.(*op.Radial); ok {
+			o.learn(p.LearnCenters, layer.Weight, 5*math.Sqrt(slices.Min(radial.Sigma.Values)), 0)
 			o.learn(p.LearnSigma, layer.Bias, 5, 0)
 			continue
 		}
-		pace := freshPace(first, l+1, hurry(p, first, net.Outputs.Scale == nil))
-		if size := floats.Norm(plain.Weights, 2) / math.Sqrt(float64(len(plain.Weights))); given && size > 0 {
+		pace, weights := freshPace(first, l+1, hurry(p, first, net.Outputs.Scale == nil)), node.Op.(*op.Dense).Weights.Values
+		if size := floats.Norm(weights, 2) / math.Sqrt(float64(len(weights))); given && size > 0 {
 			pace = min(10*size, 2) // trained weights can be of any scale
 		}
-		o.learn(true, layer.Weight, pace, 1/(plain.FoldedGain()*plain.FoldedGain()))
-		o.learn(p.LearnBias || !first.Layer(1).Radial(), layer.Bias, max(pace, 1), 0)
+		o.learn(true, layer.Weight, pace, 1/(node.FoldedGain()*node.FoldedGain()))
+		o.learn(p.LearnBias || !net.Layers[0].Radial(), layer.Bias, max(pace, 1), 0)
 	}
 	return o
 }
@@ -52,10 +53,9 @@ func newOptimizer(p plan, net *objective.Network, first *models.Network, given b
 // freshPace lets one learning rate suit all widths, activations and values of K: the more inputs a
 // neuron has, the less each of its weights moves.
 func freshPace(net *models.Network, l int, hurry float64) float64 {
-	layer := net.Layer(l)
-	in := float64(layer.In)
+	layer, in := net.Node(l), float64(net.Width(l-1))
 	switch l {
-	case len(net.Layers):
+	case len(net.Nodes):
 		return min(2, 64*hurry/in)
 	case 1:
 		return start.Spread(layer) * min(5, 16*hurry/math.Sqrt(in))
@@ -67,8 +67,8 @@ func freshPace(net *models.Network, l int, hurry float64) float64 {
 // hurry speeds up a certified classifier whose activations saturate. Its margins come from neurons
 // that vote with 0 or 1, for which the weights have to grow far.
 func hurry(p plan, net *models.Network, classifier bool) float64 {
-	unbounded := func(layer models.Layer) bool { return !layer.Activation.Range().Bounded() }
-	if !classifier || p.Mix.Certified == 0 || p.Optimizer == configs.SGD || slices.ContainsFunc(net.Hidden(), unbounded) {
+	unbounded := func(layer models.Node) bool { return !layer.Activation.Range().Bounded() }
+	if !classifier || p.Mix.Certified == 0 || p.Optimizer == configs.SGD || slices.ContainsFunc(net.Nodes[:net.Depth()], unbounded) {
 		return 1
 	}
 	return 8

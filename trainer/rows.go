@@ -119,15 +119,18 @@ func (d Data) outputs() int {
 	return classes
 }
 
-// fits checks that a given network can learn from the rows.
-func (d Data) fits(net *models.Network) error {
+// trainable checks that a given network can learn from the rows, and folds it to a chain.
+func (d Data) trainable(net *models.Network) (*models.Network, error) {
+	if err := net.Validate(); err != nil {
+		return nil, err
+	}
 	switch wanted := d.outputs(); {
 	case net.Inputs() != d.Train.Inputs.Cols:
-		return fmt.Errorf("the network takes %d inputs, but the rows have %d", net.Inputs(), d.Train.Inputs.Cols)
+		return nil, fmt.Errorf("the network takes %d inputs, but the rows have %d", net.Inputs(), d.Train.Inputs.Cols)
 	case d.Train.Labels == nil && net.Outputs() != wanted:
-		return fmt.Errorf("the network has %d outputs, but the rows have %d targets", net.Outputs(), wanted)
+		return nil, fmt.Errorf("the network has %d outputs, but the rows have %d targets", net.Outputs(), wanted)
 	case d.Train.Labels != nil && net.Classes() < wanted:
-		return fmt.Errorf("the network tells %d classes apart, but the rows have %d", net.Classes(), wanted)
+		return nil, fmt.Errorf("the network tells %d classes apart, but the rows have %d", net.Classes(), wanted)
 	}
-	return net.Validate()
+	return objective.Trainable(net)
 }

@@ -9,6 +9,7 @@ import (
 	"ftnet/constraint/start"
 	"ftnet/internal/torch"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // run is one training, from its start to its outcome.
@@ -48,13 +49,15 @@ func newRun(s *torch.Scope, cfg *configs.Train, data Data, options Options) (r *
 	if err := data.complete(); err != nil {
 		return nil, err
 	}
-	r = &run{plan: newPlan(cfg, data), loop: cfg.Train, options: options, data: data, scope: s}
-	inputs, outputs := scalings(data.Train, options.Start != nil && options.Start.Layer(1).Radial())
-	switch {
-	case options.Start != nil:
-		if err := data.fits(options.Start); err != nil {
+	if options.Start != nil {
+		if options.Start, err = data.trainable(options.Start); err != nil {
 			return nil, err
 		}
+	}
+	r = &run{plan: newPlan(cfg, data), loop: cfg.Train, options: options, data: data, scope: s}
+	inputs, outputs := scalings(data.Train, options.Start != nil && objective.IsRadial(options.Start.Node(1)))
+	switch {
+	case options.Start != nil:
 		r.start = objective.Rescaled(options.Start, inputs, outputs)
 	case len(cfg.Model.Hidden) == 0:
 		return nil, errors.New("there are neither hidden layers to make nor a network to start from")
@@ -81,20 +84,24 @@ func newRun(s *torch.Scope, cfg *configs.Train, data Data, options Options) (r *
 	return r, nil
 }
 
-// emptyNetwork has the model's sizes, activations and gains, and no weights yet.
+// emptyNetwork has the model's sizes, activations and gains, and weights of 0.
 func emptyNetwork(model configs.TrainModel, data Data) *models.Network {
-	net, in := &models.Network{}, data.Train.Inputs.Cols
+	var nodes []models.Node
+	in := data.Train.Inputs.Cols
+	add := func(out int, a models.Activation, gain float64) {
+		nodes = append(nodes, models.Node{Op: op.NewDense(make([]float64, in*out), make([]float64, out)), Activation: a, Gain: gain})
+		in = out
+	}
 	for i, width := range model.Hidden {
 		a := configs.ForLayer(model.Activation, i+1)
-		net.Layers = append(net.Layers, models.Layer{In: in, Out: width, Activation: a, Gain: a.GainFor(configs.ForLayer(model.K, i+1))})
-		in = width
+		add(width, a, a.GainFor(configs.ForLayer(model.K, i+1)))
 	}
-	net.Layers = append(net.Layers, models.Layer{In: in, Out: data.outputs(), Activation: models.NewActivation(models.Identity)})
-	return net
+	add(data.outputs(), models.NewActivation(models.Identity), 0)
+	return op.Chain(nodes...)
 }
 
 func (r *run) validate() error {
-	if n, matrices := len(r.MaxWeight), len(r.start.Layers); n > 1 && n != matrices {
+	if n, matrices := len(r.MaxWeight), len(r.start.Nodes); n > 1 && n != matrices {
 		return fmt.Errorf("loss.max_weight: %d values for %d weight matrices: give one, or one for each", n, matrices)
 	}
 	if r.Mix.Dropout > 0 && r.Mix.Plain() == 0 {

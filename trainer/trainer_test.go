@@ -18,6 +18,7 @@ import (
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
+	"ftnet/models/op"
 )
 
 func TestEveryActivationAndOptimizerLearnsOddlyScaledData(t *testing.T) {
@@ -123,7 +124,7 @@ func TestRetrainingAsAdvisedMeetsTheBudget(t *testing.T) {
 func TestFineTuningKeepsTheFunctionAndGainsTolerance(t *testing.T) {
 	data := surface(320)
 	first := train(t, settings(t, "model.activation=relu", "model.start=random"), data, Options{}).Network
-	untouched := first.Clone()
+	untouched := op.Clone(first)
 	tuned := train(t, settings(t, "faults.count=1", "faults.scope=data", "loss.certified=0.5", "train.epochs=100"), data, Options{Start: first}).Network
 	worst := func(net *models.Network) float64 {
 		return testnet.Worst(net, data.Box, fault.Behaviour{}, fault.Count{1}, data.Holdout.Inputs)
@@ -138,16 +139,16 @@ func TestFineTuningKeepsTheFunctionAndGainsTolerance(t *testing.T) {
 
 func TestRBFLearnsOnlyWhatIsAskedFor(t *testing.T) {
 	data, first := hermite(), testnet.RBF(testnet.Rand(1), 1, 8, 1)
-	clear(first.Output().Bias)
+	clear(testnet.Dense(first, 2).Bias.Values)
 	cfg := settings(t, "faults.rate=0.05", "loss.multi_node=1", "train.epochs=100")
 	fixed := train(t, cfg, data, Options{Start: first})
 	cfg.Model.LearnCenters, cfg.Model.LearnSigma = true, true
 	free := train(t, cfg, data, Options{Start: first})
-	if kept := fixed.Network.Layer(1); !floats.EqualApprox(slices.Concat(kept.Weights, kept.Sigma), slices.Concat(first.Layer(1).Weights, first.Layer(1).Sigma), 1e-5) {
+	if kept, given := fixed.Network.Node(1).Op.(*op.Radial), first.Node(1).Op.(*op.Radial); !floats.EqualApprox(slices.Concat(kept.Centres.Values, kept.Sigma.Values), slices.Concat(given.Centres.Values, given.Sigma.Values), 1e-5) {
 		t.Errorf("the centres or widths moved: %+v", kept)
 	}
-	if free.Kept.Loss >= 0.8*fixed.Kept.Loss || free.Network.Output().Bias[0] != 0 {
-		t.Errorf("learning them took the loss from %v to %v, and the bias to %v", fixed.Kept.Loss, free.Kept.Loss, free.Network.Output().Bias)
+	if free.Kept.Loss >= 0.8*fixed.Kept.Loss || testnet.Dense(free.Network, 2).Bias.Values[0] != 0 {
+		t.Errorf("learning them took the loss from %v to %v, and the bias to %v", fixed.Kept.Loss, free.Kept.Loss, testnet.Dense(free.Network, 2).Bias.Values)
 	}
 }
 

@@ -100,7 +100,7 @@ func await(ts *testscript.TestScript, _ bool, arguments []string) {
 // poison runs "poison FILE.safetensors", which writes a model of two inputs with a NaN weight.
 func poison(ts *testscript.TestScript, _ bool, arguments []string) {
 	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Sigmoid), 2, 3, 1)
-	net.Layer(1).Weights[0] = 1
+	testnet.Dense(net, 1).Weights.Values[0] = 1
 	path := ts.MkAbs(arguments[0])
 	ts.Check(modelfile.Write(path, modelfile.RoundToFloat32(net), models.Record{}))
 	one, nan := []byte{0, 0, 0x80, 0x3f}, []byte{0, 0, 0xc0, 0x7f}

@@ -47,7 +47,7 @@ func (m Mix) Plain() float64 {
 }
 
 // Validate checks that the mix, and the theorem's bound if it is wanted, are finite and defined
-// for a network of this form.
+// for a [Trainable] network of this form.
 func (f Faults) Validate(net *models.Network, m Mix, theorem bool) error {
 	if m.MultiNode > 0 && !(f.Rate > 0 && f.Rate < 1) {
 		return fmt.Errorf("the multi-node objective needs a fault rate above 0 and below 1, not %v", f.Rate)
@@ -68,7 +68,7 @@ func (f Faults) Validate(net *models.Network, m Mix, theorem bool) error {
 	}
 	boxNeeded := m.Certified > 0 && f.WholeBox || f.Model == fault.SynapseByzantine && f.Capacity == 0 ||
 		theorem && f.Model.OnSynapses()
-	for l, layer := range net.Hidden() {
+	for l, layer := range net.Nodes[:net.Depth()] {
 		possible := layer.Activation.Range()
 		if !f.Values(possible).Bounded() {
 			return fmt.Errorf("layer %d: %s has no limit, so one %s fault could do any harm: set a capacity, or use a bounded activation such as sigmoid",

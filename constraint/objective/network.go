@@ -10,20 +10,21 @@ import (
 
 	"ftnet/internal/torch"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
-// Layer is a [models.Layer] as tensors.
+// Layer is a dense or radial [models.Node] as tensors.
 type Layer struct {
 	Weight     torch.Tensor // [out, in], with the gain folded in; a radial layer's centres
 	Bias       torch.Tensor // [out], or none; a radial layer's log σ
 	Activation models.Activation
-	Gain       float64 // as in [models.Layer]
+	Gain       float64 // as in [models.Node]
 }
 
 // Radial reports whether the layer is made of Gaussians.
 func (l Layer) Radial() bool { return l.Activation.Kind == models.Gaussian }
 
-// Network is a [models.Network] as tensors, which may work on rescaled data.
+// Network is a [Trainable] network as tensors, which may work on rescaled data.
 type Network struct {
 	Layers          []Layer
 	Inputs, Outputs Scaling
@@ -32,17 +33,19 @@ type Network struct {
 	Head models.Head
 }
 
-// Load puts a network that is already in the scalings' units on the scope's device, to be learnt.
+// Load puts a [Trainable] network that is already in the scalings' units on the scope's device, to be learnt.
 func Load(s *torch.Scope, net *models.Network, inputs, outputs Scaling) *Network {
 	n := &Network{Inputs: inputs, Outputs: outputs, Head: net.Head}
-	for _, layer := range net.Layers {
-		bias := layer.Bias
-		if layer.Radial() {
-			bias = mapped(layer.Sigma, math.Log)
+	for _, node := range net.Nodes {
+		in, out := node.Op.Size()
+		parameters := node.Op.Parameters()
+		weights, bias := parameters[0].Values, parameters[1].Values
+		if IsRadial(&node) {
+			bias = mapped(bias, math.Log)
 		}
 		n.Layers = append(n.Layers, Layer{
-			Weight: s.Floats(layer.Weights, layer.Out, layer.In).Learnable(), Bias: s.Floats(bias, layer.Out).Learnable(),
-			Activation: layer.Activation, Gain: layer.Gain,
+			Weight: s.Floats(weights, out, in).Learnable(), Bias: s.Floats(bias, out).Learnable(),
+			Activation: node.Activation, Gain: node.Gain,
 		})
 	}
 	return n
@@ -60,21 +63,24 @@ func (n *Network) In(s *torch.Scope) *Network {
 
 // Export copies the network out, in the data's own units.
 func (n *Network) Export() *models.Network {
-	net := &models.Network{Head: n.Head}
+	var nodes []models.Node
 	for _, layer := range n.Layers {
-		shape := layer.Weight.Shape()
-		plain := models.Layer{
-			Out: shape[0], In: shape[1], Weights: layer.Weight.Float64s(), Bias: make([]float64, shape[0]),
-			Activation: layer.Activation, Gain: layer.Gain,
-		}
-		if layer.Radial() {
-			plain.Bias, plain.Sigma = nil, mapped(layer.Bias.Float64s(), math.Exp)
-		} else if layer.Bias.Exists() {
-			plain.Bias = layer.Bias.Float64s()
-		}
-		net.Layers = append(net.Layers, plain)
+		nodes = append(nodes, models.Node{Op: layer.operator(), Activation: layer.Activation, Gain: layer.Gain})
 	}
+	net := op.Chain(nodes...)
+	net.Head = n.Head
 	return Rescaled(net, n.Inputs.inverse(), n.Outputs.inverse())
+}
+
+func (l Layer) operator() models.Op {
+	switch weights := l.Weight.Float64s(); {
+	case l.Radial():
+		return op.NewRadial(weights, mapped(l.Bias.Float64s(), math.Exp))
+	case l.Bias.Exists():
+		return op.NewDense(weights, l.Bias.Float64s())
+	default:
+		return op.NewDense(weights, make([]float64, l.Weight.Shape()[0]))
+	}
 }
 
 func mapped(values []float64, f func(float64) float64) []float64 {

@@ -11,6 +11,7 @@ import (
 	"ftnet/lint/bound"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
 // trial is a small random network with rows and faults, loaded in float64 on rescaled data.
@@ -36,7 +37,7 @@ func newTrial(s *torch.Scope, rng *rand.Rand, plain *models.Network, classifier 
 	box := testnet.Box(rng, plain.Inputs())
 	c := trial{plain: plain, rows: testnet.Rows(rng, box, 3), faults: Faults{Box: box, Hypothesis: fault.Hypothesis{Rate: 0.2}, WholeBox: rng.IntN(2) == 0}}
 	c.faults.Behaviour, c.faults.Count = testnet.Faults(rng, plain, 2)
-	inputs, outputs := randomScaling(rng, plain.Inputs(), plain.Layer(1).Radial()), Scaling{}
+	inputs, outputs := randomScaling(rng, plain.Inputs(), IsRadial(plain.Node(1))), Scaling{}
 	if classifier {
 		for range c.rows.Rows {
 			c.batch.Labels = append(c.batch.Labels, rng.IntN(plain.Classes()))
@@ -181,9 +182,9 @@ func TestBoundIsThatOfTheLinter(t *testing.T) {
 func TestEachOutputHasTheBoundOfItsOwnWeights(t *testing.T) {
 	eachTrial(t, 200, sometimesWithHead, func(seed uint64, c trial) {
 		for k, got := range c.net.Bounds(c.faults) {
-			alone := c.plain.Headless().Clone()
-			clear(alone.Output().Weights)
-			copy(alone.Output().Row(k), c.plain.Output().Row(k))
+			alone, last := op.Clone(c.plain.Headless()), len(c.plain.Nodes)
+			clear(testnet.Dense(alone, last).Weights.Values)
+			copy(testnet.Dense(alone, last).Into(k), testnet.Dense(c.plain, last).Into(k))
 			want := bound.Of(alone, c.faults.Behaviour, c.faults.Box).Bound(c.faults.Count)
 			if head := c.plain.Head; !head.None() {
 				want *= head.Activation.K() * math.Abs(head.Scale[k])
@@ -278,8 +279,8 @@ func TestProjectLimitsWeightsInTheDataUnitsWithoutTheGain(t *testing.T) {
 	const limit, gain = 0.05, 3
 	network := func(rng *rand.Rand) *models.Network {
 		net := testnet.MLP(rng, models.NewActivation(models.Sigmoid), 2, 8, 8, 2)
-		net.Layers[0].Gain = gain
-		return net
+		net.Node(1).Gain = gain
+		return op.Chain(net.Nodes...)
 	}
 	eachTrial(t, 10, network, func(seed uint64, c trial) {
 		c.net.Project([]float64{limit, 0, limit})

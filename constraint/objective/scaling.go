@@ -2,6 +2,7 @@ package objective
 
 import (
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // Scaling maps column j of the data to (x − Shift[j]) / Scale[j]. The zero value changes nothing.
@@ -30,37 +31,59 @@ func (s Scaling) inverse() Scaling {
 	return inverse
 }
 
-// Rescaled returns the network that computes the same function between rescaled data.
+// Rescaled returns the [Trainable] network that computes the same function between rescaled data.
 func Rescaled(net *models.Network, inputs, outputs Scaling) *models.Network {
-	net = net.Clone()
-	first, last := net.Layer(1), net.Output()
-	for i := range first.Out {
-		for j, w := range first.Row(i) {
-			if shift, scale := inputs.Column(j); first.Radial() {
-				first.Row(i)[j] = inputs.Apply(j, w)
-			} else {
-				first.Row(i)[j] = w * scale
-				first.Bias[i] += w * shift
-			}
-		}
-		if _, scale := inputs.Column(0); first.Radial() {
-			first.Sigma[i] /= scale * scale
-		}
-	}
-	if head := net.Head; !head.None() && outputs.Scale != nil {
-		net.Head.Scale, net.Head.Shift = make([]float64, last.Out), make([]float64, last.Out)
-		copy(net.Head.Shift, head.Shift)
-		for k, scale := range outputs.Scale {
-			net.Head.Scale[k], net.Head.Shift[k] = head.ScaleOf(k)/scale, outputs.Apply(k, net.Head.Shift[k])
-		}
-		return net
-	}
-	for k := range last.Out {
-		_, scale := outputs.Column(k)
-		last.Bias[k] = outputs.Apply(k, last.Bias[k])
-		for j := range last.Row(k) {
-			last.Row(k)[j] /= scale
-		}
+	net = op.Clone(net)
+	inputs.before(net.Node(1).Op)
+	if net.Head.None() {
+		outputs.after(net.Node(len(net.Nodes)).Op.(*op.Dense))
+	} else {
+		outputs.afterHead(&net.Head)
 	}
 	return net
+}
+
+// before changes a first layer to take rescaled inputs.
+func (s Scaling) before(first models.Op) {
+	switch first := first.(type) {
+	case *op.Dense:
+		for i := range first.Out {
+			for j, w := range first.Into(i) {
+				shift, scale := s.Column(j)
+				first.Into(i)[j] = w * scale
+				first.Bias.Values[i] += w * shift
+			}
+		}
+	case *op.Radial:
+		_, scale := s.Column(0)
+		for i := range first.Out {
+			for j, centre := range first.Centre(i) {
+				first.Centre(i)[j] = s.Apply(j, centre)
+			}
+			first.Sigma.Values[i] /= scale * scale
+		}
+	}
+}
+
+// after changes an output layer to give rescaled outputs.
+func (s Scaling) after(last *op.Dense) {
+	for k, scale := range s.Scale {
+		last.Bias.Values[k] = s.Apply(k, last.Bias.Values[k])
+		for j := range last.Into(k) {
+			last.Into(k)[j] /= scale
+		}
+	}
+}
+
+// afterHead changes a head to give rescaled outputs.
+func (s Scaling) afterHead(head *models.Head) {
+	if s.Scale == nil {
+		return
+	}
+	scales, shifts := make([]float64, len(s.Scale)), make([]float64, len(s.Scale))
+	copy(shifts, head.Shift)
+	for k, scale := range s.Scale {
+		scales[k], shifts[k] = head.ScaleOf(k)/scale, s.Apply(k, shifts[k])
+	}
+	head.Scale, head.Shift = scales, shifts
 }

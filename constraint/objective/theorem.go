@@ -7,6 +7,7 @@ import (
 	"ftnet/internal/torch"
 	"ftnet/lint/bound"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // maximumPower is the p of the norms that stand for the weight maxima in the penalty.
@@ -86,7 +87,7 @@ func (n *Network) steepness(l int, factors models.PerOutput) torch.Tensor {
 	}
 	if layer.Radial() {
 		_, scale := n.Inputs.Column(0)
-		unit := models.Layer{Activation: layer.Activation, Sigma: []float64{scale * scale}}
+		unit := op.NewRadial(nil, []float64{scale * scale})
 		return layer.Bias.Times(-0.5).Exp().Times(unit.K())
 	}
 	if factor := n.toDataUnits(l); factor.Exists() {

@@ -18,6 +18,7 @@ import (
 	"ftnet/constraint/objective"
 	"ftnet/internal/batch"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 const (
@@ -40,36 +41,36 @@ type Rows struct {
 	TargetScaling   objective.Scaling
 }
 
-// Draw fills in the weights and biases of dense layers that have their sizes, activations and gains.
-// limits are as for [objective.Network.Project]. The result is in the scalings' units.
+// Draw replaces the weights and biases of a chain of dense nodes. limits are as for
+// [objective.Network.Project]. The result is in the scalings' units.
 func Draw(rng *rand.Rand, net *models.Network, rows Rows, limits []float64) {
 	d := newDrawing(rng, rows, net.Classes())
-	scaling := rows.InputScaling
-	for l := range net.Hidden() {
-		layer := &net.Layers[l]
-		d.hidden(layer, l == 0)
-		shrinkToLimit(layer, objective.StoredLimit(limits, l, layer.Gain), scaling)
-		d.signals, scaling = batch.Layer(layer, d.signals), objective.Scaling{}
+	scaling, depth := rows.InputScaling, net.Depth()
+	for l, node := range net.Nodes[:depth] {
+		d.hidden(&node, l == 0)
+		shrinkToLimit(node.Op.(*op.Dense), objective.StoredLimit(limits, l, node.Gain), scaling)
+		d.signals, scaling = batch.Outputs(op.Chain(node), d.signals, nil), objective.Scaling{}
 	}
-	output := net.Output()
-	output.Weights, output.Bias = make([]float64, output.In*output.Out), make([]float64, output.Out)
+	output := net.Nodes[depth].Op.(*op.Dense)
+	clear(output.Weights.Values)
+	clear(output.Bias.Values)
 	if rows.Labels == nil {
-		d.vote(output, objective.StoredLimit(limits, net.Depth(), 0), rows.TargetScaling)
+		d.vote(output, objective.StoredLimit(limits, depth, 0), rows.TargetScaling)
 	} else if output.Out > 1 {
-		output.Bias = logPriors(rows.Labels, output.Out)
+		copy(output.Bias.Values, logPriors(rows.Labels, output.Out))
 	}
 }
 
 // DrawBlindly is [Draw] without the data, as a baseline. It is PyTorch's default: each weight and
 // bias is uniform within ±1/√inputs, before the gain.
 func DrawBlindly(rng *rand.Rand, net *models.Network) {
-	for l := range net.Layers {
-		layer := &net.Layers[l]
-		values := make([]float64, (layer.In+1)*layer.Out)
-		for i := range values {
-			values[i] = (2*rng.Float64() - 1) * layer.FoldedGain() / math.Sqrt(float64(layer.In))
+	for _, node := range net.Nodes {
+		layer := node.Op.(*op.Dense)
+		for _, values := range [][]float64{layer.Bias.Values, layer.Weights.Values} {
+			for i := range values {
+				values[i] = (2*rng.Float64() - 1) * node.FoldedGain() / math.Sqrt(float64(layer.In))
+			}
 		}
-		layer.Bias, layer.Weights = values[:layer.Out], values[layer.Out:]
 	}
 }
 
@@ -104,21 +105,21 @@ func newDrawing(rng *rand.Rand, rows Rows, classes int) *drawing {
 
 // Spread is the natural size of a hidden layer's sums, and so of its weights. It grows with a K
 // that was asked for, and an activation that was not tuned counts as having K = 1.
-func Spread(layer *models.Layer) float64 {
+func Spread(layer *models.Node) float64 {
 	spread := 1.0
 	if possible := layer.Activation.Range(); possible.Bounded() {
 		spread = possible.Width() / (4 * layer.Activation.K())
 	}
 	if layer.Gain != 0 {
-		spread *= layer.K()
+		spread *= layer.Activation.K() * layer.Gain
 	}
 	return spread
 }
 
-func (d *drawing) hidden(layer *models.Layer, first bool) {
-	layer.Weights, layer.Bias = make([]float64, layer.In*layer.Out), make([]float64, layer.Out)
+func (d *drawing) hidden(node *models.Node, first bool) {
+	layer := node.Op.(*op.Dense)
 	// A deeper layer's near rows differ in few signals, which its neurons would then rely on.
-	spread, candidates, a := Spread(layer), 1, layer.Activation
+	spread, candidates, a := Spread(node), 1, node.Activation
 	if first {
 		candidates = min(neighbours, 1+d.signals.Rows/8)
 		if a.Range().Bounded() { // steps over few inputs lie close together, and must stay local
@@ -131,10 +132,10 @@ func (d *drawing) hidden(layer *models.Layer, first bool) {
 		// One draw from each slice of the total spreads the neurons more evenly than free draws.
 		share := (float64(i) + d.rng.Float64()) / float64(layer.Out)
 		pair := pairs[sort.SearchFloat64s(changes, share*changes[len(changes)-1])]
-		from, to, weights := d.signals.Row(pair[0]), d.signals.Row(pair[1]), layer.Row(i)
+		from, to, weights := d.signals.Row(pair[0]), d.signals.Row(pair[1]), layer.Into(i)
 		d.aim(weights, from, to, spread)
 		between := d.rng.Float64() // so that neurons that share a pair still differ
-		layer.Bias[i] = (a.Min+a.Max)/2 - between*floats.Dot(weights, from) - (1-between)*floats.Dot(weights, to)
+		layer.Bias.Values[i] = (a.Min+a.Max)/2 - between*floats.Dot(weights, from) - (1-between)*floats.Dot(weights, to)
 		d.chosen = append(d.chosen, pair)
 	}
 }
@@ -177,16 +178,16 @@ func (d *drawing) pairs(candidates int) (pairs [][2]int, changes []float64) {
 }
 
 // shrinkToLimit flattens each neuron that is over the limit, which leaves its step where it is.
-func shrinkToLimit(layer *models.Layer, limit float64, inputs objective.Scaling) {
+func shrinkToLimit(layer *op.Dense, limit float64, inputs objective.Scaling) {
 	for i := range layer.Out {
 		largest := 0.0
-		for j, w := range layer.Row(i) {
+		for j, w := range layer.Into(i) {
 			_, scale := inputs.Column(j)
 			largest = max(largest, math.Abs(w)/scale)
 		}
 		if largest > limit {
-			floats.Scale(limit/largest, layer.Row(i))
-			layer.Bias[i] *= limit / largest
+			floats.Scale(limit/largest, layer.Into(i))
+			layer.Bias.Values[i] *= limit / largest
 		}
 	}
 }
@@ -194,10 +195,10 @@ func shrinkToLimit(layer *models.Layer, limit float64, inputs objective.Scaling)
 // vote gives each neuron the same output weight, with the sign of the target's change across its
 // step, and finds that weight by least squares. From weights of 0, the first steps of training
 // would drag every neuron towards the largest change, and leave the small ones unfitted.
-func (d *drawing) vote(output *models.Layer, limit float64, targetScaling objective.Scaling) {
+func (d *drawing) vote(output *op.Dense, limit float64, targetScaling objective.Scaling) {
 	votes, targets := make([]float64, d.signals.Rows), make([]float64, d.signals.Rows)
 	for k := range output.Out {
-		weights := output.Row(k)
+		weights := output.Into(k)
 		for i, pair := range d.chosen {
 			weights[i] = float64(cmp.Compare(d.targets.Row(pair[1])[k], d.targets.Row(pair[0])[k]))
 		}
@@ -210,7 +211,7 @@ func (d *drawing) vote(output *models.Layer, limit float64, targetScaling object
 			size = min(max(size, -limit/scale), limit/scale)
 		}
 		floats.Scale(size, weights)
-		output.Bias[k] = stat.Mean(targets, nil) - size*stat.Mean(votes, nil)
+		output.Bias.Values[k] = stat.Mean(targets, nil) - size*stat.Mean(votes, nil)
 	}
 }
 

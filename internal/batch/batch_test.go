@@ -23,14 +23,14 @@ func TestMatchesThePlainReference(t *testing.T) {
 		net := testnet.Small(rng)
 		rows := testnet.Rows(rng, testnet.Box(rng, net.Inputs()), rng.IntN(3*48))
 		faults := fault.Set{
-			{Layer: 1, Neuron: rng.IntN(net.Layer(1).Out), Synapse: true, From: rng.IntN(net.Inputs()), Value: 0.5},
-			{Layer: net.Depth(), Neuron: rng.IntN(net.Output().In), Value: -1},
-			{Layer: net.Depth() + 1, Synapse: true, From: rng.IntN(net.Output().In)},
+			{Layer: 1, Neuron: rng.IntN(net.Width(1)), Synapse: true, From: rng.IntN(net.Inputs()), Value: 0.5},
+			{Layer: net.Depth(), Neuron: rng.IntN(net.Width(net.Depth())), Value: -1},
+			{Layer: net.Depth() + 1, Synapse: true, From: rng.IntN(net.Width(net.Depth()))},
 		}[:seed%4]
-		outputs, first := Outputs(net, rows, faults), Layer(net.Layer(1), rows)
+		outputs, first := Outputs(net, rows, faults), Values(net, 1, rows, nil)
 		for i := range rows.Rows {
 			near(t, outputs.Row(i), faults.Eval(net, rows.Row(i)))
-			near(t, first.Row(i), net.Layer(1).Eval(rows.Row(i)))
+			near(t, first.Row(i), net.Run(rows.Row(i), nil)[1])
 		}
 	}
 }

@@ -94,7 +94,7 @@ func Faults(rng *rand.Rand, net *models.Network, most int) (fault.Behaviour, fau
 	if rng.IntN(2) == 0 {
 		return b, fault.Count{total}
 	}
-	count := make(fault.Count, len(b.Model.Sites(net)))
+	count := make(fault.Count, len(b.Sites(net)))
 	for range total {
 		count[rng.IntN(len(count))]++
 	}

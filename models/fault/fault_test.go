@@ -8,6 +8,7 @@ import (
 	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
 func TestSetsSurviveTextAndJSON(t *testing.T) {
@@ -56,10 +57,7 @@ func TestOnlyRealPlacesAndAllowedValuesPass(t *testing.T) {
 
 func TestReplayByHand(t *testing.T) {
 	identity := models.NewActivation(models.Identity)
-	net := &models.Network{Layers: []models.Layer{
-		{In: 2, Out: 2, Weights: []float64{1, 2, 3, 4}, Bias: []float64{1, 0}, Activation: identity},
-		{In: 2, Out: 1, Weights: []float64{10, 100}, Bias: []float64{5}, Activation: identity},
-	}}
+	net := op.Chain(op.DenseNode([]float64{1, 2, 3, 4}, []float64{1, 0}, identity), op.DenseNode([]float64{10, 100}, []float64{5}, identity))
 	for text, want := range map[string]float64{"": 745, "1:0": 705, "1:1=-1": -55, "1:1:0": 445, "1:1:0,1:1:1=2": 845, "1:0,2:0:0=1": 715} {
 		if set, _ := fault.ParseSet(text); set.Eval(net, []float64{1, 1})[0] != want {
 			t.Errorf("%q gives %v, want %v", text, set.Eval(net, []float64{1, 1}), want)

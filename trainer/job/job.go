@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"ftnet/configs"
+	"ftnet/constraint/objective"
 	"ftnet/internal/atomicfile"
 	"ftnet/internal/plain"
 	"ftnet/internal/progress"
@@ -100,6 +101,9 @@ func (j *job) readStart() (err error) {
 	} else if err != nil {
 		return fmt.Errorf("model.from: %w", err)
 	}
+	if j.Network, err = objective.Trainable(j.start.Network); err != nil {
+		return fmt.Errorf("model.from: %s: %w", model.From, err)
+	}
 	for _, assumption := range j.start.Assumptions {
 		j.note("%s: %s", model.From, assumption)
 	}
@@ -113,9 +117,7 @@ func (j *job) readStart() (err error) {
 }
 
 func (j *job) fit(ctx context.Context) (err error) {
-	if j.start != nil {
-		j.Network = j.start.Network
-	} else if j.Config.Model.Type == configs.RBF {
+	if j.start == nil && j.Config.Model.Type == configs.RBF {
 		if err := j.fitClosedForm(ctx); err != nil {
 			return err
 		}

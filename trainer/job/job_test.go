@@ -58,9 +58,9 @@ func TestFineTuningKeepsTheHeadAndOnlyATrueHardening(t *testing.T) {
 	t.Chdir(t.TempDir())
 	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Tanh), 1, 8, 2)
 	net.Head = models.Head{Activation: models.NewActivation(models.Tanh), Scale: []float64{0.015625, 2}}
-	hidden, output := net.Layer(1), net.Output()
-	hidden.Weights[1], hidden.Bias[1] = hidden.Weights[0], hidden.Bias[0]
-	output.Row(0)[1], output.Row(1)[1] = output.Row(0)[0], output.Row(1)[0]
+	hidden, output := testnet.Dense(net, 1), testnet.Dense(net, 2)
+	hidden.Weights.Values[1], hidden.Bias.Values[1] = hidden.Weights.Values[0], hidden.Bias.Values[0]
+	output.Into(0)[1], output.Into(1)[1] = output.Into(0)[0], output.Into(1)[0]
 	must(t, modelfile.Write("first.pt", net, models.Record{Hardened: true}))
 	for dropout, hardened := range map[string]bool{"0": true, "0.02": false} {
 		result, _ := runOn(t, smooth, "model.from=first.pt", "train.epochs=200", "train.dropout="+dropout)
@@ -99,18 +99,17 @@ func TestTheFloat32AllowanceMatchesFiniteDifferences(t *testing.T) {
 		rng := testnet.Rand(seed)
 		net := testnet.MLP(rng, models.NewActivation(models.Tanh), 2, 4, 3, 2)
 		row := testnet.Rows(rng, testnet.Box(rng, 2), 1)
-		want, values := make([]float64, 2), row.Values
-		for l := range net.Layers {
-			layer := &net.Layers[l]
-			for i, bias := range layer.Bias {
-				healthy, step := net.Eval(row.Values), worstRounding(layer, i, values)
-				layer.Bias[i] += step
+		want, values := make([]float64, 2), net.Run(row.Values, nil)
+		for l := range net.Nodes {
+			layer := testnet.Dense(net, l+1)
+			for i, bias := range layer.Bias.Values {
+				healthy, step := net.Eval(row.Values), worstRounding(layer, i, values[l])
+				layer.Bias.Values[i] += step
 				for k, output := range net.Eval(row.Values) {
 					want[k] += math.Abs(output - healthy[k])
 				}
-				layer.Bias[i] = bias
+				layer.Bias.Values[i] = bias
 			}
-			values = layer.Eval(values)
 		}
 		for k, got := range float32Allowances(net, row) {
 			if math.Abs(got-want[k]) > 1e-3*want[k] {

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
-	"slices"
 
 	"ftnet/internal/batch"
 	"ftnet/internal/dataset"
@@ -86,10 +85,12 @@ func (j *job) record() models.Record {
 // hasCopies reports whether two neurons of a hidden layer compute the same. Copies get the same
 // gradients, so training may well keep them alike.
 func hasCopies(net *models.Network) bool {
-	for _, layer := range net.Hidden() {
-		own, seen := slices.Concat(layer.Bias, layer.Sigma), map[string]bool{}
-		for neuron := range layer.Out {
-			key, _ := binary.Append(nil, binary.LittleEndian, append([]float64{own[neuron]}, layer.Row(neuron)...)) // floats always encode
+	for _, node := range net.Nodes[:net.Depth()] {
+		in, out := node.Op.Size()
+		parameters, seen := node.Op.Parameters(), map[string]bool{}
+		for neuron := range out {
+			own := append([]float64{parameters[1].Values[neuron]}, parameters[0].Values[neuron*in:][:in]...)
+			key, _ := binary.Append(nil, binary.LittleEndian, own) // floats always encode
 			if seen[string(key)] {
 				return true
 			}

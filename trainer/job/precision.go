@@ -10,9 +10,11 @@ import (
 	"ftnet/constraint/objective"
 	"ftnet/internal/batch"
 	"ftnet/internal/figure"
+	"ftnet/internal/kernel"
 	"ftnet/internal/rounding"
 	"ftnet/models"
 	"ftnet/models/modelfile"
+	"ftnet/models/op"
 )
 
 // What float32 may cost before float64 is saved.
@@ -26,7 +28,7 @@ const (
 
 // choosePrecision rounds the network to float32, which is what deployments load, or says why not.
 func (j *job) choosePrecision() {
-	rounded := modelfile.RoundToFloat32(j.Network)
+	rounded := op.Graph(modelfile.RoundToFloat32(j.Network))
 	if harm := j.float32Harm(rounded); harm != "" {
 		j.note("the model is saved in float64 and must be run so, inputs included, since %s", harm)
 		return
@@ -118,37 +120,22 @@ func centred(net *models.Network, inputs models.Matrix, outputs models.Box) (*mo
 // float32Allowances estimates what a proof must set aside for float32 in each output: every sum's
 // worst rounding, times the output's slope in that sum, at the worst of the rows.
 func float32Allowances(net *models.Network, inputs models.Matrix) []float64 {
+	last, tile := len(net.Nodes), batch.Prepare[float64](net).NewTile()
+	roundings, slopes := make([][]float64, last), make([][]float64, last)
 	allowances := make([]float64, net.Outputs())
 	for row := range inputs.Rows {
-		values := inputs.Row(row)
-		roundings, slopes := make([][]float64, len(net.Layers)), make([][]float64, len(net.Layers))
-		for l := range net.Layers {
-			layer := &net.Layers[l]
-			sent := make([]float64, layer.Out)
-			for i := range sent {
-				sum := layer.PreActivation(i, values)
-				sent[i] = layer.Activation.Eval(sum)
-				roundings[l], slopes[l] = append(roundings[l], worstRounding(layer, i, values)), append(slopes[l], layer.Activation.Slope(sum))
+		tile.Enter(inputs.Row(row))
+		for l, node := range net.Nodes {
+			sums := tile.Sums(l + 1)
+			roundings[l], slopes[l] = roundings[l][:0], slopes[l][:0]
+			for i, sum := range sums {
+				roundings[l] = append(roundings[l], worstRounding(node.Op, i, tile.Received(l+1)))
+				slopes[l] = append(slopes[l], node.Activation.Slope(sum))
 			}
-			values = sent
+			kernel.Activate(node.Activation, sums, sums)
 		}
-		for k, logit := range values {
-			allowance := roundings[net.Depth()][k]
-			effects := slices.Clone(net.Output().Row(k)) // of a layer's neurons on the logit
-			for l := net.Depth() - 1; ; l-- {
-				floats.Mul(effects, slopes[l])
-				for i, effect := range effects {
-					allowance += math.Abs(effect) * roundings[l][i]
-				}
-				if l == 0 {
-					break
-				}
-				earlier := make([]float64, net.Layers[l].In)
-				for i, effect := range effects {
-					floats.AddScaled(earlier, effect, net.Layers[l].Row(i))
-				}
-				effects = earlier
-			}
+		for k, logit := range tile.Values[last] {
+			allowance := logitAllowance(net, k, roundings, slopes)
 			if head := net.Head; !head.None() {
 				allowance *= math.Abs(head.ScaleOf(k) * head.Activation.Slope(logit))
 				if head.Shift != nil {
@@ -161,22 +148,45 @@ func float32Allowances(net *models.Network, inputs models.Matrix) []float64 {
 	return allowances
 }
 
+// logitAllowance adds up each sum's rounding, times the sensitivity of logit k to that sum.
+func logitAllowance(net *models.Network, k int, roundings, slopes [][]float64) float64 {
+	depth := len(net.Nodes) - 1
+	allowance, sensitivities := roundings[depth][k], slices.Clone(net.Nodes[depth].Op.(*op.Dense).Into(k))
+	for l := depth - 1; ; l-- {
+		floats.Mul(sensitivities, slopes[l])
+		for i, sensitivity := range sensitivities {
+			allowance += math.Abs(sensitivity) * roundings[l][i]
+		}
+		if l == 0 {
+			return allowance
+		}
+		layer := net.Nodes[l].Op.(*op.Dense)
+		earlier := make([]float64, layer.In)
+		for i, sensitivity := range sensitivities {
+			floats.AddScaled(earlier, sensitivity, layer.Into(i))
+		}
+		sensitivities = earlier
+	}
+}
+
 // spareRoundings are those of a neuron's inputs and activation, besides one for each term of its sum.
 const spareRoundings = 16
 
 // worstRounding is the most that float32 changes a neuron's sum, in any order. A Gaussian's distance
 // may be computed from expanded squares.
-func worstRounding(layer *models.Layer, neuron int, input []float64) float64 {
+func worstRounding(layer models.Op, neuron int, input []float64) float64 {
 	size := 0.0
-	for j, w := range layer.Row(neuron) {
-		if x, w := math.Abs(input[j]), math.Abs(w); layer.Radial() {
-			size += (x + w) * (x + w) / layer.Sigma[neuron]
-		} else {
-			size += x * w
+	switch layer := layer.(type) {
+	case *op.Dense:
+		for j, w := range layer.Into(neuron) {
+			size += math.Abs(input[j] * w)
+		}
+		size += math.Abs(layer.Bias.Values[neuron])
+	case *op.Radial:
+		for j, centre := range layer.Centre(neuron) {
+			reach := math.Abs(input[j]) + math.Abs(centre)
+			size += reach * reach / layer.Sigma.Values[neuron]
 		}
 	}
-	if !layer.Radial() {
-		size += math.Abs(layer.Bias[neuron])
-	}
-	return float64(layer.In+spareRoundings) * rounding.Float32.Unit * size
+	return float64(len(input)+spareRoundings) * rounding.Float32.Unit * size
 }

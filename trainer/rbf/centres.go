@@ -9,13 +9,14 @@ import (
 
 	"ftnet/configs"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // MaxCentres keeps the two square matrices of a fit within 4 GB.
 const MaxCentres = 16_000
 
 // Place returns the hidden layer: centres on a grid or by k-means, all of one width.
-func Place(ctx context.Context, model configs.TrainModel, inputs models.Matrix, seed uint64, progress Progress) (models.Layer, error) {
+func Place(ctx context.Context, model configs.TrainModel, inputs models.Matrix, seed uint64, progress Progress) (*op.Radial, error) {
 	rng := rand.New(rand.NewPCG(seed, 0x726266))
 	var centres models.Matrix
 	var err error
@@ -28,7 +29,7 @@ func Place(ctx context.Context, model configs.TrainModel, inputs models.Matrix, 
 		centres, err = kMeans(ctx, inputs, count, rng, progress)
 	}
 	if err != nil {
-		return models.Layer{}, err
+		return nil, err
 	}
 	sigma := model.Sigma
 	if sigma == 0 {

@@ -11,6 +11,7 @@ import (
 	"ftnet/internal/kernel"
 	"ftnet/internal/parallel"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // Moments is all that a squared error needs to know of the rows. The features φ are the
@@ -34,7 +35,7 @@ const (
 
 // Accumulate reads the rows a tile at a time. A tile holds rows that lie close together, so with
 // few inputs it meets only a few of the centres.
-func Accumulate(ctx context.Context, hidden *models.Layer, bias bool, inputs, targets models.Matrix, progress Progress) (*Moments, error) {
+func Accumulate(ctx context.Context, hidden *op.Radial, bias bool, inputs, targets models.Matrix, progress Progress) (*Moments, error) {
 	features := hidden.Out
 	if bias {
 		features++
@@ -65,7 +66,7 @@ func Accumulate(ctx context.Context, hidden *models.Layer, bias bool, inputs, ta
 
 // accumulator sums the products of all signals, features then targets, in an upper triangle.
 type accumulator struct {
-	hidden   *models.Layer
+	hidden   *op.Radial
 	features int
 	sums     models.Matrix
 	signals  []float64
@@ -112,9 +113,9 @@ func (a *accumulator) add(inputs, targets models.Matrix) {
 
 func (a *accumulator) centresNear(box models.Box) []int {
 	near := make([]int, 0, a.sums.Rows)
-	for centre, sigma := range a.hidden.Sigma {
+	for centre, sigma := range a.hidden.Sigma.Values {
 		distance := 0.0
-		for input, c := range a.hidden.Row(centre) {
+		for input, c := range a.hidden.Centre(centre) {
 			gap := c - box[input].Clamp(c)
 			distance += gap * gap
 		}
@@ -128,7 +129,7 @@ func (a *accumulator) centresNear(box models.Box) []int {
 func (a *accumulator) evaluate(centres []int, inputs, signals models.Matrix) {
 	const blockSize = 24
 	a.inputs.Pack(inputs.Values, inputs.Cols, inputs.Rows, 1, inputs.Cols)
-	picked := models.Matrix{Rows: a.hidden.Out, Cols: a.hidden.In, Values: a.hidden.Weights}
+	picked := models.Matrix{Rows: a.hidden.Out, Cols: a.hidden.In, Values: a.hidden.Centres.Values}
 	if len(centres) < picked.Rows {
 		picked = picked.Pick(centres)
 	}
@@ -136,14 +137,14 @@ func (a *accumulator) evaluate(centres []int, inputs, signals models.Matrix) {
 		block := signals.Slice(from, to)
 		a.inputs.SquaredDistances(block.Values, block.Cols, picked.Slice(from, to).Values, picked.Cols, block.Rows)
 		for i, centre := range centres[from:to] {
-			exponents, inverse := block.Row(i), 1/a.hidden.Sigma[centre]
+			exponents, inverse := block.Row(i), 1/a.hidden.Sigma.Values[centre]
 			for row, distance := range exponents {
 				if exponents[row] = distance * inverse; exponents[row] > deepest {
 					exponents[row] = deepest
 				}
 			}
 		}
-		kernel.Activate(a.hidden.Activation, block.Values, block.Values)
+		kernel.Activate(models.NewActivation(models.Gaussian), block.Values, block.Values)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"ftnet/configs"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // Progress is told the share of a stage that is done. It may be nil.
@@ -27,7 +28,7 @@ func Fit(ctx context.Context, cfg *configs.Train, inputs, targets models.Matrix,
 	if err != nil {
 		return nil, err
 	}
-	moments, err := Accumulate(ctx, &hidden, cfg.Model.Bias, inputs, targets, progress)
+	moments, err := Accumulate(ctx, hidden, cfg.Model.Bias, inputs, targets, progress)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +41,7 @@ func Fit(ctx context.Context, cfg *configs.Train, inputs, targets models.Matrix,
 	if err != nil {
 		return nil, err
 	}
-	return &models.Network{Layers: []models.Layer{hidden, weights.layer(hidden.Out)}}, nil
+	return weights.network(hidden), nil
 }
 
 // OneHot turns labels into targets for [Fit]: 1 for the true class and 0 for the others.
@@ -52,9 +53,6 @@ func OneHot(labels []int, classes int) models.Matrix {
 	return targets
 }
 
-func radialLayer(centres models.Matrix, sigma float64) models.Layer {
-	return models.Layer{
-		In: centres.Cols, Out: centres.Rows, Weights: centres.Values,
-		Sigma: slices.Repeat([]float64{sigma}, centres.Rows), Activation: models.NewActivation(models.Gaussian),
-	}
+func radialLayer(centres models.Matrix, sigma float64) *op.Radial {
+	return op.NewRadial(centres.Values, slices.Repeat([]float64{sigma}, centres.Rows))
 }

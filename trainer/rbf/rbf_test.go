@@ -17,6 +17,7 @@ import (
 	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
 func must[T any](value T, err error) T {
@@ -41,10 +42,12 @@ func kMeansModel(count int, sigma float64) configs.TrainModel {
 	return configs.TrainModel{Centers: configs.Centers{Count: count}, Sigma: sigma}
 }
 
-func design(hidden *models.Layer, inputs models.Matrix) *mat.Dense {
+func design(hidden *op.Radial, inputs models.Matrix) *mat.Dense {
 	phi := mat.NewDense(inputs.Rows, hidden.Out, nil)
 	for i := range inputs.Rows {
-		phi.SetRow(i, hidden.Eval(inputs.Row(i)))
+		for j := range hidden.Out {
+			phi.Set(i, j, math.Exp(-hidden.Sum(j, inputs.Row(i))))
+		}
 	}
 	return phi
 }
@@ -53,8 +56,8 @@ func TestTiledMomentsMatchTheWholeDesignMatrix(t *testing.T) {
 	inputs, targets := problem(2*tileRows+50, 2)
 	for _, sigma := range []float64{0.01, 3} { // most centres silent on a tile, and none
 		hidden := must(Place(t.Context(), kMeansModel(2*panelSize+5, sigma), inputs, 1, nil))
-		moments := must(Accumulate(t.Context(), &hidden, false, inputs, targets, nil))
-		phi := design(&hidden, inputs)
+		moments := must(Accumulate(t.Context(), hidden, false, inputs, targets, nil))
+		phi := design(hidden, inputs)
 		var gram, cross mat.Dense
 		gram.Mul(phi.T(), phi)
 		cross.Mul(phi.T(), mat.NewDense(targets.Rows, targets.Cols, targets.Values))
@@ -67,17 +70,19 @@ func TestTiledMomentsMatchTheWholeDesignMatrix(t *testing.T) {
 }
 
 // bruteError sums the squared error over every set of crashes.
-func bruteError(hidden *models.Layer, w Weights, inputs, targets models.Matrix, rate float64) float64 {
-	output, total := w.layer(hidden.Out), 0.0
+func bruteError(hidden *op.Radial, w Weights, inputs, targets models.Matrix, rate float64) float64 {
+	net, total := w.network(hidden), 0.0
 	for crashed := range uint(1) << hidden.Out {
 		dead := float64(bits.OnesCount(crashed))
 		chance := math.Pow(rate, dead) * math.Pow(1-rate, float64(hidden.Out)-dead)
-		for row := range inputs.Rows {
-			phi := hidden.Eval(inputs.Row(row))
-			for i := range phi {
-				phi[i] *= float64(1 - crashed>>i&1)
+		var set fault.Set
+		for i := range hidden.Out {
+			if crashed>>i&1 == 1 {
+				set = append(set, fault.Fault{Layer: 1, Neuron: i})
 			}
-			for j, y := range output.Eval(phi) {
+		}
+		for row := range inputs.Rows {
+			for j, y := range set.Eval(net, inputs.Row(row)) {
 				total += chance * (y - targets.Row(row)[j]) * (y - targets.Row(row)[j])
 			}
 		}
@@ -89,15 +94,15 @@ func TestClosedFormMinimisesTheErrorOverAllFaultSets(t *testing.T) {
 	inputs, targets := problem(30, 2)
 	hidden := must(Place(t.Context(), kMeansModel(5, 0), inputs, 1, nil))
 	for _, bias := range []bool{false, true} {
-		moments := must(Accumulate(t.Context(), &hidden, bias, inputs, targets, nil))
+		moments := must(Accumulate(t.Context(), hidden, bias, inputs, targets, nil))
 		for _, o := range []Objective{{}, {Rate: 0.2, Mix: 1}, {Rate: 0.4, Mix: 0.3, Decay: 0.01}} {
 			w := must(moments.Minimise(o))
-			if got, want := moments.ExpectedError(w, 0.3), bruteError(&hidden, w, inputs, targets, 0.3); math.Abs(got-want) > 1e-12 {
+			if got, want := moments.ExpectedError(w, 0.3), bruteError(hidden, w, inputs, targets, 0.3); math.Abs(got-want) > 1e-12 {
 				t.Errorf("%+v: expected error %v, want %v", o, got, want)
 			}
 			objective := func() float64 {
 				size := mat.Norm(w.Slice(0, hidden.Out, 0, 2), 2)
-				return (1-o.Mix)*bruteError(&hidden, w, inputs, targets, 0) + o.Mix*bruteError(&hidden, w, inputs, targets, o.Rate) + o.Decay*size*size/2
+				return (1-o.Mix)*bruteError(hidden, w, inputs, targets, 0) + o.Mix*bruteError(hidden, w, inputs, targets, o.Rate) + o.Decay*size*size/2
 			}
 			for i, best := range slices.Clone(w.RawMatrix().Data) {
 				values := w.RawMatrix().Data
@@ -118,10 +123,10 @@ func TestPseudoInverseMatchesTheDesignMatrixSVD(t *testing.T) {
 	for rows, fourth := range map[int]float64{4: 0.5, 100: 0, 101: 0.5} {
 		inputs, targets := problem(rows, 1)
 		hidden := radialLayer(models.Matrix{Rows: 6, Cols: 1, Values: []float64{-2, -1, 0, fourth, 1, 2}}, 0.8)
-		got := must(must(Accumulate(t.Context(), &hidden, false, inputs, targets, nil)).PseudoInverse())
+		got := must(must(Accumulate(t.Context(), hidden, false, inputs, targets, nil)).PseudoInverse())
 		var svd mat.SVD
 		var want mat.Dense
-		svd.Factorize(design(&hidden, inputs), mat.SVDThin)
+		svd.Factorize(design(hidden, inputs), mat.SVDThin)
 		svd.SolveTo(&want, mat.NewDense(rows, 2, targets.Values), svd.Rank(1e-12))
 		if !mat.EqualApprox(got, &want, 1e-7) {
 			t.Errorf("%d rows: got\n%v\nwant\n%v", rows, mat.Formatted(got), mat.Formatted(&want))
@@ -157,8 +162,8 @@ func TestKMeansFindsClustersAndAClassifierSeparatesThem(t *testing.T) {
 		}
 	}
 	for centre := range 3 {
-		if far := slices.Max(net.Layer(1).Row(centre)); math.Abs(far-100) > 0.5 {
-			t.Errorf("centre %v is not a cluster's mean", net.Layer(1).Row(centre))
+		if far := slices.Max(net.Node(1).Op.(*op.Radial).Centre(centre)); math.Abs(far-100) > 0.5 {
+			t.Errorf("centre %v is not a cluster's mean", net.Node(1).Op.(*op.Radial).Centre(centre))
 		}
 	}
 }

@@ -6,22 +6,25 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // Weights has one row for each feature, the bias last, and one column for each output.
 type Weights struct{ *mat.Dense }
 
-func (w Weights) layer(centres int) models.Layer {
+// network puts the weights after the Gaussians.
+func (w Weights) network(hidden *op.Radial) *models.Network {
 	features, outputs := w.Dims()
-	layer := models.Layer{In: centres, Out: outputs, Bias: make([]float64, outputs), Activation: models.NewActivation(models.Identity)}
+	var weights []float64
+	bias := make([]float64, outputs)
 	for output := range outputs {
 		column := mat.Col(nil, output, w)
-		layer.Weights = append(layer.Weights, column[:centres]...)
-		if features > centres {
-			layer.Bias[output] = column[centres]
+		weights = append(weights, column[:hidden.Out]...)
+		if features > hidden.Out {
+			bias[output] = column[hidden.Out]
 		}
 	}
-	return layer
+	return op.Chain(op.RadialNode(hidden.Centres.Values, hidden.Sigma.Values), op.DenseNode(weights, bias, models.NewActivation(models.Identity)))
 }
 
 // Objective is (1 − Mix)·E(θ, 0) + Mix·E(θ, Rate) + Decay·‖θ‖² for each output, where E is the

@@ -60,7 +60,7 @@ func hermiteMoments(ctx context.Context, options dataset.HermiteOptions) (*rbf.M
 	if err != nil {
 		return nil, err
 	}
-	return rbf.Accumulate(ctx, &hidden, false, rows.Inputs, rows.Targets, nil)
+	return rbf.Accumulate(ctx, hidden, false, rows.Inputs, rows.Targets, nil)
 }
 
 // runTrials fits to one training set for each seed from 1.

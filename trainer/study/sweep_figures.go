@@ -93,7 +93,7 @@ func toleratedInTotal(ctx context.Context, r *job.Result) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	sites := fault.Count(r.Config.Faults.Model.Sites(r.Network)).Total()
+	sites := fault.Count(r.Config.Faults.Sites(r.Network)).Total()
 	total := largestProved(sites, func(count int) bool {
 		question := loaded.Question()
 		question.Count = fault.Count{count}

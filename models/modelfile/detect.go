@@ -14,6 +14,7 @@ import (
 	"ftnet/models/modelfile/internal/pytorch"
 	"ftnet/models/modelfile/internal/refusal"
 	"ftnet/models/modelfile/internal/safetensors"
+	"ftnet/models/modelfile/internal/sb3"
 	"ftnet/models/modelfile/internal/torchscript"
 )
 
@@ -85,6 +86,8 @@ func (s source) trace(file *io.SectionReader, wrappers int) *chain.Flow {
 
 func (s source) traceArchive(a *archive.Archive, wrappers int) *chain.Flow {
 	switch {
+	case sb3.Enter(a):
+		return sb3.Trace(s.Graph, a)
 	case pt2.Enter(a):
 		return pt2.Trace(s.Graph, a)
 	case a.Enter("constants.pkl"):

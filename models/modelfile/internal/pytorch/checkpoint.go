@@ -38,6 +38,10 @@ func Trace(g *chain.Graph, root any) *chain.Flow {
 		refuseContent(g, root, s.beside)
 	}
 	s.dropCopies()
+	if tensors := s.joinEntries(); tensors != nil {
+		g.Format = "PyTorch state dict"
+		return statedict.Trace(g, tensors)
+	}
 	chosen := s.choose()
 	if path := s.paths[chosen]; path != "" {
 		g.Assume("The model is the checkpoint's entry %.80q.", path)
@@ -52,7 +56,7 @@ func Trace(g *chain.Graph, root any) *chain.Flow {
 	}
 	g.Format = "PyTorch state dict"
 	refuseStacked(s.found[chosen])
-	return statedict.Trace(g, stateTensors(s.found[chosen]))
+	return statedict.Trace(g, StateTensors(s.found[chosen]))
 }
 
 var secondParametrisation = regexp.MustCompile(`(^|\.)parametrizations\.[^.]+\.1$`)
@@ -83,12 +87,28 @@ func refuseContent(g *chain.Graph, root any, tensors []string) {
 	refusal.Raise("the pickle holds no state dict and no torch.nn.Module with weights: save model.state_dict()")
 }
 
+// joinEntries serves a selection of several parts that starts with the name of a checkpoint's
+// entry. It returns the tensors of the state dicts that it reaches, under their full names.
+func (s *search) joinEntries() (tensors []*tensor.Tensor) {
+	parts := statedict.Parts(s.graph)
+	for i, path := range s.paths {
+		if len(parts) == 1 || isModule(s.found[i]) || !slices.ContainsFunc(parts, func(part string) bool { return statedict.Under(part, path) }) {
+			continue
+		}
+		refuseStacked(s.found[i])
+		for _, t := range StateTensors(s.found[i]) {
+			tensors = append(tensors, t.Named(Join(path, t.Name)))
+		}
+	}
+	return tensors
+}
+
 // choose applies Select, which may also name a part of a model after the model's own path.
 func (s *search) choose() int {
 	g := s.graph
 	for i, path := range s.paths {
 		if inside, ok := strings.CutPrefix(g.Select, path+"."); ok && path != "" && !slices.Contains(s.paths, g.Select) {
-			g.Select = inside
+			g.Select = strings.ReplaceAll(inside, ","+path+".", ",")
 			return i
 		}
 	}
@@ -207,7 +227,8 @@ func AsTensor(name string, value any) *tensor.Tensor {
 	return nil
 }
 
-func stateTensors(dict *pickle.Object) []*tensor.Tensor {
+// StateTensors lists the tensors of a state dict, named by their keys.
+func StateTensors(dict *pickle.Object) []*tensor.Tensor {
 	var tensors []*tensor.Tensor
 	for _, pair := range dict.Pairs {
 		key, _ := pair.Key.(string)
@@ -225,7 +246,7 @@ func (s *search) dropCopies() {
 	}
 	var held [2][]tensor.Identity
 	for i, model := range s.found {
-		tensors := stateTensors(model)
+		tensors := StateTensors(model)
 		if isModule(model) {
 			tensors = module{Object: model, graph: s.graph}.tensors()
 		}

@@ -84,6 +84,7 @@ func (m module) fieldsByName() statedict.Fields {
 	for _, t := range m.fields() {
 		fields[t.Name[strings.LastIndex(t.Name, ".")+1:]] = t
 	}
+	fields.DropCounters()
 	return fields
 }
 
@@ -140,8 +141,11 @@ func (m module) bystander() bool {
 
 func traceModule(root module) *chain.Flow {
 	g := root.graph
-	if !g.Selected && g.Select != "" {
-		root = root.selected()
+	if parts := statedict.Parts(g); !g.Selected && len(parts) > 1 {
+		return root.traceParts(parts)
+	} else if !g.Selected && g.Select != "" {
+		root = root.selected(g.Select)
+		g.Assume("Only module %s is read.", root)
 	}
 	if training, _ := root.get("training").(bool); training {
 		g.Assume(chain.EvalMode)
@@ -153,16 +157,27 @@ func traceModule(root module) *chain.Flow {
 	return statedict.Arrange(g, units(g, runs))
 }
 
-func (m module) selected() module {
+// traceParts reads several submodules, with code that the file does not hold between them.
+func (m module) traceParts(parts []string) *chain.Flow {
+	var all []run
+	for _, part := range parts {
+		runs, _ := m.selected(part).runs()
+		all = append(all, runs...)
+	}
+	m.graph.Assume("Only the modules %s are read, and are taken to have nothing between them but activations.", refusal.List(parts))
+	return statedict.Arrange(m.graph, units(m.graph, all))
+}
+
+func (m module) selected(path string) module {
 	for _, child := range m.children() {
-		if child.path == m.graph.Select {
+		if child.path == path {
 			m.graph.Selected = true
-			m.graph.Assume("Only module %s is read.", child)
 			return child
 		}
-		if strings.HasPrefix(m.graph.Select, child.path+".") {
-			return child.selected()
+		if strings.HasPrefix(path, child.path+".") {
+			return child.selected(path)
 		}
 	}
+	refusal.Raise("--select %.80q names nothing in the file", path)
 	return m
 }

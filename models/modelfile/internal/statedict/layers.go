@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,6 +42,33 @@ func (f Fields) take(name string) *tensor.Tensor {
 // Trace reads a state dict, whose tensors are named by their keys.
 func Trace(g *chain.Graph, tensors []*tensor.Tensor) *chain.Flow {
 	g.WeightsOnly = true
+	units := selectedUnits(g, tensors)
+	flow := Arrange(g, units)
+	if g.OwnRecord == nil {
+		g.Uneven = uneven(units)
+		g.Assume("The file has no graph, so the model is taken to be a plain chain on flat rows: no skip connections, no scaling, " +
+			"and nothing between its layers but activations. Outputs are the last layer's, before any final activation.")
+	}
+	return flow
+}
+
+// Layers lists the selected layers in the order in which they run, for a reader that knows what lies between them.
+func Layers(g *chain.Graph, tensors []*tensor.Tensor) []Unit {
+	units := selectedUnits(g, tensors)
+	if at := slices.IndexFunc(units, func(u Unit) bool { return u.Norm }); at >= 0 {
+		refusal.Raise("the file does not say where BatchNorm %.80q runs: %s", units[at].Name, refusal.ExportCure)
+	}
+	return inParts(g, units)
+}
+
+// DropCounters removes the tensors that weight averaging and profilers add to a module.
+func (f Fields) DropCounters() {
+	for _, name := range []string{"n_averaged", "total_ops", "total_params"} {
+		delete(f, name)
+	}
+}
+
+func selectedUnits(g *chain.Graph, tensors []*tensor.Tensor) (units []Unit) {
 	modules := map[string]Fields{}
 	var declared []string // it decides nothing, but is the likeliest order to suggest
 	for _, t := range selected(g, tensors) {
@@ -53,10 +81,9 @@ func Trace(g *chain.Graph, tensors []*tensor.Tensor) *chain.Flow {
 		}
 		modules[module][field] = t
 	}
-	var units []Unit
 	for _, name := range declared {
 		fields := modules[name]
-		fields.take("n_averaged") // the counter of torch.optim.swa_utils.AveragedModel
+		fields.DropCounters()
 		switch {
 		case fields["running_mean"] != nil:
 			g.Assume("The file does not record BatchNorm's eps, which is taken to be PyTorch's default of 1e-5.")
@@ -73,13 +100,7 @@ func Trace(g *chain.Graph, tensors []*tensor.Tensor) *chain.Flow {
 			units = append(units, fields.Linear(g, name, nil))
 		}
 	}
-	flow := Arrange(g, units)
-	if g.OwnRecord == nil {
-		g.Uneven = uneven(units)
-		g.Assume("The file has no graph, so the model is taken to be a plain chain on flat rows: no skip connections, no scaling, " +
-			"and nothing between its layers but activations. Outputs are the last layer's, before any final activation.")
-	}
-	return flow
+	return units
 }
 
 // uneven describes two layers of a Sequential with no index free between them, where others have
@@ -127,24 +148,8 @@ const plainCure = "if the model is a plain chain of fully connected layers, say 
 // RefuseSkipName refuses a name that contradicts the assumption of a plain chain, unless the user vouches for it.
 func RefuseSkipName(g *chain.Graph, name string) {
 	if g.Order == nil && hasWord(name, "skip", "shortcut", "residual", "res", "resnet", "resblock", "resblocks", "highway") {
-		refusal.Raise("the name %.80q suggests a skip (residual) connection, which is not supported: %s", name, plainCure)
+		refusal.Raise("the name %.80q suggests a skip (residual) connection, which the file does not record: %s; %s", name, refusal.ExportCure, plainCure)
 	}
-}
-
-// selected keeps the tensors under the prefix that the user selected, if there are any.
-func selected(g *chain.Graph, tensors []*tensor.Tensor) []*tensor.Tensor {
-	var inside []*tensor.Tensor
-	for _, t := range tensors {
-		if strings.HasPrefix(t.Name, g.Select+".") {
-			inside = append(inside, t)
-		}
-	}
-	if g.Selected || g.Select == "" || len(inside) == 0 {
-		return tensors
-	}
-	g.Selected = true
-	g.Assume("Only the tensors under %.80q are read, and %d others are left out.", g.Select, len(tensors)-len(inside))
-	return inside
 }
 
 func splitKey(key string) (module, field string) {
@@ -155,11 +160,14 @@ func splitKey(key string) (module, field string) {
 	return strings.TrimSuffix(key[:at], "."), key[at:]
 }
 
+// foreignField matches the tensors of PyTorch's recurrent and attention layers.
+var foreignField = regexp.MustCompile(`^(weight_[ih]h|in_proj_)`)
+
 // RefuseRest refuses a module that has tensors left which nothing uses.
 func (f Fields) RefuseRest() {
 	var names []string
 	for _, field := range slices.Sorted(maps.Keys(f)) {
-		if chain.Diagnosis(f[field].Name) != "" {
+		if foreignField.MatchString(field) {
 			chain.Unsupported(f[field].Name)
 		}
 		names = append(names, f[field].Name)
@@ -178,11 +186,11 @@ func (f Fields) Linear(g *chain.Graph, name string, dims Dims) Unit {
 		f.RefuseRest()
 		refusal.Raise("layer %.80q has no weights", name)
 	case weight.Rank() > 2:
-		refusal.Raise("tensor %.80q is %d-D, so it belongs to a convolution or a bilinear layer: only a plain chain of fully connected layers can be analysed",
-			weight.Name, weight.Rank())
+		refusal.Raise("tensor %.80q is %d-D, so it belongs to a convolution or a bilinear layer, and the file records no strides, padding or pooling: %s",
+			weight.Name, weight.Rank(), refusal.ExportCure)
 	case weight.Rank() < 2:
-		refusal.Raise("tensor %.80q is a vector without running statistics, so it belongs to a LayerNorm, a GroupNorm or the like, "+
-			"which makes each neuron depend on others; if it is a PReLU's one slope, %s, and if it is a loss's weights, name the network's prefix with --select",
+		refusal.Raise("tensor %.80q is a vector without running statistics, so it belongs to a LayerNorm, a PReLU or the like, "+
+			"and the file does not say which: %s; if it is a loss's weights, name the network's prefix with --select",
 			weight.Name, refusal.ExportCure)
 	}
 	bias := f.parameter(g, "bias", dims)

@@ -31,9 +31,11 @@ func hasWord(name string, wanted ...string) bool {
 	return slices.ContainsFunc(words(name), func(word string) bool { return slices.Contains(wanted, word) })
 }
 
+// namesAModel reports whether a prefix is that of a whole model, and not of a part, as actor.encoder is.
 func namesAModel(prefix string) bool {
-	return hasWord(prefix, "actor", "critic", "generator", "discriminator", "teacher", "student", "ema", "swa", "target",
-		"models", "ensemble", "members", "experts", "heads")
+	own := prefix[strings.LastIndex(prefix, ".")+1:]
+	return hasWord(own, "actor", "critic", "generator", "discriminator", "teacher", "student", "ema", "swa", "target") ||
+		hasWord(prefix, "models", "ensemble", "members", "experts", "heads")
 }
 
 // rivals finds two names for parts that run side by side, although their widths may fit by chance.

@@ -15,7 +15,7 @@ const activationWord = "act"
 
 const maxName = 512
 
-const branchCure = "name one chain's prefix with --select, or " + refusal.ExportCure
+const branchCure = "list one chain's layers or prefixes with --select A,B, or " + refusal.ExportCure
 
 // Arrange passes the input through the units in the user's order, or else in the only one that their
 // shapes and names allow. Between two layers, the activation is left for the user to name.
@@ -33,7 +33,7 @@ func Arrange(g *chain.Graph, units []Unit) *chain.Flow {
 		g.Order = nil
 	} else {
 		units = withoutAliases(units)
-		layers := chained(slices.DeleteFunc(slices.Clone(units), func(u Unit) bool { return u.Norm }))
+		layers := inParts(g, slices.DeleteFunc(slices.Clone(units), func(u Unit) bool { return u.Norm }))
 		if g.OwnRecord == nil && len(layers) > 1 {
 			g.Assume("The layers are taken to run once each, in the order that their shapes and names give: %s.", refusal.List(names(layers)))
 		}
@@ -147,7 +147,7 @@ func chained(layers []Unit) []Unit {
 		askOrder("the shapes of the layers do not fit in the order of their numbers", orders[0])
 	}
 	if parts := prefixes(layers); len(parts) > 1 {
-		refusal.Raise("the layers do not form one chain, so the file holds several models or branches, %s: choose one with --select", refusal.List(parts))
+		refusal.Raise("the layers do not form one chain, so the file holds several models or branches, %s: choose one with --select, or list its parts with --select A,B", refusal.List(parts))
 	}
 	var shapes []string
 	for _, layer := range layers {

@@ -25,7 +25,8 @@ const DefaultTimeLimit = 5 * time.Second
 // a default, fills it when the model is loaded.
 type Lint struct {
 	Activations []models.Activation
-	Select      string
+	Select      string // prefixes have commas between them
+	InputShape  []int
 	LayerOrder  []string
 	Reference   string
 
@@ -35,6 +36,7 @@ type Lint struct {
 
 	InputRange  string        // as [models.ParseBox] reads it
 	FaultModels []fault.Model // only a campaign takes several
+	FaultUnit   fault.Unit
 	Capacity    float64
 	Faults      fault.Count
 
@@ -51,7 +53,7 @@ type Lint struct {
 	FaultRates []float64 // only a campaign takes several
 	Seed       uint64
 
-	FailureRate  float64 // of one neuron or connection, in an hour
+	FailureRate  float64 // of one neuron, channel or connection, in an hour
 	AcceptedRisk float64
 	Baseline     string
 	Rules        []RuleLevel // a later one overrides an earlier one
@@ -73,9 +75,9 @@ type LintGroup uint8
 
 // The groups.
 const (
-	ModelFlags       LintGroup = 1 << iota // --activation, --select, --layer-order, --reference
+	ModelFlags       LintGroup = 1 << iota // --activation, --select, --input-shape, --layer-order, --reference
 	DataFlags                              // --data, --labels, --target, --task
-	FaultFlags                             // --input-range, --fault-model, --capacity, --faults
+	FaultFlags                             // --input-range, --fault-model, --fault-unit, --capacity, --faults
 	RequirementFlags                       // --scope, --epsilon, --before-head, --nominal-error, --min-certified-accuracy, --precision
 	LimitFlags                             // --time-limit, --work-limit
 	RateFlags                              // --fault-rate, --seed
@@ -124,7 +126,9 @@ var lintOptions = []lintOption{
 	option(ModelFlags, "activation", func(l *Lint) *[]models.Activation { return &l.Activations }, models.ParseActivations,
 		"the activations' `NAMES`, if the file lacks them: one for all layers, or one each"),
 	option(ModelFlags, "select", func(l *Lint) *string { return &l.Select }, verbatim,
-		"the `KEY` of the model, in a file that holds several"),
+		"the `KEYS` of the model, in a file that holds several: one, or its parts in the order in which they run"),
+	option(ModelFlags, "input-shape", func(l *Lint) *[]int { return &l.InputShape }, inputShape,
+		"the `SHAPE` of one row, such as 3,32,32, where neither the file nor the data gives it"),
 	option(ModelFlags, "layer-order", func(l *Lint) *[]string { return &l.LayerOrder }, nameList,
 		"the layers' `NAMES` from input to output, where the file leaves the order open"),
 	option(ModelFlags, "reference", func(l *Lint) *string { return &l.Reference }, verbatim,
@@ -143,6 +147,8 @@ var lintOptions = []lintOption{
 		"the input box, `LO:HI`: one range for all inputs, or a list with one each"),
 	option(FaultFlags, "fault-model", func(l *Lint) *[]fault.Model { return &l.FaultModels }, listOf(fault.ParseModel),
 		"the `MODEL`: crash (default), byzantine, synapse-crash or synapse-byzantine"),
+	option(FaultFlags, "fault-unit", func(l *Lint) *fault.Unit { return &l.FaultUnit }, fault.ParseUnit,
+		"the `UNIT` that fails in a convolution: neuron (default), which is one output value, or channel"),
 	option(FaultFlags, "capacity", func(l *Lint) *float64 { return &l.Capacity }, positive,
 		"the `LIMIT` λ on a Byzantine signal (default: its sender's range)"),
 	option(FaultFlags, "faults", func(l *Lint) *fault.Count { return &l.Faults }, fault.ParseCount,
@@ -172,7 +178,7 @@ var lintOptions = []lintOption{
 		"the `SEED` of sampled figures"),
 
 	option(ReportFlags, "failure-rate", func(l *Lint) *float64 { return &l.FailureRate }, positive,
-		"the `RATE` at which one neuron or connection fails, per hour, for the service life"),
+		"the `RATE` at which one neuron, channel or connection fails, per hour, for the service life"),
 	option(ReportFlags, "accepted-risk", func(l *Lint) *float64 { return &l.AcceptedRisk }, risk,
 		"the `RISK` of more faults than are certified that ends the service life"),
 	option(ReportFlags, "baseline", func(l *Lint) *string { return &l.Baseline }, verbatim,

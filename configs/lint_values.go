@@ -84,6 +84,20 @@ var (
 	work        = checked("more than 0 (for no refining, set the time limit to 0)", func(n int64) bool { return n > 0 })
 )
 
+// inputShape keeps the number of values in a row from overflowing.
+func inputShape(text string) ([]int, error) {
+	const mostValues = 1 << 24
+	shape, err := listOf(checked("a whole number from 1, with no axis for the batch", func(n int) bool { return n > 0 }))(text)
+	room := mostValues
+	for _, size := range shape {
+		room /= size
+	}
+	if room == 0 {
+		return nil, fmt.Errorf("a row of the shape %s has more than the limit of %d values", text, mostValues)
+	}
+	return shape, err
+}
+
 func perOutput(text string) (models.PerOutput, error) {
 	var values models.PerOutput
 	if inner, ok := strings.CutPrefix(strings.TrimSpace(text), "["); ok && strings.HasSuffix(inner, "]") {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"ftnet/configs"
 	"ftnet/models"
@@ -60,6 +61,9 @@ func (j *Job) settleFaults() error {
 	if err := t.Model.CheckProvable(); err != nil {
 		return err
 	}
+	if err := j.settleUnit(recorded.Unit); err != nil {
+		return err
+	}
 	if t.Model.Arbitrary() {
 		t.Capacity = cmp.Or(given.Capacity, recorded.Capacity)
 	} else if given.Capacity > 0 && given.FaultModels == nil {
@@ -83,6 +87,22 @@ func (j *Job) settleFaults() error {
 		}
 	}
 	return t.Validate()
+}
+
+// settleUnit leaves the unit empty wherever single neurons fail, so that one question has one form.
+func (j *Job) settleUnit(recorded fault.Unit) error {
+	t, net := &j.Terms, j.Model.Network
+	if t.Model.OnSynapses() && j.Settings.FaultUnit == fault.ChannelUnit {
+		return fmt.Errorf("--fault-unit channel is for faulty neurons, and the fault model is %s: choose crash or byzantine", t.Model)
+	}
+	asked := fault.Behaviour{Model: t.Model, Unit: cmp.Or(j.Settings.FaultUnit, recorded)}
+	if !slices.Equal(asked.Sites(net), t.Sites(net)) {
+		t.Unit = asked.Unit
+	}
+	if err := t.Fits(net); err != nil {
+		return fmt.Errorf("--fault-model: %w", err)
+	}
+	return nil
 }
 
 func (j *Job) settleScope() error {

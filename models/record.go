@@ -28,6 +28,7 @@ type Record struct {
 // reads its faults.
 type Requirement struct {
 	FaultModel           string    `json:"fault_model,omitempty"`
+	FaultUnit            string    `json:"fault_unit,omitempty"`
 	Capacity             float64   `json:"capacity,omitempty"`
 	Faults               []int     `json:"faults,omitempty"` // one total, or one count for each layer
 	FaultRate            float64   `json:"fault_rate,omitempty"`

@@ -66,7 +66,8 @@ func addCompletions(root *cobra.Command) {
 	_ = root.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(report.Formats(), cobra.ShellCompDirectiveNoFileComp))
 	for flag, words := range map[string][]string{
 		"activation": models.ActivationNames(), "fault-model": fault.ModelNames(), "precision": {"file", "exact", "float32"},
-		"scope": {configs.DomainScope, configs.DataScope}, "task": {string(models.Regression), string(models.Classification)},
+		"fault-unit": {string(fault.NeuronUnit), string(fault.ChannelUnit)},
+		"scope":      {configs.DomainScope, configs.DataScope}, "task": {string(models.Regression), string(models.Classification)},
 	} {
 		for _, cmd := range append(root.Commands(), root) {
 			_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))

@@ -23,11 +23,17 @@ func Recorded(r models.Requirement) (h Hypothesis, err error) {
 	if len(r.Faults) > 0 {
 		h.Count = r.Faults
 	}
+	if r.FaultUnit != "" {
+		h.Unit, err = ParseUnit(r.FaultUnit)
+		if err != nil {
+			return h, err
+		}
+	}
 	h.Model, err = ParseModel(cmp.Or(r.FaultModel, Crash.String()))
 	return h, err
 }
 
 // Requirement is the hypothesis as a model file records it, with no thresholds yet.
 func (h Hypothesis) Requirement() *models.Requirement {
-	return &models.Requirement{FaultModel: h.Model.String(), Capacity: h.Capacity, Faults: h.Count, FaultRate: h.Rate}
+	return &models.Requirement{FaultModel: h.Model.String(), FaultUnit: string(h.Unit), Capacity: h.Capacity, Faults: h.Count, FaultRate: h.Rate}
 }

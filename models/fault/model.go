@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"ftnet/models"
 	"ftnet/models/op"
@@ -25,6 +26,15 @@ const (
 	NeuronUnit  Unit = "neuron"  // one output value
 	ChannelUnit Unit = "channel" // a whole feature map; in a layer with no maps, one neuron
 )
+
+// ParseUnit reads a unit's name, in any letter case.
+func ParseUnit(text string) (Unit, error) {
+	unit := Unit(strings.ToLower(strings.TrimSpace(text)))
+	if unit != NeuronUnit && unit != ChannelUnit {
+		return "", fmt.Errorf("%q is not a fault unit: choose neuron or channel", text)
+	}
+	return unit, nil
+}
 
 // Sites counts the sites that can fail in each layer: entry l−1 is for layer l.
 func (b Behaviour) Sites(net *models.Network) []int {

@@ -37,7 +37,8 @@ func joinKey(section, name string) string {
 // convert checks a node against the type that it must fill, while its line is still known. The
 // type, not YAML, decides what a scalar means: a column may be called "007" or "no".
 func (d *Document) convert(node *yaml.Node, want reflect.Type, key string, root reflect.Type) (any, error) {
-	if d.values++; d.values > maxConfigValues {
+	d.values++
+	if d.values > maxConfigValues {
 		return nil, d.errorAt(node.Line, "", "the aliases expand to more than %d values", maxConfigValues)
 	}
 	node = resolved(node)
@@ -84,7 +85,8 @@ func (d *Document) convertList(node *yaml.Node, element reflect.Type, key string
 			d.lines[itemKey] = item.Line
 		}
 		var err error
-		if list[i], err = d.convert(item, element, itemKey, root); err != nil {
+		list[i], err = d.convert(item, element, itemKey, root)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -112,12 +114,14 @@ func (d *Document) convertSection(node *yaml.Node, want reflect.Type, section st
 		if seen[name] {
 			return nil, d.errorAt(label.Line, key, "the key is set twice: keep one")
 		}
-		if seen[name] = true; isNull(value) {
+		seen[name] = true
+		if isNull(value) {
 			continue
 		}
 		d.lines[key] = label.Line
 		var err error
-		if values[name], err = d.convert(value, valueType, key, root); err != nil {
+		values[name], err = d.convert(value, valueType, key, root)
+		if err != nil {
 			return nil, err
 		}
 	}

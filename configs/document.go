@@ -126,7 +126,8 @@ func withValue(section *yaml.Node, path []string, value *yaml.Node) *yaml.Node {
 		return value
 	}
 	changed, old := &yaml.Node{Kind: yaml.MappingNode}, &yaml.Node{}
-	if section = resolved(section); section.Kind == yaml.MappingNode {
+	section = resolved(section)
+	if section.Kind == yaml.MappingNode {
 		changed.Line = section.Line
 		for i := 0; i < len(section.Content); i += 2 {
 			if canonical(section.Content[i].Value) == canonical(path[0]) {

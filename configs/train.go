@@ -187,10 +187,12 @@ func (w Weight) On() bool { return w.Auto || w.Value > 0 }
 
 // UnmarshalText reads a number or "auto".
 func (w *Weight) UnmarshalText(text []byte) (err error) {
-	if w.Auto = strings.EqualFold(string(text), "auto"); w.Auto {
+	w.Auto = strings.EqualFold(string(text), "auto")
+	if w.Auto {
 		return nil
 	}
-	if w.Value, err = parseNumber(string(text)); err != nil || w.Value < 0 {
+	w.Value, err = parseNumber(string(text))
+	if err != nil || w.Value < 0 {
 		return fmt.Errorf("%q is neither auto nor a weight of 0 or more", text)
 	}
 	return nil
@@ -209,7 +211,8 @@ func (c Centers) OnGrid() bool { return len(c.From) > 0 }
 
 // UnmarshalText reads a bare count.
 func (c *Centers) UnmarshalText(text []byte) (err error) {
-	if c.Count, err = strconv.Atoi(string(text)); err != nil {
+	c.Count, err = strconv.Atoi(string(text))
+	if err != nil {
 		return errors.New("write a count such as 50, or a grid such as {from: -9, to: 9, count: 37}")
 	}
 	return nil

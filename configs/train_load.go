@@ -36,7 +36,8 @@ func LoadTrain(path string, overrides []string) (*Train, error) {
 	c := &trainCheck{cfg: t, document: d}
 	c.readWords()
 	t.fillDefaults(d)
-	if c.all(); c.err != nil {
+	c.all()
+	if c.err != nil {
 		return nil, c.err
 	}
 	t.resolvePaths(d)

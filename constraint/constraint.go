@@ -183,7 +183,8 @@ func (g *Guard) borrow(work func(*objective.Network) error) error {
 			}
 			node := &g.nodes[l]
 			weight := s.Borrow(linear.Ws.Ctensor())
-			if s.Kind, s.Device = weight.Kind(), weight.Device(); len(weight.Shape()) != 2 {
+			s.Kind, s.Device = weight.Kind(), weight.Device()
+			if len(weight.Shape()) != 2 {
 				return fmt.Errorf("the weights of layer %d are not a matrix", l+1)
 			}
 			layer := objective.Layer{Weight: weight.T().Times(node.FoldedGain()), Activation: node.Activation, Gain: node.Gain}

@@ -96,7 +96,8 @@ func (g *Guard) rows(net *objective.Network, inputs *ts.Tensor) (torch.Tensor, e
 }
 
 func (g *Guard) batch(net *objective.Network, inputs, targets *ts.Tensor) (batch objective.Batch, err error) {
-	if batch.Inputs, err = g.rows(net, inputs); err != nil {
+	batch.Inputs, err = g.rows(net, inputs)
+	if err != nil {
 		return batch, err
 	}
 	if !present(targets) {

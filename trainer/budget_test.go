@@ -52,7 +52,8 @@ func TestEachOutputMeetsItsOwnEpsilon(t *testing.T) {
 			cfg := settings(t, "model.hidden=48", "train.epochs=200", "faults.epsilon="+epsilon, term)
 			errors, deviations := underOneCrash(train(t, cfg, data, Options{}).Network, data.Holdout)
 			for k := range errors {
-				if needs[i][k] = errors[k] + deviations[k]; needs[i][k] > cfg.Faults.Epsilon[k] {
+				needs[i][k] = errors[k] + deviations[k]
+				if needs[i][k] > cfg.Faults.Epsilon[k] {
 					t.Errorf("%s, ε = %s: output %d needs %v", term, epsilon, k, needs[i][k])
 				}
 			}

@@ -54,7 +54,8 @@ func (l *metricsLog) add(step int, rate, loss float64, m *Metrics) (int64, error
 	}
 	row = fmt.Appendf(row, "%d,%d,%.6g,%.6g", m.Epoch, step, rate, loss)
 	for _, value := range []float64{m.Loss, m.Accuracy, m.CertifiedAccuracy, m.MSE, largest(m.Errors), largest(m.Deviations), largest(m.TheoremBounds)} {
-		if row = append(row, ','); !math.IsNaN(value) {
+		row = append(row, ',')
+		if !math.IsNaN(value) {
 			row = strconv.AppendFloat(row, value, 'g', 6, 64)
 		}
 	}

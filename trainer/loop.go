@@ -14,7 +14,8 @@ const divergence = 1000
 func (r *run) finish(ctx context.Context) (outcome *Outcome, err error) {
 	saver := r.newSaver()
 	first := r.judge.measure()
-	if r.StartLoss = first.plainLoss; r.options.Start != nil {
+	r.StartLoss = first.plainLoss
+	if r.options.Start != nil {
 		r.Best, r.BestValues = &first.Metrics, copyOut(r.optimizer.values)
 	}
 	if r.options.Resume {
@@ -72,13 +73,15 @@ func (r *run) endEpoch(log *metricsLog) (err error) {
 	judged := r.judge.measure()
 	metrics := &judged.Metrics
 	metrics.Epoch = r.epoch()
-	if r.LogBytes, err = log.add(r.Step, r.rateAt(r.Step-1), r.EpochLoss, metrics); err != nil || !due {
+	r.LogBytes, err = log.add(r.Step, r.rateAt(r.Step-1), r.EpochLoss, metrics)
+	if err != nil || !due {
 		return err // keeping a log must not change the result
 	}
 	if !(judged.plainLoss <= divergence*(1+r.StartLoss)) {
 		return r.diverged(fmt.Sprintf("the fault-free loss went from %.3g to %.3g", r.StartLoss, judged.plainLoss))
 	}
-	if r.Latest = metrics; r.Best == nil || slices.Compare(r.rank(metrics), r.rank(r.Best)) <= 0 {
+	r.Latest = metrics
+	if r.Best == nil || slices.Compare(r.rank(metrics), r.rank(r.Best)) <= 0 {
 		r.Best, r.BestValues = metrics, copyOut(r.optimizer.values)
 	}
 	return nil

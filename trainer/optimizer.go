@@ -111,7 +111,8 @@ func (o *optimizer) descend(shards [][]torch.Tensor, step int) {
 func (o *optimizer) state() []torch.Tensor {
 	var tensors []torch.Tensor
 	for _, p := range o.parameters {
-		if tensors = append(tensors, p.value, p.mean); p.square.Exists() {
+		tensors = append(tensors, p.value, p.mean)
+		if p.square.Exists() {
 			tensors = append(tensors, p.square)
 		}
 	}

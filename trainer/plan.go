@@ -49,7 +49,8 @@ func newPlan(cfg *configs.Train, data Data) plan {
 	}
 	p.StepsPerEpoch = divideUp(rows, cmp.Or(loop.BatchSize, min(max(rows/8, smallestBatch), largestBatch)))
 	p.Epochs = cmp.Or(loop.Epochs, divideUp(min(max(usualEpochs*p.StepsPerEpoch, leastSteps), mostSteps), p.StepsPerEpoch))
-	if p.Rate = cmp.Or(loop.LearningRate, adamRate); p.Optimizer == configs.SGD {
+	p.Rate = cmp.Or(loop.LearningRate, adamRate)
+	if p.Optimizer == configs.SGD {
 		p.Rate = cmp.Or(loop.LearningRate, sgdRate)
 	}
 	p.Epsilon, p.NominalError = cfg.Faults.Epsilon, cfg.Faults.NominalError

@@ -43,14 +43,16 @@ type state struct {
 }
 
 func newRun(s *torch.Scope, cfg *configs.Train, data Data, options Options) (r *run, err error) {
-	if s.Device, err = torch.FindDevice(cfg.Train.Device); err != nil {
+	s.Device, err = torch.FindDevice(cfg.Train.Device)
+	if err != nil {
 		return nil, fmt.Errorf("train.device: %w", err)
 	}
 	if err := data.complete(); err != nil {
 		return nil, err
 	}
 	if options.Start != nil {
-		if options.Start, err = data.trainable(options.Start); err != nil {
+		options.Start, err = data.trainable(options.Start)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -58,7 +58,8 @@ func (r *run) step(rows []int) error {
 	})
 	r.Step++
 	for _, loss := range losses {
-		if r.LossSum += loss; math.IsNaN(loss) || math.IsInf(loss, 0) {
+		r.LossSum += loss
+		if math.IsNaN(loss) || math.IsInf(loss, 0) {
 			return r.diverged(fmt.Sprintf("the loss is %v", loss))
 		}
 	}
@@ -71,7 +72,8 @@ func withNoise(inputs torch.Tensor, deviation float64, rng *rand.Rand) torch.Ten
 	return inputs.Add(inputs.Scope().Filled(func(noise []float32) {
 		var bits uint64
 		for i := range noise {
-			if bits >>= 16; i%4 == 0 {
+			bits >>= 16
+			if i%4 == 0 {
 				bits = rng.Uint64()
 			}
 			noise[i] = unit * float32(int16(bits))

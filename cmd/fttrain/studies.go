@@ -24,7 +24,8 @@ sweep.csv and sweep.svg. The exit status is 2 if a point could not run, and else
   fttrain sweep --vary loss.certified=0,0.3,0.7,1 --vary seed=1,2,3`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
-			if options.Config, err = config.file(); err != nil {
+			options.Config, err = config.file()
+			if err != nil {
 				return err
 			}
 			options.Set = config.set

@@ -19,20 +19,20 @@ func (n *Network) returned(logits torch.Tensor) torch.Tensor {
 	return values.Add(n.eachOutput(func(k int) float64 { return n.Head.Shift[k] }))
 }
 
-// afterHead turns spans of logits into how far each returned value can move. Over the whole box,
-// the spans are distances already.
-func (p *Pass) afterHead(logits span, wholeBox bool) torch.Tensor {
+// afterHead turns intervals of logits into how far each returned value can move. Over the whole box,
+// the intervals are distances already.
+func (p *Pass) afterHead(logits intervals, wholeBox bool) torch.Tensor {
 	switch {
 	case wholeBox && p.Head.None():
 		return logits.magnitude()
 	case wholeBox:
 		return logits.magnitude().Mul(p.eachOutput(p.headSlope))
 	case p.Head.None():
-		return span{logits.lo.Sub(p.Healthy()), logits.hi.Sub(p.Healthy())}.magnitude()
+		return intervals{logits.lo.Sub(p.Healthy()), logits.hi.Sub(p.Healthy())}.magnitude()
 	}
 	image, healthy := logits.image(p.Head.Activation), activate(p.Head.Activation, p.Healthy())
 	scales := p.eachOutput(func(k int) float64 { return math.Abs(p.Head.ScaleOf(k)) })
-	return span{image.lo.Sub(healthy), image.hi.Sub(healthy)}.magnitude().Mul(scales)
+	return intervals{image.lo.Sub(healthy), image.hi.Sub(healthy)}.magnitude().Mul(scales)
 }
 
 // headSlope is the most that output k moves when no logit moves by more than 1.

@@ -146,7 +146,8 @@ func TestBruteForceNeverBeatsTheWorstCase(t *testing.T) {
 
 func TestWorstCaseIsExactForOneHiddenLayerByRow(t *testing.T) {
 	eachTrial(t, 200, shallow, func(seed uint64, c trial) {
-		if c.faults.WholeBox = false; c.faults.Model.OnSynapses() {
+		c.faults.WholeBox = false
+		if c.faults.Model.OnSynapses() {
 			return
 		}
 		bounds, truths := c.worstCases()

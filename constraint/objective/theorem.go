@@ -40,7 +40,7 @@ func (n *Network) theorem(f Faults, factors models.PerOutput, largest func(torch
 		shape.InputReach = max(shape.InputReach, bound.Reach(f.Behaviour, input, input.Magnitude()))
 	}
 	weights, outputs := make([]torch.Tensor, len(n.Layers)), make([]torch.Tensor, len(n.Layers))
-	var ranges []span
+	var ranges []intervals
 	for l, layer := range n.Layers {
 		measured := bound.Layer{Neurons: layer.Weight.Shape()[0], K: layer.Activation.K()}
 		if l > 0 || shape.Synapses { // no faulty neuron comes before the first matrix

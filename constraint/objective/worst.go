@@ -7,47 +7,47 @@ import (
 	"ftnet/models"
 )
 
-// walk carries spans through the layers under faults. By row, a span holds a neuron's value. Over
+// walk carries intervals through the layers under faults. By row, an interval holds a neuron's value. Over
 // the box, it holds the neuron's distance from its fault-free value at the same input.
 type walk struct {
 	*Pass
 	Faults
 	strength float64
-	ranges   []span // of the fault-free values; nil by row
+	ranges   []intervals // of the fault-free values; nil by row
 
-	sent   span   // by the last layer reached, but for its own faults
-	threat threat // those faults
+	sent         intervals    // by the last layer reached, but for its own faults
+	perturbation perturbation // those faults
 }
 
 // toLastHiddenLayer walks through the hidden layers. A total count is taken for each layer.
 func (p *Pass) toLastHiddenLayer(f Faults, strength float64) *walk {
 	w := &walk{Pass: p, Faults: f, strength: strength, sent: point(p.Batch.Inputs)}
-	widen := threat.widenQuickly
+	widen := perturbation.widenQuickly
 	if f.WholeBox {
-		w.ranges, w.sent, widen = p.ranges(f.Box), point(p.scope().Zeros(1, len(f.Box))), threat.widen
+		w.ranges, w.sent, widen = p.ranges(f.Box), point(p.scope().Zeros(1, len(f.Box))), perturbation.widen
 	}
 	for l := 1; l <= p.depth(); l++ {
 		layer, before := p.layers[l-1], w.sent
-		sums := widen(w.threat, w.sums(l), layer.Weight)
+		sums := widen(w.perturbation, w.sums(l), layer.Weight)
 		w.sent = w.activate(l, sums)
 		switch faults := f.Count.In(l); {
 		case faults == 0:
-			w.threat = threat{}
+			w.perturbation = perturbation{}
 		case !f.Model.OnSynapses():
-			w.threat = w.replacing(l, w.sent, f.Values(layer.Activation.Range()), faults)
+			w.perturbation = w.replacing(l, w.sent, f.Values(layer.Activation.Range()), faults)
 		case layer.Radial():
-			w.threat = w.replacing(l, w.sent, layer.Activation.Range(), faults)
+			w.perturbation = w.replacing(l, w.sent, layer.Activation.Range(), faults)
 		default:
 			// So many faulty connections reach at most as many neurons, which then count as faulty.
 			reached := w.activate(l, widen(w.synapses(l, before), sums, layer.Weight))
-			w.threat = threat{faults, reached.hi.Sub(w.sent.hi), w.sent.lo.Sub(reached.lo), 1}
+			w.perturbation = perturbation{faults, reached.hi.Sub(w.sent.hi), w.sent.lo.Sub(reached.lo), 1}
 		}
 	}
 	return w
 }
 
 // sums holds layer l's pre-activations for all that w.sent holds.
-func (w *walk) sums(l int) span {
+func (w *walk) sums(l int) intervals {
 	layer := w.layers[l-1]
 	switch {
 	case w.WholeBox && w.sent.isPoint():
@@ -62,7 +62,7 @@ func (w *walk) sums(l int) span {
 	}
 }
 
-func (w *walk) activate(l int, sums span) span {
+func (w *walk) activate(l int, sums intervals) intervals {
 	a := w.layers[l-1].Activation
 	switch {
 	case w.WholeBox && sums.isPoint():
@@ -78,31 +78,31 @@ func (w *walk) activate(l int, sums span) span {
 }
 
 // movement holds how far neurons move from values within healthy, when their sums move so far.
-func movement(a models.Activation, sums, healthy span) span {
-	moved := span{sums.lo.Times(a.K()), sums.hi.Times(a.K())}
+func movement(a models.Activation, sums, healthy intervals) intervals {
+	moved := intervals{sums.lo.Times(a.K()), sums.hi.Times(a.K())}
 	if _, dips := a.LowestAt(); dips {
 		either := moved.magnitude()
-		moved = span{either.Neg(), either}
+		moved = intervals{either.Neg(), either}
 	}
 	if possible := a.Range(); possible.Bounded() {
-		moved = span{moved.lo.Maximum(healthy.hi.Neg().Plus(possible.Lo)), moved.hi.Minimum(healthy.lo.Neg().Plus(possible.Hi))}
+		moved = intervals{moved.lo.Maximum(healthy.hi.Neg().Plus(possible.Lo)), moved.hi.Minimum(healthy.lo.Neg().Plus(possible.Hi))}
 	}
 	return moved
 }
 
 // absolute gives the ends that a faulty value of layer l is measured from, with hi for a rise and
 // lo for a fall. Over the box, the furthest rise is from the least fault-free value.
-func (w *walk) absolute(l int, sent span) span {
+func (w *walk) absolute(l int, sent intervals) intervals {
 	if !w.WholeBox {
 		return sent
 	}
-	return span{sent.lo.Add(w.ranges[l].hi), sent.hi.Add(w.ranges[l].lo)}
+	return intervals{sent.lo.Add(w.ranges[l].hi), sent.hi.Add(w.ranges[l].lo)}
 }
 
-// replacing is the threat of faults that put any of the values in place of hidden layer l's signals.
-func (w *walk) replacing(l int, sent span, values models.Interval, faults int) threat {
+// replacing is the perturbation of faults that put any of the values in place of hidden layer l's signals.
+func (w *walk) replacing(l int, sent intervals, values models.Interval, faults int) perturbation {
 	from := w.absolute(l, sent)
-	t := threat{faults: faults, fall: from.lo, strength: w.strength}
+	t := perturbation{faults: faults, fall: from.lo, strength: w.strength}
 	if values.Lo != 0 {
 		t.fall = from.lo.Plus(-values.Lo)
 	}
@@ -112,11 +112,11 @@ func (w *walk) replacing(l int, sent span, values models.Interval, faults int) t
 	return t
 }
 
-// synapses is the threat of faults on the connections into layer l, which carry sent.
-func (w *walk) synapses(l int, sent span) threat {
+// synapses is the perturbation of faults on the connections into layer l, which carry sent.
+func (w *walk) synapses(l int, sent intervals) perturbation {
 	switch {
 	case !w.Model.OnSynapses() || w.Count.In(l) == 0:
-		return threat{}
+		return perturbation{}
 	case l > 1:
 		return w.replacing(l-1, sent, w.Values(w.layers[l-2].Activation.Range()), w.Count.In(l))
 	}
@@ -124,16 +124,16 @@ func (w *walk) synapses(l int, sent span) threat {
 	if box == nil {
 		box = models.UnlimitedBox(inputs)
 	}
-	values := spanOf(w.scope(), inputs, w.Network.Inputs, func(j int) models.Interval { return w.Values(box[j]) })
+	values := intervalsOf(w.scope(), inputs, w.Network.Inputs, func(j int) models.Interval { return w.Values(box[j]) })
 	from := w.absolute(0, sent)
-	return threat{w.Count.In(1), values.hi.Sub(from.hi), from.lo.Sub(values.lo), w.strength}
+	return perturbation{w.Count.In(1), values.hi.Sub(from.hi), from.lo.Sub(values.lo), w.strength}
 }
 
 // outputs holds each output on its own.
-func (w *walk) outputs() span {
+func (w *walk) outputs() intervals {
 	l := len(w.layers)
 	weights := w.layers[l-1].Weight
-	return w.synapses(l, w.sent).widen(w.threat.widen(w.sums(l), weights), weights)
+	return w.synapses(l, w.sent).widen(w.perturbation.widen(w.sums(l), weights), weights)
 }
 
 // Deviations bounds how far faults move each output of a regression: for each row, or in one row
@@ -161,7 +161,7 @@ func (p *Pass) WorstScores(f Faults, strength float64) torch.Tensor {
 }
 
 // againstLabels takes the lower end for each row's true class, and the upper end for its rivals.
-func (p *Pass) againstLabels(scores span) torch.Tensor {
+func (p *Pass) againstLabels(scores intervals) torch.Tensor {
 	classes := scores.lo.Shape()[1]
 	isTrue := p.scope().Filled(func(mask []float32) {
 		clear(mask)
@@ -196,8 +196,8 @@ func (w *walk) margins() torch.Tensor {
 		gains := w.sent.hi.Sub(w.sent.lo).Linear(leads.ReLU(), torch.Tensor{})
 		scores = scores.Add(gains.Take(s.Indices(own, len(w.Labels), classes)))
 	}
-	if w.threat.faults > 0 {
-		scores = scores.Add(w.threat.raise(leads, first, classes))
+	if w.perturbation.faults > 0 {
+		scores = scores.Add(w.perturbation.raise(leads, first, classes))
 	}
 	return scores
 }

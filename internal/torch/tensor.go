@@ -180,7 +180,8 @@ func (t Tensor) Gradients(inputs []Tensor) []Tensor {
 	libtch.AtRunBackward(&[]libtch.Ctensor{t.handle}[0], 1, &handles(inputs)[0], len(inputs), &found[0], 0, 0)
 	gradients := make([]Tensor, len(inputs))
 	for i, handle := range found {
-		if gradients[i] = t.scope.own(handle); !libtch.AtDefined(handle) {
+		gradients[i] = t.scope.own(handle)
+		if !libtch.AtDefined(handle) {
 			gradients[i] = t.scope.Zeros(inputs[i].Shape()...)
 		}
 	}

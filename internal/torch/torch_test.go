@@ -54,7 +54,8 @@ func TestChooseFindsTheLargestEffects(t *testing.T) {
 				effects := make([]float64, senders)
 				for j := range effects {
 					weight, at := w[(int(first[i/sums])+i%sums)*senders+j], i/sums*2*senders+j
-					if effects[j] = weight * r[at]; weight < 0 {
+					effects[j] = weight * r[at]
+					if weight < 0 {
 						effects[j] = -weight * r[at+senders]
 					}
 				}

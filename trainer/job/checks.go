@@ -61,7 +61,8 @@ func (j *job) checkSize() error {
 func (j *job) checkRequirement() error {
 	faults, classifier := &j.Config.Faults, j.Config.Data.Task == models.Classification
 	if faults.Scope == "" {
-		if faults.Scope = configs.DomainScope; classifier {
+		faults.Scope = configs.DomainScope
+		if classifier {
 			faults.Scope = configs.DataScope
 		}
 	}

@@ -101,7 +101,8 @@ func (j *job) readStart() (err error) {
 	} else if err != nil {
 		return fmt.Errorf("model.from: %w", err)
 	}
-	if j.Network, err = objective.Trainable(j.start.Network); err != nil {
+	j.Network, err = objective.Trainable(j.start.Network)
+	if err != nil {
 		return fmt.Errorf("model.from: %s: %w", model.From, err)
 	}
 	for _, assumption := range j.start.Assumptions {
@@ -153,7 +154,8 @@ func (j *job) fitClosedForm(ctx context.Context) (err error) {
 	if train.Labels != nil {
 		targets = rbf.OneHot(train.Labels, len(train.ClassNames))
 	}
-	if j.Network, err = rbf.Fit(ctx, j.Config, train.Inputs, targets, bar.Update); errors.Is(err, context.Canceled) {
+	j.Network, err = rbf.Fit(ctx, j.Config, train.Inputs, targets, bar.Update)
+	if errors.Is(err, context.Canceled) {
 		return trainer.ErrInterrupted
 	}
 	return err

@@ -97,7 +97,8 @@ func (j *job) readSource() error {
 	if err := j.settleTask(set); err != nil {
 		return err
 	}
-	if j.rows.box, err = inputBox(data.InputRange, set.Inputs); err != nil {
+	j.rows.box, err = inputBox(data.InputRange, set.Inputs)
+	if err != nil {
 		return err
 	}
 	j.rows.train, j.rows.holdout = set.Split(data.Holdout, j.Config.Seed)
@@ -126,7 +127,8 @@ func (j *job) settleTask(set *dataset.Set) error {
 		return fmt.Errorf("%s: the targets are %d different whole numbers, which could be classes or amounts: set data.task to classification or regression",
 			j.Config.Data.Source, len(set.ClassNames))
 	}
-	if j.Config.Data.Task = set.Task; set.Task == models.Regression {
+	j.Config.Data.Task = set.Task
+	if set.Task == models.Regression {
 		set.Labels, set.ClassNames = nil, nil
 		return nil
 	}

@@ -26,7 +26,8 @@ func Starter(data configs.TrainData, configPath string) (string, error) {
 	}
 	task := set.Task
 	if task == "" {
-		if task = models.Regression; couldBeClasses(set) {
+		task = models.Regression
+		if couldBeClasses(set) {
 			task = models.Classification
 		}
 	}

@@ -139,7 +139,8 @@ func (a *accumulator) evaluate(centres []int, inputs, signals models.Matrix) {
 		for i, centre := range centres[from:to] {
 			exponents, inverse := block.Row(i), 1/a.hidden.Sigma.Values[centre]
 			for row, distance := range exponents {
-				if exponents[row] = distance * inverse; exponents[row] > deepest {
+				exponents[row] = distance * inverse
+				if exponents[row] > deepest {
 					exponents[row] = deepest
 				}
 			}

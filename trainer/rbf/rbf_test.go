@@ -110,7 +110,8 @@ func TestClosedFormMinimisesTheErrorOverAllFaultSets(t *testing.T) {
 				above := objective()
 				values[i] = best - 0.01
 				slope := (above - objective()) / 0.02
-				if values[i] = best; math.Abs(slope) > 1e-9 {
+				values[i] = best
+				if math.Abs(slope) > 1e-9 {
 					t.Errorf("bias %v, %+v: weight %d has slope %v", bias, o, i, slope)
 				}
 			}

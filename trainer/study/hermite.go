@@ -78,7 +78,8 @@ func runTrials(ctx context.Context, rows, seeds int, noise float64) ([]trial, er
 }
 
 func (t *trial) fit(ctx context.Context, options dataset.HermiteOptions) (err error) {
-	if t.train, err = hermiteMoments(ctx, options); err != nil {
+	t.train, err = hermiteMoments(ctx, options)
+	if err != nil {
 		return err
 	}
 	for power := -6.0; power <= 0; power += 0.125 {

@@ -40,8 +40,8 @@ func (o RBFOptions) validate() error {
 type rbfReport struct {
 	RBFOptions
 	rates                                    []float64
-	errors, sensitivity, eigenvalues         table // in full, for files
-	errorsShown, sensitivityShown, signsSeen table
+	errors, sensitivity, eigenvalues         sheet // in full, for files
+	errorsShown, sensitivityShown, signsSeen sheet
 }
 
 // RBF runs the experiments, prints their main figures, and saves the tables and charts.
@@ -67,12 +67,12 @@ func RBF(ctx context.Context, options RBFOptions, stdout io.Writer) error {
 func newRBFReport(options RBFOptions) *rbfReport {
 	r := &rbfReport{
 		RBFOptions:       options,
-		errors:           table{header: []string{"rows", "rate", "method", "train_mse", "test_mse", "test_mse_lower_quartile", "test_mse_upper_quartile"}},
-		sensitivity:      table{header: []string{"rows", "assumed_rate", "true_rate", "test_mse"}},
-		eigenvalues:      table{header: []string{"rows", "method", "eigenvalue"}},
-		errorsShown:      table{header: append([]string{"rows", "rate"}, methodNames[:]...)},
-		sensitivityShown: table{header: []string{"rows", "assumed rate", "true 0"}},
-		signsSeen:        table{header: []string{"rows", "regulariser", "centres kept", "negative", "smallest", "largest"}},
+		errors:           sheet{header: []string{"rows", "rate", "method", "train_mse", "test_mse", "test_mse_lower_quartile", "test_mse_upper_quartile"}},
+		sensitivity:      sheet{header: []string{"rows", "assumed_rate", "true_rate", "test_mse"}},
+		eigenvalues:      sheet{header: []string{"rows", "method", "eigenvalue"}},
+		errorsShown:      sheet{header: append([]string{"rows", "rate"}, methodNames[:]...)},
+		sensitivityShown: sheet{header: []string{"rows", "assumed rate", "true 0"}},
+		signsSeen:        sheet{header: []string{"rows", "regulariser", "centres kept", "negative", "smallest", "largest"}},
 	}
 	for percent := range highestPercent + 1 {
 		r.rates = append(r.rates, float64(percent)/100)
@@ -86,7 +86,7 @@ func newRBFReport(options RBFOptions) *rbfReport {
 func (r *rbfReport) finish(stdout io.Writer) error {
 	for _, part := range []struct {
 		title, file string
-		full, shown *table
+		full, shown *sheet
 	}{
 		{fmt.Sprintf("Expected test MSE under crashes, noise included, median of %d seeds", r.Seeds), "errors.csv", &r.errors, &r.errorsShown},
 		{"The same for the multi-node objective when it is given a wrong rate", "sensitivity.csv", &r.sensitivity, &r.sensitivityShown},

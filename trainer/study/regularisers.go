@@ -157,10 +157,12 @@ func chen(m *rbf.Moments) (fit regularised, err error) {
 	kept, z := indices(m.Centres), slices.Repeat([]float64{firstPenalty}, m.Centres)
 	for range evidenceRounds {
 		o := selectForward(m, kept, z)
-		if kept = o.order; len(kept) == 0 {
+		kept = o.order
+		if len(kept) == 0 {
 			return fit, errNothingKept
 		}
-		if fit, err = o.fit(m, z); err != nil {
+		fit, err = o.fit(m, z)
+		if err != nil {
 			return fit, err
 		}
 		gammas := make([]float64, len(kept))

@@ -10,24 +10,22 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/olekukonko/tablewriter"
-	"github.com/olekukonko/tablewriter/tw"
-
 	"ftnet/internal/atomicfile"
 	"ftnet/internal/chart"
 	"ftnet/internal/plain"
+	"ftnet/internal/table"
 )
 
-// table is a header and rows. A cell is a string or a float64, where NaN is "does not apply".
-type table struct {
+// sheet is a header and rows. A cell is a string or a float64, where NaN is "does not apply".
+type sheet struct {
 	header []string
 	rows   [][]any
 }
 
-func (t *table) add(cells ...any) { t.rows = append(t.rows, cells) }
+func (t *sheet) add(cells ...any) { t.rows = append(t.rows, cells) }
 
 // lines formats the header and the rows, with so many significant digits, or −1 for all.
-func (t *table) lines(digits int) [][]string {
+func (t *sheet) lines(digits int) [][]string {
 	lines := [][]string{t.header}
 	for _, row := range t.rows {
 		line := make([]string, len(row))
@@ -48,17 +46,17 @@ func (t *table) lines(digits int) [][]string {
 	return lines
 }
 
-func (t *table) print(w io.Writer) error {
+func (t *sheet) print(w io.Writer) error {
 	lines := t.lines(3)
-	printer := tablewriter.NewTable(w, tablewriter.WithHeaderAutoFormat(tw.Off), tablewriter.WithRowAlignment(tw.AlignRight))
-	printer.Header(lines[0])
-	if err := printer.Bulk(lines[1:]); err != nil {
+	text, err := table.Table{Header: lines[0], Rows: lines[1:], Roomy: true}.Draw()
+	if err != nil {
 		return err
 	}
-	return printer.Render()
+	_, err = io.WriteString(w, text)
+	return err
 }
 
-func (t *table) save(folder, name string) error {
+func (t *sheet) save(folder, name string) error {
 	lines := t.lines(-1)
 	for _, line := range lines {
 		for i, cell := range line {

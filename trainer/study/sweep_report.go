@@ -32,8 +32,8 @@ func applying(points []point, columns ...measure) []measure {
 	})
 }
 
-func pointTable(axes []axis, points []point, columns []measure, cell func(point, measure) any) *table {
-	t := &table{}
+func pointTable(axes []axis, points []point, columns []measure, cell func(point, measure) any) *sheet {
+	t := &sheet{}
 	for _, a := range axes {
 		t.header = append(t.header, a.key)
 	}
@@ -55,7 +55,7 @@ func pointTable(axes []axis, points []point, columns []measure, cell func(point,
 }
 
 // shownTable has the few columns that fit a terminal.
-func shownTable(axes []axis, points []point) *table {
+func shownTable(axes []axis, points []point) *sheet {
 	proved := append(applying(points, certifiedAccuracy, provedBound), oneFaultBound)[0]
 	columns := applying(points, accuracy, mse, expectedMSE, nominalError, proved, attackedAccuracy, toleratedFaults)
 	return pointTable(axes, points, columns, point.rounded)

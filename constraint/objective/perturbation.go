@@ -4,9 +4,9 @@ import (
 	"ftnet/internal/torch"
 )
 
-// threat is a number of faults among a layer's signals. A faulty signal can rise so far above its
-// span or fall so far below it. rise does not exist where no signal can rise.
-type threat struct {
+// perturbation is a number of faults among a layer's signals. A faulty signal can rise so far above its
+// interval or fall so far below it. rise does not exist where no signal can rise.
+type perturbation struct {
 	faults     int
 	rise, fall torch.Tensor
 	strength   float64
@@ -14,7 +14,7 @@ type threat struct {
 
 // raise is the most that the faults add to weighted sums, exactly. The sums of each row are named
 // as in [torch.Choose].
-func (t threat) raise(weights torch.Tensor, first []int64, sums int) torch.Tensor {
+func (t perturbation) raise(weights torch.Tensor, first []int64, sums int) torch.Tensor {
 	room := torch.Room{Tensor: t.fall, Fall: true}
 	if t.rise.Exists() {
 		room = torch.Room{Tensor: torch.Join(1, t.rise, t.fall), Rise: true, Fall: true}
@@ -28,19 +28,19 @@ func (t threat) raise(weights torch.Tensor, first []int64, sums int) torch.Tenso
 }
 
 // widen adds the worst faults to each of a layer's sums, in each direction.
-func (t threat) widen(sums span, weights torch.Tensor) span {
+func (t perturbation) widen(sums intervals, weights torch.Tensor) intervals {
 	if t.faults == 0 {
 		return sums
 	}
 	n := weights.Shape()[0]
 	effects := t.raise(torch.Join(0, weights.Neg(), weights), nil, 2*n)
-	return span{sums.lo.Sub(effects.Narrow(1, 0, n)), sums.hi.Add(effects.Narrow(1, n, n))}
+	return intervals{sums.lo.Sub(effects.Narrow(1, 0, n)), sums.hi.Add(effects.Narrow(1, n, n))}
 }
 
 // widenQuickly holds the result of widen, without a search for each pair of a row and a neuron. It
 // matches a neuron's largest weights with a row's largest rooms, in order, which by the
 // rearrangement inequality no set of faults can beat.
-func (t threat) widenQuickly(sums span, weights torch.Tensor) span {
+func (t perturbation) widenQuickly(sums intervals, weights torch.Tensor) intervals {
 	if t.faults == 0 {
 		return sums
 	}
@@ -58,8 +58,8 @@ func (t threat) widenQuickly(sums span, weights torch.Tensor) span {
 	if t.rise.Exists() {
 		either := torch.Room{Tensor: torch.Join(1, ones, ones), Rise: true, Fall: true}
 		effects := largest(t.rise.Maximum(t.fall), positive, t.strength).Linear(largest(weights, either, 1), torch.Tensor{})
-		return span{sums.lo.Sub(effects), sums.hi.Add(effects)}
+		return intervals{sums.lo.Sub(effects), sums.hi.Add(effects)}
 	}
 	falls := largest(t.fall, positive, t.strength)
-	return span{falls.Linear(largest(weights, positive, -1), sums.lo), falls.Linear(largest(weights, negative, 1), sums.hi)}
+	return intervals{falls.Linear(largest(weights, positive, -1), sums.lo), falls.Linear(largest(weights, negative, 1), sums.hi)}
 }

@@ -23,11 +23,17 @@ type Variable struct {
 	seen   int  // how many of those its flow includes
 }
 
+// byProduct stands for an operator's further results, which a model may receive but not use.
+type byProduct struct{}
+
 // NewVariable returns a variable with memory of its own.
 func NewVariable(flow *chain.Flow) *Variable { return &Variable{flow: flow, writes: new(int)} }
 
 // Value returns an operand as a value of the chain, and any other thing as it is.
 func Value(operand any) chain.Value {
+	if _, ok := operand.(byProduct); ok {
+		refusal.Raise("the model uses the places of maxima or the statistics of a normalisation, which is not supported")
+	}
 	v, ok := operand.(*Variable)
 	if !ok {
 		return operand
@@ -46,7 +52,8 @@ type operator struct {
 
 // views return their operand's memory, or may.
 var views = strings.Fields(`view reshape _unsafe_view view_as reshape_as flatten unflatten squeeze unsqueeze permute transpose t numpy_T mT
-	expand expand_as slice select contiguous detach alias data cpu to type_as dropout alpha_dropout feature_dropout feature_alpha_dropout`)
+	expand expand_as slice select narrow chunk split split_with_sizes unbind movedim moveaxis swapaxes
+	contiguous detach alias data cpu to type_as dropout alpha_dropout feature_dropout feature_alpha_dropout`)
 
 type call struct {
 	*chain.Graph
@@ -70,32 +77,35 @@ func Call(g *chain.Graph, name string, positional []any, named map[string]any) a
 	}
 	var result any
 	refusal.Within("aten::"+name, func() { result = op.lower(c) })
-	if list, ok := result.([]any); ok && len(list) > 0 {
-		list[0] = wrap(list[0])
-	}
-	flow, flows := result.(*chain.Flow)
-	switch {
-	case !flows || self == nil:
-		return wrap(result)
-	case inPlace:
+	if flow, ok := result.(*chain.Flow); ok && inPlace && self != nil {
 		*self.writes++
 		self.flow, self.seen = flow, *self.writes
 		return self
-	case slices.Contains(views, base):
-		return &Variable{flow, self.writes, self.seen}
 	}
-	return NewVariable(flow)
+	if !slices.Contains(views, base) {
+		self = nil
+	}
+	return wrap(result, self)
 }
 
-func wrap(result any) any {
-	if flow, ok := result.(*chain.Flow); ok {
-		return NewVariable(flow)
+// wrap makes variables of the flows in a result. They share the memory of viewed, unless that is nil.
+func wrap(result any, viewed *Variable) any {
+	switch r := result.(type) {
+	case []any:
+		for i, item := range r {
+			r[i] = wrap(item, viewed)
+		}
+	case *chain.Flow:
+		if viewed == nil {
+			return NewVariable(r)
+		}
+		return &Variable{r, viewed.writes, viewed.seen}
 	}
 	return result
 }
 
 func find(name string) (operator, bool) {
-	for _, family := range []func(string) (operator, bool){elementwise, activation, layer, shaping} {
+	for _, family := range []func(string) (operator, bool){elementwise, activation, layer, shaping, routing} {
 		if op, ok := family(name); ok {
 			return op, true
 		}

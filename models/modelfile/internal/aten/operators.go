@@ -33,6 +33,10 @@ func elementwise(name string) (operator, bool) {
 		return operator{"self other", func(c call) any {
 			return chain.Required(c.self()).Combine(chain.Required(c.value("other")), func(a, b float64) float64 { return math.Floor(a / b) })
 		}}, true
+	case "remainder":
+		return operator{"self other", func(c call) any {
+			return chain.Required(c.self()).Combine(chain.Required(c.value("other")), func(a, b float64) float64 { return a - b*math.Floor(a/b) })
+		}}, true
 	case "clamp", "clip", "clamp_min":
 		return operator{"self min max", call.clamp}, true
 	case "clamp_max":

@@ -1,7 +1,7 @@
 package aten
 
 import (
-	"math"
+	"slices"
 
 	"ftnet/models/modelfile/internal/chain"
 	"ftnet/models/modelfile/internal/refusal"
@@ -43,23 +43,19 @@ func shaping(name string) (op operator, found bool) {
 		op = permuting("dims", func(c call, _ int) []int { return c.integers("dims") })
 	case "transpose", "mT":
 		op = permuting("dim0 dim1", func(c call, rank int) []int { return chain.Swapped(rank, c.integer("dim0", -2), c.integer("dim1", -1)) })
+	case "swapaxes":
+		op = permuting("axis0 axis1", func(c call, rank int) []int { return chain.Swapped(rank, c.integer("axis0", 0), c.integer("axis1", 0)) })
+	case "movedim", "moveaxis":
+		op = permuting("source destination", func(c call, rank int) []int {
+			from, to := tensor.Axis(c.integer("source", 0), rank), tensor.Axis(c.integer("destination", 0), rank)
+			return slices.Insert(slices.Delete(chain.Axes(rank), from, from+1), to, from)
+		})
 	case "t", "numpy_T":
 		op = permuting("", func(_ call, rank int) []int { return chain.Reversed(rank) })
 	case "expand":
 		op = operator{"self size implicit", call.expand}
 	case "expand_as":
 		op = operator{"self other", func(c call) any { return c.Expand(c.self(), chain.ShapeOf(c.value("other"))) }}
-	case "slice":
-		op = operator{"self dim start end step", func(c call) any {
-			return c.Slice(c.self(), c.integer("dim", 0), c.integer("start", 0), c.integer("end", math.MaxInt), c.integer("step", 1))
-		}}
-	case "select":
-		op = operator{"self dim index", func(c call) any {
-			picked := chain.Pick(c.self(), c.integer("dim", 0), []int{c.integer("index", 0)})
-			return chain.Reshape(picked, chain.Squeezed(chain.ShapeOf(picked), c.integers("dim")))
-		}}
-	case "cat", "concat":
-		op = operator{"tensors dim", call.join}
 	case "size", "sym_size":
 		op = operator{"self dim", call.size}
 	case "dim":
@@ -70,6 +66,8 @@ func shaping(name string) (op operator, found bool) {
 		// The overloads put a type, a device or a tensor first, and a type after a device.
 		op = operator{"self other dtype layout device pin_memory non_blocking copy memory_format",
 			func(c call) any { return c.cast(c.self(), "other", "dtype") }}
+	case "arange":
+		op = operator{"start end step dtype layout device pin_memory", call.count}
 	case "tensor":
 		op = operator{"data dtype device requires_grad", call.literal}
 	default:
@@ -104,14 +102,21 @@ func (c call) expand() any {
 	return c.Expand(c.self(), shape)
 }
 
-func (c call) join() any {
-	items, _ := c.operands["tensors"].([]any)
-	c.Spend(len(items))
-	values := make([]chain.Value, len(items))
-	for i, item := range items {
-		values[i] = Value(item)
+// count is torch.arange of whole numbers, as padding and indexing use it.
+func (c call) count() any {
+	start, end, step := c.integer("start", 0), c.integer("end", 0), c.integer("step", 1)
+	if c.operands["end"] == nil {
+		start, end = 0, start
 	}
-	return chain.Join(values, c.integer("dim", 0))
+	if step < 1 || chain.Dynamic(end) {
+		chain.Unsupported("aten::arange over the batch or downward")
+	}
+	c.Spend(max(end-start, 0))
+	var values []float64
+	for at := start; at < end; at += step {
+		values = append(values, float64(at))
+	}
+	return c.cast(c.Of(tensor.Int64, values, len(values)), "dtype")
 }
 
 // size gives a size that depends on the input as a tensor that is marked so, and any other as an int.

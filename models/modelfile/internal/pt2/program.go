@@ -123,6 +123,10 @@ func nameOf(argument []byte) string {
 }
 
 func (in *interpreter) step(n node) {
+	if n.Target == "torch.ops.higher_order.wrap_with_set_grad_enabled" && len(n.Inputs) > 1 {
+		in.bind(n.Outputs, in.block(n))
+		return
+	}
 	name, isAten := strings.CutPrefix(n.Target, "torch.ops.aten.")
 	name, isPython := strings.CutPrefix(name, "_operator.")
 	if !isAten && !isPython {
@@ -142,12 +146,48 @@ func (in *interpreter) step(n node) {
 		}
 	}
 	result := aten.Call(in.Graph, name, positional, named)
-	if list, ok := result.([]any); ok && len(list) > 0 {
-		result = list[0] // the others are statistics and masks
+	results, several := result.([]any)
+	if !several {
+		results = []any{result}
 	}
-	if len(n.Outputs) > 0 {
-		in.values[nameOf(n.Outputs[0])] = result
+	in.bind(n.Outputs, results)
+}
+
+// bind names a node's results. One output may stand for a list of them.
+func (in *interpreter) bind(outputs []json.RawMessage, results []any) {
+	if len(outputs) == 1 {
+		if list := decode[struct {
+			Tensors []json.RawMessage `json:"as_tensors"`
+		}](outputs[0]).Tensors; list != nil {
+			outputs = list
+		}
 	}
+	for i, output := range outputs[:min(len(outputs), len(results))] {
+		in.values[nameOf(output)] = results[i]
+	}
+}
+
+// block runs the graph of a "with torch.no_grad()" on the node's further inputs.
+func (in *interpreter) block(n node) (results []any) {
+	in.Spend(len(n.Inputs[1].Arg))
+	body := decode[struct {
+		Wrapped struct {
+			Graph struct{ Inputs, Outputs, Nodes []json.RawMessage }
+		} `json:"as_graph"`
+	}](n.Inputs[1].Arg).Wrapped.Graph
+	var operands []any
+	for _, input := range n.Inputs[2:] {
+		operands = append(operands, in.argument(input.Arg))
+	}
+	inner := &interpreter{in.store, map[string]any{}}
+	inner.bind(body.Inputs, operands)
+	for _, text := range body.Nodes {
+		inner.step(decode[node](text))
+	}
+	for _, output := range body.Outputs {
+		results = append(results, inner.argument(output))
+	}
+	return results
 }
 
 // argument decodes a union, which is an object with one key that names its kind.
@@ -185,6 +225,12 @@ func (in *interpreter) variant(kind string, value json.RawMessage) any {
 			return in.lookUp(name)
 		}
 		return in.variant(strings.Replace(kind, "sym_", "", 1), decode[map[string]json.RawMessage](value)[strings.Replace(kind, "sym_", "", 1)])
+	case "as_optional_tensors":
+		items := []any{}
+		for _, item := range decode[[]json.RawMessage](value) {
+			items = append(items, in.argument(item))
+		}
+		return items
 	case "as_ints", "as_floats", "as_tensors", "as_sym_ints":
 		items := []any{}
 		for _, item := range decode[[]json.RawMessage](value) {

@@ -60,7 +60,9 @@ type settings struct {
 }
 
 // Enter reports whether the archive is one of Stable-Baselines3's.
-func Enter(a *archive.Archive) bool { return len(a.Names) > 1 && a.Enter(weightsEntry) && a.Has("data") }
+func Enter(a *archive.Archive) bool {
+	return len(a.Names) > 1 && a.Enter(weightsEntry) && a.Has("data")
+}
 
 // Python writes these where JSON has no number for them.
 var notNumbers = regexp.MustCompile(`(?m)(-?Infinity|NaN)(,?\r?)$`)

@@ -19,6 +19,9 @@ func (f *frame) apply(callee any, args []any, named map[string]any) any {
 	}
 	qualified, _ := callee.(symbol)
 	name := string(qualified)
+	if callee == (gradientMode{}) || name == "__torch__.torch.autograd.grad_mode.no_grad.__new__" {
+		return gradientMode{}
+	}
 	if strings.HasPrefix(name, "__torch__.") {
 		return f.call(f.definition(name, "def"), args, named)
 	}
@@ -27,7 +30,9 @@ func (f *frame) apply(callee any, args []any, named map[string]any) any {
 	}
 	switch name {
 	case "RaiseException":
-		refusal.Raise("the model raises an exception for a batch of rows: trace it with an example input instead")
+		refusal.Raise("the model raises an exception for a batch of this shape: give the shape of one input with --input-shape")
+	case "to_mkldnn":
+		refusal.Raise("torch.jit.optimize_for_inference left the weights of its convolutions out of the file: save the model from before that call")
 	case "format", "warn", "print", "device", "layout", "uninitialized":
 		return opaque{}
 	}
@@ -56,6 +61,8 @@ func (f *frame) unary(name string, value any) (any, bool) {
 		return convert(strings.ToLower(strings.TrimSuffix(name, "Implicit")), value), true
 	case "dtype":
 		return chain.TypeOf(aten.Value(value)), true
+	case "is_nested", "is_quantized", "is_sparse":
+		return false, true
 	case "__not__":
 		if flag, ok := value.(bool); ok {
 			return !flag, true
@@ -128,6 +135,11 @@ func (f *frame) binary(name string, a, b any) (any, bool) {
 		right, ok := b.([]any)
 		f.Spend(2 * (len(left) + len(right)))
 		return slices.Concat(left, right), ok
+	}
+	if items, ok := a.([]any); ok && name == "__contains__" {
+		f.Spend(len(items))
+		text, isText := b.(string)
+		return slices.Contains(items, any(text)), isText
 	}
 	if left, ok := a.(bool); ok && (name == "__and__" || name == "__or__") {
 		if left == (name == "__or__") {

@@ -14,6 +14,9 @@ type symbol string
 // opaque is a value, such as a device or a message, that cannot affect a supported model's outputs.
 type opaque struct{}
 
+// gradientMode is torch.no_grad(), which changes no value.
+type gradientMode struct{}
+
 type dictionary struct {
 	keys   []string
 	values []any
@@ -122,6 +125,8 @@ func (f *frame) dot(value any, name string) any {
 	switch v := value.(type) {
 	case module:
 		return f.attribute(v, name)
+	case gradientMode:
+		return v
 	case symbol:
 		f.Spend(len(v))
 		at, err := strconv.Atoi(strings.TrimPrefix(name, "c"))
@@ -142,7 +147,7 @@ func index(value any, indices []any) any {
 	if at, ok := only(indices).(int); ok && at >= -len(items) && at < len(items) {
 		return items[(at+len(items))%len(items)]
 	}
-	refusal.Raise("the code indexes something other than a short list: if that is the input's shape, trace the model instead")
+	refusal.Raise("the code indexes something other than a short list: if that is the input's shape, give --input-shape")
 	return nil
 }
 

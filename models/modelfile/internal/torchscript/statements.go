@@ -1,6 +1,8 @@
 package torchscript
 
 import (
+	"slices"
+
 	"ftnet/models/modelfile/internal/refusal"
 	"ftnet/models/modelfile/internal/tensor"
 )
@@ -15,12 +17,13 @@ type function struct {
 type frame struct {
 	*interpreter
 	variables map[string]any
+	owned     map[string]bool // the lists that nothing else refers to, which may grow
 	result    any
 	returned  bool
 }
 
 func (in *interpreter) call(definition *statement, positional []any, named map[string]any) any {
-	f := &frame{interpreter: in, variables: map[string]any{}}
+	f := &frame{interpreter: in, variables: map[string]any{}, owned: map[string]bool{}}
 	in.Spend(len(definition.tokens))
 	c := &cursor{definition.tokens[2:]}
 	c.expect("(")
@@ -65,6 +68,12 @@ func (f *frame) run(block []*statement) {
 			c.expect(":")
 		case c.accept("for"):
 			f.loop(c, s.body)
+		case c.accept("with"):
+			if _, ok := f.expression(c).(gradientMode); !ok {
+				c.refuse()
+			}
+			c.expect(":")
+			f.run(s.body)
 		case s.body != nil:
 			c.refuse()
 		default:
@@ -84,7 +93,7 @@ func (f *frame) branch(condition any, then, otherwise []*statement) {
 	if !fixed {
 		// A check on the input only narrows the inputs that the model accepts.
 		if taken = f.raises(otherwise); taken == f.raises(then) {
-			refusal.Raise("the model takes a branch that depends on its input, and only a plain chain of layers can be analysed")
+			refusal.Raise("the model takes a branch that depends on its input, which is not supported: if it depends only on the shape, trace the model")
 		}
 	}
 	if taken {
@@ -116,6 +125,37 @@ func (f *frame) loop(c *cursor, body []*statement) {
 	}
 }
 
+// bind gives a name to a value. A new list is the name's own, until another list is made from it.
+func (f *frame) bind(name string, c *cursor) {
+	tokens := c.rest
+	if len(tokens) > 5 && slices.Equal(tokens[:4], []string{"torch", ".", "append", "("}) {
+		c.rest = tokens[4:]
+		f.grow(c)
+		return
+	}
+	f.variables[name] = f.expressions(c)
+	_, isList := f.variables[name].([]any)
+	for _, token := range tokens {
+		if isList {
+			delete(f.owned, token)
+		}
+	}
+	f.owned[name] = isList && (tokens[0] == "[" || tokens[0] == "annotate")
+}
+
+// grow runs the rest of "torch.append(list, item)".
+func (f *frame) grow(c *cursor) {
+	name := c.next()
+	items, isList := f.variables[name].([]any)
+	if !isList || !f.owned[name] {
+		refusal.Raise("the code appends to a list that it shares, which is not supported: trace the model instead")
+	}
+	c.expect(",")
+	f.Spend(len(items))
+	f.variables[name] = append(slices.Clip(items), f.expression(c))
+	c.expect(")")
+}
+
 // assign runs "a = …", "a : Type = …", "a, b = …" or an expression alone.
 func (f *frame) assign(c *cursor) {
 	switch c.peek(1) {
@@ -123,7 +163,7 @@ func (f *frame) assign(c *cursor) {
 		name := c.next()
 		c.skipType()
 		c.expect("=")
-		f.variables[name] = f.expressions(c)
+		f.bind(name, c)
 	case ",":
 		var names []string
 		for !c.accept("=") {
@@ -132,7 +172,7 @@ func (f *frame) assign(c *cursor) {
 		}
 		values, _ := f.expressions(c).([]any)
 		if len(values) != len(names) {
-			refusal.Raise("the code unpacks %d values into %d names: if they are the input's sizes, trace the model instead", len(values), len(names))
+			refusal.Raise("the code unpacks %d values into %d names: if they are the input's sizes, give --input-shape", len(values), len(names))
 		}
 		for i, value := range values {
 			f.variables[names[i]] = value

@@ -22,7 +22,7 @@ type Op interface {
 	Validate() error
 	// Eval computes one row in plain float64. It is the reference that witnesses are replayed on.
 	Eval(dst, src []float64)
-	// Row appends the inputs that output i reads. Their weights count only if the operator is linear.
+	// Row appends the inputs that output i reads, in rising order. Their weights count only if the operator is linear.
 	Row(terms []Term, i int) []Term
 }
 

@@ -81,6 +81,18 @@ func Grid(box models.Box, perInput int) models.Matrix {
 	return grid
 }
 
+// Inputs is a [Grid] where that is small, and otherwise a few random points, many on the box's faces.
+func Inputs(rng *rand.Rand, box models.Box, perInput int) models.Matrix {
+	if len(box) <= 2 {
+		return Grid(box, perInput)
+	}
+	points := models.NewMatrix(2*perInput, len(box))
+	for i := range points.Rows {
+		copy(points.Row(i), box.Sample(rng))
+	}
+	return points
+}
+
 // Faults draws a fault model, a capacity, and a count of at most most faults, in total or by layer.
 func Faults(rng *rand.Rand, net *models.Network, most int) (fault.Behaviour, fault.Count) {
 	b := fault.Behaviour{Model: fault.Model(rng.IntN(4))}

@@ -30,7 +30,7 @@ func (t *Target) HeadChange(changes []float64, z, delta []models.Interval) {
 		if head.Softmax == models.LogSoftmaxHead {
 			a, sign = models.NewActivation(models.Softplus), -1 // log σ(t) = −softplus(−t)
 		}
-		change, values := functionChange(a, scaled(argument, sign), scaled(moved, sign))
+		change, values := functionChange(a, argument.Times(sign), moved.Times(sign))
 		scale := math.Abs(head.ScaleOf(k))
 		change = rounding.AddUp(rounding.MulUp(scale, change), 2*t.headError(k, reached, values))
 		if changes[k] = change; math.IsNaN(change) {
@@ -55,7 +55,7 @@ func lead(k int, z, delta []models.Interval) (t, moved models.Interval) {
 	rivals := others(func(j int) models.Interval { return z[j] })
 	// The rivals move by a mean of their moves, weighted by their shares of the sum.
 	shift := others(func(j int) models.Interval { return added(z[j], delta[j]) })
-	shift = added(shift, scaled(rivals, -1))
+	shift = added(shift, rivals.Times(-1))
 	least, most := math.Inf(1), math.Inf(-1)
 	for j, d := range delta {
 		if j != k {
@@ -63,7 +63,7 @@ func lead(k int, z, delta []models.Interval) (t, moved models.Interval) {
 		}
 	}
 	shift = models.Interval{Lo: max(shift.Lo, least), Hi: min(shift.Hi, most)}
-	return added(z[k], scaled(rivals, -1)), added(delta[k], scaled(shift, -1))
+	return added(z[k], rivals.Times(-1)), added(delta[k], shift.Times(-1))
 }
 
 // logSumExp holds log Σ exp(x_j) over all j < n but skipped.
@@ -93,20 +93,15 @@ func logSumExp(n, skipped int, x func(j int) models.Interval) models.Interval {
 
 // added holds a + b, rounded outward.
 func added(a, b models.Interval) models.Interval {
-	return Sane(models.Interval{Lo: -rounding.AddUp(-a.Lo, -b.Lo), Hi: rounding.AddUp(a.Hi, b.Hi)})
-}
-
-// scaled multiplies by ±1.
-func scaled(v models.Interval, sign float64) models.Interval {
-	return models.Point(sign * v.Lo).Hull(models.Point(sign * v.Hi))
+	return models.Interval{Lo: -rounding.AddUp(-a.Lo, -b.Lo), Hi: rounding.AddUp(a.Hi, b.Hi)}.Sane()
 }
 
 // headError bounds the rounding of returned output k, where the head's function has these values.
 func (t *Target) headError(k int, logits []models.Interval, values models.Interval) float64 {
-	head, file, last := t.net.Head, &t.net.Output().File, len(t.net.Layers)
+	head, file, last := t.net.Head, &t.net.Node(len(t.net.Nodes)).File, len(t.net.Nodes)
 	format, scale := rounding.Proof, math.Abs(head.ScaleOf(k))
 	if t.Rounds() {
-		format = t.layers[last-1].activation
+		format = t.nodes[last-1].activation
 	}
 	var function float64
 	switch {

@@ -8,65 +8,89 @@ import (
 	"ftnet/internal/rounding"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
 // Target says how far the arithmetic that a claim is about can stray from exact arithmetic.
 // Every allowance of an exact target is 0.
 type Target struct {
-	net    *models.Network
-	layers []targetLayer // nil for exact arithmetic
+	net   *models.Network
+	nodes []targetNode // nil for exact arithmetic
 }
 
-type targetLayer struct {
+type targetNode struct {
 	sums, activation rounding.Format
-	weightMax        float64
+	// A linear operator's sums have at most fan terms, of weights up to weightMax. Its roundings are
+	// counted as those of a sum of terms, which is more where a runtime may fuse it with a neighbour.
+	fan, terms int
+	weightMax  float64
 }
 
-// NewTarget describes the evaluation of a network in a precision. The shape is the network's.
-func NewTarget(net *models.Network, shape Shape, precision models.Precision) *Target {
-	t := &Target{net: net}
+// NewTarget describes the evaluation of a network in a precision.
+func NewTarget(net *models.Network, precision models.Precision) *Target {
+	t := &Target{net: op.Graph(net)}
 	if precision == "" || precision == models.Exact {
 		return t
 	}
-	for l := range net.Layers {
-		layer := &net.Layers[l]
+	for l, node := range t.net.Nodes {
 		sums, activation := precision, precision
 		if precision == models.AsFile {
-			sums = cmp.Or(layer.File.Sums, models.Float64)
-			activation = sums.Coarser(layer.File.Activation)
+			sums = cmp.Or(node.File.Sums, models.Float64)
+			activation = sums.Coarser(node.File.Activation)
 		}
-		if layer.Activation.Exact() && (l < net.Depth() || net.Head.None()) {
+		if node.Activation.Exact() && (l+1 < len(t.net.Nodes) || net.Head.None()) {
 			sums = activation // such an activation rounds only by a cast, as its sum might
 		}
-		t.layers = append(t.layers, targetLayer{sums.Format(), activation.Format(), shape.Layers[l].WeightMax * layer.FoldedGain()})
+		fan, _ := op.Fans(node.Op)
+		t.nodes = append(t.nodes, targetNode{sums.Format(), activation.Format(), fan, fan + node.File.Folded, op.WeightMax(node.Op)})
 	}
+	t.allowFusing()
 	return t
 }
 
-// Rounds reports whether the target is floating point.
-func (t *Target) Rounds() bool { return t.layers != nil }
+// allowFusing covers a runtime that takes a scaling or a skip into the long sum next to it, where
+// their constants then go through all its roundings.
+func (t *Target) allowFusing() {
+	fuse := func(node, neighbour int) {
+		if neighbour > 0 && t.net.Node(node).Op.Role() != models.Weighs && t.net.Node(min(node, neighbour)).Activation.Kind == models.Identity {
+			t.nodes[node-1].terms = max(t.nodes[node-1].terms, t.nodes[neighbour-1].terms+t.nodes[node-1].fan+t.net.Node(node).File.Folded)
+		}
+	}
+	for l := 1; l <= len(t.nodes); l++ {
+		for _, from := range t.net.Node(l).From {
+			fuse(l, from)
+		}
+	}
+	for l := len(t.nodes); l > 0; l-- {
+		for _, from := range t.net.Node(l).From {
+			if from > 0 && t.net.Node(from).Op.Role() == models.Adjusts {
+				fuse(from, l)
+			}
+		}
+	}
+}
 
-// SumError bounds the rounding of a pre-activation of layer l, summed in any order. Its terms'
-// magnitudes add up to size, and those of the layer's inputs to received. It is +Inf if a value
+// Rounds reports whether the target is floating point.
+func (t *Target) Rounds() bool { return t.nodes != nil }
+
+// SumError bounds the rounding of an output of linear node l, summed in any order. Its terms'
+// magnitudes add up to size, and those of the node's inputs to received. It is +Inf if a value
 // on the way could overflow.
-func (t *Target) SumError(l, neuron int, size, received float64) float64 {
+func (t *Target) SumError(l, i int, size, received float64) float64 {
 	if !t.Rounds() {
 		return 0
 	}
-	layer, target := t.net.Layer(l), &t.layers[l-1]
-	swing := max(layer.File.Swing, 1)
-	if layer.File.Constants != nil {
-		size += layer.File.Constants[neuron]
-	}
-	if layer.Radial() {
-		swing *= max(layer.Sigma[neuron], 1/layer.Sigma[neuron])
+	file, target := &t.net.Node(l).File, &t.nodes[l-1]
+	swing := max(file.Swing, 1)
+	if file.Constants != nil {
+		size += file.Constants[i]
 	}
 	if !(max(size, received, target.weightMax)*swing < target.sums.Largest/2) {
 		return math.Inf(1)
 	}
 	// An input or a weight that underflows loses up to Tiny, which the other then multiplies.
-	underflow := target.sums.Tiny * swing * (float64(layer.In)*(1+target.weightMax) + received)
-	return target.sums.Sum(layer.In+layer.File.Folded, size) + underflow
+	underflow := target.sums.Tiny * swing * (float64(target.fan)*(1+target.weightMax) + received)
+	return target.sums.Sum(target.terms, size) + underflow
 }
 
 // SumRate is how much [Target.SumError] grows with the size.
@@ -74,28 +98,41 @@ func (t *Target) SumRate(l int) float64 {
 	if !t.Rounds() {
 		return 0
 	}
-	return t.layers[l-1].sums.Sum(t.net.Layer(l).In+t.net.Layer(l).File.Folded, 1)
+	return t.nodes[l-1].sums.Sum(t.nodes[l-1].terms, 1)
 }
 
-// LeastDistance is the least pre-activation of a radial neuron. A target that expands ‖x − c‖²
-// can round it below 0, by no more than this for any x, as (|x| + |c|)² ≤ 2 (x − c)² + 8 c².
-func (t *Target) LeastDistance(neuron int) float64 {
-	layer, squares := t.net.Layer(1), 0.0
+// CurvedError bounds the rounding of each output of curved node l, for inputs within x.
+func (t *Target) CurvedError(errs []float64, l int, x []models.Interval) {
 	if !t.Rounds() {
+		clear(errs)
+		return
+	}
+	node, format := t.net.Node(l), t.nodes[l-1].sums
+	format.Unit *= float64(1 + node.File.Folded) // its parameters may be computed, with so many roundings
+	node.Op.(models.Curved).Rounding(errs, x, format)
+	for i, e := range errs {
+		if math.IsNaN(e) {
+			errs[i] = math.Inf(1)
+		}
+	}
+}
+
+// Least is the least that output i of node l can be. Only a distance has one.
+func (t *Target) Least(l, i int) float64 {
+	radial, ok := t.net.Node(l).Op.(*op.Radial)
+	switch {
+	case !ok:
+		return math.Inf(-1)
+	case t.Rounds():
+		return radial.Least(i, t.nodes[l-1].sums)
+	default:
 		return 0
 	}
-	for _, centre := range layer.Row(neuron) {
-		squares += centre * centre
-	}
-	if t.SumRate(1) > 0.5 {
-		return math.Inf(-1)
-	}
-	return -t.SumError(1, neuron, 8*squares/layer.Sigma[neuron], 0)
 }
 
-// ActivationError bounds the rounding of layer l's activation, for arguments in z and values in y.
+// ActivationError bounds the rounding of node l's activation, for arguments in z and values in y.
 func (t *Target) ActivationError(l int, z, y models.Interval) float64 {
-	if a := t.net.Layer(l).Activation; t.Rounds() && !a.Exact() {
+	if a := t.net.Node(l).Activation; t.Rounds() && !a.Exact() {
 		return t.functionError(l, a, z, y)
 	}
 	return 0
@@ -108,8 +145,8 @@ const saturated = 16
 const softplusSwitch = 2.1e-9
 
 func (t *Target) functionError(l int, a models.Activation, z, y models.Interval) float64 {
-	format, argument := t.layers[l-1].activation, z.Magnitude()
-	if steepest := t.net.Layer(l).File.Steepest; steepest > 0 && argument > steepest {
+	format, argument := t.nodes[l-1].activation, z.Magnitude()
+	if steepest := t.net.Node(l).File.Steepest; steepest > 0 && argument > steepest {
 		return math.Inf(1)
 	}
 	if a.Range().Bounded() && y.Magnitude() <= 2*a.Range().Magnitude() {
@@ -134,44 +171,58 @@ func (t *Target) Deviation(b fault.Behaviour, box models.Box) []float64 {
 	if !t.Rounds() {
 		return deviation
 	}
-	// Each value is within off of what exact arithmetic gives under the same faults, and both are within largest of 0.
-	off, largest := 0.0, magnitude(box)
-	for l := 1; l <= len(t.net.Layers); l++ {
-		layer := t.net.Layer(l)
-		if l > 1 {
-			largest = max(largest, b.Values(t.net.Layer(l-1).Activation.Range()).Magnitude())
-		} else if b.Model.OnSynapses() {
-			largest = max(largest, b.Capacity)
+	// A node's values are within off of what exact arithmetic gives under the same faults, and
+	// both are within largest of 0.
+	off, largest := []float64{0}, []float64{max(magnitude(box), b.Capacity)}
+	for l, node := range t.net.Nodes {
+		var inOff, inLargest float64
+		for _, from := range node.From {
+			inOff, inLargest = max(inOff, off[from]), max(inLargest, largest[from])
 		}
-		inputs := float64(layer.In)
-		gain, noise := inputs*t.layers[l-1].weightMax, 0.0
-		var size float64
-		if layer.Radial() {
-			size = inputs * math.Pow(largest+layer.WeightMax(), 2) / slices.Min(layer.Sigma)
-		} else {
-			size = gain*largest + max(slices.Max(layer.Bias), -slices.Min(layer.Bias))
+		z, moved := t.sumDeviation(l+1, inOff, inLargest)
+		y := Image(node.Activation, z)
+		own := t.ActivationError(l+1, z, y)
+		moved = max(node.Activation.K(), node.Activation.Slopes(z).Magnitude())*moved + own
+		moved += rounding.Proof.Sum(1, moved)
+		if !models.Finite(moved) {
+			return slices.Repeat([]float64{math.Inf(1)}, len(deviation))
 		}
-		for i := range layer.Out {
-			noise = max(noise, t.SumError(l, i, size, inputs*largest))
+		off, largest = append(off, moved), append(largest, y.Magnitude()+own)
+		if l+1 < len(t.nodes) {
+			largest[l+1] = max(largest[l+1], b.Values(node.Activation.Range()).Magnitude())
 		}
-		z := models.Interval{Lo: -size - 2*noise, Hi: size + 2*noise}
-		if layer.Radial() {
-			z.Lo = -noise
-		}
-		y := Image(layer.Activation, z)
-		own := t.ActivationError(l, z, y)
-		off, largest = max(layer.Activation.K(), layer.Activation.Slopes(z).Magnitude())*(gain*off+noise)+own, y.Magnitude()+own
-		off += rounding.Proof.Sum(1, off)
 	}
-	if !models.Finite(off) {
-		return slices.Repeat([]float64{math.Inf(1)}, len(deviation))
-	}
-	within := func(limit float64) []models.Interval {
-		return slices.Repeat([]models.Interval{{Lo: -limit, Hi: limit}}, len(deviation))
-	}
-	t.HeadChange(deviation, within(largest), within(off))
+	t.HeadChange(deviation, within(largest[len(t.nodes)], len(deviation)), within(off[len(t.nodes)], len(deviation)))
 	for k := range deviation {
 		deviation[k] *= 2 // the faulty and the healthy network each round
 	}
 	return deviation
+}
+
+func within(limit float64, n int) []models.Interval {
+	return slices.Repeat([]models.Interval{{Lo: -limit, Hi: limit}}, n)
+}
+
+// sumDeviation holds all outputs of node l's operator, and bounds how far they are off.
+func (t *Target) sumDeviation(l int, off, largest float64) (z models.Interval, moved float64) {
+	o, target := t.net.Node(l).Op, &t.nodes[l-1]
+	in, out := o.Size()
+	if curved, ok := o.(models.Curved); ok {
+		x, outputs, spread, errs := within(largest, in), make([]models.Interval, out), make([]float64, out), make([]float64, out)
+		curved.Enclose(outputs, x)
+		curved.Spread(spread, slices.Repeat([]float64{off}, in), x)
+		t.CurvedError(errs, l, x)
+		z = outputs[0]
+		for _, output := range outputs {
+			z = z.Hull(output)
+		}
+		return z.Widen(slices.Max(errs)), slices.Max(spread) + slices.Max(errs)
+	}
+	gain, size, noise := float64(target.fan)*target.weightMax, 0.0, 0.0
+	for i := range out {
+		_, offset := o.(models.Linear).Offset(i)
+		size = max(size, gain*largest+offset)
+		noise = max(noise, t.SumError(l, i, gain*largest+offset, float64(in)*largest))
+	}
+	return within(size+2*noise, 1)[0], gain*off + noise
 }

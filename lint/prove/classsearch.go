@@ -131,8 +131,8 @@ func (w *worker) advanceRow(t *rowTree, count fault.Count) {
 	for first := true; t.open.Len() > 0 && (first || w.meter.Spent < t.spent/4) && !w.meter.Halted(); first = false {
 		n := t.pop()
 		if found := w.step(n, a); found.Input != nil && found.Harm >= 0 {
-			w.meter.Charge(w.net.MultiplyAdds() * prepared.CostScalar)
-			if w.question.Margin(found.Faults.Eval(w.net.Network, found.Input), t.row) <= 0 {
+			w.meter.Charge(w.net.MultiplyAdds * prepared.CostScalar)
+			if w.question.Margin(found.Faults.Eval(w.question.Network, found.Input), t.row) <= 0 {
 				t.verdict, t.attack = Violated, found.Faults.Sorted()
 				return
 			}

@@ -41,9 +41,9 @@ type listed struct {
 	harm   float64
 }
 
-func (l *listed) note(harm float64, pinned fault.Set, crashes enumerate.Crashes) {
+func (l *listed) note(net *prepared.Network, harm float64, pinned fault.Set, crashes enumerate.Crashes) {
 	if harm > l.harm {
-		l.harm, l.faults = harm, crashes.AppendTo(slices.Clone(pinned))
+		l.harm, l.faults = harm, crashes.AppendTo(net, slices.Clone(pinned))
 	}
 }
 
@@ -51,9 +51,9 @@ func (l *listed) note(harm float64, pinned fault.Set, crashes enumerate.Crashes)
 func (w *worker) walk(s space.Space, goal *prepared.Goal, slack float64) (worst listed, complete bool) {
 	worst.harm = math.Inf(-1)
 	pinned := s.PinnedFaults()
-	complete = w.enumerator.Walk(enumerate.Run{Space: s, Layer: w.net.Last(), Slack: slack,
+	complete = w.enumerator.Walk(enumerate.Run{Space: s, Node: w.net.Last(), Slack: slack,
 		Visit: func(outputs, _ []float64, crashes enumerate.Crashes) {
-			worst.note(goal.Harm(outputs, w.healthy), pinned, crashes)
+			worst.note(w.net, goal.Harm(outputs, w.healthy), pinned, crashes)
 		}})
 	return worst, complete
 }
@@ -121,15 +121,15 @@ func (w *worker) gatherCloud(n *node, a aim, request *relax.Request) {
 		}
 	}
 	group, later := n.space.Groups[first], space.Space{Groups: n.space.Without(first).Groups}
-	layer := later.FirstLayer(w.net.Last())
-	if group.Count > 1 || group.Size() > mostCloudPoints || group.Last() >= layer || layer == w.net.Last() {
+	layer := later.FirstNode(w.net.Last())
+	if group.Count > 1 || group.Size() > mostCloudPoints || group.Last() >= layer || layer == w.net.Last() || layer < enumerate.Tail(w.net) {
 		return
 	}
 	w.enterRow(n.row)
 	points, complete := w.enumerator.Cloud(space.Space{Pinned: n.space.Pinned, Groups: []space.Group{group}}, layer, w.slack(a))
 	if radius := w.enumerator.Radius(); complete && !math.IsInf(radius[0], 1) {
-		later.Pinned = slices.DeleteFunc(slices.Clone(n.space.Pinned), func(p space.Pinned) bool { return p.Layer <= layer })
-		request.Space, request.Cloud = later, &relax.Cloud{Layer: layer, Points: points, Radius: radius}
+		later.Pinned = slices.DeleteFunc(slices.Clone(n.space.Pinned), func(p space.Pinned) bool { return p.Node <= layer })
+		request.Space, request.Cloud = later, &relax.Cloud{Node: layer, Points: points, Radius: radius}
 	}
 }
 

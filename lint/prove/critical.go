@@ -24,17 +24,17 @@ type suspect struct {
 	broken int
 }
 
-// tally is what one worker's sweeps saw of each neuron, by layer.
+// tally is what one worker's sweeps saw of each site, by node.
 type tally [][]suspect
 
 func (t *tally) note(net *prepared.Network, f fault.Fault, row int, deviation float64, broke bool) {
 	if f.Layer == 0 {
 		return
 	}
-	for l := len(*t); l <= net.Depth(); l++ {
-		*t = append(*t, make([]suspect, net.Width(l)))
+	for l := len(*t); l <= net.Last(); l++ {
+		*t = append(*t, make([]suspect, net.At(l).Sites))
 	}
-	s := &(*t)[f.Layer][f.Neuron]
+	s := &(*t)[net.NodeOf(f)][f.Neuron]
 	if deviation > s.found.Harm || deviation == s.found.Harm && row < s.row {
 		s.found.Harm, s.row = deviation, row
 	}
@@ -154,7 +154,7 @@ func (c *criticalSearch) collectSweeps() (swept bool) {
 	for _, w := range c.workers {
 		for l := 1; w != nil && l < len(w.tally); l++ {
 			for neuron, s := range w.tally[l] {
-				s.found.Input, s.found.Faults = c.question.Rows.Row(s.row), fault.Set{{Layer: l, Neuron: neuron}}
+				s.found.Input, s.found.Faults = c.question.Rows.Row(s.row), fault.Set{c.net.Site(l, neuron)}
 				c.note(s)
 				swept = true
 			}

@@ -29,8 +29,8 @@ const (
 // hunt attacks random points of the box, and refines the most promising of them.
 func (e *errorSearch) hunt() {
 	finds, a := make([]attack.Found, min(2+e.hunts, mostHunters)), e.aim()
-	sweeps := e.net.Model == fault.Crash && e.space.Free() == 1 && e.net.Neurons() <= huntSweepCost*prepared.CostStreamed
-	starts := min(startsPerHunter, 3+3*e.hunts, 1+int(startWeights/int64(e.net.MultiplyAdds())))
+	sweeps := e.net.Model == fault.Crash && e.space.Free() == 1 && e.net.Values-e.net.Outputs() <= huntSweepCost*prepared.CostStreamed
+	starts := min(startsPerHunter, 3+3*e.hunts, 1+int(startWeights/int64(e.net.MultiplyAdds)))
 	work := e.spread(len(finds), func(w *worker, i int) {
 		rng := rand.New(rand.NewPCG(uint64(e.hunts), uint64(i)))
 		w.attacker.Aim(a.goal, a.count)

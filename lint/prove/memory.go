@@ -35,7 +35,7 @@ func (r *region) bytes() int {
 // keptSize is the memory of a region's healthy ranges, and of the halves that it then remembers.
 func (s *prover) keptSize(r *region) int {
 	const mapOfHalves = 512
-	return 16*(s.net.Neurons()+s.net.Outputs()) + 4*r.bytes() + mapOfHalves
+	return 16*s.net.Values + 4*r.bytes() + mapOfHalves
 }
 
 // holder is a search with open nodes.

@@ -12,6 +12,7 @@ import (
 	"ftnet/lint/prove/internal/space"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
 // prover is what the searches of one run share.
@@ -37,6 +38,7 @@ type prover struct {
 }
 
 func newProver(q Question) *prover {
+	q.Network = op.Graph(q.Network)
 	if q.Box == nil {
 		q.Box = models.UnlimitedBox(q.Network.Inputs())
 	}
@@ -46,7 +48,7 @@ func newProver(q Question) *prover {
 	}
 	shape := bound.Of(q.Network, q.Behaviour, q.theoremBox(extent))
 	s := &prover{
-		question: q, net: prepared.New(q.Network, q.Behaviour, q.Box, bound.NewTarget(q.Network, shape, q.Precision)),
+		question: q, net: prepared.New(q.Network, q.Behaviour, q.Box, q.Precision),
 		extent: extent, shape: shape, root: &region{box: q.Box},
 		sweeps: make([]sweep, q.Rows.Rows), workers: make([]*worker, parallel.Workers()),
 	}
@@ -78,7 +80,7 @@ func (s *prover) spread(jobs int, job func(w *worker, index int)) int64 {
 
 // keepHealthy bounds the healthy network once for each new region among the nodes.
 func (s *prover) keepHealthy(nodes []*node) {
-	if s.net.Depth() == 1 {
+	if s.net.Last() == 2 {
 		return // looking the ranges up would cost as much as finding them
 	}
 	var fresh []*region

@@ -59,7 +59,7 @@ type Progress struct {
 }
 
 func (q *Question) check() error {
-	if err := errors.Join(q.Network.Validate(), q.Validate(), q.Budget.Validate(q.Network.Outputs())); err != nil {
+	if err := errors.Join(q.Network.Validate(), q.Validate(), q.Fits(q.Network), q.Budget.Validate(q.Network.Outputs())); err != nil {
 		return err
 	}
 	if q.Count != nil {

@@ -12,6 +12,7 @@ import (
 	"ftnet/lint/prove/internal/prepared"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
 // ErrUnsound is behind the error for a witness that beats a proved bound by more than its replay
@@ -20,8 +21,8 @@ var ErrUnsound = errors.New("internal error: a witness beats a proved bound, so 
 
 func (s *prover) witnessOf(found attack.Found, row int) *Witness {
 	faults := found.Faults.Sorted()
-	s.work += int64(2 * s.net.MultiplyAdds() * prepared.CostScalar)
-	changes := faults.Changes(s.net.Network, found.Input)
+	s.work += int64(2 * s.net.MultiplyAdds * prepared.CostScalar)
+	changes := faults.Changes(s.question.Network, found.Input)
 	return &Witness{Input: slices.Clone(found.Input), Row: row, Faults: faults, Error: slices.Max(changes), Changes: changes}
 }
 
@@ -47,11 +48,11 @@ func (s *prover) audit() error {
 // leastChanges is a witness's changes, less all that its replay can have rounded.
 func (s *prover) leastChanges(w *Witness) []float64 {
 	least := slices.Clone(w.Changes)
-	exact := bound.NewTarget(s.net.Network, s.shape, models.Exact)
+	exact := bound.NewTarget(s.question.Network, models.Exact)
 	for _, faults := range []fault.Set{nil, w.Faults} {
 		var logits, off []models.Interval
-		radius := replayRadius(s.net.Network, faults, w.Input)
-		for k, logit := range faults.Eval(s.net.Network, w.Input) {
+		radius := replayRadius(s.question.Network, faults, w.Input)
+		for k, logit := range faults.Eval(s.question.Network, w.Input) {
 			logits, off = append(logits, models.Point(logit)), append(off, models.Interval{Lo: -radius[k], Hi: radius[k]})
 		}
 		exact.HeadChange(radius, logits, off)
@@ -64,31 +65,32 @@ func (s *prover) leastChanges(w *Witness) []float64 {
 
 func (s *prover) clearlyBreaks(row int, faults fault.Set) bool {
 	input := s.question.Rows.Row(row)
-	return s.question.Margin(faults.Eval(s.net.Network, input), row) < -2*slices.Max(replayRadius(s.net.Network, faults, input))
+	return s.question.Margin(faults.Eval(s.question.Network, input), row) < -2*slices.Max(replayRadius(s.question.Network, faults, input))
 }
 
 // replayRadius bounds how far each logit of [fault.Set.Eval] is from the exact one.
 func replayRadius(net *models.Network, faults fault.Set, input []float64) []float64 {
-	values, radius := input, make([]float64, len(input))
-	for l := 1; l <= len(net.Layers); l++ {
-		layer := net.Layer(l)
-		outputs, next := faults.Eval(&models.Network{Layers: net.Layers[:l]}, input), make([]float64, layer.Out)
-		for i := range next {
-			size, moved := 0.0, 0.0
-			if !layer.Radial() {
-				size = math.Abs(layer.Bias[i])
-			}
-			for j, value := range values {
-				size, moved = size+math.Abs(layer.Term(i, j, value)), moved+math.Abs(layer.Row(i)[j])*radius[j]
-			}
-			for _, f := range faults {
-				if f.Synapse && f.Layer == l && f.Neuron == i {
-					size += math.Abs(layer.Term(i, f.From, f.Value))
-				}
-			}
-			next[i] = layer.Activation.K()*(moved+rounding.Proof.Sum(layer.In, size)) + rounding.Proof.Activation(size, math.Abs(outputs[i]))
+	values, placed := faults.Values(net, input), faults.Place(net)
+	radii := [][]float64{make([]float64, len(input))}
+	for l := 1; l <= len(net.Nodes); l++ {
+		node := net.Node(l)
+		received, off := models.Received(node, values, nil), models.Received(node, radii, nil)
+		around, sums := make([]models.Interval, len(received)), make([]models.Interval, node.Width())
+		for j, value := range received {
+			around[j] = models.Point(value).Widen(off[j])
 		}
-		values, radius = outputs, next
+		// An enclosure is rounded outward by more than the plain evaluation can round.
+		op.Enclose(node.Op, sums, around)
+		radius := make([]float64, len(sums))
+		for _, f := range placed[l] {
+			if f.Synapse {
+				radius[f.Neuron] += rounding.Proof.Sum(len(received), math.Abs(node.Op.(models.Connected).Term(f.Neuron, f.From, f.Value)))
+			}
+		}
+		for i, sum := range sums {
+			radius[i] = node.Activation.K()*(radius[i]+sum.Width()) + rounding.Proof.Activation(sum.Magnitude(), math.Abs(values[l][i]))
+		}
+		radii = append(radii, radius)
 	}
-	return radius
+	return radii[len(net.Nodes)]
 }

@@ -98,7 +98,7 @@ func (s *prover) setWorkLimit(limits Limits) Stop {
 	if limits.Work > 0 {
 		s.workLimit = min(limits.Work, s.workLimit/workUnit) * workUnit
 	}
-	least := float64(leastPasses * s.net.MultiplyAdds())
+	least := float64(leastPasses * s.net.MultiplyAdds)
 	switch {
 	case limits.Time == 0 && least <= nearFree:
 		s.workLimit = min(s.workLimit, nearFree)

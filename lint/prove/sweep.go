@@ -36,7 +36,7 @@ func (w *worker) worstOf(s sweep, a aim) (worst listed, radius float64) {
 	worst.harm = swept.singles[0].harm
 	for l := 1; l < len(swept.singles); l++ {
 		if one := swept.singles[l]; a.count.In(l) > 0 && one.harm > worst.harm {
-			worst = listed{fault.Set{{Layer: l, Neuron: one.neuron}}, one.harm}
+			worst = listed{fault.Set{w.net.Site(w.net.NodeOf(fault.Fault{Layer: l}), one.neuron)}, one.harm}
 		}
 	}
 	return worst, swept.radius
@@ -67,13 +67,13 @@ func (w *worker) sweepOf(row int) sweep {
 	}
 	s := make(sweep, len(goals))
 	for g := range s {
-		s[g] = sweptGoal{slices.Repeat([]single{{harm: math.Inf(-1)}}, w.net.Last()), math.Inf(1)}
+		s[g] = sweptGoal{slices.Repeat([]single{{harm: math.Inf(-1)}}, w.net.Layers+1), math.Inf(1)}
 	}
 	at, changes := make(fault.Set, 0, 1), make([]float64, w.net.Outputs())
 	visit := func(logits, _ []float64, crashes enumerate.Crashes) {
 		var f fault.Fault
 		if len(crashes) > 0 {
-			f = crashes.AppendTo(at)[0]
+			f = crashes.AppendTo(w.net, at)[0]
 		}
 		changes = w.largest.Changes(changes, logits, w.healthy)
 		var deviation, harm float64
@@ -92,7 +92,7 @@ func (w *worker) sweepOf(row int) sweep {
 		}
 		w.tally.note(w.net, f, row, deviation, right && harm >= 0)
 	}
-	if w.enumerator.Walk(enumerate.Run{Space: w.singles, Layer: w.net.Last(), Slack: w.sweepSlack(), Visit: visit}) {
+	if w.enumerator.Walk(enumerate.Run{Space: w.singles, Node: w.net.Last(), Slack: w.sweepSlack(), Visit: visit}) {
 		radius := w.enumerator.Radius()
 		for g, goal := range goals {
 			s[g].radius = w.harmRadius(goal, w.enumerator.Logits(), radius)

@@ -31,7 +31,7 @@ type worker struct {
 func newWorker(s *prover) *worker {
 	meter := &prepared.Meter{Stop: &s.stop}
 	return &worker{
-		prover: s, meter: meter, point: make(models.Box, s.net.Inputs()),
+		prover: s, meter: meter, point: make(models.Box, s.net.Width(0)),
 		bounder: relax.New(s.net, meter), enumerator: enumerate.New(s.net, meter), attacker: attack.New(s.net, meter),
 	}
 }
@@ -127,7 +127,7 @@ const (
 func (w *worker) chooseSplit(n *node, a aim) relax.Split {
 	inputs, faults := w.bounder.Splits(n.space)
 	switch {
-	case inputs.Cut == relax.NoCut, math.IsInf(n.bound, 1): // narrower inputs do not tame an unlimited value
+	case inputs.Cut == relax.NoCut, math.IsInf(n.bound, 1) && !w.limited(): // narrower inputs do not tame an unlimited value
 		return faults
 	case faults.Cut == relax.NoCut, inputs.Score >= faults.Score && n.inputCuts%testFaultsEvery != testFaultsEvery-1:
 		return inputs
@@ -179,12 +179,12 @@ func (w *worker) enterPoint(input []float64, effort relax.Effort) {
 func (w *worker) linearCost(s space.Space) float64 {
 	const passedShare = 0.6 // of neurons; the others are saturated
 	cost, below := 0.0, 0.0
-	for l := s.FirstLayer(w.net.Last()) + 1; l <= w.net.Last(); l++ {
-		layer := w.net.Layer(l)
-		cost += float64(len(layer.Weights)*6*prepared.CostStreamed+layer.Out*prepared.CostRelaxation) + 2*passedShare*float64(layer.Out)*below
-		below += float64(len(layer.Weights))
+	for l := s.FirstNode(w.net.Last()) + 1; l <= w.net.Last(); l++ {
+		facts := w.net.At(l)
+		cost += float64(facts.MultiplyAdds*6*prepared.CostStreamed+facts.Width*prepared.CostRelaxation) + 2*passedShare*float64(facts.Width)*below
+		below += float64(facts.MultiplyAdds)
 	}
-	return cost + float64(w.net.MultiplyAdds()*6*prepared.CostStreamed)
+	return cost + float64(w.net.MultiplyAdds*6*prepared.CostStreamed)
 }
 
 // probe attacks the middle of a node.
@@ -215,7 +215,7 @@ func (w *worker) polish(n *node, a aim, found attack.Found) attack.Found {
 // limitAttack ends a job's search for witnesses after about a hundredth of a second, or after
 // some evaluations of a large network, so that the other tasks get their turns.
 func (w *worker) limitAttack() {
-	work := max(150*workUnit, 30*prepared.CostStreamed*int64(w.net.MultiplyAdds()))
+	work := max(150*workUnit, 30*prepared.CostStreamed*int64(w.net.MultiplyAdds))
 	w.meter.Allowance = min(w.meter.Allowance, w.meter.Spent+work)
 }
 
@@ -232,4 +232,9 @@ func (w *worker) refine(found attack.Found) attack.Found {
 		found = swapped
 	}
 	return found
+}
+
+// limited reports whether every input and faulty value has a limit.
+func (w *worker) limited() bool {
+	return w.root.box.Bounded() && (!w.net.Model.Arbitrary() || w.net.Capacity > 0)
 }

@@ -54,3 +54,7 @@ func (c *Clip) Rounding(dst []float64, x []models.Interval, format rounding.Form
 		dst[i] = format.Value(max(-limits.Clamp(x[i].Lo), limits.Clamp(x[i].Hi)))
 	}
 }
+
+func (c *Clip) single() func(int, []float64) float64 {
+	return func(i int, src []float64) float64 { return c.Limits[i].Clamp(src[i]) }
+}

@@ -75,6 +75,17 @@ func (c *Conv) column(terms []models.Term, j int) []models.Term {
 
 func (c *Conv) MultiplyAdds() int { return len(c.Weights.Values) * area(c.Places()) }
 
+func (c *Conv) fans() (in, out int) {
+	readers, most := make([]int, area(c.Map)), 0
+	for _, taps := range c.allTaps() {
+		most = max(most, len(taps))
+		for _, t := range taps {
+			readers[t.at]++
+		}
+	}
+	return most * c.Channels / c.Groups, slices.Max(readers) * c.Filters / c.Groups
+}
+
 func (c *Conv) absolute() models.Linear {
 	sizes := *c
 	sizes.Weights, sizes.Bias = magnitudes(c.Weights), Zeros(c.Filters)

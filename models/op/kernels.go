@@ -24,8 +24,11 @@ type (
 		forward64() Kernel[float64]
 	}
 	backwarder interface{ backward() Kernel[float64] }
-	absoluter  interface{ absolute() models.Linear }
-	columner   interface {
+	singler    interface {
+		single() func(i int, src []float64) float64
+	}
+	absoluter interface{ absolute() models.Linear }
+	columner  interface {
 		column(terms []models.Term, j int) []models.Term
 	}
 )
@@ -110,6 +113,9 @@ func Fans(o models.Op) (in, out int) {
 	width, outputs := o.Size()
 	if _, ok := o.(models.Connected); ok {
 		return width, outputs
+	}
+	if fast, ok := o.(interface{ fans() (in, out int) }); ok {
+		return fast.fans()
 	}
 	var terms []models.Term
 	readers := make([]int, width)
@@ -208,4 +214,27 @@ func Zeros(n int) models.Parameter { return models.Parameter{Values: make([]floa
 // Ones is a scale that the file does not hold.
 func Ones(n int) models.Parameter {
 	return models.Parameter{Values: slices.Repeat([]float64{1}, n), Absent: true}
+}
+
+// WeightMax is the largest magnitude by which a linear operator multiplies, or 0 for a curved one.
+func WeightMax(o models.Op) (largest float64) {
+	if _, ok := o.(models.Linear); !ok {
+		return 0
+	}
+	if o.Role() == models.Weighs {
+		return o.Parameters()[0].Max()
+	}
+	for _, t := range rowsOf(o).terms {
+		largest = max(largest, math.Abs(t.Weight))
+	}
+	return largest
+}
+
+// Single gives a function that evaluates one output of a curved operator, or nil where that would
+// be no cheaper than evaluating them all.
+func Single(o models.Op) func(i int, src []float64) float64 {
+	if fast, ok := o.(singler); ok {
+		return fast.single()
+	}
+	return nil
 }

@@ -23,6 +23,8 @@ func (l *LayerNorm) Parameters() []*models.Parameter { return []*models.Paramete
 func (l *LayerNorm) run() int                        { return len(l.Weight.Values) }
 func (l *LayerNorm) MultiplyAdds() int               { return 4 * l.Width }
 
+func (l *LayerNorm) fans() (in, out int) { return l.run(), l.run() }
+
 func (l *LayerNorm) Validate() error {
 	if !(l.Eps > 0) || !models.Finite(l.Eps) || len(l.Bias.Values) != l.run() {
 		return errors.New("it needs a positive eps, and a bias for each weight")

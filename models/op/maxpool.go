@@ -109,3 +109,8 @@ func maxPoolForward[T kernel.Float](p *MaxPool) Kernel[T] {
 		}
 	}
 }
+
+func (p *MaxPool) single() func(int, []float64) float64 {
+	all, plane := p.allTaps(), area(p.Map)
+	return func(i int, src []float64) float64 { return largest(src[i/len(all)*plane:], all[i%len(all)]) }
+}

@@ -63,3 +63,7 @@ func (p *PReLU) Rounding(dst []float64, x []models.Interval, format rounding.For
 		dst[i] = format.Sum(1, p.steepest(i)*x[i].Magnitude()) + format.Tiny*(p.steepest(i)+x[i].Magnitude())
 	}
 }
+
+func (p *PReLU) single() func(int, []float64) float64 {
+	return func(i int, src []float64) float64 { return p.neuron(i).at(src[i]) }
+}

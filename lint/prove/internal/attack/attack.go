@@ -38,13 +38,12 @@ type Attacker struct {
 	net             *prepared.Network
 	meter           *prepared.Meter
 	healthy, faulty *evaluation
-	failingLayers   int
-	carried         [][]models.Interval // what each sender's faulty signal can carry
+	carried         [][]models.Interval // by node, what each faulty connection into it can carry
 
 	goal    *prepared.Goal
 	count   fault.Count
 	inLayer []candidate
-	pushes  []kernel.Sided // by layer, the sizes of the largest fall and rise of each sum
+	pushes  []kernel.Sided // by node, the sizes of the largest fall and rise of each sum
 	hit     []bool         // which neurons of a layer have a fault already
 }
 
@@ -52,14 +51,14 @@ type Attacker struct {
 func New(net *prepared.Network, meter *prepared.Meter) *Attacker {
 	a := &Attacker{
 		net: net, meter: meter, healthy: newEvaluation(net, meter), faulty: newEvaluation(net, meter),
-		hit: make([]bool, net.Widest), failingLayers: len(net.Model.Sites(net.Network)), carried: make([][]models.Interval, net.Last()),
+		hit: make([]bool, net.Widest), carried: make([][]models.Interval, net.Last()+1),
 	}
 	for l := range net.Last() + 1 {
 		a.pushes = append(a.pushes, kernel.NewSided(net.Width(l)))
 	}
-	for l := range a.carried {
-		for j := range net.Width(l) {
-			a.carried[l] = append(a.carried[l], Tame(net.Carried(l, j)))
+	for _, l := range net.Failing {
+		for j := 0; j < net.At(l).In && net.Model.OnSynapses(); j++ {
+			a.carried[l] = append(a.carried[l], Tame(net.At(l).Carried()[j]))
 		}
 	}
 	return a
@@ -84,7 +83,7 @@ func (a *Attacker) measureAt(input []float64, set fault.Set) Found {
 
 func (a *Attacker) measure(set fault.Set) Found {
 	a.faulty.under(set, a.healthy)
-	return Found{Input: a.healthy.outputs[0], Faults: set, Harm: a.goal.Harm(a.faulty.result(), a.healthy.result())}
+	return Found{Input: a.healthy.input, Faults: set, Harm: a.goal.Harm(a.faulty.result(), a.healthy.result())}
 }
 
 // kept copies a find out of the Attacker's own memory.

@@ -28,8 +28,8 @@ func Tame(v models.Interval) models.Interval {
 
 // room counts the faults that the count still allows in each layer, and in all.
 func (a *Attacker) room(set fault.Set) (inLayer []int, total int) {
-	inLayer = make([]int, a.failingLayers+1)
-	for l := 1; l <= a.failingLayers; l++ {
+	inLayer = make([]int, a.net.Layers+1)
+	for l := 1; l <= a.net.Layers; l++ {
 		inLayer[l] = a.count.In(l)
 	}
 	for _, f := range set {
@@ -43,35 +43,36 @@ func (a *Attacker) room(set fault.Set) (inLayer []int, total int) {
 func (a *Attacker) candidates(direction, most int) []candidate {
 	e := a.faulty
 	inLayer, _ := a.room(e.faults)
-	first := slices.IndexFunc(inLayer, func(n int) bool { return n > 0 })
+	first := slices.IndexFunc(a.net.Failing, func(l int) bool { return inLayer[a.net.At(l).Layer] > 0 })
 	if first < 0 {
 		return nil
 	}
-	e.differentiate(a.goal, direction, first)
+	e.differentiate(a.goal, direction, a.net.Failing[first])
 	var all []candidate
-	for l := first; l <= a.failingLayers; l++ {
-		if inLayer[l] <= 0 {
+	for _, l := range a.net.Failing[first:] {
+		layer, plane := a.net.At(l).Layer, a.net.NeuronsPerSite(l)
+		if inLayer[layer] <= 0 {
 			continue
 		}
 		a.inLayer = a.inLayer[:0]
 		clear(a.hit)
 		for _, f := range e.faults {
-			a.hit[f.Neuron] = a.hit[f.Neuron] || f.Layer == l
+			a.hit[f.Neuron] = a.hit[f.Neuron] || f.Layer == layer
 		}
 		best := a.bestOf
 		if a.net.Model.OnSynapses() {
 			best = a.bestInto
 			a.measurePushes(l)
 		}
-		for i, slope := range e.byOutput[l] {
-			if slope == 0 {
+		for i := range a.net.Width(l) / plane {
+			if plane == 1 && e.byOutput[l][i] == 0 {
 				continue
 			}
 			if c := best(l, i); c.gain > 0 {
 				a.inLayer = append(a.inLayer, c)
 			}
 		}
-		for _, c := range leading(a.inLayer, min(most, max(inLayer[l], trials))) {
+		for _, c := range leading(a.inLayer, min(most, max(inLayer[layer], trials))) {
 			if c.Synapse {
 				c.Fault, _ = a.strongest(l, c.Neuron, c.Value)
 			}
@@ -100,16 +101,20 @@ func leading(all []candidate, n int) []candidate {
 	return all[:n]
 }
 
-// bestOf gives the most harmful fault of neuron i of layer l.
+// bestOf gives the most harmful fault of neuron or channel i of node l.
 func (a *Attacker) bestOf(l, i int) candidate {
-	e, values := a.faulty, a.carried[l][i]
-	c := candidate{Fault: fault.Fault{Layer: l, Neuron: i}}
+	values, plane, c := Tame(a.net.Emitted(l)), a.net.NeuronsPerSite(l), candidate{Fault: a.net.Site(l, i)}
 	if a.hit[i] {
 		return c
 	}
-	if c.Value = values.Lo; e.byOutput[l][i] > 0 {
+	slopes, outputs := a.faulty.byOutput[l][i*plane:][:plane], a.faulty.outputs(l)[i*plane:]
+	total, lost := 0.0, 0.0
+	for j, slope := range slopes {
+		total, lost = total+slope, lost+slope*outputs[j]
+	}
+	if c.Value = values.Lo; total > 0 {
 		c.Value = values.Hi
 	}
-	c.gain = e.byOutput[l][i] * (c.Value - e.outputs[l][i])
+	c.gain = total*c.Value - lost
 	return c
 }

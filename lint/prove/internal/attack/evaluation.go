@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"ftnet/internal/batch"
 	"ftnet/internal/kernel"
 	"ftnet/lint/prove/internal/prepared"
 	"ftnet/models"
@@ -15,117 +16,145 @@ import (
 type evaluation struct {
 	net    *prepared.Network
 	meter  *prepared.Meter
+	tile   *batch.Tile[float64] // of one row
 	faults fault.Set
-	// Each has an entry for every layer. outputs[0] is the input.
-	sums, outputs   [][]float64
-	bySum, byOutput [][]float64 // derivatives of a direction
-	pushesKnown     []bool      // whether the attacker has measured this very state
+
+	// Each has an entry for every node. Those before the first fault are the healthy evaluation's.
+	sums, ownSums   [][]float64
+	byOutput        [][]float64 // derivatives of a direction
+	bySum, byInput  []float64
+	input, borrowed []float64
+	pushesKnown     []bool // whether the attacker has measured this very state
 }
 
 func newEvaluation(net *prepared.Network, meter *prepared.Meter) *evaluation {
-	e := &evaluation{net: net, meter: meter, pushesKnown: make([]bool, net.Last()+1)}
-	for _, vectors := range []*[][]float64{&e.sums, &e.outputs, &e.bySum, &e.byOutput} {
-		for l := 0; l <= net.Last(); l++ {
-			*vectors = append(*vectors, make([]float64, net.Width(l)))
-		}
+	e := &evaluation{
+		net: net, meter: meter, tile: net.NewTile(), pushesKnown: make([]bool, net.Last()+1), sums: make([][]float64, net.Last()+1),
+		input: make([]float64, net.Width(0)), bySum: make([]float64, net.Widest), byInput: make([]float64, net.Widest),
 	}
+	for l := 0; l <= net.Last(); l++ {
+		e.ownSums, e.byOutput = append(e.ownSums, make([]float64, net.Width(l))), append(e.byOutput, make([]float64, net.Width(l)))
+	}
+	e.tile.Enter(e.input)
 	return e
 }
 
-func (e *evaluation) result() []float64 { return e.outputs[e.net.Last()] }
+func (e *evaluation) outputs(l int) []float64 { return e.tile.Values[l] }
+func (e *evaluation) result() []float64       { return e.outputs(e.net.Last()) }
 
 // at evaluates the healthy network.
 func (e *evaluation) at(input []float64) {
-	copy(e.outputs[0], input)
-	for l := 1; l <= e.net.Last(); l++ {
-		e.layer(l, nil)
-	}
+	copy(e.input, input)
+	e.runFrom(1)
 }
 
-// under evaluates the faults at the input of healthy, whose early layers it borrows.
+// under evaluates the faults at the input of healthy, whose early nodes it borrows.
 func (e *evaluation) under(faults fault.Set, healthy *evaluation) {
 	e.faults = faults
 	clear(e.pushesKnown)
 	first := e.net.Last()
 	for _, f := range faults {
-		first = min(first, f.Layer)
+		first = min(first, e.net.NodeOf(f))
 	}
-	for l := range first {
-		copy(e.sums[l], healthy.sums[l])
-		copy(e.outputs[l], healthy.outputs[l])
-	}
-	e.layer(first, healthy.sums[first])
-	for l := first + 1; l <= e.net.Last(); l++ {
-		e.layer(l, nil)
+	copy(e.sums, healthy.sums[:first])
+	copy(e.tile.Values, healthy.tile.Values[:first])
+	e.borrowed = append(e.borrowed[:0], healthy.sums[first]...)
+	e.tile.Values[first] = e.borrowed
+	e.finish(first)
+	e.runFrom(first + 1)
+}
+
+func (e *evaluation) runFrom(first int) {
+	for l := first; l <= e.net.Last(); l++ {
+		e.tile.Sums(l)
+		e.meter.Charge(e.net.At(l).MultiplyAdds * prepared.CostStreamed)
+		e.finish(l)
 	}
 }
 
-// layer computes layer l, from its fault-free sums if those are known.
-func (e *evaluation) layer(l int, known []float64) {
-	layer, sums := e.net.Layer(l), e.sums[l]
-	if known != nil {
-		copy(sums, known)
-	} else {
-		e.net.Forward(l).PreActivate(sums, e.outputs[l-1], 1)
-		e.meter.Charge(len(layer.Weights) * prepared.CostStreamed)
-	}
+// finish turns node l's values from fault-free sums into its outputs under the faults.
+func (e *evaluation) finish(l int) {
+	values, connected := e.outputs(l), e.net.At(l).Connected
 	for _, f := range e.faults {
-		if f.Layer == l && f.Synapse {
-			sums[f.Neuron] += layer.Term(f.Neuron, f.From, f.Value) - layer.Term(f.Neuron, f.From, e.outputs[l-1][f.From])
+		if f.Synapse && e.net.NodeOf(f) == l {
+			values[f.Neuron] += connected.Term(f.Neuron, f.From, f.Value) - connected.Term(f.Neuron, f.From, e.tile.Received(l)[f.From])
 		}
 	}
-	kernel.Activate(layer.Activation, e.outputs[l], sums)
-	for _, f := range e.faults {
-		if f.Layer == l && !f.Synapse {
-			e.outputs[l][f.Neuron] = f.Value
-		}
-	}
-	e.meter.Charge(prepared.CostCall + layer.Out*prepared.CostActivation + len(e.faults)*prepared.CostScalar)
+	e.sums[l] = append(e.ownSums[l][:0], values...)
+	kernel.Activate(e.net.Node(l).Activation, values, values)
+	e.eachStruck(l, func(f fault.Fault, j int) { values[j] = f.Value })
+	e.meter.Charge(prepared.CostCall + len(values)*prepared.CostActivation + len(e.faults)*prepared.CostScalar)
 }
 
-// differentiate finds the derivatives of a direction, down to those by the outputs of layer to.
+// eachStruck visits the values of node l that neuron faults replace.
+func (e *evaluation) eachStruck(l int, visit func(f fault.Fault, j int)) {
+	for _, f := range e.faults {
+		if !f.Synapse && e.net.NodeOf(f) == l {
+			for j, to := f.Neurons(e.net.Node(l)); j < to; j++ {
+				visit(f, j)
+			}
+		}
+	}
+}
+
+// differentiate finds the derivatives of a direction, down to those by the outputs of node to.
 func (e *evaluation) differentiate(goal *prepared.Goal, direction, to int) {
+	for _, derivatives := range e.byOutput {
+		clear(derivatives)
+	}
 	goal.Direction(e.byOutput[e.net.Last()], direction)
 	if goal.Relative() {
 		e.throughHead(goal, direction/2)
 	}
 	for l := e.net.Last(); l > to; l-- {
-		layer, bySum := e.net.Layer(l), e.bySum[l]
+		facts, activation := e.net.At(l), e.net.Node(l).Activation
+		bySum, byInput := e.bySum[:facts.Width], e.byInput[:facts.In]
 		for i, z := range e.sums[l] {
-			bySum[i] = e.byOutput[l][i] * layer.Activation.Slope(z)
+			bySum[i] = e.byOutput[l][i] * activation.Slope(z)
 		}
+		e.eachStruck(l, func(_ fault.Fault, j int) { bySum[j] = 0 })
+		e.throughOperator(l, byInput, bySum)
 		for _, f := range e.faults {
-			if f.Layer == l && !f.Synapse {
-				bySum[f.Neuron] = 0
+			if f.Synapse && e.net.NodeOf(f) == l {
+				byInput[f.From] -= bySum[f.Neuron] * termSlope(facts.Connected, f.Neuron, f.From, e.tile.Received(l))
 			}
 		}
-		if layer.Radial() {
-			clear(e.byOutput[0])
-			for i := range bySum {
-				for j := range layer.In {
-					e.byOutput[0][j] += bySum[i] * e.termSlope(l, i, j)
-				}
-			}
-		} else {
-			e.net.Backward(l).Mul(e.byOutput[l-1], layer.In, bySum, layer.Out, 1)
-		}
-		for _, f := range e.faults {
-			if f.Layer == l && f.Synapse {
-				e.byOutput[l-1][f.From] -= bySum[f.Neuron] * e.termSlope(l, f.Neuron, f.From)
-			}
-		}
-		e.meter.Charge(prepared.CostCall + len(layer.Weights)*prepared.CostStreamed + layer.Out*prepared.CostInterval/4)
+		e.net.AddToSources(e.byOutput, l, byInput)
+		e.meter.Charge(prepared.CostCall + facts.MultiplyAdds*prepared.CostStreamed + facts.Width*prepared.CostInterval/4)
 	}
 }
 
-// termSlope is the derivative of a pre-activation by one of its inputs.
-func (e *evaluation) termSlope(l, neuron, from int) float64 {
-	layer := e.net.Layer(l)
-	weight := layer.Row(neuron)[from]
-	if layer.Radial() {
-		return 2 * (e.outputs[0][from] - weight) / layer.Sigma[neuron]
+// throughOperator is exact but for a normalisation, whose statistics it holds still.
+func (e *evaluation) throughOperator(l int, byInput, bySum []float64) {
+	facts := e.net.At(l)
+	if facts.Linear != nil {
+		facts.Backward()(byInput, bySum, 1)
+		return
 	}
-	return weight
+	clear(byInput)
+	received := e.tile.Received(l)
+	if facts.Connected != nil {
+		for i, derivative := range bySum {
+			for j := range byInput {
+				byInput[j] += derivative * termSlope(facts.Connected, i, j, received)
+			}
+		}
+		return
+	}
+	point, tangents := make([]models.Interval, len(received)), make([]models.Tangent, len(bySum))
+	for j, x := range received {
+		point[j] = models.Point(x)
+	}
+	facts.Curved.Linearise(tangents, point)
+	for i, tangent := range tangents {
+		byInput[tangent.From] += bySum[i] * tangent.Slope
+	}
+}
+
+// termSlope is the derivative of a pre-activation by one of its inputs. A term is at most
+// quadratic, so a central difference is exact.
+func termSlope(connected models.Connected, neuron, from int, received []float64) float64 {
+	return (connected.Term(neuron, from, received[from]+1) - connected.Term(neuron, from, received[from]-1)) / 2
 }
 
 // leastHeadSlope lets an attack find its way out of a head's flat parts.

@@ -16,7 +16,7 @@ import (
 type tracking struct {
 	off     []float64 // how far each true pre-activation can be from the computed one
 	radius  []float64 // the same for the outputs
-	nextOff []float64 // off, in the next layer
+	nextOff []float64 // off, in the next node
 	// The rows of radius and nextOff for the state whose crashes are being chosen.
 	ownRadius, ownOff []float64
 
@@ -38,21 +38,9 @@ func (e *Enumerator) tracked(values []float64, s, width int) []float64 {
 	return values[s*width : (s+1)*width]
 }
 
-// trackInput sets the first state's off, in layer 1.
-func (e *Enumerator) trackInput(off []float64) {
-	magnitude, received := e.inputMagnitude()
-	e.net.Sizes(off, 1, magnitude)
-	for i, size := range off {
-		if layer := e.net.Layer(1); !layer.Radial() {
-			size += math.Abs(layer.Bias[i])
-		}
-		off[i] = e.net.OwnError(size, 0) + e.net.Target.SumError(1, i, size, received)
-	}
-}
-
-// trackActivation sets the radius of the outputs that the states' sums in layer l give.
+// trackActivation sets the radius of the outputs that the states' sums in node l give.
 func (e *Enumerator) trackActivation(l int, sums []float64) {
-	t, a := &e.levels[l].tracking, e.net.Layer(l).Activation
+	t, a := &e.levels[l].tracking, e.net.Node(l).Activation
 	upper, lower, z := t.radius[:len(sums)], t.spare[:len(sums)], models.Point(sums[0])
 	for i, sum := range sums {
 		upper[i], lower[i] = sum+t.off[i], sum-t.off[i]
@@ -82,10 +70,10 @@ func (e *Enumerator) trackActivation(l int, sums []float64) {
 	t.middle = middle
 }
 
-// trackSums sets nextOff from the states' outputs of layer l. A crash only takes terms away, so
-// it serves for every choice of crashes in that layer.
+// trackSums sets nextOff from the states' outputs of node l. A crash only takes terms away, so
+// it serves for every choice of crashes in that node.
 func (e *Enumerator) trackSums(l int, outputs []float64, states int) {
-	t, next := &e.levels[l].tracking, e.net.Layer(l+1)
+	t, next := &e.levels[l].tracking, e.net.At(l+1)
 	rate := e.net.OwnError(1, e.run.Space.Faults()) + e.net.Target.SumRate(l+1)
 	spread, largest := t.spare[:len(outputs)], 0.0
 	for j, y := range outputs {
@@ -98,12 +86,12 @@ func (e *Enumerator) trackSums(l int, outputs []float64, states int) {
 			largest = reach
 		}
 	}
-	e.net.Absolute(l+1).Mul(t.nextOff, next.Out, spread, next.In, states)
-	for i, bias := range next.Bias {
-		own := e.net.OwnError(math.Abs(bias), e.run.Space.Faults()) + e.net.Target.SumError(l+1, i, math.Abs(bias), largest*float64(next.In))
+	next.Absolute()(t.nextOff, spread, states)
+	for i, size := range next.OffsetSizes {
+		own := e.net.OwnSumError(l+1, i, size, e.run.Space.Faults()) + e.net.Target.SumError(l+1, i, size, largest*float64(next.In))
 		for s := range states {
-			t.nextOff[s*next.Out+i] += own
+			t.nextOff[s*next.Width+i] += own
 		}
 	}
-	e.meter.Charge(max(states, prepared.CostStreamed)*len(next.Weights) + next.Out*prepared.CostInterval/4)
+	e.meter.Charge(max(states, prepared.CostStreamed)*next.MultiplyAdds + next.Width*prepared.CostInterval/4)
 }

@@ -7,192 +7,264 @@ import (
 	"slices"
 	"sync"
 
+	"gonum.org/v1/gonum/floats"
+
+	"ftnet/internal/batch"
 	"ftnet/internal/kernel"
-	"ftnet/internal/rounding"
 	"ftnet/lint/bound"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/fold"
+	"ftnet/models/op"
 )
 
 // Network is a network, the way that it fails, and the arithmetic that a claim is about.
-// Any number of goroutines may use it.
+// Any number of goroutines may use it. Its methods take the numbers of nodes, not of layers.
 type Network struct {
-	*models.Network
+	*batch.Network[float64]
 	fault.Behaviour
 	Box    models.Box // limits Byzantine connections from the inputs
 	Target *bound.Target
 	// FromExact has the error taken from the exact fault-free outputs, as well as from the target's.
 	FromExact bool
-	Widest    int
 
-	terms   int // no sum in a proof has more
-	layouts []layouts
-	reach   func() []float64
+	// Failing lists the nodes that faults can strike, in order.
+	Failing []int
+	Layers  int // that a count has a number for
+	Widest  int // of all nodes' inputs and outputs
+	// MultiplyAdds is the cost of one evaluation, and Values counts the values of all nodes.
+	MultiplyAdds, Values int
+
+	terms int // no sum in a proof has more
+	facts []Facts
+	tiers []models.Tier
+	// Reach has, for each node, the most that a unit change in one of its values can move a logit.
+	// It only guides choices, so it is not rounded outward.
+	Reach func() []float64
 }
 
-// layouts are made on first use, as many questions need only some of them.
-type layouts struct {
-	forward  func() *kernel.Layer[float64]
-	backward func() *kernel.Packed[float64]
-	absolute func() *kernel.Packed[float64]
-	columns  func() models.Matrix
+// Facts is what the prover needs of one node. The layouts are made on first use, as many questions
+// need only some of them.
+type Facts struct {
+	Width, In    int
+	Readers      []int
+	MultiplyAdds int
+	// Layer is the number by which faults name the node, and Sites counts them. Both are 0 if none strikes it.
+	Layer, Sites int
+
+	// Each of these is nil unless the operator is one.
+	Linear    models.Linear
+	Curved    models.Curved
+	Connected models.Connected
+	Dense     *op.Dense
+
+	// Offsets has a linear operator's constants, and OffsetSizes the magnitudes that they are made of.
+	Offsets, OffsetSizes []float64
+
+	Backward, Absolute func() op.Kernel[float64]
+	Column             func() func(terms []models.Term, j int) []models.Term
+	// Columns has, in row j, a dense operator's weights from input j.
+	Columns func() models.Matrix
+	// Carried holds what each faulty connection into the node can carry.
+	Carried func() []models.Interval
 }
 
-// New prepares a network.
-func New(net *models.Network, b fault.Behaviour, box models.Box, target *bound.Target) *Network {
-	n := &Network{Network: net, Behaviour: b, Box: box, Target: target}
-	for l := range net.Layers {
-		layer := &net.Layers[l]
-		n.Widest = max(n.Widest, layer.In, layer.Out)
-		n.layouts = append(n.layouts, layouts{
-			forward: sync.OnceValue(func() *kernel.Layer[float64] {
-				packed := &kernel.Layer[float64]{}
-				packed.Pack(layer)
-				return packed
-			}),
-			backward: sync.OnceValue(func() *kernel.Packed[float64] {
-				packed := &kernel.Packed[float64]{}
-				packed.Pack(layer.Weights, layer.Out, layer.In, layer.In, 1)
-				return packed
-			}),
-			absolute: sync.OnceValue(func() *kernel.Packed[float64] {
-				packed, sizes := &kernel.Packed[float64]{}, make([]float64, len(layer.Weights))
-				for i, weight := range layer.Weights {
-					sizes[i] = math.Abs(weight)
-				}
-				packed.Pack(sizes, layer.In, layer.Out, 1, layer.In)
-				return packed
-			}),
-			columns: sync.OnceValue(func() models.Matrix { return transposed(layer) }),
-		})
+// New prepares a network, folded where that changes no claim.
+func New(net *models.Network, b fault.Behaviour, box models.Box, precision models.Precision) *Network {
+	net = fold.Network(op.Graph(net), b.Model.OnSynapses())
+	n := &Network{
+		Network: batch.Prepare[float64](net), Behaviour: b, Box: box, Target: bound.NewTarget(net, precision),
+		facts: make([]Facts, len(net.Nodes)+1), tiers: net.Tiers(),
 	}
-	n.reach = sync.OnceValue(n.measureReach)
-	// A bound's terms meet in one product, then in one sum over a layer, then in a running total.
-	n.terms = 2*n.Widest + 8*len(net.Layers)
+	n.facts[0].Width = net.Inputs()
+	folded := 0
+	for l, readers := range net.Readers() {
+		if n.facts[l].Readers = readers; l > 0 {
+			n.describe(l)
+			folded = max(folded, min(net.Node(l).File.Folded, mostFolded))
+		}
+	}
+	sites := b.Sites(net)
+	n.Layers = len(sites)
+	for layer, count := range sites {
+		if l := n.NodeOf(fault.Fault{Layer: layer + 1, Synapse: b.Model.OnSynapses()}); count > 0 {
+			n.facts[l].Layer, n.facts[l].Sites = layer+1, count
+			n.Failing = append(n.Failing, l)
+		}
+	}
+	slices.Sort(n.Failing)
+	// A bound's terms meet in one product, then in one sum over a node, then in a running total.
+	n.terms = 2*n.Widest + 8*len(net.Nodes) + 2*folded
+	n.Reach = sync.OnceValue(n.measureReach)
 	return n
 }
 
-func transposed(layer *models.Layer) models.Matrix {
-	columns := models.NewMatrix(layer.In, layer.Out)
-	for i := range layer.Out {
-		for j, weight := range layer.Row(i) {
-			columns.Values[j*layer.Out+i] = weight
+// mostFolded is more steps than folding in float64 takes. A file's own count of roundings may be far larger.
+const mostFolded = 4096
+
+func (n *Network) describe(l int) {
+	f, o := &n.facts[l], n.Node(l).Op
+	f.In, f.Width = o.Size()
+	f.MultiplyAdds = models.MultiplyAdds(o)
+	n.Widest, n.Values, n.MultiplyAdds = max(n.Widest, f.In, f.Width), n.Values+f.Width, n.MultiplyAdds+f.MultiplyAdds
+	f.Linear, _ = o.(models.Linear)
+	f.Curved, _ = o.(models.Curved)
+	f.Connected, _ = o.(models.Connected)
+	f.Dense, _ = o.(*op.Dense)
+	for i := 0; i < f.Width && f.Linear != nil; i++ {
+		offset, size := f.Linear.Offset(i)
+		f.Offsets, f.OffsetSizes = append(f.Offsets, offset), append(f.OffsetSizes, size)
+	}
+	f.Backward = sync.OnceValue(func() op.Kernel[float64] { return op.Backward(f.Linear) })
+	f.Absolute = sync.OnceValue(func() op.Kernel[float64] { return op.Absolute(f.Linear) })
+	f.Column = sync.OnceValue(func() func([]models.Term, int) []models.Term { return op.Columns(o) })
+	f.Columns = sync.OnceValue(func() models.Matrix { return transposed(f.Dense) })
+	f.Carried = sync.OnceValue(func() []models.Interval {
+		carried := slices.Clone(fault.Senders(n.Network.Network, n.Box, l))
+		for j, sender := range carried {
+			carried[j] = n.Behaviour.Values(sender)
+		}
+		return carried
+	})
+}
+
+func transposed(dense *op.Dense) models.Matrix {
+	columns := models.NewMatrix(dense.In, dense.Out)
+	for i := range dense.Out {
+		for j, weight := range dense.Into(i) {
+			columns.Values[j*dense.Out+i] = weight
 		}
 	}
 	return columns
 }
 
-// Last is L+1, the output layer.
-func (n *Network) Last() int { return len(n.Layers) }
+// At gives the facts of node l. Those of node 0, the input, are only its width and its readers.
+func (n *Network) At(l int) *Facts { return &n.facts[l] }
 
-// Width counts the values that layer l gives. Layer 0 is the input.
-func (n *Network) Width(l int) int {
-	if l == 0 {
-		return n.Inputs()
-	}
-	return n.Layer(l).Out
+// Last is the node that gives the logits.
+func (n *Network) Last() int { return len(n.Nodes) }
+
+// Width counts the values of node l.
+func (n *Network) Width(l int) int { return n.facts[l].Width }
+
+// Outputs counts the logits.
+func (n *Network) Outputs() int { return n.Width(n.Last()) }
+
+// NodeOf is the node that a fault strikes.
+func (n *Network) NodeOf(f fault.Fault) int { return f.Node(n.tiers) }
+
+// Follows reports whether node l reads only the node before it, which nothing else reads.
+func (n *Network) Follows(l int) bool {
+	return len(n.Node(l).From) == 1 && n.Node(l).From[0] == l-1 && len(n.At(l-1).Readers) == 1
 }
 
-// Forward computes layer l's pre-activations.
-func (n *Network) Forward(l int) *kernel.Layer[float64] { return n.layouts[l-1].forward() }
-
-// Backward turns coefficients on layer l's pre-activations into coefficients on its inputs.
-func (n *Network) Backward(l int) *kernel.Packed[float64] { return n.layouts[l-1].backward() }
-
-// Absolute multiplies by the magnitudes of layer l's weights.
-func (n *Network) Absolute(l int) *kernel.Packed[float64] { return n.layouts[l-1].absolute() }
-
-// Columns has, in row j, the weights from sender j into layer l.
-func (n *Network) Columns(l int) models.Matrix { return n.layouts[l-1].columns() }
-
-// Carried holds what a faulty signal sent by neuron j of layer l can carry. Layer 0 is the input.
-func (n *Network) Carried(l, j int) models.Interval {
-	if l == 0 {
-		return n.Values(n.Box[j])
-	}
-	return n.Values(n.Layer(l).Activation.Range())
+// Emitted holds what a faulty neuron of node l can output.
+func (n *Network) Emitted(l int) models.Interval {
+	return n.Behaviour.Values(n.Node(l).Activation.Range())
 }
 
-// PlacesPerNeuron counts the places of layer l that belong to one neuron.
-func (n *Network) PlacesPerNeuron(l int) int {
+// ValuesOf holds what a fault can carry.
+func (n *Network) ValuesOf(f fault.Fault) models.Interval {
+	if f.Synapse {
+		return n.At(n.NodeOf(f)).Carried()[f.From]
+	}
+	return n.Emitted(n.NodeOf(f))
+}
+
+// SitesPerNeuron counts the sites of node l that belong to one neuron, or one channel.
+func (n *Network) SitesPerNeuron(l int) int {
 	if n.Model.OnSynapses() {
-		return n.Layer(l).In
+		return n.At(l).In
 	}
 	return 1
 }
 
-// Site turns a place's number within its layer into a fault.
+// NeuronsPerSite counts the values of node l that one fault strikes.
+func (n *Network) NeuronsPerSite(l int) int {
+	if n.Model.OnSynapses() {
+		return 1
+	}
+	return n.Behaviour.NeuronsPerSite(n.Node(l))
+}
+
+// Site turns a site's number within node l into a fault.
 func (n *Network) Site(l, index int) fault.Fault {
-	if !n.Model.OnSynapses() {
-		return fault.Fault{Layer: l, Neuron: index}
-	}
-	in := n.Layer(l).In
-	return fault.Fault{Layer: l, Neuron: index / in, From: index % in, Synapse: true}
+	return n.Behaviour.Site(n.Node(l), n.At(l).Layer, index)
 }
 
-// OwnError bounds the proof's own rounding in sums of this size, with this many faults. A fault
-// takes a term out and puts another in, so each term is met at most three times.
-func (n *Network) OwnError(size float64, faults int) float64 {
-	return rounding.Proof.Sum(n.terms+faults, 3*size)
-}
-
-// OwnActivationError bounds the proof's own rounding in an activation of layer l, or in its lines.
-func (n *Network) OwnActivationError(l int, z, y models.Interval) float64 {
-	a := n.Layer(l).Activation
-	if a.Exact() {
-		return 0
-	}
-	return rounding.Proof.Activation(max(a.K(), 1)*z.Magnitude(), y.Magnitude())
-}
-
-// OwnSlopeError bounds the proof's own rounding in these slopes of layer l's activation.
-func (n *Network) OwnSlopeError(l int, slopes models.Interval) float64 {
-	return rounding.Proof.Slope(n.Layer(l).Activation.K() + slopes.Magnitude())
-}
-
-// Sizes sets, for each neuron of layer l, the summed magnitudes of the terms of its
-// pre-activation, given ± the magnitudes of its inputs. A radial neuron is sized as
-// ‖x‖² − 2x·c + ‖c‖², which a deployment may compute in place of ‖x − c‖².
+// Sizes sets, for each output of linear node l, the summed magnitudes of its terms without the
+// offset, given ± the magnitudes of its inputs.
 func (n *Network) Sizes(sizes []float64, l int, magnitudes kernel.Sided) {
-	layer := n.Layer(l)
-	if !layer.Radial() {
+	if dense := n.At(l).Dense; dense != nil { // this needs no copy of the weights
 		clear(sizes)
-		magnitudes.Sum(sizes, layer.Weights)
+		magnitudes.Sum(sizes, dense.Weights.Values)
 		return
 	}
-	for i := range sizes {
-		sum := 0.0
-		for j, centre := range layer.Row(i) {
-			reach := magnitudes.Hi[j] + math.Abs(centre)
-			sum += reach * reach
-		}
-		sizes[i] = sum / layer.Sigma[i]
-	}
+	n.At(l).Absolute()(sizes, magnitudes.Hi, 1)
 }
 
-// Reach has, for each layer, the most that a unit change in one of its outputs can move an
-// output of the network. It only guides choices, so it is not rounded outward.
-func (n *Network) Reach() []float64 { return n.reach() }
-
-func (n *Network) measureReach() []float64 {
-	reach, pull := make([]float64, n.Last()+1), slices.Repeat([]float64{1}, n.Outputs())
-	for l := n.Last(); l > 1; l-- {
-		pull = n.Spread(l, pull, func(int) float64 { return n.Layer(l).Activation.K() })
-		reach[l-1] = slices.Max(pull)
+func (n *Network) measureReach() (reach []float64) {
+	steepest := func(l, _ int) float64 { return n.Node(l).Activation.K() }
+	for _, sensitivity := range n.Sensitivity(slices.Repeat([]float64{1}, n.Outputs()), n.Failing[0], steepest) {
+		reach = append(reach, slices.Max(sensitivity))
 	}
 	return reach
 }
 
-// Spread carries weights on the outputs of dense layer l back to its inputs, ignoring signs.
-func (n *Network) Spread(l int, weights []float64, slope func(neuron int) float64) []float64 {
-	layer := n.Layer(l)
-	spread := make([]float64, layer.In)
-	for i, weight := range weights {
-		if weight *= slope(i); weight != 0 {
-			for j, w := range layer.Row(i) {
-				spread[j] += weight * math.Abs(w)
+// Sensitivity has, for each value, how much the logits could amplify a change in it, given weights
+// on them and the steepest slope of each activation. It only guides choices.
+func (n *Network) Sensitivity(weights []float64, down int, slope func(l, i int) float64) [][]float64 {
+	sensitivity := make([][]float64, n.Last()+1)
+	for l := range sensitivity {
+		sensitivity[l] = make([]float64, n.Width(l))
+	}
+	copy(sensitivity[n.Last()], weights)
+	for l := n.Last(); l > down; l-- {
+		received := make([]float64, n.At(l).In)
+		var terms []models.Term
+		for i, weight := range sensitivity[l] {
+			switch weight *= slope(l, i); {
+			case weight == 0:
+			case n.At(l).Dense != nil:
+				for j, w := range n.At(l).Dense.Into(i) {
+					received[j] += weight * math.Abs(w)
+				}
+			default:
+				terms = n.Node(l).Op.Row(terms[:0], i)
+				for _, t := range terms {
+					received[t.At] += weight * n.gain(l, i, t)
+				}
 			}
 		}
+		n.AddToSources(sensitivity, l, received)
 	}
-	return spread
+	return sensitivity
+}
+
+func (n *Network) gain(l, i int, t models.Term) float64 {
+	switch f := n.At(l); {
+	case f.Linear != nil:
+		return math.Abs(t.Weight)
+	case f.Connected != nil:
+		return n.Gain(l, i, t.At)
+	case n.Node(l).Op.Role() == models.Adjusts:
+		return 1 / float64(f.Width) // a normalisation reads many values, but mostly follows one
+	}
+	return 1
+}
+
+// Gain is about the most that output i of a connected node moves with input j.
+func (n *Network) Gain(l, i, j int) float64 {
+	if radial, ok := n.Node(l).Op.(*op.Radial); ok {
+		return 1 / math.Sqrt(radial.Sigma.Values[i]) // within the few widths where a Gaussian is not flat
+	}
+	return math.Abs(n.At(l).Connected.Term(i, j, 1))
+}
+
+// AddToSources adds a figure for each input of node l to those of the nodes that send them.
+func (n *Network) AddToSources(figures [][]float64, l int, received []float64) {
+	for _, from := range n.Node(l).From {
+		floats.Add(figures[from], received[:n.Width(from)])
+		received = received[n.Width(from):]
+	}
 }

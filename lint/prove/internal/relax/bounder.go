@@ -24,21 +24,22 @@ type Bounder struct {
 	goal    *prepared.Goal
 	// faults is the size of the space's largest set.
 	faults int
-	// oneOutputAtATime is set where each direction of the goal is a single output.
+	// oneOutputAtATime is set where each direction of the goal is a single output, and a dense
+	// output layer alone reads the node before it.
 	oneOutputAtATime bool
 	// unbounded is set where the target could compute an infinity, or where a step that
 	// cannot be left half done was halted.
 	unbounded, healthyUnbounded bool
 
-	everyNeuron, chosen      []int
-	received, logits, deltas []models.Interval
+	everyNeuron, chosen []int
+	logits, deltas      []models.Interval
 }
 
 // New returns a Bounder that charges its work to the meter.
 func New(net *prepared.Network, meter *prepared.Meter) *Bounder {
 	b := &Bounder{
 		net: net, meter: meter, healthy: newTrack(net), faulty: newTrack(net), change: newTrack(net),
-		pass: newPass(net, meter), healthyPass: newPass(net, meter), received: make([]models.Interval, net.Inputs()),
+		pass: newPass(net, meter), healthyPass: newPass(net, meter),
 		logits: make([]models.Interval, net.Outputs()), deltas: make([]models.Interval, net.Outputs()),
 	}
 	for i := range net.Widest {
@@ -69,14 +70,14 @@ type Result struct{ Alone, Difference, Best float64 }
 // Bound bounds the harm that any set of the space does at any input of the box.
 func (b *Bounder) Bound(r Request) Result {
 	b.space, b.faults, b.unbounded, b.pool.used = r.Space, r.Space.Faults(), b.healthyUnbounded, 0
-	b.goal, b.oneOutputAtATime = r.Goal, r.Goal.Relative() || b.net.Outputs() == 1
+	b.goal, b.oneOutputAtATime = r.Goal, (r.Goal.Relative() || b.net.Outputs() == 1) && b.net.Follows(b.net.Last()) && b.net.At(b.net.Last()).Dense != nil
 	differences := r.Goal.Relative() && !b.point && (r.Method.Difference || !r.Method.Alone)
 	fork := b.fork(r, differences)
-	b.faulty.fork = fork
-	for l := fork + 1; l <= b.net.Depth(); l++ {
+	for l := fork + 1; l < b.net.Last(); l++ {
 		b.advance(l, r, differences)
 	}
-	if b.openSums(b.faulty, b.net.Last()); differences {
+	b.openSums(b.faulty, b.net.Last())
+	if differences {
 		b.openSums(b.change, b.net.Last())
 	}
 	if result := b.conclude(r, fork, differences); !b.unbounded {

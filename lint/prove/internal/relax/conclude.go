@@ -13,13 +13,13 @@ import (
 // conclude bounds every direction of the goal: by intervals, then by each method's passes for the
 // directions that are still open.
 func (b *Bounder) conclude(r Request, fork int, differences bool) Result {
-	depth, directions := b.net.Depth(), r.Goal.Directions(b.net.Outputs())
+	last, directions := b.net.Last(), r.Goal.Directions(b.net.Outputs())
 	alone, difference, harms := b.pool.vector(directions), b.pool.vector(directions), b.pool.vector(directions)
 	for d := range directions {
 		alone[d], difference[d] = math.Inf(1), math.Inf(1)
 	}
 	improve := func(bounds []float64, t *track, floor int) {
-		if !t.stages[floor].bounded || !t.stages[depth+1].passable {
+		if !t.stages[last].passable {
 			return
 		}
 		open := b.chosen[:0]
@@ -29,7 +29,7 @@ func (b *Bounder) conclude(r Request, fork int, differences bool) Result {
 			}
 		}
 		for b.chosen = open; len(open) > 0 && !b.meter.Halted(); {
-			tile := open[:min(len(open), rowsPerPass(b.space.Groups))]
+			tile := open[:min(len(open), b.pass.rows(b.space.Groups))]
 			open = open[len(tile):]
 			for n, upper := range b.boundDirections(t, r.Goal, tile, fork, floor) {
 				if upper < bounds[tile[n]] && upper >= -math.MaxFloat64 {
@@ -39,19 +39,19 @@ func (b *Bounder) conclude(r Request, fork int, differences bool) Result {
 		}
 	}
 	if b.net.Model.OnSynapses() {
-		b.failSynapses(depth + 1)
+		b.failSynapses(last)
 	}
 	b.openOutputs(b.faulty)
-	improve(alone, b.faulty, depth)
+	improve(alone, b.faulty, last-1)
 	if differences {
 		b.openOutputs(b.change)
-		improve(difference, b.change, depth)
-		if b.change.floor < depth {
-			improve(difference, b.change, b.change.floor)
+		improve(difference, b.change, last-1)
+		if b.change.passes(b.net.Node(last), 0) {
+			improve(difference, b.change, 0)
 		}
 	}
-	if r.Method.Alone && b.faulty.floor < depth {
-		improve(alone, b.faulty, b.faulty.floor)
+	if r.Method.Alone && b.faulty.passes(b.net.Node(last), 0) {
+		improve(alone, b.faulty, 0)
 	}
 	return Result{
 		Alone:      floats.Max(b.harms(harms, alone, alone)),
@@ -104,35 +104,28 @@ func (b *Bounder) openOutputs(t *track) {
 	faulty, total := b.faulty.stages[b.net.Last()], 0.0
 	s.effects = append(s.effects[:0], faulty.effects...)
 	for k := range s.size {
-		total += s.size[k] + at(s.shift, k).Magnitude()
+		total += s.size[k] + at(s.rest, k).Magnitude()
 	}
 	fill(s.slope, models.Point(1))
-	assign(s.offset, s.shift)
+	assign(s.offset, s.rest)
 	s.passable = total <= math.MaxFloat64
 }
 
 func (b *Bounder) boundDirections(t *track, goal *prepared.Goal, tile []int, fork, floor int) []float64 {
-	last, p := b.net.Last(), b.pass
-	p.start(len(tile), last, b.space.Groups)
+	last, p, healthy := b.net.Last(), b.pass, b.healthyPass
+	directions := p.startOnOutputs(len(tile), last, b.space.Groups)
 	for n, d := range tile {
-		goal.Direction(p.row(n), d)
+		goal.Direction(directions.Row(n), d)
 	}
 	if t == b.change || !goal.Relative() {
-		p.descend(t, last, floor)
-		return p.end(t, floor)
+		return p.finish(t, floor)
 	}
-	healthy := b.healthyPass
-	healthy.start(len(tile), last, nil)
-	floats.ScaleTo(healthy.coefficients, -1, p.coefficients)
-	if floor <= fork && b.healthy.floor <= floor && t.cloud == nil {
+	floats.ScaleTo(healthy.startOnOutputs(len(tile), last, nil).Values, -1, directions.Values)
+	if floor <= fork && t.cloud == nil && t.passesDownTo(fork) && b.healthy.passesDownTo(fork) {
 		return b.boundJointly(fork, floor)
 	}
-	if !b.healthy.stages[last].bounded {
-		return nil
-	}
-	p.descend(t, last, floor)
-	upper := p.end(t, floor)
-	for n, reference := range healthy.end(b.healthy, last) {
+	upper := p.finish(t, floor)
+	for n, reference := range healthy.finish(b.healthy, last) {
 		upper[n] = rounding.AddUp(upper[n], reference)
 	}
 	return upper
@@ -142,21 +135,28 @@ func (b *Bounder) boundDirections(t *track, goal *prepared.Goal, tile []int, for
 // and goes on from there with the sum.
 func (b *Bounder) boundJointly(fork, floor int) []float64 {
 	p, healthy, s := b.pass, b.healthyPass, b.faulty.stages[fork]
-	p.descend(b.faulty, b.net.Last(), fork)
-	healthy.descend(b.healthy, b.net.Last(), fork)
-	p.meetAll(s)
+	p.descend(b.faulty, fork)
+	healthy.descend(b.healthy, fork)
+	p.meetAll(s, p.coefficients[fork])
 	for n := range p.upper {
-		row := p.row(n)
+		row := p.coefficients[fork][n*len(s.size):]
 		for _, f := range s.pinned {
-			p.upper[n] += max(row[f.Neuron]*f.Values.Lo, row[f.Neuron]*f.Values.Hi)
-			row[f.Neuron] = 0
+			for j := range b.struck(f) {
+				p.upper[n] += max(row[j]*f.Values.Lo, row[j]*f.Values.Hi)
+				row[j] = 0
+			}
 		}
 	}
-	if b.net.FromExact {
-		p.add(b.healthy.stages[fork].drift)
+	for l, coefficients := range p.coefficients[:fork+1] {
+		if coefficients == nil {
+			continue
+		}
+		if b.net.FromExact {
+			p.add(b.healthy.stages[l].drift, coefficients)
+		}
+		floats.Add(coefficients, healthy.coefficients[l])
+		healthy.release(healthy.take(l))
 	}
-	floats.Add(p.coefficients, healthy.coefficients)
 	floats.Add(p.upper, healthy.upper)
-	p.descend(b.healthy, fork, floor)
-	return p.end(b.healthy, floor)
+	return p.finish(b.healthy, floor)
 }

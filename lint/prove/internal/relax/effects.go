@@ -1,6 +1,7 @@
 package relax
 
 import (
+	"iter"
 	"slices"
 
 	"ftnet/lint/prove/internal/space"
@@ -10,6 +11,7 @@ import (
 // effect is what free faults of one group can add to the outputs of a layer's neurons.
 type effect struct {
 	group int
+	plane int // how many values in a row one fault strikes
 	// ranks[k] is what a neuron's fault number k+1 adds, and is never more than the one before.
 	// A neuron fails once, but many of its connections can.
 	ranks []ranges
@@ -18,14 +20,14 @@ type effect struct {
 	direct, through []ranges
 }
 
-// placesIn returns the group's spans that lie in layer l.
+// placesIn returns the group's spans that lie in node l.
 func placesIn(g space.Group, l int) []space.Span {
-	first := slices.IndexFunc(g.Spans, func(span space.Span) bool { return span.Layer == l })
+	first := slices.IndexFunc(g.Spans, func(span space.Span) bool { return span.Node == l })
 	if first < 0 {
 		return nil
 	}
 	last := first
-	for last < len(g.Spans) && g.Spans[last].Layer == l {
+	for last < len(g.Spans) && g.Spans[last].Node == l {
 		last++
 	}
 	return g.Spans[first:last]
@@ -33,13 +35,23 @@ func placesIn(g space.Group, l int) []space.Span {
 
 func (b *Bounder) pin(s *stage, l int) {
 	for _, p := range b.space.Pinned {
-		if p.Layer == l {
+		if p.Node == l {
 			s.pinned = append(s.pinned, p)
 		}
 	}
 }
 
-// failNeurons puts layer l's neuron faults on a stage of the faulty track or of the difference.
+// struck lists the values of its node that a known neuron fault strikes.
+func (b *Bounder) struck(p space.Pinned) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		from, to := p.Neurons(b.net.Node(p.Node))
+		for from < to && yield(from) {
+			from++
+		}
+	}
+}
+
+// failNeurons puts node l's neuron faults on a stage of the faulty track or of the difference.
 // A free fault replaces ŷ by a value v, so on either track it adds v − ŷ.
 func (b *Bounder) failNeurons(t *track, l int) {
 	s, faulty := t.stages[l], b.faulty.stages[l]
@@ -51,9 +63,11 @@ func (b *Bounder) failNeurons(t *track, l int) {
 	}
 	b.pin(s, l)
 	for _, p := range s.pinned {
-		set(s.y, p.Neuron, asTracked(p.Neuron, p.Values))
+		for j := range b.struck(p) {
+			set(s.y, j, asTracked(j, p.Values))
+		}
 	}
-	carried := b.net.Carried(l, 0)
+	carried, plane := b.net.Emitted(l), b.net.NeuronsPerSite(l)
 	for g, group := range b.space.Groups {
 		spans := placesIn(group, l)
 		if spans == nil {
@@ -61,14 +75,14 @@ func (b *Bounder) failNeurons(t *track, l int) {
 		}
 		added, direct := b.pool.ranges(len(s.size)), b.pool.ranges(len(s.size))
 		for _, span := range spans {
-			for j := span.From; j < span.To; j++ {
+			for j := span.From * plane; j < span.To*plane; j++ {
 				set(added, j, minus(carried, at(faulty.y, j)))
 				failed := asTracked(j, carried)
 				direct.Lo[j], direct.Hi[j] = failed.Lo-s.y.Lo[j], failed.Hi-s.y.Hi[j]
 			}
 		}
 		kinds := []ranges{added, direct}
-		s.effects = append(s.effects, effect{group: g, ranks: kinds[:1], direct: kinds[1:], through: kinds[:1]})
+		s.effects = append(s.effects, effect{group: g, plane: plane, ranks: kinds[:1], direct: kinds[1:], through: kinds[:1]})
 	}
 }
 
@@ -87,8 +101,10 @@ func (b *Bounder) failLines(s *stage) {
 		s.effects[k].through = []ranges{through}
 	}
 	for _, p := range s.pinned {
-		set(s.slope, p.Neuron, models.Interval{})
-		set(s.offset, p.Neuron, at(s.y, p.Neuron))
+		for j := range b.struck(p) {
+			set(s.slope, j, models.Interval{})
+			set(s.offset, j, at(s.y, j))
+		}
 	}
 }
 

@@ -3,17 +3,18 @@ package relax
 import (
 	"slices"
 
+	"ftnet/internal/kernel"
 	"ftnet/lint/prove/internal/space"
 	"ftnet/models"
 )
 
-// fork starts the faulty track and the difference, and returns the last layer in which both
+// fork starts the faulty track and the difference, and returns the last node in which both
 // networks compute the same, though its neurons may then fail. One target runs both, so they round alike up to there.
 func (b *Bounder) fork(r Request, differences bool) int {
-	l := r.Space.FirstLayer(b.net.Last())
+	l := r.Space.FirstNode(b.net.Last())
 	switch {
 	case r.Cloud != nil:
-		l = r.Cloud.Layer
+		l = r.Cloud.Node
 	case b.net.Model.OnSynapses() || l == b.net.Last():
 		l--
 	}
@@ -22,7 +23,7 @@ func (b *Bounder) fork(r Request, differences bool) int {
 	s := b.faulty.begin(l)
 	assign(s.z, healthy.z)
 	assign(s.y, healthy.y)
-	b.faulty.floor, b.faulty.cloud = l, r.Cloud
+	b.faulty.fork, b.faulty.cloud = l, r.Cloud
 	if r.Cloud != nil {
 		spread(s, r.Cloud)
 	}
@@ -32,21 +33,24 @@ func (b *Bounder) fork(r Request, differences bool) int {
 		assign(s.offset, healthy.offset)
 		assign(s.inner, healthy.inner)
 		b.failLines(s)
-		for s.passable = true; b.faulty.stages[b.faulty.floor].passable; {
-			b.faulty.floor--
-		}
+		copy(s.tangents, healthy.tangents)
+		s.passable = true
 	}
 	if differences {
-		none := b.change.begin(l)
-		fill(none.z, models.Interval{})
-		assign(none.y, healthy.drift)
-		b.change.floor = l
+		for k := range l + 1 {
+			if slices.Max(b.net.At(k).Readers) > l {
+				none := b.change.begin(k)
+				fill(none.z, models.Interval{})
+				assign(none.y, b.healthy.stages[k].drift)
+				measure(none)
+			}
+		}
 		b.fail(b.change, l)
 	}
 	return l
 }
 
-// fail puts the faults of hidden layer l on a track whose outputs are known.
+// fail puts the faults of node l on a track whose outputs are known.
 func (b *Bounder) fail(t *track, l int) {
 	switch s := t.stages[l]; {
 	case l == 0:
@@ -63,15 +67,16 @@ func (b *Bounder) fail(t *track, l int) {
 // spread sets a stage's outputs to the extent of a cloud.
 func spread(s *stage, c *Cloud) {
 	c.packed.Pack(c.Points.Values, c.Points.Cols, c.Points.Rows, 1, c.Points.Cols)
+	c.radius = kernel.NewSided(len(c.Radius))
 	for j, extent := range c.Points.Extent() {
-		set(s.shift, j, widen(models.Interval{}, c.Radius[j]))
-		set(s.y, j, outward(widen(extent, c.Radius[j])))
+		set(c.radius, j, models.Interval{}.Widen(c.Radius[j]))
+		set(s.y, j, outward(extent.Widen(c.Radius[j])))
 	}
 }
 
-// advance takes the faulty track and the difference through hidden layer l, each narrowing the other.
+// advance takes the faulty track and the difference through node l, each narrowing the other.
 func (b *Bounder) advance(l int, r Request, differences bool) {
-	a, m := b.net.Layer(l).Activation, r.Method
+	a, m := b.net.Node(l).Activation, r.Method
 	healthy, faulty := b.healthy.stages[l], b.openSums(b.faulty, l)
 	b.intervalSums(b.faulty, l)
 	if differences {
@@ -85,7 +90,7 @@ func (b *Bounder) advance(l int, r Request, differences bool) {
 	}
 	// One set of crashes at one input leaves only rounding open, which the last passes take in.
 	if m.Alone && (!b.point || len(b.space.Groups) > 0 || b.net.Model.Arbitrary() || r.Cloud != nil) {
-		mayFail, still := b.mayFail(l), stillForMargin
+		mayFail, still := b.mayFail(l) || b.feedsCurve(l), stillForMargin
 		if r.Goal.Relative() {
 			still = stillForError
 		}
@@ -104,11 +109,11 @@ func (b *Bounder) advance(l int, r Request, differences bool) {
 	}
 }
 
-// mayFail reports whether a free fault's effect depends on the outputs of layer l.
+// mayFail reports whether a free fault's effect depends on the outputs of node l.
 func (b *Bounder) mayFail(l int) bool {
 	next := l
 	if b.net.Model.OnSynapses() {
-		next++
+		next = slices.Max(b.net.At(l).Readers)
 	}
 	return slices.ContainsFunc(b.space.Groups, func(g space.Group) bool { return g.First() <= next && l <= g.Last() })
 }
@@ -125,7 +130,6 @@ func (b *Bounder) finish(t *track, l int, lines bool) {
 	if lines {
 		b.drawLines(t, l)
 	}
-	t.settle(l)
 }
 
 // A neuron whose output moves less than this is not worth a pass. A margin only has to stay
@@ -137,7 +141,7 @@ const (
 
 // moves reports whether the output of a neuron varies enough over z to matter.
 func (b *Bounder) moves(l int, z models.Interval, still float64) bool {
-	a := b.net.Layer(l).Activation
+	a := b.net.Node(l).Activation
 	if !a.Range().Bounded() || a.PiecewiseStraight() {
 		still = 0 // its outputs have no natural scale
 	}

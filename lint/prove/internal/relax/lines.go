@@ -8,13 +8,13 @@ import (
 	"ftnet/models"
 )
 
-// activate works out layer l's outputs on the healthy or the faulty track.
+// activate works out node l's outputs on the healthy or the faulty track.
 func (b *Bounder) activate(t *track, l int) {
-	s, a := t.stages[l], b.net.Layer(l).Activation
+	s, a := t.stages[l], b.net.Node(l).Activation
 	for i := range s.size {
 		z := at(s.z, i)
 		y := bound.Image(a, z)
-		set(s.y, i, widen(y, b.net.Target.ActivationError(l, z, y)))
+		set(s.y, i, y.Widen(b.net.Target.ActivationError(l, z, y)))
 	}
 }
 
@@ -22,18 +22,18 @@ func (b *Bounder) activate(t *track, l int) {
 func (b *Bounder) activateChange(l int) {
 	s, healthy, faulty := b.change.stages[l], b.healthy.stages[l], b.faulty.stages[l]
 	for i := range s.size {
-		set(s.y, i, bound.Sane(outward(minus(at(faulty.y, i), at(healthy.y, i)))))
+		set(s.y, i, outward(minus(at(faulty.y, i), at(healthy.y, i))).Sane())
 		slopes, delta := b.chordSlopes(l, i), at(s.z, i)
 		set(s.slope, i, slopes)
 		if delta.Bounded() {
 			y := chordRange(slopes, delta.Lo).Hull(chordRange(slopes, delta.Hi))
-			narrow(s.y, i, widen(y, b.changeError(l, i)))
+			narrow(s.y, i, y.Widen(b.changeError(l, i)))
 		}
 	}
 }
 
 func (b *Bounder) chordSlopes(l, i int) models.Interval {
-	return b.net.Layer(l).Activation.Slopes(at(b.healthy.stages[l].z, i).Hull(at(b.faulty.stages[l].z, i)))
+	return b.net.Node(l).Activation.Slopes(at(b.healthy.stages[l].z, i).Hull(at(b.faulty.stages[l].z, i)))
 }
 
 func chordRange(slopes models.Interval, delta float64) models.Interval {
@@ -62,10 +62,10 @@ func measure(s *stage) {
 	s.sentInAll, s.bounded = total, total <= math.MaxFloat64
 }
 
-// drawLines makes layer l passable on a track, where its ranges are finite.
+// drawLines makes node l passable on a track, where its ranges are finite.
 func (b *Bounder) drawLines(t *track, l int) {
-	s, layer := t.stages[l], b.net.Layer(l)
-	if layer.Radial() || !s.bounded || !t.stages[l-1].bounded {
+	s, node := t.stages[l], b.net.Node(l)
+	if bounded, _ := t.sources(node); !bounded || !s.bounded || !s.slopes() {
 		return
 	}
 	total := 0.0
@@ -77,15 +77,15 @@ func (b *Bounder) drawLines(t *track, l int) {
 			b.fold(t, l, i, b.changeLines(l, i), b.changeError(l, i))
 		} else {
 			z, y := at(s.z, i), at(s.y, i)
-			lines := layer.Activation.Relax(z, b.anchor(t, l, i))
+			lines := node.Activation.Relax(z, b.anchor(t, l, i))
 			b.fold(t, l, i, lines, b.net.OwnActivationError(l, z, y)+b.net.Target.ActivationError(l, z, y))
 		}
 		total += math.Abs(s.offset.Lo[i]) + math.Abs(s.offset.Hi[i])
 	}
 	b.failLines(s)
 	s.passable = total <= math.MaxFloat64
-	if t != b.change && !layer.Activation.PiecewiseStraight() {
-		b.meter.Charge(layer.Out * prepared.CostRelaxation)
+	if t != b.change && !node.Activation.PiecewiseStraight() {
+		b.meter.Charge(len(s.size) * prepared.CostRelaxation)
 	}
 }
 
@@ -99,7 +99,7 @@ func (b *Bounder) anchor(t *track, l, i int) float64 {
 	switch {
 	case t == b.faulty && b.point:
 		return z.Clamp(at(b.healthy.stages[l].z, i).Mid()) // most fault sets hardly move most neurons
-	case b.net.Layer(l).Activation.PiecewiseStraight():
+	case b.net.Node(l).Activation.PiecewiseStraight():
 		return z.Lo + cornerAnchor*z.Width()
 	default:
 		return z.Mid()
@@ -126,16 +126,16 @@ func (b *Bounder) changeLines(l, i int) models.Relaxation {
 	return lines
 }
 
-// fold stores a neuron's lines with its shift in their offsets, widened by slack and by the
+// fold stores a neuron's lines with its rest in their offsets, widened by slack and by the
 // rounding of a pass through them.
 func (b *Bounder) fold(t *track, l, i int, lines models.Relaxation, slack float64) {
 	s, lower, upper := t.stages[l], lines.Lower, lines.Upper
-	z, shift, steepest := at(s.z, i), at(s.shift, i), max(math.Abs(lower.Slope), math.Abs(upper.Slope))
-	size := steepest*(s.size[i]+shift.Magnitude()+z.Magnitude()) + math.Abs(lower.Offset) + math.Abs(upper.Offset)
+	z, rest, steepest := at(s.z, i), at(s.rest, i), max(math.Abs(lower.Slope), math.Abs(upper.Slope))
+	size := steepest*(s.size[i]+rest.Magnitude()+z.Magnitude()) + math.Abs(lower.Offset) + math.Abs(upper.Offset)
 	slack += b.net.OwnError(size, b.faultsOn(t))
 	s.slope.Lo[i], s.slope.Hi[i] = lower.Slope, upper.Slope
 	s.inner.Lo[i] = lower.Offset + max(lower.Slope*z.Lo, lower.Slope*z.Hi)
 	s.inner.Hi[i] = upper.Offset + min(upper.Slope*z.Lo, upper.Slope*z.Hi)
-	s.offset.Lo[i] = lower.Offset + min(lower.Slope*shift.Lo, lower.Slope*shift.Hi) - slack
-	s.offset.Hi[i] = upper.Offset + max(upper.Slope*shift.Lo, upper.Slope*shift.Hi) + slack
+	s.offset.Lo[i] = lower.Offset + min(lower.Slope*rest.Lo, lower.Slope*rest.Hi) - slack
+	s.offset.Hi[i] = upper.Offset + max(upper.Slope*rest.Lo, upper.Slope*rest.Hi) + slack
 }

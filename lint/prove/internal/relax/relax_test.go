@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"ftnet/internal/testnet"
-	"ftnet/lint/bound"
 	"ftnet/lint/prove/internal/prepared"
 	"ftnet/lint/prove/internal/space"
 	"ftnet/models"
@@ -26,7 +25,7 @@ faults:
 		for g, group := range s.Groups {
 			for _, span := range group.Spans {
 				for place := span.From; place < span.To; place++ {
-					if net.Site(span.Layer, place) == f.Site() && used[g] < group.Count {
+					if net.Site(span.Node, place) == f.Site() && used[g] < group.Count {
 						used[g]++
 						continue faults
 					}
@@ -45,9 +44,12 @@ func TestEveryMethodHoldsOnEveryPart(t *testing.T) {
 	for seed := range uint64(1200) {
 		rng := testnet.Rand(seed)
 		plain := testnet.Small(rng)
+		if seed%2 == 1 {
+			plain = testnet.Graph(rng)
+		}
 		whole := testnet.Box(rng, plain.Inputs())
-		behaviour, count := testnet.Faults(rng, plain, 2+int(seed%16/15))
-		net := prepared.New(plain, behaviour, whole, bound.NewTarget(plain, bound.Shape{}, models.Exact))
+		behaviour, count := testnet.Faults(rng, plain, 2+int(seed%16/14*(1-seed%2)))
+		net := prepared.New(plain, behaviour, whole, models.Exact)
 		box, scale := make(models.Box, len(whole)), []float64{0, 0.05, 0.3, 1}[rng.IntN(4)]
 		for j, v := range whole {
 			box[j] = models.Interval{Lo: v.Lo, Hi: v.Lo + scale*v.Width()}
@@ -81,7 +83,7 @@ func TestEveryMethodHoldsOnEveryPart(t *testing.T) {
 				bounds[p] = min(bounds[p], b.Bound(Request{Space: part, Goal: goal, Method: method, Enough: math.Inf(-1)}).Best)
 			}
 		}
-		inputs := testnet.Grid(box, 3)
+		inputs := testnet.Inputs(rng, box, 3)
 		testnet.EachSet(plain, whole, behaviour, count, 3, func(set fault.Set) {
 			harm, covered := math.Inf(-1), false
 			for i := range inputs.Rows {

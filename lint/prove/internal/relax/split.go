@@ -1,8 +1,9 @@
 package relax
 
 import (
-	"math"
+	"slices"
 
+	"ftnet/internal/rounding"
 	"ftnet/lint/prove/internal/prepared"
 	"ftnet/lint/prove/internal/space"
 	"ftnet/models"
@@ -49,17 +50,18 @@ func (b *Bounder) Splits(s space.Space) (inputs, faults Split) {
 	}
 	for p, f := range s.Pinned {
 		// Unlimited inputs leave a gap that no halving closes, so a few halvings are enough.
-		if divisible(f.Values) && (b.box.Bounded() || 8*f.Values.Width() > b.net.ValuesAt(b.net.Network, b.net.Box, f.Fault).Width()) {
-			weight := pull[f.Layer][f.Neuron]
+		// The values of a channel need not agree, so the halves of their range would not cover them.
+		if divisible(f.Values) && !f.Channel && (b.box.Bounded() || 8*f.Values.Width() > b.net.ValuesOf(f.Fault).Width()) {
+			weight := pull[f.Node][f.Neuron]
 			if f.Synapse {
-				weight *= b.steepest(f.Layer, f.Neuron) * b.gain(f.Layer, f.Neuron, f.From)
+				weight *= b.steepest(f.Node, f.Neuron) * b.net.Gain(f.Node, f.Neuron, f.From)
 			}
 			faults.consider(CutValue, p, weight*f.Values.Width()/2)
 		}
 	}
 	for g, group := range s.Groups {
 		// Faults that only the logits see are already combined exactly, one logit at a time.
-		if group.First() == len(b.net.Model.Sites(b.net.Network)) && b.goal.Head.Monotone() {
+		if b.onlyLogitsSee(group.First()) && b.goal.Head.Monotone() {
 			continue
 		}
 		most := 0.0
@@ -67,7 +69,7 @@ func (b *Bounder) Splits(s space.Space) (inputs, faults Split) {
 		faults.consider(CutGroup, g, groupWeight*float64(group.Count)*most)
 	}
 	if faults.Cut == CutGroup {
-		faults.Chosen = s.Groups[faults.Index].Choose(b.net, func(l, i int) float64 { return b.matters(pull, l, i) }, b.pushOf)
+		faults.Chosen = s.Groups[faults.Index].Choose(b.net, func(l, i int) float64 { return b.matters(pull, l, i) }, b.pushScores())
 	}
 	return inputs, faults
 }
@@ -77,28 +79,28 @@ func divisible(v models.Interval) bool {
 	return v.Bounded() && v.Width() > 1e-12*v.Magnitude()+1e-100
 }
 
-// pulls has, for each neuron and input, how much the outputs could amplify a change in it.
+// onlyLogitsSee reports whether nothing but linear operators lies between node l and the logits.
+func (b *Bounder) onlyLogitsSee(l int) bool {
+	for k := l; k <= b.net.Last(); k++ {
+		afterFault := k > l || b.net.Model.OnSynapses()
+		if afterFault && (b.net.At(k).Curved != nil || b.net.Node(k).Activation.Kind != models.Identity) || k > l && b.net.At(k).Sites > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// pulls has, for each value and input, how much the outputs could amplify a change in it.
 func (b *Bounder) pulls() [][]float64 {
-	last := b.net.Last()
-	pull := make([][]float64, last+1)
-	pull[last] = make([]float64, b.net.Outputs())
-	for k := range pull[last] {
-		if pull[last][k] = 1; b.goal.Head.Softmax == "" {
-			pull[last][k] = b.goal.WeighOne(k, b.goal.Head.ScaleOf(k))
-		}
+	weights, down := slices.Repeat([]float64{1}, b.net.Outputs()), 0
+	for k := 0; k < len(weights) && b.goal.Head.Softmax == ""; k++ {
+		weights[k] = b.goal.WeighOne(k, b.goal.Head.ScaleOf(k))
 	}
-	for l := last; l > 1; l-- {
-		pull[l-1] = b.net.Spread(l, pull[l], func(i int) float64 { return b.steepest(l, i) })
+	if b.point {
+		down = b.net.Failing[0]
 	}
-	pull[0] = make([]float64, b.net.Inputs())
-	for i := 0; i < len(pull[1]) && !b.point; i++ {
-		weight := pull[1][i] * b.steepest(1, i)
-		for j := range pull[0] {
-			pull[0][j] += weight * b.gain(1, i, j)
-		}
-	}
-	b.meter.Charge(b.net.MultiplyAdds()*prepared.CostScalar/2 + b.net.Neurons()*prepared.CostInterval)
-	return pull
+	b.meter.Charge(b.net.MultiplyAdds*prepared.CostScalar/2 + (b.net.Values-b.net.Outputs())*prepared.CostInterval)
+	return b.net.Sensitivity(weights, down, b.steepest)
 }
 
 // steepest is the largest slope of a neuron in either network.
@@ -107,36 +109,33 @@ func (b *Bounder) steepest(l, i int) float64 {
 		return 1
 	}
 	s := b.faulty.stages[l]
-	z := widen(at(b.healthy.stages[l].z, i).Hull(at(s.z, i)), s.pushes.total(i))
-	return min(b.net.Layer(l).Activation.Slopes(z).Magnitude(), b.net.Layer(l).Activation.K())
+	z := at(b.healthy.stages[l].z, i).Hull(at(s.z, i)).Widen(s.pushes.total(i))
+	return min(b.net.Node(l).Activation.Slopes(z).Magnitude(), b.net.Node(l).Activation.K())
 }
 
-// gain is the most that a pre-activation moves with one of its inputs.
-func (b *Bounder) gain(l, i, j int) float64 {
-	layer := b.net.Layer(l)
-	weight := layer.Row(i)[j]
-	if !layer.Radial() {
-		return math.Abs(weight)
+// matters scores the harm of one fault of a neuron or channel, or into a neuron. A dead neuron's is 0.
+func (b *Bounder) matters(pull [][]float64, l, site int) (score float64) {
+	s, plane := b.faulty.stages[l], b.net.NeuronsPerSite(l)
+	for i := site * plane; i < (site+1)*plane; i++ {
+		change := 0.0
+		if !b.net.Model.OnSynapses() {
+			change = minus(b.net.Emitted(l), at(s.y, i)).Magnitude()
+		}
+		for _, e := range s.effects {
+			change = max(change, at(e.ranks[0], i).Magnitude())
+		}
+		score += rounding.MulUp(pull[l][i], change)
 	}
-	return 1 / math.Sqrt(layer.Sigma[i]) // about that, within the few widths where a Gaussian is not flat
+	return score
 }
 
-// matters scores the harm of one fault of a neuron, or into it. A dead neuron's is 0.
-func (b *Bounder) matters(pull [][]float64, l, i int) float64 {
-	s, change := b.faulty.stages[l], 0.0
-	if !b.net.Model.OnSynapses() {
-		change = minus(b.net.Carried(l, i), at(s.y, i)).Magnitude()
+// pushScores scores a connection among those into the same neuron.
+func (b *Bounder) pushScores() func(l, i, from int) float64 {
+	var sent []models.Interval
+	return func(l, i, from int) float64 {
+		if sent == nil {
+			sent = b.received(b.faulty, l)
+		}
+		return b.termChange(l, i, from, b.net.At(l).Carried()[from], sent[from]).Magnitude()
 	}
-	for _, e := range s.effects {
-		change = max(change, at(e.ranks[0], i).Magnitude())
-	}
-	if pull[l][i] == 0 {
-		return 0
-	}
-	return pull[l][i] * change
-}
-
-// pushOf scores a connection among those into the same neuron.
-func (b *Bounder) pushOf(l, i, from int) float64 {
-	return termChange(b.net.Layer(l), i, from, b.net.Carried(l-1, from), b.faulty.stages[l-1].sent(from)).Magnitude()
 }

@@ -2,74 +2,89 @@ package relax
 
 import (
 	"math"
+	"slices"
 
-	"ftnet/lint/bound"
+	"gonum.org/v1/gonum/floats"
+
 	"ftnet/lint/prove/internal/prepared"
+	"ftnet/lint/prove/internal/space"
 	"ftnet/models"
 )
 
-// openSums begins layer l on a track: it works out the shift, with all rounding in it.
+// openSums begins node l on a track: it works out the rest, with all rounding in it.
 func (b *Bounder) openSums(t *track, l int) *stage {
-	s, before, layer := t.begin(l), t.stages[l-1], b.net.Layer(l)
+	s, facts := t.begin(l), b.net.At(l)
 	if b.net.Model.OnSynapses() && t != b.healthy {
 		b.pin(s, l)
-		if s.pushes = b.faulty.stages[l].pushes; t == b.faulty {
+		s.pushes = b.faulty.stages[l].pushes
+		if t == b.faulty {
 			s.pushes = b.rankPushes(l)
 		}
 	}
-	if before.bounded || layer.Radial() {
-		b.net.Sizes(s.size, l, before.magnitude)
-	} else {
-		for i := range s.size {
-			s.size[i] = math.Inf(1)
-		}
+	if facts.Curved != nil {
+		b.openCurved(t, l)
+		return s
 	}
-	fill(s.shift, models.Interval{})
+	if bounded, _ := t.sources(b.net.Node(l)); bounded {
+		b.net.Sizes(s.size, l, b.joined(t, l, magnitudesOf))
+	} else {
+		fillWith(s.size, math.Inf(1))
+	}
+	fill(s.rest, models.Interval{})
 	if t != b.change {
-		for i, bias := range layer.Bias {
-			set(s.shift, i, models.Point(bias))
-			s.size[i] += math.Abs(bias)
+		for i, offset := range facts.Offsets {
+			set(s.rest, i, models.Point(offset))
+			s.size[i] += facts.OffsetSizes[i]
 		}
 	}
 	for _, p := range s.pinned {
-		term := bound.TermRange(layer, p.Neuron, p.From, p.Values)
-		if t == b.change {
-			term = termChange(layer, p.Neuron, p.From, p.Values, at(b.healthy.stages[l-1].y, p.From))
-		}
-		set(s.shift, p.Neuron, plus(at(s.shift, p.Neuron), term))
+		term := b.pinnedTerm(t, l, p)
+		set(s.rest, p.Neuron, plus(at(s.rest, p.Neuron), term))
 		s.size[p.Neuron] += term.Magnitude()
+	}
+	b.addRounding(t, l)
+	b.meter.Charge(prepared.CostCall + facts.MultiplyAdds*prepared.CostStreamed + facts.Width*prepared.CostInterval)
+	return s
+}
+
+// pinnedTerm is what a connection that is known to fail adds to its neuron's sum on a track.
+func (b *Bounder) pinnedTerm(t *track, l int, p space.Pinned) models.Interval {
+	if t == b.change {
+		return b.termChange(l, p.Neuron, p.From, p.Values, at(b.joined(b.healthy, l, outputsOf), p.From))
+	}
+	return b.net.At(l).Connected.TermRange(p.Neuron, p.From, p.Values)
+}
+
+// addRounding widens the rest of linear node l by the proof's and the target's rounding. The
+// difference is between two evaluations, each of which the target rounds in its own way.
+func (b *Bounder) addRounding(t *track, l int) {
+	s, evaluations := t.stages[l], []*track{t}
+	if t == b.change {
+		evaluations = []*track{b.healthy, b.faulty}
 	}
 	for i := range s.size {
 		// The target sums the faulty terms with the rest, as the proof does at the output.
 		if b.net.Target.Rounds() || l == b.net.Last() {
 			s.size[i] += s.pushes.total(i)
 		}
-		set(s.shift, i, widen(at(s.shift, i), b.sumError(t, l, i)))
+		set(s.rest, i, at(s.rest, i).Widen(b.net.OwnSumError(l, i, s.size[i], b.faultsOn(t))))
 	}
-	b.meter.Charge(prepared.CostCall + len(layer.Weights)*prepared.CostStreamed + layer.Out*prepared.CostInterval)
-	return s
+	for _, evaluation := range evaluations {
+		_, received := evaluation.sources(b.net.Node(l))
+		received += float64(b.faultsOn(evaluation)) * b.net.Capacity
+		for i := 0; i < len(s.size) && b.net.Target.Rounds(); i++ {
+			set(s.rest, i, at(s.rest, i).Widen(b.overflows(b.net.Target.SumError(l, i, evaluation.stages[l].size[i], received))))
+		}
+	}
 }
 
-// sumError is the allowance for rounding in a pre-activation. The difference is between two
-// evaluations, each of which the target rounds in its own way.
-func (b *Bounder) sumError(t *track, l, i int) float64 {
-	of := func(t *track) float64 {
-		return b.net.Target.SumError(l, i, t.stages[l].size[i], t.stages[l-1].sentInAll+float64(b.faultsOn(t))*b.net.Capacity)
-	}
-	var target float64
-	if t == b.change {
-		target = of(b.healthy) + of(b.faulty)
-	} else {
-		target = of(t)
-	}
-	// A claim about unlimited inputs assumes that no sum overflows.
-	if math.IsInf(target, 1) && b.limited {
+// overflows passes an allowance on, and notes if it is infinite: a later bounded activation would
+// hide a NaN. A claim about unlimited inputs assumes that nothing overflows.
+func (b *Bounder) overflows(allowance float64) float64 {
+	if math.IsInf(allowance, 1) && b.limited {
 		b.unbounded = true
 	}
-	if b.net.Layer(l).Radial() {
-		return target // radialSums counts its own rounding more closely than size allows
-	}
-	return b.net.OwnError(t.stages[l].size[i], b.faultsOn(t)) + target
+	return allowance
 }
 
 func (b *Bounder) faultsOn(t *track) int {
@@ -79,24 +94,26 @@ func (b *Bounder) faultsOn(t *track) int {
 	return b.faults
 }
 
-// intervalSums is step 2: it bounds layer l's pre-activations from the ranges of the layer before.
+// intervalSums is step 2: it bounds node l's pre-activations from the ranges of its sources.
 func (b *Bounder) intervalSums(t *track, l int) {
-	switch {
-	case b.net.Layer(l).Radial():
-		b.radialSums(t)
-	case !t.stages[l-1].bounded:
+	facts := b.net.At(l)
+	switch bounded, _ := t.sources(b.net.Node(l)); {
+	case facts.Curved != nil: // opening it has done that
+	case !bounded:
+	case facts.Dense == nil:
+		b.sparseSums(t, l)
 	case t == b.healthy:
 		b.faultlessSums(l)
 	default:
-		b.tighten(t, l, b.everyNeuron[:b.net.Width(l)], l-1)
+		b.tighten(t, l, b.everyNeuron[:facts.Width], l-1)
 	}
 }
 
 // faultlessSums needs no pass, and so no copy of the weights.
 func (b *Bounder) faultlessSums(l int) {
-	s, y, weights := b.healthy.stages[l], b.healthy.stages[l-1].y, b.net.Layer(l).Weights
+	s, y, weights := b.healthy.stages[l], b.joined(b.healthy, l, outputsOf), b.net.At(l).Dense.Weights.Values
 	sums := b.pool.ranges(len(s.size))
-	assign(sums, s.shift)
+	assign(sums, s.rest)
 	y.Sum(sums.Hi, weights)
 	ranges{Lo: y.Hi, Hi: y.Lo}.Sum(sums.Lo, weights)
 	for i := range s.size {
@@ -105,13 +122,69 @@ func (b *Bounder) faultlessSums(l int) {
 	b.meter.Charge(2 * len(weights) * prepared.CostStreamed)
 }
 
+// sparseSums is for an operator whose outputs each read few inputs. It takes the middles and the
+// radii of the ranges through the operator, and then adds the free faults.
+func (b *Bounder) sparseSums(t *track, l int) {
+	s, facts, y := t.stages[l], b.net.At(l), b.joined(t, l, outputsOf)
+	middles, radii, sums := b.pool.vector(facts.In), b.pool.vector(facts.In), b.pool.ranges(facts.Width)
+	for j := range middles {
+		middles[j], radii[j] = at(y, j).Mid(), at(y, j).Width()/2
+	}
+	b.net.Kernel(l)(sums.Lo, middles, 1)
+	facts.Absolute()(sums.Hi, radii, 1)
+	for i, offset := range facts.Offsets {
+		// The kernel adds the offset, which the rest holds already or, in a difference, must not.
+		slack := b.net.OwnError(facts.OffsetSizes[i], 0)
+		set(sums, i, plus(at(s.rest, i), models.Point(sums.Lo[i]-offset).Widen(sums.Hi[i]+slack)))
+	}
+	b.meter.Charge(2*facts.MultiplyAdds*prepared.CostStreamed + facts.Width*prepared.CostScalar)
+	b.addSparseFaults(t, l, sums)
+	for i := range s.size {
+		narrow(s.z, i, at(sums, i))
+	}
+}
+
+// addSparseFaults widens each sum by the largest effects that the counts allow among its own inputs.
+// Each source gets the whole counts, which can only add too much.
+func (b *Bounder) addSparseFaults(t *track, l int, sums ranges) {
+	facts, start := b.net.At(l), 0
+	var terms []models.Term
+	for _, from := range b.net.Node(l).From {
+		end := start + b.net.Width(from)
+		for _, e := range t.stages[from].effects {
+			count := min(b.space.Groups[e.group].Count, facts.In*len(e.direct))
+			rises, falls := b.pool.vector(count), b.pool.vector(count)
+			for i := range facts.Width {
+				terms = slices.DeleteFunc(facts.Linear.Row(terms[:0], i), func(term models.Term) bool { return term.At < start || term.At >= end })
+				kept := min(count, len(terms)*len(e.direct))
+				clear(rises[:kept])
+				clear(falls[:kept])
+				for _, rank := range e.direct {
+					var site models.Interval // the terms of one site follow one another
+					for n, term := range terms {
+						site = plus(site, at(rank, term.At-start).Times(term.Weight))
+						if n+1 == len(terms) || (terms[n+1].At-start)/e.plane != (term.At-start)/e.plane {
+							keep(rises[:kept], site.Hi)
+							keep(falls[:kept], -site.Lo)
+							site = models.Interval{}
+						}
+					}
+				}
+				sums.Lo[i], sums.Hi[i] = sums.Lo[i]-floats.Sum(falls[:kept]), sums.Hi[i]+floats.Sum(rises[:kept])
+			}
+			b.meter.Charge(facts.MultiplyAdds * len(e.direct) * 4 * prepared.CostScalar)
+		}
+		start = end
+	}
+}
+
 // linearSums is step 3, for the neurons whose lines would gain by it.
 func (b *Bounder) linearSums(t *track, l int, gains func(i int) bool) {
-	floor := t.floor
+	floor := 0
 	if b.point {
-		floor = max(floor, t.fork) // only rounding lies below, which the last passes take in
+		floor = t.fork // only rounding lies below, which the last passes take in
 	}
-	if floor >= l-1 || !t.stages[floor].bounded {
+	if !t.passes(b.net.Node(l), floor) || !b.rangesMatter(l) {
 		return
 	}
 	b.chosen = b.chosen[:0]
@@ -123,44 +196,28 @@ func (b *Bounder) linearSums(t *track, l int, gains func(i int) bool) {
 	b.tighten(t, l, b.chosen, floor)
 }
 
-// tighten narrows pre-activations of layer l by passes down to the floor. Cut short, it leaves
+// rangesMatter is false for a node that passes go straight through, whatever its ranges are.
+func (b *Bounder) rangesMatter(l int) bool {
+	node := b.net.Node(l)
+	return node.Activation.Kind != models.Identity || node.Op.Role() == models.Weighs && b.net.At(l).Dense != nil ||
+		b.net.At(l).Sites > 0 || l == b.net.Last() || b.feedsCurve(l)
+}
+
+func (b *Bounder) feedsCurve(l int) bool {
+	return slices.ContainsFunc(b.net.At(l).Readers, func(reader int) bool { return b.net.At(reader).Curved != nil })
+}
+
+// tighten narrows pre-activations of node l by passes down to the floor. Cut short, it leaves
 // the remaining ranges as they were, which is sound.
 func (b *Bounder) tighten(t *track, l int, neurons []int, floor int) {
 	groups := b.groupsOn(t)
 	for len(neurons) > 0 && !b.meter.Halted() {
-		tile := neurons[:min(len(neurons), rowsPerPass(groups)/2)]
+		tile := neurons[:min(len(neurons), b.pass.rows(groups)/2)]
 		neurons = neurons[len(tile):]
 		b.pass.startOnNeurons(t, l, tile, groups)
-		b.pass.descend(t, l-1, floor)
-		upper := b.pass.end(t, floor)
+		upper := b.pass.finish(t, floor)
 		for n, i := range tile {
 			narrow(t.stages[l].z, i, models.Interval{Lo: -upper[2*n+1], Hi: upper[2*n]})
 		}
 	}
-}
-
-// radialSums bounds ‖x − c‖²/σ term by term, which is exact for the healthy network.
-func (b *Bounder) radialSums(t *track) {
-	s, layer := t.stages[1], b.net.Layer(1)
-	for i := range layer.Out {
-		var sum models.Interval
-		if t != b.change {
-			received := append(b.received[:0], b.box...)
-			for _, p := range s.pinned {
-				if p.Neuron == i {
-					received[p.From] = models.Point(layer.Row(i)[p.From]) // its term is in the shift
-				}
-			}
-			sum = bound.PreActivationRange(layer, i, received)
-		}
-		if len(s.pinned) > 0 {
-			// The shift may be a difference of terms, which rounds with the terms' size.
-			sum = widen(sum, b.net.OwnError(b.healthy.stages[1].z.Hi[i]+at(s.shift, i).Magnitude(), b.faults))
-		}
-		narrow(s.z, i, outward(plus(sum, at(s.shift, i))))
-		if t != b.change && s.z.Lo[i] < 0 {
-			narrow(s.z, i, models.Interval{Lo: b.net.Target.LeastDistance(i), Hi: math.Inf(1)})
-		}
-	}
-	b.meter.Charge(len(layer.Weights) * 4 * prepared.CostScalar)
 }

@@ -32,30 +32,31 @@ func (p pushes) total(neuron int) (sum float64) {
 	return sum
 }
 
-// termChange holds what a connection adds to a pre-activation by carrying values in place of sent.
-func termChange(layer *models.Layer, neuron, from int, values, sent models.Interval) models.Interval {
-	if layer.Radial() {
-		return bound.Sane(minus(bound.TermRange(layer, neuron, from, values), bound.TermRange(layer, neuron, from, sent)))
+// termChange holds what a connection into node l adds to a pre-activation by carrying values in place of sent.
+func (b *Bounder) termChange(l, neuron, from int, values, sent models.Interval) models.Interval {
+	connected := b.net.At(l).Connected
+	if b.net.At(l).Linear == nil {
+		return minus(connected.TermRange(neuron, from, values), connected.TermRange(neuron, from, sent)).Sane()
 	}
-	return bound.TermRange(layer, neuron, from, minus(values, sent))
+	return connected.TermRange(neuron, from, minus(values, sent))
 }
 
-// rankPushes finds the largest pushes into layer l, over the places of all groups.
+// rankPushes finds the largest pushes into node l, over the places of all groups.
 func (b *Bounder) rankPushes(l int) (p pushes) {
-	layer, before := b.net.Layer(l), b.faulty.stages[l-1]
+	facts := b.net.At(l)
 	for _, group := range b.space.Groups {
 		if placesIn(group, l) != nil {
-			p.depth = min(p.depth+group.Count, layer.In)
+			p.depth = min(p.depth+group.Count, facts.In)
 		}
 	}
 	if p.depth == 0 || l == b.net.Last() && b.oneOutputAtATime {
 		return pushes{}
 	}
-	p.up, p.down = b.pool.vector(layer.Out*p.depth), b.pool.vector(layer.Out*p.depth)
-	changes, opposite, finite := b.pool.ranges(layer.In), b.pool.ranges(layer.In), true
-	for j := range layer.In {
-		sent := bound.Sane(widen(before.sent(j), b.net.OwnError(before.magnitude.Hi[j], b.faults)))
-		change := minus(b.net.Carried(l-1, j), sent)
+	p.up, p.down = b.pool.vector(facts.Width*p.depth), b.pool.vector(facts.Width*p.depth)
+	changes, opposite, finite := b.pool.ranges(facts.In), b.pool.ranges(facts.In), true
+	sent, carried := b.received(b.faulty, l), facts.Carried()
+	for j := range facts.In {
+		change := outward(minus(carried[j], sent[j]))
 		set(changes, j, change)
 		set(opposite, j, minus(models.Interval{}, change))
 		finite = finite && change.Bounded()
@@ -65,19 +66,16 @@ func (b *Bounder) rankPushes(l int) (p pushes) {
 		switch {
 		case b.meter.Halted():
 			b.unbounded = true
-		case layer.Radial() || !finite:
+		case facts.Dense == nil || !finite:
 			for j := from; j < to; j++ {
-				push := bound.TermRange(layer, i, j, at(changes, j))
-				if layer.Radial() {
-					push = termChange(layer, i, j, b.net.Carried(0, j), b.box[j])
-				}
+				push := b.termChange(l, i, j, carried[j], sent[j])
 				keep(up, push.Hi)
 				keep(down, -push.Lo)
 			}
 		default:
-			weights := layer.Row(i)[from:to]
-			b.pass.keepLargest(up, ranges{Lo: changes.Lo[from:to], Hi: changes.Hi[from:to]}, weights)
-			b.pass.keepLargest(down, ranges{Lo: opposite.Lo[from:to], Hi: opposite.Hi[from:to]}, weights)
+			weights := facts.Dense.Into(i)[from:to]
+			b.pass.keepLargest(up, ranges{Lo: changes.Lo[from:to], Hi: changes.Hi[from:to]}, weights, 1)
+			b.pass.keepLargest(down, ranges{Lo: opposite.Lo[from:to], Hi: opposite.Hi[from:to]}, weights, 1)
 		}
 		slices.Sort(up) // a sorted list is still a heap
 		slices.Sort(down)
@@ -89,9 +87,9 @@ func (b *Bounder) rankPushes(l int) (p pushes) {
 	return p
 }
 
-// eachEntered visits a group's connections into layer l, as runs of senders into one neuron.
+// eachEntered visits a group's connections into node l, as runs of senders into one neuron.
 func (b *Bounder) eachEntered(group space.Group, l int, visit func(neuron, from, to int)) {
-	in := b.net.Layer(l).In
+	in := b.net.At(l).In
 	for _, span := range placesIn(group, l) {
 		for i := span.From / in; i*in < span.To; i++ {
 			visit(i, max(span.From-i*in, 0), min(span.To-i*in, in))
@@ -99,7 +97,7 @@ func (b *Bounder) eachEntered(group space.Group, l int, visit func(neuron, from,
 	}
 }
 
-// failSynapses turns the pushes into layer l into effects on the faulty track. A neuron that
+// failSynapses turns the pushes into node l into effects on the faulty track. A neuron that
 // several groups enter offers each of them its largest effects, which can only count too much.
 func (b *Bounder) failSynapses(l int) {
 	s, n := b.faulty.stages[l], b.net.Width(l)
@@ -125,7 +123,7 @@ func (b *Bounder) failSynapses(l int) {
 				b.responses(l, i, rises, falls)
 			}
 			if cutOff != nil && cutOff[i] {
-				replaced := outward(minus(b.net.Carried(l, i), at(s.y, i)))
+				replaced := outward(minus(b.net.At(l + 1).Carried()[i], at(s.y, i)))
 				for k := range rises {
 					rises[k], falls[k] = max(rises[k], replaced.Hi), max(falls[k], -replaced.Lo)
 				}
@@ -136,11 +134,11 @@ func (b *Bounder) failSynapses(l int) {
 				rank.Lo[i], rank.Hi[i] = -falls[k], rises[k]
 			}
 		}
-		s.effects = append(s.effects, effect{group: g, ranks: ranks, direct: ranks, through: ranks})
+		s.effects = append(s.effects, effect{group: g, plane: 1, ranks: ranks, direct: ranks, through: ranks})
 	}
 }
 
-// marks says which neurons of layer l the group's connections enter, and which they cut off from
+// marks says which neurons of node l the group's connections enter, and which they cut off from
 // the output. To a single output, a faulty connection from a neuron looks like a fault of that
 // neuron, and hides any fault into it, so the two must not add up. Each list is nil if empty.
 func (b *Bounder) marks(group space.Group, l int) (entered, cutOff []bool) {
@@ -148,7 +146,7 @@ func (b *Bounder) marks(group space.Group, l int) (entered, cutOff []bool) {
 		entered = make([]bool, b.net.Width(l))
 		b.eachEntered(group, l, func(i, _, _ int) { entered[i] = true })
 	}
-	if l == b.net.Depth() && b.oneOutputAtATime && placesIn(group, l+1) != nil {
+	if l == b.net.Last()-1 && b.oneOutputAtATime && placesIn(group, l+1) != nil {
 		cutOff = make([]bool, b.net.Width(l))
 		b.eachEntered(group, l+1, func(_, from, to int) {
 			for j := from; j < to; j++ {
@@ -161,8 +159,8 @@ func (b *Bounder) marks(group space.Group, l int) (entered, cutOff []bool) {
 
 // responses sets how far a neuron's output can rise and fall with 1, 2, … faulty connections.
 func (b *Bounder) responses(l, i int, rises, falls []float64) {
-	s, layer := b.faulty.stages[l], b.net.Layer(l)
-	a, z := layer.Activation, at(s.z, i)
+	s := b.faulty.stages[l]
+	a, z := b.net.Node(l).Activation, at(s.z, i)
 	up, down := s.pushes.of(i)
 	var push models.Interval
 	for k := range rises {
@@ -185,21 +183,21 @@ func (b *Bounder) responses(l, i int, rises, falls []float64) {
 // response holds φ(z + push) − φ(z).
 func (b *Bounder) response(l, i int, a models.Activation, z, y, push models.Interval) models.Interval {
 	size := push.Magnitude()
-	if a.Kind == models.Gaussian {
+	if b.net.At(l).Curved != nil {
 		size += z.Magnitude() // a push is a difference of terms, and rounds with their size
 	}
-	push = widen(push, b.net.OwnError(size, b.faults))
-	pushed := bound.Sane(outward(plus(z, push)))
-	if a.Kind == models.Gaussian {
-		pushed.Lo = max(pushed.Lo, b.net.Target.LeastDistance(i))
+	push = push.Widen(b.net.OwnError(size, b.faults))
+	pushed := outward(plus(z, push)).Sane()
+	if pushed.Lo < 0 {
+		pushed.Lo = max(pushed.Lo, b.net.Target.Least(l, i))
 	}
 	image := bound.Image(a, pushed)
 	deployed := b.net.Target.ActivationError(l, pushed, image)
-	response := bound.Sane(minus(widen(image, deployed), y))
+	response := minus(image.Widen(deployed), y).Sane()
 	if push.Bounded() {
 		slopes := a.Slopes(pushed)
 		slack := b.net.OwnSlopeError(l, slopes)*push.Magnitude() + 2*deployed
-		response = overlap(response, widen(chordRange(slopes, push.Lo).Hull(chordRange(slopes, push.Hi)), slack))
+		response = overlap(response, chordRange(slopes, push.Lo).Hull(chordRange(slopes, push.Hi)).Widen(slack))
 	}
 	return response
 }

@@ -16,30 +16,30 @@ func (g Group) runs(n int) []Span {
 	var runs []Span
 	for _, span := range g.Spans {
 		for from := span.From; from < span.To; from = (from/n + 1) * n {
-			runs = append(runs, Span{span.Layer, from, min((from/n+1)*n, span.To)})
+			runs = append(runs, Span{span.Node, from, min((from/n+1)*n, span.To)})
 		}
 	}
 	return runs
 }
 
 // EachNeuron visits the neurons that the group's faults hit or enter, some perhaps twice.
-func (g Group) EachNeuron(net *prepared.Network, visit func(layer, neuron int)) {
+func (g Group) EachNeuron(net *prepared.Network, visit func(node, neuron int)) {
 	for _, span := range g.Spans {
-		n := net.PlacesPerNeuron(span.Layer)
+		n := net.SitesPerNeuron(span.Node)
 		for i := span.From / n; i*n < span.To; i++ {
-			visit(span.Layer, i)
+			visit(span.Node, i)
 		}
 	}
 }
 
 // Choose picks the places to split off: the first layer, or else the neurons that matter most,
 // or else, among the connections into one neuron, the senders that push it most.
-func (g Group) Choose(net *prepared.Network, matters func(layer, neuron int) float64, pushes func(layer, neuron, from int) float64) []Span {
+func (g Group) Choose(net *prepared.Network, matters func(node, neuron int) float64, pushes func(node, neuron, from int) float64) []Span {
 	l := g.First()
 	if l != g.Last() {
-		return g.Spans[:slices.IndexFunc(g.Spans, func(span Span) bool { return span.Layer != l })]
+		return g.Spans[:slices.IndexFunc(g.Spans, func(span Span) bool { return span.Node != l })]
 	}
-	n := net.PlacesPerNeuron(l)
+	n := net.SitesPerNeuron(l)
 	score := func(neuron int) float64 { return matters(l, neuron) }
 	if only := g.Spans[0].From / n; n > 1 && only == (g.Spans[len(g.Spans)-1].To-1)/n {
 		first := only * n

@@ -9,10 +9,10 @@ import (
 	"ftnet/models/fault"
 )
 
-// Span is places From…To−1 of one layer, numbered as [prepared.Network.Site] does.
-type Span struct{ Layer, From, To int }
+// Span is sites From…To−1 of one node, numbered as [prepared.Network.Site] does.
+type Span struct{ Node, From, To int }
 
-// Group allows at most Count faults among its places. Its spans rise by layer, then by place.
+// Group allows at most Count faults among its places. Its spans rise by node, then by place.
 type Group struct {
 	Spans []Span
 	Count int
@@ -21,6 +21,7 @@ type Group struct {
 // Pinned is a fault that is known to occur, with any of the values.
 type Pinned struct {
 	fault.Fault
+	Node   int // that it strikes
 	Values models.Interval
 }
 
@@ -35,10 +36,10 @@ type Space struct {
 func Whole(net *prepared.Network, count fault.Count) Space {
 	var s Space
 	var all []Span
-	for l, sites := range net.Model.Sites(net.Network) {
-		span := Span{Layer: l + 1, To: sites}
+	for _, l := range net.Failing {
+		span := Span{Node: l, To: net.At(l).Sites}
 		if all = append(all, span); !count.IsTotal() {
-			s = s.with(Group{[]Span{span}, count[l]})
+			s = s.with(Group{[]Span{span}, count.In(net.At(l).Layer)})
 		}
 	}
 	if count.IsTotal() {
@@ -69,9 +70,9 @@ func (s Space) PinnedFaults() (faults fault.Set) {
 }
 
 // Only is the space of one set of crashes.
-func Only(crashes fault.Set) (s Space) {
+func Only(net *prepared.Network, crashes fault.Set) (s Space) {
 	for _, f := range crashes {
-		s.Pinned = append(s.Pinned, Pinned{Fault: f})
+		s.Pinned = append(s.Pinned, Pinned{Fault: f, Node: net.NodeOf(f)})
 	}
 	return s
 }
@@ -85,11 +86,11 @@ func (g Group) Size() int {
 	return size
 }
 
-// First is the group's lowest layer.
-func (g Group) First() int { return g.Spans[0].Layer }
+// First is the group's first node.
+func (g Group) First() int { return g.Spans[0].Node }
 
-// Last is the group's highest layer.
-func (g Group) Last() int { return g.Spans[len(g.Spans)-1].Layer }
+// Last is the group's last node.
+func (g Group) Last() int { return g.Spans[len(g.Spans)-1].Node }
 
 // Free is the most faults that the groups allow together.
 func (s Space) Free() int {
@@ -103,11 +104,11 @@ func (s Space) Free() int {
 // Faults is the size of the largest set.
 func (s Space) Faults() int { return len(s.Pinned) + s.Free() }
 
-// FirstLayer is the lowest layer with a fault, or none if the space has no faults.
-func (s Space) FirstLayer(none int) int {
+// FirstNode is the first node with a fault, or none if the space has no faults.
+func (s Space) FirstNode(none int) int {
 	first := none
 	for _, p := range s.Pinned {
-		first = min(first, p.Layer)
+		first = min(first, p.Node)
 	}
 	for _, g := range s.Groups {
 		first = min(first, g.First())
@@ -122,9 +123,9 @@ func (s Space) Split(net *prepared.Network, g int, chosen []Span) []Space {
 	first, second := Group{Spans: chosen}, Group{Spans: subtract(s.Groups[g].Spans, chosen)}
 	if first.Size() == 1 {
 		// The part in which this place is healthy covers those sets, so here it is known to fail.
-		site := net.Site(chosen[0].Layer, chosen[0].From)
+		site := net.Site(chosen[0].Node, chosen[0].From)
 		pinned := rest
-		pinned.Pinned = append(slices.Clip(s.Pinned), Pinned{site, net.ValuesAt(net.Network, net.Box, site)})
+		pinned.Pinned = append(slices.Clip(s.Pinned), Pinned{site, chosen[0].Node, net.ValuesOf(site)})
 		return []Space{pinned.with(Group{second.Spans, count - 1}), rest.with(Group{second.Spans, count})}
 	}
 	var parts []Space
@@ -147,9 +148,9 @@ func (s Space) Halve(p int) []Space {
 func subtract(all, removed []Span) []Span {
 	var left []Span
 	for _, span := range all {
-		for len(removed) > 0 && removed[0].Layer == span.Layer && removed[0].From < span.To {
+		for len(removed) > 0 && removed[0].Node == span.Node && removed[0].From < span.To {
 			if removed[0].From > span.From {
-				left = append(left, Span{span.Layer, span.From, removed[0].From})
+				left = append(left, Span{span.Node, span.From, removed[0].From})
 			}
 			span.From, removed = removed[0].To, removed[1:]
 		}
@@ -162,15 +163,15 @@ func subtract(all, removed []Span) []Span {
 
 // Adding is every set of neuron crashes made of these and at most one more that the count allows.
 func Adding(net *prepared.Network, count fault.Count, crashes fault.Set) Space {
-	s := Only(crashes.Sorted())
+	s := Only(net, crashes.Sorted())
 	var taken, open []Span
 	for _, f := range crashes.Sorted() {
-		taken = append(taken, Span{f.Layer, f.Neuron, f.Neuron + 1})
+		taken = append(taken, Span{net.NodeOf(f), f.Neuron, f.Neuron + 1})
 	}
-	for l := 1; l <= net.Depth(); l++ {
-		here := slices.DeleteFunc(slices.Clone(taken), func(span Span) bool { return span.Layer != l })
-		if count.Allows(append(slices.Clip(crashes), fault.Fault{Layer: l})) {
-			open = append(open, subtract([]Span{{Layer: l, To: net.Width(l)}}, here)...)
+	for _, l := range net.Failing {
+		here := slices.DeleteFunc(slices.Clone(taken), func(span Span) bool { return span.Node != l })
+		if count.Allows(append(slices.Clip(crashes), net.Site(l, 0))) {
+			open = append(open, subtract([]Span{{Node: l, To: net.At(l).Sites}}, here)...)
 		}
 	}
 	return s.with(Group{open, 1})

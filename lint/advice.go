@@ -20,7 +20,7 @@ func (a *audit) advise() Advice {
 	switch {
 	case verdict == prove.Certified:
 		return Advice{}
-	case a.Unjudged != nil && verdict != prove.Violated:
+	case a.NotJudged():
 		return Advice{Next: strings.Join(a.Unjudged, " ")}
 	case verdict == "":
 		return Advice{Next: a.missingFlags()}

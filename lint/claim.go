@@ -58,7 +58,11 @@ func (a *audit) claim() string {
 }
 
 func (a *audit) sentence(count fault.Count, shown string) string {
-	return fmt.Sprintf("With %s, %s (%s).", a.Terms.Describe(count), shown, strings.Join(a.caveats(), "; "))
+	opening := "With"
+	if a.NotJudged() {
+		opening = "Not judged, so nothing is certified: these figures may not hold in use. With"
+	}
+	return fmt.Sprintf("%s %s, %s (%s).", opening, a.Terms.Describe(count), shown, strings.Join(a.caveats(), "; "))
 }
 
 // domain names the inputs that the claim covers, after "at any" or "at one".
@@ -79,7 +83,7 @@ func (a *audit) errorClause() string {
 		some, budget = o.Name, "its budget"
 	}
 	switch verdict := o.Verdict(); {
-	case verdict == "":
+	case verdict == "", a.NotJudged():
 		return a.bracketClause(o)
 	case *o.Budget < 0:
 		return fmt.Sprintf("or with none, the network's own error ε′ = %s is over ε = %s", DescribeFigures(a.Terms.NominalError), DescribeFigures(a.Terms.Epsilon))
@@ -118,7 +122,7 @@ func (a *audit) accuracyClause() string {
 		clause = fmt.Sprintf("exactly %s of the %s (%s) stay right", figure.Whole(a.Data.RowsIn(certified)), rows, figure.PercentDown(certified))
 	}
 	required := a.Terms.MinCertifiedAccuracy
-	if required == nil {
+	if required == nil || a.Unjudged != nil && attacked >= *required {
 		return clause
 	}
 	outcome := "neither meets nor breaks"

@@ -19,8 +19,7 @@ func (j *Job) settleDeployed() error {
 	if t.Precision = j.precision(); t.Precision == models.AsFile {
 		t.Precision = net.Precision()
 	}
-	// Without ε, a classifier's errors only inform, and a softmax would flatten them all to 1.
-	t.BeforeHead = !net.Head.None() && (j.Settings.BeforeHead || j.schema1 || t.Task == models.Classification && t.Epsilon == nil)
+	t.BeforeHead = j.beforeHead()
 	if j.schema1 {
 		return nil
 	}
@@ -30,6 +29,21 @@ func (j *Job) settleDeployed() error {
 	}
 	j.Unjudged = append(j.Unjudged, slices.DeleteFunc(causes, func(cause string) bool { return cause == "" })...)
 	return nil
+}
+
+// beforeHead reports whether the model has a head that errors are not measured through. Without ε, a
+// classifier's errors only inform, and a softmax would flatten them all to 1.
+func (j *Job) beforeHead() bool {
+	noEpsilon := either(j.Settings.Epsilon, j.recorded().Epsilon) == nil
+	return !j.Model.Network.Head.None() && (j.Settings.BeforeHead || j.schema1 || j.Classifies() && noEpsilon)
+}
+
+// MeasuredNetwork is the network whose outputs errors are of, in proofs and campaigns alike.
+func (j *Job) MeasuredNetwork() *models.Network {
+	if j.beforeHead() {
+		return j.Model.Network.Headless()
+	}
+	return j.Model.Network
 }
 
 // precision is the arithmetic that the prover is asked about.
@@ -80,7 +94,7 @@ func (j *Job) rectified() bool {
 // reorderedClasses names a head after which the top class need not be that of the logits.
 func (j *Job) reorderedClasses() string {
 	net := j.Model.Network
-	if j.Terms.MinCertifiedAccuracy == nil || j.Settings.BeforeHead || net.Outputs() == 1 || net.Head.KeepsOrder() {
+	if j.Terms.MinCertifiedAccuracy == nil || j.Settings.BeforeHead || net.Head.KeepsOrder() || net.Outputs() == 1 && net.Head.ScaleOf(0) > 0 {
 		return ""
 	}
 	return fmt.Sprintf("After the final %s and any scaling, the top class need not be that of the logits: add --before-head to judge the logits.", net.Head.Name())
@@ -157,7 +171,7 @@ func (a *audit) deployedAssumptions() (all []string) {
 		all = append(all, fmt.Sprintf("Errors are of what the model returns, after the final %s.", net.Head.Name()))
 	}
 	if a.Hardened {
-		all = append(all, "The network was hardened by copying neurons. The copies must fail independently: hardware or a compiler that merges them, or one fault that hits several, undoes it.")
+		all = append(all, "The network was hardened by copying neurons. Hardware or a compiler that merges the copies, or one fault that hits several, takes away their independence and undoes it.")
 	}
 	return all
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"time"
 
 	"ftnet/internal/figure"
 	"ftnet/lint/inject"
@@ -13,6 +14,8 @@ import (
 const (
 	chartRate  = 0.05 // the middle of the chart where no rate is set
 	boxSamples = 2000 // the inputs to average over where there are no rows
+	// samplingGrace is how far past the time limit an expected error that nobody asked for may run.
+	samplingGrace = time.Second
 )
 
 // addExpected adds the error under random faults. Only a rate that the user set must succeed.
@@ -21,6 +24,11 @@ func (a *audit) addExpected(ctx context.Context, charts bool) error {
 	asked := j.Settings.FaultRate != nil
 	if !asked && !charts && (j.FaultRate == nil || j.Limits().Time == 0) {
 		return nil
+	}
+	if !asked && !j.deadline.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, max(time.Until(j.deadline), 0)+samplingGrace)
+		defer cancel()
 	}
 	expected, err := j.expected(ctx)
 	if err != nil && asked && ctx.Err() == nil {
@@ -43,9 +51,9 @@ func (a *audit) addExpected(ctx context.Context, charts bool) error {
 const againstTargets = "targets"
 
 func (j *Job) expected(ctx context.Context) (*Expected, error) {
-	q := inject.RandomFaults{Network: j.Question().Network, Behaviour: j.Terms.Behaviour(), Box: j.Terms.Box, Rate: chartRate, Seed: j.Settings.Seed}
+	q := inject.RandomFaults{Network: j.Question().Network, Behaviour: j.Terms.Behaviour(), Box: j.Terms.Box, Rate: chartRate, Rough: true, Seed: j.Settings.Seed}
 	if j.FaultRate != nil {
-		q.Rate = *j.FaultRate
+		q.Rate, q.Rough = *j.FaultRate, false
 	}
 	expected := &Expected{Against: "fault-free outputs"}
 	switch {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"ftnet/configs"
 	"ftnet/internal/batch"
@@ -36,6 +37,7 @@ type Job struct {
 	source       models.DataSource // where Data is from
 	reference    *reference        // nil without --reference
 	countAssumed bool              // a threshold came with no fault count
+	deadline     time.Time         // when the run's time limit ends; zero without one
 	statedBox    models.Box        // the box before it was widened to hold the rows
 	outputs      models.Matrix     // fault-free, for each row; filled when first needed
 }
@@ -96,11 +98,8 @@ func (t Terms) Behaviour() fault.Behaviour {
 func (j *Job) Question() prove.Question {
 	t := j.Terms
 	q := prove.Question{
-		Network: j.Model.Network, Behaviour: t.Behaviour(), Count: t.Faults, Precision: j.precision(),
+		Network: j.MeasuredNetwork(), Behaviour: t.Behaviour(), Count: t.Faults, Precision: j.precision(),
 		Box: t.Box, Budget: t.Budget, Rectified: j.rectified(),
-	}
-	if t.BeforeHead {
-		q.Network = q.Network.Headless()
 	}
 	// Such an ε′ is that of exact arithmetic, so the target's own rounding must fit in the budget too.
 	q.FromExact = t.Budget != nil && (t.NominalSource == Measured || t.NominalSource == Recorded) && t.Box != nil && t.Box.Bounded()
@@ -168,7 +167,7 @@ func (j *Job) ReplayCommand(row int, input []float64, faults fault.Set) string {
 			arguments = append(arguments, "--input="+strings.ReplaceAll(strings.Trim(fmt.Sprint(part), "[]"), " ", ","))
 		}
 	}
-	if !j.Terms.BeforeHead && !j.Model.Network.Head.None() {
+	if !j.MeasuredNetwork().Head.None() {
 		arguments = append(arguments, "--head")
 	}
 	if slices.ContainsFunc(faults, func(f fault.Fault) bool { return f.Synapse || f.Value != 0 }) {
@@ -188,7 +187,7 @@ func (j *Job) Classifies() bool {
 func (j *Job) FileAssumptions() []string {
 	sentences := slices.Clone(j.Model.Assumptions)
 	if j.reference != nil {
-		sentences = append(sentences, j.reference.sentence)
+		sentences = append(sentences, j.describeReference())
 	}
 	if j.Data != nil {
 		for _, clause := range j.Data.Assumptions {

@@ -13,8 +13,10 @@ import (
 
 // reference is rows of the user's own runtime that the model, as it was read, agrees with.
 type reference struct {
-	sentence string // for the assumptions
-	confirms bool   // the outputs vary by far more than they differ from ours
+	sha256   string
+	rows     int
+	worst    float64 // the largest difference from our outputs
+	confirms bool    // the outputs vary by far more than they differ from ours
 }
 
 // checkReference holds the model against the file that --reference names, if any.
@@ -42,13 +44,18 @@ func (j *Job) checkReference() error {
 		return fmt.Errorf("%s does not compute what the reference %s holds: %w; %s", j.Path, path, err, j.mismatchCure())
 	}
 	const leastContrast = 20
-	j.reference = &reference{confirms: spread(set.Targets) > leastContrast*worst}
-	verdict := fmt.Sprintf("The model as read gives the outputs of the reference %s, to within %.2g on its %d rows.", path, worst, set.Inputs.Rows)
-	if !j.reference.confirms {
-		verdict = fmt.Sprintf("The outputs of the reference %s vary too little to confirm anything.", path)
-	}
-	j.reference.sentence = fmt.Sprintf("%s Its SHA-256 is %s.", verdict, set.SHA256)
+	j.reference = &reference{sha256: set.SHA256, rows: set.Inputs.Rows, worst: worst, confirms: spread(set.Targets) > leastContrast*worst}
 	return nil
+}
+
+// describeReference says what the reference showed.
+func (j *Job) describeReference() string {
+	r, path := j.reference, j.Settings.Reference
+	shown := fmt.Sprintf("The model as read gives the outputs of the reference %s, to within %.2g on its %d rows.", path, r.worst, r.rows)
+	if !r.confirms {
+		shown = fmt.Sprintf("The outputs of the reference %s vary too little to confirm anything.", path)
+	}
+	return fmt.Sprintf("%s Its SHA-256 is %s.", shown, r.sha256)
 }
 
 func (j *Job) mismatchCure() string {

@@ -16,6 +16,8 @@ import (
 type Result struct {
 	Path   string `json:"path"`
 	SHA256 string `json:"sha256"` // empty if the file could not be read
+	// ReferenceSHA256 is the hash of the file that --reference names, if any.
+	ReferenceSHA256 string `json:"reference_sha256,omitempty"`
 	// Error says why the model could not be judged. The result then holds at most the widths and
 	// weight maxima, and Terms is nil.
 	Error string `json:"error,omitempty"`
@@ -61,6 +63,9 @@ func (r *Result) Verdict() prove.Verdict {
 	}
 	return *r.Requirement.Verdict
 }
+
+// NotJudged reports whether a part of the requirement could not be judged, and no other part is violated.
+func (r *Result) NotJudged() bool { return r.Unjudged != nil && r.Verdict() != prove.Violated }
 
 // Failed reports whether the model must not pass a gate. No rule's level can make a requirement
 // pass that is not certified.

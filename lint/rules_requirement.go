@@ -106,6 +106,9 @@ func (a *audit) harmAlone(site Critical) string {
 		}
 		k := floats.MaxIdx(shares)
 		seen, allowed := figure.Beside(site.changes[k], budget.Of(k))
+		if len(budget) > 1 {
+			return fmt.Sprintf("moves %s by %s, which is over its budget of %s", a.job.outputNames()[k], seen, allowed)
+		}
 		return fmt.Sprintf("moves an output by %s, which is over the budget of %s", seen, allowed)
 	}
 	if required := a.job.Question().MinAccuracy; required != nil && site.RowsBroken != nil && !a.tooInaccurate() {
@@ -141,8 +144,9 @@ var notJudged = Rule{
 	ID: "FT011", Name: "requirement-incomplete", Severity: Error,
 	Summary: "A threshold is set but cannot be judged",
 	Reason: "The model's record requires an accuracy and its labelled rows are not at hand, the rows were trained on, the recorded ε′ was measured on " +
-		"other weights, or the network as it was read may not be the one that runs. A gate must not pass what it never checked." + gateNote,
-	Fix: "Add the flag that the finding names.",
+		"other weights, or the network as it was read may not be the one that runs: an unconfirmed chain, a 16-bit graph, a fault on a value whose " +
+		"scaling was folded away, or a head that reorders classes. A gate must not pass what it never checked." + gateNote,
+	Fix: "Add the flag, or make the export, that the finding names.",
 	Fixture: Fixture{
 		About: "The weights were edited after ε′ was recorded.",
 		Flags: "--input-range=-1:1 --faults 1 --epsilon 0.2", network: uniform(models.Sigmoid, 1),

@@ -66,6 +66,9 @@ func (j *Job) Run(ctx context.Context, options Options) (*Result, error) {
 	}
 	limits := j.Limits()
 	limits.Time, limits.Progress = *cmp.Or(options.Time, &limits.Time), options.Progress
+	if limits.Time != prove.NoTimeLimit {
+		j.deadline = time.Now().Add(limits.Time)
+	}
 	found, err := prove.Survey(ctx, j.Question(), limits, prove.Extras{Curve: options.Charts})
 	if err != nil {
 		return nil, err
@@ -113,6 +116,9 @@ func (j *Job) measure(shape bound.Shape) *audit {
 	a.Result = describe(j.Path, j.Model, a.shape)
 	a.Terms, a.Unjudged, a.Data = &j.Terms, j.Unjudged, j.describeData()
 	a.FileAssumptions = j.FileAssumptions()
+	if j.reference != nil {
+		a.ReferenceSHA256 = j.reference.sha256
+	}
 	a.Command, a.Settings = j.command("", configs.AllFlags), j.Settings.Values(configs.AllFlags)
 
 	count, budget := a.Terms.Faults, a.Terms.Budget

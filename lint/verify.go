@@ -19,6 +19,7 @@ import (
 	"ftnet/internal/figure"
 	"ftnet/internal/version"
 	"ftnet/lint/prove"
+	"ftnet/models"
 )
 
 // VerifyOptions say where a report's files are now, and how hard to try.
@@ -43,6 +44,12 @@ type Verification struct {
 // slack is the relative difference that two machines' float64 arithmetic may show.
 const slack = 1e-9
 
+// schema1Rounding is the share by which a float32 bound of schema 1 may grow when it is proved again.
+// Today's allowances are wider, for operations that are folded away and for runtimes' activations.
+const schema1Rounding = 0.01
+
+func (j *Job) roundsAsSchema1() bool { return j.schema1 && j.Terms.Precision == models.Float32 }
+
 func near(a, b float64) bool { return math.Abs(a-b) <= slack*max(math.Abs(a), math.Abs(b))+1e-13 }
 
 // verifier checks one entry. It takes nothing from the entry but the question and the claims.
@@ -53,7 +60,7 @@ type verifier struct {
 	claims  []claim
 	replays int
 
-	dataAt, labelsAt string // where the report's rows were found
+	dataAt, labelsAt, referenceAt string // where the report's files were found
 }
 
 func (v *verifier) problem(format string, args ...any) {
@@ -114,8 +121,9 @@ func (v *verifier) open(report *Report, modelPath, reportFolder string) error {
 		return nil
 	}
 	reference := settings.Reference
-	settings.Reference = locate(reference, reportFolder)
-	if reference != "" && settings.Reference == "" {
+	v.referenceAt = locate(reference, reportFolder)
+	settings.Reference = v.referenceAt
+	if reference != "" && v.referenceAt == "" {
 		return fmt.Errorf("the report's reference, %s, is not here: put it beside the report", reference)
 	}
 	v.job, err = Open(modelPath, settings)
@@ -127,9 +135,14 @@ func (v *verifier) open(report *Report, modelPath, reportFolder string) error {
 		v.problem("this is not the report's model: %v", err)
 	case v.job.Model.SHA256 != v.Stored.SHA256:
 		v.problem("this is not the report's model: its SHA-256 is %s, not %s", v.job.Model.SHA256, v.Stored.SHA256)
+	case v.job.reference != nil && v.job.reference.sha256 != v.Stored.ReferenceSHA256:
+		v.problem("%s is not the report's reference: its SHA-256 differs", v.referenceAt)
 	default:
 		v.job.schema1 = report.Schema == 1
 		v.Checked = append(v.Checked, "the model's hash")
+		if v.job.reference != nil {
+			v.Checked = append(v.Checked, "the reference's hash")
+		}
 	}
 	return nil
 }
@@ -197,8 +210,9 @@ func (v *verifier) compare(ctx context.Context, found *prove.Findings) error {
 	if err != nil {
 		return err
 	}
-	if stored.Expected == nil && found.Stopped == prove.Interrupted {
-		if again.Expected = nil; again.Data != nil {
+	if cutShort := found.Stopped == prove.Interrupted || v.job.Settings.FaultRate == nil; stored.Expected == nil && cutShort {
+		again.Expected = nil
+		if again.Data != nil {
 			again.Data.ExpectedMSE = nil
 		}
 	}
@@ -216,6 +230,9 @@ func (v *verifier) compare(ctx context.Context, found *prove.Findings) error {
 		maps.DeleteFunc(is, func(path string, _ any) bool {
 			return slices.ContainsFunc(sinceSchema1, func(part string) bool { return strings.HasPrefix(path, part) })
 		})
+	}
+	if v.job.roundsAsSchema1() {
+		v.Skipped = append(v.Skipped, fmt.Sprintf("the last %v%% of each error bound, since more is now allowed for rounding: thresholds are proved in full", 100*schema1Rounding))
 	}
 	if stored.Version != version.Number {
 		v.Skipped = append(v.Skipped, fmt.Sprintf("the wording, findings and expected error, since ftlint %s wrote them", stored.Version))

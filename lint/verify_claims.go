@@ -88,7 +88,7 @@ func (v *verifier) readOutputs(answer *prove.Answer) (proved []float64) {
 		if output.Witness != nil {
 			v.replay(fmt.Sprintf("requirement.outputs[%d].witness", k), q.Count, output.Witness)
 		}
-		proved[k], limits[k] = float64(output.ProvedBound), loosened(output.ProvedBound, output.Budget)
+		proved[k], limits[k] = float64(output.ProvedBound), v.loosened(output.ProvedBound, output.Budget)
 		answer.Outputs = append(answer.Outputs, prove.Bracket{Proved: proved[k], Witness: output.Witness.proof()})
 	}
 	if models.Finite(slices.Min(limits)) {
@@ -99,8 +99,11 @@ func (v *verifier) readOutputs(answer *prove.Answer) (proved []float64) {
 }
 
 // loosened allows for another machine's arithmetic, but never carries a bound across the budget that it is said to meet.
-func loosened(proved Bound, budget *float64) float64 {
+func (v *verifier) loosened(proved Bound, budget *float64) float64 {
 	limit := float64(proved) * (1 + slack)
+	if v.job.roundsAsSchema1() {
+		limit = float64(proved) * (1 + schema1Rounding)
+	}
 	if budget != nil && float64(proved) <= *budget {
 		return min(limit, *budget)
 	}
@@ -128,7 +131,7 @@ func (v *verifier) readBracket(at string, count fault.Count, proved Bound, witne
 		if q.Budget != nil {
 			budget = new(slices.Min(q.Budget))
 		}
-		limit := loosened(proved, budget)
+		limit := v.loosened(proved, budget)
 		q.Count, q.Budget, q.Labels, q.MinAccuracy = count, models.PerOutput{limit}, nil, nil
 		v.claims = append(v.claims, claim{fmt.Sprintf("%s.proved_bound = %v", at, proved), q, 0})
 	}

@@ -22,7 +22,7 @@ type claim struct {
 var errInterrupted = errors.New("interrupted before every claim was proved again")
 
 // proveAgain repeats the report's own search, whose parts help one another, and then asks each
-// claim that is still open by itself. It stops at the first that is not certified.
+// claim that is still open by itself. If that fails, the search gets one longer run.
 func (v *verifier) proveAgain(ctx context.Context) error {
 	const leastWork, factor = 20_000, 4
 	spent := min(max(v.Stored.Effort.Work, 0), math.MaxInt64/(2*factor))
@@ -32,20 +32,40 @@ func (v *verifier) proveAgain(ctx context.Context) error {
 	if limits.Time != prove.NoTimeLimit {
 		limits.Work = spent + spent/4 + 1
 	}
-	limits.Time, limits.Work, limits.Progress = prove.NoTimeLimit, min(limits.Work, work), v.options.Progress
-	found, err := prove.Survey(ctx, v.job.Question(), limits, prove.Extras{Curve: v.Stored.Curve != nil})
+	open, err := v.survey(ctx, v.claims, min(limits.Work, work))
 	if err != nil {
 		return err
 	}
-	for _, c := range v.claims {
-		if !v.shows(found, c) {
-			if err := v.decide(ctx, c, work); err != nil || v.Problems != nil {
+	surveyed := limits.Work >= work
+	for len(open) > 0 {
+		verdict, err := v.decide(ctx, open[0], work)
+		switch {
+		case err != nil || v.Problems != nil:
+			return err
+		case verdict == prove.Certified:
+			open = open[1:]
+		case surveyed:
+			v.problem("%s could not be proved again with a --work-limit of %d", open[0].what, work)
+			return nil
+		default: // another release may have searched in another order
+			surveyed = true
+			if open, err = v.survey(ctx, open, work); err != nil {
 				return err
 			}
 		}
 	}
 	v.Checked = append(v.Checked, figure.Count(len(v.claims), "claim")+" proved again")
 	return nil
+}
+
+// survey runs the report's search, and returns the claims that it leaves open.
+func (v *verifier) survey(ctx context.Context, claims []claim, work int64) ([]claim, error) {
+	limits := prove.Limits{Time: prove.NoTimeLimit, Work: work, Progress: v.options.Progress}
+	found, err := prove.Survey(ctx, v.job.Question(), limits, prove.Extras{Curve: v.Stored.Curve != nil})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Clone(claims), func(c claim) bool { return v.shows(found, c) }), nil
 }
 
 // shows reports whether fresh findings prove a claim.
@@ -75,17 +95,16 @@ func (v *verifier) shows(found *prove.Findings, c claim) bool {
 		slices.ContainsFunc(found.Curve, func(p prove.CurvePoint) bool { return proves(fault.Count{p.Faults}, p.Answer) })
 }
 
-func (v *verifier) decide(ctx context.Context, c claim, work int64) error {
+func (v *verifier) decide(ctx context.Context, c claim, work int64) (prove.Verdict, error) {
 	answer, _, err := prove.Decide(ctx, c.Question, prove.Limits{Time: prove.NoTimeLimit, Work: work, Progress: v.options.Progress})
 	switch {
 	case ctx.Err() != nil:
-		return errInterrupted
+		return "", errInterrupted
 	case err != nil:
 		v.problem("%s cannot be asked: %v", c.what, err)
+		return "", nil
 	case answer.Verdict == prove.Violated:
 		v.problem("%s is false: a witness breaks it", c.what)
-	case answer.Verdict != prove.Certified:
-		v.problem("%s could not be proved again with a --work-limit of %d", c.what, work)
 	}
-	return nil
+	return answer.Verdict, nil
 }

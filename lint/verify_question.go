@@ -18,6 +18,9 @@ func (v *verifier) checkQuestion(modelPath string) error {
 	if err != nil {
 		return err
 	}
+	if settings.Reference == v.job.Settings.Reference {
+		settings.Reference = v.referenceAt
+	}
 	meant, err := Open(modelPath, settings)
 	meant.schema1 = v.job.schema1
 	if err == nil && v.job.Data != nil {

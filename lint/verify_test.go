@@ -134,6 +134,74 @@ func TestForgedAccuracyFails(t *testing.T) {
 	}
 }
 
+func TestReportsWithAHeadAndABudgetForEachOutputVerifyUnlessForged(t *testing.T) {
+	place(t, policy(), policyNames)
+	const broken = oneCrash + "--epsilon 0.03,0.01,3"
+	for _, flags := range []string{broken, broken + " --before-head", oneCrash + "--epsilon 0.03,0.03,3 --nominal-error 0,0.001,0.5"} {
+		result, err := Run(t.Context(), FixtureModel, settingsOf(t, flags), Options{Charts: flags == broken})
+		must(t, err)
+		store(t, result)
+		if problems := problemsOf(t); problems != "" {
+			t.Errorf("%s: %s", flags, problems)
+		}
+	}
+	wantCaught(t, broken, []forgery{
+		{"requirement.verdict", func(r *Result) { *r.Requirement.Verdict = prove.Certified }},
+		{"requirement.outputs is false", func(r *Result) { r.Requirement.Outputs[0].ProvedBound = 0.001 }},
+		{"outputs[1].budget", func(r *Result) { *r.Requirement.Outputs[1].Budget = 0.03 }},
+		{"outputs[1].name", func(r *Result) { r.Requirement.Outputs[1].Name = "roll" }},
+		{"figures for 2 outputs", func(r *Result) { r.Requirement.Outputs = r.Requirement.Outputs[:2] }},
+		{"when replayed", func(r *Result) { r.Settings["before-head"] = "true" }},
+		{"terms.precision", func(r *Result) { r.Terms.Precision = models.Exact }},
+	})
+}
+
+func TestAReportsReferenceIsCheckedByItsHash(t *testing.T) {
+	place(t, testnet.Relay(models.Head{}, 2), models.Record{})
+	must(t, os.Mkdir("runs", 0o777))
+	writeText(t, "runs/reference.csv", "0,0\n1,2\n")
+	store(t, lintWith(t, oneCrash+"--epsilon 3 --reference runs/reference.csv"))
+	must(t, os.Rename("runs/reference.csv", "reference.csv"))
+	moved, err := Verify(t.Context(), "report.json", FixtureModel, VerifyOptions{Expect: map[string]string{"epsilon": "3"}})
+	must(t, err)
+	if moved.Problems != nil {
+		t.Errorf("with the reference beside the report: %q", moved.Problems)
+	}
+	writeText(t, "reference.csv", "0,0\n2,4\n")
+	if problems := problemsOf(t); !strings.Contains(problems, "not the report's reference") {
+		t.Errorf("with another reference: %q", problems)
+	}
+}
+
+func TestAReportWhoseChartRanOutOfTimeVerifies(t *testing.T) {
+	place(t, uniform(models.Sigmoid, 2)(), models.Record{})
+	result, err := Run(t.Context(), FixtureModel, settingsOf(t, oneCrash), Options{Charts: true})
+	must(t, err)
+	if result.Expected == nil {
+		t.Fatal("there is no expected error")
+	}
+	result.Expected = nil // as when the time runs out
+	store(t, result)
+	if problems := problemsOf(t); problems != "" {
+		t.Error(problems)
+	}
+}
+
+func TestSchemaOneVerifiesUnderTheQuestionThatItAsked(t *testing.T) {
+	t.Chdir("testdata/schema1")
+	for _, c := range []struct{ report, model, problem string }{
+		{"no-count.json", "elu.onnx", ""}, // and before the head, in exact arithmetic
+		{"float32.json", "elu.onnx", ""},
+		{"false.json", "elu.onnx", "could not be proved again"}, // its budget leaves no room for the Elu's rounding
+	} {
+		verification, err := Verify(t.Context(), c.report, c.model, VerifyOptions{Work: 50})
+		must(t, err)
+		if got := strings.Join(verification.Problems, "\n"); (got == "") != (c.problem == "") || !strings.Contains(got, c.problem) {
+			t.Errorf("%s: %q", c.report, got)
+		}
+	}
+}
+
 func TestAnEditedWeightOrAnyEditedFigureFails(t *testing.T) {
 	net := uniform(models.Sigmoid, 1)()
 	place(t, net, models.Record{})

@@ -122,20 +122,10 @@ func (a *app) runCampaigns(ctx context.Context, subject *inject.Subject, plans [
 	return campaigns, nil
 }
 
-// measuredNetwork has the model's head wherever ε would apply after it. A campaign settles no
-// requirement, so it cannot take the network from the job's question.
-func measuredNetwork(job *lint.Job) *models.Network {
-	recorded := cmp.Or(job.Model.Record.Requirement, &models.Requirement{})
-	if job.Settings.BeforeHead || job.Classifies() && job.Settings.Epsilon == nil && recorded.Epsilon == nil {
-		return job.Model.Network.Headless()
-	}
-	return job.Model.Network
-}
-
 // newSubject counts changed top classes unless the outputs are known not to be classes.
 func newSubject(job *lint.Job) *inject.Subject {
-	net, data := measuredNetwork(job), job.Data
-	s := &inject.Subject{Network: net, Rows: data.Inputs}
+	net, data := job.MeasuredNetwork(), job.Data
+	s := &inject.Subject{Network: net, Rows: job.Clipped(data.Inputs)}
 	if job.Classifies() {
 		s.Classifier, s.Labels = true, data.Labels
 		return s
@@ -160,6 +150,9 @@ func newStudy(job *lint.Job, f *injectFlags) *writeup.Study {
 		Tool: version.Number, Model: writeup.File{Path: job.Path, SHA256: job.Model.SHA256}, Data: writeup.File{Path: source.Source, SHA256: data.SHA256},
 		Widths: net.Widths(), Assumptions: job.FileAssumptions(), Confidence: f.confidence, Critical: f.top,
 		Eval: append([]string{"ftlint", "eval", path}, job.Settings.Arguments(configs.ModelFlags|configs.DataFlags)...),
+	}
+	if !job.MeasuredNetwork().Head.None() {
+		study.Eval = append(study.Eval, "--head")
 	}
 	if source.Labels != "" {
 		study.Labels = &writeup.File{Path: source.Labels, SHA256: data.LabelsSHA256}

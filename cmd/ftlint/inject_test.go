@@ -130,10 +130,7 @@ func TestCampaignCSVAndJSONAgree(t *testing.T) {
 // writeHeaded saves 2·relu(x) with a head, and one row whose target is what tanh gives.
 func writeHeaded(t *testing.T, head string, record models.Record) {
 	t.Chdir(t.TempDir())
-	net := &models.Network{Layers: []models.Layer{
-		{In: 1, Out: 1, Weights: []float64{1}, Bias: []float64{0}, Activation: models.NewActivation(models.ReLU)},
-		{In: 1, Out: 1, Weights: []float64{2}, Bias: []float64{0}, Activation: models.NewActivation(models.Identity)},
-	}}
+	net := testnet.Relay(models.Head{}, 2)
 	var err error
 	net.Head, err = models.ParseHead(head)
 	if err := errors.Join(err, modelfile.Write(injectedModel, net, record), os.WriteFile(injectedRows, fmt.Appendf(nil, "x,y\n1,%v\n", math.Tanh(2)), 0o600)); err != nil {

@@ -41,6 +41,14 @@ func MLP(rng *rand.Rand, activation models.Activation, widths ...int) *models.Ne
 	return net
 }
 
+// Relay returns a network whose errors can be worked out by hand: its logits are the weights times relu(x).
+func Relay(head models.Head, weights ...float64) *models.Network {
+	return &models.Network{Head: head, Layers: []models.Layer{
+		{In: 1, Out: 1, Weights: []float64{1}, Bias: []float64{0}, Activation: models.NewActivation(models.ReLU)},
+		{In: 1, Out: len(weights), Weights: weights, Bias: make([]float64, len(weights)), Activation: models.NewActivation(models.Identity)},
+	}}
+}
+
 // RBF returns a random Gaussian network.
 func RBF(rng *rand.Rand, inputs, centres, outputs int) *models.Network {
 	net := MLP(rng, models.NewActivation(models.Gaussian), inputs, centres, outputs)

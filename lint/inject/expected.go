@@ -30,6 +30,7 @@ type RandomFaults struct {
 	TrueRates  models.Interval
 	Seed       uint64
 	Confidence float64 // 0 means 0.95
+	Rough      bool    // sample an eighth as much, which is enough for a chart
 }
 
 // Expectation is the answer to [RandomFaults]. Exactly one of Exact and Sampled is set. It is
@@ -207,6 +208,9 @@ func (q *RandomFaults) sampleAt(ctx context.Context, subject *Subject, rate, wor
 	s, err := newSampler(q.Network, q.Rows, plan)
 	if err != nil || rate == 0 {
 		return &rateSample{}, err
+	}
+	if q.Rough {
+		work /= 8
 	}
 	sets := int(max(fewestSets, min(mostSets*work/workAtRate, work/(float64(q.Network.MultiplyAdds())+workOfAFault*s.expectedHits()))))
 	if s.Trials = int64(sets / q.Rows.Rows); s.Trials == 0 {

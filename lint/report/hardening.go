@@ -28,8 +28,11 @@ type Assessed struct {
 	Result           *lint.Result `json:"lint"`
 }
 
-const independence = "Copies of a neuron fail independently. If one fault can take out several of them, as when they " +
-	"share a circuit or a compiler merges them, count it as that many faults."
+// The verdict's sentence says that copies must fail independently, so the table adds only what follows from that.
+const (
+	sharedFaults = "If one fault can take out several copies, as when they share a circuit or a compiler merges them, count it as that many faults."
+	independence = "Copies of a neuron fail independently. " + sharedFaults
+)
 
 // WriteHardening writes a repair as JSON, or else as a table followed by the new file's own.
 func WriteHardening(w io.Writer, format Format, h *Hardening, options Options) error {
@@ -103,7 +106,7 @@ func (h *Hardening) notes() []line {
 		line{label: "Change", text: fmt.Sprintf("The largest change in any output is %s, from rounding (sampled on %s).",
 			figure.Rough(slices.Max(h.Changes)), figure.Count(h.ChangeInputs, "input"))},
 		line{label: "Differs", text: strings.Join(h.Differences, " ")},
-		line{label: "Assumed", text: independence}, line{label: "Short", text: h.Shortfall},
+		line{label: "Copies", text: sharedFaults}, line{label: "Short", text: h.Shortfall},
 		line{label: "Lint", text: h.After.Result.Command, code: true})
 	return slices.DeleteFunc(notes, func(l line) bool { return l.text == "" })
 }

@@ -21,7 +21,7 @@ func outcome(r *lint.Result) string {
 	switch verdict := r.Verdict(); {
 	case r.Error != "":
 		return "could not run"
-	case r.Unjudged != nil && verdict != prove.Violated:
+	case r.NotJudged():
 		return "not judged"
 	case verdict == "" && r.Failed():
 		return "no requirement, but an error was found"
@@ -163,6 +163,9 @@ func outputColumns(r *lint.Result) []column {
 	columns := []column{{"", "Output", nil}, {"Error", "theorem", nil}, {"Error", "proved", nil}, {"Error", "witness", nil}, {"", "Budget", nil}, {"", "Within", nil}}
 	for _, o := range r.Requirement.Outputs {
 		within := map[prove.Verdict]string{"": none, prove.Certified: "yes", prove.Violated: "no", prove.Unknown: "unknown"}[o.Verdict()]
+		if r.Unjudged != nil && o.Verdict() == prove.Certified {
+			within = "not judged"
+		}
 		for c, cell := range []string{
 			plain.Line(o.Name), figure.Up(float64(o.TheoremBound)), figure.Up(float64(o.ProvedBound)), optional(o.WitnessError, figure.Down), optional(o.Budget, figure.Near), within,
 		} {
@@ -212,7 +215,7 @@ func figures(r *lint.Result) (lines []line) {
 	if q := r.Requirement; q != nil {
 		text := fmt.Sprintf("theorem %s, proved %s", figure.Up(float64(q.TheoremBound)), figure.Up(float64(q.ProvedBound)))
 		if q.Witness != nil {
-			text += ", witness " + figure.Down(q.Witness.Error)
+			text += ", witness " + figure.Down(largestWitnessed(q))
 		}
 		if q.RecommendedK != nil {
 			text += "; recommended K " + figure.Down(*q.RecommendedK)
@@ -233,6 +236,17 @@ func figures(r *lint.Result) (lines []line) {
 		add("Stopped", fmt.Sprintf("at the %s; a larger one may tighten the proved figures", stopped))
 	}
 	return lines
+}
+
+// largestWitnessed looks at each output too, as the requirement's witness is the one that comes closest to a budget.
+func largestWitnessed(q *lint.Requirement) float64 {
+	largest := q.Witness.Error
+	for _, o := range q.Outputs {
+		if o.WitnessError != nil {
+			largest = max(largest, *o.WitnessError)
+		}
+	}
+	return largest
 }
 
 func describeAccuracy(d *lint.Data) string {

@@ -93,6 +93,21 @@ func TestEachOutputHasItsOwnBudgetAndName(t *testing.T) {
 	}
 }
 
+func TestTheCurveShowsTheLargestErrorThoughASmallOneBreaksItsBudget(t *testing.T) {
+	// One neuron alone feeds the second output, by 0.125, and another alone the first, by 4.
+	place(t, uniform(models.ReLU, 1, func(net *models.Network) {
+		out := net.Output()
+		out.Out, out.Bias, out.Weights = 2, make([]float64, 2), make([]float64, 2*out.In)
+		out.Row(0)[0], out.Row(1)[1] = 4, 0.125
+	})(), models.Record{})
+	result, err := Run(t.Context(), FixtureModel, settingsOf(t, oneCrash+"--epsilon 5,0.1"), Options{Charts: true})
+	must(t, err)
+	wantClaim(t, result, prove.Violated, "output_1 moves by 0.125")
+	if seen := result.Curve[0].Witness.Error; !near(seen, 4) {
+		t.Errorf("the curve starts at %v", seen)
+	}
+}
+
 func TestTheVerdictNamesWhatItIsNotAbout(t *testing.T) {
 	const flags = oneCrash + "--epsilon 9 "
 	place(t, testnet.Relay(models.Head{}, 2), models.Record{})

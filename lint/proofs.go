@@ -32,13 +32,24 @@ func (a *audit) addProofs(found *prove.Findings) {
 	for _, answer := range found.Curve {
 		point := CurvePoint{
 			Faults: answer.Faults, TheoremBound: Bound(a.shape.Bound(fault.Count{answer.Faults})),
-			ProvedBound: Bound(answer.Proved), Witness: witnessOf(answer.Witness),
+			ProvedBound: Bound(answer.Proved), Witness: witnessOf(largestWitness(answer.Answer)),
 		}
 		if answer.Rows != nil {
 			point.CertifiedAccuracy, point.AttackedAccuracy = a.Data.share(answer.Rows.Certified), a.Data.share(answer.Rows.Unbroken)
 		}
 		a.Curve = append(a.Curve, point)
 	}
+}
+
+// largestWitness looks at each output's too, as the answer's own may be the one that breaks a small budget.
+func largestWitness(answer prove.Answer) *prove.Witness {
+	largest := answer.Witness
+	for _, output := range answer.Outputs {
+		if w := output.Witness; w != nil && (largest == nil || w.Error > largest.Error) {
+			largest = w
+		}
+	}
+	return largest
 }
 
 func (a *audit) addRequirement(answer *prove.Answer) {

@@ -198,6 +198,8 @@ func TestSixteenBitGraphsAreNotJudged(t *testing.T) {
 		halve := func(j *Job) { j.Model.WeightsOnly, j.Model.Network.Layer(1).File.Sums = false, precision }
 		wantNotJudged(t, lintAltered(t, oneCrash+"--epsilon 99", halve), string(precision))
 		wantClaim(t, lintAltered(t, oneCrash+"--epsilon 99 --precision float32", halve), prove.Certified, "not the file's "+string(precision))
+		halveActivation := func(j *Job) { j.Model.WeightsOnly, j.Model.Network.Layer(1).File.Activation = false, precision }
+		wantNotJudged(t, lintAltered(t, oneCrash+"--epsilon 99", halveActivation), string(precision))
 	}
 }
 

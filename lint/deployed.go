@@ -79,6 +79,9 @@ func (j *Job) foldedFaults() string {
 // runtimes' float32 kernels, and hardware that runs such graphs often uses tables instead.
 func (j *Job) halfPrecision() string {
 	own := j.Model.Network.Precision()
+	for _, layer := range j.Model.Network.Layers {
+		own = own.Coarser(layer.File.Activation)
+	}
 	if j.precision() != models.AsFile || models.Float32.Coarser(own) == models.Float32 || j.Model.WeightsOnly {
 		return ""
 	}

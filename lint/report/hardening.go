@@ -71,7 +71,7 @@ func (h *Hardening) columns() []column {
 	row("theorem bound", func(a Assessed) string { return figure.Up(float64(a.Result.Requirement.TheoremBound)) })
 	row("proved bound", func(a Assessed) string { return figure.Up(float64(a.Result.Requirement.ProvedBound)) })
 	if h.Before.Result.Requirement.Witness != nil && h.After.Result.Requirement.Witness != nil {
-		row("witnessed error", func(a Assessed) string { return figure.Down(a.Result.Requirement.Witness.Error) })
+		row("witnessed error", func(a Assessed) string { return figure.Down(largestWitnessed(a.Result.Requirement)) })
 	}
 	if data := h.After.Result.Data; data != nil && data.CertifiedAccuracy != nil {
 		row("certified accuracy, all "+figure.Count(data.Rows, "row"), func(a Assessed) string { return figure.PercentDown(*a.Result.Data.CertifiedAccuracy) })

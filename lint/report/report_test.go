@@ -44,6 +44,13 @@ func linted(t *testing.T, path, flags string) *lint.Result {
 	return result
 }
 
+func TestTheErrorLineShowsTheLargestWitnessOfAnyOutput(t *testing.T) {
+	q := &lint.Requirement{Witness: &lint.Witness{Error: 0.125}, Outputs: []lint.Output{{WitnessError: new(4.0)}, {}}}
+	if text := figures(&lint.Result{Requirement: q})[0].text; !strings.HasSuffix(text, "witness 4") {
+		t.Error(text)
+	}
+}
+
 // samples holds a result of every kind.
 func samples(t *testing.T) []*lint.Result {
 	t.Chdir(t.TempDir())

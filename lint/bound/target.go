@@ -65,7 +65,8 @@ func (t *Target) SumError(l, neuron int, size, received float64) float64 {
 		return math.Inf(1)
 	}
 	// An input or a weight that underflows loses up to Tiny, which the other then multiplies.
-	underflow := target.sums.Tiny * swing * (float64(layer.In)*(1+target.weightMax) + received)
+	// So do the bias, each folded step and constant, and each term: x² − 2xc + c² counts as four.
+	underflow := target.sums.Tiny * swing * (float64(layer.In)*(4+target.weightMax) + received + float64(2*layer.File.Folded))
 	return target.sums.Sum(layer.In+layer.File.Folded, size) + underflow
 }
 

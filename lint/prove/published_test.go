@@ -45,6 +45,14 @@ func TestOneCrashOnPublishedClassifiers(t *testing.T) {
 	}
 }
 
+func TestOneCrashInTheFilesArithmetic(t *testing.T) {
+	q := onDigits(t, "mnist_sigmoid_6x200.onnx", 1, 1)
+	q.Precision = models.AsFile
+	if rows := decide(t, q, workInThirtySeconds/3).Rows; q.Network.Precision() != models.Float32 || rows.Certified < 948 || rows.Unbroken != 952 {
+		t.Errorf("%d rows are certified in %s, and %d unbroken", rows.Certified, q.Network.Precision(), rows.Unbroken)
+	}
+}
+
 // workInThirtySeconds is a little under what two cores do.
 const workInThirtySeconds = 750_000
 

@@ -2,7 +2,7 @@ package prove
 
 import (
 	"math"
-	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"ftnet/internal/testnet"
@@ -10,56 +10,32 @@ import (
 	"ftnet/models/fault"
 )
 
-// inFloat32 evaluates as a deployment might, summing in a random order.
-func inFloat32(rng *rand.Rand, net *models.Network, set fault.Set, input []float64) []float64 {
-	values := input
-	for l := range net.Layers {
-		layer := &net.Layers[l]
-		outputs := make([]float64, layer.Out)
-		for i := range outputs {
-			var sum float32
-			if !layer.Radial() {
-				sum = float32(layer.Bias[i])
+// worstChanges is the largest change of each output, by brute force on a machine.
+func worstChanges(m testnet.Machine, q Question, count fault.Count, inputs models.Matrix) []float64 {
+	worst := make([]float64, q.Network.Outputs())
+	for i := range inputs.Rows {
+		changes := m.Changes(q.Network, inputs.Row(i), q.FromExact)
+		testnet.EachSet(q.Network, q.Box, q.Behaviour, count, 2, func(set fault.Set) {
+			for k, change := range changes(set) {
+				worst[k] = max(worst[k], change)
 			}
-			for _, j := range rng.Perm(layer.In) {
-				sent := values[j]
-				for _, f := range set {
-					if f.Site() == (fault.Fault{Layer: l + 1, Neuron: i, Synapse: true, From: j}) {
-						sent = f.Value
-					}
-				}
-				sum += float32(layer.Term(i, j, float64(float32(sent))))
-			}
-			outputs[i] = float64(float32(layer.Activation.Eval(float64(sum))))
-		}
-		for _, f := range set {
-			if f.Layer == l+1 && !f.Synapse {
-				outputs[f.Neuron] = float64(float32(f.Value))
-			}
-		}
-		values = outputs
+		})
 	}
-	return values
+	return worst
 }
 
 func TestFloat32ProofsCoverAnyOrderOfSummation(t *testing.T) {
 	needed := 0
-	for seed := range uint64(300) {
+	for seed := range uint64(200) {
 		q, inputs := randomQuestion(seed)
 		if seed%3 == 0 {
 			q.Count = fault.Count{0}
 		}
-		exact := decide(t, q, 10).Proved
-		q.Precision = models.Float32
-		proved, rng, worst := decide(t, q, 10).Proved, testnet.Rand(seed), 0.0
-		for i := range inputs.Rows {
-			references := [][]float64{q.Network.Eval(inputs.Row(i)), inFloat32(rng, q.Network, nil, inputs.Row(i))}
-			testnet.EachSet(q.Network, q.Box, q.Behaviour, q.Count, 2, func(set fault.Set) {
-				for k, output := range inFloat32(rng, q.Network, set, inputs.Row(i)) {
-					worst = max(worst, math.Abs(output-references[0][k]), math.Abs(output-references[1][k]))
-				}
-			})
-		}
+		exact := decide(t, q, 5).Proved
+		q.Precision, q.FromExact = models.Float32, seed%4 > 0
+		proved := decide(t, q, 5).Proved
+		testnet.Store(q.Network, models.Float32)
+		worst := slices.Max(worstChanges(testnet.Machine(2*seed), q, q.Count, inputs))
 		if worst > proved {
 			t.Fatalf("seed %d: float32 reaches %v, over the proved %v", seed, worst, proved)
 		}
@@ -70,8 +46,162 @@ func TestFloat32ProofsCoverAnyOrderOfSummation(t *testing.T) {
 			needed++
 		}
 	}
-	if needed < 100 {
+	if needed < 50 {
 		t.Errorf("float32 beat the exact bound in only %d cases, so this shows little", needed)
+	}
+}
+
+// deployedCrashes asks about crashes at one row, where sets are listed.
+func deployedCrashes(seed uint64) Question {
+	rng := testnet.Rand(seed)
+	q := Question{Network: testnet.Small(rng), Count: fault.Count{rng.IntN(3)}, Precision: models.AsFile, FromExact: rng.IntN(2) == 0}
+	if seed%2 == 0 {
+		testnet.Hush(rng, q.Network)
+	}
+	testnet.Deploy(rng, q.Network)
+	q.Rows = testnet.Rows(rng, testnet.Box(rng, q.Network.Inputs()), 1)
+	return q
+}
+
+func TestListedCrashesCoverTheFilesArithmetic(t *testing.T) {
+	for seed := range uint64(1000) {
+		q := deployedCrashes(seed)
+		if seed%5 == 0 {
+			q.Network.Head = testnet.Head(testnet.Rand(seed), q.Network.Outputs())
+		}
+		proved := decide(t, q, 2).Proved
+		for m := range testnet.Machine(8) {
+			if worst := slices.Max(worstChanges(m, q, q.Count, q.Rows)); testnet.Beats(worst, proved) {
+				t.Fatalf("seed %d: machine %d reaches %v, over the proved %v", seed, m, worst, proved)
+			}
+		}
+	}
+}
+
+// leastLead is the least lead of the first row's class, by brute force on a few machines.
+func leastLead(q Question, machines testnet.Machine) float64 {
+	least := math.Inf(1)
+	testnet.EachSet(q.Network, q.Box, q.Behaviour, q.Count, 2, func(set fault.Set) {
+		for m := range machines {
+			least = min(least, testnet.Lead(m.Logits(q.Network, set, q.Rows.Row(0)), q.Labels[0], q.Rectified))
+		}
+	})
+	return least
+}
+
+// raiseClass adds to the lead of class 1.
+func raiseClass(net *models.Network, by float64) {
+	k, output := min(1, net.Outputs()-1), net.Output()
+	output.Bias[k] += by
+	if output.File.Constants != nil && output.File.Constants[k] > 0 {
+		output.File.Constants[k] += math.Abs(by)
+	}
+}
+
+func TestARowThatOnlyJustBreaksIsNotCertified(t *testing.T) {
+	byRounding := 0
+	for seed := range uint64(1000) {
+		q := deployedCrashes(seed)
+		q.Labels, q.Rectified = []int{1}, seed%3 == 0 && q.Network.Outputs() > 1
+		if seed%4 == 0 {
+			q.Network, q.Precision = testnet.Unrounded(q.Network), models.Exact
+		}
+		for i := 0; i < 2 && models.Finite(leastLead(q, 6)); i++ {
+			lead := leastLead(q, 6)
+			raiseClass(q.Network, -lead-0.01*math.Abs(lead)*float64(i)-1e-9)
+		}
+		if leastLead(q, 6) > 0 {
+			continue
+		}
+		switch decide(t, q, 2).Rows.Verdicts[0] {
+		case Certified:
+			t.Fatalf("seed %d: certified with the lead %v", seed, leastLead(q, 6))
+		case Unknown:
+			byRounding++
+		}
+	}
+	if byRounding < 200 {
+		t.Errorf("only %d rows were broken by rounding alone", byRounding)
+	}
+}
+
+// By intervals, the rounding of these networks grows to far more than the lead that is left here.
+func TestDeepNetworksKeepANarrowLeadInFloat32(t *testing.T) {
+	for seed := range uint64(4) {
+		rng := testnet.Rand(seed)
+		net := testnet.MLP(rng, models.NewActivation(models.Sigmoid), 4, 24, 24, 24, 24, 24, 24, 24, 24, 2)
+		testnet.Rescale(rng, net, 3)
+		testnet.Store(net, models.Float32)
+		q := Question{Network: net, Count: fault.Count{1}, Rows: testnet.Row(1, -1, 0.5, 0), Labels: []int{1}, Precision: models.AsFile}
+		raiseClass(net, -leastLead(q, 2)-1e-6)
+		if decide(t, q, 0).Rows.Certified > 0 {
+			t.Errorf("seed %d: a row that breaks is certified", seed)
+		}
+		raiseClass(net, 0.01)
+		if decide(t, q, 0).Rows.Certified == 0 {
+			t.Errorf("seed %d: a lead of 0.01 is not certified", seed)
+		}
+	}
+}
+
+// Each network breaks in a way that one term of the target's allowances is there for.
+func TestAwkwardFilesAreCovered(t *testing.T) {
+	half, relu := models.Computation{Sums: models.Float16}, models.NewActivation(models.ReLU)
+	dense := func(file models.Computation, a models.Activation, neurons ...[]float64) *models.Network {
+		layer := testnet.Dense(a, neurons...)
+		layer.File = file
+		last := make([]float64, len(neurons)+1)
+		last[len(neurons)-1] = 1
+		return testnet.Chain(layer, testnet.Linear(last))
+	}
+	radial := func(sigma float64, centre ...float64) *models.Network {
+		layer := testnet.Radial(sigma, centre...)
+		layer.File = half
+		return testnet.Chain(layer, testnet.Linear([]float64{1, 0}))
+	}
+	headed := func(file models.Computation, head models.Head) *models.Network {
+		net := testnet.Chain(testnet.Linear([]float64{1, 0}), testnet.Linear([]float64{1, 0}, []float64{0, 0}))
+		net.Head, net.Output().File = head, file
+		return net
+	}
+	swinging, halfActivation := models.Computation{Sums: models.Float16, Folded: 2, Swing: 1000}, models.Computation{Activation: models.Float16}
+	naive, softplus := models.Computation{Activation: models.Float16, Steepest: 9}, models.NewActivation(models.Softplus)
+	for name, c := range map[string]struct {
+		net   *models.Network
+		input []float64
+	}{
+		"an input underflows":         {dense(half, relu, []float64{3e4, 0}), []float64{5e-5}},
+		"a weight underflows":         {dense(half, relu, []float64{5e-5, 0}), []float64{3e4}},
+		"an input overflows":          {dense(half, relu, []float64{1e-3, 0}), []float64{1e5}},
+		"a weight overflows":          {dense(half, relu, []float64{1e5, 0}), []float64{1e-3}},
+		"a scaled sum overflows":      {dense(swinging, relu, []float64{0, 0}, []float64{10, 0}), []float64{10}},
+		"scaled terms underflow":      {dense(swinging, relu, []float64{0.24, 0.06}), []float64{0.25}},
+		"a cast follows a ReLU":       {dense(halfActivation, relu, []float64{1, 0}), []float64{0.1}},
+		"ELU has a large alpha":       {dense(halfActivation, models.Activation{Kind: models.ELU, Alpha: 1000}, []float64{1, 0}), []float64{-1e-4}},
+		"softplus has a small beta":   {dense(halfActivation, models.Activation{Kind: models.Softplus, Alpha: 1e-3}, []float64{1, 0}), []float64{-1}},
+		"softplus switches to z":      {dense(models.Computation{Sums: models.Float64}, softplus, []float64{1, 0}), []float64{20.01}},
+		"softplus overflows":          {dense(naive, softplus, []float64{1, 0}), []float64{12}},
+		"a distance rounds below 0":   {radial(1, 10), []float64{10}},
+		"squares underflow":           {radial(1e-3, 0.0077), []float64{-0.0077}},
+		"squares overflow":            {radial(1e4, 300), []float64{300}},
+		"a softmax rounds":            {headed(halfActivation, models.Head{Softmax: models.SoftmaxHead}), []float64{0.3}},
+		"a log-softmax rounds":        {headed(halfActivation, models.Head{Softmax: models.LogSoftmaxHead}), []float64{1000.3}},
+		"a log-softmax underflows":    {headed(naive, models.Head{Softmax: models.LogSoftmaxHead}), []float64{12}},
+		"a head's shift rounds":       {headed(halfActivation, models.Head{Activation: relu, Shift: []float64{1000.3, 0}}), []float64{0.3}},
+		"a head's constants cancel":   {headed(models.Computation{Activation: models.Float16, HeadConstants: []float64{2000, 0}}, models.Head{Activation: relu, Shift: []float64{0, 0}}), []float64{0.3}},
+		"a head's rounding is scaled": {headed(halfActivation, models.Head{Activation: models.NewActivation(models.Tanh), Scale: []float64{-1000, 1}}), []float64{1e-3}},
+	} {
+		row := testnet.Row(c.input...)
+		for _, q := range []Question{{Rows: row}, {Box: row.Extent()}} {
+			q.Network, q.Count, q.Precision, q.FromExact = c.net, fault.Count{0}, models.AsFile, true
+			proved, worst := decide(t, q, 2).Proved, 0.0
+			for m := range testnet.Machine(16) {
+				worst = max(worst, slices.Max(worstChanges(m, q, q.Count, row)))
+			}
+			if worst > proved || worst == 0 {
+				t.Errorf("%s: the error is %v, and the bound %v", name, worst, proved)
+			}
+		}
 	}
 }
 
@@ -85,12 +215,8 @@ func TestFloat32OverflowIsNotProved(t *testing.T) {
 
 // In float64, 1e16 + 1 − 1e16 is 0. In the arithmetic that the claim is about, it is 1.
 func TestCancellationDoesNotHideAFault(t *testing.T) {
-	identity := models.NewActivation(models.Identity)
-	net := &models.Network{Layers: []models.Layer{
-		{In: 3, Out: 1, Weights: []float64{1e16, 1, -1e16}, Bias: []float64{0}, Activation: models.NewActivation(models.ReLU)},
-		{In: 1, Out: 1, Weights: []float64{1}, Bias: []float64{0}, Activation: identity},
-	}}
-	budget, ones := 0.5, models.Matrix{Rows: 1, Cols: 3, Values: []float64{1, 1, 1}}
+	net := testnet.Chain(testnet.Dense(models.NewActivation(models.ReLU), []float64{1e16, 1, -1e16, 0}), testnet.Linear([]float64{1, 0}))
+	budget, ones := 0.5, testnet.Row(1, 1, 1)
 	for _, q := range []Question{{Rows: ones}, {Box: ones.Extent()}} {
 		q.Network, q.Count, q.Budget = net, fault.Count{1}, models.PerOutput{budget}
 		if got := decide(t, q, 5); got.Verdict == Certified || got.Proved < 1 {

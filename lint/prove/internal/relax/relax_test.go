@@ -2,9 +2,12 @@ package relax
 
 import (
 	"math"
+	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"testing"
 
+	"ftnet/internal/rounding"
 	"ftnet/internal/testnet"
 	"ftnet/lint/bound"
 	"ftnet/lint/prove/internal/prepared"
@@ -38,68 +41,200 @@ faults:
 	return pinned == len(s.Pinned)
 }
 
-// A search keeps only its worst bound, which could hide an unsound one. This checks each method
-// on each part of a few random splits, halted or not, and that the parts lose no set.
+func prepare(plain *models.Network, b fault.Behaviour, box models.Box, precision models.Precision) *Bounder {
+	net := prepared.New(plain, b, box, bound.NewTarget(plain, bound.Of(plain, b, box), precision))
+	return New(net, &prepared.Meter{Stop: &atomic.Bool{}, Allowance: math.MaxInt64})
+}
+
+// trial is a network with faults, a box and a goal.
+type trial struct {
+	*Bounder
+	seed   uint64
+	rng    *rand.Rand
+	count  fault.Count
+	inputs models.Box
+	aim    *prepared.Goal
+}
+
+func newTrial(seed uint64, plain *models.Network, precision models.Precision, mostFaults int) *trial {
+	rng := testnet.Rand(seed + 1<<32)
+	whole := testnet.Box(rng, plain.Inputs())
+	behaviour, count := testnet.Faults(rng, plain, mostFaults)
+	c := &trial{Bounder: prepare(plain, behaviour, whole, precision), seed: seed, rng: rng, count: count}
+	scale := []float64{0, 1e-6, 0.05, 0.3, 1}[rng.IntN(5)]
+	for _, v := range whole {
+		c.inputs = append(c.inputs, models.Interval{Lo: v.Lo, Hi: v.Lo + scale*v.Width()})
+	}
+	c.aim = &prepared.Goal{Class: rng.IntN(3 * plain.Classes()), Rectified: plain.Outputs() > 1 && rng.IntN(2) == 0, Head: plain.Head}
+	if c.aim.Class >= plain.Classes() {
+		c.aim.Class = prepared.NoClass
+	}
+	return c
+}
+
+// parts splits the whole space a few times.
+func (c *trial) parts() []space.Space {
+	parts, rng := []space.Space{space.Whole(c.net, c.count)}, c.rng
+	for range rng.IntN(8) {
+		if p := rng.IntN(len(parts)); len(parts[p].Groups) > 0 {
+			g := rng.IntN(len(parts[p].Groups))
+			chosen := parts[p].Groups[g].Choose(c.net, func(int, int) float64 { return rng.NormFloat64() }, func(int, int, int) float64 { return rng.Float64() })
+			split := parts[p].Split(c.net, g, chosen)
+			parts = append(parts, split[1:]...)
+			parts[p] = split[0]
+		}
+	}
+	return parts
+}
+
+// least is the least bound of any method. The last run is halted at a random point of its work.
+func (c *trial) least(part space.Space) float64 {
+	least := math.Inf(1)
+	for effort, method := range []Method{{}, {Alone: true}, {Difference: true}, {true, true}, {true, true}} {
+		c.meter.Allowance = math.MaxInt64
+		if effort == 4 {
+			c.meter.Allowance = c.rng.Int64N(c.meter.Spent)
+		}
+		c.meter.Spent = 0
+		c.Enter(c.inputs, nil, Effort(min(effort, 1)))
+		least = min(least, c.Bound(Request{Space: part, Goal: c.aim, Method: method, Enough: math.Inf(-1)}).Best)
+	}
+	return least
+}
+
+// check holds each method on each part against an oracle, as a search keeps only its worst bound,
+// which could hide an unsound one. The parts must lose no set.
+func (c *trial) check(t *testing.T, points int, oracle func(input []float64) (beats func(fault.Set, float64) bool)) (checked int) {
+	t.Helper()
+	parts := c.parts()
+	var bounds []float64
+	for _, part := range parts {
+		bounds = append(bounds, c.least(part))
+	}
+	var oracles []func(fault.Set, float64) bool
+	for grid, i := testnet.Grid(c.inputs, points), 0; i < grid.Rows && (i == 0 || c.inputs[0].Width() > 0); i++ {
+		oracles = append(oracles, oracle(grid.Row(i)))
+	}
+	testnet.EachSet(c.net.Network, c.net.Box, c.net.Behaviour, c.count, points, func(set fault.Set) {
+		least, covered := math.Inf(1), false
+		for p, part := range parts {
+			if holds(c.net, part, set) {
+				least, covered, checked = min(least, bounds[p]), true, checked+1
+			}
+		}
+		if !covered {
+			t.Fatalf("seed %d: no part holds %v", c.seed, set)
+		}
+		for _, beats := range oracles {
+			if beats(set, least) {
+				t.Fatalf("seed %d: %v beats the bound %v", c.seed, set, least)
+			}
+		}
+	})
+	return checked
+}
+
+// on is the oracle that runs a network on a machine.
+func (c *trial) on(m testnet.Machine, net *models.Network) func([]float64) func(fault.Set, float64) bool {
+	return func(input []float64) func(fault.Set, float64) bool {
+		changes := m.Changes(net, input, c.net.FromExact)
+		return func(set fault.Set, proved float64) bool {
+			if c.aim.Relative() {
+				return testnet.Beats(slices.Max(changes(set)), proved)
+			}
+			return testnet.Beats(-testnet.Lead(m.Logits(net, set, input), c.aim.Class, c.aim.Rectified), proved)
+		}
+	}
+}
+
 func TestEveryMethodHoldsOnEveryPart(t *testing.T) {
 	checked := 0
 	for seed := range uint64(1200) {
 		rng := testnet.Rand(seed)
-		plain := testnet.Small(rng)
-		whole := testnet.Box(rng, plain.Inputs())
-		behaviour, count := testnet.Faults(rng, plain, 2+int(seed%16/15))
-		net := prepared.New(plain, behaviour, whole, bound.NewTarget(plain, bound.Shape{}, models.Exact))
-		box, scale := make(models.Box, len(whole)), []float64{0, 0.05, 0.3, 1}[rng.IntN(4)]
-		for j, v := range whole {
-			box[j] = models.Interval{Lo: v.Lo, Hi: v.Lo + scale*v.Width()}
+		net := testnet.Small(rng)
+		if seed%3 == 0 {
+			net.Head = testnet.Head(rng, net.Outputs())
 		}
-		goal := &prepared.Goal{Class: rng.IntN(2 * plain.Classes())}
-		if goal.Class >= plain.Classes() {
-			goal.Class = prepared.NoClass
-		}
-		parts := []space.Space{space.Whole(net, count)}
-		for range rng.IntN(8) {
-			if p := rng.IntN(len(parts)); len(parts[p].Groups) > 0 {
-				g := rng.IntN(len(parts[p].Groups))
-				chosen := parts[p].Groups[g].Choose(net, func(int, int) float64 { return rng.NormFloat64() }, func(int, int, int) float64 { return rng.Float64() })
-				split := parts[p].Split(net, g, chosen)
-				parts = append(parts, split[1:]...)
-				parts[p] = split[0]
-			}
-		}
-		meter := &prepared.Meter{Stop: &atomic.Bool{}}
-		b := New(net, meter)
-		bounds := make([]float64, len(parts))
-		for p, part := range parts {
-			bounds[p] = math.Inf(1)
-			for effort, method := range []Method{{}, {Alone: true}, {Difference: true}, {true, true}, {true, true}} {
-				// The last run is halted at a random point of its work.
-				if meter.Allowance = math.MaxInt64; effort == 4 {
-					meter.Allowance = rng.Int64N(meter.Spent)
-				}
-				meter.Spent = 0
-				b.Enter(box, nil, Effort(min(effort, 1)))
-				bounds[p] = min(bounds[p], b.Bound(Request{Space: part, Goal: goal, Method: method, Enough: math.Inf(-1)}).Best)
-			}
-		}
-		inputs := testnet.Grid(box, 3)
-		testnet.EachSet(plain, whole, behaviour, count, 3, func(set fault.Set) {
-			harm, covered := math.Inf(-1), false
-			for i := range inputs.Rows {
-				harm = max(harm, goal.Harm(set.Eval(plain, inputs.Row(i)), plain.Eval(inputs.Row(i))))
-			}
-			for p, part := range parts {
-				if holds(net, part, set) {
-					if covered, checked = true, checked+1; testnet.Beats(harm, bounds[p]) {
-						t.Fatalf("seed %d: %v does %v, over the bound %v of %+v", seed, set, harm, bounds[p], part)
-					}
-				}
-			}
-			if !covered {
-				t.Fatalf("seed %d: no part holds %v", seed, set)
-			}
-		})
+		c := newTrial(seed, net, models.Exact, 2+int(seed%16/15))
+		checked += c.check(t, 3, c.on(0, net))
 	}
 	if checked < 100_000 {
 		t.Errorf("only %d sets were checked", checked)
+	}
+}
+
+func TestEveryMethodHoldsInTheFilesArithmetic(t *testing.T) {
+	for seed := range uint64(3000) {
+		rng := testnet.Rand(seed)
+		net := testnet.Small(rng)
+		if seed%5 == 0 {
+			net.Head = testnet.Head(rng, net.Outputs())
+		}
+		if seed%3 == 0 {
+			testnet.Hush(rng, net) // faults that do little leave rounding as most of the error
+		}
+		testnet.Deploy(rng, net)
+		c := newTrial(seed, net, models.AsFile, 1+int(seed%8/7))
+		c.net.FromExact = rng.IntN(2) == 0
+		if c.net.FromExact && rng.IntN(2) == 0 {
+			c.count = fault.Count{0}
+		}
+		c.check(t, 2, c.on(testnet.Machine(seed|seed>>1), net))
+	}
+}
+
+func TestEveryMethodHoldsInRealArithmetic(t *testing.T) {
+	for seed := range uint64(300) {
+		net := testnet.SmallAndExact(seed)
+		c := newTrial(seed, net, models.Exact, 1)
+		c.aim.Class = prepared.NoClass
+		c.check(t, 2, func(input []float64) func(fault.Set, float64) bool {
+			healthy := testnet.ExactLayers(net, nil, input)[len(net.Layers)]
+			return func(set fault.Set, proved float64) (beats bool) {
+				for k, output := range testnet.ExactLayers(net, set, input)[len(net.Layers)] {
+					beats = beats || !output.Minus(healthy[k]).Within(proved)
+				}
+				return beats
+			}
+		})
+	}
+}
+
+// The allowance for sums hides those for activations and their slopes. So this declares the proof's
+// activations far less accurate than they are, and takes as true a function that is off by that much.
+func TestBoundsHoldWhereTheProofsActivationsAreInaccurate(t *testing.T) {
+	const off = 1e-3
+	defer func(accurate rounding.Format) { rounding.Proof = accurate }(rounding.Proof)
+	rounding.Proof.ActivationUnits = 1.1 * off / rounding.Proof.Unit
+	for seed := range uint64(400) {
+		draw := func() *models.Network {
+			return testnet.MLP(testnet.Rand(seed), models.Activation{Kind: models.LeakyReLU, Alpha: 0.5}, 1, 2, 1+int(seed%2), 1)
+		}
+		net, truth := draw(), draw()
+		for l := range truth.Hidden() {
+			truth.Layers[l].Activation.Alpha += off * float64(int(seed&2)-1)
+		}
+		c := newTrial(seed, net, models.Exact, 1)
+		c.check(t, 2, c.on(0, truth))
+	}
+}
+
+func TestACloudStandsForEveryPointWithinItsRadius(t *testing.T) {
+	for seed := range uint64(200) {
+		rng, all := testnet.Rand(seed), testnet.Activations()
+		net := testnet.MLP(rng, all[rng.IntN(len(all))], 1, 2, 2, 2)
+		input, goal := []float64{rng.NormFloat64()}, &prepared.Goal{Class: rng.IntN(2)}
+		cloud := &Cloud{Layer: 1, Points: testnet.Row(testnet.Machine(0).Layers(net, nil, input)[1]...), Radius: []float64{0.3, 0.3}}
+		for j := range cloud.Points.Values {
+			cloud.Points.Values[j] += 0.299 * float64(2*rng.IntN(2)-1)
+		}
+		b, count := prepare(net, fault.Behaviour{}, testnet.Row(input...).Extent(), models.Exact), fault.Count{rng.IntN(2), rng.IntN(2)}
+		b.Enter(b.net.Box, nil, Linear)
+		proved := b.Bound(Request{Space: space.Whole(b.net, count), Goal: goal, Method: Method{Alone: true}, Cloud: cloud, Enough: math.Inf(-1)}).Best
+		testnet.EachSet(net, nil, fault.Behaviour{}, count, 1, func(set fault.Set) {
+			if harm := -testnet.Lead(set.Eval(net, input), goal.Class, false); testnet.Beats(harm, proved) {
+				t.Fatalf("seed %d: %v does %v, over the bound %v", seed, set, harm, proved)
+			}
+		})
 	}
 }

@@ -1,0 +1,80 @@
+package prove
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"ftnet/internal/testnet"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+func searched(q Question) (*prover, *inquiry) {
+	s := newProver(q)
+	in := s.inquire(q.Count, true)
+	s.run(context.Background(), Limits{Time: NoTimeLimit, Work: 2}, in.shares(), func() bool { return false })
+	return s, in
+}
+
+func TestAWitnessOverItsBoundIsAnInternalError(t *testing.T) {
+	for seed := range uint64(100) {
+		q, _ := headedQuestion(seed)
+		s, in := searched(q)
+		if err := s.audit(); err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+		in.errors.ceiling = in.errors.witnessed() * (1 - 1e-4)
+		if err := s.audit(); in.errors.witnessed() > 1e-3 && !errors.Is(err, ErrUnsound) {
+			t.Errorf("seed %d: a bound under the witness %v gives %v", seed, in.errors.witnessed(), err)
+		}
+	}
+}
+
+// The tightest sound bound is the witness's real error, which its float64 replay can exceed.
+func TestAReplaysRoundingIsNoInternalError(t *testing.T) {
+	exceeded := 0
+	for seed := range uint64(300) {
+		net, rng := testnet.SmallAndExact(seed), testnet.Rand(seed)
+		q := Question{Network: net, Box: testnet.Box(rng, net.Inputs())}
+		q.Behaviour, q.Count = testnet.Faults(rng, net, 1)
+		q.Rows = testnet.Rows(rng, q.Box, 1)
+		s, in := searched(q)
+		w, truth := in.errors.witness, 0.0
+		healthy := testnet.ExactLayers(net, nil, w.Input)[len(net.Layers)]
+		for k, output := range testnet.ExactLayers(net, w.Faults, w.Input)[len(net.Layers)] {
+			truth = max(truth, output.Minus(healthy[k]).Float(), healthy[k].Minus(output).Float())
+		}
+		in.errors.ceiling = truth
+		if err := s.audit(); err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+		if w.Error > truth {
+			exceeded++
+		}
+	}
+	if exceeded < 30 {
+		t.Errorf("only %d replays rounded upward", exceeded)
+	}
+}
+
+func TestACertifiedRowThatBreaksIsAnInternalError(t *testing.T) {
+	// With the second neuron crashed, the logit is the bias plus 1, and its replay loses the 1.
+	for bias, unsound := range map[float64]bool{-0.5: false, -1e4: true} {
+		net := testnet.Chain(testnet.Linear([]float64{1e16, 1, -1e16, 0}, []float64{0, 0, 0, 1e5}), testnet.Linear([]float64{1, 1, bias}))
+		s := newProver(Question{Network: net, Rows: testnet.Row(1, 1, 1), Labels: []int{1}})
+		s.newClassSearch(fault.Count{2}).settle(0, Certified, nil)
+		s.newClassSearch(fault.Count{1}).settle(0, Violated, fault.Set{{Layer: 1, Neuron: 1}})
+		if err := s.audit(); errors.Is(err, ErrUnsound) != unsound {
+			t.Errorf("the bias %v gives %v", bias, err)
+		}
+	}
+}
+
+// Every radius has more to spare than this one addition can round, so no search shows it.
+func TestCoveringAllowsForTheSubtractionThatMadeAHarm(t *testing.T) {
+	const output, healthy = 1, -0x1p-60
+	if got := covering(output-healthy, 0); !testnet.Exactly(output).Minus(testnet.Exactly(healthy)).In(models.Interval{Hi: got}) {
+		t.Errorf("the bound is %v", got)
+	}
+}

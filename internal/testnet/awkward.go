@@ -28,6 +28,12 @@ func Radial(sigma float64, centre ...float64) models.Layer {
 	return models.Layer{In: len(centre), Out: 1, Weights: centre, Sigma: []float64{sigma}, Activation: models.NewActivation(models.Gaussian)}
 }
 
+// Computed returns the layer as a file computes it.
+func Computed(file models.Computation, layer models.Layer) models.Layer {
+	layer.File = file
+	return layer
+}
+
 // Chain returns the network of these layers.
 func Chain(layers ...models.Layer) *models.Network { return &models.Network{Layers: layers} }
 

@@ -100,4 +100,6 @@ func Faults(rng *rand.Rand, net *models.Network, most int) (fault.Behaviour, fau
 
 // Beats reports whether an error found by replay exceeds a proved bound. Its slack is the only
 // one in soundness tests: the replay is rounded, and the bound is about exact arithmetic.
-func Beats(replayed, proved float64) bool { return !(replayed <= proved+1e-13*(1+math.Abs(replayed))) }
+func Beats(replayed, proved float64) bool {
+	return !(replayed <= proved+1e-13*(1+min(math.Abs(replayed), math.MaxFloat64)))
+}

@@ -1,6 +1,7 @@
 package testnet
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -31,16 +32,23 @@ func (m Machine) unit(precision models.Precision, place int, received []float64)
 	case models.Float16:
 		u.bits, u.tiny, u.largest = 11, 0x1p-14, 65504
 	}
+	if u.bits == 53 {
+		return u
+	}
 	hash := uint64(place)
 	for _, value := range received {
 		u.Seed(hash, math.Float64bits(value+0))
 		hash = u.Uint64()
 	}
 	u.Seed(uint64(m), hash)
-	if m%2 == 1 && u.bits < 53 {
+	if m%2 == 1 {
 		u.push = math.Ldexp(float64(u.Uint64()%2)*2-1, -u.bits)
 	}
 	return u
+}
+
+func activatedIn(file *models.Computation) models.Precision {
+	return cmp.Or(file.Activation, file.Sums)
 }
 
 // round gives the result of one operation.
@@ -106,7 +114,7 @@ func (u *unit) activate(a models.Activation, file *models.Computation, z float64
 	case a.Kind == models.Softplus && a.Alpha*z > 20 && file.Steepest == 0:
 		y = z
 	case a.Kind == models.Softplus && (file.Steepest > 0 || a.Alpha*z < 10):
-		y, roundings = math.Log(u.round(1+u.round(math.Exp(a.Alpha*z))))/a.Alpha, 4
+		y, roundings = (math.Log(u.round(1+u.round(math.Exp(a.Alpha*z))))+4*u.push)/a.Alpha, 4
 	}
 	return y + roundings*u.push*(1+min(math.Abs(z), 16)+math.Abs(y))
 }
@@ -132,8 +140,7 @@ func (m Machine) Layers(net *models.Network, faults fault.Set, input []float64) 
 			in := received(faults, l, i, values[l-1])
 			outputs[i] = m.unit(layer.File.Sums, l<<20+i, in).preActivation(layer, i, in)
 			if l <= net.Depth() {
-				precision := layer.File.Sums.Coarser(layer.File.Activation)
-				outputs[i] = m.unit(precision, l<<20+i, in).activate(layer.Activation, &layer.File, outputs[i])
+				outputs[i] = m.unit(activatedIn(&layer.File), l<<20+i, in).activate(layer.Activation, &layer.File, outputs[i])
 			}
 		}
 		for _, f := range faults {
@@ -155,7 +162,7 @@ func (m Machine) Logits(net *models.Network, faults fault.Set, input []float64) 
 func (m Machine) Returned(net *models.Network, logits []float64) []float64 {
 	head, file, outputs := net.Head, &net.Output().File, slices.Clone(logits)
 	for k := 0; k < len(outputs) && !head.None(); k++ {
-		u := m.unit(file.Sums.Coarser(file.Activation), k, logits)
+		u := m.unit(activatedIn(file), k, logits)
 		if head.Softmax == "" {
 			outputs[k] = u.activate(head.Activation, file, logits[k])
 		} else {
@@ -221,7 +228,7 @@ func (m Machine) Changes(net *models.Network, input []float64, fromExact bool) f
 // Lead is how far a class is on top. After a ReLU, 0 is one more rival.
 func Lead(logits []float64, class int, rectified bool) float64 {
 	if len(logits) == 1 {
-		return logits[0] * float64(2*class-1)
+		logits = []float64{0, logits[0]}
 	}
 	rivals := slices.Delete(slices.Clone(logits), class, class+1)
 	if rectified {

@@ -2,6 +2,7 @@ package bound
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"ftnet/internal/rounding"
@@ -123,6 +124,58 @@ func TestAllowedKeepsEveryOutputWithinItsBudget(t *testing.T) {
 				t.Fatalf("seed %d: output %d may reach %v, over %v", seed, k, most, budget[k])
 			}
 		}
+	}
+}
+
+func TestTheTheoremRoundsUp(t *testing.T) {
+	rng, above := testnet.Rand(1), models.Interval{Hi: math.Inf(1)}
+	for range 100 {
+		limit, weight, capacity, sigma := rng.Float64(), rng.Float64(), rng.Float64()/3, rng.Float64()
+		net := testnet.Chain(testnet.Dense(models.Activation{Kind: models.Hardtanh, Max: limit}, []float64{1, 0}), testnet.Linear([]float64{weight, 0}))
+		proved := Of(net, fault.Behaviour{Model: fault.Byzantine, Capacity: capacity}, models.Box{{Hi: 1}}).Bound(fault.Count{1})
+		if !testnet.Exactly(limit).Plus(testnet.Exactly(capacity)).Times(testnet.Exactly(weight)).Within(proved) {
+			t.Fatalf("(%v + %v) · %v is over %v", limit, capacity, weight, proved)
+		}
+		net = testnet.Chain(testnet.Radial(sigma, 0), testnet.Linear([]float64{1, 0}))
+		k := testnet.Exactly(Of(net, fault.Behaviour{}, models.Box{{Hi: 1}}).Layers[0].K)
+		if !k.Times(k).Times(testnet.Exactly(1).Exp()).Times(testnet.Exactly(sigma)).Minus(testnet.Exactly(2)).In(above) {
+			t.Fatalf("K = %v is under √(2/(eσ)) for σ = %v", k.Float(), sigma)
+		}
+	}
+}
+
+// asFile is the target of a network whose one hidden neuron feeds the output.
+func asFile(file models.Computation, hidden models.Layer, box models.Box) *Target {
+	net := testnet.Chain(testnet.Computed(file, hidden), testnet.Linear([]float64{1, 0}))
+	return NewTarget(net, Of(net, fault.Behaviour{}, box), models.AsFile)
+}
+
+func TestEachFoldedConstantMayUnderflow(t *testing.T) {
+	// The file adds 0.00006 a hundred times, which float16 may flush, and then multiplies by 1,000.
+	file := models.Computation{Sums: models.Float16, Folded: 101, Constants: []float64{6}, Swing: 1000}
+	if got := asFile(file, testnet.Linear([]float64{0, 6}), models.Box{{}}).SumError(1, 0, 6, 0); got < 6 {
+		t.Errorf("the loss of 6 is bounded by %v", got)
+	}
+}
+
+func TestLeastDistanceHoldsAtAnyInput(t *testing.T) {
+	const centre = 0.1
+	for _, inputs := range []int{1, 600, 900} {
+		target := asFile(models.Computation{Sums: models.Float16}, testnet.Radial(1, slices.Repeat([]float64{centre}, inputs)...), make(models.Box, inputs))
+		for n, x := float64(inputs), 0.0; x < 3; x += 0.05 {
+			if least := n*(x-centre)*(x-centre) - target.SumError(1, 0, n*(x+centre)*(x+centre), 0); least < target.LeastDistance(0) {
+				t.Fatalf("%d inputs at %v can give %v, under %v", inputs, x, least, target.LeastDistance(0))
+			}
+		}
+	}
+}
+
+// The next sum's allowance covers for this one, unless the values are far smaller than their errors.
+func TestDeviationLeavesRoomForItsOwnRounding(t *testing.T) {
+	box := models.Box{models.Point(1)}
+	target := asFile(models.Computation{Sums: models.Float32}, testnet.Dense(models.NewActivation(models.Hardtanh), []float64{1e20, 0}), box)
+	if got, least := target.Deviation(fault.Behaviour{}, box)[0], 2*target.SumError(1, 0, 1e20, 1); got <= least {
+		t.Errorf("two errors that add up to %v are bounded by %v", least, got)
 	}
 }
 

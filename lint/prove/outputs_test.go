@@ -2,10 +2,12 @@ package prove
 
 import (
 	"context"
+	"math"
 	"slices"
 	"testing"
 
 	"ftnet/internal/testnet"
+	"ftnet/lint/prove/internal/prepared"
 	"ftnet/models"
 	"ftnet/models/fault"
 )
@@ -103,5 +105,12 @@ func TestARectifiedClassMustStayAboveZero(t *testing.T) {
 				t.Errorf("%v, rectified %v: %+v", model, rectified, got)
 			}
 		}
+	}
+}
+
+func TestAShareOfABudgetIsRoundedUp(t *testing.T) {
+	goal := prepared.Goal{Class: prepared.NoClass, Units: []float64{3}}
+	if share := goal.WeighOne(0, -1); math.FMA(share, 3, -1) < 0 {
+		t.Errorf("%v is under a third", share)
 	}
 }

@@ -56,7 +56,7 @@ func (s *prover) leastChanges(w *Witness) []float64 {
 		}
 		exact.HeadChange(radius, logits, off)
 		for k := range least {
-			least[k] = max(least[k]-radius[k]-rounding.Proof.Sum(1, w.Changes[k]), 0)
+			least[k] = max(least[k]-radius[k], 0)
 		}
 	}
 	return least

@@ -3,6 +3,7 @@ package prove
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 
 	"ftnet/internal/testnet"
@@ -76,5 +77,18 @@ func TestCoveringAllowsForTheSubtractionThatMadeAHarm(t *testing.T) {
 	const output, healthy = 1, -0x1p-60
 	if got := covering(output-healthy, 0); !testnet.Exactly(output).Minus(testnet.Exactly(healthy)).In(models.Interval{Hi: got}) {
 		t.Errorf("the bound is %v", got)
+	}
+}
+
+func TestReplayRadiusHoldsRealArithmetic(t *testing.T) {
+	for name, layer := range map[string]models.Layer{
+		"an activation rounds":        testnet.Dense(models.NewActivation(models.Sigmoid), []float64{1e-20, 0}),
+		"a long sum loses every term": testnet.Linear(append(append([]float64{1}, slices.Repeat([]float64{0x1p-54}, 4000)...), 1)),
+	} {
+		net, input := testnet.Chain(layer), slices.Repeat([]float64{1}, layer.In)
+		off := testnet.ExactLayers(net, nil, input)[1][0].Minus(testnet.Exactly(fault.Set{}.Eval(net, input)[0]))
+		if radius := replayRadius(net, nil, input)[0]; !off.Within(radius) {
+			t.Errorf("%s: the replay is off by %v, over %v", name, off.Float(), radius)
+		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"ftnet/internal/testnet"
+	"ftnet/lint/prove/internal/relax"
+	"ftnet/lint/prove/internal/space"
 	"ftnet/models"
 	"ftnet/models/fault"
 )
@@ -148,16 +150,12 @@ func TestDeepNetworksKeepANarrowLeadInFloat32(t *testing.T) {
 func TestAwkwardFilesAreCovered(t *testing.T) {
 	half, relu := models.Computation{Sums: models.Float16}, models.NewActivation(models.ReLU)
 	dense := func(file models.Computation, a models.Activation, neurons ...[]float64) *models.Network {
-		layer := testnet.Dense(a, neurons...)
-		layer.File = file
 		last := make([]float64, len(neurons)+1)
 		last[len(neurons)-1] = 1
-		return testnet.Chain(layer, testnet.Linear(last))
+		return testnet.Chain(testnet.Computed(file, testnet.Dense(a, neurons...)), testnet.Linear(last))
 	}
 	radial := func(sigma float64, centre ...float64) *models.Network {
-		layer := testnet.Radial(sigma, centre...)
-		layer.File = half
-		return testnet.Chain(layer, testnet.Linear([]float64{1, 0}))
+		return testnet.Chain(testnet.Computed(half, testnet.Radial(sigma, centre...)), testnet.Linear([]float64{1, 0}))
 	}
 	headed := func(file models.Computation, head models.Head) *models.Network {
 		net := testnet.Chain(testnet.Linear([]float64{1, 0}), testnet.Linear([]float64{1, 0}, []float64{0, 0}))
@@ -202,6 +200,33 @@ func TestAwkwardFilesAreCovered(t *testing.T) {
 				t.Errorf("%s: the error is %v, and the bound %v", name, worst, proved)
 			}
 		}
+	}
+}
+
+func TestASetsOwnRadiusMissesNothingOfTheHealthyRun(t *testing.T) {
+	for name, neuron := range map[string][]float64{"the crash silences a neuron that rounds": {1, -500}, "a later sum overflows": {100, 0}} {
+		half := testnet.Computed(models.Computation{Sums: models.Float16}, testnet.Dense(models.NewActivation(models.ReLU), neuron))
+		net := testnet.Chain(testnet.Linear([]float64{1, 0}), half, testnet.Linear([]float64{1, 0}))
+		q := Question{Network: net, Count: fault.Count{1, 0}, Rows: testnet.Row(1000), Precision: models.AsFile}
+		proved := decide(t, q, 2).Proved
+		for m := range testnet.Machine(16) {
+			if worst := worstChanges(m, q, q.Count, q.Rows)[0]; worst > proved {
+				t.Fatalf("%s: the error is %v, and the bound %v", name, worst, proved)
+			}
+		}
+	}
+}
+
+func TestACloudCoversTheCrashOfANearlySilentNeuron(t *testing.T) {
+	net := testnet.Chain(testnet.Linear([]float64{5e-5, 0}), testnet.Linear([]float64{-1, 1}), testnet.Linear([]float64{1, -2}))
+	s := newProver(Question{Network: net, Rows: testnet.Row(1), Labels: []int{0}})
+	n := &node{bound: math.Inf(1), space: space.Whole(s.net, fault.Count{1, 1})}
+	s.workLimit = workUnit
+	s.spread(1, func(w *worker, _ int) {
+		w.tighten(n, aim{goal: s.classGoal(0), enough: math.Inf(-1)}, relax.Method{Alone: true})
+	})
+	if n.bound < -1 || n.bound > -0.999 {
+		t.Errorf("the first neuron's crash gives the logit -1, and the bound is %v", n.bound)
 	}
 }
 

@@ -142,3 +142,15 @@ func TestATrackedWalkCrashesANeuronThatOnlyRoundingWakes(t *testing.T) {
 		t.Errorf("the walk visited %v", all)
 	}
 }
+
+// On a slope, the allowance for the sum covers for this one.
+func TestRadiusLeavesRoomForItsOwnRounding(t *testing.T) {
+	const output = 1e-5
+	net := testnet.Chain(testnet.Linear([]float64{1, 0}), testnet.Dense(models.Activation{Kind: models.Hardtanh, Min: output, Max: 1}, []float64{1, 0}), testnet.Linear([]float64{1, 0}))
+	e := enter(net, models.Exact, []float64{-1})
+	walk(e, Run{Space: space.Whole(e.net, fault.Count{0, 1}), Layer: 3, Slack: 1})
+	e.run.Layer = 2
+	if radius := e.Radius()[0]; radius <= output {
+		t.Errorf("a crash of %v that is left out gives the radius %v", output, radius)
+	}
+}

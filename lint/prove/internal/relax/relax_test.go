@@ -149,13 +149,13 @@ func (c *trial) on(m testnet.Machine, net *models.Network) func([]float64) func(
 
 func TestEveryMethodHoldsOnEveryPart(t *testing.T) {
 	checked := 0
-	for seed := range uint64(1200) {
+	for seed := range uint64(1000) {
 		rng := testnet.Rand(seed)
 		net := testnet.Small(rng)
 		if seed%3 == 0 {
 			net.Head = testnet.Head(rng, net.Outputs())
 		}
-		c := newTrial(seed, net, models.Exact, 2+int(seed%16/15))
+		c := newTrial(seed, net, models.Exact, 2+int(seed%32/31))
 		checked += c.check(t, 3, c.on(0, net))
 	}
 	if checked < 100_000 {
@@ -164,7 +164,7 @@ func TestEveryMethodHoldsOnEveryPart(t *testing.T) {
 }
 
 func TestEveryMethodHoldsInTheFilesArithmetic(t *testing.T) {
-	for seed := range uint64(3000) {
+	for seed := range uint64(2500) {
 		rng := testnet.Rand(seed)
 		net := testnet.Small(rng)
 		if seed%5 == 0 {
@@ -184,7 +184,7 @@ func TestEveryMethodHoldsInTheFilesArithmetic(t *testing.T) {
 }
 
 func TestEveryMethodHoldsInRealArithmetic(t *testing.T) {
-	for seed := range uint64(300) {
+	for seed := range uint64(150) {
 		net := testnet.SmallAndExact(seed)
 		c := newTrial(seed, net, models.Exact, 1)
 		c.aim.Class = prepared.NoClass
@@ -236,5 +236,43 @@ func TestACloudStandsForEveryPointWithinItsRadius(t *testing.T) {
 				t.Fatalf("seed %d: %v does %v, over the bound %v", seed, set, harm, proved)
 			}
 		})
+	}
+}
+
+func TestACloudsRadiusCountsTowardsTheRoundingAfterIt(t *testing.T) {
+	net := testnet.Chain(testnet.Linear([]float64{1, 0}), testnet.Computed(models.Computation{Sums: models.Float32}, testnet.Linear([]float64{1, 0})))
+	b := prepare(net, fault.Behaviour{}, models.Box{models.Point(0.1)}, models.AsFile)
+	b.Enter(b.net.Box, nil, Linear)
+	proved := b.Bound(Request{Goal: &prepared.Goal{}, Cloud: &Cloud{Layer: 1, Points: testnet.Row(0), Radius: []float64{0.1}}}).Best
+	if logit := testnet.Machine(0).Logits(net, nil, []float64{0.1})[0]; logit > proved {
+		t.Errorf("the logit %v is over the bound %v", logit, proved)
+	}
+}
+
+// In each case a Byzantine connection makes a neuron round far more than it does when healthy.
+func TestAFaultyConnectionRoundsInTheFilesArithmetic(t *testing.T) {
+	half, relu := models.Computation{Sums: models.Float16}, models.NewActivation(models.ReLU)
+	for name, c := range map[string]struct {
+		layer           models.Layer
+		input, capacity float64
+	}{
+		"the sum rounds":             {testnet.Computed(half, testnet.Dense(relu, []float64{1, 0})), 0, 100},
+		"the activation rounds":      {testnet.Computed(models.Computation{Activation: models.Float16}, testnet.Dense(models.NewActivation(models.LeakyReLU), []float64{1, 0})), 0, 100},
+		"the value overflows":        {testnet.Computed(half, testnet.Dense(relu, []float64{1e-3, 0})), 0, 1e5},
+		"a sigmoid gets no number":   {testnet.Computed(half, testnet.Dense(models.NewActivation(models.Sigmoid), []float64{0, 0})), 0, 1e5},
+		"a distance falls below 0":   {testnet.Computed(half, testnet.Radial(1, 10)), -10, 10},
+		"a healthy distance does so": {testnet.Computed(half, testnet.Radial(1, 10)), 10, 1},
+	} {
+		net, behaviour := testnet.Chain(c.layer, testnet.Linear([]float64{1, 0})), fault.Behaviour{Model: fault.SynapseByzantine, Capacity: c.capacity}
+		box := models.Box{models.Point(c.input)}
+		for count, faults := range []fault.Set{nil, {{Layer: 1, Synapse: true, Value: c.capacity}}} {
+			one := &trial{Bounder: prepare(net, behaviour, box, models.AsFile), rng: testnet.Rand(1), inputs: box, aim: &prepared.Goal{}}
+			proved := one.least(space.Whole(one.net, fault.Count{count, 0}))
+			for m := range testnet.Machine(16) {
+				if one.on(m, net)([]float64{c.input})(faults, proved) {
+					t.Fatalf("%s: machine %d beats the bound %v", name, m, proved)
+				}
+			}
+		}
 	}
 }

@@ -260,7 +260,7 @@ func TestAFaultyConnectionRoundsInTheFilesArithmetic(t *testing.T) {
 		"the activation rounds":      {testnet.Computed(models.Computation{Activation: models.Float16}, testnet.Dense(models.NewActivation(models.LeakyReLU), []float64{1, 0})), 0, 100},
 		"the value overflows":        {testnet.Computed(half, testnet.Dense(relu, []float64{1e-3, 0})), 0, 1e5},
 		"a sigmoid gets no number":   {testnet.Computed(half, testnet.Dense(models.NewActivation(models.Sigmoid), []float64{0, 0})), 0, 1e5},
-		"a distance falls below 0":   {testnet.Computed(half, testnet.Radial(1, 10)), -10, 10},
+		"a distance falls below 0":   {testnet.Computed(half, testnet.Radial(1, 30)), -30, 30},
 		"a healthy distance does so": {testnet.Computed(half, testnet.Radial(1, 10)), 10, 1},
 	} {
 		net, behaviour := testnet.Chain(c.layer, testnet.Linear([]float64{1, 0})), fault.Behaviour{Model: fault.SynapseByzantine, Capacity: c.capacity}

@@ -39,6 +39,13 @@ func MLP(rng *rand.Rand, activation models.Activation, widths ...int) *models.Ne
 	return op.Chain(nodes...)
 }
 
+// Relay returns a network whose errors can be worked out by hand: its logits are the weights times relu(x).
+func Relay(head models.Head, weights ...float64) *models.Network {
+	net := op.Chain(Neurons(models.NewActivation(models.ReLU), []float64{1, 0}), op.DenseNode(weights, make([]float64, len(weights)), models.NewActivation(models.Identity)))
+	net.Head = head
+	return net
+}
+
 // RBF returns a random Gaussian network.
 func RBF(rng *rand.Rand, inputs, centres, outputs int) *models.Network {
 	dense, sigma := MLP(rng, models.NewActivation(models.Identity), inputs, centres, outputs), make([]float64, centres)

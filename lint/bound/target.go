@@ -89,7 +89,8 @@ func (t *Target) SumError(l, i int, size, received float64) float64 {
 		return math.Inf(1)
 	}
 	// An input or a weight that underflows loses up to Tiny, which the other then multiplies.
-	underflow := target.sums.Tiny * swing * (float64(target.fan)*(1+target.weightMax) + received)
+	// So do the bias, each folded step and constant, and each term.
+	underflow := target.sums.Tiny * swing * (float64(target.fan)*(4+target.weightMax) + received + float64(2*file.Folded))
 	return target.sums.Sum(target.terms, size) + underflow
 }
 

@@ -9,6 +9,7 @@ import (
 	"ftnet/lint/prove/internal/relax"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
 func decide(t *testing.T, q Question, work int64) Answer {
@@ -71,8 +72,8 @@ func TestDeeperClassifiersAgreeWithBruteForce(t *testing.T) {
 	for seed := range uint64(8) {
 		rng := testnet.Rand(seed)
 		net := testnet.MLP(rng, models.NewActivation([]models.Kind{models.Sigmoid, models.ReLU}[seed%2]), 3, 24, 16, 12, 3)
-		for i := range net.Layers[0].Weights {
-			net.Layers[0].Weights[i] *= 8
+		for i := range testnet.Dense(net, 1).Weights.Values {
+			testnet.Dense(net, 1).Weights.Values[i] *= 8
 		}
 		q := Question{Network: net, Hypothesis: fault.Hypothesis{Count: fault.Count{2}}, Box: testnet.Box(rng, 3)}
 		if seed%4 > 1 {
@@ -83,7 +84,7 @@ func TestDeeperClassifiersAgreeWithBruteForce(t *testing.T) {
 		if got := decide(t, q, 0); testnet.Beats(truth, got.Proved) || got.Proved > 1.01*truth || got.Witness.Error < 0.99*truth {
 			t.Errorf("seed %d: the truth is %v, the bracket %v to %v", seed, truth, got.Witness.Error, got.Proved)
 		}
-		net.Output().Bias[0] += 1.3 * truth
+		testnet.Dense(net, len(net.Nodes)).Bias.Values[0] += 1.3 * truth
 		q.Labels = make([]int, q.Rows.Rows)
 		checkRows(t, seed, q, decide(t, q, 0).Rows, seen)
 	}
@@ -117,21 +118,18 @@ func TestCloudBoundsHoldTheirSets(t *testing.T) {
 }
 
 func TestAMarginMovesTwiceAsFarAsAnOutput(t *testing.T) {
-	net := &models.Network{Layers: []models.Layer{
-		{In: 1, Out: 1, Weights: []float64{5}, Bias: []float64{0}, Activation: models.NewActivation(models.Sigmoid)},
-		{In: 1, Out: 2, Weights: []float64{1, -1}, Bias: []float64{0, 0.5}, Activation: models.NewActivation(models.Identity)},
-	}}
+	net := op.Chain(testnet.Neurons(models.NewActivation(models.Sigmoid), []float64{5, 0}), testnet.Linear([]float64{1, 0}, []float64{-1, 0.5}))
 	all := 1.0
 	q := Question{Network: net, Hypothesis: fault.Hypothesis{Count: fault.Count{1}}, Rows: models.Matrix{Rows: 1, Cols: 1, Values: []float64{1}}, Labels: []int{0}, MinAccuracy: &all}
 	// The margin, 1.49, is over the printed bound of 1, yet the crash moves it by 1.99.
 	if got := decide(t, q, 0); got.Verdict != Violated || got.Rows.Right != 1 {
 		t.Errorf("got %+v", got)
 	}
-	net.Output().Bias[1] = 0
+	testnet.Dense(net, len(net.Nodes)).Bias.Values[1] = 0
 	if got := decide(t, q, 0); got.Verdict != Violated {
 		t.Errorf("a tie is %s", got.Verdict)
 	}
-	net.Output().Bias[1] = -0.01
+	testnet.Dense(net, len(net.Nodes)).Bias.Values[1] = -0.01
 	if got := decide(t, q, 0); got.Verdict != Certified {
 		t.Errorf("a lead of 0.01 is %s", got.Verdict)
 	}

@@ -84,3 +84,37 @@ func TestAuditCatchesAWeakenedBound(t *testing.T) {
 		t.Error("a bound that is a millionth too low passed")
 	}
 }
+
+func TestBruteForceNeverBeatsAProofOnAGraph(t *testing.T) {
+	var ratios []float64
+	for seed := range uint64(400) {
+		rng := testnet.Rand(seed)
+		q := Question{Network: testnet.Graph(rng), Precision: models.AsFile}
+		testnet.Store(q.Network, models.Float32)
+		q.Box = testnet.Box(rng, q.Network.Inputs())
+		q.Behaviour, q.Count = testnet.Faults(rng, q.Network, 1+int(seed%8/7))
+		if !q.Model.OnSynapses() && rng.IntN(2) == 0 {
+			q.Unit = fault.NeuronUnit
+		}
+		inputs := testnet.Inputs(rng, q.Box, 2)
+		if seed%2 == 0 {
+			q.Rows = inputs
+		}
+		got, truth := decide(t, q, 10), slices.Max(worstChanges(testnet.Machine(seed/2), q, q.Count, inputs))
+		if testnet.Beats(truth, got.Proved) {
+			t.Fatalf("seed %d: %v faults %v reach %v, over the proved %v", seed, q.Behaviour, q.Count, truth, got.Proved)
+		}
+		if got.Witness != nil && got.Witness.Error > 1e-3 {
+			if err := checkWitness(q, q.Count, got.Witness); err != nil {
+				t.Fatalf("seed %d: %v", seed, err)
+			}
+			ratios = append(ratios, got.Proved/got.Witness.Error)
+		}
+	}
+	slices.Sort(ratios)
+	median := ratios[len(ratios)/2]
+	t.Logf("%d bounds over their witnesses: median %.4f, 3 in 4 under %.3f", len(ratios), median, ratios[len(ratios)*3/4])
+	if median > 1.1 {
+		t.Errorf("the median bound is %v times its witness", median)
+	}
+}

@@ -28,8 +28,11 @@ type Assessed struct {
 	Result           *lint.Result `json:"lint"`
 }
 
-const independence = "Copies of a neuron fail independently. If one fault can take out several of them, as when they " +
-	"share a circuit or a compiler merges them, count it as that many faults."
+// The verdict's sentence says that copies must fail independently, so the table adds only what follows from that.
+const (
+	sharedFaults = "If one fault can take out several copies, as when they share a circuit or a compiler merges them, count it as that many faults."
+	independence = "Copies of a neuron fail independently. " + sharedFaults
+)
 
 // WriteHardening writes a repair as JSON, or else as a table followed by the new file's own.
 func WriteHardening(w io.Writer, format Format, h *Hardening, options Options) error {
@@ -68,7 +71,7 @@ func (h *Hardening) columns() []column {
 	row("theorem bound", func(a Assessed) string { return figure.Up(float64(a.Result.Requirement.TheoremBound)) })
 	row("proved bound", func(a Assessed) string { return figure.Up(float64(a.Result.Requirement.ProvedBound)) })
 	if h.Before.Result.Requirement.Witness != nil && h.After.Result.Requirement.Witness != nil {
-		row("witnessed error", func(a Assessed) string { return figure.Down(a.Result.Requirement.Witness.Error) })
+		row("witnessed error", func(a Assessed) string { return figure.Down(largestWitnessed(a.Result.Requirement)) })
 	}
 	if data := h.After.Result.Data; data != nil && data.CertifiedAccuracy != nil {
 		row("certified accuracy, all "+figure.Count(data.Rows, "row"), func(a Assessed) string { return figure.PercentDown(*a.Result.Data.CertifiedAccuracy) })
@@ -103,7 +106,7 @@ func (h *Hardening) notes() []line {
 		line{label: "Change", text: fmt.Sprintf("The largest change in any output is %s, from rounding (sampled on %s).",
 			figure.Rough(slices.Max(h.Changes)), figure.Count(h.ChangeInputs, "input"))},
 		line{label: "Differs", text: strings.Join(h.Differences, " ")},
-		line{label: "Assumed", text: independence}, line{label: "Short", text: h.Shortfall},
+		line{label: "Copies", text: sharedFaults}, line{label: "Short", text: h.Shortfall},
 		line{label: "Lint", text: h.After.Result.Command, code: true})
 	return slices.DeleteFunc(notes, func(l line) bool { return l.text == "" })
 }

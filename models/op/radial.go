@@ -105,7 +105,7 @@ func (r *Radial) Rounding(dst []float64, x []models.Interval, format rounding.Fo
 			reach := x[j].Magnitude() + math.Abs(centre)
 			squares, reaches = squares+reach*reach, reaches+reach
 		}
-		dst[i] = (format.Sum(r.In, squares)+4*format.Tiny*reaches)/sigma + format.Sum(0, squares/sigma)
+		dst[i] = (format.Sum(r.In, squares)+4*format.Tiny*(reaches+float64(r.In)))/sigma + format.Sum(0, squares/sigma)
 	}
 }
 

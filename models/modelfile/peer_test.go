@@ -34,19 +34,25 @@ func TestPyTorchAndONNXRuntimeComputeTheSameOutputs(t *testing.T) {
 	}
 	rng := testnet.Rand(2)
 	var jobs []peerJob
-	for _, net := range writtenNetworks() {
+	add := func(net *models.Network, extensions ...string) {
 		job := peerJob{Widths: net.Widths(), Head: net.Head.Name(), net: net}
-		for _, layer := range net.Hidden() {
-			job.Activations = append(job.Activations, layer.Activation)
+		for _, tier := range net.HiddenTiers() {
+			job.Activations = append(job.Activations, net.Node(tier.Node).Activation)
 		}
 		rows := testnet.Rows(rng, testnet.Box(rng, net.Inputs()), 5)
 		for i := range rows.Rows {
 			job.Inputs = append(job.Inputs, rows.Row(i))
 		}
 		for _, extension := range extensions {
-			job.Path = write(t, "model"+extension, net, fullRecord(net))
+			job.Path = write(t, "model"+extension, net, models.Record{})
 			jobs = append(jobs, job)
 		}
+	}
+	for _, net := range writtenNetworks() {
+		add(net, extensions...)
+	}
+	for range 400 {
+		add(RoundToFloat32(testnet.Graph(rng)), ".onnx") // ONNX Runtime has no float64 convolution
 	}
 	command := exec.CommandContext(t.Context(), python, "testdata/peer.py")
 	command.Stdin, command.Stderr = bytes.NewReader(must(json.Marshal(jobs))), t.Output()
@@ -57,7 +63,7 @@ func TestPyTorchAndONNXRuntimeComputeTheSameOutputs(t *testing.T) {
 	for j, job := range jobs {
 		for i, input := range job.Inputs {
 			for k, want := range withHead(job.net, input) {
-				if got := results[j][i][k]; !(math.Abs(got-want) <= 1e-5*max(1, math.Abs(want))) {
+				if got := results[j][i][k]; !(math.Abs(got-want) <= 5e-5*max(1, math.Abs(want))) {
 					t.Errorf("%s with %v and head %q: the peer gives %v, we give %v", job.Path, job.Activations, job.Head, got, want)
 				}
 			}

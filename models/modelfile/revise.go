@@ -26,21 +26,21 @@ type Revision struct {
 	// Others names the outputs that the new file keeps, but that do not come from the revised layers.
 	Others []string
 
-	path  string
-	base  *models.Network // what an edit is applied to
-	head  models.Head     // of the whole new model
-	kind  tensor.Type
-	write writer
+	path string
+	base *models.Network // what an edit is applied to
+	head models.Head     // of the whole new model
+	kind tensor.Type
+	format
 }
 
 // Revise prepares to write, to path, a model that was read from the file at from with the option
 // Select as selected.
 func Revise(from string, model *Model, selected, path string) (*Revision, error) {
-	write, err := writerFor(path)
+	f, err := formatOf(path)
 	if err != nil {
 		return nil, err
 	}
-	r := &Revision{path: path, base: model.Network, head: model.Network.Head, kind: tensor.Type(model.Network.Precision()), write: write}
+	r := &Revision{path: path, base: model.Network, head: model.Network.Head, kind: tensor.Type(model.Network.Precision()), format: f}
 	if model.Format != onnx.Format || !strings.EqualFold(filepath.Ext(path), ".onnx") {
 		r.head.Scale, r.head.Shift = r.kind.Rounded(r.head.Scale), r.kind.Rounded(r.head.Shift)
 		r.base = &models.Network{Layers: model.Network.Layers, Head: r.head}
@@ -83,7 +83,11 @@ type Draft struct {
 // leave its argument as it is. That may be the network without the scaling of its inputs and outputs.
 func (r *Revision) Draft(edit func(*models.Network) *models.Network, facts models.Record) (*Draft, error) {
 	var content bytes.Buffer
-	net, draft := edit(r.base), &Draft{path: r.path}
+	draft := &Draft{path: r.path}
+	net, err := r.holding(edit(r.base))
+	if err != nil {
+		return nil, fmt.Errorf("cannot write %s: %w", r.path, err)
+	}
 	text, err := record.Encode(&models.Network{Layers: net.Layers, Head: r.head}, facts)
 	if err == nil {
 		err = r.write(&content, net, r.kind, text)

@@ -9,32 +9,57 @@ import (
 
 	"ftnet/internal/atomicfile"
 	"ftnet/models"
+	"ftnet/models/fold"
 	"ftnet/models/modelfile/internal/onnx"
 	"ftnet/models/modelfile/internal/pytorch"
 	"ftnet/models/modelfile/internal/record"
 	"ftnet/models/modelfile/internal/safetensors"
 	"ftnet/models/modelfile/internal/tensor"
+	"ftnet/models/op"
 )
 
-type writer func(w io.Writer, net *models.Network, kind tensor.Type, record []byte) error
-
-func writerFor(path string) (writer, error) {
-	switch strings.ToLower(filepath.Ext(path)) {
-	case ".pt", ".pth":
-		return pytorch.Write, nil
-	case ".safetensors":
-		return safetensors.Write, nil
-	case ".onnx":
-		return onnx.Write, nil
-	}
-	return nil, fmt.Errorf("cannot write %s: the name must end in .pt, .pth, .safetensors or .onnx", path)
+// format is a kind of file that can be written.
+type format struct {
+	write func(w io.Writer, net *models.Network, kind tensor.Type, record []byte) error
+	// stateDict says that it holds tensors only, and so only a plain chain of layers.
+	stateDict bool
 }
 
-// Write stores a network and its record, atomically, in the format that the extension names. The
-// numbers are float32 if that changes none of them, and else float64, so [Read] gives back exactly
-// this network. The same network and record always give the same bytes.
+func formatOf(path string) (format, error) {
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".pt", ".pth":
+		return format{pytorch.Write, true}, nil
+	case ".safetensors":
+		return format{safetensors.Write, true}, nil
+	case ".onnx":
+		return format{onnx.Write, false}, nil
+	}
+	return format{}, fmt.Errorf("cannot write %s: the name must end in .pt, .pth, .safetensors or .onnx", path)
+}
+
+// holding is a valid network as the format holds it.
+func (f format) holding(net *models.Network) (*models.Network, error) {
+	net = op.Graph(net)
+	if !f.stateDict {
+		return net, nil
+	}
+	net = fold.Network(net, false)
+	for i, node := range net.Nodes {
+		_, dense := node.Op.(*op.Dense)
+		_, radial := node.Op.(*op.Radial)
+		if !dense && (!radial || i > 0) || !slices.Equal(node.From, []int{i}) {
+			return nil, fmt.Errorf("a state dict holds only a plain chain of fully connected layers, and %s is no part of one: write .onnx", net.NodeLabel(i+1))
+		}
+	}
+	return net, nil
+}
+
+// Write stores a network and its record, atomically, in the format that the extension names. ONNX
+// holds any network as it is. The other formats hold a chain of fully connected layers, with any
+// scaling folded in. The numbers are float32 if that changes none of them, and else float64. The
+// same network and record always give the same bytes.
 func Write(path string, net *models.Network, r models.Record) error {
-	write, err := writerFor(path)
+	f, err := formatOf(path)
 	if err != nil {
 		return err
 	}
@@ -42,25 +67,29 @@ func Write(path string, net *models.Network, r models.Record) error {
 		if err := net.Validate(); err != nil {
 			return err
 		}
-		text, err := record.Encode(net, r)
+		held, err := f.holding(net)
+		if err != nil {
+			return err
+		}
+		text, err := record.Encode(held, r)
 		if err != nil {
 			return fmt.Errorf("the record is not valid: %w", err)
 		}
-		return write(w, net, exactType(net), text)
+		return f.write(w, held, exactType(held), text)
 	})
 }
 
 // CheckWritable reports, before any long work, why [Write] would fail for this path. It leaves nothing behind.
 func CheckWritable(path string) error {
-	if _, err := writerFor(path); err != nil {
+	if _, err := formatOf(path); err != nil {
 		return err
 	}
 	return atomicfile.CheckWritable(path)
 }
 
-// RoundToFloat32 returns a copy of a network with every weight, bias, centre, σ and scaling rounded to float32.
+// RoundToFloat32 returns a copy of a network with every parameter and the head's scaling rounded to float32.
 func RoundToFloat32(net *models.Network) *models.Network {
-	rounded := net.Clone()
+	rounded := op.Clone(net)
 	for _, values := range numbers(rounded) {
 		for i, v := range values {
 			values[i] = float64(float32(v))
@@ -80,8 +109,10 @@ func exactType(net *models.Network) tensor.Type {
 
 func numbers(net *models.Network) [][]float64 {
 	all := [][]float64{net.Head.Scale, net.Head.Shift}
-	for _, layer := range net.Layers {
-		all = append(all, layer.Weights, layer.Bias, layer.Sigma)
+	for _, node := range net.Nodes {
+		for _, p := range node.Op.Parameters() {
+			all = append(all, p.Values)
+		}
 	}
 	return all
 }

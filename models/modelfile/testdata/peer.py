@@ -23,6 +23,7 @@ class Radial(nn.Module):
 ACTIVATIONS = {
     "": nn.Identity, "identity": nn.Identity, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh, "relu": nn.ReLU, "relu6": nn.ReLU6, "hardtanh": nn.Hardtanh,
     "leaky_relu": nn.LeakyReLU, "elu": nn.ELU, "gelu": nn.GELU, "gelu_tanh": lambda: nn.GELU("tanh"), "silu": nn.SiLU, "softplus": nn.Softplus,
+    "softsign": nn.Softsign, "hardswish": nn.Hardswish, "mish": nn.Mish, "selu": nn.SELU, "celu": nn.CELU,
     "softmax": lambda: nn.Softmax(1), "log_softmax": lambda: nn.LogSoftmax(1),
 }
 
@@ -46,8 +47,9 @@ def in_pytorch(job: dict[str, Any]) -> Tensor:
 def in_onnx_runtime(job: dict[str, Any]) -> Any:
     onnx.checker.check_model(job["Path"], full_check=True)
     session = onnxruntime.InferenceSession(job["Path"])
-    dtype = torch.float64 if "double" in session.get_inputs()[0].type else torch.float32
-    return session.run(["output"], {"input": torch.tensor(job["Inputs"], dtype=dtype).numpy()})[0]
+    given = session.get_inputs()[0]
+    rows = torch.tensor(job["Inputs"], dtype=torch.float64 if "double" in given.type else torch.float32)
+    return session.run(["output"], {"input": rows.reshape(-1, *given.shape[1:]).numpy()})[0]
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 package onnx
 
 import (
-	"bytes"
 	"io"
 	"slices"
 
@@ -10,6 +9,7 @@ import (
 	"ftnet/models/modelfile/internal/record"
 	"ftnet/models/modelfile/internal/refusal"
 	"ftnet/models/modelfile/internal/tensor"
+	"ftnet/models/op"
 )
 
 // Frame is a model without its layers: its inputs and outputs, the scaling, head and labels around
@@ -18,13 +18,13 @@ type Frame struct {
 	Core   *models.Network // the layers, with nothing of the frame folded in
 	Others []string        // the outputs that do not come from the core
 
-	model         message   // without its graph and its record
-	graph         message   // without its nodes
-	before, after []message // the nodes on each side of the core
+	model         message // without its graph and its record
+	graph         message // without its nodes
+	before, after message // the nodes on each side of the core
 	entry, exit   end
 	opset         int
 	operators     map[string]bool // of the whole model
-	prefix        string          // that none of its names has
+	kept          message         // all of the above, in which new names must not occur
 }
 
 // end is a value at which the frame meets the core.
@@ -52,11 +52,8 @@ func (s *scope) frame(model message, output *chain.Flow) Frame {
 	}
 	names := w.nameFlows(traced)
 	core, entry, exit := s.Core(output, func(f *chain.Flow) bool { return names[f] != nil })
-	f := Frame{Core: core, opset: s.opset, operators: map[string]bool{}, prefix: "ftnet/"}
+	f := Frame{Core: core, opset: s.opset, operators: map[string]bool{}}
 	f.entry, f.exit = w.end(entry, names[entry][len(names[entry])-1]), w.end(exit, names[exit][0])
-	for bytes.Contains(graph, []byte(f.prefix)) {
-		f.prefix = "_" + f.prefix
-	}
 	needed := map[string]bool{}
 	w.need(needed, f.entry.name, f.exit.name)
 	for _, name := range outputs {
@@ -69,6 +66,7 @@ func (s *scope) frame(model message, output *chain.Flow) Frame {
 	}
 	f.keepNodes(w, needed)
 	f.graph = w.keepValues(graph, needed)
+	f.kept = slices.Concat(f.before, f.after, f.graph)
 	f.model = model.without(modelGraph, modelMetadata)
 	for pair := range model.all(modelMetadata) {
 		if pair.text(entryKey) != record.Key {
@@ -190,9 +188,9 @@ func (f *Frame) keepNodes(w *wiring, needed map[string]bool) {
 		case i == cut:
 			refusal.Raise("one function or branch gives both the last layer's values and others: inline it, with onnx.inliner")
 		case i < cut:
-			f.before = append(f.before, node)
+			f.before = f.before.with(graphNode, node)
 		default:
-			f.after = append(f.after, node)
+			f.after = f.after.with(graphNode, node)
 		}
 	}
 }
@@ -239,28 +237,22 @@ func (f *Frame) Precision() tensor.Type {
 
 // Write writes the model with other layers in place of its core.
 func (f *Frame) Write(w io.Writer, core *models.Network, kind tensor.Type, ownRecord []byte) error {
-	g := &writer{kind: kind, opset: f.opset, frame: f, prefix: f.prefix, current: f.entry.name}
-	g.cast(f.entry.kind, kind)
-	// The layers act on the last axis. Any other shape is flattened for them, and restored after.
-	batch, rank := f.entry.shape[:len(f.entry.shape)-1], len(f.entry.shape)
-	width := f.entry.shape[rank-1]
-	if width != core.Inputs() && width != chain.AnyWidth || rank != 2 && (core.Layer(1).Radial() || core.Head.Softmax != "" || f.exit.byColumns) {
-		g.reshape([]int{-1, core.Inputs()})
-		batch, rank = []int{tensor.Count(f.entry.shape) / core.Inputs()}, 2
+	g := &writer{written: written{f.entry.name, f.entry.kind, f.entry.shape[1:]}, opset: f.opset, frame: f, taken: map[string]bool{f.exit.name: true}}
+	g.cast(kind)
+	if len(f.entry.shape) != 2 || f.entry.shape[1] != core.Inputs() {
+		g.shape = nil
+		g.view(core.Inputs())
 	}
-	g.anyRank = rank != 2 || width == chain.AnyWidth
-	g.network(core)
+	if err := g.network(op.Graph(core)); err != nil {
+		return err
+	}
 	if f.exit.byColumns {
 		g.add("Transpose", nil)
-	} else if !slices.Equal(f.exit.shape, append(slices.Clone(batch), core.Outputs())) {
+	} else if len(f.exit.shape) != 2 || f.exit.shape[1] != core.Outputs() {
 		g.reshape(f.exit.shape)
 	}
-	g.cast(kind, f.exit.kind)
-
-	var graph message
-	for _, node := range slices.Concat(f.before, g.finished(f.exit.name), f.after) {
-		graph = graph.with(graphNode, node)
-	}
+	g.cast(f.exit.kind)
+	graph := slices.Concat(f.before, g.finished(f.exit.name), f.after)
 	graph = slices.Concat(graph, f.graph, g.weights)
 	if f.model.integer(modelIRVersion) < 4 { // these list their weights as inputs too
 		for weight := range g.weights.all(graphInitializer) {
@@ -271,11 +263,11 @@ func (f *Frame) Write(w io.Writer, core *models.Network, kind tensor.Type, ownRe
 }
 
 func (g *writer) reshape(shape []int) {
-	sizes := make([]float64, len(shape))
+	sizes := slices.Clone(shape)
 	for i, size := range shape {
-		if sizes[i] = float64(size); chain.Dynamic(size) {
+		if chain.Dynamic(size) {
 			sizes[i] = -1
 		}
 	}
-	g.add("Reshape", []string{g.setting("shape", tensor.Int64, sizes, len(sizes))})
+	g.withList("Reshape", 5, "shape", sizes)
 }

@@ -1,43 +1,53 @@
 package onnx
 
 import (
+	"bytes"
 	"errors"
 	"io"
-	"math"
 	"slices"
 	"strconv"
+
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"ftnet/models"
 	"ftnet/models/modelfile/internal/chain"
 	"ftnet/models/modelfile/internal/record"
-	"ftnet/models/modelfile/internal/statedict"
 	"ftnet/models/modelfile/internal/tensor"
 )
 
-// writer adds nodes to a graph, each reading the one before.
+// written is a value of the graph that is being written.
+type written struct {
+	name  string
+	kind  tensor.Type
+	shape []int // of one row; the batch's axis comes before it
+}
+
+// writer adds nodes to a graph. Each reads the current value, and its result becomes the current one.
 type writer struct {
-	kind    tensor.Type
+	written
 	opset   int
 	frame   *Frame    // nil for a new graph, whose opset may rise
-	prefix  string    // of every new name
-	anyRank bool      // the input may not be a matrix
-	nodes   []message // each without its output, which is named by its index
+	nodes   []message // each without its output
+	outputs []string  // of the nodes
 	weights message
-	current string
+	taken   map[string]bool
 }
 
 // Write writes a network, head included, as a graph from "input" to "output" with a free batch size.
 func Write(w io.Writer, net *models.Network, kind tensor.Type, ownRecord []byte) error {
-	g := &writer{kind: kind, opset: 17, current: "input"}
-	g.network(net)
-	var graph message
-	for _, node := range g.finished("output") {
-		graph = graph.with(graphNode, node)
+	g := &writer{written: written{"input", kind, net.InputShape}, opset: 17, taken: map[string]bool{"input": true, "output": true}}
+	if err := g.network(net); err != nil {
+		return err
 	}
-	graph = append(graph.withText(graphName, "ftnet"), g.weights...).
-		with(graphInput, valueInfo("input", codeOf(kind), chain.Batch, net.Inputs())).
+	g.head(net.Head)
+	graph := append(g.finished("output").withText(graphName, "ftnet"), g.weights...).
+		with(graphInput, valueInfo("input", codeOf(kind), slices.Concat([]int{chain.Batch}, net.InputShape)...)).
 		with(graphOutput, valueInfo("output", codeOf(kind), chain.Batch, net.Outputs()))
-	model := message{}.withInteger(modelIRVersion, map[int]int{17: 8, 20: 9}[g.opset]).withText(modelProducer, "ftnet").
+	irVersion := 8
+	if g.opset > 18 {
+		irVersion = 9
+	}
+	model := message{}.withInteger(modelIRVersion, irVersion).withText(modelProducer, "ftnet").
 		with(modelOpset, message{}.withText(opsetDomain, "").withInteger(opsetVersion, g.opset))
 	return writeModel(w, model, graph, ownRecord)
 }
@@ -51,33 +61,32 @@ func writeModel(w io.Writer, model, graph message, ownRecord []byte) error {
 	return err
 }
 
-func (g *writer) network(net *models.Network) {
-	arrays := statedict.Arrays(net)
-	for i := range net.Layers {
-		if layer := &net.Layers[i]; layer.Radial() {
-			g.radial(g.array(arrays[2*i], g.kind), g.array(arrays[2*i+1], g.kind))
-		} else {
-			g.dense(arrays[2*i], arrays[2*i+1])
-			g.activate(layer.Activation, layer.File.Activation)
-		}
-	}
-	g.head(net.Head, net.Output().File.Activation)
-}
-
-// finished gives the nodes with their outputs, of which the last has the given name.
-func (g *writer) finished(output string) []message {
-	nodes := make([]message, len(g.nodes))
+// finished is a graph of the nodes so far, of which the last gives the named value.
+func (g *writer) finished(output string) (graph message) {
+	g.outputs[len(g.outputs)-1] = output
 	for i, node := range g.nodes {
-		name := g.valueNumber(i)
-		if i == len(nodes)-1 {
-			name = output
-		}
-		nodes[i] = node.withText(nodeOutput, name)
+		graph = graph.with(graphNode, node.withText(nodeOutput, g.outputs[i]))
 	}
-	return nodes
+	return graph
 }
 
-func (g *writer) valueNumber(node int) string { return g.prefix + "value" + strconv.Itoa(node) }
+// has reports whether the graph can use what came with an opset. A new graph rises to it.
+func (g *writer) has(opset int) bool {
+	if g.frame == nil {
+		g.opset = max(g.opset, opset)
+	}
+	return g.opset >= opset
+}
+
+// claim returns a name that no other value has, which is the wanted one if that is free.
+func (g *writer) claim(wanted string) string {
+	name := wanted
+	for n := 2; g.taken[name] || g.frame != nil && bytes.Contains(g.frame.kept, protowire.AppendString(nil, name)); n++ {
+		name = strconv.Itoa(n) + "/" + wanted
+	}
+	g.taken[name] = true
+	return name
+}
 
 func codeOf(kind tensor.Type) int {
 	for code, known := range types {
@@ -101,55 +110,81 @@ func valueInfo(name string, code int, sizes ...int) message {
 	return message{}.withText(valueName, name).with(valueType, message{}.with(typeTensor, kind))
 }
 
-func (g *writer) array(a statedict.Array, kind tensor.Type) string {
+// array stores a tensor, and returns its name.
+func (g *writer) array(name string, kind tensor.Type, values []float64, shape ...int) string {
 	var m message
-	for _, size := range a.Shape {
+	for _, size := range shape {
 		m = m.withInteger(tensorDims, size)
 	}
-	m = m.withInteger(tensorType, codeOf(kind)).withText(tensorName, g.prefix+a.Name).with(tensorRaw, kind.Encode(a.Values))
+	name = g.claim(name)
+	m = m.withInteger(tensorType, codeOf(kind)).withText(tensorName, name).with(tensorRaw, kind.Encode(values))
 	g.weights = g.weights.with(graphInitializer, m)
-	return g.prefix + a.Name
+	return name
 }
 
-// setting stores numbers that the next node needs.
-func (g *writer) setting(name string, kind tensor.Type, values []float64, shape ...int) string {
-	return g.array(statedict.Array{Name: name + strconv.Itoa(len(g.nodes)), Shape: shape, Values: values}, kind)
+// setting stores numbers of the current type that the next node needs.
+func (g *writer) setting(name string, values []float64, shape ...int) string {
+	return g.array(name+strconv.Itoa(len(g.nodes)), g.kind, values, shape...)
+}
+
+// integers stores a list that the next node needs.
+func (g *writer) integers(name string, list ...int) string {
+	values := make([]float64, len(list))
+	for i, v := range list {
+		values[i] = float64(v)
+	}
+	return g.array(name+strconv.Itoa(len(g.nodes)), tensor.Int64, values, len(list))
 }
 
 func (g *writer) add(op string, operands []string, attributes ...message) {
 	var node message
-	for _, input := range slices.Concat([]string{g.current}, operands) {
+	for _, input := range slices.Concat([]string{g.name}, operands) {
 		node = node.withText(nodeInput, input)
 	}
 	node = node.withText(nodeOp, op)
 	if g.opset < 7 && slices.Contains([]string{"Gemm", "Add", "Sub", "Mul", "Div"}, op) {
 		attributes = append(attributes, integerAttribute("broadcast", 1))
 	}
+	if g.opset < 7 && op == "BatchNormalization" {
+		attributes = append(attributes, integerAttribute("is_test", 1))
+	}
 	for _, attribute := range attributes {
 		node = node.with(nodeAttribute, attribute)
 	}
-	g.current, g.nodes = g.valueNumber(len(g.nodes)), append(g.nodes, node)
+	g.name = g.claim("value" + strconv.Itoa(len(g.nodes)))
+	g.nodes, g.outputs = append(g.nodes, node), append(g.outputs, g.name)
 }
 
 // withConstant adds arithmetic with one number.
 func (g *writer) withConstant(op string, value float64) {
-	g.add(op, []string{g.setting("constant", g.kind, []float64{value})})
+	g.add(op, []string{g.setting("constant", []float64{value})})
 }
 
-// alongAxis adds a node whose axis is an attribute before opset 13, and an operand since.
-func (g *writer) alongAxis(op string, axis int, attributes ...message) {
-	if g.opset < 13 {
-		g.add(op, nil, append(attributes, newAttribute("axes", 7).withInteger(attributeInts, axis))...)
+// withList adds a node that takes a list as an attribute in older opsets, and as an operand since one.
+func (g *writer) withList(op string, since int, name string, list []int, attributes ...message) {
+	if g.opset < since {
+		g.add(op, nil, append(attributes, integersAttribute(name, list...))...)
 	} else {
-		g.add(op, []string{g.setting("axis", tensor.Int64, []float64{float64(axis)}, 1)}, attributes...)
+		g.add(op, []string{g.integers(name, list...)}, attributes...)
 	}
 }
 
-func (g *writer) cast(from, to tensor.Type) {
-	if from != to {
+func (g *writer) cast(to tensor.Type) {
+	if g.kind != to {
 		g.add("Cast", nil, integerAttribute("to", codeOf(to)))
+		g.kind = to
 	}
 }
+
+// view gives each row another shape.
+func (g *writer) view(shape ...int) {
+	if !slices.Equal(g.shape, shape) {
+		g.withList("Reshape", 5, "shape", slices.Concat([]int{-1}, shape))
+		g.shape = shape
+	}
+}
+
+func (g *writer) flatten() { g.view(tensor.Count(g.shape)) }
 
 func newAttribute(name string, kind int) message {
 	return message{}.withText(attributeName, name).withInteger(attributeType, kind)
@@ -167,140 +202,10 @@ func textAttribute(name, value string) message {
 	return newAttribute(name, 3).withText(attributeText, value)
 }
 
-func (g *writer) dense(weight, bias statedict.Array) {
-	// A frame may add the output layer's bias itself.
-	biased := g.frame == nil || slices.ContainsFunc(bias.Values, func(b float64) bool { return b != 0 })
-	if biased && !g.anyRank {
-		g.add("Gemm", []string{g.array(weight, g.kind), g.array(bias, g.kind)}, integerAttribute("transB", 1))
-		return
+func integersAttribute(name string, values ...int) message {
+	attribute := newAttribute(name, 7)
+	for _, value := range values {
+		attribute = attribute.withInteger(attributeInts, value)
 	}
-	out, in := weight.Shape[0], weight.Shape[1]
-	columns := statedict.Array{Name: weight.Name, Shape: []int{in, out}, Values: make([]float64, in*out)}
-	for at, value := range weight.Values {
-		columns.Values[at%in*out+at/in] = value
-	}
-	g.add("MatMul", []string{g.array(columns, g.kind)})
-	if biased {
-		g.add("Add", []string{g.array(bias, g.kind)})
-	}
-}
-
-func (g *writer) radial(centres, sigma string) {
-	g.alongAxis("Unsqueeze", 1)
-	g.add("Sub", []string{centres})
-	g.add("Mul", []string{g.current})
-	g.alongAxis("ReduceSum", 2, integerAttribute("keepdims", 0))
-	g.add("Div", []string{sigma})
-	g.add("Neg", nil)
-	g.add("Exp", nil)
-}
-
-// activate adds an activation, which the network's own file computed in the given precision.
-func (g *writer) activate(a models.Activation, was models.Precision) {
-	// ONNX Runtime lacks float64 kernels for these, so they stay float64 only in a graph that had them so.
-	addRare := func(op string, attributes ...message) {
-		if g.kind == tensor.Float64 && (g.frame == nil || !g.frame.operators[op] || was != models.Float64) {
-			g.cast(tensor.Float64, tensor.Float32)
-			defer g.cast(tensor.Float32, tensor.Float64)
-		}
-		g.add(op, nil, attributes...)
-	}
-	switch a.Kind {
-	case models.Sigmoid:
-		g.add("Sigmoid", nil)
-	case models.Tanh:
-		g.add("Tanh", nil)
-	case models.ReLU:
-		g.add("Relu", nil)
-	case models.ReLU6, models.Hardtanh:
-		g.clip(a.Min, a.Max)
-	case models.LeakyReLU:
-		addRare("LeakyRelu", floatAttribute("alpha", a.Alpha))
-	case models.ELU:
-		addRare("Elu", floatAttribute("alpha", a.Alpha))
-	case models.GELU, models.GELUTanh:
-		if g.frame != nil && g.opset < 20 {
-			g.spellGELU(a.Kind)
-			return
-		}
-		g.opset = max(g.opset, 20)
-		addRare("Gelu", textAttribute("approximate", map[models.Kind]string{models.GELU: "none", models.GELUTanh: "tanh"}[a.Kind]))
-	case models.SiLU:
-		sums := g.current
-		addRare("Sigmoid") // ONNX Runtime fuses the pair into a kernel that has no float64 form
-		g.add("Mul", []string{sums})
-	case models.Softplus:
-		if a.Alpha != 1 {
-			beta := []string{g.setting("beta", g.kind, []float64{a.Alpha})}
-			g.add("Mul", beta)
-			defer g.add("Div", beta)
-		}
-		addRare("Softplus")
-	case models.Softsign:
-		addRare("Softsign")
-	case models.SELU:
-		addRare("Selu")
-	case models.CELU:
-		g.opset = max(g.opset, 12)
-		addRare("Celu", floatAttribute("alpha", a.Alpha))
-	case models.Hardswish:
-		g.opset = max(g.opset, 14)
-		addRare("HardSwish")
-	case models.Mish:
-		g.opset = max(g.opset, 18)
-		addRare("Mish")
-	}
-}
-
-func (g *writer) clip(lowest, highest float64) {
-	if g.opset < 11 {
-		g.add("Clip", nil, floatAttribute("min", lowest), floatAttribute("max", highest))
-	} else {
-		g.add("Clip", []string{g.setting("min", g.kind, []float64{lowest}), g.setting("max", g.kind, []float64{highest})})
-	}
-}
-
-// spellGELU writes GELU for the opsets that have no operator for it.
-func (g *writer) spellGELU(kind models.Kind) {
-	// 16 bits cannot hold its constants, and ONNX Runtime has no float64 Erf.
-	if own := g.kind; own.Size() < 4 || kind == models.GELU {
-		g.cast(own, tensor.Float32)
-		g.kind = tensor.Float32
-		defer func() {
-			g.kind = own
-			g.cast(tensor.Float32, own)
-		}()
-	}
-	sums := []string{g.current}
-	if kind == models.GELU {
-		g.withConstant("Div", math.Sqrt2)
-		g.add("Erf", nil)
-	} else {
-		g.add("Mul", sums)
-		g.add("Mul", sums)
-		g.withConstant("Mul", 0.044715)
-		g.add("Add", sums)
-		g.withConstant("Mul", math.Sqrt(2/math.Pi))
-		g.add("Tanh", nil)
-	}
-	g.withConstant("Add", 1)
-	g.add("Mul", sums)
-	g.withConstant("Mul", 0.5)
-}
-
-func (g *writer) head(head models.Head, was models.Precision) {
-	switch head.Softmax {
-	case models.SoftmaxHead:
-		g.add("Softmax", nil)
-	case models.LogSoftmaxHead:
-		g.add("LogSoftmax", nil)
-	default:
-		g.activate(head.Activation, was)
-	}
-	if head.Scale != nil {
-		g.add("Mul", []string{g.setting("scale", g.kind, head.Scale, len(head.Scale))})
-	}
-	if head.Shift != nil {
-		g.add("Add", []string{g.setting("shift", g.kind, head.Shift, len(head.Shift))})
-	}
+	return attribute
 }

@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // Array is one entry of a state dict that is being written.
@@ -13,18 +14,19 @@ type Array struct {
 	Values []float64
 }
 
-// Arrays lists a network as the state dict of an nn.Sequential, in which every dense hidden layer
-// is followed by its activation. Each layer has two entries.
-func Arrays(net *models.Network) []Array {
+// Arrays lists a chain of dense or radial layers as the state dict of an nn.Sequential, in which
+// every dense hidden layer is followed by its activation.
+func Arrays(chain *models.Network) []Array {
 	var arrays []Array
 	index := 0
-	for _, layer := range net.Layers {
-		prefix, matrix, vector := strconv.Itoa(index)+".", []int{layer.Out, layer.In}, []int{layer.Out}
-		if layer.Radial() {
-			arrays = append(arrays, Array{prefix + "centres", matrix, layer.Weights}, Array{prefix + "sigma", vector, layer.Sigma})
+	for _, node := range chain.Nodes {
+		prefix := strconv.Itoa(index) + "."
+		switch o := node.Op.(type) {
+		case *op.Radial:
+			arrays = append(arrays, Array{prefix + "centres", []int{o.Out, o.In}, o.Centres.Values}, Array{prefix + "sigma", []int{o.Out}, o.Sigma.Values})
 			index++
-		} else {
-			arrays = append(arrays, Array{prefix + "weight", matrix, layer.Weights}, Array{prefix + "bias", vector, layer.Bias})
+		case *op.Dense:
+			arrays = append(arrays, Array{prefix + "weight", []int{o.Out, o.In}, o.Weights.Values}, Array{prefix + "bias", []int{o.Out}, o.Bias.Values})
 			index += 2
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"ftnet/internal/batch"
@@ -19,6 +20,7 @@ import (
 	"ftnet/lint/bound"
 	"ftnet/lint/prove"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // Request says what to repair. It needs a threshold in the question, ExtraNeurons, or both.
@@ -54,6 +56,7 @@ type Repair struct {
 	Edit    Edit
 	Splits  []Split  // the most copies first
 	Removed []Neuron // proved constant
+	Unsplit []string // a sentence for each layer that may fail and cannot be split
 	// HeldOut is the rows of a classifier's data that had no say in which neurons were split.
 	HeldOut []int
 	// Changes has the largest change of each output that the model returns, which only rounding
@@ -77,6 +80,7 @@ func Harden(ctx context.Context, r Request) (*Repair, error) {
 		searching, cancel = context.WithTimeout(ctx, r.Time)
 	}
 	defer cancel()
+	r.Network = op.Graph(r.Network)
 	if r.Box == nil {
 		r.Box = models.UnlimitedBox(r.Network.Inputs())
 	}
@@ -92,10 +96,9 @@ func Harden(ctx context.Context, r Request) (*Repair, error) {
 	}
 	s.chooseSample()
 	s.removeConstants()
-	if s.places > mostPlaces(s.Network) && !r.hasThreshold() {
-		return nil, fmt.Errorf("--extra-neurons %d is more than this network can take: the limit is %d", *r.ExtraNeurons, mostPlaces(s.Network))
+	if most := mostCopies(s.layers, s.given) * largestPlane(s.layers); s.places > most && !r.hasThreshold() {
+		return nil, fmt.Errorf("--extra-neurons %d is more than this network can take: the limit is %d", *r.ExtraNeurons, most)
 	}
-	s.places = min(s.places, mostPlaces(s.Network))
 	if err := s.checkStorable(); err != nil {
 		return nil, err
 	}
@@ -106,14 +109,14 @@ func Harden(ctx context.Context, r Request) (*Repair, error) {
 		return nil, err
 	}
 	c := s.copiesAfter(added)
-	repair := &Repair{Edit: s.edit(c), HeldOut: s.heldOut, Shortfall: s.shortfall, ChangeInputs: s.probes.Rows}
+	repair := &Repair{Edit: s.edit(c), HeldOut: s.heldOut, Unsplit: s.unsplit(), Shortfall: s.shortfall, ChangeInputs: s.probes.Rows}
 	if repair.Network, err = s.Store(repair.Edit); err != nil {
 		return nil, err
 	}
 	repair.Changes = s.changes(repair.Network)
 	for l, layer := range c {
 		for i, count := range layer {
-			if n := (Neuron{l + 1, i}); count == 0 {
+			if n := (Neuron{l + 1, i, s.layers[l].plane > 1}); count == 0 {
 				repair.Removed = append(repair.Removed, n)
 			} else if count > 1 {
 				repair.Splits = append(repair.Splits, Split{n, count})
@@ -126,15 +129,41 @@ func Harden(ctx context.Context, r Request) (*Repair, error) {
 
 func (r *Request) hasThreshold() bool { return r.Budget != nil || r.MinAccuracy != nil }
 
-// mostPlaces limits the copies, so that the result has at most some 50 million more weights.
-func mostPlaces(net *models.Network) int {
+// mostCopies limits the copies, so that dense layers gain at most some 50 million weights.
+func mostCopies(layers []layer, net *models.Network) int {
 	const mostNeurons, mostWeights = 100_000, 50_000_000
-	widest := slices.Max(net.Widths())
-	places := min(mostNeurons, mostWeights/(2*widest))
-	if net.Depth() > 1 {
-		places = min(places, int(math.Sqrt(mostWeights))) // copies in neighbouring layers multiply
+	most := min(mostNeurons, mostWeights/(2*slices.Max(net.Widths())))
+	if len(layers) > 1 {
+		most = min(most, int(math.Sqrt(mostWeights))) // copies in neighbouring layers multiply
 	}
-	return places
+	return most
+}
+
+// largestPlane is the most neurons that one copy adds.
+func largestPlane(layers []layer) int {
+	return slices.MaxFunc(layers, func(a, b layer) int { return a.plane - b.plane }).plane
+}
+
+// unsplit has a sentence for each layer that may fail and cannot be split.
+func (s *search) unsplit() (sentences []string) {
+	faults, _ := softened(&s.Question)
+	for l, layer := range s.layers {
+		if layer.whole != "" && faults[l] > 0 {
+			sentences = append(sentences, fmt.Sprintf("Layer %s cannot be split, since %s.", label(s.given, l+1), layer.whole))
+		}
+	}
+	return sentences
+}
+
+// anySplits reports whether some layer that may fail can be split.
+func (s *search) anySplits() bool {
+	faults, _ := softened(&s.Question)
+	for l, layer := range s.layers {
+		if layer.whole == "" && faults[l] > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // obstacle says why no number of copies would do, or is empty.
@@ -144,6 +173,8 @@ func (s *search) obstacle() string {
 		box = s.Rows.Extent()
 	}
 	switch unbounded := math.IsInf(bound.Of(s.Network, s.Behaviour, box).Layers[s.Network.Depth()-1].Reach, 1); {
+	case s.unsplit() != nil && !s.anySplits():
+		return "no layer that may fail can be split. " + strings.Join(s.unsplit(), " ") + " Retrain with fewer large weights, or without it"
 	case s.Budget != nil && slices.Min(s.Budget) <= 0:
 		return "the network's own error ε′ already uses up ε, and copies compute the same function. Raise --epsilon, or retrain"
 	case unbounded && s.Model.Arbitrary() && s.Capacity == 0:
@@ -182,7 +213,7 @@ func (s *search) checkStorable() error {
 
 // edit is what gives each neuron so many copies.
 func (s *search) edit(c copies) Edit {
-	return func(net *models.Network) *models.Network { return rewrite(foldConstants(net, s.constants), c) }
+	return func(net *models.Network) *models.Network { return rewrite(op.Graph(net), c, s.constants) }
 }
 
 // changes is how far each output of a stored network is from the given one's, on the probes. A

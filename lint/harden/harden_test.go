@@ -15,6 +15,7 @@ import (
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
+	"ftnet/models/op"
 )
 
 var limits = prove.Limits{Time: prove.NoTimeLimit, Work: 200}
@@ -23,9 +24,10 @@ var limits = prove.Limits{Time: prove.NoTimeLimit, Work: 200}
 func inFloat32(net *models.Network) func(Edit) (*models.Network, error) {
 	return func(edit Edit) (*models.Network, error) {
 		stored := modelfile.RoundToFloat32(edit(net))
-		for l := range stored.Layers {
-			stored.Layers[l].File = models.Computation{Sums: models.Float32, Activation: models.Float32}
+		for i := range stored.Nodes {
+			stored.Nodes[i].File = models.Computation{Sums: models.Float32, Activation: models.Float32}
 		}
+		stored.Layers = op.LegacyLayers(stored)
 		return stored, nil
 	}
 }
@@ -40,11 +42,11 @@ func mustHarden(t *testing.T, r Request) *Repair {
 	return repair
 }
 
-func sameFunction(t *testing.T, a, b *models.Network, rows models.Matrix) {
+func sameFunction(t *testing.T, a, b *models.Network, rows models.Matrix, tolerance float64) {
 	t.Helper()
 	for i := range rows.Rows {
 		for k, want := range a.Eval(rows.Row(i)) {
-			if got := b.Eval(rows.Row(i))[k]; math.Abs(got-want) > 2e-5 {
+			if got := b.Eval(rows.Row(i))[k]; !(math.Abs(got-want) <= tolerance) {
 				t.Fatalf("output %d at %v went from %v to %v", k, rows.Row(i), want, got)
 			}
 		}
@@ -72,7 +74,7 @@ func TestRepairsKeepTheFunctionAndMeetTheBudget(t *testing.T) {
 			continue
 		}
 		repair := mustHarden(t, Request{Question: q, ConstantOver: q.Box, ExtraNeurons: new(60)})
-		sameFunction(t, q.Network, repair.Network, testnet.Rows(rng, q.Box, 20))
+		sameFunction(t, q.Network, repair.Network, testnet.Rows(rng, q.Box, 20), 2e-5)
 		if repair.Shortfall != "" {
 			continue
 		}
@@ -111,20 +113,19 @@ func TestOneCrashGetsTheFewestCopies(t *testing.T) {
 
 func TestOnlyProvedConstantsAreRemoved(t *testing.T) {
 	// Neuron 0 is dead, 1 is stuck at its top, 2 ignores its inputs, and 3 fires only near (1, 1).
-	net := &models.Network{Layers: []models.Layer{
-		{In: 2, Out: 5, Weights: []float64{1, 1, 1, 1, 0, 0, 1, 1, 3, -1}, Bias: []float64{-5, 7, 2, -1.9, 1}, Activation: models.NewActivation(models.ReLU6)},
-		{In: 5, Out: 1, Weights: []float64{1, 2, 3, 4, 5}, Bias: []float64{0}, Activation: models.NewActivation(models.Identity)},
-	}}
+	net := op.Chain(
+		op.DenseNode([]float64{1, 1, 1, 1, 0, 0, 1, 1, 3, -1}, []float64{-5, 7, 2, -1.9, 1}, models.NewActivation(models.ReLU6)),
+		op.DenseNode([]float64{1, 2, 3, 4, 5}, []float64{0}, models.NewActivation(models.Identity)))
 	box := models.Box{{Hi: 1}, {Hi: 1}}
 	q := prove.Question{Network: net, Box: box, Hypothesis: fault.Hypothesis{Count: fault.Count{1}}, Rows: testnet.Grid(models.Box{{Hi: 0.5}, {Hi: 0.5}}, 4)}
 	repair := mustHarden(t, Request{Question: q, ConstantOver: box, ExtraNeurons: new(0)})
-	if want := []Neuron{{1, 0}, {1, 1}, {1, 2}}; !slices.Equal(repair.Removed, want) {
+	if want := []Neuron{{1, 0, false}, {1, 1, false}, {1, 2, false}}; !slices.Equal(repair.Removed, want) {
 		t.Errorf("removed %v, want %v", repair.Removed, want)
 	}
-	if want := []Split{{Neuron{1, 4}, 4}}; !slices.Equal(repair.Splits, want) || repair.Network.Neurons() != 5 {
+	if want := []Split{{Neuron{1, 4, false}, 4}}; !slices.Equal(repair.Splits, want) || repair.Network.Neurons() != 5 {
 		t.Errorf("the freed places went to %v, want %v", repair.Splits, want)
 	}
-	sameFunction(t, net, repair.Network, testnet.Grid(box, 11))
+	sameFunction(t, net, repair.Network, testnet.Grid(box, 11), 2e-5)
 }
 
 func TestSaysWhereSplittingCannotHelp(t *testing.T) {
@@ -151,12 +152,12 @@ func TestSaysWhereSplittingCannotHelp(t *testing.T) {
 
 // Each neuron sends 1 to one output. The second output has a tenth of the budget, or after the head ten times the scale.
 func TestCopiesGoWhereTheReturnedValuesNeedThem(t *testing.T) {
-	net := &models.Network{Layers: []models.Layer{
-		{In: 1, Out: 2, Weights: []float64{1, 1}, Bias: []float64{0, 0}, Activation: models.NewActivation(models.ReLU)},
-		{In: 2, Out: 2, Weights: []float64{1, 0, 0, 1}, Bias: []float64{0, 0}, Activation: models.NewActivation(models.Identity)},
-	}}
-	scaled := &models.Network{Layers: net.Layers, Head: models.Head{Activation: models.NewActivation(models.ReLU), Scale: []float64{1, 10}}}
-	uneven := []Split{{Neuron{1, 1}, 17}, {Neuron{1, 0}, 2}}
+	net := op.Chain(
+		op.DenseNode([]float64{1, 1}, []float64{0, 0}, models.NewActivation(models.ReLU)),
+		op.DenseNode([]float64{1, 0, 0, 1}, []float64{0, 0}, models.NewActivation(models.Identity)))
+	scaled := op.Clone(net)
+	scaled.Head = models.Head{Activation: models.NewActivation(models.ReLU), Scale: []float64{1, 10}}
+	uneven := []Split{{Neuron{1, 1, false}, 17}, {Neuron{1, 0, false}, 2}}
 	for name, c := range map[string]struct {
 		net        *models.Network
 		budget     models.PerOutput
@@ -165,7 +166,7 @@ func TestCopiesGoWhereTheReturnedValuesNeedThem(t *testing.T) {
 	}{
 		"a budget each":   {net, models.PerOutput{0.6, 0.06}, false, uneven},
 		"a scaled head":   {scaled, models.PerOutput{0.6}, false, uneven},
-		"before the head": {scaled, models.PerOutput{0.6}, true, []Split{{Neuron{1, 0}, 2}, {Neuron{1, 1}, 2}}},
+		"before the head": {scaled, models.PerOutput{0.6}, true, []Split{{Neuron{1, 0, false}, 2}, {Neuron{1, 1, false}, 2}}},
 	} {
 		q := prove.Question{Network: c.net, Box: models.Box{{Hi: 1}}, Hypothesis: fault.Hypothesis{Count: fault.Count{1}}, Budget: c.budget}
 		repair := mustHarden(t, Request{Question: q, BeforeHead: c.beforeHead})
@@ -209,7 +210,7 @@ func TestPublishedClassifierOnUnseenRows(t *testing.T) {
 	seen, unseen := digits.Split(0.5, 1)
 	q := prove.Question{Network: model.Network, Hypothesis: fault.Hypothesis{Count: fault.Count{1}}, Rows: seen.Inputs, Labels: seen.Labels}
 	repair := mustHarden(t, Request{Question: q, ExtraNeurons: new(51)})
-	sameFunction(t, model.Network, repair.Network, unseen.Inputs.Slice(0, 50))
+	sameFunction(t, model.Network, repair.Network, unseen.Inputs.Slice(0, 50), 2e-5)
 	certified := func(net *models.Network) float64 {
 		q.Network, q.Rows, q.Labels = net, unseen.Inputs, unseen.Labels
 		answer, _, err := prove.Decide(context.Background(), q, prove.Limits{Time: prove.NoTimeLimit})
@@ -224,7 +225,7 @@ func TestPublishedClassifierOnUnseenRows(t *testing.T) {
 	// docs/harden.md quotes these.
 	for _, times := range []int{1, 2, 3} {
 		each := slices.Repeat([]int{times}, 256)
-		net := rewrite(model.Network, copies{each, each})
+		net := rewrite(op.Graph(model.Network), copies{each, each}, nil)
 		t.Logf("every neuron %d times: %d multiply-adds, %v certified", times, net.MultiplyAdds(), certified(net))
 	}
 	t.Logf("hardened: %d multiply-adds, %v certified, outputs change by %.1e", repair.Network.MultiplyAdds(), certified(repair.Network), slices.Max(repair.Changes))

@@ -6,6 +6,7 @@ import (
 
 	"ftnet/internal/batch"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 const (
@@ -16,6 +17,7 @@ const (
 	sampleWork                 = 6e10
 	sampleWorkPerSecond        = 2e9 // of the search's time, which leaves most of it for the rest
 	fewestSampled, mostSampled = 32, 4000
+	mostValuesKept             = 1 << 25 // of all nodes on all of the sample
 )
 
 // chooseSample picks the inputs that neurons are chosen on and, for a classifier, those held out.
@@ -41,16 +43,26 @@ func (s *search) chooseSample() {
 }
 
 func (s *search) sampleSize() int {
-	net, work, perInput, after := s.Network, sampleWork, 0, 0
+	const perValue = 24 // the multiply-adds that moving and activating a value is worth
+	net, work := s.Network, sampleWork
 	if s.Time > 0 {
 		work = min(work, s.Time.Seconds()*sampleWorkPerSecond)
 	}
-	for l := net.Depth(); l >= 1; l-- {
-		after += 24 * net.Layer(l+1).Out
-		perInput += net.Layer(l).Out * after
-		after += len(net.Layer(l + 1).Weights)
+	// A trial runs the nodes after its layer, but takes only one column of the next dense one.
+	after, values := make([]int, len(net.Nodes)+2), net.Inputs()
+	for i := len(net.Nodes); i > 0; i-- {
+		after[i] = after[i+1] + models.MultiplyAdds(net.Node(i).Op) + perValue*net.Width(i)
+		values += net.Width(i)
 	}
-	return min(max(int(work)/perInput, fewestSampled), mostSampled)
+	perInput := 1
+	for _, layer := range layersOf(net) {
+		trial := after[layer.Node+1]
+		if next, dense := net.Node(layer.Node + 1).Op.(*op.Dense); dense && layer.plane == 1 {
+			trial -= len(next.Weights.Values)
+		}
+		perInput += layer.units * min(layer.plane/s.NeuronsPerSite(net.Node(layer.Node)), sitesPerChannel) * trial
+	}
+	return max(min(int(work)/perInput, mostValuesKept/values, mostSampled), fewestSampled)
 }
 
 // pointsOf draws inputs from a box, many of them on its faces, where errors tend to peak.

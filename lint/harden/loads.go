@@ -1,13 +1,14 @@
 package harden
 
 import (
+	"cmp"
 	"context"
 	"math"
+	"slices"
 
-	"ftnet/internal/batch"
-	"ftnet/internal/kernel"
+	"gonum.org/v1/gonum/floats"
+
 	"ftnet/internal/parallel"
-	"ftnet/lint/bound"
 	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/fault"
@@ -17,12 +18,14 @@ import (
 // measures only guide the choice of neurons: nothing is claimed from them.
 type sample struct {
 	*prove.Question
-	forward []kernel.Layer[float64]
-	labels  []int // nil where the error is the goal
-
-	// Entry l is for layer l, and outputs[0] is the inputs.
-	sums, outputs []models.Matrix
-	returned      models.Matrix // the last outputs, after the head
+	*healthy
+	layers   []layer
+	labels   []int         // nil where the error is the goal
+	returned models.Matrix // the logits, after the head
+	// Entry l−1 is for layer l: the faults that its copies soften, those of them that are in
+	// connections to an output, and the range of what each connection into it is sent.
+	mayFail, outgoing []int
+	senders           [][]models.Interval
 	// cases counts the measures of each input: one for each way that an output can move, where
 	// several faults must agree on the way to add up, and else one for the worst way.
 	cases int
@@ -32,85 +35,121 @@ const mostCases = 16
 
 func newSample(q *prove.Question, inputs models.Matrix, labels []int) *sample {
 	net := q.Network
-	s := &sample{Question: q, labels: labels, cases: 1, sums: []models.Matrix{{}}, outputs: []models.Matrix{inputs}}
+	s := &sample{Question: q, healthy: runHealthy(net, inputs), layers: layersOf(net), labels: labels, cases: 1}
 	if labels == nil && q.Count.Total() > 1 && 2*net.Outputs() <= mostCases {
 		s.cases = 2 * net.Outputs()
 	}
-	s.forward = make([]kernel.Layer[float64], len(net.Layers))
-	for l := range net.Layers {
-		s.forward[l].Pack(&net.Layers[l])
-		sums := models.NewMatrix(inputs.Rows, net.Layers[l].Out)
-		s.forward[l].PreActivate(sums.Values, s.outputs[l].Values, inputs.Rows)
-		s.sums, s.outputs = append(s.sums, sums), append(s.outputs, batch.Layer(&net.Layers[l], s.outputs[l]))
+	s.returned = net.Head.Returned(s.logits())
+	s.mayFail, s.outgoing = softened(q)
+	for _, layer := range s.layers {
+		var senders []models.Interval
+		if q.Model.OnSynapses() && layer.Weights != 0 {
+			senders = fault.Senders(net, q.Box, layer.Weights)
+		}
+		s.senders = append(s.senders, senders)
 	}
-	s.returned = net.Head.Returned(s.outputs[len(net.Layers)])
 	return s
 }
 
-func (s *sample) rows() int { return s.outputs[0].Rows }
-
-// mayFail counts the faults that splitting a neuron of layer l would soften.
-func mayFail(q *prove.Question, l int) int {
-	if q.Model.OnSynapses() && l == q.Network.Depth() && !q.Count.IsTotal() {
-		return q.Count.In(l) + q.Count.In(l+1)
+// softened counts, for each layer, the faults that splitting its neurons would soften. Outputs
+// cannot be split, so a faulty connection to one is softened by splitting its sender.
+func softened(q *prove.Question) (faults, outgoing []int) {
+	net := q.Network
+	tiers, toOutputs := net.Tiers(), make([]int, len(net.Nodes)+1)
+	for l, tier := range tiers {
+		if tier.Output && q.Model.OnSynapses() {
+			toOutputs[tier.Weights] = q.Count.In(l + 1)
+		}
 	}
-	return q.Count.In(l)
+	sends := make([]int, len(toOutputs))
+	for i := len(net.Nodes); i > 0; i-- {
+		if net.Node(i).Op.Role() != models.Weighs {
+			toOutputs[i] = sends[i]
+		}
+		for _, from := range net.Node(i).From {
+			sends[from] = max(sends[from], toOutputs[i])
+		}
+	}
+	for l, tier := range tiers[:net.Depth()] {
+		own := q.Count.In(l + 1)
+		if q.Model.OnSynapses() && tier.Weights == 0 {
+			own = 0
+		}
+		faults, outgoing = append(faults, min(own+sends[tier.Node], q.Count.Total())), append(outgoing, sends[tier.Node])
+	}
+	return faults, outgoing
 }
 
-// swing holds how far one fault can move a neuron's output at an input.
-func (s *sample) swing(n Neuron, row int) models.Interval {
-	layer, y := s.Network.Layer(n.Layer), s.outputs[n.Layer].Row(row)[n.Neuron]
+func (s *sample) rows() int { return s.returned.Rows }
+
+// swing holds how far one fault can move neuron i of layer l at an input.
+func (s *sample) swing(l, i, row int) models.Interval {
+	layer := &s.layers[l-1]
+	node, y := s.Network.Node(layer.Node), s.values[layer.Node].Row(row)[i]
 	reached := models.Point(y)
-	// To the output, a faulty connection from a neuron is much like a fault of the neuron.
-	if !s.Model.OnSynapses() || n.Layer == s.Network.Depth() && s.Count.In(n.Layer+1) > 0 {
-		reached = reached.Hull(s.Values(layer.Activation.Range()))
+	connected, direct := node.Op.(models.Connected)
+	// A faulty connection from a neuron is much like a fault of the neuron. One into it is taken
+	// as such too, if other operators stand between its sum and its value.
+	if !s.Model.OnSynapses() || s.outgoing[l-1] > 0 || !direct {
+		reached = reached.Hull(s.Values(node.Activation.Range()))
 	}
-	if s.Model.OnSynapses() && s.Count.In(n.Layer) > 0 {
-		z := s.sums[n.Layer].Row(row)[n.Neuron]
+	if s.Model.OnSynapses() && s.Count.In(l) > 0 && direct {
+		z := s.sums[layer.Node].Row(row)[i]
 		pushed := models.Point(z)
-		for j, sent := range s.outputs[n.Layer-1].Row(row) {
-			carried := s.ValuesAt(s.Network, s.Box, fault.Fault{Layer: n.Layer, Synapse: true, From: j})
-			term, rest := bound.TermRange(layer, n.Neuron, j, carried), z-layer.Term(n.Neuron, j, sent)
+		for j, sent := range s.received(layer.Node, row) {
+			term, rest := connected.TermRange(i, j, s.Values(s.senders[l-1][j])), z-connected.Term(i, j, sent)
 			pushed = pushed.Hull(models.Interval{Lo: rest + term.Lo, Hi: rest + term.Hi})
 		}
-		reached = reached.Hull(layer.Activation.Image(pushed))
+		reached = reached.Hull(node.Activation.Image(pushed))
 	}
 	const wildest = 1e6 // for an unlimited value that a later layer tames
 	return models.Interval{Lo: max(reached.Lo-y, -wildest), Hi: min(reached.Hi-y, wildest)}
 }
 
-// loads measures a neuron that has so many copies, for each input and case. For a classifier a
-// load is the share of a margin that the fault uses up, and otherwise the share of an output's
-// budget, or without a budget the change itself.
-func (s *sample) loads(n Neuron, copies int) []float32 {
-	next := s.Network.Layer(n.Layer + 1)
-	column := make([]float64, next.Out)
-	for k := range column {
-		column[k] = next.Row(k)[n.Neuron] / float64(copies)
-	}
-	var rows []int
-	var values []float64
-	for row := range s.rows() {
-		swing := s.swing(n, row)
-		for _, change := range [2]float64{swing.Lo, swing.Hi} {
-			if change != 0 {
-				rows = append(rows, row)
-				for k, z := range s.sums[n.Layer+1].Row(row) {
-					values = append(values, z+change*column[k])
-				}
-			}
+// Where single neurons of a channel fail, each input tries so many of those that swing most.
+const sitesPerChannel = 4
+
+// sites lists where a fault in one neuron or channel of a layer is tried. Each site strikes so many
+// neurons. It overwrites the list that it is given.
+func (s *sample) sites(list []int, n Neuron, row, struck int) []int {
+	plane := s.layers[n.Layer-1].plane
+	list = list[:0]
+	size := func(i int) float64 { return s.swing(n.Layer, i, row).Width() }
+	for i := n.Neuron * plane; i < (n.Neuron+1)*plane; i += struck {
+		if len(list) < sitesPerChannel {
+			list = append(list, i)
+		} else if least := slices.MinFunc(list, func(a, b int) int { return cmp.Compare(size(a), size(b)) }); size(i) > size(least) {
+			list[slices.Index(list, least)] = i
 		}
 	}
-	for l := n.Layer + 1; l <= s.Network.Depth(); l++ {
-		kernel.Activate(s.Network.Layer(l).Activation, values, values)
-		sums := make([]float64, len(rows)*s.Network.Layer(l+1).Out)
-		s.forward[l].PreActivate(sums, values, len(rows))
-		values = sums
+	return list
+}
+
+// loads measures a neuron or a channel that has so many copies, for each input and case. For a
+// classifier a load is the share of a margin that the fault uses up, and otherwise the share of an
+// output's budget, or without a budget the change itself.
+func (s *sample) loads(n Neuron, copies int) []float32 {
+	node, loads := s.layers[n.Layer-1].Node, make([]float32, s.rows()*s.cases)
+	struck := s.NeuronsPerSite(s.Network.Node(node))
+	trials := s.newTrials(node, func(row int, logits []float64) { s.note(loads[row*s.cases:][:s.cases], row, logits) })
+	var sites []int
+	down, up := make([]float64, struck), make([]float64, struck)
+	for row := range s.rows() {
+		sites = s.sites(sites, n, row, struck)
+		for _, first := range sites {
+			for j := range struck {
+				swing := s.swing(n.Layer, first+j, row)
+				down[j], up[j] = swing.Lo/float64(copies), swing.Hi/float64(copies)
+			}
+			if !s.Model.Arbitrary() && struck > 1 { // a crashed channel's values all go to 0 at once
+				floats.Add(down, up)
+				clear(up)
+			}
+			trials.add(row, first, down)
+			trials.add(row, first, up)
+		}
 	}
-	loads, width := make([]float32, s.rows()*s.cases), s.Network.Outputs()
-	for k, row := range rows {
-		s.note(loads[row*s.cases:][:s.cases], row, values[k*width:][:width])
-	}
+	trials.flush()
 	return loads
 }
 
@@ -118,7 +157,7 @@ func (s *sample) loads(n Neuron, copies int) []float32 {
 const heaviest = 1e30
 
 func (s *sample) note(loads []float32, row int, faulty []float64) {
-	healthy := s.outputs[len(s.outputs)-1].Row(row)
+	healthy := s.logits().Row(row)
 	if s.labels == nil {
 		healthy = s.returned.Row(row)
 		s.Network.Head.Apply(faulty)

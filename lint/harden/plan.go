@@ -13,20 +13,21 @@ import (
 // planner adds copies one at a time, each where it buys most on a sample.
 type planner struct {
 	*sample
-	neurons []Neuron    // those that may be split
+	neurons []Neuron    // those that may fail
 	copies  copies      // so far
 	loads   [][]float32 // of one copy of each of the neurons
 	// stress has a figure for each input and case: the share of the budget that the worst faults
 	// take, as if their effects added up, or for a classifier the odds that the row is broken.
 	stress []float64
+	room   int // the most neurons that the next copy may add
 }
 
 func newPlanner(ctx context.Context, s *sample, c copies) *planner {
 	p := &planner{sample: s, copies: c, stress: make([]float64, s.rows()*s.cases)}
 	for l, layer := range c {
 		for i, count := range layer {
-			if count > 0 && mayFail(s.Question, l+1) > 0 {
-				p.neurons = append(p.neurons, Neuron{l + 1, i})
+			if count > 0 && s.mayFail[l] > 0 {
+				p.neurons = append(p.neurons, Neuron{Layer: l + 1, Neuron: i})
 			}
 		}
 	}
@@ -37,6 +38,15 @@ func newPlanner(ctx context.Context, s *sample, c copies) *planner {
 		}
 	})
 	return p
+}
+
+// worth is what a gain counts for, given the neurons that another copy of entry i takes.
+func (p *planner) worth(i int, gain float64) float64 {
+	layer := &p.layers[p.neurons[i].Layer-1]
+	if layer.whole != "" || layer.plane > p.room {
+		return 0
+	}
+	return gain / float64(layer.plane)
 }
 
 // next adds one copy, and reports false if none would help.
@@ -84,10 +94,11 @@ func (p *planner) worstFaults(at int) (total float64, relief int) {
 		i := slices.MaxFunc(order, func(a, b int) int { return cmp.Compare(p.loads[a][at], p.loads[b][at]) })
 		order = slices.DeleteFunc(order, func(other int) bool { return other == i })
 		n, load := p.neurons[i], float64(p.loads[i][at])
-		count := *p.copies.of(n)
-		failing := min(count, left, mayFail(p.Question, n.Layer)-inLayer[n.Layer])
+		count, layer := *p.copies.of(n), &p.layers[n.Layer-1]
+		sites := count * layer.plane / p.NeuronsPerSite(p.Network.Node(layer.Node))
+		failing := min(sites, left, p.mayFail[n.Layer-1]-inLayer[n.Layer])
 		total, left, inLayer[n.Layer] = total+float64(failing)*load, left-failing, inLayer[n.Layer]+failing
-		if gain := float64(failing) * load / float64(count+1); gain > best {
+		if gain := p.worth(i, float64(failing)*load/float64(count+1)); gain > best {
 			best, relief = gain, i
 		}
 	}
@@ -116,7 +127,7 @@ func (p *planner) relieveWorstCase() int {
 // neurons that nearly break rows, and those break other rows than the sample's.
 func (p *planner) odds(i int, load float32) float64 {
 	const hopeless = 30
-	x := min(float64(load)*float64(mayFail(p.Question, p.neurons[i].Layer)), hopeless)
+	x := min(float64(load)*float64(p.mayFail[p.neurons[i].Layer-1]), hopeless)
 	x *= x * x
 	x *= x
 	return x * x // the twelfth power: 0.07 where a fault uses up 80% of the margin
@@ -134,6 +145,7 @@ func (p *planner) saveMostRows() int {
 				gains[i] += chance(p.stress[at]) - chance(after)
 			}
 		}
+		gains[i] = p.worth(i, gains[i])
 	})
 	if len(gains) == 0 || !(floats.Max(gains) > 0) {
 		return -1

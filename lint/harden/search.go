@@ -10,15 +10,17 @@ import (
 	"ftnet/internal/batch"
 	"ftnet/lint/prove"
 	"ftnet/models"
+	"ftnet/models/fold"
 )
 
 // search finds an order in which to add copies, and how many of them are needed.
 type search struct {
-	Request   // its Network is as asked about, and removeConstants changes it
+	Request   // its Network is as asked about and folded, and removeConstants changes it
 	given     *models.Network
-	constants []constant
-	start     copies // 0 for a constant neuron, else 1
-	places    int    // the most copies to add
+	layers    []layer     // of given
+	start     copies      // of given's neurons: 0 for a constant one, else 1
+	constants [][]float64 // as findConstants gives them
+	places    int         // the most neurons to add
 
 	probes, expected models.Matrix // inputs, and the given network's logits for them
 	right            []int         // the rows of a classifier that are right with no fault
@@ -28,7 +30,7 @@ type search struct {
 	heldOut          []int
 
 	planner    *planner
-	order      []Neuron
+	order      []Neuron // numbered without the constant ones
 	slowProofs bool
 	swamped    bool // the rounding of the last candidate's weights left no budget
 	shortfall  string
@@ -41,8 +43,8 @@ const (
 )
 
 func newSearch(r Request) *search {
-	s := &search{Request: r, given: r.Network, probes: r.Rows, rng: rand.New(rand.NewPCG(1, 1))}
-	s.Network = s.asked(r.Network)
+	s := &search{Request: r, given: r.Network, layers: layersOf(r.Network), probes: r.Rows, rng: rand.New(rand.NewPCG(1, 1))}
+	s.Network = s.planned(r.Network)
 	if r.Rows.Rows == 0 {
 		s.probes = pointsOf(s.rng, r.Box)
 	}
@@ -59,24 +61,35 @@ func (s *search) asked(net *models.Network) *models.Network {
 	return net
 }
 
-// removeConstants folds them away, and works out the places, theirs included.
-func (s *search) removeConstants() {
-	s.constants, s.start = findConstants(s.Network, s.ConstantOver), oneOfEach(s.Network)
-	s.Network = foldConstants(s.Network, s.constants)
-	for _, c := range s.constants {
-		*s.start.of(c.Neuron) = 0
-	}
-	if s.ExtraNeurons == nil {
-		s.places = max(defaultPlacesPerNeuron*s.Network.Neurons(), defaultPlacesForAnyNetwork)
-		return
-	}
-	s.places = min(*s.ExtraNeurons, math.MaxInt32) + len(s.constants)
+// planned is the network that copies are planned on. It has the same layers, and fewer nodes to run.
+func (s *search) planned(net *models.Network) *models.Network {
+	return fold.Network(s.asked(net), s.Model.OnSynapses())
 }
 
-func (s *search) copiesAfter(added int) copies {
-	c := make(copies, len(s.start))
-	for l := range c {
-		c[l] = slices.Clone(s.start[l])
+// removeConstants takes them out, and works out the places, theirs included.
+func (s *search) removeConstants() {
+	s.start, s.constants = findConstants(s.given, s.ConstantOver)
+	s.Network = s.planned(rewrite(s.given, s.start, s.constants))
+	if s.ExtraNeurons == nil {
+		s.places = max(defaultPlacesPerNeuron*s.given.Neurons(), defaultPlacesForAnyNetwork)
+		return
+	}
+	s.places = min(*s.ExtraNeurons, math.MaxInt32) + s.given.Neurons() - s.Network.Neurons()
+}
+
+// room counts the places that the order leaves.
+func (s *search) room() int {
+	room := s.places
+	for _, n := range s.order {
+		room -= s.layers[n.Layer-1].plane
+	}
+	return room
+}
+
+// plannedAfter gives the copies of the neurons that are not constant, after a part of the order.
+func (s *search) plannedAfter(added int) (c copies) {
+	for _, counts := range s.start {
+		c = append(c, slices.Repeat([]int{1}, len(layoutOf(counts))))
 	}
 	for _, n := range s.order[:added] {
 		*c.of(n)++
@@ -84,19 +97,33 @@ func (s *search) copiesAfter(added int) copies {
 	return c
 }
 
+// copiesAfter is plannedAfter for all neurons of the given network.
+func (s *search) copiesAfter(added int) copies {
+	c := s.plannedAfter(added)
+	for l, planned := range c {
+		c[l] = make([]int, len(s.start[l]))
+		for i, kept := range layoutOf(s.start[l]) {
+			c[l][kept] = planned[i]
+		}
+	}
+	return c
+}
+
 // replan measures the sample afresh, with the copies so far.
 func (s *search) replan(ctx context.Context) {
-	s.planner = newPlanner(ctx, newSample(&s.Question, s.chosenOn, s.labels), s.copiesAfter(len(s.order)))
+	s.planner = newPlanner(ctx, newSample(&s.Question, s.chosenOn, s.labels), s.plannedAfter(len(s.order)))
+	s.planner.room = s.room()
 }
 
 // grow adds copies for as long as more says so, there are places, and any copy helps.
 func (s *search) grow(ctx context.Context, more func() bool) {
-	for len(s.order) < s.places && ctx.Err() == nil && more() {
+	for len(s.order) < mostCopies(s.layers, s.given) && s.planner.room > 0 && ctx.Err() == nil && more() {
 		n, helps := s.planner.next()
 		if !helps {
 			return
 		}
 		s.order = append(s.order, n)
+		s.planner.room -= s.layers[n.Layer-1].plane
 	}
 }
 
@@ -109,7 +136,7 @@ func (s *search) run(ctx context.Context) (added int, err error) {
 		s.replan(ctx)
 		s.grow(ctx, func() bool { return true })
 	}
-	if ctx.Err() != nil && len(s.order) < s.places {
+	if ctx.Err() != nil && s.room() > 0 {
 		s.shortfall = outOfTime
 	}
 	return len(s.order), nil
@@ -267,13 +294,16 @@ func (s *search) bisect(ctx context.Context, failing, certified int) (int, error
 }
 
 func (s *search) explain(a prove.Answer) string {
+	full, limited := s.room() < largestPlane(s.layers), len(s.order) == mostCopies(s.layers, s.given)
 	switch {
 	case s.swamped:
 		return fmt.Sprintf("Rounding the copies' weights to %s uses up the budget: raise --epsilon, or export the model in a finer precision.", s.given.Precision())
-	case len(s.order) == s.places && s.ExtraNeurons != nil && s.places < mostPlaces(s.Network):
+	case full && !limited && s.ExtraNeurons != nil:
 		return "The extra neurons ran out: raise --extra-neurons, or leave it out."
-	case len(s.order) == s.places:
-		return fmt.Sprintf("%d copies were not enough: ask for less, or retrain.", s.places)
+	case full || limited:
+		return fmt.Sprintf("%d copies were not enough: ask for less, or retrain.", len(s.order))
+	case a.Verdict == prove.Violated && s.unsplit() != nil:
+		return "More copies in the layers that can be split do not meet the requirement: ask for less, or retrain."
 	case a.Verdict == prove.Unknown:
 		return "No fault set was found that breaks the requirement, but more copies no longer tighten the proof: raise --time-limit, or narrow the input range."
 	default:

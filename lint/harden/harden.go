@@ -11,15 +11,17 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"ftnet/internal/batch"
-	"ftnet/internal/figure"
 	"ftnet/lint/bound"
 	"ftnet/lint/prove"
 	"ftnet/models"
+	"ftnet/models/modelfile"
 	"ftnet/models/op"
 )
 
@@ -192,21 +194,17 @@ func (s *search) obstacle() string {
 	return ""
 }
 
-// checkStorable refuses a network whose file could not hold the scaling that is folded into it, as
-// with inputs of 1.7e9 ± 1800. The sign is that an output's variation loses half of its digits.
+// checkStorable refuses a network that its new file cannot hold.
 func (s *search) checkStorable() error {
-	const ordinaryRoundings = 64
+	const enoughRows = 256
 	stored, err := s.Store(s.edit(s.start))
 	if err != nil {
 		return err
 	}
-	unit, ranges := stored.Precision().Format().Unit, s.expected.Extent()
-	for k, change := range s.changes(stored.Headless()) {
-		if !(change <= math.Sqrt(unit)*ranges[k].Width()+ordinaryRoundings*unit*ranges[k].Magnitude()) {
-			return fmt.Errorf("with its scaling folded into %s weights, output %d would change by %s, of a range of %s: "+
-				"harden an ONNX file to an ONNX file, which keeps the scaling of inputs and outputs apart",
-				stored.Precision(), k, figure.Rough(change), figure.Rough(ranges[k].Width()))
-		}
+	rows := s.probes.Pick(rand.New(rand.NewPCG(1, 2)).Perm(s.probes.Rows)[:min(s.probes.Rows, enoughRows)])
+	name := func(k int) string { return "output " + strconv.Itoa(k) }
+	if harm := modelfile.RoundingHarm(s.given.Headless(), stored.Headless(), stored.Precision(), rows, name); harm != "" {
+		return fmt.Errorf("with its scaling folded in, %s: write .onnx, which keeps the scaling apart", harm)
 	}
 	return nil
 }

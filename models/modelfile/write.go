@@ -86,33 +86,3 @@ func CheckWritable(path string) error {
 	}
 	return atomicfile.CheckWritable(path)
 }
-
-// RoundToFloat32 returns a copy of a network with every parameter and the head's scaling rounded to float32.
-func RoundToFloat32(net *models.Network) *models.Network {
-	rounded := op.Clone(net)
-	for _, values := range numbers(rounded) {
-		for i, v := range values {
-			values[i] = float64(float32(v))
-		}
-	}
-	return rounded
-}
-
-func exactType(net *models.Network) tensor.Type {
-	for _, values := range numbers(net) {
-		if slices.ContainsFunc(values, func(v float64) bool { return float64(float32(v)) != v }) {
-			return tensor.Float64
-		}
-	}
-	return tensor.Float32
-}
-
-func numbers(net *models.Network) [][]float64 {
-	all := [][]float64{net.Head.Scale, net.Head.Shift}
-	for _, node := range net.Nodes {
-		for _, p := range node.Op.Parameters() {
-			all = append(all, p.Values)
-		}
-	}
-	return all
-}

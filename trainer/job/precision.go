@@ -47,14 +47,11 @@ func (j *job) float32Harm(rounded *models.Network) string {
 	}
 	const probes, recentre = 4096, ": to avoid that, move the data's columns near 0"
 	inputs := spaced(j.rows.train.Inputs, probes)
-	exact := net.Head.Returned(batch.Outputs(net, inputs, nil))
-	ranges := exact.Extent()
-	name := func(k int) string { return outputName(j.rows.train.TargetNames, exact.Cols, k) }
-	for i, output := range net.Head.Returned(batch.Outputs(rounded, inputs, nil)).Values {
-		if k, moved := i%exact.Cols, math.Abs(output-exact.Values[i]); !(moved <= rangeShare*ranges[k].Width()) {
-			return fmt.Sprintf("float32 weights would move %s by %s, of a range of %s", name(k), figure.Near(moved), figure.Near(ranges[k].Width())) + recentre
-		}
+	name := func(k int) string { return outputName(j.rows.train.TargetNames, net.Outputs(), k) }
+	if harm := modelfile.RoundingHarm(net, rounded, models.Float32, inputs, name); harm != "" {
+		return harm + recentre
 	}
+	ranges := net.Head.Returned(batch.Outputs(net, inputs, nil)).Extent()
 	inputs = spaced(inputs, probesFor(net))
 	allowances, withoutOffsets := float32Allowances(net, inputs), float32Allowances(centred(net, inputs, ranges))
 	for k, allowance := range allowances {

@@ -13,6 +13,8 @@ import (
 	"ftnet/lint/bound"
 	"ftnet/lint/prove"
 	"ftnet/models"
+	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
 func (a *audit) advise() Advice {
@@ -31,10 +33,12 @@ func (a *audit) advise() Advice {
 	case a.unboundedCure() != "":
 		return Advice{Next: "Add " + a.unboundedCure() + ": without it no bound can be proved."}
 	}
-	advice := Advice{Harden: a.hardenCommand(), Retrain: a.retrainLines()}
-	advice.Next = "retrain with the config lines below."
+	advice := Advice{Harden: a.hardenCommand(), Next: "retrain it under such faults."}
+	if a.Chain { // fttrain builds no other network
+		advice.Retrain, advice.Next = a.retrainLines(), "retrain with the config lines below."
+	}
 	if advice.Harden != "" {
-		advice.Next = "split the neurons that matter with ftlint harden, or " + advice.Next
+		advice.Next = fmt.Sprintf("split the %ss that matter with ftlint harden, or %s", cmp.Or(t.Unit, fault.NeuronUnit), advice.Next)
 	}
 	more := map[prove.Stop]string{
 		prove.OutOfTime: "a larger --time-limit", prove.OutOfWork: "a larger --work-limit", prove.Interrupted: "a run to the end",
@@ -92,7 +96,7 @@ func (a *audit) accuracyCure() string {
 
 // unboundedCure names the flags for lack of which a faulty signal can be of any size.
 func (a *audit) unboundedCure() string {
-	if !slices.ContainsFunc(a.Layers, func(l Layer) bool { return !l.TheoremBound.Finite() }) {
+	if !slices.ContainsFunc(a.Layers, a.unbounded) {
 		return ""
 	}
 	var flags []string
@@ -106,8 +110,16 @@ func (a *audit) unboundedCure() string {
 	return list(flags)
 }
 
+// unbounded reports whether nothing limits the layer's faults. In a graph the theorem may fail for
+// another cause, so there the proofs must have failed too.
+func (a *audit) unbounded(l Layer) bool {
+	return !l.TheoremBound.Finite() && (a.shape.Plain() || !l.ProvedBound.Finite())
+}
+
 func (a *audit) boundedActivations() bool {
-	return !slices.ContainsFunc(a.net.Hidden(), func(l models.Layer) bool { return !l.Activation.Range().Bounded() })
+	return !slices.ContainsFunc(a.weighed.tiers, func(t models.Tier) bool {
+		return !t.Output && !a.weighed.Node(t.Node).Activation.Range().Bounded()
+	})
 }
 
 // hardenCommand is empty where splitting neurons cannot help.
@@ -118,7 +130,9 @@ func (a *audit) hardenCommand() string {
 	}
 	ending := filepath.Ext(a.Path)
 	output := strings.TrimSuffix(filepath.Base(a.Path), ending) + "-hardened"
-	if !slices.Contains([]string{".onnx", ".safetensors"}, ending) {
+	if !a.Chain {
+		ending = ".onnx" // the one format that a graph is written in
+	} else if !slices.Contains([]string{".onnx", ".safetensors"}, ending) {
 		ending = ".pt"
 	}
 	more := []string{"--output", output + ending}
@@ -197,8 +211,8 @@ func (a *audit) retrainLines() string {
 		hidden, loss = plan.Hidden, "max_weight: "+flow(plan.MaxWeights, figure.Down)
 	}
 	model := []string{"hidden: " + flow(hidden, fullText), "activation: " + flow(a.Activations, quoted)}
-	if first := a.net.Layer(1); first.Radial() {
-		model = []string{"type: rbf", fmt.Sprint("centers: ", hidden[0]), "sigma: " + figure.Up(slices.Min(first.Sigma))}
+	if first, radial := a.weighed.first(1).Op.(*op.Radial); radial {
+		model = []string{"type: rbf", fmt.Sprint("centers: ", hidden[0]), "sigma: " + figure.Up(slices.Min(first.Sigma.Values))}
 		if plan != nil {
 			loss = "max_weight: " + figure.Down(plan.MaxWeights[len(plan.MaxWeights)-1])
 		}

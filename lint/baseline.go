@@ -129,6 +129,8 @@ func afterHead(r *Result) bool {
 
 func termsDiffer(old, now *Terms) string {
 	switch {
+	case old.Unit != now.Unit:
+		return "fault unit"
 	case old.Behaviour != now.Behaviour:
 		return "fault model"
 	case !slices.Equal(old.Count, now.Count):

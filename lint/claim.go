@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,9 +16,8 @@ import (
 // Describe puts a fault count into words, such as "at most 10 crashed neurons".
 func (t Terms) Describe(count fault.Count) string {
 	thing := map[fault.Model]string{
-		fault.Crash: "crashed neuron", fault.Byzantine: "Byzantine neuron",
-		fault.SynapseCrash: "cut connection", fault.SynapseByzantine: "Byzantine connection",
-	}[t.Model]
+		fault.Crash: "crashed ", fault.Byzantine: "Byzantine ", fault.SynapseCrash: "cut ", fault.SynapseByzantine: "Byzantine ",
+	}[t.Model] + t.SiteName()
 	text := figure.Count(count[0], thing)
 	if uniform := strings.Repeat(fmt.Sprint(count[0], ","), len(count)) == count.String()+","; !uniform {
 		text = fmt.Sprintf("%s %ss in layers 1 to %d", strings.ReplaceAll(count.String(), ",", ", "), thing, len(count))
@@ -30,10 +30,21 @@ func (t Terms) Describe(count fault.Count) string {
 	return "at most " + text
 }
 
-// Site names a fault's place, such as "neuron 1:17".
+// SiteName is what can fail: "neuron", "channel" or "connection".
+func (t Terms) SiteName() string {
+	if t.Model.OnSynapses() {
+		return "connection"
+	}
+	return string(cmp.Or(t.Unit, fault.NeuronUnit))
+}
+
+// Site names a fault's site, such as "neuron 1:17".
 func Site(f fault.Fault) string {
-	if f.Synapse {
+	switch {
+	case f.Synapse:
 		return "connection " + f.Site().String()
+	case f.Channel:
+		return "channel " + f.Site().String()
 	}
 	return "neuron " + f.Site().String()
 }
@@ -148,6 +159,9 @@ func (a *audit) faultAssumption() string {
 	subject, sender := "A faulty neuron outputs", "its activation's range"
 	if t.Model.OnSynapses() {
 		subject, sender = "A faulty connection carries", "its sender's range"
+	}
+	if t.Unit == fault.ChannelUnit {
+		subject = "A channel is a whole feature map or, in a layer with none, one neuron. Each neuron of a faulty channel outputs"
 	}
 	values := "0"
 	if t.Capacity > 0 {

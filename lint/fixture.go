@@ -8,6 +8,7 @@ import (
 	"ftnet/internal/atomicfile"
 	"ftnet/models"
 	"ftnet/models/modelfile"
+	"ftnet/models/op"
 )
 
 // FixtureModel is the name that a fixture's network is written under.
@@ -38,23 +39,23 @@ func (f Fixture) Write(folder string) error {
 func uniform(kind models.Kind, depth int, edits ...func(*models.Network)) func() *models.Network {
 	return func() *models.Network {
 		const width = 16
-		dense := func(in, out int, weight float64, kind models.Kind) models.Layer {
-			return models.Layer{
-				In: in, Out: out, Weights: slices.Repeat([]float64{weight}, in*out), Bias: make([]float64, out),
-				Activation: models.NewActivation(kind),
-			}
+		dense := func(in, out int, weight float64, kind models.Kind) models.Node {
+			return op.DenseNode(slices.Repeat([]float64{weight}, in*out), make([]float64, out), models.NewActivation(kind))
 		}
-		net := &models.Network{Layers: []models.Layer{dense(1, width, 1, kind)}}
+		nodes := []models.Node{dense(1, width, 1, kind)}
 		for range depth - 1 {
-			net.Layers = append(net.Layers, dense(width, width, 1, kind))
+			nodes = append(nodes, dense(width, width, 1, kind))
 		}
-		net.Layers = append(net.Layers, dense(width, 1, 1.0/width, models.Identity))
+		net := op.Chain(append(nodes, dense(width, 1, 1.0/width, models.Identity))...)
 		for _, edit := range edits {
 			edit(net)
 		}
 		return net
 	}
 }
+
+// denseAt is node i of a fixture.
+func denseAt(net *models.Network, i int) *op.Dense { return net.Node(i).Op.(*op.Dense) }
 
 // Command lints the fixture from its folder.
 func (f Fixture) Command() string { return strings.TrimSpace("ftlint " + FixtureModel + " " + f.Flags) }

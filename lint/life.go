@@ -16,7 +16,7 @@ func (a *audit) serviceLife() *ServiceLife {
 	if settings.FailureRate == 0 {
 		return nil
 	}
-	sites := a.Terms.Model.Sites(a.net)
+	sites := a.Terms.Sites(a.net)
 	life := &ServiceLife{
 		FailureRate: settings.FailureRate, AcceptedRisk: settings.AcceptedRisk,
 		Sites: fault.Count(sites).Total(), Faults: fault.Count{0},
@@ -30,10 +30,7 @@ func (a *audit) serviceLife() *ServiceLife {
 	}
 	life.Hours = Bound(-math.Log1p(-safeFailureChance(sites, life.Faults, life.AcceptedRisk)) / life.FailureRate)
 
-	thing := "neuron"
-	if a.Terms.Model.OnSynapses() {
-		thing = "connection"
-	}
+	thing := a.Terms.SiteName()
 	life.Statement = fmt.Sprintf("Every %s may fail within the certified count, so faults set no limit on the service life.", thing)
 	if life.Hours.Finite() {
 		life.Statement = fmt.Sprintf("If each of the %s fails independently at a rate of %v an hour, the chance of %s reaches %v after %s. Retrain or replace the device before then.",

@@ -1,10 +1,10 @@
 package lint
 
 import (
-	"cmp"
 	"fmt"
 	"math"
-	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"ftnet/internal/batch"
 	"ftnet/internal/dataset"
@@ -94,112 +94,32 @@ func spread(m models.Matrix) (widest float64) {
 	return widest
 }
 
-// leastUnit is the least relative error that a reference is expected to have in each value. It
-// leaves room for long sums in float32, and for numbers that were printed.
-const leastUnit = 0x1p-18
-
 // compareOutputs returns the largest difference, or describes the first that rounding does not explain.
 func compareOutputs(net *models.Network, set *dataset.Set, logits models.Matrix) (worst float64, err error) {
-	returned := net.Head.Returned(logits)
+	returned, runtime := net.Head.Returned(logits), newNoisyRuntime(net)
 	for row := range returned.Rows {
-		var tolerance []float64 // worked out only where it is needed, as it is slow
-		for k, ours := range returned.Row(row) {
-			theirs := set.Targets.Row(row)[k]
-			difference := math.Abs(ours - theirs)
-			worst = max(worst, difference)
-			if difference <= leastUnit*math.Abs(theirs) {
-				continue
-			}
-			if tolerance == nil {
-				tolerance = likelyRounding(net, set.Inputs.Row(row))
-			}
-			if !(difference <= tolerance[k]) {
-				return 0, fmt.Errorf("in row %d, output %d is %.8g as the file is read and %.8g in the reference, and rounding explains only %.2g",
-					row, k, ours, theirs, tolerance[k])
-			}
+		input, ours, theirs := set.Inputs.Row(row), returned.Row(row), set.Targets.Row(row)
+		worst = max(worst, floats.Distance(ours, theirs, math.Inf(1)))
+		// Most rows are far within the tolerance, which no sample or a few can show.
+		tolerance := make([]float64, len(ours))
+		if firstBeyond(ours, theirs, tolerance) < 0 || firstBeyond(ours, theirs, runtime.tolerance(input, logits.Row(row), 2, 1)) < 0 {
+			continue
+		}
+		tolerance = runtime.tolerance(input, logits.Row(row), 64, 4)
+		if k := firstBeyond(ours, theirs, tolerance); k >= 0 {
+			return 0, fmt.Errorf("in row %d, output %d is %.8g as the file is read and %.8g in the reference, and rounding explains only %.2g",
+				row, k, ours[k], theirs[k], tolerance[k])
 		}
 	}
 	return worst, nil
 }
 
-// likelyRounding is how far a runtime's outputs may plausibly be from ours. It adds roundings up
-// as independent noise, since their worst case grows with depth until it would hide any misreading.
-func likelyRounding(net *models.Network, input []float64) []float64 {
-	const deviations = 4
-	values, noise := input, make([]float64, len(input))
-	for l := range net.Layers {
-		layer := &net.Layers[l]
-		sums, activation := unitOf(layer.File.Sums), unitOf(layer.File.Activation)
-		next, nextNoise := make([]float64, layer.Out), make([]float64, layer.Out)
-		for from, value := range values {
-			noise[from] = math.Hypot(noise[from], 2*sums*value) // the value's own rounding, and its product's
+// firstBeyond is the first output that differs by more than its tolerance and its own last digits, or −1.
+func firstBeyond(ours, theirs, tolerance []float64) int {
+	for k := range ours {
+		if !(math.Abs(ours[k]-theirs[k]) <= max(tolerance[k], leastUnit*math.Abs(theirs[k]))) {
+			return k
 		}
-		for i := range layer.Out {
-			z, variance := layer.PreActivation(i, values), inheritedVariance(layer, i, values, noise)
-			size := math.Abs(z)
-			if layer.File.Constants != nil {
-				size += layer.File.Constants[i]
-			}
-			next[i], nextNoise[i] = z, math.Hypot(math.Sqrt(variance), sums*size)
-			if l < net.Depth() {
-				next[i], nextNoise[i] = throughActivation(layer.Activation, z, nextNoise[i], activation)
-			}
-		}
-		values, noise = next, nextNoise
 	}
-	for k := range noise {
-		noise[k] *= deviations
-	}
-	if net.Head.None() {
-		return noise
-	}
-	return throughHead(net, values, noise, deviations*unitOf(net.Output().File.Activation))
-}
-
-// inheritedVariance is the squared noise that a neuron's inputs give its pre-activation.
-func inheritedVariance(layer *models.Layer, neuron int, values, noise []float64) (variance float64) {
-	radial := layer.Radial()
-	for from, weight := range layer.Row(neuron) {
-		moved := weight * noise[from]
-		if radial {
-			moved = layer.Term(neuron, from, values[from]+noise[from]) - layer.Term(neuron, from, values[from])
-		}
-		variance += moved * moved
-	}
-	return variance
-}
-
-func unitOf(p models.Precision) float64 {
-	return max(cmp.Or(p, models.Float64).Format().Unit, leastUnit)
-}
-
-// throughActivation gives an activation's value, and its noise with the activation's own.
-func throughActivation(a models.Activation, z, noise, unit float64) (y, yNoise float64) {
-	y = a.Eval(z)
-	moved := max(math.Abs(a.Eval(z+noise)-y), math.Abs(a.Eval(z-noise)-y))
-	// Curved activations are approximated to a few roundings of 1 in float32, even near zero.
-	if a.Kind != models.ReLU && a.Kind != models.LeakyReLU && a.Kind != models.Identity {
-		moved += 4 * models.Float32.Format().Unit * max(1, math.Abs(a.Alpha))
-	}
-	return y, math.Hypot(moved, unit*y)
-}
-
-// throughHead carries the logits' tolerance to what the model returns.
-func throughHead(net *models.Network, logits, tolerance []float64, unit float64) []float64 {
-	head, widest := net.Head, slices.Max(tolerance)
-	values := slices.Clone(logits)
-	models.Head{Softmax: head.Softmax}.Apply(values)
-	for k, value := range values {
-		switch head.Softmax {
-		case models.SoftmaxHead:
-			tolerance[k] = value*(math.Expm1(min(2*widest, 50))+unit) + leastUnit/4
-		case models.LogSoftmaxHead:
-			tolerance[k] = 2*widest + unit*(1+math.Abs(value))
-		default:
-			_, tolerance[k] = throughActivation(head.Activation, value, tolerance[k], unit)
-			tolerance[k] += leastUnit / 4
-		}
-		tolerance[k] = tolerance[k]*math.Abs(head.ScaleOf(k)) + unit*math.Abs(head.ShiftOf(k))
-	}
-	return tolerance
+	return -1
 }

@@ -22,8 +22,12 @@ type Result struct {
 	// weight maxima, and Terms is nil.
 	Error string `json:"error,omitempty"`
 
-	Format      string   `json:"format"`
-	Widths      []int    `json:"widths"`
+	Format     string   `json:"format"`
+	InputShape []int    `json:"input_shape"`
+	Widths     []int    `json:"widths"`
+	Operators  []string `json:"operators"` // each kind once
+	// Chain says that each layer is fully connected to the one before, and to nothing else.
+	Chain       bool     `json:"-"`
 	Activations []string `json:"activations"`
 	Head        *string  `json:"head"`
 	Hardened    bool     `json:"hardened,omitempty"` // its copies of neurons must fail independently
@@ -38,7 +42,7 @@ type Result struct {
 
 	Critical    []Critical   `json:"critical,omitempty"` // the worst first
 	Curve       []CurvePoint `json:"curve,omitempty"`    // only with [Options.Charts]
-	Weights     []Histogram  `json:"weights,omitempty"`  // likewise; one for each weight matrix
+	Weights     []Histogram  `json:"weights,omitempty"`  // likewise; one for each layer with weights
 	Expected    *Expected    `json:"expected_error,omitempty"`
 	ServiceLife *ServiceLife `json:"service_life,omitempty"`
 
@@ -129,14 +133,16 @@ const (
 )
 
 // Layer describes a layer that can fail. Its errors are for one fault in it, and its tolerated
-// counts for faults in it alone. With synapse faults the output layer is the last of these.
+// counts for faults in it alone. With synapse faults the output layers come last.
 type Layer struct {
 	Name         string   `json:"name,omitempty"` // in the model file
+	Kind         string   `json:"kind"`           // of the operator that begins it, such as "conv"
+	Shape        []int    `json:"shape"`          // its neurons, or its channels and the size of a map
 	Neurons      int      `json:"neurons"`
 	Activation   string   `json:"activation"`
 	K            *float64 `json:"k"`
-	WeightMaxIn  *float64 `json:"weight_max_in"`  // nil in a radial layer, which has centres
-	WeightMaxOut *float64 `json:"weight_max_out"` // nil in the output layer
+	WeightMaxIn  *float64 `json:"weight_max_in"`  // nil with no weights, or with centres
+	WeightMaxOut *float64 `json:"weight_max_out"` // of the layers that read it; nil if none has weights
 
 	TheoremBound Bound    `json:"theorem_bound"`
 	ProvedBound  Bound    `json:"proved_bound"`
@@ -195,7 +201,7 @@ type Attack struct {
 	Faults string `json:"faults"`
 }
 
-// Critical is a neuron or connection where one fault does much harm.
+// Critical is a site where one fault does much harm.
 type Critical struct {
 	Witness
 	RowsBroken *int `json:"rows_broken,omitempty"` // for a classifier: right rows seen to break
@@ -227,7 +233,7 @@ type Data struct {
 	ExpectedMSE       *float64 `json:"expected_mse"`       // at the fault rate: see [Expected]
 }
 
-// Histogram counts a weight matrix's values, as trained, in equal bins from Min to Max. For a
+// Histogram counts a layer's weights, as trained, in equal bins from Min to Max. For a
 // radial layer the values are its centres.
 type Histogram struct {
 	Layer  int     `json:"layer"`
@@ -261,7 +267,7 @@ type RatePoint struct {
 type ServiceLife struct {
 	FailureRate  float64     `json:"failure_rate"` // of one site, in an hour
 	AcceptedRisk float64     `json:"accepted_risk"`
-	Sites        int         `json:"sites"`  // neurons or connections that can fail
+	Sites        int         `json:"sites"`  // that can fail
 	Faults       fault.Count `json:"faults"` // the certified count, or 0 if none is
 	Hours        Bound       `json:"hours"`  // unbounded if every site may fail
 	Statement    string      `json:"statement"`

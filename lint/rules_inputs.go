@@ -22,7 +22,7 @@ var unboundedSignal = Rule{
 		if cure == "" || a.Verdict() == prove.Certified {
 			return nil
 		}
-		at := slices.IndexFunc(a.Layers, func(l Layer) bool { return !l.TheoremBound.Finite() })
+		at := slices.IndexFunc(a.Layers, a.unbounded)
 		return message("Nothing limits the size of a faulty signal in layer %d: add %s.", at+1, cure)
 	},
 }

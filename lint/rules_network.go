@@ -4,39 +4,53 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"ftnet/internal/batch"
 	"ftnet/internal/figure"
 	"ftnet/lint/bound"
 	"ftnet/lint/prove"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 var outlierWeight = Rule{
 	ID: "FT004", Name: "outlier-weight", Severity: Warning,
 	Summary: "A few weights set a layer's bound",
-	Reason: "The theorem bound grows with each layer's largest weight. It is reported when, in a matrix that enters the bound, " +
+	Reason: "The theorem bound grows with each layer's largest weight. It is reported when, in a layer whose weights enter the bound, " +
 		"at most three weights (and at most one in eight) are over a fifth of the largest.",
 	Fix: "Retrain with `loss.max_weight`, or split the neuron that sends the weight with `ftlint harden`.",
 	Fixture: Fixture{
 		About:   "One output weight is 20 times the others.",
 		Flags:   "--input-range=-1:1",
-		network: uniform(models.Sigmoid, 1, func(net *models.Network) { net.Output().Weights[3] *= 20 }),
+		network: uniform(models.Sigmoid, 1, func(net *models.Network) { denseAt(net, 2).Weights.Values[3] *= 20 }),
 	},
-	check: func(a *audit) (messages []string) {
-		for i := range a.net.Layers {
-			layer := &a.net.Layers[i]
-			if layer.Radial() || i == 0 && !a.Terms.Model.OnSynapses() {
-				continue
-			}
-			gain := layer.FoldedGain()
-			if at, rest := outlier(layer.Weights, a.shape.Layers[i].WeightMax*gain); rest > 0 {
-				messages = append(messages, fmt.Sprintf("The weight of connection %d:%d:%d is %s, which is %s times the largest ordinary weight into layer %[1]d, and sets its bound.",
-					i+1, at/layer.In, at%layer.In, figure.Near(layer.Weights[at]/gain), figure.Down(math.Abs(layer.Weights[at])/rest)))
-			}
+	check: checkOutliers,
+}
+
+// passesFaults reports whether layer l's weights and K enter the theorem's bound.
+func (a *audit) passesFaults(l int) bool { return a.shape.Synapses || a.shape.Sources(l) != nil }
+
+func checkOutliers(a *audit) (messages []string) {
+	for l := 1; l <= len(a.weighed.tiers); l++ {
+		largest, node := a.weighed.weightMax(l), a.weighed.first(l)
+		if largest == nil || !a.passesFaults(l) {
+			continue
 		}
-		return messages
-	},
+		weights, gain := node.Op.Parameters()[0].Values, node.FoldedGain()
+		at, rest := outlier(weights, *largest*gain)
+		if rest == 0 {
+			continue
+		}
+		perRow := len(weights) / len(node.Op.Parameters()[1].Values)
+		which := fmt.Sprintf("A weight into channel %d:c%d", l, at/perRow)
+		if _, connected := node.Op.(models.Connected); connected {
+			which = fmt.Sprintf("The weight of connection %d:%d:%d", l, at/perRow, at%perRow)
+		}
+		messages = append(messages, fmt.Sprintf("%s is %s, which is %s times the largest ordinary weight into layer %d, and sets its bound.",
+			which, figure.Near(weights[at]/gain), figure.Down(math.Abs(weights[at])/rest), l))
+	}
+	return messages
 }
 
 // outlier gives the largest weight's index and the largest of the ordinary weights, which is 0
@@ -77,9 +91,9 @@ var steepActivation = Rule{
 			return nil
 		}
 		recommended, steepest, at := *a.Requirement.RecommendedK, 0.0, 0
-		for i, layer := range a.net.Hidden() {
-			if !layer.Radial() && (i > 0 || a.shape.Synapses) && layer.K() > steepest {
-				steepest, at = layer.K(), i+1
+		for i, layer := range a.Layers[:a.shape.Depth()] {
+			if !a.shape.Layers[i].Radial && a.passesFaults(i+1) && layer.K != nil && *layer.K > steepest {
+				steepest, at = *layer.K, i+1
 			}
 		}
 		if steepest <= recommended {
@@ -102,86 +116,109 @@ var deadNeurons = Rule{
 	Summary: "Part of a layer does no work",
 	Reason: "A neuron whose output never changes shares none of the load, yet it can fail. It is reported when 5% of a layer is " +
 		"constant over the whole input box by interval arithmetic (tried on the first 8 million weights), or when 25% of it is " +
-		"constant on 100 rows or more.",
+		"constant on 100 rows or more. In a convolution it counts whole channels.",
 	Fix: "`ftlint harden` removes neurons that are proved constant over `--input-range` or the recorded box, and spends their places " +
 		"on copies. When retraining, lower the learning rate or use an activation with no flat part.",
 	Fixture: Fixture{
 		About:   "Four of 16 ReLUs have a bias that no input in the box overcomes.",
 		Flags:   "--input-range=-1:1",
-		network: uniform(models.ReLU, 1, func(net *models.Network) { copy(net.Layer(1).Bias, []float64{-2, -2, -3, -3}) }),
+		network: uniform(models.ReLU, 1, func(net *models.Network) { copy(denseAt(net, 1).Bias.Values, []float64{-2, -2, -3, -3}) }),
 	},
 	check: checkDeadNeurons,
 }
 
 func checkDeadNeurons(a *audit) (messages []string) {
 	proved, seen := a.rangesOnBox(), a.rangesOnRows()
-	for i, layer := range a.net.Hidden() {
+	for i, tier := range a.weighed.tiers[:a.shape.Depth()] {
 		var dead []string
-		where := "over the whole input box"
+		node, where := a.weighed.Node(tier.Node), "over the whole input box"
 		if a.Terms.BoxSource == Measured {
 			where = "over the data's whole extent"
 		}
-		if i < len(proved) {
-			dead = constantNeurons(proved[i], constantShare)
+		if tier.Node < len(proved) {
+			dead = constantUnits(node, proved[tier.Node], constantShare)
 		}
 		if dead == nil && seen != nil {
-			dead, where = constantNeurons(seen[i], silentShare), "on all "+figure.Count(a.Data.Rows, "row")
+			dead, where = constantUnits(node, seen[i], silentShare), "on all "+figure.Count(a.Data.Rows, "row")
 		}
-		if dead != nil {
-			const named = 6
-			messages = append(messages, fmt.Sprintf("In layer %d, the output of %d of %s is constant %s, such as %s.",
-				i+1, len(dead), figure.Count(layer.Out, "neuron"), where, list(dead[:min(len(dead), named)])))
+		if dead == nil {
+			continue
 		}
+		units := figure.Count(node.Width(), "neuron")
+		if node.Plane > 1 {
+			units = figure.Count(node.Width()/node.Plane, "channel")
+		}
+		const named = 6
+		messages = append(messages, fmt.Sprintf("In layer %d, the output of %d of %s is constant %s, such as %s.",
+			i+1, len(dead), units, where, list(dead[:min(len(dead), named)])))
 	}
 	return messages
 }
 
-// constantNeurons lists the neurons that hardly move, if they are at least the share of the layer.
-func constantNeurons(ranges []models.Interval, share float64) (neurons []string) {
+// constantUnits lists a node's neurons that hardly move, if they are at least the share of it. Of
+// feature maps it lists only whole ones, since a blank border makes some places of most maps constant.
+func constantUnits(node *models.Node, ranges []models.Interval, share float64) (units []string) {
 	const hardly = 1e-9
-	for neuron, output := range ranges {
-		if output.Width() <= hardly {
-			neurons = append(neurons, fmt.Sprint(neuron))
+	plane := max(node.Plane, 1)
+	for unit := range len(ranges) / plane {
+		if !slices.ContainsFunc(ranges[unit*plane:][:plane], func(output models.Interval) bool { return !(output.Width() <= hardly) }) {
+			units = append(units, fmt.Sprint(unit))
 		}
 	}
-	if float64(len(neurons)) < share*float64(len(ranges)) {
+	if float64(len(units)) < share*float64(len(ranges)/plane) {
 		return nil
 	}
-	return neurons
+	return units
 }
 
-// rangesOnBox gives the hidden neurons' ranges, as far into the network as is near-free.
+// rangesOnBox gives the nodes' ranges, as far into the network as is near-free.
 func (a *audit) rangesOnBox() [][]models.Interval {
-	const mostWeights = 8_000_000
+	const mostWork = 8_000_000
 	if a.Terms.Box == nil {
 		return nil
 	}
-	depth, weights := 0, len(a.net.Layer(1).Weights)
-	for depth < a.net.Depth() && weights <= mostWeights {
-		depth++
-		weights += len(a.net.Layers[depth].Weights)
+	start := &models.Network{InputShape: a.weighed.InputShape}
+	work := 0
+	for _, node := range a.weighed.Nodes[:a.weighed.tiers[a.shape.Depth()-1].Node] {
+		work += models.MultiplyAdds(node.Op)
+		if work > mostWork {
+			break
+		}
+		start.Nodes = append(start.Nodes, node)
 	}
-	return bound.Ranges(&models.Network{Layers: a.net.Layers[:depth+1]}, a.Terms.Box)
+	if start.Nodes == nil {
+		return nil
+	}
+	return bound.NodeRanges(start, a.Terms.Box)
 }
 
-// rangesOnRows gives each hidden neuron's outputs on the data. It gives nil as soon as too few are constant.
+// rangesOnRows gives each hidden layer's outputs on the data. It gives nil as soon as too few are constant.
 func (a *audit) rangesOnRows() [][]models.Interval {
 	if a.Data == nil || a.Data.Rows < fewestRows {
 		return nil
 	}
 	const chunk = 256
-	ranges := make([][]models.Interval, a.net.Depth())
-	for from := 0; from < a.Data.Rows; from += chunk {
-		values := a.job.Data.Inputs.Slice(from, min(from+chunk, a.Data.Rows))
-		for i := range ranges {
-			values = batch.Layer(&a.net.Layers[i], values)
-			extent := values.Extent()
+	hidden := a.weighed.tiers[:a.shape.Depth()]
+	ranges := make([][]models.Interval, len(hidden))
+	var merging sync.Mutex
+	merge := func(_, _ int, tile *batch.Tile[float64]) {
+		for i, tier := range hidden {
+			extent := models.Matrix{Rows: tile.Rows, Cols: a.weighed.Width(tier.Node), Values: tile.Values[tier.Node]}.Extent()
+			merging.Lock()
 			for neuron, before := range ranges[i] {
 				extent[neuron] = extent[neuron].Hull(before)
 			}
 			ranges[i] = extent
+			merging.Unlock()
 		}
-		if !slices.ContainsFunc(ranges, func(layer []models.Interval) bool { return constantNeurons(layer, silentShare) != nil }) {
+	}
+	for from := 0; from < a.Data.Rows; from += chunk {
+		batch.Each(a.weighed.Network, hidden[len(hidden)-1].Node, a.job.Data.Inputs.Slice(from, min(from+chunk, a.Data.Rows)), nil, merge)
+		silent := false
+		for i, layer := range ranges {
+			silent = silent || constantUnits(a.weighed.neurons(i+1), layer, silentShare) != nil
+		}
+		if !silent {
 			return nil
 		}
 	}
@@ -198,26 +235,25 @@ var cancellingWeights = Rule{
 		About: "Two Gaussians nearly coincide and have weights of 10 and −10.",
 		Flags: "--input-range=-1:1",
 		network: func() *models.Network {
-			return &models.Network{Layers: []models.Layer{
-				{In: 1, Out: 2, Weights: []float64{0, 0.125}, Sigma: []float64{1, 1}, Activation: models.NewActivation(models.Gaussian)},
-				{In: 2, Out: 1, Weights: []float64{10, -10}, Bias: []float64{0}, Activation: models.NewActivation(models.Identity)},
-			}}
+			return op.Chain(op.RadialNode([]float64{0, 0.125}, []float64{1, 1}), op.DenseNode([]float64{10, -10}, []float64{0}, models.NewActivation(models.Identity)))
 		},
 	},
 	check: checkCancelling,
 }
 
 func checkCancelling(a *audit) []string {
-	radial := a.net.Layer(1)
-	if !radial.Radial() {
+	radial, isRadial := a.weighed.first(1).Op.(*op.Radial)
+	if !isRadial || !a.Chain {
+		return nil
+	}
+	next, isDense := a.weighed.first(2).Op.(*op.Dense)
+	if !isDense {
 		return nil
 	}
 	const tooLarge, chunk = 3, 256
-	next := *a.net.Layer(2)
-	next.Activation, next.Bias = models.NewActivation(models.Identity), make([]float64, next.Out)
-	sums := &models.Network{Layers: []models.Layer{*radial, next}}
-	weight, largest := models.Interval{Lo: slices.Min(next.Weights), Hi: slices.Max(next.Weights)}.Magnitude(), 0.0
-	centres := models.Matrix{Rows: radial.Out, Cols: radial.In, Values: radial.Weights}
+	sums := op.Chain(*a.weighed.first(1), op.DenseNode(next.Weights.Values, make([]float64, next.Out), models.NewActivation(models.Identity)))
+	weight, largest := next.Weights.Max(), 0.0
+	centres := models.Matrix{Rows: radial.Out, Cols: radial.In, Values: radial.Centres.Values}
 	for from := 0; from < centres.Rows; from += chunk {
 		for _, sum := range batch.Outputs(sums, centres.Slice(from, min(from+chunk, centres.Rows)), nil).Values {
 			largest = max(largest, math.Abs(sum))

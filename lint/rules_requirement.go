@@ -45,9 +45,10 @@ var notProved = Rule{
 		About: "Eight layers of ReLUs with scattered weights, and no time to refine the first bounds.",
 		Flags: "--input-range=-1:1 --faults 2 --epsilon 10 --time-limit 0",
 		network: uniform(models.ReLU, 8, func(net *models.Network) {
-			for l, layer := range net.Layers {
-				for i := range layer.Weights {
-					layer.Weights[i] = float64((i*i*37+i*l*11+l)%101-50) / 80
+			for l := range net.Nodes {
+				weights := denseAt(net, l+1).Weights.Values
+				for i := range weights {
+					weights[i] = float64((i*i*37+i*l*11+l)%101-50) / 80
 				}
 			}
 		}),
@@ -64,13 +65,13 @@ var notProved = Rule{
 var singlePoint = Rule{
 	ID: "FT003", Name: "single-point-of-failure", Severity: Warning,
 	Summary: "One fault alone breaks the threshold",
-	Reason: "A single neuron or connection was seen to move an output further than the budget, or to break enough rows to miss " +
+	Reason: "A single neuron, channel or connection was seen to move an output further than the budget, or to break enough rows to miss " +
 		"the required accuracy. The network then tolerates no fault at all.",
 	Fix: "Split that neuron into copies with `ftlint harden`, or retrain with `loss.max_weight` or `loss.certified` to spread its work.",
 	Fixture: Fixture{
 		About:   "One of 16 sigmoids has four times the output weight of the others.",
 		Flags:   "--input-range=-1:1 --faults 1 --epsilon 0.1",
-		network: uniform(models.Sigmoid, 1, func(net *models.Network) { net.Output().Weights[3] *= 4 }),
+		network: uniform(models.Sigmoid, 1, func(net *models.Network) { denseAt(net, 2).Weights.Values[3] *= 4 }),
 	},
 	hardens: true,
 	check:   checkSinglePoint,

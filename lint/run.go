@@ -48,7 +48,7 @@ func Run(ctx context.Context, path string, settings configs.Lint, options Option
 func Unread(path string, err error) *Result {
 	result := &Result{Path: path, Version: version.Number, Layers: []Layer{}, Findings: []Finding{}}
 	if missing, ok := errors.AsType[*modelfile.MissingActivationsError](err); ok {
-		result = describe(path, missing.Model, shapeOfUnknown(missing.Model.Network))
+		result = describe(path, missing.Model, weighUnknown(missing.Model.Network))
 	}
 	result.Error = err.Error()
 	return result
@@ -91,7 +91,7 @@ func (j *Job) assemble(ctx context.Context, found *prove.Findings, baseline *Res
 		return nil, err
 	}
 	if charts {
-		a.Weights = histograms(a.net)
+		a.Weights = a.weighed.histograms()
 	}
 	a.ServiceLife = a.serviceLife()
 	a.Claim, a.Assumptions = a.claim(), a.assumptions()
@@ -106,6 +106,7 @@ type audit struct {
 	job      *Job
 	net      *models.Network
 	shape    bound.Shape
+	weighed  weighed
 	advice   bound.Advice // empty without a budget
 	baseline *Result      // nil without one
 }
@@ -113,7 +114,8 @@ type audit struct {
 // measure starts a result with all that needs no search: the facts and the theorem's figures.
 func (j *Job) measure(shape bound.Shape) *audit {
 	a := &audit{job: j, net: j.Question().Network, shape: shape}
-	a.Result = describe(j.Path, j.Model, a.shape)
+	a.weighed = weigh(a.net, shape)
+	a.Result = describe(j.Path, j.Model, a.weighed)
 	a.Terms, a.Unjudged, a.Data = &j.Terms, j.Unjudged, j.describeData()
 	a.FileAssumptions = j.FileAssumptions()
 	if j.reference != nil {
@@ -161,8 +163,8 @@ func (a *audit) allowedTheoremBound() (allowed float64, limited bool) {
 	if needed == 0 {
 		return allowed, true
 	}
-	// T is after the head, whose gain is the last K. A lead moves twice as far as a logit.
-	reach := margins[len(margins)-needed] * a.shape.Layers[a.net.Depth()].K / float64(min(a.net.Outputs(), 2))
+	// T is after the head. A lead moves twice as far as a logit.
+	reach := margins[len(margins)-needed] * a.shape.HeadGain / float64(min(a.net.Outputs(), 2))
 	return min(allowed, math.Nextafter(reach, math.Inf(-1))), true
 }
 

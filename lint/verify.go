@@ -192,7 +192,7 @@ func locate(name, reportFolder string) string {
 var wording = []string{".claim", ".assumptions", ".advice", ".findings", ".unjudged", ".command", ".version", ".format", ".expected_error", ".data.expected_mse"}
 
 // sinceSchema1 is the parts of an entry that schema 1 lacks.
-var sinceSchema1 = []string{".hardened", ".terms.before_head", ".terms.nominal_error_set_by"}
+var sinceSchema1 = []string{".hardened", ".input_shape", ".operators", ".kind", ".shape", ".terms.before_head", ".terms.nominal_error_set_by"}
 
 // compare makes the result again from the claimed findings, and holds it against the stored one.
 func (v *verifier) compare(ctx context.Context, found *prove.Findings) error {
@@ -228,7 +228,7 @@ func (v *verifier) compare(ctx context.Context, found *prove.Findings) error {
 	if v.job.schema1 {
 		v.Skipped = append(v.Skipped, "what reports of schema 1 did not ask, such as the file's own arithmetic and its head: lint the model again for today's claim")
 		maps.DeleteFunc(is, func(path string, _ any) bool {
-			return slices.ContainsFunc(sinceSchema1, func(part string) bool { return strings.HasPrefix(path, part) })
+			return slices.ContainsFunc(sinceSchema1, func(part string) bool { return strings.Contains(path, part) })
 		})
 	}
 	if v.job.roundsAsSchema1() {

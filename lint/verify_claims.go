@@ -19,7 +19,7 @@ func (v *verifier) readFindings() *prove.Findings {
 	stored, net := v.Stored, v.job.Model.Network
 	found := &prove.Findings{Effort: prove.Effort{Work: stored.Effort.Work, Stopped: stored.Effort.Stopped}}
 	defer stored.renumberRows(v.job.rowIndex)()
-	layers := len(v.job.Terms.Model.Sites(net))
+	layers := len(v.job.Terms.Sites(net))
 	if len(stored.Layers) != layers || (stored.Requirement == nil) != (v.job.Terms.Count == nil) {
 		v.problem("the report's layers or requirement do not fit the model and the settings")
 		return nil

@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"ftnet/configs"
+	"ftnet/models/op"
 )
 
 // checkQuestion holds the report's question against the one that the user's flags make of it.
@@ -47,11 +48,7 @@ func (v *verifier) checkQuestion(modelPath string) error {
 func (j *Job) questionLeaves() (leaves, error) {
 	terms, net := j.Terms, j.Model.Network
 	terms.BoxSource, terms.NominalSource, terms.NominalSetBy = "", "", nil
-	var activations []string
-	for _, layer := range net.Hidden() {
-		activations = append(activations, layer.Activation.String())
-	}
 	return leavesOf(map[string]any{
-		"weights": net.Digest(), "activations": activations, "terms": terms, "fault_rate": j.FaultRate, "data": j.describeData(),
+		"weights": net.Digest(), "input_shape": net.InputShape, "activations": activationNames(op.Graph(net)), "terms": terms, "fault_rate": j.FaultRate, "data": j.describeData(),
 	})
 }

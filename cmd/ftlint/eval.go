@@ -36,9 +36,10 @@ func (a *app) evalCommand() *cobra.Command {
 		Use:   "eval MODEL",
 		Short: "Print a model's outputs, with or without faults",
 		Long: `eval prints the outputs as CSV, in float64 and full precision: before the head, or after it with --head.
-With faults, it also says on standard error how far they moved. Layers count from 1; neurons, inputs and rows from 0.`,
+With faults, it also says on standard error how far they moved. Layers count from 1; neurons, channels, inputs and rows from 0.`,
 		Example: `  ftlint eval model.pt --data rows.csv
   ftlint eval model.pt --data rows.csv --row 12 --crash 1:17,2:3
+  ftlint eval cnn.onnx --data rows.npz --crash 1:c3           a whole channel
   ftlint eval model.pt --input=0.5,-1 --fault 1:17=-0.8       a Byzantine neuron
   ftlint eval model.pt --input=0.5,-1 --fault 2:0:17          the connection from 1:17 to 2:0 is cut`,
 		Args: arguments(1),
@@ -52,7 +53,7 @@ With faults, it also says on standard error how far they moved. Layers count fro
 	flags := cmd.Flags()
 	flags.Float64SliceVar(&f.input, "input", nil, "one input's `VALUES`, in place of --data")
 	flags.IntVar(&f.row, "row", 0, "only row `N` of the data")
-	flags.StringArrayVar(&f.crashes, "crash", nil, "neurons that output 0: a `LIST` of LAYER:NEURON")
+	flags.StringArrayVar(&f.crashes, "crash", nil, "neurons that output 0: a `LIST` of LAYER:NEURON or LAYER:cCHANNEL")
 	flags.StringArrayVar(&f.faults, "fault", nil, "any faults: a `LIST` of LAYER:NEURON[:FROM][=VALUE], with FROM for a connection")
 	flags.BoolVar(&f.head, "head", false, "print what the model returns, after its head and any scaling")
 	flags.StringVarP(&f.output, "output", "o", standardOutput, "write the CSV to `FILE`")

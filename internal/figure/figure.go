@@ -98,3 +98,8 @@ func Whole(n int) string {
 	}
 	return fmt.Sprintf("%s,%03d", Whole(n/1000), n%1000)
 }
+
+// Axes writes a shape, such as 8×28×28.
+func Axes(shape []int) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(shape), "[]"), " ", "×")
+}

@@ -12,17 +12,18 @@ import (
 )
 
 func dense(kind models.Kind, weights, bias []float64) models.Node {
-	return models.Node{Op: op.NewDense(weights, bias), Activation: models.NewActivation(kind)}
+	return op.DenseNode(weights, bias, models.NewActivation(kind))
 }
 
-// joined makes a network of the nodes. Those that name no source read the one before.
-func joined(inputs int, nodes ...models.Node) *models.Network {
-	for i := range nodes {
-		if nodes[i].From == nil {
-			nodes[i].From = []int{i}
+// joined is a chain, but for the nodes that name their sources.
+func joined(nodes ...models.Node) *models.Network {
+	net := op.Chain(nodes...)
+	for i, node := range nodes {
+		if node.From != nil {
+			net.Nodes[i].From = node.From
 		}
 	}
-	return &models.Network{InputShape: []int{inputs}, Nodes: nodes}
+	return net
 }
 
 func TestCounterexamplesToThePrintedTheorems(t *testing.T) {
@@ -47,7 +48,7 @@ func TestCounterexamplesToThePrintedTheorems(t *testing.T) {
 			fault.Behaviour{}, fault.Count{1}, "1:0", 1, 2},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			net := joined(1, c.layers...)
+			net := joined(c.layers...)
 			set, _ := fault.ParseSet(c.faults)
 			truth := set.Deviation(net, []float64{1})
 			if math.Abs(truth-c.truth) > 0.005 || truth <= c.printed {

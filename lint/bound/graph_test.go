@@ -96,7 +96,7 @@ func TestTheGraphsRulesByHand(t *testing.T) {
 		"branches add":                           {[]models.Node{first, second, plain(&op.Add{Width: 8, Signs: []float64{1, -1}}, 1, 2), out}, (1 + 3*4) * 0.5},
 		"LayerNorm passes no bound":              {[]models.Node{first, plain(&op.LayerNorm{Width: 8, Weight: op.Ones(8), Bias: op.Zeros(8), Eps: 1}), out}, math.Inf(1)},
 	} {
-		net := joined(4, c.nodes...)
+		net := joined(c.nodes...)
 		count := fault.InLayer(net.Depth(), 1, 1)
 		neuron, channel := Of(net, fault.Behaviour{}, nil).Bound(count), Of(net, fault.Behaviour{Unit: fault.ChannelUnit}, nil).Bound(count)
 		if neuron != c.want || channel != 4*c.want {
@@ -158,7 +158,7 @@ func worstOfSplits(s Shape, split fault.Count, left int) (worst float64) {
 
 func TestAScaledChainStaysPlain(t *testing.T) {
 	scaler := models.Node{Op: &op.Scale{Repeat: op.Repeat{Width: 1}, Arithmetic: op.Minus, By: op.Ones(1)}, Activation: models.NewActivation(models.Identity)}
-	net := joined(1, scaler, dense(models.ReLU, []float64{2, 1}, []float64{0, 0}), dense(models.Identity, []float64{3, 1}, []float64{0}))
+	net := joined(scaler, dense(models.ReLU, []float64{2, 1}, []float64{0, 0}), dense(models.Identity, []float64{3, 1}, []float64{0}))
 	// The input 4 reaches the first connections as 3.
 	s := Of(net, fault.Behaviour{Model: fault.SynapseCrash}, models.Box{{Lo: 1, Hi: 4}})
 	if got := s.Bound(fault.Count{1, 0}); !s.Plain() || math.Abs(got-3*2*3) > 1e-9 {

@@ -40,7 +40,8 @@ func Of(net *models.Network, b fault.Behaviour, box models.Box) Shape {
 		shape.order = append(shape.order, len(shape.Layers))
 	}
 	returned := &shape.Layers[len(shape.Layers)-1]
-	returned.K = rounding.MulUp(returned.K, slices.Max(headGains(net)))
+	shape.HeadGain = slices.Max(headGains(net))
+	returned.K = rounding.MulUp(returned.K, shape.HeadGain)
 	shape.simplify()
 	return shape
 }

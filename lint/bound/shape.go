@@ -20,6 +20,8 @@ type Shape struct {
 	// Layers has the network's layers. Its last entry gives the outputs: if no layer does that
 	// alone, it is an extra one with no weights.
 	Layers []Layer
+	// HeadGain is the factor in the last K that takes a bound on the logits through the head.
+	HeadGain float64
 
 	// order lists the layers so that each follows those it reads. It is nil if each reads only the one before.
 	order []int
@@ -77,6 +79,16 @@ func (s Shape) links(l int) []link {
 		return w.from
 	}
 	return []link{{l - 1, 1}}
+}
+
+// Sources lists the layers whose values reach layer l through no other layer.
+func (s Shape) Sources(l int) (layers []int) {
+	for _, from := range s.links(l) {
+		if from.layer > 0 {
+			layers = append(layers, from.layer)
+		}
+	}
+	return layers
 }
 
 // at is the layer that comes nth, from 0, when each follows those it reads.

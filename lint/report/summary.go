@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	"ftnet/internal/plain"
 	"ftnet/lint"
 	"ftnet/lint/prove"
+	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
 // The wording that the table and Markdown share.
@@ -35,8 +38,19 @@ func outcome(r *lint.Result) string {
 }
 
 func architecture(r *lint.Result) string {
-	var widths []string
-	for rest := r.Widths; len(rest) > 0; {
+	text := strings.Join(runsOf(r.Widths), " → ")
+	if !r.Chain && r.Widths != nil {
+		text = fmt.Sprintf("%s → %s → %d", figure.Axes(r.InputShape), figure.Count(len(r.Activations), "hidden layer"), r.Widths[len(r.Widths)-1])
+	}
+	if r.Head != nil {
+		text += ", then " + *r.Head
+	}
+	return text
+}
+
+// runsOf writes three or more equal widths as one, such as 6×50.
+func runsOf(all []int) (widths []string) {
+	for rest := all; len(rest) > 0; {
 		run := 1
 		for run < len(rest) && rest[run] == rest[0] {
 			run++
@@ -48,11 +62,7 @@ func architecture(r *lint.Result) string {
 		}
 		rest = rest[run:]
 	}
-	text := strings.Join(widths, " → ")
-	if r.Head != nil {
-		text += ", then " + *r.Head
-	}
-	return text
+	return widths
 }
 
 // line is a label and what stands beside it.
@@ -68,6 +78,9 @@ func terms(r *lint.Result) []line {
 		return nil
 	}
 	faults := t.Model.String() + ", with no count set"
+	if t.Unit == fault.ChannelUnit {
+		faults = t.Model.String() + ", of whole channels, with no count set"
+	}
 	if t.Count != nil {
 		faults = t.Describe(t.Count)
 	}
@@ -121,10 +134,22 @@ type column struct {
 	cells       []string
 }
 
+const nameColumn = "Name"
+
+// shortName keeps the end of a long name, where those of a deep model differ. JSON has it whole.
+func shortName(name string) string {
+	const longest = 30
+	letters := []rune(plain.Line(name))
+	if len(letters) > longest {
+		return "…" + string(letters[len(letters)-longest+1:])
+	}
+	return cmp.Or(string(letters), none)
+}
+
 // layerColumns leaves out the columns that would be empty.
 func layerColumns(r *lint.Result) []column {
 	columns := []column{
-		{"", "Layer", nil}, {"", "Neurons", nil}, {"", "Activation", nil}, {"", "K", nil},
+		{"", "Layer", nil}, {"", nameColumn, nil}, {"", "Kind", nil}, {"", "Neurons", nil}, {"", "Activation", nil}, {"", "K", nil},
 		{"Max |w|", "in", nil}, {"Max |w|", "out", nil},
 		{"Error of 1 fault", "theorem", nil}, {"Error of 1 fault", "proved", nil}, {"Error of 1 fault", "witness", nil},
 		{"Tolerates", "theorem", nil}, {"Tolerates", "proved", nil}, {"", "Rec. K", nil},
@@ -136,12 +161,15 @@ func layerColumns(r *lint.Result) []column {
 		return figure.Up(float64(b))
 	}
 	for i, l := range r.Layers {
-		activation := l.Activation
-		if i == len(r.Activations) {
+		activation, kind := l.Activation, l.Kind
+		if i >= len(r.Activations) {
 			activation = "(output)"
 		}
+		if r.Chain {
+			kind = none
+		}
 		for c, cell := range []string{
-			fmt.Sprint(i + 1), fmt.Sprint(l.Neurons), activation, optional(l.K, figure.Rough),
+			fmt.Sprint(i + 1), shortName(l.Name), kind, figure.Axes(l.Shape), activation, optional(l.K, figure.Rough),
 			optional(l.WeightMaxIn, figure.Rough), optional(l.WeightMaxOut, figure.Rough),
 			bound(l.TheoremBound), bound(l.ProvedBound), optional(l.WitnessError, figure.Down),
 			optional(l.ToleratedTheorem, figure.Whole), optional(l.ToleratedProved, figure.Whole), optional(l.RecommendedK, figure.Down),
@@ -194,6 +222,9 @@ func legend(r *lint.Result) string {
 		return l.ProvedBound > l.TheoremBound && figure.Up(float64(l.ProvedBound)) != figure.Up(float64(l.TheoremBound))
 	}) {
 		text += " The theorem leaves rounding out."
+	}
+	if slices.Contains(r.Operators, new(op.LayerNorm).Kind()) {
+		text += " The theorem gives no bound through LayerNorm."
 	}
 	return text
 }

@@ -161,7 +161,11 @@ func widest(text string) (width int) {
 
 func draw(columns []column) (string, error) {
 	groups, names := headings(columns)
-	text, err := table.Table{Header: names, Rows: rowsOf(columns)}.Draw()
+	t := table.Table{Header: names, Rows: rowsOf(columns)}
+	if at := slices.IndexFunc(columns, func(c column) bool { return c.name == nameColumn }); at >= 0 {
+		t.Left, names[at] = []int{at}, nameColumn
+	}
+	text, err := t.Draw()
 	return groups + "\n" + text, err
 }
 

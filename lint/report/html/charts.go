@@ -11,6 +11,7 @@ import (
 	"ftnet/internal/figure"
 	"ftnet/lint"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // Figure is a chart and its caption.
@@ -155,9 +156,9 @@ func (m Model) Histograms() []Histogram {
 			}
 		}
 		title := fmt.Sprint("Into layer ", h.Layer)
-		if h.Layer == len(m.Weights) {
+		if h.Layer > len(m.Activations) {
 			title = "Into the outputs"
-		} else if m.Layers[h.Layer-1].WeightMaxIn == nil {
+		} else if m.Layers[h.Layer-1].Kind == new(op.Radial).Kind() {
 			title = fmt.Sprint("Centres of layer ", h.Layer)
 		}
 		all[i] = Histogram{title, figure.Near(h.Max), len(h.Counts), path.String()}

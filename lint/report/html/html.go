@@ -38,6 +38,7 @@ func Write(w io.Writer, models []Model) error {
 		"percentDown": figure.PercentDown, "percentUp": figure.PercentUp, "site": lint.Site,
 		"bound":   func(b lint.Bound) string { return figure.Up(float64(b)) },
 		"hours":   func(b lint.Bound) string { return figure.Down(float64(b)) },
+		"axes":    figure.Axes,
 		"plusOne": func(i int) int { return i + 1 },
 		"words":   func(command string) []string { return strings.Split(command, " ") },
 		"figures": lint.DescribeFigures, "sentence": sentence, "rule": lint.FindRule,
@@ -70,12 +71,7 @@ func (m Model) Tone() string {
 }
 
 // Site is what can fail.
-func (m Model) Site() string {
-	if m.Terms.Model.OnSynapses() {
-		return "connection"
-	}
-	return "neuron"
-}
+func (m Model) Site() string { return m.Terms.SiteName() }
 
 // LongBox is the input box where the claim covers it and the assumptions only summarise it.
 func (m Model) LongBox() string {

@@ -1,0 +1,155 @@
+package lint
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"ftnet/lint/bound"
+	"ftnet/models"
+	"ftnet/models/fold"
+	"ftnet/models/op"
+)
+
+// weighed is a network as the theorem sees it: with its scaling folded into the weights.
+type weighed struct {
+	*models.Network
+	tiers []models.Tier
+	shape bound.Shape
+}
+
+// weigh takes the shape that [bound.Of] gave for the network.
+func weigh(net *models.Network, shape bound.Shape) weighed {
+	net = fold.Network(net, shape.Synapses)
+	return weighed{net, net.Tiers(), shape}
+}
+
+// neurons is the node whose values are layer l.
+func (w weighed) neurons(l int) *models.Node { return w.Node(w.tiers[l-1].Node) }
+
+// first is the node that begins layer l: that of its weights, if it has any.
+func (w weighed) first(l int) *models.Node {
+	return w.Node(cmp.Or(w.tiers[l-1].Weights, w.tiers[l-1].Node))
+}
+
+// weightMax is w_l as trained. It is nil for a layer with centres, or with no weights.
+func (w weighed) weightMax(l int) *float64 {
+	if w.tiers[l-1].Weights == 0 || w.shape.Layers[l-1].Radial {
+		return nil
+	}
+	return finite(w.shape.Layers[l-1].WeightMax)
+}
+
+// k is layer l's K as trained, without any head's.
+func (w weighed) k(l int) *float64 {
+	node := w.neurons(l)
+	switch radial, isRadial := w.first(l).Op.(*op.Radial); {
+	case node.Activation.Kind == models.Unknown:
+		return nil
+	case isRadial:
+		return finite(radial.K())
+	case node.Op.Role() == models.Activates:
+		return finite(w.shape.Layers[l-1].K)
+	}
+	return finite(node.Activation.K() * w.first(l).FoldedGain())
+}
+
+// layers gives what the file alone tells of each layer that can fail.
+func (w weighed) layers() []Layer {
+	layers, unbounded := make([]Layer, w.shape.FailingLayers()), Bound(math.Inf(1))
+	for i := range layers {
+		l := i + 1
+		layers[i] = Layer{
+			Name: cmp.Or(w.first(l).Name, w.neurons(l).Name), Kind: w.first(l).Op.Kind(), Shape: w.axes(w.tiers[i].Node),
+			Neurons: w.neurons(l).Width(), Activation: activationName(w.neurons(l)), K: w.k(l), WeightMaxIn: w.weightMax(l),
+			TheoremBound: unbounded, ProvedBound: unbounded,
+		}
+	}
+	for l := 1; l <= len(w.tiers); l++ {
+		in := w.weightMax(l)
+		for _, source := range w.shape.Sources(l) {
+			if in != nil && source <= len(layers) && (layers[source-1].WeightMaxOut == nil || *in > *layers[source-1].WeightMaxOut) {
+				layers[source-1].WeightMaxOut = in
+			}
+		}
+	}
+	return layers
+}
+
+// axes is the shape of node i's values: its width, or its channels and the size of a map.
+func (w weighed) axes(i int) []int {
+	plane, width := w.Node(i).Plane, w.Width(i)
+	if plane <= 1 {
+		return []int{width}
+	}
+	for ; i > 0; i = w.Node(i).From[0] {
+		window, slides := w.Node(i).Op.(interface{ Places() [2]int })
+		if !slides {
+			continue
+		}
+		if size := window.Places(); size[0] > 1 && size[0]*size[1] == plane {
+			return []int{width / plane, size[0], size[1]}
+		}
+		break
+	}
+	return []int{width / plane, plane}
+}
+
+// isChain reports whether each layer is fully connected to the one before, and to nothing else.
+// Anything may come before the first.
+func isChain(net *models.Network) bool {
+	net = fold.Network(net, false)
+	first := slices.IndexFunc(net.Nodes, func(node models.Node) bool { return node.Op.Role() == models.Weighs }) + 1
+	for i := first; i <= len(net.Nodes); i++ {
+		node := net.Node(i)
+		if _, connected := node.Op.(models.Connected); !connected || i > first && !slices.Equal(node.From, []int{i - 1}) {
+			return false
+		}
+	}
+	return true
+}
+
+// activationName is an operator's, such as "prelu", where that is the activation.
+func activationName(node *models.Node) string {
+	if node.Op.Role() == models.Activates && node.Activation.Kind == models.Identity {
+		return node.Op.Kind()
+	}
+	return node.Activation.String()
+}
+
+func activationNames(net *models.Network) (names []string) {
+	for _, tier := range net.HiddenTiers() {
+		names = append(names, activationName(net.Node(tier.Node)))
+	}
+	return names
+}
+
+// operatorNames lists the kinds of the network's operators, as they first occur.
+func operatorNames(net *models.Network) (names []string) {
+	for _, node := range net.Nodes {
+		if !slices.Contains(names, node.Op.Kind()) {
+			names = append(names, node.Op.Kind())
+		}
+	}
+	return names
+}
+
+const histogramBins = 41 // odd, so that one bin is centred on 0
+
+func (w weighed) histograms() (all []Histogram) {
+	for i, tier := range w.tiers {
+		if tier.Weights == 0 {
+			continue
+		}
+		node := w.Node(tier.Weights)
+		weights := node.Op.Parameters()[0]
+		reach := cmp.Or(weights.Max(), 1)
+		trained := min(reach/node.FoldedGain(), math.MaxFloat64)
+		counts := make([]int, histogramBins)
+		for _, weight := range weights.Values {
+			counts[min(int((weight/reach+1)/2*histogramBins), histogramBins-1)]++
+		}
+		all = append(all, Histogram{Layer: i + 1, Min: -trained, Max: trained, Counts: counts})
+	}
+	return all
+}

@@ -12,19 +12,21 @@ import (
 	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/modelfile"
+	"ftnet/models/op"
 )
 
 // inFloat32 runs a network as a float32 runtime might.
 func inFloat32(net *models.Network, input []float64) []float64 {
 	values := input
-	for _, layer := range net.Layers {
+	for _, node := range op.Graph(net).Nodes {
+		layer := node.Op.(*op.Dense)
 		next := make([]float64, layer.Out)
 		for i := range next {
-			sum := float32(layer.Bias[i])
-			for from, weight := range layer.Row(i) {
+			sum := float32(layer.Bias.Values[i])
+			for from, weight := range layer.Into(i) {
 				sum += float32(weight) * float32(values[from])
 			}
-			next[i] = float64(float32(layer.Activation.Eval(float64(sum))))
+			next[i] = float64(float32(node.Activation.Eval(float64(sum))))
 		}
 		values = next
 	}

@@ -136,7 +136,7 @@ const (
 // counts for faults in it alone. With synapse faults the output layers come last.
 type Layer struct {
 	Name         string   `json:"name,omitempty"` // in the model file
-	Kind         string   `json:"kind"`           // of the operator that begins it, such as "conv"
+	Kind         string   `json:"kind,omitempty"` // of the operator that begins it, such as "conv"
 	Shape        []int    `json:"shape"`          // its neurons, or its channels and the size of a map
 	Neurons      int      `json:"neurons"`
 	Activation   string   `json:"activation"`

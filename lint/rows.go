@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sort"
 	"strings"
 
@@ -24,7 +25,10 @@ func (j *Job) readData(dataAt, labelsAt string) (err error) {
 	if j.Settings.Data != "" {
 		j.source = models.DataSource{Source: j.Settings.Data, Labels: j.Settings.Labels}
 		j.Data, err = dataset.Load(cmp.Or(dataAt, j.source.Source), j.dataOptions(cmp.Or(labelsAt, j.source.Labels)))
-		return err
+		if err != nil {
+			return err
+		}
+		return j.checkAxes(j.Data, j.source.Source)
 	}
 	recorded := j.Model.Record.Data
 	if recorded == nil || j.knownTask() != models.Classification && j.statedScope() != configs.DataScope {
@@ -43,6 +47,22 @@ func (j *Job) readData(dataAt, labelsAt string) (err error) {
 		}
 	}
 	return nil
+}
+
+// checkAxes refuses images whose axes are the model's in another order, as when their channels come
+// last. They have the right number of values, so every row would be scrambled without a sign.
+func (j *Job) checkAxes(set *dataset.Set, path string) error {
+	net := j.Model.Network
+	long := func(shape []int) []int {
+		return slices.DeleteFunc(slices.Clone(shape), func(size int) bool { return size == 1 })
+	}
+	given, wanted := long(set.RowShape), long(net.InputShape)
+	hasMaps := slices.ContainsFunc(net.Nodes, func(node models.Node) bool { return node.Plane > 1 })
+	if !hasMaps || slices.Equal(given, wanted) || !slices.Equal(slices.Sorted(slices.Values(given)), slices.Sorted(slices.Values(wanted))) {
+		return nil
+	}
+	return fmt.Errorf("%s has rows of the shape %s, and %s takes %s: transpose the array to the model's order of axes",
+		path, figure.Axes(set.RowShape), j.Path, figure.Axes(net.InputShape))
 }
 
 // placesNear gives the ways to read a name in a model's record. It is relative to the folder that

@@ -43,13 +43,13 @@ func TestHealthyModelsGetNoFindings(t *testing.T) {
 		must(t, err)
 		writeRows(t, "rows.csv", testnet.Rows(rng, box, 300), net.Eval)
 		if result := lintWith(t, "--input-range=-1:1 --data rows.csv --faults 1 --epsilon 1000"); result.Failed() || len(result.Findings) > 0 {
-			t.Errorf("%s: %s, %+v", net.Layer(1).Activation, result.Verdict(), result.Findings)
+			t.Errorf("%s: %s, %+v", net.Node(1).Activation, result.Verdict(), result.Findings)
 		}
 	}
 }
 
 func TestNeuronsSilentOnTheRowsAreReported(t *testing.T) {
-	place(t, uniform(models.ReLU, 1, func(net *models.Network) { copy(net.Layer(1).Bias, []float64{-2, -2, -2, -2}) })(), models.Record{})
+	place(t, uniform(models.ReLU, 1, func(net *models.Network) { copy(denseAt(net, 1).Bias.Values, []float64{-2, -2, -2, -2}) })(), models.Record{})
 	rows := testnet.Rows(testnet.Rand(1), models.Box{{Lo: 0, Hi: 1}}, 600)
 	noTargets := func([]float64) []float64 { return nil }
 	writeRows(t, "rows.csv", rows, noTargets)

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"ftnet/configs"
 	"ftnet/internal/dataset"
 	"ftnet/internal/testnet"
@@ -19,6 +21,7 @@ import (
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
+	"ftnet/models/op"
 )
 
 func TestNominalErrorIsGivenElseMeasuredElseRecordedElseZero(t *testing.T) {
@@ -40,7 +43,8 @@ func TestNominalErrorIsGivenElseMeasuredElseRecordedElseZero(t *testing.T) {
 
 func TestKAndWeightsAreShownAsTrained(t *testing.T) {
 	net := uniform(models.Sigmoid, 2)()
-	net.Layer(1).Gain, net.Layer(2).Gain, net.Node(1).Gain, net.Node(2).Gain = 4, 8, 4, 8
+	net.Node(1).Gain, net.Node(2).Gain = 4, 8
+	net = op.Chain(net.Nodes...)
 	place(t, net, models.Record{})
 	layers := lintWith(t, "--fault-model synapse-crash --input-range=0:1").Layers
 	got := []float64{*layers[0].K, *layers[0].WeightMaxIn, *layers[0].WeightMaxOut, *layers[1].K, *layers[1].WeightMaxOut, *layers[2].WeightMaxIn}
@@ -152,7 +156,7 @@ func TestRetrainLinesLoadAndMeetTheBudget(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%v in\n%s", err, result.Advice.Retrain)
 		}
-		if !net.Layer(1).Activation.Range().Bounded() {
+		if !net.Node(1).Activation.Range().Bounded() {
 			continue
 		}
 		shape := bound.Of(net, cfg.Faults.Behaviour, result.Terms.Box)
@@ -240,10 +244,8 @@ func TestAWorkLimitGivesOneReportOnAnyNumberOfCores(t *testing.T) {
 func TestExtremeNetworksGiveReportsThatVerify(t *testing.T) {
 	for _, scale := range []float64{0, 1e-300, 1e300} {
 		for _, net := range []*models.Network{uniform(models.ReLU, 2)(), uniform(models.Tanh, 1)(), testnet.RBF(testnet.Rand(1), 1, 3, 1)} {
-			for _, layer := range net.Layers {
-				for i := range layer.Weights {
-					layer.Weights[i] *= scale
-				}
+			for _, node := range net.Nodes {
+				floats.Scale(scale, node.Op.Parameters()[0].Values)
 			}
 			place(t, net, models.Record{})
 			must(t, os.WriteFile("rows.csv", []byte("x\n1\n2\n"), 0o666))
@@ -253,7 +255,7 @@ func TestExtremeNetworksGiveReportsThatVerify(t *testing.T) {
 			} {
 				store(t, lintWith(t, flags+" --work-limit 1 --failure-rate 1e-300 --accepted-risk 1e-300"))
 				if problems := problemsOf(t); problems != "" {
-					t.Errorf("%s × %v, %s: %s", net.Layer(1).Activation, scale, flags, problems)
+					t.Errorf("%s × %v, %s: %s", net.Node(1).Activation, scale, flags, problems)
 				}
 			}
 		}

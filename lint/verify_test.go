@@ -213,7 +213,7 @@ func TestAnEditedWeightOrAnyEditedFigureFails(t *testing.T) {
 		t.Errorf("with an edited report: %q", problems)
 	}
 	must(t, os.WriteFile("report.json", text, 0o666))
-	net.Layer(1).Weights[0] *= 1.0001
+	denseAt(net, 1).Weights.Values[0] *= 1.0001
 	must(t, modelfile.Write(FixtureModel, net, models.Record{}))
 	if problems := problemsOf(t); !strings.Contains(problems, "not the report's model") {
 		t.Errorf("with an edited weight: %q", problems)

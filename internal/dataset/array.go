@@ -110,7 +110,7 @@ func (a *array) table(role role) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &table{}
+	t := &table{rowShape: a.shape[1:]}
 	offsets := a.columnOffsets(rows, columns)
 	rowStep := columns * a.size
 	if a.fortran {

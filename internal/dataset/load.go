@@ -28,7 +28,7 @@ func Load(path string, options Options) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	set := &Set{SHA256: file.sha256(), Task: options.Task, array: file.array}
+	set := &Set{SHA256: file.sha256(), RowShape: data.rowShape, Task: options.Task, array: file.array}
 	if options.Labels != "" {
 		labels, err := readFile(options.Labels)
 		if err != nil {
@@ -43,6 +43,19 @@ func Load(path string, options Options) (*Set, error) {
 		return nil, err
 	}
 	return set, nil
+}
+
+// RowShape is [Set.RowShape], for a model whose width is not known yet.
+func RowShape(path string, targets []string) ([]int, error) {
+	file, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	data, _, err := file.dataTables(&Options{Targets: targets, Inputs: 1})
+	if err != nil {
+		return nil, err
+	}
+	return data.rowShape, nil
 }
 
 // fill takes the inputs from data, and the targets from their own table if there is one.

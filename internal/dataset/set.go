@@ -16,6 +16,8 @@ import (
 // Set is rows of finite inputs, with or without targets.
 type Set struct {
 	Inputs models.Matrix
+	// RowShape is that of one row before it was flattened. It is empty unless the file is an array.
+	RowShape []int
 	// Task is the one asked for, else the only one that the targets allow. It is empty if there
 	// are no targets, or if they allow both: then Targets and Labels hold one reading each.
 	Task    models.Task

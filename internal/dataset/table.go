@@ -16,6 +16,7 @@ type table struct {
 	models.Matrix
 	name        string   // the file, for messages
 	names       []string // the header, or nil
+	rowShape    []int    // an array's axes after the first, or nil
 	assumptions []string
 
 	word  func(row, column int) []byte // the text of a NaN cell; nil if the format has none

@@ -63,7 +63,7 @@ func samples(t *testing.T) []*lint.Result {
 	deep := testnet.MLP(rng, models.Activation{Kind: models.LeakyReLU, Alpha: 0.25}, 1, 4, 4, 4, 4, 4, 4, 4, 4, 4, 4, 4, 4, 3)
 	must(t, modelfile.Write("deep.pt", deep, models.Record{}))
 	must(t, os.WriteFile("classes.csv", []byte("0,0\n1,1\n-1,2\n0.5,0\n0.5,1\n0.5,2\n"), 0o666))
-	deep.Layer(1).Activation, deep.Node(1).Activation = models.Activation{}, models.Activation{}
+	deep.Node(1).Activation = models.Activation{}
 	return append(results,
 		linted(t, "deep.pt", "--input-range=-1:1 --fault-model synapse-byzantine --capacity 1 --faults 1 --epsilon 1e4 --fault-rate 0.01"),
 		linted(t, "deep.pt", "--data classes.csv --faults 2 --min-certified-accuracy 0.1 --failure-rate 1e-6 --accepted-risk 0.01"),

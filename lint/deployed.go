@@ -8,6 +8,7 @@ import (
 	"ftnet/configs"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
 // This file settles what of the deployed model the claim is about.
@@ -57,7 +58,7 @@ func (j *Job) precision() models.Precision {
 // foldedFaults names faults that would carry other values in the file than in the folded network.
 func (j *Job) foldedFaults() string {
 	t := j.Terms
-	for i := range t.Model.Sites(j.Model.Network) {
+	for i := range min(len(t.Sites(j.Model.Network)), len(j.Model.Network.Layers)) {
 		file := j.Model.Network.Layers[i].File
 		var cause string
 		switch {
@@ -79,8 +80,8 @@ func (j *Job) foldedFaults() string {
 // runtimes' float32 kernels, and hardware that runs such graphs often uses tables instead.
 func (j *Job) halfPrecision() string {
 	own := j.Model.Network.Precision()
-	for _, layer := range j.Model.Network.Layers {
-		own = own.Coarser(layer.File.Activation)
+	for _, node := range op.Graph(j.Model.Network).Nodes {
+		own = own.Coarser(node.File.Activation)
 	}
 	if j.precision() != models.AsFile || models.Float32.Coarser(own) == models.Float32 || j.Model.WeightsOnly {
 		return ""

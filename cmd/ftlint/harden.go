@@ -28,8 +28,8 @@ func (a *app) hardenCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "harden MODEL --output FILE",
 		Short: "Write a network with the same function that tolerates more faults",
-		Long: `harden splits the neurons that matter into copies that share their outgoing weights, and removes neurons
-that are proved constant. It needs no retraining. The copies must fail independently of one another.
+		Long: `harden splits the neurons or channels that matter into copies that share their outgoing weights, and removes
+those that are proved constant. It needs no retraining. The copies must fail independently of one another.
 
 With --epsilon or --min-certified-accuracy it adds as few neurons as it can to certify the requirement.
 With --extra-neurons alone it gets the most from that many. The default is one fault.
@@ -48,7 +48,7 @@ The verdict and the exit status come from linting the written file.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&f.output, "output", "o", "", "write the network to `FILE`, ending in .pt, .safetensors or .onnx")
+	flags.StringVarP(&f.output, "output", "o", "", "write the network to `FILE`, ending in .onnx or, for a plain chain, .pt or .safetensors")
 	flags.StringVar(&f.format, "format", "table", "`FORMAT` of the summary: table or json")
 	flags.IntVar(&extra, "extra-neurons", -1, "add at most `N` neurons in all")
 	flags.Lookup("extra-neurons").DefValue = "0" // so that the help shows no default

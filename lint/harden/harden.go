@@ -1,6 +1,6 @@
 // Package harden makes a network that computes the same function and tolerates more faults.
 //
-// It replaces a neuron by copies that share its outgoing weights, which divides the effect of a
+// It replaces a neuron, or a whole channel of a convolution, by copies that share its outgoing weights, which divides the effect of a
 // fault in any one of them, and it removes neurons that are proved constant. The copies must fail
 // independently. Samples choose the neurons, and package prove says when there are enough.
 package harden
@@ -57,6 +57,7 @@ type Repair struct {
 	Network *models.Network // what Store makes of Edit
 	Edit    Edit
 	Splits  []Split  // the most copies first
+	Added   int      // the neurons that the splits add
 	Removed []Neuron // proved constant
 	Unsplit []string // a sentence for each layer that may fail and cannot be split
 	// HeldOut is the rows of a classifier's data that had no say in which neurons were split.
@@ -122,6 +123,7 @@ func Harden(ctx context.Context, r Request) (*Repair, error) {
 				repair.Removed = append(repair.Removed, n)
 			} else if count > 1 {
 				repair.Splits = append(repair.Splits, Split{n, count})
+				repair.Added += (count - 1) * s.layers[l].plane
 			}
 		}
 	}
@@ -151,7 +153,7 @@ func (s *search) unsplit() (sentences []string) {
 	faults, _ := softened(&s.Question)
 	for l, layer := range s.layers {
 		if layer.whole != "" && faults[l] > 0 {
-			sentences = append(sentences, fmt.Sprintf("Layer %s cannot be split, since %s.", label(s.given, l+1), layer.whole))
+			sentences = append(sentences, fmt.Sprintf("Layer %d, %s, cannot be split: %s.", l+1, s.given.NodeLabel(layer.nodes[0]), layer.whole))
 		}
 	}
 	return sentences
@@ -176,7 +178,7 @@ func (s *search) obstacle() string {
 	}
 	switch unbounded := math.IsInf(bound.Of(s.Network, s.Behaviour, box).Layers[s.Network.Depth()-1].Reach, 1); {
 	case s.unsplit() != nil && !s.anySplits():
-		return "no layer that may fail can be split. " + strings.Join(s.unsplit(), " ") + " Retrain with fewer large weights, or without it"
+		return "no layer that may fail can be split. " + strings.Join(s.unsplit(), " ") + " Retrain the network"
 	case s.Budget != nil && slices.Min(s.Budget) <= 0:
 		return "the network's own error ε′ already uses up ε, and copies compute the same function. Raise --epsilon, or retrain"
 	case unbounded && s.Model.Arbitrary() && s.Capacity == 0:

@@ -101,5 +101,3 @@ func ignoresInputs(node *models.Node, i int) (value float64, ignores bool) {
 	offset, _ := linear.Offset(i)
 	return node.Activation.Eval(offset), true
 }
-
-func label(net *models.Network, l int) string { return fmt.Sprint(l) }

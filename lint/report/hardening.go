@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"ftnet/internal/figure"
 	"ftnet/lint"
 	"ftnet/lint/harden"
+	"ftnet/models/fault"
 )
 
 // Hardening is a repair, with the files before and after it.
@@ -40,7 +42,7 @@ func WriteHardening(w io.Writer, format Format, h *Hardening, options Options) e
 		return writeIndented(w, map[string]any{
 			"schema": 1, "before": h.Before, "after": h.After, "verdict": h.After.Result.Requirement.Verdict,
 			"splits": append([]harden.Split{}, h.Splits...), "removed": append([]harden.Neuron{}, h.Removed...),
-			"held_out_rows": append([]int{}, h.HeldOut...), "max_output_change": slices.Max(h.Changes),
+			"unsplit": append([]string{}, h.Unsplit...), "held_out_rows": append([]int{}, h.HeldOut...), "max_output_change": slices.Max(h.Changes),
 			"differences": append([]string{}, h.Differences...),
 			"shortfall":   h.Shortfall, "assumption": independence,
 		})
@@ -85,24 +87,64 @@ func (h *Hardening) columns() []column {
 	return columns
 }
 
-func (h *Hardening) notes() []line {
-	const mostNamed = 6
-	var named []string
-	added := 0
-	for i, s := range h.Splits {
-		if added += s.Copies - 1; i < mostNamed {
-			named = append(named, fmt.Sprintf("%d:%d into %d", s.Layer, s.Neuron.Neuron, s.Copies))
+// counted says how many neurons and channels a list has, as in "3 neurons and 1 channel".
+func counted(sites []harden.Neuron) string {
+	channels := 0
+	for _, site := range sites {
+		if site.Channel {
+			channels++
 		}
 	}
-	notes := []line{{label: "Split", text: "No neuron."}}
-	if added > 0 {
-		notes[0].text = fmt.Sprintf("%s, which adds %s. The most split: %s.", figure.Count(len(h.Splits), "neuron"), figure.Whole(added), strings.Join(named, ", "))
+	var parts []string
+	if channels < len(sites) {
+		parts = append(parts, figure.Count(len(sites)-channels, "neuron"))
 	}
+	if channels > 0 {
+		parts = append(parts, figure.Count(channels, "channel"))
+	}
+	return strings.Join(parts, " and ")
+}
+
+// splitNote names the most split neurons and channels.
+func (h *Hardening) splitNote() string {
+	const mostNamed = 6
+	if len(h.Splits) == 0 {
+		return "No neuron."
+	}
+	var named []string
+	var sites []harden.Neuron
+	for _, s := range h.Splits {
+		sites = append(sites, s.Neuron)
+	}
+	for _, s := range h.Splits[:min(len(h.Splits), mostNamed)] {
+		named = append(named, fmt.Sprintf("%s into %d", fault.Fault{Layer: s.Layer, Neuron: s.Neuron.Neuron, Channel: s.Channel}, s.Copies))
+	}
+	return fmt.Sprintf("%s, which adds %s. The most split: %s.", counted(sites), figure.Count(h.Added, "neuron"), strings.Join(named, ", "))
+}
+
+// widthsNote gives each layer whose width changed, under its name in the old file.
+func (h *Hardening) widthsNote() string {
+	var changed []string
+	for l, before := range h.Before.Result.Layers {
+		if after := h.After.Result.Layers[l]; after.Neurons != before.Neurons {
+			name := strconv.Itoa(l + 1)
+			if before.Name != "" {
+				name += " (" + shortName(before.Name) + ")"
+			}
+			changed = append(changed, fmt.Sprintf("Layer %s went from %s to %s.", name, figure.Count(before.Neurons, "neuron"), figure.Whole(after.Neurons)))
+		}
+	}
+	return strings.Join(changed, " ")
+}
+
+func (h *Hardening) notes() []line {
+	notes := []line{{label: "Split", text: h.splitNote()}, {label: "Unsplit", text: strings.Join(h.Unsplit, " ")}}
 	if len(h.Removed) > 0 {
-		notes = append(notes, line{label: "Removed", text: figure.Count(len(h.Removed), "neuron") +
+		notes = append(notes, line{label: "Removed", text: counted(h.Removed) +
 			" proved constant over the input box. Far outside the box, the two networks may differ."})
 	}
 	notes = append(notes,
+		line{label: "Widths", text: h.widthsNote()},
 		line{label: "Change", text: fmt.Sprintf("The largest change in any output is %s, from rounding (sampled on %s).",
 			figure.Rough(slices.Max(h.Changes)), figure.Count(h.ChangeInputs, "input"))},
 		line{label: "Differs", text: strings.Join(h.Differences, " ")},

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"ftnet/internal/testnet"
-	"ftnet/lint/prove/internal/relax"
+	"ftnet/lint/prove/internal/core/internal/relax"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"ftnet/lint/prove/internal/prepared"
-	"ftnet/lint/prove/internal/space"
+	"ftnet/lint/prove/internal/core"
+	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models/fault"
 )
 
@@ -15,17 +15,17 @@ type classSearch struct {
 	*prover
 	pacer
 	count fault.Count
-	space space.Space
 
 	rows      RowVerdicts
 	nextRow   int // rows from here on are not begun
-	undecided queue[*rowTree]
-	bytes     int // that their trees hold
+	undecided queue[*rowSearch]
+	bytes     int // that their searches hold
 }
 
-// rowTree is the branch and bound of one row.
-type rowTree struct {
-	tree
+// rowSearch is the branch and bound of one row.
+type rowSearch struct {
+	frontier
+	cover   *core.Cover
 	row     int
 	spent   int64
 	turns   int
@@ -34,15 +34,15 @@ type rowTree struct {
 	attack  fault.Set
 }
 
-// strictlyAhead closes a node: a tie does not keep the class.
+// strictlyAhead closes a case: a tie does not keep the class.
 const strictlyAhead = -math.SmallestNonzeroFloat64
 
 func (s *prover) newClassSearch(count fault.Count) *classSearch {
 	rows := s.question.Rows.Rows
 	c := &classSearch{
-		prover: s, count: count, space: space.Whole(s.net, count),
+		prover: s, count: count,
 		rows:      RowVerdicts{Verdicts: slices.Repeat([]Verdict{Violated}, rows), Attacks: make([]fault.Set, rows)},
-		undecided: queue[*rowTree]{before: func(a, b *rowTree) bool { return a.outlook < b.outlook }},
+		undecided: queue[*rowSearch]{before: func(a, b *rowSearch) bool { return a.outlook < b.outlook }},
 	}
 	right := s.rightRows()
 	for _, row := range right {
@@ -74,9 +74,9 @@ func (c *classSearch) status() string {
 }
 
 func (c *classSearch) advance() {
-	trees := c.take(c.batch())
-	c.record(len(trees), c.spread(len(trees), func(w *worker, i int) { w.advanceRow(trees[i], c.count) }))
-	for _, t := range trees {
+	searches := c.take(c.batch())
+	c.record(len(searches), c.spread(len(searches), func(w *worker, i int) { w.advanceRow(searches[i], c.count) }))
+	for _, t := range searches {
 		if t.verdict != Unknown {
 			c.settle(t.row, t.verdict, t.attack)
 		} else if t.open.Len() > 0 {
@@ -87,7 +87,8 @@ func (c *classSearch) advance() {
 }
 
 func (c *classSearch) settle(row int, verdict Verdict, attack fault.Set) {
-	if c.rows.Verdicts[row], c.rows.Attacks[row] = verdict, attack; verdict == Certified {
+	c.rows.Verdicts[row], c.rows.Attacks[row] = verdict, attack
+	if verdict == Certified {
 		c.rows.Certified++
 	} else {
 		c.rows.Unbroken--
@@ -105,27 +106,28 @@ func (c *classSearch) adopt(other *classSearch) {
 	}
 }
 
-func (c *classSearch) take(most int) []*rowTree {
-	var trees []*rowTree
-	for ; !c.begunAll() && len(trees) < most; c.nextRow++ {
+func (c *classSearch) take(most int) []*rowSearch {
+	var searches []*rowSearch
+	for ; !c.begunAll() && len(searches) < most; c.nextRow++ {
 		if c.rows.Verdicts[c.nextRow] == Unknown {
-			t := &rowTree{tree: newTree(), row: c.nextRow, verdict: Unknown}
-			t.push(&node{bound: math.Inf(1), row: c.nextRow, space: c.space})
-			trees = append(trees, t)
+			cover, all := c.problem.NewRowCover(c.nextRow, c.classGoal(c.nextRow), c.count)
+			t := &rowSearch{frontier: newFrontier(), cover: cover, row: c.nextRow, verdict: Unknown}
+			t.push(&openCase{Case: all})
+			searches = append(searches, t)
 		}
 	}
-	if len(trees) > 0 {
-		return trees
+	if len(searches) > 0 {
+		return searches
 	}
-	for len(trees) < most && c.undecided.Len() > 0 {
+	for len(searches) < most && c.undecided.Len() > 0 {
 		t := c.undecided.pop()
-		trees, c.bytes = append(trees, t), c.bytes-t.bytes
+		searches, c.bytes = append(searches, t), c.bytes-t.bytes
 	}
-	return trees
+	return searches
 }
 
 // advanceRow works on a row for one turn. Turns grow with the work that the row has had.
-func (w *worker) advanceRow(t *rowTree, count fault.Count) {
+func (w *worker) advanceRow(t *rowSearch, count fault.Count) {
 	a := aim{goal: w.classGoal(t.row), count: count, enough: strictlyAhead, curious: t.turns%4 == 3}
 	t.turns++
 	for first := true; t.open.Len() > 0 && (first || w.meter.Spent < t.spent/4) && !w.meter.Halted(); first = false {
@@ -139,7 +141,7 @@ func (w *worker) advanceRow(t *rowTree, count fault.Count) {
 		}
 		t.put(w.net, n, a.enough)
 	}
-	if t.bound() <= a.enough {
+	if t.cover.Bound() <= a.enough {
 		t.verdict = Certified
 	}
 	t.spent += w.meter.Spent
@@ -149,5 +151,5 @@ func (w *worker) advanceRow(t *rowTree, count fault.Count) {
 	}
 }
 
-// outlookShare discounts the work of listing a node's sets, since bounds often spare some of it.
+// outlookShare discounts the work of listing a case's sets, since bounds often spare some of it.
 const outlookShare = 0.5

@@ -6,149 +6,148 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"ftnet/internal/rounding"
 	"ftnet/lint/prove/internal/attack"
-	"ftnet/lint/prove/internal/enumerate"
-	"ftnet/lint/prove/internal/prepared"
-	"ftnet/lint/prove/internal/relax"
-	"ftnet/lint/prove/internal/space"
-	"ftnet/models"
+	"ftnet/lint/prove/internal/core"
+	"ftnet/lint/prove/internal/core/prepared"
+	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models/fault"
 )
 
 // This file is what a worker does for neuron crashes at one input, where sets can be listed.
 
-const noRow = -1
+// nearlySilent keeps the crashes left out few, since the radius adds them all up.
+const nearlySilent = 1e-4
 
-func (w *worker) enterRow(row int) {
-	if w.enumeratorRow != row {
-		w.healthy, w.enumeratorRow = w.enumerator.Enter(w.question.Rows.Row(row)), row
+// quiet leaves out the crashes that cannot move a logit further than slack, at the very worst.
+// What they really add is far less, and the bound covers it.
+func (w *worker) quiet(slack float64) core.Quiet {
+	if slack <= 0 {
+		return nil
 	}
+	quiet := make(core.Quiet, len(w.reach()))
+	for l, reach := range w.reach() {
+		if reach > 0 {
+			quiet[l] = min(slack/reach, nearlySilent)
+		}
+	}
+	return quiet
 }
 
-// slack is how far the crashes left out of an enumeration may move an output, at the very worst.
-// What they really add is far less, and the bound covers it.
-func (w *worker) slack(a aim) float64 {
+// slack is how far the crashes left out at a row may move a logit without mattering to the aim.
+func (w *worker) slack(row int, a aim) float64 {
 	if a.goal.Relative() {
 		return tolerance * max(a.known, 0) / 8 * a.goal.FinestUnit()
 	}
-	return -a.goal.Harm(w.healthy, w.healthy)
+	healthy := w.core.Healthy(row)
+	return -a.goal.Harm(healthy, healthy)
 }
 
-// listed is the outcome of trying sets one by one.
-type listed struct {
-	faults fault.Set
-	harm   float64
+func sweepSlack(healthy []float64) float64 { return 1e-2 * floats.Norm(healthy, math.Inf(1)) }
+
+func (w *worker) foundAt(row int, worst core.Listed) attack.Found {
+	return attack.Found{Input: w.question.Rows.Row(row), Faults: worst.Faults, Harm: worst.Harm}
 }
 
-func (l *listed) note(net *prepared.Network, harm float64, pinned fault.Set, crashes enumerate.Crashes) {
-	if harm > l.harm {
-		l.harm, l.faults = harm, crashes.AppendTo(net, slices.Clone(pinned))
+// list bounds a case by its sets, and picks what could still close it.
+func (w *worker) list(c *openCase, a aim) attack.Found {
+	var quiet core.Quiet
+	if c.next != useExactListing {
+		quiet = w.quiet(w.slack(c.Row(), a))
 	}
+	// A harm beyond enough becomes the witness, which closes the case.
+	closing := func(harm float64) float64 { return max(a.enough, harm*(1+tolerance)) }
+	rounds := w.net.Target.Rounds()
+	tracked := rounds && (c.next >= useTracking || w.needsTracking(c, a))
+	var worst core.Listed
+	if tracked {
+		worst = w.core.Track(c.Case, quiet, closing)
+	} else {
+		worst = w.core.List(c.Case, quiet)
+	}
+	switch open := c.Bound() > closing(worst.Harm) && (a.goal.Relative() || worst.Harm < 0); {
+	case !worst.Complete:
+	case open && rounds && !tracked:
+		c.next = useTracking
+	case open && quiet != nil:
+		c.next = useExactListing
+	default:
+		c.next = exhausted
+	}
+	return w.foundAt(c.Row(), worst)
 }
 
-// walk tries every set of a space at the input that was entered.
-func (w *worker) walk(s space.Space, goal *prepared.Goal, slack float64) (worst listed, complete bool) {
-	worst.harm = math.Inf(-1)
-	pinned := s.PinnedFaults()
-	complete = w.enumerator.Walk(enumerate.Run{Space: s, Node: w.net.Last(), Slack: slack,
-		Visit: func(outputs, _ []float64, crashes enumerate.Crashes) {
-			worst.note(w.net, goal.Harm(outputs, w.healthy), pinned, crashes)
-		}})
-	return worst, complete
+// needsTracking guesses, from the row's single crashes, that one radius for all sets would be too wide.
+func (w *worker) needsTracking(c *openCase, a aim) bool {
+	worst, radius := w.problem.WorstSingle(c.Case)
+	return !a.goal.Relative() && worst.Complete && worst.Harm+4*radius > 0
 }
 
-// harmRadius is how far a listed harm can be from the true one, given the range and the radius of
-// its logits. A harm is the difference of two values.
-func (w *worker) harmRadius(goal *prepared.Goal, logits []models.Interval, radius []float64) float64 {
-	if !goal.Relative() {
-		return 2 * floats.Max(radius)
-	}
-	changes, off := make([]float64, len(radius)), make([]models.Interval, len(radius))
-	for k, r := range radius {
-		if math.IsInf(r, 1) {
-			return r
-		}
-		off[k] = models.Interval{Lo: -r, Hi: r}
-	}
-	w.net.Target.HeadChange(changes, logits, off)
-	return 2 * goal.Weigh(changes)
-}
+// mostReachedPoints keeps the product with a reachable set no dearer than the passes that lead to it.
+const mostReachedPoints = 512
 
-func covering(harm, radius float64) float64 {
-	if math.IsInf(radius, 1) {
-		return radius
-	}
-	return rounding.AddUp(harm, radius+rounding.Proof.Sum(1, math.Abs(harm)))
-}
-
-func (w *worker) enumerateNode(n *node, a aim) attack.Found {
-	w.enterRow(n.row)
-	slack := 0.0
-	if n.next != useExactEnumeration {
-		slack = w.slack(a)
-	}
-	if w.net.Target.Rounds() && (n.next >= useTracking || w.needsTracking(n.row, a)) {
-		return w.enumerateWithRounding(n, a, slack)
-	}
-	worst, complete := w.walk(n.space, a.goal, slack)
-	if complete {
-		n.bound = min(n.bound, covering(worst.harm, w.harmRadius(a.goal, w.enumerator.Logits(), w.enumerator.Radius())))
-		// A harm beyond enough becomes the witness, which closes the node.
-		n.next = exhausted
-		if open := n.bound > max(a.enough, worst.harm*(1+tolerance)); open && w.net.Target.Rounds() {
-			n.next = useTracking
-		} else if open && slack > 0 {
-			n.next = useExactEnumeration
-		}
-	}
-	return attack.Found{Input: w.question.Rows.Row(n.row), Faults: worst.faults, Harm: worst.harm}
-}
-
-// mostCloudPoints keeps the product with a cloud no dearer than the passes that lead to it.
-const mostCloudPoints = 512
-
-// gatherCloud lists the first group's sets exactly, up to the layer where the other groups begin.
-// That spares the relaxation the layers in which those faults do most to it.
-func (w *worker) gatherCloud(n *node, a aim, request *relax.Request) {
-	if w.net.Model != fault.Crash || len(n.space.Groups) == 0 {
-		return
+// groupToList is the group whose crashes a relaxation should list exactly, or nil.
+func (w *worker) groupToList(sets space.Space) *int {
+	if w.net.Model != fault.Crash || len(sets.Groups) < 2 {
+		return nil
 	}
 	first := 0
-	for g, group := range n.space.Groups {
-		if group.First() < n.space.Groups[first].First() {
+	for g, group := range sets.Groups {
+		if group.First() < sets.Groups[first].First() {
 			first = g
 		}
 	}
-	group, later := n.space.Groups[first], space.Space{Groups: n.space.Without(first).Groups}
-	layer := later.FirstNode(w.net.Last())
-	if group.Count > 1 || group.Size() > mostCloudPoints || group.Last() >= layer || layer == w.net.Last() || layer < enumerate.Tail(w.net) {
-		return
+	if group := sets.Groups[first]; group.Count > 1 || group.Size() > mostReachedPoints {
+		return nil
 	}
-	w.enterRow(n.row)
-	points, complete := w.enumerator.Cloud(space.Space{Pinned: n.space.Pinned, Groups: []space.Group{group}}, layer, w.slack(a))
-	if radius := w.enumerator.Radius(); complete && !math.IsInf(radius[0], 1) {
-		later.Pinned = slices.DeleteFunc(slices.Clone(n.space.Pinned), func(p space.Pinned) bool { return p.Node <= layer })
-		request.Space, request.Cloud = later, &relax.Cloud{Node: layer, Points: points, Radius: radius}
+	return &first
+}
+
+// sweepOverLinear is how many linear bounds a sweep may cost. It is worth several, as it is shared.
+const sweepOverLinear = 6
+
+// swept sweeps the row if that is cheap, and reports whether it has a sweep. Only a row's first
+// cases ask, so no two jobs do at once.
+func (w *worker) swept(row int) bool {
+	if w.problem.Swept(row) {
+		return true
 	}
+	healthy := w.core.Healthy(row)
+	quiet := w.quiet(sweepSlack(healthy))
+	if w.listingCost(w.singles, quiet) > sweepOverLinear*w.linearCost(w.singles) {
+		return false
+	}
+	goals, right := w.measured, false
+	if w.question.Labels != nil {
+		goals, right = append(slices.Clip(goals), w.classGoal(row)), w.question.Margin(healthy, row) > 0
+	}
+	w.core.Sweep(row, goals, quiet, func(f fault.Fault, harms []float64) {
+		w.tally.note(w.net, f, row, harms[0], right && harms[len(harms)-1] >= 0)
+	})
+	return w.problem.Swept(row)
 }
 
 // mostExactGreedy is the largest count for which each greedy step tries every crash.
 const mostExactGreedy = 3
 
+// attackSlack leaves out far more crashes where no proof depends on them.
+const attackSlack = 1000
+
 // exactGreedy adds to the worst single crash, each time the crash that does most harm.
-func (w *worker) exactGreedy(row int, a aim) attack.Found {
-	best, _ := w.worstOf(w.sweepOf(row), a)
-	w.enterRow(row)
-	for len(best.faults) > 0 && len(best.faults) < a.count.Total() && (a.goal.Relative() || best.harm < 0) {
-		next, _ := w.walk(space.Adding(w.net, a.count, best.faults), a.goal, attackSlack*w.slack(a))
-		if len(next.faults) <= len(best.faults) {
+func (w *worker) exactGreedy(c *openCase, a aim) attack.Found {
+	best, _ := w.problem.WorstSingle(c.Case)
+	w.core.Healthy(c.Row())
+	for len(best.Faults) > 0 && len(best.Faults) < a.count.Total() && (a.goal.Relative() || best.Harm < 0) {
+		next := w.core.Try(space.Adding(w.net, a.count, best.Faults), a.goal, w.quiet(attackSlack*w.slack(c.Row(), a)))
+		if len(next.Faults) <= len(best.Faults) {
 			break
 		}
 		best = next
 	}
-	return attack.Found{Input: w.question.Rows.Row(row), Faults: best.faults, Harm: best.harm}
+	return w.foundAt(c.Row(), best)
 }
 
-// attackSlack leaves out far more crashes where no proof depends on them.
-const attackSlack = 1000
+// worstSingle tries every crash of a space at an input that is not a row.
+func (w *worker) worstSingle(sets space.Space, goal *prepared.Goal, input []float64) attack.Found {
+	worst := w.core.Try(sets, goal, w.quiet(sweepSlack(w.core.HealthyAt(input))))
+	return attack.Found{Input: input, Faults: worst.Faults, Harm: worst.Harm}
+}

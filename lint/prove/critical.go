@@ -7,7 +7,8 @@ import (
 	"slices"
 
 	"ftnet/lint/prove/internal/attack"
-	"ftnet/lint/prove/internal/prepared"
+	"ftnet/lint/prove/internal/core"
+	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models/fault"
 )
 
@@ -55,7 +56,7 @@ func (s *prover) newCriticalSearch() *criticalSearch {
 }
 
 func (c *criticalSearch) done() bool {
-	return c.rounds == criticalRounds || c.rounds > 0 && c.question.Rows.Rows == 0 && !c.root.box.Bounded()
+	return c.rounds == criticalRounds || c.rounds > 0 && c.question.Rows.Rows == 0 && !c.net.Box.Bounded()
 }
 
 func (c *criticalSearch) status() string { return "ranking the places where one fault does most" }
@@ -69,7 +70,7 @@ func (c *criticalSearch) advance() {
 	}
 	for range criticalInputs {
 		if rows.Rows == 0 {
-			starts = append(starts, suspect{found: attack.Found{Input: c.root.box.Sample(rng)}, row: noRow})
+			starts = append(starts, suspect{found: attack.Found{Input: c.net.Box.Sample(rng)}, row: core.NoRow})
 		} else {
 			row := rng.IntN(rows.Rows)
 			starts = append(starts, suspect{found: attack.Found{Input: rows.Row(row)}, row: row})
@@ -80,7 +81,7 @@ func (c *criticalSearch) advance() {
 	})
 	if rows.Rows == 0 {
 		c.each(c.ranked(), func(w *worker, found attack.Found) []attack.Found {
-			return []attack.Found{w.attacker.Climb(found, c.root.box)}
+			return []attack.Found{w.attacker.Climb(found, c.net.Box)}
 		})
 	}
 }

@@ -6,11 +6,10 @@ import (
 	"math"
 	"slices"
 
-	"ftnet/internal/rounding"
 	"ftnet/lint/prove/internal/attack"
-	"ftnet/lint/prove/internal/prepared"
-	"ftnet/lint/prove/internal/relax"
-	"ftnet/lint/prove/internal/space"
+	"ftnet/lint/prove/internal/core"
+	"ftnet/lint/prove/internal/core/prepared"
+	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
 	"ftnet/models/fault"
 )
@@ -19,7 +18,7 @@ const (
 	// A search ends once its bound is within tolerance of its witness, or is negligible.
 	tolerance  = 0.002
 	negligible = 1e-10
-	probeEvery = 16 // nodes of a round
+	probeEvery = 16 // cases of a round
 )
 
 // errorSearch brackets the largest harm to a goal over the box or the rows, for one count.
@@ -32,11 +31,11 @@ type errorSearch struct {
 	// judged says that the question's budget applies, so the search goes on until that is decided.
 	judged bool
 
-	ceiling float64 // a bound that is known from elsewhere, such as the theorem
-	tree    tree
-	nextRow int // rows from here on are not in the tree yet
-	witness *Witness
-	harm    float64 // the witness's
+	cover    *core.Cover
+	frontier frontier
+	nextRow  int // rows from here on are not begun
+	witness  *Witness
+	harm     float64 // the witness's
 	// parts, if set, are searches that cover this one between them, and do its work.
 	parts []*errorSearch
 
@@ -47,10 +46,10 @@ type errorSearch struct {
 func (s *prover) newErrorSearch(count fault.Count, goal *prepared.Goal) *errorSearch {
 	e := &errorSearch{
 		prover: s, count: count, space: space.Whole(s.net, count), goal: goal, judged: goal == s.budgeted && s.question.Budget != nil,
-		tree: newTree(), ceiling: s.theoremHarm(count, goal), harm: math.Inf(-1),
+		cover: s.problem.NewCover(goal, count), frontier: newFrontier(), harm: math.Inf(-1),
 	}
 	if s.question.Rows.Rows == 0 {
-		e.tree.push(&node{bound: e.ceiling, region: s.root, row: noRow, space: e.space})
+		e.frontier.push(&openCase{Case: e.cover.Box()})
 	}
 	for _, other := range s.errorSearches {
 		e.offer(other.witness)
@@ -59,29 +58,13 @@ func (s *prover) newErrorSearch(count fault.Count, goal *prepared.Goal) *errorSe
 	return e
 }
 
-func (e *errorSearch) proved() float64 {
-	if e.parts != nil {
-		return min(e.ceiling, e.loosestPart().proved())
-	}
-	if e.nextRow < e.question.Rows.Rows {
-		return e.ceiling
-	}
-	return max(min(e.ceiling, e.tree.bound()), 0)
-}
+func (e *errorSearch) proved() float64 { return max(e.cover.Bound(), 0) }
 
 func (e *errorSearch) loosestPart() *errorSearch {
 	return slices.MaxFunc(e.parts, func(a, b *errorSearch) int { return cmp.Compare(a.proved(), b.proved()) })
 }
 
 func (e *errorSearch) witnessed() float64 { return e.harm }
-
-// provedFor bounds the change of output k.
-func (e *errorSearch) provedFor(k int) float64 {
-	if !e.goal.Counts(k) {
-		return math.Inf(1)
-	}
-	return rounding.MulUp(e.proved(), e.goal.Unit(k))
-}
 
 // bracket is for a search whose goal is the largest change. A replay's rounding can take the
 // witness just past the bound, which is then shown level with it; [prover.audit] fails any more.
@@ -108,12 +91,12 @@ func (e *errorSearch) enough() float64 {
 	return enough
 }
 
-// refinable reports whether the tree can still lower the bound by enough to matter.
+// refinable reports whether the open cases can still lower the bound by enough to matter.
 func (e *errorSearch) refinable() bool {
 	if e.nextRow < e.question.Rows.Rows {
 		return true
 	}
-	return e.tree.open.Len() > 0 && e.tree.open.items[0].bound > max(e.enough(), e.tree.closed)
+	return e.frontier.worst() > max(e.enough(), e.frontier.closed)
 }
 
 func (e *errorSearch) done() bool {
@@ -146,48 +129,49 @@ func (e *errorSearch) advance() {
 		e.hunt()
 		return
 	}
-	nodes := e.take(e.batch())
-	e.keepHealthy(nodes)
-	finds, a := make([]attack.Found, len(nodes)), e.aim()
-	e.record(len(nodes), e.spread(len(nodes), func(w *worker, i int) {
+	cases := e.take(e.batch())
+	e.keepHealthy(cases)
+	finds, a := make([]attack.Found, len(cases)), e.aim()
+	e.record(len(cases), e.spread(len(cases), func(w *worker, i int) {
 		a := a
 		a.curious = i%probeEvery == 0
-		if finds[i] = w.step(nodes[i], a); a.known < 0 && finds[i].Input == nil {
-			finds[i] = w.probe(nodes[i]) // a search that ends at once still has a witness
+		finds[i] = w.step(cases[i], a)
+		if a.known < 0 && finds[i].Input == nil {
+			finds[i] = w.probe(cases[i]) // a search that ends at once still has a witness
 		}
 	}))
-	best, row := attack.Nothing(), noRow
+	best, row := attack.Nothing(), core.NoRow
 	for i, found := range finds {
-		if best = best.Or(found); best.Harm == found.Harm {
-			best, row = found, nodes[i].row
+		if best.Or(found).Harm == found.Harm {
+			best, row = found, cases[i].Row()
 		}
 	}
 	e.replay(best, row)
-	for _, n := range nodes {
-		e.tree.put(e.net, n, e.enough())
+	for _, n := range cases {
+		e.frontier.put(e.net, n, e.enough())
 	}
 }
 
 // boundExtent gives the rows one bound together, which stands until each has its own.
 func (e *errorSearch) boundExtent() {
-	n := &node{bound: e.ceiling, region: &region{box: e.extent}, space: e.space}
-	e.spent += e.spread(1, func(w *worker, _ int) { w.tighten(n, e.aim(), relax.Method{}) })
-	e.ceiling = max(n.bound, 0)
+	all := e.cover.Box()
+	e.spent += e.spread(1, func(w *worker, _ int) { w.relax(all, e.aim(), core.Method{}) })
+	all.Commit()
 }
 
-// take picks the nodes of a round: rows that are not begun, or else the worst open nodes.
-func (e *errorSearch) take(most int) []*node {
-	var nodes []*node
-	for ; e.nextRow < e.question.Rows.Rows && len(nodes) < most; e.nextRow++ {
-		nodes = append(nodes, &node{bound: e.ceiling, row: e.nextRow, space: e.space})
+// take picks the cases of a round: rows that are not begun, or else the worst open cases.
+func (e *errorSearch) take(most int) []*openCase {
+	var cases []*openCase
+	for ; e.nextRow < e.question.Rows.Rows && len(cases) < most; e.nextRow++ {
+		cases = append(cases, &openCase{Case: e.cover.Row(e.nextRow)})
 	}
-	if len(nodes) > 0 {
-		return nodes
+	if len(cases) > 0 {
+		return cases
 	}
-	for len(nodes) < most && e.tree.open.Len() > 0 && e.tree.open.items[0].bound > e.enough() {
-		nodes = append(nodes, e.tree.pop())
+	for len(cases) < most && e.frontier.worst() > e.enough() {
+		cases = append(cases, e.frontier.pop())
 	}
-	return nodes
+	return cases
 }
 
 // replay makes a find the witness of every search that allows it, if the plain evaluation agrees.

@@ -4,10 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"ftnet/internal/rounding"
-	"ftnet/lint/bound"
-	"ftnet/lint/prove/internal/prepared"
-	"ftnet/models/fault"
+	"ftnet/lint/prove/internal/core/prepared"
 )
 
 // goals is the ways in which a run measures the error.
@@ -17,11 +14,8 @@ type goals struct {
 	// measures each change as a share of that.
 	budgeted  *prepared.Goal
 	threshold float64
-	// measured lists those two, and a goal for each output that gets a search of its own.
+	// measured lists those two, the largest first, and a goal for each output that gets a search of its own.
 	measured, eachOutput []*prepared.Goal
-
-	// The theorem bounds output k's change by theoremShares[k]·T + deviation[k].
-	theoremShares, deviation []float64
 }
 
 // MostOutputSearches is the most outputs that are bracketed one by one. With more, each gets the
@@ -50,22 +44,8 @@ func (s *prover) setGoals() {
 			s.eachOutput = append(s.eachOutput, add(units))
 		}
 	}
-	s.theoremShares = slices.Repeat([]float64{1}, outputs)
-	if len(s.measured) > 1 {
-		s.theoremShares = bound.Shares(q.Network)
-	}
-	s.deviation = s.net.Target.Deviation(q.Behaviour, q.theoremBox(s.extent))
 }
 
 func (s *prover) classGoal(row int) *prepared.Goal {
 	return &prepared.Goal{Class: s.question.Labels[row], Rectified: s.question.Rectified}
-}
-
-// theoremHarm is the theorem's bound on a goal's harm, with the target's rounding.
-func (s *prover) theoremHarm(count fault.Count, goal *prepared.Goal) (harm float64) {
-	t := s.shape.Bound(count)
-	for k, share := range s.theoremShares {
-		harm = max(harm, goal.WeighOne(k, rounding.AddUp(rounding.MulUp(t, share), s.deviation[k])))
-	}
-	return harm
 }

@@ -4,7 +4,8 @@ import (
 	"math/rand/v2"
 
 	"ftnet/lint/prove/internal/attack"
-	"ftnet/lint/prove/internal/prepared"
+	"ftnet/lint/prove/internal/core"
+	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models/fault"
 )
 
@@ -36,7 +37,7 @@ func (e *errorSearch) hunt() {
 		w.attacker.Aim(a.goal, a.count)
 		best := attack.Nothing()
 		for start := 0; start < starts && (start == 0 || !w.meter.Halted()); start++ {
-			if input := e.root.box.Sample(rng); sweeps {
+			if input := e.net.Box.Sample(rng); sweeps {
 				best = best.Or(w.worstSingle(e.space, e.goal, input))
 			} else {
 				best = best.Or(w.attacker.Greedy(input, nil))
@@ -51,7 +52,7 @@ func (e *errorSearch) hunt() {
 	for _, found := range finds {
 		best = best.Or(found)
 	}
-	if e.replay(best, noRow); e.witnessed() > a.known*(1+tolerance) {
+	if e.replay(best, core.NoRow); e.witnessed() > a.known*(1+tolerance) {
 		e.lastLuckyHunt = e.hunts
 	}
 }

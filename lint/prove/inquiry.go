@@ -3,6 +3,7 @@ package prove
 import (
 	"math"
 
+	"ftnet/lint/prove/internal/core"
 	"ftnet/models/fault"
 )
 
@@ -77,23 +78,25 @@ func (in *inquiry) open() judge {
 
 func (in *inquiry) answer() Answer {
 	var outputs []Bracket
-	var proved []float64
+	searches := append([]*errorSearch{in.errors, in.largest}, in.outputs...)
+	var covers []*core.Cover
+	for _, e := range searches {
+		covers = append(covers, e.cover)
+	}
+	in.errors.cover.InheritOutputs(covers)
+	in.largest.cover.InheritOutputs(covers)
 	for k := range in.errors.net.Outputs() {
 		output := Bracket{Proved: math.Inf(1)}
-		for _, e := range append([]*errorSearch{in.errors, in.largest}, in.outputs...) {
-			output.Proved = min(output.Proved, e.provedFor(k))
+		for _, e := range searches {
+			output.Proved = min(output.Proved, e.cover.BoundOn(k))
 			if e.witness != nil && (output.Witness == nil || e.witness.Changes[k] > output.Witness.Changes[k]) {
 				output.Witness = e.witness
 			}
 		}
-		proved = append(proved, output.Proved)
 		if output.Witness != nil {
 			output.Proved = max(output.Proved, output.Witness.Changes[k]) // as in bracket
 		}
 		outputs = append(outputs, output)
-	}
-	for _, e := range []*errorSearch{in.errors, in.largest} {
-		e.ceiling = min(e.ceiling, e.goal.Weigh(proved))
 	}
 	answer := Answer{Bracket: in.largest.bracket(), Outputs: outputs, Verdict: in.verdict()}
 	if e := in.errors; e.judged && e.witness != nil && e.witness.Breaks(e.question.Budget) {
@@ -148,10 +151,10 @@ func (in *inquiry) begun() bool {
 	return in.rowsBegun() && (in.errors == nil || in.errors.nextRow == in.errors.question.Rows.Rows)
 }
 
-// retire frees an inquiry's tree. Its bound and witness go on informing other counts.
+// retire frees an inquiry's cases. Its bound and witness go on informing other counts.
 func (in *inquiry) retire() {
 	if e := in.errors; e != nil {
-		e.ceiling, e.tree = e.proved(), newTree()
-		e.tree.closed = e.ceiling
+		e.cover.Retire()
+		e.frontier = newFrontier()
 	}
 }

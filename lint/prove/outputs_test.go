@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"ftnet/internal/testnet"
-	"ftnet/lint/prove/internal/prepared"
+	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"

@@ -6,10 +6,10 @@ import (
 
 	"ftnet/internal/batch"
 	"ftnet/internal/parallel"
-	"ftnet/lint/bound"
-	"ftnet/lint/prove/internal/prepared"
-	"ftnet/lint/prove/internal/relax"
-	"ftnet/lint/prove/internal/space"
+	"ftnet/lint/prove/internal/branch"
+	"ftnet/lint/prove/internal/core"
+	"ftnet/lint/prove/internal/core/prepared"
+	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
@@ -18,15 +18,13 @@ import (
 // prover is what the searches of one run share.
 type prover struct {
 	question Question
+	problem  *core.Problem
 	net      *prepared.Network
-	extent   models.Box // holds the domain
-	shape    bound.Shape
 	goals
 
-	root          *region
 	keptBytes     int
-	singles       space.Space // every single fault
-	sweeps        []sweep     // by row
+	singles       space.Space      // every single fault
+	reach         func() []float64 // see [branch.Reach]
 	rightRows     func() []int
 	errorSearches []*errorSearch
 	classSearches []*classSearch
@@ -42,17 +40,9 @@ func newProver(q Question) *prover {
 	if q.Box == nil {
 		q.Box = models.UnlimitedBox(q.Network.Inputs())
 	}
-	extent := q.Box
-	if q.Rows.Rows > 0 {
-		extent = q.Rows.Extent()
-	}
-	shape := bound.Of(q.Network, q.Behaviour, q.theoremBox(extent))
-	s := &prover{
-		question: q, net: prepared.New(q.Network, q.Behaviour, q.Box, q.Precision),
-		extent: extent, shape: shape, root: &region{box: q.Box},
-		sweeps: make([]sweep, q.Rows.Rows), workers: make([]*worker, parallel.Workers()),
-	}
-	s.net.FromExact = q.FromExact && s.net.Target.Rounds()
+	problem := core.NewProblem(q.Network, q.Behaviour, q.Precision, q.FromExact, q.Box, q.Rows)
+	s := &prover{question: q, problem: problem, net: problem.Net, workers: make([]*worker, parallel.Workers())}
+	s.reach = sync.OnceValue(func() []float64 { return branch.Reach(s.net) })
 	s.singles = space.Whole(s.net, fault.Count{1})
 	s.rightRows = sync.OnceValue(func() []int { return q.RightRows(batch.Outputs(q.Network, q.Rows, nil)) })
 	s.setGoals()
@@ -70,7 +60,7 @@ func (s *prover) spread(jobs int, job func(w *worker, index int)) int64 {
 		}
 		w := s.workers[slot]
 		w.meter.Spent, w.meter.Allowance = prepared.CostCall, allowance
-		w.bounderRow, w.enumeratorRow = noRow, noRow
+		w.core.Forget()
 		job(w, index)
 		total.Add(w.meter.Spent)
 	})
@@ -78,21 +68,18 @@ func (s *prover) spread(jobs int, job func(w *worker, index int)) int64 {
 	return total.Load()
 }
 
-// keepHealthy bounds the healthy network once for each new region among the nodes.
-func (s *prover) keepHealthy(nodes []*node) {
+// keepHealthy bounds the healthy network once for each new region among the cases.
+func (s *prover) keepHealthy(cases []*openCase) {
 	if s.net.Last() == 2 {
 		return // looking the ranges up would cost as much as finding them
 	}
-	var fresh []*region
-	listed := map[*region]bool{}
-	for _, n := range nodes {
-		if r := n.region; r != nil && n.next == useLinear && r.healthy == nil && !listed[r] && s.keptBytes < mostKeptBytes {
+	var fresh []*core.Region
+	listed := map[*core.Region]bool{}
+	for _, n := range cases {
+		if r := n.Region(); r != nil && n.next == useLinear && !r.Kept() && !listed[r] && s.keptBytes < mostKeptBytes {
 			fresh, listed[r] = append(fresh, r), true
 			s.keptBytes += s.keptSize(r)
 		}
 	}
-	s.spread(len(fresh), func(w *worker, i int) {
-		w.bounder.Enter(fresh[i].box, fresh[i].around, relax.Linear)
-		fresh[i].healthy = w.bounder.Healthy()
-	})
+	s.spread(len(fresh), func(w *worker, i int) { w.core.Keep(fresh[i]) })
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"ftnet/lint/prove/internal/prepared"
+	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models"
 	"ftnet/models/fault"
 )
@@ -83,23 +83,14 @@ func (q *Question) check() error {
 		return fmt.Errorf("%d labels for %d rows", len(q.Labels), q.Rows.Rows)
 	case slices.ContainsFunc(q.Labels, func(class int) bool { return class < 0 || class >= q.Network.Classes() }):
 		return fmt.Errorf("a label is not one of the network's %d classes", q.Network.Classes())
+	case q.Rectified && q.Network.Outputs() == 1:
+		return errors.New("a ReLU after one logit ties no classes")
 	case q.MinAccuracy != nil && q.Labels == nil:
 		return errors.New("a certified accuracy needs rows with labels")
 	case slices.ContainsFunc(q.Budget, math.IsNaN), q.MinAccuracy != nil && math.IsNaN(*q.MinAccuracy):
 		return errors.New("the threshold is not a number")
 	}
 	return nil
-}
-
-// theoremBox holds every input of the domain, and every value that a connection from one can carry.
-func (q *Question) theoremBox(extent models.Box) models.Box {
-	box := slices.Clone(extent)
-	if q.Model == fault.SynapseByzantine && q.Capacity == 0 {
-		for j := range box {
-			box[j] = box[j].Hull(q.Box[j])
-		}
-	}
-	return box
 }
 
 // AboutError reports whether the outputs' changes matter in themselves, as they do unless the

@@ -9,7 +9,7 @@ import (
 	"ftnet/internal/rounding"
 	"ftnet/lint/bound"
 	"ftnet/lint/prove/internal/attack"
-	"ftnet/lint/prove/internal/prepared"
+	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"

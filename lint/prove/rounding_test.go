@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"ftnet/internal/testnet"
-	"ftnet/lint/prove/internal/relax"
-	"ftnet/lint/prove/internal/space"
+	"ftnet/lint/prove/internal/core/internal/relax"
+	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"

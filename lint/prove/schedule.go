@@ -5,13 +5,14 @@ import (
 	"math"
 	"time"
 
-	"ftnet/lint/prove/internal/prepared"
+	"ftnet/lint/prove/internal/core/prepared"
 )
 
 // pacer sizes a search's rounds from the work of its earlier steps.
 type pacer struct {
 	spent   int64
 	perStep int64
+	steps   int // of the last round
 }
 
 const (
@@ -24,11 +25,12 @@ func (p *pacer) batch() int {
 	if p.perStep == 0 {
 		return fewestPerRound / 2
 	}
-	return int(min(max(roundWork/p.perStep, fewestPerRound), mostPerRound))
+	// Steps that found their work done say little of the next ones, so a round at most doubles.
+	return int(min(max(roundWork/p.perStep, fewestPerRound), mostPerRound, int64(max(2*p.steps, fewestPerRound))))
 }
 
 func (p *pacer) record(steps int, work int64) {
-	p.spent += work
+	p.spent, p.steps = p.spent+work, steps
 	p.perStep = work / int64(max(steps, 1))
 }
 

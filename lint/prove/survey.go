@@ -3,6 +3,7 @@ package prove
 import (
 	"slices"
 
+	"ftnet/lint/prove/internal/core"
 	"ftnet/models/fault"
 )
 
@@ -18,7 +19,7 @@ type survey struct {
 }
 
 func (s *survey) plan(extras Extras) {
-	q, layers := s.question, s.shape.FailingLayers()
+	q, layers := s.question, s.net.Layers
 	for l := 1; l <= layers; l++ {
 		s.oneFault = append(s.oneFault, s.newErrorSearch(fault.InLayer(layers, l, 1), s.largest))
 	}
@@ -92,7 +93,7 @@ func (s *survey) planCurve() {
 }
 
 func (s *survey) findings(effort Effort) *Findings {
-	f := &Findings{Effort: effort, Shape: s.shape, Critical: s.critical.findings()}
+	f := &Findings{Effort: effort, Shape: s.problem.Shape, Critical: s.critical.findings()}
 	s.shareBounds()
 	s.shareRows()
 	if s.requirement != nil {
@@ -121,9 +122,7 @@ func (s *survey) findings(effort Effort) *Findings {
 func (s *survey) shareBounds() {
 	for _, e := range s.errorSearches {
 		for _, wider := range s.errorSearches {
-			if wider.goal == e.goal && wider.proved() < e.ceiling && wider.count.Covers(e.count) {
-				e.ceiling = wider.proved()
-			}
+			e.cover.Inherit(wider.cover)
 		}
 	}
 }
@@ -153,10 +152,16 @@ func (s *survey) inquiries() []*inquiry {
 // inquireByLayer is inquire, but a count of one leaves its work to the layers' own searches.
 func (s *survey) inquireByLayer(count fault.Count) *inquiry {
 	in := s.inquire(count, true)
+	var covers []*core.Cover
+	var parts []*errorSearch
 	for l, one := range s.oneFault {
-		if count.Total() == 1 && count.In(l+1) == 1 {
-			in.largest.parts = append(in.largest.parts, one)
+		covers = append(covers, one.cover)
+		if count.In(l+1) > 0 {
+			parts = append(parts, one)
 		}
+	}
+	if in.largest.cover.Unite(covers) {
+		in.largest.parts = parts
 	}
 	return in
 }

@@ -31,7 +31,7 @@ func (s *prover) newToleranceSearch(layer int) *toleranceSearch {
 	t.violated, t.ceiling = t.sites+1, t.sites+1
 	if q := s.question; q.MinAccuracy == nil {
 		t.certified = sort.Search(t.sites+1, func(n int) bool {
-			return !(s.theoremHarm(fault.InLayer(t.layers, layer, n), s.budgeted) <= s.threshold)
+			return !(s.problem.Theorem(s.budgeted, fault.InLayer(t.layers, layer, n)) <= s.threshold)
 		}) - 1
 	}
 	return t

@@ -4,208 +4,167 @@ import (
 	"math"
 
 	"ftnet/lint/prove/internal/attack"
-	"ftnet/lint/prove/internal/enumerate"
-	"ftnet/lint/prove/internal/prepared"
-	"ftnet/lint/prove/internal/relax"
-	"ftnet/lint/prove/internal/space"
-	"ftnet/models"
+	"ftnet/lint/prove/internal/branch"
+	"ftnet/lint/prove/internal/core"
+	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models/fault"
 )
 
 // worker is one goroutine's tools.
 type worker struct {
 	*prover
-	meter      *prepared.Meter
-	bounder    *relax.Bounder
-	enumerator *enumerate.Enumerator
-	attacker   *attack.Attacker
-	tally      tally
-
-	point models.Box // a row, as a box
-	// The rows that the tools are on, within one job.
-	bounderRow, enumeratorRow int
-	bounderEffort             relax.Effort
-	healthy                   []float64 // the outputs at enumeratorRow
+	meter    *prepared.Meter
+	core     *core.Prover
+	attacker *attack.Attacker
+	tally    tally
 }
 
 func newWorker(s *prover) *worker {
 	meter := &prepared.Meter{Stop: &s.stop}
-	return &worker{
-		prover: s, meter: meter, point: make(models.Box, s.net.Width(0)),
-		bounder: relax.New(s.net, meter), enumerator: enumerate.New(s.net, meter), attacker: attack.New(s.net, meter),
-	}
+	return &worker{prover: s, meter: meter, core: s.problem.NewProver(meter), attacker: attack.New(s.net, meter)}
 }
 
 // aim is what a search wants of a step.
 type aim struct {
 	goal   *prepared.Goal
 	count  fault.Count
-	enough float64 // a bound that closes a node
+	enough float64 // a bound that closes a case
 	known  float64 // harm that is already witnessed
-	// curious asks for an attack on a node that stays open. It would double the work if all had one.
+	// curious asks for an attack on a case that stays open. It would double the work if all had one.
 	curious bool
 }
 
-// step takes a node through its next action, and returns any fault set that it came across.
-func (w *worker) step(n *node, a aim) attack.Found {
+// step takes a case through its next action, and returns any fault set that it came across.
+func (w *worker) step(c *openCase, a aim) attack.Found {
 	w.attacker.Aim(a.goal, a.count)
-	enumerable := n.region == nil && w.net.Model == fault.Crash
-	switch n.next {
+	listable := c.Region() == nil && w.net.Model == fault.Crash
+	switch c.next {
 	case useIntervals:
-		if enumerable && n.space.Free() == 1 && w.sweepIsCheap(n.row) {
-			return w.settleBySweep(n, a)
+		if listable && c.Space().Free() == 1 && w.swept(c.Row()) {
+			c.next = useLinear
+			if w.net.Target.Rounds() {
+				c.next = useTracking
+			}
+			return w.foundAt(c.Row(), w.problem.BoundBySweep(c.Case))
 		}
-		w.tighten(n, a, relax.Method{})
-		n.next = useAttack
+		w.relax(c.Case, a, core.Method{})
+		c.next = useAttack
 	case useAttack:
-		n.next = useLinear
-		if enumerable && n.space.Free() <= mostExactGreedy && w.sweepIsCheap(n.row) {
-			return w.exactGreedy(n.row, a)
+		c.next = useLinear
+		if listable && c.Space().Free() <= mostExactGreedy && w.swept(c.Row()) {
+			return w.exactGreedy(c, a)
 		}
-		return w.polish(n, a, w.probe(n))
+		return w.polish(c, a, w.probe(c))
 	case useLinear:
-		return w.linearStep(n, a, enumerable)
+		return w.linearStep(c, a, listable)
 	default:
-		return w.enumerateNode(n, a)
+		return w.list(c, a)
 	}
 	return attack.Nothing()
 }
 
-// How the work of enumerating a node compares with that of a linear bound, for it to go first,
-// and for it to be preferred to dividing the node.
+// How the work of listing a case compares with that of a linear bound, for it to go first,
+// and for it to be preferred to dividing the case.
 const (
-	enumerateFirst      = 1.5
-	enumerateOverDivide = 12
+	listFirst      = 1.5
+	listOverDivide = 12
 )
 
-func (w *worker) linearStep(n *node, a aim, enumerable bool) attack.Found {
+func (w *worker) linearStep(c *openCase, a aim, listable bool) attack.Found {
 	ratio := math.Inf(1)
-	if enumerable {
-		w.enterRow(n.row)
-		n.effort = w.enumerator.Cost(n.space, w.slack(a))
-		ratio = n.effort / w.linearCost(n.space)
+	if listable {
+		w.core.Healthy(c.Row())
+		c.effort = w.listingCost(c.Space(), w.quiet(w.slack(c.Row(), a)))
+		ratio = c.effort / w.linearCost(c.Space())
 	}
-	if ratio <= enumerateFirst {
-		return w.enumerateNode(n, a)
+	if ratio <= listFirst {
+		return w.list(c, a)
 	}
-	if n.depth%retryMethodsEvery == 0 {
-		n.method = relax.Method{Alone: true, Difference: true}
+	if c.depth%retryMethodsEvery == 0 {
+		c.method = core.Method{Alone: true, Difference: true}
 	}
-	result := w.tighten(n, a, n.method)
-	if n.bound <= a.enough || w.meter.Halted() {
+	result := w.relax(c.Case, a, c.method)
+	if c.Bound() <= a.enough || w.meter.Halted() {
 		return attack.Nothing()
 	}
-	if n.effort > 0 && !a.goal.Relative() {
-		// A bound that only just fails is likely to hold for the node's parts, with no listing.
-		n.effort *= n.bound / (n.bound + 3*max(w.slack(a), 0) + negligible)
+	if c.effort > 0 && !a.goal.Relative() {
+		// A bound that only just fails is likely to hold for the case's parts, with no listing.
+		c.effort *= c.Bound() / (c.Bound() + 3*max(w.slack(c.Row(), a), 0) + negligible)
 	}
-	n.method = relax.Method{
-		Alone:      n.region == nil || !(result.Alone > outclassed*result.Difference),
+	c.method = core.Method{
+		Alone:      c.Region() == nil || !(result.Alone > outclassed*result.Difference),
 		Difference: !(result.Difference > outclassed*result.Alone),
 	}
-	if ratio <= enumerateOverDivide {
-		n.next = useEnumeration
+	if ratio <= listOverDivide {
+		c.next = useListing
 		return attack.Nothing()
 	}
-	n.next, n.split = divide, w.chooseSplit(n, a)
-	if n.split.Cut == relax.NoCut {
-		n.next = exhausted
-	} else if n.depth == 0 || !a.curious && (len(n.space.Groups) > 0 || n.region != nil) {
+	c.next, c.split = divide, w.chooseSplit(c, a)
+	if c.split.Cut == core.NoCut {
+		c.next = exhausted
+	} else if c.depth == 0 || !a.curious && (len(c.Space().Groups) > 0 || c.Region() != nil) {
 		return attack.Nothing()
 	}
-	return w.polish(n, a, w.probe(n))
+	return w.polish(c, a, w.probe(c))
 }
 
 const (
-	outclassed        = 2 // a method that is this many times looser is dropped for a node's parts…
+	outclassed        = 2 // a method that is this many times looser is dropped for a case's parts…
 	retryMethodsEvery = 4 // …until their depth is a multiple of this
 	testFaultsEvery   = 4 // cuts of the inputs, since the scores are only rough
 )
 
 // chooseSplit decides between the inputs and the faults. Dividing the faults only pays where they
 // would leave most of the gap open even at a single input.
-func (w *worker) chooseSplit(n *node, a aim) relax.Split {
-	inputs, faults := w.bounder.Splits(n.space)
+func (w *worker) chooseSplit(c *openCase, a aim) core.Split {
+	inputs, faults := branch.Best(w.core, w.meter, c.Case, a.goal)
 	switch {
-	case inputs.Cut == relax.NoCut, math.IsInf(n.bound, 1) && !w.limited(): // narrower inputs do not tame an unlimited value
-		return faults
-	case faults.Cut == relax.NoCut, inputs.Score >= faults.Score && n.inputCuts%testFaultsEvery != testFaultsEvery-1:
-		return inputs
+	case inputs.Cut == core.NoCut, math.IsInf(c.Bound(), 1) && !w.limited(): // narrower inputs do not tame an unlimited value
+		return faults.Split
+	case faults.Cut == core.NoCut, inputs.Score >= faults.Score && c.inputCuts%testFaultsEvery != testFaultsEvery-1:
+		return inputs.Split
 	}
-	w.enterPoint(n.region.box.Centre(), relax.Linear)
-	centre := w.bounder.Bound(relax.Request{Space: n.space, Goal: a.goal, Method: relax.Method{Alone: true}, Enough: a.enough})
-	if centre.Best-a.enough < (n.bound-a.enough)/2 {
-		return inputs
+	if w.core.AtCentre(c.Case, a.enough)-a.enough < (c.Bound()-a.enough)/2 {
+		return inputs.Split
 	}
-	return faults
+	return faults.Split
 }
 
-// tighten bounds a node by relaxation.
-func (w *worker) tighten(n *node, a aim, method relax.Method) relax.Result {
-	request := relax.Request{Space: n.space, Goal: a.goal, Method: method, Enough: a.enough}
-	linear, effort := method != relax.Method{}, relax.Intervals
-	// At a row, lines for the healthy network only serve to pass its rounding backward. A margin
-	// under crashes can wait for that until its sets are listed.
-	if linear && (n.region != nil || a.goal.Relative() || w.net.Model != fault.Crash || len(n.space.Groups) == 0) {
-		effort = relax.Linear
-	}
-	switch r := n.region; {
-	case r == nil:
-		if w.bounderRow != n.row || w.bounderEffort < effort {
-			w.enterPoint(w.question.Rows.Row(n.row), effort)
-			w.bounderRow, w.bounderEffort = n.row, effort
+// relax bounds a case by intervals, or by the method's passes.
+func (w *worker) relax(c *core.Case, a aim, method core.Method) core.Result {
+	r, sets := core.Relaxation{Method: method, Enough: a.enough}, c.Space()
+	if method != (core.Method{}) {
+		// A margin under crashes at a row can wait for the healthy lines until its sets are listed.
+		r.HealthyLines = c.Region() != nil || a.goal.Relative() || w.net.Model != fault.Crash || len(sets.Groups) == 0
+		if c.Region() == nil {
+			r.Listed = w.groupToList(sets)
 		}
-		if linear {
-			w.gatherCloud(n, a, &request)
-		}
-	case r.healthy != nil:
-		w.bounder.Enter(r.box, r.healthy, relax.Recall)
-	default:
-		w.bounder.Enter(r.box, r.around, effort)
 	}
-	result := w.bounder.Bound(request)
-	n.bound = min(n.bound, result.Best)
-	return result
+	if r.Listed != nil {
+		r.Quiet = w.quiet(w.slack(c.Row(), a))
+	}
+	return w.core.Relax(c, r)
 }
 
-func (w *worker) enterPoint(input []float64, effort relax.Effort) {
-	for j, x := range input {
-		w.point[j] = models.Point(x)
-	}
-	w.bounder.Enter(w.point, nil, effort)
-}
-
-// linearCost estimates the work of a linear bound at a row.
-func (w *worker) linearCost(s space.Space) float64 {
-	const passedShare = 0.6 // of neurons; the others are saturated
-	cost, below := 0.0, 0.0
-	for l := s.FirstNode(w.net.Last()) + 1; l <= w.net.Last(); l++ {
-		facts := w.net.At(l)
-		cost += float64(facts.MultiplyAdds*6*prepared.CostStreamed+facts.Width*prepared.CostRelaxation) + 2*passedShare*float64(facts.Width)*below
-		below += float64(facts.MultiplyAdds)
-	}
-	return cost + float64(w.net.MultiplyAdds*6*prepared.CostStreamed)
-}
-
-// probe attacks the middle of a node.
-func (w *worker) probe(n *node) attack.Found {
+// probe attacks the middle of a case.
+func (w *worker) probe(c *openCase) attack.Found {
 	var start fault.Set
-	for _, p := range n.space.Pinned {
+	for _, p := range c.Space().Pinned {
 		p.Value = p.Values.Clamp(attack.Tame(p.Values).Mid())
 		start = append(start, p.Fault)
 	}
-	if n.region == nil {
-		return w.attacker.Greedy(w.question.Rows.Row(n.row), start)
+	if c.Region() == nil {
+		return w.attacker.Greedy(w.question.Rows.Row(c.Row()), start)
 	}
-	return w.attacker.Greedy(n.region.box.Centre(), start)
+	return w.attacker.Greedy(c.Region().Box().Centre(), start)
 }
 
 // polish works on a find that beats the witness, or that is a row's first.
-func (w *worker) polish(n *node, a aim, found attack.Found) attack.Found {
+func (w *worker) polish(c *openCase, a aim, found attack.Found) attack.Found {
 	switch {
-	case n.region != nil && found.Harm > a.known:
+	case c.Region() != nil && found.Harm > a.known:
 		return w.refine(found)
-	case n.region == nil && n.depth == 0 && len(found.Faults) > 1 && found.Harm <= a.enough:
+	case c.Region() == nil && c.depth == 0 && len(found.Faults) > 1 && found.Harm <= a.enough:
 		return w.attacker.Swap(found)
 	default:
 		return found
@@ -224,7 +183,7 @@ func (w *worker) refine(found attack.Found) attack.Found {
 	const turns = 3
 	w.limitAttack()
 	for turn := 0; turn < turns && found.Input != nil; turn++ {
-		found = w.attacker.Climb(found, w.root.box)
+		found = w.attacker.Climb(found, w.net.Box)
 		swapped := w.attacker.Swap(found)
 		if swapped.Harm <= found.Harm {
 			break
@@ -236,5 +195,5 @@ func (w *worker) refine(found attack.Found) attack.Found {
 
 // limited reports whether every input and faulty value has a limit.
 func (w *worker) limited() bool {
-	return w.root.box.Bounded() && (!w.net.Model.Arbitrary() || w.net.Capacity > 0)
+	return w.net.Box.Bounded() && (!w.net.Model.Arbitrary() || w.net.Capacity > 0)
 }

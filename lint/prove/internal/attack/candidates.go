@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"ftnet/lint/prove/internal/prepared"
+	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models"
 	"ftnet/models/fault"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"ftnet/internal/kernel"
-	"ftnet/lint/prove/internal/prepared"
+	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models/fault"
 )
 

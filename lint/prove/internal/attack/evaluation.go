@@ -7,7 +7,7 @@ import (
 
 	"ftnet/internal/batch"
 	"ftnet/internal/kernel"
-	"ftnet/lint/prove/internal/prepared"
+	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models"
 	"ftnet/models/fault"
 )

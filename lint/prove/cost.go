@@ -1,0 +1,79 @@
+package prove
+
+import (
+	"math"
+
+	"ftnet/lint/prove/internal/core"
+	"ftnet/lint/prove/internal/core/prepared"
+	"ftnet/lint/prove/internal/core/space"
+)
+
+// listingCost estimates the work of listing a space, at the input that was last evaluated.
+func (w *worker) listingCost(s space.Space, quiet core.Quiet) float64 {
+	audible := make([]int, len(s.Groups))
+	cost, states := float64(3*w.net.MultiplyAdds*prepared.CostStreamed), 1.0
+	for l := s.FirstNode(w.net.Last()); l < w.net.Last(); l++ {
+		before, negligible, plane := states, 0.0, w.net.NeuronsPerSite(l)
+		if quiet != nil {
+			negligible = quiet[l]
+		}
+		states = 1
+		for g, group := range s.Groups {
+			for _, span := range group.Spans {
+				for i := span.From; i < span.To && span.Node == l; i++ {
+					if plane > 1 || math.Abs(w.core.HealthyValues(l)[i]) > negligible {
+						audible[g]++
+					}
+				}
+			}
+			states *= subsets(audible[g], group.Count)
+		}
+		if l >= w.problem.Tail {
+			cost += before * float64(w.net.At(l+1).MultiplyAdds)
+		} else {
+			cost += (states - before) * w.frontCost(l)
+		}
+		if l+1 >= w.problem.Tail {
+			cost += states * float64(w.net.Width(l+1)*prepared.CostActivation+prepared.CostInterval)
+		}
+	}
+	return cost
+}
+
+// frontCost estimates the work of carrying one crash in node l to the tail.
+func (w *worker) frontCost(l int) (cost float64) {
+	changed := make([]float64, w.problem.Tail+1)
+	changed[l] = float64(w.net.NeuronsPerSite(l))
+	for k := l + 1; k <= w.problem.Tail; k++ {
+		facts, inputs := w.net.At(k), 0.0
+		for _, from := range w.net.Node(k).From {
+			inputs += changed[from]
+		}
+		terms := inputs * float64(facts.MultiplyAdds) / float64(facts.In)
+		changed[k] = min(terms, float64(facts.Width))
+		cost += min(terms*4*prepared.CostScalar, float64(facts.MultiplyAdds*prepared.CostStreamed)) + changed[k]*prepared.CostSettled
+	}
+	return cost
+}
+
+// subsets counts the ways to choose at most k of n.
+func subsets(n, k int) float64 {
+	total, term := 1.0, 1.0
+	for i := 1; i <= min(n, k); i++ {
+		term *= float64(n-i+1) / float64(i)
+		total += term
+	}
+	return total
+}
+
+// linearCost estimates the work of a linear bound at a row.
+func (w *worker) linearCost(s space.Space) float64 {
+	const passedShare = 0.6 // of neurons; the others are saturated
+	cost, below := 0.0, 0.0
+	for l := s.FirstNode(w.net.Last()) + 1; l <= w.net.Last(); l++ {
+		facts := w.net.At(l)
+		cost += float64(facts.MultiplyAdds*6*prepared.CostStreamed+facts.Width*prepared.CostRelaxation) + 2*passedShare*float64(facts.Width)*below
+		below += float64(facts.MultiplyAdds)
+	}
+	return cost + float64(w.net.MultiplyAdds*6*prepared.CostStreamed)
+}

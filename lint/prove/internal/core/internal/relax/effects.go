@@ -1,0 +1,120 @@
+package relax
+
+import (
+	"iter"
+	"slices"
+
+	"ftnet/lint/prove/internal/core/space"
+	"ftnet/models"
+)
+
+// effect is what free faults of one group can add to the outputs of a layer's neurons.
+type effect struct {
+	group int
+	plane int // how many values in a row one fault strikes
+	// ranks[k] is what a neuron's fault number k+1 adds, and is never more than the one before.
+	// A neuron fails once, but many of its connections can.
+	ranks []ranges
+	// A fault adds less to a bound that already takes the neuron at its worst. direct is for a pass
+	// that ends on the neuron's range, and through for one that takes its lines.
+	direct, through []ranges
+}
+
+// placesIn returns the group's spans that lie in node l.
+func placesIn(g space.Group, l int) []space.Span {
+	first := slices.IndexFunc(g.Spans, func(span space.Span) bool { return span.Node == l })
+	if first < 0 {
+		return nil
+	}
+	last := first
+	for last < len(g.Spans) && g.Spans[last].Node == l {
+		last++
+	}
+	return g.Spans[first:last]
+}
+
+func (b *Bounder) pin(s *stage, l int) {
+	for _, p := range b.space.Pinned {
+		if p.Node == l {
+			s.pinned = append(s.pinned, p)
+		}
+	}
+}
+
+// struck lists the values of its node that a known neuron fault strikes.
+func (b *Bounder) struck(p space.Pinned) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		from, to := p.Neurons(b.net.Node(p.Node))
+		for from < to && yield(from) {
+			from++
+		}
+	}
+}
+
+// failNeurons puts node l's neuron faults on a stage of the faulty track or of the difference.
+// A free fault replaces ŷ by a value v, so on either track it adds v − ŷ.
+func (b *Bounder) failNeurons(t *track, l int) {
+	s, faulty := t.stages[l], b.faulty.stages[l]
+	asTracked := func(j int, values models.Interval) models.Interval {
+		if t == b.change {
+			return outward(minus(values, at(b.healthy.stages[l].y, j)))
+		}
+		return values
+	}
+	b.pin(s, l)
+	for _, p := range s.pinned {
+		for j := range b.struck(p) {
+			set(s.y, j, asTracked(j, p.Values))
+		}
+	}
+	carried, plane := b.net.Emitted(l), b.net.NeuronsPerSite(l)
+	for g, group := range b.space.Groups {
+		spans := placesIn(group, l)
+		if spans == nil {
+			continue
+		}
+		added, direct := b.pool.ranges(len(s.size)), b.pool.ranges(len(s.size))
+		for _, span := range spans {
+			for j := span.From * plane; j < span.To*plane; j++ {
+				set(added, j, minus(carried, at(faulty.y, j)))
+				failed := asTracked(j, carried)
+				direct.Lo[j], direct.Hi[j] = failed.Lo-s.y.Lo[j], failed.Hi-s.y.Hi[j]
+			}
+		}
+		kinds := []ranges{added, direct}
+		s.effects = append(s.effects, effect{group: g, plane: plane, ranks: kinds[:1], direct: kinds[1:], through: kinds[:1]})
+	}
+}
+
+// failLines cuts the neurons that are known to fail off from their inputs, and measures each
+// free neuron fault from the lines.
+func (b *Bounder) failLines(s *stage) {
+	if b.net.Model.OnSynapses() {
+		return
+	}
+	for k, e := range s.effects {
+		added, direct, through := e.ranks[0], e.direct[0], b.pool.ranges(len(s.size))
+		for j := range s.size {
+			through.Lo[j] = max(added.Lo[j], s.y.Lo[j]+direct.Lo[j]-s.inner.Lo[j])
+			through.Hi[j] = min(added.Hi[j], s.y.Hi[j]+direct.Hi[j]-s.inner.Hi[j])
+		}
+		s.effects[k].through = []ranges{through}
+	}
+	for _, p := range s.pinned {
+		for j := range b.struck(p) {
+			set(s.slope, j, models.Interval{})
+			set(s.offset, j, at(s.y, j))
+		}
+	}
+}
+
+// sent holds what neuron j of a finished stage sends on, whichever free faults occur.
+func (s *stage) sent(j int) models.Interval {
+	sent := at(s.y, j)
+	for _, e := range s.effects {
+		for _, rank := range e.direct {
+			sent.Lo, sent.Hi = sent.Lo+min(rank.Lo[j], 0), sent.Hi+max(rank.Hi[j], 0)
+		}
+	}
+	return sent
+}

@@ -1,0 +1,149 @@
+package relax
+
+import (
+	"slices"
+
+	"ftnet/internal/kernel"
+	"ftnet/lint/prove/internal/core/space"
+	"ftnet/models"
+)
+
+// fork starts the faulty track and the difference, and returns the last node in which both
+// networks compute the same, though its neurons may then fail. One target runs both, so they round alike up to there.
+func (b *Bounder) fork(r Request, differences bool) int {
+	l := r.Space.FirstNode(b.net.Last())
+	switch {
+	case r.Cloud != nil:
+		l = r.Cloud.Node
+	case b.net.Model.OnSynapses() || l == b.net.Last():
+		l--
+	}
+	healthy := b.healthy.stages[l]
+	copy(b.faulty.stages, b.healthy.stages[:l])
+	s := b.faulty.begin(l)
+	assign(s.z, healthy.z)
+	assign(s.y, healthy.y)
+	b.faulty.fork, b.faulty.cloud = l, r.Cloud
+	if r.Cloud != nil {
+		spread(s, r.Cloud)
+	}
+	b.fail(b.faulty, l)
+	if healthy.passable && s.bounded && r.Cloud == nil {
+		assign(s.slope, healthy.slope)
+		assign(s.offset, healthy.offset)
+		assign(s.inner, healthy.inner)
+		b.failLines(s)
+		copy(s.tangents, healthy.tangents)
+		s.passable = true
+	}
+	if differences {
+		for k := range l + 1 {
+			if slices.Max(b.net.At(k).Readers) > l {
+				none := b.change.begin(k)
+				fill(none.z, models.Interval{})
+				assign(none.y, b.healthy.stages[k].drift)
+				measure(none)
+			}
+		}
+		b.fail(b.change, l)
+	}
+	return l
+}
+
+// fail puts the faults of node l on a track whose outputs are known.
+func (b *Bounder) fail(t *track, l int) {
+	switch s := t.stages[l]; {
+	case l == 0:
+	case !b.net.Model.OnSynapses():
+		b.failNeurons(t, l)
+	case t == b.faulty:
+		b.failSynapses(l)
+	default:
+		s.effects = append(s.effects, b.faulty.stages[l].effects...)
+	}
+	measure(t.stages[l])
+}
+
+// spread sets a stage's outputs to the extent of a cloud.
+func spread(s *stage, c *Cloud) {
+	c.packed.Pack(c.Points.Values, c.Points.Cols, c.Points.Rows, 1, c.Points.Cols)
+	c.radius = kernel.NewSided(len(c.Radius))
+	for j, extent := range c.Points.Extent() {
+		set(c.radius, j, models.Interval{}.Widen(c.Radius[j]))
+		set(s.y, j, outward(extent.Widen(c.Radius[j])))
+	}
+}
+
+// advance takes the faulty track and the difference through node l, each narrowing the other.
+func (b *Bounder) advance(l int, r Request, differences bool) {
+	a, m := b.net.Node(l).Activation, r.Method
+	healthy, faulty := b.healthy.stages[l], b.openSums(b.faulty, l)
+	b.intervalSums(b.faulty, l)
+	if differences {
+		change := b.openSums(b.change, l)
+		b.intervalSums(b.change, l)
+		exchange(healthy, faulty, change)
+		if m.Difference {
+			b.linearSums(b.change, l, func(i int) bool { return b.moves(l, at(healthy.z, i).Hull(at(faulty.z, i)), stillForError) })
+			exchange(healthy, faulty, change)
+		}
+	}
+	// One set of crashes at one input leaves only rounding open, which the last passes take in.
+	if m.Alone && (!b.point || len(b.space.Groups) > 0 || b.net.Model.Arbitrary() || r.Cloud != nil) {
+		mayFail, still := b.mayFail(l) || b.feedsCurve(l), stillForMargin
+		if r.Goal.Relative() {
+			still = stillForError
+		}
+		b.linearSums(b.faulty, l, func(i int) bool {
+			return b.moves(l, at(faulty.z, i), still) && (mayFail || !a.StraightOn(at(faulty.z, i)))
+		})
+	}
+	b.activate(b.faulty, l)
+	if differences {
+		exchange(healthy, faulty, b.change.stages[l])
+		b.activateChange(l)
+	}
+	b.finish(b.faulty, l, m.Alone)
+	if differences {
+		b.finish(b.change, l, m.Difference)
+	}
+}
+
+// mayFail reports whether a free fault's effect depends on the outputs of node l.
+func (b *Bounder) mayFail(l int) bool {
+	next := l
+	if b.net.Model.OnSynapses() {
+		next = slices.Max(b.net.At(l).Readers)
+	}
+	return slices.ContainsFunc(b.space.Groups, func(g space.Group) bool { return g.First() <= next && l <= g.Last() })
+}
+
+func exchange(healthy, faulty, change *stage) {
+	for i := range healthy.size {
+		narrow(change.z, i, outward(minus(at(faulty.z, i), at(healthy.z, i))))
+		narrow(faulty.z, i, outward(plus(at(healthy.z, i), at(change.z, i))))
+	}
+}
+
+func (b *Bounder) finish(t *track, l int, lines bool) {
+	b.fail(t, l)
+	if lines {
+		b.drawLines(t, l)
+	}
+}
+
+// A neuron whose output moves less than this is not worth a pass. A margin only has to stay
+// positive, while an error may be tiny and is wanted to a fraction of a percent.
+const (
+	stillForError  = 1e-4
+	stillForMargin = 2e-2
+)
+
+// moves reports whether the output of a neuron varies enough over z to matter.
+func (b *Bounder) moves(l int, z models.Interval, still float64) bool {
+	a := b.net.Node(l).Activation
+	if !a.Range().Bounded() || a.PiecewiseStraight() {
+		still = 0 // its outputs have no natural scale
+	}
+	return a.Image(z).Width() > still
+}

@@ -1,0 +1,233 @@
+package relax
+
+import (
+	"math"
+	"slices"
+
+	"ftnet/lint/bound"
+	"ftnet/lint/prove/internal/core/prepared"
+	"ftnet/lint/prove/internal/core/space"
+	"ftnet/models"
+)
+
+// Free synapse faults are turned into effects on the outputs of the neurons that they enter. The
+// ranges and lines of all the other neurons then stay as narrow as if the layer were healthy.
+
+// pushes is how far the free faulty connections of a layer can move each neuron's sum.
+type pushes struct {
+	depth    int       // the most such connections into one neuron
+	up, down []float64 // depth sizes for each neuron, the largest last
+}
+
+func (p pushes) of(neuron int) (up, down []float64) {
+	return p.up[neuron*p.depth:][:p.depth], p.down[neuron*p.depth:][:p.depth]
+}
+
+// total adds up all of a neuron's pushes, both ways.
+func (p pushes) total(neuron int) (sum float64) {
+	up, down := p.of(neuron)
+	for k := range up {
+		sum += up[k] + down[k]
+	}
+	return sum
+}
+
+// termChange holds what a connection into node l adds to a pre-activation by carrying values in place of sent.
+func (b *Bounder) termChange(l, neuron, from int, values, sent models.Interval) models.Interval {
+	connected := b.net.At(l).Connected
+	if b.net.At(l).Linear == nil {
+		return minus(connected.TermRange(neuron, from, values), connected.TermRange(neuron, from, sent)).Sane()
+	}
+	return connected.TermRange(neuron, from, minus(values, sent))
+}
+
+// rankPushes finds the largest pushes into node l, over the places of all groups.
+func (b *Bounder) rankPushes(l int) (p pushes) {
+	facts := b.net.At(l)
+	for _, group := range b.space.Groups {
+		if placesIn(group, l) != nil {
+			p.depth = min(p.depth+group.Count, facts.In)
+		}
+	}
+	if p.depth == 0 || l == b.net.Last() && b.oneOutputAtATime {
+		return pushes{}
+	}
+	p.up, p.down = b.pool.vector(facts.Width*p.depth), b.pool.vector(facts.Width*p.depth)
+	changes, opposite, finite := b.pool.ranges(facts.In), b.pool.ranges(facts.In), true
+	sent, carried := b.received(b.faulty, l), facts.Carried()
+	for j := range facts.In {
+		change := outward(minus(carried[j], sent[j]))
+		set(changes, j, change)
+		set(opposite, j, minus(models.Interval{}, change))
+		finite = finite && change.Bounded()
+	}
+	rank := func(i, from, to int) {
+		up, down := p.of(i)
+		switch {
+		case b.meter.Halted():
+			b.unbounded = true
+		case facts.Dense == nil || !finite:
+			for j := from; j < to; j++ {
+				push := b.termChange(l, i, j, carried[j], sent[j])
+				keep(up, push.Hi)
+				keep(down, -push.Lo)
+			}
+		default:
+			weights := facts.Dense.Into(i)[from:to]
+			b.pass.keepLargest(up, ranges{Lo: changes.Lo[from:to], Hi: changes.Hi[from:to]}, weights, 1)
+			b.pass.keepLargest(down, ranges{Lo: opposite.Lo[from:to], Hi: opposite.Hi[from:to]}, weights, 1)
+		}
+		slices.Sort(up) // a sorted list is still a heap
+		slices.Sort(down)
+		b.meter.Charge((to-from)*min(p.depth*2*prepared.CostStreamed, 2*prepared.CostScalar) + p.depth*prepared.CostInterval)
+	}
+	for _, group := range b.space.Groups {
+		b.eachEntered(group, l, rank)
+	}
+	return p
+}
+
+// eachEntered visits a group's connections into node l, as runs of senders into one neuron.
+func (b *Bounder) eachEntered(group space.Group, l int, visit func(neuron, from, to int)) {
+	in := b.net.At(l).In
+	for _, span := range placesIn(group, l) {
+		for i := span.From / in; i*in < span.To; i++ {
+			visit(i, max(span.From-i*in, 0), min(span.To-i*in, in))
+		}
+	}
+}
+
+// failSynapses turns the pushes into node l into effects on the faulty track. A neuron that
+// several groups enter offers each of them its largest effects, which can only count too much.
+func (b *Bounder) failSynapses(l int) {
+	s, n := b.faulty.stages[l], b.net.Width(l)
+	steps := max(s.pushes.depth, 1)
+	rises, falls := b.pool.vector(steps), b.pool.vector(steps)
+	for g, group := range b.space.Groups {
+		entered, cutOff := b.marks(group, l)
+		if entered == nil && cutOff == nil {
+			continue
+		}
+		ranks := make([]ranges, min(steps, group.Count))
+		for k := range ranks {
+			ranks[k] = b.pool.ranges(n)
+		}
+		for i := range n {
+			if b.meter.Halted() {
+				b.unbounded = true
+				return
+			}
+			clear(rises)
+			clear(falls)
+			if entered != nil && entered[i] {
+				b.responses(l, i, rises, falls)
+			}
+			if cutOff != nil && cutOff[i] {
+				replaced := outward(minus(b.net.At(l + 1).Carried()[i], at(s.y, i)))
+				for k := range rises {
+					rises[k], falls[k] = max(rises[k], replaced.Hi), max(falls[k], -replaced.Lo)
+				}
+			}
+			b.concaveSteps(rises)
+			b.concaveSteps(falls)
+			for k, rank := range ranks {
+				rank.Lo[i], rank.Hi[i] = -falls[k], rises[k]
+			}
+		}
+		s.effects = append(s.effects, effect{group: g, plane: 1, ranks: ranks, direct: ranks, through: ranks})
+	}
+}
+
+// marks says which neurons of node l the group's connections enter, and which they cut off from
+// the output. To a single output, a faulty connection from a neuron looks like a fault of that
+// neuron, and hides any fault into it, so the two must not add up. Each list is nil if empty.
+func (b *Bounder) marks(group space.Group, l int) (entered, cutOff []bool) {
+	if b.faulty.stages[l].pushes.depth > 0 && placesIn(group, l) != nil {
+		entered = make([]bool, b.net.Width(l))
+		b.eachEntered(group, l, func(i, _, _ int) { entered[i] = true })
+	}
+	if l == b.net.Last()-1 && b.oneOutputAtATime && placesIn(group, l+1) != nil {
+		cutOff = make([]bool, b.net.Width(l))
+		b.eachEntered(group, l+1, func(_, from, to int) {
+			for j := from; j < to; j++ {
+				cutOff[j] = true
+			}
+		})
+	}
+	return entered, cutOff
+}
+
+// responses sets how far a neuron's output can rise and fall with 1, 2, … faulty connections.
+func (b *Bounder) responses(l, i int, rises, falls []float64) {
+	s := b.faulty.stages[l]
+	a, z := b.net.Node(l).Activation, at(s.z, i)
+	up, down := s.pushes.of(i)
+	var push models.Interval
+	for k := range rises {
+		rise, fall := up[len(up)-1-k], down[len(down)-1-k]
+		if k > 0 && rise == 0 && fall == 0 {
+			rises[k], falls[k] = rises[k-1], falls[k-1]
+			continue
+		}
+		push = plus(push, models.Interval{Lo: -fall, Hi: rise})
+		response := push
+		if l < b.net.Last() {
+			response = b.response(l, i, a, z, at(s.y, i), push)
+			b.meter.Charge(4 * prepared.CostInterval)
+		}
+		slack := b.net.OwnError(response.Magnitude(), b.faults)
+		rises[k], falls[k] = max(response.Hi, 0)+slack, max(-response.Lo, 0)+slack
+	}
+}
+
+// response holds φ(z + push) − φ(z).
+func (b *Bounder) response(l, i int, a models.Activation, z, y, push models.Interval) models.Interval {
+	size := push.Magnitude()
+	if b.net.At(l).Curved != nil {
+		size += z.Magnitude() // a push is a difference of terms, and rounds with their size
+	}
+	push = push.Widen(b.net.OwnError(size, b.faults))
+	pushed := outward(plus(z, push)).Sane()
+	if pushed.Lo < 0 {
+		pushed.Lo = max(pushed.Lo, b.net.Target.Least(l, i))
+	}
+	image := bound.Image(a, pushed)
+	deployed := b.net.Target.ActivationError(l, pushed, image)
+	response := minus(image.Widen(deployed), y).Sane()
+	if push.Bounded() {
+		slopes := a.Slopes(pushed)
+		slack := b.net.OwnSlopeError(l, slopes)*push.Magnitude() + 2*deployed
+		response = overlap(response, chordRange(slopes, push.Lo).Hull(chordRange(slopes, push.Hi)).Widen(slack))
+	}
+	return response
+}
+
+// concaveSteps turns rising totals into steps that never grow, and whose running sums are at
+// least those totals. It averages each run of steps in which a later one is the larger.
+func (b *Bounder) concaveSteps(totals []float64) {
+	if math.IsInf(totals[len(totals)-1], 1) {
+		totals[0] = math.Inf(1)
+		return
+	}
+	total := func(steps int) float64 {
+		if steps == 0 {
+			return 0
+		}
+		return totals[steps-1]
+	}
+	slope := func(from, to int) float64 { return (total(to) - total(from)) / float64(to-from) }
+	corners := append(b.chosen[:0], 0)
+	for steps := 1; steps <= len(totals); steps++ {
+		for n := len(corners); n > 1 && slope(corners[n-2], corners[n-1]) <= slope(corners[n-1], steps); n-- {
+			corners = corners[:n-1]
+		}
+		corners = append(corners, steps)
+	}
+	for n := len(corners) - 1; n > 0; n-- {
+		step := max(slope(corners[n-1], corners[n]), 0)
+		for k := corners[n-1]; k < corners[n]; k++ {
+			totals[k] = step
+		}
+	}
+	b.chosen = corners
+}

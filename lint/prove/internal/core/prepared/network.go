@@ -1,0 +1,207 @@
+// Package prepared holds what the parts of a proof share: the network laid out for products,
+// its rounding allowances, the goal, and the meter that counts work.
+package prepared
+
+import (
+	"slices"
+	"sync"
+
+	"gonum.org/v1/gonum/floats"
+
+	"ftnet/internal/batch"
+	"ftnet/internal/kernel"
+	"ftnet/lint/bound"
+	"ftnet/models"
+	"ftnet/models/fault"
+	"ftnet/models/fold"
+	"ftnet/models/op"
+)
+
+// Network is a network, the way that it fails, and the arithmetic that a claim is about.
+// Any number of goroutines may use it. Its methods take the numbers of nodes, not of layers.
+type Network struct {
+	*batch.Network[float64]
+	fault.Behaviour
+	Box    models.Box // limits Byzantine connections from the inputs
+	Target *bound.Target
+	// FromExact has the error taken from the exact fault-free outputs, as well as from the target's.
+	FromExact bool
+
+	// Failing lists the nodes that faults can strike, in order.
+	Failing []int
+	Layers  int // that a count has a number for
+	Widest  int // of all nodes' inputs and outputs
+	// MultiplyAdds is the cost of one evaluation, and Values counts the values of all nodes.
+	MultiplyAdds, Values int
+
+	terms int // no sum in a proof has more
+	facts []Facts
+	tiers []models.Tier
+}
+
+// Facts is what the prover needs of one node. The layouts are made on first use, as many questions
+// need only some of them.
+type Facts struct {
+	Width, In    int
+	Readers      []int
+	MultiplyAdds int
+	// Layer is the number by which faults name the node, and Sites counts them. Both are 0 if none strikes it.
+	Layer, Sites int
+
+	// Each of these is nil unless the operator is one.
+	Linear    models.Linear
+	Curved    models.Curved
+	Connected models.Connected
+	Dense     *op.Dense
+
+	// Offsets has a linear operator's constants, and OffsetSizes the magnitudes that they are made of.
+	Offsets, OffsetSizes []float64
+
+	Backward, Absolute func() op.Kernel[float64]
+	Column             func() func(terms []models.Term, j int) []models.Term
+	// Columns has, in row j, a dense operator's weights from input j.
+	Columns func() models.Matrix
+	// Carried holds what each faulty connection into the node can carry.
+	Carried func() []models.Interval
+}
+
+// New prepares a network, folded where that changes no claim.
+func New(net *models.Network, b fault.Behaviour, box models.Box, precision models.Precision) *Network {
+	net = fold.Network(op.Graph(net), b.Model.OnSynapses())
+	n := &Network{
+		Network: batch.Prepare[float64](net), Behaviour: b, Box: box, Target: bound.NewTarget(net, precision),
+		facts: make([]Facts, len(net.Nodes)+1), tiers: net.Tiers(),
+	}
+	n.facts[0].Width = net.Inputs()
+	folded := 0
+	for l, readers := range net.Readers() {
+		if n.facts[l].Readers = readers; l > 0 {
+			n.describe(l)
+			folded = max(folded, min(net.Node(l).File.Folded, mostFolded))
+		}
+	}
+	sites := b.Sites(net)
+	n.Layers = len(sites)
+	for layer, count := range sites {
+		if l := n.NodeOf(fault.Fault{Layer: layer + 1, Synapse: b.Model.OnSynapses()}); count > 0 {
+			n.facts[l].Layer, n.facts[l].Sites = layer+1, count
+			n.Failing = append(n.Failing, l)
+		}
+	}
+	slices.Sort(n.Failing)
+	// A bound's terms meet in one product, then in one sum over a node, then in a running total.
+	n.terms = 2*n.Widest + 8*len(net.Nodes) + 2*folded
+	return n
+}
+
+// mostFolded is more steps than folding in float64 takes. A file's own count of roundings may be far larger.
+const mostFolded = 4096
+
+func (n *Network) describe(l int) {
+	f, o := &n.facts[l], n.Node(l).Op
+	f.In, f.Width = o.Size()
+	f.MultiplyAdds = models.MultiplyAdds(o)
+	n.Widest, n.Values, n.MultiplyAdds = max(n.Widest, f.In, f.Width), n.Values+f.Width, n.MultiplyAdds+f.MultiplyAdds
+	f.Linear, _ = o.(models.Linear)
+	f.Curved, _ = o.(models.Curved)
+	f.Connected, _ = o.(models.Connected)
+	f.Dense, _ = o.(*op.Dense)
+	for i := 0; i < f.Width && f.Linear != nil; i++ {
+		offset, size := f.Linear.Offset(i)
+		f.Offsets, f.OffsetSizes = append(f.Offsets, offset), append(f.OffsetSizes, size)
+	}
+	f.Backward = sync.OnceValue(func() op.Kernel[float64] { return op.Backward(f.Linear) })
+	f.Absolute = sync.OnceValue(func() op.Kernel[float64] { return op.Absolute(f.Linear) })
+	f.Column = sync.OnceValue(func() func([]models.Term, int) []models.Term { return op.Columns(o) })
+	f.Columns = sync.OnceValue(func() models.Matrix { return transposed(f.Dense) })
+	f.Carried = sync.OnceValue(func() []models.Interval {
+		carried := slices.Clone(fault.Senders(n.Network.Network, n.Box, l))
+		for j, sender := range carried {
+			carried[j] = n.Behaviour.Values(sender)
+		}
+		return carried
+	})
+}
+
+func transposed(dense *op.Dense) models.Matrix {
+	columns := models.NewMatrix(dense.In, dense.Out)
+	for i := range dense.Out {
+		for j, weight := range dense.Into(i) {
+			columns.Values[j*dense.Out+i] = weight
+		}
+	}
+	return columns
+}
+
+// At gives the facts of node l. Those of node 0, the input, are only its width and its readers.
+func (n *Network) At(l int) *Facts { return &n.facts[l] }
+
+// Last is the node that gives the logits.
+func (n *Network) Last() int { return len(n.Nodes) }
+
+// Width counts the values of node l.
+func (n *Network) Width(l int) int { return n.facts[l].Width }
+
+// Outputs counts the logits.
+func (n *Network) Outputs() int { return n.Width(n.Last()) }
+
+// NodeOf is the node that a fault strikes.
+func (n *Network) NodeOf(f fault.Fault) int { return f.Node(n.tiers) }
+
+// Follows reports whether node l reads only the node before it, which nothing else reads.
+func (n *Network) Follows(l int) bool {
+	return len(n.Node(l).From) == 1 && n.Node(l).From[0] == l-1 && len(n.At(l-1).Readers) == 1
+}
+
+// Emitted holds what a faulty neuron of node l can output.
+func (n *Network) Emitted(l int) models.Interval {
+	return n.Behaviour.Values(n.Node(l).Activation.Range())
+}
+
+// ValuesOf holds what a fault can carry.
+func (n *Network) ValuesOf(f fault.Fault) models.Interval {
+	if f.Synapse {
+		return n.At(n.NodeOf(f)).Carried()[f.From]
+	}
+	return n.Emitted(n.NodeOf(f))
+}
+
+// SitesPerNeuron counts the sites of node l that belong to one neuron, or one channel.
+func (n *Network) SitesPerNeuron(l int) int {
+	if n.Model.OnSynapses() {
+		return n.At(l).In
+	}
+	return 1
+}
+
+// NeuronsPerSite counts the values of node l that one fault strikes.
+func (n *Network) NeuronsPerSite(l int) int {
+	if n.Model.OnSynapses() {
+		return 1
+	}
+	return n.Behaviour.NeuronsPerSite(n.Node(l))
+}
+
+// Site turns a site's number within node l into a fault.
+func (n *Network) Site(l, index int) fault.Fault {
+	return n.Behaviour.Site(n.Node(l), n.At(l).Layer, index)
+}
+
+// Sizes sets, for each output of linear node l, the summed magnitudes of its terms without the
+// offset, given ± the magnitudes of its inputs.
+func (n *Network) Sizes(sizes []float64, l int, magnitudes kernel.Sided) {
+	if dense := n.At(l).Dense; dense != nil { // this needs no copy of the weights
+		clear(sizes)
+		magnitudes.Sum(sizes, dense.Weights.Values)
+		return
+	}
+	n.At(l).Absolute()(sizes, magnitudes.Hi, 1)
+}
+
+// AddToSources adds a figure for each input of node l to those of the nodes that send them.
+func (n *Network) AddToSources(figures [][]float64, l int, received []float64) {
+	for _, from := range n.Node(l).From {
+		floats.Add(figures[from], received[:n.Width(from)])
+		received = received[n.Width(from):]
+	}
+}

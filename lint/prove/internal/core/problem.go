@@ -1,0 +1,71 @@
+// Package core is the trusted part of the prover: it alone can make a bound.
+//
+// A [Cover] is a bound on the harm of every allowed fault set at every input. It starts at the
+// theorem's bound, and falls only as the [Case] values that it is divided into are bounded by a
+// [Prover]. Code outside chooses which case to work on, how, and where to divide it. A bad choice,
+// or a case that is forgotten, leaves a bound looser and never false. docs/bounds.md derives each step.
+package core
+
+import (
+	"math"
+	"slices"
+	"sync"
+
+	"ftnet/internal/rounding"
+	"ftnet/lint/bound"
+	"ftnet/lint/prove/internal/core/internal/enumerate"
+	"ftnet/lint/prove/internal/core/prepared"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// Problem is a network, the way that it fails, and the inputs that a claim covers.
+type Problem struct {
+	Net *prepared.Network
+	// Rows, if it has any, is the inputs. Otherwise they are Net.Box.
+	Rows  models.Matrix
+	Shape bound.Shape // that the theorem is applied to
+	// Tail is the node from which crashes are listed in batches.
+	Tail int
+
+	extent *Region // holds all the inputs
+	sweeps []sweep // by row
+	// The theorem bounds output k's change by shares[k]·T + deviation[k].
+	shares    func() []float64
+	deviation []float64
+}
+
+// NewProblem takes a valid network and box. With fromExact, the error is also taken from the exact
+// fault-free outputs.
+func NewProblem(net *models.Network, b fault.Behaviour, precision models.Precision, fromExact bool, box models.Box, rows models.Matrix) *Problem {
+	p := &Problem{Net: prepared.New(net, b, box, precision), Rows: rows, extent: &Region{box: box}, sweeps: make([]sweep, rows.Rows)}
+	p.Net.FromExact, p.Tail = fromExact && p.Net.Target.Rounds(), enumerate.Tail(p.Net)
+	if rows.Rows > 0 {
+		p.extent.box = rows.Extent()
+	}
+	// The theorem's box also holds every value that a connection from an input can carry.
+	carried := slices.Clone(p.extent.box)
+	for j := 0; j < len(box) && b.Model == fault.SynapseByzantine && b.Capacity == 0; j++ {
+		carried[j] = carried[j].Hull(box[j])
+	}
+	folded := p.Net.Network.Network
+	p.Shape, p.deviation = bound.Of(folded, b, carried), p.Net.Target.Deviation(b, carried)
+	p.shares = sync.OnceValue(func() []float64 { return bound.Shares(folded) })
+	return p
+}
+
+// Theorem is the theorem's bound on the harm to a goal, with the target's rounding. A class has none.
+func (p *Problem) Theorem(goal *prepared.Goal, count fault.Count) (harm float64) {
+	if !goal.Relative() {
+		return math.Inf(1)
+	}
+	t := p.Shape.Bound(count)
+	for k, deviation := range p.deviation {
+		own := t
+		if goal.Units != nil {
+			own = rounding.MulUp(t, p.shares()[k])
+		}
+		harm = max(harm, goal.WeighOne(k, rounding.AddUp(own, deviation)))
+	}
+	return harm
+}

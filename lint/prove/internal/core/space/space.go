@@ -1,0 +1,207 @@
+// Package space describes families of fault sets, and cuts them into smaller ones.
+package space
+
+import (
+	"cmp"
+	"slices"
+
+	"ftnet/lint/prove/internal/core/prepared"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// Span is sites From…To−1 of one node, numbered as [prepared.Network.Site] does.
+type Span struct{ Node, From, To int }
+
+// Group allows at most Count faults among its places. Its spans rise by node, then by place.
+type Group struct {
+	Spans []Span
+	Count int
+}
+
+// Pinned is a fault that is known to occur, with any of the values.
+type Pinned struct {
+	fault.Fault
+	Node   int // that it strikes
+	Values models.Interval
+}
+
+// Space is every set made of the pinned faults and of free faults that the groups allow.
+// No place is in it twice. A Space is never changed, so that the parts of a split share memory.
+type Space struct {
+	Pinned []Pinned
+	Groups []Group
+}
+
+// Whole is every set that the count allows.
+func Whole(net *prepared.Network, count fault.Count) Space {
+	var s Space
+	var all []Span
+	for _, l := range net.Failing {
+		span := Span{Node: l, To: net.At(l).Sites}
+		if all = append(all, span); !count.IsTotal() {
+			s = s.with(Group{[]Span{span}, count.In(net.At(l).Layer)})
+		}
+	}
+	if count.IsTotal() {
+		s = s.with(Group{all, count[0]})
+	}
+	return s
+}
+
+func (s Space) with(g Group) Space {
+	if g.Count = min(g.Count, g.Size()); g.Count > 0 {
+		s.Groups = append(slices.Clip(s.Groups), g)
+	}
+	return s
+}
+
+// Without leaves out group g, and its faults with it.
+func (s Space) Without(g int) Space {
+	s.Groups = slices.Delete(slices.Clone(s.Groups), g, g+1)
+	return s
+}
+
+// PinnedFaults lists the faults that are known to occur.
+func (s Space) PinnedFaults() (faults fault.Set) {
+	for _, p := range s.Pinned {
+		faults = append(faults, p.Fault)
+	}
+	return faults
+}
+
+// Only is the space of one set of crashes.
+func Only(net *prepared.Network, crashes fault.Set) (s Space) {
+	for _, f := range crashes {
+		s.Pinned = append(s.Pinned, Pinned{Fault: f, Node: net.NodeOf(f)})
+	}
+	return s
+}
+
+// Size counts the group's places.
+func (g Group) Size() int {
+	size := 0
+	for _, span := range g.Spans {
+		size += span.To - span.From
+	}
+	return size
+}
+
+// First is the group's first node.
+func (g Group) First() int { return g.Spans[0].Node }
+
+// Last is the group's last node.
+func (g Group) Last() int { return g.Spans[len(g.Spans)-1].Node }
+
+// Free is the most faults that the groups allow together.
+func (s Space) Free() int {
+	free := 0
+	for _, g := range s.Groups {
+		free += g.Count
+	}
+	return free
+}
+
+// Faults is the size of the largest set.
+func (s Space) Faults() int { return len(s.Pinned) + s.Free() }
+
+// FirstNode is the first node with a fault, or none if the space has no faults.
+func (s Space) FirstNode(none int) int {
+	first := none
+	for _, p := range s.Pinned {
+		first = min(first, p.Node)
+	}
+	for _, g := range s.Groups {
+		first = min(first, g.First())
+	}
+	return first
+}
+
+// Split cuts group g in two, the chosen places and the others, and shares its count between
+// them in every way. The parts together hold every set of s. There are none unless the chosen
+// spans rise and are some, but not none, of the group's.
+func (s Space) Split(net *prepared.Network, g int, chosen []Span) []Space {
+	count, rest := s.Groups[g].Count, s.Without(g)
+	first, second := Group{Spans: chosen}, Group{Spans: subtract(s.Groups[g].Spans, chosen)}
+	if first.Size() == 0 || !ordered(chosen) || !within(s.Groups[g].Spans, chosen) {
+		return nil
+	}
+	if first.Size() == 1 {
+		// The part in which this place is healthy covers those sets, so here it is known to fail.
+		site := net.Site(chosen[0].Node, chosen[0].From)
+		pinned := rest
+		pinned.Pinned = append(slices.Clip(s.Pinned), Pinned{site, chosen[0].Node, net.ValuesOf(site)})
+		return []Space{pinned.with(Group{second.Spans, count - 1}), rest.with(Group{second.Spans, count})}
+	}
+	var parts []Space
+	for n := min(count, first.Size()); n >= max(0, count-second.Size()); n-- {
+		parts = append(parts, rest.with(Group{first.Spans, n}).with(Group{second.Spans, count - n}))
+	}
+	return parts
+}
+
+// ordered reports whether spans rise, with none empty and no overlap.
+func ordered(spans []Span) bool {
+	for i, span := range spans {
+		if span.From >= span.To || i > 0 && cmp.Or(span.Node-spans[i-1].Node, span.From-spans[i-1].To) < 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// within reports whether each of some rising spans lies in one of all.
+func within(all, some []Span) bool {
+	for _, span := range all {
+		for len(some) > 0 && some[0].Node == span.Node && span.From <= some[0].From && some[0].To <= span.To {
+			some = some[1:]
+		}
+	}
+	return len(some) == 0
+}
+
+// Halve cuts the values of pinned fault p in two. There are no halves of unlimited values, nor of a
+// channel's, which need not agree with one another.
+func (s Space) Halve(p int) []Space {
+	if s.Pinned[p].Channel || !s.Pinned[p].Values.Bounded() {
+		return nil
+	}
+	lower, upper := s, s
+	lower.Pinned, upper.Pinned = slices.Clone(s.Pinned), slices.Clone(s.Pinned)
+	middle := s.Pinned[p].Values.Mid()
+	lower.Pinned[p].Values.Hi, upper.Pinned[p].Values.Lo = middle, middle
+	return []Space{lower, upper}
+}
+
+// subtract removes spans that each lie within one of all. Both lists rise.
+func subtract(all, removed []Span) []Span {
+	var left []Span
+	for _, span := range all {
+		for len(removed) > 0 && removed[0].Node == span.Node && removed[0].From < span.To {
+			if removed[0].From > span.From {
+				left = append(left, Span{span.Node, span.From, removed[0].From})
+			}
+			span.From, removed = removed[0].To, removed[1:]
+		}
+		if span.From < span.To {
+			left = append(left, span)
+		}
+	}
+	return left
+}
+
+// Adding is every set of neuron crashes made of these and at most one more that the count allows.
+func Adding(net *prepared.Network, count fault.Count, crashes fault.Set) Space {
+	s := Only(net, crashes.Sorted())
+	var taken, open []Span
+	for _, f := range crashes.Sorted() {
+		taken = append(taken, Span{net.NodeOf(f), f.Neuron, f.Neuron + 1})
+	}
+	for _, l := range net.Failing {
+		here := slices.DeleteFunc(slices.Clone(taken), func(span Span) bool { return span.Node != l })
+		if count.Allows(append(slices.Clip(crashes), net.Site(l, 0))) {
+			open = append(open, subtract([]Span{{Node: l, To: net.At(l).Sites}}, here)...)
+		}
+	}
+	return s.with(Group{open, 1})
+}

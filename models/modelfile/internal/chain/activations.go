@@ -10,8 +10,8 @@ import (
 
 // SELU's constants, as PyTorch and ONNX define them.
 const (
-	SELUAlpha = 1.6732632423543772
-	SELUScale = 1.0507009873554805
+	SELUAlpha = models.SELUAlpha
+	SELUScale = models.SELUScale
 )
 
 // Decimal returns the shortest decimal that a float32 stands for, such as 0.01. An activation's
@@ -26,7 +26,20 @@ func (f *Flow) ELU(alpha, inputScale, scale float64) *Flow {
 	if !(inputScale > 0) {
 		refusal.Raise("ELU and CELU need a positive parameter")
 	}
-	return f.Times(inputScale).Activate(models.Activation{Kind: models.ELU, Alpha: alpha}).Times(scale)
+	var activated *Flow
+	exact := false
+	switch {
+	case inputScale == 1 && near(alpha, models.SELUAlpha) && near(scale, models.SELUScale):
+		activated, exact = f.Activate(models.NewActivation(models.SELU)), same(alpha, models.SELUAlpha) && same(scale, models.SELUScale)
+	case inputScale != 1 && near(alpha, 1) && near(inputScale*scale, 1):
+		activated, exact = f.CELU(scale), same(alpha, 1) && same(inputScale*scale, 1)
+	default:
+		return f.Times(inputScale).Activate(models.Activation{Kind: models.ELU, Alpha: alpha}).Times(scale)
+	}
+	if !exact {
+		activated.Approximate()
+	}
+	return activated
 }
 
 // HardSigmoid is slope·z + offset, clipped to 0…1.
@@ -34,13 +47,16 @@ func (f *Flow) HardSigmoid(slope, offset float64) *Flow {
 	return f.Times(slope).withConstant(Add, f.graph.Scalar(offset)).Clip(0, 1)
 }
 
-// PReLU is a leaky ReLU with a learnt slope, which all neurons must share.
+// PReLU is a leaky ReLU with learnt slopes, which broadcast to the flow. See [Flow.PerChannel].
 func (f *Flow) PReLU(slopes *tensor.Tensor) *Flow {
 	slope, uniform := Setting(slopes)
-	if !uniform {
-		refusal.Raise("PReLU %.80q has a slope for each neuron, and a layer may have only one activation", slopes.Name)
+	f = f.broadcast(slopes)
+	c := f.constant(slopes)
+	c.requireFinite()
+	activated := f.then(prelu{c})
+	if uniform && slope >= 0 {
+		activated = f.Activate(models.Activation{Kind: models.LeakyReLU, Alpha: slope})
 	}
-	activated := f.Activate(models.Activation{Kind: models.LeakyReLU, Alpha: slope})
 	activated.precision = coarser(activated.precision, slopes.Type.Precision())
 	return activated
 }
@@ -67,17 +83,17 @@ func (f *Flow) GELU(approximate string) *Flow {
 }
 
 // CELU is α·ELU(z/α).
-func (f *Flow) CELU(alpha float64) *Flow { return f.ELU(1, 1/alpha, alpha) }
+func (f *Flow) CELU(alpha float64) *Flow {
+	if alpha == 1 {
+		return f.ELU(1, 1, 1)
+	}
+	return f.Activate(models.Activation{Kind: models.CELU, Alpha: alpha})
+}
 
 // OnlyActivation returns the activation, if that is all that has been done to the input.
 func (f *Flow) OnlyActivation() models.Activation {
-	if f.parent != nil && f.parent.parent == nil {
-		switch op := f.op.(type) {
-		case activation:
-			return models.Activation(op)
-		case clip:
-			return op.activation()
-		}
+	if a, ok := f.function(); ok && f.parent.parent == nil {
+		return a
 	}
 	return models.Activation{}
 }

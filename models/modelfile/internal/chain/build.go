@@ -1,7 +1,7 @@
 package chain
 
 import (
-	"math"
+	"cmp"
 	"slices"
 
 	"ftnet/models"
@@ -9,269 +9,260 @@ import (
 	"ftnet/models/modelfile/internal/tensor"
 )
 
-// builder folds operations into layers, from the input on.
+// Limits on what a file may ask for. A small file can describe very large maps.
+const (
+	// MaxLayers is the most weight tensors that a network may have.
+	MaxLayers = 1000
+
+	maxNodes        = 20_000
+	maxWidth        = 1 << 24 // values of one sample in one node
+	maxValues       = 1 << 27 // and in all nodes
+	maxMultiplyAdds = 1 << 35 // for one sample
+
+	costOfAFlow = 32 // in numbers of the budget
+)
+
+// builder turns flows into nodes, from the inputs on.
 type builder struct {
 	graph   *Graph
 	net     models.Network
-	names   []string
-	used    map[tensor.Identity]string
-	pending []scaling // not yet folded into a layer
-	open    bool      // the last layer has no activation yet
-	gap     *unrecorded
-	biased  bool // the last layer has its bias
-	ended   bool // by a softmax or a decision
-	decided bool // by a decision or a pair of classes, which not even scaling may follow
+	readers map[*Flow]int
+	layouts map[*Flow]layout
+	tied    map[tensor.Identity]string
 
-	accounts        []account        // one for each layer
-	casts, scalings models.Precision // the coarsest of those that no layer answers for yet
-	activated       bool             // nothing but casts has followed the last activation
+	layers, values, multiplyAdds int
+	untyped                      []int // nodes that compute in the type of an input that the file does not describe
+
+	// Only files that list one layer after another have gaps.
+	open bool // the last layer has no activation yet
+	gap  *gap
 }
 
-// Build folds the chain that ends in output, and returns the network and its layers' names. The
-// network is valid, but that a hidden activation may be unknown.
-func (g *Graph) Build(output *Flow) (*models.Network, []string) {
-	var steps []*Flow
-	for step := output; step != nil; step = step.parent {
-		steps = append(steps, step)
+// Build returns the network that computes output. It is valid, but that a hidden activation may be unknown.
+func (g *Graph) Build(output *Flow) *models.Network {
+	b := &builder{graph: g, readers: map[*Flow]int{}, layouts: map[*Flow]layout{}, tied: map[tensor.Identity]string{}}
+	flows := b.collect(nil, output)
+	if !output.weighed {
+		refusal.Raise("the model has no fully connected layer or convolution")
 	}
-	input := steps[len(steps)-1]
-	b := &builder{graph: g, used: map[tensor.Identity]string{}}
-	for _, step := range slices.Backward(steps) {
-		b.round(step)
-		b.add(step.op, step.spelling)
+	inputs := slices.DeleteFunc(slices.Clone(flows), func(f *Flow) bool { return f.parent != nil })
+	slices.SortFunc(inputs, func(f, g *Flow) int { return f.input.number - g.input.number })
+	g.findSamples(flows, inputs)
+	b.start(inputs)
+	tail := tailOf(output)
+	for _, f := range flows[:len(flows)-len(tail)] {
+		if f.parent != nil {
+			b.place(f, b.lower(f))
+		}
 	}
-	b.finish()
-	column := len(output.shape) == 2 && output.shape[1] == 1 // skl2onnx lists all outputs one below another
-	if !endsInRow(input.shape, b.net.Inputs()) || !b.ended && !output.byColumns && !column && !endsInRow(output.shape, b.net.Outputs()) {
-		refusal.Raise("a reshape splits or joins rows: the model maps the shape %s to %s, but its layers map %d values to %d",
-			describe(input.shape), describe(output.shape), b.net.Inputs(), b.net.Outputs())
-	}
-	if rank := len(input.shape); rank > 2 && input.shape[rank-1] == b.net.Inputs() && tensor.Count(input.shape[1:rank-1]) > 1 {
-		g.Assume("The input has the shape %s, and each row of %d values along its last axis is taken as one sample.",
-			describe(input.shape), b.net.Inputs())
-	}
-	return &b.net, b.names
+	b.finish(flows[len(flows)-len(tail)-1], tail)
+	b.prune()
+	b.describeLayers()
+	return &b.net
 }
 
-func (b *builder) last() *models.Layer { return &b.net.Layers[len(b.net.Layers)-1] }
-
-func (b *builder) account() *account { return &b.accounts[len(b.accounts)-1] }
-
-func (b *builder) add(op any, how spelling) {
-	switch op := op.(type) {
-	case nil:
-		return
-	case scaling:
-		if !b.decided {
-			b.postpone(op)
-			return
-		}
-	case unrecorded:
-		b.addGap(op)
-		return
-	case decision:
-		b.addDecision(op)
-		return
+// collect appends the flows that lead to f, each after its operands, and then f.
+func (b *builder) collect(flows []*Flow, f *Flow) []*Flow {
+	b.readers[f]++
+	if b.readers[f] > 1 {
+		return flows
 	}
-	if b.ended {
-		refusal.Raise("the model goes on computing after a softmax or a choice of class, which is only supported at its very end")
+	if len(b.readers) > 8*maxNodes {
+		refusal.Raise("the model has more than the limit of %d operations", 8*maxNodes)
 	}
-	switch op := op.(type) {
-	case dense:
-		b.addDense(op, how)
-	case radial:
-		b.addRadial(op.name, op.centres, op.sigma.Finite(), how)
-		b.account().drift += op.sigma.Drift(op.sigma.Type)
-		b.roundActivation(how)
-		b.closeRadial()
-	case distances:
-		if !op.squared {
-			refusal.Raise("a distance to centres is used without being squared, and only Gaussian RBFs are supported")
-		}
-		b.addRadial(op.centres.Name, op.centres, nil, how)
-	case activation:
-		b.activate(models.Activation(op), how)
-	case clip:
-		b.activate(op.activation(), how)
+	f.recognise()
+	for _, operand := range f.operands() {
+		flows = b.collect(flows, operand)
+	}
+	f.shape = f.closed()
+	if open(f.shape) {
+		refusal.Raise("no layer tells the input's width, and %w", ErrNoInputShape)
+	}
+	return append(flows, f)
+}
+
+// recognise replaces the last operation of a spelt-out function by that function.
+func (f *Flow) recognise() {
+	meant := f.literal
+	switch o := f.op.(type) {
 	case curve:
-		b.addCurve(op, how)
+		meant = cmp.Or(f.speltActivation(o), meant)
+		if meant == nil {
+			refusal.Raise("a value is multiplied by itself or by a function of itself, in a way that spells no supported activation")
+		}
 	case function:
-		if op != "exp" || !b.open || !b.last().Radial() {
-			refusal.Raise("the function %s is not a supported activation", op)
+		if o == "abs" {
+			meant = f.parent.Activate(models.Activation{Kind: models.LeakyReLU, Alpha: -1})
 		}
-		b.foldIntoSigma()
-		b.roundActivation(how)
-		b.closeRadial()
-	case softmax:
-		b.addSoftmax(op)
-		b.roundActivation(how)
-	case bothClasses:
-		b.finishLayers()
-		if b.net.Head.Activation.Kind != models.Sigmoid || b.net.Outputs() != 1 || len(b.pending) > 0 {
-			Unsupported("Concat")
+		if o == "exp" {
+			meant = f.speltGaussians()
 		}
-		b.ended, b.decided = true, true
-	default:
-		refusal.Raise("a comparison, or a difference from several centres, is used in a way that is not supported")
+		if meant == nil {
+			refusal.Raise("the function %s is not a supported activation", o)
+		}
+	case distances:
+		refusal.Raise("the distances to the centres %.80q are not squared, scaled and passed through exp, and only Gaussian RBFs are supported", o.centres.Name)
+	case offsets:
+		meant = f.parent.broadcast(o.centres).scaled(Subtract, o.centres).Times(o.sign)
+	case comparison:
+		refusal.Raise("a comparison is used in a way that spells no supported activation")
+	}
+	if meant != nil {
+		Label(meant, f.name)
+		*f = *meant
 	}
 }
 
-func (b *builder) addGap(op unrecorded) {
-	if op.module != "" && (!b.open || b.gap != nil && b.gap.module != "") {
-		b.refuseModule(op)
+// start lays the inputs out in one row.
+func (b *builder) start(inputs []*Flow) {
+	width := 0
+	for _, f := range inputs {
+		width += tensor.Count(f.sample)
+		if f.integer() {
+			b.graph.Assume("The input holds %.40s, and the analysis also covers the numbers between whole ones.", f.kind)
+		}
+		if !f.input.recorded {
+			b.graph.Assume("The file does not record the input's shape, which is taken to be one row of features for each sample, as floats.")
+		}
 	}
-	if b.open && (b.gap == nil || op.module != "") {
-		b.foldIntoRows()
-		b.gap = &op
+	if given := b.graph.InputShape; given != nil && tensor.Count(given) != width {
+		refusal.Raise("--input-shape %v has %d values, but the model takes %d for each sample: leave the flag out, or correct it", given, tensor.Count(given), width)
 	}
-}
-
-func (b *builder) refuseModule(op unrecorded) {
-	refusal.Raise("module %s runs code that the file does not hold, where no --activation could stand for it: %s",
-		op.module, refusal.ExportCure)
-}
-
-// takeGap clears the note of a possible activation, when something else turns out to be there.
-func (b *builder) takeGap() {
-	if b.gap != nil && b.gap.module != "" {
-		b.refuseModule(*b.gap)
-	}
-	b.gap = nil
-}
-
-func (b *builder) requireDense() {
-	if b.open && b.last().Radial() {
-		refusal.Raise("the squared distances of layer %.80q do not pass through exp, and only Gaussian RBFs are supported", b.names[0])
-	}
-}
-
-func (b *builder) addDense(op dense, how spelling) {
-	b.requireDense()
-	if b.open && b.gap == nil {
-		b.foldIntoRows()
-		b.graph.Assume("Layer %.80q has no activation, and its outputs count as a hidden layer of identity neurons.", b.names[len(b.names)-1])
-	} else if b.open {
-		b.last().Activation = models.Activation{}
-		b.last().File.Activation = coarser(b.last().File.Sums, how.precision) // a cast may be on either side of it
-	}
-	layer := b.newLayer(op.name, op.weight, models.Identity, how)
-	b.biased = op.bias != nil
-	if b.biased {
-		layer.Bias = op.bias.Finite()
-		b.account().drift += op.bias.Drift(op.bias.Type)
-	} else {
-		layer.Bias = make([]float64, layer.Out)
-	}
-	b.foldIntoColumns()
-}
-
-func (b *builder) newLayer(name string, weight *tensor.Tensor, kind models.Kind, how spelling) *models.Layer {
-	out, in := weight.Shape[0], weight.Shape[1]
-	if len(b.names) == MaxLayers {
-		refusal.Raise("the network has more than the limit of %d layers", MaxLayers)
-	}
-	if len(b.names) > 0 && b.last().Out != in {
-		refusal.Raise("layer %.80q takes %d values but the layer before gives %d for each row: a reshape mixes rows, which is not supported",
-			name, in, b.last().Out)
-	}
-	if earlier, tied := b.used[weight.Identity()]; tied {
-		b.graph.Assume("The weights of layer %.80q are used more than once. Each use counts as a layer of its own, whose neurons fail separately.", earlier)
-	} else {
-		b.used[weight.Identity()] = name
-	}
-	b.net.Layers = append(b.net.Layers, models.Layer{In: in, Out: out, Weights: weight.Finite(), Activation: models.NewActivation(kind)})
-	b.last().File.Sums, b.accounts = how.precision, append(b.accounts, account{drift: weight.Drift(weight.Type)})
-	b.names, b.open, b.gap = append(b.names, name), true, nil
-	return b.last()
-}
-
-func (b *builder) addRadial(name string, centres *tensor.Tensor, sigma []float64, how spelling) {
-	if len(b.names) > 0 || len(b.pending) > 0 {
-		refusal.Raise("the radial layer %.80q must read the model's input directly", name)
-	}
-	b.newLayer(name, centres, models.Gaussian, how).Sigma = sigma
-	b.roundScalings(&b.last().File.Sums)
-	if b.account().drift != 0 { // near a centre, that is any share of the distance
-		b.account().drift = math.Inf(1)
-	}
-}
-
-func (b *builder) closeRadial() {
-	if sigma := b.last().Sigma; !(slices.Min(sigma) > 0) || tensor.FirstNotFinite(sigma) >= 0 {
-		refusal.Raise("every sigma of the radial layer %.80q must be positive and finite", b.names[0])
-	}
-	b.open = false
-}
-
-func (b *builder) activate(a models.Activation, how spelling) {
-	b.requireDense()
-	switch {
-	case a.Kind == models.Identity:
-		return
-	case len(b.names) == 0:
-		refusal.Raise("the model applies %s to its input before any layer, which is not supported: apply it to the data instead", a)
-	case !b.open:
-		refusal.Raise("layer %.80q is followed by both %s and %s, and a layer may have one activation", b.names[len(b.names)-1], b.last().Activation, a)
-	}
-	b.takeGap()
-	b.foldIntoRows()
-	b.last().Activation, b.open = a, false
-	b.roundActivation(how)
-}
-
-func (b *builder) addSoftmax(op softmax) {
-	b.finishLayers()
-	if !b.net.Head.None() {
-		refusal.Raise("the last layer is followed by both %s and %s, and only one final activation can be set aside", b.net.Head.Name(), op.head)
-	}
-	if op.group != b.net.Outputs() || op.group == 1 {
-		refusal.Raise("%s runs over %s values and the last layer has %d outputs: it must cover one row's outputs, at least two",
-			op.head, describe([]int{op.group}), b.net.Outputs())
-	}
-	b.net.Head.Softmax, b.ended = op.head, true
-}
-
-func (b *builder) addDecision(op decision) {
-	if !b.ended {
-		b.finishLayers()
-	}
-	binary := b.ended && b.net.Head.Activation.Kind == models.Sigmoid
-	keepsOrder := b.net.Head.Activation.Kind == models.Unknown || b.net.Head.Activation.Kind == models.Sigmoid
-	if !keepsOrder || len(b.pending) > 0 || op.group != b.net.Classes() || b.net.Outputs() == 1 && !binary {
-		refusal.Raise("argmax does not pick the top class of the last layer's %d outputs", b.net.Outputs())
-	}
-	b.graph.Record.Task, b.ended, b.decided = models.Classification, true, true
-}
-
-// finishLayers makes the last layer the linear output, setting its activation aside as the head.
-func (b *builder) finishLayers() {
-	if len(b.names) == 0 {
-		refusal.Raise("the model has no fully connected layer")
-	}
-	b.requireDense()
-	b.takeGap()
-	if b.open {
-		b.roundCasts()
-		b.foldIntoRows()
+	b.net.InputShape = []int{width}
+	if len(inputs) == 1 {
+		b.net.InputShape = b.sampleShape(inputs[0])
+		b.place(inputs[0], layout{nodes: []int{0}})
 		return
 	}
-	if b.last().Radial() {
-		refusal.Raise("the model does not end in a fully connected layer and at most one activation: "+
-			"remove what follows its final %s, and state ε for the values before it", b.last().Activation)
+	var names []string
+	first := 0
+	for _, f := range inputs {
+		index := b.strided(f.sample, strides(f.sample))
+		for i := range index {
+			index[i] += first
+		}
+		b.place(f, layout{nodes: []int{0}, index: index})
+		first, names = first+len(index), append(names, f.name)
 	}
-	b.net.Head.Activation = b.last().Activation
-	b.last().Activation = models.NewActivation(models.Identity)
+	b.graph.Assume("A row holds the inputs %s, each flattened, one after another.", refusal.List(names))
 }
 
-func (b *builder) finish() {
-	if !b.ended {
-		b.finishLayers()
+// sampleShape is an input's shape without the axes of the batch.
+func (b *builder) sampleShape(f *Flow) []int {
+	first := 0
+	for axis, size := range f.sample[:len(f.sample)-1] {
+		if size != f.shape[axis] || axis == 0 && size == 1 {
+			first = axis + 1
+		}
 	}
-	if len(b.names) < 2 {
+	if first > 1 {
+		b.graph.Assume("The input has the shape %s, and each row of %d values along its last axis is taken as one sample.",
+			describe(f.shape), tensor.Count(f.sample))
+	}
+	return f.sample[first:]
+}
+
+// place notes where a flow's values are.
+func (b *builder) place(f *Flow, l layout) {
+	l.sole = l.sole && b.readers[f] == 1
+	b.layouts[f] = l
+}
+
+// add appends a node for a flow. Its operator takes the nodes of the layouts, whatever their indices.
+func (b *builder) add(f *Flow, o models.Op, plane int, from ...layout) layout {
+	node := models.Node{Name: f.name, Op: o, Activation: models.NewActivation(models.Identity), File: models.Computation{Sums: f.precision}}
+	for _, l := range from {
+		node.From, node.File.Sums = append(node.From, l.nodes...), coarser(node.File.Sums, l.casts)
+	}
+	if plane > 1 {
+		node.Plane = plane
+	}
+	b.net.Nodes = append(b.net.Nodes, node)
+	b.values += node.Width()
+	if len(b.net.Nodes) > maxNodes || b.values > maxValues {
+		refusal.Raise("the network has more than the limit of %d operators or %d values for each sample", maxNodes, maxValues)
+	}
+	if err := o.Validate(); err != nil {
+		refusal.Raise("%s: %w", b.net.NodeLabel(len(b.net.Nodes)), err)
+	}
+	if f.kind == "" {
+		b.untyped = append(b.untyped, len(b.net.Nodes))
+	}
+	return layout{nodes: []int{len(b.net.Nodes)}, sole: true}
+}
+
+// addInPlace adds an element-wise operator, whose values lie as those of its first operand do.
+func (b *builder) addInPlace(f *Flow, o models.Op, from ...layout) layout {
+	plane := 0
+	for _, l := range from {
+		plane = cmp.Or(plane, b.plane(l.nodes))
+	}
+	added := b.add(f, o, plane, from...)
+	added.index = from[0].index
+	return added
+}
+
+// node is the one node of a layout.
+func (b *builder) node(l layout) *models.Node { return b.net.Node(l.nodes[0]) }
+
+// unshared returns the node of a whole layout if the next operation may change it, and else nil.
+func (b *builder) unshared(l layout) *models.Node {
+	if !l.sole || len(l.nodes) > 1 {
+		return nil
+	}
+	return b.node(l)
+}
+
+// prune drops the nodes of which no value is used, and fills in the formats that are left open.
+func (b *builder) prune() {
+	first := slices.IndexFunc(b.net.Nodes, func(n models.Node) bool { return n.Op.Role() == models.Weighs })
+	for _, i := range b.untyped {
+		b.net.Node(i).File.Sums = coarser(b.net.Node(i).File.Sums, b.net.Nodes[first].File.Sums)
+	}
+	last := len(b.net.Nodes)
+	used, numbers := make([]bool, last+1), make([]int, last+1)
+	used[last] = true
+	for i := last; i > 0; i-- {
+		for _, from := range b.net.Node(i).From {
+			used[from] = used[from] || used[i]
+		}
+	}
+	var kept []models.Node
+	for i, node := range b.net.Nodes {
+		if !used[i+1] {
+			continue
+		}
+		for k, from := range node.From {
+			node.From[k] = numbers[from]
+		}
+		node.File.Sums = cmp.Or(node.File.Sums, models.Float64)
+		node.File.Activation = cmp.Or(node.File.Activation, node.File.Sums)
+		if linear, ok := node.Op.(models.Linear); ok && node.File.Folded > 0 {
+			node.File.Constants = make([]float64, node.Width())
+			for k := range node.File.Constants {
+				_, node.File.Constants[k] = linear.Offset(k)
+			}
+		}
+		kept = append(kept, node)
+		numbers[i+1] = len(kept)
+	}
+	b.net.Nodes = kept
+}
+
+func (b *builder) describeLayers() {
+	hidden := b.net.HiddenTiers()
+	if len(hidden) == 0 {
 		refusal.Raise("the network has no hidden layer, so it has no neuron that could fail")
 	}
-	b.foldIntoHead()
-	for i := range b.net.Layers {
-		b.settle(&b.accounts[i], &b.net.Layers[i], b.names[i])
+	var bare []string
+	for _, tier := range hidden {
+		if !b.net.Node(tier.Node).Activates() {
+			bare = append(bare, b.net.Node(tier.Weights).Name)
+		}
+	}
+	if len(bare) == 1 {
+		b.graph.Assume("Layer %.80q has no activation, and its outputs count as a hidden layer of identity neurons.", bare[0])
+	} else if len(bare) > 1 {
+		b.graph.Assume("Layers %s have no activation, and the outputs of each count as a hidden layer of identity neurons.", refusal.List(bare))
 	}
 }

@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -8,7 +9,7 @@ import (
 	"ftnet/models/modelfile/internal/refusal"
 )
 
-// Exporters spell GELU, SiLU, ELU and softplus as several element-wise operations on one value.
+// Exporters spell GELU, SiLU, ELU, hardswish and others as several element-wise operations on one value.
 // Those are multiplied out to one form, so that an activation is known by its algebra, however
 // its factors are ordered.
 
@@ -20,6 +21,9 @@ type curve struct {
 	plain, factor, inner polynomial
 	gate                 any // an activation, a clip or a function; nil for none
 }
+
+// mishGate is tanh(softplus(z)).
+const mishGate = function("tanh of softplus")
 
 var identity = curve{plain: polynomial{1: 1}}
 
@@ -71,7 +75,7 @@ func (c curve) after(op any) (curve, bool) {
 		default:
 			c = c.scaled(polynomial{1 / v})
 		}
-		return c, len(op.values) == 1
+		return c, op.uniform
 	case activation, clip, function:
 		return curve{factor: polynomial{1}, inner: c.plain, gate: op}, c.gate == nil
 	case curve:
@@ -105,7 +109,7 @@ func (f *Flow) curveOf(base *Flow, steps int) (curve, bool) {
 	if f == base {
 		return identity, true
 	}
-	if steps == 0 || f.parent == nil || f.byColumns != base.byColumns || !slices.Equal(f.shape, base.shape) {
+	if steps == 0 || f.parent == nil || !slices.Equal(f.shape, base.shape) {
 		return curve{}, false
 	}
 	c, ok := f.parent.curveOf(base, steps-1)
@@ -118,24 +122,42 @@ func (f *Flow) curveOf(base *Flow, steps int) (curve, bool) {
 	return c.after(f.op)
 }
 
-func refuseBranches(operator Operator) {
-	meaning := "a skip (residual) connection or a branch"
-	if operator == Multiply {
-		meaning = "a gate on a branch, or an unsupported activation such as Mish"
-	}
-	refusal.Raise("two computed values meet in an element-wise %s: that is %s, and only a plain chain of layers can be analysed", operator, meaning)
-}
-
-// withFlow computes f ∘ g, which is only supported as a part of an activation.
+// withFlow computes f ∘ g.
 func (f *Flow) withFlow(operator Operator, g *Flow) *Flow {
 	if to, ok := f.op.(distances); ok && f == g && operator == Multiply && !to.squared {
-		return f.parent.thenShaped(distances{to.centres, true}, f.shape).standsFor(f.parent, f)
+		return f.parent.distancesTo(to.centres, true, f.shape).standsFor(f.parent, f)
 	}
+	var literal *Flow
+	switch operator {
+	case Add:
+		literal = f.plus(1, g)
+	case Subtract:
+		literal = f.plus(-1, g)
+	case Multiply:
+		literal = cmp.Or(f.speltLayerNorm(operator, g), g.speltLayerNorm(operator, f))
+	case Divide:
+		literal = f.speltLayerNorm(operator, g)
+	}
+	if spelt := cmp.Or(f.curveWith(operator, g, literal), literal); spelt != nil {
+		return spelt
+	}
+	if operator != Maximum {
+		refusal.Raise("two computed values meet in an element-wise %s that spells no supported activation or LayerNorm: "+
+			"gates, as in squeeze-and-excitation and attention, are not supported", operator)
+	}
+	return f.larger(g)
+}
+
+// curveWith is f ∘ g as an activation or as what may be a part of one, or nil.
+func (f *Flow) curveWith(operator Operator, g, literal *Flow) *Flow {
 	base, curves := relate(f, g)
 	if base == nil {
-		refuseBranches(operator)
+		return nil
 	}
 	a, b := curves[0], curves[1]
+	if operator == Divide && a == identity && b == (curve{plain: polynomial{1}, factor: polynomial{1}, inner: identity.plain, gate: function("abs")}) {
+		return base.Activate(models.NewActivation(models.Softsign)).standsFor(base, f, g)
+	}
 	if operator == Subtract {
 		operator, b = Add, b.scaled(polynomial{-1})
 	}
@@ -147,13 +169,12 @@ func (f *Flow) withFlow(operator Operator, g *Flow) *Flow {
 	case b.gate != nil:
 	case operator == Add:
 		a.plain = a.plain.plus(b.plain)
-		return base.then(a).standsFor(base, f, g)
+		return base.then(a).standsFor(base, f, g).meaning(literal)
 	case operator == Multiply:
 		return base.then(a.scaled(b.plain)).standsFor(base, f, g)
 	case operator == Maximum && a == identity && linear && slope < 1:
 		return base.Activate(models.Activation{Kind: models.LeakyReLU, Alpha: slope}).standsFor(base, f, g)
 	}
-	refuseBranches(operator)
 	return nil
 }
 
@@ -204,28 +225,69 @@ func (c curve) belowIdentity(z *Flow, threshold float64) *Flow {
 // near allows for a constant such as √2 that the file holds as a float32.
 func near(value, exact float64) bool { return math.Abs(value-exact) <= 2e-7*math.Abs(exact) }
 
-// activation returns a, before and after such that the curve is after·a(before·z). It is not exact
-// if its constants are only as accurate as a float32.
+// same allows for the rounding of float64.
+func same(value, exact float64) bool { return math.Abs(value-exact) <= 0x1p-51*math.Abs(exact) }
+
+// activation returns a, before and after such that the curve is after·a(before·z), or an unknown
+// activation. It is not exact if its constants are only as accurate as a float32.
 func (c curve) activation() (a models.Activation, before, after float64, exact bool) {
-	same := func(value, exact float64) bool { return math.Abs(value-exact) <= 0x1p-51*exact }
+	exact = true
+	// matches notes a constant that is only near its true value.
+	matches := func(value, ideal float64) bool {
+		exact = exact && (same(value, ideal) || !near(value, ideal))
+		return near(value, ideal)
+	}
+	snapped := func(factor float64) float64 {
+		if matches(factor, 1) {
+			return 1
+		}
+		return factor
+	}
 	const tanhScale, tanhCubic = math.Sqrt2 / math.SqrtPi, 0.044715
 	height, gated := c.factor.slope()
 	before, linear := c.inner.slope()
+	limits, _ := c.gate.(clip)
+	var kind models.Kind
 	switch {
 	case !gated:
-	case c.gate == activation(models.NewActivation(models.Sigmoid)) && linear && c.plain == polynomial{}:
-		return models.NewActivation(models.SiLU), before, height / before, true
+	case c.gate == activation(sigmoid) && linear && c.plain == polynomial{}:
+		kind = models.SiLU
+	case c.gate == mishGate && linear && c.plain == polynomial{}:
+		kind = models.Mish
 	case c.gate == function("erf") && linear && c.plain == c.factor:
-		before *= math.Sqrt2
-		if near(before, 1) {
-			return models.NewActivation(models.GELU), 1, 2 * height, same(before, 1)
-		}
-		return models.NewActivation(models.GELU), before, 2 * height / before, true
+		kind, before, height = models.GELU, before*math.Sqrt2, 2*height
 	case c.gate == activation(models.NewActivation(models.Tanh)) && c.plain == c.factor &&
-		c.inner[0] == 0 && c.inner[2] == 0 && near(c.inner[1], tanhScale) && near(c.inner[3], tanhScale*tanhCubic):
-		return models.NewActivation(models.GELUTanh), 1, 2 * height, same(c.inner[1], tanhScale) && same(c.inner[3], tanhScale*tanhCubic)
+		c.inner[0] == 0 && c.inner[2] == 0 && matches(c.inner[1], tanhScale) && matches(c.inner[3], tanhScale*tanhCubic):
+		kind, before, height = models.GELUTanh, 1, 2*height
+	case limits.Lo == 0 && limits.Hi > 0 && c.plain == polynomial{} && c.inner == polynomial{limits.Hi / 2, c.inner[1]} && c.inner[1] != 0:
+		kind, before, height = models.Hardswish, 6*c.inner[1]/limits.Hi, height*limits.Hi
 	}
-	refusal.Raise("a value is combined with a function of itself, in a way that spells no supported activation: " +
-		"that is a skip connection, a gate, or an activation such as Mish or Hardswish")
-	return a, 0, 0, false
+	before = snapped(before)
+	after = snapped(height / before)
+	if !models.Finite(before) || !models.Finite(after) {
+		kind = models.Unknown
+	}
+	return models.NewActivation(kind), before, after, exact
+}
+
+// speltActivation returns the activation that a flow's curve is, with any scaling on each side, or nil.
+func (f *Flow) speltActivation(c curve) *Flow {
+	a, before, after, exact := c.activation()
+	if a.Kind == models.Unknown {
+		return nil
+	}
+	times := func(g *Flow, factor float64) *Flow {
+		if factor == 1 {
+			return g
+		}
+		scaled := g.scaled(Multiply, f.graph.Scalar(factor))
+		scaled.precision = f.precision
+		return scaled
+	}
+	activated := times(f.parent, before).then(activation(a))
+	activated.kind, activated.precision, activated.steepest = f.kind, f.precision, f.steepest*min(1, math.Abs(before))
+	if !exact {
+		activated.Approximate()
+	}
+	return times(activated, after)
 }

@@ -11,19 +11,19 @@ const recurrent, attention = "belongs to a recurrent layer", "belongs to an atte
 // diagnoses are tried in order, on a name in lower case without underscores.
 var diagnoses = []struct{ words, meaning string }{
 	{"quant qlinear packedparams matmulinteger", "belongs to a quantised network, which computes with rounded values (use the float model)"},
-	{"conv", "is a convolution"},
+	{"convtranspose deconv", "is a transposed convolution"},
+	{"conv3d pool3d", "slides over three axes"},
 	{"lstm gru rnn weightih weighthh", recurrent},
-	{"layernorm groupnorm instancenorm rmsnorm normaliz reducemean aten::mean", "makes each neuron depend on others, as LayerNorm and pooling do"},
+	{"groupnorm instancenorm rmsnorm normaliz lrn", "is a normalisation other than BatchNorm and LayerNorm"},
 	{"attention attn transformer inproj", attention},
 	{"embed", "is an embedding, which looks rows up by index"},
-	{"pool", "is a pooling layer"},
-	{"concat aten::cat aten::stack split chunk", "joins or splits branches"},
-	{"mish hardswish shrink glu rrelu softsign softmin threshold", "is an activation that is not supported"},
+	{"random multinomial bernoulli", "draws random numbers"},
+	{"shrink glu rrelu softmin threshold", "is an activation of another kind"},
 }
 
 func diagnose(name string) string {
 	if meaning := Diagnosis(name); meaning != "" {
-		return meaning
+		return meaning + ", and is not supported"
 	}
 	return "is not supported"
 }

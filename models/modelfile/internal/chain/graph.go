@@ -1,37 +1,32 @@
-// Package chain is what every format lowers to. A reader traces its model's input through a short
-// list of operations, as [Flow] values, and [Graph.Build] folds the chain that leads to the output
-// into a network. What a network cannot represent exactly is refused by name.
+// Package chain is what every format lowers to. A reader traces its model's inputs through a short
+// list of operations, as [Flow] values, and [Graph.Build] turns those that lead to the output into
+// a network's nodes. What a network cannot represent exactly is refused by name.
 package chain
 
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"ftnet/models"
 	"ftnet/models/modelfile/internal/refusal"
 	"ftnet/models/modelfile/internal/tensor"
 )
 
-// Sizes that only a real input would fix stand in as large primes, so that shape arithmetic works
-// on them as on any other size, and a reshape that suits only some batches does not fit.
-const (
-	Batch    = 1_000_003
-	AnyWidth = 1_000_033
-)
-
-// MaxLayers is the most weight matrices that a network may have.
-const MaxLayers = 1000
-
 // EvalMode is the assumption for a module that was saved in training mode.
 const EvalMode = "The module was saved in training mode, and is read as it runs after model.eval()."
 
-// Dynamic reports whether a size depends on the input.
-func Dynamic(size int) bool { return size > 0 && (size%Batch == 0 || size%AnyWidth == 0) }
-
 // Request is the user's part in reading a file.
 type Request struct {
-	Select string
-	Order  []string
+	Select     string
+	Order      []string
+	InputShape []int // of one sample, for what the file leaves open
+	OneRow     bool  // a batch of any size is taken to be one row
+}
+
+// Selections lists the names in Select, which commas part.
+func (r Request) Selections() []string {
+	return strings.FieldsFunc(r.Select, func(c rune) bool { return c == ',' })
 }
 
 // Held is an activation module that a file holds without saying where it runs.
@@ -66,6 +61,7 @@ type Graph struct {
 	InputClip   models.Box
 	Selected    bool // whether Select chose something
 
+	inputs  int
 	assumed map[string]bool
 }
 
@@ -92,23 +88,7 @@ func (g *Graph) Choose(what string, names []string) int {
 	return 0
 }
 
-// Input starts a chain. Without a shape, the input is a batch of rows of any width.
-// Without a type, it holds floats like the first layer's.
-func (g *Graph) Input(shape []int, kind tensor.Type) *Flow {
-	if kind != "" && !kind.Float() {
-		g.Assume("The input holds %.40s, and the analysis also covers the numbers between whole ones.", kind)
-	}
-	if shape == nil {
-		shape = []int{Batch, AnyWidth}
-		g.Assume("The file does not record the input's shape, which is taken to be one row of features for each sample, as floats.")
-	}
-	if tensor.Count(shape) == 0 || len(shape) == 0 {
-		refusal.Raise("the input has the shape %v, which holds no row of features", shape)
-	}
-	return (&Flow{graph: g, shape: shape}).as(kind)
-}
-
 // Unsupported refuses an operation or a layer, saying what kind of thing it is where that is known.
 func Unsupported(name string) {
-	refusal.Raise("%.80q %s: only a plain chain of fully connected layers can be analysed", name, diagnose(name))
+	refusal.Raise("%.80q %s", name, diagnose(name))
 }

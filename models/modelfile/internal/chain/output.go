@@ -4,12 +4,12 @@ import (
 	"slices"
 	"strconv"
 
-	"ftnet/models"
 	"ftnet/models/modelfile/internal/refusal"
 )
 
 // Output returns the flow to build from a graph's outputs. They may be one network's scores,
-// probabilities and top class. Among others, the user must choose.
+// probabilities and top class, beside constants and inputs that pass through. Among others, the
+// user must choose, and several that are chosen come one after another.
 func (g *Graph) Output(names []string, value func(index int) Value) *Flow {
 	if len(names) == 0 {
 		refusal.Raise("the model has no output")
@@ -19,23 +19,45 @@ func (g *Graph) Output(names []string, value func(index int) Value) *Flow {
 		g.nameOutput(names[chosen])
 		return AsFlow(value(chosen))
 	}
+	if chosen := g.Selections(); len(chosen) > 1 && !slices.ContainsFunc(chosen, func(name string) bool { return !slices.Contains(names, name) }) {
+		g.Selected = true
+		return joinOutputs(chosen, func(name string) *Flow { return AsFlow(value(slices.Index(names, name))) })
+	}
 	var scores, fullest *Flow
 	most := -1
 	for i := range names {
-		var f *Flow
-		if err := refusal.Catch(func() { f = AsFlow(value(i)) }); err != nil {
+		var v Value
+		if err := refusal.Catch(func() { v = value(i) }); err != nil {
 			refusal.Raise("%w (that is for the output %.80q; --select can choose one of %s)", err, names[i], refusal.List(names))
 		}
+		f, ok := v.(*Flow)
+		if !ok || !f.weighed {
+			g.Assume("The output %.80q passes through no layer, and is left out.", names[i])
+			continue
+		}
 		base, heads := f.scores()
-		if i > 0 && base != scores {
+		if scores != nil && base != scores {
 			g.Choose("outputs from different branches", names)
 		}
-		if scores = base; heads > most {
+		scores = base
+		if heads > most {
 			fullest, most = f, heads
 			g.nameOutput(names[i])
 		}
 	}
+	if fullest == nil {
+		refusal.Raise("the model has no fully connected layer or convolution")
+	}
 	return fullest
+}
+
+func joinOutputs(names []string, flow func(name string) *Flow) *Flow {
+	rows := make([]Value, len(names))
+	for i, name := range names {
+		f := flow(name)
+		rows[i] = f.Reshape([]int{ranked(f.shape, max(len(f.shape), 1))[0], -1})
+	}
+	return AsFlow(Join(rows, 1))
 }
 
 // nameOutput keeps an output's name, unless it is only a number, such as its place in a tuple.
@@ -55,7 +77,7 @@ func (f *Flow) scores() (base *Flow, heads int) {
 		case softmax, decision, bothClasses:
 			heads++
 		default:
-			if f.op != activation(models.NewActivation(models.Sigmoid)) {
+			if f.op != activation(sigmoid) {
 				return f, heads
 			}
 			heads++

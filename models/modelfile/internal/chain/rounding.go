@@ -9,7 +9,7 @@ import (
 	"ftnet/models/modelfile/internal/tensor"
 )
 
-// Folding and the recognition of activations hide how a file computes. This file keeps what a
+// Recognising an activation, and computing constants ahead, hide how a file computes. This file keeps what a
 // proof needs of that, for [models.Computation].
 
 // spelling is how the file computes one operation.
@@ -139,88 +139,45 @@ func Setting(t *tensor.Tensor) (value float64, uniform bool) {
 // mostRoundings leaves no bound in any format.
 const mostRoundings = 1 << 53
 
-// account is what has been folded into one layer.
-type account struct {
-	operations int
-	drift      float64 // the summed relative errors of constants that the file computes or converts
-	swing      float64
-	constants  []float64 // nil while the bias is as the file stores it
-}
-
-// constantsOf starts the layer's summed magnitudes from its bias.
-func (a *account) constantsOf(layer *models.Layer) []float64 {
-	if a.constants == nil {
-		a.constants = make([]float64, layer.Out)
-		for i, bias := range layer.Bias {
-			a.constants[i] = math.Abs(bias)
-		}
+// cast lowers a flow that changes no value but by rounding. An activation answers for the casts
+// that follow it, and else the next node does.
+func (b *builder) cast(f *Flow) layout {
+	l := b.layouts[f.parent]
+	if node := b.unshared(l); node != nil && node.Activation.Kind != models.Identity {
+		node.File.Activation = coarser(node.File.Activation, f.precision)
+	} else {
+		l.casts = coarser(l.casts, f.precision)
 	}
-	return a.constants
+	return l
 }
 
-// count notes operations that are folded in.
-func (a *account) count(steps []scaling, swing float64) {
-	for _, s := range steps {
-		a.operations++
-		if s.operator == Divide { // a runtime may multiply by the reciprocal
-			a.operations++
-		}
-		a.drift += s.drift + a.drift*s.drift
-	}
-	a.swing = max(a.swing, 1) * swing
-}
-
-// settle writes the account into its layer.
-func (b *builder) settle(a *account, layer *models.Layer, name string) {
-	file := &layer.File
-	file.Sums = cmp.Or(file.Sums, models.Float64)
-	file.Activation = cmp.Or(file.Activation, file.Sums)
-	if a.operations == 0 && a.drift == 0 {
+// count notes roundings that a node's numbers do not show: operations that it stands for, and the
+// relative error of constants that the file computes or converts.
+func (b *builder) count(node *models.Node, operations int, drift, swing float64) {
+	if operations == 0 && drift == 0 {
 		return
 	}
-	roundings := float64(a.operations) + math.Ceil(a.drift/file.Sums.Format().Unit)
-	if file.Sums == models.Float64 { // folding here has rounded as much as the file does
-		roundings = 2*roundings + float64(layer.In)
+	file := &node.File
+	sums := cmp.Or(file.Sums, models.Float32)
+	roundings := float64(operations) + math.Ceil(drift/sums.Format().Unit)
+	if sums == models.Float64 { // the reader has rounded as much as the file does
+		roundings *= 2
 	}
-	if !(a.drift < 0.5) {
+	if !(drift < 0.5) {
 		roundings = mostRoundings
-		b.graph.Assume("The file computes constants of layer %.80q whose rounding has no bound, so only a claim in exact arithmetic can hold.", name)
+		b.graph.Assume("The file computes constants of %.80q whose rounding has no bound, so only a claim in exact arithmetic can hold.", node.Name)
 	}
-	file.Folded, file.Constants, file.Swing = int(min(roundings, mostRoundings)), a.constantsOf(layer), max(a.swing, 1)
+	file.Folded, file.Swing = int(min(float64(file.Folded)+roundings, mostRoundings)), max(file.Swing, 1)*swing
 }
 
-// round notes how the file computes a step. An activation answers for the casts next to it, and the
-// layer that the step is folded into for all else.
-func (b *builder) round(step *Flow) {
-	switch step.op.(type) {
-	case nil:
-		b.casts = coarser(b.casts, step.precision)
-	case scaling:
-		b.roundCasts()
-		b.scalings, b.activated = coarser(b.scalings, step.precision), false
-	case dense, radial, distances:
-		b.roundCasts()
-		b.activated = false
+// countSteps notes arithmetic that has become a part of a node.
+func (b *builder) countSteps(node *models.Node, steps []scaling, swing float64) {
+	operations, drift := len(steps), 0.0
+	for _, s := range steps {
+		if s.operator == Divide { // a runtime may multiply by the reciprocal
+			operations++
+		}
+		drift += s.drift + drift*s.drift
 	}
-}
-
-func (b *builder) roundCasts() {
-	if b.activated {
-		b.last().File.Activation = coarser(b.last().File.Activation, b.casts)
-	} else {
-		b.scalings = coarser(b.scalings, b.casts)
-	}
-	b.casts = ""
-}
-
-// roundScalings hands the precision of the scaling so far to a layer.
-func (b *builder) roundScalings(precision *models.Precision) {
-	*precision, b.scalings = coarser(*precision, b.scalings), ""
-}
-
-// roundActivation notes how the last layer's activation, or the head, is computed.
-func (b *builder) roundActivation(how spelling) {
-	file := &b.last().File
-	file.Activation, file.Steepest = coarser(coarser(how.precision, b.casts), file.Activation), how.steepest
-	b.casts, b.activated = "", true
+	b.count(node, operations, drift, swing)
 }

@@ -19,51 +19,39 @@ func describe(shape []int) string {
 	return "[" + strings.Join(sizes, ", ") + "]"
 }
 
-// Reshape gives the flow another shape, of which one size may be −1.
-func (f *Flow) Reshape(target []int) *Flow {
-	if slices.Equal(target, f.shape) {
-		return f
-	}
-	f.requireRows("a reshape")
-	count := tensor.Count(f.shape)
-	if count%AnyWidth != 0 {
-		return f.thenShaped(nil, tensor.Resolve(target, count))
-	}
-	// The file does not record the input's shape, so the reshape is what tells it.
-	shape := slices.Clone(target)
-	if free := slices.Index(shape, -1); free == 0 && len(shape) > 1 {
-		shape[0] = Batch
-	} else if free >= 0 {
-		shape[free] = AnyWidth
-	}
-	return f.thenShaped(nil, shape)
+func ones(rank int) []int { return slices.Repeat([]int{1}, rank) }
+
+// ranked is a shape with single axes before it, up to a rank.
+func ranked(shape []int, rank int) []int { return append(ones(rank-len(shape)), shape...) }
+
+// resized is a shape with another size along one axis.
+func resized(shape []int, axis, size int) []int {
+	shape = slices.Clone(shape)
+	shape[axis] = size
+	return shape
 }
 
-// Permute reorders the axes. Only single axes may move, or the two of a matrix.
-func (f *Flow) Permute(order []int) *Flow {
-	shape := tensor.Permuted(f.shape, order)
-	var moved []int
+// strides lists the distance between neighbours along each axis.
+func strides(shape []int) []int {
+	strides := make([]int, len(shape))
+	for axis := range shape {
+		strides[axis] = tensor.Count(shape[axis+1:])
+	}
+	return strides
+}
+
+// axesLast is the order of axes in which the listed ones come last.
+func axesLast(rank int, axes []int) []int {
+	return append(slices.DeleteFunc(Axes(rank), func(axis int) bool { return slices.Contains(axes, axis) }), axes...)
+}
+
+// inverse is the order of axes that undoes another.
+func inverse(order []int) []int {
+	inverse := make([]int, len(order))
 	for i, axis := range order {
-		if shape[i] != 1 {
-			moved = append(moved, tensor.Axis(axis, len(shape)))
-		}
+		inverse[axis] = i
 	}
-	permuted := f.thenShaped(nil, shape)
-	permuted.byColumns = f.byColumns != !slices.IsSorted(moved)
-	if permuted.byColumns && len(shape) != 2 {
-		refusal.Raise("a transpose of the shape %s reorders the features, which is not supported: reorder the data instead", describe(f.shape))
-	}
-	return permuted
-}
-
-// endsInRow reports whether a row of this width is made of whole axes of the shape.
-func endsInRow(shape []int, width int) bool {
-	for axis := range len(shape) + 1 {
-		if size := tensor.Count(shape[axis:]); size == width || size%AnyWidth == 0 {
-			return true
-		}
-	}
-	return false
+	return inverse
 }
 
 // Flattened is a shape with the axes from…to merged.

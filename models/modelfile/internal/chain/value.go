@@ -2,7 +2,6 @@ package chain
 
 import (
 	"math"
-	"slices"
 	"strings"
 
 	"ftnet/models"
@@ -25,6 +24,9 @@ func AsFlow(v Value) *Flow {
 // AsConstant returns a value that must not depend on the input. It is nil for nil.
 func AsConstant(v Value) *tensor.Tensor {
 	t, ok := v.(*tensor.Tensor)
+	if f, flows := v.(*Flow); flows && f.parent == nil && f.graph.inputs > 1 {
+		refusal.Raise("the input %.80q is used as a weight or a setting: export the model with its weights", f.name)
+	}
 	if !ok && v != nil {
 		refusal.Raise("a weight or a setting is not a constant tensor, as in attention or a gate, which is not supported")
 	}
@@ -42,7 +44,7 @@ func Required(v Value) *tensor.Tensor {
 // ShapeOf returns a value's shape.
 func ShapeOf(v Value) []int {
 	if f, ok := v.(*Flow); ok {
-		return f.shape
+		return f.closed()
 	}
 	return Required(v).Shape
 }
@@ -71,86 +73,13 @@ func Permute(v Value, order []int) Value {
 	return Required(v).Permute(order)
 }
 
-// Expand broadcasts a value to a shape, which may not repeat a flow.
-func (g *Graph) Expand(v Value, shape []int) Value {
-	if f, ok := v.(*Flow); ok {
-		return f.broadcast(g.Scalar(0).Expand(shape))
-	}
-	return Required(v).Expand(shape)
-}
-
-// Pick keeps the listed places along an axis. Of a flow, it must keep all.
-func Pick(v Value, axis int, places []int) Value {
-	if f, ok := v.(*Flow); ok {
-		if f.shape[tensor.Axis(axis, len(f.shape))] != 1 || len(places) != 1 {
-			refuseSlice()
-		}
-		return f
-	}
-	t := Required(v)
-	picked := t.Pick(axis, places)
-	if t.FromBatch && !t.Type.Float() && slices.ContainsFunc(t.Ints(), Dynamic) {
-		picked.FromBatch = slices.ContainsFunc(picked.Ints(), func(size int) bool { return size >= Batch/2 })
-	}
-	return picked
-}
-
-func refuseSlice() {
-	refusal.Raise("a slice keeps only some of a row's values, which is not supported: give the model just the columns and outputs that it uses")
-}
-
-// Slice keeps start…end−1 along an axis, with Python's rules for the ends.
-func (g *Graph) Slice(v Value, axis, start, end, step int) Value {
-	shape := ShapeOf(v)
-	size := shape[tensor.Axis(axis, len(shape))]
-	resolve := func(at int) int {
-		if at < 0 {
-			return max(at+size, 0)
-		}
-		return min(at, size)
-	}
-	start, end = resolve(start), resolve(end)
-	if start == 0 && end == size && step == 1 {
-		return v
-	}
-	if _, ok := v.(*Flow); ok || step < 1 {
-		refuseSlice()
-	}
-	g.Spend(size)
-	var places []int
-	for at := start; at < end; at += min(step, size) {
-		places = append(places, at)
-	}
-	return Pick(v, axis, places)
-}
-
-// Join concatenates values along an axis.
-func Join(values []Value, axis int) Value {
-	var flows []*Flow
-	var constants []*tensor.Tensor
-	for _, v := range values {
-		if f, ok := v.(*Flow); ok {
-			flows = append(flows, f)
-		} else {
-			constants = append(constants, Required(v))
-		}
-	}
-	if (flows == nil) == (constants == nil) {
-		Unsupported("Concat")
-	}
-	if flows != nil {
-		return concatenate(flows, axis)
-	}
-	return tensor.Concatenate(constants, axis)
-}
-
 // Sum adds along the listed axes, or along all if none is listed.
 func Sum(v Value, axes []int, keep bool) Value {
 	if len(axes) == 0 {
 		axes = Axes(len(ShapeOf(v)))
 	}
 	if f, ok := v.(*Flow); ok {
-		return f.sum(axes, keep)
+		return f.Reduce(Total, axes, keep)
 	}
 	sums := Required(v).Sum(axes)
 	if keep {
@@ -200,6 +129,10 @@ func Integer(v Value) bool {
 	return !Required(v).Type.Float()
 }
 
+func refuseIntegers() {
+	refusal.Raise("the model computes on its input as integers, which round and overflow: cast the input to a float first")
+}
+
 // Negate changes the sign of every element.
 func (g *Graph) Negate(v Value) Value { return Binary(Multiply, v, g.Of(tensor.Int64, []float64{-1})) }
 
@@ -209,7 +142,7 @@ func Binary(operator Operator, a, b Value) Value {
 	g, bFlows := b.(*Flow)
 	switch {
 	case (aFlows || bFlows) && Integer(a) && Integer(b):
-		refusal.Raise("the model computes on its input as integers, which round and overflow: cast the input to a float first")
+		refuseIntegers()
 	case aFlows && bFlows:
 		return f.withFlow(operator, g)
 	case aFlows:
@@ -312,10 +245,4 @@ func (g *Graph) Dropout(v Value, active bool) Value {
 	}
 	g.Assume("Dropout is left out, as in eval mode.")
 	return v
-}
-
-// RefuseBatchStatistics refuses a BatchNorm that a graph runs in training mode.
-func RefuseBatchStatistics() {
-	refusal.Raise("BatchNorm uses each batch's own statistics, as in training mode, so a row's output depends on the other rows: " +
-		"call model.eval() before exporting")
 }

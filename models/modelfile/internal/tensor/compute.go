@@ -97,6 +97,18 @@ func (t *Tensor) Expand(shape []int) *Tensor {
 	return &view
 }
 
+// Unrepeated undoes [Tensor.Expand], and leaves single axes in place of those that repeat.
+func (t *Tensor) Unrepeated() *Tensor {
+	view := *t
+	view.Shape = slices.Clone(t.Shape)
+	for axis, stride := range t.strides {
+		if stride == 0 {
+			view.Shape[axis] = min(t.Shape[axis], 1)
+		}
+	}
+	return &view
+}
+
 func (t *Tensor) derive(values []float64, shape []int) *Tensor {
 	derived := t.budget.Of(t.Type, values, shape...)
 	derived.Name, derived.FromBatch = t.Name, t.FromBatch

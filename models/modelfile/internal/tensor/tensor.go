@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"ftnet/models"
 	"ftnet/models/modelfile/internal/refusal"
 )
 
@@ -96,6 +97,9 @@ func (t *Tensor) Count() int { return Count(t.Shape) }
 
 // Rank is the number of axes.
 func (t *Tensor) Rank() int { return len(t.Shape) }
+
+// Format is the precision that the file stores the elements in.
+func (t *Tensor) Format() models.Precision { return t.stored.Precision() }
 
 // Named returns the same view under a name, which messages use.
 func (t *Tensor) Named(name string) *Tensor {

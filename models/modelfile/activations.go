@@ -1,6 +1,7 @@
 package modelfile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,7 +26,7 @@ func (e *MissingActivationsError) Error() string {
 	net := e.Model.Network
 	message := fmt.Sprintf("the file does not record the activations of its network, of widths %v: add %s, where NAME is one of %s",
 		net.Widths(), e.Flag, strings.Join(models.ActivationNames(), ", "))
-	if net.Depth() > 1 && !e.uneven && !slices.ContainsFunc(net.Hidden(), known) {
+	if net.Depth() > 1 && !e.uneven && !slices.ContainsFunc(hiddenNodes(net), known) {
 		message += " (a single name stands for all layers)"
 	}
 	if e.held != "" {
@@ -34,11 +35,19 @@ func (e *MissingActivationsError) Error() string {
 	return message
 }
 
-func known(layer models.Layer) bool { return layer.Activation.Kind != models.Unknown }
+// hiddenNodes lists the nodes whose values are the hidden layers' neurons.
+func hiddenNodes(net *models.Network) (nodes []*models.Node) {
+	for _, tier := range net.HiddenTiers() {
+		nodes = append(nodes, net.Node(tier.Node))
+	}
+	return nodes
+}
+
+func known(layer *models.Node) bool { return layer.Activation.Kind != models.Unknown }
 
 func missingActivations(model *Model, g *chain.Graph) error {
 	var names []string
-	for _, layer := range model.Network.Hidden() {
+	for _, layer := range hiddenNodes(model.Network) {
 		if known(layer) {
 			names = append(names, layer.Activation.String())
 		} else {
@@ -64,7 +73,7 @@ func agree(a, b models.Activation) bool {
 }
 
 // fits reports whether a layer, as its file describes it, may have the activation.
-func fits(layer models.Layer, a models.Activation) bool {
+func fits(layer *models.Node, a models.Activation) bool {
 	if known(layer) {
 		return agree(layer.Activation, a)
 	}
@@ -82,7 +91,7 @@ func applyActivations(g *chain.Graph, net *models.Network, given []models.Activa
 	if len(given) < net.Depth() && g.Uneven != "" {
 		refusal.Raise("%s: give --activation for each of the %d hidden layers, with identity where there is none", g.Uneven, net.Depth())
 	}
-	for i, layer := range net.Hidden() {
+	for i, layer := range hiddenNodes(net) {
 		a := given[i%len(given)]
 		switch err := a.Validate(); {
 		case err != nil:
@@ -92,7 +101,7 @@ func applyActivations(g *chain.Graph, net *models.Network, given []models.Activa
 		case !fits(layer, a):
 			refusal.Raise("--activation %s contradicts the file, whose layer %d is fully connected", a, i+1)
 		case !known(layer):
-			net.Layers[i].Activation = a
+			layer.Activation = a
 			g.Assume("The activations that the file does not record are as given with --activation.")
 		}
 	}
@@ -103,10 +112,10 @@ func applyActivations(g *chain.Graph, net *models.Network, given []models.Activa
 
 // allowForSoftplus covers PyTorch's switch from softplus to z, which is a jump of float32's size.
 func allowForSoftplus(net *models.Network) {
-	for i := range net.Layers {
-		layer := &net.Layers[i]
-		if layer.Activation.Kind == models.Softplus || i == net.Depth() && net.Head.Activation.Kind == models.Softplus {
-			layer.File.Activation = layer.File.Activation.Coarser(models.Float32)
+	for i := range net.Nodes {
+		node := &net.Nodes[i]
+		if node.Activation.Kind == models.Softplus || i == len(net.Nodes)-1 && net.Head.Activation.Kind == models.Softplus {
+			node.File.Activation = node.File.Activation.Coarser(models.Float32)
 		}
 	}
 }
@@ -134,14 +143,15 @@ func applyRecord(model *Model, text []byte) {
 	if err != nil {
 		refusal.Raise("its ftnet record is not usable: %w", err)
 	}
-	for i, a := range stored.Activations {
-		if err := a.Validate(); err != nil || !fits(net.Layers[i], a) {
+	for i, tier := range net.Tiers() {
+		net.Node(cmp.Or(tier.Weights, tier.Node)).Gain = stored.Gains[i]
+	}
+	for i, layer := range hiddenNodes(net) {
+		a := stored.Activations[i]
+		if err := a.Validate(); err != nil || !fits(layer, a) {
 			refusal.Raise("its ftnet record gives layer %d the activation %s, which contradicts the rest of the file", i+1, a)
 		}
-		net.Layers[i].Activation = a
-	}
-	for i, gain := range stored.Gains {
-		net.Layers[i].Gain = gain
+		layer.Activation = a
 	}
 	head, _ := stored.WholeHead() // Check has parsed it
 	if model.Format == onnx.Format && stored.Requirement == nil && stored.Nominal == nil && !sameHead(net.Head, head) {

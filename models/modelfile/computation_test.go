@@ -9,8 +9,10 @@ import (
 
 	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/fold"
 	"ftnet/models/modelfile/internal/chain"
 	"ftnet/models/modelfile/internal/tensor"
+	"ftnet/models/op"
 )
 
 // withoutFile is a network as it was before it was written.
@@ -59,8 +61,7 @@ func (s *scalars) apply(function string) *scalars {
 }
 
 func (s *scalars) network() *models.Network {
-	net, _ := s.Build(chain.AsFlow(s.value))
-	return net
+	return fold.Network(s.Build(chain.AsFlow(s.value)), false)
 }
 
 func TestLayersSayWhatWasFolded(t *testing.T) {
@@ -82,16 +83,15 @@ func TestLayersSayWhatWasFolded(t *testing.T) {
 		"factors that cancel": {newScalars().layer(1, 0).relu().then(chain.Add, 1).then(chain.Multiply, 64).then(chain.Divide, 64).then(chain.Subtract, 1).layer(-3, 1),
 			[2]file{1: {Folded: 5, Constants: []float64{7}, Swing: 64}}},
 		"inputs": {newScalars().then(chain.Subtract, 10).then(chain.Multiply, 0.5).layer(-3, -15).relu().layer(1, 0),
-			[2]file{{Folded: 2, Constants: []float64{30}, Swing: 2, InputsScaled: true, InputsShifted: true}}},
-		"CELU": {newScalars().layer(1, 1).flow(celu).layer(1, 0),
-			[2]file{{Folded: 1, Constants: []float64{2}, Swing: 2, OutputsScaled: true}, {Folded: 1, Constants: []float64{0}, Swing: 2, InputsScaled: true}}},
+			[2]file{{Folded: 2, Constants: []float64{30}, Swing: 2}}},
+		"CELU": {newScalars().layer(1, 1).flow(celu).layer(1, 0), [2]file{}},
 		"head": {newScalars().layer(1, 0).relu().layer(1, -1).relu().then(chain.Add, 5).then(chain.Subtract, 5).then(chain.Multiply, 2),
 			[2]file{1: {Folded: 3, Constants: []float64{1}, Swing: 2, HeadConstants: []float64{20}}}},
 		"spelt GELU": {newScalars().layer(1, 0).flow(gelu).then(chain.Multiply, 0.5).layer(1, 0), [2]file{}},
 		"spelt softplus": {newScalars().layer(1, 0).then(chain.Multiply, 2).apply("exp").then(chain.Add, 1).apply("log").then(chain.Divide, 2).layer(1, 0),
 			[2]file{{Steepest: math.Log(math.MaxFloat32/2) / 2}}},
 	} {
-		for i, layer := range c.graph.network().Layers {
+		for i, layer := range c.graph.network().Nodes {
 			want := c.want[i]
 			want.Sums, want.Activation = models.Float32, models.Float32
 			if !reflect.DeepEqual(layer.File, want) {
@@ -131,13 +131,14 @@ func TestFoldedLayersCoverTheRoundingOfTheirSteps(t *testing.T) {
 		bias := -weight * value
 		s.value, value = chain.AsFlow(s.value).Linear("", weights, s.constant(float64(bias), 1)), float32(weight*value)+bias
 		steps()
-		layer := s.relu().layer(1, 0).network().Layers[0]
-		size := math.Abs(layer.Weights[0]*float64(input)) + math.Abs(layer.Bias[0])
+		layer := s.relu().layer(1, 0).network().Nodes[0]
+		dense := layer.Op.(*op.Dense)
+		size := math.Abs(dense.Weights.Values[0]*float64(input)) + math.Abs(dense.Bias.Values[0])
 		if layer.File.Constants != nil {
-			size += layer.File.Constants[0] - math.Abs(layer.Bias[0])
+			size += layer.File.Constants[0] - math.Abs(dense.Bias.Values[0])
 		}
 		allowed := models.Float32.Format().Gamma(2+layer.File.Folded) * size
-		if off := math.Abs(layer.PreActivation(0, []float64{float64(input)}) - float64(value)); !(off <= allowed) {
+		if off := math.Abs(dense.Sum(0, []float64{float64(input)}) - float64(value)); !(off <= allowed) {
 			t.Fatalf("the file is off by %v, and %+v allows %v", off, layer.File, allowed)
 		}
 	}
@@ -146,7 +147,7 @@ func TestFoldedLayersCoverTheRoundingOfTheirSteps(t *testing.T) {
 func TestFloat64GraphsOfOursComputeSomeActivationsInFloat32(t *testing.T) {
 	for _, name := range []string{"tanh", "leaky_relu:0.25", "elu", "gelu", "silu", "softplus:3"} {
 		net := testnet.MLP(testnet.Rand(1), must(models.ParseActivation(name)), 2, 3, 3, 1)
-		for i, layer := range must(Read(write(t, "model.onnx", net, models.Record{}), Options{})).Network.Layers {
+		for i, layer := range must(Read(write(t, "model.onnx", net, models.Record{}), Options{})).Network.Nodes {
 			want := models.Computation{Sums: models.Float64, Activation: models.Float32}
 			if name == "tanh" || i == net.Depth() {
 				want.Activation = models.Float64

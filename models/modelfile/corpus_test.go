@@ -15,6 +15,7 @@ import (
 
 	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/fold"
 )
 
 // entry is one file of a corpus, with what reading it must give.
@@ -110,7 +111,7 @@ func (e entry) check(t *testing.T, model *Model) {
 		}
 	}
 	for i, want := range e.Formats {
-		if file := net.Layers[i].File; string(file.Sums+" "+file.Activation) != want {
+		if file := fold.Network(net, false).Nodes[i].File; string(file.Sums+" "+file.Activation) != want {
 			t.Errorf("layer %d is computed in %s and %s, want %s", i+1, file.Sums, file.Activation, want)
 		}
 	}

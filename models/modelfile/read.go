@@ -1,11 +1,12 @@
 // Package modelfile reads and writes model files.
 //
 // A file is known by its content, nothing in it is executed, and a model that a [models.Network]
-// cannot represent exactly is refused by name. Whatever a reading folds or takes for granted is
+// cannot represent exactly is refused by name. Whatever a reading takes for granted is
 // listed in [Model.Assumptions].
 package modelfile
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -14,15 +15,18 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 
 	"ftnet/internal/plain"
 	"ftnet/models"
+	"ftnet/models/fold"
 	"ftnet/models/modelfile/internal/chain"
 	"ftnet/models/modelfile/internal/onnx"
 	"ftnet/models/modelfile/internal/record"
 	"ftnet/models/modelfile/internal/refusal"
 	"ftnet/models/modelfile/internal/tensor"
+	"ftnet/models/op"
 )
 
 const maxFileSize = 16 << 30
@@ -30,9 +34,13 @@ const maxFileSize = 16 << 30
 // Options say what a file may leave open.
 type Options struct {
 	Activations []models.Activation // one for all hidden layers, or one each (--activation)
-	Select      string              // the model, prefix or output to read (--select)
+	Select      string              // the model, prefix or output to read, or several with commas between (--select)
 	Order       []string            // the layers' names, in the order in which they run (--layer-order)
+	InputShape  []int               // of one sample, where the file does not give it (--input-shape)
 }
+
+// ErrNoInputShape is wrapped by the error for a model that can be read only with [Options.InputShape].
+var ErrNoInputShape = chain.ErrNoInputShape
 
 // Model is a network and what its file says about it.
 type Model struct {
@@ -136,9 +144,27 @@ func startHash(file io.Reader, abandoned *atomic.Bool) func() (string, error) {
 
 // decode reads a file's content. It returns a model also with a [*MissingActivationsError].
 func decode(file *io.SectionReader, folder string, options Options) (*Model, error) {
-	g := &chain.Graph{Budget: tensor.NewBudget(file.Size()), Request: chain.Request{Select: options.Select}}
+	if len(options.InputShape) > tensor.MaxRank || slices.ContainsFunc(options.InputShape, func(size int) bool { return size < 1 || size >= chain.Batch }) {
+		return nil, fmt.Errorf("--input-shape needs up to %d sizes, each from 1 to %d", tensor.MaxRank, chain.Batch-1)
+	}
+	model, err := decodeRows(file, folder, options, false)
+	if errors.Is(err, chain.ErrOneRow) {
+		return decodeRows(file, folder, options, true)
+	}
+	return model, err
+}
+
+// decodeRows reads a model for a batch of any size, or of one row.
+func decodeRows(file *io.SectionReader, folder string, options Options, oneRow bool) (*Model, error) {
+	g := &chain.Graph{Budget: tensor.NewBudget(file.Size()), Request: chain.Request{Select: options.Select, OneRow: oneRow}}
 	if len(options.Order) > 0 {
 		g.Order = options.Order
+	}
+	if len(options.InputShape) > 0 {
+		g.InputShape = options.InputShape
+	}
+	if oneRow {
+		g.Assume("The model runs on one row at a time, and not on a batch.")
 	}
 	model, external := &Model{}, &onnx.Folder{Path: folder}
 	defer external.Close()
@@ -150,7 +176,7 @@ func decode(file *io.SectionReader, folder string, options Options) (*Model, err
 		if g.Order != nil {
 			refusal.Raise("the file records the order of its layers: leave --layer-order out")
 		}
-		model.Network, model.LayerNames = g.Build(output)
+		model.Network = g.Build(output)
 		model.Format, model.Record, model.WeightsOnly = g.Format, g.Record, g.WeightsOnly
 		model.OutputName, model.Doubt, model.InputClip = plain.Line(g.OutputName), plain.Line(g.Doubt), g.InputClip
 		if err := record.CheckFacts(g.Record, model.Network); err != nil {
@@ -164,10 +190,16 @@ func decode(file *io.SectionReader, folder string, options Options) (*Model, err
 		return nil, err
 	}
 	model.Assumptions = g.Assumptions
-	for _, texts := range [][]string{model.LayerNames, model.Assumptions} {
-		for i, text := range texts {
-			texts[i] = plain.Line(text)
-		}
+	for i, text := range model.Assumptions {
+		model.Assumptions[i] = plain.Line(text)
 	}
+	net := model.Network
+	for i := range net.Nodes {
+		net.Nodes[i].Name = plain.Line(net.Nodes[i].Name)
+	}
+	for _, tier := range net.Tiers() {
+		model.LayerNames = append(model.LayerNames, net.Node(cmp.Or(tier.Weights, tier.Node)).Name)
+	}
+	net.Layers = op.LegacyLayers(fold.Network(net, false))
 	return model, missingActivations(model, g)
 }

@@ -40,7 +40,7 @@ type builder struct {
 
 // Build returns the network that computes output. It is valid, but that a hidden activation may be unknown.
 func (g *Graph) Build(output *Flow) *models.Network {
-	b := &builder{graph: g, readers: map[*Flow]int{}, layouts: map[*Flow]layout{}, tied: map[tensor.Identity]string{}}
+	b := &builder{graph: g, net: models.Network{Nodes: []models.Node{}}, readers: map[*Flow]int{}, layouts: map[*Flow]layout{}, tied: map[tensor.Identity]string{}}
 	flows := b.collect(nil, output)
 	if !output.weighed {
 		refusal.Raise("the model has no fully connected layer or convolution")

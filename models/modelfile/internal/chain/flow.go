@@ -49,10 +49,10 @@ type (
 // Shape is the flow's shape, in which [Batch] and [AnyWidth] may appear.
 func (f *Flow) Shape() []int { return f.shape }
 
-// Label names the operations that lead to a value and have no name yet.
+// Label names the operations and inputs that lead to a value and have no name yet.
 func Label(v Value, name string) {
 	f, _ := v.(*Flow)
-	for ; f != nil && f.parent != nil && f.name == "" && name != ""; f = f.parent {
+	for ; f != nil && f.name == "" && name != ""; f = f.parent {
 		f.name = name
 	}
 }

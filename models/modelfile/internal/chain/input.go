@@ -43,7 +43,7 @@ func (g *Graph) Input(shape []int, kind tensor.Type) *Flow {
 		shape = append([]int{Batch}, g.InputShape...)
 	case shape == nil:
 		shape = []int{Batch, AnyWidth}
-	case tensor.Count(shape) == 0 || len(shape) == 0:
+	case len(shape) == 0 || slices.Contains(shape, 0):
 		refusal.Raise("the input has the shape %v, which holds no row of features", shape)
 	default:
 		shape = g.filled(shape)
@@ -58,15 +58,18 @@ func (g *Graph) Input(shape []int, kind tensor.Type) *Flow {
 func (g *Graph) filled(shape []int) []int {
 	shape = slices.Clone(shape)
 	sample := shape[min(1, len(shape)-1):]
-	for axis, size := range sample {
-		switch rest := tensor.Count(sample) / size; {
-		case g.InputShape == nil || !Dynamic(size):
-		case len(sample) == len(g.InputShape):
+	unknown := slices.DeleteFunc(Axes(len(sample)), func(axis int) bool { return !Dynamic(sample[axis]) })
+	switch {
+	case len(sample) == len(g.InputShape):
+		for _, axis := range unknown {
 			sample[axis] = g.InputShape[axis]
-		case tensor.Count(g.InputShape)%rest == 0:
-			sample[axis] = tensor.Count(g.InputShape) / rest
 		}
+	case len(unknown) > 1 && (g.InputShape != nil || len(unknown) > 2 || Dynamic(shape[0])):
+		refusal.Raise("it takes the shape %s, and %w", describe(shape), ErrNoInputShape)
+	case len(unknown) == 1 && g.InputShape != nil:
+		sample[unknown[0]] = max(1, tensor.Count(g.InputShape)/tensor.Count(resized(sample, unknown[0], 1)))
 	}
+	tensor.Count(shape)
 	return shape
 }
 

@@ -168,6 +168,14 @@ var functions = map[string]func(float64) float64{
 // IsFunction reports whether [Unary] knows a name.
 func IsFunction(name string) bool { return functions[name] != nil }
 
+// Choice picks each element from one of two values, by a third.
+func Choice(condition, whenTrue, whenFalse Value) Value {
+	if flows(condition) || flows(whenTrue) || flows(whenFalse) {
+		return Where(AsFlow(condition), AsFlow(whenTrue), AsFlow(whenFalse))
+	}
+	return Required(condition).Choose(Required(whenTrue), Required(whenFalse))
+}
+
 // Unary applies a function to every element.
 func Unary(name string, v Value) Value {
 	if f, ok := v.(*Flow); ok {
@@ -197,6 +205,9 @@ func LayerName(weight *tensor.Tensor) string { return strings.TrimSuffix(weight.
 func MatMul(a, b Value) Value {
 	if f, ok := a.(*Flow); ok {
 		weight := Required(b)
+		if rank := weight.Rank(); rank > 2 && tensor.Count(weight.Shape[:rank-2]) == 1 {
+			f, weight = f.Reshape(ranked(f.shape, max(rank, len(f.shape)))), weight.Reshape(weight.Shape[rank-2:]...)
+		}
 		if weight.Rank() == 1 {
 			sums := f.Linear(LayerName(weight), weight.Reshape(1, -1), nil)
 			return sums.Reshape(Squeezed(sums.shape, []int{-1}))

@@ -19,11 +19,12 @@ var operators = map[string]chain.Operator{
 
 var plainActivations = map[string]models.Kind{
 	"Relu": models.ReLU, "Sigmoid": models.Sigmoid, "Tanh": models.Tanh, "Softplus": models.Softplus,
+	"Softsign": models.Softsign, "HardSwish": models.Hardswish, "Mish": models.Mish,
 	"com.microsoft.Gelu": models.GELU,
 }
 
 func (n *node) lower() chain.Value {
-	for _, family := range []func() chain.Value{n.arithmetic, n.activation, n.layer, n.constantOp, n.shapeOp, n.classifierOp} {
+	for _, family := range []func() chain.Value{n.arithmetic, n.activation, n.layer, n.mapOp, n.normalisation, n.constantOp, n.shapeOp, n.classifierOp} {
 		if value := family(); value != nil {
 			if flow, ok := value.(*chain.Flow); ok && n.shortened && value != n.in(0) {
 				flow.Approximate()
@@ -51,8 +52,15 @@ func (n *node) arithmetic() chain.Value {
 	case "Mod": // of axes and sizes; the result has the divisor's sign
 		return chain.Required(n.in(0)).Combine(chain.Required(n.in(1)), func(a, b float64) float64 { return a - b*math.Floor(a/b) })
 	case "Where":
-		return chain.Where(n.flow(), chain.AsFlow(n.in(1)), chain.AsFlow(n.in(2)))
-	case "ReduceSum", "ReduceSumSquare", "ReduceL2":
+		return chain.Choice(n.in(0), n.in(1), n.in(2))
+	case "Mean":
+		n.op = "Sum"
+		return chain.Binary(chain.Divide, n.arithmetic(), n.Scalar(float64(len(n.inputs))))
+	case "Floor", "Ceil": // of sizes
+		if t, ok := n.in(0).(*tensor.Tensor); ok && t.Drift(t.Type) == 0 {
+			return t.Map(t.Type, map[string]func(float64) float64{"Floor": math.Floor, "Ceil": math.Ceil}[n.op])
+		}
+	case "ReduceSum", "ReduceSumSquare", "ReduceL2", "ReduceMean", "ReduceMax":
 		return n.reduce()
 	case "Cast":
 		return n.Cast(n.in(0), typeOf(n.integer("to", 0)))
@@ -84,6 +92,10 @@ func (n *node) reduce() chain.Value {
 		chain.Unsupported(n.op + " over no axes")
 	}
 	switch n.op {
+	case "ReduceMean":
+		return n.flow().Reduce(chain.Mean, axes, keep)
+	case "ReduceMax":
+		return n.flow().Reduce(chain.Largest, axes, keep)
 	case "ReduceL2":
 		return n.Norm(value, axes, keep)
 	case "ReduceSumSquare":
@@ -100,11 +112,15 @@ func (n *node) activation() chain.Value {
 	case "LeakyRelu":
 		return n.flow().Activate(models.Activation{Kind: models.LeakyReLU, Alpha: n.parameter("alpha", 0.01)})
 	case "PRelu":
-		return n.flow().PReLU(chain.Required(n.in(1)))
+		slopes := chain.Required(n.in(1))
+		if n.opset < 7 && slopes.Rank() == 1 { // these do not broadcast from the last axis yet
+			slopes = n.flow().PerChannel(slopes)
+		}
+		return n.flow().PReLU(slopes)
 	case "Elu":
 		return n.flow().ELU(n.parameter("alpha", 1), 1, 1)
 	case "Selu":
-		return n.flow().ELU(n.parameter("alpha", chain.SELUAlpha), 1, n.parameter("gamma", chain.SELUScale))
+		return n.flow().ELU(n.parameter("alpha", models.SELUAlpha), 1, n.parameter("gamma", models.SELUScale))
 	case "Celu":
 		return n.flow().CELU(n.parameter("alpha", 1))
 	case "HardSigmoid":
@@ -229,6 +245,9 @@ func (n *node) classifierOp() chain.Value {
 		}
 		return n.flow()
 	case "ai.onnx.ml.ArrayFeatureExtractor":
+		if columns, ok := n.in(1).(*tensor.Tensor); ok && len(n.shape()) > 1 {
+			return chain.Pick(n.in(0), -1, columns.Ints())
+		}
 		return n.label()
 	}
 	return nil
@@ -246,7 +265,7 @@ func (n *node) keepingAxis(axis int, reduce func(axis int) *chain.Flow) chain.Va
 func (n *node) label() chain.Value {
 	index, ok := n.in(1).(*chain.Flow)
 	if !ok || !index.Decided() {
-		refusal.Raise("%s looks rows up, as an embedding does, or picks columns, which is not supported", n.op)
+		refusal.Raise("%s looks rows up, as an embedding does, which is not supported", n.op)
 	}
 	n.classes(n.in(0))
 	return index

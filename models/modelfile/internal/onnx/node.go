@@ -81,6 +81,8 @@ func (n *node) text(name, otherwise string) string {
 	return otherwise
 }
 
+func (n *node) ints(name string) []int { return n.attribute(name).integers(attributeInts) }
+
 // list reads integers that older opsets have as an attribute and newer ones as an operand.
 func (n *node) list(name string, operand int) []int {
 	if attribute := n.attribute(name); attribute != nil {

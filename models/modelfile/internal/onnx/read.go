@@ -2,6 +2,7 @@
 package onnx
 
 import (
+	"cmp"
 	"io"
 	"strconv"
 
@@ -29,8 +30,8 @@ type reader struct {
 	folder    *Folder
 	opset     int
 	functions map[string]message
-	input     string
 	depth     int
+	inputs    int // declared so far
 }
 
 // scope holds the values of a graph, a branch or a function's call. Each is computed when first needed.
@@ -133,7 +134,7 @@ func (s *scope) defineGraph(graph message) {
 	}
 	for input := range graph.all(graphInput) {
 		if name := input.text(valueName); s.sources[name] == nil { // older models list their weights as inputs too
-			s.define(name, func() chain.Value { return s.start(name, input) })
+			s.defineInput(name, input)
 		}
 	}
 	for node := range graph.all(graphNode) {
@@ -141,25 +142,39 @@ func (s *scope) defineGraph(graph message) {
 	}
 }
 
-func (s *scope) start(name string, input message) *chain.Flow {
-	if s.input != "" {
-		refusal.Raise("the model has several inputs, %.80q and %.80q, or was exported without its weights: "+
-			"export it with its weights and one input that holds all features", s.input, name)
-	}
-	s.input = name
-	var shape []int
-	for dim := range input.get(valueType).get(typeTensor).get(typeShape).all(shapeDim) {
+// defineInput declares an input at once, which keeps them in order. A fault in it counts only if it is used.
+func (s *scope) defineInput(name string, input message) {
+	var flow *chain.Flow
+	err := refusal.Catch(func() {
+		declared := input.get(valueType).get(typeTensor)
+		flow = s.Input(s.shapeOf(declared), typeOf(declared.integer(typeElement)))
+		chain.Label(flow, name)
+	})
+	s.inputs++
+	s.define(name, func() chain.Value {
+		if err != nil {
+			refusal.Raise("input %.80q: %w", name, err)
+		}
+		return flow
+	})
+}
+
+func (s *scope) shapeOf(declared message) (shape []int) {
+	for dim := range declared.get(typeShape).all(shapeDim) {
 		size := dim.integer(dimValue)
 		if size <= 0 {
 			size = chain.Batch
 		}
 		shape = append(shape, size)
-		tensor.Count(shape)
+		if len(shape) > tensor.MaxRank {
+			refusal.Raise("it has more than the limit of %d axes", tensor.MaxRank)
+		}
 	}
-	if last := len(shape) - 1; last >= 0 && shape[last] == chain.Batch {
+	// After other inputs, a single open axis is their batch.
+	if last := len(shape) - 1; last >= 0 && shape[last] == chain.Batch && (last > 0 || s.inputs == 0) {
 		shape[last] = chain.AnyWidth
 	}
-	return s.Input(shape, typeOf(input.get(valueType).get(typeTensor).integer(typeElement)))
+	return shape
 }
 
 func (s *scope) defineNode(m message) {
@@ -201,9 +216,16 @@ func (s *scope) evaluate(m message, outputs []string) (results []chain.Value) {
 		return n.branch()
 	}
 	refusal.Within("node "+refusal.List(outputs[:1]), func() {
-		results = []chain.Value{n.lower()}
+		if n.op == "Split" {
+			results = n.split()
+		} else {
+			results = []chain.Value{n.lower()}
+		}
 		n.refuseUnread()
 	})
+	for _, result := range results {
+		chain.Label(result, cmp.Or(m.text(nodeName), outputs[0]))
+	}
 	return results
 }
 
@@ -261,7 +283,7 @@ func (n *node) call(function message) []chain.Value {
 func (n *node) branch() []chain.Value {
 	condition, ok := n.in(0).(*tensor.Tensor)
 	if !ok || condition.FromBatch || condition.Count() != 1 {
-		refusal.Raise("an If node takes a branch that depends on the input, and only a plain chain of layers can be analysed")
+		refusal.Raise("an If node takes a branch that depends on the input, which is not supported")
 	}
 	name := "then_branch"
 	if condition.Values()[0] == 0 {

@@ -85,7 +85,7 @@ func (n *node) shapeOp() chain.Value {
 	case "Unsqueeze":
 		return chain.Reshape(value, chain.Unsqueezed(n.shape(), n.list("axes", 1)))
 	case "Transpose":
-		order := n.attribute("perm").integers(attributeInts)
+		order := n.ints("perm")
 		if order == nil {
 			order = chain.Reversed(len(n.shape()))
 		}
@@ -96,6 +96,8 @@ func (n *node) shapeOp() chain.Value {
 		return chain.Join(n.inputs, n.integer("axis", 1))
 	case "Gather":
 		return n.gather(n.integer("axis", 0))
+	case "Tile":
+		return n.tile()
 	case "Slice":
 		return n.slice()
 	}
@@ -110,6 +112,29 @@ func (n *node) gather(axis int) chain.Value {
 	shape := n.shape()
 	axis = tensor.Axis(axis, len(shape))
 	return chain.Reshape(chain.Pick(n.in(0), axis, places.Ints()), slices.Concat(shape[:axis], places.Shape, shape[axis+1:]))
+}
+
+func (n *node) tile() chain.Value {
+	value, shape, repeats := n.in(0), n.shape(), chain.Required(n.in(1)).Ints()
+	if len(repeats) != len(shape) || len(n.inputs) > 2 {
+		refusal.Raise("a Tile needs one count for each axis")
+	}
+	for axis, count := range repeats {
+		if count != 1 {
+			n.Spend(tensor.Count([]int{count, shape[axis]}))
+			value = chain.Pick(value, axis, slices.Repeat(chain.Axes(shape[axis]), count))
+		}
+	}
+	return value
+}
+
+func (n *node) split() []chain.Value {
+	shape, sizes := n.shape(), n.list("split", 1)
+	axis, parts := tensor.Axis(n.integer("axis", 0), len(shape)), max(1, n.integer("num_outputs", len(n.outputs)))
+	if sizes == nil {
+		sizes = n.Chunks(shape[axis], (shape[axis]-1)/parts+1)
+	}
+	return n.Split(n.in(0), axis, sizes)
 }
 
 func (n *node) slice() chain.Value {

@@ -12,6 +12,7 @@ import (
 
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
 // Key names the record in a format's metadata.
@@ -33,10 +34,13 @@ type Stored struct {
 // Encode returns the document for a valid network.
 func Encode(net *models.Network, r models.Record) ([]byte, error) {
 	s := Stored{Version: version, Head: net.Head.Name(), HeadScale: net.Head.Scale, HeadShift: net.Head.Shift, Record: r}
-	for _, layer := range net.Layers {
-		s.Activations, s.Gains = append(s.Activations, layer.Activation), append(s.Gains, layer.Gain)
+	net = op.Graph(net)
+	for _, tier := range net.Tiers() {
+		s.Gains = append(s.Gains, net.Node(cmp.Or(tier.Weights, tier.Node)).Gain)
+		if !tier.Output {
+			s.Activations = append(s.Activations, net.Node(tier.Node).Activation)
+		}
 	}
-	s.Activations = s.Activations[:net.Depth()]
 	if err := s.Check(net); err != nil {
 		return nil, err
 	}
@@ -76,7 +80,7 @@ func (s *Stored) WholeHead() (models.Head, error) {
 
 // Check reports a record that is invalid, or that is not about a network of this shape.
 func (s *Stored) Check(net *models.Network) error {
-	if len(s.Activations) != net.Depth() || len(s.Gains) != len(net.Layers) {
+	if len(s.Activations) != net.Depth() || len(s.Gains) != len(net.Tiers()) {
 		return fmt.Errorf("it lists %d activations and %d gains for %d hidden layers", len(s.Activations), len(s.Gains), net.Depth())
 	}
 	if slices.Min(s.Gains) < 0 {

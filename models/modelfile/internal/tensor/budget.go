@@ -10,8 +10,8 @@ import (
 const (
 	freeNumbers    = 1 << 22 // that any file may load or compute
 	numbersPerByte = 3
-	freeInflation  = 32 << 20 // bytes that any file may decompress to
-	inflationRatio = 32
+	freeInflation  = 256 << 20 // bytes that any file may decompress to
+	inflationRatio = 128
 )
 
 // Budget ties the work that a file can ask for to the bytes that it really holds. Views, shared
@@ -75,7 +75,7 @@ func (b *Budget) Inflate(r io.Reader) *io.SectionReader {
 		refusal.Raise("the file decompresses past the limit of %d MiB or %d times its size: unpack it, or save it uncompressed",
 			freeInflation>>20, inflationRatio)
 	}
-	b.Earn(size)
+	b.Earn(max(min(size, 32<<20), size/4)) // enough to load it, but a small file buys little work on it
 	return Section(content)
 }
 

@@ -31,6 +31,23 @@ func (t *Tensor) Pick(axis int, places []int) *Tensor {
 	return result
 }
 
+// Choose picks from one of two tensors by the condition t.
+func (t *Tensor) Choose(whenTrue, whenFalse *Tensor) *Tensor {
+	if whenTrue.slack() != nil || whenFalse.slack() != nil || t.FromBatch && whenTrue.Type.Float() {
+		refusal.Raise("a choice between computed constants is not supported: store the result instead")
+	}
+	shape := BroadcastShape(t.Shape, BroadcastShape(whenTrue.Shape, whenFalse.Shape))
+	chosen, others := whenTrue.Expand(shape).Values(), whenFalse.Expand(shape).Values()
+	for i, condition := range t.Expand(shape).Values() {
+		if condition == 0 {
+			chosen[i] = others[i]
+		}
+	}
+	result := whenTrue.derive(chosen, shape)
+	result.FromBatch = t.FromBatch || whenTrue.FromBatch || whenFalse.FromBatch
+	return result
+}
+
 // Concatenate joins tensors along an axis.
 func Concatenate(parts []*Tensor, axis int) *Tensor {
 	first := parts[0]

@@ -10,6 +10,7 @@ import (
 	"ftnet/internal/testnet"
 	"ftnet/lint/prove"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 const oneCrash = "--input-range=0:1 --faults 1 "
@@ -54,6 +55,7 @@ func lintAltered(t *testing.T, flags string, alter func(*Job)) *Result {
 	t.Helper()
 	job, err := Open(FixtureModel, settingsOf(t, flags))
 	must(t, err)
+	job.Model.Network = op.Graph(job.Model.Network)
 	alter(job)
 	must(t, job.complete())
 	result, err := job.Run(t.Context(), Options{})
@@ -96,9 +98,10 @@ func TestEachOutputHasItsOwnBudgetAndName(t *testing.T) {
 func TestTheCurveShowsTheLargestErrorThoughASmallOneBreaksItsBudget(t *testing.T) {
 	// One neuron alone feeds the second output, by 0.125, and another alone the first, by 4.
 	place(t, uniform(models.ReLU, 1, func(net *models.Network) {
-		out := net.Output()
-		out.Out, out.Bias, out.Weights = 2, make([]float64, 2), make([]float64, 2*out.In)
-		out.Row(0)[0], out.Row(1)[1] = 4, 0.125
+		out := op.NewDense(make([]float64, 2*net.Width(1)), make([]float64, 2))
+		out.Into(0)[0], out.Into(1)[1] = 4, 0.125
+		net.Node(2).Op = out
+		*net = *op.Chain(net.Nodes...)
 	})(), models.Record{})
 	result, err := Run(t.Context(), FixtureModel, settingsOf(t, oneCrash+"--epsilon 5,0.1"), Options{Charts: true})
 	must(t, err)
@@ -150,7 +153,7 @@ func TestClassesAreThoseThatTheHeadReturns(t *testing.T) {
 	// Whatever fails, the second logit leads.
 	classifier := func(head models.Head, biases ...float64) {
 		net := testnet.Relay(head, 0.25, 0.25)
-		net.Output().Bias = biases
+		copy(denseAt(net, 2).Bias.Values, biases)
 		place(t, net, models.Record{})
 		writeText(t, "rows.csv", "x,label\n0,1\n1,1\n")
 	}
@@ -170,7 +173,7 @@ func TestClassesAreThoseThatTheHeadReturns(t *testing.T) {
 
 	// One output, 1 − sigmoid(z), is over a half just where the logit is under 0.
 	flipped := testnet.Relay(models.Head{Activation: uneven.Activation, Scale: []float64{-1}, Shift: []float64{1}}, 0.25)
-	flipped.Output().Bias[0] = 1
+	denseAt(flipped, 2).Bias.Values[0] = 1
 	place(t, flipped, models.Record{})
 	writeText(t, "rows.csv", "x,label\n0,1\n1,1\n")
 	wantNotJudged(t, lintWith(t, flags), "top class need not be")
@@ -195,10 +198,10 @@ func TestFaultsOnFoldedValuesAreNotJudged(t *testing.T) {
 func TestSixteenBitGraphsAreNotJudged(t *testing.T) {
 	place(t, testnet.Relay(models.Head{}, 2), models.Record{})
 	for _, precision := range []models.Precision{models.Float16, models.BFloat16} {
-		halve := func(j *Job) { j.Model.WeightsOnly, j.Model.Network.Layer(1).File.Sums = false, precision }
+		halve := func(j *Job) { j.Model.WeightsOnly, j.Model.Network.Node(1).File.Sums = false, precision }
 		wantNotJudged(t, lintAltered(t, oneCrash+"--epsilon 99", halve), string(precision))
 		wantClaim(t, lintAltered(t, oneCrash+"--epsilon 99 --precision float32", halve), prove.Certified, "not the file's "+string(precision))
-		halveActivation := func(j *Job) { j.Model.WeightsOnly, j.Model.Network.Layer(1).File.Activation = false, precision }
+		halveActivation := func(j *Job) { j.Model.WeightsOnly, j.Model.Network.Node(1).File.Activation = false, precision }
 		wantNotJudged(t, lintAltered(t, oneCrash+"--epsilon 99", halveActivation), string(precision))
 	}
 }
@@ -215,7 +218,7 @@ func TestInputsAreClippedWhereTheFormatClipsThem(t *testing.T) {
 
 func TestTheTheoremsToleranceHeedsTheRequiredAccuracy(t *testing.T) {
 	// Each crash may cost 1/16. With the bias, the rows lead by 0.1 and by 0.33.
-	place(t, uniform(models.Sigmoid, 1, func(net *models.Network) { net.Output().Bias[0] = -0.4 })(), models.Record{})
+	place(t, uniform(models.Sigmoid, 1, func(net *models.Network) { denseAt(net, 2).Bias.Values[0] = -0.4 })(), models.Record{})
 	writeText(t, "rows.csv", "x,label\n0,1\n1,1\n")
 	for flags, want := range map[string]int{"1": 1, "0.5": 5, "0.5 --epsilon 0.2": 3} {
 		if got := lintWith(t, "--data rows.csv --faults 1 --min-certified-accuracy "+flags).Layers[0].ToleratedTheorem; got == nil || *got != want {

@@ -39,7 +39,6 @@ func loadResidual(t *testing.T, flags string, record models.Record) (*Job, error
 }
 
 func TestAGraphsLayersRulesAndAdvice(t *testing.T) {
-	t.Skip("until the prover takes graphs")
 	job, err := loadResidual(t, "--input-range=0:1 --faults 1 --epsilon 0.1 --fault-unit channel --failure-rate 1e-6 --accepted-risk 0.01", models.Record{})
 	must(t, err)
 	r, err := job.Run(t.Context(), Options{Charts: true})

@@ -7,8 +7,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"ftnet/internal/figure"
 	"ftnet/internal/rounding"
+	"ftnet/lint/audit"
 	"ftnet/models"
 )
 
@@ -25,7 +25,7 @@ func (j *Job) settleBudget() error {
 	if !models.Finite(slices.Max(t.NominalError)) {
 		return fmt.Errorf("its %s error ε′ is %v: set it with --nominal-error", t.NominalSource, t.NominalError)
 	}
-	if len(t.Epsilon) <= 1 && t.NominalSource != Given {
+	if len(t.Epsilon) <= 1 && t.NominalSource != audit.Given {
 		// One ε is shared by all outputs, and so is the largest of their own errors.
 		worst := floats.MaxIdx(t.NominalError)
 		t.NominalError = t.NominalError[worst : worst+1]
@@ -39,7 +39,7 @@ func (j *Job) settleBudget() error {
 	for k := range max(len(t.Epsilon), len(t.NominalError)) {
 		t.Budget = append(t.Budget, 0-rounding.AddUp(t.NominalError.Of(k), -t.Epsilon.Of(k)))
 	}
-	if t.NominalSource == Recorded && !j.Model.Record.Nominal.Fits(j.Model.Network) {
+	if t.NominalSource == audit.Recorded && !j.Model.Record.Nominal.Fits(j.Model.Network) {
 		j.Unjudged = append(j.Unjudged, "The weights have changed since the recorded ε′ was measured: add --data FILE with targets, or --nominal-error.")
 	}
 	return nil
@@ -48,28 +48,29 @@ func (j *Job) settleBudget() error {
 // settleNominal takes ε′ as it is given, else as the larger of what the rows and the record show, else as 0.
 func (j *Job) settleNominal() {
 	t, recorded := &j.Terms, j.Model.Record.Nominal
-	t.NominalError, t.NominalSource = either(j.Settings.NominalError, j.recorded().NominalError), Given
+	t.NominalError, t.NominalSource = either(j.Settings.NominalError, j.recorded().NominalError), audit.Given
 	if t.NominalError != nil {
 		return
 	}
 	measured := j.measureNominal()
 	switch {
 	case measured == nil && recorded == nil:
-		t.NominalError, t.NominalSource = models.PerOutput{0}, Default
+		t.NominalError, t.NominalSource = models.PerOutput{0}, audit.Default
 	case measured == nil:
-		t.NominalError, t.NominalSetBy, t.NominalSource = recorded.Error, recorded.SetBy, Recorded
+		t.NominalError, t.NominalSetBy, t.NominalSource = recorded.Error, recorded.SetBy, audit.Recorded
 	default:
-		t.NominalError, t.NominalSetBy, t.NominalSource = measured.Error, measured.SetBy, Measured
+		t.NominalError, t.NominalSetBy, t.NominalSource = measured.Error, measured.SetBy, audit.Measured
 		if recorded != nil && !j.schema1 && recorded.Fits(j.Model.Network) {
-			t.keepRecordedNominal(recorded)
+			keepRecordedNominal(t, recorded)
 		}
 	}
 }
 
 // keepRecordedNominal raises a measured ε′ to the recorded one, since other rows cannot undo an error that was seen.
-func (t *Terms) keepRecordedNominal(recorded *models.Nominal) {
+func keepRecordedNominal(t *audit.Terms, recorded *models.Nominal) {
+	const slack = 1e-9 // two machines' float64 arithmetic may differ by this share
 	if slices.Max(recorded.Error) > slices.Max(t.NominalError)*(1+slack) {
-		t.NominalSource = Recorded
+		t.NominalSource = audit.Recorded
 	}
 	for k, measured := range t.NominalError {
 		t.NominalError[k] = max(measured, recorded.Error.Of(k))
@@ -109,7 +110,7 @@ func (j *Job) residuals() models.Matrix {
 		return models.Matrix{}
 	}
 	residuals := models.NewMatrix(j.Data.Targets.Rows, j.Data.Targets.Cols)
-	floats.SubTo(residuals.Values, head.Returned(j.healthyOutputs()).Values, j.Data.Targets.Values)
+	floats.SubTo(residuals.Values, head.Returned(j.HealthyOutputs()).Values, j.Data.Targets.Values)
 	return residuals
 }
 
@@ -118,13 +119,4 @@ func either(given, otherwise models.PerOutput) models.PerOutput {
 		return given
 	}
 	return otherwise
-}
-
-// DescribeFigures puts figures for the outputs into a few words, such as "0.1" or "[0.02, 2]".
-func DescribeFigures(figures models.PerOutput) string {
-	const mostListed = 6
-	if len(figures) > mostListed {
-		return fmt.Sprintf("%s to %s by output", figure.Near(slices.Min(figures)), figure.Near(slices.Max(figures)))
-	}
-	return flow(figures, figure.Near)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"ftnet/configs"
+	"ftnet/lint/audit"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
@@ -25,7 +26,7 @@ func (j *Job) settleDeployed() error {
 		return nil
 	}
 	causes := []string{j.foldedFaults(), j.reorderedClasses()}
-	if t.hasThreshold() {
+	if t.HasThreshold() {
 		causes = append(causes, j.unconfirmed(), j.halfPrecision())
 	}
 	j.Unjudged = append(j.Unjudged, slices.DeleteFunc(causes, func(cause string) bool { return cause == "" })...)
@@ -125,7 +126,7 @@ func (j *Job) clipped(box models.Box) models.Box {
 }
 
 // caveats name, for the verdict's sentence, what the claim is and is not about.
-func (a *audit) caveats() []string {
+func (a *assembly) caveats() []string {
 	t, own, head := a.Terms, a.job.Model.Network.Precision(), a.job.Model.Network.Head
 	caveats := []string{"in " + string(t.Precision)}
 	switch {
@@ -143,8 +144,8 @@ func (a *audit) caveats() []string {
 	case classes && !head.None() && !a.job.rectified():
 		caveats = append(caveats, "classes are judged on the logits, before the final "+head.Name())
 	}
-	if t.Epsilon != nil && (t.NominalSource == Given || t.NominalSource == Default) {
-		caveats = append(caveats, "the network's own error ε′ is assumed to be "+DescribeFigures(t.NominalError))
+	if t.Epsilon != nil && (t.NominalSource == audit.Given || t.NominalSource == audit.Default) {
+		caveats = append(caveats, "the network's own error ε′ is assumed to be "+audit.DescribeFigures(t.NominalError))
 	} else if t.Epsilon != nil {
 		caveats = append(caveats, "the network's own error ε′ is measured, not proved")
 	}
@@ -155,7 +156,7 @@ func (a *audit) caveats() []string {
 }
 
 // deployedAssumptions spell the caveats out.
-func (a *audit) deployedAssumptions() (all []string) {
+func (a *assembly) deployedAssumptions() (all []string) {
 	t, net := a.Terms, a.job.Model.Network
 	if t.Precision == models.Exact {
 		all = append(all, "The claim is about exact arithmetic on the stored weights. A deployment's own rounding is not covered: leave --precision out to add it.")

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"ftnet/internal/figure"
+	"ftnet/lint/audit"
 	"ftnet/lint/inject"
 	"ftnet/models"
 	"ftnet/models/fault"
@@ -20,7 +21,7 @@ const (
 )
 
 // addExpected adds the error under random faults. Only a rate that the user set must succeed.
-func (a *audit) addExpected(ctx context.Context, charts bool) error {
+func (a *assembly) addExpected(ctx context.Context, charts bool) error {
 	j := a.job
 	asked := j.Settings.FaultRates != nil
 	if !asked && !charts && (j.FaultRate == nil || j.Limits().Time == 0) {
@@ -51,12 +52,12 @@ func (a *audit) addExpected(ctx context.Context, charts bool) error {
 
 const againstTargets = "targets"
 
-func (j *Job) expected(ctx context.Context) (*Expected, error) {
+func (j *Job) expected(ctx context.Context) (*audit.Expected, error) {
 	q := inject.RandomFaults{Network: j.Question().Network, Hypothesis: fault.Hypothesis{Behaviour: j.Terms.Behaviour, Rate: chartRate}, Box: j.Terms.Box, Rough: true, Seed: j.Settings.Seed}
 	if j.FaultRate != nil {
 		q.Rate, q.Rough = *j.FaultRate, false
 	}
-	expected := &Expected{Against: "fault-free outputs"}
+	expected := &audit.Expected{Against: "fault-free outputs"}
 	switch {
 	case j.Data != nil:
 		q.Rows, expected.Over = j.Data.Inputs, figure.Count(j.Data.Inputs.Rows, "row")
@@ -72,23 +73,27 @@ func (j *Job) expected(ctx context.Context) (*Expected, error) {
 	if err != nil {
 		return nil, err
 	}
-	expected.fill(answer)
+	fillExpected(expected, answer)
 	if !models.Finite(expected.Worst.High + expected.At.High) {
 		return nil, errors.New("the error under random faults overflows, so it has no mean to give")
 	}
 	return expected, nil
 }
 
-func (e *Expected) fill(answer *inject.Expectation) {
+func fillExpected(e *audit.Expected, answer *inject.Expectation) {
 	if exact := answer.Exact; exact != nil {
-		point := func(p inject.ExactPoint) RatePoint { return RatePoint{p.Rate, p.MSE, p.MSE, p.MSE} }
+		point := func(p inject.ExactPoint) audit.RatePoint {
+			return audit.RatePoint{Rate: p.Rate, MSE: p.MSE, Low: p.MSE, High: p.MSE}
+		}
 		e.Exact, e.At, e.Worst = true, new(point(exact.ExactPoint)), new(point(exact.Max))
 		for _, p := range exact.Curve {
 			e.Curve = append(e.Curve, point(p))
 		}
 		return
 	}
-	point := func(p inject.SampledPoint) RatePoint { return RatePoint{p.Rate, p.MSE, p.Interval.Lo, p.Interval.Hi} }
+	point := func(p inject.SampledPoint) audit.RatePoint {
+		return audit.RatePoint{Rate: p.Rate, MSE: p.MSE, Low: p.Interval.Lo, High: p.Interval.Hi}
+	}
 	e.At, e.Worst = new(point(answer.Sampled.SampledPoint)), new(point(answer.Sampled.Max))
 	for _, p := range answer.Sampled.Curve {
 		e.Curve = append(e.Curve, point(p))

@@ -2,10 +2,10 @@ package lint
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"ftnet/internal/version"
+	"ftnet/lint/audit"
 	"ftnet/lint/bound"
 	"ftnet/models"
 	"ftnet/models/fault"
@@ -14,12 +14,12 @@ import (
 )
 
 // describe gives what the file alone tells, with K and the weights as they were trained.
-func describe(path string, model *modelfile.Model, w weighed) *Result {
+func describe(path string, model *modelfile.Model, w audit.Weighed) *Result {
 	net := op.Graph(model.Network)
 	result := &Result{
 		Path: path, SHA256: model.SHA256, Format: model.Format, Hardened: model.Record.Hardened,
-		InputShape: net.InputShape, Widths: net.Widths(), Operators: operatorNames(net), Activations: activationNames(net), Chain: isChain(net),
-		Layers: w.layers(), Version: version.Number, Findings: []Finding{},
+		InputShape: net.InputShape, Widths: net.Widths(), Operators: audit.OperatorNames(net), Activations: audit.ActivationNames(net), Chain: audit.IsChain(net),
+		Layers: w.Describe(), Version: version.Number, Findings: []audit.Finding{},
 	}
 	if !net.Head.None() {
 		result.Head = new(net.Head.Name())
@@ -32,7 +32,7 @@ func describe(path string, model *modelfile.Model, w weighed) *Result {
 
 // weighUnknown measures the weights of a network whose activations are missing. Only its
 // weight maxima mean anything: the stand-in is there because a bounded one needs no ranges.
-func weighUnknown(net *models.Network) weighed {
+func weighUnknown(net *models.Network) audit.Weighed {
 	net = op.Graph(net)
 	standIn := &models.Network{InputShape: net.InputShape, Nodes: slices.Clone(net.Nodes)}
 	for i, node := range net.Nodes {
@@ -40,31 +40,27 @@ func weighUnknown(net *models.Network) weighed {
 			standIn.Nodes[i].Activation = models.NewActivation(models.Sigmoid)
 		}
 	}
-	return weigh(net, bound.Of(standIn, fault.Behaviour{}, nil))
+	return audit.Weigh(net, bound.Of(standIn, fault.Behaviour{}, nil))
 }
 
-func (j *Job) describeData() *Data {
+// DescribeData gives what the rows show with no fault, or nil without rows.
+func (j *Job) DescribeData() *audit.Data {
 	if j.Data == nil {
 		return nil
 	}
-	data := &Data{
+	data := &audit.Data{
 		Path: j.source.Source, SHA256: j.Data.SHA256, Labels: j.source.Labels, LabelsSHA256: j.Data.LabelsSHA256,
 		Holdout: j.source.Holdout, Rows: j.Data.Inputs.Rows,
 	}
 	if j.labelled() {
-		data.Accuracy = data.share(j.rightRows())
+		data.Accuracy = data.Share(j.rightRows())
 	}
 	if residuals := j.residuals().Values; residuals != nil {
 		sum := 0.0
 		for _, r := range residuals {
 			sum += r * r
 		}
-		data.MSE = finite(sum / float64(len(residuals)))
+		data.MSE = audit.Finite(sum / float64(len(residuals)))
 	}
 	return data
 }
-
-func (d *Data) share(rows int) *float64 { return new(float64(rows) / float64(d.Rows)) }
-
-// RowsIn turns a share back into rows.
-func (d *Data) RowsIn(share float64) int { return int(math.Round(share * float64(d.Rows))) }

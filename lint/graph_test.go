@@ -1,4 +1,4 @@
-package lint
+package lint_test
 
 import (
 	"fmt"
@@ -8,7 +8,10 @@ import (
 	"testing"
 
 	"ftnet/internal/dataset"
+	"ftnet/lint"
+	"ftnet/lint/internal/linttest"
 	"ftnet/lint/prove"
+	"ftnet/lint/rules"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
@@ -33,16 +36,16 @@ func residual() *models.Network {
 	}}
 }
 
-func loadResidual(t *testing.T, flags string, record models.Record) (*Job, error) {
+func loadResidual(t *testing.T, flags string, record models.Record) (*lint.Job, error) {
 	t.Helper()
-	return LoadModel("net.pt2", &modelfile.Model{Network: residual(), Record: record}, settingsOf(t, flags))
+	return lint.LoadModel("net.pt2", &modelfile.Model{Network: residual(), Record: record}, linttest.Settings(t, flags))
 }
 
 func TestAGraphsLayersRulesAndAdvice(t *testing.T) {
 	job, err := loadResidual(t, "--input-range=0:1 --faults 1 --epsilon 0.1 --fault-unit channel --failure-rate 1e-6 --accepted-risk 0.01", models.Record{})
-	must(t, err)
-	r, err := job.Run(t.Context(), Options{Charts: true})
-	must(t, err)
+	linttest.Must(t, err)
+	r, err := job.Run(t.Context(), lint.Options{Charts: true})
+	linttest.Must(t, err)
 	var rows []string
 	for _, l := range r.Layers {
 		text := fmt.Sprint(l.Name, " ", l.Kind, " ", l.Shape)
@@ -79,7 +82,7 @@ func TestTheUnitComesFromTheFlagElseTheRecord(t *testing.T) {
 	record := models.Record{Requirement: &models.Requirement{FaultUnit: "channel"}}
 	for flags, want := range map[string]fault.Unit{"": fault.ChannelUnit, "--fault-unit neuron": ""} {
 		job, err := loadResidual(t, flags, record)
-		must(t, err)
+		linttest.Must(t, err)
 		if job.Terms.Unit != want {
 			t.Errorf("%q gives the unit %q", flags, job.Terms.Unit)
 		}
@@ -92,8 +95,8 @@ func TestTheUnitComesFromTheFlagElseTheRecord(t *testing.T) {
 			t.Errorf("%s: %v", flags, err)
 		}
 	}
-	place(t, uniform(models.Sigmoid, 1)(), models.Record{})
-	if r := lintWith(t, "--fault-unit channel --faults 1"); !strings.Contains(r.Claim, "crashed neuron") {
+	linttest.Place(t, rules.Uniform(models.Sigmoid, 1)(), models.Record{})
+	if r := linttest.Lint(t, "--fault-unit channel --faults 1"); !strings.Contains(r.Claim, "crashed neuron") {
 		t.Errorf("a network with no maps has the claim %q", r.Claim)
 	}
 }
@@ -102,7 +105,7 @@ func TestRowsWithTheirAxesInAnotherOrderAreRefused(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for shape, fits := range map[string]bool{"1, 2, 3": true, "2, 3, 1": true, "6": true, "3, 2": false} {
 		header := fmt.Sprintf("{'descr': '|u1', 'fortran_order': False, 'shape': (1, %s)}\n", shape)
-		must(t, os.WriteFile("rows.npy", fmt.Appendf(nil, "\x93NUMPY\x01\x00%c\x00%sabcdef", len(header), header), 0o666))
+		linttest.Must(t, os.WriteFile("rows.npy", fmt.Appendf(nil, "\x93NUMPY\x01\x00%c\x00%sabcdef", len(header), header), 0o666))
 		if _, err := loadResidual(t, "--data rows.npy", models.Record{}); (err == nil) != fits || !fits && !strings.Contains(err.Error(), "transpose") {
 			t.Errorf("rows of %s: %v", shape, err)
 		}

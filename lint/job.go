@@ -1,4 +1,4 @@
-// Package lint turns a model file and settings into a [Result], and checks stored results.
+// Package lint turns a model file and settings into a [Result].
 //
 // [Load] settles the question, from the settings and then from the model's record. The verdict
 // is package prove's alone: rules only describe a result, and can fail it but never pass it.
@@ -15,6 +15,7 @@ import (
 	"ftnet/internal/batch"
 	"ftnet/internal/dataset"
 	"ftnet/internal/plain"
+	"ftnet/lint/audit"
 	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/fault"
@@ -28,12 +29,12 @@ type Job struct {
 	Model    *modelfile.Model
 	Data     *dataset.Set // nil without rows
 
-	Terms     Terms    // set by [Load]
-	FaultRate *float64 // from the settings, else the record
+	Terms     audit.Terms // set by [Load]
+	FaultRate *float64    // from the settings, else the record
 	// Unjudged says, for each part of the requirement that cannot be judged, what to add.
 	Unjudged []string
 
-	schema1      bool              // the question is that of a stored report of schema 1: see [Schema]
+	schema1      bool              // the question is that of a stored report of schema 1: see [audit.Schema]
 	source       models.DataSource // where Data is from
 	reference    *reference        // nil without --reference
 	countAssumed bool              // a threshold came with no fault count
@@ -61,7 +62,7 @@ func (j *Job) complete() error {
 	if err := j.ReadData(); err != nil {
 		return err
 	}
-	return j.settle()
+	return j.Settle()
 }
 
 // Open reads only the model, and holds it against any reference.
@@ -97,7 +98,7 @@ func (j *Job) Question() prove.Question {
 		Box: t.Box, Budget: t.Budget, Rectified: j.rectified(),
 	}
 	// Such an ε′ is that of exact arithmetic, so the target's own rounding must fit in the budget too.
-	q.FromExact = t.Budget != nil && (t.NominalSource == Measured || t.NominalSource == Recorded) && t.Box != nil && t.Box.Bounded()
+	q.FromExact = t.Budget != nil && (t.NominalSource == audit.Measured || t.NominalSource == audit.Recorded) && t.Box != nil && t.Box.Bounded()
 	if t.Scope == configs.DataScope {
 		q.Rows = j.Data.Inputs
 		if j.labelled() {
@@ -120,7 +121,8 @@ func (j *Job) Limits() prove.Limits {
 	return limits
 }
 
-func (j *Job) healthyOutputs() models.Matrix {
+// HealthyOutputs has the fault-free logits of each row.
+func (j *Job) HealthyOutputs() models.Matrix {
 	if j.outputs.Rows == 0 {
 		j.outputs = batch.Outputs(j.Model.Network, j.Data.Inputs, nil)
 	}
@@ -130,7 +132,7 @@ func (j *Job) healthyOutputs() models.Matrix {
 // rightRows counts the labelled rows that are right with no fault.
 func (j *Job) rightRows() int {
 	q := prove.Question{Labels: j.Data.Labels, Rectified: j.rectified()}
-	return len(q.RightRows(j.healthyOutputs()))
+	return len(q.RightRows(j.HealthyOutputs()))
 }
 
 // command is an ftlint command on this model, with the flags of the groups and then more arguments.

@@ -7,17 +7,18 @@ import (
 	"gonum.org/v1/gonum/mathext"
 
 	"ftnet/internal/figure"
+	"ftnet/lint/audit"
 	"ftnet/lint/prove"
 	"ftnet/models/fault"
 )
 
-func (a *audit) serviceLife() *ServiceLife {
+func (a *assembly) serviceLife() *audit.ServiceLife {
 	settings := a.job.Settings
 	if settings.FailureRate == 0 {
 		return nil
 	}
 	sites := a.Terms.Sites(a.net)
-	life := &ServiceLife{
+	life := &audit.ServiceLife{
 		FailureRate: settings.FailureRate, AcceptedRisk: settings.AcceptedRisk,
 		Sites: fault.Count(sites).Total(), Faults: fault.Count{0},
 	}
@@ -28,7 +29,7 @@ func (a *audit) serviceLife() *ServiceLife {
 	if life.Faults.IsTotal() {
 		sites = []int{life.Sites}
 	}
-	life.Hours = Bound(-math.Log1p(-safeFailureChance(sites, life.Faults, life.AcceptedRisk)) / life.FailureRate)
+	life.Hours = audit.Bound(-math.Log1p(-safeFailureChance(sites, life.Faults, life.AcceptedRisk)) / life.FailureRate)
 
 	thing := a.Terms.SiteName()
 	life.Statement = fmt.Sprintf("Every %s may fail within the certified count, so faults set no limit on the service life.", thing)

@@ -1,12 +1,11 @@
 package lint
 
 import (
-	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"ftnet/internal/rounding"
+	"ftnet/lint/audit"
 	"ftnet/lint/bound"
 	"ftnet/lint/prove"
 )
@@ -35,59 +34,22 @@ func (j *Job) outputNames() []string {
 }
 
 // addOutputs gives the requirement the figures of each output.
-func (a *audit) addOutputs(answer *prove.Answer) {
-	r, t, shares, names := a.Requirement, a.Terms, bound.Shares(a.net), a.job.outputNames()
+func (a *assembly) addOutputs(answer *prove.Answer) {
+	r, t, shares, names := a.Requirement, a.Terms, bound.Shares(a.net), a.OutputNames
 	for k, proof := range answer.Outputs {
-		output := Output{Name: names[k], TheoremBound: Bound(rounding.MulUp(float64(r.TheoremBound), shares[k])), ProvedBound: Bound(proof.Proved)}
+		output := audit.Output{Name: names[k], TheoremBound: audit.Bound(rounding.MulUp(float64(r.TheoremBound), shares[k])), ProvedBound: audit.Bound(proof.Proved)}
 		if t.Budget != nil {
 			output.Epsilon, output.NominalError, output.Budget = new(t.Epsilon.Of(k)), new(t.NominalError.Of(k)), new(t.Budget.Of(k))
 		}
 		witness := r.Witness
 		if len(answer.Outputs) > 1 && len(answer.Outputs) <= prove.MostOutputSearches {
-			output.Witness = witnessOf(proof.Witness)
+			output.Witness = audit.WitnessOf(proof.Witness)
 			a.addReplay(output.Witness)
 			witness = output.Witness
 		}
 		if witness != nil {
-			output.WitnessError = &witness.changes[k]
+			output.WitnessError = &witness.Changes[k]
 		}
 		r.Outputs = append(r.Outputs, output)
 	}
 }
-
-// Verdict says whether the output meets its own budget. It is empty without one.
-func (o Output) Verdict() prove.Verdict {
-	if o.Budget == nil {
-		return ""
-	}
-	return verdictOf(float64(o.ProvedBound) <= *o.Budget, *o.Budget < 0 || o.WitnessError != nil && *o.WitnessError > *o.Budget)
-}
-
-// Tightest is the bracket and budget that bear most on the verdict. Where the outputs share a
-// budget it is of the largest change of any of them, and has no name.
-func (r *Requirement) Tightest() Output {
-	if len(r.Budget) <= 1 {
-		all := Output{ProvedBound: r.ProvedBound}
-		if r.Budget != nil {
-			all.Budget = &r.Budget[0]
-		}
-		if r.Witness != nil {
-			all.WitnessError = &r.Witness.Error
-		}
-		return all
-	}
-	load := func(o Output) float64 {
-		switch {
-		case *o.Budget <= 0:
-			return math.Inf(1)
-		case o.Verdict() == prove.Violated:
-			return *o.WitnessError / *o.Budget
-		}
-		return float64(o.ProvedBound) / *o.Budget
-	}
-	return slices.MaxFunc(r.Outputs, func(a, b Output) int {
-		return cmp.Or(slices.Index(bestToWorst, a.Verdict())-slices.Index(bestToWorst, b.Verdict()), cmp.Compare(load(a), load(b)))
-	})
-}
-
-var bestToWorst = []prove.Verdict{prove.Certified, prove.Unknown, prove.Violated}

@@ -48,6 +48,14 @@ func (j *Job) checkReference() error {
 	return nil
 }
 
+// ReferenceSHA256 is the hash of the reference, or empty without one.
+func (j *Job) ReferenceSHA256() string {
+	if j.reference == nil {
+		return ""
+	}
+	return j.reference.sha256
+}
+
 // describeReference says what the reference showed.
 func (j *Job) describeReference() string {
 	r, path := j.reference, j.Settings.Reference

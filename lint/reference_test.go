@@ -1,8 +1,9 @@
-package lint
+package lint_test
 
 import (
 	"archive/zip"
 	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
 	"os"
@@ -10,6 +11,9 @@ import (
 	"testing"
 
 	"ftnet/internal/testnet"
+	"ftnet/lint"
+	"ftnet/lint/internal/linttest"
+	"ftnet/lint/rules"
 	"ftnet/models"
 	"ftnet/models/modelfile"
 	"ftnet/models/op"
@@ -47,7 +51,7 @@ func TestReferenceConfirmsOrContradictsTheReading(t *testing.T) {
 			return values
 		}
 	}
-	place(t, net, models.Record{})
+	linttest.Place(t, net, models.Record{})
 	for name, c := range map[string]struct {
 		rows              models.Matrix
 		outputs           func([]float64) []float64
@@ -61,8 +65,8 @@ func TestReferenceConfirmsOrContradictsTheReading(t *testing.T) {
 		"no outputs":     {rows, func([]float64) []float64 { return nil }, "no outputs", ""},
 		"no rows":        {rows.Pick(nil), returned(0), "--reference", ""},
 	} {
-		writeRows(t, "reference.csv", c.rows, c.outputs)
-		job, err := Open(FixtureModel, settingsOf(t, "--reference reference.csv"))
+		linttest.WriteRows(t, "reference.csv", c.rows, c.outputs)
+		job, err := lint.Open(rules.FixtureModel, linttest.Settings(t, "--reference reference.csv"))
 		if (err != nil) != (c.refusal != "") || !strings.Contains(fmt.Sprint(err), c.refusal) {
 			t.Errorf("%s: %v", name, err)
 		}
@@ -70,33 +74,33 @@ func TestReferenceConfirmsOrContradictsTheReading(t *testing.T) {
 			continue
 		}
 		job.Model.Doubt = "There is room for a skip"
-		if got := job.unconfirmed(); (got != "") != (c.unjudged != "") || !strings.Contains(got, c.unjudged) {
+		if got := job.Unconfirmed(); (got != "") != (c.unjudged != "") || !strings.Contains(got, c.unjudged) {
 			t.Errorf("%s: %q", name, got)
 		}
-		hash, err := hashFile("reference.csv")
-		if err != nil || !strings.Contains(strings.Join(job.FileAssumptions(), " "), hash) {
+		content, err := os.ReadFile("reference.csv")
+		if err != nil || !strings.Contains(strings.Join(job.FileAssumptions(), " "), fmt.Sprintf("%x", sha256.Sum256(content))) {
 			t.Errorf("%s: the assumptions lack the hash: %q, %v", name, job.FileAssumptions(), err)
 		}
 	}
 }
 
 func TestDoubtNamesItsCures(t *testing.T) {
-	job := &Job{Model: &modelfile.Model{}}
-	if got := job.unconfirmed(); got != "" {
+	job := &lint.Job{Model: &modelfile.Model{}}
+	if got := job.Unconfirmed(); got != "" {
 		t.Error(got)
 	}
 	job.Model.Doubt = "There is room for a skip"
-	if got := job.unconfirmed(); !strings.HasPrefix(got, job.Model.Doubt) || !strings.Contains(got, "--reference") || !strings.Contains(got, "--layer-order") {
+	if got := job.Unconfirmed(); !strings.HasPrefix(got, job.Model.Doubt) || !strings.Contains(got, "--reference") || !strings.Contains(got, "--layer-order") {
 		t.Error(got)
 	}
 }
 
 func TestReferenceIsClippedAsTheFormatClips(t *testing.T) {
 	t.Chdir(t.TempDir())
-	must(t, os.WriteFile("m.nnet", []byte("2,1,1,1\n1,1,1\n0\n0\n1\n0,0\n1,1\n1\n0\n3\n0\n"), 0o666))
+	linttest.Must(t, os.WriteFile("m.nnet", []byte("2,1,1,1\n1,1,1\n0\n0\n1\n0,0\n1,1\n1\n0\n3\n0\n"), 0o666))
 	for rows, agrees := range map[string]bool{"0.5,1.5\n2,3\n": true, "0.5,1.5\n2,6\n": false} {
-		must(t, os.WriteFile("reference.csv", []byte(rows), 0o666))
-		if _, err := Open("m.nnet", settingsOf(t, "--reference reference.csv")); (err == nil) != agrees {
+		linttest.Must(t, os.WriteFile("reference.csv", []byte(rows), 0o666))
+		if _, err := lint.Open("m.nnet", linttest.Settings(t, "--reference reference.csv")); (err == nil) != agrees {
 			t.Errorf("%q: %v", rows, err)
 		}
 	}
@@ -106,7 +110,7 @@ func TestReferenceInAnArchiveOfArrays(t *testing.T) {
 	rng := testnet.Rand(2)
 	net := testnet.RBF(rng, 4, 5, 2)
 	rows := testnet.Rows(rng, testnet.Box(rng, 4), 3)
-	place(t, net, models.Record{})
+	linttest.Place(t, net, models.Record{})
 	for _, gain := range []float64{1, 1.01} {
 		var outputs []float32
 		for row := range rows.Rows {
@@ -119,15 +123,15 @@ func TestReferenceInAnArchiveOfArrays(t *testing.T) {
 		add := func(name, element, shape string, values any) {
 			header := fmt.Sprintf("{'descr': '<%s', 'fortran_order': False, 'shape': (%s)}\n", element, shape)
 			member, err := archive.Create(name + ".npy")
-			must(t, err)
-			must(t, binary.Write(member, binary.LittleEndian, append([]byte("\x93NUMPY\x01\x00"), append([]byte{byte(len(header)), 0}, header...)...)))
-			must(t, binary.Write(member, binary.LittleEndian, values))
+			linttest.Must(t, err)
+			linttest.Must(t, binary.Write(member, binary.LittleEndian, append([]byte("\x93NUMPY\x01\x00"), append([]byte{byte(len(header)), 0}, header...)...)))
+			linttest.Must(t, binary.Write(member, binary.LittleEndian, values))
 		}
 		add("x", "f8", "3, 2, 2", rows.Values)
 		add("outputs", "f4", "3, 2", outputs)
-		must(t, archive.Close())
-		must(t, os.WriteFile("reference.npz", content.Bytes(), 0o666))
-		if job, err := Open(FixtureModel, settingsOf(t, "--reference reference.npz")); (err == nil && job.reference.confirms) != (gain == 1) {
+		linttest.Must(t, archive.Close())
+		linttest.Must(t, os.WriteFile("reference.npz", content.Bytes(), 0o666))
+		if job, err := lint.Open(rules.FixtureModel, linttest.Settings(t, "--reference reference.npz")); (err == nil && job.Confirms()) != (gain == 1) {
 			t.Errorf("with the gain %v: %v", gain, err)
 		}
 	}

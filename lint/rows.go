@@ -3,25 +3,24 @@ package lint
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"sort"
-	"strings"
 
 	"ftnet/configs"
 	"ftnet/internal/dataset"
 	"ftnet/internal/figure"
 	"ftnet/internal/plain"
+	"ftnet/lint/audit"
 	"ftnet/models"
 )
 
 // ReadData reads the rows that the settings name. Without any, it looks for the rows that the
 // model's record says it is judged on, and leaves Data nil if they are not to be found.
-func (j *Job) ReadData() error { return j.readData("", "") }
+func (j *Job) ReadData() error { return j.ReadDataAt("", "") }
 
-// readData reads the data and labels from other places than their names say, if those are given.
-func (j *Job) readData(dataAt, labelsAt string) (err error) {
+// ReadDataAt reads the data and labels from other places than their names say, if those are given.
+func (j *Job) ReadDataAt(dataAt, labelsAt string) (err error) {
 	if j.Settings.Data != "" {
 		j.source = models.DataSource{Source: j.Settings.Data, Labels: j.Settings.Labels}
 		j.Data, err = dataset.Load(cmp.Or(dataAt, j.source.Source), j.dataOptions(cmp.Or(labelsAt, j.source.Labels)))
@@ -85,7 +84,7 @@ func placesNear(modelPath string) []func(name string) string {
 // readRecorded accepts only the very rows that were recorded. The names come from a model file,
 // so they may not lead to a device or a pipe, and nothing of another file may show in an error.
 func (j *Job) readRecorded(recorded models.DataSource, data, labels string) bool {
-	if !isRegular(data) || labels != "" && !isRegular(labels) {
+	if !dataset.IsRegular(data) || labels != "" && !dataset.IsRegular(labels) {
 		return false
 	}
 	set, err := dataset.Load(data, j.dataOptions(labels))
@@ -98,15 +97,6 @@ func (j *Job) readRecorded(recorded models.DataSource, data, labels string) bool
 	}
 	j.Data, j.source = set, recorded
 	return true
-}
-
-// isRegular reports whether a data file's name, which may be FILE.npz:ARRAY, leads to a plain file.
-func isRegular(path string) bool {
-	info, err := os.Stat(path)
-	if colon := strings.LastIndex(path, ":"); err != nil && colon > 0 {
-		info, err = os.Stat(path[:colon])
-	}
-	return err == nil && info.Mode().IsRegular()
 }
 
 func (j *Job) dataOptions(labels string) dataset.Options {
@@ -136,7 +126,7 @@ func (j *Job) checkLabels() {
 		if recorded.LabelsSHA256 != "" && recorded.LabelsSHA256 != j.Data.LabelsSHA256 {
 			j.Data.Assumptions = append(j.Data.Assumptions, "the labels are not those of "+recorded.Labels+" as the model's record has them")
 		}
-	case recorded.LabelsSHA256 == "" && (t.MinCertifiedAccuracy != nil || t.Epsilon != nil && t.NominalSource == Measured):
+	case recorded.LabelsSHA256 == "" && (t.MinCertifiedAccuracy != nil || t.Epsilon != nil && t.NominalSource == audit.Measured):
 		j.Unjudged = append(j.Unjudged, fmt.Sprintf("The model's record has no hash of %s, so the labels may have changed since training: if they are right, add %s.",
 			recorded.Labels, plain.Command("--data", recorded.Source, "--labels", recorded.Labels)))
 	}
@@ -175,8 +165,8 @@ func (j *Job) rowNumber(index int) int {
 	return j.Data.FileRow(index)
 }
 
-// rowIndex is the inverse of rowNumber, or −1 for a row that is not judged.
-func (j *Job) rowIndex(number int) int {
+// RowIndex is the index in Data of the row that a result numbers so, or −1 for a row that is not judged.
+func (j *Job) RowIndex(number int) int {
 	if j.Data == nil {
 		return -1
 	}
@@ -185,42 +175,4 @@ func (j *Job) rowIndex(number int) int {
 		return -1
 	}
 	return index
-}
-
-// renumberRows changes every row that the result names, and returns the way back.
-func (r *Result) renumberRows(change func(int) int) (undo func()) {
-	var witnesses []*Witness
-	var rows []*int
-	for _, layer := range r.Layers {
-		witnesses = append(witnesses, layer.Witness)
-	}
-	for i := range r.Critical {
-		witnesses = append(witnesses, &r.Critical[i].Witness)
-	}
-	for _, point := range r.Curve {
-		witnesses = append(witnesses, point.Witness)
-	}
-	if required := r.Requirement; required != nil {
-		witnesses = append(witnesses, required.Witness, required.Misclassified)
-		for _, output := range required.Outputs {
-			witnesses = append(witnesses, output.Witness)
-		}
-		for i := range required.Attacks {
-			rows = append(rows, &required.Attacks[i].Row)
-		}
-	}
-	for _, w := range witnesses {
-		if w != nil && w.Row != nil {
-			rows = append(rows, w.Row)
-		}
-	}
-	before := make([]int, len(rows))
-	for i, row := range rows {
-		before[i], *row = *row, change(*row)
-	}
-	return func() {
-		for i, row := range rows {
-			*row = before[i]
-		}
-	}
 }

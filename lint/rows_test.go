@@ -1,4 +1,4 @@
-package lint
+package lint_test
 
 import (
 	"encoding/json"
@@ -10,7 +10,12 @@ import (
 
 	"ftnet/internal/dataset"
 	"ftnet/internal/testnet"
+	"ftnet/lint"
+	"ftnet/lint/audit"
+	"ftnet/lint/internal/linttest"
 	"ftnet/lint/prove"
+	"ftnet/lint/rules"
+	"ftnet/lint/verify"
 	"ftnet/models"
 	"ftnet/models/modelfile"
 )
@@ -32,7 +37,7 @@ func newMemoriser(t *testing.T) memoriser {
 	m.inputs = testnet.Rows(rng, models.Box{{Lo: -3, Hi: 3}, {Lo: -3, Hi: 3}}, 100)
 	_, m.held = (&dataset.Set{Inputs: m.inputs}).Split(0.2, 1)
 	m.label = func(input []float64) []float64 {
-		label := classOf(m.net)(input)
+		label := linttest.ClassOf(m.net)(input)
 		if slices.Contains(m.held.Inputs.Slice(0, 10).Values, input[0]) {
 			label[0] = 1 - label[0]
 		}
@@ -41,7 +46,7 @@ func newMemoriser(t *testing.T) memoriser {
 	m.write(t, "train.csv", m.inputs)
 	var err error
 	m.set, err = dataset.Load("train.csv", dataset.Options{Inputs: 2, Outputs: 2})
-	must(t, err)
+	linttest.Must(t, err)
 	return m
 }
 
@@ -51,12 +56,12 @@ func (m memoriser) write(t *testing.T, path string, inputs models.Matrix) {
 	for i := range inputs.Rows {
 		fmt.Fprintf(&text, "%v,%v,%v\n", inputs.Row(i)[0], inputs.Row(i)[1], m.label(inputs.Row(i))[0])
 	}
-	must(t, os.WriteFile(path, []byte(text.String()), 0o666))
+	linttest.Must(t, os.WriteFile(path, []byte(text.String()), 0o666))
 }
 
 func (m memoriser) save(t *testing.T, data models.DataSource) {
 	t.Helper()
-	must(t, modelfile.Write(FixtureModel, m.net, models.Record{
+	linttest.Must(t, modelfile.Write(rules.FixtureModel, m.net, models.Record{
 		Task: models.Classification, Data: &data,
 		Provenance: &models.Provenance{Notes: map[string]string{models.TrainingHashNote: m.set.SHA256}},
 	}))
@@ -65,8 +70,8 @@ func (m memoriser) save(t *testing.T, data models.DataSource) {
 func TestTrainedRowsGiveNoPass(t *testing.T) {
 	m := newMemoriser(t)
 	text, err := os.ReadFile("train.csv")
-	must(t, err)
-	must(t, os.WriteFile("tabs.tsv", []byte(strings.ReplaceAll(string(text), ",", "\t")), 0o666))
+	linttest.Must(t, err)
+	linttest.Must(t, os.WriteFile("tabs.tsv", []byte(strings.ReplaceAll(string(text), ",", "\t")), 0o666))
 	m.write(t, "shuffled.csv", m.inputs.Pick(testnet.Rand(1).Perm(100)))
 	m.write(t, "fresh.csv", testnet.Rows(testnet.Rand(4), m.inputs.Extent(), 100))
 	var (
@@ -96,17 +101,17 @@ func TestTrainedRowsGiveNoPass(t *testing.T) {
 		{byValues, "--data fresh.csv" + accuracy, 100, prove.Certified},
 	} {
 		m.save(t, c.data)
-		if r := lintWith(t, "--faults 0 "+c.flags); r.Verdict() != c.want || r.Data.Rows != c.rows {
+		if r := linttest.Lint(t, "--faults 0 "+c.flags); r.Verdict() != c.want || r.Data.Rows != c.rows {
 			t.Errorf("%s, recorded %s with holdout %v: %s on %d rows, want %s on %d", c.flags, c.data.Source, c.data.Holdout, r.Verdict(), r.Data.Rows, c.want, c.rows)
 		}
 	}
 
 	m.save(t, byHash)
-	job, err := Open(FixtureModel, settingsOf(t, "--faults 0 --data train.csv"+accuracy))
-	must(t, err)
-	job.schema1 = true
-	must(t, job.ReadData())
-	must(t, job.settle())
+	job, err := lint.Open(rules.FixtureModel, linttest.Settings(t, "--faults 0 --data train.csv"+accuracy))
+	linttest.Must(t, err)
+	job.AskAsSchema1()
+	linttest.Must(t, job.ReadData())
+	linttest.Must(t, job.Settle())
 	if job.Data.Inputs.Rows != 100 || job.Unjudged != nil {
 		t.Errorf("a stored question of schema 1 has %d of its 100 rows, and %q", job.Data.Inputs.Rows, job.Unjudged)
 	}
@@ -115,8 +120,8 @@ func TestTrainedRowsGiveNoPass(t *testing.T) {
 func TestHeldOutRowsKeepTheirNumbersInTheFile(t *testing.T) {
 	m := newMemoriser(t)
 	m.save(t, models.DataSource{Source: "train.csv", SHA256: m.set.SHA256, Holdout: 0.2, Seed: 1})
-	result := lintWith(t, "--data train.csv --faults 4 --min-certified-accuracy 0.8")
-	for _, w := range []*Witness{result.Requirement.Witness, result.Requirement.Misclassified, &result.Critical[0].Witness} {
+	result := linttest.Lint(t, "--data train.csv --faults 4 --min-certified-accuracy 0.8")
+	for _, w := range []*audit.Witness{result.Requirement.Witness, result.Requirement.Misclassified, &result.Critical[0].Witness} {
 		if !slices.Equal(w.Input, m.inputs.Row(*w.Row)) || !strings.Contains(w.Replay, fmt.Sprint("--row ", *w.Row, " ")) {
 			t.Errorf("row %d of the file is not the witness's input, or not the row of %s", *w.Row, w.Replay)
 		}
@@ -126,13 +131,13 @@ func TestHeldOutRowsKeepTheirNumbersInTheFile(t *testing.T) {
 			t.Errorf("the attacked row %d was not held out", attack.Row)
 		}
 	}
-	report, err := NewReport([]*Result{result})
-	must(t, err)
+	report, err := audit.NewReport([]*audit.Result{result})
+	linttest.Must(t, err)
 	text, err := json.Marshal(report)
-	must(t, err)
-	must(t, os.WriteFile("report.json", text, 0o666))
-	verified, err := Verify(t.Context(), "report.json", FixtureModel, VerifyOptions{})
-	must(t, err)
+	linttest.Must(t, err)
+	linttest.Must(t, os.WriteFile("report.json", text, 0o666))
+	verified, err := verify.Report(t.Context(), "report.json", rules.FixtureModel, verify.Options{})
+	linttest.Must(t, err)
 	if verified.Problems != nil {
 		t.Errorf("the report does not verify: %q", verified.Problems)
 	}
@@ -140,24 +145,24 @@ func TestHeldOutRowsKeepTheirNumbersInTheFile(t *testing.T) {
 
 func TestRecordedLabelsAreCheckedByTheirHash(t *testing.T) {
 	m := newMemoriser(t)
-	writeRows(t, "x.csv", m.inputs, func([]float64) []float64 { return nil })
+	linttest.WriteRows(t, "x.csv", m.inputs, func([]float64) []float64 { return nil })
 	writeLabels := func(label func([]float64) []float64) {
 		var text strings.Builder
 		for i := range m.inputs.Rows {
 			fmt.Fprintln(&text, label(m.inputs.Row(i))[0])
 		}
-		must(t, os.WriteFile("y.csv", []byte(text.String()), 0o666))
+		linttest.Must(t, os.WriteFile("y.csv", []byte(text.String()), 0o666))
 	}
 	writeLabels(m.label)
 	set, err := dataset.Load("x.csv", dataset.Options{Labels: "y.csv", Inputs: 2, Outputs: 2})
-	must(t, err)
+	linttest.Must(t, err)
 	check := func(labelsHash, flags, doubt string) {
 		t.Helper()
-		must(t, modelfile.Write(FixtureModel, m.net, models.Record{
+		linttest.Must(t, modelfile.Write(rules.FixtureModel, m.net, models.Record{
 			Task: models.Classification, Requirement: &models.Requirement{Faults: []int{0}, MinCertifiedAccuracy: new(0.5)},
 			Data: &models.DataSource{Source: "x.csv", Labels: "y.csv", SHA256: set.SHA256, LabelsSHA256: labelsHash, Holdout: 0.2, Seed: 1},
 		}))
-		r := lintWith(t, flags)
+		r := linttest.Lint(t, flags)
 		if passed := r.Verdict() == prove.Certified; passed != (doubt == "") || !strings.Contains(strings.Join(r.Unjudged, " "), doubt) {
 			t.Errorf("hash %.8q, flags %q: %s with %q, want the doubt %q", labelsHash, flags, r.Verdict(), r.Unjudged, doubt)
 		}
@@ -165,6 +170,6 @@ func TestRecordedLabelsAreCheckedByTheirHash(t *testing.T) {
 	check(set.LabelsSHA256, "", "")
 	check("", "", "add --data x.csv --labels y.csv")
 	check("", "--data x.csv --labels y.csv", "")
-	writeLabels(classOf(m.net))
+	writeLabels(linttest.ClassOf(m.net))
 	check(set.LabelsSHA256, "", "y.csv is not here or has changed")
 }

@@ -12,12 +12,18 @@ import (
 
 	"ftnet/configs"
 	"ftnet/internal/version"
+	"ftnet/lint/advice"
+	"ftnet/lint/audit"
 	"ftnet/lint/bound"
 	"ftnet/lint/prove"
+	"ftnet/lint/rules"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
 )
+
+// Result is what a run gives.
+type Result = audit.Result
 
 // Options are the parts of a run that are not settings.
 type Options struct {
@@ -46,7 +52,7 @@ func Run(ctx context.Context, path string, settings configs.Lint, options Option
 
 // Unread is the result for a model that could not be judged.
 func Unread(path string, err error) *Result {
-	result := &Result{Path: path, Version: version.Number, Layers: []Layer{}, Findings: []Finding{}}
+	result := &Result{Path: path, Version: version.Number, Layers: []audit.Layer{}, Findings: []audit.Finding{}}
 	if missing, ok := errors.AsType[*modelfile.MissingActivationsError](err); ok {
 		result = describe(path, missing.Model, weighUnknown(missing.Model.Network))
 	}
@@ -56,11 +62,11 @@ func Unread(path string, err error) *Result {
 
 // Run is [Run] for a job that is already loaded.
 func (j *Job) Run(ctx context.Context, options Options) (*Result, error) {
-	levels, err := ruleLevels(j.Settings.Rules)
+	levels, err := rules.LevelsOf(j.Settings.Rules)
 	if err != nil {
 		return nil, err
 	}
-	baseline, err := readBaseline(j.Settings.Baseline, j.Path)
+	baseline, err := audit.ReadBaseline(j.Settings.Baseline, j.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -73,79 +79,76 @@ func (j *Job) Run(ctx context.Context, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return j.assemble(ctx, found, baseline, levels, options.Charts)
+	return j.Assemble(ctx, found, baseline, levels, options.Charts)
 }
 
-// assemble makes a result from the prover's findings. All else in it follows from those and the job.
-func (j *Job) assemble(ctx context.Context, found *prove.Findings, baseline *Result, levels map[string]Severity, charts bool) (*Result, error) {
+// Assemble makes a result from the prover's findings. All else in it follows from those and the job.
+func (j *Job) Assemble(ctx context.Context, found *prove.Findings, baseline *Result, levels rules.Levels, charts bool) (*Result, error) {
 	// On rows, the prover applies the theorem to their extent. The result's figures are for the box.
 	shape := found.Shape
 	if shape.Layers == nil || j.Terms.Scope == configs.DataScope {
 		shape = bound.Of(j.Question().Network, j.Terms.Behaviour, j.Terms.Box)
 	}
 	a := j.measure(shape)
-	a.baseline = baseline
+	a.Baseline = baseline
 	a.addProofs(found)
-	a.renumberRows(j.rowNumber)
+	a.RenumberRows(j.rowNumber)
 	if err := a.addExpected(ctx, charts); err != nil {
 		return nil, err
 	}
 	if charts {
-		a.Weights = a.weighed.histograms()
+		a.Weights = a.Weighed.Histograms()
 	}
 	a.ServiceLife = a.serviceLife()
 	a.Claim, a.Assumptions = a.claim(), a.assumptions()
-	a.Advice = a.advise()
-	a.Findings = a.check(levels)
+	a.Advice = advice.For(a.Case)
+	a.Findings = rules.Check(a.Case, levels)
 	return a.Result, nil
 }
 
-// audit is a result in the making, with what it is made from.
-type audit struct {
-	*Result
-	job      *Job
-	net      *models.Network
-	shape    bound.Shape
-	weighed  weighed
-	advice   bound.Advice // empty without a budget
-	baseline *Result      // nil without one
+// assembly is a case, with the job that fills it in.
+type assembly struct {
+	*audit.Case
+	job *Job
+	net *models.Network // as the prover was given it
 }
 
 // measure starts a result with all that needs no search: the facts and the theorem's figures.
-func (j *Job) measure(shape bound.Shape) *audit {
-	a := &audit{job: j, net: j.Question().Network, shape: shape}
-	a.weighed = weigh(a.net, shape)
-	a.Result = describe(j.Path, j.Model, a.weighed)
-	a.Terms, a.Unjudged, a.Data = &j.Terms, j.Unjudged, j.describeData()
+func (j *Job) measure(shape bound.Shape) *assembly {
+	q := j.Question()
+	a := &assembly{job: j, net: q.Network, Case: &audit.Case{
+		Weighed: audit.Weigh(q.Network, shape), Given: j.Settings, Record: j.Model.Record, Rows: j.Data, MinAccuracy: q.MinAccuracy,
+		CountAssumed: j.countAssumed, StatedBox: j.statedBox, OutputNames: j.outputNames(), CommandFor: j.command,
+	}}
+	a.Result = describe(j.Path, j.Model, a.Weighed)
+	a.Terms, a.Unjudged, a.Data = &j.Terms, j.Unjudged, j.DescribeData()
 	a.FileAssumptions = j.FileAssumptions()
-	if j.reference != nil {
-		a.ReferenceSHA256 = j.reference.sha256
-	}
+	a.ReferenceSHA256 = j.ReferenceSHA256()
 	a.Command, a.Settings = j.command("", configs.AllFlags), j.Settings.Values(configs.AllFlags)
 
 	count, budget := a.Terms.Count, a.Terms.Budget
 	if budget != nil {
-		a.advice = a.shape.Advise(a.countOrOne(), bound.Allowed(a.net, budget))
+		a.Theorem = a.Weighed.Shape.Advise(a.countOrOne(), bound.Allowed(a.net, budget))
 	}
 	allowed, limited := a.allowedTheoremBound()
 	for i := range a.Layers {
 		layer := &a.Layers[i]
-		layer.TheoremBound = Bound(a.shape.Bound(fault.InLayer(len(a.Layers), i+1, 1)))
+		layer.TheoremBound = audit.Bound(a.Weighed.Shape.Bound(fault.InLayer(len(a.Layers), i+1, 1)))
 		if limited && allowed >= 0 {
-			layer.ToleratedTheorem = new(a.shape.Tolerated(i+1, allowed))
+			layer.ToleratedTheorem = new(a.Weighed.Shape.Tolerated(i+1, allowed))
 		}
-		if i < len(a.advice.LayerK) {
-			layer.RecommendedK = a.advice.LayerK[i]
+		if i < len(a.Theorem.LayerK) {
+			layer.RecommendedK = a.Theorem.LayerK[i]
 		}
 	}
 	if count != nil {
-		a.Requirement = &Requirement{Budget: budget, TheoremBound: Bound(a.shape.Bound(count)), RecommendedK: a.advice.K}
+		a.Requirement = &audit.Requirement{Budget: budget, TheoremBound: audit.Bound(a.Weighed.Shape.Bound(count)), RecommendedK: a.Theorem.K}
 	}
 	return a
 }
 
 // allowedTheoremBound is the largest T that meets every threshold, if there is any.
-func (a *audit) allowedTheoremBound() (allowed float64, limited bool) {
+func (a *assembly) allowedTheoremBound() (allowed float64, limited bool) {
 	q := a.job.Question()
 	allowed = math.Inf(1)
 	if q.Budget != nil {
@@ -156,20 +159,20 @@ func (a *audit) allowedTheoremBound() (allowed float64, limited bool) {
 	}
 	margins := make([]float64, len(q.Labels))
 	for row := range margins {
-		margins[row] = q.Margin(a.job.healthyOutputs().Row(row), row)
+		margins[row] = q.Margin(a.job.HealthyOutputs().Row(row), row)
 	}
 	slices.Sort(margins)
-	needed := sort.Search(len(margins), func(rows int) bool { return *a.Data.share(rows) >= *q.MinAccuracy })
+	needed := sort.Search(len(margins), func(rows int) bool { return *a.Data.Share(rows) >= *q.MinAccuracy })
 	if needed == 0 {
 		return allowed, true
 	}
 	// T is after the head. A lead moves twice as far as a logit.
-	reach := margins[len(margins)-needed] * a.shape.HeadGain / float64(min(a.net.Outputs(), 2))
+	reach := margins[len(margins)-needed] * a.Weighed.Shape.HeadGain / float64(min(a.net.Outputs(), 2))
 	return min(allowed, math.Nextafter(reach, math.Inf(-1))), true
 }
 
 // countOrOne is the count that advice is for.
-func (a *audit) countOrOne() fault.Count {
+func (a *assembly) countOrOne() fault.Count {
 	if a.Terms.Count == nil {
 		return fault.Count{1}
 	}

@@ -1,4 +1,4 @@
-package lint
+package lint_test
 
 import (
 	"context"
@@ -11,13 +11,15 @@ import (
 	"strings"
 	"testing"
 
-	"gonum.org/v1/gonum/floats"
-
 	"ftnet/configs"
 	"ftnet/internal/dataset"
 	"ftnet/internal/testnet"
+	"ftnet/lint"
+	"ftnet/lint/audit"
 	"ftnet/lint/bound"
+	"ftnet/lint/internal/linttest"
 	"ftnet/lint/prove"
+	"ftnet/lint/rules"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
@@ -25,28 +27,28 @@ import (
 )
 
 func TestNominalErrorIsGivenElseMeasuredElseRecordedElseZero(t *testing.T) {
-	net := uniform(models.ReLU, 1)()
-	place(t, net, models.Record{Nominal: &models.Nominal{Error: models.PerOutput{0.125}}, Requirement: &models.Requirement{Faults: []int{1}, Epsilon: models.PerOutput{1.0}}})
-	must(t, os.WriteFile("rows.csv", []byte("x,y\n1,1.25\n2,1.875\n"), 0o666))
-	want := func(flags string, value float64, source Source) {
+	net := rules.Uniform(models.ReLU, 1)()
+	linttest.Place(t, net, models.Record{Nominal: &models.Nominal{Error: models.PerOutput{0.125}}, Requirement: &models.Requirement{Faults: []int{1}, Epsilon: models.PerOutput{1.0}}})
+	linttest.Must(t, os.WriteFile("rows.csv", []byte("x,y\n1,1.25\n2,1.875\n"), 0o666))
+	want := func(flags string, value float64, source audit.Source) {
 		t.Helper()
-		if got := lintWith(t, flags).Terms; got.NominalError[0] != value || got.NominalSource != source || got.Budget[0] != 1-value {
+		if got := linttest.Lint(t, flags).Terms; got.NominalError[0] != value || got.NominalSource != source || got.Budget[0] != 1-value {
 			t.Errorf("%s: got %+v", flags, got)
 		}
 	}
-	want("--data rows.csv --nominal-error 0.5", 0.5, Given)
-	want("--data rows.csv", 0.25, Measured)
-	want("", 0.125, Recorded)
-	place(t, net, models.Record{})
-	want("--epsilon 1", 0, Default)
+	want("--data rows.csv --nominal-error 0.5", 0.5, audit.Given)
+	want("--data rows.csv", 0.25, audit.Measured)
+	want("", 0.125, audit.Recorded)
+	linttest.Place(t, net, models.Record{})
+	want("--epsilon 1", 0, audit.Default)
 }
 
 func TestKAndWeightsAreShownAsTrained(t *testing.T) {
-	net := uniform(models.Sigmoid, 2)()
+	net := rules.Uniform(models.Sigmoid, 2)()
 	net.Node(1).Gain, net.Node(2).Gain = 4, 8
 	net = op.Chain(net.Nodes...)
-	place(t, net, models.Record{})
-	layers := lintWith(t, "--fault-model synapse-crash --input-range=0:1").Layers
+	linttest.Place(t, net, models.Record{})
+	layers := linttest.Lint(t, "--fault-model synapse-crash --input-range=0:1").Layers
 	got := []float64{*layers[0].K, *layers[0].WeightMaxIn, *layers[0].WeightMaxOut, *layers[1].K, *layers[1].WeightMaxOut, *layers[2].WeightMaxIn}
 	if want := []float64{1, 0.25, 0.125, 2, 0.0625, 0.0625}; !slices.Equal(got, want) || layers[2].WeightMaxOut != nil {
 		t.Errorf("got %v, want %v", got, want)
@@ -57,7 +59,7 @@ func TestWitnessProofAndTheoremAreInOrder(t *testing.T) {
 	rng := testnet.Rand(3)
 	for trial := range 40 {
 		net := testnet.Small(rng)
-		place(t, net, models.Record{})
+		linttest.Place(t, net, models.Record{})
 		box := testnet.Box(rng, net.Inputs())
 		flags := "--faults 2 --capacity 2 --epsilon 1 --work-limit 1 --fault-model " + fault.ModelNames()[trial%4] + " --input-range=" + box.String()
 		over := 1 + 1e-2 // the theorem is about exact arithmetic
@@ -65,12 +67,12 @@ func TestWitnessProofAndTheoremAreInOrder(t *testing.T) {
 			flags, over = flags+" --precision exact", 1+slack
 		}
 		if trial%3 == 0 { // rows that stray outside the box
-			writeRows(t, "rows.csv", testnet.Rows(rng, testnet.Box(rng, net.Inputs()), 10), func([]float64) []float64 { return nil })
+			linttest.WriteRows(t, "rows.csv", testnet.Rows(rng, testnet.Box(rng, net.Inputs()), 10), func([]float64) []float64 { return nil })
 			flags += " --data rows.csv --scope data"
 		}
-		r := lintWith(t, flags)
-		for _, l := range append(r.Layers, Layer{TheoremBound: r.Requirement.TheoremBound, ProvedBound: r.Requirement.ProvedBound, Witness: r.Requirement.Witness}) {
-			if l.ProvedBound > l.TheoremBound*Bound(over) || l.Witness != nil && l.Witness.Error > float64(l.ProvedBound)*(1+slack) {
+		r := linttest.Lint(t, flags)
+		for _, l := range append(r.Layers, audit.Layer{TheoremBound: r.Requirement.TheoremBound, ProvedBound: r.Requirement.ProvedBound, Witness: r.Requirement.Witness}) {
+			if l.ProvedBound > l.TheoremBound*audit.Bound(over) || l.Witness != nil && l.Witness.Error > float64(l.ProvedBound)*(1+slack) {
 				t.Errorf("trial %d: witness %+v, proved %v, theorem %v", trial, l.Witness, l.ProvedBound, l.TheoremBound)
 			}
 		}
@@ -81,61 +83,61 @@ func TestRecordedRowsAreFoundOnlyIfTheyAreTheSame(t *testing.T) {
 	rng := testnet.Rand(4)
 	net := testnet.MLP(rng, models.NewActivation(models.Tanh), 2, 8, 3)
 	t.Chdir(t.TempDir())
-	must(t, os.Mkdir("run", 0o777))
+	linttest.Must(t, os.Mkdir("run", 0o777))
 	rows := testnet.Rows(rng, testnet.Box(rng, 2), 40)
-	writeRows(t, "run/rows.csv", rows, classOf(net))
+	linttest.WriteRows(t, "run/rows.csv", rows, linttest.ClassOf(net))
 	set, err := dataset.Load("run/rows.csv", dataset.Options{Inputs: 2, Outputs: 3})
-	must(t, err)
-	must(t, modelfile.Write("run/model.pt", net, models.Record{
+	linttest.Must(t, err)
+	linttest.Must(t, modelfile.Write("run/model.pt", net, models.Record{
 		Task: models.Classification, Requirement: &models.Requirement{Faults: []int{0}, MinCertifiedAccuracy: new(1.0)},
 		Data: &models.DataSource{Source: "elsewhere/rows.csv", SHA256: set.SHA256, Holdout: 0.25, Seed: 7},
 	}))
-	job, err := Load("run/model.pt", configs.DefaultLint())
-	must(t, err)
+	job, err := lint.Load("run/model.pt", configs.DefaultLint())
+	linttest.Must(t, err)
 	if _, held := set.Split(0.25, 7); job.Data == nil || !slices.Equal(job.Data.Inputs.Values, held.Inputs.Values) {
 		t.Fatalf("the held-out rows were not read: %+v", job.Data)
 	}
-	result, err := Run(t.Context(), "run/model.pt", settingsOf(t, ""), Options{})
-	if must(t, err); result.Verdict() != prove.Certified {
+	result, err := lint.Run(t.Context(), "run/model.pt", linttest.Settings(t, ""), lint.Options{})
+	if linttest.Must(t, err); result.Verdict() != prove.Certified {
 		t.Errorf("the verdict is %q", result.Verdict())
 	}
 
 	// The recorded name is relative to a folder above the model's.
-	must(t, os.MkdirAll("run/elsewhere", 0o777))
-	must(t, os.MkdirAll("run/out/first", 0o777))
-	writeRows(t, "run/elsewhere/rows.csv", rows, classOf(net))
-	must(t, modelfile.Write("run/out/first/model.pt", net, job.Model.Record))
-	if job, err = Load("run/out/first/model.pt", configs.DefaultLint()); err != nil || job.Data == nil {
+	linttest.Must(t, os.MkdirAll("run/elsewhere", 0o777))
+	linttest.Must(t, os.MkdirAll("run/out/first", 0o777))
+	linttest.WriteRows(t, "run/elsewhere/rows.csv", rows, linttest.ClassOf(net))
+	linttest.Must(t, modelfile.Write("run/out/first/model.pt", net, job.Model.Record))
+	if job, err = lint.Load("run/out/first/model.pt", configs.DefaultLint()); err != nil || job.Data == nil {
 		t.Errorf("the rows were not found from a folder above the model: %v", err)
 	}
-	must(t, os.RemoveAll("run/elsewhere"))
+	linttest.Must(t, os.RemoveAll("run/elsewhere"))
 
-	writeRows(t, "run/rows.csv", rows.Slice(0, 39), classOf(net))
-	result, err = Run(t.Context(), "run/model.pt", settingsOf(t, "--epsilon 1e9"), Options{})
-	if must(t, err); !result.Failed() || result.Verdict() != prove.Unknown || !strings.Contains(result.Advice.Next, "add --data FILE") {
+	linttest.WriteRows(t, "run/rows.csv", rows.Slice(0, 39), linttest.ClassOf(net))
+	result, err = lint.Run(t.Context(), "run/model.pt", linttest.Settings(t, "--epsilon 1e9"), lint.Options{})
+	if linttest.Must(t, err); !result.Failed() || result.Verdict() != prove.Unknown || !strings.Contains(result.Advice.Next, "add --data FILE") {
 		t.Errorf("with other rows the verdict is %q, and the advice %q", result.Verdict(), result.Advice.Next)
 	}
 }
 
 func TestMissingActivationsStillGiveWidthsAndWeights(t *testing.T) {
-	net := uniform(models.Unknown, 2)()
-	result := Unread("m.pt", &modelfile.MissingActivationsError{Model: &modelfile.Model{Network: net}, Flag: "--activation NAME"})
+	net := rules.Uniform(models.Unknown, 2)()
+	result := lint.Unread("m.pt", &modelfile.MissingActivationsError{Model: &modelfile.Model{Network: net}, Flag: "--activation NAME"})
 	if l := result.Layers[1]; !result.Failed() || len(result.Widths) != 4 || *l.WeightMaxIn != 1 || *l.WeightMaxOut != 0.0625 || l.K != nil || l.TheoremBound.Finite() {
 		t.Errorf("got %+v", result)
 	}
-	if result = Unread("m.pt", errors.New("cut off")); !result.Failed() {
+	if result = lint.Unread("m.pt", errors.New("cut off")); !result.Failed() {
 		t.Error("an unread model passes")
 	}
 }
 
 func TestAnInterruptedRunIsStillSound(t *testing.T) {
-	place(t, testnet.MLP(testnet.Rand(5), models.NewActivation(models.ReLU), 3, 12, 12, 1), models.Record{})
+	linttest.Place(t, testnet.MLP(testnet.Rand(5), models.NewActivation(models.ReLU), 3, 12, 12, 1), models.Record{})
 	const flags = "--input-range=-1:1 --faults 2 --epsilon 1 --fault-rate 0.1"
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	cut, err := Run(ctx, FixtureModel, settingsOf(t, flags), Options{Charts: true})
-	must(t, err)
-	if seen := lintWith(t, flags).Requirement.Witness.Error; float64(cut.Requirement.ProvedBound) < seen || cut.Effort.Stopped != prove.Interrupted {
+	cut, err := lint.Run(ctx, rules.FixtureModel, linttest.Settings(t, flags), lint.Options{Charts: true})
+	linttest.Must(t, err)
+	if seen := linttest.Lint(t, flags).Requirement.Witness.Error; float64(cut.Requirement.ProvedBound) < seen || cut.Effort.Stopped != prove.Interrupted {
 		t.Errorf("proved %v, but %v can happen; stopped: %s", cut.Requirement.ProvedBound, seen, cut.Effort.Stopped)
 	}
 }
@@ -148,10 +150,10 @@ func TestRetrainLinesLoadAndMeetTheBudget(t *testing.T) {
 		"--faults 3": testnet.RBF(rng, 1, 8, 1),
 		"--faults 1": testnet.MLP(rng, models.Activation{Kind: models.LeakyReLU, Alpha: 0.2}, 2, 6, 1),
 	} {
-		place(t, net, models.Record{})
-		result := lintWith(t, flags+" --input-range=-1:1 --epsilon 0.1")
+		linttest.Place(t, net, models.Record{})
+		result := linttest.Lint(t, flags+" --input-range=-1:1 --epsilon 0.1")
 		path := filepath.Join(t.TempDir(), "train.yaml")
-		must(t, os.WriteFile(path, []byte("data: {source: hermite}\n"+result.Advice.Retrain), 0o666))
+		linttest.Must(t, os.WriteFile(path, []byte("data: {source: hermite}\n"+result.Advice.Retrain), 0o666))
 		cfg, err := configs.LoadTrain(path, nil)
 		if err != nil {
 			t.Fatalf("%v in\n%s", err, result.Advice.Retrain)
@@ -175,7 +177,7 @@ func TestRetrainLinesLoadAndMeetTheBudget(t *testing.T) {
 }
 
 func TestServiceLifeEndsAtTheAcceptedRisk(t *testing.T) {
-	place(t, uniform(models.Sigmoid, 2)(), models.Record{})
+	linttest.Place(t, rules.Uniform(models.Sigmoid, 2)(), models.Record{})
 	atMost := func(faults, sites int, p float64) (chance float64) {
 		ways := 1.0
 		for k := range faults + 1 {
@@ -189,12 +191,12 @@ func TestServiceLifeEndsAtTheAcceptedRisk(t *testing.T) {
 		"--faults 1,2 --epsilon 9":  func(p float64) float64 { return atMost(1, 16, p) * atMost(2, 16, p) },
 		"--faults 3 --epsilon 1e-3": func(p float64) float64 { return atMost(0, 32, p) }, // not certified
 	} {
-		hours := float64(lintWith(t, flags+" --failure-rate 1e-6 --accepted-risk 0.001").ServiceLife.Hours)
+		hours := float64(linttest.Lint(t, flags+" --failure-rate 1e-6 --accepted-risk 0.001").ServiceLife.Hours)
 		if risk := 1 - survives(-math.Expm1(-1e-6*hours)); math.Abs(risk-0.001) > 1e-9 {
 			t.Errorf("%s: after %v hours the risk is %v", flags, hours, risk)
 		}
 	}
-	if life := lintWith(t, "--faults 32 --epsilon 99 --failure-rate 1e-6 --accepted-risk 0.001").ServiceLife; life.Hours.Finite() {
+	if life := linttest.Lint(t, "--faults 32 --epsilon 99 --failure-rate 1e-6 --accepted-risk 0.001").ServiceLife; life.Hours.Finite() {
 		t.Errorf("every neuron may fail, but the life is %v hours", life.Hours)
 	}
 }
@@ -203,9 +205,9 @@ func TestExpectedErrorMatchesEveryFaultSetWeighedByItsChance(t *testing.T) {
 	const rate, neurons = 0.2, 4
 	rng := testnet.Rand(9)
 	net := testnet.MLP(rng, models.NewActivation(models.Tanh), 1, neurons, 1)
-	place(t, net, models.Record{})
+	linttest.Place(t, net, models.Record{})
 	rows := testnet.Rows(rng, testnet.Box(rng, 1), 7)
-	writeRows(t, "rows.csv", rows, func(x []float64) []float64 { return []float64{math.Sin(x[0])} })
+	linttest.WriteRows(t, "rows.csv", rows, func(x []float64) []float64 { return []float64{math.Sin(x[0])} })
 	want := 0.0
 	for mask := range 1 << neurons {
 		var set fault.Set
@@ -219,45 +221,24 @@ func TestExpectedErrorMatchesEveryFaultSetWeighedByItsChance(t *testing.T) {
 			want += chance * math.Pow(set.Eval(net, []float64{x})[0]-math.Sin(x), 2) / float64(rows.Rows)
 		}
 	}
-	if result := lintWith(t, "--data rows.csv --fault-rate 0.2"); !result.Expected.Exact || !near(*result.Data.ExpectedMSE, want) {
+	if result := linttest.Lint(t, "--data rows.csv --fault-rate 0.2"); !result.Expected.Exact || !near(*result.Data.ExpectedMSE, want) {
 		t.Errorf("got %+v, want %v", result.Expected.At, want)
 	}
-	if _, err := Run(t.Context(), FixtureModel, settingsOf(t, "--fault-rate 0.2"), Options{}); err == nil {
+	if _, err := lint.Run(t.Context(), rules.FixtureModel, linttest.Settings(t, "--fault-rate 0.2"), lint.Options{}); err == nil {
 		t.Error("a mean was given with no inputs to take it over")
 	}
 }
 
 func TestAWorkLimitGivesOneReportOnAnyNumberOfCores(t *testing.T) {
-	place(t, testnet.MLP(testnet.Rand(10), models.NewActivation(models.ReLU), 3, 12, 12, 2), models.Record{})
+	linttest.Place(t, testnet.MLP(testnet.Rand(10), models.NewActivation(models.ReLU), 3, 12, 12, 2), models.Record{})
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	digestOn := func(cores int) string {
 		runtime.GOMAXPROCS(cores)
-		report, err := NewReport([]*Result{lintWith(t, "--input-range=-1:1 --faults 2 --epsilon 3")})
-		must(t, err)
+		report, err := audit.NewReport([]*audit.Result{linttest.Lint(t, "--input-range=-1:1 --faults 2 --epsilon 3")})
+		linttest.Must(t, err)
 		return report.Digest
 	}
 	if digestOn(1) != digestOn(5) {
 		t.Error("the reports differ")
-	}
-}
-
-func TestExtremeNetworksGiveReportsThatVerify(t *testing.T) {
-	for _, scale := range []float64{0, 1e-300, 1e300} {
-		for _, net := range []*models.Network{uniform(models.ReLU, 2)(), uniform(models.Tanh, 1)(), testnet.RBF(testnet.Rand(1), 1, 3, 1)} {
-			for _, node := range net.Nodes {
-				floats.Scale(scale, node.Op.Parameters()[0].Values)
-			}
-			place(t, net, models.Record{})
-			must(t, os.WriteFile("rows.csv", []byte("x\n1\n2\n"), 0o666))
-			for _, flags := range []string{
-				"--faults 2000000000 --epsilon 0 --input-range=-inf:0", "--faults 0 --epsilon 1e308 --input-range=-1e308:1e308",
-				"--faults 1 --epsilon 1 --data rows.csv --scope data --fault-model synapse-byzantine --precision float32",
-			} {
-				store(t, lintWith(t, flags+" --work-limit 1 --failure-rate 1e-300 --accepted-risk 1e-300"))
-				if problems := problemsOf(t); problems != "" {
-					t.Errorf("%s × %v, %s: %s", net.Node(1).Activation, scale, flags, problems)
-				}
-			}
-		}
 	}
 }

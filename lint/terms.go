@@ -7,13 +7,14 @@ import (
 	"slices"
 
 	"ftnet/configs"
+	"ftnet/lint/audit"
 	"ftnet/models"
 	"ftnet/models/fault"
 )
 
-// settle fills in the terms: each from the settings, else the record, else its default.
-func (j *Job) settle() error {
-	j.Terms = Terms{
+// Settle fills in the terms: each from the settings, else the record, else its default.
+func (j *Job) Settle() error {
+	j.Terms = audit.Terms{
 		Task:                 cmp.Or(j.knownTask(), models.Regression),
 		Epsilon:              either(j.Settings.Epsilon, j.recorded().Epsilon),
 		MinCertifiedAccuracy: cmp.Or(j.Settings.MinCertifiedAccuracy, j.recorded().MinCertifiedAccuracy),
@@ -78,7 +79,7 @@ func (j *Job) settleFaults() error {
 	if t.Count == nil {
 		t.Count = recorded.Count
 	}
-	if t.Count == nil && t.hasThreshold() && !j.schema1 {
+	if t.Count == nil && t.HasThreshold() && !j.schema1 {
 		t.Count, j.countAssumed = fault.Count{1}, true
 	}
 	if t.Count != nil {
@@ -128,19 +129,19 @@ func (j *Job) settleBox() (err error) {
 		if t.Box, err = models.ParseBox(j.Settings.InputRange, inputs); err != nil {
 			return fmt.Errorf("--input-range: %w", err)
 		}
-		t.Box, t.BoxSource = j.clipped(t.Box), Given
+		t.Box, t.BoxSource = j.clipped(t.Box), audit.Given
 	case j.Model.Record.Box != nil:
 		if err := j.Model.Record.Box.Validate(inputs); err != nil {
 			return fmt.Errorf("its record: %w", err)
 		}
-		t.Box, t.BoxSource = j.Model.Record.Box, Recorded
+		t.Box, t.BoxSource = j.Model.Record.Box, audit.Recorded
 	case j.Data != nil:
-		t.Box, t.BoxSource = j.Data.Inputs.Extent(), Measured
+		t.Box, t.BoxSource = j.Data.Inputs.Extent(), audit.Measured
 	default:
-		t.BoxSource = Default
+		t.BoxSource = audit.Default
 	}
 	j.statedBox = t.Box
-	if t.Scope == configs.DataScope && t.BoxSource != Measured {
+	if t.Scope == configs.DataScope && t.BoxSource != audit.Measured {
 		// The theorem bound speaks only of inputs in the box, and the claim is about every row.
 		t.Box = j.Data.Inputs.Extent()
 		for i, stated := range j.statedBox {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ftnet/internal/plain"
-	"ftnet/lint"
+	"ftnet/lint/rules"
 )
 
 func (a *app) explainCommand() *cobra.Command {
@@ -30,14 +30,14 @@ func (a *app) explainCommand() *cobra.Command {
 				listRules(a.stdout)
 				return nil
 			}
-			rule, err := lint.FindRule(keys[0])
+			rule, err := rules.Find(keys[0])
 			if err != nil {
 				return err
 			}
 			return explainRule(a.stdout, rule, folder)
 		},
 	}
-	for _, rule := range lint.Rules() {
+	for _, rule := range rules.All() {
 		cmd.ValidArgs = append(cmd.ValidArgs, cobra.CompletionWithDesc(rule.ID, rule.Summary))
 	}
 	cmd.Flags().StringVar(&folder, "fixture", "", "write the rule's example into a new `FOLDER`")
@@ -45,13 +45,13 @@ func (a *app) explainCommand() *cobra.Command {
 }
 
 func listRules(w io.Writer) {
-	for _, rule := range lint.Rules() {
+	for _, rule := range rules.All() {
 		fmt.Fprintf(w, "%s  %-24s %-8s %s\n", rule.ID, rule.Name, rule.Severity, rule.Summary)
 	}
 	fmt.Fprintln(w, "\nftlint explain RULE gives the reason and the fix.")
 }
 
-func explainRule(w io.Writer, rule *lint.Rule, folder string) error {
+func explainRule(w io.Writer, rule *rules.Rule, folder string) error {
 	const width = 96
 	try := fmt.Sprintf("ftlint explain %s --fixture demo && cd demo", rule.ID)
 	if folder != "" {

@@ -11,6 +11,7 @@ import (
 	"ftnet/configs"
 	"ftnet/internal/version"
 	"ftnet/lint"
+	"ftnet/lint/audit"
 	"ftnet/lint/harden"
 	"ftnet/lint/prove"
 	"ftnet/lint/report"
@@ -137,8 +138,8 @@ func within(job *lint.Job, limits models.Box) bool {
 
 // constantOver is the box on which a neuron must be constant to go. A data set's extent only
 // samples the inputs, so it is widened: a neuron that is merely silent on the data stays.
-func constantOver(terms lint.Terms) models.Box {
-	if terms.BoxSource != lint.Measured {
+func constantOver(terms audit.Terms) models.Box {
+	if terms.BoxSource != audit.Measured {
 		return terms.Box
 	}
 	margin, box := 0.0, make(models.Box, len(terms.Box))
@@ -156,7 +157,7 @@ func (h *hardening) record(repair *harden.Repair, box models.Box) models.Record 
 	old := h.job.Model
 	record, notes := old.Record, map[string]string{}
 	record.Hardened = true
-	if len(repair.Removed) > 0 && h.job.Terms.BoxSource == lint.Given {
+	if len(repair.Removed) > 0 && h.job.Terms.BoxSource == audit.Given {
 		record.Box = box // outside it, the removed neurons may not be constant
 	}
 	if old.InputClip != nil {

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rogpeppe/go-internal/testscript"
+	"ftnet/lint/rules"
 
-	"ftnet/lint"
+	"github.com/rogpeppe/go-internal/testscript"
 )
 
 var update = flag.Bool("update", false, "rewrite the transcripts")
@@ -43,7 +43,7 @@ func scriptStatus(ts *testscript.TestScript, _ bool, args []string) {
 
 // scriptFixture is "fixture RULE FOLDER": it writes that rule's model.pt and other files.
 func scriptFixture(ts *testscript.TestScript, _ bool, args []string) {
-	rule, err := lint.FindRule(args[0])
+	rule, err := rules.Find(args[0])
 	ts.Check(err)
 	ts.Check(rule.Fixture.Write(ts.MkAbs(args[1])))
 }

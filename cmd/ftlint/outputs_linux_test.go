@@ -7,13 +7,13 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/lint"
+	"ftnet/lint/rules"
 )
 
 // redirectingShell runs a command line in a new folder that holds model.pt and its report.json.
 func redirectingShell(t *testing.T) func(line string, more ...*os.File) (status int, stderr string) {
 	t.Chdir(t.TempDir())
-	rule, err := lint.FindRule("FT001")
+	rule, err := rules.Find("FT001")
 	if err != nil {
 		t.Fatal(err)
 	}

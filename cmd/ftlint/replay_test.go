@@ -13,6 +13,8 @@ import (
 
 	"ftnet/internal/testnet"
 	"ftnet/lint"
+	"ftnet/lint/audit"
+	"ftnet/lint/rules"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
@@ -34,14 +36,14 @@ func inShell(t *testing.T, command string) (status int, stdout, stderr string) {
 func lintAsJSON(t *testing.T, arguments ...string) *lint.Result {
 	t.Helper()
 	status, stdout, stderr := runFtlint(t.Context(), append([]string{"--format", "json", "--work-limit", "200"}, arguments...)...)
-	var report lint.Report
+	var report audit.Report
 	if err := json.Unmarshal([]byte(stdout), &report); err != nil || status == 2 {
 		t.Fatalf("status %d, %v: %s", status, err, stderr)
 	}
 	return report.Models[0]
 }
 
-func wantReplay(t *testing.T, net *models.Network, w *lint.Witness) {
+func wantReplay(t *testing.T, net *models.Network, w *audit.Witness) {
 	t.Helper()
 	if w == nil {
 		t.Fatal("there is no witness")
@@ -97,9 +99,9 @@ func TestPrintedCommandsReplayTheirWitnesses(t *testing.T) {
 func TestThePrintedHardenCommandCuresItsFinding(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const model = "it's weak.pt"
-	rule, err := lint.FindRule("single-point-of-failure")
+	rule, err := rules.Find("single-point-of-failure")
 	if err == nil {
-		err = errors.Join(rule.Fixture.Write("."), os.Rename(lint.FixtureModel, model))
+		err = errors.Join(rule.Fixture.Write("."), os.Rename(rules.FixtureModel, model))
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -10,11 +10,11 @@ import (
 
 	"ftnet/configs"
 	"ftnet/internal/plain"
-	"ftnet/lint"
+	"ftnet/lint/verify"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
-	options := lint.VerifyOptions{Expect: map[string]string{}}
+	options := verify.Options{Expect: map[string]string{}}
 	question := pflag.NewFlagSet("question", pflag.ContinueOnError)
 	cmd := &cobra.Command{
 		Use:   "verify REPORT.json MODEL",
@@ -42,7 +42,7 @@ Exit status: 0 the report is true of the model, whatever its verdict; 1 it is no
 			})
 			show, done := a.proofProgress("verify")
 			options.Progress = show
-			verification, err := lint.Verify(cmd.Context(), paths[0], paths[1], options)
+			verification, err := verify.Report(cmd.Context(), paths[0], paths[1], options)
 			if done(); err != nil {
 				return err
 			}
@@ -63,7 +63,7 @@ Exit status: 0 the report is true of the model, whatever its verdict; 1 it is no
 	return cmd
 }
 
-func (a *app) printVerification(v *lint.Verification, reportPath, modelPath string) error {
+func (a *app) printVerification(v *verify.Verification, reportPath, modelPath string) error {
 	list := func(label string, lines []string) {
 		const most = 20
 		for _, line := range lines[:min(len(lines), most)] {

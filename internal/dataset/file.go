@@ -200,3 +200,12 @@ func checkSize(rows, columns int) error {
 	}
 	return nil
 }
+
+// IsRegular reports whether a data file's name, which may be FILE.npz:ARRAY, leads to a plain file.
+func IsRegular(path string) bool {
+	info, err := os.Stat(path)
+	if colon := strings.LastIndex(path, ":"); err != nil && colon > 0 {
+		info, err = os.Stat(path[:colon])
+	}
+	return err == nil && info.Mode().IsRegular()
+}

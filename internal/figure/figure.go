@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -102,4 +103,24 @@ func Whole(n int) string {
 // Axes writes a shape, such as 8×28×28.
 func Axes(shape []int) string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(shape), "[]"), " ", "×")
+}
+
+// List joins items as a sentence does.
+func List(items []string) string {
+	if last := len(items) - 1; last > 0 {
+		return strings.Join(items[:last], ", ") + " and " + items[last]
+	}
+	return strings.Join(items, "")
+}
+
+// Flow writes a YAML list. Text or figures that are all the same are written once.
+func Flow[T any](values []T, text func(T) string) string {
+	parts := make([]string, len(values))
+	for i, value := range values {
+		parts[i] = text(value)
+	}
+	if _, counts := any(values[0]).(int); !counts && len(slices.Compact(slices.Clone(parts))) == 1 {
+		return parts[0]
+	}
+	return "[" + strings.Join(parts, ", ") + "]"
 }

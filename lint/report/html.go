@@ -3,11 +3,11 @@ package report
 import (
 	"io"
 
-	"ftnet/lint"
+	"ftnet/lint/audit"
 	"ftnet/lint/report/html"
 )
 
-func writeHTML(w io.Writer, results []*lint.Result, _ Options) error {
+func writeHTML(w io.Writer, results []*audit.Result, _ Options) error {
 	models := make([]html.Model, len(results))
 	for i, r := range results {
 		model := html.Model{Result: r, Outcome: outcome(r), Architecture: architecture(r), ExpectedSummary: describeExpected(r.Expected)}

@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"ftnet/internal/plain"
-	"ftnet/lint"
+	"ftnet/lint/audit"
 	"ftnet/lint/prove"
+	"ftnet/lint/rules"
 )
 
 type junitCounts struct {
@@ -47,7 +48,7 @@ type junitProblem struct {
 
 // writeJUnit gives each model a suite: one case for its requirement, and one for each rule that
 // found something else.
-func writeJUnit(w io.Writer, results []*lint.Result, _ Options) error {
+func writeJUnit(w io.Writer, results []*audit.Result, _ Options) error {
 	run := junitRun{junitCounts: junitCounts{Name: "ftlint"}}
 	for _, r := range results {
 		suite := junitSuite{Time: fmt.Sprintf("%.3f", r.Effort.Elapsed.Seconds())}
@@ -83,9 +84,9 @@ func (s *junitSuite) add(c junitCase) {
 	}
 }
 
-func requirementCase(r *lint.Result) (junitCase, error) {
+func requirementCase(r *audit.Result) (junitCase, error) {
 	var table strings.Builder
-	err := writeTable(&table, []*lint.Result{r}, Options{})
+	err := writeTable(&table, []*audit.Result{r}, Options{})
 	c := junitCase{Name: "requirement"}
 	switch verdict := r.Verdict(); {
 	case r.Error != "":
@@ -102,18 +103,18 @@ func requirementCase(r *lint.Result) (junitCase, error) {
 	return c, err
 }
 
-func findingCases(r *lint.Result) (cases []junitCase) {
+func findingCases(r *audit.Result) (cases []junitCase) {
 	messages := map[string]string{}
 	for _, f := range r.Findings {
 		messages[f.Rule] += plain.Line(f.Message) + "\n"
 	}
 	for _, f := range r.Findings {
-		rule, err := lint.FindRule(f.Rule)
+		rule, err := rules.Find(f.Rule)
 		if err != nil || messages[f.Rule] == "" || f.Message == r.Claim {
 			continue
 		}
 		c := junitCase{Name: rule.ID + " " + rule.Name}
-		if f.Severity == lint.Error {
+		if f.Severity == audit.Error {
 			c.Failure = &junitProblem{rule.Summary, messages[f.Rule]}
 		} else {
 			c.Output = fmt.Sprintf("%s: %s", f.Severity, messages[f.Rule])

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"ftnet/internal/plain"
-	"ftnet/lint"
+	"ftnet/lint/audit"
 )
 
-func writeMarkdown(w io.Writer, results []*lint.Result, _ Options) error {
+func writeMarkdown(w io.Writer, results []*audit.Result, _ Options) error {
 	var page strings.Builder
 	if len(results) > 1 {
 		fmt.Fprintf(&page, "## ftlint\n\n%s\n\n| Model | Verdict |\n| --- | --- |\n", tally(results))
@@ -25,7 +25,7 @@ func writeMarkdown(w io.Writer, results []*lint.Result, _ Options) error {
 	return err
 }
 
-func marked(r *lint.Result) string {
+func marked(r *audit.Result) string {
 	switch {
 	case r.Failed():
 		return "❌ " + outcome(r)
@@ -35,7 +35,7 @@ func marked(r *lint.Result) string {
 	return outcome(r)
 }
 
-func markdownResult(w io.Writer, r *lint.Result) {
+func markdownResult(w io.Writer, r *audit.Result) {
 	fmt.Fprintf(w, "### %s: %s\n\n**%s**\n\n", escaped(r.Path), marked(r), escaped(r.Error+r.Claim))
 	if len(r.Layers) == 0 {
 		return

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"ftnet/lint"
+	"ftnet/lint/audit"
 )
 
 // Format is a way to write results.
@@ -37,7 +37,7 @@ type Options struct {
 type writer struct {
 	format  Format
 	endings []string
-	write   func(io.Writer, []*lint.Result, Options) error
+	write   func(io.Writer, []*audit.Result, Options) error
 }
 
 var writers = []writer{
@@ -78,7 +78,7 @@ func FormatOf(path string) (Format, error) {
 }
 
 // Write writes the results of one run.
-func Write(w io.Writer, format Format, results []*lint.Result, options Options) error {
+func Write(w io.Writer, format Format, results []*audit.Result, options Options) error {
 	at := slices.IndexFunc(writers, func(w writer) bool { return w.format == format })
 	if at < 0 {
 		return fmt.Errorf("%q is not a format", format)
@@ -86,8 +86,8 @@ func Write(w io.Writer, format Format, results []*lint.Result, options Options) 
 	return writers[at].write(w, results, options)
 }
 
-func writeJSON(w io.Writer, results []*lint.Result, _ Options) error {
-	report, err := lint.NewReport(results)
+func writeJSON(w io.Writer, results []*audit.Result, _ Options) error {
+	report, err := audit.NewReport(results)
 	if err != nil {
 		return err
 	}

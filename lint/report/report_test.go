@@ -19,6 +19,8 @@ import (
 	"ftnet/configs"
 	"ftnet/internal/testnet"
 	"ftnet/lint"
+	"ftnet/lint/audit"
+	"ftnet/lint/rules"
 	"ftnet/models"
 	"ftnet/models/modelfile"
 )
@@ -31,7 +33,7 @@ func must(t *testing.T, err error) {
 }
 
 // linted lints a model in the working folder. The flags come in pairs of name and value.
-func linted(t *testing.T, path, flags string) *lint.Result {
+func linted(t *testing.T, path, flags string) *audit.Result {
 	t.Helper()
 	values, words := map[string]string{"work-limit": "5"}, strings.Fields(strings.ReplaceAll(flags, "range=", "range "))
 	for i := 0; i < len(words); i += 2 {
@@ -45,19 +47,19 @@ func linted(t *testing.T, path, flags string) *lint.Result {
 }
 
 func TestTheErrorLineShowsTheLargestWitnessOfAnyOutput(t *testing.T) {
-	q := &lint.Requirement{Witness: &lint.Witness{Error: 0.125}, Outputs: []lint.Output{{WitnessError: new(4.0)}, {}}}
-	if text := figures(&lint.Result{Requirement: q})[0].text; !strings.HasSuffix(text, "witness 4") {
+	q := &audit.Requirement{Witness: &audit.Witness{Error: 0.125}, Outputs: []audit.Output{{WitnessError: new(4.0)}, {}}}
+	if text := figures(&audit.Result{Requirement: q})[0].text; !strings.HasSuffix(text, "witness 4") {
 		t.Error(text)
 	}
 }
 
 // samples holds a result of every kind.
-func samples(t *testing.T) []*lint.Result {
+func samples(t *testing.T) []*audit.Result {
 	t.Chdir(t.TempDir())
-	var results []*lint.Result
-	for _, rule := range lint.Rules() {
+	var results []*audit.Result
+	for _, rule := range rules.All() {
 		must(t, rule.Fixture.Write("."))
-		results = append(results, linted(t, lint.FixtureModel, rule.Fixture.Flags))
+		results = append(results, linted(t, rules.FixtureModel, rule.Fixture.Flags))
 	}
 	rng := testnet.Rand(1)
 	deep := testnet.MLP(rng, models.Activation{Kind: models.LeakyReLU, Alpha: 0.25}, 1, 4, 4, 4, 4, 4, 4, 4, 4, 4, 4, 4, 4, 3)
@@ -72,7 +74,7 @@ func samples(t *testing.T) []*lint.Result {
 	)
 }
 
-func written(t *testing.T, format Format, results ...*lint.Result) string {
+func written(t *testing.T, format Format, results ...*audit.Result) string {
 	t.Helper()
 	var text strings.Builder
 	must(t, Write(&text, format, results, Options{}))
@@ -132,7 +134,7 @@ func TestFormats(t *testing.T) {
 	t.Run("SARIF validates", func(t *testing.T) {
 		text := written(t, SARIF, results...)
 		validate(t, standard, text)
-		if run := readSARIF(t, text).Runs[0]; len(run.Results) < len(lint.Rules()) || len(run.Invocations[0].ToolExecutionNotifications) != 2 {
+		if run := readSARIF(t, text).Runs[0]; len(run.Results) < len(rules.All()) || len(run.Invocations[0].ToolExecutionNotifications) != 2 {
 			t.Errorf("%d results, and the invocation %+v", len(run.Results), run.Invocations[0])
 		}
 	})
@@ -168,10 +170,10 @@ func TestNamesStayText(t *testing.T) {
 	}
 	t.Chdir(t.TempDir())
 	const name = "a|b <img src=x> [c](d) ```\x1b[2J\n# e%.pt"
-	must(t, lint.Rules()[0].Fixture.Write("."))
-	must(t, os.Rename(lint.FixtureModel, name))
-	result := linted(t, name, lint.Rules()[0].Fixture.Flags)
-	results := []*lint.Result{result, lint.Unread(name, errors.New("cannot read "+name))}
+	must(t, rules.All()[0].Fixture.Write("."))
+	must(t, os.Rename(rules.FixtureModel, name))
+	result := linted(t, name, rules.All()[0].Fixture.Flags)
+	results := []*audit.Result{result, lint.Unread(name, errors.New("cannot read "+name))}
 
 	for _, format := range []Format{Table, JSON, SARIF, JUnit, Markdown} {
 		if text := written(t, format, results...); strings.Contains(text, "\x1b") || strings.Contains(text, "\n# e") {
@@ -192,7 +194,7 @@ func TestNamesStayText(t *testing.T) {
 
 func TestColourMarksTheVerdict(t *testing.T) {
 	var text strings.Builder
-	results := []*lint.Result{lint.Unread("a.pt", errors.New("cut off")), lint.Unread("b.pt", errors.New("empty"))}
+	results := []*audit.Result{lint.Unread("a.pt", errors.New("cut off")), lint.Unread("b.pt", errors.New("empty"))}
 	must(t, Write(&text, Table, results, Options{Colour: true}))
 	if !strings.Contains(text.String(), "\x1b[1;31mcould not run\x1b[0m") {
 		t.Errorf("got %q", text.String())

@@ -14,14 +14,15 @@ import (
 	"ftnet/configs"
 	"ftnet/internal/plain"
 	"ftnet/internal/version"
-	"ftnet/lint"
+	"ftnet/lint/audit"
+	"ftnet/lint/rules"
 )
 
 // object is a part of a SARIF 2.1.0 log. A library's types would bring a schema validator, and its
 // start-up time, into the program. The tests validate the log.
 type object = map[string]any
 
-func writeSARIF(w io.Writer, results []*lint.Result, _ Options) error {
+func writeSARIF(w io.Writer, results []*audit.Result, _ Options) error {
 	artifacts, findings, problems := []object{}, []object{}, []object{}
 	for _, r := range results {
 		file := object{"uri": uri(r.Path)}
@@ -50,22 +51,22 @@ func writeSARIF(w io.Writer, results []*lint.Result, _ Options) error {
 	})
 }
 
-func sarifRules() (rules []object) {
-	for _, rule := range lint.Rules() {
+func sarifRules() (described []object) {
+	for _, rule := range rules.All() {
 		byDefault := object{"level": rule.Severity}
 		if rule.Severity == configs.RuleOff {
 			byDefault = object{"enabled": false}
 		}
-		rules = append(rules, object{
+		described = append(described, object{
 			"id": rule.ID, "name": rule.Name, "defaultConfiguration": byDefault,
 			"shortDescription": object{"text": rule.Summary}, "fullDescription": object{"text": rule.Reason},
 			"help": object{"text": rule.Fix, "markdown": rule.Reason + "\n\n" + rule.Fix},
 		})
 	}
-	return rules
+	return described
 }
 
-func sarifResults(r *lint.Result, locations []object) (results []object) {
+func sarifResults(r *audit.Result, locations []object) (results []object) {
 	seen := map[string]int{}
 	for _, f := range r.Findings {
 		text := f.Message
@@ -76,7 +77,7 @@ func sarifResults(r *lint.Result, locations []object) (results []object) {
 		// The fingerprint leaves out the figures, so that an alert lasts from one run to the next.
 		fingerprint := sha256.Sum256(fmt.Append(nil, uri(r.Path), f.Rule, seen[f.Rule]))
 		results = append(results, object{
-			"ruleId": f.Rule, "ruleIndex": slices.IndexFunc(lint.Rules(), func(rule *lint.Rule) bool { return rule.ID == f.Rule }),
+			"ruleId": f.Rule, "ruleIndex": slices.IndexFunc(rules.All(), func(rule *rules.Rule) bool { return rule.ID == f.Rule }),
 			"level": f.Severity, "message": sarifText(text), "locations": locations,
 			"partialFingerprints": object{
 				"ftlint/v1": fmt.Sprintf("%x", fingerprint[:16]),

@@ -9,8 +9,9 @@ import (
 	"ftnet/configs"
 	"ftnet/internal/figure"
 	"ftnet/internal/plain"
-	"ftnet/lint"
+	"ftnet/lint/audit"
 	"ftnet/lint/prove"
+	"ftnet/lint/rules"
 	"ftnet/models/fault"
 	"ftnet/models/op"
 )
@@ -20,7 +21,7 @@ import (
 const none = "-"
 
 // outcome is a result in a word or two.
-func outcome(r *lint.Result) string {
+func outcome(r *audit.Result) string {
 	switch verdict := r.Verdict(); {
 	case r.Error != "":
 		return "could not run"
@@ -37,7 +38,7 @@ func outcome(r *lint.Result) string {
 	}
 }
 
-func architecture(r *lint.Result) string {
+func architecture(r *audit.Result) string {
 	text := strings.Join(runsOf(r.Widths), " → ")
 	if !r.Chain && r.Widths != nil {
 		text = fmt.Sprintf("%s → %s → %d", figure.Axes(r.InputShape), figure.Count(len(r.Activations), "hidden layer"), r.Widths[len(r.Widths)-1])
@@ -72,7 +73,7 @@ type line struct {
 }
 
 // terms are the lines above the layers.
-func terms(r *lint.Result) []line {
+func terms(r *audit.Result) []line {
 	t := r.Terms
 	if t == nil {
 		return nil
@@ -94,27 +95,27 @@ func terms(r *lint.Result) []line {
 	if r.Data != nil {
 		lines = append(lines, line{label: "Data", text: describeData(r.Data)})
 	}
-	source := map[lint.Source]string{
-		lint.Given: "given", lint.Measured: "measured on the data, not proved",
-		lint.Recorded: "measured in training, not proved", lint.Default: "none given or measured",
+	source := map[audit.Source]string{
+		audit.Given: "given", audit.Measured: "measured on the data, not proved",
+		audit.Recorded: "measured in training, not proved", audit.Default: "none given or measured",
 	}[t.NominalSource]
 	if t.NominalSetBy != nil {
 		source += "; set by " + t.DescribeSetBy()
 	}
-	nominal := fmt.Sprintf("ε′ %s (%s)", lint.DescribeFigures(t.NominalError), source)
+	nominal := fmt.Sprintf("ε′ %s (%s)", audit.DescribeFigures(t.NominalError), source)
 	epsilon := t.Epsilon.String()
 	if len(t.Epsilon) > 1 {
-		epsilon = lint.DescribeFigures(t.Epsilon)
+		epsilon = audit.DescribeFigures(t.Epsilon)
 	}
 	if t.Budget != nil {
-		lines = append(lines, line{label: "Budget", text: fmt.Sprintf("%s = ε %s − %s", lint.DescribeFigures(t.Budget), epsilon, nominal)})
-	} else if t.NominalSource != lint.Default {
+		lines = append(lines, line{label: "Budget", text: fmt.Sprintf("%s = ε %s − %s", audit.DescribeFigures(t.Budget), epsilon, nominal)})
+	} else if t.NominalSource != audit.Default {
 		lines = append(lines, line{label: "Budget", text: "no ε is set; it must be above " + nominal})
 	}
 	return lines
 }
 
-func describeData(d *lint.Data) string {
+func describeData(d *audit.Data) string {
 	text := fmt.Sprintf("%s of %s", figure.Count(d.Rows, "row"), d.Path)
 	if d.Holdout > 0 {
 		text += " that training held out"
@@ -147,14 +148,14 @@ func shortName(name string) string {
 }
 
 // layerColumns leaves out the columns that would be empty.
-func layerColumns(r *lint.Result) []column {
+func layerColumns(r *audit.Result) []column {
 	columns := []column{
 		{"", "Layer", nil}, {"", nameColumn, nil}, {"", "Kind", nil}, {"", "Neurons", nil}, {"", "Activation", nil}, {"", "K", nil},
 		{"Max |w|", "in", nil}, {"Max |w|", "out", nil},
 		{"Error of 1 fault", "theorem", nil}, {"Error of 1 fault", "proved", nil}, {"Error of 1 fault", "witness", nil},
 		{"Tolerates", "theorem", nil}, {"Tolerates", "proved", nil}, {"", "Rec. K", nil},
 	}
-	bound := func(b lint.Bound) string {
+	bound := func(b audit.Bound) string {
 		if r.Terms == nil {
 			return none
 		}
@@ -184,7 +185,7 @@ func layerColumns(r *lint.Result) []column {
 const mostOutputs = 32
 
 // outputColumns is the requirement's figures for each of several outputs, or nil.
-func outputColumns(r *lint.Result) []column {
+func outputColumns(r *audit.Result) []column {
 	if r.Requirement == nil || len(r.Requirement.Outputs) < 2 || len(r.Requirement.Outputs) > mostOutputs {
 		return nil
 	}
@@ -210,15 +211,15 @@ func filled(columns []column) []column {
 }
 
 // legend explains the headings that are not plain words.
-func legend(r *lint.Result) string {
+func legend(r *audit.Result) string {
 	text := "Error: the largest change of any output."
 	if r.Terms.BeforeHead {
 		text = "Error: the largest change of any logit."
 	}
-	if slices.ContainsFunc(r.Layers, func(l lint.Layer) bool { return l.ToleratedTheorem != nil || l.ToleratedProved != nil }) {
+	if slices.ContainsFunc(r.Layers, func(l audit.Layer) bool { return l.ToleratedTheorem != nil || l.ToleratedProved != nil }) {
 		text += " Tolerates: faults in that layer alone."
 	}
-	if slices.ContainsFunc(r.Layers, func(l lint.Layer) bool {
+	if slices.ContainsFunc(r.Layers, func(l audit.Layer) bool {
 		return l.ProvedBound > l.TheoremBound && figure.Up(float64(l.ProvedBound)) != figure.Up(float64(l.TheoremBound))
 	}) {
 		text += " The theorem leaves rounding out."
@@ -237,7 +238,7 @@ func optional[T any](value *T, text func(T) string) string {
 }
 
 // figures are the lines below the layers.
-func figures(r *lint.Result) (lines []line) {
+func figures(r *audit.Result) (lines []line) {
 	add := func(label, text string) {
 		if text != "" {
 			lines = append(lines, line{label: label, text: text})
@@ -270,7 +271,7 @@ func figures(r *lint.Result) (lines []line) {
 }
 
 // largestWitnessed looks at each output too, as the requirement's witness is the one that comes closest to a budget.
-func largestWitnessed(q *lint.Requirement) float64 {
+func largestWitnessed(q *audit.Requirement) float64 {
 	largest := q.Witness.Error
 	for _, o := range q.Outputs {
 		if o.WitnessError != nil {
@@ -280,7 +281,7 @@ func largestWitnessed(q *lint.Requirement) float64 {
 	return largest
 }
 
-func describeAccuracy(d *lint.Data) string {
+func describeAccuracy(d *audit.Data) string {
 	certified, attacked := figure.PercentDown(*d.CertifiedAccuracy), figure.PercentUp(*d.AttackedAccuracy)
 	undecided := d.RowsIn(*d.AttackedAccuracy - *d.CertifiedAccuracy)
 	if undecided == 0 {
@@ -290,20 +291,20 @@ func describeAccuracy(d *lint.Data) string {
 }
 
 // ranking is the critical sites, or none where no error is bounded and their order is chance.
-func ranking(r *lint.Result) []lint.Critical {
-	if !slices.ContainsFunc(r.Layers, func(l lint.Layer) bool { return l.ProvedBound.Finite() }) {
+func ranking(r *audit.Result) []audit.Critical {
+	if !slices.ContainsFunc(r.Layers, func(l audit.Layer) bool { return l.ProvedBound.Finite() }) {
 		return nil
 	}
 	return r.Critical
 }
 
-func describeCritical(sites []lint.Critical) string {
+func describeCritical(sites []audit.Critical) string {
 	const shown = 5
 	var parts []string
 	for i, site := range sites[:min(len(sites), shown)] {
 		name, harm := site.Faults[0].Site().String(), figure.Down(site.Error)
 		if i == 0 {
-			name, harm = lint.Site(site.Faults[0]), "error "+harm
+			name, harm = audit.Site(site.Faults[0]), "error "+harm
 		}
 		if site.RowsBroken != nil {
 			if harm = figure.Whole(*site.RowsBroken); i == 0 {
@@ -315,7 +316,7 @@ func describeCritical(sites []lint.Critical) string {
 	return strings.Join(parts, ", ")
 }
 
-func describeExpected(e *lint.Expected) string {
+func describeExpected(e *audit.Expected) string {
 	if e == nil || e.At == nil {
 		return ""
 	}
@@ -331,7 +332,7 @@ func describeExpected(e *lint.Expected) string {
 }
 
 // nextSteps are the lines below the verdict. The replay is last, since it can be very long.
-func nextSteps(r *lint.Result) []line {
+func nextSteps(r *audit.Result) []line {
 	harden := r.Advice.Harden
 	for _, f := range r.Findings {
 		if f.Command != "" {
@@ -344,7 +345,7 @@ func nextSteps(r *lint.Result) []line {
 }
 
 // replay is the command for the witness that bears most on the verdict.
-func replay(r *lint.Result) string {
+func replay(r *audit.Result) string {
 	switch q := r.Requirement; {
 	case q != nil && q.Misclassified != nil && (q.Budget == nil || q.Witness == nil):
 		return q.Misclassified.Replay
@@ -357,15 +358,15 @@ func replay(r *lint.Result) string {
 }
 
 // brief is a finding's message, or its rule's summary where the verdict's line says the same.
-func brief(r *lint.Result, f lint.Finding) string {
-	if rule, err := lint.FindRule(f.Rule); err == nil && (f.Message == r.Claim || f.Message == r.Advice.Next) {
+func brief(r *audit.Result, f audit.Finding) string {
+	if rule, err := rules.Find(f.Rule); err == nil && (f.Message == r.Claim || f.Message == r.Advice.Next) {
 		return rule.Summary + "."
 	}
 	return f.Message
 }
 
 // tally counts the results of a run of several models.
-func tally(results []*lint.Result) string {
+func tally(results []*audit.Result) string {
 	failed, unread := 0, 0
 	for _, r := range results {
 		if r.Error != "" {

@@ -10,7 +10,7 @@ import (
 
 	"ftnet/internal/plain"
 	"ftnet/internal/table"
-	"ftnet/lint"
+	"ftnet/lint/audit"
 	"ftnet/lint/prove"
 )
 
@@ -33,7 +33,7 @@ type page struct {
 	Options
 }
 
-func writeTable(w io.Writer, results []*lint.Result, options Options) error {
+func writeTable(w io.Writer, results []*audit.Result, options Options) error {
 	p := &page{Options: options}
 	for _, r := range results {
 		if r.Widths == nil && len(results) == 1 {
@@ -59,7 +59,7 @@ func writeTable(w io.Writer, results []*lint.Result, options Options) error {
 	return err
 }
 
-func (p *page) result(r *lint.Result) error {
+func (p *page) result(r *audit.Result) error {
 	fmt.Fprintln(p, strings.TrimSpace(p.styled(bold, plain.Line(r.Path))+"  "+plain.Line(architecture(r))))
 	p.lines(terms(r))
 	if len(r.Layers) > 0 {
@@ -86,7 +86,7 @@ func (p *page) result(r *lint.Result) error {
 		p.WriteString("\n")
 	}
 	for _, f := range r.Findings {
-		style := map[lint.Severity]string{lint.Error: red, lint.Warning: yellow, lint.Note: bold}[f.Severity]
+		style := map[audit.Severity]string{audit.Error: red, audit.Warning: yellow, audit.Note: bold}[f.Severity]
 		p.paragraph(p.styled(style, string(f.Severity)), f.Rule+": "+brief(r, f))
 	}
 	if len(r.Findings) > 0 {
@@ -98,7 +98,7 @@ func (p *page) result(r *lint.Result) error {
 	return nil
 }
 
-func outcomeStyle(r *lint.Result) string {
+func outcomeStyle(r *audit.Result) string {
 	switch {
 	case r.Failed():
 		return red

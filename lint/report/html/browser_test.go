@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"ftnet/internal/plain"
-	"ftnet/lint"
+	"ftnet/lint/audit"
 )
 
 func run(t *testing.T, program string, arguments ...string) string {
@@ -49,7 +49,7 @@ func browse(t *testing.T, page string, flags ...string) string {
 }
 
 func TestThePrintedReportHoldsTheWholeClaim(t *testing.T) {
-	results := []*lint.Result{passing(t), failing(t), classifier(t), deep(t)}
+	results := []*audit.Result{passing(t), failing(t), classifier(t), deep(t)}
 	pdf := filepath.Join(t.TempDir(), "report.pdf")
 	browse(t, render(t, results...), "--print-to-pdf="+pdf, "--no-pdf-header-footer")
 	squeeze := func(text string) string { return strings.Join(strings.Fields(text), "") }
@@ -79,7 +79,7 @@ const measure = `<script>addEventListener("load", () => {
 })</script>`
 
 func TestOnScreenNothingSpillsAndNamesStayText(t *testing.T) {
-	results := []*lint.Result{passing(t), failing(t), classifier(t), deep(t)}
+	results := []*audit.Result{passing(t), failing(t), classifier(t), deep(t)}
 	results[3].Layers[0].Name = markup + strings.Repeat("encoder.block", 8)
 	page := regexp.MustCompile(`<meta http-equiv[^>]*>`).ReplaceAllLiteralString(render(t, results...), measure)
 	title := regexp.MustCompile(`<title>(.*?)</title>`).FindStringSubmatch(browse(t, page, "--dump-dom", "--window-size=1100,800"))

@@ -9,7 +9,7 @@ import (
 
 	"ftnet/internal/chart"
 	"ftnet/internal/figure"
-	"ftnet/lint"
+	"ftnet/lint/audit"
 	"ftnet/models"
 	"ftnet/models/op"
 )
@@ -29,7 +29,7 @@ func (m Model) faultsAxis() chart.Axis {
 }
 
 // curve leaves out the points that have no value.
-func (m Model) curve(name string, value func(lint.CurvePoint) *float64) chart.Series {
+func (m Model) curve(name string, value func(audit.CurvePoint) *float64) chart.Series {
 	series := chart.Series{Name: name}
 	for _, point := range m.Curve {
 		if y := value(point); y != nil {
@@ -44,8 +44,8 @@ func (m Model) AccuracyFigure() Figure {
 	c := chart.Chart{
 		Title: "Accuracy against the number of faults", X: m.faultsAxis(), Y: chart.Axis{Label: "Rows that stay right", Percent: true},
 		Series: []chart.Series{
-			m.curve("Proved: at least", func(p lint.CurvePoint) *float64 { return p.CertifiedAccuracy }),
-			m.curve("Witnessed: at most", func(p lint.CurvePoint) *float64 { return p.AttackedAccuracy }),
+			m.curve("Proved: at least", func(p audit.CurvePoint) *float64 { return p.CertifiedAccuracy }),
+			m.curve("Witnessed: at most", func(p audit.CurvePoint) *float64 { return p.AttackedAccuracy }),
 		},
 	}
 	c.Series[1].Dashed = true
@@ -57,9 +57,9 @@ func (m Model) AccuracyFigure() Figure {
 
 // ErrorFigure charts the bracket on the worst error against the number of faults.
 func (m Model) ErrorFigure() Figure {
-	proved := m.curve("Proved: at most", func(p lint.CurvePoint) *float64 { return (*float64)(&p.ProvedBound) })
-	theorem := m.curve("Theorem: at most", func(p lint.CurvePoint) *float64 { return (*float64)(&p.TheoremBound) })
-	witnessed := m.curve("Witnessed: at least", func(p lint.CurvePoint) *float64 {
+	proved := m.curve("Proved: at most", func(p audit.CurvePoint) *float64 { return (*float64)(&p.ProvedBound) })
+	theorem := m.curve("Theorem: at most", func(p audit.CurvePoint) *float64 { return (*float64)(&p.TheoremBound) })
+	witnessed := m.curve("Witnessed: at least", func(p audit.CurvePoint) *float64 {
 		if p.Witness == nil {
 			return nil
 		}
@@ -78,7 +78,7 @@ func (m Model) ErrorFigure() Figure {
 	} else if highest > 1.02*highestProved { // else it would only hide the proved line
 		c.Series = append(c.Series, theorem)
 	}
-	if slices.ContainsFunc(m.Curve, func(p lint.CurvePoint) bool { return !p.ProvedBound.Finite() }) {
+	if slices.ContainsFunc(m.Curve, func(p audit.CurvePoint) bool { return !p.ProvedBound.Finite() }) {
 		caption += " An arrow at the top means that no bound is proved."
 	}
 	if budget := m.Terms.Budget; len(budget) == 1 {
@@ -124,13 +124,13 @@ func (m Model) RateFigure() Figure {
 }
 
 // RateRows thins the curve to a table that fits beside its chart. Both ends stay.
-func (m Model) RateRows() []lint.RatePoint {
+func (m Model) RateRows() []audit.RatePoint {
 	const steps = 10
 	curve := m.Expected.Curve
 	if len(curve) <= steps {
 		return curve
 	}
-	rows := make([]lint.RatePoint, steps+1)
+	rows := make([]audit.RatePoint, steps+1)
 	for i := range rows {
 		rows[i] = curve[i*(len(curve)-1)/steps]
 	}

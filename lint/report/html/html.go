@@ -13,8 +13,9 @@ import (
 	"ftnet/configs"
 	"ftnet/internal/figure"
 	"ftnet/internal/plain"
-	"ftnet/lint"
+	"ftnet/lint/audit"
 	"ftnet/lint/prove"
+	"ftnet/lint/rules"
 )
 
 //go:embed *.html report.css
@@ -22,7 +23,7 @@ var files embed.FS
 
 // Model is a result, with the wording that it shares with the other formats.
 type Model struct {
-	*lint.Result
+	*audit.Result
 	Outcome         string // the verdict in a word or two
 	Architecture    string
 	DataSummary     string
@@ -35,13 +36,13 @@ type Model struct {
 func Write(w io.Writer, models []Model) error {
 	page, err := template.New("page.html").Funcs(template.FuncMap{
 		"near": figure.Near, "down": figure.Down, "up": figure.Up, "whole": figure.Whole, "count": figure.Count,
-		"percentDown": figure.PercentDown, "percentUp": figure.PercentUp, "site": lint.Site,
-		"bound":   func(b lint.Bound) string { return figure.Up(float64(b)) },
-		"hours":   func(b lint.Bound) string { return figure.Down(float64(b)) },
+		"percentDown": figure.PercentDown, "percentUp": figure.PercentUp, "site": audit.Site,
+		"bound":   func(b audit.Bound) string { return figure.Up(float64(b)) },
+		"hours":   func(b audit.Bound) string { return figure.Down(float64(b)) },
 		"axes":    figure.Axes,
 		"plusOne": func(i int) int { return i + 1 },
 		"words":   func(command string) []string { return strings.Split(command, " ") },
-		"figures": lint.DescribeFigures, "sentence": sentence, "rule": lint.FindRule,
+		"figures": audit.DescribeFigures, "sentence": sentence, "rule": rules.Find,
 	}).ParseFS(files, "*")
 	if err != nil {
 		return err
@@ -106,7 +107,7 @@ func (m Model) Tiles() (rows [][]Tile) {
 }
 
 // errorTiles shows as many digits as it takes for the figures to compare as the numbers do.
-func errorTiles(o lint.Output) []Tile {
+func errorTiles(o audit.Output) []Tile {
 	label := "Largest error"
 	if o.Name != "" {
 		label = "Error of " + o.Name
@@ -133,7 +134,7 @@ func errorTiles(o lint.Output) []Tile {
 
 // Exhibit is a witness, with what it shows.
 type Exhibit struct {
-	*lint.Witness
+	*audit.Witness
 	Shows string
 }
 
@@ -156,10 +157,10 @@ func (m Model) Exhibits() (all []Exhibit) {
 
 // Tolerance reports whether the layers have tolerated counts, which takes a threshold.
 func (m Model) Tolerance() bool {
-	return slices.ContainsFunc(m.Layers, func(l lint.Layer) bool { return l.ToleratedTheorem != nil || l.ToleratedProved != nil })
+	return slices.ContainsFunc(m.Layers, func(l audit.Layer) bool { return l.ToleratedTheorem != nil || l.ToleratedProved != nil })
 }
 
 // RecommendsK reports whether any layer has a recommended K.
 func (m Model) RecommendsK() bool {
-	return slices.ContainsFunc(m.Layers, func(l lint.Layer) bool { return l.RecommendedK != nil })
+	return slices.ContainsFunc(m.Layers, func(l audit.Layer) bool { return l.RecommendedK != nil })
 }

@@ -11,8 +11,10 @@ import (
 	"ftnet/configs"
 	"ftnet/internal/testnet"
 	"ftnet/lint"
+	"ftnet/lint/audit"
 	"ftnet/lint/prove"
 	"ftnet/lint/report"
+	"ftnet/lint/rules"
 	"ftnet/models"
 	"ftnet/models/modelfile"
 )
@@ -20,7 +22,7 @@ import (
 const markup = `<img src=x onerror="document.title='ran'">`
 
 // assess lints a random network. Its file and its data's columns have markup for names.
-func assess(t *testing.T, widths []int, rows string, flags ...string) *lint.Result {
+func assess(t *testing.T, widths []int, rows string, flags ...string) *audit.Result {
 	t.Helper()
 	folder := t.TempDir()
 	path := filepath.Join(folder, markup+"\u202e.safetensors")
@@ -50,23 +52,23 @@ func assess(t *testing.T, widths []int, rows string, flags ...string) *lint.Resu
 	return result
 }
 
-func passing(t *testing.T) *lint.Result {
+func passing(t *testing.T) *audit.Result {
 	return assess(t, []int{2, 16, 1}, "", "faults=2", "epsilon=5", "fault-rate=0.01", "failure-rate=1e-7", "accepted-risk=1e-4")
 }
 
-func failing(t *testing.T) *lint.Result {
+func failing(t *testing.T) *audit.Result {
 	return assess(t, []int{2, 16, 1}, "", "faults=2", "epsilon=0.01", "fault-model=synapse-byzantine")
 }
 
-func classifier(t *testing.T) *lint.Result {
+func classifier(t *testing.T) *audit.Result {
 	return assess(t, []int{2, 8, 8, 3}, "0.1,0.5,0\n-0.7,0.2,1\n0.9,-0.9,2\n-1,-1,0\n1,1,1\n-0.5,1,2\n", "faults=1", "min-certified-accuracy=0.9")
 }
 
-func deep(t *testing.T) *lint.Result {
+func deep(t *testing.T) *audit.Result {
 	return assess(t, []int{2, 6, 7, 6, 7, 6, 7, 6, 7, 6, 7, 6, 7, 2}, "", "faults=1", "epsilon=1", "fault-rate=0.02")
 }
 
-func render(t *testing.T, results ...*lint.Result) string {
+func render(t *testing.T, results ...*audit.Result) string {
 	t.Helper()
 	var page strings.Builder
 	if err := report.Write(&page, report.HTML, results, report.Options{}); err != nil {
@@ -101,7 +103,7 @@ func TestTheReportStandsAlone(t *testing.T) {
 func TestOnlyACertifiedModelThatPassesIsGreen(t *testing.T) {
 	result := passing(t)
 	mustHold(t, render(t, result), `class="verdict passed"`, "is proved to hold")
-	result.Findings = []lint.Finding{{Rule: lint.Rules()[0].ID, Severity: lint.Error}}
+	result.Findings = []audit.Finding{{Rule: rules.All()[0].ID, Severity: audit.Error}}
 	mustHold(t, render(t, result), `class="verdict failed"`)
 	result.Findings = nil
 	for verdict, tone := range map[prove.Verdict]string{prove.Violated: "failed", prove.Unknown: "open"} {
@@ -117,8 +119,8 @@ func TestOnlyACertifiedModelThatPassesIsGreen(t *testing.T) {
 func TestFiguresAreRoundedToTheSafeSide(t *testing.T) {
 	result := passing(t)
 	q := result.Requirement
-	q.ProvedBound, q.Witness, q.Budget = 0.123441, &lint.Witness{Error: 0.123399}, models.PerOutput{0.123449}
-	result.Layers[0].ProvedBound, result.Layers[0].WitnessError, result.Layers[0].TheoremBound = 0.55551, new(0.44449), lint.Bound(math.Inf(1))
+	q.ProvedBound, q.Witness, q.Budget = 0.123441, &audit.Witness{Error: 0.123399}, models.PerOutput{0.123449}
+	result.Layers[0].ProvedBound, result.Layers[0].WitnessError, result.Layers[0].TheoremBound = 0.55551, new(0.44449), audit.Bound(math.Inf(1))
 	mustHold(t, render(t, result), `"value">0.123441<`, `"value">0.1233<`, `"value">0.123449<`,
 		`<td>unbounded</td><td class="proved">0.5556</td><td class="witnessed">0.4444</td>`)
 }

@@ -1,4 +1,4 @@
-package lint
+package rules
 
 import (
 	"path/filepath"
@@ -34,9 +34,9 @@ func (f Fixture) Write(folder string) error {
 	return modelfile.Write(filepath.Join(folder, FixtureModel), f.network(), f.record)
 }
 
-// uniform is a network of one input and one output, whose hidden layers have 16 neurons with
+// Uniform is a network of one input and one output, whose hidden layers have 16 neurons with
 // weights of 1 and whose output is their mean. The edits then change it.
-func uniform(kind models.Kind, depth int, edits ...func(*models.Network)) func() *models.Network {
+func Uniform(kind models.Kind, depth int, edits ...func(*models.Network)) func() *models.Network {
 	return func() *models.Network {
 		const width = 16
 		dense := func(in, out int, weight float64, kind models.Kind) models.Node {
@@ -54,8 +54,8 @@ func uniform(kind models.Kind, depth int, edits ...func(*models.Network)) func()
 	}
 }
 
-// denseAt is node i of a fixture.
-func denseAt(net *models.Network, i int) *op.Dense { return net.Node(i).Op.(*op.Dense) }
+// DenseAt is node i of a fixture.
+func DenseAt(net *models.Network, i int) *op.Dense { return net.Node(i).Op.(*op.Dense) }
 
 // Command lints the fixture from its folder.
 func (f Fixture) Command() string { return strings.TrimSpace("ftlint " + FixtureModel + " " + f.Flags) }

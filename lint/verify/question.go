@@ -1,10 +1,12 @@
-package lint
+package verify
 
 import (
 	"errors"
 	"maps"
 
 	"ftnet/configs"
+	"ftnet/lint"
+	"ftnet/lint/audit"
 	"ftnet/models/op"
 )
 
@@ -22,19 +24,21 @@ func (v *verifier) checkQuestion(modelPath string) error {
 	if settings.Reference == v.job.Settings.Reference {
 		settings.Reference = v.referenceAt
 	}
-	meant, err := Open(modelPath, settings)
-	meant.schema1 = v.job.schema1
+	meant, err := lint.Open(modelPath, settings)
+	if err == nil && v.schema1 {
+		meant.AskAsSchema1()
+	}
 	if err == nil && v.job.Data != nil {
-		err = meant.readData(v.dataAt, v.labelsAt)
+		err = meant.ReadDataAt(v.dataAt, v.labelsAt)
 	}
 	if err == nil {
-		err = meant.settle()
+		err = meant.Settle()
 	}
 	if err != nil {
 		return err
 	}
-	was, wasErr := v.job.questionLeaves()
-	is, isErr := meant.questionLeaves()
+	was, wasErr := questionLeaves(v.job)
+	is, isErr := questionLeaves(meant)
 	for _, difference := range differences(was, is) {
 		v.problem("the flags ask another question: %s", difference)
 	}
@@ -45,10 +49,10 @@ func (v *verifier) checkQuestion(modelPath string) error {
 }
 
 // questionLeaves is what a job asks, wherever each part came from.
-func (j *Job) questionLeaves() (leaves, error) {
+func questionLeaves(j *lint.Job) (audit.Leaves, error) {
 	terms, net := j.Terms, j.Model.Network
 	terms.BoxSource, terms.NominalSource, terms.NominalSetBy = "", "", nil
-	return leavesOf(map[string]any{
-		"weights": net.Digest(), "input_shape": net.InputShape, "activations": activationNames(op.Graph(net)), "terms": terms, "fault_rate": j.FaultRate, "data": j.describeData(),
+	return audit.LeavesOf(map[string]any{
+		"weights": net.Digest(), "input_shape": net.InputShape, "activations": audit.ActivationNames(op.Graph(net)), "terms": terms, "fault_rate": j.FaultRate, "data": j.DescribeData(),
 	})
 }

@@ -1,13 +1,16 @@
-package lint
+package audit
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"os"
+	"path"
 	"slices"
+	"strings"
 )
 
 // Schema is the version of the JSON report that this release writes, and the newest that it reads.
@@ -23,15 +26,15 @@ type Report struct {
 	Schema int       `json:"schema"`
 	Models []*Result `json:"models"`
 	// Digest is a hash of the models' entries. It shows a slip or a careless edit, and no more:
-	// anyone can compute it, so [Verify] checks every claim as well.
+	// anyone can compute it, so verify checks every claim as well.
 	Digest string `json:"digest"`
 
-	edited bool // the file's entries do not have its digest
+	Edited bool `json:"-"` // the file's entries do not have its digest
 }
 
 // NewReport wraps results for storing.
 func NewReport(results []*Result) (*Report, error) {
-	entries, err := leavesOf(results)
+	entries, err := LeavesOf(results)
 	return &Report{Schema: Schema, Models: results, Digest: entries.digest()}, err
 }
 
@@ -64,29 +67,30 @@ func ReadReport(path string) (*Report, error) {
 		return nil, fmt.Errorf("%s does not follow the report's schema: %w", path, err)
 	}
 	report.Models = slices.DeleteFunc(report.Models, func(r *Result) bool { return r == nil })
-	entries := leaves{}
+	entries := Leaves{}
 	entries.add("", outline.Models, 0)
-	report.edited = entries.digest() != report.Digest
+	report.Edited = entries.digest() != report.Digest
 	return report, nil
 }
 
-// leaves holds a JSON value's numbers, strings and bools by their paths, such as "layers[0].k".
+// Leaves holds a JSON value's numbers, strings and bools by their paths, such as "layers[0].k".
 // Nulls are left out, so that they equal absent keys. A list of numbers is one leaf.
-type leaves map[string]any
+type Leaves map[string]any
 
-func leavesOf(value any) (leaves, error) {
+// LeavesOf takes apart the JSON form of a value.
+func LeavesOf(value any) (Leaves, error) {
 	text, err := json.Marshal(value)
 	if err != nil {
 		return nil, err
 	}
 	var tree any
 	err = json.Unmarshal(text, &tree)
-	all := leaves{}
+	all := Leaves{}
 	all.add("", tree, 0)
 	return all, err
 }
 
-func (l leaves) add(path string, value any, depth int) {
+func (l Leaves) add(path string, value any, depth int) {
 	const deepest = 16 // more than the schema has; it keeps the paths short
 	if depth > deepest {
 		return
@@ -124,10 +128,43 @@ func numbersIn(list []any) ([]float64, bool) {
 	return numbers, numbers != nil
 }
 
-func (l leaves) digest() string {
+func (l Leaves) digest() string {
 	hash := sha256.New()
 	for _, path := range slices.Sorted(maps.Keys(l)) {
 		fmt.Fprintf(hash, "%q %#v\n", path, l[path])
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil))
+}
+
+// Find gives a model's entry: the one with its hash and path, else its hash, its path or its file
+// name, else the only one. It gives nil if none fits, or several fit equally.
+func (r *Report) Find(modelPath, sha256 string) *Result {
+	clean := func(name string) string { return path.Clean(strings.ReplaceAll(name, `\`, "/")) }
+	samePath := func(m *Result) bool { return clean(m.Path) == clean(modelPath) }
+	sameHash := func(m *Result) bool { return sha256 != "" && m.SHA256 == sha256 }
+	for _, fits := range []func(*Result) bool{
+		func(m *Result) bool { return sameHash(m) && samePath(m) }, sameHash, samePath,
+		func(m *Result) bool { return path.Base(clean(m.Path)) == path.Base(clean(modelPath)) },
+		func(*Result) bool { return true },
+	} {
+		if found := slices.DeleteFunc(slices.Clone(r.Models), func(m *Result) bool { return !fits(m) }); len(found) == 1 {
+			return found[0]
+		}
+	}
+	return nil
+}
+
+// ReadBaseline finds a model's entry in an earlier report. It gives nil if no report is named,
+// and an empty result if the report lacks the model.
+func ReadBaseline(reportPath, modelPath string) (*Result, error) {
+	if reportPath == "" {
+		return nil, nil
+	}
+	report, err := ReadReport(reportPath)
+	if err != nil {
+		return nil, err
+	}
+	old := cmp.Or(report.Find(modelPath, ""), &Result{})
+	old.Schema = report.Schema
+	return old, nil
 }

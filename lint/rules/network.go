@@ -1,4 +1,4 @@
-package lint
+package rules
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 
 	"ftnet/internal/batch"
 	"ftnet/internal/figure"
+	"ftnet/lint/audit"
 	"ftnet/lint/bound"
 	"ftnet/lint/prove"
 	"ftnet/models"
@@ -15,7 +16,7 @@ import (
 )
 
 var outlierWeight = Rule{
-	ID: "FT004", Name: "outlier-weight", Severity: Warning,
+	ID: "FT004", Name: "outlier-weight", Severity: audit.Warning,
 	Summary: "A few weights set a layer's bound",
 	Reason: "The theorem bound grows with each layer's largest weight. It is reported when, in a layer whose weights enter the bound, " +
 		"at most three weights (and at most one in eight) are over a fifth of the largest.",
@@ -23,18 +24,20 @@ var outlierWeight = Rule{
 	Fixture: Fixture{
 		About:   "One output weight is 20 times the others.",
 		Flags:   "--input-range=-1:1",
-		network: uniform(models.Sigmoid, 1, func(net *models.Network) { denseAt(net, 2).Weights.Values[3] *= 20 }),
+		network: Uniform(models.Sigmoid, 1, func(net *models.Network) { DenseAt(net, 2).Weights.Values[3] *= 20 }),
 	},
 	check: checkOutliers,
 }
 
 // passesFaults reports whether layer l's weights and K enter the theorem's bound.
-func (a *audit) passesFaults(l int) bool { return a.shape.Synapses || a.shape.Sources(l) != nil }
+func passesFaults(a *audit.Case, l int) bool {
+	return a.Weighed.Shape.Synapses || a.Weighed.Shape.Sources(l) != nil
+}
 
-func checkOutliers(a *audit) (messages []string) {
-	for l := 1; l <= len(a.weighed.tiers); l++ {
-		largest, node := a.weighed.weightMax(l), a.weighed.first(l)
-		if largest == nil || !a.passesFaults(l) {
+func checkOutliers(a *audit.Case) (messages []string) {
+	for l := 1; l <= len(a.Weighed.All); l++ {
+		largest, node := a.Weighed.WeightMax(l), a.Weighed.First(l)
+		if largest == nil || !passesFaults(a, l) {
 			continue
 		}
 		weights, gain := node.Op.Parameters()[0].Values, node.FoldedGain()
@@ -76,7 +79,7 @@ func outlier(weights []float64, largest float64) (at int, rest float64) {
 }
 
 var steepActivation = Rule{
-	ID: "FT005", Name: "k-above-recommendation", Severity: Warning,
+	ID: "FT005", Name: "k-above-recommendation", Severity: audit.Warning,
 	Summary: "K is above the recommended K",
 	Reason: "Each later layer multiplies a fault's effect by its K. The recommended K is the largest at which the theorem bound " +
 		"meets the budget with today's weight maxima. A network that a tighter proof certifies is not reported.",
@@ -84,15 +87,15 @@ var steepActivation = Rule{
 		"`loss.certified`, which aims at the tighter proof. Changing K in a trained network changes its function.",
 	Fixture: Fixture{
 		About: "The second layer of tanh neurons passes on a crash in the first at full strength.",
-		Flags: "--input-range=-1:1 --faults 2,0 --epsilon 0.01", network: uniform(models.Tanh, 2),
+		Flags: "--input-range=-1:1 --faults 2,0 --epsilon 0.01", network: Uniform(models.Tanh, 2),
 	},
-	check: func(a *audit) []string {
+	check: func(a *audit.Case) []string {
 		if a.Requirement == nil || a.Requirement.RecommendedK == nil || a.Verdict() == prove.Certified {
 			return nil
 		}
 		recommended, steepest, at := *a.Requirement.RecommendedK, 0.0, 0
-		for i, layer := range a.Layers[:a.shape.Depth()] {
-			if !a.shape.Layers[i].Radial && a.passesFaults(i+1) && layer.K != nil && *layer.K > steepest {
+		for i, layer := range a.Layers[:a.Weighed.Shape.Depth()] {
+			if !a.Weighed.Shape.Layers[i].Radial && passesFaults(a, i+1) && layer.K != nil && *layer.K > steepest {
 				steepest, at = *layer.K, i+1
 			}
 		}
@@ -112,7 +115,7 @@ const (
 )
 
 var deadNeurons = Rule{
-	ID: "FT006", Name: "dead-neurons", Severity: Warning,
+	ID: "FT006", Name: "dead-neurons", Severity: audit.Warning,
 	Summary: "Part of a layer does no work",
 	Reason: "A neuron whose output never changes shares none of the load, yet it can fail. It is reported when 5% of a layer is " +
 		"constant over the whole input box by interval arithmetic (tried on the first 8 million weights), or when 25% of it is " +
@@ -122,17 +125,17 @@ var deadNeurons = Rule{
 	Fixture: Fixture{
 		About:   "Four of 16 ReLUs have a bias that no input in the box overcomes.",
 		Flags:   "--input-range=-1:1",
-		network: uniform(models.ReLU, 1, func(net *models.Network) { copy(denseAt(net, 1).Bias.Values, []float64{-2, -2, -3, -3}) }),
+		network: Uniform(models.ReLU, 1, func(net *models.Network) { copy(DenseAt(net, 1).Bias.Values, []float64{-2, -2, -3, -3}) }),
 	},
 	check: checkDeadNeurons,
 }
 
-func checkDeadNeurons(a *audit) (messages []string) {
-	proved, seen := a.rangesOnBox(), a.rangesOnRows()
-	for i, tier := range a.weighed.tiers[:a.shape.Depth()] {
+func checkDeadNeurons(a *audit.Case) (messages []string) {
+	proved, seen := rangesOnBox(a), rangesOnRows(a)
+	for i, tier := range a.Weighed.All[:a.Weighed.Shape.Depth()] {
 		var dead []string
-		node, where := a.weighed.Node(tier.Node), "over the whole input box"
-		if a.Terms.BoxSource == Measured {
+		node, where := a.Weighed.Node(tier.Node), "over the whole input box"
+		if a.Terms.BoxSource == audit.Measured {
 			where = "over the data's whole extent"
 		}
 		if tier.Node < len(proved) {
@@ -150,7 +153,7 @@ func checkDeadNeurons(a *audit) (messages []string) {
 		}
 		const named = 6
 		messages = append(messages, fmt.Sprintf("In layer %d, the output of %d of %s is constant %s, such as %s.",
-			i+1, len(dead), units, where, list(dead[:min(len(dead), named)])))
+			i+1, len(dead), units, where, figure.List(dead[:min(len(dead), named)])))
 	}
 	return messages
 }
@@ -172,14 +175,14 @@ func constantUnits(node *models.Node, ranges []models.Interval, share float64) (
 }
 
 // rangesOnBox gives the nodes' ranges, as far into the network as is near-free.
-func (a *audit) rangesOnBox() [][]models.Interval {
+func rangesOnBox(a *audit.Case) [][]models.Interval {
 	const mostWork = 8_000_000
 	if a.Terms.Box == nil {
 		return nil
 	}
-	start := &models.Network{InputShape: a.weighed.InputShape}
+	start := &models.Network{InputShape: a.Weighed.InputShape}
 	work := 0
-	for _, node := range a.weighed.Nodes[:a.weighed.tiers[a.shape.Depth()-1].Node] {
+	for _, node := range a.Weighed.Nodes[:a.Weighed.All[a.Weighed.Shape.Depth()-1].Node] {
 		work += models.MultiplyAdds(node.Op)
 		if work > mostWork {
 			break
@@ -193,17 +196,17 @@ func (a *audit) rangesOnBox() [][]models.Interval {
 }
 
 // rangesOnRows gives each hidden layer's outputs on the data. It gives nil as soon as too few are constant.
-func (a *audit) rangesOnRows() [][]models.Interval {
+func rangesOnRows(a *audit.Case) [][]models.Interval {
 	if a.Data == nil || a.Data.Rows < fewestRows {
 		return nil
 	}
 	const chunk = 256
-	hidden := a.weighed.tiers[:a.shape.Depth()]
+	hidden := a.Weighed.All[:a.Weighed.Shape.Depth()]
 	ranges := make([][]models.Interval, len(hidden))
 	var merging sync.Mutex
 	merge := func(_, _ int, tile *batch.Tile[float64]) {
 		for i, tier := range hidden {
-			extent := models.Matrix{Rows: tile.Rows, Cols: a.weighed.Width(tier.Node), Values: tile.Values[tier.Node]}.Extent()
+			extent := models.Matrix{Rows: tile.Rows, Cols: a.Weighed.Width(tier.Node), Values: tile.Values[tier.Node]}.Extent()
 			merging.Lock()
 			for neuron, before := range ranges[i] {
 				extent[neuron] = extent[neuron].Hull(before)
@@ -213,10 +216,10 @@ func (a *audit) rangesOnRows() [][]models.Interval {
 		}
 	}
 	for from := 0; from < a.Data.Rows; from += chunk {
-		batch.Each(a.weighed.Network, hidden[len(hidden)-1].Node, a.job.Data.Inputs.Slice(from, min(from+chunk, a.Data.Rows)), nil, merge)
+		batch.Each(a.Weighed.Network, hidden[len(hidden)-1].Node, a.Rows.Inputs.Slice(from, min(from+chunk, a.Data.Rows)), nil, merge)
 		silent := false
 		for i, layer := range ranges {
-			silent = silent || constantUnits(a.weighed.neurons(i+1), layer, silentShare) != nil
+			silent = silent || constantUnits(a.Weighed.NeuronsOf(i+1), layer, silentShare) != nil
 		}
 		if !silent {
 			return nil
@@ -226,7 +229,7 @@ func (a *audit) rangesOnRows() [][]models.Interval {
 }
 
 var cancellingWeights = Rule{
-	ID: "FT010", Name: "cancelling-rbf-weights", Severity: Warning,
+	ID: "FT010", Name: "cancelling-rbf-weights", Severity: audit.Warning,
 	Summary: "RBF weights cancel one another",
 	Reason: "An unregularised fit can build a small output from large terms of opposite sign, and one crash uncovers such a term. " +
 		"It is reported when an output weight is over three times the most that the network gives at the centres.",
@@ -241,17 +244,17 @@ var cancellingWeights = Rule{
 	check: checkCancelling,
 }
 
-func checkCancelling(a *audit) []string {
-	radial, isRadial := a.weighed.first(1).Op.(*op.Radial)
+func checkCancelling(a *audit.Case) []string {
+	radial, isRadial := a.Weighed.First(1).Op.(*op.Radial)
 	if !isRadial || !a.Chain {
 		return nil
 	}
-	next, isDense := a.weighed.first(2).Op.(*op.Dense)
+	next, isDense := a.Weighed.First(2).Op.(*op.Dense)
 	if !isDense {
 		return nil
 	}
 	const tooLarge, chunk = 3, 256
-	sums := op.Chain(*a.weighed.first(1), op.DenseNode(next.Weights.Values, make([]float64, next.Out), models.NewActivation(models.Identity)))
+	sums := op.Chain(*a.Weighed.First(1), op.DenseNode(next.Weights.Values, make([]float64, next.Out), models.NewActivation(models.Identity)))
 	weight, largest := next.Weights.Max(), 0.0
 	centres := models.Matrix{Rows: radial.Out, Cols: radial.In, Values: radial.Centres.Values}
 	for from := 0; from < centres.Rows; from += chunk {

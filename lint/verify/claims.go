@@ -1,4 +1,4 @@
-package lint
+package verify
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"ftnet/configs"
 	"ftnet/internal/batch"
 	"ftnet/internal/figure"
+	"ftnet/lint/audit"
 	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/fault"
@@ -18,7 +19,7 @@ import (
 func (v *verifier) readFindings() *prove.Findings {
 	stored, net := v.Stored, v.job.Model.Network
 	found := &prove.Findings{Effort: prove.Effort{Work: stored.Effort.Work, Stopped: stored.Effort.Stopped}}
-	defer stored.renumberRows(v.job.rowIndex)()
+	defer stored.RenumberRows(v.job.RowIndex)()
 	layers := len(v.job.Terms.Sites(net))
 	if len(stored.Layers) != layers || (stored.Requirement == nil) != (v.job.Terms.Count == nil) {
 		v.problem("the report's layers or requirement do not fit the model and the settings")
@@ -55,16 +56,16 @@ func (v *verifier) readRequirement() *prove.Answer {
 	if q.Budget != nil {
 		within := &prove.Witness{Changes: proved}
 		broken := slices.Min(q.Budget) < 0 || answer.Witness != nil && answer.Witness.Breaks(q.Budget)
-		outcomes = append(outcomes, verdictOf(!within.Breaks(q.Budget), broken))
+		outcomes = append(outcomes, audit.VerdictOf(!within.Breaks(q.Budget), broken))
 	}
 	if q.Labels != nil {
 		answer.Rows = v.readAttacks(stored.Attacks)
 		answer.Rows.Certified = v.readCertified("data", q.Count, v.Stored.Data.CertifiedAccuracy)
 		if required, rows := q.MinAccuracy, float64(len(q.Labels)); required != nil {
-			outcomes = append(outcomes, verdictOf(float64(answer.Rows.Certified)/rows >= *required, float64(answer.Rows.Unbroken)/rows < *required))
+			outcomes = append(outcomes, audit.VerdictOf(float64(answer.Rows.Certified)/rows >= *required, float64(answer.Rows.Unbroken)/rows < *required))
 		}
 	}
-	for _, verdict := range bestToWorst {
+	for _, verdict := range audit.BestToWorst {
 		if slices.Contains(outcomes, verdict) {
 			answer.Verdict = verdict // the worst of the outcomes
 		}
@@ -76,7 +77,7 @@ func (v *verifier) readRequirement() *prove.Answer {
 func (v *verifier) readOutputs(answer *prove.Answer) (proved []float64) {
 	stored, q := v.Stored.Requirement.Outputs, v.job.Question()
 	proved = slices.Repeat([]float64{answer.Proved}, q.Network.Outputs())
-	if v.job.schema1 || !q.AboutError() {
+	if v.schema1 || !q.AboutError() {
 		return proved
 	}
 	if len(stored) != len(proved) {
@@ -89,7 +90,7 @@ func (v *verifier) readOutputs(answer *prove.Answer) (proved []float64) {
 			v.replay(fmt.Sprintf("requirement.outputs[%d].witness", k), q.Count, output.Witness)
 		}
 		proved[k], limits[k] = float64(output.ProvedBound), v.loosened(output.ProvedBound, output.Budget)
-		answer.Outputs = append(answer.Outputs, prove.Bracket{Proved: proved[k], Witness: output.Witness.proof()})
+		answer.Outputs = append(answer.Outputs, prove.Bracket{Proved: proved[k], Witness: output.Witness.Proof()})
 	}
 	if models.Finite(slices.Min(limits)) {
 		q.Budget, q.Labels, q.MinAccuracy = limits, nil, nil
@@ -99,9 +100,9 @@ func (v *verifier) readOutputs(answer *prove.Answer) (proved []float64) {
 }
 
 // loosened allows for another machine's arithmetic, but never carries a bound across the budget that it is said to meet.
-func (v *verifier) loosened(proved Bound, budget *float64) float64 {
+func (v *verifier) loosened(proved audit.Bound, budget *float64) float64 {
 	limit := float64(proved) * (1 + slack)
-	if v.job.roundsAsSchema1() {
+	if v.roundsAsSchema1() {
 		limit = float64(proved) * (1 + schema1Rounding)
 	}
 	if budget != nil && float64(proved) <= *budget {
@@ -110,18 +111,7 @@ func (v *verifier) loosened(proved Bound, budget *float64) float64 {
 	return limit
 }
 
-// verdictOf is the verdict that figures imply. It only ever checks one that the prover gave.
-func verdictOf(proved, broken bool) prove.Verdict {
-	switch {
-	case broken:
-		return prove.Violated
-	case proved:
-		return prove.Certified
-	}
-	return prove.Unknown
-}
-
-func (v *verifier) readBracket(at string, count fault.Count, proved Bound, witness *Witness) prove.Bracket {
+func (v *verifier) readBracket(at string, count fault.Count, proved audit.Bound, witness *audit.Witness) prove.Bracket {
 	if witness != nil && v.replay(at+".witness", count, witness) && witness.Error > float64(proved)*(1+slack) {
 		v.problem("%s.proved_bound is %v, but its own witness reaches %v", at, proved, witness.Error)
 	}
@@ -135,7 +125,7 @@ func (v *verifier) readBracket(at string, count fault.Count, proved Bound, witne
 		q.Count, q.Budget, q.Labels, q.MinAccuracy = count, models.PerOutput{limit}, nil, nil
 		v.claims = append(v.claims, claim{fmt.Sprintf("%s.proved_bound = %v", at, proved), q, 0})
 	}
-	return prove.Bracket{Proved: float64(proved), Witness: witness.proof()}
+	return prove.Bracket{Proved: float64(proved), Witness: witness.Proof()}
 }
 
 // readCertified gives a certified share in rows.
@@ -171,7 +161,7 @@ func (v *verifier) allowed(at string, count fault.Count, faults fault.Set) bool 
 	return err == nil
 }
 
-func (v *verifier) inDomain(w *Witness) bool {
+func (v *verifier) inDomain(w *audit.Witness) bool {
 	if len(w.Input) != v.job.Model.Network.Inputs() {
 		return false
 	}
@@ -182,7 +172,7 @@ func (v *verifier) inDomain(w *Witness) bool {
 	return v.job.Terms.Scope == configs.DomainScope && v.job.Terms.Box.Contains(w.Input)
 }
 
-func (v *verifier) replay(at string, count fault.Count, w *Witness) bool {
+func (v *verifier) replay(at string, count fault.Count, w *audit.Witness) bool {
 	if !v.inDomain(w) {
 		v.problem("%s: its input is not one that the claim covers", at)
 		return false
@@ -190,8 +180,8 @@ func (v *verifier) replay(at string, count fault.Count, w *Witness) bool {
 	if !v.allowed(at, count, w.Faults) {
 		return false
 	}
-	w.changes = w.Faults.Changes(v.job.Question().Network, w.Input)
-	replayed := slices.Max(w.changes)
+	w.Changes = w.Faults.Changes(v.job.Question().Network, w.Input)
+	replayed := slices.Max(w.Changes)
 	if !near(replayed, w.Error) {
 		v.problem("%s: its error is %v in the report, but %v when replayed", at, w.Error, replayed)
 	}
@@ -203,8 +193,8 @@ func (v *verifier) isRight(outputs []float64, row int) bool {
 	return q.Margin(outputs, row) > 0
 }
 
-func (v *verifier) readAttacks(attacks []Attack) *prove.RowVerdicts {
-	data, healthy := v.job.Data, v.job.healthyOutputs()
+func (v *verifier) readAttacks(attacks []audit.Attack) *prove.RowVerdicts {
+	data, healthy := v.job.Data, v.job.HealthyOutputs()
 	rows := &prove.RowVerdicts{Attacks: make([]fault.Set, data.Inputs.Rows)}
 	for row := range healthy.Rows {
 		if v.isRight(healthy.Row(row), row) {
@@ -228,7 +218,7 @@ func (v *verifier) readAttacks(attacks []Attack) *prove.RowVerdicts {
 	return rows
 }
 
-func (v *verifier) readCritical(at string, site Critical) prove.Critical {
+func (v *verifier) readCritical(at string, site audit.Critical) prove.Critical {
 	if len(site.Faults) != 1 {
 		v.problem("%s is not one fault", at)
 	} else if v.replay(at, fault.Count{1}, &site.Witness) && site.RowsBroken != nil {
@@ -237,11 +227,11 @@ func (v *verifier) readCritical(at string, site Critical) prove.Critical {
 			v.problem("%s does not break %s", at, figure.Count(*site.RowsBroken, "row"))
 		}
 	}
-	return prove.Critical{Witness: *site.proof(), RowsBroken: site.RowsBroken}
+	return prove.Critical{Witness: *site.Proof(), RowsBroken: site.RowsBroken}
 }
 
 func (v *verifier) rowsBroken(faults fault.Set) (broken int) {
-	healthy, faulty := v.job.healthyOutputs(), batch.Outputs(v.job.Model.Network, v.job.Data.Inputs, faults)
+	healthy, faulty := v.job.HealthyOutputs(), batch.Outputs(v.job.Model.Network, v.job.Data.Inputs, faults)
 	for row := range healthy.Rows {
 		if v.isRight(healthy.Row(row), row) && !v.isRight(faulty.Row(row), row) {
 			broken++
@@ -250,7 +240,7 @@ func (v *verifier) rowsBroken(faults fault.Set) (broken int) {
 	return broken
 }
 
-func (v *verifier) readCurvePoint(at string, stored CurvePoint) prove.CurvePoint {
+func (v *verifier) readCurvePoint(at string, stored audit.CurvePoint) prove.CurvePoint {
 	point, count := prove.CurvePoint{Faults: stored.Faults}, fault.Count{stored.Faults}
 	if stored.Faults < 0 {
 		v.problem("%s has a negative count", at)

@@ -1,4 +1,4 @@
-package lint
+package audit
 
 import (
 	"cmp"
@@ -11,63 +11,63 @@ import (
 	"ftnet/models/op"
 )
 
-// weighed is a network as the theorem sees it: with its scaling folded into the weights.
-type weighed struct {
+// Weighed is a network as the theorem sees it: with its scaling folded into the weights.
+type Weighed struct {
 	*models.Network
-	tiers []models.Tier
-	shape bound.Shape
+	All   []models.Tier // the layers: entry l−1 is layer l
+	Shape bound.Shape
 }
 
-// weigh takes the shape that [bound.Of] gave for the network.
-func weigh(net *models.Network, shape bound.Shape) weighed {
+// Weigh takes the shape that [bound.Of] gave for the network.
+func Weigh(net *models.Network, shape bound.Shape) Weighed {
 	net = fold.Network(net, shape.Synapses)
-	return weighed{net, net.Tiers(), shape}
+	return Weighed{net, net.Tiers(), shape}
 }
 
-// neurons is the node whose values are layer l.
-func (w weighed) neurons(l int) *models.Node { return w.Node(w.tiers[l-1].Node) }
+// NeuronsOf is the node whose values are layer l.
+func (w Weighed) NeuronsOf(l int) *models.Node { return w.Node(w.All[l-1].Node) }
 
-// first is the node that begins layer l: that of its weights, if it has any.
-func (w weighed) first(l int) *models.Node {
-	return w.Node(cmp.Or(w.tiers[l-1].Weights, w.tiers[l-1].Node))
+// First is the node that begins layer l: that of its weights, if it has any.
+func (w Weighed) First(l int) *models.Node {
+	return w.Node(cmp.Or(w.All[l-1].Weights, w.All[l-1].Node))
 }
 
-// weightMax is w_l as trained. It is nil for a layer with centres, or with no weights.
-func (w weighed) weightMax(l int) *float64 {
-	if w.tiers[l-1].Weights == 0 || w.shape.Layers[l-1].Radial {
+// WeightMax is w_l as trained. It is nil for a layer with centres, or with no weights.
+func (w Weighed) WeightMax(l int) *float64 {
+	if w.All[l-1].Weights == 0 || w.Shape.Layers[l-1].Radial {
 		return nil
 	}
-	return finite(w.shape.Layers[l-1].WeightMax)
+	return Finite(w.Shape.Layers[l-1].WeightMax)
 }
 
 // k is layer l's K as trained, without any head's.
-func (w weighed) k(l int) *float64 {
-	node := w.neurons(l)
-	switch radial, isRadial := w.first(l).Op.(*op.Radial); {
+func (w Weighed) k(l int) *float64 {
+	node := w.NeuronsOf(l)
+	switch radial, isRadial := w.First(l).Op.(*op.Radial); {
 	case node.Activation.Kind == models.Unknown:
 		return nil
 	case isRadial:
-		return finite(radial.K())
+		return Finite(radial.K())
 	case node.Op.Role() == models.Activates:
-		return finite(w.shape.Layers[l-1].K)
+		return Finite(w.Shape.Layers[l-1].K)
 	}
-	return finite(node.Activation.K() * w.first(l).FoldedGain())
+	return Finite(node.Activation.K() * w.First(l).FoldedGain())
 }
 
-// layers gives what the file alone tells of each layer that can fail.
-func (w weighed) layers() []Layer {
-	layers, unbounded := make([]Layer, w.shape.FailingLayers()), Bound(math.Inf(1))
+// Describe gives what the file alone tells of each layer that can fail.
+func (w Weighed) Describe() []Layer {
+	layers, unbounded := make([]Layer, w.Shape.FailingLayers()), Bound(math.Inf(1))
 	for i := range layers {
 		l := i + 1
 		layers[i] = Layer{
-			Name: cmp.Or(w.first(l).Name, w.neurons(l).Name), Kind: w.first(l).Op.Kind(), Shape: w.axes(w.tiers[i].Node),
-			Neurons: w.neurons(l).Width(), Activation: activationName(w.neurons(l)), K: w.k(l), WeightMaxIn: w.weightMax(l),
+			Name: cmp.Or(w.First(l).Name, w.NeuronsOf(l).Name), Kind: w.First(l).Op.Kind(), Shape: w.axes(w.All[i].Node),
+			Neurons: w.NeuronsOf(l).Width(), Activation: activationName(w.NeuronsOf(l)), K: w.k(l), WeightMaxIn: w.WeightMax(l),
 			TheoremBound: unbounded, ProvedBound: unbounded,
 		}
 	}
-	for l := 1; l <= len(w.tiers); l++ {
-		in := w.weightMax(l)
-		for _, source := range w.shape.Sources(l) {
+	for l := 1; l <= len(w.All); l++ {
+		in := w.WeightMax(l)
+		for _, source := range w.Shape.Sources(l) {
 			if in != nil && source <= len(layers) && (layers[source-1].WeightMaxOut == nil || *in > *layers[source-1].WeightMaxOut) {
 				layers[source-1].WeightMaxOut = in
 			}
@@ -77,7 +77,7 @@ func (w weighed) layers() []Layer {
 }
 
 // axes is the shape of node i's values: its width, or its channels and the size of a map.
-func (w weighed) axes(i int) []int {
+func (w Weighed) axes(i int) []int {
 	plane, width := w.Node(i).Plane, w.Width(i)
 	if plane <= 1 {
 		return []int{width}
@@ -95,9 +95,9 @@ func (w weighed) axes(i int) []int {
 	return []int{width / plane, plane}
 }
 
-// isChain reports whether each layer is fully connected to the one before, and to nothing else.
+// IsChain reports whether each layer is fully connected to the one before, and to nothing else.
 // Anything may come before the first.
-func isChain(net *models.Network) bool {
+func IsChain(net *models.Network) bool {
 	net = fold.Network(net, false)
 	first := slices.IndexFunc(net.Nodes, func(node models.Node) bool { return node.Op.Role() == models.Weighs }) + 1
 	for i := first; i <= len(net.Nodes); i++ {
@@ -117,15 +117,16 @@ func activationName(node *models.Node) string {
 	return node.Activation.String()
 }
 
-func activationNames(net *models.Network) (names []string) {
+// ActivationNames has one for each hidden layer.
+func ActivationNames(net *models.Network) (names []string) {
 	for _, tier := range net.HiddenTiers() {
 		names = append(names, activationName(net.Node(tier.Node)))
 	}
 	return names
 }
 
-// operatorNames lists the kinds of the network's operators, as they first occur.
-func operatorNames(net *models.Network) (names []string) {
+// OperatorNames lists the kinds of the network's operators, as they first occur.
+func OperatorNames(net *models.Network) (names []string) {
 	for _, node := range net.Nodes {
 		if !slices.Contains(names, node.Op.Kind()) {
 			names = append(names, node.Op.Kind())
@@ -136,8 +137,9 @@ func operatorNames(net *models.Network) (names []string) {
 
 const histogramBins = 41 // odd, so that one bin is centred on 0
 
-func (w weighed) histograms() (all []Histogram) {
-	for i, tier := range w.tiers {
+// Histograms has one for each layer with weights.
+func (w Weighed) Histograms() (all []Histogram) {
+	for i, tier := range w.All {
 		if tier.Weights == 0 {
 			continue
 		}

@@ -1,4 +1,5 @@
-package lint
+// Package verify checks a stored report against a model.
+package verify
 
 import (
 	"cmp"
@@ -16,14 +17,18 @@ import (
 	"strings"
 
 	"ftnet/configs"
+	"ftnet/internal/dataset"
 	"ftnet/internal/figure"
 	"ftnet/internal/version"
+	"ftnet/lint"
+	"ftnet/lint/audit"
 	"ftnet/lint/prove"
+	"ftnet/lint/rules"
 	"ftnet/models"
 )
 
-// VerifyOptions say where a report's files are now, and how hard to try.
-type VerifyOptions struct {
+// Options say where a report's files are now, and how hard to try.
+type Options struct {
 	Data, Labels string // if they are not where the report says
 	// Expect holds settings, by flag name, that the report's question must agree with.
 	Expect map[string]string
@@ -34,11 +39,11 @@ type VerifyOptions struct {
 
 // Verification is what checking a stored report showed.
 type Verification struct {
-	Stored   *Result  // the model's entry
-	Claim    string   // the entry's claim, as made again from its figures
-	Checked  []string // what holds
-	Skipped  []string // what could not be checked, and is no part of the verdict
-	Problems []string // what does not hold; none means that the report is true of the model
+	Stored   *audit.Result // the model's entry
+	Claim    string        // the entry's claim, as made again from its figures
+	Checked  []string      // what holds
+	Skipped  []string      // what could not be checked, and is no part of the verdict
+	Problems []string      // what does not hold; none means that the report is true of the model
 }
 
 // slack is the relative difference that two machines' float64 arithmetic may show.
@@ -48,17 +53,20 @@ const slack = 1e-9
 // Today's allowances are wider, for operations that are folded away and for runtimes' activations.
 const schema1Rounding = 0.01
 
-func (j *Job) roundsAsSchema1() bool { return j.schema1 && j.Terms.Precision == models.Float32 }
+func (v *verifier) roundsAsSchema1() bool {
+	return v.schema1 && v.job.Terms.Precision == models.Float32
+}
 
 func near(a, b float64) bool { return math.Abs(a-b) <= slack*max(math.Abs(a), math.Abs(b))+1e-13 }
 
 // verifier checks one entry. It takes nothing from the entry but the question and the claims.
 type verifier struct {
 	Verification
-	options VerifyOptions
-	job     *Job
+	options Options
+	job     *lint.Job
 	claims  []claim
 	replays int
+	schema1 bool
 
 	dataAt, labelsAt, referenceAt string // where the report's files were found
 }
@@ -67,9 +75,9 @@ func (v *verifier) problem(format string, args ...any) {
 	v.Problems = append(v.Problems, fmt.Sprintf(format, args...))
 }
 
-// Verify checks a stored report against a model. An error means that it could not be checked.
-func Verify(ctx context.Context, reportPath, modelPath string, options VerifyOptions) (*Verification, error) {
-	report, err := ReadReport(reportPath)
+// Report checks a stored report against a model. An error means that it could not be checked.
+func Report(ctx context.Context, reportPath, modelPath string, options Options) (*Verification, error) {
+	report, err := audit.ReadReport(reportPath)
 	if err != nil {
 		return nil, err
 	}
@@ -94,20 +102,20 @@ func Verify(ctx context.Context, reportPath, modelPath string, options VerifyOpt
 			return nil, err
 		}
 	}
-	if report.edited {
+	if report.Edited {
 		v.problem("the report was changed after ftlint wrote it: its digest does not match")
 	}
 	return &v.Verification, nil
 }
 
 // open finds the model's entry, and reads the model as that entry says it was read.
-func (v *verifier) open(report *Report, modelPath, reportFolder string) error {
+func (v *verifier) open(report *audit.Report, modelPath, reportFolder string) error {
 	hash, err := hashFile(modelPath)
 	if err != nil {
 		return err
 	}
 	switch v.Stored = report.Find(modelPath, hash); {
-	case v.Stored == nil && slices.ContainsFunc(report.Models, func(r *Result) bool { return r.SHA256 == hash }):
+	case v.Stored == nil && slices.ContainsFunc(report.Models, func(r *audit.Result) bool { return r.SHA256 == hash }):
 		return errors.New("several of the report's models have this file's hash: name it by its path in the report")
 	case v.Stored == nil:
 		v.problem("the report has no entry for this model")
@@ -126,7 +134,7 @@ func (v *verifier) open(report *Report, modelPath, reportFolder string) error {
 	if reference != "" && v.referenceAt == "" {
 		return fmt.Errorf("the report's reference, %s, is not here: put it beside the report", reference)
 	}
-	v.job, err = Open(modelPath, settings)
+	v.job, err = lint.Open(modelPath, settings)
 	v.job.Settings.Reference = reference
 	switch {
 	case err != nil && hash == v.Stored.SHA256:
@@ -135,12 +143,15 @@ func (v *verifier) open(report *Report, modelPath, reportFolder string) error {
 		v.problem("this is not the report's model: %v", err)
 	case v.job.Model.SHA256 != v.Stored.SHA256:
 		v.problem("this is not the report's model: its SHA-256 is %s, not %s", v.job.Model.SHA256, v.Stored.SHA256)
-	case v.job.reference != nil && v.job.reference.sha256 != v.Stored.ReferenceSHA256:
+	case v.job.ReferenceSHA256() != v.Stored.ReferenceSHA256:
 		v.problem("%s is not the report's reference: its SHA-256 differs", v.referenceAt)
 	default:
-		v.job.schema1 = report.Schema == 1
+		v.schema1 = report.Schema == 1
+		if v.schema1 {
+			v.job.AskAsSchema1()
+		}
 		v.Checked = append(v.Checked, "the model's hash")
-		if v.job.reference != nil {
+		if reference != "" {
 			v.Checked = append(v.Checked, "the reference's hash")
 		}
 	}
@@ -154,7 +165,7 @@ func (v *verifier) readRows(reportFolder string) error {
 			return fmt.Errorf("the report's rows, %s, are not here: give their place with --data and --labels", strings.TrimSpace(stored.Path+" "+stored.Labels))
 		}
 		v.dataAt, v.labelsAt = data, labels
-		if err := v.job.readData(data, labels); err != nil {
+		if err := v.job.ReadDataAt(data, labels); err != nil {
 			return err
 		}
 		switch set := v.job.Data; {
@@ -172,7 +183,7 @@ func (v *verifier) readRows(reportFolder string) error {
 		v.Skipped = append(v.Skipped, "--data, since the report was made with no rows")
 	}
 	v.job.Path = v.Stored.Path // the commands in the report use the name that the model had then
-	if err := v.job.settle(); err != nil {
+	if err := v.job.Settle(); err != nil {
 		v.problem("the report's settings do not fit the model: %v", err)
 	}
 	return nil
@@ -181,7 +192,7 @@ func (v *verifier) readRows(reportFolder string) error {
 // locate finds a plain file that a report names, from the working folder or the report's.
 func locate(name, reportFolder string) string {
 	for _, path := range []string{name, filepath.Join(reportFolder, name), filepath.Join(reportFolder, filepath.Base(name))} {
-		if isRegular(path) {
+		if dataset.IsRegular(path) {
 			return path
 		}
 	}
@@ -196,17 +207,17 @@ var sinceSchema1 = []string{".hardened", ".input_shape", ".operators", ".kind", 
 
 // compare makes the result again from the claimed findings, and holds it against the stored one.
 func (v *verifier) compare(ctx context.Context, found *prove.Findings) error {
-	levels, err := ruleLevels(v.job.Settings.Rules)
+	levels, err := rules.LevelsOf(v.job.Settings.Rules)
 	if err != nil {
 		v.problem("the report's settings: %v", err)
 		return nil
 	}
 	stored := *v.Stored
 	if v.job.Settings.Baseline != "" {
-		stored.Findings = slices.DeleteFunc(slices.Clone(stored.Findings), func(f Finding) bool { return f.Rule == lessTolerant.ID })
+		stored.Findings = slices.DeleteFunc(slices.Clone(stored.Findings), func(f audit.Finding) bool { return f.Rule == rules.BaselineID })
 		v.Skipped = append(v.Skipped, "the comparison with the baseline")
 	}
-	again, err := v.job.assemble(ctx, found, nil, levels, stored.Weights != nil)
+	again, err := v.job.Assemble(ctx, found, nil, levels, stored.Weights != nil)
 	if err != nil {
 		return err
 	}
@@ -217,26 +228,26 @@ func (v *verifier) compare(ctx context.Context, found *prove.Findings) error {
 		}
 	}
 	v.Claim = again.Claim
-	was, wasErr := leavesOf(&stored)
-	is, isErr := leavesOf(again)
+	was, wasErr := audit.LeavesOf(&stored)
+	is, isErr := audit.LeavesOf(again)
 	if ctx.Err() != nil {
 		return errInterrupted
 	}
 	if err := errors.Join(wasErr, isErr); err != nil {
 		return err
 	}
-	if v.job.schema1 {
+	if v.schema1 {
 		v.Skipped = append(v.Skipped, "what reports of schema 1 did not ask, such as the file's own arithmetic and its head: lint the model again for today's claim")
 		maps.DeleteFunc(is, func(path string, _ any) bool {
 			return slices.ContainsFunc(sinceSchema1, func(part string) bool { return strings.Contains(path, part) })
 		})
 	}
-	if v.job.roundsAsSchema1() {
+	if v.roundsAsSchema1() {
 		v.Skipped = append(v.Skipped, fmt.Sprintf("the last %v%% of each error bound, since more is now allowed for rounding: thresholds are proved in full", 100*schema1Rounding))
 	}
 	if stored.Version != version.Number {
 		v.Skipped = append(v.Skipped, fmt.Sprintf("the wording, findings and expected error, since ftlint %s wrote them", stored.Version))
-		for _, side := range []leaves{was, is} {
+		for _, side := range []audit.Leaves{was, is} {
 			maps.DeleteFunc(side, func(path string, _ any) bool {
 				return strings.HasSuffix(path, ".replay") || strings.HasSuffix(path, ".statement") ||
 					slices.ContainsFunc(wording, func(part string) bool { return strings.HasPrefix(path, part) })
@@ -249,7 +260,7 @@ func (v *verifier) compare(ctx context.Context, found *prove.Findings) error {
 	return nil
 }
 
-func differences(was, is leaves) (all []string) {
+func differences(was, is audit.Leaves) (all []string) {
 	paths := maps.Clone(was)
 	maps.Copy(paths, is)
 	for _, path := range slices.Sorted(maps.Keys(paths)) {

@@ -1,4 +1,4 @@
-package lint
+package audit
 
 import (
 	"encoding/json"
@@ -41,7 +41,7 @@ type Result struct {
 	Unjudged []string `json:"unjudged,omitempty"`
 
 	Critical    []Critical   `json:"critical,omitempty"` // the worst first
-	Curve       []CurvePoint `json:"curve,omitempty"`    // only with [Options.Charts]
+	Curve       []CurvePoint `json:"curve,omitempty"`    // only with charts
 	Weights     []Histogram  `json:"weights,omitempty"`  // likewise; one for each layer with weights
 	Expected    *Expected    `json:"expected_error,omitempty"`
 	ServiceLife *ServiceLife `json:"service_life,omitempty"`
@@ -57,7 +57,7 @@ type Result struct {
 	Settings map[string]string `json:"settings,omitempty"` // by flag name, without what the model records
 	Effort   Effort            `json:"effort,omitzero"`
 
-	schema int // of the report that a baseline was read from
+	Schema int `json:"-"` // of the report that a baseline was read from
 }
 
 // Verdict is the requirement's. It is empty where there is no fault count or no threshold.
@@ -85,7 +85,7 @@ type Bound float64
 func (b Bound) Finite() bool { return models.Finite(float64(b)) }
 
 // MarshalJSON writes a number, or null.
-func (b Bound) MarshalJSON() ([]byte, error) { return json.Marshal(finite(float64(b))) }
+func (b Bound) MarshalJSON() ([]byte, error) { return json.Marshal(Finite(float64(b))) }
 
 // UnmarshalJSON reads what MarshalJSON writes.
 func (b *Bound) UnmarshalJSON(data []byte) error {
@@ -93,8 +93,8 @@ func (b *Bound) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*float64)(b))
 }
 
-// finite is nil for a figure that overflowed, which JSON cannot hold.
-func finite(x float64) *float64 {
+// Finite is nil for a figure that overflowed, which JSON cannot hold.
+func Finite(x float64) *float64 {
 	if !models.Finite(x) {
 		return nil
 	}
@@ -192,7 +192,7 @@ type Witness struct {
 	// Replay is the ftlint eval command. The requirement's witnesses and the most critical site have one.
 	Replay string `json:"replay,omitempty"`
 
-	changes []float64 // of each output
+	Changes []float64 `json:"-"` // of each output
 }
 
 // Attack is a fault set, as [fault.ParseSet] reads it, that takes a row's true class off the top.
@@ -250,7 +250,7 @@ type Expected struct {
 	Exact   bool        `json:"exact"`           // a closed form; otherwise sampled
 	At      *RatePoint  `json:"at"`              // at --fault-rate; nil if only the curve was asked for
 	Worst   *RatePoint  `json:"worst"`           // the largest over true rates from 0 to twice that
-	Curve   []RatePoint `json:"curve,omitempty"` // by rising rate; only with [Options.Charts]
+	Curve   []RatePoint `json:"curve,omitempty"` // by rising rate; only with charts
 }
 
 // RatePoint is the expected error at one fault rate. Low and High are a 95% confidence interval,
@@ -297,10 +297,16 @@ const (
 	Error   Severity = "error"
 )
 
-// Finding is one thing that a [Rule] found.
+// Finding is one thing that a rule found.
 type Finding struct {
 	Rule     string   `json:"rule"`
 	Severity Severity `json:"severity"`
 	Message  string   `json:"message"`
 	Command  string   `json:"command,omitempty"` // the ftlint harden command that would cure it
 }
+
+// Share turns a number of rows into their share.
+func (d *Data) Share(rows int) *float64 { return new(float64(rows) / float64(d.Rows)) }
+
+// RowsIn turns a share back into rows.
+func (d *Data) RowsIn(share float64) int { return int(math.Round(share * float64(d.Rows))) }

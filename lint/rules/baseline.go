@@ -1,23 +1,25 @@
-package lint
+package rules
 
 import (
-	"cmp"
 	"math"
-	"path"
 	"reflect"
 	"slices"
 	"strings"
 
 	"ftnet/configs"
 	"ftnet/internal/figure"
+	"ftnet/lint/audit"
 	"ftnet/lint/bound"
 	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/fault"
 )
 
+// BaselineID names the one rule that needs an earlier report.
+const BaselineID = "FT012"
+
 var lessTolerant = Rule{
-	ID: "FT012", Name: "less-tolerant", Severity: Error,
+	ID: BaselineID, Name: "less-tolerant", Severity: audit.Error,
 	Summary: "The model is less tolerant than its baseline",
 	Reason: "`--baseline` names an earlier JSON report. A lost certificate is reported, and so is a proved error, tolerated count " +
 		"or certified accuracy that is worse by over 1% of the baseline's. Proofs vary with the time that they get, so the witness must be worse too, " +
@@ -26,7 +28,7 @@ var lessTolerant = Rule{
 	Fix: "Restore the tolerance with `ftlint harden` or by retraining. If the change is meant, write a new baseline with `--output FILE.json`.",
 	Fixture: Fixture{
 		About: "The baseline proved an error of 0.01 for one crash, and today's is over 0.04.",
-		Flags: "--input-range=-1:1 --faults 1 --baseline baseline.json", network: uniform(models.Sigmoid, 1),
+		Flags: "--input-range=-1:1 --faults 1 --baseline baseline.json", network: Uniform(models.Sigmoid, 1),
 		files: map[string]string{"baseline.json": `{"schema": 1, "models": [{"path": "model.pt",
   "terms": {"fault_model": "crash", "faults": [1], "scope": "domain", "precision": "exact", "input_box": [[-1, 1]]},
   "requirement": {"proved_bound": 0.01}}]}
@@ -35,51 +37,18 @@ var lessTolerant = Rule{
 	check: checkBaseline,
 }
 
-// readBaseline finds a model's entry in an earlier report. It gives nil if no report is named,
-// and an empty result if the report lacks the model.
-func readBaseline(reportPath, modelPath string) (*Result, error) {
-	if reportPath == "" {
-		return nil, nil
-	}
-	report, err := ReadReport(reportPath)
-	if err != nil {
-		return nil, err
-	}
-	old := cmp.Or(report.Find(modelPath, ""), &Result{})
-	old.schema = report.Schema
-	return old, nil
-}
-
-// Find gives a model's entry: the one with its hash and path, else its hash, its path or its file
-// name, else the only one. It gives nil if none fits, or several fit equally.
-func (r *Report) Find(modelPath, sha256 string) *Result {
-	clean := func(name string) string { return path.Clean(strings.ReplaceAll(name, `\`, "/")) }
-	samePath := func(m *Result) bool { return clean(m.Path) == clean(modelPath) }
-	sameHash := func(m *Result) bool { return sha256 != "" && m.SHA256 == sha256 }
-	for _, fits := range []func(*Result) bool{
-		func(m *Result) bool { return sameHash(m) && samePath(m) }, sameHash, samePath,
-		func(m *Result) bool { return path.Base(clean(m.Path)) == path.Base(clean(modelPath)) },
-		func(*Result) bool { return true },
-	} {
-		if found := slices.DeleteFunc(slices.Clone(r.Models), func(m *Result) bool { return !fits(m) }); len(found) == 1 {
-			return found[0]
-		}
-	}
-	return nil
-}
-
-func checkBaseline(a *audit) []string {
-	if a.baseline == nil {
+func checkBaseline(a *audit.Case) []string {
+	if a.Baseline == nil {
 		return nil
 	}
-	if a.baseline.Terms == nil {
+	if a.Baseline.Terms == nil {
 		return message("The baseline has no result for this model, so the two cannot be compared.")
 	}
-	c := compare(a.baseline, a.Result)
+	c := compare(a.Baseline, a.Result)
 	if differs := termsDiffer(c.old.Terms, c.now.Terms); differs != "" {
 		return message("The baseline is for another %s, so the two cannot be compared.", differs)
 	}
-	if c.old.schema == 1 && (c.otherRounding || c.otherUnits) && c.old.SHA256 != "" && c.old.SHA256 == a.SHA256 {
+	if c.old.Schema == 1 && (c.otherRounding || c.otherUnits) && c.old.SHA256 != "" && c.old.SHA256 == a.SHA256 {
 		return nil // the question has changed, and the model has not
 	}
 	if _, byAccuracy := accuracyHarm(c.old); c.otherUnits && !byAccuracy {
@@ -88,7 +57,7 @@ func checkBaseline(a *audit) []string {
 	losses := c.requirementLosses()
 	old, now := c.old.Terms, c.now.Terms
 	if slices.Equal(old.Epsilon, now.Epsilon) && reflect.DeepEqual(old.MinCertifiedAccuracy, now.MinCertifiedAccuracy) && (!c.otherUnits || now.Epsilon == nil) {
-		losses = append(losses, c.layerLosses(a.shape)...)
+		losses = append(losses, c.layerLosses(a.Weighed.Shape)...)
 		if c.old.Verdict() == prove.Certified && a.Verdict() != prove.Certified {
 			losses = append(losses, "it is no longer certified")
 		}
@@ -101,33 +70,33 @@ func checkBaseline(a *audit) []string {
 
 // comparison is a baseline and today's result.
 type comparison struct {
-	old, now      *Result
+	old, now      *audit.Result
 	otherRounding bool // only today's proofs allow for rounding, so they are looser
 	otherUnits    bool // the errors of one are before a head, and those of the other after it
 }
 
 // compare sets aside the differences that come only from the defaults of schema 1: exact
 // arithmetic, and no fault count for a bare threshold. It leaves its arguments as they are.
-func compare(old, now *Result) comparison {
+func compare(old, now *audit.Result) comparison {
 	c := comparison{old: old, now: new(*now), otherUnits: afterHead(old) != afterHead(now)}
-	if old.schema != 1 {
+	if old.Schema != 1 {
 		return c
 	}
 	c.now.Terms = new(*now.Terms)
 	if old.Terms.Precision == models.Exact && old.Settings["precision"] == "" {
 		c.otherRounding, c.now.Terms.Precision = now.Terms.Precision != models.Exact, models.Exact
 	}
-	if old.Terms.Count == nil && old.Terms.hasThreshold() && slices.Equal(now.Terms.Count, fault.Count{1}) {
+	if old.Terms.Count == nil && old.Terms.HasThreshold() && slices.Equal(now.Terms.Count, fault.Count{1}) {
 		c.now.Terms.Count, c.now.Requirement = nil, nil
 	}
 	return c
 }
 
-func afterHead(r *Result) bool {
-	return r.Head != nil && r.schema != 1 && !r.Terms.BeforeHead
+func afterHead(r *audit.Result) bool {
+	return r.Head != nil && r.Schema != 1 && !r.Terms.BeforeHead
 }
 
-func termsDiffer(old, now *Terms) string {
+func termsDiffer(old, now *audit.Terms) string {
 	switch {
 	case old.Unit != now.Unit:
 		return "fault unit"
@@ -139,7 +108,7 @@ func termsDiffer(old, now *Terms) string {
 		return "scope"
 	case old.Precision != now.Precision:
 		return "precision"
-	case now.Scope == configs.DomainScope && now.BoxSource == Given && !slices.Equal(old.Box, now.Box):
+	case now.Scope == configs.DomainScope && now.BoxSource == audit.Given && !slices.Equal(old.Box, now.Box):
 		return "input box"
 	}
 	return ""
@@ -174,14 +143,14 @@ func (c comparison) witnessMargin() float64 {
 	return 0
 }
 
-func errorHarm(proved Bound, witness *Witness) harm {
+func errorHarm(proved audit.Bound, witness *audit.Witness) harm {
 	if witness == nil {
 		return harm{proved: float64(proved)}
 	}
 	return harm{float64(proved), &witness.Error}
 }
 
-func accuracyHarm(r *Result) (harm, bool) {
+func accuracyHarm(r *audit.Result) (harm, bool) {
 	if r.Data == nil || r.Data.CertifiedAccuracy == nil || r.Data.AttackedAccuracy == nil {
 		return harm{}, false
 	}
@@ -207,7 +176,7 @@ func (c comparison) requirementLosses() []string {
 }
 
 // worstError is the requirement's or, with no fault count, that of one fault in the worst layer.
-func worstError(r *Result) harm {
+func worstError(r *audit.Result) harm {
 	if r.Requirement != nil {
 		return errorHarm(r.Requirement.ProvedBound, r.Requirement.Witness)
 	}
@@ -223,7 +192,7 @@ func worstError(r *Result) harm {
 
 // layerLosses compares the weakest layers, since the two networks may differ in depth.
 func (c comparison) layerLosses(shape bound.Shape) []string {
-	weakest := func(r *Result) (count int, known bool) {
+	weakest := func(r *audit.Result) (count int, known bool) {
 		count = math.MaxInt
 		for i, layer := range r.Layers {
 			// A layer of today's that can lose every site is narrow, not weak.

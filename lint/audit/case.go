@@ -1,0 +1,40 @@
+// Package audit holds what ftlint knows about a model: the [Result], its stored form, and the
+// [Case] that rules and advice read. It runs no proof.
+package audit
+
+import (
+	"ftnet/configs"
+	"ftnet/internal/dataset"
+	"ftnet/lint/bound"
+	"ftnet/models"
+)
+
+// Case is a result in the making, with what it is made from.
+type Case struct {
+	*Result
+	Weighed  Weighed
+	Theorem  bound.Advice // empty without a budget
+	Baseline *Result      // nil without one
+
+	Given  configs.Lint // the settings, without what the record adds
+	Record models.Record
+	Rows   *dataset.Set // nil without any
+
+	MinAccuracy  *float64   // the required accuracy, if it can be judged
+	CountAssumed bool       // a threshold came with no fault count
+	StatedBox    models.Box // the box before it was widened to hold the rows
+	OutputNames  []string
+	// CommandFor is an ftlint command on the model, with the flags of the groups and then more arguments.
+	CommandFor func(subcommand string, groups configs.LintGroup, more ...string) string
+}
+
+// TooInaccurate reports whether the network misses the required accuracy with no fault at all.
+func (c *Case) TooInaccurate() bool {
+	return c.MinAccuracy != nil && *c.Data.Accuracy < *c.MinAccuracy
+}
+
+// Unbounded reports whether nothing limits a layer's faults. In a graph the theorem may fail for
+// another cause, so there the proofs must have failed too.
+func (c *Case) Unbounded(l Layer) bool {
+	return !l.TheoremBound.Finite() && (c.Weighed.Shape.Plain() || !l.ProvedBound.Finite())
+}

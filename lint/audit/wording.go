@@ -1,0 +1,94 @@
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"ftnet/internal/figure"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// Describe puts a fault count into words, such as "at most 10 crashed neurons".
+func (t Terms) Describe(count fault.Count) string {
+	thing := map[fault.Model]string{
+		fault.Crash: "crashed ", fault.Byzantine: "Byzantine ", fault.SynapseCrash: "cut ", fault.SynapseByzantine: "Byzantine ",
+	}[t.Model] + t.SiteName()
+	text := figure.Count(count[0], thing)
+	if uniform := strings.Repeat(fmt.Sprint(count[0], ","), len(count)) == count.String()+","; !uniform {
+		text = fmt.Sprintf("%s %ss in layers 1 to %d", strings.ReplaceAll(count.String(), ",", ", "), thing, len(count))
+	} else if !count.IsTotal() {
+		text += " in each layer"
+	}
+	if t.Capacity > 0 {
+		text += fmt.Sprintf(" (limited to ±%v)", t.Capacity)
+	}
+	return "at most " + text
+}
+
+// SiteName is what can fail: "neuron", "channel" or "connection".
+func (t Terms) SiteName() string {
+	if t.Model.OnSynapses() {
+		return "connection"
+	}
+	return string(cmp.Or(t.Unit, fault.NeuronUnit))
+}
+
+// Site names a fault's site, such as "neuron 1:17".
+func Site(f fault.Fault) string {
+	switch {
+	case f.Synapse:
+		return "connection " + f.Site().String()
+	case f.Channel:
+		return "channel " + f.Site().String()
+	}
+	return "neuron " + f.Site().String()
+}
+
+// DescribeBox puts the box and its source into a few words.
+func (t Terms) DescribeBox() string {
+	const longest = 70
+	if t.Box == nil {
+		return "unlimited"
+	}
+	text := t.Box.String()
+	if len(text) > longest {
+		text = roughly(t.Box)
+	}
+	if len(text) > longest {
+		hull := t.Box[0]
+		for _, input := range t.Box {
+			hull = hull.Hull(input)
+		}
+		text = fmt.Sprintf("of %s within %s:%s", figure.Count(len(t.Box), "range"), figure.Down(hull.Lo), figure.Up(hull.Hi))
+	}
+	return fmt.Sprintf("%s (%s)", text, map[Source]string{Given: "given", Measured: "the data's extent", Recorded: "from the model file"}[t.BoxSource])
+}
+
+func roughly(box models.Box) string {
+	ranges := make([]string, len(box))
+	for i, input := range box {
+		ranges[i] = figure.Near(input.Lo) + ":" + figure.Near(input.Hi)
+	}
+	return "of about " + strings.Join(ranges, ", ")
+}
+
+// DescribeSetBy names the rows that set ε′, or the first few.
+func (t Terms) DescribeSetBy() string {
+	const mostNamed = 4
+	if len(t.NominalSetBy) > mostNamed {
+		return strings.Join(t.NominalSetBy[:mostNamed], ", ") + " and others"
+	}
+	return figure.List(slices.Compact(slices.Clone(t.NominalSetBy)))
+}
+
+// DescribeFigures puts figures for the outputs into a few words, such as "0.1" or "[0.02, 2]".
+func DescribeFigures(figures models.PerOutput) string {
+	const mostListed = 6
+	if len(figures) > mostListed {
+		return fmt.Sprintf("%s to %s by output", figure.Near(slices.Min(figures)), figure.Near(slices.Max(figures)))
+	}
+	return figure.Flow(figures, figure.Near)
+}

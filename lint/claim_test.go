@@ -176,22 +176,6 @@ func TestClassesAreThoseThatTheHeadReturns(t *testing.T) {
 	wantNotJudged(t, linttest.Lint(t, flags), "top class need not be")
 }
 
-func TestFaultsOnFoldedValuesAreNotJudged(t *testing.T) {
-	linttest.Place(t, testnet.Relay(models.Head{}, 2), models.Record{})
-	for _, c := range []struct {
-		file          models.Computation
-		judged, other string
-	}{
-		{models.Computation{OutputsScaled: true}, "crash", "byzantine --capacity 1"},
-		{models.Computation{InputsScaled: true}, "synapse-crash", "synapse-byzantine --capacity 1"},
-		{models.Computation{InputsShifted: true}, "crash", "synapse-crash"},
-	} {
-		fold := func(j *lint.Job) { j.Model.Network.Layer(1).File = c.file }
-		wantClaim(t, lintAltered(t, linttest.OneCrash+"--epsilon 99 --fault-model "+c.judged, fold), prove.Certified)
-		wantNotJudged(t, lintAltered(t, linttest.OneCrash+"--epsilon 99 --fault-model "+c.other, fold), "folded")
-	}
-}
-
 func TestSixteenBitGraphsAreNotJudged(t *testing.T) {
 	linttest.Place(t, testnet.Relay(models.Head{}, 2), models.Record{})
 	for _, precision := range []models.Precision{models.Float16, models.BFloat16} {
@@ -206,7 +190,14 @@ func TestSixteenBitGraphsAreNotJudged(t *testing.T) {
 func TestInputsAreClippedWhereTheFormatClipsThem(t *testing.T) {
 	linttest.Place(t, testnet.Relay(models.Head{}, 2), models.Record{})
 	linttest.WriteText(t, "rows.csv", "x\n0\n0.25\n")
-	clip := func(j *lint.Job) { j.Model.InputClip = models.Box{{Lo: 1, Hi: 2}} }
+	clip := func(j *lint.Job) {
+		net := j.Model.Network
+		first := models.Node{Op: &op.Clip{Limits: models.Box{{Lo: 1, Hi: 2}}}, Activation: models.NewActivation(models.Identity)}
+		j.Model.Network = &models.Network{InputShape: net.InputShape, Nodes: append([]models.Node{first}, net.Nodes...)}
+		for i := range j.Model.Network.Nodes {
+			j.Model.Network.Nodes[i].From = []int{i}
+		}
+	}
 	for _, inputs := range []string{"--input-range=0:0.25", "--data rows.csv --scope data"} {
 		wantClaim(t, linttest.Lint(t, inputs+" --epsilon 1"), prove.Certified)
 		wantClaim(t, lintAltered(t, inputs+" --epsilon 1", clip), prove.Violated, "moves by 2")

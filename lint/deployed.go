@@ -8,7 +8,6 @@ import (
 	"ftnet/configs"
 	"ftnet/lint/audit"
 	"ftnet/models"
-	"ftnet/models/fault"
 	"ftnet/models/op"
 )
 
@@ -25,7 +24,7 @@ func (j *Job) settleDeployed() error {
 	if j.schema1 {
 		return nil
 	}
-	causes := []string{j.foldedFaults(), j.reorderedClasses()}
+	causes := []string{j.reorderedClasses()}
 	if t.HasThreshold() {
 		causes = append(causes, j.unconfirmed(), j.halfPrecision())
 	}
@@ -56,27 +55,6 @@ func (j *Job) precision() models.Precision {
 	return cmp.Or(j.Settings.Precision, models.AsFile)
 }
 
-// foldedFaults names faults that would carry other values in the file than in the folded network.
-func (j *Job) foldedFaults() string {
-	t := j.Terms
-	for i := range min(len(t.Sites(j.Model.Network)), len(j.Model.Network.Layers)) {
-		file := j.Model.Network.Layers[i].File
-		var cause string
-		switch {
-		case t.Count != nil && t.Count.In(i+1) == 0:
-		case t.Model == fault.Byzantine && t.Capacity > 0 && file.OutputsScaled:
-			cause = "The activation of layer %d is read with its scale folded into the next layer"
-		case t.Model == fault.SynapseCrash && file.InputsShifted,
-			t.Model == fault.SynapseByzantine && t.Capacity > 0 && (file.InputsShifted || file.InputsScaled):
-			cause = "The file scales or shifts what layer %d receives, and that is folded into its weights"
-		}
-		if cause != "" {
-			return fmt.Sprintf(cause+", so a %s fault here is not the file's own: export the model with that scaling folded, or allow no fault in that layer.", i+1, t.Model)
-		}
-	}
-	return ""
-}
-
 // halfPrecision names a graph that computes in 16 bits. The allowance for activations rests on
 // runtimes' float32 kernels, and hardware that runs such graphs often uses tables instead.
 func (j *Job) halfPrecision() string {
@@ -103,26 +81,6 @@ func (j *Job) reorderedClasses() string {
 		return ""
 	}
 	return fmt.Sprintf("After the final %s and any scaling, the top class need not be that of the logits: add --before-head to judge the logits.", net.Head.Name())
-}
-
-// Clipped is rows as the model's first layer receives them, where its format clips inputs.
-func (j *Job) Clipped(rows models.Matrix) models.Matrix {
-	if clip := j.Model.InputClip; clip != nil && !j.schema1 {
-		rows.Values = slices.Clone(rows.Values)
-		for i, x := range rows.Values {
-			rows.Values[i] = clip[i%rows.Cols].Clamp(x)
-		}
-	}
-	return rows
-}
-
-// clipped is Clipped for a box.
-func (j *Job) clipped(box models.Box) models.Box {
-	ends := models.NewMatrix(2, len(box))
-	for i, v := range box {
-		ends.Row(0)[i], ends.Row(1)[i] = v.Lo, v.Hi
-	}
-	return j.Clipped(ends).Extent()
 }
 
 // caveats name, for the verdict's sentence, what the claim is and is not about.

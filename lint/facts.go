@@ -1,7 +1,6 @@
 package lint
 
 import (
-	"cmp"
 	"slices"
 
 	"ftnet/internal/version"
@@ -23,9 +22,6 @@ func describe(path string, model *modelfile.Model, w audit.Weighed) *Result {
 	}
 	if !net.Head.None() {
 		result.Head = new(net.Head.Name())
-	}
-	for i := range min(len(result.Layers), len(model.LayerNames)) {
-		result.Layers[i].Name = cmp.Or(result.Layers[i].Name, model.LayerNames[i])
 	}
 	return result
 }

@@ -32,7 +32,6 @@ func (j *Job) checkReference() error {
 	if set.Targets.Cols == 0 {
 		return fmt.Errorf("--reference: %s has inputs but no outputs: save the arrays x and outputs, or a table with the outputs after the inputs", path)
 	}
-	set.Inputs = j.Clipped(set.Inputs)
 	logits := batch.Outputs(net, set.Inputs, nil)
 	worst, err := compareOutputs(net, set, logits)
 	if err != nil && j.Model.HeadApart {

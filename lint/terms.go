@@ -19,9 +19,6 @@ func (j *Job) Settle() error {
 		Epsilon:              either(j.Settings.Epsilon, j.recorded().Epsilon),
 		MinCertifiedAccuracy: cmp.Or(j.Settings.MinCertifiedAccuracy, j.recorded().MinCertifiedAccuracy),
 	}
-	if j.Data != nil {
-		j.Data.Inputs = j.Clipped(j.Data.Inputs)
-	}
 	if j.labelled() && j.Data.Task == "" {
 		j.Data.Labels = nil
 		j.Data.Assumptions = append(j.Data.Assumptions, "the targets are read as values: if they are classes, add --task classification")
@@ -129,7 +126,7 @@ func (j *Job) settleBox() (err error) {
 		if t.Box, err = models.ParseBox(j.Settings.InputRange, inputs); err != nil {
 			return fmt.Errorf("--input-range: %w", err)
 		}
-		t.Box, t.BoxSource = j.clipped(t.Box), audit.Given
+		t.BoxSource = audit.Given
 	case j.Model.Record.Box != nil:
 		if err := j.Model.Record.Box.Validate(inputs); err != nil {
 			return fmt.Errorf("its record: %w", err)

@@ -58,12 +58,6 @@ type Computation struct {
 	Steepest float64
 	// HeadConstants is Constants for the scaling after the head, in the output layer.
 	HeadConstants []float64
-
-	// The file scales or shifts what the layer receives, so a connection carries another value
-	// there than here.
-	InputsScaled, InputsShifted bool
-	// OutputsScaled says that the file's activation, such as CELU, is a multiple of the layer's.
-	OutputsScaled bool
 }
 
 // Precision is the coarsest format that the network's file sums in.

@@ -83,7 +83,6 @@ func (a *app) eval(path string, f evalFlags) error {
 	if err != nil {
 		return err
 	}
-	rows = job.Clipped(rows)
 	outputs := evaluate(net, rows, faults)
 	if f.trial.given() {
 		if outputs, err = f.trial.replay(job, f.row, rows.Rows); err != nil {

@@ -17,6 +17,7 @@ import (
 	"ftnet/lint/report"
 	"ftnet/models"
 	"ftnet/models/modelfile"
+	"ftnet/models/op"
 )
 
 // hardening is one run of ftlint harden.
@@ -115,7 +116,7 @@ func (h *hardening) rewritten() (_ *lint.Job, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if clip := old.InputClip; clip != nil && draft.InputClip == nil && !within(job, clip) {
+	if clip := droppedClip(old, draft.Model); clip != nil && !within(job, clip) {
 		return nil, fmt.Errorf("it clips its inputs to %.200s, which a hardened file cannot do, and the range or the rows reach outside that: "+
 			"give --input-range or --data within it", clip)
 	}
@@ -125,6 +126,15 @@ func (h *hardening) rewritten() (_ *lint.Job, err error) {
 		}
 	}
 	return job, nil
+}
+
+// droppedClip is the box that the old model clips its inputs to, if the new one does not.
+func droppedClip(old, written *modelfile.Model) models.Box {
+	if _, kept := op.Unclipped(written.Network); kept != nil {
+		return nil
+	}
+	_, clip := op.Unclipped(old.Network)
+	return clip
 }
 
 // within reports whether the limits hold a job's box and its rows.
@@ -160,8 +170,8 @@ func (h *hardening) record(repair *harden.Repair, box models.Box) models.Record 
 	if len(repair.Removed) > 0 && h.job.Terms.BoxSource == audit.Given {
 		record.Box = box // outside it, the removed neurons may not be constant
 	}
-	if old.InputClip != nil {
-		record.Box = clipped(record.Box, old.InputClip)
+	if _, clip := op.Unclipped(old.Network); clip != nil {
+		record.Box = clipped(record.Box, clip)
 	}
 	if record.Nominal != nil && record.Nominal.Fits(old.Network) {
 		nominal := *record.Nominal
@@ -190,7 +200,7 @@ func clipped(box, limits models.Box) models.Box {
 }
 
 func (h *hardening) differences(written *modelfile.Model) (sentences []string) {
-	if h.job.Model.InputClip != nil && written.InputClip == nil {
+	if droppedClip(h.job.Model, written) != nil {
 		sentences = append(sentences, "The old file clips its inputs to a box, and the new one does not: clip them yourself. Its record has the box.")
 	}
 	if others := h.revision.Others; others != nil {

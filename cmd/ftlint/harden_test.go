@@ -97,7 +97,7 @@ func TestHardenOnOtherToolsFiles(t *testing.T) {
 	unpackCorpus(t)
 	hardenIn(t, "converted/plain.nnet -o clip.onnx --extra-neurons 2", 0, "clips its inputs")
 	hardenIn(t, "converted/plain.nnet -o wide.onnx --extra-neurons 2 --input-range=-1e9:1e9", 2, "reach outside")
-	if got, want := readModel(t, "clip.onnx").Record.Box, readModel(t, "converted/plain.nnet").InputClip; !slices.Equal(got, want) {
+	if got, want := readModel(t, "clip.onnx").Record.Box, readModel(t, "converted/plain.nnet").Record.Box; !slices.Equal(got, want) {
 		t.Errorf("the recorded box is %v, want %v", got, want)
 	}
 

@@ -125,7 +125,7 @@ func (a *app) runCampaigns(ctx context.Context, subject *inject.Subject, plans [
 // newSubject counts changed top classes unless the outputs are known not to be classes.
 func newSubject(job *lint.Job) *inject.Subject {
 	net, data := job.MeasuredNetwork(), job.Data
-	s := &inject.Subject{Network: net, Rows: job.Clipped(data.Inputs)}
+	s := &inject.Subject{Network: net, Rows: data.Inputs}
 	if job.Classifies() {
 		s.Classifier, s.Labels = true, data.Labels
 		return s

@@ -34,5 +34,5 @@ func (t *trialFlags) replay(job *lint.Job, first, count int) (models.Matrix, err
 	if err != nil {
 		return models.Matrix{}, fmt.Errorf("--campaign: %w", err)
 	}
-	return inject.Replay(job.Model.Network, job.Clipped(job.Data.Inputs), plan, t.number, first, first+count)
+	return inject.Replay(job.Model.Network, job.Data.Inputs, plan, t.number, first, first+count)
 }

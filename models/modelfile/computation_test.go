@@ -163,10 +163,11 @@ func TestOutputNameAndInputClip(t *testing.T) {
 	folders := ownCorpus(t)
 	folder := folders[slices.IndexFunc(folders, func(path string) bool { return filepath.Base(path) == "converted" })]
 	read := func(name string) *Model { return must(Read(filepath.Join(folder, name), Options{})) }
-	if model := read("swish.onnx"); model.OutputName != "y" || model.InputClip != nil {
-		t.Errorf("the output is %q, and the clip %v", model.OutputName, model.InputClip)
+	if model := read("swish.onnx"); model.OutputName != "y" {
+		t.Errorf("the output is %q", model.OutputName)
 	}
-	if model := read("plain.nnet"); !slices.Equal(model.InputClip, slices.Repeat(models.Box{{Lo: -2, Hi: 2}}, 4)) || model.Network.Precision() != models.Float32 {
-		t.Errorf("the clip is %v, in %s", model.InputClip, model.Network.Precision())
+	model := read("plain.nnet")
+	if _, clip := op.Unclipped(model.Network); !slices.Equal(clip, slices.Repeat(models.Box{{Lo: -2, Hi: 2}}, 4)) || model.Network.Precision() != models.Float32 {
+		t.Errorf("the clip is %v, in %s", clip, model.Network.Precision())
 	}
 }

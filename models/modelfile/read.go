@@ -6,7 +6,6 @@
 package modelfile
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -48,7 +47,6 @@ type Model struct {
 	Record      models.Record
 	Format      string   // such as "ONNX"
 	SHA256      string   // of the file, in hexadecimal
-	LayerNames  []string // one for each layer, as in the file
 	Assumptions []string // plain sentences
 
 	// OutputName is the graph's name for its output, if it has one.
@@ -60,8 +58,6 @@ type Model struct {
 	WeightsOnly bool
 	// HeadApart says that only ftnet's record holds the head, so the file's own tensors give logits.
 	HeadApart bool
-	// InputClip, if not nil, is the box that the model clips its inputs to, which Network does not do.
-	InputClip models.Box
 }
 
 // Read reads the model at path. If only its activations are missing, the error is a [*MissingActivationsError].
@@ -178,7 +174,7 @@ func decodeRows(file *io.SectionReader, folder string, options Options, oneRow b
 		}
 		model.Network = g.Build(output)
 		model.Format, model.Record, model.WeightsOnly = g.Format, g.Record, g.WeightsOnly
-		model.OutputName, model.Doubt, model.InputClip = plain.Line(g.OutputName), plain.Line(g.Doubt), g.InputClip
+		model.OutputName, model.Doubt = plain.Line(g.OutputName), plain.Line(g.Doubt)
 		if err := record.CheckFacts(g.Record, model.Network); err != nil {
 			refusal.Raise("%w", err)
 		}
@@ -196,9 +192,6 @@ func decodeRows(file *io.SectionReader, folder string, options Options, oneRow b
 	net := model.Network
 	for i := range net.Nodes {
 		net.Nodes[i].Name = plain.Line(net.Nodes[i].Name)
-	}
-	for _, tier := range net.Tiers() {
-		model.LayerNames = append(model.LayerNames, net.Node(cmp.Or(tier.Weights, tier.Node)).Name)
 	}
 	net.Layers = op.LegacyLayers(fold.Network(net, false))
 	return model, missingActivations(model, g)

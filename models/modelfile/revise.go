@@ -11,11 +11,13 @@ import (
 
 	"ftnet/internal/atomicfile"
 	"ftnet/models"
+	"ftnet/models/fold"
 	"ftnet/models/modelfile/internal/chain"
 	"ftnet/models/modelfile/internal/onnx"
 	"ftnet/models/modelfile/internal/record"
 	"ftnet/models/modelfile/internal/refusal"
 	"ftnet/models/modelfile/internal/tensor"
+	"ftnet/models/op"
 )
 
 // Revision writes a model again with other hidden neurons, in the precision that it had. From ONNX
@@ -43,7 +45,8 @@ func Revise(from string, model *Model, selected, path string) (*Revision, error)
 	r := &Revision{path: path, base: model.Network, head: model.Network.Head, kind: tensor.Type(model.Network.Precision()), format: f}
 	if model.Format != onnx.Format || !strings.EqualFold(filepath.Ext(path), ".onnx") {
 		r.head.Scale, r.head.Shift = r.kind.Rounded(r.head.Scale), r.kind.Rounded(r.head.Shift)
-		r.base = &models.Network{Layers: model.Network.Layers, Head: r.head}
+		unclipped, _ := op.Unclipped(model.Network)
+		r.base = &models.Network{Layers: op.LegacyLayers(fold.Network(unclipped, false)), Head: r.head}
 		return r, nil
 	}
 	frame, err := readFrame(from, selected)

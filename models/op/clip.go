@@ -2,6 +2,7 @@ package op
 
 import (
 	"errors"
+	"slices"
 
 	"ftnet/internal/rounding"
 	"ftnet/models"
@@ -57,4 +58,23 @@ func (c *Clip) Rounding(dst []float64, x []models.Interval, format rounding.Form
 
 func (c *Clip) single() func(int, []float64) float64 {
 	return func(i int, src []float64) float64 { return c.Limits[i].Clamp(src[i]) }
+}
+
+// Unclipped returns a network without the clip that it applies to its inputs first, and that clip's
+// limits. They are nil for a network that has no such clip.
+func Unclipped(net *models.Network) (*models.Network, models.Box) {
+	net = Graph(net)
+	clip, ok := net.Node(1).Op.(*Clip)
+	if !ok || len(net.Readers()[0]) > 1 || net.Node(1).Activation.Kind != models.Identity {
+		return net, nil
+	}
+	rest := &models.Network{InputShape: net.InputShape, Head: net.Head, Nodes: slices.Clone(net.Nodes[1:])}
+	for i := range rest.Nodes {
+		from := slices.Clone(rest.Nodes[i].From)
+		for k := range from {
+			from[k]--
+		}
+		rest.Nodes[i].From = from
+	}
+	return rest, clip.Limits
 }

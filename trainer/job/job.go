@@ -22,6 +22,7 @@ import (
 	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/modelfile"
+	"ftnet/models/op"
 	"ftnet/trainer"
 	"ftnet/trainer/rbf"
 )
@@ -101,7 +102,8 @@ func (j *job) readStart() (err error) {
 	} else if err != nil {
 		return fmt.Errorf("model.from: %w", err)
 	}
-	j.Network, err = objective.Trainable(j.start.Network)
+	unclipped, clip := op.Unclipped(j.start.Network)
+	j.Network, err = objective.Trainable(unclipped)
 	if err != nil {
 		return fmt.Errorf("model.from: %s: %w", model.From, err)
 	}
@@ -111,7 +113,7 @@ func (j *job) readStart() (err error) {
 	if j.start.Doubt != "" {
 		j.note("%s may not be the plain chain of layers that is trained and saved here: %s", model.From, j.start.Doubt)
 	}
-	if j.start.InputClip != nil {
+	if clip != nil {
 		j.note("%s clips its inputs, and the network that is trained and saved here does not", model.From)
 	}
 	return nil

@@ -48,6 +48,7 @@ func (g *Graph) Build(output *Flow) *models.Network {
 	inputs := slices.DeleteFunc(slices.Clone(flows), func(f *Flow) bool { return f.parent != nil })
 	slices.SortFunc(inputs, func(f, g *Flow) int { return f.input.number - g.input.number })
 	g.findSamples(flows, inputs)
+	output.requireWholeRows()
 	b.start(inputs)
 	tail := tailOf(output)
 	for _, f := range flows[:len(flows)-len(tail)] {

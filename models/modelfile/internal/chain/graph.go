@@ -58,8 +58,7 @@ type Graph struct {
 	OutputName  string
 	WeightsOnly bool
 	Doubt       string // why the model may not be the chain that it is read as, if so
-	InputClip   models.Box
-	Selected    bool // whether Select chose something
+	Selected    bool   // whether Select chose something
 
 	inputs  int
 	assumed map[string]bool

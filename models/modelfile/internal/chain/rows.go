@@ -139,3 +139,12 @@ func (f *Flow) runAfter(operand *Flow) int {
 	}
 	return run
 }
+
+// requireWholeRows refuses an output in which the values of several samples share a row.
+func (f *Flow) requireWholeRows() {
+	for axis := 1; axis < len(f.shape); axis++ {
+		if f.sample[axis] != 1 && f.sample[axis] != f.shape[axis] && f.shape[0] != 1 {
+			refusal.Raise("a reshape joins the rows of a batch: the output has the shape %s", describe(f.shape))
+		}
+	}
+}

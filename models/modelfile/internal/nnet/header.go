@@ -105,7 +105,7 @@ func (h header) prepare(g *chain.Graph, x *chain.Flow) *chain.Flow {
 		for i, low := range h.lows {
 			g.Record.Box = append(g.Record.Box, models.Interval{Lo: low, Hi: h.highs[i]})
 		}
-		g.InputClip = slices.Clone(g.Record.Box)
+		x = step(g, step(g, x, chain.Maximum, "least inputs", h.lows), chain.Minimum, "greatest inputs", h.highs)
 		g.Assume("The header's input ranges are the input box, and the format clips inputs to them.")
 	}
 	x = step(g, x, chain.Subtract, "input means", h.means[:max(len(h.means)-1, 0)])

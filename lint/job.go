@@ -6,6 +6,7 @@ package lint
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"ftnet/configs"
 	"ftnet/internal/batch"
 	"ftnet/internal/dataset"
+	"ftnet/internal/figure"
 	"ftnet/internal/plain"
 	"ftnet/lint/audit"
 	"ftnet/lint/prove"
@@ -68,14 +70,42 @@ func (j *Job) complete() error {
 // Open reads only the model, and holds it against any reference.
 func Open(path string, settings configs.Lint) (*Job, error) {
 	job := &Job{Path: path, Settings: settings}
-	var err error
-	job.Model, err = modelfile.Read(path, modelfile.Options{
-		Activations: settings.Activations, Select: settings.Select, Order: settings.LayerOrder,
-	})
-	if err != nil {
+	if err := job.readModel(); err != nil {
 		return job, err
 	}
 	return job, job.checkReference()
+}
+
+// readModel gives a file that needs its input's shape that of the rows, with or without an axis for one
+// channel. The shape then joins the settings, so that commands and reports work without the rows.
+func (j *Job) readModel() (err error) {
+	given := j.Settings
+	options := modelfile.Options{Activations: given.Activations, Select: given.Select, Order: given.LayerOrder, InputShape: given.InputShape}
+	j.Model, err = modelfile.Read(j.Path, options)
+	if !errors.Is(err, modelfile.ErrNoInputShape) || given.InputShape != nil {
+		return err
+	}
+	for _, rows := range []string{given.Data, given.Reference} {
+		if !dataset.IsRegular(rows) { // a pipe can be read only once
+			continue
+		}
+		shape, unreadable := dataset.RowShape(rows, given.Target)
+		if unreadable != nil {
+			return unreadable
+		}
+		if len(shape) == 0 {
+			continue
+		}
+		for _, candidate := range [][]int{shape, append([]int{1}, shape...)} {
+			options.InputShape = candidate
+			if model, misfit := modelfile.Read(j.Path, options); misfit == nil {
+				j.Model, j.Settings.InputShape = model, candidate
+				return nil
+			}
+		}
+		err = fmt.Errorf("%w; the rows of %s have the shape %s, which does not fit", err, rows, figure.Axes(shape))
+	}
+	return err
 }
 
 // knownTask is the task as far as it can be told without the rows.

@@ -146,8 +146,8 @@ var notJudged = Rule{
 	ID: "FT011", Name: "requirement-incomplete", Severity: audit.Error,
 	Summary: "A threshold is set but cannot be judged",
 	Reason: "The model's record requires an accuracy and its labelled rows are not at hand, the rows were trained on, the recorded ε′ was measured on " +
-		"other weights, or the network as it was read may not be the one that runs: an unconfirmed chain, a 16-bit graph, a fault on a value whose " +
-		"scaling was folded away, or a head that reorders classes. A gate must not pass what it never checked." + gateNote,
+		"other weights, or the network as it was read may not be the one that runs: an unconfirmed chain, a 16-bit graph, " +
+		"or a head that reorders classes. A gate must not pass what it never checked." + gateNote,
 	Fix: "Add the flag, or make the export, that the finding names.",
 	Fixture: Fixture{
 		About: "The weights were edited after ε′ was recorded.",

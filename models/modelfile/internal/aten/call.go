@@ -105,7 +105,7 @@ func wrap(result any, viewed *Variable) any {
 }
 
 func find(name string) (operator, bool) {
-	for _, family := range []func(string) (operator, bool){elementwise, activation, layer, shaping, routing} {
+	for _, family := range []func(string) (operator, bool){elementwise, activation, layer, normalisation, windowed, shaping, routing} {
 		if op, ok := family(name); ok {
 			return op, true
 		}
@@ -147,7 +147,9 @@ func (c call) self() chain.Value { return c.value("self") }
 
 func (c call) flow() *chain.Flow { return chain.AsFlow(c.self()) }
 
-func (c call) shape() []int { return chain.ShapeOf(c.self()) }
+func (c call) shape() []int { return c.shapeOf("self") }
+
+func (c call) shapeOf(name string) []int { return chain.ShapeOf(c.value(name)) }
 
 func (c call) constant(name string) *tensor.Tensor { return chain.AsConstant(c.value(name)) }
 

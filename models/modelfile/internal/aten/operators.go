@@ -24,7 +24,7 @@ func elementwise(name string) (operator, bool) {
 	case "pow":
 		return operator{"self exponent", func(c call) any { return chain.Binary(chain.Power, c.self(), c.value("exponent")) }}, true
 	case "max", "min":
-		return operator{"self other", call.extreme}, true
+		return operator{"self other dim keepdim", call.extreme}, true
 	case "neg":
 		return operator{"self", func(c call) any { return c.Negate(c.self()) }}, true
 	case "square":
@@ -66,12 +66,25 @@ func (c call) binary() any {
 	return chain.Binary(operators[c.name], a, b)
 }
 
-// extreme is max or min of two tensors. With an axis in place of the second, it would be a reduction.
+// extreme is max or min of two tensors. With an axis in place of the second, it is a reduction.
 func (c call) extreme() any {
-	if _, reduces := c.operands["other"].(int); reduces || c.operands["other"] == nil {
-		chain.Unsupported("max or min pooling")
+	if axis, reduces := c.operands["other"].(int); reduces {
+		c.operands = map[string]any{"self": c.operands["self"], "dim": axis, "keepdim": cmp.Or(c.operands["dim"], c.operands["keepdim"])}
 	}
-	return chain.Binary(operators[c.name+"imum"], c.self(), c.value("other"))
+	switch {
+	case c.operands["other"] != nil:
+		return chain.Binary(operators[c.name+"imum"], c.self(), c.value("other"))
+	case c.operands["dim"] == nil:
+		return c.reduceToExtreme()
+	}
+	return []any{c.reduceToExtreme(), byProduct{}}
+}
+
+func (c call) reduceToExtreme() any {
+	if strings.HasSuffix(c.name, "min") {
+		return c.Negate(chain.AsFlow(c.Negate(c.self())).Reduce(chain.Largest, c.integers("dim"), c.flag("keepdim")))
+	}
+	return c.flow().Reduce(chain.Largest, c.integers("dim"), c.flag("keepdim"))
 }
 
 func (c call) clamp() any {
@@ -87,6 +100,7 @@ func (c call) clamp() any {
 
 var plainActivations = map[string]models.Kind{
 	"relu": models.ReLU, "relu6": models.ReLU6, "sigmoid": models.Sigmoid, "tanh": models.Tanh, "silu": models.SiLU,
+	"hardswish": models.Hardswish, "mish": models.Mish, "selu": models.SELU,
 }
 
 var activations = map[string]operator{
@@ -94,12 +108,11 @@ var activations = map[string]operator{
 	"leaky_relu": {"self negative_slope", func(c call) any {
 		return c.flow().Activate(models.Activation{Kind: models.LeakyReLU, Alpha: c.number("negative_slope", 0.01)})
 	}},
-	"prelu": {"self weight", func(c call) any { return c.flow().PReLU(chain.Required(c.value("weight"))) }},
+	"prelu": {"self weight", func(c call) any { return c.flow().PReLU(c.flow().PerChannel(chain.Required(c.value("weight")))) }},
 	"elu": {"self alpha scale input_scale", func(c call) any {
 		inner := c.number("input_scale", 1) // PyTorch applies it to the negative side only
 		return c.flow().ELU(c.number("alpha", 1)*inner, inner, c.number("scale", 1)/inner)
 	}},
-	"selu":        {"self", func(c call) any { return c.flow().ELU(chain.SELUAlpha, 1, chain.SELUScale) }},
 	"celu":        {"self alpha", func(c call) any { return c.flow().CELU(c.number("alpha", 1)) }},
 	"hardsigmoid": {"self", func(c call) any { return c.flow().HardSigmoid(1.0/6, 0.5) }},
 	"softplus":    {"self beta threshold", func(c call) any { return c.flow().Softplus(c.number("beta", 1), c.number("threshold", 20)) }},
@@ -134,7 +147,6 @@ func activation(name string) (operator, bool) {
 }
 
 func layer(name string) (operator, bool) {
-	const norm = "input weight bias running_mean running_var "
 	switch name {
 	case "linear":
 		return operator{"input weight bias", func(c call) any {
@@ -148,12 +160,6 @@ func layer(name string) (operator, bool) {
 		return operator{"self mat1 mat2 beta alpha", func(c call) any {
 			return c.Gemm(c.value("mat1"), c.value("mat2"), c.self(), c.number("alpha", 1), c.number("beta", 1))
 		}}, true
-	case "batch_norm":
-		return operator{norm + "training momentum eps cudnn_enabled", call.batchNorm}, true
-	case "native_batch_norm", "_native_batch_norm_legit", "_native_batch_norm_legit_functional":
-		return operator{norm + "training momentum eps", func(c call) any { return []any{c.batchNorm()} }}, true
-	case "_native_batch_norm_legit_no_training":
-		return operator{norm + "momentum eps", func(c call) any { return []any{c.batchNorm()} }}, true
 	case "dropout", "alpha_dropout", "feature_dropout", "feature_alpha_dropout":
 		return operator{"input p train", call.dropout}, true
 	case "native_dropout":
@@ -166,6 +172,12 @@ func layer(name string) (operator, bool) {
 		return operator{"self dim keepdim dtype", func(c call) any {
 			return chain.Sum(c.cast(c.self(), "dtype"), c.integers("dim"), c.flag("keepdim"))
 		}}, true
+	case "mean":
+		return operator{"self dim keepdim dtype", func(c call) any {
+			return chain.AsFlow(c.cast(c.self(), "dtype")).Reduce(chain.Mean, c.integers("dim"), c.flag("keepdim"))
+		}}, true
+	case "amax", "amin":
+		return operator{"self dim keepdim", call.reduceToExtreme}, true
 	case "norm":
 		return operator{"self p dim keepdim", call.norm}, true
 	case "linalg_vector_norm":
@@ -177,17 +189,6 @@ func layer(name string) (operator, bool) {
 		}}, true
 	}
 	return operator{}, false
-}
-
-func (c call) batchNorm() any {
-	n := chain.Norm{Mean: c.constant("running_mean"), Variance: c.constant("running_var"),
-		Weight: c.constant("weight"), Bias: c.constant("bias"), Eps: c.number("eps", 1e-5)}
-	n.RequireStatistics()
-	if c.flag("training") {
-		chain.RefuseBatchStatistics()
-	}
-	n.Name = strings.TrimSuffix(n.Mean.Name, ".running_mean")
-	return chain.AsFlow(c.value("input")).BatchNorm(n)
 }
 
 func (c call) dropout() any {

@@ -32,19 +32,21 @@ func routing(name string) (op operator, found bool) {
 		op = operator{"self indices", call.index}
 	case "flip":
 		op = operator{"self dims", call.flip}
+	case "repeat":
+		op = operator{"self repeats", call.repeat}
 	case "unbind":
 		op = operator{"self dim", call.unbind}
 	case "chunk":
 		op = operator{"self chunks dim", func(c call) any {
 			chunks := max(c.integer("chunks", 1), 1)
-			return c.split(c.evenly((c.extent() + chunks - 1) / chunks))
+			return c.split(c.Chunks(c.extent(), (c.extent()+chunks-1)/chunks))
 		}}
 	case "split":
 		op = operator{"self split_size dim", func(c call) any {
 			if _, listed := c.operands["split_size"].([]any); listed {
 				return c.split(c.integers("split_size"))
 			}
-			return c.split(c.evenly(c.integer("split_size", 0)))
+			return c.split(c.Chunks(c.extent(), c.integer("split_size", 0)))
 		}}
 	case "split_with_sizes":
 		op = operator{"self split_sizes dim", func(c call) any { return c.split(c.integers("split_sizes")) }}
@@ -90,21 +92,30 @@ func (c call) unbind() any {
 	return parts
 }
 
-// evenly cuts the axis "dim" into parts of a size, and a smaller last one.
-func (c call) evenly(size int) (sizes []int) {
-	for left := c.extent(); left > 0 && size > 0; left -= size {
-		sizes = append(sizes, min(size, left))
-	}
-	return sizes
-}
-
 func (c call) split(sizes []int) any {
-	parts, start := make([]any, len(sizes)), 0
-	for i, size := range sizes {
-		parts[i] = c.Slice(c.self(), c.integer("dim", 0), start, start+size, 1)
-		start += size
+	var parts []any
+	for _, part := range c.Split(c.self(), c.integer("dim", 0), sizes) {
+		parts = append(parts, part)
 	}
 	return parts
+}
+
+func (c call) repeat() any {
+	repeats := c.integers("repeats")
+	added := max(len(repeats)-len(c.shape()), 0)
+	value := chain.Reshape(c.self(), chain.Unsqueezed(c.shape(), chain.Axes(added)))
+	for axis, times := range repeats {
+		shape := slices.Clone(chain.ShapeOf(value))
+		if shape[axis] == 1 {
+			shape[axis] = times
+			value = c.Expand(value, shape)
+			continue
+		}
+		tensor.Count([]int{times})
+		c.Spend(times)
+		value = chain.Join(slices.Repeat([]chain.Value{value}, times), axis)
+	}
+	return value
 }
 
 func (c call) flip() any {

@@ -66,6 +66,12 @@ func shaping(name string) (op operator, found bool) {
 		// The overloads put a type, a device or a tensor first, and a type after a device.
 		op = operator{"self other dtype layout device pin_memory non_blocking copy memory_format",
 			func(c call) any { return c.cast(c.self(), "other", "dtype") }}
+	case "numel":
+		op = operator{"self", func(c call) any { return c.counted(tensor.Count(c.shape()), len(c.shape()) > 1) }}
+	case "zeros", "ones":
+		op = operator{"size dtype layout device pin_memory", func(c call) any { return c.filled(tensor.Truth(c.name == "ones")) }}
+	case "full":
+		op = operator{"size fill_value dtype layout device pin_memory", func(c call) any { return c.filled(c.number("fill_value", 0)) }}
 	case "arange":
 		op = operator{"start end step dtype layout device pin_memory", call.count}
 	case "tensor":
@@ -119,17 +125,30 @@ func (c call) count() any {
 	return c.cast(c.Of(tensor.Int64, values, len(values)), "dtype")
 }
 
-// size gives a size that depends on the input as a tensor that is marked so, and any other as an int.
+func (c call) filled(value float64) chain.Value {
+	element := c.cast(c.Scalar(value), "dtype")
+	if c.operands["dtype"] == nil {
+		element = c.Cast(element, tensor.Float32)
+	}
+	return c.Expand(element, c.integers("size"))
+}
+
+// counted gives a size that depends on the input as a tensor that is marked so, and any other as an int.
+func (c call) counted(size int, coversBatch bool) any {
+	// A trace's example batch is not the only one that it runs on.
+	if _, flows := c.self().(*chain.Flow); !chain.Dynamic(size) && (!flows || !coversBatch) {
+		return size
+	}
+	marked := c.Of(tensor.Int64, []float64{float64(size)})
+	marked.FromBatch = true
+	return marked
+}
+
 func (c call) size() any {
 	shape := c.shape()
-	_, flows := c.self().(*chain.Flow)
 	sizes := make([]any, len(shape))
 	for axis, size := range shape {
-		// A trace's example batch is not the only one that it runs on.
-		if sizes[axis] = size; chain.Dynamic(size) || flows && axis == 0 && len(shape) > 1 {
-			marked := c.Of(tensor.Int64, []float64{float64(size)})
-			marked.FromBatch, sizes[axis] = true, marked
-		}
+		sizes[axis] = c.counted(size, axis == 0 && len(shape) > 1)
 	}
 	if c.operands["dim"] == nil {
 		return sizes

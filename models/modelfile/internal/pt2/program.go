@@ -87,7 +87,6 @@ func (in *interpreter) trace(p *program) *chain.Flow {
 }
 
 func (in *interpreter) bindInputs(p *program) {
-	started := false
 	for _, input := range p.Module.Signature.Inputs {
 		for kind, spec := range input {
 			if spec.Arg == nil {
@@ -97,10 +96,7 @@ func (in *interpreter) bindInputs(p *program) {
 			if stored := in.tensors[cmp.Or(spec.Parameter, spec.Buffer, spec.Constant)]; kind != "user_input" && stored != nil {
 				in.values[name] = stored
 			} else if meta, ok := p.Module.Graph.Tensors[name]; ok && kind == "user_input" {
-				if started {
-					refusal.Raise("the model has several inputs: export it with one input that holds all features")
-				}
-				in.values[name], started = aten.NewVariable(in.Input(sizes(meta.Sizes), scalarType(meta.Type))), true
+				in.values[name] = aten.NewVariable(in.Input(inputShape(meta.Sizes), scalarType(meta.Type)))
 			}
 		}
 	}

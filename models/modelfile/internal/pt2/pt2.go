@@ -4,6 +4,7 @@ package pt2
 import (
 	"encoding/json"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -119,6 +120,17 @@ func sizes(list []symbolicInt) []int {
 		fixed[i] = n.size()
 	}
 	return fixed
+}
+
+// inputShape takes only the first axis of no fixed size for the batch.
+func inputShape(list []symbolicInt) []int {
+	shape := sizes(list)
+	for axis := slices.Index(shape, chain.Batch) + 1; axis < len(shape); axis++ {
+		if shape[axis] == chain.Batch {
+			shape[axis] = chain.AnyWidth
+		}
+	}
+	return shape
 }
 
 var scalarTypes = map[int]tensor.Type{

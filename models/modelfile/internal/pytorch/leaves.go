@@ -2,6 +2,7 @@ package pytorch
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -37,6 +38,12 @@ func (m module) leaf() piece {
 			return x.Reshape(chain.Unflattened(x.Shape(), int(m.number("dim")), sizes(m.get("unflattened_size"))))
 		})
 	}
+	if words := strings.Fields(operators[m.builtIn()]); len(words) > 0 {
+		return m.placed(func(x *chain.Flow) *chain.Flow { return m.call(x, words[0], words[1:]...) })
+	}
+	if m.convolves() {
+		return m.placed(m.convolve)
+	}
 	if !m.isActivation() {
 		refusal.Within("module "+m.String(), func() { chain.Unsupported(m.builtIn()) })
 	}
@@ -50,14 +57,26 @@ func (m module) piece(activation string, apply step) piece {
 	}}, activation: activation}
 }
 
+// placed is a piece that can be read only where the file says that it runs.
+func (m module) placed(apply step) piece {
+	p := m.piece("", apply)
+	p.needsPlace, p.onMaps = m.String(), !strings.HasSuffix(m.builtIn(), "Norm")
+	return p
+}
+
+func (m module) convolves() bool { return m.builtIn() == "Conv1d" || m.builtIn() == "Conv2d" }
+
+// noActivation matches the names of classes that do something else than an activation does.
+var noActivation = regexp.MustCompile(`(?i)pool|norm|conv|permut|transpos|squeez|concat|split|chunk|slice`)
+
 // customLeaf reads a module of the user's own class that has no weights.
 func (m module) customLeaf() piece {
 	if slices.Contains([]string{"Flatten", "View", "Reshape"}, m.className()) {
 		m.graph.Assume("Module %s is taken to do nothing but flatten each sample.", m)
 		return m.piece("", func(x *chain.Flow) *chain.Flow { return x.Reshape(chain.Flattened(x.Shape(), 1, -1)) })
 	}
-	if chain.Diagnosis(m.className()) != "" {
-		chain.Unsupported(m.className())
+	if noActivation.MatchString(m.className()) || chain.Diagnosis(m.className()) != "" {
+		refusal.Raise("the file does not hold the code of module %s: %s", m, refusal.ExportCure)
 	}
 	return m.piece(m.className(), func(x *chain.Flow) *chain.Flow { return x.Unrecorded(m.String()) })
 }
@@ -67,7 +86,7 @@ func (m module) isActivation() bool { return m.activation() != nil }
 // activation returns what the module does, if it is a supported activation of torch.nn, or nil.
 func (m module) activation() step {
 	switch class := m.builtIn(); class {
-	case "ReLU", "Sigmoid", "Tanh", "SiLU":
+	case "ReLU", "Sigmoid", "Tanh", "SiLU", "SELU", "Softsign", "Hardswish", "Mish":
 		a, _ := models.ParseActivation(class)
 		return func(x *chain.Flow) *chain.Flow { return x.Activate(a) }
 	case "ReLU6", "Hardtanh":
@@ -82,8 +101,6 @@ func (m module) activation() step {
 		return func(x *chain.Flow) *chain.Flow { return x.ELU(m.number("alpha"), 1, 1) }
 	case "CELU":
 		return func(x *chain.Flow) *chain.Flow { return x.CELU(m.number("alpha")) }
-	case "SELU":
-		return func(x *chain.Flow) *chain.Flow { return x.ELU(chain.SELUAlpha, 1, chain.SELUScale) }
 	case "Hardsigmoid":
 		return func(x *chain.Flow) *chain.Flow { return x.HardSigmoid(1.0/6, 0.5) }
 	case "GELU":
@@ -104,7 +121,7 @@ func (m module) prelu(x *chain.Flow) *chain.Flow {
 	if len(fields) != 1 || fields["weight"] == nil {
 		refusal.Damaged("a PReLU does not hold exactly one tensor")
 	}
-	return x.PReLU(fields["weight"])
+	return x.PReLU(x.PerChannel(fields["weight"]))
 }
 
 func (m module) softmax(head models.Softmax) step {

@@ -17,6 +17,8 @@ type piece struct {
 	statedict.Unit
 	activation string // its class, if it is or may be one
 	reached    bool   // by the model's own code, as in a ModuleList
+	needsPlace string // its description, if no rule could place it among other modules
+	onMaps     bool   // it works on feature maps, whose shapes the model's own code may change
 }
 
 func (p piece) linear() bool { return p.In > 0 && !p.Norm }
@@ -31,7 +33,7 @@ func (p piece) held(g *chain.Graph) chain.Held {
 	switch {
 	case held.Function.Kind != models.Unknown:
 		held.Name = p.Name + ": " + held.Function.String()
-	case p.activation == "SELU", p.activation == "CELU":
+	case p.activation == "PReLU":
 		refusal.Raise("the file does not say where %.80q runs, and no --activation stands for it: %s", held.Name, refusal.ExportCure)
 	}
 	return held
@@ -121,6 +123,11 @@ func inSequence(children []module) (runs []run, recorded bool) {
 func units(g *chain.Graph, runs []run) (all []statedict.Unit) {
 	for _, r := range runs {
 		layers := slices.DeleteFunc(slices.Clone(r), func(p piece) bool { return !p.linear() })
+		for _, p := range r {
+			if p.onMaps || p.needsPlace != "" && len(layers) == 0 {
+				refusal.Raise("the file does not hold the code that calls module %s: %s, or name an nn.Sequential with --select", p.needsPlace, refusal.ExportCure)
+			}
+		}
 		if len(layers) > 0 {
 			unit := layers[0].Unit
 			unit.Out, unit.Run, unit.Apply = layers[len(layers)-1].Out, len(r) > 1, r.apply
@@ -151,7 +158,7 @@ func units(g *chain.Graph, runs []run) (all []statedict.Unit) {
 func (m module) refuseHooks() {
 	for _, hook := range slices.Concat(m.entries("_forward_pre_hooks"), m.entries("_forward_hooks")) {
 		object, _ := hook.Value.(*pickle.Object)
-		if object == nil || m.builtIn() != "Linear" || !strings.HasPrefix(string(object.Class), "torch.nn.utils.") {
+		if object == nil || m.builtIn() != "Linear" && !m.convolves() || !strings.HasPrefix(string(object.Class), "torch.nn.utils.") {
 			refusal.Raise("module %s has a forward hook, whose code the file does not hold: remove the hook before saving, or %s", m, refusal.ExportCure)
 		}
 	}
@@ -169,9 +176,6 @@ func (m module) refuseLooseTensors() {
 		if t := AsTensor(Join(m.path, name), pair.Value); t != nil && !strings.HasSuffix(name, "example_input_array") {
 			fields[name] = t
 		}
-	}
-	if len(fields) > 0 && chain.Diagnosis(m.className()) != "" && len(m.children()) == 0 {
-		chain.Unsupported(m.className())
 	}
 	fields.RefuseRest()
 }

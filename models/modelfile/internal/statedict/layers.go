@@ -180,7 +180,7 @@ func (f Fields) RefuseRest() {
 
 // Linear reads the fields as a fully connected layer.
 func (f Fields) Linear(g *chain.Graph, name string, dims Dims) Unit {
-	weight := f.parameter(g, "weight", dims)
+	weight := f.Parameter(g, "weight", dims)
 	switch {
 	case weight == nil:
 		f.RefuseRest()
@@ -193,7 +193,7 @@ func (f Fields) Linear(g *chain.Graph, name string, dims Dims) Unit {
 			"and the file does not say which: %s; if it is a loss's weights, name the network's prefix with --select",
 			weight.Name, refusal.ExportCure)
 	}
-	bias := f.parameter(g, "bias", dims)
+	bias := f.Parameter(g, "bias", dims)
 	f.RefuseRest()
 	if bias != nil && !slices.Equal(bias.Shape, weight.Shape[:1]) {
 		refusal.Raise("layer %.80q has weights of shape %v but a bias of shape %v: weights must be stored as outputs × inputs",

@@ -19,12 +19,12 @@ func RefuseParametrisation(name string) {
 		"call torch.nn.utils.parametrize.remove_parametrizations before saving", name)
 }
 
-// parameter returns a weight or bias as the module would compute it in eval mode, or nil.
-func (f Fields) parameter(g *chain.Graph, name string, dims Dims) *tensor.Tensor {
+// Parameter removes and returns a weight or bias as the module would compute it in eval mode, or nil.
+func (f Fields) Parameter(g *chain.Graph, name string, dims Dims) *tensor.Tensor {
 	wrapped := "parametrizations." + name + "."
 	dim, hooked := dims[name]
 	spectral := func(weight, u, v *tensor.Tensor) *tensor.Tensor {
-		if weight.Rank() > 2 {
+		if weight.Rank() > 2 && !hooked {
 			return weight // refused as a convolution
 		}
 		if !hooked {
@@ -77,11 +77,10 @@ func presumedWeightNorm(g *chain.Graph, direction, lengths *tensor.Tensor) *tens
 // spectralNorm divides by the stored estimate of the largest singular value, without iterating.
 func spectralNorm(weight, u, v *tensor.Tensor, dim int) *tensor.Tensor {
 	matrix := weight
-	if weight.Rank() == 1 {
-		matrix = weight.Reshape(-1, 1)
-	} else if tensor.Axis(dim, weight.Rank()) == 1 {
-		matrix = weight.Transpose()
+	if axis := tensor.Axis(dim, weight.Rank()); axis > 0 {
+		matrix = weight.Permute(slices.Insert(slices.Delete(chain.Axes(weight.Rank()), axis, axis+1), 0, axis))
 	}
+	matrix = matrix.Reshape(matrix.Shape[0], -1)
 	return weight.Rescale(u.Product(matrix.Product(v)), tensor.Over)
 }
 

@@ -1,6 +1,7 @@
 package torchscript
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -142,6 +143,12 @@ func (f *frame) dot(value any, name string) any {
 func index(value any, indices []any) any {
 	if _, isType := value.(symbol); isType {
 		return value
+	}
+	if d, ok := value.(dictionary); ok {
+		key, _ := only(indices).(string)
+		if at := slices.Index(d.keys, key); at >= 0 {
+			return d.values[at]
+		}
 	}
 	items, _ := value.([]any)
 	if at, ok := only(indices).(int); ok && at >= -len(items) && at < len(items) {

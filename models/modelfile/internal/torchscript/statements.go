@@ -40,7 +40,7 @@ func (in *interpreter) call(definition *statement, positional []any, named map[s
 			}
 		}
 		if !given {
-			refusal.Raise("%.40s needs the argument %.40q: a model must have one input, which holds all features", definition.tokens[1], name)
+			refusal.Raise("%.40s is called without its argument %.40q", definition.tokens[1], name)
 		}
 		f.variables[name] = value
 		c.accept(",")

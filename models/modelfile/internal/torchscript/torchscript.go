@@ -55,7 +55,7 @@ func Trace(g *chain.Graph, a *archive.Archive) *chain.Flow {
 	}
 	g.Format = "TorchScript"
 	return chain.Blame(func() *chain.Flow {
-		names, outputs := unpack(in.call(forward, []any{root, aten.NewVariable(g.Input(in.example()))}, nil))
+		names, outputs := unpack(in.call(forward, append([]any{root}, in.inputs(forward)...), nil))
 		return g.Output(names, func(i int) chain.Value { return aten.Value(outputs[i]) })
 	}, in.operators)
 }
@@ -92,20 +92,6 @@ func unpack(result any) (names []string, outputs []any) {
 		names = append(names, strconv.Itoa(i))
 	}
 	return names, outputs
-}
-
-// example describes the input that a model was traced with, if any.
-func (in *interpreter) example() ([]int, tensor.Type) {
-	if !in.archive.Has("traced_inputs.pkl") {
-		return nil, ""
-	}
-	traces, _ := pytorch.Unpickle(in.archive, "traced_inputs", in.Budget).(*pickle.Object)
-	for _, input := range pickle.Elements(traces.Get("forward")) {
-		if example, ok := input.(*tensor.Tensor); ok {
-			return example.Shape, example.Type
-		}
-	}
-	return nil, ""
 }
 
 // definition returns the class or def with a qualified name, which also names its file.

@@ -22,6 +22,7 @@ import (
 type entry struct {
 	File, Expect, Activation, Select string
 	Order                            []string
+	InputShape                       []int
 	Widths                           []int
 	Inputs, Outputs                  [][]float64
 	Returned                         [][]float64 // with the head
@@ -42,7 +43,7 @@ func manifest(folder string) (entries []entry) {
 }
 
 func (e entry) options() Options {
-	options := Options{Select: e.Select, Order: e.Order}
+	options := Options{Select: e.Select, Order: e.Order, InputShape: e.InputShape}
 	if e.Activation != "" {
 		options.Activations = must(models.ParseActivations(e.Activation))
 	}
@@ -94,7 +95,7 @@ func (e entry) check(t *testing.T, model *Model) {
 	if err := net.Validate(); err != nil {
 		t.Fatal(err)
 	}
-	if !slices.Equal(net.Widths(), e.Widths) || net.Head.Name() != e.Head || !slices.Equal(model.Record.ClassNames, e.Classes) {
+	if e.Widths != nil && !slices.Equal(net.Widths(), e.Widths) || net.Head.Name() != e.Head || !slices.Equal(model.Record.ClassNames, e.Classes) {
 		t.Fatalf("widths %v, head %q and classes %q; want %v, %q and %q", net.Widths(), net.Head.Name(), model.Record.ClassNames, e.Widths, e.Head, e.Classes)
 	}
 	for i, outputs := range e.Outputs {

@@ -184,6 +184,10 @@ func Where(condition, whenTrue, whenFalse *Flow) *Flow {
 		if !test.above {
 			whenTrue, whenFalse = whenFalse, whenTrue
 		}
+		if slopes, ok := whenFalse.op.(scaling); ok && slopes.operator == Multiply && !slopes.uniform && slopes.drift == 0 &&
+			test.threshold == 0 && whenTrue == condition.parent && whenTrue == whenFalse.parent {
+			return whenTrue.then(prelu{slopes.constant}).standsFor(whenTrue, whenFalse, condition)
+		}
 		if base, curves := relate(whenTrue, condition.parent, whenFalse); base != nil && curves[1].gate == nil {
 			gain, straight := curves[0].plain.slope()
 			slope, linear := curves[1].plain.slope()

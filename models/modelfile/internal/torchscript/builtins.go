@@ -46,6 +46,9 @@ func (f *frame) apply(callee any, args []any, named map[string]any) any {
 			return result
 		}
 	}
+	if len(args) == 3 && (name == "__range_length" || name == "__derive_index") {
+		return counting(name, args)
+	}
 	if items, ok := only(args[:min(1, len(args))]).([]any); ok && name == "slice" {
 		return sliceList(items, args[1:])
 	}
@@ -138,8 +141,10 @@ func (f *frame) binary(name string, a, b any) (any, bool) {
 	}
 	if items, ok := a.([]any); ok && name == "__contains__" {
 		f.Spend(len(items))
-		text, isText := b.(string)
-		return slices.Contains(items, any(text)), isText
+		switch b.(type) {
+		case int, string:
+			return slices.Contains(items, b), true
+		}
 	}
 	if left, ok := a.(bool); ok && (name == "__and__" || name == "__or__") {
 		if left == (name == "__or__") {
@@ -152,11 +157,14 @@ func (f *frame) binary(name string, a, b any) (any, bool) {
 		return (left == right) == (name == "eq"), ok
 	}
 	_, aIsNumber := number(a)
+	if t, ok := b.(*tensor.Tensor); ok && aIsNumber && name == "mul" && t.Rank() == 0 && !t.Type.Float() {
+		b = convert("int", t) // a trace's product of sizes, which it may go on to change in place
+	}
 	_, bIsNumber := number(b)
 	if !aIsNumber || !bIsNumber {
 		return nil, false
 	}
-	return f.arithmetic(name, a, b), true
+	return f.arithmetic(strings.TrimSuffix(name, "_"), a, b), true
 }
 
 // arithmetic computes on Python numbers through the tensor operator of the same name.
@@ -178,6 +186,22 @@ func (f *frame) arithmetic(name string, a, b any) any {
 	default:
 		return int(value)
 	}
+}
+
+// counting evaluates the two helpers that a loop over range(start, end, step) becomes.
+func counting(name string, args []any) any {
+	var n [3]int
+	for i, arg := range args {
+		fixed, ok := arg.(int)
+		if !ok || i == 2 && fixed == 0 {
+			return opaque{}
+		}
+		n[i] = fixed
+	}
+	if name == "__derive_index" {
+		return n[1] + n[0]*n[2]
+	}
+	return max(int(math.Ceil(float64(n[1]-n[0])/float64(n[2]))), 0)
 }
 
 // sliceList is items[start:end], where either may be None.

@@ -1,17 +1,42 @@
 package torchscript
 
 import (
+	"errors"
+	"regexp"
+	"strings"
+
 	"ftnet/models/modelfile/internal/aten"
+	"ftnet/models/modelfile/internal/chain"
 	"ftnet/models/modelfile/internal/pickle"
 	"ftnet/models/modelfile/internal/pytorch"
 	"ftnet/models/modelfile/internal/refusal"
 	"ftnet/models/modelfile/internal/tensor"
 )
 
+// follow runs forward. Sizes that do not fit may only mean that the input is not a row.
+func (in *interpreter) follow(forward *statement, root module) (result any) {
+	arguments := append([]any{root}, in.inputs(forward)...)
+	err := refusal.Catch(func() { result = in.call(forward, arguments, nil) })
+	switch {
+	case err == nil:
+	case errors.Is(err, chain.ErrNoInputShape) && len(arguments) > 2:
+		refusal.Raise("the file does not record the shapes of the model's %d inputs: trace the model with example inputs", len(arguments)-1)
+	case in.InputShape == nil && !in.archive.Has(examples) && misfit.MatchString(err.Error()) && !strings.Contains(err.Error(), "--input-shape"):
+		refusal.Raise("%w; if a sample is not one flat row, give its shape with --input-shape", err)
+	default:
+		refusal.Raise("%w", err)
+	}
+	return result
+}
+
+const examples = "traced_inputs.pkl"
+
+var misfit = regexp.MustCompile(`shape|axis|axes`)
+
 // inputs declares what forward takes: the examples that the model was traced with, or else a
 // tensor for each argument that has no default.
 func (in *interpreter) inputs(forward *statement) (inputs []any) {
-	if in.archive.Has("traced_inputs.pkl") {
+	if in.archive.Has(examples) {
 		traces, _ := pytorch.Unpickle(in.archive, "traced_inputs", in.Budget).(*pickle.Object)
 		for _, example := range pickle.Elements(traces.Get("forward")) {
 			inputs = append(inputs, in.like(example))

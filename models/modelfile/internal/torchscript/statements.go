@@ -178,6 +178,8 @@ func (f *frame) assign(c *cursor) {
 			f.variables[names[i]] = value
 		}
 	default:
-		f.expression(c)
+		if f.expression(c) == (gradientMode{}) && c.accept("=") {
+			f.expression(c)
+		}
 	}
 }

@@ -55,7 +55,7 @@ func Trace(g *chain.Graph, a *archive.Archive) *chain.Flow {
 	}
 	g.Format = "TorchScript"
 	return chain.Blame(func() *chain.Flow {
-		names, outputs := unpack(in.call(forward, append([]any{root}, in.inputs(forward)...), nil))
+		names, outputs := unpack(in.follow(forward, root))
 		return g.Output(names, func(i int) chain.Value { return aten.Value(outputs[i]) })
 	}, in.operators)
 }

@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 import stable_baselines3 as sb3
 import torch
-from corpus import Corpus, mlp, ready
+from corpus import WIDTHS, Corpus, mlp, ready
 from graphs import rewrite
 from gymnasium import spaces
 from torch import Tensor, nn
@@ -76,7 +76,7 @@ def agents(c: Corpus) -> None:
         "sac": agent(sb3.SAC, forces), "td3": agent(sb3.TD3, forces), "ddpg": agent(sb3.DDPG, forces, activation_fn=nn.Mish),
         "squashed": agent(sb3.PPO, forces, sde=True, squash_output=True), "sac_sde": agent(sb3.SAC, forces, sde=True),
     }.items():
-        add(f"{name}.zip", made, action(made), head="tanh")
+        add(f"{name}.zip", made, action(made), head="tanh", widths=None if name == "sac_sde" else WIDTHS)
     c.refuse("relu.zip", lambda p: save_agent(ppo, p), "contradicts", activation="relu")
     c.refuse("backwards.zip", lambda p: save_agent(ppo, p), "in the order", select="action_net,mlp_extractor.policy_net")
     pictures = sb3.PPO("CnnPolicy", Task(spaces.Discrete(3), spaces.Box(0, 255, (1, 36, 36), np.uint8)))

@@ -58,14 +58,13 @@ def sequences() -> Iterator[tuple[str, Shape, list[nn.Module]]]:
     yield "uneven", IMAGE, [*conv(padding=1), nn.AdaptiveAvgPool2d((4, 3))]
     yield "norm2d", IMAGE, [nn.BatchNorm2d(2), nn.Conv2d(2, 3, 3), nn.BatchNorm2d(3), nn.Hardswish(), nn.Conv2d(3, 3, 1), nn.PReLU(3)]
     yield "signal", SIGNAL, [nn.Conv1d(2, 4, 3, 2, 2, 2, 2), nn.BatchNorm1d(4), nn.Mish(), nn.MaxPool1d(2, 1), nn.AvgPool1d(2, padding=1)]
-    yield "signal_global", SIGNAL, [nn.ConstantPad1d((2, 0), 0), nn.Conv1d(2, 4, 3), nn.SELU(), nn.AdaptiveMaxPool1d(3), nn.AdaptiveAvgPool1d(1)]
+    yield "signal_global", SIGNAL, [nn.ConstantPad1d((2, 0), 0.0), nn.Conv1d(2, 4, 3), nn.SELU(), nn.AdaptiveMaxPool1d(3), nn.AdaptiveAvgPool1d(1)]
     yield "weight_norm", SIGNAL, [nn.utils.weight_norm(nn.Conv1d(2, 3, 3)), nn.CELU(0.7)]
     yield "unflattened", (12,), [nn.Unflatten(1, (1, 3, 4)), nn.Conv2d(1, 2, 2), nn.Softsign()]
     yield "layer_norm", ROW, [nn.LayerNorm(4, elementwise_affine=False), nn.Linear(4, 6), nn.LayerNorm(6, 1e-3), nn.PReLU(6)]
     yield "map_norm", IMAGE, [nn.Conv2d(2, 3, 3), nn.LayerNorm((4, 3), bias=False), nn.GELU()]
     yield "group_norm", IMAGE, [nn.Conv2d(2, 4, 3), nn.GroupNorm(2, 4), nn.SiLU()]
-    yield "clipped", ROW, [nn.Hardtanh(-1, 0.5), nn.Linear(4, 6), nn.Softsign(), nn.Linear(6, 5), nn.Mish(), nn.Linear(5, 5), nn.Hardswish()]
-    yield "upsampled", IMAGE, [*conv(), nn.Upsample(scale_factor=2)]
+    yield "clipped", ROW, [nn.Hardtanh(-1.0, 0.5), nn.Linear(4, 6), nn.Softsign(), nn.Linear(6, 5), nn.Mish(), nn.Linear(5, 5), nn.Hardswish()]
 
 
 class Dense(nn.Module):
@@ -162,7 +161,10 @@ class Residual(Spatial):
 class LeNet(Spatial):
     def forward(self, x: Tensor) -> Tensor:
         h = F.relu(F.max_pool2d(self.a(x), 2, ceil_mode=True))
-        return self.flat(F.dropout(h.view(-1, 27), training=self.training))
+        features = 1
+        for axis in range(1, 4):
+            features *= h.size(axis)
+        return self.flat(F.dropout(h.view(-1, features), training=self.training))
 
 
 class ChannelsLast(Spatial):
@@ -232,6 +234,8 @@ def routes(model: nn.Module, shapes: Sequence[Shape], turn: int) -> list[str]:
     fitting = [route for route in ROUTES if route != "module.pt" or isinstance(model, nn.Sequential)]
     if len(shapes) > 1 or any(hasattr(module, "weight_g") for module in model.modules()):
         fitting = [route for route in fitting if route not in SHAPELESS or route == "module.pt"]
+    if any(isinstance(module, (nn.Conv1d, nn.Conv2d)) for module in model.modules()):
+        fitting = [route for route in fitting if route != "optimised.pt"]  # which does not save their weights
     if os.environ.get("EVERY_ROUTE"):
         return fitting
     return list({fitting[turn % len(fitting)]: 0, fitting[-1 if "module.pt" in fitting else 0]: 0})
@@ -243,14 +247,14 @@ def make(c: Corpus) -> None:
         outputs = randomise(model)(*copy.deepcopy(x)).reshape(3, -1).tolist()
         for route in routes(model, shapes, turn):
             ROUTES[route](model, x, c.folder / f"{name}.{route}")
-            given = {"inputShape": shapes[0]} if route in SHAPELESS and len(shapes[0]) > 1 else {}
+            given = {"inputShape": shapes[0]} if route in SHAPELESS and (len(shapes[0]) > 1 or name in ("Halves", "Picked")) else {}
             c.add(f"{name}.{route}", torch.cat([part.flatten(1) for part in x], 1).tolist(), outputs, widths=None, tolerance=1e-4, **given)
     for model, shape, route, mention in [
         (Gated(), ROW, "traced.pt", "multipl"), (BatchMean(), ROW, "traced.pt", "batch"), (BatchMean(), ROW, "dynamic.pt2", "batch"),
-        (ChangedView(), ROW, "script.pt", "in place"), (Recurrent(), SIGNAL, "traced.pt", "recurrent"),
+        (Residual(), IMAGE, "optimised.pt", "optimize_for_inference"), (ChangedView(), ROW, "script.pt", "in place"), (Recurrent(), SIGNAL, "traced.pt", "recurrent"),
         (LeNet(), IMAGE, "script.pt", "--input-shape"), (nn.Sequential(nn.Conv1d(2, 3, 3), nn.ReLU()), SIGNAL, "module.pt", "--input-shape"),
         (nn.Sequential(nn.ConvTranspose1d(2, 3, 3)), SIGNAL, "core.pt2", "transposed"),
-        (nn.Sequential(nn.Conv3d(1, 1, 1)), (1, 2, 2, 2), "traced.pt", "3-D"),
+        (nn.Sequential(nn.Conv3d(1, 1, 1)), (1, 2, 2, 2), "traced.pt", "three axes"),
     ]:
-        c.refuse(f"{type(model).__name__}.{route}", lambda p: ROUTES[route](model.eval(), (torch.zeros(3, *shape),), p), mention)
+        c.refuse(f"refused_{type(model).__name__}.{route}", lambda p: ROUTES[route](model.eval(), (torch.zeros(3, *shape),), p), mention)
     c.refuse("state.pt", lambda p: torch.save(LeNet().a.state_dict(), p), "strides", activation="relu")

@@ -107,7 +107,6 @@ func (h header) prepare(g *chain.Graph, x *chain.Flow) *chain.Flow {
 		}
 		x = step(g, step(g, x, chain.Maximum, "least inputs", h.lows), chain.Minimum, "greatest inputs", h.highs)
 		g.Assume("The header's input ranges are the input box, and the format clips inputs to them.")
-		x = step(g, step(g, x, chain.Maximum, "least inputs", h.lows), chain.Minimum, "greatest inputs", h.highs)
 	}
 	x = step(g, x, chain.Subtract, "input means", h.means[:max(len(h.means)-1, 0)])
 	return step(g, x, chain.Divide, "input ranges", h.ranges[:max(len(h.ranges)-1, 0)])

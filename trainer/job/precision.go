@@ -28,7 +28,7 @@ const (
 
 // choosePrecision rounds the network to float32, which is what deployments load, or says why not.
 func (j *job) choosePrecision() {
-	rounded := op.Graph(modelfile.RoundToFloat32(j.Network))
+	rounded := modelfile.RoundToFloat32(j.Network)
 	if harm := j.float32Harm(rounded); harm != "" {
 		j.note("the model is saved in float64 and must be run so, inputs included, since %s", harm)
 		return

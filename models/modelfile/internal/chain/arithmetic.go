@@ -116,7 +116,7 @@ func (f *Flow) Times(factor float64) *Flow {
 // Clip limits every element to lo…hi. Two clips in a row become one.
 func (f *Flow) Clip(lo, hi float64) *Flow {
 	spelt := f
-	if earlier, ok := f.uncast().op.(clip); ok {
+	if earlier, ok := f.uncast().op.(clip); ok && max(lo, earlier.Lo) < min(hi, earlier.Hi) {
 		f, lo, hi = f.uncast().parent, max(lo, earlier.Lo), min(hi, earlier.Hi)
 	}
 	if !(lo < hi) {

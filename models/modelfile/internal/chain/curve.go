@@ -127,6 +127,9 @@ func (f *Flow) withFlow(operator Operator, g *Flow) *Flow {
 	if to, ok := f.op.(distances); ok && f == g && operator == Multiply && !to.squared {
 		return f.parent.distancesTo(to.centres, true, f.shape).standsFor(f.parent, f)
 	}
+	if head := f.speltSoftmax(operator, g); head != nil {
+		return head
+	}
 	var literal *Flow
 	switch operator {
 	case Add:
@@ -143,7 +146,7 @@ func (f *Flow) withFlow(operator Operator, g *Flow) *Flow {
 	}
 	if operator != Maximum {
 		refusal.Raise("two computed values meet in an element-wise %s that spells no supported activation or LayerNorm: "+
-			"gates, as in squeeze-and-excitation and attention, are not supported", operator)
+			"gates on a branch, as in squeeze-and-excitation and attention, are not supported", operator)
 	}
 	return f.larger(g)
 }

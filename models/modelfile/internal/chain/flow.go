@@ -35,11 +35,6 @@ type (
 	activation models.Activation
 	// unrecorded marks a place where code that the file does not hold may apply an activation.
 	unrecorded struct{ module string }
-	// softmax covers a group of values, along the axes from…to−1.
-	softmax struct {
-		head            models.Softmax
-		from, to, group int
-	}
 	// decision turns scores into the index of the top class.
 	decision struct{ axis int }
 	// bothClasses turns a probability p into the pair 1 − p, p.
@@ -145,17 +140,6 @@ func (f *Flow) meaning(literal *Flow) *Flow {
 // Unrecorded marks a place where the model's code may apply an activation that the file does not
 // record. A module, if named, is one that certainly computes something there.
 func (f *Flow) Unrecorded(module string) *Flow { return f.then(unrecorded{module}) }
-
-// Softmax applies a softmax or log-softmax over the axes from…to−1.
-func (f *Flow) Softmax(head models.Softmax, from, to int) *Flow {
-	return f.then(softmax{head, from, to, tensor.Count(f.shape[from:to])})
-}
-
-// SoftmaxAlong applies a softmax or log-softmax along one axis.
-func (f *Flow) SoftmaxAlong(head models.Softmax, axis int) *Flow {
-	axis = tensor.Axis(axis, len(f.shape))
-	return f.Softmax(head, axis, axis+1)
-}
 
 // ArgMax replaces the scores along an axis by the index of the largest.
 func (f *Flow) ArgMax(axis int) *Flow {

@@ -140,6 +140,9 @@ func (b *builder) pool(f *Flow, p pooling, from layout) layout {
 }
 
 func (b *builder) reduce(f *Flow, r reduction) layout {
+	if r.kind == LogSumExp {
+		Unsupported(string(r.kind))
+	}
 	from, width := b.layouts[f.parent], tensor.Count(f.sample)
 	count, order := tensor.Count(f.parent.sample)/width, axesLast(len(f.shape), r.axes)
 	if count == 1 {

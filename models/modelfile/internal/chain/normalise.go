@@ -85,17 +85,14 @@ func (f *Flow) PerChannel(t *tensor.Tensor) *tensor.Tensor {
 // speltLayerNorm recognises (x − mean)/√(variance + eps), given a flow and what it is divided or
 // multiplied by. It returns nil for anything else.
 func (f *Flow) speltLayerNorm(operator Operator, by *Flow) *Flow {
-	x, axes := f.centred()
+	x, axes := f.lessIts(Mean)
 	if x == nil {
 		return nil
 	}
 	precision, inverted := f.precision, operator == Multiply
 	// step goes to the next operation that computes something.
 	step := func(to *Flow) *Flow {
-		for ; to.parent != nil && (to.op == nil || to.op == expansion{}) && len(to.shape) == len(to.parent.shape); to = to.parent {
-			if to.op == nil && !slices.Equal(to.shape, to.parent.shape) {
-				break
-			}
+		for ; to.op == nil && to.parent != nil && slices.Equal(to.shape, to.parent.shape); to = to.parent {
 			f.graph.Spend(1)
 			precision = coarser(precision, to.precision)
 		}
@@ -122,7 +119,7 @@ func (f *Flow) speltLayerNorm(operator Operator, by *Flow) *Flow {
 	if by.op != (curve{plain: polynomial{2: 1}}) {
 		return nil
 	}
-	if same, sameAxes := step(by.parent).centred(); same != x || !slices.Equal(sameAxes, axes) {
+	if same, sameAxes := step(by.parent).lessIts(Mean); same != x || !slices.Equal(sameAxes, axes) {
 		return nil
 	}
 	order := axesLast(len(x.shape), axes)
@@ -131,14 +128,17 @@ func (f *Flow) speltLayerNorm(operator Operator, by *Flow) *Flow {
 	return normalised.Permute(inverse(order))
 }
 
-// centred returns x and the axes, if the flow is x less its mean along them.
-func (f *Flow) centred() (x *Flow, axes []int) {
-	if f.op != (addition{-1}) || f.others[0].op != (expansion{}) {
+// lessIts returns x and the axes, if the flow is x less a reduction of x along them.
+func (f *Flow) lessIts(kind Reduction) (x *Flow, axes []int) {
+	if f.op != (addition{-1}) {
 		return nil, nil
 	}
-	means := f.others[0].parent
-	if mean, ok := means.op.(reduction); ok && mean.kind == Mean && means.parent == f.parent {
-		return f.parent, mean.axes
+	reduced := f.others[0]
+	if reduced.op == (expansion{}) {
+		reduced = reduced.parent
+	}
+	if r, ok := reduced.op.(reduction); ok && r.kind == kind && reduced.parent == f.parent {
+		return f.parent, r.axes
 	}
 	return nil, nil
 }

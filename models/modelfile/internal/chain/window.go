@@ -42,6 +42,8 @@ const (
 	Total   Reduction = "sum"
 	Mean    Reduction = "mean"
 	Largest Reduction = "maximum"
+	// LogSumExp is only supported as a part of a log-softmax.
+	LogSumExp Reduction = "logsumexp"
 )
 
 // over lays the window over the last axes of a flow.

@@ -60,7 +60,7 @@ func (n *node) arithmetic() chain.Value {
 		if t, ok := n.in(0).(*tensor.Tensor); ok && t.Drift(t.Type) == 0 {
 			return t.Map(t.Type, map[string]func(float64) float64{"Floor": math.Floor, "Ceil": math.Ceil}[n.op])
 		}
-	case "ReduceSum", "ReduceSumSquare", "ReduceL2", "ReduceMean", "ReduceMax":
+	case "ReduceSum", "ReduceSumSquare", "ReduceL2", "ReduceMean", "ReduceMax", "ReduceLogSumExp":
 		return n.reduce()
 	case "Cast":
 		return n.Cast(n.in(0), typeOf(n.integer("to", 0)))
@@ -96,6 +96,8 @@ func (n *node) reduce() chain.Value {
 		return n.flow().Reduce(chain.Mean, axes, keep)
 	case "ReduceMax":
 		return n.flow().Reduce(chain.Largest, axes, keep)
+	case "ReduceLogSumExp":
+		return n.flow().Reduce(chain.LogSumExp, axes, keep)
 	case "ReduceL2":
 		return n.Norm(value, axes, keep)
 	case "ReduceSumSquare":

@@ -23,7 +23,7 @@ func (n *node) mapOp() chain.Value {
 		n.attribute("storage_order") // of the indices, which may not be used
 		return n.flow().MaxPool(n.window(n.ints("kernel_shape")))
 	case "AveragePool":
-		return n.flow().AvgPool(n.window(n.ints("kernel_shape")), n.integer("count_include_pad", 0) != 0)
+		return n.averagePool()
 	case "GlobalAveragePool":
 		return n.flow().Reduce(chain.Mean, n.mapAxes(), true)
 	case "GlobalMaxPool":
@@ -32,6 +32,25 @@ func (n *node) mapOp() chain.Value {
 		return n.pad()
 	}
 	return nil
+}
+
+// averagePool refuses the windows whose padding ONNX Runtime does not count as PyTorch does.
+func (n *node) averagePool() chain.Value {
+	w, countPadding := n.window(n.ints("kernel_shape")), n.integer("count_include_pad", 0) != 0
+	pooled := n.flow().AvgPool(w, countPadding)
+	if !countPadding {
+		return pooled
+	}
+	if n.opset >= 19 && len(w.After) == 2 && w.After[0] > w.Before[1] {
+		refusal.Raise("runtimes differ on an average that counts more padding below than on the left: export it with an opset before 19, or pad it by a Pad node")
+	}
+	if w.Ceil && (n.opset < 19 || len(w.After) == 2 && w.After[0] != w.Before[1]) {
+		w.Ceil = false
+		if !slices.Equal(n.flow().AvgPool(w, true).Shape(), pooled.Shape()) {
+			refusal.Raise("runtimes differ on an average with both ceil_mode and count_include_pad: export it without count_include_pad")
+		}
+	}
+	return pooled
 }
 
 // mapAxes lists the axes after those of the batch and the channels.

@@ -41,7 +41,7 @@ func (h *hardening) run(ctx context.Context) (*report.Hardening, error) {
 	if err != nil {
 		return nil, err
 	}
-	draft, err := h.revision.Draft(repair.Edit, h.record(repair, request.ConstantOver))
+	draft, err := h.revision.Draft(repair.Exact, h.record(repair, request.ConstantOver))
 	if err != nil {
 		return nil, err
 	}
@@ -74,8 +74,8 @@ func (h *hardening) request() (harden.Request, error) {
 	}
 	request := harden.Request{
 		Question: rewritten.Question(), ConstantOver: constantOver(rewritten.Terms), ExtraNeurons: h.extraNeurons, Time: h.clock.forSearch(),
-		Store: func(edit harden.Edit) (*models.Network, error) {
-			draft, err := h.revision.Draft(edit, models.Record{})
+		Store: func(net *models.Network) (*models.Network, error) {
+			draft, err := h.revision.Draft(net, models.Record{})
 			if err != nil {
 				return nil, err
 			}
@@ -100,14 +100,14 @@ func (h *hardening) rewritten() (_ *lint.Job, err error) {
 		return nil, fmt.Errorf("a hardened file would state that the model is a plain chain, which is not confirmed. %s: "+
 			"add --reference FILE with varied rows, or vouch for the chain with --layer-order", old.Doubt)
 	}
-	h.revision, err = modelfile.Revise(h.job.Path, old, given.Select, h.output)
+	h.revision, err = modelfile.Revise(h.job.Path, old, modelfile.Options{Select: given.Select, InputShape: given.InputShape}, h.output)
 	if err != nil {
 		return nil, err
 	}
 	h.settings = given
 	h.settings.Activations, h.settings.Select, h.settings.LayerOrder = nil, h.revision.Select, nil // the new file records them
 	h.settings.Reference = ""                                                                      // it has confirmed the old file
-	draft, err := h.revision.Draft(func(net *models.Network) *models.Network { return net }, old.Record)
+	draft, err := h.revision.Draft(old.Network, old.Record)
 	if err != nil {
 		return nil, err
 	}

@@ -30,8 +30,8 @@ type Request struct {
 	prove.Question
 	// BeforeHead says that the question is about the logits. The repair keeps the head.
 	BeforeHead bool
-	// Store makes an edit to the network, and returns the result as its file would have it.
-	Store func(Edit) (*models.Network, error)
+	// Store returns a network as its file would have it.
+	Store func(*models.Network) (*models.Network, error)
 	// ConstantOver is the box on which a neuron must be constant to be removed. Nil is unlimited.
 	ConstantOver models.Box
 	// ExtraNeurons is the most neurons to add, net of those removed. Without a threshold, all are used.
@@ -42,10 +42,6 @@ type Request struct {
 	Time time.Duration
 }
 
-// Edit gives a changed copy of a network. It also suits the network without the scaling of its
-// inputs and outputs.
-type Edit = func(*models.Network) *models.Network
-
 // Split is a neuron and the number of copies that stand for it.
 type Split struct {
 	Neuron
@@ -54,12 +50,12 @@ type Split struct {
 
 // Repair is a hardened network. It carries no verdict: lint the file that it is written to.
 type Repair struct {
-	Network *models.Network // what Store makes of Edit
-	Edit    Edit
-	Splits  []Split  // the most copies first
-	Added   int      // the neurons that the splits add
-	Removed []Neuron // proved constant
-	Unsplit []string // a sentence for each layer that may fail and cannot be split
+	// Exact is the network to write, and Network is what Store makes of it.
+	Exact, Network *models.Network
+	Splits         []Split  // the most copies first
+	Added          int      // the neurons that the splits add
+	Removed        []Neuron // proved constant
+	Unsplit        []string // a sentence for each layer that may fail and cannot be split
 	// HeldOut is the rows of a classifier's data that had no say in which neurons were split.
 	HeldOut []int
 	// Changes has the largest change of each output that the model returns, which only rounding
@@ -112,8 +108,9 @@ func Harden(ctx context.Context, r Request) (*Repair, error) {
 		return nil, err
 	}
 	c := s.copiesAfter(added)
-	repair := &Repair{Edit: s.edit(c), HeldOut: s.heldOut, Unsplit: s.unsplit(), Shortfall: s.shortfall, ChangeInputs: s.probes.Rows}
-	if repair.Network, err = s.Store(repair.Edit); err != nil {
+	repair := &Repair{HeldOut: s.heldOut, Unsplit: s.unsplit(), Shortfall: s.shortfall, ChangeInputs: s.probes.Rows}
+	repair.Exact, repair.Network, err = s.store(c)
+	if err != nil {
 		return nil, err
 	}
 	repair.Changes = s.changes(repair.Network)
@@ -199,7 +196,7 @@ func (s *search) obstacle() string {
 // checkStorable refuses a network that its new file cannot hold.
 func (s *search) checkStorable() error {
 	const enoughRows = 256
-	stored, err := s.Store(s.edit(s.start))
+	_, stored, err := s.store(s.start)
 	if err != nil {
 		return err
 	}
@@ -211,9 +208,11 @@ func (s *search) checkStorable() error {
 	return nil
 }
 
-// edit is what gives each neuron so many copies.
-func (s *search) edit(c copies) Edit {
-	return func(net *models.Network) *models.Network { return rewrite(op.Graph(net), c, s.constants) }
+// store gives each neuron so many copies, and returns that network and what its file would have.
+func (s *search) store(c copies) (exact, stored *models.Network, err error) {
+	exact = rewrite(s.given, c, s.constants)
+	stored, err = s.Store(exact)
+	return exact, stored, err
 }
 
 // changes is how far each output of a stored network is from the given one's, on the probes. A

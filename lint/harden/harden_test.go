@@ -21,20 +21,18 @@ import (
 var limits = prove.Limits{Time: prove.NoTimeLimit, Work: 200}
 
 // inFloat32 stores a network as a float32 file would.
-func inFloat32(net *models.Network) func(Edit) (*models.Network, error) {
-	return func(edit Edit) (*models.Network, error) {
-		stored := modelfile.RoundToFloat32(edit(net))
-		for i := range stored.Nodes {
-			stored.Nodes[i].File = models.Computation{Sums: models.Float32, Activation: models.Float32}
-		}
-		stored.Layers = op.LegacyLayers(stored)
-		return stored, nil
+func inFloat32(net *models.Network) (*models.Network, error) {
+	stored := modelfile.RoundToFloat32(net)
+	for i := range stored.Nodes {
+		stored.Nodes[i].File = models.Computation{Sums: models.Float32, Activation: models.Float32}
 	}
+	stored.Layers = op.LegacyLayers(stored)
+	return stored, nil
 }
 
 func mustHarden(t *testing.T, r Request) *Repair {
 	t.Helper()
-	r.Limits, r.Store = limits, inFloat32(r.Network)
+	r.Limits, r.Store = limits, inFloat32
 	repair, err := Harden(context.Background(), r)
 	if err != nil {
 		t.Fatal(err)

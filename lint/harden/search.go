@@ -147,7 +147,7 @@ const outOfTime = "The time ran out before enough copies were chosen: raise --ti
 // try proves the network with so many copies. Its budget allows for the rounding of the weights,
 // which also moves a measured ε′.
 func (s *search) try(ctx context.Context, added int) (prove.Answer, error) {
-	stored, err := s.Store(s.edit(s.copiesAfter(added)))
+	_, stored, err := s.store(s.copiesAfter(added))
 	if err != nil {
 		return prove.Answer{}, err
 	}

@@ -15,15 +15,6 @@ import (
 	"ftnet/models/op"
 )
 
-// withoutFile is a network as it was before it was written.
-func withoutFile(net *models.Network) *models.Network {
-	net = net.Clone()
-	for i := range net.Layers {
-		net.Layers[i].File = models.Computation{}
-	}
-	return net
-}
-
 // scalars builds a float32 graph with one neuron in each layer.
 type scalars struct {
 	*chain.Graph

@@ -36,6 +36,8 @@ type Options struct {
 	Select      string              // the model, prefix or output to read, or several with commas between (--select)
 	Order       []string            // the layers' names, in the order in which they run (--layer-order)
 	InputShape  []int               // of one sample, where the file does not give it (--input-shape)
+
+	frame *onnx.Frame // to cut from an ONNX model, if not nil
 }
 
 // ErrNoInputShape is wrapped by the error for a model that can be read only with [Options.InputShape].
@@ -165,7 +167,7 @@ func decodeRows(file *io.SectionReader, folder string, options Options, oneRow b
 	model, external := &Model{}, &onnx.Folder{Path: folder}
 	defer external.Close()
 	err := refusal.Catch(func() {
-		output := source{Graph: g, folder: external}.trace(file, 0)
+		output := source{Graph: g, folder: external, frame: options.frame}.trace(file, 0)
 		if options.Select != "" && !g.Selected {
 			refusal.Raise("--select %.80q names nothing in the file, which holds one model", options.Select)
 		}
@@ -173,6 +175,9 @@ func decodeRows(file *io.SectionReader, folder string, options Options, oneRow b
 			refusal.Raise("the file records the order of its layers: leave --layer-order out")
 		}
 		model.Network = g.Build(output)
+		if options.frame != nil {
+			options.frame.Cut()
+		}
 		model.Format, model.Record, model.WeightsOnly = g.Format, g.Record, g.WeightsOnly
 		model.OutputName, model.Doubt = plain.Line(g.OutputName), plain.Line(g.Doubt)
 		if err := record.CheckFacts(g.Record, model.Network); err != nil {

@@ -14,45 +14,47 @@ import (
 	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/modelfile/internal/onnx"
+	"ftnet/models/op"
 )
 
-// splitFirstNeuron keeps the function, and makes layer 1 wider by one.
-func splitFirstNeuron(net *models.Network) *models.Network {
-	net = net.Clone()
-	first, second := net.Layer(1), net.Layer(2)
-	first.Weights = append(first.Weights, first.Row(0)...)
-	if first.Radial() {
-		first.Sigma = append(first.Sigma, first.Sigma[0])
-	} else {
-		first.Bias = append(first.Bias, first.Bias[0])
+// withIdleNeuron keeps the function. If the first layer with weights is dense and leads only to
+// another, it gets one more neuron.
+func withIdleNeuron(net *models.Network) *models.Network {
+	net = op.Clone(net)
+	at := net.Tiers()[0].Node
+	first, dense := net.Node(at).Op.(*op.Dense)
+	second, denseToo := net.Node(at + 1).Op.(*op.Dense)
+	if !dense || !denseToo || !slices.Equal(net.Readers()[at], []int{at + 1}) || len(net.Node(at+1).From) > 1 {
+		return net
 	}
+	first.Weights.Values, first.Bias.Values = append(first.Weights.Values, first.Into(0)...), append(first.Bias.Values, 0)
 	var weights []float64
 	for i := range second.Out {
-		second.Row(i)[0] /= 2
-		weights = append(append(weights, second.Row(i)...), second.Row(i)[0])
+		weights = append(append(weights, second.Into(i)...), 0)
 	}
-	first.Out, second.In, second.Weights = first.Out+1, second.In+1, weights
+	first.Out, second.In, second.Weights.Values = first.Out+1, second.In+1, weights
+	net.Layers = nil
 	return net
 }
 
-// revise writes a model with a neuron split, and reads it back.
+// revise writes a model with another neuron, and reads it back.
 func revise(t *testing.T, from string, model *Model, options Options, path string) *Model {
 	t.Helper()
-	revision, err := Revise(from, model, options.Select, path)
+	revision, err := Revise(from, model, options, path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	draft, err := revision.Draft(splitFirstNeuron, model.Record)
+	wider := withIdleNeuron(model.Network)
+	draft, err := revision.Draft(wider, model.Record)
 	if err != nil {
 		t.Fatal(err)
 	}
 	must(0, draft.Save())
-	revised := must(Read(path, Options{Select: revision.Select}))
-	if revised.SHA256 != draft.SHA256 || revised.Network.Neurons() != model.Network.Neurons()+1 {
+	revised := must(Read(path, Options{Select: revision.Select, InputShape: options.InputShape}))
+	if revised.SHA256 != draft.SHA256 || !slices.Equal(revised.Network.Widths(), wider.Widths()) {
 		t.Errorf("the file has the widths %v and the hash %s, and its draft had %s", revised.Network.Widths(), revised.SHA256, draft.SHA256)
 	}
-	mixed := model.Network.Layer(1).File.Sums != model.Network.Precision() // casts between the layers are not kept
-	if got, want := revised.Network.Precision(), model.Network.Precision(); got != want && (!mixed || got.Coarser(want) != want) {
+	if got, want := revised.Network.Precision(), model.Network.Precision(); got != want {
 		t.Errorf("%s went from %s to %s", path, want, got)
 	}
 	return revised
@@ -110,12 +112,14 @@ func reviseGraphs(t *testing.T, folders ...string) {
 
 func TestRevisedGraphsDropIn(t *testing.T) { reviseGraphs(t, ownCorpus(t)...) }
 
-func TestRevisedSharedGraphsDropIn(t *testing.T) { reviseGraphs(t, testnet.Shared(t, "corpus")) }
+func TestRevisedSharedGraphsDropIn(t *testing.T) {
+	reviseGraphs(t, testnet.Shared(t, "corpus"), testnet.Shared(t, "deployed"), testnet.Shared(t, "published"))
+}
 
 func TestRevisionsKeepThePrecisionInEveryFormat(t *testing.T) {
 	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Tanh), 2, 3, 2)
 	for _, precision := range []models.Precision{models.Float64, models.Float32, models.Float16, models.BFloat16} {
-		net.Layer(1).File.Sums = precision
+		net.Node(1).File.Sums = precision
 		from, model := "", &Model{Network: net}
 		for _, extension := range slices.Concat(extensions, []string{".onnx", ".pt"}) {
 			path := filepath.Join(t.TempDir(), "model"+extension)

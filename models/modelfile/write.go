@@ -54,6 +54,19 @@ func (f format) holding(net *models.Network) (*models.Network, error) {
 	return net, nil
 }
 
+// encode writes a valid network and its record. kindOf chooses the type for the network as it is held.
+func (f format) encode(w io.Writer, net *models.Network, r models.Record, kindOf func(*models.Network) tensor.Type) error {
+	held, err := f.holding(net)
+	if err != nil {
+		return err
+	}
+	text, err := record.Encode(held, r)
+	if err != nil {
+		return fmt.Errorf("the record is not valid: %w", err)
+	}
+	return f.write(w, held, kindOf(held), text)
+}
+
 // Write stores a network and its record, atomically, in the format that the extension names. ONNX
 // holds any network as it is. The other formats hold a chain of fully connected layers, with any
 // scaling folded in. The numbers are float32 if that changes none of them, and else float64. The
@@ -67,15 +80,7 @@ func Write(path string, net *models.Network, r models.Record) error {
 		if err := net.Validate(); err != nil {
 			return err
 		}
-		held, err := f.holding(net)
-		if err != nil {
-			return err
-		}
-		text, err := record.Encode(held, r)
-		if err != nil {
-			return fmt.Errorf("the record is not valid: %w", err)
-		}
-		return f.write(w, held, exactType(held), text)
+		return f.encode(w, net, r, exactType)
 	})
 }
 

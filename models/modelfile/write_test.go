@@ -2,13 +2,17 @@ package modelfile
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
+	"strings"
 	"testing"
 
 	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 var extensions = []string{".pt", ".safetensors", ".onnx"}
@@ -20,7 +24,7 @@ func writtenNetworks() []*models.Network {
 	heads := []string{"", "softmax", "log_softmax", "sigmoid", "leaky_relu:0.3", "softplus:0.7", "silu"}
 	for i, a := range append(testnet.Activations(), models.Activation{Kind: models.Hardtanh, Min: -0.1, Max: 0.3}) {
 		net := testnet.MLP(rng, a, 3, 3, 3, 3)
-		net.Head, net.Layers[1].Gain = must(models.ParseHead(heads[i%len(heads)])), 2.5
+		net.Head, net.Nodes[1].Gain = must(models.ParseHead(heads[i%len(heads)])), 2.5
 		nets = append(nets, net)
 	}
 	nets = append(nets, testnet.MLP(rng, models.NewActivation(models.Tanh), 1, 1, 1, 1, 1, 1, 1, 1))
@@ -58,6 +62,18 @@ func write(tb testing.TB, name string, net *models.Network, r models.Record) str
 	return path
 }
 
+// withoutFile is a network without the names and formats that a file gives it.
+func withoutFile(net *models.Network) *models.Network {
+	net = op.Clone(net)
+	for i := range net.Nodes {
+		net.Nodes[i].Name, net.Nodes[i].File = "", models.Computation{}
+		for _, p := range net.Nodes[i].Op.Parameters() {
+			p.Name, p.Format = "", ""
+		}
+	}
+	return op.Clone(net)
+}
+
 func TestReadGivesBackExactlyWhatWasWritten(t *testing.T) {
 	for _, extension := range extensions {
 		for i, net := range writtenNetworks() {
@@ -67,13 +83,59 @@ func TestReadGivesBackExactlyWhatWasWritten(t *testing.T) {
 				t.Errorf("network %d: %v", i, err)
 				continue
 			}
-			if !reflect.DeepEqual(withoutFile(model.Network), net) || !reflect.DeepEqual(model.Record, fullRecord(net)) {
+			if !reflect.DeepEqual(withoutFile(model.Network), withoutFile(net)) || !reflect.DeepEqual(model.Record, fullRecord(net)) {
 				t.Errorf("network %d as %s came back as\n%+v, not\n%+v", i, extension, model.Network, net)
 			}
 			again := write(t, "other"+extension, model.Network, model.Record)
 			if !bytes.Equal(must(os.ReadFile(path)), must(os.ReadFile(again))) {
 				t.Errorf("network %d as %s gives other bytes the second time", i, extension)
 			}
+		}
+	}
+}
+
+func TestGraphsReadBackWithTheirFunctionLayersAndParameters(t *testing.T) {
+	for seed := range uint64(600) {
+		rng := testnet.Rand(seed)
+		net := RoundToFloat32(testnet.Graph(rng))
+		for i, node := range net.Nodes {
+			for k, p := range node.Op.Parameters() {
+				p.Name = fmt.Sprintf("node%d.tensor%d", i, k)
+			}
+		}
+		model, err := Read(write(t, "graph.onnx", net, models.Record{}), Options{})
+		if err != nil {
+			t.Errorf("seed %d: %v", seed, err)
+			continue
+		}
+		if !slices.Equal(model.Network.Widths(), net.Widths()) || !reflect.DeepEqual(tensorsOf(model.Network), tensorsOf(net)) {
+			t.Errorf("seed %d: %v with %v came back as %v with %v", seed, net.Widths(), tensorsOf(net), model.Network.Widths(), tensorsOf(model.Network))
+		}
+		checkSameFunction(t, net, model.Network, [][]float64{testnet.Box(rng, net.Inputs()).Sample(rng)})
+	}
+}
+
+func tensorsOf(net *models.Network) map[string][]float64 {
+	tensors := map[string][]float64{}
+	for _, node := range net.Nodes {
+		for _, p := range node.Op.Parameters() {
+			tensors[p.Name] = p.Values
+		}
+	}
+	return tensors
+}
+
+func TestAStateDictHoldsWhatFoldsToAChain(t *testing.T) {
+	plain, none := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Tanh), 2, 2, 1), models.NewActivation(models.Identity)
+	scale := models.Node{Op: &op.Scale{Repeat: op.Repeat{Width: 2}, Arithmetic: op.Over, By: models.Parameter{Values: []float64{3, 7}}}, Activation: none}
+	scaled := op.Chain(scale, plain.Nodes[0], plain.Nodes[1])
+	skip := op.Chain(plain.Nodes[0], models.Node{Op: &op.Add{Width: 2, Signs: []float64{1, 1}}, Activation: none}, plain.Nodes[1])
+	skip.Node(2).From = []int{0, 1}
+	for _, name := range []string{"model.pt", "model.safetensors"} {
+		checkSameFunction(t, scaled, must(Read(write(t, name, scaled, models.Record{}), Options{})).Network, [][]float64{{0.5, -2}})
+		path := filepath.Join(t.TempDir(), name)
+		if err := Write(path, skip, models.Record{}); err == nil || !strings.Contains(err.Error(), "write .onnx") {
+			t.Errorf("a skip as %s: %v", name, err)
 		}
 	}
 }

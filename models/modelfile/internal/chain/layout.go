@@ -158,6 +158,9 @@ func (b *builder) ordered(f *Flow, l layout) layout {
 	}
 	plane := b.plane(l.nodes)
 	for i, at := range l.index {
+		if plane > 0 && len(l.index)%plane == 0 && at == op.Zero && l.index[i-i%plane] == op.Zero {
+			continue // a map of padding
+		}
 		if plane > 0 && (len(l.index)%plane != 0 || at%plane != i%plane || at-i%plane != l.index[i-i%plane]) {
 			plane = 0 // the maps do not stay whole
 		}

@@ -1,38 +1,38 @@
 package onnx
 
 import (
-	"io"
+	"cmp"
+	"maps"
 	"slices"
 
-	"ftnet/models"
 	"ftnet/models/modelfile/internal/chain"
 	"ftnet/models/modelfile/internal/record"
 	"ftnet/models/modelfile/internal/refusal"
 	"ftnet/models/modelfile/internal/tensor"
-	"ftnet/models/op"
 )
 
-// Frame is a model without its layers: its inputs and outputs, the scaling, head and labels around
-// the layers, and its metadata. Other layers written into it drop in where the model was.
+// Frame is a model without its network: its inputs and outputs, its head and labels, and its
+// metadata. Another network written into it drops in where the model was.
 type Frame struct {
-	Core   *models.Network // the layers, with nothing of the frame folded in
-	Others []string        // the outputs that do not come from the core
+	Others []string // the outputs that other layers compute
+	// Head is the type in which the head is written anew. It is empty if the frame keeps the head.
+	Head tensor.Type
 
-	model         message // without its graph and its record
-	graph         message // without its nodes
-	before, after message // the nodes on each side of the core
-	entry, exit   end
-	opset         int
-	operators     map[string]bool // of the whole model
-	kept          message         // all of the above, in which new names must not occur
+	cut            func()  // fills in the other fields
+	model          message // without its graph and its record
+	graph          message // without its nodes
+	before, after  message // the nodes on each side of the network
+	kept           message // the graph and those nodes, in which new names must not occur
+	entries, exits []end   // in the order of the network's rows
+	opset          int
+	operators      map[string]bool // of the whole model
 }
 
-// end is a value at which the frame meets the core.
+// end is a value at which the frame meets the network.
 type end struct {
-	name      string
-	kind      tensor.Type
-	shape     []int
-	byColumns bool
+	*chain.Flow
+	name string
+	kind tensor.Type
 }
 
 // wiring says which node of the outermost graph gives each value.
@@ -43,28 +43,36 @@ type wiring struct {
 	declared  map[string]tensor.Type // of the inputs and initializers
 }
 
+// Cut fills in a frame that [Trace] was given, once the network has been built.
+func (f *Frame) Cut() { f.cut() }
+
 func (s *scope) frame(model message, output *chain.Flow) Frame {
 	graph := model.get(modelGraph)
 	w, outputs := s.wire(graph), outputNames(graph)
-	traced := outputs
-	if slices.Contains(outputs, s.Select) {
-		traced = []string{s.Select}
+	traced := slices.DeleteFunc(slices.Clone(outputs), func(name string) bool { return name != s.Select && !slices.Contains(s.Selections(), name) })
+	if len(traced) == 0 {
+		traced = outputs
 	}
 	names := w.nameFlows(traced)
-	core, entry, exit := s.Core(output, func(f *chain.Flow) bool { return names[f] != nil })
-	f := Frame{Core: core, opset: s.opset, operators: map[string]bool{}}
-	f.entry, f.exit = w.end(entry, names[entry][len(names[entry])-1]), w.end(exit, names[exit][0])
-	needed := map[string]bool{}
-	w.need(needed, f.entry.name, f.exit.name)
+	f := Frame{opset: s.opset, operators: map[string]bool{}, entries: w.entries(output, names)}
+	f.findExits(w, output, names)
+
+	needed, exits := map[string]bool{}, map[string]bool{}
+	for _, exit := range f.exits {
+		exits[exit.name] = true
+	}
+	for _, entry := range f.entries {
+		w.need(needed, entry.name, exits)
+	}
 	for _, name := range outputs {
 		own := map[string]bool{}
-		w.need(own, name, f.exit.name)
-		w.need(needed, name, f.exit.name)
-		if !own[f.exit.name] {
+		w.need(own, name, exits)
+		w.need(needed, name, exits)
+		if !slices.ContainsFunc(f.exits, func(exit end) bool { return own[exit.name] }) && w.computes(own) {
 			f.Others = append(f.Others, name)
 		}
 	}
-	f.keepNodes(w, needed)
+	f.keepNodes(w, needed, exits)
 	f.graph = w.keepValues(graph, needed)
 	f.kept = slices.Concat(f.before, f.after, f.graph)
 	f.model = model.without(modelGraph, modelMetadata)
@@ -74,6 +82,44 @@ func (s *scope) frame(model message, output *chain.Flow) Frame {
 		}
 	}
 	return f
+}
+
+// entries are the inputs or, since a network has no imputer, the row that one gives.
+func (w *wiring) entries(output *chain.Flow, names map[*chain.Flow][]string) (entries []end) {
+	inputs := output.Inputs()
+	for _, node := range w.nodes {
+		if node.text(nodeOp) != "Imputer" {
+			continue
+		}
+		for row, own := range names {
+			if name := node.texts(nodeOutput)[0]; slices.Contains(own, name) {
+				entries = append(entries, w.end(row, name))
+			}
+		}
+	}
+	if entries == nil {
+		for _, input := range inputs {
+			entries = append(entries, w.end(input, names[input][0]))
+		}
+	} else if len(entries) > 1 || !slices.Equal(entries[0].Parts(func(*chain.Flow) bool { return false }), inputs) {
+		refusal.Raise("an imputer does not act on the whole input as it comes: export the model without it")
+	}
+	return entries
+}
+
+// findExits cuts at the logits if a value holds them, and else after the head.
+func (f *Frame) findExits(w *wiring, output *chain.Flow, names map[*chain.Flow][]string) {
+	named := func(flow *chain.Flow) bool { return names[flow] != nil }
+	logits := output.Logits(named)
+	for _, exit := range cmp.Or(logits, output.Returned()).Parts(named) {
+		if !named(exit) {
+			refusal.Raise("one function or branch holds both the last layer and the choice of class: inline it, with onnx.inliner")
+		}
+		f.exits = append(f.exits, w.end(exit, names[exit][0]))
+	}
+	if logits == nil {
+		f.Head = f.exits[0].kind
+	}
 }
 
 func (s *scope) wire(graph message) *wiring {
@@ -138,23 +184,34 @@ func (w *wiring) nameFlows(outputs []string) map[*chain.Flow][]string {
 	return names
 }
 
-// need marks a value and all that it is computed from, as far back as the value stop.
-func (w *wiring) need(needed map[string]bool, name, stop string) {
+// need marks a value and all that it is computed from, as far back as the stops.
+func (w *wiring) need(needed map[string]bool, name string, stops map[string]bool) {
 	for pending := []string{name}; len(pending) > 0; {
 		name, pending = pending[len(pending)-1], pending[:len(pending)-1]
-		if !needed[name] && name != stop {
+		if !needed[name] && !stops[name] {
 			pending = append(pending, w.operands(name)...)
 		}
 		needed[name] = true
 	}
 }
 
+// computes reports whether any of the values is more than an input or a constant that is passed on.
+func (w *wiring) computes(values map[string]bool) bool {
+	for name := range values {
+		at, produced := w.producers[name]
+		if produced && !slices.Contains([]string{"Identity", "Constant", "Cast", "Reshape"}, w.nodes[at].text(nodeOp)) {
+			return true
+		}
+	}
+	return false
+}
+
 func (w *wiring) end(f *chain.Flow, name string) end {
 	kind := w.typeOf(name)
-	if !kind.Float() {
+	if kind == "" {
 		refusal.Raise("the type of the value %.80q cannot be told: inline the model's functions, with onnx.inliner", name)
 	}
-	return end{name, kind, f.Shape(), f.ByColumns()}
+	return end{f, name, kind}
 }
 
 // typeOf follows a value back to the node that last set its type.
@@ -179,18 +236,27 @@ func (w *wiring) typeOf(name string) tensor.Type {
 	return w.typeOf(operands[at])
 }
 
-func (f *Frame) keepNodes(w *wiring, needed map[string]bool) {
-	cut := w.producers[f.exit.name]
-	for i, node := range w.nodes {
+// keepNodes sorts the needed nodes into those that come before the network and those that read it.
+func (f *Frame) keepNodes(w *wiring, needed, exits map[string]bool) {
+	late := maps.Clone(exits)
+	for _, node := range w.nodes {
 		f.operators[node.text(nodeOp)] = true
-		switch {
-		case !slices.ContainsFunc(node.texts(nodeOutput), func(name string) bool { return needed[name] && name != f.exit.name }):
-		case i == cut:
-			refusal.Raise("one function or branch gives both the last layer's values and others: inline it, with onnx.inliner")
-		case i < cut:
-			f.before = f.before.with(graphNode, node)
-		default:
+		outputs := node.texts(nodeOutput)
+		if !slices.ContainsFunc(outputs, func(name string) bool { return needed[name] && !exits[name] }) {
+			continue
+		}
+		isLate := slices.ContainsFunc(namesRead(node, 0), func(name string) bool { return late[name] })
+		node = node.without(nodeOutput)
+		for _, name := range outputs {
+			for exits[name] || name != "" && !slices.Contains(outputs, name) && w.sources[name] != nil {
+				name = "replaced/" + name // the network now gives that value
+			}
+			node, late[name] = node.withText(nodeOutput, name), isLate && name != ""
+		}
+		if isLate {
 			f.after = f.after.with(graphNode, node)
+		} else {
+			f.before = f.before.with(graphNode, node)
 		}
 	}
 }
@@ -225,49 +291,4 @@ func (r *reader) inlined(m message) message {
 	}
 	name, size := m.text(tensorName), tensor.Count(m.integers(tensorDims))*typeOf(m.integer(tensorType)).Size()
 	return m.without(tensorExternal, tensorLocation).with(tensorRaw, tensor.ReadAll(r.external(name, m, int64(size)), name, MaxSize))
-}
-
-// Precision is the type that [Frame.Write] should compute in: the finer of those at the two ends.
-func (f *Frame) Precision() tensor.Type {
-	if f.exit.kind.Size() > f.entry.kind.Size() {
-		return f.exit.kind
-	}
-	return f.entry.kind
-}
-
-// Write writes the model with other layers in place of its core.
-func (f *Frame) Write(w io.Writer, core *models.Network, kind tensor.Type, ownRecord []byte) error {
-	g := &writer{written: written{f.entry.name, f.entry.kind, f.entry.shape[1:]}, opset: f.opset, frame: f, taken: map[string]bool{f.exit.name: true}}
-	g.cast(kind)
-	if len(f.entry.shape) != 2 || f.entry.shape[1] != core.Inputs() {
-		g.shape = nil
-		g.view(core.Inputs())
-	}
-	if err := g.network(op.Graph(core)); err != nil {
-		return err
-	}
-	if f.exit.byColumns {
-		g.add("Transpose", nil)
-	} else if len(f.exit.shape) != 2 || f.exit.shape[1] != core.Outputs() {
-		g.reshape(f.exit.shape)
-	}
-	g.cast(f.exit.kind)
-	graph := slices.Concat(f.before, g.finished(f.exit.name), f.after)
-	graph = slices.Concat(graph, f.graph, g.weights)
-	if f.model.integer(modelIRVersion) < 4 { // these list their weights as inputs too
-		for weight := range g.weights.all(graphInitializer) {
-			graph = graph.with(graphInput, valueInfo(weight.text(tensorName), weight.integer(tensorType), weight.integers(tensorDims)...))
-		}
-	}
-	return writeModel(w, slices.Clip(f.model), graph, ownRecord)
-}
-
-func (g *writer) reshape(shape []int) {
-	sizes := slices.Clone(shape)
-	for i, size := range shape {
-		if chain.Dynamic(size) {
-			sizes[i] = -1
-		}
-	}
-	g.withList("Reshape", 5, "shape", sizes)
 }

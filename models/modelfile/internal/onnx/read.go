@@ -43,7 +43,7 @@ type scope struct {
 	sources    map[string]func() chain.Value
 }
 
-// Trace reads a model, and fills frame if that is not nil.
+// Trace reads a model, and prepares frame if that is not nil.
 func Trace(g *chain.Graph, file *io.SectionReader, folder *Folder, frame *Frame) *chain.Flow {
 	model := message(tensor.ReadAll(file, "the ONNX model", MaxSize))
 	g.Format, g.OwnRecord = Format, model.entry(modelMetadata, record.Key)
@@ -77,7 +77,7 @@ func Trace(g *chain.Graph, file *io.SectionReader, folder *Folder, frame *Frame)
 		return operators
 	})
 	if frame != nil {
-		*frame = s.frame(model, output)
+		frame.cut = func() { *frame = s.frame(model, output) }
 	}
 	return output
 }

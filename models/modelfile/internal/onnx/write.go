@@ -40,7 +40,8 @@ func Write(w io.Writer, net *models.Network, kind tensor.Type, ownRecord []byte)
 		return err
 	}
 	g.head(net.Head)
-	graph := append(g.finished("output").withText(graphName, "ftnet"), g.weights...).
+	g.rename("output")
+	graph := append(g.finished().withText(graphName, "ftnet"), g.weights...).
 		with(graphInput, valueInfo("input", codeOf(kind), slices.Concat([]int{chain.Batch}, net.InputShape)...)).
 		with(graphOutput, valueInfo("output", codeOf(kind), chain.Batch, net.Outputs()))
 	irVersion := 8
@@ -61,9 +62,16 @@ func writeModel(w io.Writer, model, graph message, ownRecord []byte) error {
 	return err
 }
 
-// finished is a graph of the nodes so far, of which the last gives the named value.
-func (g *writer) finished(output string) (graph message) {
-	g.outputs[len(g.outputs)-1] = output
+// rename gives the current value, which no node may have read yet, a name that is reserved for it.
+func (g *writer) rename(name string) {
+	if len(g.outputs) == 0 || g.outputs[len(g.outputs)-1] != g.name {
+		g.add("Identity", nil)
+	}
+	g.name, g.outputs[len(g.outputs)-1] = name, name
+}
+
+// finished is a graph of the nodes so far.
+func (g *writer) finished() (graph message) {
 	for i, node := range g.nodes {
 		graph = graph.with(graphNode, node.withText(nodeOutput, g.outputs[i]))
 	}

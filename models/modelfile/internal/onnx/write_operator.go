@@ -14,18 +14,16 @@ import (
 
 // network adds the nodes that turn the current value into a row of logits.
 func (g *writer) network(net *models.Network) error {
-	values, isLayer, place := []written{g.written}, map[int]bool{}, 0
-	for _, tier := range net.HiddenTiers() {
-		isLayer[tier.Node] = true
-	}
+	values, place := []written{g.written}, 0
 	for i := range net.Nodes {
 		n := &nodeWriter{writer: g, Node: &net.Nodes[i], prefix: strconv.Itoa(place) + "."}
 		n.gatherSources(values)
+		count := len(g.nodes)
 		if err := n.operator(); err != nil {
 			return fmt.Errorf("%s: %w", net.NodeLabel(i+1), err)
 		}
-		if isLayer[i+1] {
-			g.maps(n.Plane) // a reader tells the channels by the shape
+		if n.Name != "" && n.Op.Role() != models.Weighs && len(g.nodes) > count { // weights name their layer
+			g.rename(g.claim(n.Name))
 		}
 		g.activate(n.Activation, n.File.Activation)
 		values, place = append(values, g.written), place+2
@@ -125,17 +123,6 @@ func (g *writer) join(parts []written) {
 	}
 	g.name, g.shape = names[0], slices.Concat([]int{size}, g.shape[1:])
 	g.add("Concat", names[1:], integerAttribute("axis", 1))
-}
-
-// maps shapes each row as channels of so many values, unless it is so already.
-func (g *writer) maps(plane int) {
-	switch {
-	case tensor.Count(g.shape[1:]) == max(plane, 1):
-	case plane <= 1:
-		g.flatten()
-	default:
-		g.view(tensor.Count(g.shape)/plane, plane)
-	}
 }
 
 // broadcast is the shape in which count constants meet the rows as [op.Repeat] says. It reshapes
@@ -276,7 +263,13 @@ func (g *writer) pad(w op.Window, channels int) op.Window {
 }
 
 func (n *nodeWriter) batchNorm(b *op.BatchNorm) {
-	n.maps(b.Plane)
+	switch plane := max(b.Plane, 1); {
+	case tensor.Count(n.shape[1:]) == plane:
+	case plane == 1:
+		n.flatten()
+	default:
+		n.view(b.Width/plane, plane)
+	}
 	var operands []string
 	for i, p := range b.Parameters() {
 		each := models.Parameter{Name: p.Name, Values: slices.Repeat(p.Values, n.shape[0]/len(p.Values))}

@@ -117,8 +117,8 @@ func (h *hardening) rewritten() (_ *lint.Job, err error) {
 		return nil, err
 	}
 	if clip := droppedClip(old, draft.Model); clip != nil && !within(job, clip) {
-		return nil, fmt.Errorf("it clips its inputs to %.200s, which a hardened file cannot do, and the range or the rows reach outside that: "+
-			"give --input-range or --data within it", clip)
+		return nil, fmt.Errorf("it clips its inputs to %.200s, which a state dict cannot do, and the range or the rows reach outside that: "+
+			"write .onnx, or give --input-range or --data within it", clip)
 	}
 	for _, cause := range h.job.Unjudged {
 		if !slices.Contains(job.Unjudged, cause) {

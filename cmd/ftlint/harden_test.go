@@ -18,6 +18,7 @@ import (
 	"ftnet/lint"
 	"ftnet/models"
 	"ftnet/models/modelfile"
+	"ftnet/models/op"
 )
 
 func TestExtraNeuronsAreSpentThoughTheRecordedRequirementIsMet(t *testing.T) {
@@ -95,9 +96,13 @@ func TestHardenOnOtherToolsFiles(t *testing.T) {
 		t.Fatal(err)
 	}
 	unpackCorpus(t)
-	hardenIn(t, "converted/plain.nnet -o clip.onnx --extra-neurons 2", 0, "clips its inputs")
-	hardenIn(t, "converted/plain.nnet -o wide.onnx --extra-neurons 2 --input-range=-1e9:1e9", 2, "reach outside")
-	if got, want := readModel(t, "clip.onnx").Record.Box, readModel(t, "converted/plain.nnet").Record.Box; !slices.Equal(got, want) {
+	hardenIn(t, "converted/plain.nnet -o clip.pt --extra-neurons 2", 0, "clips its inputs")
+	hardenIn(t, "converted/plain.nnet -o wide.pt --extra-neurons 2 --input-range=-1e9:1e9", 2, "reach outside")
+	hardenIn(t, "converted/plain.nnet -o wide.onnx --extra-neurons 2 --input-range=-1e9:1e9", 0, "fail independently")
+	if _, clip := op.Unclipped(readModel(t, "wide.onnx").Network); clip == nil {
+		t.Error("the ONNX file does not clip its inputs")
+	}
+	if got, want := readModel(t, "clip.pt").Record.Box, readModel(t, "converted/plain.nnet").Record.Box; !slices.Equal(got, want) {
 		t.Errorf("the recorded box is %v, want %v", got, want)
 	}
 

@@ -66,6 +66,9 @@ func agree(a, b models.Activation) bool {
 		if a.Kind == models.ReLU6 {
 			a.Kind = models.Hardtanh
 		}
+		if a.Kind == models.CELU && a.Alpha == 1 {
+			a.Kind = models.ELU
+		}
 		a.Alpha, a.Min, a.Max = float64(float32(a.Alpha)), float64(float32(a.Min)), float64(float32(a.Max))
 		return a
 	}
@@ -143,10 +146,10 @@ func applyRecord(model *Model, text []byte) {
 	if err != nil {
 		refusal.Raise("its ftnet record is not usable: %w", err)
 	}
-	for i, tier := range net.Tiers() {
+	for i, tier := range net.Tiers()[:len(stored.Gains)] { // a graph's record may list none
 		net.Node(cmp.Or(tier.Weights, tier.Node)).Gain = stored.Gains[i]
 	}
-	for i, layer := range hiddenNodes(net) {
+	for i, layer := range hiddenNodes(net)[:len(stored.Activations)] {
 		a := stored.Activations[i]
 		if err := a.Validate(); err != nil || !fits(layer, a) {
 			refusal.Raise("its ftnet record gives layer %d the activation %s, which contradicts the rest of the file", i+1, a)

@@ -13,6 +13,7 @@ import (
 	"ftnet/models/fault"
 	"ftnet/models/modelfile/internal/onnx"
 	"ftnet/models/modelfile/internal/tensor"
+	"ftnet/models/op"
 )
 
 // Revision writes a model again with other hidden neurons, in the precision that it had. From ONNX
@@ -72,6 +73,10 @@ func (r *Revision) Draft(net *models.Network, facts models.Record) (*Draft, erro
 func (r *Revision) draft(net models.Network, facts models.Record) (*Draft, error) {
 	if r.head != "" { // the record must have the very numbers that the graph has
 		net.Head.Scale, net.Head.Shift = r.head.Rounded(net.Head.Scale), r.head.Rounded(net.Head.Shift)
+	}
+	if r.stateDict { // which leaves it to the user to clip the inputs
+		unclipped, _ := op.Unclipped(&net)
+		net = *unclipped
 	}
 	var content bytes.Buffer
 	if err := r.encode(&content, &net, facts, func(*models.Network) tensor.Type { return r.kind }); err != nil {

@@ -54,7 +54,10 @@ func revise(t *testing.T, from string, model *Model, options Options, path strin
 	if revised.SHA256 != draft.SHA256 || !slices.Equal(revised.Network.Widths(), wider.Widths()) {
 		t.Errorf("the file has the widths %v and the hash %s, and its draft had %s", revised.Network.Widths(), revised.SHA256, draft.SHA256)
 	}
-	if got, want := revised.Network.Precision(), model.Network.Precision(); got != want {
+	mixed := slices.ContainsFunc(model.Network.Nodes, func(n models.Node) bool { // casts between the layers are not kept
+		return n.Op.Role() == models.Weighs && n.Op.Parameters()[0].Format != model.Network.Precision()
+	})
+	if got, want := revised.Network.Precision(), model.Network.Precision(); got != want && (!mixed || got.Coarser(want) != want) {
 		t.Errorf("%s went from %s to %s", path, want, got)
 	}
 	return revised

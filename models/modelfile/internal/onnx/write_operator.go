@@ -43,15 +43,16 @@ type nodeWriter struct {
 	sources []written
 }
 
-// gatherSources brings the node's sources to the type that it computes in. In a frame, that is the
-// type that its file computed it in.
+// gatherSources brings the node's sources to the type that it computes in. In a frame, a node with
+// stored tensors has the type that its file gave it, and any other that of its first source.
 func (n *nodeWriter) gatherSources(values []written) {
 	kind := values[n.From[0]].kind
-	if parameters := n.Op.Parameters(); n.frame != nil && (len(parameters) > 0 || !kind.Float()) {
+	stored := slices.DeleteFunc(n.Op.Parameters(), func(p *models.Parameter) bool { return p.Name == "" && n.Op.Role() != models.Weighs })
+	if n.frame != nil && (len(stored) > 0 || !kind.Float()) {
 		kind = tensor.Type(cmp.Or(n.File.Sums, models.Float64))
-		for _, p := range parameters {
-			if stored := tensor.Type(p.Format); stored.Float() && stored.Size() > kind.Size() {
-				kind = stored
+		for _, p := range stored {
+			if own := tensor.Type(p.Format); own.Float() && own.Size() > kind.Size() {
+				kind = own
 			}
 		}
 	}

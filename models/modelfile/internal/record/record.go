@@ -23,8 +23,8 @@ const version = 2
 // Stored is the document.
 type Stored struct {
 	Version     int                 `json:"version"`
-	Activations []models.Activation `json:"activations"` // of the hidden layers
-	Gains       []float64           `json:"gains"`       // of all layers
+	Activations []models.Activation `json:"activations,omitempty"` // of the hidden layers
+	Gains       []float64           `json:"gains,omitempty"`       // of all layers
 	Head        string              `json:"head,omitempty"`
 	HeadScale   []float64           `json:"head_scale,omitempty"`
 	HeadShift   []float64           `json:"head_shift,omitempty"`
@@ -40,6 +40,10 @@ func Encode(net *models.Network, r models.Record) ([]byte, error) {
 		if !tier.Output {
 			s.Activations = append(s.Activations, net.Node(tier.Node).Activation)
 		}
+	}
+	// Only ONNX holds other operators. Its graph has the activations, and may be read in other words.
+	if slices.Max(s.Gains) == 0 && slices.ContainsFunc(net.Nodes, func(n models.Node) bool { return n.Op.Role() != models.Weighs }) {
+		s.Activations, s.Gains = nil, nil
 	}
 	if err := s.Check(net); err != nil {
 		return nil, err
@@ -80,10 +84,10 @@ func (s *Stored) WholeHead() (models.Head, error) {
 
 // Check reports a record that is invalid, or that is not about a network of this shape.
 func (s *Stored) Check(net *models.Network) error {
-	if len(s.Activations) != net.Depth() || len(s.Gains) != len(net.Tiers()) {
+	if listed := s.Activations != nil || s.Gains != nil; listed && (len(s.Activations) != net.Depth() || len(s.Gains) != len(net.Tiers())) {
 		return fmt.Errorf("it lists %d activations and %d gains for %d hidden layers", len(s.Activations), len(s.Gains), net.Depth())
 	}
-	if slices.Min(s.Gains) < 0 {
+	if slices.ContainsFunc(s.Gains, func(gain float64) bool { return gain < 0 }) {
 		return errors.New("a gain is negative")
 	}
 	head, err := s.WholeHead()

@@ -106,8 +106,8 @@ func TestHardenOnOtherToolsFiles(t *testing.T) {
 		t.Errorf("the recorded box is %v, want %v", got, want)
 	}
 
-	// The scaling that bars a pass here would be folded away in the new file.
-	hardenIn(t, "graphs/scaled_traced.pt -o scaled.pt --input-range=0:1 --fault-model synapse-crash --epsilon 1e9", 2, "would no longer show why")
+	hardenIn(t, "graphs/input_skip_traced.pt -o skip.pt --input-range=0:1 --extra-neurons 2", 2, "write .onnx")
+	hardenIn(t, "graphs/input_skip_traced.pt -o skip.onnx --input-range=0:1 --extra-neurons 2", 0, "which adds 2 neurons")
 
 	// PyTorch exported mlp((t − 1.7e9) / 1800) · 1000. Folded into float32 weights, that scaling would change the function.
 	far := scaler + " --input-range=1699998200:1700001800 --extra-neurons 4"

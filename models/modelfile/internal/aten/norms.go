@@ -1,6 +1,7 @@
 package aten
 
 import (
+	"slices"
 	"strings"
 
 	"ftnet/models/modelfile/internal/chain"
@@ -55,8 +56,11 @@ func (c call) layerNorm() any {
 // groupNorm is a LayerNorm of each group of channels, and then a scale and a shift for each channel.
 func (c call) groupNorm(groups int) any {
 	n, shape := c.affine(), c.shapeOf("input")
+	if slices.Contains(shape, chain.AnyWidth) {
+		refusal.Raise("%w", chain.ErrNoInputShape)
+	}
 	if len(shape) < 2 || groups < 1 || shape[1]%groups != 0 {
-		refusal.Raise("its %d groups do not divide the channels: if the file does not record the input's shape, give --input-shape", groups)
+		refusal.Raise("its %d groups do not divide the channels", groups)
 	}
 	x := chain.AsFlow(c.value("input")).Reshape([]int{shape[0], groups, -1})
 	x = x.LayerNorm(chain.Norm{Name: n.Name, Eps: n.Eps}, x.Shape()[2:]).Reshape(shape)

@@ -70,8 +70,11 @@ func (c call) extent() int { return c.extentOf(c.integer("dim", 0)) }
 
 func (c call) extentOf(axis int) int {
 	size := c.shape()[tensor.Axis(axis, len(c.shape()))]
+	if size%chain.AnyWidth == 0 {
+		refusal.Raise("%w", chain.ErrNoInputShape)
+	}
 	if chain.Dynamic(size) {
-		refusal.Raise("it takes apart the batch, or an input whose shape the file does not record: if the latter, give --input-shape")
+		refusal.Raise("it runs along the batch, so it would mix the rows")
 	}
 	c.Spend(size)
 	return size

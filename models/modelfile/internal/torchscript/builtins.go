@@ -30,7 +30,7 @@ func (f *frame) apply(callee any, args []any, named map[string]any) any {
 	}
 	switch name {
 	case "RaiseException":
-		refusal.Raise("the model raises an exception for a batch of this shape: give the shape of one input with --input-shape")
+		refusal.Raise("the model raises an exception for a batch of this shape")
 	case "to_mkldnn":
 		refusal.Raise("torch.jit.optimize_for_inference left the weights of its convolutions out of the file: save the model from before that call")
 	case "format", "warn", "print", "device", "layout", "uninitialized":

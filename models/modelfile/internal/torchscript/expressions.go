@@ -154,7 +154,7 @@ func index(value any, indices []any) any {
 	if at, ok := only(indices).(int); ok && at >= -len(items) && at < len(items) {
 		return items[(at+len(items))%len(items)]
 	}
-	refusal.Raise("the code indexes something other than a short list: if that is the input's shape, give --input-shape")
+	refusal.Raise("the code indexes something that has no such entry, such as a shape of fewer axes")
 	return nil
 }
 

@@ -3,7 +3,6 @@ package torchscript
 import (
 	"errors"
 	"regexp"
-	"strings"
 
 	"ftnet/models/modelfile/internal/aten"
 	"ftnet/models/modelfile/internal/chain"
@@ -21,8 +20,8 @@ func (in *interpreter) follow(forward *statement, root module) (result any) {
 	case err == nil:
 	case errors.Is(err, chain.ErrNoInputShape) && len(arguments) > 2:
 		refusal.Raise("the file does not record the shapes of the model's %d inputs: trace the model with example inputs", len(arguments)-1)
-	case in.InputShape == nil && !in.archive.Has(examples) && misfit.MatchString(err.Error()) && !strings.Contains(err.Error(), "--input-shape"):
-		refusal.Raise("%w; if a sample is not one flat row, give its shape with --input-shape", err)
+	case in.InputShape == nil && !in.archive.Has(examples) && misfit.MatchString(err.Error()) && !errors.Is(err, chain.ErrNoInputShape):
+		refusal.Raise("%w; a sample was taken to be one flat row, as %w", err, chain.ErrNoInputShape)
 	default:
 		refusal.Raise("%w", err)
 	}

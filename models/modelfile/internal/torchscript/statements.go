@@ -172,7 +172,7 @@ func (f *frame) assign(c *cursor) {
 		}
 		values, _ := f.expressions(c).([]any)
 		if len(values) != len(names) {
-			refusal.Raise("the code unpacks %d values into %d names: if they are the input's sizes, give --input-shape", len(values), len(names))
+			refusal.Raise("the code unpacks %d values, such as a shape, into %d names", len(values), len(names))
 		}
 		for i, value := range values {
 			f.variables[names[i]] = value

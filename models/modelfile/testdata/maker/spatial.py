@@ -236,6 +236,8 @@ def routes(model: nn.Module, shapes: Sequence[Shape], turn: int) -> list[str]:
         fitting = [route for route in fitting if route not in SHAPELESS or route == "module.pt"]
     if any(isinstance(module, (nn.Conv1d, nn.Conv2d)) for module in model.modules()):
         fitting = [route for route in fitting if route != "optimised.pt"]  # which does not save their weights
+    if any(getattr(module, "padding_mode", "") == "circular" for module in model.modules()):
+        fitting.remove("core.pt2")  # which writes into an empty tensor
     if os.environ.get("EVERY_ROUTE"):
         return fitting
     return list({fitting[turn % len(fitting)]: 0, fitting[-1 if "module.pt" in fitting else 0]: 0})
@@ -252,9 +254,11 @@ def make(c: Corpus) -> None:
     for model, shape, route, mention in [
         (Gated(), ROW, "traced.pt", "multipl"), (BatchMean(), ROW, "traced.pt", "batch"), (BatchMean(), ROW, "dynamic.pt2", "batch"),
         (Residual(), IMAGE, "optimised.pt", "optimize_for_inference"), (ChangedView(), ROW, "script.pt", "in place"), (Recurrent(), SIGNAL, "traced.pt", "recurrent"),
-        (LeNet(), IMAGE, "script.pt", "--input-shape"), (nn.Sequential(nn.Conv1d(2, 3, 3), nn.ReLU()), SIGNAL, "module.pt", "--input-shape"),
+        (LeNet(), IMAGE, "script.pt", "--input-shape"), (Halves(), ROW, "script.pt", "--input-shape"),
+        (nn.Sequential(nn.Conv1d(2, 3, 3), nn.ReLU()), SIGNAL, "module.pt", "--input-shape"),
         (nn.Sequential(nn.ConvTranspose1d(2, 3, 3)), SIGNAL, "core.pt2", "transposed"),
         (nn.Sequential(nn.Conv3d(1, 1, 1)), (1, 2, 2, 2), "traced.pt", "three axes"),
     ]:
         c.refuse(f"refused_{type(model).__name__}.{route}", lambda p: ROUTES[route](model.eval(), (torch.zeros(3, *shape),), p), mention)
+    c.refuse("own_class.pt", lambda p: torch.save(LeNet(), p), "does not hold the code that calls", activation="relu")
     c.refuse("state.pt", lambda p: torch.save(LeNet().a.state_dict(), p), "strides", activation="relu")

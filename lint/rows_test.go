@@ -109,7 +109,7 @@ func TestTrainedRowsGiveNoPass(t *testing.T) {
 	m.save(t, byHash)
 	job, err := lint.Open(rules.FixtureModel, linttest.Settings(t, "--faults 0 --data train.csv"+accuracy))
 	linttest.Must(t, err)
-	job.AskAsSchema1()
+	job.AskAsSchema1(nil)
 	linttest.Must(t, job.ReadData())
 	linttest.Must(t, job.Settle())
 	if job.Data.Inputs.Rows != 100 || job.Unjudged != nil {

@@ -26,7 +26,7 @@ func (v *verifier) checkQuestion(modelPath string) error {
 	}
 	meant, err := lint.Open(modelPath, settings)
 	if err == nil && v.schema1 {
-		meant.AskAsSchema1()
+		meant.AskAsSchema1(v.Stored.Activations)
 	}
 	if err == nil && v.job.Data != nil {
 		err = meant.ReadDataAt(v.dataAt, v.labelsAt)

@@ -148,7 +148,7 @@ func (v *verifier) open(report *audit.Report, modelPath, reportFolder string) er
 	default:
 		v.schema1 = report.Schema == 1
 		if v.schema1 {
-			v.job.AskAsSchema1()
+			v.askAsSchema1()
 		}
 		v.Checked = append(v.Checked, "the model's hash")
 		if reference != "" {
@@ -156,6 +156,13 @@ func (v *verifier) open(report *audit.Report, modelPath, reportFolder string) er
 		}
 	}
 	return nil
+}
+
+func (v *verifier) askAsSchema1() {
+	if differs := v.job.AskAsSchema1(v.Stored.Activations); differs {
+		v.Skipped = append(v.Skipped, "whether the report holds for inputs that the file clips, and for faulty values that it scales: "+
+			"schema 1 is about the network with its scaling folded and its inputs not clipped")
+	}
 }
 
 func (v *verifier) readRows(reportFolder string) error {

@@ -198,12 +198,17 @@ func TestSchemaOneVerifiesUnderTheQuestionThatItAsked(t *testing.T) {
 	for _, c := range []struct{ report, model, problem string }{
 		{"no-count.json", "elu.onnx", ""}, // and before the head, in exact arithmetic
 		{"float32.json", "elu.onnx", ""},
+		{"scaled.json", "scaled.onnx", ""}, // a scaler, a SELU and a CELU, which were folded
+		{"clipped.json", "clipped.nnet", ""},
 		{"false.json", "elu.onnx", "could not be proved again"}, // its budget leaves no room for the Elu's rounding
 	} {
 		verification, err := Report(t.Context(), c.report, c.model, Options{Work: 50})
 		linttest.Must(t, err)
 		if got := strings.Join(verification.Problems, "\n"); (got == "") != (c.problem == "") || !strings.Contains(got, c.problem) {
 			t.Errorf("%s: %q", c.report, got)
+		}
+		if said := strings.Contains(strings.Join(verification.Skipped, " "), "scaling folded"); said != (c.model != "elu.onnx") {
+			t.Errorf("%s skips %q", c.report, verification.Skipped)
 		}
 	}
 }

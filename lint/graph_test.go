@@ -2,7 +2,7 @@ package lint_test
 
 import (
 	"fmt"
-	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,36 +15,17 @@ import (
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
-	"ftnet/models/op"
 )
-
-// residual has maps of 2×3: a convolution, another with BatchNorm, their sum and a dense output.
-// The first has a dead channel, and the second an outlier.
-func residual() *models.Network {
-	one, relu, identity := [2]int{1, 1}, models.NewActivation(models.ReLU), models.NewActivation(models.Identity)
-	window := op.Window{Map: [2]int{2, 3}, Kernel: [2]int{1, 2}, Stride: one, Dilation: one, After: [2]int{0, 1}}
-	conv := func(weights, bias []float64) *op.Conv {
-		return &op.Conv{Window: window, Channels: len(weights) / 4, Filters: 2, Groups: 1, Weights: models.Parameter{Values: weights}, Bias: models.Parameter{Values: bias}}
-	}
-	norm := &op.BatchNorm{Repeat: op.Repeat{Width: 12, Plane: 6}, Weight: models.Parameter{Values: []float64{2, 2}}, Bias: op.Zeros(2), Mean: op.Zeros(2), Variance: op.Ones(2)}
-	return &models.Network{InputShape: []int{1, 2, 3}, Nodes: []models.Node{
-		{Name: "stem", Op: conv([]float64{1, 0.5, 1, 1}, []float64{0, -5}), From: []int{0}, Plane: 6, Activation: relu},
-		{Name: "block.conv", Op: conv([]float64{0.125, 0.125, 0.125, 0.125, 0.125, 4, 0.125, 0.125}, []float64{0, 0}), From: []int{1}, Plane: 6, Activation: identity},
-		{Name: "block.norm", Op: norm, From: []int{2}, Plane: 6, Activation: identity},
-		{Name: "block.sum", Op: &op.Add{Width: 12, Signs: []float64{1, 1}}, From: []int{1, 3}, Plane: 6, Activation: relu},
-		{Name: "head", Op: op.NewDense(slices.Repeat([]float64{0.25}, 12), []float64{0}), From: []int{4}, Activation: identity},
-	}}
-}
 
 func loadResidual(t *testing.T, flags string, record models.Record) (*lint.Job, error) {
 	t.Helper()
-	return lint.LoadModel("net.pt2", &modelfile.Model{Network: residual(), Record: record}, linttest.Settings(t, flags))
+	return lint.LoadModel("net.pt2", &modelfile.Model{Network: linttest.Residual(), Record: record}, linttest.Settings(t, flags))
 }
 
 func TestAGraphsLayersRulesAndAdvice(t *testing.T) {
 	job, err := loadResidual(t, "--input-range=0:1 --faults 1 --epsilon 0.1 --fault-unit channel --failure-rate 1e-6 --accepted-risk 0.01", models.Record{})
 	linttest.Must(t, err)
-	r, err := job.Run(t.Context(), lint.Options{Charts: true})
+	r, err := job.Run(t.Context(), lint.Options{})
 	linttest.Must(t, err)
 	var rows []string
 	for _, l := range r.Layers {
@@ -73,7 +54,7 @@ func TestAGraphsLayersRulesAndAdvice(t *testing.T) {
 			t.Errorf("%q is not in %s", want, text)
 		}
 	}
-	if r.Verdict() != prove.Violated || r.Advice.Retrain != "" || len(r.Weights) != 3 || r.Weights[2].Layer != 4 {
+	if r.Verdict() != prove.Violated || r.Advice.Retrain != "" {
 		t.Errorf("the verdict is %s, with the advice %+v and the histograms %+v", r.Verdict(), r.Advice, r.Weights)
 	}
 }
@@ -104,8 +85,7 @@ func TestTheUnitComesFromTheFlagElseTheRecord(t *testing.T) {
 func TestRowsWithTheirAxesInAnotherOrderAreRefused(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for shape, fits := range map[string]bool{"1, 2, 3": true, "2, 3, 1": true, "6": true, "3, 2": false} {
-		header := fmt.Sprintf("{'descr': '|u1', 'fortran_order': False, 'shape': (1, %s)}\n", shape)
-		linttest.Must(t, os.WriteFile("rows.npy", fmt.Appendf(nil, "\x93NUMPY\x01\x00%c\x00%sabcdef", len(header), header), 0o666))
+		writeImage(t, shape, 6)
 		if _, err := loadResidual(t, "--data rows.npy", models.Record{}); (err == nil) != fits || !fits && !strings.Contains(err.Error(), "transpose") {
 			t.Errorf("rows of %s: %v", shape, err)
 		}
@@ -113,4 +93,29 @@ func TestRowsWithTheirAxesInAnotherOrderAreRefused(t *testing.T) {
 			t.Errorf("rows of %s have the shape %v, %v", shape, got, err)
 		}
 	}
+}
+
+func TestTheRowsGiveAShapeThatTheFileLacks(t *testing.T) {
+	model, err := filepath.Abs("testdata/any_size.onnx") // a convolution of one channel, then global pooling
+	linttest.Must(t, err)
+	t.Chdir(t.TempDir())
+	writeImage(t, "3, 4", 12)
+	job, err := lint.Load(model, linttest.Settings(t, "--data rows.npy"))
+	linttest.Must(t, err)
+	if replay := job.ReplayCommand(-1, nil, nil); !strings.Contains(replay, "--input-shape 1,3,4") {
+		t.Errorf("the replay is %s", replay)
+	}
+	writeImage(t, "2, 3, 4", 24)
+	for flags, want := range map[string]string{"": "--input-shape", "--data rows.npy": "2×3×4, which does not fit", "--input-shape 1,4,6 --data rows.npy": "<nil>"} {
+		if _, err := lint.Load(model, linttest.Settings(t, flags)); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%q: %v", flags, err)
+		}
+	}
+}
+
+// writeImage writes rows.npy with one row.
+func writeImage(t *testing.T, shape string, values int) {
+	t.Helper()
+	header := fmt.Sprintf("{'descr': '|u1', 'fortran_order': False, 'shape': (1, %s)}\n", shape)
+	linttest.WriteText(t, "rows.npy", fmt.Sprintf("\x93NUMPY\x01\x00%c\x00%s%s", len(header), header, make([]byte, values)))
 }

@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"math"
 	"slices"
 
 	"ftnet/models"
@@ -12,10 +13,7 @@ import (
 // read then: with no clipping of the inputs, SELU and CELU as scaled ELUs, and all scaling folded.
 // It reports whether an input or a faulty value may mean something else in the file itself.
 func (j *Job) AskAsSchema1(reportedActivations []string) (differs bool) {
-	alpha, scale := models.SELUAlpha, models.SELUScale
-	if slices.Contains(reportedActivations, "elu:1.6732632") { // an ONNX file holds SELU's constants in float32
-		alpha, scale = 1.6732632, 1.050701
-	}
+	alpha, scale := seluConstants(reportedActivations)
 	stored, clip := op.Unclipped(j.Model.Network)
 	net := &models.Network{InputShape: stored.InputShape, Head: stored.Head}
 	number := make([]int, len(stored.Nodes)+1)
@@ -36,6 +34,20 @@ func (j *Job) AskAsSchema1(reportedActivations []string) (differs bool) {
 	}
 	j.Model.Network, j.schema1 = fold.Network(net, false), true
 	return clip != nil || len(j.Model.Network.Nodes) < len(fold.Network(net, true).Nodes)
+}
+
+// seluConstants are SELU's as a file held them. A report of schema 1 shows the first to its last digit.
+func seluConstants(reportedActivations []string) (alpha, scale float64) {
+	for _, name := range reportedActivations {
+		switch a, _ := models.ParseActivation(name); {
+		case a.Kind != models.ELU:
+		case a.Alpha == 1.6732632: // in float32, as in ONNX
+			return a.Alpha, 1.050701
+		case math.Abs(a.Alpha-models.SELUAlpha) < 1e-12:
+			return a.Alpha, models.SELUScale
+		}
+	}
+	return models.SELUAlpha, models.SELUScale
 }
 
 // appendScaledELU adds a node whose activation is after·ELU(before·z).

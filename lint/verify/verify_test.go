@@ -273,3 +273,27 @@ func TestExtremeNetworksGiveReportsThatVerify(t *testing.T) {
 		}
 	}
 }
+
+func TestReportsOnGraphsVerify(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for seed := range uint64(24) {
+		rng := testnet.Rand(seed)
+		net := testnet.Graph(rng)
+		linttest.Must(t, modelfile.Write("graph.onnx", net, models.Record{}))
+		flags := "--work-limit 2 --faults 1 --capacity 1 --fault-model " + fault.ModelNames()[seed%2] + " --fault-unit " + []string{"neuron", "channel"}[seed/2%2]
+		if seed%3 == 0 {
+			linttest.WriteRows(t, "rows.csv", testnet.Rows(rng, testnet.Box(rng, net.Inputs()), 6), linttest.ClassOf(net))
+			flags += " --data rows.csv --min-certified-accuracy 0.5"
+		} else {
+			flags += " --epsilon 1 --input-range=-1:1"
+		}
+		result, err := lint.Run(t.Context(), "graph.onnx", linttest.Settings(t, flags), lint.Options{})
+		linttest.Must(t, err)
+		store(t, result)
+		verification, err := Report(t.Context(), "report.json", "graph.onnx", Options{Work: 400})
+		linttest.Must(t, err)
+		if verification.Problems != nil {
+			t.Errorf("seed %d, %s: %q", seed, flags, verification.Problems)
+		}
+	}
+}

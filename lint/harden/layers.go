@@ -71,7 +71,7 @@ func findConstants(net *models.Network, box models.Box) (start copies, values []
 	for l, layer := range layers {
 		node, left := net.Node(layer.Node), layer.units
 		constant[layer.Node] = ranges[l]
-		for unit := 0; unit < layer.units && left > 1 && layer.whole == ""; unit++ {
+		for unit := 0; unit < layer.units && left > 1 && layer.whole == "" && readsAll(net.Node(layer.nodes[0])); unit++ {
 			outputs := ranges[l][unit*layer.plane:][:layer.plane]
 			for j := range outputs {
 				if value, ignores := ignoresInputs(node, unit*layer.plane+j); ignores {
@@ -90,6 +90,18 @@ func findConstants(net *models.Network, box models.Box) (start copies, values []
 			values[j] = v.Lo
 		}
 	})
+}
+
+// readsAll reports whether a node still reads each of its sources when it loses outputs. Otherwise
+// a whole layer could drop out of the network.
+func readsAll(node *models.Node) bool {
+	switch o := node.Op.(type) {
+	case models.Connected, *op.Add:
+		return true
+	case *op.Conv:
+		return o.Groups == 1 || len(node.From) == 1
+	}
+	return len(node.From) == 1
 }
 
 // ignoresInputs finds a neuron whose weights are all 0. Intervals, being rounded outward, miss it.

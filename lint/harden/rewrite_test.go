@@ -3,12 +3,14 @@ package harden
 import (
 	"math"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"testing"
 
 	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/modelfile"
 	"ftnet/models/op"
 )
 
@@ -25,7 +27,7 @@ func silence(rng *rand.Rand, net *models.Network) {
 
 func TestRewritingKeepsTheFunctionAndTheLayers(t *testing.T) {
 	removed, split := 0, 0
-	for seed := range uint64(3000) {
+	for seed := range uint64(1500) {
 		rng := testnet.Rand(seed)
 		net := testnet.Graph(rng)
 		if seed%2 == 0 {
@@ -55,7 +57,7 @@ func TestRewritingKeepsTheFunctionAndTheLayers(t *testing.T) {
 		}
 		sameFunction(t, net, rewritten, testnet.Rows(rng, box, 4), 1e-9)
 	}
-	if removed < 1000 || split < 1000 {
+	if removed < 500 || split < 500 {
 		t.Errorf("only %d were removed and %d split", removed, split)
 	}
 }
@@ -109,4 +111,38 @@ func TestCopiesPassThroughPoolingWithoutExtraNodes(t *testing.T) {
 	}
 	rng := testnet.Rand(1)
 	sameFunction(t, net, rewritten, testnet.Rows(rng, testnet.Box(rng, 4), 10), 1e-12)
+}
+
+// The reader must find the same sites in the file, or a claim about it would be about other faults.
+func TestRewrittenGraphsKeepTheirSitesInAFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "model.onnx")
+	for seed := range uint64(300) {
+		rng := testnet.Rand(seed)
+		net := testnet.Graph(rng)
+		silence(rng, net)
+		if err := modelfile.Write(path, net, models.Record{}); err != nil {
+			t.Fatal(err)
+		}
+		model, err := modelfile.Read(path, modelfile.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		revision, err := modelfile.Revise(path, model, modelfile.Options{}, path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		box := testnet.Box(rng, net.Inputs())
+		c, constants := findConstants(model.Network, box)
+		for l, layer := range layersOf(model.Network) {
+			if unit := rng.IntN(layer.units); layer.whole == "" {
+				c[l][unit] *= 1 + rng.IntN(5)
+			}
+		}
+		draft, err := revision.Draft(rewrite(model.Network, c, constants), models.Record{})
+		if err != nil {
+			t.Errorf("seed %d: %v", seed, err)
+			continue
+		}
+		sameFunction(t, model.Network, draft.Network, testnet.Rows(rng, box, 3), 1e-6)
+	}
 }

@@ -260,5 +260,5 @@ def make(c: Corpus) -> None:
         (nn.Sequential(nn.Conv3d(1, 1, 1)), (1, 2, 2, 2), "traced.pt", "three axes"),
     ]:
         c.refuse(f"refused_{type(model).__name__}.{route}", lambda p: ROUTES[route](model.eval(), (torch.zeros(3, *shape),), p), mention)
-    c.refuse("own_class.pt", lambda p: torch.save(LeNet(), p), "does not hold the code that calls", activation="relu")
+    c.refuse("own_class.pt", lambda p: torch.save(nn.ModuleList(LeNet().children()), p), "does not hold the code that calls", activation="relu")
     c.refuse("state.pt", lambda p: torch.save(LeNet().a.state_dict(), p), "strides", activation="relu")

@@ -38,6 +38,12 @@ func namesAModel(prefix string) bool {
 		hasWord(prefix, "models", "ensemble", "members", "experts", "heads")
 }
 
+// ofOneModel reports whether two prefixes differ only in their roles, as actor_body and actor_head do.
+func ofOneModel(prefixes []string) bool {
+	a, b := firstDifference(words(prefixes[0]), words(prefixes[1]))
+	return len(prefixes) == 2 && len(a) == 1 && len(b) == 1 && roles[a[0]]*roles[b[0]] < 0
+}
+
 // rivals finds two names for parts that run side by side, although their widths may fit by chance.
 func rivals(names []string) (a, b string, found bool) {
 	only := func(own, other []string) int {
@@ -89,7 +95,7 @@ var roles = map[string]int{
 	"input": -2, "in": -2, "inp": -2, "first": -2, "stem": -2,
 	"encoder": -1, "enc": -1, "backbone": -1, "features": -1, "trunk": -1, "body": -1,
 	"decoder": 1, "dec": 1, "classifier": 1, "regressor": 1, "head": 1,
-	"output": 2, "out": 2, "last": 2, "final": 2, "readout": 2, "logits": 2,
+	"output": 2, "out": 2, "last": 2, "final": 2, "readout": 2, "logits": 2, "predict": 2,
 }
 
 // byRole is byNumber, and also compares names by words such as "input" and "head".

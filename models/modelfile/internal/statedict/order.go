@@ -127,8 +127,8 @@ func chained(layers []Unit) []Unit {
 		refusal.Raise("the file holds no fully connected layer")
 	}
 	// A generator's output fits its discriminator's input, but they are not one network.
-	if parts := prefixes(layers); len(parts) > 1 && slices.ContainsFunc(parts, namesAModel) {
-		refusal.Raise("the file holds several models, %s: choose one with --select", refusal.List(parts))
+	if parts := prefixes(layers); len(parts) > 1 && slices.ContainsFunc(parts, namesAModel) && !ofOneModel(parts) {
+		refusal.Raise("the file holds several models, %s: choose one with --select, or list its parts with --select A,B", refusal.List(parts))
 	}
 	if a, b, found := rivals(names(layers)); found {
 		refusal.Raise("the names %.80q and %.80q suggest several models or branches: %s; %s", a, b, branchCure, plainCure)

@@ -98,6 +98,9 @@ def parts(c: Corpus) -> None:
         ("profiled.pt", profiled, ""),
     ]:
         c.load(name, model, lambda p: torch.save(content, p), select=select, activation="relu,tanh")
+    deep = ready(mlp(nn.ReLU(), nn.ReLU(), nn.ReLU(), widths=[4, 6, 5, 7, 3]))
+    halves = nn.ModuleDict({"actor_head": deep[4:], "actor_body": deep[:4]})
+    c.load("halves.pt", deep, lambda p: torch.save(halves.state_dict(), p), activation="relu", widths=[4, 6, 5, 7, 3])
     c.load("modules.pt", model, lambda p: torch.save(both, p), select="trunk,action_head")
     for name, select, mention in [("missing", "trunk,actor", "names nothing"), ("twice", "trunk,trunk.2", "twice")]:
         c.refuse(f"{name}.pt", lambda p: torch.save(both.state_dict(), p), mention, select=select, activation="relu")

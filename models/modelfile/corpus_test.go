@@ -130,8 +130,10 @@ func (e entry) check(t *testing.T, model *Model) {
 func TestSharedCorpus(t *testing.T) { checkCorpus(t, testnet.Shared(t, "corpus")) }
 
 // ownCorpus unpacks the files that testdata/maker wrote, and returns their folders.
-func ownCorpus(tb testing.TB) []string {
-	archive, folder := must(zip.OpenReader("testdata/corpus.zip")), tb.TempDir()
+func ownCorpus(tb testing.TB) []string { return unpacked(tb, "testdata/corpus.zip") }
+
+func unpacked(tb testing.TB, path string) []string {
+	archive, folder := must(zip.OpenReader(path)), tb.TempDir()
 	if err := errors.Join(os.CopyFS(folder, archive), archive.Close()); err != nil {
 		tb.Fatal(err)
 	}
@@ -143,5 +145,9 @@ func TestOwnCorpus(t *testing.T) {
 		t.Run(filepath.Base(folder), func(t *testing.T) { checkCorpus(t, folder) })
 	}
 }
+
+func TestPyTorchGraphs(t *testing.T) { checkCorpus(t, unpacked(t, "testdata/spatial.zip")[0]) }
+
+func TestPolicies(t *testing.T) { checkCorpus(t, unpacked(t, "testdata/policies.zip")[0]) }
 
 func TestGotchVarStore(t *testing.T) { checkCorpus(t, "testdata/gotch") }

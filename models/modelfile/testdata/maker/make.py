@@ -1,9 +1,11 @@
 """Writes corpus.zip: small model files, and a manifest of what reading each must give.
 
     python make.py ../corpus.zip [pickled] [graphs] [converted] [arithmetic] [older-1.12] [older-2.4]
+    python make.py ../spatial.zip spatial
+    python make.py ../policies.zip policies
 
 Naming parts replaces only those. It needs torch, onnx, onnxruntime, onnxscript, safetensors and skl2onnx;
-an older part needs only that version of torch.
+an older part needs only that version of torch, and policies needs stable-baselines3 too.
 """
 
 import importlib

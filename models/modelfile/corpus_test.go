@@ -55,12 +55,15 @@ func checkCorpus(t *testing.T, folder string) {
 		t.Run(e.File, func(t *testing.T) {
 			path := filepath.Join(folder, e.File)
 			model, err := Read(path, e.options())
-			if e.Expect == "refuse" {
+			if e.Expect == "refuse" && e.Outputs == nil { // the shared corpus gives outputs for graphs that are no chains
 				checkRefusal(t, path, err, e.Mention...)
 				return
 			}
 			if err != nil {
 				t.Fatal(err)
+			}
+			if e.Expect == "refuse" {
+				e.Tolerance = 1e-5 // those outputs were computed in float32
 			}
 			e.check(t, model)
 			if want := fmt.Sprintf("%x", sha256.Sum256(must(os.ReadFile(path)))); model.SHA256 != want {

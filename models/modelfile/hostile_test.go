@@ -17,6 +17,7 @@ import (
 
 	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 func zipOf(entries map[string]string) []byte {
@@ -105,7 +106,6 @@ func badFiles() map[string]badFile {
 		"deep tuples":                 {[]byte("\x80\x02)" + strings.Repeat("\x85", 100_000) + "."), nested},
 		"a list that holds itself":    {[]byte("\x80\x02]q\x00h\x00a."), "no state dict"},
 		"endless opcodes":             {[]byte("\x80\x02" + strings.Repeat("N0", 1_100_000)), "limit of 2000000 opcodes"},
-		"a gzip bomb":                 {gzipOf(make([]byte, 34<<20)), "decompresses past"},
 		"gzip within gzip":            {gzipOf(gzipOf(gzipOf([]byte("x")))), "packed more than"},
 		"a header of 1 EiB":           {[]byte("\x00\x00\x00\x00\x00\x00\x00\x10{\"a\":1}"), "more than the file holds"},
 		"a tensor past the end":       {safetensorsOf(`{"0.weight":{"dtype":"F32","shape":[9999,9999],"data_offsets":[0,399920004]}}`), "past the end"},
@@ -146,6 +146,18 @@ func TestBadFilesAreRefusedInLittleMemory(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestZerosMayBePackedTightlyUpToALimit(t *testing.T) {
+	const width = 3200 // 41 MB, packed to a thousandth
+	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.ReLU), width, 1, 1)
+	net = &models.Network{InputShape: net.InputShape, Nodes: net.Nodes}
+	net.Node(1).Op, net.Node(2).Op = op.NewDense(make([]float64, width*width), make([]float64, width)), op.NewDense(make([]float64, width), []float64{1})
+	if _, err := readBytes(t, gzipOf(must(os.ReadFile(write(t, "zeros.onnx", net, models.Record{}))))); err != nil {
+		t.Error(err)
+	}
+	path, err := readBytes(t, bytes.Repeat(gzipOf(make([]byte, 1<<20)), 257))
+	checkRefusal(t, path, err, "decompresses past")
 }
 
 func TestCallsInAPickleAreNotMade(t *testing.T) {

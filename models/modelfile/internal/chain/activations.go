@@ -8,12 +8,6 @@ import (
 	"ftnet/models/modelfile/internal/tensor"
 )
 
-// SELU's constants, as PyTorch and ONNX define them.
-const (
-	SELUAlpha = models.SELUAlpha
-	SELUScale = models.SELUScale
-)
-
 // Decimal returns the shortest decimal that a float32 stands for, such as 0.01. An activation's
 // parameter is read this way, so that it is the same in every format.
 func Decimal(value float32) float64 {

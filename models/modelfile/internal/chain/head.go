@@ -82,6 +82,9 @@ func (b *builder) finish(logits *Flow, tail []*Flow) {
 		last.File.Sums = coarser(coarser(last.File.Sums, l.casts), e.file.Activation)
 		return
 	}
+	if b.net.Head.Softmax != "" { // its allowance does not cover the rounding of its logits
+		last.File.Sums = coarser(last.File.Sums, l.casts)
+	}
 	last.File.Activation, last.File.Steepest = coarser(coarser(last.File.Activation, e.file.Activation), l.casts), e.file.Steepest
 	b.scaleHead(last, e.scalings)
 }

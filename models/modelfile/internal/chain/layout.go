@@ -27,6 +27,7 @@ func inOrder(index []int) bool {
 }
 
 func (b *builder) width(nodes []int) (width int) {
+	b.graph.Spend(len(nodes))
 	for _, node := range nodes {
 		width += b.net.Width(node)
 	}

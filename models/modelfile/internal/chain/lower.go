@@ -200,7 +200,7 @@ func (b *builder) scale(f *Flow, s scaling) layout {
 		return b.cast(f)
 	}
 	from, r, by := b.laid(f, s.constant)
-	if node := b.unshared(from); node != nil && !node.Activates() && b.gap == nil && adopt(node, s.operator, r, by) {
+	if node := b.unshared(from); node != nil && !node.Activates() && b.gap == nil && adopt(node, s, r, by) {
 		node.File.Sums = coarser(coarser(node.File.Sums, from.casts), f.precision)
 		b.count(node, 0, s.drift, 1)
 		return from
@@ -214,15 +214,18 @@ func (b *builder) scale(f *Flow, s scaling) layout {
 }
 
 // adopt makes a constant the bias of a node that has none, or the weight of a LayerNorm, if it fits.
-func adopt(node *models.Node, operator Operator, r op.Repeat, by models.Parameter) bool {
+func adopt(node *models.Node, s scaling, r op.Repeat, by models.Parameter) bool {
 	var own *models.Parameter
-	plane := 1
+	plane, operator := 1, s.operator
 	switch o := node.Op.(type) {
 	case *op.Dense:
 		own = &o.Bias
 	case *op.Conv:
 		own, plane = &o.Bias, node.Width()/o.Filters
 	case *op.LayerNorm:
+		if s.drift != 0 { // its bound on rounding holds for exact parameters only
+			return false
+		}
 		own = &o.Bias
 		if operator == Multiply && o.Bias.Absent {
 			own, operator = &o.Weight, Add

@@ -149,6 +149,9 @@ func Binary(operator Operator, a, b Value) Value {
 		return f.withConstant(operator, Required(b))
 	case bFlows:
 		return g.fromConstant(operator, Required(a))
+	case repeatsOverBatch(Required(a)) || repeatsOverBatch(Required(b)): // compute one row, not all
+		row := Binary(operator, Required(a).Unrepeated(), Required(b).Unrepeated())
+		return Required(row).Expand(tensor.BroadcastShape(ShapeOf(a), ShapeOf(b)))
 	case tests[operator] != nil:
 		return Required(a).Compare(Required(b), tests[operator])
 	}
@@ -157,6 +160,10 @@ func Binary(operator Operator, a, b Value) Value {
 		result.RefuseCancelled()
 	}
 	return result
+}
+
+func repeatsOverBatch(t *tensor.Tensor) bool {
+	return Dynamic(t.Count()) && t.Unrepeated().Count() < t.Count()
 }
 
 var functions = map[string]func(float64) float64{

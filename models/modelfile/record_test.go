@@ -146,7 +146,7 @@ func TestMissingActivationsComeWithTheModelAndTheFlag(t *testing.T) {
 	if missing.Flag != "--activation NAME,NAME" || !strings.Contains(err.Error(), missing.Flag) || !strings.Contains(err.Error(), "varstore.gt") {
 		t.Errorf("flag %q in: %v", missing.Flag, err)
 	}
-	if model := missing.Model; model.SHA256 == "" || len(model.Network.Layer(2).Weights) != 16 || model.Network.Node(3).Name != "net.out" {
+	if model := missing.Model; model.SHA256 == "" || len(model.Network.Node(3).Op.Parameters()[0].Values) != 16 || model.Network.Node(4).Name != "net.out" {
 		t.Errorf("the model is incomplete: %+v", model)
 	}
 }

@@ -105,17 +105,53 @@ def other_converters(c: Corpus) -> None:
 
     refused = {
         "unknown_attribute": (dense + "h = Relu<leak = 0.1>(z) " + TAIL, "float[N, 4] x", "leak"),
-        "two_inputs": ("s = Add(x, w) z = Gemm(s, A, a) h = Relu(z) " + TAIL, "float[N, 4] x, float[N, 4] w", "several inputs"),
         "batch_test": (dense + "s = Shape(z) i = Constant<value_int = 0>() n = Gather(s, i) e = Equal(n, i) h = If(e) <then_branch = yes () => "
                        "(float[?, ?] u) { u = Relu(z) }, else_branch = no () => (float[?, ?] v) { v = Tanh(z) }> " + TAIL, "float[N, 4] x", "depends on the input"),
         "integers": ("k = Constant<value = uint8 {128}>() d = Sub(x, k) f = Cast<to = 1>(d) z = Gemm(f, A, a) h = Relu(z) " + TAIL, "uint8[N, 4] x", "integers"),
         "cycle": ("h = Relu(y) " + TAIL, "float[N, 4] x", "itself"),
-        "channels_last": ("t = Transpose<perm = [0, 2, 1]>(x) f = Flatten(t) z = Gemm(f, A, a) h = Relu(z) " + TAIL, "float[N, 2, 2] x", "reorders"),
-        "split_rows": ("k = Constant<value = int64[2] {-1, 4}>() f = Reshape(x, k) z = Gemm(f, A, a) h = Relu(z) " + TAIL, "float[N, 8] x", "rows"),
-        "zero_deviation": (number("k", 0.0) + "d = Div(x, k) z = Gemm(d, A, a) h = Relu(z) " + TAIL, "float[N, 4] x", "finite"),
+        "zero_deviation": (number("k", 0.0) + "d = Div(x, k) z = Gemm(d, A, a) h = Relu(z) " + TAIL, "float[N, 4] x", "divides by 0"),
     }
     for name, (body, inputs, mention) in refused.items():
         c.refuse(f"{name}.onnx", lambda p: onnx.save(spelt(body, 13, inputs), p), mention)
+
+
+def operators(c: Corpus) -> None:
+    """Graphs that are no chains. Each case has an opset, a body, the inputs' declarations and shapes, the widths and other fields."""
+    def ints(name: str, *values: int) -> str:
+        return f"{name} = Constant<value = int64[{len(values)}] {{{', '.join(map(str, values))}}}>() "
+
+    dense, kernel = "z = Gemm(f, A, a) h = Relu(z) " + TAIL, ints("to", 6, 1, 2, 2) + "K = Reshape(A, to) "
+    pooled = "r = Relu(z) g = GlobalAveragePool(r) h = Flatten(g) " + TAIL
+    cases: dict[str, tuple[int, str, str, dict[str, list[int]], list[int], dict[str, Any]]] = {
+        "two_inputs": (13, "f = Sub(w, x) " + dense, "float[N, 4] x, float[N] unused, float[N, 4] w", {"x": [4], "w": [4]}, [8, 6, 5, 3], {}),
+        "channels_last": (13, "t = Transpose<perm = [0, 2, 1]>(x) f = Flatten(t) " + dense, "float[N, 2, 2] x", {"x": [2, 2]}, [4, 6, 5, 3], {}),
+        "split_rows": (13, ints("k", -1, 4) + "f = Reshape(x, k) " + dense, "float[N, 8] x", {"x": [8]}, [8, 12, 10, 6], {}),
+        "one_row": (11, "f = Flatten<axis = 0>(x) " + dense, "float[N, 2, 2] x", {"x": [2, 2]}, [4, 6, 5, 3], {"assumes": ["one row"]}),
+        "dense_as_conv": (8, kernel + "z = Conv(x, K, a) " + pooled, "float[1, 1, 2, 2] x", {"x": [1, 2, 2]}, [4, 6, 5, 3], {}),
+        "open_sizes": (11, kernel + 'z = Conv<auto_pad = "SAME_LOWER">(x, K, a) ' + pooled, "float[N, 1, H, W] x", {"x": [1, 3, 2]},
+                       [6, 36, 5, 3], {"inputShape": [1, 3, 2]}),
+        "wrapped": (19, kernel + ints("pads", 1, 0, 2, 1) + ints("axes", -2, 3) + 'w = Pad<mode = "wrap">(x, pads, "", axes) z = Conv(w, K) ' + pooled,
+                    "float[N, 1, 2, 2] x", {"x": [1, 2, 2]}, [4, 48, 5, 3], {}),
+        "tiled": (18, ints("times", 1, 2) + "u, v, w = Split<axis = 1, num_outputs = 3>(x) e = Mean(u, v) f = Tile(e, times) " + dense,
+                  "float[N, 5] x", {"x": [5]}, [5, 6, 5, 3], {}),
+        "ones_like": (13, "s = Shape(x) k = ConstantOfShape<value = float[1] {0.5}>(s) l = Add(k, k) j = Mul(l, m) f = Sub(x, j) " + dense,
+                      "float[N, 4] x", {"x": [4]}, [4, 6, 5, 3], {}),
+        "two_outputs": (13, "f = Identity(x) " + dense, "float[N, 4] x", {"x": [4]}, [4, 6, 5, 5, 8], {"select": "p,y"}),
+    }
+    for name, (opset, body, inputs, shapes, widths, fields) in cases.items():
+        model, path, wanted = spelt(body, opset, inputs), c.folder / f"{name}.onnx", fields.get("select", "y").split(",")
+        for other in wanted[:-1] + ["unused"] * ("unused" in inputs):
+            model.graph.output.append(onnx.helper.make_tensor_value_info(other, onnx.TensorProto.FLOAT, None))
+        onnx.save(model, path)
+        session, rows, outputs = onnxruntime.InferenceSession(path), [], []
+        for _ in range(4):
+            given = {key: RANDOM.normal(size=[1, *shape]).astype(np.float32) for key, shape in shapes.items()}
+            rows.append(np.concatenate(list(given.values()), None).tolist())
+            unused = {"unused": np.zeros(1, np.float32)} if "unused" in inputs else {}
+            outputs.append(np.concatenate(session.run(wanted, given | unused), None).tolist())
+        c.add(path.name, rows, outputs, widths=widths, tolerance=2e-5, **fields)
+    c.entries.append({"file": "open_sizes.onnx", "expect": "refuse", "mention": ["--input-shape"]})
+    c.entries.append({"file": "two_outputs.onnx", "expect": "refuse", "mention": ["--select"]})
 
 
 def nnet(c: Corpus) -> None:
@@ -138,5 +174,5 @@ def nnet(c: Corpus) -> None:
 
 
 def make(c: Corpus) -> None:
-    for part in (scikit_learn, other_converters, nnet):
+    for part in (scikit_learn, other_converters, nnet, operators):
         part(c)

@@ -104,13 +104,37 @@ func reviseGraphs(t *testing.T, folders ...string) {
 		t.Fatal("no graph was revised")
 	}
 	if python := os.Getenv("FTNET_PYTHON"); python != "" {
-		command := exec.CommandContext(t.Context(), python, "testdata/dropin.py")
-		command.Stdin = bytes.NewReader(must(json.Marshal(pairs)))
-		printed, err := command.CombinedOutput()
-		if t.Logf("%s", printed); err != nil {
-			t.Error(err)
-		}
+		checkDropIn(t, python, pairs)
 	}
+}
+
+// checkDropIn compares the pairs' interfaces, and their outputs in ONNX Runtime.
+func checkDropIn(t *testing.T, python string, pairs []revisedPair) {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), python, "testdata/dropin.py")
+	command.Stdin = bytes.NewReader(must(json.Marshal(pairs)))
+	printed, err := command.CombinedOutput()
+	t.Logf("%s", printed)
+	if err != nil {
+		t.Error(err)
+	}
+}
+
+func TestUnusualInputsAndOutputsDropIn(t *testing.T) {
+	python, folder := os.Getenv("FTNET_PYTHON"), t.TempDir()
+	if python == "" {
+		t.Skip("FTNET_PYTHON is not set")
+	}
+	must(exec.CommandContext(t.Context(), python, "testdata/frames.py", folder).Output())
+	var pairs []revisedPair
+	for _, c := range [][2]string{{"inputs"}, {"sequence"}, {"imputer"}, {"halves", "mean"}, {"halves", "spread,mean"}, {"picked"}} {
+		pair := revisedPair{filepath.Join(folder, c[0]+".onnx"), filepath.Join(t.TempDir(), c[0]+".onnx"), [][]float64{{0.5, -1, 2, 0.1, 1}}}
+		options := Options{Select: c[1]}
+		model := must(Read(pair.Old, options))
+		checkSameFunction(t, model.Network, revise(t, pair.Old, model, options, pair.New).Network, pair.Inputs)
+		pairs = append(pairs, pair)
+	}
+	checkDropIn(t, python, pairs)
 }
 
 func TestRevisedGraphsDropIn(t *testing.T) { reviseGraphs(t, ownCorpus(t)...) }

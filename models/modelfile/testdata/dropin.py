@@ -17,15 +17,21 @@ def interface(path: str) -> list[Any]:
     return [inputs, list(model.graph.output), metadata, list(model.opset_import), model.ir_version]
 
 
+def filled(given: Any, row: list[float], alone: bool) -> Any:
+    kind = given.type[len("tensor(") : -1]
+    shape = [size if isinstance(size, int) else 2 for size in given.shape] or [2, 1]
+    if alone and np.prod(shape) % len(row):
+        shape[-1] = len(row)
+    return np.resize(np.array(row, "float32" if kind == "float" else kind), shape)
+
+
 def outputs(path: str, row: list[float]) -> list[Any]:
     onnx.checker.check_model(path, full_check=True)
     session = onnxruntime.InferenceSession(path)
-    given = session.get_inputs()[0]
-    kind = given.type[len("tensor(") : -1]
-    shape = [size if isinstance(size, int) else 2 for size in given.shape] or [2, 1]
-    if np.prod(shape) % len(row):
-        shape[-1] = len(row)
-    results = session.run(None, {given.name: np.resize(np.array(row, "float32" if kind == "float" else kind), shape)})
+    inputs = session.get_inputs()
+    if "imputer" in path:
+        row = [np.nan, *row[1:]]
+    results = session.run(None, {given.name: filled(given, row, len(inputs) == 1) for given in inputs})
     return [np.array([[*scores.values()] for scores in result]) if isinstance(result, list) else result for result in results]
 
 

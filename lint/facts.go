@@ -17,7 +17,7 @@ func describe(path string, model *modelfile.Model, w audit.Weighed) *Result {
 	net := op.Graph(model.Network)
 	result := &Result{
 		Path: path, SHA256: model.SHA256, Format: model.Format, Hardened: model.Record.Hardened,
-		InputShape: net.InputShape, Widths: net.Widths(), Operators: audit.OperatorNames(net), Activations: audit.ActivationNames(net), Chain: audit.IsChain(net),
+		InputShape: net.InputShape, Widths: net.Widths(), Operators: audit.OperatorNames(net), Activations: audit.ActivationNames(net), Chain: audit.IsChain(w.Network),
 		Layers: w.Describe(), Version: version.Number, Findings: []audit.Finding{},
 	}
 	if !net.Head.None() {

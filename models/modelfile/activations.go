@@ -126,7 +126,12 @@ func allowForSoftplus(net *models.Network) {
 // checkHeld refuses leaky_relu for a model that holds LeakyReLU(0.2). A module of another kind
 // proves nothing, as it may be a head, or unused.
 func checkHeld(held chain.Held, given []models.Activation) {
-	family := func(a models.Activation) string { return strings.TrimSuffix(a.Name(), "_tanh") }
+	family := func(a models.Activation) string {
+		if a.Kind == models.SELU || a.Kind == models.CELU {
+			return "elu"
+		}
+		return strings.TrimSuffix(a.Name(), "_tanh")
+	}
 	meant := held.Trained || slices.ContainsFunc(given, func(a models.Activation) bool { return family(a) == family(held.Function) })
 	if meant && !slices.ContainsFunc(given, func(a models.Activation) bool { return agree(a, held.Function) }) {
 		refusal.Raise("--activation contradicts the file, which holds %.80q: write %s for the layers that use it", held.Name, held.Function)

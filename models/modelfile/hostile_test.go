@@ -151,7 +151,6 @@ func TestBadFilesAreRefusedInLittleMemory(t *testing.T) {
 func TestZerosMayBePackedTightlyUpToALimit(t *testing.T) {
 	const width = 3200 // 41 MB, packed to a thousandth
 	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.ReLU), width, 1, 1)
-	net = &models.Network{InputShape: net.InputShape, Nodes: net.Nodes}
 	net.Node(1).Op, net.Node(2).Op = op.NewDense(make([]float64, width*width), make([]float64, width)), op.NewDense(make([]float64, width), []float64{1})
 	if _, err := readBytes(t, gzipOf(must(os.ReadFile(write(t, "zeros.onnx", net, models.Record{}))))); err != nil {
 		t.Error(err)

@@ -13,6 +13,7 @@ import (
 
 	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 func TestTheManualsLoadingRecipeKeepsFloat64(t *testing.T) {
@@ -22,8 +23,9 @@ func TestTheManualsLoadingRecipeKeepsFloat64(t *testing.T) {
 	}
 	const input = 1.7e9 + 0.25
 	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Sigmoid), 1, 256, 1)
-	for i, weight := range net.Layer(1).Weights {
-		net.Layer(1).Bias[i] -= 1.7e9 * weight
+	first := net.Node(1).Op.(*op.Dense)
+	for i, weight := range first.Weights.Values {
+		first.Bias.Values[i] -= 1.7e9 * weight
 	}
 	recipe := regexp.MustCompile("(?s)```python\n(model = nn.Sequential.*?)```").FindSubmatch(must(os.ReadFile("../../docs/model-files.md")))
 	script := fmt.Sprintf("import torch\nfrom torch import nn\nrows = [[%v]]\n%s\nprint(outputs.item())", input, recipe[1])

@@ -13,14 +13,15 @@ import (
 
 	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // versionOne is the network in testdata/version1.*, which every later release must go on reading.
 func versionOne() *models.Network {
-	return &models.Network{Head: must(models.ParseHead("sigmoid")), Layers: []models.Layer{
-		{In: 1, Out: 2, Weights: []float64{-1, 1}, Sigma: []float64{0.5, 2}, Activation: models.NewActivation(models.Gaussian)},
-		{In: 2, Out: 1, Weights: []float64{3, -4}, Bias: []float64{0.25}, Activation: models.Activation{Kind: models.LeakyReLU, Alpha: 0.1}, Gain: 2},
-		{In: 1, Out: 1, Weights: []float64{5}, Bias: []float64{-6}, Activation: models.NewActivation(models.Identity)},
+	return &models.Network{InputShape: []int{1}, Head: must(models.ParseHead("sigmoid")), Nodes: []models.Node{
+		{Op: op.NewRadial([]float64{-1, 1}, []float64{0.5, 2}), From: []int{0}, Activation: models.NewActivation(models.Gaussian)},
+		{Op: op.NewDense([]float64{3, -4}, []float64{0.25}), From: []int{1}, Activation: models.Activation{Kind: models.LeakyReLU, Alpha: 0.1}, Gain: 2},
+		{Op: op.NewDense([]float64{5}, []float64{-6}), From: []int{2}, Activation: models.NewActivation(models.Identity)},
 	}}
 }
 
@@ -30,7 +31,7 @@ func TestVersionOneFilesStillOpen(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if net := versionOne(); !reflect.DeepEqual(withoutFile(model.Network), net) || !reflect.DeepEqual(model.Record, fullRecord(net)) {
+		if net := versionOne(); !reflect.DeepEqual(withoutFile(model.Network), withoutFile(net)) || !reflect.DeepEqual(model.Record, fullRecord(net)) {
 			t.Errorf("%s gives %+v and %+v", extension, model.Network, model.Record)
 		}
 		if len(model.Assumptions) > 0 {
@@ -161,7 +162,7 @@ func TestAFailedWriteKeepsTheOldFile(t *testing.T) {
 	path := write(t, "model.pt", versionOne(), models.Record{})
 	before := must(os.ReadFile(path))
 	diverged := versionOne()
-	diverged.Output().Bias[0] = math.NaN()
+	diverged.Node(3).Op.(*op.Dense).Bias.Values[0] = math.NaN()
 	if Write(path, diverged, models.Record{}) == nil || Write(path, versionOne(), models.Record{Box: models.UnlimitedBox(2)}) == nil {
 		t.Error("an invalid network or record was written")
 	}

@@ -42,13 +42,12 @@ class Chain(Base):
 def heads(c: Corpus) -> None:
     cases: dict[str, tuple[Callable[[Chain, Tensor], Tensor], str]] = {
         "policy": (lambda m, x: m.body(x).tanh() * m.limits + 1, "tanh"), "percent": (lambda m, x: 1 - m.body(x).softmax(1) / 0.25, "softmax"),
-        "celu": (lambda m, x: F.celu(m.body(x), 0.5), "elu"), "selu": (lambda m, x: F.selu(m.body(x)), ""),
+        "celu": (lambda m, x: F.celu(m.body(x), 0.5), "celu:0.5"), "selu": (lambda m, x: F.selu(m.body(x)), "selu"),
     }
     for name, (function, head) in cases.items():
         for route in FEW:
             model = ready(Chain(function))
-            head = head or "elu:1.6732632423543772"
-            returns(c, f"{name}_{route}", model, lambda p: ROUTES[route](model, X, p), head=head[:13] if name == "selu" and "onnx" in route else head)
+            returns(c, f"{name}_{route}", model, lambda p: ROUTES[route](model, X, p), head=head)
     model = ready(mlp().extend([nn.Hardsigmoid()]))
     returns(c, "hardsigmoid.pt", model, lambda p: torch.save(model, p), head="hardtanh:0:1")
     c.refuse("scaled_argmax.pt", lambda p: ROUTES["traced.pt"](Chain(lambda m, x: (m.body(x).softmax(1) * m.limits).argmax(1)), X, p), "argmax")

@@ -264,14 +264,24 @@ def aliased(m: Base, x: Tensor) -> Tensor:
     return m.b(x)
 
 
+def no_chains(c: Corpus) -> None:
+    cases: dict[str, tuple[Callable[[Base, Tensor], Any], int]] = {
+        "input_skip": (lambda m, x: m.b(m.a(x).relu()) + x, 4), "joined": (lambda m, x: torch.cat([m.b(m.a(x).relu()), x], 1), 8),
+        "mish": (lambda m, x: m.b(F.mish(m.a(x))), 4), "layer_norm": (lambda m, x: m.b(F.layer_norm(m.a(x), [4])), 4),
+        "sliced": (lambda m, x: m.b(m.a(x).relu())[:, :2], 2), "input_activation": (lambda m, x: m.b(m.a(x.tanh()).relu()), 4),
+    }
+    for name, (function, outputs) in cases.items():
+        model = Function(function).eval()
+        for route in FEW:
+            c.load(f"{name}_{route}", model, lambda p: ROUTES[route](model, torch.rand(4, 4), p), widths=[4, 4, outputs])
+
+
 def refused(c: Corpus) -> None:
     cases: dict[str, tuple[Callable[[Base, Tensor], Any], str]] = {
-        "input_skip": (lambda m, x: m.b(m.a(x).relu()) + x, "skip"), "gate": (lambda m, x: m.c(m.a(x) * m.b(x).sigmoid()), "branch"),
-        "joined": (lambda m, x: torch.cat([m.b(m.a(x).relu()), x], 1), "branch"), "two_heads": (lambda m, x: (m.b(h := m.a(x).relu()), m.c(h)), "--select"),
-        "mish": (lambda m, x: m.b(F.mish(m.a(x))), "activation"), "layer_norm": (lambda m, x: m.b(F.layer_norm(m.a(x), [4])), "LayerNorm"),
-        "softmax_rows": (lambda m, x: m.b(m.a(x).relu()).softmax(0), "axis 0"), "mixed_rows": (lambda m, x: m.b(m.a(x).relu().t()), "transpose"),
-        "row_constants": (lambda m, x: m.b(m.a(x).relu() * m.mean.unsqueeze(1)), "rows"), "sliced": (lambda m, x: m.b(m.a(x).relu())[:, :2], "slice"),
-        "input_activation": (lambda m, x: m.b(m.a(x.tanh()).relu()), "input"),
+        "gate": (lambda m, x: m.c(m.a(x) * m.b(x).sigmoid()), "branch"),
+        "two_heads": (lambda m, x: (m.b(h := m.a(x).relu()), m.c(h)), "--select"),
+        "softmax_rows": (lambda m, x: m.b(m.a(x).relu()).softmax(0), "axis 0"), "mixed_rows": (lambda m, x: m.b(m.a(x).relu().t()), "layer"),
+        "row_constants": (lambda m, x: m.b(m.a(x).relu() * m.mean.unsqueeze(1)), "rows"),
         "threshold": (lambda m, x: m.b(F.softplus(m.a(x), 1, 5)), "threshold"), "random": (lambda m, x: m.b(F.dropout(m.a(x).relu())), "training mode"),
         "rounded": (lambda m, x: m.b(m.a(x).relu().int().float()), "rounds"), "aliased": (aliased, "in place"),
         "batch_size": (lambda m, x: m.b(m.a(x).relu() / x.size(0)), "batch"), "joined_rows": (lambda m, x: m.b(m.a(x).relu()).reshape(2, 8), "rows"),
@@ -286,12 +296,7 @@ def refused(c: Corpus) -> None:
         c.refuse(f"training_{route}", lambda p: ROUTES[route](training, x, p), "model.eval()")
     c.refuse("training.onnx", lambda p: save_onnx(training, x, p, dynamo=False, training=torch.onnx.TrainingMode.TRAINING), "model.eval()")
     c.refuse("branching_script.pt", lambda p: ROUTES["script.pt"](Branching(), x, p), "branch")
-    for route in FEW:
-        c.refuse(f"convolution_{route}", lambda p: ROUTES[route](nn.Sequential(nn.Conv1d(1, 1, 1), mlp()).eval(), x[:, None], p), "convolution")
-        c.refuse(f"sequence_{route}", lambda p: ROUTES[route](nn.Sequential(nn.Linear(2, 3), nn.ReLU(), nn.Flatten(), nn.Linear(6, 1)).eval(), x.view(2, 2, 2), p), "rows")
-    others = {"recurrent": (Recurrent(), x.view(2, 2, 2)), "embedding": (nn.Sequential(nn.Embedding(3, 1), nn.Flatten(), mlp()), x.long()),
-              "convolution": (nn.Sequential(nn.Conv2d(1, 1, 1), nn.Flatten(), mlp()), x.view(2, 1, 2, 2)),
-              "LayerNorm": (mlp(nn.LayerNorm(6), nn.ReLU()), x)}
+    others = {"recurrent": (Recurrent(), x.view(2, 2, 2)), "embedding": (nn.Sequential(nn.Embedding(3, 1), nn.Flatten(), mlp()), x.long())}
     for mention, (model, example) in others.items():
         for route in ("script.pt", "traced.pt", "dynamic.pt2", "opset9.onnx"):
             c.refuse(f"with_{mention}_{route}", lambda p: ROUTES[route](model.eval(), example, p), mention)
@@ -308,6 +313,7 @@ def make(c: Corpus) -> None:
     every_route(c)
     some_routes(c)
     refused(c)
+    no_chains(c)
     # Last, because this export leaves state behind that breaks the next trace.
     model = ready(mlp(nn.LeakyReLU(0.25), nn.ELU(0.5)))
     c.load("functions.onnx", model, lambda p: save_onnx(model, torch.ones(2, 4), p, dynamo=False, opset_version=17, export_modules_as_functions=True))

@@ -275,9 +275,7 @@ def modules(c: Corpus) -> None:
         "softmax_rows": (nn.Sequential(mlp(), nn.Softmax(0)), "axis 0"), "softmax_inside": (mlp(nn.Softmax(1), nn.ReLU()), "softmax"),
         "batch_statistics": (mlp(nn.BatchNorm1d(6, track_running_stats=False), nn.ReLU()), "running statistics"),
         "plain_layer_norm": (Holder("", a=a, b=b, norm=nn.LayerNorm(6, elementwise_affine=False)), "LayerNorm"),
-        "two_activations": (mlp(nn.Sequential(nn.ReLU(), nn.Tanh()), nn.ReLU()), "one activation"), "slopes": (mlp(nn.PReLU(6), nn.ReLU()), "PReLU"),
     }
-    nn.init.uniform_(refused["slopes"][0][1].weight)
     for name, (model, mention) in refused.items():
         c.refuse(f"module_{name}.pt", saved(model), mention)
     for act, given, mention in [(nn.LeakyReLU(0.2), "leaky_relu", "leaky_relu:0.2"), (nn.ELU(0.5), "elu", "elu:0.5"), (nn.GELU("tanh"), "gelu", "gelu_tanh"),

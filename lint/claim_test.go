@@ -50,7 +50,6 @@ func lintAltered(t *testing.T, flags string, alter func(*lint.Job)) *audit.Resul
 	t.Helper()
 	job, err := lint.Open(rules.FixtureModel, linttest.Settings(t, flags))
 	linttest.Must(t, err)
-	job.Model.Network = op.Graph(job.Model.Network)
 	alter(job)
 	linttest.Must(t, job.Complete())
 	result, err := job.Run(t.Context(), lint.Options{})

@@ -8,7 +8,6 @@ import (
 	"ftnet/configs"
 	"ftnet/lint/audit"
 	"ftnet/models"
-	"ftnet/models/op"
 )
 
 // This file settles what of the deployed model the claim is about.
@@ -59,7 +58,7 @@ func (j *Job) precision() models.Precision {
 // runtimes' float32 kernels, and hardware that runs such graphs often uses tables instead.
 func (j *Job) halfPrecision() string {
 	own := j.Model.Network.Precision()
-	for _, node := range op.Graph(j.Model.Network).Nodes {
+	for _, node := range j.Model.Network.Nodes {
 		own = own.Coarser(node.File.Activation)
 	}
 	if j.precision() != models.AsFile || models.Float32.Coarser(own) == models.Float32 || j.Model.WeightsOnly {

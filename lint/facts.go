@@ -9,12 +9,11 @@ import (
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
-	"ftnet/models/op"
 )
 
 // describe gives what the file alone tells, with K and the weights as they were trained.
 func describe(path string, model *modelfile.Model, w audit.Weighed) *Result {
-	net := op.Graph(model.Network)
+	net := model.Network
 	result := &Result{
 		Path: path, SHA256: model.SHA256, Format: model.Format, Hardened: model.Record.Hardened,
 		InputShape: net.InputShape, Widths: net.Widths(), Operators: audit.OperatorNames(net), Activations: audit.ActivationNames(net), Chain: audit.IsChain(w.Network),
@@ -29,7 +28,6 @@ func describe(path string, model *modelfile.Model, w audit.Weighed) *Result {
 // weighUnknown measures the weights of a network whose activations are missing. Only its
 // weight maxima mean anything: the stand-in is there because a bounded one needs no ranges.
 func weighUnknown(net *models.Network) audit.Weighed {
-	net = op.Graph(net)
 	standIn := &models.Network{InputShape: net.InputShape, Nodes: slices.Clone(net.Nodes)}
 	for i, node := range net.Nodes {
 		if node.Activation.Kind == models.Unknown {

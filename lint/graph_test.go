@@ -25,7 +25,7 @@ func loadResidual(t *testing.T, flags string, record models.Record) (*lint.Job, 
 func TestAGraphsLayersRulesAndAdvice(t *testing.T) {
 	job, err := loadResidual(t, "--input-range=0:1 --faults 1 --epsilon 0.1 --fault-unit channel --failure-rate 1e-6 --accepted-risk 0.01", models.Record{})
 	linttest.Must(t, err)
-	r, err := job.Run(t.Context(), lint.Options{})
+	r, err := job.Run(t.Context(), lint.Options{Charts: true})
 	linttest.Must(t, err)
 	var rows []string
 	for _, l := range r.Layers {
@@ -54,7 +54,7 @@ func TestAGraphsLayersRulesAndAdvice(t *testing.T) {
 			t.Errorf("%q is not in %s", want, text)
 		}
 	}
-	if r.Verdict() != prove.Violated || r.Advice.Retrain != "" {
+	if r.Verdict() != prove.Violated || r.Advice.Retrain != "" || len(r.Weights) != 3 || r.Weights[2].Layer != 4 {
 		t.Errorf("the verdict is %s, with the advice %+v and the histograms %+v", r.Verdict(), r.Advice, r.Weights)
 	}
 }

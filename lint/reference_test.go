@@ -22,7 +22,7 @@ import (
 // inFloat32 runs a network as a float32 runtime might.
 func inFloat32(net *models.Network, input []float64) []float64 {
 	values := input
-	for _, node := range op.Graph(net).Nodes {
+	for _, node := range net.Nodes {
 		layer := node.Op.(*op.Dense)
 		next := make([]float64, layer.Out)
 		for i := range next {

@@ -87,6 +87,7 @@ func TestTheGraphsRulesByHand(t *testing.T) {
 	}
 	first, second := conv(models.Sigmoid, 1, 1), conv(models.Tanh, 2, 3)
 	out := dense(models.Identity, slices.Repeat([]float64{0.5}, 8), []float64{0})
+	wide := dense(models.Identity, slices.Repeat([]float64{0.5}, 16), []float64{0, 0})
 	for name, c := range map[string]struct {
 		nodes []models.Node
 		want  float64 // for a crashed neuron of layer 1
@@ -94,6 +95,7 @@ func TestTheGraphsRulesByHand(t *testing.T) {
 		"a sender reaches 2 places of 2 filters": {[]models.Node{first, second, out}, 3 * 4 * 0.5},
 		"a value lies in 2 windows":              {[]models.Node{first, plain(&op.MaxPool{Window: window, Channels: 2}), out}, 2 * 0.5},
 		"branches add":                           {[]models.Node{first, second, plain(&op.Add{Width: 8, Signs: []float64{1, -1}}, 1, 2), out}, (1 + 3*4) * 0.5},
+		"a slice of the outputs adds nothing":    {[]models.Node{first, wide, plain(&op.Select{In: 2, From: []int{1}})}, 0.5},
 		"LayerNorm passes no bound":              {[]models.Node{first, plain(&op.LayerNorm{Width: 8, Weight: op.Ones(8), Bias: op.Zeros(8), Eps: 1}), out}, math.Inf(1)},
 	} {
 		net := joined(c.nodes...)

@@ -34,7 +34,11 @@ func Of(net *models.Network, b fault.Behaviour, box models.Box) Shape {
 			m.moved[i] = m.received(i, passes(net.Node(i).Op))
 		}
 	}
-	if last := len(net.Nodes); layerAt[last] == 0 {
+	last := len(net.Nodes)
+	for layerAt[last] == 0 && copies(net.Node(last)) { // no copy moves further than the furthest value
+		last = net.Node(last).From[0]
+	}
+	if layerAt[last] == 0 || !tiers[layerAt[last]-1].Output {
 		extra := &wiring{from: m.moved[last], fan: 1, scaling: 1, plane: 1, output: true, extra: true}
 		shape.Layers = append(shape.Layers, Layer{Neurons: net.Outputs(), K: 1, WeightMax: 1, wiring: extra})
 		shape.order = append(shape.order, len(shape.Layers))
@@ -44,6 +48,11 @@ func Of(net *models.Network, b fault.Behaviour, box models.Box) Shape {
 	returned.K = rounding.MulUp(returned.K, shape.HeadGain)
 	shape.simplify()
 	return shape
+}
+
+func copies(node *models.Node) bool {
+	_, selects := node.Op.(*op.Select)
+	return selects && len(node.From) == 1
 }
 
 // measurer walks a folded network.

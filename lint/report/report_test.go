@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,6 +21,7 @@ import (
 	"ftnet/internal/testnet"
 	"ftnet/lint"
 	"ftnet/lint/audit"
+	"ftnet/lint/internal/linttest"
 	"ftnet/lint/rules"
 	"ftnet/models"
 	"ftnet/models/modelfile"
@@ -65,10 +67,12 @@ func samples(t *testing.T) []*audit.Result {
 	deep := testnet.MLP(rng, models.Activation{Kind: models.LeakyReLU, Alpha: 0.25}, 1, 4, 4, 4, 4, 4, 4, 4, 4, 4, 4, 4, 4, 3)
 	must(t, modelfile.Write("deep.pt", deep, models.Record{}))
 	must(t, os.WriteFile("classes.csv", []byte("0,0\n1,1\n-1,2\n0.5,0\n0.5,1\n0.5,2\n"), 0o666))
+	must(t, modelfile.Write("residual.onnx", linttest.Residual(), models.Record{}))
 	deep.Node(1).Activation = models.Activation{}
 	return append(results,
 		linted(t, "deep.pt", "--input-range=-1:1 --fault-model synapse-byzantine --capacity 1 --faults 1 --epsilon 1e4 --fault-rate 0.01"),
 		linted(t, "deep.pt", "--data classes.csv --faults 2 --min-certified-accuracy 0.1 --failure-rate 1e-6 --accepted-risk 0.01"),
+		linted(t, "residual.onnx", "--input-range=0:1 --fault-unit channel --faults 1 --epsilon 0.1"),
 		lint.Unread("bare.pth", &modelfile.MissingActivationsError{Model: &modelfile.Model{Network: deep}}),
 		lint.Unread("gone.pt", errors.New("no such file")),
 	)
@@ -198,5 +202,13 @@ func TestColourMarksTheVerdict(t *testing.T) {
 	must(t, Write(&text, Table, results, Options{Colour: true}))
 	if !strings.Contains(text.String(), "\x1b[1;31mcould not run\x1b[0m") {
 		t.Errorf("got %q", text.String())
+	}
+}
+
+func TestLongNamesKeepThePartWhereTheyDiffer(t *testing.T) {
+	const prefix, ending = "network/with/a/long/prefix/of/modules/", "/Cast/ReadVariableOp:0"
+	got := shortNames([]audit.Layer{{Name: prefix + "hidden" + ending}, {}, {Name: "out" + ending}})
+	if want := []string{"…ong/prefix/of/modules/hidden…", none, "out" + ending}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

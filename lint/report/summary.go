@@ -137,14 +137,33 @@ type column struct {
 
 const nameColumn = "Name"
 
+const longestName = 30
+
 // shortName keeps the end of a long name, where those of a deep model differ. JSON has it whole.
 func shortName(name string) string {
-	const longest = 30
 	letters := []rune(plain.Line(name))
-	if len(letters) > longest {
-		return "…" + string(letters[len(letters)-longest+1:])
+	if len(letters) > longestName {
+		return "…" + string(letters[len(letters)-longestName+1:])
 	}
 	return cmp.Or(string(letters), none)
+}
+
+// shortNames first takes from long names an ending that all layers share.
+func shortNames(layers []audit.Layer) (names []string) {
+	ending := []rune(layers[0].Name)
+	ending = ending[max(0, len(ending)-2*longestName):]
+	for _, l := range layers {
+		for l.Name != "" && !strings.HasSuffix(l.Name, string(ending)) {
+			ending = ending[1:]
+		}
+	}
+	for _, l := range layers {
+		if letters := []rune(l.Name); len(letters) > max(longestName, len(ending)) && len(ending) > 1 {
+			l.Name = string(letters[:len(letters)-len(ending)]) + "…"
+		}
+		names = append(names, shortName(l.Name))
+	}
+	return names
 }
 
 // layerColumns leaves out the columns that would be empty.
@@ -161,6 +180,7 @@ func layerColumns(r *audit.Result) []column {
 		}
 		return figure.Up(float64(b))
 	}
+	names := shortNames(r.Layers)
 	for i, l := range r.Layers {
 		activation, kind := l.Activation, l.Kind
 		if i >= len(r.Activations) {
@@ -170,7 +190,7 @@ func layerColumns(r *audit.Result) []column {
 			kind = none
 		}
 		for c, cell := range []string{
-			fmt.Sprint(i + 1), shortName(l.Name), kind, figure.Axes(l.Shape), activation, optional(l.K, figure.Rough),
+			fmt.Sprint(i + 1), names[i], kind, figure.Axes(l.Shape), activation, optional(l.K, figure.Rough),
 			optional(l.WeightMaxIn, figure.Rough), optional(l.WeightMaxOut, figure.Rough),
 			bound(l.TheoremBound), bound(l.ProvedBound), optional(l.WitnessError, figure.Down),
 			optional(l.ToleratedTheorem, figure.Whole), optional(l.ToleratedProved, figure.Whole), optional(l.RecommendedK, figure.Down),
@@ -224,7 +244,7 @@ func legend(r *audit.Result) string {
 	}) {
 		text += " The theorem leaves rounding out."
 	}
-	if slices.Contains(r.Operators, new(op.LayerNorm).Kind()) {
+	if slices.Contains(r.Operators, new(op.LayerNorm).Kind()) && slices.ContainsFunc(r.Layers, func(l audit.Layer) bool { return !l.TheoremBound.Finite() }) {
 		text += " The theorem gives no bound through LayerNorm."
 	}
 	return text

@@ -7,7 +7,6 @@ import (
 	"ftnet/configs"
 	"ftnet/lint"
 	"ftnet/lint/audit"
-	"ftnet/models/op"
 )
 
 // checkQuestion holds the report's question against the one that the user's flags make of it.
@@ -53,6 +52,6 @@ func questionLeaves(j *lint.Job) (audit.Leaves, error) {
 	terms, net := j.Terms, j.Model.Network
 	terms.BoxSource, terms.NominalSource, terms.NominalSetBy = "", "", nil
 	return audit.LeavesOf(map[string]any{
-		"weights": net.Digest(), "input_shape": net.InputShape, "activations": audit.ActivationNames(op.Graph(net)), "terms": terms, "fault_rate": j.FaultRate, "data": j.DescribeData(),
+		"weights": net.Digest(), "input_shape": net.InputShape, "activations": audit.ActivationNames(net), "terms": terms, "fault_rate": j.FaultRate, "data": j.DescribeData(),
 	})
 }

@@ -18,7 +18,6 @@ import (
 // the layer's connections carry, so keepConnections turns it off. Untouched nodes share their memory
 // with net, which is itself returned if nothing merges.
 func Network(net *models.Network, keepConnections bool) *models.Network {
-	net = op.Graph(net)
 	f := folder{net: net, readers: net.Readers(), isLayer: map[int]bool{}, nodes: slices.Clone(net.Nodes)}
 	for _, tier := range net.Tiers() {
 		f.isLayer[tier.Node] = true

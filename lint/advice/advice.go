@@ -77,7 +77,7 @@ func missingFlags(a *audit.Case) string {
 // a wrong activation, scaling or order of classes looks just like that.
 func accuracyCure(a *audit.Case) string {
 	const aboveChance = 0.1
-	if chance := 1 / float64(max(a.Weighed.Network.Outputs(), 2)); *a.Data.Accuracy < chance+aboveChance {
+	if chance := 1 / float64(max(a.Weighed.Outputs(), 2)); *a.Data.Accuracy < chance+aboveChance {
 		return "With no fault at all the network does little better than a guess. Check that the rows are scaled as in training, " +
 			"that the labels are in the order of its outputs, and any --activation. If they are right, train a more accurate network."
 	}

@@ -29,7 +29,8 @@ func (s Shape) Gradient(count fault.Count) Gradient {
 		gain, followers, injected := layer.K*layer.WeightMax*w.scaling, s.summed(l), 0.0
 		switch {
 		case s.Synapses:
-			injected = mul(f, w.senderReach)
+			_, reach := s.senders(l)
+			injected = mul(f, reach)
 			if l > 1 && layer.wiring == nil {
 				g.Reach[l-2] = outer[l] * gain * f
 			}

@@ -180,7 +180,7 @@ func (s *Shape) simplify() {
 			continue
 		}
 		s.Layers[i].wiring = nil
-		if plain := s.wiringOf(i + 1); s.Synapses && (plain.senders != w.senders || plain.senderReach != w.senderReach) {
+		if senders, reach := s.senders(i + 1); s.Synapses && (senders != w.senders || reach != w.senderReach) {
 			s.Layers[i].wiring = w
 		}
 	}

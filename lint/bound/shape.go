@@ -62,19 +62,29 @@ func (s Shape) Plain() bool {
 	return !slices.ContainsFunc(s.Layers, func(layer Layer) bool { return layer.wiring != nil })
 }
 
-// wiringOf gives layer l's wiring. Its links are left out where it reads the layer before as it is.
-func (s Shape) wiringOf(l int) wiring {
-	switch {
-	case s.Layers[l-1].wiring != nil:
-		return *s.Layers[l-1].wiring
-	case l == 1:
-		return wiring{scaling: 1, plane: 1, senders: s.Inputs, senderReach: s.InputReach}
+// direct is the wiring of a layer that has none of its own, without its links and its senders.
+var direct = wiring{scaling: 1, plane: 1}
+
+func (s *Shape) wiringOf(l int) *wiring {
+	if w := s.Layers[l-1].wiring; w != nil {
+		return w
 	}
-	return wiring{scaling: 1, plane: 1, senders: s.Layers[l-2].Neurons, senderReach: s.Layers[l-2].Reach}
+	return &direct
+}
+
+// senders counts the connections into a neuron of layer l that can fail, and gives c of their senders.
+func (s *Shape) senders(l int) (count int, reach float64) {
+	switch w := s.Layers[l-1].wiring; {
+	case w != nil:
+		return w.senders, w.senderReach
+	case l == 1:
+		return s.Inputs, s.InputReach
+	}
+	return s.Layers[l-2].Neurons, s.Layers[l-2].Reach
 }
 
 // links lists the layers that layer l reads. Layer 0 is the input, which never moves.
-func (s Shape) links(l int) []link {
+func (s *Shape) links(l int) []link {
 	if w := s.Layers[l-1].wiring; w != nil {
 		return w.from
 	}
@@ -92,7 +102,7 @@ func (s Shape) Sources(l int) (layers []int) {
 }
 
 // at is the layer that comes nth, from 0, when each follows those it reads.
-func (s Shape) at(n int) int {
+func (s *Shape) at(n int) int {
 	if s.order == nil {
 		return n + 1
 	}
@@ -100,7 +110,7 @@ func (s Shape) at(n int) int {
 }
 
 // gain is K_l·w_l, with any scaling between the two.
-func (s Shape) gain(l int) float64 {
+func (s *Shape) gain(l int) float64 {
 	layer := &s.Layers[l-1]
 	gain := rounding.MulUp(layer.K, layer.WeightMax)
 	if layer.wiring != nil {
@@ -131,11 +141,17 @@ func (s Shape) FailingLayers() int {
 
 // Sites counts the sites that can fail in layer l.
 func (s Shape) Sites(l int) int {
-	switch {
-	case l > s.FailingLayers():
+	if l > s.FailingLayers() {
 		return 0
-	case s.Synapses:
-		return s.Layers[l-1].Neurons * s.wiringOf(l).senders
+	}
+	return s.sites(l)
+}
+
+// sites is Sites for a layer in which faults occur.
+func (s *Shape) sites(l int) int {
+	if s.Synapses {
+		senders, _ := s.senders(l)
+		return s.Layers[l-1].Neurons * senders
 	}
 	return s.Layers[l-1].Neurons / s.wiringOf(l).plane
 }

@@ -12,11 +12,12 @@ import (
 
 // step gives e_l, the summed movement of layer l, from the summed movement that it receives and
 // its own faults. For the last layer it gives T.
-func (s Shape) step(l int, received float64, faults int) float64 {
+func (s *Shape) step(l int, received float64, faults int) float64 {
 	mul, add := rounding.MulUp, rounding.AddUp
 	gain, f, n := s.gain(l), float64(faults), s.summed(l)
 	if s.Synapses {
-		return mul(gain, add(mul(n, received), mul(f, s.wiringOf(l).senderReach)))
+		_, reach := s.senders(l)
+		return mul(gain, add(mul(n, received), mul(f, reach)))
 	}
 	healthy := mul(gain, received)
 	if s.sharp(l) {
@@ -27,13 +28,13 @@ func (s Shape) step(l int, received float64, faults int) float64 {
 
 // sharp reports whether a faulty neuron's movement replaces a healthy one's, and does not add to it.
 // That needs every neuron to have the same bound, as in a fully connected layer.
-func (s Shape) sharp(l int) bool {
+func (s *Shape) sharp(l int) bool {
 	w := s.Layers[l-1].wiring
 	return w == nil || w.fan == 0
 }
 
 // summed is R_l, the most neurons whose movements add up in e_l. The error takes the largest output.
-func (s Shape) summed(l int) float64 {
+func (s *Shape) summed(l int) float64 {
 	switch {
 	case l == len(s.Layers):
 		return 1
@@ -44,7 +45,7 @@ func (s Shape) summed(l int) float64 {
 }
 
 // received adds up the movements of the branches that lead to layer l.
-func (s Shape) received(l int, movement func(layer int) float64) (sum float64) {
+func (s *Shape) received(l int, movement func(layer int) float64) (sum float64) {
 	if s.Layers[l-1].wiring == nil {
 		return movement(l - 1)
 	}
@@ -70,11 +71,12 @@ func (s Shape) Bound(count fault.Count) float64 {
 }
 
 // through gives e_l for l from 0, with split[l−1] faults in each layer.
-func (s Shape) through(split []int) []float64 {
+func (s *Shape) through(split []int) []float64 {
 	movement := make([]float64, len(split)+1)
+	of := func(from int) float64 { return movement[from] }
 	for n := range split {
 		l := s.at(n)
-		if received := s.received(l, func(from int) float64 { return movement[from] }); received != 0 || split[l-1] > 0 {
+		if received := s.received(l, of); received != 0 || split[l-1] > 0 {
 			movement[l] = s.step(l, received, split[l-1])
 		}
 	}
@@ -91,7 +93,7 @@ func (s Shape) suiting(count fault.Count) Shape {
 	}
 	s = s.clone()
 	for l := range s.Layers {
-		if w := s.wiringOf(l + 1); w.fan == 0 {
+		if w := *s.wiringOf(l + 1); w.fan == 0 {
 			w.from, w.fan = s.links(l+1), s.Layers[l].Neurons
 			s.Layers[l].wiring = &w
 		}
@@ -122,9 +124,11 @@ const maxSplitSteps = 4_000_000
 // most gives the faults that each of layers 1…L+1 could hold if the others had none, and their sum.
 func (s Shape) most(count fault.Count) (most []int, room int) {
 	most = make([]int, len(s.Layers))
-	for l := 1; l <= s.FailingLayers(); l++ {
-		most[l-1] = min(count.In(l), s.Sites(l))
-		room += most[l-1]
+	for i := range s.FailingLayers() {
+		if faults := count.In(i + 1); faults > 0 {
+			most[i] = min(faults, s.sites(i+1))
+			room += most[i]
+		}
 	}
 	return most, room
 }

@@ -18,6 +18,7 @@ import (
 	"ftnet/lint/inject"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/fold"
 	"ftnet/models/modelfile"
 )
 
@@ -26,10 +27,10 @@ import (
 type campaignCase struct {
 	work    string
 	subject func() (*models.Network, *dataset.Set, error)
-	model   inject.Model
+	model   fault.Model
 	rate    float64
 	trials  int64
-	format  inject.Format
+	format  fault.Format
 	peer    peerMethod
 	// process, if set, is the model file on which ours is timed as a whole ftlint process.
 	process string
@@ -49,27 +50,27 @@ const noise = 0.01 // the standard deviation of weight noise
 const acasXu, mnistReLU, mnistSigmoid = "acasxu_1_1.onnx", "mnist_256x2.onnx", "mnist_sigmoid_6x200.onnx"
 
 var campaignCases = []campaignCase{
-	{"ACAS Xu, 10,000 sets at p = 0.02, 1,000 rows; ours as a whole process", published(acasXu, 1000), inject.Crash, 0.02, 10_000, inject.Float32, tuned, acasXu},
-	{"MNIST 256 × 2, all 512 single crashes, 1,000 rows", published(mnistReLU, 1000), inject.Crash, 0, 0, inject.Float32, tunedDense, ""},
-	{"MNIST 256 × 2, all 512 single crashes, 1,000 rows", published(mnistReLU, 1000), inject.Crash, 0, 0, inject.Float32, tuned, ""},
-	{"MNIST 256 × 2, 1,000 sets at p = 0.02, 1,000 rows", published(mnistReLU, 1000), inject.Crash, 0.02, 1000, inject.Float32, tuned, ""},
-	{"MNIST sigmoid 200 × 6, all 1,200 single crashes, 200 rows", published(mnistSigmoid, 200), inject.Crash, 0, 0, inject.Float32, tuned, ""},
-	{"MNIST sigmoid 200 × 6, 100 sets at p = 0.02, 1,000 rows", published(mnistSigmoid, 1000), inject.Crash, 0.02, 100, inject.Float32, tuned, ""},
-	{"RBF 8-500-1, 20,000 sets at p = 0.05, 1,000 rows", random(models.Gaussian, 1000, 8, 500, 1), inject.Crash, 0.05, 20_000, inject.Float32, tuned, ""},
-	{"RBF 1-37-1, 100,000 sets at p = 0.1, 1,000 rows", random(models.Gaussian, 1000, 1, 37, 1), inject.Crash, 0.1, 100_000, inject.Float32, tuned, ""},
-	{"MNIST 256 × 2, 5,000 activation bit flips, 1,000 rows", published(mnistReLU, 1000), inject.BitFlip, 0, 5000, inject.Float32, tuned, ""},
-	{"MNIST 256 × 2, 20,000 weight bit flips, 1,000 rows", published(mnistReLU, 1000), inject.WeightBitFlip, 0, 20_000, inject.Float32, tuned, ""},
-	{"Wide ReLU 784-4096-10, 2,000 sets at p = 0.02, 1,000 rows", random(models.ReLU, 1000, 784, 4096, 10), inject.Crash, 0.02, 2000, inject.Float32, tuned, ""},
-	{"Wide ReLU 64-4096-4096-10, 64 sets at p = 0.02, 128 rows", random(models.ReLU, 128, 64, 4096, 4096, 10), inject.Crash, 0.02, 64, inject.Float32, tuned, ""},
-	{"ACAS Xu, 200,000 sets at p = 0.02, ten rows", published(acasXu, 10), inject.Crash, 0.02, 200_000, inject.Float32, tuned, ""},
-	{"MNIST 256 × 2, 50,000 sets at p = 0.02, ten rows", published(mnistReLU, 10), inject.Crash, 0.02, 50_000, inject.Float32, tuned, ""},
-	{"MNIST 256 × 2, 200 sets of float32 weight flips at p = 0.001, 1,000 rows", published(mnistReLU, 1000), inject.WeightBitFlip, 0.001, 200, inject.Float32, rerun, ""},
-	{"MNIST 256 × 2, 200 sets of int8 weight flips at p = 0.001, 1,000 rows", published(mnistReLU, 1000), inject.WeightBitFlip, 0.001, 200, inject.Int8, rerun, ""},
-	{"MNIST 256 × 2, 200 sets of noise on every weight, 1,000 rows", published(mnistReLU, 1000), inject.WeightNoise, 1, 200, inject.Float32, rerun, ""},
-	{"MNIST 256 × 2, 500 sets of crashed synapses at p = 0.5, ten rows", published(mnistReLU, 10), inject.SynapseCrash, 0.5, 500, inject.Float32, rerun, ""},
-	{"MNIST sigmoid 200 × 6, 100 sets of bfloat16 weight flips at p = 0.001, 1,000 rows", published(mnistSigmoid, 1000), inject.WeightBitFlip, 0.001, 100, inject.BFloat16, rerun, ""},
-	{"ACAS Xu, 500 sets of float16 activation flips at p = 0.1, 1,000 rows", published(acasXu, 1000), inject.BitFlip, 0.1, 500, inject.Float16, rerun, ""},
-	{"RBF 8-500-1, 1,000 sets of noise on every centre, 1,000 rows", random(models.Gaussian, 1000, 8, 500, 1), inject.WeightNoise, 1, 1000, inject.Float32, rerun, ""},
+	{"ACAS Xu, 10,000 sets at p = 0.02, 1,000 rows; ours as a whole process", published(acasXu, 1000), fault.Crash, 0.02, 10_000, fault.Float32, tuned, acasXu},
+	{"MNIST 256 × 2, all 512 single crashes, 1,000 rows", published(mnistReLU, 1000), fault.Crash, 0, 0, fault.Float32, tunedDense, ""},
+	{"MNIST 256 × 2, all 512 single crashes, 1,000 rows", published(mnistReLU, 1000), fault.Crash, 0, 0, fault.Float32, tuned, ""},
+	{"MNIST 256 × 2, 1,000 sets at p = 0.02, 1,000 rows", published(mnistReLU, 1000), fault.Crash, 0.02, 1000, fault.Float32, tuned, ""},
+	{"MNIST sigmoid 200 × 6, all 1,200 single crashes, 200 rows", published(mnistSigmoid, 200), fault.Crash, 0, 0, fault.Float32, tuned, ""},
+	{"MNIST sigmoid 200 × 6, 100 sets at p = 0.02, 1,000 rows", published(mnistSigmoid, 1000), fault.Crash, 0.02, 100, fault.Float32, tuned, ""},
+	{"RBF 8-500-1, 20,000 sets at p = 0.05, 1,000 rows", random(models.Gaussian, 1000, 8, 500, 1), fault.Crash, 0.05, 20_000, fault.Float32, tuned, ""},
+	{"RBF 1-37-1, 100,000 sets at p = 0.1, 1,000 rows", random(models.Gaussian, 1000, 1, 37, 1), fault.Crash, 0.1, 100_000, fault.Float32, tuned, ""},
+	{"MNIST 256 × 2, 5,000 activation bit flips, 1,000 rows", published(mnistReLU, 1000), fault.BitFlip, 0, 5000, fault.Float32, tuned, ""},
+	{"MNIST 256 × 2, 20,000 weight bit flips, 1,000 rows", published(mnistReLU, 1000), fault.WeightBitFlip, 0, 20_000, fault.Float32, tuned, ""},
+	{"Wide ReLU 784-4096-10, 2,000 sets at p = 0.02, 1,000 rows", random(models.ReLU, 1000, 784, 4096, 10), fault.Crash, 0.02, 2000, fault.Float32, tuned, ""},
+	{"Wide ReLU 64-4096-4096-10, 64 sets at p = 0.02, 128 rows", random(models.ReLU, 128, 64, 4096, 4096, 10), fault.Crash, 0.02, 64, fault.Float32, tuned, ""},
+	{"ACAS Xu, 200,000 sets at p = 0.02, ten rows", published(acasXu, 10), fault.Crash, 0.02, 200_000, fault.Float32, tuned, ""},
+	{"MNIST 256 × 2, 50,000 sets at p = 0.02, ten rows", published(mnistReLU, 10), fault.Crash, 0.02, 50_000, fault.Float32, tuned, ""},
+	{"MNIST 256 × 2, 200 sets of float32 weight flips at p = 0.001, 1,000 rows", published(mnistReLU, 1000), fault.WeightBitFlip, 0.001, 200, fault.Float32, rerun, ""},
+	{"MNIST 256 × 2, 200 sets of int8 weight flips at p = 0.001, 1,000 rows", published(mnistReLU, 1000), fault.WeightBitFlip, 0.001, 200, fault.Int8, rerun, ""},
+	{"MNIST 256 × 2, 200 sets of noise on every weight, 1,000 rows", published(mnistReLU, 1000), fault.WeightNoise, 1, 200, fault.Float32, rerun, ""},
+	{"MNIST 256 × 2, 500 sets of crashed synapses at p = 0.5, ten rows", published(mnistReLU, 10), fault.SynapseCrash, 0.5, 500, fault.Float32, rerun, ""},
+	{"MNIST sigmoid 200 × 6, 100 sets of bfloat16 weight flips at p = 0.001, 1,000 rows", published(mnistSigmoid, 1000), fault.WeightBitFlip, 0.001, 100, fault.BFloat16, rerun, ""},
+	{"ACAS Xu, 500 sets of float16 activation flips at p = 0.1, 1,000 rows", published(acasXu, 1000), fault.BitFlip, 0.1, 500, fault.Float16, rerun, ""},
+	{"RBF 8-500-1, 1,000 sets of noise on every centre, 1,000 rows", random(models.Gaussian, 1000, 8, 500, 1), fault.WeightNoise, 1, 1000, fault.Float32, rerun, ""},
 }
 
 func init() {
@@ -116,11 +117,11 @@ func random(kind models.Kind, rows int, widths ...int) func() (*models.Network, 
 }
 
 func (c campaignCase) plan() inject.Plan {
-	source := inject.Source{Model: c.model, Rate: c.rate}
+	source := fault.Hypothesis{Behaviour: fault.Behaviour{Model: c.model}, Rate: c.rate}
 	if c.rate == 0 {
 		source.Count = fault.Count{1}
 	}
-	return inject.Plan{Sources: []inject.Source{source}, Trials: c.trials, Exhaustive: c.trials == 0, Format: c.format, Noise: noise}
+	return inject.Plan{Sources: []fault.Hypothesis{source}, Trials: c.trials, Exhaustive: c.trials == 0, Format: c.format, Noise: noise}
 }
 
 // run starts from the network and rows in memory, and ends with all the figures.
@@ -159,8 +160,11 @@ func (c campaignCase) measure(s *harness) (t timing, err error) {
 // timePeer also checks that the peer measured what we did.
 func (c campaignCase) timePeer(s *harness, net *models.Network, rows models.Matrix, ours *inject.Result) (timing, error) {
 	arrays, numbers := [][]float64{rows.Values}, []byte(nil)
-	for _, layer := range net.Layers {
-		arrays = append(arrays, layer.Weights, layer.Bias, layer.Sigma)
+	net = fold.Network(net, false) // the peers take a chain of dense layers
+	for _, node := range net.Nodes {
+		for _, p := range node.Op.Parameters() {
+			arrays = append(arrays, p.Values)
+		}
 	}
 	for _, x := range slices.Concat(arrays...) {
 		numbers = binary.LittleEndian.AppendUint32(numbers, math.Float32bits(float32(x)))
@@ -178,12 +182,12 @@ func (c campaignCase) timePeer(s *harness, net *models.Network, rows models.Matr
 		script, library = "inject_rerun.py", "NumPy"
 	}
 	err := s.python(script, map[string]any{
-		"numbers": path, "widths": net.Widths(), "rows": rows.Rows, "activation": net.Layer(1).Activation.Name(),
+		"numbers": path, "widths": net.Widths(), "rows": rows.Rows, "activation": net.Node(1).Activation.Name(),
 		"model": c.model, "rate": c.rate, "trials": ours.Trials, "exhaustive": c.trials == 0, "dense": c.peer == tunedDense,
 		"format": c.format, "noise": noise,
 	}, &peer)
 	// A few huge values rule the mean under bit flips, so two samples need not be close.
-	if want := ours.MeanSquaredDeviation; err == nil && !c.model.FlipsBits() {
+	if want := ours.MeanSquaredDeviation; err == nil && c.model.Effect() != fault.Flip {
 		slack := 1e-3 * want.Value
 		if want.Interval != nil {
 			slack += want.Interval.Width()

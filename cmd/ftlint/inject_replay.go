@@ -1,13 +1,10 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"ftnet/lint"
-	"ftnet/lint/inject"
-	"ftnet/lint/inject/writeup"
+	"ftnet/lint/campaign"
 	"ftnet/models"
 )
 
@@ -30,9 +27,5 @@ func (t *trialFlags) given() bool { return t.campaign != "" }
 
 // replay gives the trial's outputs on count rows of the job's data.
 func (t *trialFlags) replay(job *lint.Job, first, count int) (models.Matrix, error) {
-	plan, err := writeup.ParseRecipe(t.campaign)
-	if err != nil {
-		return models.Matrix{}, fmt.Errorf("--campaign: %w", err)
-	}
-	return inject.Replay(job.Model.Network, job.Data.Inputs, plan, t.number, first, first+count)
+	return campaign.Replay(job, t.campaign, t.number, first, first+count)
 }

@@ -45,7 +45,7 @@ func succeed(t *testing.T, arguments ...string) string {
 	return stdout
 }
 
-func campaign(t *testing.T, flags string) string {
+func injected(t *testing.T, flags string) string {
 	t.Helper()
 	return succeed(t, append([]string{"inject", injectedModel, "--data", injectedRows}, strings.Fields(flags)...)...)
 }
@@ -67,7 +67,7 @@ func TestEveryKindOfWorstTrialReplays(t *testing.T) {
 				Replay    string
 			} `json:"worst_trials"`
 		}
-		if err := json.Unmarshal([]byte(campaign(t, "--format json "+flags)), &result); err != nil || len(result.Worst) == 0 {
+		if err := json.Unmarshal([]byte(injected(t, "--format json "+flags)), &result); err != nil || len(result.Worst) == 0 {
 			t.Fatalf("%s: no worst trial (%v)", flags, err)
 		}
 		worst := result.Worst[0]
@@ -92,10 +92,10 @@ func TestMergedShardsPrintWhatOneRunDoes(t *testing.T) {
 		"--faults 2 --exhaustive", "--fault-rate 0.01,0.1 --each-layer --trials 2", "--fault-model bit-flip --bits 30 --margin 0.05",
 	} {
 		for i := range 3 {
-			campaign(t, fmt.Sprintf("%s --shard %d/3 --output %d.json", flags, i, i))
+			injected(t, fmt.Sprintf("%s --shard %d/3 --output %d.json", flags, i, i))
 		}
 		for _, format := range []string{"table", "json", "csv"} {
-			if got, want := succeed(t, "inject", "merge", "2.json", "0.json", "1.json", "--format", format), campaign(t, flags+" --format "+format); got != want {
+			if got, want := succeed(t, "inject", "merge", "2.json", "0.json", "1.json", "--format", format), injected(t, flags+" --format "+format); got != want {
 				t.Errorf("%s:\n%s\nwant\n%s", flags, got, want)
 			}
 		}
@@ -105,9 +105,9 @@ func TestMergedShardsPrintWhatOneRunDoes(t *testing.T) {
 func TestCampaignCSVAndJSONAgree(t *testing.T) {
 	writeClassifier(t)
 	const flags = "--fault-rate 0.1 --format "
-	records, err := csv.NewReader(strings.NewReader(campaign(t, flags+"csv"))).ReadAll()
+	records, err := csv.NewReader(strings.NewReader(injected(t, flags+"csv"))).ReadAll()
 	var stated map[string]any
-	if err != nil || json.Unmarshal([]byte(campaign(t, flags+"json")), &stated) != nil {
+	if err != nil || json.Unmarshal([]byte(injected(t, flags+"json")), &stated) != nil {
 		t.Fatal("unreadable output:", err)
 	}
 	compared := 0
@@ -145,7 +145,7 @@ func TestCampaignsMeasureWhatTheModelReturns(t *testing.T) {
 		Max    float64 `json:"max_deviation"`
 		MSE    *float64
 	}
-	err := errors.Join(json.Unmarshal([]byte(campaign(t, "--format json")), &after), json.Unmarshal([]byte(campaign(t, "--format json --before-head")), &before))
+	err := errors.Join(json.Unmarshal([]byte(injected(t, "--format json")), &after), json.Unmarshal([]byte(injected(t, "--format json --before-head")), &before))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -155,8 +155,8 @@ func TestCampaignsMeasureWhatTheModelReturns(t *testing.T) {
 	if before.Schema != 1 || before.Max != 2 || before.MSE != nil {
 		t.Errorf("before the head: %+v", before)
 	}
-	campaign(t, "--shard 1/2 -o 1.json")
-	campaign(t, "--shard 2/2 -o 2.json --before-head")
+	injected(t, "--shard 1/2 -o 1.json")
+	injected(t, "--shard 2/2 -o 2.json --before-head")
 	if status, _, stderr := runFtlint(t.Context(), "inject", "merge", "1.json", "2.json"); status != 2 || !strings.Contains(stderr, "before its head") {
 		t.Errorf("merging shards that measure different things: status %d: %s", status, stderr)
 	}
@@ -165,9 +165,9 @@ func TestCampaignsMeasureWhatTheModelReturns(t *testing.T) {
 func TestEveryFormatSaysThatHardenedCopiesMustBeIndependent(t *testing.T) {
 	for _, hardened := range []bool{false, true} {
 		writeHeaded(t, "", models.Record{Hardened: hardened})
-		campaign(t, "--shard 1/1 -o 1.json")
+		injected(t, "--shard 1/1 -o 1.json")
 		for _, format := range []string{"table", "json", "csv"} {
-			for _, text := range []string{campaign(t, "--format "+format), succeed(t, "inject", "merge", "1.json", "--format", format)} {
+			for _, text := range []string{injected(t, "--format "+format), succeed(t, "inject", "merge", "1.json", "--format", format)} {
 				if strings.Count(text, "independently") > 0 != hardened {
 					t.Errorf("hardened is %v, and the %s is\n%s", hardened, format, text)
 				}

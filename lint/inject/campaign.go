@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
+	"ftnet/internal/changes"
 	"ftnet/internal/kernel"
 	"ftnet/internal/parallel"
 )
@@ -21,57 +21,25 @@ type campaign[T kernel.Float] struct {
 	layout
 	survey
 
-	faulty, summed int // see firstLayers
-	atOnce         int // see setsAtOnce
-	kept           int // the first layer that tiles hold
-	cache          []*tile[T]
-	weights        []*kernel.Weights[T] // by layer
-	biases         [][]kernel.Neuron[T] // by layer
-	zeros          []kernel.Neuron[T]
-	shallow        *shallow[T] // set where that way applies
-	workers        []*worker[T]
-	tame           []float64 // see tameLimits
+	setup   *changes.Setup[T]
+	ranking *ranking
+	atOnce  int // see setsAtOnce
+	cache   []*tile[T]
+	shallow *shallow[T] // set where that way applies
+	workers []*worker[T]
 
-	onConnections, neuronsOnlyCrash, onlyCrashes, wildValues, emulateOverflow bool
+	outputsFail bool
 }
 
 // newCampaign runs the healthy network on every row.
 func newCampaign[T kernel.Float](ctx context.Context, subject *Subject, s *sampler) (*campaign[T], error) {
-	subject.prepare()
 	c := &campaign[T]{Subject: subject, sampler: s, layout: newLayout(subject.Rows.Rows, subject.Labels), workers: make([]*worker[T], parallel.Workers())}
 	c.atOnce = s.setsAtOnce(c.rows)
 	c.copies = min(c.copies, c.atOnce)
-	c.faulty, c.summed = s.firstLayers()
-	c.kept = min(c.faulty, c.summed-1)
-	c.onConnections = slices.ContainsFunc(s.Sources, func(s Source) bool { return s.Model.OnConnections() })
-	c.emulateOverflow = sizeOf[T]() == 8 && s.flipsBits()
-	c.neuronsOnlyCrash = !s.Uses(Byzantine, StuckAt, BitFlip) && !c.emulateOverflow
-	c.onlyCrashes = c.neuronsOnlyCrash && !c.onConnections
-	c.wildValues = s.Uses(Byzantine, StuckAt, BitFlip, SynapseByzantine, WeightStuckAt, WeightBitFlip)
-
-	c.layOut()
+	c.setup, c.ranking = layoutOf[T](subject.formFor(&s.Plan)).Setup(s.scope()), newRanking(s.atlas, &s.Plan)
+	c.outputsFail = c.setup.Neurons[len(s.net.Nodes)]
 	c.surveyRows(ctx)
-	c.tame = c.tameLimits()
 	return c, ctx.Err()
-}
-
-// layOut makes the layers' layouts side by side, before any worker would have to wait for one.
-func (c *campaign[T]) layOut() {
-	c.weights, c.biases = make([]*kernel.Weights[T], len(c.layers)+1), make([][]kernel.Neuron[T], len(c.layers)+1)
-	c.zeros = kernel.NewNeurons[T](len(c.all))
-	parallel.For(2*len(c.layers), func(_, job int) {
-		switch i := job / 2; {
-		case c.net.Layers[i].Radial():
-		case job%2 == 0:
-			c.weights[i+1] = weightsOf[T](&c.layers[i])
-		default:
-			c.layers[i].reach()
-			c.biases[i+1] = kernel.NewNeurons[T](c.net.Layers[i].Out)
-			for j, bias := range c.net.Layers[i].Bias {
-				fill(c.biases[i+1][j][:], T(bias))
-			}
-		}
-	})
 }
 
 // Shard is part Index of Count, from 1. The zero value is the whole campaign.
@@ -96,17 +64,18 @@ type Options struct {
 
 // Run carries out a campaign, or one shard of it.
 func Run(ctx context.Context, subject *Subject, plan Plan, options Options) (*Totals, error) {
-	if err := subject.validate(); err != nil {
-		return nil, err
-	}
 	if shard := options.Shard; shard != (Shard{}) && (shard.Index < 1 || shard.Index > shard.Count) {
 		return nil, fmt.Errorf("there is no shard %d of %d", shard.Index, shard.Count)
 	}
-	s, err := newSampler(subject.Network, subject.Rows, plan)
+	s, err := subject.sampler(plan)
 	if err != nil {
 		return nil, err
 	}
-	return run(ctx, subject, s, options)
+	totals, err := run(ctx, subject, s, options)
+	if err != nil {
+		return nil, err
+	}
+	return totals, subject.describe(s, totals)
 }
 
 func run(ctx context.Context, subject *Subject, s *sampler, options Options) (*Totals, error) {
@@ -132,7 +101,8 @@ func (c *campaign[T]) finish(ctx context.Context, options Options) (*Totals, err
 	}
 	totals := &Totals{
 		Plan: c.Plan, Shard: options.Shard, Rows: c.rows, Outputs: c.net.Outputs(), Float32: sizeOf[T]() == 4,
-		Classifier: c.Classifier, HasLabels: c.Labels != nil, HasTargets: c.Targets.Rows > 0, Head: c.net.Head.Name(), Baseline: c.baseline,
+		Classifier: c.Classifier, HasLabels: c.Labels != nil, HasTargets: c.Targets.Rows > 0, Head: c.Network.Head.Name(), Baseline: c.baseline,
+		Channels: c.ranking.channels(),
 	}
 	c.groupSimilarRows(ctx)
 	c.shallow = newShallow(c)
@@ -147,7 +117,6 @@ func (c *campaign[T]) finish(ctx context.Context, options Options) (*Totals, err
 			totals.Tally.merge(&w.tally)
 		}
 	}
-	c.describe(c.Rows, &totals.Tally)
 	return totals, nil
 }
 

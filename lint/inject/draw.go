@@ -3,46 +3,10 @@ package inject
 import (
 	"math/rand/v2"
 	"slices"
-	"sort"
 
-	"ftnet/models"
+	"ftnet/internal/changes"
+	"ftnet/models/fault"
 )
-
-// effect is what a hit replaces. Within a layer, hits are in this order.
-type effect uint8
-
-const (
-	setWeight  effect = iota // the connection's weight is value
-	setSynapse               // the connection carries value
-	setNeuron                // the neuron outputs value
-	flipNeuron               // the neuron's output has the bits of flips inverted
-)
-
-// hit is one faulty place.
-type hit struct {
-	layer, neuron, from int32
-	flips               uint32 // also kept for a weight, whose value already has them flipped
-	value               float64
-	effect              effect
-}
-
-func (h *hit) onConnection() bool { return h.effect <= setSynapse }
-
-// weight is the healthy weight of the hit's connection into the layer.
-func (h *hit) weight(layer *models.Layer) float64 {
-	return layer.Weights[int(h.neuron)*layer.In+int(h.from)]
-}
-
-// leading splits off the hits that belong, which must all come before those that do not. It
-// doubles its stride, so that neither a short run nor a long one takes many steps.
-func leading(hits []hit, belongs func(*hit) bool) (run, rest []hit) {
-	low, high := 0, 1
-	for high <= len(hits) && belongs(&hits[high-1]) {
-		low, high = high, 2*high
-	}
-	n := low + sort.Search(min(high-1, len(hits))-low, func(i int) bool { return !belongs(&hits[low+i]) })
-	return hits[:n], hits[n:]
-}
 
 // drawer is one goroutine's state for drawing.
 type drawer struct {
@@ -51,7 +15,7 @@ type drawer struct {
 	rng    *rand.Rand
 	sites  []int
 	taken  []uint64 // see [pool.byCount]
-	spare  []hit
+	spare  []changes.Hit
 }
 
 func (s *sampler) drawer() *drawer {
@@ -69,8 +33,8 @@ func scramble(x uint64) uint64 {
 }
 
 // draw returns a trial's faults at a row, in the memory of hits. They are ordered by layer,
-// then connections before neurons, then by neuron and sender.
-func (d *drawer) draw(hits []hit, trial int64, row int) []hit {
+// then connections and stored values before neurons, then by site.
+func (d *drawer) draw(hits []changes.Hit, trial int64, row int) []changes.Hit {
 	if !d.PerRow {
 		row = 0
 	}
@@ -100,32 +64,32 @@ func (d *drawer) draw(hits []hit, trial int64, row int) []hit {
 }
 
 // interleave puts the hits of two sources, each in order, into one order.
-func (d *drawer) interleave(hits []hit, split int) []hit {
+func (d *drawer) interleave(hits []changes.Hit, split int) []changes.Hit {
 	d.spare = append(d.spare[:0], hits...)
 	connections, neurons := d.spare[:split], d.spare[split:]
-	if !d.pools[0].model.OnConnections() {
+	if d.pools[0].model.Target() == fault.OnNeuron {
 		connections, neurons = neurons, connections
 	}
 	hits = hits[:0]
-	for l := int32(1); len(connections)+len(neurons) > 0; l++ {
-		for _, source := range [...]*[]hit{&connections, &neurons} {
-			var own []hit
-			own, *source = leading(*source, func(h *hit) bool { return h.layer == l })
+	for l := 0; len(connections)+len(neurons) > 0; l++ {
+		for _, source := range [...]*[]changes.Hit{&connections, &neurons} {
+			var own []changes.Hit
+			own, *source = changes.Leading(*source, func(h *changes.Hit) bool { return d.layerOf(h) == l })
 			hits = append(hits, own...)
 		}
 	}
 	return hits
 }
 
-// place turns the drawn sites into hits, a layer at a time.
-func (d *drawer) place(hits []hit, p *pool) []hit {
+// place turns the drawn sites into hits, a block at a time.
+func (d *drawer) place(hits []changes.Hit, p *pool) []changes.Hit {
 	sites, start := d.sites, 0
 	for at := 0; len(sites) > 0; at++ {
 		if sites[0] < p.ends[at] {
 			n, _ := slices.BinarySearch(sites, p.ends[at])
 			first := len(hits)
-			hits = d.locate(hits, p, p.layers[at], sites[:n], start)
-			d.fill(hits[first:], p, at)
+			hits = d.locate(hits, p, &p.blocks[at], sites[:n], start)
+			d.fill(hits[first:], p.model.Effect(), &p.blocks[at])
 			sites = sites[n:]
 		}
 		start = p.ends[at]
@@ -133,13 +97,10 @@ func (d *drawer) place(hits []hit, p *pool) []hit {
 	return hits
 }
 
-// locate appends a hit for each site of layer l, whose first site is start. Flipped bits of one
+// locate appends a hit for each site of a block, whose first site is start. Flipped bits of one
 // value make one hit.
-func (d *drawer) locate(hits []hit, p *pool, l int, sites []int, start int) []hit {
-	perNeuron, flips := 1, p.model.FlipsBits()
-	if p.effect <= setSynapse {
-		perNeuron = d.net.Layer(l).In
-	}
+func (d *drawer) locate(hits []changes.Hit, p *pool, b *block, sites []int, start int) []changes.Hit {
+	perNeuron, flips := b.perUnit, p.model.Effect() == fault.Flip
 	n, neuron, neuronStart, previous := len(hits), 0, 0, -1
 	hits = slices.Grow(hits, len(sites))[:n+len(sites)]
 	for _, site := range sites {
@@ -148,7 +109,7 @@ func (d *drawer) locate(hits []hit, p *pool, l int, sites []int, start int) []hi
 			index, mask = index/len(d.bits), 1<<(d.bits[index%len(d.bits)]&31)
 		}
 		if index == previous {
-			hits[n-1].flips |= mask
+			hits[n-1].Flips |= mask
 			continue
 		}
 		if index-neuronStart >= perNeuron { // dividing at every site would take most of the time
@@ -156,37 +117,31 @@ func (d *drawer) locate(hits []hit, p *pool, l int, sites []int, start int) []hi
 			neuronStart = neuron * perNeuron
 		}
 		h := &hits[n]
-		h.layer, h.neuron, h.from, h.flips, h.value, h.effect = int32(l), int32(neuron), int32(index-neuronStart), mask, 0, p.effect
+		*h = b.first
+		h.To, h.From, h.Flips = int32(neuron), int32(index-neuronStart), mask
 		n, previous = n+1, index
 	}
 	return hits[:n]
 }
 
-// fill gives their values to the hits in the pool's layer number at.
-func (d *drawer) fill(hits []hit, p *pool, at int) {
-	layer := d.net.Layer(p.layers[at])
-	switch p.model {
-	case StuckAt, WeightStuckAt:
-		for i := range hits {
-			hits[i].value = d.StuckAt
+// fill gives their values to the hits in a block. A flipped neuron's depends on the row.
+func (d *drawer) fill(hits []changes.Hit, effect fault.Effect, b *block) {
+	if effect == fault.Zero || b.first.Kind == changes.FlipNeuron {
+		return
+	}
+	damage := fault.Damage{Effect: effect, Value: d.StuckAt, Relative: d.RelativeNoise, Format: d.Format, Largest: b.largest}
+	for i := range hits {
+		h, healthy := &hits[i], 0.0
+		index := int(h.To)*b.perUnit + int(h.From)
+		switch effect {
+		case fault.AnyValue:
+			values := b.ranges[index%len(b.ranges)]
+			damage.Value = values.Clamp(values.Mid() + (2*d.rng.Float64()-1)*(values.Hi/2-values.Lo/2))
+		case fault.Flip:
+			healthy, damage.Flips = b.stored[index], h.Flips
+		case fault.Noise:
+			healthy, damage.Value = b.stored[index], d.Noise*d.rng.NormFloat64()
 		}
-	case Byzantine, SynapseByzantine:
-		for i := range hits {
-			values := p.ranges[at][hits[i].from]
-			hits[i].value = values.Clamp(values.Mid() + (2*d.rng.Float64()-1)*(values.Hi/2-values.Lo/2))
-		}
-	case WeightBitFlip:
-		for i := range hits {
-			h := &hits[i]
-			h.value = d.Format.flip(h.weight(layer), h.flips, d.largestWeight[h.layer-1])
-		}
-	case WeightNoise:
-		for i := range hits {
-			weight, noise := hits[i].weight(layer), d.Noise*d.rng.NormFloat64()
-			if d.RelativeNoise {
-				noise *= weight
-			}
-			hits[i].value = weight + noise
-		}
+		h.Value = damage.Apply(healthy)
 	}
 }

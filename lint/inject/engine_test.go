@@ -11,6 +11,7 @@ import (
 	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
 func must[T any](value T, err error) T {
@@ -19,6 +20,23 @@ func must[T any](value T, err error) T {
 	}
 	return value
 }
+
+// byTarget has the four models of neurons first.
+var byTarget = []fault.Model{
+	fault.Crash, fault.Byzantine, fault.StuckAt, fault.BitFlip,
+	fault.SynapseCrash, fault.SynapseByzantine, fault.WeightStuckAt, fault.WeightNoise, fault.WeightBitFlip,
+}
+
+// atRate and counted give a Byzantine model a capacity of 2.
+func atRate(model fault.Model, rate float64) fault.Hypothesis {
+	return fault.Hypothesis{Behaviour: fault.Behaviour{Model: model, Capacity: 2 * float64(count(model.Arbitrary()))}, Rate: rate}
+}
+
+func counted(model fault.Model, n ...int) fault.Hypothesis {
+	return fault.Hypothesis{Behaviour: atRate(model, 0).Behaviour, Count: n}
+}
+
+func lastDense(net *models.Network) *op.Dense { return testnet.Dense(net, len(net.Nodes)) }
 
 // labelled makes a subject with random labels and targets, so that every figure is computed.
 func labelled(rng *rand.Rand, net *models.Network, rows int) *Subject {
@@ -94,24 +112,25 @@ func checkAgainstSlow(t *testing.T, s *Subject, totals *Totals, tolerance, rateS
 }
 
 func runIn[T float32 | float64](t *testing.T, s *Subject, plan Plan) *Totals {
-	c := must(newCampaign[T](t.Context(), s, must(newSampler(s.Network, s.Rows, plan))))
-	return must(c.finish(t.Context(), Options{}))
+	c := must(newCampaign[T](t.Context(), s, must(s.sampler(plan))))
+	totals := must(c.finish(t.Context(), Options{}))
+	return must(totals, s.describe(c.sampler, totals))
 }
 
 func randomPlan(rng *rand.Rand, seed uint64) Plan {
-	all := Models()
+	all := byTarget
 	plan := Plan{
-		Sources: []Source{{Model: all[seed%9], Rate: 0.3 * rng.Float64()}}, Trials: 12, Seed: seed, PerRow: rng.IntN(4) == 0,
-		Capacity: 2, StuckAt: rng.NormFloat64(), Noise: 0.3, RelativeNoise: rng.IntN(2) == 0,
-		Format: []Format{Float32, Float16, BFloat16, Int8}[rng.IntN(4)],
+		Sources: []fault.Hypothesis{atRate(all[seed%9], 0.3*rng.Float64())}, Trials: 12, Seed: seed, PerRow: rng.IntN(4) == 0,
+		StuckAt: rng.NormFloat64(), Noise: 0.3, RelativeNoise: rng.IntN(2) == 0,
+		Format: []fault.Format{fault.Float32, fault.Float16, fault.BFloat16, fault.Int8}[rng.IntN(4)],
 	}
-	if rng.IntN(3) == 0 && !plan.Sources[0].Model.OnConnections() {
-		plan.Sources = append(plan.Sources, Source{Model: all[4+rng.IntN(5)], Rate: 0.1})
+	if rng.IntN(3) == 0 && onNeurons(plan.Sources[0]) {
+		plan.Sources = append(plan.Sources, atRate(all[4+rng.IntN(5)], 0.1))
 	}
 	for i := range plan.Sources {
 		if source := &plan.Sources[i]; rng.IntN(3) == 0 {
 			source.Count, source.Rate = fault.Count{1}, 0
-		} else if source.Model.FlipsBits() {
+		} else if source.Model.Effect() == fault.Flip {
 			source.Rate /= 8
 		}
 	}
@@ -128,7 +147,7 @@ func TestCampaignsMatchAPlainEvaluationOfTheSameSets(t *testing.T) {
 		s, plan := labelled(rng, net, []int{1, 5, 10, 20, 32, 70}[rng.IntN(6)]), randomPlan(rng, seed)
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			checkAgainstSlow(t, s, runIn[float64](t, s, plan), 1e-6, 1e-9)
-			if !plan.flipsBits() { // rounding can move a value to another code, and so to another flip
+			if !plan.Has(fault.Flip) { // rounding can move a value to another code, and so to another flip
 				checkAgainstSlow(t, s, runIn[float32](t, s, plan), 2e-4, 2e-3)
 			}
 		})
@@ -150,7 +169,7 @@ func TestDeviationsAndErrorsComeAfterTheHead(t *testing.T) {
 			s.Classifier, s.Labels = false, nil
 		}
 		checkAgainstSlow(t, s, runIn[float64](t, s, plan), 1e-6, 1e-9)
-		if !plan.flipsBits() {
+		if !plan.Has(fault.Flip) {
 			checkAgainstSlow(t, s, runIn[float32](t, s, plan), 2e-4, 2e-3)
 		}
 	}
@@ -161,11 +180,11 @@ func TestLayersThatAreRunAgainMatchAPlainEvaluation(t *testing.T) {
 	rng := testnet.Rand(2)
 	net := testnet.MLP(rng, models.NewActivation(models.ReLU), 20, 40, 30, 4)
 	for _, s := range []*Subject{labelled(rng, net, 2), labelled(rng, net, 70), labelled(rng, testnet.RBF(rng, 3, 70, 2), 70)} {
-		for _, model := range Models()[4:] {
+		for _, model := range byTarget[4:] {
 			for _, rate := range []float64{0.002, 0.03, 0.3, 1} {
-				plan := Plan{Sources: []Source{{Model: model, Rate: rate}}, Trials: 9, Capacity: 2, Noise: 0.1, Format: BFloat16, Bits: []int{0, 14}}
+				plan := Plan{Sources: []fault.Hypothesis{atRate(model, rate)}, Trials: 9, Noise: 0.1, Format: fault.BFloat16, Bits: []int{0, 14}}
 				checkAgainstSlow(t, s, runIn[float64](t, s, plan), 1e-6, 1e-9)
-				plan.Sources = append(plan.Sources, Source{Model: BitFlip, Rate: 0.02})
+				plan.Sources = append(plan.Sources, atRate(fault.BitFlip, 0.02))
 				checkAgainstSlow(t, s, runIn[float64](t, s, plan), 1e-6, 1e-9)
 			}
 		}
@@ -174,31 +193,31 @@ func TestLayersThatAreRunAgainMatchAPlainEvaluation(t *testing.T) {
 
 func TestTheFastWaysMatchAPlainEvaluation(t *testing.T) {
 	rng := testnet.Rand(1)
-	crashes := []Source{{Model: Crash, Rate: 0.2}}
+	crashes := []fault.Hypothesis{atRate(fault.Crash, 0.2)}
 	sorted := labelled(rng, testnet.MLP(rng, models.NewActivation(models.ReLU), 2, 5, 4, 3), 70)
 	checkAgainstSlow(t, sorted, runIn[float64](t, sorted, Plan{Sources: crashes, Trials: groupingTrials}), 1e-9, 1e-9)
 
 	crowded := labelled(rng, testnet.MLP(rng, models.NewActivation(models.ReLU), 150, 150, 2), 3) // two sets at once
 	for _, perRow := range []bool{false, true} {
-		plan := Plan{Sources: []Source{{Model: WeightNoise, Rate: 1}}, Noise: 0.1, Trials: 3, PerRow: perRow}
+		plan := Plan{Sources: []fault.Hypothesis{atRate(fault.WeightNoise, 1)}, Noise: 0.1, Trials: 3, PerRow: perRow}
 		checkAgainstSlow(t, crowded, runIn[float64](t, crowded, plan), 1e-9, 1e-9)
 	}
 
-	blocks := labelled(rng, testnet.RBF(rng, 2, 9, 1), blockTiles*lanes+40)
+	blocks := labelled(rng, testnet.RBF(rng, 2, 9, 1), bundleTiles*lanes+40)
 	blocks.Classifier, blocks.Labels = false, nil
 	checkAgainstSlow(t, blocks, runIn[float64](t, blocks, Plan{Sources: crashes, Trials: 20}), 1e-9, 0)
 	checkAgainstSlow(t, blocks, runIn[float32](t, blocks, Plan{Sources: crashes, Trials: 20}), 1e-5, 0)
 }
 
 func TestBitFlipsInFloat32MatchAPlainEvaluation(t *testing.T) {
-	for i, sources := range [][]Source{
-		{{Model: BitFlip, Rate: 0.01}}, {{Model: WeightBitFlip, Rate: 0.002}},
-		{{Model: BitFlip, Rate: 0.01}, {Model: SynapseCrash, Rate: 0.2}}, {{Model: BitFlip, Rate: 0.01}, {Model: WeightBitFlip, Rate: 0.002}},
+	for i, sources := range [][]fault.Hypothesis{
+		{atRate(fault.BitFlip, 0.01)}, {atRate(fault.WeightBitFlip, 0.002)},
+		{atRate(fault.BitFlip, 0.01), atRate(fault.SynapseCrash, 0.2)}, {atRate(fault.BitFlip, 0.01), atRate(fault.WeightBitFlip, 0.002)},
 	} {
 		for _, kind := range []models.Kind{models.ReLU, models.Sigmoid} {
 			rng := testnet.Rand(uint64(i))
 			s := labelled(rng, testnet.MLP(rng, models.NewActivation(kind), 3, 10, 10, 3), 40)
-			totals := runIn[float32](t, s, Plan{Sources: sources, Format: Float32, Trials: 300})
+			totals := runIn[float32](t, s, Plan{Sources: sources, Format: fault.Float32, Trials: 300})
 			checkAgainstSlow(t, s, totals, 0.1, 1e-3) // whether a partial sum overflows depends on the order
 			if kind == models.ReLU && totals.Result(0.95, 0).NonFinite == nil {
 				t.Errorf("%v never gave NaN or Inf, so the case shows too little", sources)
@@ -211,8 +230,8 @@ func TestReplayAgreesWithFaultSets(t *testing.T) {
 	for seed := range uint64(100) {
 		rng := testnet.Rand(seed)
 		s := labelled(rng, testnet.Small(rng), 6)
-		sources := []Source{{Model: Models()[rng.IntN(3)], Rate: 0.3}, {Model: Models()[4+rng.IntN(2)], Rate: 0.2}}
-		result := must(Run(t.Context(), s, Plan{Sources: sources, Capacity: 1, StuckAt: 2, Trials: 9, PerRow: seed%2 == 0}, Options{})).Result(0.9, 0)
+		sources := []fault.Hypothesis{atRate(byTarget[rng.IntN(3)], 0.3), atRate(byTarget[4+rng.IntN(2)], 0.2)}
+		result := must(Run(t.Context(), s, Plan{Sources: sources, StuckAt: 2, Trials: 9, PerRow: seed%2 == 0}, Options{})).Result(0.9, 0)
 		for _, trial := range result.Worst {
 			var set fault.Set
 			for _, text := range trial.Faults {
@@ -227,27 +246,26 @@ func TestReplayAgreesWithFaultSets(t *testing.T) {
 
 // Each of these is large enough for float32 to be considered, and float32 would get it wrong.
 func TestFloat32IsNotUsedWhereItWouldMislead(t *testing.T) {
-	crash := Plan{Sources: []Source{{Model: Crash, Rate: 0.3}}}
+	crash := Plan{Sources: []fault.Hypothesis{atRate(fault.Crash, 0.3)}}
 	cases := map[string]struct {
 		plan  Plan
 		spoil func(*Subject)
 	}{
 		"one huge term": {crash, func(s *Subject) {
-			s.Network.Layer(1).Bias[0] = 5
-			s.Network.Layer(2).Weights[0] = 1e9
+			testnet.Dense(s.Network, 1).Bias.Values[0] = 5
+			testnet.Dense(s.Network, 2).Weights.Values[0] = 1e9
 		}},
-		"inputs with an offset": {Plan{Sources: []Source{{Model: WeightNoise, Rate: 1}}, Noise: 1e-9}, func(s *Subject) {
+		"inputs with an offset": {Plan{Sources: []fault.Hypothesis{atRate(fault.WeightNoise, 1)}, Noise: 1e-9}, func(s *Subject) {
 			for i := range s.Rows.Values {
 				s.Rows.Values[i] += 1e7
 			}
-			first, second := s.Network.Layer(1), s.Network.Layer(2)
-			first.Activation = models.NewActivation(models.Identity)
-			s.Network.Node(1).Activation = first.Activation
+			s.Network.Node(1).Activation = models.NewActivation(models.Identity)
+			second, first := testnet.Dense(s.Network, 2), s.Network.Run([]float64{1e7, 1e7}, nil)[1]
 			for j := range second.Out {
-				second.Bias[j] -= second.PreActivation(j, first.Eval([]float64{1e7, 1e7}))
+				second.Bias.Values[j] -= second.Sum(j, first)
 			}
 		}},
-		"tiny faults":  {Plan{Sources: []Source{{Model: WeightNoise, Rate: 1}}, Noise: 1e-8}, func(*Subject) {}},
+		"tiny faults":  {Plan{Sources: []fault.Hypothesis{atRate(fault.WeightNoise, 1)}, Noise: 1e-8}, func(*Subject) {}},
 		"tiny outputs": {crash, func(s *Subject) { scaleOutput(s.Network, 1e-50) }},
 	}
 	for name, c := range cases {
@@ -275,20 +293,20 @@ func TestFloat32IsNotUsedWhereOutputsShareAnOffset(t *testing.T) {
 		}
 		offset := s.Network.Eval(s.Rows.Row(0))[0]
 		if s.Classifier = classifier; classifier {
-			s.Network.Output().Bias[0] -= offset
+			lastDense(s.Network).Bias.Values[0] -= offset
 			s.Targets = models.Matrix{}
 		}
 		for i := range s.Targets.Values {
 			s.Targets.Values[i] += offset
 		}
-		if choosesFloat32(t, s, Plan{Sources: []Source{{Model: Crash, Rate: 0.1}}}) {
+		if choosesFloat32(t, s, Plan{Sources: []fault.Hypothesis{atRate(fault.Crash, 0.1)}}) {
 			t.Errorf("float32 was chosen, with classifier = %v", classifier)
 		}
 	}
 }
 
 func scaleOutput(net *models.Network, factor float64) {
-	for _, values := range [][]float64{net.Output().Weights, net.Output().Bias} {
+	for _, values := range [][]float64{lastDense(net).Weights.Values, lastDense(net).Bias.Values} {
 		for i := range values {
 			values[i] *= factor
 		}
@@ -302,10 +320,10 @@ func choosesFloat32(t *testing.T, s *Subject, plan Plan) bool {
 }
 
 func TestOrdinaryCampaignsUseFloat32(t *testing.T) {
-	for _, model := range Models() {
+	for _, model := range byTarget {
 		rng := testnet.Rand(8)
 		s := labelled(rng, testnet.MLP(rng, models.NewActivation(models.ReLU), 4, 30, 30, 3), 40)
-		plan := Plan{Sources: []Source{{Model: model, Rate: 0.01}}, Capacity: 1, Noise: 0.1, Format: Float32}
+		plan := Plan{Sources: []fault.Hypothesis{atRate(model, 0.01)}, Noise: 0.1, Format: fault.Float32}
 		if !choosesFloat32(t, s, plan) {
 			t.Errorf("%s is computed in float64", model)
 		}

@@ -14,6 +14,8 @@ import (
 	"ftnet/internal/kernel"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/fold"
+	"ftnet/models/op"
 )
 
 // RandomFaults asks for the mean squared error, over rows and outputs, when every site fails
@@ -74,6 +76,9 @@ func ExpectedError(ctx context.Context, q RandomFaults) (*Expectation, error) {
 	if err := subject.validate(); err != nil {
 		return nil, err
 	}
+	if err := q.Validate(); err != nil {
+		return nil, err
+	}
 	if !rates.Contains(q.Rate) {
 		return nil, fmt.Errorf("the fault rate is %v, and it must be from 0 to 1", q.Rate)
 	}
@@ -82,8 +87,8 @@ func ExpectedError(ctx context.Context, q RandomFaults) (*Expectation, error) {
 		return nil, fmt.Errorf("the true rates are %v to %v, and they must rise within 0 to 1", v.Lo, v.Hi)
 	}
 	answer := &Expectation{TrueRates: q.TrueRates}
-	if q.Model == fault.Crash && q.Network.Depth() == 1 && q.Network.Head.None() {
-		e := lastLayerError(q.Network, q.Rows, q.Targets)
+	if net := fold.Network(q.Network, false); q.hasClosedForm(net) {
+		e := lastLayerError(net, q.Rows, q.Targets)
 		answer.FaultFree, answer.Exact = e.at(0).MSE, e.describe(q.Rate, q.TrueRates)
 		return answer, nil
 	}
@@ -99,21 +104,30 @@ func ExpectedError(ctx context.Context, q RandomFaults) (*Expectation, error) {
 	return answer, nil
 }
 
+// hasClosedForm reports whether single neurons crash, in one layer, which the dense outputs read directly.
+func (q *RandomFaults) hasClosedForm(net *models.Network) bool {
+	hidden, out := net.HiddenTiers(), net.Node(len(net.Nodes))
+	_, dense := out.Op.(*op.Dense)
+	return q.Model == fault.Crash && net.Head.None() && dense && len(hidden) == 1 &&
+		slices.Equal(out.From, []int{hidden[0].Node}) && q.NeuronsPerSite(net.Node(hidden[0].Node)) == 1
+}
+
 // quadratic is the expected error at rate q: mean[(r − q·s)²] + q(1 − q)·mean[Σ θᵢ²φᵢ²], where r
 // is the fault-free residual and s = θᵀφ.
 type quadratic struct{ rr, rs, ss, diagonal float64 }
 
 func lastLayerError(net *models.Network, rows, targets models.Matrix) (e quadratic) {
-	out := net.Output()
+	last := net.Node(len(net.Nodes))
+	out := last.Op.(*op.Dense)
 	var theta kernel.Packed[float64]
-	theta.Pack(out.Weights, out.In, out.Out, 1, out.In)
+	theta.Pack(out.Weights.Values, out.In, out.Out, 1, out.In)
 	energy := make([]float64, out.In) // of each neuron's outgoing weights
-	for i, w := range out.Weights {
+	for i, w := range out.Weights.Values {
 		energy[i%out.In] += w * w
 	}
 	step, share := max(1024, 4<<20/out.In), 1/float64(rows.Rows*out.Out)
 	for from := 0; from < rows.Rows; from += step {
-		phi := batch.Layer(net.Layer(1), rows.Slice(from, min(rows.Rows, from+step)))
+		phi := batch.Values(net, last.From[0], rows.Slice(from, min(rows.Rows, from+step)), nil)
 		sums := make([]float64, phi.Rows*out.Out)
 		theta.Mul(sums, out.Out, phi.Values, out.In, phi.Rows)
 		for row := range phi.Rows {
@@ -124,7 +138,7 @@ func lastLayerError(net *models.Network, rows, targets models.Matrix) (e quadrat
 		for i, s := range sums {
 			e.ss += share * s * s
 			if targets.Rows > 0 {
-				r := s + out.Bias[i%out.Out] - targets.Values[from*out.Out+i]
+				r := s + out.Bias.Values[i%out.Out] - targets.Values[from*out.Out+i]
 				e.rr, e.rs = e.rr+share*r*r, e.rs+share*r*s
 			}
 		}
@@ -201,17 +215,17 @@ type rateSample struct {
 // very low rate is measured as well as a high one.
 func (q *RandomFaults) sampleAt(ctx context.Context, subject *Subject, rate, work float64) (*rateSample, error) {
 	plan := Plan{
-		Sources: []Source{{Model: Model(q.Model.String()), Rate: rate}}, Capacity: q.Capacity, InputRange: q.Box.String(),
+		Sources: []fault.Hypothesis{{Behaviour: q.Behaviour, Rate: rate}}, InputRange: q.Box.String(),
 		PerRow: true, Trials: 1, Seed: q.Seed, neverEmpty: true,
 	}
-	s, err := newSampler(q.Network, q.Rows, plan)
+	s, err := subject.sampler(plan)
 	if err != nil || rate == 0 {
 		return &rateSample{}, err
 	}
 	if q.Rough {
 		work /= 8
 	}
-	sets := int(max(fewestSets, min(mostSets*work/workAtRate, work/(float64(q.Network.MultiplyAdds())+workOfAFault*s.expectedHits()))))
+	sets := int(max(fewestSets, min(mostSets*work/workAtRate, work/(float64(s.work)+workOfAFault*s.expectedHits()))))
 	if s.Trials = int64(sets / q.Rows.Rows); s.Trials == 0 {
 		rows, rng := make([]int, sets), rand.New(rand.NewPCG(q.Seed, 0))
 		for i := range rows {

@@ -16,9 +16,9 @@ import (
 // enumerate weighs every set of crashes by its probability.
 func enumerate(q RandomFaults, rate float64) (total float64) {
 	var sites fault.Set
-	for l, layer := range q.Network.Hidden() {
-		for j := range layer.Out {
-			sites = append(sites, fault.Fault{Layer: l + 1, Neuron: j})
+	for l, width := range (fault.Behaviour{Unit: q.Unit}).Sites(q.Network) {
+		for j := range width {
+			sites = append(sites, q.Site(q.Network.Node(q.Network.Tiers()[l].Node), l+1, j))
 		}
 	}
 	targets := q.Targets
@@ -117,7 +117,7 @@ func TestSampledErrorsCoverTheTruth(t *testing.T) {
 func TestACampaignsMeanMatchesTheClosedForm(t *testing.T) {
 	rng := testnet.Rand(1)
 	s := labelled(rng, testnet.RBF(rng, 2, 40, 2), 50)
-	result := must(Run(t.Context(), s, Plan{Sources: []Source{{Model: Crash, Rate: 0.1}}, Trials: 20_000}, Options{})).Result(0.999, 0)
+	result := must(Run(t.Context(), s, Plan{Sources: []fault.Hypothesis{atRate(fault.Crash, 0.1)}, Trials: 20_000}, Options{})).Result(0.999, 0)
 	for estimate, targets := range map[*Estimate]models.Matrix{result.MeanSquaredDeviation: {}, result.MSE: s.Targets} {
 		exact := must(ExpectedError(t.Context(), RandomFaults{Network: s.Network, Rows: s.Rows, Targets: targets, Hypothesis: fault.Hypothesis{Rate: 0.1}})).Exact.MSE
 		if !estimate.Interval.Contains(exact) || estimate.Interval.Width() > 0.1*exact {
@@ -129,8 +129,8 @@ func TestACampaignsMeanMatchesTheClosedForm(t *testing.T) {
 // fitted gives an RBF the output weights that minimise its expected error at rate p, and returns
 // the terms that Sum's paper is written in: θᵀHθ, θᵀGθ, θᵀ·mean[yφ] and mean[y²].
 func fitted(net *models.Network, rows, y models.Matrix, p float64) (tHt, tGt, ty, yy float64) {
-	n, nodes := float64(rows.Rows), net.Layer(1).Out
-	phi, targets := mat.NewDense(rows.Rows, nodes, batch.Layer(net.Layer(1), rows).Values), mat.NewVecDense(rows.Rows, y.Values)
+	n, nodes := float64(rows.Rows), net.Width(1)
+	phi, targets := mat.NewDense(rows.Rows, nodes, batch.Values(net, 1, rows, nil).Values), mat.NewVecDense(rows.Rows, y.Values)
 	var h, system mat.Dense
 	var right mat.VecDense
 	h.Mul(phi.T(), phi)
@@ -139,11 +139,11 @@ func fitted(net *models.Network, rows, y models.Matrix, p float64) (tHt, tGt, ty
 	for i := range nodes {
 		system.Set(i, i, h.At(i, i))
 	}
-	theta := mat.NewVecDense(nodes, net.Output().Weights)
+	theta := mat.NewVecDense(nodes, lastDense(net).Weights.Values)
 	if err := theta.SolveVec(&system, &right); err != nil {
 		panic(err)
 	}
-	net.Output().Bias[0] = 0
+	lastDense(net).Bias.Values[0] = 0
 	for i := range nodes {
 		tGt += theta.AtVec(i) * theta.AtVec(i) * h.At(i, i)
 	}
@@ -171,7 +171,7 @@ func TestTheRBFPapersEquations(t *testing.T) {
 // Lemma 2 promises that a true rate below the one trained for does no worse.
 func TestLemma2FailsOnThreeIdenticalNodes(t *testing.T) {
 	net := testnet.RBF(testnet.Rand(3), 1, 3, 1)
-	clear(net.Layer(1).Weights)
+	clear(net.Node(1).Op.Parameters()[0].Values)
 	rows, y := models.NewMatrix(1, 1), models.Matrix{Rows: 1, Cols: 1, Values: []float64{1}}
 	fitted(net, rows, y, 0.6)
 	q := RandomFaults{Network: net, Rows: rows, Targets: y, Hypothesis: fault.Hypothesis{Rate: 0.6}, TrueRates: models.Interval{Hi: 0.6}}

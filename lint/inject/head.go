@@ -44,7 +44,7 @@ func (w *worker[T]) throughHead(changes []kernel.Neuron[T], healthy returned) {
 			faulty[lane] = before[lane] + float64(change)
 		}
 	}
-	w.faultyReturn.apply(w.net.Head, w.healthy.outputs)
+	w.faultyReturn.apply(w.net.Head, w.outputs)
 	for k := range changes {
 		scale, faulty, before := w.net.Head.ScaleOf(k), &w.faultyReturn.values[k], &healthy.values[k]
 		for lane, change := range &changes[k] {

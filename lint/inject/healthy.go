@@ -3,6 +3,7 @@ package inject
 import (
 	"slices"
 
+	"ftnet/internal/changes"
 	"ftnet/internal/kernel"
 	"ftnet/models"
 )
@@ -40,97 +41,35 @@ func (l *layout) row(tile, lane int) (row int, live bool) {
 	return l.order[min(at, l.rows-1)], at < l.rows
 }
 
-// tile is some rows' way through the healthy network.
+// tile is some rows' way through the healthy network, and what faulty outputs are judged against.
 type tile[T kernel.Float] struct {
-	// By layer, where values[0] is the inputs. The output layer's sums are 0, because only its
-	// changes are computed.
-	sums, values [][]kernel.Neuron[T]
-	sending      [][]bool // a neuron whose output is not 0 in every lane
-	senders      []int    // how many of those there are
-	want         kernel.Expected[T]
-	returned     returned // only with a head
+	*changes.Tile[T]
+	want     kernel.Expected[T]
+	returned returned // only with a head
 }
 
-// newTile has memory of its own for values from layer kept on, and for sums from layer summed on.
-func newTile[T kernel.Float](net *models.Network, kept, summed int) *tile[T] {
-	widths := net.Widths()
-	t := &tile[T]{sums: make([][]kernel.Neuron[T], len(widths)), values: make([][]kernel.Neuron[T], len(widths))}
-	t.senders = make([]int, len(widths))
-	for l, width := range widths {
-		if l >= kept {
-			t.values[l] = kernel.NewNeurons[T](width)
-		}
-		if l >= summed {
-			t.sums[l] = kernel.NewNeurons[T](width)
-		}
-		t.sending = append(t.sending, make([]bool, width))
-	}
-	t.want.Margins, t.want.Residuals = kernel.NewNeurons[T](net.Outputs()), kernel.NewNeurons[float64](net.Outputs())
-	if !net.Head.None() {
-		t.returned = newReturned(net.Outputs())
+func (c *campaign[T]) newTile(values *changes.Tile[T]) *tile[T] {
+	t, outputs := &tile[T]{Tile: values}, c.net.Outputs()
+	t.want.Margins, t.want.Residuals = kernel.NewNeurons[T](outputs), kernel.NewNeurons[float64](outputs)
+	if !c.net.Head.None() {
+		t.returned = newReturned(outputs)
 	}
 	return t
 }
 
-// borrow gives the tile room for the other layers, which are needed only while it is worked out.
-func (t *tile[T]) borrow(scratch *tile[T], kept, summed int) {
-	copy(t.values[:kept], scratch.values)
-	copy(t.sums[:summed], scratch.sums)
-}
-
-// healthyPass is one goroutine's means of working out tiles.
-type healthyPass[T kernel.Float] struct {
-	*campaign[T]
-	scratch *tile[T]
-	active  []int32
-	outputs []float64 // of one row
-	byRow   []float64 // a radial layer's inputs and sums
-}
-
-func newHealthyPass[T kernel.Float](c *campaign[T]) *healthyPass[T] {
-	p := &healthyPass[T]{campaign: c, scratch: newTile[T](c.net, 0, 1), active: make([]int32, len(c.all)), outputs: make([]float64, c.net.Outputs())}
-	if first := c.net.Layer(1); first.Radial() {
-		p.byRow = make([]float64, lanes*(first.In+first.Out))
-	}
-	return p
-}
-
-func (p *healthyPass[T]) run(t *tile[T], index int) {
-	t.borrow(p.scratch, p.kept, p.summed)
-	rows := p.rowsOf(index)
-	transpose(t.values[0], &rows)
-	last := len(t.values) - 1
-	for l := 1; l <= last; l++ {
-		layer, senders := p.net.Layer(l), t.values[l-1]
-		sending := kernel.Changes(senders, senders, p.zeros, p.all[:layer.In], kernel.NoFloor[T](), p.active)
-		clear(t.sending[l-1])
-		t.senders[l-1] = len(sending)
-		for _, k := range sending {
-			t.sending[l-1][k] = true
-		}
-		switch signal := (kernel.Signal[T]{Values: senders, Active: sending}); {
-		case l == last: // its bias is added in float64, since it may dwarf the rest
-			p.weights[l].Add(t.values[l], p.zeros, signal)
-			continue
-		case layer.Radial():
-			p.radialSums(t.sums[l], rows)
-		default:
-			p.weights[l].Add(t.sums[l], p.biases[l], signal)
-		}
-		kernel.Activate(layer.Activation, kernel.Flat(t.values[l]), kernel.Flat(t.sums[l]))
-	}
+// enter works out a tile.
+func (w *worker[T]) enter(t *tile[T], index int) {
+	w.evaluator.Enter(t.Tile, w.rowsOf(index))
 	t.want.Tile = index
 	for lane := range lanes {
-		for k, bias := range p.net.Output().Bias {
-			p.outputs[k] = float64(t.values[last][k][lane]) + bias
-		}
+		w.setup.Logits(w.outputs, t.Tile, lane)
 		for k := range t.returned.logits {
-			t.returned.logits[k][lane] = p.outputs[k]
+			t.returned.logits[k][lane] = w.outputs[k]
 		}
-		p.expect(&t.want, lane, p.outputs)
+		w.expect(&t.want, lane, w.outputs)
 	}
-	if !p.net.Head.None() {
-		t.returned.apply(p.net.Head, p.outputs)
+	if !w.net.Head.None() {
+		t.returned.apply(w.net.Head, w.outputs)
 	}
 }
 
@@ -143,32 +82,9 @@ func (c *campaign[T]) rowsOf(tile int) (rows [lanes][]float64) {
 	return rows
 }
 
-// radialSums works in float64, so that centres far from the origin lose nothing.
-func (p *healthyPass[T]) radialSums(to []kernel.Neuron[T], rows [lanes][]float64) {
-	layer := p.net.Layer(1)
-	inputs, sums := p.byRow[:lanes*layer.In], p.byRow[lanes*layer.In:]
-	for lane := range rows {
-		copy(inputs[lane*layer.In:], rows[lane])
-		rows[lane] = sums[lane*layer.Out : (lane+1)*layer.Out]
-	}
-	p.radial.PreActivate(sums, inputs, lanes)
-	transpose(to, &rows)
-}
-
-// transpose goes four rows at a time, so that each line of the result is visited less often.
-func transpose[T kernel.Float](to []kernel.Neuron[T], rows *[lanes][]float64) {
-	for lane := 0; lane < lanes; lane += 4 {
-		a, b, c, d := rows[lane][:len(to)], rows[lane+1][:len(to)], rows[lane+2][:len(to)], rows[lane+3][:len(to)]
-		for k := range to {
-			four := (*[4]T)(to[k][lane:])
-			four[0], four[1], four[2], four[3] = T(a[k]), T(b[k]), T(c[k]), T(d[k])
-		}
-	}
-}
-
 // expect notes a lane's class and residuals. It overwrites the logits that it is given.
-func (p *healthyPass[T]) expect(want *kernel.Expected[T], lane int, outputs []float64) {
-	row, live := p.row(want.Tile, lane)
+func (c *campaign[T]) expect(want *kernel.Expected[T], lane int, outputs []float64) {
+	row, live := c.row(want.Tile, lane)
 	top, lead := models.TopClass(outputs), 0.0
 	if len(outputs) > 1 {
 		lead = outputs[top]
@@ -176,21 +92,23 @@ func (p *healthyPass[T]) expect(want *kernel.Expected[T], lane int, outputs []fl
 	for k, y := range outputs {
 		want.Margins[k][lane] = T(y - lead)
 	}
-	if p.Targets.Rows > 0 {
-		p.net.Head.Apply(outputs)
-		for k, target := range p.Targets.Row(row) {
+	if c.Targets.Rows > 0 {
+		c.net.Head.Apply(outputs)
+		for k, target := range c.Targets.Row(row) {
 			want.Residuals[k][lane] = outputs[k] - target
 		}
 	}
-	label, c := top, &want.Classes
-	if p.Labels != nil {
-		label = p.Labels[row]
+	label, classes := top, &want.Classes
+	if c.Labels != nil {
+		label = c.Labels[row]
 	}
-	c.Top[lane], c.Label[lane], c.Live[lane], c.Right[lane] = T(top), T(label), T(count(live)), T(count(live && label == top))
+	classes.Top[lane], classes.Label[lane], classes.Live[lane], classes.Right[lane] = T(top), T(label), T(count(live)), T(count(live && label == top))
 }
 
-func fill[T kernel.Float](values []T, x T) {
-	for i := range values {
-		values[i] = x
+// count compiles to no branch.
+func count(yes bool) (n int) {
+	if yes {
+		n = 1
 	}
+	return n
 }

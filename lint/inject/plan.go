@@ -20,29 +20,24 @@ import (
 // MaxTrials is the most trials in one campaign.
 const MaxTrials = 1_000_000_000_000
 
-// Source is one kind of fault, and how many of them a trial has: exactly Count, or, without a
-// Count, each site independently with probability Rate. No site is hit twice.
-type Source struct {
-	Model Model       `json:"model"`
-	Count fault.Count `json:"count,omitempty"`
-	Rate  float64     `json:"rate,omitempty"`
-}
-
 // Plan describes a campaign.
 type Plan struct {
-	// Sources is one model for neurons, one for connections, or one of each.
-	Sources []Source `json:"sources"`
-	Layers  []int    `json:"layers,omitempty"` // where faults occur; none means everywhere
+	// Sources is one model for neurons, one for connections or weights, or one of each. A trial has
+	// exactly Count faults of each or, without a Count, each site fails independently at the Rate.
+	// No site is hit twice.
+	Sources []fault.Hypothesis `json:"-"`
+	Layers  []int              `json:"-"` // where faults occur; none means everywhere
+	// Sites says what the models strike. Where it names nothing for one, that is neurons or weights.
+	Sites []SiteKind `json:"sites,omitempty"`
 
-	Capacity float64 `json:"capacity,omitempty"` // as in [fault.Behaviour]
-	// InputRange, in the form of [models.ParseBox], limits a Byzantine connection from an input
-	// where there is no Capacity. Empty means the extent of the rows.
-	InputRange    string  `json:"input_range,omitempty"`
-	StuckAt       float64 `json:"stuck_at,omitempty"`
-	Noise         float64 `json:"noise,omitempty"`          // the standard deviation added to a weight
-	RelativeNoise bool    `json:"relative_noise,omitempty"` // Noise is a share of each weight
-	Format        Format  `json:"number_format,omitempty"`
-	Bits          []int   `json:"bits,omitempty"` // which may flip; none means all
+	// InputRange, in the form of [models.ParseBox], limits a Byzantine input, or a connection from one,
+	// where there is no capacity. Empty means the extent of the rows.
+	InputRange    string       `json:"input_range,omitempty"`
+	StuckAt       float64      `json:"stuck_at,omitempty"`
+	Noise         float64      `json:"noise,omitempty"`          // the standard deviation added to a weight
+	RelativeNoise bool         `json:"relative_noise,omitempty"` // Noise is a share of each weight
+	Format        fault.Format `json:"number_format,omitempty"`
+	Bits          []int        `json:"bits,omitempty"` // which may flip; none means all
 
 	// PerRow draws fresh faults for each row. Otherwise a trial's faults last for all rows.
 	PerRow bool  `json:"per_row,omitempty"`
@@ -57,17 +52,28 @@ type Plan struct {
 	neverEmpty bool
 }
 
-// Uses reports whether any source's model is one of those given.
-func (p *Plan) Uses(models ...Model) bool {
-	return slices.ContainsFunc(p.Sources, func(s Source) bool { return slices.Contains(models, s.Model) })
+// Has reports whether any source's model has the effect.
+func (p *Plan) Has(effect fault.Effect) bool {
+	return slices.ContainsFunc(p.Sources, func(s fault.Hypothesis) bool { return s.Model.Effect() == effect })
 }
 
-func (p *Plan) flipsBits() bool { return p.Uses(BitFlip, WeightBitFlip) }
+// Aims reports whether any source's model has the target.
+func (p *Plan) Aims(target fault.Target) bool {
+	return slices.ContainsFunc(p.Sources, func(s fault.Hypothesis) bool { return s.Model.Target() == target })
+}
+
+// Capacity is the limit on Byzantine values, which all sources share.
+func (p *Plan) Capacity() (capacity float64) {
+	for _, s := range p.Sources {
+		if s.Model.Arbitrary() {
+			capacity = s.Capacity
+		}
+	}
+	return capacity
+}
 
 // Sampled reports whether chance has a part in the result.
-func (p *Plan) Sampled() bool {
-	return !p.Exhaustive || p.Uses(Byzantine, SynapseByzantine, WeightNoise)
-}
+func (p *Plan) Sampled() bool { return !p.Exhaustive || p.Has(fault.AnyValue) || p.Has(fault.Noise) }
 
 // SetsFor is the number of independent fault sets that puts any rate within margin of the truth,
 // at the given confidence, however much the sets differ. It is from Hoeffding's inequality, which
@@ -78,10 +84,16 @@ func SetsFor(margin, confidence float64) int64 {
 
 func zScore(confidence float64) float64 { return -distuv.UnitNormal.Quantile((1 - confidence) / 2) }
 
-func (p *Plan) validate(net *models.Network) error {
+func onNeurons(source fault.Hypothesis) bool { return source.Model.Target() == fault.OnNeuron }
+
+func (p *Plan) validate(a *atlas) error {
+	for _, source := range p.Sources {
+		if err := errors.Join(source.Model.Validate(), fault.Behaviour{Capacity: source.Capacity}.Validate()); err != nil {
+			return err
+		}
+	}
 	switch {
-	case len(p.Sources) == 0 || len(p.Sources) > 2 ||
-		len(p.Sources) == 2 && p.Sources[0].Model.OnConnections() == p.Sources[1].Model.OnConnections():
+	case len(p.Sources) == 0 || len(p.Sources) > 2 || len(p.Sources) == 2 && onNeurons(p.Sources[0]) == onNeurons(p.Sources[1]):
 		return errors.New("a campaign takes one fault model for neurons, one for weights and synapses, or one of each")
 	case p.Exhaustive && p.PerRow:
 		return errors.New("--exhaustive already tries every set on every row: leave out --per-row")
@@ -89,29 +101,37 @@ func (p *Plan) validate(net *models.Network) error {
 		return fmt.Errorf("%d trials: a campaign has from 1 to %d", p.Trials, int64(MaxTrials))
 	case !models.Finite(p.StuckAt):
 		return fmt.Errorf("the stuck value is %v, and it must be finite", p.StuckAt)
-	case p.Uses(WeightNoise) && !(p.Noise > 0 && models.Finite(p.Noise)):
+	case p.Has(fault.Noise) && !(p.Noise > 0 && models.Finite(p.Noise)):
 		return errors.New("weight noise needs a positive standard deviation: add --noise 0.01, or --noise 5% for a share of each weight")
 	}
-	deepest := 0
+	var layers []int
 	for _, source := range p.Sources {
-		if err := p.validateSource(net, source); err != nil {
+		counted := a.countedLayers(p, source.Model)
+		if err := p.validateSource(source, len(counted)); err != nil {
 			return err
 		}
-		deepest = max(deepest, len(source.Model.places().Sites(net)))
+		layers = append(layers, counted...)
 	}
 	for _, l := range p.Layers {
-		if l < 1 || l > deepest {
-			return fmt.Errorf("layer %d cannot fail: these faults occur in layers 1 to %d", l, deepest)
+		if !slices.Contains(layers, l) {
+			return fmt.Errorf("layer %d cannot fail: these faults occur in %s", l, describeLayers(layers))
 		}
 	}
-	return errors.Join(p.validateBits(), fault.Behaviour{Capacity: p.Capacity}.Validate())
+	return errors.Join(p.validateSites(), p.validateBits())
 }
 
-func (p *Plan) validateSource(net *models.Network, s Source) error {
-	layers := len(s.Model.places().Sites(net))
+func describeLayers(layers []int) string {
+	layers = slices.Compact(slices.Sorted(slices.Values(layers)))
+	if n := len(layers); n > 0 && layers[n-1]-layers[0] == n-1 {
+		return fmt.Sprintf("layers %d to %d", layers[0], layers[n-1])
+	}
+	return fmt.Sprint("layers ", layers)
+}
+
+func (p *Plan) validateSource(s fault.Hypothesis, layers int) error {
 	switch {
-	case !slices.Contains(Models(), s.Model):
-		return fmt.Errorf("%q is not a fault model", s.Model)
+	case s.Model.Arbitrary() && s.Capacity != p.Capacity():
+		return errors.New("the Byzantine models of one campaign must have the same capacity")
 	case s.Count == nil && !(s.Rate >= 0 && s.Rate <= 1):
 		return fmt.Errorf("the fault rate is %v, and it must be from 0 to 1", s.Rate)
 	case s.Count == nil && p.Exhaustive:
@@ -121,16 +141,30 @@ func (p *Plan) validateSource(net *models.Network, s Source) error {
 	case !s.Count.IsTotal() && len(s.Count) != layers:
 		return fmt.Errorf("%d fault counts, but %s faults can occur in %d layers of this network: give one total, or %d counts",
 			len(s.Count), s.Model, layers, layers)
-	default:
-		return s.Count.Validate(net, s.Model.places())
+	case slices.Min(s.Count) < 0:
+		return fmt.Errorf("the fault count %s is negative", s.Count)
 	}
+	return nil
+}
+
+func (p *Plan) validateSites() error {
+	for _, kind := range p.Sites {
+		switch {
+		case !slices.Contains(SiteKinds(), kind):
+			return fmt.Errorf("%q is not a kind of site", kind)
+		case !p.Aims(kind.Target()):
+			return fmt.Errorf("%s faults do not strike %s: add --fault-model %s", p.Sources[0].Model, kind,
+				fault.Choices(func(m fault.Model) bool { return m.Target() == kind.Target() }))
+		}
+	}
+	return nil
 }
 
 func (p *Plan) validateBits() error {
-	if !p.flipsBits() {
+	if !p.Has(fault.Flip) {
 		return nil
 	}
-	if !slices.Contains(Formats(), p.Format) {
+	if !slices.Contains(fault.Formats(), p.Format) {
 		return fmt.Errorf("%q is not a number format", p.Format)
 	}
 	for _, bit := range p.Bits {

@@ -6,24 +6,26 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"ftnet/models"
+	"ftnet/models/fault"
 )
 
 // pool is a run of sites, numbered from 0, from which one count or one rate draws.
 type pool struct {
-	model  Model
-	effect effect
-	layers []int // ascending
-	ends   []int // the number of sites up to and including each of those layers
-	count  int   // or −1 to draw at the rate
+	model  fault.Model
+	blocks []block // in the order of their layers
+	ends   []int   // the number of sites up to and including each of them
+	count  int     // or −1 to draw at the rate
 	rate   float64
 	decay  float64 // −ln(1 − rate)
 	sets   int64   // how many sets of count sites there are, up to MaxTrials + 1
-	// ranges is what a Byzantine value is drawn from, for each of the layers and each sender.
-	ranges [][]models.Interval
 }
 
-func (p *pool) sites() int { return p.ends[len(p.ends)-1] }
+func (p *pool) sites() int {
+	if len(p.ends) == 0 {
+		return 0
+	}
+	return p.ends[len(p.ends)-1]
+}
 
 // expected is the mean number of faults in a draw.
 func (p *pool) expected() float64 {

@@ -7,49 +7,37 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"ftnet/internal/changes"
 	"ftnet/internal/kernel"
-	"ftnet/models"
+	"ftnet/models/fault"
 )
 
 // A campaign computes in float32 only if that saves time, the network's scales allow it, and a
 // pilot run agrees with float64. Every shard takes the same decision.
 const (
-	cheapWork      = 1e9    // multiply-adds that float64 does in a blink
-	widestRatio    = 0x1p12 // of a sum's largest term to what must be resolved: leaves twelve bits
-	safeMagnitude  = 1e15   // products of two such numbers, or of their inverses, fit a float32
+	cheapWork      = 1e9 // multiply-adds that float64 does in a blink
 	pilotTrials    = 12
 	pilotTolerance = 1e-4
 )
 
 func worthFloat32(s *sampler, rows int) bool {
-	return float64(s.Trials)*float64(rows)*float64(s.net.MultiplyAdds()) > cheapWork &&
-		max(s.Capacity, math.Abs(s.StuckAt), s.Noise) < safeMagnitude
+	return float64(s.Trials)*float64(rows)*float64(s.work) > cheapWork &&
+		max(s.Capacity(), math.Abs(s.StuckAt), s.Noise) < changes.SafeMagnitude
 }
 
 // wellConditioned reports whether taking any one term out of a sum leaves enough of float32's
 // bits for the rest.
 func (c *campaign[T]) wellConditioned() bool {
-	for l := 1; l <= len(c.net.Layers); l++ {
-		layer := c.net.Layer(l)
-		if layer.Radial() {
-			continue // its sums are done in float64
-		}
-		terms := slices.Clone(c.largestValues[l-1])
-		for k, reach := range c.layers[l-1].reach() {
-			terms[k] *= reach
-		}
-		scale := min(lowerMedian(terms), lowerMedian(c.largestSums[l]))
-		if !homogeneous(layer.Activation) {
-			scale = min(scale, 1)
-		}
-		senders := slices.Max(c.largestValues[l-1])
-		if !(slices.Max(terms) <= widestRatio*scale) || max(senders, 1/senders, scale, 1/scale) > safeMagnitude {
-			return false
-		}
+	var margins []float64
+	if c.Classifier {
+		margins = c.margins
+	}
+	if !c.setup.WellConditioned(margins) {
+		return false
 	}
 	gain := 1.0 // from a logit to what the model returns
 	for _, scale := range c.net.Head.Scale {
-		if scale != 0 && max(math.Abs(scale), 1/math.Abs(scale)) > safeMagnitude {
+		if scale != 0 && max(math.Abs(scale), 1/math.Abs(scale)) > changes.SafeMagnitude {
 			return false
 		}
 	}
@@ -58,27 +46,13 @@ func (c *campaign[T]) wellConditioned() bool {
 	}
 	// A close fit is a small difference of large numbers too. Its rounding errors average out.
 	residual := math.Sqrt(c.SquaredError.value() / float64(c.rows*c.net.Outputs()))
-	return !c.overflowed && (c.Targets.Rows == 0 || gain*slices.Max(c.largestValues[len(c.net.Layers)]) <= 16*widestRatio*residual)
-}
-
-// homogeneous reports whether the activation has no scale of its own.
-func homogeneous(a models.Activation) bool {
-	return a.Kind == models.Identity || a.Kind == models.ReLU || a.Kind == models.LeakyReLU
-}
-
-// lowerMedian leaves out the zeros, and is 0 if there is nothing else.
-func lowerMedian(values []float64) float64 {
-	sorted := slices.DeleteFunc(slices.Sorted(slices.Values(values)), func(x float64) bool { return x == 0 })
-	if len(sorted) == 0 {
-		return 0
-	}
-	return sorted[(len(sorted)-1)/2]
+	return !c.overflowed && (c.Targets.Rows == 0 || gain*c.setup.LargestOutput() <= 16*changes.WidestRatio*residual)
 }
 
 // needsPilot is false for bit flips, which stand for float32 hardware that loses the same small
 // effects, and for crashes that have at most one hidden layer, and no head, to fade in.
 func (c *campaign[T]) needsPilot() bool {
-	return !c.flipsBits() && (!c.onlyCrashes || c.net.Depth() > 2 || !c.net.Head.None())
+	return !c.Has(fault.Flip) && (!c.setup.OnlyCrashes() || len(c.setup.Live()) > 3 || !c.net.Head.None())
 }
 
 // pilotAgrees runs a few of the trials on a few of the rows in both precisions. It catches
@@ -106,7 +80,7 @@ func pilot[T kernel.Float](ctx context.Context, subject *Subject, s *sampler) (o
 		return nil // the campaign itself meets the same error
 	}
 	w, trials := c.worker(0), min(pilotTrials, s.Trials)
-	w.record = func(o *outcome, _ []hit) { outcomes = append(outcomes, *o) }
+	w.record = func(o *outcome, _ []changes.Hit) { outcomes = append(outcomes, *o) }
 	w.runBatch(ctx, 0, s.Trials/trials, int(trials))
 	return outcomes
 }

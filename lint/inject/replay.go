@@ -5,79 +5,126 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
+	"ftnet/internal/changes"
 	"ftnet/internal/parallel"
 	"ftnet/models"
+	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
 // Replay returns the outputs before the head that one trial of a campaign gives for rows
 // from…to−1, in plain float64. The rows must be the campaign's.
 func Replay(net *models.Network, rows models.Matrix, plan Plan, trial int64, from, to int) (models.Matrix, error) {
-	s, err := newSampler(net, rows, plan)
+	s, err := newSampler(op.Graph(net), rows, plan)
 	if err != nil {
 		return models.Matrix{}, err
 	}
 	if trial < 0 || trial >= s.Trials {
 		return models.Matrix{}, fmt.Errorf("the campaign has no trial %d: its trials are 0 to %d", trial, s.Trials-1)
 	}
-	outputs, lasting := models.NewMatrix(to-from, net.Outputs()), s.drawer().draw(nil, trial, 0)
+	outputs, lasting := models.NewMatrix(to-from, net.Outputs()), s.strike(s.drawer().draw(nil, trial, 0))
 	parallel.For(outputs.Rows, func(_, i int) {
-		hits, row := lasting, from+i
+		struck, row := lasting, from+i
 		if s.PerRow {
-			hits = s.drawer().draw(nil, trial, row)
+			struck = s.strike(s.drawer().draw(nil, trial, row))
 		}
-		copy(outputs.Row(i), s.eval(1, hits, rows.Row(row)))
+		copy(outputs.Row(i), struck.run(rows.Row(row))[len(s.net.Nodes)])
 	})
 	return outputs, nil
 }
 
-// eval is the reference that says what hits mean: one row, from what layer first receives, with
-// every sum done in full.
-func (s *sampler) eval(first int32, hits []hit, values []float64) []float64 {
-	for l := first; int(l) <= len(s.net.Layers); l++ {
-		values, hits = s.respond(l, hits, values)
-		values, hits = s.misreport(l, hits, values)
-	}
-	return values
+// struckNetwork is the reference that says what hits mean. Its operators hold the faulty stored
+// values, and it runs on the plain evaluation.
+type struckNetwork struct {
+	*sampler
+	faulty  *models.Network
+	neurons [][]changes.Hit // by node
+	// unchanged is the last node that computes what it does with no faults, before its own neurons fail.
+	unchanged int
 }
 
-// respond gives a layer's outputs under the hits on its connections, and the hits that are left.
-func (s *sampler) respond(l int32, hits []hit, received []float64) ([]float64, []hit) {
-	layer, overflows := s.net.Layer(int(l)), s.flipsBits()
-	outputs := make([]float64, layer.Out)
-	var summer summer
-	for j := range outputs {
-		var own []hit
-		own, hits = leading(hits, func(h *hit) bool { return h.layer == l && h.onConnection() && int(h.neuron) == j })
-		sum := summer.sum(layer, j, own, received)
-		if overflows {
-			sum = overflow(sum)
+// struckOp is an operator with faulty connections, whose results may overflow as float32's do.
+type struckOp struct {
+	models.Op
+	synapses  []changes.Hit
+	overflows bool
+}
+
+func (o *struckOp) Eval(dst, src []float64) {
+	o.Op.Eval(dst, src)
+	for hits := o.synapses; len(hits) > 0; {
+		carried, j := slices.Clone(src), hits[0].To
+		for ; len(hits) > 0 && hits[0].To == j; hits = hits[1:] {
+			carried[hits[0].From] = hits[0].Value
 		}
-		outputs[j] = layer.Activation.Eval(sum)
+		dst[j] = o.Op.(models.Connected).Sum(int(j), carried)
 	}
-	return outputs, hits
+	for j := 0; j < len(dst) && o.overflows; j++ {
+		dst[j] = changes.Overflow(dst[j])
+	}
 }
 
-// misreport gives a copy of a layer's outputs under the hits on its neurons, and the hits that are left.
-func (s *sampler) misreport(l int32, hits []hit, outputs []float64) ([]float64, []hit) {
-	own, hits := leading(hits, func(h *hit) bool { return h.layer == l })
-	outputs = slices.Clone(outputs)
-	for _, h := range own {
-		outputs[h.neuron] = s.output(&h, outputs[h.neuron])
+func (s *sampler) strike(hits []changes.Hit) *struckNetwork {
+	faulty := &models.Network{InputShape: s.net.InputShape, Nodes: slices.Clone(s.net.Nodes)}
+	n := &struckNetwork{sampler: s, faulty: faulty, neurons: make([][]changes.Hit, len(faulty.Nodes)+1), unchanged: len(faulty.Nodes)}
+	ops := make([]struckOp, len(n.neurons))
+	for i := 1; i < len(ops); i++ {
+		ops[i] = struckOp{Op: s.net.Node(i).Op, overflows: s.Has(fault.Flip)}
+		faulty.Node(i).Op = &ops[i]
 	}
-	return outputs, hits
+	for len(hits) > 0 {
+		var run []changes.Hit
+		run, hits = changes.NextRun(hits)
+		i := int(run[0].Node)
+		n.unchanged = min(n.unchanged, i-count(!run[0].OnNeuron()))
+		switch {
+		case run[0].OnNeuron():
+			n.neurons[i] = run
+		case run[0].Kind == changes.SetSynapse:
+			ops[i].synapses = run
+		default:
+			ops[i].Op = changes.Edited(ops[i].Op, run)
+		}
+	}
+	return n
 }
 
-// deviation is the largest change of what the model returns. The layers before the first hit are done once.
-func (s *sampler) deviation(hits []hit, values []float64) (largest float64) {
-	l := int32(1)
-	for ; len(hits) > 0 && (l < hits[0].layer || l == hits[0].layer && !hits[0].onConnection()); l++ {
-		values, _ = s.respond(l, nil, values)
+// run returns the input and every node's values.
+func (n *struckNetwork) run(input []float64) [][]float64 {
+	input = slices.Clone(input)
+	n.misreport(0, nil, input)
+	return n.faulty.Run(input, n.misreport)
+}
+
+// misreport applies the hits on a node's neurons.
+func (n *struckNetwork) misreport(node int, _, values []float64) {
+	for _, h := range n.neurons[node] {
+		damage := fault.Damage{Effect: fault.Stuck, Value: h.Value}
+		if h.Kind == changes.FlipNeuron {
+			damage = fault.Damage{Effect: fault.Flip, Flips: h.Flips, Format: n.Format, Largest: n.largest[node]}
+		}
+		for j, end := h.Neurons(n.net); j < end; j++ {
+			values[j] = damage.Apply(values[j] + 0) // adding 0 turns −0 into 0
+		}
 	}
-	faulty, hits := s.misreport(l-1, hits, values)
-	healthy := s.eval(l, nil, values)
-	faulty = s.eval(l, hits, faulty)
+}
+
+// knownOp gives values that have been worked out before.
+type knownOp struct {
+	models.Op
+	values []float64
+}
+
+func (o knownOp) Eval(dst, _ []float64) { copy(dst, o.values) }
+
+// deviation is the largest change of what the model returns. The nodes before the first hit are done once.
+func (s *sampler) deviation(hits []changes.Hit, input []float64) (largest float64) {
+	before, struck := s.strike(nil).run(input), s.strike(hits)
+	for i := 1; i <= struck.unchanged; i++ {
+		node := struck.faulty.Node(i)
+		node.Op, node.Activation = knownOp{node.Op, before[i]}, models.NewActivation(models.Identity)
+	}
+	healthy, faulty := before[len(s.net.Nodes)], struck.run(input)[len(s.net.Nodes)]
 	if slices.ContainsFunc(faulty, func(y float64) bool { return !models.Finite(y) }) {
 		return math.NaN() // whatever the head makes of it
 	}
@@ -87,36 +134,4 @@ func (s *sampler) deviation(hits []hit, values []float64) (largest float64) {
 		largest = max(largest, math.Abs(y-healthy[k]))
 	}
 	return largest
-}
-
-// output is what a faulty neuron sends in place of healthy.
-func (s *sampler) output(h *hit, healthy float64) float64 {
-	if h.effect == flipNeuron {
-		return s.Format.flip(healthy+0, h.flips, s.largestOutput[h.layer-1]) // adding 0 turns −0 into 0
-	}
-	return h.value
-}
-
-// summer is scratch memory for one neuron's faulty weights and signals.
-type summer struct{ weights, received []float64 }
-
-// sum is a neuron's pre-activation under the hits on its own connections.
-func (s *summer) sum(layer *models.Layer, neuron int, hits []hit, received []float64) float64 {
-	weights := layer.Row(neuron)
-	if len(hits) > 0 {
-		scratch, changed := &s.weights, &weights
-		if hits[0].effect == setSynapse { // a plan has one model for all connections
-			scratch, changed = &s.received, &received
-		}
-		*scratch = append((*scratch)[:0], *changed...)
-		for i := range hits {
-			(*scratch)[hits[i].from] = hits[i].value
-		}
-		*changed = *scratch
-	}
-	if layer.Radial() {
-		alone := models.Layer{In: layer.In, Weights: weights, Sigma: layer.Sigma[neuron:], Activation: layer.Activation}
-		return alone.PreActivation(0, received)
-	}
-	return floats.Dot(weights, received) + layer.Bias[neuron]
 }

@@ -25,7 +25,8 @@ type Figures struct {
 // Part is the figures of those sets that have a fault in a certain layer, bit or neuron. With
 // one fault in a set, they are that place's own effect.
 type Part struct {
-	Layer, Neuron, Bit int // those that apply
+	Layer, Neuron, Bit int  // those that apply
+	Channel            bool // Neuron is the number of a feature map
 	Figures
 }
 
@@ -41,6 +42,7 @@ type Result struct {
 	Trials     int64 // those run, which in a shard is fewer than the plan's
 	Rows       int
 	Float32    bool
+	Unfolded   bool    // as in [Totals]
 	Head       string  // the head that deviations and errors come after, if any
 	MeanFaults float64 // in a set
 	Figures
@@ -65,7 +67,7 @@ var (
 func (t *Totals) Result(confidence float64, critical int) *Result {
 	e := estimator{sampled: t.Plan.Sampled(), confidence: confidence}
 	r := &Result{
-		Plan: t.Plan, Trials: t.Tally.All.Sets / int64(t.setsPerTrial()), Rows: t.Rows, Float32: t.Float32, Head: t.Head,
+		Plan: t.Plan, Trials: t.Tally.All.Sets / int64(t.setsPerTrial()), Rows: t.Rows, Float32: t.Float32, Head: t.Head, Unfolded: t.Unfolded,
 		MeanFaults: float64(t.Tally.Faults) / float64(max(1, t.Tally.All.Sets)), Figures: t.figures(e, &t.Tally.All),
 	}
 	if t.HasLabels {
@@ -79,7 +81,7 @@ func (t *Totals) Result(confidence float64, critical int) *Result {
 	}
 	for i := range t.Tally.Layers {
 		if c := &t.Tally.Layers[i]; c.Sets > 0 {
-			r.Layers = append(r.Layers, Part{Layer: i + 1, Figures: t.figures(e, c)})
+			r.Layers = append(r.Layers, Part{Layer: i + t.Plan.firstLayer(), Figures: t.figures(e, c)})
 		}
 	}
 	for bit := range t.Tally.Bits {
@@ -134,14 +136,14 @@ func (t *Totals) figures(e estimator, c *class) Figures {
 // A neuron that is faulty in every set cannot be told from the rest, and is left out.
 func (t *Totals) critical(e estimator, limit int) []Part {
 	type candidate struct {
-		layer, neuron int
+		index, neuron int
 		rows, squares float64
 	}
 	var all []candidate
 	for i, layer := range t.Tally.Neurons {
 		for j := range layer {
 			if c, n := &layer[j], float64(layer[j].Sets); c.Largest+c.total(brokenRows) > 0 && c.Sets < t.Tally.All.Sets {
-				all = append(all, candidate{i + 1, j, (c.total(changedRows) + c.total(brokenRows)) / n, c.total(squaredDeviation) / n})
+				all = append(all, candidate{i, j, (c.total(changedRows) + c.total(brokenRows)) / n, c.total(squaredDeviation) / n})
 			}
 		}
 	}
@@ -150,7 +152,8 @@ func (t *Totals) critical(e estimator, limit int) []Part {
 	})
 	var parts []Part
 	for _, c := range all[:min(len(all), limit)] {
-		parts = append(parts, Part{Layer: c.layer, Neuron: c.neuron, Figures: t.figures(e, &t.Tally.Neurons[c.layer-1][c.neuron])})
+		l := c.index + t.Plan.firstLayer()
+		parts = append(parts, Part{Layer: l, Neuron: c.neuron, Channel: slices.Contains(t.Channels, l), Figures: t.figures(e, &t.Tally.Neurons[c.index][c.neuron])})
 	}
 	return parts
 }

@@ -21,16 +21,21 @@ import (
 func TestCoresShardsAndTheCacheDoNotChangeTheResult(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	defer func(before int) { cacheBytes = before }(cacheBytes)
-	for seed := range uint64(36) {
+	for seed := range uint64(108) {
 		rng := testnet.Rand(seed)
 		activation := models.NewActivation([]models.Kind{models.ReLU, models.Sigmoid}[seed/9%2])
 		s, plan := labelled(rng, testnet.MLP(rng, activation, 3, 9, 8, 3), []int{3, 10, 75}[rng.IntN(3)]), randomPlan(rng, seed)
+		if seed >= 36 {
+			s, plan = randomGraphCampaign(rng, seed)
+		}
 		plan.Trials = 50
 		run := func(shard Shard) *Totals {
 			if seed%2 == 0 {
 				return must(Run(t.Context(), s, plan, Options{Shard: shard}))
 			}
-			return must(must(newCampaign[float32](t.Context(), s, must(newSampler(s.Network, s.Rows, plan)))).finish(t.Context(), Options{Shard: shard}))
+			c := must(newCampaign[float32](t.Context(), s, must(s.sampler(plan))))
+			totals := must(c.finish(t.Context(), Options{Shard: shard}))
+			return must(totals, s.describe(c.sampler, totals))
 		}
 		runtime.GOMAXPROCS(1)
 		cacheBytes = 1 << 20
@@ -55,7 +60,7 @@ func TestCoresShardsAndTheCacheDoNotChangeTheResult(t *testing.T) {
 func TestMergeRefusesWhatIsNotOneCampaign(t *testing.T) {
 	s := labelled(testnet.Rand(1), testnet.Small(testnet.Rand(1)), 4)
 	shard := func(index int, seed uint64) *Totals {
-		return must(Run(t.Context(), s, Plan{Sources: []Source{{Model: Crash, Rate: 0.5}}, Trials: 2, Seed: seed}, Options{Shard: Shard{index, 3}}))
+		return must(Run(t.Context(), s, Plan{Sources: []fault.Hypothesis{atRate(fault.Crash, 0.5)}, Trials: 2, Seed: seed}, Options{Shard: Shard{index, 3}}))
 	}
 	cut := shard(1, 0)
 	cut.Tally.All.Sets = 0
@@ -75,7 +80,7 @@ func TestSingleCrashesAreRankedAndSplitByLayer(t *testing.T) {
 	rng := testnet.Rand(3)
 	s := labelled(rng, testnet.MLP(rng, models.NewActivation(models.Tanh), 2, 5, 6, 2), 40)
 	s.Classifier, s.Labels = false, nil
-	result := must(Run(t.Context(), s, Plan{Sources: []Source{{Model: Crash, Count: fault.Count{1}}}, Exhaustive: true}, Options{})).Result(0.95, 11)
+	result := must(Run(t.Context(), s, Plan{Sources: []fault.Hypothesis{counted(fault.Crash, 1)}, Exhaustive: true}, Options{})).Result(0.95, 11)
 	byLayer, previous := map[int]float64{}, math.Inf(1)
 	var largest []float64
 	for _, part := range result.Critical {
@@ -104,9 +109,9 @@ func TestSingleCrashesAreRankedAndSplitByLayer(t *testing.T) {
 func TestIntervalsCoverTheTruthAsOftenAsTheyClaim(t *testing.T) {
 	rng := testnet.Rand(4)
 	s := labelled(rng, testnet.MLP(rng, models.NewActivation(models.Sigmoid), 2, 40, 3), 32)
-	s.Network.Output().Weights[0] = 9
-	s.Network.Output().Bias[0] -= 9 * s.Network.Layer(1).Eval(s.Rows.Row(0))[0]
-	plan := Plan{Sources: []Source{{Model: Crash, Count: fault.Count{2}}}, Exhaustive: true}
+	lastDense(s.Network).Weights.Values[0] = 9
+	lastDense(s.Network).Bias.Values[0] -= 9 * s.Network.Run(s.Rows.Row(0), nil)[1][0]
+	plan := Plan{Sources: []fault.Hypothesis{counted(fault.Crash, 2)}, Exhaustive: true}
 	figures := func() []*Estimate {
 		r := must(Run(t.Context(), s, plan, Options{})).Result(0.9, 0)
 		return []*Estimate{r.SDCRate, r.Accuracy, r.MeanDeviation, r.MeanSquaredDeviation, r.MSE, &r.Quantiles[0].Estimate, &r.Quantiles[1].Estimate}
@@ -171,7 +176,7 @@ func TestMemoryDoesNotGrowWithTrials(t *testing.T) {
 	allocated := func(trials int64) uint64 {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		must(Run(t.Context(), s, Plan{Sources: []Source{{Model: Crash, Rate: 0.1}}, Trials: trials}, Options{}))
+		must(Run(t.Context(), s, Plan{Sources: []fault.Hypothesis{atRate(fault.Crash, 0.1)}, Trials: trials}, Options{}))
 		runtime.ReadMemStats(&after)
 		return after.TotalAlloc - before.TotalAlloc
 	}
@@ -184,7 +189,7 @@ func TestMemoryDoesNotGrowWithTrials(t *testing.T) {
 func TestACampaignStopsWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	s := labelled(testnet.Rand(1), testnet.Small(testnet.Rand(1)), 4)
-	_, err := Run(ctx, s, Plan{Sources: []Source{{Model: Crash, Rate: 0.5}}, Trials: MaxTrials}, Options{Progress: func(float64) { cancel() }})
+	_, err := Run(ctx, s, Plan{Sources: []fault.Hypothesis{atRate(fault.Crash, 0.5)}, Trials: MaxTrials}, Options{Progress: func(float64) { cancel() }})
 	if cancel(); err == nil {
 		t.Error("a cancelled campaign gave a result")
 	}

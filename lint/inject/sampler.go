@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
 	"ftnet/internal/batch"
+	"ftnet/internal/changes"
 	"ftnet/models"
 	"ftnet/models/fault"
 )
@@ -15,18 +17,19 @@ import (
 // sampler turns a trial's number into its faults.
 type sampler struct {
 	Plan
-	net   *models.Network
-	pools []pool
-	bits  []int
-	// The magnitudes that int8's 127 stands for, by layer from 0.
-	largestWeight, largestOutput []float64
+	*atlas
+	pools   []pool
+	bits    []int
+	largest []float64 // by node, the value that int8's 127 stands for
+	work    int       // the multiply-adds of the nodes with weights, which any scaling outside the network leaves the same
 }
 
 func newSampler(net *models.Network, rows models.Matrix, plan Plan) (*sampler, error) {
-	if err := plan.validate(net); err != nil {
+	a := newAtlas(net)
+	if err := plan.validate(a); err != nil {
 		return nil, err
 	}
-	s := &sampler{Plan: plan, net: net, bits: slices.Compact(slices.Sorted(slices.Values(plan.Bits)))}
+	s := &sampler{Plan: plan, atlas: a, work: work(net), bits: slices.Compact(slices.Sorted(slices.Values(plan.Bits)))}
 	if s.bits == nil {
 		for bit := range plan.Format.Bits() {
 			s.bits = append(s.bits, bit)
@@ -51,85 +54,133 @@ func newSampler(net *models.Network, rows models.Matrix, plan Plan) (*sampler, e
 	return s, s.limitValues(rows)
 }
 
+func work(net *models.Network) (total int) {
+	for _, node := range net.Nodes {
+		if node.Op.Role() == models.Weighs {
+			total += models.MultiplyAdds(node.Op)
+		}
+	}
+	return total
+}
+
 // addPools makes one pool of all the source's layers, or one for each if it counts by layer.
-func (s *sampler) addPools(source Source) error {
-	first := len(s.pools)
-	for i, sites := range source.Model.places().Sites(s.net) {
-		if len(s.Layers) > 0 && !slices.Contains(s.Layers, i+1) {
+func (s *sampler) addPools(source fault.Hypothesis) error {
+	first, sitesPerValue, total := len(s.pools), 1, 0
+	if source.Model.Effect() == fault.Flip {
+		sitesPerValue = len(s.bits)
+	}
+	var layers [][]int // by pool
+	for i, l := range s.countedLayers(&s.Plan, source.Model) {
+		if len(s.Layers) > 0 && !slices.Contains(s.Layers, l) {
 			continue
 		}
 		if len(s.pools) == first || len(source.Count) > 1 {
-			s.pools = append(s.pools, pool{model: source.Model, effect: source.Model.effect(), count: -1, rate: source.Rate, decay: -math.Log1p(-source.Rate)})
+			s.pools = append(s.pools, pool{model: source.Model, count: -1, rate: source.Rate, decay: -math.Log1p(-source.Rate)})
 		}
-		p := &s.pools[len(s.pools)-1]
-		if source.Model.FlipsBits() {
-			sites *= len(s.bits)
+		p, own := &s.pools[len(s.pools)-1], grow(&layers, len(s.pools)-1-first)
+		*own = append(*own, l)
+		for _, b := range s.blocks(&s.Plan, source.Behaviour, l) {
+			p.blocks, p.ends, total = append(p.blocks, b), append(p.ends, p.sites()+b.size*sitesPerValue), total+b.size
 		}
-		if len(p.ends) > 0 {
-			sites += p.sites()
-		}
-		p.layers, p.ends = append(p.layers, i+1), append(p.ends, sites)
 		if source.Count != nil {
 			p.count = source.Count.In(i + 1)
 			p.sets = binomial(p.sites(), p.count)
 		}
 	}
-	for _, p := range s.pools[first:] {
+	if total == 0 {
+		return s.explainNoSites(source.Model)
+	}
+	for i, p := range s.pools[first:] {
 		if p.count > p.sites() {
-			return fmt.Errorf("%d %s faults do not fit in the %d sites of layers %v: lower the count", p.count, p.model, p.sites(), p.layers)
+			return fmt.Errorf("%d %s faults do not fit in the %d sites of layers %v: lower the count", p.count, p.model, p.sites(), layers[i])
 		}
 	}
 	return nil
 }
 
-// calibrate finds int8's scales: each layer's largest weight, and its largest output on the rows.
-func (s *sampler) calibrate(rows models.Matrix) {
-	s.largestWeight, s.largestOutput = make([]float64, len(s.net.Layers)), make([]float64, len(s.net.Layers))
-	if s.Format != Int8 {
-		return
+func (s *sampler) explainNoSites(model fault.Model) error {
+	where, missing := "the network", "no such sites"
+	if s.Layers != nil {
+		where = fmt.Sprint("--layer ", s.Layers[0])
 	}
-	for i := range s.net.Layers {
-		s.largestWeight[i] = floats.Norm(s.net.Layers[i].Weights, math.Inf(1))
+	switch {
+	case model.OnSynapses():
+		missing = "no fully connected layer, and only their connections fail"
+	case model.Target() == fault.OnWeight && !s.Strikes(Weights):
+		missing = "no biases in the file"
 	}
-	const step = 4096 // rows at a time, to bound memory
-	for from := 0; from < rows.Rows && s.Uses(BitFlip); from += step {
-		values := rows.Slice(from, min(rows.Rows, from+step))
-		for i := range s.net.Hidden() {
-			values = batch.Layer(&s.net.Layers[i], values)
-			s.largestOutput[i] = max(s.largestOutput[i], floats.Norm(values.Values, math.Inf(1)))
+	return fmt.Errorf("%s faults have nothing to strike: %s has %s", model, where, missing)
+}
+
+// eachBlock visits the blocks of the pools that can have a fault.
+func (s *sampler) eachBlock(visit func(fault.Model, *block)) {
+	for _, p := range s.pools {
+		for i := 0; i < len(p.blocks) && p.expected() > 0; i++ {
+			visit(p.model, &p.blocks[i])
 		}
 	}
+}
+
+// calibrate finds int8's scales: each tensor's largest value, and each node's on the rows.
+func (s *sampler) calibrate(rows models.Matrix) {
+	s.largest = make([]float64, len(s.net.Nodes)+1)
+	if s.Format != fault.Int8 {
+		return
+	}
+	last := -1
+	s.eachBlock(func(_ fault.Model, b *block) {
+		b.largest = floats.Norm(b.stored, math.Inf(1))
+		if b.first.Kind == changes.FlipNeuron {
+			last = max(last, int(b.first.Node))
+		}
+	})
+	if last < 0 {
+		return
+	}
+	var mutex sync.Mutex
+	batch.Each(s.net, last, rows, nil, func(_, _ int, tile *batch.Tile[float64]) {
+		for i, values := range tile.Values[:last+1] {
+			largest := floats.Norm(values, math.Inf(1))
+			mutex.Lock()
+			s.largest[i] = max(s.largest[i], largest)
+			mutex.Unlock()
+		}
+	})
+}
+
+// NeedsBox reports whether Byzantine values are drawn from the inputs' ranges.
+func (p *Plan) NeedsBox() bool {
+	return p.Capacity() == 0 && slices.ContainsFunc(p.Sources, func(s fault.Hypothesis) bool {
+		return s.Model.Arbitrary() && (s.Model.OnSynapses() || p.Strikes(Inputs))
+	})
 }
 
 // limitValues finds the range that each Byzantine value is drawn from, which must be bounded.
 func (s *sampler) limitValues(rows models.Matrix) (err error) {
 	var box models.Box
-	if s.Uses(SynapseByzantine) {
+	if s.NeedsBox() {
 		box = rows.Extent()
 		if s.InputRange != "" {
-			if box, err = models.ParseBox(s.InputRange, rows.Cols); err != nil {
-				return err
-			}
+			box, err = models.ParseBox(s.InputRange, rows.Cols)
 		}
 	}
-	behaviour := fault.Behaviour{Model: fault.Byzantine, Capacity: s.Capacity}
-	for i := range s.pools {
-		p := &s.pools[i]
-		if !p.model.Arbitrary() || p.count == 0 {
-			continue
+	s.eachBlock(func(model fault.Model, b *block) {
+		switch node := int(b.first.Node); {
+		case !model.Arbitrary() || err != nil:
+		case s.Capacity() > 0:
+			b.ranges = []models.Interval{model.Effect().Enclose(models.Interval{}, s.Capacity())}
+		case node == 0:
+			b.ranges = box
+		case model.OnSynapses():
+			b.ranges = fault.Senders(s.net, box, node)
+		default:
+			b.ranges = []models.Interval{s.net.Node(node).Activation.Range()}
 		}
-		for _, l := range p.layers {
-			ranges := make([]models.Interval, s.net.Layer(l).In)
-			for from := range ranges {
-				ranges[from] = behaviour.ValuesAt(s.net, box, fault.Fault{Layer: l, Synapse: p.effect == setSynapse, From: from})
-				if !ranges[from].Bounded() {
-					return fmt.Errorf("%s values in layer %d have no limit to be drawn within: add --capacity", p.model, l)
-				}
-			}
-			p.ranges = append(p.ranges, ranges)
+		if slices.ContainsFunc(b.ranges, func(v models.Interval) bool { return !v.Bounded() }) {
+			err = fmt.Errorf("%s values in layer %d have no limit to be drawn within: add --capacity", model, b.layer)
 		}
-	}
-	return nil
+	})
+	return err
 }
 
 // expectedHits is the mean number of faults in a set.
@@ -145,25 +196,35 @@ func (s *sampler) expectedHits() (total float64) {
 // written into a copy of the weights once for all of them.
 func (s *sampler) setsAtOnce(rows int) int {
 	const mostHits = 1 << 16 // about 3 MB, which stays in cache
+	weights := 0
+	for _, tier := range s.tiers {
+		if tier.Weights > 0 {
+			weights += len(s.net.Node(tier.Weights).Op.Parameters()[0].Values)
+		}
+	}
 	for i := range s.pools {
 		p := &s.pools[i]
-		if p.effect <= setSynapse && !s.PerRow && p.expected()*float64(min(rows, lanes)) > float64(s.net.MultiplyAdds())/4 {
+		if p.model.Target() != fault.OnNeuron && !s.PerRow && p.expected()*float64(min(rows, lanes)) > float64(weights)/4 {
 			return 1
 		}
 	}
 	return max(1, int(mostHits/(1+s.expectedHits())))
 }
 
-// firstLayers is the first layer in which anything can fail, and the first whose sums can change.
-func (s *sampler) firstLayers() (faulty, summed int) {
-	faulty, summed = len(s.net.Layers), len(s.net.Layers)
-	for _, p := range s.pools {
-		if p.expected() > 0 {
-			faulty, summed = min(faulty, p.layers[0]), min(summed, p.layers[0]+1)
-			if p.model.OnConnections() {
-				summed = min(summed, p.layers[0])
-			}
-		}
+// scope is what the fault sets can hold.
+func (s *sampler) scope() changes.Scope {
+	scope := changes.Scope{Sums: make([]bool, len(s.largest)), Neurons: make([]bool, len(s.largest)), NeuronsOnlyCrash: true, Largest: s.largest}
+	if s.Has(fault.Flip) {
+		scope.Format = s.Format
 	}
-	return faulty, summed
+	s.eachBlock(func(model fault.Model, b *block) {
+		if b.first.OnNeuron() {
+			scope.Neurons[b.first.Node] = true
+			scope.NeuronsOnlyCrash = scope.NeuronsOnlyCrash && model.Effect() == fault.Zero
+		} else {
+			scope.Sums[b.first.Node] = true
+		}
+		scope.Wild = scope.Wild || model.Effect() != fault.Zero && model.Effect() != fault.Noise
+	})
+	return scope
 }

@@ -9,18 +9,23 @@ import (
 	"strings"
 	"testing"
 
+	"ftnet/internal/changes"
 	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
 // drawAll counts how often each set comes up, on a network with 3 and 4 hidden neurons.
 func drawAll(t *testing.T, plan Plan) map[string]int {
 	s := labelled(testnet.Rand(1), testnet.MLP(testnet.Rand(1), models.NewActivation(models.Tanh), 2, 3, 4, 1), 3)
-	d, seen := must(newSampler(s.Network, s.Rows, plan)).drawer(), map[string]int{}
+	d, seen := must(s.sampler(plan)).drawer(), map[string]int{}
 	for trial := range d.Trials {
-		hits := d.draw(nil, trial, 0)
-		if len(slices.CompactFunc(slices.Clone(hits), func(a, b hit) bool { return a.String() == b.String() })) != len(hits) {
+		var hits []string
+		for _, h := range d.draw(nil, trial, 0) {
+			hits = append(hits, d.spell(&h))
+		}
+		if len(slices.Compact(slices.Clone(hits))) != len(hits) {
 			t.Fatalf("%v has a site twice", hits)
 		}
 		seen[fmt.Sprint(hits)]++
@@ -29,15 +34,15 @@ func drawAll(t *testing.T, plan Plan) map[string]int {
 }
 
 func TestExhaustiveTriesEverySetOnce(t *testing.T) {
-	crashes := func(count ...int) Source { return Source{Model: Crash, Count: count} }
+	crashes := func(count ...int) fault.Hypothesis { return counted(fault.Crash, count...) }
 	for want, plan := range map[int]Plan{
-		1:      {Sources: []Source{crashes(0)}},
-		35:     {Sources: []Source{crashes(3)}},
-		7:      {Sources: []Source{crashes(6)}},
-		3 * 6:  {Sources: []Source{crashes(1, 2)}},
-		4:      {Sources: []Source{crashes(3)}, Layers: []int{2}},
-		7 * 22: {Sources: []Source{crashes(1), {Model: SynapseCrash, Count: fault.Count{1}}}},
-		91:     {Sources: []Source{{Model: BitFlip, Count: fault.Count{2}}}, Format: Int8, Bits: []int{7, 2}},
+		1:      {Sources: []fault.Hypothesis{crashes(0)}},
+		35:     {Sources: []fault.Hypothesis{crashes(3)}},
+		7:      {Sources: []fault.Hypothesis{crashes(6)}},
+		3 * 6:  {Sources: []fault.Hypothesis{crashes(1, 2)}},
+		4:      {Sources: []fault.Hypothesis{crashes(3)}, Layers: []int{2}},
+		7 * 22: {Sources: []fault.Hypothesis{crashes(1), counted(fault.SynapseCrash, 1)}},
+		91:     {Sources: []fault.Hypothesis{counted(fault.BitFlip, 2)}, Format: fault.Int8, Bits: []int{7, 2}},
 	} {
 		plan.Exhaustive = true
 		seen := drawAll(t, plan)
@@ -60,12 +65,12 @@ func TestSetsComeUpAsOftenAsTheyShould(t *testing.T) {
 		sets   int
 		chance func(faults int) float64
 	}{
-		{Plan{Sources: []Source{{Model: Crash, Count: fault.Count{4}}}}, 35, func(int) float64 { return 1.0 / 35 }},
-		{Plan{Sources: []Source{{Model: SynapseCrash, Count: fault.Count{2}}}}, 231, func(int) float64 { return 1.0 / 231 }},
-		{Plan{Sources: []Source{{Model: Crash, Rate: rate}}}, 128, independent},
-		{Plan{Sources: []Source{{Model: Crash, Rate: rate}}, neverEmpty: true}, 127, func(n int) float64 { return independent(n) / (1 - independent(0)) }},
-		{Plan{Sources: []Source{{Model: Crash, Rate: 1}}}, 1, func(int) float64 { return 1 }},
-		{Plan{Sources: []Source{{Model: Crash, Rate: 0}}}, 1, func(int) float64 { return 1 }},
+		{Plan{Sources: []fault.Hypothesis{counted(fault.Crash, 4)}}, 35, func(int) float64 { return 1.0 / 35 }},
+		{Plan{Sources: []fault.Hypothesis{counted(fault.SynapseCrash, 2)}}, 231, func(int) float64 { return 1.0 / 231 }},
+		{Plan{Sources: []fault.Hypothesis{atRate(fault.Crash, rate)}}, 128, independent},
+		{Plan{Sources: []fault.Hypothesis{atRate(fault.Crash, rate)}, neverEmpty: true}, 127, func(n int) float64 { return independent(n) / (1 - independent(0)) }},
+		{Plan{Sources: []fault.Hypothesis{atRate(fault.Crash, 1)}}, 1, func(int) float64 { return 1 }},
+		{Plan{Sources: []fault.Hypothesis{atRate(fault.Crash, 0)}}, 1, func(int) float64 { return 1 }},
 	} {
 		c.plan.Trials = trials
 		seen, chiSquared := drawAll(t, c.plan), 0.0
@@ -81,19 +86,19 @@ func TestSetsComeUpAsOftenAsTheyShould(t *testing.T) {
 
 func TestNoiseAndByzantineValuesHaveTheirSpread(t *testing.T) {
 	s := labelled(testnet.Rand(2), testnet.MLP(testnet.Rand(2), models.NewActivation(models.Sigmoid), 60, 3000, 1), 3)
-	weight := func(h hit) float64 { return s.Network.Layer(int(h.layer)).Row(int(h.neuron))[h.from] }
+	weight := func(h changes.Hit) float64 { return testnet.Dense(s.Network, int(h.Node)).Into(int(h.To))[h.From] }
 	for _, c := range []struct {
 		plan    Plan
-		centred func(hit) float64
+		centred func(changes.Hit) float64
 		want    float64
 	}{
-		{Plan{Sources: []Source{{Model: WeightNoise, Rate: 0.1}}, Noise: 0.2}, func(h hit) float64 { return h.value - weight(h) }, 0.2},
-		{Plan{Sources: []Source{{Model: WeightNoise, Rate: 0.1}}, Noise: 0.2, RelativeNoise: true}, func(h hit) float64 { return h.value/weight(h) - 1 }, 0.2},
-		{Plan{Sources: []Source{{Model: Byzantine, Rate: 1}}}, func(h hit) float64 { return h.value - 0.5 }, 0.5 / math.Sqrt(3)},
-		{Plan{Sources: []Source{{Model: SynapseByzantine, Rate: 0.1}}, Capacity: 3}, func(h hit) float64 { return h.value }, 3 / math.Sqrt(3)},
+		{Plan{Sources: []fault.Hypothesis{atRate(fault.WeightNoise, 0.1)}, Noise: 0.2}, func(h changes.Hit) float64 { return h.Value - weight(h) }, 0.2},
+		{Plan{Sources: []fault.Hypothesis{atRate(fault.WeightNoise, 0.1)}, Noise: 0.2, RelativeNoise: true}, func(h changes.Hit) float64 { return h.Value/weight(h) - 1 }, 0.2},
+		{Plan{Sources: []fault.Hypothesis{{Behaviour: fault.Behaviour{Model: fault.Byzantine}, Rate: 1}}}, func(h changes.Hit) float64 { return h.Value - 0.5 }, 0.5 / math.Sqrt(3)},
+		{Plan{Sources: []fault.Hypothesis{atRate(fault.SynapseByzantine, 0.1)}}, func(h changes.Hit) float64 { return h.Value }, 2 / math.Sqrt(3)},
 	} {
 		c.plan.Trials = 1
-		hits, squares := must(newSampler(s.Network, s.Rows, c.plan)).drawer().draw(nil, 0, 0), 0.0
+		hits, squares := must(s.sampler(c.plan)).drawer().draw(nil, 0, 0), 0.0
 		for _, h := range hits {
 			squares += c.centred(h) * c.centred(h)
 		}
@@ -104,25 +109,27 @@ func TestNoiseAndByzantineValuesHaveTheirSpread(t *testing.T) {
 // The digest is that of ftlint 0.1.0, whose stored campaigns name their trials by seed and number.
 func TestSeedsGiveTheFaultsThatTheyAlwaysHave(t *testing.T) {
 	rng, digest := rand.New(rand.NewPCG(1, 2)), sha256.New()
-	net := &models.Network{}
+	var nodes []models.Node
 	for _, out := range []int{30, 30, 3} {
-		layer := models.Layer{In: 30, Out: out, Bias: make([]float64, out), Activation: models.NewActivation(models.ReLU)}
+		var weights []float64
 		for range 30 * out {
-			layer.Weights = append(layer.Weights, float64(rng.IntN(512)-256)/256)
+			weights = append(weights, float64(rng.IntN(512)-256)/256)
 		}
-		net.Layers = append(net.Layers, layer)
+		nodes = append(nodes, op.DenseNode(weights, make([]float64, out), models.NewActivation(models.ReLU)))
 	}
-	for _, model := range Models() {
-		for i, source := range []Source{{Rate: 0.01}, {Rate: 0.6}, {Rate: 1}, {Count: fault.Count{1}}, {Count: fault.Count{6}}, {Count: fault.Count{55}}} {
-			source.Model = model
-			plan := Plan{Sources: []Source{source}, Trials: 3, Seed: 5, Capacity: 2, StuckAt: 3, Noise: 0.25, Format: Formats()[i%4]}
-			if model.OnConnections() && i%2 == 0 {
-				plan.Sources = append(plan.Sources, Source{Model: Byzantine, Count: fault.Count{2, 1}})
+	nodes[2].Activation = models.NewActivation(models.Identity)
+	net := op.Chain(nodes...)
+	for _, model := range byTarget {
+		for i, source := range []fault.Hypothesis{{Rate: 0.01}, {Rate: 0.6}, {Rate: 1}, {Count: fault.Count{1}}, {Count: fault.Count{6}}, {Count: fault.Count{55}}} {
+			source.Behaviour = atRate(model, 0).Behaviour
+			plan := Plan{Sources: []fault.Hypothesis{source}, Trials: 3, Seed: 5, StuckAt: 3, Noise: 0.25, Format: fault.Formats()[i%4]}
+			if !onNeurons(source) && i%2 == 0 {
+				plan.Sources = append(plan.Sources, counted(fault.Byzantine, 2, 1))
 			}
 			d := must(newSampler(net, models.NewMatrix(1, 30), plan)).drawer()
 			for trial := range plan.Trials {
 				for _, h := range d.draw(nil, trial, 0) {
-					fmt.Fprintln(digest, h.layer, h.neuron, h.from, h.flips, h.effect, float32(h.value))
+					fmt.Fprintln(digest, h.Node, h.To, h.From, h.Flips, h.Kind, float32(h.Value))
 				}
 			}
 		}

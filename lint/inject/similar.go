@@ -31,17 +31,20 @@ func (p *pattern) distance(q *pattern) (differing int) {
 // groupSimilarRows deals the rows to tiles again, so that rows which silence the same neurons
 // share one. A neuron is skipped only if it is silent for a whole tile.
 func (c *campaign[T]) groupSimilarRows(ctx context.Context) {
-	rectifies := func(l models.Layer) bool { return l.Activation.Kind == models.ReLU }
-	if c.Trials < groupingTrials || c.tiles == 1 || !slices.ContainsFunc(c.net.Layers[c.faulty-1:], rectifies) {
+	rectifiers := slices.DeleteFunc(slices.Clone(c.setup.Live()), func(i int) bool {
+		return i == 0 || c.net.Node(i).Activation.Kind != models.ReLU || c.net.Node(i).Plane > 1
+	})
+	if c.Trials < groupingTrials || c.tiles == 1 || len(rectifiers) == 0 {
 		return
 	}
 	patterns := make([]pattern, c.tiles*lanes)
 	c.eachTile(ctx, func(id, index int) {
 		t, place := c.worker(id).tileAt(index), 0
-		for l := c.faulty; l <= c.net.Depth(); l++ {
-			for j := 0; j < len(t.values[l]) && rectifies(*c.net.Layer(l)); j, place = j+1, place+1 {
-				for lane := 0; lane < lanes && t.sending[l][j]; lane++ {
-					patterns[index*lanes+lane].bits[place/64%patternWords] ^= uint64(count(t.values[l][j][lane] > 0)) << (place % 64)
+		for _, i := range rectifiers {
+			values := t.Values(i)
+			for j := 0; j < len(values); j, place = j+1, place+1 {
+				for lane := 0; lane < lanes && !t.Silent(i, j); lane++ {
+					patterns[index*lanes+lane].bits[place/64%patternWords] ^= uint64(count(values[j][lane] > 0)) << (place % 64)
 				}
 			}
 		}
@@ -56,7 +59,7 @@ func (c *campaign[T]) groupSimilarRows(ctx context.Context) {
 	}
 	c.eachTile(ctx, func(id, index int) {
 		if index < len(c.cache) {
-			c.worker(id).healthy.run(c.cache[index], index)
+			c.worker(id).enter(c.cache[index], index)
 		}
 	})
 }

@@ -3,11 +3,14 @@ package inject
 import (
 	"errors"
 	"fmt"
-	"math"
 	"sync"
 
+	"ftnet/internal/changes"
 	"ftnet/internal/kernel"
 	"ftnet/models"
+	"ftnet/models/fault"
+	"ftnet/models/fold"
+	"ftnet/models/op"
 )
 
 // Subject is a network and the rows to run it on. Campaigns on one Subject share its weights'
@@ -23,15 +26,30 @@ type Subject struct {
 	Targets models.Matrix
 
 	once   sync.Once
-	radial kernel.Layer[float64]
-	layers []preparedLayer
-	all    []int32 // 0, 1, 2… up to the widest layer
+	stored *form
+	folded func() *form
 }
 
-type preparedLayer struct {
-	single func() *kernel.Weights[float32]
-	double func() *kernel.Weights[float64]
-	reach  func() []float64 // each sender's largest outgoing weight, in magnitude
+// form is one way to write a network, laid out in either arithmetic when that is first needed.
+type form struct {
+	net    *models.Network
+	single func() *changes.Layout[float32]
+	double func() *changes.Layout[float64]
+}
+
+func newForm(net *models.Network) *form {
+	return &form{
+		net:    net,
+		single: sync.OnceValue(func() *changes.Layout[float32] { return changes.NewLayout[float32](net) }),
+		double: sync.OnceValue(func() *changes.Layout[float64] { return changes.NewLayout[float64](net) }),
+	}
+}
+
+func layoutOf[T kernel.Float](f *form) *changes.Layout[T] {
+	if double, ok := any(f.double).(func() *changes.Layout[T]); ok {
+		return double()
+	}
+	return any(f.single()).(*changes.Layout[T])
 }
 
 func (s *Subject) validate() error {
@@ -48,25 +66,26 @@ func (s *Subject) validate() error {
 	return nil
 }
 
-func (s *Subject) prepare() {
+// formFor is the fastest form that has the plan's sites. Folding keeps all but the stored values.
+func (s *Subject) formFor(plan *Plan) *form {
 	s.once.Do(func() {
-		for i := range s.Network.Layers {
-			layer := &s.Network.Layers[i]
-			s.layers = append(s.layers, preparedLayer{packer[float32](layer), packer[float64](layer), sync.OnceValue(func() []float64 { return reach(layer) })})
-			if layer.Radial() {
-				s.radial.Pack(layer)
+		stored := newForm(op.Graph(s.Network))
+		s.stored, s.folded = stored, sync.OnceValue(func() *form {
+			if folded := fold.Network(stored.net, true); folded != stored.net {
+				return newForm(folded)
 			}
-			for len(s.all) < max(layer.In, layer.Out) {
-				s.all = append(s.all, int32(len(s.all)))
-			}
-		}
+			return stored
+		})
 	})
+	if plan.Aims(fault.OnWeight) {
+		return s.stored
+	}
+	return s.folded()
 }
 
-// withRows is the same network, already laid out, on some of the rows.
+// withRows is the same network, already laid out, on some of the rows. formFor must have run.
 func (s *Subject) withRows(rows []int) *Subject {
-	s.prepare()
-	part := &Subject{Network: s.Network, Rows: s.Rows.Pick(rows), radial: s.radial, layers: s.layers, all: s.all}
+	part := &Subject{Network: s.Network, Rows: s.Rows.Pick(rows), stored: s.stored, folded: s.folded}
 	if s.Targets.Rows > 0 {
 		part.Targets = s.Targets.Pick(rows)
 	}
@@ -74,28 +93,14 @@ func (s *Subject) withRows(rows []int) *Subject {
 	return part
 }
 
-func packer[T kernel.Float](layer *models.Layer) func() *kernel.Weights[T] {
-	return sync.OnceValue(func() *kernel.Weights[T] {
-		var w kernel.Weights[T]
-		w.Pack(layer.Weights, layer.In, layer.Out)
-		return &w
-	})
-}
-
-func weightsOf[T kernel.Float](layer *preparedLayer) *kernel.Weights[T] {
-	if double, ok := any(layer.double).(func() *kernel.Weights[T]); ok {
-		return double()
+// sampler checks the subject and the plan, and draws faults in the form that serves the plan.
+func (s *Subject) sampler(plan Plan) (*sampler, error) {
+	err := s.validate()
+	for i := 0; i < len(plan.Sources) && err == nil; i++ {
+		err = plan.Sources[i].Model.Validate()
 	}
-	return any(layer.single()).(*kernel.Weights[T])
-}
-
-func reach(layer *models.Layer) []float64 {
-	largest := make([]float64, layer.In)
-	for j := range layer.Out {
-		for k, w := range layer.Row(j) {
-			// Magnitudes are in the order of their bits, and integers compare with no branch.
-			largest[k] = math.Float64frombits(max(math.Float64bits(largest[k]), math.Float64bits(w)&^(1<<63)))
-		}
+	if err != nil {
+		return nil, err
 	}
-	return largest
+	return newSampler(s.formFor(&plan).net, s.Rows, plan)
 }

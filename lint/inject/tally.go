@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"ftnet/internal/changes"
 )
 
 // The figures of one fault set, each summed over its rows and outputs.
@@ -41,15 +43,23 @@ type class struct {
 	Sets    int64     `json:"sets"`
 	Largest float64   `json:"largest"`
 	Figures []moments `json:"figures"`
+
+	latest int64 // the number of the last set that was added, from 1
 }
 
 // entry is an outcome made ready to be added to many classes.
 type entry struct {
 	*outcome
+	number          int64 // within its tally, from 1
 	values, squares [figureCount]addend
 }
 
+// add counts a set once, however many of its faults are in the class.
 func (c *class) add(e *entry, figures int) {
+	if c.latest == e.number {
+		return
+	}
+	c.latest = e.number
 	if c.Figures == nil {
 		c.Figures = make([]moments, figures)
 	}
@@ -103,9 +113,9 @@ const (
 type tally struct {
 	All     class     `json:"all"`
 	Faults  int64     `json:"faults"`
-	Layers  []class   `json:"layers"` // from layer 1
+	Layers  []class   `json:"layers"` // from layer 1, or from 0 if the inputs can fail
 	Bits    []class   `json:"bits"`
-	Neurons [][]class `json:"neurons"` // by layer from 1; a connection counts for the neuron it enters
+	Neurons [][]class `json:"neurons"` // by layer as above; see ranking
 	// Buckets counts the sets by their largest deviation, rounded up.
 	Buckets map[uint64]int64 `json:"buckets"`
 	Worst   []kept           `json:"worst"`
@@ -132,15 +142,15 @@ func keepBest(list []kept, k kept, limit int) []kept {
 	return list[:min(len(list), limit)]
 }
 
-func (t *tally) add(o *outcome, hits []hit) {
-	e := entry{outcome: o}
+func (t *tally) add(o *outcome, hits []changes.Hit, r *ranking) {
+	e := entry{outcome: o, number: t.All.Sets + 1}
 	for i, x := range o.figures {
 		if x != 0 {
 			e.values[i], e.squares[i] = split(x), split(x*x)
 		}
 	}
 	t.All.add(&e, figureCount)
-	t.attribute(&e, hits)
+	t.attribute(&e, hits, r)
 
 	if t.Buckets == nil {
 		t.Buckets = map[uint64]int64{}
@@ -159,33 +169,27 @@ func (t *tally) mayKeep(o *outcome) bool {
 }
 
 // attribute adds the set once to each layer, neuron and bit in which it has a fault.
-func (t *tally) attribute(e *entry, hits []hit) {
+func (t *tally) attribute(e *entry, hits []changes.Hit, r *ranking) {
 	var flips uint32
 	faults := len(hits)
 	for len(hits) > 0 {
-		l := hits[0].layer
-		grow(&t.Layers, int(l-1)).add(e, figureCount)
-		var connections, neurons []hit
-		connections, hits = leading(hits, func(h *hit) bool { return h.layer == l && h.onConnection() })
-		neurons, hits = leading(hits, func(h *hit) bool { return h.layer == l })
-		for _, run := range [...][]hit{connections, neurons} {
-			for i := 0; i < len(run) && run[i].flips != 0; i++ { // all of a run flip bits, or none
-				flips, faults = flips|run[i].flips, faults+bits.OnesCount32(run[i].flips)-1
-			}
+		var run []changes.Hit
+		run, hits = changes.NextRun(hits)
+		l := r.layerOf(&run[0])
+		grow(&t.Layers, l-r.first).add(e, figureCount)
+		for i := 0; i < len(run) && run[i].Flips != 0; i++ { // all of a run flip bits, or none
+			flips, faults = flips|run[i].Flips, faults+bits.OnesCount32(run[i].Flips)-1
 		}
-		classes := grow(&t.Neurons, int(l-1))
-		for len(connections) > 0 { // both are in the order of their neurons
-			j := connections[0].neuron
-			_, connections = leading(connections, func(h *hit) bool { return h.neuron == j })
-			for ; len(neurons) > 0 && neurons[0].neuron <= j; neurons = neurons[1:] {
-				if neurons[0].neuron < j {
-					grow(classes, int(neurons[0].neuron)).add(e, rankedFigures)
-				}
+		classes := grow(&t.Neurons, l-r.first)
+		for len(run) > 0 {
+			first := &run[0]
+			if j := r.unit(first, l); j >= 0 {
+				grow(classes, int(j)).add(e, rankedFigures)
 			}
-			grow(classes, int(j)).add(e, rankedFigures)
-		}
-		for i := range neurons {
-			grow(classes, int(neurons[i].neuron)).add(e, rankedFigures)
+			run = run[1:]
+			if len(run) > 0 && run[0].To == first.To && first.Kind != changes.SetBias { // a neuron's connections stand together
+				_, run = changes.Leading(run, func(h *changes.Hit) bool { return h.To == first.To })
+			}
 		}
 	}
 	t.Faults += int64(faults)

@@ -9,17 +9,22 @@ import (
 // Totals is the raw outcome of a campaign or of one shard. It can be stored as JSON, merged
 // with the other shards by [Merge], and turned into figures by [Totals.Result].
 type Totals struct {
-	Plan       Plan     `json:"plan"` // with the Trials that an exhaustive campaign came to
-	Shard      Shard    `json:"shard"`
-	Rows       int      `json:"rows"`
-	Outputs    int      `json:"outputs"`
-	Classifier bool     `json:"classifier"`
-	HasLabels  bool     `json:"has_labels"`
-	HasTargets bool     `json:"has_targets"`
-	Head       string   `json:"head,omitempty"` // the head that deviations and errors come after, if any
-	Float32    bool     `json:"float32"`
-	Baseline   baseline `json:"baseline"`
-	Tally      tally    `json:"tally"`
+	Plan       Plan   `json:"plan"` // with the Trials that an exhaustive campaign came to
+	Shard      Shard  `json:"shard"`
+	Rows       int    `json:"rows"`
+	Outputs    int    `json:"outputs"`
+	Classifier bool   `json:"classifier"`
+	HasLabels  bool   `json:"has_labels"`
+	HasTargets bool   `json:"has_targets"`
+	Head       string `json:"head,omitempty"` // the head that deviations and errors come after, if any
+	// Channels lists the layers that are ranked by channel.
+	Channels []int `json:"channels,omitempty"`
+	// Unfolded says that the network keeps scaling apart from its weights. ftlint 0.1.0 folded it in,
+	// so its trials had other faults.
+	Unfolded bool     `json:"unfolded,omitempty"`
+	Float32  bool     `json:"float32"`
+	Baseline baseline `json:"baseline"`
+	Tally    tally    `json:"tally"`
 }
 
 // setsPerTrial and rowsPerSet multiply to the number of rows.
@@ -53,6 +58,10 @@ func Merge(shards []*Totals) (*Totals, error) {
 		if shard.Head != shards[0].Head {
 			return nil, fmt.Errorf("of shards %d/%d and %d/%d, one measures what the model returns and one the values before its head: "+
 				"run all with one version of ftlint, and all with --before-head or all without", shards[0].Shard.Index, count, shard.Shard.Index, shard.Shard.Count)
+		}
+		if shard.Unfolded != shards[0].Unfolded {
+			return nil, fmt.Errorf("of shards %d/%d and %d/%d, one is of the model as its file stores it and one has its scaling folded in: "+
+				"run all with one version of ftlint", shards[0].Shard.Index, count, shard.Shard.Index, shard.Shard.Count)
 		}
 		if !reflect.DeepEqual(shard.setting(), shards[0].setting()) {
 			return nil, fmt.Errorf("shard %d/%d is from another campaign than shard %d/%d: all need the same settings and seed",

@@ -1,14 +1,16 @@
 package inject
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 	"slices"
-	"strings"
 
+	"ftnet/internal/changes"
 	"ftnet/internal/parallel"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/fold"
 )
 
 // maxListed is the most faults that a [Trial] spells out.
@@ -22,13 +24,26 @@ type Trial struct {
 	Deviation  *float64 `json:"deviation"`
 	FaultCount int      `json:"fault_count"`
 	// Faults lists the first of them. A neuron or synapse is as [fault.Fault.String] writes it,
-	// a weight starts with "w", and "^" comes before each flipped bit.
+	// a weight starts with "w", a bias is its tensor's name and an index, and
+	// "^" comes before each flipped bit.
 	Faults []string `json:"faults"`
 	// Plain says that Faults is complete and that [fault.ParseSet] reads it.
 	Plain bool `json:"plain"`
 }
 
-// describe replays the trials that were kept, and fills in their faults.
+// describe replays the trials that were kept on the network as it is stored, and fills in their faults.
+func (s *Subject) describe(evaluated *sampler, totals *Totals) (err error) {
+	stored := evaluated
+	if evaluated.net != s.stored.net {
+		stored, err = newSampler(s.stored.net, s.Rows, evaluated.Plan)
+	}
+	if err == nil {
+		totals.Unfolded = fold.Network(stored.net, false) != stored.net
+		stored.describe(s.Rows, &totals.Tally)
+	}
+	return err
+}
+
 func (s *sampler) describe(rows models.Matrix, t *tally) {
 	var trials []*Trial
 	for _, list := range [][]kept{t.Worst, t.Broken} {
@@ -43,25 +58,35 @@ func (s *sampler) describe(rows models.Matrix, t *tally) {
 			trial.Deviation = &deviation
 		}
 		trial.FaultCount = len(hits)
-		trial.Plain = len(hits) <= maxListed && !slices.ContainsFunc(hits, func(h hit) bool { return h.effect == setWeight || h.flips != 0 })
+		trial.Plain = len(hits) <= maxListed && !slices.ContainsFunc(hits, func(h changes.Hit) bool { return !s.plain(&h) })
 		for _, h := range hits[:min(len(hits), maxListed)] {
-			trial.Faults = append(trial.Faults, h.String())
+			trial.Faults = append(trial.Faults, s.spell(&h))
 		}
 	})
 }
 
-func (h hit) String() string {
-	var text strings.Builder
-	f := fault.Fault{Layer: int(h.layer), Neuron: int(h.neuron), Synapse: h.onConnection(), From: int(h.from), Value: h.value}
-	if h.effect != setWeight && h.flips == 0 {
+// plain reports whether a [fault.Fault] can stand for the hit.
+func (s *sampler) plain(h *changes.Hit) bool {
+	l := s.layerOf(h)
+	return h.Kind == changes.SetSynapse || h.Kind == changes.SetNeuron && l >= 1 && l <= s.depth
+}
+
+func (s *sampler) spell(h *changes.Hit) string {
+	f := fault.Fault{Layer: s.layerOf(h), Neuron: int(h.To), Channel: h.Channel, Synapse: !h.OnNeuron(), From: int(h.From), Value: h.Value}
+	flips := ""
+	for rest := h.Flips; rest != 0; rest &= rest - 1 {
+		flips += fmt.Sprint("^", bits.TrailingZeros32(rest))
+	}
+	switch h.Kind {
+	case changes.FlipNeuron:
+		return f.Site().String() + flips
+	case changes.SetWeight:
+		return fmt.Sprintf("w%s%s=%v", f.Site(), flips, h.Value)
+	case changes.SetBias:
+		o := s.net.Node(int(h.Node)).Op
+		name := cmp.Or(o.Parameters()[h.Parameter].Name, fmt.Sprintf("%s%d.%d", o.Kind(), f.Layer, h.Parameter))
+		return fmt.Sprintf("%s[%d]%s=%v", name, h.To, flips, h.Value)
+	default:
 		return f.String()
 	}
-	text.WriteString(f.Site().String())
-	for flips := h.flips; flips != 0; flips &= flips - 1 {
-		fmt.Fprintf(&text, "^%d", bits.TrailingZeros32(flips))
-	}
-	if h.effect == setWeight {
-		return fmt.Sprintf("w%s=%v", &text, h.value)
-	}
-	return text.String()
 }

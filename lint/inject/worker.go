@@ -4,37 +4,44 @@ import (
 	"context"
 	"slices"
 
+	"ftnet/internal/changes"
 	"ftnet/internal/kernel"
 )
 
 // worker is one goroutine's memory. None of it grows with the number of trials.
 type worker[T kernel.Float] struct {
-	*engine[T]
-	drawer  *drawer
-	healthy *healthyPass[T]
-	groups  []*group[T]
-	tally   tally
-	outcome outcome
+	*campaign[T]
+	evaluator *changes.Evaluator[T]
+	drawer    *drawer
+	scratch   *tile[T]  // for a tile that is not in the cache
+	outputs   []float64 // of one row
+	groups    []*group[T]
+	tally     tally
+	outcome   outcome
 
-	faultyReturn returned           // see throughHead
-	blockScratch []kernel.Neuron[T] // see shallow
+	faultyReturn  returned           // see throughHead
+	noMargins     kernel.Expected[T] // see score
+	bundleScratch []kernel.Neuron[T] // see shallow
 
 	// record takes each fault set's outcome. It is the tally's, unless a pilot run wants them.
-	record func(*outcome, []hit)
+	record func(*outcome, []changes.Hit)
 }
 
 // group is the fault sets that share the lanes of a tile, and their score so far.
 type group[T kernel.Float] struct {
 	score kernel.Score[T]
-	// ofLogits has the classes, where score is of what a head returns. Otherwise it is nil.
+	// ofLogits has the classes, where score is of what a head returns or outputs fail. Otherwise it is nil.
 	ofLogits *kernel.Score[T]
-	spans    []span[T]
+	spans    []changes.Span[T]
+	trials   []int64 // by span
 }
 
 func (c *campaign[T]) worker(id int) *worker[T] {
 	if c.workers[id] == nil {
-		w := &worker[T]{engine: newEngine(c), drawer: c.drawer(), healthy: newHealthyPass(c), faultyReturn: newReturned(c.net.Outputs())}
-		w.record = w.tally.add
+		w := &worker[T]{campaign: c, evaluator: c.setup.NewEvaluator(), drawer: c.drawer(), faultyReturn: newReturned(c.net.Outputs())}
+		w.scratch, w.outputs = c.newTile(w.evaluator.Scratch()), make([]float64, c.net.Outputs())
+		w.noMargins.Margins = kernel.NewNeurons[T](c.net.Outputs())
+		w.record = func(o *outcome, hits []changes.Hit) { w.tally.add(o, hits, c.ranking) }
 		c.workers[id] = w
 	}
 	return c.workers[id]
@@ -45,8 +52,8 @@ func (w *worker[T]) tileAt(index int) *tile[T] {
 	if index < len(w.cache) {
 		return w.cache[index]
 	}
-	w.healthy.run(w.healthy.scratch, index)
-	return w.healthy.scratch
+	w.enter(w.scratch, index)
+	return w.scratch
 }
 
 // runBatch runs some trials, step apart.
@@ -73,7 +80,7 @@ func (w *worker[T]) runBatch(ctx context.Context, first, step int64, trials int)
 			w.score(t, g)
 		}
 	}
-	w.mendWeights()
+	w.evaluator.Release()
 	for _, g := range groups {
 		w.recordAll(g)
 	}
@@ -103,8 +110,8 @@ func (w *worker[T]) emptyGroups(n int) []*group[T] {
 		w.groups = append(w.groups, &group[T]{})
 	}
 	for _, g := range w.groups[:n] {
-		g.score, g.spans = kernel.Score[T]{}, g.spans[:0]
-		if w.Classifier && !w.net.Head.None() {
+		g.score, g.spans, g.trials = kernel.Score[T]{}, g.spans[:0], g.trials[:0]
+		if w.Classifier && (w.outputsFail || !w.net.Head.None()) {
 			g.ofLogits = &kernel.Score[T]{}
 		}
 	}
@@ -115,22 +122,30 @@ func (w *worker[T]) emptyGroups(n int) []*group[T] {
 func (w *worker[T]) addSpan(g *group[T], trial int64, row, from, width int) {
 	g.spans = slices.Grow(g.spans, 1)[:len(g.spans)+1]
 	sp := &g.spans[len(g.spans)-1]
-	sp.trial, sp.from, sp.to, sp.hits = trial, from, from+width, w.drawer.draw(sp.hits, trial, row)
-	sp.index(w.net)
+	sp.From, sp.To, sp.Hits, g.trials = from, from+width, w.drawer.draw(sp.Hits, trial, row), append(g.trials, trial)
+	if w.shallow != nil {
+		w.shallow.Index(sp)
+	} else {
+		w.setup.Index(sp)
+	}
 }
 
 func (w *worker[T]) score(t *tile[T], g *group[T]) {
-	changes := w.run(t, g.spans)
-	if changes == nil {
+	moves := w.evaluator.Run(t.Tile, g.spans)
+	if moves == nil {
 		return
 	}
-	if g.ofLogits != nil {
-		g.ofLogits.Add(changes, &t.want)
+	if g.ofLogits != nil && w.outputsFail {
+		// Faulty outputs often tie, and a margin plus a change would leave the class to rounding.
+		w.noMargins.Classes, w.noMargins.Residuals = t.want.Classes, t.want.Residuals
+		g.ofLogits.Add(w.evaluator.Outputs(), &w.noMargins)
+	} else if g.ofLogits != nil {
+		g.ofLogits.Add(moves, &t.want)
 	}
 	if !w.net.Head.None() {
-		w.throughHead(changes, t.returned)
+		w.throughHead(moves, t.returned)
 	}
-	g.score.Add(changes, &t.want)
+	g.score.Add(moves, &t.want)
 }
 
 func (w *worker[T]) recordAll(g *group[T]) {
@@ -138,16 +153,17 @@ func (w *worker[T]) recordAll(g *group[T]) {
 		g.score.Counts.Changed, g.score.Counts.Lost = g.ofLogits.Counts.Changed, g.ofLogits.Counts.Lost
 	}
 	for i := range g.spans {
-		w.record(w.harvest(&g.score, &g.spans[i]), g.spans[i].hits)
+		w.record(w.harvest(g, i), g.spans[i].Hits)
 	}
 }
 
 // harvest adds up a span's lanes into the outcome of its fault set.
-func (w *worker[T]) harvest(score *kernel.Score[T], sp *span[T]) *outcome {
+func (w *worker[T]) harvest(g *group[T], span int) *outcome {
+	score, sp := &g.score, &g.spans[span]
 	var squares, magnitudes, products, changed, lost, broken float64
 	var largest T
 	counts, worstLane := &score.Counts, 0
-	for lane := sp.from; lane < sp.to; lane++ {
+	for lane := sp.From; lane < sp.To; lane++ {
 		squares, magnitudes, products = squares+score.Sums.Squares[lane], magnitudes+score.Sums.Magnitudes[lane], products+score.Sums.Products[lane]
 		changed, lost, broken = changed+float64(counts.Changed[lane]), lost+float64(counts.Lost[lane]), broken+float64(counts.Broken[lane])
 		if counts.Largest[lane] > largest {
@@ -155,12 +171,12 @@ func (w *worker[T]) harvest(score *kernel.Score[T], sp *span[T]) *outcome {
 		}
 	}
 	o := &w.outcome
-	*o = outcome{trial: sp.trial, largest: float64(largest), brokenRow: -1, figures: [...]float64{
+	*o = outcome{trial: g.trials[span], largest: float64(largest), brokenRow: -1, figures: [...]float64{
 		squaredDeviation: squares, absoluteDeviation: magnitudes, addedError: 2*products + squares,
 		changedRows: changed, lostRows: lost, brokenRows: broken,
 	}}
 	o.row, _ = w.row(int(counts.LargestAt[worstLane]), worstLane)
-	for lane := sp.from; broken > 0 && o.brokenRow < 0; lane++ {
+	for lane := sp.From; broken > 0 && o.brokenRow < 0; lane++ {
 		if counts.Broken[lane] > 0 {
 			o.brokenRow, _ = w.row(int(counts.BrokenAt[lane]), lane)
 		}

@@ -66,6 +66,17 @@ func ModelNames() (names []string) {
 	return names
 }
 
+// Choices names, for a message, the models that fit.
+func Choices(fits func(Model) bool) string {
+	var names []string
+	for _, m := range Models() {
+		if fits(m) {
+			names = append(names, m.String())
+		}
+	}
+	return strings.Join(names, " or ")
+}
+
 // ParseModel reads a fault model's name, in any letter case.
 func ParseModel(text string) (Model, error) { return parseName(text, "fault model", Models()) }
 

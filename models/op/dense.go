@@ -35,8 +35,18 @@ func (d *Dense) Validate() error {
 // Into returns the weights into output i.
 func (d *Dense) Into(i int) []float64 { return d.Weights.Values[i*d.In : (i+1)*d.In] }
 
+// Eval gives each [Dense.Sum] to the last bit. Four go side by side, since one would wait on itself.
 func (d *Dense) Eval(dst, src []float64) {
-	for i := range dst {
+	i := 0
+	for ; i+4 <= len(dst); i += 4 {
+		var s0, s1, s2, s3 float64
+		w0, w1, w2, w3, bias := d.Into(i)[:len(src)], d.Into(i + 1)[:len(src)], d.Into(i + 2)[:len(src)], d.Into(i + 3)[:len(src)], d.Bias.Values[i:]
+		for j, x := range src {
+			s0, s1, s2, s3 = s0+w0[j]*x, s1+w1[j]*x, s2+w2[j]*x, s3+w3[j]*x
+		}
+		dst[i], dst[i+1], dst[i+2], dst[i+3] = s0+bias[0], s1+bias[1], s2+bias[2], s3+bias[3]
+	}
+	for ; i < len(dst); i++ {
 		dst[i] = d.Sum(i, src)
 	}
 }

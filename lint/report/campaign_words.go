@@ -1,17 +1,20 @@
-package writeup
+package report
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"ftnet/internal/figure"
+	"ftnet/lint/campaign"
 	"ftnet/lint/inject"
+	"ftnet/models/fault"
 )
 
 // describeSources is such as "crash × 2 and weight-noise at rate 0.01".
 func describeSources(plan inject.Plan) string {
-	return strings.Join(mapped(plan.Sources, func(s inject.Source) string {
+	return strings.Join(mapped(plan.Sources, func(s fault.Hypothesis) string {
 		switch {
 		case s.Count == nil:
 			return fmt.Sprintf("%s at rate %v", s.Model, s.Rate)
@@ -23,7 +26,14 @@ func describeSources(plan inject.Plan) string {
 	}), " and ")
 }
 
-func list(numbers []int) string { return strings.Join(mapped(numbers, strconv.Itoa), ",") }
+func unitName(part inject.Part) string {
+	if part.Channel {
+		return "channel"
+	}
+	return "neuron"
+}
+
+func commaList(numbers []int) string { return strings.Join(mapped(numbers, strconv.Itoa), ",") }
 
 // describeDetails says what the sources leave open.
 func describeDetails(plan inject.Plan) (details []string) {
@@ -32,20 +42,23 @@ func describeDetails(plan inject.Plan) (details []string) {
 			details = append(details, fmt.Sprintf(format, values...))
 		}
 	}
-	arbitrary := plan.Uses(inject.Byzantine, inject.SynapseByzantine)
+	arbitrary := plan.Has(fault.AnyValue)
+	kinds := slices.DeleteFunc(inject.SiteKinds(), func(k inject.SiteKind) bool { return !plan.Aims(k.Target()) || !plan.Strikes(k) })
+	add(plan.Sites != nil, "in %s", strings.Join(mapped(kinds, func(k inject.SiteKind) string { return string(k) }), " and "))
+	add(slices.ContainsFunc(plan.Sources, func(s fault.Hypothesis) bool { return s.Unit == fault.ChannelUnit }), "by whole channels")
 	add(plan.Format != "" && plan.Bits == nil, "any bit of %s", plan.Format)
-	add(plan.Bits != nil, "bits %s of %s", list(plan.Bits), plan.Format)
-	add(plan.Uses(inject.StuckAt, inject.WeightStuckAt), "stuck at %v", plan.StuckAt)
+	add(plan.Bits != nil, "bits %s of %s", commaList(plan.Bits), plan.Format)
+	add(plan.Has(fault.Stuck), "stuck at %v", plan.StuckAt)
 	add(plan.Noise > 0 && !plan.RelativeNoise, "standard deviation %v", plan.Noise)
 	add(plan.RelativeNoise, "standard deviation %.4g%% of each weight", 100*plan.Noise)
-	add(arbitrary && plan.Capacity > 0, "values drawn evenly within ±%v", plan.Capacity)
-	add(arbitrary && plan.Capacity == 0, "values drawn evenly from the sender's range")
+	add(arbitrary && plan.Capacity() > 0, "values drawn evenly within ±%v", plan.Capacity())
+	add(arbitrary && plan.Capacity() == 0, "values drawn evenly from the sender's range")
 	add(plan.PerRow, "fresh for each row")
 	add(!plan.PerRow, "lasting for all rows")
 	return details
 }
 
-func (s *Study) describeTrials(r *inject.Result) string {
+func describeTrials(s *campaign.Study, r *inject.Result) string {
 	text := figure.Whole(int(r.Trials)) + " drawn at random"
 	if r.Plan.Exhaustive {
 		text = figure.Whole(int(r.Trials)) + ", one for each possible set of sites"
@@ -59,7 +72,7 @@ func (s *Study) describeTrials(r *inject.Result) string {
 	return text
 }
 
-func (s *Study) describeStanding(plan inject.Plan) string {
+func describeStanding(s *campaign.Study, plan inject.Plan) string {
 	if !plan.Sampled() && s.Campaigns[0].Shard.Count == 0 {
 		return "Every set was tried, so there is no sampling error. The figures hold for these rows only."
 	}
@@ -67,8 +80,8 @@ func (s *Study) describeStanding(plan inject.Plan) string {
 		"over fault sets, for these rows.", 100*s.Confidence)
 }
 
-// style prints the numbers of one kind of figure.
-type style func(float64) string
+// notation prints the numbers of one kind of figure.
+type notation func(float64) string
 
 func number(x float64) string { return fmt.Sprintf("%.3g", x) }
 
@@ -80,14 +93,14 @@ func percent(share float64) string {
 	return fmt.Sprintf("%.3g%%", 100*share)
 }
 
-func (show style) value(e *inject.Estimate) string {
+func (show notation) value(e *inject.Estimate) string {
 	if e == nil {
 		return "-"
 	}
 	return show(e.Value)
 }
 
-func (show style) interval(e *inject.Estimate) string {
+func (show notation) interval(e *inject.Estimate) string {
 	if e == nil || e.Interval == nil {
 		return ""
 	}

@@ -1,4 +1,4 @@
-package writeup
+package report
 
 import (
 	"cmp"
@@ -8,30 +8,30 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/olekukonko/tablewriter"
-	"github.com/olekukonko/tablewriter/renderer"
-	"github.com/olekukonko/tablewriter/tw"
-
 	"ftnet/internal/figure"
 	"ftnet/internal/plain"
+	"ftnet/internal/table"
+	"ftnet/lint/campaign"
 	"ftnet/lint/inject"
+	"ftnet/models/fault"
 )
 
-const (
-	pageWidth, labelWidth = 100, 10
-	worstShown            = 3
-)
+const worstShown = 3
 
-type page struct {
-	strings.Builder
-	study *Study
+// studyPage is the table of a study in the making.
+type studyPage struct {
+	page
+	study *campaign.Study
 	err   error
 }
 
-func (s *Study) writeTable(w io.Writer, results []*inject.Result) error {
-	p, first := &page{study: s}, results[0]
-	fmt.Fprintf(p, "%s  %s, on %s of %s\n", plain.Line(s.Model.Path), strings.ReplaceAll(list(s.Widths), ",", "-"),
-		figure.Count(first.Rows, "row"), plain.Line(s.Data.Path))
+func writeStudyTable(w io.Writer, s *campaign.Study, results []*inject.Result) error {
+	p, first := &studyPage{study: s}, results[0]
+	shape := strings.ReplaceAll(commaList(s.Widths), ",", "-")
+	if s.InputShape != nil {
+		shape = fmt.Sprintf("%s → %s → %d", figure.Axes(s.InputShape), figure.Count(len(s.Activations), "hidden layer"), s.Campaigns[0].Outputs)
+	}
+	fmt.Fprintf(p, "%s  %s, on %s of %s\n", plain.Line(s.Model.Path), shape, figure.Count(first.Rows, "row"), plain.Line(s.Data.Path))
 	if first.Head != "" {
 		p.paragraph("Outputs", "what the model returns, after its "+first.Head+" and any scaling")
 	}
@@ -44,28 +44,21 @@ func (s *Study) writeTable(w io.Writer, results []*inject.Result) error {
 	if len(s.Assumptions) > 0 {
 		p.paragraph("Assumed", strings.Join(s.Assumptions, " "))
 	}
-	p.paragraph("Note", s.describeStanding(first.Plan))
+	p.paragraph("Note", describeStanding(s, first.Plan))
 	_, err := io.WriteString(w, p.String())
 	return errors.Join(p.err, err)
 }
 
-func (p *page) paragraph(label, text string) {
-	for _, line := range plain.Wrap(plain.Line(text), pageWidth-labelWidth) {
-		fmt.Fprintf(p, "%-*s%s\n", labelWidth, label, line)
-		label = ""
-	}
-}
-
-func (p *page) campaign(r *inject.Result) {
+func (p *studyPage) campaign(r *inject.Result) {
 	faults := describeSources(r.Plan)
 	if r.Plan.Layers != nil {
-		faults += " in layer " + list(r.Plan.Layers)
+		faults += " in layer " + commaList(r.Plan.Layers)
 	}
 	if rateOf(r.Plan) != nil {
 		faults += fmt.Sprintf(" (%.4g faults a set)", r.MeanFaults)
 	}
 	p.paragraph("Faults", strings.Join(append([]string{faults}, describeDetails(r.Plan)...), ", "))
-	p.paragraph("Trials", p.study.describeTrials(r))
+	p.paragraph("Trials", describeTrials(p.study, r))
 	p.summary(r)
 
 	several := r.MeanFaults > 1 || rateOf(r.Plan) != nil
@@ -79,17 +72,22 @@ func (p *page) campaign(r *inject.Result) {
 	if len(r.Bits) > 1 {
 		p.parts("By bit: the sets that flip it", "bit", r.Bits, func(part inject.Part) string { return fmt.Sprint(part.Bit) })
 	}
-	title := "Most critical neurons"
-	if several || r.Plan.Sources[0].Model.OnConnections() {
-		title += ": the sets with a fault in the neuron or on a connection into it"
+	title, unit := "Most critical neurons", "the neuron or on a connection into it"
+	if slices.ContainsFunc(r.Critical, func(part inject.Part) bool { return part.Channel }) {
+		title, unit = "Most critical neurons and channels", "one or in its weights"
 	}
-	p.parts(title, "neuron", r.Critical, func(part inject.Part) string { return fmt.Sprintf("%d:%d", part.Layer, part.Neuron) })
+	if several || !r.Plan.Aims(fault.OnNeuron) {
+		title += ": the sets with a fault in " + unit
+	}
+	p.parts(title, "neuron", r.Critical, func(part inject.Part) string {
+		return fault.Fault{Layer: part.Layer, Neuron: part.Neuron, Channel: part.Channel}.String()
+	})
 	p.trials(r, worstShown)
 }
 
-func (p *page) summary(r *inject.Result) {
+func (p *studyPage) summary(r *inject.Result) {
 	var rows [][]string
-	add := func(name string, show style, e *inject.Estimate, healthy *float64) {
+	add := func(name string, show notation, e *inject.Estimate, healthy *float64) {
 		if e == nil {
 			return
 		}
@@ -111,28 +109,31 @@ func (p *page) summary(r *inject.Result) {
 		add("largest deviation seen", number, &inject.Estimate{Value: r.MaxDeviation}, nil)
 	}
 	p.WriteString("\n")
-	p.grid(rows, []tw.Align{tw.AlignLeft, tw.AlignRight, tw.AlignLeft, tw.AlignLeft})
+	p.grid(rows, 0, 2, 3)
 }
 
-// column is a figure in a table of several groups of fault sets.
-type column struct {
+// figureColumn is a figure in a table of several groups of fault sets.
+type figureColumn struct {
 	name string
-	show style
+	show notation
 	of   func(*inject.Figures) *inject.Estimate
 }
 
 var (
-	accuracyColumn  = column{"accuracy", percent, func(f *inject.Figures) *inject.Estimate { return f.Accuracy }}
-	sdcColumn       = column{"SDC", percent, func(f *inject.Figures) *inject.Estimate { return f.SDCRate }}
-	nonFiniteColumn = column{"NaN or Inf", percent, func(f *inject.Figures) *inject.Estimate { return &f.NonFiniteRate }}
-	mseColumn       = column{"error²", number, func(f *inject.Figures) *inject.Estimate { return f.MSE }}
-	squaredColumn   = column{"deviation²", number, func(f *inject.Figures) *inject.Estimate { return f.MeanSquaredDeviation }}
+	accuracyColumn  = figureColumn{"accuracy", percent, func(f *inject.Figures) *inject.Estimate { return f.Accuracy }}
+	sdcColumn       = figureColumn{"SDC", percent, func(f *inject.Figures) *inject.Estimate { return f.SDCRate }}
+	nonFiniteColumn = figureColumn{"NaN or Inf", percent, func(f *inject.Figures) *inject.Estimate { return &f.NonFiniteRate }}
+	mseColumn       = figureColumn{"error²", number, func(f *inject.Figures) *inject.Estimate { return f.MSE }}
+	squaredColumn   = figureColumn{"deviation²", number, func(f *inject.Figures) *inject.Estimate { return f.MeanSquaredDeviation }}
 )
 
 // compare draws a row for each group: its heading cells, then as many of the figures that say
 // something as fit the page.
-func (p *page) compare(rows [][]string, groups []inject.Figures, columns ...column) {
-	aligns := slices.Repeat([]tw.Align{tw.AlignRight}, len(rows[0]))
+func (p *studyPage) compare(rows [][]string, groups []inject.Figures, columns ...figureColumn) {
+	var left []int
+	if at := slices.Index(rows[0], "name"); at >= 0 {
+		left = append(left, at)
+	}
 	room := 2
 	if !slices.ContainsFunc(groups, func(f inject.Figures) bool { return f.NonFiniteRate.Interval != nil }) {
 		room = len(columns)
@@ -144,7 +145,7 @@ func (p *page) compare(rows [][]string, groups []inject.Figures, columns ...colu
 		if empty || room == 0 {
 			continue
 		}
-		room, rows[0], aligns = room-1, append(rows[0], c.name, ""), append(aligns, tw.AlignRight, tw.AlignLeft)
+		room, left, rows[0] = room-1, append(left, len(rows[0])+1), append(rows[0], c.name, "")
 		for i := range groups {
 			e := c.of(&groups[i])
 			rows[i+1] = append(rows[i+1], c.show.value(e), c.show.interval(e))
@@ -154,10 +155,10 @@ func (p *page) compare(rows [][]string, groups []inject.Figures, columns ...colu
 	for i, f := range groups {
 		rows[i+1] = append(rows[i+1], number(f.MaxDeviation))
 	}
-	p.grid(rows, append(aligns, tw.AlignRight))
+	p.grid(rows, left...)
 }
 
-func (p *page) parts(title, heading string, parts []inject.Part, name func(inject.Part) string) {
+func (p *studyPage) parts(title, heading string, parts []inject.Part, name func(inject.Part) string) {
 	if len(parts) == 0 {
 		return
 	}
@@ -166,15 +167,37 @@ func (p *page) parts(title, heading string, parts []inject.Part, name func(injec
 	for _, part := range parts {
 		rows = append(rows, []string{name(part), figure.Whole(int(part.Sets))})
 	}
+	if heading != "bit" {
+		p.nameLayers(rows, 1, mapped(parts, func(part inject.Part) []int { return []int{part.Layer} }))
+	}
 	p.compare(rows, mapped(parts, func(part inject.Part) inject.Figures { return part.Figures }), sdcColumn, nonFiniteColumn, squaredColumn)
 }
 
-func (p *page) sweep(results []*inject.Result) {
+// nameLayers inserts a column that names each row's one layer, unless it would be empty.
+func (p *studyPage) nameLayers(rows [][]string, at int, layers [][]int) {
+	names := mapped(layers, func(l []int) string {
+		switch {
+		case len(l) != 1:
+			return ""
+		case l[0] == 0:
+			return string(inject.Inputs)
+		}
+		return p.study.LayerName(l[0])
+	})
+	if cmp.Or(names...) == "" {
+		return
+	}
+	for i, name := range append([]string{"name"}, names...) {
+		rows[i] = slices.Insert(rows[i], at, shortName(name))
+	}
+}
+
+func (p *studyPage) sweep(results []*inject.Result) {
 	first := results[0]
-	names := strings.Join(mapped(first.Plan.Sources, func(s inject.Source) string { return string(s.Model) }), " and ")
+	names := strings.Join(mapped(first.Plan.Sources, func(s fault.Hypothesis) string { return s.Model.String() }), " and ")
 	p.paragraph("Faults", strings.Join(append([]string{names}, describeDetails(first.Plan)...), ", "))
 	if !first.Plan.Exhaustive {
-		p.paragraph("Trials", p.study.describeTrials(first)+", for each line")
+		p.paragraph("Trials", describeTrials(p.study, first)+", for each line")
 	}
 	if first.HealthyAccuracy != nil {
 		p.paragraph("No faults", "accuracy "+percent(*first.HealthyAccuracy))
@@ -183,7 +206,7 @@ func (p *page) sweep(results []*inject.Result) {
 	}
 	rows := [][]string{{"faults", "layer"}}
 	for _, r := range results {
-		amounts := mapped(r.Plan.Sources, func(s inject.Source) string {
+		amounts := mapped(r.Plan.Sources, func(s fault.Hypothesis) string {
 			if s.Count == nil {
 				return fmt.Sprint("rate ", s.Rate)
 			}
@@ -191,17 +214,18 @@ func (p *page) sweep(results []*inject.Result) {
 		})
 		layers := "all"
 		if r.Plan.Layers != nil {
-			layers = list(r.Plan.Layers)
+			layers = commaList(r.Plan.Layers)
 		}
 		rows = append(rows, []string{strings.Join(amounts, " + "), layers})
 	}
+	p.nameLayers(rows, 2, mapped(results, func(r *inject.Result) []int { return r.Plan.Layers }))
 	p.WriteString("\n")
 	p.compare(rows, mapped(results, func(r *inject.Result) inject.Figures { return r.Figures }),
 		accuracyColumn, nonFiniteColumn, sdcColumn, mseColumn, squaredColumn)
 	p.trials(slices.MaxFunc(results, func(a, b *inject.Result) int { return cmp.Compare(a.MaxDeviation, b.MaxDeviation) }), 1)
 }
 
-func (p *page) trials(r *inject.Result, count int) {
+func (p *studyPage) trials(r *inject.Result, count int) {
 	show := func(label, effect string, t inject.Trial) {
 		const listed = 3
 		faults := strings.Join(t.Faults[:min(listed, len(t.Faults))], " ")
@@ -209,7 +233,7 @@ func (p *page) trials(r *inject.Result, count int) {
 			faults += fmt.Sprintf(" and %s more", figure.Whole(t.FaultCount-listed))
 		}
 		p.paragraph(label, fmt.Sprintf("trial %d gives %s on row %d: %s", t.Number, effect, t.Row, faults))
-		fmt.Fprintf(p, "%*s  %s\n", labelWidth, "", plain.Line(p.study.replay(r.Plan, t)))
+		fmt.Fprintf(p, "%*s  %s\n", labelWidth, "", plain.Line(p.study.ReplayCommand(r, t)))
 	}
 	if len(r.Worst) > 0 || r.NonFinite != nil {
 		p.WriteString("\n")
@@ -224,17 +248,8 @@ func (p *page) trials(r *inject.Result, count int) {
 	}
 }
 
-func (p *page) grid(rows [][]string, aligns []tw.Align) {
-	var text strings.Builder
-	table := tablewriter.NewTable(&text,
-		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
-			Borders: tw.BorderNone, Settings: tw.Settings{Separators: tw.Separators{BetweenColumns: tw.Off}},
-		})),
-		tablewriter.WithPadding(tw.Padding{Left: " ", Right: " ", Overwrite: true}), tablewriter.WithEastAsian(tw.Off),
-		tablewriter.WithRowAlignmentConfig(tw.CellAlignment{PerColumn: aligns}),
-	)
-	p.err = errors.Join(p.err, table.Bulk(rows), table.Render())
-	for line := range strings.Lines(text.String()) {
-		fmt.Fprintln(p, strings.TrimRight(line, " \n"))
-	}
+func (p *studyPage) grid(rows [][]string, left ...int) {
+	text, err := table.Table{Rows: rows, Left: left, Roomy: true}.Draw()
+	p.err = errors.Join(p.err, err)
+	p.WriteString(text)
 }

@@ -1,4 +1,4 @@
-package writeup
+package report
 
 import (
 	"encoding/csv"
@@ -7,12 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"ftnet/lint/campaign"
 	"ftnet/lint/inject"
 )
 
-// writeCSV writes a row for each campaign, then for each of its layers, bits and critical neurons.
+// writeStudyCSV writes a row for each campaign, then for each of its layers, bits and critical neurons or channels.
 // No cell holds text of the user's.
-func (s *Study) writeCSV(w io.Writer, results []*inject.Result) error {
+func writeStudyCSV(w io.Writer, s *campaign.Study, results []*inject.Result) error {
 	header := []string{"faults", "fault_rate", "only_layers", "scope", "layer", "neuron", "bit", "trials", "rows", "fault_sets", "max_deviation"}
 	names := []string{"mean_squared_deviation", "mean_deviation", "sdc_rate", "non_finite_rate", "accuracy", "mse"}
 	for _, q := range results[0].Quantiles {
@@ -24,8 +25,8 @@ func (s *Study) writeCSV(w io.Writer, results []*inject.Result) error {
 	records := [][]string{header}
 	for _, r := range results {
 		add := func(place []string, f inject.Figures, quantiles ...inject.Quantile) {
-			record := slices.Concat([]string{describeSources(r.Plan), optional(rateOf(r.Plan)), strings.Trim(fmt.Sprint(r.Plan.Layers), "[]")}, place,
-				[]string{fmt.Sprint(r.Trials), fmt.Sprint(r.Rows), fmt.Sprint(f.Sets), optional(figuresOf(f).Max)})
+			record := slices.Concat([]string{describeSources(r.Plan), csvCell(rateOf(r.Plan)), strings.Trim(fmt.Sprint(r.Plan.Layers), "[]")}, place,
+				[]string{fmt.Sprint(r.Trials), fmt.Sprint(r.Rows), fmt.Sprint(f.Sets), csvCell(figuresOf(f).Max)})
 			for _, e := range []*inject.Estimate{f.MeanSquaredDeviation, f.MeanDeviation, f.SDCRate, &f.NonFiniteRate, f.Accuracy, f.MSE} {
 				record = append(record, csvCells(e)...)
 			}
@@ -42,7 +43,7 @@ func (s *Study) writeCSV(w io.Writer, results []*inject.Result) error {
 			add([]string{"bit", "", "", fmt.Sprint(p.Bit)}, p.Figures)
 		}
 		for _, p := range r.Critical {
-			add([]string{"neuron", fmt.Sprint(p.Layer), fmt.Sprint(p.Neuron), ""}, p.Figures)
+			add([]string{unitName(p), fmt.Sprint(p.Layer), fmt.Sprint(p.Neuron), ""}, p.Figures)
 		}
 	}
 	addColumn := func(name, text string) {
@@ -55,12 +56,12 @@ func (s *Study) writeCSV(w io.Writer, results []*inject.Result) error {
 		addColumn("after_head", head)
 	}
 	if s.Hardened {
-		addColumn("assumption", independence)
+		addColumn("assumption", campaign.Independence)
 	}
 	return csv.NewWriter(w).WriteAll(records)
 }
 
-func optional(x *float64) string {
+func csvCell(x *float64) string {
 	if x == nil {
 		return ""
 	}
@@ -69,7 +70,7 @@ func optional(x *float64) string {
 
 func csvCells(e *inject.Estimate) []string {
 	value, interval := unpack(e)
-	cells := []string{optional(value), "", ""}
+	cells := []string{csvCell(value), "", ""}
 	if interval != nil {
 		cells[1] = fmt.Sprint(interval.Lo)
 	}

@@ -1,19 +1,20 @@
-package writeup
+package report
 
 import (
 	"encoding/json"
 	"io"
 
+	"ftnet/lint/campaign"
 	"ftnet/lint/inject"
 	"ftnet/models"
 )
 
-type documentJSON struct {
+type studyJSON struct {
 	Schema int `json:"schema"`
 	*campaignJSON
 	Sweep []*campaignJSON `json:"sweep,omitempty"`
-	*Study
-	Shard *shardState `json:"shard,omitempty"`
+	*campaign.Study
+	Shard *campaign.ShardState `json:"shard,omitempty"`
 }
 
 type campaignJSON struct {
@@ -54,9 +55,11 @@ type figuresJSON struct {
 }
 
 type partJSON struct {
-	Layer  *int `json:"layer,omitempty"`
-	Neuron *int `json:"neuron,omitempty"`
-	Bit    *int `json:"bit,omitempty"`
+	Layer   *int   `json:"layer,omitempty"`
+	Name    string `json:"name,omitempty"` // of the layer
+	Neuron  *int   `json:"neuron,omitempty"`
+	Channel bool   `json:"channel,omitempty"` // Neuron is the number of a feature map
+	Bit     *int   `json:"bit,omitempty"`
 	figuresJSON
 }
 
@@ -104,18 +107,22 @@ func mapped[A, B any](list []A, f func(A) B) []B {
 	return result
 }
 
-func (s *Study) campaignOf(r *inject.Result) *campaignJSON {
+func campaignOf(s *campaign.Study, r *inject.Result) *campaignJSON {
 	trialOf := func(t inject.Trial) trialJSON {
-		return trialJSON{t.Number, t.Row, t.Deviation, t.FaultCount, t.Faults, s.replay(r.Plan, t)}
+		return trialJSON{t.Number, t.Row, t.Deviation, t.FaultCount, t.Faults, s.ReplayCommand(r, t)}
 	}
 	c := &campaignJSON{
 		Trials: r.Trials, Rows: r.Rows, Sampled: r.Plan.Sampled(), figuresJSON: figuresOf(r.Figures), FaultRate: rateOf(r.Plan),
 		MeanFaults: r.MeanFaults, HealthyAccuracy: r.HealthyAccuracy, HealthyMSE: r.HealthyMSE, Plan: r.Plan, Arithmetic: arithmetic(r), Head: r.Head,
 		Quantiles: mapped(r.Quantiles, func(q inject.Quantile) quantileJSON { return quantileJSON{q.Share, q.Value, q.Interval} }),
-		Layers:    mapped(r.Layers, func(p inject.Part) partJSON { return partJSON{&p.Layer, nil, nil, figuresOf(p.Figures)} }),
-		Bits:      mapped(r.Bits, func(p inject.Part) partJSON { return partJSON{nil, nil, &p.Bit, figuresOf(p.Figures)} }),
-		Critical:  mapped(r.Critical, func(p inject.Part) partJSON { return partJSON{&p.Layer, &p.Neuron, nil, figuresOf(p.Figures)} }),
-		Worst:     mapped(r.Worst, trialOf),
+		Layers: mapped(r.Layers, func(p inject.Part) partJSON {
+			return partJSON{&p.Layer, s.LayerName(p.Layer), nil, false, nil, figuresOf(p.Figures)}
+		}),
+		Bits: mapped(r.Bits, func(p inject.Part) partJSON { return partJSON{Bit: &p.Bit, figuresJSON: figuresOf(p.Figures)} }),
+		Critical: mapped(r.Critical, func(p inject.Part) partJSON {
+			return partJSON{&p.Layer, s.LayerName(p.Layer), &p.Neuron, p.Channel, nil, figuresOf(p.Figures)}
+		}),
+		Worst: mapped(r.Worst, trialOf),
 	}
 	if r.NonFinite != nil {
 		c.NonFinite = new(trialOf(*r.NonFinite))
@@ -140,20 +147,14 @@ func arithmetic(r *inject.Result) string {
 	return "float64"
 }
 
-func (s *Study) writeJSON(w io.Writer, results []*inject.Result) error {
-	document := documentJSON{Schema: logitSchema, Study: s, Sweep: mapped(results, s.campaignOf)}
-	if results[0].Head != "" {
-		document.Schema = headSchema
-	}
+func writeStudyJSON(w io.Writer, s *campaign.Study, results []*inject.Result) error {
+	document := studyJSON{Schema: s.Schema(), Study: s, Shard: s.ShardState()}
+	document.Sweep = mapped(results, func(r *inject.Result) *campaignJSON { return campaignOf(s, r) })
 	if len(results) == 1 {
 		document.campaignJSON, document.Sweep = document.Sweep[0], nil
 	}
-	if shard := s.Campaigns[0].Shard; shard.Count > 0 {
-		document.Shard = &shardState{shard, s.Critical, s.Eval, s.Campaigns}
+	if document.Shard != nil { // a shard is for machines, and indenting would triple it
+		return json.NewEncoder(w).Encode(document)
 	}
-	encoder := json.NewEncoder(w)
-	if document.Shard == nil { // a shard is for machines, and indenting would triple it
-		encoder.SetIndent("", "  ")
-	}
-	return encoder.Encode(document)
+	return writeIndented(w, document)
 }

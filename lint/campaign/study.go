@@ -1,29 +1,20 @@
-// Package writeup presents fault-injection campaigns as a table, JSON or CSV, and reads back the
-// JSON of shards to merge them.
-package writeup
+package campaign
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
-	"strings"
 
-	"ftnet/internal/plain"
 	"ftnet/lint/inject"
 )
 
-// The versions of the JSON. A campaign that measures after a head has the later one, so that a
-// program which knows only of values before the head refuses it.
-const logitSchema, headSchema = 1, 2
+// The versions of the JSON. A study has the earliest that can describe it, so that a program which
+// knows only of values before the head, or only of folded chains, refuses just what it would misread.
+const logitSchema, headSchema, graphSchema = 1, 2, 3
 
-// recipeSchema stands for how a trial's faults follow from the seed.
-const recipeSchema = 1
-
-// independence is what every figure about a hardened model rests on.
-const independence = "The copies of a neuron in this hardened model are assumed to fail independently."
+// Independence is what every figure about a hardened model rests on.
+const Independence = "The copies of a neuron in this hardened model are assumed to fail independently."
 
 // File names an input.
 type File struct {
@@ -38,9 +29,11 @@ type Study struct {
 	Data        File     `json:"data"`
 	Labels      *File    `json:"labels"`
 	Widths      []int    `json:"widths"`
+	InputShape  []int    `json:"input_shape,omitempty"` // unless the network is a chain of dense layers
+	LayerNames  []string `json:"layer_names,omitempty"` // in the file, from layer 1
 	Activations []string `json:"activations"`
 	Assumptions []string `json:"assumptions"`
-	Hardened    bool     `json:"hardened,omitempty"` // see [Study.MarkHardened]
+	Hardened    bool     `json:"hardened,omitempty"` // every format then states [Independence]
 	Confidence  float64  `json:"confidence"`
 
 	Critical int      `json:"-"` // how many neurons to rank
@@ -49,43 +42,33 @@ type Study struct {
 	Campaigns []*inject.Totals `json:"-"`
 }
 
-// MarkHardened makes every format say that the model's copies are assumed to fail independently.
-func (s *Study) MarkHardened() {
-	s.Hardened, s.Assumptions = true, append(s.Assumptions, independence)
-}
-
-// Formats lists the formats.
-func Formats() []string { return []string{"table", "json", "csv"} }
-
-// Write writes the study in one of [Formats].
-func (s *Study) Write(w io.Writer, format string) error {
+// Results works out each campaign's figures.
+func (s *Study) Results() []*inject.Result {
 	results := make([]*inject.Result, len(s.Campaigns))
 	for i, totals := range s.Campaigns {
 		results[i] = totals.Result(s.Confidence, s.Critical)
 	}
-	switch format {
-	case "json":
-		return s.writeJSON(w, results)
-	case "csv":
-		return s.writeCSV(w, results)
+	return results
+}
+
+// LayerName is the name of layer l in the file, if it has one.
+func (s *Study) LayerName(l int) string {
+	if l < 1 || l > len(s.LayerNames) {
+		return ""
+	}
+	return s.LayerNames[l-1]
+}
+
+// Schema is the version of the study's JSON.
+func (s *Study) Schema() int {
+	switch first := s.Campaigns[0]; {
+	case slices.ContainsFunc(s.Campaigns, func(t *inject.Totals) bool { return t.Unfolded || t.Plan.Sites != nil || t.Channels != nil }):
+		return graphSchema
+	case first.Head != "":
+		return headSchema
 	default:
-		return s.writeTable(w, results)
+		return logitSchema
 	}
-}
-
-// Recipe is what ftlint eval needs to draw a campaign's trial again.
-type Recipe struct {
-	Schema int `json:"schema"`
-	inject.Plan
-}
-
-// ParseRecipe reads the value of eval's --campaign.
-func ParseRecipe(text string) (inject.Plan, error) {
-	var recipe Recipe
-	if err := json.Unmarshal([]byte(text), &recipe); err != nil || recipe.Schema < 1 {
-		return recipe.Plan, errors.New("it is not as ftlint inject printed it: copy the whole command, with its quotes")
-	}
-	return recipe.Plan, checkSchema(recipe.Schema, recipeSchema)
 }
 
 func checkSchema(schema, newest int) error {
@@ -95,27 +78,20 @@ func checkSchema(schema, newest int) error {
 	return nil
 }
 
-// replay is the command that shows a trial. It names the faults where eval's own flags can.
-func (s *Study) replay(plan inject.Plan, trial inject.Trial) string {
-	command, faults := append(slices.Clone(s.Eval), "--row", fmt.Sprint(trial.Row)), strings.Join(trial.Faults, ",")
-	switch {
-	case !trial.Plain:
-		recipe, _ := json.Marshal(Recipe{recipeSchema, plan}) // a valid plan has only finite numbers
-		command = append(command, "--trial", fmt.Sprint(trial.Number), "--campaign", string(recipe))
-	case len(plan.Sources) == 1 && plan.Uses(inject.Crash):
-		command = append(command, "--crash", faults)
-	default:
-		command = append(command, "--fault", faults)
-	}
-	return plain.Command(command...)
-}
-
-// shardState is what a shard's JSON holds for merging.
-type shardState struct {
+// ShardState is what a shard's JSON holds for merging.
+type ShardState struct {
 	inject.Shard
 	Critical  int              `json:"critical"`
 	Eval      []string         `json:"eval"`
 	Campaigns []*inject.Totals `json:"campaigns"`
+}
+
+// ShardState is nil unless the study is one shard.
+func (s *Study) ShardState() *ShardState {
+	if shard := s.Campaigns[0].Shard; shard.Count > 0 {
+		return &ShardState{shard, s.Critical, s.Eval, s.Campaigns}
+	}
+	return nil
 }
 
 func readShard(path string) (*Study, error) {
@@ -126,10 +102,10 @@ func readShard(path string) (*Study, error) {
 	var stored struct {
 		Schema int `json:"schema"`
 		Study
-		Shard *shardState `json:"shard"`
+		Shard *ShardState `json:"shard"`
 	}
 	err = json.Unmarshal(content, &stored)
-	if err := checkSchema(stored.Schema, headSchema); err != nil {
+	if err := checkSchema(stored.Schema, graphSchema); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if err != nil {

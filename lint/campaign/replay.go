@@ -1,0 +1,63 @@
+package campaign
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"ftnet/internal/plain"
+	"ftnet/lint"
+	"ftnet/lint/inject"
+	"ftnet/models"
+	"ftnet/models/fault"
+	"ftnet/models/fold"
+)
+
+// A recipe is a plan with a schema, which stands for how a trial's faults follow from the seed.
+// The first is for single neurons and for weights with all scaling folded in. It is still written
+// wherever that makes no difference.
+const foldedRecipe, storedRecipe = 1, 2
+
+func recipe(r *inject.Result) string {
+	schema := foldedRecipe
+	if r.Unfolded || r.Plan.Sites != nil || slices.ContainsFunc(r.Plan.Sources, func(s fault.Hypothesis) bool { return s.Unit != "" }) {
+		schema = storedRecipe
+	}
+	plan, _ := json.Marshal(r.Plan) // a valid plan has only finite numbers
+	return fmt.Sprintf(`{"schema":%d,%s`, schema, plan[1:])
+}
+
+// ReplayCommand is the command that shows a trial. It names the faults where eval's own flags can.
+func (s *Study) ReplayCommand(r *inject.Result, trial inject.Trial) string {
+	command, faults := append(slices.Clone(s.Eval), "--row", fmt.Sprint(trial.Row)), strings.Join(trial.Faults, ",")
+	switch {
+	case !trial.Plain:
+		command = append(command, "--trial", fmt.Sprint(trial.Number), "--campaign", recipe(r))
+	case len(r.Plan.Sources) == 1 && r.Plan.Sources[0].Model == fault.Crash:
+		command = append(command, "--crash", faults)
+	default:
+		command = append(command, "--fault", faults)
+	}
+	return plain.Command(command...)
+}
+
+// Replay gives the logits of one trial for rows from…to−1 of the job's data. recipe is the value
+// of --campaign in a [Study.ReplayCommand].
+func Replay(job *lint.Job, recipe string, trial int64, from, to int) (models.Matrix, error) {
+	var version struct{ Schema int }
+	var plan inject.Plan
+	err := errors.Join(json.Unmarshal([]byte(recipe), &version), json.Unmarshal([]byte(recipe), &plan))
+	if newer := checkSchema(version.Schema, storedRecipe); newer != nil {
+		return models.Matrix{}, fmt.Errorf("--campaign: %w", newer)
+	}
+	if err != nil || version.Schema < foldedRecipe {
+		return models.Matrix{}, errors.New("--campaign: it is not as ftlint inject printed it: copy the whole command, with its quotes")
+	}
+	net := job.Model.Network
+	if version.Schema == foldedRecipe {
+		net = fold.Network(net, false)
+	}
+	return inject.Replay(net, job.Data.Inputs, plan, trial, from, to)
+}

@@ -1,0 +1,108 @@
+package campaign
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"ftnet/configs"
+	"ftnet/internal/version"
+	"ftnet/lint"
+	"ftnet/lint/audit"
+	"ftnet/lint/inject"
+	"ftnet/models"
+	"ftnet/models/op"
+)
+
+// constants is said of a model that has any.
+const constants = "The scaling of inputs and outputs, and clipping limits, are assumed not to fail."
+
+// Run carries out the campaigns that the settings ask for, on a job whose data has been read.
+// progress is given the share that is done.
+func Run(ctx context.Context, job *lint.Job, settings *Settings, progress func(done float64)) (*Study, error) {
+	if job.Data == nil {
+		return nil, errors.New("a campaign needs rows to run on: add --data FILE")
+	}
+	shard, err := settings.ParseShard()
+	if err != nil {
+		return nil, err
+	}
+	plans, err := settings.plans(job)
+	if err != nil {
+		return nil, err
+	}
+	study, subject := newStudy(job, settings), newSubject(job)
+	for i, plan := range plans {
+		totals, err := inject.Run(ctx, subject, plan, inject.Options{Shard: shard, Progress: func(done float64) {
+			progress((float64(i) + done) / float64(len(plans)))
+		}})
+		if ctx.Err() != nil {
+			return nil, errors.New("the campaign was interrupted, and nothing was written")
+		} else if err != nil {
+			return nil, err
+		}
+		study.Campaigns = append(study.Campaigns, totals)
+	}
+	return study, nil
+}
+
+// newSubject counts changed top classes unless the outputs are known not to be classes.
+func newSubject(job *lint.Job) *inject.Subject {
+	net, data := job.MeasuredNetwork(), job.Data
+	s := &inject.Subject{Network: net, Rows: data.Inputs}
+	if job.Classifies() {
+		s.Classifier, s.Labels = true, data.Labels
+		return s
+	}
+	s.Classifier = net.Outputs() > 1 && cmp.Or(job.Settings.Task, job.Model.Record.Task, data.Task) == ""
+	if data.Targets.Cols > 0 && net.Head.None() == job.Model.Network.Head.None() { // targets are in the units that the model returns
+		s.Targets = data.Targets
+	}
+	return s
+}
+
+func newStudy(job *lint.Job, s *Settings) *Study {
+	net, data, path := op.Graph(job.Model.Network), job.Data, job.Path
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	source := models.DataSource{Source: job.Settings.Data, Labels: job.Settings.Labels}
+	if source.Source == "" {
+		source = *job.Model.Record.Data
+	}
+	study := &Study{
+		Tool: version.Number, Model: File{Path: job.Path, SHA256: job.Model.SHA256}, Data: File{Path: source.Source, SHA256: data.SHA256},
+		Widths: net.Widths(), Activations: audit.ActivationNames(net),
+		Assumptions: job.FileAssumptions(), Confidence: s.Confidence, Critical: s.Top,
+		Eval: append([]string{"ftlint", "eval", path}, job.Settings.Arguments(configs.ModelFlags|configs.DataFlags)...),
+	}
+	if !job.MeasuredNetwork().Head.None() {
+		study.Eval = append(study.Eval, "--head")
+	}
+	if source.Labels != "" {
+		study.Labels = &File{Path: source.Labels, SHA256: data.LabelsSHA256}
+	}
+	if job.Model.Record.Hardened {
+		study.Hardened, study.Assumptions = true, append(study.Assumptions, Independence)
+	}
+	if inject.HasConstants(net) {
+		study.Assumptions = append(study.Assumptions, constants)
+	}
+	if !audit.IsChain(net) {
+		study.InputShape = net.InputShape
+	}
+	study.LayerNames = layerNames(net)
+	return study
+}
+
+// layerNames is nil if the file names no layer.
+func layerNames(net *models.Network) (names []string) {
+	for _, tier := range net.Tiers() {
+		names = append(names, cmp.Or(net.Node(cmp.Or(tier.Weights, tier.Node)).Name, net.Node(tier.Node).Name))
+	}
+	if cmp.Or(names...) == "" {
+		return nil
+	}
+	return names
+}

@@ -1,0 +1,72 @@
+// Package campaign goes from settings and an opened model to a study: one fault-injection
+// campaign, or a sweep of several. Package inject runs each, and package report writes the study.
+package campaign
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ftnet/lint/inject"
+)
+
+// Settings is what ftlint inject takes besides the settings that all commands share. Each field
+// is the flag of its name, and messages name the flags.
+type Settings struct {
+	WeightFaults     string
+	WeightFaultRates []float64
+	Sites            []string
+	Layers           []int
+	EachLayer        bool
+	PerRow           bool
+
+	NumberFormat, Bits, Noise string
+	StuckAt                   float64
+
+	Trials             int64
+	Exhaustive         bool
+	Margin, Confidence float64
+	Shard              string
+	Top                int
+	Float64            bool
+
+	// Given has the flags, shared ones included, that were on the command line itself. They win
+	// over rivals from a variable or the config, and are refused where they would have no effect.
+	Given map[string]bool
+}
+
+// Check finds what is wrong whatever the model.
+func (s *Settings) Check() error {
+	for _, rivals := range [][]string{{"faults", "fault-rate"}, {"weight-faults", "weight-fault-rate"}, {"trials", "exhaustive", "margin"}} {
+		if both := slices.DeleteFunc(rivals, func(name string) bool { return !s.Given[name] }); len(both) > 1 {
+			return fmt.Errorf("give --%s or --%s, but not both", both[0], both[1])
+		}
+	}
+	switch {
+	case !(s.Confidence > 0 && s.Confidence < 1):
+		return fmt.Errorf("--confidence is %v, and it must be above 0 and below 1, such as 0.95", s.Confidence)
+	case (s.Given["margin"] || s.Margin != 0) && !(s.Margin > 0 && s.Margin < 1):
+		return fmt.Errorf("--margin is %v, and it must be above 0 and below 1, such as 0.01 for one percentage point", s.Margin)
+	case s.Top < 0:
+		return fmt.Errorf("--top is %d, and it must be 0 or more", s.Top)
+	}
+	return nil
+}
+
+// ParseShard takes part 0 as part N, so that job arrays may count from 0 or from 1.
+func (s *Settings) ParseShard() (inject.Shard, error) {
+	if s.Shard == "" && !s.Given["shard"] {
+		return inject.Shard{}, nil
+	}
+	indexText, countText, _ := strings.Cut(s.Shard, "/")
+	index, indexErr := strconv.Atoi(indexText)
+	count, countErr := strconv.Atoi(countText)
+	if indexErr != nil || countErr != nil || index < 0 || index > count || count < 1 || count > 1e9 {
+		return inject.Shard{}, fmt.Errorf("--shard %s: write I/N, such as 3/8, with I from 1 to N", s.Shard)
+	}
+	if index == 0 {
+		index = count
+	}
+	return inject.Shard{Index: index, Count: count}, nil
+}

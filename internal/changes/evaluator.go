@@ -134,7 +134,13 @@ func (e *Evaluator[T]) respond(i int, spans []Span[T]) {
 		for k := range hits {
 			for j, end := hits[k].Neurons(e.net); j < end; j++ {
 				s.touch(j, e.tile.values[i])
-				e.breakNeuron(&hits[k], s.values[j][sp.From:sp.To])
+				if hits[k].Kind != ShiftNeuron {
+					e.breakNeuron(&hits[k], s.values[j][sp.From:sp.To])
+					continue
+				}
+				for lane := sp.From; lane < sp.To; lane++ {
+					s.values[j][lane] += sp.Shifts[int(j)%len(sp.Shifts)][lane]
+				}
 			}
 		}
 	}

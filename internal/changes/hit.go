@@ -15,11 +15,12 @@ type Kind uint8
 
 // The kinds.
 const (
-	SetWeight  Kind = iota // weight From of neuron or filter To is Value
-	SetSynapse             // the connection from input From to neuron To carries Value
-	SetNeuron              // neuron To outputs Value
-	FlipNeuron             // the output of neuron To has the bits of Flips inverted
-	SetBias                // value To of the operator's tensor Parameter is Value
+	SetWeight   Kind = iota // weight From of neuron or filter To is Value
+	SetSynapse              // the connection from input From to neuron To carries Value
+	SetNeuron               // neuron To outputs Value
+	FlipNeuron              // the output of neuron To has the bits of Flips inverted
+	SetBias                 // value To of the operator's tensor Parameter is Value
+	ShiftNeuron             // the output of neuron To moves by its span's Shifts
 )
 
 // Hit is one fault, placed at its node. Node 0 is the input.
@@ -33,7 +34,9 @@ type Hit struct {
 }
 
 // OnNeuron reports whether the hit changes a node's values after its activation.
-func (h *Hit) OnNeuron() bool { return h.Kind == SetNeuron || h.Kind == FlipNeuron }
+func (h *Hit) OnNeuron() bool {
+	return h.Kind == SetNeuron || h.Kind == FlipNeuron || h.Kind == ShiftNeuron
+}
 
 // Neurons is the values from…to−1 that a hit on neurons strikes.
 func (h *Hit) Neurons(net *models.Network) (from, to int32) {
@@ -92,6 +95,8 @@ type Span[T kernel.Float] struct {
 	// Hits of one node and kind stand together, in the order of Parameter, To and From. A node has
 	// one kind of hit on its weights or connections, and one on its neurons.
 	Hits []Hit
+	// Shifts has an entry for each neuron that a hit of the kind ShiftNeuron strikes.
+	Shifts []kernel.Neuron[T]
 
 	terms   []kernel.Term[T] // what each hit on a dense layer's connection adds to a sum, in the order of Hits
 	cuts    []cuts           // by node

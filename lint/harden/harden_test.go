@@ -6,6 +6,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -227,4 +228,21 @@ func TestPublishedClassifierOnUnseenRows(t *testing.T) {
 		t.Logf("every neuron %d times: %d multiply-adds, %v certified", times, net.MultiplyAdds(), certified(net))
 	}
 	t.Logf("hardened: %d multiply-adds, %v certified, outputs change by %.1e", repair.Network.MultiplyAdds(), certified(repair.Network), slices.Max(repair.Changes))
+}
+
+func TestALayerWithALayerNormIsNamedAndLeftWhole(t *testing.T) {
+	rng := testnet.Rand(1)
+	plain, box := testnet.MLP(rng, models.NewActivation(models.Tanh), 2, 4, 4, 2), testnet.Box(rng, 2)
+	norm := models.Node{Op: &op.LayerNorm{Width: 4, Weight: op.Ones(4), Bias: op.Zeros(4), Eps: 1e-5}, Activation: plain.Nodes[0].Activation}
+	plain.Nodes[0].Activation = models.NewActivation(models.Identity)
+	q := prove.Question{Network: op.Chain(plain.Nodes[0], norm, plain.Nodes[1], plain.Nodes[2]), Box: box}
+	q.Count = fault.Count{1}
+	repair := mustHarden(t, Request{Question: q, ExtraNeurons: new(5)})
+	if widths := repair.Network.Widths(); widths[1] != 4 || len(repair.Unsplit) != 1 || !strings.Contains(repair.Unsplit[0], "LayerNorm") {
+		t.Errorf("the widths are %v, and of the layers left whole it says %q", widths, repair.Unsplit)
+	}
+	q.Count = fault.Count{1, 0}
+	if _, err := Harden(t.Context(), Request{Question: q, ExtraNeurons: new(5)}); !errors.Is(err, ErrCannotHelp) || !strings.Contains(err.Error(), "LayerNorm") {
+		t.Errorf("with faults in that layer alone: %v", err)
+	}
 }

@@ -44,6 +44,7 @@ func (s *search) chooseSample() {
 
 func (s *search) sampleSize() int {
 	const perValue = 24 // the multiply-adds that moving and activating a value is worth
+	const mapCost = 2
 	net, work := s.Network, sampleWork
 	if s.Time > 0 {
 		work = min(work, s.Time.Seconds()*sampleWorkPerSecond)
@@ -60,7 +61,10 @@ func (s *search) sampleSize() int {
 		if next, dense := net.Node(layer.Node + 1).Op.(*op.Dense); dense && layer.plane == 1 {
 			trial -= len(next.Weights.Values)
 		}
-		perInput += layer.units * min(layer.plane/s.NeuronsPerSite(net.Node(layer.Node)), sitesPerChannel) * trial
+		if layer.plane > 1 { // one neuron reaches only a part of the later maps, but several are tried
+			trial = mapCost * (trial + perValue*layer.plane)
+		}
+		perInput += layer.units * trial
 	}
 	return max(min(int(work)/perInput, mostValuesKept/values, mostSampled), fewestSampled)
 }

@@ -8,6 +8,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"ftnet/internal/batch"
+	"ftnet/internal/kernel"
 	"ftnet/internal/parallel"
 	"ftnet/lint/prove"
 	"ftnet/models"
@@ -18,14 +20,15 @@ import (
 // measures only guide the choice of neurons: nothing is claimed from them.
 type sample struct {
 	*prove.Question
-	*healthy
+	*trials
 	layers   []layer
 	labels   []int         // nil where the error is the goal
 	returned models.Matrix // the logits, after the head
 	// Entry l−1 is for layer l: the faults that its copies soften, those of them that are in
-	// connections to an output, and the range of what each connection into it is sent.
+	// connections to an output, and what the connections into it are sent, in range and on each input.
 	mayFail, outgoing []int
 	senders           [][]models.Interval
+	sent              []models.Matrix
 	// cases counts the measures of each input: one for each way that an output can move, where
 	// several faults must agree on the way to add up, and else one for the worst way.
 	cases int
@@ -35,18 +38,21 @@ const mostCases = 16
 
 func newSample(q *prove.Question, inputs models.Matrix, labels []int) *sample {
 	net := q.Network
-	s := &sample{Question: q, healthy: runHealthy(net, inputs), layers: layersOf(net), labels: labels, cases: 1}
+	s := &sample{Question: q, trials: newTrials(net, inputs), layers: layersOf(net), labels: labels, cases: 1}
 	if labels == nil && q.Count.Total() > 1 && 2*net.Outputs() <= mostCases {
 		s.cases = 2 * net.Outputs()
 	}
-	s.returned = net.Head.Returned(s.logits())
+	s.returned = net.Head.Returned(s.logits)
 	s.mayFail, s.outgoing = softened(q)
-	for _, layer := range s.layers {
-		var senders []models.Interval
-		if q.Model.OnSynapses() && layer.Weights != 0 {
-			senders = fault.Senders(net, q.Box, layer.Weights)
+	s.senders, s.sent = make([][]models.Interval, len(s.layers)), make([]models.Matrix, len(s.layers))
+	for l, layer := range s.layers {
+		if _, connected := net.Node(layer.Node).Op.(models.Connected); connected && q.Model.OnSynapses() {
+			s.senders[l] = fault.Senders(net, q.Box, layer.Node)
+			s.sent[l] = models.NewMatrix(inputs.Rows, len(s.senders[l]))
+			batch.Each(net, layer.Node-1, inputs, nil, func(_, first int, tile *batch.Tile[float64]) {
+				copy(s.sent[l].Values[first*s.sent[l].Cols:], tile.Received(layer.Node))
+			})
 		}
-		s.senders = append(s.senders, senders)
 	}
 	return s
 }
@@ -82,74 +88,86 @@ func softened(q *prove.Question) (faults, outgoing []int) {
 
 func (s *sample) rows() int { return s.returned.Rows }
 
-// swing holds how far one fault can move neuron i of layer l at an input.
-func (s *sample) swing(l, i, row int) models.Interval {
-	layer := &s.layers[l-1]
-	node, y := s.Network.Node(layer.Node), s.values[layer.Node].Row(row)[i]
-	reached := models.Point(y)
-	connected, direct := node.Op.(models.Connected)
+// swings sets how far down and up one fault in one of so many copies can move neuron i of layer l,
+// in each row of a tile.
+func (s *sample) swings(down, up *lanes, l, i, tile, copies int) {
+	const wildest = 1e6 // for an unlimited value that a later layer tames
+	at := s.layers[l-1].Node
+	node, values := s.Network.Node(at), &s.tiles[tile].Values(at)[i]
 	// A faulty connection from a neuron is much like a fault of the neuron. One into it is taken
 	// as such too, if other operators stand between its sum and its value.
-	if !s.Model.OnSynapses() || s.outgoing[l-1] > 0 || !direct {
-		reached = reached.Hull(s.Values(node.Activation.Range()))
-	}
-	if s.Model.OnSynapses() && s.Count.In(l) > 0 && direct {
-		z := s.sums[layer.Node].Row(row)[i]
-		pushed := models.Point(z)
-		for j, sent := range s.received(layer.Node, row) {
-			term, rest := connected.TermRange(i, j, s.Values(s.senders[l-1][j])), z-connected.Term(i, j, sent)
-			pushed = pushed.Hull(models.Interval{Lo: rest + term.Lo, Hi: rest + term.Hi})
+	entered := s.senders[l-1] != nil
+	carried := s.Values(node.Activation.Range())
+	first, count := s.rowsOf(tile)
+	*down, *up = lanes{}, lanes{}
+	for lane, y := range values[:count] {
+		reached := models.Point(y)
+		if !entered || s.outgoing[l-1] > 0 {
+			reached = reached.Hull(carried)
 		}
-		reached = reached.Hull(node.Activation.Image(pushed))
+		if entered && s.Count.In(l) > 0 {
+			reached = reached.Hull(node.Activation.Image(s.faultySums(l, i, first+lane)))
+		}
+		down[lane], up[lane] = max(reached.Lo-y, -wildest)/float64(copies), min(reached.Hi-y, wildest)/float64(copies)
 	}
-	const wildest = 1e6 // for an unlimited value that a later layer tames
-	return models.Interval{Lo: max(reached.Lo-y, -wildest), Hi: min(reached.Hi-y, wildest)}
 }
 
-// Where single neurons of a channel fail, each input tries so many of those that swing most.
-const sitesPerChannel = 4
+// faultySums holds the sum of neuron i of layer l when any one connection into it fails.
+func (s *sample) faultySums(l, i, row int) models.Interval {
+	connected, sent := s.Network.Node(s.layers[l-1].Node).Op.(models.Connected), s.sent[l-1].Row(row)
+	z := connected.Sum(i, sent)
+	sums := models.Point(z)
+	for j, value := range sent {
+		term, rest := connected.TermRange(i, j, s.Values(s.senders[l-1][j])), z-connected.Term(i, j, value)
+		sums = sums.Hull(models.Interval{Lo: rest + term.Lo, Hi: rest + term.Hi})
+	}
+	return sums
+}
 
-// sites lists where a fault in one neuron or channel of a layer is tried. Each site strikes so many
-// neurons. It overwrites the list that it is given.
-func (s *sample) sites(list []int, n Neuron, row, struck int) []int {
-	plane := s.layers[n.Layer-1].plane
-	list = list[:0]
-	size := func(i int) float64 { return s.swing(n.Layer, i, row).Width() }
-	for i := n.Neuron * plane; i < (n.Neuron+1)*plane; i += struck {
-		if len(list) < sitesPerChannel {
-			list = append(list, i)
-		} else if least := slices.MinFunc(list, func(a, b int) int { return cmp.Compare(size(a), size(b)) }); size(i) > size(least) {
-			list[slices.Index(list, least)] = i
+// Where single neurons of a channel fail, a tile tries at most so many of them.
+const sitesPerChannel = 48
+
+// sites picks the neurons of a channel that swing most in some row of a tile.
+func sites(down, up []lanes) []int {
+	peaks, order := make([]float64, len(down)), []int(unchanged(len(down)))
+	for j := range peaks {
+		for lane := range down[j] {
+			peaks[j] = max(peaks[j], math.Abs(up[j][lane]-down[j][lane]))
 		}
 	}
-	return list
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(peaks[b], peaks[a]) })
+	return order[:min(len(order), sitesPerChannel)]
 }
 
 // loads measures a neuron or a channel that has so many copies, for each input and case. For a
 // classifier a load is the share of a margin that the fault uses up, and otherwise the share of an
 // output's budget, or without a budget the change itself.
-func (s *sample) loads(n Neuron, copies int) []float32 {
-	node, loads := s.layers[n.Layer-1].Node, make([]float32, s.rows()*s.cases)
-	struck := s.NeuronsPerSite(s.Network.Node(node))
-	trials := s.newTrials(node, func(row int, logits []float64) { s.note(loads[row*s.cases:][:s.cases], row, logits) })
-	var sites []int
-	down, up := make([]float64, struck), make([]float64, struck)
-	for row := range s.rows() {
-		sites = s.sites(sites, n, row, struck)
-		for _, first := range sites {
-			for j := range struck {
-				swing := s.swing(n.Layer, first+j, row)
-				down[j], up[j] = swing.Lo/float64(copies), swing.Hi/float64(copies)
+func (s *sample) loads(worker int, n Neuron, copies int) []float32 {
+	layer, trial, loads := &s.layers[n.Layer-1], s.newTrial(worker), make([]float32, s.rows()*s.cases)
+	struck := s.NeuronsPerSite(s.Network.Node(layer.Node))
+	note := func(row int, logits []float64) { s.note(loads[row*s.cases:][:s.cases], row, logits) }
+	down, up := make([]lanes, layer.plane), make([]lanes, layer.plane)
+	for tile := range s.tiles {
+		for j := range down {
+			s.swings(&down[j], &up[j], n.Layer, n.Neuron*layer.plane+j, tile, copies)
+		}
+		if !s.Model.Arbitrary() && !s.Model.OnSynapses() { // a crash goes one way, for all of a channel at once
+			floats.Add(kernel.Flat(down), kernel.Flat(up))
+			clear(up)
+		}
+		tried := unchanged(layer.plane / struck)
+		if struck == 1 && layer.plane > sitesPerChannel {
+			tried = sites(down, up)
+		}
+		for _, site := range tried {
+			for _, way := range [2][]lanes{down, up} {
+				shifts := way[site*struck:][:struck]
+				if slices.ContainsFunc(shifts, func(shift lanes) bool { return shift != lanes{} }) {
+					trial.run(tile, layer.Node, n.Neuron*layer.plane+site*struck, shifts, note)
+				}
 			}
-			if !s.Model.Arbitrary() && struck > 1 { // a crashed channel's values all go to 0 at once
-				floats.Add(down, up)
-				clear(up)
-			}
-			trials.add(row, first, down)
-			trials.add(row, first, up)
 		}
 	}
-	trials.flush()
 	return loads
 }
 
@@ -157,7 +175,7 @@ func (s *sample) loads(n Neuron, copies int) []float32 {
 const heaviest = 1e30
 
 func (s *sample) note(loads []float32, row int, faulty []float64) {
-	healthy := s.logits().Row(row)
+	healthy := s.logits.Row(row)
 	if s.labels == nil {
 		healthy = s.returned.Row(row)
 		s.Network.Head.Apply(faulty)
@@ -194,9 +212,9 @@ func usedUp(healthy, faulty []float64, class, k int, rectified bool) float64 {
 // allLoads measures each of the neurons, on all cores. Once the context ends, the rest get no load.
 func (s *sample) allLoads(ctx context.Context, neurons []Neuron, c copies) [][]float32 {
 	loads := make([][]float32, len(neurons))
-	parallel.For(len(neurons), func(_, i int) {
+	parallel.For(len(neurons), func(worker, i int) {
 		if ctx.Err() == nil {
-			loads[i] = s.loads(neurons[i], *c.of(neurons[i]))
+			loads[i] = s.loads(worker, neurons[i], *c.of(neurons[i]))
 		} else {
 			loads[i] = make([]float32, s.rows()*s.cases)
 		}

@@ -61,7 +61,7 @@ func (p *planner) next() (Neuron, bool) {
 	}
 	n, before := p.neurons[i], p.loads[i]
 	*p.copies.of(n)++
-	p.loads[i] = p.sample.loads(n, *p.copies.of(n))
+	p.loads[i] = p.sample.loads(0, n, *p.copies.of(n))
 	for at := 0; at < len(before) && p.labels != nil; at++ {
 		p.stress[at] = max(p.stress[at]-p.odds(i, before[at]), 0) + p.odds(i, p.loads[i][at])
 	}

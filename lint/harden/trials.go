@@ -1,121 +1,82 @@
 package harden
 
 import (
-	"slices"
-
-	"ftnet/internal/batch"
+	"ftnet/internal/changes"
 	"ftnet/internal/kernel"
+	"ftnet/internal/parallel"
 	"ftnet/models"
-	"ftnet/models/op"
 )
 
-// healthy is a network's run on some inputs with no fault.
-type healthy struct {
-	net *batch.Network[float64]
-	// Entry i is for node i. Only fully connected nodes have their sums kept.
-	values, sums []models.Matrix
+// lanes has a value for each row of a tile.
+type lanes = kernel.Neuron[float64]
+
+// trials tries changes of hidden neurons on some inputs, a tile of rows at a time.
+type trials struct {
+	setup      *changes.Setup[float64]
+	tiles      []*changes.Tile[float64]
+	evaluators []*changes.Evaluator[float64] // one for each worker
+	logits     models.Matrix                 // with no fault
 }
 
-func runHealthy(net *models.Network, inputs models.Matrix) *healthy {
-	h := &healthy{net: batch.Prepare[float64](net), values: []models.Matrix{inputs}, sums: make([]models.Matrix, len(net.Nodes)+1)}
-	for i := 1; i <= len(net.Nodes); i++ {
-		h.values = append(h.values, models.NewMatrix(inputs.Rows, net.Width(i)))
-		if _, connected := net.Node(i).Op.(models.Connected); connected {
-			h.sums[i] = models.NewMatrix(inputs.Rows, net.Width(i))
-		}
+func newTrials(net *models.Network, inputs models.Matrix) *trials {
+	scope := changes.Scope{Sums: make([]bool, len(net.Nodes)+1), Neurons: make([]bool, len(net.Nodes)+1)}
+	for _, tier := range net.HiddenTiers() {
+		scope.Neurons[tier.Node] = true
 	}
-	batch.Each(net, 0, inputs, nil, func(_, first int, tile *batch.Tile[float64]) {
-		for i := 1; i <= len(net.Nodes); i++ {
-			values := tile.Sums(i)
-			if h.sums[i].Rows > 0 {
-				copy(h.sums[i].Values[first*net.Width(i):], values)
-			}
-			kernel.Activate(net.Node(i).Activation, values, values)
-			copy(h.values[i].Values[first*net.Width(i):], values)
+	t := &trials{setup: changes.NewLayout[float64](net).Setup(scope), logits: models.NewMatrix(inputs.Rows, net.Outputs())}
+	for range parallel.Workers() {
+		t.evaluators = append(t.evaluators, t.setup.NewEvaluator())
+	}
+	t.tiles = make([]*changes.Tile[float64], (inputs.Rows+kernel.Lanes-1)/kernel.Lanes)
+	parallel.For(len(t.tiles), func(worker, tile int) {
+		var rows [kernel.Lanes][]float64
+		first, count := t.rowsOf(tile)
+		for lane := range rows {
+			rows[lane] = inputs.Row(first + min(lane, count-1))
+		}
+		t.tiles[tile] = t.setup.NewTile()
+		t.evaluators[worker].Enter(t.tiles[tile], rows)
+		t.evaluators[worker].Observe()
+		for lane := range count {
+			t.setup.Logits(t.logits.Row(first+lane), t.tiles[tile], lane)
 		}
 	})
-	return h
+	t.setup.Gather(t.evaluators)
+	return t
 }
 
-func (h *healthy) logits() models.Matrix { return h.values[len(h.values)-1] }
-
-func (h *healthy) received(node, row int) (joined []float64) {
-	for _, from := range h.net.Node(node).From {
-		joined = append(joined, h.values[from].Row(row)...)
-	}
-	return joined
+func (t *trials) rowsOf(tile int) (first, count int) {
+	return tile * kernel.Lanes, min(kernel.Lanes, t.logits.Rows-tile*kernel.Lanes)
 }
 
-type trials struct {
-	*healthy
-	node         int
-	visit        func(row int, logits []float64)
-	tile         *batch.Tile[float64]
-	rows, firsts []int
-	changes      []float64
-	memory       [][]float64
+// trial is one worker's memory.
+type trial struct {
+	*trials
+	evaluator *changes.Evaluator[float64]
+	spans     []changes.Span[float64]
+	faulty    []float64
 }
 
-func (h *healthy) newTrials(node int, visit func(row int, logits []float64)) *trials {
-	return &trials{healthy: h, node: node, visit: visit, tile: h.net.NewTile(), memory: make([][]float64, len(h.values))}
+func (t *trials) newTrial(worker int) *trial {
+	spans := []changes.Span[float64]{{To: kernel.Lanes, Hits: make([]changes.Hit, 1)}}
+	return &trial{trials: t, evaluator: t.evaluators[worker], spans: spans, faulty: make([]float64, t.logits.Cols)}
 }
 
-func (t *trials) add(row, first int, changes []float64) {
-	if !slices.ContainsFunc(changes, func(c float64) bool { return c != 0 }) {
-		return
-	}
-	t.rows, t.firsts, t.changes = append(t.rows, row), append(t.firsts, first), append(t.changes, changes...)
-	if len(t.rows) == 48 {
-		t.flush()
-	}
-}
-
-func (t *trials) flush() {
-	if len(t.rows) == 0 {
-		return
-	}
-	tile, struck := t.tile, len(t.changes)/len(t.rows)
-	tile.Rows = len(t.rows)
-	clear(tile.Values)
-	changed := make([]bool, len(t.values))
-	changed[t.node] = true
-	fill := func(i int, m models.Matrix) []float64 {
-		t.memory[i] = t.memory[i][:0]
-		for _, row := range t.rows {
-			t.memory[i] = append(t.memory[i], m.Row(row)...)
+// run shifts a neuron of a node, or the channel that begins there, and visits the rows whose logits change.
+func (t *trial) run(tile, node, neuron int, shifts []lanes, visit func(row int, logits []float64)) {
+	span := &t.spans[0]
+	span.Shifts = shifts
+	span.Hits[0] = changes.Hit{Kind: changes.ShiftNeuron, Node: int32(node), To: int32(neuron / len(shifts)), Channel: len(shifts) > 1}
+	t.setup.Index(span)
+	moved := t.evaluator.Run(t.tiles[tile], t.spans)
+	first, count := t.rowsOf(tile)
+	for lane := 0; lane < count && moved != nil; lane++ {
+		changed := false
+		for k, healthy := range t.logits.Row(first + lane) {
+			t.faulty[k], changed = healthy+moved[k][lane], changed || moved[k][lane] != 0
 		}
-		tile.Values[i] = t.memory[i]
-		return t.memory[i]
-	}
-	for i := t.node + 1; i < len(t.values); i++ {
-		node := t.net.Node(i)
-		changed[i] = slices.ContainsFunc(node.From, func(from int) bool { return changed[from] })
-		if !changed[i] {
-			continue
+		if changed {
+			visit(first+lane, t.faulty)
 		}
-		if d, ok := node.Op.(*op.Dense); ok && len(node.From) == 1 && node.From[0] == t.node && struck == 1 {
-			sums := fill(i, t.sums[i])
-			for k := range t.rows {
-				for o := range d.Out {
-					sums[k*d.Out+o] += t.changes[k] * d.Weights.Values[o*d.In+t.firsts[k]]
-				}
-			}
-			kernel.Activate(node.Activation, sums, sums)
-			continue
-		}
-		for _, from := range node.From {
-			if tile.Values[from] == nil {
-				values := fill(from, t.values[from])
-				for k := 0; k < len(t.changes) && from == t.node; k++ {
-					values[k/struck*t.values[from].Cols+t.firsts[k/struck]+k%struck] += t.changes[k]
-				}
-			}
-		}
-		tile.Run(i)
 	}
-	width := t.logits().Cols
-	for k, row := range t.rows {
-		t.visit(row, tile.Values[len(t.values)-1][k*width:][:width])
-	}
-	t.rows, t.firsts, t.changes = t.rows[:0], t.firsts[:0], t.changes[:0]
 }

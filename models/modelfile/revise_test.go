@@ -94,7 +94,11 @@ func reviseGraphs(t *testing.T, folders ...string) {
 				once := revise(t, pair.Old, model, e.options(), pair.New)
 				twice := revise(t, pair.New, once, e.options(), pair.New)
 				checkSameFunction(t, model.Network, twice.Network, e.Inputs)
-				if strings.HasSuffix(e.File, ".onnx") && e.Inputs != nil {
+				if e.InputShape != nil {
+					if _, err := Read(pair.New, Options{}); err != nil {
+						t.Errorf("the new file leaves its sizes open: %v", err)
+					}
+				} else if strings.HasSuffix(e.File, ".onnx") && e.Inputs != nil {
 					pairs = append(pairs, pair)
 				}
 			})

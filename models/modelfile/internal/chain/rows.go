@@ -18,7 +18,7 @@ func refuseMixing(what string, axis int, shape []int) {
 // the fewest last axes of the input that the model keeps to themselves.
 func (g *Graph) findSamples(flows, inputs []*Flow) {
 	shape := inputs[0].shape
-	err := error(ErrNoInputShape)
+	err := ErrNoInputShape
 	for axis := len(shape); axis >= 0 && !Dynamic(tensor.Count(shape[axis:])); axis-- {
 		rows, width := tensor.Count(shape[:axis]), tensor.Count(shape[axis:])
 		asked := g.InputShape != nil && len(inputs) == 1 && tensor.Count(g.InputShape) == width

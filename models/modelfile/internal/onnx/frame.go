@@ -273,7 +273,7 @@ func (w *wiring) keepValues(graph message, needed map[string]bool) message {
 	}
 	for input := range graph.all(graphInput) {
 		if !dropped[input.text(valueName)] {
-			kept = kept.with(graphInput, input)
+			kept = kept.with(graphInput, w.pinned(input, needed))
 		}
 	}
 	for info := range graph.all(graphValueInfo) {
@@ -282,6 +282,24 @@ func (w *wiring) keepValues(graph message, needed map[string]bool) message {
 		}
 	}
 	return kept
+}
+
+// pinned declares the sizes that the user gave for an input's open axes. The new graph suits no
+// others, and would take a larger image for several rows.
+func (w *wiring) pinned(input message, needed map[string]bool) message {
+	name, declared := input.text(valueName), input.get(valueType).get(typeTensor)
+	dims := slices.Collect(declared.get(typeShape).all(shapeDim))
+	if w.InputShape == nil || len(dims) < 3 || !needed[name] {
+		return input
+	}
+	var shape message
+	for axis, size := range chain.ShapeOf(w.value(name)) {
+		if axis > 0 && !chain.Dynamic(size) && dims[axis].integer(dimValue) != size {
+			dims[axis] = message{}.withInteger(dimValue, size)
+		}
+		shape = shape.with(shapeDim, dims[axis])
+	}
+	return input.without(valueType).with(valueType, message{}.with(typeTensor, declared.without(typeShape).with(typeShape, shape)))
 }
 
 // inlined brings external data into a tensor, so that the new model is one file.

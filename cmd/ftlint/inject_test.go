@@ -175,3 +175,39 @@ func TestEveryFormatSaysThatHardenedCopiesMustBeIndependent(t *testing.T) {
 		}
 	}
 }
+
+func TestTrialsOnGraphsReplay(t *testing.T) {
+	for _, seed := range []uint64{0, 1, 2, 4, 5} { // graphs whose neurons have an effect
+		t.Chdir(t.TempDir())
+		rng := testnet.Rand(seed)
+		net, text := testnet.Graph(rng), ""
+		rows := testnet.Rows(rng, testnet.Box(rng, net.Inputs()), 5)
+		for i := range rows.Rows {
+			text += strings.ReplaceAll(strings.Trim(fmt.Sprint(rows.Row(i)), "[]"), " ", ",") + "\n"
+		}
+		if err := errors.Join(os.WriteFile("rows.csv", []byte(text), 0o600), modelfile.Write("graph.onnx", net, models.Record{})); err != nil {
+			t.Fatal(err)
+		}
+		for _, flags := range []string{
+			"--fault-unit channel --fault-model byzantine --capacity 2", "--fault-model synapse-crash",
+			"--fault-model bit-flip,weight-noise --number-format int8 --noise 1 --sites inputs,outputs,weights,biases",
+		} {
+			var result struct {
+				Worst []struct {
+					Deviation float64
+					Replay    string
+				} `json:"worst_trials"`
+			}
+			stated := succeed(t, strings.Fields("inject graph.onnx --data rows.csv --trials 50 --format json "+flags)...)
+			if err := json.Unmarshal([]byte(stated), &result); err != nil || len(result.Worst) == 0 {
+				t.Fatalf("seed %d, %s: no worst trial (%v)", seed, flags, err)
+			}
+			worst, replayed := result.Worst[0], 0.0
+			_, _, stderr := inShell(t, worst.Replay)
+			_, err := fmt.Sscanf(stderr, "largest change of any output: %g", &replayed)
+			if err != nil || math.Abs(replayed-worst.Deviation) > 1e-12*replayed {
+				t.Errorf("%s says %q, and the trial %v", worst.Replay, stderr, worst.Deviation)
+			}
+		}
+	}
+}

@@ -6,9 +6,8 @@ import (
 	"slices"
 
 	"ftnet/configs"
+	"ftnet/lint/audit"
 	"ftnet/models"
-	"ftnet/models/fault"
-	"ftnet/models/op"
 )
 
 // This file settles what of the deployed model the claim is about.
@@ -24,8 +23,8 @@ func (j *Job) settleDeployed() error {
 	if j.schema1 {
 		return nil
 	}
-	causes := []string{j.foldedFaults(), j.reorderedClasses()}
-	if t.hasThreshold() {
+	causes := []string{j.reorderedClasses()}
+	if t.HasThreshold() {
 		causes = append(causes, j.unconfirmed(), j.halfPrecision())
 	}
 	j.Unjudged = append(j.Unjudged, slices.DeleteFunc(causes, func(cause string) bool { return cause == "" })...)
@@ -55,32 +54,11 @@ func (j *Job) precision() models.Precision {
 	return cmp.Or(j.Settings.Precision, models.AsFile)
 }
 
-// foldedFaults names faults that would carry other values in the file than in the folded network.
-func (j *Job) foldedFaults() string {
-	t := j.Terms
-	for i := range min(len(t.Sites(j.Model.Network)), len(j.Model.Network.Layers)) {
-		file := j.Model.Network.Layers[i].File
-		var cause string
-		switch {
-		case t.Count != nil && t.Count.In(i+1) == 0:
-		case t.Model == fault.Byzantine && t.Capacity > 0 && file.OutputsScaled:
-			cause = "The activation of layer %d is read with its scale folded into the next layer"
-		case t.Model == fault.SynapseCrash && file.InputsShifted,
-			t.Model == fault.SynapseByzantine && t.Capacity > 0 && (file.InputsShifted || file.InputsScaled):
-			cause = "The file scales or shifts what layer %d receives, and that is folded into its weights"
-		}
-		if cause != "" {
-			return fmt.Sprintf(cause+", so a %s fault here is not the file's own: export the model with that scaling folded, or allow no fault in that layer.", i+1, t.Model)
-		}
-	}
-	return ""
-}
-
 // halfPrecision names a graph that computes in 16 bits. The allowance for activations rests on
 // runtimes' float32 kernels, and hardware that runs such graphs often uses tables instead.
 func (j *Job) halfPrecision() string {
 	own := j.Model.Network.Precision()
-	for _, node := range op.Graph(j.Model.Network).Nodes {
+	for _, node := range j.Model.Network.Nodes {
 		own = own.Coarser(node.File.Activation)
 	}
 	if j.precision() != models.AsFile || models.Float32.Coarser(own) == models.Float32 || j.Model.WeightsOnly {
@@ -104,28 +82,8 @@ func (j *Job) reorderedClasses() string {
 	return fmt.Sprintf("After the final %s and any scaling, the top class need not be that of the logits: add --before-head to judge the logits.", net.Head.Name())
 }
 
-// Clipped is rows as the model's first layer receives them, where its format clips inputs.
-func (j *Job) Clipped(rows models.Matrix) models.Matrix {
-	if clip := j.Model.InputClip; clip != nil && !j.schema1 {
-		rows.Values = slices.Clone(rows.Values)
-		for i, x := range rows.Values {
-			rows.Values[i] = clip[i%rows.Cols].Clamp(x)
-		}
-	}
-	return rows
-}
-
-// clipped is Clipped for a box.
-func (j *Job) clipped(box models.Box) models.Box {
-	ends := models.NewMatrix(2, len(box))
-	for i, v := range box {
-		ends.Row(0)[i], ends.Row(1)[i] = v.Lo, v.Hi
-	}
-	return j.Clipped(ends).Extent()
-}
-
 // caveats name, for the verdict's sentence, what the claim is and is not about.
-func (a *audit) caveats() []string {
+func (a *assembly) caveats() []string {
 	t, own, head := a.Terms, a.job.Model.Network.Precision(), a.job.Model.Network.Head
 	caveats := []string{"in " + string(t.Precision)}
 	switch {
@@ -143,8 +101,8 @@ func (a *audit) caveats() []string {
 	case classes && !head.None() && !a.job.rectified():
 		caveats = append(caveats, "classes are judged on the logits, before the final "+head.Name())
 	}
-	if t.Epsilon != nil && (t.NominalSource == Given || t.NominalSource == Default) {
-		caveats = append(caveats, "the network's own error ε′ is assumed to be "+DescribeFigures(t.NominalError))
+	if t.Epsilon != nil && (t.NominalSource == audit.Given || t.NominalSource == audit.Default) {
+		caveats = append(caveats, "the network's own error ε′ is assumed to be "+audit.DescribeFigures(t.NominalError))
 	} else if t.Epsilon != nil {
 		caveats = append(caveats, "the network's own error ε′ is measured, not proved")
 	}
@@ -155,7 +113,7 @@ func (a *audit) caveats() []string {
 }
 
 // deployedAssumptions spell the caveats out.
-func (a *audit) deployedAssumptions() (all []string) {
+func (a *assembly) deployedAssumptions() (all []string) {
 	t, net := a.Terms, a.job.Model.Network
 	if t.Precision == models.Exact {
 		all = append(all, "The claim is about exact arithmetic on the stored weights. A deployment's own rounding is not covered: leave --precision out to add it.")

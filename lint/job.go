@@ -1,4 +1,4 @@
-// Package lint turns a model file and settings into a [Result], and checks stored results.
+// Package lint turns a model file and settings into a [Result].
 //
 // [Load] settles the question, from the settings and then from the model's record. The verdict
 // is package prove's alone: rules only describe a result, and can fail it but never pass it.
@@ -6,6 +6,7 @@ package lint
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +15,9 @@ import (
 	"ftnet/configs"
 	"ftnet/internal/batch"
 	"ftnet/internal/dataset"
+	"ftnet/internal/figure"
 	"ftnet/internal/plain"
+	"ftnet/lint/audit"
 	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/fault"
@@ -28,12 +31,12 @@ type Job struct {
 	Model    *modelfile.Model
 	Data     *dataset.Set // nil without rows
 
-	Terms     Terms    // set by [Load]
-	FaultRate *float64 // from the settings, else the record
+	Terms     audit.Terms // set by [Load]
+	FaultRate *float64    // from the settings, else the record
 	// Unjudged says, for each part of the requirement that cannot be judged, what to add.
 	Unjudged []string
 
-	schema1      bool              // the question is that of a stored report of schema 1: see [Schema]
+	schema1      bool              // the question is that of a stored report of schema 1: see [audit.Schema]
 	source       models.DataSource // where Data is from
 	reference    *reference        // nil without --reference
 	countAssumed bool              // a threshold came with no fault count
@@ -61,20 +64,48 @@ func (j *Job) complete() error {
 	if err := j.ReadData(); err != nil {
 		return err
 	}
-	return j.settle()
+	return j.Settle()
 }
 
 // Open reads only the model, and holds it against any reference.
 func Open(path string, settings configs.Lint) (*Job, error) {
 	job := &Job{Path: path, Settings: settings}
-	var err error
-	job.Model, err = modelfile.Read(path, modelfile.Options{
-		Activations: settings.Activations, Select: settings.Select, Order: settings.LayerOrder,
-	})
-	if err != nil {
+	if err := job.readModel(); err != nil {
 		return job, err
 	}
 	return job, job.checkReference()
+}
+
+// readModel gives a file that needs its input's shape that of the rows, with or without an axis for one
+// channel. The shape then joins the settings, so that commands and reports work without the rows.
+func (j *Job) readModel() (err error) {
+	given := j.Settings
+	options := modelfile.Options{Activations: given.Activations, Select: given.Select, Order: given.LayerOrder, InputShape: given.InputShape}
+	j.Model, err = modelfile.Read(j.Path, options)
+	if !errors.Is(err, modelfile.ErrNoInputShape) || given.InputShape != nil {
+		return err
+	}
+	for _, rows := range []string{given.Data, given.Reference} {
+		if !dataset.IsRegular(rows) { // a pipe can be read only once
+			continue
+		}
+		shape, unreadable := dataset.RowShape(rows, given.Target)
+		if unreadable != nil {
+			return unreadable
+		}
+		if len(shape) == 0 {
+			continue
+		}
+		for _, candidate := range [][]int{shape, append([]int{1}, shape...)} {
+			options.InputShape = candidate
+			if model, misfit := modelfile.Read(j.Path, options); misfit == nil {
+				j.Model, j.Settings.InputShape = model, candidate
+				return nil
+			}
+		}
+		err = fmt.Errorf("%w; the rows of %s have the shape %s, which does not fit", err, rows, figure.Axes(shape))
+	}
+	return err
 }
 
 // knownTask is the task as far as it can be told without the rows.
@@ -97,7 +128,7 @@ func (j *Job) Question() prove.Question {
 		Box: t.Box, Budget: t.Budget, Rectified: j.rectified(),
 	}
 	// Such an ε′ is that of exact arithmetic, so the target's own rounding must fit in the budget too.
-	q.FromExact = t.Budget != nil && (t.NominalSource == Measured || t.NominalSource == Recorded) && t.Box != nil && t.Box.Bounded()
+	q.FromExact = t.Budget != nil && (t.NominalSource == audit.Measured || t.NominalSource == audit.Recorded) && t.Box != nil && t.Box.Bounded()
 	if t.Scope == configs.DataScope {
 		q.Rows = j.Data.Inputs
 		if j.labelled() {
@@ -120,7 +151,8 @@ func (j *Job) Limits() prove.Limits {
 	return limits
 }
 
-func (j *Job) healthyOutputs() models.Matrix {
+// HealthyOutputs has the fault-free logits of each row.
+func (j *Job) HealthyOutputs() models.Matrix {
 	if j.outputs.Rows == 0 {
 		j.outputs = batch.Outputs(j.Model.Network, j.Data.Inputs, nil)
 	}
@@ -130,7 +162,7 @@ func (j *Job) healthyOutputs() models.Matrix {
 // rightRows counts the labelled rows that are right with no fault.
 func (j *Job) rightRows() int {
 	q := prove.Question{Labels: j.Data.Labels, Rectified: j.rectified()}
-	return len(q.RightRows(j.healthyOutputs()))
+	return len(q.RightRows(j.HealthyOutputs()))
 }
 
 // command is an ftlint command on this model, with the flags of the groups and then more arguments.

@@ -32,7 +32,6 @@ func (j *Job) checkReference() error {
 	if set.Targets.Cols == 0 {
 		return fmt.Errorf("--reference: %s has inputs but no outputs: save the arrays x and outputs, or a table with the outputs after the inputs", path)
 	}
-	set.Inputs = j.Clipped(set.Inputs)
 	logits := batch.Outputs(net, set.Inputs, nil)
 	worst, err := compareOutputs(net, set, logits)
 	if err != nil && j.Model.HeadApart {
@@ -46,6 +45,14 @@ func (j *Job) checkReference() error {
 	const leastContrast = 20
 	j.reference = &reference{sha256: set.SHA256, rows: set.Inputs.Rows, worst: worst, confirms: spread(set.Targets) > leastContrast*worst}
 	return nil
+}
+
+// ReferenceSHA256 is the hash of the reference, or empty without one.
+func (j *Job) ReferenceSHA256() string {
+	if j.reference == nil {
+		return ""
+	}
+	return j.reference.sha256
 }
 
 // describeReference says what the reference showed.

@@ -11,11 +11,13 @@ import (
 	"ftnet/configs"
 	"ftnet/internal/version"
 	"ftnet/lint"
+	"ftnet/lint/audit"
 	"ftnet/lint/harden"
 	"ftnet/lint/prove"
 	"ftnet/lint/report"
 	"ftnet/models"
 	"ftnet/models/modelfile"
+	"ftnet/models/op"
 )
 
 // hardening is one run of ftlint harden.
@@ -39,7 +41,7 @@ func (h *hardening) run(ctx context.Context) (*report.Hardening, error) {
 	if err != nil {
 		return nil, err
 	}
-	draft, err := h.revision.Draft(repair.Edit, h.record(repair, request.ConstantOver))
+	draft, err := h.revision.Draft(repair.Exact, h.record(repair, request.ConstantOver))
 	if err != nil {
 		return nil, err
 	}
@@ -72,8 +74,8 @@ func (h *hardening) request() (harden.Request, error) {
 	}
 	request := harden.Request{
 		Question: rewritten.Question(), ConstantOver: constantOver(rewritten.Terms), ExtraNeurons: h.extraNeurons, Time: h.clock.forSearch(),
-		Store: func(edit harden.Edit) (*models.Network, error) {
-			draft, err := h.revision.Draft(edit, models.Record{})
+		Store: func(net *models.Network) (*models.Network, error) {
+			draft, err := h.revision.Draft(net, models.Record{})
 			if err != nil {
 				return nil, err
 			}
@@ -98,14 +100,14 @@ func (h *hardening) rewritten() (_ *lint.Job, err error) {
 		return nil, fmt.Errorf("a hardened file would state that the model is a plain chain, which is not confirmed. %s: "+
 			"add --reference FILE with varied rows, or vouch for the chain with --layer-order", old.Doubt)
 	}
-	h.revision, err = modelfile.Revise(h.job.Path, old, given.Select, h.output)
+	h.revision, err = modelfile.Revise(h.job.Path, old, modelfile.Options{Select: given.Select, InputShape: given.InputShape}, h.output)
 	if err != nil {
 		return nil, err
 	}
 	h.settings = given
 	h.settings.Activations, h.settings.Select, h.settings.LayerOrder = nil, h.revision.Select, nil // the new file records them
 	h.settings.Reference = ""                                                                      // it has confirmed the old file
-	draft, err := h.revision.Draft(func(net *models.Network) *models.Network { return net }, old.Record)
+	draft, err := h.revision.Draft(old.Network, old.Record)
 	if err != nil {
 		return nil, err
 	}
@@ -114,9 +116,9 @@ func (h *hardening) rewritten() (_ *lint.Job, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if clip := old.InputClip; clip != nil && draft.InputClip == nil && !within(job, clip) {
-		return nil, fmt.Errorf("it clips its inputs to %.200s, which a hardened file cannot do, and the range or the rows reach outside that: "+
-			"give --input-range or --data within it", clip)
+	if clip := droppedClip(old, draft.Model); clip != nil && !within(job, clip) {
+		return nil, fmt.Errorf("it clips its inputs to %.200s, which a state dict cannot do, and the range or the rows reach outside that: "+
+			"write .onnx, or give --input-range or --data within it", clip)
 	}
 	for _, cause := range h.job.Unjudged {
 		if !slices.Contains(job.Unjudged, cause) {
@@ -124,6 +126,15 @@ func (h *hardening) rewritten() (_ *lint.Job, err error) {
 		}
 	}
 	return job, nil
+}
+
+// droppedClip is the box that the old model clips its inputs to, if the new one does not.
+func droppedClip(old, written *modelfile.Model) models.Box {
+	if _, kept := op.Unclipped(written.Network); kept != nil {
+		return nil
+	}
+	_, clip := op.Unclipped(old.Network)
+	return clip
 }
 
 // within reports whether the limits hold a job's box and its rows.
@@ -137,8 +148,8 @@ func within(job *lint.Job, limits models.Box) bool {
 
 // constantOver is the box on which a neuron must be constant to go. A data set's extent only
 // samples the inputs, so it is widened: a neuron that is merely silent on the data stays.
-func constantOver(terms lint.Terms) models.Box {
-	if terms.BoxSource != lint.Measured {
+func constantOver(terms audit.Terms) models.Box {
+	if terms.BoxSource != audit.Measured {
 		return terms.Box
 	}
 	margin, box := 0.0, make(models.Box, len(terms.Box))
@@ -156,11 +167,11 @@ func (h *hardening) record(repair *harden.Repair, box models.Box) models.Record 
 	old := h.job.Model
 	record, notes := old.Record, map[string]string{}
 	record.Hardened = true
-	if len(repair.Removed) > 0 && h.job.Terms.BoxSource == lint.Given {
+	if len(repair.Removed) > 0 && h.job.Terms.BoxSource == audit.Given {
 		record.Box = box // outside it, the removed neurons may not be constant
 	}
-	if old.InputClip != nil {
-		record.Box = clipped(record.Box, old.InputClip)
+	if _, clip := op.Unclipped(old.Network); clip != nil {
+		record.Box = clipped(record.Box, clip)
 	}
 	if record.Nominal != nil && record.Nominal.Fits(old.Network) {
 		nominal := *record.Nominal
@@ -189,7 +200,7 @@ func clipped(box, limits models.Box) models.Box {
 }
 
 func (h *hardening) differences(written *modelfile.Model) (sentences []string) {
-	if h.job.Model.InputClip != nil && written.InputClip == nil {
+	if droppedClip(h.job.Model, written) != nil {
 		sentences = append(sentences, "The old file clips its inputs to a box, and the new one does not: clip them yourself. Its record has the box.")
 	}
 	if others := h.revision.Others; others != nil {

@@ -18,6 +18,7 @@ import (
 	"ftnet/lint"
 	"ftnet/models"
 	"ftnet/models/modelfile"
+	"ftnet/models/op"
 )
 
 func TestExtraNeuronsAreSpentThoughTheRecordedRequirementIsMet(t *testing.T) {
@@ -95,14 +96,18 @@ func TestHardenOnOtherToolsFiles(t *testing.T) {
 		t.Fatal(err)
 	}
 	unpackCorpus(t)
-	hardenIn(t, "converted/plain.nnet -o clip.onnx --extra-neurons 2", 0, "clips its inputs")
-	hardenIn(t, "converted/plain.nnet -o wide.onnx --extra-neurons 2 --input-range=-1e9:1e9", 2, "reach outside")
-	if got, want := readModel(t, "clip.onnx").Record.Box, readModel(t, "converted/plain.nnet").InputClip; !slices.Equal(got, want) {
+	hardenIn(t, "converted/plain.nnet -o clip.pt --extra-neurons 2", 0, "clips its inputs")
+	hardenIn(t, "converted/plain.nnet -o wide.pt --extra-neurons 2 --input-range=-1e9:1e9", 2, "reach outside")
+	hardenIn(t, "converted/plain.nnet -o wide.onnx --extra-neurons 2 --input-range=-1e9:1e9", 0, "fail independently")
+	if _, clip := op.Unclipped(readModel(t, "wide.onnx").Network); clip == nil {
+		t.Error("the ONNX file does not clip its inputs")
+	}
+	if got, want := readModel(t, "clip.pt").Record.Box, readModel(t, "converted/plain.nnet").Record.Box; !slices.Equal(got, want) {
 		t.Errorf("the recorded box is %v, want %v", got, want)
 	}
 
-	// The scaling that bars a pass here would be folded away in the new file.
-	hardenIn(t, "graphs/scaled_traced.pt -o scaled.pt --input-range=0:1 --fault-model synapse-crash --epsilon 1e9", 2, "would no longer show why")
+	hardenIn(t, "graphs/input_skip_traced.pt -o skip.pt --input-range=0:1 --extra-neurons 2", 2, "write .onnx")
+	hardenIn(t, "graphs/input_skip_traced.pt -o skip.onnx --input-range=0:1 --extra-neurons 2", 0, "which adds 2 neurons")
 
 	// PyTorch exported mlp((t − 1.7e9) / 1800) · 1000. Folded into float32 weights, that scaling would change the function.
 	far := scaler + " --input-range=1699998200:1700001800 --extra-neurons 4"

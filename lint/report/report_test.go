@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,6 +20,9 @@ import (
 	"ftnet/configs"
 	"ftnet/internal/testnet"
 	"ftnet/lint"
+	"ftnet/lint/audit"
+	"ftnet/lint/internal/linttest"
+	"ftnet/lint/rules"
 	"ftnet/models"
 	"ftnet/models/modelfile"
 )
@@ -31,7 +35,7 @@ func must(t *testing.T, err error) {
 }
 
 // linted lints a model in the working folder. The flags come in pairs of name and value.
-func linted(t *testing.T, path, flags string) *lint.Result {
+func linted(t *testing.T, path, flags string) *audit.Result {
 	t.Helper()
 	values, words := map[string]string{"work-limit": "5"}, strings.Fields(strings.ReplaceAll(flags, "range=", "range "))
 	for i := 0; i < len(words); i += 2 {
@@ -45,34 +49,36 @@ func linted(t *testing.T, path, flags string) *lint.Result {
 }
 
 func TestTheErrorLineShowsTheLargestWitnessOfAnyOutput(t *testing.T) {
-	q := &lint.Requirement{Witness: &lint.Witness{Error: 0.125}, Outputs: []lint.Output{{WitnessError: new(4.0)}, {}}}
-	if text := figures(&lint.Result{Requirement: q})[0].text; !strings.HasSuffix(text, "witness 4") {
+	q := &audit.Requirement{Witness: &audit.Witness{Error: 0.125}, Outputs: []audit.Output{{WitnessError: new(4.0)}, {}}}
+	if text := figures(&audit.Result{Requirement: q})[0].text; !strings.HasSuffix(text, "witness 4") {
 		t.Error(text)
 	}
 }
 
 // samples holds a result of every kind.
-func samples(t *testing.T) []*lint.Result {
+func samples(t *testing.T) []*audit.Result {
 	t.Chdir(t.TempDir())
-	var results []*lint.Result
-	for _, rule := range lint.Rules() {
+	var results []*audit.Result
+	for _, rule := range rules.All() {
 		must(t, rule.Fixture.Write("."))
-		results = append(results, linted(t, lint.FixtureModel, rule.Fixture.Flags))
+		results = append(results, linted(t, rules.FixtureModel, rule.Fixture.Flags))
 	}
 	rng := testnet.Rand(1)
 	deep := testnet.MLP(rng, models.Activation{Kind: models.LeakyReLU, Alpha: 0.25}, 1, 4, 4, 4, 4, 4, 4, 4, 4, 4, 4, 4, 4, 3)
 	must(t, modelfile.Write("deep.pt", deep, models.Record{}))
 	must(t, os.WriteFile("classes.csv", []byte("0,0\n1,1\n-1,2\n0.5,0\n0.5,1\n0.5,2\n"), 0o666))
+	must(t, modelfile.Write("residual.onnx", linttest.Residual(), models.Record{}))
 	deep.Node(1).Activation = models.Activation{}
 	return append(results,
 		linted(t, "deep.pt", "--input-range=-1:1 --fault-model synapse-byzantine --capacity 1 --faults 1 --epsilon 1e4 --fault-rate 0.01"),
 		linted(t, "deep.pt", "--data classes.csv --faults 2 --min-certified-accuracy 0.1 --failure-rate 1e-6 --accepted-risk 0.01"),
+		linted(t, "residual.onnx", "--input-range=0:1 --fault-unit channel --faults 1 --epsilon 0.1"),
 		lint.Unread("bare.pth", &modelfile.MissingActivationsError{Model: &modelfile.Model{Network: deep}}),
 		lint.Unread("gone.pt", errors.New("no such file")),
 	)
 }
 
-func written(t *testing.T, format Format, results ...*lint.Result) string {
+func written(t *testing.T, format Format, results ...*audit.Result) string {
 	t.Helper()
 	var text strings.Builder
 	must(t, Write(&text, format, results, Options{}))
@@ -132,7 +138,7 @@ func TestFormats(t *testing.T) {
 	t.Run("SARIF validates", func(t *testing.T) {
 		text := written(t, SARIF, results...)
 		validate(t, standard, text)
-		if run := readSARIF(t, text).Runs[0]; len(run.Results) < len(lint.Rules()) || len(run.Invocations[0].ToolExecutionNotifications) != 2 {
+		if run := readSARIF(t, text).Runs[0]; len(run.Results) < len(rules.All()) || len(run.Invocations[0].ToolExecutionNotifications) != 2 {
 			t.Errorf("%d results, and the invocation %+v", len(run.Results), run.Invocations[0])
 		}
 	})
@@ -168,10 +174,10 @@ func TestNamesStayText(t *testing.T) {
 	}
 	t.Chdir(t.TempDir())
 	const name = "a|b <img src=x> [c](d) ```\x1b[2J\n# e%.pt"
-	must(t, lint.Rules()[0].Fixture.Write("."))
-	must(t, os.Rename(lint.FixtureModel, name))
-	result := linted(t, name, lint.Rules()[0].Fixture.Flags)
-	results := []*lint.Result{result, lint.Unread(name, errors.New("cannot read "+name))}
+	must(t, rules.All()[0].Fixture.Write("."))
+	must(t, os.Rename(rules.FixtureModel, name))
+	result := linted(t, name, rules.All()[0].Fixture.Flags)
+	results := []*audit.Result{result, lint.Unread(name, errors.New("cannot read "+name))}
 
 	for _, format := range []Format{Table, JSON, SARIF, JUnit, Markdown} {
 		if text := written(t, format, results...); strings.Contains(text, "\x1b") || strings.Contains(text, "\n# e") {
@@ -192,9 +198,17 @@ func TestNamesStayText(t *testing.T) {
 
 func TestColourMarksTheVerdict(t *testing.T) {
 	var text strings.Builder
-	results := []*lint.Result{lint.Unread("a.pt", errors.New("cut off")), lint.Unread("b.pt", errors.New("empty"))}
+	results := []*audit.Result{lint.Unread("a.pt", errors.New("cut off")), lint.Unread("b.pt", errors.New("empty"))}
 	must(t, Write(&text, Table, results, Options{Colour: true}))
 	if !strings.Contains(text.String(), "\x1b[1;31mcould not run\x1b[0m") {
 		t.Errorf("got %q", text.String())
+	}
+}
+
+func TestLongNamesKeepThePartWhereTheyDiffer(t *testing.T) {
+	const prefix, ending = "network/with/a/long/prefix/of/modules/", "/Cast/ReadVariableOp:0"
+	got := shortNames([]audit.Layer{{Name: prefix + "hidden" + ending}, {}, {Name: "out" + ending}})
+	if want := []string{"…ong/prefix/of/modules/hidden…", none, "out" + ending}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -1,6 +1,7 @@
 package modelfile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,7 +26,7 @@ func (e *MissingActivationsError) Error() string {
 	net := e.Model.Network
 	message := fmt.Sprintf("the file does not record the activations of its network, of widths %v: add %s, where NAME is one of %s",
 		net.Widths(), e.Flag, strings.Join(models.ActivationNames(), ", "))
-	if net.Depth() > 1 && !e.uneven && !slices.ContainsFunc(net.Hidden(), known) {
+	if net.Depth() > 1 && !e.uneven && !slices.ContainsFunc(hiddenNodes(net), known) {
 		message += " (a single name stands for all layers)"
 	}
 	if e.held != "" {
@@ -34,11 +35,19 @@ func (e *MissingActivationsError) Error() string {
 	return message
 }
 
-func known(layer models.Layer) bool { return layer.Activation.Kind != models.Unknown }
+// hiddenNodes lists the nodes whose values are the hidden layers' neurons.
+func hiddenNodes(net *models.Network) (nodes []*models.Node) {
+	for _, tier := range net.HiddenTiers() {
+		nodes = append(nodes, net.Node(tier.Node))
+	}
+	return nodes
+}
+
+func known(layer *models.Node) bool { return layer.Activation.Kind != models.Unknown }
 
 func missingActivations(model *Model, g *chain.Graph) error {
 	var names []string
-	for _, layer := range model.Network.Hidden() {
+	for _, layer := range hiddenNodes(model.Network) {
 		if known(layer) {
 			names = append(names, layer.Activation.String())
 		} else {
@@ -57,6 +66,9 @@ func agree(a, b models.Activation) bool {
 		if a.Kind == models.ReLU6 {
 			a.Kind = models.Hardtanh
 		}
+		if a.Kind == models.CELU && a.Alpha == 1 {
+			a.Kind = models.ELU
+		}
 		a.Alpha, a.Min, a.Max = float64(float32(a.Alpha)), float64(float32(a.Min)), float64(float32(a.Max))
 		return a
 	}
@@ -64,7 +76,7 @@ func agree(a, b models.Activation) bool {
 }
 
 // fits reports whether a layer, as its file describes it, may have the activation.
-func fits(layer models.Layer, a models.Activation) bool {
+func fits(layer *models.Node, a models.Activation) bool {
 	if known(layer) {
 		return agree(layer.Activation, a)
 	}
@@ -82,7 +94,7 @@ func applyActivations(g *chain.Graph, net *models.Network, given []models.Activa
 	if len(given) < net.Depth() && g.Uneven != "" {
 		refusal.Raise("%s: give --activation for each of the %d hidden layers, with identity where there is none", g.Uneven, net.Depth())
 	}
-	for i, layer := range net.Hidden() {
+	for i, layer := range hiddenNodes(net) {
 		a := given[i%len(given)]
 		switch err := a.Validate(); {
 		case err != nil:
@@ -92,7 +104,7 @@ func applyActivations(g *chain.Graph, net *models.Network, given []models.Activa
 		case !fits(layer, a):
 			refusal.Raise("--activation %s contradicts the file, whose layer %d is fully connected", a, i+1)
 		case !known(layer):
-			net.Layers[i].Activation = a
+			layer.Activation = a
 			g.Assume("The activations that the file does not record are as given with --activation.")
 		}
 	}
@@ -103,10 +115,10 @@ func applyActivations(g *chain.Graph, net *models.Network, given []models.Activa
 
 // allowForSoftplus covers PyTorch's switch from softplus to z, which is a jump of float32's size.
 func allowForSoftplus(net *models.Network) {
-	for i := range net.Layers {
-		layer := &net.Layers[i]
-		if layer.Activation.Kind == models.Softplus || i == net.Depth() && net.Head.Activation.Kind == models.Softplus {
-			layer.File.Activation = layer.File.Activation.Coarser(models.Float32)
+	for i := range net.Nodes {
+		node := &net.Nodes[i]
+		if node.Activation.Kind == models.Softplus || i == len(net.Nodes)-1 && net.Head.Activation.Kind == models.Softplus {
+			node.File.Activation = node.File.Activation.Coarser(models.Float32)
 		}
 	}
 }
@@ -114,7 +126,12 @@ func allowForSoftplus(net *models.Network) {
 // checkHeld refuses leaky_relu for a model that holds LeakyReLU(0.2). A module of another kind
 // proves nothing, as it may be a head, or unused.
 func checkHeld(held chain.Held, given []models.Activation) {
-	family := func(a models.Activation) string { return strings.TrimSuffix(a.Name(), "_tanh") }
+	family := func(a models.Activation) string {
+		if a.Kind == models.SELU || a.Kind == models.CELU {
+			return "elu"
+		}
+		return strings.TrimSuffix(a.Name(), "_tanh")
+	}
 	meant := held.Trained || slices.ContainsFunc(given, func(a models.Activation) bool { return family(a) == family(held.Function) })
 	if meant && !slices.ContainsFunc(given, func(a models.Activation) bool { return agree(a, held.Function) }) {
 		refusal.Raise("--activation contradicts the file, which holds %.80q: write %s for the layers that use it", held.Name, held.Function)
@@ -134,14 +151,15 @@ func applyRecord(model *Model, text []byte) {
 	if err != nil {
 		refusal.Raise("its ftnet record is not usable: %w", err)
 	}
-	for i, a := range stored.Activations {
-		if err := a.Validate(); err != nil || !fits(net.Layers[i], a) {
+	for i, tier := range net.Tiers()[:len(stored.Gains)] { // a graph's record may list none
+		net.Node(cmp.Or(tier.Weights, tier.Node)).Gain = stored.Gains[i]
+	}
+	for i, layer := range hiddenNodes(net)[:len(stored.Activations)] {
+		a := stored.Activations[i]
+		if err := a.Validate(); err != nil || !fits(layer, a) {
 			refusal.Raise("its ftnet record gives layer %d the activation %s, which contradicts the rest of the file", i+1, a)
 		}
-		net.Layers[i].Activation = a
-	}
-	for i, gain := range stored.Gains {
-		net.Layers[i].Gain = gain
+		layer.Activation = a
 	}
 	head, _ := stored.WholeHead() // Check has parsed it
 	if model.Format == onnx.Format && stored.Requirement == nil && stored.Nominal == nil && !sameHead(net.Head, head) {

@@ -15,12 +15,14 @@ import (
 
 	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/fold"
 )
 
 // entry is one file of a corpus, with what reading it must give.
 type entry struct {
 	File, Expect, Activation, Select string
 	Order                            []string
+	InputShape                       []int
 	Widths                           []int
 	Inputs, Outputs                  [][]float64
 	Returned                         [][]float64 // with the head
@@ -41,7 +43,7 @@ func manifest(folder string) (entries []entry) {
 }
 
 func (e entry) options() Options {
-	options := Options{Select: e.Select, Order: e.Order}
+	options := Options{Select: e.Select, Order: e.Order, InputShape: e.InputShape}
 	if e.Activation != "" {
 		options.Activations = must(models.ParseActivations(e.Activation))
 	}
@@ -53,12 +55,15 @@ func checkCorpus(t *testing.T, folder string) {
 		t.Run(e.File, func(t *testing.T) {
 			path := filepath.Join(folder, e.File)
 			model, err := Read(path, e.options())
-			if e.Expect == "refuse" {
+			if e.Expect == "refuse" && e.Outputs == nil { // the shared corpus gives outputs for graphs that are no chains
 				checkRefusal(t, path, err, e.Mention...)
 				return
 			}
 			if err != nil {
 				t.Fatal(err)
+			}
+			if e.Expect == "refuse" {
+				e.Tolerance = 1e-5 // those outputs were computed in float32
 			}
 			e.check(t, model)
 			if want := fmt.Sprintf("%x", sha256.Sum256(must(os.ReadFile(path)))); model.SHA256 != want {
@@ -93,7 +98,7 @@ func (e entry) check(t *testing.T, model *Model) {
 	if err := net.Validate(); err != nil {
 		t.Fatal(err)
 	}
-	if !slices.Equal(net.Widths(), e.Widths) || net.Head.Name() != e.Head || !slices.Equal(model.Record.ClassNames, e.Classes) {
+	if e.Widths != nil && !slices.Equal(net.Widths(), e.Widths) || net.Head.Name() != e.Head || !slices.Equal(model.Record.ClassNames, e.Classes) {
 		t.Fatalf("widths %v, head %q and classes %q; want %v, %q and %q", net.Widths(), net.Head.Name(), model.Record.ClassNames, e.Widths, e.Head, e.Classes)
 	}
 	for i, outputs := range e.Outputs {
@@ -110,7 +115,7 @@ func (e entry) check(t *testing.T, model *Model) {
 		}
 	}
 	for i, want := range e.Formats {
-		if file := net.Layers[i].File; string(file.Sums+" "+file.Activation) != want {
+		if file := fold.Network(net, false).Nodes[i].File; string(file.Sums+" "+file.Activation) != want {
 			t.Errorf("layer %d is computed in %s and %s, want %s", i+1, file.Sums, file.Activation, want)
 		}
 	}
@@ -128,8 +133,10 @@ func (e entry) check(t *testing.T, model *Model) {
 func TestSharedCorpus(t *testing.T) { checkCorpus(t, testnet.Shared(t, "corpus")) }
 
 // ownCorpus unpacks the files that testdata/maker wrote, and returns their folders.
-func ownCorpus(tb testing.TB) []string {
-	archive, folder := must(zip.OpenReader("testdata/corpus.zip")), tb.TempDir()
+func ownCorpus(tb testing.TB) []string { return unpacked(tb, "testdata/corpus.zip") }
+
+func unpacked(tb testing.TB, path string) []string {
+	archive, folder := must(zip.OpenReader(path)), tb.TempDir()
 	if err := errors.Join(os.CopyFS(folder, archive), archive.Close()); err != nil {
 		tb.Fatal(err)
 	}
@@ -141,5 +148,9 @@ func TestOwnCorpus(t *testing.T) {
 		t.Run(filepath.Base(folder), func(t *testing.T) { checkCorpus(t, folder) })
 	}
 }
+
+func TestPyTorchGraphs(t *testing.T) { checkCorpus(t, unpacked(t, "testdata/spatial.zip")[0]) }
+
+func TestPolicies(t *testing.T) { checkCorpus(t, unpacked(t, "testdata/policies.zip")[0]) }
 
 func TestGotchVarStore(t *testing.T) { checkCorpus(t, "testdata/gotch") }

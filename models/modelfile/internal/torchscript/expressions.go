@@ -1,6 +1,7 @@
 package torchscript
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -143,11 +144,17 @@ func index(value any, indices []any) any {
 	if _, isType := value.(symbol); isType {
 		return value
 	}
+	if d, ok := value.(dictionary); ok {
+		key, _ := only(indices).(string)
+		if at := slices.Index(d.keys, key); at >= 0 {
+			return d.values[at]
+		}
+	}
 	items, _ := value.([]any)
 	if at, ok := only(indices).(int); ok && at >= -len(items) && at < len(items) {
 		return items[(at+len(items))%len(items)]
 	}
-	refusal.Raise("the code indexes something other than a short list: if that is the input's shape, give --input-shape")
+	refusal.Raise("the code indexes something that has no such entry, such as a shape of fewer axes")
 	return nil
 }
 

@@ -40,7 +40,7 @@ func (in *interpreter) call(definition *statement, positional []any, named map[s
 			}
 		}
 		if !given {
-			refusal.Raise("%.40s needs the argument %.40q: a model must have one input, which holds all features", definition.tokens[1], name)
+			refusal.Raise("%.40s is called without its argument %.40q", definition.tokens[1], name)
 		}
 		f.variables[name] = value
 		c.accept(",")
@@ -172,12 +172,14 @@ func (f *frame) assign(c *cursor) {
 		}
 		values, _ := f.expressions(c).([]any)
 		if len(values) != len(names) {
-			refusal.Raise("the code unpacks %d values into %d names: if they are the input's sizes, give --input-shape", len(values), len(names))
+			refusal.Raise("the code unpacks %d values, such as a shape, into %d names", len(values), len(names))
 		}
 		for i, value := range values {
 			f.variables[names[i]] = value
 		}
 	default:
-		f.expression(c)
+		if f.expression(c) == (gradientMode{}) && c.accept("=") {
+			f.expression(c)
+		}
 	}
 }

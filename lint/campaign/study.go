@@ -1,0 +1,158 @@
+package campaign
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+
+	"ftnet/lint/inject"
+)
+
+// The versions of the JSON. A study has the earliest that can describe it, so that a program which
+// knows only of values before the head, or only of folded chains, refuses just what it would misread.
+const logitSchema, headSchema, graphSchema = 1, 2, 3
+
+// Independence is what every figure about a hardened model rests on.
+const Independence = "The copies of a neuron in this hardened model are assumed to fail independently."
+
+// File names an input.
+type File struct {
+	Path   string `json:"path"`
+	SHA256 string `json:"sha256"`
+}
+
+// Study is one campaign, or a sweep of several, on one model and one set of rows.
+type Study struct {
+	Tool        string   `json:"tool_version"`
+	Model       File     `json:"model"`
+	Data        File     `json:"data"`
+	Labels      *File    `json:"labels"`
+	Widths      []int    `json:"widths"`
+	InputShape  []int    `json:"input_shape,omitempty"` // unless the network is a chain of dense layers
+	LayerNames  []string `json:"layer_names,omitempty"` // in the file, from layer 1
+	Activations []string `json:"activations"`
+	Assumptions []string `json:"assumptions"`
+	Hardened    bool     `json:"hardened,omitempty"` // every format then states [Independence]
+	Confidence  float64  `json:"confidence"`
+
+	Critical int      `json:"-"` // how many neurons to rank
+	Eval     []string `json:"-"` // the ftlint eval command that opens the model and the rows
+	// Campaigns are all whole, or all the same shard.
+	Campaigns []*inject.Totals `json:"-"`
+}
+
+// Results works out each campaign's figures.
+func (s *Study) Results() []*inject.Result {
+	results := make([]*inject.Result, len(s.Campaigns))
+	for i, totals := range s.Campaigns {
+		results[i] = totals.Result(s.Confidence, s.Critical)
+	}
+	return results
+}
+
+// LayerName is the name of layer l in the file, if it has one.
+func (s *Study) LayerName(l int) string {
+	if l < 1 || l > len(s.LayerNames) {
+		return ""
+	}
+	return s.LayerNames[l-1]
+}
+
+// Schema is the version of the study's JSON.
+func (s *Study) Schema() int {
+	switch first := s.Campaigns[0]; {
+	case slices.ContainsFunc(s.Campaigns, func(t *inject.Totals) bool { return t.Unfolded || t.Plan.Sites != nil || t.Channels != nil }):
+		return graphSchema
+	case first.Head != "":
+		return headSchema
+	default:
+		return logitSchema
+	}
+}
+
+func checkSchema(schema, newest int) error {
+	if schema > newest {
+		return fmt.Errorf("it has schema %d, and this ftlint reads up to %d: use a newer ftlint", schema, newest)
+	}
+	return nil
+}
+
+// ShardState is what a shard's JSON holds for merging.
+type ShardState struct {
+	inject.Shard
+	Critical  int              `json:"critical"`
+	Eval      []string         `json:"eval"`
+	Campaigns []*inject.Totals `json:"campaigns"`
+}
+
+// ShardState is nil unless the study is one shard.
+func (s *Study) ShardState() *ShardState {
+	if shard := s.Campaigns[0].Shard; shard.Count > 0 {
+		return &ShardState{shard, s.Critical, s.Eval, s.Campaigns}
+	}
+	return nil
+}
+
+func readShard(path string) (*Study, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var stored struct {
+		Schema int `json:"schema"`
+		Study
+		Shard *ShardState `json:"shard"`
+	}
+	err = json.Unmarshal(content, &stored)
+	if err := checkSchema(stored.Schema, graphSchema); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a shard's JSON: %w", path, err)
+	}
+	state := stored.Shard
+	if state == nil || len(state.Campaigns) == 0 || slices.Contains(state.Campaigns, nil) || state.Critical < 0 ||
+		!(stored.Confidence > 0 && stored.Confidence < 1) {
+		return nil, fmt.Errorf("%s is not a shard: write one with ftlint inject --shard I/N --output FILE.json", path)
+	}
+	stored.Critical, stored.Eval, stored.Campaigns = state.Critical, state.Eval, state.Campaigns
+	return &stored.Study, nil
+}
+
+// inputs is what the shards of a study must share. Their files may have been in other folders.
+func (s *Study) inputs() string {
+	labels := ""
+	if s.Labels != nil {
+		labels = s.Labels.SHA256
+	}
+	return fmt.Sprint(s.Model.SHA256, s.Data.SHA256, labels, s.Widths, s.Activations, len(s.Campaigns))
+}
+
+// Merge reads the JSON of every shard of a study, in any order, and gives the whole.
+func Merge(paths []string) (*Study, error) {
+	var shards []*Study
+	for _, path := range paths {
+		shard, err := readShard(path)
+		if err != nil {
+			return nil, err
+		}
+		if shards = append(shards, shard); shard.inputs() != shards[0].inputs() {
+			return nil, fmt.Errorf("%s is about another model, other data or other campaigns than %s", path, paths[0])
+		}
+	}
+	whole := *slices.MinFunc(shards, func(a, b *Study) int { return a.Campaigns[0].Shard.Index - b.Campaigns[0].Shard.Index })
+	whole.Campaigns = nil
+	for i := range shards[0].Campaigns {
+		var parts []*inject.Totals
+		for _, shard := range shards {
+			parts = append(parts, shard.Campaigns[i])
+		}
+		merged, err := inject.Merge(parts)
+		if err != nil {
+			return nil, err
+		}
+		whole.Campaigns = append(whole.Campaigns, merged)
+	}
+	return &whole, nil
+}

@@ -1,0 +1,255 @@
+package report
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"ftnet/internal/figure"
+	"ftnet/internal/plain"
+	"ftnet/internal/table"
+	"ftnet/lint/campaign"
+	"ftnet/lint/inject"
+	"ftnet/models/fault"
+)
+
+const worstShown = 3
+
+// studyPage is the table of a study in the making.
+type studyPage struct {
+	page
+	study *campaign.Study
+	err   error
+}
+
+func writeStudyTable(w io.Writer, s *campaign.Study, results []*inject.Result) error {
+	p, first := &studyPage{study: s}, results[0]
+	shape := strings.ReplaceAll(commaList(s.Widths), ",", "-")
+	if s.InputShape != nil {
+		shape = fmt.Sprintf("%s → %s → %d", figure.Axes(s.InputShape), figure.Count(len(s.Activations), "hidden layer"), s.Campaigns[0].Outputs)
+	}
+	fmt.Fprintf(p, "%s  %s, on %s of %s\n", plain.Line(s.Model.Path), shape, figure.Count(first.Rows, "row"), plain.Line(s.Data.Path))
+	if first.Head != "" {
+		p.paragraph("Outputs", "what the model returns, after its "+first.Head+" and any scaling")
+	}
+	if len(results) == 1 {
+		p.campaign(first)
+	} else {
+		p.sweep(results)
+	}
+	p.WriteString("\n")
+	if len(s.Assumptions) > 0 {
+		p.paragraph("Assumed", strings.Join(s.Assumptions, " "))
+	}
+	p.paragraph("Note", describeStanding(s, first.Plan))
+	_, err := io.WriteString(w, p.String())
+	return errors.Join(p.err, err)
+}
+
+func (p *studyPage) campaign(r *inject.Result) {
+	faults := describeSources(r.Plan)
+	if r.Plan.Layers != nil {
+		faults += " in layer " + commaList(r.Plan.Layers)
+	}
+	if rateOf(r.Plan) != nil {
+		faults += fmt.Sprintf(" (%.4g faults a set)", r.MeanFaults)
+	}
+	p.paragraph("Faults", strings.Join(append([]string{faults}, describeDetails(r.Plan)...), ", "))
+	p.paragraph("Trials", describeTrials(p.study, r))
+	p.summary(r)
+
+	several := r.MeanFaults > 1 || rateOf(r.Plan) != nil
+	if len(r.Layers) > 1 {
+		title := "By layer"
+		if several {
+			title += ": the sets with a fault there (--each-layer confines faults to one layer at a time)"
+		}
+		p.parts(title, "layer", r.Layers, func(part inject.Part) string { return fmt.Sprint(part.Layer) })
+	}
+	if len(r.Bits) > 1 {
+		p.parts("By bit: the sets that flip it", "bit", r.Bits, func(part inject.Part) string { return fmt.Sprint(part.Bit) })
+	}
+	title, unit := "Most critical neurons", "the neuron or on a connection into it"
+	if slices.ContainsFunc(r.Critical, func(part inject.Part) bool { return part.Channel }) {
+		title, unit = "Most critical neurons and channels", "one or in its weights"
+	}
+	if several || !r.Plan.Aims(fault.OnNeuron) {
+		title += ": the sets with a fault in " + unit
+	}
+	p.parts(title, "neuron", r.Critical, func(part inject.Part) string {
+		return fault.Fault{Layer: part.Layer, Neuron: part.Neuron, Channel: part.Channel}.String()
+	})
+	p.trials(r, worstShown)
+}
+
+func (p *studyPage) summary(r *inject.Result) {
+	var rows [][]string
+	add := func(name string, show notation, e *inject.Estimate, healthy *float64) {
+		if e == nil {
+			return
+		}
+		rows = append(rows, []string{name, show.value(e), show.interval(e), ""})
+		if healthy != nil {
+			rows[len(rows)-1][3] = show(*healthy) + " with no faults"
+		}
+	}
+	add("accuracy", percent, r.Accuracy, r.HealthyAccuracy)
+	add("changed top class (SDC)", percent, r.SDCRate, nil)
+	add("NaN or Inf", percent, &r.NonFiniteRate, nil)
+	add("squared error from the targets", number, r.MSE, r.HealthyMSE)
+	add("mean deviation", number, r.MeanDeviation, nil)
+	add("mean squared deviation", number, r.MeanSquaredDeviation, nil)
+	if r.MeanDeviation != nil {
+		for _, q := range r.Quantiles {
+			add(fmt.Sprintf("%.4g%% of sets stay within", 100*q.Share), number, &q.Estimate, nil)
+		}
+		add("largest deviation seen", number, &inject.Estimate{Value: r.MaxDeviation}, nil)
+	}
+	p.WriteString("\n")
+	p.grid(rows, 0, 2, 3)
+}
+
+// figureColumn is a figure in a table of several groups of fault sets.
+type figureColumn struct {
+	name string
+	show notation
+	of   func(*inject.Figures) *inject.Estimate
+}
+
+var (
+	accuracyColumn  = figureColumn{"accuracy", percent, func(f *inject.Figures) *inject.Estimate { return f.Accuracy }}
+	sdcColumn       = figureColumn{"SDC", percent, func(f *inject.Figures) *inject.Estimate { return f.SDCRate }}
+	nonFiniteColumn = figureColumn{"NaN or Inf", percent, func(f *inject.Figures) *inject.Estimate { return &f.NonFiniteRate }}
+	mseColumn       = figureColumn{"error²", number, func(f *inject.Figures) *inject.Estimate { return f.MSE }}
+	squaredColumn   = figureColumn{"deviation²", number, func(f *inject.Figures) *inject.Estimate { return f.MeanSquaredDeviation }}
+)
+
+// compare draws a row for each group: its heading cells, then as many of the figures that say
+// something as fit the page.
+func (p *studyPage) compare(rows [][]string, groups []inject.Figures, columns ...figureColumn) {
+	var left []int
+	if at := slices.Index(rows[0], "name"); at >= 0 {
+		left = append(left, at)
+	}
+	room := 2
+	if !slices.ContainsFunc(groups, func(f inject.Figures) bool { return f.NonFiniteRate.Interval != nil }) {
+		room = len(columns)
+	}
+	for _, c := range columns {
+		empty := !slices.ContainsFunc(groups, func(f inject.Figures) bool {
+			return c.of(&f) != nil && (c.name != nonFiniteColumn.name || c.of(&f).Value > 0)
+		})
+		if empty || room == 0 {
+			continue
+		}
+		room, left, rows[0] = room-1, append(left, len(rows[0])+1), append(rows[0], c.name, "")
+		for i := range groups {
+			e := c.of(&groups[i])
+			rows[i+1] = append(rows[i+1], c.show.value(e), c.show.interval(e))
+		}
+	}
+	rows[0] = append(rows[0], "largest")
+	for i, f := range groups {
+		rows[i+1] = append(rows[i+1], number(f.MaxDeviation))
+	}
+	p.grid(rows, left...)
+}
+
+func (p *studyPage) parts(title, heading string, parts []inject.Part, name func(inject.Part) string) {
+	if len(parts) == 0 {
+		return
+	}
+	fmt.Fprintf(p, "\n%s\n", title)
+	rows := [][]string{{heading, "sets"}}
+	for _, part := range parts {
+		rows = append(rows, []string{name(part), figure.Whole(int(part.Sets))})
+	}
+	if heading != "bit" {
+		p.nameLayers(rows, 1, mapped(parts, func(part inject.Part) []int { return []int{part.Layer} }))
+	}
+	p.compare(rows, mapped(parts, func(part inject.Part) inject.Figures { return part.Figures }), sdcColumn, nonFiniteColumn, squaredColumn)
+}
+
+// nameLayers inserts a column that names each row's one layer, unless it would be empty.
+func (p *studyPage) nameLayers(rows [][]string, at int, layers [][]int) {
+	names := mapped(layers, func(l []int) string {
+		switch {
+		case len(l) != 1:
+			return ""
+		case l[0] == 0:
+			return string(inject.Inputs)
+		}
+		return p.study.LayerName(l[0])
+	})
+	if cmp.Or(names...) == "" {
+		return
+	}
+	for i, name := range append([]string{"name"}, names...) {
+		rows[i] = slices.Insert(rows[i], at, shortName(name))
+	}
+}
+
+func (p *studyPage) sweep(results []*inject.Result) {
+	first := results[0]
+	names := strings.Join(mapped(first.Plan.Sources, func(s fault.Hypothesis) string { return s.Model.String() }), " and ")
+	p.paragraph("Faults", strings.Join(append([]string{names}, describeDetails(first.Plan)...), ", "))
+	if !first.Plan.Exhaustive {
+		p.paragraph("Trials", describeTrials(p.study, first)+", for each line")
+	}
+	if first.HealthyAccuracy != nil {
+		p.paragraph("No faults", "accuracy "+percent(*first.HealthyAccuracy))
+	} else if first.HealthyMSE != nil {
+		p.paragraph("No faults", "squared error "+number(*first.HealthyMSE))
+	}
+	rows := [][]string{{"faults", "layer"}}
+	for _, r := range results {
+		amounts := mapped(r.Plan.Sources, func(s fault.Hypothesis) string {
+			if s.Count == nil {
+				return fmt.Sprint("rate ", s.Rate)
+			}
+			return s.Count.String()
+		})
+		layers := "all"
+		if r.Plan.Layers != nil {
+			layers = commaList(r.Plan.Layers)
+		}
+		rows = append(rows, []string{strings.Join(amounts, " + "), layers})
+	}
+	p.nameLayers(rows, 2, mapped(results, func(r *inject.Result) []int { return r.Plan.Layers }))
+	p.WriteString("\n")
+	p.compare(rows, mapped(results, func(r *inject.Result) inject.Figures { return r.Figures }),
+		accuracyColumn, nonFiniteColumn, sdcColumn, mseColumn, squaredColumn)
+	p.trials(slices.MaxFunc(results, func(a, b *inject.Result) int { return cmp.Compare(a.MaxDeviation, b.MaxDeviation) }), 1)
+}
+
+func (p *studyPage) trials(r *inject.Result, count int) {
+	show := func(label, effect string, t inject.Trial) {
+		const listed = 3
+		faults := strings.Join(t.Faults[:min(listed, len(t.Faults))], " ")
+		if t.FaultCount > listed {
+			faults += fmt.Sprintf(" and %s more", figure.Whole(t.FaultCount-listed))
+		}
+		p.paragraph(label, fmt.Sprintf("trial %d gives %s on row %d: %s", t.Number, effect, t.Row, faults))
+		fmt.Fprintf(p, "%*s  %s\n", labelWidth, "", plain.Line(p.study.ReplayCommand(r, t)))
+	}
+	if len(r.Worst) > 0 || r.NonFinite != nil {
+		p.WriteString("\n")
+	}
+	label := "Worst"
+	for _, t := range r.Worst[:min(count, len(r.Worst))] {
+		show(label, "a deviation of "+figure.Near(*t.Deviation), t)
+		label = ""
+	}
+	if r.NonFinite != nil {
+		show("Overflow", "NaN or Inf in float32", *r.NonFinite)
+	}
+}
+
+func (p *studyPage) grid(rows [][]string, left ...int) {
+	text, err := table.Table{Rows: rows, Left: left, Roomy: true}.Draw()
+	p.err = errors.Join(p.err, err)
+	p.WriteString(text)
+}

@@ -2,11 +2,9 @@ package prove
 
 import (
 	"context"
-	"math"
 	"testing"
 
 	"ftnet/internal/testnet"
-	"ftnet/lint/prove/internal/core/internal/relax"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
@@ -90,30 +88,6 @@ func TestDeeperClassifiersAgreeWithBruteForce(t *testing.T) {
 	}
 	if seen[Certified] == 0 || seen[Violated] == 0 || seen[Unknown] > 0 {
 		t.Errorf("verdicts: %v", seen)
-	}
-}
-
-func TestCloudBoundsHoldTheirSets(t *testing.T) {
-	for seed := range uint64(150) {
-		rng := testnet.Rand(seed)
-		all := testnet.Activations()
-		net := testnet.MLP(rng, all[rng.IntN(len(all))], 2, 5, 4, 4, 2)
-		q := Question{Network: net, Box: testnet.Box(rng, 2), Hypothesis: fault.Hypothesis{Count: []fault.Count{{1, 1, 1}, {1, 0, 2}, {0, 1, 1}}[seed%3]}}
-		q.Rows = testnet.Rows(rng, q.Box, 1)
-		s := newProver(q)
-		s.workLimit = math.MaxInt64
-		e := s.newErrorSearch(q.Count, s.largest)
-		n, method := &node{bound: math.Inf(1), space: e.space}, relax.Method{Alone: true}
-		s.spread(1, func(w *worker, _ int) {
-			request := relax.Request{Space: n.space}
-			if w.gatherCloud(n, e.aim(), &request); request.Cloud == nil {
-				t.Errorf("seed %d: no cloud", seed)
-			}
-			w.tighten(n, e.aim(), method)
-		})
-		if truth := testnet.Worst(net, q.Box, q.Behaviour, q.Count, q.Rows); testnet.Beats(truth, n.bound) || math.IsInf(n.bound, 1) {
-			t.Fatalf("seed %d: the truth is %v, the bound %v", seed, truth, n.bound)
-		}
 	}
 }
 

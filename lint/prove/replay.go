@@ -29,7 +29,7 @@ func (s *prover) witnessOf(found attack.Found, row int) *Witness {
 // audit holds every bound against its witness, and every certified row against the attacks on it.
 func (s *prover) audit() error {
 	for _, e := range s.errorSearches {
-		if e.witness != nil && e.witnessed() > e.proved() && e.goal.Weigh(s.leastChanges(e.witness)) > e.proved() {
+		if e.witnessBeats(e.proved()) {
 			return fmt.Errorf("%w (faults %s do %v, over the bound %v)", ErrUnsound, e.witness.Faults, e.witnessed(), e.proved())
 		}
 	}
@@ -43,6 +43,11 @@ func (s *prover) audit() error {
 		}
 	}
 	return nil
+}
+
+// witnessBeats reports whether the witness exceeds a bound by more than its replay can round.
+func (e *errorSearch) witnessBeats(bound float64) bool {
+	return e.witness != nil && e.witnessed() > bound && e.goal.Weigh(e.leastChanges(e.witness)) > bound
 }
 
 // leastChanges is a witness's changes, less all that its replay can have rounded.

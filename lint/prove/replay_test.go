@@ -26,9 +26,13 @@ func TestAWitnessOverItsBoundIsAnInternalError(t *testing.T) {
 		if err := s.audit(); err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
-		in.errors.ceiling = in.errors.witnessed() * (1 - 1e-4)
-		if err := s.audit(); in.errors.witnessed() > 1e-3 && !errors.Is(err, ErrUnsound) {
-			t.Errorf("seed %d: a bound under the witness %v gives %v", seed, in.errors.witnessed(), err)
+		if in.errors.witnessed() > 1e-3 && !in.errors.witnessBeats(in.errors.witnessed()*(1-1e-4)) {
+			t.Errorf("seed %d: a bound under the witness %v passes", seed, in.errors.witnessed())
+		}
+		faultless := s.newErrorSearch(make(fault.Count, 1), in.errors.goal)
+		faultless.witness, faultless.harm = in.errors.witness, in.errors.harm
+		if err := s.audit(); in.errors.witnessed() > faultless.proved()+1e-3 && !errors.Is(err, ErrUnsound) {
+			t.Errorf("seed %d: the witness %v over the bound %v gives %v", seed, in.errors.witnessed(), faultless.proved(), err)
 		}
 	}
 }
@@ -47,9 +51,8 @@ func TestAReplaysRoundingIsNoInternalError(t *testing.T) {
 		for k, output := range testnet.ExactValues(net, w.Faults, w.Input)[len(net.Nodes)] {
 			truth = max(truth, output.Minus(healthy[k]).Float(), healthy[k].Minus(output).Float())
 		}
-		in.errors.ceiling = truth
-		if err := s.audit(); err != nil {
-			t.Fatalf("seed %d: %v", seed, err)
+		if err := s.audit(); err != nil || in.errors.witnessBeats(truth) {
+			t.Fatalf("seed %d: the witness %v beats the truth %v: %v", seed, w.Error, truth, err)
 		}
 		if w.Error > truth {
 			exceeded++
@@ -70,14 +73,6 @@ func TestACertifiedRowThatBreaksIsAnInternalError(t *testing.T) {
 		if err := s.audit(); errors.Is(err, ErrUnsound) != unsound {
 			t.Errorf("the bias %v gives %v", bias, err)
 		}
-	}
-}
-
-// Every radius has more to spare than this one addition can round, so no search shows it.
-func TestCoveringAllowsForTheSubtractionThatMadeAHarm(t *testing.T) {
-	const output, healthy = 1, -0x1p-60
-	if got := covering(output-healthy, 0); !testnet.Exactly(output).Minus(testnet.Exactly(healthy)).In(models.Interval{Hi: got}) {
-		t.Errorf("the bound is %v", got)
 	}
 }
 

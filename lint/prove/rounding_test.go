@@ -6,8 +6,7 @@ import (
 	"testing"
 
 	"ftnet/internal/testnet"
-	"ftnet/lint/prove/internal/core/internal/relax"
-	"ftnet/lint/prove/internal/core/space"
+	"ftnet/lint/prove/internal/core"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
@@ -221,13 +220,13 @@ func TestASetsOwnRadiusMissesNothingOfTheHealthyRun(t *testing.T) {
 func TestACloudCoversTheCrashOfANearlySilentNeuron(t *testing.T) {
 	net := op.Chain(testnet.Linear([]float64{5e-5, 0}), testnet.Linear([]float64{-1, 1}), testnet.Linear([]float64{1, -2}))
 	s := newProver(Question{Network: net, Rows: testnet.Row(1), Labels: []int{0}})
-	n := &node{bound: math.Inf(1), space: space.Whole(s.net, fault.Count{1, 1})}
+	_, c := s.problem.NewRowCover(0, s.classGoal(0), fault.Count{1, 1})
 	s.workLimit = workUnit
 	s.spread(1, func(w *worker, _ int) {
-		w.tighten(n, aim{goal: s.classGoal(0), enough: math.Inf(-1)}, relax.Method{Alone: true})
+		w.relax(c, aim{goal: s.classGoal(0), enough: math.Inf(-1)}, core.Method{Alone: true})
 	})
-	if n.bound < -1 || n.bound > -0.999 {
-		t.Errorf("the first neuron's crash gives the logit -1, and the bound is %v", n.bound)
+	if c.Bound() < -1 || c.Bound() > -0.999 {
+		t.Errorf("the first neuron's crash gives the logit -1, and the bound is %v", c.Bound())
 	}
 }
 

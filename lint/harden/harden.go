@@ -22,7 +22,6 @@ import (
 	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/modelfile"
-	"ftnet/models/op"
 )
 
 // Request says what to repair. It needs a threshold in the question, ExtraNeurons, or both.
@@ -79,7 +78,6 @@ func Harden(ctx context.Context, r Request) (*Repair, error) {
 		searching, cancel = context.WithTimeout(ctx, r.Time)
 	}
 	defer cancel()
-	r.Network = op.Graph(r.Network)
 	if r.Box == nil {
 		r.Box = models.UnlimitedBox(r.Network.Inputs())
 	}

@@ -224,7 +224,7 @@ func TestPublishedClassifierOnUnseenRows(t *testing.T) {
 	// docs/harden.md quotes these.
 	for _, times := range []int{1, 2, 3} {
 		each := slices.Repeat([]int{times}, 256)
-		net := rewrite(op.Graph(model.Network), copies{each, each}, nil)
+		net := rewrite(model.Network, copies{each, each}, nil)
 		t.Logf("every neuron %d times: %d multiply-adds, %v certified", times, net.MultiplyAdds(), certified(net))
 	}
 	t.Logf("hardened: %d multiply-adds, %v certified, outputs change by %.1e", repair.Network.MultiplyAdds(), certified(repair.Network), slices.Max(repair.Changes))

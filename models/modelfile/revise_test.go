@@ -33,7 +33,6 @@ func withIdleNeuron(net *models.Network) *models.Network {
 		weights = append(append(weights, second.Into(i)...), 0)
 	}
 	first.Out, second.In, second.Weights.Values = first.Out+1, second.In+1, weights
-	net.Layers = nil
 	return net
 }
 

@@ -39,7 +39,6 @@ func formatOf(path string) (format, error) {
 
 // holding is a valid network as the format holds it.
 func (f format) holding(net *models.Network) (*models.Network, error) {
-	net = op.Graph(net)
 	if !f.stateDict {
 		return net, nil
 	}

@@ -112,11 +112,15 @@ func (c *conv[T]) add(m *mapMemory[T], sums, start []kernel.Neuron[T], signal ke
 }
 
 func (c *conv[T]) all(e *Evaluator[T], i int, sums []kernel.Neuron[T]) {
+	c.sumAll(&e.maps, sums, e.healthySignal(e.nodes[i].inlet))
+}
+
+func (c *conv[T]) sumAll(m *mapMemory[T], sums []kernel.Neuron[T], signal kernel.Signal[T]) {
 	plane := c.plane()
 	for j := range sums {
 		sums[j] = c.biases[j/plane]
 	}
-	c.add(&e.maps, sums, sums, e.healthySignal(e.nodes[i].inlet), func(int32) bool { return false })
+	c.add(m, sums, sums, signal, func(int32) bool { return false })
 }
 
 func (c *conv[T]) receive(e *Evaluator[T], i int, spans []Span[T]) {
@@ -194,6 +198,14 @@ func (c *conv[T]) mustRerun(e *Evaluator[T], i int, sp *Span[T]) bool {
 // rerun works out all sums in a span's lanes with its faulty weights.
 func (c *conv[T]) rerun(e *Evaluator[T], i int, sp *Span[T]) {
 	edit := e.edited(i, sp, sp.connections(i))
+	if sp.whole() {
+		if edit.conv == nil {
+			edit.conv = newConv[T](edit.op.(*op.Conv))
+		}
+		received := e.received(i)
+		edit.conv.sumAll(&e.maps, e.stages[i].values, kernel.Signal[T]{Values: received, Active: e.all[:len(received)]})
+		return
+	}
 	if edit.kernel == nil {
 		edit.kernel = op.Forward[T](edit.op)
 	}

@@ -64,7 +64,7 @@ func (d *dense[T]) receive(e *Evaluator[T], i int, spans []Span[T]) {
 			d.breakConnections(e, i, &spans[n])
 		}
 	}
-	if e.Sums[i] {
+	if e.Sums[i] && (len(spans) > 1 || spans[0].cuts[i].biases[1] > 0) {
 		e.shiftByBiases(i, d.Bias.Values, 1, spans)
 	}
 }

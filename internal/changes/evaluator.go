@@ -62,6 +62,7 @@ func (e *Evaluator[T]) Run(t *Tile[T], spans []Span[T]) []kernel.Neuron[T] {
 			e.join(n)
 		}
 		switch reached := i > 0 && e.stages[n.inlet].disturbed(); {
+		case !reached && len(spans) == 1 && spans[0].cuts[i] == cuts{}:
 		case reached && e.canRectify(i, spans):
 			e.rectify(i, spans)
 		case !reached && e.onlyCrashes && n.feedsDense && spans[0].whole():

@@ -129,7 +129,14 @@ func (d *drawer) fill(hits []changes.Hit, effect fault.Effect, b *block) {
 	if effect == fault.Zero || b.first.Kind == changes.FlipNeuron {
 		return
 	}
-	damage := fault.Damage{Effect: effect, Value: d.StuckAt, Relative: d.RelativeNoise, Format: d.Format, Largest: b.largest}
+	if effect == fault.Noise {
+		for i := range hits {
+			h := &hits[i]
+			h.Value = fault.AddNoise(b.stored[int(h.To)*b.perUnit+int(h.From)], d.Noise*d.rng.NormFloat64(), d.RelativeNoise)
+		}
+		return
+	}
+	damage := fault.Damage{Effect: effect, Value: d.StuckAt, Format: d.Format, Largest: b.largest}
 	for i := range hits {
 		h, healthy := &hits[i], 0.0
 		index := int(h.To)*b.perUnit + int(h.From)
@@ -139,8 +146,6 @@ func (d *drawer) fill(hits []changes.Hit, effect fault.Effect, b *block) {
 			damage.Value = values.Clamp(values.Mid() + (2*d.rng.Float64()-1)*(values.Hi/2-values.Lo/2))
 		case fault.Flip:
 			healthy, damage.Flips = b.stored[index], h.Flips
-		case fault.Noise:
-			healthy, damage.Value = b.stored[index], d.Noise*d.rng.NormFloat64()
 		}
 		h.Value = damage.Apply(healthy)
 	}

@@ -38,13 +38,19 @@ func (d *Damage) Apply(healthy float64) float64 {
 		return 0
 	case d.Effect == Flip:
 		return d.Format.Flip(healthy, d.Flips, d.Largest)
-	case d.Effect == Noise && d.Relative:
-		return healthy + float64(d.Value*healthy) // the conversion rules out a fused operation
 	case d.Effect == Noise:
-		return healthy + d.Value
+		return AddNoise(healthy, d.Value, d.Relative)
 	default:
 		return d.Value
 	}
+}
+
+// AddNoise is [Damage.Apply] for Noise alone, which a loop over every weight can inline.
+func AddNoise(healthy, noise float64, relative bool) float64 {
+	if relative {
+		noise *= healthy
+	}
+	return healthy + noise
 }
 
 // Enclose holds every number that the effect can make of a healthy value in a range. AnyValue stays

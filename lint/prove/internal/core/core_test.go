@@ -50,7 +50,7 @@ func TestNoChoiceOfStepsMakesAFalseBound(t *testing.T) {
 			rows = inputs
 		}
 		problem := NewProblem(net, behaviour, models.Exact, false, box, rows)
-		prover, cover := unmetered(problem), problem.NewCover(&prepared.Goal{}, count)
+		prover, cover := unmetered(problem), problem.NewCover(&prepared.Goal{Class: prepared.NoClass}, count)
 		start, open := cover.Bound(), []*Case{cover.Box()}
 		for row := range rows.Rows {
 			open = append(open, cover.Row(row))
@@ -106,7 +106,7 @@ func TestAReachableSetHoldsItsFaults(t *testing.T) {
 		rows := testnet.Rows(rng, box, 1)
 		problem := NewProblem(net, fault.Behaviour{}, models.Exact, false, box, rows)
 		prover, first := unmetered(problem), 0
-		_, c := problem.NewRowCover(0, &prepared.Goal{}, count)
+		_, c := problem.NewRowCover(0, &prepared.Goal{Class: prepared.NoClass}, count)
 		got := prover.Relax(c, Relaxation{Method: Method{Alone: true}, Listed: &first}).Best
 		if truth := testnet.Worst(net, box, fault.Behaviour{}, count, rows); testnet.Beats(truth, got) || math.IsInf(got, 1) || prover.enumeratorRow != 0 {
 			t.Fatalf("seed %d: the truth is %v, the bound %v", seed, truth, got)
@@ -124,7 +124,7 @@ func TestCoveringAllowsForTheSubtractionThatMadeAHarm(t *testing.T) {
 
 func TestOneCoverInheritsOnlyFromAWiderOne(t *testing.T) {
 	net := op.Chain(testnet.Linear([]float64{1, 0}, []float64{1, 0}), testnet.Linear([]float64{1, 1, 0}))
-	problem, goal := NewProblem(net, fault.Behaviour{}, models.Exact, false, models.Box{{Hi: 1}}, testnet.Row(1)), &prepared.Goal{}
+	problem, goal := NewProblem(net, fault.Behaviour{}, models.Exact, false, models.Box{{Hi: 1}}, testnet.Row(1)), &prepared.Goal{Class: prepared.NoClass}
 	one, two := problem.NewCover(goal, fault.Count{1}), problem.NewCover(goal, fault.Count{2})
 	ofRow, all := problem.NewRowCover(0, goal, fault.Count{2})
 	all.lower(0)

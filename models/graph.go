@@ -1,12 +1,5 @@
 package models
 
-import (
-	"errors"
-	"fmt"
-	"math"
-	"slices"
-)
-
 // Node applies an operator, and then an activation, to the values of earlier nodes.
 type Node struct {
 	Name string // in the file
@@ -54,18 +47,6 @@ func Received[T any](n *Node, values [][]T, room []T) []T {
 	return room
 }
 
-// Tier is a row of neurons: what a table lists, and what a fault's first number counts.
-//
-// Each operator with weights begins one. Its neurons are its values after any scaling,
-// normalisation and activation that follow directly. An activation anywhere else after weights,
-// such as after a skip connection, is a layer too. Output layers, which lead to no further weights
-// and have no activation, come last, and their neurons do not fail.
-type Tier struct {
-	Node    int // whose values are the neurons
-	Weights int // the node that holds the weights, or 0 for none
-	Output  bool
-}
-
 // Node returns node i, counted from 1.
 func (n *Network) Node(i int) *Node { return &n.Nodes[i-1] }
 
@@ -88,47 +69,6 @@ func (n *Network) Readers() [][]int {
 	return readers
 }
 
-// Tiers lists the layers: entry l−1 is layer l. It walks the whole graph, so keep the result.
-func (n *Network) Tiers() []Tier {
-	last, readers := len(n.Nodes), n.Readers()
-	weighs := func(i int) bool { return n.Node(i).Op.Role() == Weighs }
-	beforeWeights, afterWeights, weightsOf := make([]bool, last+1), make([]bool, last+1), make([]int, last+1)
-	for i := last; i > 0; i-- {
-		beforeWeights[i] = slices.ContainsFunc(readers[i], func(reader int) bool { return weighs(reader) || beforeWeights[reader] })
-	}
-	var hidden, outputs []Tier
-	for i := 1; i <= last; i++ {
-		node := n.Node(i)
-		afterWeights[i] = weighs(i) || slices.ContainsFunc(node.From, func(from int) bool { return afterWeights[from] })
-		if weighs(i) {
-			weightsOf[i] = i
-		}
-		switch tier := (Tier{Node: i, Weights: weightsOf[i]}); {
-		case node.Activates() && afterWeights[i] && i < last:
-			hidden = append(hidden, tier)
-		case tier.Weights == 0:
-		case len(readers[i]) == 1 && n.continuesLayer(readers[i][0]):
-			weightsOf[readers[i][0]] = tier.Weights
-		case beforeWeights[i]:
-			hidden = append(hidden, tier)
-		default:
-			tier.Output = true
-			outputs = append(outputs, tier)
-		}
-	}
-	return append(hidden, outputs...)
-}
-
-func (n *Network) continuesLayer(i int) bool {
-	node := n.Node(i)
-	return len(node.From) == 1 && (node.Op.Role() == Adjusts || node.Op.Role() == Activates)
-}
-
-// HiddenTiers lists the layers whose neurons can fail, 1…L.
-func (n *Network) HiddenTiers() []Tier {
-	return slices.DeleteFunc(n.Tiers(), func(t Tier) bool { return t.Output })
-}
-
 // Run evaluates the network in plain float64, and returns the input and every node's values.
 // If edit is not nil, it may change each node's values before later nodes read them.
 func (n *Network) Run(input []float64, edit func(node int, received, values []float64)) [][]float64 {
@@ -146,65 +86,4 @@ func (n *Network) Run(input []float64, edit func(node int, received, values []fl
 		values = append(values, own)
 	}
 	return values
-}
-
-func (n *Network) validateGraph() error {
-	if len(n.Nodes) == 0 || len(n.InputShape) == 0 || slices.Min(n.InputShape) < 1 {
-		return errors.New("the network has no input or no operator")
-	}
-	for i := range n.Nodes {
-		if err := n.validateNode(i + 1); err != nil {
-			return fmt.Errorf("%s: %w", n.NodeLabel(i+1), err)
-		}
-	}
-	if unread := slices.IndexFunc(n.Readers()[1:], func(r []int) bool { return r == nil }) + 1; unread < len(n.Nodes) {
-		return fmt.Errorf("%s does not lead to the output", n.NodeLabel(unread))
-	}
-	if last := n.Node(len(n.Nodes)).Activation; last.Kind != Identity {
-		return fmt.Errorf("the output layer has the activation %s: set it aside as the head", last)
-	}
-	if n.Depth() == 0 {
-		return errors.New("the network has no hidden layer, so it has no neuron that could fail")
-	}
-	return n.Head.Validate(n.Outputs())
-}
-
-// NodeLabel names node i for a message.
-func (n *Network) NodeLabel(i int) string {
-	if node := n.Node(i); node.Name != "" {
-		return fmt.Sprintf("%s %.80q", node.Op.Kind(), node.Name)
-	}
-	return fmt.Sprintf("node %d (%s)", i, n.Node(i).Op.Kind())
-}
-
-func (n *Network) validateNode(i int) error {
-	node, received := n.Node(i), 0
-	if err := errors.Join(node.Op.Validate(), node.Activation.Validate()); err != nil {
-		return err
-	}
-	for _, from := range node.From {
-		if from < 0 || from >= i {
-			return fmt.Errorf("it reads node %d, which does not come before it", from)
-		}
-		received += n.Width(from)
-	}
-	in, out := node.Op.Size()
-	switch {
-	case in != received || in < 1 || out < 1:
-		return fmt.Errorf("it takes %d values and gives %d, but gets %d", in, out, received)
-	case node.Plane < 0 || node.Plane > 0 && out%node.Plane != 0:
-		return fmt.Errorf("its %d values do not form maps of %d", out, node.Plane)
-	case !(node.Gain >= 0) || math.IsInf(node.Gain, 1):
-		return fmt.Errorf("the gain is %v, and it must be positive and finite", node.Gain)
-	}
-	for k, p := range node.Op.Parameters() {
-		if !Finite(p.Max()) {
-			at, label := firstNotFinite(p.Values), fmt.Sprintf("tensor %.80q", p.Name)
-			if p.Name == "" {
-				label = fmt.Sprintf("parameter %d", k+1)
-			}
-			return fmt.Errorf("value %d of %s is %v, and every weight must be finite", at, label, p.Values[at])
-		}
-	}
-	return nil
 }

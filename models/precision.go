@@ -1,8 +1,6 @@
 package models
 
 import (
-	"cmp"
-
 	"ftnet/internal/rounding"
 )
 
@@ -65,9 +63,6 @@ func (n *Network) Precision() Precision {
 	coarsest := Float64
 	for i := range n.Nodes {
 		coarsest = coarsest.Coarser(n.Nodes[i].File.Sums)
-	}
-	for i := range n.Layers {
-		coarsest = coarsest.Coarser(cmp.Or(n.Layers[i].File.Sums, Float64))
 	}
 	return coarsest
 }

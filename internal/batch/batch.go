@@ -21,7 +21,7 @@ type Network[T kernel.Float] struct {
 
 // Prepare lays each operator out when it is first used.
 func Prepare[T kernel.Float](net *models.Network) *Network[T] {
-	n := &Network[T]{Network: op.Graph(net)}
+	n := &Network[T]{Network: net}
 	for _, node := range n.Nodes {
 		n.kernels = append(n.kernels, sync.OnceValue(func() op.Kernel[T] { return op.Forward[T](node.Op) }))
 	}
@@ -94,13 +94,12 @@ func TileRows(net *models.Network) int {
 
 // Outputs returns, for each row, the logits under the faults of a valid set, in float64 and on all cores.
 func Outputs(net *models.Network, rows models.Matrix, faults fault.Set) models.Matrix {
-	net = op.Graph(net)
 	return Values(net, len(net.Nodes), rows, faults)
 }
 
 // Values is [Outputs] for the values of any node.
 func Values(net *models.Network, node int, rows models.Matrix, faults fault.Set) models.Matrix {
-	values := models.NewMatrix(rows.Rows, op.Graph(net).Width(node))
+	values := models.NewMatrix(rows.Rows, net.Width(node))
 	Each(net, node, rows, faults, func(_, first int, tile *Tile[float64]) { copy(values.Values[first*values.Cols:], tile.Values[node]) })
 	return values
 }
@@ -127,9 +126,4 @@ func Each(net *models.Network, last int, rows models.Matrix, faults fault.Set, v
 		}
 		visit(worker, n*size, tile)
 	})
-}
-
-// Layer is scaffolding, and goes when Network.Layers does: use [Values].
-func Layer(layer *models.Layer, rows models.Matrix) models.Matrix {
-	return Outputs(&models.Network{Layers: []models.Layer{*layer}}, rows, nil)
 }

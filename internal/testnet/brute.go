@@ -7,13 +7,11 @@ import (
 
 	"ftnet/models"
 	"ftnet/models/fault"
-	"ftnet/models/op"
 )
 
 // Sites lists every site where the network can fail in that way.
 func Sites(net *models.Network, b fault.Behaviour) fault.Set {
 	var sites fault.Set
-	net = op.Graph(net)
 	for l, n := range b.Sites(net) {
 		node := fault.Fault{Layer: l + 1, Synapse: b.Model.OnSynapses()}.Node(net.Tiers())
 		for site := range n {
@@ -26,7 +24,6 @@ func Sites(net *models.Network, b fault.Behaviour) fault.Set {
 // EachSet visits every fault set that the count allows, the empty one too. A Byzantine signal
 // takes evenly spread values, and stops at ±20 where it has no limit. visit must not keep the set.
 func EachSet(net *models.Network, box models.Box, b fault.Behaviour, count fault.Count, values int, visit func(fault.Set)) {
-	net = op.Graph(net)
 	sites := Sites(net, b)
 	if !b.Model.Arbitrary() {
 		values = 1
@@ -52,7 +49,7 @@ func EachSet(net *models.Network, box models.Box, b fault.Behaviour, count fault
 
 // Worst is the largest error of any set of [EachSet] on any of the rows.
 func Worst(net *models.Network, box models.Box, b fault.Behaviour, count fault.Count, rows models.Matrix) float64 {
-	net, worst := op.Graph(net), 0.0
+	worst := 0.0
 	for i := range rows.Rows {
 		healthy := net.Eval(rows.Row(i))
 		EachSet(net, box, b, count, 3, func(set fault.Set) {

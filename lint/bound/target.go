@@ -28,7 +28,7 @@ type targetNode struct {
 
 // NewTarget describes the evaluation of a network in a precision.
 func NewTarget(net *models.Network, precision models.Precision) *Target {
-	t := &Target{net: op.Graph(net)}
+	t := &Target{net: net}
 	if precision == "" || precision == models.Exact {
 		return t
 	}

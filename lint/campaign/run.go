@@ -12,7 +12,6 @@ import (
 	"ftnet/lint/audit"
 	"ftnet/lint/inject"
 	"ftnet/models"
-	"ftnet/models/op"
 )
 
 // constants is said of a model that has any.
@@ -63,7 +62,7 @@ func newSubject(job *lint.Job) *inject.Subject {
 }
 
 func newStudy(job *lint.Job, s *Settings) *Study {
-	net, data, path := op.Graph(job.Model.Network), job.Data, job.Path
+	net, data, path := job.Model.Network, job.Data, job.Path
 	if strings.HasPrefix(path, "-") {
 		path = "./" + path
 	}

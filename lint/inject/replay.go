@@ -9,13 +9,12 @@ import (
 	"ftnet/internal/parallel"
 	"ftnet/models"
 	"ftnet/models/fault"
-	"ftnet/models/op"
 )
 
 // Replay returns the outputs before the head that one trial of a campaign gives for rows
 // from…to−1, in plain float64. The rows must be the campaign's.
 func Replay(net *models.Network, rows models.Matrix, plan Plan, trial int64, from, to int) (models.Matrix, error) {
-	s, err := newSampler(op.Graph(net), rows, plan)
+	s, err := newSampler(net, rows, plan)
 	if err != nil {
 		return models.Matrix{}, err
 	}

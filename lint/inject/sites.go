@@ -192,7 +192,7 @@ func (a *atlas) followsWeights(i int) bool {
 // HasConstants reports whether the network scales its inputs or outputs, or clips any value.
 // No campaign lets those constants fail.
 func HasConstants(net *models.Network) bool {
-	a := newAtlas(op.Graph(net))
+	a := newAtlas(net)
 	for i, node := range a.net.Nodes {
 		_, clips := node.Op.(*op.Clip)
 		if clips || node.Activation.Kind == models.Hardtanh || node.Activation.Kind == models.ReLU6 || a.scalesEnds(i+1) {
@@ -204,6 +204,6 @@ func HasConstants(net *models.Network) bool {
 
 // FailingLayers lists the layers in which a source of the plan has sites, whatever the plan's Layers.
 func (p *Plan) FailingLayers(net *models.Network, source fault.Behaviour) []int {
-	a := newAtlas(op.Graph(net))
+	a := newAtlas(net)
 	return slices.DeleteFunc(a.countedLayers(p, source.Model), func(l int) bool { return a.blocks(p, source, l) == nil })
 }

@@ -10,7 +10,6 @@ import (
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/fold"
-	"ftnet/models/op"
 )
 
 // Subject is a network and the rows to run it on. Campaigns on one Subject share its weights'
@@ -69,7 +68,7 @@ func (s *Subject) validate() error {
 // formFor is the fastest form that has the plan's sites. Folding keeps all but the stored values.
 func (s *Subject) formFor(plan *Plan) *form {
 	s.once.Do(func() {
-		stored := newForm(op.Graph(s.Network))
+		stored := newForm(s.Network)
 		s.stored, s.folded = stored, sync.OnceValue(func() *form {
 			if folded := fold.Network(stored.net, true); folded != stored.net {
 				return newForm(folded)

@@ -12,7 +12,6 @@ import (
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
 	"ftnet/models/fault"
-	"ftnet/models/op"
 )
 
 // prover is what the searches of one run share.
@@ -36,7 +35,6 @@ type prover struct {
 }
 
 func newProver(q Question) *prover {
-	q.Network = op.Graph(q.Network)
 	if q.Box == nil {
 		q.Box = models.UnlimitedBox(q.Network.Inputs())
 	}

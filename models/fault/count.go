@@ -63,7 +63,7 @@ func (c Count) Total() int {
 
 // Validate checks that the count fits the layers in which the model lets the network fail.
 func (c Count) Validate(net *models.Network, m Model) error {
-	layers := len(m.Sites(net))
+	layers := len(Behaviour{Model: m}.Sites(net))
 	if !c.IsTotal() && len(c) != layers {
 		return fmt.Errorf("%d fault counts, but %s faults can occur in %d layers of this network: give one total, or %d counts",
 			len(c), m, layers, layers)

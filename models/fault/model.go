@@ -15,9 +15,6 @@ import (
 	"ftnet/models/op"
 )
 
-// Sites is [Behaviour.Sites] for single neurons.
-func (m Model) Sites(net *models.Network) []int { return Behaviour{Model: m}.Sites(net) }
-
 // Unit is what one neuron fault strikes in a convolution.
 type Unit string
 
@@ -38,7 +35,6 @@ func ParseUnit(text string) (Unit, error) {
 
 // Sites counts the sites that can fail in each layer: entry l−1 is for layer l.
 func (b Behaviour) Sites(net *models.Network) []int {
-	net = op.Graph(net)
 	var sites []int
 	for _, tier := range net.Tiers() {
 		switch {
@@ -73,7 +69,6 @@ func (b Behaviour) Site(node *models.Node, l, index int) Fault {
 
 // Fits checks that the network has such sites.
 func (b Behaviour) Fits(net *models.Network) error {
-	net = op.Graph(net)
 	for i, node := range net.Nodes {
 		if _, ok := node.Op.(models.Connected); !ok && b.Model.OnSynapses() && node.Op.Role() == models.Weighs {
 			return fmt.Errorf("%s faults are of fully connected layers, and %s shares its weights between connections: choose crash or byzantine", b.Model, net.NodeLabel(i+1))
@@ -113,7 +108,6 @@ func (b Behaviour) ValuesAt(net *models.Network, box models.Box, f Fault) models
 	if !b.Model.Arbitrary() || b.Capacity > 0 {
 		return b.Values(models.Interval{})
 	}
-	net = op.Graph(net)
 	node := f.Node(net.Tiers())
 	if f.Synapse {
 		return Senders(net, box, node)[f.From]

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"ftnet/models"
-	"ftnet/models/op"
 )
 
 // Placed is the faults of a set by the node that they strike: entry i is for node i.
@@ -47,7 +46,6 @@ func (f Fault) entersSameNeuron(other Fault) bool { return other.Synapse && othe
 
 // Values returns the input and every node's values under the faults of a valid set.
 func (s Set) Values(net *models.Network, input []float64) [][]float64 {
-	net = op.Graph(net)
 	placed := s.Place(net)
 	return net.Run(input, func(node int, received, values []float64) { placed[node].Strike(net.Node(node), received, values) })
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"ftnet/models"
-	"ftnet/models/op"
 )
 
 // Fault is one neuron, or one connection into it, that carries Value in place of its signal.
@@ -148,7 +147,6 @@ func (s Set) Sorted() Set {
 
 // Validate checks that every fault has a finite value and its own place in the network.
 func (s Set) Validate(net *models.Network) error {
-	net = op.Graph(net)
 	seen, tiers, depth := make(map[Fault]bool, len(s)), net.Tiers(), net.Depth()
 	for _, f := range s {
 		last := depth

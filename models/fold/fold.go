@@ -123,6 +123,5 @@ func (f *folder) result() *models.Network {
 	if len(folded.Nodes) == len(f.nodes) {
 		return f.net
 	}
-	folded.Layers = op.LegacyLayers(folded)
 	return folded
 }

@@ -19,13 +19,11 @@ import (
 
 	"ftnet/internal/plain"
 	"ftnet/models"
-	"ftnet/models/fold"
 	"ftnet/models/modelfile/internal/chain"
 	"ftnet/models/modelfile/internal/onnx"
 	"ftnet/models/modelfile/internal/record"
 	"ftnet/models/modelfile/internal/refusal"
 	"ftnet/models/modelfile/internal/tensor"
-	"ftnet/models/op"
 )
 
 const maxFileSize = 16 << 30
@@ -198,6 +196,5 @@ func decodeRows(file *io.SectionReader, folder string, options Options, oneRow b
 	for i := range net.Nodes {
 		net.Nodes[i].Name = plain.Line(net.Nodes[i].Name)
 	}
-	net.Layers = op.LegacyLayers(fold.Network(net, false))
 	return model, missingActivations(model, g)
 }

@@ -14,7 +14,6 @@ func Chain(nodes ...models.Node) *models.Network {
 	for i := range net.Nodes {
 		net.Nodes[i].From = []int{i}
 	}
-	net.Layers = LegacyLayers(net)
 	return net
 }
 
@@ -30,14 +29,12 @@ func RadialNode(centres, sigma []float64) models.Node {
 
 // Clone returns a copy of a network whose nodes, parameters and head can be changed.
 func Clone(net *models.Network) *models.Network {
-	net = Graph(net)
 	clone := &models.Network{InputShape: slices.Clone(net.InputShape), Nodes: slices.Clone(net.Nodes), Head: net.Head}
 	clone.Head.Scale, clone.Head.Shift = slices.Clone(net.Head.Scale), slices.Clone(net.Head.Shift)
 	for i := range clone.Nodes {
 		node := &clone.Nodes[i]
 		node.From, node.Op = slices.Clone(node.From), CloneOp(node.Op)
 	}
-	clone.Layers = LegacyLayers(clone)
 	return clone
 }
 

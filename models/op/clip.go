@@ -63,7 +63,6 @@ func (c *Clip) single() func(int, []float64) float64 {
 // Unclipped returns a network without the clip that it applies to its inputs first, and that clip's
 // limits. They are nil for a network that has no such clip.
 func Unclipped(net *models.Network) (*models.Network, models.Box) {
-	net = Graph(net)
 	clip, ok := net.Node(1).Op.(*Clip)
 	if !ok || len(net.Readers()[0]) > 1 || net.Node(1).Activation.Kind != models.Identity {
 		return net, nil

@@ -22,7 +22,7 @@ func eachOperator(t *testing.T, visit func(rng *rand.Rand, o models.Op)) {
 		rng := testnet.Rand(seed)
 		net := testnet.Graph(rng)
 		if seed%20 == 0 {
-			net = op.Graph(testnet.RBF(rng, 3, 4, 2))
+			net = testnet.RBF(rng, 3, 4, 2)
 		}
 		if err := net.Validate(); err != nil {
 			t.Fatalf("seed %d: %v", seed, err)

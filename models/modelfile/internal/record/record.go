@@ -12,7 +12,6 @@ import (
 
 	"ftnet/models"
 	"ftnet/models/fault"
-	"ftnet/models/op"
 )
 
 // Key names the record in a format's metadata.
@@ -34,7 +33,6 @@ type Stored struct {
 // Encode returns the document for a valid network.
 func Encode(net *models.Network, r models.Record) ([]byte, error) {
 	s := Stored{Version: version, Head: net.Head.Name(), HeadScale: net.Head.Scale, HeadShift: net.Head.Shift, Record: r}
-	net = op.Graph(net)
 	for _, tier := range net.Tiers() {
 		s.Gains = append(s.Gains, net.Node(cmp.Or(tier.Weights, tier.Node)).Gain)
 		if !tier.Output {

@@ -67,7 +67,7 @@ type Facts struct {
 
 // New prepares a network, folded where that changes no claim.
 func New(net *models.Network, b fault.Behaviour, box models.Box, precision models.Precision) *Network {
-	net = fold.Network(op.Graph(net), b.Model.OnSynapses())
+	net = fold.Network(net, b.Model.OnSynapses())
 	n := &Network{
 		Network: batch.Prepare[float64](net), Behaviour: b, Box: box, Target: bound.NewTarget(net, precision),
 		facts: make([]Facts, len(net.Nodes)+1), tiers: net.Tiers(),

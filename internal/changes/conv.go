@@ -111,7 +111,7 @@ func (c *conv[T]) add(m *mapMemory[T], sums, start []kernel.Neuron[T], signal ke
 	}
 }
 
-func (c *conv[T]) all(e *Evaluator[T], i int, sums []kernel.Neuron[T]) {
+func (c *conv[T]) All(e *Evaluator[T], i int, sums []kernel.Neuron[T]) {
 	c.sumAll(&e.maps, sums, e.healthySignal(e.nodes[i].inlet))
 }
 
@@ -123,7 +123,7 @@ func (c *conv[T]) sumAll(m *mapMemory[T], sums []kernel.Neuron[T], signal kernel
 	c.add(m, sums, sums, signal, func(int32) bool { return false })
 }
 
-func (c *conv[T]) receive(e *Evaluator[T], i int, spans []Span[T]) {
+func (c *conv[T]) Receive(e *Evaluator[T], i int, spans []Span[T]) {
 	s := &e.stages[i]
 	if sp := &spans[0]; sp.whole() && c.mustRerun(e, i, sp) {
 		s.full = true

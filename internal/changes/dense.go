@@ -42,7 +42,7 @@ func listTerms[T kernel.Float](terms []kernel.Term[T], d *op.Dense, hits []Hit) 
 // holdsChanges reports whether node i is the last, and its values are changes and not sums.
 func (e *Evaluator[T]) holdsChanges(i int) bool { return e.relative && i == e.last() }
 
-func (d *dense[T]) all(e *Evaluator[T], i int, sums []kernel.Neuron[T]) {
+func (d *dense[T]) All(e *Evaluator[T], i int, sums []kernel.Neuron[T]) {
 	start := d.biases
 	if e.holdsChanges(i) { // its bias is added in float64, since it may dwarf the rest
 		start = e.zeros
@@ -50,7 +50,7 @@ func (d *dense[T]) all(e *Evaluator[T], i int, sums []kernel.Neuron[T]) {
 	d.weights.Add(sums, start, e.healthySignal(e.nodes[i].inlet))
 }
 
-func (d *dense[T]) receive(e *Evaluator[T], i int, spans []Span[T]) {
+func (d *dense[T]) Receive(e *Evaluator[T], i int, spans []Span[T]) {
 	s, before := &e.stages[i], &e.stages[e.nodes[i].inlet]
 	switch {
 	case e.Sums[i] && spans[0].whole() && d.shouldSumLayer(e, i, &spans[0]):
@@ -89,7 +89,7 @@ func (e *Evaluator[T]) canRectify(i int, spans []Span[T]) bool {
 	return e.NeuronsOnlyCrash || !hitsNeurons(i, spans)
 }
 
-// rectify does what receive and respond do, but finds only the changes.
+// rectify does what Receive and respond do, but finds only the changes.
 func (e *Evaluator[T]) rectify(i int, spans []Span[T]) {
 	s, healthy := &e.stages[i], e.tile.values[i]
 	e.steps[i].(*dense[T]).weights.Rectify(s.changes, e.tile.sums[i], e.stages[e.nodes[i].inlet].signal, s.moved)

@@ -69,7 +69,7 @@ func (e *Evaluator[T]) Run(t *Tile[T], spans []Span[T]) []kernel.Neuron[T] {
 			e.listCrashes(i, &spans[0])
 		default:
 			if reached || e.Sums[i] {
-				e.steps[i].receive(e, i, spans)
+				e.steps[i].Receive(e, i, spans)
 			}
 			if i < last || !e.relative {
 				e.respond(i, spans)

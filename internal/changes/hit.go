@@ -149,7 +149,7 @@ func (l *Layout[T]) Index(s *Span[T]) {
 		default:
 			s.cuts[i].connections = cut
 			// A layer that is sure to be summed again in full needs no terms.
-			if d := l.nodes[i].dense; d != nil && !(s.whole() && crowded(d, hits)) {
+			if d := l.nodes[i].dense; d != nil && (!s.whole() || !crowded(d, hits)) {
 				listTerms(terms, d, hits)
 			}
 		}

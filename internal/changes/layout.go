@@ -21,10 +21,10 @@ const lanes = kernel.Lanes
 
 // step is an operator laid out for tiles. Both methods leave the arguments of node i's activation.
 type step[T kernel.Float] interface {
-	// all works out every one of them for the healthy tile under way.
-	all(e *Evaluator[T], i int, sums []kernel.Neuron[T])
-	// receive works out those that the spans change, in the node's stage.
-	receive(e *Evaluator[T], i int, spans []Span[T])
+	// All works out every one of them for the healthy tile under way.
+	All(e *Evaluator[T], i int, sums []kernel.Neuron[T])
+	// Receive works out those that the spans change, in the node's stage.
+	Receive(e *Evaluator[T], i int, spans []Span[T])
 }
 
 type node[T kernel.Float] struct {

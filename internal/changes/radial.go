@@ -19,16 +19,16 @@ type distances[T kernel.Float] struct {
 // readsExactly reports whether node i can take its inputs in float64.
 func (e *Evaluator[T]) readsExactly(i int) bool { return e.exactStart && e.nodes[i].inlet == e.start }
 
-func (r radial[T]) all(e *Evaluator[T], i int, sums []kernel.Neuron[T]) {
+func (r radial[T]) All(e *Evaluator[T], i int, sums []kernel.Neuron[T]) {
 	if e.readsExactly(i) {
 		rerun(&e.rows64, e.batched.Kernel(i), sums, e.tile.exact, 0, lanes)
 	} else {
-		whole[T]{}.all(e, i, sums)
+		whole[T]{}.All(e, i, sums)
 	}
 }
 
-func (r radial[T]) receive(e *Evaluator[T], i int, spans []Span[T]) {
-	whole[T]{}.receive(e, i, spans)
+func (r radial[T]) Receive(e *Evaluator[T], i int, spans []Span[T]) {
+	whole[T]{}.Receive(e, i, spans)
 	if !e.Sums[i] {
 		return
 	}

@@ -11,11 +11,11 @@ import (
 // whole is any operator: where its input changes at all, its batched kernel runs again, in float64.
 type whole[T kernel.Float] struct{}
 
-func (whole[T]) all(e *Evaluator[T], i int, sums []kernel.Neuron[T]) {
+func (whole[T]) All(e *Evaluator[T], i int, sums []kernel.Neuron[T]) {
 	rerun(&e.rows64, e.batched.Kernel(i), sums, e.tile.values[e.nodes[i].inlet], 0, lanes)
 }
 
-func (whole[T]) receive(e *Evaluator[T], i int, spans []Span[T]) {
+func (whole[T]) Receive(e *Evaluator[T], i int, spans []Span[T]) {
 	s := &e.stages[i]
 	faultyBiases := slices.ContainsFunc(spans, func(sp Span[T]) bool { return len(sp.biases(i)) > 0 })
 	if !faultyBiases && !e.stages[e.nodes[i].inlet].disturbed() {

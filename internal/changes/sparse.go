@@ -52,12 +52,12 @@ func (p *sparse[T]) combine(sums, senders []kernel.Neuron[T], terms []kernel.Ter
 	}
 }
 
-func (p *sparse[T]) all(e *Evaluator[T], i int, sums []kernel.Neuron[T]) {
+func (p *sparse[T]) All(e *Evaluator[T], i int, sums []kernel.Neuron[T]) {
 	clear(sums)
 	p.combine(sums, e.tile.values[e.nodes[i].inlet], p.terms)
 }
 
-func (p *sparse[T]) receive(e *Evaluator[T], i int, spans []Span[T]) {
+func (p *sparse[T]) Receive(e *Evaluator[T], i int, spans []Span[T]) {
 	n, s := &e.nodes[i], &e.stages[i]
 	if moved := e.stages[n.inlet].signal.Active; 4*len(moved) > 3*e.widths[n.inlet] {
 		s.full = true

@@ -91,7 +91,7 @@ func (e *Evaluator[T]) Enter(t *Tile[T], rows [lanes][]float64) {
 		if sums == nil || i == e.last() && e.relative {
 			sums = t.values[i]
 		}
-		e.steps[i].all(e, i, sums)
+		e.steps[i].All(e, i, sums)
 		kernel.Activate(n.Activation, kernel.Flat(t.values[i]), kernel.Flat(sums))
 		e.findSenders(i)
 	}

@@ -177,7 +177,8 @@ func (a *atlas) scalesEnds(i int) bool {
 		return false
 	}
 	beforeLayer := slices.ContainsFunc(a.tiers, func(t models.Tier) bool { return t.Weights > i })
-	return !beforeLayer && !(a.inside[i] && a.layers[i] <= a.depth) || !a.followsWeights(i)
+	inHiddenLayer := a.inside[i] && a.layers[i] <= a.depth
+	return !beforeLayer && !inHiddenLayer || !a.followsWeights(i)
 }
 
 func (a *atlas) followsWeights(i int) bool {

@@ -33,12 +33,12 @@ type Damage struct {
 
 // Apply gives what a site holds in place of its healthy value.
 func (d *Damage) Apply(healthy float64) float64 {
-	switch {
-	case d.Effect == Zero:
+	switch d.Effect {
+	case Zero:
 		return 0
-	case d.Effect == Flip:
+	case Flip:
 		return d.Format.Flip(healthy, d.Flips, d.Largest)
-	case d.Effect == Noise:
+	case Noise:
 		return AddNoise(healthy, d.Value, d.Relative)
 	default:
 		return d.Value

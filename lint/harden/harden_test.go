@@ -246,3 +246,40 @@ func TestALayerWithALayerNormIsNamedAndLeftWhole(t *testing.T) {
 		t.Errorf("with faults in that layer alone: %v", err)
 	}
 }
+
+func TestRepairsOfGraphsMeetTheBudgetByBruteForce(t *testing.T) {
+	repaired := 0
+	for seed := range uint64(100) {
+		rng := testnet.Rand(seed)
+		q := prove.Question{Network: testnet.Graph(rng)}
+		q.Box = testnet.Box(rng, q.Network.Inputs())
+		q.Rows, q.Count, q.Capacity = testnet.Rows(rng, q.Box, 4), fault.Count{1}, 1
+		q.Model, q.Unit = []fault.Model{fault.Crash, fault.Byzantine, fault.SynapseCrash}[seed%3], []fault.Unit{fault.NeuronUnit, fault.ChannelUnit}[seed%2]
+		if q.Fits(q.Network) != nil {
+			q.Model = fault.Crash
+		}
+		before := testnet.Worst(q.Network, q.Box, q.Behaviour, q.Count, q.Rows)
+		if before < 1e-3 {
+			continue
+		}
+		q.Budget = models.PerOutput{0.6 * before}
+		repair, err := Harden(t.Context(), Request{Question: q, ConstantOver: q.Box, ExtraNeurons: new(100), Limits: limits, Store: inFloat32})
+		if errors.Is(err, ErrCannotHelp) && strings.Contains(err.Error(), "LayerNorm") {
+			continue
+		} else if err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+		sameFunction(t, q.Network, repair.Exact, testnet.Rows(rng, q.Box, 5), 1e-9)
+		if repair.Shortfall != "" {
+			t.Logf("seed %d: %s %s", seed, repair.Shortfall, repair.Unsplit)
+			continue
+		}
+		repaired++
+		if after := testnet.Worst(repair.Network, q.Box, q.Behaviour, q.Count, q.Rows); testnet.Beats(after, q.Budget[0]) {
+			t.Errorf("seed %d: the error went from %v to %v, over the budget %v", seed, before, after, q.Budget[0])
+		}
+	}
+	if repaired < 75 {
+		t.Errorf("only %d graphs were repaired", repaired)
+	}
+}

@@ -21,7 +21,7 @@ type Network struct {
 }
 
 // Depth is L, the number of hidden layers.
-func (n *Network) Depth() int { return len(n.HiddenTiers()) }
+func (n *Network) Depth() int { return len(n.HiddenLayers()) }
 
 // Inputs is the width of the input.
 func (n *Network) Inputs() int {
@@ -38,8 +38,8 @@ func (n *Network) Outputs() int { return n.Width(len(n.Nodes)) }
 // Widths lists the inputs, the neurons of every hidden layer, and the outputs.
 func (n *Network) Widths() []int {
 	widths := []int{n.Inputs()}
-	for _, tier := range n.HiddenTiers() {
-		widths = append(widths, n.Width(tier.Node))
+	for _, layer := range n.HiddenLayers() {
+		widths = append(widths, n.Width(layer.Node))
 	}
 	return append(widths, n.Outputs())
 }

@@ -101,7 +101,7 @@ func UnboundedCure(a *audit.Case) string {
 }
 
 func boundedActivations(a *audit.Case) bool {
-	return !slices.ContainsFunc(a.Weighed.All, func(t models.Tier) bool {
+	return !slices.ContainsFunc(a.Weighed.All, func(t models.Layer) bool {
 		return !t.Output && !a.Weighed.Node(t.Node).Activation.Range().Bounded()
 	})
 }

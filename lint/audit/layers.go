@@ -14,14 +14,14 @@ import (
 // Weighed is a network as the theorem sees it: with its scaling folded into the weights.
 type Weighed struct {
 	*models.Network
-	All   []models.Tier // the layers: entry l−1 is layer l
+	All   []models.Layer // the layers: entry l−1 is layer l
 	Shape bound.Shape
 }
 
 // Weigh takes the shape that [bound.Of] gave for the network.
 func Weigh(net *models.Network, shape bound.Shape) Weighed {
 	net = fold.Network(net, shape.Synapses)
-	return Weighed{net, net.Tiers(), shape}
+	return Weighed{net, net.Layers(), shape}
 }
 
 // NeuronsOf is the node whose values are layer l.
@@ -119,8 +119,8 @@ func activationName(node *models.Node) string {
 
 // ActivationNames has one for each hidden layer.
 func ActivationNames(net *models.Network) (names []string) {
-	for _, tier := range net.HiddenTiers() {
-		names = append(names, activationName(net.Node(tier.Node)))
+	for _, layer := range net.HiddenLayers() {
+		names = append(names, activationName(net.Node(layer.Node)))
 	}
 	return names
 }
@@ -139,11 +139,11 @@ const histogramBins = 41 // odd, so that one bin is centred on 0
 
 // Histograms has one for each layer with weights.
 func (w Weighed) Histograms() (all []Histogram) {
-	for i, tier := range w.All {
-		if tier.Weights == 0 {
+	for i, layer := range w.All {
+		if layer.Weights == 0 {
 			continue
 		}
-		node := w.Node(tier.Weights)
+		node := w.Node(layer.Weights)
 		weights := node.Op.Parameters()[0]
 		reach := cmp.Or(weights.Max(), 1)
 		trained := min(reach/node.FoldedGain(), math.MaxFloat64)

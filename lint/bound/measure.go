@@ -21,14 +21,14 @@ func Of(net *models.Network, b fault.Behaviour, box models.Box) Shape {
 	net = fold.Network(net, b.Model.OnSynapses())
 	m := measurer{net: net, behaviour: b, box: box, moved: make([][]link, len(net.Nodes)+1)}
 	m.ranges = sync.OnceValue(func() [][]models.Interval { return NodeRanges(net, box) })
-	tiers, layerAt := net.Tiers(), map[int]int{}
-	for l, tier := range tiers {
-		layerAt[tier.Node] = l + 1
+	layers, layerAt := net.Layers(), map[int]int{}
+	for l, layer := range layers {
+		layerAt[layer.Node] = l + 1
 	}
-	shape := Shape{Synapses: b.Model.OnSynapses(), Layers: make([]Layer, len(tiers))}
+	shape := Shape{Synapses: b.Model.OnSynapses(), Layers: make([]Layer, len(layers))}
 	for i := 1; i <= len(net.Nodes); i++ {
 		if l := layerAt[i]; l > 0 {
-			shape.Layers[l-1], m.moved[i] = m.layer(tiers[l-1]), []link{{l, 1}}
+			shape.Layers[l-1], m.moved[i] = m.layer(layers[l-1]), []link{{l, 1}}
 			shape.order = append(shape.order, l)
 		} else if net.Node(i).Op.Role() != models.Weighs {
 			m.moved[i] = m.received(i, passes(net.Node(i).Op))
@@ -38,7 +38,7 @@ func Of(net *models.Network, b fault.Behaviour, box models.Box) Shape {
 	for layerAt[last] == 0 && copies(net.Node(last)) { // no copy moves further than the furthest value
 		last = net.Node(last).From[0]
 	}
-	if layerAt[last] == 0 || !tiers[layerAt[last]-1].Output {
+	if layerAt[last] == 0 || !layers[layerAt[last]-1].Output {
 		extra := &wiring{from: m.moved[last], fan: 1, scaling: 1, plane: 1, output: true, extra: true}
 		shape.Layers = append(shape.Layers, Layer{Neurons: net.Outputs(), K: 1, WeightMax: 1, wiring: extra})
 		shape.order = append(shape.order, len(shape.Layers))
@@ -99,16 +99,16 @@ func passes(o models.Op) float64 {
 	return math.Inf(1) // LayerNorm has no useful Lipschitz constant
 }
 
-func (m *measurer) layer(tier models.Tier) Layer {
-	node, first := m.net.Node(tier.Node), cmp.Or(tier.Weights, tier.Node)
-	w := &wiring{from: m.received(first, 1), fan: 1, scaling: 1, plane: m.behaviour.NeuronsPerSite(node), output: tier.Output}
-	layer := Layer{Neurons: node.Width(), K: node.Activation.K(), WeightMax: 1, wiring: w}
-	for i := tier.Node; ; i = m.net.Node(i).From[0] {
+func (m *measurer) layer(layer models.Layer) Layer {
+	node, first := m.net.Node(layer.Node), cmp.Or(layer.Weights, layer.Node)
+	w := &wiring{from: m.received(first, 1), fan: 1, scaling: 1, plane: m.behaviour.NeuronsPerSite(node), output: layer.Output}
+	measured := Layer{Neurons: node.Width(), K: node.Activation.K(), WeightMax: 1, wiring: w}
+	for i := layer.Node; ; i = m.net.Node(i).From[0] {
 		switch o := m.net.Node(i).Op; o.Role() {
 		case models.Weighs:
-			m.weigh(&layer, i)
+			m.weigh(&measured, i)
 		case models.Activates:
-			layer.K = rounding.MulUp(layer.K, passes(o))
+			measured.K = rounding.MulUp(measured.K, passes(o))
 		default:
 			w.scaling = rounding.MulUp(w.scaling, passes(o))
 		}
@@ -116,10 +116,10 @@ func (m *measurer) layer(tier models.Tier) Layer {
 			break
 		}
 	}
-	if possible := node.Activation.Range(); !tier.Output {
-		layer.Reach = m.reach(possible, func() float64 { return magnitude(m.ranges()[tier.Node]) })
+	if possible := node.Activation.Range(); !layer.Output {
+		measured.Reach = m.reach(possible, func() float64 { return magnitude(m.ranges()[layer.Node]) })
 	}
-	return layer
+	return measured
 }
 
 // weigh measures the weights of a layer, which are in node i.

@@ -27,8 +27,8 @@ func NodeRanges(net *models.Network, box models.Box) [][]models.Interval {
 // Ranges is [NodeRanges] for the hidden layers. Entry l−1 is for layer l.
 func Ranges(net *models.Network, box models.Box) (ranges [][]models.Interval) {
 	nodes := NodeRanges(net, box)
-	for _, tier := range net.HiddenTiers() {
-		ranges = append(ranges, nodes[tier.Node])
+	for _, layer := range net.HiddenLayers() {
+		ranges = append(ranges, nodes[layer.Node])
 	}
 	return ranges
 }

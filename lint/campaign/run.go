@@ -97,8 +97,8 @@ func newStudy(job *lint.Job, s *Settings) *Study {
 
 // layerNames is nil if the file names no layer.
 func layerNames(net *models.Network) (names []string) {
-	for _, tier := range net.Tiers() {
-		names = append(names, cmp.Or(net.Node(cmp.Or(tier.Weights, tier.Node)).Name, net.Node(tier.Node).Name))
+	for _, layer := range net.Layers() {
+		names = append(names, cmp.Or(net.Node(cmp.Or(layer.Weights, layer.Node)).Name, net.Node(layer.Node).Name))
 	}
 	if cmp.Or(names...) == "" {
 		return nil

@@ -18,7 +18,7 @@ type Neuron struct {
 
 // layer is a hidden layer, as far as splitting cares.
 type layer struct {
-	models.Tier
+	models.Layer
 	nodes []int // from its weights to its neurons
 	// plane counts the neurons that are copied together. Those of a channel share their weights.
 	plane, units int
@@ -26,9 +26,9 @@ type layer struct {
 }
 
 func layersOf(net *models.Network) (layers []layer) {
-	for _, tier := range net.HiddenTiers() {
-		l := layer{Tier: tier, nodes: []int{tier.Node}, plane: max(net.Node(tier.Node).Plane, 1)}
-		for tier.Weights != 0 && l.nodes[0] != tier.Weights {
+	for _, hidden := range net.HiddenLayers() {
+		l := layer{Layer: hidden, nodes: []int{hidden.Node}, plane: max(net.Node(hidden.Node).Plane, 1)}
+		for hidden.Weights != 0 && l.nodes[0] != hidden.Weights {
 			l.nodes = slices.Insert(l.nodes, 0, net.Node(l.nodes[0]).From[0])
 		}
 		for _, i := range l.nodes {
@@ -44,7 +44,7 @@ func layersOf(net *models.Network) (layers []layer) {
 				l.whole = fmt.Sprintf("its operator %s cannot be widened", o.Kind())
 			}
 		}
-		l.units = net.Width(tier.Node) / l.plane
+		l.units = net.Width(hidden.Node) / l.plane
 		layers = append(layers, l)
 	}
 	return layers

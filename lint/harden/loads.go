@@ -61,10 +61,10 @@ func newSample(q *prove.Question, inputs models.Matrix, labels []int) *sample {
 // cannot be split, so a faulty connection to one is softened by splitting its sender.
 func softened(q *prove.Question) (faults, outgoing []int) {
 	net := q.Network
-	tiers, toOutputs := net.Tiers(), make([]int, len(net.Nodes)+1)
-	for l, tier := range tiers {
-		if tier.Output && q.Model.OnSynapses() {
-			toOutputs[tier.Weights] = q.Count.In(l + 1)
+	layers, toOutputs := net.Layers(), make([]int, len(net.Nodes)+1)
+	for l, layer := range layers {
+		if layer.Output && q.Model.OnSynapses() {
+			toOutputs[layer.Weights] = q.Count.In(l + 1)
 		}
 	}
 	sends := make([]int, len(toOutputs))
@@ -76,12 +76,12 @@ func softened(q *prove.Question) (faults, outgoing []int) {
 			sends[from] = max(sends[from], toOutputs[i])
 		}
 	}
-	for l, tier := range tiers[:net.Depth()] {
+	for l, layer := range layers[:net.Depth()] {
 		own := q.Count.In(l + 1)
-		if q.Model.OnSynapses() && tier.Weights == 0 {
+		if q.Model.OnSynapses() && layer.Weights == 0 {
 			own = 0
 		}
-		faults, outgoing = append(faults, min(own+sends[tier.Node], q.Count.Total())), append(outgoing, sends[tier.Node])
+		faults, outgoing = append(faults, min(own+sends[layer.Node], q.Count.Total())), append(outgoing, sends[layer.Node])
 	}
 	return faults, outgoing
 }

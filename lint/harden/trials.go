@@ -20,8 +20,8 @@ type trials struct {
 
 func newTrials(net *models.Network, inputs models.Matrix) *trials {
 	scope := changes.Scope{Sums: make([]bool, len(net.Nodes)+1), Neurons: make([]bool, len(net.Nodes)+1)}
-	for _, tier := range net.HiddenTiers() {
-		scope.Neurons[tier.Node] = true
+	for _, layer := range net.HiddenLayers() {
+		scope.Neurons[layer.Node] = true
 	}
 	t := &trials{setup: changes.NewLayout[float64](net).Setup(scope), logits: models.NewMatrix(inputs.Rows, net.Outputs())}
 	for range parallel.Workers() {

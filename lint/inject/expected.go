@@ -106,7 +106,7 @@ func ExpectedError(ctx context.Context, q RandomFaults) (*Expectation, error) {
 
 // hasClosedForm reports whether single neurons crash, in one layer, which the dense outputs read directly.
 func (q *RandomFaults) hasClosedForm(net *models.Network) bool {
-	hidden, out := net.HiddenTiers(), net.Node(len(net.Nodes))
+	hidden, out := net.HiddenLayers(), net.Node(len(net.Nodes))
 	_, dense := out.Op.(*op.Dense)
 	return q.Model == fault.Crash && net.Head.None() && dense && len(hidden) == 1 &&
 		slices.Equal(out.From, []int{hidden[0].Node}) && q.NeuronsPerSite(net.Node(hidden[0].Node)) == 1

@@ -18,7 +18,7 @@ func enumerate(q RandomFaults, rate float64) (total float64) {
 	var sites fault.Set
 	for l, width := range (fault.Behaviour{Unit: q.Unit}).Sites(q.Network) {
 		for j := range width {
-			sites = append(sites, q.Site(q.Network.Node(q.Network.Tiers()[l].Node), l+1, j))
+			sites = append(sites, q.Site(q.Network.Node(q.Network.Layers()[l].Node), l+1, j))
 		}
 	}
 	targets := q.Targets

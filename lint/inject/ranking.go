@@ -18,12 +18,12 @@ type ranking struct {
 }
 
 func newRanking(a *atlas, p *Plan) *ranking {
-	r := &ranking{atlas: a, first: p.firstLayer(), units: slices.Repeat([]int32{1}, len(a.tiers)+2), serves: make([]int32, len(a.layers))}
+	r := &ranking{atlas: a, first: p.firstLayer(), units: slices.Repeat([]int32{1}, len(a.layers)+2), serves: make([]int32, len(a.owner))}
 	byChannel := slices.ContainsFunc(p.Sources, func(s fault.Hypothesis) bool {
 		return s.Unit == fault.ChannelUnit || s.Model.Target() == fault.OnWeight
 	})
-	for l := 1; l <= len(a.tiers) && byChannel; l++ {
-		r.units[l] = int32(max(a.net.Node(a.tiers[l-1].Node).Plane, 1))
+	for l := 1; l <= len(a.layers) && byChannel; l++ {
+		r.units[l] = int32(max(a.net.Node(a.layers[l-1].Node).Plane, 1))
 	}
 	for i, node := range a.net.Nodes {
 		r.serves[i+1] = int32(op.BiasPlane(node.Op))

@@ -197,9 +197,9 @@ func (s *sampler) expectedHits() (total float64) {
 func (s *sampler) setsAtOnce(rows int) int {
 	const mostHits = 1 << 16 // about 3 MB, which stays in cache
 	weights := 0
-	for _, tier := range s.tiers {
-		if tier.Weights > 0 {
-			weights += len(s.net.Node(tier.Weights).Op.Parameters()[0].Values)
+	for _, layer := range s.layers {
+		if layer.Weights > 0 {
+			weights += len(s.net.Node(layer.Weights).Op.Parameters()[0].Values)
 		}
 	}
 	for i := range s.pools {

@@ -69,33 +69,33 @@ type block struct {
 // atlas says where a network's sites are. The inputs are layer 0.
 type atlas struct {
 	net    *models.Network
-	tiers  []models.Tier
+	layers []models.Layer
 	depth  int
 	output int    // the layer of the outputs, which is one of its own unless the last layer gives them all
-	layers []int  // by node: the layer that it is part of, or else leads to
+	owner  []int  // by node: the layer that it is part of, or else leads to
 	inside []bool // by node: it is part of its layer, so its outputs are in the places of the neurons
 }
 
 func newAtlas(net *models.Network) *atlas {
 	last := len(net.Nodes)
-	a := &atlas{net: net, tiers: net.Tiers(), depth: net.Depth(), layers: make([]int, last+1), inside: make([]bool, last+1)}
-	a.output, a.inside[0] = len(a.tiers)+1, true
-	if len(a.tiers) == a.depth+1 && net.Width(a.tiers[a.depth].Node) == net.Outputs() {
-		a.output = len(a.tiers)
+	a := &atlas{net: net, layers: net.Layers(), depth: net.Depth(), owner: make([]int, last+1), inside: make([]bool, last+1)}
+	a.output, a.inside[0] = len(a.layers)+1, true
+	if len(a.layers) == a.depth+1 && net.Width(a.layers[a.depth].Node) == net.Outputs() {
+		a.output = len(a.layers)
 	}
-	for l, tier := range a.tiers {
-		for i := tier.Node; !a.inside[i]; i = net.Node(i).From[0] {
-			a.layers[i], a.inside[i] = l+1, true
-			if i == tier.Weights || tier.Weights == 0 {
+	for l, layer := range a.layers {
+		for i := layer.Node; !a.inside[i]; i = net.Node(i).From[0] {
+			a.owner[i], a.inside[i] = l+1, true
+			if i == layer.Weights || layer.Weights == 0 {
 				break
 			}
 		}
 	}
-	for i, next := last, len(a.tiers); i > 0; i-- {
+	for i, next := last, len(a.layers); i > 0; i-- {
 		if a.inside[i] {
-			next = a.layers[i]
+			next = a.owner[i]
 		}
-		a.layers[i] = next
+		a.owner[i] = next
 	}
 	return a
 }
@@ -104,7 +104,7 @@ func (a *atlas) layerOf(h *changes.Hit) int {
 	if int(h.Node) == len(a.net.Nodes) && h.OnNeuron() {
 		return a.output
 	}
-	return a.layers[h.Node]
+	return a.owner[h.Node]
 }
 
 // countedLayers lists the layers that a source's counts are for.
@@ -113,7 +113,7 @@ func (a *atlas) countedLayers(p *Plan, model fault.Model) (layers []int) {
 	if onNeurons && p.Strikes(Inputs) {
 		layers = append(layers, 0)
 	}
-	for l := 1; l <= len(a.tiers); l++ {
+	for l := 1; l <= len(a.layers); l++ {
 		if !onNeurons || l <= a.depth && p.Strikes(Neurons) {
 			layers = append(layers, l)
 		}
@@ -129,7 +129,7 @@ func (a *atlas) blocks(p *Plan, source fault.Behaviour, l int) (blocks []block) 
 	if source.Model.Target() == fault.OnNeuron {
 		return []block{a.neurons(source, l)}
 	}
-	if i := a.tiers[l-1].Weights; i > 0 {
+	if i := a.layers[l-1].Weights; i > 0 {
 		o := a.net.Node(i).Op
 		weights := o.Parameters()[0].Values
 		b := block{layer: l, first: changes.Hit{Node: int32(i), Kind: changes.SetWeight}, size: len(weights), perUnit: op.WeightsPerUnit(o), stored: weights}
@@ -142,7 +142,7 @@ func (a *atlas) blocks(p *Plan, source fault.Behaviour, l int) (blocks []block) 
 		}
 	}
 	for i := 1; i <= len(a.net.Nodes) && !source.Model.OnSynapses() && p.Strikes(Biases); i++ {
-		if a.layers[i] != l || a.scalesEnds(i) {
+		if a.owner[i] != l || a.scalesEnds(i) {
 			continue
 		}
 		o := a.net.Node(i).Op
@@ -160,7 +160,7 @@ func (a *atlas) neurons(source fault.Behaviour, l int) block {
 	if l > a.depth {
 		node = len(a.net.Nodes)
 	} else if l > 0 {
-		node = a.tiers[l-1].Node
+		node = a.layers[l-1].Node
 		plane = source.NeuronsPerSite(a.net.Node(node))
 	}
 	if source.Model.Effect() == fault.Flip {
@@ -176,8 +176,8 @@ func (a *atlas) scalesEnds(i int) bool {
 	if _, scales := a.net.Node(i).Op.(*op.Scale); !scales {
 		return false
 	}
-	beforeLayer := slices.ContainsFunc(a.tiers, func(t models.Tier) bool { return t.Weights > i })
-	inHiddenLayer := a.inside[i] && a.layers[i] <= a.depth
+	beforeLayer := slices.ContainsFunc(a.layers, func(t models.Layer) bool { return t.Weights > i })
+	inHiddenLayer := a.inside[i] && a.owner[i] <= a.depth
 	return !beforeLayer && !inHiddenLayer || !a.followsWeights(i)
 }
 

@@ -19,7 +19,7 @@ type survey struct {
 }
 
 func (s *survey) plan(extras Extras) {
-	q, layers := s.question, s.net.Layers
+	q, layers := s.question, s.net.Counted
 	for l := 1; l <= layers; l++ {
 		s.oneFault = append(s.oneFault, s.newErrorSearch(fault.InLayer(layers, l, 1), s.largest))
 	}

@@ -132,14 +132,14 @@ var deadNeurons = Rule{
 
 func checkDeadNeurons(a *audit.Case) (messages []string) {
 	proved, seen := rangesOnBox(a), rangesOnRows(a)
-	for i, tier := range a.Weighed.All[:a.Weighed.Shape.Depth()] {
+	for i, layer := range a.Weighed.All[:a.Weighed.Shape.Depth()] {
 		var dead []string
-		node, where := a.Weighed.Node(tier.Node), "over the whole input box"
+		node, where := a.Weighed.Node(layer.Node), "over the whole input box"
 		if a.Terms.BoxSource == audit.Measured {
 			where = "over the data's whole extent"
 		}
-		if tier.Node < len(proved) {
-			dead = constantUnits(node, proved[tier.Node], constantShare)
+		if layer.Node < len(proved) {
+			dead = constantUnits(node, proved[layer.Node], constantShare)
 		}
 		if dead == nil && seen != nil {
 			dead, where = constantUnits(node, seen[i], silentShare), "on all "+figure.Count(a.Data.Rows, "row")
@@ -205,8 +205,8 @@ func rangesOnRows(a *audit.Case) [][]models.Interval {
 	ranges := make([][]models.Interval, len(hidden))
 	var merging sync.Mutex
 	merge := func(_, _ int, tile *batch.Tile[float64]) {
-		for i, tier := range hidden {
-			extent := models.Matrix{Rows: tile.Rows, Cols: a.Weighed.Width(tier.Node), Values: tile.Values[tier.Node]}.Extent()
+		for i, own := range hidden {
+			extent := models.Matrix{Rows: tile.Rows, Cols: a.Weighed.Width(own.Node), Values: tile.Values[own.Node]}.Extent()
 			merging.Lock()
 			for neuron, before := range ranges[i] {
 				extent[neuron] = extent[neuron].Hull(before)

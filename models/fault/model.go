@@ -36,15 +36,15 @@ func ParseUnit(text string) (Unit, error) {
 // Sites counts the sites that can fail in each layer: entry l−1 is for layer l.
 func (b Behaviour) Sites(net *models.Network) []int {
 	var sites []int
-	for _, tier := range net.Tiers() {
+	for _, layer := range net.Layers() {
 		switch {
-		case b.Model.OnSynapses() && tier.Weights == 0:
+		case b.Model.OnSynapses() && layer.Weights == 0:
 			sites = append(sites, 0)
 		case b.Model.OnSynapses():
-			in, out := net.Node(tier.Weights).Op.Size()
+			in, out := net.Node(layer.Weights).Op.Size()
 			sites = append(sites, in*out)
-		case !tier.Output:
-			sites = append(sites, net.Width(tier.Node)/b.NeuronsPerSite(net.Node(tier.Node)))
+		case !layer.Output:
+			sites = append(sites, net.Width(layer.Node)/b.NeuronsPerSite(net.Node(layer.Node)))
 		}
 	}
 	return sites
@@ -108,7 +108,7 @@ func (b Behaviour) ValuesAt(net *models.Network, box models.Box, f Fault) models
 	if !b.Model.Arbitrary() || b.Capacity > 0 {
 		return b.Values(models.Interval{})
 	}
-	node := f.Node(net.Tiers())
+	node := f.Node(net.Layers())
 	if f.Synapse {
 		return Senders(net, box, node)[f.From]
 	}

@@ -12,9 +12,9 @@ type Placed []Set
 
 // Place finds the nodes of a valid set's faults.
 func (s Set) Place(net *models.Network) Placed {
-	placed, tiers := make(Placed, len(net.Nodes)+1), net.Tiers()
+	placed, layers := make(Placed, len(net.Nodes)+1), net.Layers()
 	for _, f := range s {
-		node := f.Node(tiers)
+		node := f.Node(layers)
 		placed[node] = append(placed[node], f)
 	}
 	return placed

@@ -28,11 +28,11 @@ func (f Fault) Site() Fault {
 }
 
 // Node is the node that the fault strikes, given the network's layers.
-func (f Fault) Node(tiers []models.Tier) int {
+func (f Fault) Node(layers []models.Layer) int {
 	if f.Synapse {
-		return tiers[f.Layer-1].Weights
+		return layers[f.Layer-1].Weights
 	}
-	return tiers[f.Layer-1].Node
+	return layers[f.Layer-1].Node
 }
 
 // Neurons is the values from…to−1 of its node that the fault strikes, or that its connection enters.
@@ -147,19 +147,19 @@ func (s Set) Sorted() Set {
 
 // Validate checks that every fault has a finite value and its own place in the network.
 func (s Set) Validate(net *models.Network) error {
-	seen, tiers, depth := make(map[Fault]bool, len(s)), net.Tiers(), net.Depth()
+	seen, layers, depth := make(map[Fault]bool, len(s)), net.Layers(), net.Depth()
 	for _, f := range s {
 		last := depth
 		if f.Synapse {
-			last = len(tiers)
+			last = len(layers)
 		}
 		if f.Layer < 1 || f.Layer > last {
 			return fmt.Errorf("fault %s: such faults occur in layers 1 to %d", f, last)
 		}
-		if f.Node(tiers) == 0 {
+		if f.Node(layers) == 0 {
 			return fmt.Errorf("fault %s: layer %d has no weights, and so no connections", f, f.Layer)
 		}
-		node := net.Node(f.Node(tiers))
+		node := net.Node(f.Node(layers))
 		in, out := node.Op.Size()
 		_, connected := node.Op.(models.Connected)
 		switch {

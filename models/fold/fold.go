@@ -19,8 +19,8 @@ import (
 // with net, which is itself returned if nothing merges.
 func Network(net *models.Network, keepConnections bool) *models.Network {
 	f := folder{net: net, readers: net.Readers(), isLayer: map[int]bool{}, nodes: slices.Clone(net.Nodes)}
-	for _, tier := range net.Tiers() {
-		f.isLayer[tier.Node] = true
+	for _, layer := range net.Layers() {
+		f.isLayer[layer.Node] = true
 	}
 	for i := 1; i <= len(net.Nodes); i++ {
 		if _, dense := net.Node(i).Op.(*op.Dense); dense && !keepConnections {

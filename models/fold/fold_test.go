@@ -24,7 +24,7 @@ func TestFoldingChangesNoFaultsEffect(t *testing.T) {
 			}
 			folded := fold.Network(net, b.Model.OnSynapses())
 			merged += len(net.Nodes) - len(folded.Nodes)
-			if err := folded.Validate(); err != nil || !slices.Equal(b.Sites(folded), b.Sites(net)) || len(folded.Tiers()) != len(net.Tiers()) {
+			if err := folded.Validate(); err != nil || !slices.Equal(b.Sites(folded), b.Sites(net)) || len(folded.Layers()) != len(net.Layers()) {
 				t.Fatalf("seed %d: %v, with the sites %v for %v", seed, err, b.Sites(folded), b.Sites(net))
 			}
 			if fold.Network(folded, b.Model.OnSynapses()) != folded {
@@ -32,9 +32,9 @@ func TestFoldingChangesNoFaultsEffect(t *testing.T) {
 			}
 			var set fault.Set
 			for l, sites := range b.Sites(net) {
-				node := net.Tiers()[l].Node
+				node := net.Layers()[l].Node
 				if b.Model.OnSynapses() {
-					node = net.Tiers()[l].Weights
+					node = net.Layers()[l].Weights
 				}
 				if sites > 0 {
 					f := b.Site(net.Node(node), l+1, rng.IntN(sites))

@@ -37,8 +37,8 @@ func (e *MissingActivationsError) Error() string {
 
 // hiddenNodes lists the nodes whose values are the hidden layers' neurons.
 func hiddenNodes(net *models.Network) (nodes []*models.Node) {
-	for _, tier := range net.HiddenTiers() {
-		nodes = append(nodes, net.Node(tier.Node))
+	for _, layer := range net.HiddenLayers() {
+		nodes = append(nodes, net.Node(layer.Node))
 	}
 	return nodes
 }
@@ -151,8 +151,8 @@ func applyRecord(model *Model, text []byte) {
 	if err != nil {
 		refusal.Raise("its ftnet record is not usable: %w", err)
 	}
-	for i, tier := range net.Tiers()[:len(stored.Gains)] { // a graph's record may list none
-		net.Node(cmp.Or(tier.Weights, tier.Node)).Gain = stored.Gains[i]
+	for i, layer := range net.Layers()[:len(stored.Gains)] { // a graph's record may list none
+		net.Node(cmp.Or(layer.Weights, layer.Node)).Gain = stored.Gains[i]
 	}
 	for i, layer := range hiddenNodes(net)[:len(stored.Activations)] {
 		a := stored.Activations[i]

@@ -36,8 +36,8 @@ func TestPyTorchAndONNXRuntimeComputeTheSameOutputs(t *testing.T) {
 	var jobs []peerJob
 	add := func(net *models.Network, extensions ...string) {
 		job := peerJob{Widths: net.Widths(), Head: net.Head.Name(), net: net}
-		for _, tier := range net.HiddenTiers() {
-			job.Activations = append(job.Activations, net.Node(tier.Node).Activation)
+		for _, layer := range net.HiddenLayers() {
+			job.Activations = append(job.Activations, net.Node(layer.Node).Activation)
 		}
 		rows := testnet.Rows(rng, testnet.Box(rng, net.Inputs()), 5)
 		for i := range rows.Rows {

@@ -21,7 +21,7 @@ import (
 // another, it gets one more neuron.
 func withIdleNeuron(net *models.Network) *models.Network {
 	net = op.Clone(net)
-	at := net.Tiers()[0].Node
+	at := net.Layers()[0].Node
 	first, dense := net.Node(at).Op.(*op.Dense)
 	second, denseToo := net.Node(at + 1).Op.(*op.Dense)
 	if !dense || !denseToo || !slices.Equal(net.Readers()[at], []int{at + 1}) || len(net.Node(at+1).From) > 1 {

@@ -28,8 +28,8 @@ func Tame(v models.Interval) models.Interval {
 
 // room counts the faults that the count still allows in each layer, and in all.
 func (a *Attacker) room(set fault.Set) (inLayer []int, total int) {
-	inLayer = make([]int, a.net.Layers+1)
-	for l := 1; l <= a.net.Layers; l++ {
+	inLayer = make([]int, a.net.Counted+1)
+	for l := 1; l <= a.net.Counted; l++ {
 		inLayer[l] = a.count.In(l)
 	}
 	for _, f := range set {

@@ -32,7 +32,7 @@ func (p *Problem) Swept(row int) bool { return p.sweeps[row] != nil }
 func (p *Prover) Sweep(row int, goals []*prepared.Goal, quiet Quiet, observe func(f fault.Fault, harms []float64)) {
 	healthy, s := p.Healthy(row), make(sweep, len(goals))
 	for g, goal := range goals {
-		s[g] = sweptGoal{goal: goal, singles: slices.Repeat([]single{{harm: math.Inf(-1)}}, p.Net.Layers+1)}
+		s[g] = sweptGoal{goal: goal, singles: slices.Repeat([]single{{harm: math.Inf(-1)}}, p.Net.Counted+1)}
 	}
 	at, changes, harms := make(fault.Set, 0, 1), make([]float64, len(healthy)), make([]float64, len(goals))
 	returned := &prepared.Goal{Head: p.Net.Head}

@@ -251,14 +251,14 @@ func (b *builder) prune() {
 }
 
 func (b *builder) describeLayers() {
-	hidden := b.net.HiddenTiers()
+	hidden := b.net.HiddenLayers()
 	if len(hidden) == 0 {
 		refusal.Raise("the network has no hidden layer, so it has no neuron that could fail")
 	}
 	var bare []string
-	for _, tier := range hidden {
-		if !b.net.Node(tier.Node).Activates() {
-			bare = append(bare, b.net.Node(tier.Weights).Name)
+	for _, layer := range hidden {
+		if !b.net.Node(layer.Node).Activates() {
+			bare = append(bare, b.net.Node(layer.Weights).Name)
 		}
 	}
 	if len(bare) == 1 {

@@ -33,10 +33,10 @@ type Stored struct {
 // Encode returns the document for a valid network.
 func Encode(net *models.Network, r models.Record) ([]byte, error) {
 	s := Stored{Version: version, Head: net.Head.Name(), HeadScale: net.Head.Scale, HeadShift: net.Head.Shift, Record: r}
-	for _, tier := range net.Tiers() {
-		s.Gains = append(s.Gains, net.Node(cmp.Or(tier.Weights, tier.Node)).Gain)
-		if !tier.Output {
-			s.Activations = append(s.Activations, net.Node(tier.Node).Activation)
+	for _, layer := range net.Layers() {
+		s.Gains = append(s.Gains, net.Node(cmp.Or(layer.Weights, layer.Node)).Gain)
+		if !layer.Output {
+			s.Activations = append(s.Activations, net.Node(layer.Node).Activation)
 		}
 	}
 	// Only ONNX holds other operators. Its graph has the activations, and may be read in other words.
@@ -82,7 +82,7 @@ func (s *Stored) WholeHead() (models.Head, error) {
 
 // Check reports a record that is invalid, or that is not about a network of this shape.
 func (s *Stored) Check(net *models.Network) error {
-	if listed := s.Activations != nil || s.Gains != nil; listed && (len(s.Activations) != net.Depth() || len(s.Gains) != len(net.Tiers())) {
+	if listed := s.Activations != nil || s.Gains != nil; listed && (len(s.Activations) != net.Depth() || len(s.Gains) != len(net.Layers())) {
 		return fmt.Errorf("it lists %d activations and %d gains for %d hidden layers", len(s.Activations), len(s.Gains), net.Depth())
 	}
 	if slices.ContainsFunc(s.Gains, func(gain float64) bool { return gain < 0 }) {

@@ -29,14 +29,14 @@ type Network struct {
 
 	// Failing lists the nodes that faults can strike, in order.
 	Failing []int
-	Layers  int // that a count has a number for
+	Counted int // the layers that a count has a number for
 	Widest  int // of all nodes' inputs and outputs
 	// MultiplyAdds is the cost of one evaluation, and Values counts the values of all nodes.
 	MultiplyAdds, Values int
 
-	terms int // no sum in a proof has more
-	facts []Facts
-	tiers []models.Tier
+	terms  int // no sum in a proof has more
+	facts  []Facts
+	layers []models.Layer
 }
 
 // Facts is what the prover needs of one node. The layouts are made on first use, as many questions
@@ -70,7 +70,7 @@ func New(net *models.Network, b fault.Behaviour, box models.Box, precision model
 	net = fold.Network(net, b.Model.OnSynapses())
 	n := &Network{
 		Network: batch.Prepare[float64](net), Behaviour: b, Box: box, Target: bound.NewTarget(net, precision),
-		facts: make([]Facts, len(net.Nodes)+1), tiers: net.Tiers(),
+		facts: make([]Facts, len(net.Nodes)+1), layers: net.Layers(),
 	}
 	n.facts[0].Width = net.Inputs()
 	folded := 0
@@ -81,7 +81,7 @@ func New(net *models.Network, b fault.Behaviour, box models.Box, precision model
 		}
 	}
 	sites := b.Sites(net)
-	n.Layers = len(sites)
+	n.Counted = len(sites)
 	for layer, count := range sites {
 		if l := n.NodeOf(fault.Fault{Layer: layer + 1, Synapse: b.Model.OnSynapses()}); count > 0 {
 			n.facts[l].Layer, n.facts[l].Sites = layer+1, count
@@ -146,7 +146,7 @@ func (n *Network) Width(l int) int { return n.facts[l].Width }
 func (n *Network) Outputs() int { return n.Width(n.Last()) }
 
 // NodeOf is the node that a fault strikes.
-func (n *Network) NodeOf(f fault.Fault) int { return f.Node(n.tiers) }
+func (n *Network) NodeOf(f fault.Fault) int { return f.Node(n.layers) }
 
 // Follows reports whether node l reads only the node before it, which nothing else reads.
 func (n *Network) Follows(l int) bool {

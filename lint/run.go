@@ -75,7 +75,7 @@ func (j *Job) Run(ctx context.Context, options Options) (*Result, error) {
 	if limits.Time != prove.NoTimeLimit {
 		j.deadline = time.Now().Add(limits.Time)
 	}
-	found, err := prove.Survey(ctx, j.Question(), limits, prove.Extras{Curve: options.Charts})
+	found, err := prove.Analyse(ctx, j.Question(), limits, prove.Extras{Curve: options.Charts})
 	if err != nil {
 		return nil, err
 	}

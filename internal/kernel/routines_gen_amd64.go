@@ -568,35 +568,35 @@ func addScoreAVX512Single(sums *byte, counts *byte, classes *byte, changes *byte
 //go:noescape
 func addScoreAVX512Double(sums *byte, counts *byte, classes *byte, changes *byte, margins *byte, residuals *byte, outputs int, scalars *byte)
 
-func sumSided(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+func sumIntervals(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
 	switch v {
 	default:
-		sumSidedAVX2Double(out, rows, lo, hi, m, n)
+		sumIntervalsAVX2Double(out, rows, lo, hi, m, n)
 	}
 }
 
 //go:noescape
-func sumSidedAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+func sumIntervalsAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
 
-func peakSided(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+func peakIntervals(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
 	switch v {
 	default:
-		peakSidedAVX2Double(out, rows, lo, hi, m, n)
+		peakIntervalsAVX2Double(out, rows, lo, hi, m, n)
 	}
 }
 
 //go:noescape
-func peakSidedAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+func peakIntervalsAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
 
-func scaleSided(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+func scaleIntervals(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
 	switch v {
 	default:
-		scaleSidedAVX2Double(out, rows, lo, hi, m, n)
+		scaleIntervalsAVX2Double(out, rows, lo, hi, m, n)
 	}
 }
 
 //go:noescape
-func scaleSidedAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+func scaleIntervalsAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
 
 func addSenders(v variant, sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int) {
 	switch v {

@@ -6854,9 +6854,9 @@ repeat3:
 	VZEROUPPER
 	RET
 
-// func sumSidedAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+// func sumIntervalsAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
 // Requires: AVX, AVX2
-TEXT ·sumSidedAVX2Double(SB), NOSPLIT, $0-48
+TEXT ·sumIntervalsAVX2Double(SB), NOSPLIT, $0-48
 	MOVQ    out+0(FP), AX
 	MOVQ    rows+8(FP), CX
 	MOVQ    lo+16(FP), DX
@@ -6950,9 +6950,9 @@ done6:
 	VZEROUPPER
 	RET
 
-// func peakSidedAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+// func peakIntervalsAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
 // Requires: AVX, AVX2
-TEXT ·peakSidedAVX2Double(SB), NOSPLIT, $0-48
+TEXT ·peakIntervalsAVX2Double(SB), NOSPLIT, $0-48
 	MOVQ    out+0(FP), AX
 	MOVQ    rows+8(FP), CX
 	MOVQ    lo+16(FP), DX
@@ -7046,9 +7046,9 @@ done6:
 	VZEROUPPER
 	RET
 
-// func scaleSidedAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+// func scaleIntervalsAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
 // Requires: AVX
-TEXT ·scaleSidedAVX2Double(SB), NOSPLIT, $0-48
+TEXT ·scaleIntervalsAVX2Double(SB), NOSPLIT, $0-48
 	MOVQ    out+0(FP), AX
 	MOVQ    rows+8(FP), CX
 	MOVQ    lo+16(FP), DX

@@ -26,15 +26,15 @@ func addScore(v variant, sums *byte, counts *byte, classes *byte, changes *byte,
 	panic("kernel: no assembly in this build")
 }
 
-func sumSided(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+func sumIntervals(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
 	panic("kernel: no assembly in this build")
 }
 
-func peakSided(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+func peakIntervals(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
 	panic("kernel: no assembly in this build")
 }
 
-func scaleSided(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+func scaleIntervals(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
 	panic("kernel: no assembly in this build")
 }
 

@@ -19,7 +19,7 @@ type campaign[T kernel.Float] struct {
 	*Subject
 	*sampler
 	layout
-	survey
+	analysis
 
 	setup   *changes.Setup[T]
 	ranking *ranking
@@ -38,7 +38,7 @@ func newCampaign[T kernel.Float](ctx context.Context, subject *Subject, s *sampl
 	c.copies = min(c.copies, c.atOnce)
 	c.setup, c.ranking = layoutOf[T](subject.formFor(&s.Plan)).Setup(s.scope()), newRanking(s.atlas, &s.Plan)
 	c.outputsFail = c.setup.Neurons[len(s.net.Nodes)]
-	c.surveyRows(ctx)
+	c.analyseRows(ctx)
 	return c, ctx.Err()
 }
 

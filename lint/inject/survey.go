@@ -9,8 +9,8 @@ import (
 	"ftnet/models"
 )
 
-// survey is what the healthy pass found over all rows.
-type survey struct {
+// analysis is what the healthy pass found over all rows.
+type analysis struct {
 	margins    []float64 // the largest in magnitude, by output
 	overflowed bool
 	baseline
@@ -22,17 +22,17 @@ type baseline struct {
 	SquaredError exactSum `json:"squared_error"`
 }
 
-// surveyor is one goroutine's part of a survey.
-type surveyor[T kernel.Float] struct {
+// analyser is one goroutine's part of an analysis.
+type analyser[T kernel.Float] struct {
 	peaks []kernel.Neuron[T] // of the margins, lane by lane
-	survey
+	analysis
 }
 
-// surveyRows works out every tile, and keeps those that fit the cache.
-func (c *campaign[T]) surveyRows(ctx context.Context) {
+// analyseRows works out every tile, and keeps those that fit the cache.
+func (c *campaign[T]) analyseRows(ctx context.Context) {
 	outputs := c.net.Outputs()
 	c.cache = make([]*tile[T], min(c.tiles, cacheBytes/(c.setup.TileBytes()+2*outputs*lanes*8)))
-	parts := make([]surveyor[T], len(c.workers))
+	parts := make([]analyser[T], len(c.workers))
 	c.eachTile(ctx, func(id, index int) {
 		if parts[id].peaks == nil {
 			parts[id].peaks = kernel.NewNeurons[T](outputs)
@@ -52,7 +52,7 @@ func (c *campaign[T]) surveyRows(ctx context.Context) {
 	for i, w := range c.workers {
 		if w != nil {
 			evaluators = append(evaluators, w.evaluator)
-			parts[i].report(&c.survey)
+			parts[i].report(&c.analysis)
 		}
 	}
 	c.setup.Gather(evaluators)
@@ -66,7 +66,7 @@ func (c *campaign[T]) eachTile(ctx context.Context, job func(worker, index int))
 	})
 }
 
-func (s *surveyor[T]) observe(t *tile[T], distinctLanes int) {
+func (s *analyser[T]) observe(t *tile[T], distinctLanes int) {
 	kernel.Peak(s.peaks, t.want.Margins)
 	squares := 0.0
 	for lane, live := range t.want.Classes.Live[:distinctLanes] {
@@ -80,7 +80,7 @@ func (s *surveyor[T]) observe(t *tile[T], distinctLanes int) {
 	s.SquaredError.addFloat(squares)
 }
 
-func (s *surveyor[T]) report(to *survey) {
+func (s *analyser[T]) report(to *analysis) {
 	changes.Raise(to.margins, s.peaks)
 	to.Right, to.overflowed = to.Right+s.Right, to.overflowed || s.overflowed
 	to.SquaredError.merge(&s.SquaredError)

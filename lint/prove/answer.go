@@ -90,7 +90,7 @@ type Layer struct {
 	Tolerated, Broken *int
 }
 
-// Critical is a place where one fault does much harm.
+// Critical is a site where one fault does much harm.
 type Critical struct {
 	Witness         // of that one fault
 	RowsBroken *int // for a classifier: right rows that this fault alone was seen to break
@@ -102,7 +102,7 @@ type CurvePoint struct {
 	Answer
 }
 
-// Findings is the result of a [Survey].
+// Findings is the result of [Analyse].
 type Findings struct {
 	Requirement *Answer      // nil if the question has no Count
 	Layers      []Layer      // one for each layer that can fail

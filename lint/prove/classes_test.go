@@ -64,7 +64,7 @@ func TestRowVerdictsAgreeWithBruteForce(t *testing.T) {
 	}
 }
 
-// Here listing every set is dear, so rows go through clouds, splits and crashes left out.
+// Here listing every set is dear, so rows go through sets, splits and crashes left out.
 func TestDeeperClassifiersAgreeWithBruteForce(t *testing.T) {
 	seen := map[Verdict]int{}
 	for seed := range uint64(8) {

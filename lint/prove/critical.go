@@ -18,7 +18,7 @@ const (
 	criticalInputs = 8 // in a round, besides the witnesses' own
 )
 
-// suspect is the worst that one place has been seen to do.
+// suspect is the worst that one site has been seen to do.
 type suspect struct {
 	found  attack.Found
 	row    int
@@ -44,7 +44,7 @@ func (t *tally) note(net *prepared.Network, f fault.Fault, row int, deviation fl
 	}
 }
 
-// criticalSearch looks for the places where one fault does most harm.
+// criticalSearch looks for the sites where one fault does most harm.
 type criticalSearch struct {
 	*prover
 	suspects map[fault.Fault]suspect
@@ -59,7 +59,7 @@ func (c *criticalSearch) done() bool {
 	return c.rounds == criticalRounds || c.rounds > 0 && c.question.Rows.Rows == 0 && !c.net.Box.Bounded()
 }
 
-func (c *criticalSearch) status() string { return "ranking the places where one fault does most" }
+func (c *criticalSearch) status() string { return "ranking the sites where one fault does most" }
 
 func (c *criticalSearch) advance() {
 	rng, rows := rand.New(rand.NewPCG(uint64(c.rounds), 0)), c.question.Rows
@@ -121,7 +121,7 @@ func (c *criticalSearch) note(s suspect) {
 	}
 }
 
-// ranked lists the worst places: by rows broken, then by error.
+// ranked lists the worst sites: by rows broken, then by error.
 func (c *criticalSearch) ranked() []suspect {
 	ranked := slices.SortedFunc(maps.Values(c.suspects), func(a, b suspect) int {
 		fa, fb := a.found.Faults[0], b.found.Faults[0]

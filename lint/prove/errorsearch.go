@@ -39,8 +39,8 @@ type errorSearch struct {
 	// parts, if set, are searches that cover this one between them, and do its work.
 	parts []*errorSearch
 
-	hunts, lastLuckyHunt int
-	huntWork             int64
+	attackRounds, lastLuckyAttack int
+	attackWork                    int64
 }
 
 func (s *prover) newErrorSearch(count fault.Count, goal *prepared.Goal) *errorSearch {
@@ -106,7 +106,7 @@ func (e *errorSearch) done() bool {
 	if e.parts != nil {
 		return e.loosestPart().done()
 	}
-	return !e.refinable() && (e.huntWork > leastHuntWork || e.question.Rows.Rows > 0)
+	return !e.refinable() && (e.attackWork > leastAttackWork || e.question.Rows.Rows > 0)
 }
 
 func (e *errorSearch) status() string {
@@ -125,8 +125,8 @@ func (e *errorSearch) advance() {
 	if e.question.Rows.Rows > 0 && e.nextRow == 0 {
 		e.boundExtent()
 	}
-	if e.question.Rows.Rows == 0 && (!e.refinable() || e.huntIsDue()) {
-		e.hunt()
+	if e.question.Rows.Rows == 0 && (!e.refinable() || e.attackIsDue()) {
+		e.attackBox()
 		return
 	}
 	cases := e.take(e.batch())

@@ -40,7 +40,7 @@ func TestEachOutputKeepsItsOwnBoundAndBudget(t *testing.T) {
 		}
 		answers := []Answer{decide(t, q, 4)}
 		if seed%3 == 0 {
-			f := mustSurvey(context.Background(), t, q, Limits{Time: NoTimeLimit, Work: 15}, Extras{})
+			f := mustAnalyse(context.Background(), t, q, Limits{Time: NoTimeLimit, Work: 15}, Extras{})
 			answers = append(answers, *f.Requirement)
 			for l, layer := range f.Layers {
 				one := fault.InLayer(len(f.Layers), l+1, 1)

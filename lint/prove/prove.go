@@ -22,7 +22,7 @@ func Decide(ctx context.Context, q Question, limits Limits) (Answer, Effort, err
 		return Answer{}, Effort{}, err
 	}
 	s := newProver(q)
-	in := s.inquire(q.Count, true)
+	in := s.newQuery(q.Count, true)
 	effort := s.run(ctx, limits, in.shares(), func() bool {
 		if q.Budget == nil && in.classes != nil && in.classes.done() {
 			return true // only the classes were asked about
@@ -32,7 +32,7 @@ func Decide(ctx context.Context, q Question, limits Limits) (Answer, Effort, err
 	return in.answer(), effort, s.audit()
 }
 
-// Extras asks a [Survey] for more than the table needs.
+// Extras asks [Analyse] for more than the table needs.
 type Extras struct {
 	Curve bool // bracket a range of total counts
 }
@@ -40,12 +40,12 @@ type Extras struct {
 // afterVerdict is the work, about a second, that the table gets once the requirement is decided.
 const afterVerdict = 25_000 * workUnit
 
-// Survey answers the question, if it has a count, and describes each layer.
-func Survey(ctx context.Context, q Question, limits Limits, extras Extras) (*Findings, error) {
+// Analyse answers the question, if it has a count, and describes each layer.
+func Analyse(ctx context.Context, q Question, limits Limits, extras Extras) (*Findings, error) {
 	if err := q.check(); err != nil {
 		return nil, err
 	}
-	s := &survey{prover: newProver(q)}
+	s := &analysis{prover: newProver(q)}
 	s.plan(extras)
 	grace, decidedAt := int64(afterVerdict), int64(-1)
 	if extras.Curve {

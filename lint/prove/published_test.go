@@ -69,7 +69,7 @@ func TestACASXu(t *testing.T) {
 	q := Question{Network: published(t, "acasxu_1_1.onnx")}
 	q.Box, _ = models.ParseBox("-0.328422877:0.679857769,-0.5:0.5,-0.5:0.5,-0.5:0.5,-0.5:0.5", 5)
 	alphaCROWN, sampled := []float64{2230, 2220, 2220, 2200, 2060, 281}, []float64{0.84, 0.55, 1.74, 0.70, 0.41, 0.26}
-	f := mustSurvey(context.Background(), t, q, Limits{Time: NoTimeLimit, Work: workInThirtySeconds / 2}, Extras{})
+	f := mustAnalyse(context.Background(), t, q, Limits{Time: NoTimeLimit, Work: workInThirtySeconds / 2}, Extras{})
 	for l, layer := range f.Layers {
 		if got := layer.OneFault; got.Proved > alphaCROWN[l]/4 || got.Witness.Error < sampled[l] || got.Proved < got.Witness.Error {
 			t.Errorf("layer %d: the bracket is %v to %v", l+1, got.Witness.Error, got.Proved)

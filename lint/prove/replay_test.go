@@ -12,9 +12,9 @@ import (
 	"ftnet/models/op"
 )
 
-func searched(q Question) (*prover, *inquiry) {
+func searched(q Question) (*prover, *query) {
 	s := newProver(q)
-	in := s.inquire(q.Count, true)
+	in := s.newQuery(q.Count, true)
 	s.run(context.Background(), Limits{Time: NoTimeLimit, Work: 2}, in.shares(), func() bool { return false })
 	return s, in
 }

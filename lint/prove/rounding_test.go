@@ -217,7 +217,7 @@ func TestASetsOwnRadiusMissesNothingOfTheHealthyRun(t *testing.T) {
 	}
 }
 
-func TestACloudCoversTheCrashOfANearlySilentNeuron(t *testing.T) {
+func TestAReachableSetCoversTheCrashOfANearlySilentNeuron(t *testing.T) {
 	net := op.Chain(testnet.Linear([]float64{5e-5, 0}), testnet.Linear([]float64{-1, 1}), testnet.Linear([]float64{1, -2}))
 	s := newProver(Question{Network: net, Rows: testnet.Row(1), Labels: []int{0}})
 	_, c := s.problem.NewRowCover(0, s.classGoal(0), fault.Count{1, 1})

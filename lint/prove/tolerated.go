@@ -16,7 +16,7 @@ type toleranceSearch struct {
 	violated  int // the smallest count broken; sites+1 for none
 	ceiling   int // counts from here up are broken, or proved too hard for now
 
-	probe    *inquiry
+	probe    *query
 	spent    int64 // on the probe
 	total    int64 // on all probes
 	patience int64
@@ -55,7 +55,7 @@ func (t *toleranceSearch) status() string {
 func (t *toleranceSearch) advance() {
 	if t.probe == nil {
 		n := min(max(2*t.certified, 1), (t.certified+t.ceiling)/2)
-		t.probe, t.spent = t.inquire(fault.InLayer(t.layers, t.layer, max(n, t.certified+1)), false), 0
+		t.probe, t.spent = t.newQuery(fault.InLayer(t.layers, t.layer, max(n, t.certified+1)), false), 0
 	}
 	if open := t.probe.open(); open != nil {
 		before := t.work
@@ -79,7 +79,7 @@ func (t *toleranceSearch) advance() {
 }
 
 // learn takes in what the verdict on any count says about this layer alone.
-func (t *toleranceSearch) learn(in *inquiry) {
+func (t *toleranceSearch) learn(in *query) {
 	n := min(in.count.In(t.layer), t.sites)
 	if in.verdict() == Certified {
 		t.certified = max(t.certified, n)

@@ -32,11 +32,11 @@ func (v *verifier) proveAgain(ctx context.Context) error {
 	if limits.Time != prove.NoTimeLimit {
 		limits.Work = spent + spent/4 + 1
 	}
-	open, err := v.survey(ctx, v.claims, min(limits.Work, work))
+	open, err := v.analysis(ctx, v.claims, min(limits.Work, work))
 	if err != nil {
 		return err
 	}
-	surveyed := limits.Work >= work
+	analysed := limits.Work >= work
 	for len(open) > 0 {
 		verdict, err := v.decide(ctx, open[0], work)
 		switch {
@@ -44,12 +44,12 @@ func (v *verifier) proveAgain(ctx context.Context) error {
 			return err
 		case verdict == prove.Certified:
 			open = open[1:]
-		case surveyed:
+		case analysed:
 			v.problem("%s could not be proved again with a --work-limit of %d", open[0].what, work)
 			return nil
 		default: // another release may have searched in another order
-			surveyed = true
-			if open, err = v.survey(ctx, open, work); err != nil {
+			analysed = true
+			if open, err = v.analysis(ctx, open, work); err != nil {
 				return err
 			}
 		}
@@ -58,10 +58,10 @@ func (v *verifier) proveAgain(ctx context.Context) error {
 	return nil
 }
 
-// survey runs the report's search, and returns the claims that it leaves open.
-func (v *verifier) survey(ctx context.Context, claims []claim, work int64) ([]claim, error) {
+// analysis runs the report's search, and returns the claims that it leaves open.
+func (v *verifier) analysis(ctx context.Context, claims []claim, work int64) ([]claim, error) {
 	limits := prove.Limits{Time: prove.NoTimeLimit, Work: work, Progress: v.options.Progress}
-	found, err := prove.Survey(ctx, v.job.Question(), limits, prove.Extras{Curve: v.Stored.Curve != nil})
+	found, err := prove.Analyse(ctx, v.job.Question(), limits, prove.Extras{Curve: v.Stored.Curve != nil})
 	if err != nil {
 		return nil, err
 	}

@@ -65,7 +65,7 @@ func (d *Dense) enclose(dst, x []models.Interval) {
 		d.encloseUnbounded(dst, x)
 		return
 	}
-	upper, lower, size := kernel.NewSided(d.In), kernel.NewSided(d.In), kernel.NewSided(d.In)
+	upper, lower, size := kernel.NewIntervals(d.In), kernel.NewIntervals(d.In), kernel.NewIntervals(d.In)
 	for j, v := range x {
 		upper.Lo[j], upper.Hi[j] = v.Lo, v.Hi
 		lower.Lo[j], lower.Hi[j] = v.Hi, v.Lo
@@ -76,7 +76,7 @@ func (d *Dense) enclose(dst, x []models.Interval) {
 		for i := job * perJob; i < min((job+1)*perJob, d.Out); i++ {
 			bias := d.Bias.Values[i]
 			sums := [3]float64{bias, bias, math.Abs(bias)}
-			for k, side := range [3]kernel.Sided{lower, upper, size} {
+			for k, side := range [3]kernel.Intervals{lower, upper, size} {
 				side.Sum(sums[k:k+1], d.Into(i))
 			}
 			sum := outwardSum{models.Interval{Lo: sums[0], Hi: sums[1]}, sums[2], sums[2]}

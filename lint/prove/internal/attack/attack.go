@@ -40,11 +40,11 @@ type Attacker struct {
 	healthy, faulty *evaluation
 	carried         [][]models.Interval // by node, what each faulty connection into it can carry
 
-	goal    *prepared.Goal
-	count   fault.Count
-	inLayer []candidate
-	pushes  []kernel.Sided // by node, the sizes of the largest fall and rise of each sum
-	hit     []bool         // which neurons of a layer have a fault already
+	goal          *prepared.Goal
+	count         fault.Count
+	inLayer       []candidate
+	perturbations []kernel.Intervals // by node, the sizes of the largest fall and rise of each sum
+	hit           []bool             // which neurons of a layer have a fault already
 }
 
 // New returns an Attacker that charges its work to the meter.
@@ -54,7 +54,7 @@ func New(net *prepared.Network, meter *prepared.Meter) *Attacker {
 		hit: make([]bool, net.Widest), carried: make([][]models.Interval, net.Last()+1),
 	}
 	for l := range net.Last() + 1 {
-		a.pushes = append(a.pushes, kernel.NewSided(net.Width(l)))
+		a.perturbations = append(a.perturbations, kernel.NewIntervals(net.Width(l)))
 	}
 	for _, l := range net.Failing {
 		for j := 0; j < net.At(l).In && net.Model.OnSynapses(); j++ {

@@ -62,7 +62,7 @@ func (a *Attacker) candidates(direction, most int) []candidate {
 		best := a.bestOf
 		if a.net.Model.OnSynapses() {
 			best = a.bestInto
-			a.measurePushes(l)
+			a.measurePerturbations(l)
 		}
 		for i := range a.net.Width(l) / plane {
 			if plane == 1 && e.byOutput[l][i] == 0 {

@@ -9,18 +9,18 @@ import (
 	"ftnet/models/fault"
 )
 
-// measurePushes finds how far one more faulty connection can move each sum of node l, each way.
-func (a *Attacker) measurePushes(l int) {
-	if a.faulty.pushesKnown[l] {
+// measurePerturbations finds how far one more faulty connection can move each sum of node l, each way.
+func (a *Attacker) measurePerturbations(l int) {
+	if a.faulty.perturbationsKnown[l] {
 		return // they are the same for every direction
 	}
-	a.faulty.pushesKnown[l] = true
+	a.faulty.perturbationsKnown[l] = true
 	facts, sent := a.net.At(l), a.faulty.tile.Received(l)
-	rises, falls := a.pushes[l].Hi, a.pushes[l].Lo
+	rises, falls := a.perturbations[l].Hi, a.perturbations[l].Lo
 	clear(rises)
 	clear(falls)
 	if facts.Dense != nil {
-		up, down := kernel.NewSided(facts.In), kernel.NewSided(facts.In)
+		up, down := kernel.NewIntervals(facts.In), kernel.NewIntervals(facts.In)
 		for j, values := range a.carried[l] {
 			up.Lo[j], up.Hi[j] = values.Lo-sent[j], values.Hi-sent[j]
 			down.Lo[j], down.Hi[j] = -up.Hi[j], -up.Lo[j]
@@ -38,7 +38,7 @@ func (a *Attacker) measurePushes(l int) {
 }
 
 // strongest finds the healthy connection that would move a neuron's sum furthest in one way, ±1.
-func (a *Attacker) strongest(l, i int, way float64) (best fault.Fault, push float64) {
+func (a *Attacker) strongest(l, i int, way float64) (best fault.Fault, perturbation float64) {
 	facts, sent := a.net.At(l), a.faulty.tile.Received(l)
 	weights := facts.Connected.Parameters()[0].Values[i*facts.In:]
 	for j, values := range a.carried[l] {
@@ -48,28 +48,28 @@ func (a *Attacker) strongest(l, i int, way float64) (best fault.Fault, push floa
 		}
 		for _, value := range options {
 			change := way * (facts.Connected.Term(i, j, value) - facts.Connected.Term(i, j, sent[j]))
-			if change <= push && best.Synapse {
+			if change <= perturbation && best.Synapse {
 				continue
 			}
 			f := fault.Fault{Layer: a.net.At(l).Layer, Neuron: i, Synapse: true, From: j}
 			if !a.hit[i] || !slices.ContainsFunc(a.faulty.faults, func(taken fault.Fault) bool { return taken.Site() == f }) {
-				best, best.Value, push = f, value, change
+				best, best.Value, perturbation = f, value, change
 			}
 		}
 	}
 	a.meter.Charge(facts.In*6*prepared.CostScalar + prepared.CostInterval)
-	return best, max(push, 0)
+	return best, max(perturbation, 0)
 }
 
-// bestInto gives the gain of the most harmful connection into a neuron, with the way of its push
+// bestInto gives the gain of the most harmful connection into a neuron, with the way of its perturbation
 // in place of a value. It takes the neuron's own response exactly, since a saturated neuron has
 // no slope to go by.
 func (a *Attacker) bestInto(l, i int) candidate {
 	e, best := a.faulty, candidate{Fault: fault.Fault{Layer: a.net.At(l).Layer, Neuron: i, Synapse: true}}
-	for _, push := range [2]float64{a.pushes[l].Hi[i], -a.pushes[l].Lo[i]} {
-		gain := e.byOutput[l][i] * (a.net.Node(l).Activation.Eval(e.sums[l][i]+push) - e.outputs(l)[i])
-		if push != 0 && gain > best.gain {
-			best.gain, best.Value = gain, math.Copysign(1, push)
+	for _, perturbation := range [2]float64{a.perturbations[l].Hi[i], -a.perturbations[l].Lo[i]} {
+		gain := e.byOutput[l][i] * (a.net.Node(l).Activation.Eval(e.sums[l][i]+perturbation) - e.outputs(l)[i])
+		if perturbation != 0 && gain > best.gain {
+			best.gain, best.Value = gain, math.Copysign(1, perturbation)
 		}
 	}
 	return best

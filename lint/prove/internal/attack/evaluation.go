@@ -20,16 +20,16 @@ type evaluation struct {
 	faults fault.Set
 
 	// Each has an entry for every node. Those before the first fault are the healthy evaluation's.
-	sums, ownSums   [][]float64
-	byOutput        [][]float64 // derivatives of a direction
-	bySum, byInput  []float64
-	input, borrowed []float64
-	pushesKnown     []bool // whether the attacker has measured this very state
+	sums, ownSums      [][]float64
+	byOutput           [][]float64 // derivatives of a direction
+	bySum, byInput     []float64
+	input, borrowed    []float64
+	perturbationsKnown []bool // whether the attacker has measured this very state
 }
 
 func newEvaluation(net *prepared.Network, meter *prepared.Meter) *evaluation {
 	e := &evaluation{
-		net: net, meter: meter, tile: net.NewTile(), pushesKnown: make([]bool, net.Last()+1), sums: make([][]float64, net.Last()+1),
+		net: net, meter: meter, tile: net.NewTile(), perturbationsKnown: make([]bool, net.Last()+1), sums: make([][]float64, net.Last()+1),
 		input: make([]float64, net.Width(0)), bySum: make([]float64, net.Widest), byInput: make([]float64, net.Widest),
 	}
 	for l := 0; l <= net.Last(); l++ {
@@ -51,7 +51,7 @@ func (e *evaluation) at(input []float64) {
 // under evaluates the faults at the input of healthy, whose early nodes it borrows.
 func (e *evaluation) under(faults fault.Set, healthy *evaluation) {
 	e.faults = faults
-	clear(e.pushesKnown)
+	clear(e.perturbationsKnown)
 	first := e.net.Last()
 	for _, f := range faults {
 		first = min(first, e.net.NodeOf(f))

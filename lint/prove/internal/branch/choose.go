@@ -9,7 +9,7 @@ import (
 )
 
 // mostHalved is the largest count whose group is cut in half. With more, most parts of a halving
-// would be as hard as the whole, so the worst place is split off alone.
+// would be as hard as the whole, so the worst site is split off alone.
 const mostHalved = 3
 
 // runs cuts the spans wherever a multiple of n falls inside one.
@@ -33,7 +33,7 @@ func eachNeuron(net *prepared.Network, g space.Group, visit func(node, neuron in
 	}
 }
 
-// choose picks the places to split off: the first layer, or else the neurons that matter most,
+// choose picks the sites to split off: the first layer, or else the neurons that matter most,
 // or else, among the connections into one neuron, the senders that push it most.
 func (s *scorer) choose(g space.Group) []space.Span {
 	l := g.First()
@@ -44,7 +44,7 @@ func (s *scorer) choose(g space.Group) []space.Span {
 	score := func(neuron int) float64 { return s.matters(l, neuron) }
 	if only := g.Spans[0].From / n; n > 1 && only == (g.Spans[len(g.Spans)-1].To-1)/n {
 		first, perturbation := only*n, s.ranges.Perturbations(l)
-		n, score = 1, func(place int) float64 { return perturbation(only, place-first) }
+		n, score = 1, func(site int) float64 { return perturbation(only, site-first) }
 	}
 	runs := runs(g, n)
 	var units []int

@@ -100,10 +100,10 @@ func (p *Prover) reach(c *Case, g int, quiet Quiet, request *relax.Request) {
 		return
 	}
 	p.Healthy(c.row)
-	points, complete := p.enumerator.Cloud(space.Space{Pinned: c.space.Pinned, Groups: []space.Group{group}}, node, quiet)
+	points, complete := p.enumerator.Reachable(space.Space{Pinned: c.space.Pinned, Groups: []space.Group{group}}, node, quiet)
 	if radius := p.enumerator.Radius(); complete && !math.IsInf(radius[0], 1) {
 		later.Pinned = slices.DeleteFunc(slices.Clone(c.space.Pinned), func(f space.Pinned) bool { return f.Node <= node })
-		request.Space, request.Cloud = later, &relax.Cloud{Node: node, Points: points, Radius: radius}
+		request.Space, request.Reachable = later, &relax.Reachable{Node: node, Points: points, Radius: radius}
 	}
 }
 

@@ -189,7 +189,7 @@ func (n *Network) Site(l, index int) fault.Fault {
 
 // Sizes sets, for each output of linear node l, the summed magnitudes of its terms without the
 // offset, given ± the magnitudes of its inputs.
-func (n *Network) Sizes(sizes []float64, l int, magnitudes kernel.Sided) {
+func (n *Network) Sizes(sizes []float64, l int, magnitudes kernel.Intervals) {
 	if dense := n.At(l).Dense; dense != nil { // this needs no copy of the weights
 		clear(sizes)
 		magnitudes.Sum(sizes, dense.Weights.Values)

@@ -13,7 +13,7 @@ import (
 // Span is sites From…To−1 of one node, numbered as [prepared.Network.Site] does.
 type Span struct{ Node, From, To int }
 
-// Group allows at most Count faults among its places. Its spans rise by node, then by place.
+// Group allows at most Count faults among its sites. Its spans rise by node, then by site.
 type Group struct {
 	Spans []Span
 	Count int
@@ -27,7 +27,7 @@ type Pinned struct {
 }
 
 // Space is every set made of the pinned faults and of free faults that the groups allow.
-// No place is in it twice. A Space is never changed, so that the parts of a split share memory.
+// No site is in it twice. A Space is never changed, so that the parts of a split share memory.
 type Space struct {
 	Pinned []Pinned
 	Groups []Group
@@ -78,7 +78,7 @@ func Only(net *prepared.Network, crashes fault.Set) (s Space) {
 	return s
 }
 
-// Size counts the group's places.
+// Size counts the group's sites.
 func (g Group) Size() int {
 	size := 0
 	for _, span := range g.Spans {
@@ -117,7 +117,7 @@ func (s Space) FirstNode(none int) int {
 	return first
 }
 
-// Split cuts group g in two, the chosen places and the others, and shares its count between
+// Split cuts group g in two, the chosen sites and the others, and shares its count between
 // them in every way. The parts together hold every set of s. There are none unless the chosen
 // spans rise and are some, but not none, of the group's.
 func (s Space) Split(net *prepared.Network, g int, chosen []Span) []Space {
@@ -127,7 +127,7 @@ func (s Space) Split(net *prepared.Network, g int, chosen []Span) []Space {
 		return nil
 	}
 	if first.Size() == 1 {
-		// The part in which this place is healthy covers those sets, so here it is known to fail.
+		// The part in which this site is healthy covers those sets, so here it is known to fail.
 		site := net.Site(chosen[0].Node, chosen[0].From)
 		pinned := rest
 		pinned.Pinned = append(slices.Clip(s.Pinned), Pinned{site, chosen[0].Node, net.ValuesOf(site)})

@@ -45,10 +45,10 @@ type level struct {
 	left    []int     // what each group still allows it
 	partial []float64 // the next node's sums after each crash chosen here so far
 
-	negligible float64      // a crash of a neuron whose output is no larger is left out
-	skipped    []float64    // the largest output of each neuron whose crash was left out
-	seen       kernel.Sided // the extent of every state's pre-activations
-	hullOff    []float64    // see radiusUpTo
+	negligible float64          // a crash of a neuron whose output is no larger is left out
+	skipped    []float64        // the largest output of each neuron whose crash was left out
+	seen       kernel.Intervals // the extent of every state's pre-activations
+	hullOff    []float64        // see radiusUpTo
 
 	tracking
 }
@@ -81,7 +81,7 @@ func New(net *prepared.Network, meter *prepared.Meter) *Enumerator {
 		n := net.Width(l)
 		e.sums[l], e.outputs[l] = make([]float64, n), make([]float64, n)
 		lv := &e.levels[l]
-		lv.seen, lv.skipped = kernel.NewSided(n), make([]float64, n)
+		lv.seen, lv.skipped = kernel.NewIntervals(n), make([]float64, n)
 		if l >= e.tail {
 			lv.sums, lv.paths = make([]float64, batchStates*n), make([]Crashes, batchStates)
 		}
@@ -305,8 +305,8 @@ func (e *Enumerator) choose(l int, sites []site, outputs, sums []float64, chosen
 	e.meter.Charge(len(sites) * prepared.CostScalar)
 }
 
-// Cloud lists the outputs of a node under every set of a space whose free faults come before it.
-func (e *Enumerator) Cloud(s space.Space, node int, quiet []float64) (points models.Matrix, complete bool) {
+// Reachable lists the outputs of a node under every set of a space whose free faults come before it.
+func (e *Enumerator) Reachable(s space.Space, node int, quiet []float64) (points models.Matrix, complete bool) {
 	points.Cols = e.net.Width(node)
 	complete = e.Walk(Run{Space: s, Node: node, Quiet: quiet, Visit: func(outputs, _ []float64, _ Crashes) {
 		points.Rows, points.Values = points.Rows+1, append(points.Values, outputs...)

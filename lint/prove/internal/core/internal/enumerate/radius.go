@@ -41,8 +41,8 @@ func (e *Enumerator) radiusUpTo(last int) []float64 {
 			z := models.Interval{Lo: lv.seen.Lo[i] - off, Hi: lv.seen.Hi[i] + off}
 			y := bound.Image(node.Activation, z)
 			r := node.Activation.Slopes(z).Magnitude()*off + lv.skipped[i] +
-				e.net.OwnActivationError(l, z, y) + e.net.Target.ActivationError(l, z, y)
-			r += e.net.OwnError(r+off*node.Activation.K(), 0)
+				e.net.ProofActivationRounding(l, z, y) + e.net.Target.ActivationError(l, z, y)
+			r += e.net.ProofRounding(r+off*node.Activation.K(), 0)
 			if e.net.At(l).Sites > 0 {
 				y = y.Hull(models.Point(0))
 			}
@@ -69,14 +69,14 @@ func (e *Enumerator) sumsOff(l int, x []models.Interval, radius []float64) []flo
 		floats.Add(off, sizes)
 		if facts.Connected != nil { // a sum of squares, whose terms are never negative
 			copy(sizes, e.levels[l].seen.Hi)
-			floats.Scale(e.net.OwnError(1, 0), sizes)
+			floats.Scale(e.net.ProofRounding(1, 0), sizes)
 		} else {
 			facts.Curved.Rounding(sizes, x, rounding.Proof)
 		}
 		floats.Add(off, sizes)
 		return off
 	}
-	within, received := kernel.NewSided(len(x)), 0.0
+	within, received := kernel.NewIntervals(len(x)), 0.0
 	for j, r := range radius {
 		within.Lo[j], within.Hi[j] = -r, r
 	}
@@ -95,7 +95,7 @@ func (e *Enumerator) sumsOff(l int, x []models.Interval, radius []float64) []flo
 	}
 	for i, size := range sizes {
 		size += facts.OffsetSizes[i]
-		off[i] += e.net.OwnSumError(l, i, passes*size+off[i], faults) + e.net.Target.SumError(l, i, size, received)
+		off[i] += e.net.ProofSumRounding(l, i, passes*size+off[i], faults) + e.net.Target.SumError(l, i, size, received)
 	}
 	return off
 }

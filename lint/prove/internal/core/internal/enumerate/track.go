@@ -52,7 +52,7 @@ func (e *Enumerator) trackActivation(l int, sums []float64) {
 		}
 	}
 	y := bound.Image(a, z)
-	slack := 3*e.net.OwnActivationError(l, z, y) + e.net.Target.ActivationError(l, z, y)
+	slack := 3*e.net.ProofActivationRounding(l, z, y) + e.net.Target.ActivationError(l, z, y)
 	e.meter.Charge(len(sums) * 4 * prepared.CostActivation)
 	if _, dips := a.LowestAt(); dips {
 		for i := range upper {
@@ -74,7 +74,7 @@ func (e *Enumerator) trackActivation(l int, sums []float64) {
 // it serves for every choice of crashes in that node.
 func (e *Enumerator) trackSums(l int, outputs []float64, states int) {
 	t, next := &e.levels[l].tracking, e.net.At(l+1)
-	rate := e.net.OwnError(1, e.run.Space.Faults()) + e.net.Target.SumRate(l+1)
+	rate := e.net.ProofRounding(1, e.run.Space.Faults()) + e.net.Target.SumRate(l+1)
 	spread, largest := t.spare[:len(outputs)], 0.0
 	for j, y := range outputs {
 		reach := math.Abs(y) + t.radius[j]
@@ -88,7 +88,7 @@ func (e *Enumerator) trackSums(l int, outputs []float64, states int) {
 	}
 	next.Absolute()(t.nextOff, spread, states)
 	for i, size := range next.OffsetSizes {
-		own := e.net.OwnSumError(l+1, i, size, e.run.Space.Faults()) + e.net.Target.SumError(l+1, i, size, largest*float64(next.In))
+		own := e.net.ProofSumRounding(l+1, i, size, e.run.Space.Faults()) + e.net.Target.SumError(l+1, i, size, largest*float64(next.In))
 		for s := range states {
 			t.nextOff[s*next.Width+i] += own
 		}

@@ -49,21 +49,21 @@ func TestLinesLeaveRoomForTheRoundingOfAPass(t *testing.T) {
 func TestAFaultyConnectionLeavesRoomForRounding(t *testing.T) {
 	b := bounded(testnet.Linear([]float64{1, 0}), fault.SynapseCrash, oneIntoLayerOne)
 	s := b.faulty.stages[1]
-	if _, down := s.pushes.of(0); down[0] <= 1 {
-		t.Errorf("the loss of 1 pushes by %v", down[0])
+	if _, down := s.perturbations.of(0); down[0] <= 1 {
+		t.Errorf("the loss of 1 perturbations by %v", down[0])
 	}
 	for _, b := range []*Bounder{b, bounded(testnet.Radial(1, 0), fault.SynapseCrash, oneIntoLayerOne)} {
-		a, push := b.net.Node(1).Activation, models.Point(0x1p-40)
-		if got := b.response(1, 0, a, models.Point(1), models.Everything(), push); a.Kind == models.Gaussian && got.Width() < oneRounding || got.Width() < 200*oneRounding*push.Hi {
-			t.Errorf("%v responds to a push of %v with %v", a, push.Hi, got)
+		a, perturbation := b.net.Node(1).Activation, models.Point(0x1p-40)
+		if got := b.response(1, 0, a, models.Point(1), models.Everything(), perturbation); a.Kind == models.Gaussian && got.Width() < oneRounding || got.Width() < 200*oneRounding*perturbation.Hi {
+			t.Errorf("%v responds to a perturbation of %v with %v", a, perturbation.Hi, got)
 		}
 	}
-	// At the output there is no activation, and a push is its own response.
+	// At the output there is no activation, and a perturbation is its own response.
 	rises, falls := make([]float64, 1), make([]float64, 1)
-	b.faulty.stages[2].pushes = pushes{depth: 1, up: []float64{1}, down: []float64{1}}
+	b.faulty.stages[2].perturbations = perturbations{depth: 1, up: []float64{1}, down: []float64{1}}
 	b.responses(2, 0, rises, falls)
 	if rises[0] <= 1 || falls[0] <= 1 {
-		t.Errorf("a push of 1 rises by %v and falls by %v", rises[0], falls[0])
+		t.Errorf("a perturbation of 1 rises by %v and falls by %v", rises[0], falls[0])
 	}
 }
 
@@ -94,9 +94,9 @@ func TestDriftLeavesRoomForItsOwnRounding(t *testing.T) {
 	b := prepare(net, fault.Behaviour{}, models.Box{models.Point(1)}, models.Float32)
 	b.net.FromExact = true
 	b.Enter(b.net.Box, nil, Intervals)
-	slope := 1 + b.net.OwnSlopeError(1, models.Point(1))
+	slope := 1 + b.net.ProofSlopeRounding(1, models.Point(1))
 	least := slope * b.net.Target.SumError(1, 0, 1, 1)
-	if drift := b.healthy.stages[1].drift.Hi[0]; drift < least+b.net.OwnError(least, 0) || math.IsInf(drift, 1) {
+	if drift := b.healthy.stages[1].drift.Hi[0]; drift < least+b.net.ProofRounding(least, 0) || math.IsInf(drift, 1) {
 		t.Errorf("a sum that errs by %v drifts by %v", least, drift)
 	}
 }

@@ -57,9 +57,9 @@ type Request struct {
 	Space  space.Space
 	Goal   *prepared.Goal
 	Method Method
-	// Cloud, if set, stands for the layers up to its own, faults and all. The Space then holds
+	// Reachable, if set, stands for the layers up to its own, faults and all. The Space then holds
 	// only the other faults, and the box is one input.
-	Cloud *Cloud
+	Reachable *Reachable
 	// Enough is a bound that need not be improved on.
 	Enough float64
 }

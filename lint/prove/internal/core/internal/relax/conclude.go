@@ -121,7 +121,7 @@ func (b *Bounder) boundDirections(t *track, goal *prepared.Goal, tile []int, for
 		return p.finish(t, floor)
 	}
 	floats.ScaleTo(healthy.startOnOutputs(len(tile), last, nil).Values, -1, directions.Values)
-	if floor <= fork && t.cloud == nil && t.passesDownTo(fork) && b.healthy.passesDownTo(fork) {
+	if floor <= fork && t.reachable == nil && t.passesDownTo(fork) && b.healthy.passesDownTo(fork) {
 		return b.boundJointly(fork, floor)
 	}
 	upper := p.finish(t, floor)

@@ -25,7 +25,7 @@ func (b *Bounder) openCurved(t *track, l int) {
 	for i, tangent := range s.tangents {
 		noise, linear := b.overflows(s.noise[i]), x[tangent.From].Times(tangent.Slope)
 		s.size[i] = linear.Magnitude() + tangent.Rest.Magnitude()
-		set(s.rest, i, tangent.Rest.Widen(noise+b.net.OwnError(s.size[i], b.faultsOn(t))).Sane())
+		set(s.rest, i, tangent.Rest.Widen(noise+b.net.ProofRounding(s.size[i], b.faultsOn(t))).Sane())
 		narrow(s.z, i, outward(z[i].Widen(noise)))
 		if t != b.change && s.z.Lo[i] < 0 {
 			narrow(s.z, i, models.Interval{Lo: b.net.Target.Least(l, i), Hi: math.Inf(1)})
@@ -56,7 +56,7 @@ func (b *Bounder) curvedChange(l int, z, delta []models.Interval) {
 
 // withFaultyConnections widens inputs by what faulty connections into node l can carry.
 func (b *Bounder) withFaultyConnections(t *track, l int, x []models.Interval) []models.Interval {
-	if s := t.stages[l]; s.pushes.depth == 0 && len(s.pinned) == 0 {
+	if s := t.stages[l]; s.perturbations.depth == 0 && len(s.pinned) == 0 {
 		return x
 	}
 	x = slices.Clone(x)
@@ -88,7 +88,7 @@ func (b *Bounder) pinCurved(t *track, l int, z, x []models.Interval) {
 		if t == b.change {
 			size += b.healthy.stages[l].z.Hi[p.Neuron] // a difference of terms rounds with their size
 		}
-		z[p.Neuron] = sum.Widen(b.net.OwnError(size, b.faults)).Sane()
+		z[p.Neuron] = sum.Widen(b.net.ProofRounding(size, b.faults)).Sane()
 		s.tangents[p.Neuron] = models.Tangent{Rest: z[p.Neuron]}
 	}
 }

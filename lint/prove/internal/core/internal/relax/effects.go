@@ -20,8 +20,8 @@ type effect struct {
 	direct, through []ranges
 }
 
-// placesIn returns the group's spans that lie in node l.
-func placesIn(g space.Group, l int) []space.Span {
+// sitesIn returns the group's spans that lie in node l.
+func sitesIn(g space.Group, l int) []space.Span {
 	first := slices.IndexFunc(g.Spans, func(span space.Span) bool { return span.Node == l })
 	if first < 0 {
 		return nil
@@ -69,7 +69,7 @@ func (b *Bounder) failNeurons(t *track, l int) {
 	}
 	carried, plane := b.net.Emitted(l), b.net.NeuronsPerSite(l)
 	for g, group := range b.space.Groups {
-		spans := placesIn(group, l)
+		spans := sitesIn(group, l)
 		if spans == nil {
 			continue
 		}

@@ -13,8 +13,8 @@ import (
 func (b *Bounder) fork(r Request, differences bool) int {
 	l := r.Space.FirstNode(b.net.Last())
 	switch {
-	case r.Cloud != nil:
-		l = r.Cloud.Node
+	case r.Reachable != nil:
+		l = r.Reachable.Node
 	case b.net.Model.OnSynapses() || l == b.net.Last():
 		l--
 	}
@@ -23,12 +23,12 @@ func (b *Bounder) fork(r Request, differences bool) int {
 	s := b.faulty.begin(l)
 	assign(s.z, healthy.z)
 	assign(s.y, healthy.y)
-	b.faulty.fork, b.faulty.cloud = l, r.Cloud
-	if r.Cloud != nil {
-		spread(s, r.Cloud)
+	b.faulty.fork, b.faulty.reachable = l, r.Reachable
+	if r.Reachable != nil {
+		spread(s, r.Reachable)
 	}
 	b.fail(b.faulty, l)
-	if healthy.passable && s.bounded && r.Cloud == nil {
+	if healthy.passable && s.bounded && r.Reachable == nil {
 		assign(s.slope, healthy.slope)
 		assign(s.offset, healthy.offset)
 		assign(s.inner, healthy.inner)
@@ -64,10 +64,10 @@ func (b *Bounder) fail(t *track, l int) {
 	measure(t.stages[l])
 }
 
-// spread sets a stage's outputs to the extent of a cloud.
-func spread(s *stage, c *Cloud) {
+// spread sets a stage's outputs to the extent of a reachable set.
+func spread(s *stage, c *Reachable) {
 	c.packed.Pack(c.Points.Values, c.Points.Cols, c.Points.Rows, 1, c.Points.Cols)
-	c.radius = kernel.NewSided(len(c.Radius))
+	c.radius = kernel.NewIntervals(len(c.Radius))
 	for j, extent := range c.Points.Extent() {
 		set(c.radius, j, models.Interval{}.Widen(c.Radius[j]))
 		set(s.y, j, outward(extent.Widen(c.Radius[j])))
@@ -89,7 +89,7 @@ func (b *Bounder) advance(l int, r Request, differences bool) {
 		}
 	}
 	// One set of crashes at one input leaves only rounding open, which the last passes take in.
-	if m.Alone && (!b.point || len(b.space.Groups) > 0 || b.net.Model.Arbitrary() || r.Cloud != nil) {
+	if m.Alone && (!b.point || len(b.space.Groups) > 0 || b.net.Model.Arbitrary() || r.Reachable != nil) {
 		mayFail, still := b.mayFail(l) || b.feedsCurve(l), stillForMargin
 		if r.Goal.Relative() {
 			still = stillForError

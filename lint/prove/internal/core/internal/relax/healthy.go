@@ -82,8 +82,8 @@ func (b *Bounder) followDrift(l int) {
 	for i := range moved {
 		z := at(s.z, i)
 		slopes := b.net.Node(l).Activation.Slopes(z)
-		drift := (slopes.Magnitude()+b.net.OwnSlopeError(l, slopes))*moved[i] + b.net.Target.ActivationError(l, z, at(s.y, i))
-		drift += b.net.OwnError(drift, 0)
+		drift := (slopes.Magnitude()+b.net.ProofSlopeRounding(l, slopes))*moved[i] + b.net.Target.ActivationError(l, z, at(s.y, i))
+		drift += b.net.ProofRounding(drift, 0)
 		set(s.drift, i, models.Interval{Lo: -drift, Hi: drift})
 		b.unbounded = b.unbounded || !models.Finite(drift)
 	}

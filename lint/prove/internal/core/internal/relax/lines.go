@@ -43,7 +43,7 @@ func chordRange(slopes models.Interval, delta float64) models.Interval {
 // changeError covers the rounding of the slopes, and the target's two activations.
 func (b *Bounder) changeError(l, i int) float64 {
 	healthy, faulty := b.healthy.stages[l], b.faulty.stages[l]
-	return b.net.OwnSlopeError(l, at(b.change.stages[l].slope, i))*at(b.change.stages[l].z, i).Magnitude() +
+	return b.net.ProofSlopeRounding(l, at(b.change.stages[l].slope, i))*at(b.change.stages[l].z, i).Magnitude() +
 		b.net.Target.ActivationError(l, at(healthy.z, i), at(healthy.y, i)) +
 		b.net.Target.ActivationError(l, at(faulty.z, i), at(faulty.y, i))
 }
@@ -78,7 +78,7 @@ func (b *Bounder) drawLines(t *track, l int) {
 		} else {
 			z, y := at(s.z, i), at(s.y, i)
 			lines := node.Activation.Relax(z, b.anchor(t, l, i))
-			b.fold(t, l, i, lines, b.net.OwnActivationError(l, z, y)+b.net.Target.ActivationError(l, z, y))
+			b.fold(t, l, i, lines, b.net.ProofActivationRounding(l, z, y)+b.net.Target.ActivationError(l, z, y))
 		}
 		total += math.Abs(s.offset.Lo[i]) + math.Abs(s.offset.Hi[i])
 	}
@@ -132,7 +132,7 @@ func (b *Bounder) fold(t *track, l, i int, lines models.Relaxation, slack float6
 	s, lower, upper := t.stages[l], lines.Lower, lines.Upper
 	z, rest, steepest := at(s.z, i), at(s.rest, i), max(math.Abs(lower.Slope), math.Abs(upper.Slope))
 	size := steepest*(s.size[i]+rest.Magnitude()+z.Magnitude()) + math.Abs(lower.Offset) + math.Abs(upper.Offset)
-	slack += b.net.OwnError(size, b.faultsOn(t))
+	slack += b.net.ProofRounding(size, b.faultsOn(t))
 	s.slope.Lo[i], s.slope.Hi[i] = lower.Slope, upper.Slope
 	s.inner.Lo[i] = lower.Offset + max(lower.Slope*z.Lo, lower.Slope*z.Hi)
 	s.inner.Hi[i] = upper.Offset + min(upper.Slope*z.Lo, upper.Slope*z.Hi)

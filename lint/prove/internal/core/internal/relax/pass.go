@@ -192,9 +192,9 @@ func (p *pass) endOn(t *track, l int) {
 	switch {
 	case !s.bounded:
 		fillWith(p.upper, math.NaN())
-	case t.cloud != nil && l == t.cloud.Node:
+	case t.reachable != nil && l == t.reachable.Node:
 		p.meetAll(s, own)
-		p.addCloud(t.cloud, own)
+		p.addReachable(t.reachable, own)
 	default:
 		for _, e := range s.effects {
 			p.meet(e, e.direct, own)
@@ -228,8 +228,8 @@ func (p *pass) finish(t *track, floor int) []float64 {
 	return p.upper
 }
 
-// addCloud takes the worst point, and the radius around it.
-func (p *pass) addCloud(c *Cloud, coefficients []float64) {
+// addReachable takes the worst point, and the radius around it.
+func (p *pass) addReachable(c *Reachable, coefficients []float64) {
 	points := c.Points.Rows
 	p.products = zeroed(p.products, max(len(p.upper)*points, p.net.Widest))
 	c.packed.Mul(p.products, points, coefficients, c.Points.Cols, len(p.upper))

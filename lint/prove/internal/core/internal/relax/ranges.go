@@ -7,7 +7,7 @@ import "ftnet/models"
 // Sums holds a pre-activation of node l in both networks, whichever faults occur.
 func (b *Bounder) Sums(l, i int) models.Interval {
 	s := b.faulty.stages[l]
-	return at(b.healthy.stages[l].z, i).Hull(at(s.z, i)).Widen(s.pushes.total(i))
+	return at(b.healthy.stages[l].z, i).Hull(at(s.z, i)).Widen(s.perturbations.total(i))
 }
 
 // Change is the most that one fault of a value of node l, or into it, changes it.

@@ -28,8 +28,8 @@ faults:
 		}
 		for g, group := range s.Groups {
 			for _, span := range group.Spans {
-				for place := span.From; place < span.To; place++ {
-					if net.Site(span.Node, place) == f.Site() && used[g] < group.Count {
+				for site := span.From; site < span.To; site++ {
+					if net.Site(span.Node, site) == f.Site() && used[g] < group.Count {
 						used[g]++
 						continue faults
 					}
@@ -241,18 +241,18 @@ func TestBoundsHoldWhereTheProofsActivationsAreInaccurate(t *testing.T) {
 	}
 }
 
-func TestACloudStandsForEveryPointWithinItsRadius(t *testing.T) {
+func TestAReachableSetStandsForEveryPointWithinItsRadius(t *testing.T) {
 	for seed := range uint64(200) {
 		rng, all := testnet.Rand(seed), testnet.Activations()
 		net := testnet.MLP(rng, all[rng.IntN(len(all))], 1, 2, 2, 2)
 		input, goal := []float64{rng.NormFloat64()}, &prepared.Goal{Class: rng.IntN(2)}
-		cloud := &Cloud{Node: 1, Points: testnet.Row(testnet.Machine(0).Values(net, nil, input)[1]...), Radius: []float64{0.3, 0.3}}
-		for j := range cloud.Points.Values {
-			cloud.Points.Values[j] += 0.299 * float64(2*rng.IntN(2)-1)
+		reachable := &Reachable{Node: 1, Points: testnet.Row(testnet.Machine(0).Values(net, nil, input)[1]...), Radius: []float64{0.3, 0.3}}
+		for j := range reachable.Points.Values {
+			reachable.Points.Values[j] += 0.299 * float64(2*rng.IntN(2)-1)
 		}
 		b, count := prepare(net, fault.Behaviour{}, testnet.Row(input...).Extent(), models.Exact), fault.Count{rng.IntN(2), rng.IntN(2)}
 		b.Enter(b.net.Box, nil, Linear)
-		proved := b.Bound(Request{Space: space.Whole(b.net, count), Goal: goal, Method: Method{Alone: true}, Cloud: cloud, Enough: math.Inf(-1)}).Best
+		proved := b.Bound(Request{Space: space.Whole(b.net, count), Goal: goal, Method: Method{Alone: true}, Reachable: reachable, Enough: math.Inf(-1)}).Best
 		testnet.EachSet(net, nil, fault.Behaviour{}, count, 1, func(set fault.Set) {
 			if harm := -testnet.Lead(set.Eval(net, input), goal.Class, false); testnet.Beats(harm, proved) {
 				t.Fatalf("seed %d: %v does %v, over the bound %v", seed, set, harm, proved)
@@ -261,11 +261,11 @@ func TestACloudStandsForEveryPointWithinItsRadius(t *testing.T) {
 	}
 }
 
-func TestACloudsRadiusCountsTowardsTheRoundingAfterIt(t *testing.T) {
+func TestAReachableSetsRadiusCountsTowardsTheRoundingAfterIt(t *testing.T) {
 	net := op.Chain(testnet.Linear([]float64{1, 0}), testnet.Computed(models.Computation{Sums: models.Float32}, testnet.Linear([]float64{1, 0})))
 	b := prepare(net, fault.Behaviour{}, models.Box{models.Point(0.1)}, models.AsFile)
 	b.Enter(b.net.Box, nil, Linear)
-	proved := b.Bound(Request{Goal: &prepared.Goal{}, Cloud: &Cloud{Node: 1, Points: testnet.Row(0), Radius: []float64{0.1}}}).Best
+	proved := b.Bound(Request{Goal: &prepared.Goal{}, Reachable: &Reachable{Node: 1, Points: testnet.Row(0), Radius: []float64{0.1}}}).Best
 	if logit := testnet.Machine(0).Logits(net, nil, []float64{0.1})[0]; logit > proved {
 		t.Errorf("the logit %v is over the bound %v", logit, proved)
 	}

@@ -16,9 +16,9 @@ func (b *Bounder) openSums(t *track, l int) *stage {
 	s, facts := t.begin(l), b.net.At(l)
 	if b.net.Model.OnSynapses() && t != b.healthy {
 		b.pin(s, l)
-		s.pushes = b.faulty.stages[l].pushes
+		s.perturbations = b.faulty.stages[l].perturbations
 		if t == b.faulty {
-			s.pushes = b.rankPushes(l)
+			s.perturbations = b.rankPerturbations(l)
 		}
 	}
 	if facts.Curved != nil {
@@ -65,9 +65,9 @@ func (b *Bounder) addRounding(t *track, l int) {
 	for i := range s.size {
 		// The target sums the faulty terms with the rest, as the proof does at the output.
 		if b.net.Target.Rounds() || l == b.net.Last() {
-			s.size[i] += s.pushes.total(i)
+			s.size[i] += s.perturbations.total(i)
 		}
-		set(s.rest, i, at(s.rest, i).Widen(b.net.OwnSumError(l, i, s.size[i], b.faultsOn(t))))
+		set(s.rest, i, at(s.rest, i).Widen(b.net.ProofSumRounding(l, i, s.size[i], b.faultsOn(t))))
 	}
 	for _, evaluation := range evaluations {
 		_, received := evaluation.sources(b.net.Node(l))
@@ -134,7 +134,7 @@ func (b *Bounder) sparseSums(t *track, l int) {
 	facts.Absolute()(sums.Hi, radii, 1)
 	for i, offset := range facts.Offsets {
 		// The kernel adds the offset, which the rest holds already or, in a difference, must not.
-		slack := b.net.OwnError(facts.OffsetSizes[i], 0)
+		slack := b.net.ProofRounding(facts.OffsetSizes[i], 0)
 		set(sums, i, plus(at(s.rest, i), models.Point(sums.Lo[i]-offset).Widen(sums.Hi[i]+slack)))
 	}
 	b.meter.Charge(2*facts.MultiplyAdds*prepared.CostStreamed + facts.Width*prepared.CostScalar)

@@ -13,18 +13,18 @@ import (
 // Free synapse faults are turned into effects on the outputs of the neurons that they enter. The
 // ranges and lines of all the other neurons then stay as narrow as if the layer were healthy.
 
-// pushes is how far the free faulty connections of a layer can move each neuron's sum.
-type pushes struct {
+// perturbations is how far the free faulty connections of a layer can move each neuron's sum.
+type perturbations struct {
 	depth    int       // the most such connections into one neuron
 	up, down []float64 // depth sizes for each neuron, the largest last
 }
 
-func (p pushes) of(neuron int) (up, down []float64) {
+func (p perturbations) of(neuron int) (up, down []float64) {
 	return p.up[neuron*p.depth:][:p.depth], p.down[neuron*p.depth:][:p.depth]
 }
 
-// total adds up all of a neuron's pushes, both ways.
-func (p pushes) total(neuron int) (sum float64) {
+// total adds up all of a neuron's perturbations, both ways.
+func (p perturbations) total(neuron int) (sum float64) {
 	up, down := p.of(neuron)
 	for k := range up {
 		sum += up[k] + down[k]
@@ -41,16 +41,16 @@ func (b *Bounder) termChange(l, neuron, from int, values, sent models.Interval) 
 	return connected.TermRange(neuron, from, minus(values, sent))
 }
 
-// rankPushes finds the largest pushes into node l, over the places of all groups.
-func (b *Bounder) rankPushes(l int) (p pushes) {
+// rankPerturbations finds the largest perturbations into node l, over the sites of all groups.
+func (b *Bounder) rankPerturbations(l int) (p perturbations) {
 	facts := b.net.At(l)
 	for _, group := range b.space.Groups {
-		if placesIn(group, l) != nil {
+		if sitesIn(group, l) != nil {
 			p.depth = min(p.depth+group.Count, facts.In)
 		}
 	}
 	if p.depth == 0 || l == b.net.Last() && b.oneOutputAtATime {
-		return pushes{}
+		return perturbations{}
 	}
 	p.up, p.down = b.pool.vector(facts.Width*p.depth), b.pool.vector(facts.Width*p.depth)
 	changes, opposite, finite := b.pool.ranges(facts.In), b.pool.ranges(facts.In), true
@@ -68,9 +68,9 @@ func (b *Bounder) rankPushes(l int) (p pushes) {
 			b.unbounded = true
 		case facts.Dense == nil || !finite:
 			for j := from; j < to; j++ {
-				push := b.termChange(l, i, j, carried[j], sent[j])
-				keep(up, push.Hi)
-				keep(down, -push.Lo)
+				perturbation := b.termChange(l, i, j, carried[j], sent[j])
+				keep(up, perturbation.Hi)
+				keep(down, -perturbation.Lo)
 			}
 		default:
 			weights := facts.Dense.Into(i)[from:to]
@@ -90,18 +90,18 @@ func (b *Bounder) rankPushes(l int) (p pushes) {
 // eachEntered visits a group's connections into node l, as runs of senders into one neuron.
 func (b *Bounder) eachEntered(group space.Group, l int, visit func(neuron, from, to int)) {
 	in := b.net.At(l).In
-	for _, span := range placesIn(group, l) {
+	for _, span := range sitesIn(group, l) {
 		for i := span.From / in; i*in < span.To; i++ {
 			visit(i, max(span.From-i*in, 0), min(span.To-i*in, in))
 		}
 	}
 }
 
-// failSynapses turns the pushes into node l into effects on the faulty track. A neuron that
+// failSynapses turns the perturbations into node l into effects on the faulty track. A neuron that
 // several groups enter offers each of them its largest effects, which can only count too much.
 func (b *Bounder) failSynapses(l int) {
 	s, n := b.faulty.stages[l], b.net.Width(l)
-	steps := max(s.pushes.depth, 1)
+	steps := max(s.perturbations.depth, 1)
 	rises, falls := b.pool.vector(steps), b.pool.vector(steps)
 	for g, group := range b.space.Groups {
 		entered, cutOff := b.marks(group, l)
@@ -142,11 +142,11 @@ func (b *Bounder) failSynapses(l int) {
 // the output. To a single output, a faulty connection from a neuron looks like a fault of that
 // neuron, and hides any fault into it, so the two must not add up. Each list is nil if empty.
 func (b *Bounder) marks(group space.Group, l int) (entered, cutOff []bool) {
-	if b.faulty.stages[l].pushes.depth > 0 && placesIn(group, l) != nil {
+	if b.faulty.stages[l].perturbations.depth > 0 && sitesIn(group, l) != nil {
 		entered = make([]bool, b.net.Width(l))
 		b.eachEntered(group, l, func(i, _, _ int) { entered[i] = true })
 	}
-	if l == b.net.Last()-1 && b.oneOutputAtATime && placesIn(group, l+1) != nil {
+	if l == b.net.Last()-1 && b.oneOutputAtATime && sitesIn(group, l+1) != nil {
 		cutOff = make([]bool, b.net.Width(l))
 		b.eachEntered(group, l+1, func(_, from, to int) {
 			for j := from; j < to; j++ {
@@ -161,43 +161,43 @@ func (b *Bounder) marks(group space.Group, l int) (entered, cutOff []bool) {
 func (b *Bounder) responses(l, i int, rises, falls []float64) {
 	s := b.faulty.stages[l]
 	a, z := b.net.Node(l).Activation, at(s.z, i)
-	up, down := s.pushes.of(i)
-	var push models.Interval
+	up, down := s.perturbations.of(i)
+	var perturbation models.Interval
 	for k := range rises {
 		rise, fall := up[len(up)-1-k], down[len(down)-1-k]
 		if k > 0 && rise == 0 && fall == 0 {
 			rises[k], falls[k] = rises[k-1], falls[k-1]
 			continue
 		}
-		push = plus(push, models.Interval{Lo: -fall, Hi: rise})
-		response := push
+		perturbation = plus(perturbation, models.Interval{Lo: -fall, Hi: rise})
+		response := perturbation
 		if l < b.net.Last() {
-			response = b.response(l, i, a, z, at(s.y, i), push)
+			response = b.response(l, i, a, z, at(s.y, i), perturbation)
 			b.meter.Charge(4 * prepared.CostInterval)
 		}
-		slack := b.net.OwnError(response.Magnitude(), b.faults)
+		slack := b.net.ProofRounding(response.Magnitude(), b.faults)
 		rises[k], falls[k] = max(response.Hi, 0)+slack, max(-response.Lo, 0)+slack
 	}
 }
 
-// response holds φ(z + push) − φ(z).
-func (b *Bounder) response(l, i int, a models.Activation, z, y, push models.Interval) models.Interval {
-	size := push.Magnitude()
+// response holds φ(z + perturbation) − φ(z).
+func (b *Bounder) response(l, i int, a models.Activation, z, y, perturbation models.Interval) models.Interval {
+	size := perturbation.Magnitude()
 	if b.net.At(l).Curved != nil {
-		size += z.Magnitude() // a push is a difference of terms, and rounds with their size
+		size += z.Magnitude() // a perturbation is a difference of terms, and rounds with their size
 	}
-	push = push.Widen(b.net.OwnError(size, b.faults))
-	pushed := outward(plus(z, push)).Sane()
-	if pushed.Lo < 0 {
-		pushed.Lo = max(pushed.Lo, b.net.Target.Least(l, i))
+	perturbation = perturbation.Widen(b.net.ProofRounding(size, b.faults))
+	perturbed := outward(plus(z, perturbation)).Sane()
+	if perturbed.Lo < 0 {
+		perturbed.Lo = max(perturbed.Lo, b.net.Target.Least(l, i))
 	}
-	image := bound.Image(a, pushed)
-	deployed := b.net.Target.ActivationError(l, pushed, image)
-	response := minus(image.Widen(deployed), y).Sane()
-	if push.Bounded() {
-		slopes := a.Slopes(pushed)
-		slack := b.net.OwnSlopeError(l, slopes)*push.Magnitude() + 2*deployed
-		response = overlap(response, chordRange(slopes, push.Lo).Hull(chordRange(slopes, push.Hi)).Widen(slack))
+	image := bound.Image(a, perturbed)
+	ofTarget := b.net.Target.ActivationError(l, perturbed, image)
+	response := minus(image.Widen(ofTarget), y).Sane()
+	if perturbation.Bounded() {
+		slopes := a.Slopes(perturbed)
+		slack := b.net.ProofSlopeRounding(l, slopes)*perturbation.Magnitude() + 2*ofTarget
+		response = overlap(response, chordRange(slopes, perturbation.Lo).Hull(chordRange(slopes, perturbation.Hi)).Widen(slack))
 	}
 	return response
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // ranges is an interval for each neuron.
-type ranges = kernel.Sided
+type ranges = kernel.Intervals
 
 func at(r ranges, j int) models.Interval { return models.Interval{Lo: r.Lo[j], Hi: r.Hi[j]} }
 
@@ -83,9 +83,9 @@ type stage struct {
 	// error is taken from that. Otherwise it is 0.
 	drift ranges
 
-	effects []effect
-	pinned  []space.Pinned
-	pushes  pushes
+	effects       []effect
+	pinned        []space.Pinned
+	perturbations perturbations
 
 	bounded  bool // whether magnitude is finite, so that a pass can end here
 	passable bool // whether a pass can go on through this node
@@ -94,17 +94,17 @@ type stage struct {
 func newStage(n int) *stage {
 	s := &stage{size: make([]float64, n)}
 	for _, r := range []*ranges{&s.z, &s.y, &s.rest, &s.slope, &s.offset, &s.inner, &s.magnitude, &s.drift} {
-		*r = kernel.NewSided(n)
+		*r = kernel.NewIntervals(n)
 	}
 	return s
 }
 
 // track is one quantity followed through the network. stages[0] is the input.
 type track struct {
-	stages []*stage // may point at another track's, where the two are the same
-	own    []*stage
-	fork   int    // the last node that computes what the healthy network does
-	cloud  *Cloud // if set, the outputs at the fork
+	stages    []*stage // may point at another track's, where the two are the same
+	own       []*stage
+	fork      int        // the last node that computes what the healthy network does
+	reachable *Reachable // if set, the outputs at the fork
 }
 
 func newTrack(net *prepared.Network) *track {
@@ -124,7 +124,7 @@ func newTrack(net *prepared.Network) *track {
 func (t *track) begin(l int) *stage {
 	s := t.own[l]
 	t.stages[l], s.effects, s.pinned, s.passable = s, s.effects[:0], s.pinned[:0], false
-	s.pushes = pushes{}
+	s.perturbations = perturbations{}
 	fill(s.z, models.Everything())
 	return s
 }
@@ -174,7 +174,7 @@ func (b *Bounder) received(t *track, l int) []models.Interval {
 		for j := range s.size {
 			sent := s.sent(j)
 			if len(s.effects) > 0 {
-				sent = sent.Widen(b.net.OwnError(s.magnitude.Hi[j], b.faults)).Sane()
+				sent = sent.Widen(b.net.ProofRounding(s.magnitude.Hi[j], b.faults)).Sane()
 			}
 			received = append(received, sent)
 		}
@@ -182,9 +182,9 @@ func (b *Bounder) received(t *track, l int) []models.Interval {
 	return received
 }
 
-// Cloud is a finite set of values for one node's outputs, each exact up to Radius. No later node
+// Reachable is a finite set of values for one node's outputs, each exact up to Radius. No later node
 // may read an earlier one.
-type Cloud struct {
+type Reachable struct {
 	Node   int
 	Points models.Matrix
 	Radius []float64

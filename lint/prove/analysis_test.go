@@ -13,23 +13,23 @@ import (
 	"ftnet/models/fault"
 )
 
-func mustSurvey(ctx context.Context, t testing.TB, q Question, limits Limits, extras Extras) *Findings {
+func mustAnalyse(ctx context.Context, t testing.TB, q Question, limits Limits, extras Extras) *Findings {
 	t.Helper()
-	findings, err := Survey(ctx, q, limits, extras)
+	findings, err := Analyse(ctx, q, limits, extras)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return findings
 }
 
-func TestSurveyAgreesWithBruteForce(t *testing.T) {
+func TestAnalysisAgreesWithBruteForce(t *testing.T) {
 	exactCounts := 0
 	for seed := range uint64(150) {
 		q, inputs := randomQuestion(seed)
 		worst := func(count fault.Count) float64 { return testnet.Worst(q.Network, q.Box, q.Behaviour, count, inputs) }
 		budget := worst(fault.Count{1}) * (0.5 + float64(seed%4)/3)
 		q.Budget = models.PerOutput{budget}
-		f := mustSurvey(context.Background(), t, q, Limits{Time: NoTimeLimit, Work: 1 + int64(seed%5)*15}, Extras{Curve: seed%10 == 0})
+		f := mustAnalyse(context.Background(), t, q, Limits{Time: NoTimeLimit, Work: 1 + int64(seed%5)*15}, Extras{Curve: seed%10 == 0})
 		check := func(count fault.Count, b Bracket) {
 			if count.Total() <= 2 && testnet.Beats(worst(count), b.Proved) {
 				t.Fatalf("seed %d: faults %v beat the bound %v", seed, count, b.Proved)
@@ -85,7 +85,7 @@ func TestAWorkLimitGivesOneAnswerOnAnyNumberOfCores(t *testing.T) {
 		var first *Findings
 		for _, cores := range []int{1, 2, 7} {
 			runtime.GOMAXPROCS(cores)
-			f := mustSurvey(context.Background(), t, q, Limits{Time: NoTimeLimit, Work: 900}, Extras{Curve: true})
+			f := mustAnalyse(context.Background(), t, q, Limits{Time: NoTimeLimit, Work: 900}, Extras{Curve: true})
 			if f.Elapsed = 0; first == nil {
 				first = f
 			}
@@ -102,12 +102,12 @@ func TestStoppingAtAnyMomentIsSound(t *testing.T) {
 	truth := decide(t, q, 500).Witness.Error
 	for _, after := range []time.Duration{0, 100 * time.Microsecond, time.Millisecond, 10 * time.Millisecond} {
 		ctx, cancel := context.WithTimeout(context.Background(), after)
-		f := mustSurvey(ctx, t, q, Limits{Time: NoTimeLimit}, Extras{})
+		f := mustAnalyse(ctx, t, q, Limits{Time: NoTimeLimit}, Extras{})
 		if cancel(); f.Stopped != Interrupted || f.Requirement.Proved < truth {
 			t.Errorf("after %v: stopped as %q with %v, under the witnessed %v", after, f.Stopped, f.Requirement.Proved, truth)
 		}
 	}
-	if f := mustSurvey(context.Background(), t, q, Limits{Time: time.Millisecond}, Extras{}); f.Stopped != OutOfTime || f.Requirement.Proved < truth {
+	if f := mustAnalyse(context.Background(), t, q, Limits{Time: time.Millisecond}, Extras{}); f.Stopped != OutOfTime || f.Requirement.Proved < truth {
 		t.Errorf("stopped as %q with %v", f.Stopped, f.Requirement.Proved)
 	}
 }
@@ -162,7 +162,7 @@ func TestBadQuestionsAreRefused(t *testing.T) {
 		"precision": {Precision: "half"},
 	} {
 		q.Network = net
-		if _, err := Survey(context.Background(), q, Limits{}, Extras{}); err == nil {
+		if _, err := Analyse(context.Background(), q, Limits{}, Extras{}); err == nil {
 			t.Errorf("bad %s: accepted", name)
 		}
 	}

@@ -7,24 +7,24 @@ import (
 	"ftnet/models/fault"
 )
 
-// survey is the tasks of a [Survey].
-type survey struct {
+// analysis is the tasks of [Analyse].
+type analysis struct {
 	*prover
 	shares      []*share
-	requirement *inquiry
+	requirement *query
 	oneFault    []*errorSearch
 	tolerances  []*toleranceSearch
-	curve       []*inquiry
+	curve       []*query
 	critical    *criticalSearch
 }
 
-func (s *survey) plan(extras Extras) {
+func (s *analysis) plan(extras Extras) {
 	q, layers := s.question, s.net.Counted
 	for l := 1; l <= layers; l++ {
 		s.oneFault = append(s.oneFault, s.newErrorSearch(fault.InLayer(layers, l, 1), s.largest))
 	}
 	if q.Count != nil {
-		s.requirement = s.inquireByLayer(q.Count)
+		s.requirement = s.queriesByLayer(q.Count)
 		s.shares = s.requirement.shares()
 		s.planOutputs()
 	}
@@ -43,7 +43,7 @@ func (s *survey) plan(extras Extras) {
 }
 
 // planOutputs adds the requirement's searches that only inform.
-func (s *survey) planOutputs() {
+func (s *analysis) planOutputs() {
 	in := s.requirement
 	if in.largest != in.errors {
 		s.shares = append(s.shares, weighted(in.largest, weightOutputs))
@@ -55,7 +55,7 @@ func (s *survey) planOutputs() {
 }
 
 // urgency favours the layers whose bounds are largest, as those set the network's.
-func (s *survey) urgency(layer *errorSearch) float64 {
+func (s *analysis) urgency(layer *errorSearch) float64 {
 	loosest := 0.0
 	for _, one := range s.oneFault {
 		if !one.done() {
@@ -71,7 +71,7 @@ func (s *survey) urgency(layer *errorSearch) float64 {
 const curvePoints = 8
 
 // planCurve spreads counts up to twice the requirement's, which is among them.
-func (s *survey) planCurve() {
+func (s *analysis) planCurve() {
 	required, sites := s.question.Count.Total(), s.singles.Groups[0].Size()
 	top := min(max(2*required, curvePoints), sites)
 	counts := []int{1, min(max(required, 1), top)}
@@ -84,7 +84,7 @@ func (s *survey) planCurve() {
 			s.curve = append(s.curve, s.requirement)
 			continue
 		}
-		in := s.inquireByLayer(fault.Count{n})
+		in := s.queriesByLayer(fault.Count{n})
 		s.curve, s.shares = append(s.curve, in), append(s.shares, weighted(in.largest, weightCurve))
 		if in.classes != nil {
 			s.shares = append(s.shares, weighted(in.classes, 4*weightCurve))
@@ -92,7 +92,7 @@ func (s *survey) planCurve() {
 	}
 }
 
-func (s *survey) findings(effort Effort) *Findings {
+func (s *analysis) findings(effort Effort) *Findings {
 	f := &Findings{Effort: effort, Shape: s.problem.Shape, Critical: s.critical.findings()}
 	s.shareBounds()
 	s.shareRows()
@@ -104,11 +104,11 @@ func (s *survey) findings(effort Effort) *Findings {
 		f.Layers = append(f.Layers, Layer{OneFault: e.bracket()})
 	}
 	for l, t := range s.tolerances {
-		for _, in := range s.inquiries() {
+		for _, in := range s.queries() {
 			t.learn(in)
 		}
 		if s.question.MinAccuracy == nil {
-			t.learn(&inquiry{count: s.oneFault[l].count, errors: s.oneFault[l]})
+			t.learn(&query{count: s.oneFault[l].count, errors: s.oneFault[l]})
 		}
 		t.fill(&f.Layers[l])
 	}
@@ -119,7 +119,7 @@ func (s *survey) findings(effort Effort) *Findings {
 }
 
 // shareBounds lets a bound for more faults serve for fewer.
-func (s *survey) shareBounds() {
+func (s *analysis) shareBounds() {
 	for _, e := range s.errorSearches {
 		for _, wider := range s.errorSearches {
 			e.cover.Inherit(wider.cover)
@@ -128,9 +128,9 @@ func (s *survey) shareBounds() {
 }
 
 // shareRows lets a row that fewer faults break stay broken by more, and the reverse for proofs.
-func (s *survey) shareRows() {
+func (s *analysis) shareRows() {
 	var searches []*classSearch
-	for _, in := range s.inquiries() {
+	for _, in := range s.queries() {
 		if in.classes != nil {
 			searches = append(searches, in.classes)
 		}
@@ -142,16 +142,16 @@ func (s *survey) shareRows() {
 	}
 }
 
-func (s *survey) inquiries() []*inquiry {
+func (s *analysis) queries() []*query {
 	if s.requirement == nil {
 		return s.curve
 	}
 	return append(slices.Clip(s.curve), s.requirement)
 }
 
-// inquireByLayer is inquire, but a count of one leaves its work to the layers' own searches.
-func (s *survey) inquireByLayer(count fault.Count) *inquiry {
-	in := s.inquire(count, true)
+// queriesByLayer is newQuery, but a count of one leaves its work to the layers' own searches.
+func (s *analysis) queriesByLayer(count fault.Count) *query {
+	in := s.newQuery(count, true)
 	var covers []*core.Cover
 	var parts []*errorSearch
 	for l, one := range s.oneFault {

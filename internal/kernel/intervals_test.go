@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestSidedAgreesWithPlainLoops(t *testing.T) {
+func TestIntervalsAgreeWithPlainLoops(t *testing.T) {
 	defer func(before level) { inUse = before }(inUse)
 	rng := rand.New(rand.NewPCG(1, 2))
 	// Small integers make every order of summation exact.
@@ -21,10 +21,10 @@ func TestSidedAgreesWithPlainLoops(t *testing.T) {
 	for inUse = portable; inUse <= supported(); inUse++ {
 		for n := 1; n < 40; n++ {
 			const m = 3
-			s, rows := Sided{integers(n), integers(n)}, integers(m*n)
+			s, rows := Intervals{integers(n), integers(n)}, integers(m*n)
 			sums, peaks, products := []float64{1, 2, 3}, []float64{0, 30, 0}, make([]float64, m*n+1)
 			wantSums, wantPeaks, wantProducts := slices.Clone(sums), slices.Clone(peaks), slices.Clone(products)
-			stretched, wantStretched := NewSided(n), NewSided(n)
+			stretched, wantStretched := NewIntervals(n), NewIntervals(n)
 			for i, a := range rows {
 				r, j := i/n, i%n
 				wantProducts[i] = math.Max(a, 0)*s.Hi[j] + math.Min(a, 0)*s.Lo[j]

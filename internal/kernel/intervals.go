@@ -1,19 +1,19 @@
 package kernel
 
-// Sided is two vectors, of which a coefficient's sign picks one: a positive coefficient in column
+// Intervals is a vector of lower and one of upper ends, of which a coefficient's sign picks one: a positive coefficient in column
 // j is multiplied by Hi[j], and a negative one by Lo[j]. Where they are the ends of intervals,
 // that is the largest value the product can take. Every entry must be finite.
 //
 // Its methods take whole rows of coefficients, each as long as the vectors.
-type Sided struct{ Lo, Hi []float64 }
+type Intervals struct{ Lo, Hi []float64 }
 
-// NewSided returns two vectors of n zeros.
-func NewSided(n int) Sided {
+// NewIntervals returns two vectors of n zeros.
+func NewIntervals(n int) Intervals {
 	both := make([]float64, 2*n)
-	return Sided{both[:n:n], both[n:]}
+	return Intervals{both[:n:n], both[n:]}
 }
 
-func (s Sided) times(a float64, j int) float64 {
+func (s Intervals) times(a float64, j int) float64 {
 	if a > 0 {
 		return a * s.Hi[j]
 	}
@@ -21,8 +21,8 @@ func (s Sided) times(a float64, j int) float64 {
 }
 
 // Sum adds the products of row r to sums[r]. A NaN coefficient makes its sum NaN.
-func (s Sided) Sum(sums, rows []float64) {
-	if s.vectorised(sidedSum, sums, rows, len(sums)) {
+func (s Intervals) Sum(sums, rows []float64) {
+	if s.vectorised(intervalsSum, sums, rows, len(sums)) {
 		return
 	}
 	for r := range sums {
@@ -35,8 +35,8 @@ func (s Sided) Sum(sums, rows []float64) {
 }
 
 // Peak raises peaks[r], which is not negative, to the largest product of row r.
-func (s Sided) Peak(peaks, rows []float64) {
-	if s.vectorised(sidedPeak, peaks, rows, len(peaks)) {
+func (s Intervals) Peak(peaks, rows []float64) {
+	if s.vectorised(intervalsPeak, peaks, rows, len(peaks)) {
 		return
 	}
 	for r := range peaks {
@@ -49,9 +49,9 @@ func (s Sided) Peak(peaks, rows []float64) {
 }
 
 // Scale sets products to the products of the rows. They may be the same slice.
-func (s Sided) Scale(products, rows []float64) {
+func (s Intervals) Scale(products, rows []float64) {
 	n := len(s.Hi)
-	if s.vectorised(sidedScale, products[:len(rows)], rows, len(rows)/n) {
+	if s.vectorised(intervalsScale, products[:len(rows)], rows, len(rows)/n) {
 		return
 	}
 	for start := 0; start < len(rows); start += n {
@@ -61,16 +61,16 @@ func (s Sided) Scale(products, rows []float64) {
 	}
 }
 
-type sidedRoutine uint8
+type intervalsRoutine uint8
 
 const (
-	sidedSum sidedRoutine = iota
-	sidedPeak
-	sidedScale
+	intervalsSum intervalsRoutine = iota
+	intervalsPeak
+	intervalsScale
 )
 
 // vectorised uses AVX2 on wider processors too, so that sums keep one order on every machine.
-func (s Sided) vectorised(routine sidedRoutine, out, rows []float64, m int) bool {
+func (s Intervals) vectorised(routine intervalsRoutine, out, rows []float64, m int) bool {
 	if inUse == portable || m == 0 {
 		return m == 0
 	}
@@ -78,18 +78,18 @@ func (s Sided) vectorised(routine sidedRoutine, out, rows []float64, m int) bool
 	_, _ = rows[m*n-1], s.Lo[n-1] // the assembly checks no bounds
 	to, from, lo, hi := address(&out[0]), address(&rows[0]), address(&s.Lo[0]), address(&s.Hi[0])
 	switch routine {
-	case sidedSum:
-		sumSided(variantAVX2Double, to, from, lo, hi, m, n)
-	case sidedPeak:
-		peakSided(variantAVX2Double, to, from, lo, hi, m, n)
+	case intervalsSum:
+		sumIntervals(variantAVX2Double, to, from, lo, hi, m, n)
+	case intervalsPeak:
+		peakIntervals(variantAVX2Double, to, from, lo, hi, m, n)
 	default:
-		scaleSided(variantAVX2Double, to, from, lo, hi, m, n)
+		scaleIntervals(variantAVX2Double, to, from, lo, hi, m, n)
 	}
 	return true
 }
 
 // Stretch widens each interval to hold its column of the rows. A NaN is passed over.
-func (s Sided) Stretch(rows []float64) {
+func (s Intervals) Stretch(rows []float64) {
 	for n := len(s.Hi); len(rows) > 0; rows = rows[n:] {
 		if apply(opStretch, [4]float64{}, s.Lo, s.Hi, rows[:n]) {
 			continue

@@ -9,9 +9,9 @@ import (
 func init() {
 	params := []string{"out *byte", "rows *byte", "lo *byte", "hi *byte", "m int", "n int"}
 	for _, r := range []routine{
-		{name: "sumSided", emit: func(t *target) { t.sided(t.add) }},
-		{name: "peakSided", emit: func(t *target) { t.sided(t.atLeast) }},
-		{name: "scaleSided", emit: func(t *target) { t.sided(nil) }},
+		{name: "sumIntervals", emit: func(t *target) { t.intervals(t.add) }},
+		{name: "peakIntervals", emit: func(t *target) { t.intervals(t.atLeast) }},
+		{name: "scaleIntervals", emit: func(t *target) { t.intervals(nil) }},
 	} {
 		r.params, r.only = params, &target{double: true}
 		routines = append(routines, r)
@@ -23,19 +23,19 @@ func init() {
 	}})
 }
 
-// sidedInterleave is the number of running totals, which hides the latency of adding to them.
-const sidedInterleave = 3
+// intervalsInterleave is the number of running totals, which hides the latency of adding to them.
+const intervalsInterleave = 3
 
-// sided multiplies each of m rows by hi where it is positive and by lo elsewhere. It folds each
+// intervals multiplies each of m rows by hi where it is positive and by lo elsewhere. It folds each
 // row's products into one number of out or, with no fold, stores them there.
-func (t *target) sided(fold func(a, b vec) vec) {
+func (t *target) intervals(fold func(a, b vec) vec) {
 	out, rows, lo, hi, m, n := argument("out"), argument("rows"), argument("lo"), argument("hi"), argument("m"), argument("n")
 	tail := copyOf(n)
 	asm.ANDQ(imm(t.lanes()-1), tail)
 	mask := t.firstLanes(tail)
 	t.repeat(m, func() {
 		e := &element{target: t, streams: []reg.Register{out, rows, lo, hi}, offset: copyOf(imm(0))}
-		totals := t.clone(t.zero(), sidedInterleave)
+		totals := t.clone(t.zero(), intervalsInterleave)
 		step := func() {
 			a := e.read(1)
 			products := t.mul(a, t.bySign(a, e.read(2), e.read(3)))
@@ -48,7 +48,7 @@ func (t *target) sided(fold func(a, b vec) vec) {
 			}
 		}
 		left := copyOf(n)
-		for _, e.vectors = range []int{sidedInterleave, 1} {
+		for _, e.vectors = range []int{intervalsInterleave, 1} {
 			t.whileAtLeast(left, e.vectors*t.lanes(), func() {
 				step()
 				asm.ADDQ(imm(e.vectors*t.bytes()), e.offset)

@@ -7,8 +7,8 @@ import (
 	"ftnet/models/fault"
 )
 
-// inquiry is the searches that answer the question for one count. Any may be nil.
-type inquiry struct {
+// query is the searches that answer the question for one count. Any may be nil.
+type query struct {
 	count   fault.Count
 	errors  *errorSearch // for the budget
 	classes *classSearch
@@ -18,9 +18,9 @@ type inquiry struct {
 	outputs []*errorSearch
 }
 
-// inquire makes the searches that the threshold needs and, if full, those that only inform.
-func (s *prover) inquire(count fault.Count, full bool) *inquiry {
-	q, in := &s.question, &inquiry{count: count}
+// newQuery makes the searches that the threshold needs and, if full, those that only inform.
+func (s *prover) newQuery(count fault.Count, full bool) *query {
+	q, in := &s.question, &query{count: count}
 	if full || q.Budget != nil {
 		in.errors = s.newErrorSearch(count, s.budgeted)
 	}
@@ -39,7 +39,7 @@ type judge interface {
 	verdict() Verdict
 }
 
-func (in *inquiry) judges() []judge {
+func (in *query) judges() []judge {
 	var judges []judge
 	if in.classes != nil && in.classes.question.MinAccuracy != nil {
 		judges = append(judges, in.classes)
@@ -51,7 +51,7 @@ func (in *inquiry) judges() []judge {
 }
 
 // verdict is Certified only if every threshold is met, and empty if there is none.
-func (in *inquiry) verdict() Verdict {
+func (in *query) verdict() Verdict {
 	var verdict Verdict
 	for _, j := range in.judges() {
 		switch own := j.verdict(); {
@@ -64,10 +64,10 @@ func (in *inquiry) verdict() Verdict {
 	return verdict
 }
 
-func (in *inquiry) decided() bool { return in.verdict() == Certified || in.verdict() == Violated }
+func (in *query) decided() bool { return in.verdict() == Certified || in.verdict() == Violated }
 
-// open returns a search that could still decide the inquiry, or nil.
-func (in *inquiry) open() judge {
+// open returns a search that could still decide the query, or nil.
+func (in *query) open() judge {
 	for _, j := range in.judges() {
 		if !in.decided() && j.verdict() == Unknown && !j.done() {
 			return j
@@ -76,7 +76,7 @@ func (in *inquiry) open() judge {
 	return nil
 }
 
-func (in *inquiry) answer() Answer {
+func (in *query) answer() Answer {
 	var outputs []Bracket
 	searches := append([]*errorSearch{in.errors, in.largest}, in.outputs...)
 	var covers []*core.Cover
@@ -118,7 +118,7 @@ const (
 )
 
 // shares gives the requirement's searches most of the work for as long as they can decide it.
-func (in *inquiry) shares() []*share {
+func (in *query) shares() []*share {
 	errors := &share{task: in.errors, weight: func() float64 {
 		switch {
 		case in.errors.judged && !in.decided() && in.errors.verdict() == Unknown:
@@ -144,15 +144,15 @@ func weighted(t task, weight float64) *share {
 	return &share{task: t, weight: func() float64 { return weight }}
 }
 
-func (in *inquiry) rowsBegun() bool { return in.classes == nil || in.classes.begunAll() }
+func (in *query) rowsBegun() bool { return in.classes == nil || in.classes.begunAll() }
 
 // begun reports whether every row has had its first step.
-func (in *inquiry) begun() bool {
+func (in *query) begun() bool {
 	return in.rowsBegun() && (in.errors == nil || in.errors.nextRow == in.errors.question.Rows.Rows)
 }
 
-// retire frees an inquiry's cases. Its bound and witness go on informing other counts.
-func (in *inquiry) retire() {
+// retire frees a query's cases. Its bound and witness go on informing other counts.
+func (in *query) retire() {
 	if e := in.errors; e != nil {
 		e.cover.Retire()
 		e.frontier = newFrontier()

@@ -283,3 +283,29 @@ func TestRepairsOfGraphsMeetTheBudgetByBruteForce(t *testing.T) {
 		t.Errorf("only %d graphs were repaired", repaired)
 	}
 }
+
+func TestAConvolutionalClassifierIsScreenedAndThenProved(t *testing.T) {
+	rng, one := testnet.Rand(3), [2]int{1, 1}
+	layers := testnet.MLP(rng, models.NewActivation(models.ReLU), 2, 4, 3)
+	conv := &op.Conv{Window: op.Window{Map: [2]int{1, 4}, Kernel: [2]int{1, 2}, Stride: one, Dilation: one}, Channels: 1, Filters: 4, Groups: 1}
+	conv.Weights, conv.Bias = testnet.Dense(layers, 1).Weights, testnet.Dense(layers, 1).Bias
+	net := op.Chain(models.Node{Op: conv, Plane: 3, Activation: models.NewActivation(models.ReLU)}, testnet.MLP(rng, models.NewActivation(models.ReLU), 12, 3).Nodes[0])
+	q := prove.Question{Network: net, Box: testnet.Box(rng, 4), MinAccuracy: new(0.9)}
+	q.Rows, q.Count, q.Unit = testnet.Rows(rng, q.Box, 40), fault.Count{1}, fault.ChannelUnit
+	for row := range q.Rows.Rows {
+		q.Labels = append(q.Labels, models.TopClass(net.Eval(q.Rows.Row(row))))
+	}
+	unbroken := func(net *models.Network) (rows int) {
+		for row, label := range q.Labels {
+			breaks := func(f fault.Fault) bool { return models.Margin(fault.Set{f}.Eval(net, q.Rows.Row(row)), label) <= 0 }
+			if !slices.ContainsFunc(testnet.Sites(net, q.Behaviour), breaks) {
+				rows++
+			}
+		}
+		return rows
+	}
+	repair := mustHarden(t, Request{Question: q})
+	if before, after := unbroken(net), unbroken(repair.Network); before >= 36 || after < 36 || repair.Shortfall != "" {
+		t.Errorf("%d rows of 40 withstood any crashed channel, and now %d do. %s", before, after, repair.Shortfall)
+	}
+}

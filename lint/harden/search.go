@@ -32,6 +32,7 @@ type search struct {
 	planner    *planner
 	order      []Neuron // numbered without the constant ones
 	slowProofs bool
+	cutShort   bool // the last proof ran out of time
 	swamped    bool // the rounding of the last candidate's weights left no budget
 	shortfall  string
 }
@@ -168,14 +169,21 @@ func (s *search) try(ctx context.Context, added int) (prove.Answer, error) {
 			show(p)
 		}
 	}
+	if s.screens() && limits.Time > 0 {
+		limits.Time *= screenedProofs
+	}
 	answer, effort, err := prove.Decide(ctx, q, limits)
+	s.cutShort = effort.Stopped == prove.OutOfTime
 	s.slowProofs = s.slowProofs || effort.Work > slowProof
 	return answer, err
 }
 
 // fewestThatCertify grows the order until it certifies, then bisects it.
 func (s *search) fewestThatCertify(ctx context.Context) (int, error) {
-	failing, stalled, best := -1, 0, math.Inf(1)
+	if s.screens() {
+		s.growPastSingleFaults(ctx)
+	}
+	failing, stalled, best := len(s.order)-1, 0, math.Inf(1)
 	for ctx.Err() == nil {
 		added := len(s.order)
 		answer, err := s.try(ctx, added)
@@ -184,6 +192,10 @@ func (s *search) fewestThatCertify(ctx context.Context) (int, error) {
 		}
 		if answer.Verdict == prove.Certified {
 			return s.bisect(ctx, failing, added)
+		}
+		if s.screens() && s.cutShort && answer.Verdict == prove.Unknown {
+			s.shortfall = "The proof was cut short, and more copies would only slow it: raise --time-limit."
+			return added, nil
 		}
 		if distance := s.distance(answer); distance < 0.98*best || answer.Verdict == prove.Violated {
 			best, stalled = min(best, distance), 0

@@ -27,7 +27,6 @@ func inFloat32(net *models.Network) (*models.Network, error) {
 	for i := range stored.Nodes {
 		stored.Nodes[i].File = models.Computation{Sums: models.Float32, Activation: models.Float32}
 	}
-	stored.Layers = op.LegacyLayers(stored)
 	return stored, nil
 }
 

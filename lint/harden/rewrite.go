@@ -53,7 +53,6 @@ func rewrite(old *models.Network, c copies, constants [][]float64) *models.Netwo
 		rewritten.Name, rewritten.Activation, rewritten.Gain = node.Name, node.Activation, node.Gain
 		r.became, r.layouts = append(r.became, len(r.net.Nodes)), append(r.layouts, want)
 	}
-	r.net.Layers = op.LegacyLayers(r.net)
 	return r.net
 }
 

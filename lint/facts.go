@@ -8,6 +8,7 @@ import (
 	"ftnet/lint/bound"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/fold"
 	"ftnet/models/modelfile"
 )
 
@@ -34,7 +35,9 @@ func weighUnknown(net *models.Network) audit.Weighed {
 			standIn.Nodes[i].Activation = models.NewActivation(models.Sigmoid)
 		}
 	}
-	return audit.Weigh(net, bound.Of(standIn, fault.Behaviour{}, nil))
+	shape := bound.Of(standIn, fault.Behaviour{}, nil)
+	shape.Folded = fold.Network(net, false)
+	return audit.Weigh(shape)
 }
 
 // DescribeData gives what the rows show with no fault, or nil without rows.

@@ -35,7 +35,7 @@ func (j *Job) outputNames() []string {
 
 // addOutputs gives the requirement the figures of each output.
 func (a *assembly) addOutputs(answer *prove.Answer) {
-	r, t, shares, names := a.Requirement, a.Terms, bound.Shares(a.net), a.OutputNames
+	r, t, shares, names := a.Requirement, a.Terms, bound.Shares(a.Weighed.Network), a.OutputNames
 	for k, proof := range answer.Outputs {
 		output := audit.Output{Name: names[k], TheoremBound: audit.Bound(rounding.MulUp(float64(r.TheoremBound), shares[k])), ProvedBound: audit.Bound(proof.Proved)}
 		if t.Budget != nil {

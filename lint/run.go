@@ -87,7 +87,7 @@ func (j *Job) Assemble(ctx context.Context, found *prove.Findings, baseline *Res
 	// On rows, the prover applies the theorem to their extent. The result's figures are for the box.
 	shape := found.Shape
 	if shape.Layers == nil || j.Terms.Scope == configs.DataScope {
-		shape = bound.Of(j.Question().Network, j.Terms.Behaviour, j.Terms.Box)
+		shape = bound.Of(cmp.Or(shape.Folded, j.Question().Network), j.Terms.Behaviour, j.Terms.Box)
 	}
 	a := j.measure(shape)
 	a.Baseline = baseline
@@ -117,7 +117,7 @@ type assembly struct {
 func (j *Job) measure(shape bound.Shape) *assembly {
 	q := j.Question()
 	a := &assembly{job: j, net: q.Network, Case: &audit.Case{
-		Weighed: audit.Weigh(q.Network, shape), Given: j.Settings, Record: j.Model.Record, Rows: j.Data, MinAccuracy: q.MinAccuracy,
+		Weighed: audit.Weigh(shape), Given: j.Settings, Record: j.Model.Record, Rows: j.Data, MinAccuracy: q.MinAccuracy,
 		CountAssumed: j.countAssumed, StatedBox: j.statedBox, OutputNames: j.outputNames(), CommandFor: j.command,
 	}}
 	a.Result = describe(j.Path, j.Model, a.Weighed)
@@ -128,7 +128,7 @@ func (j *Job) measure(shape bound.Shape) *assembly {
 
 	count, budget := a.Terms.Count, a.Terms.Budget
 	if budget != nil {
-		a.Theorem = a.Weighed.Shape.Advise(a.countOrOne(), bound.Allowed(a.net, budget))
+		a.Theorem = a.Weighed.Shape.Advise(a.countOrOne(), bound.Allowed(shape.Folded, budget))
 	}
 	allowed, limited := a.allowedTheoremBound()
 	for i := range a.Layers {
@@ -152,7 +152,7 @@ func (a *assembly) allowedTheoremBound() (allowed float64, limited bool) {
 	q := a.job.Question()
 	allowed = math.Inf(1)
 	if q.Budget != nil {
-		allowed = bound.Allowed(a.net, q.Budget)
+		allowed = bound.Allowed(a.Weighed.Network, q.Budget)
 	}
 	if q.MinAccuracy == nil || a.job.schema1 {
 		return allowed, q.Budget != nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -175,6 +176,11 @@ func (b Box) Contains(input []float64) bool {
 		}
 	}
 	return true
+}
+
+// Holds reports whether the other box lies within this one.
+func (b Box) Holds(other Box) bool {
+	return slices.EqualFunc(b, other, func(outer, inner Interval) bool { return outer.Lo <= inner.Lo && inner.Hi <= outer.Hi })
 }
 
 // Centre is the middle of the box, or a point near the origin where the box has no middle.

@@ -18,11 +18,8 @@ type Weighed struct {
 	Shape bound.Shape
 }
 
-// Weigh takes the shape that [bound.Of] gave for the network.
-func Weigh(net *models.Network, shape bound.Shape) Weighed {
-	net = fold.Network(net, shape.Synapses)
-	return Weighed{net, net.Layers(), shape}
-}
+// Weigh takes a shape that [bound.Of] gave.
+func Weigh(shape bound.Shape) Weighed { return Weighed{shape.Folded, shape.Folded.Layers(), shape} }
 
 // NeuronsOf is the node whose values are layer l.
 func (w Weighed) NeuronsOf(l int) *models.Node { return w.Node(w.All[l-1].Node) }

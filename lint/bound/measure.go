@@ -25,7 +25,7 @@ func Of(net *models.Network, b fault.Behaviour, box models.Box) Shape {
 	for l, layer := range layers {
 		layerAt[layer.Node] = l + 1
 	}
-	shape := Shape{Synapses: b.Model.OnSynapses(), Layers: make([]Layer, len(layers))}
+	shape := Shape{Folded: net, Synapses: b.Model.OnSynapses(), Layers: make([]Layer, len(layers))}
 	for i := 1; i <= len(net.Nodes); i++ {
 		if l := layerAt[i]; l > 0 {
 			shape.Layers[l-1], m.moved[i] = m.layer(layers[l-1]), []link{{l, 1}}

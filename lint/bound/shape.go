@@ -10,10 +10,14 @@ import (
 	"slices"
 
 	"ftnet/internal/rounding"
+	"ftnet/models"
 )
 
 // Shape is all that T depends on.
 type Shape struct {
+	// Folded is the network that [Of] measured. It is kept because folding can copy every weight.
+	Folded *models.Network
+
 	Synapses   bool    // whether connections fail, and not neurons
 	Inputs     int     // N_0
 	InputReach float64 // c_0, which only synapse faults use

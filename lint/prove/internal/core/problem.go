@@ -17,6 +17,7 @@ import (
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
 // Problem is a network, the way that it fails, and the inputs that a claim covers.
@@ -38,11 +39,16 @@ type Problem struct {
 // NewProblem takes a valid network and box. With fromExact, the error is also taken from the exact
 // fault-free outputs.
 func NewProblem(net *models.Network, b fault.Behaviour, precision models.Precision, fromExact bool, box models.Box, rows models.Matrix) *Problem {
-	p := &Problem{Net: prepared.New(net, b, box, precision), Rows: rows, extent: &Region{box: box}, sweeps: make([]sweep, rows.Rows)}
-	p.Net.FromExact, p.Tail = fromExact && p.Net.Target.Rounds(), enumerate.Tail(p.Net)
+	p := &Problem{Rows: rows, extent: &Region{box: box}, sweeps: make([]sweep, rows.Rows)}
 	if rows.Rows > 0 {
 		p.extent.box = rows.Extent()
 	}
+	// A clip that no input reaches does nothing, unless it limits what a faulty connection carries.
+	if unclipped, limits := op.Unclipped(net); limits != nil && b.Model != fault.SynapseByzantine && limits.Holds(box) && limits.Holds(p.extent.box) {
+		net = unclipped
+	}
+	p.Net = prepared.New(net, b, box, precision)
+	p.Net.FromExact, p.Tail = fromExact && p.Net.Target.Rounds(), enumerate.Tail(p.Net)
 	// The theorem's box also holds every value that a connection from an input can carry.
 	carried := slices.Clone(p.extent.box)
 	for j := 0; j < len(box) && b.Model == fault.SynapseByzantine && b.Capacity == 0; j++ {

@@ -135,3 +135,16 @@ func TestOneCoverInheritsOnlyFromAWiderOne(t *testing.T) {
 		t.Errorf("two crashes are bounded by %v", two.Bound())
 	}
 }
+
+func TestOnlyAClipThatDoesNothingIsDropped(t *testing.T) {
+	clip := models.Node{Op: &op.Clip{Limits: models.Box{{Lo: 1, Hi: 2}}}}
+	net := op.Chain(clip, testnet.Linear([]float64{1, 0}), testnet.Linear([]float64{1, 0}))
+	inside, outside := models.Box{{Lo: 1, Hi: 2}}, models.Box{{Lo: 0, Hi: 2}}
+	if len(withoutIdleClip(net, inside, inside).Nodes) != 2 || withoutIdleClip(net, outside, inside) != net || withoutIdleClip(net, inside, outside) != net {
+		t.Error("the clip must go if it holds the box and the rows, and else stay")
+	}
+	net.Node(1).File.Sums = models.Float16
+	if withoutIdleClip(net, inside, inside) != net {
+		t.Error("a clip in 16 bits is dropped")
+	}
+}

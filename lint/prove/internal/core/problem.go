@@ -43,9 +43,8 @@ func NewProblem(net *models.Network, b fault.Behaviour, precision models.Precisi
 	if rows.Rows > 0 {
 		p.extent.box = rows.Extent()
 	}
-	// A clip that no input reaches does nothing, unless it limits what a faulty connection carries.
-	if unclipped, limits := op.Unclipped(net); limits != nil && b.Model != fault.SynapseByzantine && limits.Holds(box) && limits.Holds(p.extent.box) {
-		net = unclipped
+	if b.Model != fault.SynapseByzantine { // a clip also limits what a faulty connection carries
+		net = withoutIdleClip(net, box, p.extent.box)
 	}
 	p.Net = prepared.New(net, b, box, precision)
 	p.Net.FromExact, p.Tail = fromExact && p.Net.Target.Rounds(), enumerate.Tail(p.Net)
@@ -58,6 +57,18 @@ func NewProblem(net *models.Network, b fault.Behaviour, precision models.Precisi
 	p.Shape, p.deviation = bound.Of(folded, b, carried), p.Net.Target.Deviation(b, carried)
 	p.shares = sync.OnceValue(func() []float64 { return bound.Shares(folded) })
 	return p
+}
+
+// withoutIdleClip drops a clip of the inputs that neither cuts any of them nor rounds them more than the next node does.
+func withoutIdleClip(net *models.Network, box, extent models.Box) *models.Network {
+	unclipped, limits := op.Unclipped(net)
+	if limits == nil || !limits.Holds(box) || !limits.Holds(extent) {
+		return net
+	}
+	if clip, next := net.Node(1).File, unclipped.Node(1).File.Sums; next.Coarser(clip.Sums).Coarser(clip.Activation) != models.Float64.Coarser(next) {
+		return net
+	}
+	return unclipped
 }
 
 // Theorem is the theorem's bound on the harm to a goal, with the target's rounding. A class has none.

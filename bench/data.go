@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"ftnet/internal/dataset"
+	"ftnet/models/dataset"
 )
 
 func init() {

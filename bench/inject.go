@@ -13,13 +13,13 @@ import (
 	"slices"
 	"strings"
 
-	"ftnet/internal/dataset"
-	"ftnet/internal/testnet"
 	"ftnet/lint/inject"
 	"ftnet/models"
+	"ftnet/models/dataset"
 	"ftnet/models/fault"
 	"ftnet/models/fold"
 	"ftnet/models/modelfile"
+	"ftnet/models/testnet"
 )
 
 // campaignCase is one fault campaign. With no rate it has one fault a trial, and with no trials

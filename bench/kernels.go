@@ -3,9 +3,9 @@ package main
 import (
 	"fmt"
 
-	"ftnet/internal/kernel"
-	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/kernel"
+	"ftnet/models/testnet"
 )
 
 func init() {

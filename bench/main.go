@@ -16,7 +16,7 @@ import (
 	"slices"
 	"strings"
 
-	"ftnet/internal/kernel"
+	"ftnet/models/kernel"
 )
 
 // group is comparisons that share a table.

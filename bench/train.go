@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strconv"
 
-	"ftnet/internal/testnet"
+	"ftnet/models/testnet"
 )
 
 // trainCase is a classifier with two sigmoid layers and ten classes, as train.py reads it.

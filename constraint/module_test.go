@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/lint/bound"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
+	"ftnet/models/testnet"
 )
 
 func TestFromAnotherModuleWithAnEmptyEnvironment(t *testing.T) {

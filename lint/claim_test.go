@@ -8,7 +8,6 @@ import (
 
 	"gonum.org/v1/gonum/floats/scalar"
 
-	"ftnet/internal/testnet"
 	"ftnet/lint"
 	"ftnet/lint/audit"
 	"ftnet/lint/internal/linttest"
@@ -16,6 +15,7 @@ import (
 	"ftnet/lint/rules"
 	"ftnet/models"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 const slack = 1e-9

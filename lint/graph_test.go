@@ -7,12 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/internal/dataset"
 	"ftnet/lint"
 	"ftnet/lint/internal/linttest"
 	"ftnet/lint/prove"
 	"ftnet/lint/rules"
 	"ftnet/models"
+	"ftnet/models/dataset"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
 )

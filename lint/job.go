@@ -13,13 +13,13 @@ import (
 	"time"
 
 	"ftnet/configs"
-	"ftnet/internal/batch"
-	"ftnet/internal/dataset"
 	"ftnet/internal/figure"
 	"ftnet/internal/plain"
 	"ftnet/lint/audit"
 	"ftnet/lint/prove"
 	"ftnet/models"
+	"ftnet/models/batch"
+	"ftnet/models/dataset"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
 )

@@ -6,9 +6,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"ftnet/internal/batch"
-	"ftnet/internal/dataset"
 	"ftnet/models"
+	"ftnet/models/batch"
+	"ftnet/models/dataset"
 )
 
 // reference is rows of the user's own runtime that the model, as it was read, agrees with.

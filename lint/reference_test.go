@@ -10,13 +10,13 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/lint"
 	"ftnet/lint/internal/linttest"
 	"ftnet/lint/rules"
 	"ftnet/models"
 	"ftnet/models/modelfile"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 // inFloat32 runs a network as a float32 runtime might.

@@ -8,11 +8,11 @@ import (
 	"sort"
 
 	"ftnet/configs"
-	"ftnet/internal/dataset"
 	"ftnet/internal/figure"
 	"ftnet/internal/plain"
 	"ftnet/lint/audit"
 	"ftnet/models"
+	"ftnet/models/dataset"
 )
 
 // ReadData reads the rows that the settings name. Without any, it looks for the rows that the

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/internal/dataset"
-	"ftnet/internal/testnet"
 	"ftnet/lint"
 	"ftnet/lint/audit"
 	"ftnet/lint/internal/linttest"
@@ -17,7 +15,9 @@ import (
 	"ftnet/lint/rules"
 	"ftnet/lint/verify"
 	"ftnet/models"
+	"ftnet/models/dataset"
 	"ftnet/models/modelfile"
+	"ftnet/models/testnet"
 )
 
 // memoriser is a classifier that is right on the 80 rows it was trained on, and on half of the 20 held out.

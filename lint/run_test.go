@@ -12,8 +12,6 @@ import (
 	"testing"
 
 	"ftnet/configs"
-	"ftnet/internal/dataset"
-	"ftnet/internal/testnet"
 	"ftnet/lint"
 	"ftnet/lint/audit"
 	"ftnet/lint/bound"
@@ -21,9 +19,11 @@ import (
 	"ftnet/lint/prove"
 	"ftnet/lint/rules"
 	"ftnet/models"
+	"ftnet/models/dataset"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 func TestNominalErrorIsGivenElseMeasuredElseRecordedElseZero(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"ftnet/internal/batch"
-	"ftnet/internal/kernel"
 	"ftnet/models"
+	"ftnet/models/batch"
+	"ftnet/models/kernel"
 )
 
 // leastUnit is the least relative error that a reference is expected to have in each value. It

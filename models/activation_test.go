@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"ftnet/internal/rounding"
-	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/testnet"
 )
 
 func eachRange(t *testing.T, check func(a models.Activation, z models.Interval, samples []float64)) {

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 func TestValidateNamesThePlace(t *testing.T) {

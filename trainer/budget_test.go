@@ -5,10 +5,10 @@ import (
 	"reflect"
 	"testing"
 
-	"ftnet/internal/dataset"
-	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/dataset"
 	"ftnet/models/fault"
+	"ftnet/models/testnet"
 )
 
 var policyScales = []float64{0.02, 0.02, 2}

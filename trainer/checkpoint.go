@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"ftnet/internal/atomicfile"
-	"ftnet/internal/dataset"
 	"ftnet/models"
+	"ftnet/models/dataset"
 )
 
 // A checkpoint file is this line, a [checkpoint] in gob, and the SHA-256 of the gob.

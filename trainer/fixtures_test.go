@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"ftnet/configs"
-	"ftnet/internal/batch"
-	"ftnet/internal/dataset"
-	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/batch"
+	"ftnet/models/dataset"
+	"ftnet/models/testnet"
 )
 
 // settings reads overrides on top of a small config, as fttrain would.

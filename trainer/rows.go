@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"ftnet/constraint/objective"
-	"ftnet/internal/dataset"
 	"ftnet/internal/torch"
 	"ftnet/models"
+	"ftnet/models/dataset"
 )
 
 // furthestValue limits a standardised value, so that a column that is nearly always the same, such

@@ -11,9 +11,9 @@ import (
 	"runtime"
 
 	"ftnet/configs"
-	"ftnet/internal/dataset"
 	"ftnet/internal/torch"
 	"ftnet/models"
+	"ftnet/models/dataset"
 )
 
 // Data is what a network learns from. Rows with Labels make it a classifier.

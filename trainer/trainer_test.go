@@ -12,13 +12,13 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"ftnet/internal/testnet"
 	"ftnet/lint/bound"
 	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 func TestEveryActivationAndOptimizerLearnsOddlyScaledData(t *testing.T) {

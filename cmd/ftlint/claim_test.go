@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/testnet"
 )
 
 // firstOutputs reads the first row that eval printed.

@@ -14,10 +14,10 @@ import (
 
 	"ftnet/configs"
 	"ftnet/internal/atomicfile"
-	"ftnet/internal/batch"
 	"ftnet/internal/figure"
 	"ftnet/lint"
 	"ftnet/models"
+	"ftnet/models/batch"
 	"ftnet/models/fault"
 )
 

@@ -14,11 +14,11 @@ import (
 	"time"
 
 	"ftnet/configs"
-	"ftnet/internal/testnet"
 	"ftnet/lint"
 	"ftnet/models"
 	"ftnet/models/modelfile"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 func TestExtraNeuronsAreSpentThoughTheRecordedRequirementIsMet(t *testing.T) {

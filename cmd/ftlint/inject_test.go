@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/modelfile"
+	"ftnet/models/testnet"
 )
 
 const injectedModel, injectedRows = "it's $(a) model.pt", "rows; x.csv"

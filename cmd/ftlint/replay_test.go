@@ -11,13 +11,13 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/lint"
 	"ftnet/lint/audit"
 	"ftnet/lint/rules"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
+	"ftnet/models/testnet"
 )
 
 // inShell runs a printed command as a user would, and gives its exit status and streams.

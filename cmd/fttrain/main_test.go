@@ -14,10 +14,10 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"ftnet/configs"
-	"ftnet/internal/testnet"
 	"ftnet/lint"
 	"ftnet/models"
 	"ftnet/models/modelfile"
+	"ftnet/models/testnet"
 )
 
 func TestMain(m *testing.M) {

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/internal/torch"
 	"ftnet/lint/bound"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 // trial is a small random network with rows and faults, loaded in float64 on rescaled data.

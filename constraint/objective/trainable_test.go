@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/internal/torch"
 	"ftnet/models"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 func TestAGraphIsLoadedAsTheSameFunctionOrRefused(t *testing.T) {

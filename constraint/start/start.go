@@ -16,8 +16,8 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"ftnet/constraint/objective"
-	"ftnet/internal/batch"
 	"ftnet/models"
+	"ftnet/models/batch"
 	"ftnet/models/op"
 )
 

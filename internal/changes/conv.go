@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"ftnet/internal/kernel"
 	"ftnet/models"
+	"ftnet/models/kernel"
 	"ftnet/models/op"
 )
 

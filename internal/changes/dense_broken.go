@@ -3,8 +3,8 @@ package changes
 import (
 	"math"
 
-	"ftnet/internal/kernel"
 	"ftnet/models"
+	"ftnet/models/kernel"
 	"ftnet/models/op"
 )
 

@@ -1,10 +1,10 @@
 package changes
 
 import (
-	"ftnet/internal/batch"
-	"ftnet/internal/kernel"
 	"ftnet/models"
+	"ftnet/models/batch"
 	"ftnet/models/fault"
+	"ftnet/models/kernel"
 )
 
 // Evaluator takes tiles through the network on one goroutine.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sort"
 
-	"ftnet/internal/kernel"
 	"ftnet/models"
+	"ftnet/models/kernel"
 	"ftnet/models/op"
 )
 

@@ -11,9 +11,9 @@ import (
 	"slices"
 	"sync"
 
-	"ftnet/internal/batch"
-	"ftnet/internal/kernel"
 	"ftnet/models"
+	"ftnet/models/batch"
+	"ftnet/models/kernel"
 	"ftnet/models/op"
 )
 

@@ -1,7 +1,7 @@
 package changes
 
 import (
-	"ftnet/internal/kernel"
+	"ftnet/models/kernel"
 	"ftnet/models/op"
 )
 

@@ -3,8 +3,8 @@ package changes
 import (
 	"slices"
 
-	"ftnet/internal/kernel"
 	"ftnet/models"
+	"ftnet/models/kernel"
 	"ftnet/models/op"
 )
 

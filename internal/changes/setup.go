@@ -4,9 +4,9 @@ import (
 	"slices"
 	"unsafe"
 
-	"ftnet/internal/kernel"
 	"ftnet/internal/parallel"
 	"ftnet/models/fault"
+	"ftnet/models/kernel"
 	"ftnet/models/op"
 )
 

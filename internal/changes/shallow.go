@@ -3,7 +3,7 @@ package changes
 import (
 	"math"
 
-	"ftnet/internal/kernel"
+	"ftnet/models/kernel"
 )
 
 // Shallow is a faster way for crashes just before a single output, as in most RBFs. There a tile

@@ -1,8 +1,8 @@
 package changes
 
 import (
-	"ftnet/internal/kernel"
 	"ftnet/models"
+	"ftnet/models/kernel"
 	"ftnet/models/op"
 )
 

@@ -3,7 +3,7 @@ package changes
 import (
 	"slices"
 
-	"ftnet/internal/kernel"
+	"ftnet/models/kernel"
 )
 
 // stage is one node of the tile under way, or what a node with several sources receives.

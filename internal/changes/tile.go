@@ -3,8 +3,8 @@ package changes
 import (
 	"unsafe"
 
-	"ftnet/internal/kernel"
 	"ftnet/models"
+	"ftnet/models/kernel"
 )
 
 // Tile is some rows' way through the healthy network.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"testing"
 
-	"ftnet/internal/testnet"
+	"ftnet/models/testnet"
 )
 
 func TestRoundingKeepsABoundTrueAndClose(t *testing.T) {

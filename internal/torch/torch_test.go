@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/internal/testnet"
+	"ftnet/models/testnet"
 )
 
 func inScope(t *testing.T, work func(*Scope)) {

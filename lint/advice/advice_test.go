@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/lint/internal/linttest"
 	"ftnet/lint/rules"
 	"ftnet/models"
+	"ftnet/models/testnet"
 )
 
 func TestChanceAccuracyCastsDoubtOnTheInputs(t *testing.T) {

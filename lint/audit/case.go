@@ -4,9 +4,9 @@ package audit
 
 import (
 	"ftnet/configs"
-	"ftnet/internal/dataset"
 	"ftnet/lint/bound"
 	"ftnet/models"
+	"ftnet/models/dataset"
 )
 
 // Case is a result in the making, with what it is made from.

@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"ftnet/internal/rounding"
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 func TestRangesHoldRealArithmetic(t *testing.T) {

@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"ftnet/internal/rounding"
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 func dense(kind models.Kind, weights, bias []float64) models.Node {

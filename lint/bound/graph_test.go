@@ -6,10 +6,10 @@ import (
 	"slices"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 // randomGraph ends, one time in three, before its last dense layer, so that any operator can give the outputs.

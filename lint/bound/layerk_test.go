@@ -5,8 +5,8 @@ import (
 	"math"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models/fault"
+	"ftnet/models/testnet"
 )
 
 // bisectK finds a layer's largest K from T alone.

@@ -17,10 +17,10 @@ import (
 	"strings"
 	"time"
 
-	"ftnet/internal/batch"
 	"ftnet/lint/bound"
 	"ftnet/lint/prove"
 	"ftnet/models"
+	"ftnet/models/batch"
 	"ftnet/models/modelfile"
 )
 

@@ -10,13 +10,13 @@ import (
 	"testing"
 	"time"
 
-	"ftnet/internal/dataset"
-	"ftnet/internal/testnet"
 	"ftnet/lint/prove"
 	"ftnet/models"
+	"ftnet/models/dataset"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 var limits = prove.Limits{Time: prove.NoTimeLimit, Work: 200}

@@ -4,8 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"ftnet/internal/batch"
 	"ftnet/models"
+	"ftnet/models/batch"
 	"ftnet/models/op"
 )
 

@@ -8,12 +8,12 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"ftnet/internal/batch"
-	"ftnet/internal/kernel"
 	"ftnet/internal/parallel"
 	"ftnet/lint/prove"
 	"ftnet/models"
+	"ftnet/models/batch"
 	"ftnet/models/fault"
+	"ftnet/models/kernel"
 )
 
 // sample is some inputs, on which it measures what one fault in one copy of a neuron does. The

@@ -4,9 +4,9 @@ import (
 	"math"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/lint/prove"
 	"ftnet/models/fault"
+	"ftnet/models/testnet"
 )
 
 func TestALoadIsTheWorstReplayedCrashOfItsNeurons(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"ftnet/internal/batch"
 	"ftnet/lint/prove"
 	"ftnet/models"
+	"ftnet/models/batch"
 	"ftnet/models/fold"
 )
 

@@ -2,9 +2,9 @@ package harden
 
 import (
 	"ftnet/internal/changes"
-	"ftnet/internal/kernel"
 	"ftnet/internal/parallel"
 	"ftnet/models"
+	"ftnet/models/kernel"
 )
 
 // lanes has a value for each row of a tile.

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 
 	"ftnet/internal/changes"
-	"ftnet/internal/kernel"
 	"ftnet/internal/parallel"
+	"ftnet/models/kernel"
 )
 
 // cacheBytes is the most memory kept for healthy tiles. Further ones are worked out when needed.

@@ -10,11 +10,11 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"ftnet/internal/batch"
-	"ftnet/internal/kernel"
 	"ftnet/models"
+	"ftnet/models/batch"
 	"ftnet/models/fault"
 	"ftnet/models/fold"
+	"ftnet/models/kernel"
 	"ftnet/models/op"
 )
 

@@ -7,10 +7,10 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"ftnet/internal/batch"
-	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/batch"
 	"ftnet/models/fault"
+	"ftnet/models/testnet"
 )
 
 // enumerate weighs every set of crashes by its probability.

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/internal/batch"
-	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/batch"
 	"ftnet/models/fault"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 // convolutional has maps and filters enough for the paths that small graphs do not take.

@@ -3,8 +3,8 @@ package inject
 import (
 	"math"
 
-	"ftnet/internal/kernel"
 	"ftnet/models"
+	"ftnet/models/kernel"
 )
 
 // returned is what the head makes of a tile's healthy logits. It is in float64, since a change

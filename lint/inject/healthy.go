@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"ftnet/internal/changes"
-	"ftnet/internal/kernel"
 	"ftnet/models"
+	"ftnet/models/kernel"
 )
 
 const lanes = kernel.Lanes

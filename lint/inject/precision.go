@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"ftnet/internal/changes"
-	"ftnet/internal/kernel"
 	"ftnet/models/fault"
+	"ftnet/models/kernel"
 )
 
 // A campaign computes in float32 only if that saves time, the network's scales allow it, and a

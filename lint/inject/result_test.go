@@ -13,9 +13,9 @@ import (
 
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/testnet"
 )
 
 func TestCoresShardsAndTheCacheDoNotChangeTheResult(t *testing.T) {

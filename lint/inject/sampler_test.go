@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"ftnet/internal/changes"
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 // drawAll counts how often each set comes up, on a network with 3 and 4 hidden neurons.

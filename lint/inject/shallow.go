@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"ftnet/internal/changes"
-	"ftnet/internal/kernel"
+	"ftnet/models/kernel"
 )
 
 // shallow scores a [changes.Shallow], a bundle of tiles at a time. The score takes them for the

@@ -6,10 +6,10 @@ import (
 	"sync"
 
 	"ftnet/internal/changes"
-	"ftnet/internal/kernel"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/fold"
+	"ftnet/models/kernel"
 )
 
 // Subject is a network and the rows to run it on. Campaigns on one Subject share its weights'

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"ftnet/internal/changes"
-	"ftnet/internal/kernel"
 	"ftnet/internal/parallel"
 	"ftnet/models"
+	"ftnet/models/kernel"
 )
 
 // analysis is what the healthy pass found over all rows.

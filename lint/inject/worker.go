@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"ftnet/internal/changes"
-	"ftnet/internal/kernel"
+	"ftnet/models/kernel"
 )
 
 // worker is one goroutine's memory. None of it grows with the number of trials.

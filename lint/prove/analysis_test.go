@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/testnet"
 )
 
 func mustAnalyse(ctx context.Context, t testing.TB, q Question, limits Limits, extras Extras) *Findings {

@@ -4,10 +4,10 @@ import (
 	"context"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 func decide(t *testing.T, q Question, work int64) Answer {

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 // headedQuestion has at most two faults, mostly a head, and half of the time a file's arithmetic.

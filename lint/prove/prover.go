@@ -4,13 +4,13 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"ftnet/internal/batch"
 	"ftnet/internal/parallel"
 	"ftnet/lint/prove/internal/branch"
 	"ftnet/lint/prove/internal/core"
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
+	"ftnet/models/batch"
 	"ftnet/models/fault"
 )
 

@@ -4,11 +4,11 @@ import (
 	"context"
 	"testing"
 
-	"ftnet/internal/dataset"
-	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/dataset"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
+	"ftnet/models/testnet"
 )
 
 func published(tb testing.TB, name string) *models.Network {

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 func searched(q Question) (*prover, *query) {

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/lint/prove/internal/core"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 // worstChanges is the largest change of each output, by brute force on a machine.

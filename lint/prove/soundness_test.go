@@ -7,9 +7,9 @@ import (
 	"slices"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/testnet"
 )
 
 // randomQuestion is small enough for brute force. The rows are the domain, or a grid over it.

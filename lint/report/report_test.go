@@ -18,13 +18,13 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"ftnet/configs"
-	"ftnet/internal/testnet"
 	"ftnet/lint"
 	"ftnet/lint/audit"
 	"ftnet/lint/internal/linttest"
 	"ftnet/lint/rules"
 	"ftnet/models"
 	"ftnet/models/modelfile"
+	"ftnet/models/testnet"
 )
 
 func must(t *testing.T, err error) {

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"sync"
 
-	"ftnet/internal/batch"
 	"ftnet/internal/figure"
 	"ftnet/lint/audit"
 	"ftnet/lint/bound"
 	"ftnet/lint/prove"
 	"ftnet/models"
+	"ftnet/models/batch"
 	"ftnet/models/op"
 )
 

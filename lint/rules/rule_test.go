@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"ftnet/internal/plain"
-	"ftnet/internal/testnet"
 	"ftnet/lint/internal/linttest"
 	"ftnet/lint/rules"
 	"ftnet/models"
+	"ftnet/models/testnet"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/rules.md")

@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	"ftnet/configs"
-	"ftnet/internal/batch"
 	"ftnet/internal/figure"
 	"ftnet/lint/audit"
 	"ftnet/lint/prove"
 	"ftnet/models"
+	"ftnet/models/batch"
 	"ftnet/models/fault"
 )
 

@@ -17,7 +17,6 @@ import (
 	"strings"
 
 	"ftnet/configs"
-	"ftnet/internal/dataset"
 	"ftnet/internal/figure"
 	"ftnet/internal/version"
 	"ftnet/lint"
@@ -25,6 +24,7 @@ import (
 	"ftnet/lint/prove"
 	"ftnet/lint/rules"
 	"ftnet/models"
+	"ftnet/models/dataset"
 )
 
 // Options say where a report's files are now, and how hard to try.

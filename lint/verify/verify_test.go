@@ -8,7 +8,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"ftnet/internal/testnet"
 	"ftnet/lint"
 	"ftnet/lint/audit"
 	"ftnet/lint/internal/linttest"
@@ -17,6 +16,7 @@ import (
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
+	"ftnet/models/testnet"
 )
 
 // store writes report.json with a digest that fits, as a careful forger would.

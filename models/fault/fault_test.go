@@ -5,10 +5,10 @@ import (
 	"slices"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 func TestSetsSurviveTextAndJSON(t *testing.T) {

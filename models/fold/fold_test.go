@@ -5,11 +5,11 @@ import (
 	"slices"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/fold"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 func TestFoldingChangesNoFaultsEffect(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"os"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/testnet"
 )
 
 func benchmarkRead(b *testing.B, widths ...int) {

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fold"
 	"ftnet/models/modelfile/internal/chain"
 	"ftnet/models/modelfile/internal/tensor"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 // scalars builds a float32 graph with one neuron in each layer.

@@ -13,9 +13,9 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fold"
+	"ftnet/models/testnet"
 )
 
 // entry is one file of a corpus, with what reading it must give.

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"testing"
 
-	"ftnet/internal/dataset"
-	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/dataset"
+	"ftnet/models/testnet"
 )
 
 // deployedModel is an entry of a manifest. The file's name with .npz added holds rows and their outputs.

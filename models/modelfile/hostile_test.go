@@ -15,9 +15,9 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 func zipOf(entries map[string]string) []byte {

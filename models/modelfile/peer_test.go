@@ -8,8 +8,8 @@ import (
 	"os/exec"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/testnet"
 )
 
 type peerJob struct {

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/testnet"
 )
 
 func published(t *testing.T, name string, widths ...int) *Model {

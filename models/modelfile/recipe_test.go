@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 func TestTheManualsLoadingRecipeKeepsFloat64(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 // versionOne is the network in testdata/version1.*, which every later release must go on reading.

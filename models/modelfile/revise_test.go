@@ -11,10 +11,10 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/modelfile/internal/onnx"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 // withIdleNeuron keeps the function. If the first layer with weights is dense and leads only to

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"ftnet/internal/batch"
 	"ftnet/internal/figure"
 	"ftnet/models"
+	"ftnet/models/batch"
 	"ftnet/models/modelfile/internal/tensor"
 	"ftnet/models/op"
 )

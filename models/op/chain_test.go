@@ -4,9 +4,9 @@ import (
 	"reflect"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 func TestChangingACloneLeavesTheOriginal(t *testing.T) {

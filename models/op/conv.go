@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"ftnet/internal/kernel"
 	"ftnet/models"
+	"ftnet/models/kernel"
 )
 
 // Conv is a convolution with zero padding. Its input and output have their channels one after another.

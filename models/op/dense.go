@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 
-	"ftnet/internal/kernel"
 	"ftnet/models"
+	"ftnet/models/kernel"
 )
 
 // Dense is a fully connected layer: output i is w_i·x + b_i.

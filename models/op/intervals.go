@@ -3,10 +3,10 @@ package op
 import (
 	"math"
 
-	"ftnet/internal/kernel"
 	"ftnet/internal/parallel"
 	"ftnet/internal/rounding"
 	"ftnet/models"
+	"ftnet/models/kernel"
 )
 
 // Enclose sets intervals that hold an operator's outputs for all inputs within x, rounded outward.

@@ -9,8 +9,8 @@ import (
 	"math"
 	"slices"
 
-	"ftnet/internal/kernel"
 	"ftnet/models"
+	"ftnet/models/kernel"
 )
 
 // Kernel maps rows of values to rows of results. Any number of goroutines may call it, and a row's

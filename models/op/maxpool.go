@@ -3,9 +3,9 @@ package op
 import (
 	"math"
 
-	"ftnet/internal/kernel"
 	"ftnet/internal/rounding"
 	"ftnet/models"
+	"ftnet/models/kernel"
 )
 
 // MaxPool is the largest value in each window of each channel.

@@ -9,9 +9,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"ftnet/internal/rounding"
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 // eachOperator visits the operators of random graphs, and some radial ones.

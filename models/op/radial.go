@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
-	"ftnet/internal/kernel"
 	"ftnet/internal/rounding"
 	"ftnet/models"
+	"ftnet/models/kernel"
 )
 
 // Radial gives the arguments of Gaussian basis functions: output i is ‖x − c_i‖²/σ_i.

@@ -12,10 +12,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"ftnet/configs"
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/modelfile"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 func must(t *testing.T, err error) {

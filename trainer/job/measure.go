@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"math"
 
-	"ftnet/internal/batch"
-	"ftnet/internal/dataset"
 	"ftnet/internal/figure"
 	"ftnet/internal/version"
 	"ftnet/lint/inject"
 	"ftnet/models"
+	"ftnet/models/batch"
+	"ftnet/models/dataset"
 )
 
 // Score is how the saved network does on some rows. It is measured, not proved.

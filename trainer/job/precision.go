@@ -8,11 +8,11 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"ftnet/constraint/objective"
-	"ftnet/internal/batch"
 	"ftnet/internal/figure"
-	"ftnet/internal/kernel"
 	"ftnet/internal/rounding"
 	"ftnet/models"
+	"ftnet/models/batch"
+	"ftnet/models/kernel"
 	"ftnet/models/modelfile"
 	"ftnet/models/op"
 )

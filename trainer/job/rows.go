@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"ftnet/configs"
-	"ftnet/internal/dataset"
 	"ftnet/models"
+	"ftnet/models/dataset"
 )
 
 // The Hermite task is known everywhere, so grids with no noise pick the epoch and give ε′. Fresh

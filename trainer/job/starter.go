@@ -9,9 +9,9 @@ import (
 	"text/template"
 
 	"ftnet/configs"
-	"ftnet/internal/dataset"
 	"ftnet/internal/figure"
 	"ftnet/models"
+	"ftnet/models/dataset"
 )
 
 //go:embed starter.yaml.tmpl

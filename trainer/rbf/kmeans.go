@@ -8,9 +8,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"ftnet/internal/kernel"
 	"ftnet/internal/parallel"
 	"ftnet/models"
+	"ftnet/models/kernel"
 )
 
 // k-means runs on a sample, so that its cost does not grow with the rows. Centres need only

@@ -8,9 +8,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"ftnet/internal/kernel"
 	"ftnet/internal/parallel"
 	"ftnet/models"
+	"ftnet/models/kernel"
 	"ftnet/models/op"
 )
 

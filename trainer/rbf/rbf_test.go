@@ -14,10 +14,10 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"ftnet/configs"
-	"ftnet/internal/testnet"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 func must[T any](value T, err error) T {

@@ -11,9 +11,9 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"ftnet/configs"
-	"ftnet/internal/dataset"
 	"ftnet/internal/parallel"
 	"ftnet/models"
+	"ftnet/models/dataset"
 	"ftnet/trainer/rbf"
 )
 

@@ -10,12 +10,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"ftnet/configs"
-	"ftnet/internal/testnet"
 	"ftnet/lint"
 	"ftnet/lint/audit"
 	"ftnet/lint/rules"
 	"ftnet/models"
 	"ftnet/models/modelfile"
+	"ftnet/models/testnet"
 )
 
 // Must ends the test on an error.

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"ftnet/configs"
-	"ftnet/internal/testnet"
 	"ftnet/lint"
 	"ftnet/lint/audit"
 	"ftnet/lint/prove"
@@ -17,6 +16,7 @@ import (
 	"ftnet/lint/rules"
 	"ftnet/models"
 	"ftnet/models/modelfile"
+	"ftnet/models/testnet"
 )
 
 const markup = `<img src=x onerror="document.title='ran'">`

@@ -9,10 +9,10 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"ftnet/internal/kernel"
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/kernel"
 )
 
 // Found is an input and a fault set, with the harm that the vector kernels measured.

@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"ftnet/internal/kernel"
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models/fault"
+	"ftnet/models/kernel"
 )
 
 // measurePerturbations finds how far one more faulty connection can move each sum of node l, each way.

@@ -5,11 +5,11 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"ftnet/internal/batch"
-	"ftnet/internal/kernel"
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models"
+	"ftnet/models/batch"
 	"ftnet/models/fault"
+	"ftnet/models/kernel"
 )
 
 // evaluation is the network at one input under one fault set, with gradients on request.

@@ -8,12 +8,12 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"ftnet/internal/batch"
-	"ftnet/internal/kernel"
 	"ftnet/lint/bound"
 	"ftnet/models"
+	"ftnet/models/batch"
 	"ftnet/models/fault"
 	"ftnet/models/fold"
+	"ftnet/models/kernel"
 	"ftnet/models/op"
 )
 

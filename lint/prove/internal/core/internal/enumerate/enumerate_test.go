@@ -6,12 +6,12 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 // visited is what a walk said of one set.

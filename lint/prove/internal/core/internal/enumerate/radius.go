@@ -6,11 +6,11 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"ftnet/internal/kernel"
 	"ftnet/internal/rounding"
 	"ftnet/lint/bound"
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models"
+	"ftnet/models/kernel"
 )
 
 // Radius bounds, for each value of the node that the last walk visited, how far a true output

@@ -3,10 +3,10 @@ package enumerate
 import (
 	"math"
 
-	"ftnet/internal/kernel"
 	"ftnet/lint/bound"
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models"
+	"ftnet/models/kernel"
 )
 
 // A tracked walk gives each state a radius of its own. That is far smaller than the one radius of

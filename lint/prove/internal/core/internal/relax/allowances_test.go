@@ -4,12 +4,12 @@ import (
 	"math"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 // In a whole bound, the generous allowance for each sum covers for the ones tested here. Each is

@@ -3,9 +3,9 @@ package relax
 import (
 	"slices"
 
-	"ftnet/internal/kernel"
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
+	"ftnet/models/kernel"
 )
 
 // fork starts the faulty track and the difference, and returns the last node in which both

@@ -8,12 +8,12 @@ import (
 	"testing"
 
 	"ftnet/internal/rounding"
-	"ftnet/internal/testnet"
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
+	"ftnet/models/testnet"
 )
 
 func holds(net *prepared.Network, s space.Space, set fault.Set) bool {

@@ -9,10 +9,10 @@ import (
 	"math"
 	"slices"
 
-	"ftnet/internal/kernel"
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
+	"ftnet/models/kernel"
 )
 
 // ranges is an interval for each neuron.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/testnet"
 )
 
 // linting gives the options with which a model trained on the set reads other files.

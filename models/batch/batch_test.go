@@ -4,8 +4,8 @@ import (
 	"math"
 	"testing"
 
-	"ftnet/internal/testnet"
 	"ftnet/models/fault"
+	"ftnet/models/testnet"
 )
 
 func near(t *testing.T, got, want []float64) {

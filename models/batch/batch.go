@@ -6,10 +6,10 @@ import (
 	"slices"
 	"sync"
 
-	"ftnet/internal/kernel"
 	"ftnet/internal/parallel"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/kernel"
 	"ftnet/models/op"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/internal/testnet"
+	"ftnet/models/testnet"
 )
 
 func BenchmarkLoad(b *testing.B) {

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"ftnet/internal/testnet"
 	"ftnet/models"
+	"ftnet/models/testnet"
 )
 
 func save(tb testing.TB, name, content string) string {

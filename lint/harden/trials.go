@@ -1,9 +1,9 @@
 package harden
 
 import (
-	"ftnet/internal/changes"
 	"ftnet/internal/parallel"
 	"ftnet/models"
+	"ftnet/models/changes"
 	"ftnet/models/kernel"
 )
 

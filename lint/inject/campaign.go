@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"ftnet/internal/changes"
 	"ftnet/internal/parallel"
+	"ftnet/models/changes"
 	"ftnet/models/kernel"
 )
 

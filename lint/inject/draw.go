@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"ftnet/internal/changes"
+	"ftnet/models/changes"
 	"ftnet/models/fault"
 )
 

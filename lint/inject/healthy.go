@@ -3,8 +3,8 @@ package inject
 import (
 	"slices"
 
-	"ftnet/internal/changes"
 	"ftnet/models"
+	"ftnet/models/changes"
 	"ftnet/models/kernel"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"ftnet/internal/changes"
+	"ftnet/models/changes"
 	"ftnet/models/fault"
 	"ftnet/models/kernel"
 )

@@ -3,7 +3,7 @@ package inject
 import (
 	"slices"
 
-	"ftnet/internal/changes"
+	"ftnet/models/changes"
 	"ftnet/models/fault"
 	"ftnet/models/op"
 )

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"ftnet/internal/changes"
 	"ftnet/internal/parallel"
 	"ftnet/models"
+	"ftnet/models/changes"
 	"ftnet/models/fault"
 )
 

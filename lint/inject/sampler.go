@@ -8,9 +8,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"ftnet/internal/changes"
 	"ftnet/models"
 	"ftnet/models/batch"
+	"ftnet/models/changes"
 	"ftnet/models/fault"
 )
 

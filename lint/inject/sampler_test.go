@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"ftnet/internal/changes"
 	"ftnet/models"
+	"ftnet/models/changes"
 	"ftnet/models/fault"
 	"ftnet/models/op"
 	"ftnet/models/testnet"

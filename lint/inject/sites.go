@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"ftnet/internal/changes"
 	"ftnet/models"
+	"ftnet/models/changes"
 	"ftnet/models/fault"
 	"ftnet/models/op"
 )

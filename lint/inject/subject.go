@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"sync"
 
-	"ftnet/internal/changes"
 	"ftnet/models"
+	"ftnet/models/changes"
 	"ftnet/models/fault"
 	"ftnet/models/fold"
 	"ftnet/models/kernel"

@@ -3,9 +3,9 @@ package inject
 import (
 	"context"
 
-	"ftnet/internal/changes"
 	"ftnet/internal/parallel"
 	"ftnet/models"
+	"ftnet/models/changes"
 	"ftnet/models/kernel"
 )
 

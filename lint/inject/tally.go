@@ -6,7 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"ftnet/internal/changes"
+	"ftnet/models/changes"
 )
 
 // The figures of one fault set, each summed over its rows and outputs.

@@ -6,9 +6,9 @@ import (
 	"math/bits"
 	"slices"
 
-	"ftnet/internal/changes"
 	"ftnet/internal/parallel"
 	"ftnet/models"
+	"ftnet/models/changes"
 	"ftnet/models/fault"
 	"ftnet/models/fold"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"ftnet/internal/changes"
+	"ftnet/models/changes"
 	"ftnet/models/kernel"
 )
 

@@ -11,9 +11,15 @@ import (
 	"ftnet/models/testnet"
 )
 
+const convolutional = "mnist_zoo.onnx"
+
 func published(tb testing.TB, name string) *models.Network {
 	tb.Helper()
-	model, err := modelfile.Read(testnet.Shared(tb, "networks", name), modelfile.Options{})
+	folder := "networks"
+	if name == convolutional {
+		folder = "published"
+	}
+	model, err := modelfile.Read(testnet.Shared(tb, folder, name), modelfile.Options{})
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -41,6 +47,16 @@ func TestOneCrashOnPublishedClassifiers(t *testing.T) {
 		rows := decide(t, onDigits(t, name, 1, 1), 0).Rows
 		if rows.Right != 993 || rows.Certified != want || rows.Unbroken != want {
 			t.Errorf("%s: %d right, %d certified and %d unbroken, want 993, %d and %d", name, rows.Right, rows.Certified, rows.Unbroken, want, want)
+		}
+	}
+}
+
+func TestOneCrashOnAConvolutionalClassifier(t *testing.T) {
+	for unit, want := range map[fault.Unit]int{fault.NeuronUnit: 987, fault.ChannelUnit: 931} {
+		q := onDigits(t, convolutional, 1, 1)
+		q.Unit, q.Precision = unit, models.AsFile
+		if rows := decide(t, q, 0).Rows; rows.Right != 994 || rows.Certified != want || rows.Unbroken != want {
+			t.Errorf("%s: %d right, %d certified and %d unbroken, want 994, %d and %d", unit, rows.Right, rows.Certified, rows.Unbroken, want, want)
 		}
 	}
 }

@@ -65,7 +65,7 @@ func withoutIdleClip(net *models.Network, box, extent models.Box) *models.Networ
 	if limits == nil || !limits.Holds(box) || !limits.Holds(extent) {
 		return net
 	}
-	if clip, next := net.Node(1).File, unclipped.Node(1).File.Sums; next.Coarser(clip.Sums).Coarser(clip.Activation) != models.Float64.Coarser(next) {
+	if clip, next := net.Node(1).File, models.Float64.Coarser(unclipped.Node(1).File.Sums); next.Coarser(clip.Sums).Coarser(clip.Activation) != next {
 		return net
 	}
 	return unclipped

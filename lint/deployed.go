@@ -8,6 +8,7 @@ import (
 	"ftnet/configs"
 	"ftnet/lint/audit"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // This file settles what of the deployed model the claim is about.
@@ -120,6 +121,9 @@ func (a *assembly) deployedAssumptions() (all []string) {
 	} else {
 		all = append(all, fmt.Sprintf("The proved bounds cover any evaluation in %s, summed in any order, with activations that are good to a few roundings. "+
 			"The theorem's bounds are for exact arithmetic, and witnesses are replayed in float64.", t.Precision))
+		if slices.ContainsFunc(net.Nodes, func(node models.Node) bool { _, conv := node.Op.(*op.Conv); return conv }) {
+			all = append(all, "A convolution is computed as sums of its products, not by Winograd's method or an FFT, which round more.")
+		}
 		if t.Scope == configs.DomainScope && (t.Box == nil || !t.Box.Bounded()) {
 			all = append(all, "Inputs are not so large that a sum overflows.")
 		}

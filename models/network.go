@@ -53,6 +53,14 @@ func (n *Network) Neurons() int {
 	return total
 }
 
+// Values counts what all nodes compute for one row.
+func (n *Network) Values() (total int) {
+	for i := range n.Nodes {
+		total += n.Nodes[i].Width()
+	}
+	return total
+}
+
 // MultiplyAdds is the cost of one evaluation. It may walk the whole graph, so keep the result.
 func (n *Network) MultiplyAdds() int {
 	total := 0

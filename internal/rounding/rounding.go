@@ -13,11 +13,11 @@ type Format struct {
 	ActivationUnits float64
 }
 
-var (
-	// Proof is float64 as proofs use it, with room for the vector kernels' activations.
-	Proof = Format{Unit: 0x1p-53, Tiny: 0x1p-1000, Largest: math.MaxFloat64, ActivationUnits: 32}
+// Proof is float64 as proofs use it, with room for the vector kernels' activations.
+var Proof = Format{Unit: 0x1p-53, Tiny: 0x1p-1000, Largest: math.MaxFloat64, ActivationUnits: 32}
 
-	// The formats that deployments run in.
+// The formats that deployments run in.
+var (
 	Float64  = Format{Unit: 0x1p-53, Tiny: 0x1p-1000, Largest: math.MaxFloat64, ActivationUnits: 8}
 	Float32  = Format{Unit: 0x1p-24, Tiny: 0x1p-126, Largest: math.MaxFloat32, ActivationUnits: 8}
 	Float16  = Format{Unit: 0x1p-11, Tiny: 0x1p-14, Largest: 65504, ActivationUnits: 8}

@@ -147,7 +147,7 @@ func TestTheTheoremRoundsUp(t *testing.T) {
 }
 
 // asFile is the target of a network whose one hidden neuron feeds the output.
-func asFile(file models.Computation, hidden models.Node, box models.Box) *Target {
+func asFile(file models.Computation, hidden models.Node) *Target {
 	net := op.Chain(testnet.Computed(file, hidden), testnet.Linear([]float64{1, 0}))
 	return NewTarget(net, models.AsFile)
 }
@@ -155,7 +155,7 @@ func asFile(file models.Computation, hidden models.Node, box models.Box) *Target
 func TestEachFoldedConstantMayUnderflow(t *testing.T) {
 	// The file adds 0.00006 a hundred times, which float16 may flush, and then multiplies by 1,000.
 	file := models.Computation{Sums: models.Float16, Folded: 101, Constants: []float64{6}, Swing: 1000}
-	if got := asFile(file, testnet.Linear([]float64{0, 6}), models.Box{{}}).SumError(1, 0, 6, 0); got < 6 {
+	if got := asFile(file, testnet.Linear([]float64{0, 6})).SumError(1, 0, 6, 0); got < 6 {
 		t.Errorf("the loss of 6 is bounded by %v", got)
 	}
 }
@@ -163,7 +163,7 @@ func TestEachFoldedConstantMayUnderflow(t *testing.T) {
 func TestLeastDistanceHoldsAtAnyInput(t *testing.T) {
 	const centre = 0.1
 	for _, inputs := range []int{1, 600, 900} {
-		target := asFile(models.Computation{Sums: models.Float16}, testnet.Radial(1, slices.Repeat([]float64{centre}, inputs)...), make(models.Box, inputs))
+		target := asFile(models.Computation{Sums: models.Float16}, testnet.Radial(1, slices.Repeat([]float64{centre}, inputs)...))
 		for n, x := float64(inputs), 0.0; x < 3; x += 0.05 {
 			rounding := make([]float64, 1)
 			target.CurvedError(rounding, 1, slices.Repeat([]models.Interval{models.Point(x)}, inputs))
@@ -177,7 +177,7 @@ func TestLeastDistanceHoldsAtAnyInput(t *testing.T) {
 // The next sum's allowance covers for this one, unless the values are far smaller than their errors.
 func TestDeviationLeavesRoomForItsOwnRounding(t *testing.T) {
 	box := models.Box{models.Point(1)}
-	target := asFile(models.Computation{Sums: models.Float32}, testnet.Neurons(models.NewActivation(models.Hardtanh), []float64{1e20, 0}), box)
+	target := asFile(models.Computation{Sums: models.Float32}, testnet.Neurons(models.NewActivation(models.Hardtanh), []float64{1e20, 0}))
 	if got, least := target.Deviation(fault.Behaviour{}, box)[0], 2*target.SumError(1, 0, 1e20, 1); got <= least {
 		t.Errorf("two errors that add up to %v are bounded by %v", least, got)
 	}

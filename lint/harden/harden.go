@@ -21,6 +21,7 @@ import (
 	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/batch"
+	"ftnet/models/changes"
 	"ftnet/models/modelfile"
 )
 
@@ -86,6 +87,9 @@ func Harden(ctx context.Context, r Request) (*Repair, error) {
 	}
 	if !r.hasThreshold() && r.ExtraNeurons == nil {
 		return nil, errors.New("there is nothing to aim for: add --epsilon or --min-certified-accuracy, or --extra-neurons N")
+	}
+	if err := changes.CheckSize(r.Network); err != nil {
+		return nil, err
 	}
 	s := newSearch(r)
 	if reason := s.obstacle(); reason != "" {

@@ -232,3 +232,12 @@ func TestExpectedErrorsOnGraphsMatchEnumeration(t *testing.T) {
 		t.Errorf("%d exact and %d sampled answers show too little", exact, sampled)
 	}
 }
+
+func TestANetworkWithTooManyValuesIsRefused(t *testing.T) {
+	const width = 2_000_000
+	wide := op.DenseNode(make([]float64, width), make([]float64, width), models.NewActivation(models.ReLU))
+	subject := &Subject{Network: op.Chain(wide, op.DenseNode(make([]float64, width), []float64{0}, models.NewActivation(models.Identity))), Rows: testnet.Row(1)}
+	if _, err := subject.sampler(Plan{}); err == nil || !strings.Contains(err.Error(), "2000001 values") {
+		t.Errorf("got %v", err)
+	}
+}

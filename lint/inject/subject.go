@@ -62,7 +62,7 @@ func (s *Subject) validate() error {
 	case s.Targets.Rows > 0 && (s.Targets.Rows != s.Rows.Rows || s.Targets.Cols != s.Network.Outputs()):
 		return fmt.Errorf("the targets are %d × %d, for %d rows and %d outputs", s.Targets.Rows, s.Targets.Cols, s.Rows.Rows, s.Network.Outputs())
 	}
-	return nil
+	return changes.CheckSize(s.Network)
 }
 
 // formFor is the fastest form that has the plan's sites. Folding keeps all but the stored values.

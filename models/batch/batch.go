@@ -85,11 +85,7 @@ func (t *Tile[T]) Run(i int) []T {
 // TileRows is how many rows should go through a network together, so that they stay in cache.
 func TileRows(net *models.Network) int {
 	const mostRows, mostValues = 48, 1 << 19
-	values := 0
-	for i := range net.Nodes {
-		values += net.Nodes[i].Width()
-	}
-	return min(max(mostValues/values, 6), mostRows)
+	return min(max(mostValues/net.Values(), 6), mostRows)
 }
 
 // Outputs returns, for each row, the logits under the faults of a valid set, in float64 and on all cores.

@@ -8,6 +8,7 @@
 package changes
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 
@@ -121,4 +122,15 @@ func count(yes bool) (n int) {
 		n = 1
 	}
 	return n
+}
+
+// Each core's evaluator needs about 2 kB for each value of a network.
+const mostValues = 2_000_000
+
+// CheckSize refuses a network that has too many values for an evaluator.
+func CheckSize(net *models.Network) error {
+	if values := net.Values(); values > mostValues {
+		return fmt.Errorf("the network computes %d values for each row, and campaigns and repairs take at most %d, since each needs about 2 kB on every core", values, mostValues)
+	}
+	return nil
 }

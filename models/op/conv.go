@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"ftnet/internal/parallel"
 	"ftnet/models"
 	"ftnet/models/kernel"
 )
@@ -90,6 +91,28 @@ func (c *Conv) absolute() models.Linear {
 	sizes := *c
 	sizes.Weights, sizes.Bias = magnitudes(c.Weights), Zeros(c.Filters)
 	return &sizes
+}
+
+// enclose takes the middles of bounded inputs through the weights, and their radii through the weights' magnitudes.
+func (c *Conv) enclose(dst, x []models.Interval) {
+	in, out := c.Size()
+	inputs, outputs := make([]float64, 3*in), make([]float64, 3*out)
+	for j, v := range x {
+		middle := v.Mid()
+		inputs[j], inputs[in+j], inputs[2*in+j] = middle, max(v.Hi-middle, middle-v.Lo), v.Magnitude()
+	}
+	parallel.For(2, func(_, job int) {
+		if job == 0 {
+			Absolute(c)(outputs[out:], inputs[in:], 2)
+		} else {
+			Forward[float64](c)(outputs[:out], inputs[:in], 1)
+		}
+	})
+	for i, middle := range outputs[:out] {
+		_, size := c.Offset(i)
+		radius, size := outputs[out+i], size+outputs[2*out+i]
+		dst[i] = (&outwardSum{models.Interval{Lo: middle - radius, Hi: middle + radius}, size, size}).total(c.patch())
+	}
 }
 
 // A product pays once a group has this many filters. Its rows are the patches of some places.

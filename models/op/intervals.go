@@ -19,6 +19,10 @@ func Enclose(o models.Op, dst, x []models.Interval) {
 		dense.enclose(dst, x)
 		return
 	}
+	if conv, ok := o.(*Conv); ok && models.Box(x).Bounded() {
+		conv.enclose(dst, x)
+		return
+	}
 	var terms []models.Term
 	for i := range dst {
 		terms = o.Row(terms[:0], i)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"ftnet/configs"
@@ -39,7 +40,7 @@ func Run(ctx context.Context, job *lint.Job, settings *Settings, progress func(d
 		if ctx.Err() != nil {
 			return nil, errors.New("the campaign was interrupted, and nothing was written")
 		} else if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%s: %w", job.Path, err)
 		}
 		study.Campaigns = append(study.Campaigns, totals)
 	}

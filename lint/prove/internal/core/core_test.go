@@ -137,7 +137,7 @@ func TestOneCoverInheritsOnlyFromAWiderOne(t *testing.T) {
 }
 
 func TestOnlyAClipThatDoesNothingIsDropped(t *testing.T) {
-	clip := models.Node{Op: &op.Clip{Limits: models.Box{{Lo: 1, Hi: 2}}}}
+	clip := models.Node{Op: &op.Clip{Limits: models.Box{{Lo: 1, Hi: 2}}}, Activation: models.NewActivation(models.Identity)}
 	net := op.Chain(clip, testnet.Linear([]float64{1, 0}), testnet.Linear([]float64{1, 0}))
 	inside, outside := models.Box{{Lo: 1, Hi: 2}}, models.Box{{Lo: 0, Hi: 2}}
 	if len(withoutIdleClip(net, inside, inside).Nodes) != 2 || withoutIdleClip(net, outside, inside) != net || withoutIdleClip(net, inside, outside) != net {

@@ -30,7 +30,7 @@ type campaignCase struct {
 	model   fault.Model
 	rate    float64
 	trials  int64
-	format  fault.Format
+	format  models.Precision
 	peer    peerMethod
 	// process, if set, is the model file on which ours is timed as a whole ftlint process.
 	process string
@@ -50,27 +50,27 @@ const noise = 0.01 // the standard deviation of weight noise
 const acasXu, mnistReLU, mnistSigmoid = "acasxu_1_1.onnx", "mnist_256x2.onnx", "mnist_sigmoid_6x200.onnx"
 
 var campaignCases = []campaignCase{
-	{"ACAS Xu, 10,000 sets at p = 0.02, 1,000 rows; ours as a whole process", published(acasXu, 1000), fault.Crash, 0.02, 10_000, fault.Float32, tuned, acasXu},
-	{"MNIST 256 × 2, all 512 single crashes, 1,000 rows", published(mnistReLU, 1000), fault.Crash, 0, 0, fault.Float32, tunedDense, ""},
-	{"MNIST 256 × 2, all 512 single crashes, 1,000 rows", published(mnistReLU, 1000), fault.Crash, 0, 0, fault.Float32, tuned, ""},
-	{"MNIST 256 × 2, 1,000 sets at p = 0.02, 1,000 rows", published(mnistReLU, 1000), fault.Crash, 0.02, 1000, fault.Float32, tuned, ""},
-	{"MNIST sigmoid 200 × 6, all 1,200 single crashes, 200 rows", published(mnistSigmoid, 200), fault.Crash, 0, 0, fault.Float32, tuned, ""},
-	{"MNIST sigmoid 200 × 6, 100 sets at p = 0.02, 1,000 rows", published(mnistSigmoid, 1000), fault.Crash, 0.02, 100, fault.Float32, tuned, ""},
-	{"RBF 8-500-1, 20,000 sets at p = 0.05, 1,000 rows", random(models.Gaussian, 1000, 8, 500, 1), fault.Crash, 0.05, 20_000, fault.Float32, tuned, ""},
-	{"RBF 1-37-1, 100,000 sets at p = 0.1, 1,000 rows", random(models.Gaussian, 1000, 1, 37, 1), fault.Crash, 0.1, 100_000, fault.Float32, tuned, ""},
-	{"MNIST 256 × 2, 5,000 activation bit flips, 1,000 rows", published(mnistReLU, 1000), fault.BitFlip, 0, 5000, fault.Float32, tuned, ""},
-	{"MNIST 256 × 2, 20,000 weight bit flips, 1,000 rows", published(mnistReLU, 1000), fault.WeightBitFlip, 0, 20_000, fault.Float32, tuned, ""},
-	{"Wide ReLU 784-4096-10, 2,000 sets at p = 0.02, 1,000 rows", random(models.ReLU, 1000, 784, 4096, 10), fault.Crash, 0.02, 2000, fault.Float32, tuned, ""},
-	{"Wide ReLU 64-4096-4096-10, 64 sets at p = 0.02, 128 rows", random(models.ReLU, 128, 64, 4096, 4096, 10), fault.Crash, 0.02, 64, fault.Float32, tuned, ""},
-	{"ACAS Xu, 200,000 sets at p = 0.02, ten rows", published(acasXu, 10), fault.Crash, 0.02, 200_000, fault.Float32, tuned, ""},
-	{"MNIST 256 × 2, 50,000 sets at p = 0.02, ten rows", published(mnistReLU, 10), fault.Crash, 0.02, 50_000, fault.Float32, tuned, ""},
-	{"MNIST 256 × 2, 200 sets of float32 weight flips at p = 0.001, 1,000 rows", published(mnistReLU, 1000), fault.WeightBitFlip, 0.001, 200, fault.Float32, rerun, ""},
-	{"MNIST 256 × 2, 200 sets of int8 weight flips at p = 0.001, 1,000 rows", published(mnistReLU, 1000), fault.WeightBitFlip, 0.001, 200, fault.Int8, rerun, ""},
-	{"MNIST 256 × 2, 200 sets of noise on every weight, 1,000 rows", published(mnistReLU, 1000), fault.WeightNoise, 1, 200, fault.Float32, rerun, ""},
-	{"MNIST 256 × 2, 500 sets of crashed synapses at p = 0.5, ten rows", published(mnistReLU, 10), fault.SynapseCrash, 0.5, 500, fault.Float32, rerun, ""},
-	{"MNIST sigmoid 200 × 6, 100 sets of bfloat16 weight flips at p = 0.001, 1,000 rows", published(mnistSigmoid, 1000), fault.WeightBitFlip, 0.001, 100, fault.BFloat16, rerun, ""},
-	{"ACAS Xu, 500 sets of float16 activation flips at p = 0.1, 1,000 rows", published(acasXu, 1000), fault.BitFlip, 0.1, 500, fault.Float16, rerun, ""},
-	{"RBF 8-500-1, 1,000 sets of noise on every centre, 1,000 rows", random(models.Gaussian, 1000, 8, 500, 1), fault.WeightNoise, 1, 1000, fault.Float32, rerun, ""},
+	{"ACAS Xu, 10,000 sets at p = 0.02, 1,000 rows; ours as a whole process", published(acasXu, 1000), fault.Crash, 0.02, 10_000, models.Float32, tuned, acasXu},
+	{"MNIST 256 × 2, all 512 single crashes, 1,000 rows", published(mnistReLU, 1000), fault.Crash, 0, 0, models.Float32, tunedDense, ""},
+	{"MNIST 256 × 2, all 512 single crashes, 1,000 rows", published(mnistReLU, 1000), fault.Crash, 0, 0, models.Float32, tuned, ""},
+	{"MNIST 256 × 2, 1,000 sets at p = 0.02, 1,000 rows", published(mnistReLU, 1000), fault.Crash, 0.02, 1000, models.Float32, tuned, ""},
+	{"MNIST sigmoid 200 × 6, all 1,200 single crashes, 200 rows", published(mnistSigmoid, 200), fault.Crash, 0, 0, models.Float32, tuned, ""},
+	{"MNIST sigmoid 200 × 6, 100 sets at p = 0.02, 1,000 rows", published(mnistSigmoid, 1000), fault.Crash, 0.02, 100, models.Float32, tuned, ""},
+	{"RBF 8-500-1, 20,000 sets at p = 0.05, 1,000 rows", random(models.Gaussian, 1000, 8, 500, 1), fault.Crash, 0.05, 20_000, models.Float32, tuned, ""},
+	{"RBF 1-37-1, 100,000 sets at p = 0.1, 1,000 rows", random(models.Gaussian, 1000, 1, 37, 1), fault.Crash, 0.1, 100_000, models.Float32, tuned, ""},
+	{"MNIST 256 × 2, 5,000 activation bit flips, 1,000 rows", published(mnistReLU, 1000), fault.BitFlip, 0, 5000, models.Float32, tuned, ""},
+	{"MNIST 256 × 2, 20,000 weight bit flips, 1,000 rows", published(mnistReLU, 1000), fault.WeightBitFlip, 0, 20_000, models.Float32, tuned, ""},
+	{"Wide ReLU 784-4096-10, 2,000 sets at p = 0.02, 1,000 rows", random(models.ReLU, 1000, 784, 4096, 10), fault.Crash, 0.02, 2000, models.Float32, tuned, ""},
+	{"Wide ReLU 64-4096-4096-10, 64 sets at p = 0.02, 128 rows", random(models.ReLU, 128, 64, 4096, 4096, 10), fault.Crash, 0.02, 64, models.Float32, tuned, ""},
+	{"ACAS Xu, 200,000 sets at p = 0.02, ten rows", published(acasXu, 10), fault.Crash, 0.02, 200_000, models.Float32, tuned, ""},
+	{"MNIST 256 × 2, 50,000 sets at p = 0.02, ten rows", published(mnistReLU, 10), fault.Crash, 0.02, 50_000, models.Float32, tuned, ""},
+	{"MNIST 256 × 2, 200 sets of float32 weight flips at p = 0.001, 1,000 rows", published(mnistReLU, 1000), fault.WeightBitFlip, 0.001, 200, models.Float32, rerun, ""},
+	{"MNIST 256 × 2, 200 sets of int8 weight flips at p = 0.001, 1,000 rows", published(mnistReLU, 1000), fault.WeightBitFlip, 0.001, 200, models.Int8, rerun, ""},
+	{"MNIST 256 × 2, 200 sets of noise on every weight, 1,000 rows", published(mnistReLU, 1000), fault.WeightNoise, 1, 200, models.Float32, rerun, ""},
+	{"MNIST 256 × 2, 500 sets of crashed synapses at p = 0.5, ten rows", published(mnistReLU, 10), fault.SynapseCrash, 0.5, 500, models.Float32, rerun, ""},
+	{"MNIST sigmoid 200 × 6, 100 sets of bfloat16 weight flips at p = 0.001, 1,000 rows", published(mnistSigmoid, 1000), fault.WeightBitFlip, 0.001, 100, models.BFloat16, rerun, ""},
+	{"ACAS Xu, 500 sets of float16 activation flips at p = 0.1, 1,000 rows", published(acasXu, 1000), fault.BitFlip, 0.1, 500, models.Float16, rerun, ""},
+	{"RBF 8-500-1, 1,000 sets of noise on every centre, 1,000 rows", random(models.Gaussian, 1000, 8, 500, 1), fault.WeightNoise, 1, 1000, models.Float32, rerun, ""},
 }
 
 func init() {

@@ -22,6 +22,9 @@ type Head struct {
 	Activation Activation // of the kind Unknown for none
 	// Output k is multiplied by Scale[k], and then Shift[k] is added. Each may be nil.
 	Scale, Shift []float64
+	// Integer, if not nil, computes the softmax or the activation from the logits' codes, as the
+	// runtime does. Such an activation never falls.
+	Integer interface{ Eval(dst, src []float64) }
 }
 
 // ParseHead reads what [Head.Name] writes.
@@ -84,6 +87,8 @@ func (h Head) KeepsOrder() bool {
 // Apply turns one row of logits, in place, into what the model returns.
 func (h Head) Apply(values []float64) {
 	switch {
+	case h.Integer != nil:
+		h.Integer.Eval(values, values)
 	case h.Softmax != "":
 		top, sum := slices.Max(values), 0.0
 		for _, z := range values {

@@ -79,11 +79,20 @@ type Curved interface {
 	Rounding(dst []float64, x []Interval, format rounding.Format)
 }
 
-// Tangent says that an output, less Slope times input From, lies in Rest.
+// Tangent says that an output, less Slope times input From and less Also, lies in Rest.
 type Tangent struct {
 	From  int
 	Slope float64
+	Also  Term // a second input, for a sum of two
 	Rest  Interval
+}
+
+// PassBack turns a coefficient on the output into coefficients on the inputs, and adds them.
+func (t *Tangent) PassBack(inputs []float64, coefficient float64) {
+	inputs[t.From] += coefficient * t.Slope
+	if t.Also.Weight != 0 {
+		inputs[t.Also.At] += coefficient * t.Also.Weight
+	}
 }
 
 // Connected is an operator with a connection of its own from every input to every output. Only
@@ -103,7 +112,9 @@ type Parameter struct {
 	Name   string    // in the file
 	Values []float64 // in the operator's own order
 	Format Precision // that the file stores it in; empty for a network from no file
-	Absent bool      // the file holds no such tensor, and Values stand for its lack
+	// Codings is set for an integer format. Each serves an equal run of the values.
+	Codings []Coding
+	Absent  bool // the file holds no such tensor, and Values stand for its lack
 }
 
 // Max is the largest magnitude among the values. It is not finite if any of them is not.

@@ -14,6 +14,9 @@ const (
 	Float32  Precision = "float32"
 	Float16  Precision = "float16"
 	BFloat16 Precision = "bfloat16"
+	Int8     Precision = "int8"
+	Uint8    Precision = "uint8"
+	Int32    Precision = "int32"
 	// AsFile stands, in a question, for whatever each layer's [Computation] says.
 	AsFile Precision = "file"
 )
@@ -39,6 +42,8 @@ type Computation struct {
 	// Sums is the coarsest format of the layer's inputs, sums and scaling. Activation is that of
 	// its activation or, in the output layer, of the head. An empty one is float64.
 	Sums, Activation Precision
+	// Rounding is set in each node of an integer network that turns sums into codes.
+	Rounding Rounding
 
 	// Folded counts the multiplications and additions of constants, such as a BatchNorm's, that are
 	// folded into the weights and biases. The fields down to Swing are zero without any.
@@ -58,8 +63,11 @@ type Computation struct {
 	HeadConstants []float64
 }
 
-// Precision is the coarsest format that the network's file sums in.
+// Precision is the coarsest format that the network's file sums in, or int8 for any integer network.
 func (n *Network) Precision() Precision {
+	if n.Integer() {
+		return Int8
+	}
 	coarsest := Float64
 	for i := range n.Nodes {
 		coarsest = coarsest.Coarser(n.Nodes[i].File.Sums)

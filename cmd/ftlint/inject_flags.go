@@ -9,6 +9,7 @@ import (
 	"ftnet/configs"
 	"ftnet/lint/campaign"
 	"ftnet/lint/inject"
+	"ftnet/models"
 	"ftnet/models/fault"
 )
 
@@ -31,7 +32,7 @@ func defineCampaignFlags(cmd *cobra.Command, s *campaign.Settings) {
 	flags.IntSliceVar(&s.Layers, "layer", nil, "the `LAYERS` in which faults occur (default: all)")
 	flags.BoolVar(&s.EachLayer, "each-layer", false, "run a campaign for each layer, with faults in that layer alone")
 	flags.BoolVar(&s.PerRow, "per-row", false, "draw fresh faults for each row (default: they last for all rows)")
-	flags.StringVar(&s.NumberFormat, "number-format", string(fault.Float32), "the `TYPE` whose bits flip: float32, float16, bfloat16 or int8")
+	flags.StringVar(&s.NumberFormat, "number-format", string(models.Float32), "the `TYPE` whose bits flip: float32, float16, bfloat16 or int8")
 	flags.StringVar(&s.Bits, "bits", "", "the `BITS` that may flip, from 0: such as 0,23-30, or sign, exponent, mantissa (default: all)")
 	flags.Float64Var(&s.StuckAt, "stuck-at", 0, "the `VALUE` of a stuck neuron or weight")
 	flags.StringVar(&s.Noise, "noise", "", "weight noise's standard `DEVIATION`: 0.01, or 5% of each weight")

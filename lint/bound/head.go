@@ -17,6 +17,10 @@ func (t *Target) HeadChange(changes []float64, z, delta []models.Interval) {
 		}
 		return
 	}
+	if head.Integer != nil {
+		t.integerHeadChange(changes, z, delta)
+		return
+	}
 	reached := make([]models.Interval, len(z))
 	for k := range z {
 		reached[k] = z[k].Hull(added(z[k], delta[k]))
@@ -36,6 +40,35 @@ func (t *Target) HeadChange(changes []float64, z, delta []models.Interval) {
 		if changes[k] = change; math.IsNaN(change) {
 			changes[k] = math.Inf(1)
 		}
+	}
+}
+
+// integerHeadChange tries every code of each logit. A softmax in integers is within no known
+// distance of the true one, so any change of a logit may take it anywhere.
+func (t *Target) integerHeadChange(changes []float64, z, delta []models.Interval) {
+	head := t.net.Head
+	coding, _ := t.net.Coding(len(t.net.Nodes))
+	if head.Softmax != "" {
+		for k := range changes {
+			changes[k] = 0
+			if magnitude(delta) >= coding.Scale/2 {
+				changes[k] = math.Inf(1)
+			}
+		}
+		return
+	}
+	var values, outputs [3]float64
+	for k := range changes {
+		change, reached := 0.0, models.Interval{}
+		for code := coding.Code(z[k].Lo); code <= coding.Code(z[k].Hi); code++ {
+			values[0] = coding.Value(code)
+			values[1], values[2] = values[0]+delta[k].Lo, values[0]+delta[k].Hi
+			for i := range values {
+				head.Integer.Eval(outputs[i:i+1], values[i:i+1])
+			}
+			change, reached = max(change, outputs[0]-outputs[1], outputs[2]-outputs[0]), reached.Hull(models.Interval{Lo: outputs[1], Hi: outputs[2]}).Hull(models.Point(outputs[0]))
+		}
+		changes[k] = rounding.AddUp(rounding.MulUp(math.Abs(head.ScaleOf(k)), change), 2*t.scalingError(k, rounding.Float32, reached, rounding.Float32.Value(reached.Magnitude())))
 	}
 }
 
@@ -99,10 +132,7 @@ func added(a, b models.Interval) models.Interval {
 // headError bounds the rounding of returned output k, where the head's function has these values.
 func (t *Target) headError(k int, logits []models.Interval, values models.Interval) float64 {
 	head, file, last := t.net.Head, &t.net.Node(len(t.net.Nodes)).File, len(t.net.Nodes)
-	format, scale := rounding.Proof, math.Abs(head.ScaleOf(k))
-	if t.Rounds() {
-		format = t.nodes[last-1].activation
-	}
+	format, rounds := t.head, t.head != rounding.Proof
 	var function float64
 	switch {
 	case head.Softmax == models.SoftmaxHead:
@@ -110,14 +140,20 @@ func (t *Target) headError(k int, logits []models.Interval, values models.Interv
 		function = format.Sum(len(logits), format.ActivationUnits)
 	case head.Softmax == models.LogSoftmaxHead:
 		size := magnitude(logits)
-		if function = format.Sum(len(logits), format.ActivationUnits+2*size); t.Rounds() && file.Steepest > 0 && 2*size > file.Steepest {
+		if function = format.Sum(len(logits), format.ActivationUnits+2*size); rounds && file.Steepest > 0 && 2*size > file.Steepest {
 			return math.Inf(1)
 		}
-	case t.Rounds():
-		function = t.functionError(last, head.Activation, logits[k], values)
+	case rounds:
+		function = t.functionError(last, format, head.Activation, logits[k], values)
 	default:
 		function = format.Activation(min(logits[k].Magnitude(), saturated), values.Magnitude())
 	}
+	return t.scalingError(k, format, values, function)
+}
+
+// scalingError takes the error of the head's function through the scaling of output k.
+func (t *Target) scalingError(k int, format rounding.Format, values models.Interval, function float64) float64 {
+	head, file, scale := t.net.Head, &t.net.Node(len(t.net.Nodes)).File, math.Abs(t.net.Head.ScaleOf(k))
 	if !head.Scaled() {
 		return function
 	}

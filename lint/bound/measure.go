@@ -81,6 +81,9 @@ func (m *measurer) received(i int, gain float64) (links []link) {
 // passes is the most by which an operator with no weights multiplies a summed movement.
 func passes(o models.Op) float64 {
 	in, out := o.Size()
+	if smooth, ok := o.(interface{ Gain() float64 }); ok { // the theorem leaves out an integer network's rounding
+		return smooth.Gain()
+	}
 	switch _, linear := o.(models.Linear); {
 	case o.Role() == models.Routes:
 		_, readers := op.Fans(o)
@@ -116,7 +119,7 @@ func (m *measurer) layer(layer models.Layer) Layer {
 			break
 		}
 	}
-	if possible := node.Activation.Range(); !layer.Output {
+	if possible := node.Range(); !layer.Output {
 		measured.Reach = m.reach(possible, func() float64 { return magnitude(m.ranges()[layer.Node]) })
 	}
 	return measured

@@ -16,6 +16,7 @@ import (
 type Target struct {
 	net   *models.Network
 	nodes []targetNode // nil for exact arithmetic
+	head  rounding.Format
 }
 
 type targetNode struct {
@@ -28,7 +29,11 @@ type targetNode struct {
 
 // NewTarget describes the evaluation of a network in a precision.
 func NewTarget(net *models.Network, precision models.Precision) *Target {
-	t := &Target{net: net}
+	t := &Target{net: net, head: rounding.Proof}
+	if net.Integer() { // its operators round for themselves, and any head of floats is in float32
+		t.head = rounding.Float32
+		return t
+	}
 	if precision == "" || precision == models.Exact {
 		return t
 	}
@@ -44,6 +49,7 @@ func NewTarget(net *models.Network, precision models.Precision) *Target {
 		fan, _ := op.Fans(node.Op)
 		t.nodes = append(t.nodes, targetNode{sums.Format(), activation.Format(), fan, fan + node.File.Folded, op.WeightMax(node.Op)})
 	}
+	t.head = t.nodes[len(t.nodes)-1].activation
 	t.allowFusing()
 	return t
 }
@@ -134,7 +140,7 @@ func (t *Target) Least(l, i int) float64 {
 // ActivationError bounds the rounding of node l's activation, for arguments in z and values in y.
 func (t *Target) ActivationError(l int, z, y models.Interval) float64 {
 	if a := t.net.Node(l).Activation; t.Rounds() && !a.Exact() {
-		return t.functionError(l, a, z, y)
+		return t.functionError(l, t.nodes[l-1].activation, a, z, y)
 	}
 	return 0
 }
@@ -145,8 +151,8 @@ const saturated = 16
 // softplusSwitch is how far PyTorch's softplus, which gives z above β·z = 20, is from the smooth one, times β.
 const softplusSwitch = 2.1e-9
 
-func (t *Target) functionError(l int, a models.Activation, z, y models.Interval) float64 {
-	format, argument := t.nodes[l-1].activation, z.Magnitude()
+func (t *Target) functionError(l int, format rounding.Format, a models.Activation, z, y models.Interval) float64 {
+	argument := z.Magnitude()
 	if steepest := t.net.Node(l).File.Steepest; steepest > 0 && argument > steepest {
 		return math.Inf(1)
 	}
@@ -169,6 +175,9 @@ func (t *Target) functionError(l int, a models.Activation, z, y models.Interval)
 // output, whatever faults occur. It may be +Inf.
 func (t *Target) Deviation(b fault.Behaviour, box models.Box) []float64 {
 	deviation := make([]float64, t.net.Outputs())
+	if t.net.Integer() { // the theorem is of the smooth network
+		return slices.Repeat([]float64{math.Inf(1)}, len(deviation))
+	}
 	if !t.Rounds() {
 		return deviation
 	}
@@ -190,7 +199,7 @@ func (t *Target) Deviation(b fault.Behaviour, box models.Box) []float64 {
 		}
 		off, largest = append(off, moved), append(largest, y.Magnitude()+own)
 		if l+1 < len(t.nodes) {
-			largest[l+1] = max(largest[l+1], b.Values(node.Activation.Range()).Magnitude())
+			largest[l+1] = max(largest[l+1], b.Values(node.Range()).Magnitude())
 		}
 	}
 	t.HeadChange(deviation, within(largest[len(t.nodes)], len(deviation)), within(off[len(t.nodes)], len(deviation)))

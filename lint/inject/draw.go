@@ -136,7 +136,7 @@ func (d *drawer) fill(hits []changes.Hit, effect fault.Effect, b *block) {
 		}
 		return
 	}
-	damage := fault.Damage{Effect: effect, Value: d.StuckAt, Format: d.Format, Largest: b.largest}
+	damage := fault.Damage{Effect: effect, Value: d.StuckAt, Coding: d.coding(b.largest)}
 	for i := range hits {
 		h, healthy := &hits[i], 0.0
 		index := int(h.To)*b.perUnit + int(h.From)

@@ -122,7 +122,7 @@ func randomPlan(rng *rand.Rand, seed uint64) Plan {
 	plan := Plan{
 		Sources: []fault.Hypothesis{atRate(all[seed%9], 0.3*rng.Float64())}, Trials: 12, Seed: seed, PerRow: rng.IntN(4) == 0,
 		StuckAt: rng.NormFloat64(), Noise: 0.3, RelativeNoise: rng.IntN(2) == 0,
-		Format: []fault.Format{fault.Float32, fault.Float16, fault.BFloat16, fault.Int8}[rng.IntN(4)],
+		Format: []models.Precision{models.Float32, models.Float16, models.BFloat16, models.Int8}[rng.IntN(4)],
 	}
 	if rng.IntN(3) == 0 && onNeurons(plan.Sources[0]) {
 		plan.Sources = append(plan.Sources, atRate(all[4+rng.IntN(5)], 0.1))
@@ -182,7 +182,7 @@ func TestLayersThatAreRunAgainMatchAPlainEvaluation(t *testing.T) {
 	for _, s := range []*Subject{labelled(rng, net, 2), labelled(rng, net, 70), labelled(rng, testnet.RBF(rng, 3, 70, 2), 70)} {
 		for _, model := range byTarget[4:] {
 			for _, rate := range []float64{0.002, 0.03, 0.3, 1} {
-				plan := Plan{Sources: []fault.Hypothesis{atRate(model, rate)}, Trials: 9, Noise: 0.1, Format: fault.BFloat16, Bits: []int{0, 14}}
+				plan := Plan{Sources: []fault.Hypothesis{atRate(model, rate)}, Trials: 9, Noise: 0.1, Format: models.BFloat16, Bits: []int{0, 14}}
 				checkAgainstSlow(t, s, runIn[float64](t, s, plan), 1e-6, 1e-9)
 				plan.Sources = append(plan.Sources, atRate(fault.BitFlip, 0.02))
 				checkAgainstSlow(t, s, runIn[float64](t, s, plan), 1e-6, 1e-9)
@@ -217,7 +217,7 @@ func TestBitFlipsInFloat32MatchAPlainEvaluation(t *testing.T) {
 		for _, kind := range []models.Kind{models.ReLU, models.Sigmoid} {
 			rng := testnet.Rand(uint64(i))
 			s := labelled(rng, testnet.MLP(rng, models.NewActivation(kind), 3, 10, 10, 3), 40)
-			totals := runIn[float32](t, s, Plan{Sources: sources, Format: fault.Float32, Trials: 300})
+			totals := runIn[float32](t, s, Plan{Sources: sources, Format: models.Float32, Trials: 300})
 			checkAgainstSlow(t, s, totals, 0.1, 1e-3) // whether a partial sum overflows depends on the order
 			if kind == models.ReLU && totals.Result(0.95, 0).NonFinite == nil {
 				t.Errorf("%v never gave NaN or Inf, so the case shows too little", sources)
@@ -323,7 +323,7 @@ func TestOrdinaryCampaignsUseFloat32(t *testing.T) {
 	for _, model := range byTarget {
 		rng := testnet.Rand(8)
 		s := labelled(rng, testnet.MLP(rng, models.NewActivation(models.ReLU), 4, 30, 30, 3), 40)
-		plan := Plan{Sources: []fault.Hypothesis{atRate(model, 0.01)}, Noise: 0.1, Format: fault.Float32}
+		plan := Plan{Sources: []fault.Hypothesis{atRate(model, 0.01)}, Noise: 0.1, Format: models.Float32}
 		if !choosesFloat32(t, s, plan) {
 			t.Errorf("%s is computed in float64", model)
 		}

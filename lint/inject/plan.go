@@ -32,12 +32,12 @@ type Plan struct {
 
 	// InputRange, in the form of [models.ParseBox], limits a Byzantine input, or a connection from one,
 	// where there is no capacity. Empty means the extent of the rows.
-	InputRange    string       `json:"input_range,omitempty"`
-	StuckAt       float64      `json:"stuck_at,omitempty"`
-	Noise         float64      `json:"noise,omitempty"`          // the standard deviation added to a weight
-	RelativeNoise bool         `json:"relative_noise,omitempty"` // Noise is a share of each weight
-	Format        fault.Format `json:"number_format,omitempty"`
-	Bits          []int        `json:"bits,omitempty"` // which may flip; none means all
+	InputRange    string           `json:"input_range,omitempty"`
+	StuckAt       float64          `json:"stuck_at,omitempty"`
+	Noise         float64          `json:"noise,omitempty"`          // the standard deviation added to a weight
+	RelativeNoise bool             `json:"relative_noise,omitempty"` // Noise is a share of each weight
+	Format        models.Precision `json:"number_format,omitempty"`
+	Bits          []int            `json:"bits,omitempty"` // which may flip; none means all
 
 	// PerRow draws fresh faults for each row. Otherwise a trial's faults last for all rows.
 	PerRow bool  `json:"per_row,omitempty"`

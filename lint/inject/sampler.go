@@ -124,7 +124,7 @@ func (s *sampler) eachBlock(visit func(fault.Model, *block)) {
 // calibrate finds int8's scales: each tensor's largest value, and each node's on the rows.
 func (s *sampler) calibrate(rows models.Matrix) {
 	s.largest = make([]float64, len(s.net.Nodes)+1)
-	if s.Format != fault.Int8 {
+	if s.Format != models.Int8 {
 		return
 	}
 	last := -1
@@ -146,6 +146,10 @@ func (s *sampler) calibrate(rows models.Matrix) {
 			mutex.Unlock()
 		}
 	})
+}
+
+func (s *sampler) coding(largest float64) models.Coding {
+	return models.Coding{Format: s.Format, Scale: max(largest/127, math.SmallestNonzeroFloat64)}
 }
 
 // NeedsBox reports whether Byzantine values are drawn from the inputs' ranges.
@@ -174,7 +178,7 @@ func (s *sampler) limitValues(rows models.Matrix) (err error) {
 		case model.OnSynapses():
 			b.ranges = fault.Senders(s.net, box, node)
 		default:
-			b.ranges = []models.Interval{s.net.Node(node).Activation.Range()}
+			b.ranges = []models.Interval{s.net.Node(node).Range()}
 		}
 		if slices.ContainsFunc(b.ranges, func(v models.Interval) bool { return !v.Bounded() }) {
 			err = fmt.Errorf("%s values in layer %d have no limit to be drawn within: add --capacity", model, b.layer)
@@ -213,9 +217,9 @@ func (s *sampler) setsAtOnce(rows int) int {
 
 // scope is what the fault sets can hold.
 func (s *sampler) scope() changes.Scope {
-	scope := changes.Scope{Sums: make([]bool, len(s.largest)), Neurons: make([]bool, len(s.largest)), NeuronsOnlyCrash: true, Largest: s.largest}
-	if s.Has(fault.Flip) {
-		scope.Format = s.Format
+	scope := changes.Scope{Sums: make([]bool, len(s.largest)), Neurons: make([]bool, len(s.largest)), NeuronsOnlyCrash: true}
+	for i := 0; i < len(s.largest) && s.Has(fault.Flip); i++ {
+		scope.Codings = append(scope.Codings, s.coding(s.largest[i]))
 	}
 	s.eachBlock(func(model fault.Model, b *block) {
 		if b.first.OnNeuron() {

@@ -42,7 +42,7 @@ func TestExhaustiveTriesEverySetOnce(t *testing.T) {
 		3 * 6:  {Sources: []fault.Hypothesis{crashes(1, 2)}},
 		4:      {Sources: []fault.Hypothesis{crashes(3)}, Layers: []int{2}},
 		7 * 22: {Sources: []fault.Hypothesis{crashes(1), counted(fault.SynapseCrash, 1)}},
-		91:     {Sources: []fault.Hypothesis{counted(fault.BitFlip, 2)}, Format: fault.Int8, Bits: []int{7, 2}},
+		91:     {Sources: []fault.Hypothesis{counted(fault.BitFlip, 2)}, Format: models.Int8, Bits: []int{7, 2}},
 	} {
 		plan.Exhaustive = true
 		seen := drawAll(t, plan)

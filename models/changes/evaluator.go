@@ -3,7 +3,6 @@ package changes
 import (
 	"ftnet/models"
 	"ftnet/models/batch"
-	"ftnet/models/fault"
 	"ftnet/models/kernel"
 )
 
@@ -176,7 +175,7 @@ func (e *Evaluator[T]) activate(activation models.Activation, sums []T) {
 func (e *Evaluator[T]) breakNeuron(h *Hit, values []T) {
 	switch {
 	case h.Kind == FlipNeuron:
-		fault.FlipAll(e.Format, values, h.Flips, e.Largest[h.Node])
+		models.FlipAll(e.Codings[h.Node], values, h.Flips)
 	case h.Value == 0:
 		clear(values)
 	default:

@@ -5,7 +5,7 @@ import (
 	"unsafe"
 
 	"ftnet/internal/parallel"
-	"ftnet/models/fault"
+	"ftnet/models"
 	"ftnet/models/kernel"
 	"ftnet/models/op"
 )
@@ -18,9 +18,8 @@ type Scope struct {
 	NeuronsOnlyCrash bool
 	// Wild says that a faulty value may be far larger than any healthy one.
 	Wild bool
-	// Format is that in which bits flip, if any do. Sums then overflow as float32's do.
-	Format  fault.Format
-	Largest []float64 // by node, as in [fault.Format.Flip]
+	// Codings has, by node, how its values are held, if any bits flip. Sums then overflow as float32's do.
+	Codings []models.Coding
 }
 
 // Setup is what the evaluators of one campaign share.
@@ -51,7 +50,7 @@ type Setup[T kernel.Float] struct {
 // Setup lays out the operators side by side, before any evaluator would have to wait for one.
 func (l *Layout[T]) Setup(scope Scope) *Setup[T] {
 	s := &Setup[T]{Layout: l, Scope: scope, steps: make([]step[T], len(l.nodes)), onSums: slices.Contains(scope.Sums, true)}
-	s.emulateOverflow = !single[T]() && scope.Format != ""
+	s.emulateOverflow = !single[T]() && scope.Codings != nil
 	s.NeuronsOnlyCrash = s.NeuronsOnlyCrash && !s.emulateOverflow
 	s.onlyCrashes = s.NeuronsOnlyCrash && !s.onSums
 	s.relative = l.nodes[l.last()].dense != nil && !scope.Neurons[l.last()]

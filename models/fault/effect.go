@@ -25,10 +25,9 @@ type Damage struct {
 	Value    float64
 	Relative bool // Noise adds Value times the healthy value
 
-	// Flips is the mask of the bits that Flip inverts. Largest is as in [Format.Flip].
-	Flips   uint32
-	Format  Format
-	Largest float64
+	// Flips is the mask of the bits that Flip inverts.
+	Flips  uint32
+	Coding models.Coding
 }
 
 // Apply gives what a site holds in place of its healthy value.
@@ -37,7 +36,7 @@ func (d *Damage) Apply(healthy float64) float64 {
 	case Zero:
 		return 0
 	case Flip:
-		return d.Format.Flip(healthy, d.Flips, d.Largest)
+		return d.Coding.Flip(healthy, d.Flips)
 	case Noise:
 		return AddNoise(healthy, d.Value, d.Relative)
 	default:

@@ -3,6 +3,8 @@ package fault
 import (
 	"fmt"
 	"strings"
+
+	"ftnet/models"
 )
 
 // Model is a kind of fault: a [Target], and an [Effect] on it.
@@ -131,4 +133,14 @@ func (m Model) CheckProvable() error {
 		return err
 	}
 	return fmt.Errorf("only ftlint inject takes %s faults: proofs, repair and training take %s", m, strings.Join(ModelNames(), ", "))
+}
+
+// Formats lists the formats that a network's numbers can be put in before their bits flip.
+func Formats() []models.Precision {
+	return []models.Precision{models.Float32, models.Float16, models.BFloat16, models.Int8}
+}
+
+// ParseFormat reads a format's name.
+func ParseFormat(text string) (models.Precision, error) {
+	return parseName(text, "number format", Formats())
 }

@@ -112,7 +112,7 @@ func (b Behaviour) ValuesAt(net *models.Network, box models.Box, f Fault) models
 	if f.Synapse {
 		return Senders(net, box, node)[f.From]
 	}
-	return net.Node(node).Activation.Range()
+	return net.Node(node).Range()
 }
 
 // Senders holds, for each input of a node's operator, the range of whatever sends it: the box or an
@@ -127,7 +127,7 @@ func Senders(net *models.Network, box models.Box, node int) []models.Interval {
 				continue
 			}
 			sender := net.Node(from)
-			ranges[from] = slices.Repeat([]models.Interval{sender.Activation.Range()}, sender.Width())
+			ranges[from] = slices.Repeat([]models.Interval{sender.Range()}, sender.Width())
 			if sender.Activation.Kind == models.Identity && sender.Op.Role() != models.Weighs {
 				op.Enclose(sender.Op, ranges[from], of(from))
 			}

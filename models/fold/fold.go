@@ -18,6 +18,9 @@ import (
 // the layer's connections carry, so keepConnections turns it off. Untouched nodes share their memory
 // with net, which is itself returned if nothing merges.
 func Network(net *models.Network, keepConnections bool) *models.Network {
+	if net.Integer() {
+		return net
+	}
 	f := folder{net: net, readers: net.Readers(), isLayer: map[int]bool{}, nodes: slices.Clone(net.Nodes)}
 	for _, layer := range net.Layers() {
 		f.isLayer[layer.Node] = true

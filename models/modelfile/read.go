@@ -34,6 +34,7 @@ type Options struct {
 	Select      string              // the model, prefix or output to read, or several with commas between (--select)
 	Order       []string            // the layers' names, in the order in which they run (--layer-order)
 	InputShape  []int               // of one sample, where the file does not give it (--input-shape)
+	Rounding    models.Rounding     // of an integer model, in place of its format's own (--rounding)
 
 	frame *onnx.Frame // to cut from an ONNX model, if not nil
 }
@@ -152,7 +153,7 @@ func decode(file *io.SectionReader, folder string, options Options) (*Model, err
 
 // decodeRows reads a model for a batch of any size, or of one row.
 func decodeRows(file *io.SectionReader, folder string, options Options, oneRow bool) (*Model, error) {
-	g := &chain.Graph{Budget: tensor.NewBudget(file.Size()), Request: chain.Request{Select: options.Select, OneRow: oneRow}}
+	g := &chain.Graph{Budget: tensor.NewBudget(file.Size()), Request: chain.Request{Select: options.Select, OneRow: oneRow, Rounding: options.Rounding}}
 	if len(options.Order) > 0 {
 		g.Order = options.Order
 	}

@@ -22,6 +22,9 @@ func (p *MaxPool) Size() (in, out int) {
 func (p *MaxPool) Parameters() []*models.Parameter { return nil }
 func (p *MaxPool) Validate() error                 { return p.validatePool() }
 
+// Copies says that codes pass through it as they are.
+func (p *MaxPool) Copies() {}
+
 func (p *MaxPool) Row(terms []models.Term, i int) []models.Term {
 	var room [32]tap
 	places := area(p.Places())

@@ -32,6 +32,9 @@ func (s *Select) Parameters() []*models.Parameter  { return nil }
 func (s *Select) Eval(dst, src []float64)          { evalRows(s, dst, src) }
 func (s *Select) Offset(int) (value, size float64) { return 0, 0 }
 
+// Copies says that codes pass through it as they are.
+func (s *Select) Copies() {}
+
 func (s *Select) Validate() error {
 	if slices.ContainsFunc(s.From, func(from int) bool { return from < Zero || from >= s.In }) {
 		return fmt.Errorf("it selects a value beyond the %d that it takes", s.In)

@@ -19,7 +19,11 @@ func WeightsPerUnit(o models.Op) int {
 // scales and shifts. It leaves out those that the file does not hold.
 func Biases(o models.Op) (stored []int) {
 	var places []int
-	switch o.(type) {
+	switch o := o.(type) {
+	case *Lookup:
+		if o.By.Values != nil && o.Part == models.Adjusts {
+			places = []int{0}
+		}
 	case *Dense, *Conv:
 		places = []int{1}
 	case *BatchNorm, *LayerNorm:
@@ -43,6 +47,8 @@ func BiasPlane(o models.Op) int {
 	case *BatchNorm:
 		return max(o.Plane, 1)
 	case *Scale:
+		return max(o.Plane, 1)
+	case *Lookup:
 		return max(o.Plane, 1)
 	}
 	return 1

@@ -147,7 +147,7 @@ func (e *evaluation) throughOperator(l int, byInput, bySum []float64) {
 	}
 	facts.Curved.Linearise(tangents, point)
 	for i, tangent := range tangents {
-		byInput[tangent.From] += bySum[i] * tangent.Slope
+		tangent.PassBack(byInput, bySum[i])
 	}
 }
 

@@ -21,7 +21,9 @@ type Request struct {
 	Select     string
 	Order      []string
 	InputShape []int // of one sample, for what the file leaves open
-	OneRow     bool  // a batch of any size is taken to be one row
+	// Rounding, if not empty, replaces the format's own in an integer model.
+	Rounding models.Rounding
+	OneRow   bool // a batch of any size is taken to be one row
 }
 
 // Selections lists the names in Select, which commas part.

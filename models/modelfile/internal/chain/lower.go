@@ -15,6 +15,8 @@ func (b *builder) lower(f *Flow) layout {
 	switch o := f.op.(type) {
 	case nil:
 		return b.cast(f)
+	case lowerer:
+		return o.lower(b, f)
 	case permutation, selection, expansion:
 		return b.moved(b.layouts[f.parent], b.moves(f))
 	case concatenation:
@@ -64,7 +66,7 @@ func (b *builder) parameter(t *tensor.Tensor, count int, value float64) models.P
 	if t == nil {
 		return b.absent(count, value)
 	}
-	return models.Parameter{Name: t.Name, Values: t.Finite(), Format: t.Format()}
+	return models.Parameter{Name: t.Name, Values: t.Finite(), Format: t.Format(), Codings: t.Codings()}
 }
 
 // spend counts the multiply-adds of one sample.
@@ -173,14 +175,21 @@ func (b *builder) addition(f *Flow, a addition) layout {
 func (b *builder) laid(f *Flow, c constant) (layout, op.Repeat, models.Parameter) {
 	c = c.within(f)
 	from := b.whole(f.parent)
-	p := models.Parameter{Name: c.name, Values: c.values, Format: c.format, Absent: c.name == "" && len(c.values) == 1}
+	p := models.Parameter{Name: c.name, Values: c.values, Format: c.format, Codings: c.codings, Absent: c.name == "" && len(c.values) == 1}
 	r, ok := b.repeat(from, c.shape, f.sample)
 	if !ok {
 		from = b.operand(f.parent)
 		r, ok = b.repeat(from, c.shape, f.sample)
 	}
 	if !ok {
-		r.Plane, p.Values = 0, picked(c.values, b.spread(c.shape, f.sample))
+		stored, spread := p, b.spread(c.shape, f.sample)
+		r.Plane, p.Values = 0, picked(c.values, spread)
+		if len(stored.Codings) > 1 {
+			p.Codings = make([]models.Coding, len(spread))
+			for i, at := range spread {
+				p.Codings[i] = stored.Coding(at)
+			}
+		}
 	}
 	return from, r, p
 }

@@ -60,7 +60,7 @@ func (t *Tensor) Reshape(target ...int) *Tensor {
 	view := *t
 	if !t.contiguous() {
 		view = *t.derive(t.Values(), t.Shape)
-		view.storage.slack = t.slacks(nil, t.Type)
+		view.storage.slack, view.storage.codings, view.storage.which = t.slacks(nil, t.Type), t.storage.codings, t.whichCodings()
 	}
 	view.Shape = Resolve(target, t.Count())
 	view.strides = rowMajor(view.Shape)

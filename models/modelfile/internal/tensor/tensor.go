@@ -21,6 +21,9 @@ type Storage struct {
 	computed  []float64 // in place of Open
 	slack     []float64 // of each computed number; nil if all are exact
 	drift     float64   // in place of slack, one relative bound for all
+
+	codings []models.Coding // of numbers that stand for codes
+	which   []float64       // for each of those numbers, the place of its coding
 }
 
 // Tensor is a view of a storage. It is never changed.
@@ -99,7 +102,12 @@ func (t *Tensor) Count() int { return Count(t.Shape) }
 func (t *Tensor) Rank() int { return len(t.Shape) }
 
 // Format is the precision that the file stores the elements in.
-func (t *Tensor) Format() models.Precision { return t.stored.Precision() }
+func (t *Tensor) Format() models.Precision {
+	if codings := t.storage.codings; codings != nil {
+		return codings[0].Format
+	}
+	return t.stored.Precision()
+}
 
 // Named returns the same view under a name, which messages use.
 func (t *Tensor) Named(name string) *Tensor {

@@ -155,7 +155,7 @@ func (n *Network) Follows(l int) bool {
 
 // Emitted holds what a faulty neuron of node l can output.
 func (n *Network) Emitted(l int) models.Interval {
-	return n.Behaviour.Values(n.Node(l).Activation.Range())
+	return n.Behaviour.Values(n.Node(l).Range())
 }
 
 // ValuesOf holds what a fault can carry.

@@ -24,7 +24,7 @@ func (b *Bounder) openCurved(t *track, l int) {
 	b.pinCurved(t, l, z, x)
 	for i, tangent := range s.tangents {
 		noise, linear := b.overflows(s.noise[i]), x[tangent.From].Times(tangent.Slope)
-		s.size[i] = linear.Magnitude() + tangent.Rest.Magnitude()
+		s.size[i] = linear.Magnitude() + x[tangent.Also.At].Times(tangent.Also.Weight).Magnitude() + tangent.Rest.Magnitude()
 		set(s.rest, i, tangent.Rest.Widen(noise+b.net.ProofRounding(s.size[i], b.faultsOn(t))).Sane())
 		narrow(s.z, i, outward(z[i].Widen(noise)))
 		if t != b.change && s.z.Lo[i] < 0 {

@@ -100,7 +100,7 @@ func (p *pass) startOnNeurons(t *track, l int, neurons []int, groups []space.Gro
 			copy(up, facts.Dense.Into(i))
 		case facts.Curved != nil:
 			clear(up)
-			up[s.tangents[i].From] = s.tangents[i].Slope
+			s.tangents[i].PassBack(up, 1)
 		default:
 			clear(up)
 			terms = facts.Linear.Row(terms[:0], i)
@@ -172,7 +172,7 @@ func (p *pass) through(s *stage, l int) {
 		clear(received)
 		for r := range rows {
 			for i, tangent := range s.tangents {
-				received[r*facts.In+tangent.From] += own[r*facts.Width+i] * tangent.Slope
+				tangent.PassBack(received[r*facts.In:], own[r*facts.Width+i])
 			}
 		}
 		p.meter.Charge(prepared.CostCall + len(own)*prepared.CostScalar)

@@ -1,4 +1,4 @@
-package fault
+package models
 
 import (
 	"cmp"
@@ -12,42 +12,23 @@ import (
 	"github.com/x448/float16"
 )
 
-// Format is how a value is stored while one of its bits flips. Bit 0 is the least significant.
-type Format string
-
-// The formats. Int8 is two's complement, with one symmetric scale for each layer.
-const (
-	Float32  Format = "float32"
-	Float16  Format = "float16"
-	BFloat16 Format = "bfloat16"
-	Int8     Format = "int8"
-)
-
-// Formats lists every format.
-func Formats() []Format { return []Format{Float32, Float16, BFloat16, Int8} }
-
-// ParseFormat reads a format's name.
-func ParseFormat(text string) (Format, error) {
-	return parseName(text, "number format", Formats())
-}
-
-// Bits is the format's width.
-func (f Format) Bits() int {
-	switch f {
-	case Float32:
-		return 32
-	case Int8:
+// Bits is the format's width. Bit 0 is the least significant. A float64 flips as a float32.
+func (p Precision) Bits() int {
+	switch p {
+	case Int8, Uint8:
 		return 8
-	default:
+	case Float16, BFloat16:
 		return 16
+	default:
+		return 32
 	}
 }
 
 // ParseBits reads a list of bits, ranges such as 23-30, and the fields sign, exponent and mantissa.
-func (f Format) ParseBits(text string) ([]int, error) {
-	sign := f.Bits() - 1
+func (p Precision) ParseBits(text string) ([]int, error) {
+	sign := p.Bits() - 1
 	fields := map[string]string{"sign": strconv.Itoa(sign)}
-	if mantissa, floating := map[Format]int{Float32: 23, Float16: 10, BFloat16: 7}[f]; floating {
+	if mantissa, floating := map[Precision]int{Float32: 23, Float16: 10, BFloat16: 7}[p]; floating {
 		fields["mantissa"], fields["exponent"] = fmt.Sprint("0-", mantissa-1), fmt.Sprint(mantissa, "-", sign-1)
 	}
 	var bits []int
@@ -56,7 +37,7 @@ func (f Format) ParseBits(text string) ([]int, error) {
 		first, firstErr := strconv.Atoi(ends[0])
 		last, lastErr := strconv.Atoi(ends[len(ends)-1])
 		if firstErr != nil || lastErr != nil || first > last || last > sign {
-			return nil, fmt.Errorf("%s has no bit or field %q: its bits are 0 to %d, the sign", f, part, sign)
+			return nil, fmt.Errorf("%s has no bit or field %q: its bits are 0 to %d, the sign", p, part, sign)
 		}
 		for bit := first; bit <= last; bit++ {
 			bits = append(bits, bit)
@@ -66,24 +47,29 @@ func (f Format) ParseBits(text string) ([]int, error) {
 	return slices.Compact(bits), nil
 }
 
-// Flip rounds x to the format, to nearest even, flips the bits of mask, and returns the value
-// that results. largest is the magnitude that int8's 127 stands for.
-func (f Format) Flip(x float64, mask uint32, largest float64) float64 {
+// Flip rounds x to the coding, to nearest even, flips the bits of mask, and returns the value that results.
+func (c Coding) Flip(x float64, mask uint32) float64 {
 	if math.IsNaN(x) {
 		return x // its bits differ from one processor to the next
 	}
-	switch {
-	case f == Float32:
-		return float64(flipFloat32(float32(x), mask))
-	case f == Float16:
+	switch c.Format {
+	case Float16:
 		return float64(float16Values()[float16Code(float32(x))^uint16(mask)])
-	case f == BFloat16:
+	case BFloat16:
 		return float64(flipBFloat16(float32(x), mask))
-	case largest == 0:
-		return x
+	case Int8, Uint8, Int32:
+		return c.Value(c.FlipCode(c.Code(x), mask))
 	default:
-		return flipInt8(x, mask, largest/127)
+		return float64(flipFloat32(float32(x), mask))
 	}
+}
+
+// FlipCode flips bits of an integer code, in two's complement.
+func (c Coding) FlipCode(code int32, mask uint32) int32 {
+	if c.Format == Int8 {
+		return int32(int8(code) ^ int8(mask))
+	}
+	return code ^ int32(mask)
 }
 
 func flipFloat32(x float32, mask uint32) float32 {
@@ -119,27 +105,19 @@ func flipBFloat16(x float32, mask uint32) float32 {
 	return math.Float32frombits(((bits+0x7fff+bits>>16&1)>>16 ^ mask) << 16)
 }
 
-func flipInt8(x float64, mask uint32, step float64) float64 {
-	code := math.RoundToEven(x / step)
-	if math.Abs(code) > 127 {
-		code = max(-128, min(127, code))
-	}
-	return step * float64(int8(code)^int8(mask))
-}
-
-// FlipAll is [Format.Flip] for many values, where −0 counts as 0. It picks the
+// FlipAll is [Coding.Flip] for many values, where −0 counts as 0. It picks the
 // format once, which takes longer than a flip.
-func FlipAll[T float32 | float64](f Format, values []T, mask uint32, largest float64) {
-	switch step := largest / 127; {
-	case f == Float32:
-		flipEach(values, func(x T) T { return T(flipFloat32(float32(x), mask)) })
-	case f == Float16:
+func FlipAll[T float32 | float64](c Coding, values []T, mask uint32) {
+	switch {
+	case c.Format == Float16:
 		table := float16Values()
 		flipEach(values, func(x T) T { return T(table[float16Code(float32(x))^uint16(mask)]) })
-	case f == BFloat16:
+	case c.Format == BFloat16:
 		flipEach(values, func(x T) T { return T(flipBFloat16(float32(x), mask)) })
-	case largest > 0:
-		flipEach(values, func(x T) T { return T(flipInt8(float64(x), mask, step)) })
+	case c.Format.Integer():
+		flipEach(values, func(x T) T { return T(c.Flip(float64(x), mask)) })
+	default:
+		flipEach(values, func(x T) T { return T(flipFloat32(float32(x), mask)) })
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 
 	"ftnet/internal/parallel"
 	"ftnet/models/changes"
@@ -58,7 +57,11 @@ func (s Shard) trials(total int64) (first, step, n int64) {
 // Options says how to run a campaign. They do not change which faults a trial has.
 type Options struct {
 	Shard Shard
-	// Progress, if set, is given the share that is done. Calls come from one goroutine.
+	// State, if set, is where the campaign starts from, and is kept up to date. It may be read
+	// during a call of Progress, and after the run, even one that was interrupted.
+	State *State
+	// Progress, if set, is given the share that is done: as the trials start, and then several
+	// times a second. Calls come one at a time.
 	Progress func(done float64)
 }
 
@@ -106,35 +109,25 @@ func (c *campaign[T]) finish(ctx context.Context, options Options) (*Totals, err
 	}
 	c.groupSimilarRows(ctx)
 	c.shallow = newShallow(c)
-	c.runTrials(ctx, options)
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	for _, w := range c.workers {
-		if w != nil && totals.Tally.All.Sets == 0 {
-			totals.Tally = w.tally
-		} else if w != nil {
-			totals.Tally.merge(&w.tally)
-		}
-	}
-	return totals, nil
+	var err error
+	totals.Tally, err = c.runTrials(ctx, options)
+	return totals, err
 }
 
 // runTrials gives each worker a batch of trials at a time. A batch goes through one tile
 // before the next, so the tile stays in cache.
-func (c *campaign[T]) runTrials(ctx context.Context, options Options) {
-	first, step, n := options.Shard.trials(c.Trials)
+func (c *campaign[T]) runTrials(ctx context.Context, options Options) (tally, error) {
+	_, _, n := options.Shard.trials(c.Trials)
 	const mostGroups = 256
 	groups := max(1, min(n/int64(8*len(c.workers)*c.copies), mostGroups)) // small enough to keep all cores busy
-	size := min(groups, int64(max(1, c.atOnce/c.copies))) * int64(c.copies)
-	var taken, done atomic.Int64
-	parallel.For(len(c.workers), func(_, id int) {
-		for start := taken.Add(size) - size; start < n && ctx.Err() == nil; start = taken.Add(size) - size {
-			trials := min(size, n-start)
-			c.worker(id).runBatch(ctx, first+start*step, step, int(trials))
-			if share := float64(done.Add(trials)) / float64(n); id == 0 && options.Progress != nil {
-				options.Progress(share)
-			}
-		}
-	})
+	s := schedule{workers: len(c.workers), least: 4 * int64(c.copies), most: min(groups, int64(max(1, c.atOnce/c.copies))) * int64(c.copies)}
+	if len(c.cache) < c.tiles {
+		s.least *= 16 // each batch pays for working out healthy tiles
+	}
+	s.runBatch = func(id int, first, step int64, trials int) *tally {
+		w := c.worker(id)
+		w.runBatch(ctx, first, step, trials)
+		return &w.tally
+	}
+	return s.run(ctx, c.Trials, options)
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"ftnet/configs"
-	"ftnet/internal/progress"
 	"ftnet/lint"
 	"ftnet/lint/campaign"
 )
@@ -41,6 +40,8 @@ These are measurements, not proofs. The same seed gives the same result on any n
 	}
 	defineCampaignFlags(cmd, f)
 	out.define(cmd)
+	cmd.Flags().StringVar(&out.checkpointDir, "checkpoint-dir", "", "the `FOLDER` in which a long campaign saves its state, to resume after a kill\n"+
+		"(default: beside the first --output, else in the user's cache)")
 	cmd.AddCommand(a.mergeCommand())
 	return cmd
 }
@@ -87,11 +88,15 @@ func (a *app) inject(ctx context.Context, path string, f *campaign.Settings, out
 	if err != nil {
 		return err
 	}
-	line := progress.New(a.stderr, "injecting faults")
-	study, err := campaign.Run(ctx, job, f, func(done float64) { line.Update(done, "") })
-	line.Clear()
+	watcher := a.watchCampaigns(out.checkpointDir, outputs)
+	study, err := campaign.Run(ctx, job, f, watcher.options())
+	watcher.line.Clear()
+	if err == nil {
+		err = a.writeStudy(outputs, study)
+	}
 	if err != nil {
 		return err
 	}
-	return a.writeStudy(outputs, study)
+	watcher.checkpoint.Remove()
+	return nil
 }

@@ -14,8 +14,11 @@ import (
 	"ftnet/lint/report"
 )
 
-// studyOutput is the flags that say where a campaign's result goes.
-type studyOutput struct{ formats, files []string }
+// studyOutput is the flags that say where a campaign's result goes, and its state until then.
+type studyOutput struct {
+	formats, files []string
+	checkpointDir  string
+}
 
 func (o *studyOutput) define(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&o.formats, "format", nil, "the `FORMAT` of each --output in turn, then of standard output: "+strings.Join(report.StudyFormats(), ", "))

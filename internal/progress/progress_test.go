@@ -38,3 +38,24 @@ func TestLogGetsPlainLines(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestTimeLeftIsFromThisRunsOwnPace(t *testing.T) {
+	var estimate Estimate
+	for _, step := range []struct {
+		second int64
+		done   float64
+		want   string
+	}{
+		{100, 0.5, ""}, // where an earlier run stopped
+		{105, 0.5, ""},
+		{110, 0.500001, "58 days left"},
+		{120, 0.501, "2h46m left"},
+		{130, 0.6, "2m0s left"},
+		{140, 0.6, "1m50s left"},
+		{999, 0.6, "1s left"},
+	} {
+		if got := estimate.Left(step.done, time.Unix(step.second, 0)); got != step.want {
+			t.Errorf("%v: got %q", step, got)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"ftnet/configs"
+	"ftnet/internal/checkpoint"
 	"ftnet/internal/version"
 	"ftnet/lint"
 	"ftnet/lint/audit"
@@ -18,9 +19,24 @@ import (
 // constants is said of a model that has any.
 const constants = "The scaling of inputs and outputs, and clipping limits, are assumed not to fail."
 
+// Options says how a study is watched and kept. They do not change its result, and any may be nil.
+type Options struct {
+	// Progress is called as each campaign's trials start, and then several times a second.
+	Progress func(Progress)
+	// Checkpoint saves the study as it goes. The caller removes it once the result is written.
+	Checkpoint *checkpoint.Keeper
+	// Resumed is told how many trials the checkpoint held, if there was one.
+	Resumed func(trials int64)
+}
+
+// Progress describes a study under way.
+type Progress struct {
+	Campaign, Campaigns int     // which one is running, from 1, and of how many
+	Done                float64 // the share of that one
+}
+
 // Run carries out the campaigns that the settings ask for, on a job whose data has been read.
-// progress is given the share that is done.
-func Run(ctx context.Context, job *lint.Job, settings *Settings, progress func(done float64)) (*Study, error) {
+func Run(ctx context.Context, job *lint.Job, settings *Settings, options Options) (*Study, error) {
 	if job.Data == nil {
 		return nil, errors.New("a campaign needs rows to run on: add --data FILE")
 	}
@@ -33,12 +49,18 @@ func Run(ctx context.Context, job *lint.Job, settings *Settings, progress func(d
 		return nil, err
 	}
 	study, subject := newStudy(job, settings), newSubject(job)
+	state := resume(options, job, *settings, *study, plans)
 	for i, plan := range plans {
-		totals, err := inject.Run(ctx, subject, plan, inject.Options{Shard: shard, Progress: func(done float64) {
-			progress((float64(i) + done) / float64(len(plans)))
+		totals, err := inject.Run(ctx, subject, plan, inject.Options{Shard: shard, State: &state.Campaigns[i], Progress: func(done float64) {
+			if options.Checkpoint.Due() {
+				state.save()
+			}
+			if options.Progress != nil {
+				options.Progress(Progress{i + 1, len(plans), done})
+			}
 		}})
 		if ctx.Err() != nil {
-			return nil, errors.New("the campaign was interrupted, and nothing was written")
+			return nil, state.interrupted()
 		} else if err != nil {
 			return nil, fmt.Errorf("%s: %w", job.Path, err)
 		}

@@ -1,0 +1,55 @@
+package campaign
+
+import (
+	"errors"
+	"fmt"
+
+	"ftnet/configs"
+	"ftnet/internal/checkpoint"
+	"ftnet/lint"
+	"ftnet/lint/inject"
+	"ftnet/models/kernel"
+)
+
+// saved is a study's checkpoint. A campaign that has ended keeps its state, and so runs no trials again.
+type saved struct {
+	Campaigns []inject.State `json:"campaigns"`
+
+	keeper *checkpoint.Keeper
+}
+
+// resume gives the state that an earlier run of the same study left, or else the start.
+func resume(options Options, job *lint.Job, settings Settings, study Study, plans []inject.Plan) *saved {
+	settings.Given, study.Model.Path = nil, "" // the plans and the hash say all that these do
+	state := checkpoint.Open[saved](options.Checkpoint, "inject", study, job.Settings.Values(configs.AllFlags), settings, plans,
+		kernel.Name() == "portable") // which rounds otherwise than the vector kernels
+	if state == nil || len(state.Campaigns) != len(plans) {
+		state = &saved{Campaigns: make([]inject.State, len(plans))}
+	} else if options.Resumed != nil {
+		options.Resumed(state.trials())
+	}
+	state.keeper = options.Checkpoint
+	return state
+}
+
+func (s *saved) trials() (done int64) {
+	for i := range s.Campaigns {
+		done += s.Campaigns[i].Trials()
+	}
+	return done
+}
+
+func (s *saved) save() {
+	if s.trials() > 0 {
+		s.keeper.Save(s)
+	}
+}
+
+// interrupted saves the state, and says what the user can do.
+func (s *saved) interrupted() error {
+	s.save()
+	if s.keeper.Path() == "" {
+		return errors.New("the campaign was interrupted, and nothing was written")
+	}
+	return fmt.Errorf("the campaign was interrupted: run the same command to resume it from %s", s.keeper.Path())
+}

@@ -1,0 +1,287 @@
+// Package quantise makes integer networks: of a float network and some rows, or of a network whose
+// file marks where values are rounded to codes.
+package quantise
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"ftnet/models"
+	"ftnet/models/op"
+)
+
+// Marked returns the integer network that a network stands for whose weights have codings, and whose
+// [op.Quantise] nodes mark where values become codes. What lies between two marks must be one
+// operation of an integer runtime. A hidden layer whose least code stands for 0 counts as a ReLU,
+// since quantisers drop those that change nothing.
+func Marked(net *models.Network, rounding models.Rounding) (*models.Network, error) {
+	return lower(joined(net), rounding, true)
+}
+
+// step is a node of a marked network that has either an operator or an activation.
+type step struct {
+	models.Node
+	label         string
+	width         int
+	readers       []int
+	afterMark     bool // or is one
+	beforeMark    bool
+	beforeWeights bool
+}
+
+// target is the codes that a mark makes of values, which are clipped first.
+type target struct {
+	op.Quantise
+	limits models.Interval
+	// activated says that an activation follows the mark.
+	activated bool
+}
+
+func (t target) clips() bool          { return t.limits != models.Everything() }
+func (t target) code(x float64) int32 { return t.Code(t.limits.Clamp(x)) }
+
+type request struct {
+	step int
+	target
+}
+
+// lowering builds the integer network. Each mark asks for its codes from the steps that lead to it.
+type lowering struct {
+	*models.Network
+	rounding    models.Rounding
+	impliedReLU bool
+	steps       []step // from 1, as nodes are
+	nodes       []int  // that holds each step's values, or 0 for a step between marks
+	served      map[request]int
+	summed      map[int]bool
+}
+
+func lower(net *models.Network, rounding models.Rounding, impliedReLU bool) (*models.Network, error) {
+	l := &lowering{Network: &models.Network{InputShape: net.InputShape, Head: net.Head}, rounding: rounding, impliedReLU: impliedReLU,
+		steps: split(net), served: map[request]int{}, summed: map[int]bool{}}
+	l.nodes = make([]int, len(l.steps))
+	for i := 1; i < len(l.steps); i++ {
+		if err := l.place(i); err != nil {
+			return nil, err
+		}
+	}
+	if last := l.nodes[len(l.steps)-1]; last != len(l.Nodes) {
+		return nil, errors.New("the network's output is not its last operation")
+	}
+	return l.Network, l.Validate()
+}
+
+// split gives each activation a step of its own, and drops plain copies.
+func split(net *models.Network) []step {
+	steps, at := []step{{width: net.Inputs()}}, []int{0}
+	add := func(node models.Node, label string, width int) int {
+		s := step{Node: node, label: label, width: width, afterMark: isMark(node.Op)}
+		for _, from := range node.From {
+			steps[from].readers = append(steps[from].readers, len(steps))
+			s.afterMark = s.afterMark || steps[from].afterMark
+		}
+		steps = append(steps, s)
+		return len(steps) - 1
+	}
+	for i, node := range net.Nodes {
+		bare := models.Node{Name: node.Name, Op: node.Op, Plane: node.Plane, Gain: node.Gain}
+		for _, from := range node.From {
+			bare.From = append(bare.From, at[from])
+		}
+		last := bare.From[0]
+		if s, ok := node.Op.(*op.Select); !ok || len(node.From) > 1 || !slices.Equal(s.From, op.Copy(s.In).From) {
+			last = add(bare, net.NodeLabel(i+1), node.Width())
+		}
+		if a := node.Activation; a.Kind != models.Identity {
+			last = add(models.Node{Name: node.Name, Plane: node.Plane, From: []int{last}, Activation: a}, "the "+a.Name()+" after "+net.NodeLabel(i+1), node.Width())
+		}
+		at = append(at, last)
+	}
+	for i := len(steps) - 1; i > 0; i-- {
+		for _, from := range steps[i].From {
+			s, earlier := &steps[i], &steps[from]
+			earlier.beforeMark = earlier.beforeMark || s.beforeMark || isMark(s.Op)
+			earlier.beforeWeights = earlier.beforeWeights || s.beforeWeights || s.Op != nil && s.Op.Role() == models.Weighs
+		}
+	}
+	return steps
+}
+
+func isMark(o models.Op) bool {
+	_, ok := o.(*op.Quantise)
+	return ok
+}
+
+// limits gives the range of a step that only clips, and clips all values alike.
+func (s *step) limits() (models.Interval, bool) {
+	if clip, ok := s.Op.(*op.Clip); ok {
+		return clip.Limits[0], !slices.ContainsFunc(clip.Limits, func(v models.Interval) bool { return v != clip.Limits[0] })
+	}
+	if s.Op == nil && s.Activation.Exact() {
+		return s.Activation.Range(), true
+	}
+	return models.Interval{}, false
+}
+
+func (s *step) copies() bool {
+	_, ok := s.Op.(interface{ Copies() })
+	return ok
+}
+
+func (s *step) refuse(format string, args ...any) error {
+	return fmt.Errorf("%s %w", s.label, fmt.Errorf(format, args...))
+}
+
+// ErrFloat is wrapped by the error for an operation that computes in floating point among integer ones.
+var ErrFloat = errors.New("float layers cannot be mixed with integer ones")
+
+// add appends a node that stands for a step.
+func (l *lowering) add(s *step, o models.Op, from ...int) int {
+	l.Nodes = append(l.Nodes, models.Node{Name: s.Name, Op: o, From: from, Plane: s.Plane, Activation: models.NewActivation(models.Identity)})
+	return len(l.Nodes)
+}
+
+// place adds the nodes of a step, unless it has to wait for a mark to ask for them.
+func (l *lowering) place(i int) (err error) {
+	s := &l.steps[i]
+	var from []int
+	for _, earlier := range s.From {
+		if earlier == 0 || l.nodes[earlier] > 0 {
+			from = append(from, l.nodes[earlier])
+		}
+	}
+	switch mark, marks := s.Op.(*op.Quantise); {
+	case marks:
+		t := target{Quantise: *mark, limits: models.Everything()}
+		t.activated = len(s.readers) == 1 && (l.steps[s.readers[0]].Op == nil || l.steps[s.readers[0]].Op.Role() == models.Activates)
+		l.nodes[i], err = l.codes(s.From[0], t)
+	case s.copies() && len(from) == len(s.From) && l.sameCoding(from):
+		l.nodes[i] = l.add(s, s.Op, from...)
+	case s.afterMark && s.beforeMark, s.copies() && s.beforeMark:
+	default:
+		l.nodes[i], err = l.outside(s, from)
+	}
+	return err
+}
+
+func (l *lowering) sameCoding(nodes []int) bool {
+	first, coded := l.Coding(nodes[0])
+	return coded && !slices.ContainsFunc(nodes, func(node int) bool {
+		c, _ := l.Coding(node)
+		return c != first
+	})
+}
+
+// outside adds a step that comes before the first codes, or after the last.
+func (l *lowering) outside(s *step, from []int) (int, error) {
+	if len(from) < len(s.From) { // it follows a reordering that has waited in vain
+		from = nil
+		for _, earlier := range s.From {
+			node, err := l.floats(earlier)
+			if err != nil {
+				return 0, err
+			}
+			from = append(from, node)
+		}
+	}
+	switch o := s.Op.(type) {
+	case *op.Scale:
+		return l.add(s, &op.Scale32{Step: *o}, from...), nil
+	case *op.Scale32, *op.Select:
+		return l.add(s, o, from...), nil
+	case *op.Clip:
+		if !s.afterMark {
+			return l.add(s, o, from...), nil
+		}
+	}
+	if limits, ok := s.limits(); ok && !s.afterMark {
+		return l.add(s, &op.Clip{Limits: slices.Repeat([]models.Interval{limits}, s.width)}, from...), nil
+	}
+	if s.afterMark {
+		return 0, s.refuse("has outputs that are not quantised, and %w", ErrFloat)
+	}
+	return 0, s.refuse("has inputs that are not quantised, and %w", ErrFloat)
+}
+
+// floats is the node of a step before the first codes.
+func (l *lowering) floats(i int) (node int, err error) {
+	if i > 0 && l.nodes[i] == 0 {
+		l.nodes[i], err = l.outside(&l.steps[i], nil)
+	}
+	return l.nodes[i], err
+}
+
+// coded is the node that holds a step's values, which must be codes.
+func (l *lowering) coded(reader *step, operand int) (int, models.Coding, error) {
+	node := l.nodes[reader.From[operand]]
+	c, ok := l.Coding(node)
+	if !ok {
+		return 0, c, reader.refuse("has inputs that are not quantised, and %w", ErrFloat)
+	}
+	return node, c, nil
+}
+
+// codes returns a node that holds the target's codes of step i.
+func (l *lowering) codes(i int, t target) (node int, err error) {
+	t.Width = l.steps[i].width
+	if earlier, ok := l.served[request{i, t}]; ok {
+		return earlier, nil
+	}
+	node, err = l.serve(i, t)
+	l.served[request{i, t}] = node
+	return node, err
+}
+
+func (l *lowering) serve(i int, t target) (int, error) {
+	s := &l.steps[i]
+	limits, clips := s.limits()
+	switch {
+	case !s.afterMark && (i == 0 || l.nodes[i] > 0 || t.clips()):
+		return l.enter(i, t)
+	case l.nodes[i] > 0:
+		return l.lookUp(i, t)
+	case s.copies():
+		return l.copied(s, t)
+	case clips && l.nodes[s.From[0]] == 0:
+		t.limits = models.Interval{Lo: t.limits.Clamp(limits.Lo), Hi: t.limits.Clamp(limits.Hi)}
+		return l.codes(s.From[0], t)
+	}
+	switch o := s.Op.(type) {
+	case *op.Dense, *op.Conv, *op.AvgPool:
+		if l.summed[i] {
+			return 0, s.refuse("has its outputs quantised in more than one way, which no integer kernel does")
+		}
+		l.summed[i] = true
+		return l.sum(s, t)
+	case *op.Add:
+		return l.addition(s, o, t)
+	}
+	return l.lookUp(i, t)
+}
+
+// enter quantises floats.
+func (l *lowering) enter(i int, t target) (int, error) {
+	from, err := l.floats(i)
+	s := &l.steps[i]
+	if t.clips() {
+		from = l.add(s, &op.Clip{Limits: slices.Repeat([]models.Interval{t.limits}, s.width)}, from)
+	}
+	return l.add(s, &t.Quantise, from), err
+}
+
+// copied quantises what a step copies, since that gives the same codes as quantising the copies.
+func (l *lowering) copied(s *step, t target) (int, error) {
+	if pads, ok := s.Op.(*op.Select); ok && !t.limits.Contains(0) && slices.Contains(pads.From, op.Zero) {
+		return 0, s.refuse("pads values that are not quantised, and %w", ErrFloat)
+	}
+	from := make([]int, len(s.From))
+	for k, earlier := range s.From {
+		node, err := l.codes(earlier, t)
+		if err != nil {
+			return 0, err
+		}
+		from[k] = node
+	}
+	return l.add(s, s.Op, from...), nil
+}

@@ -30,6 +30,11 @@ type Lint struct {
 	LayerOrder  []string
 	Reference   string
 
+	Rounding models.Rounding
+	// SharedRounding says that Rounding is from a variable or the config, so it may be meant for other models.
+	SharedRounding bool
+	NumberFormat   models.Precision
+
 	Data, Labels string
 	Target       []string
 	Task         models.Task
@@ -71,11 +76,12 @@ func (r RuleLevel) String() string { return r.Rule + "=" + r.Level }
 func DefaultLint() Lint { return Lint{} }
 
 // LintGroup is a set of related settings. Groups combine with |.
-type LintGroup uint8
+type LintGroup uint16
 
 // The groups.
 const (
-	ModelFlags       LintGroup = 1 << iota // --activation, --select, --input-shape, --layer-order, --reference
+	ModelFlags       LintGroup = 1 << iota // --activation, --select, --input-shape, --layer-order, --rounding, --reference
+	FormatFlags                            // --number-format
 	DataFlags                              // --data, --labels, --target, --task
 	FaultFlags                             // --input-range, --fault-model, --fault-unit, --capacity, --faults
 	RequirementFlags                       // --scope, --epsilon, --before-head, --nominal-error, --min-certified-accuracy, --precision
@@ -131,8 +137,13 @@ var lintOptions = []lintOption{
 		"the `SHAPE` of one row, such as 3,32,32, where neither the file nor the data gives it"),
 	option(ModelFlags, "layer-order", func(l *Lint) *[]string { return &l.LayerOrder }, nameList,
 		"the layers' `NAMES` from input to output, where the file leaves the order open"),
+	option(ModelFlags, "rounding", func(l *Lint) *models.Rounding { return &l.Rounding }, models.ParseRounding,
+		"an integer model's `ROUNDING` of sums to codes: double (default for .tflite), single or float (default for ONNX)"),
 	option(ModelFlags, "reference", func(l *Lint) *string { return &l.Reference }, verbatim,
 		"a `FILE` of inputs with the outputs that your own runtime gave, which the model must match"),
+
+	option(FormatFlags, "number-format", func(l *Lint) *models.Precision { return &l.NumberFormat }, numberFormat,
+		"quantise a float model to this `TYPE` first: float32, float16, bfloat16 or int8 (default: file, its own)"),
 
 	option(DataFlags, "data", func(l *Lint) *string { return &l.Data }, verbatim,
 		"a `FILE` of rows to judge on: CSV, TSV, .npy, .npz or IDX"),

@@ -141,7 +141,9 @@ func (s *LintSource) For(modelPath string) (Lint, error) {
 			values[o.name] = text
 		}
 	}
-	return ParseLint(values)
+	settings, err := ParseLint(values)
+	settings.SharedRounding = settings.Rounding != "" && !s.flags.Changed("rounding")
+	return settings, err
 }
 
 // Fill gives a command's own flags, where they were not set, their FTLINT_ variable or else the

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"ftnet/models"
+	"ftnet/models/fault"
 )
 
 func verbatim(text string) (string, error) { return text, nil }
@@ -35,6 +36,14 @@ func oneWordOf[T ~string](choices ...T) func(string) (T, error) {
 		}
 		return word, nil
 	}
+}
+
+// numberFormat takes "file" too, so that a flag can undo the config's.
+func numberFormat(text string) (models.Precision, error) {
+	if strings.EqualFold(strings.TrimSpace(text), string(models.AsFile)) {
+		return models.AsFile, nil
+	}
+	return fault.ParseFormat(text)
 }
 
 func optional[T any](parse func(string) (T, error)) func(string) (*T, error) {

@@ -39,7 +39,11 @@ func (j *Job) settleBudget() error {
 	for k := range max(len(t.Epsilon), len(t.NominalError)) {
 		t.Budget = append(t.Budget, 0-rounding.AddUp(t.NominalError.Of(k), -t.Epsilon.Of(k)))
 	}
-	if t.NominalSource == audit.Recorded && !j.Model.Record.Nominal.Fits(j.Model.Network) {
+	switch {
+	case t.NominalSource != audit.Recorded:
+	case j.Copied() && j.residuals().Rows == 0:
+		j.Unjudged = append(j.Unjudged, "The recorded ε′ is the file's, and not the quantised copy's: add --data FILE with targets, or --nominal-error.")
+	case !j.Model.Record.Nominal.Fits(j.fileNetwork()):
 		j.Unjudged = append(j.Unjudged, "The weights have changed since the recorded ε′ was measured: add --data FILE with targets, or --nominal-error.")
 	}
 	return nil
@@ -60,7 +64,7 @@ func (j *Job) settleNominal() {
 		t.NominalError, t.NominalSetBy, t.NominalSource = recorded.Error, recorded.SetBy, audit.Recorded
 	default:
 		t.NominalError, t.NominalSetBy, t.NominalSource = measured.Error, measured.SetBy, audit.Measured
-		if recorded != nil && !j.schema1 && recorded.Fits(j.Model.Network) {
+		if recorded != nil && !j.schema1 && recorded.Fits(j.fileNetwork()) {
 			keepRecordedNominal(t, recorded)
 		}
 	}

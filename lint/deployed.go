@@ -20,7 +20,10 @@ func (j *Job) settleDeployed() error {
 	if t.Precision = j.precision(); t.Precision == models.AsFile {
 		t.Precision = net.Precision()
 	}
-	t.BeforeHead = j.beforeHead()
+	t.Rounding, t.BeforeHead = net.Rounding(), j.beforeHead()
+	if j.Copied() {
+		t.NumberFormat = j.Settings.NumberFormat
+	}
 	if j.schema1 {
 		return nil
 	}
@@ -87,13 +90,22 @@ func (j *Job) reorderedClasses() string {
 func (a *assembly) caveats() []string {
 	t, own, head := a.Terms, a.job.Model.Network.Precision(), a.job.Model.Network.Head
 	caveats := []string{"in " + string(t.Precision)}
+	whose := "file's"
+	if a.Quantised != nil {
+		whose = "copy's"
+	}
 	switch {
+	case t.Rounding != "":
+		caveats[0] += fmt.Sprintf(" with %s rounding", t.Rounding)
 	case t.Precision == models.Exact:
-		caveats[0] = fmt.Sprintf("in exact arithmetic, not the file's %s", own)
+		caveats[0] = fmt.Sprintf("in exact arithmetic, not the %s %s", whose, own)
 	case t.Precision != own:
-		caveats[0] += fmt.Sprintf(", not the file's %s", own)
+		caveats[0] += fmt.Sprintf(", not the %s %s", whose, own)
 	case own == models.Float64:
 		caveats[0] += " only, not if it is cast to float32"
+	}
+	if a.Quantised != nil {
+		caveats = append(caveats, "about "+a.Quantised.Describe())
 	}
 	classes := a.Data != nil && a.Data.CertifiedAccuracy != nil
 	switch {
@@ -116,9 +128,13 @@ func (a *assembly) caveats() []string {
 // deployedAssumptions spell the caveats out.
 func (a *assembly) deployedAssumptions() (all []string) {
 	t, net := a.Terms, a.job.Model.Network
-	if t.Precision == models.Exact {
+	switch {
+	case t.Rounding != "":
+		all = append(all, audit.IntegerAssumption(t.Rounding), audit.SoundScales,
+			"The theorem's bounds are of the network without its rounding to codes. The proved bounds and the witnesses include it.")
+	case t.Precision == models.Exact:
 		all = append(all, "The claim is about exact arithmetic on the stored weights. A deployment's own rounding is not covered: leave --precision out to add it.")
-	} else {
+	default:
 		all = append(all, fmt.Sprintf("The proved bounds cover any evaluation in %s, summed in any order, with activations that are good to a few roundings. "+
 			"The theorem's bounds are for exact arithmetic, and witnesses are replayed in float64.", t.Precision))
 		if slices.ContainsFunc(net.Nodes, func(node models.Node) bool { _, conv := node.Op.(*op.Conv); return conv }) {

@@ -27,9 +27,9 @@ import (
 // Job is a model, its rows and the question to ask about them.
 type Job struct {
 	Path     string
-	Settings configs.Lint // as given, without what the record adds
-	Model    *modelfile.Model
-	Data     *dataset.Set // nil without rows
+	Settings configs.Lint     // as given, without what the record adds
+	Model    *modelfile.Model // with --number-format, its network is the quantised copy once the rows are read
+	Data     *dataset.Set     // nil without rows
 
 	Terms     audit.Terms // set by [Load]
 	FaultRate *float64    // from the settings, else the record
@@ -43,6 +43,9 @@ type Job struct {
 	deadline     time.Time         // when the run's time limit ends; zero without one
 	statedBox    models.Box        // the box before it was widened to hold the rows
 	outputs      models.Matrix     // fault-free, for each row; filled when first needed
+
+	original        *models.Network // the file's, if Model holds a quantised copy
+	calibrationRows int
 }
 
 // Load reads the model and its rows, and settles the terms.
@@ -73,14 +76,21 @@ func Open(path string, settings configs.Lint) (*Job, error) {
 	if err := job.readModel(); err != nil {
 		return job, err
 	}
+	if err := job.checkArithmetic(); err != nil {
+		return job, fmt.Errorf("%s: %w", path, err)
+	}
 	return job, job.checkReference()
+}
+
+func (j *Job) readOptions() modelfile.Options {
+	given := j.Settings
+	return modelfile.Options{Activations: given.Activations, Select: given.Select, Order: given.LayerOrder, InputShape: given.InputShape, Rounding: given.Rounding}
 }
 
 // readModel gives a file that needs its input's shape that of the rows, with or without an axis for one
 // channel. The shape then joins the settings, so that commands and reports work without the rows.
 func (j *Job) readModel() (err error) {
-	given := j.Settings
-	options := modelfile.Options{Activations: given.Activations, Select: given.Select, Order: given.LayerOrder, InputShape: given.InputShape}
+	given, options := j.Settings, j.readOptions()
 	j.Model, err = modelfile.Read(j.Path, options)
 	if !errors.Is(err, modelfile.ErrNoInputShape) || given.InputShape != nil {
 		return err
@@ -182,12 +192,15 @@ func (j *Job) command(subcommand string, groups configs.LintGroup, more ...strin
 // ReplayCommand is the ftlint eval command that shows a fault set's effect on a row of the data
 // or, with a negative row, on the input.
 func (j *Job) ReplayCommand(row int, input []float64, faults fault.Set) string {
-	groups, arguments := configs.ModelFlags, []string(nil)
-	if row >= 0 {
-		groups, arguments = groups|configs.DataFlags, []string{"--row", fmt.Sprint(j.rowNumber(row))}
+	groups, arguments := configs.ModelFlags|configs.FormatFlags, []string(nil)
+	if row >= 0 || j.calibrationRows > 0 {
+		groups |= configs.DataFlags
 		if j.Settings.Task == "" && j.Model.Record.Task == "" && j.Settings.MinCertifiedAccuracy != nil {
 			arguments = append(arguments, "--task", string(models.Classification))
 		}
+	}
+	if row >= 0 {
+		arguments = append([]string{"--row", fmt.Sprint(j.rowNumber(row))}, arguments...)
 	} else {
 		const perArgument = 4000 // Linux limits one argument to 128 kB
 		for part := range slices.Chunk(input, perArgument) {
@@ -215,6 +228,9 @@ func (j *Job) FileAssumptions() []string {
 	sentences := slices.Clone(j.Model.Assumptions)
 	if j.reference != nil {
 		sentences = append(sentences, j.describeReference())
+	}
+	if j.Copied() {
+		sentences = append(sentences, j.quantisedAssumption())
 	}
 	if j.Data != nil {
 		for _, clause := range j.Data.Assumptions {

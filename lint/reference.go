@@ -3,6 +3,7 @@ package lint
 import (
 	"fmt"
 	"math"
+	"strings"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -15,8 +16,9 @@ import (
 type reference struct {
 	sha256   string
 	rows     int
-	worst    float64 // the largest difference from our outputs
-	confirms bool    // the outputs vary by far more than they differ from ours
+	worst    float64  // the largest difference from our outputs
+	confirms bool     // the outputs vary by far more than they differ from ours
+	reading  []string // for an integer model: see [codeMatch]
 }
 
 // checkReference holds the model against the file that --reference names, if any.
@@ -31,6 +33,9 @@ func (j *Job) checkReference() error {
 	}
 	if set.Targets.Cols == 0 {
 		return fmt.Errorf("--reference: %s has inputs but no outputs: save the arrays x and outputs, or a table with the outputs after the inputs", path)
+	}
+	if net.Integer() {
+		return j.checkCodes(set)
 	}
 	logits := batch.Outputs(net, set.Inputs, nil)
 	worst, err := compareOutputs(net, set, logits)
@@ -59,10 +64,17 @@ func (j *Job) ReferenceSHA256() string {
 func (j *Job) describeReference() string {
 	r, path := j.reference, j.Settings.Reference
 	shown := fmt.Sprintf("The model as read gives the outputs of the reference %s, to within %.2g on its %d rows.", path, r.worst, r.rows)
+	if j.fileNetwork().Integer() {
+		shown = fmt.Sprintf("The model as read gives the very codes of the reference %s on its %d rows%s.", path, r.rows, afterCommas(r.reading))
+	}
 	if !r.confirms {
 		shown = fmt.Sprintf("The outputs of the reference %s vary too little to confirm anything.", path)
 	}
 	return fmt.Sprintf("%s Its SHA-256 is %s.", shown, r.sha256)
+}
+
+func afterCommas(clauses []string) string {
+	return strings.Join(append([]string{""}, clauses...), ", ")
 }
 
 func (j *Job) mismatchCure() string {

@@ -17,10 +17,18 @@ import (
 
 // ReadData reads the rows that the settings name. Without any, it looks for the rows that the
 // model's record says it is judged on, and leaves Data nil if they are not to be found.
+// It then applies any --number-format.
 func (j *Job) ReadData() error { return j.ReadDataAt("", "") }
 
 // ReadDataAt reads the data and labels from other places than their names say, if those are given.
-func (j *Job) ReadDataAt(dataAt, labelsAt string) (err error) {
+func (j *Job) ReadDataAt(dataAt, labelsAt string) error {
+	if err := j.readRows(dataAt, labelsAt); err != nil {
+		return err
+	}
+	return j.quantise()
+}
+
+func (j *Job) readRows(dataAt, labelsAt string) (err error) {
 	if j.Settings.Data != "" {
 		j.source = models.DataSource{Source: j.Settings.Data, Labels: j.Settings.Labels}
 		j.Data, err = dataset.Load(cmp.Or(dataAt, j.source.Source), j.dataOptions(cmp.Or(labelsAt, j.source.Labels)))
@@ -30,7 +38,7 @@ func (j *Job) ReadDataAt(dataAt, labelsAt string) (err error) {
 		return j.checkAxes(j.Data, j.source.Source)
 	}
 	recorded := j.Model.Record.Data
-	if recorded == nil || j.knownTask() != models.Classification && j.statedScope() != configs.DataScope {
+	if recorded == nil || j.knownTask() != models.Classification && j.statedScope() != configs.DataScope && !j.wantsCopy() {
 		return nil
 	}
 	if !(recorded.Holdout >= 0 && recorded.Holdout < 1) {

@@ -14,6 +14,9 @@ import (
 
 // Settle fills in the terms: each from the settings, else the record, else its default.
 func (j *Job) Settle() error {
+	if err := j.quantise(); err != nil {
+		return err
+	}
 	j.Terms = audit.Terms{
 		Task:                 cmp.Or(j.knownTask(), models.Regression),
 		Epsilon:              either(j.Settings.Epsilon, j.recorded().Epsilon),
@@ -25,7 +28,7 @@ func (j *Job) Settle() error {
 	} else if j.labelled() {
 		j.Terms.Task = models.Classification
 	}
-	for _, step := range []func() error{j.settleFaults, j.settleScope, j.settleBox, j.settleBudget, j.settleAccuracy, j.settleDeployed, j.settleRows} {
+	for _, step := range []func() error{j.checkPrecision, j.settleFaults, j.settleScope, j.settleBox, j.settleBudget, j.settleAccuracy, j.settleDeployed, j.settleRows} {
 		if err := step(); err != nil {
 			return fmt.Errorf("%s: %w", j.Path, err)
 		}

@@ -3,6 +3,7 @@ package models
 import (
 	"errors"
 	"math"
+	"slices"
 )
 
 // Coding says how numbers are held in memory. In an integer format, code q stands for Scale·(q − Zero).
@@ -73,6 +74,13 @@ type Quantised interface {
 
 // Integer reports whether the network computes in integers.
 func (n *Network) Integer() bool { return n.Rounding() != "" }
+
+// Coded reports whether the network holds any codes, as one does whose weights alone are quantised.
+func (n *Network) Coded() bool {
+	return n.Integer() || slices.ContainsFunc(n.Nodes, func(node Node) bool {
+		return slices.ContainsFunc(node.Op.Parameters(), func(p *Parameter) bool { return p.Codings != nil })
+	})
+}
 
 // Rounding is how an integer network turns sums into codes. It is empty for any other.
 func (n *Network) Rounding() Rounding {

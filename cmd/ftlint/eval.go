@@ -22,12 +22,12 @@ import (
 )
 
 type evalFlags struct {
-	input           []float64
-	row             int
-	hasRow, head    bool
-	crashes, faults []string
-	trial           trialFlags
-	output          string
+	input                 []float64
+	row                   int
+	hasRow, hasData, head bool
+	crashes, faults       []string
+	trial                 trialFlags
+	output                string
 }
 
 func (a *app) evalCommand() *cobra.Command {
@@ -44,9 +44,7 @@ With faults, it also says on standard error how far they moved. Layers count fro
   ftlint eval model.pt --input=0.5,-1 --fault 2:0:17          the connection from 1:17 to 2:0 is cut`,
 		Args: arguments(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			if f.hasRow = cmd.Flags().Changed("row"); f.input != nil && (f.hasRow || cmd.Flags().Changed("data")) {
-				return errors.New("give --input, or --data and --row, but not both")
-			}
+			f.hasRow, f.hasData = cmd.Flags().Changed("row"), cmd.Flags().Changed("data")
 			return a.eval(paths[0], f)
 		},
 	}
@@ -58,7 +56,7 @@ With faults, it also says on standard error how far they moved. Layers count fro
 	flags.BoolVar(&f.head, "head", false, "print what the model returns, after its head and any scaling")
 	flags.StringVarP(&f.output, "output", "o", standardOutput, "write the CSV to `FILE`")
 	f.trial.define(cmd)
-	configs.AddLintFlags(flags, configs.ModelFlags|configs.DataFlags)
+	configs.AddLintFlags(flags, configs.ModelFlags|configs.FormatFlags|configs.DataFlags)
 	return cmd
 }
 
@@ -67,6 +65,9 @@ func (a *app) eval(path string, f evalFlags) error {
 	if err != nil {
 		return err
 	}
+	if f.input != nil && (f.hasRow || f.hasData && settings.NumberFormat != models.Int8) { // int8 sets its scales on the data
+		return errors.New("give --input, or --data and --row, but not both")
+	}
 	job, err := lint.Open(path, settings)
 	if err != nil {
 		return err
@@ -74,12 +75,12 @@ func (a *app) eval(path string, f evalFlags) error {
 	if err := a.checkOutputs([]output{{path: f.output}}, settings, path); err != nil {
 		return err
 	}
-	net := job.Model.Network
-	faults, err := f.faultSet(net)
+	rows, err := f.rows(job)
 	if err != nil {
 		return err
 	}
-	rows, err := f.rows(job)
+	net := job.Model.Network
+	faults, err := f.faultSet(net)
 	if err != nil {
 		return err
 	}
@@ -124,15 +125,18 @@ func (f evalFlags) faultSet(net *models.Network) (fault.Set, error) {
 }
 
 func (f evalFlags) rows(job *lint.Job) (models.Matrix, error) {
+	if f.input == nil || job.Settings.NumberFormat != "" {
+		if err := job.ReadData(); err != nil {
+			return models.Matrix{}, err
+		}
+	}
 	if inputs := job.Model.Network.Inputs(); f.input != nil {
 		if len(f.input) != inputs || slices.ContainsFunc(f.input, func(x float64) bool { return !models.Finite(x) }) {
 			return models.Matrix{}, fmt.Errorf("--input has %s, and %s takes %s", figure.Count(len(f.input), "value"), job.Path, figure.Count(inputs, "finite number"))
 		}
 		return models.Matrix{Rows: 1, Cols: inputs, Values: f.input}, nil
 	}
-	switch err := job.ReadData(); {
-	case err != nil:
-		return models.Matrix{}, err
+	switch {
 	case job.Data == nil:
 		return models.Matrix{}, errors.New("there is nothing to evaluate: add --data FILE or --input=VALUES")
 	case !f.hasRow:

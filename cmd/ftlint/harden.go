@@ -57,6 +57,27 @@ The verdict and the exit status come from linting the written file.`,
 	return cmd
 }
 
+// loadToHarden reads a model as its file has it, whatever number format the config names.
+func (a *app) loadToHarden(path string) (*lint.Job, error) {
+	settings, err := a.source.For(path)
+	if err != nil {
+		return nil, err
+	}
+	settings.NumberFormat = ""
+	job, err := lint.Open(path, settings)
+	if err != nil {
+		return nil, err
+	}
+	if job.Model.Network.Coded() {
+		return nil, fmt.Errorf("%s is quantised, and harden cannot share an integer weight exactly between copies: "+
+			"harden the float model that it was made from, and quantise the result", path)
+	}
+	if err := job.ReadData(); err != nil {
+		return nil, err
+	}
+	return job, job.Settle()
+}
+
 func (a *app) harden(ctx context.Context, path string, f hardenFlags) error {
 	format, err := report.ParseFormat(f.format)
 	if err != nil || format != report.Table && format != report.JSON {
@@ -66,7 +87,7 @@ func (a *app) harden(ctx context.Context, path string, f hardenFlags) error {
 		return errors.New("name the file to write, as in: --output hardened.onnx")
 	}
 	started := time.Now()
-	job, err := a.load(path)
+	job, err := a.loadToHarden(path)
 	if err != nil {
 		return err
 	}

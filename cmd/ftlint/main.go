@@ -17,7 +17,6 @@ import (
 	"ftnet/internal/program"
 	"ftnet/internal/progress"
 	"ftnet/internal/version"
-	"ftnet/lint"
 	"ftnet/lint/prove"
 	"ftnet/lint/report"
 )
@@ -88,15 +87,6 @@ func (a *app) readSettings(cmd *cobra.Command, _ []string) (err error) {
 		return err
 	}
 	return a.source.Fill("trials", "exhaustive", "extra-neurons")
-}
-
-// load resolves a model's settings, and reads the model, its rows, box, task and budget.
-func (a *app) load(path string) (*lint.Job, error) {
-	settings, err := a.source.For(path)
-	if err != nil {
-		return nil, err
-	}
-	return lint.Load(path, settings)
 }
 
 // proofProgress shows a prover's progress on standard error. Call done when the proof ends.

@@ -66,6 +66,7 @@ func addCompletions(root *cobra.Command) {
 	_ = root.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(report.Formats(), cobra.ShellCompDirectiveNoFileComp))
 	for flag, words := range map[string][]string{
 		"activation": models.ActivationNames(), "fault-model": fault.ModelNames(), "precision": {"file", "exact", "float32"},
+		"rounding": {"double", "single", "float"}, "number-format": {"file", "float32", "float16", "bfloat16", "int8"},
 		"fault-unit": {string(fault.NeuronUnit), string(fault.ChannelUnit)},
 		"scope":      {configs.DomainScope, configs.DataScope}, "task": {string(models.Regression), string(models.Classification)},
 	} {

@@ -40,6 +40,9 @@ func For(a *audit.Case) audit.Advice {
 	if a.Chain { // fttrain builds no other network
 		advice.Retrain, advice.Next = retrainLines(a), "retrain with the config lines below."
 	}
+	if a.Weighed.Coded() {
+		advice.Next = strings.TrimSuffix(strings.Replace(advice.Next, "retrain it", "retrain", 1), ".") + ", and quantise the result."
+	}
 	if advice.Harden != "" {
 		advice.Next = fmt.Sprintf("split the %ss that matter with ftlint harden, or %s", cmp.Or(t.Unit, fault.NeuronUnit), advice.Next)
 	}
@@ -102,13 +105,16 @@ func UnboundedCure(a *audit.Case) string {
 
 func boundedActivations(a *audit.Case) bool {
 	return !slices.ContainsFunc(a.Weighed.All, func(t models.Layer) bool {
-		return !t.Output && !a.Weighed.Node(t.Node).Activation.Range().Bounded()
+		return !t.Output && !a.Weighed.Node(t.Node).Range().Bounded()
 	})
 }
 
-// HardenCommand is empty where splitting neurons cannot help.
+// HardenCommand is empty where splitting neurons cannot help, or harden does not take the network.
 func HardenCommand(a *audit.Case) string {
 	t := a.Terms
+	if a.Quantised != nil || a.Weighed.Coded() {
+		return ""
+	}
 	if t.Budget != nil && slices.Min(t.Budget) <= 0 || a.TooInaccurate() || UnboundedCure(a) != "" {
 		return ""
 	}

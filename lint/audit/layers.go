@@ -99,7 +99,9 @@ func IsChain(net *models.Network) bool {
 	first := slices.IndexFunc(net.Nodes, func(node models.Node) bool { return node.Op.Role() == models.Weighs }) + 1
 	for i := first; i <= len(net.Nodes); i++ {
 		node := net.Node(i)
-		if _, connected := node.Op.(models.Connected); !connected || i > first && !slices.Equal(node.From, []int{i - 1}) {
+		_, connected := node.Op.(models.Connected)
+		part := net.Integer() && (node.Op.Role() == models.Adjusts || node.Op.Role() == models.Activates) // of an integer layer
+		if !connected && !part || i > first && !slices.Equal(node.From, []int{i - 1}) {
 			return false
 		}
 	}

@@ -31,6 +31,8 @@ type Result struct {
 	Activations []string `json:"activations"`
 	Head        *string  `json:"head"`
 	Hardened    bool     `json:"hardened,omitempty"` // its copies of neurons must fail independently
+	// Quantised is set if the result is about a copy that --number-format made.
+	Quantised *Quantised `json:"quantised,omitempty"`
 
 	Terms       *Terms       `json:"terms"`
 	Layers      []Layer      `json:"layers"`
@@ -106,7 +108,10 @@ type Terms struct {
 	Task models.Task `json:"task"`
 	fault.Hypothesis
 	Scope     string           `json:"scope"`
-	Precision models.Precision `json:"precision"` // never [models.AsFile], but the format that it stands for
+	Precision models.Precision `json:"precision"`          // never [models.AsFile], but the format that it stands for
+	Rounding  models.Rounding  `json:"rounding,omitempty"` // of an integer network
+	// NumberFormat is that of the quantised copy, if the question is not about the file.
+	NumberFormat models.Precision `json:"number_format,omitempty"`
 	// BeforeHead says that the model has a head, and that errors are of the logits before it.
 	BeforeHead bool `json:"before_head,omitempty"`
 

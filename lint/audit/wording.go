@@ -28,6 +28,20 @@ func (t Terms) Describe(count fault.Count) string {
 	return "at most " + text
 }
 
+// SoundScales is assumed of every network that holds codes.
+const SoundScales = "Quantisation scales and zero points, clipping limits, and any scaling of inputs and outputs do not fail."
+
+// IntegerAssumption names the arithmetic of an integer network.
+func IntegerAssumption(rounding models.Rounding) string {
+	how := map[models.Rounding]string{
+		models.DoubleRounding: "as TensorFlow Lite's reference kernels and TensorFlow Lite Micro do",
+		models.SingleRounding: "as TensorFlow Lite does when built with TFLITE_SINGLE_ROUNDING",
+		models.FloatRounding:  "as ONNX defines it",
+	}[rounding]
+	return fmt.Sprintf("The network runs in int8 with 32-bit sums, which become codes by %s rounding, %s. "+
+		"A device that rounds otherwise is not covered: --reference shows whether it does.", rounding, how)
+}
+
 // SiteName is what can fail: "neuron", "channel" or "connection".
 func (t Terms) SiteName() string {
 	if t.Model.OnSynapses() {

@@ -172,7 +172,7 @@ func (s *Settings) checkUsed(plan *inject.Plan) error {
 		flag string
 		fits func(fault.Model) bool
 	}{
-		{"number-format", has(fault.Flip)}, {"bits", has(fault.Flip)}, {"noise", has(fault.Noise)}, {"stuck-at", has(fault.Stuck)},
+		{"bits", has(fault.Flip)}, {"noise", has(fault.Noise)}, {"stuck-at", has(fault.Stuck)},
 		{"capacity", has(fault.AnyValue)}, {"fault-unit", onNeurons}, {"weight-faults", onOthers}, {"weight-fault-rate", onOthers},
 	} {
 		if s.Given[need.flag] && !slices.ContainsFunc(plan.Sources, func(h fault.Hypothesis) bool { return need.fits(h.Model) }) {
@@ -219,10 +219,7 @@ func (s *Settings) addDetails(plan *inject.Plan, job *lint.Job) (err error) {
 		}
 	}
 	if plan.Has(fault.Flip) {
-		if plan.Format, err = fault.ParseFormat(s.NumberFormat); err != nil {
-			return fmt.Errorf("--number-format: %w", err)
-		}
-		if plan.Bits, err = plan.Format.ParseBits(s.Bits); err != nil {
+		if err := plan.ChooseBits(job.Model.Network, s.Bits); err != nil {
 			return fmt.Errorf("--bits: %w", err)
 		}
 	}

@@ -17,13 +17,16 @@ import (
 
 // A recipe is a plan with a schema, which stands for how a trial's faults follow from the seed.
 // The first is for single neurons and for weights with all scaling folded in. It is still written
-// wherever that makes no difference.
-const foldedRecipe, storedRecipe = 1, 2
+// wherever that makes no difference. The third is for a network that is quantised as a whole.
+const foldedRecipe, storedRecipe, quantisedRecipe = 1, 2, 3
 
-func recipe(r *inject.Result) string {
+func (s *Study) recipe(r *inject.Result) string {
 	schema := foldedRecipe
 	if r.Unfolded || r.Plan.Sites != nil || slices.ContainsFunc(r.Plan.Sources, func(s fault.Hypothesis) bool { return s.Unit != "" }) {
 		schema = storedRecipe
+	}
+	if s.NumberFormat != "" {
+		schema = quantisedRecipe
 	}
 	plan, _ := json.Marshal(r.Plan) // a valid plan has only finite numbers
 	return fmt.Sprintf(`{"schema":%d,%s`, schema, plan[1:])
@@ -34,7 +37,7 @@ func (s *Study) ReplayCommand(r *inject.Result, trial inject.Trial) string {
 	command, faults := append(slices.Clone(s.Eval), "--row", fmt.Sprint(trial.Row)), strings.Join(trial.Faults, ",")
 	switch {
 	case !trial.Plain:
-		command = append(command, "--trial", fmt.Sprint(trial.Number), "--campaign", recipe(r))
+		command = append(command, "--trial", fmt.Sprint(trial.Number), "--campaign", s.recipe(r))
 	case len(r.Plan.Sources) == 1 && r.Plan.Sources[0].Model == fault.Crash:
 		command = append(command, "--crash", faults)
 	default:
@@ -49,11 +52,19 @@ func Replay(job *lint.Job, recipe string, trial int64, from, to int) (models.Mat
 	var version struct{ Schema int }
 	var plan inject.Plan
 	err := errors.Join(json.Unmarshal([]byte(recipe), &version), json.Unmarshal([]byte(recipe), &plan))
-	if newer := checkSchema(version.Schema, storedRecipe); newer != nil {
+	if newer := checkSchema(version.Schema, quantisedRecipe); newer != nil {
 		return models.Matrix{}, fmt.Errorf("--campaign: %w", newer)
 	}
 	if err != nil || version.Schema < foldedRecipe {
 		return models.Matrix{}, errors.New("--campaign: it is not as ftlint inject printed it: copy the whole command, with its quotes")
+	}
+	switch quantised := version.Schema == quantisedRecipe; {
+	case !quantised && plan.Format == models.Int8:
+		return models.Matrix{}, errors.New("--campaign: it is from ftlint 0.1.0, whose int8 rounded only the value that was hit: replay it with that release, or run the campaign again")
+	case !quantised && numberFormat(job) != "":
+		return models.Matrix{}, errors.New("--campaign: it ran on a network that was not quantised: name the float model, with --number-format file")
+	case quantised && numberFormat(job) == "":
+		return models.Matrix{}, errors.New("--campaign: it ran on a quantised network: copy the whole command, with its --number-format")
 	}
 	net := job.Model.Network
 	if version.Schema == foldedRecipe {

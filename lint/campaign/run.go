@@ -97,7 +97,7 @@ func newStudy(job *lint.Job, s *Settings) *Study {
 		Tool: version.Number, Model: File{Path: job.Path, SHA256: job.Model.SHA256}, Data: File{Path: source.Source, SHA256: data.SHA256},
 		Widths: net.Widths(), Activations: audit.ActivationNames(net),
 		Assumptions: job.FileAssumptions(), Confidence: s.Confidence, Critical: s.Top,
-		Eval: append([]string{"ftlint", "eval", path}, job.Settings.Arguments(configs.ModelFlags|configs.DataFlags)...),
+		Eval: append([]string{"ftlint", "eval", path}, job.Settings.Arguments(configs.ModelFlags|configs.FormatFlags|configs.DataFlags)...),
 	}
 	if !job.MeasuredNetwork().Head.None() {
 		study.Eval = append(study.Eval, "--head")
@@ -108,7 +108,13 @@ func newStudy(job *lint.Job, s *Settings) *Study {
 	if job.Model.Record.Hardened {
 		study.Hardened, study.Assumptions = true, append(study.Assumptions, Independence)
 	}
-	if inject.HasConstants(net) {
+	study.NumberFormat, study.Quantised, study.Rounding = numberFormat(job), job.DescribeQuantised(), net.Rounding()
+	if net.Integer() {
+		study.Assumptions = append(study.Assumptions, audit.IntegerAssumption(study.Rounding))
+	}
+	if net.Coded() {
+		study.Assumptions = append(study.Assumptions, audit.SoundScales)
+	} else if inject.HasConstants(net) {
 		study.Assumptions = append(study.Assumptions, constants)
 	}
 	if !audit.IsChain(net) {
@@ -116,6 +122,17 @@ func newStudy(job *lint.Job, s *Settings) *Study {
 	}
 	study.LayerNames = layerNames(net)
 	return study
+}
+
+// numberFormat is empty for the floats of a file.
+func numberFormat(job *lint.Job) models.Precision {
+	switch {
+	case job.Copied():
+		return job.Settings.NumberFormat
+	case job.Model.Network.Coded():
+		return models.Int8
+	}
+	return ""
 }
 
 // layerNames is nil if the file names no layer.

@@ -21,8 +21,8 @@ type Settings struct {
 	EachLayer        bool
 	PerRow           bool
 
-	NumberFormat, Bits, Noise string
-	StuckAt                   float64
+	Bits, Noise string
+	StuckAt     float64
 
 	Trials             int64
 	Exhaustive         bool

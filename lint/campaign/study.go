@@ -6,7 +6,9 @@ import (
 	"os"
 	"slices"
 
+	"ftnet/lint/audit"
 	"ftnet/lint/inject"
+	"ftnet/models"
 )
 
 // The versions of the JSON. A study has the earliest that can describe it, so that a program which
@@ -36,6 +38,11 @@ type Study struct {
 	Hardened    bool     `json:"hardened,omitempty"` // every format then states [Independence]
 	Confidence  float64  `json:"confidence"`
 
+	// NumberFormat is set for a network that holds codes, and for a quantised copy, which Quantised then describes.
+	NumberFormat models.Precision `json:"number_format,omitempty"`
+	Quantised    *audit.Quantised `json:"quantised,omitempty"`
+	Rounding     models.Rounding  `json:"rounding,omitempty"` // of an integer network
+
 	Critical int      `json:"-"` // how many neurons to rank
 	Eval     []string `json:"-"` // the ftlint eval command that opens the model and the rows
 	// Campaigns are all whole, or all the same shard.
@@ -62,7 +69,7 @@ func (s *Study) LayerName(l int) string {
 // Schema is the version of the study's JSON.
 func (s *Study) Schema() int {
 	switch first := s.Campaigns[0]; {
-	case slices.ContainsFunc(s.Campaigns, func(t *inject.Totals) bool { return t.Unfolded || t.Plan.Sites != nil || t.Channels != nil }):
+	case s.NumberFormat != "", slices.ContainsFunc(s.Campaigns, func(t *inject.Totals) bool { return t.Unfolded || t.Plan.Sites != nil || t.Channels != nil }):
 		return graphSchema
 	case first.Head != "":
 		return headSchema
@@ -126,7 +133,7 @@ func (s *Study) inputs() string {
 	if s.Labels != nil {
 		labels = s.Labels.SHA256
 	}
-	return fmt.Sprint(s.Model.SHA256, s.Data.SHA256, labels, s.Widths, s.Activations, len(s.Campaigns))
+	return fmt.Sprint(s.Model.SHA256, s.Data.SHA256, labels, s.Widths, s.Activations, s.NumberFormat, s.Rounding, len(s.Campaigns))
 }
 
 // Merge reads the JSON of every shard of a study, in any order, and gives the whole.
@@ -138,7 +145,7 @@ func Merge(paths []string) (*Study, error) {
 			return nil, err
 		}
 		if shards = append(shards, shard); shard.inputs() != shards[0].inputs() {
-			return nil, fmt.Errorf("%s is about another model, other data or other campaigns than %s", path, paths[0])
+			return nil, fmt.Errorf("%s is about another model, number format or rounding, other data or other campaigns than %s", path, paths[0])
 		}
 	}
 	whole := *slices.MinFunc(shards, func(a, b *Study) int { return a.Campaigns[0].Shard.Index - b.Campaigns[0].Shard.Index })

@@ -106,7 +106,7 @@ func (d *drawer) locate(hits []changes.Hit, p *pool, b *block, sites []int, star
 	for _, site := range sites {
 		index, mask := site-start, uint32(0)
 		if flips {
-			index, mask = index/len(d.bits), 1<<(d.bits[index%len(d.bits)]&31)
+			index, mask = index/len(b.bits), 1<<(b.bits[index%len(b.bits)]&31)
 		}
 		if index == previous {
 			hits[n-1].Flips |= mask
@@ -136,17 +136,17 @@ func (d *drawer) fill(hits []changes.Hit, effect fault.Effect, b *block) {
 		}
 		return
 	}
-	damage := fault.Damage{Effect: effect, Value: d.StuckAt, Coding: d.coding(b.largest)}
 	for i := range hits {
-		h, healthy := &hits[i], 0.0
+		h := &hits[i]
 		index := int(h.To)*b.perUnit + int(h.From)
-		switch effect {
+		switch coding := b.coding(index); effect {
 		case fault.AnyValue:
 			values := b.ranges[index%len(b.ranges)]
-			damage.Value = values.Clamp(values.Mid() + (2*d.rng.Float64()-1)*(values.Hi/2-values.Lo/2))
+			h.Value = heldWithin(coding, values.Clamp(values.Mid()+(2*d.rng.Float64()-1)*(values.Hi/2-values.Lo/2)), d.Capacity())
 		case fault.Flip:
-			healthy, damage.Flips = b.stored[index], h.Flips
+			h.Value = coding.Flip(b.stored[index], h.Flips)
+		default:
+			h.Value = heldWithin(coding, d.StuckAt, 0)
 		}
-		h.Value = damage.Apply(healthy)
 	}
 }

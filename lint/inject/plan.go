@@ -32,12 +32,16 @@ type Plan struct {
 
 	// InputRange, in the form of [models.ParseBox], limits a Byzantine input, or a connection from one,
 	// where there is no capacity. Empty means the extent of the rows.
-	InputRange    string           `json:"input_range,omitempty"`
-	StuckAt       float64          `json:"stuck_at,omitempty"`
-	Noise         float64          `json:"noise,omitempty"`          // the standard deviation added to a weight
-	RelativeNoise bool             `json:"relative_noise,omitempty"` // Noise is a share of each weight
-	Format        models.Precision `json:"number_format,omitempty"`
-	Bits          []int            `json:"bits,omitempty"` // which may flip; none means all
+	InputRange    string  `json:"input_range,omitempty"`
+	StuckAt       float64 `json:"stuck_at,omitempty"`
+	Noise         float64 `json:"noise,omitempty"`          // the standard deviation added to a weight
+	RelativeNoise bool    `json:"relative_noise,omitempty"` // Noise is a share of each weight
+
+	// Format is what every float site is held in when its bits flip. Under int8 and [models.AsFile], each site has its own coding.
+	Format models.Precision `json:"number_format,omitempty"`
+	// Bits and Fields say which bits may flip, in the sites that have them. Neither means all. See [Plan.ChooseBits].
+	Bits   []int    `json:"bits,omitempty"`
+	Fields []string `json:"bit_fields,omitempty"`
 
 	// PerRow draws fresh faults for each row. Otherwise a trial's faults last for all rows.
 	PerRow bool  `json:"per_row,omitempty"`
@@ -117,7 +121,7 @@ func (p *Plan) validate(a *atlas) error {
 			return fmt.Errorf("layer %d cannot fail: these faults occur in %s", l, describeLayers(layers))
 		}
 	}
-	return errors.Join(p.validateSites(), p.validateBits())
+	return p.validateSites()
 }
 
 func describeLayers(layers []int) string {
@@ -155,21 +159,6 @@ func (p *Plan) validateSites() error {
 		case !p.Aims(kind.Target()):
 			return fmt.Errorf("%s faults do not strike %s: add --fault-model %s", p.Sources[0].Model, kind,
 				fault.Choices(func(m fault.Model) bool { return m.Target() == kind.Target() }))
-		}
-	}
-	return nil
-}
-
-func (p *Plan) validateBits() error {
-	if !p.Has(fault.Flip) {
-		return nil
-	}
-	if !slices.Contains(fault.Formats(), p.Format) {
-		return fmt.Errorf("%q is not a number format", p.Format)
-	}
-	for _, bit := range p.Bits {
-		if bit < 0 || bit >= p.Format.Bits() {
-			return fmt.Errorf("%s has no bit %d: its bits are 0 to %d, the sign", p.Format, bit, p.Format.Bits()-1)
 		}
 	}
 	return nil

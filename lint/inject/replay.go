@@ -100,7 +100,7 @@ func (n *struckNetwork) misreport(node int, _, values []float64) {
 	for _, h := range n.neurons[node] {
 		damage := fault.Damage{Effect: fault.Stuck, Value: h.Value}
 		if h.Kind == changes.FlipNeuron {
-			damage = fault.Damage{Effect: fault.Flip, Flips: h.Flips, Coding: n.coding(n.largest[node])}
+			damage = fault.Damage{Effect: fault.Flip, Flips: h.Flips, Coding: n.valuesCoding(n.net, node)}
 		}
 		for j, end := h.Neurons(n.net); j < end; j++ {
 			values[j] = damage.Apply(values[j] + 0) // adding 0 turns −0 into 0

@@ -4,12 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sync"
-
-	"gonum.org/v1/gonum/floats"
 
 	"ftnet/models"
-	"ftnet/models/batch"
 	"ftnet/models/changes"
 	"ftnet/models/fault"
 )
@@ -18,10 +14,8 @@ import (
 type sampler struct {
 	Plan
 	*atlas
-	pools   []pool
-	bits    []int
-	largest []float64 // by node, the value that int8's 127 stands for
-	work    int       // the multiply-adds of the nodes with weights, which any scaling outside the network leaves the same
+	pools []pool
+	work  int // the multiply-adds of the nodes with weights, which any scaling outside the network leaves the same
 }
 
 func newSampler(net *models.Network, rows models.Matrix, plan Plan) (*sampler, error) {
@@ -29,12 +23,10 @@ func newSampler(net *models.Network, rows models.Matrix, plan Plan) (*sampler, e
 	if err := plan.validate(a); err != nil {
 		return nil, err
 	}
-	s := &sampler{Plan: plan, atlas: a, work: work(net), bits: slices.Compact(slices.Sorted(slices.Values(plan.Bits)))}
-	if s.bits == nil {
-		for bit := range plan.Format.Bits() {
-			s.bits = append(s.bits, bit)
-		}
+	if err := plan.validateBits(a); err != nil {
+		return nil, err
 	}
+	s := &sampler{Plan: plan, atlas: a, work: work(net)}
 	for _, source := range plan.Sources {
 		if err := s.addPools(source); err != nil {
 			return nil, err
@@ -50,7 +42,6 @@ func newSampler(net *models.Network, rows models.Matrix, plan Plan) (*sampler, e
 		}
 		s.Trials = int64(total)
 	}
-	s.calibrate(rows)
 	return s, s.limitValues(rows)
 }
 
@@ -65,10 +56,7 @@ func work(net *models.Network) (total int) {
 
 // addPools makes one pool of all the source's layers, or one for each if it counts by layer.
 func (s *sampler) addPools(source fault.Hypothesis) error {
-	first, sitesPerValue, total := len(s.pools), 1, 0
-	if source.Model.Effect() == fault.Flip {
-		sitesPerValue = len(s.bits)
-	}
+	first, total := len(s.pools), 0
 	var layers [][]int // by pool
 	for i, l := range s.countedLayers(&s.Plan, source.Model) {
 		if len(s.Layers) > 0 && !slices.Contains(s.Layers, l) {
@@ -80,7 +68,12 @@ func (s *sampler) addPools(source fault.Hypothesis) error {
 		p, own := &s.pools[len(s.pools)-1], grow(&layers, len(s.pools)-1-first)
 		*own = append(*own, l)
 		for _, b := range s.blocks(&s.Plan, source.Behaviour, l) {
-			p.blocks, p.ends, total = append(p.blocks, b), append(p.ends, p.sites()+b.size*sitesPerValue), total+b.size
+			sites := b.size
+			if source.Model.Effect() == fault.Flip {
+				b.bits = s.bitsOf(b.coding(0).Format)
+				sites *= len(b.bits)
+			}
+			p.blocks, p.ends, total = append(p.blocks, b), append(p.ends, p.sites()+sites), total+sites
 		}
 		if source.Count != nil {
 			p.count = source.Count.In(i + 1)
@@ -108,6 +101,8 @@ func (s *sampler) explainNoSites(model fault.Model) error {
 		missing = "no fully connected layer, and only their connections fail"
 	case model.Target() == fault.OnWeight && !s.Strikes(Weights):
 		missing = "no biases in the file"
+	case model.Effect() == fault.Flip && (s.Bits != nil || s.Fields != nil):
+		missing = "no value with those --bits"
 	}
 	return fmt.Errorf("%s faults have nothing to strike: %s has %s", model, where, missing)
 }
@@ -119,37 +114,6 @@ func (s *sampler) eachBlock(visit func(fault.Model, *block)) {
 			visit(p.model, &p.blocks[i])
 		}
 	}
-}
-
-// calibrate finds int8's scales: each tensor's largest value, and each node's on the rows.
-func (s *sampler) calibrate(rows models.Matrix) {
-	s.largest = make([]float64, len(s.net.Nodes)+1)
-	if s.Format != models.Int8 {
-		return
-	}
-	last := -1
-	s.eachBlock(func(_ fault.Model, b *block) {
-		b.largest = floats.Norm(b.stored, math.Inf(1))
-		if b.first.Kind == changes.FlipNeuron {
-			last = max(last, int(b.first.Node))
-		}
-	})
-	if last < 0 {
-		return
-	}
-	var mutex sync.Mutex
-	batch.Each(s.net, last, rows, nil, func(_, _ int, tile *batch.Tile[float64]) {
-		for i, values := range tile.Values[:last+1] {
-			largest := floats.Norm(values, math.Inf(1))
-			mutex.Lock()
-			s.largest[i] = max(s.largest[i], largest)
-			mutex.Unlock()
-		}
-	})
-}
-
-func (s *sampler) coding(largest float64) models.Coding {
-	return models.Coding{Format: s.Format, Scale: max(largest/127, math.SmallestNonzeroFloat64)}
 }
 
 // NeedsBox reports whether Byzantine values are drawn from the inputs' ranges.
@@ -175,7 +139,7 @@ func (s *sampler) limitValues(rows models.Matrix) (err error) {
 			b.ranges = []models.Interval{model.Effect().Enclose(models.Interval{}, s.Capacity())}
 		case node == 0:
 			b.ranges = box
-		case model.OnSynapses():
+		case model.OnSynapses(), b.layer == 0:
 			b.ranges = fault.Senders(s.net, box, node)
 		default:
 			b.ranges = []models.Interval{s.net.Node(node).Range()}
@@ -217,9 +181,10 @@ func (s *sampler) setsAtOnce(rows int) int {
 
 // scope is what the fault sets can hold.
 func (s *sampler) scope() changes.Scope {
-	scope := changes.Scope{Sums: make([]bool, len(s.largest)), Neurons: make([]bool, len(s.largest)), NeuronsOnlyCrash: true}
-	for i := 0; i < len(s.largest) && s.Has(fault.Flip); i++ {
-		scope.Codings = append(scope.Codings, s.coding(s.largest[i]))
+	nodes := len(s.net.Nodes) + 1
+	scope := changes.Scope{Sums: make([]bool, nodes), Neurons: make([]bool, nodes), NeuronsOnlyCrash: true}
+	for i := 0; i < nodes && s.Has(fault.Flip); i++ {
+		scope.Codings = append(scope.Codings, s.valuesCoding(s.net, i))
 	}
 	s.eachBlock(func(model fault.Model, b *block) {
 		if b.first.OnNeuron() {

@@ -62,8 +62,17 @@ type block struct {
 	perUnit int       // the sites that share a To
 	stored  []float64 // the tensor's values
 
-	largest float64           // the magnitude that int8's 127 stands for
+	codings []models.Coding   // each serves an equal run of the values
+	bits    []int             // that may flip in each value
 	ranges  []models.Interval // of Byzantine values, by sender or input; one serves all
+}
+
+// coding is how a value of the block is held.
+func (b *block) coding(index int) models.Coding {
+	if len(b.codings) == 1 {
+		return b.codings[0]
+	}
+	return b.codings[index/(b.size/len(b.codings))]
 }
 
 // atlas says where a network's sites are. The inputs are layer 0.
@@ -74,6 +83,9 @@ type atlas struct {
 	output int    // the layer of the outputs, which is one of its own unless the last layer gives them all
 	owner  []int  // by node: the layer that it is part of, or else leads to
 	inside []bool // by node: it is part of its layer, so its outputs are in the places of the neurons
+
+	// The nodes that hold the inputs and the outputs. In an integer network they are the first and the last codes.
+	inputs, outputs []int
 }
 
 func newAtlas(net *models.Network) *atlas {
@@ -97,14 +109,48 @@ func newAtlas(net *models.Network) *atlas {
 		}
 		a.owner[i] = next
 	}
+	a.inputs, a.outputs = []int{0}, []int{last}
+	if net.Integer() {
+		a.inputs, a.outputs = firstCodes(net), lastCodes(net, last)
+	}
 	return a
 }
 
+func firstCodes(net *models.Network) (nodes []int) {
+	for i, node := range net.Nodes {
+		if _, quantises := node.Op.(*op.Quantise); quantises {
+			nodes = append(nodes, i+1)
+		}
+	}
+	return nodes
+}
+
+// lastCodes lists, in order, the nodes of codes that node i's values are made from by float arithmetic alone.
+func lastCodes(net *models.Network, i int) (nodes []int) {
+	if _, coded := net.Coding(i); coded || i == 0 {
+		return []int{i}
+	}
+	for _, from := range net.Node(i).From {
+		nodes = append(nodes, lastCodes(net, from)...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(nodes)))
+}
+
 func (a *atlas) layerOf(h *changes.Hit) int {
-	if int(h.Node) == len(a.net.Nodes) && h.OnNeuron() {
+	switch node := int(h.Node); {
+	case !h.OnNeuron() || a.hidden(node):
+	case slices.Contains(a.inputs, node):
+		return 0
+	case slices.Contains(a.outputs, node):
 		return a.output
 	}
 	return a.owner[h.Node]
+}
+
+// hidden reports whether node i's values are the neurons of a hidden layer.
+func (a *atlas) hidden(i int) bool {
+	l := a.owner[i]
+	return l >= 1 && l <= a.depth && a.layers[l-1].Node == i
 }
 
 // countedLayers lists the layers that a source's counts are for.
@@ -127,15 +173,14 @@ func (a *atlas) countedLayers(p *Plan, model fault.Model) (layers []int) {
 // blocks lists a source's sites in one of its counted layers.
 func (a *atlas) blocks(p *Plan, source fault.Behaviour, l int) (blocks []block) {
 	if source.Model.Target() == fault.OnNeuron {
-		return []block{a.neurons(source, l)}
+		return a.neurons(p, source, l)
 	}
 	if i := a.layers[l-1].Weights; i > 0 {
 		o := a.net.Node(i).Op
-		weights := o.Parameters()[0].Values
-		b := block{layer: l, first: changes.Hit{Node: int32(i), Kind: changes.SetWeight}, size: len(weights), perUnit: op.WeightsPerUnit(o), stored: weights}
+		b := p.tensor(l, changes.Hit{Node: int32(i), Kind: changes.SetWeight}, o.Parameters()[0], op.WeightsPerUnit(o))
 		_, connected := o.(models.Connected)
 		if source.Model.OnSynapses() {
-			b.first.Kind = changes.SetSynapse
+			b.first.Kind, b.codings = changes.SetSynapse, []models.Coding{p.valuesCoding(a.net, a.net.Node(i).From[0])}
 		}
 		if source.Model.OnSynapses() && connected || !source.Model.OnSynapses() && p.Strikes(Weights) {
 			blocks = append(blocks, b)
@@ -147,27 +192,33 @@ func (a *atlas) blocks(p *Plan, source fault.Behaviour, l int) (blocks []block) 
 		}
 		o := a.net.Node(i).Op
 		for _, parameter := range op.Biases(o) {
-			values := o.Parameters()[parameter].Values
 			first := changes.Hit{Node: int32(i), Kind: changes.SetBias, Parameter: uint8(parameter)}
-			blocks = append(blocks, block{layer: l, first: first, size: len(values), perUnit: 1, stored: values})
+			blocks = append(blocks, p.tensor(l, first, o.Parameters()[parameter], 1))
 		}
 	}
 	return blocks
 }
 
-func (a *atlas) neurons(source fault.Behaviour, l int) block {
-	b, node, plane := block{layer: l, first: changes.Hit{Kind: changes.SetNeuron}, perUnit: 1}, 0, 1
+func (p *Plan) tensor(l int, first changes.Hit, stored *models.Parameter, perUnit int) block {
+	return block{layer: l, first: first, size: len(stored.Values), perUnit: perUnit, stored: stored.Values, codings: p.storedCodings(stored)}
+}
+
+func (a *atlas) neurons(p *Plan, source fault.Behaviour, l int) (blocks []block) {
+	nodes, plane := a.inputs, 1
 	if l > a.depth {
-		node = len(a.net.Nodes)
+		nodes = slices.DeleteFunc(slices.Clone(a.outputs), a.hidden) // a value is one site, in one layer
 	} else if l > 0 {
-		node = a.layers[l-1].Node
-		plane = source.NeuronsPerSite(a.net.Node(node))
+		nodes = []int{a.layers[l-1].Node}
+		plane = source.NeuronsPerSite(a.net.Node(nodes[0]))
 	}
-	if source.Model.Effect() == fault.Flip {
-		b.first.Kind = changes.FlipNeuron
+	for _, node := range nodes {
+		first := changes.Hit{Node: int32(node), Kind: changes.SetNeuron, Channel: plane > 1}
+		if source.Model.Effect() == fault.Flip {
+			first.Kind = changes.FlipNeuron
+		}
+		blocks = append(blocks, block{layer: l, first: first, size: a.net.Width(node) / plane, perUnit: 1, codings: []models.Coding{p.valuesCoding(a.net, node)}})
 	}
-	b.first.Node, b.first.Channel, b.size = int32(node), plane > 1, a.net.Width(node)/plane
-	return b
+	return blocks
 }
 
 // scalesEnds reports whether node i is a scaling of the inputs or the outputs, which does not fail.

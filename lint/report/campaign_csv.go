@@ -55,6 +55,17 @@ func writeStudyCSV(w io.Writer, s *campaign.Study, results []*inject.Result) err
 	if head := results[0].Head; head != "" {
 		addColumn("after_head", head)
 	}
+	if s.Rounding != "" {
+		addColumn("rounding", string(s.Rounding))
+	}
+	if q := s.Quantised; q != nil {
+		addColumn("quantised_to", string(q.Format))
+		addColumn("fault_free_accuracy_before", csvCell(q.AccuracyBefore))
+		addColumn("fault_free_accuracy_after", csvCell(q.AccuracyAfter))
+		addColumn("fault_free_mse_before", csvCell(q.MSEBefore))
+		addColumn("fault_free_mse_after", csvCell(q.MSEAfter))
+		addColumn("fault_free_largest_change", csvCell(q.LargestChange))
+	}
 	if s.Hardened {
 		addColumn("assumption", campaign.Independence)
 	}

@@ -113,7 +113,7 @@ func campaignOf(s *campaign.Study, r *inject.Result) *campaignJSON {
 	}
 	c := &campaignJSON{
 		Trials: r.Trials, Rows: r.Rows, Sampled: r.Plan.Sampled(), figuresJSON: figuresOf(r.Figures), FaultRate: rateOf(r.Plan),
-		MeanFaults: r.MeanFaults, HealthyAccuracy: r.HealthyAccuracy, HealthyMSE: r.HealthyMSE, Plan: r.Plan, Arithmetic: arithmetic(r), Head: r.Head,
+		MeanFaults: r.MeanFaults, HealthyAccuracy: r.HealthyAccuracy, HealthyMSE: r.HealthyMSE, Plan: r.Plan, Arithmetic: arithmetic(s, r), Head: r.Head,
 		Quantiles: mapped(r.Quantiles, func(q inject.Quantile) quantileJSON { return quantileJSON{q.Share, q.Value, q.Interval} }),
 		Layers: mapped(r.Layers, func(p inject.Part) partJSON {
 			return partJSON{&p.Layer, s.LayerName(p.Layer), nil, false, nil, figuresOf(p.Figures)}
@@ -140,7 +140,10 @@ func rateOf(plan inject.Plan) *float64 {
 	return nil
 }
 
-func arithmetic(r *inject.Result) string {
+func arithmetic(s *campaign.Study, r *inject.Result) string {
+	if s.Rounding != "" {
+		return string(models.Int8)
+	}
 	if r.Float32 {
 		return "float32"
 	}

@@ -9,6 +9,7 @@ import (
 	"ftnet/internal/figure"
 	"ftnet/lint/campaign"
 	"ftnet/lint/inject"
+	"ftnet/models"
 	"ftnet/models/fault"
 )
 
@@ -46,8 +47,7 @@ func describeDetails(plan inject.Plan) (details []string) {
 	kinds := slices.DeleteFunc(inject.SiteKinds(), func(k inject.SiteKind) bool { return !plan.Aims(k.Target()) || !plan.Strikes(k) })
 	add(plan.Sites != nil, "in %s", strings.Join(mapped(kinds, func(k inject.SiteKind) string { return string(k) }), " and "))
 	add(slices.ContainsFunc(plan.Sources, func(s fault.Hypothesis) bool { return s.Unit == fault.ChannelUnit }), "by whole channels")
-	add(plan.Format != "" && plan.Bits == nil, "any bit of %s", plan.Format)
-	add(plan.Bits != nil, "bits %s of %s", commaList(plan.Bits), plan.Format)
+	add(plan.Format != "", "%s", describeBits(plan))
 	add(plan.Has(fault.Stuck), "stuck at %v", plan.StuckAt)
 	add(plan.Noise > 0 && !plan.RelativeNoise, "standard deviation %v", plan.Noise)
 	add(plan.RelativeNoise, "standard deviation %.4g%% of each weight", 100*plan.Noise)
@@ -56,6 +56,19 @@ func describeDetails(plan inject.Plan) (details []string) {
 	add(plan.PerRow, "fresh for each row")
 	add(!plan.PerRow, "lasting for all rows")
 	return details
+}
+
+func describeBits(plan inject.Plan) string {
+	format := string(plan.Format)
+	if plan.Format == models.AsFile {
+		format = "each value's own format"
+	} else if plan.Format == models.Int8 && plan.Strikes(inject.Biases) {
+		format = "each code, which in a layer's bias has 32"
+	}
+	if chosen := append(mapped(plan.Bits, strconv.Itoa), plan.Fields...); len(chosen) > 0 {
+		return fmt.Sprintf("bits %s of %s", strings.Join(chosen, ","), format)
+	}
+	return "any bit of " + format
 }
 
 func describeTrials(s *campaign.Study, r *inject.Result) string {

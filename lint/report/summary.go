@@ -95,6 +95,9 @@ func terms(r *audit.Result) []line {
 	if r.Data != nil {
 		lines = append(lines, line{label: "Data", text: describeData(r.Data)})
 	}
+	if r.Quantised != nil {
+		lines = append(lines, line{label: "Network", text: r.Quantised.Describe()})
+	}
 	source := map[audit.Source]string{
 		audit.Given: "given", audit.Measured: "measured on the data, not proved",
 		audit.Recorded: "measured in training, not proved", audit.Default: "none given or measured",
@@ -239,7 +242,7 @@ func legend(r *audit.Result) string {
 	if slices.ContainsFunc(r.Layers, func(l audit.Layer) bool { return l.ToleratedTheorem != nil || l.ToleratedProved != nil }) {
 		text += " Tolerates: faults in that layer alone."
 	}
-	if slices.ContainsFunc(r.Layers, func(l audit.Layer) bool {
+	if r.Terms.Rounding != "" || slices.ContainsFunc(r.Layers, func(l audit.Layer) bool {
 		return l.ProvedBound > l.TheoremBound && figure.Up(float64(l.ProvedBound)) != figure.Up(float64(l.TheoremBound))
 	}) {
 		text += " The theorem leaves rounding out."

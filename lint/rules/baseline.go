@@ -106,8 +106,12 @@ func termsDiffer(old, now *audit.Terms) string {
 		return "fault count"
 	case old.Scope != now.Scope:
 		return "scope"
+	case old.NumberFormat != now.NumberFormat:
+		return "number format"
 	case old.Precision != now.Precision:
 		return "precision"
+	case old.Rounding != now.Rounding:
+		return "rounding"
 	case now.Scope == configs.DomainScope && now.BoxSource == audit.Given && !slices.Equal(old.Box, now.Box):
 		return "input box"
 	}

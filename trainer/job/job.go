@@ -102,6 +102,9 @@ func (j *job) readStart() (err error) {
 	} else if err != nil {
 		return fmt.Errorf("model.from: %w", err)
 	}
+	if j.start.Network.Integer() {
+		return fmt.Errorf("model.from: %s computes in int8, which cannot be trained further: name the float model that it was made from", model.From)
+	}
 	unclipped, clip := op.Unclipped(j.start.Network)
 	j.Network, err = objective.Trainable(unclipped)
 	if err != nil {

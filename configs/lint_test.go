@@ -122,7 +122,7 @@ func TestLintArgumentsGiveTheSameSettings(t *testing.T) {
 		"activation": "leaky_relu:0.2,tanh", "select": "ema", "input-shape": "3,8,8", "fault-unit": "channel", "layer-order": "b,a", "reference": "r.npz", "data": "-a b.csv", "labels": "y.npy", "target": "y,z",
 		"task": "regression", "input-range": "-1:1", "fault-model": "crash", "capacity": "1.5", "faults": "0,2", "scope": "data",
 		"epsilon": "0", "before-head": "true", "nominal-error": "1e-07,0", "min-certified-accuracy": "0.9", "precision": "float32", "time-limit": "0s",
-		"work-limit": "7", "fault-rate": "0", "seed": "3", "failure-rate": "1e-06", "accepted-risk": "0.01", "baseline": "b.json", "rule": "FT001=off",
+		"work-limit": "7", "rounding": "single", "number-format": "int8", "fault-rate": "0", "seed": "3", "failure-rate": "1e-06", "accepted-risk": "0.01", "baseline": "b.json", "rule": "FT001=off",
 	}
 	want, err := ParseLint(values)
 	if err != nil || len(values) != len(lintOptions) {

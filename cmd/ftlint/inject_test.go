@@ -13,6 +13,7 @@ import (
 
 	"ftnet/models"
 	"ftnet/models/modelfile"
+	"ftnet/models/quantise"
 	"ftnet/models/testnet"
 )
 
@@ -51,13 +52,15 @@ func injected(t *testing.T, flags string) string {
 }
 
 func TestEveryKindOfWorstTrialReplays(t *testing.T) {
-	net, rows := writeClassifier(t)
+	float, rows := writeClassifier(t)
 	for _, flags := range []string{
 		"--faults 2 --exhaustive", "--fault-model byzantine --capacity 2 --faults 1,2", "--fault-model stuck-at --stuck-at=-3 --per-row",
 		"--fault-model synapse-crash --fault-rate 0.9", "--fault-model synapse-byzantine --layer 1", "--fault-model weight-stuck-at --stuck-at 1",
 		"--fault-model weight-noise --noise 5% --fault-rate 1", "--fault-model bit-flip --bits exponent --per-row",
 		"--fault-model bit-flip --number-format int8", "--fault-model weight-bit-flip --number-format float16 --fault-rate 0.01",
 		"--fault-model crash,weight-bit-flip --number-format bfloat16 --faults 1 --weight-fault-rate 0.001",
+		"--fault-model bit-flip,weight-bit-flip --number-format int8 --rounding double --sites inputs,outputs,weights,biases --bits sign,20",
+		"--fault-model byzantine --number-format int8 --rounding single", "--fault-model stuck-at --stuck-at 0.3 --number-format int8 --sites outputs",
 	} {
 		var result struct {
 			Max   float64 `json:"max_deviation"`
@@ -74,6 +77,13 @@ func TestEveryKindOfWorstTrialReplays(t *testing.T) {
 		status, stdout, stderr := inShell(t, worst.Replay)
 		if status != 0 {
 			t.Fatalf("%s: %s", worst.Replay, stderr)
+		}
+		net := float
+		if _, format, found := strings.Cut(flags, "--number-format "); found {
+			var err error
+			if net, err = quantise.Network(float, models.Precision(strings.Fields(format)[0]), rows, ""); err != nil {
+				t.Fatal(err)
+			}
 		}
 		healthy, largest := net.Eval(rows.Row(worst.Row)), 0.0
 		for k, cell := range strings.Split(strings.Fields(stdout)[1], ",") {
@@ -190,7 +200,7 @@ func TestTrialsOnGraphsReplay(t *testing.T) {
 		}
 		for _, flags := range []string{
 			"--fault-unit channel --fault-model byzantine --capacity 2", "--fault-model synapse-crash",
-			"--fault-model bit-flip,weight-noise --number-format int8 --noise 1 --sites inputs,outputs,weights,biases",
+			"--fault-model bit-flip,weight-noise --number-format bfloat16 --noise 1 --sites inputs,outputs,weights,biases",
 		} {
 			var result struct {
 				Worst []struct {

@@ -39,7 +39,7 @@ func IntegerAssumption(rounding models.Rounding) string {
 		models.FloatRounding:  "as ONNX defines it",
 	}[rounding]
 	return fmt.Sprintf("The network runs in int8 with 32-bit sums, which become codes by %s rounding, %s. "+
-		"A device that rounds otherwise is not covered: --reference shows whether it does.", rounding, how)
+		"A device that rounds otherwise is not covered.", rounding, how)
 }
 
 // SiteName is what can fail: "neuron", "channel" or "connection".

@@ -219,6 +219,7 @@ func (s *Settings) addDetails(plan *inject.Plan, job *lint.Job) (err error) {
 		}
 	}
 	if plan.Has(fault.Flip) {
+		plan.Format = job.Settings.NumberFormat
 		if err := plan.ChooseBits(job.Model.Network, s.Bits); err != nil {
 			return fmt.Errorf("--bits: %w", err)
 		}

@@ -68,10 +68,10 @@ func (p *Plan) flippedFormats(a *atlas) (formats []models.Precision) {
 	return slices.Compact(formats)
 }
 
-// ChooseBits lets each site's bits flip as the network holds them. text is as [models.Precision.ParseBits]
+// ChooseBits lets each site's bits flip as the network holds them, or all in Format if that is set to a float. text is as [models.Precision.ParseBits]
 // reads it. Where the sites differ in format, a field such as the sign is other bits in each, so it is kept by name.
 func (p *Plan) ChooseBits(net *models.Network, text string) (err error) {
-	p.Format, p.Fields = models.AsFile, nil
+	p.Format, p.Fields = cmp.Or(p.Format, models.AsFile), nil
 	formats := p.flippedFormats(newAtlas(net))
 	switch {
 	case formats == nil: // the campaign says why nothing can fail

@@ -122,7 +122,7 @@ func randomPlan(rng *rand.Rand, seed uint64) Plan {
 	plan := Plan{
 		Sources: []fault.Hypothesis{atRate(all[seed%9], 0.3*rng.Float64())}, Trials: 12, Seed: seed, PerRow: rng.IntN(4) == 0,
 		StuckAt: rng.NormFloat64(), Noise: 0.3, RelativeNoise: rng.IntN(2) == 0,
-		Format: []models.Precision{models.Float32, models.Float16, models.BFloat16, models.Int8}[rng.IntN(4)],
+		Format: []models.Precision{models.Float32, models.Float16, models.BFloat16, models.AsFile}[rng.IntN(4)],
 	}
 	if rng.IntN(3) == 0 && onNeurons(plan.Sources[0]) {
 		plan.Sources = append(plan.Sources, atRate(all[4+rng.IntN(5)], 0.1))

@@ -42,7 +42,7 @@ func TestExhaustiveTriesEverySetOnce(t *testing.T) {
 		3 * 6:  {Sources: []fault.Hypothesis{crashes(1, 2)}},
 		4:      {Sources: []fault.Hypothesis{crashes(3)}, Layers: []int{2}},
 		7 * 22: {Sources: []fault.Hypothesis{crashes(1), counted(fault.SynapseCrash, 1)}},
-		91:     {Sources: []fault.Hypothesis{counted(fault.BitFlip, 2)}, Format: models.Int8, Bits: []int{7, 2}},
+		91:     {Sources: []fault.Hypothesis{counted(fault.BitFlip, 2)}, Format: models.Float16, Bits: []int{7, 2}},
 	} {
 		plan.Exhaustive = true
 		seen := drawAll(t, plan)
@@ -122,7 +122,7 @@ func TestSeedsGiveTheFaultsThatTheyAlwaysHave(t *testing.T) {
 	for _, model := range byTarget {
 		for i, source := range []fault.Hypothesis{{Rate: 0.01}, {Rate: 0.6}, {Rate: 1}, {Count: fault.Count{1}}, {Count: fault.Count{6}}, {Count: fault.Count{55}}} {
 			source.Behaviour = atRate(model, 0).Behaviour
-			plan := Plan{Sources: []fault.Hypothesis{source}, Trials: 3, Seed: 5, StuckAt: 3, Noise: 0.25, Format: fault.Formats()[i%4]}
+			plan := Plan{Sources: []fault.Hypothesis{source}, Trials: 3, Seed: 5, StuckAt: 3, Noise: 0.25, Format: fault.Formats()[i%3]}
 			if !onNeurons(source) && i%2 == 0 {
 				plan.Sources = append(plan.Sources, counted(fault.Byzantine, 2, 1))
 			}
@@ -134,7 +134,7 @@ func TestSeedsGiveTheFaultsThatTheyAlwaysHave(t *testing.T) {
 			}
 		}
 	}
-	if got := fmt.Sprintf("%.8x", digest.Sum(nil)); got != "03ee972c439c8612" {
+	if got := fmt.Sprintf("%.8x", digest.Sum(nil)); got != "8eed259b8dbb9def" {
 		t.Errorf("the faults have the digest %s", got)
 	}
 }

@@ -63,7 +63,7 @@ func describeBits(plan inject.Plan) string {
 	if plan.Format == models.AsFile {
 		format = "each value's own format"
 	} else if plan.Format == models.Int8 && plan.Strikes(inject.Biases) {
-		format = "each code, which in a layer's bias has 32"
+		format = "int8, or of int32 in a bias"
 	}
 	if chosen := append(mapped(plan.Bits, strconv.Itoa), plan.Fields...); len(chosen) > 0 {
 		return fmt.Sprintf("bits %s of %s", strings.Join(chosen, ","), format)

@@ -151,7 +151,7 @@ func (c *trainCheck) depth() int { return max(1, len(c.cfg.Model.Hidden)) }
 func (c *trainCheck) faults() {
 	f := c.cfg.Faults
 	layers := c.depth()
-	c.require(f.Model.CheckProvable() == nil, "faults.model", "%v", f.Model.CheckProvable())
+	c.require(f.Model.CheckPaper() == nil, "faults.model", "%v", f.Model.CheckPaper())
 	if f.Model.OnSynapses() {
 		layers++
 	}

@@ -145,7 +145,7 @@ func (c Config) validate(layers int) error {
 			return fmt.Errorf("the fields K, Epsilon and MaxWeight must be finite and at least 0, not %v", value)
 		}
 	}
-	if err := c.FaultModel.CheckProvable(); err != nil {
+	if err := c.FaultModel.CheckPaper(); err != nil {
 		return err
 	}
 	if !(c.Certified >= 0 && c.Certified <= 1 && c.MultiNode >= 0 && c.MultiNode <= 1) {

@@ -59,7 +59,7 @@ func (j *Job) settleFaults() error {
 	if given.FaultModels != nil {
 		t.Model = given.FaultModels[0]
 	}
-	if err := t.Model.CheckProvable(); err != nil {
+	if err := t.Model.CheckPaper(); err != nil {
 		return err
 	}
 	if err := j.settleUnit(recorded.Unit); err != nil {

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -35,6 +36,14 @@ func (c Coding) Value(code int32) float64 { return c.Scale * (float64(code) - fl
 func (c Coding) Code(value float64) int32 {
 	lo, hi := c.Limits()
 	return int32(min(max(math.RoundToEven(value/c.Scale)+float64(c.Zero), float64(lo)), float64(hi)))
+}
+
+// Nearest is the value of the nearest code. A floating-point format leaves the value as it is.
+func (c Coding) Nearest(value float64) float64 {
+	if !c.Format.Integer() {
+		return value
+	}
+	return c.Value(c.Code(value))
 }
 
 // Range holds the values of all codes.
@@ -104,6 +113,14 @@ func (n *Network) Coding(i int) (Coding, bool) {
 		}
 	}
 	return Coding{}, false
+}
+
+// Held is how the node's values are held while their bits flip.
+func (n *Node) Held() Coding {
+	if quantised, ok := n.Op.(Quantised); ok {
+		return quantised.Coding()
+	}
+	return Coding{Format: cmp.Or(n.File.Held, Float32)}
 }
 
 // Range holds every value that the node can send on.

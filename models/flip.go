@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
@@ -127,4 +128,88 @@ func flipEach[T float32 | float64](values []T, flip func(T) T) {
 			values[i] = flip(x + 0)
 		}
 	}
+}
+
+// pattern is the bits that hold x, after it is rounded to the coding.
+func (c Coding) pattern(x float64) uint32 {
+	switch c.Format {
+	case Float16:
+		return uint32(float16Code(float32(x)))
+	case BFloat16:
+		return math.Float32bits(flipBFloat16(float32(x), 0)) >> 16
+	case Int8, Uint8, Int32:
+		return uint32(c.Code(x)) & c.Format.AllBits()
+	default:
+		return math.Float32bits(float32(x))
+	}
+}
+
+// AllBits is the mask of a format's bits.
+func (p Precision) AllBits() uint32 { return math.MaxUint32 >> (32 - p.Bits()) }
+
+// Reach holds x and all that at most n flips among the open bits can make of it. It is unlimited
+// where that includes NaN or an infinity.
+func (c Coding) Reach(x float64, open uint32, n int) Interval {
+	top := uint32(1) << (c.Format.Bits() - 1)
+	pattern, reach := c.pattern(x), Point(x)
+	// With the top bit settled, the others order the magnitude, so the highest ones go furthest.
+	for _, sign := range [2]uint32{0, top & open} {
+		left := n - bits.OnesCount32(sign)
+		for _, candidates := range [2]uint32{pattern, ^pattern} {
+			if left < 0 {
+				break
+			}
+			flipped := c.Flip(x, sign|highest(candidates&open&(top-1), left))
+			if !Finite(flipped) {
+				return Everything()
+			}
+			reach = reach.Hull(Point(flipped))
+		}
+	}
+	return reach
+}
+
+// highest keeps the n highest bits of a mask.
+func highest(mask uint32, n int) (kept uint32) {
+	for ; n > 0 && mask != kept; n-- {
+		kept |= 1 << (bits.Len32(mask^kept) - 1)
+	}
+	return kept
+}
+
+// Flipped holds all that flipping one bit can make of the values in v. It is unlimited where that
+// includes NaN or an infinity.
+func (c Coding) Flipped(v Interval, bit int) Interval {
+	if c.Format.Integer() {
+		first, _ := c.Limits()
+		lo, hi := flipRun(uint32(c.Code(v.Lo)-first), uint32(c.Code(v.Hi)-first), bit)
+		return Interval{c.Value(first + int32(lo)), c.Value(first + int32(hi))}
+	}
+	flipped, sign := Interval{math.Inf(1), math.Inf(-1)}, c.Format.Bits()-1
+	for _, side := range [2]float64{1, -1} { // 0 is on both sides, since it may be held as −0
+		sizes := v.Times(side)
+		if sizes.Hi < 0 {
+			continue
+		}
+		lo, hi := c.pattern(math.Abs(max(sizes.Lo, 0))), c.pattern(math.Abs(sizes.Hi))
+		if bit == sign {
+			side = -side
+		} else {
+			lo, hi = flipRun(lo, hi, bit)
+		}
+		flipped = flipped.Hull(Interval{c.Flip(0, lo), c.Flip(0, hi)}.Times(side))
+		if !Finite(c.Flip(0, hi)) || !Finite(c.Flip(sizes.Hi, 0)) {
+			return Everything()
+		}
+	}
+	return flipped
+}
+
+// flipRun holds the patterns lo…hi with one bit flipped.
+func flipRun(lo, hi uint32, bit int) (uint32, uint32) {
+	if lo>>bit == hi>>bit {
+		return lo ^ 1<<bit, hi ^ 1<<bit
+	}
+	below := uint32(2)<<bit - 1
+	return lo &^ below, hi | below
 }

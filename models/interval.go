@@ -58,6 +58,9 @@ func (v Interval) Times(factor float64) Interval {
 	}
 }
 
+// Product holds the products of two intervals' values, before rounding.
+func (v Interval) Product(w Interval) Interval { return v.Times(w.Lo).Hull(v.Times(w.Hi)).Sane() }
+
 // Sane reads an end that overflow left undefined as unlimited.
 func (v Interval) Sane() Interval {
 	if !(v.Lo < math.Inf(1)) {

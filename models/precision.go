@@ -42,6 +42,8 @@ type Computation struct {
 	// Sums is the coarsest format of the layer's inputs, sums and scaling. Activation is that of
 	// its activation or, in the output layer, of the head. An empty one is float64.
 	Sums, Activation Precision
+	// Held is the format of its floating-point values while their bits flip. An empty one is float32.
+	Held Precision
 	// Rounding is set in each node of an integer network that turns sums into codes.
 	Rounding Rounding
 

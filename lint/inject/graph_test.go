@@ -109,7 +109,7 @@ func TestPrintedFaultsMeanWhatTheySay(t *testing.T) {
 				}
 				switch f := must(fault.ParseSet(strings.TrimPrefix(text, "w")))[0]; {
 				case text[0] == 'w':
-					node := net.Node(f.Node(net.Layers()))
+					node := net.Node(fault.NewAtlas(net).Node(f))
 					weights, units := node.Op.Parameters()[0].Values, node.Width()/node.Plane
 					weights[f.Neuron*len(weights)/units+f.From] = f.Value
 				case f.Layer == 0:

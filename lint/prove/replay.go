@@ -75,7 +75,8 @@ func (s *prover) clearlyBreaks(row int, faults fault.Set) bool {
 
 // replayRadius bounds how far each logit of [fault.Set.Eval] is from the exact one.
 func replayRadius(net *models.Network, faults fault.Set, input []float64) []float64 {
-	values, placed := faults.Values(net, input), faults.Place(net)
+	values := faults.Values(net, input)
+	net, placed := faults.Place(net)
 	radii := [][]float64{make([]float64, len(input))}
 	for l := 1; l <= len(net.Nodes); l++ {
 		node := net.Node(l)

@@ -102,9 +102,10 @@ func Values(net *models.Network, node int, rows models.Matrix, faults fault.Set)
 
 // Each runs the rows up to node last on all cores, and visits each tile with its worker and its first row.
 func Each(net *models.Network, last int, rows models.Matrix, faults fault.Set, visit func(worker, first int, tile *Tile[float64])) {
+	net, placed := faults.Place(net)
 	prepared := Prepare[float64](net)
 	parallel.For(last, func(_, i int) { prepared.Kernel(i + 1) })
-	placed, size, tiles := faults.Place(prepared.Network), TileRows(prepared.Network), make([]*Tile[float64], parallel.Workers())
+	size, tiles := TileRows(prepared.Network), make([]*Tile[float64], parallel.Workers())
 	parallel.For((rows.Rows+size-1)/size, func(worker, n int) {
 		if tiles[worker] == nil {
 			tiles[worker] = prepared.NewTile()

@@ -77,14 +77,14 @@ func (c Count) Validate(net *models.Network, m Model) error {
 // Allows reports whether the set stays within the count.
 func (c Count) Allows(set Set) bool {
 	if c.IsTotal() {
-		return len(set) <= c[0]
+		return set.Size() <= c[0]
 	}
 	left := slices.Clone(c)
 	for _, f := range set {
-		if f.Layer < 1 || f.Layer > len(left) || left[f.Layer-1] == 0 {
+		if f.Layer < 1 || f.Layer > len(left) || left[f.Layer-1] < f.Size() {
 			return false
 		}
-		left[f.Layer-1]--
+		left[f.Layer-1] -= f.Size()
 	}
 	return true
 }

@@ -16,6 +16,7 @@ const (
 	Stuck                  // it is one given value
 	Flip                   // some of its bits are inverted
 	Noise                  // a random amount is added to it
+	Drift                  // it is off by at most a share of itself
 )
 
 // Damage is an effect with its particulars.

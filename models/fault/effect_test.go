@@ -19,10 +19,10 @@ func TestEffectsStayWithinTheirEnclosures(t *testing.T) {
 	}
 }
 
-func TestProofsRefuseTheModelsOfCampaigns(t *testing.T) {
+func TestProofsRefuseOnlyNoise(t *testing.T) {
 	for _, m := range Models() {
 		read, err := ParseModel(strings.ToUpper(m.String()))
-		if refused := (Behaviour{Model: m}).Validate() != nil; err != nil || read != m || refused != (m > SynapseByzantine) {
+		if refused := m.CheckProvable() != nil; read != m || err != nil || refused != (m == WeightNoise) {
 			t.Errorf("%s is read as %s, %v; refused: %v", m, read, err, refused)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 // Model is a kind of fault: a [Target], and an [Effect] on it.
 type Model uint8
 
-// The fault models. Proofs, repair and training take the first four, and campaigns take all.
+// The fault models. Proofs take all but noise, which has no limit.
 const (
 	Crash            Model = iota // a neuron outputs 0
 	Byzantine                     // a neuron outputs any value within a limit
@@ -21,6 +21,7 @@ const (
 	WeightStuckAt                 // a stored weight is one given value
 	WeightNoise                   // a stored weight has noise added
 	WeightBitFlip                 // a bit of a stored weight is inverted
+	WeightDrift                   // every stored weight is off by at most a share of itself
 )
 
 // Target is the kind of site that a fault strikes.
@@ -47,6 +48,7 @@ var list = [...]struct {
 	WeightStuckAt:    {"weight-stuck-at", OnWeight, Stuck},
 	WeightNoise:      {"weight-noise", OnWeight, Noise},
 	WeightBitFlip:    {"weight-bit-flip", OnWeight, Flip},
+	WeightDrift:      {"weight-drift", OnWeight, Drift},
 }
 
 // Models lists every fault model.
@@ -58,10 +60,10 @@ func Models() []Model {
 	return all
 }
 
-// ModelNames lists the fault models that every command takes.
+// ModelNames lists the four fault models of the paper.
 func ModelNames() (names []string) {
 	for _, m := range Models() {
-		if m.provable() {
+		if m.Paper() {
 			names = append(names, m.String())
 		}
 	}
@@ -117,7 +119,13 @@ func (m Model) OnSynapses() bool { return m.Target() == OnConnection }
 // Arbitrary reports whether a faulty signal can take any value within a limit.
 func (m Model) Arbitrary() bool { return m.Effect() == AnyValue }
 
-func (m Model) provable() bool { return m.Effect() == Zero || m.Effect() == AnyValue }
+// OnStored reports whether stored values fail.
+func (m Model) OnStored() bool { return m.Target() == OnWeight }
+
+// Paper reports whether it is one of the four models of "When Neurons Fail".
+func (m Model) Paper() bool { return m.Effect() == Zero || m.Effect() == AnyValue }
+
+func (m Model) provable() bool { return m.Effect() != Noise }
 
 // Validate checks that the number is one of the constants.
 func (m Model) Validate() error {
@@ -132,7 +140,15 @@ func (m Model) CheckProvable() error {
 	if err := m.Validate(); err != nil || m.provable() {
 		return err
 	}
-	return fmt.Errorf("only ftlint inject takes %s faults: proofs, repair and training take %s", m, strings.Join(ModelNames(), ", "))
+	return fmt.Errorf("only ftlint inject takes %s faults, since noise has no limit: weight-drift is its bounded form", m)
+}
+
+// CheckPaper refuses a model that repair and training do not take.
+func (m Model) CheckPaper() error {
+	if err := m.Validate(); err != nil || m.Paper() {
+		return err
+	}
+	return fmt.Errorf("repair and training take %s, and not %s", strings.Join(ModelNames(), ", "), m)
 }
 
 // Formats lists the formats that a network's numbers can be put in before their bits flip.

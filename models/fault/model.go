@@ -6,8 +6,10 @@
 package fault
 
 import (
+	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -35,6 +37,9 @@ func ParseUnit(text string) (Unit, error) {
 
 // Sites counts the sites that can fail in each layer: entry l−1 is for layer l.
 func (b Behaviour) Sites(net *models.Network) []int {
+	if b.Model.OnStored() {
+		return b.storedSites(NewAtlas(net))
+	}
 	var sites []int
 	for _, layer := range net.Layers() {
 		switch {
@@ -50,9 +55,36 @@ func (b Behaviour) Sites(net *models.Network) []int {
 	return sites
 }
 
+// storedSites counts bits where they flip. A layer's drift is one site.
+func (b Behaviour) storedSites(a *Atlas) []int {
+	sites := make([]int, len(a.Layers))
+	for _, t := range a.Tensors() {
+		if b.Model == WeightDrift {
+			sites[t.Layer-1] = max(sites[t.Layer-1], min(int(b.Open(t, -1)), 1))
+			continue
+		}
+		for index := range t.Values {
+			open := bits.OnesCount32(b.Open(t, index))
+			if b.Model.Effect() != Flip {
+				open = min(open, 1)
+			}
+			sites[t.Layer-1] += open
+		}
+	}
+	return sites
+}
+
+// Allows reports whether a set stays within a count. For drift alone, that says which layers drift.
+func (b Behaviour) Allows(count Count, set Set) bool {
+	if b.Model == WeightDrift {
+		return !slices.ContainsFunc(set, func(f Fault) bool { return count.In(f.Layer) == 0 })
+	}
+	return count.Allows(set)
+}
+
 // NeuronsPerSite counts the values of a node that one neuron fault strikes.
 func (b Behaviour) NeuronsPerSite(node *models.Node) int {
-	if b.Unit == ChannelUnit {
+	if b.Unit == ChannelUnit && !b.Model.OnStored() {
 		return max(node.Plane, 1)
 	}
 	return 1
@@ -69,6 +101,14 @@ func (b Behaviour) Site(node *models.Node, l, index int) Fault {
 
 // Fits checks that the network has such sites.
 func (b Behaviour) Fits(net *models.Network) error {
+	if b.Model.OnStored() && slices.Max(b.Sites(net)) == 0 {
+		return errors.New("every stored value is protected, so none can fail")
+	}
+	for l, layer := range net.HiddenLayers() {
+		if b.Model == StuckAt && !b.Sent(net.Node(layer.Node)).Bounded() {
+			return fmt.Errorf("layer %d's activation has no least or greatest value to be stuck at: give --stuck-at a number", l+1)
+		}
+	}
 	for i, node := range net.Nodes {
 		if _, ok := node.Op.(models.Connected); !ok && b.Model.OnSynapses() && node.Op.Role() == models.Weighs {
 			return fmt.Errorf("%s faults are of fully connected layers, and %s shares its weights between connections: choose crash or byzantine", b.Model, net.NodeLabel(i+1))
@@ -84,6 +124,13 @@ type Behaviour struct {
 	Capacity float64 `json:"capacity,omitempty" mapstructure:"capacity"`
 	// Unit says whether neurons or whole channels fail. Each value of a Byzantine channel may differ.
 	Unit Unit `json:"fault_unit,omitempty" mapstructure:"-"`
+	// StuckAt has the values that a stuck site can hold. Each stuck site may hold another.
+	StuckAt Levels `json:"stuck_at,omitempty" mapstructure:"-"`
+	// Bits is the mask of the bits that can flip. At 0 all can.
+	Bits uint32 `json:"bits,omitempty" mapstructure:"-"`
+	// Drift is the share of itself by which every stored value may be off, besides any stuck ones.
+	Drift      float64     `json:"drift,omitempty" mapstructure:"-"`
+	Protection *Protection `json:"-" mapstructure:"-"`
 }
 
 // Validate checks the capacity, and that proofs can take the model.
@@ -94,6 +141,14 @@ func (b Behaviour) Validate() error {
 	if !(b.Capacity >= 0) || math.IsInf(b.Capacity, 1) {
 		return fmt.Errorf("the capacity is %v, and it must be positive and finite", b.Capacity)
 	}
+	switch {
+	case !(b.Drift >= 0 && b.Drift < 1):
+		return fmt.Errorf("the drift is %v, and it must be a share from 0 to under 1, such as 0.03 or 3%%", b.Drift)
+	case b.Model == WeightDrift && b.Drift == 0:
+		return errors.New("weight-drift needs the share by which stored values are off: add --drift 3%")
+	case b.Drift > 0 && b.Model != WeightDrift && b.Model != WeightStuckAt:
+		return fmt.Errorf("drift combines only with weight-stuck-at, and the fault model is %s", b.Model)
+	}
 	return nil
 }
 
@@ -103,12 +158,21 @@ func (b Behaviour) Values(sender models.Interval) models.Interval {
 	return b.Model.Effect().Enclose(sender, b.Capacity)
 }
 
+// Sent holds what a faulty neuron of a node can send, unless its bits flip.
+func (b Behaviour) Sent(node *models.Node) models.Interval {
+	if b.Model != StuckAt {
+		return b.Values(node.Range())
+	}
+	levels := b.StuckAt.Values(node.Range(), node.Held())
+	return models.Interval{Lo: slices.Min(levels), Hi: slices.Max(levels)}
+}
+
 // ValuesAt is [Behaviour.Values] for the site of one fault.
 func (b Behaviour) ValuesAt(net *models.Network, box models.Box, f Fault) models.Interval {
 	if !b.Model.Arbitrary() || b.Capacity > 0 {
 		return b.Values(models.Interval{})
 	}
-	node := f.Node(net.Layers())
+	node := NewAtlas(net).Node(f)
 	if f.Synapse {
 		return Senders(net, box, node)[f.From]
 	}

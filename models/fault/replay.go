@@ -5,19 +5,61 @@ import (
 	"slices"
 
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // Placed is the faults of a set by the node that they strike: entry i is for node i.
 type Placed []Set
 
-// Place finds the nodes of a valid set's faults.
-func (s Set) Place(net *models.Network) Placed {
-	placed, layers := make(Placed, len(net.Nodes)+1), net.Layers()
-	for _, f := range s {
-		node := f.Node(layers)
-		placed[node] = append(placed[node], f)
+// Place puts a valid set on a network. It returns the network with the faulty stored values, which
+// shares all other memory, and the other faults by node.
+func (s Set) Place(net *models.Network) (*models.Network, Placed) {
+	placed, a, edited := make(Placed, len(net.Nodes)+1), NewAtlas(net), net
+	for _, drift := range [2]bool{true, false} { // a stuck value does not drift
+		for _, f := range s {
+			switch node := a.Node(f); {
+			case f.Drifts() != drift:
+			case f.Store != Signal:
+				edited = a.edit(edited, f)
+			case f.Synapse:
+				held, _ := net.Coding(net.Node(node).From[0])
+				f.Value = held.Nearest(f.Value)
+				fallthrough
+			default:
+				placed[node] = append(placed[node], f)
+			}
+		}
 	}
-	return placed
+	return edited, placed
+}
+
+// edit writes a fault into a copy of the atlas's network, which it makes as far as is needed.
+func (a *Atlas) edit(edited *models.Network, f Fault) *models.Network {
+	t := a.Tensor(f)
+	if edited == a.Net {
+		edited = &models.Network{InputShape: a.Net.InputShape, Nodes: slices.Clone(a.Net.Nodes), Head: a.Net.Head}
+	}
+	node := edited.Node(t.Node)
+	if node.Op == a.Net.Node(t.Node).Op {
+		node.Op = op.CloneOp(node.Op)
+	}
+	values := node.Op.Parameters()[t.Place].Values
+	if !f.Drifts() {
+		values[t.Index(f)] = f.Stores(t)
+		return edited
+	}
+	for index := range values {
+		values[index] = f.drifted(t, index)
+	}
+	return edited
+}
+
+// Sends is what a neuron sends under a fault of its own.
+func (f Fault) Sends(held models.Coding, healthy float64) float64 {
+	if f.Flips != 0 {
+		return held.Flip(healthy+0, f.Flips) // adding 0 turns −0 into 0
+	}
+	return held.Nearest(f.Value)
 }
 
 // Strike changes one row of a node's values as the faults in it do. received is its operator's input.
@@ -37,7 +79,7 @@ func (s Set) Strike(node *models.Node, received, values []float64) {
 	for _, f := range s {
 		from, to := f.Neurons(node)
 		for j := from; j < to && !f.Synapse; j++ {
-			values[j] = f.Value
+			values[j] = f.Sends(node.Held(), values[j])
 		}
 	}
 }
@@ -46,7 +88,7 @@ func (f Fault) entersSameNeuron(other Fault) bool { return other.Synapse && othe
 
 // Values returns the input and every node's values under the faults of a valid set.
 func (s Set) Values(net *models.Network, input []float64) [][]float64 {
-	placed := s.Place(net)
+	net, placed := s.Place(net)
 	return net.Run(input, func(node int, received, values []float64) { placed[node].Strike(net.Node(node), received, values) })
 }
 
@@ -57,9 +99,21 @@ func (s Set) Eval(net *models.Network, input []float64) []float64 {
 	return values[len(values)-1]
 }
 
+// Broken stands for the change of an output that has become NaN or infinite.
+const Broken = math.MaxFloat64
+
+// Breaks reports whether the set's flipped bits have left a logit that is not finite.
+func (s Set) Breaks(logits []float64) bool {
+	return slices.ContainsFunc(logits, func(y float64) bool { return !models.Finite(y) }) && slices.ContainsFunc(s, func(f Fault) bool { return f.Flips != 0 })
+}
+
 // Changes has the size of the change that the set makes, at an input, to each output that the model returns.
+// Where flipped bits leave a logit that is not finite, every change is [Broken].
 func (s Set) Changes(net *models.Network, input []float64) []float64 {
 	healthy, changes := net.Eval(input), s.Eval(net, input)
+	if s.Breaks(changes) {
+		return slices.Repeat([]float64{Broken}, len(changes))
+	}
 	net.Head.Apply(healthy)
 	net.Head.Apply(changes)
 	for k, faulty := range changes {

@@ -2,40 +2,62 @@ package fault
 
 import (
 	"cmp"
-	"encoding/json"
+	"errors"
 	"fmt"
-	"math"
+	"math/bits"
 	"slices"
-	"strconv"
 	"strings"
 
 	"ftnet/models"
 )
 
-// Fault is one neuron, or one connection into it, that carries Value in place of its signal.
+// Store says what kind of stored value a fault is in.
+type Store uint8
+
+// The stores.
+const (
+	Signal Store = iota // none: it is in what a neuron or a connection carries
+	Weight
+	Bias // or a normalisation's scale or shift
+)
+
+// Fault is a site that holds Value in place of its own, or has bits flipped; or a tensor that drifts.
+// [Fault.String] gives its notation.
 type Fault struct {
 	Layer, Neuron int
 	Channel       bool // Neuron is the number of a feature map, all of whose values fail
 	Synapse       bool
-	From          int // the connection's sender: a neuron of the layer before, or an input
-	Value         float64
+	Store         Store
+	// From is a connection's sender, a weight's place among those of its neuron or filter, or a bias's [TensorID.Nth].
+	From  int
+	Value float64
+	Flips uint32 // the mask of the flipped bits
+	// Signs, if set, has +, - or 0 for each neuron or filter: its values rise, fall or stay, by the
+	// share Value of their magnitudes. For weights, a colon and a sign for each From may follow, and multiply.
+	Signs string
 }
 
-// Site is the fault's place, without its value.
+// Site is the fault's place, without what happens there.
 func (f Fault) Site() Fault {
-	f.Value = 0
+	f.Value, f.Flips, f.Signs = 0, 0, ""
 	return f
 }
 
-// Node is the node that the fault strikes, given the network's layers.
-func (f Fault) Node(layers []models.Layer) int {
-	if f.Synapse {
-		return layers[f.Layer-1].Weights
+// Drifts reports whether the fault is a whole tensor's drift.
+func (f Fault) Drifts() bool { return f.Signs != "" }
+
+// Size is how many faults it counts as: one for each flipped bit, and none for drift.
+func (f Fault) Size() int {
+	if f.Drifts() {
+		return 0
 	}
-	return layers[f.Layer-1].Node
+	return max(bits.OnesCount32(f.Flips), 1)
 }
 
-// Neurons is the values from…to−1 of its node that the fault strikes, or that its connection enters.
+// OnNeuron reports whether the fault changes a node's values after its activation.
+func (f Fault) OnNeuron() bool { return !f.Synapse && f.Store == Signal }
+
+// Neurons is the values from…to−1 of its node that a neuron fault strikes, or that a connection enters.
 func (f Fault) Neurons(node *models.Node) (from, to int) {
 	if f.Channel {
 		return f.Neuron * node.Plane, (f.Neuron + 1) * node.Plane
@@ -43,152 +65,128 @@ func (f Fault) Neurons(node *models.Node) (from, to int) {
 	return f.Neuron, f.Neuron + 1
 }
 
-// String is LAYER:NEURON or LAYER:cCHANNEL, then :FROM for a synapse, then =VALUE unless the value is 0.
-func (f Fault) String() string {
-	text := fmt.Sprintf("%d:%d", f.Layer, f.Neuron)
-	if f.Channel {
-		text = fmt.Sprintf("%d:c%d", f.Layer, f.Neuron)
-	}
-	if f.Synapse {
-		text += fmt.Sprintf(":%d", f.From)
-	}
-	if f.Value != 0 {
-		text += fmt.Sprintf("=%v", f.Value)
-	}
-	return text
-}
-
-type faultJSON struct {
-	Layer   int     `json:"layer"`
-	Neuron  int     `json:"neuron"`
-	Channel bool    `json:"channel,omitempty"`
-	From    *int    `json:"from,omitempty"`
-	Value   float64 `json:"value"`
-}
-
-// MarshalJSON writes layer, neuron and value, and "from" for a synapse.
-func (f Fault) MarshalJSON() ([]byte, error) {
-	stored := faultJSON{Layer: f.Layer, Neuron: f.Neuron, Channel: f.Channel, Value: f.Value}
-	if f.Synapse {
-		stored.From = &f.From
-	}
-	return json.Marshal(stored)
-}
-
-// UnmarshalJSON reads what MarshalJSON writes.
-func (f *Fault) UnmarshalJSON(data []byte) error {
-	var stored faultJSON
-	if err := json.Unmarshal(data, &stored); err != nil {
-		return err
-	}
-	*f = Fault{Layer: stored.Layer, Neuron: stored.Neuron, Channel: stored.Channel, Value: stored.Value}
-	if stored.From != nil {
-		f.Synapse, f.From = true, *stored.From
-	}
-	return nil
-}
-
 // Set is the faults that happen together, each in a place of its own.
 type Set []Fault
 
-// ParseSet reads faults in the form of [Fault.String], with commas between them.
-func ParseSet(text string) (Set, error) {
-	if strings.TrimSpace(text) == "" {
-		return nil, nil
+// Size adds up [Fault.Size].
+func (s Set) Size() (size int) {
+	for _, f := range s {
+		size += f.Size()
 	}
-	var set Set
-	for part := range strings.SplitSeq(text, ",") {
-		f, ok := parseFault(strings.TrimSpace(part))
-		if !ok {
-			return nil, fmt.Errorf("%q is not a fault: write LAYER:NEURON, LAYER:cCHANNEL, or LAYER:NEURON:FROM for a connection, then =VALUE unless it is 0", part)
-		}
-		set = append(set, f)
-	}
-	return set, nil
+	return size
 }
 
-func parseFault(text string) (f Fault, ok bool) {
-	place, value, hasValue := strings.Cut(text, "=")
-	indices := strings.Split(place, ":")
-	if len(indices) != 2 && len(indices) != 3 {
-		return f, false
-	}
-	if f.Synapse = len(indices) == 3; !f.Synapse {
-		indices[1], f.Channel = strings.CutPrefix(strings.ToLower(indices[1]), "c")
-	}
-	var err error
-	for i, slot := range []*int{&f.Layer, &f.Neuron, &f.From}[:len(indices)] {
-		if *slot, err = strconv.Atoi(indices[i]); err != nil {
-			return f, false
-		}
-	}
-	if hasValue {
-		f.Value, err = strconv.ParseFloat(value, 64)
-	}
-	return f, err == nil
-}
-
-func (s Set) String() string {
-	parts := make([]string, len(s))
-	for i, f := range s {
-		parts[i] = f.String()
-	}
-	return strings.Join(parts, ",")
-}
-
-// Sorted returns a copy ordered by layer, neuron and sender.
+// Sorted returns a copy ordered by layer, store, neuron and sender.
 func (s Set) Sorted() Set {
 	sorted := append(Set{}, s...)
-	slices.SortFunc(sorted, func(a, b Fault) int {
-		return cmp.Or(a.Layer-b.Layer, a.Neuron-b.Neuron, a.From-b.From)
+	slices.SortStableFunc(sorted, func(a, b Fault) int {
+		return cmp.Or(a.Layer-b.Layer, int(a.Store)-int(b.Store), a.Neuron-b.Neuron, a.From-b.From)
 	})
 	return sorted
 }
 
 // Validate checks that every fault has a finite value and its own place in the network.
 func (s Set) Validate(net *models.Network) error {
-	seen, layers, depth := make(map[Fault]bool, len(s)), net.Layers(), net.Depth()
+	type place struct {
+		Fault
+		drifts bool
+	}
+	seen, a := make(map[place]bool, len(s)), NewAtlas(net)
 	for _, f := range s {
-		last := depth
-		if f.Synapse {
-			last = len(layers)
-		}
-		if f.Layer < 1 || f.Layer > last {
-			return fmt.Errorf("fault %s: such faults occur in layers 1 to %d", f, last)
-		}
-		if f.Node(layers) == 0 {
-			return fmt.Errorf("fault %s: layer %d has no weights, and so no connections", f, f.Layer)
-		}
-		node := net.Node(f.Node(layers))
-		in, out := node.Op.Size()
-		_, connected := node.Op.(models.Connected)
+		err := a.validate(f)
 		switch {
-		case f.Synapse && (!connected || f.Channel):
-			return fmt.Errorf("fault %s: layer %d is not fully connected", f, f.Layer)
-		case f.Channel && node.Plane <= 1:
-			return fmt.Errorf("fault %s: layer %d has no feature maps, so name a neuron", f, f.Layer)
-		case f.Channel && (f.Neuron < 0 || f.Neuron >= out/node.Plane):
-			return fmt.Errorf("fault %s: layer %d has channels 0 to %d", f, f.Layer, out/node.Plane-1)
-		case f.Neuron < 0 || f.Neuron >= out:
-			return fmt.Errorf("fault %s: layer %d has neurons 0 to %d", f, f.Layer, out-1)
-		case f.Synapse && (f.From < 0 || f.From >= in):
-			return fmt.Errorf("fault %s: layer %d reads senders 0 to %d", f, f.Layer, in-1)
-		case math.IsNaN(f.Value) || math.IsInf(f.Value, 0):
-			return fmt.Errorf("fault %s: the value must be finite", f)
-		case seen[f.Site()]:
-			return fmt.Errorf("fault %s: that place is listed twice", f)
+		case !models.Finite(f.Value):
+			err = errors.New("the value must be finite")
+		case seen[place{f.Site(), f.Drifts()}]:
+			err = errors.New("that place is listed twice")
 		}
-		seen[f.Site()] = true
+		if err != nil {
+			return fmt.Errorf("fault %.80s: %w", f, err)
+		}
+		seen[place{f.Site(), f.Drifts()}] = true
 	}
 	return nil
 }
 
+func (a *Atlas) validate(f Fault) error {
+	last := len(a.Layers)
+	if f.OnNeuron() {
+		last = slices.IndexFunc(append(slices.Clip(a.Layers), models.Layer{Output: true}), func(l models.Layer) bool { return l.Output })
+	}
+	switch {
+	case f.Layer < 1 || f.Layer > last:
+		return fmt.Errorf("such faults occur in layers 1 to %d", last)
+	case f.Store != Signal:
+		return a.validateStored(f)
+	case a.Node(f) == 0:
+		return fmt.Errorf("layer %d has no weights, and so no connections", f.Layer)
+	}
+	node := a.Net.Node(a.Node(f))
+	in, out := node.Op.Size()
+	_, connected := node.Op.(models.Connected)
+	switch {
+	case f.Synapse && (!connected || f.Channel):
+		return fmt.Errorf("layer %d is not fully connected", f.Layer)
+	case f.Synapse && f.Flips != 0:
+		return errors.New("a connection has no bits: put w before it for its weight")
+	case f.Channel && node.Plane <= 1:
+		return fmt.Errorf("layer %d has no feature maps, so name a neuron", f.Layer)
+	case f.Channel && (f.Neuron < 0 || f.Neuron >= out/node.Plane):
+		return fmt.Errorf("layer %d has channels 0 to %d", f.Layer, out/node.Plane-1)
+	case f.Neuron < 0 || f.Neuron >= out:
+		return fmt.Errorf("layer %d has neurons 0 to %d", f.Layer, out-1)
+	case f.Synapse && (f.From < 0 || f.From >= in):
+		return fmt.Errorf("layer %d reads senders 0 to %d", f.Layer, in-1)
+	}
+	return validateFlips(f, node.Held())
+}
+
+func validateFlips(f Fault, held models.Coding) error {
+	if f.Flips&^held.Format.AllBits() != 0 {
+		return fmt.Errorf("the value is held in %s, whose bits are 0 to %d", cmp.Or(held.Format, models.Float32), held.Format.Bits()-1)
+	}
+	return nil
+}
+
+func (a *Atlas) validateStored(f Fault) error {
+	t := a.Tensor(f)
+	units, senders, _ := strings.Cut(f.Signs, ":")
+	switch {
+	case t == nil && f.Store == Weight:
+		return fmt.Errorf("layer %d has no weights", f.Layer)
+	case t == nil:
+		return fmt.Errorf("the file holds no such biases for layer %d", f.Layer)
+	case f.Drifts() && (len(units) != t.Units() || senders != "" && len(senders) != t.PerUnit || strings.Contains(senders, ":")):
+		return fmt.Errorf("that tensor needs %d signs, and for weights may have %d more", t.Units(), t.PerUnit)
+	case f.Neuron < 0 || f.Neuron >= t.Units():
+		return fmt.Errorf("that tensor serves neurons or channels 0 to %d", t.Units()-1)
+	case f.Store == Weight && (f.From < 0 || f.From >= t.PerUnit):
+		return fmt.Errorf("each neuron or filter of layer %d has weights 0 to %d", f.Layer, t.PerUnit-1)
+	}
+	return validateFlips(f, t.Coding(t.Index(f)))
+}
+
 // Conforms checks that every fault of a valid set is one that the behaviour allows.
 func (s Set) Conforms(net *models.Network, box models.Box, b Behaviour) error {
+	a := NewAtlas(net)
 	for _, f := range s {
-		if f.Synapse != b.Model.OnSynapses() || f.Channel && b.Unit != ChannelUnit || !b.ValuesAt(net, box, f).Contains(f.Value) {
-			return fmt.Errorf("fault %s is outside the %s model", f, b.Model)
+		if !b.allows(a, box, f) {
+			return fmt.Errorf("fault %.80s is outside the %s model", f, b.Model)
 		}
 	}
 	return nil
+}
+
+func (b Behaviour) allows(a *Atlas, box models.Box, f Fault) bool {
+	switch effect := b.Model.Effect(); {
+	case f.Synapse != b.Model.OnSynapses() || (f.Store != Signal) != b.Model.OnStored() || f.Channel && b.Unit != ChannelUnit:
+		return false
+	case f.Drifts():
+		return b.Drifting(a.Tensor(f)) && f.Value >= 0 && f.Value <= b.Drift
+	case effect == Flip:
+		return f.Flips != 0 && f.Flips&^b.OpenBits(a, f) == 0
+	case effect == Stuck:
+		return slices.Contains(b.Choices(a, f.Site(), 1), f)
+	}
+	return f.Flips == 0 && f.Store == Signal && b.ValuesAt(a.Net, box, f).Contains(f.Value)
 }

@@ -74,6 +74,22 @@ func (c *Conv) column(terms []models.Term, j int) []models.Term {
 	return terms
 }
 
+// uses visits the outputs and the inputs that weight k of a filter joins.
+func (c *Conv) uses(filter, k int, yield func(out, in int) bool) {
+	places, point := c.Places(), k%area(c.Kernel)
+	channel := filter/(c.Filters/c.Groups)*(c.Channels/c.Groups) + k/area(c.Kernel)
+	top, left := point/c.Kernel[1]*c.Dilation[0]-c.Before[0], point%c.Kernel[1]*c.Dilation[1]-c.Before[1]
+	for down := range places[0] {
+		y := top + down*c.Stride[0]
+		for right := 0; right < places[1] && y >= 0 && y < c.Map[0]; right++ {
+			x := left + right*c.Stride[1]
+			if x >= 0 && x < c.Map[1] && !yield((filter*places[0]+down)*places[1]+right, (channel*c.Map[0]+y)*c.Map[1]+x) {
+				return
+			}
+		}
+	}
+}
+
 func (c *Conv) MultiplyAdds() int { return len(c.Weights.Values) * area(c.Places()) }
 
 func (c *Conv) fans() (in, out int) {

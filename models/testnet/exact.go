@@ -92,7 +92,8 @@ func (x Real) Through(a models.Activation) Real {
 
 // ExactValues gives the input, and then each node's values, in real arithmetic. It knows linear and radial operators.
 func ExactValues(net *models.Network, faults fault.Set, input []float64) [][]Real {
-	values, placed := make([][]Real, len(net.Nodes)+1), faults.Place(net)
+	net, placed := faults.Place(net)
+	values := make([][]Real, len(net.Nodes)+1)
 	for _, x := range input {
 		values[0] = append(values[0], Exactly(x))
 	}

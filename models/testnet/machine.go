@@ -170,7 +170,8 @@ func same(x float64) float64 { return x }
 
 // Values gives the input, and then each node's values, up to the logits.
 func (m Machine) Values(net *models.Network, faults fault.Set, input []float64) [][]float64 {
-	values, placed := [][]float64{input}, faults.Place(net)
+	net, placed := faults.Place(net)
+	values := [][]float64{input}
 	for l := 1; l <= len(net.Nodes); l++ {
 		node := net.Node(l)
 		outputs := make([]float64, node.Width())

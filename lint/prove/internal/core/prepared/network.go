@@ -24,6 +24,7 @@ type Network struct {
 	fault.Behaviour
 	Box    models.Box // limits Byzantine connections from the inputs
 	Target *bound.Target
+	Atlas  *fault.Atlas
 	// FromExact has the error taken from the exact fault-free outputs, as well as from the target's.
 	FromExact bool
 
@@ -34,9 +35,8 @@ type Network struct {
 	// MultiplyAdds is the cost of one evaluation, and Values counts the values of all nodes.
 	MultiplyAdds, Values int
 
-	terms  int // no sum in a proof has more
-	facts  []Facts
-	layers []models.Layer
+	terms int // no sum in a proof has more
+	facts []Facts
 }
 
 // Facts is what the prover needs of one node. The layouts are made on first use, as many questions
@@ -70,7 +70,7 @@ func New(net *models.Network, b fault.Behaviour, box models.Box, precision model
 	net = fold.Network(net, b.Model.OnSynapses())
 	n := &Network{
 		Network: batch.Prepare[float64](net), Behaviour: b, Box: box, Target: bound.NewTarget(net, precision),
-		facts: make([]Facts, len(net.Nodes)+1), layers: net.Layers(),
+		facts: make([]Facts, len(net.Nodes)+1), Atlas: fault.NewAtlas(net),
 	}
 	n.facts[0].Width = net.Inputs()
 	folded := 0
@@ -146,7 +146,7 @@ func (n *Network) Width(l int) int { return n.facts[l].Width }
 func (n *Network) Outputs() int { return n.Width(n.Last()) }
 
 // NodeOf is the node that a fault strikes.
-func (n *Network) NodeOf(f fault.Fault) int { return f.Node(n.layers) }
+func (n *Network) NodeOf(f fault.Fault) int { return n.Atlas.Node(f) }
 
 // Follows reports whether node l reads only the node before it, which nothing else reads.
 func (n *Network) Follows(l int) bool {

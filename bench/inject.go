@@ -19,6 +19,7 @@ import (
 	"ftnet/models/fault"
 	"ftnet/models/fold"
 	"ftnet/models/modelfile"
+	"ftnet/models/quantise"
 	"ftnet/models/testnet"
 )
 
@@ -125,7 +126,13 @@ func (c campaignCase) plan() inject.Plan {
 }
 
 // run starts from the network and rows in memory, and ends with all the figures.
-func (c campaignCase) run(net *models.Network, rows *dataset.Set) (*inject.Result, error) {
+func (c campaignCase) run(net *models.Network, rows *dataset.Set) (_ *inject.Result, err error) {
+	if c.format == models.Int8 && !net.Integer() {
+		net, err = quantise.Network(net, c.format, rows.Inputs, "")
+		if err != nil {
+			return nil, err
+		}
+	}
 	subject := &inject.Subject{Network: net, Rows: rows.Inputs, Labels: rows.Labels, Classifier: net.Outputs() > 1}
 	totals, err := inject.Run(context.Background(), subject, c.plan(), inject.Options{})
 	if err != nil {

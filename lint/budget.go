@@ -109,12 +109,19 @@ func (j *Job) measureNominal() *models.Nominal {
 
 // residuals holds what the fault-free model returns less the targets. It is empty without targets.
 func (j *Job) residuals() models.Matrix {
+	if j.Data == nil || j.Data.Targets.Cols == 0 {
+		return models.Matrix{}
+	}
+	return j.residualsOf(j.HealthyOutputs())
+}
+
+func (j *Job) residualsOf(logits models.Matrix) models.Matrix {
 	head := j.Model.Network.Head
-	if j.Data == nil || j.Data.Targets.Cols == 0 || j.schema1 && head.Softmax != "" {
+	if j.Data.Targets.Cols == 0 || j.schema1 && head.Softmax != "" {
 		return models.Matrix{}
 	}
 	residuals := models.NewMatrix(j.Data.Targets.Rows, j.Data.Targets.Cols)
-	floats.SubTo(residuals.Values, head.Returned(j.HealthyOutputs()).Values, j.Data.Targets.Values)
+	floats.SubTo(residuals.Values, head.Returned(logits).Values, j.Data.Targets.Values)
 	return residuals
 }
 

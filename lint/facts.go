@@ -52,12 +52,15 @@ func (j *Job) DescribeData() *audit.Data {
 	if j.labelled() {
 		data.Accuracy = data.Share(j.rightRows())
 	}
-	if residuals := j.residuals().Values; residuals != nil {
-		sum := 0.0
-		for _, r := range residuals {
-			sum += r * r
-		}
-		data.MSE = audit.Finite(sum / float64(len(residuals)))
-	}
+	data.MSE = meanSquare(j.residuals().Values)
 	return data
+}
+
+// meanSquare is nil for no values.
+func meanSquare(values []float64) *float64 {
+	sum := 0.0
+	for _, x := range values {
+		sum += x * x
+	}
+	return audit.Finite(sum / float64(len(values)))
 }

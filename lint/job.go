@@ -175,6 +175,11 @@ func (j *Job) rightRows() int {
 	return len(q.RightRows(j.HealthyOutputs()))
 }
 
+// leads reports whether a label is strictly on top, as a proof requires.
+func (j *Job) leads(logits []float64, label int) bool {
+	return (&prove.Question{Labels: []int{label}, Rectified: j.rectified()}).Margin(logits, 0) > 0
+}
+
 // command is an ftlint command on this model, with the flags of the groups and then more arguments.
 func (j *Job) command(subcommand string, groups configs.LintGroup, more ...string) string {
 	arguments := []string{"ftlint"}

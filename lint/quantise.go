@@ -83,7 +83,8 @@ func (j *Job) fileNetwork() *models.Network {
 func (j *Job) Copied() bool { return j.original != nil }
 
 // DescribeQuantised compares the copy with the file on the rows. It is nil if there is no copy.
-func (j *Job) DescribeQuantised() *audit.Quantised {
+// right says whether a row's logits give its label, since proofs and campaigns settle ties differently.
+func (j *Job) DescribeQuantised(right func(logits []float64, label int) bool) *audit.Quantised {
 	if !j.Copied() {
 		return nil
 	}
@@ -91,13 +92,22 @@ func (j *Job) DescribeQuantised() *audit.Quantised {
 	if j.Data == nil {
 		return q
 	}
-	file := *j
-	file.Model, file.outputs = new(*j.Model), batch.Outputs(j.original, j.Data.Inputs, nil)
-	file.Model.Network = j.original
-	before, after := file.DescribeData(), j.DescribeData()
-	q.AccuracyBefore, q.AccuracyAfter, q.MSEBefore, q.MSEAfter = before.Accuracy, after.Accuracy, before.MSE, after.MSE
-	was, is := file.MeasuredNetwork().Head.Returned(file.outputs), j.MeasuredNetwork().Head.Returned(j.HealthyOutputs())
-	q.LargestChange = audit.Finite(floats.Distance(was.Values, is.Values, math.Inf(1)))
+	measure := func(logits models.Matrix) (accuracy, mse *float64) {
+		if j.labelled() {
+			rows := 0
+			for row, label := range j.Data.Labels {
+				if right(logits.Row(row), label) {
+					rows++
+				}
+			}
+			accuracy = new(float64(rows) / float64(logits.Rows))
+		}
+		return accuracy, meanSquare(j.residualsOf(logits).Values)
+	}
+	before, after, head := batch.Outputs(j.original, j.Data.Inputs, nil), j.HealthyOutputs(), j.MeasuredNetwork().Head
+	q.AccuracyBefore, q.MSEBefore = measure(before)
+	q.AccuracyAfter, q.MSEAfter = measure(after)
+	q.LargestChange = audit.Finite(floats.Distance(head.Returned(before).Values, head.Returned(after).Values, math.Inf(1)))
 	return q
 }
 

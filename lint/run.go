@@ -122,7 +122,7 @@ func (j *Job) measure(shape bound.Shape) *assembly {
 	}}
 	a.Result = describe(j.Path, j.Model, a.Weighed)
 	a.Terms, a.Unjudged, a.Data = &j.Terms, j.Unjudged, j.DescribeData()
-	a.FileAssumptions, a.Quantised = j.FileAssumptions(), j.DescribeQuantised()
+	a.FileAssumptions, a.Quantised = j.FileAssumptions(), j.DescribeQuantised(j.leads)
 	a.ReferenceSHA256 = j.ReferenceSHA256()
 	a.Command, a.Settings = j.command("", configs.AllFlags), j.Settings.Values(configs.AllFlags)
 

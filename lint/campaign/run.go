@@ -108,7 +108,7 @@ func newStudy(job *lint.Job, s *Settings) *Study {
 	if job.Model.Record.Hardened {
 		study.Hardened, study.Assumptions = true, append(study.Assumptions, Independence)
 	}
-	study.NumberFormat, study.Quantised, study.Rounding = numberFormat(job), job.DescribeQuantised(), net.Rounding()
+	study.NumberFormat, study.Quantised, study.Rounding = numberFormat(job), job.DescribeQuantised(isTop), net.Rounding()
 	if net.Integer() {
 		study.Assumptions = append(study.Assumptions, audit.IntegerAssumption(study.Rounding))
 	}
@@ -123,6 +123,8 @@ func newStudy(job *lint.Job, s *Settings) *Study {
 	study.LayerNames = layerNames(net)
 	return study
 }
+
+func isTop(logits []float64, label int) bool { return models.TopClass(logits) == label }
 
 // numberFormat is empty for the floats of a file.
 func numberFormat(job *lint.Job) models.Precision {

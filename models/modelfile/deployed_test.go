@@ -33,16 +33,14 @@ func TestDeployedAndPublishedModelsMatchTheirRuntimes(t *testing.T) {
 		var listed []deployedModel
 		must(0, json.Unmarshal(must(os.ReadFile(filepath.Join(folder, "manifest.json"))), &listed))
 		for _, d := range listed {
-			if filepath.Ext(d.File) != ".tflite" {
-				t.Run(d.File, func(t *testing.T) { d.check(t, filepath.Join(folder, d.File)) })
-			}
+			t.Run(d.File, func(t *testing.T) { d.check(t, filepath.Join(folder, d.File)) })
 		}
 	}
 }
 
 func (d deployedModel) check(t *testing.T, path string) {
 	model, err := Read(path, entry{Select: d.flag("--select"), Activation: d.flag("--activation")}.options())
-	if d.Integer {
+	if d.Integer && filepath.Ext(path) != ".tflite" {
 		checkRefusal(t, path, err, "quantised")
 		return
 	}
@@ -53,7 +51,11 @@ func (d deployedModel) check(t *testing.T, path string) {
 	must(0, net.Validate())
 	rows := must(dataset.Load(path+".npz", dataset.Options{Task: models.Regression, Inputs: net.Inputs(), Outputs: net.Outputs()}))
 	for i := range rows.Inputs.Rows {
-		if got, want := withHead(net, rows.Inputs.Row(i)), rows.Targets.Row(i); !closeTo(got, want, 1e-5) {
+		got, want := net.Eval(rows.Inputs.Row(i)), rows.Targets.Row(i)
+		if slices.Contains(d.Flags, "--head") {
+			net.Head.Apply(got)
+		}
+		if !closeTo(got, want, 1e-5) || d.Integer && !slices.EqualFunc(got, want, func(a, b float64) bool { return float32(a) == float32(b) }) {
 			t.Errorf("row %d gives %v, want %v", i, got, want)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"ftnet/models/modelfile/internal/refusal"
 	"ftnet/models/modelfile/internal/safetensors"
 	"ftnet/models/modelfile/internal/sb3"
+	"ftnet/models/modelfile/internal/tflite"
 	"ftnet/models/modelfile/internal/torchscript"
 )
 
@@ -34,7 +35,6 @@ var strangers = []struct {
 	{0, "\x89HDF", kerasCure},
 	{0, "\x93NUMPY", "a NumPy array, not a model"},
 	{0, "GGUF", "a GGUF file, which is not supported"},
-	{4, "TFL3", "a TensorFlow Lite model: convert it to ONNX with tf2onnx"},
 	{4, "ORTM", "in ONNX Runtime's own format: use the .onnx file that it was made from"},
 	{4, "PTMF", "a PyTorch Mobile flatbuffer: use the file from torch.jit.save"},
 	{257, "ustar", "a tar archive: unpack it, and name the model file in it"},
@@ -60,6 +60,8 @@ func (s source) trace(file *io.SectionReader, wrappers int) *chain.Flow {
 	}
 	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
 	switch {
+	case tflite.Starts(head):
+		return tflite.Trace(s.Graph, file)
 	case starts("PK\x03\x04"):
 		return s.traceArchive(archive.Open(file, s.Budget), wrappers)
 	case string(head[4:9]) == "\x00\x00\x00\x00{", string(head[8:10]) == `{"`:
@@ -79,7 +81,7 @@ func (s source) trace(file *io.SectionReader, wrappers int) *chain.Flow {
 		}
 	}
 	if !starts("\x08") { // an ONNX model starts with its version
-		refusal.Raise("it is not a PyTorch, TorchScript, .pt2, safetensors, ONNX or .nnet model")
+		refusal.Raise("it is not a PyTorch, TorchScript, .pt2, safetensors, ONNX, TensorFlow Lite or .nnet model")
 	}
 	return onnx.Trace(s.Graph, file, s.folder, s.frame)
 }

@@ -29,6 +29,8 @@ type builder struct {
 	readers map[*Flow]int
 	layouts map[*Flow]layout
 	tied    map[tensor.Identity]string
+	final   map[*Flow]bool // see [finalFlows]
+	integer bool           // a [Requantisation] has been lowered
 
 	layers, values, multiplyAdds int
 	untyped                      []int // nodes that compute in the type of an input that the file does not describe
@@ -51,6 +53,7 @@ func (g *Graph) Build(output *Flow) *models.Network {
 	output.requireWholeRows()
 	b.start(inputs)
 	tail := tailOf(output)
+	b.final = finalFlows(output)
 	for _, f := range flows[:len(flows)-len(tail)] {
 		if f.parent != nil {
 			b.place(f, b.lower(f))
@@ -58,6 +61,9 @@ func (g *Graph) Build(output *Flow) *models.Network {
 	}
 	b.finish(flows[len(flows)-len(tail)-1], tail)
 	b.prune()
+	if b.integer {
+		b.requireIntegers()
+	}
 	b.describeLayers()
 	return &b.net
 }

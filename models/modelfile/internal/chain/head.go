@@ -36,7 +36,12 @@ func tailOf(output *Flow) []*Flow {
 	for f, more := output, true; more && f.parent != nil; f = f.parent {
 		path = append(path, f)
 		switch o := f.op.(type) {
-		case nil, permutation, scaling, unrecorded:
+		case nil, permutation, scaling, unrecorded, toFloat32:
+		case *lookup:
+			if o.Head.Kind != models.Unknown {
+				length = len(path)
+			}
+			more = o.Recodes
 		case selection:
 			more = !slices.Contains(o.places, op.Zero)
 		case decision, bothClasses:
@@ -119,6 +124,11 @@ func (b *builder) follow(e *ending, f *Flow) {
 			refusal.Raise("%s runs over %d values and the last layer has %d outputs: it must cover one row's outputs, at least two", o.head, group, width)
 		}
 		head.Softmax, e.file.Steepest = o.head, f.steepest
+		if o.integer != nil {
+			head.Integer = o.integer
+		}
+	case *lookup, toFloat32:
+		b.followCodes(f)
 	case bothClasses:
 		if width != 1 || len(e.scalings) > 0 || e.decided {
 			refusal.Raise("probabilities are joined with their complements, which is only supported for one output")

@@ -163,11 +163,17 @@ func (b *builder) reduce(f *Flow, r reduction) layout {
 	return b.pool(f, pooling{window: lineOf(count, count), largest: r.kind == Largest}, from)
 }
 
-func (b *builder) addition(f *Flow, a addition) layout {
-	first, second := b.whole(f.parent), b.whole(f.others[0])
+// addends lays out a flow's two operands alike.
+func (b *builder) addends(f *Flow) (first, second layout) {
+	first, second = b.whole(f.parent), b.whole(f.others[0])
 	if !slices.Equal(first.index, second.index) {
-		first, second = b.operand(f.parent), b.operand(f.others[0])
+		return b.operand(f.parent), b.operand(f.others[0])
 	}
+	return first, second
+}
+
+func (b *builder) addition(f *Flow, a addition) layout {
+	first, second := b.addends(f)
 	return b.addInPlace(f, &op.Add{Width: tensor.Count(f.sample), Signs: []float64{1, a.sign}}, first, second)
 }
 

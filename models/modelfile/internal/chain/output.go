@@ -72,8 +72,15 @@ func (g *Graph) nameOutput(name string) {
 func (f *Flow) scores() (base *Flow, heads int) {
 	for ; f.parent != nil; f = f.parent {
 		f.graph.Spend(1)
-		switch f.op.(type) {
-		case nil:
+		switch o := f.op.(type) {
+		case nil, toFloat32:
+		case *lookup:
+			if !o.Recodes && o.Head != sigmoid {
+				return f, heads
+			}
+			if !o.Recodes {
+				heads++
+			}
 		case softmax, decision, bothClasses:
 			heads++
 		default:

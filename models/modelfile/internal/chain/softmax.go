@@ -11,13 +11,14 @@ import (
 type softmax struct {
 	head            models.Softmax
 	from, to, group int
+	integer         *integerHead // if the runtime computes it on codes
 }
 
 // Softmax applies a softmax or log-softmax over the axes from…to−1.
 func (f *Flow) Softmax(head models.Softmax, from, to int) *Flow {
-	s := softmax{head, from, to, tensor.Count(f.shape[from:to])}
+	s := softmax{head, from, to, tensor.Count(f.shape[from:to]), nil}
 	// PyTorch's Categorical normalises its logits first, which changes neither function.
-	if last := f.uncast(); last.op == (softmax{models.LogSoftmaxHead, from, to, s.group}) {
+	if last := f.uncast(); last.op == (softmax{models.LogSoftmaxHead, from, to, s.group, nil}) {
 		return last.parent.then(s).standsFor(last.parent, f)
 	}
 	return f.then(s)

@@ -60,7 +60,7 @@ const (
 	variantAVX512Double
 )
 
-func sizeOf[T Float]() int { return int(unsafe.Sizeof(T(0))) }
+func sizeOf[T Cell]() int { return int(unsafe.Sizeof(T(0))) }
 
 func variantOf[T Float]() variant {
 	if inUse == avx512 {

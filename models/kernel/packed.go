@@ -32,7 +32,7 @@ func panelWidth[T Float](n int) int {
 func roundUp(n, step int) int { return (n + step - 1) / step * step }
 
 // aligned returns n values that start on a cache line, in old's memory if that is large enough.
-func aligned[T Float](old []T, n int) []T {
+func aligned[T Cell](old []T, n int) []T {
 	if n <= cap(old) {
 		return old[:n]
 	}

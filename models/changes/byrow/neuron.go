@@ -1,0 +1,110 @@
+package byrow
+
+import (
+	"ftnet/models/changes"
+	"ftnet/models/kernel"
+	"ftnet/models/op"
+)
+
+// Neuron is a neuron of an integer dense layer, at the present row. All faults of its weights and
+// its bias act through one number, the shift of its sum, and so have at most 256 outcomes.
+type Neuron struct {
+	e       *Evaluator
+	stage   *stage
+	source  *stage
+	inputs  []int32
+	index   int
+	unit    *op.Unit
+	sum     int32
+	healthy int32
+
+	known  [op.Codes]uint16 // by code: 0 if not yet run, 1 if it changes nothing, else 2 + its place in logits
+	logits []float64
+	hit    [1]changes.Hit
+}
+
+// SumChange says how a hit on a weight or a bias of an integer dense layer shifts the sum of
+// neuron h.To: by so much times [Neuron.Input] of h.From or, for a bias, by just so much.
+// It reports false for any other hit, and for a Value that no code stands for.
+func (n *Network) SumChange(h *changes.Hit) (int32, bool) {
+	if !n.hasNeurons(int(h.Node)) || h.Kind != changes.SetWeight && h.Kind != changes.SetBias || !n.fitsCodes(h) {
+		return 0, false
+	}
+	l := n.integers.steps[n.stageOf[h.Node].index].(*layer[int32])
+	if h.Kind == changes.SetBias {
+		return l.biasChange(h), true
+	}
+	return l.change(h), true
+}
+
+func (n *Network) hasNeurons(node int) bool {
+	if !n.integer || node == 0 {
+		return false
+	}
+	_, dense := n.net.Node(node).Op.(*op.Dense)
+	return dense
+}
+
+// Neuron returns neuron j of a node with an [op.Dense], or nil if it has none or the network is
+// not an integer one. It lasts until another neuron or row is taken.
+func (e *Evaluator) Neuron(node, j int) *Neuron {
+	n := &e.neuron
+	if !e.hasNeurons(node) {
+		return nil
+	}
+	if s := e.stageOf[node]; n.stage != s || n.index != j {
+		h := e.row.maps.(*healthy[int32])
+		n.e, n.stage, n.source, n.index, n.unit = e, s, s.from[0], j, s.requantise.UnitOf(j)
+		n.inputs, n.sum = kernel.Cells(h.values[n.source.index]), kernel.Cells(h.sums[s.index])[j]
+		n.healthy = kernel.Cells(h.values[s.index])[j] + s.coding.Zero
+		if n.logits != nil {
+			n.known, n.logits = [op.Codes]uint16{}, n.logits[:0]
+		}
+	}
+	return n
+}
+
+// Input is the code of the layer's input k, less its zero point.
+func (n *Neuron) Input(k int) int32 { return n.inputs[n.source.cell(k)] }
+
+// Healthy is the neuron's code with no faults.
+func (n *Neuron) Healthy() int32 { return n.healthy }
+
+// Code is the neuron's code when its sum moves by shift, wrapping at 32 bits.
+func (n *Neuron) Code(shift int32) int32 {
+	r := n.stage.requantise
+	code := r.Code(n.unit, n.sum+shift)
+	if r.Lo < r.To.Zero && n.e.net.Node(n.stage.node).Activates() {
+		return max(code, r.To.Zero)
+	}
+	return code
+}
+
+// Still reports whether it is sure that no shift from −reach to reach changes the code.
+func (n *Neuron) Still(reach int64) bool {
+	wraps := float64(max(int64(n.sum), -int64(n.sum))+reach) >= n.unit.Safe()
+	return !wraps && n.Code(int32(-reach)) == n.healthy && n.Code(int32(reach)) == n.healthy
+}
+
+// Logits is [Evaluator.Run] with the neuron at one of its codes, and no other fault. Each code is
+// run once. The result lasts as long as the neuron, and the caller must not change it.
+func (n *Neuron) Logits(code int32) []float64 {
+	if code == n.healthy {
+		return nil
+	}
+	known, outputs := &n.known[uint8(code)], len(n.e.row.logits)
+	if *known == 0 {
+		if n.logits == nil {
+			n.logits = make([]float64, 0, outputs)
+		}
+		n.hit[0] = changes.Hit{Kind: changes.SetNeuron, Node: int32(n.stage.node), To: int32(n.index), Value: n.stage.coding.Value(code)}
+		*known = 1
+		if logits := n.e.Run(n.hit[:]); logits != nil {
+			*known, n.logits = uint16(2+len(n.logits)/outputs), append(n.logits, logits...)
+		}
+	}
+	if *known == 1 {
+		return nil
+	}
+	return n.logits[int(*known-2)*outputs:][:outputs]
+}

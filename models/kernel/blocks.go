@@ -1,0 +1,161 @@
+package kernel
+
+import (
+	"math"
+	"math/bits"
+	"unsafe"
+)
+
+// Cell is an element type of the kernels that work on one row. An int32 is a code less its zero
+// point, or a sum that wraps.
+type Cell interface{ float32 | float64 | int32 }
+
+// BlockCells is the number of channels in a block.
+const BlockCells = 16
+
+// Block is some channels at one place of a feature map. A map is a slice of them: all the blocks
+// of its first place, then those of the next.
+type Block[T Cell] [BlockCells]T
+
+// NewBlocks allocates blocks of zeros.
+func NewBlocks[T Cell](n int) []Block[T] {
+	return unsafe.Slice((*Block[T])(aligned[T](nil, (n+1)*BlockCells)), n)
+}
+
+// Cells returns the same memory as one slice.
+func Cells[T Cell](blocks []Block[T]) []T {
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(blocks))), len(blocks)*BlockCells)
+}
+
+// Whole reports whether the cells are integers.
+func Whole[T Cell]() bool { return T(1)/2 == 0 }
+
+// Weight is w as [Scatter] and [Combine] take it. An integer one, and what it multiplies, must fit 16 bits.
+func Weight[T Cell](w T) T {
+	if Whole[T]() {
+		return T(uint16(int32(w)))
+	}
+	return w
+}
+
+func times[T Cell](weight, x T) T {
+	if Whole[T]() {
+		return T(int16(int32(weight))) * x
+	}
+	return weight * x
+}
+
+// Extent is the places From…To−1 of a map. Kernels take one for each block of channels.
+type Extent struct{ From, To int32 }
+
+// Nowhere is the empty extent.
+func Nowhere() Extent { return Extent{From: math.MaxInt32} }
+
+// Empty reports whether it has no place.
+func (e Extent) Empty() bool { return e.From >= e.To }
+
+// Hull holds both extents.
+func (e Extent) Hull(other Extent) Extent {
+	return Extent{min(e.From, other.From), max(e.To, other.To)}
+}
+
+// Sparse is a map that is mostly 0.
+type Sparse[T Cell] struct {
+	Blocks  []Block[T] // with one more place, which stays 0 and stands for padding
+	Masks   []uint16   // a bit for each cell that is not 0, and three spare masks
+	Extents []Extent   // beyond which all is 0
+}
+
+// NewSparse allocates a map of zeros.
+func NewSparse[T Cell](places, blocks int) Sparse[T] {
+	s := Sparse[T]{NewBlocks[T]((places + 1) * blocks), make([]uint16, places*blocks+3), make([]Extent, blocks)}
+	for b := range s.Extents {
+		s.Extents[b] = Nowhere()
+	}
+	return s
+}
+
+// Word is the masks of four blocks in a row.
+func (s *Sparse[T]) Word(block int) uint64 {
+	m := s.Masks[block:][:4]
+	return uint64(m[0]) | uint64(m[1])<<16 | uint64(m[2])<<32 | uint64(m[3])<<48
+}
+
+// Clear sets it to 0.
+func (s *Sparse[T]) Clear() {
+	for b, extent := range s.Extents {
+		for place := extent.From; place < extent.To; place++ {
+			at := int(place)*len(s.Extents) + b
+			s.Blocks[at], s.Masks[at] = Block[T]{}, 0
+		}
+		s.Extents[b] = Nowhere()
+	}
+}
+
+// MostTargets is the most blocks that one job of [Scatter] adds to.
+const MostTargets = 9
+
+// Scatter multiplies the cells of a signal that are not 0 by blocks of weights, and returns how many it found.
+//
+// A job is 1+targets numbers. The first, plus offset, is a block of the signal, from which it takes
+// up to 64 channels. The others are the blocks of sums that it adds to. weights has targets blocks
+// for each channel.
+func Scatter[T Cell](sums []Block[T], signal *Sparse[T], offset, channels int, weights []Block[T], jobs []int32, targets int) (found int) {
+	keep := ^uint64(0) >> (64 - channels)
+	for ; len(jobs) > 0; jobs = jobs[1+targets:] {
+		first := int(jobs[0]) + offset
+		cells := Cells(signal.Blocks[first:])
+		for word := signal.Word(first) & keep; word != 0; word &= word - 1 {
+			channel := bits.TrailingZeros64(word)
+			for k, target := range jobs[1:][:targets] {
+				to, x := &sums[target], cells[channel]
+				for lane, weight := range &weights[channel*targets+k] {
+					to[lane] += times(weight, x)
+				}
+			}
+			found++
+		}
+	}
+	return found
+}
+
+// Windows says which places of a map each place of another reads, channel by channel.
+type Windows struct {
+	Taps    int
+	Sources []int32 // for each place and tap, the first block of the place that it reads
+	// The weight of a tap is this many blocks further on with each place, and with each block of channels.
+	PlaceStep, BlockStep int
+}
+
+// Combine adds the weighted taps to the sums within the extents.
+func Combine[T Cell](sums, signal, weights []Block[T], extents []Extent, w *Windows) {
+	for b, extent := range extents {
+		for place := int(extent.From); place < int(extent.To); place++ {
+			to := &sums[place*len(extents)+b]
+			for tap, source := range w.Sources[place*w.Taps:][:w.Taps] {
+				from := &signal[int(source)+b]
+				for lane, weight := range &weights[b*w.BlockStep+place*w.PlaceStep+tap] {
+					to[lane] += times(weight, from[lane])
+				}
+			}
+		}
+	}
+}
+
+// Largest sets dst, within the extents, to the largest tap of healthy plus changes.
+func Largest[T Cell](dst, healthy, changes []Block[T], extents []Extent, w *Windows) {
+	for b, extent := range extents {
+		for place := int(extent.From); place < int(extent.To); place++ {
+			to := &dst[place*len(extents)+b]
+			for tap, source := range w.Sources[place*w.Taps:][:w.Taps] {
+				for lane, change := range &changes[int(source)+b] {
+					x := healthy[int(source)+b][lane] + change
+					if tap > 0 {
+						x = max(x, to[lane])
+					}
+					to[lane] = x
+				}
+			}
+		}
+	}
+}

@@ -166,7 +166,7 @@ func (n *Network) fitsCodes(h *changes.Hit) bool {
 	case n.parts[i] != middle || i == n.last() && h.OnNeuron():
 		return true
 	case h.Kind == changes.FlipNeuron:
-		return i == s.node && n.codings[i] == s.coding
+		return i == s.node && n.codings[i] == s.coding && h.Flips < op.Codes
 	case h.OnNeuron():
 		return i == s.node && h.Kind == changes.SetNeuron && s.holds(h.Value)
 	case s.requantise == nil:

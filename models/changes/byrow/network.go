@@ -89,21 +89,19 @@ func (n *Network) partOf(i int) part {
 	reads := func(p part) bool {
 		return slices.ContainsFunc(node.From, func(from int) bool { return n.parts[from] == p })
 	}
+	_, selects := node.Op.(*op.Select)
+	first, alike := n.codingOfSources(i)
 	switch node.Op.(type) {
 	case *op.Scale, *op.Scale32, *op.Clip, *op.Select, *op.Quantise:
-		if !reads(middle) && !reads(back) {
+		mixesCodes := selects && first.Format != "" && !alike
+		if !reads(middle) && !reads(back) && !mixesCodes {
 			return front
 		}
-		if _, coded := n.codingOfSources(i); n.integer && (reads(back) || !coded || !isSelect(node.Op)) {
+		if n.integer && (reads(back) || !selects || !alike) {
 			return back
 		}
 	}
 	return middle
-}
-
-func isSelect(o models.Op) bool {
-	_, is := o.(*op.Select)
-	return is
 }
 
 // codingOfSources is the coding of all that node i reads, if they have the same one.

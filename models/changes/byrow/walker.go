@@ -199,7 +199,7 @@ func (w *walker[T]) misreport(s *stage, hits []changes.Hit) (moved bool) {
 			switch present := before[cell] + cells[cell]; {
 			case h.Kind == changes.SetNeuron:
 			case kernel.Whole[T]():
-				value = T(s.coding.FlipCode(int32(present)+s.coding.Zero, h.Flips&0xff) - s.coding.Zero)
+				value = T(s.coding.FlipCode(int32(present)+s.coding.Zero, h.Flips) - s.coding.Zero)
 			default:
 				value = T(w.damage(h, float64(present)))
 			}

@@ -37,7 +37,8 @@ func For(a *audit.Case) audit.Advice {
 		return audit.Advice{Next: "Add " + UnboundedCure(a) + ": without it no bound can be proved."}
 	}
 	advice := audit.Advice{Harden: HardenCommand(a), Next: "retrain it under such faults."}
-	if a.Chain { // fttrain builds no other network
+	_, unknown := models.ParseActivations(strings.Join(a.Activations, ","))
+	if a.Chain && unknown == nil { // fttrain builds no other network
 		advice.Retrain, advice.Next = retrainLines(a), "retrain with the config lines below."
 	}
 	if a.Weighed.Coded() {
@@ -97,7 +98,7 @@ func UnboundedCure(a *audit.Case) string {
 	if t.Box == nil || !t.Box.Bounded() {
 		flags = append(flags, "--input-range=LO:HI (or --data FILE)")
 	}
-	if t.Model.Arbitrary() && t.Capacity == 0 && !boundedActivations(a) {
+	if t.Model.Arbitrary() && t.Capacity == 0 && !a.Weighed.Integer() && !boundedActivations(a) {
 		flags = append(flags, "--capacity LIMIT")
 	}
 	return figure.List(flags)
@@ -105,7 +106,7 @@ func UnboundedCure(a *audit.Case) string {
 
 func boundedActivations(a *audit.Case) bool {
 	return !slices.ContainsFunc(a.Weighed.All, func(t models.Layer) bool {
-		return !t.Output && !a.Weighed.Node(t.Node).Range().Bounded()
+		return !t.Output && !a.Weighed.Node(t.Node).Activation.Range().Bounded()
 	})
 }
 

@@ -242,7 +242,9 @@ func legend(r *audit.Result) string {
 	if slices.ContainsFunc(r.Layers, func(l audit.Layer) bool { return l.ToleratedTheorem != nil || l.ToleratedProved != nil }) {
 		text += " Tolerates: faults in that layer alone."
 	}
-	if r.Terms.Rounding != "" || slices.ContainsFunc(r.Layers, func(l audit.Layer) bool {
+	if r.Terms.Rounding != "" {
+		text += " The theorem leaves out the rounding to codes, so a witness may pass it."
+	} else if slices.ContainsFunc(r.Layers, func(l audit.Layer) bool {
 		return l.ProvedBound > l.TheoremBound && figure.Up(float64(l.ProvedBound)) != figure.Up(float64(l.TheoremBound))
 	}) {
 		text += " The theorem leaves rounding out."

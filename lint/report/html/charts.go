@@ -58,7 +58,11 @@ func (m Model) AccuracyFigure() Figure {
 // ErrorFigure charts the bracket on the worst error against the number of faults.
 func (m Model) ErrorFigure() Figure {
 	proved := m.curve("Proved: at most", func(p audit.CurvePoint) *float64 { return (*float64)(&p.ProvedBound) })
-	theorem := m.curve("Theorem: at most", func(p audit.CurvePoint) *float64 { return (*float64)(&p.TheoremBound) })
+	name := "Theorem: at most"
+	if m.Terms.Rounding != "" {
+		name = "Theorem, without rounding"
+	}
+	theorem := m.curve(name, func(p audit.CurvePoint) *float64 { return (*float64)(&p.TheoremBound) })
 	witnessed := m.curve("Witnessed: at least", func(p audit.CurvePoint) *float64 {
 		if p.Witness == nil {
 			return nil

@@ -133,7 +133,7 @@ func matchOutputs(net *models.Network, inputs, theirs models.Matrix) (matches []
 		coding, factor := outputCoding(net, len(net.Nodes), k)
 		logits.codings, logits.factors = append(logits.codings, coding), append(logits.factors, factor)
 	}
-	if head, coded := net.Head.Integer.(interface{ Coding() models.Coding }); coded {
+	if head := net.Head.Integer; head != nil {
 		returned := outputSteps{ours: net.Head.Returned(logits.ours), codings: slices.Repeat([]models.Coding{head.Coding()}, net.Outputs())}
 		for k := range net.Outputs() {
 			returned.factors = append(returned.factors, net.Head.ScaleOf(k))

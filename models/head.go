@@ -24,7 +24,10 @@ type Head struct {
 	Scale, Shift []float64
 	// Integer, if not nil, computes the softmax or the activation from the logits' codes, as the
 	// runtime does. Such an activation never falls.
-	Integer interface{ Eval(dst, src []float64) }
+	Integer interface {
+		Eval(dst, src []float64)
+		Coding() Coding // of its results
+	}
 }
 
 // ParseHead reads what [Head.Name] writes.

@@ -8,19 +8,21 @@ import (
 // integerHead is a [models.Head.Integer]. It turns the places of the logits' codes into places
 // among the values that the model can return.
 type integerHead struct {
-	from     models.Coding
+	from, to models.Coding
 	function func(places []int)
 	returned [op.Codes]float64
 }
 
 func newIntegerHead(from, to models.Coding, function func(places []int)) *integerHead {
-	h := &integerHead{from: from, function: function}
+	h := &integerHead{from: from, to: to, function: function}
 	first, _ := to.Limits()
 	for i := range h.returned {
 		h.returned[i] = to.Value(first + int32(i))
 	}
 	return h
 }
+
+func (h *integerHead) Coding() models.Coding { return h.to }
 
 func (h *integerHead) Eval(dst, src []float64) {
 	places := make([]int, len(src))
@@ -58,6 +60,9 @@ func (b *builder) followCodes(f *Flow) {
 	case h == nil:
 		refuseAfterHead()
 	default:
+		if tabulated {
+			h.to = l.To
+		}
 		for i, v := range h.returned {
 			h.returned[i] = float64(float32(v))
 			if tabulated {

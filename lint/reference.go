@@ -10,6 +10,7 @@ import (
 	"ftnet/models"
 	"ftnet/models/batch"
 	"ftnet/models/dataset"
+	"ftnet/models/modelfile"
 )
 
 // reference is rows of the user's own runtime that the model, as it was read, agrees with.
@@ -18,7 +19,8 @@ type reference struct {
 	rows     int
 	worst    float64  // the largest difference from our outputs
 	confirms bool     // the outputs vary by far more than they differ from ours
-	reading  []string // for an integer model: see [codeMatch]
+	reading  []string // how its numbers differ from real inputs, and real outputs after the head
+	alike    string   // the other roundings that match it too
 }
 
 // checkReference holds the model against the file that --reference names, if any.
@@ -39,16 +41,17 @@ func (j *Job) checkReference() error {
 	}
 	logits := batch.Outputs(net, set.Inputs, nil)
 	worst, err := compareOutputs(net, set, logits)
-	if err != nil && j.Model.HeadApart {
+	var reading []string
+	if err != nil && (j.Model.HeadApart || j.Model.Format == modelfile.TFLite) { // whose interpreter can show any tensor
 		if beforeHead, headless := compareOutputs(net.Headless(), set, logits); headless == nil {
-			worst, err = beforeHead, nil
+			worst, reading, err = beforeHead, []string{beforeThe(net.Head)}, nil
 		}
 	}
 	if err != nil {
 		return fmt.Errorf("%s does not compute what the reference %s holds: %w; %s", j.Path, path, err, j.mismatchCure())
 	}
 	const leastContrast = 20
-	j.reference = &reference{sha256: set.SHA256, rows: set.Inputs.Rows, worst: worst, confirms: spread(set.Targets) > leastContrast*worst}
+	j.reference = &reference{sha256: set.SHA256, rows: set.Inputs.Rows, worst: worst, confirms: spread(set.Targets) > leastContrast*worst, reading: reading}
 	return nil
 }
 
@@ -63,14 +66,21 @@ func (j *Job) ReferenceSHA256() string {
 // describeReference says what the reference showed.
 func (j *Job) describeReference() string {
 	r, path := j.reference, j.Settings.Reference
-	shown := fmt.Sprintf("The model as read gives the outputs of the reference %s, to within %.2g on its %d rows.", path, r.worst, r.rows)
+	shown := fmt.Sprintf("The model as read gives the outputs of the reference %s, to within %.2g on its %d rows%s.", path, r.worst, r.rows, afterCommas(r.reading))
 	if j.fileNetwork().Integer() {
 		shown = fmt.Sprintf("The model as read gives the very codes of the reference %s on its %d rows%s.", path, r.rows, afterCommas(r.reading))
+	}
+	if r.alike != "" {
+		shown += " So it does with " + r.alike + ": only more rows can show how the device rounds."
 	}
 	if !r.confirms {
 		shown = fmt.Sprintf("The outputs of the reference %s vary too little to confirm anything.", path)
 	}
 	return fmt.Sprintf("%s Its SHA-256 is %s.", shown, r.sha256)
+}
+
+func beforeThe(head models.Head) string {
+	return "before the " + head.Name()
 }
 
 func afterCommas(clauses []string) string {

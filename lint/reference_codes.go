@@ -20,7 +20,7 @@ const printedSteps = 0.1
 
 // codeMatch is how an integer network compares with a reference, under one reading of its numbers.
 type codeMatch struct {
-	reading     []string // how it differs from real inputs, and real outputs after the head
+	reading     []string // as in [reference]
 	rows, first int      // that differ, and the first of them
 	worst, sum  float64  // of the differences
 	inSteps     bool     // they count codes; after a float head they are in its own units
@@ -30,10 +30,14 @@ func closer(a, b codeMatch) int { return cmp.Or(a.rows-b.rows, cmp.Compare(a.sum
 
 // checkCodes demands that an integer network gives the reference's very codes.
 func (j *Job) checkCodes(set *dataset.Set) error {
-	match := matchCodes(j.Model.Network, set)
+	match, others := matchCodes(j.Model.Network, set), j.otherMatchingRoundings(set)
 	if match.rows == 0 {
-		j.reference = &reference{sha256: set.SHA256, rows: set.Inputs.Rows, confirms: spread(set.Targets) > 0, reading: match.reading}
+		j.reference = &reference{sha256: set.SHA256, rows: set.Inputs.Rows, confirms: spread(set.Targets) > 0, reading: match.reading, alike: others}
 		return nil
+	}
+	cure := "every row matches with " + others
+	if others == "" {
+		cure = "no other --rounding matches either: check that it is from this model, and from kernels that compute as the runtime's reference kernels do"
 	}
 	by := figure.Near(match.worst)
 	if match.inSteps && by == "1" {
@@ -43,11 +47,11 @@ func (j *Job) checkCodes(set *dataset.Set) error {
 	}
 	return fmt.Errorf("%s does not compute what the reference %s holds: with %s rounding, %s of its %s differ, by up to %s (first in row %d%s); %s",
 		j.Path, j.Settings.Reference, j.Model.Network.Rounding(), figure.Whole(match.rows), figure.Count(set.Inputs.Rows, "row"), by,
-		match.first, afterCommas(match.reading), j.roundingCure(set))
+		match.first, afterCommas(match.reading), cure)
 }
 
-// roundingCure names the other roundings that give the reference's codes.
-func (j *Job) roundingCure(set *dataset.Set) string {
+// otherMatchingRoundings names, as flags, the other roundings that give the reference's codes.
+func (j *Job) otherMatchingRoundings(set *dataset.Set) string {
 	var matching []string
 	options := j.readOptions()
 	for _, rounding := range models.Roundings() {
@@ -59,10 +63,7 @@ func (j *Job) roundingCure(set *dataset.Set) string {
 			matching = append(matching, "--rounding "+string(rounding))
 		}
 	}
-	if matching == nil {
-		return "no other --rounding matches either: check that it is from this model, and from kernels that compute in integers as the reference kernels do"
-	}
-	return "every row matches with " + strings.Join(matching, " or ")
+	return strings.Join(matching, " or ")
 }
 
 // matchCodes tries each way in which a device may have logged its numbers, and returns the closest.
@@ -70,7 +71,7 @@ func matchCodes(net *models.Network, set *dataset.Set) codeMatch {
 	matches := matchOutputs(net, set.Inputs, set.Targets)
 	if inputs, coded := decodeInputs(net, set.Inputs); coded && slices.MinFunc(matches, closer).rows > 0 {
 		for _, match := range matchOutputs(net, inputs, set.Targets) {
-			match.reading = append([]string{"taking its inputs as codes"}, match.reading...)
+			match.reading = append([]string{"with its inputs as codes"}, match.reading...)
 			matches = append(matches, match)
 		}
 	}
@@ -143,7 +144,7 @@ func matchOutputs(net *models.Network, inputs, theirs models.Matrix) (matches []
 		matches = append(matches, matchFloatHead(net.Head, logits.ours, theirs))
 	}
 	if !net.Head.None() {
-		logits.reading = []string{"taking its outputs as those before the " + net.Head.Name()}
+		logits.reading = []string{beforeThe(net.Head)}
 	}
 	return append(matches, logits.match(theirs)...)
 }
@@ -165,7 +166,7 @@ func (s outputSteps) match(theirs models.Matrix) []codeMatch {
 	asCodes := differences(theirs, func(row, k int, code float64) float64 {
 		return math.Abs(code - float64(s.codings[k].Code(s.ours.Row(row)[k])))
 	})
-	asCodes.reading, asCodes.inSteps = append(slices.Clone(s.reading), "taking its outputs as codes"), true
+	asCodes.reading, asCodes.inSteps = append(slices.Clone(s.reading), "with its outputs as codes"), true
 	return []codeMatch{asValues, asCodes}
 }
 

@@ -20,6 +20,20 @@ import (
 // It then applies any --number-format.
 func (j *Job) ReadData() error { return j.ReadDataAt("", "") }
 
+// ReadInputs is ReadData for a command that needs no labels, so a classifier's rows may come with its outputs instead.
+func (j *Job) ReadInputs() error {
+	err := j.ReadData()
+	if err == nil || j.Data != nil || j.Settings.Task != "" || !dataset.IsRegular(j.Settings.Data) {
+		return err
+	}
+	j.Settings.Task = models.Regression
+	defer func() { j.Settings.Task = "" }()
+	if j.ReadData() != nil {
+		return err
+	}
+	return nil
+}
+
 // ReadDataAt reads the data and labels from other places than their names say, if those are given.
 func (j *Job) ReadDataAt(dataAt, labelsAt string) error {
 	if err := j.readRows(dataAt, labelsAt); err != nil {

@@ -126,7 +126,7 @@ func (f evalFlags) faultSet(net *models.Network) (fault.Set, error) {
 
 func (f evalFlags) rows(job *lint.Job) (models.Matrix, error) {
 	if f.input == nil || job.Settings.NumberFormat != "" {
-		if err := job.ReadData(); err != nil {
+		if err := job.ReadInputs(); err != nil {
 			return models.Matrix{}, err
 		}
 	}

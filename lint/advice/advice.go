@@ -98,7 +98,7 @@ func UnboundedCure(a *audit.Case) string {
 	if t.Box == nil || !t.Box.Bounded() {
 		flags = append(flags, "--input-range=LO:HI (or --data FILE)")
 	}
-	if t.Model.Arbitrary() && t.Capacity == 0 && !a.Weighed.Integer() && !boundedActivations(a) {
+	if t.Model.Arbitrary() && t.Capacity == 0 && !boundedActivations(a) {
 		flags = append(flags, "--capacity LIMIT")
 	}
 	return figure.List(flags)

@@ -34,7 +34,7 @@ func (c *Case) TooInaccurate() bool {
 }
 
 // Unbounded reports whether nothing limits a layer's faults. In a graph the theorem may fail for
-// another cause, so there the proofs must have failed too.
+// another cause, so there the proofs must have failed too. Codes always have a limit.
 func (c *Case) Unbounded(l Layer) bool {
-	return !l.TheoremBound.Finite() && (c.Weighed.Shape.Plain() || !l.ProvedBound.Finite())
+	return !c.Weighed.Integer() && !l.TheoremBound.Finite() && (c.Weighed.Shape.Plain() || !l.ProvedBound.Finite())
 }

@@ -24,6 +24,7 @@ import (
 	"ftnet/models/modelfile/internal/record"
 	"ftnet/models/modelfile/internal/refusal"
 	"ftnet/models/modelfile/internal/tensor"
+	"ftnet/models/modelfile/internal/tflite"
 )
 
 const maxFileSize = 16 << 30
@@ -41,6 +42,9 @@ type Options struct {
 
 // ErrNoInputShape is wrapped by the error for a model that can be read only with [Options.InputShape].
 var ErrNoInputShape = chain.ErrNoInputShape
+
+// TFLite is the [Model.Format] of a TensorFlow Lite file.
+const TFLite = tflite.Format
 
 // Model is a network and what its file says about it.
 type Model struct {

@@ -160,7 +160,7 @@ func (r *reader) declareInput(v *value) {
 		if v.coded() {
 			f = f.Quantise(v.coding(), r.rounding != models.FloatRounding)
 			chain.Label(f, r.layerNames.distinct("quantize"))
-			r.Assume("The input %.80q holds %s codes. Rows are in real units, and code q stands for %v × (q − %d).",
+			r.Assume("The input %.80q holds %s codes, with a scale of %v and a zero point of %d. Rows are in real units: scale × (code − zero point).",
 				v.name, v.kind, float32(v.coding().Scale), v.coding().Zero)
 		}
 		v.held = f

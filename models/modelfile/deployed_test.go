@@ -40,10 +40,6 @@ func TestDeployedAndPublishedModelsMatchTheirRuntimes(t *testing.T) {
 
 func (d deployedModel) check(t *testing.T, path string) {
 	model, err := Read(path, entry{Select: d.flag("--select"), Activation: d.flag("--activation")}.options())
-	if d.Integer && filepath.Ext(path) != ".tflite" {
-		checkRefusal(t, path, err, "quantised")
-		return
-	}
 	if err != nil {
 		t.Fatal(err)
 	}

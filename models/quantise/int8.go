@@ -171,17 +171,16 @@ func normalScale(scale float64) float64 {
 	return float64(float32(max(scale, 0x1p-60)))
 }
 
-func (m *marker) add(node models.Node, o models.Op, activation models.Kind, from ...int) int {
-	node.Op, node.From = o, from
-	if activation == models.Identity {
-		node.Activation = models.NewActivation(activation)
-	}
+var identity = models.NewActivation(models.Identity)
+
+func (m *marker) add(node models.Node, o models.Op, activation models.Activation, from ...int) int {
+	node.Op, node.From, node.Activation = o, from, activation
 	m.Nodes = append(m.Nodes, node)
 	return len(m.Nodes)
 }
 
 func (m *marker) mark(node int, to models.Coding) int {
-	return m.add(models.Node{}, &op.Quantise{Width: m.Width(node), To: to, TiesAway: m.rounding != models.FloatRounding}, models.Identity, node)
+	return m.add(models.Node{}, &Mark{Quantise: op.Quantise{Width: m.Width(node), To: to, TiesAway: m.rounding != models.FloatRounding}}, identity, node)
 }
 
 func (m *marker) markAll() error {
@@ -224,9 +223,9 @@ func (m *marker) markNode(i int, from []int, outside, beforeWeights bool) int {
 	_, copies := o.(interface{ Copies() })
 	_, means := o.(*op.AvgPool)
 	if a.Exact() && a.Range().Lo == 0 && beforeWeights && !copies && !outside {
-		return m.mark(m.add(node, o, a.Kind, from...), spanning(m.values[i]))
+		return m.mark(m.add(node, o, a, from...), spanning(m.values[i]))
 	}
-	last := m.add(node, o, models.Identity, from...)
+	last := m.add(node, o, identity, from...)
 	switch {
 	case a.Kind == models.Identity && outside, copies && len(from) == 1 && !outside:
 	case means && m.rounding != models.FloatRounding: // those runtimes' means keep their coding
@@ -237,7 +236,7 @@ func (m *marker) markNode(i int, from []int, outside, beforeWeights bool) int {
 	if a.Kind == models.Identity {
 		return last
 	}
-	return m.mark(m.add(node, op.Copy(node.Width()), a.Kind, last), spanning(m.values[i]))
+	return m.mark(m.add(node, op.Copy(node.Width()), a, last), spanning(m.values[i]))
 }
 
 // coded returns an operator with its first parameter in int8, given the coding of its inputs.

@@ -12,8 +12,9 @@ func joined(net *models.Network) *models.Network {
 	result, at := &models.Network{InputShape: net.InputShape, Head: net.Head}, []int{0}
 	for _, node := range net.Nodes {
 		operand, _ := node.Op.Size()
-		if add, ok := node.Op.(*op.Add); ok {
-			operand = add.Width
+		switch node.Op.(type) {
+		case *op.Add, *Product:
+			operand = node.Width()
 		}
 		node.From = renumber(node.From, at)
 		if _, joins := node.Op.(*op.Select); !joins {

@@ -18,9 +18,6 @@ type function struct {
 func (l *lowering) lookUp(i int, t target) (int, error) {
 	last := &l.steps[i]
 	f := &function{Lookup: op.Lookup{Repeat: op.Repeat{Width: last.width}, Name: "recode", Part: models.Adjusts, K: 1, To: t.To}}
-	if t.clips() {
-		f.Name, f.Part = "clip", models.Activates
-	}
 	first, at := last, i
 	for ; at > 0 && l.nodes[at] == 0; at = first.From[0] {
 		reader := first
@@ -32,18 +29,21 @@ func (l *lowering) lookUp(i int, t target) (int, error) {
 			return 0, err
 		}
 	}
+	if f.parts == nil && t.clips() {
+		f.Name, f.Part = "clip", models.Activates
+	}
 	from := l.nodes[at]
 	var coded bool
 	f.From, coded = l.Coding(from)
 	if !coded {
 		return 0, first.refuse("has inputs that are not quantised, and %w", ErrFloat)
 	}
-	f.tabulate(l.rounding, t)
-	if f.idle() && (f.Part == models.Adjusts || l.impliedReLU && l.Node(from).Activates()) {
+	f.Table = l.table(f, t)
+	if f.idle() && (f.Part == models.Adjusts || l.fromFile && l.Node(from).Activates()) {
 		return from, nil
 	}
 	node := l.add(first, &f.Lookup, from)
-	if l.rectifies(last, t, false) || f.Name == "shift" && l.rectifies(last, t, true) {
+	if f.Part == models.Adjusts && l.rectifies(last, t, f.Name == string(op.Plus)) {
 		l.Node(node).Activation = models.NewActivation(models.ReLU)
 	}
 	return node, nil
@@ -67,6 +67,8 @@ func (f *function) prepend(s *step) error {
 		part, constant, repeat, f.K = leak, o.Slopes, o.Repeat, f.K*max(1, o.Slopes.Max())
 	case *op.Scale:
 		part, constant, repeat, f.K = arithmetic[o.Arithmetic], o.By, o.Repeat, f.K*op.WeightMax(o)
+	case *op.BatchNorm:
+		return s.refuse("is not folded into the layer before it, and %w", ErrFloat)
 	default:
 		return s.refuse("has no integer form, and %w", ErrFloat)
 	}
@@ -75,16 +77,19 @@ func (f *function) prepend(s *step) error {
 		f.Name, f.Part = s.Activation.Name(), models.Activates
 	case s.Op.Role() == models.Activates:
 		f.Name, f.Part = s.Op.Kind(), models.Activates
-	case f.Part == models.Adjusts || f.parts == nil:
-		f.Name, f.Part = s.Op.Kind(), models.Adjusts
+	case f.Part == models.Adjusts:
+		f.Name = s.Op.Kind()
 	}
-	switch {
+	switch distinct := slices.Compact(slices.Sorted(slices.Values(constant.Values))); {
 	case constant.Values == nil:
 	case len(constant.Codings) == 1 && constant.Format != models.Int32 && f.By.Values == nil:
 		f.By, f.Repeat = constant, repeat
-	case slices.Min(constant.Values) == slices.Max(constant.Values):
+	case len(distinct) == 1:
 		general := part
 		part = func(x, _ float32) float32 { return general(x, float32(constant.Values[0])) }
+	case s.Op.Role() == models.Activates && f.By.Values == nil && len(distinct) <= op.Codes: // slopes do not fail
+		f.By, f.Repeat = places(constant.Values, distinct), repeat
+		part = func(x, place float32) float32 { return leak(x, float32(distinct[min(int(place), len(distinct)-1)])) }
 	default:
 		return s.refuse("has constants that are not 8-bit codes of one scale, and %w", ErrFloat)
 	}
@@ -92,42 +97,42 @@ func (f *function) prepend(s *step) error {
 	return nil
 }
 
-var arithmetic = map[op.Arithmetic]func(x, by float32) float32{
-	op.Plus:  func(x, by float32) float32 { return x + by },
-	op.Minus: func(x, by float32) float32 { return x - by },
-	op.Times: func(x, by float32) float32 { return x * by },
-	op.Over:  func(x, by float32) float32 { return x / by },
-}
-
-func leak(x, slope float32) float32 {
-	if x < 0 {
-		return x * slope
+// places stands in for float constants, with the place of each in a sorted list as its code.
+func places(values, sorted []float64) models.Parameter {
+	p := models.Parameter{Values: make([]float64, len(values)), Format: models.Uint8, Codings: []models.Coding{{Format: models.Uint8, Scale: 1}}, Absent: true}
+	for i, v := range values {
+		at, _ := slices.BinarySearch(sorted, v)
+		p.Values[i] = float64(at)
 	}
-	return x
+	return p
 }
 
-func activate32(a models.Activation, x float32) float32 { return float32(a.Eval(float64(x))) }
-
-func (f *function) tabulate(rounding models.Rounding, t target) {
+// table is the function's results, by the runtime's own kernel where it has one.
+func (l *lowering) table(f *function, t target) []int16 {
 	var by models.Coding
 	if f.By.Values != nil {
 		by = f.By.Codings[0]
 	}
-	code := func(a, b int32) int32 {
-		x := float32(f.From.Value(a))
+	from := [2]models.Coding{f.From, by}
+	codes := inFloat32(from, t, func(x, by float32) float32 {
 		for _, part := range f.parts {
-			x = part(x, float32(by.Value(b)))
+			x = part(x, by)
 		}
 		if math.IsNaN(float64(x)) {
-			x = float32(math.Inf(-1))
+			return -math.MaxFloat32
 		}
-		return t.code(float64(x))
+		return x
+	})
+	if len(f.parts) == 1 && by.Format != "" {
+		switch op.Arithmetic(f.Name) {
+		case op.Plus:
+			codes = l.adder(1, from, t)
+		case op.Times:
+			codes = l.multiplier(from, t)
+		default:
+		}
 	}
-	if len(f.parts) == 1 && f.By.Values != nil && f.Name == string(op.Plus) {
-		code = op.AddCodes(rounding, 1, [2]models.Coding{f.From, by}, f.To)
-	}
-	lo, hi := t.code(math.Inf(-1)), t.code(math.Inf(1))
-	f.Table = op.Tabulate(f.From, by, f.To, func(a, b int32) int32 { return min(max(code(a, b), lo), hi) })
+	return op.Tabulate(f.From, by, f.To, t.clipped(codes))
 }
 
 // idle reports whether the table changes no code.

@@ -5,6 +5,7 @@ package quantise
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"ftnet/models"
@@ -12,7 +13,7 @@ import (
 )
 
 // Marked returns the integer network that a network stands for whose weights have codings, and whose
-// [op.Quantise] nodes mark where values become codes. What lies between two marks must be one
+// [Mark] nodes say where values become codes. What lies between two marks must be one
 // operation of an integer runtime. A hidden layer whose least code stands for 0 counts as a ReLU,
 // since quantisers drop those that change nothing.
 func Marked(net *models.Network, rounding models.Rounding) (*models.Network, error) {
@@ -32,7 +33,7 @@ type step struct {
 
 // target is the codes that a mark makes of values, which are clipped first.
 type target struct {
-	op.Quantise
+	Mark
 	limits models.Interval
 	// activated says that an activation follows the mark.
 	activated bool
@@ -40,6 +41,9 @@ type target struct {
 
 func (t target) clips() bool          { return t.limits != models.Everything() }
 func (t target) code(x float64) int32 { return t.Code(t.limits.Clamp(x)) }
+
+// ends is the least and the greatest code.
+func (t target) ends() (lo, hi int32) { return t.code(math.Inf(-1)), t.code(math.Inf(1)) }
 
 type request struct {
 	step int
@@ -49,16 +53,16 @@ type request struct {
 // lowering builds the integer network. Each mark asks for its codes from the steps that lead to it.
 type lowering struct {
 	*models.Network
-	rounding    models.Rounding
-	impliedReLU bool
-	steps       []step // from 1, as nodes are
-	nodes       []int  // that holds each step's values, or 0 for a step between marks
-	served      map[request]int
-	summed      map[int]bool
+	rounding models.Rounding
+	fromFile bool   // the marks are a file's, and not those of [Network]
+	steps    []step // from 1, as nodes are
+	nodes    []int  // that holds each step's values, or 0 for a step between marks
+	served   map[request]int
+	summed   map[int]bool
 }
 
-func lower(net *models.Network, rounding models.Rounding, impliedReLU bool) (*models.Network, error) {
-	l := &lowering{Network: &models.Network{InputShape: net.InputShape, Head: net.Head}, rounding: rounding, impliedReLU: impliedReLU,
+func lower(net *models.Network, rounding models.Rounding, fromFile bool) (*models.Network, error) {
+	l := &lowering{Network: &models.Network{InputShape: net.InputShape, Head: net.Head}, rounding: rounding, fromFile: fromFile,
 		steps: split(net), served: map[request]int{}, summed: map[int]bool{}}
 	l.nodes = make([]int, len(l.steps))
 	for i := 1; i < len(l.steps); i++ {
@@ -66,8 +70,13 @@ func lower(net *models.Network, rounding models.Rounding, impliedReLU bool) (*mo
 			return nil, err
 		}
 	}
-	if last := l.nodes[len(l.steps)-1]; last != len(l.Nodes) {
-		return nil, errors.New("the network's output is not its last operation")
+	l.prune(l.nodes[len(l.steps)-1])
+	if !l.Integer() {
+		return nil, errors.New("no layer has quantised inputs, weights and outputs")
+	}
+	if !net.Head.None() { // the last node says how the head is computed
+		own, was := &l.Node(len(l.Nodes)).File, net.Node(len(net.Nodes)).File
+		own.Activation, own.Steepest, own.HeadConstants, own.Folded = was.Activation, was.Steepest, was.HeadConstants, was.Folded
 	}
 	return l.Network, l.Validate()
 }
@@ -109,7 +118,7 @@ func split(net *models.Network) []step {
 }
 
 func isMark(o models.Op) bool {
-	_, ok := o.(*op.Quantise)
+	_, ok := o.(*Mark)
 	return ok
 }
 
@@ -147,20 +156,20 @@ func (l *lowering) place(i int) (err error) {
 	s := &l.steps[i]
 	var from []int
 	for _, earlier := range s.From {
-		if earlier == 0 || l.nodes[earlier] > 0 {
+		if l.nodes[earlier] > 0 {
 			from = append(from, l.nodes[earlier])
 		}
 	}
-	switch mark, marks := s.Op.(*op.Quantise); {
+	switch mark, marks := s.Op.(*Mark); {
 	case marks:
-		t := target{Quantise: *mark, limits: models.Everything()}
+		t := target{Mark: *mark, limits: models.Everything()}
 		t.activated = len(s.readers) == 1 && (l.steps[s.readers[0]].Op == nil || l.steps[s.readers[0]].Op.Role() == models.Activates)
 		l.nodes[i], err = l.codes(s.From[0], t)
 	case s.copies() && len(from) == len(s.From) && l.sameCoding(from):
 		l.nodes[i] = l.add(s, s.Op, from...)
-	case s.afterMark && s.beforeMark, s.copies() && s.beforeMark:
+	case s.beforeMark && (s.afterMark || s.copies()):
 	default:
-		l.nodes[i], err = l.outside(s, from)
+		l.nodes[i], err = l.outside(s)
 	}
 	return err
 }
@@ -174,16 +183,14 @@ func (l *lowering) sameCoding(nodes []int) bool {
 }
 
 // outside adds a step that comes before the first codes, or after the last.
-func (l *lowering) outside(s *step, from []int) (int, error) {
-	if len(from) < len(s.From) { // it follows a reordering that has waited in vain
-		from = nil
-		for _, earlier := range s.From {
-			node, err := l.floats(earlier)
-			if err != nil {
-				return 0, err
-			}
-			from = append(from, node)
+func (l *lowering) outside(s *step) (int, error) {
+	from := make([]int, len(s.From))
+	for k, earlier := range s.From {
+		node, err := l.floats(earlier)
+		if err != nil {
+			return 0, err
 		}
+		from[k] = node
 	}
 	switch o := s.Op.(type) {
 	case *op.Scale:
@@ -204,10 +211,10 @@ func (l *lowering) outside(s *step, from []int) (int, error) {
 	return 0, s.refuse("has inputs that are not quantised, and %w", ErrFloat)
 }
 
-// floats is the node of a step before the first codes.
+// floats is the node of a step outside the codes. One that only copies has waited until now.
 func (l *lowering) floats(i int) (node int, err error) {
 	if i > 0 && l.nodes[i] == 0 {
-		l.nodes[i], err = l.outside(&l.steps[i], nil)
+		l.nodes[i], err = l.outside(&l.steps[i])
 	}
 	return l.nodes[i], err
 }
@@ -220,6 +227,16 @@ func (l *lowering) coded(reader *step, operand int) (int, models.Coding, error) 
 		return 0, c, reader.refuse("has inputs that are not quantised, and %w", ErrFloat)
 	}
 	return node, c, nil
+}
+
+func (l *lowering) codedPair(reader *step) (nodes [2]int, codings [2]models.Coding, err error) {
+	if len(reader.From) != len(nodes) {
+		return nodes, codings, reader.refuse("does not take two whole tensors, which is all that is supported on codes")
+	}
+	for k := 0; k < len(nodes) && err == nil; k++ {
+		nodes[k], codings[k], err = l.coded(reader, k)
+	}
+	return nodes, codings, err
 }
 
 // codes returns a node that holds the target's codes of step i.
@@ -256,6 +273,8 @@ func (l *lowering) serve(i int, t target) (int, error) {
 		return l.sum(s, t)
 	case *op.Add:
 		return l.addition(s, o, t)
+	case *Product:
+		return l.product(s, t)
 	}
 	return l.lookUp(i, t)
 }

@@ -13,7 +13,7 @@ const mostTerms = 1 << 17
 
 // rectifies reports whether a step's node is a ReLU. A step that can give nothing negative is not, unless it says so.
 func (l *lowering) rectifies(s *step, t target, negative bool) bool {
-	return s.beforeWeights && t.code(math.Inf(-1)) == t.To.Zero && (t.clips() || l.impliedReLU && negative && !t.activated)
+	return s.beforeWeights && t.code(math.Inf(-1)) == t.To.Zero && (models.Finite(t.limits.Lo) || l.fromFile && negative && !t.activated)
 }
 
 // sum adds a layer or a mean, and the node that turns its sums into codes.
@@ -21,6 +21,9 @@ func (l *lowering) sum(s *step, t target) (int, error) {
 	from, in, err := l.coded(s, 0)
 	if err != nil {
 		return 0, err
+	}
+	if pool, ok := s.Op.(*op.AvgPool); ok && l.fromFile && l.rounding == models.FloatRounding && (pool.Kernel != pool.Map || pool.Before != [2]int{} || pool.After != [2]int{}) {
+		return l.mean32(s, pool, from, in, t)
 	}
 	o, repeat, weighs := op.CloneOp(s.Op), op.Repeat{Width: s.width}, s.Op.Role() == models.Weighs
 	var units []op.Unit
@@ -35,7 +38,8 @@ func (l *lowering) sum(s *step, t target) (int, error) {
 	}
 	sums := l.add(s, o, from)
 	l.Node(sums).Gain = s.Gain
-	r, activation := op.NewRequantise(repeat, units, t.To, t.code(math.Inf(-1)), t.code(math.Inf(1)), l.rectifies(s, t, weighs))
+	lo, hi := t.ends()
+	r, activation := op.NewRequantise(repeat, units, t.To, lo, hi, l.rectifies(s, t, weighs))
 	node := l.add(s, r, sums)
 	l.Node(node).Activation, l.Node(node).File.Rounding = activation, l.rounding
 	return node, nil
@@ -71,13 +75,15 @@ func (l *lowering) codeLayer(s *step, o models.Op, in, to models.Coding) ([]op.U
 	}
 	for i, value := range bias.Values {
 		own := bias.Coding(i)
-		code := own.Code(value)
+		var code int32
 		if was := stored.Coding(i); was.Format.Integer() {
 			if was.Format != models.Int32 || was.Zero != 0 || math.Abs(was.Scale/own.Scale-1) > 1e-5 {
 				return nil, s.refuse("has a bias that is not int32 with the scale of its inputs times that of its weights, and %w", ErrFloat)
 			}
 			code = was.Code(value)
-		} else if !own.Range().Contains(value) {
+		} else if own.Range().Contains(value) {
+			code = own.Code(float64(float32(value)/float32(own.Scale)) * own.Scale)
+		} else {
 			return nil, s.refuse("has a bias of %g, which does not fit 32 bits at the scale of its sums", value)
 		}
 		bias.Values[i] = own.Value(code)
@@ -111,22 +117,33 @@ func (l *lowering) meanUnits(s *step, in, to models.Coding) ([]op.Unit, error) {
 	return units, nil
 }
 
+// mean32 adds a mean over windows, which ONNX Runtime takes in float32. Only a global one has an integer sum.
+func (l *lowering) mean32(s *step, pool *op.AvgPool, from int, in models.Coding, t target) (int, error) {
+	if last := pool.Row(nil, s.width-1); pool.CountPadding && math.Round(1/last[0].Weight) != float64(pool.Kernel[0]*pool.Kernel[1]) {
+		return 0, s.refuse("has both ceil_mode and count_include_pad, on which runtimes differ: export it without count_include_pad")
+	}
+	mean := &op.Mean32{Pool: pool, From: in, To: t.To, ByColumns: t.Float && pool.Stride[1] <= 2}
+	mean.Lo, mean.Hi = t.ends()
+	if to, _ := t.held(t.To); !t.Float {
+		mean.Early = to.Zero
+	}
+	node := l.add(s, mean, l.add(s, pool, from), from)
+	if l.rectifies(s, t, false) {
+		l.Node(node).Activation = models.NewActivation(models.ReLU)
+	}
+	return node, nil
+}
+
 func (l *lowering) addition(s *step, add *op.Add, t target) (int, error) {
-	if len(add.Signs) != 2 || len(s.From) != 2 || add.Signs[0] != 1 || l.steps[s.From[0]].width != add.Width {
-		return 0, s.refuse("is not a sum or difference of two whole tensors, which is all that is supported on codes")
+	nodes, from, err := l.codedPair(s)
+	if err != nil {
+		return 0, err
 	}
-	var nodes [2]int
-	var from [2]models.Coding
-	for k := range nodes {
-		node, c, err := l.coded(s, k)
-		if err != nil {
-			return 0, err
-		}
-		nodes[k], from[k] = node, c
+	if len(add.Signs) != len(nodes) || add.Signs[0] != 1 {
+		return 0, s.refuse("is not a sum or difference of two tensors, which is all that is supported on codes")
 	}
-	sign, lo, hi := add.Signs[1], t.code(math.Inf(-1)), t.code(math.Inf(1))
-	sum := op.AddCodes(l.rounding, sign, from, t.To)
-	node := l.add(s, op.NewIntegerAdd(s.width, sign, from, t.To, func(a, b int32) int32 { return min(max(sum(a, b), lo), hi) }), nodes[:]...)
+	sign := add.Signs[1]
+	node := l.add(s, op.NewIntegerAdd(s.width, sign, from, t.To, t.clipped(l.adder(sign, from, t))), nodes[:]...)
 	if l.rectifies(s, t, from[0].Range().Lo+from[1].Range().Times(sign).Lo < 0) {
 		l.Node(node).Activation = models.NewActivation(models.ReLU)
 	}

@@ -202,6 +202,12 @@ func (b *integerBuilder) pool() {
 	if !ok {
 		return
 	}
+	if b.rounding == models.FloatRounding && b.rng.IntN(2) == 0 {
+		m := &op.Mean32{Pool: mean, From: in, To: in, Early: in.Zero * b.rng.Int32N(2), ByColumns: b.rng.IntN(2) == 0}
+		m.Lo, m.Hi = in.Limits()
+		b.add(m, len(b.Nodes), len(b.Nodes)-1)
+		return
+	}
 	steps, to := make([]float64, b.plane()), in
 	for place := range steps {
 		steps[place] = in.Scale * mean.Row(nil, place)[0].Weight

@@ -90,6 +90,8 @@ func integerOutput(o models.Op, i int, x []float64, in models.Coding) float64 {
 	case *op.Requantise:
 		u := o.Units[repeated(o.Repeat, i, len(o.Units))]
 		return decoded(o.To, min(max(requantised(u, int64(int32(steps(x[i], u.Step))), int64(o.To.Zero)), int64(o.Lo)), int64(o.Hi)))
+	case *op.Mean32:
+		return floatMean(o, i, x)
 	case *op.Lookup:
 		at := tablePlace(o.From, x[i])
 		if o.By.Values != nil {
@@ -137,6 +139,28 @@ func convolved(c *op.Conv, i int, x []float64, in models.Coding) float64 {
 		})
 	}
 	return float64(sum) * in.Scale * scale
+}
+
+// floatMean leaves out the exact means, with which the operator's input starts.
+func floatMean(m *op.Mean32, i int, x []float64) float64 {
+	_, means := m.Pool.Size()
+	parts, count := make([]float32, m.Pool.Kernel[1]), 0
+	padded := slide(m.Pool.Window, i, func(point, at int) {
+		if !m.ByColumns {
+			point = 0
+		}
+		parts[point%len(parts)] += float32(x[means+at])
+		count++
+	})
+	if m.Pool.CountPadding {
+		count = padded
+	}
+	sum := float32(0)
+	for _, part := range parts {
+		sum += part
+	}
+	code := int64(math.RoundToEven(float64(sum/float32(count)/float32(m.To.Scale)+float32(m.Early)))) + int64(m.To.Zero-m.Early)
+	return decoded(m.To, min(max(code, int64(m.Lo)), int64(m.Hi)))
 }
 
 // nearest rounds a quotient, with ties upward or away from 0.

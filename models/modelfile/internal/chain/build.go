@@ -33,6 +33,7 @@ type builder struct {
 	integer bool           // a [Requantisation] has been lowered
 
 	layers, values, multiplyAdds int
+	marked                       bool  // some node is a [quantise.Mark]
 	untyped                      []int // nodes that compute in the type of an input that the file does not describe
 
 	// Only files that list one layer after another have gaps.
@@ -43,6 +44,7 @@ type builder struct {
 // Build returns the network that computes output. It is valid, but that a hidden activation may be unknown.
 func (g *Graph) Build(output *Flow) *models.Network {
 	b := &builder{graph: g, net: models.Network{Nodes: []models.Node{}}, readers: map[*Flow]int{}, layouts: map[*Flow]layout{}, tied: map[tensor.Identity]string{}}
+	head := unmarkHead(output)
 	flows := b.collect(nil, output)
 	if !output.weighed {
 		refusal.Raise("the model has no fully connected layer or convolution")
@@ -61,6 +63,7 @@ func (g *Graph) Build(output *Flow) *models.Network {
 	}
 	b.finish(flows[len(flows)-len(tail)-1], tail)
 	b.prune()
+	b.toIntegers(head)
 	if b.integer {
 		b.requireIntegers()
 	}

@@ -10,7 +10,7 @@ const recurrent, attention = "belongs to a recurrent layer", "belongs to an atte
 
 // diagnoses are tried in order, on a name in lower case without underscores.
 var diagnoses = []struct{ words, meaning string }{
-	{"quant qlinear packedparams matmulinteger", "belongs to a quantised network, which computes with rounded values"},
+	{"quant qlinear packedparams matmulinteger", "is a quantised operator other than those of static int8 in ONNX and TensorFlow Lite"},
 	{"convtranspose deconv", "is a transposed convolution"},
 	{"conv3d pool3d", "slides over three axes"},
 	{"lstm gru rnn weightih weighthh", recurrent},

@@ -32,6 +32,7 @@ func (n *node) lower() chain.Value {
 			return value
 		}
 	}
+	n.refuseQuantised()
 	chain.Unsupported(n.op)
 	return nil
 }
@@ -78,6 +79,11 @@ func (n *node) binary(operator chain.Operator, a, b chain.Value) chain.Value {
 		own := chain.ShapeOf(b)
 		after := len(chain.ShapeOf(a)) - tensor.Axis(n.integer("axis", 0), len(chain.ShapeOf(a))) - len(own)
 		b = chain.Reshape(b, slices.Concat(own, slices.Repeat([]int{1}, max(after, 0))))
+	}
+	if f, ok := a.(*chain.Flow); ok && operator == chain.Multiply && f.Marked() {
+		if g, ok := b.(*chain.Flow); ok && g.Marked() {
+			return f.Product(g)
+		}
 	}
 	result := chain.Binary(operator, a, b)
 	if base, ok := a.(*tensor.Tensor); ok && operator == chain.Power {

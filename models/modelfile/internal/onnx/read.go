@@ -4,12 +4,15 @@ package onnx
 import (
 	"cmp"
 	"io"
+	"slices"
 	"strconv"
 
+	"ftnet/models"
 	"ftnet/models/modelfile/internal/chain"
 	"ftnet/models/modelfile/internal/record"
 	"ftnet/models/modelfile/internal/refusal"
 	"ftnet/models/modelfile/internal/tensor"
+	"ftnet/models/quantise"
 )
 
 // Format names the format.
@@ -41,6 +44,10 @@ type scope struct {
 	nesting    int
 	attributes map[string]message // of the function's call
 	sources    map[string]func() chain.Value
+
+	nodes    []message
+	returned []string
+	linked    *links // made of those when first needed
 }
 
 // Trace reads a model, and prepares frame if that is not nil.
@@ -66,9 +73,9 @@ func Trace(g *chain.Graph, file *io.SectionReader, folder *Folder, frame *Frame)
 	}
 	s := &scope{reader: r, sources: map[string]func() chain.Value{}}
 	s.defineGraph(graph)
-	outputs := outputNames(graph)
+	outputs := s.returned
 	output := chain.Blame(func() *chain.Flow {
-		return g.Output(outputs, func(i int) chain.Value { return s.value(outputs[i]) })
+		return g.Output(outputs, func(i int) chain.Value { return r.real(s.value(outputs[i])) })
 	}, func() (operators []string) {
 		for node := range graph.all(graphNode) {
 			g.Spend(4)
@@ -132,30 +139,36 @@ func (s *scope) defineGraph(graph message) {
 		name := initializer.text(tensorName)
 		s.define(name, func() chain.Value { return s.constant(name, initializer) })
 	}
+	s.nodes, s.returned = slices.Collect(graph.all(graphNode)), outputNames(graph)
 	for input := range graph.all(graphInput) {
 		if name := input.text(valueName); s.sources[name] == nil { // older models list their weights as inputs too
 			s.defineInput(name, input)
 		}
 	}
-	for node := range graph.all(graphNode) {
+	for _, node := range s.nodes {
 		s.defineNode(node)
 	}
 }
 
 // defineInput declares an input at once, which keeps them in order. A fault in it counts only if it is used.
 func (s *scope) defineInput(name string, input message) {
-	var flow *chain.Flow
+	var value chain.Value
 	err := refusal.Catch(func() {
 		declared := input.get(valueType).get(typeTensor)
-		flow = s.Input(s.shapeOf(declared), typeOf(declared.integer(typeElement)))
-		chain.Label(flow, name)
+		shape, kind := s.shapeOf(declared), typeOf(declared.integer(typeElement))
+		if (kind == "int8" || kind == "uint8") && s.holdsCodes(name) {
+			value = newCodes(s.Input(shape, tensor.Float32), &models.Coding{Format: models.Precision(kind)}, quantise.Kernel{})
+		} else {
+			value = s.Input(shape, kind)
+		}
+		label(value, name)
 	})
 	s.inputs++
 	s.define(name, func() chain.Value {
 		if err != nil {
 			refusal.Raise("input %.80q: %w", name, err)
 		}
-		return flow
+		return value
 	})
 }
 
@@ -216,17 +229,20 @@ func (s *scope) evaluate(m message, outputs []string) (results []chain.Value) {
 		return n.branch()
 	}
 	refusal.Within("node "+refusal.List(outputs[:1]), func() {
-		if n.op == "Split" {
-			results = n.split()
-		} else {
-			results = []chain.Value{n.lower()}
-		}
+		results = n.results()
 		n.refuseUnread()
 	})
 	for _, result := range results {
-		chain.Label(result, cmp.Or(m.text(nodeName), outputs[0]))
+		label(result, cmp.Or(m.text(nodeName), outputs[0]))
 	}
 	return results
+}
+
+func label(v chain.Value, name string) {
+	if c, ok := v.(codes); ok {
+		v = c.unrounded
+	}
+	chain.Label(v, name)
 }
 
 func (s *scope) attributesOf(m message) map[string]message {
@@ -273,10 +289,11 @@ func (n *node) call(function message) []chain.Value {
 	for i, name := range function.texts(functionInput) {
 		s.define(name, func() chain.Value { return n.in(i) })
 	}
-	for node := range function.all(functionNode) {
+	s.nodes, s.returned = slices.Collect(function.all(functionNode)), function.texts(functionOutput)
+	for _, node := range s.nodes {
 		s.defineNode(node)
 	}
-	return s.values(function.texts(functionOutput))
+	return s.values(s.returned)
 }
 
 // branch follows an If whose condition is the same for every input.
@@ -293,7 +310,7 @@ func (n *node) branch() []chain.Value {
 	s := n.inner(graph)
 	s.outer, s.attributes = n.scope, n.attributes
 	s.defineGraph(graph)
-	return s.values(outputNames(graph))
+	return s.values(s.returned)
 }
 
 // classes records the labels that a classifier gives its outputs, unless they are 0, 1, 2….

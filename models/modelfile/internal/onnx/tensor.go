@@ -17,9 +17,9 @@ import (
 const floatCode, int64Code, textCode, doubleCode = 1, 7, 8, 11
 
 var types = map[int]tensor.Type{
-	floatCode: tensor.Float32, 2: "uint8", 3: "int8", 5: "int16", 6: "int32", int64Code: tensor.Int64, 9: tensor.Bool,
+	floatCode: tensor.Float32, 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", int64Code: tensor.Int64, 9: tensor.Bool,
 	10: "float16", doubleCode: tensor.Float64, 16: "bfloat16",
-	17: "float8_e4m3fn", 18: "float8_e4m3fnuz", 19: "float8_e5m2", 20: "float8_e5m2fnuz",
+	17: "float8_e4m3fn", 18: "float8_e4m3fnuz", 19: "float8_e5m2", 20: "float8_e5m2fnuz", 21: "uint4", 22: "int4",
 }
 
 func typeOf(code int) tensor.Type {

@@ -25,7 +25,7 @@ func (t *Tensor) Values() []float64 {
 // Finite is [Tensor.Values] for weights, which must be finite floats.
 func (t *Tensor) Finite() []float64 {
 	if !t.Type.Float() {
-		refusal.Raise("tensor %.80q holds %s, not floats: quantised and complex networks are not supported, so save the float model",
+		refusal.Raise("tensor %.80q holds %s, not floats: save the float model, or export a quantised one to ONNX",
 			t.Name, t.Type)
 	}
 	values, finite := t.load(true)

@@ -117,7 +117,7 @@ func (in *interpreter) member(of *statement, tokens ...string) *statement {
 func (in *interpreter) attribute(m module, name string) any {
 	class := in.definition(string(m.Class), "class")
 	if in.member(class, "def", "__setstate__") != nil {
-		refusal.Raise("module %.80q rebuilds itself with code when it is loaded, as quantised modules do: use the float model", m.path)
+		refusal.Raise("module %.80q rebuilds itself with code when it is loaded, as quantised modules do: use the float model, or export this one to ONNX", m.path)
 	}
 	if method := in.member(class, "def", name); method != nil {
 		return function{method, []any{m}}

@@ -37,6 +37,9 @@ func Revise(from string, model *Model, options Options, path string) (*Revision,
 	if err != nil {
 		return nil, err
 	}
+	if model.Network.Integer() {
+		return nil, fmt.Errorf("%s computes in integers, and such a model cannot be written: revise the float one, and quantise that", from)
+	}
 	kind := tensor.Type(model.Network.Precision())
 	r := &Revision{format: f, path: path, inputShape: options.InputShape, kind: kind, head: kind}
 	if model.Format != onnx.Format || f.stateDict {

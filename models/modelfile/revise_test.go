@@ -86,7 +86,7 @@ func reviseGraphs(t *testing.T, folders ...string) {
 		for _, e := range manifest(folder) {
 			pair := revisedPair{filepath.Join(folder, e.File), filepath.Join(written, filepath.Base(e.File)+".onnx"), e.Inputs}
 			model, err := Read(pair.Old, e.options())
-			if err != nil || model.Format != onnx.Format {
+			if err != nil || model.Format != onnx.Format || model.Network.Integer() {
 				continue
 			}
 			t.Run(e.File, func(t *testing.T) {

@@ -56,42 +56,55 @@ func (m *Mean32) Row(terms []models.Term, i int) []models.Term {
 	return terms
 }
 
-// at is output i, given the pool's inputs. It never falls as one of them rises.
-func (m *Mean32) at(i int, input func(j int) float64) float64 {
-	var room [32]models.Term
-	terms, sum := m.Pool.Row(room[:0], i), float32(0)
-	across := 1
-	for m.ByColumns && across < len(terms) && terms[across].At/m.Pool.Map[1] == terms[0].At/m.Pool.Map[1] {
-		across++
+// window is the terms of a place in the first channel, how many of them make a row if columns are
+// summed first, and what their sum is divided by.
+type window struct {
+	terms  []models.Term
+	across int
+	count  float32
+}
+
+func (m *Mean32) window(room []models.Term, place int) window {
+	w := window{terms: m.Pool.Row(room[:0], place), across: 1}
+	for m.ByColumns && w.across < len(w.terms) && w.terms[w.across].At/m.Pool.Map[1] == w.terms[0].At/m.Pool.Map[1] {
+		w.across++
 	}
-	for column := range across {
+	w.count = float32(math.Round(1 / w.terms[0].Weight))
+	return w
+}
+
+// of is the output for one channel's map. It never falls as one of the inputs rises.
+func (m *Mean32) of(w window, inputs []float64) float64 {
+	sum := float32(0)
+	for column := range w.across {
 		part := float32(0)
-		for k := column; k < len(terms); k += across {
-			part += float32(input(terms[k].At))
+		for k := column; k < len(w.terms); k += w.across {
+			part += float32(inputs[w.terms[k].At])
 		}
 		sum += part
 	}
-	steps := sum/float32(math.Round(1/terms[0].Weight))/float32(m.To.Scale) + float32(m.Early)
+	steps := sum/w.count/float32(m.To.Scale) + float32(m.Early)
 	code := int32(math.RoundToEven(float64(min(max(steps, -1024), 1024)))) - m.Early + m.To.Zero
 	return m.To.Value(min(max(code, m.Lo), m.Hi))
 }
 
 func (m *Mean32) single() func(int, []float64) float64 {
 	_, means := m.Size()
-	return func(i int, src []float64) float64 { return m.at(i, func(j int) float64 { return src[means+j] }) }
-}
-
-func (m *Mean32) Eval(dst, src []float64) {
-	for i := range dst {
-		dst[i] = m.at(i, func(j int) float64 { return src[len(dst)+j] })
+	return func(i int, src []float64) float64 {
+		var room [32]models.Term
+		places := means / m.Pool.Channels
+		return m.of(m.window(room[:], i%places), src[means+i/places*area(m.Pool.Map):])
 	}
 }
 
-func (m *Mean32) image(i int, inputs []models.Interval) models.Interval {
-	all := m.From.Range()
-	return models.Interval{
-		Lo: m.at(i, func(j int) float64 { return all.Clamp(inputs[j].Lo) }),
-		Hi: m.at(i, func(j int) float64 { return all.Clamp(inputs[j].Hi) }),
+func (m *Mean32) Eval(dst, src []float64) {
+	var w window
+	places := len(dst) / m.Pool.Channels
+	for place := range places {
+		w = m.window(w.terms, place)
+		for channel := range m.Pool.Channels {
+			dst[channel*places+place] = m.of(w, src[len(dst)+channel*area(m.Pool.Map):])
+		}
 	}
 }
 
@@ -102,27 +115,40 @@ func (m *Mean32) noise() float64 {
 }
 
 func (m *Mean32) Enclose(dst, x []models.Interval) {
+	ends, lo, hi, all := make([]float64, len(x)), make([]float64, len(dst)), make([]float64, len(dst)), m.From.Range()
+	for j, v := range x {
+		ends[j] = all.Clamp(v.Lo)
+	}
+	m.Eval(lo, ends)
+	for j, v := range x {
+		ends[j] = all.Clamp(v.Hi)
+	}
+	m.Eval(hi, ends)
 	for i := range dst {
-		dst[i] = m.image(i, x[len(dst):])
+		dst[i] = models.Interval{Lo: lo[i], Hi: hi[i]}
 	}
 }
 
 func (m *Mean32) Linearise(dst []models.Tangent, x []models.Interval) {
-	for i := range dst {
-		dst[i] = stairs(i, x[i], m.image(i, x[len(dst):]), 1, m.Range(), m.noise())
+	images := make([]models.Interval, len(dst))
+	m.Enclose(images, x)
+	for i, image := range images {
+		dst[i] = stairs(i, x[i], image, 1, m.Range(), m.noise())
 	}
 }
 
 // Spread allows for a tie that tips though the mean stays.
 func (m *Mean32) Spread(dst, off []float64, x []models.Interval) {
+	images := make([]models.Interval, len(dst))
+	m.Enclose(images, x)
 	var terms []models.Term
-	for i := range dst {
+	for i, image := range images {
 		terms = m.Row(terms[:0], i)
 		moved := 0.0
 		for _, t := range terms {
 			moved = max(moved, off[t.At])
 		}
-		dst[i] = spreadUnlessStill(min(m.image(i, x[len(dst):]).Width(), off[i]+2*m.noise()), moved)
+		dst[i] = spreadUnlessStill(min(image.Width(), off[i]+2*m.noise()), moved)
 	}
 }
 

@@ -71,7 +71,7 @@ func (g *Graph) Cast(v Value, kind tensor.Type) Value {
 	case f.Decided() || kind == f.kind || kind == "":
 		return f
 	case kind.Size() < 2 || !kind.Float():
-		refusal.Raise("the model casts its values to %.40s, which is supported only as the QuantizeLinear of a quantised ONNX model", kind)
+		refusal.Raise("the model casts its values to %.40s, which rounds them: use the float model, or one that is quantised with QuantizeLinear", kind)
 	}
 	cast := f.then(nil).as(kind)
 	if f.kind == "" && f.parent != nil { // what came before ran in the caller's type, which is float32 by default

@@ -112,6 +112,9 @@ func (p *program[T]) joined(sources []*stage, want shape) *stage {
 
 func (p *program[T]) addNode(i int) error {
 	s := &stage{sums: i, node: i}
+	if readers := p.readers[i]; len(readers) == 1 && isFloatMean(p.net.Node(readers[0])) && p.net.Node(readers[0]).From[0] == i {
+		s.sums, s.node = readers[0], readers[0] // it computes with the pool's inputs alone
+	}
 	for _, from := range p.net.Node(i).From {
 		if p.stageOf[from] == nil || p.stageOf[from].node != from || p.stageOf[from].coding.Scale == 0 {
 			return errNotInteger
@@ -127,11 +130,16 @@ func (p *program[T]) addNode(i int) error {
 	if p.integer && !p.isIntegerStep(s) {
 		return errNotInteger
 	}
-	own, err := p.newStep(s, p.net.Node(i).Op)
+	own, err := p.newStep(s, p.net.Node(s.sums).Op)
 	if err == nil {
 		p.add(s, own)
 	}
 	return err
+}
+
+func isFloatMean(node *models.Node) bool {
+	_, ok := node.Op.(*op.Mean32)
+	return ok
 }
 
 func (p *program[T]) isIntegerStep(s *stage) bool {
@@ -147,7 +155,7 @@ func (p *program[T]) isIntegerStep(s *stage) bool {
 		return alike && s.requantise == nil
 	case *op.Lookup:
 		return alike && s.requantise == nil && o.From == coding
-	case *op.IntegerAdd:
+	case *op.IntegerAdd, *op.Mean32:
 		return s.requantise == nil
 	}
 	return false

@@ -24,6 +24,9 @@ type whole[T kernel.Cell] struct{}
 func (whole[T]) Afresh(w *walker[T], s *stage) {
 	e := w.e
 	e.joined = e.joined[:0]
+	if node := w.net.Node(s.sums); isFloatMean(node) { // room for the exact means
+		e.joined = append(e.joined, make([]float64, node.Width())...)
+	}
 	for _, source := range s.from {
 		start := len(e.joined)
 		e.joined = append(e.joined, make([]float64, source.width())...)

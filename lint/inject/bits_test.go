@@ -8,7 +8,9 @@ import (
 
 	"ftnet/models"
 	"ftnet/models/changes"
+	"ftnet/models/dataset"
 	"ftnet/models/fault"
+	"ftnet/models/modelfile"
 	"ftnet/models/quantise"
 	"ftnet/models/testnet"
 )
@@ -113,6 +115,9 @@ func TestIntegerCampaignsStrikeCodes(t *testing.T) {
 	for seed := range uint64(120) {
 		rng := testnet.Rand(seed)
 		net, rows := testnet.Integer(rng)
+		if seed%3 == 0 {
+			net.Head = models.Head{Softmax: models.SoftmaxHead, Integer: coarseHead{}}
+		}
 		plan := Plan{Trials: 10, Seed: seed, StuckAt: rng.NormFloat64(), Sites: SiteKinds(), Sources: []fault.Hypothesis{
 			counted(byTarget[seed%4], 1), counted([]fault.Model{fault.WeightBitFlip, fault.WeightStuckAt}[seed/4%2], 1),
 		}}
@@ -129,6 +134,30 @@ func TestIntegerCampaignsStrikeCodes(t *testing.T) {
 		s := labelled(rng, net, rows.Rows)
 		s.Rows = rows
 		checkAgainstSlow(t, s, must(Run(t.Context(), s, plan, Options{})), 1e-9, 1e-9)
+	}
+}
+
+// The figures are those of flipping each bit in the file, and running TensorFlow's reference kernels.
+func TestEveryFlipChangesTheRowsThatItDoesInTheRuntime(t *testing.T) {
+	net := must(modelfile.Read(testnet.Shared(t, "deployed/mlp_int8.tflite"), modelfile.Options{})).Network
+	set := must(dataset.Load(testnet.Shared(t, "deployed/mlp_int8.rows.npz"), dataset.Options{Inputs: net.Inputs(), Outputs: net.Outputs()}))
+	plan := Plan{Sources: []fault.Hypothesis{counted(fault.WeightBitFlip, 1)}, Sites: []SiteKind{Weights, Biases}, Exhaustive: true, Format: models.Int8}
+	totals := must(Run(t.Context(), &Subject{Network: net, Rows: set.Inputs, Classifier: true}, plan, Options{}))
+	if changed := totals.Tally.All.total(changedRows); totals.Plan.Trials != 23616 || changed != 25290 {
+		t.Errorf("%d flips change %v rows", totals.Plan.Trials, changed)
+	}
+}
+
+// coarseHead stands for a runtime's softmax on codes.
+type coarseHead struct{}
+
+func (coarseHead) Coding() models.Coding { return models.Coding{Format: models.Uint8, Scale: 1.0 / 16} }
+
+func (h coarseHead) Eval(dst, src []float64) {
+	copy(dst, src)
+	models.Head{Softmax: models.SoftmaxHead}.Apply(dst)
+	for k, y := range dst {
+		dst[k] = h.Coding().Value(h.Coding().Code(y))
 	}
 }
 

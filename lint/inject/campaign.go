@@ -27,7 +27,7 @@ type campaign[T kernel.Float] struct {
 	shallow *shallow[T] // set where that way applies
 	workers []*worker[T]
 
-	outputsFail bool
+	outputsTie bool // often, as codes and faulty outputs do
 }
 
 // newCampaign runs the healthy network on every row.
@@ -36,7 +36,7 @@ func newCampaign[T kernel.Float](ctx context.Context, subject *Subject, s *sampl
 	c.atOnce = s.setsAtOnce(c.rows)
 	c.copies = min(c.copies, c.atOnce)
 	c.setup, c.ranking = layoutOf[T](subject.formFor(&s.Plan)).Setup(s.scope()), newRanking(s.atlas, &s.Plan)
-	c.outputsFail = c.setup.Neurons[len(s.net.Nodes)]
+	c.outputsTie = c.setup.Neurons[len(s.net.Nodes)] || s.net.Integer()
 	c.analyseRows(ctx)
 	return c, ctx.Err()
 }

@@ -174,6 +174,7 @@ const (
 	curvePoints             = 9
 	workAtRate, workOnCurve = 8e9, 1.5e9 // multiply-adds
 	workOfAFault            = 1000
+	workOfACode             = 100 // rounding and looking up a value of an integer network
 	fewestSets, mostSets    = 256, 400_000
 )
 
@@ -225,7 +226,11 @@ func (q *RandomFaults) sampleAt(ctx context.Context, subject *Subject, rate, wor
 	if q.Rough {
 		work /= 8
 	}
-	sets := int(max(fewestSets, min(mostSets*work/workAtRate, work/(float64(s.work)+workOfAFault*s.expectedHits()))))
+	perSet := float64(s.work) + workOfAFault*s.expectedHits()
+	if s.net.Integer() {
+		perSet += workOfACode * float64(s.net.Values())
+	}
+	sets := int(max(fewestSets, min(mostSets*work/workAtRate, work/perSet)))
 	if s.Trials = int64(sets / q.Rows.Rows); s.Trials == 0 {
 		rows, rng := make([]int, sets), rand.New(rand.NewPCG(q.Seed, 0))
 		for i := range rows {

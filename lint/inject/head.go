@@ -20,7 +20,7 @@ func newReturned(outputs int) returned {
 
 // apply sets the values from the logits.
 func (r returned) apply(head models.Head, row []float64) {
-	if head.Softmax == "" {
+	if head.Softmax == "" && head.Integer == nil {
 		kernel.Activate(head.Activation, kernel.Flat(r.values), kernel.Flat(r.logits))
 		return
 	}
@@ -28,7 +28,7 @@ func (r returned) apply(head models.Head, row []float64) {
 		for k := range row {
 			row[k] = r.logits[k][lane]
 		}
-		models.Head{Softmax: head.Softmax}.Apply(row)
+		models.Head{Softmax: head.Softmax, Integer: head.Integer}.Apply(row)
 		for k, y := range row {
 			r.values[k][lane] = y
 		}

@@ -21,7 +21,8 @@ const (
 )
 
 func worthFloat32(s *sampler, rows int) bool {
-	return float64(s.Trials)*float64(rows)*float64(s.work) > cheapWork &&
+	return !s.net.Integer() && // float32 cannot tell every sum's whole number
+		float64(s.Trials)*float64(rows)*float64(s.work) > cheapWork &&
 		max(s.Capacity(), math.Abs(s.StuckAt), s.Noise) < changes.SafeMagnitude
 }
 

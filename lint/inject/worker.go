@@ -111,7 +111,7 @@ func (w *worker[T]) emptyGroups(n int) []*group[T] {
 	}
 	for _, g := range w.groups[:n] {
 		g.score, g.spans, g.trials = kernel.Score[T]{}, g.spans[:0], g.trials[:0]
-		if w.Classifier && (w.outputsFail || !w.net.Head.None()) {
+		if w.Classifier && (w.outputsTie || !w.net.Head.None()) {
 			g.ofLogits = &kernel.Score[T]{}
 		}
 	}
@@ -135,8 +135,8 @@ func (w *worker[T]) score(t *tile[T], g *group[T]) {
 	if moves == nil {
 		return
 	}
-	if g.ofLogits != nil && w.outputsFail {
-		// Faulty outputs often tie, and a margin plus a change would leave the class to rounding.
+	if g.ofLogits != nil && w.outputsTie {
+		// A margin plus a change would leave the class to rounding.
 		w.noMargins.Classes, w.noMargins.Residuals = t.want.Classes, t.want.Residuals
 		g.ofLogits.Add(w.evaluator.Outputs(), &w.noMargins)
 	} else if g.ofLogits != nil {

@@ -83,6 +83,10 @@ func (s *Sparse[T]) Word(block int) uint64 {
 
 // Clear sets it to 0.
 func (s *Sparse[T]) Clear() {
+	if inUse != portable {
+		clearExtents(variantOf[T](), address(&s.Extents[0]), len(s.Extents), address(&s.Blocks[0]), &s.Masks[0])
+		return
+	}
 	for b, extent := range s.Extents {
 		for place := extent.From; place < extent.To; place++ {
 			at := int(place)*len(s.Extents) + b
@@ -102,6 +106,11 @@ const MostTargets = 9
 // for each channel.
 func Scatter[T Cell](sums []Block[T], signal *Sparse[T], offset, channels int, weights []Block[T], jobs []int32, targets int) (found int) {
 	keep := ^uint64(0) >> (64 - channels)
+	if inUse != portable && len(jobs) > 0 {
+		_ = &weights[channels*targets-1]
+		return scatterCells(variantOf[T](), address(&sums[0]), address(&signal.Blocks[offset]), &signal.Masks[offset], keep,
+			address(&weights[0]), &jobs[0], len(jobs), targets)
+	}
 	for ; len(jobs) > 0; jobs = jobs[1+targets:] {
 		first := int(jobs[0]) + offset
 		cells := Cells(signal.Blocks[first:])
@@ -129,6 +138,12 @@ type Windows struct {
 
 // Combine adds the weighted taps to the sums within the extents.
 func Combine[T Cell](sums, signal, weights []Block[T], extents []Extent, w *Windows) {
+	if inUse != portable {
+		size := BlockCells * sizeOf[T]()
+		combineTaps(variantOf[T](), address(&extents[0]), len(extents), address(&sums[0]), &w.Sources[0], w.Taps, address(&signal[0]),
+			address(&weights[0]), w.PlaceStep*size, w.BlockStep*size)
+		return
+	}
 	for b, extent := range extents {
 		for place := int(extent.From); place < int(extent.To); place++ {
 			to := &sums[place*len(extents)+b]
@@ -144,6 +159,10 @@ func Combine[T Cell](sums, signal, weights []Block[T], extents []Extent, w *Wind
 
 // Largest sets dst, within the extents, to the largest tap of healthy plus changes.
 func Largest[T Cell](dst, healthy, changes []Block[T], extents []Extent, w *Windows) {
+	if inUse != portable {
+		largestTaps(variantOf[T](), address(&extents[0]), len(extents), address(&dst[0]), &w.Sources[0], w.Taps, address(&healthy[0]), address(&changes[0]))
+		return
+	}
 	for b, extent := range extents {
 		for place := int(extent.From); place < int(extent.To); place++ {
 			to := &dst[place*len(extents)+b]

@@ -38,9 +38,9 @@ func init() {
 
 func supported() level {
 	switch x := &cpu.X86; {
-	case !hasAssembly || !x.HasAVX2 || !x.HasFMA:
+	case !hasAssembly || !x.HasAVX2 || !x.HasFMA || !x.HasBMI1 || !x.HasPOPCNT:
 		return portable
-	case x.HasAVX512F && x.HasAVX512DQ && x.HasBMI2:
+	case x.HasAVX512F && x.HasAVX512DQ && x.HasAVX512BW && x.HasBMI2:
 		return avx512
 	default:
 		return avx2
@@ -50,23 +50,29 @@ func supported() level {
 // Name says which kernels are in use: "AVX-512", "AVX2" or "portable".
 func Name() string { return [...]string{"portable", "AVX2", "AVX-512"}[inUse] }
 
-// variant picks one of the four forms of an assembly routine.
+// variant picks one of the forms of an assembly routine.
 type variant uint8
 
 const (
 	variantAVX2Single variant = iota
 	variantAVX2Double
+	variantAVX2Whole
 	variantAVX512Single
 	variantAVX512Double
+	variantAVX512Whole
 )
 
 func sizeOf[T Cell]() int { return int(unsafe.Sizeof(T(0))) }
 
-func variantOf[T Float]() variant {
-	if inUse == avx512 {
-		return variantAVX512Single + variant(sizeOf[T]()/8)
+func variantOf[T Cell]() variant {
+	v := variantAVX2Single + variant(sizeOf[T]()/8)
+	if Whole[T]() {
+		v = variantAVX2Whole
 	}
-	return variantAVX2Single + variant(sizeOf[T]()/8)
+	if inUse == avx512 {
+		v += variantAVX512Single
+	}
+	return v
 }
 
 func address[T any](p *T) *byte { return (*byte)(unsafe.Pointer(p)) }

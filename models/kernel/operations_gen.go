@@ -17,7 +17,7 @@ const (
 	opSoftsign  operation = 11
 	opHardswish operation = 12
 	opMish      operation = 13
-	opPeak      operation = 14
-	opStretch   operation = 15
+	opStretch   operation = 14
+	opPeak      operation = 15
 	operations  operation = 16
 )

@@ -36,10 +36,10 @@ func mapElements(v variant, op operation, streams *[8]*byte, params *byte, n int
 		HardswishElements(v, streams, params, n)
 	case opMish:
 		MishElements(v, streams, params, n)
-	case opPeak:
-		PeakElements(v, streams, params, n)
 	case opStretch:
 		StretchElements(v, streams, params, n)
+	case opPeak:
+		PeakElements(v, streams, params, n)
 	}
 }
 
@@ -393,6 +393,31 @@ func MishElementsAVX512Single(streams *[8]*byte, params *byte, n int)
 //go:noescape
 func MishElementsAVX512Double(streams *[8]*byte, params *byte, n int)
 
+func StretchElements(v variant, streams *[8]*byte, params *byte, n int) {
+	switch v {
+	case variantAVX2Single:
+		StretchElementsAVX2Single(streams, params, n)
+	case variantAVX2Double:
+		StretchElementsAVX2Double(streams, params, n)
+	case variantAVX512Single:
+		StretchElementsAVX512Single(streams, params, n)
+	default:
+		StretchElementsAVX512Double(streams, params, n)
+	}
+}
+
+//go:noescape
+func StretchElementsAVX2Single(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func StretchElementsAVX2Double(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func StretchElementsAVX512Single(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func StretchElementsAVX512Double(streams *[8]*byte, params *byte, n int)
+
 func PeakElements(v variant, streams *[8]*byte, params *byte, n int) {
 	switch v {
 	case variantAVX2Single:
@@ -418,30 +443,175 @@ func PeakElementsAVX512Single(streams *[8]*byte, params *byte, n int)
 //go:noescape
 func PeakElementsAVX512Double(streams *[8]*byte, params *byte, n int)
 
-func StretchElements(v variant, streams *[8]*byte, params *byte, n int) {
+func scatterCells(v variant, sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int {
 	switch v {
 	case variantAVX2Single:
-		StretchElementsAVX2Single(streams, params, n)
+		return scatterCellsAVX2Single(sums, signal, masks, keep, weights, jobs, length, targets)
 	case variantAVX2Double:
-		StretchElementsAVX2Double(streams, params, n)
+		return scatterCellsAVX2Double(sums, signal, masks, keep, weights, jobs, length, targets)
 	case variantAVX512Single:
-		StretchElementsAVX512Single(streams, params, n)
+		return scatterCellsAVX512Single(sums, signal, masks, keep, weights, jobs, length, targets)
+	case variantAVX512Double:
+		return scatterCellsAVX512Double(sums, signal, masks, keep, weights, jobs, length, targets)
+	case variantAVX2Whole:
+		return scatterCellsAVX2Whole(sums, signal, masks, keep, weights, jobs, length, targets)
 	default:
-		StretchElementsAVX512Double(streams, params, n)
+		return scatterCellsAVX512Whole(sums, signal, masks, keep, weights, jobs, length, targets)
 	}
 }
 
 //go:noescape
-func StretchElementsAVX2Single(streams *[8]*byte, params *byte, n int)
+func scatterCellsAVX2Single(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
 
 //go:noescape
-func StretchElementsAVX2Double(streams *[8]*byte, params *byte, n int)
+func scatterCellsAVX2Double(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
 
 //go:noescape
-func StretchElementsAVX512Single(streams *[8]*byte, params *byte, n int)
+func scatterCellsAVX512Single(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
 
 //go:noescape
-func StretchElementsAVX512Double(streams *[8]*byte, params *byte, n int)
+func scatterCellsAVX512Double(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
+
+//go:noescape
+func scatterCellsAVX2Whole(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
+
+//go:noescape
+func scatterCellsAVX512Whole(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
+
+func combineTaps(v variant, extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int) {
+	switch v {
+	case variantAVX2Single:
+		combineTapsAVX2Single(extents, blocks, sums, sources, taps, signal, weights, placeStep, blockStep)
+	case variantAVX2Double:
+		combineTapsAVX2Double(extents, blocks, sums, sources, taps, signal, weights, placeStep, blockStep)
+	case variantAVX512Single:
+		combineTapsAVX512Single(extents, blocks, sums, sources, taps, signal, weights, placeStep, blockStep)
+	case variantAVX512Double:
+		combineTapsAVX512Double(extents, blocks, sums, sources, taps, signal, weights, placeStep, blockStep)
+	case variantAVX2Whole:
+		combineTapsAVX2Whole(extents, blocks, sums, sources, taps, signal, weights, placeStep, blockStep)
+	default:
+		combineTapsAVX512Whole(extents, blocks, sums, sources, taps, signal, weights, placeStep, blockStep)
+	}
+}
+
+//go:noescape
+func combineTapsAVX2Single(extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int)
+
+//go:noescape
+func combineTapsAVX2Double(extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int)
+
+//go:noescape
+func combineTapsAVX512Single(extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int)
+
+//go:noescape
+func combineTapsAVX512Double(extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int)
+
+//go:noescape
+func combineTapsAVX2Whole(extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int)
+
+//go:noescape
+func combineTapsAVX512Whole(extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int)
+
+func largestTaps(v variant, extents *byte, blocks int, sums *byte, sources *int32, taps int, healthy *byte, changes *byte) {
+	switch v {
+	case variantAVX2Single:
+		largestTapsAVX2Single(extents, blocks, sums, sources, taps, healthy, changes)
+	case variantAVX2Double:
+		largestTapsAVX2Double(extents, blocks, sums, sources, taps, healthy, changes)
+	case variantAVX512Single:
+		largestTapsAVX512Single(extents, blocks, sums, sources, taps, healthy, changes)
+	case variantAVX512Double:
+		largestTapsAVX512Double(extents, blocks, sums, sources, taps, healthy, changes)
+	case variantAVX2Whole:
+		largestTapsAVX2Whole(extents, blocks, sums, sources, taps, healthy, changes)
+	default:
+		largestTapsAVX512Whole(extents, blocks, sums, sources, taps, healthy, changes)
+	}
+}
+
+//go:noescape
+func largestTapsAVX2Single(extents *byte, blocks int, sums *byte, sources *int32, taps int, healthy *byte, changes *byte)
+
+//go:noescape
+func largestTapsAVX2Double(extents *byte, blocks int, sums *byte, sources *int32, taps int, healthy *byte, changes *byte)
+
+//go:noescape
+func largestTapsAVX512Single(extents *byte, blocks int, sums *byte, sources *int32, taps int, healthy *byte, changes *byte)
+
+//go:noescape
+func largestTapsAVX512Double(extents *byte, blocks int, sums *byte, sources *int32, taps int, healthy *byte, changes *byte)
+
+//go:noescape
+func largestTapsAVX2Whole(extents *byte, blocks int, sums *byte, sources *int32, taps int, healthy *byte, changes *byte)
+
+//go:noescape
+func largestTapsAVX512Whole(extents *byte, blocks int, sums *byte, sources *int32, taps int, healthy *byte, changes *byte)
+
+func clearExtents(v variant, extents *byte, blocks int, cells *byte, masks *uint16) {
+	switch v {
+	case variantAVX2Single:
+		clearExtentsAVX2Single(extents, blocks, cells, masks)
+	case variantAVX2Double:
+		clearExtentsAVX2Double(extents, blocks, cells, masks)
+	case variantAVX512Single:
+		clearExtentsAVX512Single(extents, blocks, cells, masks)
+	case variantAVX512Double:
+		clearExtentsAVX512Double(extents, blocks, cells, masks)
+	case variantAVX2Whole:
+		clearExtentsAVX2Whole(extents, blocks, cells, masks)
+	default:
+		clearExtentsAVX512Whole(extents, blocks, cells, masks)
+	}
+}
+
+//go:noescape
+func clearExtentsAVX2Single(extents *byte, blocks int, cells *byte, masks *uint16)
+
+//go:noescape
+func clearExtentsAVX2Double(extents *byte, blocks int, cells *byte, masks *uint16)
+
+//go:noescape
+func clearExtentsAVX512Single(extents *byte, blocks int, cells *byte, masks *uint16)
+
+//go:noescape
+func clearExtentsAVX512Double(extents *byte, blocks int, cells *byte, masks *uint16)
+
+//go:noescape
+func clearExtentsAVX2Whole(extents *byte, blocks int, cells *byte, masks *uint16)
+
+//go:noescape
+func clearExtentsAVX512Whole(extents *byte, blocks int, cells *byte, masks *uint16)
+
+func sumIntervals(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+	switch v {
+	default:
+		sumIntervalsAVX2Double(out, rows, lo, hi, m, n)
+	}
+}
+
+//go:noescape
+func sumIntervalsAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+
+func peakIntervals(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+	switch v {
+	default:
+		peakIntervalsAVX2Double(out, rows, lo, hi, m, n)
+	}
+}
+
+//go:noescape
+func peakIntervalsAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+
+func scaleIntervals(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+	switch v {
+	default:
+		scaleIntervalsAVX2Double(out, rows, lo, hi, m, n)
+	}
+}
+
+//go:noescape
+func scaleIntervalsAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
 
 func multiplyRows6(v variant, c *byte, ldc int, a *byte, lda int, b *byte, m int, k int, n int, keep bool) {
 	switch v {
@@ -568,35 +738,85 @@ func addScoreAVX512Single(sums *byte, counts *byte, classes *byte, changes *byte
 //go:noescape
 func addScoreAVX512Double(sums *byte, counts *byte, classes *byte, changes *byte, margins *byte, residuals *byte, outputs int, scalars *byte)
 
-func sumIntervals(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+func settleClamped(v variant, extents *byte, blocks int, maps *[8]*byte) int {
 	switch v {
+	case variantAVX2Single:
+		return settleClampedAVX2Single(extents, blocks, maps)
+	case variantAVX2Double:
+		return settleClampedAVX2Double(extents, blocks, maps)
+	case variantAVX512Single:
+		return settleClampedAVX512Single(extents, blocks, maps)
+	case variantAVX512Double:
+		return settleClampedAVX512Double(extents, blocks, maps)
+	case variantAVX2Whole:
+		return settleClampedAVX2Whole(extents, blocks, maps)
 	default:
-		sumIntervalsAVX2Double(out, rows, lo, hi, m, n)
+		return settleClampedAVX512Whole(extents, blocks, maps)
 	}
 }
 
 //go:noescape
-func sumIntervalsAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+func settleClampedAVX2Single(extents *byte, blocks int, maps *[8]*byte) int
 
-func peakIntervals(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+//go:noescape
+func settleClampedAVX2Double(extents *byte, blocks int, maps *[8]*byte) int
+
+//go:noescape
+func settleClampedAVX512Single(extents *byte, blocks int, maps *[8]*byte) int
+
+//go:noescape
+func settleClampedAVX512Double(extents *byte, blocks int, maps *[8]*byte) int
+
+//go:noescape
+func settleClampedAVX2Whole(extents *byte, blocks int, maps *[8]*byte) int
+
+//go:noescape
+func settleClampedAVX512Whole(extents *byte, blocks int, maps *[8]*byte) int
+
+func settleScaled(v variant, extents *byte, blocks int, maps *[8]*byte) int {
 	switch v {
+	case variantAVX2Whole:
+		return settleScaledAVX2Whole(extents, blocks, maps)
 	default:
-		peakIntervalsAVX2Double(out, rows, lo, hi, m, n)
+		return settleScaledAVX512Whole(extents, blocks, maps)
 	}
 }
 
 //go:noescape
-func peakIntervalsAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+func settleScaledAVX2Whole(extents *byte, blocks int, maps *[8]*byte) int
 
-func scaleIntervals(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+//go:noescape
+func settleScaledAVX512Whole(extents *byte, blocks int, maps *[8]*byte) int
+
+func settleShifted(v variant, extents *byte, blocks int, maps *[8]*byte) int {
 	switch v {
+	case variantAVX2Whole:
+		return settleShiftedAVX2Whole(extents, blocks, maps)
 	default:
-		scaleIntervalsAVX2Double(out, rows, lo, hi, m, n)
+		return settleShiftedAVX512Whole(extents, blocks, maps)
 	}
 }
 
 //go:noescape
-func scaleIntervalsAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+func settleShiftedAVX2Whole(extents *byte, blocks int, maps *[8]*byte) int
+
+//go:noescape
+func settleShiftedAVX512Whole(extents *byte, blocks int, maps *[8]*byte) int
+
+func lookUpCells(v variant, extents *byte, blocks int, maps *[8]*byte) {
+	switch v {
+	case variantAVX2Whole:
+		lookUpCellsAVX2Whole(extents, blocks, maps)
+	default:
+		lookUpCellsAVX512Whole(extents, blocks, maps)
+	}
+}
+
+//go:noescape
+func lookUpCellsAVX2Whole(extents *byte, blocks int, maps *[8]*byte)
+
+//go:noescape
+func lookUpCellsAVX512Whole(extents *byte, blocks int, maps *[8]*byte)
 
 func addSenders(v variant, sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int) {
 	switch v {

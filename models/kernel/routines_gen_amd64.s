@@ -4,6 +4,6969 @@
 
 #include "textflag.h"
 
+// func scatterCellsAVX2Single(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
+// Requires: AVX, BMI, FMA3, POPCNT
+TEXT ·scatterCellsAVX2Single(SB), NOSPLIT, $0-72
+	MOVQ sums+0(FP), AX
+	MOVQ signal+8(FP), CX
+	MOVQ masks+16(FP), DX
+	MOVQ weights+32(FP), BX
+	MOVQ jobs+40(FP), SI
+	MOVQ length+48(FP), DI
+	MOVQ $+0, R8
+	LEAQ (SI)(DI*4), DI
+	CMPQ targets+56(FP), $+9
+	JNE  fewer4
+
+job2:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next3
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	MOVQ    R10, R11
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+
+cell5:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R9)(R12*4), Y9
+	IMUL3Q       $+576, R12, R12
+	ADDQ         BX, R12
+	VFMADD231PS  (R12), Y9, Y0
+	VFMADD231PS  32(R12), Y9, Y1
+	VFMADD231PS  64(R12), Y9, Y2
+	VFMADD231PS  96(R12), Y9, Y3
+	VFMADD231PS  128(R12), Y9, Y4
+	VFMADD231PS  160(R12), Y9, Y5
+	VFMADD231PS  192(R12), Y9, Y6
+	VFMADD231PS  224(R12), Y9, Y7
+	VFMADD231PS  256(R12), Y9, Y8
+	BLSRQ        R11, R11
+	JNZ          cell5
+	MOVL         4(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y9
+	VADDPS       Y9, Y0, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPS       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         20(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPS       Y0, Y8, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+
+cell6:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Y9
+	IMUL3Q       $+576, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PS  288(R11), Y9, Y0
+	VFMADD231PS  320(R11), Y9, Y1
+	VFMADD231PS  352(R11), Y9, Y2
+	VFMADD231PS  384(R11), Y9, Y3
+	VFMADD231PS  416(R11), Y9, Y4
+	VFMADD231PS  448(R11), Y9, Y5
+	VFMADD231PS  480(R11), Y9, Y6
+	VFMADD231PS  512(R11), Y9, Y7
+	VFMADD231PS  544(R11), Y9, Y8
+	BLSRQ        R10, R10
+	JNZ          cell6
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y9
+	VADDPS       Y9, Y0, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         36(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y7, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         36(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y8, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+
+next3:
+	ADDQ $+40, SI
+	CMPQ SI, DI
+	JCS  job2
+	JMP  done1
+
+fewer4:
+	CMPQ targets+56(FP), $+8
+	JNE  fewer9
+
+job7:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next8
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	MOVQ    R10, R11
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+
+cell10:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R9)(R12*4), Y8
+	IMUL3Q       $+512, R12, R12
+	ADDQ         BX, R12
+	VFMADD231PS  (R12), Y8, Y0
+	VFMADD231PS  32(R12), Y8, Y1
+	VFMADD231PS  64(R12), Y8, Y2
+	VFMADD231PS  96(R12), Y8, Y3
+	VFMADD231PS  128(R12), Y8, Y4
+	VFMADD231PS  160(R12), Y8, Y5
+	VFMADD231PS  192(R12), Y8, Y6
+	VFMADD231PS  224(R12), Y8, Y7
+	BLSRQ        R11, R11
+	JNZ          cell10
+	MOVL         4(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPS       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+
+cell11:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Y8
+	IMUL3Q       $+512, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PS  256(R11), Y8, Y0
+	VFMADD231PS  288(R11), Y8, Y1
+	VFMADD231PS  320(R11), Y8, Y2
+	VFMADD231PS  352(R11), Y8, Y3
+	VFMADD231PS  384(R11), Y8, Y4
+	VFMADD231PS  416(R11), Y8, Y5
+	VFMADD231PS  448(R11), Y8, Y6
+	VFMADD231PS  480(R11), Y8, Y7
+	BLSRQ        R10, R10
+	JNZ          cell11
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+
+next8:
+	ADDQ $+36, SI
+	CMPQ SI, DI
+	JCS  job7
+	JMP  done1
+
+fewer9:
+	CMPQ targets+56(FP), $+7
+	JNE  fewer14
+
+job12:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next13
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	MOVQ    R10, R11
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+
+cell15:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R9)(R12*4), Y7
+	IMUL3Q       $+448, R12, R12
+	ADDQ         BX, R12
+	VFMADD231PS  (R12), Y7, Y0
+	VFMADD231PS  32(R12), Y7, Y1
+	VFMADD231PS  64(R12), Y7, Y2
+	VFMADD231PS  96(R12), Y7, Y3
+	VFMADD231PS  128(R12), Y7, Y4
+	VFMADD231PS  160(R12), Y7, Y5
+	VFMADD231PS  192(R12), Y7, Y6
+	BLSRQ        R11, R11
+	JNZ          cell15
+	MOVL         4(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y7
+	VADDPS       Y7, Y0, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+
+cell16:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Y7
+	IMUL3Q       $+448, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PS  224(R11), Y7, Y0
+	VFMADD231PS  256(R11), Y7, Y1
+	VFMADD231PS  288(R11), Y7, Y2
+	VFMADD231PS  320(R11), Y7, Y3
+	VFMADD231PS  352(R11), Y7, Y4
+	VFMADD231PS  384(R11), Y7, Y5
+	VFMADD231PS  416(R11), Y7, Y6
+	BLSRQ        R10, R10
+	JNZ          cell16
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y7
+	VADDPS       Y7, Y0, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+
+next13:
+	ADDQ $+32, SI
+	CMPQ SI, DI
+	JCS  job12
+	JMP  done1
+
+fewer14:
+	CMPQ targets+56(FP), $+6
+	JNE  fewer19
+
+job17:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next18
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+
+cell20:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Y12
+	IMUL3Q       $+384, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PS  (R11), Y12, Y0
+	VFMADD231PS  32(R11), Y12, Y1
+	VFMADD231PS  64(R11), Y12, Y2
+	VFMADD231PS  96(R11), Y12, Y3
+	VFMADD231PS  128(R11), Y12, Y4
+	VFMADD231PS  160(R11), Y12, Y5
+	VFMADD231PS  192(R11), Y12, Y6
+	VFMADD231PS  224(R11), Y12, Y7
+	VFMADD231PS  256(R11), Y12, Y8
+	VFMADD231PS  288(R11), Y12, Y9
+	VFMADD231PS  320(R11), Y12, Y10
+	VFMADD231PS  352(R11), Y12, Y11
+	BLSRQ        R10, R10
+	JNZ          cell20
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y12
+	VADDPS       Y12, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y8, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y10, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y11, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+
+next18:
+	ADDQ $+28, SI
+	CMPQ SI, DI
+	JCS  job17
+	JMP  done1
+
+fewer19:
+	CMPQ targets+56(FP), $+5
+	JNE  fewer23
+
+job21:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next22
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+
+cell24:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Y10
+	IMUL3Q       $+320, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PS  (R11), Y10, Y0
+	VFMADD231PS  32(R11), Y10, Y1
+	VFMADD231PS  64(R11), Y10, Y2
+	VFMADD231PS  96(R11), Y10, Y3
+	VFMADD231PS  128(R11), Y10, Y4
+	VFMADD231PS  160(R11), Y10, Y5
+	VFMADD231PS  192(R11), Y10, Y6
+	VFMADD231PS  224(R11), Y10, Y7
+	VFMADD231PS  256(R11), Y10, Y8
+	VFMADD231PS  288(R11), Y10, Y9
+	BLSRQ        R10, R10
+	JNZ          cell24
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y10
+	VADDPS       Y10, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y8, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+
+next22:
+	ADDQ $+24, SI
+	CMPQ SI, DI
+	JCS  job21
+	JMP  done1
+
+fewer23:
+	CMPQ targets+56(FP), $+4
+	JNE  fewer27
+
+job25:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next26
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+
+cell28:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Y8
+	IMUL3Q       $+256, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PS  (R11), Y8, Y0
+	VFMADD231PS  32(R11), Y8, Y1
+	VFMADD231PS  64(R11), Y8, Y2
+	VFMADD231PS  96(R11), Y8, Y3
+	VFMADD231PS  128(R11), Y8, Y4
+	VFMADD231PS  160(R11), Y8, Y5
+	VFMADD231PS  192(R11), Y8, Y6
+	VFMADD231PS  224(R11), Y8, Y7
+	BLSRQ        R10, R10
+	JNZ          cell28
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+
+next26:
+	ADDQ $+20, SI
+	CMPQ SI, DI
+	JCS  job25
+	JMP  done1
+
+fewer27:
+	CMPQ targets+56(FP), $+3
+	JNE  fewer31
+
+job29:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next30
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+
+cell32:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Y6
+	IMUL3Q       $+192, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PS  (R11), Y6, Y0
+	VFMADD231PS  32(R11), Y6, Y1
+	VFMADD231PS  64(R11), Y6, Y2
+	VFMADD231PS  96(R11), Y6, Y3
+	VFMADD231PS  128(R11), Y6, Y4
+	VFMADD231PS  160(R11), Y6, Y5
+	BLSRQ        R10, R10
+	JNZ          cell32
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y6
+	VADDPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+
+next30:
+	ADDQ $+16, SI
+	CMPQ SI, DI
+	JCS  job29
+	JMP  done1
+
+fewer31:
+	CMPQ targets+56(FP), $+2
+	JNE  fewer35
+
+job33:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next34
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+
+cell36:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Y4
+	IMUL3Q       $+128, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PS  (R11), Y4, Y0
+	VFMADD231PS  32(R11), Y4, Y1
+	VFMADD231PS  64(R11), Y4, Y2
+	VFMADD231PS  96(R11), Y4, Y3
+	BLSRQ        R10, R10
+	JNZ          cell36
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y4
+	VADDPS       Y4, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+
+next34:
+	ADDQ $+12, SI
+	CMPQ SI, DI
+	JCS  job33
+	JMP  done1
+
+fewer35:
+	CMPQ targets+56(FP), $+1
+	JNE  fewer39
+
+job37:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next38
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+
+cell40:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Y2
+	IMUL3Q       $+64, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PS  (R11), Y2, Y0
+	VFMADD231PS  32(R11), Y2, Y1
+	BLSRQ        R10, R10
+	JNZ          cell40
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y2
+	VADDPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+
+next38:
+	ADDQ $+8, SI
+	CMPQ SI, DI
+	JCS  job37
+	JMP  done1
+
+fewer39:
+done1:
+	MOVQ R8, ret+64(FP)
+	VZEROUPPER
+	RET
+
+// func scatterCellsAVX2Double(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
+// Requires: AVX, BMI, FMA3, POPCNT
+TEXT ·scatterCellsAVX2Double(SB), NOSPLIT, $0-72
+	MOVQ sums+0(FP), AX
+	MOVQ signal+8(FP), CX
+	MOVQ masks+16(FP), DX
+	MOVQ weights+32(FP), BX
+	MOVQ jobs+40(FP), SI
+	MOVQ length+48(FP), DI
+	MOVQ $+0, R8
+	LEAQ (SI)(DI*4), DI
+	CMPQ targets+56(FP), $+9
+	JNE  fewer4
+
+job2:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next3
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x07, R9
+	ADDQ    CX, R9
+	MOVQ    R10, R11
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+
+cell5:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R9)(R12*8), Y12
+	IMUL3Q       $+1152, R12, R12
+	ADDQ         BX, R12
+	VFMADD231PD  (R12), Y12, Y0
+	VFMADD231PD  32(R12), Y12, Y1
+	VFMADD231PD  64(R12), Y12, Y2
+	VFMADD231PD  96(R12), Y12, Y3
+	VFMADD231PD  128(R12), Y12, Y4
+	VFMADD231PD  160(R12), Y12, Y5
+	VFMADD231PD  192(R12), Y12, Y6
+	VFMADD231PD  224(R12), Y12, Y7
+	VFMADD231PD  256(R12), Y12, Y8
+	VFMADD231PD  288(R12), Y12, Y9
+	VFMADD231PD  320(R12), Y12, Y10
+	VFMADD231PD  352(R12), Y12, Y11
+	BLSRQ        R11, R11
+	JNZ          cell5
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y11, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVQ         R10, R11
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+
+cell6:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R9)(R12*8), Y12
+	IMUL3Q       $+1152, R12, R12
+	ADDQ         BX, R12
+	VFMADD231PD  384(R12), Y12, Y0
+	VFMADD231PD  416(R12), Y12, Y1
+	VFMADD231PD  448(R12), Y12, Y2
+	VFMADD231PD  480(R12), Y12, Y3
+	VFMADD231PD  512(R12), Y12, Y4
+	VFMADD231PD  544(R12), Y12, Y5
+	VFMADD231PD  576(R12), Y12, Y6
+	VFMADD231PD  608(R12), Y12, Y7
+	VFMADD231PD  640(R12), Y12, Y8
+	VFMADD231PD  672(R12), Y12, Y9
+	VFMADD231PD  704(R12), Y12, Y10
+	VFMADD231PD  736(R12), Y12, Y11
+	BLSRQ        R11, R11
+	JNZ          cell6
+	MOVL         16(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVL         20(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         20(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         20(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         20(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVL         24(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         24(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         24(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         24(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y11, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+
+cell7:
+	TZCNTQ       R10, R11
+	VBROADCASTSD (R9)(R11*8), Y12
+	IMUL3Q       $+1152, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PD  768(R11), Y12, Y0
+	VFMADD231PD  800(R11), Y12, Y1
+	VFMADD231PD  832(R11), Y12, Y2
+	VFMADD231PD  864(R11), Y12, Y3
+	VFMADD231PD  896(R11), Y12, Y4
+	VFMADD231PD  928(R11), Y12, Y5
+	VFMADD231PD  960(R11), Y12, Y6
+	VFMADD231PD  992(R11), Y12, Y7
+	VFMADD231PD  1024(R11), Y12, Y8
+	VFMADD231PD  1056(R11), Y12, Y9
+	VFMADD231PD  1088(R11), Y12, Y10
+	VFMADD231PD  1120(R11), Y12, Y11
+	BLSRQ        R10, R10
+	JNZ          cell7
+	MOVL         28(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+	MOVL         36(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         36(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         36(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         36(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y11, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+
+next3:
+	ADDQ $+40, SI
+	CMPQ SI, DI
+	JCS  job2
+	JMP  done1
+
+fewer4:
+	CMPQ targets+56(FP), $+8
+	JNE  fewer10
+
+job8:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next9
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x07, R9
+	ADDQ    CX, R9
+	MOVQ    R10, R11
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+
+cell11:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R9)(R12*8), Y10
+	IMUL3Q       $+1024, R12, R12
+	ADDQ         BX, R12
+	VFMADD231PD  (R12), Y10, Y0
+	VFMADD231PD  32(R12), Y10, Y1
+	VFMADD231PD  64(R12), Y10, Y2
+	VFMADD231PD  96(R12), Y10, Y3
+	VFMADD231PD  128(R12), Y10, Y4
+	VFMADD231PD  160(R12), Y10, Y5
+	VFMADD231PD  192(R12), Y10, Y6
+	VFMADD231PD  224(R12), Y10, Y7
+	VFMADD231PD  256(R12), Y10, Y8
+	VFMADD231PD  288(R12), Y10, Y9
+	BLSRQ        R11, R11
+	JNZ          cell11
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVQ         R10, R11
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+
+cell12:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R9)(R12*8), Y11
+	IMUL3Q       $+1024, R12, R12
+	ADDQ         BX, R12
+	VFMADD231PD  320(R12), Y11, Y0
+	VFMADD231PD  352(R12), Y11, Y1
+	VFMADD231PD  384(R12), Y11, Y2
+	VFMADD231PD  416(R12), Y11, Y3
+	VFMADD231PD  448(R12), Y11, Y4
+	VFMADD231PD  480(R12), Y11, Y5
+	VFMADD231PD  512(R12), Y11, Y6
+	VFMADD231PD  544(R12), Y11, Y7
+	VFMADD231PD  576(R12), Y11, Y8
+	VFMADD231PD  608(R12), Y11, Y9
+	VFMADD231PD  640(R12), Y11, Y10
+	BLSRQ        R11, R11
+	JNZ          cell12
+	MOVL         12(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y11
+	VADDPD       Y11, Y0, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVL         20(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         20(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         20(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         20(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVL         24(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+
+cell13:
+	TZCNTQ       R10, R11
+	VBROADCASTSD (R9)(R11*8), Y11
+	IMUL3Q       $+1024, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PD  672(R11), Y11, Y0
+	VFMADD231PD  704(R11), Y11, Y1
+	VFMADD231PD  736(R11), Y11, Y2
+	VFMADD231PD  768(R11), Y11, Y3
+	VFMADD231PD  800(R11), Y11, Y4
+	VFMADD231PD  832(R11), Y11, Y5
+	VFMADD231PD  864(R11), Y11, Y6
+	VFMADD231PD  896(R11), Y11, Y7
+	VFMADD231PD  928(R11), Y11, Y8
+	VFMADD231PD  960(R11), Y11, Y9
+	VFMADD231PD  992(R11), Y11, Y10
+	BLSRQ        R10, R10
+	JNZ          cell13
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y11
+	VADDPD       Y11, Y0, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+
+next9:
+	ADDQ $+36, SI
+	CMPQ SI, DI
+	JCS  job8
+	JMP  done1
+
+fewer10:
+	CMPQ targets+56(FP), $+7
+	JNE  fewer16
+
+job14:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next15
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x07, R9
+	ADDQ    CX, R9
+	MOVQ    R10, R11
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+
+cell17:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R9)(R12*8), Y9
+	IMUL3Q       $+896, R12, R12
+	ADDQ         BX, R12
+	VFMADD231PD  (R12), Y9, Y0
+	VFMADD231PD  32(R12), Y9, Y1
+	VFMADD231PD  64(R12), Y9, Y2
+	VFMADD231PD  96(R12), Y9, Y3
+	VFMADD231PD  128(R12), Y9, Y4
+	VFMADD231PD  160(R12), Y9, Y5
+	VFMADD231PD  192(R12), Y9, Y6
+	VFMADD231PD  224(R12), Y9, Y7
+	VFMADD231PD  256(R12), Y9, Y8
+	BLSRQ        R11, R11
+	JNZ          cell17
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y9
+	VADDPD       Y9, Y0, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVQ         R10, R11
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+
+cell18:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R9)(R12*8), Y9
+	IMUL3Q       $+896, R12, R12
+	ADDQ         BX, R12
+	VFMADD231PD  288(R12), Y9, Y0
+	VFMADD231PD  320(R12), Y9, Y1
+	VFMADD231PD  352(R12), Y9, Y2
+	VFMADD231PD  384(R12), Y9, Y3
+	VFMADD231PD  416(R12), Y9, Y4
+	VFMADD231PD  448(R12), Y9, Y5
+	VFMADD231PD  480(R12), Y9, Y6
+	VFMADD231PD  512(R12), Y9, Y7
+	VFMADD231PD  544(R12), Y9, Y8
+	BLSRQ        R11, R11
+	JNZ          cell18
+	MOVL         12(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y9
+	VADDPD       Y9, Y0, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVL         20(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         20(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+
+cell19:
+	TZCNTQ       R10, R11
+	VBROADCASTSD (R9)(R11*8), Y10
+	IMUL3Q       $+896, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PD  576(R11), Y10, Y0
+	VFMADD231PD  608(R11), Y10, Y1
+	VFMADD231PD  640(R11), Y10, Y2
+	VFMADD231PD  672(R11), Y10, Y3
+	VFMADD231PD  704(R11), Y10, Y4
+	VFMADD231PD  736(R11), Y10, Y5
+	VFMADD231PD  768(R11), Y10, Y6
+	VFMADD231PD  800(R11), Y10, Y7
+	VFMADD231PD  832(R11), Y10, Y8
+	VFMADD231PD  864(R11), Y10, Y9
+	BLSRQ        R10, R10
+	JNZ          cell19
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+
+next15:
+	ADDQ $+32, SI
+	CMPQ SI, DI
+	JCS  job14
+	JMP  done1
+
+fewer16:
+	CMPQ targets+56(FP), $+6
+	JNE  fewer22
+
+job20:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next21
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x07, R9
+	ADDQ    CX, R9
+	MOVQ    R10, R11
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+
+cell23:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R9)(R12*8), Y12
+	IMUL3Q       $+768, R12, R12
+	ADDQ         BX, R12
+	VFMADD231PD  (R12), Y12, Y0
+	VFMADD231PD  32(R12), Y12, Y1
+	VFMADD231PD  64(R12), Y12, Y2
+	VFMADD231PD  96(R12), Y12, Y3
+	VFMADD231PD  128(R12), Y12, Y4
+	VFMADD231PD  160(R12), Y12, Y5
+	VFMADD231PD  192(R12), Y12, Y6
+	VFMADD231PD  224(R12), Y12, Y7
+	VFMADD231PD  256(R12), Y12, Y8
+	VFMADD231PD  288(R12), Y12, Y9
+	VFMADD231PD  320(R12), Y12, Y10
+	VFMADD231PD  352(R12), Y12, Y11
+	BLSRQ        R11, R11
+	JNZ          cell23
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y11, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+
+cell24:
+	TZCNTQ       R10, R11
+	VBROADCASTSD (R9)(R11*8), Y12
+	IMUL3Q       $+768, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PD  384(R11), Y12, Y0
+	VFMADD231PD  416(R11), Y12, Y1
+	VFMADD231PD  448(R11), Y12, Y2
+	VFMADD231PD  480(R11), Y12, Y3
+	VFMADD231PD  512(R11), Y12, Y4
+	VFMADD231PD  544(R11), Y12, Y5
+	VFMADD231PD  576(R11), Y12, Y6
+	VFMADD231PD  608(R11), Y12, Y7
+	VFMADD231PD  640(R11), Y12, Y8
+	VFMADD231PD  672(R11), Y12, Y9
+	VFMADD231PD  704(R11), Y12, Y10
+	VFMADD231PD  736(R11), Y12, Y11
+	BLSRQ        R10, R10
+	JNZ          cell24
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y11, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+
+next21:
+	ADDQ $+28, SI
+	CMPQ SI, DI
+	JCS  job20
+	JMP  done1
+
+fewer22:
+	CMPQ targets+56(FP), $+5
+	JNE  fewer27
+
+job25:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next26
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x07, R9
+	ADDQ    CX, R9
+	MOVQ    R10, R11
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+
+cell28:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R9)(R12*8), Y10
+	IMUL3Q       $+640, R12, R12
+	ADDQ         BX, R12
+	VFMADD231PD  (R12), Y10, Y0
+	VFMADD231PD  32(R12), Y10, Y1
+	VFMADD231PD  64(R12), Y10, Y2
+	VFMADD231PD  96(R12), Y10, Y3
+	VFMADD231PD  128(R12), Y10, Y4
+	VFMADD231PD  160(R12), Y10, Y5
+	VFMADD231PD  192(R12), Y10, Y6
+	VFMADD231PD  224(R12), Y10, Y7
+	VFMADD231PD  256(R12), Y10, Y8
+	VFMADD231PD  288(R12), Y10, Y9
+	BLSRQ        R11, R11
+	JNZ          cell28
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+
+cell29:
+	TZCNTQ       R10, R11
+	VBROADCASTSD (R9)(R11*8), Y10
+	IMUL3Q       $+640, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PD  320(R11), Y10, Y0
+	VFMADD231PD  352(R11), Y10, Y1
+	VFMADD231PD  384(R11), Y10, Y2
+	VFMADD231PD  416(R11), Y10, Y3
+	VFMADD231PD  448(R11), Y10, Y4
+	VFMADD231PD  480(R11), Y10, Y5
+	VFMADD231PD  512(R11), Y10, Y6
+	VFMADD231PD  544(R11), Y10, Y7
+	VFMADD231PD  576(R11), Y10, Y8
+	VFMADD231PD  608(R11), Y10, Y9
+	BLSRQ        R10, R10
+	JNZ          cell29
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+
+next26:
+	ADDQ $+24, SI
+	CMPQ SI, DI
+	JCS  job25
+	JMP  done1
+
+fewer27:
+	CMPQ targets+56(FP), $+4
+	JNE  fewer32
+
+job30:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next31
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x07, R9
+	ADDQ    CX, R9
+	MOVQ    R10, R11
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+
+cell33:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R9)(R12*8), Y8
+	IMUL3Q       $+512, R12, R12
+	ADDQ         BX, R12
+	VFMADD231PD  (R12), Y8, Y0
+	VFMADD231PD  32(R12), Y8, Y1
+	VFMADD231PD  64(R12), Y8, Y2
+	VFMADD231PD  96(R12), Y8, Y3
+	VFMADD231PD  128(R12), Y8, Y4
+	VFMADD231PD  160(R12), Y8, Y5
+	VFMADD231PD  192(R12), Y8, Y6
+	VFMADD231PD  224(R12), Y8, Y7
+	BLSRQ        R11, R11
+	JNZ          cell33
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      64(AX)(R11*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	VMOVUPS      96(AX)(R11*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(AX)(R11*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+
+cell34:
+	TZCNTQ       R10, R11
+	VBROADCASTSD (R9)(R11*8), Y8
+	IMUL3Q       $+512, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PD  256(R11), Y8, Y0
+	VFMADD231PD  288(R11), Y8, Y1
+	VFMADD231PD  320(R11), Y8, Y2
+	VFMADD231PD  352(R11), Y8, Y3
+	VFMADD231PD  384(R11), Y8, Y4
+	VFMADD231PD  416(R11), Y8, Y5
+	VFMADD231PD  448(R11), Y8, Y6
+	VFMADD231PD  480(R11), Y8, Y7
+	BLSRQ        R10, R10
+	JNZ          cell34
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+
+next31:
+	ADDQ $+20, SI
+	CMPQ SI, DI
+	JCS  job30
+	JMP  done1
+
+fewer32:
+	CMPQ targets+56(FP), $+3
+	JNE  fewer37
+
+job35:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next36
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x07, R9
+	ADDQ    CX, R9
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+
+cell38:
+	TZCNTQ       R10, R11
+	VBROADCASTSD (R9)(R11*8), Y12
+	IMUL3Q       $+384, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PD  (R11), Y12, Y0
+	VFMADD231PD  32(R11), Y12, Y1
+	VFMADD231PD  64(R11), Y12, Y2
+	VFMADD231PD  96(R11), Y12, Y3
+	VFMADD231PD  128(R11), Y12, Y4
+	VFMADD231PD  160(R11), Y12, Y5
+	VFMADD231PD  192(R11), Y12, Y6
+	VFMADD231PD  224(R11), Y12, Y7
+	VFMADD231PD  256(R11), Y12, Y8
+	VFMADD231PD  288(R11), Y12, Y9
+	VFMADD231PD  320(R11), Y12, Y10
+	VFMADD231PD  352(R11), Y12, Y11
+	BLSRQ        R10, R10
+	JNZ          cell38
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y11, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+
+next36:
+	ADDQ $+16, SI
+	CMPQ SI, DI
+	JCS  job35
+	JMP  done1
+
+fewer37:
+	CMPQ targets+56(FP), $+2
+	JNE  fewer41
+
+job39:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next40
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x07, R9
+	ADDQ    CX, R9
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+
+cell42:
+	TZCNTQ       R10, R11
+	VBROADCASTSD (R9)(R11*8), Y8
+	IMUL3Q       $+256, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PD  (R11), Y8, Y0
+	VFMADD231PD  32(R11), Y8, Y1
+	VFMADD231PD  64(R11), Y8, Y2
+	VFMADD231PD  96(R11), Y8, Y3
+	VFMADD231PD  128(R11), Y8, Y4
+	VFMADD231PD  160(R11), Y8, Y5
+	VFMADD231PD  192(R11), Y8, Y6
+	VFMADD231PD  224(R11), Y8, Y7
+	BLSRQ        R10, R10
+	JNZ          cell42
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+
+next40:
+	ADDQ $+12, SI
+	CMPQ SI, DI
+	JCS  job39
+	JMP  done1
+
+fewer41:
+	CMPQ targets+56(FP), $+1
+	JNE  fewer45
+
+job43:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next44
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x07, R9
+	ADDQ    CX, R9
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+
+cell46:
+	TZCNTQ       R10, R11
+	VBROADCASTSD (R9)(R11*8), Y4
+	IMUL3Q       $+128, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PD  (R11), Y4, Y0
+	VFMADD231PD  32(R11), Y4, Y1
+	VFMADD231PD  64(R11), Y4, Y2
+	VFMADD231PD  96(R11), Y4, Y3
+	BLSRQ        R10, R10
+	JNZ          cell46
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Y4
+	VADDPD       Y4, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(AX)(R9*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(AX)(R9*1)
+
+next44:
+	ADDQ $+8, SI
+	CMPQ SI, DI
+	JCS  job43
+	JMP  done1
+
+fewer45:
+done1:
+	MOVQ R8, ret+64(FP)
+	VZEROUPPER
+	RET
+
+// func scatterCellsAVX512Single(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
+// Requires: AVX, AVX512DQ, AVX512F, BMI, POPCNT
+TEXT ·scatterCellsAVX512Single(SB), NOSPLIT, $0-72
+	MOVQ sums+0(FP), AX
+	MOVQ signal+8(FP), CX
+	MOVQ masks+16(FP), DX
+	MOVQ weights+32(FP), BX
+	MOVQ jobs+40(FP), SI
+	MOVQ length+48(FP), DI
+	MOVQ $+0, R8
+	LEAQ (SI)(DI*4), DI
+	CMPQ targets+56(FP), $+9
+	JNE  fewer4
+
+job2:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next3
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+
+cell5:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Z9
+	IMUL3Q       $+576, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PS  (R11), Z9, Z0
+	VFMADD231PS  64(R11), Z9, Z1
+	VFMADD231PS  128(R11), Z9, Z2
+	VFMADD231PS  192(R11), Z9, Z3
+	VFMADD231PS  256(R11), Z9, Z4
+	VFMADD231PS  320(R11), Z9, Z5
+	VFMADD231PS  384(R11), Z9, Z6
+	VFMADD231PS  448(R11), Z9, Z7
+	VFMADD231PS  512(R11), Z9, Z8
+	BLSRQ        R10, R10
+	JNZ          cell5
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z9
+	VADDPS       Z9, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z3, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z4, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z5, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z6, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z7, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         36(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z8, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+
+next3:
+	ADDQ $+40, SI
+	CMPQ SI, DI
+	JCS  job2
+	JMP  done1
+
+fewer4:
+	CMPQ targets+56(FP), $+8
+	JNE  fewer8
+
+job6:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next7
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+
+cell9:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Z8
+	IMUL3Q       $+512, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PS  (R11), Z8, Z0
+	VFMADD231PS  64(R11), Z8, Z1
+	VFMADD231PS  128(R11), Z8, Z2
+	VFMADD231PS  192(R11), Z8, Z3
+	VFMADD231PS  256(R11), Z8, Z4
+	VFMADD231PS  320(R11), Z8, Z5
+	VFMADD231PS  384(R11), Z8, Z6
+	VFMADD231PS  448(R11), Z8, Z7
+	BLSRQ        R10, R10
+	JNZ          cell9
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z8
+	VADDPS       Z8, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z3, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z4, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z5, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z6, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z7, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+
+next7:
+	ADDQ $+36, SI
+	CMPQ SI, DI
+	JCS  job6
+	JMP  done1
+
+fewer8:
+	CMPQ targets+56(FP), $+7
+	JNE  fewer12
+
+job10:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next11
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+
+cell13:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Z7
+	IMUL3Q       $+448, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PS  (R11), Z7, Z0
+	VFMADD231PS  64(R11), Z7, Z1
+	VFMADD231PS  128(R11), Z7, Z2
+	VFMADD231PS  192(R11), Z7, Z3
+	VFMADD231PS  256(R11), Z7, Z4
+	VFMADD231PS  320(R11), Z7, Z5
+	VFMADD231PS  384(R11), Z7, Z6
+	BLSRQ        R10, R10
+	JNZ          cell13
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z7
+	VADDPS       Z7, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z3, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z4, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z5, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z6, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+
+next11:
+	ADDQ $+32, SI
+	CMPQ SI, DI
+	JCS  job10
+	JMP  done1
+
+fewer12:
+	CMPQ targets+56(FP), $+6
+	JNE  fewer16
+
+job14:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next15
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+
+cell17:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Z6
+	IMUL3Q       $+384, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PS  (R11), Z6, Z0
+	VFMADD231PS  64(R11), Z6, Z1
+	VFMADD231PS  128(R11), Z6, Z2
+	VFMADD231PS  192(R11), Z6, Z3
+	VFMADD231PS  256(R11), Z6, Z4
+	VFMADD231PS  320(R11), Z6, Z5
+	BLSRQ        R10, R10
+	JNZ          cell17
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z6
+	VADDPS       Z6, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z3, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z4, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z5, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+
+next15:
+	ADDQ $+28, SI
+	CMPQ SI, DI
+	JCS  job14
+	JMP  done1
+
+fewer16:
+	CMPQ targets+56(FP), $+5
+	JNE  fewer20
+
+job18:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next19
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+
+cell21:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Z5
+	IMUL3Q       $+320, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PS  (R11), Z5, Z0
+	VFMADD231PS  64(R11), Z5, Z1
+	VFMADD231PS  128(R11), Z5, Z2
+	VFMADD231PS  192(R11), Z5, Z3
+	VFMADD231PS  256(R11), Z5, Z4
+	BLSRQ        R10, R10
+	JNZ          cell21
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z5
+	VADDPS       Z5, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z3, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z4, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+
+next19:
+	ADDQ $+24, SI
+	CMPQ SI, DI
+	JCS  job18
+	JMP  done1
+
+fewer20:
+	CMPQ targets+56(FP), $+4
+	JNE  fewer24
+
+job22:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next23
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+
+cell25:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Z4
+	IMUL3Q       $+256, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PS  (R11), Z4, Z0
+	VFMADD231PS  64(R11), Z4, Z1
+	VFMADD231PS  128(R11), Z4, Z2
+	VFMADD231PS  192(R11), Z4, Z3
+	BLSRQ        R10, R10
+	JNZ          cell25
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z4
+	VADDPS       Z4, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z3, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+
+next23:
+	ADDQ $+20, SI
+	CMPQ SI, DI
+	JCS  job22
+	JMP  done1
+
+fewer24:
+	CMPQ targets+56(FP), $+3
+	JNE  fewer28
+
+job26:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next27
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+
+cell29:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Z3
+	IMUL3Q       $+192, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PS  (R11), Z3, Z0
+	VFMADD231PS  64(R11), Z3, Z1
+	VFMADD231PS  128(R11), Z3, Z2
+	BLSRQ        R10, R10
+	JNZ          cell29
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z3
+	VADDPS       Z3, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+
+next27:
+	ADDQ $+16, SI
+	CMPQ SI, DI
+	JCS  job26
+	JMP  done1
+
+fewer28:
+	CMPQ targets+56(FP), $+2
+	JNE  fewer32
+
+job30:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next31
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+
+cell33:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Z2
+	IMUL3Q       $+128, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PS  (R11), Z2, Z0
+	VFMADD231PS  64(R11), Z2, Z1
+	BLSRQ        R10, R10
+	JNZ          cell33
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z2
+	VADDPS       Z2, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+
+next31:
+	ADDQ $+12, SI
+	CMPQ SI, DI
+	JCS  job30
+	JMP  done1
+
+fewer32:
+	CMPQ targets+56(FP), $+1
+	JNE  fewer36
+
+job34:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next35
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+
+cell37:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Z1
+	IMUL3Q       $+64, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PS  (R11), Z1, Z0
+	BLSRQ        R10, R10
+	JNZ          cell37
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+
+next35:
+	ADDQ $+8, SI
+	CMPQ SI, DI
+	JCS  job34
+	JMP  done1
+
+fewer36:
+done1:
+	MOVQ R8, ret+64(FP)
+	VZEROUPPER
+	RET
+
+// func scatterCellsAVX512Double(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
+// Requires: AVX, AVX512DQ, AVX512F, BMI, POPCNT
+TEXT ·scatterCellsAVX512Double(SB), NOSPLIT, $0-72
+	MOVQ sums+0(FP), AX
+	MOVQ signal+8(FP), CX
+	MOVQ masks+16(FP), DX
+	MOVQ weights+32(FP), BX
+	MOVQ jobs+40(FP), SI
+	MOVQ length+48(FP), DI
+	MOVQ $+0, R8
+	LEAQ (SI)(DI*4), DI
+	CMPQ targets+56(FP), $+9
+	JNE  fewer4
+
+job2:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next3
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x07, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+
+cell5:
+	TZCNTQ       R10, R11
+	VBROADCASTSD (R9)(R11*8), Z18
+	IMUL3Q       $+1152, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PD  (R11), Z18, Z0
+	VFMADD231PD  64(R11), Z18, Z1
+	VFMADD231PD  128(R11), Z18, Z2
+	VFMADD231PD  192(R11), Z18, Z3
+	VFMADD231PD  256(R11), Z18, Z4
+	VFMADD231PD  320(R11), Z18, Z5
+	VFMADD231PD  384(R11), Z18, Z6
+	VFMADD231PD  448(R11), Z18, Z7
+	VFMADD231PD  512(R11), Z18, Z8
+	VFMADD231PD  576(R11), Z18, Z9
+	VFMADD231PD  640(R11), Z18, Z10
+	VFMADD231PD  704(R11), Z18, Z11
+	VFMADD231PD  768(R11), Z18, Z12
+	VFMADD231PD  832(R11), Z18, Z13
+	VFMADD231PD  896(R11), Z18, Z14
+	VFMADD231PD  960(R11), Z18, Z15
+	VFMADD231PD  1024(R11), Z18, Z16
+	VFMADD231PD  1088(R11), Z18, Z17
+	BLSRQ        R10, R10
+	JNZ          cell5
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z18
+	VADDPD       Z18, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z6, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z7, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z8, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z9, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z10, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z11, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z12, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z13, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z14, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z15, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         36(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z16, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         36(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z17, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+
+next3:
+	ADDQ $+40, SI
+	CMPQ SI, DI
+	JCS  job2
+	JMP  done1
+
+fewer4:
+	CMPQ targets+56(FP), $+8
+	JNE  fewer8
+
+job6:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next7
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x07, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+
+cell9:
+	TZCNTQ       R10, R11
+	VBROADCASTSD (R9)(R11*8), Z16
+	IMUL3Q       $+1024, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PD  (R11), Z16, Z0
+	VFMADD231PD  64(R11), Z16, Z1
+	VFMADD231PD  128(R11), Z16, Z2
+	VFMADD231PD  192(R11), Z16, Z3
+	VFMADD231PD  256(R11), Z16, Z4
+	VFMADD231PD  320(R11), Z16, Z5
+	VFMADD231PD  384(R11), Z16, Z6
+	VFMADD231PD  448(R11), Z16, Z7
+	VFMADD231PD  512(R11), Z16, Z8
+	VFMADD231PD  576(R11), Z16, Z9
+	VFMADD231PD  640(R11), Z16, Z10
+	VFMADD231PD  704(R11), Z16, Z11
+	VFMADD231PD  768(R11), Z16, Z12
+	VFMADD231PD  832(R11), Z16, Z13
+	VFMADD231PD  896(R11), Z16, Z14
+	VFMADD231PD  960(R11), Z16, Z15
+	BLSRQ        R10, R10
+	JNZ          cell9
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z16
+	VADDPD       Z16, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z6, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z7, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z8, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z9, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z10, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z11, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z12, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z13, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z14, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z15, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+
+next7:
+	ADDQ $+36, SI
+	CMPQ SI, DI
+	JCS  job6
+	JMP  done1
+
+fewer8:
+	CMPQ targets+56(FP), $+7
+	JNE  fewer12
+
+job10:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next11
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x07, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+
+cell13:
+	TZCNTQ       R10, R11
+	VBROADCASTSD (R9)(R11*8), Z14
+	IMUL3Q       $+896, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PD  (R11), Z14, Z0
+	VFMADD231PD  64(R11), Z14, Z1
+	VFMADD231PD  128(R11), Z14, Z2
+	VFMADD231PD  192(R11), Z14, Z3
+	VFMADD231PD  256(R11), Z14, Z4
+	VFMADD231PD  320(R11), Z14, Z5
+	VFMADD231PD  384(R11), Z14, Z6
+	VFMADD231PD  448(R11), Z14, Z7
+	VFMADD231PD  512(R11), Z14, Z8
+	VFMADD231PD  576(R11), Z14, Z9
+	VFMADD231PD  640(R11), Z14, Z10
+	VFMADD231PD  704(R11), Z14, Z11
+	VFMADD231PD  768(R11), Z14, Z12
+	VFMADD231PD  832(R11), Z14, Z13
+	BLSRQ        R10, R10
+	JNZ          cell13
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z14
+	VADDPD       Z14, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z6, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z7, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z8, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z9, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z10, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z11, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z12, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z13, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+
+next11:
+	ADDQ $+32, SI
+	CMPQ SI, DI
+	JCS  job10
+	JMP  done1
+
+fewer12:
+	CMPQ targets+56(FP), $+6
+	JNE  fewer16
+
+job14:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next15
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x07, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+
+cell17:
+	TZCNTQ       R10, R11
+	VBROADCASTSD (R9)(R11*8), Z12
+	IMUL3Q       $+768, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PD  (R11), Z12, Z0
+	VFMADD231PD  64(R11), Z12, Z1
+	VFMADD231PD  128(R11), Z12, Z2
+	VFMADD231PD  192(R11), Z12, Z3
+	VFMADD231PD  256(R11), Z12, Z4
+	VFMADD231PD  320(R11), Z12, Z5
+	VFMADD231PD  384(R11), Z12, Z6
+	VFMADD231PD  448(R11), Z12, Z7
+	VFMADD231PD  512(R11), Z12, Z8
+	VFMADD231PD  576(R11), Z12, Z9
+	VFMADD231PD  640(R11), Z12, Z10
+	VFMADD231PD  704(R11), Z12, Z11
+	BLSRQ        R10, R10
+	JNZ          cell17
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z12
+	VADDPD       Z12, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z6, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z7, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z8, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z9, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z10, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z11, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+
+next15:
+	ADDQ $+28, SI
+	CMPQ SI, DI
+	JCS  job14
+	JMP  done1
+
+fewer16:
+	CMPQ targets+56(FP), $+5
+	JNE  fewer20
+
+job18:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next19
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x07, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+
+cell21:
+	TZCNTQ       R10, R11
+	VBROADCASTSD (R9)(R11*8), Z10
+	IMUL3Q       $+640, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PD  (R11), Z10, Z0
+	VFMADD231PD  64(R11), Z10, Z1
+	VFMADD231PD  128(R11), Z10, Z2
+	VFMADD231PD  192(R11), Z10, Z3
+	VFMADD231PD  256(R11), Z10, Z4
+	VFMADD231PD  320(R11), Z10, Z5
+	VFMADD231PD  384(R11), Z10, Z6
+	VFMADD231PD  448(R11), Z10, Z7
+	VFMADD231PD  512(R11), Z10, Z8
+	VFMADD231PD  576(R11), Z10, Z9
+	BLSRQ        R10, R10
+	JNZ          cell21
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z10
+	VADDPD       Z10, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z6, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z7, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z8, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z9, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+
+next19:
+	ADDQ $+24, SI
+	CMPQ SI, DI
+	JCS  job18
+	JMP  done1
+
+fewer20:
+	CMPQ targets+56(FP), $+4
+	JNE  fewer24
+
+job22:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next23
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x07, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+
+cell25:
+	TZCNTQ       R10, R11
+	VBROADCASTSD (R9)(R11*8), Z8
+	IMUL3Q       $+512, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PD  (R11), Z8, Z0
+	VFMADD231PD  64(R11), Z8, Z1
+	VFMADD231PD  128(R11), Z8, Z2
+	VFMADD231PD  192(R11), Z8, Z3
+	VFMADD231PD  256(R11), Z8, Z4
+	VFMADD231PD  320(R11), Z8, Z5
+	VFMADD231PD  384(R11), Z8, Z6
+	VFMADD231PD  448(R11), Z8, Z7
+	BLSRQ        R10, R10
+	JNZ          cell25
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z8
+	VADDPD       Z8, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z6, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z7, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+
+next23:
+	ADDQ $+20, SI
+	CMPQ SI, DI
+	JCS  job22
+	JMP  done1
+
+fewer24:
+	CMPQ targets+56(FP), $+3
+	JNE  fewer28
+
+job26:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next27
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x07, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+
+cell29:
+	TZCNTQ       R10, R11
+	VBROADCASTSD (R9)(R11*8), Z6
+	IMUL3Q       $+384, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PD  (R11), Z6, Z0
+	VFMADD231PD  64(R11), Z6, Z1
+	VFMADD231PD  128(R11), Z6, Z2
+	VFMADD231PD  192(R11), Z6, Z3
+	VFMADD231PD  256(R11), Z6, Z4
+	VFMADD231PD  320(R11), Z6, Z5
+	BLSRQ        R10, R10
+	JNZ          cell29
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z6
+	VADDPD       Z6, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+
+next27:
+	ADDQ $+16, SI
+	CMPQ SI, DI
+	JCS  job26
+	JMP  done1
+
+fewer28:
+	CMPQ targets+56(FP), $+2
+	JNE  fewer32
+
+job30:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next31
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x07, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+
+cell33:
+	TZCNTQ       R10, R11
+	VBROADCASTSD (R9)(R11*8), Z4
+	IMUL3Q       $+256, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PD  (R11), Z4, Z0
+	VFMADD231PD  64(R11), Z4, Z1
+	VFMADD231PD  128(R11), Z4, Z2
+	VFMADD231PD  192(R11), Z4, Z3
+	BLSRQ        R10, R10
+	JNZ          cell33
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z4
+	VADDPD       Z4, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+
+next31:
+	ADDQ $+12, SI
+	CMPQ SI, DI
+	JCS  job30
+	JMP  done1
+
+fewer32:
+	CMPQ targets+56(FP), $+1
+	JNE  fewer36
+
+job34:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next35
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x07, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+
+cell37:
+	TZCNTQ       R10, R11
+	VBROADCASTSD (R9)(R11*8), Z2
+	IMUL3Q       $+128, R11, R11
+	ADDQ         BX, R11
+	VFMADD231PD  (R11), Z2, Z0
+	VFMADD231PD  64(R11), Z2, Z1
+	BLSRQ        R10, R10
+	JNZ          cell37
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      (AX)(R9*1), Z2
+	VADDPD       Z2, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(AX)(R9*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(AX)(R9*1)
+
+next35:
+	ADDQ $+8, SI
+	CMPQ SI, DI
+	JCS  job34
+	JMP  done1
+
+fewer36:
+done1:
+	MOVQ R8, ret+64(FP)
+	VZEROUPPER
+	RET
+
+// func scatterCellsAVX2Whole(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
+// Requires: AVX, AVX2, BMI, POPCNT
+TEXT ·scatterCellsAVX2Whole(SB), NOSPLIT, $0-72
+	MOVQ sums+0(FP), AX
+	MOVQ signal+8(FP), CX
+	MOVQ masks+16(FP), DX
+	MOVQ weights+32(FP), BX
+	MOVQ jobs+40(FP), SI
+	MOVQ length+48(FP), DI
+	MOVQ $+0, R8
+	LEAQ (SI)(DI*4), DI
+	CMPQ targets+56(FP), $+9
+	JNE  fewer4
+
+job2:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next3
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	MOVQ    R10, R11
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+
+cell5:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R9)(R12*4), Y9
+	IMUL3Q       $+576, R12, R12
+	ADDQ         BX, R12
+	VPMADDWD     (R12), Y9, Y10
+	VPADDD       Y10, Y0, Y0
+	VPMADDWD     32(R12), Y9, Y10
+	VPADDD       Y10, Y1, Y1
+	VPMADDWD     64(R12), Y9, Y10
+	VPADDD       Y10, Y2, Y2
+	VPMADDWD     96(R12), Y9, Y10
+	VPADDD       Y10, Y3, Y3
+	VPMADDWD     128(R12), Y9, Y10
+	VPADDD       Y10, Y4, Y4
+	VPMADDWD     160(R12), Y9, Y10
+	VPADDD       Y10, Y5, Y5
+	VPMADDWD     192(R12), Y9, Y10
+	VPADDD       Y10, Y6, Y6
+	VPMADDWD     224(R12), Y9, Y10
+	VPADDD       Y10, Y7, Y7
+	VPMADDWD     256(R12), Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	BLSRQ        R11, R11
+	JNZ          cell5
+	MOVL         4(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y9
+	VPADDD       Y9, Y0, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VPADDD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VPADDD       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VPADDD       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VPADDD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VPADDD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VPADDD       Y0, Y6, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VPADDD       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         20(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VPADDD       Y0, Y8, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+
+cell6:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Y9
+	IMUL3Q       $+576, R11, R11
+	ADDQ         BX, R11
+	VPMADDWD     288(R11), Y9, Y10
+	VPADDD       Y10, Y0, Y0
+	VPMADDWD     320(R11), Y9, Y10
+	VPADDD       Y10, Y1, Y1
+	VPMADDWD     352(R11), Y9, Y10
+	VPADDD       Y10, Y2, Y2
+	VPMADDWD     384(R11), Y9, Y10
+	VPADDD       Y10, Y3, Y3
+	VPMADDWD     416(R11), Y9, Y10
+	VPADDD       Y10, Y4, Y4
+	VPMADDWD     448(R11), Y9, Y10
+	VPADDD       Y10, Y5, Y5
+	VPMADDWD     480(R11), Y9, Y10
+	VPADDD       Y10, Y6, Y6
+	VPMADDWD     512(R11), Y9, Y10
+	VPADDD       Y10, Y7, Y7
+	VPMADDWD     544(R11), Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	BLSRQ        R10, R10
+	JNZ          cell6
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y9
+	VPADDD       Y9, Y0, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y2, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y3, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y4, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y5, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y6, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         36(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y7, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         36(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y8, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+
+next3:
+	ADDQ $+40, SI
+	CMPQ SI, DI
+	JCS  job2
+	JMP  done1
+
+fewer4:
+	CMPQ targets+56(FP), $+8
+	JNE  fewer9
+
+job7:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next8
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	MOVQ    R10, R11
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+
+cell10:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R9)(R12*4), Y8
+	IMUL3Q       $+512, R12, R12
+	ADDQ         BX, R12
+	VPMADDWD     (R12), Y8, Y9
+	VPADDD       Y9, Y0, Y0
+	VPMADDWD     32(R12), Y8, Y9
+	VPADDD       Y9, Y1, Y1
+	VPMADDWD     64(R12), Y8, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMADDWD     96(R12), Y8, Y9
+	VPADDD       Y9, Y3, Y3
+	VPMADDWD     128(R12), Y8, Y9
+	VPADDD       Y9, Y4, Y4
+	VPMADDWD     160(R12), Y8, Y9
+	VPADDD       Y9, Y5, Y5
+	VPMADDWD     192(R12), Y8, Y9
+	VPADDD       Y9, Y6, Y6
+	VPMADDWD     224(R12), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	BLSRQ        R11, R11
+	JNZ          cell10
+	MOVL         4(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y8
+	VPADDD       Y8, Y0, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VPADDD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VPADDD       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VPADDD       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VPADDD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VPADDD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VPADDD       Y0, Y6, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VPADDD       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+
+cell11:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Y8
+	IMUL3Q       $+512, R11, R11
+	ADDQ         BX, R11
+	VPMADDWD     256(R11), Y8, Y9
+	VPADDD       Y9, Y0, Y0
+	VPMADDWD     288(R11), Y8, Y9
+	VPADDD       Y9, Y1, Y1
+	VPMADDWD     320(R11), Y8, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMADDWD     352(R11), Y8, Y9
+	VPADDD       Y9, Y3, Y3
+	VPMADDWD     384(R11), Y8, Y9
+	VPADDD       Y9, Y4, Y4
+	VPMADDWD     416(R11), Y8, Y9
+	VPADDD       Y9, Y5, Y5
+	VPMADDWD     448(R11), Y8, Y9
+	VPADDD       Y9, Y6, Y6
+	VPMADDWD     480(R11), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	BLSRQ        R10, R10
+	JNZ          cell11
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y8
+	VPADDD       Y8, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y6, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+
+next8:
+	ADDQ $+36, SI
+	CMPQ SI, DI
+	JCS  job7
+	JMP  done1
+
+fewer9:
+	CMPQ targets+56(FP), $+7
+	JNE  fewer14
+
+job12:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next13
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	MOVQ    R10, R11
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+
+cell15:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R9)(R12*4), Y7
+	IMUL3Q       $+448, R12, R12
+	ADDQ         BX, R12
+	VPMADDWD     (R12), Y7, Y8
+	VPADDD       Y8, Y0, Y0
+	VPMADDWD     32(R12), Y7, Y8
+	VPADDD       Y8, Y1, Y1
+	VPMADDWD     64(R12), Y7, Y8
+	VPADDD       Y8, Y2, Y2
+	VPMADDWD     96(R12), Y7, Y8
+	VPADDD       Y8, Y3, Y3
+	VPMADDWD     128(R12), Y7, Y8
+	VPADDD       Y8, Y4, Y4
+	VPMADDWD     160(R12), Y7, Y8
+	VPADDD       Y8, Y5, Y5
+	VPMADDWD     192(R12), Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	BLSRQ        R11, R11
+	JNZ          cell15
+	MOVL         4(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y7
+	VPADDD       Y7, Y0, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         4(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VPADDD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VPADDD       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         8(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VPADDD       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VPADDD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	MOVL         12(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      32(AX)(R11*1), Y0
+	VPADDD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R11*1)
+	MOVL         16(SI), R11
+	SHLQ         $0x06, R11
+	VMOVUPS      (AX)(R11*1), Y0
+	VPADDD       Y0, Y6, Y0
+	VMOVUPS      Y0, (AX)(R11*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+
+cell16:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Y7
+	IMUL3Q       $+448, R11, R11
+	ADDQ         BX, R11
+	VPMADDWD     224(R11), Y7, Y8
+	VPADDD       Y8, Y0, Y0
+	VPMADDWD     256(R11), Y7, Y8
+	VPADDD       Y8, Y1, Y1
+	VPMADDWD     288(R11), Y7, Y8
+	VPADDD       Y8, Y2, Y2
+	VPMADDWD     320(R11), Y7, Y8
+	VPADDD       Y8, Y3, Y3
+	VPMADDWD     352(R11), Y7, Y8
+	VPADDD       Y8, Y4, Y4
+	VPMADDWD     384(R11), Y7, Y8
+	VPADDD       Y8, Y5, Y5
+	VPMADDWD     416(R11), Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	BLSRQ        R10, R10
+	JNZ          cell16
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y7
+	VPADDD       Y7, Y0, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y2, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y3, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y4, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y5, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y6, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+
+next13:
+	ADDQ $+32, SI
+	CMPQ SI, DI
+	JCS  job12
+	JMP  done1
+
+fewer14:
+	CMPQ targets+56(FP), $+6
+	JNE  fewer19
+
+job17:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next18
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+
+cell20:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Y12
+	IMUL3Q       $+384, R11, R11
+	ADDQ         BX, R11
+	VPMADDWD     (R11), Y12, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDWD     32(R11), Y12, Y13
+	VPADDD       Y13, Y1, Y1
+	VPMADDWD     64(R11), Y12, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     96(R11), Y12, Y13
+	VPADDD       Y13, Y3, Y3
+	VPMADDWD     128(R11), Y12, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDWD     160(R11), Y12, Y13
+	VPADDD       Y13, Y5, Y5
+	VPMADDWD     192(R11), Y12, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDWD     224(R11), Y12, Y13
+	VPADDD       Y13, Y7, Y7
+	VPMADDWD     256(R11), Y12, Y13
+	VPADDD       Y13, Y8, Y8
+	VPMADDWD     288(R11), Y12, Y13
+	VPADDD       Y13, Y9, Y9
+	VPMADDWD     320(R11), Y12, Y13
+	VPADDD       Y13, Y10, Y10
+	VPMADDWD     352(R11), Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	BLSRQ        R10, R10
+	JNZ          cell20
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y12
+	VPADDD       Y12, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y6, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y8, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y10, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y11, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+
+next18:
+	ADDQ $+28, SI
+	CMPQ SI, DI
+	JCS  job17
+	JMP  done1
+
+fewer19:
+	CMPQ targets+56(FP), $+5
+	JNE  fewer23
+
+job21:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next22
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+
+cell24:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Y10
+	IMUL3Q       $+320, R11, R11
+	ADDQ         BX, R11
+	VPMADDWD     (R11), Y10, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDWD     32(R11), Y10, Y11
+	VPADDD       Y11, Y1, Y1
+	VPMADDWD     64(R11), Y10, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDWD     96(R11), Y10, Y11
+	VPADDD       Y11, Y3, Y3
+	VPMADDWD     128(R11), Y10, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDWD     160(R11), Y10, Y11
+	VPADDD       Y11, Y5, Y5
+	VPMADDWD     192(R11), Y10, Y11
+	VPADDD       Y11, Y6, Y6
+	VPMADDWD     224(R11), Y10, Y11
+	VPADDD       Y11, Y7, Y7
+	VPMADDWD     256(R11), Y10, Y11
+	VPADDD       Y11, Y8, Y8
+	VPMADDWD     288(R11), Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	BLSRQ        R10, R10
+	JNZ          cell24
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y10
+	VPADDD       Y10, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y6, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y8, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+
+next22:
+	ADDQ $+24, SI
+	CMPQ SI, DI
+	JCS  job21
+	JMP  done1
+
+fewer23:
+	CMPQ targets+56(FP), $+4
+	JNE  fewer27
+
+job25:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next26
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+
+cell28:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Y8
+	IMUL3Q       $+256, R11, R11
+	ADDQ         BX, R11
+	VPMADDWD     (R11), Y8, Y9
+	VPADDD       Y9, Y0, Y0
+	VPMADDWD     32(R11), Y8, Y9
+	VPADDD       Y9, Y1, Y1
+	VPMADDWD     64(R11), Y8, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMADDWD     96(R11), Y8, Y9
+	VPADDD       Y9, Y3, Y3
+	VPMADDWD     128(R11), Y8, Y9
+	VPADDD       Y9, Y4, Y4
+	VPMADDWD     160(R11), Y8, Y9
+	VPADDD       Y9, Y5, Y5
+	VPMADDWD     192(R11), Y8, Y9
+	VPADDD       Y9, Y6, Y6
+	VPMADDWD     224(R11), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	BLSRQ        R10, R10
+	JNZ          cell28
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y8
+	VPADDD       Y8, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y6, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+
+next26:
+	ADDQ $+20, SI
+	CMPQ SI, DI
+	JCS  job25
+	JMP  done1
+
+fewer27:
+	CMPQ targets+56(FP), $+3
+	JNE  fewer31
+
+job29:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next30
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+
+cell32:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Y6
+	IMUL3Q       $+192, R11, R11
+	ADDQ         BX, R11
+	VPMADDWD     (R11), Y6, Y7
+	VPADDD       Y7, Y0, Y0
+	VPMADDWD     32(R11), Y6, Y7
+	VPADDD       Y7, Y1, Y1
+	VPMADDWD     64(R11), Y6, Y7
+	VPADDD       Y7, Y2, Y2
+	VPMADDWD     96(R11), Y6, Y7
+	VPADDD       Y7, Y3, Y3
+	VPMADDWD     128(R11), Y6, Y7
+	VPADDD       Y7, Y4, Y4
+	VPMADDWD     160(R11), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	BLSRQ        R10, R10
+	JNZ          cell32
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y6
+	VPADDD       Y6, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y4, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+
+next30:
+	ADDQ $+16, SI
+	CMPQ SI, DI
+	JCS  job29
+	JMP  done1
+
+fewer31:
+	CMPQ targets+56(FP), $+2
+	JNE  fewer35
+
+job33:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next34
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+
+cell36:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Y4
+	IMUL3Q       $+128, R11, R11
+	ADDQ         BX, R11
+	VPMADDWD     (R11), Y4, Y5
+	VPADDD       Y5, Y0, Y0
+	VPMADDWD     32(R11), Y4, Y5
+	VPADDD       Y5, Y1, Y1
+	VPMADDWD     64(R11), Y4, Y5
+	VPADDD       Y5, Y2, Y2
+	VPMADDWD     96(R11), Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	BLSRQ        R10, R10
+	JNZ          cell36
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y4
+	VPADDD       Y4, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y0
+	VPADDD       Y0, Y2, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+
+next34:
+	ADDQ $+12, SI
+	CMPQ SI, DI
+	JCS  job33
+	JMP  done1
+
+fewer35:
+	CMPQ targets+56(FP), $+1
+	JNE  fewer39
+
+job37:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next38
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+
+cell40:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Y2
+	IMUL3Q       $+64, R11, R11
+	ADDQ         BX, R11
+	VPMADDWD     (R11), Y2, Y3
+	VPADDD       Y3, Y0, Y0
+	VPMADDWD     32(R11), Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	BLSRQ        R10, R10
+	JNZ          cell40
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Y2
+	VPADDD       Y2, Y0, Y0
+	VMOVUPS      Y0, (AX)(R9*1)
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(AX)(R9*1), Y0
+	VPADDD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(AX)(R9*1)
+
+next38:
+	ADDQ $+8, SI
+	CMPQ SI, DI
+	JCS  job37
+	JMP  done1
+
+fewer39:
+done1:
+	MOVQ R8, ret+64(FP)
+	VZEROUPPER
+	RET
+
+// func scatterCellsAVX512Whole(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, POPCNT
+TEXT ·scatterCellsAVX512Whole(SB), NOSPLIT, $0-72
+	MOVQ sums+0(FP), AX
+	MOVQ signal+8(FP), CX
+	MOVQ masks+16(FP), DX
+	MOVQ weights+32(FP), BX
+	MOVQ jobs+40(FP), SI
+	MOVQ length+48(FP), DI
+	MOVQ $+0, R8
+	LEAQ (SI)(DI*4), DI
+	CMPQ targets+56(FP), $+9
+	JNE  fewer4
+
+job2:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next3
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+
+cell5:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Z9
+	IMUL3Q       $+576, R11, R11
+	ADDQ         BX, R11
+	VPMADDWD     (R11), Z9, Z10
+	VPADDD       Z10, Z0, Z0
+	VPMADDWD     64(R11), Z9, Z10
+	VPADDD       Z10, Z1, Z1
+	VPMADDWD     128(R11), Z9, Z10
+	VPADDD       Z10, Z2, Z2
+	VPMADDWD     192(R11), Z9, Z10
+	VPADDD       Z10, Z3, Z3
+	VPMADDWD     256(R11), Z9, Z10
+	VPADDD       Z10, Z4, Z4
+	VPMADDWD     320(R11), Z9, Z10
+	VPADDD       Z10, Z5, Z5
+	VPMADDWD     384(R11), Z9, Z10
+	VPADDD       Z10, Z6, Z6
+	VPMADDWD     448(R11), Z9, Z10
+	VPADDD       Z10, Z7, Z7
+	VPMADDWD     512(R11), Z9, Z9
+	VPADDD       Z9, Z8, Z8
+	BLSRQ        R10, R10
+	JNZ          cell5
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z9
+	VPADDD       Z9, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z3, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z4, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z5, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z6, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z7, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         36(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z8, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+
+next3:
+	ADDQ $+40, SI
+	CMPQ SI, DI
+	JCS  job2
+	JMP  done1
+
+fewer4:
+	CMPQ targets+56(FP), $+8
+	JNE  fewer8
+
+job6:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next7
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+
+cell9:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Z8
+	IMUL3Q       $+512, R11, R11
+	ADDQ         BX, R11
+	VPMADDWD     (R11), Z8, Z9
+	VPADDD       Z9, Z0, Z0
+	VPMADDWD     64(R11), Z8, Z9
+	VPADDD       Z9, Z1, Z1
+	VPMADDWD     128(R11), Z8, Z9
+	VPADDD       Z9, Z2, Z2
+	VPMADDWD     192(R11), Z8, Z9
+	VPADDD       Z9, Z3, Z3
+	VPMADDWD     256(R11), Z8, Z9
+	VPADDD       Z9, Z4, Z4
+	VPMADDWD     320(R11), Z8, Z9
+	VPADDD       Z9, Z5, Z5
+	VPMADDWD     384(R11), Z8, Z9
+	VPADDD       Z9, Z6, Z6
+	VPMADDWD     448(R11), Z8, Z8
+	VPADDD       Z8, Z7, Z7
+	BLSRQ        R10, R10
+	JNZ          cell9
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z8
+	VPADDD       Z8, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z3, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z4, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z5, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z6, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         32(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z7, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+
+next7:
+	ADDQ $+36, SI
+	CMPQ SI, DI
+	JCS  job6
+	JMP  done1
+
+fewer8:
+	CMPQ targets+56(FP), $+7
+	JNE  fewer12
+
+job10:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next11
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+
+cell13:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Z7
+	IMUL3Q       $+448, R11, R11
+	ADDQ         BX, R11
+	VPMADDWD     (R11), Z7, Z8
+	VPADDD       Z8, Z0, Z0
+	VPMADDWD     64(R11), Z7, Z8
+	VPADDD       Z8, Z1, Z1
+	VPMADDWD     128(R11), Z7, Z8
+	VPADDD       Z8, Z2, Z2
+	VPMADDWD     192(R11), Z7, Z8
+	VPADDD       Z8, Z3, Z3
+	VPMADDWD     256(R11), Z7, Z8
+	VPADDD       Z8, Z4, Z4
+	VPMADDWD     320(R11), Z7, Z8
+	VPADDD       Z8, Z5, Z5
+	VPMADDWD     384(R11), Z7, Z7
+	VPADDD       Z7, Z6, Z6
+	BLSRQ        R10, R10
+	JNZ          cell13
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z7
+	VPADDD       Z7, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z3, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z4, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z5, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         28(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z6, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+
+next11:
+	ADDQ $+32, SI
+	CMPQ SI, DI
+	JCS  job10
+	JMP  done1
+
+fewer12:
+	CMPQ targets+56(FP), $+6
+	JNE  fewer16
+
+job14:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next15
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+
+cell17:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Z6
+	IMUL3Q       $+384, R11, R11
+	ADDQ         BX, R11
+	VPMADDWD     (R11), Z6, Z7
+	VPADDD       Z7, Z0, Z0
+	VPMADDWD     64(R11), Z6, Z7
+	VPADDD       Z7, Z1, Z1
+	VPMADDWD     128(R11), Z6, Z7
+	VPADDD       Z7, Z2, Z2
+	VPMADDWD     192(R11), Z6, Z7
+	VPADDD       Z7, Z3, Z3
+	VPMADDWD     256(R11), Z6, Z7
+	VPADDD       Z7, Z4, Z4
+	VPMADDWD     320(R11), Z6, Z6
+	VPADDD       Z6, Z5, Z5
+	BLSRQ        R10, R10
+	JNZ          cell17
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z6
+	VPADDD       Z6, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z3, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z4, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         24(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z5, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+
+next15:
+	ADDQ $+28, SI
+	CMPQ SI, DI
+	JCS  job14
+	JMP  done1
+
+fewer16:
+	CMPQ targets+56(FP), $+5
+	JNE  fewer20
+
+job18:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next19
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+
+cell21:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Z5
+	IMUL3Q       $+320, R11, R11
+	ADDQ         BX, R11
+	VPMADDWD     (R11), Z5, Z6
+	VPADDD       Z6, Z0, Z0
+	VPMADDWD     64(R11), Z5, Z6
+	VPADDD       Z6, Z1, Z1
+	VPMADDWD     128(R11), Z5, Z6
+	VPADDD       Z6, Z2, Z2
+	VPMADDWD     192(R11), Z5, Z6
+	VPADDD       Z6, Z3, Z3
+	VPMADDWD     256(R11), Z5, Z5
+	VPADDD       Z5, Z4, Z4
+	BLSRQ        R10, R10
+	JNZ          cell21
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z5
+	VPADDD       Z5, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z3, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         20(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z4, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+
+next19:
+	ADDQ $+24, SI
+	CMPQ SI, DI
+	JCS  job18
+	JMP  done1
+
+fewer20:
+	CMPQ targets+56(FP), $+4
+	JNE  fewer24
+
+job22:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next23
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+
+cell25:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Z4
+	IMUL3Q       $+256, R11, R11
+	ADDQ         BX, R11
+	VPMADDWD     (R11), Z4, Z5
+	VPADDD       Z5, Z0, Z0
+	VPMADDWD     64(R11), Z4, Z5
+	VPADDD       Z5, Z1, Z1
+	VPMADDWD     128(R11), Z4, Z5
+	VPADDD       Z5, Z2, Z2
+	VPMADDWD     192(R11), Z4, Z4
+	VPADDD       Z4, Z3, Z3
+	BLSRQ        R10, R10
+	JNZ          cell25
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z4
+	VPADDD       Z4, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         16(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z3, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+
+next23:
+	ADDQ $+20, SI
+	CMPQ SI, DI
+	JCS  job22
+	JMP  done1
+
+fewer24:
+	CMPQ targets+56(FP), $+3
+	JNE  fewer28
+
+job26:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next27
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+
+cell29:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Z3
+	IMUL3Q       $+192, R11, R11
+	ADDQ         BX, R11
+	VPMADDWD     (R11), Z3, Z4
+	VPADDD       Z4, Z0, Z0
+	VPMADDWD     64(R11), Z3, Z4
+	VPADDD       Z4, Z1, Z1
+	VPMADDWD     128(R11), Z3, Z3
+	VPADDD       Z3, Z2, Z2
+	BLSRQ        R10, R10
+	JNZ          cell29
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z3
+	VPADDD       Z3, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         12(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z2, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+
+next27:
+	ADDQ $+16, SI
+	CMPQ SI, DI
+	JCS  job26
+	JMP  done1
+
+fewer28:
+	CMPQ targets+56(FP), $+2
+	JNE  fewer32
+
+job30:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next31
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+
+cell33:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Z2
+	IMUL3Q       $+128, R11, R11
+	ADDQ         BX, R11
+	VPMADDWD     (R11), Z2, Z3
+	VPADDD       Z3, Z0, Z0
+	VPMADDWD     64(R11), Z2, Z2
+	VPADDD       Z2, Z1, Z1
+	BLSRQ        R10, R10
+	JNZ          cell33
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z2
+	VPADDD       Z2, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+	MOVL         8(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z0
+	VPADDD       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+
+next31:
+	ADDQ $+12, SI
+	CMPQ SI, DI
+	JCS  job30
+	JMP  done1
+
+fewer32:
+	CMPQ targets+56(FP), $+1
+	JNE  fewer36
+
+job34:
+	MOVL    (SI), R9
+	MOVQ    (DX)(R9*2), R10
+	ANDQ    keep+24(FP), R10
+	JZ      next35
+	POPCNTQ R10, R11
+	ADDQ    R11, R8
+	SHLQ    $0x06, R9
+	ADDQ    CX, R9
+	VXORPS  Z0, Z0, Z0
+
+cell37:
+	TZCNTQ       R10, R11
+	VBROADCASTSS (R9)(R11*4), Z1
+	IMUL3Q       $+64, R11, R11
+	ADDQ         BX, R11
+	VPMADDWD     (R11), Z1, Z1
+	VPADDD       Z1, Z0, Z0
+	BLSRQ        R10, R10
+	JNZ          cell37
+	MOVL         4(SI), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (AX)(R9*1), Z1
+	VPADDD       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)(R9*1)
+
+next35:
+	ADDQ $+8, SI
+	CMPQ SI, DI
+	JCS  job34
+	JMP  done1
+
+fewer36:
+done1:
+	MOVQ R8, ret+64(FP)
+	VZEROUPPER
+	RET
+
+// func combineTapsAVX2Single(extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int)
+// Requires: AVX, FMA3
+TEXT ·combineTapsAVX2Single(SB), NOSPLIT, $16-72
+	MOVQ sums+16(FP), AX
+	MOVQ signal+40(FP), CX
+	MOVQ weights+48(FP), DX
+	MOVQ extents+0(FP), BX
+	MOVQ blocks+8(FP), SI
+	SHLQ $0x06, SI
+	MOVQ SI, (SP)
+	MOVQ $+0, 8(SP)
+
+extent1:
+	MOVL  (BX), SI
+	CMPL  SI, 4(BX)
+	JGE   next2
+	MOVQ  SI, DI
+	IMULQ (SP), DI
+	ADDQ  8(SP), DI
+	MOVQ  SI, R8
+	IMULQ taps+32(FP), R8
+	MOVQ  sources+24(FP), R9
+	LEAQ  (R9)(R8*4), R8
+	MOVQ  SI, R9
+	IMULQ placeStep+56(FP), R9
+	ADDQ  DX, R9
+
+place3:
+	VMOVUPS (AX)(DI*1), Y0
+	VMOVUPS 32(AX)(DI*1), Y1
+	MOVQ    R9, R10
+	MOVQ    taps+32(FP), R11
+
+repeat4:
+	MOVL        (R8), R12
+	SHLQ        $0x06, R12
+	VMOVUPS     (CX)(R12*1), Y2
+	VMOVUPS     32(CX)(R12*1), Y3
+	VFMADD231PS (R10), Y2, Y0
+	VFMADD231PS 32(R10), Y3, Y1
+	ADDQ        $+4, R8
+	ADDQ        $+64, R10
+	DECQ        R11
+	JNZ         repeat4
+	VMOVUPS     Y0, (AX)(DI*1)
+	VMOVUPS     Y1, 32(AX)(DI*1)
+	ADDQ        placeStep+56(FP), R9
+	ADDQ        (SP), DI
+	INCL        SI
+	CMPL        SI, 4(BX)
+	JLT         place3
+
+next2:
+	ADDQ $+64, CX
+	ADDQ blockStep+64(FP), DX
+	ADDQ $+8, BX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), SI
+	CMPQ SI, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func combineTapsAVX2Double(extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int)
+// Requires: AVX, FMA3
+TEXT ·combineTapsAVX2Double(SB), NOSPLIT, $16-72
+	MOVQ sums+16(FP), AX
+	MOVQ signal+40(FP), CX
+	MOVQ weights+48(FP), DX
+	MOVQ extents+0(FP), BX
+	MOVQ blocks+8(FP), SI
+	SHLQ $0x07, SI
+	MOVQ SI, (SP)
+	MOVQ $+0, 8(SP)
+
+extent1:
+	MOVL  (BX), SI
+	CMPL  SI, 4(BX)
+	JGE   next2
+	MOVQ  SI, DI
+	IMULQ (SP), DI
+	ADDQ  8(SP), DI
+	MOVQ  SI, R8
+	IMULQ taps+32(FP), R8
+	MOVQ  sources+24(FP), R9
+	LEAQ  (R9)(R8*4), R8
+	MOVQ  SI, R9
+	IMULQ placeStep+56(FP), R9
+	ADDQ  DX, R9
+
+place3:
+	VMOVUPS (AX)(DI*1), Y0
+	VMOVUPS 32(AX)(DI*1), Y1
+	VMOVUPS 64(AX)(DI*1), Y2
+	VMOVUPS 96(AX)(DI*1), Y3
+	MOVQ    R9, R10
+	MOVQ    taps+32(FP), R11
+
+repeat4:
+	MOVL        (R8), R12
+	SHLQ        $0x07, R12
+	VMOVUPS     (CX)(R12*1), Y4
+	VMOVUPS     32(CX)(R12*1), Y5
+	VMOVUPS     64(CX)(R12*1), Y6
+	VMOVUPS     96(CX)(R12*1), Y7
+	VFMADD231PD (R10), Y4, Y0
+	VFMADD231PD 32(R10), Y5, Y1
+	VFMADD231PD 64(R10), Y6, Y2
+	VFMADD231PD 96(R10), Y7, Y3
+	ADDQ        $+4, R8
+	ADDQ        $+128, R10
+	DECQ        R11
+	JNZ         repeat4
+	VMOVUPS     Y0, (AX)(DI*1)
+	VMOVUPS     Y1, 32(AX)(DI*1)
+	VMOVUPS     Y2, 64(AX)(DI*1)
+	VMOVUPS     Y3, 96(AX)(DI*1)
+	ADDQ        placeStep+56(FP), R9
+	ADDQ        (SP), DI
+	INCL        SI
+	CMPL        SI, 4(BX)
+	JLT         place3
+
+next2:
+	ADDQ $+128, CX
+	ADDQ blockStep+64(FP), DX
+	ADDQ $+8, BX
+	ADDQ $+128, 8(SP)
+	MOVQ 8(SP), SI
+	CMPQ SI, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func combineTapsAVX512Single(extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int)
+// Requires: AVX, AVX512F
+TEXT ·combineTapsAVX512Single(SB), NOSPLIT, $16-72
+	MOVQ sums+16(FP), AX
+	MOVQ signal+40(FP), CX
+	MOVQ weights+48(FP), DX
+	MOVQ extents+0(FP), BX
+	MOVQ blocks+8(FP), SI
+	SHLQ $0x06, SI
+	MOVQ SI, (SP)
+	MOVQ $+0, 8(SP)
+
+extent1:
+	MOVL  (BX), SI
+	CMPL  SI, 4(BX)
+	JGE   next2
+	MOVQ  SI, DI
+	IMULQ (SP), DI
+	ADDQ  8(SP), DI
+	MOVQ  SI, R8
+	IMULQ taps+32(FP), R8
+	MOVQ  sources+24(FP), R9
+	LEAQ  (R9)(R8*4), R8
+	MOVQ  SI, R9
+	IMULQ placeStep+56(FP), R9
+	ADDQ  DX, R9
+
+place3:
+	VMOVUPS (AX)(DI*1), Z0
+	MOVQ    R9, R10
+	MOVQ    taps+32(FP), R11
+
+repeat4:
+	MOVL        (R8), R12
+	SHLQ        $0x06, R12
+	VMOVUPS     (CX)(R12*1), Z1
+	VFMADD231PS (R10), Z1, Z0
+	ADDQ        $+4, R8
+	ADDQ        $+64, R10
+	DECQ        R11
+	JNZ         repeat4
+	VMOVUPS     Z0, (AX)(DI*1)
+	ADDQ        placeStep+56(FP), R9
+	ADDQ        (SP), DI
+	INCL        SI
+	CMPL        SI, 4(BX)
+	JLT         place3
+
+next2:
+	ADDQ $+64, CX
+	ADDQ blockStep+64(FP), DX
+	ADDQ $+8, BX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), SI
+	CMPQ SI, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func combineTapsAVX512Double(extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int)
+// Requires: AVX, AVX512F
+TEXT ·combineTapsAVX512Double(SB), NOSPLIT, $16-72
+	MOVQ sums+16(FP), AX
+	MOVQ signal+40(FP), CX
+	MOVQ weights+48(FP), DX
+	MOVQ extents+0(FP), BX
+	MOVQ blocks+8(FP), SI
+	SHLQ $0x07, SI
+	MOVQ SI, (SP)
+	MOVQ $+0, 8(SP)
+
+extent1:
+	MOVL  (BX), SI
+	CMPL  SI, 4(BX)
+	JGE   next2
+	MOVQ  SI, DI
+	IMULQ (SP), DI
+	ADDQ  8(SP), DI
+	MOVQ  SI, R8
+	IMULQ taps+32(FP), R8
+	MOVQ  sources+24(FP), R9
+	LEAQ  (R9)(R8*4), R8
+	MOVQ  SI, R9
+	IMULQ placeStep+56(FP), R9
+	ADDQ  DX, R9
+
+place3:
+	VMOVUPS (AX)(DI*1), Z0
+	VMOVUPS 64(AX)(DI*1), Z1
+	MOVQ    R9, R10
+	MOVQ    taps+32(FP), R11
+
+repeat4:
+	MOVL        (R8), R12
+	SHLQ        $0x07, R12
+	VMOVUPS     (CX)(R12*1), Z2
+	VMOVUPS     64(CX)(R12*1), Z3
+	VFMADD231PD (R10), Z2, Z0
+	VFMADD231PD 64(R10), Z3, Z1
+	ADDQ        $+4, R8
+	ADDQ        $+128, R10
+	DECQ        R11
+	JNZ         repeat4
+	VMOVUPS     Z0, (AX)(DI*1)
+	VMOVUPS     Z1, 64(AX)(DI*1)
+	ADDQ        placeStep+56(FP), R9
+	ADDQ        (SP), DI
+	INCL        SI
+	CMPL        SI, 4(BX)
+	JLT         place3
+
+next2:
+	ADDQ $+128, CX
+	ADDQ blockStep+64(FP), DX
+	ADDQ $+8, BX
+	ADDQ $+128, 8(SP)
+	MOVQ 8(SP), SI
+	CMPQ SI, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func combineTapsAVX2Whole(extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int)
+// Requires: AVX, AVX2
+TEXT ·combineTapsAVX2Whole(SB), NOSPLIT, $16-72
+	MOVQ sums+16(FP), AX
+	MOVQ signal+40(FP), CX
+	MOVQ weights+48(FP), DX
+	MOVQ extents+0(FP), BX
+	MOVQ blocks+8(FP), SI
+	SHLQ $0x06, SI
+	MOVQ SI, (SP)
+	MOVQ $+0, 8(SP)
+
+extent1:
+	MOVL  (BX), SI
+	CMPL  SI, 4(BX)
+	JGE   next2
+	MOVQ  SI, DI
+	IMULQ (SP), DI
+	ADDQ  8(SP), DI
+	MOVQ  SI, R8
+	IMULQ taps+32(FP), R8
+	MOVQ  sources+24(FP), R9
+	LEAQ  (R9)(R8*4), R8
+	MOVQ  SI, R9
+	IMULQ placeStep+56(FP), R9
+	ADDQ  DX, R9
+
+place3:
+	VMOVUPS (AX)(DI*1), Y0
+	VMOVUPS 32(AX)(DI*1), Y1
+	MOVQ    R9, R10
+	MOVQ    taps+32(FP), R11
+
+repeat4:
+	MOVL     (R8), R12
+	SHLQ     $0x06, R12
+	VMOVUPS  (CX)(R12*1), Y2
+	VMOVUPS  32(CX)(R12*1), Y3
+	VPMADDWD (R10), Y2, Y2
+	VPADDD   Y2, Y0, Y0
+	VPMADDWD 32(R10), Y3, Y2
+	VPADDD   Y2, Y1, Y1
+	ADDQ     $+4, R8
+	ADDQ     $+64, R10
+	DECQ     R11
+	JNZ      repeat4
+	VMOVUPS  Y0, (AX)(DI*1)
+	VMOVUPS  Y1, 32(AX)(DI*1)
+	ADDQ     placeStep+56(FP), R9
+	ADDQ     (SP), DI
+	INCL     SI
+	CMPL     SI, 4(BX)
+	JLT      place3
+
+next2:
+	ADDQ $+64, CX
+	ADDQ blockStep+64(FP), DX
+	ADDQ $+8, BX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), SI
+	CMPQ SI, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func combineTapsAVX512Whole(extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·combineTapsAVX512Whole(SB), NOSPLIT, $16-72
+	MOVQ sums+16(FP), AX
+	MOVQ signal+40(FP), CX
+	MOVQ weights+48(FP), DX
+	MOVQ extents+0(FP), BX
+	MOVQ blocks+8(FP), SI
+	SHLQ $0x06, SI
+	MOVQ SI, (SP)
+	MOVQ $+0, 8(SP)
+
+extent1:
+	MOVL  (BX), SI
+	CMPL  SI, 4(BX)
+	JGE   next2
+	MOVQ  SI, DI
+	IMULQ (SP), DI
+	ADDQ  8(SP), DI
+	MOVQ  SI, R8
+	IMULQ taps+32(FP), R8
+	MOVQ  sources+24(FP), R9
+	LEAQ  (R9)(R8*4), R8
+	MOVQ  SI, R9
+	IMULQ placeStep+56(FP), R9
+	ADDQ  DX, R9
+
+place3:
+	VMOVUPS (AX)(DI*1), Z0
+	MOVQ    R9, R10
+	MOVQ    taps+32(FP), R11
+
+repeat4:
+	MOVL     (R8), R12
+	SHLQ     $0x06, R12
+	VMOVUPS  (CX)(R12*1), Z1
+	VPMADDWD (R10), Z1, Z1
+	VPADDD   Z1, Z0, Z0
+	ADDQ     $+4, R8
+	ADDQ     $+64, R10
+	DECQ     R11
+	JNZ      repeat4
+	VMOVUPS  Z0, (AX)(DI*1)
+	ADDQ     placeStep+56(FP), R9
+	ADDQ     (SP), DI
+	INCL     SI
+	CMPL     SI, 4(BX)
+	JLT      place3
+
+next2:
+	ADDQ $+64, CX
+	ADDQ blockStep+64(FP), DX
+	ADDQ $+8, BX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), SI
+	CMPQ SI, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func largestTapsAVX2Single(extents *byte, blocks int, sums *byte, sources *int32, taps int, healthy *byte, changes *byte)
+// Requires: AVX
+TEXT ·largestTapsAVX2Single(SB), NOSPLIT, $16-56
+	MOVQ         sums+16(FP), AX
+	MOVQ         healthy+40(FP), CX
+	MOVQ         changes+48(FP), DX
+	VBROADCASTSS constants<>+64(SB), Y0
+	MOVQ         extents+0(FP), BX
+	MOVQ         blocks+8(FP), SI
+	SHLQ         $0x06, SI
+	MOVQ         SI, (SP)
+	MOVQ         $+0, 8(SP)
+
+extent1:
+	MOVL  (BX), SI
+	CMPL  SI, 4(BX)
+	JGE   next2
+	MOVQ  SI, DI
+	IMULQ (SP), DI
+	ADDQ  8(SP), DI
+	MOVQ  SI, R8
+	IMULQ taps+32(FP), R8
+	MOVQ  sources+24(FP), R9
+	LEAQ  (R9)(R8*4), R8
+
+place3:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	MOVQ    taps+32(FP), R9
+
+repeat4:
+	MOVL      (R8), R10
+	SHLQ      $0x06, R10
+	VMOVUPS   (CX)(R10*1), Y3
+	VMOVUPS   (DX)(R10*1), Y4
+	VADDPS    Y4, Y3, Y3
+	VMAXPS    Y1, Y3, Y1
+	VCMPPS    $0x00, Y3, Y3, Y4
+	VBLENDVPS Y4, Y1, Y3, Y1
+	VMOVAPS   Y1, Y1
+	VMOVUPS   32(CX)(R10*1), Y3
+	VMOVUPS   32(DX)(R10*1), Y4
+	VADDPS    Y4, Y3, Y3
+	VMAXPS    Y2, Y3, Y2
+	VCMPPS    $0x00, Y3, Y3, Y4
+	VBLENDVPS Y4, Y2, Y3, Y2
+	VMOVAPS   Y2, Y2
+	ADDQ      $+4, R8
+	DECQ      R9
+	JNZ       repeat4
+	VMOVUPS   Y1, (AX)(DI*1)
+	VMOVUPS   Y2, 32(AX)(DI*1)
+	ADDQ      (SP), DI
+	INCL      SI
+	CMPL      SI, 4(BX)
+	JLT       place3
+
+next2:
+	ADDQ $+64, CX
+	ADDQ $+64, DX
+	ADDQ $+8, BX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), SI
+	CMPQ SI, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func largestTapsAVX2Double(extents *byte, blocks int, sums *byte, sources *int32, taps int, healthy *byte, changes *byte)
+// Requires: AVX
+TEXT ·largestTapsAVX2Double(SB), NOSPLIT, $16-56
+	MOVQ         sums+16(FP), AX
+	MOVQ         healthy+40(FP), CX
+	MOVQ         changes+48(FP), DX
+	VBROADCASTSD constants<>+72(SB), Y0
+	MOVQ         extents+0(FP), BX
+	MOVQ         blocks+8(FP), SI
+	SHLQ         $0x07, SI
+	MOVQ         SI, (SP)
+	MOVQ         $+0, 8(SP)
+
+extent1:
+	MOVL  (BX), SI
+	CMPL  SI, 4(BX)
+	JGE   next2
+	MOVQ  SI, DI
+	IMULQ (SP), DI
+	ADDQ  8(SP), DI
+	MOVQ  SI, R8
+	IMULQ taps+32(FP), R8
+	MOVQ  sources+24(FP), R9
+	LEAQ  (R9)(R8*4), R8
+
+place3:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	MOVQ    taps+32(FP), R9
+
+repeat4:
+	MOVL      (R8), R10
+	SHLQ      $0x07, R10
+	VMOVUPS   (CX)(R10*1), Y5
+	VMOVUPS   (DX)(R10*1), Y6
+	VADDPD    Y6, Y5, Y5
+	VMAXPD    Y1, Y5, Y1
+	VCMPPD    $0x00, Y5, Y5, Y6
+	VBLENDVPD Y6, Y1, Y5, Y1
+	VMOVAPS   Y1, Y1
+	VMOVUPS   32(CX)(R10*1), Y5
+	VMOVUPS   32(DX)(R10*1), Y6
+	VADDPD    Y6, Y5, Y5
+	VMAXPD    Y2, Y5, Y2
+	VCMPPD    $0x00, Y5, Y5, Y6
+	VBLENDVPD Y6, Y2, Y5, Y2
+	VMOVAPS   Y2, Y2
+	VMOVUPS   64(CX)(R10*1), Y5
+	VMOVUPS   64(DX)(R10*1), Y6
+	VADDPD    Y6, Y5, Y5
+	VMAXPD    Y3, Y5, Y3
+	VCMPPD    $0x00, Y5, Y5, Y6
+	VBLENDVPD Y6, Y3, Y5, Y3
+	VMOVAPS   Y3, Y3
+	VMOVUPS   96(CX)(R10*1), Y5
+	VMOVUPS   96(DX)(R10*1), Y6
+	VADDPD    Y6, Y5, Y5
+	VMAXPD    Y4, Y5, Y4
+	VCMPPD    $0x00, Y5, Y5, Y6
+	VBLENDVPD Y6, Y4, Y5, Y4
+	VMOVAPS   Y4, Y4
+	ADDQ      $+4, R8
+	DECQ      R9
+	JNZ       repeat4
+	VMOVUPS   Y1, (AX)(DI*1)
+	VMOVUPS   Y2, 32(AX)(DI*1)
+	VMOVUPS   Y3, 64(AX)(DI*1)
+	VMOVUPS   Y4, 96(AX)(DI*1)
+	ADDQ      (SP), DI
+	INCL      SI
+	CMPL      SI, 4(BX)
+	JLT       place3
+
+next2:
+	ADDQ $+128, CX
+	ADDQ $+128, DX
+	ADDQ $+8, BX
+	ADDQ $+128, 8(SP)
+	MOVQ 8(SP), SI
+	CMPQ SI, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func largestTapsAVX512Single(extents *byte, blocks int, sums *byte, sources *int32, taps int, healthy *byte, changes *byte)
+// Requires: AVX, AVX512F
+TEXT ·largestTapsAVX512Single(SB), NOSPLIT, $16-56
+	MOVQ         sums+16(FP), AX
+	MOVQ         healthy+40(FP), CX
+	MOVQ         changes+48(FP), DX
+	VBROADCASTSS constants<>+64(SB), Z0
+	MOVQ         extents+0(FP), BX
+	MOVQ         blocks+8(FP), SI
+	SHLQ         $0x06, SI
+	MOVQ         SI, (SP)
+	MOVQ         $+0, 8(SP)
+
+extent1:
+	MOVL  (BX), SI
+	CMPL  SI, 4(BX)
+	JGE   next2
+	MOVQ  SI, DI
+	IMULQ (SP), DI
+	ADDQ  8(SP), DI
+	MOVQ  SI, R8
+	IMULQ taps+32(FP), R8
+	MOVQ  sources+24(FP), R9
+	LEAQ  (R9)(R8*4), R8
+
+place3:
+	VMOVAPS Z0, Z1
+	MOVQ    taps+32(FP), R9
+
+repeat4:
+	MOVL      (R8), R10
+	SHLQ      $0x06, R10
+	VMOVUPS   (CX)(R10*1), Z2
+	VMOVUPS   (DX)(R10*1), Z3
+	VADDPS    Z3, Z2, Z2
+	VMAXPS    Z1, Z2, Z1
+	VCMPPS    $0x00, Z2, Z2, K1
+	VBLENDMPS Z1, Z2, K1, Z4
+	VMOVAPS   Z4, Z1
+	ADDQ      $+4, R8
+	DECQ      R9
+	JNZ       repeat4
+	VMOVUPS   Z1, (AX)(DI*1)
+	ADDQ      (SP), DI
+	INCL      SI
+	CMPL      SI, 4(BX)
+	JLT       place3
+
+next2:
+	ADDQ $+64, CX
+	ADDQ $+64, DX
+	ADDQ $+8, BX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), SI
+	CMPQ SI, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func largestTapsAVX512Double(extents *byte, blocks int, sums *byte, sources *int32, taps int, healthy *byte, changes *byte)
+// Requires: AVX, AVX512F
+TEXT ·largestTapsAVX512Double(SB), NOSPLIT, $16-56
+	MOVQ         sums+16(FP), AX
+	MOVQ         healthy+40(FP), CX
+	MOVQ         changes+48(FP), DX
+	VBROADCASTSD constants<>+72(SB), Z0
+	MOVQ         extents+0(FP), BX
+	MOVQ         blocks+8(FP), SI
+	SHLQ         $0x07, SI
+	MOVQ         SI, (SP)
+	MOVQ         $+0, 8(SP)
+
+extent1:
+	MOVL  (BX), SI
+	CMPL  SI, 4(BX)
+	JGE   next2
+	MOVQ  SI, DI
+	IMULQ (SP), DI
+	ADDQ  8(SP), DI
+	MOVQ  SI, R8
+	IMULQ taps+32(FP), R8
+	MOVQ  sources+24(FP), R9
+	LEAQ  (R9)(R8*4), R8
+
+place3:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	MOVQ    taps+32(FP), R9
+
+repeat4:
+	MOVL      (R8), R10
+	SHLQ      $0x07, R10
+	VMOVUPS   (CX)(R10*1), Z3
+	VMOVUPS   (DX)(R10*1), Z4
+	VADDPD    Z4, Z3, Z3
+	VMAXPD    Z1, Z3, Z1
+	VCMPPD    $0x00, Z3, Z3, K1
+	VBLENDMPD Z1, Z3, K1, Z5
+	VMOVAPS   Z5, Z1
+	VMOVUPS   64(CX)(R10*1), Z3
+	VMOVUPS   64(DX)(R10*1), Z4
+	VADDPD    Z4, Z3, Z3
+	VMAXPD    Z2, Z3, Z2
+	VCMPPD    $0x00, Z3, Z3, K1
+	VBLENDMPD Z2, Z3, K1, Z6
+	VMOVAPS   Z6, Z2
+	ADDQ      $+4, R8
+	DECQ      R9
+	JNZ       repeat4
+	VMOVUPS   Z1, (AX)(DI*1)
+	VMOVUPS   Z2, 64(AX)(DI*1)
+	ADDQ      (SP), DI
+	INCL      SI
+	CMPL      SI, 4(BX)
+	JLT       place3
+
+next2:
+	ADDQ $+128, CX
+	ADDQ $+128, DX
+	ADDQ $+8, BX
+	ADDQ $+128, 8(SP)
+	MOVQ 8(SP), SI
+	CMPQ SI, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func largestTapsAVX2Whole(extents *byte, blocks int, sums *byte, sources *int32, taps int, healthy *byte, changes *byte)
+// Requires: AVX, AVX2
+TEXT ·largestTapsAVX2Whole(SB), NOSPLIT, $16-56
+	MOVQ         sums+16(FP), AX
+	MOVQ         healthy+40(FP), CX
+	MOVQ         changes+48(FP), DX
+	VBROADCASTSS constants<>+64(SB), Y0
+	VBROADCASTSS constants<>+80(SB), Y0
+	MOVQ         extents+0(FP), BX
+	MOVQ         blocks+8(FP), SI
+	SHLQ         $0x06, SI
+	MOVQ         SI, (SP)
+	MOVQ         $+0, 8(SP)
+
+extent1:
+	MOVL  (BX), SI
+	CMPL  SI, 4(BX)
+	JGE   next2
+	MOVQ  SI, DI
+	IMULQ (SP), DI
+	ADDQ  8(SP), DI
+	MOVQ  SI, R8
+	IMULQ taps+32(FP), R8
+	MOVQ  sources+24(FP), R9
+	LEAQ  (R9)(R8*4), R8
+
+place3:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	MOVQ    taps+32(FP), R9
+
+repeat4:
+	MOVL    (R8), R10
+	SHLQ    $0x06, R10
+	VMOVUPS (CX)(R10*1), Y3
+	VMOVUPS (DX)(R10*1), Y4
+	VPADDD  Y4, Y3, Y3
+	VPMAXSD Y1, Y3, Y1
+	VMOVAPS Y1, Y1
+	VMOVUPS 32(CX)(R10*1), Y3
+	VMOVUPS 32(DX)(R10*1), Y4
+	VPADDD  Y4, Y3, Y3
+	VPMAXSD Y2, Y3, Y2
+	VMOVAPS Y2, Y2
+	ADDQ    $+4, R8
+	DECQ    R9
+	JNZ     repeat4
+	VMOVUPS Y1, (AX)(DI*1)
+	VMOVUPS Y2, 32(AX)(DI*1)
+	ADDQ    (SP), DI
+	INCL    SI
+	CMPL    SI, 4(BX)
+	JLT     place3
+
+next2:
+	ADDQ $+64, CX
+	ADDQ $+64, DX
+	ADDQ $+8, BX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), SI
+	CMPQ SI, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func largestTapsAVX512Whole(extents *byte, blocks int, sums *byte, sources *int32, taps int, healthy *byte, changes *byte)
+// Requires: AVX, AVX512F
+TEXT ·largestTapsAVX512Whole(SB), NOSPLIT, $16-56
+	MOVQ         sums+16(FP), AX
+	MOVQ         healthy+40(FP), CX
+	MOVQ         changes+48(FP), DX
+	VBROADCASTSS constants<>+64(SB), Z0
+	VBROADCASTSS constants<>+80(SB), Z0
+	MOVQ         extents+0(FP), BX
+	MOVQ         blocks+8(FP), SI
+	SHLQ         $0x06, SI
+	MOVQ         SI, (SP)
+	MOVQ         $+0, 8(SP)
+
+extent1:
+	MOVL  (BX), SI
+	CMPL  SI, 4(BX)
+	JGE   next2
+	MOVQ  SI, DI
+	IMULQ (SP), DI
+	ADDQ  8(SP), DI
+	MOVQ  SI, R8
+	IMULQ taps+32(FP), R8
+	MOVQ  sources+24(FP), R9
+	LEAQ  (R9)(R8*4), R8
+
+place3:
+	VMOVAPS Z0, Z1
+	MOVQ    taps+32(FP), R9
+
+repeat4:
+	MOVL    (R8), R10
+	SHLQ    $0x06, R10
+	VMOVUPS (CX)(R10*1), Z2
+	VMOVUPS (DX)(R10*1), Z3
+	VPADDD  Z3, Z2, Z2
+	VPMAXSD Z1, Z2, Z1
+	VMOVAPS Z1, Z1
+	ADDQ    $+4, R8
+	DECQ    R9
+	JNZ     repeat4
+	VMOVUPS Z1, (AX)(DI*1)
+	ADDQ    (SP), DI
+	INCL    SI
+	CMPL    SI, 4(BX)
+	JLT     place3
+
+next2:
+	ADDQ $+64, CX
+	ADDQ $+64, DX
+	ADDQ $+8, BX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), SI
+	CMPQ SI, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func clearExtentsAVX2Single(extents *byte, blocks int, cells *byte, masks *uint16)
+// Requires: AVX
+TEXT ·clearExtentsAVX2Single(SB), NOSPLIT, $16-32
+	MOVQ   cells+16(FP), AX
+	MOVQ   masks+24(FP), CX
+	VXORPS Y0, Y0, Y0
+	MOVQ   extents+0(FP), DX
+	MOVQ   blocks+8(FP), BX
+	SHLQ   $0x06, BX
+	MOVQ   BX, (SP)
+	MOVQ   $+0, 8(SP)
+
+extent1:
+	MOVL  (DX), BX
+	CMPL  BX, 4(DX)
+	JGE   next2
+	MOVQ  BX, SI
+	IMULQ (SP), SI
+	ADDQ  8(SP), SI
+
+place3:
+	VMOVUPS Y0, (AX)(SI*1)
+	VMOVUPS Y0, 32(AX)(SI*1)
+	MOVQ    SI, DI
+	SHRQ    $0x06, DI
+	MOVW    $0x0000, (CX)(DI*2)
+	ADDQ    (SP), SI
+	INCL    BX
+	CMPL    BX, 4(DX)
+	JLT     place3
+	MOVQ    $+2147483647, (DX)
+
+next2:
+	ADDQ $+8, DX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), BX
+	CMPQ BX, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func clearExtentsAVX2Double(extents *byte, blocks int, cells *byte, masks *uint16)
+// Requires: AVX
+TEXT ·clearExtentsAVX2Double(SB), NOSPLIT, $16-32
+	MOVQ   cells+16(FP), AX
+	MOVQ   masks+24(FP), CX
+	VXORPS Y0, Y0, Y0
+	MOVQ   extents+0(FP), DX
+	MOVQ   blocks+8(FP), BX
+	SHLQ   $0x07, BX
+	MOVQ   BX, (SP)
+	MOVQ   $+0, 8(SP)
+
+extent1:
+	MOVL  (DX), BX
+	CMPL  BX, 4(DX)
+	JGE   next2
+	MOVQ  BX, SI
+	IMULQ (SP), SI
+	ADDQ  8(SP), SI
+
+place3:
+	VMOVUPS Y0, (AX)(SI*1)
+	VMOVUPS Y0, 32(AX)(SI*1)
+	VMOVUPS Y0, 64(AX)(SI*1)
+	VMOVUPS Y0, 96(AX)(SI*1)
+	MOVQ    SI, DI
+	SHRQ    $0x07, DI
+	MOVW    $0x0000, (CX)(DI*2)
+	ADDQ    (SP), SI
+	INCL    BX
+	CMPL    BX, 4(DX)
+	JLT     place3
+	MOVQ    $+2147483647, (DX)
+
+next2:
+	ADDQ $+8, DX
+	ADDQ $+128, 8(SP)
+	MOVQ 8(SP), BX
+	CMPQ BX, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func clearExtentsAVX512Single(extents *byte, blocks int, cells *byte, masks *uint16)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·clearExtentsAVX512Single(SB), NOSPLIT, $16-32
+	MOVQ   cells+16(FP), AX
+	MOVQ   masks+24(FP), CX
+	VXORPS Z0, Z0, Z0
+	MOVQ   extents+0(FP), DX
+	MOVQ   blocks+8(FP), BX
+	SHLQ   $0x06, BX
+	MOVQ   BX, (SP)
+	MOVQ   $+0, 8(SP)
+
+extent1:
+	MOVL  (DX), BX
+	CMPL  BX, 4(DX)
+	JGE   next2
+	MOVQ  BX, SI
+	IMULQ (SP), SI
+	ADDQ  8(SP), SI
+
+place3:
+	VMOVUPS Z0, (AX)(SI*1)
+	MOVQ    SI, DI
+	SHRQ    $0x06, DI
+	MOVW    $0x0000, (CX)(DI*2)
+	ADDQ    (SP), SI
+	INCL    BX
+	CMPL    BX, 4(DX)
+	JLT     place3
+	MOVQ    $+2147483647, (DX)
+
+next2:
+	ADDQ $+8, DX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), BX
+	CMPQ BX, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func clearExtentsAVX512Double(extents *byte, blocks int, cells *byte, masks *uint16)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·clearExtentsAVX512Double(SB), NOSPLIT, $16-32
+	MOVQ   cells+16(FP), AX
+	MOVQ   masks+24(FP), CX
+	VXORPS Z0, Z0, Z0
+	MOVQ   extents+0(FP), DX
+	MOVQ   blocks+8(FP), BX
+	SHLQ   $0x07, BX
+	MOVQ   BX, (SP)
+	MOVQ   $+0, 8(SP)
+
+extent1:
+	MOVL  (DX), BX
+	CMPL  BX, 4(DX)
+	JGE   next2
+	MOVQ  BX, SI
+	IMULQ (SP), SI
+	ADDQ  8(SP), SI
+
+place3:
+	VMOVUPS Z0, (AX)(SI*1)
+	VMOVUPS Z0, 64(AX)(SI*1)
+	MOVQ    SI, DI
+	SHRQ    $0x07, DI
+	MOVW    $0x0000, (CX)(DI*2)
+	ADDQ    (SP), SI
+	INCL    BX
+	CMPL    BX, 4(DX)
+	JLT     place3
+	MOVQ    $+2147483647, (DX)
+
+next2:
+	ADDQ $+8, DX
+	ADDQ $+128, 8(SP)
+	MOVQ 8(SP), BX
+	CMPQ BX, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func clearExtentsAVX2Whole(extents *byte, blocks int, cells *byte, masks *uint16)
+// Requires: AVX
+TEXT ·clearExtentsAVX2Whole(SB), NOSPLIT, $16-32
+	MOVQ   cells+16(FP), AX
+	MOVQ   masks+24(FP), CX
+	VXORPS Y0, Y0, Y0
+	MOVQ   extents+0(FP), DX
+	MOVQ   blocks+8(FP), BX
+	SHLQ   $0x06, BX
+	MOVQ   BX, (SP)
+	MOVQ   $+0, 8(SP)
+
+extent1:
+	MOVL  (DX), BX
+	CMPL  BX, 4(DX)
+	JGE   next2
+	MOVQ  BX, SI
+	IMULQ (SP), SI
+	ADDQ  8(SP), SI
+
+place3:
+	VMOVUPS Y0, (AX)(SI*1)
+	VMOVUPS Y0, 32(AX)(SI*1)
+	MOVQ    SI, DI
+	SHRQ    $0x06, DI
+	MOVW    $0x0000, (CX)(DI*2)
+	ADDQ    (SP), SI
+	INCL    BX
+	CMPL    BX, 4(DX)
+	JLT     place3
+	MOVQ    $+2147483647, (DX)
+
+next2:
+	ADDQ $+8, DX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), BX
+	CMPQ BX, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func clearExtentsAVX512Whole(extents *byte, blocks int, cells *byte, masks *uint16)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·clearExtentsAVX512Whole(SB), NOSPLIT, $16-32
+	MOVQ   cells+16(FP), AX
+	MOVQ   masks+24(FP), CX
+	VXORPS Z0, Z0, Z0
+	MOVQ   extents+0(FP), DX
+	MOVQ   blocks+8(FP), BX
+	SHLQ   $0x06, BX
+	MOVQ   BX, (SP)
+	MOVQ   $+0, 8(SP)
+
+extent1:
+	MOVL  (DX), BX
+	CMPL  BX, 4(DX)
+	JGE   next2
+	MOVQ  BX, SI
+	IMULQ (SP), SI
+	ADDQ  8(SP), SI
+
+place3:
+	VMOVUPS Z0, (AX)(SI*1)
+	MOVQ    SI, DI
+	SHRQ    $0x06, DI
+	MOVW    $0x0000, (CX)(DI*2)
+	ADDQ    (SP), SI
+	INCL    BX
+	CMPL    BX, 4(DX)
+	JLT     place3
+	MOVQ    $+2147483647, (DX)
+
+next2:
+	ADDQ $+8, DX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), BX
+	CMPQ BX, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func sumIntervalsAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+// Requires: AVX, AVX2
+TEXT ·sumIntervalsAVX2Double(SB), NOSPLIT, $0-48
+	MOVQ    out+0(FP), AX
+	MOVQ    rows+8(FP), CX
+	MOVQ    lo+16(FP), DX
+	MOVQ    hi+24(FP), BX
+	MOVQ    m+32(FP), SI
+	MOVQ    n+40(FP), DI
+	MOVQ    DI, R8
+	ANDQ    $+3, R8
+	MOVQ    R8, R9
+	LEAQ    constants<>+32(SB), R8
+	NEGQ    R9
+	VMOVUPS (R8)(R9*8), Y0
+
+repeat1:
+	MOVQ    $+0, R8
+	VXORPS  Y1, Y1, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y1
+	MOVQ    DI, R9
+	JMP     test3
+
+loop2:
+	VMOVUPS   (CX)(R8*1), Y4
+	VMOVUPS   32(CX)(R8*1), Y5
+	VMOVUPS   64(CX)(R8*1), Y6
+	VMOVUPS   (DX)(R8*1), Y7
+	VMOVUPS   32(DX)(R8*1), Y8
+	VMOVUPS   64(DX)(R8*1), Y9
+	VMOVUPS   (BX)(R8*1), Y10
+	VMOVUPS   32(BX)(R8*1), Y11
+	VMOVUPS   64(BX)(R8*1), Y12
+	VBLENDVPD Y4, Y7, Y10, Y7
+	VBLENDVPD Y5, Y8, Y11, Y8
+	VBLENDVPD Y6, Y9, Y12, Y9
+	VMULPD    Y7, Y4, Y4
+	VMULPD    Y8, Y5, Y5
+	VMULPD    Y9, Y6, Y6
+	VADDPD    Y4, Y2, Y2
+	VMOVAPS   Y2, Y2
+	VADDPD    Y5, Y3, Y3
+	VMOVAPS   Y3, Y3
+	VADDPD    Y6, Y1, Y1
+	VMOVAPS   Y1, Y1
+	ADDQ      $+96, R8
+	SUBQ      $+12, R9
+
+test3:
+	CMPQ R9, $+12
+	JGE  loop2
+	JMP  test5
+
+loop4:
+	VMOVUPS   (CX)(R8*1), Y4
+	VMOVUPS   (DX)(R8*1), Y5
+	VMOVUPS   (BX)(R8*1), Y6
+	VBLENDVPD Y4, Y5, Y6, Y5
+	VMULPD    Y5, Y4, Y4
+	VADDPD    Y4, Y2, Y2
+	VMOVAPS   Y2, Y2
+	ADDQ      $+32, R8
+	SUBQ      $+4, R9
+
+test5:
+	CMPQ       R9, $+4
+	JGE        loop4
+	TESTQ      R9, R9
+	JZ         done6
+	VMASKMOVPS (CX)(R8*1), Y0, Y4
+	VMASKMOVPS (DX)(R8*1), Y0, Y5
+	VMASKMOVPS (BX)(R8*1), Y0, Y6
+	VBLENDVPD  Y4, Y5, Y6, Y5
+	VMULPD     Y5, Y4, Y4
+	VADDPD     Y4, Y2, Y2
+	VMOVAPS    Y2, Y2
+
+done6:
+	LEAQ         (CX)(DI*8), CX
+	VADDPD       Y3, Y2, Y2
+	VADDPD       Y1, Y2, Y1
+	VPERMPD      $0x4e, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VPERMPD      $0xb1, Y1, Y2
+	VADDPD       Y2, Y1, Y1
+	VBROADCASTSD (AX), Y2
+	VADDPD       Y2, Y1, Y1
+	VMOVSD       X1, (AX)
+	ADDQ         $+8, AX
+	DECQ         SI
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func peakIntervalsAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+// Requires: AVX, AVX2
+TEXT ·peakIntervalsAVX2Double(SB), NOSPLIT, $0-48
+	MOVQ    out+0(FP), AX
+	MOVQ    rows+8(FP), CX
+	MOVQ    lo+16(FP), DX
+	MOVQ    hi+24(FP), BX
+	MOVQ    m+32(FP), SI
+	MOVQ    n+40(FP), DI
+	MOVQ    DI, R8
+	ANDQ    $+3, R8
+	MOVQ    R8, R9
+	LEAQ    constants<>+32(SB), R8
+	NEGQ    R9
+	VMOVUPS (R8)(R9*8), Y0
+
+repeat1:
+	MOVQ    $+0, R8
+	VXORPS  Y1, Y1, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y1
+	MOVQ    DI, R9
+	JMP     test3
+
+loop2:
+	VMOVUPS   (CX)(R8*1), Y4
+	VMOVUPS   32(CX)(R8*1), Y5
+	VMOVUPS   64(CX)(R8*1), Y6
+	VMOVUPS   (DX)(R8*1), Y7
+	VMOVUPS   32(DX)(R8*1), Y8
+	VMOVUPS   64(DX)(R8*1), Y9
+	VMOVUPS   (BX)(R8*1), Y10
+	VMOVUPS   32(BX)(R8*1), Y11
+	VMOVUPS   64(BX)(R8*1), Y12
+	VBLENDVPD Y4, Y7, Y10, Y7
+	VBLENDVPD Y5, Y8, Y11, Y8
+	VBLENDVPD Y6, Y9, Y12, Y9
+	VMULPD    Y7, Y4, Y4
+	VMULPD    Y8, Y5, Y5
+	VMULPD    Y9, Y6, Y6
+	VMAXPD    Y2, Y4, Y2
+	VMOVAPS   Y2, Y2
+	VMAXPD    Y3, Y5, Y3
+	VMOVAPS   Y3, Y3
+	VMAXPD    Y1, Y6, Y1
+	VMOVAPS   Y1, Y1
+	ADDQ      $+96, R8
+	SUBQ      $+12, R9
+
+test3:
+	CMPQ R9, $+12
+	JGE  loop2
+	JMP  test5
+
+loop4:
+	VMOVUPS   (CX)(R8*1), Y4
+	VMOVUPS   (DX)(R8*1), Y5
+	VMOVUPS   (BX)(R8*1), Y6
+	VBLENDVPD Y4, Y5, Y6, Y5
+	VMULPD    Y5, Y4, Y4
+	VMAXPD    Y2, Y4, Y2
+	VMOVAPS   Y2, Y2
+	ADDQ      $+32, R8
+	SUBQ      $+4, R9
+
+test5:
+	CMPQ       R9, $+4
+	JGE        loop4
+	TESTQ      R9, R9
+	JZ         done6
+	VMASKMOVPS (CX)(R8*1), Y0, Y4
+	VMASKMOVPS (DX)(R8*1), Y0, Y5
+	VMASKMOVPS (BX)(R8*1), Y0, Y6
+	VBLENDVPD  Y4, Y5, Y6, Y5
+	VMULPD     Y5, Y4, Y4
+	VMAXPD     Y2, Y4, Y2
+	VMOVAPS    Y2, Y2
+
+done6:
+	LEAQ         (CX)(DI*8), CX
+	VMAXPD       Y2, Y3, Y2
+	VMAXPD       Y2, Y1, Y1
+	VPERMPD      $0x4e, Y1, Y2
+	VMAXPD       Y1, Y2, Y1
+	VPERMPD      $0xb1, Y1, Y2
+	VMAXPD       Y1, Y2, Y1
+	VBROADCASTSD (AX), Y2
+	VMAXPD       Y1, Y2, Y1
+	VMOVSD       X1, (AX)
+	ADDQ         $+8, AX
+	DECQ         SI
+	JNZ          repeat1
+	VZEROUPPER
+	RET
+
+// func scaleIntervalsAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
+// Requires: AVX
+TEXT ·scaleIntervalsAVX2Double(SB), NOSPLIT, $0-48
+	MOVQ    out+0(FP), AX
+	MOVQ    rows+8(FP), CX
+	MOVQ    lo+16(FP), DX
+	MOVQ    hi+24(FP), BX
+	MOVQ    m+32(FP), SI
+	MOVQ    n+40(FP), DI
+	MOVQ    DI, R8
+	ANDQ    $+3, R8
+	MOVQ    R8, R9
+	LEAQ    constants<>+32(SB), R8
+	NEGQ    R9
+	VMOVUPS (R8)(R9*8), Y0
+
+repeat1:
+	MOVQ    $+0, R8
+	VXORPS  Y1, Y1, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y1
+	MOVQ    DI, R9
+	JMP     test3
+
+loop2:
+	VMOVUPS   (CX)(R8*1), Y1
+	VMOVUPS   32(CX)(R8*1), Y2
+	VMOVUPS   64(CX)(R8*1), Y3
+	VMOVUPS   (DX)(R8*1), Y4
+	VMOVUPS   32(DX)(R8*1), Y5
+	VMOVUPS   64(DX)(R8*1), Y6
+	VMOVUPS   (BX)(R8*1), Y7
+	VMOVUPS   32(BX)(R8*1), Y8
+	VMOVUPS   64(BX)(R8*1), Y9
+	VBLENDVPD Y1, Y4, Y7, Y4
+	VBLENDVPD Y2, Y5, Y8, Y5
+	VBLENDVPD Y3, Y6, Y9, Y6
+	VMULPD    Y4, Y1, Y1
+	VMULPD    Y5, Y2, Y2
+	VMULPD    Y6, Y3, Y3
+	VMOVUPS   Y1, (AX)(R8*1)
+	VMOVUPS   Y2, 32(AX)(R8*1)
+	VMOVUPS   Y3, 64(AX)(R8*1)
+	ADDQ      $+96, R8
+	SUBQ      $+12, R9
+
+test3:
+	CMPQ R9, $+12
+	JGE  loop2
+	JMP  test5
+
+loop4:
+	VMOVUPS   (CX)(R8*1), Y1
+	VMOVUPS   (DX)(R8*1), Y2
+	VMOVUPS   (BX)(R8*1), Y3
+	VBLENDVPD Y1, Y2, Y3, Y2
+	VMULPD    Y2, Y1, Y1
+	VMOVUPS   Y1, (AX)(R8*1)
+	ADDQ      $+32, R8
+	SUBQ      $+4, R9
+
+test5:
+	CMPQ       R9, $+4
+	JGE        loop4
+	TESTQ      R9, R9
+	JZ         done6
+	VMASKMOVPS (CX)(R8*1), Y0, Y1
+	VMASKMOVPS (DX)(R8*1), Y0, Y2
+	VMASKMOVPS (BX)(R8*1), Y0, Y3
+	VBLENDVPD  Y1, Y2, Y3, Y2
+	VMULPD     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(R8*1)
+
+done6:
+	LEAQ (CX)(DI*8), CX
+	LEAQ (AX)(DI*8), AX
+	DECQ SI
+	JNZ  repeat1
+	VZEROUPPER
+	RET
+
 // func multiplyRows6AVX2Single(c *byte, ldc int, a *byte, lda int, b *byte, m int, k int, n int, keep bool)
 // Requires: AVX, CMOV, FMA3
 TEXT ·multiplyRows6AVX2Single(SB), NOSPLIT, $0-65
@@ -6381,7 +13344,7 @@ repeat1:
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VBROADCASTSS 4(R8), Y5
 	VBROADCASTSS 8(R8), Y6
 	MOVQ         $+0, R10
@@ -6390,7 +13353,7 @@ repeat1:
 repeat2:
 	VMOVUPS      (BX)(R10*1), Y7
 	VFMADD231PS  Y3, Y7, Y2
-	VBROADCASTSS constants<>+72(SB), Y8
+	VBROADCASTSS constants<>+96(SB), Y8
 	VANDPS       Y8, Y7, Y8
 	VMAXPS       Y0, Y8, Y0
 	VMOVAPS      Y0, Y0
@@ -6409,7 +13372,7 @@ repeat2:
 	VADDPS       Y2, Y0, Y0
 	VXORPS       Y2, Y2, Y2
 	VMOVUPS      (DX), Y3
-	VBROADCASTSS constants<>+80(SB), Y4
+	VBROADCASTSS constants<>+104(SB), Y4
 	VCMPPS       $0x11, Y4, Y0, Y4
 	VBLENDVPS    Y4, Y3, Y2, Y4
 	VSUBPS       Y4, Y3, Y5
@@ -6463,7 +13426,7 @@ repeat3:
 	VCVTPS2PD    X8, Y8
 	VFMADD231PD  Y7, Y7, Y0
 	VFMADD231PD  Y8, Y8, Y2
-	VBROADCASTSD constants<>+88(SB), Y9
+	VBROADCASTSD constants<>+112(SB), Y9
 	VANDPD       Y9, Y7, Y10
 	VANDPD       Y9, Y8, Y9
 	VADDPD       Y10, Y3, Y3
@@ -6511,7 +13474,7 @@ repeat1:
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+120(SB), Y4
 	VBROADCASTSD 8(R8), Y5
 	VBROADCASTSD 16(R8), Y6
 	MOVQ         $+0, R10
@@ -6520,7 +13483,7 @@ repeat1:
 repeat2:
 	VMOVUPS      (BX)(R10*1), Y7
 	VFMADD231PD  Y3, Y7, Y2
-	VBROADCASTSD constants<>+88(SB), Y8
+	VBROADCASTSD constants<>+112(SB), Y8
 	VANDPD       Y8, Y7, Y8
 	VMAXPD       Y0, Y8, Y0
 	VMOVAPS      Y0, Y0
@@ -6539,7 +13502,7 @@ repeat2:
 	VADDPD       Y2, Y0, Y0
 	VXORPS       Y2, Y2, Y2
 	VMOVUPS      (DX), Y3
-	VBROADCASTSD constants<>+104(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VCMPPD       $0x11, Y4, Y0, Y4
 	VBLENDVPD    Y4, Y3, Y2, Y4
 	VSUBPD       Y4, Y3, Y5
@@ -6586,7 +13549,7 @@ repeat3:
 	VXORPS       Y5, Y5, Y5
 	VBLENDVPD    Y1, Y4, Y5, Y4
 	VFMADD231PD  Y4, Y4, Y0
-	VBROADCASTSD constants<>+88(SB), Y5
+	VBROADCASTSD constants<>+112(SB), Y5
 	VANDPD       Y5, Y4, Y5
 	VADDPD       Y5, Y2, Y2
 	VMOVAPS      Y2, Y2
@@ -6626,7 +13589,7 @@ repeat1:
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
-	VBROADCASTSS constants<>+64(SB), Z4
+	VBROADCASTSS constants<>+88(SB), Z4
 	VBROADCASTSS 4(R8), Z5
 	VBROADCASTSS 8(R8), Z6
 	MOVQ         $+0, R10
@@ -6635,7 +13598,7 @@ repeat1:
 repeat2:
 	VMOVUPS      (BX)(R10*1), Z7
 	VFMADD231PS  Z3, Z7, Z2
-	VBROADCASTSS constants<>+72(SB), Z8
+	VBROADCASTSS constants<>+96(SB), Z8
 	VANDPS       Z8, Z7, Z8
 	VMAXPS       Z0, Z8, Z0
 	VMOVAPS      Z0, Z0
@@ -6654,7 +13617,7 @@ repeat2:
 	VADDPS       Z2, Z0, Z0
 	VXORPS       Z2, Z2, Z2
 	VMOVUPS      (DX), Z3
-	VBROADCASTSS constants<>+80(SB), Z4
+	VBROADCASTSS constants<>+104(SB), Z4
 	VCMPPS       $0x11, Z4, Z0, K1
 	VBLENDMPS    Z3, Z2, K1, Z10
 	VSUBPS       Z10, Z3, Z4
@@ -6708,7 +13671,7 @@ repeat3:
 	VCVTPS2PD     Y6, Z6
 	VFMADD231PD   Z7, Z7, Z0
 	VFMADD231PD   Z6, Z6, Z1
-	VBROADCASTSD  constants<>+88(SB), Z8
+	VBROADCASTSD  constants<>+112(SB), Z8
 	VANDPD        Z8, Z7, Z17
 	VANDPD        Z8, Z6, Z8
 	VADDPD        Z17, Z2, Z2
@@ -6756,7 +13719,7 @@ repeat1:
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
-	VBROADCASTSD constants<>+96(SB), Z4
+	VBROADCASTSD constants<>+120(SB), Z4
 	VBROADCASTSD 8(R8), Z5
 	VBROADCASTSD 16(R8), Z6
 	MOVQ         $+0, R10
@@ -6765,7 +13728,7 @@ repeat1:
 repeat2:
 	VMOVUPS      (BX)(R10*1), Z7
 	VFMADD231PD  Z3, Z7, Z2
-	VBROADCASTSD constants<>+88(SB), Z8
+	VBROADCASTSD constants<>+112(SB), Z8
 	VANDPD       Z8, Z7, Z8
 	VMAXPD       Z0, Z8, Z0
 	VMOVAPS      Z0, Z0
@@ -6784,7 +13747,7 @@ repeat2:
 	VADDPD       Z2, Z0, Z0
 	VXORPS       Z2, Z2, Z2
 	VMOVUPS      (DX), Z3
-	VBROADCASTSD constants<>+104(SB), Z4
+	VBROADCASTSD constants<>+128(SB), Z4
 	VCMPPD       $0x11, Z4, Z0, K1
 	VBLENDMPD    Z3, Z2, K1, Z10
 	VSUBPD       Z10, Z3, Z4
@@ -6831,7 +13794,7 @@ repeat3:
 	VXORPS       Z4, Z4, Z4
 	VBLENDMPD    Z3, Z4, K1, Z16
 	VFMADD231PD  Z16, Z16, Z0
-	VBROADCASTSD constants<>+88(SB), Z3
+	VBROADCASTSD constants<>+112(SB), Z3
 	VANDPD       Z3, Z16, Z3
 	VADDPD       Z3, Z1, Z1
 	VMOVAPS      Z1, Z1
@@ -6854,277 +13817,1227 @@ repeat3:
 	VZEROUPPER
 	RET
 
-// func sumIntervalsAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
-// Requires: AVX, AVX2
-TEXT ·sumIntervalsAVX2Double(SB), NOSPLIT, $0-48
-	MOVQ    out+0(FP), AX
-	MOVQ    rows+8(FP), CX
-	MOVQ    lo+16(FP), DX
-	MOVQ    hi+24(FP), BX
-	MOVQ    m+32(FP), SI
-	MOVQ    n+40(FP), DI
-	MOVQ    DI, R8
-	ANDQ    $+3, R8
-	MOVQ    R8, R9
-	LEAQ    constants<>+32(SB), R8
-	NEGQ    R9
-	VMOVUPS (R8)(R9*8), Y0
+// func settleClampedAVX2Single(extents *byte, blocks int, maps *[8]*byte) int
+// Requires: AVX, CMOV
+TEXT ·settleClampedAVX2Single(SB), NOSPLIT, $24-32
+	MOVQ         maps+16(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         16(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         32(AX), DI
+	MOVQ         40(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         56(AX), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 12(AX), Y2
+	VBROADCASTSS constants<>+136(SB), Y2
+	VXORPS       Y2, Y2, Y2
+	MOVQ         $+0, (SP)
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), R10
+	SHLQ         $0x06, R10
+	MOVQ         R10, 8(SP)
+	MOVQ         $+0, 16(SP)
 
-repeat1:
-	MOVQ    $+0, R8
-	VXORPS  Y1, Y1, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y1
-	MOVQ    DI, R9
-	JMP     test3
+extent1:
+	MOVL  (AX), R10
+	CMPL  R10, 4(AX)
+	JGE   next2
+	MOVQ  R10, R11
+	IMULQ 8(SP), R11
+	ADDQ  16(SP), R11
+	MOVL  $-1, R12
+	MOVL  R12, R13
 
-loop2:
-	VMOVUPS   (CX)(R8*1), Y4
-	VMOVUPS   32(CX)(R8*1), Y5
-	VMOVUPS   64(CX)(R8*1), Y6
-	VMOVUPS   (DX)(R8*1), Y7
-	VMOVUPS   32(DX)(R8*1), Y8
-	VMOVUPS   64(DX)(R8*1), Y9
-	VMOVUPS   (BX)(R8*1), Y10
-	VMOVUPS   32(BX)(R8*1), Y11
-	VMOVUPS   64(BX)(R8*1), Y12
-	VBLENDVPD Y4, Y7, Y10, Y7
-	VBLENDVPD Y5, Y8, Y11, Y8
-	VBLENDVPD Y6, Y9, Y12, Y9
-	VMULPD    Y7, Y4, Y4
-	VMULPD    Y8, Y5, Y5
-	VMULPD    Y9, Y6, Y6
-	VADDPD    Y4, Y2, Y2
-	VMOVAPS   Y2, Y2
-	VADDPD    Y5, Y3, Y3
-	VMOVAPS   Y3, Y3
-	VADDPD    Y6, Y1, Y1
-	VMOVAPS   Y1, Y1
-	ADDQ      $+96, R8
-	SUBQ      $+12, R9
+place3:
+	VMOVUPS   (BX)(R11*1), Y3
+	VMOVUPS   (CX)(R11*1), Y4
+	VADDPS    Y4, Y3, Y3
+	VMAXPS    Y3, Y0, Y3
+	VMINPS    Y3, Y1, Y3
+	VMOVUPS   (SI)(R11*1), Y4
+	VSUBPS    Y4, Y3, Y3
+	VMOVUPS   (R9), Y4
+	VANDPS    Y4, Y3, Y3
+	VMOVUPS   Y2, (DX)(R11*1)
+	VMOVUPS   Y3, (DI)(R11*1)
+	VCMPPS    $0x04, Y2, Y3, Y3
+	VMOVMSKPS Y3, R14
+	VMOVUPS   32(BX)(R11*1), Y3
+	VMOVUPS   32(CX)(R11*1), Y4
+	VADDPS    Y4, Y3, Y3
+	VMAXPS    Y3, Y0, Y3
+	VMINPS    Y3, Y1, Y3
+	VMOVUPS   32(SI)(R11*1), Y4
+	VSUBPS    Y4, Y3, Y3
+	VMOVUPS   32(R9), Y4
+	VANDPS    Y4, Y3, Y3
+	VMOVUPS   Y2, 32(DX)(R11*1)
+	VMOVUPS   Y3, 32(DI)(R11*1)
+	VCMPPS    $0x04, Y2, Y3, Y3
+	VMOVMSKPS Y3, R15
+	SHLL      $0x08, R15
+	ORL       R14, R15
+	MOVQ      R11, R14
+	SHRQ      $0x06, R14
+	MOVW      R15, (R8)(R14*2)
+	TESTL     R15, R15
+	CMOVLNE   R10, R13
+	CMPL      R13, R12
+	CMOVLCS   R13, R12
+	ADDQ      8(SP), R11
+	INCL      R10
+	CMPL      R10, 4(AX)
+	JLT       place3
+	ANDL      $0x7fffffff, R12
+	INCL      R13
+	MOVL      R12, (AX)
+	MOVL      R13, 4(AX)
+	ORL       R13, (SP)
 
-test3:
-	CMPQ R9, $+12
-	JGE  loop2
-	JMP  test5
-
-loop4:
-	VMOVUPS   (CX)(R8*1), Y4
-	VMOVUPS   (DX)(R8*1), Y5
-	VMOVUPS   (BX)(R8*1), Y6
-	VBLENDVPD Y4, Y5, Y6, Y5
-	VMULPD    Y5, Y4, Y4
-	VADDPD    Y4, Y2, Y2
-	VMOVAPS   Y2, Y2
-	ADDQ      $+32, R8
-	SUBQ      $+4, R9
-
-test5:
-	CMPQ       R9, $+4
-	JGE        loop4
-	TESTQ      R9, R9
-	JZ         done6
-	VMASKMOVPS (CX)(R8*1), Y0, Y4
-	VMASKMOVPS (DX)(R8*1), Y0, Y5
-	VMASKMOVPS (BX)(R8*1), Y0, Y6
-	VBLENDVPD  Y4, Y5, Y6, Y5
-	VMULPD     Y5, Y4, Y4
-	VADDPD     Y4, Y2, Y2
-	VMOVAPS    Y2, Y2
-
-done6:
-	LEAQ         (CX)(DI*8), CX
-	VADDPD       Y3, Y2, Y2
-	VADDPD       Y1, Y2, Y1
-	VPERMPD      $0x4e, Y1, Y2
-	VADDPD       Y2, Y1, Y1
-	VPERMPD      $0xb1, Y1, Y2
-	VADDPD       Y2, Y1, Y1
-	VBROADCASTSD (AX), Y2
-	VADDPD       Y2, Y1, Y1
-	VMOVSD       X1, (AX)
-	ADDQ         $+8, AX
-	DECQ         SI
-	JNZ          repeat1
+next2:
+	ADDQ $+64, R9
+	ADDQ $+8, AX
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), R10
+	CMPQ R10, 8(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func peakIntervalsAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
-// Requires: AVX, AVX2
-TEXT ·peakIntervalsAVX2Double(SB), NOSPLIT, $0-48
-	MOVQ    out+0(FP), AX
-	MOVQ    rows+8(FP), CX
-	MOVQ    lo+16(FP), DX
-	MOVQ    hi+24(FP), BX
-	MOVQ    m+32(FP), SI
-	MOVQ    n+40(FP), DI
-	MOVQ    DI, R8
-	ANDQ    $+3, R8
-	MOVQ    R8, R9
-	LEAQ    constants<>+32(SB), R8
-	NEGQ    R9
-	VMOVUPS (R8)(R9*8), Y0
+// func settleClampedAVX2Double(extents *byte, blocks int, maps *[8]*byte) int
+// Requires: AVX, CMOV
+TEXT ·settleClampedAVX2Double(SB), NOSPLIT, $24-32
+	MOVQ         maps+16(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         16(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         32(AX), DI
+	MOVQ         40(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         56(AX), AX
+	VBROADCASTSD (AX), Y0
+	VBROADCASTSD 8(AX), Y1
+	VBROADCASTSD 24(AX), Y2
+	VBROADCASTSD constants<>+144(SB), Y3
+	VXORPS       Y4, Y4, Y4
+	MOVQ         $+0, (SP)
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), R10
+	SHLQ         $0x07, R10
+	MOVQ         R10, 8(SP)
+	MOVQ         $+0, 16(SP)
 
-repeat1:
-	MOVQ    $+0, R8
-	VXORPS  Y1, Y1, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y1
-	MOVQ    DI, R9
-	JMP     test3
+extent1:
+	MOVL  (AX), R10
+	CMPL  R10, 4(AX)
+	JGE   next2
+	MOVQ  R10, R11
+	IMULQ 8(SP), R11
+	ADDQ  16(SP), R11
+	MOVL  $-1, R12
+	MOVL  R12, R13
 
-loop2:
-	VMOVUPS   (CX)(R8*1), Y4
-	VMOVUPS   32(CX)(R8*1), Y5
-	VMOVUPS   64(CX)(R8*1), Y6
-	VMOVUPS   (DX)(R8*1), Y7
-	VMOVUPS   32(DX)(R8*1), Y8
-	VMOVUPS   64(DX)(R8*1), Y9
-	VMOVUPS   (BX)(R8*1), Y10
-	VMOVUPS   32(BX)(R8*1), Y11
-	VMOVUPS   64(BX)(R8*1), Y12
-	VBLENDVPD Y4, Y7, Y10, Y7
-	VBLENDVPD Y5, Y8, Y11, Y8
-	VBLENDVPD Y6, Y9, Y12, Y9
-	VMULPD    Y7, Y4, Y4
-	VMULPD    Y8, Y5, Y5
-	VMULPD    Y9, Y6, Y6
-	VMAXPD    Y2, Y4, Y2
-	VMOVAPS   Y2, Y2
-	VMAXPD    Y3, Y5, Y3
-	VMOVAPS   Y3, Y3
-	VMAXPD    Y1, Y6, Y1
-	VMOVAPS   Y1, Y1
-	ADDQ      $+96, R8
-	SUBQ      $+12, R9
+place3:
+	VMOVUPS      (BX)(R11*1), Y5
+	VMOVUPS      (CX)(R11*1), Y6
+	VADDPD       Y6, Y5, Y5
+	VBROADCASTSD constants<>+112(SB), Y6
+	VANDPD       Y6, Y5, Y6
+	VCMPPD       $0x11, Y6, Y2, Y6
+	VMULPD       Y3, Y5, Y7
+	VBLENDVPD    Y6, Y7, Y5, Y5
+	VMAXPD       Y5, Y0, Y5
+	VMINPD       Y5, Y1, Y5
+	VMOVUPS      (SI)(R11*1), Y6
+	VSUBPD       Y6, Y5, Y5
+	VMOVUPS      (R9), Y6
+	VANDPD       Y6, Y5, Y5
+	VMOVUPS      Y4, (DX)(R11*1)
+	VMOVUPS      Y5, (DI)(R11*1)
+	VCMPPD       $0x04, Y4, Y5, Y5
+	VMOVMSKPD    Y5, R14
+	VMOVUPS      32(BX)(R11*1), Y5
+	VMOVUPS      32(CX)(R11*1), Y6
+	VADDPD       Y6, Y5, Y5
+	VBROADCASTSD constants<>+112(SB), Y6
+	VANDPD       Y6, Y5, Y6
+	VCMPPD       $0x11, Y6, Y2, Y6
+	VMULPD       Y3, Y5, Y7
+	VBLENDVPD    Y6, Y7, Y5, Y5
+	VMAXPD       Y5, Y0, Y5
+	VMINPD       Y5, Y1, Y5
+	VMOVUPS      32(SI)(R11*1), Y6
+	VSUBPD       Y6, Y5, Y5
+	VMOVUPS      32(R9), Y6
+	VANDPD       Y6, Y5, Y5
+	VMOVUPS      Y4, 32(DX)(R11*1)
+	VMOVUPS      Y5, 32(DI)(R11*1)
+	VCMPPD       $0x04, Y4, Y5, Y5
+	VMOVMSKPD    Y5, R15
+	SHLL         $0x04, R15
+	ORL          R14, R15
+	VMOVUPS      64(BX)(R11*1), Y5
+	VMOVUPS      64(CX)(R11*1), Y6
+	VADDPD       Y6, Y5, Y5
+	VBROADCASTSD constants<>+112(SB), Y6
+	VANDPD       Y6, Y5, Y6
+	VCMPPD       $0x11, Y6, Y2, Y6
+	VMULPD       Y3, Y5, Y7
+	VBLENDVPD    Y6, Y7, Y5, Y5
+	VMAXPD       Y5, Y0, Y5
+	VMINPD       Y5, Y1, Y5
+	VMOVUPS      64(SI)(R11*1), Y6
+	VSUBPD       Y6, Y5, Y5
+	VMOVUPS      64(R9), Y6
+	VANDPD       Y6, Y5, Y5
+	VMOVUPS      Y4, 64(DX)(R11*1)
+	VMOVUPS      Y5, 64(DI)(R11*1)
+	VCMPPD       $0x04, Y4, Y5, Y5
+	VMOVMSKPD    Y5, R14
+	SHLL         $0x08, R14
+	ORL          R15, R14
+	VMOVUPS      96(BX)(R11*1), Y5
+	VMOVUPS      96(CX)(R11*1), Y6
+	VADDPD       Y6, Y5, Y5
+	VBROADCASTSD constants<>+112(SB), Y6
+	VANDPD       Y6, Y5, Y6
+	VCMPPD       $0x11, Y6, Y2, Y6
+	VMULPD       Y3, Y5, Y7
+	VBLENDVPD    Y6, Y7, Y5, Y5
+	VMAXPD       Y5, Y0, Y5
+	VMINPD       Y5, Y1, Y5
+	VMOVUPS      96(SI)(R11*1), Y6
+	VSUBPD       Y6, Y5, Y5
+	VMOVUPS      96(R9), Y6
+	VANDPD       Y6, Y5, Y5
+	VMOVUPS      Y4, 96(DX)(R11*1)
+	VMOVUPS      Y5, 96(DI)(R11*1)
+	VCMPPD       $0x04, Y4, Y5, Y5
+	VMOVMSKPD    Y5, R15
+	SHLL         $0x0c, R15
+	ORL          R14, R15
+	MOVQ         R11, R14
+	SHRQ         $0x07, R14
+	MOVW         R15, (R8)(R14*2)
+	TESTL        R15, R15
+	CMOVLNE      R10, R13
+	CMPL         R13, R12
+	CMOVLCS      R13, R12
+	ADDQ         8(SP), R11
+	INCL         R10
+	CMPL         R10, 4(AX)
+	JLT          place3
+	ANDL         $0x7fffffff, R12
+	INCL         R13
+	MOVL         R12, (AX)
+	MOVL         R13, 4(AX)
+	ORL          R13, (SP)
 
-test3:
-	CMPQ R9, $+12
-	JGE  loop2
-	JMP  test5
-
-loop4:
-	VMOVUPS   (CX)(R8*1), Y4
-	VMOVUPS   (DX)(R8*1), Y5
-	VMOVUPS   (BX)(R8*1), Y6
-	VBLENDVPD Y4, Y5, Y6, Y5
-	VMULPD    Y5, Y4, Y4
-	VMAXPD    Y2, Y4, Y2
-	VMOVAPS   Y2, Y2
-	ADDQ      $+32, R8
-	SUBQ      $+4, R9
-
-test5:
-	CMPQ       R9, $+4
-	JGE        loop4
-	TESTQ      R9, R9
-	JZ         done6
-	VMASKMOVPS (CX)(R8*1), Y0, Y4
-	VMASKMOVPS (DX)(R8*1), Y0, Y5
-	VMASKMOVPS (BX)(R8*1), Y0, Y6
-	VBLENDVPD  Y4, Y5, Y6, Y5
-	VMULPD     Y5, Y4, Y4
-	VMAXPD     Y2, Y4, Y2
-	VMOVAPS    Y2, Y2
-
-done6:
-	LEAQ         (CX)(DI*8), CX
-	VMAXPD       Y2, Y3, Y2
-	VMAXPD       Y2, Y1, Y1
-	VPERMPD      $0x4e, Y1, Y2
-	VMAXPD       Y1, Y2, Y1
-	VPERMPD      $0xb1, Y1, Y2
-	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD (AX), Y2
-	VMAXPD       Y1, Y2, Y1
-	VMOVSD       X1, (AX)
-	ADDQ         $+8, AX
-	DECQ         SI
-	JNZ          repeat1
+next2:
+	ADDQ $+128, R9
+	ADDQ $+8, AX
+	ADDQ $+128, 16(SP)
+	MOVQ 16(SP), R10
+	CMPQ R10, 8(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func scaleIntervalsAVX2Double(out *byte, rows *byte, lo *byte, hi *byte, m int, n int)
-// Requires: AVX
-TEXT ·scaleIntervalsAVX2Double(SB), NOSPLIT, $0-48
-	MOVQ    out+0(FP), AX
-	MOVQ    rows+8(FP), CX
-	MOVQ    lo+16(FP), DX
-	MOVQ    hi+24(FP), BX
-	MOVQ    m+32(FP), SI
-	MOVQ    n+40(FP), DI
-	MOVQ    DI, R8
-	ANDQ    $+3, R8
-	MOVQ    R8, R9
-	LEAQ    constants<>+32(SB), R8
-	NEGQ    R9
-	VMOVUPS (R8)(R9*8), Y0
+// func settleClampedAVX512Single(extents *byte, blocks int, maps *[8]*byte) int
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
+TEXT ·settleClampedAVX512Single(SB), NOSPLIT, $24-32
+	MOVQ         maps+16(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         16(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         32(AX), DI
+	MOVQ         40(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         56(AX), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 12(AX), Z2
+	VBROADCASTSS constants<>+136(SB), Z2
+	VXORPS       Z2, Z2, Z2
+	MOVQ         $+0, (SP)
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), R10
+	SHLQ         $0x06, R10
+	MOVQ         R10, 8(SP)
+	MOVQ         $+0, 16(SP)
 
-repeat1:
-	MOVQ    $+0, R8
-	VXORPS  Y1, Y1, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y1
-	MOVQ    DI, R9
-	JMP     test3
+extent1:
+	MOVL  (AX), R10
+	CMPL  R10, 4(AX)
+	JGE   next2
+	MOVQ  R10, R11
+	IMULQ 8(SP), R11
+	ADDQ  16(SP), R11
+	MOVL  $-1, R12
+	MOVL  R12, R13
 
-loop2:
-	VMOVUPS   (CX)(R8*1), Y1
-	VMOVUPS   32(CX)(R8*1), Y2
-	VMOVUPS   64(CX)(R8*1), Y3
-	VMOVUPS   (DX)(R8*1), Y4
-	VMOVUPS   32(DX)(R8*1), Y5
-	VMOVUPS   64(DX)(R8*1), Y6
-	VMOVUPS   (BX)(R8*1), Y7
-	VMOVUPS   32(BX)(R8*1), Y8
-	VMOVUPS   64(BX)(R8*1), Y9
-	VBLENDVPD Y1, Y4, Y7, Y4
-	VBLENDVPD Y2, Y5, Y8, Y5
-	VBLENDVPD Y3, Y6, Y9, Y6
-	VMULPD    Y4, Y1, Y1
-	VMULPD    Y5, Y2, Y2
-	VMULPD    Y6, Y3, Y3
-	VMOVUPS   Y1, (AX)(R8*1)
-	VMOVUPS   Y2, 32(AX)(R8*1)
-	VMOVUPS   Y3, 64(AX)(R8*1)
-	ADDQ      $+96, R8
-	SUBQ      $+12, R9
+place3:
+	VMOVUPS (BX)(R11*1), Z3
+	VMOVUPS (CX)(R11*1), Z4
+	VADDPS  Z4, Z3, Z3
+	VMAXPS  Z3, Z0, Z3
+	VMINPS  Z3, Z1, Z3
+	VMOVUPS (SI)(R11*1), Z4
+	VSUBPS  Z4, Z3, Z3
+	VMOVUPS (R9), Z4
+	VANDPS  Z4, Z3, Z3
+	VMOVUPS Z2, (DX)(R11*1)
+	VMOVUPS Z3, (DI)(R11*1)
+	VCMPPS  $0x04, Z2, Z3, K1
+	KMOVW   K1, R14
+	MOVQ    R11, R15
+	SHRQ    $0x06, R15
+	MOVW    R14, (R8)(R15*2)
+	TESTL   R14, R14
+	CMOVLNE R10, R13
+	CMPL    R13, R12
+	CMOVLCS R13, R12
+	ADDQ    8(SP), R11
+	INCL    R10
+	CMPL    R10, 4(AX)
+	JLT     place3
+	ANDL    $0x7fffffff, R12
+	INCL    R13
+	MOVL    R12, (AX)
+	MOVL    R13, 4(AX)
+	ORL     R13, (SP)
 
-test3:
-	CMPQ R9, $+12
-	JGE  loop2
-	JMP  test5
+next2:
+	ADDQ $+64, R9
+	ADDQ $+8, AX
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), R10
+	CMPQ R10, 8(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+24(FP)
+	VZEROUPPER
+	RET
 
-loop4:
-	VMOVUPS   (CX)(R8*1), Y1
-	VMOVUPS   (DX)(R8*1), Y2
-	VMOVUPS   (BX)(R8*1), Y3
-	VBLENDVPD Y1, Y2, Y3, Y2
-	VMULPD    Y2, Y1, Y1
-	VMOVUPS   Y1, (AX)(R8*1)
-	ADDQ      $+32, R8
-	SUBQ      $+4, R9
+// func settleClampedAVX512Double(extents *byte, blocks int, maps *[8]*byte) int
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
+TEXT ·settleClampedAVX512Double(SB), NOSPLIT, $24-32
+	MOVQ         maps+16(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         16(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         32(AX), DI
+	MOVQ         40(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         56(AX), AX
+	VBROADCASTSD (AX), Z0
+	VBROADCASTSD 8(AX), Z1
+	VBROADCASTSD 24(AX), Z2
+	VBROADCASTSD constants<>+144(SB), Z3
+	VXORPS       Z4, Z4, Z4
+	MOVQ         $+0, (SP)
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), R10
+	SHLQ         $0x07, R10
+	MOVQ         R10, 8(SP)
+	MOVQ         $+0, 16(SP)
 
-test5:
-	CMPQ       R9, $+4
-	JGE        loop4
-	TESTQ      R9, R9
-	JZ         done6
-	VMASKMOVPS (CX)(R8*1), Y0, Y1
-	VMASKMOVPS (DX)(R8*1), Y0, Y2
-	VMASKMOVPS (BX)(R8*1), Y0, Y3
-	VBLENDVPD  Y1, Y2, Y3, Y2
-	VMULPD     Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (AX)(R8*1)
+extent1:
+	MOVL  (AX), R10
+	CMPL  R10, 4(AX)
+	JGE   next2
+	MOVQ  R10, R11
+	IMULQ 8(SP), R11
+	ADDQ  16(SP), R11
+	MOVL  $-1, R12
+	MOVL  R12, R13
 
-done6:
-	LEAQ (CX)(DI*8), CX
-	LEAQ (AX)(DI*8), AX
-	DECQ SI
-	JNZ  repeat1
+place3:
+	VMOVUPS      (BX)(R11*1), Z5
+	VMOVUPS      (CX)(R11*1), Z6
+	VADDPD       Z6, Z5, Z5
+	VBROADCASTSD constants<>+112(SB), Z6
+	VANDPD       Z6, Z5, Z6
+	VCMPPD       $0x11, Z6, Z2, K1
+	VMULPD       Z3, Z5, Z6
+	VBLENDMPD    Z6, Z5, K1, Z7
+	VMAXPD       Z7, Z0, Z5
+	VMINPD       Z5, Z1, Z5
+	VMOVUPS      (SI)(R11*1), Z6
+	VSUBPD       Z6, Z5, Z5
+	VMOVUPS      (R9), Z6
+	VANDPD       Z6, Z5, Z5
+	VMOVUPS      Z4, (DX)(R11*1)
+	VMOVUPS      Z5, (DI)(R11*1)
+	VCMPPD       $0x04, Z4, Z5, K1
+	KMOVW        K1, R14
+	VMOVUPS      64(BX)(R11*1), Z5
+	VMOVUPS      64(CX)(R11*1), Z6
+	VADDPD       Z6, Z5, Z5
+	VBROADCASTSD constants<>+112(SB), Z6
+	VANDPD       Z6, Z5, Z6
+	VCMPPD       $0x11, Z6, Z2, K1
+	VMULPD       Z3, Z5, Z6
+	VBLENDMPD    Z6, Z5, K1, Z8
+	VMAXPD       Z8, Z0, Z5
+	VMINPD       Z5, Z1, Z5
+	VMOVUPS      64(SI)(R11*1), Z6
+	VSUBPD       Z6, Z5, Z5
+	VMOVUPS      64(R9), Z6
+	VANDPD       Z6, Z5, Z5
+	VMOVUPS      Z4, 64(DX)(R11*1)
+	VMOVUPS      Z5, 64(DI)(R11*1)
+	VCMPPD       $0x04, Z4, Z5, K1
+	KMOVW        K1, R15
+	SHLL         $0x08, R15
+	ORL          R14, R15
+	MOVQ         R11, R14
+	SHRQ         $0x07, R14
+	MOVW         R15, (R8)(R14*2)
+	TESTL        R15, R15
+	CMOVLNE      R10, R13
+	CMPL         R13, R12
+	CMOVLCS      R13, R12
+	ADDQ         8(SP), R11
+	INCL         R10
+	CMPL         R10, 4(AX)
+	JLT          place3
+	ANDL         $0x7fffffff, R12
+	INCL         R13
+	MOVL         R12, (AX)
+	MOVL         R13, 4(AX)
+	ORL          R13, (SP)
+
+next2:
+	ADDQ $+128, R9
+	ADDQ $+8, AX
+	ADDQ $+128, 16(SP)
+	MOVQ 16(SP), R10
+	CMPQ R10, 8(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func settleClampedAVX2Whole(extents *byte, blocks int, maps *[8]*byte) int
+// Requires: AVX, AVX2, CMOV
+TEXT ·settleClampedAVX2Whole(SB), NOSPLIT, $24-32
+	MOVQ         maps+16(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         16(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         32(AX), DI
+	MOVQ         40(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         56(AX), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 12(AX), Y2
+	VBROADCASTSS constants<>+136(SB), Y2
+	VXORPS       Y2, Y2, Y2
+	MOVQ         $+0, (SP)
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), R10
+	SHLQ         $0x06, R10
+	MOVQ         R10, 8(SP)
+	MOVQ         $+0, 16(SP)
+
+extent1:
+	MOVL  (AX), R10
+	CMPL  R10, 4(AX)
+	JGE   next2
+	MOVQ  R10, R11
+	IMULQ 8(SP), R11
+	ADDQ  16(SP), R11
+	MOVL  $-1, R12
+	MOVL  R12, R13
+
+place3:
+	VMOVUPS   (BX)(R11*1), Y3
+	VMOVUPS   (CX)(R11*1), Y4
+	VPADDD    Y4, Y3, Y3
+	VPMAXSD   Y3, Y0, Y3
+	VPMINSD   Y3, Y1, Y3
+	VMOVUPS   (SI)(R11*1), Y4
+	VPSUBD    Y4, Y3, Y3
+	VMOVUPS   (R9), Y4
+	VANDPS    Y4, Y3, Y3
+	VMOVUPS   Y2, (DX)(R11*1)
+	VMOVUPS   Y3, (DI)(R11*1)
+	VPCMPEQD  Y2, Y3, Y3
+	VMOVMSKPS Y3, R14
+	XORL      $0x000000ff, R14
+	VMOVUPS   32(BX)(R11*1), Y3
+	VMOVUPS   32(CX)(R11*1), Y4
+	VPADDD    Y4, Y3, Y3
+	VPMAXSD   Y3, Y0, Y3
+	VPMINSD   Y3, Y1, Y3
+	VMOVUPS   32(SI)(R11*1), Y4
+	VPSUBD    Y4, Y3, Y3
+	VMOVUPS   32(R9), Y4
+	VANDPS    Y4, Y3, Y3
+	VMOVUPS   Y2, 32(DX)(R11*1)
+	VMOVUPS   Y3, 32(DI)(R11*1)
+	VPCMPEQD  Y2, Y3, Y3
+	VMOVMSKPS Y3, R15
+	XORL      $0x000000ff, R15
+	SHLL      $0x08, R15
+	ORL       R14, R15
+	MOVQ      R11, R14
+	SHRQ      $0x06, R14
+	MOVW      R15, (R8)(R14*2)
+	TESTL     R15, R15
+	CMOVLNE   R10, R13
+	CMPL      R13, R12
+	CMOVLCS   R13, R12
+	ADDQ      8(SP), R11
+	INCL      R10
+	CMPL      R10, 4(AX)
+	JLT       place3
+	ANDL      $0x7fffffff, R12
+	INCL      R13
+	MOVL      R12, (AX)
+	MOVL      R13, 4(AX)
+	ORL       R13, (SP)
+
+next2:
+	ADDQ $+64, R9
+	ADDQ $+8, AX
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), R10
+	CMPQ R10, 8(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func settleClampedAVX512Whole(extents *byte, blocks int, maps *[8]*byte) int
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
+TEXT ·settleClampedAVX512Whole(SB), NOSPLIT, $24-32
+	MOVQ         maps+16(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         16(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         32(AX), DI
+	MOVQ         40(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         56(AX), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 12(AX), Z2
+	VBROADCASTSS constants<>+136(SB), Z2
+	VXORPS       Z2, Z2, Z2
+	MOVQ         $+0, (SP)
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), R10
+	SHLQ         $0x06, R10
+	MOVQ         R10, 8(SP)
+	MOVQ         $+0, 16(SP)
+
+extent1:
+	MOVL  (AX), R10
+	CMPL  R10, 4(AX)
+	JGE   next2
+	MOVQ  R10, R11
+	IMULQ 8(SP), R11
+	ADDQ  16(SP), R11
+	MOVL  $-1, R12
+	MOVL  R12, R13
+
+place3:
+	VMOVUPS  (BX)(R11*1), Z3
+	VMOVUPS  (CX)(R11*1), Z4
+	VPADDD   Z4, Z3, Z3
+	VPMAXSD  Z3, Z0, Z3
+	VPMINSD  Z3, Z1, Z3
+	VMOVUPS  (SI)(R11*1), Z4
+	VPSUBD   Z4, Z3, Z3
+	VMOVUPS  (R9), Z4
+	VANDPS   Z4, Z3, Z3
+	VMOVUPS  Z2, (DX)(R11*1)
+	VMOVUPS  Z3, (DI)(R11*1)
+	VPTESTMD Z3, Z3, K1
+	KMOVW    K1, R14
+	MOVQ     R11, R15
+	SHRQ     $0x06, R15
+	MOVW     R14, (R8)(R15*2)
+	TESTL    R14, R14
+	CMOVLNE  R10, R13
+	CMPL     R13, R12
+	CMOVLCS  R13, R12
+	ADDQ     8(SP), R11
+	INCL     R10
+	CMPL     R10, 4(AX)
+	JLT      place3
+	ANDL     $0x7fffffff, R12
+	INCL     R13
+	MOVL     R12, (AX)
+	MOVL     R13, 4(AX)
+	ORL      R13, (SP)
+
+next2:
+	ADDQ $+64, R9
+	ADDQ $+8, AX
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), R10
+	CMPQ R10, 8(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func settleScaledAVX2Whole(extents *byte, blocks int, maps *[8]*byte) int
+// Requires: AVX, AVX2, CMOV
+TEXT ·settleScaledAVX2Whole(SB), NOSPLIT, $24-32
+	MOVQ         maps+16(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         16(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         32(AX), DI
+	MOVQ         40(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         56(AX), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y2
+	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VXORPS       Y5, Y5, Y5
+	MOVQ         $+0, (SP)
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), R10
+	SHLQ         $0x06, R10
+	MOVQ         R10, 8(SP)
+	MOVQ         $+0, 16(SP)
+
+extent1:
+	MOVL  (AX), R10
+	CMPL  R10, 4(AX)
+	JGE   next2
+	MOVQ  R10, R11
+	IMULQ 8(SP), R11
+	ADDQ  16(SP), R11
+	MOVL  $-1, R12
+	MOVL  R12, R13
+
+place3:
+	VMOVUPS   (BX)(R11*1), Y6
+	VMOVUPS   (CX)(R11*1), Y7
+	VPADDD    Y7, Y6, Y6
+	VCVTDQ2PS Y6, Y6
+	VMOVUPS   64(R9), Y7
+	VMULPS    Y7, Y6, Y6
+	VMAXPS    Y6, Y3, Y6
+	VMINPS    Y6, Y4, Y6
+	VCVTPS2DQ Y6, Y6
+	VPADDD    Y2, Y6, Y6
+	VPMAXSD   Y6, Y0, Y6
+	VPMINSD   Y6, Y1, Y6
+	VPSUBD    Y2, Y6, Y6
+	VMOVUPS   (SI)(R11*1), Y7
+	VPSUBD    Y7, Y6, Y6
+	VMOVUPS   (R9), Y7
+	VANDPS    Y7, Y6, Y6
+	VMOVUPS   Y5, (DX)(R11*1)
+	VMOVUPS   Y6, (DI)(R11*1)
+	VPCMPEQD  Y5, Y6, Y6
+	VMOVMSKPS Y6, R14
+	XORL      $0x000000ff, R14
+	VMOVUPS   32(BX)(R11*1), Y6
+	VMOVUPS   32(CX)(R11*1), Y7
+	VPADDD    Y7, Y6, Y6
+	VCVTDQ2PS Y6, Y6
+	VMOVUPS   96(R9), Y7
+	VMULPS    Y7, Y6, Y6
+	VMAXPS    Y6, Y3, Y6
+	VMINPS    Y6, Y4, Y6
+	VCVTPS2DQ Y6, Y6
+	VPADDD    Y2, Y6, Y6
+	VPMAXSD   Y6, Y0, Y6
+	VPMINSD   Y6, Y1, Y6
+	VPSUBD    Y2, Y6, Y6
+	VMOVUPS   32(SI)(R11*1), Y7
+	VPSUBD    Y7, Y6, Y6
+	VMOVUPS   32(R9), Y7
+	VANDPS    Y7, Y6, Y6
+	VMOVUPS   Y5, 32(DX)(R11*1)
+	VMOVUPS   Y6, 32(DI)(R11*1)
+	VPCMPEQD  Y5, Y6, Y6
+	VMOVMSKPS Y6, R15
+	XORL      $0x000000ff, R15
+	SHLL      $0x08, R15
+	ORL       R14, R15
+	MOVQ      R11, R14
+	SHRQ      $0x06, R14
+	MOVW      R15, (R8)(R14*2)
+	TESTL     R15, R15
+	CMOVLNE   R10, R13
+	CMPL      R13, R12
+	CMOVLCS   R13, R12
+	ADDQ      8(SP), R11
+	INCL      R10
+	CMPL      R10, 4(AX)
+	JLT       place3
+	ANDL      $0x7fffffff, R12
+	INCL      R13
+	MOVL      R12, (AX)
+	MOVL      R13, 4(AX)
+	ORL       R13, (SP)
+
+next2:
+	ADDQ $+512, R9
+	ADDQ $+8, AX
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), R10
+	CMPQ R10, 8(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func settleScaledAVX512Whole(extents *byte, blocks int, maps *[8]*byte) int
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
+TEXT ·settleScaledAVX512Whole(SB), NOSPLIT, $24-32
+	MOVQ         maps+16(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         16(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         32(AX), DI
+	MOVQ         40(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         56(AX), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	VBROADCASTSS constants<>+152(SB), Z3
+	VBROADCASTSS constants<>+160(SB), Z4
+	VXORPS       Z5, Z5, Z5
+	MOVQ         $+0, (SP)
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), R10
+	SHLQ         $0x06, R10
+	MOVQ         R10, 8(SP)
+	MOVQ         $+0, 16(SP)
+
+extent1:
+	MOVL  (AX), R10
+	CMPL  R10, 4(AX)
+	JGE   next2
+	MOVQ  R10, R11
+	IMULQ 8(SP), R11
+	ADDQ  16(SP), R11
+	MOVL  $-1, R12
+	MOVL  R12, R13
+
+place3:
+	VMOVUPS   (BX)(R11*1), Z6
+	VMOVUPS   (CX)(R11*1), Z7
+	VPADDD    Z7, Z6, Z6
+	VCVTDQ2PS Z6, Z6
+	VMOVUPS   64(R9), Z7
+	VMULPS    Z7, Z6, Z6
+	VMAXPS    Z6, Z3, Z6
+	VMINPS    Z6, Z4, Z6
+	VCVTPS2DQ Z6, Z6
+	VPADDD    Z2, Z6, Z6
+	VPMAXSD   Z6, Z0, Z6
+	VPMINSD   Z6, Z1, Z6
+	VPSUBD    Z2, Z6, Z6
+	VMOVUPS   (SI)(R11*1), Z7
+	VPSUBD    Z7, Z6, Z6
+	VMOVUPS   (R9), Z7
+	VANDPS    Z7, Z6, Z6
+	VMOVUPS   Z5, (DX)(R11*1)
+	VMOVUPS   Z6, (DI)(R11*1)
+	VPTESTMD  Z6, Z6, K1
+	KMOVW     K1, R14
+	MOVQ      R11, R15
+	SHRQ      $0x06, R15
+	MOVW      R14, (R8)(R15*2)
+	TESTL     R14, R14
+	CMOVLNE   R10, R13
+	CMPL      R13, R12
+	CMOVLCS   R13, R12
+	ADDQ      8(SP), R11
+	INCL      R10
+	CMPL      R10, 4(AX)
+	JLT       place3
+	ANDL      $0x7fffffff, R12
+	INCL      R13
+	MOVL      R12, (AX)
+	MOVL      R13, 4(AX)
+	ORL       R13, (SP)
+
+next2:
+	ADDQ $+512, R9
+	ADDQ $+8, AX
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), R10
+	CMPQ R10, 8(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func settleShiftedAVX2Whole(extents *byte, blocks int, maps *[8]*byte) int
+// Requires: AVX, AVX2, CMOV
+TEXT ·settleShiftedAVX2Whole(SB), NOSPLIT, $24-32
+	MOVQ         maps+16(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         16(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         32(AX), DI
+	MOVQ         40(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         56(AX), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y2
+	VBROADCASTSS 16(AX), Y3
+	VPSRLQ       $0x20, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	MOVQ         $+0, (SP)
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), R10
+	SHLQ         $0x06, R10
+	MOVQ         R10, 8(SP)
+	MOVQ         $+0, 16(SP)
+
+extent1:
+	MOVL  (AX), R10
+	CMPL  R10, 4(AX)
+	JGE   next2
+	MOVQ  R10, R11
+	IMULQ 8(SP), R11
+	ADDQ  16(SP), R11
+	MOVL  $-1, R12
+	MOVL  R12, R13
+
+place3:
+	VMOVUPS   (BX)(R11*1), Y5
+	VMOVUPS   (CX)(R11*1), Y6
+	VPADDD    Y6, Y5, Y5
+	VMOVUPS   192(R9), Y6
+	VPSLLVD   Y6, Y5, Y5
+	VMOVUPS   64(R9), Y6
+	VPMULDQ   Y6, Y5, Y6
+	VPADDQ    Y3, Y6, Y6
+	VPSRLQ    $0x1f, Y6, Y6
+	VPSRLQ    $0x20, Y5, Y5
+	VMOVUPS   128(R9), Y7
+	VPMULDQ   Y7, Y5, Y5
+	VPADDQ    Y3, Y5, Y5
+	VPADDQ    Y5, Y5, Y5
+	VPBLENDD  $0xaa, Y5, Y6, Y5
+	VPSRAD    $0x1f, Y5, Y6
+	VMOVUPS   256(R9), Y7
+	VANDPS    Y7, Y6, Y6
+	VPADDD    Y6, Y5, Y5
+	VMOVUPS   384(R9), Y6
+	VPSRAVD   Y6, Y5, Y6
+	VMOVUPS   448(R9), Y7
+	VANDPS    Y7, Y6, Y6
+	VMOVUPS   320(R9), Y7
+	VPSRAVD   Y7, Y5, Y5
+	VPADDD    Y6, Y5, Y5
+	VPADDD    Y2, Y5, Y5
+	VPMAXSD   Y5, Y0, Y5
+	VPMINSD   Y5, Y1, Y5
+	VPSUBD    Y2, Y5, Y5
+	VMOVUPS   (SI)(R11*1), Y6
+	VPSUBD    Y6, Y5, Y5
+	VMOVUPS   (R9), Y6
+	VANDPS    Y6, Y5, Y5
+	VMOVUPS   Y4, (DX)(R11*1)
+	VMOVUPS   Y5, (DI)(R11*1)
+	VPCMPEQD  Y4, Y5, Y5
+	VMOVMSKPS Y5, R14
+	XORL      $0x000000ff, R14
+	VMOVUPS   32(BX)(R11*1), Y5
+	VMOVUPS   32(CX)(R11*1), Y6
+	VPADDD    Y6, Y5, Y5
+	VMOVUPS   224(R9), Y6
+	VPSLLVD   Y6, Y5, Y5
+	VMOVUPS   96(R9), Y6
+	VPMULDQ   Y6, Y5, Y6
+	VPADDQ    Y3, Y6, Y6
+	VPSRLQ    $0x1f, Y6, Y6
+	VPSRLQ    $0x20, Y5, Y5
+	VMOVUPS   160(R9), Y7
+	VPMULDQ   Y7, Y5, Y5
+	VPADDQ    Y3, Y5, Y5
+	VPADDQ    Y5, Y5, Y5
+	VPBLENDD  $0xaa, Y5, Y6, Y5
+	VPSRAD    $0x1f, Y5, Y6
+	VMOVUPS   288(R9), Y7
+	VANDPS    Y7, Y6, Y6
+	VPADDD    Y6, Y5, Y5
+	VMOVUPS   416(R9), Y6
+	VPSRAVD   Y6, Y5, Y6
+	VMOVUPS   480(R9), Y7
+	VANDPS    Y7, Y6, Y6
+	VMOVUPS   352(R9), Y7
+	VPSRAVD   Y7, Y5, Y5
+	VPADDD    Y6, Y5, Y5
+	VPADDD    Y2, Y5, Y5
+	VPMAXSD   Y5, Y0, Y5
+	VPMINSD   Y5, Y1, Y5
+	VPSUBD    Y2, Y5, Y5
+	VMOVUPS   32(SI)(R11*1), Y6
+	VPSUBD    Y6, Y5, Y5
+	VMOVUPS   32(R9), Y6
+	VANDPS    Y6, Y5, Y5
+	VMOVUPS   Y4, 32(DX)(R11*1)
+	VMOVUPS   Y5, 32(DI)(R11*1)
+	VPCMPEQD  Y4, Y5, Y5
+	VMOVMSKPS Y5, R15
+	XORL      $0x000000ff, R15
+	SHLL      $0x08, R15
+	ORL       R14, R15
+	MOVQ      R11, R14
+	SHRQ      $0x06, R14
+	MOVW      R15, (R8)(R14*2)
+	TESTL     R15, R15
+	CMOVLNE   R10, R13
+	CMPL      R13, R12
+	CMOVLCS   R13, R12
+	ADDQ      8(SP), R11
+	INCL      R10
+	CMPL      R10, 4(AX)
+	JLT       place3
+	ANDL      $0x7fffffff, R12
+	INCL      R13
+	MOVL      R12, (AX)
+	MOVL      R13, 4(AX)
+	ORL       R13, (SP)
+
+next2:
+	ADDQ $+512, R9
+	ADDQ $+8, AX
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), R10
+	CMPQ R10, 8(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func settleShiftedAVX512Whole(extents *byte, blocks int, maps *[8]*byte) int
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
+TEXT ·settleShiftedAVX512Whole(SB), NOSPLIT, $24-32
+	MOVQ         maps+16(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         16(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         32(AX), DI
+	MOVQ         40(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         56(AX), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	VBROADCASTSS 16(AX), Z3
+	VPSRLQ       $0x20, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	MOVQ         $+0, (SP)
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), R10
+	SHLQ         $0x06, R10
+	MOVQ         R10, 8(SP)
+	MOVQ         $+0, 16(SP)
+
+extent1:
+	MOVL  (AX), R10
+	CMPL  R10, 4(AX)
+	JGE   next2
+	MOVQ  R10, R11
+	IMULQ 8(SP), R11
+	ADDQ  16(SP), R11
+	MOVL  $-1, R12
+	MOVL  R12, R13
+
+place3:
+	VMOVUPS      (BX)(R11*1), Z5
+	VMOVUPS      (CX)(R11*1), Z6
+	VPADDD       Z6, Z5, Z5
+	VMOVUPS      192(R9), Z6
+	VPSLLVD      Z6, Z5, Z5
+	VMOVUPS      64(R9), Z6
+	VPMULDQ      Z6, Z5, Z6
+	VPADDQ       Z3, Z6, Z6
+	VPSRLQ       $0x1f, Z6, Z6
+	VPSRLQ       $0x20, Z5, Z5
+	VMOVUPS      128(R9), Z7
+	VPMULDQ      Z7, Z5, Z5
+	VPADDQ       Z3, Z5, Z5
+	VPADDQ       Z5, Z5, Z5
+	VBROADCASTSD constants<>+168(SB), Z7
+	VPTERNLOGD   $0xca, Z5, Z6, Z7
+	VPSRAD       $0x1f, Z7, Z5
+	VMOVUPS      256(R9), Z6
+	VANDPS       Z6, Z5, Z5
+	VPADDD       Z5, Z7, Z5
+	VMOVUPS      384(R9), Z6
+	VPSRAVD      Z6, Z5, Z6
+	VMOVUPS      448(R9), Z7
+	VANDPS       Z7, Z6, Z6
+	VMOVUPS      320(R9), Z7
+	VPSRAVD      Z7, Z5, Z5
+	VPADDD       Z6, Z5, Z5
+	VPADDD       Z2, Z5, Z5
+	VPMAXSD      Z5, Z0, Z5
+	VPMINSD      Z5, Z1, Z5
+	VPSUBD       Z2, Z5, Z5
+	VMOVUPS      (SI)(R11*1), Z6
+	VPSUBD       Z6, Z5, Z5
+	VMOVUPS      (R9), Z6
+	VANDPS       Z6, Z5, Z5
+	VMOVUPS      Z4, (DX)(R11*1)
+	VMOVUPS      Z5, (DI)(R11*1)
+	VPTESTMD     Z5, Z5, K1
+	KMOVW        K1, R14
+	MOVQ         R11, R15
+	SHRQ         $0x06, R15
+	MOVW         R14, (R8)(R15*2)
+	TESTL        R14, R14
+	CMOVLNE      R10, R13
+	CMPL         R13, R12
+	CMOVLCS      R13, R12
+	ADDQ         8(SP), R11
+	INCL         R10
+	CMPL         R10, 4(AX)
+	JLT          place3
+	ANDL         $0x7fffffff, R12
+	INCL         R13
+	MOVL         R12, (AX)
+	MOVL         R13, 4(AX)
+	ORL          R13, (SP)
+
+next2:
+	ADDQ $+512, R9
+	ADDQ $+8, AX
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), R10
+	CMPQ R10, 8(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func lookUpCellsAVX2Whole(extents *byte, blocks int, maps *[8]*byte)
+// Requires: AVX, AVX2
+TEXT ·lookUpCellsAVX2Whole(SB), NOSPLIT, $16-24
+	MOVQ         maps+16(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         16(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         32(AX), DI
+	MOVQ         40(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         56(AX), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y2
+	VBROADCASTSS 12(AX), Y3
+	VBROADCASTSS 16(AX), Y4
+	VBROADCASTSS 20(AX), Y5
+	VBROADCASTSS 24(AX), Y6
+	VBROADCASTSS 28(AX), Y7
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), R10
+	SHLQ         $0x06, R10
+	MOVQ         R10, (SP)
+	MOVQ         $+0, 8(SP)
+
+extent1:
+	MOVL  (AX), R10
+	CMPL  R10, 4(AX)
+	JGE   next2
+	MOVQ  R10, R11
+	IMULQ (SP), R11
+	ADDQ  8(SP), R11
+
+place3:
+	VMOVUPS      (DX)(R11*1), Y8
+	VMOVUPS      (BX)(R11*1), Y9
+	VPADDD       Y9, Y8, Y8
+	VMOVUPS      (SI)(R11*1), Y9
+	VMOVUPS      (DI)(R11*1), Y10
+	VPADDD       Y10, Y9, Y9
+	VPMULLD      Y0, Y8, Y10
+	VPADDD       Y2, Y10, Y10
+	VPMULLD      Y1, Y9, Y11
+	VPADDD       Y11, Y10, Y10
+	VPSRAVD      Y3, Y10, Y11
+	VPMAXSD      Y11, Y6, Y11
+	VPMINSD      Y11, Y7, Y11
+	VANDPS       Y4, Y10, Y10
+	VPSUBD       Y5, Y10, Y10
+	VPSRAD       $0x1f, Y10, Y10
+	VPTEST       Y10, Y10
+	JZ           sure4
+	VMOVUPS      (R9), Y10
+	VPADDD       Y10, Y8, Y8
+	VPSLLD       $0x08, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VBROADCASTSS constants<>+168(SB), Y10
+	VPGATHERDD   Y10, (R8)(Y8*2), Y9
+	VPSLLD       $0x10, Y9, Y8
+	VPSRAD       $0x10, Y8, Y8
+	VMOVAPS      Y8, Y11
+
+sure4:
+	VMOVUPS      Y11, (CX)(R11*1)
+	VMOVUPS      32(DX)(R11*1), Y8
+	VMOVUPS      32(BX)(R11*1), Y9
+	VPADDD       Y9, Y8, Y8
+	VMOVUPS      32(SI)(R11*1), Y9
+	VMOVUPS      32(DI)(R11*1), Y10
+	VPADDD       Y10, Y9, Y9
+	VPMULLD      Y0, Y8, Y10
+	VPADDD       Y2, Y10, Y10
+	VPMULLD      Y1, Y9, Y11
+	VPADDD       Y11, Y10, Y10
+	VPSRAVD      Y3, Y10, Y11
+	VPMAXSD      Y11, Y6, Y11
+	VPMINSD      Y11, Y7, Y11
+	VANDPS       Y4, Y10, Y10
+	VPSUBD       Y5, Y10, Y10
+	VPSRAD       $0x1f, Y10, Y10
+	VPTEST       Y10, Y10
+	JZ           sure5
+	VMOVUPS      32(R9), Y10
+	VPADDD       Y10, Y8, Y8
+	VPSLLD       $0x08, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VBROADCASTSS constants<>+168(SB), Y10
+	VPGATHERDD   Y10, (R8)(Y8*2), Y9
+	VPSLLD       $0x10, Y9, Y8
+	VPSRAD       $0x10, Y8, Y8
+	VMOVAPS      Y8, Y11
+
+sure5:
+	VMOVUPS Y11, 32(CX)(R11*1)
+	ADDQ    (SP), R11
+	INCL    R10
+	CMPL    R10, 4(AX)
+	JLT     place3
+
+next2:
+	ADDQ $+64, R9
+	ADDQ $+8, AX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), R10
+	CMPQ R10, (SP)
+	JLT  extent1
+	VZEROUPPER
+	RET
+
+// func lookUpCellsAVX512Whole(extents *byte, blocks int, maps *[8]*byte)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·lookUpCellsAVX512Whole(SB), NOSPLIT, $16-24
+	MOVQ         maps+16(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         16(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         32(AX), DI
+	MOVQ         40(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         56(AX), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	VBROADCASTSS 12(AX), Z3
+	VBROADCASTSS 16(AX), Z4
+	VBROADCASTSS 20(AX), Z5
+	VBROADCASTSS 24(AX), Z6
+	VBROADCASTSS 28(AX), Z7
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), R10
+	SHLQ         $0x06, R10
+	MOVQ         R10, (SP)
+	MOVQ         $+0, 8(SP)
+
+extent1:
+	MOVL  (AX), R10
+	CMPL  R10, 4(AX)
+	JGE   next2
+	MOVQ  R10, R11
+	IMULQ (SP), R11
+	ADDQ  8(SP), R11
+
+place3:
+	VMOVUPS    (DX)(R11*1), Z8
+	VMOVUPS    (BX)(R11*1), Z9
+	VPADDD     Z9, Z8, Z8
+	VMOVUPS    (SI)(R11*1), Z9
+	VMOVUPS    (DI)(R11*1), Z10
+	VPADDD     Z10, Z9, Z9
+	VPMULLD    Z0, Z8, Z10
+	VPADDD     Z2, Z10, Z10
+	VPMULLD    Z1, Z9, Z11
+	VPADDD     Z11, Z10, Z10
+	VPSRAVD    Z3, Z10, Z11
+	VPMAXSD    Z11, Z6, Z11
+	VPMINSD    Z11, Z7, Z11
+	VANDPS     Z4, Z10, Z10
+	VPSUBD     Z5, Z10, Z10
+	VPSRAD     $0x1f, Z10, Z10
+	VPTESTMD   Z10, Z10, K1
+	KORTESTW   K1, K1
+	JZ         sure4
+	VMOVUPS    (R9), Z10
+	VPADDD     Z10, Z8, Z8
+	VPSLLD     $0x08, Z9, Z9
+	VPADDD     Z9, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	KXNORW     K2, K2, K2
+	VPGATHERDD (R8)(Z8*2), K2, Z9
+	VPSLLD     $0x10, Z9, Z8
+	VPSRAD     $0x10, Z8, Z8
+	VMOVAPS    Z8, Z11
+
+sure4:
+	VMOVUPS Z11, (CX)(R11*1)
+	ADDQ    (SP), R11
+	INCL    R10
+	CMPL    R10, 4(AX)
+	JLT     place3
+
+next2:
+	ADDQ $+64, R9
+	ADDQ $+8, AX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), R10
+	CMPQ R10, (SP)
+	JLT  extent1
 	VZEROUPPER
 	RET
 
@@ -11075,62 +18988,62 @@ loop1:
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+112(SB), Y3
+	VBROADCASTSS constants<>+176(SB), Y3
 	VMAXPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+120(SB), Y3
+	VBROADCASTSS constants<>+184(SB), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+128(SB), Y3
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PS  Y4, Y3, Y5
 	VFMADD213PS  Y4, Y3, Y6
 	VFMADD213PS  Y4, Y3, Y7
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y3
 	VSUBPS       Y3, Y5, Y4
 	VSUBPS       Y3, Y6, Y8
 	VSUBPS       Y3, Y7, Y3
-	VBROADCASTSS constants<>+144(SB), Y9
+	VBROADCASTSS constants<>+208(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
-	VBROADCASTSS constants<>+152(SB), Y9
+	VBROADCASTSS constants<>+216(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
 	VPSLLD       $0x17, Y5, Y3
 	VPSLLD       $0x17, Y6, Y4
 	VPSLLD       $0x17, Y7, Y5
-	VBROADCASTSS constants<>+160(SB), Y6
+	VBROADCASTSS constants<>+224(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS constants<>+168(SB), Y9
+	VBROADCASTSS constants<>+232(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+176(SB), Y9
+	VBROADCASTSS constants<>+240(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+184(SB), Y9
+	VBROADCASTSS constants<>+248(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+192(SB), Y9
+	VBROADCASTSS constants<>+256(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+200(SB), Y9
+	VBROADCASTSS constants<>+264(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+64(SB), Y9
+	VBROADCASTSS constants<>+88(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
@@ -11140,7 +19053,7 @@ loop1:
 	VADDPS       Y3, Y3, Y3
 	VADDPS       Y4, Y4, Y4
 	VADDPS       Y5, Y5, Y5
-	VBROADCASTSS constants<>+64(SB), Y6
+	VBROADCASTSS constants<>+88(SB), Y6
 	VSUBPS       Y6, Y3, Y7
 	VSUBPS       Y6, Y4, Y8
 	VSUBPS       Y6, Y5, Y6
@@ -11173,38 +19086,38 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Y0
 	VXORPS       Y1, Y1, Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+112(SB), Y1
+	VBROADCASTSS constants<>+176(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+120(SB), Y1
+	VBROADCASTSS constants<>+184(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+128(SB), Y1
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+192(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VBROADCASTSS constants<>+136(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y1
 	VSUBPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+208(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+152(SB), Y2
+	VBROADCASTSS constants<>+216(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
+	VBROADCASTSS constants<>+224(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
+	VBROADCASTSS constants<>+232(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+176(SB), Y3
+	VBROADCASTSS constants<>+240(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+184(SB), Y3
+	VBROADCASTSS constants<>+248(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+256(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+200(SB), Y3
+	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VMULPS       Y0, Y2, Y0
 	VADDPS       Y1, Y1, Y1
-	VBROADCASTSS constants<>+64(SB), Y2
+	VBROADCASTSS constants<>+88(SB), Y2
 	VSUBPS       Y2, Y1, Y2
 	VFMADD213PS  Y2, Y1, Y0
 	VMOVUPS      (DX)(CX*1), Y1
@@ -11228,38 +19141,38 @@ test4:
 	VMASKMOVPS   (DX)(CX*1), Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+112(SB), Y2
+	VBROADCASTSS constants<>+176(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+120(SB), Y2
+	VBROADCASTSS constants<>+184(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PS  Y3, Y2, Y4
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+208(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+216(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+224(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+168(SB), Y4
+	VBROADCASTSS constants<>+232(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+176(SB), Y4
+	VBROADCASTSS constants<>+240(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+184(SB), Y4
+	VBROADCASTSS constants<>+248(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+192(SB), Y4
+	VBROADCASTSS constants<>+256(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+200(SB), Y4
+	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VMULPS       Y1, Y3, Y1
 	VADDPS       Y2, Y2, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VSUBPS       Y3, Y2, Y3
 	VFMADD213PS  Y3, Y2, Y1
 	VMASKMOVPS   (DX)(CX*1), Y0, Y2
@@ -11292,73 +19205,41 @@ loop1:
 	VMINPD       Y0, Y3, Y0
 	VMINPD       Y1, Y3, Y1
 	VMINPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+208(SB), Y3
+	VBROADCASTSD constants<>+272(SB), Y3
 	VMAXPD       Y0, Y3, Y0
 	VMAXPD       Y1, Y3, Y1
 	VMAXPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+216(SB), Y3
+	VBROADCASTSD constants<>+280(SB), Y3
 	VMINPD       Y0, Y3, Y0
 	VMINPD       Y1, Y3, Y1
 	VMINPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+224(SB), Y3
-	VBROADCASTSD constants<>+232(SB), Y4
+	VBROADCASTSD constants<>+288(SB), Y3
+	VBROADCASTSD constants<>+296(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PD  Y4, Y3, Y5
 	VFMADD213PD  Y4, Y3, Y6
 	VFMADD213PD  Y4, Y3, Y7
-	VBROADCASTSD constants<>+232(SB), Y3
+	VBROADCASTSD constants<>+296(SB), Y3
 	VSUBPD       Y3, Y5, Y4
 	VSUBPD       Y3, Y6, Y8
 	VSUBPD       Y3, Y7, Y3
-	VBROADCASTSD constants<>+240(SB), Y9
+	VBROADCASTSD constants<>+304(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
-	VBROADCASTSD constants<>+248(SB), Y9
+	VBROADCASTSD constants<>+312(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
 	VPSLLQ       $0x34, Y5, Y3
 	VPSLLQ       $0x34, Y6, Y4
 	VPSLLQ       $0x34, Y7, Y5
-	VBROADCASTSD constants<>+256(SB), Y6
+	VBROADCASTSD constants<>+320(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSD constants<>+264(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+272(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+280(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+288(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+296(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+304(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+312(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+320(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
 	VBROADCASTSD constants<>+328(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
@@ -11371,7 +19252,39 @@ loop1:
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+96(SB), Y9
+	VBROADCASTSD constants<>+352(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+360(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+368(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+376(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+384(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+392(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+400(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+408(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+120(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
@@ -11381,7 +19294,7 @@ loop1:
 	VADDPD       Y3, Y3, Y3
 	VADDPD       Y4, Y4, Y4
 	VADDPD       Y5, Y5, Y5
-	VBROADCASTSD constants<>+96(SB), Y6
+	VBROADCASTSD constants<>+120(SB), Y6
 	VSUBPD       Y6, Y3, Y7
 	VSUBPD       Y6, Y4, Y8
 	VSUBPD       Y6, Y5, Y6
@@ -11414,50 +19327,50 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Y0
 	VXORPS       Y1, Y1, Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+208(SB), Y1
+	VBROADCASTSD constants<>+272(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+216(SB), Y1
+	VBROADCASTSD constants<>+280(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+224(SB), Y1
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+288(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VBROADCASTSD constants<>+232(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y1
 	VSUBPD       Y1, Y3, Y1
-	VBROADCASTSD constants<>+240(SB), Y2
+	VBROADCASTSD constants<>+304(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+248(SB), Y2
+	VBROADCASTSD constants<>+312(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
 	VPSLLQ       $0x34, Y3, Y1
-	VBROADCASTSD constants<>+256(SB), Y2
+	VBROADCASTSD constants<>+320(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+264(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+272(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+280(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+288(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+296(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+304(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+320(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+328(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+336(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+344(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+352(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+360(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+368(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+376(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+384(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+392(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+400(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+408(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+120(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VMULPD       Y0, Y2, Y0
 	VADDPD       Y1, Y1, Y1
-	VBROADCASTSD constants<>+96(SB), Y2
+	VBROADCASTSD constants<>+120(SB), Y2
 	VSUBPD       Y2, Y1, Y2
 	VFMADD213PD  Y2, Y1, Y0
 	VMOVUPS      (DX)(CX*1), Y1
@@ -11481,50 +19394,50 @@ test4:
 	VMASKMOVPS   (DX)(CX*1), Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+272(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+216(SB), Y2
+	VBROADCASTSD constants<>+280(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+224(SB), Y2
-	VBROADCASTSD constants<>+232(SB), Y3
+	VBROADCASTSD constants<>+288(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PD  Y3, Y2, Y4
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y2
 	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD constants<>+240(SB), Y3
+	VBROADCASTSD constants<>+304(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+248(SB), Y3
+	VBROADCASTSD constants<>+312(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	VPSLLQ       $0x34, Y4, Y2
-	VBROADCASTSD constants<>+256(SB), Y3
+	VBROADCASTSD constants<>+320(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+264(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+272(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+280(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+288(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+296(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+304(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+320(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+328(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+336(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+344(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+352(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+360(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+368(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+376(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+384(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+392(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+400(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+408(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+120(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VMULPD       Y1, Y3, Y1
 	VADDPD       Y2, Y2, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+120(SB), Y3
 	VSUBPD       Y3, Y2, Y3
 	VFMADD213PD  Y3, Y2, Y1
 	VMASKMOVPS   (DX)(CX*1), Y0, Y2
@@ -11557,62 +19470,62 @@ loop1:
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+112(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
-	VBROADCASTSS constants<>+136(SB), Z4
+	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PS  Z4, Z3, Z5
 	VFMADD213PS  Z4, Z3, Z6
 	VFMADD213PS  Z4, Z3, Z7
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VSUBPS       Z3, Z5, Z4
 	VSUBPS       Z3, Z6, Z8
 	VSUBPS       Z3, Z7, Z3
-	VBROADCASTSS constants<>+144(SB), Z9
+	VBROADCASTSS constants<>+208(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
-	VBROADCASTSS constants<>+152(SB), Z9
+	VBROADCASTSS constants<>+216(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
 	VPSLLD       $0x17, Z5, Z3
 	VPSLLD       $0x17, Z6, Z4
 	VPSLLD       $0x17, Z7, Z5
-	VBROADCASTSS constants<>+160(SB), Z6
+	VBROADCASTSS constants<>+224(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSS constants<>+168(SB), Z9
+	VBROADCASTSS constants<>+232(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+176(SB), Z9
+	VBROADCASTSS constants<>+240(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+184(SB), Z9
+	VBROADCASTSS constants<>+248(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+192(SB), Z9
+	VBROADCASTSS constants<>+256(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+200(SB), Z9
+	VBROADCASTSS constants<>+264(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+64(SB), Z9
+	VBROADCASTSS constants<>+88(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
@@ -11622,7 +19535,7 @@ loop1:
 	VADDPS       Z3, Z3, Z3
 	VADDPS       Z4, Z4, Z4
 	VADDPS       Z5, Z5, Z5
-	VBROADCASTSS constants<>+64(SB), Z6
+	VBROADCASTSS constants<>+88(SB), Z6
 	VSUBPS       Z6, Z3, Z7
 	VSUBPS       Z6, Z4, Z8
 	VSUBPS       Z6, Z5, Z6
@@ -11655,38 +19568,38 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Z0
 	VXORPS       Z1, Z1, Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VMULPS       Z0, Z2, Z0
 	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS constants<>+64(SB), Z2
+	VBROADCASTSS constants<>+88(SB), Z2
 	VSUBPS       Z2, Z1, Z2
 	VFMADD213PS  Z2, Z1, Z0
 	VMOVUPS      (DX)(CX*1), Z1
@@ -11709,38 +19622,38 @@ test4:
 	VMOVUPS.Z    (DX)(CX*1), K1, Z0
 	VXORPS       Z1, Z1, Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VMULPS       Z0, Z2, Z0
 	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS constants<>+64(SB), Z2
+	VBROADCASTSS constants<>+88(SB), Z2
 	VSUBPS       Z2, Z1, Z2
 	VFMADD213PS  Z2, Z1, Z0
 	VMOVUPS.Z    (DX)(CX*1), K1, Z1
@@ -11773,73 +19686,41 @@ loop1:
 	VMINPD       Z0, Z3, Z0
 	VMINPD       Z1, Z3, Z1
 	VMINPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+208(SB), Z3
+	VBROADCASTSD constants<>+272(SB), Z3
 	VMAXPD       Z0, Z3, Z0
 	VMAXPD       Z1, Z3, Z1
 	VMAXPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+216(SB), Z3
+	VBROADCASTSD constants<>+280(SB), Z3
 	VMINPD       Z0, Z3, Z0
 	VMINPD       Z1, Z3, Z1
 	VMINPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VBROADCASTSD constants<>+232(SB), Z4
+	VBROADCASTSD constants<>+288(SB), Z3
+	VBROADCASTSD constants<>+296(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PD  Z4, Z3, Z5
 	VFMADD213PD  Z4, Z3, Z6
 	VFMADD213PD  Z4, Z3, Z7
-	VBROADCASTSD constants<>+232(SB), Z3
+	VBROADCASTSD constants<>+296(SB), Z3
 	VSUBPD       Z3, Z5, Z4
 	VSUBPD       Z3, Z6, Z8
 	VSUBPD       Z3, Z7, Z3
-	VBROADCASTSD constants<>+240(SB), Z9
+	VBROADCASTSD constants<>+304(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
-	VBROADCASTSD constants<>+248(SB), Z9
+	VBROADCASTSD constants<>+312(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
 	VPSLLQ       $0x34, Z5, Z3
 	VPSLLQ       $0x34, Z6, Z4
 	VPSLLQ       $0x34, Z7, Z5
-	VBROADCASTSD constants<>+256(SB), Z6
+	VBROADCASTSD constants<>+320(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSD constants<>+264(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+272(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+280(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+288(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+296(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+304(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+312(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+320(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
 	VBROADCASTSD constants<>+328(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
@@ -11852,7 +19733,39 @@ loop1:
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+96(SB), Z9
+	VBROADCASTSD constants<>+352(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+360(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+368(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+376(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+384(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+392(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+400(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+408(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+120(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
@@ -11862,7 +19775,7 @@ loop1:
 	VADDPD       Z3, Z3, Z3
 	VADDPD       Z4, Z4, Z4
 	VADDPD       Z5, Z5, Z5
-	VBROADCASTSD constants<>+96(SB), Z6
+	VBROADCASTSD constants<>+120(SB), Z6
 	VSUBPD       Z6, Z3, Z7
 	VSUBPD       Z6, Z4, Z8
 	VSUBPD       Z6, Z5, Z6
@@ -11895,50 +19808,50 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Z0
 	VXORPS       Z1, Z1, Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VMULPD       Z0, Z2, Z0
 	VADDPD       Z1, Z1, Z1
-	VBROADCASTSD constants<>+96(SB), Z2
+	VBROADCASTSD constants<>+120(SB), Z2
 	VSUBPD       Z2, Z1, Z2
 	VFMADD213PD  Z2, Z1, Z0
 	VMOVUPS      (DX)(CX*1), Z1
@@ -11961,50 +19874,50 @@ test4:
 	VMOVUPD.Z    (DX)(CX*1), K1, Z0
 	VXORPS       Z1, Z1, Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VMULPD       Z0, Z2, Z0
 	VADDPD       Z1, Z1, Z1
-	VBROADCASTSD constants<>+96(SB), Z2
+	VBROADCASTSD constants<>+120(SB), Z2
 	VSUBPD       Z2, Z1, Z2
 	VFMADD213PD  Z2, Z1, Z0
 	VMOVUPD.Z    (DX)(CX*1), K1, Z1
@@ -12034,23 +19947,23 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
 	VMOVUPS      96(CX)(AX*1), Y3
-	VBROADCASTSS constants<>+352(SB), Y4
+	VBROADCASTSS constants<>+80(SB), Y4
 	VXORPS       Y4, Y0, Y0
 	VXORPS       Y4, Y1, Y1
 	VXORPS       Y4, Y2, Y2
 	VXORPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+112(SB), Y4
+	VBROADCASTSS constants<>+176(SB), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+120(SB), Y4
+	VBROADCASTSS constants<>+184(SB), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+128(SB), Y4
-	VBROADCASTSS constants<>+136(SB), Y5
+	VBROADCASTSS constants<>+192(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y5
 	VMOVAPS      Y0, Y6
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y2, Y8
@@ -12059,17 +19972,17 @@ loop1:
 	VFMADD213PS  Y5, Y4, Y7
 	VFMADD213PS  Y5, Y4, Y8
 	VFMADD213PS  Y5, Y4, Y9
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y4
 	VSUBPS       Y4, Y6, Y5
 	VSUBPS       Y4, Y7, Y10
 	VSUBPS       Y4, Y8, Y11
 	VSUBPS       Y4, Y9, Y4
-	VBROADCASTSS constants<>+144(SB), Y12
+	VBROADCASTSS constants<>+208(SB), Y12
 	VFMADD231PS  Y12, Y5, Y0
 	VFMADD231PS  Y12, Y10, Y1
 	VFMADD231PS  Y12, Y11, Y2
 	VFMADD231PS  Y12, Y4, Y3
-	VBROADCASTSS constants<>+152(SB), Y12
+	VBROADCASTSS constants<>+216(SB), Y12
 	VFMADD231PS  Y12, Y5, Y0
 	VFMADD231PS  Y12, Y10, Y1
 	VFMADD231PS  Y12, Y11, Y2
@@ -12078,42 +19991,42 @@ loop1:
 	VPSLLD       $0x17, Y7, Y5
 	VPSLLD       $0x17, Y8, Y6
 	VPSLLD       $0x17, Y9, Y7
-	VBROADCASTSS constants<>+160(SB), Y8
+	VBROADCASTSS constants<>+224(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSS constants<>+168(SB), Y12
+	VBROADCASTSS constants<>+232(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+176(SB), Y12
+	VBROADCASTSS constants<>+240(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+184(SB), Y12
+	VBROADCASTSS constants<>+248(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+192(SB), Y12
+	VBROADCASTSS constants<>+256(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+200(SB), Y12
+	VBROADCASTSS constants<>+264(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+64(SB), Y12
+	VBROADCASTSS constants<>+88(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+64(SB), Y12
+	VBROADCASTSS constants<>+88(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
@@ -12140,38 +20053,38 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSS constants<>+352(SB), Y1
+	VBROADCASTSS constants<>+80(SB), Y1
 	VXORPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+112(SB), Y1
+	VBROADCASTSS constants<>+176(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+120(SB), Y1
+	VBROADCASTSS constants<>+184(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+128(SB), Y1
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+192(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VBROADCASTSS constants<>+136(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y1
 	VSUBPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+208(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+152(SB), Y2
+	VBROADCASTSS constants<>+216(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
+	VBROADCASTSS constants<>+224(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
+	VBROADCASTSS constants<>+232(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+176(SB), Y3
+	VBROADCASTSS constants<>+240(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+184(SB), Y3
+	VBROADCASTSS constants<>+248(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+256(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+200(SB), Y3
+	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
@@ -12189,38 +20102,38 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*4), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSS constants<>+352(SB), Y2
+	VBROADCASTSS constants<>+80(SB), Y2
 	VXORPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+112(SB), Y2
+	VBROADCASTSS constants<>+176(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+120(SB), Y2
+	VBROADCASTSS constants<>+184(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PS  Y3, Y2, Y4
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+208(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+216(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+224(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+168(SB), Y4
+	VBROADCASTSS constants<>+232(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+176(SB), Y4
+	VBROADCASTSS constants<>+240(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+184(SB), Y4
+	VBROADCASTSS constants<>+248(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+192(SB), Y4
+	VBROADCASTSS constants<>+256(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+200(SB), Y4
+	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
@@ -12246,23 +20159,23 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
 	VMOVUPS      96(CX)(AX*1), Y3
-	VBROADCASTSD constants<>+360(SB), Y4
+	VBROADCASTSD constants<>+416(SB), Y4
 	VXORPD       Y4, Y0, Y0
 	VXORPD       Y4, Y1, Y1
 	VXORPD       Y4, Y2, Y2
 	VXORPD       Y4, Y3, Y3
-	VBROADCASTSD constants<>+208(SB), Y4
+	VBROADCASTSD constants<>+272(SB), Y4
 	VMAXPD       Y0, Y4, Y0
 	VMAXPD       Y1, Y4, Y1
 	VMAXPD       Y2, Y4, Y2
 	VMAXPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+216(SB), Y4
+	VBROADCASTSD constants<>+280(SB), Y4
 	VMINPD       Y0, Y4, Y0
 	VMINPD       Y1, Y4, Y1
 	VMINPD       Y2, Y4, Y2
 	VMINPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+224(SB), Y4
-	VBROADCASTSD constants<>+232(SB), Y5
+	VBROADCASTSD constants<>+288(SB), Y4
+	VBROADCASTSD constants<>+296(SB), Y5
 	VMOVAPS      Y0, Y6
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y2, Y8
@@ -12271,17 +20184,17 @@ loop1:
 	VFMADD213PD  Y5, Y4, Y7
 	VFMADD213PD  Y5, Y4, Y8
 	VFMADD213PD  Y5, Y4, Y9
-	VBROADCASTSD constants<>+232(SB), Y4
+	VBROADCASTSD constants<>+296(SB), Y4
 	VSUBPD       Y4, Y6, Y5
 	VSUBPD       Y4, Y7, Y10
 	VSUBPD       Y4, Y8, Y11
 	VSUBPD       Y4, Y9, Y4
-	VBROADCASTSD constants<>+240(SB), Y12
+	VBROADCASTSD constants<>+304(SB), Y12
 	VFMADD231PD  Y12, Y5, Y0
 	VFMADD231PD  Y12, Y10, Y1
 	VFMADD231PD  Y12, Y11, Y2
 	VFMADD231PD  Y12, Y4, Y3
-	VBROADCASTSD constants<>+248(SB), Y12
+	VBROADCASTSD constants<>+312(SB), Y12
 	VFMADD231PD  Y12, Y5, Y0
 	VFMADD231PD  Y12, Y10, Y1
 	VFMADD231PD  Y12, Y11, Y2
@@ -12290,51 +20203,11 @@ loop1:
 	VPSLLQ       $0x34, Y7, Y5
 	VPSLLQ       $0x34, Y8, Y6
 	VPSLLQ       $0x34, Y9, Y7
-	VBROADCASTSD constants<>+256(SB), Y8
+	VBROADCASTSD constants<>+320(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSD constants<>+264(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+272(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+280(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+288(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+296(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+304(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+312(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+320(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
 	VBROADCASTSD constants<>+328(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
@@ -12350,12 +20223,52 @@ loop1:
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+96(SB), Y12
+	VBROADCASTSD constants<>+352(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+96(SB), Y12
+	VBROADCASTSD constants<>+360(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+368(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+376(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+384(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+392(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+400(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+408(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+120(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+120(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
@@ -12382,50 +20295,50 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSD constants<>+360(SB), Y1
+	VBROADCASTSD constants<>+416(SB), Y1
 	VXORPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+208(SB), Y1
+	VBROADCASTSD constants<>+272(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+216(SB), Y1
+	VBROADCASTSD constants<>+280(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+224(SB), Y1
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+288(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VBROADCASTSD constants<>+232(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y1
 	VSUBPD       Y1, Y3, Y1
-	VBROADCASTSD constants<>+240(SB), Y2
+	VBROADCASTSD constants<>+304(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+248(SB), Y2
+	VBROADCASTSD constants<>+312(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
 	VPSLLQ       $0x34, Y3, Y1
-	VBROADCASTSD constants<>+256(SB), Y2
+	VBROADCASTSD constants<>+320(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+264(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+272(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+280(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+288(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+296(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+304(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+320(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+328(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+336(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+344(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+352(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+360(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+368(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+376(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+384(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+392(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+400(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+408(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+120(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+120(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
@@ -12443,50 +20356,50 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*8), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSD constants<>+360(SB), Y2
+	VBROADCASTSD constants<>+416(SB), Y2
 	VXORPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+272(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+216(SB), Y2
+	VBROADCASTSD constants<>+280(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+224(SB), Y2
-	VBROADCASTSD constants<>+232(SB), Y3
+	VBROADCASTSD constants<>+288(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PD  Y3, Y2, Y4
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y2
 	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD constants<>+240(SB), Y3
+	VBROADCASTSD constants<>+304(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+248(SB), Y3
+	VBROADCASTSD constants<>+312(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	VPSLLQ       $0x34, Y4, Y2
-	VBROADCASTSD constants<>+256(SB), Y3
+	VBROADCASTSD constants<>+320(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+264(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+272(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+280(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+288(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+296(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+304(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+320(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+328(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+336(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+344(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+352(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+360(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+368(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+376(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+384(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+392(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+400(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+408(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+120(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+120(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
@@ -12512,23 +20425,23 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
 	VMOVUPS      192(CX)(AX*1), Z3
-	VBROADCASTSS constants<>+352(SB), Z4
+	VBROADCASTSS constants<>+80(SB), Z4
 	VXORPS       Z4, Z0, Z0
 	VXORPS       Z4, Z1, Z1
 	VXORPS       Z4, Z2, Z2
 	VXORPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+112(SB), Z4
+	VBROADCASTSS constants<>+176(SB), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+120(SB), Z4
+	VBROADCASTSS constants<>+184(SB), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+128(SB), Z4
-	VBROADCASTSS constants<>+136(SB), Z5
+	VBROADCASTSS constants<>+192(SB), Z4
+	VBROADCASTSS constants<>+200(SB), Z5
 	VMOVAPS      Z0, Z6
 	VMOVAPS      Z1, Z7
 	VMOVAPS      Z2, Z8
@@ -12537,17 +20450,17 @@ loop1:
 	VFMADD213PS  Z5, Z4, Z7
 	VFMADD213PS  Z5, Z4, Z8
 	VFMADD213PS  Z5, Z4, Z9
-	VBROADCASTSS constants<>+136(SB), Z4
+	VBROADCASTSS constants<>+200(SB), Z4
 	VSUBPS       Z4, Z6, Z5
 	VSUBPS       Z4, Z7, Z10
 	VSUBPS       Z4, Z8, Z11
 	VSUBPS       Z4, Z9, Z4
-	VBROADCASTSS constants<>+144(SB), Z12
+	VBROADCASTSS constants<>+208(SB), Z12
 	VFMADD231PS  Z12, Z5, Z0
 	VFMADD231PS  Z12, Z10, Z1
 	VFMADD231PS  Z12, Z11, Z2
 	VFMADD231PS  Z12, Z4, Z3
-	VBROADCASTSS constants<>+152(SB), Z12
+	VBROADCASTSS constants<>+216(SB), Z12
 	VFMADD231PS  Z12, Z5, Z0
 	VFMADD231PS  Z12, Z10, Z1
 	VFMADD231PS  Z12, Z11, Z2
@@ -12556,42 +20469,42 @@ loop1:
 	VPSLLD       $0x17, Z7, Z5
 	VPSLLD       $0x17, Z8, Z6
 	VPSLLD       $0x17, Z9, Z7
-	VBROADCASTSS constants<>+160(SB), Z8
+	VBROADCASTSS constants<>+224(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSS constants<>+168(SB), Z12
+	VBROADCASTSS constants<>+232(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+176(SB), Z12
+	VBROADCASTSS constants<>+240(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+184(SB), Z12
+	VBROADCASTSS constants<>+248(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+192(SB), Z12
+	VBROADCASTSS constants<>+256(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+200(SB), Z12
+	VBROADCASTSS constants<>+264(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+64(SB), Z12
+	VBROADCASTSS constants<>+88(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+64(SB), Z12
+	VBROADCASTSS constants<>+88(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
@@ -12618,38 +20531,38 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSS constants<>+352(SB), Z1
+	VBROADCASTSS constants<>+80(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
@@ -12666,38 +20579,38 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSS constants<>+352(SB), Z1
+	VBROADCASTSS constants<>+80(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
@@ -12723,23 +20636,23 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
 	VMOVUPS      192(CX)(AX*1), Z3
-	VBROADCASTSD constants<>+360(SB), Z4
+	VBROADCASTSD constants<>+416(SB), Z4
 	VXORPD       Z4, Z0, Z0
 	VXORPD       Z4, Z1, Z1
 	VXORPD       Z4, Z2, Z2
 	VXORPD       Z4, Z3, Z3
-	VBROADCASTSD constants<>+208(SB), Z4
+	VBROADCASTSD constants<>+272(SB), Z4
 	VMAXPD       Z0, Z4, Z0
 	VMAXPD       Z1, Z4, Z1
 	VMAXPD       Z2, Z4, Z2
 	VMAXPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+216(SB), Z4
+	VBROADCASTSD constants<>+280(SB), Z4
 	VMINPD       Z0, Z4, Z0
 	VMINPD       Z1, Z4, Z1
 	VMINPD       Z2, Z4, Z2
 	VMINPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+224(SB), Z4
-	VBROADCASTSD constants<>+232(SB), Z5
+	VBROADCASTSD constants<>+288(SB), Z4
+	VBROADCASTSD constants<>+296(SB), Z5
 	VMOVAPS      Z0, Z6
 	VMOVAPS      Z1, Z7
 	VMOVAPS      Z2, Z8
@@ -12748,17 +20661,17 @@ loop1:
 	VFMADD213PD  Z5, Z4, Z7
 	VFMADD213PD  Z5, Z4, Z8
 	VFMADD213PD  Z5, Z4, Z9
-	VBROADCASTSD constants<>+232(SB), Z4
+	VBROADCASTSD constants<>+296(SB), Z4
 	VSUBPD       Z4, Z6, Z5
 	VSUBPD       Z4, Z7, Z10
 	VSUBPD       Z4, Z8, Z11
 	VSUBPD       Z4, Z9, Z4
-	VBROADCASTSD constants<>+240(SB), Z12
+	VBROADCASTSD constants<>+304(SB), Z12
 	VFMADD231PD  Z12, Z5, Z0
 	VFMADD231PD  Z12, Z10, Z1
 	VFMADD231PD  Z12, Z11, Z2
 	VFMADD231PD  Z12, Z4, Z3
-	VBROADCASTSD constants<>+248(SB), Z12
+	VBROADCASTSD constants<>+312(SB), Z12
 	VFMADD231PD  Z12, Z5, Z0
 	VFMADD231PD  Z12, Z10, Z1
 	VFMADD231PD  Z12, Z11, Z2
@@ -12767,51 +20680,11 @@ loop1:
 	VPSLLQ       $0x34, Z7, Z5
 	VPSLLQ       $0x34, Z8, Z6
 	VPSLLQ       $0x34, Z9, Z7
-	VBROADCASTSD constants<>+256(SB), Z8
+	VBROADCASTSD constants<>+320(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSD constants<>+264(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+272(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+280(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+288(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+296(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+304(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+312(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+320(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
 	VBROADCASTSD constants<>+328(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
@@ -12827,12 +20700,52 @@ loop1:
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+96(SB), Z12
+	VBROADCASTSD constants<>+352(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+96(SB), Z12
+	VBROADCASTSD constants<>+360(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+368(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+376(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+384(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+392(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+400(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+408(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+120(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+120(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
@@ -12859,50 +20772,50 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSD constants<>+360(SB), Z1
+	VBROADCASTSD constants<>+416(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
@@ -12919,50 +20832,50 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPD.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSD constants<>+360(SB), Z1
+	VBROADCASTSD constants<>+416(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
@@ -12988,23 +20901,23 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
 	VMOVUPS      96(CX)(AX*1), Y3
-	VBROADCASTSS constants<>+352(SB), Y4
+	VBROADCASTSS constants<>+80(SB), Y4
 	VXORPS       Y4, Y0, Y0
 	VXORPS       Y4, Y1, Y1
 	VXORPS       Y4, Y2, Y2
 	VXORPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+112(SB), Y4
+	VBROADCASTSS constants<>+176(SB), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+120(SB), Y4
+	VBROADCASTSS constants<>+184(SB), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+128(SB), Y4
-	VBROADCASTSS constants<>+136(SB), Y5
+	VBROADCASTSS constants<>+192(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y5
 	VMOVAPS      Y0, Y6
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y2, Y8
@@ -13013,17 +20926,17 @@ loop1:
 	VFMADD213PS  Y5, Y4, Y7
 	VFMADD213PS  Y5, Y4, Y8
 	VFMADD213PS  Y5, Y4, Y9
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y4
 	VSUBPS       Y4, Y6, Y5
 	VSUBPS       Y4, Y7, Y10
 	VSUBPS       Y4, Y8, Y11
 	VSUBPS       Y4, Y9, Y4
-	VBROADCASTSS constants<>+144(SB), Y12
+	VBROADCASTSS constants<>+208(SB), Y12
 	VFMADD231PS  Y12, Y5, Y0
 	VFMADD231PS  Y12, Y10, Y1
 	VFMADD231PS  Y12, Y11, Y2
 	VFMADD231PS  Y12, Y4, Y3
-	VBROADCASTSS constants<>+152(SB), Y12
+	VBROADCASTSS constants<>+216(SB), Y12
 	VFMADD231PS  Y12, Y5, Y0
 	VFMADD231PS  Y12, Y10, Y1
 	VFMADD231PS  Y12, Y11, Y2
@@ -13032,42 +20945,42 @@ loop1:
 	VPSLLD       $0x17, Y7, Y5
 	VPSLLD       $0x17, Y8, Y6
 	VPSLLD       $0x17, Y9, Y7
-	VBROADCASTSS constants<>+160(SB), Y8
+	VBROADCASTSS constants<>+224(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSS constants<>+168(SB), Y12
+	VBROADCASTSS constants<>+232(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+176(SB), Y12
+	VBROADCASTSS constants<>+240(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+184(SB), Y12
+	VBROADCASTSS constants<>+248(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+192(SB), Y12
+	VBROADCASTSS constants<>+256(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+200(SB), Y12
+	VBROADCASTSS constants<>+264(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+64(SB), Y12
+	VBROADCASTSS constants<>+88(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+64(SB), Y12
+	VBROADCASTSS constants<>+88(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
@@ -13080,12 +20993,12 @@ loop1:
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y2, Y2
 	VMULPS       Y7, Y3, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VDIVPS       Y0, Y4, Y0
 	VDIVPS       Y1, Y4, Y1
 	VDIVPS       Y2, Y4, Y2
@@ -13104,44 +21017,44 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSS constants<>+352(SB), Y1
+	VBROADCASTSS constants<>+80(SB), Y1
 	VXORPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+112(SB), Y1
+	VBROADCASTSS constants<>+176(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+120(SB), Y1
+	VBROADCASTSS constants<>+184(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+128(SB), Y1
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+192(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VBROADCASTSS constants<>+136(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y1
 	VSUBPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+208(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+152(SB), Y2
+	VBROADCASTSS constants<>+216(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
+	VBROADCASTSS constants<>+224(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
+	VBROADCASTSS constants<>+232(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+176(SB), Y3
+	VBROADCASTSS constants<>+240(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+184(SB), Y3
+	VBROADCASTSS constants<>+248(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+256(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+200(SB), Y3
+	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+64(SB), Y1
+	VBROADCASTSS constants<>+88(SB), Y1
 	VADDPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+64(SB), Y1
+	VBROADCASTSS constants<>+88(SB), Y1
 	VDIVPS       Y0, Y1, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
 	ADDQ         $+32, AX
@@ -13157,44 +21070,44 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*4), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSS constants<>+352(SB), Y2
+	VBROADCASTSS constants<>+80(SB), Y2
 	VXORPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+112(SB), Y2
+	VBROADCASTSS constants<>+176(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+120(SB), Y2
+	VBROADCASTSS constants<>+184(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PS  Y3, Y2, Y4
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+208(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+216(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+224(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+168(SB), Y4
+	VBROADCASTSS constants<>+232(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+176(SB), Y4
+	VBROADCASTSS constants<>+240(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+184(SB), Y4
+	VBROADCASTSS constants<>+248(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+192(SB), Y4
+	VBROADCASTSS constants<>+256(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+200(SB), Y4
+	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+64(SB), Y2
+	VBROADCASTSS constants<>+88(SB), Y2
 	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+64(SB), Y2
+	VBROADCASTSS constants<>+88(SB), Y2
 	VDIVPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
 
@@ -13218,23 +21131,23 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
 	VMOVUPS      96(CX)(AX*1), Y3
-	VBROADCASTSD constants<>+360(SB), Y4
+	VBROADCASTSD constants<>+416(SB), Y4
 	VXORPD       Y4, Y0, Y0
 	VXORPD       Y4, Y1, Y1
 	VXORPD       Y4, Y2, Y2
 	VXORPD       Y4, Y3, Y3
-	VBROADCASTSD constants<>+208(SB), Y4
+	VBROADCASTSD constants<>+272(SB), Y4
 	VMAXPD       Y0, Y4, Y0
 	VMAXPD       Y1, Y4, Y1
 	VMAXPD       Y2, Y4, Y2
 	VMAXPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+216(SB), Y4
+	VBROADCASTSD constants<>+280(SB), Y4
 	VMINPD       Y0, Y4, Y0
 	VMINPD       Y1, Y4, Y1
 	VMINPD       Y2, Y4, Y2
 	VMINPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+224(SB), Y4
-	VBROADCASTSD constants<>+232(SB), Y5
+	VBROADCASTSD constants<>+288(SB), Y4
+	VBROADCASTSD constants<>+296(SB), Y5
 	VMOVAPS      Y0, Y6
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y2, Y8
@@ -13243,17 +21156,17 @@ loop1:
 	VFMADD213PD  Y5, Y4, Y7
 	VFMADD213PD  Y5, Y4, Y8
 	VFMADD213PD  Y5, Y4, Y9
-	VBROADCASTSD constants<>+232(SB), Y4
+	VBROADCASTSD constants<>+296(SB), Y4
 	VSUBPD       Y4, Y6, Y5
 	VSUBPD       Y4, Y7, Y10
 	VSUBPD       Y4, Y8, Y11
 	VSUBPD       Y4, Y9, Y4
-	VBROADCASTSD constants<>+240(SB), Y12
+	VBROADCASTSD constants<>+304(SB), Y12
 	VFMADD231PD  Y12, Y5, Y0
 	VFMADD231PD  Y12, Y10, Y1
 	VFMADD231PD  Y12, Y11, Y2
 	VFMADD231PD  Y12, Y4, Y3
-	VBROADCASTSD constants<>+248(SB), Y12
+	VBROADCASTSD constants<>+312(SB), Y12
 	VFMADD231PD  Y12, Y5, Y0
 	VFMADD231PD  Y12, Y10, Y1
 	VFMADD231PD  Y12, Y11, Y2
@@ -13262,51 +21175,11 @@ loop1:
 	VPSLLQ       $0x34, Y7, Y5
 	VPSLLQ       $0x34, Y8, Y6
 	VPSLLQ       $0x34, Y9, Y7
-	VBROADCASTSD constants<>+256(SB), Y8
+	VBROADCASTSD constants<>+320(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSD constants<>+264(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+272(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+280(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+288(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+296(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+304(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+312(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+320(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
 	VBROADCASTSD constants<>+328(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
@@ -13322,12 +21195,52 @@ loop1:
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+96(SB), Y12
+	VBROADCASTSD constants<>+352(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+96(SB), Y12
+	VBROADCASTSD constants<>+360(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+368(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+376(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+384(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+392(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+400(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+408(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+120(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+120(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
@@ -13340,12 +21253,12 @@ loop1:
 	VMULPD       Y5, Y1, Y1
 	VMULPD       Y6, Y2, Y2
 	VMULPD       Y7, Y3, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+120(SB), Y4
 	VADDPD       Y4, Y0, Y0
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y4, Y2, Y2
 	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+120(SB), Y4
 	VDIVPD       Y0, Y4, Y0
 	VDIVPD       Y1, Y4, Y1
 	VDIVPD       Y2, Y4, Y2
@@ -13364,56 +21277,56 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSD constants<>+360(SB), Y1
+	VBROADCASTSD constants<>+416(SB), Y1
 	VXORPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+208(SB), Y1
+	VBROADCASTSD constants<>+272(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+216(SB), Y1
+	VBROADCASTSD constants<>+280(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+224(SB), Y1
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+288(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VBROADCASTSD constants<>+232(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y1
 	VSUBPD       Y1, Y3, Y1
-	VBROADCASTSD constants<>+240(SB), Y2
+	VBROADCASTSD constants<>+304(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+248(SB), Y2
+	VBROADCASTSD constants<>+312(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
 	VPSLLQ       $0x34, Y3, Y1
-	VBROADCASTSD constants<>+256(SB), Y2
+	VBROADCASTSD constants<>+320(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+264(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+272(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+280(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+288(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+296(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+304(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+320(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+328(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+336(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+344(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+352(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+360(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+368(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+376(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+384(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+392(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+400(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+408(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+120(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+120(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+96(SB), Y1
+	VBROADCASTSD constants<>+120(SB), Y1
 	VADDPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+96(SB), Y1
+	VBROADCASTSD constants<>+120(SB), Y1
 	VDIVPD       Y0, Y1, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
 	ADDQ         $+32, AX
@@ -13429,56 +21342,56 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*8), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSD constants<>+360(SB), Y2
+	VBROADCASTSD constants<>+416(SB), Y2
 	VXORPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+272(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+216(SB), Y2
+	VBROADCASTSD constants<>+280(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+224(SB), Y2
-	VBROADCASTSD constants<>+232(SB), Y3
+	VBROADCASTSD constants<>+288(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PD  Y3, Y2, Y4
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y2
 	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD constants<>+240(SB), Y3
+	VBROADCASTSD constants<>+304(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+248(SB), Y3
+	VBROADCASTSD constants<>+312(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	VPSLLQ       $0x34, Y4, Y2
-	VBROADCASTSD constants<>+256(SB), Y3
+	VBROADCASTSD constants<>+320(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+264(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+272(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+280(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+288(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+296(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+304(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+320(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+328(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+336(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+344(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+352(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+360(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+368(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+376(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+384(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+392(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+400(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+408(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+120(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+120(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+96(SB), Y2
+	VBROADCASTSD constants<>+120(SB), Y2
 	VADDPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+96(SB), Y2
+	VBROADCASTSD constants<>+120(SB), Y2
 	VDIVPD       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
 
@@ -13502,23 +21415,23 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
 	VMOVUPS      192(CX)(AX*1), Z3
-	VBROADCASTSS constants<>+352(SB), Z4
+	VBROADCASTSS constants<>+80(SB), Z4
 	VXORPS       Z4, Z0, Z0
 	VXORPS       Z4, Z1, Z1
 	VXORPS       Z4, Z2, Z2
 	VXORPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+112(SB), Z4
+	VBROADCASTSS constants<>+176(SB), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+120(SB), Z4
+	VBROADCASTSS constants<>+184(SB), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+128(SB), Z4
-	VBROADCASTSS constants<>+136(SB), Z5
+	VBROADCASTSS constants<>+192(SB), Z4
+	VBROADCASTSS constants<>+200(SB), Z5
 	VMOVAPS      Z0, Z6
 	VMOVAPS      Z1, Z7
 	VMOVAPS      Z2, Z8
@@ -13527,17 +21440,17 @@ loop1:
 	VFMADD213PS  Z5, Z4, Z7
 	VFMADD213PS  Z5, Z4, Z8
 	VFMADD213PS  Z5, Z4, Z9
-	VBROADCASTSS constants<>+136(SB), Z4
+	VBROADCASTSS constants<>+200(SB), Z4
 	VSUBPS       Z4, Z6, Z5
 	VSUBPS       Z4, Z7, Z10
 	VSUBPS       Z4, Z8, Z11
 	VSUBPS       Z4, Z9, Z4
-	VBROADCASTSS constants<>+144(SB), Z12
+	VBROADCASTSS constants<>+208(SB), Z12
 	VFMADD231PS  Z12, Z5, Z0
 	VFMADD231PS  Z12, Z10, Z1
 	VFMADD231PS  Z12, Z11, Z2
 	VFMADD231PS  Z12, Z4, Z3
-	VBROADCASTSS constants<>+152(SB), Z12
+	VBROADCASTSS constants<>+216(SB), Z12
 	VFMADD231PS  Z12, Z5, Z0
 	VFMADD231PS  Z12, Z10, Z1
 	VFMADD231PS  Z12, Z11, Z2
@@ -13546,42 +21459,42 @@ loop1:
 	VPSLLD       $0x17, Z7, Z5
 	VPSLLD       $0x17, Z8, Z6
 	VPSLLD       $0x17, Z9, Z7
-	VBROADCASTSS constants<>+160(SB), Z8
+	VBROADCASTSS constants<>+224(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSS constants<>+168(SB), Z12
+	VBROADCASTSS constants<>+232(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+176(SB), Z12
+	VBROADCASTSS constants<>+240(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+184(SB), Z12
+	VBROADCASTSS constants<>+248(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+192(SB), Z12
+	VBROADCASTSS constants<>+256(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+200(SB), Z12
+	VBROADCASTSS constants<>+264(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+64(SB), Z12
+	VBROADCASTSS constants<>+88(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+64(SB), Z12
+	VBROADCASTSS constants<>+88(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
@@ -13594,12 +21507,12 @@ loop1:
 	VMULPS       Z5, Z1, Z1
 	VMULPS       Z6, Z2, Z2
 	VMULPS       Z7, Z3, Z3
-	VBROADCASTSS constants<>+64(SB), Z4
+	VBROADCASTSS constants<>+88(SB), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+64(SB), Z4
+	VBROADCASTSS constants<>+88(SB), Z4
 	VDIVPS       Z0, Z4, Z0
 	VDIVPS       Z1, Z4, Z1
 	VDIVPS       Z2, Z4, Z2
@@ -13618,44 +21531,44 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSS constants<>+352(SB), Z1
+	VBROADCASTSS constants<>+80(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+88(SB), Z1
 	VADDPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+88(SB), Z1
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
 	ADDQ         $+64, AX
@@ -13670,44 +21583,44 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSS constants<>+352(SB), Z1
+	VBROADCASTSS constants<>+80(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+88(SB), Z1
 	VADDPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+88(SB), Z1
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (BX)(AX*1)
 
@@ -13731,23 +21644,23 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
 	VMOVUPS      192(CX)(AX*1), Z3
-	VBROADCASTSD constants<>+360(SB), Z4
+	VBROADCASTSD constants<>+416(SB), Z4
 	VXORPD       Z4, Z0, Z0
 	VXORPD       Z4, Z1, Z1
 	VXORPD       Z4, Z2, Z2
 	VXORPD       Z4, Z3, Z3
-	VBROADCASTSD constants<>+208(SB), Z4
+	VBROADCASTSD constants<>+272(SB), Z4
 	VMAXPD       Z0, Z4, Z0
 	VMAXPD       Z1, Z4, Z1
 	VMAXPD       Z2, Z4, Z2
 	VMAXPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+216(SB), Z4
+	VBROADCASTSD constants<>+280(SB), Z4
 	VMINPD       Z0, Z4, Z0
 	VMINPD       Z1, Z4, Z1
 	VMINPD       Z2, Z4, Z2
 	VMINPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+224(SB), Z4
-	VBROADCASTSD constants<>+232(SB), Z5
+	VBROADCASTSD constants<>+288(SB), Z4
+	VBROADCASTSD constants<>+296(SB), Z5
 	VMOVAPS      Z0, Z6
 	VMOVAPS      Z1, Z7
 	VMOVAPS      Z2, Z8
@@ -13756,17 +21669,17 @@ loop1:
 	VFMADD213PD  Z5, Z4, Z7
 	VFMADD213PD  Z5, Z4, Z8
 	VFMADD213PD  Z5, Z4, Z9
-	VBROADCASTSD constants<>+232(SB), Z4
+	VBROADCASTSD constants<>+296(SB), Z4
 	VSUBPD       Z4, Z6, Z5
 	VSUBPD       Z4, Z7, Z10
 	VSUBPD       Z4, Z8, Z11
 	VSUBPD       Z4, Z9, Z4
-	VBROADCASTSD constants<>+240(SB), Z12
+	VBROADCASTSD constants<>+304(SB), Z12
 	VFMADD231PD  Z12, Z5, Z0
 	VFMADD231PD  Z12, Z10, Z1
 	VFMADD231PD  Z12, Z11, Z2
 	VFMADD231PD  Z12, Z4, Z3
-	VBROADCASTSD constants<>+248(SB), Z12
+	VBROADCASTSD constants<>+312(SB), Z12
 	VFMADD231PD  Z12, Z5, Z0
 	VFMADD231PD  Z12, Z10, Z1
 	VFMADD231PD  Z12, Z11, Z2
@@ -13775,51 +21688,11 @@ loop1:
 	VPSLLQ       $0x34, Z7, Z5
 	VPSLLQ       $0x34, Z8, Z6
 	VPSLLQ       $0x34, Z9, Z7
-	VBROADCASTSD constants<>+256(SB), Z8
+	VBROADCASTSD constants<>+320(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSD constants<>+264(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+272(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+280(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+288(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+296(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+304(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+312(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+320(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
 	VBROADCASTSD constants<>+328(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
@@ -13835,12 +21708,52 @@ loop1:
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+96(SB), Z12
+	VBROADCASTSD constants<>+352(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+96(SB), Z12
+	VBROADCASTSD constants<>+360(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+368(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+376(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+384(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+392(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+400(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+408(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+120(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+120(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
@@ -13853,12 +21766,12 @@ loop1:
 	VMULPD       Z5, Z1, Z1
 	VMULPD       Z6, Z2, Z2
 	VMULPD       Z7, Z3, Z3
-	VBROADCASTSD constants<>+96(SB), Z4
+	VBROADCASTSD constants<>+120(SB), Z4
 	VADDPD       Z4, Z0, Z0
 	VADDPD       Z4, Z1, Z1
 	VADDPD       Z4, Z2, Z2
 	VADDPD       Z4, Z3, Z3
-	VBROADCASTSD constants<>+96(SB), Z4
+	VBROADCASTSD constants<>+120(SB), Z4
 	VDIVPD       Z0, Z4, Z0
 	VDIVPD       Z1, Z4, Z1
 	VDIVPD       Z2, Z4, Z2
@@ -13877,56 +21790,56 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSD constants<>+360(SB), Z1
+	VBROADCASTSD constants<>+416(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+96(SB), Z1
+	VBROADCASTSD constants<>+120(SB), Z1
 	VADDPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+96(SB), Z1
+	VBROADCASTSD constants<>+120(SB), Z1
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
 	ADDQ         $+64, AX
@@ -13941,56 +21854,56 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPD.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSD constants<>+360(SB), Z1
+	VBROADCASTSD constants<>+416(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+96(SB), Z1
+	VBROADCASTSD constants<>+120(SB), Z1
 	VADDPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+96(SB), Z1
+	VBROADCASTSD constants<>+120(SB), Z1
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (BX)(AX*1)
 
@@ -14014,23 +21927,23 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
 	VMOVUPS      96(CX)(AX*1), Y3
-	VBROADCASTSS constants<>+352(SB), Y4
+	VBROADCASTSS constants<>+80(SB), Y4
 	VXORPS       Y4, Y0, Y0
 	VXORPS       Y4, Y1, Y1
 	VXORPS       Y4, Y2, Y2
 	VXORPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+112(SB), Y4
+	VBROADCASTSS constants<>+176(SB), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+120(SB), Y4
+	VBROADCASTSS constants<>+184(SB), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+128(SB), Y4
-	VBROADCASTSS constants<>+136(SB), Y5
+	VBROADCASTSS constants<>+192(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y5
 	VMOVAPS      Y0, Y6
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y2, Y8
@@ -14039,17 +21952,17 @@ loop1:
 	VFMADD213PS  Y5, Y4, Y7
 	VFMADD213PS  Y5, Y4, Y8
 	VFMADD213PS  Y5, Y4, Y9
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y4
 	VSUBPS       Y4, Y6, Y5
 	VSUBPS       Y4, Y7, Y10
 	VSUBPS       Y4, Y8, Y11
 	VSUBPS       Y4, Y9, Y4
-	VBROADCASTSS constants<>+144(SB), Y12
+	VBROADCASTSS constants<>+208(SB), Y12
 	VFMADD231PS  Y12, Y5, Y0
 	VFMADD231PS  Y12, Y10, Y1
 	VFMADD231PS  Y12, Y11, Y2
 	VFMADD231PS  Y12, Y4, Y3
-	VBROADCASTSS constants<>+152(SB), Y12
+	VBROADCASTSS constants<>+216(SB), Y12
 	VFMADD231PS  Y12, Y5, Y0
 	VFMADD231PS  Y12, Y10, Y1
 	VFMADD231PS  Y12, Y11, Y2
@@ -14058,42 +21971,42 @@ loop1:
 	VPSLLD       $0x17, Y7, Y5
 	VPSLLD       $0x17, Y8, Y6
 	VPSLLD       $0x17, Y9, Y7
-	VBROADCASTSS constants<>+160(SB), Y8
+	VBROADCASTSS constants<>+224(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSS constants<>+168(SB), Y12
+	VBROADCASTSS constants<>+232(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+176(SB), Y12
+	VBROADCASTSS constants<>+240(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+184(SB), Y12
+	VBROADCASTSS constants<>+248(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+192(SB), Y12
+	VBROADCASTSS constants<>+256(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+200(SB), Y12
+	VBROADCASTSS constants<>+264(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+64(SB), Y12
+	VBROADCASTSS constants<>+88(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+64(SB), Y12
+	VBROADCASTSS constants<>+88(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
@@ -14106,7 +22019,7 @@ loop1:
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y2, Y2
 	VMULPS       Y7, Y3, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
@@ -14115,7 +22028,7 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y5
 	VMOVUPS      64(CX)(AX*1), Y6
 	VMOVUPS      96(CX)(AX*1), Y7
-	VBROADCASTSS constants<>+368(SB), Y8
+	VBROADCASTSS constants<>+424(SB), Y8
 	VMAXPS       Y4, Y8, Y4
 	VMAXPS       Y5, Y8, Y5
 	VMAXPS       Y6, Y8, Y6
@@ -14138,45 +22051,45 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSS constants<>+352(SB), Y1
+	VBROADCASTSS constants<>+80(SB), Y1
 	VXORPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+112(SB), Y1
+	VBROADCASTSS constants<>+176(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+120(SB), Y1
+	VBROADCASTSS constants<>+184(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+128(SB), Y1
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+192(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VBROADCASTSS constants<>+136(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y1
 	VSUBPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+208(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+152(SB), Y2
+	VBROADCASTSS constants<>+216(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
+	VBROADCASTSS constants<>+224(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
+	VBROADCASTSS constants<>+232(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+176(SB), Y3
+	VBROADCASTSS constants<>+240(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+184(SB), Y3
+	VBROADCASTSS constants<>+248(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+256(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+200(SB), Y3
+	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+64(SB), Y1
+	VBROADCASTSS constants<>+88(SB), Y1
 	VADDPS       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSS constants<>+368(SB), Y2
+	VBROADCASTSS constants<>+424(SB), Y2
 	VMAXPS       Y1, Y2, Y1
 	VDIVPS       Y0, Y1, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -14193,45 +22106,45 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*4), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSS constants<>+352(SB), Y2
+	VBROADCASTSS constants<>+80(SB), Y2
 	VXORPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+112(SB), Y2
+	VBROADCASTSS constants<>+176(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+120(SB), Y2
+	VBROADCASTSS constants<>+184(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PS  Y3, Y2, Y4
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+208(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+216(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+224(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+168(SB), Y4
+	VBROADCASTSS constants<>+232(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+176(SB), Y4
+	VBROADCASTSS constants<>+240(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+184(SB), Y4
+	VBROADCASTSS constants<>+248(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+192(SB), Y4
+	VBROADCASTSS constants<>+256(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+200(SB), Y4
+	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+64(SB), Y2
+	VBROADCASTSS constants<>+88(SB), Y2
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSS constants<>+368(SB), Y3
+	VBROADCASTSS constants<>+424(SB), Y3
 	VMAXPS       Y2, Y3, Y2
 	VDIVPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -14256,23 +22169,23 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
 	VMOVUPS      96(CX)(AX*1), Y3
-	VBROADCASTSD constants<>+360(SB), Y4
+	VBROADCASTSD constants<>+416(SB), Y4
 	VXORPD       Y4, Y0, Y0
 	VXORPD       Y4, Y1, Y1
 	VXORPD       Y4, Y2, Y2
 	VXORPD       Y4, Y3, Y3
-	VBROADCASTSD constants<>+208(SB), Y4
+	VBROADCASTSD constants<>+272(SB), Y4
 	VMAXPD       Y0, Y4, Y0
 	VMAXPD       Y1, Y4, Y1
 	VMAXPD       Y2, Y4, Y2
 	VMAXPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+216(SB), Y4
+	VBROADCASTSD constants<>+280(SB), Y4
 	VMINPD       Y0, Y4, Y0
 	VMINPD       Y1, Y4, Y1
 	VMINPD       Y2, Y4, Y2
 	VMINPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+224(SB), Y4
-	VBROADCASTSD constants<>+232(SB), Y5
+	VBROADCASTSD constants<>+288(SB), Y4
+	VBROADCASTSD constants<>+296(SB), Y5
 	VMOVAPS      Y0, Y6
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y2, Y8
@@ -14281,17 +22194,17 @@ loop1:
 	VFMADD213PD  Y5, Y4, Y7
 	VFMADD213PD  Y5, Y4, Y8
 	VFMADD213PD  Y5, Y4, Y9
-	VBROADCASTSD constants<>+232(SB), Y4
+	VBROADCASTSD constants<>+296(SB), Y4
 	VSUBPD       Y4, Y6, Y5
 	VSUBPD       Y4, Y7, Y10
 	VSUBPD       Y4, Y8, Y11
 	VSUBPD       Y4, Y9, Y4
-	VBROADCASTSD constants<>+240(SB), Y12
+	VBROADCASTSD constants<>+304(SB), Y12
 	VFMADD231PD  Y12, Y5, Y0
 	VFMADD231PD  Y12, Y10, Y1
 	VFMADD231PD  Y12, Y11, Y2
 	VFMADD231PD  Y12, Y4, Y3
-	VBROADCASTSD constants<>+248(SB), Y12
+	VBROADCASTSD constants<>+312(SB), Y12
 	VFMADD231PD  Y12, Y5, Y0
 	VFMADD231PD  Y12, Y10, Y1
 	VFMADD231PD  Y12, Y11, Y2
@@ -14300,51 +22213,11 @@ loop1:
 	VPSLLQ       $0x34, Y7, Y5
 	VPSLLQ       $0x34, Y8, Y6
 	VPSLLQ       $0x34, Y9, Y7
-	VBROADCASTSD constants<>+256(SB), Y8
+	VBROADCASTSD constants<>+320(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSD constants<>+264(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+272(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+280(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+288(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+296(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+304(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+312(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+320(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
 	VBROADCASTSD constants<>+328(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
@@ -14360,12 +22233,52 @@ loop1:
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+96(SB), Y12
+	VBROADCASTSD constants<>+352(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+96(SB), Y12
+	VBROADCASTSD constants<>+360(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+368(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+376(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+384(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+392(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+400(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+408(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+120(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+120(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
@@ -14378,7 +22291,7 @@ loop1:
 	VMULPD       Y5, Y1, Y1
 	VMULPD       Y6, Y2, Y2
 	VMULPD       Y7, Y3, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+120(SB), Y4
 	VADDPD       Y4, Y0, Y0
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y4, Y2, Y2
@@ -14387,7 +22300,7 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y5
 	VMOVUPS      64(CX)(AX*1), Y6
 	VMOVUPS      96(CX)(AX*1), Y7
-	VBROADCASTSD constants<>+376(SB), Y8
+	VBROADCASTSD constants<>+432(SB), Y8
 	VMAXPD       Y4, Y8, Y4
 	VMAXPD       Y5, Y8, Y5
 	VMAXPD       Y6, Y8, Y6
@@ -14410,57 +22323,57 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSD constants<>+360(SB), Y1
+	VBROADCASTSD constants<>+416(SB), Y1
 	VXORPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+208(SB), Y1
+	VBROADCASTSD constants<>+272(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+216(SB), Y1
+	VBROADCASTSD constants<>+280(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+224(SB), Y1
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+288(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VBROADCASTSD constants<>+232(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y1
 	VSUBPD       Y1, Y3, Y1
-	VBROADCASTSD constants<>+240(SB), Y2
+	VBROADCASTSD constants<>+304(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+248(SB), Y2
+	VBROADCASTSD constants<>+312(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
 	VPSLLQ       $0x34, Y3, Y1
-	VBROADCASTSD constants<>+256(SB), Y2
+	VBROADCASTSD constants<>+320(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+264(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+272(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+280(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+288(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+296(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+304(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+320(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+328(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+336(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+344(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+352(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+360(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+368(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+376(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+384(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+392(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+400(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+408(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+120(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+120(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+96(SB), Y1
+	VBROADCASTSD constants<>+120(SB), Y1
 	VADDPD       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSD constants<>+376(SB), Y2
+	VBROADCASTSD constants<>+432(SB), Y2
 	VMAXPD       Y1, Y2, Y1
 	VDIVPD       Y0, Y1, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -14477,57 +22390,57 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*8), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSD constants<>+360(SB), Y2
+	VBROADCASTSD constants<>+416(SB), Y2
 	VXORPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+272(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+216(SB), Y2
+	VBROADCASTSD constants<>+280(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+224(SB), Y2
-	VBROADCASTSD constants<>+232(SB), Y3
+	VBROADCASTSD constants<>+288(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PD  Y3, Y2, Y4
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y2
 	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD constants<>+240(SB), Y3
+	VBROADCASTSD constants<>+304(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+248(SB), Y3
+	VBROADCASTSD constants<>+312(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	VPSLLQ       $0x34, Y4, Y2
-	VBROADCASTSD constants<>+256(SB), Y3
+	VBROADCASTSD constants<>+320(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+264(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+272(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+280(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+288(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+296(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+304(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+320(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+328(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+336(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+344(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+352(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+360(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+368(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+376(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+384(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+392(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+400(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+408(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+120(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+120(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+96(SB), Y2
+	VBROADCASTSD constants<>+120(SB), Y2
 	VADDPD       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSD constants<>+376(SB), Y3
+	VBROADCASTSD constants<>+432(SB), Y3
 	VMAXPD       Y2, Y3, Y2
 	VDIVPD       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -14552,23 +22465,23 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
 	VMOVUPS      192(CX)(AX*1), Z3
-	VBROADCASTSS constants<>+352(SB), Z4
+	VBROADCASTSS constants<>+80(SB), Z4
 	VXORPS       Z4, Z0, Z0
 	VXORPS       Z4, Z1, Z1
 	VXORPS       Z4, Z2, Z2
 	VXORPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+112(SB), Z4
+	VBROADCASTSS constants<>+176(SB), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+120(SB), Z4
+	VBROADCASTSS constants<>+184(SB), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+128(SB), Z4
-	VBROADCASTSS constants<>+136(SB), Z5
+	VBROADCASTSS constants<>+192(SB), Z4
+	VBROADCASTSS constants<>+200(SB), Z5
 	VMOVAPS      Z0, Z6
 	VMOVAPS      Z1, Z7
 	VMOVAPS      Z2, Z8
@@ -14577,17 +22490,17 @@ loop1:
 	VFMADD213PS  Z5, Z4, Z7
 	VFMADD213PS  Z5, Z4, Z8
 	VFMADD213PS  Z5, Z4, Z9
-	VBROADCASTSS constants<>+136(SB), Z4
+	VBROADCASTSS constants<>+200(SB), Z4
 	VSUBPS       Z4, Z6, Z5
 	VSUBPS       Z4, Z7, Z10
 	VSUBPS       Z4, Z8, Z11
 	VSUBPS       Z4, Z9, Z4
-	VBROADCASTSS constants<>+144(SB), Z12
+	VBROADCASTSS constants<>+208(SB), Z12
 	VFMADD231PS  Z12, Z5, Z0
 	VFMADD231PS  Z12, Z10, Z1
 	VFMADD231PS  Z12, Z11, Z2
 	VFMADD231PS  Z12, Z4, Z3
-	VBROADCASTSS constants<>+152(SB), Z12
+	VBROADCASTSS constants<>+216(SB), Z12
 	VFMADD231PS  Z12, Z5, Z0
 	VFMADD231PS  Z12, Z10, Z1
 	VFMADD231PS  Z12, Z11, Z2
@@ -14596,42 +22509,42 @@ loop1:
 	VPSLLD       $0x17, Z7, Z5
 	VPSLLD       $0x17, Z8, Z6
 	VPSLLD       $0x17, Z9, Z7
-	VBROADCASTSS constants<>+160(SB), Z8
+	VBROADCASTSS constants<>+224(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSS constants<>+168(SB), Z12
+	VBROADCASTSS constants<>+232(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+176(SB), Z12
+	VBROADCASTSS constants<>+240(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+184(SB), Z12
+	VBROADCASTSS constants<>+248(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+192(SB), Z12
+	VBROADCASTSS constants<>+256(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+200(SB), Z12
+	VBROADCASTSS constants<>+264(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+64(SB), Z12
+	VBROADCASTSS constants<>+88(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+64(SB), Z12
+	VBROADCASTSS constants<>+88(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
@@ -14644,7 +22557,7 @@ loop1:
 	VMULPS       Z5, Z1, Z1
 	VMULPS       Z6, Z2, Z2
 	VMULPS       Z7, Z3, Z3
-	VBROADCASTSS constants<>+64(SB), Z4
+	VBROADCASTSS constants<>+88(SB), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z4, Z2, Z2
@@ -14653,7 +22566,7 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z5
 	VMOVUPS      128(CX)(AX*1), Z6
 	VMOVUPS      192(CX)(AX*1), Z7
-	VBROADCASTSS constants<>+368(SB), Z8
+	VBROADCASTSS constants<>+424(SB), Z8
 	VMAXPS       Z4, Z8, Z4
 	VMAXPS       Z5, Z8, Z5
 	VMAXPS       Z6, Z8, Z6
@@ -14676,45 +22589,45 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSS constants<>+352(SB), Z1
+	VBROADCASTSS constants<>+80(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+88(SB), Z1
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSS constants<>+368(SB), Z2
+	VBROADCASTSS constants<>+424(SB), Z2
 	VMAXPS       Z1, Z2, Z1
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -14730,45 +22643,45 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSS constants<>+352(SB), Z1
+	VBROADCASTSS constants<>+80(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+88(SB), Z1
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSS constants<>+368(SB), Z2
+	VBROADCASTSS constants<>+424(SB), Z2
 	VMAXPS       Z1, Z2, Z1
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (BX)(AX*1)
@@ -14793,23 +22706,23 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
 	VMOVUPS      192(CX)(AX*1), Z3
-	VBROADCASTSD constants<>+360(SB), Z4
+	VBROADCASTSD constants<>+416(SB), Z4
 	VXORPD       Z4, Z0, Z0
 	VXORPD       Z4, Z1, Z1
 	VXORPD       Z4, Z2, Z2
 	VXORPD       Z4, Z3, Z3
-	VBROADCASTSD constants<>+208(SB), Z4
+	VBROADCASTSD constants<>+272(SB), Z4
 	VMAXPD       Z0, Z4, Z0
 	VMAXPD       Z1, Z4, Z1
 	VMAXPD       Z2, Z4, Z2
 	VMAXPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+216(SB), Z4
+	VBROADCASTSD constants<>+280(SB), Z4
 	VMINPD       Z0, Z4, Z0
 	VMINPD       Z1, Z4, Z1
 	VMINPD       Z2, Z4, Z2
 	VMINPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+224(SB), Z4
-	VBROADCASTSD constants<>+232(SB), Z5
+	VBROADCASTSD constants<>+288(SB), Z4
+	VBROADCASTSD constants<>+296(SB), Z5
 	VMOVAPS      Z0, Z6
 	VMOVAPS      Z1, Z7
 	VMOVAPS      Z2, Z8
@@ -14818,17 +22731,17 @@ loop1:
 	VFMADD213PD  Z5, Z4, Z7
 	VFMADD213PD  Z5, Z4, Z8
 	VFMADD213PD  Z5, Z4, Z9
-	VBROADCASTSD constants<>+232(SB), Z4
+	VBROADCASTSD constants<>+296(SB), Z4
 	VSUBPD       Z4, Z6, Z5
 	VSUBPD       Z4, Z7, Z10
 	VSUBPD       Z4, Z8, Z11
 	VSUBPD       Z4, Z9, Z4
-	VBROADCASTSD constants<>+240(SB), Z12
+	VBROADCASTSD constants<>+304(SB), Z12
 	VFMADD231PD  Z12, Z5, Z0
 	VFMADD231PD  Z12, Z10, Z1
 	VFMADD231PD  Z12, Z11, Z2
 	VFMADD231PD  Z12, Z4, Z3
-	VBROADCASTSD constants<>+248(SB), Z12
+	VBROADCASTSD constants<>+312(SB), Z12
 	VFMADD231PD  Z12, Z5, Z0
 	VFMADD231PD  Z12, Z10, Z1
 	VFMADD231PD  Z12, Z11, Z2
@@ -14837,51 +22750,11 @@ loop1:
 	VPSLLQ       $0x34, Z7, Z5
 	VPSLLQ       $0x34, Z8, Z6
 	VPSLLQ       $0x34, Z9, Z7
-	VBROADCASTSD constants<>+256(SB), Z8
+	VBROADCASTSD constants<>+320(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSD constants<>+264(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+272(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+280(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+288(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+296(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+304(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+312(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+320(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
 	VBROADCASTSD constants<>+328(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
@@ -14897,12 +22770,52 @@ loop1:
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+96(SB), Z12
+	VBROADCASTSD constants<>+352(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+96(SB), Z12
+	VBROADCASTSD constants<>+360(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+368(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+376(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+384(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+392(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+400(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+408(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+120(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+120(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
@@ -14915,7 +22828,7 @@ loop1:
 	VMULPD       Z5, Z1, Z1
 	VMULPD       Z6, Z2, Z2
 	VMULPD       Z7, Z3, Z3
-	VBROADCASTSD constants<>+96(SB), Z4
+	VBROADCASTSD constants<>+120(SB), Z4
 	VADDPD       Z4, Z0, Z0
 	VADDPD       Z4, Z1, Z1
 	VADDPD       Z4, Z2, Z2
@@ -14924,7 +22837,7 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z5
 	VMOVUPS      128(CX)(AX*1), Z6
 	VMOVUPS      192(CX)(AX*1), Z7
-	VBROADCASTSD constants<>+376(SB), Z8
+	VBROADCASTSD constants<>+432(SB), Z8
 	VMAXPD       Z4, Z8, Z4
 	VMAXPD       Z5, Z8, Z5
 	VMAXPD       Z6, Z8, Z6
@@ -14947,57 +22860,57 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSD constants<>+360(SB), Z1
+	VBROADCASTSD constants<>+416(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+96(SB), Z1
+	VBROADCASTSD constants<>+120(SB), Z1
 	VADDPD       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSD constants<>+376(SB), Z2
+	VBROADCASTSD constants<>+432(SB), Z2
 	VMAXPD       Z1, Z2, Z1
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -15013,57 +22926,57 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPD.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSD constants<>+360(SB), Z1
+	VBROADCASTSD constants<>+416(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+96(SB), Z1
+	VBROADCASTSD constants<>+120(SB), Z1
 	VADDPD       Z1, Z0, Z0
 	VMOVUPD.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSD constants<>+376(SB), Z2
+	VBROADCASTSD constants<>+432(SB), Z2
 	VMAXPD       Z1, Z2, Z1
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (BX)(AX*1)
@@ -15087,69 +23000,69 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y0
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
-	VBROADCASTSS constants<>+384(SB), Y3
+	VBROADCASTSS constants<>+440(SB), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
 	VADDPS       Y0, Y0, Y0
 	VADDPS       Y1, Y1, Y1
 	VADDPS       Y2, Y2, Y2
-	VBROADCASTSS constants<>+112(SB), Y3
+	VBROADCASTSS constants<>+176(SB), Y3
 	VMAXPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+120(SB), Y3
+	VBROADCASTSS constants<>+184(SB), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+128(SB), Y3
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PS  Y4, Y3, Y5
 	VFMADD213PS  Y4, Y3, Y6
 	VFMADD213PS  Y4, Y3, Y7
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y3
 	VSUBPS       Y3, Y5, Y4
 	VSUBPS       Y3, Y6, Y8
 	VSUBPS       Y3, Y7, Y3
-	VBROADCASTSS constants<>+144(SB), Y9
+	VBROADCASTSS constants<>+208(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
-	VBROADCASTSS constants<>+152(SB), Y9
+	VBROADCASTSS constants<>+216(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
 	VPSLLD       $0x17, Y5, Y3
 	VPSLLD       $0x17, Y6, Y4
 	VPSLLD       $0x17, Y7, Y5
-	VBROADCASTSS constants<>+160(SB), Y6
+	VBROADCASTSS constants<>+224(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS constants<>+168(SB), Y9
+	VBROADCASTSS constants<>+232(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+176(SB), Y9
+	VBROADCASTSS constants<>+240(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+184(SB), Y9
+	VBROADCASTSS constants<>+248(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+192(SB), Y9
+	VBROADCASTSS constants<>+256(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+200(SB), Y9
+	VBROADCASTSS constants<>+264(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+64(SB), Y9
+	VBROADCASTSS constants<>+88(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
@@ -15159,14 +23072,14 @@ loop1:
 	VADDPS       Y3, Y3, Y3
 	VADDPS       Y4, Y4, Y4
 	VADDPS       Y5, Y5, Y5
-	VBROADCASTSS constants<>+64(SB), Y6
+	VBROADCASTSS constants<>+88(SB), Y6
 	VSUBPS       Y6, Y3, Y7
 	VSUBPS       Y6, Y4, Y8
 	VSUBPS       Y6, Y5, Y6
 	VFMADD213PS  Y7, Y3, Y0
 	VFMADD213PS  Y8, Y4, Y1
 	VFMADD213PS  Y6, Y5, Y2
-	VBROADCASTSS constants<>+392(SB), Y3
+	VBROADCASTSS constants<>+448(SB), Y3
 	VADDPS       Y3, Y0, Y4
 	VADDPS       Y3, Y1, Y5
 	VADDPS       Y3, Y2, Y3
@@ -15186,44 +23099,44 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSS constants<>+384(SB), Y1
+	VBROADCASTSS constants<>+440(SB), Y1
 	VMINPS       Y0, Y1, Y0
 	VADDPS       Y0, Y0, Y0
-	VBROADCASTSS constants<>+112(SB), Y1
+	VBROADCASTSS constants<>+176(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+120(SB), Y1
+	VBROADCASTSS constants<>+184(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+128(SB), Y1
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+192(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VBROADCASTSS constants<>+136(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y1
 	VSUBPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+208(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+152(SB), Y2
+	VBROADCASTSS constants<>+216(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
+	VBROADCASTSS constants<>+224(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
+	VBROADCASTSS constants<>+232(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+176(SB), Y3
+	VBROADCASTSS constants<>+240(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+184(SB), Y3
+	VBROADCASTSS constants<>+248(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+256(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+200(SB), Y3
+	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VMULPS       Y0, Y2, Y0
 	VADDPS       Y1, Y1, Y1
-	VBROADCASTSS constants<>+64(SB), Y2
+	VBROADCASTSS constants<>+88(SB), Y2
 	VSUBPS       Y2, Y1, Y2
 	VFMADD213PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+392(SB), Y1
+	VBROADCASTSS constants<>+448(SB), Y1
 	VADDPS       Y1, Y0, Y1
 	VDIVPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -15240,44 +23153,44 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*4), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSS constants<>+384(SB), Y2
+	VBROADCASTSS constants<>+440(SB), Y2
 	VMINPS       Y1, Y2, Y1
 	VADDPS       Y1, Y1, Y1
-	VBROADCASTSS constants<>+112(SB), Y2
+	VBROADCASTSS constants<>+176(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+120(SB), Y2
+	VBROADCASTSS constants<>+184(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PS  Y3, Y2, Y4
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+208(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+216(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+224(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+168(SB), Y4
+	VBROADCASTSS constants<>+232(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+176(SB), Y4
+	VBROADCASTSS constants<>+240(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+184(SB), Y4
+	VBROADCASTSS constants<>+248(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+192(SB), Y4
+	VBROADCASTSS constants<>+256(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+200(SB), Y4
+	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VMULPS       Y1, Y3, Y1
 	VADDPS       Y2, Y2, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VSUBPS       Y3, Y2, Y3
 	VFMADD213PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+392(SB), Y2
+	VBROADCASTSS constants<>+448(SB), Y2
 	VADDPS       Y2, Y1, Y2
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -15301,80 +23214,48 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y0
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
-	VBROADCASTSD constants<>+400(SB), Y3
+	VBROADCASTSD constants<>+456(SB), Y3
 	VMINPD       Y0, Y3, Y0
 	VMINPD       Y1, Y3, Y1
 	VMINPD       Y2, Y3, Y2
 	VADDPD       Y0, Y0, Y0
 	VADDPD       Y1, Y1, Y1
 	VADDPD       Y2, Y2, Y2
-	VBROADCASTSD constants<>+208(SB), Y3
+	VBROADCASTSD constants<>+272(SB), Y3
 	VMAXPD       Y0, Y3, Y0
 	VMAXPD       Y1, Y3, Y1
 	VMAXPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+216(SB), Y3
+	VBROADCASTSD constants<>+280(SB), Y3
 	VMINPD       Y0, Y3, Y0
 	VMINPD       Y1, Y3, Y1
 	VMINPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+224(SB), Y3
-	VBROADCASTSD constants<>+232(SB), Y4
+	VBROADCASTSD constants<>+288(SB), Y3
+	VBROADCASTSD constants<>+296(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PD  Y4, Y3, Y5
 	VFMADD213PD  Y4, Y3, Y6
 	VFMADD213PD  Y4, Y3, Y7
-	VBROADCASTSD constants<>+232(SB), Y3
+	VBROADCASTSD constants<>+296(SB), Y3
 	VSUBPD       Y3, Y5, Y4
 	VSUBPD       Y3, Y6, Y8
 	VSUBPD       Y3, Y7, Y3
-	VBROADCASTSD constants<>+240(SB), Y9
+	VBROADCASTSD constants<>+304(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
-	VBROADCASTSD constants<>+248(SB), Y9
+	VBROADCASTSD constants<>+312(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
 	VPSLLQ       $0x34, Y5, Y3
 	VPSLLQ       $0x34, Y6, Y4
 	VPSLLQ       $0x34, Y7, Y5
-	VBROADCASTSD constants<>+256(SB), Y6
+	VBROADCASTSD constants<>+320(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSD constants<>+264(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+272(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+280(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+288(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+296(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+304(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+312(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+320(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
 	VBROADCASTSD constants<>+328(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
@@ -15387,7 +23268,39 @@ loop1:
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+96(SB), Y9
+	VBROADCASTSD constants<>+352(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+360(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+368(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+376(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+384(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+392(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+400(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+408(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+120(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
@@ -15397,14 +23310,14 @@ loop1:
 	VADDPD       Y3, Y3, Y3
 	VADDPD       Y4, Y4, Y4
 	VADDPD       Y5, Y5, Y5
-	VBROADCASTSD constants<>+96(SB), Y6
+	VBROADCASTSD constants<>+120(SB), Y6
 	VSUBPD       Y6, Y3, Y7
 	VSUBPD       Y6, Y4, Y8
 	VSUBPD       Y6, Y5, Y6
 	VFMADD213PD  Y7, Y3, Y0
 	VFMADD213PD  Y8, Y4, Y1
 	VFMADD213PD  Y6, Y5, Y2
-	VBROADCASTSD constants<>+408(SB), Y3
+	VBROADCASTSD constants<>+464(SB), Y3
 	VADDPD       Y3, Y0, Y4
 	VADDPD       Y3, Y1, Y5
 	VADDPD       Y3, Y2, Y3
@@ -15424,56 +23337,56 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSD constants<>+400(SB), Y1
+	VBROADCASTSD constants<>+456(SB), Y1
 	VMINPD       Y0, Y1, Y0
 	VADDPD       Y0, Y0, Y0
-	VBROADCASTSD constants<>+208(SB), Y1
+	VBROADCASTSD constants<>+272(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+216(SB), Y1
+	VBROADCASTSD constants<>+280(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+224(SB), Y1
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+288(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VBROADCASTSD constants<>+232(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y1
 	VSUBPD       Y1, Y3, Y1
-	VBROADCASTSD constants<>+240(SB), Y2
+	VBROADCASTSD constants<>+304(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+248(SB), Y2
+	VBROADCASTSD constants<>+312(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
 	VPSLLQ       $0x34, Y3, Y1
-	VBROADCASTSD constants<>+256(SB), Y2
+	VBROADCASTSD constants<>+320(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+264(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+272(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+280(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+288(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+296(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+304(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+320(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+328(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+336(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+344(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+352(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+360(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+368(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+376(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+384(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+392(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+400(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+408(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+120(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VMULPD       Y0, Y2, Y0
 	VADDPD       Y1, Y1, Y1
-	VBROADCASTSD constants<>+96(SB), Y2
+	VBROADCASTSD constants<>+120(SB), Y2
 	VSUBPD       Y2, Y1, Y2
 	VFMADD213PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+408(SB), Y1
+	VBROADCASTSD constants<>+464(SB), Y1
 	VADDPD       Y1, Y0, Y1
 	VDIVPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -15490,56 +23403,56 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*8), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSD constants<>+400(SB), Y2
+	VBROADCASTSD constants<>+456(SB), Y2
 	VMINPD       Y1, Y2, Y1
 	VADDPD       Y1, Y1, Y1
-	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+272(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+216(SB), Y2
+	VBROADCASTSD constants<>+280(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+224(SB), Y2
-	VBROADCASTSD constants<>+232(SB), Y3
+	VBROADCASTSD constants<>+288(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PD  Y3, Y2, Y4
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y2
 	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD constants<>+240(SB), Y3
+	VBROADCASTSD constants<>+304(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+248(SB), Y3
+	VBROADCASTSD constants<>+312(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	VPSLLQ       $0x34, Y4, Y2
-	VBROADCASTSD constants<>+256(SB), Y3
+	VBROADCASTSD constants<>+320(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+264(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+272(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+280(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+288(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+296(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+304(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+320(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+328(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+336(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+344(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+352(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+360(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+368(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+376(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+384(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+392(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+400(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+408(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+120(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VMULPD       Y1, Y3, Y1
 	VADDPD       Y2, Y2, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+120(SB), Y3
 	VSUBPD       Y3, Y2, Y3
 	VFMADD213PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+408(SB), Y2
+	VBROADCASTSD constants<>+464(SB), Y2
 	VADDPD       Y2, Y1, Y2
 	VDIVPD       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -15563,69 +23476,69 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z0
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
-	VBROADCASTSS constants<>+384(SB), Z3
+	VBROADCASTSS constants<>+440(SB), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 	VADDPS       Z0, Z0, Z0
 	VADDPS       Z1, Z1, Z1
 	VADDPS       Z2, Z2, Z2
-	VBROADCASTSS constants<>+112(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
-	VBROADCASTSS constants<>+136(SB), Z4
+	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PS  Z4, Z3, Z5
 	VFMADD213PS  Z4, Z3, Z6
 	VFMADD213PS  Z4, Z3, Z7
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VSUBPS       Z3, Z5, Z4
 	VSUBPS       Z3, Z6, Z8
 	VSUBPS       Z3, Z7, Z3
-	VBROADCASTSS constants<>+144(SB), Z9
+	VBROADCASTSS constants<>+208(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
-	VBROADCASTSS constants<>+152(SB), Z9
+	VBROADCASTSS constants<>+216(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
 	VPSLLD       $0x17, Z5, Z3
 	VPSLLD       $0x17, Z6, Z4
 	VPSLLD       $0x17, Z7, Z5
-	VBROADCASTSS constants<>+160(SB), Z6
+	VBROADCASTSS constants<>+224(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSS constants<>+168(SB), Z9
+	VBROADCASTSS constants<>+232(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+176(SB), Z9
+	VBROADCASTSS constants<>+240(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+184(SB), Z9
+	VBROADCASTSS constants<>+248(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+192(SB), Z9
+	VBROADCASTSS constants<>+256(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+200(SB), Z9
+	VBROADCASTSS constants<>+264(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+64(SB), Z9
+	VBROADCASTSS constants<>+88(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
@@ -15635,14 +23548,14 @@ loop1:
 	VADDPS       Z3, Z3, Z3
 	VADDPS       Z4, Z4, Z4
 	VADDPS       Z5, Z5, Z5
-	VBROADCASTSS constants<>+64(SB), Z6
+	VBROADCASTSS constants<>+88(SB), Z6
 	VSUBPS       Z6, Z3, Z7
 	VSUBPS       Z6, Z4, Z8
 	VSUBPS       Z6, Z5, Z6
 	VFMADD213PS  Z7, Z3, Z0
 	VFMADD213PS  Z8, Z4, Z1
 	VFMADD213PS  Z6, Z5, Z2
-	VBROADCASTSS constants<>+392(SB), Z3
+	VBROADCASTSS constants<>+448(SB), Z3
 	VADDPS       Z3, Z0, Z4
 	VADDPS       Z3, Z1, Z5
 	VADDPS       Z3, Z2, Z3
@@ -15662,44 +23575,44 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSS constants<>+384(SB), Z1
+	VBROADCASTSS constants<>+440(SB), Z1
 	VMINPS       Z0, Z1, Z0
 	VADDPS       Z0, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VMULPS       Z0, Z2, Z0
 	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS constants<>+64(SB), Z2
+	VBROADCASTSS constants<>+88(SB), Z2
 	VSUBPS       Z2, Z1, Z2
 	VFMADD213PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+392(SB), Z1
+	VBROADCASTSS constants<>+448(SB), Z1
 	VADDPS       Z1, Z0, Z1
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -15715,44 +23628,44 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSS constants<>+384(SB), Z1
+	VBROADCASTSS constants<>+440(SB), Z1
 	VMINPS       Z0, Z1, Z0
 	VADDPS       Z0, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VMULPS       Z0, Z2, Z0
 	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS constants<>+64(SB), Z2
+	VBROADCASTSS constants<>+88(SB), Z2
 	VSUBPS       Z2, Z1, Z2
 	VFMADD213PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+392(SB), Z1
+	VBROADCASTSS constants<>+448(SB), Z1
 	VADDPS       Z1, Z0, Z1
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (BX)(AX*1)
@@ -15776,80 +23689,48 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z0
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
-	VBROADCASTSD constants<>+400(SB), Z3
+	VBROADCASTSD constants<>+456(SB), Z3
 	VMINPD       Z0, Z3, Z0
 	VMINPD       Z1, Z3, Z1
 	VMINPD       Z2, Z3, Z2
 	VADDPD       Z0, Z0, Z0
 	VADDPD       Z1, Z1, Z1
 	VADDPD       Z2, Z2, Z2
-	VBROADCASTSD constants<>+208(SB), Z3
+	VBROADCASTSD constants<>+272(SB), Z3
 	VMAXPD       Z0, Z3, Z0
 	VMAXPD       Z1, Z3, Z1
 	VMAXPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+216(SB), Z3
+	VBROADCASTSD constants<>+280(SB), Z3
 	VMINPD       Z0, Z3, Z0
 	VMINPD       Z1, Z3, Z1
 	VMINPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VBROADCASTSD constants<>+232(SB), Z4
+	VBROADCASTSD constants<>+288(SB), Z3
+	VBROADCASTSD constants<>+296(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PD  Z4, Z3, Z5
 	VFMADD213PD  Z4, Z3, Z6
 	VFMADD213PD  Z4, Z3, Z7
-	VBROADCASTSD constants<>+232(SB), Z3
+	VBROADCASTSD constants<>+296(SB), Z3
 	VSUBPD       Z3, Z5, Z4
 	VSUBPD       Z3, Z6, Z8
 	VSUBPD       Z3, Z7, Z3
-	VBROADCASTSD constants<>+240(SB), Z9
+	VBROADCASTSD constants<>+304(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
-	VBROADCASTSD constants<>+248(SB), Z9
+	VBROADCASTSD constants<>+312(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
 	VPSLLQ       $0x34, Z5, Z3
 	VPSLLQ       $0x34, Z6, Z4
 	VPSLLQ       $0x34, Z7, Z5
-	VBROADCASTSD constants<>+256(SB), Z6
+	VBROADCASTSD constants<>+320(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSD constants<>+264(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+272(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+280(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+288(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+296(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+304(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+312(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+320(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
 	VBROADCASTSD constants<>+328(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
@@ -15862,7 +23743,39 @@ loop1:
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+96(SB), Z9
+	VBROADCASTSD constants<>+352(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+360(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+368(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+376(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+384(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+392(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+400(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+408(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+120(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
@@ -15872,14 +23785,14 @@ loop1:
 	VADDPD       Z3, Z3, Z3
 	VADDPD       Z4, Z4, Z4
 	VADDPD       Z5, Z5, Z5
-	VBROADCASTSD constants<>+96(SB), Z6
+	VBROADCASTSD constants<>+120(SB), Z6
 	VSUBPD       Z6, Z3, Z7
 	VSUBPD       Z6, Z4, Z8
 	VSUBPD       Z6, Z5, Z6
 	VFMADD213PD  Z7, Z3, Z0
 	VFMADD213PD  Z8, Z4, Z1
 	VFMADD213PD  Z6, Z5, Z2
-	VBROADCASTSD constants<>+408(SB), Z3
+	VBROADCASTSD constants<>+464(SB), Z3
 	VADDPD       Z3, Z0, Z4
 	VADDPD       Z3, Z1, Z5
 	VADDPD       Z3, Z2, Z3
@@ -15899,56 +23812,56 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSD constants<>+400(SB), Z1
+	VBROADCASTSD constants<>+456(SB), Z1
 	VMINPD       Z0, Z1, Z0
 	VADDPD       Z0, Z0, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VMULPD       Z0, Z2, Z0
 	VADDPD       Z1, Z1, Z1
-	VBROADCASTSD constants<>+96(SB), Z2
+	VBROADCASTSD constants<>+120(SB), Z2
 	VSUBPD       Z2, Z1, Z2
 	VFMADD213PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+408(SB), Z1
+	VBROADCASTSD constants<>+464(SB), Z1
 	VADDPD       Z1, Z0, Z1
 	VDIVPD       Z1, Z0, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -15964,56 +23877,56 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPD.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSD constants<>+400(SB), Z1
+	VBROADCASTSD constants<>+456(SB), Z1
 	VMINPD       Z0, Z1, Z0
 	VADDPD       Z0, Z0, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VMULPD       Z0, Z2, Z0
 	VADDPD       Z1, Z1, Z1
-	VBROADCASTSD constants<>+96(SB), Z2
+	VBROADCASTSD constants<>+120(SB), Z2
 	VSUBPD       Z2, Z1, Z2
 	VFMADD213PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+408(SB), Z1
+	VBROADCASTSD constants<>+464(SB), Z1
 	VADDPD       Z1, Z0, Z1
 	VDIVPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (BX)(AX*1)
@@ -16042,12 +23955,12 @@ loop1:
 	VMULPS       Y1, Y1, Y5
 	VMULPS       Y2, Y2, Y6
 	VMULPS       Y3, Y3, Y7
-	VBROADCASTSS constants<>+416(SB), Y8
+	VBROADCASTSS constants<>+472(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSS constants<>+424(SB), Y12
+	VBROADCASTSS constants<>+480(SB), Y12
 	VFMADD213PS  Y12, Y4, Y9
 	VFMADD213PS  Y12, Y5, Y10
 	VFMADD213PS  Y12, Y6, Y11
@@ -16056,23 +23969,23 @@ loop1:
 	VMULPS       Y10, Y1, Y1
 	VMULPS       Y11, Y2, Y2
 	VMULPS       Y8, Y3, Y3
-	VBROADCASTSS constants<>+352(SB), Y4
+	VBROADCASTSS constants<>+80(SB), Y4
 	VXORPS       Y4, Y0, Y0
 	VXORPS       Y4, Y1, Y1
 	VXORPS       Y4, Y2, Y2
 	VXORPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+112(SB), Y4
+	VBROADCASTSS constants<>+176(SB), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+120(SB), Y4
+	VBROADCASTSS constants<>+184(SB), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+128(SB), Y4
-	VBROADCASTSS constants<>+136(SB), Y5
+	VBROADCASTSS constants<>+192(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y5
 	VMOVAPS      Y0, Y6
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y2, Y8
@@ -16081,17 +23994,17 @@ loop1:
 	VFMADD213PS  Y5, Y4, Y7
 	VFMADD213PS  Y5, Y4, Y8
 	VFMADD213PS  Y5, Y4, Y9
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+200(SB), Y4
 	VSUBPS       Y4, Y6, Y5
 	VSUBPS       Y4, Y7, Y10
 	VSUBPS       Y4, Y8, Y11
 	VSUBPS       Y4, Y9, Y4
-	VBROADCASTSS constants<>+144(SB), Y12
+	VBROADCASTSS constants<>+208(SB), Y12
 	VFMADD231PS  Y12, Y5, Y0
 	VFMADD231PS  Y12, Y10, Y1
 	VFMADD231PS  Y12, Y11, Y2
 	VFMADD231PS  Y12, Y4, Y3
-	VBROADCASTSS constants<>+152(SB), Y12
+	VBROADCASTSS constants<>+216(SB), Y12
 	VFMADD231PS  Y12, Y5, Y0
 	VFMADD231PS  Y12, Y10, Y1
 	VFMADD231PS  Y12, Y11, Y2
@@ -16100,42 +24013,42 @@ loop1:
 	VPSLLD       $0x17, Y7, Y5
 	VPSLLD       $0x17, Y8, Y6
 	VPSLLD       $0x17, Y9, Y7
-	VBROADCASTSS constants<>+160(SB), Y8
+	VBROADCASTSS constants<>+224(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSS constants<>+168(SB), Y12
+	VBROADCASTSS constants<>+232(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+176(SB), Y12
+	VBROADCASTSS constants<>+240(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+184(SB), Y12
+	VBROADCASTSS constants<>+248(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+192(SB), Y12
+	VBROADCASTSS constants<>+256(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+200(SB), Y12
+	VBROADCASTSS constants<>+264(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+64(SB), Y12
+	VBROADCASTSS constants<>+88(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+64(SB), Y12
+	VBROADCASTSS constants<>+88(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
@@ -16148,7 +24061,7 @@ loop1:
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y2, Y2
 	VMULPS       Y7, Y3, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
@@ -16157,7 +24070,7 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y5
 	VMOVUPS      64(CX)(AX*1), Y6
 	VMOVUPS      96(CX)(AX*1), Y7
-	VBROADCASTSS constants<>+368(SB), Y8
+	VBROADCASTSS constants<>+424(SB), Y8
 	VMAXPS       Y4, Y8, Y4
 	VMAXPS       Y5, Y8, Y5
 	VMAXPS       Y6, Y8, Y6
@@ -16181,50 +24094,50 @@ test2:
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
 	VMULPS       Y0, Y0, Y1
-	VBROADCASTSS constants<>+416(SB), Y2
+	VBROADCASTSS constants<>+472(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+424(SB), Y3
+	VBROADCASTSS constants<>+480(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
 	VMULPS       Y2, Y0, Y0
-	VBROADCASTSS constants<>+352(SB), Y1
+	VBROADCASTSS constants<>+80(SB), Y1
 	VXORPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+112(SB), Y1
+	VBROADCASTSS constants<>+176(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+120(SB), Y1
+	VBROADCASTSS constants<>+184(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+128(SB), Y1
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+192(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VBROADCASTSS constants<>+136(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y1
 	VSUBPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+208(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+152(SB), Y2
+	VBROADCASTSS constants<>+216(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
+	VBROADCASTSS constants<>+224(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
+	VBROADCASTSS constants<>+232(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+176(SB), Y3
+	VBROADCASTSS constants<>+240(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+184(SB), Y3
+	VBROADCASTSS constants<>+248(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+256(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+200(SB), Y3
+	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+64(SB), Y1
+	VBROADCASTSS constants<>+88(SB), Y1
 	VADDPS       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSS constants<>+368(SB), Y2
+	VBROADCASTSS constants<>+424(SB), Y2
 	VMAXPS       Y1, Y2, Y1
 	VDIVPS       Y0, Y1, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -16242,50 +24155,50 @@ test4:
 	VMOVUPS      (DX)(SI*4), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
 	VMULPS       Y1, Y1, Y2
-	VBROADCASTSS constants<>+416(SB), Y3
+	VBROADCASTSS constants<>+472(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+424(SB), Y4
+	VBROADCASTSS constants<>+480(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
 	VMULPS       Y3, Y1, Y1
-	VBROADCASTSS constants<>+352(SB), Y2
+	VBROADCASTSS constants<>+80(SB), Y2
 	VXORPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+112(SB), Y2
+	VBROADCASTSS constants<>+176(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+120(SB), Y2
+	VBROADCASTSS constants<>+184(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PS  Y3, Y2, Y4
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+208(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+216(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+224(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+168(SB), Y4
+	VBROADCASTSS constants<>+232(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+176(SB), Y4
+	VBROADCASTSS constants<>+240(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+184(SB), Y4
+	VBROADCASTSS constants<>+248(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+192(SB), Y4
+	VBROADCASTSS constants<>+256(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+200(SB), Y4
+	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+64(SB), Y2
+	VBROADCASTSS constants<>+88(SB), Y2
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSS constants<>+368(SB), Y3
+	VBROADCASTSS constants<>+424(SB), Y3
 	VMAXPS       Y2, Y3, Y2
 	VDIVPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -16314,12 +24227,12 @@ loop1:
 	VMULPD       Y1, Y1, Y5
 	VMULPD       Y2, Y2, Y6
 	VMULPD       Y3, Y3, Y7
-	VBROADCASTSD constants<>+432(SB), Y8
+	VBROADCASTSD constants<>+488(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSD constants<>+440(SB), Y12
+	VBROADCASTSD constants<>+496(SB), Y12
 	VFMADD213PD  Y12, Y4, Y9
 	VFMADD213PD  Y12, Y5, Y10
 	VFMADD213PD  Y12, Y6, Y11
@@ -16328,23 +24241,23 @@ loop1:
 	VMULPD       Y10, Y1, Y1
 	VMULPD       Y11, Y2, Y2
 	VMULPD       Y8, Y3, Y3
-	VBROADCASTSD constants<>+360(SB), Y4
+	VBROADCASTSD constants<>+416(SB), Y4
 	VXORPD       Y4, Y0, Y0
 	VXORPD       Y4, Y1, Y1
 	VXORPD       Y4, Y2, Y2
 	VXORPD       Y4, Y3, Y3
-	VBROADCASTSD constants<>+208(SB), Y4
+	VBROADCASTSD constants<>+272(SB), Y4
 	VMAXPD       Y0, Y4, Y0
 	VMAXPD       Y1, Y4, Y1
 	VMAXPD       Y2, Y4, Y2
 	VMAXPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+216(SB), Y4
+	VBROADCASTSD constants<>+280(SB), Y4
 	VMINPD       Y0, Y4, Y0
 	VMINPD       Y1, Y4, Y1
 	VMINPD       Y2, Y4, Y2
 	VMINPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+224(SB), Y4
-	VBROADCASTSD constants<>+232(SB), Y5
+	VBROADCASTSD constants<>+288(SB), Y4
+	VBROADCASTSD constants<>+296(SB), Y5
 	VMOVAPS      Y0, Y6
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y2, Y8
@@ -16353,17 +24266,17 @@ loop1:
 	VFMADD213PD  Y5, Y4, Y7
 	VFMADD213PD  Y5, Y4, Y8
 	VFMADD213PD  Y5, Y4, Y9
-	VBROADCASTSD constants<>+232(SB), Y4
+	VBROADCASTSD constants<>+296(SB), Y4
 	VSUBPD       Y4, Y6, Y5
 	VSUBPD       Y4, Y7, Y10
 	VSUBPD       Y4, Y8, Y11
 	VSUBPD       Y4, Y9, Y4
-	VBROADCASTSD constants<>+240(SB), Y12
+	VBROADCASTSD constants<>+304(SB), Y12
 	VFMADD231PD  Y12, Y5, Y0
 	VFMADD231PD  Y12, Y10, Y1
 	VFMADD231PD  Y12, Y11, Y2
 	VFMADD231PD  Y12, Y4, Y3
-	VBROADCASTSD constants<>+248(SB), Y12
+	VBROADCASTSD constants<>+312(SB), Y12
 	VFMADD231PD  Y12, Y5, Y0
 	VFMADD231PD  Y12, Y10, Y1
 	VFMADD231PD  Y12, Y11, Y2
@@ -16372,51 +24285,11 @@ loop1:
 	VPSLLQ       $0x34, Y7, Y5
 	VPSLLQ       $0x34, Y8, Y6
 	VPSLLQ       $0x34, Y9, Y7
-	VBROADCASTSD constants<>+256(SB), Y8
+	VBROADCASTSD constants<>+320(SB), Y8
 	VMOVAPS      Y8, Y9
 	VMOVAPS      Y8, Y10
 	VMOVAPS      Y8, Y11
 	VMOVAPS      Y8, Y8
-	VBROADCASTSD constants<>+264(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+272(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+280(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+288(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+296(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+304(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+312(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+320(SB), Y12
-	VFMADD213PD  Y12, Y0, Y9
-	VFMADD213PD  Y12, Y1, Y10
-	VFMADD213PD  Y12, Y2, Y11
-	VFMADD213PD  Y12, Y3, Y8
 	VBROADCASTSD constants<>+328(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
@@ -16432,12 +24305,52 @@ loop1:
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+96(SB), Y12
+	VBROADCASTSD constants<>+352(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+96(SB), Y12
+	VBROADCASTSD constants<>+360(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+368(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+376(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+384(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+392(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+400(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+408(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+120(SB), Y12
+	VFMADD213PD  Y12, Y0, Y9
+	VFMADD213PD  Y12, Y1, Y10
+	VFMADD213PD  Y12, Y2, Y11
+	VFMADD213PD  Y12, Y3, Y8
+	VBROADCASTSD constants<>+120(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
@@ -16450,7 +24363,7 @@ loop1:
 	VMULPD       Y5, Y1, Y1
 	VMULPD       Y6, Y2, Y2
 	VMULPD       Y7, Y3, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+120(SB), Y4
 	VADDPD       Y4, Y0, Y0
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y4, Y2, Y2
@@ -16459,7 +24372,7 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y5
 	VMOVUPS      64(CX)(AX*1), Y6
 	VMOVUPS      96(CX)(AX*1), Y7
-	VBROADCASTSD constants<>+376(SB), Y8
+	VBROADCASTSD constants<>+432(SB), Y8
 	VMAXPD       Y4, Y8, Y4
 	VMAXPD       Y5, Y8, Y5
 	VMAXPD       Y6, Y8, Y6
@@ -16483,62 +24396,62 @@ test2:
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
 	VMULPD       Y0, Y0, Y1
-	VBROADCASTSD constants<>+432(SB), Y2
+	VBROADCASTSD constants<>+488(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+440(SB), Y3
+	VBROADCASTSD constants<>+496(SB), Y3
 	VFMADD213PD  Y3, Y1, Y2
 	VMULPD       Y2, Y0, Y0
-	VBROADCASTSD constants<>+360(SB), Y1
+	VBROADCASTSD constants<>+416(SB), Y1
 	VXORPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+208(SB), Y1
+	VBROADCASTSD constants<>+272(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+216(SB), Y1
+	VBROADCASTSD constants<>+280(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+224(SB), Y1
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+288(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VBROADCASTSD constants<>+232(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y1
 	VSUBPD       Y1, Y3, Y1
-	VBROADCASTSD constants<>+240(SB), Y2
+	VBROADCASTSD constants<>+304(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+248(SB), Y2
+	VBROADCASTSD constants<>+312(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
 	VPSLLQ       $0x34, Y3, Y1
-	VBROADCASTSD constants<>+256(SB), Y2
+	VBROADCASTSD constants<>+320(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+264(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+272(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+280(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+288(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+296(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+304(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+320(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+328(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+336(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+344(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+352(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+360(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+368(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+376(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+384(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+392(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+400(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+408(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+120(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+120(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+96(SB), Y1
+	VBROADCASTSD constants<>+120(SB), Y1
 	VADDPD       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSD constants<>+376(SB), Y2
+	VBROADCASTSD constants<>+432(SB), Y2
 	VMAXPD       Y1, Y2, Y1
 	VDIVPD       Y0, Y1, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -16556,62 +24469,62 @@ test4:
 	VMOVUPS      (DX)(SI*8), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
 	VMULPD       Y1, Y1, Y2
-	VBROADCASTSD constants<>+432(SB), Y3
+	VBROADCASTSD constants<>+488(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+440(SB), Y4
+	VBROADCASTSD constants<>+496(SB), Y4
 	VFMADD213PD  Y4, Y2, Y3
 	VMULPD       Y3, Y1, Y1
-	VBROADCASTSD constants<>+360(SB), Y2
+	VBROADCASTSD constants<>+416(SB), Y2
 	VXORPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+272(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+216(SB), Y2
+	VBROADCASTSD constants<>+280(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+224(SB), Y2
-	VBROADCASTSD constants<>+232(SB), Y3
+	VBROADCASTSD constants<>+288(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PD  Y3, Y2, Y4
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y2
 	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD constants<>+240(SB), Y3
+	VBROADCASTSD constants<>+304(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+248(SB), Y3
+	VBROADCASTSD constants<>+312(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	VPSLLQ       $0x34, Y4, Y2
-	VBROADCASTSD constants<>+256(SB), Y3
+	VBROADCASTSD constants<>+320(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+264(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+272(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+280(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+288(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+296(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+304(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+320(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+328(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+336(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+344(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+352(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+360(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+368(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+376(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+384(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+392(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+400(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+408(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+120(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+120(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+96(SB), Y2
+	VBROADCASTSD constants<>+120(SB), Y2
 	VADDPD       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSD constants<>+376(SB), Y3
+	VBROADCASTSD constants<>+432(SB), Y3
 	VMAXPD       Y2, Y3, Y2
 	VDIVPD       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -16640,12 +24553,12 @@ loop1:
 	VMULPS       Z1, Z1, Z5
 	VMULPS       Z2, Z2, Z6
 	VMULPS       Z3, Z3, Z7
-	VBROADCASTSS constants<>+416(SB), Z8
+	VBROADCASTSS constants<>+472(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSS constants<>+424(SB), Z12
+	VBROADCASTSS constants<>+480(SB), Z12
 	VFMADD213PS  Z12, Z4, Z9
 	VFMADD213PS  Z12, Z5, Z10
 	VFMADD213PS  Z12, Z6, Z11
@@ -16654,23 +24567,23 @@ loop1:
 	VMULPS       Z10, Z1, Z1
 	VMULPS       Z11, Z2, Z2
 	VMULPS       Z8, Z3, Z3
-	VBROADCASTSS constants<>+352(SB), Z4
+	VBROADCASTSS constants<>+80(SB), Z4
 	VXORPS       Z4, Z0, Z0
 	VXORPS       Z4, Z1, Z1
 	VXORPS       Z4, Z2, Z2
 	VXORPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+112(SB), Z4
+	VBROADCASTSS constants<>+176(SB), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+120(SB), Z4
+	VBROADCASTSS constants<>+184(SB), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+128(SB), Z4
-	VBROADCASTSS constants<>+136(SB), Z5
+	VBROADCASTSS constants<>+192(SB), Z4
+	VBROADCASTSS constants<>+200(SB), Z5
 	VMOVAPS      Z0, Z6
 	VMOVAPS      Z1, Z7
 	VMOVAPS      Z2, Z8
@@ -16679,17 +24592,17 @@ loop1:
 	VFMADD213PS  Z5, Z4, Z7
 	VFMADD213PS  Z5, Z4, Z8
 	VFMADD213PS  Z5, Z4, Z9
-	VBROADCASTSS constants<>+136(SB), Z4
+	VBROADCASTSS constants<>+200(SB), Z4
 	VSUBPS       Z4, Z6, Z5
 	VSUBPS       Z4, Z7, Z10
 	VSUBPS       Z4, Z8, Z11
 	VSUBPS       Z4, Z9, Z4
-	VBROADCASTSS constants<>+144(SB), Z12
+	VBROADCASTSS constants<>+208(SB), Z12
 	VFMADD231PS  Z12, Z5, Z0
 	VFMADD231PS  Z12, Z10, Z1
 	VFMADD231PS  Z12, Z11, Z2
 	VFMADD231PS  Z12, Z4, Z3
-	VBROADCASTSS constants<>+152(SB), Z12
+	VBROADCASTSS constants<>+216(SB), Z12
 	VFMADD231PS  Z12, Z5, Z0
 	VFMADD231PS  Z12, Z10, Z1
 	VFMADD231PS  Z12, Z11, Z2
@@ -16698,42 +24611,42 @@ loop1:
 	VPSLLD       $0x17, Z7, Z5
 	VPSLLD       $0x17, Z8, Z6
 	VPSLLD       $0x17, Z9, Z7
-	VBROADCASTSS constants<>+160(SB), Z8
+	VBROADCASTSS constants<>+224(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSS constants<>+168(SB), Z12
+	VBROADCASTSS constants<>+232(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+176(SB), Z12
+	VBROADCASTSS constants<>+240(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+184(SB), Z12
+	VBROADCASTSS constants<>+248(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+192(SB), Z12
+	VBROADCASTSS constants<>+256(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+200(SB), Z12
+	VBROADCASTSS constants<>+264(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+64(SB), Z12
+	VBROADCASTSS constants<>+88(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+64(SB), Z12
+	VBROADCASTSS constants<>+88(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
@@ -16746,7 +24659,7 @@ loop1:
 	VMULPS       Z5, Z1, Z1
 	VMULPS       Z6, Z2, Z2
 	VMULPS       Z7, Z3, Z3
-	VBROADCASTSS constants<>+64(SB), Z4
+	VBROADCASTSS constants<>+88(SB), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z4, Z2, Z2
@@ -16755,7 +24668,7 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z5
 	VMOVUPS      128(CX)(AX*1), Z6
 	VMOVUPS      192(CX)(AX*1), Z7
-	VBROADCASTSS constants<>+368(SB), Z8
+	VBROADCASTSS constants<>+424(SB), Z8
 	VMAXPS       Z4, Z8, Z4
 	VMAXPS       Z5, Z8, Z5
 	VMAXPS       Z6, Z8, Z6
@@ -16779,50 +24692,50 @@ test2:
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
 	VMULPS       Z0, Z0, Z1
-	VBROADCASTSS constants<>+416(SB), Z2
+	VBROADCASTSS constants<>+472(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+424(SB), Z3
+	VBROADCASTSS constants<>+480(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
 	VMULPS       Z2, Z0, Z0
-	VBROADCASTSS constants<>+352(SB), Z1
+	VBROADCASTSS constants<>+80(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+88(SB), Z1
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSS constants<>+368(SB), Z2
+	VBROADCASTSS constants<>+424(SB), Z2
 	VMAXPS       Z1, Z2, Z1
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -16839,50 +24752,50 @@ test4:
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(AX*1), K1, Z0
 	VMULPS       Z0, Z0, Z1
-	VBROADCASTSS constants<>+416(SB), Z2
+	VBROADCASTSS constants<>+472(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+424(SB), Z3
+	VBROADCASTSS constants<>+480(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
 	VMULPS       Z2, Z0, Z0
-	VBROADCASTSS constants<>+352(SB), Z1
+	VBROADCASTSS constants<>+80(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+64(SB), Z1
+	VBROADCASTSS constants<>+88(SB), Z1
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSS constants<>+368(SB), Z2
+	VBROADCASTSS constants<>+424(SB), Z2
 	VMAXPS       Z1, Z2, Z1
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (BX)(AX*1)
@@ -16911,12 +24824,12 @@ loop1:
 	VMULPD       Z1, Z1, Z5
 	VMULPD       Z2, Z2, Z6
 	VMULPD       Z3, Z3, Z7
-	VBROADCASTSD constants<>+432(SB), Z8
+	VBROADCASTSD constants<>+488(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSD constants<>+440(SB), Z12
+	VBROADCASTSD constants<>+496(SB), Z12
 	VFMADD213PD  Z12, Z4, Z9
 	VFMADD213PD  Z12, Z5, Z10
 	VFMADD213PD  Z12, Z6, Z11
@@ -16925,23 +24838,23 @@ loop1:
 	VMULPD       Z10, Z1, Z1
 	VMULPD       Z11, Z2, Z2
 	VMULPD       Z8, Z3, Z3
-	VBROADCASTSD constants<>+360(SB), Z4
+	VBROADCASTSD constants<>+416(SB), Z4
 	VXORPD       Z4, Z0, Z0
 	VXORPD       Z4, Z1, Z1
 	VXORPD       Z4, Z2, Z2
 	VXORPD       Z4, Z3, Z3
-	VBROADCASTSD constants<>+208(SB), Z4
+	VBROADCASTSD constants<>+272(SB), Z4
 	VMAXPD       Z0, Z4, Z0
 	VMAXPD       Z1, Z4, Z1
 	VMAXPD       Z2, Z4, Z2
 	VMAXPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+216(SB), Z4
+	VBROADCASTSD constants<>+280(SB), Z4
 	VMINPD       Z0, Z4, Z0
 	VMINPD       Z1, Z4, Z1
 	VMINPD       Z2, Z4, Z2
 	VMINPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+224(SB), Z4
-	VBROADCASTSD constants<>+232(SB), Z5
+	VBROADCASTSD constants<>+288(SB), Z4
+	VBROADCASTSD constants<>+296(SB), Z5
 	VMOVAPS      Z0, Z6
 	VMOVAPS      Z1, Z7
 	VMOVAPS      Z2, Z8
@@ -16950,17 +24863,17 @@ loop1:
 	VFMADD213PD  Z5, Z4, Z7
 	VFMADD213PD  Z5, Z4, Z8
 	VFMADD213PD  Z5, Z4, Z9
-	VBROADCASTSD constants<>+232(SB), Z4
+	VBROADCASTSD constants<>+296(SB), Z4
 	VSUBPD       Z4, Z6, Z5
 	VSUBPD       Z4, Z7, Z10
 	VSUBPD       Z4, Z8, Z11
 	VSUBPD       Z4, Z9, Z4
-	VBROADCASTSD constants<>+240(SB), Z12
+	VBROADCASTSD constants<>+304(SB), Z12
 	VFMADD231PD  Z12, Z5, Z0
 	VFMADD231PD  Z12, Z10, Z1
 	VFMADD231PD  Z12, Z11, Z2
 	VFMADD231PD  Z12, Z4, Z3
-	VBROADCASTSD constants<>+248(SB), Z12
+	VBROADCASTSD constants<>+312(SB), Z12
 	VFMADD231PD  Z12, Z5, Z0
 	VFMADD231PD  Z12, Z10, Z1
 	VFMADD231PD  Z12, Z11, Z2
@@ -16969,51 +24882,11 @@ loop1:
 	VPSLLQ       $0x34, Z7, Z5
 	VPSLLQ       $0x34, Z8, Z6
 	VPSLLQ       $0x34, Z9, Z7
-	VBROADCASTSD constants<>+256(SB), Z8
+	VBROADCASTSD constants<>+320(SB), Z8
 	VMOVAPS      Z8, Z9
 	VMOVAPS      Z8, Z10
 	VMOVAPS      Z8, Z11
 	VMOVAPS      Z8, Z8
-	VBROADCASTSD constants<>+264(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+272(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+280(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+288(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+296(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+304(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+312(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+320(SB), Z12
-	VFMADD213PD  Z12, Z0, Z9
-	VFMADD213PD  Z12, Z1, Z10
-	VFMADD213PD  Z12, Z2, Z11
-	VFMADD213PD  Z12, Z3, Z8
 	VBROADCASTSD constants<>+328(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
@@ -17029,12 +24902,52 @@ loop1:
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+96(SB), Z12
+	VBROADCASTSD constants<>+352(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+96(SB), Z12
+	VBROADCASTSD constants<>+360(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+368(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+376(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+384(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+392(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+400(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+408(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+120(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD constants<>+120(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
@@ -17047,7 +24960,7 @@ loop1:
 	VMULPD       Z5, Z1, Z1
 	VMULPD       Z6, Z2, Z2
 	VMULPD       Z7, Z3, Z3
-	VBROADCASTSD constants<>+96(SB), Z4
+	VBROADCASTSD constants<>+120(SB), Z4
 	VADDPD       Z4, Z0, Z0
 	VADDPD       Z4, Z1, Z1
 	VADDPD       Z4, Z2, Z2
@@ -17056,7 +24969,7 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z5
 	VMOVUPS      128(CX)(AX*1), Z6
 	VMOVUPS      192(CX)(AX*1), Z7
-	VBROADCASTSD constants<>+376(SB), Z8
+	VBROADCASTSD constants<>+432(SB), Z8
 	VMAXPD       Z4, Z8, Z4
 	VMAXPD       Z5, Z8, Z5
 	VMAXPD       Z6, Z8, Z6
@@ -17080,62 +24993,62 @@ test2:
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
 	VMULPD       Z0, Z0, Z1
-	VBROADCASTSD constants<>+432(SB), Z2
+	VBROADCASTSD constants<>+488(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+440(SB), Z3
+	VBROADCASTSD constants<>+496(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
 	VMULPD       Z2, Z0, Z0
-	VBROADCASTSD constants<>+360(SB), Z1
+	VBROADCASTSD constants<>+416(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+96(SB), Z1
+	VBROADCASTSD constants<>+120(SB), Z1
 	VADDPD       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSD constants<>+376(SB), Z2
+	VBROADCASTSD constants<>+432(SB), Z2
 	VMAXPD       Z1, Z2, Z1
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -17152,62 +25065,62 @@ test4:
 	KMOVW        SI, K1
 	VMOVUPD.Z    (CX)(AX*1), K1, Z0
 	VMULPD       Z0, Z0, Z1
-	VBROADCASTSD constants<>+432(SB), Z2
+	VBROADCASTSD constants<>+488(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+440(SB), Z3
+	VBROADCASTSD constants<>+496(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
 	VMULPD       Z2, Z0, Z0
-	VBROADCASTSD constants<>+360(SB), Z1
+	VBROADCASTSD constants<>+416(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+96(SB), Z1
+	VBROADCASTSD constants<>+120(SB), Z1
 	VADDPD       Z1, Z0, Z0
 	VMOVUPD.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSD constants<>+376(SB), Z2
+	VBROADCASTSD constants<>+432(SB), Z2
 	VMAXPD       Z1, Z2, Z1
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (BX)(AX*1)
@@ -17235,74 +25148,74 @@ loop1:
 	VMULPS       Y3, Y0, Y0
 	VMULPS       Y3, Y1, Y1
 	VMULPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+72(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VANDPS       Y3, Y0, Y0
 	VANDPS       Y3, Y1, Y1
 	VANDPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+352(SB), Y3
+	VBROADCASTSS constants<>+80(SB), Y3
 	VXORPS       Y3, Y0, Y0
 	VXORPS       Y3, Y1, Y1
 	VXORPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+112(SB), Y3
+	VBROADCASTSS constants<>+176(SB), Y3
 	VMAXPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+120(SB), Y3
+	VBROADCASTSS constants<>+184(SB), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+128(SB), Y3
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PS  Y4, Y3, Y5
 	VFMADD213PS  Y4, Y3, Y6
 	VFMADD213PS  Y4, Y3, Y7
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y3
 	VSUBPS       Y3, Y5, Y4
 	VSUBPS       Y3, Y6, Y8
 	VSUBPS       Y3, Y7, Y3
-	VBROADCASTSS constants<>+144(SB), Y9
+	VBROADCASTSS constants<>+208(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
-	VBROADCASTSS constants<>+152(SB), Y9
+	VBROADCASTSS constants<>+216(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
 	VPSLLD       $0x17, Y5, Y3
 	VPSLLD       $0x17, Y6, Y4
 	VPSLLD       $0x17, Y7, Y5
-	VBROADCASTSS constants<>+160(SB), Y6
+	VBROADCASTSS constants<>+224(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS constants<>+168(SB), Y9
+	VBROADCASTSS constants<>+232(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+176(SB), Y9
+	VBROADCASTSS constants<>+240(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+184(SB), Y9
+	VBROADCASTSS constants<>+248(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+192(SB), Y9
+	VBROADCASTSS constants<>+256(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+200(SB), Y9
+	VBROADCASTSS constants<>+264(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+64(SB), Y9
+	VBROADCASTSS constants<>+88(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+64(SB), Y9
+	VBROADCASTSS constants<>+88(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
@@ -17312,7 +25225,7 @@ loop1:
 	VMULPS       Y3, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS constants<>+392(SB), Y3
+	VBROADCASTSS constants<>+448(SB), Y3
 	VADDPS       Y3, Y0, Y4
 	VADDPS       Y3, Y1, Y5
 	VADDPS       Y3, Y2, Y3
@@ -17322,31 +25235,31 @@ loop1:
 	VMULPS       Y0, Y0, Y3
 	VMULPS       Y1, Y1, Y4
 	VMULPS       Y2, Y2, Y5
-	VBROADCASTSS constants<>+448(SB), Y6
+	VBROADCASTSS constants<>+504(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS constants<>+456(SB), Y9
+	VBROADCASTSS constants<>+512(SB), Y9
 	VFMADD213PS  Y9, Y3, Y7
 	VFMADD213PS  Y9, Y4, Y8
 	VFMADD213PS  Y9, Y5, Y6
-	VBROADCASTSS constants<>+464(SB), Y9
+	VBROADCASTSS constants<>+520(SB), Y9
 	VFMADD213PS  Y9, Y3, Y7
 	VFMADD213PS  Y9, Y4, Y8
 	VFMADD213PS  Y9, Y5, Y6
-	VBROADCASTSS constants<>+472(SB), Y9
+	VBROADCASTSS constants<>+528(SB), Y9
 	VFMADD213PS  Y9, Y3, Y7
 	VFMADD213PS  Y9, Y4, Y8
 	VFMADD213PS  Y9, Y5, Y6
-	VBROADCASTSS constants<>+480(SB), Y9
+	VBROADCASTSS constants<>+536(SB), Y9
 	VFMADD213PS  Y9, Y3, Y7
 	VFMADD213PS  Y9, Y4, Y8
 	VFMADD213PS  Y9, Y5, Y6
-	VBROADCASTSS constants<>+488(SB), Y9
+	VBROADCASTSS constants<>+544(SB), Y9
 	VFMADD213PS  Y9, Y3, Y7
 	VFMADD213PS  Y9, Y4, Y8
 	VFMADD213PS  Y9, Y5, Y6
-	VBROADCASTSS constants<>+392(SB), Y9
+	VBROADCASTSS constants<>+448(SB), Y9
 	VFMADD213PS  Y9, Y3, Y7
 	VFMADD213PS  Y9, Y4, Y8
 	VFMADD213PS  Y9, Y5, Y6
@@ -17382,60 +25295,60 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Y0
 	VBROADCASTSS (AX), Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+72(SB), Y1
+	VBROADCASTSS constants<>+96(SB), Y1
 	VANDPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+352(SB), Y1
+	VBROADCASTSS constants<>+80(SB), Y1
 	VXORPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+112(SB), Y1
+	VBROADCASTSS constants<>+176(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+120(SB), Y1
+	VBROADCASTSS constants<>+184(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+128(SB), Y1
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+192(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VBROADCASTSS constants<>+136(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y1
 	VSUBPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+208(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+152(SB), Y2
+	VBROADCASTSS constants<>+216(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
+	VBROADCASTSS constants<>+224(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
+	VBROADCASTSS constants<>+232(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+176(SB), Y3
+	VBROADCASTSS constants<>+240(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+184(SB), Y3
+	VBROADCASTSS constants<>+248(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+256(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+200(SB), Y3
+	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+392(SB), Y1
+	VBROADCASTSS constants<>+448(SB), Y1
 	VADDPS       Y1, Y0, Y1
 	VDIVPS       Y1, Y0, Y0
 	VMULPS       Y0, Y0, Y1
-	VBROADCASTSS constants<>+448(SB), Y2
+	VBROADCASTSS constants<>+504(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+456(SB), Y3
+	VBROADCASTSS constants<>+512(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
-	VBROADCASTSS constants<>+464(SB), Y3
+	VBROADCASTSS constants<>+520(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
-	VBROADCASTSS constants<>+472(SB), Y3
+	VBROADCASTSS constants<>+528(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
-	VBROADCASTSS constants<>+480(SB), Y3
+	VBROADCASTSS constants<>+536(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
-	VBROADCASTSS constants<>+488(SB), Y3
+	VBROADCASTSS constants<>+544(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
-	VBROADCASTSS constants<>+392(SB), Y3
+	VBROADCASTSS constants<>+448(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
 	VMULPS       Y2, Y0, Y0
 	VBROADCASTSS (AX), Y1
@@ -17460,60 +25373,60 @@ test4:
 	VMASKMOVPS   (DX)(CX*1), Y0, Y1
 	VBROADCASTSS (AX), Y2
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+72(SB), Y2
+	VBROADCASTSS constants<>+96(SB), Y2
 	VANDPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+352(SB), Y2
+	VBROADCASTSS constants<>+80(SB), Y2
 	VXORPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+112(SB), Y2
+	VBROADCASTSS constants<>+176(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+120(SB), Y2
+	VBROADCASTSS constants<>+184(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PS  Y3, Y2, Y4
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+208(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+216(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+224(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+168(SB), Y4
+	VBROADCASTSS constants<>+232(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+176(SB), Y4
+	VBROADCASTSS constants<>+240(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+184(SB), Y4
+	VBROADCASTSS constants<>+248(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+192(SB), Y4
+	VBROADCASTSS constants<>+256(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+200(SB), Y4
+	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+392(SB), Y2
+	VBROADCASTSS constants<>+448(SB), Y2
 	VADDPS       Y2, Y1, Y2
 	VDIVPS       Y2, Y1, Y1
 	VMULPS       Y1, Y1, Y2
-	VBROADCASTSS constants<>+448(SB), Y3
+	VBROADCASTSS constants<>+504(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+456(SB), Y4
+	VBROADCASTSS constants<>+512(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+464(SB), Y4
+	VBROADCASTSS constants<>+520(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+472(SB), Y4
+	VBROADCASTSS constants<>+528(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+480(SB), Y4
+	VBROADCASTSS constants<>+536(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+488(SB), Y4
+	VBROADCASTSS constants<>+544(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+392(SB), Y4
+	VBROADCASTSS constants<>+448(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
 	VMULPS       Y3, Y1, Y1
 	VBROADCASTSS (AX), Y2
@@ -17547,81 +25460,49 @@ loop1:
 	VMULPD       Y3, Y0, Y0
 	VMULPD       Y3, Y1, Y1
 	VMULPD       Y3, Y2, Y2
-	VBROADCASTSD constants<>+88(SB), Y3
+	VBROADCASTSD constants<>+112(SB), Y3
 	VANDPD       Y3, Y0, Y0
 	VANDPD       Y3, Y1, Y1
 	VANDPD       Y3, Y2, Y2
-	VBROADCASTSD constants<>+360(SB), Y3
+	VBROADCASTSD constants<>+416(SB), Y3
 	VXORPD       Y3, Y0, Y0
 	VXORPD       Y3, Y1, Y1
 	VXORPD       Y3, Y2, Y2
-	VBROADCASTSD constants<>+208(SB), Y3
+	VBROADCASTSD constants<>+272(SB), Y3
 	VMAXPD       Y0, Y3, Y0
 	VMAXPD       Y1, Y3, Y1
 	VMAXPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+216(SB), Y3
+	VBROADCASTSD constants<>+280(SB), Y3
 	VMINPD       Y0, Y3, Y0
 	VMINPD       Y1, Y3, Y1
 	VMINPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+224(SB), Y3
-	VBROADCASTSD constants<>+232(SB), Y4
+	VBROADCASTSD constants<>+288(SB), Y3
+	VBROADCASTSD constants<>+296(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PD  Y4, Y3, Y5
 	VFMADD213PD  Y4, Y3, Y6
 	VFMADD213PD  Y4, Y3, Y7
-	VBROADCASTSD constants<>+232(SB), Y3
+	VBROADCASTSD constants<>+296(SB), Y3
 	VSUBPD       Y3, Y5, Y4
 	VSUBPD       Y3, Y6, Y8
 	VSUBPD       Y3, Y7, Y3
-	VBROADCASTSD constants<>+240(SB), Y9
+	VBROADCASTSD constants<>+304(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
-	VBROADCASTSD constants<>+248(SB), Y9
+	VBROADCASTSD constants<>+312(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
 	VPSLLQ       $0x34, Y5, Y3
 	VPSLLQ       $0x34, Y6, Y4
 	VPSLLQ       $0x34, Y7, Y5
-	VBROADCASTSD constants<>+256(SB), Y6
+	VBROADCASTSD constants<>+320(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSD constants<>+264(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+272(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+280(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+288(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+296(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+304(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+312(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+320(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
 	VBROADCASTSD constants<>+328(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
@@ -17634,11 +25515,43 @@ loop1:
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+96(SB), Y9
+	VBROADCASTSD constants<>+352(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+96(SB), Y9
+	VBROADCASTSD constants<>+360(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+368(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+376(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+384(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+392(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+400(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+408(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+120(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+120(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
@@ -17648,7 +25561,7 @@ loop1:
 	VMULPD       Y3, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y5, Y2, Y2
-	VBROADCASTSD constants<>+408(SB), Y3
+	VBROADCASTSD constants<>+464(SB), Y3
 	VADDPD       Y3, Y0, Y4
 	VADDPD       Y3, Y1, Y5
 	VADDPD       Y3, Y2, Y3
@@ -17658,38 +25571,10 @@ loop1:
 	VMULPD       Y0, Y0, Y3
 	VMULPD       Y1, Y1, Y4
 	VMULPD       Y2, Y2, Y5
-	VBROADCASTSD constants<>+496(SB), Y6
+	VBROADCASTSD constants<>+552(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSD constants<>+504(SB), Y9
-	VFMADD213PD  Y9, Y3, Y7
-	VFMADD213PD  Y9, Y4, Y8
-	VFMADD213PD  Y9, Y5, Y6
-	VBROADCASTSD constants<>+512(SB), Y9
-	VFMADD213PD  Y9, Y3, Y7
-	VFMADD213PD  Y9, Y4, Y8
-	VFMADD213PD  Y9, Y5, Y6
-	VBROADCASTSD constants<>+520(SB), Y9
-	VFMADD213PD  Y9, Y3, Y7
-	VFMADD213PD  Y9, Y4, Y8
-	VFMADD213PD  Y9, Y5, Y6
-	VBROADCASTSD constants<>+528(SB), Y9
-	VFMADD213PD  Y9, Y3, Y7
-	VFMADD213PD  Y9, Y4, Y8
-	VFMADD213PD  Y9, Y5, Y6
-	VBROADCASTSD constants<>+536(SB), Y9
-	VFMADD213PD  Y9, Y3, Y7
-	VFMADD213PD  Y9, Y4, Y8
-	VFMADD213PD  Y9, Y5, Y6
-	VBROADCASTSD constants<>+544(SB), Y9
-	VFMADD213PD  Y9, Y3, Y7
-	VFMADD213PD  Y9, Y4, Y8
-	VFMADD213PD  Y9, Y5, Y6
-	VBROADCASTSD constants<>+552(SB), Y9
-	VFMADD213PD  Y9, Y3, Y7
-	VFMADD213PD  Y9, Y4, Y8
-	VFMADD213PD  Y9, Y5, Y6
 	VBROADCASTSD constants<>+560(SB), Y9
 	VFMADD213PD  Y9, Y3, Y7
 	VFMADD213PD  Y9, Y4, Y8
@@ -17722,7 +25607,35 @@ loop1:
 	VFMADD213PD  Y9, Y3, Y7
 	VFMADD213PD  Y9, Y4, Y8
 	VFMADD213PD  Y9, Y5, Y6
-	VBROADCASTSD constants<>+408(SB), Y9
+	VBROADCASTSD constants<>+624(SB), Y9
+	VFMADD213PD  Y9, Y3, Y7
+	VFMADD213PD  Y9, Y4, Y8
+	VFMADD213PD  Y9, Y5, Y6
+	VBROADCASTSD constants<>+632(SB), Y9
+	VFMADD213PD  Y9, Y3, Y7
+	VFMADD213PD  Y9, Y4, Y8
+	VFMADD213PD  Y9, Y5, Y6
+	VBROADCASTSD constants<>+640(SB), Y9
+	VFMADD213PD  Y9, Y3, Y7
+	VFMADD213PD  Y9, Y4, Y8
+	VFMADD213PD  Y9, Y5, Y6
+	VBROADCASTSD constants<>+648(SB), Y9
+	VFMADD213PD  Y9, Y3, Y7
+	VFMADD213PD  Y9, Y4, Y8
+	VFMADD213PD  Y9, Y5, Y6
+	VBROADCASTSD constants<>+656(SB), Y9
+	VFMADD213PD  Y9, Y3, Y7
+	VFMADD213PD  Y9, Y4, Y8
+	VFMADD213PD  Y9, Y5, Y6
+	VBROADCASTSD constants<>+664(SB), Y9
+	VFMADD213PD  Y9, Y3, Y7
+	VFMADD213PD  Y9, Y4, Y8
+	VFMADD213PD  Y9, Y5, Y6
+	VBROADCASTSD constants<>+672(SB), Y9
+	VFMADD213PD  Y9, Y3, Y7
+	VFMADD213PD  Y9, Y4, Y8
+	VFMADD213PD  Y9, Y5, Y6
+	VBROADCASTSD constants<>+464(SB), Y9
 	VFMADD213PD  Y9, Y3, Y7
 	VFMADD213PD  Y9, Y4, Y8
 	VFMADD213PD  Y9, Y5, Y6
@@ -17758,75 +25671,61 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Y0
 	VBROADCASTSD (AX), Y1
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+88(SB), Y1
+	VBROADCASTSD constants<>+112(SB), Y1
 	VANDPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+360(SB), Y1
+	VBROADCASTSD constants<>+416(SB), Y1
 	VXORPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+208(SB), Y1
+	VBROADCASTSD constants<>+272(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+216(SB), Y1
+	VBROADCASTSD constants<>+280(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+224(SB), Y1
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+288(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VBROADCASTSD constants<>+232(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y1
 	VSUBPD       Y1, Y3, Y1
-	VBROADCASTSD constants<>+240(SB), Y2
+	VBROADCASTSD constants<>+304(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+248(SB), Y2
+	VBROADCASTSD constants<>+312(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
 	VPSLLQ       $0x34, Y3, Y1
-	VBROADCASTSD constants<>+256(SB), Y2
+	VBROADCASTSD constants<>+320(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+264(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+272(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+280(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+288(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+296(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+304(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+320(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+328(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+336(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+344(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+352(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+360(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+368(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+376(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+384(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+392(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+400(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+408(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+120(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+120(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+408(SB), Y1
+	VBROADCASTSD constants<>+464(SB), Y1
 	VADDPD       Y1, Y0, Y1
 	VDIVPD       Y1, Y0, Y0
 	VMULPD       Y0, Y0, Y1
-	VBROADCASTSD constants<>+496(SB), Y2
+	VBROADCASTSD constants<>+552(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+504(SB), Y3
-	VFMADD213PD  Y3, Y1, Y2
-	VBROADCASTSD constants<>+512(SB), Y3
-	VFMADD213PD  Y3, Y1, Y2
-	VBROADCASTSD constants<>+520(SB), Y3
-	VFMADD213PD  Y3, Y1, Y2
-	VBROADCASTSD constants<>+528(SB), Y3
-	VFMADD213PD  Y3, Y1, Y2
-	VBROADCASTSD constants<>+536(SB), Y3
-	VFMADD213PD  Y3, Y1, Y2
-	VBROADCASTSD constants<>+544(SB), Y3
-	VFMADD213PD  Y3, Y1, Y2
-	VBROADCASTSD constants<>+552(SB), Y3
-	VFMADD213PD  Y3, Y1, Y2
 	VBROADCASTSD constants<>+560(SB), Y3
 	VFMADD213PD  Y3, Y1, Y2
 	VBROADCASTSD constants<>+568(SB), Y3
@@ -17843,7 +25742,21 @@ loop3:
 	VFMADD213PD  Y3, Y1, Y2
 	VBROADCASTSD constants<>+616(SB), Y3
 	VFMADD213PD  Y3, Y1, Y2
-	VBROADCASTSD constants<>+408(SB), Y3
+	VBROADCASTSD constants<>+624(SB), Y3
+	VFMADD213PD  Y3, Y1, Y2
+	VBROADCASTSD constants<>+632(SB), Y3
+	VFMADD213PD  Y3, Y1, Y2
+	VBROADCASTSD constants<>+640(SB), Y3
+	VFMADD213PD  Y3, Y1, Y2
+	VBROADCASTSD constants<>+648(SB), Y3
+	VFMADD213PD  Y3, Y1, Y2
+	VBROADCASTSD constants<>+656(SB), Y3
+	VFMADD213PD  Y3, Y1, Y2
+	VBROADCASTSD constants<>+664(SB), Y3
+	VFMADD213PD  Y3, Y1, Y2
+	VBROADCASTSD constants<>+672(SB), Y3
+	VFMADD213PD  Y3, Y1, Y2
+	VBROADCASTSD constants<>+464(SB), Y3
 	VFMADD213PD  Y3, Y1, Y2
 	VMULPD       Y2, Y0, Y0
 	VBROADCASTSD (AX), Y1
@@ -17868,75 +25781,61 @@ test4:
 	VMASKMOVPS   (DX)(CX*1), Y0, Y1
 	VBROADCASTSD (AX), Y2
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+88(SB), Y2
+	VBROADCASTSD constants<>+112(SB), Y2
 	VANDPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+360(SB), Y2
+	VBROADCASTSD constants<>+416(SB), Y2
 	VXORPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+272(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+216(SB), Y2
+	VBROADCASTSD constants<>+280(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+224(SB), Y2
-	VBROADCASTSD constants<>+232(SB), Y3
+	VBROADCASTSD constants<>+288(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PD  Y3, Y2, Y4
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y2
 	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD constants<>+240(SB), Y3
+	VBROADCASTSD constants<>+304(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+248(SB), Y3
+	VBROADCASTSD constants<>+312(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	VPSLLQ       $0x34, Y4, Y2
-	VBROADCASTSD constants<>+256(SB), Y3
+	VBROADCASTSD constants<>+320(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+264(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+272(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+280(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+288(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+296(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+304(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+320(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+328(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+336(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+344(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+352(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+360(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+368(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+376(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+384(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+392(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+400(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+408(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+120(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+120(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+408(SB), Y2
+	VBROADCASTSD constants<>+464(SB), Y2
 	VADDPD       Y2, Y1, Y2
 	VDIVPD       Y2, Y1, Y1
 	VMULPD       Y1, Y1, Y2
-	VBROADCASTSD constants<>+496(SB), Y3
+	VBROADCASTSD constants<>+552(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+504(SB), Y4
-	VFMADD213PD  Y4, Y2, Y3
-	VBROADCASTSD constants<>+512(SB), Y4
-	VFMADD213PD  Y4, Y2, Y3
-	VBROADCASTSD constants<>+520(SB), Y4
-	VFMADD213PD  Y4, Y2, Y3
-	VBROADCASTSD constants<>+528(SB), Y4
-	VFMADD213PD  Y4, Y2, Y3
-	VBROADCASTSD constants<>+536(SB), Y4
-	VFMADD213PD  Y4, Y2, Y3
-	VBROADCASTSD constants<>+544(SB), Y4
-	VFMADD213PD  Y4, Y2, Y3
-	VBROADCASTSD constants<>+552(SB), Y4
-	VFMADD213PD  Y4, Y2, Y3
 	VBROADCASTSD constants<>+560(SB), Y4
 	VFMADD213PD  Y4, Y2, Y3
 	VBROADCASTSD constants<>+568(SB), Y4
@@ -17953,7 +25852,21 @@ test4:
 	VFMADD213PD  Y4, Y2, Y3
 	VBROADCASTSD constants<>+616(SB), Y4
 	VFMADD213PD  Y4, Y2, Y3
-	VBROADCASTSD constants<>+408(SB), Y4
+	VBROADCASTSD constants<>+624(SB), Y4
+	VFMADD213PD  Y4, Y2, Y3
+	VBROADCASTSD constants<>+632(SB), Y4
+	VFMADD213PD  Y4, Y2, Y3
+	VBROADCASTSD constants<>+640(SB), Y4
+	VFMADD213PD  Y4, Y2, Y3
+	VBROADCASTSD constants<>+648(SB), Y4
+	VFMADD213PD  Y4, Y2, Y3
+	VBROADCASTSD constants<>+656(SB), Y4
+	VFMADD213PD  Y4, Y2, Y3
+	VBROADCASTSD constants<>+664(SB), Y4
+	VFMADD213PD  Y4, Y2, Y3
+	VBROADCASTSD constants<>+672(SB), Y4
+	VFMADD213PD  Y4, Y2, Y3
+	VBROADCASTSD constants<>+464(SB), Y4
 	VFMADD213PD  Y4, Y2, Y3
 	VMULPD       Y3, Y1, Y1
 	VBROADCASTSD (AX), Y2
@@ -17987,74 +25900,74 @@ loop1:
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z3, Z1, Z1
 	VMULPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+72(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VANDPS       Z3, Z0, Z0
 	VANDPS       Z3, Z1, Z1
 	VANDPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+352(SB), Z3
+	VBROADCASTSS constants<>+80(SB), Z3
 	VXORPS       Z3, Z0, Z0
 	VXORPS       Z3, Z1, Z1
 	VXORPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+112(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
-	VBROADCASTSS constants<>+136(SB), Z4
+	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PS  Z4, Z3, Z5
 	VFMADD213PS  Z4, Z3, Z6
 	VFMADD213PS  Z4, Z3, Z7
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VSUBPS       Z3, Z5, Z4
 	VSUBPS       Z3, Z6, Z8
 	VSUBPS       Z3, Z7, Z3
-	VBROADCASTSS constants<>+144(SB), Z9
+	VBROADCASTSS constants<>+208(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
-	VBROADCASTSS constants<>+152(SB), Z9
+	VBROADCASTSS constants<>+216(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
 	VPSLLD       $0x17, Z5, Z3
 	VPSLLD       $0x17, Z6, Z4
 	VPSLLD       $0x17, Z7, Z5
-	VBROADCASTSS constants<>+160(SB), Z6
+	VBROADCASTSS constants<>+224(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSS constants<>+168(SB), Z9
+	VBROADCASTSS constants<>+232(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+176(SB), Z9
+	VBROADCASTSS constants<>+240(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+184(SB), Z9
+	VBROADCASTSS constants<>+248(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+192(SB), Z9
+	VBROADCASTSS constants<>+256(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+200(SB), Z9
+	VBROADCASTSS constants<>+264(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+64(SB), Z9
+	VBROADCASTSS constants<>+88(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+64(SB), Z9
+	VBROADCASTSS constants<>+88(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
@@ -18064,7 +25977,7 @@ loop1:
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z4, Z1, Z1
 	VMULPS       Z5, Z2, Z2
-	VBROADCASTSS constants<>+392(SB), Z3
+	VBROADCASTSS constants<>+448(SB), Z3
 	VADDPS       Z3, Z0, Z4
 	VADDPS       Z3, Z1, Z5
 	VADDPS       Z3, Z2, Z3
@@ -18074,31 +25987,31 @@ loop1:
 	VMULPS       Z0, Z0, Z3
 	VMULPS       Z1, Z1, Z4
 	VMULPS       Z2, Z2, Z5
-	VBROADCASTSS constants<>+448(SB), Z6
+	VBROADCASTSS constants<>+504(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSS constants<>+456(SB), Z9
+	VBROADCASTSS constants<>+512(SB), Z9
 	VFMADD213PS  Z9, Z3, Z7
 	VFMADD213PS  Z9, Z4, Z8
 	VFMADD213PS  Z9, Z5, Z6
-	VBROADCASTSS constants<>+464(SB), Z9
+	VBROADCASTSS constants<>+520(SB), Z9
 	VFMADD213PS  Z9, Z3, Z7
 	VFMADD213PS  Z9, Z4, Z8
 	VFMADD213PS  Z9, Z5, Z6
-	VBROADCASTSS constants<>+472(SB), Z9
+	VBROADCASTSS constants<>+528(SB), Z9
 	VFMADD213PS  Z9, Z3, Z7
 	VFMADD213PS  Z9, Z4, Z8
 	VFMADD213PS  Z9, Z5, Z6
-	VBROADCASTSS constants<>+480(SB), Z9
+	VBROADCASTSS constants<>+536(SB), Z9
 	VFMADD213PS  Z9, Z3, Z7
 	VFMADD213PS  Z9, Z4, Z8
 	VFMADD213PS  Z9, Z5, Z6
-	VBROADCASTSS constants<>+488(SB), Z9
+	VBROADCASTSS constants<>+544(SB), Z9
 	VFMADD213PS  Z9, Z3, Z7
 	VFMADD213PS  Z9, Z4, Z8
 	VFMADD213PS  Z9, Z5, Z6
-	VBROADCASTSS constants<>+392(SB), Z9
+	VBROADCASTSS constants<>+448(SB), Z9
 	VFMADD213PS  Z9, Z3, Z7
 	VFMADD213PS  Z9, Z4, Z8
 	VFMADD213PS  Z9, Z5, Z6
@@ -18134,60 +26047,60 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Z0
 	VBROADCASTSS (AX), Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+96(SB), Z1
 	VANDPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+352(SB), Z1
+	VBROADCASTSS constants<>+80(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+392(SB), Z1
+	VBROADCASTSS constants<>+448(SB), Z1
 	VADDPS       Z1, Z0, Z1
 	VDIVPS       Z1, Z0, Z0
 	VMULPS       Z0, Z0, Z1
-	VBROADCASTSS constants<>+448(SB), Z2
+	VBROADCASTSS constants<>+504(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+456(SB), Z3
+	VBROADCASTSS constants<>+512(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+464(SB), Z3
+	VBROADCASTSS constants<>+520(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+472(SB), Z3
+	VBROADCASTSS constants<>+528(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+480(SB), Z3
+	VBROADCASTSS constants<>+536(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+488(SB), Z3
+	VBROADCASTSS constants<>+544(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+392(SB), Z3
+	VBROADCASTSS constants<>+448(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
 	VMULPS       Z2, Z0, Z0
 	VBROADCASTSS (AX), Z1
@@ -18211,60 +26124,60 @@ test4:
 	VMOVUPS.Z    (DX)(CX*1), K1, Z0
 	VBROADCASTSS (AX), Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+96(SB), Z1
 	VANDPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+352(SB), Z1
+	VBROADCASTSS constants<>+80(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+392(SB), Z1
+	VBROADCASTSS constants<>+448(SB), Z1
 	VADDPS       Z1, Z0, Z1
 	VDIVPS       Z1, Z0, Z0
 	VMULPS       Z0, Z0, Z1
-	VBROADCASTSS constants<>+448(SB), Z2
+	VBROADCASTSS constants<>+504(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+456(SB), Z3
+	VBROADCASTSS constants<>+512(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+464(SB), Z3
+	VBROADCASTSS constants<>+520(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+472(SB), Z3
+	VBROADCASTSS constants<>+528(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+480(SB), Z3
+	VBROADCASTSS constants<>+536(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+488(SB), Z3
+	VBROADCASTSS constants<>+544(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+392(SB), Z3
+	VBROADCASTSS constants<>+448(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
 	VMULPS       Z2, Z0, Z0
 	VBROADCASTSS (AX), Z1
@@ -18298,81 +26211,49 @@ loop1:
 	VMULPD       Z3, Z0, Z0
 	VMULPD       Z3, Z1, Z1
 	VMULPD       Z3, Z2, Z2
-	VBROADCASTSD constants<>+88(SB), Z3
+	VBROADCASTSD constants<>+112(SB), Z3
 	VANDPD       Z3, Z0, Z0
 	VANDPD       Z3, Z1, Z1
 	VANDPD       Z3, Z2, Z2
-	VBROADCASTSD constants<>+360(SB), Z3
+	VBROADCASTSD constants<>+416(SB), Z3
 	VXORPD       Z3, Z0, Z0
 	VXORPD       Z3, Z1, Z1
 	VXORPD       Z3, Z2, Z2
-	VBROADCASTSD constants<>+208(SB), Z3
+	VBROADCASTSD constants<>+272(SB), Z3
 	VMAXPD       Z0, Z3, Z0
 	VMAXPD       Z1, Z3, Z1
 	VMAXPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+216(SB), Z3
+	VBROADCASTSD constants<>+280(SB), Z3
 	VMINPD       Z0, Z3, Z0
 	VMINPD       Z1, Z3, Z1
 	VMINPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VBROADCASTSD constants<>+232(SB), Z4
+	VBROADCASTSD constants<>+288(SB), Z3
+	VBROADCASTSD constants<>+296(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PD  Z4, Z3, Z5
 	VFMADD213PD  Z4, Z3, Z6
 	VFMADD213PD  Z4, Z3, Z7
-	VBROADCASTSD constants<>+232(SB), Z3
+	VBROADCASTSD constants<>+296(SB), Z3
 	VSUBPD       Z3, Z5, Z4
 	VSUBPD       Z3, Z6, Z8
 	VSUBPD       Z3, Z7, Z3
-	VBROADCASTSD constants<>+240(SB), Z9
+	VBROADCASTSD constants<>+304(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
-	VBROADCASTSD constants<>+248(SB), Z9
+	VBROADCASTSD constants<>+312(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
 	VPSLLQ       $0x34, Z5, Z3
 	VPSLLQ       $0x34, Z6, Z4
 	VPSLLQ       $0x34, Z7, Z5
-	VBROADCASTSD constants<>+256(SB), Z6
+	VBROADCASTSD constants<>+320(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSD constants<>+264(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+272(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+280(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+288(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+296(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+304(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+312(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+320(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
 	VBROADCASTSD constants<>+328(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
@@ -18385,11 +26266,43 @@ loop1:
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+96(SB), Z9
+	VBROADCASTSD constants<>+352(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+96(SB), Z9
+	VBROADCASTSD constants<>+360(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+368(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+376(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+384(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+392(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+400(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+408(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+120(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+120(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
@@ -18399,7 +26312,7 @@ loop1:
 	VMULPD       Z3, Z0, Z0
 	VMULPD       Z4, Z1, Z1
 	VMULPD       Z5, Z2, Z2
-	VBROADCASTSD constants<>+408(SB), Z3
+	VBROADCASTSD constants<>+464(SB), Z3
 	VADDPD       Z3, Z0, Z4
 	VADDPD       Z3, Z1, Z5
 	VADDPD       Z3, Z2, Z3
@@ -18409,38 +26322,10 @@ loop1:
 	VMULPD       Z0, Z0, Z3
 	VMULPD       Z1, Z1, Z4
 	VMULPD       Z2, Z2, Z5
-	VBROADCASTSD constants<>+496(SB), Z6
+	VBROADCASTSD constants<>+552(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSD constants<>+504(SB), Z9
-	VFMADD213PD  Z9, Z3, Z7
-	VFMADD213PD  Z9, Z4, Z8
-	VFMADD213PD  Z9, Z5, Z6
-	VBROADCASTSD constants<>+512(SB), Z9
-	VFMADD213PD  Z9, Z3, Z7
-	VFMADD213PD  Z9, Z4, Z8
-	VFMADD213PD  Z9, Z5, Z6
-	VBROADCASTSD constants<>+520(SB), Z9
-	VFMADD213PD  Z9, Z3, Z7
-	VFMADD213PD  Z9, Z4, Z8
-	VFMADD213PD  Z9, Z5, Z6
-	VBROADCASTSD constants<>+528(SB), Z9
-	VFMADD213PD  Z9, Z3, Z7
-	VFMADD213PD  Z9, Z4, Z8
-	VFMADD213PD  Z9, Z5, Z6
-	VBROADCASTSD constants<>+536(SB), Z9
-	VFMADD213PD  Z9, Z3, Z7
-	VFMADD213PD  Z9, Z4, Z8
-	VFMADD213PD  Z9, Z5, Z6
-	VBROADCASTSD constants<>+544(SB), Z9
-	VFMADD213PD  Z9, Z3, Z7
-	VFMADD213PD  Z9, Z4, Z8
-	VFMADD213PD  Z9, Z5, Z6
-	VBROADCASTSD constants<>+552(SB), Z9
-	VFMADD213PD  Z9, Z3, Z7
-	VFMADD213PD  Z9, Z4, Z8
-	VFMADD213PD  Z9, Z5, Z6
 	VBROADCASTSD constants<>+560(SB), Z9
 	VFMADD213PD  Z9, Z3, Z7
 	VFMADD213PD  Z9, Z4, Z8
@@ -18473,7 +26358,35 @@ loop1:
 	VFMADD213PD  Z9, Z3, Z7
 	VFMADD213PD  Z9, Z4, Z8
 	VFMADD213PD  Z9, Z5, Z6
-	VBROADCASTSD constants<>+408(SB), Z9
+	VBROADCASTSD constants<>+624(SB), Z9
+	VFMADD213PD  Z9, Z3, Z7
+	VFMADD213PD  Z9, Z4, Z8
+	VFMADD213PD  Z9, Z5, Z6
+	VBROADCASTSD constants<>+632(SB), Z9
+	VFMADD213PD  Z9, Z3, Z7
+	VFMADD213PD  Z9, Z4, Z8
+	VFMADD213PD  Z9, Z5, Z6
+	VBROADCASTSD constants<>+640(SB), Z9
+	VFMADD213PD  Z9, Z3, Z7
+	VFMADD213PD  Z9, Z4, Z8
+	VFMADD213PD  Z9, Z5, Z6
+	VBROADCASTSD constants<>+648(SB), Z9
+	VFMADD213PD  Z9, Z3, Z7
+	VFMADD213PD  Z9, Z4, Z8
+	VFMADD213PD  Z9, Z5, Z6
+	VBROADCASTSD constants<>+656(SB), Z9
+	VFMADD213PD  Z9, Z3, Z7
+	VFMADD213PD  Z9, Z4, Z8
+	VFMADD213PD  Z9, Z5, Z6
+	VBROADCASTSD constants<>+664(SB), Z9
+	VFMADD213PD  Z9, Z3, Z7
+	VFMADD213PD  Z9, Z4, Z8
+	VFMADD213PD  Z9, Z5, Z6
+	VBROADCASTSD constants<>+672(SB), Z9
+	VFMADD213PD  Z9, Z3, Z7
+	VFMADD213PD  Z9, Z4, Z8
+	VFMADD213PD  Z9, Z5, Z6
+	VBROADCASTSD constants<>+464(SB), Z9
 	VFMADD213PD  Z9, Z3, Z7
 	VFMADD213PD  Z9, Z4, Z8
 	VFMADD213PD  Z9, Z5, Z6
@@ -18509,75 +26422,61 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Z0
 	VBROADCASTSD (AX), Z1
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+88(SB), Z1
+	VBROADCASTSD constants<>+112(SB), Z1
 	VANDPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+360(SB), Z1
+	VBROADCASTSD constants<>+416(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+408(SB), Z1
+	VBROADCASTSD constants<>+464(SB), Z1
 	VADDPD       Z1, Z0, Z1
 	VDIVPD       Z1, Z0, Z0
 	VMULPD       Z0, Z0, Z1
-	VBROADCASTSD constants<>+496(SB), Z2
+	VBROADCASTSD constants<>+552(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+504(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+512(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+520(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+528(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+536(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+544(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+552(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+560(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+568(SB), Z3
@@ -18594,7 +26493,21 @@ loop3:
 	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+616(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+408(SB), Z3
+	VBROADCASTSD constants<>+624(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+632(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+640(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+648(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+656(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+664(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+672(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+464(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
 	VMULPD       Z2, Z0, Z0
 	VBROADCASTSD (AX), Z1
@@ -18618,75 +26531,61 @@ test4:
 	VMOVUPD.Z    (DX)(CX*1), K1, Z0
 	VBROADCASTSD (AX), Z1
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+88(SB), Z1
+	VBROADCASTSD constants<>+112(SB), Z1
 	VANDPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+360(SB), Z1
+	VBROADCASTSD constants<>+416(SB), Z1
 	VXORPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+408(SB), Z1
+	VBROADCASTSD constants<>+464(SB), Z1
 	VADDPD       Z1, Z0, Z1
 	VDIVPD       Z1, Z0, Z0
 	VMULPD       Z0, Z0, Z1
-	VBROADCASTSD constants<>+496(SB), Z2
+	VBROADCASTSD constants<>+552(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+504(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+512(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+520(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+528(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+536(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+544(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+552(SB), Z3
-	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+560(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+568(SB), Z3
@@ -18703,7 +26602,21 @@ test4:
 	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+616(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+408(SB), Z3
+	VBROADCASTSD constants<>+624(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+632(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+640(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+648(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+656(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+664(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+672(SB), Z3
+	VFMADD213PD  Z3, Z1, Z2
+	VBROADCASTSD constants<>+464(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
 	VMULPD       Z2, Z0, Z0
 	VBROADCASTSD (AX), Z1
@@ -18733,81 +26646,81 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y0
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
-	VBROADCASTSS constants<>+72(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VANDPS       Y3, Y0, Y0
 	VANDPS       Y3, Y1, Y1
 	VANDPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+624(SB), Y3
+	VBROADCASTSS constants<>+680(SB), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
 	VMULPS       Y0, Y0, Y0
 	VMULPS       Y1, Y1, Y1
 	VMULPS       Y2, Y2, Y2
-	VBROADCASTSS constants<>+632(SB), Y3
+	VBROADCASTSS constants<>+688(SB), Y3
 	VMULPS       Y3, Y0, Y0
 	VMULPS       Y3, Y1, Y1
 	VMULPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+112(SB), Y3
+	VBROADCASTSS constants<>+176(SB), Y3
 	VMAXPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+120(SB), Y3
+	VBROADCASTSS constants<>+184(SB), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+128(SB), Y3
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PS  Y4, Y3, Y5
 	VFMADD213PS  Y4, Y3, Y6
 	VFMADD213PS  Y4, Y3, Y7
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y3
 	VSUBPS       Y3, Y5, Y4
 	VSUBPS       Y3, Y6, Y8
 	VSUBPS       Y3, Y7, Y3
-	VBROADCASTSS constants<>+144(SB), Y9
+	VBROADCASTSS constants<>+208(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
-	VBROADCASTSS constants<>+152(SB), Y9
+	VBROADCASTSS constants<>+216(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
 	VPSLLD       $0x17, Y5, Y3
 	VPSLLD       $0x17, Y6, Y4
 	VPSLLD       $0x17, Y7, Y5
-	VBROADCASTSS constants<>+160(SB), Y6
+	VBROADCASTSS constants<>+224(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS constants<>+168(SB), Y9
+	VBROADCASTSS constants<>+232(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+176(SB), Y9
+	VBROADCASTSS constants<>+240(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+184(SB), Y9
+	VBROADCASTSS constants<>+248(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+192(SB), Y9
+	VBROADCASTSS constants<>+256(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+200(SB), Y9
+	VBROADCASTSS constants<>+264(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+64(SB), Y9
+	VBROADCASTSS constants<>+88(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+64(SB), Y9
+	VBROADCASTSS constants<>+88(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
@@ -18820,43 +26733,43 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y3
 	VMOVUPS      32(CX)(AX*1), Y4
 	VMOVUPS      64(CX)(AX*1), Y5
-	VBROADCASTSS constants<>+72(SB), Y6
+	VBROADCASTSS constants<>+96(SB), Y6
 	VANDPS       Y6, Y3, Y3
 	VANDPS       Y6, Y4, Y4
 	VANDPS       Y6, Y5, Y5
-	VBROADCASTSS constants<>+624(SB), Y6
+	VBROADCASTSS constants<>+680(SB), Y6
 	VMINPS       Y3, Y6, Y3
 	VMINPS       Y4, Y6, Y4
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y3, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS constants<>+640(SB), Y6
-	VBROADCASTSS constants<>+64(SB), Y7
+	VBROADCASTSS constants<>+696(SB), Y6
+	VBROADCASTSS constants<>+88(SB), Y7
 	VFMADD213PS  Y7, Y6, Y3
 	VFMADD213PS  Y7, Y6, Y4
 	VFMADD213PS  Y7, Y6, Y5
-	VBROADCASTSS constants<>+64(SB), Y6
+	VBROADCASTSS constants<>+88(SB), Y6
 	VDIVPS       Y3, Y6, Y3
 	VDIVPS       Y4, Y6, Y4
 	VDIVPS       Y5, Y6, Y5
-	VBROADCASTSS constants<>+648(SB), Y6
+	VBROADCASTSS constants<>+704(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS constants<>+656(SB), Y9
+	VBROADCASTSS constants<>+712(SB), Y9
 	VFMADD213PS  Y9, Y3, Y7
 	VFMADD213PS  Y9, Y4, Y8
 	VFMADD213PS  Y9, Y5, Y6
-	VBROADCASTSS constants<>+664(SB), Y9
+	VBROADCASTSS constants<>+720(SB), Y9
 	VFMADD213PS  Y9, Y3, Y7
 	VFMADD213PS  Y9, Y4, Y8
 	VFMADD213PS  Y9, Y5, Y6
-	VBROADCASTSS constants<>+672(SB), Y9
+	VBROADCASTSS constants<>+728(SB), Y9
 	VFMADD213PS  Y9, Y3, Y7
 	VFMADD213PS  Y9, Y4, Y8
 	VFMADD213PS  Y9, Y5, Y6
-	VBROADCASTSS constants<>+680(SB), Y9
+	VBROADCASTSS constants<>+736(SB), Y9
 	VFMADD213PS  Y9, Y3, Y7
 	VFMADD213PS  Y9, Y4, Y8
 	VFMADD213PS  Y9, Y5, Y6
@@ -18890,66 +26803,66 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSS constants<>+72(SB), Y1
+	VBROADCASTSS constants<>+96(SB), Y1
 	VANDPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+624(SB), Y1
+	VBROADCASTSS constants<>+680(SB), Y1
 	VMINPS       Y0, Y1, Y0
 	VMULPS       Y0, Y0, Y0
-	VBROADCASTSS constants<>+632(SB), Y1
+	VBROADCASTSS constants<>+688(SB), Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+112(SB), Y1
+	VBROADCASTSS constants<>+176(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+120(SB), Y1
+	VBROADCASTSS constants<>+184(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+128(SB), Y1
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+192(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VBROADCASTSS constants<>+136(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y1
 	VSUBPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+208(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+152(SB), Y2
+	VBROADCASTSS constants<>+216(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
+	VBROADCASTSS constants<>+224(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
+	VBROADCASTSS constants<>+232(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+176(SB), Y3
+	VBROADCASTSS constants<>+240(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+184(SB), Y3
+	VBROADCASTSS constants<>+248(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+256(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+200(SB), Y3
+	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSS constants<>+72(SB), Y2
+	VBROADCASTSS constants<>+96(SB), Y2
 	VANDPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+624(SB), Y2
+	VBROADCASTSS constants<>+680(SB), Y2
 	VMINPS       Y1, Y2, Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+640(SB), Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+696(SB), Y2
+	VBROADCASTSS constants<>+88(SB), Y3
 	VFMADD213PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+64(SB), Y2
+	VBROADCASTSS constants<>+88(SB), Y2
 	VDIVPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+648(SB), Y2
+	VBROADCASTSS constants<>+704(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+656(SB), Y3
+	VBROADCASTSS constants<>+712(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
-	VBROADCASTSS constants<>+664(SB), Y3
+	VBROADCASTSS constants<>+720(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
-	VBROADCASTSS constants<>+672(SB), Y3
+	VBROADCASTSS constants<>+728(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
-	VBROADCASTSS constants<>+680(SB), Y3
+	VBROADCASTSS constants<>+736(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
 	VBROADCASTSS constants<>+32(SB), Y3
 	VFMADD213PS  Y3, Y1, Y2
@@ -18972,66 +26885,66 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*4), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSS constants<>+72(SB), Y2
+	VBROADCASTSS constants<>+96(SB), Y2
 	VANDPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+624(SB), Y2
+	VBROADCASTSS constants<>+680(SB), Y2
 	VMINPS       Y1, Y2, Y1
 	VMULPS       Y1, Y1, Y1
-	VBROADCASTSS constants<>+632(SB), Y2
+	VBROADCASTSS constants<>+688(SB), Y2
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+112(SB), Y2
+	VBROADCASTSS constants<>+176(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+120(SB), Y2
+	VBROADCASTSS constants<>+184(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PS  Y3, Y2, Y4
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+208(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+216(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+224(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+168(SB), Y4
+	VBROADCASTSS constants<>+232(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+176(SB), Y4
+	VBROADCASTSS constants<>+240(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+184(SB), Y4
+	VBROADCASTSS constants<>+248(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+192(SB), Y4
+	VBROADCASTSS constants<>+256(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+200(SB), Y4
+	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSS constants<>+72(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VANDPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+624(SB), Y3
+	VBROADCASTSS constants<>+680(SB), Y3
 	VMINPS       Y2, Y3, Y2
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+640(SB), Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+696(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y4
 	VFMADD213PS  Y4, Y3, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VDIVPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+648(SB), Y3
+	VBROADCASTSS constants<>+704(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+656(SB), Y4
+	VBROADCASTSS constants<>+712(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+664(SB), Y4
+	VBROADCASTSS constants<>+720(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+672(SB), Y4
+	VBROADCASTSS constants<>+728(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
-	VBROADCASTSS constants<>+680(SB), Y4
+	VBROADCASTSS constants<>+736(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
 	VBROADCASTSS constants<>+32(SB), Y4
 	VFMADD213PS  Y4, Y2, Y3
@@ -19061,88 +26974,56 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y0
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
-	VBROADCASTSD constants<>+88(SB), Y3
+	VBROADCASTSD constants<>+112(SB), Y3
 	VANDPD       Y3, Y0, Y0
 	VANDPD       Y3, Y1, Y1
 	VANDPD       Y3, Y2, Y2
-	VBROADCASTSD constants<>+688(SB), Y3
+	VBROADCASTSD constants<>+744(SB), Y3
 	VMINPD       Y0, Y3, Y0
 	VMINPD       Y1, Y3, Y1
 	VMINPD       Y2, Y3, Y2
 	VMULPD       Y0, Y0, Y0
 	VMULPD       Y1, Y1, Y1
 	VMULPD       Y2, Y2, Y2
-	VBROADCASTSD constants<>+696(SB), Y3
+	VBROADCASTSD constants<>+752(SB), Y3
 	VMULPD       Y3, Y0, Y0
 	VMULPD       Y3, Y1, Y1
 	VMULPD       Y3, Y2, Y2
-	VBROADCASTSD constants<>+208(SB), Y3
+	VBROADCASTSD constants<>+272(SB), Y3
 	VMAXPD       Y0, Y3, Y0
 	VMAXPD       Y1, Y3, Y1
 	VMAXPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+216(SB), Y3
+	VBROADCASTSD constants<>+280(SB), Y3
 	VMINPD       Y0, Y3, Y0
 	VMINPD       Y1, Y3, Y1
 	VMINPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+224(SB), Y3
-	VBROADCASTSD constants<>+232(SB), Y4
+	VBROADCASTSD constants<>+288(SB), Y3
+	VBROADCASTSD constants<>+296(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PD  Y4, Y3, Y5
 	VFMADD213PD  Y4, Y3, Y6
 	VFMADD213PD  Y4, Y3, Y7
-	VBROADCASTSD constants<>+232(SB), Y3
+	VBROADCASTSD constants<>+296(SB), Y3
 	VSUBPD       Y3, Y5, Y4
 	VSUBPD       Y3, Y6, Y8
 	VSUBPD       Y3, Y7, Y3
-	VBROADCASTSD constants<>+240(SB), Y9
+	VBROADCASTSD constants<>+304(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
-	VBROADCASTSD constants<>+248(SB), Y9
+	VBROADCASTSD constants<>+312(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
 	VPSLLQ       $0x34, Y5, Y3
 	VPSLLQ       $0x34, Y6, Y4
 	VPSLLQ       $0x34, Y7, Y5
-	VBROADCASTSD constants<>+256(SB), Y6
+	VBROADCASTSD constants<>+320(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSD constants<>+264(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+272(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+280(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+288(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+296(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+304(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+312(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+320(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
 	VBROADCASTSD constants<>+328(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
@@ -19155,11 +27036,43 @@ loop1:
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+96(SB), Y9
+	VBROADCASTSD constants<>+352(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+96(SB), Y9
+	VBROADCASTSD constants<>+360(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+368(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+376(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+384(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+392(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+400(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+408(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+120(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+120(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
@@ -19172,43 +27085,43 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y3
 	VMOVUPS      32(CX)(AX*1), Y4
 	VMOVUPS      64(CX)(AX*1), Y5
-	VBROADCASTSD constants<>+88(SB), Y6
+	VBROADCASTSD constants<>+112(SB), Y6
 	VANDPD       Y6, Y3, Y3
 	VANDPD       Y6, Y4, Y4
 	VANDPD       Y6, Y5, Y5
-	VBROADCASTSD constants<>+688(SB), Y6
+	VBROADCASTSD constants<>+744(SB), Y6
 	VMINPD       Y3, Y6, Y3
 	VMINPD       Y4, Y6, Y4
 	VMINPD       Y5, Y6, Y5
 	VMULPD       Y3, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y5, Y2, Y2
-	VBROADCASTSD constants<>+704(SB), Y6
-	VBROADCASTSD constants<>+96(SB), Y7
+	VBROADCASTSD constants<>+760(SB), Y6
+	VBROADCASTSD constants<>+120(SB), Y7
 	VFMADD213PD  Y7, Y6, Y3
 	VFMADD213PD  Y7, Y6, Y4
 	VFMADD213PD  Y7, Y6, Y5
-	VBROADCASTSD constants<>+96(SB), Y6
+	VBROADCASTSD constants<>+120(SB), Y6
 	VDIVPD       Y3, Y6, Y3
 	VDIVPD       Y4, Y6, Y4
 	VDIVPD       Y5, Y6, Y5
-	VBROADCASTSD constants<>+712(SB), Y6
+	VBROADCASTSD constants<>+768(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSD constants<>+720(SB), Y9
+	VBROADCASTSD constants<>+776(SB), Y9
 	VFMADD213PD  Y9, Y3, Y7
 	VFMADD213PD  Y9, Y4, Y8
 	VFMADD213PD  Y9, Y5, Y6
-	VBROADCASTSD constants<>+728(SB), Y9
+	VBROADCASTSD constants<>+784(SB), Y9
 	VFMADD213PD  Y9, Y3, Y7
 	VFMADD213PD  Y9, Y4, Y8
 	VFMADD213PD  Y9, Y5, Y6
-	VBROADCASTSD constants<>+736(SB), Y9
+	VBROADCASTSD constants<>+792(SB), Y9
 	VFMADD213PD  Y9, Y3, Y7
 	VFMADD213PD  Y9, Y4, Y8
 	VFMADD213PD  Y9, Y5, Y6
-	VBROADCASTSD constants<>+744(SB), Y9
+	VBROADCASTSD constants<>+800(SB), Y9
 	VFMADD213PD  Y9, Y3, Y7
 	VFMADD213PD  Y9, Y4, Y8
 	VFMADD213PD  Y9, Y5, Y6
@@ -19242,78 +27155,78 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSD constants<>+88(SB), Y1
+	VBROADCASTSD constants<>+112(SB), Y1
 	VANDPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+688(SB), Y1
+	VBROADCASTSD constants<>+744(SB), Y1
 	VMINPD       Y0, Y1, Y0
 	VMULPD       Y0, Y0, Y0
-	VBROADCASTSD constants<>+696(SB), Y1
+	VBROADCASTSD constants<>+752(SB), Y1
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+208(SB), Y1
+	VBROADCASTSD constants<>+272(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+216(SB), Y1
+	VBROADCASTSD constants<>+280(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+224(SB), Y1
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+288(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VBROADCASTSD constants<>+232(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y1
 	VSUBPD       Y1, Y3, Y1
-	VBROADCASTSD constants<>+240(SB), Y2
+	VBROADCASTSD constants<>+304(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+248(SB), Y2
+	VBROADCASTSD constants<>+312(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
 	VPSLLQ       $0x34, Y3, Y1
-	VBROADCASTSD constants<>+256(SB), Y2
+	VBROADCASTSD constants<>+320(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+264(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+272(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+280(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+288(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+296(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+304(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+320(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+328(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+336(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+344(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+352(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+360(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+368(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+376(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+384(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+392(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+400(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+408(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+120(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+120(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSD constants<>+88(SB), Y2
+	VBROADCASTSD constants<>+112(SB), Y2
 	VANDPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+688(SB), Y2
+	VBROADCASTSD constants<>+744(SB), Y2
 	VMINPD       Y1, Y2, Y1
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+704(SB), Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+760(SB), Y2
+	VBROADCASTSD constants<>+120(SB), Y3
 	VFMADD213PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+96(SB), Y2
+	VBROADCASTSD constants<>+120(SB), Y2
 	VDIVPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+712(SB), Y2
+	VBROADCASTSD constants<>+768(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+720(SB), Y3
+	VBROADCASTSD constants<>+776(SB), Y3
 	VFMADD213PD  Y3, Y1, Y2
-	VBROADCASTSD constants<>+728(SB), Y3
+	VBROADCASTSD constants<>+784(SB), Y3
 	VFMADD213PD  Y3, Y1, Y2
-	VBROADCASTSD constants<>+736(SB), Y3
+	VBROADCASTSD constants<>+792(SB), Y3
 	VFMADD213PD  Y3, Y1, Y2
-	VBROADCASTSD constants<>+744(SB), Y3
+	VBROADCASTSD constants<>+800(SB), Y3
 	VFMADD213PD  Y3, Y1, Y2
 	VBROADCASTSD constants<>+32(SB), Y3
 	VFMADD213PD  Y3, Y1, Y2
@@ -19336,78 +27249,78 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*8), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSD constants<>+88(SB), Y2
+	VBROADCASTSD constants<>+112(SB), Y2
 	VANDPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+688(SB), Y2
+	VBROADCASTSD constants<>+744(SB), Y2
 	VMINPD       Y1, Y2, Y1
 	VMULPD       Y1, Y1, Y1
-	VBROADCASTSD constants<>+696(SB), Y2
+	VBROADCASTSD constants<>+752(SB), Y2
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+272(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+216(SB), Y2
+	VBROADCASTSD constants<>+280(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+224(SB), Y2
-	VBROADCASTSD constants<>+232(SB), Y3
+	VBROADCASTSD constants<>+288(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PD  Y3, Y2, Y4
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y2
 	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD constants<>+240(SB), Y3
+	VBROADCASTSD constants<>+304(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+248(SB), Y3
+	VBROADCASTSD constants<>+312(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	VPSLLQ       $0x34, Y4, Y2
-	VBROADCASTSD constants<>+256(SB), Y3
+	VBROADCASTSD constants<>+320(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+264(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+272(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+280(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+288(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+296(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+304(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+320(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+328(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+336(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+344(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+352(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+360(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+368(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+376(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+384(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+392(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+400(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+408(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+120(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+120(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSD constants<>+88(SB), Y3
+	VBROADCASTSD constants<>+112(SB), Y3
 	VANDPD       Y3, Y2, Y2
-	VBROADCASTSD constants<>+688(SB), Y3
+	VBROADCASTSD constants<>+744(SB), Y3
 	VMINPD       Y2, Y3, Y2
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+704(SB), Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+760(SB), Y3
+	VBROADCASTSD constants<>+120(SB), Y4
 	VFMADD213PD  Y4, Y3, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+120(SB), Y3
 	VDIVPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+712(SB), Y3
+	VBROADCASTSD constants<>+768(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+720(SB), Y4
+	VBROADCASTSD constants<>+776(SB), Y4
 	VFMADD213PD  Y4, Y2, Y3
-	VBROADCASTSD constants<>+728(SB), Y4
+	VBROADCASTSD constants<>+784(SB), Y4
 	VFMADD213PD  Y4, Y2, Y3
-	VBROADCASTSD constants<>+736(SB), Y4
+	VBROADCASTSD constants<>+792(SB), Y4
 	VFMADD213PD  Y4, Y2, Y3
-	VBROADCASTSD constants<>+744(SB), Y4
+	VBROADCASTSD constants<>+800(SB), Y4
 	VFMADD213PD  Y4, Y2, Y3
 	VBROADCASTSD constants<>+32(SB), Y4
 	VFMADD213PD  Y4, Y2, Y3
@@ -19437,81 +27350,81 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z0
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
-	VBROADCASTSS constants<>+72(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VANDPS       Z3, Z0, Z0
 	VANDPS       Z3, Z1, Z1
 	VANDPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+624(SB), Z3
+	VBROADCASTSS constants<>+680(SB), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 	VMULPS       Z0, Z0, Z0
 	VMULPS       Z1, Z1, Z1
 	VMULPS       Z2, Z2, Z2
-	VBROADCASTSS constants<>+632(SB), Z3
+	VBROADCASTSS constants<>+688(SB), Z3
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z3, Z1, Z1
 	VMULPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+112(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
-	VBROADCASTSS constants<>+136(SB), Z4
+	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PS  Z4, Z3, Z5
 	VFMADD213PS  Z4, Z3, Z6
 	VFMADD213PS  Z4, Z3, Z7
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VSUBPS       Z3, Z5, Z4
 	VSUBPS       Z3, Z6, Z8
 	VSUBPS       Z3, Z7, Z3
-	VBROADCASTSS constants<>+144(SB), Z9
+	VBROADCASTSS constants<>+208(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
-	VBROADCASTSS constants<>+152(SB), Z9
+	VBROADCASTSS constants<>+216(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
 	VPSLLD       $0x17, Z5, Z3
 	VPSLLD       $0x17, Z6, Z4
 	VPSLLD       $0x17, Z7, Z5
-	VBROADCASTSS constants<>+160(SB), Z6
+	VBROADCASTSS constants<>+224(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSS constants<>+168(SB), Z9
+	VBROADCASTSS constants<>+232(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+176(SB), Z9
+	VBROADCASTSS constants<>+240(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+184(SB), Z9
+	VBROADCASTSS constants<>+248(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+192(SB), Z9
+	VBROADCASTSS constants<>+256(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+200(SB), Z9
+	VBROADCASTSS constants<>+264(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+64(SB), Z9
+	VBROADCASTSS constants<>+88(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+64(SB), Z9
+	VBROADCASTSS constants<>+88(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
@@ -19524,43 +27437,43 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z3
 	VMOVUPS      64(CX)(AX*1), Z4
 	VMOVUPS      128(CX)(AX*1), Z5
-	VBROADCASTSS constants<>+72(SB), Z6
+	VBROADCASTSS constants<>+96(SB), Z6
 	VANDPS       Z6, Z3, Z3
 	VANDPS       Z6, Z4, Z4
 	VANDPS       Z6, Z5, Z5
-	VBROADCASTSS constants<>+624(SB), Z6
+	VBROADCASTSS constants<>+680(SB), Z6
 	VMINPS       Z3, Z6, Z3
 	VMINPS       Z4, Z6, Z4
 	VMINPS       Z5, Z6, Z5
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z4, Z1, Z1
 	VMULPS       Z5, Z2, Z2
-	VBROADCASTSS constants<>+640(SB), Z6
-	VBROADCASTSS constants<>+64(SB), Z7
+	VBROADCASTSS constants<>+696(SB), Z6
+	VBROADCASTSS constants<>+88(SB), Z7
 	VFMADD213PS  Z7, Z6, Z3
 	VFMADD213PS  Z7, Z6, Z4
 	VFMADD213PS  Z7, Z6, Z5
-	VBROADCASTSS constants<>+64(SB), Z6
+	VBROADCASTSS constants<>+88(SB), Z6
 	VDIVPS       Z3, Z6, Z3
 	VDIVPS       Z4, Z6, Z4
 	VDIVPS       Z5, Z6, Z5
-	VBROADCASTSS constants<>+648(SB), Z6
+	VBROADCASTSS constants<>+704(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSS constants<>+656(SB), Z9
+	VBROADCASTSS constants<>+712(SB), Z9
 	VFMADD213PS  Z9, Z3, Z7
 	VFMADD213PS  Z9, Z4, Z8
 	VFMADD213PS  Z9, Z5, Z6
-	VBROADCASTSS constants<>+664(SB), Z9
+	VBROADCASTSS constants<>+720(SB), Z9
 	VFMADD213PS  Z9, Z3, Z7
 	VFMADD213PS  Z9, Z4, Z8
 	VFMADD213PS  Z9, Z5, Z6
-	VBROADCASTSS constants<>+672(SB), Z9
+	VBROADCASTSS constants<>+728(SB), Z9
 	VFMADD213PS  Z9, Z3, Z7
 	VFMADD213PS  Z9, Z4, Z8
 	VFMADD213PS  Z9, Z5, Z6
-	VBROADCASTSS constants<>+680(SB), Z9
+	VBROADCASTSS constants<>+736(SB), Z9
 	VFMADD213PS  Z9, Z3, Z7
 	VFMADD213PS  Z9, Z4, Z8
 	VFMADD213PS  Z9, Z5, Z6
@@ -19594,66 +27507,66 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+96(SB), Z1
 	VANDPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+624(SB), Z1
+	VBROADCASTSS constants<>+680(SB), Z1
 	VMINPS       Z0, Z1, Z0
 	VMULPS       Z0, Z0, Z0
-	VBROADCASTSS constants<>+632(SB), Z1
+	VBROADCASTSS constants<>+688(SB), Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSS constants<>+72(SB), Z2
+	VBROADCASTSS constants<>+96(SB), Z2
 	VANDPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+624(SB), Z2
+	VBROADCASTSS constants<>+680(SB), Z2
 	VMINPS       Z1, Z2, Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+640(SB), Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+696(SB), Z2
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z2, Z1
-	VBROADCASTSS constants<>+64(SB), Z2
+	VBROADCASTSS constants<>+88(SB), Z2
 	VDIVPS       Z1, Z2, Z1
-	VBROADCASTSS constants<>+648(SB), Z2
+	VBROADCASTSS constants<>+704(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+656(SB), Z3
+	VBROADCASTSS constants<>+712(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+664(SB), Z3
+	VBROADCASTSS constants<>+720(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+672(SB), Z3
+	VBROADCASTSS constants<>+728(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+680(SB), Z3
+	VBROADCASTSS constants<>+736(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
 	VBROADCASTSS constants<>+32(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
@@ -19675,66 +27588,66 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+96(SB), Z1
 	VANDPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+624(SB), Z1
+	VBROADCASTSS constants<>+680(SB), Z1
 	VMINPS       Z0, Z1, Z0
 	VMULPS       Z0, Z0, Z0
-	VBROADCASTSS constants<>+632(SB), Z1
+	VBROADCASTSS constants<>+688(SB), Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSS constants<>+72(SB), Z2
+	VBROADCASTSS constants<>+96(SB), Z2
 	VANDPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+624(SB), Z2
+	VBROADCASTSS constants<>+680(SB), Z2
 	VMINPS       Z1, Z2, Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+640(SB), Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+696(SB), Z2
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z2, Z1
-	VBROADCASTSS constants<>+64(SB), Z2
+	VBROADCASTSS constants<>+88(SB), Z2
 	VDIVPS       Z1, Z2, Z1
-	VBROADCASTSS constants<>+648(SB), Z2
+	VBROADCASTSS constants<>+704(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+656(SB), Z3
+	VBROADCASTSS constants<>+712(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+664(SB), Z3
+	VBROADCASTSS constants<>+720(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+672(SB), Z3
+	VBROADCASTSS constants<>+728(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
-	VBROADCASTSS constants<>+680(SB), Z3
+	VBROADCASTSS constants<>+736(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
 	VBROADCASTSS constants<>+32(SB), Z3
 	VFMADD213PS  Z3, Z1, Z2
@@ -19764,88 +27677,56 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z0
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
-	VBROADCASTSD constants<>+88(SB), Z3
+	VBROADCASTSD constants<>+112(SB), Z3
 	VANDPD       Z3, Z0, Z0
 	VANDPD       Z3, Z1, Z1
 	VANDPD       Z3, Z2, Z2
-	VBROADCASTSD constants<>+688(SB), Z3
+	VBROADCASTSD constants<>+744(SB), Z3
 	VMINPD       Z0, Z3, Z0
 	VMINPD       Z1, Z3, Z1
 	VMINPD       Z2, Z3, Z2
 	VMULPD       Z0, Z0, Z0
 	VMULPD       Z1, Z1, Z1
 	VMULPD       Z2, Z2, Z2
-	VBROADCASTSD constants<>+696(SB), Z3
+	VBROADCASTSD constants<>+752(SB), Z3
 	VMULPD       Z3, Z0, Z0
 	VMULPD       Z3, Z1, Z1
 	VMULPD       Z3, Z2, Z2
-	VBROADCASTSD constants<>+208(SB), Z3
+	VBROADCASTSD constants<>+272(SB), Z3
 	VMAXPD       Z0, Z3, Z0
 	VMAXPD       Z1, Z3, Z1
 	VMAXPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+216(SB), Z3
+	VBROADCASTSD constants<>+280(SB), Z3
 	VMINPD       Z0, Z3, Z0
 	VMINPD       Z1, Z3, Z1
 	VMINPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VBROADCASTSD constants<>+232(SB), Z4
+	VBROADCASTSD constants<>+288(SB), Z3
+	VBROADCASTSD constants<>+296(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PD  Z4, Z3, Z5
 	VFMADD213PD  Z4, Z3, Z6
 	VFMADD213PD  Z4, Z3, Z7
-	VBROADCASTSD constants<>+232(SB), Z3
+	VBROADCASTSD constants<>+296(SB), Z3
 	VSUBPD       Z3, Z5, Z4
 	VSUBPD       Z3, Z6, Z8
 	VSUBPD       Z3, Z7, Z3
-	VBROADCASTSD constants<>+240(SB), Z9
+	VBROADCASTSD constants<>+304(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
-	VBROADCASTSD constants<>+248(SB), Z9
+	VBROADCASTSD constants<>+312(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
 	VPSLLQ       $0x34, Z5, Z3
 	VPSLLQ       $0x34, Z6, Z4
 	VPSLLQ       $0x34, Z7, Z5
-	VBROADCASTSD constants<>+256(SB), Z6
+	VBROADCASTSD constants<>+320(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSD constants<>+264(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+272(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+280(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+288(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+296(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+304(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+312(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+320(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
 	VBROADCASTSD constants<>+328(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
@@ -19858,11 +27739,43 @@ loop1:
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+96(SB), Z9
+	VBROADCASTSD constants<>+352(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+96(SB), Z9
+	VBROADCASTSD constants<>+360(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+368(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+376(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+384(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+392(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+400(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+408(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+120(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+120(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
@@ -19875,43 +27788,43 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z3
 	VMOVUPS      64(CX)(AX*1), Z4
 	VMOVUPS      128(CX)(AX*1), Z5
-	VBROADCASTSD constants<>+88(SB), Z6
+	VBROADCASTSD constants<>+112(SB), Z6
 	VANDPD       Z6, Z3, Z3
 	VANDPD       Z6, Z4, Z4
 	VANDPD       Z6, Z5, Z5
-	VBROADCASTSD constants<>+688(SB), Z6
+	VBROADCASTSD constants<>+744(SB), Z6
 	VMINPD       Z3, Z6, Z3
 	VMINPD       Z4, Z6, Z4
 	VMINPD       Z5, Z6, Z5
 	VMULPD       Z3, Z0, Z0
 	VMULPD       Z4, Z1, Z1
 	VMULPD       Z5, Z2, Z2
-	VBROADCASTSD constants<>+704(SB), Z6
-	VBROADCASTSD constants<>+96(SB), Z7
+	VBROADCASTSD constants<>+760(SB), Z6
+	VBROADCASTSD constants<>+120(SB), Z7
 	VFMADD213PD  Z7, Z6, Z3
 	VFMADD213PD  Z7, Z6, Z4
 	VFMADD213PD  Z7, Z6, Z5
-	VBROADCASTSD constants<>+96(SB), Z6
+	VBROADCASTSD constants<>+120(SB), Z6
 	VDIVPD       Z3, Z6, Z3
 	VDIVPD       Z4, Z6, Z4
 	VDIVPD       Z5, Z6, Z5
-	VBROADCASTSD constants<>+712(SB), Z6
+	VBROADCASTSD constants<>+768(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSD constants<>+720(SB), Z9
+	VBROADCASTSD constants<>+776(SB), Z9
 	VFMADD213PD  Z9, Z3, Z7
 	VFMADD213PD  Z9, Z4, Z8
 	VFMADD213PD  Z9, Z5, Z6
-	VBROADCASTSD constants<>+728(SB), Z9
+	VBROADCASTSD constants<>+784(SB), Z9
 	VFMADD213PD  Z9, Z3, Z7
 	VFMADD213PD  Z9, Z4, Z8
 	VFMADD213PD  Z9, Z5, Z6
-	VBROADCASTSD constants<>+736(SB), Z9
+	VBROADCASTSD constants<>+792(SB), Z9
 	VFMADD213PD  Z9, Z3, Z7
 	VFMADD213PD  Z9, Z4, Z8
 	VFMADD213PD  Z9, Z5, Z6
-	VBROADCASTSD constants<>+744(SB), Z9
+	VBROADCASTSD constants<>+800(SB), Z9
 	VFMADD213PD  Z9, Z3, Z7
 	VFMADD213PD  Z9, Z4, Z8
 	VFMADD213PD  Z9, Z5, Z6
@@ -19945,78 +27858,78 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSD constants<>+88(SB), Z1
+	VBROADCASTSD constants<>+112(SB), Z1
 	VANDPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+688(SB), Z1
+	VBROADCASTSD constants<>+744(SB), Z1
 	VMINPD       Z0, Z1, Z0
 	VMULPD       Z0, Z0, Z0
-	VBROADCASTSD constants<>+696(SB), Z1
+	VBROADCASTSD constants<>+752(SB), Z1
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSD constants<>+88(SB), Z2
+	VBROADCASTSD constants<>+112(SB), Z2
 	VANDPD       Z2, Z1, Z1
-	VBROADCASTSD constants<>+688(SB), Z2
+	VBROADCASTSD constants<>+744(SB), Z2
 	VMINPD       Z1, Z2, Z1
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+704(SB), Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+760(SB), Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z2, Z1
-	VBROADCASTSD constants<>+96(SB), Z2
+	VBROADCASTSD constants<>+120(SB), Z2
 	VDIVPD       Z1, Z2, Z1
-	VBROADCASTSD constants<>+712(SB), Z2
+	VBROADCASTSD constants<>+768(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+720(SB), Z3
+	VBROADCASTSD constants<>+776(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+728(SB), Z3
+	VBROADCASTSD constants<>+784(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+736(SB), Z3
+	VBROADCASTSD constants<>+792(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+744(SB), Z3
+	VBROADCASTSD constants<>+800(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+32(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
@@ -20038,78 +27951,78 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPD.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSD constants<>+88(SB), Z1
+	VBROADCASTSD constants<>+112(SB), Z1
 	VANDPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+688(SB), Z1
+	VBROADCASTSD constants<>+744(SB), Z1
 	VMINPD       Z0, Z1, Z0
 	VMULPD       Z0, Z0, Z0
-	VBROADCASTSD constants<>+696(SB), Z1
+	VBROADCASTSD constants<>+752(SB), Z1
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
 	VMOVUPD.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSD constants<>+88(SB), Z2
+	VBROADCASTSD constants<>+112(SB), Z2
 	VANDPD       Z2, Z1, Z1
-	VBROADCASTSD constants<>+688(SB), Z2
+	VBROADCASTSD constants<>+744(SB), Z2
 	VMINPD       Z1, Z2, Z1
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+704(SB), Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+760(SB), Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z2, Z1
-	VBROADCASTSD constants<>+96(SB), Z2
+	VBROADCASTSD constants<>+120(SB), Z2
 	VDIVPD       Z1, Z2, Z1
-	VBROADCASTSD constants<>+712(SB), Z2
+	VBROADCASTSD constants<>+768(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+720(SB), Z3
+	VBROADCASTSD constants<>+776(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+728(SB), Z3
+	VBROADCASTSD constants<>+784(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+736(SB), Z3
+	VBROADCASTSD constants<>+792(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
-	VBROADCASTSD constants<>+744(SB), Z3
+	VBROADCASTSD constants<>+800(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
 	VBROADCASTSD constants<>+32(SB), Z3
 	VFMADD213PD  Z3, Z1, Z2
@@ -20147,62 +28060,62 @@ loop1:
 	VDIVPS       Y3, Y0, Y0
 	VDIVPS       Y3, Y1, Y1
 	VDIVPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+112(SB), Y3
+	VBROADCASTSS constants<>+176(SB), Y3
 	VMAXPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+120(SB), Y3
+	VBROADCASTSS constants<>+184(SB), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+128(SB), Y3
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PS  Y4, Y3, Y5
 	VFMADD213PS  Y4, Y3, Y6
 	VFMADD213PS  Y4, Y3, Y7
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y3
 	VSUBPS       Y3, Y5, Y4
 	VSUBPS       Y3, Y6, Y8
 	VSUBPS       Y3, Y7, Y3
-	VBROADCASTSS constants<>+144(SB), Y9
+	VBROADCASTSS constants<>+208(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
-	VBROADCASTSS constants<>+152(SB), Y9
+	VBROADCASTSS constants<>+216(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
 	VPSLLD       $0x17, Y5, Y3
 	VPSLLD       $0x17, Y6, Y4
 	VPSLLD       $0x17, Y7, Y5
-	VBROADCASTSS constants<>+160(SB), Y6
+	VBROADCASTSS constants<>+224(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS constants<>+168(SB), Y9
+	VBROADCASTSS constants<>+232(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+176(SB), Y9
+	VBROADCASTSS constants<>+240(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+184(SB), Y9
+	VBROADCASTSS constants<>+248(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+192(SB), Y9
+	VBROADCASTSS constants<>+256(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+200(SB), Y9
+	VBROADCASTSS constants<>+264(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+64(SB), Y9
+	VBROADCASTSS constants<>+88(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
@@ -20212,7 +28125,7 @@ loop1:
 	VADDPS       Y3, Y3, Y3
 	VADDPS       Y4, Y4, Y4
 	VADDPS       Y5, Y5, Y5
-	VBROADCASTSS constants<>+64(SB), Y6
+	VBROADCASTSS constants<>+88(SB), Y6
 	VSUBPS       Y6, Y3, Y7
 	VSUBPS       Y6, Y4, Y8
 	VSUBPS       Y6, Y5, Y6
@@ -20251,38 +28164,38 @@ loop3:
 	VMINPS       Y0, Y1, Y0
 	VBROADCASTSS 4(AX), Y1
 	VDIVPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+112(SB), Y1
+	VBROADCASTSS constants<>+176(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+120(SB), Y1
+	VBROADCASTSS constants<>+184(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+128(SB), Y1
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+192(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VBROADCASTSS constants<>+136(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y1
 	VSUBPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+208(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+152(SB), Y2
+	VBROADCASTSS constants<>+216(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
+	VBROADCASTSS constants<>+224(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
+	VBROADCASTSS constants<>+232(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+176(SB), Y3
+	VBROADCASTSS constants<>+240(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+184(SB), Y3
+	VBROADCASTSS constants<>+248(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+256(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+200(SB), Y3
+	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VMULPS       Y0, Y2, Y0
 	VADDPS       Y1, Y1, Y1
-	VBROADCASTSS constants<>+64(SB), Y2
+	VBROADCASTSS constants<>+88(SB), Y2
 	VSUBPS       Y2, Y1, Y2
 	VFMADD213PS  Y2, Y1, Y0
 	VBROADCASTSS (AX), Y1
@@ -20310,38 +28223,38 @@ test4:
 	VMINPS       Y1, Y2, Y1
 	VBROADCASTSS 4(AX), Y2
 	VDIVPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+112(SB), Y2
+	VBROADCASTSS constants<>+176(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+120(SB), Y2
+	VBROADCASTSS constants<>+184(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PS  Y3, Y2, Y4
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+208(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+216(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+224(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+168(SB), Y4
+	VBROADCASTSS constants<>+232(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+176(SB), Y4
+	VBROADCASTSS constants<>+240(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+184(SB), Y4
+	VBROADCASTSS constants<>+248(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+192(SB), Y4
+	VBROADCASTSS constants<>+256(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+200(SB), Y4
+	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VMULPS       Y1, Y3, Y1
 	VADDPS       Y2, Y2, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VSUBPS       Y3, Y2, Y3
 	VFMADD213PS  Y3, Y2, Y1
 	VBROADCASTSS (AX), Y2
@@ -20380,73 +28293,41 @@ loop1:
 	VDIVPD       Y3, Y0, Y0
 	VDIVPD       Y3, Y1, Y1
 	VDIVPD       Y3, Y2, Y2
-	VBROADCASTSD constants<>+208(SB), Y3
+	VBROADCASTSD constants<>+272(SB), Y3
 	VMAXPD       Y0, Y3, Y0
 	VMAXPD       Y1, Y3, Y1
 	VMAXPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+216(SB), Y3
+	VBROADCASTSD constants<>+280(SB), Y3
 	VMINPD       Y0, Y3, Y0
 	VMINPD       Y1, Y3, Y1
 	VMINPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+224(SB), Y3
-	VBROADCASTSD constants<>+232(SB), Y4
+	VBROADCASTSD constants<>+288(SB), Y3
+	VBROADCASTSD constants<>+296(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PD  Y4, Y3, Y5
 	VFMADD213PD  Y4, Y3, Y6
 	VFMADD213PD  Y4, Y3, Y7
-	VBROADCASTSD constants<>+232(SB), Y3
+	VBROADCASTSD constants<>+296(SB), Y3
 	VSUBPD       Y3, Y5, Y4
 	VSUBPD       Y3, Y6, Y8
 	VSUBPD       Y3, Y7, Y3
-	VBROADCASTSD constants<>+240(SB), Y9
+	VBROADCASTSD constants<>+304(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
-	VBROADCASTSD constants<>+248(SB), Y9
+	VBROADCASTSD constants<>+312(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
 	VPSLLQ       $0x34, Y5, Y3
 	VPSLLQ       $0x34, Y6, Y4
 	VPSLLQ       $0x34, Y7, Y5
-	VBROADCASTSD constants<>+256(SB), Y6
+	VBROADCASTSD constants<>+320(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSD constants<>+264(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+272(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+280(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+288(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+296(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+304(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+312(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+320(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
 	VBROADCASTSD constants<>+328(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
@@ -20459,7 +28340,39 @@ loop1:
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+96(SB), Y9
+	VBROADCASTSD constants<>+352(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+360(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+368(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+376(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+384(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+392(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+400(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+408(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+120(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
@@ -20469,7 +28382,7 @@ loop1:
 	VADDPD       Y3, Y3, Y3
 	VADDPD       Y4, Y4, Y4
 	VADDPD       Y5, Y5, Y5
-	VBROADCASTSD constants<>+96(SB), Y6
+	VBROADCASTSD constants<>+120(SB), Y6
 	VSUBPD       Y6, Y3, Y7
 	VSUBPD       Y6, Y4, Y8
 	VSUBPD       Y6, Y5, Y6
@@ -20508,50 +28421,50 @@ loop3:
 	VMINPD       Y0, Y1, Y0
 	VBROADCASTSD 8(AX), Y1
 	VDIVPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+208(SB), Y1
+	VBROADCASTSD constants<>+272(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+216(SB), Y1
+	VBROADCASTSD constants<>+280(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+224(SB), Y1
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+288(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VBROADCASTSD constants<>+232(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y1
 	VSUBPD       Y1, Y3, Y1
-	VBROADCASTSD constants<>+240(SB), Y2
+	VBROADCASTSD constants<>+304(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+248(SB), Y2
+	VBROADCASTSD constants<>+312(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
 	VPSLLQ       $0x34, Y3, Y1
-	VBROADCASTSD constants<>+256(SB), Y2
+	VBROADCASTSD constants<>+320(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+264(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+272(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+280(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+288(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+296(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+304(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+320(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+328(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+336(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+344(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+352(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+360(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+368(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+376(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+384(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+392(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+400(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+408(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+120(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VMULPD       Y0, Y2, Y0
 	VADDPD       Y1, Y1, Y1
-	VBROADCASTSD constants<>+96(SB), Y2
+	VBROADCASTSD constants<>+120(SB), Y2
 	VSUBPD       Y2, Y1, Y2
 	VFMADD213PD  Y2, Y1, Y0
 	VBROADCASTSD (AX), Y1
@@ -20579,50 +28492,50 @@ test4:
 	VMINPD       Y1, Y2, Y1
 	VBROADCASTSD 8(AX), Y2
 	VDIVPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+272(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+216(SB), Y2
+	VBROADCASTSD constants<>+280(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+224(SB), Y2
-	VBROADCASTSD constants<>+232(SB), Y3
+	VBROADCASTSD constants<>+288(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PD  Y3, Y2, Y4
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y2
 	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD constants<>+240(SB), Y3
+	VBROADCASTSD constants<>+304(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+248(SB), Y3
+	VBROADCASTSD constants<>+312(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	VPSLLQ       $0x34, Y4, Y2
-	VBROADCASTSD constants<>+256(SB), Y3
+	VBROADCASTSD constants<>+320(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+264(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+272(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+280(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+288(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+296(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+304(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+320(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+328(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+336(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+344(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+352(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+360(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+368(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+376(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+384(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+392(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+400(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+408(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+120(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VMULPD       Y1, Y3, Y1
 	VADDPD       Y2, Y2, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+120(SB), Y3
 	VSUBPD       Y3, Y2, Y3
 	VFMADD213PD  Y3, Y2, Y1
 	VBROADCASTSD (AX), Y2
@@ -20661,62 +28574,62 @@ loop1:
 	VDIVPS       Z3, Z0, Z0
 	VDIVPS       Z3, Z1, Z1
 	VDIVPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+112(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
-	VBROADCASTSS constants<>+136(SB), Z4
+	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PS  Z4, Z3, Z5
 	VFMADD213PS  Z4, Z3, Z6
 	VFMADD213PS  Z4, Z3, Z7
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VSUBPS       Z3, Z5, Z4
 	VSUBPS       Z3, Z6, Z8
 	VSUBPS       Z3, Z7, Z3
-	VBROADCASTSS constants<>+144(SB), Z9
+	VBROADCASTSS constants<>+208(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
-	VBROADCASTSS constants<>+152(SB), Z9
+	VBROADCASTSS constants<>+216(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
 	VPSLLD       $0x17, Z5, Z3
 	VPSLLD       $0x17, Z6, Z4
 	VPSLLD       $0x17, Z7, Z5
-	VBROADCASTSS constants<>+160(SB), Z6
+	VBROADCASTSS constants<>+224(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSS constants<>+168(SB), Z9
+	VBROADCASTSS constants<>+232(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+176(SB), Z9
+	VBROADCASTSS constants<>+240(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+184(SB), Z9
+	VBROADCASTSS constants<>+248(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+192(SB), Z9
+	VBROADCASTSS constants<>+256(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+200(SB), Z9
+	VBROADCASTSS constants<>+264(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+64(SB), Z9
+	VBROADCASTSS constants<>+88(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
@@ -20726,7 +28639,7 @@ loop1:
 	VADDPS       Z3, Z3, Z3
 	VADDPS       Z4, Z4, Z4
 	VADDPS       Z5, Z5, Z5
-	VBROADCASTSS constants<>+64(SB), Z6
+	VBROADCASTSS constants<>+88(SB), Z6
 	VSUBPS       Z6, Z3, Z7
 	VSUBPS       Z6, Z4, Z8
 	VSUBPS       Z6, Z5, Z6
@@ -20765,38 +28678,38 @@ loop3:
 	VMINPS       Z0, Z1, Z0
 	VBROADCASTSS 4(AX), Z1
 	VDIVPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VMULPS       Z0, Z2, Z0
 	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS constants<>+64(SB), Z2
+	VBROADCASTSS constants<>+88(SB), Z2
 	VSUBPS       Z2, Z1, Z2
 	VFMADD213PS  Z2, Z1, Z0
 	VBROADCASTSS (AX), Z1
@@ -20823,38 +28736,38 @@ test4:
 	VMINPS       Z0, Z1, Z0
 	VBROADCASTSS 4(AX), Z1
 	VDIVPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VMULPS       Z0, Z2, Z0
 	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS constants<>+64(SB), Z2
+	VBROADCASTSS constants<>+88(SB), Z2
 	VSUBPS       Z2, Z1, Z2
 	VFMADD213PS  Z2, Z1, Z0
 	VBROADCASTSS (AX), Z1
@@ -20893,73 +28806,41 @@ loop1:
 	VDIVPD       Z3, Z0, Z0
 	VDIVPD       Z3, Z1, Z1
 	VDIVPD       Z3, Z2, Z2
-	VBROADCASTSD constants<>+208(SB), Z3
+	VBROADCASTSD constants<>+272(SB), Z3
 	VMAXPD       Z0, Z3, Z0
 	VMAXPD       Z1, Z3, Z1
 	VMAXPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+216(SB), Z3
+	VBROADCASTSD constants<>+280(SB), Z3
 	VMINPD       Z0, Z3, Z0
 	VMINPD       Z1, Z3, Z1
 	VMINPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VBROADCASTSD constants<>+232(SB), Z4
+	VBROADCASTSD constants<>+288(SB), Z3
+	VBROADCASTSD constants<>+296(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PD  Z4, Z3, Z5
 	VFMADD213PD  Z4, Z3, Z6
 	VFMADD213PD  Z4, Z3, Z7
-	VBROADCASTSD constants<>+232(SB), Z3
+	VBROADCASTSD constants<>+296(SB), Z3
 	VSUBPD       Z3, Z5, Z4
 	VSUBPD       Z3, Z6, Z8
 	VSUBPD       Z3, Z7, Z3
-	VBROADCASTSD constants<>+240(SB), Z9
+	VBROADCASTSD constants<>+304(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
-	VBROADCASTSD constants<>+248(SB), Z9
+	VBROADCASTSD constants<>+312(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
 	VPSLLQ       $0x34, Z5, Z3
 	VPSLLQ       $0x34, Z6, Z4
 	VPSLLQ       $0x34, Z7, Z5
-	VBROADCASTSD constants<>+256(SB), Z6
+	VBROADCASTSD constants<>+320(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSD constants<>+264(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+272(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+280(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+288(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+296(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+304(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+312(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+320(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
 	VBROADCASTSD constants<>+328(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
@@ -20972,7 +28853,39 @@ loop1:
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+96(SB), Z9
+	VBROADCASTSD constants<>+352(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+360(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+368(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+376(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+384(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+392(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+400(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+408(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+120(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
@@ -20982,7 +28895,7 @@ loop1:
 	VADDPD       Z3, Z3, Z3
 	VADDPD       Z4, Z4, Z4
 	VADDPD       Z5, Z5, Z5
-	VBROADCASTSD constants<>+96(SB), Z6
+	VBROADCASTSD constants<>+120(SB), Z6
 	VSUBPD       Z6, Z3, Z7
 	VSUBPD       Z6, Z4, Z8
 	VSUBPD       Z6, Z5, Z6
@@ -21021,50 +28934,50 @@ loop3:
 	VMINPD       Z0, Z1, Z0
 	VBROADCASTSD 8(AX), Z1
 	VDIVPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VMULPD       Z0, Z2, Z0
 	VADDPD       Z1, Z1, Z1
-	VBROADCASTSD constants<>+96(SB), Z2
+	VBROADCASTSD constants<>+120(SB), Z2
 	VSUBPD       Z2, Z1, Z2
 	VFMADD213PD  Z2, Z1, Z0
 	VBROADCASTSD (AX), Z1
@@ -21091,50 +29004,50 @@ test4:
 	VMINPD       Z0, Z1, Z0
 	VBROADCASTSD 8(AX), Z1
 	VDIVPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VMULPD       Z0, Z2, Z0
 	VADDPD       Z1, Z1, Z1
-	VBROADCASTSD constants<>+96(SB), Z2
+	VBROADCASTSD constants<>+120(SB), Z2
 	VSUBPD       Z2, Z1, Z2
 	VFMADD213PD  Z2, Z1, Z0
 	VBROADCASTSD (AX), Z1
@@ -21166,22 +29079,22 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
 	VMOVUPS      96(CX)(AX*1), Y3
-	VBROADCASTSS constants<>+752(SB), Y4
+	VBROADCASTSS constants<>+808(SB), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+760(SB), Y4
+	VBROADCASTSS constants<>+816(SB), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+72(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VANDPS       Y4, Y0, Y5
 	VANDPS       Y4, Y1, Y6
 	VANDPS       Y4, Y2, Y7
 	VANDPS       Y4, Y3, Y4
-	VBROADCASTSS constants<>+64(SB), Y8
+	VBROADCASTSS constants<>+88(SB), Y8
 	VADDPS       Y8, Y5, Y5
 	VADDPS       Y8, Y6, Y6
 	VADDPS       Y8, Y7, Y7
@@ -21204,13 +29117,13 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSS constants<>+752(SB), Y1
+	VBROADCASTSS constants<>+808(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+760(SB), Y1
+	VBROADCASTSS constants<>+816(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+72(SB), Y1
+	VBROADCASTSS constants<>+96(SB), Y1
 	VANDPS       Y1, Y0, Y1
-	VBROADCASTSS constants<>+64(SB), Y2
+	VBROADCASTSS constants<>+88(SB), Y2
 	VADDPS       Y2, Y1, Y1
 	VDIVPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -21227,13 +29140,13 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*4), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSS constants<>+752(SB), Y2
+	VBROADCASTSS constants<>+808(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+760(SB), Y2
+	VBROADCASTSS constants<>+816(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+72(SB), Y2
+	VBROADCASTSS constants<>+96(SB), Y2
 	VANDPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VADDPS       Y3, Y2, Y2
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -21258,22 +29171,22 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
 	VMOVUPS      96(CX)(AX*1), Y3
-	VBROADCASTSD constants<>+768(SB), Y4
+	VBROADCASTSD constants<>+824(SB), Y4
 	VMAXPD       Y0, Y4, Y0
 	VMAXPD       Y1, Y4, Y1
 	VMAXPD       Y2, Y4, Y2
 	VMAXPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+776(SB), Y4
+	VBROADCASTSD constants<>+832(SB), Y4
 	VMINPD       Y0, Y4, Y0
 	VMINPD       Y1, Y4, Y1
 	VMINPD       Y2, Y4, Y2
 	VMINPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+88(SB), Y4
+	VBROADCASTSD constants<>+112(SB), Y4
 	VANDPD       Y4, Y0, Y5
 	VANDPD       Y4, Y1, Y6
 	VANDPD       Y4, Y2, Y7
 	VANDPD       Y4, Y3, Y4
-	VBROADCASTSD constants<>+96(SB), Y8
+	VBROADCASTSD constants<>+120(SB), Y8
 	VADDPD       Y8, Y5, Y5
 	VADDPD       Y8, Y6, Y6
 	VADDPD       Y8, Y7, Y7
@@ -21296,13 +29209,13 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSD constants<>+768(SB), Y1
+	VBROADCASTSD constants<>+824(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+776(SB), Y1
+	VBROADCASTSD constants<>+832(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+88(SB), Y1
+	VBROADCASTSD constants<>+112(SB), Y1
 	VANDPD       Y1, Y0, Y1
-	VBROADCASTSD constants<>+96(SB), Y2
+	VBROADCASTSD constants<>+120(SB), Y2
 	VADDPD       Y2, Y1, Y1
 	VDIVPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -21319,13 +29232,13 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*8), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSD constants<>+768(SB), Y2
+	VBROADCASTSD constants<>+824(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+776(SB), Y2
+	VBROADCASTSD constants<>+832(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+88(SB), Y2
+	VBROADCASTSD constants<>+112(SB), Y2
 	VANDPD       Y2, Y1, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+120(SB), Y3
 	VADDPD       Y3, Y2, Y2
 	VDIVPD       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -21350,22 +29263,22 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
 	VMOVUPS      192(CX)(AX*1), Z3
-	VBROADCASTSS constants<>+752(SB), Z4
+	VBROADCASTSS constants<>+808(SB), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+760(SB), Z4
+	VBROADCASTSS constants<>+816(SB), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+72(SB), Z4
+	VBROADCASTSS constants<>+96(SB), Z4
 	VANDPS       Z4, Z0, Z5
 	VANDPS       Z4, Z1, Z6
 	VANDPS       Z4, Z2, Z7
 	VANDPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+64(SB), Z8
+	VBROADCASTSS constants<>+88(SB), Z8
 	VADDPS       Z8, Z5, Z5
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
@@ -21388,13 +29301,13 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSS constants<>+752(SB), Z1
+	VBROADCASTSS constants<>+808(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+760(SB), Z1
+	VBROADCASTSS constants<>+816(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+96(SB), Z1
 	VANDPS       Z1, Z0, Z1
-	VBROADCASTSS constants<>+64(SB), Z2
+	VBROADCASTSS constants<>+88(SB), Z2
 	VADDPS       Z2, Z1, Z1
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -21410,13 +29323,13 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSS constants<>+752(SB), Z1
+	VBROADCASTSS constants<>+808(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+760(SB), Z1
+	VBROADCASTSS constants<>+816(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+96(SB), Z1
 	VANDPS       Z1, Z0, Z1
-	VBROADCASTSS constants<>+64(SB), Z2
+	VBROADCASTSS constants<>+88(SB), Z2
 	VADDPS       Z2, Z1, Z1
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (BX)(AX*1)
@@ -21441,22 +29354,22 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
 	VMOVUPS      192(CX)(AX*1), Z3
-	VBROADCASTSD constants<>+768(SB), Z4
+	VBROADCASTSD constants<>+824(SB), Z4
 	VMAXPD       Z0, Z4, Z0
 	VMAXPD       Z1, Z4, Z1
 	VMAXPD       Z2, Z4, Z2
 	VMAXPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+776(SB), Z4
+	VBROADCASTSD constants<>+832(SB), Z4
 	VMINPD       Z0, Z4, Z0
 	VMINPD       Z1, Z4, Z1
 	VMINPD       Z2, Z4, Z2
 	VMINPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+88(SB), Z4
+	VBROADCASTSD constants<>+112(SB), Z4
 	VANDPD       Z4, Z0, Z5
 	VANDPD       Z4, Z1, Z6
 	VANDPD       Z4, Z2, Z7
 	VANDPD       Z4, Z3, Z4
-	VBROADCASTSD constants<>+96(SB), Z8
+	VBROADCASTSD constants<>+120(SB), Z8
 	VADDPD       Z8, Z5, Z5
 	VADDPD       Z8, Z6, Z6
 	VADDPD       Z8, Z7, Z7
@@ -21479,13 +29392,13 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSD constants<>+768(SB), Z1
+	VBROADCASTSD constants<>+824(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+776(SB), Z1
+	VBROADCASTSD constants<>+832(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+88(SB), Z1
+	VBROADCASTSD constants<>+112(SB), Z1
 	VANDPD       Z1, Z0, Z1
-	VBROADCASTSD constants<>+96(SB), Z2
+	VBROADCASTSD constants<>+120(SB), Z2
 	VADDPD       Z2, Z1, Z1
 	VDIVPD       Z1, Z0, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -21501,13 +29414,13 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPD.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSD constants<>+768(SB), Z1
+	VBROADCASTSD constants<>+824(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+776(SB), Z1
+	VBROADCASTSD constants<>+832(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+88(SB), Z1
+	VBROADCASTSD constants<>+112(SB), Z1
 	VANDPD       Z1, Z0, Z1
-	VBROADCASTSD constants<>+96(SB), Z2
+	VBROADCASTSD constants<>+120(SB), Z2
 	VADDPD       Z2, Z1, Z1
 	VDIVPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (BX)(AX*1)
@@ -21532,22 +29445,22 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
 	VMOVUPS      96(CX)(AX*1), Y3
-	VBROADCASTSS constants<>+784(SB), Y4
+	VBROADCASTSS constants<>+840(SB), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+792(SB), Y4
+	VBROADCASTSS constants<>+848(SB), Y4
 	VADDPS       Y4, Y0, Y5
 	VADDPS       Y4, Y1, Y6
 	VADDPS       Y4, Y2, Y7
 	VADDPS       Y4, Y3, Y4
-	VBROADCASTSS constants<>+800(SB), Y8
+	VBROADCASTSS constants<>+856(SB), Y8
 	VMINPS       Y5, Y8, Y5
 	VMINPS       Y6, Y8, Y6
 	VMINPS       Y7, Y8, Y7
 	VMINPS       Y4, Y8, Y4
-	VBROADCASTSS constants<>+800(SB), Y8
+	VBROADCASTSS constants<>+856(SB), Y8
 	VDIVPS       Y8, Y5, Y5
 	VDIVPS       Y8, Y6, Y6
 	VDIVPS       Y8, Y7, Y7
@@ -21570,13 +29483,13 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSS constants<>+784(SB), Y1
+	VBROADCASTSS constants<>+840(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+792(SB), Y1
+	VBROADCASTSS constants<>+848(SB), Y1
 	VADDPS       Y1, Y0, Y1
-	VBROADCASTSS constants<>+800(SB), Y2
+	VBROADCASTSS constants<>+856(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+800(SB), Y2
+	VBROADCASTSS constants<>+856(SB), Y2
 	VDIVPS       Y2, Y1, Y1
 	VMULPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -21593,13 +29506,13 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*4), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSS constants<>+784(SB), Y2
+	VBROADCASTSS constants<>+840(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+792(SB), Y2
+	VBROADCASTSS constants<>+848(SB), Y2
 	VADDPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+800(SB), Y3
+	VBROADCASTSS constants<>+856(SB), Y3
 	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+800(SB), Y3
+	VBROADCASTSS constants<>+856(SB), Y3
 	VDIVPS       Y3, Y2, Y2
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -21624,22 +29537,22 @@ loop1:
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
 	VMOVUPS      96(CX)(AX*1), Y3
-	VBROADCASTSD constants<>+808(SB), Y4
+	VBROADCASTSD constants<>+864(SB), Y4
 	VMAXPD       Y0, Y4, Y0
 	VMAXPD       Y1, Y4, Y1
 	VMAXPD       Y2, Y4, Y2
 	VMAXPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+816(SB), Y4
+	VBROADCASTSD constants<>+872(SB), Y4
 	VADDPD       Y4, Y0, Y5
 	VADDPD       Y4, Y1, Y6
 	VADDPD       Y4, Y2, Y7
 	VADDPD       Y4, Y3, Y4
-	VBROADCASTSD constants<>+824(SB), Y8
+	VBROADCASTSD constants<>+880(SB), Y8
 	VMINPD       Y5, Y8, Y5
 	VMINPD       Y6, Y8, Y6
 	VMINPD       Y7, Y8, Y7
 	VMINPD       Y4, Y8, Y4
-	VBROADCASTSD constants<>+824(SB), Y8
+	VBROADCASTSD constants<>+880(SB), Y8
 	VDIVPD       Y8, Y5, Y5
 	VDIVPD       Y8, Y6, Y6
 	VDIVPD       Y8, Y7, Y7
@@ -21662,13 +29575,13 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSD constants<>+808(SB), Y1
+	VBROADCASTSD constants<>+864(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+816(SB), Y1
+	VBROADCASTSD constants<>+872(SB), Y1
 	VADDPD       Y1, Y0, Y1
-	VBROADCASTSD constants<>+824(SB), Y2
+	VBROADCASTSD constants<>+880(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+824(SB), Y2
+	VBROADCASTSD constants<>+880(SB), Y2
 	VDIVPD       Y2, Y1, Y1
 	VMULPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -21685,13 +29598,13 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*8), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSD constants<>+808(SB), Y2
+	VBROADCASTSD constants<>+864(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+816(SB), Y2
+	VBROADCASTSD constants<>+872(SB), Y2
 	VADDPD       Y2, Y1, Y2
-	VBROADCASTSD constants<>+824(SB), Y3
+	VBROADCASTSD constants<>+880(SB), Y3
 	VMINPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+824(SB), Y3
+	VBROADCASTSD constants<>+880(SB), Y3
 	VDIVPD       Y3, Y2, Y2
 	VMULPD       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -21716,22 +29629,22 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
 	VMOVUPS      192(CX)(AX*1), Z3
-	VBROADCASTSS constants<>+784(SB), Z4
+	VBROADCASTSS constants<>+840(SB), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+792(SB), Z4
+	VBROADCASTSS constants<>+848(SB), Z4
 	VADDPS       Z4, Z0, Z5
 	VADDPS       Z4, Z1, Z6
 	VADDPS       Z4, Z2, Z7
 	VADDPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+800(SB), Z8
+	VBROADCASTSS constants<>+856(SB), Z8
 	VMINPS       Z5, Z8, Z5
 	VMINPS       Z6, Z8, Z6
 	VMINPS       Z7, Z8, Z7
 	VMINPS       Z4, Z8, Z4
-	VBROADCASTSS constants<>+800(SB), Z8
+	VBROADCASTSS constants<>+856(SB), Z8
 	VDIVPS       Z8, Z5, Z5
 	VDIVPS       Z8, Z6, Z6
 	VDIVPS       Z8, Z7, Z7
@@ -21754,13 +29667,13 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSS constants<>+784(SB), Z1
+	VBROADCASTSS constants<>+840(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+792(SB), Z1
+	VBROADCASTSS constants<>+848(SB), Z1
 	VADDPS       Z1, Z0, Z1
-	VBROADCASTSS constants<>+800(SB), Z2
+	VBROADCASTSS constants<>+856(SB), Z2
 	VMINPS       Z1, Z2, Z1
-	VBROADCASTSS constants<>+800(SB), Z2
+	VBROADCASTSS constants<>+856(SB), Z2
 	VDIVPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -21776,13 +29689,13 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSS constants<>+784(SB), Z1
+	VBROADCASTSS constants<>+840(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+792(SB), Z1
+	VBROADCASTSS constants<>+848(SB), Z1
 	VADDPS       Z1, Z0, Z1
-	VBROADCASTSS constants<>+800(SB), Z2
+	VBROADCASTSS constants<>+856(SB), Z2
 	VMINPS       Z1, Z2, Z1
-	VBROADCASTSS constants<>+800(SB), Z2
+	VBROADCASTSS constants<>+856(SB), Z2
 	VDIVPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (BX)(AX*1)
@@ -21807,22 +29720,22 @@ loop1:
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
 	VMOVUPS      192(CX)(AX*1), Z3
-	VBROADCASTSD constants<>+808(SB), Z4
+	VBROADCASTSD constants<>+864(SB), Z4
 	VMAXPD       Z0, Z4, Z0
 	VMAXPD       Z1, Z4, Z1
 	VMAXPD       Z2, Z4, Z2
 	VMAXPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+816(SB), Z4
+	VBROADCASTSD constants<>+872(SB), Z4
 	VADDPD       Z4, Z0, Z5
 	VADDPD       Z4, Z1, Z6
 	VADDPD       Z4, Z2, Z7
 	VADDPD       Z4, Z3, Z4
-	VBROADCASTSD constants<>+824(SB), Z8
+	VBROADCASTSD constants<>+880(SB), Z8
 	VMINPD       Z5, Z8, Z5
 	VMINPD       Z6, Z8, Z6
 	VMINPD       Z7, Z8, Z7
 	VMINPD       Z4, Z8, Z4
-	VBROADCASTSD constants<>+824(SB), Z8
+	VBROADCASTSD constants<>+880(SB), Z8
 	VDIVPD       Z8, Z5, Z5
 	VDIVPD       Z8, Z6, Z6
 	VDIVPD       Z8, Z7, Z7
@@ -21845,13 +29758,13 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSD constants<>+808(SB), Z1
+	VBROADCASTSD constants<>+864(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+816(SB), Z1
+	VBROADCASTSD constants<>+872(SB), Z1
 	VADDPD       Z1, Z0, Z1
-	VBROADCASTSD constants<>+824(SB), Z2
+	VBROADCASTSD constants<>+880(SB), Z2
 	VMINPD       Z1, Z2, Z1
-	VBROADCASTSD constants<>+824(SB), Z2
+	VBROADCASTSD constants<>+880(SB), Z2
 	VDIVPD       Z2, Z1, Z1
 	VMULPD       Z1, Z0, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -21867,13 +29780,13 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPD.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSD constants<>+808(SB), Z1
+	VBROADCASTSD constants<>+864(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+816(SB), Z1
+	VBROADCASTSD constants<>+872(SB), Z1
 	VADDPD       Z1, Z0, Z1
-	VBROADCASTSD constants<>+824(SB), Z2
+	VBROADCASTSD constants<>+880(SB), Z2
 	VMINPD       Z1, Z2, Z1
-	VBROADCASTSD constants<>+824(SB), Z2
+	VBROADCASTSD constants<>+880(SB), Z2
 	VDIVPD       Z2, Z1, Z1
 	VMULPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (BX)(AX*1)
@@ -21897,70 +29810,70 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y0
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
-	VBROADCASTSS constants<>+384(SB), Y3
+	VBROADCASTSS constants<>+440(SB), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+112(SB), Y3
+	VBROADCASTSS constants<>+176(SB), Y3
 	VMAXPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+120(SB), Y3
+	VBROADCASTSS constants<>+184(SB), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
-	VBROADCASTSS constants<>+128(SB), Y3
-	VBROADCASTSS constants<>+136(SB), Y4
+	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PS  Y4, Y3, Y5
 	VFMADD213PS  Y4, Y3, Y6
 	VFMADD213PS  Y4, Y3, Y7
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+200(SB), Y3
 	VSUBPS       Y3, Y5, Y4
 	VSUBPS       Y3, Y6, Y8
 	VSUBPS       Y3, Y7, Y3
-	VBROADCASTSS constants<>+144(SB), Y9
+	VBROADCASTSS constants<>+208(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
-	VBROADCASTSS constants<>+152(SB), Y9
+	VBROADCASTSS constants<>+216(SB), Y9
 	VFMADD231PS  Y9, Y4, Y0
 	VFMADD231PS  Y9, Y8, Y1
 	VFMADD231PS  Y9, Y3, Y2
 	VPSLLD       $0x17, Y5, Y3
 	VPSLLD       $0x17, Y6, Y4
 	VPSLLD       $0x17, Y7, Y5
-	VBROADCASTSS constants<>+160(SB), Y6
+	VBROADCASTSS constants<>+224(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS constants<>+168(SB), Y9
+	VBROADCASTSS constants<>+232(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+176(SB), Y9
+	VBROADCASTSS constants<>+240(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+184(SB), Y9
+	VBROADCASTSS constants<>+248(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+192(SB), Y9
+	VBROADCASTSS constants<>+256(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+200(SB), Y9
+	VBROADCASTSS constants<>+264(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+64(SB), Y9
+	VBROADCASTSS constants<>+88(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+64(SB), Y9
+	VBROADCASTSS constants<>+88(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
@@ -21970,14 +29883,14 @@ loop1:
 	VMULPS       Y3, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS constants<>+392(SB), Y3
+	VBROADCASTSS constants<>+448(SB), Y3
 	VADDPS       Y3, Y0, Y4
 	VADDPS       Y3, Y1, Y5
 	VADDPS       Y3, Y2, Y3
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+392(SB), Y3
+	VBROADCASTSS constants<>+448(SB), Y3
 	VADDPS       Y3, Y0, Y4
 	VADDPS       Y3, Y1, Y5
 	VADDPS       Y3, Y2, Y3
@@ -21987,7 +29900,7 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y3
 	VMOVUPS      32(CX)(AX*1), Y4
 	VMOVUPS      64(CX)(AX*1), Y5
-	VBROADCASTSS constants<>+368(SB), Y6
+	VBROADCASTSS constants<>+424(SB), Y6
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
@@ -22007,49 +29920,49 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSS constants<>+384(SB), Y1
+	VBROADCASTSS constants<>+440(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+112(SB), Y1
+	VBROADCASTSS constants<>+176(SB), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+120(SB), Y1
+	VBROADCASTSS constants<>+184(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+128(SB), Y1
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+192(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PS  Y2, Y1, Y3
-	VBROADCASTSS constants<>+136(SB), Y1
+	VBROADCASTSS constants<>+200(SB), Y1
 	VSUBPS       Y1, Y3, Y1
-	VBROADCASTSS constants<>+144(SB), Y2
+	VBROADCASTSS constants<>+208(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
-	VBROADCASTSS constants<>+152(SB), Y2
+	VBROADCASTSS constants<>+216(SB), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	VPSLLD       $0x17, Y3, Y1
-	VBROADCASTSS constants<>+160(SB), Y2
+	VBROADCASTSS constants<>+224(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS constants<>+168(SB), Y3
+	VBROADCASTSS constants<>+232(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+176(SB), Y3
+	VBROADCASTSS constants<>+240(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+184(SB), Y3
+	VBROADCASTSS constants<>+248(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+192(SB), Y3
+	VBROADCASTSS constants<>+256(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+200(SB), Y3
+	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+88(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+392(SB), Y1
+	VBROADCASTSS constants<>+448(SB), Y1
 	VADDPS       Y1, Y0, Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+392(SB), Y1
+	VBROADCASTSS constants<>+448(SB), Y1
 	VADDPS       Y1, Y0, Y1
 	VDIVPS       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSS constants<>+368(SB), Y2
+	VBROADCASTSS constants<>+424(SB), Y2
 	VMAXPS       Y1, Y2, Y1
 	VMULPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -22066,49 +29979,49 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*4), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSS constants<>+384(SB), Y2
+	VBROADCASTSS constants<>+440(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+112(SB), Y2
+	VBROADCASTSS constants<>+176(SB), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+120(SB), Y2
+	VBROADCASTSS constants<>+184(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+128(SB), Y2
-	VBROADCASTSS constants<>+136(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PS  Y3, Y2, Y4
-	VBROADCASTSS constants<>+136(SB), Y2
+	VBROADCASTSS constants<>+200(SB), Y2
 	VSUBPS       Y2, Y4, Y2
-	VBROADCASTSS constants<>+144(SB), Y3
+	VBROADCASTSS constants<>+208(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+216(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VPSLLD       $0x17, Y4, Y2
-	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+224(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS constants<>+168(SB), Y4
+	VBROADCASTSS constants<>+232(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+176(SB), Y4
+	VBROADCASTSS constants<>+240(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+184(SB), Y4
+	VBROADCASTSS constants<>+248(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+192(SB), Y4
+	VBROADCASTSS constants<>+256(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+200(SB), Y4
+	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+64(SB), Y4
+	VBROADCASTSS constants<>+88(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+392(SB), Y2
+	VBROADCASTSS constants<>+448(SB), Y2
 	VADDPS       Y2, Y1, Y2
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+392(SB), Y2
+	VBROADCASTSS constants<>+448(SB), Y2
 	VADDPS       Y2, Y1, Y2
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSS constants<>+368(SB), Y3
+	VBROADCASTSS constants<>+424(SB), Y3
 	VMAXPS       Y2, Y3, Y2
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -22132,77 +30045,45 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y0
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
-	VBROADCASTSD constants<>+400(SB), Y3
+	VBROADCASTSD constants<>+456(SB), Y3
 	VMINPD       Y0, Y3, Y0
 	VMINPD       Y1, Y3, Y1
 	VMINPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+208(SB), Y3
+	VBROADCASTSD constants<>+272(SB), Y3
 	VMAXPD       Y0, Y3, Y0
 	VMAXPD       Y1, Y3, Y1
 	VMAXPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+216(SB), Y3
+	VBROADCASTSD constants<>+280(SB), Y3
 	VMINPD       Y0, Y3, Y0
 	VMINPD       Y1, Y3, Y1
 	VMINPD       Y2, Y3, Y2
-	VBROADCASTSD constants<>+224(SB), Y3
-	VBROADCASTSD constants<>+232(SB), Y4
+	VBROADCASTSD constants<>+288(SB), Y3
+	VBROADCASTSD constants<>+296(SB), Y4
 	VMOVAPS      Y0, Y5
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y2, Y7
 	VFMADD213PD  Y4, Y3, Y5
 	VFMADD213PD  Y4, Y3, Y6
 	VFMADD213PD  Y4, Y3, Y7
-	VBROADCASTSD constants<>+232(SB), Y3
+	VBROADCASTSD constants<>+296(SB), Y3
 	VSUBPD       Y3, Y5, Y4
 	VSUBPD       Y3, Y6, Y8
 	VSUBPD       Y3, Y7, Y3
-	VBROADCASTSD constants<>+240(SB), Y9
+	VBROADCASTSD constants<>+304(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
-	VBROADCASTSD constants<>+248(SB), Y9
+	VBROADCASTSD constants<>+312(SB), Y9
 	VFMADD231PD  Y9, Y4, Y0
 	VFMADD231PD  Y9, Y8, Y1
 	VFMADD231PD  Y9, Y3, Y2
 	VPSLLQ       $0x34, Y5, Y3
 	VPSLLQ       $0x34, Y6, Y4
 	VPSLLQ       $0x34, Y7, Y5
-	VBROADCASTSD constants<>+256(SB), Y6
+	VBROADCASTSD constants<>+320(SB), Y6
 	VMOVAPS      Y6, Y7
 	VMOVAPS      Y6, Y8
 	VMOVAPS      Y6, Y6
-	VBROADCASTSD constants<>+264(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+272(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+280(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+288(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+296(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+304(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+312(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+320(SB), Y9
-	VFMADD213PD  Y9, Y0, Y7
-	VFMADD213PD  Y9, Y1, Y8
-	VFMADD213PD  Y9, Y2, Y6
 	VBROADCASTSD constants<>+328(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
@@ -22215,11 +30096,43 @@ loop1:
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+96(SB), Y9
+	VBROADCASTSD constants<>+352(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+96(SB), Y9
+	VBROADCASTSD constants<>+360(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+368(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+376(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+384(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+392(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+400(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+408(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+120(SB), Y9
+	VFMADD213PD  Y9, Y0, Y7
+	VFMADD213PD  Y9, Y1, Y8
+	VFMADD213PD  Y9, Y2, Y6
+	VBROADCASTSD constants<>+120(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
@@ -22229,14 +30142,14 @@ loop1:
 	VMULPD       Y3, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y5, Y2, Y2
-	VBROADCASTSD constants<>+408(SB), Y3
+	VBROADCASTSD constants<>+464(SB), Y3
 	VADDPD       Y3, Y0, Y4
 	VADDPD       Y3, Y1, Y5
 	VADDPD       Y3, Y2, Y3
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y5, Y1, Y1
 	VMULPD       Y3, Y2, Y2
-	VBROADCASTSD constants<>+408(SB), Y3
+	VBROADCASTSD constants<>+464(SB), Y3
 	VADDPD       Y3, Y0, Y4
 	VADDPD       Y3, Y1, Y5
 	VADDPD       Y3, Y2, Y3
@@ -22246,7 +30159,7 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y3
 	VMOVUPS      32(CX)(AX*1), Y4
 	VMOVUPS      64(CX)(AX*1), Y5
-	VBROADCASTSD constants<>+376(SB), Y6
+	VBROADCASTSD constants<>+432(SB), Y6
 	VMAXPD       Y3, Y6, Y3
 	VMAXPD       Y4, Y6, Y4
 	VMAXPD       Y5, Y6, Y5
@@ -22266,61 +30179,61 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSD constants<>+400(SB), Y1
+	VBROADCASTSD constants<>+456(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+208(SB), Y1
+	VBROADCASTSD constants<>+272(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+216(SB), Y1
+	VBROADCASTSD constants<>+280(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+224(SB), Y1
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+288(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y2
 	VMOVAPS      Y0, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VBROADCASTSD constants<>+232(SB), Y1
+	VBROADCASTSD constants<>+296(SB), Y1
 	VSUBPD       Y1, Y3, Y1
-	VBROADCASTSD constants<>+240(SB), Y2
+	VBROADCASTSD constants<>+304(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
-	VBROADCASTSD constants<>+248(SB), Y2
+	VBROADCASTSD constants<>+312(SB), Y2
 	VFMADD231PD  Y2, Y1, Y0
 	VPSLLQ       $0x34, Y3, Y1
-	VBROADCASTSD constants<>+256(SB), Y2
+	VBROADCASTSD constants<>+320(SB), Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSD constants<>+264(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+272(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+280(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+288(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+296(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+304(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+312(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+320(SB), Y3
-	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+328(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+336(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+344(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+352(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+96(SB), Y3
+	VBROADCASTSD constants<>+360(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+368(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+376(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+384(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+392(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+400(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+408(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+120(SB), Y3
+	VFMADD213PD  Y3, Y0, Y2
+	VBROADCASTSD constants<>+120(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+408(SB), Y1
+	VBROADCASTSD constants<>+464(SB), Y1
 	VADDPD       Y1, Y0, Y1
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+408(SB), Y1
+	VBROADCASTSD constants<>+464(SB), Y1
 	VADDPD       Y1, Y0, Y1
 	VDIVPD       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSD constants<>+376(SB), Y2
+	VBROADCASTSD constants<>+432(SB), Y2
 	VMAXPD       Y1, Y2, Y1
 	VMULPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -22337,61 +30250,61 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*8), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSD constants<>+400(SB), Y2
+	VBROADCASTSD constants<>+456(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+208(SB), Y2
+	VBROADCASTSD constants<>+272(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+216(SB), Y2
+	VBROADCASTSD constants<>+280(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+224(SB), Y2
-	VBROADCASTSD constants<>+232(SB), Y3
+	VBROADCASTSD constants<>+288(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y3
 	VMOVAPS      Y1, Y4
 	VFMADD213PD  Y3, Y2, Y4
-	VBROADCASTSD constants<>+232(SB), Y2
+	VBROADCASTSD constants<>+296(SB), Y2
 	VSUBPD       Y2, Y4, Y2
-	VBROADCASTSD constants<>+240(SB), Y3
+	VBROADCASTSD constants<>+304(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+248(SB), Y3
+	VBROADCASTSD constants<>+312(SB), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	VPSLLQ       $0x34, Y4, Y2
-	VBROADCASTSD constants<>+256(SB), Y3
+	VBROADCASTSD constants<>+320(SB), Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSD constants<>+264(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+272(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+280(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+288(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+296(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+304(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+312(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+320(SB), Y4
-	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+328(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+336(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+344(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+352(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+96(SB), Y4
+	VBROADCASTSD constants<>+360(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+368(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+376(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+384(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+392(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+400(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+408(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+120(SB), Y4
+	VFMADD213PD  Y4, Y1, Y3
+	VBROADCASTSD constants<>+120(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+408(SB), Y2
+	VBROADCASTSD constants<>+464(SB), Y2
 	VADDPD       Y2, Y1, Y2
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+408(SB), Y2
+	VBROADCASTSD constants<>+464(SB), Y2
 	VADDPD       Y2, Y1, Y2
 	VDIVPD       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSD constants<>+376(SB), Y3
+	VBROADCASTSD constants<>+432(SB), Y3
 	VMAXPD       Y2, Y3, Y2
 	VMULPD       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -22415,70 +30328,70 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z0
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
-	VBROADCASTSS constants<>+384(SB), Z3
+	VBROADCASTSS constants<>+440(SB), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+112(SB), Z3
+	VBROADCASTSS constants<>+176(SB), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS constants<>+184(SB), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
-	VBROADCASTSS constants<>+128(SB), Z3
-	VBROADCASTSS constants<>+136(SB), Z4
+	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PS  Z4, Z3, Z5
 	VFMADD213PS  Z4, Z3, Z6
 	VFMADD213PS  Z4, Z3, Z7
-	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+200(SB), Z3
 	VSUBPS       Z3, Z5, Z4
 	VSUBPS       Z3, Z6, Z8
 	VSUBPS       Z3, Z7, Z3
-	VBROADCASTSS constants<>+144(SB), Z9
+	VBROADCASTSS constants<>+208(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
-	VBROADCASTSS constants<>+152(SB), Z9
+	VBROADCASTSS constants<>+216(SB), Z9
 	VFMADD231PS  Z9, Z4, Z0
 	VFMADD231PS  Z9, Z8, Z1
 	VFMADD231PS  Z9, Z3, Z2
 	VPSLLD       $0x17, Z5, Z3
 	VPSLLD       $0x17, Z6, Z4
 	VPSLLD       $0x17, Z7, Z5
-	VBROADCASTSS constants<>+160(SB), Z6
+	VBROADCASTSS constants<>+224(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSS constants<>+168(SB), Z9
+	VBROADCASTSS constants<>+232(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+176(SB), Z9
+	VBROADCASTSS constants<>+240(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+184(SB), Z9
+	VBROADCASTSS constants<>+248(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+192(SB), Z9
+	VBROADCASTSS constants<>+256(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+200(SB), Z9
+	VBROADCASTSS constants<>+264(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+64(SB), Z9
+	VBROADCASTSS constants<>+88(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+64(SB), Z9
+	VBROADCASTSS constants<>+88(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
@@ -22488,14 +30401,14 @@ loop1:
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z4, Z1, Z1
 	VMULPS       Z5, Z2, Z2
-	VBROADCASTSS constants<>+392(SB), Z3
+	VBROADCASTSS constants<>+448(SB), Z3
 	VADDPS       Z3, Z0, Z4
 	VADDPS       Z3, Z1, Z5
 	VADDPS       Z3, Z2, Z3
 	VMULPS       Z4, Z0, Z0
 	VMULPS       Z5, Z1, Z1
 	VMULPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+392(SB), Z3
+	VBROADCASTSS constants<>+448(SB), Z3
 	VADDPS       Z3, Z0, Z4
 	VADDPS       Z3, Z1, Z5
 	VADDPS       Z3, Z2, Z3
@@ -22505,7 +30418,7 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z3
 	VMOVUPS      64(CX)(AX*1), Z4
 	VMOVUPS      128(CX)(AX*1), Z5
-	VBROADCASTSS constants<>+368(SB), Z6
+	VBROADCASTSS constants<>+424(SB), Z6
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
@@ -22525,49 +30438,49 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSS constants<>+384(SB), Z1
+	VBROADCASTSS constants<>+440(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+392(SB), Z1
+	VBROADCASTSS constants<>+448(SB), Z1
 	VADDPS       Z1, Z0, Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+392(SB), Z1
+	VBROADCASTSS constants<>+448(SB), Z1
 	VADDPS       Z1, Z0, Z1
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSS constants<>+368(SB), Z2
+	VBROADCASTSS constants<>+424(SB), Z2
 	VMAXPS       Z1, Z2, Z1
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -22583,49 +30496,49 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSS constants<>+384(SB), Z1
+	VBROADCASTSS constants<>+440(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+176(SB), Z1
 	VMAXPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+120(SB), Z1
+	VBROADCASTSS constants<>+184(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+136(SB), Z2
+	VBROADCASTSS constants<>+192(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PS  Z2, Z1, Z3
-	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+200(SB), Z1
 	VSUBPS       Z1, Z3, Z1
-	VBROADCASTSS constants<>+144(SB), Z2
+	VBROADCASTSS constants<>+208(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
-	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+216(SB), Z2
 	VFMADD231PS  Z2, Z1, Z0
 	VPSLLD       $0x17, Z3, Z1
-	VBROADCASTSS constants<>+160(SB), Z2
+	VBROADCASTSS constants<>+224(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSS constants<>+168(SB), Z3
+	VBROADCASTSS constants<>+232(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+176(SB), Z3
+	VBROADCASTSS constants<>+240(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+184(SB), Z3
+	VBROADCASTSS constants<>+248(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+192(SB), Z3
+	VBROADCASTSS constants<>+256(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+200(SB), Z3
+	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+64(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+392(SB), Z1
+	VBROADCASTSS constants<>+448(SB), Z1
 	VADDPS       Z1, Z0, Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+392(SB), Z1
+	VBROADCASTSS constants<>+448(SB), Z1
 	VADDPS       Z1, Z0, Z1
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSS constants<>+368(SB), Z2
+	VBROADCASTSS constants<>+424(SB), Z2
 	VMAXPS       Z1, Z2, Z1
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (BX)(AX*1)
@@ -22649,77 +30562,45 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z0
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
-	VBROADCASTSD constants<>+400(SB), Z3
+	VBROADCASTSD constants<>+456(SB), Z3
 	VMINPD       Z0, Z3, Z0
 	VMINPD       Z1, Z3, Z1
 	VMINPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+208(SB), Z3
+	VBROADCASTSD constants<>+272(SB), Z3
 	VMAXPD       Z0, Z3, Z0
 	VMAXPD       Z1, Z3, Z1
 	VMAXPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+216(SB), Z3
+	VBROADCASTSD constants<>+280(SB), Z3
 	VMINPD       Z0, Z3, Z0
 	VMINPD       Z1, Z3, Z1
 	VMINPD       Z2, Z3, Z2
-	VBROADCASTSD constants<>+224(SB), Z3
-	VBROADCASTSD constants<>+232(SB), Z4
+	VBROADCASTSD constants<>+288(SB), Z3
+	VBROADCASTSD constants<>+296(SB), Z4
 	VMOVAPS      Z0, Z5
 	VMOVAPS      Z1, Z6
 	VMOVAPS      Z2, Z7
 	VFMADD213PD  Z4, Z3, Z5
 	VFMADD213PD  Z4, Z3, Z6
 	VFMADD213PD  Z4, Z3, Z7
-	VBROADCASTSD constants<>+232(SB), Z3
+	VBROADCASTSD constants<>+296(SB), Z3
 	VSUBPD       Z3, Z5, Z4
 	VSUBPD       Z3, Z6, Z8
 	VSUBPD       Z3, Z7, Z3
-	VBROADCASTSD constants<>+240(SB), Z9
+	VBROADCASTSD constants<>+304(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
-	VBROADCASTSD constants<>+248(SB), Z9
+	VBROADCASTSD constants<>+312(SB), Z9
 	VFMADD231PD  Z9, Z4, Z0
 	VFMADD231PD  Z9, Z8, Z1
 	VFMADD231PD  Z9, Z3, Z2
 	VPSLLQ       $0x34, Z5, Z3
 	VPSLLQ       $0x34, Z6, Z4
 	VPSLLQ       $0x34, Z7, Z5
-	VBROADCASTSD constants<>+256(SB), Z6
+	VBROADCASTSD constants<>+320(SB), Z6
 	VMOVAPS      Z6, Z7
 	VMOVAPS      Z6, Z8
 	VMOVAPS      Z6, Z6
-	VBROADCASTSD constants<>+264(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+272(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+280(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+288(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+296(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+304(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+312(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+320(SB), Z9
-	VFMADD213PD  Z9, Z0, Z7
-	VFMADD213PD  Z9, Z1, Z8
-	VFMADD213PD  Z9, Z2, Z6
 	VBROADCASTSD constants<>+328(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
@@ -22732,11 +30613,43 @@ loop1:
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+96(SB), Z9
+	VBROADCASTSD constants<>+352(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+96(SB), Z9
+	VBROADCASTSD constants<>+360(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+368(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+376(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+384(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+392(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+400(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+408(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+120(SB), Z9
+	VFMADD213PD  Z9, Z0, Z7
+	VFMADD213PD  Z9, Z1, Z8
+	VFMADD213PD  Z9, Z2, Z6
+	VBROADCASTSD constants<>+120(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
@@ -22746,14 +30659,14 @@ loop1:
 	VMULPD       Z3, Z0, Z0
 	VMULPD       Z4, Z1, Z1
 	VMULPD       Z5, Z2, Z2
-	VBROADCASTSD constants<>+408(SB), Z3
+	VBROADCASTSD constants<>+464(SB), Z3
 	VADDPD       Z3, Z0, Z4
 	VADDPD       Z3, Z1, Z5
 	VADDPD       Z3, Z2, Z3
 	VMULPD       Z4, Z0, Z0
 	VMULPD       Z5, Z1, Z1
 	VMULPD       Z3, Z2, Z2
-	VBROADCASTSD constants<>+408(SB), Z3
+	VBROADCASTSD constants<>+464(SB), Z3
 	VADDPD       Z3, Z0, Z4
 	VADDPD       Z3, Z1, Z5
 	VADDPD       Z3, Z2, Z3
@@ -22763,7 +30676,7 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z3
 	VMOVUPS      64(CX)(AX*1), Z4
 	VMOVUPS      128(CX)(AX*1), Z5
-	VBROADCASTSD constants<>+376(SB), Z6
+	VBROADCASTSD constants<>+432(SB), Z6
 	VMAXPD       Z3, Z6, Z3
 	VMAXPD       Z4, Z6, Z4
 	VMAXPD       Z5, Z6, Z5
@@ -22783,61 +30696,61 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSD constants<>+400(SB), Z1
+	VBROADCASTSD constants<>+456(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+408(SB), Z1
+	VBROADCASTSD constants<>+464(SB), Z1
 	VADDPD       Z1, Z0, Z1
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+408(SB), Z1
+	VBROADCASTSD constants<>+464(SB), Z1
 	VADDPD       Z1, Z0, Z1
 	VDIVPD       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSD constants<>+376(SB), Z2
+	VBROADCASTSD constants<>+432(SB), Z2
 	VMAXPD       Z1, Z2, Z1
 	VMULPD       Z1, Z0, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -22853,305 +30766,63 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPD.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSD constants<>+400(SB), Z1
+	VBROADCASTSD constants<>+456(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+272(SB), Z1
 	VMAXPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+216(SB), Z1
+	VBROADCASTSD constants<>+280(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+224(SB), Z1
-	VBROADCASTSD constants<>+232(SB), Z2
+	VBROADCASTSD constants<>+288(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z2
 	VMOVAPS      Z0, Z3
 	VFMADD213PD  Z2, Z1, Z3
-	VBROADCASTSD constants<>+232(SB), Z1
+	VBROADCASTSD constants<>+296(SB), Z1
 	VSUBPD       Z1, Z3, Z1
-	VBROADCASTSD constants<>+240(SB), Z2
+	VBROADCASTSD constants<>+304(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	VBROADCASTSD constants<>+248(SB), Z2
+	VBROADCASTSD constants<>+312(SB), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	VPSLLQ       $0x34, Z3, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+320(SB), Z2
 	VMOVAPS      Z2, Z2
-	VBROADCASTSD constants<>+264(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+272(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+280(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+288(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+296(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+304(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+312(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+344(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+352(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z3
+	VBROADCASTSD constants<>+360(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+368(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+376(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+384(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+392(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+400(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+408(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
+	VFMADD213PD  Z3, Z0, Z2
+	VBROADCASTSD constants<>+120(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+408(SB), Z1
+	VBROADCASTSD constants<>+464(SB), Z1
 	VADDPD       Z1, Z0, Z1
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+408(SB), Z1
+	VBROADCASTSD constants<>+464(SB), Z1
 	VADDPD       Z1, Z0, Z1
 	VDIVPD       Z1, Z0, Z0
 	VMOVUPD.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSD constants<>+376(SB), Z2
+	VBROADCASTSD constants<>+432(SB), Z2
 	VMAXPD       Z1, Z2, Z1
 	VMULPD       Z1, Z0, Z0
-	VMOVUPD      Z0, K1, (BX)(AX*1)
-
-done5:
-	VZEROUPPER
-	RET
-
-// func PeakElementsAVX2Single(streams *[8]*byte, params *byte, n int)
-// Requires: AVX
-TEXT ·PeakElementsAVX2Single(SB), NOSPLIT, $0-24
-	MOVQ params+8(FP), AX
-	MOVQ $+0, AX
-	MOVQ streams+0(FP), CX
-	MOVQ n+16(FP), DX
-	MOVQ (CX), BX
-	MOVQ 8(CX), CX
-	JMP  test2
-
-loop1:
-	VMOVUPS      (BX)(AX*1), Y0
-	VMOVUPS      32(BX)(AX*1), Y1
-	VMOVUPS      (CX)(AX*1), Y2
-	VMOVUPS      32(CX)(AX*1), Y3
-	VBROADCASTSS constants<>+72(SB), Y4
-	VANDPS       Y4, Y2, Y2
-	VANDPS       Y4, Y3, Y3
-	VMAXPS       Y0, Y2, Y0
-	VMAXPS       Y1, Y3, Y1
-	VMOVUPS      Y0, (BX)(AX*1)
-	VMOVUPS      Y1, 32(BX)(AX*1)
-	ADDQ         $+64, AX
-	SUBQ         $+16, DX
-
-test2:
-	CMPQ DX, $+16
-	JGE  loop1
-	JMP  test4
-
-loop3:
-	VMOVUPS      (BX)(AX*1), Y0
-	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSS constants<>+72(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (BX)(AX*1)
-	ADDQ         $+32, AX
-	SUBQ         $+8, DX
-
-test4:
-	CMPQ         DX, $+8
-	JGE          loop3
-	TESTQ        DX, DX
-	JZ           done5
-	MOVQ         DX, SI
-	LEAQ         constants<>+32(SB), DX
-	NEGQ         SI
-	VMOVUPS      (DX)(SI*4), Y0
-	VMASKMOVPS   (BX)(AX*1), Y0, Y1
-	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSS constants<>+72(SB), Y3
-	VANDPS       Y3, Y2, Y2
-	VMAXPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
-
-done5:
-	VZEROUPPER
-	RET
-
-// func PeakElementsAVX2Double(streams *[8]*byte, params *byte, n int)
-// Requires: AVX
-TEXT ·PeakElementsAVX2Double(SB), NOSPLIT, $0-24
-	MOVQ params+8(FP), AX
-	MOVQ $+0, AX
-	MOVQ streams+0(FP), CX
-	MOVQ n+16(FP), DX
-	MOVQ (CX), BX
-	MOVQ 8(CX), CX
-	JMP  test2
-
-loop1:
-	VMOVUPS      (BX)(AX*1), Y0
-	VMOVUPS      32(BX)(AX*1), Y1
-	VMOVUPS      (CX)(AX*1), Y2
-	VMOVUPS      32(CX)(AX*1), Y3
-	VBROADCASTSD constants<>+88(SB), Y4
-	VANDPD       Y4, Y2, Y2
-	VANDPD       Y4, Y3, Y3
-	VMAXPD       Y0, Y2, Y0
-	VMAXPD       Y1, Y3, Y1
-	VMOVUPS      Y0, (BX)(AX*1)
-	VMOVUPS      Y1, 32(BX)(AX*1)
-	ADDQ         $+64, AX
-	SUBQ         $+8, DX
-
-test2:
-	CMPQ DX, $+8
-	JGE  loop1
-	JMP  test4
-
-loop3:
-	VMOVUPS      (BX)(AX*1), Y0
-	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSD constants<>+88(SB), Y2
-	VANDPD       Y2, Y1, Y1
-	VMAXPD       Y0, Y1, Y0
-	VMOVUPS      Y0, (BX)(AX*1)
-	ADDQ         $+32, AX
-	SUBQ         $+4, DX
-
-test4:
-	CMPQ         DX, $+4
-	JGE          loop3
-	TESTQ        DX, DX
-	JZ           done5
-	MOVQ         DX, SI
-	LEAQ         constants<>+32(SB), DX
-	NEGQ         SI
-	VMOVUPS      (DX)(SI*8), Y0
-	VMASKMOVPS   (BX)(AX*1), Y0, Y1
-	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSD constants<>+88(SB), Y3
-	VANDPD       Y3, Y2, Y2
-	VMAXPD       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
-
-done5:
-	VZEROUPPER
-	RET
-
-// func PeakElementsAVX512Single(streams *[8]*byte, params *byte, n int)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·PeakElementsAVX512Single(SB), NOSPLIT, $0-24
-	MOVQ params+8(FP), AX
-	MOVQ $+0, AX
-	MOVQ streams+0(FP), CX
-	MOVQ n+16(FP), DX
-	MOVQ (CX), BX
-	MOVQ 8(CX), CX
-	JMP  test2
-
-loop1:
-	VMOVUPS      (BX)(AX*1), Z0
-	VMOVUPS      64(BX)(AX*1), Z1
-	VMOVUPS      (CX)(AX*1), Z2
-	VMOVUPS      64(CX)(AX*1), Z3
-	VBROADCASTSS constants<>+72(SB), Z4
-	VANDPS       Z4, Z2, Z2
-	VANDPS       Z4, Z3, Z3
-	VMAXPS       Z0, Z2, Z0
-	VMAXPS       Z1, Z3, Z1
-	VMOVUPS      Z0, (BX)(AX*1)
-	VMOVUPS      Z1, 64(BX)(AX*1)
-	ADDQ         $+128, AX
-	SUBQ         $+32, DX
-
-test2:
-	CMPQ DX, $+32
-	JGE  loop1
-	JMP  test4
-
-loop3:
-	VMOVUPS      (BX)(AX*1), Z0
-	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSS constants<>+72(SB), Z2
-	VANDPS       Z2, Z1, Z1
-	VMAXPS       Z0, Z1, Z0
-	VMOVUPS      Z0, (BX)(AX*1)
-	ADDQ         $+64, AX
-	SUBQ         $+16, DX
-
-test4:
-	CMPQ         DX, $+16
-	JGE          loop3
-	TESTQ        DX, DX
-	JZ           done5
-	MOVQ         $-1, SI
-	BZHIQ        DX, SI, SI
-	KMOVW        SI, K1
-	VMOVUPS.Z    (BX)(AX*1), K1, Z0
-	VMOVUPS.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSS constants<>+72(SB), Z2
-	VANDPS       Z2, Z1, Z1
-	VMAXPS       Z0, Z1, Z0
-	VMOVUPS      Z0, K1, (BX)(AX*1)
-
-done5:
-	VZEROUPPER
-	RET
-
-// func PeakElementsAVX512Double(streams *[8]*byte, params *byte, n int)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·PeakElementsAVX512Double(SB), NOSPLIT, $0-24
-	MOVQ params+8(FP), AX
-	MOVQ $+0, AX
-	MOVQ streams+0(FP), CX
-	MOVQ n+16(FP), DX
-	MOVQ (CX), BX
-	MOVQ 8(CX), CX
-	JMP  test2
-
-loop1:
-	VMOVUPS      (BX)(AX*1), Z0
-	VMOVUPS      64(BX)(AX*1), Z1
-	VMOVUPS      (CX)(AX*1), Z2
-	VMOVUPS      64(CX)(AX*1), Z3
-	VBROADCASTSD constants<>+88(SB), Z4
-	VANDPD       Z4, Z2, Z2
-	VANDPD       Z4, Z3, Z3
-	VMAXPD       Z0, Z2, Z0
-	VMAXPD       Z1, Z3, Z1
-	VMOVUPS      Z0, (BX)(AX*1)
-	VMOVUPS      Z1, 64(BX)(AX*1)
-	ADDQ         $+128, AX
-	SUBQ         $+16, DX
-
-test2:
-	CMPQ DX, $+16
-	JGE  loop1
-	JMP  test4
-
-loop3:
-	VMOVUPS      (BX)(AX*1), Z0
-	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSD constants<>+88(SB), Z2
-	VANDPD       Z2, Z1, Z1
-	VMAXPD       Z0, Z1, Z0
-	VMOVUPS      Z0, (BX)(AX*1)
-	ADDQ         $+64, AX
-	SUBQ         $+8, DX
-
-test4:
-	CMPQ         DX, $+8
-	JGE          loop3
-	TESTQ        DX, DX
-	JZ           done5
-	MOVQ         $-1, SI
-	BZHIQ        DX, SI, SI
-	KMOVW        SI, K1
-	VMOVUPD.Z    (BX)(AX*1), K1, Z0
-	VMOVUPD.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSD constants<>+88(SB), Z2
-	VANDPD       Z2, Z1, Z1
-	VMAXPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (BX)(AX*1)
 
 done5:
@@ -23440,6 +31111,248 @@ done5:
 	VZEROUPPER
 	RET
 
+// func PeakElementsAVX2Single(streams *[8]*byte, params *byte, n int)
+// Requires: AVX
+TEXT ·PeakElementsAVX2Single(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (BX)(AX*1), Y0
+	VMOVUPS      32(BX)(AX*1), Y1
+	VMOVUPS      (CX)(AX*1), Y2
+	VMOVUPS      32(CX)(AX*1), Y3
+	VBROADCASTSS constants<>+96(SB), Y4
+	VANDPS       Y4, Y2, Y2
+	VANDPS       Y4, Y3, Y3
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y3, Y1
+	VMOVUPS      Y0, (BX)(AX*1)
+	VMOVUPS      Y1, 32(BX)(AX*1)
+	ADDQ         $+64, AX
+	SUBQ         $+16, DX
+
+test2:
+	CMPQ DX, $+16
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (BX)(AX*1), Y0
+	VMOVUPS      (CX)(AX*1), Y1
+	VBROADCASTSS constants<>+96(SB), Y2
+	VANDPS       Y2, Y1, Y1
+	VMAXPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (BX)(AX*1)
+	ADDQ         $+32, AX
+	SUBQ         $+8, DX
+
+test4:
+	CMPQ         DX, $+8
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         DX, SI
+	LEAQ         constants<>+32(SB), DX
+	NEGQ         SI
+	VMOVUPS      (DX)(SI*4), Y0
+	VMASKMOVPS   (BX)(AX*1), Y0, Y1
+	VMASKMOVPS   (CX)(AX*1), Y0, Y2
+	VBROADCASTSS constants<>+96(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	VMAXPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func PeakElementsAVX2Double(streams *[8]*byte, params *byte, n int)
+// Requires: AVX
+TEXT ·PeakElementsAVX2Double(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (BX)(AX*1), Y0
+	VMOVUPS      32(BX)(AX*1), Y1
+	VMOVUPS      (CX)(AX*1), Y2
+	VMOVUPS      32(CX)(AX*1), Y3
+	VBROADCASTSD constants<>+112(SB), Y4
+	VANDPD       Y4, Y2, Y2
+	VANDPD       Y4, Y3, Y3
+	VMAXPD       Y0, Y2, Y0
+	VMAXPD       Y1, Y3, Y1
+	VMOVUPS      Y0, (BX)(AX*1)
+	VMOVUPS      Y1, 32(BX)(AX*1)
+	ADDQ         $+64, AX
+	SUBQ         $+8, DX
+
+test2:
+	CMPQ DX, $+8
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (BX)(AX*1), Y0
+	VMOVUPS      (CX)(AX*1), Y1
+	VBROADCASTSD constants<>+112(SB), Y2
+	VANDPD       Y2, Y1, Y1
+	VMAXPD       Y0, Y1, Y0
+	VMOVUPS      Y0, (BX)(AX*1)
+	ADDQ         $+32, AX
+	SUBQ         $+4, DX
+
+test4:
+	CMPQ         DX, $+4
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         DX, SI
+	LEAQ         constants<>+32(SB), DX
+	NEGQ         SI
+	VMOVUPS      (DX)(SI*8), Y0
+	VMASKMOVPS   (BX)(AX*1), Y0, Y1
+	VMASKMOVPS   (CX)(AX*1), Y0, Y2
+	VBROADCASTSD constants<>+112(SB), Y3
+	VANDPD       Y3, Y2, Y2
+	VMAXPD       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func PeakElementsAVX512Single(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·PeakElementsAVX512Single(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (BX)(AX*1), Z0
+	VMOVUPS      64(BX)(AX*1), Z1
+	VMOVUPS      (CX)(AX*1), Z2
+	VMOVUPS      64(CX)(AX*1), Z3
+	VBROADCASTSS constants<>+96(SB), Z4
+	VANDPS       Z4, Z2, Z2
+	VANDPS       Z4, Z3, Z3
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z3, Z1
+	VMOVUPS      Z0, (BX)(AX*1)
+	VMOVUPS      Z1, 64(BX)(AX*1)
+	ADDQ         $+128, AX
+	SUBQ         $+32, DX
+
+test2:
+	CMPQ DX, $+32
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (BX)(AX*1), Z0
+	VMOVUPS      (CX)(AX*1), Z1
+	VBROADCASTSS constants<>+96(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VMAXPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (BX)(AX*1)
+	ADDQ         $+64, AX
+	SUBQ         $+16, DX
+
+test4:
+	CMPQ         DX, $+16
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         $-1, SI
+	BZHIQ        DX, SI, SI
+	KMOVW        SI, K1
+	VMOVUPS.Z    (BX)(AX*1), K1, Z0
+	VMOVUPS.Z    (CX)(AX*1), K1, Z1
+	VBROADCASTSS constants<>+96(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VMAXPS       Z0, Z1, Z0
+	VMOVUPS      Z0, K1, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func PeakElementsAVX512Double(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·PeakElementsAVX512Double(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, AX
+	MOVQ streams+0(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (BX)(AX*1), Z0
+	VMOVUPS      64(BX)(AX*1), Z1
+	VMOVUPS      (CX)(AX*1), Z2
+	VMOVUPS      64(CX)(AX*1), Z3
+	VBROADCASTSD constants<>+112(SB), Z4
+	VANDPD       Z4, Z2, Z2
+	VANDPD       Z4, Z3, Z3
+	VMAXPD       Z0, Z2, Z0
+	VMAXPD       Z1, Z3, Z1
+	VMOVUPS      Z0, (BX)(AX*1)
+	VMOVUPS      Z1, 64(BX)(AX*1)
+	ADDQ         $+128, AX
+	SUBQ         $+16, DX
+
+test2:
+	CMPQ DX, $+16
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (BX)(AX*1), Z0
+	VMOVUPS      (CX)(AX*1), Z1
+	VBROADCASTSD constants<>+112(SB), Z2
+	VANDPD       Z2, Z1, Z1
+	VMAXPD       Z0, Z1, Z0
+	VMOVUPS      Z0, (BX)(AX*1)
+	ADDQ         $+64, AX
+	SUBQ         $+8, DX
+
+test4:
+	CMPQ         DX, $+8
+	JGE          loop3
+	TESTQ        DX, DX
+	JZ           done5
+	MOVQ         $-1, SI
+	BZHIQ        DX, SI, SI
+	KMOVW        SI, K1
+	VMOVUPD.Z    (BX)(AX*1), K1, Z0
+	VMOVUPD.Z    (CX)(AX*1), K1, Z1
+	VBROADCASTSD constants<>+112(SB), Z2
+	VANDPD       Z2, Z1, Z1
+	VMAXPD       Z0, Z1, Z0
+	VMOVUPD      Z0, K1, (BX)(AX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/8, $0xffffffffffffffff
 DATA constants<>+8(SB)/8, $0xffffffffffffffff
 DATA constants<>+16(SB)/8, $0xffffffffffffffff
@@ -23448,100 +31361,107 @@ DATA constants<>+32(SB)/8, $0x0000000000000000
 DATA constants<>+40(SB)/8, $0x0000000000000000
 DATA constants<>+48(SB)/8, $0x0000000000000000
 DATA constants<>+56(SB)/8, $0x0000000000000000
-DATA constants<>+64(SB)/8, $0x000000003f800000
-DATA constants<>+72(SB)/8, $0x000000007fffffff
-DATA constants<>+80(SB)/8, $0x000000007f7fffff
-DATA constants<>+88(SB)/8, $0x7fffffffffffffff
-DATA constants<>+96(SB)/8, $0x3ff0000000000000
-DATA constants<>+104(SB)/8, $0x47efffffe0000000
-DATA constants<>+112(SB)/8, $0x00000000c2ae999a
-DATA constants<>+120(SB)/8, $0x0000000042b2cccd
-DATA constants<>+128(SB)/8, $0x000000003fb8aa3b
-DATA constants<>+136(SB)/8, $0x000000004b40007e
-DATA constants<>+144(SB)/8, $0x00000000bf317200
-DATA constants<>+152(SB)/8, $0x00000000b5bfbe8e
-DATA constants<>+160(SB)/8, $0x0000000039500d01
-DATA constants<>+168(SB)/8, $0x000000003ab60b61
-DATA constants<>+176(SB)/8, $0x000000003c088889
-DATA constants<>+184(SB)/8, $0x000000003d2aaaab
-DATA constants<>+192(SB)/8, $0x000000003e2aaaab
-DATA constants<>+200(SB)/8, $0x000000003f000000
-DATA constants<>+208(SB)/8, $0xc086233333333333
-DATA constants<>+216(SB)/8, $0x4086333333333333
-DATA constants<>+224(SB)/8, $0x3ff71547652b82fe
-DATA constants<>+232(SB)/8, $0x43380000000003fe
-DATA constants<>+240(SB)/8, $0xbfe62e42fefa3800
-DATA constants<>+248(SB)/8, $0xbd2ef35793c76730
-DATA constants<>+256(SB)/8, $0x3de6124613a86d09
-DATA constants<>+264(SB)/8, $0x3e21eed8eff8d898
-DATA constants<>+272(SB)/8, $0x3e5ae64567f544e4
-DATA constants<>+280(SB)/8, $0x3e927e4fb7789f5c
-DATA constants<>+288(SB)/8, $0x3ec71de3a556c734
-DATA constants<>+296(SB)/8, $0x3efa01a01a01a01a
-DATA constants<>+304(SB)/8, $0x3f2a01a01a01a01a
-DATA constants<>+312(SB)/8, $0x3f56c16c16c16c17
-DATA constants<>+320(SB)/8, $0x3f81111111111111
-DATA constants<>+328(SB)/8, $0x3fa5555555555555
-DATA constants<>+336(SB)/8, $0x3fc5555555555555
-DATA constants<>+344(SB)/8, $0x3fe0000000000000
-DATA constants<>+352(SB)/8, $0x0000000080000000
-DATA constants<>+360(SB)/8, $0x8000000000000000
-DATA constants<>+368(SB)/8, $0x00000000c47a0000
-DATA constants<>+376(SB)/8, $0xc08f400000000000
-DATA constants<>+384(SB)/8, $0x0000000041a00000
-DATA constants<>+392(SB)/8, $0x0000000040000000
-DATA constants<>+400(SB)/8, $0x4034000000000000
-DATA constants<>+408(SB)/8, $0x4000000000000000
-DATA constants<>+416(SB)/8, $0x000000003d922279
-DATA constants<>+424(SB)/8, $0x000000003fcc422a
-DATA constants<>+432(SB)/8, $0x3fb2444f2a4d8b4b
-DATA constants<>+440(SB)/8, $0x3ff9884533d43651
-DATA constants<>+448(SB)/8, $0x000000003e1d89d9
-DATA constants<>+456(SB)/8, $0x000000003e3a2e8c
-DATA constants<>+464(SB)/8, $0x000000003e638e39
-DATA constants<>+472(SB)/8, $0x000000003e924925
-DATA constants<>+480(SB)/8, $0x000000003ecccccd
-DATA constants<>+488(SB)/8, $0x000000003f2aaaab
-DATA constants<>+496(SB)/8, $0x3faf07c1f07c1f08
-DATA constants<>+504(SB)/8, $0x3fb0842108421084
-DATA constants<>+512(SB)/8, $0x3fb1a7b9611a7b96
-DATA constants<>+520(SB)/8, $0x3fb2f684bda12f68
-DATA constants<>+528(SB)/8, $0x3fb47ae147ae147b
-DATA constants<>+536(SB)/8, $0x3fb642c8590b2164
-DATA constants<>+544(SB)/8, $0x3fb8618618618618
-DATA constants<>+552(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+560(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+568(SB)/8, $0x3fc1111111111111
-DATA constants<>+576(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+584(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+592(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+600(SB)/8, $0x3fd2492492492492
-DATA constants<>+608(SB)/8, $0x3fd999999999999a
-DATA constants<>+616(SB)/8, $0x3fe5555555555555
-DATA constants<>+624(SB)/8, $0x00000000447a0000
-DATA constants<>+632(SB)/8, $0x00000000bf000000
-DATA constants<>+640(SB)/8, $0x000000003e6d3388
-DATA constants<>+648(SB)/8, $0x000000003f07dc22
-DATA constants<>+656(SB)/8, $0x00000000bf3a00e3
-DATA constants<>+664(SB)/8, $0x000000003f35f0e3
-DATA constants<>+672(SB)/8, $0x00000000be11a98e
-DATA constants<>+680(SB)/8, $0x000000003e027906
-DATA constants<>+688(SB)/8, $0x408f400000000000
-DATA constants<>+696(SB)/8, $0xbfe0000000000000
-DATA constants<>+704(SB)/8, $0x3fcda670ff3e6d16
-DATA constants<>+712(SB)/8, $0x3fe0fb844255a12d
-DATA constants<>+720(SB)/8, $0xbfe7401c57014c39
-DATA constants<>+728(SB)/8, $0x3fe6be1c55bae157
-DATA constants<>+736(SB)/8, $0xbfc23531cc3c1469
-DATA constants<>+744(SB)/8, $0x3fc04f20c6ec5a7e
-DATA constants<>+752(SB)/8, $0x00000000f149f2ca
-DATA constants<>+760(SB)/8, $0x000000007149f2ca
-DATA constants<>+768(SB)/8, $0xc6293e5939a08cea
-DATA constants<>+776(SB)/8, $0x46293e5939a08cea
-DATA constants<>+784(SB)/8, $0x00000000c0400000
-DATA constants<>+792(SB)/8, $0x0000000040400000
-DATA constants<>+800(SB)/8, $0x0000000040c00000
-DATA constants<>+808(SB)/8, $0xc008000000000000
-DATA constants<>+816(SB)/8, $0x4008000000000000
-DATA constants<>+824(SB)/8, $0x4018000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $832
+DATA constants<>+64(SB)/8, $0x00000000ff800000
+DATA constants<>+72(SB)/8, $0xfff0000000000000
+DATA constants<>+80(SB)/8, $0x0000000080000000
+DATA constants<>+88(SB)/8, $0x000000003f800000
+DATA constants<>+96(SB)/8, $0x000000007fffffff
+DATA constants<>+104(SB)/8, $0x000000007f7fffff
+DATA constants<>+112(SB)/8, $0x7fffffffffffffff
+DATA constants<>+120(SB)/8, $0x3ff0000000000000
+DATA constants<>+128(SB)/8, $0x47efffffe0000000
+DATA constants<>+136(SB)/8, $0x000000007f800000
+DATA constants<>+144(SB)/8, $0x7ff0000000000000
+DATA constants<>+152(SB)/8, $0x00000000ce800000
+DATA constants<>+160(SB)/8, $0x000000004e800000
+DATA constants<>+168(SB)/8, $0x00000000ffffffff
+DATA constants<>+176(SB)/8, $0x00000000c2ae999a
+DATA constants<>+184(SB)/8, $0x0000000042b2cccd
+DATA constants<>+192(SB)/8, $0x000000003fb8aa3b
+DATA constants<>+200(SB)/8, $0x000000004b40007e
+DATA constants<>+208(SB)/8, $0x00000000bf317200
+DATA constants<>+216(SB)/8, $0x00000000b5bfbe8e
+DATA constants<>+224(SB)/8, $0x0000000039500d01
+DATA constants<>+232(SB)/8, $0x000000003ab60b61
+DATA constants<>+240(SB)/8, $0x000000003c088889
+DATA constants<>+248(SB)/8, $0x000000003d2aaaab
+DATA constants<>+256(SB)/8, $0x000000003e2aaaab
+DATA constants<>+264(SB)/8, $0x000000003f000000
+DATA constants<>+272(SB)/8, $0xc086233333333333
+DATA constants<>+280(SB)/8, $0x4086333333333333
+DATA constants<>+288(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+296(SB)/8, $0x43380000000003fe
+DATA constants<>+304(SB)/8, $0xbfe62e42fefa3800
+DATA constants<>+312(SB)/8, $0xbd2ef35793c76730
+DATA constants<>+320(SB)/8, $0x3de6124613a86d09
+DATA constants<>+328(SB)/8, $0x3e21eed8eff8d898
+DATA constants<>+336(SB)/8, $0x3e5ae64567f544e4
+DATA constants<>+344(SB)/8, $0x3e927e4fb7789f5c
+DATA constants<>+352(SB)/8, $0x3ec71de3a556c734
+DATA constants<>+360(SB)/8, $0x3efa01a01a01a01a
+DATA constants<>+368(SB)/8, $0x3f2a01a01a01a01a
+DATA constants<>+376(SB)/8, $0x3f56c16c16c16c17
+DATA constants<>+384(SB)/8, $0x3f81111111111111
+DATA constants<>+392(SB)/8, $0x3fa5555555555555
+DATA constants<>+400(SB)/8, $0x3fc5555555555555
+DATA constants<>+408(SB)/8, $0x3fe0000000000000
+DATA constants<>+416(SB)/8, $0x8000000000000000
+DATA constants<>+424(SB)/8, $0x00000000c47a0000
+DATA constants<>+432(SB)/8, $0xc08f400000000000
+DATA constants<>+440(SB)/8, $0x0000000041a00000
+DATA constants<>+448(SB)/8, $0x0000000040000000
+DATA constants<>+456(SB)/8, $0x4034000000000000
+DATA constants<>+464(SB)/8, $0x4000000000000000
+DATA constants<>+472(SB)/8, $0x000000003d922279
+DATA constants<>+480(SB)/8, $0x000000003fcc422a
+DATA constants<>+488(SB)/8, $0x3fb2444f2a4d8b4b
+DATA constants<>+496(SB)/8, $0x3ff9884533d43651
+DATA constants<>+504(SB)/8, $0x000000003e1d89d9
+DATA constants<>+512(SB)/8, $0x000000003e3a2e8c
+DATA constants<>+520(SB)/8, $0x000000003e638e39
+DATA constants<>+528(SB)/8, $0x000000003e924925
+DATA constants<>+536(SB)/8, $0x000000003ecccccd
+DATA constants<>+544(SB)/8, $0x000000003f2aaaab
+DATA constants<>+552(SB)/8, $0x3faf07c1f07c1f08
+DATA constants<>+560(SB)/8, $0x3fb0842108421084
+DATA constants<>+568(SB)/8, $0x3fb1a7b9611a7b96
+DATA constants<>+576(SB)/8, $0x3fb2f684bda12f68
+DATA constants<>+584(SB)/8, $0x3fb47ae147ae147b
+DATA constants<>+592(SB)/8, $0x3fb642c8590b2164
+DATA constants<>+600(SB)/8, $0x3fb8618618618618
+DATA constants<>+608(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+616(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+624(SB)/8, $0x3fc1111111111111
+DATA constants<>+632(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+640(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+648(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+656(SB)/8, $0x3fd2492492492492
+DATA constants<>+664(SB)/8, $0x3fd999999999999a
+DATA constants<>+672(SB)/8, $0x3fe5555555555555
+DATA constants<>+680(SB)/8, $0x00000000447a0000
+DATA constants<>+688(SB)/8, $0x00000000bf000000
+DATA constants<>+696(SB)/8, $0x000000003e6d3388
+DATA constants<>+704(SB)/8, $0x000000003f07dc22
+DATA constants<>+712(SB)/8, $0x00000000bf3a00e3
+DATA constants<>+720(SB)/8, $0x000000003f35f0e3
+DATA constants<>+728(SB)/8, $0x00000000be11a98e
+DATA constants<>+736(SB)/8, $0x000000003e027906
+DATA constants<>+744(SB)/8, $0x408f400000000000
+DATA constants<>+752(SB)/8, $0xbfe0000000000000
+DATA constants<>+760(SB)/8, $0x3fcda670ff3e6d16
+DATA constants<>+768(SB)/8, $0x3fe0fb844255a12d
+DATA constants<>+776(SB)/8, $0xbfe7401c57014c39
+DATA constants<>+784(SB)/8, $0x3fe6be1c55bae157
+DATA constants<>+792(SB)/8, $0xbfc23531cc3c1469
+DATA constants<>+800(SB)/8, $0x3fc04f20c6ec5a7e
+DATA constants<>+808(SB)/8, $0x00000000f149f2ca
+DATA constants<>+816(SB)/8, $0x000000007149f2ca
+DATA constants<>+824(SB)/8, $0xc6293e5939a08cea
+DATA constants<>+832(SB)/8, $0x46293e5939a08cea
+DATA constants<>+840(SB)/8, $0x00000000c0400000
+DATA constants<>+848(SB)/8, $0x0000000040400000
+DATA constants<>+856(SB)/8, $0x0000000040c00000
+DATA constants<>+864(SB)/8, $0xc008000000000000
+DATA constants<>+872(SB)/8, $0x4008000000000000
+DATA constants<>+880(SB)/8, $0x4018000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $888

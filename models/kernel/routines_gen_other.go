@@ -6,6 +6,34 @@ package kernel
 
 const hasAssembly = false
 
+func scatterCells(v variant, sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int {
+	panic("kernel: no assembly in this build")
+}
+
+func combineTaps(v variant, extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int) {
+	panic("kernel: no assembly in this build")
+}
+
+func largestTaps(v variant, extents *byte, blocks int, sums *byte, sources *int32, taps int, healthy *byte, changes *byte) {
+	panic("kernel: no assembly in this build")
+}
+
+func clearExtents(v variant, extents *byte, blocks int, cells *byte, masks *uint16) {
+	panic("kernel: no assembly in this build")
+}
+
+func sumIntervals(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+	panic("kernel: no assembly in this build")
+}
+
+func peakIntervals(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+	panic("kernel: no assembly in this build")
+}
+
+func scaleIntervals(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+	panic("kernel: no assembly in this build")
+}
+
 func multiplyRows6(v variant, c *byte, ldc int, a *byte, lda int, b *byte, m int, k int, n int, keep bool) {
 	panic("kernel: no assembly in this build")
 }
@@ -26,15 +54,19 @@ func addScore(v variant, sums *byte, counts *byte, classes *byte, changes *byte,
 	panic("kernel: no assembly in this build")
 }
 
-func sumIntervals(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+func settleClamped(v variant, extents *byte, blocks int, maps *[8]*byte) int {
 	panic("kernel: no assembly in this build")
 }
 
-func peakIntervals(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+func settleScaled(v variant, extents *byte, blocks int, maps *[8]*byte) int {
 	panic("kernel: no assembly in this build")
 }
 
-func scaleIntervals(v variant, out *byte, rows *byte, lo *byte, hi *byte, m int, n int) {
+func settleShifted(v variant, extents *byte, blocks int, maps *[8]*byte) int {
+	panic("kernel: no assembly in this build")
+}
+
+func lookUpCells(v variant, extents *byte, blocks int, maps *[8]*byte) {
 	panic("kernel: no assembly in this build")
 }
 

@@ -3,6 +3,8 @@ package kernel
 import (
 	"math"
 	"slices"
+
+	"ftnet/models"
 )
 
 // wideKernelsAgree runs every AVX-512 routine on a small case, and compares its bits with the
@@ -18,7 +20,7 @@ func wideKernelsAgree() bool {
 // digest is a hash of the bits of some results.
 type digest uint64
 
-func record[T Float](d *digest, results ...[]T) {
+func record[T Cell](d *digest, results ...[]T) {
 	for _, values := range results {
 		for _, x := range values {
 			if !math.IsNaN(float64(x)) {
@@ -38,6 +40,10 @@ func exerciseAll() digest {
 	d := digest(1)
 	exercise[float32](&d, source)
 	exercise[float64](&d, source)
+	exerciseBlocks[float32](&d, source)
+	exerciseBlocks[float64](&d, source)
+	exerciseBlocks[int32](&d, source)
+	exerciseCodes(&d)
 	return d
 }
 
@@ -110,4 +116,47 @@ func exerciseTiles[T Float](d *digest, source []float64, inputs []Neuron[T]) {
 	c := &s.Counts
 	record(d, c.Largest[:], c.LargestAt[:], c.Changed[:], c.Lost[:], c.Broken[:], c.BrokenAt[:])
 	record(d, s.Sums.Squares[:], s.Sums.Magnitudes[:], s.Sums.Products[:])
+}
+
+func exerciseBlocks[T Cell](d *digest, source []float64) {
+	const places = 2
+	inputs, weights, sums := NewBlocks[T](places+1), NewBlocks[T](3*MostTargets), NewBlocks[T](places)
+	for i := range Cells(weights) {
+		Cells(weights)[i] = Weight(T(source[i%len(source)]))
+		Cells(inputs)[i%(places*BlockCells)] = T(source[i%len(source)])
+	}
+	signal, all := NewSparse[T](places, 1), []Extent{{0, places}}
+	copy(signal.Extents, all)
+	NewClamp[T](BlockCells-1, -5, 6, 7).Settle(&signal, inputs, signal.Blocks, weights, inputs[1:])
+	for targets := 1; targets <= MostTargets; targets++ {
+		record(d, []T{T(Scatter(sums, &signal, 0, 3, weights, []int32{1, 0, 1, 0, 1, 0, 1, 0, 1, 0}[:1+targets], targets))})
+	}
+	windows := &Windows{Taps: 2, Sources: []int32{0, 1, 1, 2}, PlaceStep: 2}
+	Combine(sums, signal.Blocks, weights, all, windows)
+	record(d, Cells(sums), []T{T(signal.Masks[0]), T(signal.Masks[1]), T(signal.Extents[0].To)})
+	Largest(sums, inputs, signal.Blocks, all, windows)
+	signal.Clear()
+	record(d, Cells(sums), Cells(signal.Blocks))
+}
+
+func exerciseCodes(d *digest) {
+	sums, zeros, codes, all := NewBlocks[int32](1), NewBlocks[int32](1), NewSparse[int32](1, 1), []Extent{{0, 1}}
+	entries, multipliers := make([]int16, BlockCells), make([]models.Multiplier, BlockCells)
+	for _, rounding := range models.Roundings() {
+		for lane := range BlockCells {
+			sums[0][lane], entries[lane] = int32(lane*lane*lane-900), int16(100-lane*lane)
+			multipliers[lane] = rounding.Multiplier(0.4 / float64(1+lane))
+		}
+		copy(codes.Extents, all)
+		NewRequantiser(multipliers, 3, -100, 100).Settle(&codes, sums, codes.Blocks, zeros, zeros)
+		record(d, codes.Blocks[0][:])
+	}
+	for lane := range BlockCells {
+		sums[0][lane] = int32(lane)
+	}
+	table := NewTable(entries, zeros)
+	for _, table.line = range []line{table.line, {first: 77, offset: -300, shift: 3, lo: -20, hi: 50}} {
+		table.LookUp(codes.Blocks, Operand{sums, zeros}, Operand{zeros, zeros}, all)
+		record(d, codes.Blocks[0][:])
+	}
 }

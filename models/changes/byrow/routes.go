@@ -164,6 +164,9 @@ func newLookup(s *stage, o models.Op) step[int32] {
 	for k, code := range codes {
 		entries[k] = code - int16(s.coding.Zero)
 	}
+	if a, adds := o.(*op.IntegerAdd); adds {
+		return lookup{kernel.NewSumTable(entries, origins, a.From[0].Scale/a.To.Scale, a.Sign*a.From[1].Scale/a.To.Scale)}
+	}
 	return lookup{kernel.NewTable(entries, origins)}
 }
 

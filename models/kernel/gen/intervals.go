@@ -13,7 +13,7 @@ func init() {
 		{name: "peakIntervals", emit: func(t *target) { t.intervals(t.atLeast) }},
 		{name: "scaleIntervals", emit: func(t *target) { t.intervals(nil) }},
 	} {
-		r.params, r.only = params, &target{double: true}
+		r.params, r.only = params, []target{{double: true}}
 		routines = append(routines, r)
 	}
 	elementwiseKernels = append(elementwiseKernels, elementwise{name: "Stretch", streams: 3, interleave: 2, body: func(e *element) {

@@ -1,5 +1,5 @@
-// Command gen writes the package's assembly: every routine in float32 and float64, for AVX2 and
-// AVX-512, from one description.
+// Command gen writes the package's assembly: every routine in float32, float64 and where needed
+// int32, for AVX2 and AVX-512, from one description.
 //
 // To add an element-wise kernel, register it from a file of its own, as activations.go does.
 // That defines a constant for the package's apply function, whose caller supplies the portable
@@ -19,12 +19,12 @@ type routine struct {
 	params []string // "name type", where a pointer is *byte
 	result string   // a type, or empty
 	emit   func(*target)
-	only   *target // if set, the one variant that exists
+	only   []target // if set, the variants that exist, in place of those for floats
 }
 
 func (r routine) variants() []target {
 	if r.only != nil {
-		return []target{*r.only}
+		return r.only
 	}
 	return targets()
 }

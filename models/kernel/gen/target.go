@@ -14,8 +14,12 @@ import (
 type target struct {
 	wide   bool // AVX-512
 	double bool // float64
+	whole  bool // int32
 	labels int
 }
+
+func wholeTargets() []target { return []target{{whole: true}, {wide: true, whole: true}} }
+func cellTargets() []target  { return append(targets(), wholeTargets()...) }
 
 func targets() []target {
 	return []target{{}, {double: true}, {wide: true}, {wide: true, double: true}}
@@ -29,7 +33,7 @@ func pick[T any](second bool, a, b T) T {
 }
 
 func (t *target) suffix() string {
-	return pick(t.wide, "AVX2", "AVX512") + pick(t.double, "Single", "Double")
+	return pick(t.wide, "AVX2", "AVX512") + pick(t.whole, pick(t.double, "Single", "Double"), "Whole")
 }
 
 func (t *target) size() int  { return pick(t.double, 4, 8) }

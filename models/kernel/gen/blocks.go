@@ -1,0 +1,239 @@
+package main
+
+import (
+	"math"
+	"math/bits"
+
+	asm "github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// These are the package's BlockCells and MostTargets.
+const blockCells, mostTargets = 16, 9
+
+func init() {
+	taps := func(more ...string) []string { return overExtents(append([]string{"sums *byte", "sources *int32", "taps int"}, more...)...) }
+	routines = append(routines,
+		routine{
+			name: "scatterCells", result: "int", only: cellTargets(), emit: scatterCells,
+			params: []string{"sums *byte", "signal *byte", "masks *uint16", "keep uint64", "weights *byte", "jobs *int32", "length int", "targets int"},
+		},
+		routine{name: "combineTaps", only: cellTargets(), emit: combineTaps, params: taps("signal *byte", "weights *byte", "placeStep int", "blockStep int")},
+		routine{name: "largestTaps", only: cellTargets(), emit: largestTaps, params: taps("healthy *byte", "changes *byte")},
+		routine{name: "clearExtents", only: cellTargets(), emit: clearExtents, params: overExtents("cells *byte", "masks *uint16")},
+	)
+}
+
+// overExtents is the parameters of a routine that calls eachExtent.
+func overExtents(more ...string) []string { return append([]string{"extents *byte", "blocks int"}, more...) }
+
+func (t *target) blockBytes() int   { return blockCells * t.size() }
+func (t *target) blockVectors() int { return blockCells / t.lanes() }
+func (t *target) blockShift() int   { return bits.TrailingZeros(uint(t.blockBytes())) }
+
+// blockOffset reads a block's index and turns it into the offset of its cells.
+func (t *target) blockOffset(index operand.Op) reg.Register {
+	offset := asm.GP64()
+	asm.MOVL(index, offset.As32())
+	asm.SHLQ(operand.U8(t.blockShift()), offset)
+	return offset
+}
+
+// maskAt is the mask of the block at an offset.
+func (t *target) maskAt(masks, offset reg.Register) operand.Mem {
+	index := copyOf(offset)
+	asm.SHRQ(operand.U8(t.blockShift()), index)
+	return at(masks, 0).Idx(index, 2)
+}
+
+// addWeighted changes a register to itself plus x times the weights. Integers multiply in 16 bits.
+func (t *target) addWeighted(sum, x reg.VecVirtual, weights operand.Mem) {
+	if !t.whole {
+		pick(t.double, asm.VFMADD231PS, asm.VFMADD231PD)(weights, x, sum)
+		return
+	}
+	product := t.register()
+	asm.VPMADDWD(weights, x, product)
+	asm.VPADDD(product, sum, sum)
+}
+
+// extent is one of the package's Extents, as a routine passes over it.
+type extent struct {
+	*target
+	bounds        reg.Register // points to it
+	place, offset reg.GPVirtual
+	stride        operand.Mem
+}
+
+// eachExtent runs body for every extent that is not empty. The pointers move on by their steps with each block of channels.
+func (t *target) eachExtent(pointers []reg.Register, steps []operand.Op, body func(*extent)) {
+	e := &extent{target: t, bounds: argument("extents"), place: asm.GP64(), offset: asm.GP64(), stride: asm.AllocLocal(8)}
+	start, top, next := asm.AllocLocal(8), t.label("extent"), t.label("next")
+	stride := argument("blocks")
+	asm.SHLQ(operand.U8(t.blockShift()), stride)
+	asm.MOVQ(stride, e.stride)
+	asm.MOVQ(imm(0), start)
+	place(top)
+	asm.MOVL(at(e.bounds, 0), e.place.As32())
+	asm.CMPL(e.place.As32(), at(e.bounds, 4))
+	asm.JGE(next)
+	asm.MOVQ(e.place, e.offset)
+	asm.IMULQ(e.stride, e.offset)
+	asm.ADDQ(start, e.offset)
+	body(e)
+	place(next)
+	for i, pointer := range pointers {
+		asm.ADDQ(steps[i], pointer)
+	}
+	asm.ADDQ(imm(8), e.bounds)
+	asm.ADDQ(imm(t.blockBytes()), start)
+	done := copyOf(start)
+	asm.CMPQ(done, e.stride)
+	asm.JLT(top)
+}
+
+func (e *extent) eachPlace(body func()) {
+	top := e.label("place")
+	place(top)
+	body()
+	asm.ADDQ(e.stride, e.offset)
+	asm.INCL(e.place.As32())
+	asm.CMPL(e.place.As32(), at(e.bounds, 4))
+	asm.JLT(top)
+}
+
+// in is vector v of the present block of a map.
+func (e *extent) in(blocks reg.Register, v int) operand.Mem {
+	return at(blocks, v*e.bytes()).Idx(e.offset, 1)
+}
+
+func (e *extent) makeEmpty() {
+	asm.MOVQ(imm(math.MaxInt32), at(e.bounds, 0))
+}
+
+func clearExtents(t *target) {
+	cells, masks, zero := argument("cells"), argument("masks"), t.zero()
+	t.eachExtent(nil, nil, func(e *extent) {
+		e.eachPlace(func() {
+			for v := range t.blockVectors() {
+				t.store(e.in(cells, v), zero)
+			}
+			asm.MOVW(operand.U16(0), t.maskAt(masks, e.offset))
+		})
+		e.makeEmpty()
+	})
+}
+
+// firstSource points to the sources of an extent's first place. The rest follow.
+func (e *extent) firstSource() reg.Register {
+	sources := copyOf(e.place)
+	asm.IMULQ(parameter("taps"), sources)
+	asm.LEAQ(at(argument("sources"), 0).Idx(sources, 4), sources)
+	return sources
+}
+
+func combineTaps(t *target) {
+	sums, signal, weights := argument("sums"), argument("signal"), argument("weights")
+	t.eachExtent([]reg.Register{signal, weights}, []operand.Op{imm(t.blockBytes()), parameter("blockStep")}, func(e *extent) {
+		sources, ofPlace := e.firstSource(), copyOf(e.place)
+		asm.IMULQ(parameter("placeStep"), ofPlace)
+		asm.ADDQ(weights, ofPlace)
+		e.eachPlace(func() {
+			total, ofTap := t.load(e.in(sums, 0), t.blockVectors()), copyOf(ofPlace)
+			t.repeat(argument("taps"), func() {
+				from := t.blockOffset(at(sources, 0))
+				for v, x := range t.load(at(signal, 0).Idx(from, 1), len(total)) {
+					t.addWeighted(total[v], x, at(ofTap, v*t.bytes()))
+				}
+				asm.ADDQ(imm(4), sources)
+				asm.ADDQ(imm(t.blockBytes()), ofTap)
+			})
+			t.store(e.in(sums, 0), total)
+			asm.ADDQ(parameter("placeStep"), ofPlace)
+		})
+	})
+}
+
+func largestTaps(t *target) {
+	sums, healthy, changes := argument("sums"), argument("healthy"), argument("changes")
+	least := t.constant(math.Inf(-1))
+	if t.whole {
+		least = t.bits(t.signBit())
+	}
+	t.eachExtent([]reg.Register{healthy, changes}, []operand.Op{imm(t.blockBytes()), imm(t.blockBytes())}, func(e *extent) {
+		sources := e.firstSource()
+		e.eachPlace(func() {
+			top := t.clone(least, t.blockVectors())
+			t.repeat(argument("taps"), func() {
+				from := t.blockOffset(at(sources, 0))
+				for v := range top {
+					x := t.add(t.load(at(healthy, v*t.bytes()).Idx(from, 1), 1), t.load(at(changes, v*t.bytes()).Idx(from, 1), 1))
+					larger := t.atLeast(top[v:v+1], x)
+					if !t.whole {
+						larger = t.choose(t.equal(x, x), larger, x) // NaN wins
+					}
+					t.set(top[v:v+1], larger)
+				}
+				asm.ADDQ(imm(4), sources)
+			})
+			t.store(e.in(sums, 0), top)
+		})
+	})
+}
+
+// scatterCells has a loop for each number of targets, since their sums stay in registers.
+func scatterCells(t *target) {
+	sums, signal, masks, weights := argument("sums"), argument("signal"), argument("masks"), argument("weights")
+	jobs, end, found, done := argument("jobs"), argument("length"), copyOf(imm(0)), t.label("done")
+	asm.LEAQ(at(jobs, 0).Idx(end, 4), end)
+	for targets := mostTargets; targets > 0; targets-- {
+		job, next, fewer := t.label("job"), t.label("next"), t.label("fewer")
+		asm.CMPQ(parameter("targets"), imm(targets))
+		asm.JNE(fewer)
+		place(job)
+		cells, word, count := asm.GP64(), asm.GP64(), asm.GP64()
+		asm.MOVL(at(jobs, 0), cells.As32())
+		asm.MOVQ(at(masks, 0).Idx(cells, 2), word)
+		asm.ANDQ(parameter("keep"), word)
+		asm.JZ(next)
+		asm.POPCNTQ(word, count)
+		asm.ADDQ(count, found)
+		asm.SHLQ(operand.U8(t.blockShift()), cells)
+		asm.ADDQ(signal, cells)
+		vectors, registers := targets*t.blockVectors(), pick(t.wide, 12, 24)
+		for first, parts := 0, (vectors+registers-1)/registers; parts > 0; parts-- {
+			totals := t.weighCells(cells, copyOf(word), at(weights, first*t.bytes()), targets, (vectors-first)/parts)
+			for v := range totals {
+				to := at(sums, first%t.blockVectors()*t.bytes()).Idx(t.blockOffset(at(jobs, 4+4*(first/t.blockVectors()))), 1)
+				t.store(to, t.add(totals[v:v+1], t.load(to, 1)))
+				first++
+			}
+		}
+		place(next)
+		asm.ADDQ(imm(4+4*targets), jobs)
+		asm.CMPQ(jobs, end)
+		asm.JCS(job)
+		asm.JMP(done)
+		place(fewer)
+	}
+	place(done)
+	asm.Store(found, asm.ReturnIndex(0))
+}
+
+// weighCells sums, over the cells that word marks, some vectors of their weights. It uses word up.
+func (t *target) weighCells(cells, word reg.Register, weights operand.Mem, targets, vectors int) vec {
+	totals, top := t.each(vectors, func(_ int, r reg.VecVirtual) { asm.VXORPS(r, r, r) }), t.label("cell")
+	place(top)
+	channel := asm.GP64()
+	asm.TZCNTQ(word, channel)
+	x := t.broadcast(at(cells, 0).Idx(channel, uint8(t.size())))
+	asm.IMUL3Q(imm(targets*t.blockBytes()), channel, channel)
+	asm.ADDQ(weights.Base, channel)
+	for v, total := range totals {
+		t.addWeighted(total, x[0], at(channel, weights.Disp+v*t.bytes()))
+	}
+	asm.BLSRQ(word, word)
+	asm.JNZ(top)
+	return totals
+}

@@ -7,13 +7,14 @@ import (
 
 	"ftnet/internal/parallel"
 	"ftnet/models/changes"
+	"ftnet/models/changes/byrow"
 	"ftnet/models/kernel"
 )
 
-// cacheBytes is the most memory kept for healthy tiles. Further ones are worked out when needed.
+// cacheBytes is the most memory kept for healthy tiles or rows. Further ones are worked out when needed.
 var cacheBytes = 512 << 20
 
-// campaign is what the workers of one run share.
+// campaign is what the workers of a run on tiles share.
 type campaign[T kernel.Float] struct {
 	*Subject
 	*sampler
@@ -81,9 +82,29 @@ func Run(ctx context.Context, subject *Subject, plan Plan, options Options) (*To
 	return totals, subject.describe(s, totals)
 }
 
+// engine is a campaign whose healthy pass is done, on tiles of rows or on one row at a time.
+type engine interface {
+	wellConditioned() bool
+	needsPilot() bool
+	// pilot gives the outcomes of a few trials.
+	pilot(ctx context.Context) []outcome
+	finish(ctx context.Context, options Options) (*Totals, error)
+}
+
+func newEngine(ctx context.Context, subject *Subject, s *sampler, single bool) (engine, error) {
+	switch {
+	case byrow.Suits(s.net):
+		return newRowCampaign(ctx, subject, s, single)
+	case single:
+		return newCampaign[float32](ctx, subject, s)
+	default:
+		return newCampaign[float64](ctx, subject, s)
+	}
+}
+
 func run(ctx context.Context, subject *Subject, s *sampler, options Options) (*Totals, error) {
-	if !s.Float64 && worthFloat32(s, subject.Rows.Rows) {
-		c, err := newCampaign[float32](ctx, subject, s)
+	if !s.Float64 && !s.net.Integer() && worthFloat32(s, subject.Rows.Rows) {
+		c, err := newEngine(ctx, subject, s, true)
 		if err != nil {
 			return nil, err
 		}
@@ -91,25 +112,32 @@ func run(ctx context.Context, subject *Subject, s *sampler, options Options) (*T
 			return c.finish(ctx, options)
 		}
 	}
-	c, err := newCampaign[float64](ctx, subject, s)
+	c, err := newEngine(ctx, subject, s, false)
 	if err != nil {
 		return nil, err
 	}
 	return c.finish(ctx, options)
 }
 
-func (c *campaign[T]) finish(ctx context.Context, options Options) (*Totals, error) {
-	if c.overflowed {
+// newTotals has all but the tally.
+func (a *analysis) newTotals(subject *Subject, s *sampler, r *ranking, shard Shard, single bool) (*Totals, error) {
+	if a.overflowed {
 		return nil, errors.New("the network's outputs overflow on these rows even with no faults: check the scale of the inputs")
 	}
-	totals := &Totals{
-		Plan: c.Plan, Shard: options.Shard, Rows: c.rows, Outputs: c.net.Outputs(), Float32: sizeOf[T]() == 4,
-		Classifier: c.Classifier, HasLabels: c.Labels != nil, HasTargets: c.Targets.Rows > 0, Head: c.Network.Head.Name(), Baseline: c.baseline,
-		Channels: c.ranking.channels(),
+	return &Totals{
+		Plan: s.Plan, Shard: shard, Rows: subject.Rows.Rows, Outputs: s.net.Outputs(), Float32: single,
+		Classifier: subject.Classifier, HasLabels: subject.Labels != nil, HasTargets: subject.Targets.Rows > 0, Head: subject.Network.Head.Name(),
+		Baseline: a.baseline, Channels: r.channels(),
+	}, nil
+}
+
+func (c *campaign[T]) finish(ctx context.Context, options Options) (*Totals, error) {
+	totals, err := c.newTotals(c.Subject, c.sampler, c.ranking, options.Shard, sizeOf[T]() == 4)
+	if err != nil {
+		return nil, err
 	}
 	c.groupSimilarRows(ctx)
 	c.shallow = newShallow(c)
-	var err error
 	totals.Tally, err = c.runTrials(ctx, options)
 	return totals, err
 }

@@ -112,9 +112,9 @@ func checkAgainstSlow(t *testing.T, s *Subject, totals *Totals, tolerance, rateS
 }
 
 func runIn[T float32 | float64](t *testing.T, s *Subject, plan Plan) *Totals {
-	c := must(newCampaign[T](t.Context(), s, must(s.sampler(plan))))
-	totals := must(c.finish(t.Context(), Options{}))
-	return must(totals, s.describe(c.sampler, totals))
+	drawn := must(s.sampler(plan))
+	totals := must(must(newEngine(t.Context(), s, drawn, sizeOf[T]() == 4)).finish(t.Context(), Options{}))
+	return must(totals, s.describe(drawn, totals))
 }
 
 func randomPlan(rng *rand.Rand, seed uint64) Plan {

@@ -9,7 +9,6 @@ import (
 
 	"ftnet/models/changes"
 	"ftnet/models/fault"
-	"ftnet/models/kernel"
 )
 
 // A campaign computes in float32 only if that saves time, the network's scales allow it, and a
@@ -33,21 +32,23 @@ func (c *campaign[T]) wellConditioned() bool {
 	if c.Classifier {
 		margins = c.margins
 	}
-	if !c.setup.WellConditioned(margins) {
-		return false
-	}
-	gain := 1.0 // from a logit to what the model returns
-	for _, scale := range c.net.Head.Scale {
+	return c.setup.WellConditioned(margins) && c.outputsFitFloat32(c.Subject, c.setup.LargestOutput())
+}
+
+// outputsFitFloat32 takes the largest logit that is rounded.
+func (a *analysis) outputsFitFloat32(subject *Subject, largest float64) bool {
+	gain, scales := 1.0, subject.Network.Head.Scale // from a logit to what the model returns
+	for _, scale := range scales {
 		if scale != 0 && max(math.Abs(scale), 1/math.Abs(scale)) > changes.SafeMagnitude {
 			return false
 		}
 	}
-	if scales := c.net.Head.Scale; scales != nil {
+	if scales != nil {
 		gain = floats.Norm(scales, math.Inf(1))
 	}
 	// A close fit is a small difference of large numbers too. Its rounding errors average out.
-	residual := math.Sqrt(c.SquaredError.value() / float64(c.rows*c.net.Outputs()))
-	return !c.overflowed && (c.Targets.Rows == 0 || gain*c.setup.LargestOutput() <= 16*changes.WidestRatio*residual)
+	residual := math.Sqrt(a.SquaredError.value() / float64(subject.Rows.Rows*subject.Network.Outputs()))
+	return !a.overflowed && (subject.Targets.Rows == 0 || gain*largest <= 16*changes.WidestRatio*residual)
 }
 
 // needsPilot is false for bit flips, which stand for float32 hardware that loses the same small
@@ -65,7 +66,7 @@ func pilotAgrees(ctx context.Context, subject *Subject, s *sampler) bool {
 	}
 	part, busy := subject.withRows(rows), *s
 	busy.neverEmpty = s.expectedHits() > 0 && !slices.ContainsFunc(s.pools, func(p pool) bool { return p.count < 0 && p.rate == 0 })
-	single, double := pilot[float32](ctx, part, &busy), pilot[float64](ctx, part, &busy)
+	single, double := pilot(ctx, part, &busy, true), pilot(ctx, part, &busy, false)
 	gap, size := 0.0, 0.0
 	for i := range min(len(single), len(double)) {
 		if a, b := single[i].figures, double[i].figures; a[brokenRows] == 0 && b[brokenRows] == 0 {
@@ -75,13 +76,17 @@ func pilotAgrees(ctx context.Context, subject *Subject, s *sampler) bool {
 	return gap <= pilotTolerance*size
 }
 
-func pilot[T kernel.Float](ctx context.Context, subject *Subject, s *sampler) (outcomes []outcome) {
-	c, err := newCampaign[T](ctx, subject, s)
+func pilot(ctx context.Context, subject *Subject, s *sampler, single bool) []outcome {
+	c, err := newEngine(ctx, subject, s, single)
 	if err != nil {
 		return nil // the campaign itself meets the same error
 	}
-	w, trials := c.worker(0), min(pilotTrials, s.Trials)
+	return c.pilot(ctx)
+}
+
+func (c *campaign[T]) pilot(ctx context.Context) (outcomes []outcome) {
+	w, trials := c.worker(0), min(pilotTrials, c.Trials)
 	w.record = func(o *outcome, _ []changes.Hit) { outcomes = append(outcomes, *o) }
-	w.runBatch(ctx, 0, s.Trials/trials, int(trials))
+	w.runBatch(ctx, 0, c.Trials/trials, int(trials))
 	return outcomes
 }

@@ -77,16 +77,21 @@ func (s *Setup[T]) WellConditioned(margins []float64) bool {
 		} else if i == s.last() || !s.hasSums(i) {
 			sums = s.peaks.values[i]
 		}
-		scale := min(lowerMedian(terms), lowerMedian(sums))
-		if !homogeneous(n.Activation) {
-			scale = min(scale, 1)
-		}
-		senders := slices.Max(s.peaks.values[n.inlet])
-		if !(slices.Max(terms) <= WidestRatio*scale) || max(senders, 1/senders, scale, 1/scale) > SafeMagnitude {
+		if !Resolves(n.Activation, s.peaks.values[n.inlet], terms, sums) {
 			return false
 		}
 	}
 	return true
+}
+
+// Resolves is [Setup.WellConditioned] for one operator, given the largest magnitudes of each
+// sender, of its terms and of each sum.
+func Resolves(a models.Activation, senders, terms, sums []float64) bool {
+	scale, largest := min(lowerMedian(terms), lowerMedian(sums)), slices.Max(senders)
+	if !homogeneous(a) {
+		scale = min(scale, 1)
+	}
+	return slices.Max(terms) <= WidestRatio*scale && max(largest, 1/largest, scale, 1/scale) <= SafeMagnitude
 }
 
 // reach is each input's largest weight in magnitude, or nil if the operator is not linear.

@@ -36,7 +36,7 @@ func runBlocks[T Cell]() (results []float64) {
 	rng, same := seeded(9), func(x T) T { return x }
 	keep := func(blocks []Block[T]) {
 		for _, x := range Cells(blocks) {
-			results = append(results, float64(x+0))
+			results = append(results, float64(x))
 		}
 	}
 	for targets := 1; targets <= MostTargets; targets++ {
@@ -44,7 +44,7 @@ func runBlocks[T Cell]() (results []float64) {
 		signal := NewSparse[T](places, (channels+BlockCells-1)/BlockCells)
 		blocks := len(signal.Extents)
 		for b := range blocks {
-			signal.Extents[b] = Extent{rng.Int32N(3), 2 + rng.Int32N(places-1)}
+			signal.Extents[b] = []Extent{Nowhere(), {0, places}, {1, 3}, {2, 3}}[rng.IntN(4)]
 		}
 		extents, size := slices.Clone(signal.Extents), (places+1)*blocks
 		sums, healthy := smallBlocks(rng, size, same), smallBlocks(rng, size, same)

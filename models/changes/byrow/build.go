@@ -55,7 +55,7 @@ func build[T kernel.Cell](n *Network) error {
 	}
 	p.zeros = kernel.NewBlocks[T](n.largest)
 	n.newCore = func(e *Evaluator) core { return p.newWalker(e) }
-	n.integers, _ = any(p).(*program[int32])
+	n.program = p
 	return nil
 }
 

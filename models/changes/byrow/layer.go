@@ -2,6 +2,7 @@ package byrow
 
 import (
 	"math"
+	"slices"
 
 	"ftnet/models"
 	"ftnet/models/changes"
@@ -27,8 +28,8 @@ type layer[T kernel.Cell] struct {
 	steps           []float64 // by filter, what 1 in its sums stands for
 	taps            []tap
 	patch           int // the weights of a filter
-	// mixed says that groups share blocks, whose zeros would make NaN of another group's infinity.
-	mixed bool
+	// gaps says that zeros stand for inputs which a filter does not read. They would make NaN of an infinity.
+	gaps bool
 }
 
 // tap is a point of the kernel: the places where it meets the map, and the first cells that it joins there.
@@ -42,7 +43,8 @@ func newLayer[T kernel.Cell](s *stage, c *op.Conv) (*layer[T], error) {
 	if c.Groups > 1 && c.Groups == c.Channels && c.Groups == c.Filters {
 		l.product = newChannelwise[T](s, &c.Window, false)
 	} else {
-		l.product, l.mixed = newScatter[T](s, c), c.Groups > 1
+		l.product = newScatter[T](s, c)
+		l.gaps = c.Groups > 1 || s.places == 1 && len(slices.DeleteFunc(windows(&c.Window), func(place int) bool { return place < 0 })) < area(c.Map)
 	}
 	fill(l.taps, tap{places: kernel.Nowhere()})
 	for k, source := range windows(&c.Window) {
@@ -108,7 +110,7 @@ func (l *layer[T]) Follow(w *walker[T], s *stage) (absolute bool) {
 	moved, synapses := w.moved[source.index], len(f.weights) > 0 && f.weights[0].Kind == changes.SetSynapse
 	wild := moved && !kernel.Whole[T]() && l.meetsWildChange(w, source, f.weights)
 	switch {
-	case wild && synapses || l.mixed && moved && !w.finite(source):
+	case wild && synapses || l.gaps && moved && !w.finite(source):
 		return whole[T]{}.Follow(w, s)
 	case wild || !synapses && l.crowded(s, len(f.weights)):
 		absolute = l.sumPatched(w, s, f.weights)

@@ -55,8 +55,8 @@ type Network struct {
 	exits   []*stage // those that the back reads, or else the last
 	largest int      // the most blocks in a stage, with its place for padding
 
-	newCore  func(*Evaluator) core
-	integers *program[int32] // if it is an integer network
+	newCore func(*Evaluator) core
+	program any // the *program of its type of cell
 }
 
 // Prepare takes a valid network, which must not change afterwards. It refuses an integer network
@@ -82,6 +82,14 @@ func Prepare(net *models.Network, options Options) (*Network, error) {
 	default:
 		return n, build[float64](n)
 	}
+}
+
+// Suits reports whether a network is one that package changes leaves to this one.
+func Suits(net *models.Network) bool {
+	return net.Integer() || slices.ContainsFunc(net.Nodes, func(node models.Node) bool {
+		_, convolves := node.Op.(*op.Conv)
+		return convolves
+	})
 }
 
 func (n *Network) partOf(i int) part {

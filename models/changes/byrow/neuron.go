@@ -30,7 +30,7 @@ func (n *Network) SumChange(h *changes.Hit) (int32, bool) {
 	if !n.hasNeurons(int(h.Node)) || h.Kind != changes.SetWeight && h.Kind != changes.SetBias || !n.fitsCodes(h) {
 		return 0, false
 	}
-	l := n.integers.steps[n.stageOf[h.Node].index].(*layer[int32])
+	l := n.program.(*program[int32]).steps[n.stageOf[h.Node].index].(*layer[int32])
 	if h.Kind == changes.SetBias {
 		return l.biasChange(h), true
 	}

@@ -13,7 +13,9 @@ import (
 const blockCells, mostTargets = 16, 9
 
 func init() {
-	taps := func(more ...string) []string { return overExtents(append([]string{"sums *byte", "sources *int32", "taps int"}, more...)...) }
+	taps := func(more ...string) []string {
+		return overExtents(append([]string{"sums *byte", "sources *int32", "taps int"}, more...)...)
+	}
 	routines = append(routines,
 		routine{
 			name: "scatterCells", result: "int", only: cellTargets(), emit: scatterCells,
@@ -26,7 +28,9 @@ func init() {
 }
 
 // overExtents is the parameters of a routine that calls eachExtent.
-func overExtents(more ...string) []string { return append([]string{"extents *byte", "blocks int"}, more...) }
+func overExtents(more ...string) []string {
+	return append([]string{"extents *byte", "blocks int"}, more...)
+}
 
 func (t *target) blockBytes() int   { return blockCells * t.size() }
 func (t *target) blockVectors() int { return blockCells / t.lanes() }

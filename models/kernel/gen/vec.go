@@ -26,8 +26,12 @@ func (t *target) binary(single, double func(...operand.Op), a, b vec) vec {
 	return t.each(max(len(a), len(b)), func(i int, r reg.VecVirtual) { pick(t.double, single, double)(b.at(i), a.at(i), r) })
 }
 
-func (t *target) add(a, b vec) vec { return t.binary(pick(t.whole, asm.VADDPS, asm.VPADDD), asm.VADDPD, a, b) }
-func (t *target) sub(a, b vec) vec { return t.binary(pick(t.whole, asm.VSUBPS, asm.VPSUBD), asm.VSUBPD, a, b) }
+func (t *target) add(a, b vec) vec {
+	return t.binary(pick(t.whole, asm.VADDPS, asm.VPADDD), asm.VADDPD, a, b)
+}
+func (t *target) sub(a, b vec) vec {
+	return t.binary(pick(t.whole, asm.VSUBPS, asm.VPSUBD), asm.VSUBPD, a, b)
+}
 func (t *target) mul(a, b vec) vec { return t.binary(asm.VMULPS, asm.VMULPD, a, b) }
 func (t *target) div(a, b vec) vec { return t.binary(asm.VDIVPS, asm.VDIVPD, a, b) }
 func (t *target) and(a, b vec) vec { return t.binary(asm.VANDPS, asm.VANDPD, a, b) }
@@ -35,10 +39,14 @@ func (t *target) or(a, b vec) vec  { return t.binary(asm.VORPS, asm.VORPD, a, b)
 func (t *target) xor(a, b vec) vec { return t.binary(asm.VXORPS, asm.VXORPD, a, b) }
 
 // atLeast is the larger of x and limit. If either is NaN it gives x.
-func (t *target) atLeast(x, limit vec) vec { return t.binary(pick(t.whole, asm.VMAXPS, asm.VPMAXSD), asm.VMAXPD, limit, x) }
+func (t *target) atLeast(x, limit vec) vec {
+	return t.binary(pick(t.whole, asm.VMAXPS, asm.VPMAXSD), asm.VMAXPD, limit, x)
+}
 
 // atMost is the smaller of x and limit. If either is NaN it gives x.
-func (t *target) atMost(x, limit vec) vec { return t.binary(pick(t.whole, asm.VMINPS, asm.VPMINSD), asm.VMINPD, limit, x) }
+func (t *target) atMost(x, limit vec) vec {
+	return t.binary(pick(t.whole, asm.VMINPS, asm.VPMINSD), asm.VMINPD, limit, x)
+}
 
 func (t *target) signBit() uint64 { return 1 << (8*t.size() - 1) }
 func (t *target) neg(x vec) vec   { return t.xor(x, t.bits(t.signBit())) }

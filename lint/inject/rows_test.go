@@ -10,12 +10,12 @@ import (
 	"ftnet/models/testnet"
 )
 
-// coarseHead stands for a runtime's head on codes, which differs from the float one.
-type coarseHead struct{}
+// quarters stands for a runtime's head on codes, which differs from the float one.
+type quarters struct{}
 
-func (coarseHead) Coding() models.Coding { return models.Coding{Format: models.Int8, Scale: 0.25} }
+func (quarters) Coding() models.Coding { return models.Coding{Format: models.Int8, Scale: 0.25} }
 
-func (coarseHead) Eval(dst, src []float64) {
+func (quarters) Eval(dst, src []float64) {
 	for k, z := range src {
 		dst[k] = float64(int(4*max(min(z, 1), -1))) / 4
 	}
@@ -28,7 +28,7 @@ func TestCampaignsOnIntegerNetworksMatchAPlainEvaluation(t *testing.T) {
 		s, plan := labelled(rng, net, rows.Rows), randomPlan(rng, seed)
 		s.Rows, plan.Format = rows, models.AsFile
 		if seed%4 == 0 {
-			net.Head = models.Head{Activation: models.NewActivation(models.Tanh), Integer: coarseHead{}}
+			net.Head = models.Head{Activation: models.NewActivation(models.Tanh), Integer: quarters{}}
 		}
 		for _, kind := range SiteKinds() {
 			if plan.Aims(kind.Target()) && rng.IntN(2) == 0 {

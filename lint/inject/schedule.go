@@ -96,7 +96,8 @@ func (o order) at(turn int64) int64 {
 		return turn
 	}
 	high, low := bits.Mul64(uint64(turn/o.block), uint64(o.stride))
-	return int64(bits.Rem64(high, low, uint64(o.blocks)))*o.block + turn%o.block
+	block := int64(bits.Rem64(high, low, uint64(o.blocks))) + o.blocks/2 // the middle is a better first guess than an end
+	return block%o.blocks*o.block + turn%o.block
 }
 
 // schedule deals a campaign's trials out to its workers, and gathers their tallies as they go.

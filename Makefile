@@ -27,8 +27,11 @@ demo: build
 test:
 	$(WITH_LIBTORCH) go test $(TESTFLAGS) ./...
 
+# TensorFlow is large, and only the published .tflite models need it.
 bench: build
-	python=$$(scripts/peer-python.sh) && FTNET_PYTHON=$$python $(WITH_LIBTORCH) go run ./bench $(BENCHFLAGS)
+	python=$$(scripts/peer-python.sh) && \
+	tensorflow=$$(if [ -d "$$FTNET_SHARED/published" ]; then scripts/peer-tensorflow.sh; fi) && \
+	FTNET_PYTHON=$$python FTNET_TENSORFLOW=$$tensorflow $(WITH_LIBTORCH) go run ./bench $(BENCHFLAGS)
 
 install: bin/ftlint $(TRAINER)
 	install -d "$(DESTDIR)$(PREFIX)/bin"

@@ -2,9 +2,11 @@ package main
 
 import (
 	"embed"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -79,9 +81,14 @@ func fastest(work func() error) (float64, error) {
 // python runs a script of this folder, which may import the others. The script gets the job as
 // JSON in its one argument, and prints JSON for result.
 func (s *harness) python(script string, job, result any) error {
-	interpreter := os.Getenv("FTNET_PYTHON")
+	return s.pythonFrom("FTNET_PYTHON", script, job, result)
+}
+
+// pythonFrom takes the interpreter from another variable.
+func (s *harness) pythonFrom(variable, script string, job, result any) error {
+	interpreter := os.Getenv(variable)
 	if interpreter == "" {
-		return fmt.Errorf("%w: FTNET_PYTHON is not set", errSkipped)
+		return fmt.Errorf("%w: %s is not set", errSkipped, variable)
 	}
 	folder := filepath.Join(s.folder, "peers")
 	if err := os.CopyFS(folder, scripts); err != nil && !errors.Is(err, os.ErrExist) {
@@ -96,6 +103,15 @@ func (s *harness) python(script string, job, result any) error {
 		return err
 	}
 	return json.Unmarshal(printed, result)
+}
+
+// writeFloats saves numbers for a peer, as little-endian float32.
+func writeFloats(path string, values []float64) error {
+	var content []byte
+	for _, x := range values {
+		content = binary.LittleEndian.AppendUint32(content, math.Float32bits(float32(x)))
+	}
+	return os.WriteFile(path, content, 0o600)
 }
 
 // output runs a program and gives what it prints. A failure holds its standard error.

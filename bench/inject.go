@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -166,18 +165,15 @@ func (c campaignCase) measure(s *harness) (t timing, err error) {
 
 // timePeer also checks that the peer measured what we did.
 func (c campaignCase) timePeer(s *harness, net *models.Network, rows models.Matrix, ours *inject.Result) (timing, error) {
-	arrays, numbers := [][]float64{rows.Values}, []byte(nil)
+	arrays := [][]float64{rows.Values}
 	net = fold.Network(net, false) // the peers take a chain of dense layers
 	for _, node := range net.Nodes {
 		for _, p := range node.Op.Parameters() {
 			arrays = append(arrays, p.Values)
 		}
 	}
-	for _, x := range slices.Concat(arrays...) {
-		numbers = binary.LittleEndian.AppendUint32(numbers, math.Float32bits(float32(x)))
-	}
 	path := filepath.Join(s.folder, "campaign.f32")
-	if err := os.WriteFile(path, numbers, 0o600); err != nil {
+	if err := writeFloats(path, slices.Concat(arrays...)); err != nil {
 		return timing{}, err
 	}
 	var peer struct {

@@ -2,9 +2,9 @@
 //
 //	go run ./bench [-only TEXT] [GROUP...]
 //
-// FTNET_PYTHON names a Python with PyTorch, and FTNET_SHARED a folder whose networks/ holds the
-// published networks. Whatever lacks its files is skipped, with a message. A group registers
-// itself from a file of its own, and its peer is a Python script in this folder.
+// FTNET_PYTHON names a Python with PyTorch, FTNET_TENSORFLOW one with TensorFlow, and FTNET_SHARED a
+// folder with the published networks. Whatever lacks its files is skipped, with a message. A group
+// registers itself from a file of its own, and its peers are Python scripts in this folder.
 package main
 
 import (

@@ -1,10 +1,17 @@
 """What every peer script shares: its job, its clock and its answer."""
 
 import json
+import multiprocessing
+import os
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def job() -> Any:
@@ -23,3 +30,9 @@ def fastest(work: Callable[[], object], seconds: float = 0.5) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def on_each_core(work: Callable[[int], Result]) -> list[Result]:
+    """Calls work with each core's number, all at once, in processes that share no lock."""
+    with ProcessPoolExecutor(CORES, multiprocessing.get_context("fork")) as pool:
+        return list(pool.map(work, range(CORES)))

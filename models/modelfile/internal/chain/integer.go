@@ -90,7 +90,7 @@ func (l *lookup) lower(b *builder, f *Flow) layout {
 	} else {
 		from, o.Repeat, o.By = b.laid(f, *l.by)
 	}
-	if b.final[f] && l.by == nil { // as a head would be, it is no layer of neurons
+	if b.final[f] { // as a head would be, it is no layer of neurons
 		o.Part = models.Adjusts
 	}
 	return b.rectified(f, b.addInPlace(f, &o, from), l.Clips)
@@ -142,7 +142,7 @@ func (toFloat32) lower(b *builder, f *Flow) layout {
 
 // finalFlows holds the flows that give the outputs, or from which those follow element by element.
 func finalFlows(output *Flow) map[*Flow]bool {
-	final, tail := map[*Flow]bool{}, tailOf(output)
+	final := map[*Flow]bool{}
 	for pending := []*Flow{output}; len(pending) > 0; {
 		f := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
@@ -150,12 +150,8 @@ func finalFlows(output *Flow) map[*Flow]bool {
 			continue
 		}
 		final[f] = true
-		switch o := f.op.(type) {
-		case *lookup:
-			if o.Part == models.Adjusts && !o.Clips || len(tail) > 0 && f == tail[0] {
-				pending = append(pending, f.parent)
-			}
-		case nil, permutation, selection, concatenation, *scaling32, toFloat32, softmax, decision, activation, clip:
+		switch f.op.(type) {
+		case nil, permutation, selection, concatenation, *lookup, *scaling32, toFloat32, softmax, decision, activation, clip:
 			pending = append(pending, f.operands()...)
 		}
 	}

@@ -23,7 +23,7 @@ type curve struct {
 	nodes []*node // that compute it from the base, with its own last
 }
 
-// source is the nearest tensor of codes that all of the node's computed operands are functions of, or nil.
+// commonBase is the nearest tensor of codes that all of the node's computed operands are functions of, or nil.
 func (n *node) commonBase() *value {
 	var common []*value
 	for _, v := range n.inputs {
@@ -54,8 +54,8 @@ func (n *node) traceCurve() *curve {
 	if base == nil || n.op == "CAST" || !n.out().coded() && n.out().kind != tensor.Float32 && n.out().kind != tensor.Bool {
 		return nil
 	}
-	// What may be a head stays apart, as does what another operator reads too.
-	apart := n.op == "TANH" || n.op == "LOGISTIC" || n.converts()
+	// Scaling stays apart from the neurons before it, and so does what may be a head.
+	apart := n.op == "TANH" || n.op == "LOGISTIC" || n.scales()
 	for base.curve != nil && !apart && n.encloses(base.curve.base) && !base.source.isSkip() {
 		base = base.curve.base
 	}
@@ -98,16 +98,28 @@ func (n *node) encloses(base *value) bool {
 			reads[v]++
 		}
 	}
-	return len(nodes) <= maxSpelling && !slices.ContainsFunc(nodes[:len(nodes)-1], func(m *node) bool { return reads[m.out()] != n.reads[m.out().index] })
+	shared := func(m *node) bool { return m.op != "DEQUANTIZE" && reads[m.out()] != len(m.out().readers) }
+	return len(nodes) <= maxSpelling && !slices.ContainsFunc(nodes[:len(nodes)-1], shared)
 }
 
-// follow gives the curve's result for each code of its base. The functions are one for each node.
-func (c *curve) follow(function func(*node) func(operands) float64, real bool) []float64 {
+// scales reports whether the operator stands for a straight line.
+func (n *node) scales() bool {
+	switch n.op {
+	case "ADD", "SUB", "MUL":
+		return n.limits() == models.Everything() && (n.in(0).isConstant() || n.in(1).isConstant())
+	case "DIV":
+		return n.limits() == models.Everything() && n.in(1).isConstant()
+	}
+	return n.op == "NEG" || n.converts()
+}
+
+// follow gives the curve's result for each code of its base. function gives each node's own.
+func (c *curve) follow(function func(*node) func(operands) float64, inRealUnits bool) []float64 {
 	coding, results := c.base.coding(), map[*value][]float64{c.base: make([]float64, op.Codes)}
 	first, _ := coding.Limits()
 	for i := range int32(op.Codes) {
 		results[c.base][i] = float64(first + i)
-		if real {
+		if inRealUnits {
 			results[c.base][i] = coding.Value(first + i)
 		}
 	}
@@ -115,7 +127,7 @@ func (c *curve) follow(function func(*node) func(operands) float64, real bool) [
 		n.Spend(op.Codes)
 		for _, v := range n.inputs {
 			if number, single := v.number(); single {
-				if real && v.coded() {
+				if inRealUnits && v.coded() {
 					number = v.coding().Value(int32(number))
 				}
 				results[v] = slices.Repeat([]float64{number}, op.Codes)
@@ -135,16 +147,16 @@ func (c *curve) follow(function func(*node) func(operands) float64, real bool) [
 }
 
 // codes is the curve as the runtime computes it.
-func (c *curve) codes(library nudge) []int16 {
+func (c *curve) codes(on runtime) []int16 {
 	table := make([]int16, op.Codes)
-	for i, code := range c.follow(func(n *node) func(operands) float64 { return n.step(library) }, false) {
+	for i, code := range c.follow(func(n *node) func(operands) float64 { return n.step(on) }, false) {
 		table[i] = int16(code)
 	}
 	return table
 }
 
 // step is the runtime's function of the operands' elements, each a code or a float32.
-func (n *node) step(library nudge) func(operands) float64 {
+func (n *node) step(on runtime) func(operands) float64 {
 	switch from, to := n.in(0), n.out(); {
 	case n.op == "DEQUANTIZE":
 		coding := from.coding()
@@ -157,25 +169,34 @@ func (n *node) step(library nudge) func(operands) float64 {
 			}
 			return float64(quantise.Code(x[0]))
 		}
+	case n.arity() == 3: // it copies codes as it does floats
+		n.requireAlike(n.inputs[1:]...)
+	case to.kind == tensor.Bool && from.coded() && strings.Contains("GREATER_EQUAL LESS_EQUAL", n.op):
+		return n.compared()
 	case to.coded():
-		function := n.onCodes(library)
+		function := n.onCodes(on)
 		return func(x operands) float64 { return float64(function(int32(x[0]), int32(x[1]))) }
 	case slices.ContainsFunc(n.inputs, (*value).coded) || n.converts():
 		chain.Unsupported(n.op + " on codes")
 	}
-	return n.onFloats(library)
+	return n.onFloats(on)
 }
 
 // lookup makes one table of a curve.
 func (n *node) lookup(c *curve) *chain.Flow {
 	f := c.base.flow()
-	t := chain.Table{Lookup: op.Lookup{From: c.base.coding(), To: n.out().coding(), Table: c.codes(0)}}
+	t := chain.Table{Lookup: op.Lookup{From: c.base.coding(), To: n.out().coding(), Table: c.codes(runtime{})}}
 	c.describe(&t)
-	if !slices.Equal(t.Table, c.codes(-1)) || !slices.Equal(t.Table, c.codes(1)) {
+	if !slices.Equal(t.Table, c.codes(runtime{error: -1})) || !slices.Equal(t.Table, c.codes(runtime{error: 1})) {
 		n.Assume("The table of %.80q has an entry so near a tie that the runtime's maths library decides it. It is taken to round correctly.", n.name)
 	}
+	if !slices.Equal(t.Table, c.codes(runtime{micro: true})) {
+		n.noteMicro()
+	}
 	for _, m := range c.nodes {
-		m.noteMicro()
+		if m.out().coded() && (m.op == "TANH" || m.op == "LOGISTIC") {
+			n.Assume("%s on codes is TensorFlow Lite's table. TensorFlow Lite Micro computes it in fixed point, and can differ by a code.", m.op)
+		}
 	}
 	return f.Lookup(t, nil)
 }
@@ -183,7 +204,7 @@ func (n *node) lookup(c *curve) *chain.Flow {
 // describe names the smooth function that a curve stands for, and finds its part and its gain.
 func (c *curve) describe(t *chain.Table) {
 	var kinds []string
-	smooth := c.follow(func(n *node) func(operands) float64 { return n.onFloats(0) }, true)
+	smooth := c.follow(func(n *node) func(operands) float64 { return n.onFloats(runtime{}) }, true)
 	t.Name, t.Part, t.Recodes = "rescale", models.Adjusts, true
 	for _, n := range c.nodes {
 		if n.converts() {
@@ -191,8 +212,7 @@ func (c *curve) describe(t *chain.Table) {
 		}
 		kinds, t.Name, t.Recodes = append(kinds, n.kind()), n.kind(), false
 		t.Clips = n.limits().Lo == 0
-		linear := n.op == "NEG" || slices.Contains([]string{"ADD", "SUB", "MUL"}, n.op) && (n.in(0).isConstant() || n.in(1).isConstant()) || n.op == "DIV" && n.in(1).isConstant()
-		if !linear || n.limits() != models.Everything() {
+		if !n.scales() {
 			t.Part = models.Activates
 		}
 	}
@@ -243,9 +263,6 @@ func (n *node) kind() string {
 	return strings.ToLower(n.op)
 }
 
-// noteMicro names an operator on codes that TensorFlow Lite Micro computes otherwise.
 func (n *node) noteMicro() {
-	if n.out().coded() && (n.op == "TANH" || n.op == "LOGISTIC") {
-		n.Assume("%s on codes is TensorFlow Lite's table. TensorFlow Lite Micro computes it in fixed point, and can differ by a code.", n.op)
-	}
+	n.Assume("%.80q is computed as in TensorFlow Lite. TensorFlow Lite Micro gives other results for some codes.", n.name)
 }

@@ -2,6 +2,7 @@ package tflite
 
 import (
 	"math"
+	"slices"
 
 	"ftnet/models"
 	"ftnet/models/modelfile/internal/chain"
@@ -10,7 +11,7 @@ import (
 )
 
 var operators = map[string]chain.Operator{
-	"ADD": chain.Add, "SUB": chain.Subtract, "MUL": chain.Multiply, "DIV": chain.Divide, "POW": chain.Power,
+	"ADD": chain.Add, "ADD_N": chain.Add, "SUB": chain.Subtract, "MUL": chain.Multiply, "DIV": chain.Divide, "POW": chain.Power,
 	"MAXIMUM": chain.Maximum, "MINIMUM": chain.Minimum,
 	"GREATER": chain.Greater, "GREATER_EQUAL": chain.AtLeast, "LESS": chain.Less, "LESS_EQUAL": chain.AtMost,
 }
@@ -36,16 +37,28 @@ func (n *node) activation() (models.Activation, bool) {
 	return models.NewActivation(kind), true
 }
 
+// activates reports whether the node, which may be nil, is an activation or a part of a clip.
+func (n *node) activates() bool {
+	if n == nil {
+		return false
+	}
+	_, curved := n.activation()
+	_, clipped := clips[n.op]
+	return curved || clipped || n.op == "PRELU" || n.op == "MAXIMUM" || n.op == "MINIMUM"
+}
+
 // arity counts the operands of an operator that acts on each element by itself. It is 0 for any other.
 func (n *node) arity() int {
-	_, activates := n.activation()
-	_, clipped := clips[n.op]
 	switch {
 	case n.op == "SELECT" || n.op == "SELECT_V2":
 		return 3
+	case n.op == "ADD_N" && !n.integer:
+		return max(len(n.inputs), 1)
+	case n.op == "ADD_N":
+		return 0
 	case operators[n.op] != "" || n.op == "PRELU" || n.op == "SQUARED_DIFFERENCE":
 		return 2
-	case activates || clipped || functions[n.op] != "" || n.converts() || n.op == "NEG" || n.op == "SQUARE":
+	case n.activates() || functions[n.op] != "" || n.converts() || n.op == "NEG" || n.op == "SQUARE":
 		return 1
 	}
 	return 0
@@ -68,12 +81,12 @@ func (n *node) elementwise() bool {
 	if n.arity() == 0 {
 		return false
 	}
-	if len(n.inputs) != n.arity() {
-		refusal.Damaged("it has %d operands", len(n.inputs))
+	if len(n.inputs) != n.arity() || slices.Contains(n.inputs, nil) {
+		refusal.Damaged("it has too many operands, or lacks one")
 	}
 	constant, codes := true, n.out().coded()
-	for i := range n.inputs {
-		constant, codes = constant && n.in(i).isConstant(), codes || n.in(i).coded()
+	for _, v := range n.inputs {
+		constant, codes = constant && v.isConstant(), codes || v.coded()
 	}
 	switch {
 	case constant && n.op == "DEQUANTIZE":
@@ -90,13 +103,24 @@ func (n *node) elementwise() bool {
 
 // inFloats traces an operator of a float model, or computes one on constants.
 func (n *node) inFloats() chain.Value {
+	x := n.layerNorm()
+	if x == nil {
+		x = n.unlimited()
+	}
+	if limits := n.limits(); limits != models.Everything() {
+		return chain.AsFlow(x).Clip(limits.Lo, limits.Hi)
+	}
+	return x
+}
+
+func (n *node) unlimited() chain.Value {
 	x := n.in(0).get()
 	if a, ok := n.activation(); ok {
 		return chain.Activate(x, a)
 	}
 	switch n.op {
 	case "QUANTIZE", "DEQUANTIZE", "CAST":
-		if n.op != "CAST" && !(n.in(0).kind.Float() && n.out().kind.Float()) {
+		if n.op != "CAST" && (!n.in(0).kind.Float() || !n.out().kind.Float()) {
 			refusal.Damaged("its codes have no scale")
 		}
 		return n.Cast(x, n.out().kind)
@@ -115,11 +139,11 @@ func (n *node) inFloats() chain.Value {
 	if name := functions[n.op]; name != "" {
 		return chain.Unary(name, x)
 	}
-	if operator := operators[n.op]; operator != "" {
-		x = chain.Binary(operator, x, n.in(1).get())
+	if n.op == "DIV" && !n.out().kind.Float() {
+		chain.Unsupported("DIV of whole numbers")
 	}
-	if limits := n.limits(); limits != models.Everything() {
-		return chain.AsFlow(x).Clip(limits.Lo, limits.Hi)
+	for _, v := range n.inputs[1:] {
+		x = chain.Binary(operators[n.op], x, v.get())
 	}
 	return x
 }

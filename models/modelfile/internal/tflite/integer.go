@@ -40,7 +40,7 @@ func (n *node) inIntegerModel() *chain.Flow {
 	case n.op == "ADD" || n.op == "SUB":
 		n.Spend(costOfATable)
 		sign := map[string]float64{"ADD": 1, "SUB": -1}[n.op]
-		return n.in(0).flow().IntegerAdd(n.in(1).flow(), sign, [2]models.Coding{n.in(0).coding(), n.in(1).coding()}, out.coding(), n.onCodes(0))
+		return n.in(0).flow().IntegerAdd(n.in(1).flow(), sign, [2]models.Coding{n.in(0).coding(), n.in(1).coding()}, out.coding(), n.onCodes(runtime{}))
 	case n.op == "MAXIMUM":
 		n.requireOneCoding()
 		return chain.AsFlow(chain.Binary(chain.Maximum, n.in(0).flow(), n.in(1).flow()))
@@ -85,6 +85,9 @@ func (n *node) atAnEnd() *chain.Flow {
 		x, by := n.computedFirst()
 		return x.flow().Scale32(operator, by.constant()).Clip(limits.Lo, limits.Hi)
 	}
+	for _, v := range n.inputs {
+		v.get()
+	}
 	n.requireFloatModel()
 	return nil
 }
@@ -99,13 +102,20 @@ func (n *node) computedFirst() (computed, constant *value) {
 // withConstant traces an operator on codes and a stored tensor, such as a BatchNorm's factors.
 func (n *node) withConstant() *chain.Flow {
 	x, by := n.computedFirst()
-	function, constant := n.onCodes(0), by.decoded()
-	if straight := function; x != n.in(0) {
-		function = func(a, b int32) int32 { return straight(b, a) }
+	tabulate := func(on runtime) []int16 {
+		n.Spend(costOfATable)
+		function := n.onCodes(on)
+		if x == n.in(0) {
+			return op.Tabulate(x.coding(), by.coding(), n.out().coding(), function)
+		}
+		return op.Tabulate(x.coding(), by.coding(), n.out().coding(), func(a, b int32) int32 { return function(b, a) })
 	}
-	n.Spend(costOfATable)
-	t := chain.Table{Clips: n.limits().Lo == 0, Lookup: op.Lookup{Name: n.kind(), Part: models.Adjusts, K: 1, From: x.coding(), To: n.out().coding(),
-		Table: op.Tabulate(x.coding(), by.coding(), n.out().coding(), function)}}
+	constant := by.decoded()
+	t := chain.Table{Clips: n.limits().Lo == 0,
+		Lookup: op.Lookup{Name: n.kind(), Part: models.Adjusts, K: 1, From: x.coding(), To: n.out().coding(), Table: tabulate(runtime{})}}
+	if (n.op == "MUL" || n.op == "PRELU") && !slices.Equal(t.Table, tabulate(runtime{micro: true})) {
+		n.noteMicro()
+	}
 	largest := (&models.Parameter{Values: constant.Values()}).Max()
 	switch n.op {
 	case "MUL":
@@ -128,13 +138,13 @@ func (n *node) requireOneCoding() {
 }
 
 // onCodes is the runtime's function from one or two codes to a code, which stays within the output's.
-func (n *node) onCodes(library nudge) func(a, b int32) int32 {
-	function := n.unclipped(library)
+func (n *node) onCodes(on runtime) func(a, b int32) int32 {
+	function := n.unclipped(on)
 	lo, hi := codesOf(n.limits(), n.out().coding())
 	return func(a, b int32) int32 { return min(max(function(a, b), lo), hi) }
 }
 
-func (n *node) unclipped(library nudge) func(a, b int32) int32 {
+func (n *node) unclipped(on runtime) func(a, b int32) int32 {
 	from, to := n.in(0).coding(), n.out().coding()
 	unary := func(function func(int32) int32) func(a, _ int32) int32 {
 		return func(a, _ int32) int32 { return function(a) }
@@ -143,6 +153,10 @@ func (n *node) unclipped(library nudge) func(a, b int32) int32 {
 		return unary(n.rescaled(from.Scale/to.Scale, from, to))
 	}
 	n.requireAlike(n.inputs...)
+	if n.op == "RELU6" && on.micro { // it clips the input's codes, and does not rescale them
+		lo, hi := codesOf(n.limits(), from)
+		return func(a, _ int32) int32 { return min(max(a, lo), hi) }
+	}
 	switch n.op {
 	case "RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1":
 		return unary(n.rescaled(ratio(from.Scale, 1, to.Scale), from, to))
@@ -150,14 +164,14 @@ func (n *node) unclipped(library nudge) func(a, b int32) int32 {
 		m := n.multiplier(ratio(from.Scale, 1, to.Scale))
 		return func(a, _ int32) int32 { return m.Apply(max(a-from.Zero, from.Zero-a)) + to.Zero }
 	case "LEAKY_RELU":
-		return n.leaky(float64(n.options.float(0)), func(int32) int32 { return 1 })
+		return n.leaky(runtime{}, float64(n.options.float(0)), func(int32) int32 { return 1 })
 	case "PRELU":
 		slopes := n.in(1).coding()
-		return n.leaky(slopes.Scale, func(b int32) int32 { return b - slopes.Zero })
+		return n.leaky(on, slopes.Scale, func(b int32) int32 { return b - slopes.Zero })
 	case "HARD_SWISH":
 		return unary(hardswish(from, to))
 	case "LOGISTIC", "TANH", "ELU", "GELU", "EXP", "LOG":
-		function, inverse := n.onFloats(library), 1/float32(to.Scale)
+		function, inverse := n.onFloats(on), 1/float32(to.Scale)
 		return func(a, _ int32) int32 {
 			y := function(operands{float64(float32(from.Value(a)))})
 			if math.IsNaN(y) {
@@ -173,7 +187,7 @@ func (n *node) unclipped(library nudge) func(a, b int32) int32 {
 		return op.AddCodes(n.rounding, map[string]float64{"ADD": 1, "SUB": -1}[n.op], [2]models.Coding{from, second}, to)
 	case "MUL":
 		second := n.in(1).coding()
-		m := n.multiplier(ratio(from.Scale, second.Scale, to.Scale))
+		m := n.multiplier(on.ratio(from.Scale, second.Scale, to.Scale))
 		return func(a, b int32) int32 { return m.Apply((a-from.Zero)*(b-second.Zero)) + to.Zero }
 	case "MAXIMUM":
 		return func(a, b int32) int32 { return max(a, b) }
@@ -184,10 +198,24 @@ func (n *node) unclipped(library nudge) func(a, b int32) int32 {
 	return nil
 }
 
+// compared is a comparison of two codes, which the runtime takes to real units with 8 bits after the point.
+func (n *node) compared() func(operands) float64 {
+	var sides [2]func(code float64) float64
+	for i := range sides {
+		coding := n.in(i).coding()
+		if coding.Scale >= 1 {
+			refusal.Raise("it compares codes whose scale is 1 or more, which the runtime cannot")
+		}
+		m := n.multiplier(coding.Scale)
+		sides[i] = func(code float64) float64 { return float64(m.Apply((int32(code) - coding.Zero) << 8)) }
+	}
+	return func(x operands) float64 { return tensor.Truth(n.holds(sides[0](x[0]), sides[1](x[1]))) }
+}
+
 // leaky has a slope below 0 of so many steps.
-func (n *node) leaky(step float64, steps func(b int32) int32) func(a, b int32) int32 {
+func (n *node) leaky(on runtime, step float64, steps func(b int32) int32) func(a, b int32) int32 {
 	from, to := n.in(0).coding(), n.out().coding()
-	above, below := n.multiplier(ratio(from.Scale, 1, to.Scale)), n.multiplier(ratio(from.Scale, step, to.Scale))
+	above, below := n.multiplier(on.ratio(from.Scale, 1, to.Scale)), n.multiplier(on.ratio(from.Scale, step, to.Scale))
 	return func(a, b int32) int32 {
 		if a >= from.Zero {
 			return above.Apply(a-from.Zero) + to.Zero

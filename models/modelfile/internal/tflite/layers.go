@@ -49,7 +49,6 @@ func (n *node) fused(field int) models.Interval {
 // parameters gives a layer's weights and any bias in real units. The filters lie along an axis of the weights.
 func (n *node) parameters(axis, rank int) (weights, bias *tensor.Tensor) {
 	x, w, b := n.in(0), n.in(1), n.optional(2)
-	x.get()
 	if w.constant().Rank() != rank || w.constant().Count() == 0 {
 		refusal.Damaged("its weights have the shape %v", w.shape())
 	}
@@ -114,7 +113,8 @@ func (n *node) activated(sums *chain.Flow, axis int, limits models.Interval) *ch
 	shape := slices.Repeat([]int{1}, len(sums.Shape()))
 	shape[axis] = len(units)
 	lo, hi := codesOf(limits, to)
-	return sums.Requantise(chain.Requantisation{Units: units, Shape: shape, To: to, Lo: lo, Hi: hi, Clips: true, Rounding: n.rounding})
+	clips := limits != models.Everything() || !slices.ContainsFunc(n.out().readers, (*node).activates) // or it would be two layers of neurons
+	return sums.Requantise(chain.Requantisation{Units: units, Shape: shape, To: to, Lo: lo, Hi: hi, Clips: clips, Rounding: n.rounding})
 }
 
 func (n *node) fullyConnected() {
@@ -122,12 +122,22 @@ func (n *node) fullyConnected() {
 	if n.options.flag(weightsFormat) {
 		refusal.Raise("its weights are shuffled for one kernel, which is not supported")
 	}
-	weights, bias := n.parameters(0, 2)
 	x := n.in(0).flow()
+	var skip chain.Value // the converter may put a skip connection in the place of a bias
+	if b := n.optional(2); b != nil && !b.isConstant() && !n.integer {
+		skip, n.inputs = b.get(), n.inputs[:2]
+	}
+	weights, bias := n.parameters(0, 2)
 	if !n.options.flag(keepAxes) {
 		x = x.Reshape([]int{-1, weights.Shape[1]})
 	}
 	sums := x.Linear(n.name, weights, bias)
+	if skip != nil {
+		if tensor.Count(chain.ShapeOf(skip)) != weights.Shape[0] {
+			refusal.Damaged("it has biases of shape %v for %d outputs", chain.ShapeOf(skip), weights.Shape[0])
+		}
+		sums = chain.AsFlow(chain.Binary(chain.Add, sums, chain.Reshape(skip, weights.Shape[:1])))
+	}
 	n.out().held = n.activated(sums, len(sums.Shape())-1, n.fused(activation))
 }
 
@@ -162,7 +172,6 @@ func (n *node) window() chain.Window {
 
 // padded gives a window the padding that the options ask for.
 func (n *node) padded(w chain.Window, maps *chain.Flow) chain.Window {
-	const padding, same, valid = 0, 0, 1
 	switch n.options.small(padding) {
 	case same:
 		return w.Same(maps.Shape(), false)
@@ -190,7 +199,8 @@ func (n *node) convolve(maps *chain.Flow, w chain.Window) *chain.Flow {
 
 func (n *node) pool() {
 	const kernelAcross, kernelDown, activation = 3, 4, 5
-	x, w, limits := n.in(0), n.window(), n.fused(activation)
+	w, limits := n.window(), n.fused(activation)
+	x := n.paddedWithLeast(&w)
 	n.requireAlike(x)
 	w.Kernel = []int{n.options.integer(kernelDown), n.options.integer(kernelAcross)}
 	maps := x.maps()
@@ -250,24 +260,22 @@ func (n *node) reduce() {
 		n.out().held = x.flow().Reduce(kind, axes, keep)
 	case kind == chain.Largest:
 		n.out().held = n.copied(x.flow().Reduce(kind, axes, keep), x.coding(), n.out().coding(), models.Everything())
+	case kind == chain.Mean:
+		n.out().held = n.meanCodes(x.flow().Reduce(kind, axes, keep))
 	default:
-		n.out().held = n.summed(x.flow().Reduce(chain.Mean, axes, keep))
+		refusal.Raise("runtimes differ on a sum of codes over an axis: use a mean, or average pooling")
 	}
 }
 
-// summed turns means in real units into the codes of a MEAN or a SUM.
-func (n *node) summed(means *chain.Flow) *chain.Flow {
+// meanCodes turns means in real units into the output's codes.
+func (n *node) meanCodes(means *chain.Flow) *chain.Flow {
 	from, to := n.in(0).coding(), n.out().coding()
 	count := tensor.Count(n.in(0).shape()) / tensor.Count(means.Shape())
 	requireFewTerms(count)
 	if count == 1 {
 		return n.recoded(means, from, to, n.rescaled(from.Scale/to.Scale, from, to))
 	}
-	unit, own := op.Unit{Step: from.Scale / float64(count), Multiplier: n.meanMultiplier(from.Scale/to.Scale, count)}, to
-	if n.op == "SUM" { // the same codes stand for the means, at a smaller scale
-		unit.Multiplier, own.Scale = n.multiplier(from.Scale/to.Scale), to.Scale/float64(count)
-	}
+	unit := op.Unit{Step: from.Scale / float64(count), Multiplier: n.meanMultiplier(from.Scale/to.Scale, count)}
 	lo, hi := to.Limits()
-	codes := means.Requantise(chain.Requantisation{Units: []op.Unit{unit}, To: own, Lo: lo, Hi: hi, Rounding: n.rounding})
-	return n.copied(codes, own, to, models.Everything())
+	return means.Requantise(chain.Requantisation{Units: []op.Unit{unit}, To: to, Lo: lo, Hi: hi, Rounding: n.rounding})
 }

@@ -13,12 +13,12 @@ import (
 // move reads the operators that only copy values, and those that compute shapes.
 func (n *node) move() bool {
 	switch n.op {
-	case "RESHAPE":
-		n.give(n.in(0), chain.Reshape(n.in(0).get(), n.newShape()))
-	case "SQUEEZE":
-		n.give(n.in(0), chain.Reshape(n.in(0).get(), chain.Squeezed(n.in(0).shape(), n.ints(n.options, 0))))
-	case "EXPAND_DIMS":
-		n.give(n.in(0), chain.Reshape(n.in(0).get(), chain.Unsqueezed(n.in(0).shape(), []int{n.setting(1)})))
+	case "RESHAPE", "SQUEEZE", "EXPAND_DIMS":
+		n.give(n.in(0), chain.Reshape(n.in(0).get(), n.reshaped(n.in(0).shape())))
+	case "SPACE_TO_BATCH_ND":
+		refuseBlocks()
+	case "BATCH_TO_SPACE_ND":
+		n.dilated()
 	case "TRANSPOSE":
 		n.give(n.in(0), chain.Permute(n.in(0).get(), n.list(1)))
 	case "BROADCAST_TO":
@@ -55,8 +55,8 @@ func (n *node) give(from *value, results ...chain.Value) {
 		refusal.Damaged("it has %d outputs for %d results", len(n.outputs), len(results))
 	}
 	for i, out := range n.outputs {
-		if out.kind != from.kind || out.coded() != from.coded() {
-			refusal.Damaged("it copies %s into %s, or only one of them is quantised", from.kind, out.kind)
+		if out.kind != from.kind || out.coded() != from.coded() || len(from.scales) > 1 {
+			refusal.Raise("it copies %s into %s, or their scales do not suit that", from.kind, out.kind)
 		}
 		out.held = results[i]
 		if f, flows := results[i].(*chain.Flow); flows && from.coded() {
@@ -91,12 +91,17 @@ func (n *node) product() *tensor.Tensor {
 	return product.Reshape()
 }
 
-// newShape is in the second operand or, in older files, in the options.
-func (n *node) newShape() []int {
-	if v := n.optional(1); v != nil && v.kind == "int32" && len(v.shape()) == 1 {
-		return n.list(1)
+// reshaped is the shape that the operator makes of another.
+func (n *node) reshaped(shape []int) []int {
+	switch target := n.optional(1); {
+	case n.op == "SQUEEZE":
+		return chain.Squeezed(shape, n.ints(n.options, 0))
+	case n.op == "EXPAND_DIMS":
+		return chain.Unsqueezed(shape, []int{n.setting(1)})
+	case target != nil && target.kind == "int32" && len(target.shape()) == 1:
+		return tensor.Resolve(n.list(1), tensor.Count(shape))
 	}
-	return n.ints(n.options, 0)
+	return tensor.Resolve(n.ints(n.options, 0), tensor.Count(shape)) // as older files have it
 }
 
 func (n *node) slice() chain.Value {

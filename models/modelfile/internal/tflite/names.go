@@ -30,14 +30,23 @@ var (
 	modulePattern = regexp.MustCompile(`/[\w.]+\.[A-Za-z0-9]+_([^/;]+)`)
 )
 
-// layerName is a short name for the layer that a node belongs to.
-func (n *node) layerName() string {
+// nameLayers gives each node a short name. Those with weights choose first, and then activations.
+func nameLayers(nodes []*node) {
 	const longest = 60
-	name := n.scope()
-	if name == "" || len(name) > longest {
-		name = strings.ToLower(n.op)
+	for _, turn := range []func(*node) bool{(*node).weighs, (*node).activates, func(*node) bool { return true }} {
+		for _, n := range nodes {
+			if n.name != "" || len(n.outputs) == 0 || !turn(n) {
+				continue
+			}
+			name := n.scope()
+			if name == "" || len(name) > longest {
+				name = strings.ToLower(n.op)
+			} else if n.layerNames[name] > 0 {
+				name += "/" + strings.ToLower(n.op)
+			}
+			n.name = n.layerNames.distinct(name)
+		}
 	}
-	return n.layerNames.distinct(name)
 }
 
 func (n *node) scope() string {

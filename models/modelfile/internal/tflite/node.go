@@ -16,6 +16,7 @@ type node struct {
 	entry, options  table
 	op, custom      string
 	name            string
+	readable        bool     // its kind, options and outputs gave no cause to refuse it
 	inputs, outputs []*value // an input that is left out is nil
 }
 
@@ -30,7 +31,7 @@ func (r *reader) node(entry table) *node {
 		var v *value
 		if index != -1 {
 			v = r.operand(index)
-			r.reads[index]++
+			v.readers = append(v.readers, n)
 		}
 		n.inputs = append(n.inputs, v)
 	}
@@ -46,13 +47,13 @@ func (n *node) run() {
 	if len(n.outputs) == 0 {
 		return
 	}
-	n.name = n.layerName()
 	err := refusal.Catch(func() {
 		n.refuseByName()
 		n.readOptions()
 		for _, v := range n.outputs {
 			v.requireKnownType()
 		}
+		n.readable = true
 		if !n.layer() && !n.move() && !n.elementwise() && !n.ending() {
 			chain.Unsupported(n.op)
 		}
@@ -148,7 +149,6 @@ func (n *node) requireAlike(operands ...*value) {
 // requireFloatModel refuses float arithmetic in an integer model, where no proof allows for its rounding.
 func (n *node) requireFloatModel() {
 	if n.integer {
-		n.in(0).get()
 		refusal.Raise("it computes in floats, in a model that otherwise computes in integers, which is not supported: %s", fullInteger)
 	}
 }

@@ -29,7 +29,6 @@ type reader struct {
 	file         *io.SectionReader
 	model, graph table
 	values       map[int]*value // by tensor
-	reads        map[int]int    // how many operands and outputs each tensor is
 	rounding     models.Rounding
 	integer      bool // some computed value is held as codes
 
@@ -43,7 +42,7 @@ func Starts(head []byte) bool { return string(head[4:8]) == "TFL3" }
 func Trace(g *chain.Graph, file *io.SectionReader) *chain.Flow {
 	g.Format = Format
 	g.Earn(file.Size()) // a weight of one byte is loaded as a code, a value and a coding
-	r := &reader{Graph: g, file: file, values: map[int]*value{}, reads: map[int]int{},
+	r := &reader{Graph: g, file: file, values: map[int]*value{},
 		rounding: cmp.Or(g.Rounding, models.DoubleRounding), layerNames: names{}, tensorNames: names{}}
 	r.model = table{file: tensor.ReadAll(file, "the TensorFlow Lite model", maxSize)}.tableAt(0)
 	if version := r.model.integer(modelVersion); version != schemaVersion {
@@ -60,13 +59,14 @@ func Trace(g *chain.Graph, file *io.SectionReader) *chain.Flow {
 	for _, index := range inputs {
 		r.declareInput(r.define(index))
 	}
-	for _, index := range outputs {
-		r.reads[index]++
-	}
 	nodes := make([]*node, r.graph.count(graphOperators))
 	for i := range nodes {
 		nodes[i] = r.node(r.graph.item(graphOperators, i, "operator"))
 	}
+	for _, index := range outputs {
+		r.operand(index).readers = append(r.operand(index).readers, nil)
+	}
+	nameLayers(nodes)
 	for _, n := range nodes {
 		n.run()
 	}

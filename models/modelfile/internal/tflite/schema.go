@@ -21,7 +21,8 @@ const (
 	quantisationScales, quantisationZeros, quantisationDetails, quantisationAxis = 2, 3, 4, 6
 
 	operatorCode, operatorInputs, operatorOutputs, operatorOptionsType, operatorOptions = 0, 1, 2, 3, 4
-	operatorLaterOptions                                                                = 12
+
+	padding, same, valid = 0, 0, 1 // the first option of a window, and its values
 
 	codeSmall, codeCustom, codeLarge = 0, 1, 3
 
@@ -43,7 +44,7 @@ func typeOf(code int) tensor.Type {
 // optionTables gives the type of each operator's options, and how many fields of them are known.
 var optionTables = map[string]struct{ kind, fields int }{
 	"CONV_2D": {1, 7}, "DEPTHWISE_CONV_2D": {2, 7}, "AVERAGE_POOL_2D": {5, 6}, "MAX_POOL_2D": {5, 6}, "FULLY_CONNECTED": {8, 5},
-	"SOFTMAX": {9, 1}, "CONCATENATION": {10, 2}, "ADD": {11, 2}, "RESHAPE": {17, 1}, "SPACE_TO_DEPTH": {19, 1}, "MUL": {21, 1}, "GATHER": {23, 2},
+	"SOFTMAX": {9, 1}, "CONCATENATION": {10, 2}, "ADD": {11, 2}, "RESHAPE": {17, 1}, "MUL": {21, 1}, "GATHER": {23, 2},
 	"MEAN": {27, 1}, "SUM": {27, 1}, "REDUCE_MAX": {27, 1}, "REDUCE_PROD": {27, 1}, "SUB": {28, 2}, "DIV": {29, 1}, "SQUEEZE": {30, 1},
 	"STRIDED_SLICE": {32, 6}, "SPLIT": {35, 1}, "CAST": {37, 2}, "ARG_MAX": {40, 1}, "SHAPE": {55, 1}, "PACK": {59, 2}, "UNPACK": {64, 2},
 	"LEAKY_RELU": {75, 1}, "MIRROR_PAD": {77, 1}, "SPLIT_V": {79, 1}, "BATCH_MATMUL": {101, 3}, "GELU": {116, 1},

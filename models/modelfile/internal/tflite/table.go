@@ -58,7 +58,7 @@ func (t table) integer(field int) int   { return int(flatbuffers.GetInt32(t.scal
 func (t table) long(field int) int      { return int(flatbuffers.GetInt64(t.scalar(field, 8))) }
 func (t table) float(field int) float32 { return flatbuffers.GetFloat32(t.scalar(field, 4)) }
 
-func (t table) child(field int) table {
+func (t table) child(field int) table { //nolint:unparam // two fields share a number by chance
 	if !t.has(field) {
 		return table{}
 	}

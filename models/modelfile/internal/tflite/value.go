@@ -19,7 +19,6 @@ const fullInteger = "convert it with a representative_dataset and supported_ops 
 // value is one of the graph's tensors.
 type value struct {
 	entry  table
-	index  int
 	name   string
 	kind   tensor.Type
 	scales []float64
@@ -32,18 +31,23 @@ type value struct {
 	// err says why it is not held. That counts only if something needs it.
 	err error
 
-	source *node  // that computes it
-	curve  *curve // if each element is a function of one earlier code
+	source  *node   // that computes it
+	readers []*node // one for each operand that it is, and nil for each of the model's outputs
+	curve   *curve  // if each element is a function of one earlier code
 }
 
 func (r *reader) declare(index int) *value {
 	r.Spend(costOfAValue)
 	entry := r.graph.item(graphTensors, index, "tensor")
 	quantisation := entry.child(tensorQuantisation)
-	v := &value{entry: entry, index: index, kind: typeOf(entry.small(tensorType)),
+	v := &value{entry: entry, kind: typeOf(entry.small(tensorType)),
 		name:   r.tensorNames.distinct(cmp.Or(entry.text(tensorName), fmt.Sprintf("tensor_%d", index))),
 		scales: list(r.Budget, quantisation, quantisationScales, 4, func(b []byte) float64 { return float64(flatbuffers.GetFloat32(b)) }),
 		zeros:  list(r.Budget, quantisation, quantisationZeros, 8, func(b []byte) int { return int(flatbuffers.GetInt64(b)) }),
+	}
+	r.Spend(len(v.name))
+	if len(v.zeros) == 1 { // one may stand for all
+		v.zeros = slices.Repeat(v.zeros, len(v.scales))
 	}
 	r.values[index] = v
 	return v

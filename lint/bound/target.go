@@ -108,6 +108,19 @@ func (t *Target) SumRate(l int) float64 {
 	return t.nodes[l-1].sums.Sum(t.nodes[l-1].terms, 1)
 }
 
+// Tiny is the least magnitude that node l's numbers keep.
+func (t *Target) Tiny(l int) float64 {
+	if !t.Rounds() {
+		return 0
+	}
+	return t.nodes[l-1].sums.Tiny
+}
+
+// Holds reports whether node l cannot overflow on terms whose magnitudes add up to size.
+func (t *Target) Holds(l int, size float64) bool {
+	return !t.Rounds() || size*max(t.net.Node(l).File.Swing, 1) < t.nodes[l-1].sums.Largest/2
+}
+
 // CurvedError bounds the rounding of each output of curved node l, for inputs within x.
 func (t *Target) CurvedError(errs []float64, l int, x []models.Interval) {
 	if !t.Rounds() {
@@ -175,7 +188,7 @@ func (t *Target) functionError(l int, format rounding.Format, a models.Activatio
 // output, whatever faults occur. It may be +Inf.
 func (t *Target) Deviation(b fault.Behaviour, box models.Box) []float64 {
 	deviation := make([]float64, t.net.Outputs())
-	if t.net.Integer() { // the theorem is of the smooth network
+	if t.net.Integer() || !b.Model.Paper() { // the theorem is of the smooth network, with its own weights
 		return slices.Repeat([]float64{math.Inf(1)}, len(deviation))
 	}
 	if !t.Rounds() {

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"ftnet/models"
+	"ftnet/models/fold"
 	"ftnet/models/op"
 )
 
@@ -72,6 +73,14 @@ func (b Behaviour) storedSites(a *Atlas) []int {
 		}
 	}
 	return sites
+}
+
+// Folded is the network with as few nodes as keeps the same sites.
+func (b Behaviour) Folded(net *models.Network) *models.Network {
+	if b.Model.OnStored() {
+		return net
+	}
+	return fold.Network(net, b.Model.OnSynapses())
 }
 
 // Allows reports whether a set stays within a count. For drift alone, that says which layers drift.

@@ -97,8 +97,11 @@ func (b Behaviour) Drifting(t *Tensor) bool { return b.Drift > 0 && b.Exposed(t)
 // Reach holds a stored value, and all that at most n faults can make of it, drift aside. It is
 // unlimited where that includes NaN or an infinity.
 func (b Behaviour) Reach(t *Tensor, n int) func(index int) models.Interval {
-	levels := b.StuckAt.Values(t.Extent(), models.Coding{})
-	stuck := models.Interval{Lo: slices.Min(levels), Hi: slices.Max(levels)}
+	var stuck models.Interval
+	if b.Model.Effect() == Stuck {
+		levels := b.StuckAt.Values(t.Extent(), models.Coding{})
+		stuck = models.Interval{Lo: slices.Min(levels), Hi: slices.Max(levels)}
+	}
 	return func(index int) models.Interval {
 		value, held := t.Values[index], t.Coding(index)
 		switch open := b.Open(t, index); {

@@ -89,6 +89,9 @@ func Absolute(o models.Linear) Kernel[float64] {
 	return multiply[float64](rows, nil)
 }
 
+// AbsoluteBackward is [Backward] with the magnitudes of a dense operator's weights.
+func AbsoluteBackward(d *Dense) Kernel[float64] { return Backward(d.absolute()) }
+
 // Columns gives a function that appends the outputs that read input j.
 func Columns(o models.Op) func(terms []models.Term, j int) []models.Term {
 	if fast, ok := o.(columner); ok {

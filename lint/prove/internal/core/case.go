@@ -7,6 +7,7 @@ import (
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
+	"ftnet/models/fault"
 )
 
 // Case is some inputs and some fault sets of a [Cover], with a proved bound on their harm.
@@ -48,10 +49,11 @@ type Cut uint8
 
 // The cuts.
 const (
-	NoCut    Cut = iota // leave it whole
-	CutInput            // halve the range of input Index
-	CutValue            // halve the values of pinned fault Index
-	CutGroup            // split Chosen off group Index
+	NoCut     Cut = iota // leave it whole
+	CutInput             // halve the range of input Index
+	CutValue             // halve the values of pinned fault Index
+	CutGroup             // split Chosen off group Index
+	CutOutput            // cut value Index of node Node at the point At
 )
 
 // Split is a way to divide a case.
@@ -59,6 +61,8 @@ type Split struct {
 	Cut    Cut
 	Index  int
 	Chosen []space.Span
+	Node   int
+	At     float64
 }
 
 // Divide gives cases that together hold all of this one, each with its bound. It gives none for a
@@ -76,7 +80,9 @@ func (c *Case) Divide(net *prepared.Network, split Split) (parts []*Case) {
 		}
 	case split.Cut == CutValue:
 		add(c.region, c.space.Halve(split.Index)...)
-	case split.Cut == CutGroup:
+	case split.Cut == CutOutput:
+		add(c.region, c.space.Confine(split.Node, split.Index, split.At)...)
+	case split.Cut == CutGroup && net.Model != fault.WeightDrift: // a layer drifts as a whole
 		add(c.region, c.space.Split(net, split.Index, split.Chosen)...)
 	}
 	c.Commit()

@@ -125,6 +125,8 @@ type Ranges interface {
 	Sums(l, i int) models.Interval
 	// Change is the most that one fault of a value of node l, or into it, changes it.
 	Change(l, i int) float64
+	// Sent holds value i of node l in the faulty network, whichever faults occur.
+	Sent(l, i int) models.Interval
 	// Perturbations gives the most that each faulty connection into node l moves its sum.
 	Perturbations(l int) func(i, from int) float64
 }

@@ -12,7 +12,6 @@ import (
 	"ftnet/models"
 	"ftnet/models/batch"
 	"ftnet/models/fault"
-	"ftnet/models/fold"
 	"ftnet/models/kernel"
 	"ftnet/models/op"
 )
@@ -48,6 +47,12 @@ type Facts struct {
 	// Layer is the number by which faults name the node, and Sites counts them. Both are 0 if none strikes it.
 	Layer, Sites int
 
+	Stored *Stored // nil unless its stored values can fail
+	// Run lists the nodes up to this one through which perturbations of sums come value by value, and
+	// Continued says that they go on. Plane is as in [Stored].
+	Run       []int
+	Continued bool
+	Plane     int
 	// Each of these is nil unless the operator is one.
 	Linear    models.Linear
 	Curved    models.Curved
@@ -57,8 +62,8 @@ type Facts struct {
 	// Offsets has a linear operator's constants, and OffsetSizes the magnitudes that they are made of.
 	Offsets, OffsetSizes []float64
 
-	Backward, Absolute func() op.Kernel[float64]
-	Column             func() func(terms []models.Term, j int) []models.Term
+	Backward, Absolute, AbsoluteBackward func() op.Kernel[float64]
+	Column                               func() func(terms []models.Term, j int) []models.Term
 	// Columns has, in row j, a dense operator's weights from input j.
 	Columns func() models.Matrix
 	// Carried holds what each faulty connection into the node can carry.
@@ -67,9 +72,9 @@ type Facts struct {
 
 // New prepares a network, folded where that changes no claim.
 func New(net *models.Network, b fault.Behaviour, box models.Box, precision models.Precision) *Network {
-	net = fold.Network(net, b.Model.OnSynapses())
+	net = b.Folded(net)
 	n := &Network{
-		Network: batch.Prepare[float64](net), Behaviour: b, Box: box, Target: bound.NewTarget(net, precision),
+		Network: batch.Prepare[float64](net), Behaviour: b, Box: box,
 		facts: make([]Facts, len(net.Nodes)+1), Atlas: fault.NewAtlas(net),
 	}
 	n.facts[0].Width = net.Inputs()
@@ -80,18 +85,34 @@ func New(net *models.Network, b fault.Behaviour, box models.Box, precision model
 			folded = max(folded, min(net.Node(l).File.Folded, mostFolded))
 		}
 	}
-	sites := b.Sites(net)
-	n.Counted = len(sites)
-	for layer, count := range sites {
-		if l := n.NodeOf(fault.Fault{Layer: layer + 1, Synapse: b.Model.OnSynapses()}); count > 0 {
-			n.facts[l].Layer, n.facts[l].Sites = layer+1, count
-			n.Failing = append(n.Failing, l)
-		}
-	}
-	slices.Sort(n.Failing)
+	n.findSites()
+	n.Target = bound.NewTarget(n.atTheirLargest(), precision)
 	// A bound's terms meet in one product, then in one sum over a node, then in a running total.
 	n.terms = 2*n.Widest + 8*len(net.Nodes) + 2*folded
 	return n
+}
+
+func (n *Network) findSites() {
+	n.Counted = len(n.Atlas.Layers)
+	if n.Model.OnStored() {
+		n.describeStored()
+	} else {
+		sites := n.Behaviour.Sites(n.Network.Network)
+		n.Counted = len(sites)
+		for layer, count := range sites {
+			if f := n.At(n.NodeOf(fault.Fault{Layer: layer + 1, Synapse: n.Model.OnSynapses()})); count > 0 {
+				f.Layer, f.Sites = layer+1, count
+			}
+		}
+	}
+	for l := range n.facts {
+		if n.At(l).Sites > 0 {
+			n.Failing = append(n.Failing, l)
+		}
+	}
+	if n.OnSums() {
+		n.findRuns()
+	}
 }
 
 // mostFolded is more steps than folding in float64 takes. A file's own count of roundings may be far larger.
@@ -112,12 +133,13 @@ func (n *Network) describe(l int) {
 	}
 	f.Backward = sync.OnceValue(func() op.Kernel[float64] { return op.Backward(f.Linear) })
 	f.Absolute = sync.OnceValue(func() op.Kernel[float64] { return op.Absolute(f.Linear) })
+	f.AbsoluteBackward = sync.OnceValue(func() op.Kernel[float64] { return op.AbsoluteBackward(f.Dense) })
 	f.Column = sync.OnceValue(func() func([]models.Term, int) []models.Term { return op.Columns(o) })
 	f.Columns = sync.OnceValue(func() models.Matrix { return transposed(f.Dense) })
 	f.Carried = sync.OnceValue(func() []models.Interval {
 		carried := slices.Clone(fault.Senders(n.Network.Network, n.Box, l))
 		for j, sender := range carried {
-			carried[j] = n.Behaviour.Values(sender)
+			carried[j] = n.onCodes(n.Node(l).From[0], n.Behaviour.Values(sender))
 		}
 		return carried
 	})
@@ -155,12 +177,36 @@ func (n *Network) Follows(l int) bool {
 
 // Emitted holds what a faulty neuron of node l can output.
 func (n *Network) Emitted(l int) models.Interval {
-	return n.Behaviour.Values(n.Node(l).Range())
+	return n.onCodes(l, n.Sent(n.Node(l)))
 }
+
+// onCodes narrows values that node l sends to those of its codes, if it has any.
+func (n *Network) onCodes(l int, v models.Interval) models.Interval {
+	held, coded := n.Coding(l)
+	if !coded {
+		return v
+	}
+	lo, hi := held.Code(v.Lo), held.Code(v.Hi)
+	if held.Value(lo) < v.Lo && lo < hi {
+		lo++
+	}
+	if held.Value(hi) > v.Hi && lo < hi {
+		hi--
+	}
+	return models.Interval{Lo: held.Value(lo), Hi: held.Value(hi)}
+}
+
+// OnSums reports whether faults act before the activations, as those of connections and stored values do.
+func (n *Network) OnSums() bool { return n.Model.Target() != fault.OnNeuron }
 
 // ValuesOf holds what a fault can carry.
 func (n *Network) ValuesOf(f fault.Fault) models.Interval {
-	if f.Synapse {
+	switch {
+	case f.Store != fault.Signal:
+		return models.Point(f.Stores(n.Atlas.Tensor(f)))
+	case n.Model == fault.StuckAt:
+		return models.Point(f.Value)
+	case f.Synapse:
 		return n.At(n.NodeOf(f)).Carried()[f.From]
 	}
 	return n.Emitted(n.NodeOf(f))
@@ -171,19 +217,26 @@ func (n *Network) SitesPerNeuron(l int) int {
 	if n.Model.OnSynapses() {
 		return n.At(l).In
 	}
+	if stored := n.At(l).Stored; stored != nil {
+		return stored.PerUnit
+	}
 	return 1
 }
 
 // NeuronsPerSite counts the values of node l that one fault strikes.
 func (n *Network) NeuronsPerSite(l int) int {
-	if n.Model.OnSynapses() {
-		return 1
+	if n.OnSums() {
+		return n.At(l).Plane
 	}
 	return n.Behaviour.NeuronsPerSite(n.Node(l))
 }
 
 // Site turns a site's number within node l into a fault.
 func (n *Network) Site(l, index int) fault.Fault {
+	if stored := n.At(l).Stored; stored != nil {
+		t, at := stored.Value(index/stored.PerUnit, index%stored.PerUnit)
+		return t.Site(at)
+	}
 	return n.Behaviour.Site(n.Node(l), n.At(l).Layer, index)
 }
 

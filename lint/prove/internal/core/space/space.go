@@ -17,6 +17,8 @@ type Span struct{ Node, From, To int }
 type Group struct {
 	Spans []Span
 	Count int
+	// Each is the most faults in one site, as where several bits of a value flip.
+	Each int
 }
 
 // Pinned is a fault that is known to occur, with any of the values.
@@ -31,26 +33,44 @@ type Pinned struct {
 type Space struct {
 	Pinned []Pinned
 	Groups []Group
+	// Confined, if set, keeps only the sets under which one value of one node lies in a range.
+	Confined *Pinned
 }
 
 // Whole is every set that the count allows.
 func Whole(net *prepared.Network, count fault.Count) Space {
 	var s Space
-	var all []Span
+	groups := make([]Group, len(count))
 	for _, l := range net.Failing {
-		span := Span{Node: l, To: net.At(l).Sites}
-		if all = append(all, span); !count.IsTotal() {
-			s = s.with(Group{[]Span{span}, count.In(net.At(l).Layer)})
+		g := 0
+		if !count.IsTotal() {
+			g = net.At(l).Layer - 1
+		}
+		groups[g].Spans = append(groups[g].Spans, Span{Node: l, To: net.At(l).Sites})
+		if net.Model.Effect() == fault.Flip {
+			groups[g].Each = mostBits
 		}
 	}
-	if count.IsTotal() {
-		s = s.with(Group{all, count[0]})
+	for _, l := range net.Failing { // groups come in the order of their first nodes
+		for g, group := range groups {
+			if group.Spans != nil && group.First() == l {
+				s = s.with(group.counting(count[g]))
+			}
+		}
 	}
 	return s
 }
 
+const mostBits = 32
+
+func (g Group) counting(count int) Group {
+	g.Count = count
+	return g
+}
+
 func (s Space) with(g Group) Space {
-	if g.Count = min(g.Count, g.Size()); g.Count > 0 {
+	g.Count = min(g.Count, g.room())
+	if g.Count > 0 {
 		s.Groups = append(slices.Clip(s.Groups), g)
 	}
 	return s
@@ -87,6 +107,8 @@ func (g Group) Size() int {
 	return size
 }
 
+func (g Group) room() int { return g.Size() * max(g.Each, 1) }
+
 // First is the group's first node.
 func (g Group) First() int { return g.Spans[0].Node }
 
@@ -122,22 +144,53 @@ func (s Space) FirstNode(none int) int {
 // spans rise and are some, but not none, of the group's.
 func (s Space) Split(net *prepared.Network, g int, chosen []Span) []Space {
 	count, rest := s.Groups[g].Count, s.Without(g)
-	first, second := Group{Spans: chosen}, Group{Spans: subtract(s.Groups[g].Spans, chosen)}
+	first, second := s.Groups[g], s.Groups[g]
+	first.Spans, second.Spans = chosen, subtract(s.Groups[g].Spans, chosen)
 	if first.Size() == 0 || !ordered(chosen) || !within(s.Groups[g].Spans, chosen) {
 		return nil
 	}
 	if first.Size() == 1 {
-		// The part in which this site is healthy covers those sets, so here it is known to fail.
-		site := net.Site(chosen[0].Node, chosen[0].From)
-		pinned := rest
-		pinned.Pinned = append(slices.Clip(s.Pinned), Pinned{site, chosen[0].Node, net.ValuesOf(site)})
-		return []Space{pinned.with(Group{second.Spans, count - 1}), rest.with(Group{second.Spans, count})}
+		return rest.pinning(net, net.Site(chosen[0].Node, chosen[0].From), second)
 	}
 	var parts []Space
-	for n := min(count, first.Size()); n >= max(0, count-second.Size()); n-- {
-		parts = append(parts, rest.with(Group{first.Spans, n}).with(Group{second.Spans, count - n}))
+	for n := min(count, first.room()); n >= max(0, count-second.room()); n-- {
+		parts = append(parts, rest.with(first.counting(n)).with(second.counting(count-n)))
 	}
 	return parts
+}
+
+// pinning shares a group's count between one site and the others. The part in which the site is
+// healthy covers those sets, so in each other part it is known to fail, in one of its ways.
+func (s Space) pinning(net *prepared.Network, site fault.Fault, others Group) (parts []Space) {
+	choices := []fault.Fault{site}
+	if !net.Model.Paper() {
+		choices = net.Choices(net.Atlas, site, others.Count)
+	}
+	for _, f := range choices {
+		pinned := s
+		pinned.Pinned = append(slices.Clip(s.Pinned), Pinned{f, net.NodeOf(f), net.ValuesOf(f)})
+		parts = append(parts, pinned.with(others.counting(others.Count-f.Size())))
+	}
+	if choices == nil {
+		return nil
+	}
+	return append(parts, s.with(others))
+}
+
+// Confine cuts the space in two, by whether value i of node l is below a point or above it. A space
+// confines only one value.
+func (s Space) Confine(l, i int, at float64) []Space {
+	limit := Pinned{Fault: fault.Fault{Neuron: i}, Node: l, Values: models.Everything()}
+	if s.Confined != nil {
+		limit = *s.Confined
+	}
+	if limit.Node != l || limit.Neuron != i || !limit.Values.Contains(at) {
+		return nil
+	}
+	lower, upper, below, above := s, s, limit, limit
+	below.Values.Hi, above.Values.Lo = at, at
+	lower.Confined, upper.Confined = &below, &above
+	return []Space{lower, upper}
 }
 
 // ordered reports whether spans rise, with none empty and no overlap.
@@ -163,7 +216,7 @@ func within(all, some []Span) bool {
 // Halve cuts the values of pinned fault p in two. There are no halves of unlimited values, nor of a
 // channel's, which need not agree with one another.
 func (s Space) Halve(p int) []Space {
-	if s.Pinned[p].Channel || !s.Pinned[p].Values.Bounded() {
+	if s.Pinned[p].Channel || s.Pinned[p].Flips != 0 || !s.Pinned[p].Values.Bounded() {
 		return nil
 	}
 	lower, upper := s, s
@@ -203,5 +256,5 @@ func Adding(net *prepared.Network, count fault.Count, crashes fault.Set) Space {
 			open = append(open, subtract([]Span{{Node: l, To: net.At(l).Sites}}, here)...)
 		}
 	}
-	return s.with(Group{open, 1})
+	return s.with(Group{Spans: open, Count: 1})
 }

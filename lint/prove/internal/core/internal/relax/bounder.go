@@ -33,6 +33,8 @@ type Bounder struct {
 
 	everyNeuron, chosen []int
 	logits, deltas      []models.Interval
+	scratch             [2][]models.Interval
+	ones                []float64
 }
 
 // New returns a Bounder that charges its work to the meter.
@@ -43,7 +45,7 @@ func New(net *prepared.Network, meter *prepared.Meter) *Bounder {
 		logits: make([]models.Interval, net.Outputs()), deltas: make([]models.Interval, net.Outputs()),
 	}
 	for i := range net.Widest {
-		b.everyNeuron = append(b.everyNeuron, i)
+		b.everyNeuron, b.ones = append(b.everyNeuron, i), append(b.ones, 1)
 	}
 	return b
 }
@@ -70,7 +72,7 @@ type Result struct{ Alone, Difference, Best float64 }
 // Bound bounds the harm that any set of the space does at any input of the box.
 func (b *Bounder) Bound(r Request) Result {
 	b.space, b.faults, b.unbounded, b.pool.used = r.Space, r.Space.Faults(), b.healthyUnbounded, 0
-	b.goal, b.oneOutputAtATime = r.Goal, (r.Goal.Relative() || b.net.Outputs() == 1) && b.net.Follows(b.net.Last()) && b.net.At(b.net.Last()).Dense != nil
+	b.goal, b.oneOutputAtATime = r.Goal, b.net.Model.OnSynapses() && (r.Goal.Relative() || b.net.Outputs() == 1) && b.net.Follows(b.net.Last()) && b.net.At(b.net.Last()).Dense != nil
 	differences := r.Goal.Relative() && !b.point && (r.Method.Difference || !r.Method.Alone)
 	fork := b.fork(r, differences)
 	for l := fork + 1; l < b.net.Last(); l++ {

@@ -38,8 +38,8 @@ func (b *Bounder) conclude(r Request, fork int, differences bool) Result {
 			}
 		}
 	}
-	if b.net.Model.OnSynapses() {
-		b.failSynapses(last)
+	if b.net.OnSums() {
+		b.failSums(last)
 	}
 	b.openOutputs(b.faulty)
 	improve(alone, b.faulty, last-1)

@@ -13,7 +13,7 @@ import (
 // operator faces all that its sources can send, so its rest takes no account of the fault count.
 func (b *Bounder) openCurved(t *track, l int) {
 	s, facts := t.stages[l], b.net.At(l)
-	x, z := b.received(t, l), make([]models.Interval, facts.Width)
+	x, z := b.inputs(t, l, false), make([]models.Interval, facts.Width)
 	if t == b.change {
 		b.curvedChange(l, z, x)
 	} else {
@@ -21,13 +21,15 @@ func (b *Bounder) openCurved(t *track, l int) {
 		facts.Curved.Linearise(s.tangents, x)
 		b.net.Target.CurvedError(s.noise, l, b.withFaultyConnections(t, l, x))
 	}
-	b.pinCurved(t, l, z, x)
+	if b.net.Model.OnSynapses() {
+		b.pinCurved(t, l, z, x)
+	}
 	for i, tangent := range s.tangents {
 		noise, linear := b.overflows(s.noise[i]), x[tangent.From].Times(tangent.Slope)
 		s.size[i] = linear.Magnitude() + x[tangent.Also.At].Times(tangent.Also.Weight).Magnitude() + tangent.Rest.Magnitude()
 		set(s.rest, i, tangent.Rest.Widen(noise+b.net.ProofRounding(s.size[i], b.faultsOn(t))).Sane())
 		narrow(s.z, i, outward(z[i].Widen(noise)))
-		if t != b.change && s.z.Lo[i] < 0 {
+		if t != b.change && s.z.Lo[i] < 0 && (t == b.healthy || facts.Stored == nil) {
 			narrow(s.z, i, models.Interval{Lo: b.net.Target.Least(l, i), Hi: math.Inf(1)})
 		}
 	}
@@ -39,7 +41,7 @@ func (b *Bounder) openCurved(t *track, l int) {
 func (b *Bounder) curvedChange(l int, z, delta []models.Interval) {
 	s, curved := b.change.stages[l], b.net.At(l).Curved
 	both, off, spread := b.received(b.healthy, l), b.pool.vector(len(delta)), b.pool.vector(len(z))
-	for j, faulty := range b.received(b.faulty, l) {
+	for j, faulty := range b.inputs(b.faulty, l, false) {
 		both[j], off[j] = both[j].Hull(faulty), delta[j].Magnitude()
 	}
 	curved.Linearise(s.tangents, both)
@@ -56,7 +58,7 @@ func (b *Bounder) curvedChange(l int, z, delta []models.Interval) {
 
 // withFaultyConnections widens inputs by what faulty connections into node l can carry.
 func (b *Bounder) withFaultyConnections(t *track, l int, x []models.Interval) []models.Interval {
-	if s := t.stages[l]; s.perturbations.depth == 0 && len(s.pinned) == 0 {
+	if s := t.stages[l]; !b.net.Model.OnSynapses() || b.net.At(l).Connected == nil || s.perturbations.depth == 0 && len(s.pinned) == 0 {
 		return x
 	}
 	x = slices.Clone(x)

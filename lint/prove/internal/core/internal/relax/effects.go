@@ -2,10 +2,14 @@ package relax
 
 import (
 	"iter"
+	"math"
+	"math/bits"
 	"slices"
 
+	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
+	"ftnet/models/fault"
 )
 
 // effect is what free faults of one group can add to the outputs of a layer's neurons.
@@ -45,7 +49,7 @@ func (b *Bounder) pin(s *stage, l int) {
 func (b *Bounder) struck(p space.Pinned) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		from, to := p.Neurons(b.net.Node(p.Node))
-		for from < to && yield(from) {
+		for p.OnNeuron() && from < to && yield(from) {
 			from++
 		}
 	}
@@ -55,19 +59,27 @@ func (b *Bounder) struck(p space.Pinned) iter.Seq[int] {
 // A free fault replaces ŷ by a value v, so on either track it adds v − ŷ.
 func (b *Bounder) failNeurons(t *track, l int) {
 	s, faulty := t.stages[l], b.faulty.stages[l]
-	asTracked := func(j int, values models.Interval) models.Interval {
-		if t == b.change {
-			return outward(minus(values, at(b.healthy.stages[l].y, j)))
-		}
-		return values
-	}
 	b.pin(s, l)
 	for _, p := range s.pinned {
 		for j := range b.struck(p) {
-			set(s.y, j, asTracked(j, p.Values))
+			values := p.Values
+			if p.Flips != 0 {
+				values = at(faulty.y, j)
+			}
+			for rest := p.Flips; rest != 0 && t == b.faulty; rest &= rest - 1 {
+				values = b.flipped(l, values, rest&-rest)
+			}
+			set(s.y, j, b.asTracked(t, l, j, values))
 		}
 	}
 	carried, plane := b.net.Emitted(l), b.net.NeuronsPerSite(l)
+	open, furthest := uint32(0), models.Everything()
+	if b.net.Model == fault.BitFlip && b.net.At(l).Sites > 0 {
+		open = b.net.OpenBits(b.net.Atlas, b.net.Site(l, 0))
+		if held := b.net.Node(l).Held(); held.Format.Integer() {
+			furthest = outward(models.Interval{}.Widen(held.Scale * float64(open)))
+		}
+	}
 	for g, group := range b.space.Groups {
 		spans := sitesIn(group, l)
 		if spans == nil {
@@ -76,8 +88,14 @@ func (b *Bounder) failNeurons(t *track, l int) {
 		added, direct := b.pool.ranges(len(s.size)), b.pool.ranges(len(s.size))
 		for _, span := range spans {
 			for j := span.From * plane; j < span.To*plane; j++ {
-				set(added, j, minus(carried, at(faulty.y, j)))
-				failed := asTracked(j, carried)
+				if open != 0 {
+					carried = at(faulty.y, j)
+					for range min(group.Count, bits.OnesCount32(open)) {
+						carried = carried.Hull(b.flipped(l, carried, open))
+					}
+				}
+				set(added, j, overlap(minus(carried, at(faulty.y, j)), furthest))
+				failed := b.asTracked(t, l, j, carried)
 				direct.Lo[j], direct.Hi[j] = failed.Lo-s.y.Lo[j], failed.Hi-s.y.Hi[j]
 			}
 		}
@@ -86,13 +104,33 @@ func (b *Bounder) failNeurons(t *track, l int) {
 	}
 }
 
+// asTracked is what a track holds for a value of node l that lies in a range.
+func (b *Bounder) asTracked(t *track, l, j int, values models.Interval) models.Interval {
+	if t == b.change {
+		return outward(minus(values, at(b.healthy.stages[l].y, j)))
+	}
+	return values
+}
+
+// flipped holds what flipping any one bit of a mask makes of a value of node l. No later
+// activation can be trusted to take a NaN away.
+func (b *Bounder) flipped(l int, v models.Interval, mask uint32) models.Interval {
+	held, all := b.net.Node(l).Held(), models.Interval{Lo: math.Inf(1), Hi: math.Inf(-1)}
+	for ; mask != 0; mask &= mask - 1 {
+		all = all.Hull(held.Flipped(v, bits.TrailingZeros32(mask)))
+		b.meter.Charge(prepared.CostInterval / 4)
+	}
+	b.unbounded = b.unbounded || !all.Bounded()
+	return all
+}
+
 // failLines cuts the neurons that are known to fail off from their inputs, and measures each
 // free neuron fault from the lines.
 func (b *Bounder) failLines(s *stage) {
-	if b.net.Model.OnSynapses() {
-		return
-	}
 	for k, e := range s.effects {
+		if b.net.OnSums() {
+			break
+		}
 		added, direct, through := e.ranks[0], e.direct[0], b.pool.ranges(len(s.size))
 		for j := range s.size {
 			through.Lo[j] = max(added.Lo[j], s.y.Lo[j]+direct.Lo[j]-s.inner.Lo[j])

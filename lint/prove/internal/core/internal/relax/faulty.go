@@ -5,6 +5,7 @@ import (
 
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
+	"ftnet/models/fault"
 	"ftnet/models/kernel"
 )
 
@@ -12,10 +13,13 @@ import (
 // networks compute the same, though its neurons may then fail. One target runs both, so they round alike up to there.
 func (b *Bounder) fork(r Request, differences bool) int {
 	l := r.Space.FirstNode(b.net.Last())
+	if b.net.Drift > 0 && b.net.Model != fault.WeightDrift {
+		l = b.net.Failing[0]
+	}
 	switch {
 	case r.Reachable != nil:
 		l = r.Reachable.Node
-	case b.net.Model.OnSynapses() || l == b.net.Last():
+	case b.net.OnSums() || l == b.net.Last():
 		l--
 	}
 	healthy := b.healthy.stages[l]
@@ -54,12 +58,15 @@ func (b *Bounder) fork(r Request, differences bool) int {
 func (b *Bounder) fail(t *track, l int) {
 	switch s := t.stages[l]; {
 	case l == 0:
-	case !b.net.Model.OnSynapses():
+	case !b.net.OnSums():
 		b.failNeurons(t, l)
 	case t == b.faulty:
-		b.failSynapses(l)
+		b.failSums(l)
 	default:
 		s.effects = append(s.effects, b.faulty.stages[l].effects...)
+	}
+	if l > b.faulty.fork {
+		b.confine(t, l)
 	}
 	measure(t.stages[l])
 }
@@ -89,7 +96,7 @@ func (b *Bounder) advance(l int, r Request, differences bool) {
 		}
 	}
 	// One set of crashes at one input leaves only rounding open, which the last passes take in.
-	if m.Alone && (!b.point || len(b.space.Groups) > 0 || b.net.Model.Arbitrary() || r.Reachable != nil) {
+	if m.Alone && (!b.point || len(b.space.Groups) > 0 || b.net.Model.Arbitrary() || b.net.Drift > 0 || r.Reachable != nil) {
 		mayFail, still := b.mayFail(l) || b.feedsCurve(l), stillForMargin
 		if r.Goal.Relative() {
 			still = stillForError
@@ -103,19 +110,26 @@ func (b *Bounder) advance(l int, r Request, differences bool) {
 		exchange(healthy, faulty, b.change.stages[l])
 		b.activateChange(l)
 	}
-	b.finish(b.faulty, l, m.Alone)
+	b.finish(b.faulty, l, m.Alone && !b.independent(l))
 	if differences {
 		b.finish(b.change, l, m.Difference)
 	}
 }
 
+// independent reports whether node l is in a run that starts from one input. Each of its values then
+// has a range of its own, on which a pass does best to end.
+func (b *Bounder) independent(l int) bool {
+	run := b.net.At(l).Run
+	return b.point && b.net.Model.OnStored() && run != nil && b.net.At(run[0]).Layer == 1
+}
+
 // mayFail reports whether a free fault's effect depends on the outputs of node l.
 func (b *Bounder) mayFail(l int) bool {
 	next := l
-	if b.net.Model.OnSynapses() {
+	if b.net.OnSums() {
 		next = slices.Max(b.net.At(l).Readers)
 	}
-	return slices.ContainsFunc(b.space.Groups, func(g space.Group) bool { return g.First() <= next && l <= g.Last() })
+	return b.net.Model != fault.WeightDrift && slices.ContainsFunc(b.space.Groups, func(g space.Group) bool { return g.First() <= next && l <= g.Last() })
 }
 
 func exchange(healthy, faulty, change *stage) {

@@ -116,6 +116,9 @@ func (p *pass) startOnNeurons(t *track, l int, neurons []int, groups []space.Gro
 		floats.ScaleTo(down, -1, up)
 		p.upper[2*n], p.upper[2*n+1] = s.rest.Hi[i], -s.rest.Lo[i]
 	}
+	if s.driftLines.Hi != nil {
+		p.addDrift(s, received, received)
+	}
 	p.meter.Charge(prepared.CostCall + len(received)*prepared.CostStreamed)
 	p.handOn(l, received)
 }
@@ -181,6 +184,9 @@ func (p *pass) through(s *stage, l int) {
 		for r := 0; r < rows && f.Synapse; r++ {
 			received[r*facts.In+f.From] -= own[r*facts.Width+f.Neuron] * facts.Dense.Into(f.Neuron)[f.From]
 		}
+	}
+	if s.driftLines.Hi != nil {
+		p.driftThrough(s, l, received, own)
 	}
 	p.release(own)
 	p.handOn(l, received)

@@ -14,7 +14,7 @@ import (
 // openSums begins node l on a track: it works out the rest, with all rounding in it.
 func (b *Bounder) openSums(t *track, l int) *stage {
 	s, facts := t.begin(l), b.net.At(l)
-	if b.net.Model.OnSynapses() && t != b.healthy {
+	if b.net.OnSums() && t != b.healthy {
 		b.pin(s, l)
 		s.perturbations = b.faulty.stages[l].perturbations
 		if t == b.faulty {
@@ -23,8 +23,18 @@ func (b *Bounder) openSums(t *track, l int) *stage {
 	}
 	if facts.Curved != nil {
 		b.openCurved(t, l)
-		return s
+	} else {
+		b.openLinear(t, l)
 	}
+	b.shiftByStored(t, l)
+	if t == b.faulty && b.net.Model.OnStored() && s.perturbations.depth > 0 {
+		b.allowOverflow(l, s.perturbations)
+	}
+	return s
+}
+
+func (b *Bounder) openLinear(t *track, l int) {
+	s, facts := t.stages[l], b.net.At(l)
 	if bounded, _ := t.sources(b.net.Node(l)); bounded {
 		b.net.Sizes(s.size, l, b.joined(t, l, magnitudesOf))
 	} else {
@@ -38,13 +48,15 @@ func (b *Bounder) openSums(t *track, l int) *stage {
 		}
 	}
 	for _, p := range s.pinned {
+		if !p.Synapse {
+			continue
+		}
 		term := b.pinnedTerm(t, l, p)
 		set(s.rest, p.Neuron, plus(at(s.rest, p.Neuron), term))
 		s.size[p.Neuron] += term.Magnitude()
 	}
 	b.addRounding(t, l)
 	b.meter.Charge(prepared.CostCall + facts.MultiplyAdds*prepared.CostStreamed + facts.Width*prepared.CostInterval)
-	return s
 }
 
 // pinnedTerm is what a connection that is known to fail adds to its neuron's sum on a track.
@@ -64,7 +76,7 @@ func (b *Bounder) addRounding(t *track, l int) {
 	}
 	for i := range s.size {
 		// The target sums the faulty terms with the rest, as the proof does at the output.
-		if b.net.Target.Rounds() || l == b.net.Last() {
+		if b.net.Model.OnSynapses() && b.net.Target.Rounds() || l == b.net.Last() {
 			s.size[i] += s.perturbations.total(i)
 		}
 		set(s.rest, i, at(s.rest, i).Widen(b.net.ProofSumRounding(l, i, s.size[i], b.faultsOn(t))))

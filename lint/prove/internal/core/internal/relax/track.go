@@ -9,6 +9,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
@@ -83,9 +85,12 @@ type stage struct {
 	// error is taken from that. Otherwise it is 0.
 	drift ranges
 
-	effects       []effect
-	pinned        []space.Pinned
-	perturbations perturbations
+	effects []effect
+	pinned  []space.Pinned
+	// perturbations is of z. Where a run goes on, pending is what they do to y, in place of effects.
+	perturbations, pending perturbations
+	// driftLines has, for each input, the slope and the offset of a line over ρ·|y|. It is empty unless passes take in drift.
+	driftLines ranges
 
 	bounded  bool // whether magnitude is finite, so that a pass can end here
 	passable bool // whether a pass can go on through this node
@@ -124,7 +129,7 @@ func newTrack(net *prepared.Network) *track {
 func (t *track) begin(l int) *stage {
 	s := t.own[l]
 	t.stages[l], s.effects, s.pinned, s.passable = s, s.effects[:0], s.pinned[:0], false
-	s.perturbations = perturbations{}
+	s.perturbations, s.pending, s.driftLines = perturbations{}, perturbations{}, ranges{}
 	fill(s.z, models.Everything())
 	return s
 }
@@ -167,14 +172,22 @@ func magnitudesOf(s *stage) ranges { return s.magnitude }
 func driftOf(s *stage) ranges      { return s.drift }
 
 // received holds each input of node l, whichever free faults occur.
-func (b *Bounder) received(t *track, l int) []models.Interval {
+func (b *Bounder) received(t *track, l int) []models.Interval { return b.inputs(t, l, true) }
+
+// inputs is received, with or without the perturbations that are pending in a run.
+func (b *Bounder) inputs(t *track, l int, pending bool) []models.Interval {
 	received := make([]models.Interval, 0, b.net.At(l).In)
 	for _, from := range b.net.Node(l).From {
 		s := t.stages[from]
 		for j := range s.size {
 			sent := s.sent(j)
-			if len(s.effects) > 0 {
+			if len(s.effects) > 0 && sent != (models.Interval{}) {
 				sent = sent.Widen(b.net.ProofRounding(s.magnitude.Hi[j], b.faults)).Sane()
+			}
+			if pending && s.pending.depth > 0 {
+				up, down := s.pending.of(j)
+				sent = models.Interval{Lo: sent.Lo - floats.Sum(down), Hi: sent.Hi + floats.Sum(up)}
+				sent = sent.Widen(b.net.ProofRounding(sent.Magnitude(), b.faults)).Sane()
 			}
 			received = append(received, sent)
 		}

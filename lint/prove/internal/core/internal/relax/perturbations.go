@@ -8,14 +8,15 @@ import (
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
+	"ftnet/models/fault"
 )
 
-// Free synapse faults are turned into effects on the outputs of the neurons that they enter. The
+// Free faults of connections and stored values are turned into effects on the outputs of the neurons that they enter. The
 // ranges and lines of all the other neurons then stay as narrow as if the layer were healthy.
 
-// perturbations is how far the free faulty connections of a layer can move each neuron's sum.
+// perturbations is how far the free faults of a layer can move each neuron's sum.
 type perturbations struct {
-	depth    int       // the most such connections into one neuron
+	depth    int       // the most such faults that meet in one neuron
 	up, down []float64 // depth sizes for each neuron, the largest last
 }
 
@@ -44,15 +45,47 @@ func (b *Bounder) termChange(l, neuron, from int, values, sent models.Interval) 
 // rankPerturbations finds the largest perturbations into node l, over the sites of all groups.
 func (b *Bounder) rankPerturbations(l int) (p perturbations) {
 	facts := b.net.At(l)
+	room := 0
+	for _, node := range facts.Run {
+		if stored := b.net.At(node).Stored; stored != nil {
+			room += stored.PerUnit * stored.Each
+		} else if b.net.At(node).Sites > 0 {
+			room += b.net.At(node).In
+		}
+	}
 	for _, group := range b.space.Groups {
-		if sitesIn(group, l) != nil {
-			p.depth = min(p.depth+group.Count, facts.In)
+		if b.entersRun(group, l) && b.net.Model != fault.WeightDrift {
+			p.depth = min(p.depth+group.Count, room)
 		}
 	}
 	if p.depth == 0 || l == b.net.Last() && b.oneOutputAtATime {
 		return perturbations{}
 	}
 	p.up, p.down = b.pool.vector(facts.Width*p.depth), b.pool.vector(facts.Width*p.depth)
+	if len(facts.Run) > 1 {
+		b.inherit(l, p)
+	}
+	if facts.Stored != nil {
+		b.rankStored(l, p)
+	} else if facts.Sites > 0 {
+		b.rankConnections(l, p)
+	}
+	for i := 0; i < facts.Width && p.depth > 1; i++ {
+		up, down := p.of(i)
+		slices.Sort(up)
+		slices.Sort(down)
+	}
+	return p
+}
+
+// entersRun reports whether a group has sites in node l, or in the run that leads to it.
+func (b *Bounder) entersRun(group space.Group, l int) bool {
+	return slices.ContainsFunc(b.net.At(l).Run, func(node int) bool { return sitesIn(group, node) != nil })
+}
+
+// rankConnections offers the free faulty connections into node l.
+func (b *Bounder) rankConnections(l int, p perturbations) {
+	facts := b.net.At(l)
 	changes, opposite, finite := b.pool.ranges(facts.In), b.pool.ranges(facts.In), true
 	sent, carried := b.received(b.faulty, l), facts.Carried()
 	for j := range facts.In {
@@ -77,19 +110,16 @@ func (b *Bounder) rankPerturbations(l int) (p perturbations) {
 			b.pass.keepLargest(up, ranges{Lo: changes.Lo[from:to], Hi: changes.Hi[from:to]}, weights, 1)
 			b.pass.keepLargest(down, ranges{Lo: opposite.Lo[from:to], Hi: opposite.Hi[from:to]}, weights, 1)
 		}
-		slices.Sort(up) // a sorted list is still a heap
-		slices.Sort(down)
 		b.meter.Charge((to-from)*min(p.depth*2*prepared.CostStreamed, 2*prepared.CostScalar) + p.depth*prepared.CostInterval)
 	}
 	for _, group := range b.space.Groups {
 		b.eachEntered(group, l, rank)
 	}
-	return p
 }
 
-// eachEntered visits a group's connections into node l, as runs of senders into one neuron.
+// eachEntered visits a group's sites in node l, as runs within one neuron or filter.
 func (b *Bounder) eachEntered(group space.Group, l int, visit func(neuron, from, to int)) {
-	in := b.net.At(l).In
+	in := b.net.SitesPerNeuron(l)
 	for _, span := range sitesIn(group, l) {
 		for i := span.From / in; i*in < span.To; i++ {
 			visit(i, max(span.From-i*in, 0), min(span.To-i*in, in))
@@ -97,10 +127,14 @@ func (b *Bounder) eachEntered(group space.Group, l int, visit func(neuron, from,
 	}
 }
 
-// failSynapses turns the perturbations into node l into effects on the faulty track. A neuron that
+// failSums turns the perturbations into node l into effects on the faulty track. A neuron that
 // several groups enter offers each of them its largest effects, which can only count too much.
-func (b *Bounder) failSynapses(l int) {
+func (b *Bounder) failSums(l int) {
 	s, n := b.faulty.stages[l], b.net.Width(l)
+	if b.net.At(l).Continued {
+		s.pending = b.pending(l)
+		return
+	}
 	steps := max(s.perturbations.depth, 1)
 	rises, falls := b.pool.vector(steps), b.pool.vector(steps)
 	for g, group := range b.space.Groups {
@@ -134,17 +168,43 @@ func (b *Bounder) failSynapses(l int) {
 				rank.Lo[i], rank.Hi[i] = -falls[k], rises[k]
 			}
 		}
-		s.effects = append(s.effects, effect{group: g, plane: 1, ranks: ranks, direct: ranks, through: ranks})
+		s.effects = append(s.effects, effect{group: g, plane: max(b.net.At(l).Plane, 1), ranks: ranks, direct: ranks, through: ranks})
 	}
+}
+
+// pending is what the perturbations into node l do to its outputs.
+func (b *Bounder) pending(l int) perturbations {
+	p := b.faulty.stages[l].perturbations
+	if p.depth == 0 || b.net.Node(l).Activation.Kind == models.Identity {
+		return p
+	}
+	pending := perturbations{p.depth, b.pool.vector(len(p.up)), b.pool.vector(len(p.up))}
+	for i := range b.net.Width(l) {
+		rises, falls := pending.of(i)
+		b.responses(l, i, rises, falls)
+		for _, steps := range [2][]float64{rises, falls} {
+			b.concaveSteps(steps)
+			slices.Sort(steps)
+		}
+	}
+	return pending
 }
 
 // marks says which neurons of node l the group's connections enter, and which they cut off from
 // the output. To a single output, a faulty connection from a neuron looks like a fault of that
 // neuron, and hides any fault into it, so the two must not add up. Each list is nil if empty.
 func (b *Bounder) marks(group space.Group, l int) (entered, cutOff []bool) {
-	if b.faulty.stages[l].perturbations.depth > 0 && sitesIn(group, l) != nil {
+	if b.faulty.stages[l].perturbations.depth > 0 && b.entersRun(group, l) {
 		entered = make([]bool, b.net.Width(l))
-		b.eachEntered(group, l, func(i, _, _ int) { entered[i] = true })
+		plane := b.net.At(l).Plane
+		for _, node := range b.net.At(l).Run {
+			b.eachEntered(group, node, func(unit, _, _ int) {
+				first := unit * plane % len(entered)
+				for i := first; i < first+plane; i++ {
+					entered[i] = true
+				}
+			})
+		}
 	}
 	if l == b.net.Last()-1 && b.oneOutputAtATime && sitesIn(group, l+1) != nil {
 		cutOff = make([]bool, b.net.Width(l))
@@ -188,7 +248,7 @@ func (b *Bounder) response(l, i int, a models.Activation, z, y, perturbation mod
 	}
 	perturbation = perturbation.Widen(b.net.ProofRounding(size, b.faults))
 	perturbed := outward(plus(z, perturbation)).Sane()
-	if perturbed.Lo < 0 {
+	if perturbed.Lo < 0 && b.net.At(l).Stored == nil {
 		perturbed.Lo = max(perturbed.Lo, b.net.Target.Least(l, i))
 	}
 	image := bound.Image(a, perturbed)

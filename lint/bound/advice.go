@@ -29,6 +29,9 @@ type Plan struct {
 
 // Advise works out what would make T meet the budget for the count.
 func (s Shape) Advise(count fault.Count, budget float64) Advice {
+	if s.None {
+		return Advice{}
+	}
 	advice := Advice{K: s.largestK(count, budget, 0, s.Depth()), LayerK: s.layerK(count, budget)}
 	if whole := s.Bound(count); s.Plain() && budget > 0 && !math.IsInf(whole, 1) {
 		advice.Plan = s.plan(count, budget, whole, advice.K)

@@ -9,7 +9,6 @@ import (
 	"ftnet/internal/rounding"
 	"ftnet/models"
 	"ftnet/models/fault"
-	"ftnet/models/fold"
 	"ftnet/models/op"
 )
 
@@ -18,14 +17,14 @@ func Of(net *models.Network, b fault.Behaviour, box models.Box) Shape {
 	if box == nil {
 		box = models.UnlimitedBox(net.Inputs())
 	}
-	net = fold.Network(net, b.Model.OnSynapses())
+	net = b.Folded(net)
 	m := measurer{net: net, behaviour: b, box: box, moved: make([][]link, len(net.Nodes)+1)}
 	m.ranges = sync.OnceValue(func() [][]models.Interval { return NodeRanges(net, box) })
 	layers, layerAt := net.Layers(), map[int]int{}
 	for l, layer := range layers {
 		layerAt[layer.Node] = l + 1
 	}
-	shape := Shape{Folded: net, Synapses: b.Model.OnSynapses(), Layers: make([]Layer, len(layers))}
+	shape := Shape{Folded: net, Synapses: b.Model.Target() != fault.OnNeuron, Layers: make([]Layer, len(layers))}
 	for i := 1; i <= len(net.Nodes); i++ {
 		if l := layerAt[i]; l > 0 {
 			shape.Layers[l-1], m.moved[i] = m.layer(layers[l-1]), []link{{l, 1}}
@@ -42,6 +41,9 @@ func Of(net *models.Network, b fault.Behaviour, box models.Box) Shape {
 		extra := &wiring{from: m.moved[last], fan: 1, scaling: 1, plane: 1, output: true, extra: true}
 		shape.Layers = append(shape.Layers, Layer{Neurons: net.Outputs(), K: 1, WeightMax: 1, wiring: extra})
 		shape.order = append(shape.order, len(shape.Layers))
+	}
+	if b.Model.OnStored() {
+		m.measureStored(&shape)
 	}
 	returned := &shape.Layers[len(shape.Layers)-1]
 	shape.HeadGain = slices.Max(headGains(net))
@@ -121,6 +123,11 @@ func (m *measurer) layer(layer models.Layer) Layer {
 	}
 	if possible := node.Range(); !layer.Output {
 		measured.Reach = m.reach(possible, func() float64 { return magnitude(m.ranges()[layer.Node]) })
+		if held := node.Held(); m.behaviour.Model == fault.BitFlip && held.Format.Integer() {
+			measured.Reach = held.Range().Width()
+		} else if m.behaviour.Model == fault.StuckAt {
+			measured.Reach = rounding.AddUp(m.behaviour.Sent(node).Magnitude(), min(possible.Magnitude(), magnitude(m.ranges()[layer.Node])))
+		}
 	}
 	return measured
 }

@@ -18,7 +18,10 @@ type Shape struct {
 	// Folded is the network that [Of] measured. It is kept because folding can copy every weight.
 	Folded *models.Network
 
-	Synapses   bool    // whether connections fail, and not neurons
+	Synapses bool // whether connections or stored values fail, and not neurons
+	// None says that the theorem does not speak of these faults: drift, or those of centres, of a
+	// normalisation, or of values that can become infinite.
+	None       bool
 	Inputs     int     // N_0
 	InputReach float64 // c_0, which only synapse faults use
 	// Layers has the network's layers. Its last entry gives the outputs: if no layer does that

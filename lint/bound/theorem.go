@@ -15,6 +15,9 @@ import (
 func (s *Shape) step(l int, received float64, faults int) float64 {
 	mul, add := rounding.MulUp, rounding.AddUp
 	gain, f, n := s.gain(l), float64(faults), s.summed(l)
+	if s.None {
+		return math.Inf(1)
+	}
 	if s.Synapses {
 		_, reach := s.senders(l)
 		return mul(gain, add(mul(n, received), mul(f, reach)))
@@ -57,6 +60,9 @@ func (s *Shape) received(l int, movement func(layer int) float64) (sum float64) 
 
 // Bound is T for at most count faults. The count must fit the shape's layers.
 func (s Shape) Bound(count fault.Count) float64 {
+	if s.None {
+		return math.Inf(1)
+	}
 	s = s.suiting(count)
 	split := s.worstSplit(count)
 	if !s.greedy() || !s.mustChoose(count) {

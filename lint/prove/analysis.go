@@ -37,7 +37,7 @@ func (s *analysis) plan(extras Extras) {
 	}
 	s.critical = s.newCriticalSearch()
 	s.shares = append(s.shares, weighted(s.critical, 0.5))
-	if extras.Curve {
+	if extras.Curve && q.Model != fault.WeightDrift {
 		s.planCurve()
 	}
 }

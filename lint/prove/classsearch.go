@@ -100,7 +100,7 @@ func (c *classSearch) adopt(other *classSearch) {
 	covers := other.count.Covers(c.count)
 	for row, verdict := range other.rows.Verdicts {
 		attack := other.rows.Attacks[row]
-		if c.rows.Verdicts[row] == Unknown && (verdict == Certified && covers || verdict == Violated && c.count.Allows(attack)) {
+		if c.rows.Verdicts[row] == Unknown && (verdict == Certified && covers || verdict == Violated && c.net.Allows(c.count, attack)) {
 			c.settle(row, verdict, attack)
 		}
 	}

@@ -10,6 +10,9 @@ import (
 
 // listingCost estimates the work of listing a space, at the input that was last evaluated.
 func (w *worker) listingCost(s space.Space, quiet core.Quiet) float64 {
+	if w.net.Integer() {
+		return w.integerCost(s)
+	}
 	audible := make([]int, len(s.Groups))
 	cost, states := float64(3*w.net.MultiplyAdds*prepared.CostStreamed), 1.0
 	for l := s.FirstNode(w.net.Last()); l < w.net.Last(); l++ {
@@ -38,6 +41,29 @@ func (w *worker) listingCost(s space.Space, quiet core.Quiet) float64 {
 		}
 	}
 	return cost
+}
+
+// integerCost is listingCost for an integer network, where about a tenth of what follows a fault must be done again.
+func (w *worker) integerCost(s space.Space) float64 {
+	const codesReached = 16 // by the single faults into one dense neuron
+	sets, each := 1.0, 0.0
+	for _, group := range s.Groups {
+		faults, work := 0.0, 0.0
+		for _, span := range group.Spans {
+			facts := w.net.At(span.Node)
+			n := float64((span.To - span.From) * max(len(w.net.Choices(w.net.Atlas, w.net.Site(span.Node, span.From), 1)), 1))
+			if s.Faults() == 1 && facts.Stored != nil && facts.Dense != nil {
+				n = min(n, float64((span.To-span.From)/facts.Stored.PerUnit+1)*codesReached)
+			}
+			later := 0
+			for l := span.Node + 1; l <= w.net.Last(); l++ {
+				later += w.net.At(l).MultiplyAdds
+			}
+			faults, work = faults+n, work+n*(float64(later)/10+prepared.CostCall)
+		}
+		sets, each = sets*subsets(int(faults), group.Count), max(each, work/faults)
+	}
+	return sets * max(each, prepared.CostCall)
 }
 
 // frontCost estimates the work of carrying one crash in node l to the tail.

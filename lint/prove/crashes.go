@@ -13,7 +13,7 @@ import (
 	"ftnet/models/fault"
 )
 
-// This file is what a worker does for neuron crashes at one input, where sets can be listed.
+// This file is what a worker does at one input, where sets can be listed.
 
 // nearlySilent keeps the crashes left out few, since the radius adds them all up.
 const nearlySilent = 1e-4
@@ -21,7 +21,7 @@ const nearlySilent = 1e-4
 // quiet leaves out the crashes that cannot move a logit further than slack, at the very worst.
 // What they really add is far less, and the bound covers it.
 func (w *worker) quiet(slack float64) core.Quiet {
-	if slack <= 0 {
+	if slack <= 0 || w.net.Integer() {
 		return nil
 	}
 	quiet := make(core.Quiet, len(w.reach()))
@@ -111,11 +111,36 @@ func (w *worker) swept(row int) bool {
 	if w.problem.Swept(row) {
 		return true
 	}
+	limit := sweepOverLinear * w.linearCost(w.singles)
+	if w.net.Integer() { // the alternative is an attack
+		limit = float64(attackOverPass * w.net.MultiplyAdds * prepared.CostStreamed)
+	}
+	return w.listingCost(w.singles, w.quiet(sweepSlack(w.core.Healthy(row)))) <= limit && w.sweep(row)
+}
+
+// attackOverPass is about how many evaluations of the network the intervals and an attack at a row cost.
+const attackOverPass = 300
+
+// bySweep bounds a case of one fault at a row that has been swept.
+func (w *worker) bySweep(c *openCase) attack.Found {
+	switch {
+	case w.net.Integer():
+		c.next = exhausted
+	case w.net.Target.Rounds():
+		c.next = useTracking
+	default:
+		c.next = useLinear
+	}
+	return w.foundAt(c.Row(), w.problem.BoundBySweep(c.Case))
+}
+
+// sweep tries every single fault at a row, unless that has been done, and reports whether it got through.
+func (w *worker) sweep(row int) bool {
+	if w.problem.Swept(row) {
+		return true
+	}
 	healthy := w.core.Healthy(row)
 	quiet := w.quiet(sweepSlack(healthy))
-	if w.listingCost(w.singles, quiet) > sweepOverLinear*w.linearCost(w.singles) {
-		return false
-	}
 	goals, right := w.measured, false
 	if w.question.Labels != nil {
 		goals, right = append(slices.Clip(goals), w.classGoal(row)), w.question.Margin(healthy, row) > 0

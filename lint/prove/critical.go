@@ -23,6 +23,7 @@ type suspect struct {
 	found  attack.Found
 	row    int
 	broken int
+	fault  fault.Fault // in a tally
 }
 
 // tally is what one worker's sweeps saw of each site, by node.
@@ -33,13 +34,13 @@ func (t *tally) note(net *prepared.Network, f fault.Fault, row int, deviation fl
 		return
 	}
 	for l := len(*t); l <= net.Last(); l++ {
-		*t = append(*t, make([]suspect, net.At(l).Sites))
+		*t = append(*t, make([]suspect, min(net.At(l).Sites, net.Width(l))))
 	}
 	s := &(*t)[net.NodeOf(f)][f.Neuron]
-	if deviation > s.found.Harm || deviation == s.found.Harm && row < s.row {
-		s.found.Harm, s.row = deviation, row
+	if deviation > s.found.Harm || deviation == s.found.Harm && row < s.row || s.fault.Layer == 0 {
+		s.found.Harm, s.row, s.fault = deviation, row, f
 	}
-	if broke {
+	if broke && net.Model == fault.Crash { // other faults differ from row to row
 		s.broken++
 	}
 }
@@ -56,7 +57,7 @@ func (s *prover) newCriticalSearch() *criticalSearch {
 }
 
 func (c *criticalSearch) done() bool {
-	return c.rounds == criticalRounds || c.rounds > 0 && c.question.Rows.Rows == 0 && !c.net.Box.Bounded()
+	return c.net.Drift > 0 || c.rounds == criticalRounds || c.rounds > 0 && c.question.Rows.Rows == 0 && !c.net.Box.Bounded()
 }
 
 func (c *criticalSearch) status() string { return "ranking the sites where one fault does most" }
@@ -103,7 +104,7 @@ func (c *criticalSearch) each(starts []suspect, search func(*worker, attack.Foun
 func (c *criticalSearch) singleWitnesses() []*Witness {
 	var witnesses []*Witness
 	for _, e := range c.errorSearches {
-		if w := e.witness; w != nil && len(w.Faults) == 1 && !slices.Contains(witnesses, w) {
+		if w := e.witness; w != nil && len(w.Faults) == 1 && w.Faults.Size() == 1 && !slices.Contains(witnesses, w) {
 			witnesses = append(witnesses, w)
 		}
 	}
@@ -125,7 +126,7 @@ func (c *criticalSearch) note(s suspect) {
 func (c *criticalSearch) ranked() []suspect {
 	ranked := slices.SortedFunc(maps.Values(c.suspects), func(a, b suspect) int {
 		fa, fb := a.found.Faults[0], b.found.Faults[0]
-		return cmp.Or(b.broken-a.broken, cmp.Compare(b.found.Harm, a.found.Harm), fa.Layer-fb.Layer, fa.Neuron-fb.Neuron, fa.From-fb.From)
+		return cmp.Or(b.broken-a.broken, cmp.Compare(b.found.Harm, a.found.Harm), fa.Layer-fb.Layer, int(fa.Store)-int(fb.Store), fa.Neuron-fb.Neuron, fa.From-fb.From)
 	})
 	return ranked[:min(len(ranked), mostCritical)]
 }
@@ -154,10 +155,10 @@ func (c *criticalSearch) findings() []Critical {
 func (c *criticalSearch) collectSweeps() (swept bool) {
 	for _, w := range c.workers {
 		for l := 1; w != nil && l < len(w.tally); l++ {
-			for neuron, s := range w.tally[l] {
-				s.found.Input, s.found.Faults = c.question.Rows.Row(s.row), fault.Set{c.net.Site(l, neuron)}
+			for _, s := range w.tally[l] {
+				s.found.Input, s.found.Faults = c.question.Rows.Row(s.row), fault.Set{s.fault}
 				c.note(s)
-				swept = true
+				swept = c.net.Model == fault.Crash
 			}
 		}
 	}

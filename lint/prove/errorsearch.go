@@ -189,7 +189,7 @@ func (e *errorSearch) offer(w *Witness) {
 	if w == nil || !models.Finite(w.Error) {
 		return
 	}
-	if harm := e.goal.Weigh(w.Changes); harm > e.harm && e.count.Allows(w.Faults) {
+	if harm := e.goal.Weigh(w.Changes); harm > e.harm && e.net.Allows(e.count, w.Faults) {
 		e.witness, e.harm = w, harm
 	}
 }

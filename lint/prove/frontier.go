@@ -31,9 +31,9 @@ type openCase struct {
 	method core.Method
 	split  core.Split
 	depth  int
-	// inputCuts counts the cuts above it that were of the inputs.
-	inputCuts int
-	effort    float64 // an estimate of the work that would settle it, where there is one
+	// These count the cuts above it that were of the inputs, and of a neuron's output.
+	inputCuts, outputCuts int
+	effort                float64 // an estimate of the work that would settle it, where there is one
 }
 
 // frontier is the cases of a cover that are still worked on. The cover's bound never depends on it.
@@ -74,9 +74,11 @@ func (f *frontier) put(net *prepared.Network, c *openCase, enough float64) {
 		parts = c.Divide(net, c.split)
 	}
 	for _, part := range parts {
-		open := &openCase{Case: part, next: useLinear, method: c.method, depth: c.depth + 1, inputCuts: c.inputCuts, effort: c.effort / float64(len(parts))}
+		open := &openCase{Case: part, next: useLinear, method: c.method, depth: c.depth + 1, inputCuts: c.inputCuts, outputCuts: c.outputCuts, effort: c.effort / float64(len(parts))}
 		if c.split.Cut == core.CutInput {
 			open.inputCuts++
+		} else if c.split.Cut == core.CutOutput {
+			open.outputCuts++
 		}
 		f.push(open)
 	}

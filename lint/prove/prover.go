@@ -24,6 +24,7 @@ type prover struct {
 	keptBytes     int
 	singles       space.Space      // every single fault
 	reach         func() []float64 // see [branch.Reach]
+	sites         func() []int     // by layer
 	rightRows     func() []int
 	errorSearches []*errorSearch
 	classSearches []*classSearch
@@ -43,6 +44,7 @@ func newProver(q Question) *prover {
 	s.reach = sync.OnceValue(func() []float64 { return branch.Reach(s.net) })
 	s.singles = space.Whole(s.net, fault.Count{1})
 	s.rightRows = sync.OnceValue(func() []int { return q.RightRows(batch.Outputs(q.Network, q.Rows, nil)) })
+	s.sites = sync.OnceValue(func() []int { return q.Sites(q.Network) })
 	s.setGoals()
 	return s
 }

@@ -97,8 +97,12 @@ func (q *Question) check() error {
 // question is only about classes.
 func (q *Question) AboutError() bool { return q.Labels == nil || q.Budget != nil }
 
-// Margin is the lead of a row's true class. The row is right only if that is positive.
+// Margin is the lead of a row's true class. The row is right only if that is positive,
+// which it never is beside a logit that is NaN or infinite.
 func (q *Question) Margin(logits []float64, row int) float64 {
+	if slices.ContainsFunc(logits, func(y float64) bool { return !models.Finite(y) }) {
+		return math.Inf(-1)
+	}
 	goal := prepared.Goal{Class: q.Labels[row], Rectified: q.Rectified}
 	return -goal.Harm(logits, nil)
 }

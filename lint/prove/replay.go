@@ -36,7 +36,7 @@ func (s *prover) audit() error {
 	for _, c := range s.classSearches {
 		for _, other := range s.classSearches {
 			for row, faults := range other.rows.Attacks {
-				if faults != nil && c.rows.Verdicts[row] == Certified && c.count.Allows(faults) && s.clearlyBreaks(row, faults) {
+				if faults != nil && c.rows.Verdicts[row] == Certified && s.net.Allows(c.count, faults) && s.clearlyBreaks(row, faults) {
 					return fmt.Errorf("%w (faults %s break row %d)", ErrUnsound, faults, row)
 				}
 			}

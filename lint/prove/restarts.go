@@ -30,7 +30,7 @@ const (
 // attackBox attacks random points of the box, and refines the most promising of them.
 func (e *errorSearch) attackBox() {
 	finds, a := make([]attack.Found, min(2+e.attackRounds, mostAttacks)), e.aim()
-	sweeps := e.net.Model == fault.Crash && e.space.Free() == 1 && e.net.Values-e.net.Outputs() <= attackSweepCost*prepared.CostStreamed
+	sweeps := e.net.Model == fault.Crash && (!e.net.Integer() || e.net.ByRow() != nil) && e.space.Free() == 1 && e.net.Values-e.net.Outputs() <= attackSweepCost*prepared.CostStreamed
 	starts := min(startsPerAttack, 3+3*e.attackRounds, 1+int(startWeights/int64(e.net.MultiplyAdds)))
 	work := e.spread(len(finds), func(w *worker, i int) {
 		rng := rand.New(rand.NewPCG(uint64(e.attackRounds), uint64(i)))

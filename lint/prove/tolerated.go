@@ -26,7 +26,7 @@ type toleranceSearch struct {
 const firstPatience = 100 * workUnit
 
 func (s *prover) newToleranceSearch(layer int) *toleranceSearch {
-	sites := s.net.Sites(s.question.Network)
+	sites := s.sites()
 	t := &toleranceSearch{prover: s, layer: layer, layers: len(sites), sites: sites[layer-1], certified: -1, patience: firstPatience}
 	t.violated, t.ceiling = t.sites+1, t.sites+1
 	if q := s.question; q.MinAccuracy == nil {

@@ -37,21 +37,17 @@ type aim struct {
 // step takes a case through its next action, and returns any fault set that it came across.
 func (w *worker) step(c *openCase, a aim) attack.Found {
 	w.attacker.Aim(a.goal, a.count)
-	listable := c.Region() == nil && w.net.Model == fault.Crash
+	listable := w.core.Listable(c.Case)
 	switch c.next {
 	case useIntervals:
 		if listable && c.Space().Free() == 1 && w.swept(c.Row()) {
-			c.next = useLinear
-			if w.net.Target.Rounds() {
-				c.next = useTracking
-			}
-			return w.foundAt(c.Row(), w.problem.BoundBySweep(c.Case))
+			return w.bySweep(c)
 		}
 		w.relax(c.Case, a, core.Method{})
 		c.next = useAttack
 	case useAttack:
 		c.next = useLinear
-		if listable && c.Space().Free() <= mostExactGreedy && w.swept(c.Row()) {
+		if listable && !w.net.Integer() && c.Space().Free() <= mostExactGreedy && w.swept(c.Row()) {
 			return w.exactGreedy(c, a)
 		}
 		return w.polish(c, a, w.probe(c))
@@ -72,6 +68,12 @@ const (
 
 func (w *worker) linearStep(c *openCase, a aim, listable bool) attack.Found {
 	ratio := math.Inf(1)
+	if listable && w.net.Integer() && c.Space().Free() == 1 { // rounding to codes leaves lines too loose to decide much
+		if c.depth == 0 && w.sweep(c.Row()) {
+			return w.bySweep(c)
+		}
+		return w.list(c, a)
+	}
 	if listable {
 		w.core.Healthy(c.Row())
 		c.effort = w.listingCost(c.Space(), w.quiet(w.slack(c.Row(), a)))
@@ -117,6 +119,10 @@ const (
 // chooseSplit decides between the inputs and the faults. Dividing the faults only pays where they
 // would leave most of the gap open even at a single input.
 func (w *worker) chooseSplit(c *openCase, a aim) core.Split {
+	const mostOutputCuts = 5
+	if split, ok := branch.Output(w.core, c.Case); ok && c.outputCuts < mostOutputCuts {
+		return split
+	}
 	inputs, faults := branch.Best(w.core, w.meter, c.Case, a.goal)
 	switch {
 	case inputs.Cut == core.NoCut, math.IsInf(c.Bound(), 1) && !w.limited(): // narrower inputs do not tame an unlimited value
@@ -136,7 +142,7 @@ func (w *worker) relax(c *core.Case, a aim, method core.Method) core.Result {
 	if method != (core.Method{}) {
 		// A margin under crashes at a row can wait for the healthy lines until its sets are listed.
 		r.HealthyLines = c.Region() != nil || a.goal.Relative() || w.net.Model != fault.Crash || len(sets.Groups) == 0
-		if c.Region() == nil {
+		if c.Region() == nil && !w.net.Integer() {
 			r.Listed = w.groupToList(sets)
 		}
 	}
@@ -150,7 +156,9 @@ func (w *worker) relax(c *core.Case, a aim, method core.Method) core.Result {
 func (w *worker) probe(c *openCase) attack.Found {
 	var start fault.Set
 	for _, p := range c.Space().Pinned {
-		p.Value = p.Values.Clamp(attack.Tame(p.Values).Mid())
+		if w.net.Model.Arbitrary() {
+			p.Value = w.net.Nearest(p.Fault, p.Values.Clamp(attack.Tame(p.Values).Mid()))
+		}
 		start = append(start, p.Fault)
 	}
 	if c.Region() == nil {
@@ -195,5 +203,5 @@ func (w *worker) refine(found attack.Found) attack.Found {
 
 // limited reports whether every input and faulty value has a limit.
 func (w *worker) limited() bool {
-	return w.net.Box.Bounded() && (!w.net.Model.Arbitrary() || w.net.Capacity > 0)
+	return w.net.Box.Bounded() && (!w.net.Model.Arbitrary() || w.net.Capacity > 0 || w.net.Integer()) && (w.net.Model.Effect() != fault.Flip || w.net.Integer())
 }

@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"ftnet/models"
+	"ftnet/models/fault"
 	"ftnet/models/kernel"
 	"ftnet/models/op"
 )
@@ -31,6 +32,23 @@ type Hit struct {
 	Kind           Kind
 	Parameter      uint8
 	Channel        bool // To is the number of a feature map, all of whose neurons are hit
+}
+
+// HitOf places a valid fault that is not a tensor's drift.
+func HitOf(a *fault.Atlas, f fault.Fault) Hit {
+	h := Hit{Node: int32(a.Node(f)), To: int32(f.Neuron), From: int32(f.From), Flips: f.Flips, Value: f.Value, Kind: SetNeuron, Channel: f.Channel}
+	switch {
+	case f.Store == fault.Weight:
+		h.Kind, h.Value = SetWeight, f.Stores(a.Tensor(f))
+	case f.Store == fault.Bias:
+		t := a.Tensor(f)
+		h.Kind, h.From, h.Parameter, h.Value = SetBias, 0, uint8(t.Place), f.Stores(t)
+	case f.Synapse:
+		h.Kind = SetSynapse
+	case f.Flips != 0:
+		h.Kind = FlipNeuron
+	}
+	return h
 }
 
 // OnNeuron reports whether the hit changes a node's values after its activation.

@@ -49,7 +49,7 @@ func (a *Atlas) edit(edited *models.Network, f Fault) *models.Network {
 		return edited
 	}
 	for index := range values {
-		values[index] = f.drifted(t, index)
+		values[index] = f.Drifted(t, index)
 	}
 	return edited
 }

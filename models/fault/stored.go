@@ -170,12 +170,14 @@ func (b Behaviour) Choices(a *Atlas, site Fault, n int) []Fault {
 	return choices
 }
 
-// drifted is a stored value after a drift fault of its tensor.
-func (f Fault) drifted(t *Tensor, index int) float64 {
-	sign := func(at int) float64 { return float64(strings.IndexByte("-0+", f.Signs[at]) - 1) }
-	share := f.Value * sign(index/t.PerUnit)
+// Sign is the number that entry i of Signs stands for.
+func (f Fault) Sign(i int) float64 { return float64(strings.IndexByte("-0+", f.Signs[i]) - 1) }
+
+// Drifted is a stored value after a drift fault of its tensor.
+func (f Fault) Drifted(t *Tensor, index int) float64 {
+	share := f.Value * f.Sign(index/t.PerUnit)
 	if units := t.Units(); len(f.Signs) > units+1 {
-		share *= sign(units + 1 + index%t.PerUnit)
+		share *= f.Sign(units + 1 + index%t.PerUnit)
 	}
 	return t.Values[index] + share*math.Abs(t.Values[index])
 }

@@ -103,7 +103,7 @@ func ExactValues(net *models.Network, faults fault.Set, input []float64) [][]Rea
 			in := received(placed[l], i, models.Received(node, values, nil), Exactly)
 			values[l] = append(values[l], exactSum(node.Op, i, in).Through(node.Activation))
 		}
-		strike(placed[l], node, values[l], Exactly)
+		strike(placed[l], node, values[l], func(f fault.Fault, _ Real) Real { return Exactly(f.Value) })
 	}
 	return values
 }

@@ -156,11 +156,11 @@ func received[T any](faults fault.Set, neuron int, sent []T, value func(float64)
 }
 
 // strike replaces the values that the node's neuron faults hit.
-func strike[T any](faults fault.Set, node *models.Node, values []T, value func(float64) T) {
+func strike[T any](faults fault.Set, node *models.Node, values []T, sends func(f fault.Fault, healthy T) T) {
 	for _, f := range faults {
 		for j := range values {
 			if !f.Synapse && (j == f.Neuron && !f.Channel || f.Channel && j/node.Plane == f.Neuron) {
-				values[j] = value(f.Value)
+				values[j] = sends(f, values[j])
 			}
 		}
 	}
@@ -182,7 +182,7 @@ func (m Machine) Values(net *models.Network, faults fault.Set, input []float64) 
 				outputs[i] = m.unit(activatedIn(&node.File), l<<20+i, in).activate(node.Activation, &node.File, outputs[i])
 			}
 		}
-		strike(placed[l], node, outputs, same)
+		strike(placed[l], node, outputs, func(f fault.Fault, healthy float64) float64 { return f.Sends(node.Held(), healthy) })
 		values = append(values, outputs)
 	}
 	return values

@@ -83,6 +83,9 @@ func (a *Attacker) measureAt(input []float64, set fault.Set) Found {
 
 func (a *Attacker) measure(set fault.Set) Found {
 	a.faulty.under(set, a.healthy)
+	if set.Breaks(a.faulty.result()) {
+		return Found{Input: a.healthy.input, Faults: set, Harm: fault.Broken}
+	}
 	return Found{Input: a.healthy.input, Faults: set, Harm: a.goal.Harm(a.faulty.result(), a.healthy.result())}
 }
 
@@ -118,7 +121,7 @@ func (a *Attacker) Greedy(input []float64, start fault.Set) Found {
 // promising lists the directions in which the remaining faults could do most harm.
 func (a *Attacker) promising(start fault.Set) []int {
 	_, left := a.room(start)
-	if left == 0 {
+	if left == 0 && a.net.Drift == 0 {
 		return nil
 	}
 	var directions []int
@@ -131,13 +134,13 @@ func (a *Attacker) promising(start fault.Set) []int {
 	byEstimate := func(x, y int) int { return cmp.Compare(estimate[y], estimate[x]) }
 	slices.SortStableFunc(directions, byEstimate)
 	followed := 2
-	if a.net.Model.OnSynapses() && left > 1 {
+	if a.net.OnSums() && left > 1 || a.net.Drift > 0 {
 		followed = 4 // the estimate counts one connection into each neuron, so it is rougher
 	}
 	if len(directions) > followed {
 		directions = directions[:min(len(directions), mostDirections)]
 		for _, d := range directions {
-			if a.meter.Halted() {
+			if a.meter.Halted() || left == 0 {
 				break
 			}
 			for _, c := range a.candidates(d, left) {
@@ -152,6 +155,9 @@ func (a *Attacker) promising(start fault.Set) []int {
 // extend is the greedy search in one direction.
 func (a *Attacker) extend(start fault.Set, direction int) Found {
 	set := slices.Clone(start)
+	if a.net.Drift > 0 {
+		set = slices.Clone(a.drift(set, direction))
+	}
 	best := Nothing().Or(a.measure(set))
 	for round := 0; round < mostRounds && !a.meter.Halted(); round++ {
 		inLayer, left := a.room(set)
@@ -159,7 +165,7 @@ func (a *Attacker) extend(start fault.Set, direction int) Found {
 		if chunk == 0 {
 			break
 		}
-		if a.net.Model.OnSynapses() && left <= mostRounds/2 {
+		if a.net.OnSums() && left <= mostRounds/2 {
 			chunk = 1 // a neuron's second-best connection only shows once its best is taken
 		}
 		candidates := a.candidates(direction, max(chunk, trials))
@@ -175,6 +181,9 @@ func (a *Attacker) extend(start fault.Set, direction int) Found {
 			}
 		}
 		best = best.Or(a.measure(set))
+		if best.Harm == fault.Broken || !a.goal.Relative() && best.Harm > 0 && a.net.Model.OnStored() {
+			break
+		}
 	}
 	return best
 }
@@ -183,6 +192,9 @@ func (a *Attacker) bestByTrial(set fault.Set, candidates []candidate, direction 
 	for i := range candidates {
 		a.measure(append(slices.Clip(set), candidates[i].Fault))
 		candidates[i].gain = a.value(direction)
+		if a.faulty.faults.Breaks(a.faulty.result()) {
+			candidates[i].gain = fault.Broken
+		}
 	}
 	return leading(candidates, 1)
 }
@@ -204,6 +216,9 @@ func (a *Attacker) Swap(found Found) Found {
 	direction := a.worstDirection()
 	best := found.Or(a.extend(found.Faults, direction))
 	for _, swapped := range best.Faults[max(len(best.Faults)-mostSwaps, 0):] {
+		if swapped.Drifts() {
+			continue
+		}
 		others := slices.DeleteFunc(slices.Clone(best.Faults), func(f fault.Fault) bool { return f == swapped })
 		best = best.Or(a.extend(others, direction))
 	}

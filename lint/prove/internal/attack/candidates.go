@@ -29,13 +29,13 @@ func Tame(v models.Interval) models.Interval {
 // room counts the faults that the count still allows in each layer, and in all.
 func (a *Attacker) room(set fault.Set) (inLayer []int, total int) {
 	inLayer = make([]int, a.net.Counted+1)
-	for l := 1; l <= a.net.Counted; l++ {
+	for l := 1; l <= a.net.Counted && a.net.Model != fault.WeightDrift; l++ {
 		inLayer[l] = a.count.In(l)
 	}
 	for _, f := range set {
-		inLayer[f.Layer]--
+		inLayer[f.Layer] -= f.Size()
 	}
-	return inLayer, a.count.Total() - len(set)
+	return inLayer, min(a.count.Total()-set.Size(), a.count.Total()*max(slices.Max(inLayer), 0))
 }
 
 // candidates lists the faults that would most raise a direction if added to the faulty
@@ -54,6 +54,10 @@ func (a *Attacker) candidates(direction, most int) []candidate {
 		if inLayer[layer] <= 0 {
 			continue
 		}
+		if a.net.At(l).Stored != nil {
+			all = append(all, a.storedCandidates(l, min(most, max(inLayer[layer], trials)))...)
+			continue
+		}
 		a.inLayer = a.inLayer[:0]
 		clear(a.hit)
 		for _, f := range e.faults {
@@ -63,6 +67,8 @@ func (a *Attacker) candidates(direction, most int) []candidate {
 		if a.net.Model.OnSynapses() {
 			best = a.bestInto
 			a.measurePerturbations(l)
+		} else if !a.net.Model.Paper() {
+			best = a.bestChoice(a.net.Choices(a.net.Atlas, a.net.Site(l, 0), 1))
 		}
 		for i := range a.net.Width(l) / plane {
 			if plane == 1 && e.byOutput[l][i] == 0 {
@@ -117,4 +123,27 @@ func (a *Attacker) bestOf(l, i int) candidate {
 	}
 	c.gain = total*c.Value - lost
 	return c
+}
+
+// bestChoice is bestOf for faults that come in these few kinds.
+func (a *Attacker) bestChoice(choices []fault.Fault) func(l, i int) candidate {
+	return func(l, i int) (best candidate) {
+		held, plane := a.net.Node(l).Held(), a.net.NeuronsPerSite(l)
+		slopes, outputs := a.faulty.byOutput[l][i*plane:][:plane], a.faulty.outputs(l)[i*plane:]
+		for _, f := range choices {
+			f.Neuron = i
+			c := candidate{Fault: f}
+			for j, slope := range slopes {
+				c.gain += slope * (f.Sends(held, outputs[j]) - outputs[j])
+			}
+			if !models.Finite(c.gain) {
+				c.gain = fault.Broken
+			}
+			if c.gain > best.gain && !a.hit[i] {
+				best = c
+			}
+		}
+		a.meter.Charge(len(choices) * plane * prepared.CostSettled)
+		return best
+	}
 }

@@ -80,16 +80,19 @@ func (e *evaluation) finish(l int) {
 			values[f.Neuron] += connected.Term(f.Neuron, f.From, f.Value) - connected.Term(f.Neuron, f.From, e.tile.Received(l)[f.From])
 		}
 	}
+	if e.net.At(l).Stored != nil && len(e.faults) > 0 {
+		e.perturb(l, values)
+	}
 	e.sums[l] = append(e.ownSums[l][:0], values...)
 	kernel.Activate(e.net.Node(l).Activation, values, values)
-	e.eachStruck(l, func(f fault.Fault, j int) { values[j] = f.Value })
+	e.eachStruck(l, func(f fault.Fault, j int) { values[j] = f.Sends(e.net.Node(l).Held(), values[j]) })
 	e.meter.Charge(prepared.CostCall + len(values)*prepared.CostActivation + len(e.faults)*prepared.CostScalar)
 }
 
 // eachStruck visits the values of node l that neuron faults replace.
 func (e *evaluation) eachStruck(l int, visit func(f fault.Fault, j int)) {
 	for _, f := range e.faults {
-		if !f.Synapse && e.net.NodeOf(f) == l {
+		if f.OnNeuron() && e.net.NodeOf(f) == l {
 			for j, to := f.Neurons(e.net.Node(l)); j < to; j++ {
 				visit(f, j)
 			}

@@ -7,7 +7,9 @@ import (
 	"ftnet/internal/rounding"
 	"ftnet/lint/prove/internal/core"
 	"ftnet/lint/prove/internal/core/prepared"
+	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
+	"ftnet/models/fault"
 )
 
 // Choice is a split with its score: the uncertainty that the divided part feeds in, times how much
@@ -31,13 +33,14 @@ type scorer struct {
 	net         *prepared.Network
 	ranges      core.Ranges
 	sensitivity [][]float64
+	confined    *space.Pinned
 }
 
 // Best picks the best cut of the inputs, and the best of the faults, for the case that the prover
 // has just relaxed.
 func Best(p *core.Prover, meter *prepared.Meter, c *core.Case, goal *prepared.Goal) (inputs, faults Choice) {
 	net, sets := p.Net, c.Space()
-	s, weights := scorer{net: net, ranges: p.Ranges()}, slices.Repeat([]float64{1}, net.Outputs())
+	s, weights := scorer{net: net, ranges: p.Ranges(), confined: sets.Confined}, slices.Repeat([]float64{1}, net.Outputs())
 	for k := 0; k < len(weights) && goal.Head.Softmax == ""; k++ {
 		weights[k] = goal.WeighOne(k, goal.Head.ScaleOf(k))
 	}
@@ -56,7 +59,7 @@ func Best(p *core.Prover, meter *prepared.Meter, c *core.Case, goal *prepared.Go
 	}
 	for index, f := range sets.Pinned {
 		// Unlimited inputs leave a gap that no halving closes, so a few halvings are enough.
-		if divisible(f.Values) && !f.Channel && (box.Bounded() || 8*f.Values.Width() > net.ValuesOf(f.Fault).Width()) {
+		if divisible(f.Values) && !f.Channel && f.Flips == 0 && (box.Bounded() || 8*f.Values.Width() > net.ValuesOf(f.Fault).Width()) {
 			weight := s.sensitivity[f.Node][f.Neuron]
 			if f.Synapse {
 				weight *= s.steepest(f.Node, f.Neuron) * connectionGain(net, f.Node, f.Neuron, f.From)
@@ -66,7 +69,7 @@ func Best(p *core.Prover, meter *prepared.Meter, c *core.Case, goal *prepared.Go
 	}
 	for g, group := range sets.Groups {
 		// Faults that only the logits see are already combined exactly, one logit at a time.
-		if s.onlyLogitsSee(group.First()) && goal.Head.Monotone() {
+		if net.Model == fault.WeightDrift || net.Model.Paper() && s.onlyLogitsSee(group.First()) && goal.Head.Monotone() {
 			continue
 		}
 		most := 0.0
@@ -106,9 +109,31 @@ func (s *scorer) steepest(l, i int) float64 {
 
 // matters scores the harm of one fault of a neuron or channel, or into a neuron. A dead neuron's is 0.
 func (s *scorer) matters(l, site int) (score float64) {
-	plane := s.net.NeuronsPerSite(l)
-	for i := site * plane; i < (site+1)*plane; i++ {
-		score += rounding.MulUp(s.sensitivity[l][i], s.ranges.Change(l, i))
+	plane, end := s.net.NeuronsPerSite(l), s.net.End(l)
+	first := site * plane % s.net.Width(l)
+	for i := first; i < first+plane; i++ {
+		change := s.ranges.Change(l, i)
+		if s.confined != nil && s.confined.Node == end && s.confined.Neuron == i {
+			change = s.ranges.Sent(end, i).Width()
+		}
+		score += rounding.MulUp(s.sensitivity[end][i], change)
 	}
 	return score
+}
+
+// Output halves the range of a neuron through which alone the one free fault of a row's case acts.
+// That decides all the neuron's stored values together. It reports false for any other case.
+func Output(p *core.Prover, c *core.Case) (core.Split, bool) {
+	net, sets := p.Net, c.Space()
+	if c.Region() != nil || !net.Model.OnStored() || net.Drift > 0 || sets.Free() != 1 || len(sets.Pinned) > 0 {
+		return core.Split{}, false
+	}
+	group := sets.Groups[0]
+	l, n := group.First(), net.SitesPerNeuron(group.First())
+	neuron, end := group.Spans[0].From/n, net.End(l)
+	if group.Last() != l || (group.Spans[len(group.Spans)-1].To-1)/n != neuron || net.At(l).Plane > 1 || end == net.Last() || group.Size() == 1 {
+		return core.Split{}, false
+	}
+	sent := p.Ranges().Sent(end, neuron)
+	return core.Split{Cut: core.CutOutput, Node: end, Index: neuron, At: sent.Mid()}, divisible(sent)
 }

@@ -145,7 +145,7 @@ func (c *Cover) Unite(byLayer []*Cover) bool {
 			parts = append(parts, part)
 		}
 	}
-	if c.count.Total() != 1 || len(byLayer) != c.problem.Net.Counted {
+	if c.count.Total() != 1 || c.problem.Net.Model == fault.WeightDrift || len(byLayer) != c.problem.Net.Counted {
 		return false
 	}
 	c.parts = parts

@@ -17,6 +17,7 @@ type Prover struct {
 	meter      *prepared.Meter
 	bounder    *relax.Bounder
 	enumerator *enumerate.Enumerator
+	integer    *enumerate.Integer // takes its place, if not nil
 
 	point models.Box // a row, as a box
 	// The rows that the bounder and the enumerator are on.
@@ -29,7 +30,7 @@ type Prover struct {
 func (p *Problem) NewProver(meter *prepared.Meter) *Prover {
 	return &Prover{
 		Problem: p, meter: meter, point: make(models.Box, p.Net.Width(0)), bounderRow: NoRow, enumeratorRow: NoRow,
-		bounder: relax.New(p.Net, meter), enumerator: enumerate.New(p.Net, meter),
+		bounder: relax.New(p.Net, meter), enumerator: enumerate.New(p.Net, meter), integer: enumerate.NewInteger(p.Net, meter),
 	}
 }
 
@@ -96,7 +97,7 @@ func (p *Prover) enterPoint(input []float64, effort relax.Effort) {
 func (p *Prover) reach(c *Case, g int, quiet Quiet, request *relax.Request) {
 	group, later := c.space.Groups[g], space.Space{Groups: c.space.Without(g).Groups}
 	node := later.FirstNode(p.Net.Last())
-	if !p.listable(c) || group.Last() >= node || node == p.Net.Last() || node < p.Tail {
+	if p.Net.Integer() || !p.Listable(c) || group.Last() >= node || node == p.Net.Last() || node < p.Tail {
 		return
 	}
 	p.Healthy(c.row)

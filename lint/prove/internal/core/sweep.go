@@ -4,42 +4,41 @@ import (
 	"math"
 	"slices"
 
-	"ftnet/lint/prove/internal/core/internal/enumerate"
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models/fault"
 )
 
-// sweep is every single crash at one row, for each of some goals. Many covers need it, so it is done once.
+// sweep is every single fault at one row, for each of some goals. Many covers need it, so it is done once.
 type sweep []sweptGoal
 
 type sweptGoal struct {
 	goal    *prepared.Goal
-	singles []single // entry l is the worst crash in layer l, and entry 0 is for no fault
+	singles []single // entry l is the worst fault in layer l, and entry 0 is for no fault
 	radius  float64
 }
 
 type single struct {
-	site int
+	fault.Fault
 	harm float64
 }
 
 // Swept reports whether the row has had its sweep.
 func (p *Problem) Swept(row int) bool { return p.sweeps[row] != nil }
 
-// Sweep tries every single crash at a row, and keeps the worst for each goal unless it is halted.
-// observe sees each crash with its harm to each goal. No other goroutine may use the row meanwhile.
+// Sweep tries every single fault at a row, and keeps the worst for each goal unless it is halted.
+// observe sees each fault with its harm to each goal. No other goroutine may use the row meanwhile.
 func (p *Prover) Sweep(row int, goals []*prepared.Goal, quiet Quiet, observe func(f fault.Fault, harms []float64)) {
 	healthy, s := p.Healthy(row), make(sweep, len(goals))
 	for g, goal := range goals {
 		s[g] = sweptGoal{goal: goal, singles: slices.Repeat([]single{{harm: math.Inf(-1)}}, p.Net.Counted+1)}
 	}
-	at, changes, harms := make(fault.Set, 0, 1), make([]float64, len(healthy)), make([]float64, len(goals))
+	changes, harms := make([]float64, len(healthy)), make([]float64, len(goals))
 	returned := &prepared.Goal{Head: p.Net.Head}
-	visit := func(logits, _ []float64, crashes enumerate.Crashes) {
+	visit := func(logits []float64, set func() fault.Set) {
 		var f fault.Fault
-		if len(crashes) > 0 {
-			f = crashes.AppendTo(p.Net, at)[0]
+		if faults := set(); len(faults) > 0 {
+			f = faults[0]
 		}
 		changes = returned.Changes(changes, logits, healthy)
 		for g, goal := range goals {
@@ -49,23 +48,23 @@ func (p *Prover) Sweep(row int, goals []*prepared.Goal, quiet Quiet, observe fun
 				harms[g] = goal.Harm(logits, healthy)
 			}
 			if harms[g] > s[g].singles[f.Layer].harm {
-				s[g].singles[f.Layer] = single{f.Neuron, harms[g]}
+				s[g].singles[f.Layer] = single{f, harms[g]}
 			}
 		}
-		if len(crashes) > 0 {
+		if f.Layer > 0 {
 			observe(f, harms)
 		}
 	}
-	if p.Net.Model == fault.Crash && p.enumerator.Walk(enumerate.Run{Space: space.Whole(p.Net, fault.Count{1}), Node: p.Net.Last(), Quiet: quiet, Visit: visit}) {
-		radius := p.enumerator.Radius()
+	if (p.integer != nil || !p.Net.Integer()) && p.walk(space.Whole(p.Net, fault.Count{1}), quiet, visit) {
+		logits, radius := p.walked()
 		for g, goal := range goals {
-			s[g].radius = p.harmRadius(goal, p.enumerator.Logits(), radius)
+			s[g].radius = p.harmRadius(goal, logits, radius)
 		}
 		p.sweeps[row] = s
 	}
 }
 
-// WorstSingle is the crash of the row's sweep that harms the case's goal most, among those that its
+// WorstSingle is the fault of the row's sweep that harms the case's goal most, among those that its
 // count allows, with the radius of that harm. It is not complete without such a sweep.
 func (p *Problem) WorstSingle(c *Case) (worst Listed, radius float64) {
 	goal := c.cover.goal
@@ -79,13 +78,13 @@ func (p *Problem) WorstSingle(c *Case) (worst Listed, radius float64) {
 	worst = Listed{Harm: swept.singles[0].harm, Complete: true}
 	for l := 1; l < len(swept.singles); l++ {
 		if one := swept.singles[l]; c.cover.count.In(l) > 0 && one.harm > worst.Harm {
-			worst.Faults, worst.Harm = fault.Set{p.Net.Site(p.Net.NodeOf(fault.Fault{Layer: l}), one.site)}, one.harm
+			worst.Faults, worst.Harm = fault.Set{one.Fault}, one.harm
 		}
 	}
 	return worst, swept.radius
 }
 
-// BoundBySweep bounds a case that allows one crash by its row's sweep.
+// BoundBySweep bounds a case that allows one fault by its row's sweep.
 func (p *Problem) BoundBySweep(c *Case) Listed {
 	worst, radius := p.WorstSingle(c)
 	if worst.Complete && len(c.space.Pinned) == 0 && c.space.Free() == 1 {

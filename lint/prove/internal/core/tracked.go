@@ -41,7 +41,7 @@ func (p *Prover) Track(c *Case, quiet Quiet, closing func(worst float64) float64
 		}
 	}
 	worst.Complete = p.enumerator.Walk(enumerate.Run{Space: c.space, Node: last, Quiet: quiet, Tracked: true, Visit: visit})
-	if broken := !goal.Relative() && worst.Harm >= 0; broken || !worst.Complete || !p.listable(c) {
+	if broken := !goal.Relative() && worst.Harm >= 0; broken || !worst.Complete || !p.Listable(c) || p.integer != nil {
 		return worst
 	}
 	if !models.Finite(p.enumerator.Radius()[0]) { // then no set's own radius holds

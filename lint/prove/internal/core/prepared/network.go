@@ -11,6 +11,7 @@ import (
 	"ftnet/lint/bound"
 	"ftnet/models"
 	"ftnet/models/batch"
+	"ftnet/models/changes/byrow"
 	"ftnet/models/fault"
 	"ftnet/models/kernel"
 	"ftnet/models/op"
@@ -24,6 +25,8 @@ type Network struct {
 	Box    models.Box // limits Byzantine connections from the inputs
 	Target *bound.Target
 	Atlas  *fault.Atlas
+	// ByRow evaluates fault sets exactly. It is nil unless the network is an integer one whose faults can be listed.
+	ByRow func() *byrow.Network
 	// FromExact has the error taken from the exact fault-free outputs, as well as from the target's.
 	FromExact bool
 
@@ -34,8 +37,9 @@ type Network struct {
 	// MultiplyAdds is the cost of one evaluation, and Values counts the values of all nodes.
 	MultiplyAdds, Values int
 
-	terms int // no sum in a proof has more
-	facts []Facts
+	terms   int // no sum in a proof has more
+	facts   []Facts
+	integer bool
 }
 
 // Facts is what the prover needs of one node. The layouts are made on first use, as many questions
@@ -86,6 +90,14 @@ func New(net *models.Network, b fault.Behaviour, box models.Box, precision model
 		}
 	}
 	n.findSites()
+	n.integer = net.Integer()
+	n.ByRow = sync.OnceValue(func() *byrow.Network {
+		if !net.Integer() || b.Drift > 0 || b.Model.Arbitrary() && (b.Model.OnSynapses() || b.Unit == fault.ChannelUnit) {
+			return nil
+		}
+		exact, _ := byrow.Prepare(net, byrow.Options{}) // relaxation alone then serves
+		return exact
+	})
 	n.Target = bound.NewTarget(n.atTheirLargest(), precision)
 	// A bound's terms meet in one product, then in one sum over a node, then in a running total.
 	n.terms = 2*n.Widest + 8*len(net.Nodes) + 2*folded
@@ -155,6 +167,9 @@ func transposed(dense *op.Dense) models.Matrix {
 	return columns
 }
 
+// Integer reports whether the network computes in integers.
+func (n *Network) Integer() bool { return n.integer }
+
 // At gives the facts of node l. Those of node 0, the input, are only its width and its readers.
 func (n *Network) At(l int) *Facts { return &n.facts[l] }
 
@@ -194,6 +209,16 @@ func (n *Network) onCodes(l int, v models.Interval) models.Interval {
 		hi--
 	}
 	return models.Interval{Lo: held.Value(lo), Hi: held.Value(hi)}
+}
+
+// Nearest is the closest to a value that a faulty neuron or connection can carry.
+func (n *Network) Nearest(f fault.Fault, value float64) float64 {
+	sender := n.NodeOf(f)
+	if f.Synapse {
+		sender = n.Node(sender).From[0]
+	}
+	held, _ := n.Coding(sender)
+	return held.Nearest(value)
 }
 
 // OnSums reports whether faults act before the activations, as those of connections and stored values do.

@@ -90,6 +90,11 @@ func (s Space) PinnedFaults() (faults fault.Set) {
 	return faults
 }
 
+// Concrete reports whether each pinned fault has one value.
+func (s Space) Concrete() bool {
+	return !slices.ContainsFunc(s.Pinned, func(p Pinned) bool { return p.Flips == 0 && p.Values.Lo != p.Values.Hi })
+}
+
 // Only is the space of one set of crashes.
 func Only(net *prepared.Network, crashes fault.Set) (s Space) {
 	for _, f := range crashes {

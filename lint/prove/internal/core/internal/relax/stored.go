@@ -286,7 +286,7 @@ func (b *Bounder) intervals(which, n int) []models.Interval {
 // confine puts a case's limit on one value of node l in place of that value's inputs and free faults.
 func (b *Bounder) confine(t *track, l int) {
 	s, limit := t.stages[l], b.space.Confined
-	if limit == nil || limit.Node != l {
+	if limit == nil || limit.Node != l || b.net.At(l).Continued {
 		return
 	}
 	i, values := limit.Neuron, at(b.faulty.stages[l].y, limit.Neuron)

@@ -56,7 +56,7 @@ func BenchmarkPublished(b *testing.B) {
 // randomFlips draws evenly from all weights, neurons or channels. A channel crashes.
 func randomFlips(net *models.Network, site string) []changes.Hit {
 	var all []changes.Hit
-	rng := rand.New(rand.NewPCG(1, 5))
+	rng, bits := rand.New(rand.NewPCG(1, 5)), net.Precision().Bits()
 	for _, layer := range net.Layers() {
 		if site == "weight" && layer.Weights > 0 {
 			o := net.Node(layer.Weights).Op
@@ -67,7 +67,7 @@ func randomFlips(net *models.Network, site string) []changes.Hit {
 			}
 		}
 		for j := 0; site == "neuron" && j < net.Width(layer.Node); j++ {
-			all = append(all, changes.Hit{Kind: changes.FlipNeuron, Node: int32(layer.Node), To: int32(j), Flips: 1 << rng.IntN(net.Precision().Bits())})
+			all = append(all, changes.Hit{Kind: changes.FlipNeuron, Node: int32(layer.Node), To: int32(j), Flips: 1 << rng.IntN(bits)})
 		}
 		for j, plane := 0, net.Node(layer.Node).Plane; site == "channel" && plane > 1 && j < net.Width(layer.Node)/plane; j++ {
 			all = append(all, changes.Hit{Kind: changes.SetNeuron, Node: int32(layer.Node), To: int32(j), Channel: true})

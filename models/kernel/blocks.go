@@ -30,21 +30,6 @@ func Cells[T Cell](blocks []Block[T]) []T {
 // Whole reports whether the cells are integers.
 func Whole[T Cell]() bool { return T(1)/2 == 0 }
 
-// Weight is w as [Scatter] and [Combine] take it. An integer one, and what it multiplies, must fit 16 bits.
-func Weight[T Cell](w T) T {
-	if Whole[T]() {
-		return T(uint16(int32(w)))
-	}
-	return w
-}
-
-func times[T Cell](weight, x T) T {
-	if Whole[T]() {
-		return T(int16(int32(weight))) * x
-	}
-	return weight * x
-}
-
 // Extent is the places From…To−1 of a map. Kernels take one for each block of channels.
 type Extent struct{ From, To int32 }
 
@@ -64,14 +49,27 @@ type Sparse[T Cell] struct {
 	Blocks  []Block[T] // with one more place, which stays 0 and stands for padding
 	Masks   []uint16   // a bit for each cell that is not 0, and three spare masks
 	Extents []Extent   // beyond which all is 0
+
+	chosen []int32 // room for a list of places
 }
 
 // NewSparse allocates a map of zeros.
 func NewSparse[T Cell](places, blocks int) Sparse[T] {
-	s := Sparse[T]{NewBlocks[T]((places + 1) * blocks), make([]uint16, places*blocks+3), make([]Extent, blocks)}
+	s := Sparse[T]{NewBlocks[T]((places + 1) * blocks), make([]uint16, places*blocks+3), make([]Extent, blocks), make([]int32, places+1)}
 	for b := range s.Extents {
 		s.Extents[b] = Nowhere()
 	}
+	return s
+}
+
+// Reshaped is a map of no more blocks in the same memory. Its cells are undefined, and its extents hold them all.
+func (s *Sparse[T]) Reshaped(places, blocks int) *Sparse[T] {
+	s.Extents = s.Extents[:0]
+	for range blocks {
+		s.Extents = append(s.Extents, Extent{0, int32(places)})
+	}
+	clear(s.Blocks[places*blocks:][:blocks])
+	clear(s.Masks[places*blocks:][:3])
 	return s
 }
 
@@ -96,20 +94,48 @@ func (s *Sparse[T]) Clear() {
 	}
 }
 
-// MostTargets is the most blocks that one job of [Scatter] adds to.
-const MostTargets = 9
+// TargetCounts lists how many blocks one job of [Scatter] can add to, from the most down.
+func TargetCounts[T Cell]() []int {
+	if Whole[T]() {
+		return []int{18, 16, 9, 8, 4, 3, 2, 1}
+	}
+	return []int{9, 8, 4, 3, 2, 1} // more weights would not stay in the first-level cache
+}
+
+// Sharing is how many channels in a row have their weights in one cell: see [SetWeight].
+func Sharing[T Cell]() int {
+	if Whole[T]() {
+		return 2
+	}
+	return 1
+}
+
+// SetWeight puts a channel's weight in its cell. An integer one, and what it multiplies, must fit 16 bits.
+func SetWeight[T Cell](cell *T, channel int, weight T) {
+	if shift := channel % 2 * 16; Whole[T]() {
+		weight = T(int32(*cell)&^(0xffff<<shift) | int32(uint16(int32(weight)))<<shift)
+	}
+	*cell = weight
+}
+
+func times[T Cell](cell T, channel int, x T) T {
+	if Whole[T]() {
+		return T(int16(int32(cell)>>(channel%2*16))) * x
+	}
+	return cell * x
+}
 
 // Scatter multiplies the cells of a signal that are not 0 by blocks of weights, and returns how many it found.
 //
-// A job is 1+targets numbers. The first, plus offset, is a block of the signal, from which it takes
-// up to 64 channels. The others are the blocks of sums that it adds to. weights has targets blocks
-// for each channel.
+// A job is 1+targets numbers, and there is at most one for each place. The first, plus offset, is a
+// block of the signal, from which it takes up to 64 channels. The others are the blocks of sums that
+// it adds to. weights has targets blocks for each channel, or for each two that share them.
 func Scatter[T Cell](sums []Block[T], signal *Sparse[T], offset, channels int, weights []Block[T], jobs []int32, targets int) (found int) {
 	keep := ^uint64(0) >> (64 - channels)
 	if inUse != portable && len(jobs) > 0 {
-		_ = &weights[channels*targets-1]
+		_ = &weights[((channels-1)/Sharing[T]()+1)*targets-1]
 		return scatterCells(variantOf[T](), address(&sums[0]), address(&signal.Blocks[offset]), &signal.Masks[offset], keep,
-			address(&weights[0]), &jobs[0], len(jobs), targets)
+			address(&weights[0]), &jobs[0], len(jobs), targets, &signal.chosen[0])
 	}
 	for ; len(jobs) > 0; jobs = jobs[1+targets:] {
 		first := int(jobs[0]) + offset
@@ -118,8 +144,8 @@ func Scatter[T Cell](sums []Block[T], signal *Sparse[T], offset, channels int, w
 			channel := bits.TrailingZeros64(word)
 			for k, target := range jobs[1:][:targets] {
 				to, x := &sums[target], cells[channel]
-				for lane, weight := range &weights[channel*targets+k] {
-					to[lane] += times(weight, x)
+				for lane, weight := range &weights[channel/Sharing[T]()*targets+k] {
+					to[lane] += times(weight, channel, x)
 				}
 			}
 			found++
@@ -136,7 +162,7 @@ type Windows struct {
 	PlaceStep, BlockStep int
 }
 
-// Combine adds the weighted taps to the sums within the extents.
+// Combine adds the weighted taps to the sums within the extents. Each weight is set as that of channel 0.
 func Combine[T Cell](sums, signal, weights []Block[T], extents []Extent, w *Windows) {
 	if inUse != portable {
 		size := BlockCells * sizeOf[T]()
@@ -150,7 +176,7 @@ func Combine[T Cell](sums, signal, weights []Block[T], extents []Extent, w *Wind
 			for tap, source := range w.Sources[place*w.Taps:][:w.Taps] {
 				from := &signal[int(source)+b]
 				for lane, weight := range &weights[b*w.BlockStep+place*w.PlaceStep+tap] {
-					to[lane] += times(weight, from[lane])
+					to[lane] += times(weight, 0, from[lane])
 				}
 			}
 		}

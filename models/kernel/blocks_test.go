@@ -39,7 +39,7 @@ func runBlocks[T Cell]() (results []float64) {
 			results = append(results, float64(x))
 		}
 	}
-	for targets := 1; targets <= MostTargets; targets++ {
+	for _, targets := range TargetCounts[T]() {
 		channels := 1 + rng.IntN(64)
 		signal := NewSparse[T](places, (channels+BlockCells-1)/BlockCells)
 		blocks := len(signal.Extents)
@@ -48,10 +48,11 @@ func runBlocks[T Cell]() (results []float64) {
 		}
 		extents, size := slices.Clone(signal.Extents), (places+1)*blocks
 		sums, healthy := smallBlocks(rng, size, same), smallBlocks(rng, size, same)
+		clear(sums[blocks:][:blocks])
 		if !Whole[T]() {
 			sums[2*blocks][0] = T(math.NaN())
 		}
-		if NewClamp[T](channels, -1, 3, 9).Settle(&signal, sums, sums, smallBlocks(rng, size, same), healthy) {
+		if NewClamp[T](channels, -1, 3, 9).Settle(&signal, sums, sums, smallBlocks(rng, size, same), healthy, targets%2 == 0) {
 			keep(signal.Blocks)
 		}
 		for _, extent := range signal.Extents {
@@ -68,8 +69,12 @@ func runBlocks[T Cell]() (results []float64) {
 				windows.Sources = append(windows.Sources, rng.Int32N(places+1)*int32(blocks))
 			}
 		}
-		weights := smallBlocks(rng, 64*MostTargets, Weight[T])
+		weights := smallBlocks(rng, 64*targets, same) // in integers, the high halves are weights too
 		results = append(results, float64(Scatter(sums, &signal, 0, channels, weights, jobs, targets)))
+		weights = smallBlocks(rng, blocks*places*taps, func(x T) (cell T) {
+			SetWeight(&cell, 0, x)
+			return cell
+		})
 		Combine(sums, signal.Blocks, weights, extents, windows)
 		keep(sums)
 		Largest(sums, healthy, signal.Blocks, extents, windows)
@@ -90,21 +95,21 @@ func TestRequantisingIsTheMultipliersOwn(t *testing.T) {
 			rounding, multipliers := models.Roundings()[round%3], make([]models.Multiplier, channels)
 			for c := range multipliers {
 				fraction, shift := []float64{0.5, 0.75, 1 - 0x1p-31, 0.5 + rng.Float64()/2}[rng.IntN(4)], rng.IntN(40)-34
-				if rounding == models.SingleRounding {
+				if rounding != models.FloatRounding {
 					shift = min(shift, -1)
 				}
 				multipliers[c] = rounding.Multiplier(math.Ldexp(fraction, shift))
 			}
-			zero, codes := rng.Int32N(256)-128, NewSparse[int32](places, 2)
+			lo, codes := -128*int32(round%2), NewSparse[int32](places, 2)
 			sums, zeros := NewBlocks[int32](2*places), NewBlocks[int32](2*places)
 			for i := range Cells(sums) {
 				tie := (float64(rng.IntN(200)-100) + 0.5) / max(multipliers[i%32%channels].Factor(), 0x1p-40)
 				Cells(sums)[i] = []int32{int32(int64(tie)), math.MinInt32, int32(rng.Uint32()) >> rng.IntN(32)}[rng.IntN(3)] + rng.Int32N(3) - 1
 			}
 			copy(codes.Extents, []Extent{{0, places}, {0, places}})
-			NewRequantiser(multipliers, zero, -128, 127).Settle(&codes, sums, codes.Blocks, zeros, zeros)
+			NewRequantiser(multipliers, lo, 127).Settle(&codes, sums, codes.Blocks, zeros, zeros, true)
 			for i, sum := range Cells(sums) {
-				if c := i % 32; c < channels && Cells(codes.Blocks)[i]+zero != min(max(multipliers[c].Apply(sum)+zero, -128), 127) {
+				if c := i % 32; c < channels && Cells(codes.Blocks)[i] != min(max(multipliers[c].Apply(sum), lo), 127) {
 					t.Fatalf("%+v makes %d of %d", multipliers[c], Cells(codes.Blocks)[i], sum)
 				}
 			}
@@ -114,9 +119,8 @@ func TestRequantisingIsTheMultipliersOwn(t *testing.T) {
 
 func TestASumTableGivesEveryEntry(t *testing.T) {
 	const blocks, firstZero, secondZero = tableRow * tableRow / BlockCells, 3, 140
-	a, b, zeros, got := NewBlocks[int32](blocks), NewBlocks[int32](blocks), NewBlocks[int32](blocks), NewBlocks[int32](blocks)
-	origins, entries := NewBlocks[int32](1), make([]int16, tableRow*tableRow)
-	copy(origins[0][:], slices.Repeat([]int32{firstZero + tableRow*secondZero}, BlockCells))
+	a, b, zeros, got := NewBlocks[int32](blocks), NewBlocks[int32](blocks), NewBlocks[int32](blocks), NewSparse[int32](blocks, 1)
+	origins, entries := slices.Repeat([]int32{firstZero + tableRow*secondZero}, BlockCells), make([]int16, tableRow*tableRow)
 	atEachLevel(t, func(t *testing.T) {
 		// The last of each is how far the stated factor is from the true one.
 		for _, factors := range [][3]float64{{0.4137, 0.9213, 0}, {0.5, -0.25, 0}, {0.4137, 0.9213, 1e-4}, {0.7, 0.2, 0.3}, {1e6, 1, 0}} {
@@ -125,8 +129,9 @@ func TestASumTableGivesEveryEntry(t *testing.T) {
 				Cells(a)[i], Cells(b)[i] = x, y
 				entries[i] = int16(min(max(math.RoundToEven(float64(x)*factors[0]+float64(y)*factors[1]), -100), 155))
 			}
-			NewSumTable(entries, origins, factors[0]+factors[2], factors[1]).LookUp(got, Operand{a, zeros}, Operand{zeros, b}, []Extent{{0, blocks}})
-			if !slices.EqualFunc(Cells(got), entries, func(x int32, y int16) bool { return x == int32(y) }) {
+			table := NewSumTable(entries, origins, factors[0]+factors[2], factors[1])
+			table.Settle(got.Reshaped(blocks, 1), &Operand{a, zeros, got.Masks}, &Operand{zeros, b, got.Masks}, zeros, true)
+			if !slices.EqualFunc(Cells(got.Blocks[:blocks]), entries, func(x int32, y int16) bool { return x == int32(y) }) {
 				t.Errorf("with %v, some result is not its entry", factors)
 			}
 		}

@@ -10,125 +10,139 @@ import (
 // Response turns the sums of a map into its values.
 type Response[T Cell] struct {
 	channels    int
-	scalars     struct{ lo, hi, zero, limit, nudge T }
+	scalars     struct{ lo, hi, limit T }
 	multipliers []models.Multiplier // by channel
 	lanes       []Block[T]          // what the assembly needs of each block of channels
 }
 
-// The lanes of a block of channels. A clamp has only the first, and a float multiplier the first two.
+// The lanes of a block of channels. A 64-bit number takes two kinds: one for the first two of every
+// four channels, and the next for the others.
 const (
-	laneExists   = iota // all ones, but 0 in the padding
-	laneMantissa        // or the bits of a float32 factor
-	laneOddMantissa
-	laneLeft
-	laneTiesAway // all ones where they go away from 0
-	laneRight
-	laneHalf   // one less than the right shift
-	laneRounds // 1 where there is a right shift
-	laneKinds
+	laneExists   = 0 // all ones, but 0 in the padding
+	laneFactor   = 1 // the bits of a float32, or a mantissa in 64 bits
+	laneOrigin   = 1 // of a table
+	laneConstant = 3 // that the roundings add to the product, in 64 bits
+	laneShift    = 5 // of the product's high half
+	laneKinds    = 6
 )
+
+func newLanes[T Cell](channels int) []Block[T] {
+	lanes := NewBlocks[T]((channels + BlockCells - 1) / BlockCells * laneKinds)
+	for channel := range channels {
+		copy(unsafe.Slice(address(lane(lanes, laneExists, channel)), sizeOf[T]()), "\xff\xff\xff\xff\xff\xff\xff\xff")
+	}
+	return lanes
+}
+
+func lane[T Cell](lanes []Block[T], kind, channel int) *T {
+	return &lanes[channel/BlockCells*laneKinds+kind][channel%BlockCells]
+}
 
 // NewClamp limits sums to lo…hi. A float sum whose magnitude is over limit first becomes infinite.
 func NewClamp[T Cell](channels int, lo, hi, limit T) *Response[T] {
-	r := &Response[T]{channels: channels}
+	r := &Response[T]{channels: channels, lanes: newLanes[T](channels)}
 	r.scalars.lo, r.scalars.hi, r.scalars.limit = lo, hi, limit
-	r.layOut(1)
 	return r
 }
 
-func (r *Response[T]) layOut(kinds int) {
-	r.lanes = NewBlocks[T]((r.channels + BlockCells - 1) / BlockCells * kinds)
-	for channel := range r.channels {
-		exists := &r.lanes[channel/BlockCells*kinds+laneExists][channel%BlockCells]
-		copy(unsafe.Slice(address(exists), sizeOf[T]()), "\xff\xff\xff\xff\xff\xff\xff\xff")
-	}
-}
-
-// NewRequantiser applies each channel's multiplier, and limits the code to lo…hi. It returns nil
-// for multipliers that have no vector form.
-func NewRequantiser(multipliers []models.Multiplier, zero, lo, hi int32) *Response[int32] {
+// NewRequantiser applies each channel's multiplier, and limits the result to lo…hi. It returns nil
+// unless they have one rounding and, if that is in integers, factors under a half.
+func NewRequantiser(multipliers []models.Multiplier, lo, hi int32) *Response[int32] {
 	r := NewClamp(len(multipliers), lo, hi, 0)
-	r.multipliers, r.scalars.zero = multipliers, zero
-	r.layOut(laneKinds)
+	r.multipliers = multipliers
 	for channel, m := range multipliers {
-		if m.Rounding != multipliers[0].Rounding || m.Rounding == models.SingleRounding && m.Shift >= 0 && m.Mantissa != 0 {
+		setWide := func(kind int, value int64) {
+			first := channel&^3 + channel%2*2
+			*lane(r.lanes, kind+channel/2%2, first), *lane(r.lanes, kind+channel/2%2, first+1) = int32(value), int32(value>>32)
+		}
+		switch {
+		case m.Rounding != multipliers[0].Rounding:
 			return nil
-		}
-		set := func(kind int, value int32) { r.lanes[channel/BlockCells*laneKinds+kind][channel%BlockCells] = value }
-		if m.Rounding == models.FloatRounding {
-			set(laneMantissa, int32(math.Float32bits(float32(m.Factor()))))
-			continue
-		}
-		set(laneMantissa, m.Mantissa)
-		set(laneLeft, int32(max(m.Shift, 0)))
-		if channel%2 == 1 {
-			r.lanes[channel/BlockCells*laneKinds+laneOddMantissa][channel%BlockCells-1] = m.Mantissa
-		}
-		if m.Shift < 0 {
-			set(laneRight, int32(-m.Shift))
-			set(laneHalf, int32(-m.Shift-1))
-			set(laneRounds, 1)
-		}
-		if m.Rounding == models.DoubleRounding {
-			r.scalars.nudge = 1 << 30
-			set(laneTiesAway, int32(min(m.Shift, 0)>>31))
+		case m.Rounding == models.FloatRounding:
+			*lane(r.lanes, laneFactor, channel) = int32(math.Float32bits(float32(m.Factor())))
+		case m.Mantissa == 0:
+			setWide(laneConstant, 1<<31)
+		case m.Shift >= 0 || m.Shift < -31:
+			return nil
+		default:
+			setWide(laneFactor, int64(m.Mantissa))
+			setWide(laneConstant, 1<<(30-m.Shift)+int64(count(m.Rounding == models.DoubleRounding))<<30)
+			*lane(r.lanes, laneShift, channel) = int32(-m.Shift - 1)
 		}
 	}
 	return r
+}
+
+func count(yes bool) (n int) {
+	if yes {
+		n = 1
+	}
+	return n
 }
 
 // Settle sets changes, within its extents, to the response to healthySums plus sums, less
-// healthyValues, and narrows the extents. It reports whether any change is not 0.
+// healthyValues. It narrows the extents, and reports whether any change is not 0. It also zeroes
+// spent there, which is either sums or the changes' own blocks.
 //
-// It also zeroes spent there, which is either sums or the changes' own blocks.
-func (r *Response[T]) Settle(changes *Sparse[T], sums, spent, healthySums, healthyValues []Block[T]) (moved bool) {
+// Unless every is set, it passes over blocks whose sums are all 0, and their changes must be 0 already.
+func (r *Response[T]) Settle(changes *Sparse[T], sums, spent, healthySums, healthyValues []Block[T], every bool) (moved bool) {
 	if inUse == portable {
-		return r.settlePortably(changes, sums, spent, healthySums, healthyValues)
+		return changes.settle(r.channels, healthyValues, func(at, first int, values []T) bool {
+			own := sums[at]
+			for i := range values {
+				values[i] = r.of(first+i, healthySums[at][i]+own[i])
+			}
+			spent[at] = Block[T]{}
+			return every || own != Block[T]{}
+		})
 	}
 	v, extents, blocks := variantOf[T](), address(&changes.Extents[0]), len(changes.Extents)
-	maps := [...]*byte{
-		address(&sums[0]), address(&spent[0]), address(&healthySums[0]), address(&healthyValues[0]),
-		address(&changes.Blocks[0]), address(&changes.Masks[0]), address(&r.lanes[0]), address(&r.scalars),
+	maps := [13]*byte{
+		address(&changes.Blocks[0]), address(&changes.Masks[0]), address(&changes.chosen[0]), address(&healthyValues[0]), address(&r.lanes[0]), address(&r.scalars),
+		address(&sums[0]), address(&spent[0]), address(&healthySums[0]),
 	}
 	switch {
 	case r.multipliers == nil:
-		return settleClamped(v, extents, blocks, &maps) > 0
+		return settleClamped(v, extents, blocks, &maps, count(every)) > 0
 	case r.multipliers[0].Rounding == models.FloatRounding:
-		return settleScaled(v, extents, blocks, &maps) > 0
+		return settleScaled(v, extents, blocks, &maps, count(every)) > 0
+	case r.multipliers[0].Rounding == models.DoubleRounding && r.scalars.lo < 0:
+		return settleShiftedAway(v, extents, blocks, &maps, count(every)) > 0
 	default:
-		return settleShifted(v, extents, blocks, &maps) > 0
+		return settleShifted(v, extents, blocks, &maps, count(every)) > 0
 	}
 }
 
-func (r *Response[T]) settlePortably(changes *Sparse[T], sums, spent, healthySums, healthyValues []Block[T]) (moved bool) {
-	for b, extent := range changes.Extents {
-		changes.Extents[b] = Nowhere()
+func (r *Response[T]) of(channel int, sum T) T {
+	if r.multipliers != nil {
+		sum = T(r.multipliers[channel].Apply(int32(sum)))
+	} else if !Whole[T]() && max(sum, -sum) > r.scalars.limit {
+		sum *= T(math.Inf(1))
+	}
+	return min(max(sum, r.scalars.lo), r.scalars.hi)
+}
+
+// settle is the portable loop. evaluate gives the values of a block from its first channel on, and
+// reports whether they count.
+func (s *Sparse[T]) settle(channels int, healthy []Block[T], evaluate func(at, first int, values []T) bool) (moved bool) {
+	var own Block[T]
+	for b, extent := range s.Extents {
+		s.Extents[b], own = Nowhere(), Block[T]{}
+		values := own[:min(BlockCells, channels-b*BlockCells)]
 		for place := extent.From; place < extent.To; place++ {
-			var own Block[T]
-			at, mask := int(place)*len(changes.Extents)+b, uint16(0)
-			for lane := range min(BlockCells, r.channels-b*BlockCells) {
-				own[lane] = r.of(b*BlockCells+lane, healthySums[at][lane]+sums[at][lane]) - healthyValues[at][lane]
-				if own[lane] != 0 {
-					mask |= 1 << lane
-				}
+			at, mask := int(place)*len(s.Extents)+b, uint16(0)
+			if !evaluate(at, b*BlockCells, values) {
+				continue
 			}
-			spent[at] = Block[T]{}
-			changes.Blocks[at], changes.Masks[at] = own, mask
+			for i := range values {
+				values[i] -= healthy[at][i]
+				mask |= uint16(count(values[i] != 0)) << i
+			}
+			s.Blocks[at], s.Masks[at] = own, mask
 			if mask != 0 {
-				changes.Extents[b], moved = changes.Extents[b].Hull(Extent{place, place + 1}), true
+				s.Extents[b], moved = s.Extents[b].Hull(Extent{place, place + 1}), true
 			}
 		}
 	}
 	return moved
-}
-
-func (r *Response[T]) of(channel int, sum T) T {
-	s := &r.scalars
-	if r.multipliers != nil {
-		return min(max(T(r.multipliers[channel].Apply(int32(sum)))+s.zero, s.lo), s.hi) - s.zero
-	}
-	if !Whole[T]() && max(sum, -sum) > s.limit {
-		sum *= T(math.Inf(1))
-	}
-	return min(max(sum, s.lo), s.hi)
 }

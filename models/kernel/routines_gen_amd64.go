@@ -443,41 +443,6 @@ func PeakElementsAVX512Single(streams *[8]*byte, params *byte, n int)
 //go:noescape
 func PeakElementsAVX512Double(streams *[8]*byte, params *byte, n int)
 
-func scatterCells(v variant, sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int {
-	switch v {
-	case variantAVX2Single:
-		return scatterCellsAVX2Single(sums, signal, masks, keep, weights, jobs, length, targets)
-	case variantAVX2Double:
-		return scatterCellsAVX2Double(sums, signal, masks, keep, weights, jobs, length, targets)
-	case variantAVX512Single:
-		return scatterCellsAVX512Single(sums, signal, masks, keep, weights, jobs, length, targets)
-	case variantAVX512Double:
-		return scatterCellsAVX512Double(sums, signal, masks, keep, weights, jobs, length, targets)
-	case variantAVX2Whole:
-		return scatterCellsAVX2Whole(sums, signal, masks, keep, weights, jobs, length, targets)
-	default:
-		return scatterCellsAVX512Whole(sums, signal, masks, keep, weights, jobs, length, targets)
-	}
-}
-
-//go:noescape
-func scatterCellsAVX2Single(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
-
-//go:noescape
-func scatterCellsAVX2Double(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
-
-//go:noescape
-func scatterCellsAVX512Single(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
-
-//go:noescape
-func scatterCellsAVX512Double(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
-
-//go:noescape
-func scatterCellsAVX2Whole(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
-
-//go:noescape
-func scatterCellsAVX512Whole(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
-
 func combineTaps(v variant, extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int) {
 	switch v {
 	case variantAVX2Single:
@@ -713,6 +678,41 @@ func distanceRows4AVX512Single(c *byte, ldc int, a *byte, lda int, b *byte, m in
 //go:noescape
 func distanceRows4AVX512Double(c *byte, ldc int, a *byte, lda int, b *byte, m int, k int, n int, keep bool)
 
+func scatterCells(v variant, sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int, chosen *int32) int {
+	switch v {
+	case variantAVX2Single:
+		return scatterCellsAVX2Single(sums, signal, masks, keep, weights, jobs, length, targets, chosen)
+	case variantAVX2Double:
+		return scatterCellsAVX2Double(sums, signal, masks, keep, weights, jobs, length, targets, chosen)
+	case variantAVX512Single:
+		return scatterCellsAVX512Single(sums, signal, masks, keep, weights, jobs, length, targets, chosen)
+	case variantAVX512Double:
+		return scatterCellsAVX512Double(sums, signal, masks, keep, weights, jobs, length, targets, chosen)
+	case variantAVX2Whole:
+		return scatterCellsAVX2Whole(sums, signal, masks, keep, weights, jobs, length, targets, chosen)
+	default:
+		return scatterCellsAVX512Whole(sums, signal, masks, keep, weights, jobs, length, targets, chosen)
+	}
+}
+
+//go:noescape
+func scatterCellsAVX2Single(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int, chosen *int32) int
+
+//go:noescape
+func scatterCellsAVX2Double(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int, chosen *int32) int
+
+//go:noescape
+func scatterCellsAVX512Single(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int, chosen *int32) int
+
+//go:noescape
+func scatterCellsAVX512Double(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int, chosen *int32) int
+
+//go:noescape
+func scatterCellsAVX2Whole(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int, chosen *int32) int
+
+//go:noescape
+func scatterCellsAVX512Whole(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int, chosen *int32) int
+
 func addScore(v variant, sums *byte, counts *byte, classes *byte, changes *byte, margins *byte, residuals *byte, outputs int, scalars *byte) {
 	switch v {
 	case variantAVX2Single:
@@ -738,85 +738,100 @@ func addScoreAVX512Single(sums *byte, counts *byte, classes *byte, changes *byte
 //go:noescape
 func addScoreAVX512Double(sums *byte, counts *byte, classes *byte, changes *byte, margins *byte, residuals *byte, outputs int, scalars *byte)
 
-func settleClamped(v variant, extents *byte, blocks int, maps *[8]*byte) int {
+func settleClamped(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
 	switch v {
 	case variantAVX2Single:
-		return settleClampedAVX2Single(extents, blocks, maps)
+		return settleClampedAVX2Single(extents, blocks, maps, every)
 	case variantAVX2Double:
-		return settleClampedAVX2Double(extents, blocks, maps)
+		return settleClampedAVX2Double(extents, blocks, maps, every)
 	case variantAVX512Single:
-		return settleClampedAVX512Single(extents, blocks, maps)
+		return settleClampedAVX512Single(extents, blocks, maps, every)
 	case variantAVX512Double:
-		return settleClampedAVX512Double(extents, blocks, maps)
+		return settleClampedAVX512Double(extents, blocks, maps, every)
 	case variantAVX2Whole:
-		return settleClampedAVX2Whole(extents, blocks, maps)
+		return settleClampedAVX2Whole(extents, blocks, maps, every)
 	default:
-		return settleClampedAVX512Whole(extents, blocks, maps)
+		return settleClampedAVX512Whole(extents, blocks, maps, every)
 	}
 }
 
 //go:noescape
-func settleClampedAVX2Single(extents *byte, blocks int, maps *[8]*byte) int
+func settleClampedAVX2Single(extents *byte, blocks int, maps *[13]*byte, every int) int
 
 //go:noescape
-func settleClampedAVX2Double(extents *byte, blocks int, maps *[8]*byte) int
+func settleClampedAVX2Double(extents *byte, blocks int, maps *[13]*byte, every int) int
 
 //go:noescape
-func settleClampedAVX512Single(extents *byte, blocks int, maps *[8]*byte) int
+func settleClampedAVX512Single(extents *byte, blocks int, maps *[13]*byte, every int) int
 
 //go:noescape
-func settleClampedAVX512Double(extents *byte, blocks int, maps *[8]*byte) int
+func settleClampedAVX512Double(extents *byte, blocks int, maps *[13]*byte, every int) int
 
 //go:noescape
-func settleClampedAVX2Whole(extents *byte, blocks int, maps *[8]*byte) int
+func settleClampedAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
 
 //go:noescape
-func settleClampedAVX512Whole(extents *byte, blocks int, maps *[8]*byte) int
+func settleClampedAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
 
-func settleScaled(v variant, extents *byte, blocks int, maps *[8]*byte) int {
+func settleScaled(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
 	switch v {
 	case variantAVX2Whole:
-		return settleScaledAVX2Whole(extents, blocks, maps)
+		return settleScaledAVX2Whole(extents, blocks, maps, every)
 	default:
-		return settleScaledAVX512Whole(extents, blocks, maps)
+		return settleScaledAVX512Whole(extents, blocks, maps, every)
 	}
 }
 
 //go:noescape
-func settleScaledAVX2Whole(extents *byte, blocks int, maps *[8]*byte) int
+func settleScaledAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
 
 //go:noescape
-func settleScaledAVX512Whole(extents *byte, blocks int, maps *[8]*byte) int
+func settleScaledAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
 
-func settleShifted(v variant, extents *byte, blocks int, maps *[8]*byte) int {
+func settleShifted(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
 	switch v {
 	case variantAVX2Whole:
-		return settleShiftedAVX2Whole(extents, blocks, maps)
+		return settleShiftedAVX2Whole(extents, blocks, maps, every)
 	default:
-		return settleShiftedAVX512Whole(extents, blocks, maps)
+		return settleShiftedAVX512Whole(extents, blocks, maps, every)
 	}
 }
 
 //go:noescape
-func settleShiftedAVX2Whole(extents *byte, blocks int, maps *[8]*byte) int
+func settleShiftedAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
 
 //go:noescape
-func settleShiftedAVX512Whole(extents *byte, blocks int, maps *[8]*byte) int
+func settleShiftedAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
 
-func lookUpCells(v variant, extents *byte, blocks int, maps *[8]*byte) {
+func settleShiftedAway(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
 	switch v {
 	case variantAVX2Whole:
-		lookUpCellsAVX2Whole(extents, blocks, maps)
+		return settleShiftedAwayAVX2Whole(extents, blocks, maps, every)
 	default:
-		lookUpCellsAVX512Whole(extents, blocks, maps)
+		return settleShiftedAwayAVX512Whole(extents, blocks, maps, every)
 	}
 }
 
 //go:noescape
-func lookUpCellsAVX2Whole(extents *byte, blocks int, maps *[8]*byte)
+func settleShiftedAwayAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
 
 //go:noescape
-func lookUpCellsAVX512Whole(extents *byte, blocks int, maps *[8]*byte)
+func settleShiftedAwayAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+
+func settleLookedUp(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
+	switch v {
+	case variantAVX2Whole:
+		return settleLookedUpAVX2Whole(extents, blocks, maps, every)
+	default:
+		return settleLookedUpAVX512Whole(extents, blocks, maps, every)
+	}
+}
+
+//go:noescape
+func settleLookedUpAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+
+//go:noescape
+func settleLookedUpAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
 
 func addSenders(v variant, sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int) {
 	switch v {

@@ -4,5664 +4,6 @@
 
 #include "textflag.h"
 
-// func scatterCellsAVX2Single(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
-// Requires: AVX, BMI, FMA3, POPCNT
-TEXT ·scatterCellsAVX2Single(SB), NOSPLIT, $0-72
-	MOVQ sums+0(FP), AX
-	MOVQ signal+8(FP), CX
-	MOVQ masks+16(FP), DX
-	MOVQ weights+32(FP), BX
-	MOVQ jobs+40(FP), SI
-	MOVQ length+48(FP), DI
-	MOVQ $+0, R8
-	LEAQ (SI)(DI*4), DI
-	CMPQ targets+56(FP), $+9
-	JNE  fewer4
-
-job2:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next3
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	MOVQ    R10, R11
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	VXORPS  Y8, Y8, Y8
-
-cell5:
-	TZCNTQ       R11, R12
-	VBROADCASTSS (R9)(R12*4), Y9
-	IMUL3Q       $+576, R12, R12
-	ADDQ         BX, R12
-	VFMADD231PS  (R12), Y9, Y0
-	VFMADD231PS  32(R12), Y9, Y1
-	VFMADD231PS  64(R12), Y9, Y2
-	VFMADD231PS  96(R12), Y9, Y3
-	VFMADD231PS  128(R12), Y9, Y4
-	VFMADD231PS  160(R12), Y9, Y5
-	VFMADD231PS  192(R12), Y9, Y6
-	VFMADD231PS  224(R12), Y9, Y7
-	VFMADD231PS  256(R12), Y9, Y8
-	BLSRQ        R11, R11
-	JNZ          cell5
-	MOVL         4(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y9
-	VADDPS       Y9, Y0, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPS       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPS       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPS       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPS       Y0, Y6, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPS       Y0, Y7, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         20(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPS       Y0, Y8, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
-
-cell6:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Y9
-	IMUL3Q       $+576, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PS  288(R11), Y9, Y0
-	VFMADD231PS  320(R11), Y9, Y1
-	VFMADD231PS  352(R11), Y9, Y2
-	VFMADD231PS  384(R11), Y9, Y3
-	VFMADD231PS  416(R11), Y9, Y4
-	VFMADD231PS  448(R11), Y9, Y5
-	VFMADD231PS  480(R11), Y9, Y6
-	VFMADD231PS  512(R11), Y9, Y7
-	VFMADD231PS  544(R11), Y9, Y8
-	BLSRQ        R10, R10
-	JNZ          cell6
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y9
-	VADDPS       Y9, Y0, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y2, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y3, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y4, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y5, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y6, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         36(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y7, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         36(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y8, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-
-next3:
-	ADDQ $+40, SI
-	CMPQ SI, DI
-	JCS  job2
-	JMP  done1
-
-fewer4:
-	CMPQ targets+56(FP), $+8
-	JNE  fewer9
-
-job7:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next8
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	MOVQ    R10, R11
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-
-cell10:
-	TZCNTQ       R11, R12
-	VBROADCASTSS (R9)(R12*4), Y8
-	IMUL3Q       $+512, R12, R12
-	ADDQ         BX, R12
-	VFMADD231PS  (R12), Y8, Y0
-	VFMADD231PS  32(R12), Y8, Y1
-	VFMADD231PS  64(R12), Y8, Y2
-	VFMADD231PS  96(R12), Y8, Y3
-	VFMADD231PS  128(R12), Y8, Y4
-	VFMADD231PS  160(R12), Y8, Y5
-	VFMADD231PS  192(R12), Y8, Y6
-	VFMADD231PS  224(R12), Y8, Y7
-	BLSRQ        R11, R11
-	JNZ          cell10
-	MOVL         4(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y8
-	VADDPS       Y8, Y0, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPS       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPS       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPS       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPS       Y0, Y6, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPS       Y0, Y7, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-
-cell11:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Y8
-	IMUL3Q       $+512, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PS  256(R11), Y8, Y0
-	VFMADD231PS  288(R11), Y8, Y1
-	VFMADD231PS  320(R11), Y8, Y2
-	VFMADD231PS  352(R11), Y8, Y3
-	VFMADD231PS  384(R11), Y8, Y4
-	VFMADD231PS  416(R11), Y8, Y5
-	VFMADD231PS  448(R11), Y8, Y6
-	VFMADD231PS  480(R11), Y8, Y7
-	BLSRQ        R10, R10
-	JNZ          cell11
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y8
-	VADDPS       Y8, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y6, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y7, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-
-next8:
-	ADDQ $+36, SI
-	CMPQ SI, DI
-	JCS  job7
-	JMP  done1
-
-fewer9:
-	CMPQ targets+56(FP), $+7
-	JNE  fewer14
-
-job12:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next13
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	MOVQ    R10, R11
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-
-cell15:
-	TZCNTQ       R11, R12
-	VBROADCASTSS (R9)(R12*4), Y7
-	IMUL3Q       $+448, R12, R12
-	ADDQ         BX, R12
-	VFMADD231PS  (R12), Y7, Y0
-	VFMADD231PS  32(R12), Y7, Y1
-	VFMADD231PS  64(R12), Y7, Y2
-	VFMADD231PS  96(R12), Y7, Y3
-	VFMADD231PS  128(R12), Y7, Y4
-	VFMADD231PS  160(R12), Y7, Y5
-	VFMADD231PS  192(R12), Y7, Y6
-	BLSRQ        R11, R11
-	JNZ          cell15
-	MOVL         4(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y7
-	VADDPS       Y7, Y0, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPS       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPS       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPS       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPS       Y0, Y6, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-
-cell16:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Y7
-	IMUL3Q       $+448, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PS  224(R11), Y7, Y0
-	VFMADD231PS  256(R11), Y7, Y1
-	VFMADD231PS  288(R11), Y7, Y2
-	VFMADD231PS  320(R11), Y7, Y3
-	VFMADD231PS  352(R11), Y7, Y4
-	VFMADD231PS  384(R11), Y7, Y5
-	VFMADD231PS  416(R11), Y7, Y6
-	BLSRQ        R10, R10
-	JNZ          cell16
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y7
-	VADDPS       Y7, Y0, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y1, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y2, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y3, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y4, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y5, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y6, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-
-next13:
-	ADDQ $+32, SI
-	CMPQ SI, DI
-	JCS  job12
-	JMP  done1
-
-fewer14:
-	CMPQ targets+56(FP), $+6
-	JNE  fewer19
-
-job17:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next18
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	VXORPS  Y8, Y8, Y8
-	VXORPS  Y9, Y9, Y9
-	VXORPS  Y10, Y10, Y10
-	VXORPS  Y11, Y11, Y11
-
-cell20:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Y12
-	IMUL3Q       $+384, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PS  (R11), Y12, Y0
-	VFMADD231PS  32(R11), Y12, Y1
-	VFMADD231PS  64(R11), Y12, Y2
-	VFMADD231PS  96(R11), Y12, Y3
-	VFMADD231PS  128(R11), Y12, Y4
-	VFMADD231PS  160(R11), Y12, Y5
-	VFMADD231PS  192(R11), Y12, Y6
-	VFMADD231PS  224(R11), Y12, Y7
-	VFMADD231PS  256(R11), Y12, Y8
-	VFMADD231PS  288(R11), Y12, Y9
-	VFMADD231PS  320(R11), Y12, Y10
-	VFMADD231PS  352(R11), Y12, Y11
-	BLSRQ        R10, R10
-	JNZ          cell20
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y12
-	VADDPS       Y12, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y6, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y7, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y8, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y9, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y10, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y11, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-
-next18:
-	ADDQ $+28, SI
-	CMPQ SI, DI
-	JCS  job17
-	JMP  done1
-
-fewer19:
-	CMPQ targets+56(FP), $+5
-	JNE  fewer23
-
-job21:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next22
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	VXORPS  Y8, Y8, Y8
-	VXORPS  Y9, Y9, Y9
-
-cell24:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Y10
-	IMUL3Q       $+320, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PS  (R11), Y10, Y0
-	VFMADD231PS  32(R11), Y10, Y1
-	VFMADD231PS  64(R11), Y10, Y2
-	VFMADD231PS  96(R11), Y10, Y3
-	VFMADD231PS  128(R11), Y10, Y4
-	VFMADD231PS  160(R11), Y10, Y5
-	VFMADD231PS  192(R11), Y10, Y6
-	VFMADD231PS  224(R11), Y10, Y7
-	VFMADD231PS  256(R11), Y10, Y8
-	VFMADD231PS  288(R11), Y10, Y9
-	BLSRQ        R10, R10
-	JNZ          cell24
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y10
-	VADDPS       Y10, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y6, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y7, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y8, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y9, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-
-next22:
-	ADDQ $+24, SI
-	CMPQ SI, DI
-	JCS  job21
-	JMP  done1
-
-fewer23:
-	CMPQ targets+56(FP), $+4
-	JNE  fewer27
-
-job25:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next26
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-
-cell28:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Y8
-	IMUL3Q       $+256, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PS  (R11), Y8, Y0
-	VFMADD231PS  32(R11), Y8, Y1
-	VFMADD231PS  64(R11), Y8, Y2
-	VFMADD231PS  96(R11), Y8, Y3
-	VFMADD231PS  128(R11), Y8, Y4
-	VFMADD231PS  160(R11), Y8, Y5
-	VFMADD231PS  192(R11), Y8, Y6
-	VFMADD231PS  224(R11), Y8, Y7
-	BLSRQ        R10, R10
-	JNZ          cell28
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y8
-	VADDPS       Y8, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y6, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y7, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-
-next26:
-	ADDQ $+20, SI
-	CMPQ SI, DI
-	JCS  job25
-	JMP  done1
-
-fewer27:
-	CMPQ targets+56(FP), $+3
-	JNE  fewer31
-
-job29:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next30
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-
-cell32:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Y6
-	IMUL3Q       $+192, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PS  (R11), Y6, Y0
-	VFMADD231PS  32(R11), Y6, Y1
-	VFMADD231PS  64(R11), Y6, Y2
-	VFMADD231PS  96(R11), Y6, Y3
-	VFMADD231PS  128(R11), Y6, Y4
-	VFMADD231PS  160(R11), Y6, Y5
-	BLSRQ        R10, R10
-	JNZ          cell32
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y6
-	VADDPS       Y6, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-
-next30:
-	ADDQ $+16, SI
-	CMPQ SI, DI
-	JCS  job29
-	JMP  done1
-
-fewer31:
-	CMPQ targets+56(FP), $+2
-	JNE  fewer35
-
-job33:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next34
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-
-cell36:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Y4
-	IMUL3Q       $+128, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PS  (R11), Y4, Y0
-	VFMADD231PS  32(R11), Y4, Y1
-	VFMADD231PS  64(R11), Y4, Y2
-	VFMADD231PS  96(R11), Y4, Y3
-	BLSRQ        R10, R10
-	JNZ          cell36
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y4
-	VADDPS       Y4, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPS       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-
-next34:
-	ADDQ $+12, SI
-	CMPQ SI, DI
-	JCS  job33
-	JMP  done1
-
-fewer35:
-	CMPQ targets+56(FP), $+1
-	JNE  fewer39
-
-job37:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next38
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-
-cell40:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Y2
-	IMUL3Q       $+64, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PS  (R11), Y2, Y0
-	VFMADD231PS  32(R11), Y2, Y1
-	BLSRQ        R10, R10
-	JNZ          cell40
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y2
-	VADDPS       Y2, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPS       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-
-next38:
-	ADDQ $+8, SI
-	CMPQ SI, DI
-	JCS  job37
-	JMP  done1
-
-fewer39:
-done1:
-	MOVQ R8, ret+64(FP)
-	VZEROUPPER
-	RET
-
-// func scatterCellsAVX2Double(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
-// Requires: AVX, BMI, FMA3, POPCNT
-TEXT ·scatterCellsAVX2Double(SB), NOSPLIT, $0-72
-	MOVQ sums+0(FP), AX
-	MOVQ signal+8(FP), CX
-	MOVQ masks+16(FP), DX
-	MOVQ weights+32(FP), BX
-	MOVQ jobs+40(FP), SI
-	MOVQ length+48(FP), DI
-	MOVQ $+0, R8
-	LEAQ (SI)(DI*4), DI
-	CMPQ targets+56(FP), $+9
-	JNE  fewer4
-
-job2:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next3
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
-	MOVQ    R10, R11
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	VXORPS  Y8, Y8, Y8
-	VXORPS  Y9, Y9, Y9
-	VXORPS  Y10, Y10, Y10
-	VXORPS  Y11, Y11, Y11
-
-cell5:
-	TZCNTQ       R11, R12
-	VBROADCASTSD (R9)(R12*8), Y12
-	IMUL3Q       $+1152, R12, R12
-	ADDQ         BX, R12
-	VFMADD231PD  (R12), Y12, Y0
-	VFMADD231PD  32(R12), Y12, Y1
-	VFMADD231PD  64(R12), Y12, Y2
-	VFMADD231PD  96(R12), Y12, Y3
-	VFMADD231PD  128(R12), Y12, Y4
-	VFMADD231PD  160(R12), Y12, Y5
-	VFMADD231PD  192(R12), Y12, Y6
-	VFMADD231PD  224(R12), Y12, Y7
-	VFMADD231PD  256(R12), Y12, Y8
-	VFMADD231PD  288(R12), Y12, Y9
-	VFMADD231PD  320(R12), Y12, Y10
-	VFMADD231PD  352(R12), Y12, Y11
-	BLSRQ        R11, R11
-	JNZ          cell5
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y12
-	VADDPD       Y12, Y0, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y2, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y6, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y7, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPD       Y0, Y8, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y9, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y10, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y11, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVQ         R10, R11
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
-	VXORPS       Y9, Y9, Y9
-	VXORPS       Y10, Y10, Y10
-	VXORPS       Y11, Y11, Y11
-
-cell6:
-	TZCNTQ       R11, R12
-	VBROADCASTSD (R9)(R12*8), Y12
-	IMUL3Q       $+1152, R12, R12
-	ADDQ         BX, R12
-	VFMADD231PD  384(R12), Y12, Y0
-	VFMADD231PD  416(R12), Y12, Y1
-	VFMADD231PD  448(R12), Y12, Y2
-	VFMADD231PD  480(R12), Y12, Y3
-	VFMADD231PD  512(R12), Y12, Y4
-	VFMADD231PD  544(R12), Y12, Y5
-	VFMADD231PD  576(R12), Y12, Y6
-	VFMADD231PD  608(R12), Y12, Y7
-	VFMADD231PD  640(R12), Y12, Y8
-	VFMADD231PD  672(R12), Y12, Y9
-	VFMADD231PD  704(R12), Y12, Y10
-	VFMADD231PD  736(R12), Y12, Y11
-	BLSRQ        R11, R11
-	JNZ          cell6
-	MOVL         16(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y12
-	VADDPD       Y12, Y0, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y2, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVL         20(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         20(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         20(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y6, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         20(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y7, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVL         24(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPD       Y0, Y8, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         24(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y9, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         24(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y10, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         24(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y11, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
-	VXORPS       Y9, Y9, Y9
-	VXORPS       Y10, Y10, Y10
-	VXORPS       Y11, Y11, Y11
-
-cell7:
-	TZCNTQ       R10, R11
-	VBROADCASTSD (R9)(R11*8), Y12
-	IMUL3Q       $+1152, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PD  768(R11), Y12, Y0
-	VFMADD231PD  800(R11), Y12, Y1
-	VFMADD231PD  832(R11), Y12, Y2
-	VFMADD231PD  864(R11), Y12, Y3
-	VFMADD231PD  896(R11), Y12, Y4
-	VFMADD231PD  928(R11), Y12, Y5
-	VFMADD231PD  960(R11), Y12, Y6
-	VFMADD231PD  992(R11), Y12, Y7
-	VFMADD231PD  1024(R11), Y12, Y8
-	VFMADD231PD  1056(R11), Y12, Y9
-	VFMADD231PD  1088(R11), Y12, Y10
-	VFMADD231PD  1120(R11), Y12, Y11
-	BLSRQ        R10, R10
-	JNZ          cell7
-	MOVL         28(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y12
-	VADDPD       Y12, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y2, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y6, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y7, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-	MOVL         36(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPD       Y0, Y8, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         36(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y9, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         36(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y10, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         36(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y11, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-
-next3:
-	ADDQ $+40, SI
-	CMPQ SI, DI
-	JCS  job2
-	JMP  done1
-
-fewer4:
-	CMPQ targets+56(FP), $+8
-	JNE  fewer10
-
-job8:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next9
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
-	MOVQ    R10, R11
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	VXORPS  Y8, Y8, Y8
-	VXORPS  Y9, Y9, Y9
-
-cell11:
-	TZCNTQ       R11, R12
-	VBROADCASTSD (R9)(R12*8), Y10
-	IMUL3Q       $+1024, R12, R12
-	ADDQ         BX, R12
-	VFMADD231PD  (R12), Y10, Y0
-	VFMADD231PD  32(R12), Y10, Y1
-	VFMADD231PD  64(R12), Y10, Y2
-	VFMADD231PD  96(R12), Y10, Y3
-	VFMADD231PD  128(R12), Y10, Y4
-	VFMADD231PD  160(R12), Y10, Y5
-	VFMADD231PD  192(R12), Y10, Y6
-	VFMADD231PD  224(R12), Y10, Y7
-	VFMADD231PD  256(R12), Y10, Y8
-	VFMADD231PD  288(R12), Y10, Y9
-	BLSRQ        R11, R11
-	JNZ          cell11
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y10
-	VADDPD       Y10, Y0, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y2, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y6, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y7, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPD       Y0, Y8, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y9, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVQ         R10, R11
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
-	VXORPS       Y9, Y9, Y9
-	VXORPS       Y10, Y10, Y10
-
-cell12:
-	TZCNTQ       R11, R12
-	VBROADCASTSD (R9)(R12*8), Y11
-	IMUL3Q       $+1024, R12, R12
-	ADDQ         BX, R12
-	VFMADD231PD  320(R12), Y11, Y0
-	VFMADD231PD  352(R12), Y11, Y1
-	VFMADD231PD  384(R12), Y11, Y2
-	VFMADD231PD  416(R12), Y11, Y3
-	VFMADD231PD  448(R12), Y11, Y4
-	VFMADD231PD  480(R12), Y11, Y5
-	VFMADD231PD  512(R12), Y11, Y6
-	VFMADD231PD  544(R12), Y11, Y7
-	VFMADD231PD  576(R12), Y11, Y8
-	VFMADD231PD  608(R12), Y11, Y9
-	VFMADD231PD  640(R12), Y11, Y10
-	BLSRQ        R11, R11
-	JNZ          cell12
-	MOVL         12(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y11
-	VADDPD       Y11, Y0, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPD       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y5, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVL         20(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPD       Y0, Y6, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         20(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y7, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         20(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y8, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         20(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y9, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVL         24(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPD       Y0, Y10, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
-	VXORPS       Y9, Y9, Y9
-	VXORPS       Y10, Y10, Y10
-
-cell13:
-	TZCNTQ       R10, R11
-	VBROADCASTSD (R9)(R11*8), Y11
-	IMUL3Q       $+1024, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PD  672(R11), Y11, Y0
-	VFMADD231PD  704(R11), Y11, Y1
-	VFMADD231PD  736(R11), Y11, Y2
-	VFMADD231PD  768(R11), Y11, Y3
-	VFMADD231PD  800(R11), Y11, Y4
-	VFMADD231PD  832(R11), Y11, Y5
-	VFMADD231PD  864(R11), Y11, Y6
-	VFMADD231PD  896(R11), Y11, Y7
-	VFMADD231PD  928(R11), Y11, Y8
-	VFMADD231PD  960(R11), Y11, Y9
-	VFMADD231PD  992(R11), Y11, Y10
-	BLSRQ        R10, R10
-	JNZ          cell13
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y11
-	VADDPD       Y11, Y0, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y2, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y5, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y6, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPD       Y0, Y7, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y8, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y9, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y10, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-
-next9:
-	ADDQ $+36, SI
-	CMPQ SI, DI
-	JCS  job8
-	JMP  done1
-
-fewer10:
-	CMPQ targets+56(FP), $+7
-	JNE  fewer16
-
-job14:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next15
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
-	MOVQ    R10, R11
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	VXORPS  Y8, Y8, Y8
-
-cell17:
-	TZCNTQ       R11, R12
-	VBROADCASTSD (R9)(R12*8), Y9
-	IMUL3Q       $+896, R12, R12
-	ADDQ         BX, R12
-	VFMADD231PD  (R12), Y9, Y0
-	VFMADD231PD  32(R12), Y9, Y1
-	VFMADD231PD  64(R12), Y9, Y2
-	VFMADD231PD  96(R12), Y9, Y3
-	VFMADD231PD  128(R12), Y9, Y4
-	VFMADD231PD  160(R12), Y9, Y5
-	VFMADD231PD  192(R12), Y9, Y6
-	VFMADD231PD  224(R12), Y9, Y7
-	VFMADD231PD  256(R12), Y9, Y8
-	BLSRQ        R11, R11
-	JNZ          cell17
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y9
-	VADDPD       Y9, Y0, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y2, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y6, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y7, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPD       Y0, Y8, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVQ         R10, R11
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
-
-cell18:
-	TZCNTQ       R11, R12
-	VBROADCASTSD (R9)(R12*8), Y9
-	IMUL3Q       $+896, R12, R12
-	ADDQ         BX, R12
-	VFMADD231PD  288(R12), Y9, Y0
-	VFMADD231PD  320(R12), Y9, Y1
-	VFMADD231PD  352(R12), Y9, Y2
-	VFMADD231PD  384(R12), Y9, Y3
-	VFMADD231PD  416(R12), Y9, Y4
-	VFMADD231PD  448(R12), Y9, Y5
-	VFMADD231PD  480(R12), Y9, Y6
-	VFMADD231PD  512(R12), Y9, Y7
-	VFMADD231PD  544(R12), Y9, Y8
-	BLSRQ        R11, R11
-	JNZ          cell18
-	MOVL         12(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y9
-	VADDPD       Y9, Y0, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y2, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y5, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y6, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVL         20(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPD       Y0, Y7, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         20(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y8, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
-	VXORPS       Y9, Y9, Y9
-
-cell19:
-	TZCNTQ       R10, R11
-	VBROADCASTSD (R9)(R11*8), Y10
-	IMUL3Q       $+896, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PD  576(R11), Y10, Y0
-	VFMADD231PD  608(R11), Y10, Y1
-	VFMADD231PD  640(R11), Y10, Y2
-	VFMADD231PD  672(R11), Y10, Y3
-	VFMADD231PD  704(R11), Y10, Y4
-	VFMADD231PD  736(R11), Y10, Y5
-	VFMADD231PD  768(R11), Y10, Y6
-	VFMADD231PD  800(R11), Y10, Y7
-	VFMADD231PD  832(R11), Y10, Y8
-	VFMADD231PD  864(R11), Y10, Y9
-	BLSRQ        R10, R10
-	JNZ          cell19
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y10
-	VADDPD       Y10, Y0, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPD       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y5, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPD       Y0, Y6, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y7, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y8, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y9, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-
-next15:
-	ADDQ $+32, SI
-	CMPQ SI, DI
-	JCS  job14
-	JMP  done1
-
-fewer16:
-	CMPQ targets+56(FP), $+6
-	JNE  fewer22
-
-job20:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next21
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
-	MOVQ    R10, R11
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	VXORPS  Y8, Y8, Y8
-	VXORPS  Y9, Y9, Y9
-	VXORPS  Y10, Y10, Y10
-	VXORPS  Y11, Y11, Y11
-
-cell23:
-	TZCNTQ       R11, R12
-	VBROADCASTSD (R9)(R12*8), Y12
-	IMUL3Q       $+768, R12, R12
-	ADDQ         BX, R12
-	VFMADD231PD  (R12), Y12, Y0
-	VFMADD231PD  32(R12), Y12, Y1
-	VFMADD231PD  64(R12), Y12, Y2
-	VFMADD231PD  96(R12), Y12, Y3
-	VFMADD231PD  128(R12), Y12, Y4
-	VFMADD231PD  160(R12), Y12, Y5
-	VFMADD231PD  192(R12), Y12, Y6
-	VFMADD231PD  224(R12), Y12, Y7
-	VFMADD231PD  256(R12), Y12, Y8
-	VFMADD231PD  288(R12), Y12, Y9
-	VFMADD231PD  320(R12), Y12, Y10
-	VFMADD231PD  352(R12), Y12, Y11
-	BLSRQ        R11, R11
-	JNZ          cell23
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y12
-	VADDPD       Y12, Y0, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y2, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y6, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y7, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPD       Y0, Y8, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y9, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y10, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y11, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
-	VXORPS       Y9, Y9, Y9
-	VXORPS       Y10, Y10, Y10
-	VXORPS       Y11, Y11, Y11
-
-cell24:
-	TZCNTQ       R10, R11
-	VBROADCASTSD (R9)(R11*8), Y12
-	IMUL3Q       $+768, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PD  384(R11), Y12, Y0
-	VFMADD231PD  416(R11), Y12, Y1
-	VFMADD231PD  448(R11), Y12, Y2
-	VFMADD231PD  480(R11), Y12, Y3
-	VFMADD231PD  512(R11), Y12, Y4
-	VFMADD231PD  544(R11), Y12, Y5
-	VFMADD231PD  576(R11), Y12, Y6
-	VFMADD231PD  608(R11), Y12, Y7
-	VFMADD231PD  640(R11), Y12, Y8
-	VFMADD231PD  672(R11), Y12, Y9
-	VFMADD231PD  704(R11), Y12, Y10
-	VFMADD231PD  736(R11), Y12, Y11
-	BLSRQ        R10, R10
-	JNZ          cell24
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y12
-	VADDPD       Y12, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y2, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y6, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y7, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPD       Y0, Y8, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y9, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y10, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y11, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-
-next21:
-	ADDQ $+28, SI
-	CMPQ SI, DI
-	JCS  job20
-	JMP  done1
-
-fewer22:
-	CMPQ targets+56(FP), $+5
-	JNE  fewer27
-
-job25:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next26
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
-	MOVQ    R10, R11
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	VXORPS  Y8, Y8, Y8
-	VXORPS  Y9, Y9, Y9
-
-cell28:
-	TZCNTQ       R11, R12
-	VBROADCASTSD (R9)(R12*8), Y10
-	IMUL3Q       $+640, R12, R12
-	ADDQ         BX, R12
-	VFMADD231PD  (R12), Y10, Y0
-	VFMADD231PD  32(R12), Y10, Y1
-	VFMADD231PD  64(R12), Y10, Y2
-	VFMADD231PD  96(R12), Y10, Y3
-	VFMADD231PD  128(R12), Y10, Y4
-	VFMADD231PD  160(R12), Y10, Y5
-	VFMADD231PD  192(R12), Y10, Y6
-	VFMADD231PD  224(R12), Y10, Y7
-	VFMADD231PD  256(R12), Y10, Y8
-	VFMADD231PD  288(R12), Y10, Y9
-	BLSRQ        R11, R11
-	JNZ          cell28
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y10
-	VADDPD       Y10, Y0, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y2, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y6, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y7, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPD       Y0, Y8, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y9, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
-	VXORPS       Y9, Y9, Y9
-
-cell29:
-	TZCNTQ       R10, R11
-	VBROADCASTSD (R9)(R11*8), Y10
-	IMUL3Q       $+640, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PD  320(R11), Y10, Y0
-	VFMADD231PD  352(R11), Y10, Y1
-	VFMADD231PD  384(R11), Y10, Y2
-	VFMADD231PD  416(R11), Y10, Y3
-	VFMADD231PD  448(R11), Y10, Y4
-	VFMADD231PD  480(R11), Y10, Y5
-	VFMADD231PD  512(R11), Y10, Y6
-	VFMADD231PD  544(R11), Y10, Y7
-	VFMADD231PD  576(R11), Y10, Y8
-	VFMADD231PD  608(R11), Y10, Y9
-	BLSRQ        R10, R10
-	JNZ          cell29
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y10
-	VADDPD       Y10, Y0, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPD       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y5, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPD       Y0, Y6, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y7, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y8, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y9, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-
-next26:
-	ADDQ $+24, SI
-	CMPQ SI, DI
-	JCS  job25
-	JMP  done1
-
-fewer27:
-	CMPQ targets+56(FP), $+4
-	JNE  fewer32
-
-job30:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next31
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
-	MOVQ    R10, R11
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-
-cell33:
-	TZCNTQ       R11, R12
-	VBROADCASTSD (R9)(R12*8), Y8
-	IMUL3Q       $+512, R12, R12
-	ADDQ         BX, R12
-	VFMADD231PD  (R12), Y8, Y0
-	VFMADD231PD  32(R12), Y8, Y1
-	VFMADD231PD  64(R12), Y8, Y2
-	VFMADD231PD  96(R12), Y8, Y3
-	VFMADD231PD  128(R12), Y8, Y4
-	VFMADD231PD  160(R12), Y8, Y5
-	VFMADD231PD  192(R12), Y8, Y6
-	VFMADD231PD  224(R12), Y8, Y7
-	BLSRQ        R11, R11
-	JNZ          cell33
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y8
-	VADDPD       Y8, Y0, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y2, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VADDPD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      64(AX)(R11*1), Y0
-	VADDPD       Y0, Y6, Y0
-	VMOVUPS      Y0, 64(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x07, R11
-	VMOVUPS      96(AX)(R11*1), Y0
-	VADDPD       Y0, Y7, Y0
-	VMOVUPS      Y0, 96(AX)(R11*1)
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-
-cell34:
-	TZCNTQ       R10, R11
-	VBROADCASTSD (R9)(R11*8), Y8
-	IMUL3Q       $+512, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PD  256(R11), Y8, Y0
-	VFMADD231PD  288(R11), Y8, Y1
-	VFMADD231PD  320(R11), Y8, Y2
-	VFMADD231PD  352(R11), Y8, Y3
-	VFMADD231PD  384(R11), Y8, Y4
-	VFMADD231PD  416(R11), Y8, Y5
-	VFMADD231PD  448(R11), Y8, Y6
-	VFMADD231PD  480(R11), Y8, Y7
-	BLSRQ        R10, R10
-	JNZ          cell34
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y8
-	VADDPD       Y8, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y2, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y6, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y7, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-
-next31:
-	ADDQ $+20, SI
-	CMPQ SI, DI
-	JCS  job30
-	JMP  done1
-
-fewer32:
-	CMPQ targets+56(FP), $+3
-	JNE  fewer37
-
-job35:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next36
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	VXORPS  Y8, Y8, Y8
-	VXORPS  Y9, Y9, Y9
-	VXORPS  Y10, Y10, Y10
-	VXORPS  Y11, Y11, Y11
-
-cell38:
-	TZCNTQ       R10, R11
-	VBROADCASTSD (R9)(R11*8), Y12
-	IMUL3Q       $+384, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PD  (R11), Y12, Y0
-	VFMADD231PD  32(R11), Y12, Y1
-	VFMADD231PD  64(R11), Y12, Y2
-	VFMADD231PD  96(R11), Y12, Y3
-	VFMADD231PD  128(R11), Y12, Y4
-	VFMADD231PD  160(R11), Y12, Y5
-	VFMADD231PD  192(R11), Y12, Y6
-	VFMADD231PD  224(R11), Y12, Y7
-	VFMADD231PD  256(R11), Y12, Y8
-	VFMADD231PD  288(R11), Y12, Y9
-	VFMADD231PD  320(R11), Y12, Y10
-	VFMADD231PD  352(R11), Y12, Y11
-	BLSRQ        R10, R10
-	JNZ          cell38
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y12
-	VADDPD       Y12, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y2, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y6, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y7, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPD       Y0, Y8, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y9, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y10, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y11, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-
-next36:
-	ADDQ $+16, SI
-	CMPQ SI, DI
-	JCS  job35
-	JMP  done1
-
-fewer37:
-	CMPQ targets+56(FP), $+2
-	JNE  fewer41
-
-job39:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next40
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-
-cell42:
-	TZCNTQ       R10, R11
-	VBROADCASTSD (R9)(R11*8), Y8
-	IMUL3Q       $+256, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PD  (R11), Y8, Y0
-	VFMADD231PD  32(R11), Y8, Y1
-	VFMADD231PD  64(R11), Y8, Y2
-	VFMADD231PD  96(R11), Y8, Y3
-	VFMADD231PD  128(R11), Y8, Y4
-	VFMADD231PD  160(R11), Y8, Y5
-	VFMADD231PD  192(R11), Y8, Y6
-	VFMADD231PD  224(R11), Y8, Y7
-	BLSRQ        R10, R10
-	JNZ          cell42
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y8
-	VADDPD       Y8, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y2, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VADDPD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y6, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y7, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-
-next40:
-	ADDQ $+12, SI
-	CMPQ SI, DI
-	JCS  job39
-	JMP  done1
-
-fewer41:
-	CMPQ targets+56(FP), $+1
-	JNE  fewer45
-
-job43:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next44
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-
-cell46:
-	TZCNTQ       R10, R11
-	VBROADCASTSD (R9)(R11*8), Y4
-	IMUL3Q       $+128, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PD  (R11), Y4, Y0
-	VFMADD231PD  32(R11), Y4, Y1
-	VFMADD231PD  64(R11), Y4, Y2
-	VFMADD231PD  96(R11), Y4, Y3
-	BLSRQ        R10, R10
-	JNZ          cell46
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Y4
-	VADDPD       Y4, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VADDPD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Y0
-	VADDPD       Y0, Y2, Y0
-	VMOVUPS      Y0, 64(AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      96(AX)(R9*1), Y0
-	VADDPD       Y0, Y3, Y0
-	VMOVUPS      Y0, 96(AX)(R9*1)
-
-next44:
-	ADDQ $+8, SI
-	CMPQ SI, DI
-	JCS  job43
-	JMP  done1
-
-fewer45:
-done1:
-	MOVQ R8, ret+64(FP)
-	VZEROUPPER
-	RET
-
-// func scatterCellsAVX512Single(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
-// Requires: AVX, AVX512DQ, AVX512F, BMI, POPCNT
-TEXT ·scatterCellsAVX512Single(SB), NOSPLIT, $0-72
-	MOVQ sums+0(FP), AX
-	MOVQ signal+8(FP), CX
-	MOVQ masks+16(FP), DX
-	MOVQ weights+32(FP), BX
-	MOVQ jobs+40(FP), SI
-	MOVQ length+48(FP), DI
-	MOVQ $+0, R8
-	LEAQ (SI)(DI*4), DI
-	CMPQ targets+56(FP), $+9
-	JNE  fewer4
-
-job2:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next3
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-
-cell5:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Z9
-	IMUL3Q       $+576, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PS  (R11), Z9, Z0
-	VFMADD231PS  64(R11), Z9, Z1
-	VFMADD231PS  128(R11), Z9, Z2
-	VFMADD231PS  192(R11), Z9, Z3
-	VFMADD231PS  256(R11), Z9, Z4
-	VFMADD231PS  320(R11), Z9, Z5
-	VFMADD231PS  384(R11), Z9, Z6
-	VFMADD231PS  448(R11), Z9, Z7
-	VFMADD231PS  512(R11), Z9, Z8
-	BLSRQ        R10, R10
-	JNZ          cell5
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z9
-	VADDPS       Z9, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z3, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z5, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z6, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z7, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         36(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z8, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-
-next3:
-	ADDQ $+40, SI
-	CMPQ SI, DI
-	JCS  job2
-	JMP  done1
-
-fewer4:
-	CMPQ targets+56(FP), $+8
-	JNE  fewer8
-
-job6:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next7
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-
-cell9:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Z8
-	IMUL3Q       $+512, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PS  (R11), Z8, Z0
-	VFMADD231PS  64(R11), Z8, Z1
-	VFMADD231PS  128(R11), Z8, Z2
-	VFMADD231PS  192(R11), Z8, Z3
-	VFMADD231PS  256(R11), Z8, Z4
-	VFMADD231PS  320(R11), Z8, Z5
-	VFMADD231PS  384(R11), Z8, Z6
-	VFMADD231PS  448(R11), Z8, Z7
-	BLSRQ        R10, R10
-	JNZ          cell9
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z8
-	VADDPS       Z8, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z3, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z5, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z6, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z7, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-
-next7:
-	ADDQ $+36, SI
-	CMPQ SI, DI
-	JCS  job6
-	JMP  done1
-
-fewer8:
-	CMPQ targets+56(FP), $+7
-	JNE  fewer12
-
-job10:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next11
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-
-cell13:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Z7
-	IMUL3Q       $+448, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PS  (R11), Z7, Z0
-	VFMADD231PS  64(R11), Z7, Z1
-	VFMADD231PS  128(R11), Z7, Z2
-	VFMADD231PS  192(R11), Z7, Z3
-	VFMADD231PS  256(R11), Z7, Z4
-	VFMADD231PS  320(R11), Z7, Z5
-	VFMADD231PS  384(R11), Z7, Z6
-	BLSRQ        R10, R10
-	JNZ          cell13
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z7
-	VADDPS       Z7, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z3, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z5, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z6, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-
-next11:
-	ADDQ $+32, SI
-	CMPQ SI, DI
-	JCS  job10
-	JMP  done1
-
-fewer12:
-	CMPQ targets+56(FP), $+6
-	JNE  fewer16
-
-job14:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next15
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-
-cell17:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Z6
-	IMUL3Q       $+384, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PS  (R11), Z6, Z0
-	VFMADD231PS  64(R11), Z6, Z1
-	VFMADD231PS  128(R11), Z6, Z2
-	VFMADD231PS  192(R11), Z6, Z3
-	VFMADD231PS  256(R11), Z6, Z4
-	VFMADD231PS  320(R11), Z6, Z5
-	BLSRQ        R10, R10
-	JNZ          cell17
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z6
-	VADDPS       Z6, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z3, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z5, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-
-next15:
-	ADDQ $+28, SI
-	CMPQ SI, DI
-	JCS  job14
-	JMP  done1
-
-fewer16:
-	CMPQ targets+56(FP), $+5
-	JNE  fewer20
-
-job18:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next19
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-
-cell21:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Z5
-	IMUL3Q       $+320, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PS  (R11), Z5, Z0
-	VFMADD231PS  64(R11), Z5, Z1
-	VFMADD231PS  128(R11), Z5, Z2
-	VFMADD231PS  192(R11), Z5, Z3
-	VFMADD231PS  256(R11), Z5, Z4
-	BLSRQ        R10, R10
-	JNZ          cell21
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z5
-	VADDPS       Z5, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z3, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-
-next19:
-	ADDQ $+24, SI
-	CMPQ SI, DI
-	JCS  job18
-	JMP  done1
-
-fewer20:
-	CMPQ targets+56(FP), $+4
-	JNE  fewer24
-
-job22:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next23
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-
-cell25:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Z4
-	IMUL3Q       $+256, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PS  (R11), Z4, Z0
-	VFMADD231PS  64(R11), Z4, Z1
-	VFMADD231PS  128(R11), Z4, Z2
-	VFMADD231PS  192(R11), Z4, Z3
-	BLSRQ        R10, R10
-	JNZ          cell25
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z4
-	VADDPS       Z4, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z3, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-
-next23:
-	ADDQ $+20, SI
-	CMPQ SI, DI
-	JCS  job22
-	JMP  done1
-
-fewer24:
-	CMPQ targets+56(FP), $+3
-	JNE  fewer28
-
-job26:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next27
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-
-cell29:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Z3
-	IMUL3Q       $+192, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PS  (R11), Z3, Z0
-	VFMADD231PS  64(R11), Z3, Z1
-	VFMADD231PS  128(R11), Z3, Z2
-	BLSRQ        R10, R10
-	JNZ          cell29
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z3
-	VADDPS       Z3, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-
-next27:
-	ADDQ $+16, SI
-	CMPQ SI, DI
-	JCS  job26
-	JMP  done1
-
-fewer28:
-	CMPQ targets+56(FP), $+2
-	JNE  fewer32
-
-job30:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next31
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-
-cell33:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Z2
-	IMUL3Q       $+128, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PS  (R11), Z2, Z0
-	VFMADD231PS  64(R11), Z2, Z1
-	BLSRQ        R10, R10
-	JNZ          cell33
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z2
-	VADDPS       Z2, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPS       Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-
-next31:
-	ADDQ $+12, SI
-	CMPQ SI, DI
-	JCS  job30
-	JMP  done1
-
-fewer32:
-	CMPQ targets+56(FP), $+1
-	JNE  fewer36
-
-job34:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next35
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-
-cell37:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Z1
-	IMUL3Q       $+64, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PS  (R11), Z1, Z0
-	BLSRQ        R10, R10
-	JNZ          cell37
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z1
-	VADDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-
-next35:
-	ADDQ $+8, SI
-	CMPQ SI, DI
-	JCS  job34
-	JMP  done1
-
-fewer36:
-done1:
-	MOVQ R8, ret+64(FP)
-	VZEROUPPER
-	RET
-
-// func scatterCellsAVX512Double(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
-// Requires: AVX, AVX512DQ, AVX512F, BMI, POPCNT
-TEXT ·scatterCellsAVX512Double(SB), NOSPLIT, $0-72
-	MOVQ sums+0(FP), AX
-	MOVQ signal+8(FP), CX
-	MOVQ masks+16(FP), DX
-	MOVQ weights+32(FP), BX
-	MOVQ jobs+40(FP), SI
-	MOVQ length+48(FP), DI
-	MOVQ $+0, R8
-	LEAQ (SI)(DI*4), DI
-	CMPQ targets+56(FP), $+9
-	JNE  fewer4
-
-job2:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next3
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	VXORPS  Z12, Z12, Z12
-	VXORPS  Z13, Z13, Z13
-	VXORPS  Z14, Z14, Z14
-	VXORPS  Z15, Z15, Z15
-	VXORPS  Z16, Z16, Z16
-	VXORPS  Z17, Z17, Z17
-
-cell5:
-	TZCNTQ       R10, R11
-	VBROADCASTSD (R9)(R11*8), Z18
-	IMUL3Q       $+1152, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PD  (R11), Z18, Z0
-	VFMADD231PD  64(R11), Z18, Z1
-	VFMADD231PD  128(R11), Z18, Z2
-	VFMADD231PD  192(R11), Z18, Z3
-	VFMADD231PD  256(R11), Z18, Z4
-	VFMADD231PD  320(R11), Z18, Z5
-	VFMADD231PD  384(R11), Z18, Z6
-	VFMADD231PD  448(R11), Z18, Z7
-	VFMADD231PD  512(R11), Z18, Z8
-	VFMADD231PD  576(R11), Z18, Z9
-	VFMADD231PD  640(R11), Z18, Z10
-	VFMADD231PD  704(R11), Z18, Z11
-	VFMADD231PD  768(R11), Z18, Z12
-	VFMADD231PD  832(R11), Z18, Z13
-	VFMADD231PD  896(R11), Z18, Z14
-	VFMADD231PD  960(R11), Z18, Z15
-	VFMADD231PD  1024(R11), Z18, Z16
-	VFMADD231PD  1088(R11), Z18, Z17
-	BLSRQ        R10, R10
-	JNZ          cell5
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z18
-	VADDPD       Z18, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z1, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z3, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z5, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z6, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z7, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z8, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z9, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z10, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z11, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z12, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z13, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z14, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z15, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         36(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z16, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         36(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z17, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-
-next3:
-	ADDQ $+40, SI
-	CMPQ SI, DI
-	JCS  job2
-	JMP  done1
-
-fewer4:
-	CMPQ targets+56(FP), $+8
-	JNE  fewer8
-
-job6:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next7
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	VXORPS  Z12, Z12, Z12
-	VXORPS  Z13, Z13, Z13
-	VXORPS  Z14, Z14, Z14
-	VXORPS  Z15, Z15, Z15
-
-cell9:
-	TZCNTQ       R10, R11
-	VBROADCASTSD (R9)(R11*8), Z16
-	IMUL3Q       $+1024, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PD  (R11), Z16, Z0
-	VFMADD231PD  64(R11), Z16, Z1
-	VFMADD231PD  128(R11), Z16, Z2
-	VFMADD231PD  192(R11), Z16, Z3
-	VFMADD231PD  256(R11), Z16, Z4
-	VFMADD231PD  320(R11), Z16, Z5
-	VFMADD231PD  384(R11), Z16, Z6
-	VFMADD231PD  448(R11), Z16, Z7
-	VFMADD231PD  512(R11), Z16, Z8
-	VFMADD231PD  576(R11), Z16, Z9
-	VFMADD231PD  640(R11), Z16, Z10
-	VFMADD231PD  704(R11), Z16, Z11
-	VFMADD231PD  768(R11), Z16, Z12
-	VFMADD231PD  832(R11), Z16, Z13
-	VFMADD231PD  896(R11), Z16, Z14
-	VFMADD231PD  960(R11), Z16, Z15
-	BLSRQ        R10, R10
-	JNZ          cell9
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z16
-	VADDPD       Z16, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z1, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z3, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z5, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z6, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z7, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z8, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z9, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z10, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z11, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z12, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z13, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z14, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z15, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-
-next7:
-	ADDQ $+36, SI
-	CMPQ SI, DI
-	JCS  job6
-	JMP  done1
-
-fewer8:
-	CMPQ targets+56(FP), $+7
-	JNE  fewer12
-
-job10:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next11
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	VXORPS  Z12, Z12, Z12
-	VXORPS  Z13, Z13, Z13
-
-cell13:
-	TZCNTQ       R10, R11
-	VBROADCASTSD (R9)(R11*8), Z14
-	IMUL3Q       $+896, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PD  (R11), Z14, Z0
-	VFMADD231PD  64(R11), Z14, Z1
-	VFMADD231PD  128(R11), Z14, Z2
-	VFMADD231PD  192(R11), Z14, Z3
-	VFMADD231PD  256(R11), Z14, Z4
-	VFMADD231PD  320(R11), Z14, Z5
-	VFMADD231PD  384(R11), Z14, Z6
-	VFMADD231PD  448(R11), Z14, Z7
-	VFMADD231PD  512(R11), Z14, Z8
-	VFMADD231PD  576(R11), Z14, Z9
-	VFMADD231PD  640(R11), Z14, Z10
-	VFMADD231PD  704(R11), Z14, Z11
-	VFMADD231PD  768(R11), Z14, Z12
-	VFMADD231PD  832(R11), Z14, Z13
-	BLSRQ        R10, R10
-	JNZ          cell13
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z14
-	VADDPD       Z14, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z1, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z3, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z5, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z6, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z7, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z8, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z9, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z10, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z11, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z12, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z13, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-
-next11:
-	ADDQ $+32, SI
-	CMPQ SI, DI
-	JCS  job10
-	JMP  done1
-
-fewer12:
-	CMPQ targets+56(FP), $+6
-	JNE  fewer16
-
-job14:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next15
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-
-cell17:
-	TZCNTQ       R10, R11
-	VBROADCASTSD (R9)(R11*8), Z12
-	IMUL3Q       $+768, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PD  (R11), Z12, Z0
-	VFMADD231PD  64(R11), Z12, Z1
-	VFMADD231PD  128(R11), Z12, Z2
-	VFMADD231PD  192(R11), Z12, Z3
-	VFMADD231PD  256(R11), Z12, Z4
-	VFMADD231PD  320(R11), Z12, Z5
-	VFMADD231PD  384(R11), Z12, Z6
-	VFMADD231PD  448(R11), Z12, Z7
-	VFMADD231PD  512(R11), Z12, Z8
-	VFMADD231PD  576(R11), Z12, Z9
-	VFMADD231PD  640(R11), Z12, Z10
-	VFMADD231PD  704(R11), Z12, Z11
-	BLSRQ        R10, R10
-	JNZ          cell17
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z12
-	VADDPD       Z12, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z1, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z3, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z5, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z6, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z7, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z8, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z9, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z10, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z11, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-
-next15:
-	ADDQ $+28, SI
-	CMPQ SI, DI
-	JCS  job14
-	JMP  done1
-
-fewer16:
-	CMPQ targets+56(FP), $+5
-	JNE  fewer20
-
-job18:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next19
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-
-cell21:
-	TZCNTQ       R10, R11
-	VBROADCASTSD (R9)(R11*8), Z10
-	IMUL3Q       $+640, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PD  (R11), Z10, Z0
-	VFMADD231PD  64(R11), Z10, Z1
-	VFMADD231PD  128(R11), Z10, Z2
-	VFMADD231PD  192(R11), Z10, Z3
-	VFMADD231PD  256(R11), Z10, Z4
-	VFMADD231PD  320(R11), Z10, Z5
-	VFMADD231PD  384(R11), Z10, Z6
-	VFMADD231PD  448(R11), Z10, Z7
-	VFMADD231PD  512(R11), Z10, Z8
-	VFMADD231PD  576(R11), Z10, Z9
-	BLSRQ        R10, R10
-	JNZ          cell21
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z10
-	VADDPD       Z10, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z1, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z3, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z5, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z6, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z7, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z8, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z9, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-
-next19:
-	ADDQ $+24, SI
-	CMPQ SI, DI
-	JCS  job18
-	JMP  done1
-
-fewer20:
-	CMPQ targets+56(FP), $+4
-	JNE  fewer24
-
-job22:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next23
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-
-cell25:
-	TZCNTQ       R10, R11
-	VBROADCASTSD (R9)(R11*8), Z8
-	IMUL3Q       $+512, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PD  (R11), Z8, Z0
-	VFMADD231PD  64(R11), Z8, Z1
-	VFMADD231PD  128(R11), Z8, Z2
-	VFMADD231PD  192(R11), Z8, Z3
-	VFMADD231PD  256(R11), Z8, Z4
-	VFMADD231PD  320(R11), Z8, Z5
-	VFMADD231PD  384(R11), Z8, Z6
-	VFMADD231PD  448(R11), Z8, Z7
-	BLSRQ        R10, R10
-	JNZ          cell25
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z8
-	VADDPD       Z8, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z1, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z3, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z5, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z6, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z7, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-
-next23:
-	ADDQ $+20, SI
-	CMPQ SI, DI
-	JCS  job22
-	JMP  done1
-
-fewer24:
-	CMPQ targets+56(FP), $+3
-	JNE  fewer28
-
-job26:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next27
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-
-cell29:
-	TZCNTQ       R10, R11
-	VBROADCASTSD (R9)(R11*8), Z6
-	IMUL3Q       $+384, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PD  (R11), Z6, Z0
-	VFMADD231PD  64(R11), Z6, Z1
-	VFMADD231PD  128(R11), Z6, Z2
-	VFMADD231PD  192(R11), Z6, Z3
-	VFMADD231PD  256(R11), Z6, Z4
-	VFMADD231PD  320(R11), Z6, Z5
-	BLSRQ        R10, R10
-	JNZ          cell29
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z6
-	VADDPD       Z6, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z1, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z3, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z5, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-
-next27:
-	ADDQ $+16, SI
-	CMPQ SI, DI
-	JCS  job26
-	JMP  done1
-
-fewer28:
-	CMPQ targets+56(FP), $+2
-	JNE  fewer32
-
-job30:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next31
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-
-cell33:
-	TZCNTQ       R10, R11
-	VBROADCASTSD (R9)(R11*8), Z4
-	IMUL3Q       $+256, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PD  (R11), Z4, Z0
-	VFMADD231PD  64(R11), Z4, Z1
-	VFMADD231PD  128(R11), Z4, Z2
-	VFMADD231PD  192(R11), Z4, Z3
-	BLSRQ        R10, R10
-	JNZ          cell33
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z4
-	VADDPD       Z4, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z1, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VADDPD       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z3, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-
-next31:
-	ADDQ $+12, SI
-	CMPQ SI, DI
-	JCS  job30
-	JMP  done1
-
-fewer32:
-	CMPQ targets+56(FP), $+1
-	JNE  fewer36
-
-job34:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next35
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x07, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-
-cell37:
-	TZCNTQ       R10, R11
-	VBROADCASTSD (R9)(R11*8), Z2
-	IMUL3Q       $+128, R11, R11
-	ADDQ         BX, R11
-	VFMADD231PD  (R11), Z2, Z0
-	VFMADD231PD  64(R11), Z2, Z1
-	BLSRQ        R10, R10
-	JNZ          cell37
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      (AX)(R9*1), Z2
-	VADDPD       Z2, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x07, R9
-	VMOVUPS      64(AX)(R9*1), Z0
-	VADDPD       Z0, Z1, Z0
-	VMOVUPS      Z0, 64(AX)(R9*1)
-
-next35:
-	ADDQ $+8, SI
-	CMPQ SI, DI
-	JCS  job34
-	JMP  done1
-
-fewer36:
-done1:
-	MOVQ R8, ret+64(FP)
-	VZEROUPPER
-	RET
-
-// func scatterCellsAVX2Whole(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
-// Requires: AVX, AVX2, BMI, POPCNT
-TEXT ·scatterCellsAVX2Whole(SB), NOSPLIT, $0-72
-	MOVQ sums+0(FP), AX
-	MOVQ signal+8(FP), CX
-	MOVQ masks+16(FP), DX
-	MOVQ weights+32(FP), BX
-	MOVQ jobs+40(FP), SI
-	MOVQ length+48(FP), DI
-	MOVQ $+0, R8
-	LEAQ (SI)(DI*4), DI
-	CMPQ targets+56(FP), $+9
-	JNE  fewer4
-
-job2:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next3
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	MOVQ    R10, R11
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	VXORPS  Y8, Y8, Y8
-
-cell5:
-	TZCNTQ       R11, R12
-	VBROADCASTSS (R9)(R12*4), Y9
-	IMUL3Q       $+576, R12, R12
-	ADDQ         BX, R12
-	VPMADDWD     (R12), Y9, Y10
-	VPADDD       Y10, Y0, Y0
-	VPMADDWD     32(R12), Y9, Y10
-	VPADDD       Y10, Y1, Y1
-	VPMADDWD     64(R12), Y9, Y10
-	VPADDD       Y10, Y2, Y2
-	VPMADDWD     96(R12), Y9, Y10
-	VPADDD       Y10, Y3, Y3
-	VPMADDWD     128(R12), Y9, Y10
-	VPADDD       Y10, Y4, Y4
-	VPMADDWD     160(R12), Y9, Y10
-	VPADDD       Y10, Y5, Y5
-	VPMADDWD     192(R12), Y9, Y10
-	VPADDD       Y10, Y6, Y6
-	VPMADDWD     224(R12), Y9, Y10
-	VPADDD       Y10, Y7, Y7
-	VPMADDWD     256(R12), Y9, Y9
-	VPADDD       Y9, Y8, Y8
-	BLSRQ        R11, R11
-	JNZ          cell5
-	MOVL         4(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y9
-	VPADDD       Y9, Y0, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VPADDD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VPADDD       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VPADDD       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VPADDD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VPADDD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VPADDD       Y0, Y6, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VPADDD       Y0, Y7, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         20(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VPADDD       Y0, Y8, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
-
-cell6:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Y9
-	IMUL3Q       $+576, R11, R11
-	ADDQ         BX, R11
-	VPMADDWD     288(R11), Y9, Y10
-	VPADDD       Y10, Y0, Y0
-	VPMADDWD     320(R11), Y9, Y10
-	VPADDD       Y10, Y1, Y1
-	VPMADDWD     352(R11), Y9, Y10
-	VPADDD       Y10, Y2, Y2
-	VPMADDWD     384(R11), Y9, Y10
-	VPADDD       Y10, Y3, Y3
-	VPMADDWD     416(R11), Y9, Y10
-	VPADDD       Y10, Y4, Y4
-	VPMADDWD     448(R11), Y9, Y10
-	VPADDD       Y10, Y5, Y5
-	VPMADDWD     480(R11), Y9, Y10
-	VPADDD       Y10, Y6, Y6
-	VPMADDWD     512(R11), Y9, Y10
-	VPADDD       Y10, Y7, Y7
-	VPMADDWD     544(R11), Y9, Y9
-	VPADDD       Y9, Y8, Y8
-	BLSRQ        R10, R10
-	JNZ          cell6
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y9
-	VPADDD       Y9, Y0, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y1, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y2, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y3, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y4, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y5, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y6, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         36(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y7, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         36(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y8, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-
-next3:
-	ADDQ $+40, SI
-	CMPQ SI, DI
-	JCS  job2
-	JMP  done1
-
-fewer4:
-	CMPQ targets+56(FP), $+8
-	JNE  fewer9
-
-job7:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next8
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	MOVQ    R10, R11
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-
-cell10:
-	TZCNTQ       R11, R12
-	VBROADCASTSS (R9)(R12*4), Y8
-	IMUL3Q       $+512, R12, R12
-	ADDQ         BX, R12
-	VPMADDWD     (R12), Y8, Y9
-	VPADDD       Y9, Y0, Y0
-	VPMADDWD     32(R12), Y8, Y9
-	VPADDD       Y9, Y1, Y1
-	VPMADDWD     64(R12), Y8, Y9
-	VPADDD       Y9, Y2, Y2
-	VPMADDWD     96(R12), Y8, Y9
-	VPADDD       Y9, Y3, Y3
-	VPMADDWD     128(R12), Y8, Y9
-	VPADDD       Y9, Y4, Y4
-	VPMADDWD     160(R12), Y8, Y9
-	VPADDD       Y9, Y5, Y5
-	VPMADDWD     192(R12), Y8, Y9
-	VPADDD       Y9, Y6, Y6
-	VPMADDWD     224(R12), Y8, Y8
-	VPADDD       Y8, Y7, Y7
-	BLSRQ        R11, R11
-	JNZ          cell10
-	MOVL         4(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y8
-	VPADDD       Y8, Y0, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VPADDD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VPADDD       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VPADDD       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VPADDD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VPADDD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VPADDD       Y0, Y6, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VPADDD       Y0, Y7, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-
-cell11:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Y8
-	IMUL3Q       $+512, R11, R11
-	ADDQ         BX, R11
-	VPMADDWD     256(R11), Y8, Y9
-	VPADDD       Y9, Y0, Y0
-	VPMADDWD     288(R11), Y8, Y9
-	VPADDD       Y9, Y1, Y1
-	VPMADDWD     320(R11), Y8, Y9
-	VPADDD       Y9, Y2, Y2
-	VPMADDWD     352(R11), Y8, Y9
-	VPADDD       Y9, Y3, Y3
-	VPMADDWD     384(R11), Y8, Y9
-	VPADDD       Y9, Y4, Y4
-	VPMADDWD     416(R11), Y8, Y9
-	VPADDD       Y9, Y5, Y5
-	VPMADDWD     448(R11), Y8, Y9
-	VPADDD       Y9, Y6, Y6
-	VPMADDWD     480(R11), Y8, Y8
-	VPADDD       Y8, Y7, Y7
-	BLSRQ        R10, R10
-	JNZ          cell11
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y8
-	VPADDD       Y8, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y6, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y7, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-
-next8:
-	ADDQ $+36, SI
-	CMPQ SI, DI
-	JCS  job7
-	JMP  done1
-
-fewer9:
-	CMPQ targets+56(FP), $+7
-	JNE  fewer14
-
-job12:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next13
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	MOVQ    R10, R11
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-
-cell15:
-	TZCNTQ       R11, R12
-	VBROADCASTSS (R9)(R12*4), Y7
-	IMUL3Q       $+448, R12, R12
-	ADDQ         BX, R12
-	VPMADDWD     (R12), Y7, Y8
-	VPADDD       Y8, Y0, Y0
-	VPMADDWD     32(R12), Y7, Y8
-	VPADDD       Y8, Y1, Y1
-	VPMADDWD     64(R12), Y7, Y8
-	VPADDD       Y8, Y2, Y2
-	VPMADDWD     96(R12), Y7, Y8
-	VPADDD       Y8, Y3, Y3
-	VPMADDWD     128(R12), Y7, Y8
-	VPADDD       Y8, Y4, Y4
-	VPMADDWD     160(R12), Y7, Y8
-	VPADDD       Y8, Y5, Y5
-	VPMADDWD     192(R12), Y7, Y7
-	VPADDD       Y7, Y6, Y6
-	BLSRQ        R11, R11
-	JNZ          cell15
-	MOVL         4(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y7
-	VPADDD       Y7, Y0, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         4(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VPADDD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VPADDD       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         8(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VPADDD       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VPADDD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	MOVL         12(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      32(AX)(R11*1), Y0
-	VPADDD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R11*1)
-	MOVL         16(SI), R11
-	SHLQ         $0x06, R11
-	VMOVUPS      (AX)(R11*1), Y0
-	VPADDD       Y0, Y6, Y0
-	VMOVUPS      Y0, (AX)(R11*1)
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-
-cell16:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Y7
-	IMUL3Q       $+448, R11, R11
-	ADDQ         BX, R11
-	VPMADDWD     224(R11), Y7, Y8
-	VPADDD       Y8, Y0, Y0
-	VPMADDWD     256(R11), Y7, Y8
-	VPADDD       Y8, Y1, Y1
-	VPMADDWD     288(R11), Y7, Y8
-	VPADDD       Y8, Y2, Y2
-	VPMADDWD     320(R11), Y7, Y8
-	VPADDD       Y8, Y3, Y3
-	VPMADDWD     352(R11), Y7, Y8
-	VPADDD       Y8, Y4, Y4
-	VPMADDWD     384(R11), Y7, Y8
-	VPADDD       Y8, Y5, Y5
-	VPMADDWD     416(R11), Y7, Y7
-	VPADDD       Y7, Y6, Y6
-	BLSRQ        R10, R10
-	JNZ          cell16
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y7
-	VPADDD       Y7, Y0, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y1, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y2, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y3, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y4, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y5, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y6, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-
-next13:
-	ADDQ $+32, SI
-	CMPQ SI, DI
-	JCS  job12
-	JMP  done1
-
-fewer14:
-	CMPQ targets+56(FP), $+6
-	JNE  fewer19
-
-job17:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next18
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	VXORPS  Y8, Y8, Y8
-	VXORPS  Y9, Y9, Y9
-	VXORPS  Y10, Y10, Y10
-	VXORPS  Y11, Y11, Y11
-
-cell20:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Y12
-	IMUL3Q       $+384, R11, R11
-	ADDQ         BX, R11
-	VPMADDWD     (R11), Y12, Y13
-	VPADDD       Y13, Y0, Y0
-	VPMADDWD     32(R11), Y12, Y13
-	VPADDD       Y13, Y1, Y1
-	VPMADDWD     64(R11), Y12, Y13
-	VPADDD       Y13, Y2, Y2
-	VPMADDWD     96(R11), Y12, Y13
-	VPADDD       Y13, Y3, Y3
-	VPMADDWD     128(R11), Y12, Y13
-	VPADDD       Y13, Y4, Y4
-	VPMADDWD     160(R11), Y12, Y13
-	VPADDD       Y13, Y5, Y5
-	VPMADDWD     192(R11), Y12, Y13
-	VPADDD       Y13, Y6, Y6
-	VPMADDWD     224(R11), Y12, Y13
-	VPADDD       Y13, Y7, Y7
-	VPMADDWD     256(R11), Y12, Y13
-	VPADDD       Y13, Y8, Y8
-	VPMADDWD     288(R11), Y12, Y13
-	VPADDD       Y13, Y9, Y9
-	VPMADDWD     320(R11), Y12, Y13
-	VPADDD       Y13, Y10, Y10
-	VPMADDWD     352(R11), Y12, Y12
-	VPADDD       Y12, Y11, Y11
-	BLSRQ        R10, R10
-	JNZ          cell20
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y12
-	VPADDD       Y12, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y6, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y7, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y8, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y9, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y10, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y11, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-
-next18:
-	ADDQ $+28, SI
-	CMPQ SI, DI
-	JCS  job17
-	JMP  done1
-
-fewer19:
-	CMPQ targets+56(FP), $+5
-	JNE  fewer23
-
-job21:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next22
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	VXORPS  Y8, Y8, Y8
-	VXORPS  Y9, Y9, Y9
-
-cell24:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Y10
-	IMUL3Q       $+320, R11, R11
-	ADDQ         BX, R11
-	VPMADDWD     (R11), Y10, Y11
-	VPADDD       Y11, Y0, Y0
-	VPMADDWD     32(R11), Y10, Y11
-	VPADDD       Y11, Y1, Y1
-	VPMADDWD     64(R11), Y10, Y11
-	VPADDD       Y11, Y2, Y2
-	VPMADDWD     96(R11), Y10, Y11
-	VPADDD       Y11, Y3, Y3
-	VPMADDWD     128(R11), Y10, Y11
-	VPADDD       Y11, Y4, Y4
-	VPMADDWD     160(R11), Y10, Y11
-	VPADDD       Y11, Y5, Y5
-	VPMADDWD     192(R11), Y10, Y11
-	VPADDD       Y11, Y6, Y6
-	VPMADDWD     224(R11), Y10, Y11
-	VPADDD       Y11, Y7, Y7
-	VPMADDWD     256(R11), Y10, Y11
-	VPADDD       Y11, Y8, Y8
-	VPMADDWD     288(R11), Y10, Y10
-	VPADDD       Y10, Y9, Y9
-	BLSRQ        R10, R10
-	JNZ          cell24
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y10
-	VPADDD       Y10, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y6, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y7, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y8, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y9, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-
-next22:
-	ADDQ $+24, SI
-	CMPQ SI, DI
-	JCS  job21
-	JMP  done1
-
-fewer23:
-	CMPQ targets+56(FP), $+4
-	JNE  fewer27
-
-job25:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next26
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-
-cell28:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Y8
-	IMUL3Q       $+256, R11, R11
-	ADDQ         BX, R11
-	VPMADDWD     (R11), Y8, Y9
-	VPADDD       Y9, Y0, Y0
-	VPMADDWD     32(R11), Y8, Y9
-	VPADDD       Y9, Y1, Y1
-	VPMADDWD     64(R11), Y8, Y9
-	VPADDD       Y9, Y2, Y2
-	VPMADDWD     96(R11), Y8, Y9
-	VPADDD       Y9, Y3, Y3
-	VPMADDWD     128(R11), Y8, Y9
-	VPADDD       Y9, Y4, Y4
-	VPMADDWD     160(R11), Y8, Y9
-	VPADDD       Y9, Y5, Y5
-	VPMADDWD     192(R11), Y8, Y9
-	VPADDD       Y9, Y6, Y6
-	VPMADDWD     224(R11), Y8, Y8
-	VPADDD       Y8, Y7, Y7
-	BLSRQ        R10, R10
-	JNZ          cell28
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y8
-	VPADDD       Y8, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y6, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y7, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-
-next26:
-	ADDQ $+20, SI
-	CMPQ SI, DI
-	JCS  job25
-	JMP  done1
-
-fewer27:
-	CMPQ targets+56(FP), $+3
-	JNE  fewer31
-
-job29:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next30
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-
-cell32:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Y6
-	IMUL3Q       $+192, R11, R11
-	ADDQ         BX, R11
-	VPMADDWD     (R11), Y6, Y7
-	VPADDD       Y7, Y0, Y0
-	VPMADDWD     32(R11), Y6, Y7
-	VPADDD       Y7, Y1, Y1
-	VPMADDWD     64(R11), Y6, Y7
-	VPADDD       Y7, Y2, Y2
-	VPMADDWD     96(R11), Y6, Y7
-	VPADDD       Y7, Y3, Y3
-	VPMADDWD     128(R11), Y6, Y7
-	VPADDD       Y7, Y4, Y4
-	VPMADDWD     160(R11), Y6, Y6
-	VPADDD       Y6, Y5, Y5
-	BLSRQ        R10, R10
-	JNZ          cell32
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y6
-	VPADDD       Y6, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y4, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y5, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-
-next30:
-	ADDQ $+16, SI
-	CMPQ SI, DI
-	JCS  job29
-	JMP  done1
-
-fewer31:
-	CMPQ targets+56(FP), $+2
-	JNE  fewer35
-
-job33:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next34
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-
-cell36:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Y4
-	IMUL3Q       $+128, R11, R11
-	ADDQ         BX, R11
-	VPMADDWD     (R11), Y4, Y5
-	VPADDD       Y5, Y0, Y0
-	VPMADDWD     32(R11), Y4, Y5
-	VPADDD       Y5, Y1, Y1
-	VPMADDWD     64(R11), Y4, Y5
-	VPADDD       Y5, Y2, Y2
-	VPMADDWD     96(R11), Y4, Y4
-	VPADDD       Y4, Y3, Y3
-	BLSRQ        R10, R10
-	JNZ          cell36
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y4
-	VPADDD       Y4, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y0
-	VPADDD       Y0, Y2, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y3, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-
-next34:
-	ADDQ $+12, SI
-	CMPQ SI, DI
-	JCS  job33
-	JMP  done1
-
-fewer35:
-	CMPQ targets+56(FP), $+1
-	JNE  fewer39
-
-job37:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next38
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-
-cell40:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Y2
-	IMUL3Q       $+64, R11, R11
-	ADDQ         BX, R11
-	VPMADDWD     (R11), Y2, Y3
-	VPADDD       Y3, Y0, Y0
-	VPMADDWD     32(R11), Y2, Y2
-	VPADDD       Y2, Y1, Y1
-	BLSRQ        R10, R10
-	JNZ          cell40
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Y2
-	VPADDD       Y2, Y0, Y0
-	VMOVUPS      Y0, (AX)(R9*1)
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      32(AX)(R9*1), Y0
-	VPADDD       Y0, Y1, Y0
-	VMOVUPS      Y0, 32(AX)(R9*1)
-
-next38:
-	ADDQ $+8, SI
-	CMPQ SI, DI
-	JCS  job37
-	JMP  done1
-
-fewer39:
-done1:
-	MOVQ R8, ret+64(FP)
-	VZEROUPPER
-	RET
-
-// func scatterCellsAVX512Whole(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, POPCNT
-TEXT ·scatterCellsAVX512Whole(SB), NOSPLIT, $0-72
-	MOVQ sums+0(FP), AX
-	MOVQ signal+8(FP), CX
-	MOVQ masks+16(FP), DX
-	MOVQ weights+32(FP), BX
-	MOVQ jobs+40(FP), SI
-	MOVQ length+48(FP), DI
-	MOVQ $+0, R8
-	LEAQ (SI)(DI*4), DI
-	CMPQ targets+56(FP), $+9
-	JNE  fewer4
-
-job2:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next3
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-
-cell5:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Z9
-	IMUL3Q       $+576, R11, R11
-	ADDQ         BX, R11
-	VPMADDWD     (R11), Z9, Z10
-	VPADDD       Z10, Z0, Z0
-	VPMADDWD     64(R11), Z9, Z10
-	VPADDD       Z10, Z1, Z1
-	VPMADDWD     128(R11), Z9, Z10
-	VPADDD       Z10, Z2, Z2
-	VPMADDWD     192(R11), Z9, Z10
-	VPADDD       Z10, Z3, Z3
-	VPMADDWD     256(R11), Z9, Z10
-	VPADDD       Z10, Z4, Z4
-	VPMADDWD     320(R11), Z9, Z10
-	VPADDD       Z10, Z5, Z5
-	VPMADDWD     384(R11), Z9, Z10
-	VPADDD       Z10, Z6, Z6
-	VPMADDWD     448(R11), Z9, Z10
-	VPADDD       Z10, Z7, Z7
-	VPMADDWD     512(R11), Z9, Z9
-	VPADDD       Z9, Z8, Z8
-	BLSRQ        R10, R10
-	JNZ          cell5
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z9
-	VPADDD       Z9, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z3, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z5, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z6, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z7, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         36(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z8, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-
-next3:
-	ADDQ $+40, SI
-	CMPQ SI, DI
-	JCS  job2
-	JMP  done1
-
-fewer4:
-	CMPQ targets+56(FP), $+8
-	JNE  fewer8
-
-job6:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next7
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-
-cell9:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Z8
-	IMUL3Q       $+512, R11, R11
-	ADDQ         BX, R11
-	VPMADDWD     (R11), Z8, Z9
-	VPADDD       Z9, Z0, Z0
-	VPMADDWD     64(R11), Z8, Z9
-	VPADDD       Z9, Z1, Z1
-	VPMADDWD     128(R11), Z8, Z9
-	VPADDD       Z9, Z2, Z2
-	VPMADDWD     192(R11), Z8, Z9
-	VPADDD       Z9, Z3, Z3
-	VPMADDWD     256(R11), Z8, Z9
-	VPADDD       Z9, Z4, Z4
-	VPMADDWD     320(R11), Z8, Z9
-	VPADDD       Z9, Z5, Z5
-	VPMADDWD     384(R11), Z8, Z9
-	VPADDD       Z9, Z6, Z6
-	VPMADDWD     448(R11), Z8, Z8
-	VPADDD       Z8, Z7, Z7
-	BLSRQ        R10, R10
-	JNZ          cell9
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z8
-	VPADDD       Z8, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z3, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z5, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z6, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         32(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z7, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-
-next7:
-	ADDQ $+36, SI
-	CMPQ SI, DI
-	JCS  job6
-	JMP  done1
-
-fewer8:
-	CMPQ targets+56(FP), $+7
-	JNE  fewer12
-
-job10:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next11
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-
-cell13:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Z7
-	IMUL3Q       $+448, R11, R11
-	ADDQ         BX, R11
-	VPMADDWD     (R11), Z7, Z8
-	VPADDD       Z8, Z0, Z0
-	VPMADDWD     64(R11), Z7, Z8
-	VPADDD       Z8, Z1, Z1
-	VPMADDWD     128(R11), Z7, Z8
-	VPADDD       Z8, Z2, Z2
-	VPMADDWD     192(R11), Z7, Z8
-	VPADDD       Z8, Z3, Z3
-	VPMADDWD     256(R11), Z7, Z8
-	VPADDD       Z8, Z4, Z4
-	VPMADDWD     320(R11), Z7, Z8
-	VPADDD       Z8, Z5, Z5
-	VPMADDWD     384(R11), Z7, Z7
-	VPADDD       Z7, Z6, Z6
-	BLSRQ        R10, R10
-	JNZ          cell13
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z7
-	VPADDD       Z7, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z3, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z5, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         28(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z6, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-
-next11:
-	ADDQ $+32, SI
-	CMPQ SI, DI
-	JCS  job10
-	JMP  done1
-
-fewer12:
-	CMPQ targets+56(FP), $+6
-	JNE  fewer16
-
-job14:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next15
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-
-cell17:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Z6
-	IMUL3Q       $+384, R11, R11
-	ADDQ         BX, R11
-	VPMADDWD     (R11), Z6, Z7
-	VPADDD       Z7, Z0, Z0
-	VPMADDWD     64(R11), Z6, Z7
-	VPADDD       Z7, Z1, Z1
-	VPMADDWD     128(R11), Z6, Z7
-	VPADDD       Z7, Z2, Z2
-	VPMADDWD     192(R11), Z6, Z7
-	VPADDD       Z7, Z3, Z3
-	VPMADDWD     256(R11), Z6, Z7
-	VPADDD       Z7, Z4, Z4
-	VPMADDWD     320(R11), Z6, Z6
-	VPADDD       Z6, Z5, Z5
-	BLSRQ        R10, R10
-	JNZ          cell17
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z6
-	VPADDD       Z6, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z3, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         24(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z5, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-
-next15:
-	ADDQ $+28, SI
-	CMPQ SI, DI
-	JCS  job14
-	JMP  done1
-
-fewer16:
-	CMPQ targets+56(FP), $+5
-	JNE  fewer20
-
-job18:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next19
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-
-cell21:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Z5
-	IMUL3Q       $+320, R11, R11
-	ADDQ         BX, R11
-	VPMADDWD     (R11), Z5, Z6
-	VPADDD       Z6, Z0, Z0
-	VPMADDWD     64(R11), Z5, Z6
-	VPADDD       Z6, Z1, Z1
-	VPMADDWD     128(R11), Z5, Z6
-	VPADDD       Z6, Z2, Z2
-	VPMADDWD     192(R11), Z5, Z6
-	VPADDD       Z6, Z3, Z3
-	VPMADDWD     256(R11), Z5, Z5
-	VPADDD       Z5, Z4, Z4
-	BLSRQ        R10, R10
-	JNZ          cell21
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z5
-	VPADDD       Z5, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z3, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         20(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z4, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-
-next19:
-	ADDQ $+24, SI
-	CMPQ SI, DI
-	JCS  job18
-	JMP  done1
-
-fewer20:
-	CMPQ targets+56(FP), $+4
-	JNE  fewer24
-
-job22:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next23
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-
-cell25:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Z4
-	IMUL3Q       $+256, R11, R11
-	ADDQ         BX, R11
-	VPMADDWD     (R11), Z4, Z5
-	VPADDD       Z5, Z0, Z0
-	VPMADDWD     64(R11), Z4, Z5
-	VPADDD       Z5, Z1, Z1
-	VPMADDWD     128(R11), Z4, Z5
-	VPADDD       Z5, Z2, Z2
-	VPMADDWD     192(R11), Z4, Z4
-	VPADDD       Z4, Z3, Z3
-	BLSRQ        R10, R10
-	JNZ          cell25
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z4
-	VPADDD       Z4, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         16(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z3, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-
-next23:
-	ADDQ $+20, SI
-	CMPQ SI, DI
-	JCS  job22
-	JMP  done1
-
-fewer24:
-	CMPQ targets+56(FP), $+3
-	JNE  fewer28
-
-job26:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next27
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-
-cell29:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Z3
-	IMUL3Q       $+192, R11, R11
-	ADDQ         BX, R11
-	VPMADDWD     (R11), Z3, Z4
-	VPADDD       Z4, Z0, Z0
-	VPMADDWD     64(R11), Z3, Z4
-	VPADDD       Z4, Z1, Z1
-	VPMADDWD     128(R11), Z3, Z3
-	VPADDD       Z3, Z2, Z2
-	BLSRQ        R10, R10
-	JNZ          cell29
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z3
-	VPADDD       Z3, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         12(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z2, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-
-next27:
-	ADDQ $+16, SI
-	CMPQ SI, DI
-	JCS  job26
-	JMP  done1
-
-fewer28:
-	CMPQ targets+56(FP), $+2
-	JNE  fewer32
-
-job30:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next31
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-
-cell33:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Z2
-	IMUL3Q       $+128, R11, R11
-	ADDQ         BX, R11
-	VPMADDWD     (R11), Z2, Z3
-	VPADDD       Z3, Z0, Z0
-	VPMADDWD     64(R11), Z2, Z2
-	VPADDD       Z2, Z1, Z1
-	BLSRQ        R10, R10
-	JNZ          cell33
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z2
-	VPADDD       Z2, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-	MOVL         8(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z0
-	VPADDD       Z0, Z1, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-
-next31:
-	ADDQ $+12, SI
-	CMPQ SI, DI
-	JCS  job30
-	JMP  done1
-
-fewer32:
-	CMPQ targets+56(FP), $+1
-	JNE  fewer36
-
-job34:
-	MOVL    (SI), R9
-	MOVQ    (DX)(R9*2), R10
-	ANDQ    keep+24(FP), R10
-	JZ      next35
-	POPCNTQ R10, R11
-	ADDQ    R11, R8
-	SHLQ    $0x06, R9
-	ADDQ    CX, R9
-	VXORPS  Z0, Z0, Z0
-
-cell37:
-	TZCNTQ       R10, R11
-	VBROADCASTSS (R9)(R11*4), Z1
-	IMUL3Q       $+64, R11, R11
-	ADDQ         BX, R11
-	VPMADDWD     (R11), Z1, Z1
-	VPADDD       Z1, Z0, Z0
-	BLSRQ        R10, R10
-	JNZ          cell37
-	MOVL         4(SI), R9
-	SHLQ         $0x06, R9
-	VMOVUPS      (AX)(R9*1), Z1
-	VPADDD       Z1, Z0, Z0
-	VMOVUPS      Z0, (AX)(R9*1)
-
-next35:
-	ADDQ $+8, SI
-	CMPQ SI, DI
-	JCS  job34
-	JMP  done1
-
-fewer36:
-done1:
-	MOVQ R8, ret+64(FP)
-	VZEROUPPER
-	RET
-
 // func combineTapsAVX2Single(extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int)
 // Requires: AVX, FMA3
 TEXT ·combineTapsAVX2Single(SB), NOSPLIT, $16-72
@@ -5671,16 +13,16 @@ TEXT ·combineTapsAVX2Single(SB), NOSPLIT, $16-72
 	MOVQ extents+0(FP), BX
 	MOVQ blocks+8(FP), SI
 	SHLQ $0x06, SI
-	MOVQ SI, (SP)
-	MOVQ $+0, 8(SP)
+	MOVQ SI, 8(SP)
+	MOVQ $+0, (SP)
 
 extent1:
 	MOVL  (BX), SI
 	CMPL  SI, 4(BX)
 	JGE   next2
 	MOVQ  SI, DI
-	IMULQ (SP), DI
-	ADDQ  8(SP), DI
+	IMULQ 8(SP), DI
+	ADDQ  (SP), DI
 	MOVQ  SI, R8
 	IMULQ taps+32(FP), R8
 	MOVQ  sources+24(FP), R9
@@ -5709,7 +51,7 @@ repeat4:
 	VMOVUPS     Y0, (AX)(DI*1)
 	VMOVUPS     Y1, 32(AX)(DI*1)
 	ADDQ        placeStep+56(FP), R9
-	ADDQ        (SP), DI
+	ADDQ        8(SP), DI
 	INCL        SI
 	CMPL        SI, 4(BX)
 	JLT         place3
@@ -5718,9 +60,9 @@ next2:
 	ADDQ $+64, CX
 	ADDQ blockStep+64(FP), DX
 	ADDQ $+8, BX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), SI
-	CMPQ SI, (SP)
+	ADDQ $+64, (SP)
+	MOVQ (SP), SI
+	CMPQ SI, 8(SP)
 	JLT  extent1
 	VZEROUPPER
 	RET
@@ -5734,16 +76,16 @@ TEXT ·combineTapsAVX2Double(SB), NOSPLIT, $16-72
 	MOVQ extents+0(FP), BX
 	MOVQ blocks+8(FP), SI
 	SHLQ $0x07, SI
-	MOVQ SI, (SP)
-	MOVQ $+0, 8(SP)
+	MOVQ SI, 8(SP)
+	MOVQ $+0, (SP)
 
 extent1:
 	MOVL  (BX), SI
 	CMPL  SI, 4(BX)
 	JGE   next2
 	MOVQ  SI, DI
-	IMULQ (SP), DI
-	ADDQ  8(SP), DI
+	IMULQ 8(SP), DI
+	ADDQ  (SP), DI
 	MOVQ  SI, R8
 	IMULQ taps+32(FP), R8
 	MOVQ  sources+24(FP), R9
@@ -5780,7 +122,7 @@ repeat4:
 	VMOVUPS     Y2, 64(AX)(DI*1)
 	VMOVUPS     Y3, 96(AX)(DI*1)
 	ADDQ        placeStep+56(FP), R9
-	ADDQ        (SP), DI
+	ADDQ        8(SP), DI
 	INCL        SI
 	CMPL        SI, 4(BX)
 	JLT         place3
@@ -5789,9 +131,9 @@ next2:
 	ADDQ $+128, CX
 	ADDQ blockStep+64(FP), DX
 	ADDQ $+8, BX
-	ADDQ $+128, 8(SP)
-	MOVQ 8(SP), SI
-	CMPQ SI, (SP)
+	ADDQ $+128, (SP)
+	MOVQ (SP), SI
+	CMPQ SI, 8(SP)
 	JLT  extent1
 	VZEROUPPER
 	RET
@@ -5805,16 +147,16 @@ TEXT ·combineTapsAVX512Single(SB), NOSPLIT, $16-72
 	MOVQ extents+0(FP), BX
 	MOVQ blocks+8(FP), SI
 	SHLQ $0x06, SI
-	MOVQ SI, (SP)
-	MOVQ $+0, 8(SP)
+	MOVQ SI, 8(SP)
+	MOVQ $+0, (SP)
 
 extent1:
 	MOVL  (BX), SI
 	CMPL  SI, 4(BX)
 	JGE   next2
 	MOVQ  SI, DI
-	IMULQ (SP), DI
-	ADDQ  8(SP), DI
+	IMULQ 8(SP), DI
+	ADDQ  (SP), DI
 	MOVQ  SI, R8
 	IMULQ taps+32(FP), R8
 	MOVQ  sources+24(FP), R9
@@ -5839,7 +181,7 @@ repeat4:
 	JNZ         repeat4
 	VMOVUPS     Z0, (AX)(DI*1)
 	ADDQ        placeStep+56(FP), R9
-	ADDQ        (SP), DI
+	ADDQ        8(SP), DI
 	INCL        SI
 	CMPL        SI, 4(BX)
 	JLT         place3
@@ -5848,9 +190,9 @@ next2:
 	ADDQ $+64, CX
 	ADDQ blockStep+64(FP), DX
 	ADDQ $+8, BX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), SI
-	CMPQ SI, (SP)
+	ADDQ $+64, (SP)
+	MOVQ (SP), SI
+	CMPQ SI, 8(SP)
 	JLT  extent1
 	VZEROUPPER
 	RET
@@ -5864,16 +206,16 @@ TEXT ·combineTapsAVX512Double(SB), NOSPLIT, $16-72
 	MOVQ extents+0(FP), BX
 	MOVQ blocks+8(FP), SI
 	SHLQ $0x07, SI
-	MOVQ SI, (SP)
-	MOVQ $+0, 8(SP)
+	MOVQ SI, 8(SP)
+	MOVQ $+0, (SP)
 
 extent1:
 	MOVL  (BX), SI
 	CMPL  SI, 4(BX)
 	JGE   next2
 	MOVQ  SI, DI
-	IMULQ (SP), DI
-	ADDQ  8(SP), DI
+	IMULQ 8(SP), DI
+	ADDQ  (SP), DI
 	MOVQ  SI, R8
 	IMULQ taps+32(FP), R8
 	MOVQ  sources+24(FP), R9
@@ -5902,7 +244,7 @@ repeat4:
 	VMOVUPS     Z0, (AX)(DI*1)
 	VMOVUPS     Z1, 64(AX)(DI*1)
 	ADDQ        placeStep+56(FP), R9
-	ADDQ        (SP), DI
+	ADDQ        8(SP), DI
 	INCL        SI
 	CMPL        SI, 4(BX)
 	JLT         place3
@@ -5911,9 +253,9 @@ next2:
 	ADDQ $+128, CX
 	ADDQ blockStep+64(FP), DX
 	ADDQ $+8, BX
-	ADDQ $+128, 8(SP)
-	MOVQ 8(SP), SI
-	CMPQ SI, (SP)
+	ADDQ $+128, (SP)
+	MOVQ (SP), SI
+	CMPQ SI, 8(SP)
 	JLT  extent1
 	VZEROUPPER
 	RET
@@ -5927,16 +269,16 @@ TEXT ·combineTapsAVX2Whole(SB), NOSPLIT, $16-72
 	MOVQ extents+0(FP), BX
 	MOVQ blocks+8(FP), SI
 	SHLQ $0x06, SI
-	MOVQ SI, (SP)
-	MOVQ $+0, 8(SP)
+	MOVQ SI, 8(SP)
+	MOVQ $+0, (SP)
 
 extent1:
 	MOVL  (BX), SI
 	CMPL  SI, 4(BX)
 	JGE   next2
 	MOVQ  SI, DI
-	IMULQ (SP), DI
-	ADDQ  8(SP), DI
+	IMULQ 8(SP), DI
+	ADDQ  (SP), DI
 	MOVQ  SI, R8
 	IMULQ taps+32(FP), R8
 	MOVQ  sources+24(FP), R9
@@ -5967,7 +309,7 @@ repeat4:
 	VMOVUPS  Y0, (AX)(DI*1)
 	VMOVUPS  Y1, 32(AX)(DI*1)
 	ADDQ     placeStep+56(FP), R9
-	ADDQ     (SP), DI
+	ADDQ     8(SP), DI
 	INCL     SI
 	CMPL     SI, 4(BX)
 	JLT      place3
@@ -5976,9 +318,9 @@ next2:
 	ADDQ $+64, CX
 	ADDQ blockStep+64(FP), DX
 	ADDQ $+8, BX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), SI
-	CMPQ SI, (SP)
+	ADDQ $+64, (SP)
+	MOVQ (SP), SI
+	CMPQ SI, 8(SP)
 	JLT  extent1
 	VZEROUPPER
 	RET
@@ -5992,16 +334,16 @@ TEXT ·combineTapsAVX512Whole(SB), NOSPLIT, $16-72
 	MOVQ extents+0(FP), BX
 	MOVQ blocks+8(FP), SI
 	SHLQ $0x06, SI
-	MOVQ SI, (SP)
-	MOVQ $+0, 8(SP)
+	MOVQ SI, 8(SP)
+	MOVQ $+0, (SP)
 
 extent1:
 	MOVL  (BX), SI
 	CMPL  SI, 4(BX)
 	JGE   next2
 	MOVQ  SI, DI
-	IMULQ (SP), DI
-	ADDQ  8(SP), DI
+	IMULQ 8(SP), DI
+	ADDQ  (SP), DI
 	MOVQ  SI, R8
 	IMULQ taps+32(FP), R8
 	MOVQ  sources+24(FP), R9
@@ -6027,7 +369,7 @@ repeat4:
 	JNZ      repeat4
 	VMOVUPS  Z0, (AX)(DI*1)
 	ADDQ     placeStep+56(FP), R9
-	ADDQ     (SP), DI
+	ADDQ     8(SP), DI
 	INCL     SI
 	CMPL     SI, 4(BX)
 	JLT      place3
@@ -6036,9 +378,9 @@ next2:
 	ADDQ $+64, CX
 	ADDQ blockStep+64(FP), DX
 	ADDQ $+8, BX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), SI
-	CMPQ SI, (SP)
+	ADDQ $+64, (SP)
+	MOVQ (SP), SI
+	CMPQ SI, 8(SP)
 	JLT  extent1
 	VZEROUPPER
 	RET
@@ -6053,16 +395,16 @@ TEXT ·largestTapsAVX2Single(SB), NOSPLIT, $16-56
 	MOVQ         extents+0(FP), BX
 	MOVQ         blocks+8(FP), SI
 	SHLQ         $0x06, SI
-	MOVQ         SI, (SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         $+0, (SP)
 
 extent1:
 	MOVL  (BX), SI
 	CMPL  SI, 4(BX)
 	JGE   next2
 	MOVQ  SI, DI
-	IMULQ (SP), DI
-	ADDQ  8(SP), DI
+	IMULQ 8(SP), DI
+	ADDQ  (SP), DI
 	MOVQ  SI, R8
 	IMULQ taps+32(FP), R8
 	MOVQ  sources+24(FP), R9
@@ -6095,7 +437,7 @@ repeat4:
 	JNZ       repeat4
 	VMOVUPS   Y1, (AX)(DI*1)
 	VMOVUPS   Y2, 32(AX)(DI*1)
-	ADDQ      (SP), DI
+	ADDQ      8(SP), DI
 	INCL      SI
 	CMPL      SI, 4(BX)
 	JLT       place3
@@ -6104,9 +446,9 @@ next2:
 	ADDQ $+64, CX
 	ADDQ $+64, DX
 	ADDQ $+8, BX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), SI
-	CMPQ SI, (SP)
+	ADDQ $+64, (SP)
+	MOVQ (SP), SI
+	CMPQ SI, 8(SP)
 	JLT  extent1
 	VZEROUPPER
 	RET
@@ -6121,16 +463,16 @@ TEXT ·largestTapsAVX2Double(SB), NOSPLIT, $16-56
 	MOVQ         extents+0(FP), BX
 	MOVQ         blocks+8(FP), SI
 	SHLQ         $0x07, SI
-	MOVQ         SI, (SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         $+0, (SP)
 
 extent1:
 	MOVL  (BX), SI
 	CMPL  SI, 4(BX)
 	JGE   next2
 	MOVQ  SI, DI
-	IMULQ (SP), DI
-	ADDQ  8(SP), DI
+	IMULQ 8(SP), DI
+	ADDQ  (SP), DI
 	MOVQ  SI, R8
 	IMULQ taps+32(FP), R8
 	MOVQ  sources+24(FP), R9
@@ -6181,7 +523,7 @@ repeat4:
 	VMOVUPS   Y2, 32(AX)(DI*1)
 	VMOVUPS   Y3, 64(AX)(DI*1)
 	VMOVUPS   Y4, 96(AX)(DI*1)
-	ADDQ      (SP), DI
+	ADDQ      8(SP), DI
 	INCL      SI
 	CMPL      SI, 4(BX)
 	JLT       place3
@@ -6190,9 +532,9 @@ next2:
 	ADDQ $+128, CX
 	ADDQ $+128, DX
 	ADDQ $+8, BX
-	ADDQ $+128, 8(SP)
-	MOVQ 8(SP), SI
-	CMPQ SI, (SP)
+	ADDQ $+128, (SP)
+	MOVQ (SP), SI
+	CMPQ SI, 8(SP)
 	JLT  extent1
 	VZEROUPPER
 	RET
@@ -6207,16 +549,16 @@ TEXT ·largestTapsAVX512Single(SB), NOSPLIT, $16-56
 	MOVQ         extents+0(FP), BX
 	MOVQ         blocks+8(FP), SI
 	SHLQ         $0x06, SI
-	MOVQ         SI, (SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         $+0, (SP)
 
 extent1:
 	MOVL  (BX), SI
 	CMPL  SI, 4(BX)
 	JGE   next2
 	MOVQ  SI, DI
-	IMULQ (SP), DI
-	ADDQ  8(SP), DI
+	IMULQ 8(SP), DI
+	ADDQ  (SP), DI
 	MOVQ  SI, R8
 	IMULQ taps+32(FP), R8
 	MOVQ  sources+24(FP), R9
@@ -6240,7 +582,7 @@ repeat4:
 	DECQ      R9
 	JNZ       repeat4
 	VMOVUPS   Z1, (AX)(DI*1)
-	ADDQ      (SP), DI
+	ADDQ      8(SP), DI
 	INCL      SI
 	CMPL      SI, 4(BX)
 	JLT       place3
@@ -6249,9 +591,9 @@ next2:
 	ADDQ $+64, CX
 	ADDQ $+64, DX
 	ADDQ $+8, BX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), SI
-	CMPQ SI, (SP)
+	ADDQ $+64, (SP)
+	MOVQ (SP), SI
+	CMPQ SI, 8(SP)
 	JLT  extent1
 	VZEROUPPER
 	RET
@@ -6266,16 +608,16 @@ TEXT ·largestTapsAVX512Double(SB), NOSPLIT, $16-56
 	MOVQ         extents+0(FP), BX
 	MOVQ         blocks+8(FP), SI
 	SHLQ         $0x07, SI
-	MOVQ         SI, (SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         $+0, (SP)
 
 extent1:
 	MOVL  (BX), SI
 	CMPL  SI, 4(BX)
 	JGE   next2
 	MOVQ  SI, DI
-	IMULQ (SP), DI
-	ADDQ  8(SP), DI
+	IMULQ 8(SP), DI
+	ADDQ  (SP), DI
 	MOVQ  SI, R8
 	IMULQ taps+32(FP), R8
 	MOVQ  sources+24(FP), R9
@@ -6308,7 +650,7 @@ repeat4:
 	JNZ       repeat4
 	VMOVUPS   Z1, (AX)(DI*1)
 	VMOVUPS   Z2, 64(AX)(DI*1)
-	ADDQ      (SP), DI
+	ADDQ      8(SP), DI
 	INCL      SI
 	CMPL      SI, 4(BX)
 	JLT       place3
@@ -6317,9 +659,9 @@ next2:
 	ADDQ $+128, CX
 	ADDQ $+128, DX
 	ADDQ $+8, BX
-	ADDQ $+128, 8(SP)
-	MOVQ 8(SP), SI
-	CMPQ SI, (SP)
+	ADDQ $+128, (SP)
+	MOVQ (SP), SI
+	CMPQ SI, 8(SP)
 	JLT  extent1
 	VZEROUPPER
 	RET
@@ -6335,16 +677,16 @@ TEXT ·largestTapsAVX2Whole(SB), NOSPLIT, $16-56
 	MOVQ         extents+0(FP), BX
 	MOVQ         blocks+8(FP), SI
 	SHLQ         $0x06, SI
-	MOVQ         SI, (SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         $+0, (SP)
 
 extent1:
 	MOVL  (BX), SI
 	CMPL  SI, 4(BX)
 	JGE   next2
 	MOVQ  SI, DI
-	IMULQ (SP), DI
-	ADDQ  8(SP), DI
+	IMULQ 8(SP), DI
+	ADDQ  (SP), DI
 	MOVQ  SI, R8
 	IMULQ taps+32(FP), R8
 	MOVQ  sources+24(FP), R9
@@ -6373,7 +715,7 @@ repeat4:
 	JNZ     repeat4
 	VMOVUPS Y1, (AX)(DI*1)
 	VMOVUPS Y2, 32(AX)(DI*1)
-	ADDQ    (SP), DI
+	ADDQ    8(SP), DI
 	INCL    SI
 	CMPL    SI, 4(BX)
 	JLT     place3
@@ -6382,9 +724,9 @@ next2:
 	ADDQ $+64, CX
 	ADDQ $+64, DX
 	ADDQ $+8, BX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), SI
-	CMPQ SI, (SP)
+	ADDQ $+64, (SP)
+	MOVQ (SP), SI
+	CMPQ SI, 8(SP)
 	JLT  extent1
 	VZEROUPPER
 	RET
@@ -6400,16 +742,16 @@ TEXT ·largestTapsAVX512Whole(SB), NOSPLIT, $16-56
 	MOVQ         extents+0(FP), BX
 	MOVQ         blocks+8(FP), SI
 	SHLQ         $0x06, SI
-	MOVQ         SI, (SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         $+0, (SP)
 
 extent1:
 	MOVL  (BX), SI
 	CMPL  SI, 4(BX)
 	JGE   next2
 	MOVQ  SI, DI
-	IMULQ (SP), DI
-	ADDQ  8(SP), DI
+	IMULQ 8(SP), DI
+	ADDQ  (SP), DI
 	MOVQ  SI, R8
 	IMULQ taps+32(FP), R8
 	MOVQ  sources+24(FP), R9
@@ -6431,7 +773,7 @@ repeat4:
 	DECQ    R9
 	JNZ     repeat4
 	VMOVUPS Z1, (AX)(DI*1)
-	ADDQ    (SP), DI
+	ADDQ    8(SP), DI
 	INCL    SI
 	CMPL    SI, 4(BX)
 	JLT     place3
@@ -6440,9 +782,9 @@ next2:
 	ADDQ $+64, CX
 	ADDQ $+64, DX
 	ADDQ $+8, BX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), SI
-	CMPQ SI, (SP)
+	ADDQ $+64, (SP)
+	MOVQ (SP), SI
+	CMPQ SI, 8(SP)
 	JLT  extent1
 	VZEROUPPER
 	RET
@@ -6456,16 +798,16 @@ TEXT ·clearExtentsAVX2Single(SB), NOSPLIT, $16-32
 	MOVQ   extents+0(FP), DX
 	MOVQ   blocks+8(FP), BX
 	SHLQ   $0x06, BX
-	MOVQ   BX, (SP)
-	MOVQ   $+0, 8(SP)
+	MOVQ   BX, 8(SP)
+	MOVQ   $+0, (SP)
 
 extent1:
 	MOVL  (DX), BX
 	CMPL  BX, 4(DX)
 	JGE   next2
 	MOVQ  BX, SI
-	IMULQ (SP), SI
-	ADDQ  8(SP), SI
+	IMULQ 8(SP), SI
+	ADDQ  (SP), SI
 
 place3:
 	VMOVUPS Y0, (AX)(SI*1)
@@ -6473,7 +815,7 @@ place3:
 	MOVQ    SI, DI
 	SHRQ    $0x06, DI
 	MOVW    $0x0000, (CX)(DI*2)
-	ADDQ    (SP), SI
+	ADDQ    8(SP), SI
 	INCL    BX
 	CMPL    BX, 4(DX)
 	JLT     place3
@@ -6481,9 +823,9 @@ place3:
 
 next2:
 	ADDQ $+8, DX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), BX
-	CMPQ BX, (SP)
+	ADDQ $+64, (SP)
+	MOVQ (SP), BX
+	CMPQ BX, 8(SP)
 	JLT  extent1
 	VZEROUPPER
 	RET
@@ -6497,16 +839,16 @@ TEXT ·clearExtentsAVX2Double(SB), NOSPLIT, $16-32
 	MOVQ   extents+0(FP), DX
 	MOVQ   blocks+8(FP), BX
 	SHLQ   $0x07, BX
-	MOVQ   BX, (SP)
-	MOVQ   $+0, 8(SP)
+	MOVQ   BX, 8(SP)
+	MOVQ   $+0, (SP)
 
 extent1:
 	MOVL  (DX), BX
 	CMPL  BX, 4(DX)
 	JGE   next2
 	MOVQ  BX, SI
-	IMULQ (SP), SI
-	ADDQ  8(SP), SI
+	IMULQ 8(SP), SI
+	ADDQ  (SP), SI
 
 place3:
 	VMOVUPS Y0, (AX)(SI*1)
@@ -6516,7 +858,7 @@ place3:
 	MOVQ    SI, DI
 	SHRQ    $0x07, DI
 	MOVW    $0x0000, (CX)(DI*2)
-	ADDQ    (SP), SI
+	ADDQ    8(SP), SI
 	INCL    BX
 	CMPL    BX, 4(DX)
 	JLT     place3
@@ -6524,9 +866,9 @@ place3:
 
 next2:
 	ADDQ $+8, DX
-	ADDQ $+128, 8(SP)
-	MOVQ 8(SP), BX
-	CMPQ BX, (SP)
+	ADDQ $+128, (SP)
+	MOVQ (SP), BX
+	CMPQ BX, 8(SP)
 	JLT  extent1
 	VZEROUPPER
 	RET
@@ -6540,23 +882,23 @@ TEXT ·clearExtentsAVX512Single(SB), NOSPLIT, $16-32
 	MOVQ   extents+0(FP), DX
 	MOVQ   blocks+8(FP), BX
 	SHLQ   $0x06, BX
-	MOVQ   BX, (SP)
-	MOVQ   $+0, 8(SP)
+	MOVQ   BX, 8(SP)
+	MOVQ   $+0, (SP)
 
 extent1:
 	MOVL  (DX), BX
 	CMPL  BX, 4(DX)
 	JGE   next2
 	MOVQ  BX, SI
-	IMULQ (SP), SI
-	ADDQ  8(SP), SI
+	IMULQ 8(SP), SI
+	ADDQ  (SP), SI
 
 place3:
 	VMOVUPS Z0, (AX)(SI*1)
 	MOVQ    SI, DI
 	SHRQ    $0x06, DI
 	MOVW    $0x0000, (CX)(DI*2)
-	ADDQ    (SP), SI
+	ADDQ    8(SP), SI
 	INCL    BX
 	CMPL    BX, 4(DX)
 	JLT     place3
@@ -6564,9 +906,9 @@ place3:
 
 next2:
 	ADDQ $+8, DX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), BX
-	CMPQ BX, (SP)
+	ADDQ $+64, (SP)
+	MOVQ (SP), BX
+	CMPQ BX, 8(SP)
 	JLT  extent1
 	VZEROUPPER
 	RET
@@ -6580,16 +922,16 @@ TEXT ·clearExtentsAVX512Double(SB), NOSPLIT, $16-32
 	MOVQ   extents+0(FP), DX
 	MOVQ   blocks+8(FP), BX
 	SHLQ   $0x07, BX
-	MOVQ   BX, (SP)
-	MOVQ   $+0, 8(SP)
+	MOVQ   BX, 8(SP)
+	MOVQ   $+0, (SP)
 
 extent1:
 	MOVL  (DX), BX
 	CMPL  BX, 4(DX)
 	JGE   next2
 	MOVQ  BX, SI
-	IMULQ (SP), SI
-	ADDQ  8(SP), SI
+	IMULQ 8(SP), SI
+	ADDQ  (SP), SI
 
 place3:
 	VMOVUPS Z0, (AX)(SI*1)
@@ -6597,7 +939,7 @@ place3:
 	MOVQ    SI, DI
 	SHRQ    $0x07, DI
 	MOVW    $0x0000, (CX)(DI*2)
-	ADDQ    (SP), SI
+	ADDQ    8(SP), SI
 	INCL    BX
 	CMPL    BX, 4(DX)
 	JLT     place3
@@ -6605,9 +947,9 @@ place3:
 
 next2:
 	ADDQ $+8, DX
-	ADDQ $+128, 8(SP)
-	MOVQ 8(SP), BX
-	CMPQ BX, (SP)
+	ADDQ $+128, (SP)
+	MOVQ (SP), BX
+	CMPQ BX, 8(SP)
 	JLT  extent1
 	VZEROUPPER
 	RET
@@ -6621,16 +963,16 @@ TEXT ·clearExtentsAVX2Whole(SB), NOSPLIT, $16-32
 	MOVQ   extents+0(FP), DX
 	MOVQ   blocks+8(FP), BX
 	SHLQ   $0x06, BX
-	MOVQ   BX, (SP)
-	MOVQ   $+0, 8(SP)
+	MOVQ   BX, 8(SP)
+	MOVQ   $+0, (SP)
 
 extent1:
 	MOVL  (DX), BX
 	CMPL  BX, 4(DX)
 	JGE   next2
 	MOVQ  BX, SI
-	IMULQ (SP), SI
-	ADDQ  8(SP), SI
+	IMULQ 8(SP), SI
+	ADDQ  (SP), SI
 
 place3:
 	VMOVUPS Y0, (AX)(SI*1)
@@ -6638,7 +980,7 @@ place3:
 	MOVQ    SI, DI
 	SHRQ    $0x06, DI
 	MOVW    $0x0000, (CX)(DI*2)
-	ADDQ    (SP), SI
+	ADDQ    8(SP), SI
 	INCL    BX
 	CMPL    BX, 4(DX)
 	JLT     place3
@@ -6646,9 +988,9 @@ place3:
 
 next2:
 	ADDQ $+8, DX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), BX
-	CMPQ BX, (SP)
+	ADDQ $+64, (SP)
+	MOVQ (SP), BX
+	CMPQ BX, 8(SP)
 	JLT  extent1
 	VZEROUPPER
 	RET
@@ -6662,23 +1004,23 @@ TEXT ·clearExtentsAVX512Whole(SB), NOSPLIT, $16-32
 	MOVQ   extents+0(FP), DX
 	MOVQ   blocks+8(FP), BX
 	SHLQ   $0x06, BX
-	MOVQ   BX, (SP)
-	MOVQ   $+0, 8(SP)
+	MOVQ   BX, 8(SP)
+	MOVQ   $+0, (SP)
 
 extent1:
 	MOVL  (DX), BX
 	CMPL  BX, 4(DX)
 	JGE   next2
 	MOVQ  BX, SI
-	IMULQ (SP), SI
-	ADDQ  8(SP), SI
+	IMULQ 8(SP), SI
+	ADDQ  (SP), SI
 
 place3:
 	VMOVUPS Z0, (AX)(SI*1)
 	MOVQ    SI, DI
 	SHRQ    $0x06, DI
 	MOVW    $0x0000, (CX)(DI*2)
-	ADDQ    (SP), SI
+	ADDQ    8(SP), SI
 	INCL    BX
 	CMPL    BX, 4(DX)
 	JLT     place3
@@ -6686,9 +1028,9 @@ place3:
 
 next2:
 	ADDQ $+8, DX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), BX
-	CMPQ BX, (SP)
+	ADDQ $+64, (SP)
+	MOVQ (SP), BX
+	CMPQ BX, 8(SP)
 	JLT  extent1
 	VZEROUPPER
 	RET
@@ -13327,6 +7669,4658 @@ done7:
 	VZEROUPPER
 	RET
 
+// func scatterCellsAVX2Single(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int, chosen *int32) int
+// Requires: AVX, BMI, FMA3, POPCNT
+TEXT ·scatterCellsAVX2Single(SB), NOSPLIT, $0-80
+	MOVQ masks+16(FP), AX
+	MOVQ jobs+40(FP), CX
+	MOVQ chosen+64(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ $+0, DI
+	MOVQ targets+56(FP), R8
+
+choose2:
+	MOVL SI, (DX)(DI*4)
+	MOVL (CX)(SI*4), R9
+	MOVQ (AX)(R9*2), R9
+	ANDQ keep+24(FP), R9
+	NEGQ R9
+	ADCQ $0x00, DI
+	LEAQ 1(SI)(R8*1), SI
+	CMPQ SI, length+48(FP)
+	JLT  choose2
+	LEAQ (DX)(DI*4), DI
+	CMPQ DX, DI
+	JEQ  done1
+	MOVQ sums+0(FP), SI
+	MOVQ weights+32(FP), R8
+	CMPQ targets+56(FP), $+9
+	JNE  fewer4
+
+job3:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	MOVQ    R11, R12
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+
+cell5:
+	TZCNTQ       R12, R13
+	VBROADCASTSS (R10)(R13*4), Y9
+	IMUL3Q       $+576, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PS  (R13), Y9, Y0
+	VFMADD231PS  32(R13), Y9, Y1
+	VFMADD231PS  64(R13), Y9, Y2
+	VFMADD231PS  96(R13), Y9, Y3
+	VFMADD231PS  128(R13), Y9, Y4
+	VFMADD231PS  160(R13), Y9, Y5
+	VFMADD231PS  192(R13), Y9, Y6
+	VFMADD231PS  224(R13), Y9, Y7
+	VFMADD231PS  256(R13), Y9, Y8
+	BLSRQ        R12, R12
+	JNZ          cell5
+	MOVL         4(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y9
+	VADDPS       Y9, Y0, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+
+cell6:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R10)(R12*4), Y9
+	IMUL3Q       $+576, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PS  288(R12), Y9, Y0
+	VFMADD231PS  320(R12), Y9, Y1
+	VFMADD231PS  352(R12), Y9, Y2
+	VFMADD231PS  384(R12), Y9, Y3
+	VFMADD231PS  416(R12), Y9, Y4
+	VFMADD231PS  448(R12), Y9, Y5
+	VFMADD231PS  480(R12), Y9, Y6
+	VFMADD231PS  512(R12), Y9, Y7
+	VFMADD231PS  544(R12), Y9, Y8
+	BLSRQ        R11, R11
+	JNZ          cell6
+	MOVL         20(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y9
+	VADDPS       Y9, Y0, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         36(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y7, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         36(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(SI)(R9*1), Y0
+	VADDPS       Y0, Y8, Y0
+	VMOVUPS      Y0, 32(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job3
+	JMP          done1
+
+fewer4:
+	CMPQ targets+56(FP), $+8
+	JNE  fewer8
+
+job7:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	MOVQ    R11, R12
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+
+cell9:
+	TZCNTQ       R12, R13
+	VBROADCASTSS (R10)(R13*4), Y8
+	IMUL3Q       $+512, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PS  (R13), Y8, Y0
+	VFMADD231PS  32(R13), Y8, Y1
+	VFMADD231PS  64(R13), Y8, Y2
+	VFMADD231PS  96(R13), Y8, Y3
+	VFMADD231PS  128(R13), Y8, Y4
+	VFMADD231PS  160(R13), Y8, Y5
+	VFMADD231PS  192(R13), Y8, Y6
+	VFMADD231PS  224(R13), Y8, Y7
+	BLSRQ        R12, R12
+	JNZ          cell9
+	MOVL         4(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+
+cell10:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R10)(R12*4), Y8
+	IMUL3Q       $+512, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PS  256(R12), Y8, Y0
+	VFMADD231PS  288(R12), Y8, Y1
+	VFMADD231PS  320(R12), Y8, Y2
+	VFMADD231PS  352(R12), Y8, Y3
+	VFMADD231PS  384(R12), Y8, Y4
+	VFMADD231PS  416(R12), Y8, Y5
+	VFMADD231PS  448(R12), Y8, Y6
+	VFMADD231PS  480(R12), Y8, Y7
+	BLSRQ        R11, R11
+	JNZ          cell10
+	MOVL         20(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         20(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         32(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(SI)(R9*1), Y0
+	VADDPS       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job7
+	JMP          done1
+
+fewer8:
+	CMPQ targets+56(FP), $+4
+	JNE  fewer12
+
+job11:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+
+cell13:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R10)(R12*4), Y8
+	IMUL3Q       $+256, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PS  (R12), Y8, Y0
+	VFMADD231PS  32(R12), Y8, Y1
+	VFMADD231PS  64(R12), Y8, Y2
+	VFMADD231PS  96(R12), Y8, Y3
+	VFMADD231PS  128(R12), Y8, Y4
+	VFMADD231PS  160(R12), Y8, Y5
+	VFMADD231PS  192(R12), Y8, Y6
+	VFMADD231PS  224(R12), Y8, Y7
+	BLSRQ        R11, R11
+	JNZ          cell13
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         16(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         16(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(SI)(R9*1), Y0
+	VADDPS       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job11
+	JMP          done1
+
+fewer12:
+	CMPQ targets+56(FP), $+3
+	JNE  fewer15
+
+job14:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+
+cell16:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R10)(R12*4), Y6
+	IMUL3Q       $+192, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PS  (R12), Y6, Y0
+	VFMADD231PS  32(R12), Y6, Y1
+	VFMADD231PS  64(R12), Y6, Y2
+	VFMADD231PS  96(R12), Y6, Y3
+	VFMADD231PS  128(R12), Y6, Y4
+	VFMADD231PS  160(R12), Y6, Y5
+	BLSRQ        R11, R11
+	JNZ          cell16
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y6
+	VADDPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         12(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(SI)(R9*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job14
+	JMP          done1
+
+fewer15:
+	CMPQ targets+56(FP), $+2
+	JNE  fewer18
+
+job17:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+
+cell19:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R10)(R12*4), Y4
+	IMUL3Q       $+128, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PS  (R12), Y4, Y0
+	VFMADD231PS  32(R12), Y4, Y1
+	VFMADD231PS  64(R12), Y4, Y2
+	VFMADD231PS  96(R12), Y4, Y3
+	BLSRQ        R11, R11
+	JNZ          cell19
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y4
+	VADDPS       Y4, Y0, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         8(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(SI)(R9*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job17
+	JMP          done1
+
+fewer18:
+	CMPQ targets+56(FP), $+1
+	JNE  fewer21
+
+job20:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+
+cell22:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R10)(R12*4), Y2
+	IMUL3Q       $+64, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PS  (R12), Y2, Y0
+	VFMADD231PS  32(R12), Y2, Y1
+	BLSRQ        R11, R11
+	JNZ          cell22
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y2
+	VADDPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         4(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(SI)(R9*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job20
+	JMP          done1
+
+fewer21:
+done1:
+	MOVQ BX, ret+72(FP)
+	VZEROUPPER
+	RET
+
+// func scatterCellsAVX2Double(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int, chosen *int32) int
+// Requires: AVX, BMI, FMA3, POPCNT
+TEXT ·scatterCellsAVX2Double(SB), NOSPLIT, $0-80
+	MOVQ masks+16(FP), AX
+	MOVQ jobs+40(FP), CX
+	MOVQ chosen+64(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ $+0, DI
+	MOVQ targets+56(FP), R8
+
+choose2:
+	MOVL SI, (DX)(DI*4)
+	MOVL (CX)(SI*4), R9
+	MOVQ (AX)(R9*2), R9
+	ANDQ keep+24(FP), R9
+	NEGQ R9
+	ADCQ $0x00, DI
+	LEAQ 1(SI)(R8*1), SI
+	CMPQ SI, length+48(FP)
+	JLT  choose2
+	LEAQ (DX)(DI*4), DI
+	CMPQ DX, DI
+	JEQ  done1
+	MOVQ sums+0(FP), SI
+	MOVQ weights+32(FP), R8
+	CMPQ targets+56(FP), $+9
+	JNE  fewer4
+
+job3:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x07, R10
+	ADDQ    signal+8(FP), R10
+	MOVQ    R11, R12
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+
+cell5:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*8), Y12
+	IMUL3Q       $+1152, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PD  (R13), Y12, Y0
+	VFMADD231PD  32(R13), Y12, Y1
+	VFMADD231PD  64(R13), Y12, Y2
+	VFMADD231PD  96(R13), Y12, Y3
+	VFMADD231PD  128(R13), Y12, Y4
+	VFMADD231PD  160(R13), Y12, Y5
+	VFMADD231PD  192(R13), Y12, Y6
+	VFMADD231PD  224(R13), Y12, Y7
+	VFMADD231PD  256(R13), Y12, Y8
+	VFMADD231PD  288(R13), Y12, Y9
+	VFMADD231PD  320(R13), Y12, Y10
+	VFMADD231PD  352(R13), Y12, Y11
+	BLSRQ        R12, R12
+	JNZ          cell5
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y11, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVQ         R11, R12
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+
+cell6:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*8), Y12
+	IMUL3Q       $+1152, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PD  384(R13), Y12, Y0
+	VFMADD231PD  416(R13), Y12, Y1
+	VFMADD231PD  448(R13), Y12, Y2
+	VFMADD231PD  480(R13), Y12, Y3
+	VFMADD231PD  512(R13), Y12, Y4
+	VFMADD231PD  544(R13), Y12, Y5
+	VFMADD231PD  576(R13), Y12, Y6
+	VFMADD231PD  608(R13), Y12, Y7
+	VFMADD231PD  640(R13), Y12, Y8
+	VFMADD231PD  672(R13), Y12, Y9
+	VFMADD231PD  704(R13), Y12, Y10
+	VFMADD231PD  736(R13), Y12, Y11
+	BLSRQ        R12, R12
+	JNZ          cell6
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y11, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+
+cell7:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*8), Y12
+	IMUL3Q       $+1152, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PD  768(R12), Y12, Y0
+	VFMADD231PD  800(R12), Y12, Y1
+	VFMADD231PD  832(R12), Y12, Y2
+	VFMADD231PD  864(R12), Y12, Y3
+	VFMADD231PD  896(R12), Y12, Y4
+	VFMADD231PD  928(R12), Y12, Y5
+	VFMADD231PD  960(R12), Y12, Y6
+	VFMADD231PD  992(R12), Y12, Y7
+	VFMADD231PD  1024(R12), Y12, Y8
+	VFMADD231PD  1056(R12), Y12, Y9
+	VFMADD231PD  1088(R12), Y12, Y10
+	VFMADD231PD  1120(R12), Y12, Y11
+	BLSRQ        R11, R11
+	JNZ          cell7
+	MOVL         28(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      96(SI)(R10*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      96(SI)(R10*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(SI)(R10*1)
+	MOVL         36(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         36(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         36(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         36(R9), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(SI)(R9*1), Y0
+	VADDPD       Y0, Y11, Y0
+	VMOVUPS      Y0, 96(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job3
+	JMP          done1
+
+fewer4:
+	CMPQ targets+56(FP), $+8
+	JNE  fewer9
+
+job8:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x07, R10
+	ADDQ    signal+8(FP), R10
+	MOVQ    R11, R12
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+
+cell10:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*8), Y10
+	IMUL3Q       $+1024, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PD  (R13), Y10, Y0
+	VFMADD231PD  32(R13), Y10, Y1
+	VFMADD231PD  64(R13), Y10, Y2
+	VFMADD231PD  96(R13), Y10, Y3
+	VFMADD231PD  128(R13), Y10, Y4
+	VFMADD231PD  160(R13), Y10, Y5
+	VFMADD231PD  192(R13), Y10, Y6
+	VFMADD231PD  224(R13), Y10, Y7
+	VFMADD231PD  256(R13), Y10, Y8
+	VFMADD231PD  288(R13), Y10, Y9
+	BLSRQ        R12, R12
+	JNZ          cell10
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVQ         R11, R12
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+
+cell11:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*8), Y11
+	IMUL3Q       $+1024, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PD  320(R13), Y11, Y0
+	VFMADD231PD  352(R13), Y11, Y1
+	VFMADD231PD  384(R13), Y11, Y2
+	VFMADD231PD  416(R13), Y11, Y3
+	VFMADD231PD  448(R13), Y11, Y4
+	VFMADD231PD  480(R13), Y11, Y5
+	VFMADD231PD  512(R13), Y11, Y6
+	VFMADD231PD  544(R13), Y11, Y7
+	VFMADD231PD  576(R13), Y11, Y8
+	VFMADD231PD  608(R13), Y11, Y9
+	VFMADD231PD  640(R13), Y11, Y10
+	BLSRQ        R12, R12
+	JNZ          cell11
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y11
+	VADDPD       Y11, Y0, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+
+cell12:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*8), Y11
+	IMUL3Q       $+1024, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PD  672(R12), Y11, Y0
+	VFMADD231PD  704(R12), Y11, Y1
+	VFMADD231PD  736(R12), Y11, Y2
+	VFMADD231PD  768(R12), Y11, Y3
+	VFMADD231PD  800(R12), Y11, Y4
+	VFMADD231PD  832(R12), Y11, Y5
+	VFMADD231PD  864(R12), Y11, Y6
+	VFMADD231PD  896(R12), Y11, Y7
+	VFMADD231PD  928(R12), Y11, Y8
+	VFMADD231PD  960(R12), Y11, Y9
+	VFMADD231PD  992(R12), Y11, Y10
+	BLSRQ        R11, R11
+	JNZ          cell12
+	MOVL         24(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y11
+	VADDPD       Y11, Y0, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      96(SI)(R10*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 96(SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      96(SI)(R10*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 96(SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         32(R9), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(SI)(R9*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 96(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job8
+	JMP          done1
+
+fewer9:
+	CMPQ targets+56(FP), $+4
+	JNE  fewer14
+
+job13:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x07, R10
+	ADDQ    signal+8(FP), R10
+	MOVQ    R11, R12
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+
+cell15:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*8), Y8
+	IMUL3Q       $+512, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PD  (R13), Y8, Y0
+	VFMADD231PD  32(R13), Y8, Y1
+	VFMADD231PD  64(R13), Y8, Y2
+	VFMADD231PD  96(R13), Y8, Y3
+	VFMADD231PD  128(R13), Y8, Y4
+	VFMADD231PD  160(R13), Y8, Y5
+	VFMADD231PD  192(R13), Y8, Y6
+	VFMADD231PD  224(R13), Y8, Y7
+	BLSRQ        R12, R12
+	JNZ          cell15
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+
+cell16:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*8), Y8
+	IMUL3Q       $+512, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PD  256(R12), Y8, Y0
+	VFMADD231PD  288(R12), Y8, Y1
+	VFMADD231PD  320(R12), Y8, Y2
+	VFMADD231PD  352(R12), Y8, Y3
+	VFMADD231PD  384(R12), Y8, Y4
+	VFMADD231PD  416(R12), Y8, Y5
+	VFMADD231PD  448(R12), Y8, Y6
+	VFMADD231PD  480(R12), Y8, Y7
+	BLSRQ        R11, R11
+	JNZ          cell16
+	MOVL         12(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      96(SI)(R10*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(SI)(R10*1)
+	MOVL         16(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         16(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         16(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         16(R9), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(SI)(R9*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job13
+	JMP          done1
+
+fewer14:
+	CMPQ targets+56(FP), $+3
+	JNE  fewer18
+
+job17:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x07, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+
+cell19:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*8), Y12
+	IMUL3Q       $+384, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PD  (R12), Y12, Y0
+	VFMADD231PD  32(R12), Y12, Y1
+	VFMADD231PD  64(R12), Y12, Y2
+	VFMADD231PD  96(R12), Y12, Y3
+	VFMADD231PD  128(R12), Y12, Y4
+	VFMADD231PD  160(R12), Y12, Y5
+	VFMADD231PD  192(R12), Y12, Y6
+	VFMADD231PD  224(R12), Y12, Y7
+	VFMADD231PD  256(R12), Y12, Y8
+	VFMADD231PD  288(R12), Y12, Y9
+	VFMADD231PD  320(R12), Y12, Y10
+	VFMADD231PD  352(R12), Y12, Y11
+	BLSRQ        R11, R11
+	JNZ          cell19
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      96(SI)(R10*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      96(SI)(R10*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         12(R9), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(SI)(R9*1), Y0
+	VADDPD       Y0, Y11, Y0
+	VMOVUPS      Y0, 96(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job17
+	JMP          done1
+
+fewer18:
+	CMPQ targets+56(FP), $+2
+	JNE  fewer21
+
+job20:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x07, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+
+cell22:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*8), Y8
+	IMUL3Q       $+256, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PD  (R12), Y8, Y0
+	VFMADD231PD  32(R12), Y8, Y1
+	VFMADD231PD  64(R12), Y8, Y2
+	VFMADD231PD  96(R12), Y8, Y3
+	VFMADD231PD  128(R12), Y8, Y4
+	VFMADD231PD  160(R12), Y8, Y5
+	VFMADD231PD  192(R12), Y8, Y6
+	VFMADD231PD  224(R12), Y8, Y7
+	BLSRQ        R11, R11
+	JNZ          cell22
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      96(SI)(R10*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         8(R9), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(SI)(R9*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job20
+	JMP          done1
+
+fewer21:
+	CMPQ targets+56(FP), $+1
+	JNE  fewer24
+
+job23:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x07, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+
+cell25:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*8), Y4
+	IMUL3Q       $+128, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PD  (R12), Y4, Y0
+	VFMADD231PD  32(R12), Y4, Y1
+	VFMADD231PD  64(R12), Y4, Y2
+	VFMADD231PD  96(R12), Y4, Y3
+	BLSRQ        R11, R11
+	JNZ          cell25
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Y4
+	VADDPD       Y4, Y0, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         4(R9), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(SI)(R9*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job23
+	JMP          done1
+
+fewer24:
+done1:
+	MOVQ BX, ret+72(FP)
+	VZEROUPPER
+	RET
+
+// func scatterCellsAVX512Single(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int, chosen *int32) int
+// Requires: AVX, AVX512DQ, AVX512F, BMI, POPCNT
+TEXT ·scatterCellsAVX512Single(SB), NOSPLIT, $0-80
+	MOVQ masks+16(FP), AX
+	MOVQ jobs+40(FP), CX
+	MOVQ chosen+64(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ $+0, DI
+	MOVQ targets+56(FP), R8
+
+choose2:
+	MOVL SI, (DX)(DI*4)
+	MOVL (CX)(SI*4), R9
+	MOVQ (AX)(R9*2), R9
+	ANDQ keep+24(FP), R9
+	NEGQ R9
+	ADCQ $0x00, DI
+	LEAQ 1(SI)(R8*1), SI
+	CMPQ SI, length+48(FP)
+	JLT  choose2
+	LEAQ (DX)(DI*4), DI
+	CMPQ DX, DI
+	JEQ  done1
+	MOVQ sums+0(FP), SI
+	MOVQ weights+32(FP), R8
+	CMPQ targets+56(FP), $+9
+	JNE  fewer4
+
+job3:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+
+cell5:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R10)(R12*4), Z9
+	IMUL3Q       $+576, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PS  (R12), Z9, Z0
+	VFMADD231PS  64(R12), Z9, Z1
+	VFMADD231PS  128(R12), Z9, Z2
+	VFMADD231PS  192(R12), Z9, Z3
+	VFMADD231PS  256(R12), Z9, Z4
+	VFMADD231PS  320(R12), Z9, Z5
+	VFMADD231PS  384(R12), Z9, Z6
+	VFMADD231PS  448(R12), Z9, Z7
+	VFMADD231PS  512(R12), Z9, Z8
+	BLSRQ        R11, R11
+	JNZ          cell5
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z9
+	VADDPS       Z9, Z0, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         16(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z3, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         20(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z4, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z5, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z6, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z7, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         36(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (SI)(R9*1), Z0
+	VADDPS       Z0, Z8, Z0
+	VMOVUPS      Z0, (SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job3
+	JMP          done1
+
+fewer4:
+	CMPQ targets+56(FP), $+8
+	JNE  fewer7
+
+job6:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+
+cell8:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R10)(R12*4), Z8
+	IMUL3Q       $+512, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PS  (R12), Z8, Z0
+	VFMADD231PS  64(R12), Z8, Z1
+	VFMADD231PS  128(R12), Z8, Z2
+	VFMADD231PS  192(R12), Z8, Z3
+	VFMADD231PS  256(R12), Z8, Z4
+	VFMADD231PS  320(R12), Z8, Z5
+	VFMADD231PS  384(R12), Z8, Z6
+	VFMADD231PS  448(R12), Z8, Z7
+	BLSRQ        R11, R11
+	JNZ          cell8
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z8
+	VADDPS       Z8, Z0, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         16(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z3, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         20(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z4, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z5, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z6, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         32(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (SI)(R9*1), Z0
+	VADDPS       Z0, Z7, Z0
+	VMOVUPS      Z0, (SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job6
+	JMP          done1
+
+fewer7:
+	CMPQ targets+56(FP), $+4
+	JNE  fewer10
+
+job9:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+
+cell11:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R10)(R12*4), Z4
+	IMUL3Q       $+256, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PS  (R12), Z4, Z0
+	VFMADD231PS  64(R12), Z4, Z1
+	VFMADD231PS  128(R12), Z4, Z2
+	VFMADD231PS  192(R12), Z4, Z3
+	BLSRQ        R11, R11
+	JNZ          cell11
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z4
+	VADDPS       Z4, Z0, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         16(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (SI)(R9*1), Z0
+	VADDPS       Z0, Z3, Z0
+	VMOVUPS      Z0, (SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job9
+	JMP          done1
+
+fewer10:
+	CMPQ targets+56(FP), $+3
+	JNE  fewer13
+
+job12:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+
+cell14:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R10)(R12*4), Z3
+	IMUL3Q       $+192, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PS  (R12), Z3, Z0
+	VFMADD231PS  64(R12), Z3, Z1
+	VFMADD231PS  128(R12), Z3, Z2
+	BLSRQ        R11, R11
+	JNZ          cell14
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z3
+	VADDPS       Z3, Z0, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         12(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (SI)(R9*1), Z0
+	VADDPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job12
+	JMP          done1
+
+fewer13:
+	CMPQ targets+56(FP), $+2
+	JNE  fewer16
+
+job15:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+
+cell17:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R10)(R12*4), Z2
+	IMUL3Q       $+128, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PS  (R12), Z2, Z0
+	VFMADD231PS  64(R12), Z2, Z1
+	BLSRQ        R11, R11
+	JNZ          cell17
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z2
+	VADDPS       Z2, Z0, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         8(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (SI)(R9*1), Z0
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job15
+	JMP          done1
+
+fewer16:
+	CMPQ targets+56(FP), $+1
+	JNE  fewer19
+
+job18:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z0, Z0, Z0
+
+cell20:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R10)(R12*4), Z1
+	IMUL3Q       $+64, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PS  (R12), Z1, Z0
+	BLSRQ        R11, R11
+	JNZ          cell20
+	MOVL         4(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (SI)(R9*1), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job18
+	JMP          done1
+
+fewer19:
+done1:
+	MOVQ BX, ret+72(FP)
+	VZEROUPPER
+	RET
+
+// func scatterCellsAVX512Double(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int, chosen *int32) int
+// Requires: AVX, AVX512DQ, AVX512F, BMI, POPCNT
+TEXT ·scatterCellsAVX512Double(SB), NOSPLIT, $0-80
+	MOVQ masks+16(FP), AX
+	MOVQ jobs+40(FP), CX
+	MOVQ chosen+64(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ $+0, DI
+	MOVQ targets+56(FP), R8
+
+choose2:
+	MOVL SI, (DX)(DI*4)
+	MOVL (CX)(SI*4), R9
+	MOVQ (AX)(R9*2), R9
+	ANDQ keep+24(FP), R9
+	NEGQ R9
+	ADCQ $0x00, DI
+	LEAQ 1(SI)(R8*1), SI
+	CMPQ SI, length+48(FP)
+	JLT  choose2
+	LEAQ (DX)(DI*4), DI
+	CMPQ DX, DI
+	JEQ  done1
+	MOVQ sums+0(FP), SI
+	MOVQ weights+32(FP), R8
+	CMPQ targets+56(FP), $+9
+	JNE  fewer4
+
+job3:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x07, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+
+cell5:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*8), Z18
+	IMUL3Q       $+1152, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PD  (R12), Z18, Z0
+	VFMADD231PD  64(R12), Z18, Z1
+	VFMADD231PD  128(R12), Z18, Z2
+	VFMADD231PD  192(R12), Z18, Z3
+	VFMADD231PD  256(R12), Z18, Z4
+	VFMADD231PD  320(R12), Z18, Z5
+	VFMADD231PD  384(R12), Z18, Z6
+	VFMADD231PD  448(R12), Z18, Z7
+	VFMADD231PD  512(R12), Z18, Z8
+	VFMADD231PD  576(R12), Z18, Z9
+	VFMADD231PD  640(R12), Z18, Z10
+	VFMADD231PD  704(R12), Z18, Z11
+	VFMADD231PD  768(R12), Z18, Z12
+	VFMADD231PD  832(R12), Z18, Z13
+	VFMADD231PD  896(R12), Z18, Z14
+	VFMADD231PD  960(R12), Z18, Z15
+	VFMADD231PD  1024(R12), Z18, Z16
+	VFMADD231PD  1088(R12), Z18, Z17
+	BLSRQ        R11, R11
+	JNZ          cell5
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z18
+	VADDPD       Z18, Z0, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         16(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z6, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         16(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z7, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         20(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z8, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         20(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z9, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z10, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z11, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z12, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z13, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z14, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z15, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         36(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z16, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         36(R9), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(SI)(R9*1), Z0
+	VADDPD       Z0, Z17, Z0
+	VMOVUPS      Z0, 64(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job3
+	JMP          done1
+
+fewer4:
+	CMPQ targets+56(FP), $+8
+	JNE  fewer7
+
+job6:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x07, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+
+cell8:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*8), Z16
+	IMUL3Q       $+1024, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PD  (R12), Z16, Z0
+	VFMADD231PD  64(R12), Z16, Z1
+	VFMADD231PD  128(R12), Z16, Z2
+	VFMADD231PD  192(R12), Z16, Z3
+	VFMADD231PD  256(R12), Z16, Z4
+	VFMADD231PD  320(R12), Z16, Z5
+	VFMADD231PD  384(R12), Z16, Z6
+	VFMADD231PD  448(R12), Z16, Z7
+	VFMADD231PD  512(R12), Z16, Z8
+	VFMADD231PD  576(R12), Z16, Z9
+	VFMADD231PD  640(R12), Z16, Z10
+	VFMADD231PD  704(R12), Z16, Z11
+	VFMADD231PD  768(R12), Z16, Z12
+	VFMADD231PD  832(R12), Z16, Z13
+	VFMADD231PD  896(R12), Z16, Z14
+	VFMADD231PD  960(R12), Z16, Z15
+	BLSRQ        R11, R11
+	JNZ          cell8
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z16
+	VADDPD       Z16, Z0, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         16(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z6, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         16(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z7, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         20(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z8, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         20(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z9, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z10, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z11, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z12, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z13, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z14, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         32(R9), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(SI)(R9*1), Z0
+	VADDPD       Z0, Z15, Z0
+	VMOVUPS      Z0, 64(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job6
+	JMP          done1
+
+fewer7:
+	CMPQ targets+56(FP), $+4
+	JNE  fewer10
+
+job9:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x07, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+
+cell11:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*8), Z8
+	IMUL3Q       $+512, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PD  (R12), Z8, Z0
+	VFMADD231PD  64(R12), Z8, Z1
+	VFMADD231PD  128(R12), Z8, Z2
+	VFMADD231PD  192(R12), Z8, Z3
+	VFMADD231PD  256(R12), Z8, Z4
+	VFMADD231PD  320(R12), Z8, Z5
+	VFMADD231PD  384(R12), Z8, Z6
+	VFMADD231PD  448(R12), Z8, Z7
+	BLSRQ        R11, R11
+	JNZ          cell11
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z8
+	VADDPD       Z8, Z0, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         16(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z6, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         16(R9), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(SI)(R9*1), Z0
+	VADDPD       Z0, Z7, Z0
+	VMOVUPS      Z0, 64(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job9
+	JMP          done1
+
+fewer10:
+	CMPQ targets+56(FP), $+3
+	JNE  fewer13
+
+job12:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x07, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+
+cell14:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*8), Z6
+	IMUL3Q       $+384, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PD  (R12), Z6, Z0
+	VFMADD231PD  64(R12), Z6, Z1
+	VFMADD231PD  128(R12), Z6, Z2
+	VFMADD231PD  192(R12), Z6, Z3
+	VFMADD231PD  256(R12), Z6, Z4
+	VFMADD231PD  320(R12), Z6, Z5
+	BLSRQ        R11, R11
+	JNZ          cell14
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z6
+	VADDPD       Z6, Z0, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         12(R9), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(SI)(R9*1), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPS      Z0, 64(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job12
+	JMP          done1
+
+fewer13:
+	CMPQ targets+56(FP), $+2
+	JNE  fewer16
+
+job15:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x07, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+
+cell17:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*8), Z4
+	IMUL3Q       $+256, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PD  (R12), Z4, Z0
+	VFMADD231PD  64(R12), Z4, Z1
+	VFMADD231PD  128(R12), Z4, Z2
+	VFMADD231PD  192(R12), Z4, Z3
+	BLSRQ        R11, R11
+	JNZ          cell17
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z4
+	VADDPD       Z4, Z0, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         8(R9), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(SI)(R9*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPS      Z0, 64(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job15
+	JMP          done1
+
+fewer16:
+	CMPQ targets+56(FP), $+1
+	JNE  fewer19
+
+job18:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x07, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+
+cell20:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*8), Z2
+	IMUL3Q       $+128, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PD  (R12), Z2, Z0
+	VFMADD231PD  64(R12), Z2, Z1
+	BLSRQ        R11, R11
+	JNZ          cell20
+	MOVL         4(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z2
+	VADDPD       Z2, Z0, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         4(R9), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(SI)(R9*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job18
+	JMP          done1
+
+fewer19:
+done1:
+	MOVQ BX, ret+72(FP)
+	VZEROUPPER
+	RET
+
+// func scatterCellsAVX2Whole(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int, chosen *int32) int
+// Requires: AVX, AVX2, BMI, POPCNT
+TEXT ·scatterCellsAVX2Whole(SB), NOSPLIT, $0-80
+	MOVQ masks+16(FP), AX
+	MOVQ jobs+40(FP), CX
+	MOVQ chosen+64(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ $+0, DI
+	MOVQ targets+56(FP), R8
+
+choose2:
+	MOVL         SI, (DX)(DI*4)
+	MOVL         (CX)(SI*4), R9
+	MOVQ         (AX)(R9*2), R9
+	ANDQ         keep+24(FP), R9
+	NEGQ         R9
+	ADCQ         $0x00, DI
+	LEAQ         1(SI)(R8*1), SI
+	CMPQ         SI, length+48(FP)
+	JLT          choose2
+	LEAQ         (DX)(DI*4), DI
+	CMPQ         DX, DI
+	JEQ          done1
+	MOVQ         sums+0(FP), SI
+	MOVQ         weights+32(FP), R8
+	VBROADCASTSS constants<>+88(SB), Y0
+	CMPQ         targets+56(FP), $+18
+	JNE          fewer4
+
+job3:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	MOVQ    R11, R12
+	SHRQ    $0x01, R12
+	ORQ     R12, R11
+	MOVQ    $0x5555555555555555, R12
+	ANDQ    R12, R11
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	MOVQ    R11, R12
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	VXORPS  Y12, Y12, Y12
+
+cell5:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*4), Y13
+	VPSHUFB      Y0, Y13, Y13
+	IMUL3Q       $+576, R13, R13
+	ADDQ         R8, R13
+	VPMADDWD     (R13), Y13, Y14
+	VPADDD       Y14, Y1, Y1
+	VPMADDWD     32(R13), Y13, Y14
+	VPADDD       Y14, Y2, Y2
+	VPMADDWD     64(R13), Y13, Y14
+	VPADDD       Y14, Y3, Y3
+	VPMADDWD     96(R13), Y13, Y14
+	VPADDD       Y14, Y4, Y4
+	VPMADDWD     128(R13), Y13, Y14
+	VPADDD       Y14, Y5, Y5
+	VPMADDWD     160(R13), Y13, Y14
+	VPADDD       Y14, Y6, Y6
+	VPMADDWD     192(R13), Y13, Y14
+	VPADDD       Y14, Y7, Y7
+	VPMADDWD     224(R13), Y13, Y14
+	VPADDD       Y14, Y8, Y8
+	VPMADDWD     256(R13), Y13, Y14
+	VPADDD       Y14, Y9, Y9
+	VPMADDWD     288(R13), Y13, Y14
+	VPADDD       Y14, Y10, Y10
+	VPMADDWD     320(R13), Y13, Y14
+	VPADDD       Y14, Y11, Y11
+	VPMADDWD     352(R13), Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	BLSRQ        R12, R12
+	JNZ          cell5
+	MOVL         4(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y13
+	VPADDD       Y13, Y1, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y2, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y3, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y4, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y5, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y6, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y7, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y8, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y9, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y10, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y11, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y12, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVQ         R11, R12
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+	VXORPS       Y12, Y12, Y12
+
+cell6:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*4), Y13
+	VPSHUFB      Y0, Y13, Y13
+	IMUL3Q       $+576, R13, R13
+	ADDQ         R8, R13
+	VPMADDWD     384(R13), Y13, Y14
+	VPADDD       Y14, Y1, Y1
+	VPMADDWD     416(R13), Y13, Y14
+	VPADDD       Y14, Y2, Y2
+	VPMADDWD     448(R13), Y13, Y14
+	VPADDD       Y14, Y3, Y3
+	VPMADDWD     480(R13), Y13, Y14
+	VPADDD       Y14, Y4, Y4
+	VPMADDWD     512(R13), Y13, Y14
+	VPADDD       Y14, Y5, Y5
+	VPMADDWD     544(R13), Y13, Y14
+	VPADDD       Y14, Y6, Y6
+	VPMADDWD     576(R13), Y13, Y14
+	VPADDD       Y14, Y7, Y7
+	VPMADDWD     608(R13), Y13, Y14
+	VPADDD       Y14, Y8, Y8
+	VPMADDWD     640(R13), Y13, Y14
+	VPADDD       Y14, Y9, Y9
+	VPMADDWD     672(R13), Y13, Y14
+	VPADDD       Y14, Y10, Y10
+	VPMADDWD     704(R13), Y13, Y14
+	VPADDD       Y14, Y11, Y11
+	VPMADDWD     736(R13), Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	BLSRQ        R12, R12
+	JNZ          cell6
+	MOVL         28(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y13
+	VPADDD       Y13, Y1, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         28(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y2, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y3, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y4, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         36(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y5, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         36(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y6, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         40(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y7, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         40(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y8, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         44(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y9, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         44(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y10, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         48(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y11, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         48(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y12, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+	VXORPS       Y12, Y12, Y12
+
+cell7:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*4), Y13
+	VPSHUFB      Y0, Y13, Y13
+	IMUL3Q       $+576, R12, R12
+	ADDQ         R8, R12
+	VPMADDWD     768(R12), Y13, Y14
+	VPADDD       Y14, Y1, Y1
+	VPMADDWD     800(R12), Y13, Y14
+	VPADDD       Y14, Y2, Y2
+	VPMADDWD     832(R12), Y13, Y14
+	VPADDD       Y14, Y3, Y3
+	VPMADDWD     864(R12), Y13, Y14
+	VPADDD       Y14, Y4, Y4
+	VPMADDWD     896(R12), Y13, Y14
+	VPADDD       Y14, Y5, Y5
+	VPMADDWD     928(R12), Y13, Y14
+	VPADDD       Y14, Y6, Y6
+	VPMADDWD     960(R12), Y13, Y14
+	VPADDD       Y14, Y7, Y7
+	VPMADDWD     992(R12), Y13, Y14
+	VPADDD       Y14, Y8, Y8
+	VPMADDWD     1024(R12), Y13, Y14
+	VPADDD       Y14, Y9, Y9
+	VPMADDWD     1056(R12), Y13, Y14
+	VPADDD       Y14, Y10, Y10
+	VPMADDWD     1088(R12), Y13, Y14
+	VPADDD       Y14, Y11, Y11
+	VPMADDWD     1120(R12), Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	BLSRQ        R11, R11
+	JNZ          cell7
+	MOVL         52(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y13
+	VPADDD       Y13, Y1, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         52(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y2, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         56(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y3, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         56(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y4, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y5, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y6, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         64(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y7, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         64(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y8, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         68(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y9, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         68(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y10, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         72(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y11, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         72(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(SI)(R9*1), Y1
+	VPADDD       Y1, Y12, Y1
+	VMOVUPS      Y1, 32(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job3
+	JMP          done1
+
+fewer4:
+	CMPQ targets+56(FP), $+16
+	JNE  fewer9
+
+job8:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	MOVQ    R11, R12
+	SHRQ    $0x01, R12
+	ORQ     R12, R11
+	MOVQ    $0x5555555555555555, R12
+	ANDQ    R12, R11
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	MOVQ    R11, R12
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+
+cell10:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*4), Y11
+	VPSHUFB      Y0, Y11, Y11
+	IMUL3Q       $+512, R13, R13
+	ADDQ         R8, R13
+	VPMADDWD     (R13), Y11, Y12
+	VPADDD       Y12, Y1, Y1
+	VPMADDWD     32(R13), Y11, Y12
+	VPADDD       Y12, Y2, Y2
+	VPMADDWD     64(R13), Y11, Y12
+	VPADDD       Y12, Y3, Y3
+	VPMADDWD     96(R13), Y11, Y12
+	VPADDD       Y12, Y4, Y4
+	VPMADDWD     128(R13), Y11, Y12
+	VPADDD       Y12, Y5, Y5
+	VPMADDWD     160(R13), Y11, Y12
+	VPADDD       Y12, Y6, Y6
+	VPMADDWD     192(R13), Y11, Y12
+	VPADDD       Y12, Y7, Y7
+	VPMADDWD     224(R13), Y11, Y12
+	VPADDD       Y12, Y8, Y8
+	VPMADDWD     256(R13), Y11, Y12
+	VPADDD       Y12, Y9, Y9
+	VPMADDWD     288(R13), Y11, Y11
+	VPADDD       Y11, Y10, Y10
+	BLSRQ        R12, R12
+	JNZ          cell10
+	MOVL         4(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y11
+	VPADDD       Y11, Y1, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y2, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y3, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y4, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y5, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y6, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y7, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y8, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y9, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y10, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVQ         R11, R12
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+
+cell11:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*4), Y12
+	VPSHUFB      Y0, Y12, Y12
+	IMUL3Q       $+512, R13, R13
+	ADDQ         R8, R13
+	VPMADDWD     320(R13), Y12, Y13
+	VPADDD       Y13, Y1, Y1
+	VPMADDWD     352(R13), Y12, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     384(R13), Y12, Y13
+	VPADDD       Y13, Y3, Y3
+	VPMADDWD     416(R13), Y12, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDWD     448(R13), Y12, Y13
+	VPADDD       Y13, Y5, Y5
+	VPMADDWD     480(R13), Y12, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDWD     512(R13), Y12, Y13
+	VPADDD       Y13, Y7, Y7
+	VPMADDWD     544(R13), Y12, Y13
+	VPADDD       Y13, Y8, Y8
+	VPMADDWD     576(R13), Y12, Y13
+	VPADDD       Y13, Y9, Y9
+	VPMADDWD     608(R13), Y12, Y13
+	VPADDD       Y13, Y10, Y10
+	VPMADDWD     640(R13), Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	BLSRQ        R12, R12
+	JNZ          cell11
+	MOVL         24(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y12
+	VPADDD       Y12, Y1, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y2, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         28(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y3, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         28(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y4, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y5, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y6, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         36(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y7, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         36(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y8, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         40(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y9, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         40(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y10, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         44(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y11, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+
+cell12:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*4), Y12
+	VPSHUFB      Y0, Y12, Y12
+	IMUL3Q       $+512, R12, R12
+	ADDQ         R8, R12
+	VPMADDWD     672(R12), Y12, Y13
+	VPADDD       Y13, Y1, Y1
+	VPMADDWD     704(R12), Y12, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     736(R12), Y12, Y13
+	VPADDD       Y13, Y3, Y3
+	VPMADDWD     768(R12), Y12, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDWD     800(R12), Y12, Y13
+	VPADDD       Y13, Y5, Y5
+	VPMADDWD     832(R12), Y12, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDWD     864(R12), Y12, Y13
+	VPADDD       Y13, Y7, Y7
+	VPMADDWD     896(R12), Y12, Y13
+	VPADDD       Y13, Y8, Y8
+	VPMADDWD     928(R12), Y12, Y13
+	VPADDD       Y13, Y9, Y9
+	VPMADDWD     960(R12), Y12, Y13
+	VPADDD       Y13, Y10, Y10
+	VPMADDWD     992(R12), Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	BLSRQ        R11, R11
+	JNZ          cell12
+	MOVL         44(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y12
+	VPADDD       Y12, Y1, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         48(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y2, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         48(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y3, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         52(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y4, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         52(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y5, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         56(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y6, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         56(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y7, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y8, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y9, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         64(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y10, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         64(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(SI)(R9*1), Y1
+	VPADDD       Y1, Y11, Y1
+	VMOVUPS      Y1, 32(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job8
+	JMP          done1
+
+fewer9:
+	CMPQ targets+56(FP), $+9
+	JNE  fewer14
+
+job13:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	MOVQ    R11, R12
+	SHRQ    $0x01, R12
+	ORQ     R12, R11
+	MOVQ    $0x5555555555555555, R12
+	ANDQ    R12, R11
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	MOVQ    R11, R12
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+
+cell15:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*4), Y10
+	VPSHUFB      Y0, Y10, Y10
+	IMUL3Q       $+288, R13, R13
+	ADDQ         R8, R13
+	VPMADDWD     (R13), Y10, Y11
+	VPADDD       Y11, Y1, Y1
+	VPMADDWD     32(R13), Y10, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDWD     64(R13), Y10, Y11
+	VPADDD       Y11, Y3, Y3
+	VPMADDWD     96(R13), Y10, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDWD     128(R13), Y10, Y11
+	VPADDD       Y11, Y5, Y5
+	VPMADDWD     160(R13), Y10, Y11
+	VPADDD       Y11, Y6, Y6
+	VPMADDWD     192(R13), Y10, Y11
+	VPADDD       Y11, Y7, Y7
+	VPMADDWD     224(R13), Y10, Y11
+	VPADDD       Y11, Y8, Y8
+	VPMADDWD     256(R13), Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	BLSRQ        R12, R12
+	JNZ          cell15
+	MOVL         4(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y10
+	VPADDD       Y10, Y1, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y2, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y3, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y4, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y5, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y6, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y7, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y8, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y9, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+
+cell16:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*4), Y10
+	VPSHUFB      Y0, Y10, Y10
+	IMUL3Q       $+288, R12, R12
+	ADDQ         R8, R12
+	VPMADDWD     288(R12), Y10, Y11
+	VPADDD       Y11, Y1, Y1
+	VPMADDWD     320(R12), Y10, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDWD     352(R12), Y10, Y11
+	VPADDD       Y11, Y3, Y3
+	VPMADDWD     384(R12), Y10, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDWD     416(R12), Y10, Y11
+	VPADDD       Y11, Y5, Y5
+	VPMADDWD     448(R12), Y10, Y11
+	VPADDD       Y11, Y6, Y6
+	VPMADDWD     480(R12), Y10, Y11
+	VPADDD       Y11, Y7, Y7
+	VPMADDWD     512(R12), Y10, Y11
+	VPADDD       Y11, Y8, Y8
+	VPMADDWD     544(R12), Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	BLSRQ        R11, R11
+	JNZ          cell16
+	MOVL         20(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y10
+	VPADDD       Y10, Y1, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y2, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y3, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y4, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y5, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y6, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y7, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         36(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y8, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         36(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(SI)(R9*1), Y1
+	VPADDD       Y1, Y9, Y1
+	VMOVUPS      Y1, 32(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job13
+	JMP          done1
+
+fewer14:
+	CMPQ targets+56(FP), $+8
+	JNE  fewer18
+
+job17:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	MOVQ    R11, R12
+	SHRQ    $0x01, R12
+	ORQ     R12, R11
+	MOVQ    $0x5555555555555555, R12
+	ANDQ    R12, R11
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	MOVQ    R11, R12
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+
+cell19:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*4), Y9
+	VPSHUFB      Y0, Y9, Y9
+	IMUL3Q       $+256, R13, R13
+	ADDQ         R8, R13
+	VPMADDWD     (R13), Y9, Y10
+	VPADDD       Y10, Y1, Y1
+	VPMADDWD     32(R13), Y9, Y10
+	VPADDD       Y10, Y2, Y2
+	VPMADDWD     64(R13), Y9, Y10
+	VPADDD       Y10, Y3, Y3
+	VPMADDWD     96(R13), Y9, Y10
+	VPADDD       Y10, Y4, Y4
+	VPMADDWD     128(R13), Y9, Y10
+	VPADDD       Y10, Y5, Y5
+	VPMADDWD     160(R13), Y9, Y10
+	VPADDD       Y10, Y6, Y6
+	VPMADDWD     192(R13), Y9, Y10
+	VPADDD       Y10, Y7, Y7
+	VPMADDWD     224(R13), Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	BLSRQ        R12, R12
+	JNZ          cell19
+	MOVL         4(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y9
+	VPADDD       Y9, Y1, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y2, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y3, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y4, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y5, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y6, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y1
+	VPADDD       Y1, Y7, Y1
+	VMOVUPS      Y1, (SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y1
+	VPADDD       Y1, Y8, Y1
+	VMOVUPS      Y1, 32(SI)(R12*1)
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+
+cell20:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*4), Y9
+	VPSHUFB      Y0, Y9, Y9
+	IMUL3Q       $+256, R12, R12
+	ADDQ         R8, R12
+	VPMADDWD     256(R12), Y9, Y10
+	VPADDD       Y10, Y1, Y1
+	VPMADDWD     288(R12), Y9, Y10
+	VPADDD       Y10, Y2, Y2
+	VPMADDWD     320(R12), Y9, Y10
+	VPADDD       Y10, Y3, Y3
+	VPMADDWD     352(R12), Y9, Y10
+	VPADDD       Y10, Y4, Y4
+	VPMADDWD     384(R12), Y9, Y10
+	VPADDD       Y10, Y5, Y5
+	VPMADDWD     416(R12), Y9, Y10
+	VPADDD       Y10, Y6, Y6
+	VPMADDWD     448(R12), Y9, Y10
+	VPADDD       Y10, Y7, Y7
+	VPMADDWD     480(R12), Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	BLSRQ        R11, R11
+	JNZ          cell20
+	MOVL         20(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y9
+	VPADDD       Y9, Y1, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         20(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y2, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y3, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y4, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y5, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y6, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y7, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         32(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(SI)(R9*1), Y1
+	VPADDD       Y1, Y8, Y1
+	VMOVUPS      Y1, 32(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job17
+	JMP          done1
+
+fewer18:
+	CMPQ targets+56(FP), $+4
+	JNE  fewer22
+
+job21:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	MOVQ    R11, R12
+	SHRQ    $0x01, R12
+	ORQ     R12, R11
+	MOVQ    $0x5555555555555555, R12
+	ANDQ    R12, R11
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+
+cell23:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*4), Y9
+	VPSHUFB      Y0, Y9, Y9
+	IMUL3Q       $+128, R12, R12
+	ADDQ         R8, R12
+	VPMADDWD     (R12), Y9, Y10
+	VPADDD       Y10, Y1, Y1
+	VPMADDWD     32(R12), Y9, Y10
+	VPADDD       Y10, Y2, Y2
+	VPMADDWD     64(R12), Y9, Y10
+	VPADDD       Y10, Y3, Y3
+	VPMADDWD     96(R12), Y9, Y10
+	VPADDD       Y10, Y4, Y4
+	VPMADDWD     128(R12), Y9, Y10
+	VPADDD       Y10, Y5, Y5
+	VPMADDWD     160(R12), Y9, Y10
+	VPADDD       Y10, Y6, Y6
+	VPMADDWD     192(R12), Y9, Y10
+	VPADDD       Y10, Y7, Y7
+	VPMADDWD     224(R12), Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	BLSRQ        R11, R11
+	JNZ          cell23
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y9
+	VPADDD       Y9, Y1, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y2, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y3, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y4, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y5, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y6, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         16(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y7, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         16(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(SI)(R9*1), Y1
+	VPADDD       Y1, Y8, Y1
+	VMOVUPS      Y1, 32(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job21
+	JMP          done1
+
+fewer22:
+	CMPQ targets+56(FP), $+3
+	JNE  fewer25
+
+job24:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	MOVQ    R11, R12
+	SHRQ    $0x01, R12
+	ORQ     R12, R11
+	MOVQ    $0x5555555555555555, R12
+	ANDQ    R12, R11
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+
+cell26:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*4), Y7
+	VPSHUFB      Y0, Y7, Y7
+	IMUL3Q       $+96, R12, R12
+	ADDQ         R8, R12
+	VPMADDWD     (R12), Y7, Y8
+	VPADDD       Y8, Y1, Y1
+	VPMADDWD     32(R12), Y7, Y8
+	VPADDD       Y8, Y2, Y2
+	VPMADDWD     64(R12), Y7, Y8
+	VPADDD       Y8, Y3, Y3
+	VPMADDWD     96(R12), Y7, Y8
+	VPADDD       Y8, Y4, Y4
+	VPMADDWD     128(R12), Y7, Y8
+	VPADDD       Y8, Y5, Y5
+	VPMADDWD     160(R12), Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	BLSRQ        R11, R11
+	JNZ          cell26
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y7
+	VPADDD       Y7, Y1, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y2, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y3, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y4, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y5, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         12(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(SI)(R9*1), Y1
+	VPADDD       Y1, Y6, Y1
+	VMOVUPS      Y1, 32(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job24
+	JMP          done1
+
+fewer25:
+	CMPQ targets+56(FP), $+2
+	JNE  fewer28
+
+job27:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	MOVQ    R11, R12
+	SHRQ    $0x01, R12
+	ORQ     R12, R11
+	MOVQ    $0x5555555555555555, R12
+	ANDQ    R12, R11
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+
+cell29:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*4), Y5
+	VPSHUFB      Y0, Y5, Y5
+	IMUL3Q       $+64, R12, R12
+	ADDQ         R8, R12
+	VPMADDWD     (R12), Y5, Y6
+	VPADDD       Y6, Y1, Y1
+	VPMADDWD     32(R12), Y5, Y6
+	VPADDD       Y6, Y2, Y2
+	VPMADDWD     64(R12), Y5, Y6
+	VPADDD       Y6, Y3, Y3
+	VPMADDWD     96(R12), Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	BLSRQ        R11, R11
+	JNZ          cell29
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y5
+	VPADDD       Y5, Y1, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y1
+	VPADDD       Y1, Y2, Y1
+	VMOVUPS      Y1, 32(SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y1
+	VPADDD       Y1, Y3, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         8(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(SI)(R9*1), Y1
+	VPADDD       Y1, Y4, Y1
+	VMOVUPS      Y1, 32(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job27
+	JMP          done1
+
+fewer28:
+	CMPQ targets+56(FP), $+1
+	JNE  fewer31
+
+job30:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	MOVQ    R11, R12
+	SHRQ    $0x01, R12
+	ORQ     R12, R11
+	MOVQ    $0x5555555555555555, R12
+	ANDQ    R12, R11
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+
+cell32:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*4), Y3
+	VPSHUFB      Y0, Y3, Y3
+	IMUL3Q       $+32, R12, R12
+	ADDQ         R8, R12
+	VPMADDWD     (R12), Y3, Y4
+	VPADDD       Y4, Y1, Y1
+	VPMADDWD     32(R12), Y3, Y3
+	VPADDD       Y3, Y2, Y2
+	BLSRQ        R11, R11
+	JNZ          cell32
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y3
+	VPADDD       Y3, Y1, Y1
+	VMOVUPS      Y1, (SI)(R10*1)
+	MOVL         4(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(SI)(R9*1), Y1
+	VPADDD       Y1, Y2, Y1
+	VMOVUPS      Y1, 32(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job30
+	JMP          done1
+
+fewer31:
+done1:
+	MOVQ BX, ret+72(FP)
+	VZEROUPPER
+	RET
+
+// func scatterCellsAVX512Whole(sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int, chosen *int32) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, POPCNT
+TEXT ·scatterCellsAVX512Whole(SB), NOSPLIT, $0-80
+	MOVQ masks+16(FP), AX
+	MOVQ jobs+40(FP), CX
+	MOVQ chosen+64(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ $+0, DI
+	MOVQ targets+56(FP), R8
+
+choose2:
+	MOVL         SI, (DX)(DI*4)
+	MOVL         (CX)(SI*4), R9
+	MOVQ         (AX)(R9*2), R9
+	ANDQ         keep+24(FP), R9
+	NEGQ         R9
+	ADCQ         $0x00, DI
+	LEAQ         1(SI)(R8*1), SI
+	CMPQ         SI, length+48(FP)
+	JLT          choose2
+	LEAQ         (DX)(DI*4), DI
+	CMPQ         DX, DI
+	JEQ          done1
+	MOVQ         sums+0(FP), SI
+	MOVQ         weights+32(FP), R8
+	VBROADCASTSS constants<>+88(SB), Z0
+	CMPQ         targets+56(FP), $+18
+	JNE          fewer4
+
+job3:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	MOVQ    R11, R12
+	SHRQ    $0x01, R12
+	ORQ     R12, R11
+	MOVQ    $0x5555555555555555, R12
+	ANDQ    R12, R11
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+
+cell5:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*4), Z19
+	VPSHUFB      Z0, Z19, Z19
+	IMUL3Q       $+576, R12, R12
+	ADDQ         R8, R12
+	VPMADDWD     (R12), Z19, Z20
+	VPADDD       Z20, Z1, Z1
+	VPMADDWD     64(R12), Z19, Z20
+	VPADDD       Z20, Z2, Z2
+	VPMADDWD     128(R12), Z19, Z20
+	VPADDD       Z20, Z3, Z3
+	VPMADDWD     192(R12), Z19, Z20
+	VPADDD       Z20, Z4, Z4
+	VPMADDWD     256(R12), Z19, Z20
+	VPADDD       Z20, Z5, Z5
+	VPMADDWD     320(R12), Z19, Z20
+	VPADDD       Z20, Z6, Z6
+	VPMADDWD     384(R12), Z19, Z20
+	VPADDD       Z20, Z7, Z7
+	VPMADDWD     448(R12), Z19, Z20
+	VPADDD       Z20, Z8, Z8
+	VPMADDWD     512(R12), Z19, Z20
+	VPADDD       Z20, Z9, Z9
+	VPMADDWD     576(R12), Z19, Z20
+	VPADDD       Z20, Z10, Z10
+	VPMADDWD     640(R12), Z19, Z20
+	VPADDD       Z20, Z11, Z11
+	VPMADDWD     704(R12), Z19, Z20
+	VPADDD       Z20, Z12, Z12
+	VPMADDWD     768(R12), Z19, Z20
+	VPADDD       Z20, Z13, Z13
+	VPMADDWD     832(R12), Z19, Z20
+	VPADDD       Z20, Z14, Z14
+	VPMADDWD     896(R12), Z19, Z20
+	VPADDD       Z20, Z15, Z15
+	VPMADDWD     960(R12), Z19, Z20
+	VPADDD       Z20, Z16, Z16
+	VPMADDWD     1024(R12), Z19, Z20
+	VPADDD       Z20, Z17, Z17
+	VPMADDWD     1088(R12), Z19, Z19
+	VPADDD       Z19, Z18, Z18
+	BLSRQ        R11, R11
+	JNZ          cell5
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z19
+	VPADDD       Z19, Z1, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z2, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z3, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         16(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z4, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         20(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z5, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z6, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z7, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z8, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         36(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z9, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         40(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z10, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         44(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z11, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         48(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z12, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         52(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z13, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         56(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z14, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z15, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         64(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z16, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         68(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z17, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         72(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (SI)(R9*1), Z1
+	VPADDD       Z1, Z18, Z1
+	VMOVUPS      Z1, (SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job3
+	JMP          done1
+
+fewer4:
+	CMPQ targets+56(FP), $+16
+	JNE  fewer7
+
+job6:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	MOVQ    R11, R12
+	SHRQ    $0x01, R12
+	ORQ     R12, R11
+	MOVQ    $0x5555555555555555, R12
+	ANDQ    R12, R11
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+
+cell8:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*4), Z17
+	VPSHUFB      Z0, Z17, Z17
+	IMUL3Q       $+512, R12, R12
+	ADDQ         R8, R12
+	VPMADDWD     (R12), Z17, Z18
+	VPADDD       Z18, Z1, Z1
+	VPMADDWD     64(R12), Z17, Z18
+	VPADDD       Z18, Z2, Z2
+	VPMADDWD     128(R12), Z17, Z18
+	VPADDD       Z18, Z3, Z3
+	VPMADDWD     192(R12), Z17, Z18
+	VPADDD       Z18, Z4, Z4
+	VPMADDWD     256(R12), Z17, Z18
+	VPADDD       Z18, Z5, Z5
+	VPMADDWD     320(R12), Z17, Z18
+	VPADDD       Z18, Z6, Z6
+	VPMADDWD     384(R12), Z17, Z18
+	VPADDD       Z18, Z7, Z7
+	VPMADDWD     448(R12), Z17, Z18
+	VPADDD       Z18, Z8, Z8
+	VPMADDWD     512(R12), Z17, Z18
+	VPADDD       Z18, Z9, Z9
+	VPMADDWD     576(R12), Z17, Z18
+	VPADDD       Z18, Z10, Z10
+	VPMADDWD     640(R12), Z17, Z18
+	VPADDD       Z18, Z11, Z11
+	VPMADDWD     704(R12), Z17, Z18
+	VPADDD       Z18, Z12, Z12
+	VPMADDWD     768(R12), Z17, Z18
+	VPADDD       Z18, Z13, Z13
+	VPMADDWD     832(R12), Z17, Z18
+	VPADDD       Z18, Z14, Z14
+	VPMADDWD     896(R12), Z17, Z18
+	VPADDD       Z18, Z15, Z15
+	VPMADDWD     960(R12), Z17, Z17
+	VPADDD       Z17, Z16, Z16
+	BLSRQ        R11, R11
+	JNZ          cell8
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z17
+	VPADDD       Z17, Z1, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z2, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z3, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         16(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z4, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         20(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z5, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z6, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z7, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z8, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         36(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z9, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         40(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z10, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         44(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z11, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         48(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z12, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         52(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z13, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         56(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z14, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z15, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         64(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (SI)(R9*1), Z1
+	VPADDD       Z1, Z16, Z1
+	VMOVUPS      Z1, (SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job6
+	JMP          done1
+
+fewer7:
+	CMPQ targets+56(FP), $+9
+	JNE  fewer10
+
+job9:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	MOVQ    R11, R12
+	SHRQ    $0x01, R12
+	ORQ     R12, R11
+	MOVQ    $0x5555555555555555, R12
+	ANDQ    R12, R11
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+
+cell11:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*4), Z10
+	VPSHUFB      Z0, Z10, Z10
+	IMUL3Q       $+288, R12, R12
+	ADDQ         R8, R12
+	VPMADDWD     (R12), Z10, Z11
+	VPADDD       Z11, Z1, Z1
+	VPMADDWD     64(R12), Z10, Z11
+	VPADDD       Z11, Z2, Z2
+	VPMADDWD     128(R12), Z10, Z11
+	VPADDD       Z11, Z3, Z3
+	VPMADDWD     192(R12), Z10, Z11
+	VPADDD       Z11, Z4, Z4
+	VPMADDWD     256(R12), Z10, Z11
+	VPADDD       Z11, Z5, Z5
+	VPMADDWD     320(R12), Z10, Z11
+	VPADDD       Z11, Z6, Z6
+	VPMADDWD     384(R12), Z10, Z11
+	VPADDD       Z11, Z7, Z7
+	VPMADDWD     448(R12), Z10, Z11
+	VPADDD       Z11, Z8, Z8
+	VPMADDWD     512(R12), Z10, Z10
+	VPADDD       Z10, Z9, Z9
+	BLSRQ        R11, R11
+	JNZ          cell11
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z10
+	VPADDD       Z10, Z1, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z2, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z3, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         16(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z4, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         20(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z5, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z6, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z7, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z8, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         36(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (SI)(R9*1), Z1
+	VPADDD       Z1, Z9, Z1
+	VMOVUPS      Z1, (SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job9
+	JMP          done1
+
+fewer10:
+	CMPQ targets+56(FP), $+8
+	JNE  fewer13
+
+job12:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	MOVQ    R11, R12
+	SHRQ    $0x01, R12
+	ORQ     R12, R11
+	MOVQ    $0x5555555555555555, R12
+	ANDQ    R12, R11
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+
+cell14:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*4), Z9
+	VPSHUFB      Z0, Z9, Z9
+	IMUL3Q       $+256, R12, R12
+	ADDQ         R8, R12
+	VPMADDWD     (R12), Z9, Z10
+	VPADDD       Z10, Z1, Z1
+	VPMADDWD     64(R12), Z9, Z10
+	VPADDD       Z10, Z2, Z2
+	VPMADDWD     128(R12), Z9, Z10
+	VPADDD       Z10, Z3, Z3
+	VPMADDWD     192(R12), Z9, Z10
+	VPADDD       Z10, Z4, Z4
+	VPMADDWD     256(R12), Z9, Z10
+	VPADDD       Z10, Z5, Z5
+	VPMADDWD     320(R12), Z9, Z10
+	VPADDD       Z10, Z6, Z6
+	VPMADDWD     384(R12), Z9, Z10
+	VPADDD       Z10, Z7, Z7
+	VPMADDWD     448(R12), Z9, Z9
+	VPADDD       Z9, Z8, Z8
+	BLSRQ        R11, R11
+	JNZ          cell14
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z9
+	VPADDD       Z9, Z1, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z2, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z3, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         16(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z4, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         20(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z5, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z6, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z7, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         32(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (SI)(R9*1), Z1
+	VPADDD       Z1, Z8, Z1
+	VMOVUPS      Z1, (SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job12
+	JMP          done1
+
+fewer13:
+	CMPQ targets+56(FP), $+4
+	JNE  fewer16
+
+job15:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	MOVQ    R11, R12
+	SHRQ    $0x01, R12
+	ORQ     R12, R11
+	MOVQ    $0x5555555555555555, R12
+	ANDQ    R12, R11
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+
+cell17:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*4), Z5
+	VPSHUFB      Z0, Z5, Z5
+	IMUL3Q       $+128, R12, R12
+	ADDQ         R8, R12
+	VPMADDWD     (R12), Z5, Z6
+	VPADDD       Z6, Z1, Z1
+	VPMADDWD     64(R12), Z5, Z6
+	VPADDD       Z6, Z2, Z2
+	VPMADDWD     128(R12), Z5, Z6
+	VPADDD       Z6, Z3, Z3
+	VPMADDWD     192(R12), Z5, Z5
+	VPADDD       Z5, Z4, Z4
+	BLSRQ        R11, R11
+	JNZ          cell17
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z5
+	VPADDD       Z5, Z1, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z2, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z3, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         16(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (SI)(R9*1), Z1
+	VPADDD       Z1, Z4, Z1
+	VMOVUPS      Z1, (SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job15
+	JMP          done1
+
+fewer16:
+	CMPQ targets+56(FP), $+3
+	JNE  fewer19
+
+job18:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	MOVQ    R11, R12
+	SHRQ    $0x01, R12
+	ORQ     R12, R11
+	MOVQ    $0x5555555555555555, R12
+	ANDQ    R12, R11
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+
+cell20:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*4), Z4
+	VPSHUFB      Z0, Z4, Z4
+	IMUL3Q       $+96, R12, R12
+	ADDQ         R8, R12
+	VPMADDWD     (R12), Z4, Z5
+	VPADDD       Z5, Z1, Z1
+	VPMADDWD     64(R12), Z4, Z5
+	VPADDD       Z5, Z2, Z2
+	VPMADDWD     128(R12), Z4, Z4
+	VPADDD       Z4, Z3, Z3
+	BLSRQ        R11, R11
+	JNZ          cell20
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z4
+	VPADDD       Z4, Z1, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z1
+	VPADDD       Z1, Z2, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         12(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (SI)(R9*1), Z1
+	VPADDD       Z1, Z3, Z1
+	VMOVUPS      Z1, (SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job18
+	JMP          done1
+
+fewer19:
+	CMPQ targets+56(FP), $+2
+	JNE  fewer22
+
+job21:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	MOVQ    R11, R12
+	SHRQ    $0x01, R12
+	ORQ     R12, R11
+	MOVQ    $0x5555555555555555, R12
+	ANDQ    R12, R11
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+
+cell23:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*4), Z3
+	VPSHUFB      Z0, Z3, Z3
+	IMUL3Q       $+64, R12, R12
+	ADDQ         R8, R12
+	VPMADDWD     (R12), Z3, Z4
+	VPADDD       Z4, Z1, Z1
+	VPMADDWD     64(R12), Z3, Z3
+	VPADDD       Z3, Z2, Z2
+	BLSRQ        R11, R11
+	JNZ          cell23
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z3
+	VPADDD       Z3, Z1, Z1
+	VMOVUPS      Z1, (SI)(R10*1)
+	MOVL         8(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (SI)(R9*1), Z1
+	VPADDD       Z1, Z2, Z1
+	VMOVUPS      Z1, (SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job21
+	JMP          done1
+
+fewer22:
+	CMPQ targets+56(FP), $+1
+	JNE  fewer25
+
+job24:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	MOVQ    R11, R12
+	SHRQ    $0x01, R12
+	ORQ     R12, R11
+	MOVQ    $0x5555555555555555, R12
+	ANDQ    R12, R11
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z1, Z1, Z1
+
+cell26:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*4), Z2
+	VPSHUFB      Z0, Z2, Z2
+	IMUL3Q       $+32, R12, R12
+	ADDQ         R8, R12
+	VPMADDWD     (R12), Z2, Z2
+	VPADDD       Z2, Z1, Z1
+	BLSRQ        R11, R11
+	JNZ          cell26
+	MOVL         4(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (SI)(R9*1), Z2
+	VPADDD       Z2, Z1, Z1
+	VMOVUPS      Z1, (SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job24
+	JMP          done1
+
+fewer25:
+done1:
+	MOVQ BX, ret+72(FP)
+	VZEROUPPER
+	RET
+
 // func addScoreAVX2Single(sums *byte, counts *byte, classes *byte, changes *byte, margins *byte, residuals *byte, outputs int, scalars *byte)
 // Requires: AVX, FMA3
 TEXT ·addScoreAVX2Single(SB), NOSPLIT, $0-64
@@ -13344,7 +12338,7 @@ repeat1:
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VBROADCASTSS 4(R8), Y5
 	VBROADCASTSS 8(R8), Y6
 	MOVQ         $+0, R10
@@ -13353,7 +12347,7 @@ repeat1:
 repeat2:
 	VMOVUPS      (BX)(R10*1), Y7
 	VFMADD231PS  Y3, Y7, Y2
-	VBROADCASTSS constants<>+96(SB), Y8
+	VBROADCASTSS constants<>+104(SB), Y8
 	VANDPS       Y8, Y7, Y8
 	VMAXPS       Y0, Y8, Y0
 	VMOVAPS      Y0, Y0
@@ -13372,7 +12366,7 @@ repeat2:
 	VADDPS       Y2, Y0, Y0
 	VXORPS       Y2, Y2, Y2
 	VMOVUPS      (DX), Y3
-	VBROADCASTSS constants<>+104(SB), Y4
+	VBROADCASTSS constants<>+112(SB), Y4
 	VCMPPS       $0x11, Y4, Y0, Y4
 	VBLENDVPS    Y4, Y3, Y2, Y4
 	VSUBPS       Y4, Y3, Y5
@@ -13426,7 +12420,7 @@ repeat3:
 	VCVTPS2PD    X8, Y8
 	VFMADD231PD  Y7, Y7, Y0
 	VFMADD231PD  Y8, Y8, Y2
-	VBROADCASTSD constants<>+112(SB), Y9
+	VBROADCASTSD constants<>+120(SB), Y9
 	VANDPD       Y9, Y7, Y10
 	VANDPD       Y9, Y8, Y9
 	VADDPD       Y10, Y3, Y3
@@ -13474,7 +12468,7 @@ repeat1:
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VBROADCASTSD 8(R8), Y5
 	VBROADCASTSD 16(R8), Y6
 	MOVQ         $+0, R10
@@ -13483,7 +12477,7 @@ repeat1:
 repeat2:
 	VMOVUPS      (BX)(R10*1), Y7
 	VFMADD231PD  Y3, Y7, Y2
-	VBROADCASTSD constants<>+112(SB), Y8
+	VBROADCASTSD constants<>+120(SB), Y8
 	VANDPD       Y8, Y7, Y8
 	VMAXPD       Y0, Y8, Y0
 	VMOVAPS      Y0, Y0
@@ -13502,7 +12496,7 @@ repeat2:
 	VADDPD       Y2, Y0, Y0
 	VXORPS       Y2, Y2, Y2
 	VMOVUPS      (DX), Y3
-	VBROADCASTSD constants<>+128(SB), Y4
+	VBROADCASTSD constants<>+136(SB), Y4
 	VCMPPD       $0x11, Y4, Y0, Y4
 	VBLENDVPD    Y4, Y3, Y2, Y4
 	VSUBPD       Y4, Y3, Y5
@@ -13549,7 +12543,7 @@ repeat3:
 	VXORPS       Y5, Y5, Y5
 	VBLENDVPD    Y1, Y4, Y5, Y4
 	VFMADD231PD  Y4, Y4, Y0
-	VBROADCASTSD constants<>+112(SB), Y5
+	VBROADCASTSD constants<>+120(SB), Y5
 	VANDPD       Y5, Y4, Y5
 	VADDPD       Y5, Y2, Y2
 	VMOVAPS      Y2, Y2
@@ -13589,7 +12583,7 @@ repeat1:
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSS constants<>+96(SB), Z4
 	VBROADCASTSS 4(R8), Z5
 	VBROADCASTSS 8(R8), Z6
 	MOVQ         $+0, R10
@@ -13598,7 +12592,7 @@ repeat1:
 repeat2:
 	VMOVUPS      (BX)(R10*1), Z7
 	VFMADD231PS  Z3, Z7, Z2
-	VBROADCASTSS constants<>+96(SB), Z8
+	VBROADCASTSS constants<>+104(SB), Z8
 	VANDPS       Z8, Z7, Z8
 	VMAXPS       Z0, Z8, Z0
 	VMOVAPS      Z0, Z0
@@ -13617,7 +12611,7 @@ repeat2:
 	VADDPS       Z2, Z0, Z0
 	VXORPS       Z2, Z2, Z2
 	VMOVUPS      (DX), Z3
-	VBROADCASTSS constants<>+104(SB), Z4
+	VBROADCASTSS constants<>+112(SB), Z4
 	VCMPPS       $0x11, Z4, Z0, K1
 	VBLENDMPS    Z3, Z2, K1, Z10
 	VSUBPS       Z10, Z3, Z4
@@ -13671,7 +12665,7 @@ repeat3:
 	VCVTPS2PD     Y6, Z6
 	VFMADD231PD   Z7, Z7, Z0
 	VFMADD231PD   Z6, Z6, Z1
-	VBROADCASTSD  constants<>+112(SB), Z8
+	VBROADCASTSD  constants<>+120(SB), Z8
 	VANDPD        Z8, Z7, Z17
 	VANDPD        Z8, Z6, Z8
 	VADDPD        Z17, Z2, Z2
@@ -13719,7 +12713,7 @@ repeat1:
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
-	VBROADCASTSD constants<>+120(SB), Z4
+	VBROADCASTSD constants<>+128(SB), Z4
 	VBROADCASTSD 8(R8), Z5
 	VBROADCASTSD 16(R8), Z6
 	MOVQ         $+0, R10
@@ -13728,7 +12722,7 @@ repeat1:
 repeat2:
 	VMOVUPS      (BX)(R10*1), Z7
 	VFMADD231PD  Z3, Z7, Z2
-	VBROADCASTSD constants<>+112(SB), Z8
+	VBROADCASTSD constants<>+120(SB), Z8
 	VANDPD       Z8, Z7, Z8
 	VMAXPD       Z0, Z8, Z0
 	VMOVAPS      Z0, Z0
@@ -13747,7 +12741,7 @@ repeat2:
 	VADDPD       Z2, Z0, Z0
 	VXORPS       Z2, Z2, Z2
 	VMOVUPS      (DX), Z3
-	VBROADCASTSD constants<>+128(SB), Z4
+	VBROADCASTSD constants<>+136(SB), Z4
 	VCMPPD       $0x11, Z4, Z0, K1
 	VBLENDMPD    Z3, Z2, K1, Z10
 	VSUBPD       Z10, Z3, Z4
@@ -13794,7 +12788,7 @@ repeat3:
 	VXORPS       Z4, Z4, Z4
 	VBLENDMPD    Z3, Z4, K1, Z16
 	VFMADD231PD  Z16, Z16, Z0
-	VBROADCASTSD constants<>+112(SB), Z3
+	VBROADCASTSD constants<>+120(SB), Z3
 	VANDPD       Z3, Z16, Z3
 	VADDPD       Z3, Z1, Z1
 	VMOVAPS      Z1, Z1
@@ -13817,1227 +12811,2084 @@ repeat3:
 	VZEROUPPER
 	RET
 
-// func settleClampedAVX2Single(extents *byte, blocks int, maps *[8]*byte) int
-// Requires: AVX, CMOV
-TEXT ·settleClampedAVX2Single(SB), NOSPLIT, $24-32
+// func settleClampedAVX2Single(extents *byte, blocks int, maps *[13]*byte, every int) int
+// Requires: AVX, AVX2, CMOV
+TEXT ·settleClampedAVX2Single(SB), NOSPLIT, $40-40
 	MOVQ         maps+16(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), DX
-	MOVQ         16(AX), BX
-	MOVQ         24(AX), SI
-	MOVQ         32(AX), DI
-	MOVQ         40(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         56(AX), AX
+	MOVQ         40(AX), AX
 	VBROADCASTSS (AX), Y0
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
 	VBROADCASTSS 4(AX), Y1
-	VBROADCASTSS 12(AX), Y2
-	VBROADCASTSS constants<>+136(SB), Y2
 	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
 	MOVQ         $+0, (SP)
 	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), R10
-	SHLQ         $0x06, R10
-	MOVQ         R10, 8(SP)
-	MOVQ         $+0, 16(SP)
+	MOVQ         blocks+8(FP), CX
+	SHLQ         $0x06, CX
+	MOVQ         CX, 16(SP)
+	MOVQ         $+0, 8(SP)
 
 extent1:
-	MOVL  (AX), R10
-	CMPL  R10, 4(AX)
+	MOVL  (AX), CX
+	CMPL  CX, 4(AX)
 	JGE   next2
-	MOVQ  R10, R11
-	IMULQ 8(SP), R11
-	ADDQ  16(SP), R11
-	MOVL  $-1, R12
-	MOVL  R12, R13
+	MOVQ  CX, DX
+	IMULQ 16(SP), DX
+	ADDQ  8(SP), DX
+	MOVQ  maps+16(FP), BX
+	MOVQ  48(BX), BX
+	MOVQ  maps+16(FP), DI
+	MOVQ  16(DI), DI
+	MOVQ  $+0, SI
 
 place3:
-	VMOVUPS   (BX)(R11*1), Y3
-	VMOVUPS   (CX)(R11*1), Y4
-	VADDPS    Y4, Y3, Y3
-	VMAXPS    Y3, Y0, Y3
-	VMINPS    Y3, Y1, Y3
-	VMOVUPS   (SI)(R11*1), Y4
-	VSUBPS    Y4, Y3, Y3
-	VMOVUPS   (R9), Y4
-	VANDPS    Y4, Y3, Y3
-	VMOVUPS   Y2, (DX)(R11*1)
-	VMOVUPS   Y3, (DI)(R11*1)
-	VCMPPS    $0x04, Y2, Y3, Y3
-	VMOVMSKPS Y3, R14
-	VMOVUPS   32(BX)(R11*1), Y3
-	VMOVUPS   32(CX)(R11*1), Y4
-	VADDPS    Y4, Y3, Y3
-	VMAXPS    Y3, Y0, Y3
-	VMINPS    Y3, Y1, Y3
-	VMOVUPS   32(SI)(R11*1), Y4
-	VSUBPS    Y4, Y3, Y3
-	VMOVUPS   32(R9), Y4
-	VANDPS    Y4, Y3, Y3
-	VMOVUPS   Y2, 32(DX)(R11*1)
-	VMOVUPS   Y3, 32(DI)(R11*1)
-	VCMPPS    $0x04, Y2, Y3, Y3
-	VMOVMSKPS Y3, R15
+	MOVL      CX, (DI)(SI*4)
+	VMOVUPS   (BX)(DX*1), Y4
+	VMOVUPS   32(BX)(DX*1), Y5
+	VORPS     Y5, Y4, Y4
+	VPCMPEQD  Y2, Y4, Y4
+	VMOVMSKPS Y4, R8
+	XORL      $0x000000ff, R8
+	MOVQ      every+24(FP), R9
+	ORL       R9, R8
+	NEGL      R8
+	ADCQ      $0x00, SI
+	ADDQ      16(SP), DX
+	INCL      CX
+	CMPL      CX, 4(AX)
+	JLT       place3
+	LEAQ      (DI)(SI*4), SI
+	MOVQ      SI, 24(SP)
+	MOVL      $-1, BX
+	MOVL      BX, SI
+	CMPQ      DI, 24(SP)
+	JEQ       done5
+	MOVQ      maps+16(FP), R8
+	MOVQ      48(R8), R8
+	MOVQ      maps+16(FP), R9
+	MOVQ      56(R9), R9
+	MOVQ      maps+16(FP), R10
+	MOVQ      64(R10), R10
+	MOVQ      8(SP), R11
+	IMUL3Q    $+6, R11, R11
+	MOVQ      maps+16(FP), CX
+	MOVQ      32(CX), CX
+	ADDQ      CX, R11
+	MOVQ      maps+16(FP), R12
+	MOVQ      24(R12), R12
+	MOVQ      maps+16(FP), R13
+	MOVQ      (R13), R13
+	MOVQ      maps+16(FP), CX
+	MOVQ      8(CX), CX
+	MOVQ      CX, 32(SP)
+
+chosen4:
+	MOVL      (DI), CX
+	MOVQ      CX, DX
+	IMULQ     16(SP), DX
+	ADDQ      8(SP), DX
+	VMOVUPS   (R10)(DX*1), Y4
+	VMOVUPS   (R8)(DX*1), Y5
+	VADDPS    Y5, Y4, Y4
+	VMOVUPS   Y2, (R9)(DX*1)
+	VMAXPS    Y4, Y0, Y4
+	VMINPS    Y4, Y1, Y4
+	VMOVUPS   (R12)(DX*1), Y5
+	VSUBPS    Y5, Y4, Y4
+	VMOVUPS   (R11), Y5
+	VANDPS    Y5, Y4, Y4
+	VMOVUPS   Y4, (R13)(DX*1)
+	VCMPPS    $0x04, Y3, Y4, Y4
+	VMOVMSKPS Y4, R14
+	VMOVUPS   32(R10)(DX*1), Y4
+	VMOVUPS   32(R8)(DX*1), Y5
+	VADDPS    Y5, Y4, Y4
+	VMOVUPS   Y2, 32(R9)(DX*1)
+	VMAXPS    Y4, Y0, Y4
+	VMINPS    Y4, Y1, Y4
+	VMOVUPS   32(R12)(DX*1), Y5
+	VSUBPS    Y5, Y4, Y4
+	VMOVUPS   32(R11), Y5
+	VANDPS    Y5, Y4, Y4
+	VMOVUPS   Y4, 32(R13)(DX*1)
+	VCMPPS    $0x04, Y3, Y4, Y4
+	VMOVMSKPS Y4, R15
 	SHLL      $0x08, R15
 	ORL       R14, R15
-	MOVQ      R11, R14
-	SHRQ      $0x06, R14
-	MOVW      R15, (R8)(R14*2)
+	SHRQ      $0x05, DX
+	ADDQ      32(SP), DX
+	MOVW      R15, (DX)
 	TESTL     R15, R15
-	CMOVLNE   R10, R13
-	CMPL      R13, R12
-	CMOVLCS   R13, R12
-	ADDQ      8(SP), R11
-	INCL      R10
-	CMPL      R10, 4(AX)
-	JLT       place3
-	ANDL      $0x7fffffff, R12
-	INCL      R13
-	MOVL      R12, (AX)
-	MOVL      R13, 4(AX)
-	ORL       R13, (SP)
+	CMOVLNE   CX, SI
+	CMPL      SI, BX
+	CMOVLCS   SI, BX
+	ADDQ      $+4, DI
+	CMPQ      DI, 24(SP)
+	JCS       chosen4
+
+done5:
+	ANDL $0x7fffffff, BX
+	INCL SI
+	MOVL BX, (AX)
+	MOVL SI, 4(AX)
+	ORL  SI, (SP)
 
 next2:
-	ADDQ $+64, R9
 	ADDQ $+8, AX
-	ADDQ $+64, 16(SP)
-	MOVQ 16(SP), R10
-	CMPQ R10, 8(SP)
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), CX
+	CMPQ CX, 16(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+24(FP)
+	MOVQ AX, ret+32(FP)
 	VZEROUPPER
 	RET
 
-// func settleClampedAVX2Double(extents *byte, blocks int, maps *[8]*byte) int
-// Requires: AVX, CMOV
-TEXT ·settleClampedAVX2Double(SB), NOSPLIT, $24-32
+// func settleClampedAVX2Double(extents *byte, blocks int, maps *[13]*byte, every int) int
+// Requires: AVX, AVX2, CMOV
+TEXT ·settleClampedAVX2Double(SB), NOSPLIT, $40-40
 	MOVQ         maps+16(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), DX
-	MOVQ         16(AX), BX
-	MOVQ         24(AX), SI
-	MOVQ         32(AX), DI
-	MOVQ         40(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         56(AX), AX
+	MOVQ         40(AX), AX
 	VBROADCASTSD (AX), Y0
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
 	VBROADCASTSD 8(AX), Y1
-	VBROADCASTSD 24(AX), Y2
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSD 16(AX), Y2
 	VBROADCASTSD constants<>+144(SB), Y3
 	VXORPS       Y4, Y4, Y4
-	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), R10
-	SHLQ         $0x07, R10
-	MOVQ         R10, 8(SP)
-	MOVQ         $+0, 16(SP)
-
-extent1:
-	MOVL  (AX), R10
-	CMPL  R10, 4(AX)
-	JGE   next2
-	MOVQ  R10, R11
-	IMULQ 8(SP), R11
-	ADDQ  16(SP), R11
-	MOVL  $-1, R12
-	MOVL  R12, R13
-
-place3:
-	VMOVUPS      (BX)(R11*1), Y5
-	VMOVUPS      (CX)(R11*1), Y6
-	VADDPD       Y6, Y5, Y5
-	VBROADCASTSD constants<>+112(SB), Y6
-	VANDPD       Y6, Y5, Y6
-	VCMPPD       $0x11, Y6, Y2, Y6
-	VMULPD       Y3, Y5, Y7
-	VBLENDVPD    Y6, Y7, Y5, Y5
-	VMAXPD       Y5, Y0, Y5
-	VMINPD       Y5, Y1, Y5
-	VMOVUPS      (SI)(R11*1), Y6
-	VSUBPD       Y6, Y5, Y5
-	VMOVUPS      (R9), Y6
-	VANDPD       Y6, Y5, Y5
-	VMOVUPS      Y4, (DX)(R11*1)
-	VMOVUPS      Y5, (DI)(R11*1)
-	VCMPPD       $0x04, Y4, Y5, Y5
-	VMOVMSKPD    Y5, R14
-	VMOVUPS      32(BX)(R11*1), Y5
-	VMOVUPS      32(CX)(R11*1), Y6
-	VADDPD       Y6, Y5, Y5
-	VBROADCASTSD constants<>+112(SB), Y6
-	VANDPD       Y6, Y5, Y6
-	VCMPPD       $0x11, Y6, Y2, Y6
-	VMULPD       Y3, Y5, Y7
-	VBLENDVPD    Y6, Y7, Y5, Y5
-	VMAXPD       Y5, Y0, Y5
-	VMINPD       Y5, Y1, Y5
-	VMOVUPS      32(SI)(R11*1), Y6
-	VSUBPD       Y6, Y5, Y5
-	VMOVUPS      32(R9), Y6
-	VANDPD       Y6, Y5, Y5
-	VMOVUPS      Y4, 32(DX)(R11*1)
-	VMOVUPS      Y5, 32(DI)(R11*1)
-	VCMPPD       $0x04, Y4, Y5, Y5
-	VMOVMSKPD    Y5, R15
-	SHLL         $0x04, R15
-	ORL          R14, R15
-	VMOVUPS      64(BX)(R11*1), Y5
-	VMOVUPS      64(CX)(R11*1), Y6
-	VADDPD       Y6, Y5, Y5
-	VBROADCASTSD constants<>+112(SB), Y6
-	VANDPD       Y6, Y5, Y6
-	VCMPPD       $0x11, Y6, Y2, Y6
-	VMULPD       Y3, Y5, Y7
-	VBLENDVPD    Y6, Y7, Y5, Y5
-	VMAXPD       Y5, Y0, Y5
-	VMINPD       Y5, Y1, Y5
-	VMOVUPS      64(SI)(R11*1), Y6
-	VSUBPD       Y6, Y5, Y5
-	VMOVUPS      64(R9), Y6
-	VANDPD       Y6, Y5, Y5
-	VMOVUPS      Y4, 64(DX)(R11*1)
-	VMOVUPS      Y5, 64(DI)(R11*1)
-	VCMPPD       $0x04, Y4, Y5, Y5
-	VMOVMSKPD    Y5, R14
-	SHLL         $0x08, R14
-	ORL          R15, R14
-	VMOVUPS      96(BX)(R11*1), Y5
-	VMOVUPS      96(CX)(R11*1), Y6
-	VADDPD       Y6, Y5, Y5
-	VBROADCASTSD constants<>+112(SB), Y6
-	VANDPD       Y6, Y5, Y6
-	VCMPPD       $0x11, Y6, Y2, Y6
-	VMULPD       Y3, Y5, Y7
-	VBLENDVPD    Y6, Y7, Y5, Y5
-	VMAXPD       Y5, Y0, Y5
-	VMINPD       Y5, Y1, Y5
-	VMOVUPS      96(SI)(R11*1), Y6
-	VSUBPD       Y6, Y5, Y5
-	VMOVUPS      96(R9), Y6
-	VANDPD       Y6, Y5, Y5
-	VMOVUPS      Y4, 96(DX)(R11*1)
-	VMOVUPS      Y5, 96(DI)(R11*1)
-	VCMPPD       $0x04, Y4, Y5, Y5
-	VMOVMSKPD    Y5, R15
-	SHLL         $0x0c, R15
-	ORL          R14, R15
-	MOVQ         R11, R14
-	SHRQ         $0x07, R14
-	MOVW         R15, (R8)(R14*2)
-	TESTL        R15, R15
-	CMOVLNE      R10, R13
-	CMPL         R13, R12
-	CMOVLCS      R13, R12
-	ADDQ         8(SP), R11
-	INCL         R10
-	CMPL         R10, 4(AX)
-	JLT          place3
-	ANDL         $0x7fffffff, R12
-	INCL         R13
-	MOVL         R12, (AX)
-	MOVL         R13, 4(AX)
-	ORL          R13, (SP)
-
-next2:
-	ADDQ $+128, R9
-	ADDQ $+8, AX
-	ADDQ $+128, 16(SP)
-	MOVQ 16(SP), R10
-	CMPQ R10, 8(SP)
-	JLT  extent1
-	MOVQ (SP), AX
-	MOVQ AX, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func settleClampedAVX512Single(extents *byte, blocks int, maps *[8]*byte) int
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·settleClampedAVX512Single(SB), NOSPLIT, $24-32
-	MOVQ         maps+16(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), DX
-	MOVQ         16(AX), BX
-	MOVQ         24(AX), SI
-	MOVQ         32(AX), DI
-	MOVQ         40(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         56(AX), AX
-	VBROADCASTSS (AX), Z0
-	VBROADCASTSS 4(AX), Z1
-	VBROADCASTSS 12(AX), Z2
-	VBROADCASTSS constants<>+136(SB), Z2
-	VXORPS       Z2, Z2, Z2
-	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), R10
-	SHLQ         $0x06, R10
-	MOVQ         R10, 8(SP)
-	MOVQ         $+0, 16(SP)
-
-extent1:
-	MOVL  (AX), R10
-	CMPL  R10, 4(AX)
-	JGE   next2
-	MOVQ  R10, R11
-	IMULQ 8(SP), R11
-	ADDQ  16(SP), R11
-	MOVL  $-1, R12
-	MOVL  R12, R13
-
-place3:
-	VMOVUPS (BX)(R11*1), Z3
-	VMOVUPS (CX)(R11*1), Z4
-	VADDPS  Z4, Z3, Z3
-	VMAXPS  Z3, Z0, Z3
-	VMINPS  Z3, Z1, Z3
-	VMOVUPS (SI)(R11*1), Z4
-	VSUBPS  Z4, Z3, Z3
-	VMOVUPS (R9), Z4
-	VANDPS  Z4, Z3, Z3
-	VMOVUPS Z2, (DX)(R11*1)
-	VMOVUPS Z3, (DI)(R11*1)
-	VCMPPS  $0x04, Z2, Z3, K1
-	KMOVW   K1, R14
-	MOVQ    R11, R15
-	SHRQ    $0x06, R15
-	MOVW    R14, (R8)(R15*2)
-	TESTL   R14, R14
-	CMOVLNE R10, R13
-	CMPL    R13, R12
-	CMOVLCS R13, R12
-	ADDQ    8(SP), R11
-	INCL    R10
-	CMPL    R10, 4(AX)
-	JLT     place3
-	ANDL    $0x7fffffff, R12
-	INCL    R13
-	MOVL    R12, (AX)
-	MOVL    R13, 4(AX)
-	ORL     R13, (SP)
-
-next2:
-	ADDQ $+64, R9
-	ADDQ $+8, AX
-	ADDQ $+64, 16(SP)
-	MOVQ 16(SP), R10
-	CMPQ R10, 8(SP)
-	JLT  extent1
-	MOVQ (SP), AX
-	MOVQ AX, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func settleClampedAVX512Double(extents *byte, blocks int, maps *[8]*byte) int
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·settleClampedAVX512Double(SB), NOSPLIT, $24-32
-	MOVQ         maps+16(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), DX
-	MOVQ         16(AX), BX
-	MOVQ         24(AX), SI
-	MOVQ         32(AX), DI
-	MOVQ         40(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         56(AX), AX
-	VBROADCASTSD (AX), Z0
-	VBROADCASTSD 8(AX), Z1
-	VBROADCASTSD 24(AX), Z2
-	VBROADCASTSD constants<>+144(SB), Z3
-	VXORPS       Z4, Z4, Z4
-	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), R10
-	SHLQ         $0x07, R10
-	MOVQ         R10, 8(SP)
-	MOVQ         $+0, 16(SP)
-
-extent1:
-	MOVL  (AX), R10
-	CMPL  R10, 4(AX)
-	JGE   next2
-	MOVQ  R10, R11
-	IMULQ 8(SP), R11
-	ADDQ  16(SP), R11
-	MOVL  $-1, R12
-	MOVL  R12, R13
-
-place3:
-	VMOVUPS      (BX)(R11*1), Z5
-	VMOVUPS      (CX)(R11*1), Z6
-	VADDPD       Z6, Z5, Z5
-	VBROADCASTSD constants<>+112(SB), Z6
-	VANDPD       Z6, Z5, Z6
-	VCMPPD       $0x11, Z6, Z2, K1
-	VMULPD       Z3, Z5, Z6
-	VBLENDMPD    Z6, Z5, K1, Z7
-	VMAXPD       Z7, Z0, Z5
-	VMINPD       Z5, Z1, Z5
-	VMOVUPS      (SI)(R11*1), Z6
-	VSUBPD       Z6, Z5, Z5
-	VMOVUPS      (R9), Z6
-	VANDPD       Z6, Z5, Z5
-	VMOVUPS      Z4, (DX)(R11*1)
-	VMOVUPS      Z5, (DI)(R11*1)
-	VCMPPD       $0x04, Z4, Z5, K1
-	KMOVW        K1, R14
-	VMOVUPS      64(BX)(R11*1), Z5
-	VMOVUPS      64(CX)(R11*1), Z6
-	VADDPD       Z6, Z5, Z5
-	VBROADCASTSD constants<>+112(SB), Z6
-	VANDPD       Z6, Z5, Z6
-	VCMPPD       $0x11, Z6, Z2, K1
-	VMULPD       Z3, Z5, Z6
-	VBLENDMPD    Z6, Z5, K1, Z8
-	VMAXPD       Z8, Z0, Z5
-	VMINPD       Z5, Z1, Z5
-	VMOVUPS      64(SI)(R11*1), Z6
-	VSUBPD       Z6, Z5, Z5
-	VMOVUPS      64(R9), Z6
-	VANDPD       Z6, Z5, Z5
-	VMOVUPS      Z4, 64(DX)(R11*1)
-	VMOVUPS      Z5, 64(DI)(R11*1)
-	VCMPPD       $0x04, Z4, Z5, K1
-	KMOVW        K1, R15
-	SHLL         $0x08, R15
-	ORL          R14, R15
-	MOVQ         R11, R14
-	SHRQ         $0x07, R14
-	MOVW         R15, (R8)(R14*2)
-	TESTL        R15, R15
-	CMOVLNE      R10, R13
-	CMPL         R13, R12
-	CMOVLCS      R13, R12
-	ADDQ         8(SP), R11
-	INCL         R10
-	CMPL         R10, 4(AX)
-	JLT          place3
-	ANDL         $0x7fffffff, R12
-	INCL         R13
-	MOVL         R12, (AX)
-	MOVL         R13, 4(AX)
-	ORL          R13, (SP)
-
-next2:
-	ADDQ $+128, R9
-	ADDQ $+8, AX
-	ADDQ $+128, 16(SP)
-	MOVQ 16(SP), R10
-	CMPQ R10, 8(SP)
-	JLT  extent1
-	MOVQ (SP), AX
-	MOVQ AX, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func settleClampedAVX2Whole(extents *byte, blocks int, maps *[8]*byte) int
-// Requires: AVX, AVX2, CMOV
-TEXT ·settleClampedAVX2Whole(SB), NOSPLIT, $24-32
-	MOVQ         maps+16(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), DX
-	MOVQ         16(AX), BX
-	MOVQ         24(AX), SI
-	MOVQ         32(AX), DI
-	MOVQ         40(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         56(AX), AX
-	VBROADCASTSS (AX), Y0
-	VBROADCASTSS 4(AX), Y1
-	VBROADCASTSS 12(AX), Y2
-	VBROADCASTSS constants<>+136(SB), Y2
-	VXORPS       Y2, Y2, Y2
-	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), R10
-	SHLQ         $0x06, R10
-	MOVQ         R10, 8(SP)
-	MOVQ         $+0, 16(SP)
-
-extent1:
-	MOVL  (AX), R10
-	CMPL  R10, 4(AX)
-	JGE   next2
-	MOVQ  R10, R11
-	IMULQ 8(SP), R11
-	ADDQ  16(SP), R11
-	MOVL  $-1, R12
-	MOVL  R12, R13
-
-place3:
-	VMOVUPS   (BX)(R11*1), Y3
-	VMOVUPS   (CX)(R11*1), Y4
-	VPADDD    Y4, Y3, Y3
-	VPMAXSD   Y3, Y0, Y3
-	VPMINSD   Y3, Y1, Y3
-	VMOVUPS   (SI)(R11*1), Y4
-	VPSUBD    Y4, Y3, Y3
-	VMOVUPS   (R9), Y4
-	VANDPS    Y4, Y3, Y3
-	VMOVUPS   Y2, (DX)(R11*1)
-	VMOVUPS   Y3, (DI)(R11*1)
-	VPCMPEQD  Y2, Y3, Y3
-	VMOVMSKPS Y3, R14
-	XORL      $0x000000ff, R14
-	VMOVUPS   32(BX)(R11*1), Y3
-	VMOVUPS   32(CX)(R11*1), Y4
-	VPADDD    Y4, Y3, Y3
-	VPMAXSD   Y3, Y0, Y3
-	VPMINSD   Y3, Y1, Y3
-	VMOVUPS   32(SI)(R11*1), Y4
-	VPSUBD    Y4, Y3, Y3
-	VMOVUPS   32(R9), Y4
-	VANDPS    Y4, Y3, Y3
-	VMOVUPS   Y2, 32(DX)(R11*1)
-	VMOVUPS   Y3, 32(DI)(R11*1)
-	VPCMPEQD  Y2, Y3, Y3
-	VMOVMSKPS Y3, R15
-	XORL      $0x000000ff, R15
-	SHLL      $0x08, R15
-	ORL       R14, R15
-	MOVQ      R11, R14
-	SHRQ      $0x06, R14
-	MOVW      R15, (R8)(R14*2)
-	TESTL     R15, R15
-	CMOVLNE   R10, R13
-	CMPL      R13, R12
-	CMOVLCS   R13, R12
-	ADDQ      8(SP), R11
-	INCL      R10
-	CMPL      R10, 4(AX)
-	JLT       place3
-	ANDL      $0x7fffffff, R12
-	INCL      R13
-	MOVL      R12, (AX)
-	MOVL      R13, 4(AX)
-	ORL       R13, (SP)
-
-next2:
-	ADDQ $+64, R9
-	ADDQ $+8, AX
-	ADDQ $+64, 16(SP)
-	MOVQ 16(SP), R10
-	CMPQ R10, 8(SP)
-	JLT  extent1
-	MOVQ (SP), AX
-	MOVQ AX, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func settleClampedAVX512Whole(extents *byte, blocks int, maps *[8]*byte) int
-// Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·settleClampedAVX512Whole(SB), NOSPLIT, $24-32
-	MOVQ         maps+16(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), DX
-	MOVQ         16(AX), BX
-	MOVQ         24(AX), SI
-	MOVQ         32(AX), DI
-	MOVQ         40(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         56(AX), AX
-	VBROADCASTSS (AX), Z0
-	VBROADCASTSS 4(AX), Z1
-	VBROADCASTSS 12(AX), Z2
-	VBROADCASTSS constants<>+136(SB), Z2
-	VXORPS       Z2, Z2, Z2
-	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), R10
-	SHLQ         $0x06, R10
-	MOVQ         R10, 8(SP)
-	MOVQ         $+0, 16(SP)
-
-extent1:
-	MOVL  (AX), R10
-	CMPL  R10, 4(AX)
-	JGE   next2
-	MOVQ  R10, R11
-	IMULQ 8(SP), R11
-	ADDQ  16(SP), R11
-	MOVL  $-1, R12
-	MOVL  R12, R13
-
-place3:
-	VMOVUPS  (BX)(R11*1), Z3
-	VMOVUPS  (CX)(R11*1), Z4
-	VPADDD   Z4, Z3, Z3
-	VPMAXSD  Z3, Z0, Z3
-	VPMINSD  Z3, Z1, Z3
-	VMOVUPS  (SI)(R11*1), Z4
-	VPSUBD   Z4, Z3, Z3
-	VMOVUPS  (R9), Z4
-	VANDPS   Z4, Z3, Z3
-	VMOVUPS  Z2, (DX)(R11*1)
-	VMOVUPS  Z3, (DI)(R11*1)
-	VPTESTMD Z3, Z3, K1
-	KMOVW    K1, R14
-	MOVQ     R11, R15
-	SHRQ     $0x06, R15
-	MOVW     R14, (R8)(R15*2)
-	TESTL    R14, R14
-	CMOVLNE  R10, R13
-	CMPL     R13, R12
-	CMOVLCS  R13, R12
-	ADDQ     8(SP), R11
-	INCL     R10
-	CMPL     R10, 4(AX)
-	JLT      place3
-	ANDL     $0x7fffffff, R12
-	INCL     R13
-	MOVL     R12, (AX)
-	MOVL     R13, 4(AX)
-	ORL      R13, (SP)
-
-next2:
-	ADDQ $+64, R9
-	ADDQ $+8, AX
-	ADDQ $+64, 16(SP)
-	MOVQ 16(SP), R10
-	CMPQ R10, 8(SP)
-	JLT  extent1
-	MOVQ (SP), AX
-	MOVQ AX, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func settleScaledAVX2Whole(extents *byte, blocks int, maps *[8]*byte) int
-// Requires: AVX, AVX2, CMOV
-TEXT ·settleScaledAVX2Whole(SB), NOSPLIT, $24-32
-	MOVQ         maps+16(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), DX
-	MOVQ         16(AX), BX
-	MOVQ         24(AX), SI
-	MOVQ         32(AX), DI
-	MOVQ         40(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         56(AX), AX
-	VBROADCASTSS (AX), Y0
-	VBROADCASTSS 4(AX), Y1
-	VBROADCASTSS 8(AX), Y2
-	VBROADCASTSS constants<>+152(SB), Y3
-	VBROADCASTSS constants<>+160(SB), Y4
 	VXORPS       Y5, Y5, Y5
 	MOVQ         $+0, (SP)
 	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), R10
-	SHLQ         $0x06, R10
-	MOVQ         R10, 8(SP)
-	MOVQ         $+0, 16(SP)
+	MOVQ         blocks+8(FP), CX
+	SHLQ         $0x07, CX
+	MOVQ         CX, 16(SP)
+	MOVQ         $+0, 8(SP)
 
 extent1:
-	MOVL  (AX), R10
-	CMPL  R10, 4(AX)
+	MOVL  (AX), CX
+	CMPL  CX, 4(AX)
 	JGE   next2
-	MOVQ  R10, R11
-	IMULQ 8(SP), R11
-	ADDQ  16(SP), R11
-	MOVL  $-1, R12
-	MOVL  R12, R13
+	MOVQ  CX, DX
+	IMULQ 16(SP), DX
+	ADDQ  8(SP), DX
+	MOVQ  maps+16(FP), BX
+	MOVQ  48(BX), BX
+	MOVQ  maps+16(FP), DI
+	MOVQ  16(DI), DI
+	MOVQ  $+0, SI
 
 place3:
-	VMOVUPS   (BX)(R11*1), Y6
-	VMOVUPS   (CX)(R11*1), Y7
+	MOVL      CX, (DI)(SI*4)
+	VMOVUPS   (BX)(DX*1), Y6
+	VMOVUPS   32(BX)(DX*1), Y7
+	VORPD     Y7, Y6, Y6
+	VMOVUPS   64(BX)(DX*1), Y7
+	VORPD     Y7, Y6, Y6
+	VMOVUPS   96(BX)(DX*1), Y7
+	VORPD     Y7, Y6, Y6
+	VPCMPEQD  Y4, Y6, Y6
+	VMOVMSKPS Y6, R8
+	XORL      $0x000000ff, R8
+	MOVQ      every+24(FP), R9
+	ORL       R9, R8
+	NEGL      R8
+	ADCQ      $0x00, SI
+	ADDQ      16(SP), DX
+	INCL      CX
+	CMPL      CX, 4(AX)
+	JLT       place3
+	LEAQ      (DI)(SI*4), SI
+	MOVQ      SI, 24(SP)
+	MOVL      $-1, BX
+	MOVL      BX, SI
+	CMPQ      DI, 24(SP)
+	JEQ       done5
+	MOVQ      maps+16(FP), R8
+	MOVQ      48(R8), R8
+	MOVQ      maps+16(FP), R9
+	MOVQ      56(R9), R9
+	MOVQ      maps+16(FP), R10
+	MOVQ      64(R10), R10
+	MOVQ      8(SP), R11
+	IMUL3Q    $+6, R11, R11
+	MOVQ      maps+16(FP), CX
+	MOVQ      32(CX), CX
+	ADDQ      CX, R11
+	MOVQ      maps+16(FP), R12
+	MOVQ      24(R12), R12
+	MOVQ      maps+16(FP), R13
+	MOVQ      (R13), R13
+	MOVQ      maps+16(FP), CX
+	MOVQ      8(CX), CX
+	MOVQ      CX, 32(SP)
+
+chosen4:
+	MOVL         (DI), CX
+	MOVQ         CX, DX
+	IMULQ        16(SP), DX
+	ADDQ         8(SP), DX
+	VMOVUPS      (R10)(DX*1), Y6
+	VMOVUPS      (R8)(DX*1), Y7
+	VADDPD       Y7, Y6, Y6
+	VMOVUPS      Y4, (R9)(DX*1)
+	VBROADCASTSD constants<>+120(SB), Y7
+	VANDPD       Y7, Y6, Y7
+	VCMPPD       $0x11, Y7, Y2, Y7
+	VMULPD       Y3, Y6, Y8
+	VBLENDVPD    Y7, Y8, Y6, Y6
+	VMAXPD       Y6, Y0, Y6
+	VMINPD       Y6, Y1, Y6
+	VMOVUPS      (R12)(DX*1), Y7
+	VSUBPD       Y7, Y6, Y6
+	VMOVUPS      (R11), Y7
+	VANDPD       Y7, Y6, Y6
+	VMOVUPS      Y6, (R13)(DX*1)
+	VCMPPD       $0x04, Y5, Y6, Y6
+	VMOVMSKPD    Y6, R14
+	VMOVUPS      32(R10)(DX*1), Y6
+	VMOVUPS      32(R8)(DX*1), Y7
+	VADDPD       Y7, Y6, Y6
+	VMOVUPS      Y4, 32(R9)(DX*1)
+	VBROADCASTSD constants<>+120(SB), Y7
+	VANDPD       Y7, Y6, Y7
+	VCMPPD       $0x11, Y7, Y2, Y7
+	VMULPD       Y3, Y6, Y8
+	VBLENDVPD    Y7, Y8, Y6, Y6
+	VMAXPD       Y6, Y0, Y6
+	VMINPD       Y6, Y1, Y6
+	VMOVUPS      32(R12)(DX*1), Y7
+	VSUBPD       Y7, Y6, Y6
+	VMOVUPS      32(R11), Y7
+	VANDPD       Y7, Y6, Y6
+	VMOVUPS      Y6, 32(R13)(DX*1)
+	VCMPPD       $0x04, Y5, Y6, Y6
+	VMOVMSKPD    Y6, R15
+	SHLL         $0x04, R15
+	ORL          R14, R15
+	VMOVUPS      64(R10)(DX*1), Y6
+	VMOVUPS      64(R8)(DX*1), Y7
+	VADDPD       Y7, Y6, Y6
+	VMOVUPS      Y4, 64(R9)(DX*1)
+	VBROADCASTSD constants<>+120(SB), Y7
+	VANDPD       Y7, Y6, Y7
+	VCMPPD       $0x11, Y7, Y2, Y7
+	VMULPD       Y3, Y6, Y8
+	VBLENDVPD    Y7, Y8, Y6, Y6
+	VMAXPD       Y6, Y0, Y6
+	VMINPD       Y6, Y1, Y6
+	VMOVUPS      64(R12)(DX*1), Y7
+	VSUBPD       Y7, Y6, Y6
+	VMOVUPS      64(R11), Y7
+	VANDPD       Y7, Y6, Y6
+	VMOVUPS      Y6, 64(R13)(DX*1)
+	VCMPPD       $0x04, Y5, Y6, Y6
+	VMOVMSKPD    Y6, R14
+	SHLL         $0x08, R14
+	ORL          R15, R14
+	VMOVUPS      96(R10)(DX*1), Y6
+	VMOVUPS      96(R8)(DX*1), Y7
+	VADDPD       Y7, Y6, Y6
+	VMOVUPS      Y4, 96(R9)(DX*1)
+	VBROADCASTSD constants<>+120(SB), Y7
+	VANDPD       Y7, Y6, Y7
+	VCMPPD       $0x11, Y7, Y2, Y7
+	VMULPD       Y3, Y6, Y8
+	VBLENDVPD    Y7, Y8, Y6, Y6
+	VMAXPD       Y6, Y0, Y6
+	VMINPD       Y6, Y1, Y6
+	VMOVUPS      96(R12)(DX*1), Y7
+	VSUBPD       Y7, Y6, Y6
+	VMOVUPS      96(R11), Y7
+	VANDPD       Y7, Y6, Y6
+	VMOVUPS      Y6, 96(R13)(DX*1)
+	VCMPPD       $0x04, Y5, Y6, Y6
+	VMOVMSKPD    Y6, R15
+	SHLL         $0x0c, R15
+	ORL          R14, R15
+	SHRQ         $0x06, DX
+	ADDQ         32(SP), DX
+	MOVW         R15, (DX)
+	TESTL        R15, R15
+	CMOVLNE      CX, SI
+	CMPL         SI, BX
+	CMOVLCS      SI, BX
+	ADDQ         $+4, DI
+	CMPQ         DI, 24(SP)
+	JCS          chosen4
+
+done5:
+	ANDL $0x7fffffff, BX
+	INCL SI
+	MOVL BX, (AX)
+	MOVL SI, 4(AX)
+	ORL  SI, (SP)
+
+next2:
+	ADDQ $+8, AX
+	ADDQ $+128, 8(SP)
+	MOVQ 8(SP), CX
+	CMPQ CX, 16(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+32(FP)
+	VZEROUPPER
+	RET
+
+// func settleClampedAVX512Single(extents *byte, blocks int, maps *[13]*byte, every int) int
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
+TEXT ·settleClampedAVX512Single(SB), NOSPLIT, $40-40
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS (AX), Z0
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS 4(AX), Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         $+0, (SP)
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), CX
+	SHLQ         $0x06, CX
+	MOVQ         CX, 16(SP)
+	MOVQ         $+0, 8(SP)
+
+extent1:
+	MOVL  (AX), CX
+	CMPL  CX, 4(AX)
+	JGE   next2
+	MOVQ  CX, DX
+	IMULQ 16(SP), DX
+	ADDQ  8(SP), DX
+	MOVQ  maps+16(FP), BX
+	MOVQ  48(BX), BX
+	MOVQ  maps+16(FP), DI
+	MOVQ  16(DI), DI
+	MOVQ  $+0, SI
+
+place3:
+	MOVL     CX, (DI)(SI*4)
+	VMOVUPS  (BX)(DX*1), Z4
+	VPTESTMD Z4, Z4, K1
+	KMOVW    K1, R8
+	MOVQ     every+24(FP), R9
+	ORL      R9, R8
+	NEGL     R8
+	ADCQ     $0x00, SI
+	ADDQ     16(SP), DX
+	INCL     CX
+	CMPL     CX, 4(AX)
+	JLT      place3
+	LEAQ     (DI)(SI*4), SI
+	MOVQ     SI, 24(SP)
+	MOVL     $-1, BX
+	MOVL     BX, SI
+	CMPQ     DI, 24(SP)
+	JEQ      done5
+	MOVQ     maps+16(FP), R8
+	MOVQ     48(R8), R8
+	MOVQ     maps+16(FP), R9
+	MOVQ     56(R9), R9
+	MOVQ     maps+16(FP), R10
+	MOVQ     64(R10), R10
+	MOVQ     8(SP), CX
+	IMUL3Q   $+6, CX, CX
+	MOVQ     maps+16(FP), DX
+	MOVQ     32(DX), DX
+	ADDQ     DX, CX
+	VMOVUPS  (CX), Z4
+	MOVQ     maps+16(FP), R11
+	MOVQ     24(R11), R11
+	MOVQ     maps+16(FP), R12
+	MOVQ     (R12), R12
+	MOVQ     maps+16(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     CX, 32(SP)
+
+chosen4:
+	MOVL    (DI), CX
+	MOVQ    CX, DX
+	IMULQ   16(SP), DX
+	ADDQ    8(SP), DX
+	VMOVUPS (R10)(DX*1), Z5
+	VMOVUPS (R8)(DX*1), Z6
+	VADDPS  Z6, Z5, Z5
+	VMOVUPS Z2, (R9)(DX*1)
+	VMAXPS  Z5, Z0, Z5
+	VMINPS  Z5, Z1, Z5
+	VMOVUPS (R11)(DX*1), Z6
+	VSUBPS  Z6, Z5, Z5
+	VANDPS  Z4, Z5, Z5
+	VMOVUPS Z5, (R12)(DX*1)
+	VCMPPS  $0x04, Z3, Z5, K1
+	KMOVW   K1, R13
+	SHRQ    $0x05, DX
+	ADDQ    32(SP), DX
+	MOVW    R13, (DX)
+	TESTL   R13, R13
+	CMOVLNE CX, SI
+	CMPL    SI, BX
+	CMOVLCS SI, BX
+	ADDQ    $+4, DI
+	CMPQ    DI, 24(SP)
+	JCS     chosen4
+
+done5:
+	ANDL $0x7fffffff, BX
+	INCL SI
+	MOVL BX, (AX)
+	MOVL SI, 4(AX)
+	ORL  SI, (SP)
+
+next2:
+	ADDQ $+8, AX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), CX
+	CMPQ CX, 16(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+32(FP)
+	VZEROUPPER
+	RET
+
+// func settleClampedAVX512Double(extents *byte, blocks int, maps *[13]*byte, every int) int
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
+TEXT ·settleClampedAVX512Double(SB), NOSPLIT, $40-40
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSD (AX), Z0
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSD 8(AX), Z1
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSD 16(AX), Z2
+	VBROADCASTSD constants<>+144(SB), Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	MOVQ         $+0, (SP)
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), CX
+	SHLQ         $0x07, CX
+	MOVQ         CX, 16(SP)
+	MOVQ         $+0, 8(SP)
+
+extent1:
+	MOVL  (AX), CX
+	CMPL  CX, 4(AX)
+	JGE   next2
+	MOVQ  CX, DX
+	IMULQ 16(SP), DX
+	ADDQ  8(SP), DX
+	MOVQ  maps+16(FP), BX
+	MOVQ  48(BX), BX
+	MOVQ  maps+16(FP), DI
+	MOVQ  16(DI), DI
+	MOVQ  $+0, SI
+
+place3:
+	MOVL     CX, (DI)(SI*4)
+	VMOVUPS  (BX)(DX*1), Z6
+	VMOVUPS  64(BX)(DX*1), Z7
+	VORPD    Z7, Z6, Z6
+	VPTESTMD Z6, Z6, K1
+	KMOVW    K1, R8
+	MOVQ     every+24(FP), R9
+	ORL      R9, R8
+	NEGL     R8
+	ADCQ     $0x00, SI
+	ADDQ     16(SP), DX
+	INCL     CX
+	CMPL     CX, 4(AX)
+	JLT      place3
+	LEAQ     (DI)(SI*4), SI
+	MOVQ     SI, 24(SP)
+	MOVL     $-1, BX
+	MOVL     BX, SI
+	CMPQ     DI, 24(SP)
+	JEQ      done5
+	MOVQ     maps+16(FP), R8
+	MOVQ     48(R8), R8
+	MOVQ     maps+16(FP), R9
+	MOVQ     56(R9), R9
+	MOVQ     maps+16(FP), R10
+	MOVQ     64(R10), R10
+	MOVQ     8(SP), CX
+	IMUL3Q   $+6, CX, CX
+	MOVQ     maps+16(FP), DX
+	MOVQ     32(DX), DX
+	ADDQ     DX, CX
+	VMOVUPS  (CX), Z6
+	VMOVUPS  64(CX), Z7
+	MOVQ     maps+16(FP), R11
+	MOVQ     24(R11), R11
+	MOVQ     maps+16(FP), R12
+	MOVQ     (R12), R12
+	MOVQ     maps+16(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     CX, 32(SP)
+
+chosen4:
+	MOVL         (DI), CX
+	MOVQ         CX, DX
+	IMULQ        16(SP), DX
+	ADDQ         8(SP), DX
+	VMOVUPS      (R10)(DX*1), Z10
+	VMOVUPS      (R8)(DX*1), Z11
+	VADDPD       Z11, Z10, Z10
+	VMOVUPS      Z4, (R9)(DX*1)
+	VBROADCASTSD constants<>+120(SB), Z11
+	VANDPD       Z11, Z10, Z11
+	VCMPPD       $0x11, Z11, Z2, K1
+	VMULPD       Z3, Z10, Z11
+	VBLENDMPD    Z11, Z10, K1, Z8
+	VMAXPD       Z8, Z0, Z10
+	VMINPD       Z10, Z1, Z10
+	VMOVUPS      (R11)(DX*1), Z11
+	VSUBPD       Z11, Z10, Z10
+	VANDPD       Z6, Z10, Z10
+	VMOVUPS      Z10, (R12)(DX*1)
+	VCMPPD       $0x04, Z5, Z10, K1
+	KMOVW        K1, R13
+	VMOVUPS      64(R10)(DX*1), Z10
+	VMOVUPS      64(R8)(DX*1), Z11
+	VADDPD       Z11, Z10, Z10
+	VMOVUPS      Z4, 64(R9)(DX*1)
+	VBROADCASTSD constants<>+120(SB), Z11
+	VANDPD       Z11, Z10, Z11
+	VCMPPD       $0x11, Z11, Z2, K1
+	VMULPD       Z3, Z10, Z11
+	VBLENDMPD    Z11, Z10, K1, Z9
+	VMAXPD       Z9, Z0, Z10
+	VMINPD       Z10, Z1, Z10
+	VMOVUPS      64(R11)(DX*1), Z11
+	VSUBPD       Z11, Z10, Z10
+	VANDPD       Z7, Z10, Z10
+	VMOVUPS      Z10, 64(R12)(DX*1)
+	VCMPPD       $0x04, Z5, Z10, K1
+	KMOVW        K1, R14
+	SHLL         $0x08, R14
+	ORL          R13, R14
+	SHRQ         $0x06, DX
+	ADDQ         32(SP), DX
+	MOVW         R14, (DX)
+	TESTL        R14, R14
+	CMOVLNE      CX, SI
+	CMPL         SI, BX
+	CMOVLCS      SI, BX
+	ADDQ         $+4, DI
+	CMPQ         DI, 24(SP)
+	JCS          chosen4
+
+done5:
+	ANDL $0x7fffffff, BX
+	INCL SI
+	MOVL BX, (AX)
+	MOVL SI, 4(AX)
+	ORL  SI, (SP)
+
+next2:
+	ADDQ $+8, AX
+	ADDQ $+128, 8(SP)
+	MOVQ 8(SP), CX
+	CMPQ CX, 16(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+32(FP)
+	VZEROUPPER
+	RET
+
+// func settleClampedAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+// Requires: AVX, AVX2, CMOV
+TEXT ·settleClampedAVX2Whole(SB), NOSPLIT, $40-40
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS (AX), Y0
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS 4(AX), Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         $+0, (SP)
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), CX
+	SHLQ         $0x06, CX
+	MOVQ         CX, 16(SP)
+	MOVQ         $+0, 8(SP)
+
+extent1:
+	MOVL  (AX), CX
+	CMPL  CX, 4(AX)
+	JGE   next2
+	MOVQ  CX, DX
+	IMULQ 16(SP), DX
+	ADDQ  8(SP), DX
+	MOVQ  maps+16(FP), BX
+	MOVQ  48(BX), BX
+	MOVQ  maps+16(FP), DI
+	MOVQ  16(DI), DI
+	MOVQ  $+0, SI
+
+place3:
+	MOVL      CX, (DI)(SI*4)
+	VMOVUPS   (BX)(DX*1), Y4
+	VMOVUPS   32(BX)(DX*1), Y5
+	VORPS     Y5, Y4, Y4
+	VPCMPEQD  Y2, Y4, Y4
+	VMOVMSKPS Y4, R8
+	XORL      $0x000000ff, R8
+	MOVQ      every+24(FP), R9
+	ORL       R9, R8
+	NEGL      R8
+	ADCQ      $0x00, SI
+	ADDQ      16(SP), DX
+	INCL      CX
+	CMPL      CX, 4(AX)
+	JLT       place3
+	LEAQ      (DI)(SI*4), SI
+	MOVQ      SI, 24(SP)
+	MOVL      $-1, BX
+	MOVL      BX, SI
+	CMPQ      DI, 24(SP)
+	JEQ       done5
+	MOVQ      maps+16(FP), R8
+	MOVQ      48(R8), R8
+	MOVQ      maps+16(FP), R9
+	MOVQ      56(R9), R9
+	MOVQ      maps+16(FP), R10
+	MOVQ      64(R10), R10
+	MOVQ      8(SP), R11
+	IMUL3Q    $+6, R11, R11
+	MOVQ      maps+16(FP), CX
+	MOVQ      32(CX), CX
+	ADDQ      CX, R11
+	MOVQ      maps+16(FP), R12
+	MOVQ      24(R12), R12
+	MOVQ      maps+16(FP), R13
+	MOVQ      (R13), R13
+	MOVQ      maps+16(FP), CX
+	MOVQ      8(CX), CX
+	MOVQ      CX, 32(SP)
+
+chosen4:
+	MOVL      (DI), CX
+	MOVQ      CX, DX
+	IMULQ     16(SP), DX
+	ADDQ      8(SP), DX
+	VMOVUPS   (R10)(DX*1), Y4
+	VMOVUPS   (R8)(DX*1), Y5
+	VPADDD    Y5, Y4, Y4
+	VMOVUPS   Y2, (R9)(DX*1)
+	VPMAXSD   Y4, Y0, Y4
+	VPMINSD   Y4, Y1, Y4
+	VMOVUPS   (R12)(DX*1), Y5
+	VPSUBD    Y5, Y4, Y4
+	VMOVUPS   (R11), Y5
+	VANDPS    Y5, Y4, Y4
+	VMOVUPS   Y4, (R13)(DX*1)
+	VPCMPEQD  Y3, Y4, Y4
+	VMOVMSKPS Y4, R14
+	XORL      $0x000000ff, R14
+	VMOVUPS   32(R10)(DX*1), Y4
+	VMOVUPS   32(R8)(DX*1), Y5
+	VPADDD    Y5, Y4, Y4
+	VMOVUPS   Y2, 32(R9)(DX*1)
+	VPMAXSD   Y4, Y0, Y4
+	VPMINSD   Y4, Y1, Y4
+	VMOVUPS   32(R12)(DX*1), Y5
+	VPSUBD    Y5, Y4, Y4
+	VMOVUPS   32(R11), Y5
+	VANDPS    Y5, Y4, Y4
+	VMOVUPS   Y4, 32(R13)(DX*1)
+	VPCMPEQD  Y3, Y4, Y4
+	VMOVMSKPS Y4, R15
+	XORL      $0x000000ff, R15
+	SHLL      $0x08, R15
+	ORL       R14, R15
+	SHRQ      $0x05, DX
+	ADDQ      32(SP), DX
+	MOVW      R15, (DX)
+	TESTL     R15, R15
+	CMOVLNE   CX, SI
+	CMPL      SI, BX
+	CMOVLCS   SI, BX
+	ADDQ      $+4, DI
+	CMPQ      DI, 24(SP)
+	JCS       chosen4
+
+done5:
+	ANDL $0x7fffffff, BX
+	INCL SI
+	MOVL BX, (AX)
+	MOVL SI, 4(AX)
+	ORL  SI, (SP)
+
+next2:
+	ADDQ $+8, AX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), CX
+	CMPQ CX, 16(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+32(FP)
+	VZEROUPPER
+	RET
+
+// func settleClampedAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
+TEXT ·settleClampedAVX512Whole(SB), NOSPLIT, $40-40
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS (AX), Z0
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS 4(AX), Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         $+0, (SP)
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), CX
+	SHLQ         $0x06, CX
+	MOVQ         CX, 16(SP)
+	MOVQ         $+0, 8(SP)
+
+extent1:
+	MOVL  (AX), CX
+	CMPL  CX, 4(AX)
+	JGE   next2
+	MOVQ  CX, DX
+	IMULQ 16(SP), DX
+	ADDQ  8(SP), DX
+	MOVQ  maps+16(FP), BX
+	MOVQ  48(BX), BX
+	MOVQ  maps+16(FP), DI
+	MOVQ  16(DI), DI
+	MOVQ  $+0, SI
+
+place3:
+	MOVL     CX, (DI)(SI*4)
+	VMOVUPS  (BX)(DX*1), Z3
+	VPTESTMD Z3, Z3, K1
+	KMOVW    K1, R8
+	MOVQ     every+24(FP), R9
+	ORL      R9, R8
+	NEGL     R8
+	ADCQ     $0x00, SI
+	ADDQ     16(SP), DX
+	INCL     CX
+	CMPL     CX, 4(AX)
+	JLT      place3
+	LEAQ     (DI)(SI*4), SI
+	MOVQ     SI, 24(SP)
+	MOVL     $-1, BX
+	MOVL     BX, SI
+	CMPQ     DI, 24(SP)
+	JEQ      done5
+	MOVQ     maps+16(FP), R8
+	MOVQ     48(R8), R8
+	MOVQ     maps+16(FP), R9
+	MOVQ     56(R9), R9
+	MOVQ     maps+16(FP), R10
+	MOVQ     64(R10), R10
+	MOVQ     8(SP), CX
+	IMUL3Q   $+6, CX, CX
+	MOVQ     maps+16(FP), DX
+	MOVQ     32(DX), DX
+	ADDQ     DX, CX
+	VMOVUPS  (CX), Z3
+	MOVQ     maps+16(FP), R11
+	MOVQ     24(R11), R11
+	MOVQ     maps+16(FP), R12
+	MOVQ     (R12), R12
+	MOVQ     maps+16(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     CX, 32(SP)
+
+chosen4:
+	MOVL     (DI), CX
+	MOVQ     CX, DX
+	IMULQ    16(SP), DX
+	ADDQ     8(SP), DX
+	VMOVUPS  (R10)(DX*1), Z4
+	VMOVUPS  (R8)(DX*1), Z5
+	VPADDD   Z5, Z4, Z4
+	VMOVUPS  Z2, (R9)(DX*1)
+	VPMAXSD  Z4, Z0, Z4
+	VPMINSD  Z4, Z1, Z4
+	VMOVUPS  (R11)(DX*1), Z5
+	VPSUBD   Z5, Z4, Z4
+	VANDPS   Z3, Z4, Z4
+	VMOVUPS  Z4, (R12)(DX*1)
+	VPTESTMD Z4, Z4, K1
+	KMOVW    K1, R13
+	SHRQ     $0x05, DX
+	ADDQ     32(SP), DX
+	MOVW     R13, (DX)
+	TESTL    R13, R13
+	CMOVLNE  CX, SI
+	CMPL     SI, BX
+	CMOVLCS  SI, BX
+	ADDQ     $+4, DI
+	CMPQ     DI, 24(SP)
+	JCS      chosen4
+
+done5:
+	ANDL $0x7fffffff, BX
+	INCL SI
+	MOVL BX, (AX)
+	MOVL SI, 4(AX)
+	ORL  SI, (SP)
+
+next2:
+	ADDQ $+8, AX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), CX
+	CMPQ CX, 16(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+32(FP)
+	VZEROUPPER
+	RET
+
+// func settleScaledAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+// Requires: AVX, AVX2, CMOV
+TEXT ·settleScaledAVX2Whole(SB), NOSPLIT, $40-40
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS (AX), Y0
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS constants<>+152(SB), Y2
+	VBROADCASTSS constants<>+160(SB), Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	MOVQ         $+0, (SP)
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), CX
+	SHLQ         $0x06, CX
+	MOVQ         CX, 16(SP)
+	MOVQ         $+0, 8(SP)
+
+extent1:
+	MOVL  (AX), CX
+	CMPL  CX, 4(AX)
+	JGE   next2
+	MOVQ  CX, DX
+	IMULQ 16(SP), DX
+	ADDQ  8(SP), DX
+	MOVQ  maps+16(FP), BX
+	MOVQ  48(BX), BX
+	MOVQ  maps+16(FP), DI
+	MOVQ  16(DI), DI
+	MOVQ  $+0, SI
+
+place3:
+	MOVL      CX, (DI)(SI*4)
+	VMOVUPS   (BX)(DX*1), Y6
+	VMOVUPS   32(BX)(DX*1), Y7
+	VORPS     Y7, Y6, Y6
+	VPCMPEQD  Y4, Y6, Y6
+	VMOVMSKPS Y6, R8
+	XORL      $0x000000ff, R8
+	MOVQ      every+24(FP), R9
+	ORL       R9, R8
+	NEGL      R8
+	ADCQ      $0x00, SI
+	ADDQ      16(SP), DX
+	INCL      CX
+	CMPL      CX, 4(AX)
+	JLT       place3
+	LEAQ      (DI)(SI*4), SI
+	MOVQ      SI, 24(SP)
+	MOVL      $-1, BX
+	MOVL      BX, SI
+	CMPQ      DI, 24(SP)
+	JEQ       done5
+	MOVQ      maps+16(FP), R8
+	MOVQ      48(R8), R8
+	MOVQ      maps+16(FP), R9
+	MOVQ      56(R9), R9
+	MOVQ      maps+16(FP), R10
+	MOVQ      64(R10), R10
+	MOVQ      8(SP), R11
+	IMUL3Q    $+6, R11, R11
+	MOVQ      maps+16(FP), CX
+	MOVQ      32(CX), CX
+	ADDQ      CX, R11
+	MOVQ      maps+16(FP), R12
+	MOVQ      24(R12), R12
+	MOVQ      maps+16(FP), R13
+	MOVQ      (R13), R13
+	MOVQ      maps+16(FP), CX
+	MOVQ      8(CX), CX
+	MOVQ      CX, 32(SP)
+
+chosen4:
+	MOVL      (DI), CX
+	MOVQ      CX, DX
+	IMULQ     16(SP), DX
+	ADDQ      8(SP), DX
+	VMOVUPS   (R10)(DX*1), Y6
+	VMOVUPS   (R8)(DX*1), Y7
 	VPADDD    Y7, Y6, Y6
+	VMOVUPS   Y4, (R9)(DX*1)
 	VCVTDQ2PS Y6, Y6
-	VMOVUPS   64(R9), Y7
+	VMOVUPS   64(R11), Y7
 	VMULPS    Y7, Y6, Y6
-	VMAXPS    Y6, Y3, Y6
-	VMINPS    Y6, Y4, Y6
+	VMAXPS    Y6, Y2, Y6
+	VMINPS    Y6, Y3, Y6
 	VCVTPS2DQ Y6, Y6
-	VPADDD    Y2, Y6, Y6
 	VPMAXSD   Y6, Y0, Y6
 	VPMINSD   Y6, Y1, Y6
-	VPSUBD    Y2, Y6, Y6
-	VMOVUPS   (SI)(R11*1), Y7
+	VMOVUPS   (R12)(DX*1), Y7
 	VPSUBD    Y7, Y6, Y6
-	VMOVUPS   (R9), Y7
+	VMOVUPS   (R11), Y7
 	VANDPS    Y7, Y6, Y6
-	VMOVUPS   Y5, (DX)(R11*1)
-	VMOVUPS   Y6, (DI)(R11*1)
+	VMOVUPS   Y6, (R13)(DX*1)
 	VPCMPEQD  Y5, Y6, Y6
 	VMOVMSKPS Y6, R14
 	XORL      $0x000000ff, R14
-	VMOVUPS   32(BX)(R11*1), Y6
-	VMOVUPS   32(CX)(R11*1), Y7
+	VMOVUPS   32(R10)(DX*1), Y6
+	VMOVUPS   32(R8)(DX*1), Y7
 	VPADDD    Y7, Y6, Y6
+	VMOVUPS   Y4, 32(R9)(DX*1)
 	VCVTDQ2PS Y6, Y6
-	VMOVUPS   96(R9), Y7
+	VMOVUPS   96(R11), Y7
 	VMULPS    Y7, Y6, Y6
-	VMAXPS    Y6, Y3, Y6
-	VMINPS    Y6, Y4, Y6
+	VMAXPS    Y6, Y2, Y6
+	VMINPS    Y6, Y3, Y6
 	VCVTPS2DQ Y6, Y6
-	VPADDD    Y2, Y6, Y6
 	VPMAXSD   Y6, Y0, Y6
 	VPMINSD   Y6, Y1, Y6
-	VPSUBD    Y2, Y6, Y6
-	VMOVUPS   32(SI)(R11*1), Y7
+	VMOVUPS   32(R12)(DX*1), Y7
 	VPSUBD    Y7, Y6, Y6
-	VMOVUPS   32(R9), Y7
+	VMOVUPS   32(R11), Y7
 	VANDPS    Y7, Y6, Y6
-	VMOVUPS   Y5, 32(DX)(R11*1)
-	VMOVUPS   Y6, 32(DI)(R11*1)
+	VMOVUPS   Y6, 32(R13)(DX*1)
 	VPCMPEQD  Y5, Y6, Y6
 	VMOVMSKPS Y6, R15
 	XORL      $0x000000ff, R15
 	SHLL      $0x08, R15
 	ORL       R14, R15
-	MOVQ      R11, R14
-	SHRQ      $0x06, R14
-	MOVW      R15, (R8)(R14*2)
+	SHRQ      $0x05, DX
+	ADDQ      32(SP), DX
+	MOVW      R15, (DX)
 	TESTL     R15, R15
-	CMOVLNE   R10, R13
-	CMPL      R13, R12
-	CMOVLCS   R13, R12
-	ADDQ      8(SP), R11
-	INCL      R10
-	CMPL      R10, 4(AX)
-	JLT       place3
-	ANDL      $0x7fffffff, R12
-	INCL      R13
-	MOVL      R12, (AX)
-	MOVL      R13, 4(AX)
-	ORL       R13, (SP)
+	CMOVLNE   CX, SI
+	CMPL      SI, BX
+	CMOVLCS   SI, BX
+	ADDQ      $+4, DI
+	CMPQ      DI, 24(SP)
+	JCS       chosen4
+
+done5:
+	ANDL $0x7fffffff, BX
+	INCL SI
+	MOVL BX, (AX)
+	MOVL SI, 4(AX)
+	ORL  SI, (SP)
 
 next2:
-	ADDQ $+512, R9
 	ADDQ $+8, AX
-	ADDQ $+64, 16(SP)
-	MOVQ 16(SP), R10
-	CMPQ R10, 8(SP)
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), CX
+	CMPQ CX, 16(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+24(FP)
+	MOVQ AX, ret+32(FP)
 	VZEROUPPER
 	RET
 
-// func settleScaledAVX512Whole(extents *byte, blocks int, maps *[8]*byte) int
+// func settleScaledAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
 // Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·settleScaledAVX512Whole(SB), NOSPLIT, $24-32
+TEXT ·settleScaledAVX512Whole(SB), NOSPLIT, $40-40
 	MOVQ         maps+16(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), DX
-	MOVQ         16(AX), BX
-	MOVQ         24(AX), SI
-	MOVQ         32(AX), DI
-	MOVQ         40(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         56(AX), AX
+	MOVQ         40(AX), AX
 	VBROADCASTSS (AX), Z0
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
 	VBROADCASTSS 4(AX), Z1
-	VBROADCASTSS 8(AX), Z2
-	VBROADCASTSS constants<>+152(SB), Z3
-	VBROADCASTSS constants<>+160(SB), Z4
+	VBROADCASTSS constants<>+152(SB), Z2
+	VBROADCASTSS constants<>+160(SB), Z3
+	VXORPS       Z4, Z4, Z4
 	VXORPS       Z5, Z5, Z5
 	MOVQ         $+0, (SP)
 	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), R10
-	SHLQ         $0x06, R10
-	MOVQ         R10, 8(SP)
-	MOVQ         $+0, 16(SP)
+	MOVQ         blocks+8(FP), CX
+	SHLQ         $0x06, CX
+	MOVQ         CX, 16(SP)
+	MOVQ         $+0, 8(SP)
 
 extent1:
-	MOVL  (AX), R10
-	CMPL  R10, 4(AX)
+	MOVL  (AX), CX
+	CMPL  CX, 4(AX)
 	JGE   next2
-	MOVQ  R10, R11
-	IMULQ 8(SP), R11
-	ADDQ  16(SP), R11
-	MOVL  $-1, R12
-	MOVL  R12, R13
+	MOVQ  CX, DX
+	IMULQ 16(SP), DX
+	ADDQ  8(SP), DX
+	MOVQ  maps+16(FP), BX
+	MOVQ  48(BX), BX
+	MOVQ  maps+16(FP), DI
+	MOVQ  16(DI), DI
+	MOVQ  $+0, SI
 
 place3:
-	VMOVUPS   (BX)(R11*1), Z6
-	VMOVUPS   (CX)(R11*1), Z7
-	VPADDD    Z7, Z6, Z6
-	VCVTDQ2PS Z6, Z6
-	VMOVUPS   64(R9), Z7
-	VMULPS    Z7, Z6, Z6
-	VMAXPS    Z6, Z3, Z6
-	VMINPS    Z6, Z4, Z6
-	VCVTPS2DQ Z6, Z6
-	VPADDD    Z2, Z6, Z6
-	VPMAXSD   Z6, Z0, Z6
-	VPMINSD   Z6, Z1, Z6
-	VPSUBD    Z2, Z6, Z6
-	VMOVUPS   (SI)(R11*1), Z7
-	VPSUBD    Z7, Z6, Z6
-	VMOVUPS   (R9), Z7
-	VANDPS    Z7, Z6, Z6
-	VMOVUPS   Z5, (DX)(R11*1)
-	VMOVUPS   Z6, (DI)(R11*1)
-	VPTESTMD  Z6, Z6, K1
-	KMOVW     K1, R14
-	MOVQ      R11, R15
-	SHRQ      $0x06, R15
-	MOVW      R14, (R8)(R15*2)
-	TESTL     R14, R14
-	CMOVLNE   R10, R13
-	CMPL      R13, R12
-	CMOVLCS   R13, R12
-	ADDQ      8(SP), R11
-	INCL      R10
-	CMPL      R10, 4(AX)
-	JLT       place3
-	ANDL      $0x7fffffff, R12
-	INCL      R13
-	MOVL      R12, (AX)
-	MOVL      R13, 4(AX)
-	ORL       R13, (SP)
+	MOVL     CX, (DI)(SI*4)
+	VMOVUPS  (BX)(DX*1), Z5
+	VPTESTMD Z5, Z5, K1
+	KMOVW    K1, R8
+	MOVQ     every+24(FP), R9
+	ORL      R9, R8
+	NEGL     R8
+	ADCQ     $0x00, SI
+	ADDQ     16(SP), DX
+	INCL     CX
+	CMPL     CX, 4(AX)
+	JLT      place3
+	LEAQ     (DI)(SI*4), SI
+	MOVQ     SI, 24(SP)
+	MOVL     $-1, BX
+	MOVL     BX, SI
+	CMPQ     DI, 24(SP)
+	JEQ      done5
+	MOVQ     maps+16(FP), R8
+	MOVQ     48(R8), R8
+	MOVQ     maps+16(FP), R9
+	MOVQ     56(R9), R9
+	MOVQ     maps+16(FP), R10
+	MOVQ     64(R10), R10
+	MOVQ     8(SP), CX
+	IMUL3Q   $+6, CX, CX
+	MOVQ     maps+16(FP), DX
+	MOVQ     32(DX), DX
+	ADDQ     DX, CX
+	VMOVUPS  64(CX), Z5
+	VMOVUPS  (CX), Z6
+	MOVQ     maps+16(FP), R11
+	MOVQ     24(R11), R11
+	MOVQ     maps+16(FP), R12
+	MOVQ     (R12), R12
+	MOVQ     maps+16(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     CX, 32(SP)
+
+chosen4:
+	MOVL      (DI), CX
+	MOVQ      CX, DX
+	IMULQ     16(SP), DX
+	ADDQ      8(SP), DX
+	VMOVUPS   (R10)(DX*1), Z7
+	VMOVUPS   (R8)(DX*1), Z8
+	VPADDD    Z8, Z7, Z7
+	VMOVUPS   Z4, (R9)(DX*1)
+	VCVTDQ2PS Z7, Z7
+	VMULPS    Z5, Z7, Z7
+	VMAXPS    Z7, Z2, Z7
+	VMINPS    Z7, Z3, Z7
+	VCVTPS2DQ Z7, Z7
+	VPMAXSD   Z7, Z0, Z7
+	VPMINSD   Z7, Z1, Z7
+	VMOVUPS   (R11)(DX*1), Z8
+	VPSUBD    Z8, Z7, Z7
+	VANDPS    Z6, Z7, Z7
+	VMOVUPS   Z7, (R12)(DX*1)
+	VPTESTMD  Z7, Z7, K1
+	KMOVW     K1, R13
+	SHRQ      $0x05, DX
+	ADDQ      32(SP), DX
+	MOVW      R13, (DX)
+	TESTL     R13, R13
+	CMOVLNE   CX, SI
+	CMPL      SI, BX
+	CMOVLCS   SI, BX
+	ADDQ      $+4, DI
+	CMPQ      DI, 24(SP)
+	JCS       chosen4
+
+done5:
+	ANDL $0x7fffffff, BX
+	INCL SI
+	MOVL BX, (AX)
+	MOVL SI, 4(AX)
+	ORL  SI, (SP)
 
 next2:
-	ADDQ $+512, R9
 	ADDQ $+8, AX
-	ADDQ $+64, 16(SP)
-	MOVQ 16(SP), R10
-	CMPQ R10, 8(SP)
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), CX
+	CMPQ CX, 16(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+24(FP)
+	MOVQ AX, ret+32(FP)
 	VZEROUPPER
 	RET
 
-// func settleShiftedAVX2Whole(extents *byte, blocks int, maps *[8]*byte) int
+// func settleShiftedAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
 // Requires: AVX, AVX2, CMOV
-TEXT ·settleShiftedAVX2Whole(SB), NOSPLIT, $24-32
+TEXT ·settleShiftedAVX2Whole(SB), NOSPLIT, $40-40
 	MOVQ         maps+16(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), DX
-	MOVQ         16(AX), BX
-	MOVQ         24(AX), SI
-	MOVQ         32(AX), DI
-	MOVQ         40(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         56(AX), AX
+	MOVQ         40(AX), AX
 	VBROADCASTSS (AX), Y0
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
 	VBROADCASTSS 4(AX), Y1
-	VBROADCASTSS 8(AX), Y2
-	VBROADCASTSS 16(AX), Y3
-	VPSRLQ       $0x20, Y3, Y3
-	VXORPS       Y4, Y4, Y4
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
 	MOVQ         $+0, (SP)
 	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), R10
-	SHLQ         $0x06, R10
-	MOVQ         R10, 8(SP)
-	MOVQ         $+0, 16(SP)
+	MOVQ         blocks+8(FP), CX
+	SHLQ         $0x06, CX
+	MOVQ         CX, 16(SP)
+	MOVQ         $+0, 8(SP)
 
 extent1:
-	MOVL  (AX), R10
-	CMPL  R10, 4(AX)
+	MOVL  (AX), CX
+	CMPL  CX, 4(AX)
 	JGE   next2
-	MOVQ  R10, R11
-	IMULQ 8(SP), R11
-	ADDQ  16(SP), R11
-	MOVL  $-1, R12
-	MOVL  R12, R13
+	MOVQ  CX, DX
+	IMULQ 16(SP), DX
+	ADDQ  8(SP), DX
+	MOVQ  maps+16(FP), BX
+	MOVQ  48(BX), BX
+	MOVQ  maps+16(FP), DI
+	MOVQ  16(DI), DI
+	MOVQ  $+0, SI
 
 place3:
-	VMOVUPS   (BX)(R11*1), Y5
-	VMOVUPS   (CX)(R11*1), Y6
-	VPADDD    Y6, Y5, Y5
-	VMOVUPS   192(R9), Y6
-	VPSLLVD   Y6, Y5, Y5
-	VMOVUPS   64(R9), Y6
-	VPMULDQ   Y6, Y5, Y6
-	VPADDQ    Y3, Y6, Y6
-	VPSRLQ    $0x1f, Y6, Y6
-	VPSRLQ    $0x20, Y5, Y5
-	VMOVUPS   128(R9), Y7
-	VPMULDQ   Y7, Y5, Y5
-	VPADDQ    Y3, Y5, Y5
-	VPADDQ    Y5, Y5, Y5
-	VPBLENDD  $0xaa, Y5, Y6, Y5
-	VPSRAD    $0x1f, Y5, Y6
-	VMOVUPS   256(R9), Y7
-	VANDPS    Y7, Y6, Y6
-	VPADDD    Y6, Y5, Y5
-	VMOVUPS   384(R9), Y6
-	VPSRAVD   Y6, Y5, Y6
-	VMOVUPS   448(R9), Y7
-	VANDPS    Y7, Y6, Y6
-	VMOVUPS   320(R9), Y7
-	VPSRAVD   Y7, Y5, Y5
-	VPADDD    Y6, Y5, Y5
-	VPADDD    Y2, Y5, Y5
-	VPMAXSD   Y5, Y0, Y5
-	VPMINSD   Y5, Y1, Y5
-	VPSUBD    Y2, Y5, Y5
-	VMOVUPS   (SI)(R11*1), Y6
-	VPSUBD    Y6, Y5, Y5
-	VMOVUPS   (R9), Y6
-	VANDPS    Y6, Y5, Y5
-	VMOVUPS   Y4, (DX)(R11*1)
-	VMOVUPS   Y5, (DI)(R11*1)
-	VPCMPEQD  Y4, Y5, Y5
-	VMOVMSKPS Y5, R14
+	MOVL      CX, (DI)(SI*4)
+	VMOVUPS   (BX)(DX*1), Y4
+	VMOVUPS   32(BX)(DX*1), Y5
+	VORPS     Y5, Y4, Y4
+	VPCMPEQD  Y2, Y4, Y4
+	VMOVMSKPS Y4, R8
+	XORL      $0x000000ff, R8
+	MOVQ      every+24(FP), R9
+	ORL       R9, R8
+	NEGL      R8
+	ADCQ      $0x00, SI
+	ADDQ      16(SP), DX
+	INCL      CX
+	CMPL      CX, 4(AX)
+	JLT       place3
+	LEAQ      (DI)(SI*4), SI
+	MOVQ      SI, 24(SP)
+	MOVL      $-1, BX
+	MOVL      BX, SI
+	CMPQ      DI, 24(SP)
+	JEQ       done5
+	MOVQ      maps+16(FP), R8
+	MOVQ      48(R8), R8
+	MOVQ      maps+16(FP), R9
+	MOVQ      56(R9), R9
+	MOVQ      maps+16(FP), R10
+	MOVQ      64(R10), R10
+	MOVQ      8(SP), R11
+	IMUL3Q    $+6, R11, R11
+	MOVQ      maps+16(FP), CX
+	MOVQ      32(CX), CX
+	ADDQ      CX, R11
+	MOVQ      maps+16(FP), R12
+	MOVQ      24(R12), R12
+	MOVQ      maps+16(FP), R13
+	MOVQ      (R13), R13
+	MOVQ      maps+16(FP), CX
+	MOVQ      8(CX), CX
+	MOVQ      CX, 32(SP)
+
+chosen4:
+	MOVL      (DI), CX
+	MOVQ      CX, DX
+	IMULQ     16(SP), DX
+	ADDQ      8(SP), DX
+	VMOVUPS   (R10)(DX*1), Y4
+	VMOVUPS   (R8)(DX*1), Y5
+	VPADDD    Y5, Y4, Y4
+	VMOVUPS   Y2, (R9)(DX*1)
+	VPSHUFD   $0x50, Y4, Y5
+	VMOVUPS   64(R11), Y6
+	VPMULDQ   Y6, Y5, Y5
+	VMOVUPS   192(R11), Y6
+	VPADDQ    Y6, Y5, Y5
+	VPSHUFD   $0xfa, Y4, Y4
+	VMOVUPS   128(R11), Y6
+	VPMULDQ   Y6, Y4, Y4
+	VMOVUPS   256(R11), Y6
+	VPADDQ    Y6, Y4, Y4
+	VSHUFPS   $0xdd, Y4, Y5, Y4
+	VMOVUPS   320(R11), Y5
+	VPSRAVD   Y5, Y4, Y4
+	VPMAXSD   Y4, Y0, Y4
+	VPMINSD   Y4, Y1, Y4
+	VMOVUPS   (R12)(DX*1), Y5
+	VPSUBD    Y5, Y4, Y4
+	VMOVUPS   (R11), Y5
+	VANDPS    Y5, Y4, Y4
+	VMOVUPS   Y4, (R13)(DX*1)
+	VPCMPEQD  Y3, Y4, Y4
+	VMOVMSKPS Y4, R14
 	XORL      $0x000000ff, R14
-	VMOVUPS   32(BX)(R11*1), Y5
-	VMOVUPS   32(CX)(R11*1), Y6
-	VPADDD    Y6, Y5, Y5
-	VMOVUPS   224(R9), Y6
-	VPSLLVD   Y6, Y5, Y5
-	VMOVUPS   96(R9), Y6
-	VPMULDQ   Y6, Y5, Y6
-	VPADDQ    Y3, Y6, Y6
-	VPSRLQ    $0x1f, Y6, Y6
-	VPSRLQ    $0x20, Y5, Y5
-	VMOVUPS   160(R9), Y7
-	VPMULDQ   Y7, Y5, Y5
-	VPADDQ    Y3, Y5, Y5
-	VPADDQ    Y5, Y5, Y5
-	VPBLENDD  $0xaa, Y5, Y6, Y5
-	VPSRAD    $0x1f, Y5, Y6
-	VMOVUPS   288(R9), Y7
-	VANDPS    Y7, Y6, Y6
-	VPADDD    Y6, Y5, Y5
-	VMOVUPS   416(R9), Y6
-	VPSRAVD   Y6, Y5, Y6
-	VMOVUPS   480(R9), Y7
-	VANDPS    Y7, Y6, Y6
-	VMOVUPS   352(R9), Y7
-	VPSRAVD   Y7, Y5, Y5
-	VPADDD    Y6, Y5, Y5
-	VPADDD    Y2, Y5, Y5
-	VPMAXSD   Y5, Y0, Y5
-	VPMINSD   Y5, Y1, Y5
-	VPSUBD    Y2, Y5, Y5
-	VMOVUPS   32(SI)(R11*1), Y6
-	VPSUBD    Y6, Y5, Y5
-	VMOVUPS   32(R9), Y6
-	VANDPS    Y6, Y5, Y5
-	VMOVUPS   Y4, 32(DX)(R11*1)
-	VMOVUPS   Y5, 32(DI)(R11*1)
-	VPCMPEQD  Y4, Y5, Y5
-	VMOVMSKPS Y5, R15
+	VMOVUPS   32(R10)(DX*1), Y4
+	VMOVUPS   32(R8)(DX*1), Y5
+	VPADDD    Y5, Y4, Y4
+	VMOVUPS   Y2, 32(R9)(DX*1)
+	VPSHUFD   $0x50, Y4, Y5
+	VMOVUPS   96(R11), Y6
+	VPMULDQ   Y6, Y5, Y5
+	VMOVUPS   224(R11), Y6
+	VPADDQ    Y6, Y5, Y5
+	VPSHUFD   $0xfa, Y4, Y4
+	VMOVUPS   160(R11), Y6
+	VPMULDQ   Y6, Y4, Y4
+	VMOVUPS   288(R11), Y6
+	VPADDQ    Y6, Y4, Y4
+	VSHUFPS   $0xdd, Y4, Y5, Y4
+	VMOVUPS   352(R11), Y5
+	VPSRAVD   Y5, Y4, Y4
+	VPMAXSD   Y4, Y0, Y4
+	VPMINSD   Y4, Y1, Y4
+	VMOVUPS   32(R12)(DX*1), Y5
+	VPSUBD    Y5, Y4, Y4
+	VMOVUPS   32(R11), Y5
+	VANDPS    Y5, Y4, Y4
+	VMOVUPS   Y4, 32(R13)(DX*1)
+	VPCMPEQD  Y3, Y4, Y4
+	VMOVMSKPS Y4, R15
 	XORL      $0x000000ff, R15
 	SHLL      $0x08, R15
 	ORL       R14, R15
-	MOVQ      R11, R14
-	SHRQ      $0x06, R14
-	MOVW      R15, (R8)(R14*2)
+	SHRQ      $0x05, DX
+	ADDQ      32(SP), DX
+	MOVW      R15, (DX)
 	TESTL     R15, R15
-	CMOVLNE   R10, R13
-	CMPL      R13, R12
-	CMOVLCS   R13, R12
-	ADDQ      8(SP), R11
-	INCL      R10
-	CMPL      R10, 4(AX)
-	JLT       place3
-	ANDL      $0x7fffffff, R12
-	INCL      R13
-	MOVL      R12, (AX)
-	MOVL      R13, 4(AX)
-	ORL       R13, (SP)
+	CMOVLNE   CX, SI
+	CMPL      SI, BX
+	CMOVLCS   SI, BX
+	ADDQ      $+4, DI
+	CMPQ      DI, 24(SP)
+	JCS       chosen4
+
+done5:
+	ANDL $0x7fffffff, BX
+	INCL SI
+	MOVL BX, (AX)
+	MOVL SI, 4(AX)
+	ORL  SI, (SP)
 
 next2:
-	ADDQ $+512, R9
 	ADDQ $+8, AX
-	ADDQ $+64, 16(SP)
-	MOVQ 16(SP), R10
-	CMPQ R10, 8(SP)
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), CX
+	CMPQ CX, 16(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+24(FP)
+	MOVQ AX, ret+32(FP)
 	VZEROUPPER
 	RET
 
-// func settleShiftedAVX512Whole(extents *byte, blocks int, maps *[8]*byte) int
+// func settleShiftedAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
 // Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·settleShiftedAVX512Whole(SB), NOSPLIT, $24-32
+TEXT ·settleShiftedAVX512Whole(SB), NOSPLIT, $40-40
 	MOVQ         maps+16(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), DX
-	MOVQ         16(AX), BX
-	MOVQ         24(AX), SI
-	MOVQ         32(AX), DI
-	MOVQ         40(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         56(AX), AX
+	MOVQ         40(AX), AX
 	VBROADCASTSS (AX), Z0
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
 	VBROADCASTSS 4(AX), Z1
-	VBROADCASTSS 8(AX), Z2
-	VBROADCASTSS 16(AX), Z3
-	VPSRLQ       $0x20, Z3, Z3
-	VXORPS       Z4, Z4, Z4
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
 	MOVQ         $+0, (SP)
 	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), R10
-	SHLQ         $0x06, R10
-	MOVQ         R10, 8(SP)
-	MOVQ         $+0, 16(SP)
+	MOVQ         blocks+8(FP), CX
+	SHLQ         $0x06, CX
+	MOVQ         CX, 16(SP)
+	MOVQ         $+0, 8(SP)
 
 extent1:
-	MOVL  (AX), R10
-	CMPL  R10, 4(AX)
+	MOVL  (AX), CX
+	CMPL  CX, 4(AX)
 	JGE   next2
-	MOVQ  R10, R11
-	IMULQ 8(SP), R11
-	ADDQ  16(SP), R11
-	MOVL  $-1, R12
-	MOVL  R12, R13
+	MOVQ  CX, DX
+	IMULQ 16(SP), DX
+	ADDQ  8(SP), DX
+	MOVQ  maps+16(FP), BX
+	MOVQ  48(BX), BX
+	MOVQ  maps+16(FP), DI
+	MOVQ  16(DI), DI
+	MOVQ  $+0, SI
 
 place3:
-	VMOVUPS      (BX)(R11*1), Z5
-	VMOVUPS      (CX)(R11*1), Z6
-	VPADDD       Z6, Z5, Z5
-	VMOVUPS      192(R9), Z6
-	VPSLLVD      Z6, Z5, Z5
-	VMOVUPS      64(R9), Z6
-	VPMULDQ      Z6, Z5, Z6
-	VPADDQ       Z3, Z6, Z6
-	VPSRLQ       $0x1f, Z6, Z6
-	VPSRLQ       $0x20, Z5, Z5
-	VMOVUPS      128(R9), Z7
-	VPMULDQ      Z7, Z5, Z5
-	VPADDQ       Z3, Z5, Z5
-	VPADDQ       Z5, Z5, Z5
-	VBROADCASTSD constants<>+168(SB), Z7
-	VPTERNLOGD   $0xca, Z5, Z6, Z7
-	VPSRAD       $0x1f, Z7, Z5
-	VMOVUPS      256(R9), Z6
-	VANDPS       Z6, Z5, Z5
-	VPADDD       Z5, Z7, Z5
-	VMOVUPS      384(R9), Z6
-	VPSRAVD      Z6, Z5, Z6
-	VMOVUPS      448(R9), Z7
-	VANDPS       Z7, Z6, Z6
-	VMOVUPS      320(R9), Z7
-	VPSRAVD      Z7, Z5, Z5
-	VPADDD       Z6, Z5, Z5
-	VPADDD       Z2, Z5, Z5
-	VPMAXSD      Z5, Z0, Z5
-	VPMINSD      Z5, Z1, Z5
-	VPSUBD       Z2, Z5, Z5
-	VMOVUPS      (SI)(R11*1), Z6
-	VPSUBD       Z6, Z5, Z5
-	VMOVUPS      (R9), Z6
-	VANDPS       Z6, Z5, Z5
-	VMOVUPS      Z4, (DX)(R11*1)
-	VMOVUPS      Z5, (DI)(R11*1)
-	VPTESTMD     Z5, Z5, K1
-	KMOVW        K1, R14
-	MOVQ         R11, R15
-	SHRQ         $0x06, R15
-	MOVW         R14, (R8)(R15*2)
-	TESTL        R14, R14
-	CMOVLNE      R10, R13
-	CMPL         R13, R12
-	CMOVLCS      R13, R12
-	ADDQ         8(SP), R11
-	INCL         R10
-	CMPL         R10, 4(AX)
-	JLT          place3
-	ANDL         $0x7fffffff, R12
-	INCL         R13
-	MOVL         R12, (AX)
-	MOVL         R13, 4(AX)
-	ORL          R13, (SP)
+	MOVL     CX, (DI)(SI*4)
+	VMOVUPS  (BX)(DX*1), Z3
+	VPTESTMD Z3, Z3, K1
+	KMOVW    K1, R8
+	MOVQ     every+24(FP), R9
+	ORL      R9, R8
+	NEGL     R8
+	ADCQ     $0x00, SI
+	ADDQ     16(SP), DX
+	INCL     CX
+	CMPL     CX, 4(AX)
+	JLT      place3
+	LEAQ     (DI)(SI*4), SI
+	MOVQ     SI, 24(SP)
+	MOVL     $-1, BX
+	MOVL     BX, SI
+	CMPQ     DI, 24(SP)
+	JEQ      done5
+	MOVQ     maps+16(FP), R8
+	MOVQ     48(R8), R8
+	MOVQ     maps+16(FP), R9
+	MOVQ     56(R9), R9
+	MOVQ     maps+16(FP), R10
+	MOVQ     64(R10), R10
+	MOVQ     8(SP), CX
+	IMUL3Q   $+6, CX, CX
+	MOVQ     maps+16(FP), DX
+	MOVQ     32(DX), DX
+	ADDQ     DX, CX
+	VMOVUPS  64(CX), Z3
+	VMOVUPS  128(CX), Z4
+	VMOVUPS  192(CX), Z5
+	VMOVUPS  256(CX), Z6
+	VMOVUPS  320(CX), Z7
+	VMOVUPS  (CX), Z8
+	MOVQ     maps+16(FP), R11
+	MOVQ     24(R11), R11
+	MOVQ     maps+16(FP), R12
+	MOVQ     (R12), R12
+	MOVQ     maps+16(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     CX, 32(SP)
+
+chosen4:
+	MOVL     (DI), CX
+	MOVQ     CX, DX
+	IMULQ    16(SP), DX
+	ADDQ     8(SP), DX
+	VMOVUPS  (R10)(DX*1), Z9
+	VMOVUPS  (R8)(DX*1), Z10
+	VPADDD   Z10, Z9, Z9
+	VMOVUPS  Z2, (R9)(DX*1)
+	VPSHUFD  $0x50, Z9, Z10
+	VPMULDQ  Z3, Z10, Z10
+	VPADDQ   Z5, Z10, Z10
+	VPSHUFD  $0xfa, Z9, Z9
+	VPMULDQ  Z4, Z9, Z9
+	VPADDQ   Z6, Z9, Z9
+	VSHUFPS  $0xdd, Z9, Z10, Z9
+	VPSRAVD  Z7, Z9, Z9
+	VPMAXSD  Z9, Z0, Z9
+	VPMINSD  Z9, Z1, Z9
+	VMOVUPS  (R11)(DX*1), Z10
+	VPSUBD   Z10, Z9, Z9
+	VANDPS   Z8, Z9, Z9
+	VMOVUPS  Z9, (R12)(DX*1)
+	VPTESTMD Z9, Z9, K1
+	KMOVW    K1, R13
+	SHRQ     $0x05, DX
+	ADDQ     32(SP), DX
+	MOVW     R13, (DX)
+	TESTL    R13, R13
+	CMOVLNE  CX, SI
+	CMPL     SI, BX
+	CMOVLCS  SI, BX
+	ADDQ     $+4, DI
+	CMPQ     DI, 24(SP)
+	JCS      chosen4
+
+done5:
+	ANDL $0x7fffffff, BX
+	INCL SI
+	MOVL BX, (AX)
+	MOVL SI, 4(AX)
+	ORL  SI, (SP)
 
 next2:
-	ADDQ $+512, R9
 	ADDQ $+8, AX
-	ADDQ $+64, 16(SP)
-	MOVQ 16(SP), R10
-	CMPQ R10, 8(SP)
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), CX
+	CMPQ CX, 16(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+24(FP)
+	MOVQ AX, ret+32(FP)
 	VZEROUPPER
 	RET
 
-// func lookUpCellsAVX2Whole(extents *byte, blocks int, maps *[8]*byte)
-// Requires: AVX, AVX2
-TEXT ·lookUpCellsAVX2Whole(SB), NOSPLIT, $16-24
+// func settleShiftedAwayAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+// Requires: AVX, AVX2, CMOV
+TEXT ·settleShiftedAwayAVX2Whole(SB), NOSPLIT, $40-40
 	MOVQ         maps+16(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), DX
-	MOVQ         16(AX), BX
-	MOVQ         24(AX), SI
-	MOVQ         32(AX), DI
-	MOVQ         40(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         56(AX), AX
+	MOVQ         40(AX), AX
 	VBROADCASTSS (AX), Y0
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
 	VBROADCASTSS 4(AX), Y1
-	VBROADCASTSS 8(AX), Y2
-	VBROADCASTSS 12(AX), Y3
-	VBROADCASTSS 16(AX), Y4
-	VBROADCASTSS 20(AX), Y5
-	VBROADCASTSS 24(AX), Y6
-	VBROADCASTSS 28(AX), Y7
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         $+0, (SP)
 	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), R10
-	SHLQ         $0x06, R10
-	MOVQ         R10, (SP)
+	MOVQ         blocks+8(FP), CX
+	SHLQ         $0x06, CX
+	MOVQ         CX, 16(SP)
 	MOVQ         $+0, 8(SP)
 
 extent1:
-	MOVL  (AX), R10
-	CMPL  R10, 4(AX)
+	MOVL  (AX), CX
+	CMPL  CX, 4(AX)
 	JGE   next2
-	MOVQ  R10, R11
-	IMULQ (SP), R11
-	ADDQ  8(SP), R11
+	MOVQ  CX, DX
+	IMULQ 16(SP), DX
+	ADDQ  8(SP), DX
+	MOVQ  maps+16(FP), BX
+	MOVQ  48(BX), BX
+	MOVQ  maps+16(FP), DI
+	MOVQ  16(DI), DI
+	MOVQ  $+0, SI
 
 place3:
-	VMOVUPS      (DX)(R11*1), Y8
-	VMOVUPS      (BX)(R11*1), Y9
-	VPADDD       Y9, Y8, Y8
-	VMOVUPS      (SI)(R11*1), Y9
-	VMOVUPS      (DI)(R11*1), Y10
-	VPADDD       Y10, Y9, Y9
-	VPMULLD      Y0, Y8, Y10
-	VPADDD       Y2, Y10, Y10
-	VPMULLD      Y1, Y9, Y11
-	VPADDD       Y11, Y10, Y10
-	VPSRAVD      Y3, Y10, Y11
-	VPMAXSD      Y11, Y6, Y11
-	VPMINSD      Y11, Y7, Y11
-	VANDPS       Y4, Y10, Y10
-	VPSUBD       Y5, Y10, Y10
-	VPSRAD       $0x1f, Y10, Y10
-	VPTEST       Y10, Y10
-	JZ           sure4
-	VMOVUPS      (R9), Y10
-	VPADDD       Y10, Y8, Y8
-	VPSLLD       $0x08, Y9, Y9
-	VPADDD       Y9, Y8, Y8
-	VXORPS       Y9, Y9, Y9
-	VBROADCASTSS constants<>+168(SB), Y10
-	VPGATHERDD   Y10, (R8)(Y8*2), Y9
-	VPSLLD       $0x10, Y9, Y8
-	VPSRAD       $0x10, Y8, Y8
-	VMOVAPS      Y8, Y11
+	MOVL      CX, (DI)(SI*4)
+	VMOVUPS   (BX)(DX*1), Y4
+	VMOVUPS   32(BX)(DX*1), Y5
+	VORPS     Y5, Y4, Y4
+	VPCMPEQD  Y2, Y4, Y4
+	VMOVMSKPS Y4, R8
+	XORL      $0x000000ff, R8
+	MOVQ      every+24(FP), R9
+	ORL       R9, R8
+	NEGL      R8
+	ADCQ      $0x00, SI
+	ADDQ      16(SP), DX
+	INCL      CX
+	CMPL      CX, 4(AX)
+	JLT       place3
+	LEAQ      (DI)(SI*4), SI
+	MOVQ      SI, 24(SP)
+	MOVL      $-1, BX
+	MOVL      BX, SI
+	CMPQ      DI, 24(SP)
+	JEQ       done5
+	MOVQ      maps+16(FP), R8
+	MOVQ      48(R8), R8
+	MOVQ      maps+16(FP), R9
+	MOVQ      56(R9), R9
+	MOVQ      maps+16(FP), R10
+	MOVQ      64(R10), R10
+	MOVQ      8(SP), R11
+	IMUL3Q    $+6, R11, R11
+	MOVQ      maps+16(FP), CX
+	MOVQ      32(CX), CX
+	ADDQ      CX, R11
+	MOVQ      maps+16(FP), R12
+	MOVQ      24(R12), R12
+	MOVQ      maps+16(FP), R13
+	MOVQ      (R13), R13
+	MOVQ      maps+16(FP), CX
+	MOVQ      8(CX), CX
+	MOVQ      CX, 32(SP)
 
-sure4:
-	VMOVUPS      Y11, (CX)(R11*1)
-	VMOVUPS      32(DX)(R11*1), Y8
-	VMOVUPS      32(BX)(R11*1), Y9
-	VPADDD       Y9, Y8, Y8
-	VMOVUPS      32(SI)(R11*1), Y9
-	VMOVUPS      32(DI)(R11*1), Y10
-	VPADDD       Y10, Y9, Y9
-	VPMULLD      Y0, Y8, Y10
-	VPADDD       Y2, Y10, Y10
-	VPMULLD      Y1, Y9, Y11
-	VPADDD       Y11, Y10, Y10
-	VPSRAVD      Y3, Y10, Y11
-	VPMAXSD      Y11, Y6, Y11
-	VPMINSD      Y11, Y7, Y11
-	VANDPS       Y4, Y10, Y10
-	VPSUBD       Y5, Y10, Y10
-	VPSRAD       $0x1f, Y10, Y10
-	VPTEST       Y10, Y10
-	JZ           sure5
-	VMOVUPS      32(R9), Y10
-	VPADDD       Y10, Y8, Y8
-	VPSLLD       $0x08, Y9, Y9
-	VPADDD       Y9, Y8, Y8
-	VXORPS       Y9, Y9, Y9
-	VBROADCASTSS constants<>+168(SB), Y10
-	VPGATHERDD   Y10, (R8)(Y8*2), Y9
-	VPSLLD       $0x10, Y9, Y8
-	VPSRAD       $0x10, Y8, Y8
-	VMOVAPS      Y8, Y11
+chosen4:
+	MOVL      (DI), CX
+	MOVQ      CX, DX
+	IMULQ     16(SP), DX
+	ADDQ      8(SP), DX
+	VMOVUPS   (R10)(DX*1), Y4
+	VMOVUPS   (R8)(DX*1), Y5
+	VPADDD    Y5, Y4, Y4
+	VMOVUPS   Y2, (R9)(DX*1)
+	VPSHUFD   $0x50, Y4, Y5
+	VMOVUPS   64(R11), Y6
+	VPMULDQ   Y6, Y5, Y5
+	VMOVUPS   192(R11), Y6
+	VPADDQ    Y6, Y5, Y5
+	VPSHUFD   $0xfa, Y4, Y6
+	VMOVUPS   128(R11), Y7
+	VPMULDQ   Y7, Y6, Y6
+	VMOVUPS   256(R11), Y7
+	VPADDQ    Y7, Y6, Y6
+	VSHUFPS   $0xdd, Y6, Y5, Y7
+	VSHUFPS   $0x88, Y6, Y5, Y5
+	VANDNPS   Y4, Y5, Y4
+	VPSRAD    $0x1f, Y4, Y4
+	VPADDD    Y4, Y7, Y4
+	VMOVUPS   320(R11), Y5
+	VPSRAVD   Y5, Y4, Y4
+	VPMAXSD   Y4, Y0, Y4
+	VPMINSD   Y4, Y1, Y4
+	VMOVUPS   (R12)(DX*1), Y5
+	VPSUBD    Y5, Y4, Y4
+	VMOVUPS   (R11), Y5
+	VANDPS    Y5, Y4, Y4
+	VMOVUPS   Y4, (R13)(DX*1)
+	VPCMPEQD  Y3, Y4, Y4
+	VMOVMSKPS Y4, R14
+	XORL      $0x000000ff, R14
+	VMOVUPS   32(R10)(DX*1), Y4
+	VMOVUPS   32(R8)(DX*1), Y5
+	VPADDD    Y5, Y4, Y4
+	VMOVUPS   Y2, 32(R9)(DX*1)
+	VPSHUFD   $0x50, Y4, Y5
+	VMOVUPS   96(R11), Y6
+	VPMULDQ   Y6, Y5, Y5
+	VMOVUPS   224(R11), Y6
+	VPADDQ    Y6, Y5, Y5
+	VPSHUFD   $0xfa, Y4, Y6
+	VMOVUPS   160(R11), Y7
+	VPMULDQ   Y7, Y6, Y6
+	VMOVUPS   288(R11), Y7
+	VPADDQ    Y7, Y6, Y6
+	VSHUFPS   $0xdd, Y6, Y5, Y7
+	VSHUFPS   $0x88, Y6, Y5, Y5
+	VANDNPS   Y4, Y5, Y4
+	VPSRAD    $0x1f, Y4, Y4
+	VPADDD    Y4, Y7, Y4
+	VMOVUPS   352(R11), Y5
+	VPSRAVD   Y5, Y4, Y4
+	VPMAXSD   Y4, Y0, Y4
+	VPMINSD   Y4, Y1, Y4
+	VMOVUPS   32(R12)(DX*1), Y5
+	VPSUBD    Y5, Y4, Y4
+	VMOVUPS   32(R11), Y5
+	VANDPS    Y5, Y4, Y4
+	VMOVUPS   Y4, 32(R13)(DX*1)
+	VPCMPEQD  Y3, Y4, Y4
+	VMOVMSKPS Y4, R15
+	XORL      $0x000000ff, R15
+	SHLL      $0x08, R15
+	ORL       R14, R15
+	SHRQ      $0x05, DX
+	ADDQ      32(SP), DX
+	MOVW      R15, (DX)
+	TESTL     R15, R15
+	CMOVLNE   CX, SI
+	CMPL      SI, BX
+	CMOVLCS   SI, BX
+	ADDQ      $+4, DI
+	CMPQ      DI, 24(SP)
+	JCS       chosen4
 
-sure5:
-	VMOVUPS Y11, 32(CX)(R11*1)
-	ADDQ    (SP), R11
-	INCL    R10
-	CMPL    R10, 4(AX)
-	JLT     place3
+done5:
+	ANDL $0x7fffffff, BX
+	INCL SI
+	MOVL BX, (AX)
+	MOVL SI, 4(AX)
+	ORL  SI, (SP)
 
 next2:
-	ADDQ $+64, R9
 	ADDQ $+8, AX
 	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), R10
-	CMPQ R10, (SP)
+	MOVQ 8(SP), CX
+	CMPQ CX, 16(SP)
 	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+32(FP)
 	VZEROUPPER
 	RET
 
-// func lookUpCellsAVX512Whole(extents *byte, blocks int, maps *[8]*byte)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·lookUpCellsAVX512Whole(SB), NOSPLIT, $16-24
+// func settleShiftedAwayAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
+TEXT ·settleShiftedAwayAVX512Whole(SB), NOSPLIT, $40-40
 	MOVQ         maps+16(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), DX
-	MOVQ         16(AX), BX
-	MOVQ         24(AX), SI
-	MOVQ         32(AX), DI
-	MOVQ         40(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         56(AX), AX
+	MOVQ         40(AX), AX
 	VBROADCASTSS (AX), Z0
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
 	VBROADCASTSS 4(AX), Z1
-	VBROADCASTSS 8(AX), Z2
-	VBROADCASTSS 12(AX), Z3
-	VBROADCASTSS 16(AX), Z4
-	VBROADCASTSS 20(AX), Z5
-	VBROADCASTSS 24(AX), Z6
-	VBROADCASTSS 28(AX), Z7
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         $+0, (SP)
 	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), R10
-	SHLQ         $0x06, R10
-	MOVQ         R10, (SP)
+	MOVQ         blocks+8(FP), CX
+	SHLQ         $0x06, CX
+	MOVQ         CX, 16(SP)
 	MOVQ         $+0, 8(SP)
 
 extent1:
-	MOVL  (AX), R10
-	CMPL  R10, 4(AX)
+	MOVL  (AX), CX
+	CMPL  CX, 4(AX)
 	JGE   next2
-	MOVQ  R10, R11
-	IMULQ (SP), R11
-	ADDQ  8(SP), R11
+	MOVQ  CX, DX
+	IMULQ 16(SP), DX
+	ADDQ  8(SP), DX
+	MOVQ  maps+16(FP), BX
+	MOVQ  48(BX), BX
+	MOVQ  maps+16(FP), DI
+	MOVQ  16(DI), DI
+	MOVQ  $+0, SI
 
 place3:
-	VMOVUPS    (DX)(R11*1), Z8
-	VMOVUPS    (BX)(R11*1), Z9
-	VPADDD     Z9, Z8, Z8
-	VMOVUPS    (SI)(R11*1), Z9
-	VMOVUPS    (DI)(R11*1), Z10
-	VPADDD     Z10, Z9, Z9
-	VPMULLD    Z0, Z8, Z10
-	VPADDD     Z2, Z10, Z10
-	VPMULLD    Z1, Z9, Z11
-	VPADDD     Z11, Z10, Z10
-	VPSRAVD    Z3, Z10, Z11
-	VPMAXSD    Z11, Z6, Z11
-	VPMINSD    Z11, Z7, Z11
-	VANDPS     Z4, Z10, Z10
-	VPSUBD     Z5, Z10, Z10
-	VPSRAD     $0x1f, Z10, Z10
-	VPTESTMD   Z10, Z10, K1
-	KORTESTW   K1, K1
-	JZ         sure4
-	VMOVUPS    (R9), Z10
-	VPADDD     Z10, Z8, Z8
-	VPSLLD     $0x08, Z9, Z9
-	VPADDD     Z9, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	KXNORW     K2, K2, K2
-	VPGATHERDD (R8)(Z8*2), K2, Z9
-	VPSLLD     $0x10, Z9, Z8
-	VPSRAD     $0x10, Z8, Z8
-	VMOVAPS    Z8, Z11
+	MOVL     CX, (DI)(SI*4)
+	VMOVUPS  (BX)(DX*1), Z3
+	VPTESTMD Z3, Z3, K1
+	KMOVW    K1, R8
+	MOVQ     every+24(FP), R9
+	ORL      R9, R8
+	NEGL     R8
+	ADCQ     $0x00, SI
+	ADDQ     16(SP), DX
+	INCL     CX
+	CMPL     CX, 4(AX)
+	JLT      place3
+	LEAQ     (DI)(SI*4), SI
+	MOVQ     SI, 24(SP)
+	MOVL     $-1, BX
+	MOVL     BX, SI
+	CMPQ     DI, 24(SP)
+	JEQ      done5
+	MOVQ     maps+16(FP), R8
+	MOVQ     48(R8), R8
+	MOVQ     maps+16(FP), R9
+	MOVQ     56(R9), R9
+	MOVQ     maps+16(FP), R10
+	MOVQ     64(R10), R10
+	MOVQ     8(SP), CX
+	IMUL3Q   $+6, CX, CX
+	MOVQ     maps+16(FP), DX
+	MOVQ     32(DX), DX
+	ADDQ     DX, CX
+	VMOVUPS  64(CX), Z3
+	VMOVUPS  128(CX), Z4
+	VMOVUPS  192(CX), Z5
+	VMOVUPS  256(CX), Z6
+	VMOVUPS  320(CX), Z7
+	VMOVUPS  (CX), Z8
+	MOVQ     maps+16(FP), R11
+	MOVQ     24(R11), R11
+	MOVQ     maps+16(FP), R12
+	MOVQ     (R12), R12
+	MOVQ     maps+16(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     CX, 32(SP)
 
-sure4:
-	VMOVUPS Z11, (CX)(R11*1)
-	ADDQ    (SP), R11
-	INCL    R10
-	CMPL    R10, 4(AX)
-	JLT     place3
+chosen4:
+	MOVL     (DI), CX
+	MOVQ     CX, DX
+	IMULQ    16(SP), DX
+	ADDQ     8(SP), DX
+	VMOVUPS  (R10)(DX*1), Z9
+	VMOVUPS  (R8)(DX*1), Z10
+	VPADDD   Z10, Z9, Z9
+	VMOVUPS  Z2, (R9)(DX*1)
+	VPSHUFD  $0x50, Z9, Z10
+	VPMULDQ  Z3, Z10, Z10
+	VPADDQ   Z5, Z10, Z10
+	VPSHUFD  $0xfa, Z9, Z11
+	VPMULDQ  Z4, Z11, Z11
+	VPADDQ   Z6, Z11, Z11
+	VSHUFPS  $0xdd, Z11, Z10, Z12
+	VSHUFPS  $0x88, Z11, Z10, Z10
+	VANDNPS  Z9, Z10, Z9
+	VPSRAD   $0x1f, Z9, Z9
+	VPADDD   Z9, Z12, Z9
+	VPSRAVD  Z7, Z9, Z9
+	VPMAXSD  Z9, Z0, Z9
+	VPMINSD  Z9, Z1, Z9
+	VMOVUPS  (R11)(DX*1), Z10
+	VPSUBD   Z10, Z9, Z9
+	VANDPS   Z8, Z9, Z9
+	VMOVUPS  Z9, (R12)(DX*1)
+	VPTESTMD Z9, Z9, K1
+	KMOVW    K1, R13
+	SHRQ     $0x05, DX
+	ADDQ     32(SP), DX
+	MOVW     R13, (DX)
+	TESTL    R13, R13
+	CMOVLNE  CX, SI
+	CMPL     SI, BX
+	CMOVLCS  SI, BX
+	ADDQ     $+4, DI
+	CMPQ     DI, 24(SP)
+	JCS      chosen4
+
+done5:
+	ANDL $0x7fffffff, BX
+	INCL SI
+	MOVL BX, (AX)
+	MOVL SI, 4(AX)
+	ORL  SI, (SP)
 
 next2:
-	ADDQ $+64, R9
 	ADDQ $+8, AX
 	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), R10
-	CMPQ R10, (SP)
+	MOVQ 8(SP), CX
+	CMPQ CX, 16(SP)
 	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+32(FP)
+	VZEROUPPER
+	RET
+
+// func settleLookedUpAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+// Requires: AVX, AVX2, CMOV
+TEXT ·settleLookedUpAVX2Whole(SB), NOSPLIT, $40-40
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS (AX), Y0
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS 4(AX), Y1
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS 8(AX), Y2
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS 12(AX), Y3
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS 16(AX), Y4
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS 20(AX), Y5
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS 24(AX), Y6
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS 28(AX), Y7
+	VXORPS       Y8, Y8, Y8
+	MOVQ         $+0, (SP)
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), CX
+	SHLQ         $0x06, CX
+	MOVQ         CX, 16(SP)
+	MOVQ         $+0, 8(SP)
+
+extent1:
+	MOVL  (AX), CX
+	CMPL  CX, 4(AX)
+	JGE   next2
+	MOVQ  CX, DX
+	IMULQ 16(SP), DX
+	ADDQ  8(SP), DX
+	MOVQ  maps+16(FP), BX
+	MOVQ  64(BX), BX
+	MOVQ  maps+16(FP), SI
+	MOVQ  88(SI), SI
+	MOVQ  maps+16(FP), DI
+	MOVQ  16(DI), DI
+	MOVQ  $+0, R8
+
+place3:
+	MOVL    CX, (DI)(R8*4)
+	MOVQ    DX, R10
+	SHRQ    $0x06, R10
+	MOVWLZX (BX)(R10*2), R9
+	ORW     (SI)(R10*2), R9
+	MOVQ    every+24(FP), R10
+	ORL     R10, R9
+	NEGL    R9
+	ADCQ    $0x00, R8
+	ADDQ    16(SP), DX
+	INCL    CX
+	CMPL    CX, 4(AX)
+	JLT     place3
+	LEAQ    (DI)(R8*4), R8
+	MOVQ    R8, 24(SP)
+	MOVL    $-1, BX
+	MOVL    BX, SI
+	CMPQ    DI, 24(SP)
+	JEQ     done5
+	MOVQ    maps+16(FP), R8
+	MOVQ    48(R8), R8
+	MOVQ    maps+16(FP), R9
+	MOVQ    56(R9), R9
+	MOVQ    maps+16(FP), R10
+	MOVQ    72(R10), R10
+	MOVQ    maps+16(FP), R11
+	MOVQ    80(R11), R11
+	MOVQ    8(SP), R12
+	IMUL3Q  $+6, R12, R12
+	MOVQ    maps+16(FP), CX
+	MOVQ    32(CX), CX
+	ADDQ    CX, R12
+	MOVQ    maps+16(FP), R13
+	MOVQ    24(R13), R13
+	MOVQ    maps+16(FP), R14
+	MOVQ    (R14), R14
+	MOVQ    maps+16(FP), CX
+	MOVQ    8(CX), CX
+	MOVQ    CX, 32(SP)
+
+chosen4:
+	MOVL         (DI), CX
+	MOVQ         CX, DX
+	IMULQ        16(SP), DX
+	ADDQ         8(SP), DX
+	VMOVUPS      (R8)(DX*1), Y9
+	VMOVUPS      (R9)(DX*1), Y10
+	VPADDD       Y10, Y9, Y9
+	VMOVUPS      (R10)(DX*1), Y10
+	VMOVUPS      (R11)(DX*1), Y11
+	VPADDD       Y11, Y10, Y10
+	VPMULLD      Y2, Y9, Y11
+	VPADDD       Y4, Y11, Y11
+	VPMULLD      Y3, Y10, Y12
+	VPADDD       Y12, Y11, Y11
+	VPSRAVD      Y5, Y11, Y12
+	VPMAXSD      Y12, Y0, Y12
+	VPMINSD      Y12, Y1, Y12
+	VANDPS       Y6, Y11, Y11
+	VPSUBD       Y7, Y11, Y11
+	VPSRAD       $0x1f, Y11, Y11
+	VPTEST       Y11, Y11
+	JZ           sure6
+	VMOVUPS      64(R12), Y11
+	VPADDD       Y11, Y9, Y9
+	VPSLLD       $0x08, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	MOVQ         maps+16(FP), R15
+	MOVQ         96(R15), R15
+	VXORPS       Y10, Y10, Y10
+	VBROADCASTSS constants<>+168(SB), Y11
+	VPGATHERDD   Y11, (R15)(Y9*2), Y10
+	VPSLLD       $0x10, Y10, Y9
+	VPSRAD       $0x10, Y9, Y9
+	VMOVAPS      Y9, Y12
+
+sure6:
+	VMOVUPS      (R13)(DX*1), Y9
+	VPSUBD       Y9, Y12, Y9
+	VMOVUPS      (R12), Y10
+	VANDPS       Y10, Y9, Y9
+	VMOVUPS      Y9, (R14)(DX*1)
+	VPCMPEQD     Y8, Y9, Y9
+	VMOVMSKPS    Y9, R15
+	XORL         $0x000000ff, R15
+	VMOVUPS      32(R8)(DX*1), Y9
+	VMOVUPS      32(R9)(DX*1), Y10
+	VPADDD       Y10, Y9, Y9
+	VMOVUPS      32(R10)(DX*1), Y10
+	VMOVUPS      32(R11)(DX*1), Y11
+	VPADDD       Y11, Y10, Y10
+	VPMULLD      Y2, Y9, Y11
+	VPADDD       Y4, Y11, Y11
+	VPMULLD      Y3, Y10, Y12
+	VPADDD       Y12, Y11, Y11
+	VPSRAVD      Y5, Y11, Y12
+	VPMAXSD      Y12, Y0, Y12
+	VPMINSD      Y12, Y1, Y12
+	VANDPS       Y6, Y11, Y11
+	VPSUBD       Y7, Y11, Y11
+	VPSRAD       $0x1f, Y11, Y11
+	VPTEST       Y11, Y11
+	JZ           sure7
+	VMOVUPS      96(R12), Y11
+	VPADDD       Y11, Y9, Y9
+	VPSLLD       $0x08, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	MOVQ         maps+16(FP), BP
+	MOVQ         96(BP), BP
+	VXORPS       Y10, Y10, Y10
+	VBROADCASTSS constants<>+168(SB), Y11
+	VPGATHERDD   Y11, (BP)(Y9*2), Y10
+	VPSLLD       $0x10, Y10, Y9
+	VPSRAD       $0x10, Y9, Y9
+	VMOVAPS      Y9, Y12
+
+sure7:
+	VMOVUPS   32(R13)(DX*1), Y9
+	VPSUBD    Y9, Y12, Y9
+	VMOVUPS   32(R12), Y10
+	VANDPS    Y10, Y9, Y9
+	VMOVUPS   Y9, 32(R14)(DX*1)
+	VPCMPEQD  Y8, Y9, Y9
+	VMOVMSKPS Y9, BP
+	XORL      $0x000000ff, BP
+	SHLL      $0x08, BP
+	ORL       R15, BP
+	SHRQ      $0x05, DX
+	ADDQ      32(SP), DX
+	MOVW      BP, (DX)
+	TESTL     BP, BP
+	CMOVLNE   CX, SI
+	CMPL      SI, BX
+	CMOVLCS   SI, BX
+	ADDQ      $+4, DI
+	CMPQ      DI, 24(SP)
+	JCS       chosen4
+
+done5:
+	ANDL $0x7fffffff, BX
+	INCL SI
+	MOVL BX, (AX)
+	MOVL SI, 4(AX)
+	ORL  SI, (SP)
+
+next2:
+	ADDQ $+8, AX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), CX
+	CMPQ CX, 16(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+32(FP)
+	VZEROUPPER
+	RET
+
+// func settleLookedUpAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
+TEXT ·settleLookedUpAVX512Whole(SB), NOSPLIT, $40-40
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS (AX), Z0
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS 4(AX), Z1
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS 8(AX), Z2
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS 12(AX), Z3
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS 16(AX), Z4
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS 20(AX), Z5
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS 24(AX), Z6
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	VBROADCASTSS 28(AX), Z7
+	VXORPS       Z8, Z8, Z8
+	MOVQ         $+0, (SP)
+	MOVQ         extents+0(FP), AX
+	MOVQ         blocks+8(FP), CX
+	SHLQ         $0x06, CX
+	MOVQ         CX, 16(SP)
+	MOVQ         $+0, 8(SP)
+
+extent1:
+	MOVL  (AX), CX
+	CMPL  CX, 4(AX)
+	JGE   next2
+	MOVQ  CX, DX
+	IMULQ 16(SP), DX
+	ADDQ  8(SP), DX
+	MOVQ  maps+16(FP), BX
+	MOVQ  64(BX), BX
+	MOVQ  maps+16(FP), SI
+	MOVQ  88(SI), SI
+	MOVQ  maps+16(FP), DI
+	MOVQ  16(DI), DI
+	MOVQ  $+0, R8
+
+place3:
+	MOVL    CX, (DI)(R8*4)
+	MOVQ    DX, R10
+	SHRQ    $0x06, R10
+	MOVWLZX (BX)(R10*2), R9
+	ORW     (SI)(R10*2), R9
+	MOVQ    every+24(FP), R10
+	ORL     R10, R9
+	NEGL    R9
+	ADCQ    $0x00, R8
+	ADDQ    16(SP), DX
+	INCL    CX
+	CMPL    CX, 4(AX)
+	JLT     place3
+	LEAQ    (DI)(R8*4), R8
+	MOVQ    R8, 24(SP)
+	MOVL    $-1, BX
+	MOVL    BX, SI
+	CMPQ    DI, 24(SP)
+	JEQ     done5
+	MOVQ    maps+16(FP), R8
+	MOVQ    48(R8), R8
+	MOVQ    maps+16(FP), R9
+	MOVQ    56(R9), R9
+	MOVQ    maps+16(FP), R10
+	MOVQ    72(R10), R10
+	MOVQ    maps+16(FP), R11
+	MOVQ    80(R11), R11
+	MOVQ    8(SP), CX
+	IMUL3Q  $+6, CX, CX
+	MOVQ    maps+16(FP), DX
+	MOVQ    32(DX), DX
+	ADDQ    DX, CX
+	VMOVUPS 64(CX), Z8
+	VMOVUPS (CX), Z9
+	MOVQ    maps+16(FP), R12
+	MOVQ    24(R12), R12
+	MOVQ    maps+16(FP), R13
+	MOVQ    (R13), R13
+	MOVQ    maps+16(FP), CX
+	MOVQ    8(CX), CX
+	MOVQ    CX, 32(SP)
+
+chosen4:
+	MOVL       (DI), CX
+	MOVQ       CX, DX
+	IMULQ      16(SP), DX
+	ADDQ       8(SP), DX
+	VMOVUPS    (R8)(DX*1), Z10
+	VMOVUPS    (R9)(DX*1), Z11
+	VPADDD     Z11, Z10, Z10
+	VMOVUPS    (R10)(DX*1), Z11
+	VMOVUPS    (R11)(DX*1), Z12
+	VPADDD     Z12, Z11, Z11
+	VPMULLD    Z2, Z10, Z12
+	VPADDD     Z4, Z12, Z12
+	VPMULLD    Z3, Z11, Z13
+	VPADDD     Z13, Z12, Z12
+	VPSRAVD    Z5, Z12, Z13
+	VPMAXSD    Z13, Z0, Z13
+	VPMINSD    Z13, Z1, Z13
+	VANDPS     Z6, Z12, Z12
+	VPSUBD     Z7, Z12, Z12
+	VPSRAD     $0x1f, Z12, Z12
+	VPTESTMD   Z12, Z12, K1
+	KORTESTW   K1, K1
+	JZ         sure6
+	VPADDD     Z8, Z10, Z10
+	VPSLLD     $0x08, Z11, Z11
+	VPADDD     Z11, Z10, Z10
+	MOVQ       maps+16(FP), R14
+	MOVQ       96(R14), R14
+	VXORPS     Z11, Z11, Z11
+	KXNORW     K2, K2, K2
+	VPGATHERDD (R14)(Z10*2), K2, Z11
+	VPSLLD     $0x10, Z11, Z10
+	VPSRAD     $0x10, Z10, Z10
+	VMOVAPS    Z10, Z13
+
+sure6:
+	VMOVUPS  (R12)(DX*1), Z10
+	VPSUBD   Z10, Z13, Z10
+	VANDPS   Z9, Z10, Z10
+	VMOVUPS  Z10, (R13)(DX*1)
+	VPTESTMD Z10, Z10, K1
+	KMOVW    K1, R14
+	SHRQ     $0x05, DX
+	ADDQ     32(SP), DX
+	MOVW     R14, (DX)
+	TESTL    R14, R14
+	CMOVLNE  CX, SI
+	CMPL     SI, BX
+	CMOVLCS  SI, BX
+	ADDQ     $+4, DI
+	CMPQ     DI, 24(SP)
+	JCS      chosen4
+
+done5:
+	ANDL $0x7fffffff, BX
+	INCL SI
+	MOVL BX, (AX)
+	MOVL SI, 4(AX)
+	ORL  SI, (SP)
+
+next2:
+	ADDQ $+8, AX
+	ADDQ $+64, 8(SP)
+	MOVQ 8(SP), CX
+	CMPQ CX, 16(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -19043,7 +18894,7 @@ loop1:
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+88(SB), Y9
+	VBROADCASTSS constants<>+96(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
@@ -19053,7 +18904,7 @@ loop1:
 	VADDPS       Y3, Y3, Y3
 	VADDPS       Y4, Y4, Y4
 	VADDPS       Y5, Y5, Y5
-	VBROADCASTSS constants<>+88(SB), Y6
+	VBROADCASTSS constants<>+96(SB), Y6
 	VSUBPS       Y6, Y3, Y7
 	VSUBPS       Y6, Y4, Y8
 	VSUBPS       Y6, Y5, Y6
@@ -19113,11 +18964,11 @@ loop3:
 	VFMADD213PS  Y3, Y0, Y2
 	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VMULPS       Y0, Y2, Y0
 	VADDPS       Y1, Y1, Y1
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+96(SB), Y2
 	VSUBPS       Y2, Y1, Y2
 	VFMADD213PS  Y2, Y1, Y0
 	VMOVUPS      (DX)(CX*1), Y1
@@ -19168,11 +19019,11 @@ test4:
 	VFMADD213PS  Y4, Y1, Y3
 	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VMULPS       Y1, Y3, Y1
 	VADDPS       Y2, Y2, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VSUBPS       Y3, Y2, Y3
 	VFMADD213PS  Y3, Y2, Y1
 	VMASKMOVPS   (DX)(CX*1), Y0, Y2
@@ -19284,7 +19135,7 @@ loop1:
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+120(SB), Y9
+	VBROADCASTSD constants<>+128(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
@@ -19294,7 +19145,7 @@ loop1:
 	VADDPD       Y3, Y3, Y3
 	VADDPD       Y4, Y4, Y4
 	VADDPD       Y5, Y5, Y5
-	VBROADCASTSD constants<>+120(SB), Y6
+	VBROADCASTSD constants<>+128(SB), Y6
 	VSUBPD       Y6, Y3, Y7
 	VSUBPD       Y6, Y4, Y8
 	VSUBPD       Y6, Y5, Y6
@@ -19366,11 +19217,11 @@ loop3:
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+408(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VMULPD       Y0, Y2, Y0
 	VADDPD       Y1, Y1, Y1
-	VBROADCASTSD constants<>+120(SB), Y2
+	VBROADCASTSD constants<>+128(SB), Y2
 	VSUBPD       Y2, Y1, Y2
 	VFMADD213PD  Y2, Y1, Y0
 	VMOVUPS      (DX)(CX*1), Y1
@@ -19433,11 +19284,11 @@ test4:
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+408(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VMULPD       Y1, Y3, Y1
 	VADDPD       Y2, Y2, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VSUBPD       Y3, Y2, Y3
 	VFMADD213PD  Y3, Y2, Y1
 	VMASKMOVPS   (DX)(CX*1), Y0, Y2
@@ -19525,7 +19376,7 @@ loop1:
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+88(SB), Z9
+	VBROADCASTSS constants<>+96(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
@@ -19535,7 +19386,7 @@ loop1:
 	VADDPS       Z3, Z3, Z3
 	VADDPS       Z4, Z4, Z4
 	VADDPS       Z5, Z5, Z5
-	VBROADCASTSS constants<>+88(SB), Z6
+	VBROADCASTSS constants<>+96(SB), Z6
 	VSUBPS       Z6, Z3, Z7
 	VSUBPS       Z6, Z4, Z8
 	VSUBPS       Z6, Z5, Z6
@@ -19595,11 +19446,11 @@ loop3:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VMULPS       Z0, Z2, Z0
 	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+96(SB), Z2
 	VSUBPS       Z2, Z1, Z2
 	VFMADD213PS  Z2, Z1, Z0
 	VMOVUPS      (DX)(CX*1), Z1
@@ -19649,11 +19500,11 @@ test4:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VMULPS       Z0, Z2, Z0
 	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+96(SB), Z2
 	VSUBPS       Z2, Z1, Z2
 	VFMADD213PS  Z2, Z1, Z0
 	VMOVUPS.Z    (DX)(CX*1), K1, Z1
@@ -19765,7 +19616,7 @@ loop1:
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+120(SB), Z9
+	VBROADCASTSD constants<>+128(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
@@ -19775,7 +19626,7 @@ loop1:
 	VADDPD       Z3, Z3, Z3
 	VADDPD       Z4, Z4, Z4
 	VADDPD       Z5, Z5, Z5
-	VBROADCASTSD constants<>+120(SB), Z6
+	VBROADCASTSD constants<>+128(SB), Z6
 	VSUBPD       Z6, Z3, Z7
 	VSUBPD       Z6, Z4, Z8
 	VSUBPD       Z6, Z5, Z6
@@ -19847,11 +19698,11 @@ loop3:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VMULPD       Z0, Z2, Z0
 	VADDPD       Z1, Z1, Z1
-	VBROADCASTSD constants<>+120(SB), Z2
+	VBROADCASTSD constants<>+128(SB), Z2
 	VSUBPD       Z2, Z1, Z2
 	VFMADD213PD  Z2, Z1, Z0
 	VMOVUPS      (DX)(CX*1), Z1
@@ -19913,11 +19764,11 @@ test4:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VMULPD       Z0, Z2, Z0
 	VADDPD       Z1, Z1, Z1
-	VBROADCASTSD constants<>+120(SB), Z2
+	VBROADCASTSD constants<>+128(SB), Z2
 	VSUBPD       Z2, Z1, Z2
 	VFMADD213PD  Z2, Z1, Z0
 	VMOVUPD.Z    (DX)(CX*1), K1, Z1
@@ -20021,12 +19872,12 @@ loop1:
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+88(SB), Y12
+	VBROADCASTSS constants<>+96(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+88(SB), Y12
+	VBROADCASTSS constants<>+96(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
@@ -20082,9 +19933,9 @@ loop3:
 	VFMADD213PS  Y3, Y0, Y2
 	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
@@ -20131,9 +19982,9 @@ test4:
 	VFMADD213PS  Y4, Y1, Y3
 	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
@@ -20263,12 +20114,12 @@ loop1:
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+120(SB), Y12
+	VBROADCASTSD constants<>+128(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+120(SB), Y12
+	VBROADCASTSD constants<>+128(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
@@ -20336,9 +20187,9 @@ loop3:
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+408(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
@@ -20397,9 +20248,9 @@ test4:
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+408(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
@@ -20499,12 +20350,12 @@ loop1:
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+88(SB), Z12
+	VBROADCASTSS constants<>+96(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+88(SB), Z12
+	VBROADCASTSS constants<>+96(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
@@ -20560,9 +20411,9 @@ loop3:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
@@ -20608,9 +20459,9 @@ test4:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
@@ -20740,12 +20591,12 @@ loop1:
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+120(SB), Z12
+	VBROADCASTSD constants<>+128(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+120(SB), Z12
+	VBROADCASTSD constants<>+128(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
@@ -20813,9 +20664,9 @@ loop3:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
@@ -20873,9 +20724,9 @@ test4:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
@@ -20975,12 +20826,12 @@ loop1:
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+88(SB), Y12
+	VBROADCASTSS constants<>+96(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+88(SB), Y12
+	VBROADCASTSS constants<>+96(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
@@ -20993,12 +20844,12 @@ loop1:
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y2, Y2
 	VMULPS       Y7, Y3, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VDIVPS       Y0, Y4, Y0
 	VDIVPS       Y1, Y4, Y1
 	VDIVPS       Y2, Y4, Y2
@@ -21046,15 +20897,15 @@ loop3:
 	VFMADD213PS  Y3, Y0, Y2
 	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+88(SB), Y1
+	VBROADCASTSS constants<>+96(SB), Y1
 	VADDPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+88(SB), Y1
+	VBROADCASTSS constants<>+96(SB), Y1
 	VDIVPS       Y0, Y1, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
 	ADDQ         $+32, AX
@@ -21099,15 +20950,15 @@ test4:
 	VFMADD213PS  Y4, Y1, Y3
 	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+96(SB), Y2
 	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+96(SB), Y2
 	VDIVPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
 
@@ -21235,12 +21086,12 @@ loop1:
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+120(SB), Y12
+	VBROADCASTSD constants<>+128(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+120(SB), Y12
+	VBROADCASTSD constants<>+128(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
@@ -21253,12 +21104,12 @@ loop1:
 	VMULPD       Y5, Y1, Y1
 	VMULPD       Y6, Y2, Y2
 	VMULPD       Y7, Y3, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VADDPD       Y4, Y0, Y0
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y4, Y2, Y2
 	VADDPD       Y4, Y3, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VDIVPD       Y0, Y4, Y0
 	VDIVPD       Y1, Y4, Y1
 	VDIVPD       Y2, Y4, Y2
@@ -21318,15 +21169,15 @@ loop3:
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+408(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+120(SB), Y1
+	VBROADCASTSD constants<>+128(SB), Y1
 	VADDPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+120(SB), Y1
+	VBROADCASTSD constants<>+128(SB), Y1
 	VDIVPD       Y0, Y1, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
 	ADDQ         $+32, AX
@@ -21383,15 +21234,15 @@ test4:
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+408(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+120(SB), Y2
+	VBROADCASTSD constants<>+128(SB), Y2
 	VADDPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+120(SB), Y2
+	VBROADCASTSD constants<>+128(SB), Y2
 	VDIVPD       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
 
@@ -21489,12 +21340,12 @@ loop1:
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+88(SB), Z12
+	VBROADCASTSS constants<>+96(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+88(SB), Z12
+	VBROADCASTSS constants<>+96(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
@@ -21507,12 +21358,12 @@ loop1:
 	VMULPS       Z5, Z1, Z1
 	VMULPS       Z6, Z2, Z2
 	VMULPS       Z7, Z3, Z3
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSS constants<>+96(SB), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z4, Z2, Z2
 	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSS constants<>+96(SB), Z4
 	VDIVPS       Z0, Z4, Z0
 	VDIVPS       Z1, Z4, Z1
 	VDIVPS       Z2, Z4, Z2
@@ -21560,15 +21411,15 @@ loop3:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+96(SB), Z1
 	VADDPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+96(SB), Z1
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
 	ADDQ         $+64, AX
@@ -21612,15 +21463,15 @@ test4:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+96(SB), Z1
 	VADDPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+96(SB), Z1
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (BX)(AX*1)
 
@@ -21748,12 +21599,12 @@ loop1:
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+120(SB), Z12
+	VBROADCASTSD constants<>+128(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+120(SB), Z12
+	VBROADCASTSD constants<>+128(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
@@ -21766,12 +21617,12 @@ loop1:
 	VMULPD       Z5, Z1, Z1
 	VMULPD       Z6, Z2, Z2
 	VMULPD       Z7, Z3, Z3
-	VBROADCASTSD constants<>+120(SB), Z4
+	VBROADCASTSD constants<>+128(SB), Z4
 	VADDPD       Z4, Z0, Z0
 	VADDPD       Z4, Z1, Z1
 	VADDPD       Z4, Z2, Z2
 	VADDPD       Z4, Z3, Z3
-	VBROADCASTSD constants<>+120(SB), Z4
+	VBROADCASTSD constants<>+128(SB), Z4
 	VDIVPD       Z0, Z4, Z0
 	VDIVPD       Z1, Z4, Z1
 	VDIVPD       Z2, Z4, Z2
@@ -21831,15 +21682,15 @@ loop3:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+120(SB), Z1
+	VBROADCASTSD constants<>+128(SB), Z1
 	VADDPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+120(SB), Z1
+	VBROADCASTSD constants<>+128(SB), Z1
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
 	ADDQ         $+64, AX
@@ -21895,15 +21746,15 @@ test4:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+120(SB), Z1
+	VBROADCASTSD constants<>+128(SB), Z1
 	VADDPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+120(SB), Z1
+	VBROADCASTSD constants<>+128(SB), Z1
 	VDIVPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (BX)(AX*1)
 
@@ -22001,12 +21852,12 @@ loop1:
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+88(SB), Y12
+	VBROADCASTSS constants<>+96(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+88(SB), Y12
+	VBROADCASTSS constants<>+96(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
@@ -22019,7 +21870,7 @@ loop1:
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y2, Y2
 	VMULPS       Y7, Y3, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
@@ -22080,13 +21931,13 @@ loop3:
 	VFMADD213PS  Y3, Y0, Y2
 	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+88(SB), Y1
+	VBROADCASTSS constants<>+96(SB), Y1
 	VADDPS       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
 	VBROADCASTSS constants<>+424(SB), Y2
@@ -22135,13 +21986,13 @@ test4:
 	VFMADD213PS  Y4, Y1, Y3
 	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+96(SB), Y2
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
 	VBROADCASTSS constants<>+424(SB), Y3
@@ -22273,12 +22124,12 @@ loop1:
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+120(SB), Y12
+	VBROADCASTSD constants<>+128(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+120(SB), Y12
+	VBROADCASTSD constants<>+128(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
@@ -22291,7 +22142,7 @@ loop1:
 	VMULPD       Y5, Y1, Y1
 	VMULPD       Y6, Y2, Y2
 	VMULPD       Y7, Y3, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VADDPD       Y4, Y0, Y0
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y4, Y2, Y2
@@ -22364,13 +22215,13 @@ loop3:
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+408(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+120(SB), Y1
+	VBROADCASTSD constants<>+128(SB), Y1
 	VADDPD       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
 	VBROADCASTSD constants<>+432(SB), Y2
@@ -22431,13 +22282,13 @@ test4:
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+408(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+120(SB), Y2
+	VBROADCASTSD constants<>+128(SB), Y2
 	VADDPD       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
 	VBROADCASTSD constants<>+432(SB), Y3
@@ -22539,12 +22390,12 @@ loop1:
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+88(SB), Z12
+	VBROADCASTSS constants<>+96(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+88(SB), Z12
+	VBROADCASTSS constants<>+96(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
@@ -22557,7 +22408,7 @@ loop1:
 	VMULPS       Z5, Z1, Z1
 	VMULPS       Z6, Z2, Z2
 	VMULPS       Z7, Z3, Z3
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSS constants<>+96(SB), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z4, Z2, Z2
@@ -22618,13 +22469,13 @@ loop3:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+96(SB), Z1
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
 	VBROADCASTSS constants<>+424(SB), Z2
@@ -22672,13 +22523,13 @@ test4:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+96(SB), Z1
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS.Z    (CX)(AX*1), K1, Z1
 	VBROADCASTSS constants<>+424(SB), Z2
@@ -22810,12 +22661,12 @@ loop1:
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+120(SB), Z12
+	VBROADCASTSD constants<>+128(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+120(SB), Z12
+	VBROADCASTSD constants<>+128(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
@@ -22828,7 +22679,7 @@ loop1:
 	VMULPD       Z5, Z1, Z1
 	VMULPD       Z6, Z2, Z2
 	VMULPD       Z7, Z3, Z3
-	VBROADCASTSD constants<>+120(SB), Z4
+	VBROADCASTSD constants<>+128(SB), Z4
 	VADDPD       Z4, Z0, Z0
 	VADDPD       Z4, Z1, Z1
 	VADDPD       Z4, Z2, Z2
@@ -22901,13 +22752,13 @@ loop3:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+120(SB), Z1
+	VBROADCASTSD constants<>+128(SB), Z1
 	VADDPD       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
 	VBROADCASTSD constants<>+432(SB), Z2
@@ -22967,13 +22818,13 @@ test4:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+120(SB), Z1
+	VBROADCASTSD constants<>+128(SB), Z1
 	VADDPD       Z1, Z0, Z0
 	VMOVUPD.Z    (CX)(AX*1), K1, Z1
 	VBROADCASTSD constants<>+432(SB), Z2
@@ -23062,7 +22913,7 @@ loop1:
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+88(SB), Y9
+	VBROADCASTSS constants<>+96(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
@@ -23072,7 +22923,7 @@ loop1:
 	VADDPS       Y3, Y3, Y3
 	VADDPS       Y4, Y4, Y4
 	VADDPS       Y5, Y5, Y5
-	VBROADCASTSS constants<>+88(SB), Y6
+	VBROADCASTSS constants<>+96(SB), Y6
 	VSUBPS       Y6, Y3, Y7
 	VSUBPS       Y6, Y4, Y8
 	VSUBPS       Y6, Y5, Y6
@@ -23129,11 +22980,11 @@ loop3:
 	VFMADD213PS  Y3, Y0, Y2
 	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VMULPS       Y0, Y2, Y0
 	VADDPS       Y1, Y1, Y1
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+96(SB), Y2
 	VSUBPS       Y2, Y1, Y2
 	VFMADD213PS  Y2, Y1, Y0
 	VBROADCASTSS constants<>+448(SB), Y1
@@ -23183,11 +23034,11 @@ test4:
 	VFMADD213PS  Y4, Y1, Y3
 	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VMULPS       Y1, Y3, Y1
 	VADDPS       Y2, Y2, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VSUBPS       Y3, Y2, Y3
 	VFMADD213PS  Y3, Y2, Y1
 	VBROADCASTSS constants<>+448(SB), Y2
@@ -23300,7 +23151,7 @@ loop1:
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+120(SB), Y9
+	VBROADCASTSD constants<>+128(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
@@ -23310,7 +23161,7 @@ loop1:
 	VADDPD       Y3, Y3, Y3
 	VADDPD       Y4, Y4, Y4
 	VADDPD       Y5, Y5, Y5
-	VBROADCASTSD constants<>+120(SB), Y6
+	VBROADCASTSD constants<>+128(SB), Y6
 	VSUBPD       Y6, Y3, Y7
 	VSUBPD       Y6, Y4, Y8
 	VSUBPD       Y6, Y5, Y6
@@ -23379,11 +23230,11 @@ loop3:
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+408(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VMULPD       Y0, Y2, Y0
 	VADDPD       Y1, Y1, Y1
-	VBROADCASTSD constants<>+120(SB), Y2
+	VBROADCASTSD constants<>+128(SB), Y2
 	VSUBPD       Y2, Y1, Y2
 	VFMADD213PD  Y2, Y1, Y0
 	VBROADCASTSD constants<>+464(SB), Y1
@@ -23445,11 +23296,11 @@ test4:
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+408(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VMULPD       Y1, Y3, Y1
 	VADDPD       Y2, Y2, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VSUBPD       Y3, Y2, Y3
 	VFMADD213PD  Y3, Y2, Y1
 	VBROADCASTSD constants<>+464(SB), Y2
@@ -23538,7 +23389,7 @@ loop1:
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+88(SB), Z9
+	VBROADCASTSS constants<>+96(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
@@ -23548,7 +23399,7 @@ loop1:
 	VADDPS       Z3, Z3, Z3
 	VADDPS       Z4, Z4, Z4
 	VADDPS       Z5, Z5, Z5
-	VBROADCASTSS constants<>+88(SB), Z6
+	VBROADCASTSS constants<>+96(SB), Z6
 	VSUBPS       Z6, Z3, Z7
 	VSUBPS       Z6, Z4, Z8
 	VSUBPS       Z6, Z5, Z6
@@ -23605,11 +23456,11 @@ loop3:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VMULPS       Z0, Z2, Z0
 	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+96(SB), Z2
 	VSUBPS       Z2, Z1, Z2
 	VFMADD213PS  Z2, Z1, Z0
 	VBROADCASTSS constants<>+448(SB), Z1
@@ -23658,11 +23509,11 @@ test4:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VMULPS       Z0, Z2, Z0
 	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+96(SB), Z2
 	VSUBPS       Z2, Z1, Z2
 	VFMADD213PS  Z2, Z1, Z0
 	VBROADCASTSS constants<>+448(SB), Z1
@@ -23775,7 +23626,7 @@ loop1:
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+120(SB), Z9
+	VBROADCASTSD constants<>+128(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
@@ -23785,7 +23636,7 @@ loop1:
 	VADDPD       Z3, Z3, Z3
 	VADDPD       Z4, Z4, Z4
 	VADDPD       Z5, Z5, Z5
-	VBROADCASTSD constants<>+120(SB), Z6
+	VBROADCASTSD constants<>+128(SB), Z6
 	VSUBPD       Z6, Z3, Z7
 	VSUBPD       Z6, Z4, Z8
 	VSUBPD       Z6, Z5, Z6
@@ -23854,11 +23705,11 @@ loop3:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VMULPD       Z0, Z2, Z0
 	VADDPD       Z1, Z1, Z1
-	VBROADCASTSD constants<>+120(SB), Z2
+	VBROADCASTSD constants<>+128(SB), Z2
 	VSUBPD       Z2, Z1, Z2
 	VFMADD213PD  Z2, Z1, Z0
 	VBROADCASTSD constants<>+464(SB), Z1
@@ -23919,11 +23770,11 @@ test4:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VMULPD       Z0, Z2, Z0
 	VADDPD       Z1, Z1, Z1
-	VBROADCASTSD constants<>+120(SB), Z2
+	VBROADCASTSD constants<>+128(SB), Z2
 	VSUBPD       Z2, Z1, Z2
 	VFMADD213PD  Z2, Z1, Z0
 	VBROADCASTSD constants<>+464(SB), Z1
@@ -24043,12 +23894,12 @@ loop1:
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+88(SB), Y12
+	VBROADCASTSS constants<>+96(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
 	VFMADD213PS  Y12, Y3, Y8
-	VBROADCASTSS constants<>+88(SB), Y12
+	VBROADCASTSS constants<>+96(SB), Y12
 	VFMADD213PS  Y12, Y0, Y9
 	VFMADD213PS  Y12, Y1, Y10
 	VFMADD213PS  Y12, Y2, Y11
@@ -24061,7 +23912,7 @@ loop1:
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y6, Y2, Y2
 	VMULPS       Y7, Y3, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y4, Y2, Y2
@@ -24128,13 +23979,13 @@ loop3:
 	VFMADD213PS  Y3, Y0, Y2
 	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+88(SB), Y1
+	VBROADCASTSS constants<>+96(SB), Y1
 	VADDPS       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
 	VBROADCASTSS constants<>+424(SB), Y2
@@ -24189,13 +24040,13 @@ test4:
 	VFMADD213PS  Y4, Y1, Y3
 	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+96(SB), Y2
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
 	VBROADCASTSS constants<>+424(SB), Y3
@@ -24345,12 +24196,12 @@ loop1:
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+120(SB), Y12
+	VBROADCASTSD constants<>+128(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
 	VFMADD213PD  Y12, Y3, Y8
-	VBROADCASTSD constants<>+120(SB), Y12
+	VBROADCASTSD constants<>+128(SB), Y12
 	VFMADD213PD  Y12, Y0, Y9
 	VFMADD213PD  Y12, Y1, Y10
 	VFMADD213PD  Y12, Y2, Y11
@@ -24363,7 +24214,7 @@ loop1:
 	VMULPD       Y5, Y1, Y1
 	VMULPD       Y6, Y2, Y2
 	VMULPD       Y7, Y3, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VADDPD       Y4, Y0, Y0
 	VADDPD       Y4, Y1, Y1
 	VADDPD       Y4, Y2, Y2
@@ -24442,13 +24293,13 @@ loop3:
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+408(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+120(SB), Y1
+	VBROADCASTSD constants<>+128(SB), Y1
 	VADDPD       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
 	VBROADCASTSD constants<>+432(SB), Y2
@@ -24515,13 +24366,13 @@ test4:
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+408(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+120(SB), Y2
+	VBROADCASTSD constants<>+128(SB), Y2
 	VADDPD       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
 	VBROADCASTSD constants<>+432(SB), Y3
@@ -24641,12 +24492,12 @@ loop1:
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+88(SB), Z12
+	VBROADCASTSS constants<>+96(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
 	VFMADD213PS  Z12, Z3, Z8
-	VBROADCASTSS constants<>+88(SB), Z12
+	VBROADCASTSS constants<>+96(SB), Z12
 	VFMADD213PS  Z12, Z0, Z9
 	VFMADD213PS  Z12, Z1, Z10
 	VFMADD213PS  Z12, Z2, Z11
@@ -24659,7 +24510,7 @@ loop1:
 	VMULPS       Z5, Z1, Z1
 	VMULPS       Z6, Z2, Z2
 	VMULPS       Z7, Z3, Z3
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSS constants<>+96(SB), Z4
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z4, Z2, Z2
@@ -24726,13 +24577,13 @@ loop3:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+96(SB), Z1
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
 	VBROADCASTSS constants<>+424(SB), Z2
@@ -24786,13 +24637,13 @@ test4:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSS constants<>+96(SB), Z1
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS.Z    (CX)(AX*1), K1, Z1
 	VBROADCASTSS constants<>+424(SB), Z2
@@ -24942,12 +24793,12 @@ loop1:
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+120(SB), Z12
+	VBROADCASTSD constants<>+128(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
 	VFMADD213PD  Z12, Z3, Z8
-	VBROADCASTSD constants<>+120(SB), Z12
+	VBROADCASTSD constants<>+128(SB), Z12
 	VFMADD213PD  Z12, Z0, Z9
 	VFMADD213PD  Z12, Z1, Z10
 	VFMADD213PD  Z12, Z2, Z11
@@ -24960,7 +24811,7 @@ loop1:
 	VMULPD       Z5, Z1, Z1
 	VMULPD       Z6, Z2, Z2
 	VMULPD       Z7, Z3, Z3
-	VBROADCASTSD constants<>+120(SB), Z4
+	VBROADCASTSD constants<>+128(SB), Z4
 	VADDPD       Z4, Z0, Z0
 	VADDPD       Z4, Z1, Z1
 	VADDPD       Z4, Z2, Z2
@@ -25039,13 +24890,13 @@ loop3:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+120(SB), Z1
+	VBROADCASTSD constants<>+128(SB), Z1
 	VADDPD       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
 	VBROADCASTSD constants<>+432(SB), Z2
@@ -25111,13 +24962,13 @@ test4:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+120(SB), Z1
+	VBROADCASTSD constants<>+128(SB), Z1
 	VADDPD       Z1, Z0, Z0
 	VMOVUPD.Z    (CX)(AX*1), K1, Z1
 	VBROADCASTSD constants<>+432(SB), Z2
@@ -25148,7 +24999,7 @@ loop1:
 	VMULPS       Y3, Y0, Y0
 	VMULPS       Y3, Y1, Y1
 	VMULPS       Y3, Y2, Y2
-	VBROADCASTSS constants<>+96(SB), Y3
+	VBROADCASTSS constants<>+104(SB), Y3
 	VANDPS       Y3, Y0, Y0
 	VANDPS       Y3, Y1, Y1
 	VANDPS       Y3, Y2, Y2
@@ -25211,11 +25062,11 @@ loop1:
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+88(SB), Y9
+	VBROADCASTSS constants<>+96(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+88(SB), Y9
+	VBROADCASTSS constants<>+96(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
@@ -25295,7 +25146,7 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Y0
 	VBROADCASTSS (AX), Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS constants<>+96(SB), Y1
+	VBROADCASTSS constants<>+104(SB), Y1
 	VANDPS       Y1, Y0, Y0
 	VBROADCASTSS constants<>+80(SB), Y1
 	VXORPS       Y1, Y0, Y0
@@ -25326,9 +25177,9 @@ loop3:
 	VFMADD213PS  Y3, Y0, Y2
 	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
@@ -25373,7 +25224,7 @@ test4:
 	VMASKMOVPS   (DX)(CX*1), Y0, Y1
 	VBROADCASTSS (AX), Y2
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+104(SB), Y2
 	VANDPS       Y2, Y1, Y1
 	VBROADCASTSS constants<>+80(SB), Y2
 	VXORPS       Y2, Y1, Y1
@@ -25404,9 +25255,9 @@ test4:
 	VFMADD213PS  Y4, Y1, Y3
 	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
@@ -25460,7 +25311,7 @@ loop1:
 	VMULPD       Y3, Y0, Y0
 	VMULPD       Y3, Y1, Y1
 	VMULPD       Y3, Y2, Y2
-	VBROADCASTSD constants<>+112(SB), Y3
+	VBROADCASTSD constants<>+120(SB), Y3
 	VANDPD       Y3, Y0, Y0
 	VANDPD       Y3, Y1, Y1
 	VANDPD       Y3, Y2, Y2
@@ -25547,11 +25398,11 @@ loop1:
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+120(SB), Y9
+	VBROADCASTSD constants<>+128(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+120(SB), Y9
+	VBROADCASTSD constants<>+128(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
@@ -25671,7 +25522,7 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Y0
 	VBROADCASTSD (AX), Y1
 	VMULPD       Y1, Y0, Y0
-	VBROADCASTSD constants<>+112(SB), Y1
+	VBROADCASTSD constants<>+120(SB), Y1
 	VANDPD       Y1, Y0, Y0
 	VBROADCASTSD constants<>+416(SB), Y1
 	VXORPD       Y1, Y0, Y0
@@ -25714,9 +25565,9 @@ loop3:
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+408(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
@@ -25781,7 +25632,7 @@ test4:
 	VMASKMOVPS   (DX)(CX*1), Y0, Y1
 	VBROADCASTSD (AX), Y2
 	VMULPD       Y2, Y1, Y1
-	VBROADCASTSD constants<>+112(SB), Y2
+	VBROADCASTSD constants<>+120(SB), Y2
 	VANDPD       Y2, Y1, Y1
 	VBROADCASTSD constants<>+416(SB), Y2
 	VXORPD       Y2, Y1, Y1
@@ -25824,9 +25675,9 @@ test4:
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+408(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
@@ -25900,7 +25751,7 @@ loop1:
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z3, Z1, Z1
 	VMULPS       Z3, Z2, Z2
-	VBROADCASTSS constants<>+96(SB), Z3
+	VBROADCASTSS constants<>+104(SB), Z3
 	VANDPS       Z3, Z0, Z0
 	VANDPS       Z3, Z1, Z1
 	VANDPS       Z3, Z2, Z2
@@ -25963,11 +25814,11 @@ loop1:
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+88(SB), Z9
+	VBROADCASTSS constants<>+96(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+88(SB), Z9
+	VBROADCASTSS constants<>+96(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
@@ -26047,7 +25898,7 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Z0
 	VBROADCASTSS (AX), Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+96(SB), Z1
+	VBROADCASTSS constants<>+104(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VBROADCASTSS constants<>+80(SB), Z1
 	VXORPS       Z1, Z0, Z0
@@ -26078,9 +25929,9 @@ loop3:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
@@ -26124,7 +25975,7 @@ test4:
 	VMOVUPS.Z    (DX)(CX*1), K1, Z0
 	VBROADCASTSS (AX), Z1
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS constants<>+96(SB), Z1
+	VBROADCASTSS constants<>+104(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VBROADCASTSS constants<>+80(SB), Z1
 	VXORPS       Z1, Z0, Z0
@@ -26155,9 +26006,9 @@ test4:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
@@ -26211,7 +26062,7 @@ loop1:
 	VMULPD       Z3, Z0, Z0
 	VMULPD       Z3, Z1, Z1
 	VMULPD       Z3, Z2, Z2
-	VBROADCASTSD constants<>+112(SB), Z3
+	VBROADCASTSD constants<>+120(SB), Z3
 	VANDPD       Z3, Z0, Z0
 	VANDPD       Z3, Z1, Z1
 	VANDPD       Z3, Z2, Z2
@@ -26298,11 +26149,11 @@ loop1:
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+120(SB), Z9
+	VBROADCASTSD constants<>+128(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+120(SB), Z9
+	VBROADCASTSD constants<>+128(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
@@ -26422,7 +26273,7 @@ loop3:
 	VMOVUPS      (DX)(CX*1), Z0
 	VBROADCASTSD (AX), Z1
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+112(SB), Z1
+	VBROADCASTSD constants<>+120(SB), Z1
 	VANDPD       Z1, Z0, Z0
 	VBROADCASTSD constants<>+416(SB), Z1
 	VXORPD       Z1, Z0, Z0
@@ -26465,9 +26316,9 @@ loop3:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
@@ -26531,7 +26382,7 @@ test4:
 	VMOVUPD.Z    (DX)(CX*1), K1, Z0
 	VBROADCASTSD (AX), Z1
 	VMULPD       Z1, Z0, Z0
-	VBROADCASTSD constants<>+112(SB), Z1
+	VBROADCASTSD constants<>+120(SB), Z1
 	VANDPD       Z1, Z0, Z0
 	VBROADCASTSD constants<>+416(SB), Z1
 	VXORPD       Z1, Z0, Z0
@@ -26574,9 +26425,9 @@ test4:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
@@ -26646,7 +26497,7 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y0
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
-	VBROADCASTSS constants<>+96(SB), Y3
+	VBROADCASTSS constants<>+104(SB), Y3
 	VANDPS       Y3, Y0, Y0
 	VANDPS       Y3, Y1, Y1
 	VANDPS       Y3, Y2, Y2
@@ -26716,11 +26567,11 @@ loop1:
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+88(SB), Y9
+	VBROADCASTSS constants<>+96(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+88(SB), Y9
+	VBROADCASTSS constants<>+96(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
@@ -26733,7 +26584,7 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y3
 	VMOVUPS      32(CX)(AX*1), Y4
 	VMOVUPS      64(CX)(AX*1), Y5
-	VBROADCASTSS constants<>+96(SB), Y6
+	VBROADCASTSS constants<>+104(SB), Y6
 	VANDPS       Y6, Y3, Y3
 	VANDPS       Y6, Y4, Y4
 	VANDPS       Y6, Y5, Y5
@@ -26745,11 +26596,11 @@ loop1:
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y5, Y2, Y2
 	VBROADCASTSS constants<>+696(SB), Y6
-	VBROADCASTSS constants<>+88(SB), Y7
+	VBROADCASTSS constants<>+96(SB), Y7
 	VFMADD213PS  Y7, Y6, Y3
 	VFMADD213PS  Y7, Y6, Y4
 	VFMADD213PS  Y7, Y6, Y5
-	VBROADCASTSS constants<>+88(SB), Y6
+	VBROADCASTSS constants<>+96(SB), Y6
 	VDIVPS       Y3, Y6, Y3
 	VDIVPS       Y4, Y6, Y4
 	VDIVPS       Y5, Y6, Y5
@@ -26803,7 +26654,7 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSS constants<>+96(SB), Y1
+	VBROADCASTSS constants<>+104(SB), Y1
 	VANDPS       Y1, Y0, Y0
 	VBROADCASTSS constants<>+680(SB), Y1
 	VMINPS       Y0, Y1, Y0
@@ -26837,22 +26688,22 @@ loop3:
 	VFMADD213PS  Y3, Y0, Y2
 	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+104(SB), Y2
 	VANDPS       Y2, Y1, Y1
 	VBROADCASTSS constants<>+680(SB), Y2
 	VMINPS       Y1, Y2, Y1
 	VMULPS       Y1, Y0, Y0
 	VBROADCASTSS constants<>+696(SB), Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VFMADD213PS  Y3, Y2, Y1
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+96(SB), Y2
 	VDIVPS       Y1, Y2, Y1
 	VBROADCASTSS constants<>+704(SB), Y2
 	VMOVAPS      Y2, Y2
@@ -26885,7 +26736,7 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*4), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+104(SB), Y2
 	VANDPS       Y2, Y1, Y1
 	VBROADCASTSS constants<>+680(SB), Y2
 	VMINPS       Y1, Y2, Y1
@@ -26919,22 +26770,22 @@ test4:
 	VFMADD213PS  Y4, Y1, Y3
 	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSS constants<>+96(SB), Y3
+	VBROADCASTSS constants<>+104(SB), Y3
 	VANDPS       Y3, Y2, Y2
 	VBROADCASTSS constants<>+680(SB), Y3
 	VMINPS       Y2, Y3, Y2
 	VMULPS       Y2, Y1, Y1
 	VBROADCASTSS constants<>+696(SB), Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VFMADD213PS  Y4, Y3, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VDIVPS       Y2, Y3, Y2
 	VBROADCASTSS constants<>+704(SB), Y3
 	VMOVAPS      Y3, Y3
@@ -26974,7 +26825,7 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y0
 	VMOVUPS      32(CX)(AX*1), Y1
 	VMOVUPS      64(CX)(AX*1), Y2
-	VBROADCASTSD constants<>+112(SB), Y3
+	VBROADCASTSD constants<>+120(SB), Y3
 	VANDPD       Y3, Y0, Y0
 	VANDPD       Y3, Y1, Y1
 	VANDPD       Y3, Y2, Y2
@@ -27068,11 +26919,11 @@ loop1:
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+120(SB), Y9
+	VBROADCASTSD constants<>+128(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+120(SB), Y9
+	VBROADCASTSD constants<>+128(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
@@ -27085,7 +26936,7 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Y3
 	VMOVUPS      32(CX)(AX*1), Y4
 	VMOVUPS      64(CX)(AX*1), Y5
-	VBROADCASTSD constants<>+112(SB), Y6
+	VBROADCASTSD constants<>+120(SB), Y6
 	VANDPD       Y6, Y3, Y3
 	VANDPD       Y6, Y4, Y4
 	VANDPD       Y6, Y5, Y5
@@ -27097,11 +26948,11 @@ loop1:
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y5, Y2, Y2
 	VBROADCASTSD constants<>+760(SB), Y6
-	VBROADCASTSD constants<>+120(SB), Y7
+	VBROADCASTSD constants<>+128(SB), Y7
 	VFMADD213PD  Y7, Y6, Y3
 	VFMADD213PD  Y7, Y6, Y4
 	VFMADD213PD  Y7, Y6, Y5
-	VBROADCASTSD constants<>+120(SB), Y6
+	VBROADCASTSD constants<>+128(SB), Y6
 	VDIVPD       Y3, Y6, Y3
 	VDIVPD       Y4, Y6, Y4
 	VDIVPD       Y5, Y6, Y5
@@ -27155,7 +27006,7 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Y0
-	VBROADCASTSD constants<>+112(SB), Y1
+	VBROADCASTSD constants<>+120(SB), Y1
 	VANDPD       Y1, Y0, Y0
 	VBROADCASTSD constants<>+744(SB), Y1
 	VMINPD       Y0, Y1, Y0
@@ -27201,22 +27052,22 @@ loop3:
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+408(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
 	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSD constants<>+112(SB), Y2
+	VBROADCASTSD constants<>+120(SB), Y2
 	VANDPD       Y2, Y1, Y1
 	VBROADCASTSD constants<>+744(SB), Y2
 	VMINPD       Y1, Y2, Y1
 	VMULPD       Y1, Y0, Y0
 	VBROADCASTSD constants<>+760(SB), Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VFMADD213PD  Y3, Y2, Y1
-	VBROADCASTSD constants<>+120(SB), Y2
+	VBROADCASTSD constants<>+128(SB), Y2
 	VDIVPD       Y1, Y2, Y1
 	VBROADCASTSD constants<>+768(SB), Y2
 	VMOVAPS      Y2, Y2
@@ -27249,7 +27100,7 @@ test4:
 	NEGQ         SI
 	VMOVUPS      (DX)(SI*8), Y0
 	VMASKMOVPS   (CX)(AX*1), Y0, Y1
-	VBROADCASTSD constants<>+112(SB), Y2
+	VBROADCASTSD constants<>+120(SB), Y2
 	VANDPD       Y2, Y1, Y1
 	VBROADCASTSD constants<>+744(SB), Y2
 	VMINPD       Y1, Y2, Y1
@@ -27295,22 +27146,22 @@ test4:
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+408(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSD constants<>+112(SB), Y3
+	VBROADCASTSD constants<>+120(SB), Y3
 	VANDPD       Y3, Y2, Y2
 	VBROADCASTSD constants<>+744(SB), Y3
 	VMINPD       Y2, Y3, Y2
 	VMULPD       Y2, Y1, Y1
 	VBROADCASTSD constants<>+760(SB), Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VFMADD213PD  Y4, Y3, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VDIVPD       Y2, Y3, Y2
 	VBROADCASTSD constants<>+768(SB), Y3
 	VMOVAPS      Y3, Y3
@@ -27350,7 +27201,7 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z0
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
-	VBROADCASTSS constants<>+96(SB), Z3
+	VBROADCASTSS constants<>+104(SB), Z3
 	VANDPS       Z3, Z0, Z0
 	VANDPS       Z3, Z1, Z1
 	VANDPS       Z3, Z2, Z2
@@ -27420,11 +27271,11 @@ loop1:
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+88(SB), Z9
+	VBROADCASTSS constants<>+96(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+88(SB), Z9
+	VBROADCASTSS constants<>+96(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
@@ -27437,7 +27288,7 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z3
 	VMOVUPS      64(CX)(AX*1), Z4
 	VMOVUPS      128(CX)(AX*1), Z5
-	VBROADCASTSS constants<>+96(SB), Z6
+	VBROADCASTSS constants<>+104(SB), Z6
 	VANDPS       Z6, Z3, Z3
 	VANDPS       Z6, Z4, Z4
 	VANDPS       Z6, Z5, Z5
@@ -27449,11 +27300,11 @@ loop1:
 	VMULPS       Z4, Z1, Z1
 	VMULPS       Z5, Z2, Z2
 	VBROADCASTSS constants<>+696(SB), Z6
-	VBROADCASTSS constants<>+88(SB), Z7
+	VBROADCASTSS constants<>+96(SB), Z7
 	VFMADD213PS  Z7, Z6, Z3
 	VFMADD213PS  Z7, Z6, Z4
 	VFMADD213PS  Z7, Z6, Z5
-	VBROADCASTSS constants<>+88(SB), Z6
+	VBROADCASTSS constants<>+96(SB), Z6
 	VDIVPS       Z3, Z6, Z3
 	VDIVPS       Z4, Z6, Z4
 	VDIVPS       Z5, Z6, Z5
@@ -27507,7 +27358,7 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSS constants<>+96(SB), Z1
+	VBROADCASTSS constants<>+104(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VBROADCASTSS constants<>+680(SB), Z1
 	VMINPS       Z0, Z1, Z0
@@ -27541,22 +27392,22 @@ loop3:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+104(SB), Z2
 	VANDPS       Z2, Z1, Z1
 	VBROADCASTSS constants<>+680(SB), Z2
 	VMINPS       Z1, Z2, Z1
 	VMULPS       Z1, Z0, Z0
 	VBROADCASTSS constants<>+696(SB), Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z2, Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+96(SB), Z2
 	VDIVPS       Z1, Z2, Z1
 	VBROADCASTSS constants<>+704(SB), Z2
 	VMOVAPS      Z2, Z2
@@ -27588,7 +27439,7 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSS constants<>+96(SB), Z1
+	VBROADCASTSS constants<>+104(SB), Z1
 	VANDPS       Z1, Z0, Z0
 	VBROADCASTSS constants<>+680(SB), Z1
 	VMINPS       Z0, Z1, Z0
@@ -27622,22 +27473,22 @@ test4:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+104(SB), Z2
 	VANDPS       Z2, Z1, Z1
 	VBROADCASTSS constants<>+680(SB), Z2
 	VMINPS       Z1, Z2, Z1
 	VMULPS       Z1, Z0, Z0
 	VBROADCASTSS constants<>+696(SB), Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z2, Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+96(SB), Z2
 	VDIVPS       Z1, Z2, Z1
 	VBROADCASTSS constants<>+704(SB), Z2
 	VMOVAPS      Z2, Z2
@@ -27677,7 +27528,7 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z0
 	VMOVUPS      64(CX)(AX*1), Z1
 	VMOVUPS      128(CX)(AX*1), Z2
-	VBROADCASTSD constants<>+112(SB), Z3
+	VBROADCASTSD constants<>+120(SB), Z3
 	VANDPD       Z3, Z0, Z0
 	VANDPD       Z3, Z1, Z1
 	VANDPD       Z3, Z2, Z2
@@ -27771,11 +27622,11 @@ loop1:
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+120(SB), Z9
+	VBROADCASTSD constants<>+128(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+120(SB), Z9
+	VBROADCASTSD constants<>+128(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
@@ -27788,7 +27639,7 @@ loop1:
 	VMOVUPS      (CX)(AX*1), Z3
 	VMOVUPS      64(CX)(AX*1), Z4
 	VMOVUPS      128(CX)(AX*1), Z5
-	VBROADCASTSD constants<>+112(SB), Z6
+	VBROADCASTSD constants<>+120(SB), Z6
 	VANDPD       Z6, Z3, Z3
 	VANDPD       Z6, Z4, Z4
 	VANDPD       Z6, Z5, Z5
@@ -27800,11 +27651,11 @@ loop1:
 	VMULPD       Z4, Z1, Z1
 	VMULPD       Z5, Z2, Z2
 	VBROADCASTSD constants<>+760(SB), Z6
-	VBROADCASTSD constants<>+120(SB), Z7
+	VBROADCASTSD constants<>+128(SB), Z7
 	VFMADD213PD  Z7, Z6, Z3
 	VFMADD213PD  Z7, Z6, Z4
 	VFMADD213PD  Z7, Z6, Z5
-	VBROADCASTSD constants<>+120(SB), Z6
+	VBROADCASTSD constants<>+128(SB), Z6
 	VDIVPD       Z3, Z6, Z3
 	VDIVPD       Z4, Z6, Z4
 	VDIVPD       Z5, Z6, Z5
@@ -27858,7 +27709,7 @@ test2:
 
 loop3:
 	VMOVUPS      (CX)(AX*1), Z0
-	VBROADCASTSD constants<>+112(SB), Z1
+	VBROADCASTSD constants<>+120(SB), Z1
 	VANDPD       Z1, Z0, Z0
 	VBROADCASTSD constants<>+744(SB), Z1
 	VMINPD       Z0, Z1, Z0
@@ -27904,22 +27755,22 @@ loop3:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
 	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSD constants<>+112(SB), Z2
+	VBROADCASTSD constants<>+120(SB), Z2
 	VANDPD       Z2, Z1, Z1
 	VBROADCASTSD constants<>+744(SB), Z2
 	VMINPD       Z1, Z2, Z1
 	VMULPD       Z1, Z0, Z0
 	VBROADCASTSD constants<>+760(SB), Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z2, Z1
-	VBROADCASTSD constants<>+120(SB), Z2
+	VBROADCASTSD constants<>+128(SB), Z2
 	VDIVPD       Z1, Z2, Z1
 	VBROADCASTSD constants<>+768(SB), Z2
 	VMOVAPS      Z2, Z2
@@ -27951,7 +27802,7 @@ test4:
 	BZHIQ        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPD.Z    (CX)(AX*1), K1, Z0
-	VBROADCASTSD constants<>+112(SB), Z1
+	VBROADCASTSD constants<>+120(SB), Z1
 	VANDPD       Z1, Z0, Z0
 	VBROADCASTSD constants<>+744(SB), Z1
 	VMINPD       Z0, Z1, Z0
@@ -27997,22 +27848,22 @@ test4:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
 	VMOVUPD.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSD constants<>+112(SB), Z2
+	VBROADCASTSD constants<>+120(SB), Z2
 	VANDPD       Z2, Z1, Z1
 	VBROADCASTSD constants<>+744(SB), Z2
 	VMINPD       Z1, Z2, Z1
 	VMULPD       Z1, Z0, Z0
 	VBROADCASTSD constants<>+760(SB), Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z2, Z1
-	VBROADCASTSD constants<>+120(SB), Z2
+	VBROADCASTSD constants<>+128(SB), Z2
 	VDIVPD       Z1, Z2, Z1
 	VBROADCASTSD constants<>+768(SB), Z2
 	VMOVAPS      Z2, Z2
@@ -28115,7 +27966,7 @@ loop1:
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+88(SB), Y9
+	VBROADCASTSS constants<>+96(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
@@ -28125,7 +27976,7 @@ loop1:
 	VADDPS       Y3, Y3, Y3
 	VADDPS       Y4, Y4, Y4
 	VADDPS       Y5, Y5, Y5
-	VBROADCASTSS constants<>+88(SB), Y6
+	VBROADCASTSS constants<>+96(SB), Y6
 	VSUBPS       Y6, Y3, Y7
 	VSUBPS       Y6, Y4, Y8
 	VSUBPS       Y6, Y5, Y6
@@ -28191,11 +28042,11 @@ loop3:
 	VFMADD213PS  Y3, Y0, Y2
 	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VMULPS       Y0, Y2, Y0
 	VADDPS       Y1, Y1, Y1
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+96(SB), Y2
 	VSUBPS       Y2, Y1, Y2
 	VFMADD213PS  Y2, Y1, Y0
 	VBROADCASTSS (AX), Y1
@@ -28250,11 +28101,11 @@ test4:
 	VFMADD213PS  Y4, Y1, Y3
 	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VMULPS       Y1, Y3, Y1
 	VADDPS       Y2, Y2, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VSUBPS       Y3, Y2, Y3
 	VFMADD213PS  Y3, Y2, Y1
 	VBROADCASTSS (AX), Y2
@@ -28372,7 +28223,7 @@ loop1:
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+120(SB), Y9
+	VBROADCASTSD constants<>+128(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
@@ -28382,7 +28233,7 @@ loop1:
 	VADDPD       Y3, Y3, Y3
 	VADDPD       Y4, Y4, Y4
 	VADDPD       Y5, Y5, Y5
-	VBROADCASTSD constants<>+120(SB), Y6
+	VBROADCASTSD constants<>+128(SB), Y6
 	VSUBPD       Y6, Y3, Y7
 	VSUBPD       Y6, Y4, Y8
 	VSUBPD       Y6, Y5, Y6
@@ -28460,11 +28311,11 @@ loop3:
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+408(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VMULPD       Y0, Y2, Y0
 	VADDPD       Y1, Y1, Y1
-	VBROADCASTSD constants<>+120(SB), Y2
+	VBROADCASTSD constants<>+128(SB), Y2
 	VSUBPD       Y2, Y1, Y2
 	VFMADD213PD  Y2, Y1, Y0
 	VBROADCASTSD (AX), Y1
@@ -28531,11 +28382,11 @@ test4:
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+408(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VMULPD       Y1, Y3, Y1
 	VADDPD       Y2, Y2, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VSUBPD       Y3, Y2, Y3
 	VFMADD213PD  Y3, Y2, Y1
 	VBROADCASTSD (AX), Y2
@@ -28629,7 +28480,7 @@ loop1:
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+88(SB), Z9
+	VBROADCASTSS constants<>+96(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
@@ -28639,7 +28490,7 @@ loop1:
 	VADDPS       Z3, Z3, Z3
 	VADDPS       Z4, Z4, Z4
 	VADDPS       Z5, Z5, Z5
-	VBROADCASTSS constants<>+88(SB), Z6
+	VBROADCASTSS constants<>+96(SB), Z6
 	VSUBPS       Z6, Z3, Z7
 	VSUBPS       Z6, Z4, Z8
 	VSUBPS       Z6, Z5, Z6
@@ -28705,11 +28556,11 @@ loop3:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VMULPS       Z0, Z2, Z0
 	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+96(SB), Z2
 	VSUBPS       Z2, Z1, Z2
 	VFMADD213PS  Z2, Z1, Z0
 	VBROADCASTSS (AX), Z1
@@ -28763,11 +28614,11 @@ test4:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VMULPS       Z0, Z2, Z0
 	VADDPS       Z1, Z1, Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+96(SB), Z2
 	VSUBPS       Z2, Z1, Z2
 	VFMADD213PS  Z2, Z1, Z0
 	VBROADCASTSS (AX), Z1
@@ -28885,7 +28736,7 @@ loop1:
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+120(SB), Z9
+	VBROADCASTSD constants<>+128(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
@@ -28895,7 +28746,7 @@ loop1:
 	VADDPD       Z3, Z3, Z3
 	VADDPD       Z4, Z4, Z4
 	VADDPD       Z5, Z5, Z5
-	VBROADCASTSD constants<>+120(SB), Z6
+	VBROADCASTSD constants<>+128(SB), Z6
 	VSUBPD       Z6, Z3, Z7
 	VSUBPD       Z6, Z4, Z8
 	VSUBPD       Z6, Z5, Z6
@@ -28973,11 +28824,11 @@ loop3:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VMULPD       Z0, Z2, Z0
 	VADDPD       Z1, Z1, Z1
-	VBROADCASTSD constants<>+120(SB), Z2
+	VBROADCASTSD constants<>+128(SB), Z2
 	VSUBPD       Z2, Z1, Z2
 	VFMADD213PD  Z2, Z1, Z0
 	VBROADCASTSD (AX), Z1
@@ -29043,11 +28894,11 @@ test4:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VMULPD       Z0, Z2, Z0
 	VADDPD       Z1, Z1, Z1
-	VBROADCASTSD constants<>+120(SB), Z2
+	VBROADCASTSD constants<>+128(SB), Z2
 	VSUBPD       Z2, Z1, Z2
 	VFMADD213PD  Z2, Z1, Z0
 	VBROADCASTSD (AX), Z1
@@ -29089,12 +28940,12 @@ loop1:
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
-	VBROADCASTSS constants<>+96(SB), Y4
+	VBROADCASTSS constants<>+104(SB), Y4
 	VANDPS       Y4, Y0, Y5
 	VANDPS       Y4, Y1, Y6
 	VANDPS       Y4, Y2, Y7
 	VANDPS       Y4, Y3, Y4
-	VBROADCASTSS constants<>+88(SB), Y8
+	VBROADCASTSS constants<>+96(SB), Y8
 	VADDPS       Y8, Y5, Y5
 	VADDPS       Y8, Y6, Y6
 	VADDPS       Y8, Y7, Y7
@@ -29121,9 +28972,9 @@ loop3:
 	VMAXPS       Y0, Y1, Y0
 	VBROADCASTSS constants<>+816(SB), Y1
 	VMINPS       Y0, Y1, Y0
-	VBROADCASTSS constants<>+96(SB), Y1
+	VBROADCASTSS constants<>+104(SB), Y1
 	VANDPS       Y1, Y0, Y1
-	VBROADCASTSS constants<>+88(SB), Y2
+	VBROADCASTSS constants<>+96(SB), Y2
 	VADDPS       Y2, Y1, Y1
 	VDIVPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -29144,9 +28995,9 @@ test4:
 	VMAXPS       Y1, Y2, Y1
 	VBROADCASTSS constants<>+816(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+104(SB), Y2
 	VANDPS       Y2, Y1, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VADDPS       Y3, Y2, Y2
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -29181,12 +29032,12 @@ loop1:
 	VMINPD       Y1, Y4, Y1
 	VMINPD       Y2, Y4, Y2
 	VMINPD       Y3, Y4, Y3
-	VBROADCASTSD constants<>+112(SB), Y4
+	VBROADCASTSD constants<>+120(SB), Y4
 	VANDPD       Y4, Y0, Y5
 	VANDPD       Y4, Y1, Y6
 	VANDPD       Y4, Y2, Y7
 	VANDPD       Y4, Y3, Y4
-	VBROADCASTSD constants<>+120(SB), Y8
+	VBROADCASTSD constants<>+128(SB), Y8
 	VADDPD       Y8, Y5, Y5
 	VADDPD       Y8, Y6, Y6
 	VADDPD       Y8, Y7, Y7
@@ -29213,9 +29064,9 @@ loop3:
 	VMAXPD       Y0, Y1, Y0
 	VBROADCASTSD constants<>+832(SB), Y1
 	VMINPD       Y0, Y1, Y0
-	VBROADCASTSD constants<>+112(SB), Y1
+	VBROADCASTSD constants<>+120(SB), Y1
 	VANDPD       Y1, Y0, Y1
-	VBROADCASTSD constants<>+120(SB), Y2
+	VBROADCASTSD constants<>+128(SB), Y2
 	VADDPD       Y2, Y1, Y1
 	VDIVPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -29236,9 +29087,9 @@ test4:
 	VMAXPD       Y1, Y2, Y1
 	VBROADCASTSD constants<>+832(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VBROADCASTSD constants<>+112(SB), Y2
+	VBROADCASTSD constants<>+120(SB), Y2
 	VANDPD       Y2, Y1, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VADDPD       Y3, Y2, Y2
 	VDIVPD       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -29273,12 +29124,12 @@ loop1:
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
-	VBROADCASTSS constants<>+96(SB), Z4
+	VBROADCASTSS constants<>+104(SB), Z4
 	VANDPS       Z4, Z0, Z5
 	VANDPS       Z4, Z1, Z6
 	VANDPS       Z4, Z2, Z7
 	VANDPS       Z4, Z3, Z4
-	VBROADCASTSS constants<>+88(SB), Z8
+	VBROADCASTSS constants<>+96(SB), Z8
 	VADDPS       Z8, Z5, Z5
 	VADDPS       Z8, Z6, Z6
 	VADDPS       Z8, Z7, Z7
@@ -29305,9 +29156,9 @@ loop3:
 	VMAXPS       Z0, Z1, Z0
 	VBROADCASTSS constants<>+816(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+96(SB), Z1
+	VBROADCASTSS constants<>+104(SB), Z1
 	VANDPS       Z1, Z0, Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+96(SB), Z2
 	VADDPS       Z2, Z1, Z1
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -29327,9 +29178,9 @@ test4:
 	VMAXPS       Z0, Z1, Z0
 	VBROADCASTSS constants<>+816(SB), Z1
 	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS constants<>+96(SB), Z1
+	VBROADCASTSS constants<>+104(SB), Z1
 	VANDPS       Z1, Z0, Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSS constants<>+96(SB), Z2
 	VADDPS       Z2, Z1, Z1
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (BX)(AX*1)
@@ -29364,12 +29215,12 @@ loop1:
 	VMINPD       Z1, Z4, Z1
 	VMINPD       Z2, Z4, Z2
 	VMINPD       Z3, Z4, Z3
-	VBROADCASTSD constants<>+112(SB), Z4
+	VBROADCASTSD constants<>+120(SB), Z4
 	VANDPD       Z4, Z0, Z5
 	VANDPD       Z4, Z1, Z6
 	VANDPD       Z4, Z2, Z7
 	VANDPD       Z4, Z3, Z4
-	VBROADCASTSD constants<>+120(SB), Z8
+	VBROADCASTSD constants<>+128(SB), Z8
 	VADDPD       Z8, Z5, Z5
 	VADDPD       Z8, Z6, Z6
 	VADDPD       Z8, Z7, Z7
@@ -29396,9 +29247,9 @@ loop3:
 	VMAXPD       Z0, Z1, Z0
 	VBROADCASTSD constants<>+832(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+112(SB), Z1
+	VBROADCASTSD constants<>+120(SB), Z1
 	VANDPD       Z1, Z0, Z1
-	VBROADCASTSD constants<>+120(SB), Z2
+	VBROADCASTSD constants<>+128(SB), Z2
 	VADDPD       Z2, Z1, Z1
 	VDIVPD       Z1, Z0, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -29418,9 +29269,9 @@ test4:
 	VMAXPD       Z0, Z1, Z0
 	VBROADCASTSD constants<>+832(SB), Z1
 	VMINPD       Z0, Z1, Z0
-	VBROADCASTSD constants<>+112(SB), Z1
+	VBROADCASTSD constants<>+120(SB), Z1
 	VANDPD       Z1, Z0, Z1
-	VBROADCASTSD constants<>+120(SB), Z2
+	VBROADCASTSD constants<>+128(SB), Z2
 	VADDPD       Z2, Z1, Z1
 	VDIVPD       Z1, Z0, Z0
 	VMOVUPD      Z0, K1, (BX)(AX*1)
@@ -29869,11 +29720,11 @@ loop1:
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+88(SB), Y9
+	VBROADCASTSS constants<>+96(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
-	VBROADCASTSS constants<>+88(SB), Y9
+	VBROADCASTSS constants<>+96(SB), Y9
 	VFMADD213PS  Y9, Y0, Y7
 	VFMADD213PS  Y9, Y1, Y8
 	VFMADD213PS  Y9, Y2, Y6
@@ -29949,9 +29800,9 @@ loop3:
 	VFMADD213PS  Y3, Y0, Y2
 	VBROADCASTSS constants<>+264(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS constants<>+88(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
 	VADDPS       Y2, Y2, Y0
 	VMULPS       Y1, Y0, Y0
@@ -30008,9 +29859,9 @@ test4:
 	VFMADD213PS  Y4, Y1, Y3
 	VBROADCASTSS constants<>+264(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS constants<>+88(SB), Y4
+	VBROADCASTSS constants<>+96(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
 	VADDPS       Y3, Y3, Y1
 	VMULPS       Y2, Y1, Y1
@@ -30128,11 +29979,11 @@ loop1:
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+120(SB), Y9
+	VBROADCASTSD constants<>+128(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
-	VBROADCASTSD constants<>+120(SB), Y9
+	VBROADCASTSD constants<>+128(SB), Y9
 	VFMADD213PD  Y9, Y0, Y7
 	VFMADD213PD  Y9, Y1, Y8
 	VFMADD213PD  Y9, Y2, Y6
@@ -30220,9 +30071,9 @@ loop3:
 	VFMADD213PD  Y3, Y0, Y2
 	VBROADCASTSD constants<>+408(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
-	VBROADCASTSD constants<>+120(SB), Y3
+	VBROADCASTSD constants<>+128(SB), Y3
 	VFMADD213PD  Y3, Y0, Y2
 	VADDPD       Y2, Y2, Y0
 	VMULPD       Y1, Y0, Y0
@@ -30291,9 +30142,9 @@ test4:
 	VFMADD213PD  Y4, Y1, Y3
 	VBROADCASTSD constants<>+408(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
-	VBROADCASTSD constants<>+120(SB), Y4
+	VBROADCASTSD constants<>+128(SB), Y4
 	VFMADD213PD  Y4, Y1, Y3
 	VADDPD       Y3, Y3, Y1
 	VMULPD       Y2, Y1, Y1
@@ -30387,11 +30238,11 @@ loop1:
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+88(SB), Z9
+	VBROADCASTSS constants<>+96(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
-	VBROADCASTSS constants<>+88(SB), Z9
+	VBROADCASTSS constants<>+96(SB), Z9
 	VFMADD213PS  Z9, Z0, Z7
 	VFMADD213PS  Z9, Z1, Z8
 	VFMADD213PS  Z9, Z2, Z6
@@ -30467,9 +30318,9 @@ loop3:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
@@ -30525,9 +30376,9 @@ test4:
 	VFMADD213PS  Z3, Z0, Z2
 	VBROADCASTSS constants<>+264(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSS constants<>+96(SB), Z3
 	VFMADD213PS  Z3, Z0, Z2
 	VADDPS       Z2, Z2, Z0
 	VMULPS       Z1, Z0, Z0
@@ -30645,11 +30496,11 @@ loop1:
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+120(SB), Z9
+	VBROADCASTSD constants<>+128(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
-	VBROADCASTSD constants<>+120(SB), Z9
+	VBROADCASTSD constants<>+128(SB), Z9
 	VFMADD213PD  Z9, Z0, Z7
 	VFMADD213PD  Z9, Z1, Z8
 	VFMADD213PD  Z9, Z2, Z6
@@ -30737,9 +30588,9 @@ loop3:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
@@ -30807,9 +30658,9 @@ test4:
 	VFMADD213PD  Z3, Z0, Z2
 	VBROADCASTSD constants<>+408(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z3
+	VBROADCASTSD constants<>+128(SB), Z3
 	VFMADD213PD  Z3, Z0, Z2
 	VADDPD       Z2, Z2, Z0
 	VMULPD       Z1, Z0, Z0
@@ -31127,7 +30978,7 @@ loop1:
 	VMOVUPS      32(BX)(AX*1), Y1
 	VMOVUPS      (CX)(AX*1), Y2
 	VMOVUPS      32(CX)(AX*1), Y3
-	VBROADCASTSS constants<>+96(SB), Y4
+	VBROADCASTSS constants<>+104(SB), Y4
 	VANDPS       Y4, Y2, Y2
 	VANDPS       Y4, Y3, Y3
 	VMAXPS       Y0, Y2, Y0
@@ -31145,7 +30996,7 @@ test2:
 loop3:
 	VMOVUPS      (BX)(AX*1), Y0
 	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+104(SB), Y2
 	VANDPS       Y2, Y1, Y1
 	VMAXPS       Y0, Y1, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -31163,7 +31014,7 @@ test4:
 	VMOVUPS      (DX)(SI*4), Y0
 	VMASKMOVPS   (BX)(AX*1), Y0, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSS constants<>+96(SB), Y3
+	VBROADCASTSS constants<>+104(SB), Y3
 	VANDPS       Y3, Y2, Y2
 	VMAXPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -31188,7 +31039,7 @@ loop1:
 	VMOVUPS      32(BX)(AX*1), Y1
 	VMOVUPS      (CX)(AX*1), Y2
 	VMOVUPS      32(CX)(AX*1), Y3
-	VBROADCASTSD constants<>+112(SB), Y4
+	VBROADCASTSD constants<>+120(SB), Y4
 	VANDPD       Y4, Y2, Y2
 	VANDPD       Y4, Y3, Y3
 	VMAXPD       Y0, Y2, Y0
@@ -31206,7 +31057,7 @@ test2:
 loop3:
 	VMOVUPS      (BX)(AX*1), Y0
 	VMOVUPS      (CX)(AX*1), Y1
-	VBROADCASTSD constants<>+112(SB), Y2
+	VBROADCASTSD constants<>+120(SB), Y2
 	VANDPD       Y2, Y1, Y1
 	VMAXPD       Y0, Y1, Y0
 	VMOVUPS      Y0, (BX)(AX*1)
@@ -31224,7 +31075,7 @@ test4:
 	VMOVUPS      (DX)(SI*8), Y0
 	VMASKMOVPS   (BX)(AX*1), Y0, Y1
 	VMASKMOVPS   (CX)(AX*1), Y0, Y2
-	VBROADCASTSD constants<>+112(SB), Y3
+	VBROADCASTSD constants<>+120(SB), Y3
 	VANDPD       Y3, Y2, Y2
 	VMAXPD       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (BX)(AX*1)
@@ -31249,7 +31100,7 @@ loop1:
 	VMOVUPS      64(BX)(AX*1), Z1
 	VMOVUPS      (CX)(AX*1), Z2
 	VMOVUPS      64(CX)(AX*1), Z3
-	VBROADCASTSS constants<>+96(SB), Z4
+	VBROADCASTSS constants<>+104(SB), Z4
 	VANDPS       Z4, Z2, Z2
 	VANDPS       Z4, Z3, Z3
 	VMAXPS       Z0, Z2, Z0
@@ -31267,7 +31118,7 @@ test2:
 loop3:
 	VMOVUPS      (BX)(AX*1), Z0
 	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+104(SB), Z2
 	VANDPS       Z2, Z1, Z1
 	VMAXPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -31284,7 +31135,7 @@ test4:
 	KMOVW        SI, K1
 	VMOVUPS.Z    (BX)(AX*1), K1, Z0
 	VMOVUPS.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSS constants<>+96(SB), Z2
+	VBROADCASTSS constants<>+104(SB), Z2
 	VANDPS       Z2, Z1, Z1
 	VMAXPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (BX)(AX*1)
@@ -31309,7 +31160,7 @@ loop1:
 	VMOVUPS      64(BX)(AX*1), Z1
 	VMOVUPS      (CX)(AX*1), Z2
 	VMOVUPS      64(CX)(AX*1), Z3
-	VBROADCASTSD constants<>+112(SB), Z4
+	VBROADCASTSD constants<>+120(SB), Z4
 	VANDPD       Z4, Z2, Z2
 	VANDPD       Z4, Z3, Z3
 	VMAXPD       Z0, Z2, Z0
@@ -31327,7 +31178,7 @@ test2:
 loop3:
 	VMOVUPS      (BX)(AX*1), Z0
 	VMOVUPS      (CX)(AX*1), Z1
-	VBROADCASTSD constants<>+112(SB), Z2
+	VBROADCASTSD constants<>+120(SB), Z2
 	VANDPD       Z2, Z1, Z1
 	VMAXPD       Z0, Z1, Z0
 	VMOVUPS      Z0, (BX)(AX*1)
@@ -31344,7 +31195,7 @@ test4:
 	KMOVW        SI, K1
 	VMOVUPD.Z    (BX)(AX*1), K1, Z0
 	VMOVUPD.Z    (CX)(AX*1), K1, Z1
-	VBROADCASTSD constants<>+112(SB), Z2
+	VBROADCASTSD constants<>+120(SB), Z2
 	VANDPD       Z2, Z1, Z1
 	VMAXPD       Z0, Z1, Z0
 	VMOVUPD      Z0, K1, (BX)(AX*1)
@@ -31364,13 +31215,13 @@ DATA constants<>+56(SB)/8, $0x0000000000000000
 DATA constants<>+64(SB)/8, $0x00000000ff800000
 DATA constants<>+72(SB)/8, $0xfff0000000000000
 DATA constants<>+80(SB)/8, $0x0000000080000000
-DATA constants<>+88(SB)/8, $0x000000003f800000
-DATA constants<>+96(SB)/8, $0x000000007fffffff
-DATA constants<>+104(SB)/8, $0x000000007f7fffff
-DATA constants<>+112(SB)/8, $0x7fffffffffffffff
-DATA constants<>+120(SB)/8, $0x3ff0000000000000
-DATA constants<>+128(SB)/8, $0x47efffffe0000000
-DATA constants<>+136(SB)/8, $0x000000007f800000
+DATA constants<>+88(SB)/8, $0x0000000005040100
+DATA constants<>+96(SB)/8, $0x000000003f800000
+DATA constants<>+104(SB)/8, $0x000000007fffffff
+DATA constants<>+112(SB)/8, $0x000000007f7fffff
+DATA constants<>+120(SB)/8, $0x7fffffffffffffff
+DATA constants<>+128(SB)/8, $0x3ff0000000000000
+DATA constants<>+136(SB)/8, $0x47efffffe0000000
 DATA constants<>+144(SB)/8, $0x7ff0000000000000
 DATA constants<>+152(SB)/8, $0x00000000ce800000
 DATA constants<>+160(SB)/8, $0x000000004e800000

@@ -6,10 +6,6 @@ package kernel
 
 const hasAssembly = false
 
-func scatterCells(v variant, sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int) int {
-	panic("kernel: no assembly in this build")
-}
-
 func combineTaps(v variant, extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int) {
 	panic("kernel: no assembly in this build")
 }
@@ -50,23 +46,31 @@ func distanceRows4(v variant, c *byte, ldc int, a *byte, lda int, b *byte, m int
 	panic("kernel: no assembly in this build")
 }
 
+func scatterCells(v variant, sums *byte, signal *byte, masks *uint16, keep uint64, weights *byte, jobs *int32, length int, targets int, chosen *int32) int {
+	panic("kernel: no assembly in this build")
+}
+
 func addScore(v variant, sums *byte, counts *byte, classes *byte, changes *byte, margins *byte, residuals *byte, outputs int, scalars *byte) {
 	panic("kernel: no assembly in this build")
 }
 
-func settleClamped(v variant, extents *byte, blocks int, maps *[8]*byte) int {
+func settleClamped(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
 	panic("kernel: no assembly in this build")
 }
 
-func settleScaled(v variant, extents *byte, blocks int, maps *[8]*byte) int {
+func settleScaled(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
 	panic("kernel: no assembly in this build")
 }
 
-func settleShifted(v variant, extents *byte, blocks int, maps *[8]*byte) int {
+func settleShifted(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
 	panic("kernel: no assembly in this build")
 }
 
-func lookUpCells(v variant, extents *byte, blocks int, maps *[8]*byte) {
+func settleShiftedAway(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
+	panic("kernel: no assembly in this build")
+}
+
+func settleLookedUp(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
 	panic("kernel: no assembly in this build")
 }
 

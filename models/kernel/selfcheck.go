@@ -120,16 +120,16 @@ func exerciseTiles[T Float](d *digest, source []float64, inputs []Neuron[T]) {
 
 func exerciseBlocks[T Cell](d *digest, source []float64) {
 	const places = 2
-	inputs, weights, sums := NewBlocks[T](places+1), NewBlocks[T](3*MostTargets), NewBlocks[T](places)
+	inputs, weights, sums := NewBlocks[T](places+1), NewBlocks[T](36), NewBlocks[T](places)
 	for i := range Cells(weights) {
-		Cells(weights)[i] = Weight(T(source[i%len(source)]))
+		SetWeight(&Cells(weights)[i], 0, T(source[i%len(source)]))
 		Cells(inputs)[i%(places*BlockCells)] = T(source[i%len(source)])
 	}
 	signal, all := NewSparse[T](places, 1), []Extent{{0, places}}
 	copy(signal.Extents, all)
-	NewClamp[T](BlockCells-1, -5, 6, 7).Settle(&signal, inputs, signal.Blocks, weights, inputs[1:])
-	for targets := 1; targets <= MostTargets; targets++ {
-		record(d, []T{T(Scatter(sums, &signal, 0, 3, weights, []int32{1, 0, 1, 0, 1, 0, 1, 0, 1, 0}[:1+targets], targets))})
+	NewClamp[T](BlockCells-1, -5, 6, 7).Settle(&signal, inputs, signal.Blocks, weights, inputs[1:], false)
+	for _, targets := range TargetCounts[T]() {
+		record(d, []T{T(Scatter(sums, &signal, 0, 3, weights, slices.Repeat([]int32{1, 0}, 10)[:1+targets], targets))})
 	}
 	windows := &Windows{Taps: 2, Sources: []int32{0, 1, 1, 2}, PlaceStep: 2}
 	Combine(sums, signal.Blocks, weights, all, windows)
@@ -142,21 +142,22 @@ func exerciseBlocks[T Cell](d *digest, source []float64) {
 func exerciseCodes(d *digest) {
 	sums, zeros, codes, all := NewBlocks[int32](1), NewBlocks[int32](1), NewSparse[int32](1, 1), []Extent{{0, 1}}
 	entries, multipliers := make([]int16, BlockCells), make([]models.Multiplier, BlockCells)
-	for _, rounding := range models.Roundings() {
+	for i, rounding := range append(models.Roundings(), models.DoubleRounding) {
 		for lane := range BlockCells {
 			sums[0][lane], entries[lane] = int32(lane*lane*lane-900), int16(100-lane*lane)
 			multipliers[lane] = rounding.Multiplier(0.4 / float64(1+lane))
 		}
 		copy(codes.Extents, all)
-		NewRequantiser(multipliers, 3, -100, 100).Settle(&codes, sums, codes.Blocks, zeros, zeros)
+		NewRequantiser(multipliers, int32(-100*(i%2)), 100).Settle(&codes, sums, codes.Blocks, zeros, zeros, false)
 		record(d, codes.Blocks[0][:])
 	}
 	for lane := range BlockCells {
 		sums[0][lane] = int32(lane)
 	}
-	table := NewTable(entries, zeros)
+	table := NewTable(entries, zeros[0][:])
 	for _, table.line = range []line{table.line, {first: 77, offset: -300, shift: 3, lo: -20, hi: 50}} {
-		table.LookUp(codes.Blocks, Operand{sums, zeros}, Operand{zeros, zeros}, all)
+		copy(codes.Extents, all)
+		table.Settle(&codes, &Operand{sums, zeros, []uint16{1}}, &Operand{zeros, zeros, []uint16{0}}, sums, false)
 		record(d, codes.Blocks[0][:])
 	}
 }

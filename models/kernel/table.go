@@ -10,30 +10,35 @@ const tableRow = 256
 
 // Table is a function of two cells: entry a + 256·b + the origin of their channel.
 type Table struct {
-	entries []int16
-	origins []Block[int32]
-	line    line
+	entries  []int16
+	channels int
+	lanes    []Block[int32]
+	line     line
 }
 
 // line stands in for a table, since reading one is slow. An entry is (a·first + b·second + offset)
 // >> shift, limited to lo…hi, unless the bits of that sum which fraction keeps are under doubt.
-type line struct{ first, second, offset, shift, fraction, doubt, lo, hi int32 }
+type line struct{ lo, hi, first, second, offset, shift, fraction, doubt int32 }
 
-// NewTable takes an origin for each channel of whole blocks. It allocates.
-func NewTable(entries []int16, origins []Block[int32]) *Table {
-	entries = slices.Concat(entries, []int16{0}) // they are read in pairs
-	return &Table{entries: entries, origins: origins, line: line{doubt: 1}}
+// NewTable takes an origin for each channel. It allocates.
+func NewTable(entries []int16, origins []int32) *Table {
+	t := &Table{channels: len(origins), lanes: newLanes[int32](len(origins)), line: line{doubt: 1}}
+	t.entries = slices.Concat(entries, []int16{0}) // they are read in pairs
+	for channel := range len(t.lanes) / laneKinds * BlockCells {
+		*lane(t.lanes, laneOrigin, channel) = origins[min(channel, len(origins)-1)]
+	}
+	return t
 }
 
 // NewSumTable is NewTable for a table of 256 rows and one origin, whose entries are close to a·first +
 // b·second, rounded and clipped. The factors decide only the speed: the result is always the entry.
-func NewSumTable(entries []int16, origins []Block[int32], first, second float64) *Table {
+func NewSumTable(entries []int16, origins []int32, first, second float64) *Table {
 	t := NewTable(entries, origins)
 	_, size := math.Frexp(tableRow * (math.Abs(first) + math.Abs(second) + 1))
 	if size > 24 {
 		return t
 	}
-	shift, origin := 30-size, origins[0][0]
+	shift, origin := 30-size, origins[0]
 	l := line{
 		first: int32(math.Round(math.Ldexp(first, shift))), second: int32(math.Round(math.Ldexp(second, shift))),
 		offset: 1 << shift / 2, shift: int32(shift), fraction: 1<<shift - 1, lo: int32(slices.Min(entries)), hi: int32(slices.Max(entries)),
@@ -50,26 +55,28 @@ func NewSumTable(entries []int16, origins []Block[int32], first, second float64)
 	return t
 }
 
-// Operand is a map whose cells are Healthy plus Changes.
-type Operand struct{ Healthy, Changes []Block[int32] }
+// Operand is a map whose cells are Healthy plus Changes, and the masks of those.
+type Operand struct {
+	Healthy, Changes []Block[int32]
+	Masks            []uint16
+}
 
-// LookUp sets dst within the extents. Every pair of cells must have an entry.
-func (t *Table) LookUp(dst []Block[int32], a, b Operand, extents []Extent) {
-	if inUse != portable {
-		maps := [...]*byte{
-			address(&dst[0]), address(&a.Healthy[0]), address(&a.Changes[0]), address(&b.Healthy[0]), address(&b.Changes[0]),
-			address(&t.entries[0]), address(&t.origins[0]), address(&t.line),
-		}
-		lookUpCells(variantOf[int32](), address(&extents[0]), len(extents), &maps)
-		return
-	}
-	for block, extent := range extents {
-		for place := int(extent.From); place < int(extent.To); place++ {
-			at := place*len(extents) + block
-			for lane, origin := range &t.origins[block] {
-				first, second := a.Healthy[at][lane]+a.Changes[at][lane], b.Healthy[at][lane]+b.Changes[at][lane]
-				dst[at][lane] = int32(t.entries[origin+first+tableRow*second])
+// Settle is [Response.Settle] for the entries of two operands, which every pair of cells must have.
+// Unless every is set, it passes over blocks where neither changed.
+func (t *Table) Settle(changes *Sparse[int32], a, b *Operand, healthyValues []Block[int32], every bool) (moved bool) {
+	if inUse == portable {
+		return changes.settle(t.channels, healthyValues, func(at, first int, values []int32) bool {
+			for i := range values {
+				x, y := a.Healthy[at][i]+a.Changes[at][i], b.Healthy[at][i]+b.Changes[at][i]
+				values[i] = int32(t.entries[*lane(t.lanes, laneOrigin, first+i)+x+tableRow*y])
 			}
-		}
+			return every || a.Masks[at]|b.Masks[at] != 0
+		})
 	}
+	maps := [13]*byte{
+		address(&changes.Blocks[0]), address(&changes.Masks[0]), address(&changes.chosen[0]), address(&healthyValues[0]), address(&t.lanes[0]), address(&t.line),
+		address(&a.Healthy[0]), address(&a.Changes[0]), address(&a.Masks[0]), address(&b.Healthy[0]), address(&b.Changes[0]), address(&b.Masks[0]),
+		address(&t.entries[0]),
+	}
+	return settleLookedUp(variantOf[int32](), address(&changes.Extents[0]), len(changes.Extents), &maps, count(every)) > 0
 }

@@ -31,17 +31,15 @@ func newChannelwise[T kernel.Cell](s *stage, w *op.Window, byPlace bool) *channe
 
 func (c *channelwise[T]) size(s *stage) int { return s.blocks() * c.windows.BlockStep }
 
-func (c *channelwise[T]) slot(filter, _, tap int) int {
-	return (filter/blockCells*c.windows.BlockStep+tap)*blockCells + filter%blockCells
+func (c *channelwise[T]) set(weights []kernel.Block[T], filter, _, tap int, weight T) {
+	kernel.SetWeight(&weights[filter/blockCells*c.windows.BlockStep+tap][filter%blockCells], 0, weight)
 }
 
 func (c *channelwise[T]) add(w *walker[T], s *stage, signal *kernel.Sparse[T], weights []kernel.Block[T]) {
 	extents := w.changes[s.index].Extents
 	c.reach.spread(extents, signal.Extents)
 	kernel.Combine(w.sums, signal.Blocks, weights, extents, &c.windows)
-	for _, extent := range extents {
-		w.e.work += int64(max(extent.To-extent.From, 0)) * int64(c.windows.Taps*blockCells)
-	}
+	w.count(extents, c.windows.Taps)
 }
 
 // blend is a linear operator with no weights of a layer: a mean, a sum of maps, or a scaling.
@@ -76,7 +74,7 @@ func newBlend[T kernel.Cell](s *stage, o models.Linear, w *op.Window) (*blend[T]
 				}
 				for tap := range taps {
 					if !byPlace || sources[place*taps+tap] >= 0 {
-						kernel.Cells(b.weights[k])[b.slot(channel, 0, place*taps+tap)] = kernel.Weight(toCell[T](weight))
+						b.set(b.weights[k], channel, 0, place*taps+tap, toCell[T](weight))
 					}
 				}
 			}
@@ -103,7 +101,7 @@ func (b *blend[T]) Afresh(w *walker[T], s *stage) {
 	}
 }
 
-func (b *blend[T]) Follow(w *walker[T], s *stage) bool {
+func (b *blend[T]) Follow(w *walker[T], s *stage) result {
 	for k, source := range s.from {
 		if w.moved[source.index] {
 			b.add(w, s, &w.changes[source.index], b.weights[k])
@@ -112,7 +110,7 @@ func (b *blend[T]) Follow(w *walker[T], s *stage) bool {
 	if f := &w.e.faults[s.sums]; f.onSums() {
 		b.rescale(w, s, f)
 	}
-	return false
+	return relative
 }
 
 // rescale works out again the values that a scaling's faulty constants serve.

@@ -17,9 +17,19 @@ import (
 type step[T kernel.Cell] interface {
 	// Afresh works out all the sums themselves.
 	Afresh(w *walker[T], s *stage)
-	// Follow works out how the sums change or, if it reports so, the sums themselves.
-	Follow(w *walker[T], s *stage) (absolute bool)
+	// Follow works out what the faults do to them.
+	Follow(w *walker[T], s *stage) result
 }
+
+// result is what a step has written.
+type result uint8
+
+const (
+	relative result = iota // how the sums change
+	absolute               // the sums themselves
+	settled                // no sums, but the stage's own changes, some of which are not 0
+	still                  // nothing
+)
 
 // program is what a network's stages do, in one type of cell.
 type program[T kernel.Cell] struct {
@@ -27,6 +37,7 @@ type program[T kernel.Cell] struct {
 	steps     []step[T] // by stage
 	responses []response[T]
 	zeros     []kernel.Block[T]
+	noMasks   []uint16
 	readers   [][]int // by node
 }
 
@@ -53,7 +64,7 @@ func build[T kernel.Cell](n *Network) error {
 			n.exits = append(n.exits, s)
 		}
 	}
-	p.zeros = kernel.NewBlocks[T](n.largest)
+	p.zeros, p.noMasks = kernel.NewBlocks[T](n.largest), make([]uint16, n.largest)
 	n.newCore = func(e *Evaluator) core { return p.newWalker(e) }
 	n.program = p
 	return nil
@@ -192,7 +203,7 @@ func (p *program[T]) newStep(s *stage, o models.Op) (step[T], error) {
 		}
 	case *op.Lookup, *op.IntegerAdd:
 		if p.alignSources(s, o) {
-			if own, ok := any(newLookup(s, o)).(step[T]); ok {
+			if own, ok := any(newLookup(s, o, p.net.Node(s.node).Activation.Kind == models.ReLU)).(step[T]); ok {
 				return own, nil
 			}
 		}
@@ -267,7 +278,7 @@ func requantiser(s *stage, rectified bool) *kernel.Response[int32] {
 	for channel := range multipliers {
 		multipliers[channel] = r.UnitOf(channel * s.places).Multiplier
 	}
-	return kernel.NewRequantiser(multipliers, r.To.Zero, r.Lo, r.Hi)
+	return kernel.NewRequantiser(multipliers, r.Lo-r.To.Zero, r.Hi-r.To.Zero)
 }
 
 func unitsByChannel(s *stage) bool {

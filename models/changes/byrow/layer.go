@@ -12,9 +12,9 @@ import (
 
 // product multiplies a map by weights that it says how to lay out.
 type product[T kernel.Cell] interface {
-	// size counts the blocks of weights, and slot is the cell of one, or −1 if it is never used.
+	// size counts the blocks of weights, and set puts one in its place.
 	size(s *stage) int
-	slot(filter, channel, tap int) int
+	set(weights []kernel.Block[T], filter, channel, tap int, weight T)
 	// add adds the weighted signal to the walker's sums, and widens the stage's extents.
 	add(w *walker[T], s *stage, signal *kernel.Sparse[T], weights []kernel.Block[T])
 }
@@ -81,9 +81,7 @@ func (l *layer[T]) meets(filter, k int) (channel, point int) {
 
 func (l *layer[T]) store(weights []kernel.Block[T], filter, k int, weight float64) {
 	channel, point := l.meets(filter, k)
-	if slot := l.product.slot(filter, channel, point); slot >= 0 {
-		kernel.Cells(weights)[slot] = kernel.Weight(toCell[T](weight * l.scales[filter]))
-	}
+	l.product.set(weights, filter, channel, point, toCell[T](weight*l.scales[filter]))
 }
 
 // stored is the healthy weight at a hit, in real units.
@@ -105,7 +103,7 @@ func (l *layer[T]) Afresh(w *walker[T], s *stage) {
 	l.product.add(w, s, w.present(s.from[0]), l.weights)
 }
 
-func (l *layer[T]) Follow(w *walker[T], s *stage) (absolute bool) {
+func (l *layer[T]) Follow(w *walker[T], s *stage) (wrote result) {
 	f, source := &w.e.faults[s.sums], s.from[0]
 	moved, synapses := w.moved[source.index], len(f.weights) > 0 && f.weights[0].Kind == changes.SetSynapse
 	wild := moved && !kernel.Whole[T]() && l.meetsWildChange(w, source, f.weights)
@@ -113,10 +111,10 @@ func (l *layer[T]) Follow(w *walker[T], s *stage) (absolute bool) {
 	case wild && synapses || l.gaps && moved && !w.finite(source):
 		return whole[T]{}.Follow(w, s)
 	case wild || !synapses && l.crowded(s, len(f.weights)):
-		absolute = l.sumPatched(w, s, f.weights)
-		if !absolute {
+		if !l.sumPatched(w, s, f.weights) {
 			return whole[T]{}.Follow(w, s)
 		}
+		wrote = absolute
 	default:
 		if moved {
 			l.product.add(w, s, &w.changes[source.index], l.weights)
@@ -133,7 +131,7 @@ func (l *layer[T]) Follow(w *walker[T], s *stage) (absolute bool) {
 	for k := range f.biases {
 		l.shift(w, s, int(f.biases[k].To), l.biasChange(&f.biases[k]))
 	}
-	return absolute
+	return wrote
 }
 
 // crowded reports whether the terms of so many faulty weights would cost more than the whole layer.

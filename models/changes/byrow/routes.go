@@ -13,9 +13,9 @@ type entry[T kernel.Cell] struct{}
 
 func (entry[T]) Afresh(w *walker[T], s *stage) { w.write(s, w.e.values[s.node]) }
 
-func (n entry[T]) Follow(w *walker[T], s *stage) bool {
+func (n entry[T]) Follow(w *walker[T], s *stage) result {
 	n.Afresh(w, s)
-	return true
+	return absolute
 }
 
 // whole is any operator whose outputs are values: its own kernel runs again, in float64.
@@ -36,9 +36,9 @@ func (whole[T]) Afresh(w *walker[T], s *stage) {
 	w.write(s, e.room[s.sums])
 }
 
-func (o whole[T]) Follow(w *walker[T], s *stage) bool {
+func (o whole[T]) Follow(w *walker[T], s *stage) result {
 	o.Afresh(w, s)
-	return true
+	return absolute
 }
 
 // copier is a [op.Select]. It has, for each source, the copies of each cell.
@@ -77,11 +77,11 @@ func (c *copier[T]) Afresh(w *walker[T], s *stage) {
 	fill(w.changes[s.index].Extents, s.everywhere())
 }
 
-func (c *copier[T]) Follow(w *walker[T], s *stage) bool {
+func (c *copier[T]) Follow(w *walker[T], s *stage) result {
 	for k, source := range s.from {
 		c.send(w, s, k, &w.changes[source.index])
 	}
-	return false
+	return relative
 }
 
 func (c *copier[T]) send(w *walker[T], s *stage, k int, signal *kernel.Sparse[T]) {
@@ -123,46 +123,48 @@ func (m *maxPool[T]) Afresh(w *walker[T], s *stage) {
 	m.Follow(w, s)
 }
 
-func (m *maxPool[T]) Follow(w *walker[T], s *stage) bool {
+func (m *maxPool[T]) Follow(w *walker[T], s *stage) result {
 	source, extents := s.from[0].index, w.changes[s.index].Extents
 	m.reach.spread(extents, w.changes[source].Extents)
 	kernel.Largest(w.sums, w.healthy.values[source], w.changes[source].Blocks, extents, &m.windows)
-	return true
+	return absolute
 }
 
 // lookup is a table of one or two codes.
 type lookup struct{ table *kernel.Table }
 
 // newLookup returns the general step where the table differs between the places of a channel.
-func newLookup(s *stage, o models.Op) step[int32] {
+func newLookup(s *stage, o models.Op, rectified bool) step[int32] {
 	origin := func(c models.Coding) int32 {
 		least, _ := c.Limits()
 		return c.Zero - least
 	}
 	var codes []int16
-	origins := kernel.NewBlocks[int32](s.blocks())
-	cells := kernel.Cells(origins)
+	origins := make([]int32, s.channels)
 	switch o := o.(type) {
 	case *op.IntegerAdd:
 		if o.From != [2]models.Coding{s.from[0].coding, s.from[1].coding} {
 			return whole[int32]{}
 		}
 		codes = o.Table
-		fill(cells, origin(o.From[0])+op.Codes*origin(o.From[1]))
+		fill(origins, origin(o.From[0])+op.Codes*origin(o.From[1]))
 	case *op.Lookup:
 		if len(o.By.Values) > 1 && max(o.Plane, 1)%s.places != 0 {
 			return whole[int32]{}
 		}
 		codes = o.Table
-		fill(cells, origin(o.From))
+		fill(origins, origin(o.From))
 		for channel := 0; channel < s.channels && o.By.Values != nil; channel++ {
 			by := o.By.Values[channel*s.places/max(o.Plane, 1)%len(o.By.Values)]
-			cells[channel] += op.Codes * int32(op.Place(o.By.Codings[0], by))
+			origins[channel] += op.Codes * int32(op.Place(o.By.Codings[0], by))
 		}
 	}
 	entries := make([]int16, len(codes))
 	for k, code := range codes {
 		entries[k] = code - int16(s.coding.Zero)
+		if rectified {
+			entries[k] = max(entries[k], 0)
+		}
 	}
 	if a, adds := o.(*op.IntegerAdd); adds {
 		return lookup{kernel.NewSumTable(entries, origins, a.From[0].Scale/a.To.Scale, a.Sign*a.From[1].Scale/a.To.Scale)}
@@ -171,22 +173,34 @@ func newLookup(s *stage, o models.Op) step[int32] {
 }
 
 func (l lookup) Afresh(w *walker[int32], s *stage) {
+	own := w.scratch.Reshaped(s.places, s.blocks())
+	l.settle(w, s, own, w.zeros, true)
+	copy(w.sums, own.Blocks[:s.size()])
 	fill(w.changes[s.index].Extents, s.everywhere())
-	l.Follow(w, s)
 }
 
-func (l lookup) Follow(w *walker[int32], s *stage) bool {
+func (l lookup) Follow(w *walker[int32], s *stage) result {
 	if w.e.faults[s.sums].onSums() {
 		return whole[int32]{}.Follow(w, s)
 	}
-	extents, none := w.changes[s.index].Extents, kernel.Operand{Healthy: w.zeros, Changes: w.zeros}
-	operands := [2]kernel.Operand{none, none}
-	for k, source := range s.from {
-		operands[k] = kernel.Operand{Healthy: w.healthy.values[source.index], Changes: w.changes[source.index].Blocks}
+	own := &w.changes[s.index]
+	for _, source := range s.from {
 		for b, extent := range w.changes[source.index].Extents {
-			extents[b] = extents[b].Hull(extent)
+			own.Extents[b] = own.Extents[b].Hull(extent)
 		}
 	}
-	l.table.LookUp(w.sums, operands[0], operands[1], extents)
-	return true
+	w.count(own.Extents, 1)
+	if l.settle(w, s, own, w.healthy.values[s.index], false) {
+		return settled
+	}
+	return still
+}
+
+func (l lookup) settle(w *walker[int32], s *stage, own *kernel.Sparse[int32], values []kernel.Block[int32], every bool) bool {
+	operands := [2]kernel.Operand{1: {Healthy: w.zeros, Changes: w.zeros, Masks: w.noMasks}}
+	for k, source := range s.from {
+		changes := &w.changes[source.index]
+		operands[k] = kernel.Operand{Healthy: w.healthy.values[source.index], Changes: changes.Blocks, Masks: changes.Masks}
+	}
+	return l.table.Settle(own, &operands[0], &operands[1], values, every)
 }

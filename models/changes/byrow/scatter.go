@@ -1,6 +1,8 @@
 package byrow
 
 import (
+	"slices"
+
 	"ftnet/models/kernel"
 	"ftnet/models/op"
 )
@@ -37,7 +39,7 @@ type pass struct {
 	weights int // its first block
 }
 
-// slot finds a block of weights: that of the word's channel c is first + c·step.
+// slot finds a block of weights: that of the word's channel c is first + c·step, unless channels share them.
 type slot struct{ first, step int32 }
 
 // target is a tap and a block of filters.
@@ -67,7 +69,7 @@ func newScatter[T kernel.Cell](s *stage, c *op.Conv) *scatter[T] {
 		own.from, own.to = first/channels*filters/blockCells, (((first+own.channels-1)/channels+1)*filters-1)/blockCells+1
 		key := [2]int{own.from, own.to}
 		if chunks[key] == nil {
-			chunks[key] = newChunks(window, source, s.shape, own.from, own.to)
+			chunks[key] = newChunks(window, source, s.shape, own.from, own.to, kernel.TargetCounts[T]())
 		}
 		own.slots = make([]slot, p.taps*(own.to-own.from))
 		for _, part := range chunks[key] {
@@ -75,7 +77,7 @@ func newScatter[T kernel.Cell](s *stage, c *op.Conv) *scatter[T] {
 				own.slots[t.tap*(own.to-own.from)+t.block-own.from] = slot{int32(p.blocks + k), int32(len(part.targets))}
 			}
 			own.passes = append(own.passes, pass{part, p.blocks})
-			p.blocks += own.channels * len(part.targets)
+			p.blocks += ((own.channels-1)/kernel.Sharing[T]() + 1) * len(part.targets)
 		}
 		p.words = append(p.words, own)
 	}
@@ -84,7 +86,7 @@ func newScatter[T kernel.Cell](s *stage, c *op.Conv) *scatter[T] {
 
 // newChunks serves the blocks of filters from…to−1. With a stride, a place of the source meets only
 // the taps of its phase, so each phase has chunks of its own.
-func newChunks(w *op.Window, source, out shape, from, to int) (chunks []*chunk) {
+func newChunks(w *op.Window, source, out shape, from, to int, counts []int) (chunks []*chunk) {
 	taps := area(w.Kernel)
 	readers := make([]int, source.places*taps) // by place and tap, from 1
 	for k, place := range windows(w) {
@@ -105,9 +107,9 @@ func newChunks(w *op.Window, source, out shape, from, to int) (chunks []*chunk) 
 		}
 	}
 	for _, phase := range phases {
-		all := targets[phase]
-		for parts := (len(all) + kernel.MostTargets - 1) / kernel.MostTargets; parts > 0; parts-- {
-			c := &chunk{targets: all[:len(all)/parts], before: make([]int32, 1, source.places+1)}
+		for all := targets[phase]; len(all) > 0; {
+			n := chunkSize(len(all), counts)
+			c := &chunk{targets: all[:n], before: make([]int32, 1, source.places+1)}
 			for place := range source.places {
 				if phaseOf(place/w.Map[1]+w.Before[0], place%w.Map[1]+w.Before[1]) == phase {
 					c.addJob(place*source.blocks(), readers[place*taps:], out.blocks())
@@ -118,6 +120,15 @@ func newChunks(w *op.Window, source, out shape, from, to int) (chunks []*chunk) 
 		}
 	}
 	return chunks
+}
+
+// chunkSize is the largest of the counts that fits, unless the next one leaves no rest.
+func chunkSize(targets int, counts []int) int {
+	k := slices.IndexFunc(counts, func(n int) bool { return n <= targets })
+	if targets%counts[k] != 0 && counts[k+1] >= 8 && targets%counts[k+1] == 0 && targets <= 4*counts[k+1] {
+		k++
+	}
+	return counts[k]
 }
 
 // addJob counts blocks as the walker's spill does.
@@ -134,16 +145,16 @@ func (c *chunk) addJob(source int, readers []int, blocks int) {
 
 func (p *scatter[T]) size(*stage) int { return p.blocks }
 
-func (p *scatter[T]) slot(filter, channel, tap int) int {
+func (p *scatter[T]) set(weights []kernel.Block[T], filter, channel, tap int, weight T) {
 	if p.flat {
 		if p.cellOfTap[tap] < 0 {
-			return -1
+			return
 		}
 		channel, tap = p.cellOfTap[tap]+channel, 0
 	}
 	own := &p.words[channel/wordCells]
 	at := own.slots[tap*(own.to-own.from)+filter/blockCells-own.from]
-	return (int(at.first)+channel%wordCells*int(at.step))*blockCells + filter%blockCells
+	kernel.SetWeight(&weights[int(at.first)+channel%wordCells/kernel.Sharing[T]()*int(at.step)][filter%blockCells], channel, weight)
 }
 
 func (p *scatter[T]) add(w *walker[T], s *stage, signal *kernel.Sparse[T], weights []kernel.Block[T]) {

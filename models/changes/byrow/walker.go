@@ -31,7 +31,7 @@ type walker[T kernel.Cell] struct {
 func (p *program[T]) newWalker(e *Evaluator) *walker[T] {
 	n := len(p.stages)
 	w := &walker[T]{program: p, e: e, moved: make([]bool, n), patched: make([]patched[T], n), spill: kernel.NewBlocks[T](1 + p.largest)}
-	w.sums, w.scratch = w.spill[1:], kernel.NewSparse[T](1, p.largest)
+	w.sums, w.scratch = w.spill[1:], kernel.NewSparse[T](p.largest, 1)
 	for _, s := range p.stages {
 		w.changes = append(w.changes, kernel.NewSparse[T](s.places, s.blocks()))
 	}
@@ -111,48 +111,61 @@ func (w *walker[T]) forget() {
 // advance works out a stage's changes, and reports whether it has any.
 func (w *walker[T]) advance(s *stage) bool {
 	sums, values := w.healthy.sums[s.index], w.healthy.values[s.index]
-	absolute := w.steps[s.index].Follow(w, s)
-	if absolute {
-		sums = w.zeros
-	} else if s.node == w.last() && !w.integer {
+	switch w.steps[s.index].Follow(w, s) {
+	case still:
+		return false
+	case settled:
+		return true
+	case absolute:
+		return w.respond(s, w.zeros, values, true)
+	}
+	if s.node == w.last() && !w.integer {
 		sums, values = w.zeros, w.zeros // a large logit must not round a small change
 	}
-	return w.respond(s, sums, values, absolute)
+	return w.respond(s, sums, values, false)
 }
 
-// respond turns the walker's sums, on top of base, into the stage's changes from values.
-func (w *walker[T]) respond(s *stage, base, values []kernel.Block[T], absolute bool) bool {
+// respond turns the walker's sums, on top of base, into the stage's changes from values. Unless
+// every is set, a sum of 0 is no change.
+func (w *walker[T]) respond(s *stage, base, values []kernel.Block[T], every bool) bool {
 	r, own := &w.responses[s.index], &w.changes[s.index]
-	all := kernel.Nowhere()
-	for _, extent := range own.Extents {
-		all, w.e.work = all.Hull(extent), w.e.work+blockCells*int64(max(extent.To-extent.From, 0))
-	}
+	all := w.count(own.Extents, 1)
 	switch {
 	case all.Empty():
 		return false
 	case r.byCell != nil:
-		w.requantiseByCell(s, base, values, absolute)
-		base = w.zeros
+		w.requantiseByCell(s, base, values, every)
+		base, every = w.zeros, true
 	case r.activation != nil:
-		return w.activate(s, base, values, all, absolute)
+		return w.activate(s, base, values, all, every)
 	}
-	return r.vector.Settle(own, w.sums, w.sums, base, values)
+	return r.vector.Settle(own, w.sums, w.sums, base, values, every)
+}
+
+// count adds so many terms for each cell in some extents to the work done, and returns their hull.
+func (w *walker[T]) count(extents []kernel.Extent, terms int) kernel.Extent {
+	all, blocks := kernel.Nowhere(), 0
+	for _, extent := range extents {
+		all, blocks = all.Hull(extent), blocks+int(max(extent.To-extent.From, 0))
+	}
+	w.e.work += int64(blocks * terms * blockCells)
+	return all
 }
 
 // activate serves an activation that is more than a clamp. It takes all channels of some places,
 // since those lie together.
-func (w *walker[T]) activate(s *stage, base, values []kernel.Block[T], places kernel.Extent, absolute bool) bool {
+func (w *walker[T]) activate(s *stage, base, values []kernel.Block[T], places kernel.Extent, every bool) bool {
 	r, own := &w.responses[s.index], &w.changes[s.index]
 	from, to := int(places.From)*s.blocks(), int(places.To)*s.blocks()
 	for b, extent := range own.Extents {
-		for place := places.From; absolute && place < places.To; place++ {
+		for place := places.From; every && place < places.To; place++ {
 			if at := int(place)*s.blocks() + b; place < extent.From || place >= extent.To {
 				w.sums[at] = w.healthy.sums[s.index][at]
 			}
 		}
 	}
 	fill(own.Extents, places)
-	r.vector.Settle(own, w.sums, w.sums, base, w.zeros)
+	r.vector.Settle(own, w.sums, w.sums, base, w.zeros, true)
 	switch cells := any(kernel.Cells(own.Blocks[from:to])).(type) {
 	case []float32:
 		kernel.Activate(*r.activation, cells, cells)
@@ -160,11 +173,11 @@ func (w *walker[T]) activate(s *stage, base, values []kernel.Block[T], places ke
 		kernel.Activate(*r.activation, cells, cells)
 	}
 	fill(own.Extents, places)
-	return r.same.Settle(own, own.Blocks, own.Blocks, w.zeros, values)
+	return r.same.Settle(own, own.Blocks, own.Blocks, w.zeros, values, true)
 }
 
 // requantiseByCell replaces the walker's sums with the values that they give.
-func (w *walker[T]) requantiseByCell(s *stage, base, values []kernel.Block[T], absolute bool) {
+func (w *walker[T]) requantiseByCell(s *stage, base, values []kernel.Block[T], every bool) {
 	r := s.requantise
 	for b, extent := range w.changes[s.index].Extents {
 		for place := int(extent.From); place < int(extent.To); place++ {
@@ -172,7 +185,7 @@ func (w *walker[T]) requantiseByCell(s *stage, base, values []kernel.Block[T], a
 			sums := &w.sums[at]
 			for lane, sum := range sums[:min(blockCells, s.channels-b*blockCells)] {
 				sums[lane] = values[at][lane]
-				if sum != 0 || absolute {
+				if sum != 0 || every {
 					sums[lane] = T(r.Code(r.UnitOf((b*blockCells+lane)*s.places+place), int32(base[at][lane]+sum)) - r.To.Zero)
 				}
 			}
@@ -220,12 +233,8 @@ func (w *walker[T]) misreport(s *stage, hits []changes.Hit) (moved bool) {
 
 // present is a stage's values under the faults. It lasts until the next call.
 func (w *walker[T]) present(s *stage) *kernel.Sparse[T] {
-	own := &w.scratch
-	own.Extents = own.Extents[:s.blocks()]
-	fill(own.Extents, s.everywhere())
-	clear(own.Blocks[s.size():][:s.blocks()])
-	clear(own.Masks[s.size():][:3])
-	w.responses[s.index].same.Settle(own, w.changes[s.index].Blocks, own.Blocks, w.healthy.values[s.index], w.zeros)
+	own := w.scratch.Reshaped(s.places, s.blocks())
+	w.responses[s.index].same.Settle(own, w.changes[s.index].Blocks, own.Blocks, w.healthy.values[s.index], w.zeros, true)
 	return own
 }
 

@@ -9,18 +9,14 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// These are the package's BlockCells and MostTargets.
-const blockCells, mostTargets = 16, 9
+// blockCells is the package's BlockCells.
+const blockCells = 16
 
 func init() {
 	taps := func(more ...string) []string {
 		return overExtents(append([]string{"sums *byte", "sources *int32", "taps int"}, more...)...)
 	}
 	routines = append(routines,
-		routine{
-			name: "scatterCells", result: "int", only: cellTargets(), emit: scatterCells,
-			params: []string{"sums *byte", "signal *byte", "masks *uint16", "keep uint64", "weights *byte", "jobs *int32", "length int", "targets int"},
-		},
 		routine{name: "combineTaps", only: cellTargets(), emit: combineTaps, params: taps("signal *byte", "weights *byte", "placeStep int", "blockStep int")},
 		routine{name: "largestTaps", only: cellTargets(), emit: largestTaps, params: taps("healthy *byte", "changes *byte")},
 		routine{name: "clearExtents", only: cellTargets(), emit: clearExtents, params: overExtents("cells *byte", "masks *uint16")},
@@ -67,13 +63,13 @@ type extent struct {
 	*target
 	bounds        reg.Register // points to it
 	place, offset reg.GPVirtual
-	stride        operand.Mem
+	start, stride operand.Mem // the offsets of the first place, and from one to the next
 }
 
 // eachExtent runs body for every extent that is not empty. The pointers move on by their steps with each block of channels.
 func (t *target) eachExtent(pointers []reg.Register, steps []operand.Op, body func(*extent)) {
-	e := &extent{target: t, bounds: argument("extents"), place: asm.GP64(), offset: asm.GP64(), stride: asm.AllocLocal(8)}
-	start, top, next := asm.AllocLocal(8), t.label("extent"), t.label("next")
+	e := &extent{target: t, bounds: argument("extents"), place: asm.GP64(), offset: asm.GP64(), start: asm.AllocLocal(8), stride: asm.AllocLocal(8)}
+	start, top, next := e.start, t.label("extent"), t.label("next")
 	stride := argument("blocks")
 	asm.SHLQ(operand.U8(t.blockShift()), stride)
 	asm.MOVQ(stride, e.stride)
@@ -82,9 +78,7 @@ func (t *target) eachExtent(pointers []reg.Register, steps []operand.Op, body fu
 	asm.MOVL(at(e.bounds, 0), e.place.As32())
 	asm.CMPL(e.place.As32(), at(e.bounds, 4))
 	asm.JGE(next)
-	asm.MOVQ(e.place, e.offset)
-	asm.IMULQ(e.stride, e.offset)
-	asm.ADDQ(start, e.offset)
+	e.locate()
 	body(e)
 	place(next)
 	for i, pointer := range pointers {
@@ -95,6 +89,13 @@ func (t *target) eachExtent(pointers []reg.Register, steps []operand.Op, body fu
 	done := copyOf(start)
 	asm.CMPQ(done, e.stride)
 	asm.JLT(top)
+}
+
+// locate sets the offset from the place.
+func (e *extent) locate() {
+	asm.MOVQ(e.place, e.offset)
+	asm.IMULQ(e.stride, e.offset)
+	asm.ADDQ(e.start, e.offset)
 }
 
 func (e *extent) eachPlace(body func()) {
@@ -184,60 +185,4 @@ func largestTaps(t *target) {
 			t.store(e.in(sums, 0), top)
 		})
 	})
-}
-
-// scatterCells has a loop for each number of targets, since their sums stay in registers.
-func scatterCells(t *target) {
-	sums, signal, masks, weights := argument("sums"), argument("signal"), argument("masks"), argument("weights")
-	jobs, end, found, done := argument("jobs"), argument("length"), copyOf(imm(0)), t.label("done")
-	asm.LEAQ(at(jobs, 0).Idx(end, 4), end)
-	for targets := mostTargets; targets > 0; targets-- {
-		job, next, fewer := t.label("job"), t.label("next"), t.label("fewer")
-		asm.CMPQ(parameter("targets"), imm(targets))
-		asm.JNE(fewer)
-		place(job)
-		cells, word, count := asm.GP64(), asm.GP64(), asm.GP64()
-		asm.MOVL(at(jobs, 0), cells.As32())
-		asm.MOVQ(at(masks, 0).Idx(cells, 2), word)
-		asm.ANDQ(parameter("keep"), word)
-		asm.JZ(next)
-		asm.POPCNTQ(word, count)
-		asm.ADDQ(count, found)
-		asm.SHLQ(operand.U8(t.blockShift()), cells)
-		asm.ADDQ(signal, cells)
-		vectors, registers := targets*t.blockVectors(), pick(t.wide, 12, 24)
-		for first, parts := 0, (vectors+registers-1)/registers; parts > 0; parts-- {
-			totals := t.weighCells(cells, copyOf(word), at(weights, first*t.bytes()), targets, (vectors-first)/parts)
-			for v := range totals {
-				to := at(sums, first%t.blockVectors()*t.bytes()).Idx(t.blockOffset(at(jobs, 4+4*(first/t.blockVectors()))), 1)
-				t.store(to, t.add(totals[v:v+1], t.load(to, 1)))
-				first++
-			}
-		}
-		place(next)
-		asm.ADDQ(imm(4+4*targets), jobs)
-		asm.CMPQ(jobs, end)
-		asm.JCS(job)
-		asm.JMP(done)
-		place(fewer)
-	}
-	place(done)
-	asm.Store(found, asm.ReturnIndex(0))
-}
-
-// weighCells sums, over the cells that word marks, some vectors of their weights. It uses word up.
-func (t *target) weighCells(cells, word reg.Register, weights operand.Mem, targets, vectors int) vec {
-	totals, top := t.each(vectors, func(_ int, r reg.VecVirtual) { asm.VXORPS(r, r, r) }), t.label("cell")
-	place(top)
-	channel := asm.GP64()
-	asm.TZCNTQ(word, channel)
-	x := t.broadcast(at(cells, 0).Idx(channel, uint8(t.size())))
-	asm.IMUL3Q(imm(targets*t.blockBytes()), channel, channel)
-	asm.ADDQ(weights.Base, channel)
-	for v, total := range totals {
-		t.addWeighted(total, x[0], at(channel, weights.Disp+v*t.bytes()))
-	}
-	asm.BLSRQ(word, word)
-	asm.JNZ(top)
-	return totals
 }

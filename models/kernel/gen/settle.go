@@ -9,68 +9,81 @@ import (
 )
 
 func init() {
-	params := overExtents("maps *[8]*byte")
-	routines = append(routines,
-		routine{name: "settleClamped", params: params, result: "int", only: cellTargets(), emit: func(t *target) { settle(t, 1, clamped) }},
-		routine{name: "settleScaled", params: params, result: "int", only: wholeTargets(), emit: func(t *target) { settle(t, laneKinds, scaled) }},
-		routine{name: "settleShifted", params: params, result: "int", only: wholeTargets(), emit: func(t *target) { settle(t, laneKinds, shifted) }},
-		routine{name: "lookUpCells", params: params, only: wholeTargets(), emit: lookUpCells},
-	)
+	params := overExtents("maps *[13]*byte", "every int")
+	add := func(name string, only []target, emit func(*target)) {
+		routines = append(routines, routine{name: name, params: params, result: "int", only: only, emit: emit})
+	}
+	add("settleClamped", cellTargets(), func(t *target) { settleSums(t, clamped) })
+	add("settleScaled", wholeTargets(), func(t *target) { settleSums(t, scaled) })
+	add("settleShifted", wholeTargets(), func(t *target) { settleSums(t, shifted(false)) })
+	add("settleShiftedAway", wholeTargets(), func(t *target) { settleSums(t, shifted(true)) })
+	add("settleLookedUp", wholeTargets(), settleLookedUp)
 }
 
-// These are as in the package's Response.
+// These are as in the package's Response and Table.
 const (
-	laneExists, laneMantissa, laneOddMantissa, laneLeft, laneTiesAway, laneRight, laneHalf, laneRounds, laneKinds = 0, 1, 2, 3, 4, 5, 6, 7, 8
-	scalarLo, scalarHi, scalarZero, scalarLimit, scalarNudge                                                      = 0, 1, 2, 3, 4
+	mapChanges, mapMasks, mapChosen, mapValues, mapLanes, mapScalars       = 0, 1, 2, 3, 4, 5
+	mapSums, mapSpent, mapHealthySums                                      = 6, 7, 8
+	mapOperands, mapEntries                                                = 6, 12
+	laneExists, laneFactor, laneConstant, laneShift, laneOrigin, laneKinds = 0, 1, 3, 5, 1, 6
+	scalarLo, scalarHi, scalarLimit                                        = 0, 1, 2
 )
 
-// respond gives the values of a vector of sums. lanes loads one kind of that vector's lanes.
-type respond func(sums vec, lanes func(kind int) vec) vec
-
-// pointers loads the entries of the parameter maps.
-func pointers() (all [8]reg.Register) {
-	table := argument("maps")
-	for i := range all {
-		all[i] = copyOf(at(table, 8*i))
-	}
-	return all
+// pointer loads an entry of the parameter maps.
+func pointer(i int) reg.Register {
+	p := argument("maps")
+	asm.MOVQ(at(p, 8*i), p)
+	return p
 }
 
-func (t *target) scalars(table reg.Register) func(int) vec {
-	return func(i int) vec { return t.broadcast(at(table, i*t.size())) }
+func (t *target) setting(i int) vec { return t.broadcast(at(pointer(mapScalars), i*t.size())) }
+
+// lanes gives one kind of the present channels' lanes.
+type lanes func(kind int) vec
+
+// settler is the part of a settle routine that says which places to take, and what their values are.
+type settler struct {
+	kinds []int // of the lanes that value needs
+	// mayChange loads its pointers, and returns what sets the carry flag if the present place can change.
+	mayChange func(*extent) func()
+	// value loads its pointers, and returns what gives vector v of the present place.
+	value func(*extent) func(v int, own lanes) vec
 }
 
 // settle returns 0 if nothing changed.
-func settle(t *target, kinds int, prepare func(t *target, scalar func(int) vec) respond) {
-	maps := pointers()
-	sums, spent, healthySums, healthyValues, changes, masks, lanes := maps[0], maps[1], maps[2], maps[3], maps[4], maps[5], maps[6]
-	response, zero, moved := prepare(t, t.scalars(maps[7])), t.zero(), asm.AllocLocal(8)
+func settle(t *target, s settler) {
+	zero, moved := t.zero(), asm.AllocLocal(8)
 	asm.MOVQ(imm(0), moved)
-	t.eachExtent([]reg.Register{lanes}, []operand.Op{imm(kinds * t.blockBytes())}, func(e *extent) {
+	t.eachExtent(nil, nil, func(e *extent) {
 		// first is all ones until a place has a change, and last is then the latest that had one.
 		first, last := asm.GP32(), asm.GP32()
-		asm.MOVL(operand.I32(-1), first)
-		asm.MOVL(first, last)
-		e.eachPlace(func() {
-			var mask reg.GPVirtual
-			for v := range t.blockVectors() {
-				lane := func(kind int) vec { return t.load(at(lanes, kind*t.blockBytes()+v*t.bytes()), 1) }
-				value := response(t.add(t.load(e.in(healthySums, v), 1), t.load(e.in(sums, v), 1)), lane)
-				change := t.and(t.sub(value, t.load(e.in(healthyValues, v), 1)), lane(laneExists))
-				t.store(e.in(spent, v), zero)
-				t.store(e.in(changes, v), change)
-				own := t.nonZero(change, zero)
-				if v > 0 {
-					asm.SHLL(operand.U8(v*t.lanes()), own)
-					asm.ORL(mask, own)
+		e.eachChosen(s.mayChange(e), func() {
+			asm.MOVL(operand.I32(-1), first)
+			asm.MOVL(first, last)
+		}, func() func() {
+			value, own, values, changes := s.value(e), e.lanes(append(s.kinds, laneExists)), pointer(mapValues), pointer(mapChanges)
+			masks := asm.AllocLocal(8)
+			asm.MOVQ(pointer(mapMasks), masks)
+			return func() {
+				var mask reg.GPVirtual
+				for v := range t.blockVectors() {
+					change := t.and(t.sub(value(v, own(v)), t.load(e.in(values, v), 1)), own(v)(laneExists))
+					t.store(e.in(changes, v), change)
+					bits := t.nonZero(change, zero)
+					if v > 0 {
+						asm.SHLL(operand.U8(v*t.lanes()), bits)
+						asm.ORL(mask, bits)
+					}
+					mask = bits
 				}
-				mask = own
+				asm.SHRQ(operand.U8(t.blockShift()-1), e.offset)
+				asm.ADDQ(masks, e.offset)
+				asm.MOVW(mask.As16(), at(e.offset, 0))
+				asm.TESTL(mask, mask)
+				asm.CMOVLNE(e.place.As32(), last)
+				asm.CMPL(last, first)
+				asm.CMOVLCS(last, first)
 			}
-			asm.MOVW(mask.As16(), t.maskAt(masks, e.offset))
-			asm.TESTL(mask, mask)
-			asm.CMOVLNE(e.place.As32(), last)
-			asm.CMPL(last, first)
-			asm.CMOVLCS(last, first)
 		})
 		asm.ANDL(operand.U32(math.MaxInt32), first)
 		asm.INCL(last)
@@ -79,6 +92,88 @@ func settle(t *target, kinds int, prepare func(t *target, scalar func(int) vec) 
 		asm.ORL(last, moved)
 	})
 	asm.Store(copyOf(moved), asm.ReturnIndex(0))
+}
+
+// eachChosen first lists the places at which test sets the carry flag, since a branch at each could
+// not be predicted. It then runs start, and the body for each. A body may use the offset up.
+func (e *extent) eachChosen(test, start func(), prepare func() (body func())) {
+	list, count, end := pointer(mapChosen), copyOf(imm(0)), asm.AllocLocal(8)
+	e.eachPlace(func() {
+		asm.MOVL(e.place.As32(), at(list, 0).Idx(count, 4))
+		test()
+		asm.ADCQ(operand.U8(0), count)
+	})
+	asm.LEAQ(at(list, 0).Idx(count, 4), count)
+	asm.MOVQ(count, end)
+	start()
+	top, done := e.label("chosen"), e.label("done")
+	asm.CMPQ(list, end)
+	asm.JEQ(done)
+	body := prepare()
+	place(top)
+	asm.MOVL(at(list, 0), e.place.As32())
+	e.locate()
+	body()
+	asm.ADDQ(imm(4), list)
+	asm.CMPQ(list, end)
+	asm.JCS(top)
+	place(done)
+}
+
+// carryUnlessZero sets the carry flag if x is not 0, or if the parameter every is not.
+func carryUnlessZero(x reg.GPVirtual) {
+	asm.ORL(copyOf(parameter("every")).As32(), x)
+	asm.NEGL(x)
+}
+
+// lanes gives those of the present block of channels, by vector. AVX-512 has the registers to keep them.
+func (e *extent) lanes(kinds []int) func(v int) lanes {
+	first := copyOf(e.start)
+	asm.IMUL3Q(imm(laneKinds), first, first)
+	asm.ADDQ(pointer(mapLanes), first)
+	load := func(kind, v int) vec { return e.load(at(first, kind*e.blockBytes()+v*e.bytes()), 1) }
+	kept := map[[2]int]vec{}
+	for i := 0; i < len(kinds)*e.blockVectors() && e.wide; i++ {
+		kind, v := kinds[i/e.blockVectors()], i%e.blockVectors()
+		kept[[2]int{kind, v}] = load(kind, v)
+	}
+	return func(v int) lanes {
+		return func(kind int) vec {
+			if held := kept[[2]int{kind, v}]; held != nil {
+				return held
+			}
+			return load(kind, v)
+		}
+	}
+}
+
+// respond gives the values of a vector of sums.
+type respond func(sums vec, own lanes) vec
+
+func settleSums(t *target, prepare func(*target) (kinds []int, response respond)) {
+	kinds, response := prepare(t)
+	zero, asBits := t.zero(), &target{wide: t.wide, whole: true}
+	settle(t, settler{
+		kinds: kinds,
+		mayChange: func(e *extent) func() {
+			sums := pointer(mapSums)
+			return func() {
+				some := t.load(e.in(sums, 0), 1)
+				for v := 1; v < t.blockVectors(); v++ {
+					some = t.or(some, t.load(e.in(sums, v), 1))
+				}
+				carryUnlessZero(asBits.nonZero(some, zero))
+			}
+		},
+		value: func(e *extent) func(int, lanes) vec {
+			sums, spent, healthy := pointer(mapSums), pointer(mapSpent), pointer(mapHealthySums)
+			return func(v int, own lanes) vec {
+				total := t.add(t.load(e.in(healthy, v), 1), t.load(e.in(sums, v), 1))
+				t.store(e.in(spent, v), zero)
+				return response(total, own)
+			}
+		},
+	})
 }
 
 // nonZero has a bit for each lane of one register that is not 0, as NaN is not.
@@ -109,79 +204,83 @@ func (t *target) unary(instruction func(...operand.Op), x vec, constant ...opera
 	return t.each(1, func(_ int, r reg.VecVirtual) { instruction(append(constant, x[0], r)...) })
 }
 
-func clamped(t *target, scalar func(int) vec) respond {
-	lo, hi, limit, infinity := scalar(scalarLo), scalar(scalarHi), scalar(scalarLimit), t.constant(math.Inf(1))
-	return func(x vec, _ func(int) vec) vec {
-		if t.double {
-			x = t.choose(t.less(limit, t.abs(x)), t.mul(x, infinity), x)
-		}
-		return t.atMost(t.atLeast(x, lo), hi)
-	}
+func (t *target) clamp() func(vec) vec {
+	lo, hi := t.setting(scalarLo), t.setting(scalarHi)
+	return func(x vec) vec { return t.atMost(t.atLeast(x, lo), hi) }
 }
 
-// coded adds the zero point, clips the code, and takes the zero point away.
-func coded(t *target, scalar func(int) vec) func(vec) vec {
-	lo, hi, zero := scalar(scalarLo), scalar(scalarHi), scalar(scalarZero)
-	return func(x vec) vec { return t.sub(t.atMost(t.atLeast(t.add(x, zero), lo), hi), zero) }
+func clamped(t *target) ([]int, respond) {
+	clamp := t.clamp()
+	if !t.double {
+		return nil, func(x vec, _ lanes) vec { return clamp(x) }
+	}
+	limit, infinity := t.setting(scalarLimit), t.constant(math.Inf(1))
+	return nil, func(x vec, _ lanes) vec { return clamp(t.choose(t.less(limit, t.abs(x)), t.mul(x, infinity), x)) }
 }
 
 // scaled is the float rounding.
-func scaled(t *target, scalar func(int) vec) respond {
+func scaled(t *target) ([]int, respond) {
 	f := &target{wide: t.wide}
-	code, least, most := coded(t, scalar), f.constant(-1<<30), f.constant(1<<30)
-	return func(x vec, lanes func(int) vec) vec {
-		product := f.mul(t.unary(asm.VCVTDQ2PS, x), lanes(laneMantissa))
-		return code(t.unary(asm.VCVTPS2DQ, f.atMost(f.atLeast(product, least), most)))
+	clamp, least, most := t.clamp(), f.constant(-1<<30), f.constant(1<<30)
+	return []int{laneFactor}, func(x vec, own lanes) vec {
+		product := f.mul(t.unary(asm.VCVTDQ2PS, x), own(laneFactor))
+		return clamp(t.unary(asm.VCVTPS2DQ, f.atMost(f.atLeast(product, least), most)))
 	}
 }
 
-// shifted is the double and the single rounding. Both keep bits 31 to 62 of the product, the
-// first after a nudge, and then shift with rounding.
-func shifted(t *target, scalar func(int) vec) respond {
-	code, nudge := coded(t, scalar), t.unary(asm.VPSRLQ, scalar(scalarNudge), operand.U8(32))
-	return func(x vec, lanes func(int) vec) vec {
-		product := func(x vec, kind int) vec { return t.integer(asm.VPADDQ, t.integer(asm.VPMULDQ, x, lanes(kind)), nudge) }
-		x = t.integer(asm.VPSLLVD, x, lanes(laneLeft))
-		even := t.unary(asm.VPSRLQ, product(x, laneMantissa), operand.U8(31))
-		odd := product(t.unary(asm.VPSRLQ, x, operand.U8(32)), laneOddMantissa)
-		high := t.interleave(even, t.integer(asm.VPADDQ, odd, odd))
-		high = t.add(high, t.and(t.unary(asm.VPSRAD, high, operand.U8(31)), lanes(laneTiesAway)))
-		half := t.and(t.integer(asm.VPSRAVD, high, lanes(laneHalf)), lanes(laneRounds))
-		return code(t.add(t.integer(asm.VPSRAVD, high, lanes(laneRight)), half))
+// shifted is the double and the single rounding: the high half of a 64-bit product plus a constant,
+// shifted right. Where ties go away from 0, a negative product is first lowered by 2^31.
+func shifted(away bool) func(*target) ([]int, respond) {
+	const firstPair, secondPair, lowHalves, highHalves = 0b01_01_00_00, 0b11_11_10_10, 0b10_00_10_00, 0b11_01_11_01
+	return func(t *target) ([]int, respond) {
+		clamp := t.clamp()
+		return []int{laneFactor, laneFactor + 1, laneConstant, laneConstant + 1, laneShift}, func(x vec, own lanes) vec {
+			var products [2]vec
+			for i, pair := range []operand.U8{firstPair, secondPair} {
+				products[i] = t.integer(asm.VPADDQ, t.integer(asm.VPMULDQ, t.unary(asm.VPSHUFD, x, pair), own(laneFactor+i)), own(laneConstant+i))
+			}
+			halves := func(which operand.U8) vec { return t.unary(asm.VSHUFPS, products[0], which, products[1][0]) }
+			high := halves(highHalves)
+			if away {
+				borrows := t.integer(asm.VANDNPS, halves(lowHalves), x)
+				high = t.add(high, t.unary(asm.VPSRAD, borrows, operand.U8(31)))
+			}
+			return clamp(t.integer(asm.VPSRAVD, high, own(laneShift)))
+		}
 	}
 }
 
-// interleave takes the even lanes of one register and the odd lanes of another.
-func (t *target) interleave(even, odd vec) vec {
-	if !t.wide {
-		return t.each(1, func(_ int, r reg.VecVirtual) { asm.VPBLENDD(operand.U8(0xaa), odd[0], even[0], r) })
-	}
-	const firstChooses = 0xca // the table of a ? b : c
-	lows := (&target{wide: true, double: true}).bits(math.MaxUint32)
-	asm.VPTERNLOGD(operand.U8(firstChooses), odd[0], even[0], lows[0])
-	return lows
-}
-
-// lookUpCells follows the package's line, and reads the table only where that is in doubt.
-func lookUpCells(t *target) {
-	maps := pointers()
-	dst, entries, origins, scalar := maps[0], maps[5], maps[6], t.scalars(maps[7])
-	first, second, offset, shift, fraction, doubt, lo, hi := scalar(0), scalar(1), scalar(2), scalar(3), scalar(4), scalar(5), scalar(6), scalar(7)
-	t.eachExtent([]reg.Register{origins}, []operand.Op{imm(t.blockBytes())}, func(e *extent) {
-		e.eachPlace(func() {
-			for v := range t.blockVectors() {
-				operandAt := func(i int) vec { return t.add(t.load(e.in(maps[i], v), 1), t.load(e.in(maps[i+1], v), 1)) }
-				a, b, sure := operandAt(1), operandAt(3), t.label("sure")
+// settleLookedUp follows the package's line, and reads the table only where that is in doubt.
+func settleLookedUp(t *target) {
+	clamp := t.clamp()
+	first, second, offset, shift, fraction, doubt := t.setting(2), t.setting(3), t.setting(4), t.setting(5), t.setting(6), t.setting(7)
+	settle(t, settler{
+		kinds: []int{laneOrigin},
+		mayChange: func(e *extent) func() {
+			a, b := pointer(mapOperands+2), pointer(mapOperands+5)
+			return func() {
+				some, at := asm.GP32(), t.maskAt(a, e.offset)
+				asm.MOVWLZX(at, some)
+				at.Base = b
+				asm.ORW(at, some.As16())
+				carryUnlessZero(some)
+			}
+		},
+		value: func(e *extent) func(int, lanes) vec {
+			operands := [][2]reg.Register{{pointer(mapOperands), pointer(mapOperands + 1)}, {pointer(mapOperands + 3), pointer(mapOperands + 4)}}
+			return func(v int, own lanes) vec {
+				cells := func(maps [2]reg.Register) vec { return t.add(t.load(e.in(maps[0], v), 1), t.load(e.in(maps[1], v), 1)) }
+				a, b, sure := cells(operands[0]), cells(operands[1]), t.label("sure")
 				sum := t.add(t.add(t.integer(asm.VPMULLD, a, first), offset), t.integer(asm.VPMULLD, b, second))
-				result := t.atMost(t.atLeast(t.integer(asm.VPSRAVD, sum, shift), lo), hi)
+				result := clamp(t.integer(asm.VPSRAVD, sum, shift))
 				t.testZero(t.unary(asm.VPSRAD, t.sub(t.and(sum, fraction), doubt), operand.U8(31)))
 				asm.JZ(sure)
-				index := t.add(t.add(a, t.load(at(origins, v*t.bytes()), 1)), t.unary(asm.VPSLLD, b, operand.U8(8)))
-				t.set(result, t.unary(asm.VPSRAD, t.unary(asm.VPSLLD, t.gatherPairs(entries, index), operand.U8(16)), operand.U8(16)))
+				index := t.add(t.add(a, own(laneOrigin)), t.unary(asm.VPSLLD, b, operand.U8(8)))
+				t.set(result, t.unary(asm.VPSRAD, t.unary(asm.VPSLLD, t.gatherPairs(pointer(mapEntries), index), operand.U8(16)), operand.U8(16)))
 				place(sure)
-				t.store(e.in(dst, v), result)
+				return result
 			}
-		})
+		},
 	})
 }
 

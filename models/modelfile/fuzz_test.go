@@ -31,7 +31,7 @@ func checkAnyBytes(t *testing.T, content []byte, folder string) {
 }
 
 func corpusFiles(f *testing.F) (plain [][]byte, archives []map[string]string) {
-	for _, folder := range ownCorpus(f) {
+	for _, folder := range append(ownCorpus(f), quantisedCorpus(f)) {
 		for _, e := range manifest(folder) {
 			switch content := must(os.ReadFile(filepath.Join(folder, e.File))); {
 			case e.Expect == "refuse":

@@ -70,7 +70,7 @@ func (f *function) prepend(s *step) error {
 	case *op.BatchNorm:
 		return s.refuse("is not folded into the layer before it, and %w", ErrFloat)
 	default:
-		return s.refuse("has no integer form, and %w", ErrFloat)
+		return s.refuse("has no integer form, so a quantised model cannot have it: use the float model")
 	}
 	switch {
 	case s.Op == nil:

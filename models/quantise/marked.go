@@ -45,6 +45,9 @@ func (t target) code(x float64) int32 { return t.Code(t.limits.Clamp(x)) }
 // ends is the least and the greatest code.
 func (t target) ends() (lo, hi int32) { return t.code(math.Inf(-1)), t.code(math.Inf(1)) }
 
+// requestsPerStep keeps a small file from asking for a vast network, by quantising joins in many ways.
+const requestsPerStep = 4
+
 type request struct {
 	step int
 	target
@@ -221,12 +224,28 @@ func (l *lowering) floats(i int) (node int, err error) {
 
 // coded is the node that holds a step's values, which must be codes.
 func (l *lowering) coded(reader *step, operand int) (int, models.Coding, error) {
-	node := l.nodes[reader.From[operand]]
-	c, ok := l.Coding(node)
+	i := reader.From[operand]
+	c, ok := l.unmarked(i)
 	if !ok {
 		return 0, c, reader.refuse("has inputs that are not quantised, and %w", ErrFloat)
 	}
-	return node, c, nil
+	if l.nodes[i] > 0 {
+		return l.nodes[i], c, nil
+	}
+	node, err := l.codes(i, target{Mark: Mark{Quantise: op.Quantise{To: c}}, limits: models.Everything()})
+	return node, c, err
+}
+
+// unmarked is the coding of a step whose values are codes even if no mark says so, as after a ReLU of codes.
+func (l *lowering) unmarked(i int) (models.Coding, bool) {
+	s := &l.steps[i]
+	limits, clips := s.limits()
+	if l.nodes[i] > 0 || len(s.From) != 1 || !clips && !s.copies() {
+		return l.Coding(l.nodes[i])
+	}
+	c, ok := l.unmarked(s.From[0])
+	isCode := func(x float64) bool { return c.Value(c.Code(x)) == x }
+	return c, ok && (!clips || isCode(limits.Clamp(c.Range().Lo)) && isCode(limits.Clamp(c.Range().Hi)))
 }
 
 func (l *lowering) codedPair(reader *step) (nodes [2]int, codings [2]models.Coding, err error) {
@@ -244,6 +263,9 @@ func (l *lowering) codes(i int, t target) (node int, err error) {
 	t.Width = l.steps[i].width
 	if earlier, ok := l.served[request{i, t}]; ok {
 		return earlier, nil
+	}
+	if len(l.served) > requestsPerStep*len(l.steps) {
+		return 0, l.steps[i].refuse("has its values quantised in more ways than the limit of %d for each operator of the network", requestsPerStep)
 	}
 	node, err = l.serve(i, t)
 	l.served[request{i, t}] = node

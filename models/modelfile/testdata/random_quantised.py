@@ -142,6 +142,13 @@ class Rows(q.CalibrationDataReader):
         return next(self.batches, None)
 
 
+def tying(graph: Graph, signed: bool) -> dict[str, list[dict[str, np.ndarray]]]:
+    """Gives scales that are powers of two. Ties are then common, and show which kernel the runtime has chosen."""
+    names = ["x"] + [node.output[0] for node in graph.nodes] + [name for node in graph.nodes if node.op_type in ("Add", "Mul") for name in node.input]
+    zero = np.array(-3, np.int8) if signed else np.array(125, np.uint8)
+    return {name: [{"scale": np.array(graph.dice.choice([1 / 16, 1 / 32, 1 / 64]), np.float32), "zero_point": zero}] for name in names}
+
+
 def quantised(folder: Path, seed: int, rows: int) -> dict[str, Any]:
     graph, path = Graph(seed), folder / f"{seed}.onnx"
     model, dice = graph.finish(), graph.dice
@@ -161,6 +168,7 @@ def quantised(folder: Path, seed: int, rows: int) -> dict[str, Any]:
             "DedicatedQDQPair": dice.random() < 0.1,
             "UseQDQContribOps": dice.random() < 0.1,
             "QDQKeepRemovableActivations": dice.random() < 0.2,
+            "TensorQuantOverrides": tying(graph, signed) if dice.random() < 0.3 else {},
         },
     )
     options = onnxruntime.SessionOptions()

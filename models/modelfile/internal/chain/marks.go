@@ -113,6 +113,9 @@ func (b *builder) toIntegers(head *quantise.Mark) {
 	} else if err != nil {
 		refusal.Raise("%w", err)
 	}
+	if slices.ContainsFunc(b.net.Nodes, hasFloatBias) {
+		b.graph.Assume("Biases that the file holds as floats are rounded to int32, as an integer kernel needs them.")
+	}
 	if slices.ContainsFunc(net.Nodes, maySaturate) && net.Rounding() == models.FloatRounding {
 		b.graph.Assume("Sums are taken in 32 bits. On an x86 processor without VNNI, ONNX Runtime may saturate parts of them at 16 bits, " +
 			"unless the model is quantised with reduce_range.")
@@ -133,6 +136,10 @@ func markHead(net *models.Network, mark *quantise.Mark) error {
 	copy(head.returned[:], tensor.Float32.Rounded(head.returned[:]))
 	net.Head.Integer = head
 	return err
+}
+
+func hasFloatBias(node models.Node) bool {
+	return node.Op.Role() == models.Weighs && !node.Op.Parameters()[1].Absent && node.Op.Parameters()[1].Codings == nil
 }
 
 // maySaturate reports whether two of a layer's products with uint8 codes can add up to over 16 bits.

@@ -62,7 +62,7 @@ func (r *reader) real(v chain.Value) chain.Value {
 	if c.Scale == 0 {
 		return c.unrounded
 	}
-	r.Assume("The model returns %s codes, and outputs are what those stand for: %g times the code less %d.", c.Format, float32(c.Scale), c.Zero)
+	r.Assume("The model returns %s codes, with a scale of %v and a zero point of %d. Outputs are in real units: scale × (code − zero point).", c.Format, float32(c.Scale), c.Zero)
 	return c.values()
 }
 
@@ -213,7 +213,7 @@ func (n *node) dequantised(operand, axis int) chain.Value {
 	case codes:
 		meant := n.coding(operand+1, v.Format)
 		if v.Scale == 0 {
-			n.Assume("The model takes %s codes, and inputs are what those stand for: %g times the code less %d.", v.Format, float32(meant.Scale), meant.Zero)
+			n.Assume("The model takes %s codes, with a scale of %v and a zero point of %d. Rows are in real units: scale × (code − zero point).", v.Format, float32(meant.Scale), meant.Zero)
 		}
 		return v.as(n.Graph, *meant)
 	case *chain.Flow:

@@ -102,7 +102,15 @@ func (n *node) kernel(to models.Coding) quantise.Kernel {
 	held := n.heldAs(n.outputs[0], to.Format)
 	for _, name := range giver.inputs {
 		source := w.givers[name]
-		if !source.is("DequantizeLinear") || n.heldAs(source.input(0), formatOf(n.value(source.input(0)))) != held {
+		if !source.is("DequantizeLinear") {
+			return float
+		}
+		operand := n.value(source.input(0))
+		format := formatOf(operand)
+		if _, computed := operand.(codes); computed { // a constant is folded before types change
+			format = n.heldAs(source.input(0), format)
+		}
+		if format != held {
 			return float
 		}
 	}

@@ -62,8 +62,10 @@ func (n *node) quantise() chain.Value {
 	}
 	to := n.coding(1, models.Precision(kind))
 	n.refuseMerged(*to)
-	n.Assume("Each layer between DequantizeLinear and QuantizeLinear is taken to sum in integers. Where a runtime leaves one in floating point, " +
-		"a value that is all but a tie may get the next code.")
+	if n.flow().AfterLayer() {
+		n.Assume("Each layer between DequantizeLinear and QuantizeLinear is taken to sum in integers. Where a runtime leaves one in floating point, " +
+			"a value at or near a tie may get the next code.")
+	}
 	return newCodes(n.flow(), to, n.kernel(*to))
 }
 

@@ -3,6 +3,7 @@
     python make.py ../corpus.zip [pickled] [graphs] [converted] [arithmetic] [older-1.12] [older-2.4]
     python make.py ../spatial.zip spatial
     python make.py ../policies.zip policies
+    python make.py ../quantised.zip quantised
 
 Naming parts replaces only those. It needs torch, onnx, onnxruntime, onnxscript, safetensors and skl2onnx;
 an older part needs only that version of torch, and policies needs stable-baselines3 too.

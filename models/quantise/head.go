@@ -20,7 +20,7 @@ func Head(net *models.Network, mark *Mark) (func(places []int), error) {
 	case !coded:
 		return nil, fmt.Errorf("the final %s has inputs that are not quantised, and %w", head.Name(), ErrFloat)
 	case head.Softmax != "" && !mark.Float:
-		return softmax(net.Outputs(), from, mark.To)
+		return softmax(net.Outputs(), from, mark)
 	case head.Softmax != "":
 		return func(places []int) {
 			values := make([]float64, len(places))
@@ -47,16 +47,17 @@ func Head(net *models.Network, mark *Mark) (func(places []int), error) {
 }
 
 // softmax is ONNX Runtime's on codes. Its exponentials are as large as their float32 sum allows.
-func softmax(outputs int, from, to models.Coding) (func(places []int), error) {
+func softmax(outputs int, from models.Coding, mark *Mark) (func(places []int), error) {
 	const headroom = 5
+	to, _ := mark.held(mark.To)
 	whole := float32(math.Floor(float64(1 / float32(to.Scale)))) // the steps in a probability of 1
 	top := (math.Log(float64(math.MaxFloat32/float32(outputs))) - headroom) / from.Scale
 	var weights [op.Codes]float32 // by how many codes a logit is under the largest
 	for under := range weights {
 		weights[under] = float32(math.Exp((top - float64(under)) * from.Scale))
 	}
-	if !models.Finite(float64(weights[0] * whole)) {
-		return nil, fmt.Errorf("the final softmax has the scale %g, at which ONNX Runtime's overflows: quantise its outputs from 0 to 1", to.Scale)
+	if wraps := to.Format == models.Int8 && whole+float32(to.Zero) > math.MaxInt8; wraps || !models.Finite(float64(weights[0]*whole)) {
+		return nil, fmt.Errorf("the final softmax has the scale %g, at which ONNX Runtime's overflows: give it the scale 1/255, or export the logits", to.Scale)
 	}
 	zero := op.Place(to, 0)
 	return func(places []int) {

@@ -13,7 +13,7 @@ func joined(net *models.Network) *models.Network {
 	for _, node := range net.Nodes {
 		operand, _ := node.Op.Size()
 		switch node.Op.(type) {
-		case *op.Add, *Product:
+		case *op.Add, *product:
 			operand = node.Width()
 		}
 		node.From = renumber(node.From, at)

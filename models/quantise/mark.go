@@ -29,20 +29,22 @@ func (k Kernel) held(c models.Coding) (models.Coding, int32) {
 
 // Product multiplies two rows, in a network for [Marked]. Both must be functions of the same codes,
 // as in x·sigmoid(x).
-type Product struct{ Width int }
+func Product(width int) models.Op { return &product{width} }
 
-func (p *Product) Kind() string                    { return "product" }
-func (p *Product) Role() models.Role               { return models.Activates }
-func (p *Product) Size() (in, out int)             { return 2 * p.Width, p.Width }
-func (p *Product) Parameters() []*models.Parameter { return nil }
-func (p *Product) Validate() error                 { return nil }
+type product struct{ width int }
 
-func (p *Product) Row(terms []models.Term, i int) []models.Term {
-	return append(terms, models.Term{At: i}, models.Term{At: p.Width + i})
+func (p *product) Kind() string                    { return "product" }
+func (p *product) Role() models.Role               { return models.Activates }
+func (p *product) Size() (in, out int)             { return 2 * p.width, p.width }
+func (p *product) Parameters() []*models.Parameter { return nil }
+func (p *product) Validate() error                 { return nil }
+
+func (p *product) Row(terms []models.Term, i int) []models.Term {
+	return append(terms, models.Term{At: i}, models.Term{At: p.width + i})
 }
 
-func (p *Product) Eval(dst, src []float64) {
+func (p *product) Eval(dst, src []float64) {
 	for i := range dst {
-		dst[i] = src[i] * src[p.Width+i]
+		dst[i] = src[i] * src[p.width+i]
 	}
 }

@@ -62,7 +62,7 @@ const costOfATable = op.Codes * op.Codes / 32
 
 func (product) lower(b *builder, f *Flow) layout {
 	first, second := b.addends(f)
-	return b.addInPlace(f, &quantise.Product{Width: tensor.Count(f.sample)}, first, second)
+	return b.addInPlace(f, quantise.Product(tensor.Count(f.sample)), first, second)
 }
 
 // unmarkHead takes the marks off a final softmax or activation of codes, which can then be the head,
@@ -121,6 +121,9 @@ func (b *builder) toIntegers(head *quantise.Mark) {
 			"unless the model is quantised with reduce_range.")
 	}
 	last := len(net.Nodes)
+	if table, ok := net.Node(last).Op.(*op.Lookup); ok && table.By.Values == nil { // as a head would be, it is no layer of neurons
+		table.Part = models.Adjusts
+	}
 	if _, coded := net.Coding(last); coded && head == nil {
 		floats := *net.Node(last)
 		floats.Op, floats.From, floats.Gain, floats.File.Rounding = op.ToFloat32(net.Outputs()), []int{last}, 0, ""

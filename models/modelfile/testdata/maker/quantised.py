@@ -157,6 +157,13 @@ def gate(g: Graph) -> None:
     g.op("Mul", before, g.mark(FINE))
 
 
+def wrapping_softmax(g: Graph) -> None:
+    share = (1 / 256, np.int8(-128))
+    g.hidden()
+    g.matmul(5, 3)
+    g.dq(share, g.op("QLinearSoftmax", g.q(FINE), *g.scales(FINE), *g.scales(share), opset=13, domain=MICROSOFT))
+
+
 READ = [(integer_ends, [4, 5, 3]), (separate_bias, [4, 5, 3]), (transposed, [18, 12, 3]), (relu_between, [4, 5, 3]), (operators_on_codes, [4, 4, 2, 3]), (channels_last, [32, 5, 3]),
         (scaled_ends, [4, 5, 3]), (scaled_tanh, [4, 5, 3]), (weights_only, [4, 5, 3])]
 
@@ -166,6 +173,7 @@ REFUSED: dict[str, tuple[Callable[[Graph], object], str]] = {
     "float_output": (lambda g: (g.hidden(), g.matmul(5, 3)), "outputs that are not quantised"),
     "batch_norm": (between_layers(lambda g: g.op("BatchNormalization", g.x, *[g.constant(np.ones(5, np.float32))] * 4)), "quant_pre_process"),
     "gate": (between_layers(gate), "gates on a branch"),
+    "wrapping_softmax": (wrapping_softmax, "overflows"),
     "twice": (between_layers(lambda g: None), "quantised twice"),
     "sixteen_bits": (between_layers(lambda g: g.op("Relu", g.mark((0.001, np.int16(0))))), "codes of int16"),
     "custom": (between_layers(lambda g: g.op("Squash", g.x, domain="acme")), "custom operator"),

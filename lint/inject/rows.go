@@ -124,6 +124,9 @@ func (c *rowCampaign) finish(ctx context.Context, options Options) (*Totals, err
 	const mostHits = 1 << 16
 	_, _, n := options.Shard.trials(c.Trials)
 	s := schedule{workers: len(c.workers), most: max(1, min(n/int64(8*len(c.workers)), int64(mostHits/(1+c.expectedHits()))))}
+	if c.Exhaustive {
+		s.most = min(s.most, max(256, n/256)) // the time left is judged from the first of many blocks
+	}
 	s.least = max(1, s.most/64)
 	if len(c.cache) < c.Rows.Rows {
 		s.least = max(s.least, min(s.most, 64)) // each batch pays for working out healthy rows

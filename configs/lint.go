@@ -30,10 +30,8 @@ type Lint struct {
 	LayerOrder  []string
 	Reference   string
 
-	Rounding models.Rounding
-	// SharedRounding says that Rounding is from a variable or the config, so it may be meant for other models.
-	SharedRounding bool
-	NumberFormat   models.Precision
+	Rounding     models.Rounding
+	NumberFormat models.Precision
 
 	Data, Labels string
 	Target       []string
@@ -44,6 +42,11 @@ type Lint struct {
 	FaultUnit   fault.Unit
 	Capacity    float64
 	Faults      fault.Count
+
+	Drift   float64
+	StuckAt *fault.Levels
+	Bits    fault.Bits
+	Protect []string
 
 	Scope                string
 	Epsilon              models.PerOutput
@@ -62,6 +65,20 @@ type Lint struct {
 	AcceptedRisk float64
 	Baseline     string
 	Rules        []RuleLevel // a later one overrides an earlier one
+
+	// Shared names the settings that are from a variable or the config, and so may be meant for other models or commands.
+	Shared []string
+}
+
+// IsShared reports whether a setting, by its flag's name, is among Shared.
+func (l Lint) IsShared(name string) bool { return slices.Contains(l.Shared, name) }
+
+// Drop unsets a setting, by its flag's name, and reports whether it was set.
+func (l *Lint) Drop(name string) bool {
+	o := lintOptions[slices.IndexFunc(lintOptions, func(o lintOption) bool { return o.name == name })]
+	wasSet := o.text(l) != ""
+	o.unset(l)
+	return wasSet
 }
 
 // RuleLevel turns a rule, given by its ID or name, off or to another severity.
@@ -84,6 +101,7 @@ const (
 	FormatFlags                            // --number-format
 	DataFlags                              // --data, --labels, --target, --task
 	FaultFlags                             // --input-range, --fault-model, --fault-unit, --capacity, --faults
+	HardwareFlags                          // --drift, --stuck-at, --bits, --protect
 	RequirementFlags                       // --scope, --epsilon, --before-head, --nominal-error, --min-certified-accuracy, --precision
 	LimitFlags                             // --time-limit, --work-limit
 	RateFlags                              // --fault-rate, --seed
@@ -98,6 +116,7 @@ type lintOption struct {
 	name, help string
 	isSwitch   bool // it needs no value on the command line
 	set        func(l *Lint, text string) error
+	unset      func(l *Lint)
 	text       func(l *Lint) string // empty if it is not set
 }
 
@@ -108,6 +127,7 @@ func option[T any](group LintGroup, name string, field func(*Lint) *T, parse fun
 			*field(l), err = parse(text)
 			return err
 		},
+		unset: func(l *Lint) { *field(l) = *new(T) },
 		text: func(l *Lint) string {
 			if value := reflect.ValueOf(*field(l)); !value.IsZero() {
 				return settingText(reflect.Indirect(value))
@@ -157,13 +177,23 @@ var lintOptions = []lintOption{
 	option(FaultFlags, "input-range", func(l *Lint) *string { return &l.InputRange }, ranges,
 		"the input box, `LO:HI`: one range for all inputs, or a list with one each"),
 	option(FaultFlags, "fault-model", func(l *Lint) *[]fault.Model { return &l.FaultModels }, listOf(fault.ParseModel),
-		"the `MODEL`: crash (default), byzantine, synapse-crash or synapse-byzantine"),
+		"the `MODEL`: crash (default), byzantine, stuck-at or bit-flip of neurons; synapse-crash or synapse-byzantine;\n"+
+			"weight-bit-flip, weight-stuck-at or weight-drift of stored values"),
 	option(FaultFlags, "fault-unit", func(l *Lint) *fault.Unit { return &l.FaultUnit }, fault.ParseUnit,
 		"the `UNIT` that fails in a convolution: neuron (default), which is one output value, or channel"),
 	option(FaultFlags, "capacity", func(l *Lint) *float64 { return &l.Capacity }, positive,
 		"the `LIMIT` λ on a Byzantine signal (default: its sender's range)"),
 	option(FaultFlags, "faults", func(l *Lint) *fault.Count { return &l.Faults }, fault.ParseCount,
 		"at most `N` faults in total, or N1,N2… in each layer"),
+
+	option(HardwareFlags, "drift", func(l *Lint) *float64 { return &l.Drift }, drift,
+		"the `SHARE` of itself by which every weight and bias may be off at once, such as 3%"),
+	option(HardwareFlags, "stuck-at", func(l *Lint) **fault.Levels { return &l.StuckAt }, optional(fault.ParseLevels),
+		"the `VALUES` at which a neuron or stored value can stick: numbers, min or max (default 0)"),
+	option(HardwareFlags, "bits", func(l *Lint) *fault.Bits { return &l.Bits }, fault.ParseBits,
+		"the `BITS` that can flip, from 0: such as 0,23-30, or sign, exponent, mantissa (default: all)"),
+	option(HardwareFlags, protectOption, func(l *Lint) *[]string { return &l.Protect }, nameList,
+		"`WHAT` cannot fail: biases, output-layer, a tensor's name, or a file from --critical-bits; may be repeated"),
 
 	option(RequirementFlags, "scope", func(l *Lint) *string { return &l.Scope }, oneWordOf(DomainScope, DataScope),
 		"the `SCOPE`: domain (the whole box) or data (each row; default for classifiers)"),

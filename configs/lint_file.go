@@ -85,6 +85,11 @@ func sectionValues(d *Document, at string, section reflect.Value) (map[string]st
 		if slices.Contains(LintFileOptions, key) && len(list) == 1 {
 			list = []string{d.Resolve(joinKey(at, key), list[0])}
 		}
+		for i, name := range list {
+			if key == protectOption && strings.EqualFold(filepath.Ext(name), ".csv") {
+				list[i] = d.Resolve(joinKey(at, key), name)
+			}
+		}
 		if (key == "epsilon" || key == "nominal-error") && len(list) == 1 && strings.Contains(list[0], ",") {
 			return nil, d.Errorf(joinKey(at, key), "%q is not a finite number: write a decimal with a point, as in 1.5, and one for each output in brackets, as in [1, 5]", list[0])
 		}

@@ -2,7 +2,7 @@ package configs
 
 // InjectKeys are the flags of ftlint inject that a variable or the config file can fill too.
 var InjectKeys = []string{
-	"weight-faults", "weight-fault-rate", "sites", "layer", "each-layer", "per-row", "bits", "stuck-at", "noise",
+	"weight-faults", "weight-fault-rate", "sites", "layer", "each-layer", "per-row", "noise",
 	"margin", "confidence", "shard", "top", "float64", "checkpoint-dir",
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 
@@ -50,7 +51,7 @@ func (f *lintFlag) Set(text string) error {
 		// A script's unset variable must not drop a requirement.
 		return errors.New("it needs a value")
 	}
-	if f.option.name == ruleOption && f.text != "" {
+	if (f.option.name == ruleOption || f.option.name == protectOption) && f.text != "" {
 		text = f.text + "," + text
 	}
 	f.text = text
@@ -142,7 +143,7 @@ func (s *LintSource) For(modelPath string) (Lint, error) {
 		}
 	}
 	settings, err := ParseLint(values)
-	settings.SharedRounding = settings.Rounding != "" && !s.flags.Changed("rounding")
+	settings.Shared = slices.DeleteFunc(slices.Sorted(maps.Keys(values)), s.flags.Changed)
 	return settings, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"ftnet/models"
@@ -93,6 +94,19 @@ var (
 	work        = checked("more than 0 (for no refining, set the time limit to 0)", func(n int64) bool { return n > 0 })
 )
 
+// drift moves a percentage's point in the text, so that 0.7% and 0.007 are one number.
+func drift(text string) (float64, error) {
+	number, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
+	share, err := scalar[float64](strings.TrimSpace(number))
+	if err == nil && percent {
+		share, err = strconv.ParseFloat(strconv.FormatFloat(share, 'f', -1, 64)+"e-2", 64)
+	}
+	if err != nil || !(share > 0 && share < 1) {
+		return 0, fmt.Errorf("%q is not a share above 0 and below 100%%: write it as 3%% or 0.03", text)
+	}
+	return share, nil
+}
+
 // inputShape keeps the number of values in a row from overflowing.
 func inputShape(text string) ([]int, error) {
 	const mostValues = 1 << 24
@@ -131,7 +145,8 @@ func epsilons(text string) (models.PerOutput, error) {
 	return values, err
 }
 
-const ruleOption = "rule"
+// These flags may be repeated.
+const ruleOption, protectOption = "rule", "protect"
 
 func ruleLevels(text string) ([]RuleLevel, error) {
 	var levels []RuleLevel

@@ -125,7 +125,7 @@ func (j *Job) residualsOf(logits models.Matrix) models.Matrix {
 	return residuals
 }
 
-func either(given, otherwise models.PerOutput) models.PerOutput {
+func either[S ~[]E, E any](given, otherwise S) S {
 	if given != nil {
 		return given
 	}

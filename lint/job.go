@@ -215,7 +215,7 @@ func (j *Job) ReplayCommand(row int, input []float64, faults fault.Set) string {
 	if !j.MeasuredNetwork().Head.None() {
 		arguments = append(arguments, "--head")
 	}
-	if slices.ContainsFunc(faults, func(f fault.Fault) bool { return f.Synapse || f.Value != 0 }) {
+	if slices.ContainsFunc(faults, func(f fault.Fault) bool { return !f.OnNeuron() || f != f.Site() }) {
 		arguments = append(arguments, "--fault", faults.String())
 	} else if len(faults) > 0 {
 		arguments = append(arguments, "--crash", faults.String())

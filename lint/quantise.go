@@ -25,7 +25,7 @@ func (j *Job) checkArithmetic() error {
 	case net.Integer() && j.namesFormat() && given.NumberFormat != models.Int8:
 		return fmt.Errorf("--number-format %s: the model already computes in int8: leave it out, or name the float model that this was made from", given.NumberFormat)
 	case integer || given.Rounding == "":
-	case given.SharedRounding:
+	case given.IsShared("rounding"):
 		given.Rounding = ""
 	default:
 		return fmt.Errorf("--rounding is for integer models, and this one computes in %s: leave it out, or add --number-format int8", net.Precision())

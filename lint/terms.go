@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"ftnet/configs"
 	"ftnet/lint/audit"
 	"ftnet/models"
-	"ftnet/models/fault"
 )
 
 // Settle fills in the terms: each from the settings, else the record, else its default.
@@ -45,66 +43,6 @@ func (j *Job) recorded() models.Requirement {
 }
 
 func (j *Job) statedScope() string { return cmp.Or(j.Settings.Scope, j.recorded().Scope) }
-
-func (j *Job) settleFaults() error {
-	t, given := &j.Terms, j.Settings
-	recorded, err := fault.Recorded(j.recorded())
-	if err != nil {
-		return fmt.Errorf("its record: %w", err)
-	}
-	if len(given.FaultModels) > 1 || len(given.FaultRates) > 1 {
-		return errors.New("--fault-model and --fault-rate take one value here: only ftlint inject takes a list")
-	}
-	t.Model = recorded.Model
-	if given.FaultModels != nil {
-		t.Model = given.FaultModels[0]
-	}
-	if err := t.Model.CheckPaper(); err != nil {
-		return err
-	}
-	if err := j.settleUnit(recorded.Unit); err != nil {
-		return err
-	}
-	if t.Model.Arbitrary() {
-		t.Capacity = cmp.Or(given.Capacity, recorded.Capacity)
-	} else if given.Capacity > 0 && given.FaultModels == nil {
-		return errors.New("--capacity limits Byzantine faults, and the fault model is " + t.Model.String() + ": add --fault-model byzantine")
-	}
-	if given.FaultRates != nil {
-		j.FaultRate = &given.FaultRates[0]
-	} else if recorded.Rate > 0 && recorded.Rate <= 1 {
-		j.FaultRate = &recorded.Rate
-	}
-	t.Count = given.Faults
-	if t.Count == nil {
-		t.Count = recorded.Count
-	}
-	if t.Count == nil && t.HasThreshold() && !j.schema1 {
-		t.Count, j.countAssumed = fault.Count{1}, true
-	}
-	if t.Count != nil {
-		if err := t.Count.Validate(j.Model.Network, t.Model); err != nil {
-			return fmt.Errorf("--faults: %w", err)
-		}
-	}
-	return t.Validate()
-}
-
-// settleUnit leaves the unit empty wherever single neurons fail, so that one question has one form.
-func (j *Job) settleUnit(recorded fault.Unit) error {
-	t, net := &j.Terms, j.Model.Network
-	if t.Model.OnSynapses() && j.Settings.FaultUnit == fault.ChannelUnit {
-		return fmt.Errorf("--fault-unit channel is for faulty neurons, and the fault model is %s: choose crash or byzantine", t.Model)
-	}
-	asked := fault.Behaviour{Model: t.Model, Unit: cmp.Or(j.Settings.FaultUnit, recorded)}
-	if !slices.Equal(asked.Sites(net), t.Sites(net)) {
-		t.Unit = asked.Unit
-	}
-	if err := t.Fits(net); err != nil {
-		return fmt.Errorf("--fault-model: %w", err)
-	}
-	return nil
-}
 
 func (j *Job) settleScope() error {
 	t := &j.Terms

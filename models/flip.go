@@ -25,11 +25,24 @@ func (p Precision) Bits() int {
 	}
 }
 
+// MantissaBits counts the stored bits below a float's exponent. An integer has none.
+func (p Precision) MantissaBits() int {
+	switch {
+	case p.Integer():
+		return 0
+	case p == Float16:
+		return 10
+	case p == BFloat16:
+		return 7
+	}
+	return 23
+}
+
 // ParseBits reads a list of bits, ranges such as 23-30, and the fields sign, exponent and mantissa.
 func (p Precision) ParseBits(text string) ([]int, error) {
 	sign := p.Bits() - 1
 	fields := map[string]string{"sign": strconv.Itoa(sign)}
-	if mantissa, floating := map[Precision]int{Float32: 23, Float16: 10, BFloat16: 7}[p]; floating {
+	if mantissa := p.MantissaBits(); mantissa > 0 {
 		fields["mantissa"], fields["exponent"] = fmt.Sprint("0-", mantissa-1), fmt.Sprint(mantissa, "-", sign-1)
 	}
 	var bits []int

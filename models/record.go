@@ -30,6 +30,10 @@ type Requirement struct {
 	FaultModel           string    `json:"fault_model,omitempty"`
 	FaultUnit            string    `json:"fault_unit,omitempty"`
 	Capacity             float64   `json:"capacity,omitempty"`
+	StuckAt              string    `json:"stuck_at,omitempty"`
+	Bits                 string    `json:"bits,omitempty"`
+	Drift                float64   `json:"drift,omitempty"`
+	Protect              []string  `json:"protect,omitempty"`
 	Faults               []int     `json:"faults,omitempty"` // one total, or one count for each layer
 	FaultRate            float64   `json:"fault_rate,omitempty"`
 	Epsilon              PerOutput `json:"epsilon,omitempty"`

@@ -53,6 +53,8 @@ The verdict and the exit status come from linting the written file.`,
 	flags.IntVar(&extra, "extra-neurons", -1, "add at most `N` neurons in all")
 	flags.Lookup("extra-neurons").DefValue = "0" // so that the help shows no default
 	configs.AddLintFlags(flags, configs.ModelFlags|configs.DataFlags|configs.FaultFlags|configs.RequirementFlags|configs.LimitFlags)
+	flags.Lookup("fault-model").Usage = "the `MODEL`: crash (default), byzantine, synapse-crash or synapse-byzantine"
+	completeWith(cmd, "fault-model", fault.ModelNames())
 	flags.Lookup("time-limit").Usage = "the `TIME` for the whole command (default " + defaultHardenTime.String() + ")"
 	return cmd
 }
@@ -75,7 +77,13 @@ func (a *app) loadToHarden(path string) (*lint.Job, error) {
 	if err := job.ReadData(); err != nil {
 		return nil, err
 	}
-	return job, job.Settle()
+	if err := job.Settle(); err != nil {
+		return nil, err
+	}
+	if err := job.Terms.Model.CheckPaper(); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return job, nil
 }
 
 func (a *app) harden(ctx context.Context, path string, f hardenFlags) error {

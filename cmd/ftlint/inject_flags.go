@@ -14,7 +14,7 @@ import (
 
 func defineCampaignFlags(cmd *cobra.Command, s *campaign.Settings) {
 	flags := cmd.Flags()
-	configs.AddLintFlags(flags, configs.ModelFlags|configs.FormatFlags|configs.DataFlags|configs.FaultFlags|configs.RateFlags)
+	configs.AddLintFlags(flags, configs.ModelFlags|configs.FormatFlags|configs.DataFlags|configs.FaultFlags|configs.HardwareFlags|configs.RateFlags)
 	flags.Lookup("faults").Usage = "exactly `N` faults in total, or N1,N2… in each layer (default 1)"
 	requirement := pflag.NewFlagSet("", pflag.ContinueOnError)
 	configs.AddLintFlags(requirement, configs.RequirementFlags)
@@ -31,8 +31,6 @@ func defineCampaignFlags(cmd *cobra.Command, s *campaign.Settings) {
 	flags.IntSliceVar(&s.Layers, "layer", nil, "the `LAYERS` in which faults occur (default: all)")
 	flags.BoolVar(&s.EachLayer, "each-layer", false, "run a campaign for each layer, with faults in that layer alone")
 	flags.BoolVar(&s.PerRow, "per-row", false, "draw fresh faults for each row (default: they last for all rows)")
-	flags.StringVar(&s.Bits, "bits", "", "the `BITS` that may flip, from 0: such as 0,23-30, or sign, exponent, mantissa (default: all)")
-	flags.Float64Var(&s.StuckAt, "stuck-at", 0, "the `VALUE` of a stuck neuron or weight")
 	flags.StringVar(&s.Noise, "noise", "", "weight noise's standard `DEVIATION`: 0.01, or 5% of each weight")
 	flags.Int64Var(&s.Trials, "trials", 1000, "run `N` trials")
 	flags.BoolVar(&s.Exhaustive, "exhaustive", false, "try every set of --faults sites once")

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
@@ -64,8 +65,9 @@ func arguments(count int) cobra.PositionalArgs {
 func addCompletions(root *cobra.Command) {
 	// Registering fails only where a command lacks the flag or completes it already.
 	_ = root.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(report.Formats(), cobra.ShellCompDirectiveNoFileComp))
+	completeWith(root, "fault-model", slices.DeleteFunc(fault.Models(), func(m fault.Model) bool { return m.CheckProvable() != nil }))
 	for flag, words := range map[string][]string{
-		"activation": models.ActivationNames(), "fault-model": fault.ModelNames(), "precision": {"file", "exact", "float32"},
+		"activation": models.ActivationNames(), "precision": {"file", "exact", "float32"},
 		"rounding": {"double", "single", "float"}, "number-format": {"file", "float32", "float16", "bfloat16", "int8"},
 		"fault-unit": {string(fault.NeuronUnit), string(fault.ChannelUnit)},
 		"scope":      {configs.DomainScope, configs.DataScope}, "task": {string(models.Regression), string(models.Classification)},

@@ -205,8 +205,13 @@ func (s *Settings) addDetails(plan *inject.Plan, job *lint.Job) (err error) {
 	if plan.NeedsBox() {
 		plan.InputRange = cmp.Or(job.Settings.InputRange, job.Model.Record.Box.String())
 	}
-	if plan.Has(fault.Stuck) {
-		plan.StuckAt = s.StuckAt
+	if s.Given["drift"] || s.Given["protect"] {
+		return errors.New("a campaign takes neither --drift nor --protect")
+	}
+	if levels := job.Settings.StuckAt; plan.Has(fault.Stuck) && levels != nil {
+		if plan.StuckAt, err = strconv.ParseFloat(levels.String(), 64); err != nil {
+			return errors.New("--stuck-at: a campaign takes one number")
+		}
 	}
 	if plan.Has(fault.Noise) && s.Noise != "" {
 		var number string
@@ -220,7 +225,7 @@ func (s *Settings) addDetails(plan *inject.Plan, job *lint.Job) (err error) {
 	}
 	if plan.Has(fault.Flip) {
 		plan.Format = job.Settings.NumberFormat
-		if err := plan.ChooseBits(job.Model.Network, s.Bits); err != nil {
+		if err := plan.ChooseBits(job.Model.Network, job.Settings.Bits.String()); err != nil {
 			return fmt.Errorf("--bits: %w", err)
 		}
 	}

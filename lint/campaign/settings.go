@@ -21,8 +21,7 @@ type Settings struct {
 	EachLayer        bool
 	PerRow           bool
 
-	Bits, Noise string
-	StuckAt     float64
+	Noise string
 
 	Trials             int64
 	Exhaustive         bool

@@ -20,7 +20,9 @@ func (v *verifier) checkQuestion(modelPath string) error {
 	if err != nil {
 		return err
 	}
-	settings.SharedRounding = v.options.Expect["rounding"] == "" // the report's may not suit another number format
+	if v.options.Expect["rounding"] == "" {
+		settings.Shared = []string{"rounding"} // the report's may not suit another number format
+	}
 	if settings.Reference == v.job.Settings.Reference {
 		settings.Reference = v.referenceAt
 	}

@@ -13,13 +13,18 @@ type Hypothesis struct {
 	Behaviour `mapstructure:",squash"`
 	// Count limits the faults in a worst case. Nil asks about none.
 	Count Count `json:"faults" mapstructure:"count"`
+	// Protect names what cannot fail, as --protect does. Protection is that, worked out for one network.
+	Protect []string `json:"protect,omitempty" mapstructure:"-"`
 	// Rate is each site's own chance of failing, in an expected error. Proofs do not use it.
 	Rate float64 `json:"-" mapstructure:"rate"`
 }
 
 // Recorded reads the hypothesis in a model file's requirement.
 func Recorded(r models.Requirement) (h Hypothesis, err error) {
-	h.Capacity, h.Rate = r.Capacity, r.FaultRate
+	h.Capacity, h.Rate, h.Drift = r.Capacity, r.FaultRate, r.Drift
+	if len(r.Protect) > 0 {
+		h.Protect = r.Protect
+	}
 	if len(r.Faults) > 0 {
 		h.Count = r.Faults
 	}
@@ -29,11 +34,17 @@ func Recorded(r models.Requirement) (h Hypothesis, err error) {
 			return h, err
 		}
 	}
-	h.Model, err = ParseModel(cmp.Or(r.FaultModel, Crash.String()))
+	if r.StuckAt != "" {
+		h.StuckAt, err = ParseLevels(r.StuckAt)
+	}
+	err = cmp.Or(err, h.Bits.UnmarshalText([]byte(r.Bits)), h.Model.UnmarshalText([]byte(cmp.Or(r.FaultModel, Crash.String()))))
 	return h, err
 }
 
 // Requirement is the hypothesis as a model file records it, with no thresholds yet.
 func (h Hypothesis) Requirement() *models.Requirement {
-	return &models.Requirement{FaultModel: h.Model.String(), FaultUnit: string(h.Unit), Capacity: h.Capacity, Faults: h.Count, FaultRate: h.Rate}
+	return &models.Requirement{
+		FaultModel: h.Model.String(), FaultUnit: string(h.Unit), Capacity: h.Capacity, Faults: h.Count, FaultRate: h.Rate,
+		StuckAt: string(h.StuckAt), Bits: h.Bits.String(), Drift: h.Drift, Protect: h.Protect,
+	}
 }

@@ -122,6 +122,12 @@ func (m Model) Arbitrary() bool { return m.Effect() == AnyValue }
 // OnStored reports whether stored values fail.
 func (m Model) OnStored() bool { return m.Target() == OnWeight }
 
+// ProvedOnStored reports whether stored values fail, in a way that proofs take.
+func (m Model) ProvedOnStored() bool { return m.OnStored() && m.provable() }
+
+// Drifts reports whether the model takes a drift: alone, or besides stuck values.
+func (m Model) Drifts() bool { return m == WeightDrift || m == WeightStuckAt }
+
 // Paper reports whether it is one of the four models of "When Neurons Fail".
 func (m Model) Paper() bool { return m.Effect() == Zero || m.Effect() == AnyValue }
 

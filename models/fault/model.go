@@ -135,8 +135,8 @@ type Behaviour struct {
 	Unit Unit `json:"fault_unit,omitempty" mapstructure:"-"`
 	// StuckAt has the values that a stuck site can hold. Each stuck site may hold another.
 	StuckAt Levels `json:"stuck_at,omitempty" mapstructure:"-"`
-	// Bits is the mask of the bits that can flip. At 0 all can.
-	Bits uint32 `json:"bits,omitempty" mapstructure:"-"`
+	// Bits chooses those that can flip.
+	Bits Bits `json:"bits,omitzero" mapstructure:"-"`
 	// Drift is the share of itself by which every stored value may be off, besides any stuck ones.
 	Drift      float64     `json:"drift,omitempty" mapstructure:"-"`
 	Protection *Protection `json:"-" mapstructure:"-"`
@@ -155,7 +155,7 @@ func (b Behaviour) Validate() error {
 		return fmt.Errorf("the drift is %v, and it must be a share from 0 to under 1, such as 0.03 or 3%%", b.Drift)
 	case b.Model == WeightDrift && b.Drift == 0:
 		return errors.New("weight-drift needs the share by which stored values are off: add --drift 3%")
-	case b.Drift > 0 && b.Model != WeightDrift && b.Model != WeightStuckAt:
+	case b.Drift > 0 && !b.Model.Drifts():
 		return fmt.Errorf("drift combines only with weight-stuck-at, and the fault model is %s", b.Model)
 	}
 	return nil

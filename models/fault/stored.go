@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/bits"
@@ -34,6 +35,8 @@ func ParseLevels(text string) (Levels, error) {
 	}
 	return "", nil
 }
+
+func (l Levels) String() string { return cmp.Or(string(l), "0") }
 
 // Values gives the levels of a site whose least and greatest values are these. Each becomes the
 // nearest code, if the site holds codes.
@@ -69,8 +72,8 @@ func (p *Protection) Safe(t *Tensor, index int) uint32 {
 // Open is the mask of the bits of a stored value that can fail.
 func (b Behaviour) Open(t *Tensor, index int) uint32 {
 	open := t.Format.AllBits() &^ b.Protection.Safe(t, index)
-	if b.Model.Effect() == Flip && b.Bits != 0 {
-		open &= b.Bits
+	if b.Model.Effect() == Flip {
+		open &= b.Bits.Of(t.Format)
 	}
 	return open
 }
@@ -81,11 +84,7 @@ func (b Behaviour) OpenBits(a *Atlas, site Fault) uint32 {
 		t := a.Tensor(site)
 		return b.Open(t, t.Index(site))
 	}
-	open := a.Net.Node(a.Node(site)).Held().Format.AllBits()
-	if b.Bits != 0 {
-		open &= b.Bits
-	}
-	return open
+	return b.Bits.Of(a.Net.Node(a.Node(site)).Held().Format)
 }
 
 // Exposed reports whether a tensor is not protected as a whole.

@@ -32,7 +32,7 @@ func toFloat(net *models.Network, format models.Precision) (*models.Network, err
 	stored := op.Clone(net)
 	for i := range stored.Nodes {
 		node := &stored.Nodes[i]
-		node.File.Sums, node.File.Activation = models.Float32, models.Float32
+		node.File.Sums, node.File.Activation, node.File.Held = models.Float32, models.Float32, format
 		for _, p := range node.Op.Parameters() {
 			largest := p.Max()
 			p.Format, p.Codings = format, nil

@@ -16,9 +16,9 @@ func HardwareFaults(rng *rand.Rand, net *models.Network) fault.Behaviour {
 	case fault.Stuck:
 		b.StuckAt = pick[fault.Levels](rng, "", "0.7", "-1,0.25", "max,min", "0,max")
 	case fault.Flip:
-		b.Bits = pick[uint32](rng, 0x8060_0041, 0x8180_0080, 0x0040_0003)
+		b.Bits.Numbered = pick[uint32](rng, 0x8060_0041, 0x8180_0080, 0x0040_0003)
 		if rng.IntN(4) == 0 || net.Integer() && rng.IntN(2) == 0 {
-			b.Bits = 0
+			b.Bits = fault.Bits{}
 		}
 	}
 	if b.Model == fault.WeightDrift || b.Model == fault.WeightStuckAt && rng.IntN(3) == 0 {
@@ -44,7 +44,7 @@ func HardwareFaults(rng *rand.Rand, net *models.Network) fault.Behaviour {
 func Singles(net *models.Network, b fault.Behaviour) (singles fault.Set) {
 	add := func(site fault.Fault, held models.Coding, extent models.Interval, safe uint32) {
 		for bit := range held.Format.Bits() {
-			if site.Flips = 1 << bit; b.Model.Effect() == fault.Flip && site.Flips&safe == 0 && (b.Bits == 0 || site.Flips&b.Bits != 0) {
+			if site.Flips = 1 << bit; b.Model.Effect() == fault.Flip && site.Flips&safe == 0 && (b.Bits.All() || site.Flips&b.Bits.Numbered != 0) {
 				singles = append(singles, site)
 			}
 		}

@@ -114,7 +114,8 @@ type Parameter struct {
 	Format Precision // that the file stores it in; empty for a network from no file
 	// Codings is set for an integer format. Each serves an equal run of the values.
 	Codings []Coding
-	Absent  bool // the file holds no such tensor, and Values stand for its lack
+	Absent  bool   // the file holds no such tensor, and Values stand for its lack
+	Place   *Place // nil for values that are not a view of a tensor in a file
 }
 
 // Max is the largest magnitude among the values. It is not finite if any of them is not.

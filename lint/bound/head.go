@@ -2,9 +2,11 @@ package bound
 
 import (
 	"math"
+	"slices"
 
 	"ftnet/internal/rounding"
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // HeadChange bounds how far each returned output moves when the logits, which lie in z, move by
@@ -43,6 +45,33 @@ func (t *Target) HeadChange(changes []float64, z, delta []models.Interval) {
 	}
 }
 
+// Furthest bounds how far each output can move under any faults. Only an integer network has such a
+// limit, which is the range of its last codes.
+func (t *Target) Furthest() []float64 {
+	furthest := slices.Repeat([]float64{math.Inf(1)}, t.net.Outputs())
+	if !t.net.Integer() {
+		return furthest
+	}
+	var codes func(l int) []models.Interval
+	codes = func(l int) []models.Interval {
+		values := slices.Repeat([]models.Interval{models.Everything()}, t.net.Width(l))
+		if held, ok := t.net.Coding(l); ok {
+			return slices.Repeat([]models.Interval{held.Range()}, len(values))
+		}
+		if node := t.net.Node(max(l, 1)); l > 0 && len(node.From) == 1 && len(op.Biases(node.Op)) == 0 && node.Op.Role() != models.Weighs {
+			op.Enclose(node.Op, values, codes(node.From[0]))
+		}
+		return values
+	}
+	logits := codes(len(t.net.Nodes))
+	moves := make([]models.Interval, len(logits))
+	for k, v := range logits {
+		moves[k] = added(v, v.Times(-1))
+	}
+	t.HeadChange(furthest, logits, moves)
+	return furthest
+}
+
 // integerHeadChange tries every code of each logit. A softmax in integers is within no known
 // distance of the true one, so any change of a logit may take it anywhere.
 func (t *Target) integerHeadChange(changes []float64, z, delta []models.Interval) {
@@ -53,6 +82,9 @@ func (t *Target) integerHeadChange(changes []float64, z, delta []models.Interval
 			changes[k] = 0
 			if magnitude(delta) >= coding.Scale/2 {
 				changes[k] = math.Inf(1)
+			}
+			if head.Softmax == models.SoftmaxHead && !head.Scaled() {
+				changes[k] = min(changes[k], 1)
 			}
 		}
 		return

@@ -42,6 +42,18 @@ func (s *analysis) plan(extras Extras) {
 	}
 }
 
+// settled reports whether more work can only tighten the table.
+func (s *analysis) settled() bool {
+	in := s.requirement
+	if in == nil {
+		return false
+	}
+	if !s.question.Model.Paper() && !s.question.AboutError() && in.classes.done() {
+		return true
+	}
+	return in.decided() && in.rowsBegun()
+}
+
 // planOutputs adds the requirement's searches that only inform.
 func (s *analysis) planOutputs() {
 	in := s.requirement

@@ -44,26 +44,26 @@ func (w *worker) listingCost(s space.Space, quiet core.Quiet) float64 {
 }
 
 // integerCost is listingCost for an integer network, where about a tenth of what follows a fault must be done again.
-func (w *worker) integerCost(s space.Space) float64 {
+func (s *prover) integerCost(sets space.Space) float64 {
 	const codesReached = 16 // by the single faults into one dense neuron
-	sets, each := 1.0, 0.0
-	for _, group := range s.Groups {
+	count, each := 1.0, 0.0
+	for _, group := range sets.Groups {
 		faults, work := 0.0, 0.0
 		for _, span := range group.Spans {
-			facts := w.net.At(span.Node)
-			n := float64((span.To - span.From) * max(len(w.net.Choices(w.net.Atlas, w.net.Site(span.Node, span.From), 1)), 1))
-			if s.Faults() == 1 && facts.Stored != nil && facts.Dense != nil {
+			facts := s.net.At(span.Node)
+			n := float64((span.To - span.From) * max(len(s.net.Choices(s.net.Atlas, s.net.Site(span.Node, span.From), 1)), 1))
+			if sets.Faults() == 1 && facts.Stored != nil && facts.Dense != nil {
 				n = min(n, float64((span.To-span.From)/facts.Stored.PerUnit+1)*codesReached)
 			}
 			later := 0
-			for l := span.Node + 1; l <= w.net.Last(); l++ {
-				later += w.net.At(l).MultiplyAdds
+			for l := span.Node + 1; l <= s.net.Last(); l++ {
+				later += s.net.At(l).MultiplyAdds
 			}
 			faults, work = faults+n, work+n*(float64(later)/10+prepared.CostCall)
 		}
-		sets, each = sets*subsets(int(faults), group.Count), max(each, work/faults)
+		count, each = count*subsets(int(faults), group.Count), max(each, work/faults)
 	}
-	return sets * max(each, prepared.CostCall)
+	return count * max(each, prepared.CostCall)
 }
 
 // frontCost estimates the work of carrying one crash in node l to the tail.

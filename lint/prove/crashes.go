@@ -105,24 +105,33 @@ func (w *worker) groupToList(sets space.Space) *int {
 // sweepOverLinear is how many linear bounds a sweep may cost. It is worth several, as it is shared.
 const sweepOverLinear = 6
 
-// swept sweeps the row if that is cheap, and reports whether it has a sweep. Only a row's first
-// cases ask, so no two jobs do at once.
-func (w *worker) swept(row int) bool {
+// attackOverPass is about how many evaluations of an integer network the intervals and an attack at a row cost.
+const attackOverPass = 300
+
+// worthSweeping reports whether the row has a sweep, or one would be cheap.
+func (w *worker) worthSweeping(row int) bool {
 	if w.problem.Swept(row) {
 		return true
 	}
 	limit := sweepOverLinear * w.linearCost(w.singles)
-	if w.net.Integer() { // the alternative is an attack
+	if w.net.Integer() {
 		limit = float64(attackOverPass * w.net.MultiplyAdds * prepared.CostStreamed)
 	}
-	return w.listingCost(w.singles, w.quiet(sweepSlack(w.core.Healthy(row)))) <= limit && w.sweep(row)
+	return w.sweepCost(row) <= limit
 }
 
-// attackOverPass is about how many evaluations of the network the intervals and an attack at a row cost.
-const attackOverPass = 300
+func (w *worker) sweepCost(row int) float64 {
+	if w.net.Integer() {
+		return w.integerSweepCost()
+	}
+	return w.listingCost(w.singles, w.quiet(sweepSlack(w.core.Healthy(row))))
+}
 
-// bySweep bounds a case of one fault at a row that has been swept.
-func (w *worker) bySweep(c *openCase) attack.Found {
+// bySweep bounds a case of one fault by its row's sweep.
+func (w *worker) bySweep(c *openCase, a aim) attack.Found {
+	if breaking := w.sweep(c.Row(), !a.goal.Relative() && a.count.IsTotal()); !w.problem.Swept(c.Row()) {
+		return breaking
+	}
 	switch {
 	case w.net.Integer():
 		c.next = exhausted
@@ -134,21 +143,31 @@ func (w *worker) bySweep(c *openCase) attack.Found {
 	return w.foundAt(c.Row(), w.problem.BoundBySweep(c.Case))
 }
 
-// sweep tries every single fault at a row, unless that has been done, and reports whether it got through.
-func (w *worker) sweep(row int) bool {
+// wholeSweeps is the most work for which all rows are swept to the end, for the sake of the table.
+const wholeSweeps = 10_000 * workUnit
+
+// sweep tries every single fault at a row, unless that has been done. If only the class is wanted, it
+// may end at a fault that breaks that, and returns it. Only a row's first cases ask, so no two jobs do at once.
+func (w *worker) sweep(row int, forClass bool) attack.Found {
+	breaking := attack.Nothing()
 	if w.problem.Swept(row) {
-		return true
+		return breaking
 	}
 	healthy := w.core.Healthy(row)
-	quiet := w.quiet(sweepSlack(healthy))
 	goals, right := w.measured, false
 	if w.question.Labels != nil {
 		goals, right = append(slices.Clip(goals), w.classGoal(row)), w.question.Margin(healthy, row) > 0
 	}
-	w.core.Sweep(row, goals, quiet, func(f fault.Fault, harms []float64) {
-		w.tally.note(w.net, f, row, harms[0], right && harms[len(harms)-1] >= 0)
+	hurried := forClass && w.net.Integer() && w.net.Model != fault.Crash && w.sweepCost(row)*float64(w.question.Rows.Rows) > wholeSweeps
+	w.core.Sweep(row, goals, w.quiet(sweepSlack(healthy)), func(f fault.Fault, harms []float64) bool {
+		harm := harms[len(harms)-1]
+		w.tally.note(w.net, f, row, harms[0], right && harm >= 0)
+		if hurried && harm >= 0 && breaking.Input == nil {
+			breaking = attack.Found{Input: w.question.Rows.Row(row), Faults: fault.Set{f}, Harm: harm}
+		}
+		return breaking.Input == nil
 	})
-	return w.problem.Swept(row)
+	return breaking
 }
 
 // mostExactGreedy is the largest count for which each greedy step tries every crash.

@@ -51,8 +51,11 @@ func Analyse(ctx context.Context, q Question, limits Limits, extras Extras) (*Fi
 	if extras.Curve {
 		grace *= 3
 	}
+	if !q.Model.Paper() { // such tables seldom close, so more work buys little
+		grace /= 8
+	}
 	effort := s.run(ctx, limits, s.shares, func() bool {
-		if decidedAt < 0 && s.requirement != nil && s.requirement.decided() && s.requirement.rowsBegun() {
+		if decidedAt < 0 && s.settled() {
 			decidedAt = s.work
 		}
 		return decidedAt >= 0 && s.work > decidedAt+max(grace, decidedAt/4)

@@ -21,14 +21,15 @@ type prover struct {
 	net      *prepared.Network
 	goals
 
-	keptBytes     int
-	singles       space.Space      // every single fault
-	reach         func() []float64 // see [branch.Reach]
-	sites         func() []int     // by layer
-	rightRows     func() []int
-	errorSearches []*errorSearch
-	classSearches []*classSearch
-	holders       []holder
+	keptBytes        int
+	singles          space.Space      // every single fault
+	reach            func() []float64 // see [branch.Reach]
+	integerSweepCost func() float64
+	sites            func() []int // by layer
+	rightRows        func() []int
+	errorSearches    []*errorSearch
+	classSearches    []*classSearch
+	holders          []holder
 
 	workers         []*worker
 	stop            atomic.Bool
@@ -45,6 +46,7 @@ func newProver(q Question) *prover {
 	s.singles = space.Whole(s.net, fault.Count{1})
 	s.rightRows = sync.OnceValue(func() []int { return q.RightRows(batch.Outputs(q.Network, q.Rows, nil)) })
 	s.sites = sync.OnceValue(func() []int { return q.Sites(q.Network) })
+	s.integerSweepCost = sync.OnceValue(func() float64 { return s.integerCost(s.singles) })
 	s.setGoals()
 	return s
 }

@@ -40,14 +40,18 @@ func (w *worker) step(c *openCase, a aim) attack.Found {
 	listable := w.core.Listable(c.Case)
 	switch c.next {
 	case useIntervals:
-		if listable && c.Space().Free() == 1 && w.swept(c.Row()) {
-			return w.bySweep(c)
+		if listable && c.Space().Free() == 1 && w.worthSweeping(c.Row()) {
+			return w.bySweep(c, a)
 		}
-		w.relax(c.Case, a, core.Method{})
+		w.relax(c.Case, a, core.Method{Alone: w.linesFirst(c, a)})
 		c.next = useAttack
 	case useAttack:
 		c.next = useLinear
-		if listable && !w.net.Integer() && c.Space().Free() <= mostExactGreedy && w.swept(c.Row()) {
+		if w.linesFirst(c, a) && w.net.Model == fault.WeightDrift {
+			c.next = exhausted
+		}
+		if listable && !w.net.Integer() && c.Space().Free() <= mostExactGreedy && w.worthSweeping(c.Row()) {
+			w.sweep(c.Row(), false)
 			return w.exactGreedy(c, a)
 		}
 		return w.polish(c, a, w.probe(c))
@@ -57,6 +61,11 @@ func (w *worker) step(c *openCase, a aim) attack.Found {
 		return w.list(c, a)
 	}
 	return attack.Nothing()
+}
+
+// linesFirst reports whether a linear bound should come before an attack, as it costs less and leaves few rows to attack.
+func (w *worker) linesFirst(c *openCase, a aim) bool {
+	return c.Region() == nil && !a.goal.Relative() && w.net.Drift > 0
 }
 
 // How the work of listing a case compares with that of a linear bound, for it to go first,
@@ -69,8 +78,8 @@ const (
 func (w *worker) linearStep(c *openCase, a aim, listable bool) attack.Found {
 	ratio := math.Inf(1)
 	if listable && w.net.Integer() && c.Space().Free() == 1 { // rounding to codes leaves lines too loose to decide much
-		if c.depth == 0 && w.sweep(c.Row()) {
-			return w.bySweep(c)
+		if c.depth == 0 && (a.count.IsTotal() || w.problem.Swept(c.Row())) {
+			return w.bySweep(c, a)
 		}
 		return w.list(c, a)
 	}

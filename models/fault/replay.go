@@ -41,9 +41,13 @@ func (a *Atlas) edit(edited *models.Network, f Fault) *models.Network {
 	}
 	node := edited.Node(t.Node)
 	if node.Op == a.Net.Node(t.Node).Op {
-		node.Op = op.CloneOp(node.Op)
+		node.Op = op.Alias(node.Op)
 	}
-	values := node.Op.Parameters()[t.Place].Values
+	p := node.Op.Parameters()[t.Place]
+	if &p.Values[0] == &t.Values[0] {
+		p.Values = slices.Clone(p.Values)
+	}
+	values := p.Values
 	if !f.Drifts() {
 		values[t.Index(f)] = f.Stores(t)
 		return edited

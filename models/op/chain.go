@@ -40,12 +40,17 @@ func Clone(net *models.Network) *models.Network {
 
 // CloneOp returns a copy of an operator with parameters of its own. Its other lists stay shared.
 func CloneOp(o models.Op) models.Op {
-	original := reflect.ValueOf(o).Elem()
-	copied := reflect.New(original.Type())
-	copied.Elem().Set(original)
-	clone := copied.Interface().(models.Op)
+	clone := Alias(o)
 	for _, p := range clone.Parameters() {
 		p.Values = slices.Clone(p.Values)
 	}
 	return clone
+}
+
+// Alias returns a copy of an operator whose parameters can be given other slices of values.
+func Alias(o models.Op) models.Op {
+	original := reflect.ValueOf(o).Elem()
+	copied := reflect.New(original.Type())
+	copied.Elem().Set(original)
+	return copied.Interface().(models.Op)
 }

@@ -34,6 +34,7 @@ type Problem struct {
 	// The theorem bounds output k's change by shares[k]·T + deviation[k].
 	shares    func() []float64
 	deviation []float64
+	furthest  []float64 // that each output can move at all
 }
 
 // NewProblem takes a valid network and box. With fromExact, the error is also taken from the exact
@@ -55,6 +56,7 @@ func NewProblem(net *models.Network, b fault.Behaviour, precision models.Precisi
 	}
 	folded := p.Net.Network.Network
 	p.Shape, p.deviation = bound.Of(folded, b, carried), p.Net.Target.Deviation(b, carried)
+	p.furthest = p.Net.Target.Furthest()
 	p.shares = sync.OnceValue(func() []float64 { return bound.Shares(folded) })
 	return p
 }
@@ -82,7 +84,7 @@ func (p *Problem) Theorem(goal *prepared.Goal, count fault.Count) (harm float64)
 		if goal.Units != nil {
 			own = rounding.MulUp(t, p.shares()[k])
 		}
-		harm = max(harm, goal.WeighOne(k, rounding.AddUp(own, deviation)))
+		harm = max(harm, goal.WeighOne(k, min(rounding.AddUp(own, deviation), p.furthest[k])))
 	}
 	return harm
 }

@@ -27,8 +27,9 @@ type single struct {
 func (p *Problem) Swept(row int) bool { return p.sweeps[row] != nil }
 
 // Sweep tries every single fault at a row, and keeps the worst for each goal unless it is halted.
-// observe sees each fault with its harm to each goal. No other goroutine may use the row meanwhile.
-func (p *Prover) Sweep(row int, goals []*prepared.Goal, quiet Quiet, observe func(f fault.Fault, harms []float64)) {
+// observe sees each fault with its harm to each goal, and may ask for an end.
+// No other goroutine may use the row meanwhile.
+func (p *Prover) Sweep(row int, goals []*prepared.Goal, quiet Quiet, observe func(f fault.Fault, harms []float64) (goOn bool)) {
 	healthy, s := p.Healthy(row), make(sweep, len(goals))
 	for g, goal := range goals {
 		s[g] = sweptGoal{goal: goal, singles: slices.Repeat([]single{{harm: math.Inf(-1)}}, p.Net.Counted+1)}
@@ -51,8 +52,8 @@ func (p *Prover) Sweep(row int, goals []*prepared.Goal, quiet Quiet, observe fun
 				s[g].singles[f.Layer] = single{f, harms[g]}
 			}
 		}
-		if f.Layer > 0 {
-			observe(f, harms)
+		if f.Layer > 0 && !observe(f, harms) && p.integer != nil {
+			p.integer.Stop()
 		}
 	}
 	if (p.integer != nil || !p.Net.Integer()) && p.walk(space.Whole(p.Net, fault.Count{1}), quiet, visit) {

@@ -3,6 +3,7 @@
 package prepared
 
 import (
+	"math"
 	"slices"
 	"sync"
 
@@ -68,8 +69,8 @@ type Facts struct {
 
 	Backward, Absolute, AbsoluteBackward func() op.Kernel[float64]
 	Column                               func() func(terms []models.Term, j int) []models.Term
-	// Columns has, in row j, a dense operator's weights from input j.
-	Columns func() models.Matrix
+	// Columns has, in row j, a dense operator's weights from input j, and ColumnSizes their magnitudes.
+	Columns, ColumnSizes func() models.Matrix
 	// Carried holds what each faulty connection into the node can carry.
 	Carried func() []models.Interval
 }
@@ -148,6 +149,13 @@ func (n *Network) describe(l int) {
 	f.AbsoluteBackward = sync.OnceValue(func() op.Kernel[float64] { return op.AbsoluteBackward(f.Dense) })
 	f.Column = sync.OnceValue(func() func([]models.Term, int) []models.Term { return op.Columns(o) })
 	f.Columns = sync.OnceValue(func() models.Matrix { return transposed(f.Dense) })
+	f.ColumnSizes = sync.OnceValue(func() models.Matrix {
+		sizes := transposed(f.Dense)
+		for i, weight := range sizes.Values {
+			sizes.Values[i] = math.Abs(weight)
+		}
+		return sizes
+	})
 	f.Carried = sync.OnceValue(func() []models.Interval {
 		carried := slices.Clone(fault.Senders(n.Network.Network, n.Box, l))
 		for j, sender := range carried {

@@ -86,6 +86,9 @@ func (e *Integer) Walk(s space.Space, visit func(logits []float64, faults fault.
 	return e.complete
 }
 
+// Stop ends the walk under way, which is then not complete.
+func (e *Integer) Stop() { e.complete = false }
+
 func (e *Integer) push(f fault.Fault) {
 	e.faults, e.hits = append(e.faults, f), append(e.hits, changes.HitOf(e.net.Atlas, f))
 }
@@ -105,15 +108,15 @@ func (e *Integer) run() bool {
 // extend adds each fault from a site of a span of a group on, and then any after that.
 func (e *Integer) extend(g, span, site, free int) {
 	for ; g < len(e.groups) && free > 0; g, span, site = g+1, 0, 0 {
-		for ; span < len(e.groups[g].Spans) && e.left[g] > 0; span, site = span+1, 0 {
-			s := e.groups[g].Spans[span]
+		for spans := e.groups[g].Spans; span < len(spans) && e.left[g] > 0; span, site = span+1, 0 {
+			s := spans[len(spans)-1-span] // the last layers cost least, and most often end a search
 			if facts := e.net.At(s.Node); free == 1 && len(e.faults) == 0 && facts.Stored != nil && facts.Dense != nil {
 				e.eachNeuron(s)
 				continue
 			}
 			for site = max(site, s.From); site < s.To && e.going(); site++ {
 				choices := e.net.Choices(e.net.Atlas, e.net.Site(s.Node, site), e.left[g])
-				e.complete = choices != nil
+				e.complete = e.complete && choices != nil
 				for _, f := range choices {
 					e.push(f)
 					if !e.run() && len(e.faults) > 1 { // with pinned faults, no other set need give the healthy logits
@@ -174,7 +177,10 @@ type outcomes struct {
 const widestShift = 1 << 16
 
 func (o *outcomes) tryWeights(t *fault.Tensor, unit, from, to int) {
-	still := sort.Search(widestShift, func(reach int) bool { return !o.Still(int64(reach + 1)) })
+	if o.Still(widestShift) {
+		return
+	}
+	still := 1 << sort.Search(bits.Len(widestShift), func(power int) bool { return !o.Still(1 << power) }) / 2
 	first, _ := slices.BinarySearch(o.sending, from)
 	for _, k := range o.sending[first:] {
 		if k >= to {

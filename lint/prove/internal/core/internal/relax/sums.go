@@ -35,9 +35,12 @@ func (b *Bounder) openSums(t *track, l int) *stage {
 
 func (b *Bounder) openLinear(t *track, l int) {
 	s, facts := t.stages[l], b.net.At(l)
-	if bounded, _ := t.sources(b.net.Node(l)); bounded {
+	switch bounded, _ := t.sources(b.net.Node(l)); {
+	case b.fromRow(t, l):
+		b.sumRow(t, l)
+	case bounded:
 		b.net.Sizes(s.size, l, b.joined(t, l, magnitudesOf))
-	} else {
+	default:
 		fillWith(s.size, math.Inf(1))
 	}
 	fill(s.rest, models.Interval{})
@@ -114,11 +117,40 @@ func (b *Bounder) intervalSums(t *track, l int) {
 	case !bounded:
 	case facts.Dense == nil:
 		b.sparseSums(t, l)
+	case b.fromRow(t, l):
+		for i, sum := range b.healthy.stages[l].products {
+			narrow(t.stages[l].z, i, plus(at(t.stages[l].rest, i), models.Point(sum)))
+		}
 	case t == b.healthy:
 		b.faultlessSums(l)
 	default:
 		b.tighten(t, l, b.everyNeuron[:facts.Width], l-1)
 	}
+}
+
+// fromRow reports whether dense node l receives exact values that no fault has touched, as from a row.
+func (b *Bounder) fromRow(t *track, l int) bool {
+	from := b.net.Node(l).From
+	if !b.point || !b.net.Model.OnStored() || b.net.At(l).Dense == nil || len(from) > 1 || t == b.change || t == b.faulty && from[0] > t.fork {
+		return false
+	}
+	y := b.healthy.stages[from[0]].y
+	return b.healthy.stages[from[0]].bounded && slices.Equal(y.Lo, y.Hi)
+}
+
+// sumRow sums such a node once for both networks, and passes over the inputs that are 0.
+func (b *Bounder) sumRow(t *track, l int) {
+	s, facts := b.healthy.stages[l], b.net.At(l)
+	if t == b.healthy {
+		s.products, s.productSizes = zeroed(s.products, facts.Width), zeroed(s.productSizes, facts.Width)
+		for j, x := range b.healthy.stages[b.net.Node(l).From[0]].y.Hi {
+			if x != 0 {
+				floats.AddScaled(s.products, x, facts.Columns().Row(j))
+				floats.AddScaled(s.productSizes, math.Abs(x), facts.ColumnSizes().Row(j))
+			}
+		}
+	}
+	copy(t.stages[l].size, s.productSizes)
 }
 
 // faultlessSums needs no pass, and so no copy of the weights.

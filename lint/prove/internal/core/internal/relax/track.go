@@ -70,10 +70,11 @@ type stage struct {
 
 	// rest is the part of z that no weight explains: the offset or a tangent's rest, pinned
 	// connections and rounding.
-	rest     ranges
-	tangents []models.Tangent
-	noise    []float64 // the target's rounding of a curved operator
-	size     []float64 // the summed magnitudes of a pre-activation's terms
+	rest                   ranges
+	tangents               []models.Tangent
+	noise                  []float64 // the target's rounding of a curved operator
+	size                   []float64 // the summed magnitudes of a pre-activation's terms
+	products, productSizes []float64 // see [Bounder.sumRow]
 	// slope and offset hold y between two lines in Σ w·y: the rest is folded into the offset.
 	slope, offset ranges
 	// inner has the most of each lower line, and the least of each upper line.

@@ -41,7 +41,43 @@ func (c *Conv) patch() int { return c.Channels / c.Groups * area(c.Kernel) }
 // Filter returns the weights of output channel f.
 func (c *Conv) Filter(f int) []float64 { return c.Weights.Values[f*c.patch() : (f+1)*c.patch()] }
 
-func (c *Conv) Eval(dst, src []float64) { evalRows(c, dst, src) }
+// Eval sums each output's terms in the order of [Conv.Row]. Four filters go side by side, since one would wait on itself.
+func (c *Conv) Eval(dst, src []float64) {
+	places, points, plane := area(c.Places()), area(c.Kernel), area(c.Map)
+	channels, filters := c.Channels/c.Groups, c.Filters/c.Groups
+	var taps []tap
+	seen, offsets := make([]float64, 0, c.patch()), make([]int, 0, c.patch())
+	for place := range places {
+		taps, offsets = c.taps(taps[:0], place), offsets[:0]
+		for channel := range channels {
+			for _, t := range taps {
+				offsets = append(offsets, channel*points+t.kernel)
+			}
+		}
+		for group := range c.Groups {
+			seen = seen[:0]
+			for channel := group * channels; channel < (group+1)*channels; channel++ {
+				for _, t := range taps {
+					seen = append(seen, src[channel*plane+t.at])
+				}
+			}
+			last := (group+1)*filters - 1
+			for f := group * filters; f <= last; f += 4 {
+				var s0, s1, s2, s3 float64
+				w0, w1, w2, w3 := c.Filter(f), c.Filter(min(f+1, last)), c.Filter(min(f+2, last)), c.Filter(min(f+3, last))
+				for n, k := range offsets {
+					x := seen[n]
+					s0, s1, s2, s3 = s0+w0[k]*x, s1+w1[k]*x, s2+w2[k]*x, s3+w3[k]*x
+				}
+				for n, sum := range [4]float64{s0, s1, s2, s3} {
+					if f+n <= last {
+						dst[(f+n)*places+place] = sum + c.Bias.Values[f+n]
+					}
+				}
+			}
+		}
+	}
+}
 
 func (c *Conv) Row(terms []models.Term, i int) []models.Term {
 	var room [32]tap

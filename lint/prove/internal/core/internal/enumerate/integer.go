@@ -39,7 +39,7 @@ func NewInteger(net *prepared.Network, meter *prepared.Meter) *Integer {
 	if net.ByRow() == nil {
 		return nil
 	}
-	return &Integer{net: net, meter: meter, engine: net.ByRow().NewEvaluator()}
+	return &Integer{net: net, meter: meter, engine: net.ByRow().NewEvaluator(), faults: make(fault.Set, 0, 1)}
 }
 
 // Enter evaluates the healthy network, and returns its logits.
@@ -50,7 +50,7 @@ func (e *Integer) Enter(input []float64) []float64 {
 }
 
 func (e *Integer) charge(steps int) {
-	e.meter.Charge(int(e.engine.Work()-e.charged)/2 + steps*prepared.CostScalar)
+	e.meter.Charge(int(e.engine.Work()-e.charged) + steps*prepared.CostScalar)
 	e.charged = e.engine.Work()
 }
 
@@ -225,5 +225,6 @@ func (o *outcomes) fresh(shift int32) []float64 {
 		return nil
 	}
 	o.seen[uint8(code)] = true
+	o.meter.Charge(prepared.CostCall)
 	return o.Neuron.Logits(code)
 }

@@ -1,0 +1,77 @@
+package protect
+
+import (
+	"cmp"
+	"encoding/csv"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ftnet/internal/plain"
+	"ftnet/lint/prove"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// Bit is a stored bit whose flip alone breaks some rows.
+type Bit struct {
+	Tensor *fault.Tensor
+	Index  int32 // in the tensor's Values
+	Bit    int32 // from 0, within the value
+	Rows   int32 // that it breaks; just 1 unless they were counted
+}
+
+// Span is the values From…To−1 of a tensor.
+type Span struct {
+	Tensor   *fault.Tensor
+	From, To int
+}
+
+// Critical is what is known about the single flips of a network's open bits, on some rows.
+type Critical struct {
+	Bits      []Bit
+	Open      int64  // the bits that can flip
+	Undecided int64  // those of them that a limit left untried
+	Left      []Span // the values that hold those
+	// Exact says that each flip was evaluated as the device computes it, which takes an integer network.
+	// Otherwise the list is measured in float64, and not proved: rounding may decide a close case.
+	Exact bool
+	prove.Effort
+}
+
+// AtMost counts the bits that are critical or undecided. It is a proved bound only if the search was exact.
+func (c *Critical) AtMost() int64 { return int64(len(c.Bits)) + c.Undecided }
+
+// spreadsheetReads matches the text that a spreadsheet would take for a formula, a number, a date or a truth value.
+var spreadsheetReads = regexp.MustCompile(`(?i)^[-=+@'\s]|^\.?\d[-+\d.,:/e% ]*$|^(true|false)$`)
+
+// WriteList writes bits as the CSV that [Parse] reads, by layer and then in the file's order. It sorts them.
+func WriteList(w io.Writer, net *models.Network, bits []Bit) error {
+	slices.SortFunc(bits, func(a, b Bit) int {
+		if s, t := a.Tensor, b.Tensor; s.TensorID != t.TensorID {
+			return cmp.Or(s.Layer-t.Layer, int(s.Store)-int(t.Store), s.Nth-t.Nth)
+		}
+		return cmp.Or(a.Tensor.FileIndex(int(a.Index))-b.Tensor.FileIndex(int(b.Index)), int(a.Bit-b.Bit), int(a.Index-b.Index))
+	})
+	m, names := memoryOf(net), map[fault.TensorID]string{}
+	for _, t := range m.Tensors() {
+		name := m.nameOf(t, plain.Line(strings.TrimSpace(t.Name)))
+		if spreadsheetReads.MatchString(name) {
+			name = textMark + name
+		}
+		names[t.TensorID] = name
+	}
+	list := csv.NewWriter(w)
+	err := list.Write([]string{"tensor", "index", "offset", "bit", "rows"})
+	for i := 0; i < len(bits) && err == nil; i++ {
+		b, offset := &bits[i], ""
+		if at, placed := b.Tensor.Offset(int(b.Index)); placed {
+			offset = strconv.FormatInt(at, 10)
+		}
+		err = list.Write([]string{names[b.Tensor.TensorID], strconv.Itoa(b.Tensor.FileIndex(int(b.Index))), offset, strconv.Itoa(int(b.Bit)), strconv.Itoa(int(b.Rows))})
+	}
+	list.Flush()
+	return list.Error()
+}

@@ -1,0 +1,125 @@
+package protect
+
+import (
+	"context"
+	"math/bits"
+
+	"ftnet/models/changes"
+	"ftnet/models/changes/byrow"
+	"ftnet/models/op"
+)
+
+// worker is one goroutine's memory.
+type worker struct {
+	*search
+	evaluator *byrow.Evaluator
+	judge     judge
+	overhead  int64 // work that the evaluator does not count
+	flips     []flip
+	starts    []int // by value of the span: its first flip
+}
+
+// flip is one bit of the span under way.
+type flip struct {
+	Bit
+	hit    [1]changes.Hit
+	change int32 // of an integer weight's code
+}
+
+// callCost is what starting an evaluation costs, in multiply-adds.
+const callCost = 500
+
+// take makes a row the present one.
+func (w *worker) take(row int) {
+	w.overhead += callCost
+	if row < len(w.cache) {
+		w.evaluator.Use(w.cache[row])
+		w.judge.expect(w.cache[row].Logits())
+	} else {
+		w.judge.expect(w.evaluator.Enter(w.Rows.Row(row)))
+	}
+}
+
+// run gives the present row's logits under one hit, or nil if they do not change.
+func (w *worker) run(hit *[1]changes.Hit) []float64 {
+	w.overhead += callCost
+	return w.evaluator.Run(hit[:])
+}
+
+// list lays out a span's flips, and gives the largest change of a code among them.
+func (w *worker) list(span Span) (largest int64) {
+	w.flips, w.starts = w.flips[:0], w.starts[:0]
+	for index := span.From; index < span.To; index++ {
+		w.starts = append(w.starts, len(w.flips))
+		for open := w.Open(span.Tensor, index); open != 0; open &= open - 1 {
+			bit := bits.TrailingZeros32(open)
+			f := flip{Bit: Bit{Tensor: span.Tensor, Index: int32(index), Bit: int32(bit)}, hit: [1]changes.Hit{w.hit(span.Tensor, index, bit)}}
+			f.change, _ = w.prepared.SumChange(&f.hit[0])
+			w.flips, largest = append(w.flips, f), max(largest, magnitude(f.change))
+		}
+	}
+	w.starts = append(w.starts, len(w.flips))
+	return largest
+}
+
+func magnitude(x int32) int64 { return max(int64(x), -int64(x)) }
+
+// sweep tries a span's flips on every row, and reports whether it got through.
+func (w *worker) sweep(ctx context.Context, span Span) (critical []Bit, decided bool) {
+	largest, byNeuron := w.list(span), w.byNeuron(span.Tensor)
+	for row := 0; row < w.Rows.Rows && len(w.flips) > 0; row++ {
+		if ctx.Err() != nil {
+			return nil, false
+		}
+		w.take(row)
+		if byNeuron {
+			w.sweepNeuron(w.evaluator.Neuron(span.Tensor.Node, span.From/span.Tensor.PerUnit), largest)
+			continue
+		}
+		for i := range w.flips {
+			if f := &w.flips[i]; (f.Rows == 0 || w.CountRows) && w.judge.breaks(w.run(&f.hit)) {
+				f.Rows++
+			}
+		}
+	}
+	for i := range w.flips {
+		if f := &w.flips[i]; f.Rows > 0 {
+			critical = append(critical, f.Bit)
+		}
+	}
+	return critical, true
+}
+
+// largestInput is the most that a neuron's sum moves when one weight's code moves by 1.
+func (w *worker) largestInput(n *byrow.Neuron, inputs int) (largest int64) {
+	w.overhead += 16 * int64(inputs)
+	for k := range inputs {
+		largest = max(largest, magnitude(n.Input(k)))
+	}
+	return largest
+}
+
+// sweepNeuron first tries the codes that the neuron can be moved to, since mostly none breaks the row.
+func (w *worker) sweepNeuron(n *byrow.Neuron, largestChange int64) {
+	if n.Still(largestChange * (op.Codes - 1)) {
+		return
+	}
+	inputs := len(w.starts) - 1
+	lo, hi := n.Codes(largestChange * w.largestInput(n, inputs))
+	var breaks [op.Codes]bool
+	harmless := true
+	for code := lo; code <= hi; code++ {
+		breaks[uint8(code)] = w.judge.breaks(n.Logits(code))
+		harmless = harmless && !breaks[uint8(code)]
+	}
+	w.overhead += callCost * int64(hi-lo)
+	for k := 0; k < inputs && !harmless; k++ {
+		x := n.Input(k)
+		for i := w.starts[k]; i < w.starts[k+1] && x != 0; i++ {
+			if f := &w.flips[i]; (f.Rows == 0 || w.CountRows) && breaks[uint8(n.Code(f.change*x))] {
+				f.Rows++
+			}
+			w.overhead += 32
+		}
+	}
+}

@@ -46,7 +46,7 @@ func (e Extent) Hull(other Extent) Extent {
 
 // Sparse is a map that is mostly 0.
 type Sparse[T Cell] struct {
-	Blocks  []Block[T] // with one more place, which stays 0 and stands for padding
+	Blocks  []Block[T] // with one more place, which stays 0 for padding, and a last block for what is to be dropped
 	Masks   []uint16   // a bit for each cell that is not 0, and three spare masks
 	Extents []Extent   // beyond which all is 0
 
@@ -55,7 +55,7 @@ type Sparse[T Cell] struct {
 
 // NewSparse allocates a map of zeros.
 func NewSparse[T Cell](places, blocks int) Sparse[T] {
-	s := Sparse[T]{NewBlocks[T]((places + 1) * blocks), make([]uint16, places*blocks+3), make([]Extent, blocks), make([]int32, places+1)}
+	s := Sparse[T]{NewBlocks[T]((places+1)*blocks + 1), make([]uint16, places*blocks+3), make([]Extent, blocks), make([]int32, places+1)}
 	for b := range s.Extents {
 		s.Extents[b] = Nowhere()
 	}

@@ -81,25 +81,22 @@ func count(yes bool) (n int) {
 }
 
 // Settle sets changes, within its extents, to the response to healthySums plus sums, less
-// healthyValues. It narrows the extents, and reports whether any change is not 0. It also zeroes
-// spent there, which is either sums or the changes' own blocks.
-//
-// Unless every is set, it passes over blocks whose sums are all 0, and their changes must be 0 already.
-func (r *Response[T]) Settle(changes *Sparse[T], sums, spent, healthySums, healthyValues []Block[T], every bool) (moved bool) {
+// healthyValues. It narrows the extents, and reports whether any change is not 0. sums may be the
+// changes' own blocks, and must be unless every is set: it then passes over blocks that are all 0.
+func (r *Response[T]) Settle(changes *Sparse[T], sums, healthySums, healthyValues []Block[T], every bool) (moved bool) {
 	if inUse == portable {
 		return changes.settle(r.channels, healthyValues, func(at, first int, values []T) bool {
 			own := sums[at]
 			for i := range values {
 				values[i] = r.of(first+i, healthySums[at][i]+own[i])
 			}
-			spent[at] = Block[T]{}
 			return every || own != Block[T]{}
 		})
 	}
 	v, extents, blocks := variantOf[T](), address(&changes.Extents[0]), len(changes.Extents)
 	maps := [13]*byte{
 		address(&changes.Blocks[0]), address(&changes.Masks[0]), address(&changes.chosen[0]), address(&healthyValues[0]), address(&r.lanes[0]), address(&r.scalars),
-		address(&sums[0]), address(&spent[0]), address(&healthySums[0]),
+		address(&sums[0]), address(&healthySums[0]),
 	}
 	switch {
 	case r.multipliers == nil:

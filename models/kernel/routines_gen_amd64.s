@@ -12868,17 +12868,15 @@ place3:
 	MOVQ      48(R8), R8
 	MOVQ      maps+16(FP), R9
 	MOVQ      56(R9), R9
-	MOVQ      maps+16(FP), R10
-	MOVQ      64(R10), R10
-	MOVQ      8(SP), R11
-	IMUL3Q    $+6, R11, R11
+	MOVQ      8(SP), R10
+	IMUL3Q    $+6, R10, R10
 	MOVQ      maps+16(FP), CX
 	MOVQ      32(CX), CX
-	ADDQ      CX, R11
+	ADDQ      CX, R10
+	MOVQ      maps+16(FP), R11
+	MOVQ      24(R11), R11
 	MOVQ      maps+16(FP), R12
-	MOVQ      24(R12), R12
-	MOVQ      maps+16(FP), R13
-	MOVQ      (R13), R13
+	MOVQ      (R12), R12
 	MOVQ      maps+16(FP), CX
 	MOVQ      8(CX), CX
 	MOVQ      CX, 32(SP)
@@ -12888,38 +12886,36 @@ chosen4:
 	MOVQ      CX, DX
 	IMULQ     16(SP), DX
 	ADDQ      8(SP), DX
-	VMOVUPS   (R10)(DX*1), Y4
+	VMOVUPS   (R9)(DX*1), Y4
 	VMOVUPS   (R8)(DX*1), Y5
 	VADDPS    Y5, Y4, Y4
-	VMOVUPS   Y2, (R9)(DX*1)
 	VMAXPS    Y4, Y0, Y4
 	VMINPS    Y4, Y1, Y4
-	VMOVUPS   (R12)(DX*1), Y5
+	VMOVUPS   (R11)(DX*1), Y5
 	VSUBPS    Y5, Y4, Y4
-	VMOVUPS   (R11), Y5
+	VMOVUPS   (R10), Y5
 	VANDPS    Y5, Y4, Y4
-	VMOVUPS   Y4, (R13)(DX*1)
+	VMOVUPS   Y4, (R12)(DX*1)
 	VCMPPS    $0x04, Y3, Y4, Y4
-	VMOVMSKPS Y4, R14
-	VMOVUPS   32(R10)(DX*1), Y4
+	VMOVMSKPS Y4, R13
+	VMOVUPS   32(R9)(DX*1), Y4
 	VMOVUPS   32(R8)(DX*1), Y5
 	VADDPS    Y5, Y4, Y4
-	VMOVUPS   Y2, 32(R9)(DX*1)
 	VMAXPS    Y4, Y0, Y4
 	VMINPS    Y4, Y1, Y4
-	VMOVUPS   32(R12)(DX*1), Y5
+	VMOVUPS   32(R11)(DX*1), Y5
 	VSUBPS    Y5, Y4, Y4
-	VMOVUPS   32(R11), Y5
+	VMOVUPS   32(R10), Y5
 	VANDPS    Y5, Y4, Y4
-	VMOVUPS   Y4, 32(R13)(DX*1)
+	VMOVUPS   Y4, 32(R12)(DX*1)
 	VCMPPS    $0x04, Y3, Y4, Y4
-	VMOVMSKPS Y4, R15
-	SHLL      $0x08, R15
-	ORL       R14, R15
+	VMOVMSKPS Y4, R14
+	SHLL      $0x08, R14
+	ORL       R13, R14
 	SHRQ      $0x05, DX
 	ADDQ      32(SP), DX
-	MOVW      R15, (DX)
-	TESTL     R15, R15
+	MOVW      R14, (DX)
+	TESTL     R14, R14
 	CMOVLNE   CX, SI
 	CMPL      SI, BX
 	CMOVLCS   SI, BX
@@ -13010,17 +13006,15 @@ place3:
 	MOVQ      48(R8), R8
 	MOVQ      maps+16(FP), R9
 	MOVQ      56(R9), R9
-	MOVQ      maps+16(FP), R10
-	MOVQ      64(R10), R10
-	MOVQ      8(SP), R11
-	IMUL3Q    $+6, R11, R11
+	MOVQ      8(SP), R10
+	IMUL3Q    $+6, R10, R10
 	MOVQ      maps+16(FP), CX
 	MOVQ      32(CX), CX
-	ADDQ      CX, R11
+	ADDQ      CX, R10
+	MOVQ      maps+16(FP), R11
+	MOVQ      24(R11), R11
 	MOVQ      maps+16(FP), R12
-	MOVQ      24(R12), R12
-	MOVQ      maps+16(FP), R13
-	MOVQ      (R13), R13
+	MOVQ      (R12), R12
 	MOVQ      maps+16(FP), CX
 	MOVQ      8(CX), CX
 	MOVQ      CX, 32(SP)
@@ -13030,10 +13024,9 @@ chosen4:
 	MOVQ         CX, DX
 	IMULQ        16(SP), DX
 	ADDQ         8(SP), DX
-	VMOVUPS      (R10)(DX*1), Y6
+	VMOVUPS      (R9)(DX*1), Y6
 	VMOVUPS      (R8)(DX*1), Y7
 	VADDPD       Y7, Y6, Y6
-	VMOVUPS      Y4, (R9)(DX*1)
 	VBROADCASTSD constants<>+120(SB), Y7
 	VANDPD       Y7, Y6, Y7
 	VCMPPD       $0x11, Y7, Y2, Y7
@@ -13041,17 +13034,16 @@ chosen4:
 	VBLENDVPD    Y7, Y8, Y6, Y6
 	VMAXPD       Y6, Y0, Y6
 	VMINPD       Y6, Y1, Y6
-	VMOVUPS      (R12)(DX*1), Y7
+	VMOVUPS      (R11)(DX*1), Y7
 	VSUBPD       Y7, Y6, Y6
-	VMOVUPS      (R11), Y7
+	VMOVUPS      (R10), Y7
 	VANDPD       Y7, Y6, Y6
-	VMOVUPS      Y6, (R13)(DX*1)
+	VMOVUPS      Y6, (R12)(DX*1)
 	VCMPPD       $0x04, Y5, Y6, Y6
-	VMOVMSKPD    Y6, R14
-	VMOVUPS      32(R10)(DX*1), Y6
+	VMOVMSKPD    Y6, R13
+	VMOVUPS      32(R9)(DX*1), Y6
 	VMOVUPS      32(R8)(DX*1), Y7
 	VADDPD       Y7, Y6, Y6
-	VMOVUPS      Y4, 32(R9)(DX*1)
 	VBROADCASTSD constants<>+120(SB), Y7
 	VANDPD       Y7, Y6, Y7
 	VCMPPD       $0x11, Y7, Y2, Y7
@@ -13059,39 +13051,18 @@ chosen4:
 	VBLENDVPD    Y7, Y8, Y6, Y6
 	VMAXPD       Y6, Y0, Y6
 	VMINPD       Y6, Y1, Y6
-	VMOVUPS      32(R12)(DX*1), Y7
+	VMOVUPS      32(R11)(DX*1), Y7
 	VSUBPD       Y7, Y6, Y6
-	VMOVUPS      32(R11), Y7
+	VMOVUPS      32(R10), Y7
 	VANDPD       Y7, Y6, Y6
-	VMOVUPS      Y6, 32(R13)(DX*1)
-	VCMPPD       $0x04, Y5, Y6, Y6
-	VMOVMSKPD    Y6, R15
-	SHLL         $0x04, R15
-	ORL          R14, R15
-	VMOVUPS      64(R10)(DX*1), Y6
-	VMOVUPS      64(R8)(DX*1), Y7
-	VADDPD       Y7, Y6, Y6
-	VMOVUPS      Y4, 64(R9)(DX*1)
-	VBROADCASTSD constants<>+120(SB), Y7
-	VANDPD       Y7, Y6, Y7
-	VCMPPD       $0x11, Y7, Y2, Y7
-	VMULPD       Y3, Y6, Y8
-	VBLENDVPD    Y7, Y8, Y6, Y6
-	VMAXPD       Y6, Y0, Y6
-	VMINPD       Y6, Y1, Y6
-	VMOVUPS      64(R12)(DX*1), Y7
-	VSUBPD       Y7, Y6, Y6
-	VMOVUPS      64(R11), Y7
-	VANDPD       Y7, Y6, Y6
-	VMOVUPS      Y6, 64(R13)(DX*1)
+	VMOVUPS      Y6, 32(R12)(DX*1)
 	VCMPPD       $0x04, Y5, Y6, Y6
 	VMOVMSKPD    Y6, R14
-	SHLL         $0x08, R14
-	ORL          R15, R14
-	VMOVUPS      96(R10)(DX*1), Y6
-	VMOVUPS      96(R8)(DX*1), Y7
+	SHLL         $0x04, R14
+	ORL          R13, R14
+	VMOVUPS      64(R9)(DX*1), Y6
+	VMOVUPS      64(R8)(DX*1), Y7
 	VADDPD       Y7, Y6, Y6
-	VMOVUPS      Y4, 96(R9)(DX*1)
 	VBROADCASTSD constants<>+120(SB), Y7
 	VANDPD       Y7, Y6, Y7
 	VCMPPD       $0x11, Y7, Y2, Y7
@@ -13099,19 +13070,38 @@ chosen4:
 	VBLENDVPD    Y7, Y8, Y6, Y6
 	VMAXPD       Y6, Y0, Y6
 	VMINPD       Y6, Y1, Y6
-	VMOVUPS      96(R12)(DX*1), Y7
+	VMOVUPS      64(R11)(DX*1), Y7
 	VSUBPD       Y7, Y6, Y6
-	VMOVUPS      96(R11), Y7
+	VMOVUPS      64(R10), Y7
 	VANDPD       Y7, Y6, Y6
-	VMOVUPS      Y6, 96(R13)(DX*1)
+	VMOVUPS      Y6, 64(R12)(DX*1)
 	VCMPPD       $0x04, Y5, Y6, Y6
-	VMOVMSKPD    Y6, R15
-	SHLL         $0x0c, R15
-	ORL          R14, R15
+	VMOVMSKPD    Y6, R13
+	SHLL         $0x08, R13
+	ORL          R14, R13
+	VMOVUPS      96(R9)(DX*1), Y6
+	VMOVUPS      96(R8)(DX*1), Y7
+	VADDPD       Y7, Y6, Y6
+	VBROADCASTSD constants<>+120(SB), Y7
+	VANDPD       Y7, Y6, Y7
+	VCMPPD       $0x11, Y7, Y2, Y7
+	VMULPD       Y3, Y6, Y8
+	VBLENDVPD    Y7, Y8, Y6, Y6
+	VMAXPD       Y6, Y0, Y6
+	VMINPD       Y6, Y1, Y6
+	VMOVUPS      96(R11)(DX*1), Y7
+	VSUBPD       Y7, Y6, Y6
+	VMOVUPS      96(R10), Y7
+	VANDPD       Y7, Y6, Y6
+	VMOVUPS      Y6, 96(R12)(DX*1)
+	VCMPPD       $0x04, Y5, Y6, Y6
+	VMOVMSKPD    Y6, R14
+	SHLL         $0x0c, R14
+	ORL          R13, R14
 	SHRQ         $0x06, DX
 	ADDQ         32(SP), DX
-	MOVW         R15, (DX)
-	TESTL        R15, R15
+	MOVW         R14, (DX)
+	TESTL        R14, R14
 	CMOVLNE      CX, SI
 	CMPL         SI, BX
 	CMOVLCS      SI, BX
@@ -13147,7 +13137,7 @@ TEXT ·settleClampedAVX512Single(SB), NOSPLIT, $40-40
 	MOVQ         40(AX), AX
 	VBROADCASTSS 4(AX), Z1
 	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
+	VXORPS       Z2, Z2, Z2
 	MOVQ         $+0, (SP)
 	MOVQ         extents+0(FP), AX
 	MOVQ         blocks+8(FP), CX
@@ -13170,8 +13160,8 @@ extent1:
 
 place3:
 	MOVL     CX, (DI)(SI*4)
-	VMOVUPS  (BX)(DX*1), Z4
-	VPTESTMD Z4, Z4, K1
+	VMOVUPS  (BX)(DX*1), Z3
+	VPTESTMD Z3, Z3, K1
 	KMOVW    K1, R8
 	MOVQ     every+24(FP), R9
 	ORL      R9, R8
@@ -13191,18 +13181,16 @@ place3:
 	MOVQ     48(R8), R8
 	MOVQ     maps+16(FP), R9
 	MOVQ     56(R9), R9
-	MOVQ     maps+16(FP), R10
-	MOVQ     64(R10), R10
 	MOVQ     8(SP), CX
 	IMUL3Q   $+6, CX, CX
 	MOVQ     maps+16(FP), DX
 	MOVQ     32(DX), DX
 	ADDQ     DX, CX
-	VMOVUPS  (CX), Z4
+	VMOVUPS  (CX), Z3
+	MOVQ     maps+16(FP), R10
+	MOVQ     24(R10), R10
 	MOVQ     maps+16(FP), R11
-	MOVQ     24(R11), R11
-	MOVQ     maps+16(FP), R12
-	MOVQ     (R12), R12
+	MOVQ     (R11), R11
 	MOVQ     maps+16(FP), CX
 	MOVQ     8(CX), CX
 	MOVQ     CX, 32(SP)
@@ -13212,22 +13200,21 @@ chosen4:
 	MOVQ    CX, DX
 	IMULQ   16(SP), DX
 	ADDQ    8(SP), DX
+	VMOVUPS (R9)(DX*1), Z4
+	VMOVUPS (R8)(DX*1), Z5
+	VADDPS  Z5, Z4, Z4
+	VMAXPS  Z4, Z0, Z4
+	VMINPS  Z4, Z1, Z4
 	VMOVUPS (R10)(DX*1), Z5
-	VMOVUPS (R8)(DX*1), Z6
-	VADDPS  Z6, Z5, Z5
-	VMOVUPS Z2, (R9)(DX*1)
-	VMAXPS  Z5, Z0, Z5
-	VMINPS  Z5, Z1, Z5
-	VMOVUPS (R11)(DX*1), Z6
-	VSUBPS  Z6, Z5, Z5
-	VANDPS  Z4, Z5, Z5
-	VMOVUPS Z5, (R12)(DX*1)
-	VCMPPS  $0x04, Z3, Z5, K1
-	KMOVW   K1, R13
+	VSUBPS  Z5, Z4, Z4
+	VANDPS  Z3, Z4, Z4
+	VMOVUPS Z4, (R11)(DX*1)
+	VCMPPS  $0x04, Z2, Z4, K1
+	KMOVW   K1, R12
 	SHRQ    $0x05, DX
 	ADDQ    32(SP), DX
-	MOVW    R13, (DX)
-	TESTL   R13, R13
+	MOVW    R12, (DX)
+	TESTL   R12, R12
 	CMOVLNE CX, SI
 	CMPL    SI, BX
 	CMOVLCS SI, BX
@@ -13267,7 +13254,7 @@ TEXT ·settleClampedAVX512Double(SB), NOSPLIT, $40-40
 	VBROADCASTSD 16(AX), Z2
 	VBROADCASTSD constants<>+144(SB), Z3
 	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
+	VXORPS       Z4, Z4, Z4
 	MOVQ         $+0, (SP)
 	MOVQ         extents+0(FP), AX
 	MOVQ         blocks+8(FP), CX
@@ -13290,10 +13277,10 @@ extent1:
 
 place3:
 	MOVL     CX, (DI)(SI*4)
-	VMOVUPS  (BX)(DX*1), Z6
-	VMOVUPS  64(BX)(DX*1), Z7
-	VORPD    Z7, Z6, Z6
-	VPTESTMD Z6, Z6, K1
+	VMOVUPS  (BX)(DX*1), Z7
+	VMOVUPS  64(BX)(DX*1), Z8
+	VORPD    Z8, Z7, Z7
+	VPTESTMD Z7, Z7, K1
 	KMOVW    K1, R8
 	MOVQ     every+24(FP), R9
 	ORL      R9, R8
@@ -13313,19 +13300,17 @@ place3:
 	MOVQ     48(R8), R8
 	MOVQ     maps+16(FP), R9
 	MOVQ     56(R9), R9
-	MOVQ     maps+16(FP), R10
-	MOVQ     64(R10), R10
 	MOVQ     8(SP), CX
 	IMUL3Q   $+6, CX, CX
 	MOVQ     maps+16(FP), DX
 	MOVQ     32(DX), DX
 	ADDQ     DX, CX
-	VMOVUPS  (CX), Z6
-	VMOVUPS  64(CX), Z7
+	VMOVUPS  (CX), Z7
+	VMOVUPS  64(CX), Z8
+	MOVQ     maps+16(FP), R10
+	MOVQ     24(R10), R10
 	MOVQ     maps+16(FP), R11
-	MOVQ     24(R11), R11
-	MOVQ     maps+16(FP), R12
-	MOVQ     (R12), R12
+	MOVQ     (R11), R11
 	MOVQ     maps+16(FP), CX
 	MOVQ     8(CX), CX
 	MOVQ     CX, 32(SP)
@@ -13335,46 +13320,44 @@ chosen4:
 	MOVQ         CX, DX
 	IMULQ        16(SP), DX
 	ADDQ         8(SP), DX
+	VMOVUPS      (R9)(DX*1), Z9
+	VMOVUPS      (R8)(DX*1), Z10
+	VADDPD       Z10, Z9, Z9
+	VBROADCASTSD constants<>+120(SB), Z10
+	VANDPD       Z10, Z9, Z10
+	VCMPPD       $0x11, Z10, Z2, K1
+	VMULPD       Z3, Z9, Z10
+	VBLENDMPD    Z10, Z9, K1, Z5
+	VMAXPD       Z5, Z0, Z9
+	VMINPD       Z9, Z1, Z9
 	VMOVUPS      (R10)(DX*1), Z10
-	VMOVUPS      (R8)(DX*1), Z11
-	VADDPD       Z11, Z10, Z10
-	VMOVUPS      Z4, (R9)(DX*1)
-	VBROADCASTSD constants<>+120(SB), Z11
-	VANDPD       Z11, Z10, Z11
-	VCMPPD       $0x11, Z11, Z2, K1
-	VMULPD       Z3, Z10, Z11
-	VBLENDMPD    Z11, Z10, K1, Z8
-	VMAXPD       Z8, Z0, Z10
-	VMINPD       Z10, Z1, Z10
-	VMOVUPS      (R11)(DX*1), Z11
-	VSUBPD       Z11, Z10, Z10
-	VANDPD       Z6, Z10, Z10
-	VMOVUPS      Z10, (R12)(DX*1)
-	VCMPPD       $0x04, Z5, Z10, K1
-	KMOVW        K1, R13
+	VSUBPD       Z10, Z9, Z9
+	VANDPD       Z7, Z9, Z9
+	VMOVUPS      Z9, (R11)(DX*1)
+	VCMPPD       $0x04, Z4, Z9, K1
+	KMOVW        K1, R12
+	VMOVUPS      64(R9)(DX*1), Z9
+	VMOVUPS      64(R8)(DX*1), Z10
+	VADDPD       Z10, Z9, Z9
+	VBROADCASTSD constants<>+120(SB), Z10
+	VANDPD       Z10, Z9, Z10
+	VCMPPD       $0x11, Z10, Z2, K1
+	VMULPD       Z3, Z9, Z10
+	VBLENDMPD    Z10, Z9, K1, Z6
+	VMAXPD       Z6, Z0, Z9
+	VMINPD       Z9, Z1, Z9
 	VMOVUPS      64(R10)(DX*1), Z10
-	VMOVUPS      64(R8)(DX*1), Z11
-	VADDPD       Z11, Z10, Z10
-	VMOVUPS      Z4, 64(R9)(DX*1)
-	VBROADCASTSD constants<>+120(SB), Z11
-	VANDPD       Z11, Z10, Z11
-	VCMPPD       $0x11, Z11, Z2, K1
-	VMULPD       Z3, Z10, Z11
-	VBLENDMPD    Z11, Z10, K1, Z9
-	VMAXPD       Z9, Z0, Z10
-	VMINPD       Z10, Z1, Z10
-	VMOVUPS      64(R11)(DX*1), Z11
-	VSUBPD       Z11, Z10, Z10
-	VANDPD       Z7, Z10, Z10
-	VMOVUPS      Z10, 64(R12)(DX*1)
-	VCMPPD       $0x04, Z5, Z10, K1
-	KMOVW        K1, R14
-	SHLL         $0x08, R14
-	ORL          R13, R14
+	VSUBPD       Z10, Z9, Z9
+	VANDPD       Z8, Z9, Z9
+	VMOVUPS      Z9, 64(R11)(DX*1)
+	VCMPPD       $0x04, Z4, Z9, K1
+	KMOVW        K1, R13
+	SHLL         $0x08, R13
+	ORL          R12, R13
 	SHRQ         $0x06, DX
 	ADDQ         32(SP), DX
-	MOVW         R14, (DX)
-	TESTL        R14, R14
+	MOVW         R13, (DX)
+	TESTL        R13, R13
 	CMOVLNE      CX, SI
 	CMPL         SI, BX
 	CMOVLCS      SI, BX
@@ -13457,17 +13440,15 @@ place3:
 	MOVQ      48(R8), R8
 	MOVQ      maps+16(FP), R9
 	MOVQ      56(R9), R9
-	MOVQ      maps+16(FP), R10
-	MOVQ      64(R10), R10
-	MOVQ      8(SP), R11
-	IMUL3Q    $+6, R11, R11
+	MOVQ      8(SP), R10
+	IMUL3Q    $+6, R10, R10
 	MOVQ      maps+16(FP), CX
 	MOVQ      32(CX), CX
-	ADDQ      CX, R11
+	ADDQ      CX, R10
+	MOVQ      maps+16(FP), R11
+	MOVQ      24(R11), R11
 	MOVQ      maps+16(FP), R12
-	MOVQ      24(R12), R12
-	MOVQ      maps+16(FP), R13
-	MOVQ      (R13), R13
+	MOVQ      (R12), R12
 	MOVQ      maps+16(FP), CX
 	MOVQ      8(CX), CX
 	MOVQ      CX, 32(SP)
@@ -13477,40 +13458,38 @@ chosen4:
 	MOVQ      CX, DX
 	IMULQ     16(SP), DX
 	ADDQ      8(SP), DX
-	VMOVUPS   (R10)(DX*1), Y4
+	VMOVUPS   (R9)(DX*1), Y4
 	VMOVUPS   (R8)(DX*1), Y5
 	VPADDD    Y5, Y4, Y4
-	VMOVUPS   Y2, (R9)(DX*1)
 	VPMAXSD   Y4, Y0, Y4
 	VPMINSD   Y4, Y1, Y4
-	VMOVUPS   (R12)(DX*1), Y5
+	VMOVUPS   (R11)(DX*1), Y5
 	VPSUBD    Y5, Y4, Y4
-	VMOVUPS   (R11), Y5
+	VMOVUPS   (R10), Y5
 	VANDPS    Y5, Y4, Y4
-	VMOVUPS   Y4, (R13)(DX*1)
+	VMOVUPS   Y4, (R12)(DX*1)
+	VPCMPEQD  Y3, Y4, Y4
+	VMOVMSKPS Y4, R13
+	XORL      $0x000000ff, R13
+	VMOVUPS   32(R9)(DX*1), Y4
+	VMOVUPS   32(R8)(DX*1), Y5
+	VPADDD    Y5, Y4, Y4
+	VPMAXSD   Y4, Y0, Y4
+	VPMINSD   Y4, Y1, Y4
+	VMOVUPS   32(R11)(DX*1), Y5
+	VPSUBD    Y5, Y4, Y4
+	VMOVUPS   32(R10), Y5
+	VANDPS    Y5, Y4, Y4
+	VMOVUPS   Y4, 32(R12)(DX*1)
 	VPCMPEQD  Y3, Y4, Y4
 	VMOVMSKPS Y4, R14
 	XORL      $0x000000ff, R14
-	VMOVUPS   32(R10)(DX*1), Y4
-	VMOVUPS   32(R8)(DX*1), Y5
-	VPADDD    Y5, Y4, Y4
-	VMOVUPS   Y2, 32(R9)(DX*1)
-	VPMAXSD   Y4, Y0, Y4
-	VPMINSD   Y4, Y1, Y4
-	VMOVUPS   32(R12)(DX*1), Y5
-	VPSUBD    Y5, Y4, Y4
-	VMOVUPS   32(R11), Y5
-	VANDPS    Y5, Y4, Y4
-	VMOVUPS   Y4, 32(R13)(DX*1)
-	VPCMPEQD  Y3, Y4, Y4
-	VMOVMSKPS Y4, R15
-	XORL      $0x000000ff, R15
-	SHLL      $0x08, R15
-	ORL       R14, R15
+	SHLL      $0x08, R14
+	ORL       R13, R14
 	SHRQ      $0x05, DX
 	ADDQ      32(SP), DX
-	MOVW      R15, (DX)
-	TESTL     R15, R15
+	MOVW      R14, (DX)
+	TESTL     R14, R14
 	CMOVLNE   CX, SI
 	CMPL      SI, BX
 	CMOVLCS   SI, BX
@@ -13546,7 +13525,7 @@ TEXT ·settleClampedAVX512Whole(SB), NOSPLIT, $40-40
 	MOVQ         40(AX), AX
 	VBROADCASTSS 4(AX), Z1
 	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
+	VXORPS       Z2, Z2, Z2
 	MOVQ         $+0, (SP)
 	MOVQ         extents+0(FP), AX
 	MOVQ         blocks+8(FP), CX
@@ -13569,8 +13548,8 @@ extent1:
 
 place3:
 	MOVL     CX, (DI)(SI*4)
-	VMOVUPS  (BX)(DX*1), Z3
-	VPTESTMD Z3, Z3, K1
+	VMOVUPS  (BX)(DX*1), Z2
+	VPTESTMD Z2, Z2, K1
 	KMOVW    K1, R8
 	MOVQ     every+24(FP), R9
 	ORL      R9, R8
@@ -13590,18 +13569,16 @@ place3:
 	MOVQ     48(R8), R8
 	MOVQ     maps+16(FP), R9
 	MOVQ     56(R9), R9
-	MOVQ     maps+16(FP), R10
-	MOVQ     64(R10), R10
 	MOVQ     8(SP), CX
 	IMUL3Q   $+6, CX, CX
 	MOVQ     maps+16(FP), DX
 	MOVQ     32(DX), DX
 	ADDQ     DX, CX
-	VMOVUPS  (CX), Z3
+	VMOVUPS  (CX), Z2
+	MOVQ     maps+16(FP), R10
+	MOVQ     24(R10), R10
 	MOVQ     maps+16(FP), R11
-	MOVQ     24(R11), R11
-	MOVQ     maps+16(FP), R12
-	MOVQ     (R12), R12
+	MOVQ     (R11), R11
 	MOVQ     maps+16(FP), CX
 	MOVQ     8(CX), CX
 	MOVQ     CX, 32(SP)
@@ -13611,22 +13588,21 @@ chosen4:
 	MOVQ     CX, DX
 	IMULQ    16(SP), DX
 	ADDQ     8(SP), DX
+	VMOVUPS  (R9)(DX*1), Z3
+	VMOVUPS  (R8)(DX*1), Z4
+	VPADDD   Z4, Z3, Z3
+	VPMAXSD  Z3, Z0, Z3
+	VPMINSD  Z3, Z1, Z3
 	VMOVUPS  (R10)(DX*1), Z4
-	VMOVUPS  (R8)(DX*1), Z5
-	VPADDD   Z5, Z4, Z4
-	VMOVUPS  Z2, (R9)(DX*1)
-	VPMAXSD  Z4, Z0, Z4
-	VPMINSD  Z4, Z1, Z4
-	VMOVUPS  (R11)(DX*1), Z5
-	VPSUBD   Z5, Z4, Z4
-	VANDPS   Z3, Z4, Z4
-	VMOVUPS  Z4, (R12)(DX*1)
-	VPTESTMD Z4, Z4, K1
-	KMOVW    K1, R13
+	VPSUBD   Z4, Z3, Z3
+	VANDPS   Z2, Z3, Z3
+	VMOVUPS  Z3, (R11)(DX*1)
+	VPTESTMD Z3, Z3, K1
+	KMOVW    K1, R12
 	SHRQ     $0x05, DX
 	ADDQ     32(SP), DX
-	MOVW     R13, (DX)
-	TESTL    R13, R13
+	MOVW     R12, (DX)
+	TESTL    R12, R12
 	CMOVLNE  CX, SI
 	CMPL     SI, BX
 	CMOVLCS  SI, BX
@@ -13711,17 +13687,15 @@ place3:
 	MOVQ      48(R8), R8
 	MOVQ      maps+16(FP), R9
 	MOVQ      56(R9), R9
-	MOVQ      maps+16(FP), R10
-	MOVQ      64(R10), R10
-	MOVQ      8(SP), R11
-	IMUL3Q    $+6, R11, R11
+	MOVQ      8(SP), R10
+	IMUL3Q    $+6, R10, R10
 	MOVQ      maps+16(FP), CX
 	MOVQ      32(CX), CX
-	ADDQ      CX, R11
+	ADDQ      CX, R10
+	MOVQ      maps+16(FP), R11
+	MOVQ      24(R11), R11
 	MOVQ      maps+16(FP), R12
-	MOVQ      24(R12), R12
-	MOVQ      maps+16(FP), R13
-	MOVQ      (R13), R13
+	MOVQ      (R12), R12
 	MOVQ      maps+16(FP), CX
 	MOVQ      8(CX), CX
 	MOVQ      CX, 32(SP)
@@ -13731,52 +13705,50 @@ chosen4:
 	MOVQ      CX, DX
 	IMULQ     16(SP), DX
 	ADDQ      8(SP), DX
-	VMOVUPS   (R10)(DX*1), Y6
+	VMOVUPS   (R9)(DX*1), Y6
 	VMOVUPS   (R8)(DX*1), Y7
 	VPADDD    Y7, Y6, Y6
-	VMOVUPS   Y4, (R9)(DX*1)
 	VCVTDQ2PS Y6, Y6
-	VMOVUPS   64(R11), Y7
+	VMOVUPS   64(R10), Y7
 	VMULPS    Y7, Y6, Y6
 	VMAXPS    Y6, Y2, Y6
 	VMINPS    Y6, Y3, Y6
 	VCVTPS2DQ Y6, Y6
 	VPMAXSD   Y6, Y0, Y6
 	VPMINSD   Y6, Y1, Y6
-	VMOVUPS   (R12)(DX*1), Y7
+	VMOVUPS   (R11)(DX*1), Y7
 	VPSUBD    Y7, Y6, Y6
-	VMOVUPS   (R11), Y7
+	VMOVUPS   (R10), Y7
 	VANDPS    Y7, Y6, Y6
-	VMOVUPS   Y6, (R13)(DX*1)
+	VMOVUPS   Y6, (R12)(DX*1)
+	VPCMPEQD  Y5, Y6, Y6
+	VMOVMSKPS Y6, R13
+	XORL      $0x000000ff, R13
+	VMOVUPS   32(R9)(DX*1), Y6
+	VMOVUPS   32(R8)(DX*1), Y7
+	VPADDD    Y7, Y6, Y6
+	VCVTDQ2PS Y6, Y6
+	VMOVUPS   96(R10), Y7
+	VMULPS    Y7, Y6, Y6
+	VMAXPS    Y6, Y2, Y6
+	VMINPS    Y6, Y3, Y6
+	VCVTPS2DQ Y6, Y6
+	VPMAXSD   Y6, Y0, Y6
+	VPMINSD   Y6, Y1, Y6
+	VMOVUPS   32(R11)(DX*1), Y7
+	VPSUBD    Y7, Y6, Y6
+	VMOVUPS   32(R10), Y7
+	VANDPS    Y7, Y6, Y6
+	VMOVUPS   Y6, 32(R12)(DX*1)
 	VPCMPEQD  Y5, Y6, Y6
 	VMOVMSKPS Y6, R14
 	XORL      $0x000000ff, R14
-	VMOVUPS   32(R10)(DX*1), Y6
-	VMOVUPS   32(R8)(DX*1), Y7
-	VPADDD    Y7, Y6, Y6
-	VMOVUPS   Y4, 32(R9)(DX*1)
-	VCVTDQ2PS Y6, Y6
-	VMOVUPS   96(R11), Y7
-	VMULPS    Y7, Y6, Y6
-	VMAXPS    Y6, Y2, Y6
-	VMINPS    Y6, Y3, Y6
-	VCVTPS2DQ Y6, Y6
-	VPMAXSD   Y6, Y0, Y6
-	VPMINSD   Y6, Y1, Y6
-	VMOVUPS   32(R12)(DX*1), Y7
-	VPSUBD    Y7, Y6, Y6
-	VMOVUPS   32(R11), Y7
-	VANDPS    Y7, Y6, Y6
-	VMOVUPS   Y6, 32(R13)(DX*1)
-	VPCMPEQD  Y5, Y6, Y6
-	VMOVMSKPS Y6, R15
-	XORL      $0x000000ff, R15
-	SHLL      $0x08, R15
-	ORL       R14, R15
+	SHLL      $0x08, R14
+	ORL       R13, R14
 	SHRQ      $0x05, DX
 	ADDQ      32(SP), DX
-	MOVW      R15, (DX)
-	TESTL     R15, R15
+	MOVW      R14, (DX)
+	TESTL     R14, R14
 	CMOVLNE   CX, SI
 	CMPL      SI, BX
 	CMOVLCS   SI, BX
@@ -13814,7 +13786,7 @@ TEXT ·settleScaledAVX512Whole(SB), NOSPLIT, $40-40
 	VBROADCASTSS constants<>+152(SB), Z2
 	VBROADCASTSS constants<>+160(SB), Z3
 	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
+	VXORPS       Z4, Z4, Z4
 	MOVQ         $+0, (SP)
 	MOVQ         extents+0(FP), AX
 	MOVQ         blocks+8(FP), CX
@@ -13837,8 +13809,8 @@ extent1:
 
 place3:
 	MOVL     CX, (DI)(SI*4)
-	VMOVUPS  (BX)(DX*1), Z5
-	VPTESTMD Z5, Z5, K1
+	VMOVUPS  (BX)(DX*1), Z4
+	VPTESTMD Z4, Z4, K1
 	KMOVW    K1, R8
 	MOVQ     every+24(FP), R9
 	ORL      R9, R8
@@ -13858,19 +13830,17 @@ place3:
 	MOVQ     48(R8), R8
 	MOVQ     maps+16(FP), R9
 	MOVQ     56(R9), R9
-	MOVQ     maps+16(FP), R10
-	MOVQ     64(R10), R10
 	MOVQ     8(SP), CX
 	IMUL3Q   $+6, CX, CX
 	MOVQ     maps+16(FP), DX
 	MOVQ     32(DX), DX
 	ADDQ     DX, CX
-	VMOVUPS  64(CX), Z5
-	VMOVUPS  (CX), Z6
+	VMOVUPS  64(CX), Z4
+	VMOVUPS  (CX), Z5
+	MOVQ     maps+16(FP), R10
+	MOVQ     24(R10), R10
 	MOVQ     maps+16(FP), R11
-	MOVQ     24(R11), R11
-	MOVQ     maps+16(FP), R12
-	MOVQ     (R12), R12
+	MOVQ     (R11), R11
 	MOVQ     maps+16(FP), CX
 	MOVQ     8(CX), CX
 	MOVQ     CX, 32(SP)
@@ -13880,27 +13850,26 @@ chosen4:
 	MOVQ      CX, DX
 	IMULQ     16(SP), DX
 	ADDQ      8(SP), DX
+	VMOVUPS   (R9)(DX*1), Z6
+	VMOVUPS   (R8)(DX*1), Z7
+	VPADDD    Z7, Z6, Z6
+	VCVTDQ2PS Z6, Z6
+	VMULPS    Z4, Z6, Z6
+	VMAXPS    Z6, Z2, Z6
+	VMINPS    Z6, Z3, Z6
+	VCVTPS2DQ Z6, Z6
+	VPMAXSD   Z6, Z0, Z6
+	VPMINSD   Z6, Z1, Z6
 	VMOVUPS   (R10)(DX*1), Z7
-	VMOVUPS   (R8)(DX*1), Z8
-	VPADDD    Z8, Z7, Z7
-	VMOVUPS   Z4, (R9)(DX*1)
-	VCVTDQ2PS Z7, Z7
-	VMULPS    Z5, Z7, Z7
-	VMAXPS    Z7, Z2, Z7
-	VMINPS    Z7, Z3, Z7
-	VCVTPS2DQ Z7, Z7
-	VPMAXSD   Z7, Z0, Z7
-	VPMINSD   Z7, Z1, Z7
-	VMOVUPS   (R11)(DX*1), Z8
-	VPSUBD    Z8, Z7, Z7
-	VANDPS    Z6, Z7, Z7
-	VMOVUPS   Z7, (R12)(DX*1)
-	VPTESTMD  Z7, Z7, K1
-	KMOVW     K1, R13
+	VPSUBD    Z7, Z6, Z6
+	VANDPS    Z5, Z6, Z6
+	VMOVUPS   Z6, (R11)(DX*1)
+	VPTESTMD  Z6, Z6, K1
+	KMOVW     K1, R12
 	SHRQ      $0x05, DX
 	ADDQ      32(SP), DX
-	MOVW      R13, (DX)
-	TESTL     R13, R13
+	MOVW      R12, (DX)
+	TESTL     R12, R12
 	CMOVLNE   CX, SI
 	CMPL      SI, BX
 	CMOVLCS   SI, BX
@@ -13983,17 +13952,15 @@ place3:
 	MOVQ      48(R8), R8
 	MOVQ      maps+16(FP), R9
 	MOVQ      56(R9), R9
-	MOVQ      maps+16(FP), R10
-	MOVQ      64(R10), R10
-	MOVQ      8(SP), R11
-	IMUL3Q    $+6, R11, R11
+	MOVQ      8(SP), R10
+	IMUL3Q    $+6, R10, R10
 	MOVQ      maps+16(FP), CX
 	MOVQ      32(CX), CX
-	ADDQ      CX, R11
+	ADDQ      CX, R10
+	MOVQ      maps+16(FP), R11
+	MOVQ      24(R11), R11
 	MOVQ      maps+16(FP), R12
-	MOVQ      24(R12), R12
-	MOVQ      maps+16(FP), R13
-	MOVQ      (R13), R13
+	MOVQ      (R12), R12
 	MOVQ      maps+16(FP), CX
 	MOVQ      8(CX), CX
 	MOVQ      CX, 32(SP)
@@ -14003,66 +13970,64 @@ chosen4:
 	MOVQ      CX, DX
 	IMULQ     16(SP), DX
 	ADDQ      8(SP), DX
-	VMOVUPS   (R10)(DX*1), Y4
+	VMOVUPS   (R9)(DX*1), Y4
 	VMOVUPS   (R8)(DX*1), Y5
 	VPADDD    Y5, Y4, Y4
-	VMOVUPS   Y2, (R9)(DX*1)
 	VPSHUFD   $0x50, Y4, Y5
-	VMOVUPS   64(R11), Y6
+	VMOVUPS   64(R10), Y6
 	VPMULDQ   Y6, Y5, Y5
-	VMOVUPS   192(R11), Y6
+	VMOVUPS   192(R10), Y6
 	VPADDQ    Y6, Y5, Y5
 	VPSHUFD   $0xfa, Y4, Y4
-	VMOVUPS   128(R11), Y6
+	VMOVUPS   128(R10), Y6
 	VPMULDQ   Y6, Y4, Y4
-	VMOVUPS   256(R11), Y6
+	VMOVUPS   256(R10), Y6
 	VPADDQ    Y6, Y4, Y4
 	VSHUFPS   $0xdd, Y4, Y5, Y4
-	VMOVUPS   320(R11), Y5
+	VMOVUPS   320(R10), Y5
 	VPSRAVD   Y5, Y4, Y4
 	VPMAXSD   Y4, Y0, Y4
 	VPMINSD   Y4, Y1, Y4
-	VMOVUPS   (R12)(DX*1), Y5
+	VMOVUPS   (R11)(DX*1), Y5
 	VPSUBD    Y5, Y4, Y4
-	VMOVUPS   (R11), Y5
+	VMOVUPS   (R10), Y5
 	VANDPS    Y5, Y4, Y4
-	VMOVUPS   Y4, (R13)(DX*1)
+	VMOVUPS   Y4, (R12)(DX*1)
+	VPCMPEQD  Y3, Y4, Y4
+	VMOVMSKPS Y4, R13
+	XORL      $0x000000ff, R13
+	VMOVUPS   32(R9)(DX*1), Y4
+	VMOVUPS   32(R8)(DX*1), Y5
+	VPADDD    Y5, Y4, Y4
+	VPSHUFD   $0x50, Y4, Y5
+	VMOVUPS   96(R10), Y6
+	VPMULDQ   Y6, Y5, Y5
+	VMOVUPS   224(R10), Y6
+	VPADDQ    Y6, Y5, Y5
+	VPSHUFD   $0xfa, Y4, Y4
+	VMOVUPS   160(R10), Y6
+	VPMULDQ   Y6, Y4, Y4
+	VMOVUPS   288(R10), Y6
+	VPADDQ    Y6, Y4, Y4
+	VSHUFPS   $0xdd, Y4, Y5, Y4
+	VMOVUPS   352(R10), Y5
+	VPSRAVD   Y5, Y4, Y4
+	VPMAXSD   Y4, Y0, Y4
+	VPMINSD   Y4, Y1, Y4
+	VMOVUPS   32(R11)(DX*1), Y5
+	VPSUBD    Y5, Y4, Y4
+	VMOVUPS   32(R10), Y5
+	VANDPS    Y5, Y4, Y4
+	VMOVUPS   Y4, 32(R12)(DX*1)
 	VPCMPEQD  Y3, Y4, Y4
 	VMOVMSKPS Y4, R14
 	XORL      $0x000000ff, R14
-	VMOVUPS   32(R10)(DX*1), Y4
-	VMOVUPS   32(R8)(DX*1), Y5
-	VPADDD    Y5, Y4, Y4
-	VMOVUPS   Y2, 32(R9)(DX*1)
-	VPSHUFD   $0x50, Y4, Y5
-	VMOVUPS   96(R11), Y6
-	VPMULDQ   Y6, Y5, Y5
-	VMOVUPS   224(R11), Y6
-	VPADDQ    Y6, Y5, Y5
-	VPSHUFD   $0xfa, Y4, Y4
-	VMOVUPS   160(R11), Y6
-	VPMULDQ   Y6, Y4, Y4
-	VMOVUPS   288(R11), Y6
-	VPADDQ    Y6, Y4, Y4
-	VSHUFPS   $0xdd, Y4, Y5, Y4
-	VMOVUPS   352(R11), Y5
-	VPSRAVD   Y5, Y4, Y4
-	VPMAXSD   Y4, Y0, Y4
-	VPMINSD   Y4, Y1, Y4
-	VMOVUPS   32(R12)(DX*1), Y5
-	VPSUBD    Y5, Y4, Y4
-	VMOVUPS   32(R11), Y5
-	VANDPS    Y5, Y4, Y4
-	VMOVUPS   Y4, 32(R13)(DX*1)
-	VPCMPEQD  Y3, Y4, Y4
-	VMOVMSKPS Y4, R15
-	XORL      $0x000000ff, R15
-	SHLL      $0x08, R15
-	ORL       R14, R15
+	SHLL      $0x08, R14
+	ORL       R13, R14
 	SHRQ      $0x05, DX
 	ADDQ      32(SP), DX
-	MOVW      R15, (DX)
-	TESTL     R15, R15
+	MOVW      R14, (DX)
+	TESTL     R14, R14
 	CMOVLNE   CX, SI
 	CMPL      SI, BX
 	CMOVLCS   SI, BX
@@ -14098,7 +14063,7 @@ TEXT ·settleShiftedAVX512Whole(SB), NOSPLIT, $40-40
 	MOVQ         40(AX), AX
 	VBROADCASTSS 4(AX), Z1
 	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
+	VXORPS       Z2, Z2, Z2
 	MOVQ         $+0, (SP)
 	MOVQ         extents+0(FP), AX
 	MOVQ         blocks+8(FP), CX
@@ -14121,8 +14086,8 @@ extent1:
 
 place3:
 	MOVL     CX, (DI)(SI*4)
-	VMOVUPS  (BX)(DX*1), Z3
-	VPTESTMD Z3, Z3, K1
+	VMOVUPS  (BX)(DX*1), Z2
+	VPTESTMD Z2, Z2, K1
 	KMOVW    K1, R8
 	MOVQ     every+24(FP), R9
 	ORL      R9, R8
@@ -14142,23 +14107,21 @@ place3:
 	MOVQ     48(R8), R8
 	MOVQ     maps+16(FP), R9
 	MOVQ     56(R9), R9
-	MOVQ     maps+16(FP), R10
-	MOVQ     64(R10), R10
 	MOVQ     8(SP), CX
 	IMUL3Q   $+6, CX, CX
 	MOVQ     maps+16(FP), DX
 	MOVQ     32(DX), DX
 	ADDQ     DX, CX
-	VMOVUPS  64(CX), Z3
-	VMOVUPS  128(CX), Z4
-	VMOVUPS  192(CX), Z5
-	VMOVUPS  256(CX), Z6
-	VMOVUPS  320(CX), Z7
-	VMOVUPS  (CX), Z8
+	VMOVUPS  64(CX), Z2
+	VMOVUPS  128(CX), Z3
+	VMOVUPS  192(CX), Z4
+	VMOVUPS  256(CX), Z5
+	VMOVUPS  320(CX), Z6
+	VMOVUPS  (CX), Z7
+	MOVQ     maps+16(FP), R10
+	MOVQ     24(R10), R10
 	MOVQ     maps+16(FP), R11
-	MOVQ     24(R11), R11
-	MOVQ     maps+16(FP), R12
-	MOVQ     (R12), R12
+	MOVQ     (R11), R11
 	MOVQ     maps+16(FP), CX
 	MOVQ     8(CX), CX
 	MOVQ     CX, 32(SP)
@@ -14168,30 +14131,29 @@ chosen4:
 	MOVQ     CX, DX
 	IMULQ    16(SP), DX
 	ADDQ     8(SP), DX
+	VMOVUPS  (R9)(DX*1), Z8
+	VMOVUPS  (R8)(DX*1), Z9
+	VPADDD   Z9, Z8, Z8
+	VPSHUFD  $0x50, Z8, Z9
+	VPMULDQ  Z2, Z9, Z9
+	VPADDQ   Z4, Z9, Z9
+	VPSHUFD  $0xfa, Z8, Z8
+	VPMULDQ  Z3, Z8, Z8
+	VPADDQ   Z5, Z8, Z8
+	VSHUFPS  $0xdd, Z8, Z9, Z8
+	VPSRAVD  Z6, Z8, Z8
+	VPMAXSD  Z8, Z0, Z8
+	VPMINSD  Z8, Z1, Z8
 	VMOVUPS  (R10)(DX*1), Z9
-	VMOVUPS  (R8)(DX*1), Z10
-	VPADDD   Z10, Z9, Z9
-	VMOVUPS  Z2, (R9)(DX*1)
-	VPSHUFD  $0x50, Z9, Z10
-	VPMULDQ  Z3, Z10, Z10
-	VPADDQ   Z5, Z10, Z10
-	VPSHUFD  $0xfa, Z9, Z9
-	VPMULDQ  Z4, Z9, Z9
-	VPADDQ   Z6, Z9, Z9
-	VSHUFPS  $0xdd, Z9, Z10, Z9
-	VPSRAVD  Z7, Z9, Z9
-	VPMAXSD  Z9, Z0, Z9
-	VPMINSD  Z9, Z1, Z9
-	VMOVUPS  (R11)(DX*1), Z10
-	VPSUBD   Z10, Z9, Z9
-	VANDPS   Z8, Z9, Z9
-	VMOVUPS  Z9, (R12)(DX*1)
-	VPTESTMD Z9, Z9, K1
-	KMOVW    K1, R13
+	VPSUBD   Z9, Z8, Z8
+	VANDPS   Z7, Z8, Z8
+	VMOVUPS  Z8, (R11)(DX*1)
+	VPTESTMD Z8, Z8, K1
+	KMOVW    K1, R12
 	SHRQ     $0x05, DX
 	ADDQ     32(SP), DX
-	MOVW     R13, (DX)
-	TESTL    R13, R13
+	MOVW     R12, (DX)
+	TESTL    R12, R12
 	CMOVLNE  CX, SI
 	CMPL     SI, BX
 	CMOVLCS  SI, BX
@@ -14274,17 +14236,15 @@ place3:
 	MOVQ      48(R8), R8
 	MOVQ      maps+16(FP), R9
 	MOVQ      56(R9), R9
-	MOVQ      maps+16(FP), R10
-	MOVQ      64(R10), R10
-	MOVQ      8(SP), R11
-	IMUL3Q    $+6, R11, R11
+	MOVQ      8(SP), R10
+	IMUL3Q    $+6, R10, R10
 	MOVQ      maps+16(FP), CX
 	MOVQ      32(CX), CX
-	ADDQ      CX, R11
+	ADDQ      CX, R10
+	MOVQ      maps+16(FP), R11
+	MOVQ      24(R11), R11
 	MOVQ      maps+16(FP), R12
-	MOVQ      24(R12), R12
-	MOVQ      maps+16(FP), R13
-	MOVQ      (R13), R13
+	MOVQ      (R12), R12
 	MOVQ      maps+16(FP), CX
 	MOVQ      8(CX), CX
 	MOVQ      CX, 32(SP)
@@ -14294,74 +14254,72 @@ chosen4:
 	MOVQ      CX, DX
 	IMULQ     16(SP), DX
 	ADDQ      8(SP), DX
-	VMOVUPS   (R10)(DX*1), Y4
+	VMOVUPS   (R9)(DX*1), Y4
 	VMOVUPS   (R8)(DX*1), Y5
 	VPADDD    Y5, Y4, Y4
-	VMOVUPS   Y2, (R9)(DX*1)
 	VPSHUFD   $0x50, Y4, Y5
-	VMOVUPS   64(R11), Y6
+	VMOVUPS   64(R10), Y6
 	VPMULDQ   Y6, Y5, Y5
-	VMOVUPS   192(R11), Y6
+	VMOVUPS   192(R10), Y6
 	VPADDQ    Y6, Y5, Y5
 	VPSHUFD   $0xfa, Y4, Y6
-	VMOVUPS   128(R11), Y7
+	VMOVUPS   128(R10), Y7
 	VPMULDQ   Y7, Y6, Y6
-	VMOVUPS   256(R11), Y7
+	VMOVUPS   256(R10), Y7
 	VPADDQ    Y7, Y6, Y6
 	VSHUFPS   $0xdd, Y6, Y5, Y7
 	VSHUFPS   $0x88, Y6, Y5, Y5
 	VANDNPS   Y4, Y5, Y4
 	VPSRAD    $0x1f, Y4, Y4
 	VPADDD    Y4, Y7, Y4
-	VMOVUPS   320(R11), Y5
+	VMOVUPS   320(R10), Y5
 	VPSRAVD   Y5, Y4, Y4
 	VPMAXSD   Y4, Y0, Y4
 	VPMINSD   Y4, Y1, Y4
-	VMOVUPS   (R12)(DX*1), Y5
+	VMOVUPS   (R11)(DX*1), Y5
 	VPSUBD    Y5, Y4, Y4
-	VMOVUPS   (R11), Y5
+	VMOVUPS   (R10), Y5
 	VANDPS    Y5, Y4, Y4
-	VMOVUPS   Y4, (R13)(DX*1)
+	VMOVUPS   Y4, (R12)(DX*1)
+	VPCMPEQD  Y3, Y4, Y4
+	VMOVMSKPS Y4, R13
+	XORL      $0x000000ff, R13
+	VMOVUPS   32(R9)(DX*1), Y4
+	VMOVUPS   32(R8)(DX*1), Y5
+	VPADDD    Y5, Y4, Y4
+	VPSHUFD   $0x50, Y4, Y5
+	VMOVUPS   96(R10), Y6
+	VPMULDQ   Y6, Y5, Y5
+	VMOVUPS   224(R10), Y6
+	VPADDQ    Y6, Y5, Y5
+	VPSHUFD   $0xfa, Y4, Y6
+	VMOVUPS   160(R10), Y7
+	VPMULDQ   Y7, Y6, Y6
+	VMOVUPS   288(R10), Y7
+	VPADDQ    Y7, Y6, Y6
+	VSHUFPS   $0xdd, Y6, Y5, Y7
+	VSHUFPS   $0x88, Y6, Y5, Y5
+	VANDNPS   Y4, Y5, Y4
+	VPSRAD    $0x1f, Y4, Y4
+	VPADDD    Y4, Y7, Y4
+	VMOVUPS   352(R10), Y5
+	VPSRAVD   Y5, Y4, Y4
+	VPMAXSD   Y4, Y0, Y4
+	VPMINSD   Y4, Y1, Y4
+	VMOVUPS   32(R11)(DX*1), Y5
+	VPSUBD    Y5, Y4, Y4
+	VMOVUPS   32(R10), Y5
+	VANDPS    Y5, Y4, Y4
+	VMOVUPS   Y4, 32(R12)(DX*1)
 	VPCMPEQD  Y3, Y4, Y4
 	VMOVMSKPS Y4, R14
 	XORL      $0x000000ff, R14
-	VMOVUPS   32(R10)(DX*1), Y4
-	VMOVUPS   32(R8)(DX*1), Y5
-	VPADDD    Y5, Y4, Y4
-	VMOVUPS   Y2, 32(R9)(DX*1)
-	VPSHUFD   $0x50, Y4, Y5
-	VMOVUPS   96(R11), Y6
-	VPMULDQ   Y6, Y5, Y5
-	VMOVUPS   224(R11), Y6
-	VPADDQ    Y6, Y5, Y5
-	VPSHUFD   $0xfa, Y4, Y6
-	VMOVUPS   160(R11), Y7
-	VPMULDQ   Y7, Y6, Y6
-	VMOVUPS   288(R11), Y7
-	VPADDQ    Y7, Y6, Y6
-	VSHUFPS   $0xdd, Y6, Y5, Y7
-	VSHUFPS   $0x88, Y6, Y5, Y5
-	VANDNPS   Y4, Y5, Y4
-	VPSRAD    $0x1f, Y4, Y4
-	VPADDD    Y4, Y7, Y4
-	VMOVUPS   352(R11), Y5
-	VPSRAVD   Y5, Y4, Y4
-	VPMAXSD   Y4, Y0, Y4
-	VPMINSD   Y4, Y1, Y4
-	VMOVUPS   32(R12)(DX*1), Y5
-	VPSUBD    Y5, Y4, Y4
-	VMOVUPS   32(R11), Y5
-	VANDPS    Y5, Y4, Y4
-	VMOVUPS   Y4, 32(R13)(DX*1)
-	VPCMPEQD  Y3, Y4, Y4
-	VMOVMSKPS Y4, R15
-	XORL      $0x000000ff, R15
-	SHLL      $0x08, R15
-	ORL       R14, R15
+	SHLL      $0x08, R14
+	ORL       R13, R14
 	SHRQ      $0x05, DX
 	ADDQ      32(SP), DX
-	MOVW      R15, (DX)
-	TESTL     R15, R15
+	MOVW      R14, (DX)
+	TESTL     R14, R14
 	CMOVLNE   CX, SI
 	CMPL      SI, BX
 	CMOVLCS   SI, BX
@@ -14397,7 +14355,7 @@ TEXT ·settleShiftedAwayAVX512Whole(SB), NOSPLIT, $40-40
 	MOVQ         40(AX), AX
 	VBROADCASTSS 4(AX), Z1
 	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
+	VXORPS       Z2, Z2, Z2
 	MOVQ         $+0, (SP)
 	MOVQ         extents+0(FP), AX
 	MOVQ         blocks+8(FP), CX
@@ -14420,8 +14378,8 @@ extent1:
 
 place3:
 	MOVL     CX, (DI)(SI*4)
-	VMOVUPS  (BX)(DX*1), Z3
-	VPTESTMD Z3, Z3, K1
+	VMOVUPS  (BX)(DX*1), Z2
+	VPTESTMD Z2, Z2, K1
 	KMOVW    K1, R8
 	MOVQ     every+24(FP), R9
 	ORL      R9, R8
@@ -14441,23 +14399,21 @@ place3:
 	MOVQ     48(R8), R8
 	MOVQ     maps+16(FP), R9
 	MOVQ     56(R9), R9
-	MOVQ     maps+16(FP), R10
-	MOVQ     64(R10), R10
 	MOVQ     8(SP), CX
 	IMUL3Q   $+6, CX, CX
 	MOVQ     maps+16(FP), DX
 	MOVQ     32(DX), DX
 	ADDQ     DX, CX
-	VMOVUPS  64(CX), Z3
-	VMOVUPS  128(CX), Z4
-	VMOVUPS  192(CX), Z5
-	VMOVUPS  256(CX), Z6
-	VMOVUPS  320(CX), Z7
-	VMOVUPS  (CX), Z8
+	VMOVUPS  64(CX), Z2
+	VMOVUPS  128(CX), Z3
+	VMOVUPS  192(CX), Z4
+	VMOVUPS  256(CX), Z5
+	VMOVUPS  320(CX), Z6
+	VMOVUPS  (CX), Z7
+	MOVQ     maps+16(FP), R10
+	MOVQ     24(R10), R10
 	MOVQ     maps+16(FP), R11
-	MOVQ     24(R11), R11
-	MOVQ     maps+16(FP), R12
-	MOVQ     (R12), R12
+	MOVQ     (R11), R11
 	MOVQ     maps+16(FP), CX
 	MOVQ     8(CX), CX
 	MOVQ     CX, 32(SP)
@@ -14467,34 +14423,33 @@ chosen4:
 	MOVQ     CX, DX
 	IMULQ    16(SP), DX
 	ADDQ     8(SP), DX
-	VMOVUPS  (R10)(DX*1), Z9
-	VMOVUPS  (R8)(DX*1), Z10
-	VPADDD   Z10, Z9, Z9
-	VMOVUPS  Z2, (R9)(DX*1)
-	VPSHUFD  $0x50, Z9, Z10
+	VMOVUPS  (R9)(DX*1), Z8
+	VMOVUPS  (R8)(DX*1), Z9
+	VPADDD   Z9, Z8, Z8
+	VPSHUFD  $0x50, Z8, Z9
+	VPMULDQ  Z2, Z9, Z9
+	VPADDQ   Z4, Z9, Z9
+	VPSHUFD  $0xfa, Z8, Z10
 	VPMULDQ  Z3, Z10, Z10
 	VPADDQ   Z5, Z10, Z10
-	VPSHUFD  $0xfa, Z9, Z11
-	VPMULDQ  Z4, Z11, Z11
-	VPADDQ   Z6, Z11, Z11
-	VSHUFPS  $0xdd, Z11, Z10, Z12
-	VSHUFPS  $0x88, Z11, Z10, Z10
-	VANDNPS  Z9, Z10, Z9
-	VPSRAD   $0x1f, Z9, Z9
-	VPADDD   Z9, Z12, Z9
-	VPSRAVD  Z7, Z9, Z9
-	VPMAXSD  Z9, Z0, Z9
-	VPMINSD  Z9, Z1, Z9
-	VMOVUPS  (R11)(DX*1), Z10
-	VPSUBD   Z10, Z9, Z9
-	VANDPS   Z8, Z9, Z9
-	VMOVUPS  Z9, (R12)(DX*1)
-	VPTESTMD Z9, Z9, K1
-	KMOVW    K1, R13
+	VSHUFPS  $0xdd, Z10, Z9, Z11
+	VSHUFPS  $0x88, Z10, Z9, Z9
+	VANDNPS  Z8, Z9, Z8
+	VPSRAD   $0x1f, Z8, Z8
+	VPADDD   Z8, Z11, Z8
+	VPSRAVD  Z6, Z8, Z8
+	VPMAXSD  Z8, Z0, Z8
+	VPMINSD  Z8, Z1, Z8
+	VMOVUPS  (R10)(DX*1), Z9
+	VPSUBD   Z9, Z8, Z8
+	VANDPS   Z7, Z8, Z8
+	VMOVUPS  Z8, (R11)(DX*1)
+	VPTESTMD Z8, Z8, K1
+	KMOVW    K1, R12
 	SHRQ     $0x05, DX
 	ADDQ     32(SP), DX
-	MOVW     R13, (DX)
-	TESTL    R13, R13
+	MOVW     R12, (DX)
+	TESTL    R12, R12
 	CMOVLNE  CX, SI
 	CMPL     SI, BX
 	CMOVLCS  SI, BX

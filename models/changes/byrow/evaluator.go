@@ -148,6 +148,8 @@ func (e *Evaluator) place(run []changes.Hit) {
 	switch {
 	case e.parts[i] == back || i == e.last() && h.OnNeuron():
 		e.inBack = true
+	case e.parts[i] == middle && e.stageOf[i] == nil: // only the plain evaluation has its values
+		e.offCodes = true
 	case e.parts[i] == front:
 		e.inFront, e.first = true, 0
 	default:

@@ -112,7 +112,7 @@ func newChunks(w *op.Window, source, out shape, from, to int, counts []int) (chu
 			c := &chunk{targets: all[:n], before: make([]int32, 1, source.places+1)}
 			for place := range source.places {
 				if phaseOf(place/w.Map[1]+w.Before[0], place%w.Map[1]+w.Before[1]) == phase {
-					c.addJob(place*source.blocks(), readers[place*taps:], out.blocks())
+					c.addJob(place*source.blocks(), readers[place*taps:], out)
 				}
 				c.before = append(c.before, int32(len(c.jobs)))
 			}
@@ -131,13 +131,13 @@ func chunkSize(targets int, counts []int) int {
 	return counts[k]
 }
 
-// addJob counts blocks as the walker's spill does.
-func (c *chunk) addJob(source int, readers []int, blocks int) {
+// addJob drops what falls beyond the map's edge into the last block.
+func (c *chunk) addJob(source int, readers []int, out shape) {
 	c.jobs = append(c.jobs, int32(source))
 	for _, t := range c.targets {
-		to := 0
+		to := out.size() + out.blocks()
 		if reader := readers[t.tap]; reader > 0 {
-			to = 1 + (reader-1)*blocks + t.block
+			to = (reader-1)*out.blocks() + t.block
 		}
 		c.jobs = append(c.jobs, int32(to))
 	}
@@ -174,7 +174,7 @@ func (p *scatter[T]) add(w *walker[T], s *stage, signal *kernel.Sparse[T], weigh
 		}
 		for _, pass := range own.passes {
 			jobs, targets := pass.jobs[pass.before[places.From]:pass.before[places.To]], len(pass.targets)
-			products += targets * kernel.Scatter(w.spill, signal, first, own.channels, weights[pass.weights:], jobs, targets)
+			products += targets * kernel.Scatter(w.sums, signal, first, own.channels, weights[pass.weights:], jobs, targets)
 		}
 		for b := own.from; b < own.to; b++ {
 			extents[b] = extents[b].Hull(reached)

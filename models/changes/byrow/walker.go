@@ -21,17 +21,15 @@ type walker[T kernel.Cell] struct {
 	moved   []bool             // by stage: its changes are not all 0
 	dirty   []int              // those stages
 
-	// sums serves each stage in turn, and is 0 in between. spill is the same memory with one
-	// block before it, which takes what falls beyond a map's edge.
-	sums, spill []kernel.Block[T]
+	// sums is the blocks of the stage under way, which hold its sums until they become its changes.
+	sums []kernel.Block[T]
 	scratch     kernel.Sparse[T]
 	patched     []patched[T] // by stage
 }
 
 func (p *program[T]) newWalker(e *Evaluator) *walker[T] {
 	n := len(p.stages)
-	w := &walker[T]{program: p, e: e, moved: make([]bool, n), patched: make([]patched[T], n), spill: kernel.NewBlocks[T](1 + p.largest)}
-	w.sums, w.scratch = w.spill[1:], kernel.NewSparse[T](p.largest, 1)
+	w := &walker[T]{program: p, e: e, moved: make([]bool, n), patched: make([]patched[T], n), scratch: kernel.NewSparse[T](p.largest, 1)}
 	for _, s := range p.stages {
 		w.changes = append(w.changes, kernel.NewSparse[T](s.places, s.blocks()))
 	}
@@ -51,6 +49,7 @@ func (w *walker[T]) enter(r *Row) {
 	w.use(r)
 	for i, s := range w.stages {
 		values := w.healthy.values[i]
+		w.sums = w.changes[i].Blocks
 		w.steps[i].Afresh(w, s)
 		copy(w.healthy.sums[i], w.sums)
 		w.respond(s, w.zeros, w.zeros, true)
@@ -111,6 +110,7 @@ func (w *walker[T]) forget() {
 // advance works out a stage's changes, and reports whether it has any.
 func (w *walker[T]) advance(s *stage) bool {
 	sums, values := w.healthy.sums[s.index], w.healthy.values[s.index]
+	w.sums = w.changes[s.index].Blocks
 	switch w.steps[s.index].Follow(w, s) {
 	case still:
 		return false
@@ -139,7 +139,7 @@ func (w *walker[T]) respond(s *stage, base, values []kernel.Block[T], every bool
 	case r.activation != nil:
 		return w.activate(s, base, values, all, every)
 	}
-	return r.vector.Settle(own, w.sums, w.sums, base, values, every)
+	return r.vector.Settle(own, w.sums, base, values, every)
 }
 
 // count adds so many terms for each cell in some extents to the work done, and returns their hull.
@@ -165,7 +165,7 @@ func (w *walker[T]) activate(s *stage, base, values []kernel.Block[T], places ke
 		}
 	}
 	fill(own.Extents, places)
-	r.vector.Settle(own, w.sums, w.sums, base, w.zeros, true)
+	r.vector.Settle(own, w.sums, base, w.zeros, true)
 	switch cells := any(kernel.Cells(own.Blocks[from:to])).(type) {
 	case []float32:
 		kernel.Activate(*r.activation, cells, cells)
@@ -173,7 +173,7 @@ func (w *walker[T]) activate(s *stage, base, values []kernel.Block[T], places ke
 		kernel.Activate(*r.activation, cells, cells)
 	}
 	fill(own.Extents, places)
-	return r.same.Settle(own, own.Blocks, own.Blocks, w.zeros, values, true)
+	return r.same.Settle(own, w.sums, w.zeros, values, true)
 }
 
 // requantiseByCell replaces the walker's sums with the values that they give.
@@ -234,7 +234,7 @@ func (w *walker[T]) misreport(s *stage, hits []changes.Hit) (moved bool) {
 // present is a stage's values under the faults. It lasts until the next call.
 func (w *walker[T]) present(s *stage) *kernel.Sparse[T] {
 	own := w.scratch.Reshaped(s.places, s.blocks())
-	w.responses[s.index].same.Settle(own, w.changes[s.index].Blocks, own.Blocks, w.healthy.values[s.index], w.zeros, true)
+	w.responses[s.index].same.Settle(own, w.changes[s.index].Blocks, w.healthy.values[s.index], w.zeros, true)
 	return own
 }
 

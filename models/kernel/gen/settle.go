@@ -23,7 +23,7 @@ func init() {
 // These are as in the package's Response and Table.
 const (
 	mapChanges, mapMasks, mapChosen, mapValues, mapLanes, mapScalars       = 0, 1, 2, 3, 4, 5
-	mapSums, mapSpent, mapHealthySums                                      = 6, 7, 8
+	mapSums, mapHealthySums = 6, 7
 	mapOperands, mapEntries                                                = 6, 12
 	laneExists, laneFactor, laneConstant, laneShift, laneOrigin, laneKinds = 0, 1, 3, 5, 1, 6
 	scalarLo, scalarHi, scalarLimit                                        = 0, 1, 2
@@ -166,11 +166,9 @@ func settleSums(t *target, prepare func(*target) (kinds []int, response respond)
 			}
 		},
 		value: func(e *extent) func(int, lanes) vec {
-			sums, spent, healthy := pointer(mapSums), pointer(mapSpent), pointer(mapHealthySums)
+			sums, healthy := pointer(mapSums), pointer(mapHealthySums)
 			return func(v int, own lanes) vec {
-				total := t.add(t.load(e.in(healthy, v), 1), t.load(e.in(sums, v), 1))
-				t.store(e.in(spent, v), zero)
-				return response(total, own)
+				return response(t.add(t.load(e.in(healthy, v), 1), t.load(e.in(sums, v), 1)), own)
 			}
 		},
 	})

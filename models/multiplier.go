@@ -56,7 +56,9 @@ func (r Rounding) Multiplier(factor float64) Multiplier {
 }
 
 // Factor is what it multiplies by.
-func (m Multiplier) Factor() float64 { return math.Ldexp(float64(m.Mantissa), m.Shift-31) }
+func (m Multiplier) Factor() float64 {
+	return float64(m.Mantissa) * math.Float64frombits(uint64(1023+m.Shift-31)<<52) // math.Ldexp would take most of Apply's time
+}
 
 // Valid reports whether the factor is from 0 to under 2^30, beyond which runtimes differ.
 func (m Multiplier) Valid() bool { return m.Mantissa >= 0 && m.Shift <= 30 }

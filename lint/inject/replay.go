@@ -117,13 +117,17 @@ type knownOp struct {
 func (o knownOp) Eval(dst, _ []float64) { copy(dst, o.values) }
 
 // deviation is the largest change of what the model returns. The nodes before the first hit are done once.
-func (s *sampler) deviation(hits []changes.Hit, input []float64) (largest float64) {
+func (s *sampler) deviation(hits []changes.Hit, input []float64) float64 {
 	before, struck := s.strike(nil).run(input), s.strike(hits)
 	for i := 1; i <= struck.unchanged; i++ {
 		node := struck.faulty.Node(i)
 		node.Op, node.Activation = knownOp{node.Op, before[i]}, models.NewActivation(models.Identity)
 	}
-	healthy, faulty := before[len(s.net.Nodes)], struck.run(input)[len(s.net.Nodes)]
+	return s.largestChange(before[len(s.net.Nodes)], struck.run(input)[len(s.net.Nodes)])
+}
+
+// largestChange takes logits, which it overwrites.
+func (s *sampler) largestChange(healthy, faulty []float64) (largest float64) {
 	if slices.ContainsFunc(faulty, func(y float64) bool { return !models.Finite(y) }) {
 		return math.NaN() // whatever the head makes of it
 	}

@@ -85,8 +85,10 @@ func (s *sweep) arrange() {
 func (w *rowWorker) sweepNeuron(faults *sweptNeuron, row int) {
 	neuron := w.evaluator.Neuron(faults.node, faults.to)
 	w.sweep.turn++
-	w.sweepInput(neuron, faults.bias, 1, row)
-	if len(faults.inputs) > 4 && neuron.Still(faults.reach) {
+	if faults.bias != nil {
+		w.sweepInput(neuron, faults.bias, 1, row)
+	}
+	if len(faults.inputs) > 8 && neuron.Still(faults.reach) {
 		return
 	}
 	for _, input := range faults.inputs {

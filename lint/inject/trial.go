@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"ftnet/internal/parallel"
 	"ftnet/models"
 	"ftnet/models/changes"
+	"ftnet/models/changes/byrow"
 	"ftnet/models/fault"
 	"ftnet/models/fold"
 )
@@ -51,11 +53,15 @@ func (s *sampler) describe(rows models.Matrix, t *tally) {
 			trials = append(trials, &list[i].Trial)
 		}
 	}
+	deviation := s.deviation
+	if byrow.Suits(s.net) && len(trials) > 0 { // the plain evaluation would take longer than most campaigns
+		deviation = s.deviationByRow()
+	}
 	parallel.For(len(trials), func(_, i int) {
 		trial := trials[i]
 		hits := s.drawer().draw(nil, trial.Number, trial.Row)
-		if deviation := s.deviation(hits, rows.Row(trial.Row)); models.Finite(deviation) {
-			trial.Deviation = &deviation
+		if largest := deviation(hits, rows.Row(trial.Row)); models.Finite(largest) {
+			trial.Deviation = &largest
 		}
 		trial.FaultCount = len(hits)
 		trial.Plain = len(hits) <= maxListed && !slices.ContainsFunc(hits, func(h changes.Hit) bool { return !s.plain(&h) })
@@ -63,6 +69,24 @@ func (s *sampler) describe(rows models.Matrix, t *tally) {
 			trial.Faults = append(trial.Faults, s.spell(&h))
 		}
 	})
+}
+
+// deviationByRow is [sampler.deviation] on the evaluator of single rows, in float64 or in integers.
+func (s *sampler) deviationByRow() func([]changes.Hit, []float64) float64 {
+	prepared, err := byrow.Prepare(s.net, byrow.Options{Codings: s.scope().Codings})
+	if err != nil {
+		return s.deviation
+	}
+	evaluators := sync.Pool{New: func() any { return prepared.NewEvaluator() }}
+	return func(hits []changes.Hit, input []float64) float64 {
+		e := evaluators.Get().(*byrow.Evaluator)
+		defer evaluators.Put(e)
+		healthy, faulty := slices.Clone(e.Enter(input)), e.Run(hits)
+		if faulty == nil {
+			return 0
+		}
+		return s.largestChange(healthy, slices.Clone(faulty))
+	}
 }
 
 // plain reports whether a [fault.Fault] can stand for the hit.

@@ -62,7 +62,7 @@ func NewSparse[T Cell](places, blocks int) Sparse[T] {
 	return s
 }
 
-// Reshaped is a map of no more blocks in the same memory. Its cells are undefined, and its extents hold them all.
+// Reshaped is a map in the same memory, which must have room for it. Its cells are undefined, and its extents hold them all.
 func (s *Sparse[T]) Reshaped(places, blocks int) *Sparse[T] {
 	s.Extents = s.Extents[:0]
 	for range blocks {

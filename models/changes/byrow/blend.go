@@ -35,11 +35,11 @@ func (c *channelwise[T]) set(weights []kernel.Block[T], filter, _, tap int, weig
 	kernel.SetWeight(&weights[filter/blockCells*c.windows.BlockStep+tap][filter%blockCells], 0, weight)
 }
 
-func (c *channelwise[T]) add(w *walker[T], s *stage, signal *kernel.Sparse[T], weights []kernel.Block[T]) {
-	extents := w.changes[s.index].Extents
-	c.reach.spread(extents, signal.Extents)
-	kernel.Combine(w.sums, signal.Blocks, weights, extents, &c.windows)
-	w.count(extents, c.windows.Taps)
+func (c *channelwise[T]) add(sums, signal *kernel.Sparse[T], weights []kernel.Block[T]) int64 {
+	c.reach.spread(sums.Extents, signal.Extents)
+	kernel.Combine(sums.Blocks, signal.Blocks, weights, sums.Extents, &c.windows)
+	cells, _ := cellsIn(sums.Extents)
+	return cells * int64(c.windows.Taps)
 }
 
 // blend is a linear operator with no weights of a layer: a mean, a sum of maps, or a scaling.
@@ -95,16 +95,16 @@ func variesByPlace(s *stage, o models.Linear) bool {
 }
 
 func (b *blend[T]) Afresh(w *walker[T], s *stage) {
-	w.startSums(s, b.offsets)
+	startSums(&w.changes[s.index], s, b.offsets)
 	for k, source := range s.from {
-		b.add(w, s, w.present(source), b.weights[k])
+		w.e.work += b.add(&w.changes[s.index], w.present(source), b.weights[k])
 	}
 }
 
 func (b *blend[T]) Follow(w *walker[T], s *stage) result {
 	for k, source := range s.from {
 		if w.moved[source.index] {
-			b.add(w, s, &w.changes[source.index], b.weights[k])
+			w.e.work += b.add(&w.changes[s.index], &w.changes[source.index], b.weights[k])
 		}
 	}
 	if f := &w.e.faults[s.sums]; f.onSums() {
@@ -138,10 +138,10 @@ func (b *blend[T]) rescale(w *walker[T], s *stage, f *faults) {
 }
 
 // startSums sets all of a stage's sums to the offsets, over and over.
-func (w *walker[T]) startSums(s *stage, offsets []kernel.Block[T]) {
-	sums := w.sums[:s.size()]
+func startSums[T kernel.Cell](own *kernel.Sparse[T], s *stage, offsets []kernel.Block[T]) {
+	sums := own.Blocks[:s.size()]
 	for done := copy(sums, offsets); done < len(sums); {
 		done += copy(sums[done:], sums[:done])
 	}
-	fill(w.changes[s.index].Extents, s.everywhere())
+	fill(own.Extents, s.everywhere())
 }

@@ -85,7 +85,7 @@ func (e *Evaluator) fill(r *Row, input []float64) *Row {
 	defer func(kept []faults) { e.faults = kept }(e.faults)
 	e.faults = e.none
 	r.front[0] = append(r.front[0][:0], input[:e.net.Inputs()]...)
-	e.row, e.neuron.stage = r, nil
+	e.row, e.neuron.row = r, nil
 	for _, i := range e.nodes[front] {
 		e.evaluate(i)
 		r.front[i] = append(r.front[i][:0], e.values[i]...)
@@ -97,7 +97,7 @@ func (e *Evaluator) fill(r *Row, input []float64) *Row {
 
 // Use makes a row of the same network the present one.
 func (e *Evaluator) Use(r *Row) {
-	e.row, e.neuron.stage = r, nil
+	e.row = r
 	e.core.use(r)
 }
 
@@ -106,7 +106,7 @@ func (e *Evaluator) Use(r *Row) {
 //
 // No two hits may share a site, and a node may not have hits on both weights and connections.
 // [changes.ShiftNeuron] moves a neuron by Value. In an integer network, a Value that no code
-// stands for is taken as it is, at the cost of a plain evaluation.
+// stands for is taken as it is, as the plain evaluation would, which costs far more.
 func (e *Evaluator) Run(hits []changes.Hit) []float64 {
 	e.Strike(hits)
 	return e.Faulty()
@@ -175,11 +175,18 @@ func (n *Network) fitsCodes(h *changes.Hit) bool {
 		return true // the operator itself takes the value
 	case h.Kind == changes.SetSynapse:
 		return s.from[0].holds(h.Value)
-	case h.Kind == changes.SetBias:
-		return isBias(h.Value / s.step(int(h.To)*s.places))
 	default:
-		return isWeight(h.Value * s.from[0].coding.Scale / s.step(int(h.To)*s.places))
+		return models.Finite(h.Value)
 	}
+}
+
+// stores reports whether an integer layer can hold the Value of a hit on a weight or a bias.
+func (s *stage) stores(h *changes.Hit) bool {
+	steps := h.Value / s.step(int(h.To)*s.places)
+	if h.Kind == changes.SetBias {
+		return isBias(steps)
+	}
+	return isWeight(steps * s.from[0].coding.Scale)
 }
 
 // Faulty is [Evaluator.Run] with the faults of the last Strike or Run.

@@ -17,9 +17,12 @@ type Neuron struct {
 	unit    *op.Unit
 	sum     int32
 	healthy int32
+	floor   int32 // the least code that its activation leaves
+	row     *Row
 
 	known  [op.Codes]uint16 // by code: 0 if not yet run, 1 if it changes nothing, else 2 + its place in logits
 	logits []float64
+	ran    bool // some code is known
 	hit    [1]changes.Hit
 }
 
@@ -27,7 +30,7 @@ type Neuron struct {
 // neuron h.To: by so much times [Neuron.Input] of h.From or, for a bias, by just so much.
 // It reports false for any other hit, and for a Value that no code stands for.
 func (n *Network) SumChange(h *changes.Hit) (int32, bool) {
-	if !n.hasNeurons(int(h.Node)) || h.Kind != changes.SetWeight && h.Kind != changes.SetBias || !n.fitsCodes(h) {
+	if !n.hasNeurons(int(h.Node)) || h.Kind != changes.SetWeight && h.Kind != changes.SetBias || !n.stageOf[h.Node].stores(h) {
 		return 0, false
 	}
 	l := n.program.(*program[int32]).steps[n.stageOf[h.Node].index].(*layer[int32])
@@ -49,16 +52,23 @@ func (n *Network) hasNeurons(node int) bool {
 // not an integer one. It lasts until another neuron or row is taken.
 func (e *Evaluator) Neuron(node, j int) *Neuron {
 	n := &e.neuron
-	if !e.hasNeurons(node) {
-		return nil
+	if n.stage == nil || n.stage.sums != node || n.index != j {
+		if !e.hasNeurons(node) {
+			return nil
+		}
+		s := e.stageOf[node]
+		n.e, n.stage, n.source, n.index, n.unit, n.row = e, s, s.from[0], j, s.requantise.UnitOf(j), nil
+		n.floor = s.requantise.Lo
+		if e.net.Node(s.node).Activates() {
+			n.floor = max(n.floor, s.coding.Zero)
+		}
 	}
-	if s := e.stageOf[node]; n.stage != s || n.index != j {
-		h := e.row.maps.(*healthy[int32])
-		n.e, n.stage, n.source, n.index, n.unit = e, s, s.from[0], j, s.requantise.UnitOf(j)
-		n.inputs, n.sum = kernel.Cells(h.values[n.source.index]), kernel.Cells(h.sums[s.index])[j]
+	if n.row != e.row {
+		h, s := e.row.maps.(*healthy[int32]), n.stage
+		n.row, n.inputs, n.sum = e.row, kernel.Cells(h.values[n.source.index]), kernel.Cells(h.sums[s.index])[j]
 		n.healthy = kernel.Cells(h.values[s.index])[j] + s.coding.Zero
-		if n.logits != nil {
-			n.known, n.logits = [op.Codes]uint16{}, n.logits[:0]
+		if n.ran {
+			n.known, n.logits, n.ran = [op.Codes]uint16{}, n.logits[:0], false
 		}
 	}
 	return n
@@ -72,12 +82,7 @@ func (n *Neuron) Healthy() int32 { return n.healthy }
 
 // Code is the neuron's code when its sum moves by shift, wrapping at 32 bits.
 func (n *Neuron) Code(shift int32) int32 {
-	r := n.stage.requantise
-	code := r.Code(n.unit, n.sum+shift)
-	if r.Lo < r.To.Zero && n.e.net.Node(n.stage.node).Activates() {
-		return max(code, r.To.Zero)
-	}
-	return code
+	return max(n.stage.requantise.Code(n.unit, n.sum+shift), n.floor)
 }
 
 // Still reports whether it is sure that no shift from −reach to reach changes the code.
@@ -94,11 +99,8 @@ func (n *Neuron) Logits(code int32) []float64 {
 	}
 	known, outputs := &n.known[uint8(code)], len(n.e.row.logits)
 	if *known == 0 {
-		if n.logits == nil {
-			n.logits = make([]float64, 0, outputs)
-		}
 		n.hit[0] = changes.Hit{Kind: changes.SetNeuron, Node: int32(n.stage.node), To: int32(n.index), Value: n.stage.coding.Value(code)}
-		*known = 1
+		*known, n.ran = 1, true
 		if logits := n.e.Run(n.hit[:]); logits != nil {
 			*known, n.logits = uint16(2+len(n.logits)/outputs), append(n.logits, logits...)
 		}

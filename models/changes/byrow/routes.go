@@ -189,7 +189,8 @@ func (l lookup) Follow(w *walker[int32], s *stage) result {
 			own.Extents[b] = own.Extents[b].Hull(extent)
 		}
 	}
-	w.count(own.Extents, 1)
+	cells, _ := cellsIn(own.Extents)
+	w.e.work += cells
 	if l.settle(w, s, own, w.healthy.values[s.index], false) {
 		return settled
 	}

@@ -157,8 +157,8 @@ func (p *scatter[T]) set(weights []kernel.Block[T], filter, channel, tap int, we
 	kernel.SetWeight(&weights[int(at.first)+channel%wordCells/kernel.Sharing[T]()*int(at.step)][filter%blockCells], channel, weight)
 }
 
-func (p *scatter[T]) add(w *walker[T], s *stage, signal *kernel.Sparse[T], weights []kernel.Block[T]) {
-	extents, products := w.changes[s.index].Extents, 0
+func (p *scatter[T]) add(sums, signal *kernel.Sparse[T], weights []kernel.Block[T]) int64 {
+	extents, products := sums.Extents, 0
 	for k := range p.words {
 		own, first, places := &p.words[k], k*wordBlocks, kernel.Nowhere()
 		if !p.flat {
@@ -174,11 +174,11 @@ func (p *scatter[T]) add(w *walker[T], s *stage, signal *kernel.Sparse[T], weigh
 		}
 		for _, pass := range own.passes {
 			jobs, targets := pass.jobs[pass.before[places.From]:pass.before[places.To]], len(pass.targets)
-			products += targets * kernel.Scatter(w.sums, signal, first, own.channels, weights[pass.weights:], jobs, targets)
+			products += targets * kernel.Scatter(sums.Blocks, signal, first, own.channels, weights[pass.weights:], jobs, targets)
 		}
 		for b := own.from; b < own.to; b++ {
 			extents[b] = extents[b].Hull(reached)
 		}
 	}
-	w.e.work += int64(products) * blockCells
+	return int64(products) * blockCells
 }

@@ -22,14 +22,15 @@ type walker[T kernel.Cell] struct {
 	dirty   []int              // those stages
 
 	// sums is the blocks of the stage under way, which hold its sums until they become its changes.
-	sums []kernel.Block[T]
-	scratch     kernel.Sparse[T]
-	patched     []patched[T] // by stage
+	sums    []kernel.Block[T]
+	scratch kernel.Sparse[T]
+	broken  []broken[T] // by stage
+	floats  *floatRoom  // made when first needed
 }
 
 func (p *program[T]) newWalker(e *Evaluator) *walker[T] {
 	n := len(p.stages)
-	w := &walker[T]{program: p, e: e, moved: make([]bool, n), patched: make([]patched[T], n), scratch: kernel.NewSparse[T](p.largest, 1)}
+	w := &walker[T]{program: p, e: e, moved: make([]bool, n), broken: make([]broken[T], n), scratch: kernel.NewSparse[T](p.largest, 1)}
 	for _, s := range p.stages {
 		w.changes = append(w.changes, kernel.NewSparse[T](s.places, s.blocks()))
 	}
@@ -129,7 +130,8 @@ func (w *walker[T]) advance(s *stage) bool {
 // every is set, a sum of 0 is no change.
 func (w *walker[T]) respond(s *stage, base, values []kernel.Block[T], every bool) bool {
 	r, own := &w.responses[s.index], &w.changes[s.index]
-	all := w.count(own.Extents, 1)
+	cells, all := cellsIn(own.Extents)
+	w.e.work += cells
 	switch {
 	case all.Empty():
 		return false
@@ -142,14 +144,13 @@ func (w *walker[T]) respond(s *stage, base, values []kernel.Block[T], every bool
 	return r.vector.Settle(own, w.sums, base, values, every)
 }
 
-// count adds so many terms for each cell in some extents to the work done, and returns their hull.
-func (w *walker[T]) count(extents []kernel.Extent, terms int) kernel.Extent {
-	all, blocks := kernel.Nowhere(), 0
+// cellsIn counts the cells in some extents, and gives their hull.
+func cellsIn(extents []kernel.Extent) (cells int64, all kernel.Extent) {
+	all = kernel.Nowhere()
 	for _, extent := range extents {
-		all, blocks = all.Hull(extent), blocks+int(max(extent.To-extent.From, 0))
+		all, cells = all.Hull(extent), cells+int64(max(extent.To-extent.From, 0))
 	}
-	w.e.work += int64(blocks * terms * blockCells)
-	return all
+	return cells * blockCells, all
 }
 
 // activate serves an activation that is more than a clamp. It takes all channels of some places,

@@ -20,7 +20,8 @@ import (
 // measures only guide the choice of neurons: nothing is claimed from them.
 type sample struct {
 	*prove.Question
-	*trials
+	trials
+	logits   models.Matrix // with no fault
 	layers   []layer
 	labels   []int         // nil where the error is the goal
 	returned models.Matrix // the logits, after the head
@@ -38,7 +39,8 @@ const mostCases = 16
 
 func newSample(q *prove.Question, inputs models.Matrix, labels []int) *sample {
 	net := q.Network
-	s := &sample{Question: q, trials: newTrials(net, inputs), layers: layersOf(net), labels: labels, cases: 1}
+	s := &sample{Question: q, logits: models.NewMatrix(inputs.Rows, net.Outputs()), layers: layersOf(net), labels: labels, cases: 1}
+	s.trials = newTrials(net, inputs, s.logits)
 	if labels == nil && q.Count.Total() > 1 && 2*net.Outputs() <= mostCases {
 		s.cases = 2 * net.Outputs()
 	}
@@ -93,12 +95,12 @@ func (s *sample) rows() int { return s.returned.Rows }
 func (s *sample) swings(down, up *lanes, l, i, tile, copies int) {
 	const wildest = 1e6 // for an unlimited value that a later layer tames
 	at := s.layers[l-1].Node
-	node, values := s.Network.Node(at), &s.tiles[tile].Values(at)[i]
+	node, values := s.Network.Node(at), s.values(tile, at, i)
 	// A faulty connection from a neuron is much like a fault of the neuron. One into it is taken
 	// as such too, if other operators stand between its sum and its value.
 	entered := s.senders[l-1] != nil
 	carried := s.Values(node.Activation.Range())
-	first, count := s.rowsOf(tile)
+	first, count := rowsOf(tile, s.rows())
 	*down, *up = lanes{}, lanes{}
 	for lane, y := range values[:count] {
 		reached := models.Point(y)
@@ -147,7 +149,7 @@ func (s *sample) loads(worker int, n Neuron, copies int) []float32 {
 	struck := s.NeuronsPerSite(s.Network.Node(layer.Node))
 	note := func(row int, logits []float64) { s.note(loads[row*s.cases:][:s.cases], row, logits) }
 	down, up := make([]lanes, layer.plane), make([]lanes, layer.plane)
-	for tile := range s.tiles {
+	for tile := range tilesOf(s.rows()) {
 		for j := range down {
 			s.swings(&down[j], &up[j], n.Layer, n.Neuron*layer.plane+j, tile, copies)
 		}
@@ -163,7 +165,7 @@ func (s *sample) loads(worker int, n Neuron, copies int) []float32 {
 			for _, way := range [2][]lanes{down, up} {
 				shifts := way[site*struck:][:struck]
 				if slices.ContainsFunc(shifts, func(shift lanes) bool { return shift != lanes{} }) {
-					trial.run(tile, layer.Node, n.Neuron*layer.plane+site*struck, shifts, note)
+					trial(tile, layer.Node, n.Neuron*layer.plane+site*struck, shifts, note)
 				}
 			}
 		}

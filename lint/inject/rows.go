@@ -121,9 +121,13 @@ func (c *rowCampaign) finish(ctx context.Context, options Options) (*Totals, err
 		return nil, err
 	}
 	// A batch goes through one row before the next, and is best where it has all faults of a neuron.
-	const mostHits = 1 << 16
+	const mostHits, smallRow = 1 << 16, 64 << 10
+	batches := int64(8 * len(c.workers)) // enough to keep all cores busy
+	if c.prepared.RowBytes() < smallRow {
+		batches /= 4
+	}
 	_, _, n := options.Shard.trials(c.Trials)
-	s := schedule{workers: len(c.workers), most: max(1, min(n/int64(8*len(c.workers)), int64(mostHits/(1+c.expectedHits()))))}
+	s := schedule{workers: len(c.workers), most: max(1, min(n/batches, int64(mostHits/(1+c.expectedHits()))))}
 	if c.Exhaustive {
 		s.most = min(s.most, max(256, n/256)) // the time left is judged from the first of many blocks
 	}

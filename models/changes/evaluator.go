@@ -19,10 +19,8 @@ type Evaluator[T kernel.Float] struct {
 	senders           []int32
 	terms             []kernel.Term[T]
 	row               []models.Term
-	rows              rowMemory[T]
 	rows64            rowMemory[float64]
 	afresh            afresh
-	maps              mapMemory[T]
 }
 
 // NewEvaluator allocates a few times the memory of a tile.

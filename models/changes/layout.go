@@ -4,6 +4,8 @@
 // worked out once. A fault set then starts at its first faulty node, and whatever it leaves alone
 // costs nothing. The result in a lane does not depend on the faults in other lanes.
 //
+// Package byrow serves convolutional and integer networks, with the same hits.
+//
 // A [Layout] belongs to a network, a [Setup] to a campaign, and an [Evaluator] to a goroutine.
 package changes
 
@@ -86,8 +88,6 @@ func newStep[T kernel.Float](o models.Op) step[T] {
 	switch o := o.(type) {
 	case *op.Dense:
 		return newDense[T](o)
-	case *op.Conv:
-		return newConv[T](o)
 	case *op.Radial:
 		return radial[T]{o}
 	case *op.MaxPool, models.Linear:
@@ -124,13 +124,13 @@ func count(yes bool) (n int) {
 	return n
 }
 
-// Each core's evaluator needs about 2 kB for each value of a network.
+// Each core's evaluator of tiles needs about 2 kB for each value of a network.
 const mostValues = 2_000_000
 
 // CheckSize refuses a network that has too many values for an evaluator.
 func CheckSize(net *models.Network) error {
 	if values := net.Values(); values > mostValues {
-		return fmt.Errorf("the network computes %d values for each row, and campaigns and repairs take at most %d, since each needs about 2 kB on every core", values, mostValues)
+		return fmt.Errorf("the network computes %d values for each row, and campaigns and repairs take at most %d, since each needs up to 2 kB on every core", values, mostValues)
 	}
 	return nil
 }

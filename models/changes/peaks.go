@@ -101,32 +101,20 @@ func reach(o models.Op) []float64 {
 	}
 	in, out := o.Size()
 	largest := make([]float64, in)
-	switch o := o.(type) {
-	case *op.Dense:
+	if d, dense := o.(*op.Dense); dense {
 		for j := range out {
-			for k, w := range o.Into(j) {
+			for k, w := range d.Into(j) {
 				// Magnitudes are in the order of their bits, and integers compare with no branch.
 				largest[k] = math.Float64frombits(max(math.Float64bits(largest[k]), math.Float64bits(w)&^(1<<63)))
 			}
 		}
-	case *op.Conv:
-		plane, points, channels := in/o.Channels, o.Kernel[0]*o.Kernel[1], o.Channels/o.Groups
-		for f := range o.Filters {
-			for k, w := range o.Filter(f) {
-				first := (f/(o.Filters/o.Groups)*channels + k/points) * plane
-				largest[first] = max(largest[first], math.Abs(w))
-			}
-		}
-		for k := range largest {
-			largest[k] = largest[k-k%plane]
-		}
-	default:
-		var row []models.Term
-		for j := range out {
-			row = o.Row(row[:0], j)
-			for _, term := range row {
-				largest[term.At] = max(largest[term.At], math.Abs(term.Weight))
-			}
+		return largest
+	}
+	var row []models.Term
+	for j := range out {
+		row = o.Row(row[:0], j)
+		for _, term := range row {
+			largest[term.At] = max(largest[term.At], math.Abs(term.Weight))
 		}
 	}
 	return largest

@@ -60,9 +60,6 @@ func rerun[U, In, Out kernel.Float](m *rowMemory[U], k op.Kernel[U], sums []kern
 type edit[T kernel.Float] struct {
 	of identity[T]
 	op models.Op
-	// These are made when first needed: for a few lanes, and for a whole tile.
-	kernel op.Kernel[T]
-	conv   *conv[T]
 }
 
 func (e *Evaluator[T]) edited(i int, sp *Span[T], hits []Hit) *edit[T] {

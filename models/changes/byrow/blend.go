@@ -29,13 +29,13 @@ func newChannelwise[T kernel.Cell](s *stage, w *op.Window, byPlace bool) *channe
 	return c
 }
 
-func (c *channelwise[T]) size(s *stage) int { return s.blocks() * c.windows.BlockStep }
+func (c *channelwise[T]) Size(s *stage) int { return s.blocks() * c.windows.BlockStep }
 
-func (c *channelwise[T]) set(weights []kernel.Block[T], filter, _, tap int, weight T) {
+func (c *channelwise[T]) Set(weights []kernel.Block[T], filter, _, tap int, weight T) {
 	kernel.SetWeight(&weights[filter/blockCells*c.windows.BlockStep+tap][filter%blockCells], 0, weight)
 }
 
-func (c *channelwise[T]) add(sums, signal *kernel.Sparse[T], weights []kernel.Block[T]) int64 {
+func (c *channelwise[T]) Add(sums, signal *kernel.Sparse[T], weights []kernel.Block[T]) int64 {
 	c.reach.spread(sums.Extents, signal.Extents)
 	kernel.Combine(sums.Blocks, signal.Blocks, weights, sums.Extents, &c.windows)
 	cells, _ := cellsIn(sums.Extents)
@@ -57,7 +57,7 @@ func newBlend[T kernel.Cell](s *stage, o models.Linear, w *op.Window) (*blend[T]
 	}
 	b.offsets = kernel.NewBlocks[T](places * s.blocks())
 	for range s.from {
-		b.weights = append(b.weights, kernel.NewBlocks[T](b.size(s)))
+		b.weights = append(b.weights, kernel.NewBlocks[T](b.Size(s)))
 	}
 	var row []models.Term
 	for channel := range s.channels {
@@ -74,7 +74,7 @@ func newBlend[T kernel.Cell](s *stage, o models.Linear, w *op.Window) (*blend[T]
 				}
 				for tap := range taps {
 					if !byPlace || sources[place*taps+tap] >= 0 {
-						b.set(b.weights[k], channel, 0, place*taps+tap, toCell[T](weight))
+						b.Set(b.weights[k], channel, 0, place*taps+tap, toCell[T](weight))
 					}
 				}
 			}
@@ -97,14 +97,14 @@ func variesByPlace(s *stage, o models.Linear) bool {
 func (b *blend[T]) Afresh(w *walker[T], s *stage) {
 	startSums(&w.changes[s.index], s, b.offsets)
 	for k, source := range s.from {
-		w.e.work += b.add(&w.changes[s.index], w.present(source), b.weights[k])
+		w.e.work += b.Add(&w.changes[s.index], w.present(source), b.weights[k])
 	}
 }
 
 func (b *blend[T]) Follow(w *walker[T], s *stage) result {
 	for k, source := range s.from {
 		if w.moved[source.index] {
-			w.e.work += b.add(&w.changes[s.index], &w.changes[source.index], b.weights[k])
+			w.e.work += b.Add(&w.changes[s.index], &w.changes[source.index], b.weights[k])
 		}
 	}
 	if f := &w.e.faults[s.sums]; f.onSums() {

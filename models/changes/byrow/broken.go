@@ -86,7 +86,7 @@ func (l *layer[T]) followBroken(w *walker[T], s *stage, f *faults) (wrote result
 		wrote = absolute
 	default:
 		if moved {
-			w.e.work += l.product.add(own, &w.changes[source.index], l.weights)
+			w.e.work += l.product.Add(own, &w.changes[source.index], l.weights)
 		}
 		l.addTerms(w, s, b.terms)
 	}

@@ -18,11 +18,20 @@ type Row struct {
 // Logits is the healthy outputs before the head. The caller must not change them.
 func (r *Row) Logits() []float64 { return r.logits }
 
+// Value is healthy value j of the node that ends a hidden layer, in real units. Any goroutine may call it.
+func (e *Evaluator) Value(r *Row, node, j int) float64 {
+	if e.parts[node] == front {
+		return r.front[node][j]
+	}
+	return e.core.value(r, e.stageOf[node], j)
+}
+
 // core is the part of an evaluator that depends on the type of cell.
 type core interface {
 	// enter works out the row's maps from the values of the front.
 	enter(r *Row)
 	use(r *Row)
+	value(r *Row, s *stage, j int) float64
 	// follow runs the stages that the faults reach, and reports whether an exit changed.
 	follow() bool
 	// read gives a stage's present values in real units.

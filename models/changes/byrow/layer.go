@@ -11,11 +11,11 @@ import (
 
 // product multiplies a map by weights that it says how to lay out.
 type product[T kernel.Cell] interface {
-	// size counts the blocks of weights, and set puts one in its place.
-	size(s *stage) int
-	set(weights []kernel.Block[T], filter, channel, tap int, weight T)
-	// add adds the weighted signal to some sums, widens their extents, and returns the multiply-adds.
-	add(sums, signal *kernel.Sparse[T], weights []kernel.Block[T]) int64
+	// Size counts the blocks of weights, and Set puts one in its place.
+	Size(s *stage) int
+	Set(weights []kernel.Block[T], filter, channel, tap int, weight T)
+	// Add adds the weighted signal to some sums, widens their extents, and returns the multiply-adds.
+	Add(sums, signal *kernel.Sparse[T], weights []kernel.Block[T]) int64
 }
 
 // layer is a convolution, or a dense layer written as one whose kernel covers its source.
@@ -56,7 +56,7 @@ func newLayer[T kernel.Cell](s *stage, c *op.Conv) (*layer[T], error) {
 			t.uses = append(t.uses, use{int32(place * s.stride()), int32(source * s.from[0].stride())})
 		}
 	}
-	l.weights = kernel.NewBlocks[T](l.product.size(s))
+	l.weights = kernel.NewBlocks[T](l.product.Size(s))
 	integral := unitsByChannel(s)
 	for f, bias := range c.Bias.Values {
 		step := s.step(f * s.places)
@@ -88,7 +88,7 @@ func (l *layer[T]) meets(filter, k int) (channel, point int) {
 
 func (l *layer[T]) store(weights []kernel.Block[T], filter, k int, weight float64) {
 	channel, point := l.meets(filter, k)
-	l.product.set(weights, filter, channel, point, toCell[T](weight*l.scales[filter]))
+	l.product.Set(weights, filter, channel, point, toCell[T](weight*l.scales[filter]))
 }
 
 // stored is the healthy weight at a hit, in real units.
@@ -111,7 +111,7 @@ func (l *layer[T]) Afresh(w *walker[T], s *stage) {
 
 func (l *layer[T]) sumAll(sums, received *kernel.Sparse[T], weights []kernel.Block[T], s *stage) int64 {
 	startSums(sums, s, l.biases)
-	return l.product.add(sums, received, weights)
+	return l.product.Add(sums, received, weights)
 }
 
 func (l *layer[T]) Follow(w *walker[T], s *stage) result {
@@ -122,6 +122,6 @@ func (l *layer[T]) Follow(w *walker[T], s *stage) result {
 	if f := &w.e.faults[s.sums]; f.onSums() {
 		return l.followBroken(w, s, f)
 	}
-	w.e.work += l.product.add(own, &w.changes[source.index], l.weights)
+	w.e.work += l.product.Add(own, &w.changes[source.index], l.weights)
 	return relative
 }

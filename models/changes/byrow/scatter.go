@@ -143,9 +143,9 @@ func (c *chunk) addJob(source int, readers []int, out shape) {
 	}
 }
 
-func (p *scatter[T]) size(*stage) int { return p.blocks }
+func (p *scatter[T]) Size(*stage) int { return p.blocks }
 
-func (p *scatter[T]) set(weights []kernel.Block[T], filter, channel, tap int, weight T) {
+func (p *scatter[T]) Set(weights []kernel.Block[T], filter, channel, tap int, weight T) {
 	if p.flat {
 		if p.cellOfTap[tap] < 0 {
 			return
@@ -157,7 +157,7 @@ func (p *scatter[T]) set(weights []kernel.Block[T], filter, channel, tap int, we
 	kernel.SetWeight(&weights[int(at.first)+channel%wordCells/kernel.Sharing[T]()*int(at.step)][filter%blockCells], channel, weight)
 }
 
-func (p *scatter[T]) add(sums, signal *kernel.Sparse[T], weights []kernel.Block[T]) int64 {
+func (p *scatter[T]) Add(sums, signal *kernel.Sparse[T], weights []kernel.Block[T]) int64 {
 	extents, products := sums.Extents, 0
 	for k := range p.words {
 		own, first, places := &p.words[k], k*wordBlocks, kernel.Nowhere()

@@ -39,6 +39,10 @@ func (p *program[T]) newWalker(e *Evaluator) *walker[T] {
 
 func (w *walker[T]) use(r *Row) { w.healthy = r.maps.(*healthy[T]) }
 
+func (w *walker[T]) value(r *Row, s *stage, j int) float64 {
+	return s.coding.Scale * float64(kernel.Cells(r.maps.(*healthy[T]).values[s.index])[s.cell(j)])
+}
+
 func (w *walker[T]) enter(r *Row) {
 	if r.maps == nil {
 		h := &healthy[T]{peaks: make([]float64, len(w.stages))}

@@ -23,7 +23,7 @@ func init() {
 // These are as in the package's Response and Table.
 const (
 	mapChanges, mapMasks, mapChosen, mapValues, mapLanes, mapScalars       = 0, 1, 2, 3, 4, 5
-	mapSums, mapHealthySums = 6, 7
+	mapSums, mapHealthySums                                                = 6, 7
 	mapOperands, mapEntries                                                = 6, 12
 	laneExists, laneFactor, laneConstant, laneShift, laneOrigin, laneKinds = 0, 1, 3, 5, 1, 6
 	scalarLo, scalarHi, scalarLimit                                        = 0, 1, 2

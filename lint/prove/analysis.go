@@ -60,9 +60,16 @@ func (s *analysis) planOutputs() {
 	if in.largest != in.errors {
 		s.shares = append(s.shares, weighted(in.largest, weightOutputs))
 	}
+	weight := func() float64 {
+		// While the largest change is far from known, one output's search would only repeat the work on it.
+		if s.question.Budget == nil && in.largest.proved() > 4*in.largest.witnessed() && !in.largest.done() {
+			return weightOutputs / 50 / float64(len(s.eachOutput))
+		}
+		return weightOutputs / float64(len(s.eachOutput))
+	}
 	for _, goal := range s.eachOutput {
 		e := s.newErrorSearch(in.count, goal)
-		in.outputs, s.shares = append(in.outputs, e), append(s.shares, weighted(e, weightOutputs/float64(len(s.eachOutput))))
+		in.outputs, s.shares = append(in.outputs, e), append(s.shares, &share{task: e, weight: weight})
 	}
 }
 

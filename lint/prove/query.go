@@ -114,7 +114,7 @@ const (
 	weightRows     = 40 // certified accuracy is a classifier's main figure, threshold or none
 	weightError    = 4
 	weightCurve    = 0.3
-	weightOutputs  = 1 // for all outputs' own brackets together
+	weightOutputs  = 1.0 // for all outputs' own brackets together
 )
 
 // shares gives the requirement's searches most of the work for as long as they can decide it.

@@ -45,6 +45,11 @@ func (b *Bounder) conclude(r Request, fork int, differences bool) Result {
 	improve(alone, b.faulty, last-1)
 	if differences {
 		b.openOutputs(b.change)
+		if s := b.change.stages[last]; s.tangents != nil && len(s.effects) == 0 { // its range may say more than its tangent
+			for k := range s.size {
+				difference[2*k], difference[2*k+1] = s.z.Hi[k], -s.z.Lo[k]
+			}
+		}
 		improve(difference, b.change, last-1)
 		if b.change.passes(b.net.Node(last), 0) {
 			improve(difference, b.change, 0)

@@ -18,7 +18,7 @@ import (
 	"ftnet/lint/audit"
 	"ftnet/lint/prove"
 	"ftnet/models"
-	"ftnet/models/batch"
+	"ftnet/models/changes/byrow"
 	"ftnet/models/dataset"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
@@ -164,7 +164,7 @@ func (j *Job) Limits() prove.Limits {
 // HealthyOutputs has the fault-free logits of each row.
 func (j *Job) HealthyOutputs() models.Matrix {
 	if j.outputs.Rows == 0 {
-		j.outputs = batch.Outputs(j.Model.Network, j.Data.Inputs, nil)
+		j.outputs = byrow.Outputs(j.Model.Network, j.Data.Inputs)
 	}
 	return j.outputs
 }

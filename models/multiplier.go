@@ -56,9 +56,7 @@ func (r Rounding) Multiplier(factor float64) Multiplier {
 }
 
 // Factor is what it multiplies by.
-func (m Multiplier) Factor() float64 {
-	return float64(m.Mantissa) * math.Float64frombits(uint64(1023+m.Shift-31)<<52) // math.Ldexp would take most of Apply's time
-}
+func (m Multiplier) Factor() float64 { return float64(m.Mantissa) * powerOfTwo(m.Shift-31) }
 
 // Valid reports whether the factor is from 0 to under 2^30, beyond which runtimes differ.
 func (m Multiplier) Valid() bool { return m.Mantissa >= 0 && m.Shift <= 30 }
@@ -83,10 +81,13 @@ func (m Multiplier) Apply(x int32) int32 {
 // Slack bounds how far Apply is from the exact product, where that is within ±1,024.
 func (m Multiplier) Slack() float64 {
 	if m.Rounding == DoubleRounding && m.Shift < 0 {
-		return 0.5 + math.Ldexp(0.5, m.Shift)
+		return 0.5 + powerOfTwo(m.Shift-1)
 	}
 	return 0.5 + 0x1p-12
 }
 
 // Safe is a magnitude up to which neither a sum nor its product wraps, with a zero point added.
-func (m Multiplier) Safe() float64 { return math.Ldexp(1<<31-1<<10, -max(m.Shift, 0)) }
+func (m Multiplier) Safe() float64 { return (1<<31 - 1<<10) * powerOfTwo(-max(m.Shift, 0)) }
+
+// powerOfTwo is several times faster than [math.Ldexp], for an exponent that a float64 has.
+func powerOfTwo(exponent int) float64 { return math.Float64frombits(uint64(1023+exponent) << 52) }

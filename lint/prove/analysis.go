@@ -40,6 +40,11 @@ func (s *analysis) plan(extras Extras) {
 	if extras.Curve && q.Model != fault.WeightDrift {
 		s.planCurve()
 	}
+	if in := s.requirement; in != nil && !q.AboutError() && s.net.Integer() && s.integerSweepCost() > roundWork {
+		for _, informs := range s.shares[1:] { // one round of theirs could take all the time
+			informs.waits = func() bool { return !in.classes.done() }
+		}
+	}
 }
 
 // settled reports whether more work can only tighten the table.

@@ -57,7 +57,8 @@ func (s *prover) newCriticalSearch() *criticalSearch {
 }
 
 func (c *criticalSearch) done() bool {
-	return c.net.Drift > 0 || c.rounds == criticalRounds || c.rounds > 0 && c.question.Rows.Rows == 0 && !c.net.Box.Bounded()
+	swept := c.question.Rows.Rows > 0 && c.net.ByRow() != nil // the sweeps then say more than an attack
+	return swept || c.net.Drift > 0 || c.rounds == criticalRounds || c.rounds > 0 && c.question.Rows.Rows == 0 && !c.net.Box.Bounded()
 }
 
 func (c *criticalSearch) status() string { return "ranking the sites where one fault does most" }

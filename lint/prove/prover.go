@@ -10,7 +10,7 @@ import (
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
-	"ftnet/models/batch"
+	"ftnet/models/changes/byrow"
 	"ftnet/models/fault"
 )
 
@@ -44,7 +44,7 @@ func newProver(q Question) *prover {
 	s := &prover{question: q, problem: problem, net: problem.Net, workers: make([]*worker, parallel.Workers())}
 	s.reach = sync.OnceValue(func() []float64 { return branch.Reach(s.net) })
 	s.singles = space.Whole(s.net, fault.Count{1})
-	s.rightRows = sync.OnceValue(func() []int { return q.RightRows(batch.Outputs(q.Network, q.Rows, nil)) })
+	s.rightRows = sync.OnceValue(func() []int { return q.RightRows(byrow.Outputs(q.Network, q.Rows)) })
 	s.sites = sync.OnceValue(func() []int { return q.Sites(q.Network) })
 	s.integerSweepCost = sync.OnceValue(func() float64 { return s.integerCost(s.singles) })
 	s.setGoals()

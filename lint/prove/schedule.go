@@ -45,7 +45,9 @@ type task interface {
 type share struct {
 	task
 	weight func() float64
-	used   float64 // its work so far, each round divided by its weight at the time
+	// waits says that it should get no work while another task can use it.
+	waits func() bool
+	used  float64 // its work so far, each round divided by its weight at the time
 }
 
 const (
@@ -116,6 +118,9 @@ func (s *prover) setWorkLimit(limits Limits) Stop {
 func nextShare(shares []*share) *share {
 	var next *share
 	for _, candidate := range shares {
+		if candidate.waits != nil && candidate.waits() && next != nil {
+			continue
+		}
 		if (next == nil || candidate.used < next.used) && !candidate.done() {
 			next = candidate
 		}

@@ -43,6 +43,13 @@ func (w *worker) step(c *openCase, a aim) attack.Found {
 		if listable && c.Space().Free() == 1 && w.worthSweeping(c.Row()) {
 			return w.bySweep(c, a)
 		}
+		if listable && w.net.Integer() && c.Space().Free() == 1 { // only a witness could spare the sweep
+			c.next = useLinear
+			if a.goal.Relative() && w.question.Labels != nil && w.question.Budget == nil {
+				return w.linearStep(c, a, true)
+			}
+			return w.probe(c)
+		}
 		w.relax(c.Case, a, core.Method{Alone: w.linesFirst(c, a)})
 		c.next = useAttack
 	case useAttack:
@@ -78,7 +85,7 @@ const (
 func (w *worker) linearStep(c *openCase, a aim, listable bool) attack.Found {
 	ratio := math.Inf(1)
 	if listable && w.net.Integer() && c.Space().Free() == 1 { // rounding to codes leaves lines too loose to decide much
-		if c.depth == 0 && (a.count.IsTotal() || w.problem.Swept(c.Row())) {
+		if c.depth == 0 && (a.count.IsTotal() || a.goal.Relative() || w.problem.Swept(c.Row())) {
 			return w.bySweep(c, a)
 		}
 		return w.list(c, a)

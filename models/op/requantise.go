@@ -92,10 +92,12 @@ func (r *Requantise) Code(u *Unit, sum int32) int32 {
 // Sum is the whole number that a sum in real units stands for.
 func (u *Unit) Sum(z float64) int32 { return int32(int64(math.RoundToEven(z / u.Step))) }
 
-func (r *Requantise) at(u *Unit, z float64) float64 {
+func (r *Requantise) at(u *Unit, z float64) float64 { return r.sloped(u, r.slope(u), z) }
+
+func (r *Requantise) sloped(u *Unit, slope, z float64) float64 {
 	code := r.Code(u, u.Sum(z))
 	if r.Rectified && code == r.Lo && z < 0 {
-		return z * r.slope(u)
+		return z * slope
 	}
 	return r.To.Value(code)
 }
@@ -116,8 +118,13 @@ func (r *Requantise) noise(u *Unit) float64 {
 func (u *Unit) mayWrap(z models.Interval) bool { return !(z.Magnitude() < u.Safe()*u.Step) }
 
 func (r *Requantise) Eval(dst, src []float64) {
-	for i, z := range src {
-		dst[i] = r.at(r.UnitOf(i), z)
+	plane := max(r.Plane, 1)
+	for first := 0; first < len(src); first += plane {
+		u := r.UnitOf(first)
+		slope := r.slope(u)
+		for i := first; i < first+plane; i++ {
+			dst[i] = r.sloped(u, slope, src[i])
+		}
 	}
 }
 

@@ -68,8 +68,9 @@ func New(net *prepared.Network, meter *prepared.Meter) *Attacker {
 func (a *Attacker) Aim(goal *prepared.Goal, count fault.Count) { a.goal, a.count = goal, count }
 
 const (
-	trials          = 3  // candidates that are evaluated before one is added
-	mostDirections  = 20 // directions that get an estimate
+	trials          = 3      // candidates that are evaluated before one is added
+	mostDirections  = 20     // directions that get an estimate
+	largeNetwork    = 20_000 // values, from which estimates of hardware faults cost more than they gain
 	mostSwaps       = 8
 	mostRounds      = 48
 	chunksPerSearch = 3 // a round adds this fraction of the faults left
@@ -137,7 +138,7 @@ func (a *Attacker) promising(start fault.Set) []int {
 	if a.net.OnSums() && left > 1 || a.net.Drift > 0 {
 		followed = 4 // the estimate counts one connection into each neuron, so it is rougher
 	}
-	if len(directions) > followed {
+	if len(directions) > followed && (a.net.Model.Paper() && !a.net.Integer() || a.net.Values < largeNetwork) {
 		directions = directions[:min(len(directions), mostDirections)]
 		for _, d := range directions {
 			if a.meter.Halted() || left == 0 {

@@ -10,6 +10,7 @@ import (
 	"ftnet/models/batch"
 	"ftnet/models/fault"
 	"ftnet/models/kernel"
+	"ftnet/models/op"
 )
 
 // evaluation is the network at one input under one fault set, with gradients on request.
@@ -140,6 +141,15 @@ func (e *evaluation) throughOperator(l int, byInput, bySum []float64) {
 		for i, derivative := range bySum {
 			for j := range byInput {
 				byInput[j] += derivative * termSlope(facts.Connected, i, j, received)
+			}
+		}
+		return
+	}
+	if r, ok := facts.Curved.(*op.Requantise); ok { // it has the most values by far, and its slope is 1 within its limits
+		limits := r.Range()
+		for i, z := range received {
+			if z < limits.Hi && (z > limits.Lo || r.Rectified) {
+				byInput[i] = bySum[i]
 			}
 		}
 		return

@@ -146,8 +146,9 @@ func (a *Attacker) byGradient(l, most int) (found []candidate) {
 	for unit := range units {
 		units[unit] = unit
 	}
+	plane := op.BiasPlane(o)
 	for i, slope := range slopes {
-		weights[i/op.BiasPlane(o)%len(weights)] += math.Abs(slope)
+		weights[i/plane%len(weights)] += math.Abs(slope)
 	}
 	slices.SortStableFunc(units, func(x, y int) int { return cmp.Compare(weights[y], weights[x]) })
 	for _, unit := range units[:min(len(units), most+1)] {
@@ -234,8 +235,9 @@ func (a *Attacker) driftSigns(l int, t *fault.Tensor) string {
 		if facts.Linear != nil {
 			facts.Absolute()(gains, x, 1)
 		}
+		plane := op.BiasPlane(o)
 		for i, gain := range gains {
-			slopes[i/op.BiasPlane(o)] += wanted[i] * gain
+			slopes[i/plane] += wanted[i] * gain
 		}
 	}
 	a.meter.Charge(facts.Width * prepared.CostInterval / 4)

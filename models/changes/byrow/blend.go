@@ -102,6 +102,11 @@ func (b *blend[T]) Afresh(w *walker[T], s *stage) {
 }
 
 func (b *blend[T]) Follow(w *walker[T], s *stage) result {
+	if w.blank {
+		b.Afresh(w, s)
+		b.rescale(w, s, &w.e.faults[s.sums])
+		return absolute
+	}
 	for k, source := range s.from {
 		if w.moved[source.index] {
 			w.e.work += b.Add(&w.changes[s.index], &w.changes[source.index], b.weights[k])

@@ -2,7 +2,6 @@ package byrow
 
 import (
 	"math"
-	"slices"
 
 	"ftnet/models"
 	"ftnet/models/changes"
@@ -70,7 +69,7 @@ func (l *layer[T]) followBroken(w *walker[T], s *stage, f *faults) (wrote result
 	b, source, own := &w.broken[s.index], s.from[0], &w.changes[s.index]
 	l.takeFaults(b, s, f, w.e.version)
 	moved := w.moved[source.index]
-	switch wild := moved && !kernel.Whole[T]() && l.meetsWildChange(w, source, b.terms); {
+	switch wild := w.blank || moved && !kernel.Whole[T]() && l.meetsWildChange(w, source, b.terms); {
 	case b.between:
 		l.sumInFloats(w, s, f)
 		return absolute
@@ -98,9 +97,14 @@ func (l *layer[T]) followBroken(w *walker[T], s *stage, f *faults) (wrote result
 // lose the rest of the sum.
 func (l *layer[T]) meetsWildChange(w *walker[T], source *stage, terms []term[T]) bool {
 	cells, tame := kernel.Cells(w.changes[source.index].Blocks), 256*w.healthy.peaks[source.index]
-	return slices.ContainsFunc(terms, func(t term[T]) bool {
-		return slices.ContainsFunc(l.taps[t.tap].uses, func(u use) bool { return !(math.Abs(float64(cells[u.from+t.channel])) <= tame) })
-	})
+	for _, t := range terms {
+		for _, u := range l.taps[t.tap].uses {
+			if change := float64(cells[u.from+t.channel]); !(change*change <= tame*tame) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (l *layer[T]) addTerms(w *walker[T], s *stage, terms []term[T]) {
@@ -180,7 +184,12 @@ func (l *layer[T]) sumInFloats(w *walker[T], s *stage, f *faults) {
 	w.e.work += twin.sumAll(sums, received, b.weights, s) + shift(sums, s, b.shifts)
 	rounded, exact := kernel.Cells(w.sums[:s.size()]), kernel.Cells(sums.Blocks)
 	for i := range rounded {
-		rounded[i] = toCell[T](exact[i])
+		// Adding this leaves the nearest whole number in the last bits, which is faster than rounding.
+		const pivot = 0x1.8p52
+		rounded[i] = T(int32(math.Float64bits(exact[i] + pivot)))
+		if !(exact[i]*exact[i] < 0x1p100) {
+			rounded[i] = toCell[T](exact[i])
+		}
 	}
 	fill(w.changes[s.index].Extents, s.everywhere())
 	if b.synapses {

@@ -17,7 +17,8 @@ import (
 type step[T kernel.Cell] interface {
 	// Afresh works out all the sums themselves.
 	Afresh(w *walker[T], s *stage)
-	// Follow works out what the faults do to them.
+	// Follow works out what the faults do to them. On the blank row it serves only a node with
+	// faults of its own, and gives all the sums themselves.
 	Follow(w *walker[T], s *stage) result
 }
 
@@ -37,6 +38,7 @@ type program[T kernel.Cell] struct {
 	steps     []step[T] // by stage
 	responses []response[T]
 	zeros     []kernel.Block[T]
+	nothing   *healthy[T] // the blank row
 	noMasks   []uint16
 	readers   [][]int // by node
 }
@@ -65,6 +67,8 @@ func build[T kernel.Cell](n *Network) error {
 		}
 	}
 	p.zeros, p.noMasks = kernel.NewBlocks[T](n.largest), make([]uint16, n.largest)
+	p.nothing = &healthy[T]{sums: slices.Repeat([][]kernel.Block[T]{p.zeros}, len(n.stages))}
+	p.nothing.values = p.nothing.sums
 	n.newCore = func(e *Evaluator) core { return p.newWalker(e) }
 	n.program = p
 	return nil

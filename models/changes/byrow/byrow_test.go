@@ -3,6 +3,8 @@ package byrow_test
 import (
 	"math"
 	"math/rand/v2"
+	"os"
+	"os/exec"
 	"slices"
 	"testing"
 
@@ -206,6 +208,23 @@ func TestFloatNetworksMatchThePlainEvaluation(t *testing.T) {
 	}
 	if broken == 0 {
 		t.Error("no set made a logit infinite or NaN")
+	}
+}
+
+func TestWidespreadFaultsMatchThePlainEvaluation(t *testing.T) {
+	defer byrow.EvaluateAfresh()()
+	t.Run("integers", TestIntegerNetworksMatchThePlainEvaluationExactly)
+	t.Run("floats", TestFloatNetworksMatchThePlainEvaluation)
+}
+
+// The kernels are chosen as a program starts, so each narrower level needs a process of its own.
+func TestNarrowerKernelsMatchThePlainEvaluation(t *testing.T) {
+	for _, level := range []string{"cpu.avx512f=off", "cpu.avx2=off"} {
+		again := exec.CommandContext(t.Context(), os.Args[0], "-test.run=NetworksMatch")
+		again.Env = append(os.Environ(), "GODEBUG="+level)
+		if output, err := again.CombinedOutput(); err != nil {
+			t.Errorf("with %s: %v\n%s", level, err, output)
+		}
 	}
 }
 

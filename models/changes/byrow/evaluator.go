@@ -53,6 +53,7 @@ type Evaluator struct {
 	// first and latest are the stages between which faults lie, and version counts the fault sets.
 	first, latest, version int
 	inFront, inBack        bool // a fault is there
+	widespread             bool // the faults would change nearly everything, so it is cheaper to evaluate afresh
 	offCodes               bool // a value is none that the integers can hold
 
 	values, room [][]float64 // by node, in float64
@@ -121,6 +122,9 @@ func (e *Evaluator) Run(hits []changes.Hit) []float64 {
 	return e.Faulty()
 }
 
+// Faults are widespread if they start early in a network with large maps, and number at least these.
+var manyHits, manyNodes, manyBlocks = 100, 4, 128
+
 // Strike sets the faults that [Evaluator.Faulty] runs with, on any number of rows. The hits must not change meanwhile.
 func (e *Evaluator) Strike(hits []changes.Hit) {
 	for _, i := range e.struck {
@@ -128,14 +132,16 @@ func (e *Evaluator) Strike(hits []changes.Hit) {
 	}
 	e.struck, e.first, e.latest, e.version = e.struck[:0], len(e.stages), -1, e.version+1
 	e.inFront, e.inBack, e.offCodes = false, false, false
+	many, synapses := len(hits) >= manyHits, false
 	for len(hits) > 0 {
 		n := 1
 		for n < len(hits) && hits[n].Node == hits[0].Node && hits[n].Kind == hits[0].Kind {
 			n++
 		}
 		e.place(hits[:n:n])
-		hits = hits[n:]
+		synapses, hits = synapses || hits[0].Kind == changes.SetSynapse, hits[n:]
 	}
+	e.widespread = many && !synapses && len(e.struck) >= manyNodes && 4*e.first < len(e.stages) && e.largest >= manyBlocks
 }
 
 // place takes hits of one node and kind.
@@ -200,6 +206,9 @@ func (s *stage) stores(h *changes.Hit) bool {
 
 // Faulty is [Evaluator.Run] with the faults of the last Strike or Run.
 func (e *Evaluator) Faulty() (logits []float64) {
+	for k := 0; e.widespread && k < len(e.nodes[front]); k++ {
+		e.values[e.nodes[front][k]] = e.row.front[e.nodes[front][k]]
+	}
 	switch {
 	case e.offCodes || e.inFront && !e.runFront():
 		for i := range e.parts {

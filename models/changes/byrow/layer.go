@@ -106,6 +106,10 @@ func (l *layer[T]) biasChange(h *changes.Hit) T {
 }
 
 func (l *layer[T]) Afresh(w *walker[T], s *stage) {
+	if l.gaps && !w.finite(s.from[0]) {
+		whole[T]{}.Afresh(w, s)
+		return
+	}
 	w.e.work += l.sumAll(&w.changes[s.index], w.present(s.from[0]), l.weights, s)
 }
 

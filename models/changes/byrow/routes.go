@@ -173,10 +173,10 @@ func newLookup(s *stage, o models.Op, rectified bool) step[int32] {
 }
 
 func (l lookup) Afresh(w *walker[int32], s *stage) {
-	own := w.scratch.Reshaped(s.places, s.blocks())
+	own := &w.changes[s.index]
+	fill(own.Extents, s.everywhere())
 	l.settle(w, s, own, w.zeros, true)
-	copy(w.sums, own.Blocks[:s.size()])
-	fill(w.changes[s.index].Extents, s.everywhere())
+	fill(own.Extents, s.everywhere())
 }
 
 func (l lookup) Follow(w *walker[int32], s *stage) result {

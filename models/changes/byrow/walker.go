@@ -1,6 +1,8 @@
 package byrow
 
 import (
+	"math"
+
 	"ftnet/models"
 	"ftnet/models/changes"
 	"ftnet/models/kernel"
@@ -9,14 +11,16 @@ import (
 // healthy is a row's maps with no faults, by stage.
 type healthy[T kernel.Cell] struct {
 	sums, values [][]kernel.Block[T]
-	peaks        []float64 // the largest magnitude among the values
+	peaks        []float64 // about the largest magnitude among float values
 }
 
 // walker holds how the present row's maps differ from the healthy ones.
 type walker[T kernel.Cell] struct {
 	*program[T]
-	e       *Evaluator
+	e *Evaluator
+	// healthy is the row's maps or, while blank is set, maps of zeros. The changes are then the values themselves.
 	healthy *healthy[T]
+	blank   bool
 	changes []kernel.Sparse[T] // by stage
 	moved   []bool             // by stage: its changes are not all 0
 	dirty   []int              // those stages
@@ -37,7 +41,7 @@ func (p *program[T]) newWalker(e *Evaluator) *walker[T] {
 	return w
 }
 
-func (w *walker[T]) use(r *Row) { w.healthy = r.maps.(*healthy[T]) }
+func (w *walker[T]) use(r *Row) { w.healthy, w.blank = r.maps.(*healthy[T]), false }
 
 func (w *walker[T]) value(r *Row, s *stage, j int) float64 {
 	return s.coding.Scale * float64(kernel.Cells(r.maps.(*healthy[T]).values[s.index])[s.cell(j)])
@@ -51,42 +55,47 @@ func (w *walker[T]) enter(r *Row) {
 		}
 		r.maps = h
 	}
-	w.use(r)
+	h := r.maps.(*healthy[T])
+	w.healthy, w.blank = w.nothing, true
 	for i, s := range w.stages {
-		values := w.healthy.values[i]
 		w.sums = w.changes[i].Blocks
 		w.steps[i].Afresh(w, s)
-		copy(w.healthy.sums[i], w.sums)
+		copy(h.sums[i], w.sums)
 		w.respond(s, w.zeros, w.zeros, true)
-		copy(values, w.changes[i].Blocks)
-		w.changes[i].Clear()
-		if !w.integer {
-			w.healthy.peaks[i] = peak(kernel.Cells(values))
-		}
+		copy(h.values[i], w.sums)
+		h.peaks[i], w.dirty = peak(h.values[i]), append(w.dirty, i)
 	}
+	w.forget()
 }
 
-func peak[T kernel.Cell](cells []T) float64 {
-	var lo, hi T
-	for _, x := range cells {
-		if x > hi {
-			hi = x
-		} else if x < lo {
-			lo = x
+// peak looks at some of the blocks only.
+func peak[T kernel.Cell](blocks []kernel.Block[T]) (largest float64) {
+	for b := 0; b < len(blocks) && !kernel.Whole[T](); b += len(blocks)/32 | 1 {
+		for _, x := range &blocks[b] {
+			if size := math.Abs(float64(x)); size > largest {
+				largest = size
+			}
 		}
 	}
-	return float64(max(hi, -lo))
+	return largest
 }
 
 func (w *walker[T]) follow() bool {
 	e := w.e
-	for i, latest := e.first, e.latest; i <= latest; i++ {
+	first, latest := e.first, e.latest
+	if e.widespread {
+		w.healthy, w.blank, first, latest = w.nothing, true, 0, len(w.stages)-1
+	}
+	for i := first; i <= latest; i++ {
 		s, moved := w.stages[i], false
 		due := len(s.from) == 0 && e.inFront || s.sums >= 0 && e.faults[s.sums].onSums()
 		for _, source := range s.from {
 			due = due || w.moved[source.index]
 		}
-		if due {
+		if w.blank {
+			moved = true
+			w.rerun(s)
+		} else if due {
 			moved = w.advance(s)
 		}
 		if len(s.from) > 0 && s.node >= 0 && s.node < w.last() && len(e.faults[s.node].neurons) > 0 {
@@ -110,6 +119,20 @@ func (w *walker[T]) forget() {
 		w.moved[i] = false
 	}
 	w.dirty = w.dirty[:0]
+	if w.blank {
+		w.use(w.e.row)
+	}
+}
+
+// rerun works out a stage's values on the blank row.
+func (w *walker[T]) rerun(s *stage) {
+	w.sums = w.changes[s.index].Blocks
+	if len(s.from) > 0 && s.sums >= 0 && w.e.faults[s.sums].onSums() {
+		w.steps[s.index].Follow(w, s)
+	} else {
+		w.steps[s.index].Afresh(w, s)
+	}
+	w.respond(s, w.zeros, w.zeros, true)
 }
 
 // advance works out a stage's changes, and reports whether it has any.
@@ -238,6 +261,9 @@ func (w *walker[T]) misreport(s *stage, hits []changes.Hit) (moved bool) {
 
 // present is a stage's values under the faults. It lasts until the next call.
 func (w *walker[T]) present(s *stage) *kernel.Sparse[T] {
+	if w.blank {
+		return &w.changes[s.index]
+	}
 	own := w.scratch.Reshaped(s.places, s.blocks())
 	w.responses[s.index].same.Settle(own, w.changes[s.index].Blocks, w.healthy.values[s.index], w.zeros, true)
 	return own

@@ -60,6 +60,8 @@ func (a *assembly) errorClause() string {
 		return a.bracketClause(o)
 	case *o.Budget < 0:
 		return fmt.Sprintf("or with none, the network's own error ε′ = %s is over ε = %s", audit.DescribeFigures(a.Terms.NominalError), audit.DescribeFigures(a.Terms.Epsilon))
+	case verdict == prove.Violated && *o.WitnessError == fault.Broken:
+		return fmt.Sprintf("an output becomes NaN or infinite at one %s, which no budget allows", a.domain())
 	case verdict == prove.Violated:
 		seen, limit := figure.Beside(*o.WitnessError, *o.Budget)
 		return fmt.Sprintf("%s moves by %s at one %s, which is over %s of %s", some, seen, a.domain(), budget, limit)
@@ -82,7 +84,9 @@ func (a *assembly) bracketClause(o audit.Output) string {
 	if o.ProvedBound.Finite() {
 		clause = fmt.Sprintf("%s %s at any %s", none, figure.Up(float64(o.ProvedBound)), a.domain())
 	}
-	if o.WitnessError != nil {
+	if o.WitnessError != nil && *o.WitnessError == fault.Broken {
+		clause += ", and an output was seen to become NaN or infinite"
+	} else if o.WitnessError != nil {
 		clause += fmt.Sprintf(", and %s was seen to move by %s", again, figure.Down(*o.WitnessError))
 	}
 	return clause
@@ -105,60 +109,4 @@ func (a *assembly) accuracyClause() string {
 		outcome = "misses"
 	}
 	return fmt.Sprintf("%s, which %s the required %s%%", clause, outcome, figure.Near(100**required))
-}
-
-func (a *assembly) assumptions() []string {
-	all := []string{a.faultAssumption(), "Biases, inputs and output nodes do not fail.", a.inputAssumption()}
-	all = append(all, a.deployedAssumptions()...)
-	if a.Terms.Epsilon != nil {
-		all = append(all, a.nominalAssumption())
-	}
-	return append(all, a.FileAssumptions...)
-}
-
-func (a *assembly) faultAssumption() string {
-	t := a.Terms
-	subject, sender := "A faulty neuron outputs", "its activation's range"
-	if t.Model.OnSynapses() {
-		subject, sender = "A faulty connection carries", "its sender's range"
-	}
-	if t.Unit == fault.ChannelUnit {
-		subject = "A channel is a whole feature map or, in a layer with none, one neuron. Each neuron of a faulty channel outputs"
-	}
-	values := "0"
-	if t.Capacity > 0 {
-		values = fmt.Sprintf("any value from -%v to %[1]v", t.Capacity)
-	} else if t.Model.Arbitrary() {
-		values = "any value in " + sender
-	}
-	return fmt.Sprintf("The fault model is %s. %s %s, and nothing else changes.", t.Model, subject, values)
-}
-
-func (a *assembly) inputAssumption() string {
-	switch t := a.Terms; {
-	case t.Scope == configs.DataScope && a.Data.Holdout > 0:
-		return fmt.Sprintf("The claim covers the %s of %s that training held out, and no other input.", figure.Count(a.Data.Rows, "row"), a.Data.Path)
-	case t.Scope == configs.DataScope:
-		return fmt.Sprintf("The claim covers the %s of %s, and no other input.", figure.Count(a.Data.Rows, "row"), a.Data.Path)
-	case t.Box == nil:
-		return "No input box is set, so the claim covers every input."
-	default:
-		return fmt.Sprintf("Inputs stay in the box %s.", t.DescribeBox())
-	}
-}
-
-func (a *assembly) nominalAssumption() string {
-	value, setBy := "The network's own error ε′ = "+audit.DescribeFigures(a.Terms.NominalError), ""
-	if a.Terms.NominalSetBy != nil {
-		setBy = " It is set by " + a.Terms.DescribeSetBy() + "."
-	}
-	switch a.Terms.NominalSource {
-	case audit.Given:
-		return value + " was given, and is not checked."
-	case audit.Measured:
-		return fmt.Sprintf("%s is the largest on the %s of %s. It is measured, not proved.%s", value, figure.Count(a.Data.Rows, "row"), a.Data.Path, setBy)
-	case audit.Recorded:
-		return fmt.Sprintf("%s comes from the model file. It was measured on %s, not proved.%s", value, a.job.Model.Record.Nominal.MeasuredOn, setBy)
-	}
-	return "The network's own error ε′ is taken as 0, since none was given and there are no targets to measure it on."
 }

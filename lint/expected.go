@@ -24,7 +24,7 @@ const (
 func (a *assembly) addExpected(ctx context.Context, charts bool) error {
 	j := a.job
 	asked := j.Settings.FaultRates != nil
-	if !asked && !charts && (j.FaultRate == nil || j.Limits().Time == 0) {
+	if !j.Terms.Model.Paper() || !asked && !charts && (j.FaultRate == nil || j.Limits().Time == 0) {
 		return nil
 	}
 	if !asked && !j.deadline.IsZero() {

@@ -142,8 +142,17 @@ func (j *Job) settleDriftingLayers(recorded fault.Hypothesis) error {
 	return nil
 }
 
+// settleRate settles the expected error's fault rate, and refuses a rate of failures where there is nothing to count.
 func (j *Job) settleRate(recorded fault.Hypothesis) error {
-	switch given := j.Settings; {
+	given, model := &j.Settings, j.Terms.Model
+	if model == fault.WeightDrift && given.Drop("failure-rate") && given.Drop("accepted-risk") && !given.IsShared("failure-rate") {
+		return errors.New("--failure-rate has no effect on weight-drift, which has no count of faults to run out of: add --fault-model weight-drift,weight-stuck-at")
+	}
+	switch {
+	case !model.Paper():
+		if given.Drop("fault-rate") && !given.IsShared("fault-rate") {
+			return fmt.Errorf("--fault-rate has no effect on a verdict for %s faults: measure them with ftlint inject", model)
+		}
 	case len(given.FaultRates) > 1:
 		return errors.New("--fault-rate takes one value here: only ftlint inject takes a list")
 	case given.FaultRates != nil:

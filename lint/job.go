@@ -215,10 +215,14 @@ func (j *Job) ReplayCommand(row int, input []float64, faults fault.Set) string {
 	if !j.MeasuredNetwork().Head.None() {
 		arguments = append(arguments, "--head")
 	}
-	if slices.ContainsFunc(faults, func(f fault.Fault) bool { return !f.OnNeuron() || f != f.Site() }) {
-		arguments = append(arguments, "--fault", faults.String())
-	} else if len(faults) > 0 {
-		arguments = append(arguments, "--crash", faults.String())
+	const longestArgument = 100_000
+	switch notation := faults.String(); {
+	case len(notation) > longestArgument: // echo is the shell's own, so it has no such limit
+		return plain.Command("echo", notation) + " | " + j.command("eval", groups, append(arguments, "--fault", "-")...)
+	case slices.ContainsFunc(faults, func(f fault.Fault) bool { return !f.OnNeuron() || f != f.Site() }):
+		arguments = append(arguments, "--fault", notation)
+	case len(faults) > 0:
+		arguments = append(arguments, "--crash", notation)
 	}
 	return j.command("eval", groups, arguments...)
 }

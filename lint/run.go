@@ -127,18 +127,23 @@ func (j *Job) measure(shape bound.Shape) *assembly {
 	a.Command, a.Settings = j.command("", configs.AllFlags), j.Settings.Values(configs.AllFlags)
 
 	count, budget := a.Terms.Count, a.Terms.Budget
-	if budget != nil {
+	if budget != nil && a.Terms.Model.Paper() { // the advice is for training
 		a.Theorem = a.Weighed.Shape.Advise(a.countOrOne(), bound.Allowed(shape.Folded, budget))
 	}
 	allowed, limited := a.allowedTheoremBound()
 	for i := range a.Layers {
 		layer := &a.Layers[i]
 		layer.TheoremBound = audit.Bound(a.Weighed.Shape.Bound(fault.InLayer(len(a.Layers), i+1, 1)))
-		if limited && allowed >= 0 {
+		if limited && allowed >= 0 && !shape.None {
 			layer.ToleratedTheorem = new(a.Weighed.Shape.Tolerated(i+1, allowed))
 		}
 		if i < len(a.Theorem.LayerK) {
 			layer.RecommendedK = a.Theorem.LayerK[i]
+		}
+	}
+	if t := a.Terms; t.Model.OnStored() && t.Model != fault.WeightDrift {
+		for i, sites := range t.Sites(a.net) {
+			a.Layers[i].Sites = &sites
 		}
 	}
 	if count != nil {

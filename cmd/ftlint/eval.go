@@ -41,10 +41,15 @@ With faults, it also says on standard error how far they moved. Layers count fro
   ftlint eval model.pt --data rows.csv --row 12 --crash 1:17,2:3
   ftlint eval cnn.onnx --data rows.npz --crash 1:c3           a whole channel
   ftlint eval model.pt --input=0.5,-1 --fault 1:17=-0.8       a Byzantine neuron
-  ftlint eval model.pt --input=0.5,-1 --fault 2:0:17          the connection from 1:17 to 2:0 is cut`,
+  ftlint eval model.pt --input=0.5,-1 --fault 2:0:17          the connection from 1:17 to 2:0 is cut
+  ftlint eval model.tflite --data rows.npz --fault 'w2:0:17^7'     bit 7 of that connection's weight is flipped
+  ftlint eval model.tflite --data rows.npz --fault - < faults.txt`,
 		Args: arguments(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			f.hasRow, f.hasData = cmd.Flags().Changed("row"), cmd.Flags().Changed("data")
+			if err := f.readFaults(cmd.InOrStdin()); err != nil {
+				return err
+			}
 			return a.eval(paths[0], f)
 		},
 	}
@@ -52,7 +57,8 @@ With faults, it also says on standard error how far they moved. Layers count fro
 	flags.Float64SliceVar(&f.input, "input", nil, "one input's `VALUES`, in place of --data")
 	flags.IntVar(&f.row, "row", 0, "only row `N` of the data")
 	flags.StringArrayVar(&f.crashes, "crash", nil, "neurons that output 0: a `LIST` of LAYER:NEURON or LAYER:cCHANNEL")
-	flags.StringArrayVar(&f.faults, "fault", nil, "any faults: a `LIST` of LAYER:NEURON[:FROM][=VALUE], with FROM for a connection")
+	flags.StringArrayVar(&f.faults, "fault", nil, "any faults: a `LIST` of LAYER:NEURON, LAYER:NEURON:FROM (a connection), wLAYER:NEURON:FROM (a weight)\n"+
+		"or bLAYER:NEURON (a bias), each with =VALUE or ^BIT; or drift, as ftlint prints it; or - to read standard input")
 	flags.BoolVar(&f.head, "head", false, "print what the model returns, after its head and any scaling")
 	flags.StringVarP(&f.output, "output", "o", standardOutput, "write the CSV to `FILE`")
 	f.trial.define(cmd)
@@ -108,12 +114,33 @@ func (a *app) eval(path string, f evalFlags) error {
 	return nil
 }
 
+// readFaults puts the faults on standard input, with commas or blanks between them, in the place of a "-".
+func (f *evalFlags) readFaults(stdin io.Reader) error {
+	const mostBytes = 64 << 20
+	at := slices.Index(f.faults, "-")
+	if at < 0 {
+		return nil
+	}
+	text, err := io.ReadAll(io.LimitReader(stdin, mostBytes+1))
+	faults := strings.Fields(strings.ReplaceAll(string(text), ",", " "))
+	switch {
+	case err != nil:
+		return fmt.Errorf("--fault -: %w", err)
+	case len(text) > mostBytes:
+		return errors.New("--fault -: standard input is over the limit of 64 MB")
+	case len(faults) == 0:
+		return errors.New("--fault -: standard input holds no fault")
+	}
+	f.faults[at] = strings.Join(faults, ",")
+	return nil
+}
+
 func (f evalFlags) faultSet(net *models.Network) (fault.Set, error) {
 	crashes, err := fault.ParseSet(strings.Join(f.crashes, ","))
 	if err != nil {
 		return nil, fmt.Errorf("--crash: %w", err)
 	}
-	if slices.ContainsFunc(crashes, func(f fault.Fault) bool { return f.Value != 0 }) {
+	if slices.ContainsFunc(crashes, func(f fault.Fault) bool { return f != f.Site() }) {
 		return nil, errors.New("--crash: a crashed signal is 0; give other values with --fault")
 	}
 	others, err := fault.ParseSet(strings.Join(f.faults, ","))
@@ -177,6 +204,15 @@ func writeCSV(w io.Writer, outputs models.Matrix) error {
 }
 
 func describeChange(healthy, faulty models.Matrix, head models.Head, classifies bool) string {
+	notFinite := 0
+	for row := range faulty.Rows {
+		if slices.ContainsFunc(faulty.Row(row), func(y float64) bool { return !models.Finite(y) }) {
+			notFinite++
+		}
+	}
+	if notFinite > 0 {
+		return "an output is NaN or infinite in " + figure.Count(notFinite, "row")
+	}
 	largest, changed, before := 0.0, 0, head.Returned(healthy)
 	for i, value := range head.Returned(faulty).Values {
 		largest = max(largest, math.Abs(value-before.Values[i]))
@@ -188,10 +224,17 @@ func describeChange(healthy, faulty models.Matrix, head models.Head, classifies 
 	}
 	text := fmt.Sprint("largest change of any output: ", largest)
 	switch {
+	case classifies && faulty.Rows == 1 && changed == 0 && tiesOnTop(faulty.Values):
+		return fmt.Sprintf("%s; class %d is not alone on top", text, models.TopClass(faulty.Values))
 	case !classifies || changed == 0:
 		return text
 	case faulty.Rows == 1:
 		return fmt.Sprintf("%s; the top class goes from %d to %d", text, models.TopClass(healthy.Values), models.TopClass(faulty.Values))
 	}
 	return fmt.Sprintf("%s; the top class changes in %s", text, figure.Count(changed, "row"))
+}
+
+func tiesOnTop(logits []float64) bool {
+	top := slices.Index(logits, slices.Max(logits))
+	return slices.Contains(logits[top+1:], logits[top])
 }

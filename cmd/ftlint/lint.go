@@ -21,8 +21,9 @@ func (a *app) lintCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ftlint MODEL...",
 		Short: "Prove which faults a network tolerates",
-		Long: `ftlint proves which neuron and synapse faults a network tolerates. It brackets the worst error between
-a proof and a witness that you can replay, and gives a verdict: certified, violated or unknown.
+		Long: `ftlint proves which faults a network tolerates: of neurons and connections, and bit flips, stuck values
+and drift in its weights. It brackets the worst error between a proof and a witness that you can
+replay, and gives a verdict: certified, violated or unknown.
 
 A setting comes from its flag, else from FTLINT_<FLAG>, else from .ftlint.yaml, else from the record
 that fttrain left in the model. With no MODEL, it checks those that .ftlint.yaml has patterns for.
@@ -31,6 +32,8 @@ Exit status: 0 fine; 1 a requirement is not certified, or a finding is an error;
 		Example: `  ftlint model.pt                                  a model from fttrain holds its own requirement
   ftlint net.onnx --input-range=-1:1 --faults 2 --epsilon 0.1
   ftlint weights.pth --activation relu --data test.csv --faults 1 --min-certified-accuracy 0.9
+  ftlint net.tflite --data test.npz --fault-model weight-bit-flip --protect biases --min-certified-accuracy 0.9
+  ftlint net.onnx --data test.csv --drift 3% --min-certified-accuracy 0.9
   ftlint models/*.onnx --work-limit 50000 --output report.html --output report.sarif`,
 		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),

@@ -36,6 +36,21 @@ func For(a *audit.Case) audit.Advice {
 	case UnboundedCure(a) != "":
 		return audit.Advice{Next: "Add " + UnboundedCure(a) + ": without it no bound can be proved."}
 	}
+	advice := audit.Advice{Next: hardwareCure(a)}
+	if t.Model.Paper() {
+		advice = repairOrRetrain(a)
+	}
+	more := map[prove.Stop]string{
+		prove.OutOfTime: "a larger --time-limit", prove.OutOfWork: "a larger --work-limit", prove.Interrupted: "a run to the end",
+	}[a.Effort.Stopped]
+	if verdict == prove.Unknown && more != "" {
+		advice.Next = fmt.Sprintf("%s may decide it. Otherwise %s", more, advice.Next)
+	}
+	advice.Next = strings.ToUpper(advice.Next[:1]) + advice.Next[1:]
+	return advice
+}
+
+func repairOrRetrain(a *audit.Case) audit.Advice {
 	advice := audit.Advice{Harden: HardenCommand(a), Next: "retrain it under such faults."}
 	_, unknown := models.ParseActivations(strings.Join(a.Activations, ","))
 	if a.Chain && unknown == nil { // fttrain builds no other network
@@ -45,15 +60,8 @@ func For(a *audit.Case) audit.Advice {
 		advice.Next = strings.TrimSuffix(strings.Replace(advice.Next, "retrain it", "retrain", 1), ".") + ", and quantise the result."
 	}
 	if advice.Harden != "" {
-		advice.Next = fmt.Sprintf("split the %ss that matter with ftlint harden, or %s", cmp.Or(t.Unit, fault.NeuronUnit), advice.Next)
+		advice.Next = fmt.Sprintf("split the %ss that matter with ftlint harden, or %s", cmp.Or(a.Terms.Unit, fault.NeuronUnit), advice.Next)
 	}
-	more := map[prove.Stop]string{
-		prove.OutOfTime: "a larger --time-limit", prove.OutOfWork: "a larger --work-limit", prove.Interrupted: "a run to the end",
-	}[a.Effort.Stopped]
-	if verdict == prove.Unknown && more != "" {
-		advice.Next = fmt.Sprintf("%s may decide it. Otherwise %s", more, advice.Next)
-	}
-	advice.Next = strings.ToUpper(advice.Next[:1]) + advice.Next[1:]
 	return advice
 }
 
@@ -73,6 +81,9 @@ func missingFlags(a *audit.Case) string {
 		flags = append(flags, "--data FILE with labels", "--min-certified-accuracy A")
 	default:
 		flags = append(flags, "--epsilon E, the output error that you allow,")
+	}
+	if a.Terms.Model == fault.WeightDrift {
+		return fmt.Sprintf("Add %s to get a verdict.", figure.List(flags))
 	}
 	return fmt.Sprintf("Add %s to get a verdict and the number of faults that each layer tolerates.", figure.List(flags))
 }
@@ -113,7 +124,7 @@ func boundedActivations(a *audit.Case) bool {
 // HardenCommand is empty where splitting neurons cannot help, or harden does not take the network.
 func HardenCommand(a *audit.Case) string {
 	t := a.Terms
-	if a.Quantised != nil || a.Weighed.Coded() {
+	if a.Quantised != nil || a.Weighed.Coded() || !t.Model.Paper() {
 		return ""
 	}
 	if t.Budget != nil && slices.Min(t.Budget) <= 0 || a.TooInaccurate() || UnboundedCure(a) != "" {

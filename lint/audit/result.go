@@ -70,6 +70,11 @@ func (r *Result) Verdict() prove.Verdict {
 	return *r.Requirement.Verdict
 }
 
+// HasTheorem reports whether the theorem speaks of these faults.
+func (r *Result) HasTheorem() bool {
+	return r.Terms == nil || r.Terms.Model.Paper() || slices.ContainsFunc(r.Layers, func(l Layer) bool { return l.TheoremBound.Finite() && l.TheoremBound > 0 })
+}
+
 // NotJudged reports whether a part of the requirement could not be judged, and no other part is violated.
 func (r *Result) NotJudged() bool { return r.Unjudged != nil && r.Verdict() != prove.Violated }
 
@@ -138,7 +143,8 @@ const (
 )
 
 // Layer describes a layer that can fail. Its errors are for one fault in it, and its tolerated
-// counts for faults in it alone. With synapse faults the output layers come last.
+// counts for faults in it alone. Where connections or stored values fail, the output layers come last.
+// A layer's drift is its one fault.
 type Layer struct {
 	Name         string   `json:"name,omitempty"` // in the model file
 	Kind         string   `json:"kind,omitempty"` // of the operator that begins it, such as "conv"
@@ -148,6 +154,9 @@ type Layer struct {
 	K            *float64 `json:"k"`
 	WeightMaxIn  *float64 `json:"weight_max_in"`  // nil with no weights, or with centres
 	WeightMaxOut *float64 `json:"weight_max_out"` // of the layers that read it; nil if none has weights
+
+	// Sites counts the stored values, or their bits, that can fail in it. It is nil for other faults.
+	Sites *int `json:"sites,omitempty"`
 
 	TheoremBound Bound    `json:"theorem_bound"`
 	ProvedBound  Bound    `json:"proved_bound"`
@@ -194,6 +203,8 @@ type Witness struct {
 	Row    *int      `json:"row,omitempty"` // in the data, from 0
 	Faults fault.Set `json:"faults"`
 	Error  float64   `json:"error"`
+	// NotFinite says that an output became NaN or infinite. Error is then [fault.Broken], which is over every budget.
+	NotFinite bool `json:"not_finite,omitempty"`
 	// Replay is the ftlint eval command. The requirement's witnesses and the most critical site have one.
 	Replay string `json:"replay,omitempty"`
 

@@ -5,6 +5,7 @@ import (
 
 	"ftnet/lint/prove"
 	"ftnet/models"
+	"ftnet/models/fault"
 )
 
 // WitnessOf leaves out a witness whose replay overflows, which has no figure to show.
@@ -12,7 +13,7 @@ func WitnessOf(w *prove.Witness) *Witness {
 	if w == nil || !models.Finite(w.Error) {
 		return nil
 	}
-	witness := &Witness{Input: slices.Clone(w.Input), Faults: w.Faults.Sorted(), Error: w.Error, Changes: w.Changes}
+	witness := &Witness{Input: slices.Clone(w.Input), Faults: w.Faults.Sorted(), Error: w.Error, NotFinite: w.Error == fault.Broken, Changes: w.Changes}
 	if w.Row >= 0 {
 		witness.Row = new(w.Row)
 	}

@@ -1,32 +1,13 @@
 package audit
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"ftnet/internal/figure"
 	"ftnet/models"
-	"ftnet/models/fault"
 )
-
-// Describe puts a fault count into words, such as "at most 10 crashed neurons".
-func (t Terms) Describe(count fault.Count) string {
-	thing := map[fault.Model]string{
-		fault.Crash: "crashed ", fault.Byzantine: "Byzantine ", fault.SynapseCrash: "cut ", fault.SynapseByzantine: "Byzantine ",
-	}[t.Model] + t.SiteName()
-	text := figure.Count(count[0], thing)
-	if uniform := strings.Repeat(fmt.Sprint(count[0], ","), len(count)) == count.String()+","; !uniform {
-		text = fmt.Sprintf("%s %ss in layers 1 to %d", strings.ReplaceAll(count.String(), ",", ", "), thing, len(count))
-	} else if !count.IsTotal() {
-		text += " in each layer"
-	}
-	if t.Capacity > 0 {
-		text += fmt.Sprintf(" (limited to ±%v)", t.Capacity)
-	}
-	return "at most " + text
-}
 
 // SoundScales is assumed of every network that holds codes.
 const SoundScales = "Quantisation scales and zero points, clipping limits, and any scaling of inputs and outputs do not fail."
@@ -40,25 +21,6 @@ func IntegerAssumption(rounding models.Rounding) string {
 	}[rounding]
 	return fmt.Sprintf("The network runs in int8 with 32-bit sums, which become codes by %s rounding, %s. "+
 		"A device that rounds otherwise is not covered.", rounding, how)
-}
-
-// SiteName is what can fail: "neuron", "channel" or "connection".
-func (t Terms) SiteName() string {
-	if t.Model.OnSynapses() {
-		return "connection"
-	}
-	return string(cmp.Or(t.Unit, fault.NeuronUnit))
-}
-
-// Site names a fault's site, such as "neuron 1:17".
-func Site(f fault.Fault) string {
-	switch {
-	case f.Synapse:
-		return "connection " + f.Site().String()
-	case f.Channel:
-		return "channel " + f.Site().String()
-	}
-	return "neuron " + f.Site().String()
 }
 
 // DescribeBox puts the box and its source into a few words.

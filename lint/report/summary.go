@@ -1,19 +1,16 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"ftnet/configs"
 	"ftnet/internal/figure"
-	"ftnet/internal/plain"
 	"ftnet/lint/audit"
 	"ftnet/lint/prove"
 	"ftnet/lint/rules"
 	"ftnet/models/fault"
-	"ftnet/models/op"
 )
 
 // The wording that the table and Markdown share.
@@ -78,10 +75,7 @@ func terms(r *audit.Result) []line {
 	if t == nil {
 		return nil
 	}
-	faults := t.Model.String() + ", with no count set"
-	if t.Unit == fault.ChannelUnit {
-		faults = t.Model.String() + ", of whole channels, with no count set"
-	}
+	faults := t.DescribeUncounted()
 	if t.Count != nil {
 		faults = t.Describe(t.Count)
 	}
@@ -132,136 +126,6 @@ func describeData(d *audit.Data) string {
 	return text
 }
 
-// column is one column of the layers' table. Neighbours may share a group's heading.
-type column struct {
-	group, name string
-	cells       []string
-}
-
-const nameColumn = "Name"
-
-const longestName = 30
-
-// shortName keeps the end of a long name, where those of a deep model differ. JSON has it whole.
-func shortName(name string) string {
-	letters := []rune(plain.Line(name))
-	if len(letters) > longestName {
-		return "…" + string(letters[len(letters)-longestName+1:])
-	}
-	return cmp.Or(string(letters), none)
-}
-
-// shortNames first takes from long names an ending that all layers share.
-func shortNames(layers []audit.Layer) (names []string) {
-	ending := []rune(layers[0].Name)
-	ending = ending[max(0, len(ending)-2*longestName):]
-	for _, l := range layers {
-		for l.Name != "" && !strings.HasSuffix(l.Name, string(ending)) {
-			ending = ending[1:]
-		}
-	}
-	for _, l := range layers {
-		if letters := []rune(l.Name); len(letters) > max(longestName, len(ending)) && len(ending) > 1 {
-			l.Name = string(letters[:len(letters)-len(ending)]) + "…"
-		}
-		names = append(names, shortName(l.Name))
-	}
-	return names
-}
-
-// layerColumns leaves out the columns that would be empty.
-func layerColumns(r *audit.Result) []column {
-	columns := []column{
-		{"", "Layer", nil}, {"", nameColumn, nil}, {"", "Kind", nil}, {"", "Neurons", nil}, {"", "Activation", nil}, {"", "K", nil},
-		{"Max |w|", "in", nil}, {"Max |w|", "out", nil},
-		{"Error of 1 fault", "theorem", nil}, {"Error of 1 fault", "proved", nil}, {"Error of 1 fault", "witness", nil},
-		{"Tolerates", "theorem", nil}, {"Tolerates", "proved", nil}, {"", "Rec. K", nil},
-	}
-	bound := func(b audit.Bound) string {
-		if r.Terms == nil {
-			return none
-		}
-		return figure.Up(float64(b))
-	}
-	names := shortNames(r.Layers)
-	for i, l := range r.Layers {
-		activation, kind := l.Activation, l.Kind
-		if i >= len(r.Activations) {
-			activation = "(output)"
-		}
-		if r.Chain {
-			kind = none
-		}
-		for c, cell := range []string{
-			fmt.Sprint(i + 1), names[i], kind, figure.Axes(l.Shape), activation, optional(l.K, figure.Rough),
-			optional(l.WeightMaxIn, figure.Rough), optional(l.WeightMaxOut, figure.Rough),
-			bound(l.TheoremBound), bound(l.ProvedBound), optional(l.WitnessError, figure.Down),
-			optional(l.ToleratedTheorem, figure.Whole), optional(l.ToleratedProved, figure.Whole), optional(l.RecommendedK, figure.Down),
-		} {
-			columns[c].cells = append(columns[c].cells, cell)
-		}
-	}
-	return filled(columns)
-}
-
-// mostOutputs is how many outputs a table lists. JSON has them all.
-const mostOutputs = 32
-
-// outputColumns is the requirement's figures for each of several outputs, or nil.
-func outputColumns(r *audit.Result) []column {
-	if r.Requirement == nil || len(r.Requirement.Outputs) < 2 || len(r.Requirement.Outputs) > mostOutputs {
-		return nil
-	}
-	columns := []column{{"", "Output", nil}, {"Error", "theorem", nil}, {"Error", "proved", nil}, {"Error", "witness", nil}, {"", "Budget", nil}, {"", "Within", nil}}
-	for _, o := range r.Requirement.Outputs {
-		within := map[prove.Verdict]string{"": none, prove.Certified: "yes", prove.Violated: "no", prove.Unknown: "unknown"}[o.Verdict()]
-		if r.Unjudged != nil && o.Verdict() == prove.Certified {
-			within = "not judged"
-		}
-		for c, cell := range []string{
-			plain.Line(o.Name), figure.Up(float64(o.TheoremBound)), figure.Up(float64(o.ProvedBound)), optional(o.WitnessError, figure.Down), optional(o.Budget, figure.Near), within,
-		} {
-			columns[c].cells = append(columns[c].cells, cell)
-		}
-	}
-	return filled(columns)
-}
-
-func filled(columns []column) []column {
-	return slices.DeleteFunc(columns, func(c column) bool {
-		return !slices.ContainsFunc(c.cells, func(cell string) bool { return cell != none })
-	})
-}
-
-// legend explains the headings that are not plain words.
-func legend(r *audit.Result) string {
-	text := "Error: the largest change of any output."
-	if r.Terms.BeforeHead {
-		text = "Error: the largest change of any logit."
-	}
-	if slices.ContainsFunc(r.Layers, func(l audit.Layer) bool { return l.ToleratedTheorem != nil || l.ToleratedProved != nil }) {
-		text += " Tolerates: faults in that layer alone."
-	}
-	if r.Terms.Rounding != "" {
-		text += " The theorem leaves out the rounding to codes, so a witness may pass it."
-	} else if slices.ContainsFunc(r.Layers, func(l audit.Layer) bool {
-		return l.ProvedBound > l.TheoremBound && figure.Up(float64(l.ProvedBound)) != figure.Up(float64(l.TheoremBound))
-	}) {
-		text += " The theorem leaves rounding out."
-	}
-	if slices.Contains(r.Operators, new(op.LayerNorm).Kind()) && slices.ContainsFunc(r.Layers, func(l audit.Layer) bool { return !l.TheoremBound.Finite() }) {
-		text += " The theorem gives no bound through LayerNorm."
-	}
-	return text
-}
-
-func optional[T any](value *T, text func(T) string) string {
-	if value == nil {
-		return none
-	}
-	return text(*value)
-}
-
 // figures are the lines below the layers.
 func figures(r *audit.Result) (lines []line) {
 	add := func(label, text string) {
@@ -270,9 +134,12 @@ func figures(r *audit.Result) (lines []line) {
 		}
 	}
 	if q := r.Requirement; q != nil {
-		text := fmt.Sprintf("theorem %s, proved %s", figure.Up(float64(q.TheoremBound)), figure.Up(float64(q.ProvedBound)))
+		text := "proved " + figure.Up(float64(q.ProvedBound))
+		if r.HasTheorem() {
+			text = fmt.Sprintf("theorem %s, %s", figure.Up(float64(q.TheoremBound)), text)
+		}
 		if q.Witness != nil {
-			text += ", witness " + figure.Down(largestWitnessed(q))
+			text += ", witness " + audit.Seen(largestWitnessed(q))
 		}
 		if q.RecommendedK != nil {
 			text += "; recommended K " + figure.Down(*q.RecommendedK)
@@ -316,8 +183,9 @@ func describeAccuracy(d *audit.Data) string {
 }
 
 // ranking is the critical sites, or none where no error is bounded and their order is chance.
+// Among flips, those that do most are worth naming even so.
 func ranking(r *audit.Result) []audit.Critical {
-	if !slices.ContainsFunc(r.Layers, func(l audit.Layer) bool { return l.ProvedBound.Finite() }) {
+	if !slices.ContainsFunc(r.Layers, func(l audit.Layer) bool { return l.ProvedBound.Finite() }) && r.Terms.Model.Effect() != fault.Flip {
 		return nil
 	}
 	return r.Critical
@@ -327,7 +195,7 @@ func describeCritical(sites []audit.Critical) string {
 	const shown = 5
 	var parts []string
 	for i, site := range sites[:min(len(sites), shown)] {
-		name, harm := site.Faults[0].Site().String(), figure.Down(site.Error)
+		name, harm := audit.Place(site.Faults[0]), audit.Seen(site.Error)
 		if i == 0 {
 			name, harm = audit.Site(site.Faults[0]), "error "+harm
 		}
@@ -365,21 +233,28 @@ func nextSteps(r *audit.Result) []line {
 		}
 	}
 	return slices.DeleteFunc([]line{
-		{"Next", r.Advice.Next, false}, {"Harden", harden, true}, {"Retrain", r.Advice.Retrain, true}, {"Replay", replay(r), true},
+		{"Next", r.Advice.Next, false}, {"Harden", harden, true}, {"Retrain", r.Advice.Retrain, true}, replay(r),
 	}, func(l line) bool { return l.text == "" })
 }
 
-// replay is the command for the witness that bears most on the verdict.
-func replay(r *audit.Result) string {
+// replay is the command for the witness that bears most on the verdict, unless its faults would flood the page.
+func replay(r *audit.Result) line {
+	const longestFaults = 4000
+	var w *audit.Witness
 	switch q := r.Requirement; {
 	case q != nil && q.Misclassified != nil && (q.Budget == nil || q.Witness == nil):
-		return q.Misclassified.Replay
+		w = q.Misclassified
 	case q != nil && q.Witness != nil:
-		return q.Witness.Replay
+		w = q.Witness
 	case q == nil && ranking(r) != nil:
-		return r.Critical[0].Replay
+		w = &r.Critical[0].Witness
+	default:
+		return line{}
 	}
-	return ""
+	if len(w.Faults.String()) > longestFaults {
+		return line{"Replay", fmt.Sprintf("The command has %s: add --output report.json, and run the witness's \"replay\".", figure.Count(len(w.Replay), "character")), false}
+	}
+	return line{"Replay", w.Replay, true}
 }
 
 // brief is a finding's message, or its rule's summary where the verdict's line says the same.

@@ -140,7 +140,7 @@ func (p *page) labelled(label string, lines []string) {
 // layers draws one table, or two where one would be wider than the page.
 func (p *page) layers(columns []column) error {
 	text, err := draw(columns)
-	if split := slices.IndexFunc(columns, func(c column) bool { return c.name == "theorem" }); split > 0 && widest(text) > pageWidth {
+	if split := slices.IndexFunc(columns, func(c column) bool { return strings.HasPrefix(c.group, "Error") }); split > 0 && widest(text) > pageWidth {
 		if text, err = draw(columns[:split]); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"math"
 	"reflect"
 	"slices"
@@ -97,11 +98,17 @@ func afterHead(r *audit.Result) bool {
 }
 
 func termsDiffer(old, now *audit.Terms) string {
+	was, is := old.Behaviour, now.Behaviour
+	was.Protection, is.Protection = nil, nil // a stored report has only its names
 	switch {
 	case old.Unit != now.Unit:
 		return "fault unit"
-	case old.Behaviour != now.Behaviour:
+	case was.Model == is.Model && was.Drift != is.Drift:
+		return "drift"
+	case was != is:
 		return "fault model"
+	case !slices.Equal(slices.Sorted(slices.Values(old.Protect)), slices.Sorted(slices.Values(now.Protect))):
+		return "protection"
 	case !slices.Equal(old.Count, now.Count):
 		return "fault count"
 	case old.Scope != now.Scope:
@@ -200,7 +207,7 @@ func (c comparison) layerLosses(shape bound.Shape) []string {
 		count = math.MaxInt
 		for i, layer := range r.Layers {
 			// A layer of today's that can lose every site is narrow, not weak.
-			if tolerated := layer.ToleratedProved; tolerated != nil && (r == c.old || *tolerated < shape.Sites(i+1)) {
+			if tolerated := layer.ToleratedProved; tolerated != nil && (r == c.old || *tolerated < *cmp.Or(layer.Sites, new(shape.Sites(i+1)))) {
 				count, known = min(count, *tolerated), true
 			}
 		}
@@ -213,7 +220,7 @@ func (c comparison) layerLosses(shape bound.Shape) []string {
 	if c.now.Effort.Stopped == prove.OutOfTime || c.otherRounding {
 		share, fewest = beyondDoubt, 2
 	}
-	if !wasKnown || !isKnown || before-after < fewest || !grew(-float64(before), -float64(after), share) {
+	if !wasKnown || !isKnown || c.now.Terms.Model == fault.WeightDrift || before-after < fewest || !grew(-float64(before), -float64(after), share) {
 		return nil
 	}
 	return message("the faults that the weakest layer is proved to tolerate fell from %d to %d", before, after)

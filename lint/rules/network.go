@@ -31,7 +31,8 @@ var outlierWeight = Rule{
 
 // passesFaults reports whether layer l's weights and K enter the theorem's bound.
 func passesFaults(a *audit.Case, l int) bool {
-	return a.Weighed.Shape.Synapses || a.Weighed.Shape.Sources(l) != nil
+	shape := a.Weighed.Shape
+	return !shape.None && (shape.Synapses || shape.Sources(l) != nil)
 }
 
 func checkOutliers(a *audit.Case) (messages []string) {

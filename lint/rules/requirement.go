@@ -21,7 +21,7 @@ var violated = Rule{
 	Summary: "The requirement is shown not to hold",
 	Reason: "An input and an allowed set of faults move an output further than the budget, or such faults leave fewer rows right " +
 		"than required. The witness was replayed in float64, so no better proof can certify this network." + gateNote,
-	Fix: "Split the neurons that matter with `ftlint harden`, retrain with the config lines that ftlint prints, or ask for fewer faults.",
+	Fix: "Split the neurons that matter with `ftlint harden`, retrain with the config lines that ftlint prints, protect the stored values that matter, or ask for fewer faults.",
 	Fixture: Fixture{
 		About: "Each of 16 sigmoids adds up to 1/16 to the output, so four crashes cost more than 0.1.",
 		Flags: "--input-range=-1:1 --faults 4 --epsilon 0.1", network: Uniform(models.Sigmoid, 1),
@@ -66,9 +66,10 @@ var notProved = Rule{
 var singlePoint = Rule{
 	ID: "FT003", Name: "single-point-of-failure", Severity: audit.Warning,
 	Summary: "One fault alone breaks the threshold",
-	Reason: "A single neuron, channel or connection was seen to move an output further than the budget, or to break enough rows to miss " +
+	Reason: "A single fault was seen to move an output further than the budget, or to break enough rows to miss " +
 		"the required accuracy. The network then tolerates no fault at all.",
-	Fix: "Split that neuron into copies with `ftlint harden`, or retrain with `loss.max_weight` or `loss.certified` to spread its work.",
+	Fix: "Split that neuron into copies with `ftlint harden`, or retrain with `loss.max_weight` or `loss.certified` to spread its work. " +
+		"Put a stored value in protected memory, and say so with `--protect`.",
 	Fixture: Fixture{
 		About:   "One of 16 sigmoids has four times the output weight of the others.",
 		Flags:   "--input-range=-1:1 --faults 1 --epsilon 0.1",
@@ -87,7 +88,7 @@ func checkSinglePoint(a *audit.Case) []string {
 		case first == "":
 			first = fmt.Sprintf("One fault, in %s, %s.", audit.Site(site.Faults[0]), harm)
 		default:
-			others = append(others, site.Faults[0].Site().String())
+			others = append(others, audit.Place(site.Faults[0]))
 		}
 	}
 	switch {
@@ -101,6 +102,9 @@ func checkSinglePoint(a *audit.Case) []string {
 
 // harmAlone says how the site's one fault breaks a threshold that the healthy network meets.
 func harmAlone(a *audit.Case, site audit.Critical) string {
+	if site.NotFinite && a.Terms.Budget != nil {
+		return "makes an output NaN or infinite"
+	}
 	if budget := a.Terms.Budget; budget != nil && slices.Min(budget) > 0 && site.Proof().Breaks(budget) {
 		shares := make([]float64, len(site.Changes))
 		for k, change := range site.Changes {

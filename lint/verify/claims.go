@@ -152,7 +152,7 @@ func (v *verifier) allowed(at string, count fault.Count, faults fault.Set) bool 
 	if err == nil {
 		err = faults.Conforms(net, box, t.Behaviour)
 	}
-	if err == nil && !count.Allows(faults) {
+	if err == nil && !t.Allows(count, faults) {
 		err = fmt.Errorf("its faults are more than the count %s allows", count)
 	}
 	if v.replays++; err != nil {

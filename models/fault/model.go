@@ -64,12 +64,18 @@ func (b Behaviour) storedSites(a *Atlas) []int {
 			sites[t.Layer-1] = max(sites[t.Layer-1], min(int(b.Open(t, -1)), 1))
 			continue
 		}
-		for index := range t.Values {
-			open := bits.OnesCount32(b.Open(t, index))
+		count := func(index int) int {
 			if b.Model.Effect() != Flip {
-				open = min(open, 1)
+				return min(bits.OnesCount32(b.Open(t, index)), 1)
 			}
-			sites[t.Layer-1] += open
+			return bits.OnesCount32(b.Open(t, index))
+		}
+		usual := count(-1)
+		sites[t.Layer-1] += usual * len(t.Values)
+		if b.Protection != nil {
+			for index := range b.Protection.Values[t.TensorID] {
+				sites[t.Layer-1] -= usual - count(index)
+			}
 		}
 	}
 	return sites

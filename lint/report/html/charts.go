@@ -67,6 +67,9 @@ func (m Model) ErrorFigure() Figure {
 		if p.Witness == nil {
 			return nil
 		}
+		if p.Witness.NotFinite {
+			return new(math.Inf(1))
+		}
 		return &p.Witness.Error
 	})
 	witnessed.Dashed = true
@@ -77,13 +80,18 @@ func (m Model) ErrorFigure() Figure {
 	caption := "The true worst error lies between the proved and the witnessed line. Where they coincide it is known exactly."
 	// The theorem's bound can be many orders of magnitude higher, which would flatten the rest.
 	_, highestProved := span(proved)
-	if _, highest := span(theorem); highest == 0 || highest > 4*highestProved {
+	switch _, highest := span(theorem); {
+	case !m.HasTheorem():
+	case highest == 0 || highest > 4*highestProved:
 		caption += " The theorem's bound is off the scale."
-	} else if highest > 1.02*highestProved { // else it would only hide the proved line
+	case highest > 1.02*highestProved: // else it would only hide the proved line
 		c.Series = append(c.Series, theorem)
 	}
 	if slices.ContainsFunc(m.Curve, func(p audit.CurvePoint) bool { return !p.ProvedBound.Finite() }) {
 		caption += " An arrow at the top means that no bound is proved."
+	}
+	if slices.ContainsFunc(m.Curve, func(p audit.CurvePoint) bool { return p.Witness != nil && p.Witness.NotFinite }) {
+		caption += " On the witnessed line, it means that an output became NaN or infinite."
 	}
 	if budget := m.Terms.Budget; len(budget) == 1 {
 		c.Threshold = &chart.Threshold{Name: "Budget", Y: budget[0]}

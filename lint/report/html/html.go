@@ -3,6 +3,7 @@
 package html
 
 import (
+	"cmp"
 	"embed"
 	"fmt"
 	"html/template"
@@ -16,6 +17,7 @@ import (
 	"ftnet/lint/audit"
 	"ftnet/lint/prove"
 	"ftnet/lint/rules"
+	"ftnet/models/fault"
 )
 
 //go:embed *.html report.css
@@ -36,7 +38,7 @@ type Model struct {
 func Write(w io.Writer, models []Model) error {
 	page, err := template.New("page.html").Funcs(template.FuncMap{
 		"near": figure.Near, "down": figure.Down, "up": figure.Up, "whole": figure.Whole, "count": figure.Count,
-		"percentDown": figure.PercentDown, "percentUp": figure.PercentUp, "site": audit.Site,
+		"percentDown": figure.PercentDown, "percentUp": figure.PercentUp, "site": audit.Site, "seen": audit.Seen,
 		"bound":   func(b audit.Bound) string { return figure.Up(float64(b)) },
 		"hours":   func(b audit.Bound) string { return figure.Down(float64(b)) },
 		"axes":    figure.Axes,
@@ -118,7 +120,7 @@ func errorTiles(o audit.Output) []Tile {
 	}
 	witnessed := Tile{"witnessed", label, "none found", "a real fault set does this much"}
 	if o.WitnessError != nil {
-		witnessed.Value = figure.Down(*o.WitnessError)
+		witnessed.Value = audit.Seen(*o.WitnessError)
 	}
 	if o.Budget == nil {
 		return []Tile{proved, witnessed}
@@ -126,7 +128,7 @@ func errorTiles(o audit.Output) []Tile {
 	budget := Tile{"required", "Budget", figure.Near(*o.Budget), "the error must stay within this"}
 	if o.Verdict() == prove.Certified {
 		proved.Value, budget.Value = figure.Beside(float64(o.ProvedBound), *o.Budget)
-	} else if o.Verdict() == prove.Violated && o.WitnessError != nil {
+	} else if o.Verdict() == prove.Violated && o.WitnessError != nil && *o.WitnessError != fault.Broken {
 		witnessed.Value, budget.Value = figure.Beside(*o.WitnessError, *o.Budget)
 	}
 	return []Tile{proved, witnessed, budget}
@@ -146,7 +148,7 @@ func (m Model) Exhibits() (all []Exhibit) {
 				figure.Count(len(q.Attacks), "row"))})
 		}
 		if q.Witness != nil {
-			all = append(all, Exhibit{q.Witness, "The worst error found within the stated number of faults."})
+			all = append(all, Exhibit{q.Witness, "The worst error found under the stated faults."})
 		}
 	}
 	if all == nil && len(m.Critical) > 0 {
@@ -154,6 +156,33 @@ func (m Model) Exhibits() (all []Exhibit) {
 	}
 	return all
 }
+
+// DescribeFaults lists a witness's faults. Drift has a sign for every neuron, which only the command shows.
+func (m Model) DescribeFaults(faults fault.Set) string {
+	var parts []string
+	for _, f := range faults {
+		switch effect := m.Terms.Model.Effect(); {
+		case f.Drifts():
+		case effect == fault.AnyValue:
+			parts = append(parts, fmt.Sprint(audit.Place(f), " sends ", f.Value))
+		case effect == fault.Stuck:
+			parts = append(parts, fmt.Sprint(audit.Place(f), " holds ", f.Value))
+		default:
+			parts = append(parts, audit.Place(f))
+		}
+	}
+	text := ""
+	if parts != nil {
+		text = fmt.Sprintf("%s: %s", figure.Count(faults.Size(), m.Site()), strings.Join(parts, ", "))
+	}
+	if drifting := len(faults) - len(parts); drifting > 0 {
+		text = strings.TrimSuffix(fmt.Sprintf("drift in %s, with the signs in the command below; %s", figure.Count(drifting, "tensor"), text), "; ")
+	}
+	return cmp.Or(text, "none")
+}
+
+// OnlyDrifts reports whether a layer's one fault is its drift.
+func (m Model) OnlyDrifts() bool { return m.Terms.Model == fault.WeightDrift }
 
 // Tolerance reports whether the layers have tolerated counts, which takes a threshold.
 func (m Model) Tolerance() bool {

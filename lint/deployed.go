@@ -130,8 +130,10 @@ func (a *assembly) deployedAssumptions() (all []string) {
 	t, net := a.Terms, a.job.Model.Network
 	switch {
 	case t.Rounding != "":
-		all = append(all, audit.IntegerAssumption(t.Rounding), audit.SoundScales,
-			"The theorem's bounds are of the network without its rounding to codes. The proved bounds and the witnesses include it.")
+		all = append(all, audit.IntegerAssumption(t.Rounding), audit.SoundScales)
+		if a.HasTheorem() {
+			all = append(all, "The theorem's bounds are of the network without its rounding to codes. The proved bounds and the witnesses include it.")
+		}
 	case t.Precision == models.Exact:
 		all = append(all, "The claim is about exact arithmetic on the stored weights. A deployment's own rounding is not covered: leave --precision out to add it.")
 	default:

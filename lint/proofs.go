@@ -1,6 +1,9 @@
 package lint
 
 import (
+	"cmp"
+	"slices"
+
 	"ftnet/lint/audit"
 	"ftnet/lint/prove"
 	"ftnet/models/fault"
@@ -23,6 +26,9 @@ func (a *assembly) addProofs(found *prove.Findings) {
 		if witness := audit.WitnessOf(&site.Witness); witness != nil {
 			a.Critical = append(a.Critical, audit.Critical{Witness: *witness, RowsBroken: site.RowsBroken})
 		}
+	}
+	if !a.Terms.Model.Paper() { // the search ranks an overflow first, though an activation may have hidden it
+		slices.SortStableFunc(a.Critical, func(x, y audit.Critical) int { return cmp.Compare(y.Error, x.Error) })
 	}
 	if a.Critical != nil {
 		a.addReplay(&a.Critical[0].Witness)

@@ -141,15 +141,24 @@ func (j *Job) measure(shape bound.Shape) *assembly {
 			layer.RecommendedK = a.Theorem.LayerK[i]
 		}
 	}
-	if t := a.Terms; t.Model.OnStored() && t.Model != fault.WeightDrift {
-		for i, sites := range t.Sites(a.net) {
-			a.Layers[i].Sites = &sites
-		}
+	if a.Terms.Model.OnStored() {
+		a.countSites()
 	}
 	if count != nil {
 		a.Requirement = &audit.Requirement{Budget: budget, TheoremBound: audit.Bound(a.Weighed.Shape.Bound(count)), RecommendedK: a.Theorem.K}
 	}
 	return a
+}
+
+// countSites gives each layer the number of its stored values, or of their bits, that can fail.
+func (a *assembly) countSites() {
+	counted := a.Terms.Behaviour
+	if counted.Model == fault.WeightDrift {
+		counted.Model = fault.WeightStuckAt // which counts values, and not layers
+	}
+	for i, sites := range counted.Sites(a.net) {
+		a.Layers[i].Sites = &sites
+	}
 }
 
 // allowedTheoremBound is the largest T that meets every threshold, if there is any.

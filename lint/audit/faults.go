@@ -147,14 +147,15 @@ func Seen(change float64) string {
 // Tolerated puts the faults that a layer is proved to tolerate into a word. It is empty where there is no such count.
 func (r *Result) Tolerated(l Layer) string {
 	switch {
-	case l.ToleratedProved == nil:
+	case l.ToleratedProved == nil || l.Faultless():
 		return ""
 	case r.Terms.Model == fault.WeightDrift && *l.ToleratedProved > 0:
 		return "yes"
-	case r.Terms.Model == fault.WeightDrift && l.ProvedBound > 0:
-		return "no"
-	case r.Terms.Model == fault.WeightDrift, l.Sites != nil && *l.Sites == 0:
-		return "protected"
+	case r.Terms.Model == fault.WeightDrift:
+		return "not proved"
 	}
 	return figure.Whole(*l.ToleratedProved)
 }
+
+// Faultless reports whether the layer stores nothing that can fail.
+func (l Layer) Faultless() bool { return l.Sites != nil && *l.Sites == 0 }

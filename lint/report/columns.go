@@ -94,6 +94,9 @@ func layerColumns(r *audit.Result) []column {
 			bound(l.TheoremBound), bound(l.ProvedBound), optional(l.WitnessError, audit.Seen),
 			optional(l.ToleratedTheorem, figure.Whole), cmp.Or(r.Tolerated(l), none), optional(l.RecommendedK, figure.Down),
 		} {
+			if l.Faultless() && (columns[c].group == errors || columns[c].group == "Tolerates") {
+				cell = none
+			}
 			columns[c].cells = append(columns[c].cells, cell)
 		}
 	}
@@ -139,7 +142,7 @@ func legend(r *audit.Result) string {
 	tolerates := slices.ContainsFunc(r.Layers, func(l audit.Layer) bool { return l.ToleratedTheorem != nil || l.ToleratedProved != nil })
 	switch drifts := r.Terms.Model == fault.WeightDrift; {
 	case drifts && tolerates:
-		text += " Each layer drifts alone. Tolerates: whether that is proved to meet the requirement."
+		text += " Each layer drifts alone. Tolerates: whether that meets the requirement."
 	case drifts:
 		text += " Each layer drifts alone."
 	case tolerates:

@@ -185,7 +185,7 @@ func describeAccuracy(d *audit.Data) string {
 // ranking is the critical sites, or none where no error is bounded and their order is chance.
 // Among flips, those that do most are worth naming even so.
 func ranking(r *audit.Result) []audit.Critical {
-	if !slices.ContainsFunc(r.Layers, func(l audit.Layer) bool { return l.ProvedBound.Finite() }) && r.Terms.Model.Effect() != fault.Flip {
+	if !slices.ContainsFunc(r.Layers, func(l audit.Layer) bool { return l.ProvedBound.Finite() }) && (r.Terms == nil || r.Terms.Model.Effect() != fault.Flip) {
 		return nil
 	}
 	return r.Critical

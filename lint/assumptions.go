@@ -34,6 +34,9 @@ func (a *assembly) faultAssumptions() []string {
 		model += a.signalAssumption()
 	default:
 		all := []string{model + a.storedAssumption(), "Inputs, neurons and the arithmetic do not fail."}
+		if t.Protected != nil {
+			all = append(all, t.Protected.Assumption())
+		}
 		if t.Rounding == "" { // an integer network says so with its arithmetic
 			all = append(all, audit.SoundScales)
 		}

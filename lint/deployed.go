@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"ftnet/configs"
 	"ftnet/lint/audit"
+	"ftnet/lint/protect"
 	"ftnet/models"
+	"ftnet/models/fault"
 	"ftnet/models/op"
 )
 
@@ -29,7 +32,7 @@ func (j *Job) settleDeployed() error {
 	}
 	causes := []string{j.reorderedClasses()}
 	if t.HasThreshold() {
-		causes = append(causes, j.unconfirmed(), j.halfPrecision())
+		causes = append(causes, j.unconfirmed(), j.halfPrecision(), j.sharedValues())
 	}
 	j.Unjudged = append(j.Unjudged, slices.DeleteFunc(causes, func(cause string) bool { return cause == "" })...)
 	return nil
@@ -69,6 +72,14 @@ func (j *Job) halfPrecision() string {
 		return ""
 	}
 	return fmt.Sprintf("The graph computes in %s, for which no verdict is given: export it in float32, or add --precision float32 if it is run in that.", own)
+}
+
+// sharedValues names a file in which one faulty value is several of the network's faults.
+func (j *Job) sharedValues() string {
+	if model := j.Terms.Model; !model.OnStored() || model == fault.WeightDrift || !protect.SharesValues(j.Model.Network) {
+		return ""
+	}
+	return "The network reads some of its file's values in several places, so one fault there counts as several: export it with a copy for each use."
 }
 
 // rectified reports whether a ReLU head ties all classes whose logits are not above 0.
@@ -118,6 +129,9 @@ func (a *assembly) caveats() []string {
 		caveats = append(caveats, "the network's own error ε′ is assumed to be "+audit.DescribeFigures(t.NominalError))
 	} else if t.Epsilon != nil {
 		caveats = append(caveats, "the network's own error ε′ is measured, not proved")
+	}
+	if t.Protected != nil {
+		caveats = append(caveats, "protected memory does not fail: "+strings.Join(t.Protected.What, ", "))
 	}
 	if a.Hardened {
 		caveats = append(caveats, "the copies in this hardened network must fail independently")

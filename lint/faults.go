@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"ftnet/lint/protect"
 	"ftnet/models/fault"
 )
 
@@ -20,7 +21,10 @@ func (j *Job) settleFaults() error {
 			return err
 		}
 	}
-	return cmp.Or(j.Terms.Validate(), j.Terms.Fits(j.Model.Network))
+	if err := j.Terms.Fits(j.Model.Network); err != nil {
+		return fmt.Errorf("--protect: %w", err)
+	}
+	return j.Terms.Validate()
 }
 
 func (j *Job) settleModel(recorded fault.Hypothesis) error {
@@ -98,10 +102,26 @@ func (j *Job) settleUnit(recorded fault.Hypothesis) error {
 }
 
 // settleProtection turns the names of what cannot fail into bits.
-func (j *Job) settleProtection(fault.Hypothesis) error {
-	if j.Terms.Protect != nil {
-		return errors.New("--protect: nothing can be protected yet")
+func (j *Job) settleProtection(fault.Hypothesis) (err error) {
+	t := &j.Terms
+	if slices.Equal(t.Protect, []string{"none"}) { // so that a flag can undo the config's or the record's
+		t.Protect = nil
 	}
+	found, named := slices.Clone(t.Protect), map[string]string{}
+	for i, name := range t.Protect {
+		found[i] = cmp.Or(j.MovedLists[name], name)
+		named[found[i]] = name
+	}
+	if t.Protected, err = protect.Parse(j.Model.Network, found); t.Protected == nil {
+		return err
+	}
+	for i, what := range t.Protected.What {
+		t.Protected.What[i] = cmp.Or(named[what], what)
+	}
+	for i, file := range t.Protected.Files {
+		t.Protected.Files[i].Path = cmp.Or(named[file.Path], file.Path)
+	}
+	t.Protection = t.Protected.Safe()
 	return nil
 }
 

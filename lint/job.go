@@ -31,6 +31,9 @@ type Job struct {
 	Model    *modelfile.Model // with --number-format, its network is the quantised copy once the rows are read
 	Data     *dataset.Set     // nil without rows
 
+	// MovedLists says where files that --protect names are now. The terms keep their names.
+	MovedLists map[string]string
+
 	Terms     audit.Terms // set by [Load]
 	FaultRate *float64    // from the settings, else the record
 	// Unjudged says, for each part of the requirement that cannot be judged, what to add.

@@ -10,6 +10,7 @@ import (
 	"ftnet/internal/atomicfile"
 	"ftnet/lint"
 	"ftnet/lint/report"
+	"ftnet/models/dataset"
 )
 
 const standardOutput = "-"
@@ -87,6 +88,11 @@ func (a *app) checkOutputs(outputs []output, settings configs.Lint, arguments ..
 	for _, name := range configs.LintFileOptions {
 		if name != "baseline" {
 			read = append(read, atomicfile.File{Role: "--" + name, Path: values[name]})
+		}
+	}
+	for _, name := range settings.Protect {
+		if dataset.IsRegular(name) {
+			read = append(read, atomicfile.File{Role: "--protect", Path: name})
 		}
 	}
 	if err := atomicfile.CheckApart(written, read); err != nil {

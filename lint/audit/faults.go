@@ -159,3 +159,18 @@ func (r *Result) Tolerated(l Layer) string {
 
 // Faultless reports whether the layer stores nothing that can fail.
 func (l Layer) Faultless() bool { return l.Sites != nil && *l.Sites == 0 }
+
+// ProtectedItems lists what is protected in one order, with each file's hash in place of its path.
+func (t Terms) ProtectedItems() []string {
+	if t.Protected == nil {
+		return nil
+	}
+	items := slices.Clone(t.Protected.What)
+	for _, file := range t.Protected.Files {
+		if at := slices.Index(items, file.Path); at >= 0 {
+			items[at] = "SHA-256 " + file.SHA256
+		}
+	}
+	slices.Sort(items)
+	return slices.Compact(items)
+}

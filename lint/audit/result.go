@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"ftnet/lint/protect"
 	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/fault"
@@ -112,6 +113,9 @@ func Finite(x float64) *float64 {
 type Terms struct {
 	Task models.Task `json:"task"`
 	fault.Hypothesis
+	// Protected is what Protect comes to in this network.
+	Protected *protect.Protected `json:"protected,omitempty"`
+
 	Scope     string           `json:"scope"`
 	Precision models.Precision `json:"precision"`          // never [models.AsFile], but the format that it stands for
 	Rounding  models.Rounding  `json:"rounding,omitempty"` // of an integer network

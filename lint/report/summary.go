@@ -85,7 +85,11 @@ func terms(r *audit.Result) []line {
 	} else if t.Box == nil {
 		inputs = "unlimited"
 	}
-	lines := []line{{label: "Faults", text: faults}, {label: "Inputs", text: inputs}}
+	lines := []line{{label: "Faults", text: faults}}
+	if p := t.Protected; p != nil {
+		lines = append(lines, line{label: "Protected", text: fmt.Sprintf("%s: %s", strings.Join(p.What, ", "), p.Share)})
+	}
+	lines = append(lines, line{label: "Inputs", text: inputs})
 	if r.Data != nil {
 		lines = append(lines, line{label: "Data", text: describeData(r.Data)})
 	}

@@ -107,7 +107,7 @@ func termsDiffer(old, now *audit.Terms) string {
 		return "drift"
 	case was != is:
 		return "fault model"
-	case !slices.Equal(slices.Sorted(slices.Values(old.Protect)), slices.Sorted(slices.Values(now.Protect))):
+	case !slices.Equal(old.ProtectedItems(), now.ProtectedItems()):
 		return "protection"
 	case !slices.Equal(old.Count, now.Count):
 		return "fault count"

@@ -20,13 +20,17 @@ func (v *verifier) checkQuestion(modelPath string) error {
 	if err != nil {
 		return err
 	}
-	if v.options.Expect["rounding"] == "" {
-		settings.Shared = []string{"rounding"} // the report's may not suit another number format
+	// The report's own settings may not suit another number format or fault model.
+	for _, name := range []string{"rounding", "drift", "stuck-at", "bits", "protect", "capacity", "fault-rate"} {
+		if v.options.Expect[name] == "" {
+			settings.Shared = append(settings.Shared, name)
+		}
 	}
 	if settings.Reference == v.job.Settings.Reference {
 		settings.Reference = v.referenceAt
 	}
 	meant, err := lint.Open(modelPath, settings)
+	meant.MovedLists = v.job.MovedLists
 	if err == nil && v.schema1 {
 		meant.AskAsSchema1(v.Stored.Activations)
 	}
@@ -54,6 +58,7 @@ func (v *verifier) checkQuestion(modelPath string) error {
 func questionLeaves(j *lint.Job) (audit.Leaves, error) {
 	terms, net := j.Terms, j.Model.Network
 	terms.BoxSource, terms.NominalSource, terms.NominalSetBy = "", "", nil
+	terms.Protect, terms.Protected = terms.ProtectedItems(), nil
 	return audit.LeavesOf(map[string]any{
 		"weights": net.Digest(), "input_shape": net.InputShape, "activations": audit.ActivationNames(net), "terms": terms, "fault_rate": j.FaultRate, "data": j.DescribeData(),
 	})

@@ -85,6 +85,9 @@ func Report(ctx context.Context, reportPath, modelPath string, options Options) 
 	if err := v.open(report, modelPath, filepath.Dir(reportPath)); err != nil || v.Problems != nil {
 		return &v.Verification, err
 	}
+	if err := v.findLists(filepath.Dir(reportPath)); err != nil || v.Problems != nil {
+		return &v.Verification, err
+	}
 	if err := v.readRows(filepath.Dir(reportPath)); err != nil || v.Problems != nil {
 		return &v.Verification, err
 	}
@@ -163,6 +166,31 @@ func (v *verifier) askAsSchema1() {
 		v.Skipped = append(v.Skipped, "whether the report holds for inputs that the file clips, and for faulty values that it scales: "+
 			"schema 1 is about the network with its scaling folded and its inputs not clipped")
 	}
+}
+
+// findLists finds the files of protected bits, and checks their hashes.
+func (v *verifier) findLists(reportFolder string) error {
+	if v.Stored.Terms == nil || v.Stored.Terms.Protected == nil {
+		return nil
+	}
+	v.job.MovedLists = map[string]string{}
+	for _, file := range v.Stored.Terms.Protected.Files {
+		at := locate(file.Path, reportFolder)
+		if at == "" {
+			return fmt.Errorf("the report's list of protected bits, %s, is not here: put it beside the report", file.Path)
+		}
+		hash, err := hashFile(at)
+		if err != nil {
+			return err
+		}
+		if hash != file.SHA256 {
+			v.problem("%s is not the report's list of protected bits: its SHA-256 differs", at)
+			return nil
+		}
+		v.job.MovedLists[file.Path] = at
+		v.Checked = append(v.Checked, "the hash of the protected bits in "+file.Path)
+	}
+	return nil
 }
 
 func (v *verifier) readRows(reportFolder string) error {

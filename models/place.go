@@ -2,34 +2,63 @@ package models
 
 // Place says where a parameter's values are in the file that it was read from.
 type Place struct {
-	// The values are a walk, in row order, over axes of these sizes. Each step along an axis moves
-	// by its stride in the file's own order of the tensor, starting from First.
-	Shape, Strides []int
-	First          int
-	// Start is the first byte of the file's tensor, and Size the bytes of one value. Size is 0 where
-	// the model's file does not hold the values as they are.
-	Start int64
-	Size  int
+	Tensor string // the file's name for the tensor
+	// Format is that of the bytes from Start on, which are little-endian. It is empty where the
+	// model's file does not hold the tensor as it is.
+	Format Precision
+	Start  int64
+	// Views leads from the file's own order to the parameter's, one step after another.
+	Views []View
 }
 
-// FileIndex is the place of value i in the file's own order of its tensor.
-func (p *Parameter) FileIndex(i int) int {
-	if p.Place == nil {
-		return i
+// View puts values in another order. Value i is number Listed[i] of those before or, without that
+// list, the one reached by a walk in row order over axes with these sizes and strides.
+type View struct{ Shape, Strides, Listed []int }
+
+// Through is the place of a view of the values. It is nil for nil.
+func (p *Place) Through(v View) *Place {
+	if p == nil {
+		return nil
 	}
-	index := p.Place.First
-	for axis := len(p.Place.Shape) - 1; axis >= 0; axis-- {
-		index += i % p.Place.Shape[axis] * p.Place.Strides[axis]
-		i /= p.Place.Shape[axis]
+	viewed := *p
+	viewed.Views = append(p.Views[:len(p.Views):len(p.Views)], v)
+	return &viewed
+}
+
+func (v *View) source(i int) (index int) {
+	if v.Listed != nil {
+		return v.Listed[i]
+	}
+	for axis := len(v.Shape) - 1; axis >= 0; axis-- {
+		index += i % v.Shape[axis] * v.Strides[axis]
+		i /= v.Shape[axis]
 	}
 	return index
 }
 
-// Offset is the first byte of value i in the file, which holds it little-endian. There is none for a
-// value that is compressed, computed or in another file, or whose bits flip in another format.
+// FileName is the name of the file's tensor that the values come from.
+func (p *Parameter) FileName() string {
+	if p.Place == nil || p.Place.Tensor == "" {
+		return p.Name
+	}
+	return p.Place.Tensor
+}
+
+// FileIndex is the place of value i in the file's own order of its tensor.
+func (p *Parameter) FileIndex(i int) int {
+	if p.Place != nil {
+		for step := len(p.Place.Views) - 1; step >= 0; step-- {
+			i = p.Place.Views[step].source(i)
+		}
+	}
+	return i
+}
+
+// Offset is the first byte of value i in the file. There is none for a value that is compressed,
+// computed or in another file, or whose bits flip in another format than the file's.
 func (p *Parameter) Offset(i int) (int64, bool) {
-	if p.Place == nil || 8*p.Place.Size != p.Format.Bits() {
+	if p.Place == nil || p.Place.Format == "" || p.Place.Format != p.Format || p.Format == Float64 {
 		return 0, false
 	}
-	return p.Place.Start + int64(p.FileIndex(i))*int64(p.Place.Size), true
+	return p.Place.Start + int64(p.FileIndex(i))*int64(p.Format.Bits()/8), true
 }

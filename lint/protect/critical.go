@@ -57,7 +57,7 @@ func WriteList(w io.Writer, net *models.Network, bits []Bit) error {
 	})
 	m, names := memoryOf(net), map[fault.TensorID]string{}
 	for _, t := range m.Tensors() {
-		name := m.nameOf(t, plain.Line(strings.TrimSpace(t.Name)))
+		name := m.nameOf(t, plain.Line(strings.TrimSpace(t.FileName())))
 		if spreadsheetReads.MatchString(name) {
 			name = textMark + name
 		}

@@ -46,7 +46,7 @@ func (m memory) named(name string) []*fault.Tensor {
 		func(t *fault.Tensor) bool {
 			return word == "biases" && t.Store == fault.Bias || word == "weights" && t.Store == fault.Weight || word == "output-layer" && m.Layers[t.Layer-1].Output
 		},
-		func(t *fault.Tensor) bool { return t.Name == name },
+		func(t *fault.Tensor) bool { return t.Name == name || t.FileName() == name },
 		func(t *fault.Tensor) bool { return m.layerName(t.Layer) == name },
 		func(t *fault.Tensor) bool { return shortName(t) == strings.TrimSuffix(word, ":") },
 	} {
@@ -73,8 +73,8 @@ func (m memory) catalogue() string {
 	var entries []string
 	for _, t := range m.Tensors()[:min(len(m.Tensors()), most)] {
 		entry := m.nameOf(t)
-		if t.Name != "" {
-			entry += fmt.Sprintf(" %.80q", t.Name)
+		if t.FileName() != "" {
+			entry += fmt.Sprintf(" %.80q", t.FileName())
 		}
 		if layer := m.layerName(t.Layer); layer != "" && t.Store == fault.Weight {
 			entry += fmt.Sprintf(" of layer %.80q", layer)
@@ -117,4 +117,29 @@ func (m memory) share(p *fault.Protection) (s Share) {
 		}
 	}
 	return s
+}
+
+// SharesValues reports whether the network reads some value of its file in several places. Each use
+// counts as a site of its own, so one flip in the file is then several faults.
+func SharesValues(net *models.Network) bool {
+	seen := map[string]bool{}
+	for _, t := range memoryOf(net).Tensors() {
+		if t.Parameter.Place == nil {
+			continue
+		}
+		// A weight is never repeated within its tensor, so its first value tells.
+		for i := 0; i < len(t.Values) && (i == 0 || t.Store == fault.Bias); i++ {
+			value := fmt.Sprint(t.FileName(), " ", t.FileIndex(i))
+			if offset, placed := t.Offset(i); placed {
+				value = fmt.Sprint(offset)
+			} else if t.FileName() == "" {
+				break
+			}
+			if seen[value] {
+				return true
+			}
+			seen[value] = true
+		}
+	}
+	return false
 }

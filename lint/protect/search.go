@@ -168,40 +168,14 @@ func (s *search) spans() (spans []Span) {
 	return spans
 }
 
-// byNeuron reports whether a tensor is the weights of an integer dense layer.
+// byNeuron reports whether a tensor belongs to an integer dense layer.
 func (s *search) byNeuron(t *fault.Tensor) bool {
 	_, shifts := s.prepared.SumChange(new(s.hit(t, 0, 0)))
-	return shifts && t.Store == fault.Weight
+	return shifts
 }
 
 func (s *search) hit(t *fault.Tensor, index, bit int) changes.Hit {
 	f := t.Site(index)
 	f.Flips = 1 << bit
 	return changes.HitOf(s.atlas, f)
-}
-
-// SharesValues reports whether the network reads some value of its file in several places. Each use
-// counts as a site of its own, so a flip in the file is then several faults.
-func SharesValues(net *models.Network) bool {
-	type source struct {
-		start int64
-		first int
-	}
-	seen := map[source]bool{}
-	for _, t := range fault.NewAtlas(net).Tensors() {
-		place := t.Parameter.Place
-		if place == nil || place.Size == 0 {
-			continue
-		}
-		for axis, size := range place.Shape {
-			if size > 1 && place.Strides[axis] == 0 {
-				return true
-			}
-		}
-		if seen[source{place.Start, place.First}] {
-			return true
-		}
-		seen[source{place.Start, place.First}] = true
-	}
-	return false
 }

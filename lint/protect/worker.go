@@ -6,6 +6,7 @@ import (
 
 	"ftnet/models/changes"
 	"ftnet/models/changes/byrow"
+	"ftnet/models/fault"
 	"ftnet/models/op"
 )
 
@@ -26,8 +27,8 @@ type flip struct {
 	change int32 // of an integer weight's code
 }
 
-// callCost is what starting an evaluation costs, in multiply-adds.
-const callCost = 500
+// What starting an evaluation costs, and turning a sum into a code, in multiply-adds.
+const callCost, codeCost = 2000, 32
 
 // take makes a row the present one.
 func (w *worker) take(row int) {
@@ -73,7 +74,7 @@ func (w *worker) sweep(ctx context.Context, span Span) (critical []Bit, decided 
 		}
 		w.take(row)
 		if byNeuron {
-			w.sweepNeuron(w.evaluator.Neuron(span.Tensor.Node, span.From/span.Tensor.PerUnit), largest)
+			w.sweepNeuron(span, largest)
 			continue
 		}
 		for i := range w.flips {
@@ -90,36 +91,37 @@ func (w *worker) sweep(ctx context.Context, span Span) (critical []Bit, decided 
 	return critical, true
 }
 
-// largestInput is the most that a neuron's sum moves when one weight's code moves by 1.
-func (w *worker) largestInput(n *byrow.Neuron, inputs int) (largest int64) {
-	w.overhead += 16 * int64(inputs)
-	for k := range inputs {
-		largest = max(largest, magnitude(n.Input(k)))
-	}
-	return largest
-}
-
-// sweepNeuron first tries the codes that the neuron can be moved to, since mostly none breaks the row.
-func (w *worker) sweepNeuron(n *byrow.Neuron, largestChange int64) {
-	if n.Still(largestChange * (op.Codes - 1)) {
+// sweepNeuron tries the flips of one neuron's weights or bias. Those that give it the same code share an evaluation.
+func (w *worker) sweepNeuron(span Span, largestChange int64) {
+	const broke, held = 1, 2
+	t := span.Tensor
+	n := w.evaluator.Neuron(t.Node, span.From/t.PerUnit)
+	if t.Store == fault.Weight && n.Still(largestChange*(op.Codes-1)) {
 		return
 	}
-	inputs := len(w.starts) - 1
-	lo, hi := n.Codes(largestChange * w.largestInput(n, inputs))
-	var breaks [op.Codes]bool
-	harmless := true
-	for code := lo; code <= hi; code++ {
-		breaks[uint8(code)] = w.judge.breaks(n.Logits(code))
-		harmless = harmless && !breaks[uint8(code)]
-	}
-	w.overhead += callCost * int64(hi-lo)
-	for k := 0; k < inputs && !harmless; k++ {
-		x := n.Input(k)
-		for i := w.starts[k]; i < w.starts[k+1] && x != 0; i++ {
-			if f := &w.flips[i]; (f.Rows == 0 || w.CountRows) && breaks[uint8(n.Code(f.change*x))] {
-				f.Rows++
+	var outcomes [op.Codes]uint8
+	for k := range span.To - span.From {
+		x := int32(1)
+		if t.Store == fault.Weight {
+			x = n.Input(k)
+		}
+		if x == 0 {
+			continue
+		}
+		flips := w.flips[w.starts[k]:w.starts[k+1]]
+		w.overhead += codeCost * int64(len(flips))
+		for i := range flips {
+			code := n.Code(flips[i].change * x)
+			outcome := &outcomes[uint8(code)]
+			if *outcome == 0 {
+				*outcome, w.overhead = held, w.overhead+callCost
+				if w.judge.breaks(n.Logits(code)) {
+					*outcome = broke
+				}
 			}
-			w.overhead += 32
+			if *outcome == broke && (w.CountRows || flips[i].Rows == 0) {
+				flips[i].Rows++
+			}
 		}
 	}
 }

@@ -158,6 +158,7 @@ func decode(file *io.SectionReader, folder string, options Options) (*Model, err
 // decodeRows reads a model for a batch of any size, or of one row.
 func decodeRows(file *io.SectionReader, folder string, options Options, oneRow bool) (*Model, error) {
 	g := &chain.Graph{Budget: tensor.NewBudget(file.Size()), Request: chain.Request{Select: options.Select, OneRow: oneRow, Rounding: options.Rounding}}
+	g.File = file
 	if len(options.Order) > 0 {
 		g.Order = options.Order
 	}

@@ -69,7 +69,7 @@ func withoutFile(net *models.Network) *models.Network {
 	for i := range net.Nodes {
 		net.Nodes[i].Name, net.Nodes[i].File = "", models.Computation{}
 		for _, p := range net.Nodes[i].Op.Parameters() {
-			p.Name, p.Format = "", ""
+			p.Name, p.Format, p.Place = "", "", nil
 		}
 	}
 	return op.Clone(net)

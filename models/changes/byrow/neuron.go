@@ -87,8 +87,8 @@ func (n *Neuron) Code(shift int32) int32 {
 
 // Still reports whether it is sure that no shift from −reach to reach changes the code.
 func (n *Neuron) Still(reach int64) bool {
-	lo, hi := n.Codes(reach)
-	return lo == hi
+	wraps := float64(max(int64(n.sum), -int64(n.sum))+reach) >= n.unit.Safe()
+	return !wraps && n.Code(int32(-reach)) == n.healthy && n.Code(int32(reach)) == n.healthy
 }
 
 // Logits is [Evaluator.Run] with the neuron at one of its codes, and no other fault. Each code is
@@ -109,13 +109,4 @@ func (n *Neuron) Logits(code int32) []float64 {
 		return nil
 	}
 	return n.logits[int(*known-2)*outputs:][:outputs]
-}
-
-// Codes holds the neuron's code under every shift from −reach to reach.
-func (n *Neuron) Codes(reach int64) (lo, hi int32) {
-	if float64(max(int64(n.sum), -int64(n.sum))+reach) >= n.unit.Safe() {
-		return n.stage.coding.Limits()
-	}
-	lo, hi = n.Code(int32(-reach)), n.Code(int32(reach))
-	return min(lo, hi), max(lo, hi)
 }

@@ -15,6 +15,7 @@ type constant struct {
 	name        string
 	format      models.Precision
 	codings     []models.Coding
+	place       *models.Place
 	values      []float64
 	shape, over []int // its own and the flow's, with as many axes
 	uniform     bool
@@ -42,7 +43,7 @@ func (f *Flow) constant(t *tensor.Tensor) constant {
 	}
 	t = t.Unrepeated()
 	values := t.Values()
-	return constant{name: t.Name, format: t.Format(), codings: t.Codings(), values: values, shape: ranked(t.Shape, len(f.shape)), over: f.shape,
+	return constant{name: t.Name, format: t.Format(), codings: t.Codings(), place: t.Place(), values: values, shape: ranked(t.Shape, len(f.shape)), over: f.shape,
 		uniform: slices.Min(values) == slices.Max(values), drift: t.Drift(cmp.Or(f.kind, tensor.Float32))}
 }
 

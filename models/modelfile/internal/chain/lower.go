@@ -66,7 +66,7 @@ func (b *builder) parameter(t *tensor.Tensor, count int, value float64) models.P
 	if t == nil {
 		return b.absent(count, value)
 	}
-	return models.Parameter{Name: t.Name, Values: t.Finite(), Format: t.Format(), Codings: t.Codings()}
+	return models.Parameter{Name: t.Name, Values: t.Finite(), Format: t.Format(), Codings: t.Codings(), Place: t.Place()}
 }
 
 // spend counts the multiply-adds of one sample.
@@ -181,7 +181,7 @@ func (b *builder) addition(f *Flow, a addition) layout {
 func (b *builder) laid(f *Flow, c constant) (layout, op.Repeat, models.Parameter) {
 	c = c.within(f)
 	from := b.whole(f.parent)
-	p := models.Parameter{Name: c.name, Values: c.values, Format: c.format, Codings: c.codings, Absent: c.name == "" && len(c.values) == 1}
+	p := models.Parameter{Name: c.name, Values: c.values, Format: c.format, Codings: c.codings, Place: c.place, Absent: c.name == "" && len(c.values) == 1}
 	r, ok := b.repeat(from, c.shape, f.sample)
 	if !ok {
 		from = b.operand(f.parent)
@@ -189,7 +189,7 @@ func (b *builder) laid(f *Flow, c constant) (layout, op.Repeat, models.Parameter
 	}
 	if !ok {
 		stored, spread := p, b.spread(c.shape, f.sample)
-		r.Plane, p.Values = 0, picked(c.values, spread)
+		r.Plane, p.Values, p.Place = 0, picked(c.values, spread), p.Place.Through(models.View{Listed: spread})
 		if len(stored.Codings) > 1 {
 			p.Codings = make([]models.Coding, len(spread))
 			for i, at := range spread {
@@ -251,6 +251,7 @@ func adopt(node *models.Node, s scaling, r op.Repeat, by models.Parameter) bool 
 	}
 	if len(by.Values) == 1 {
 		by.Values = slices.Repeat(by.Values, len(own.Values))
+		by.Place = by.Place.Through(models.View{Shape: []int{len(own.Values)}, Strides: []int{0}})
 	} else if len(by.Values) != len(own.Values) || max(r.Plane, 1) != plane {
 		return false
 	}

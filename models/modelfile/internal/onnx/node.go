@@ -100,7 +100,7 @@ func (n *node) floats(name string) chain.Value {
 	if raw == nil {
 		return nil
 	}
-	return n.Stored(name, tensor.Section(raw), tensor.Float32, []int{len(raw) / 4})
+	return n.Stored(name, n.content.Section(raw), tensor.Float32, []int{len(raw) / 4})
 }
 
 func (n *node) vector(values []int) *tensor.Tensor {

@@ -28,6 +28,7 @@ const (
 
 type reader struct {
 	*chain.Graph
+	content   *tensor.Loaded
 	folder    *Folder
 	opset     int
 	functions map[string]message
@@ -52,7 +53,7 @@ type scope struct {
 func Trace(g *chain.Graph, file *io.SectionReader, folder *Folder, frame *Frame) *chain.Flow {
 	model := message(tensor.ReadAll(file, "the ONNX model", MaxSize))
 	g.Format, g.OwnRecord = Format, model.entry(modelMetadata, record.Key)
-	r := &reader{Graph: g, folder: folder, functions: map[string]message{}}
+	r := &reader{Graph: g, folder: folder, content: tensor.NewLoaded(model, file), functions: map[string]message{}}
 	for opset := range model.all(modelOpset) {
 		if standard(opset.text(opsetDomain)) {
 			r.opset = opset.integer(opsetVersion)

@@ -50,7 +50,7 @@ func (r *reader) constant(name string, m message) chain.Value {
 			raw = binary.LittleEndian.AppendUint64(raw, uint64(bits))[:len(raw)+kind.Size()]
 		}
 	}
-	return r.Stored(name, tensor.Section(raw), kind, shape)
+	return r.Stored(name, r.content.Section(raw), kind, shape)
 }
 
 // Folder opens external data, which may not lie outside it.

@@ -17,6 +17,8 @@ const (
 // Budget ties the work that a file can ask for to the bytes that it really holds. Views, shared
 // storage and broadcasting would otherwise let a few bytes claim gigabytes.
 type Budget struct {
+	File *io.SectionReader // the model's, in which tensors have their places
+
 	numbers, inflation int64
 
 	kept int       // numbers that were allocated for the network

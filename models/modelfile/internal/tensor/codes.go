@@ -40,7 +40,9 @@ func (t *Tensor) Quantise(kind Type, scales []float64, zeros []int, axis int) *T
 		c.Scale = 1
 		values[i] = float64(c.Code(steps))
 	}
-	return t.budget.Of(kind, values, t.Shape...).Named(t.Name)
+	codes := t.follow(values)
+	codes.Type, codes.stored = kind, kind
+	return codes
 }
 
 // Dequantise gives the float32 tensor that a tensor of codes stands for. It has one scale and zero
@@ -52,7 +54,7 @@ func (t *Tensor) Dequantise(scales []float64, zeros []int, axis int) *Tensor {
 		at := i / run % len(codings)
 		values[i], which[i] = codings[at].Value(int32(code)), float64(at)
 	}
-	decoded := t.derive(values, t.Shape)
+	decoded := t.follow(values)
 	decoded.Type, decoded.stored, decoded.storage.codings, decoded.storage.which = Float32, Float32, codings, which
 	return decoded
 }

@@ -59,7 +59,7 @@ func Resolve(target []int, count int) []int {
 func (t *Tensor) Reshape(target ...int) *Tensor {
 	view := *t
 	if !t.contiguous() {
-		view = *t.derive(t.Values(), t.Shape)
+		view = *t.follow(t.Values())
 		view.storage.slack, view.storage.codings, view.storage.which = t.slacks(nil, t.Type), t.storage.codings, t.whichCodings()
 	}
 	view.Shape = Resolve(target, t.Count())

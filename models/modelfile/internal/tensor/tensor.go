@@ -24,6 +24,8 @@ type Storage struct {
 
 	codings []models.Coding // of numbers that stand for codes
 	which   []float64       // for each of those numbers, the place of its coding
+
+	origin *models.Place // of computed numbers that each stand for a stored one
 }
 
 // Tensor is a view of a storage. It is never changed.

@@ -50,7 +50,7 @@ type Sparse[T Cell] struct {
 	Masks   []uint16   // a bit for each cell that is not 0, and three spare masks
 	Extents []Extent   // beyond which all is 0
 
-	chosen []int32 // room for a list of places
+	chosen []int32 // room for a list of Scatter's jobs
 }
 
 // NewSparse allocates a map of zeros.

@@ -52,7 +52,7 @@ func runBlocks[T Cell]() (results []float64) {
 		if !Whole[T]() {
 			sums[2*blocks][0] = T(math.NaN())
 		}
-		if NewClamp[T](channels, -1, 3, 9).Settle(&signal, sums, smallBlocks(rng, size, same), healthy, targets%2 == 0) {
+		if NewClamp[T](channels, -1, 3, 9).Settle(&signal, sums, smallBlocks(rng, size, same), healthy) {
 			keep(signal.Blocks)
 		}
 		for _, extent := range signal.Extents {
@@ -107,7 +107,7 @@ func TestRequantisingIsTheMultipliersOwn(t *testing.T) {
 				Cells(sums)[i] = []int32{int32(int64(tie)), math.MinInt32, int32(rng.Uint32()) >> rng.IntN(32)}[rng.IntN(3)] + rng.Int32N(3) - 1
 			}
 			copy(codes.Extents, []Extent{{0, places}, {0, places}})
-			NewRequantiser(multipliers, lo, 127).Settle(&codes, sums, zeros, zeros, true)
+			NewRequantiser(multipliers, lo, 127).Settle(&codes, sums, zeros, zeros)
 			for i, sum := range Cells(sums) {
 				if c := i % 32; c < channels && Cells(codes.Blocks)[i] != min(max(multipliers[c].Apply(sum), lo), 127) {
 					t.Fatalf("%+v makes %d of %d", multipliers[c], Cells(codes.Blocks)[i], sum)
@@ -130,7 +130,7 @@ func TestASumTableGivesEveryEntry(t *testing.T) {
 				entries[i] = int16(min(max(math.RoundToEven(float64(x)*factors[0]+float64(y)*factors[1]), -100), 155))
 			}
 			table := NewSumTable(entries, origins, factors[0]+factors[2], factors[1])
-			table.Settle(got.Reshaped(blocks, 1), &Operand{a, zeros, got.Masks}, &Operand{zeros, b, got.Masks}, zeros, true)
+			table.Settle(got.Reshaped(blocks, 1), &Operand{a, zeros}, &Operand{zeros, b}, zeros)
 			if !slices.EqualFunc(Cells(got.Blocks[:blocks]), entries, func(x int32, y int16) bool { return x == int32(y) }) {
 				t.Errorf("with %v, some result is not its entry", factors)
 			}

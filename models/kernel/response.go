@@ -81,32 +81,29 @@ func count(yes bool) (n int) {
 }
 
 // Settle sets changes, within its extents, to the response to healthySums plus sums, less
-// healthyValues. It narrows the extents, and reports whether any change is not 0. sums may be the
-// changes' own blocks, and must be unless every is set: it then passes over blocks that are all 0.
-func (r *Response[T]) Settle(changes *Sparse[T], sums, healthySums, healthyValues []Block[T], every bool) (moved bool) {
+// healthyValues. It narrows the extents, and reports whether any change is not 0. sums may be the changes' own blocks.
+func (r *Response[T]) Settle(changes *Sparse[T], sums, healthySums, healthyValues []Block[T]) (moved bool) {
 	if inUse == portable {
-		return changes.settle(r.channels, healthyValues, func(at, first int, values []T) bool {
-			own := sums[at]
+		return changes.settle(r.channels, healthyValues, func(at, first int, values []T) {
 			for i := range values {
-				values[i] = r.of(first+i, healthySums[at][i]+own[i])
+				values[i] = r.of(first+i, healthySums[at][i]+sums[at][i])
 			}
-			return every || own != Block[T]{}
 		})
 	}
 	v, extents, blocks := variantOf[T](), address(&changes.Extents[0]), len(changes.Extents)
-	maps := [13]*byte{
-		address(&changes.Blocks[0]), address(&changes.Masks[0]), address(&changes.chosen[0]), address(&healthyValues[0]), address(&r.lanes[0]), address(&r.scalars),
+	maps := [10]*byte{
+		address(&changes.Blocks[0]), address(&changes.Masks[0]), address(&healthyValues[0]), address(&r.lanes[0]), address(&r.scalars),
 		address(&sums[0]), address(&healthySums[0]),
 	}
 	switch {
 	case r.multipliers == nil:
-		return settleClamped(v, extents, blocks, &maps, count(every)) > 0
+		return settleClamped(v, extents, blocks, &maps) > 0
 	case r.multipliers[0].Rounding == models.FloatRounding:
-		return settleScaled(v, extents, blocks, &maps, count(every)) > 0
+		return settleScaled(v, extents, blocks, &maps) > 0
 	case r.multipliers[0].Rounding == models.DoubleRounding && r.scalars.lo < 0:
-		return settleShiftedAway(v, extents, blocks, &maps, count(every)) > 0
+		return settleShiftedAway(v, extents, blocks, &maps) > 0
 	default:
-		return settleShifted(v, extents, blocks, &maps, count(every)) > 0
+		return settleShifted(v, extents, blocks, &maps) > 0
 	}
 }
 
@@ -119,18 +116,15 @@ func (r *Response[T]) of(channel int, sum T) T {
 	return min(max(sum, r.scalars.lo), r.scalars.hi)
 }
 
-// settle is the portable loop. evaluate gives the values of a block from its first channel on, and
-// reports whether they count.
-func (s *Sparse[T]) settle(channels int, healthy []Block[T], evaluate func(at, first int, values []T) bool) (moved bool) {
+// settle is the portable loop. evaluate gives the values of a block from its first channel on.
+func (s *Sparse[T]) settle(channels int, healthy []Block[T], evaluate func(at, first int, values []T)) (moved bool) {
 	var own Block[T]
 	for b, extent := range s.Extents {
 		s.Extents[b], own = Nowhere(), Block[T]{}
 		values := own[:min(BlockCells, channels-b*BlockCells)]
 		for place := extent.From; place < extent.To; place++ {
 			at, mask := int(place)*len(s.Extents)+b, uint16(0)
-			if !evaluate(at, b*BlockCells, values) {
-				continue
-			}
+			evaluate(at, b*BlockCells, values)
 			for i := range values {
 				values[i] -= healthy[at][i]
 				mask |= uint16(count(values[i] != 0)) << i

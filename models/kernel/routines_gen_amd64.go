@@ -738,100 +738,100 @@ func addScoreAVX512Single(sums *byte, counts *byte, classes *byte, changes *byte
 //go:noescape
 func addScoreAVX512Double(sums *byte, counts *byte, classes *byte, changes *byte, margins *byte, residuals *byte, outputs int, scalars *byte)
 
-func settleClamped(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
+func settleClamped(v variant, extents *byte, blocks int, maps *[10]*byte) int {
 	switch v {
 	case variantAVX2Single:
-		return settleClampedAVX2Single(extents, blocks, maps, every)
+		return settleClampedAVX2Single(extents, blocks, maps)
 	case variantAVX2Double:
-		return settleClampedAVX2Double(extents, blocks, maps, every)
+		return settleClampedAVX2Double(extents, blocks, maps)
 	case variantAVX512Single:
-		return settleClampedAVX512Single(extents, blocks, maps, every)
+		return settleClampedAVX512Single(extents, blocks, maps)
 	case variantAVX512Double:
-		return settleClampedAVX512Double(extents, blocks, maps, every)
+		return settleClampedAVX512Double(extents, blocks, maps)
 	case variantAVX2Whole:
-		return settleClampedAVX2Whole(extents, blocks, maps, every)
+		return settleClampedAVX2Whole(extents, blocks, maps)
 	default:
-		return settleClampedAVX512Whole(extents, blocks, maps, every)
+		return settleClampedAVX512Whole(extents, blocks, maps)
 	}
 }
 
 //go:noescape
-func settleClampedAVX2Single(extents *byte, blocks int, maps *[13]*byte, every int) int
+func settleClampedAVX2Single(extents *byte, blocks int, maps *[10]*byte) int
 
 //go:noescape
-func settleClampedAVX2Double(extents *byte, blocks int, maps *[13]*byte, every int) int
+func settleClampedAVX2Double(extents *byte, blocks int, maps *[10]*byte) int
 
 //go:noescape
-func settleClampedAVX512Single(extents *byte, blocks int, maps *[13]*byte, every int) int
+func settleClampedAVX512Single(extents *byte, blocks int, maps *[10]*byte) int
 
 //go:noescape
-func settleClampedAVX512Double(extents *byte, blocks int, maps *[13]*byte, every int) int
+func settleClampedAVX512Double(extents *byte, blocks int, maps *[10]*byte) int
 
 //go:noescape
-func settleClampedAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+func settleClampedAVX2Whole(extents *byte, blocks int, maps *[10]*byte) int
 
 //go:noescape
-func settleClampedAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+func settleClampedAVX512Whole(extents *byte, blocks int, maps *[10]*byte) int
 
-func settleScaled(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
+func settleScaled(v variant, extents *byte, blocks int, maps *[10]*byte) int {
 	switch v {
 	case variantAVX2Whole:
-		return settleScaledAVX2Whole(extents, blocks, maps, every)
+		return settleScaledAVX2Whole(extents, blocks, maps)
 	default:
-		return settleScaledAVX512Whole(extents, blocks, maps, every)
+		return settleScaledAVX512Whole(extents, blocks, maps)
 	}
 }
 
 //go:noescape
-func settleScaledAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+func settleScaledAVX2Whole(extents *byte, blocks int, maps *[10]*byte) int
 
 //go:noescape
-func settleScaledAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+func settleScaledAVX512Whole(extents *byte, blocks int, maps *[10]*byte) int
 
-func settleShifted(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
+func settleShifted(v variant, extents *byte, blocks int, maps *[10]*byte) int {
 	switch v {
 	case variantAVX2Whole:
-		return settleShiftedAVX2Whole(extents, blocks, maps, every)
+		return settleShiftedAVX2Whole(extents, blocks, maps)
 	default:
-		return settleShiftedAVX512Whole(extents, blocks, maps, every)
+		return settleShiftedAVX512Whole(extents, blocks, maps)
 	}
 }
 
 //go:noescape
-func settleShiftedAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+func settleShiftedAVX2Whole(extents *byte, blocks int, maps *[10]*byte) int
 
 //go:noescape
-func settleShiftedAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+func settleShiftedAVX512Whole(extents *byte, blocks int, maps *[10]*byte) int
 
-func settleShiftedAway(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
+func settleShiftedAway(v variant, extents *byte, blocks int, maps *[10]*byte) int {
 	switch v {
 	case variantAVX2Whole:
-		return settleShiftedAwayAVX2Whole(extents, blocks, maps, every)
+		return settleShiftedAwayAVX2Whole(extents, blocks, maps)
 	default:
-		return settleShiftedAwayAVX512Whole(extents, blocks, maps, every)
+		return settleShiftedAwayAVX512Whole(extents, blocks, maps)
 	}
 }
 
 //go:noescape
-func settleShiftedAwayAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+func settleShiftedAwayAVX2Whole(extents *byte, blocks int, maps *[10]*byte) int
 
 //go:noescape
-func settleShiftedAwayAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+func settleShiftedAwayAVX512Whole(extents *byte, blocks int, maps *[10]*byte) int
 
-func settleLookedUp(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
+func settleLookedUp(v variant, extents *byte, blocks int, maps *[10]*byte) int {
 	switch v {
 	case variantAVX2Whole:
-		return settleLookedUpAVX2Whole(extents, blocks, maps, every)
+		return settleLookedUpAVX2Whole(extents, blocks, maps)
 	default:
-		return settleLookedUpAVX512Whole(extents, blocks, maps, every)
+		return settleLookedUpAVX512Whole(extents, blocks, maps)
 	}
 }
 
 //go:noescape
-func settleLookedUpAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+func settleLookedUpAVX2Whole(extents *byte, blocks int, maps *[10]*byte) int
 
 //go:noescape
-func settleLookedUpAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+func settleLookedUpAVX512Whole(extents *byte, blocks int, maps *[10]*byte) int
 
 func addSenders(v variant, sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int) {
 	switch v {

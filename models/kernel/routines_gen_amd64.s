@@ -12811,1047 +12811,805 @@ repeat3:
 	VZEROUPPER
 	RET
 
-// func settleClampedAVX2Single(extents *byte, blocks int, maps *[13]*byte, every int) int
-// Requires: AVX, AVX2, CMOV
-TEXT ·settleClampedAVX2Single(SB), NOSPLIT, $40-40
+// func settleClampedAVX2Single(extents *byte, blocks int, maps *[10]*byte) int
+// Requires: AVX, CMOV
+TEXT ·settleClampedAVX2Single(SB), NOSPLIT, $32-32
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS (AX), Y0
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 4(AX), Y1
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	MOVQ         maps+16(FP), CX
+	MOVQ         48(CX), CX
 	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
+	MOVQ         maps+16(FP), DX
+	MOVQ         16(DX), DX
+	MOVQ         maps+16(FP), BX
+	MOVQ         (BX), BX
 	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), CX
-	SHLQ         $0x06, CX
-	MOVQ         CX, 16(SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         maps+16(FP), SI
+	MOVQ         8(SI), SI
+	MOVQ         SI, 8(SP)
+	MOVQ         extents+0(FP), SI
+	MOVQ         blocks+8(FP), DI
+	SHLQ         $0x06, DI
+	MOVQ         DI, 24(SP)
+	MOVQ         $+0, 16(SP)
 
 extent1:
-	MOVL  (AX), CX
-	CMPL  CX, 4(AX)
-	JGE   next2
-	MOVQ  CX, DX
-	IMULQ 16(SP), DX
-	ADDQ  8(SP), DX
-	MOVQ  maps+16(FP), BX
-	MOVQ  48(BX), BX
-	MOVQ  maps+16(FP), DI
-	MOVQ  16(DI), DI
-	MOVQ  $+0, SI
+	MOVL   (SI), DI
+	CMPL   DI, 4(SI)
+	JGE    next2
+	MOVQ   DI, R8
+	IMULQ  24(SP), R8
+	ADDQ   16(SP), R8
+	MOVQ   16(SP), R11
+	IMUL3Q $+6, R11, R11
+	MOVQ   maps+16(FP), R9
+	MOVQ   24(R9), R9
+	ADDQ   R9, R11
+	MOVL   $-1, R9
+	MOVL   R9, R10
 
 place3:
-	MOVL      CX, (DI)(SI*4)
-	VMOVUPS   (BX)(DX*1), Y4
-	VMOVUPS   32(BX)(DX*1), Y5
-	VORPS     Y5, Y4, Y4
-	VPCMPEQD  Y2, Y4, Y4
-	VMOVMSKPS Y4, R8
-	XORL      $0x000000ff, R8
-	MOVQ      every+24(FP), R9
-	ORL       R9, R8
-	NEGL      R8
-	ADCQ      $0x00, SI
-	ADDQ      16(SP), DX
-	INCL      CX
-	CMPL      CX, 4(AX)
+	VMOVUPS   (CX)(R8*1), Y3
+	VMOVUPS   (AX)(R8*1), Y4
+	VADDPS    Y4, Y3, Y3
+	VMAXPS    Y3, Y0, Y3
+	VMINPS    Y3, Y1, Y3
+	VMOVUPS   (DX)(R8*1), Y4
+	VSUBPS    Y4, Y3, Y3
+	VMOVUPS   (R11), Y4
+	VANDPS    Y4, Y3, Y3
+	VMOVUPS   Y3, (BX)(R8*1)
+	VCMPPS    $0x04, Y2, Y3, Y3
+	VMOVMSKPS Y3, R12
+	VMOVUPS   32(CX)(R8*1), Y3
+	VMOVUPS   32(AX)(R8*1), Y4
+	VADDPS    Y4, Y3, Y3
+	VMAXPS    Y3, Y0, Y3
+	VMINPS    Y3, Y1, Y3
+	VMOVUPS   32(DX)(R8*1), Y4
+	VSUBPS    Y4, Y3, Y3
+	VMOVUPS   32(R11), Y4
+	VANDPS    Y4, Y3, Y3
+	VMOVUPS   Y3, 32(BX)(R8*1)
+	VCMPPS    $0x04, Y2, Y3, Y3
+	VMOVMSKPS Y3, R13
+	SHLL      $0x08, R13
+	ORL       R12, R13
+	MOVQ      R8, R12
+	SHRQ      $0x05, R12
+	ADDQ      8(SP), R12
+	MOVW      R13, (R12)
+	TESTL     R13, R13
+	CMOVLNE   DI, R10
+	CMPL      R10, R9
+	CMOVLCS   R10, R9
+	ADDQ      24(SP), R8
+	INCL      DI
+	CMPL      DI, 4(SI)
 	JLT       place3
-	LEAQ      (DI)(SI*4), SI
-	MOVQ      SI, 24(SP)
-	MOVL      $-1, BX
-	MOVL      BX, SI
-	CMPQ      DI, 24(SP)
-	JEQ       done5
-	MOVQ      maps+16(FP), R8
-	MOVQ      48(R8), R8
-	MOVQ      maps+16(FP), R9
-	MOVQ      56(R9), R9
-	MOVQ      8(SP), R10
-	IMUL3Q    $+6, R10, R10
-	MOVQ      maps+16(FP), CX
-	MOVQ      32(CX), CX
-	ADDQ      CX, R10
-	MOVQ      maps+16(FP), R11
-	MOVQ      24(R11), R11
-	MOVQ      maps+16(FP), R12
-	MOVQ      (R12), R12
-	MOVQ      maps+16(FP), CX
-	MOVQ      8(CX), CX
-	MOVQ      CX, 32(SP)
-
-chosen4:
-	MOVL      (DI), CX
-	MOVQ      CX, DX
-	IMULQ     16(SP), DX
-	ADDQ      8(SP), DX
-	VMOVUPS   (R9)(DX*1), Y4
-	VMOVUPS   (R8)(DX*1), Y5
-	VADDPS    Y5, Y4, Y4
-	VMAXPS    Y4, Y0, Y4
-	VMINPS    Y4, Y1, Y4
-	VMOVUPS   (R11)(DX*1), Y5
-	VSUBPS    Y5, Y4, Y4
-	VMOVUPS   (R10), Y5
-	VANDPS    Y5, Y4, Y4
-	VMOVUPS   Y4, (R12)(DX*1)
-	VCMPPS    $0x04, Y3, Y4, Y4
-	VMOVMSKPS Y4, R13
-	VMOVUPS   32(R9)(DX*1), Y4
-	VMOVUPS   32(R8)(DX*1), Y5
-	VADDPS    Y5, Y4, Y4
-	VMAXPS    Y4, Y0, Y4
-	VMINPS    Y4, Y1, Y4
-	VMOVUPS   32(R11)(DX*1), Y5
-	VSUBPS    Y5, Y4, Y4
-	VMOVUPS   32(R10), Y5
-	VANDPS    Y5, Y4, Y4
-	VMOVUPS   Y4, 32(R12)(DX*1)
-	VCMPPS    $0x04, Y3, Y4, Y4
-	VMOVMSKPS Y4, R14
-	SHLL      $0x08, R14
-	ORL       R13, R14
-	SHRQ      $0x05, DX
-	ADDQ      32(SP), DX
-	MOVW      R14, (DX)
-	TESTL     R14, R14
-	CMOVLNE   CX, SI
-	CMPL      SI, BX
-	CMOVLCS   SI, BX
-	ADDQ      $+4, DI
-	CMPQ      DI, 24(SP)
-	JCS       chosen4
-
-done5:
-	ANDL $0x7fffffff, BX
-	INCL SI
-	MOVL BX, (AX)
-	MOVL SI, 4(AX)
-	ORL  SI, (SP)
+	ANDL      $0x7fffffff, R9
+	INCL      R10
+	MOVL      R9, (SI)
+	MOVL      R10, 4(SI)
+	ORL       R10, (SP)
 
 next2:
-	ADDQ $+8, AX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), CX
-	CMPQ CX, 16(SP)
+	ADDQ $+8, SI
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), DI
+	CMPQ DI, 24(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+32(FP)
+	MOVQ AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func settleClampedAVX2Double(extents *byte, blocks int, maps *[13]*byte, every int) int
-// Requires: AVX, AVX2, CMOV
-TEXT ·settleClampedAVX2Double(SB), NOSPLIT, $40-40
+// func settleClampedAVX2Double(extents *byte, blocks int, maps *[10]*byte) int
+// Requires: AVX, CMOV
+TEXT ·settleClampedAVX2Double(SB), NOSPLIT, $32-32
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSD (AX), Y0
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSD 8(AX), Y1
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSD 16(AX), Y2
 	VBROADCASTSD constants<>+144(SB), Y3
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	MOVQ         maps+16(FP), CX
+	MOVQ         48(CX), CX
 	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
+	MOVQ         maps+16(FP), DX
+	MOVQ         16(DX), DX
+	MOVQ         maps+16(FP), BX
+	MOVQ         (BX), BX
 	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), CX
-	SHLQ         $0x07, CX
-	MOVQ         CX, 16(SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         maps+16(FP), SI
+	MOVQ         8(SI), SI
+	MOVQ         SI, 8(SP)
+	MOVQ         extents+0(FP), SI
+	MOVQ         blocks+8(FP), DI
+	SHLQ         $0x07, DI
+	MOVQ         DI, 24(SP)
+	MOVQ         $+0, 16(SP)
 
 extent1:
-	MOVL  (AX), CX
-	CMPL  CX, 4(AX)
-	JGE   next2
-	MOVQ  CX, DX
-	IMULQ 16(SP), DX
-	ADDQ  8(SP), DX
-	MOVQ  maps+16(FP), BX
-	MOVQ  48(BX), BX
-	MOVQ  maps+16(FP), DI
-	MOVQ  16(DI), DI
-	MOVQ  $+0, SI
+	MOVL   (SI), DI
+	CMPL   DI, 4(SI)
+	JGE    next2
+	MOVQ   DI, R8
+	IMULQ  24(SP), R8
+	ADDQ   16(SP), R8
+	MOVQ   16(SP), R11
+	IMUL3Q $+6, R11, R11
+	MOVQ   maps+16(FP), R9
+	MOVQ   24(R9), R9
+	ADDQ   R9, R11
+	MOVL   $-1, R9
+	MOVL   R9, R10
 
 place3:
-	MOVL      CX, (DI)(SI*4)
-	VMOVUPS   (BX)(DX*1), Y6
-	VMOVUPS   32(BX)(DX*1), Y7
-	VORPD     Y7, Y6, Y6
-	VMOVUPS   64(BX)(DX*1), Y7
-	VORPD     Y7, Y6, Y6
-	VMOVUPS   96(BX)(DX*1), Y7
-	VORPD     Y7, Y6, Y6
-	VPCMPEQD  Y4, Y6, Y6
-	VMOVMSKPS Y6, R8
-	XORL      $0x000000ff, R8
-	MOVQ      every+24(FP), R9
-	ORL       R9, R8
-	NEGL      R8
-	ADCQ      $0x00, SI
-	ADDQ      16(SP), DX
-	INCL      CX
-	CMPL      CX, 4(AX)
-	JLT       place3
-	LEAQ      (DI)(SI*4), SI
-	MOVQ      SI, 24(SP)
-	MOVL      $-1, BX
-	MOVL      BX, SI
-	CMPQ      DI, 24(SP)
-	JEQ       done5
-	MOVQ      maps+16(FP), R8
-	MOVQ      48(R8), R8
-	MOVQ      maps+16(FP), R9
-	MOVQ      56(R9), R9
-	MOVQ      8(SP), R10
-	IMUL3Q    $+6, R10, R10
-	MOVQ      maps+16(FP), CX
-	MOVQ      32(CX), CX
-	ADDQ      CX, R10
-	MOVQ      maps+16(FP), R11
-	MOVQ      24(R11), R11
-	MOVQ      maps+16(FP), R12
-	MOVQ      (R12), R12
-	MOVQ      maps+16(FP), CX
-	MOVQ      8(CX), CX
-	MOVQ      CX, 32(SP)
-
-chosen4:
-	MOVL         (DI), CX
-	MOVQ         CX, DX
-	IMULQ        16(SP), DX
-	ADDQ         8(SP), DX
-	VMOVUPS      (R9)(DX*1), Y6
-	VMOVUPS      (R8)(DX*1), Y7
-	VADDPD       Y7, Y6, Y6
-	VBROADCASTSD constants<>+120(SB), Y7
-	VANDPD       Y7, Y6, Y7
-	VCMPPD       $0x11, Y7, Y2, Y7
-	VMULPD       Y3, Y6, Y8
-	VBLENDVPD    Y7, Y8, Y6, Y6
-	VMAXPD       Y6, Y0, Y6
-	VMINPD       Y6, Y1, Y6
-	VMOVUPS      (R11)(DX*1), Y7
-	VSUBPD       Y7, Y6, Y6
-	VMOVUPS      (R10), Y7
-	VANDPD       Y7, Y6, Y6
-	VMOVUPS      Y6, (R12)(DX*1)
-	VCMPPD       $0x04, Y5, Y6, Y6
-	VMOVMSKPD    Y6, R13
-	VMOVUPS      32(R9)(DX*1), Y6
-	VMOVUPS      32(R8)(DX*1), Y7
-	VADDPD       Y7, Y6, Y6
-	VBROADCASTSD constants<>+120(SB), Y7
-	VANDPD       Y7, Y6, Y7
-	VCMPPD       $0x11, Y7, Y2, Y7
-	VMULPD       Y3, Y6, Y8
-	VBLENDVPD    Y7, Y8, Y6, Y6
-	VMAXPD       Y6, Y0, Y6
-	VMINPD       Y6, Y1, Y6
-	VMOVUPS      32(R11)(DX*1), Y7
-	VSUBPD       Y7, Y6, Y6
-	VMOVUPS      32(R10), Y7
-	VANDPD       Y7, Y6, Y6
-	VMOVUPS      Y6, 32(R12)(DX*1)
-	VCMPPD       $0x04, Y5, Y6, Y6
-	VMOVMSKPD    Y6, R14
-	SHLL         $0x04, R14
-	ORL          R13, R14
-	VMOVUPS      64(R9)(DX*1), Y6
-	VMOVUPS      64(R8)(DX*1), Y7
-	VADDPD       Y7, Y6, Y6
-	VBROADCASTSD constants<>+120(SB), Y7
-	VANDPD       Y7, Y6, Y7
-	VCMPPD       $0x11, Y7, Y2, Y7
-	VMULPD       Y3, Y6, Y8
-	VBLENDVPD    Y7, Y8, Y6, Y6
-	VMAXPD       Y6, Y0, Y6
-	VMINPD       Y6, Y1, Y6
-	VMOVUPS      64(R11)(DX*1), Y7
-	VSUBPD       Y7, Y6, Y6
-	VMOVUPS      64(R10), Y7
-	VANDPD       Y7, Y6, Y6
-	VMOVUPS      Y6, 64(R12)(DX*1)
-	VCMPPD       $0x04, Y5, Y6, Y6
-	VMOVMSKPD    Y6, R13
-	SHLL         $0x08, R13
-	ORL          R14, R13
-	VMOVUPS      96(R9)(DX*1), Y6
-	VMOVUPS      96(R8)(DX*1), Y7
-	VADDPD       Y7, Y6, Y6
-	VBROADCASTSD constants<>+120(SB), Y7
-	VANDPD       Y7, Y6, Y7
-	VCMPPD       $0x11, Y7, Y2, Y7
-	VMULPD       Y3, Y6, Y8
-	VBLENDVPD    Y7, Y8, Y6, Y6
-	VMAXPD       Y6, Y0, Y6
-	VMINPD       Y6, Y1, Y6
-	VMOVUPS      96(R11)(DX*1), Y7
-	VSUBPD       Y7, Y6, Y6
-	VMOVUPS      96(R10), Y7
-	VANDPD       Y7, Y6, Y6
-	VMOVUPS      Y6, 96(R12)(DX*1)
-	VCMPPD       $0x04, Y5, Y6, Y6
-	VMOVMSKPD    Y6, R14
-	SHLL         $0x0c, R14
-	ORL          R13, R14
-	SHRQ         $0x06, DX
-	ADDQ         32(SP), DX
-	MOVW         R14, (DX)
-	TESTL        R14, R14
-	CMOVLNE      CX, SI
-	CMPL         SI, BX
-	CMOVLCS      SI, BX
-	ADDQ         $+4, DI
-	CMPQ         DI, 24(SP)
-	JCS          chosen4
-
-done5:
-	ANDL $0x7fffffff, BX
-	INCL SI
-	MOVL BX, (AX)
-	MOVL SI, 4(AX)
-	ORL  SI, (SP)
+	VMOVUPS      (CX)(R8*1), Y5
+	VMOVUPS      (AX)(R8*1), Y6
+	VADDPD       Y6, Y5, Y5
+	VBROADCASTSD constants<>+120(SB), Y6
+	VANDPD       Y6, Y5, Y6
+	VCMPPD       $0x11, Y6, Y2, Y6
+	VMULPD       Y3, Y5, Y7
+	VBLENDVPD    Y6, Y7, Y5, Y5
+	VMAXPD       Y5, Y0, Y5
+	VMINPD       Y5, Y1, Y5
+	VMOVUPS      (DX)(R8*1), Y6
+	VSUBPD       Y6, Y5, Y5
+	VMOVUPS      (R11), Y6
+	VANDPD       Y6, Y5, Y5
+	VMOVUPS      Y5, (BX)(R8*1)
+	VCMPPD       $0x04, Y4, Y5, Y5
+	VMOVMSKPD    Y5, R12
+	VMOVUPS      32(CX)(R8*1), Y5
+	VMOVUPS      32(AX)(R8*1), Y6
+	VADDPD       Y6, Y5, Y5
+	VBROADCASTSD constants<>+120(SB), Y6
+	VANDPD       Y6, Y5, Y6
+	VCMPPD       $0x11, Y6, Y2, Y6
+	VMULPD       Y3, Y5, Y7
+	VBLENDVPD    Y6, Y7, Y5, Y5
+	VMAXPD       Y5, Y0, Y5
+	VMINPD       Y5, Y1, Y5
+	VMOVUPS      32(DX)(R8*1), Y6
+	VSUBPD       Y6, Y5, Y5
+	VMOVUPS      32(R11), Y6
+	VANDPD       Y6, Y5, Y5
+	VMOVUPS      Y5, 32(BX)(R8*1)
+	VCMPPD       $0x04, Y4, Y5, Y5
+	VMOVMSKPD    Y5, R13
+	SHLL         $0x04, R13
+	ORL          R12, R13
+	VMOVUPS      64(CX)(R8*1), Y5
+	VMOVUPS      64(AX)(R8*1), Y6
+	VADDPD       Y6, Y5, Y5
+	VBROADCASTSD constants<>+120(SB), Y6
+	VANDPD       Y6, Y5, Y6
+	VCMPPD       $0x11, Y6, Y2, Y6
+	VMULPD       Y3, Y5, Y7
+	VBLENDVPD    Y6, Y7, Y5, Y5
+	VMAXPD       Y5, Y0, Y5
+	VMINPD       Y5, Y1, Y5
+	VMOVUPS      64(DX)(R8*1), Y6
+	VSUBPD       Y6, Y5, Y5
+	VMOVUPS      64(R11), Y6
+	VANDPD       Y6, Y5, Y5
+	VMOVUPS      Y5, 64(BX)(R8*1)
+	VCMPPD       $0x04, Y4, Y5, Y5
+	VMOVMSKPD    Y5, R12
+	SHLL         $0x08, R12
+	ORL          R13, R12
+	VMOVUPS      96(CX)(R8*1), Y5
+	VMOVUPS      96(AX)(R8*1), Y6
+	VADDPD       Y6, Y5, Y5
+	VBROADCASTSD constants<>+120(SB), Y6
+	VANDPD       Y6, Y5, Y6
+	VCMPPD       $0x11, Y6, Y2, Y6
+	VMULPD       Y3, Y5, Y7
+	VBLENDVPD    Y6, Y7, Y5, Y5
+	VMAXPD       Y5, Y0, Y5
+	VMINPD       Y5, Y1, Y5
+	VMOVUPS      96(DX)(R8*1), Y6
+	VSUBPD       Y6, Y5, Y5
+	VMOVUPS      96(R11), Y6
+	VANDPD       Y6, Y5, Y5
+	VMOVUPS      Y5, 96(BX)(R8*1)
+	VCMPPD       $0x04, Y4, Y5, Y5
+	VMOVMSKPD    Y5, R13
+	SHLL         $0x0c, R13
+	ORL          R12, R13
+	MOVQ         R8, R12
+	SHRQ         $0x06, R12
+	ADDQ         8(SP), R12
+	MOVW         R13, (R12)
+	TESTL        R13, R13
+	CMOVLNE      DI, R10
+	CMPL         R10, R9
+	CMOVLCS      R10, R9
+	ADDQ         24(SP), R8
+	INCL         DI
+	CMPL         DI, 4(SI)
+	JLT          place3
+	ANDL         $0x7fffffff, R9
+	INCL         R10
+	MOVL         R9, (SI)
+	MOVL         R10, 4(SI)
+	ORL          R10, (SP)
 
 next2:
-	ADDQ $+8, AX
-	ADDQ $+128, 8(SP)
-	MOVQ 8(SP), CX
-	CMPQ CX, 16(SP)
+	ADDQ $+8, SI
+	ADDQ $+128, 16(SP)
+	MOVQ 16(SP), DI
+	CMPQ DI, 24(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+32(FP)
+	MOVQ AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func settleClampedAVX512Single(extents *byte, blocks int, maps *[13]*byte, every int) int
+// func settleClampedAVX512Single(extents *byte, blocks int, maps *[10]*byte) int
 // Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·settleClampedAVX512Single(SB), NOSPLIT, $40-40
+TEXT ·settleClampedAVX512Single(SB), NOSPLIT, $32-32
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS (AX), Z0
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 4(AX), Z1
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	MOVQ         maps+16(FP), CX
+	MOVQ         48(CX), CX
 	VXORPS       Z2, Z2, Z2
-	VXORPS       Z2, Z2, Z2
+	MOVQ         maps+16(FP), DX
+	MOVQ         16(DX), DX
+	MOVQ         maps+16(FP), BX
+	MOVQ         (BX), BX
 	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), CX
-	SHLQ         $0x06, CX
-	MOVQ         CX, 16(SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         maps+16(FP), SI
+	MOVQ         8(SI), SI
+	MOVQ         SI, 8(SP)
+	MOVQ         extents+0(FP), SI
+	MOVQ         blocks+8(FP), DI
+	SHLQ         $0x06, DI
+	MOVQ         DI, 24(SP)
+	MOVQ         $+0, 16(SP)
 
 extent1:
-	MOVL  (AX), CX
-	CMPL  CX, 4(AX)
-	JGE   next2
-	MOVQ  CX, DX
-	IMULQ 16(SP), DX
-	ADDQ  8(SP), DX
-	MOVQ  maps+16(FP), BX
-	MOVQ  48(BX), BX
-	MOVQ  maps+16(FP), DI
-	MOVQ  16(DI), DI
-	MOVQ  $+0, SI
+	MOVL    (SI), DI
+	CMPL    DI, 4(SI)
+	JGE     next2
+	MOVQ    DI, R8
+	IMULQ   24(SP), R8
+	ADDQ    16(SP), R8
+	MOVQ    16(SP), R9
+	IMUL3Q  $+6, R9, R9
+	MOVQ    maps+16(FP), R10
+	MOVQ    24(R10), R10
+	ADDQ    R10, R9
+	VMOVUPS (R9), Z3
+	MOVL    $-1, R9
+	MOVL    R9, R10
 
 place3:
-	MOVL     CX, (DI)(SI*4)
-	VMOVUPS  (BX)(DX*1), Z3
-	VPTESTMD Z3, Z3, K1
-	KMOVW    K1, R8
-	MOVQ     every+24(FP), R9
-	ORL      R9, R8
-	NEGL     R8
-	ADCQ     $0x00, SI
-	ADDQ     16(SP), DX
-	INCL     CX
-	CMPL     CX, 4(AX)
-	JLT      place3
-	LEAQ     (DI)(SI*4), SI
-	MOVQ     SI, 24(SP)
-	MOVL     $-1, BX
-	MOVL     BX, SI
-	CMPQ     DI, 24(SP)
-	JEQ      done5
-	MOVQ     maps+16(FP), R8
-	MOVQ     48(R8), R8
-	MOVQ     maps+16(FP), R9
-	MOVQ     56(R9), R9
-	MOVQ     8(SP), CX
-	IMUL3Q   $+6, CX, CX
-	MOVQ     maps+16(FP), DX
-	MOVQ     32(DX), DX
-	ADDQ     DX, CX
-	VMOVUPS  (CX), Z3
-	MOVQ     maps+16(FP), R10
-	MOVQ     24(R10), R10
-	MOVQ     maps+16(FP), R11
-	MOVQ     (R11), R11
-	MOVQ     maps+16(FP), CX
-	MOVQ     8(CX), CX
-	MOVQ     CX, 32(SP)
-
-chosen4:
-	MOVL    (DI), CX
-	MOVQ    CX, DX
-	IMULQ   16(SP), DX
-	ADDQ    8(SP), DX
-	VMOVUPS (R9)(DX*1), Z4
-	VMOVUPS (R8)(DX*1), Z5
+	VMOVUPS (CX)(R8*1), Z4
+	VMOVUPS (AX)(R8*1), Z5
 	VADDPS  Z5, Z4, Z4
 	VMAXPS  Z4, Z0, Z4
 	VMINPS  Z4, Z1, Z4
-	VMOVUPS (R10)(DX*1), Z5
+	VMOVUPS (DX)(R8*1), Z5
 	VSUBPS  Z5, Z4, Z4
 	VANDPS  Z3, Z4, Z4
-	VMOVUPS Z4, (R11)(DX*1)
+	VMOVUPS Z4, (BX)(R8*1)
 	VCMPPS  $0x04, Z2, Z4, K1
-	KMOVW   K1, R12
-	SHRQ    $0x05, DX
-	ADDQ    32(SP), DX
-	MOVW    R12, (DX)
-	TESTL   R12, R12
-	CMOVLNE CX, SI
-	CMPL    SI, BX
-	CMOVLCS SI, BX
-	ADDQ    $+4, DI
-	CMPQ    DI, 24(SP)
-	JCS     chosen4
-
-done5:
-	ANDL $0x7fffffff, BX
-	INCL SI
-	MOVL BX, (AX)
-	MOVL SI, 4(AX)
-	ORL  SI, (SP)
+	KMOVW   K1, R11
+	MOVQ    R8, R12
+	SHRQ    $0x05, R12
+	ADDQ    8(SP), R12
+	MOVW    R11, (R12)
+	TESTL   R11, R11
+	CMOVLNE DI, R10
+	CMPL    R10, R9
+	CMOVLCS R10, R9
+	ADDQ    24(SP), R8
+	INCL    DI
+	CMPL    DI, 4(SI)
+	JLT     place3
+	ANDL    $0x7fffffff, R9
+	INCL    R10
+	MOVL    R9, (SI)
+	MOVL    R10, 4(SI)
+	ORL     R10, (SP)
 
 next2:
-	ADDQ $+8, AX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), CX
-	CMPQ CX, 16(SP)
+	ADDQ $+8, SI
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), DI
+	CMPQ DI, 24(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+32(FP)
+	MOVQ AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func settleClampedAVX512Double(extents *byte, blocks int, maps *[13]*byte, every int) int
+// func settleClampedAVX512Double(extents *byte, blocks int, maps *[10]*byte) int
 // Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·settleClampedAVX512Double(SB), NOSPLIT, $40-40
+TEXT ·settleClampedAVX512Double(SB), NOSPLIT, $32-32
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSD (AX), Z0
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSD 8(AX), Z1
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSD 16(AX), Z2
 	VBROADCASTSD constants<>+144(SB), Z3
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	MOVQ         maps+16(FP), CX
+	MOVQ         48(CX), CX
 	VXORPS       Z4, Z4, Z4
-	VXORPS       Z4, Z4, Z4
+	MOVQ         maps+16(FP), DX
+	MOVQ         16(DX), DX
+	MOVQ         maps+16(FP), BX
+	MOVQ         (BX), BX
 	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), CX
-	SHLQ         $0x07, CX
-	MOVQ         CX, 16(SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         maps+16(FP), SI
+	MOVQ         8(SI), SI
+	MOVQ         SI, 8(SP)
+	MOVQ         extents+0(FP), SI
+	MOVQ         blocks+8(FP), DI
+	SHLQ         $0x07, DI
+	MOVQ         DI, 24(SP)
+	MOVQ         $+0, 16(SP)
 
 extent1:
-	MOVL  (AX), CX
-	CMPL  CX, 4(AX)
-	JGE   next2
-	MOVQ  CX, DX
-	IMULQ 16(SP), DX
-	ADDQ  8(SP), DX
-	MOVQ  maps+16(FP), BX
-	MOVQ  48(BX), BX
-	MOVQ  maps+16(FP), DI
-	MOVQ  16(DI), DI
-	MOVQ  $+0, SI
+	MOVL    (SI), DI
+	CMPL    DI, 4(SI)
+	JGE     next2
+	MOVQ    DI, R8
+	IMULQ   24(SP), R8
+	ADDQ    16(SP), R8
+	MOVQ    16(SP), R9
+	IMUL3Q  $+6, R9, R9
+	MOVQ    maps+16(FP), R10
+	MOVQ    24(R10), R10
+	ADDQ    R10, R9
+	VMOVUPS (R9), Z5
+	VMOVUPS 64(R9), Z6
+	MOVL    $-1, R9
+	MOVL    R9, R10
 
 place3:
-	MOVL     CX, (DI)(SI*4)
-	VMOVUPS  (BX)(DX*1), Z7
-	VMOVUPS  64(BX)(DX*1), Z8
-	VORPD    Z8, Z7, Z7
-	VPTESTMD Z7, Z7, K1
-	KMOVW    K1, R8
-	MOVQ     every+24(FP), R9
-	ORL      R9, R8
-	NEGL     R8
-	ADCQ     $0x00, SI
-	ADDQ     16(SP), DX
-	INCL     CX
-	CMPL     CX, 4(AX)
-	JLT      place3
-	LEAQ     (DI)(SI*4), SI
-	MOVQ     SI, 24(SP)
-	MOVL     $-1, BX
-	MOVL     BX, SI
-	CMPQ     DI, 24(SP)
-	JEQ      done5
-	MOVQ     maps+16(FP), R8
-	MOVQ     48(R8), R8
-	MOVQ     maps+16(FP), R9
-	MOVQ     56(R9), R9
-	MOVQ     8(SP), CX
-	IMUL3Q   $+6, CX, CX
-	MOVQ     maps+16(FP), DX
-	MOVQ     32(DX), DX
-	ADDQ     DX, CX
-	VMOVUPS  (CX), Z7
-	VMOVUPS  64(CX), Z8
-	MOVQ     maps+16(FP), R10
-	MOVQ     24(R10), R10
-	MOVQ     maps+16(FP), R11
-	MOVQ     (R11), R11
-	MOVQ     maps+16(FP), CX
-	MOVQ     8(CX), CX
-	MOVQ     CX, 32(SP)
-
-chosen4:
-	MOVL         (DI), CX
-	MOVQ         CX, DX
-	IMULQ        16(SP), DX
-	ADDQ         8(SP), DX
-	VMOVUPS      (R9)(DX*1), Z9
-	VMOVUPS      (R8)(DX*1), Z10
-	VADDPD       Z10, Z9, Z9
-	VBROADCASTSD constants<>+120(SB), Z10
-	VANDPD       Z10, Z9, Z10
-	VCMPPD       $0x11, Z10, Z2, K1
-	VMULPD       Z3, Z9, Z10
-	VBLENDMPD    Z10, Z9, K1, Z5
-	VMAXPD       Z5, Z0, Z9
-	VMINPD       Z9, Z1, Z9
-	VMOVUPS      (R10)(DX*1), Z10
-	VSUBPD       Z10, Z9, Z9
-	VANDPD       Z7, Z9, Z9
-	VMOVUPS      Z9, (R11)(DX*1)
-	VCMPPD       $0x04, Z4, Z9, K1
+	VMOVUPS      (CX)(R8*1), Z7
+	VMOVUPS      (AX)(R8*1), Z8
+	VADDPD       Z8, Z7, Z7
+	VBROADCASTSD constants<>+120(SB), Z8
+	VANDPD       Z8, Z7, Z8
+	VCMPPD       $0x11, Z8, Z2, K1
+	VMULPD       Z3, Z7, Z8
+	VBLENDMPD    Z8, Z7, K1, Z9
+	VMAXPD       Z9, Z0, Z7
+	VMINPD       Z7, Z1, Z7
+	VMOVUPS      (DX)(R8*1), Z8
+	VSUBPD       Z8, Z7, Z7
+	VANDPD       Z5, Z7, Z7
+	VMOVUPS      Z7, (BX)(R8*1)
+	VCMPPD       $0x04, Z4, Z7, K1
+	KMOVW        K1, R11
+	VMOVUPS      64(CX)(R8*1), Z7
+	VMOVUPS      64(AX)(R8*1), Z8
+	VADDPD       Z8, Z7, Z7
+	VBROADCASTSD constants<>+120(SB), Z8
+	VANDPD       Z8, Z7, Z8
+	VCMPPD       $0x11, Z8, Z2, K1
+	VMULPD       Z3, Z7, Z8
+	VBLENDMPD    Z8, Z7, K1, Z10
+	VMAXPD       Z10, Z0, Z7
+	VMINPD       Z7, Z1, Z7
+	VMOVUPS      64(DX)(R8*1), Z8
+	VSUBPD       Z8, Z7, Z7
+	VANDPD       Z6, Z7, Z7
+	VMOVUPS      Z7, 64(BX)(R8*1)
+	VCMPPD       $0x04, Z4, Z7, K1
 	KMOVW        K1, R12
-	VMOVUPS      64(R9)(DX*1), Z9
-	VMOVUPS      64(R8)(DX*1), Z10
-	VADDPD       Z10, Z9, Z9
-	VBROADCASTSD constants<>+120(SB), Z10
-	VANDPD       Z10, Z9, Z10
-	VCMPPD       $0x11, Z10, Z2, K1
-	VMULPD       Z3, Z9, Z10
-	VBLENDMPD    Z10, Z9, K1, Z6
-	VMAXPD       Z6, Z0, Z9
-	VMINPD       Z9, Z1, Z9
-	VMOVUPS      64(R10)(DX*1), Z10
-	VSUBPD       Z10, Z9, Z9
-	VANDPD       Z8, Z9, Z9
-	VMOVUPS      Z9, 64(R11)(DX*1)
-	VCMPPD       $0x04, Z4, Z9, K1
-	KMOVW        K1, R13
-	SHLL         $0x08, R13
-	ORL          R12, R13
-	SHRQ         $0x06, DX
-	ADDQ         32(SP), DX
-	MOVW         R13, (DX)
-	TESTL        R13, R13
-	CMOVLNE      CX, SI
-	CMPL         SI, BX
-	CMOVLCS      SI, BX
-	ADDQ         $+4, DI
-	CMPQ         DI, 24(SP)
-	JCS          chosen4
-
-done5:
-	ANDL $0x7fffffff, BX
-	INCL SI
-	MOVL BX, (AX)
-	MOVL SI, 4(AX)
-	ORL  SI, (SP)
+	SHLL         $0x08, R12
+	ORL          R11, R12
+	MOVQ         R8, R11
+	SHRQ         $0x06, R11
+	ADDQ         8(SP), R11
+	MOVW         R12, (R11)
+	TESTL        R12, R12
+	CMOVLNE      DI, R10
+	CMPL         R10, R9
+	CMOVLCS      R10, R9
+	ADDQ         24(SP), R8
+	INCL         DI
+	CMPL         DI, 4(SI)
+	JLT          place3
+	ANDL         $0x7fffffff, R9
+	INCL         R10
+	MOVL         R9, (SI)
+	MOVL         R10, 4(SI)
+	ORL          R10, (SP)
 
 next2:
-	ADDQ $+8, AX
-	ADDQ $+128, 8(SP)
-	MOVQ 8(SP), CX
-	CMPQ CX, 16(SP)
+	ADDQ $+8, SI
+	ADDQ $+128, 16(SP)
+	MOVQ 16(SP), DI
+	CMPQ DI, 24(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+32(FP)
+	MOVQ AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func settleClampedAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+// func settleClampedAVX2Whole(extents *byte, blocks int, maps *[10]*byte) int
 // Requires: AVX, AVX2, CMOV
-TEXT ·settleClampedAVX2Whole(SB), NOSPLIT, $40-40
+TEXT ·settleClampedAVX2Whole(SB), NOSPLIT, $32-32
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS (AX), Y0
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 4(AX), Y1
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	MOVQ         maps+16(FP), CX
+	MOVQ         48(CX), CX
 	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
+	MOVQ         maps+16(FP), DX
+	MOVQ         16(DX), DX
+	MOVQ         maps+16(FP), BX
+	MOVQ         (BX), BX
 	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), CX
-	SHLQ         $0x06, CX
-	MOVQ         CX, 16(SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         maps+16(FP), SI
+	MOVQ         8(SI), SI
+	MOVQ         SI, 8(SP)
+	MOVQ         extents+0(FP), SI
+	MOVQ         blocks+8(FP), DI
+	SHLQ         $0x06, DI
+	MOVQ         DI, 24(SP)
+	MOVQ         $+0, 16(SP)
 
 extent1:
-	MOVL  (AX), CX
-	CMPL  CX, 4(AX)
-	JGE   next2
-	MOVQ  CX, DX
-	IMULQ 16(SP), DX
-	ADDQ  8(SP), DX
-	MOVQ  maps+16(FP), BX
-	MOVQ  48(BX), BX
-	MOVQ  maps+16(FP), DI
-	MOVQ  16(DI), DI
-	MOVQ  $+0, SI
+	MOVL   (SI), DI
+	CMPL   DI, 4(SI)
+	JGE    next2
+	MOVQ   DI, R8
+	IMULQ  24(SP), R8
+	ADDQ   16(SP), R8
+	MOVQ   16(SP), R11
+	IMUL3Q $+6, R11, R11
+	MOVQ   maps+16(FP), R9
+	MOVQ   24(R9), R9
+	ADDQ   R9, R11
+	MOVL   $-1, R9
+	MOVL   R9, R10
 
 place3:
-	MOVL      CX, (DI)(SI*4)
-	VMOVUPS   (BX)(DX*1), Y4
-	VMOVUPS   32(BX)(DX*1), Y5
-	VORPS     Y5, Y4, Y4
-	VPCMPEQD  Y2, Y4, Y4
-	VMOVMSKPS Y4, R8
-	XORL      $0x000000ff, R8
-	MOVQ      every+24(FP), R9
-	ORL       R9, R8
-	NEGL      R8
-	ADCQ      $0x00, SI
-	ADDQ      16(SP), DX
-	INCL      CX
-	CMPL      CX, 4(AX)
-	JLT       place3
-	LEAQ      (DI)(SI*4), SI
-	MOVQ      SI, 24(SP)
-	MOVL      $-1, BX
-	MOVL      BX, SI
-	CMPQ      DI, 24(SP)
-	JEQ       done5
-	MOVQ      maps+16(FP), R8
-	MOVQ      48(R8), R8
-	MOVQ      maps+16(FP), R9
-	MOVQ      56(R9), R9
-	MOVQ      8(SP), R10
-	IMUL3Q    $+6, R10, R10
-	MOVQ      maps+16(FP), CX
-	MOVQ      32(CX), CX
-	ADDQ      CX, R10
-	MOVQ      maps+16(FP), R11
-	MOVQ      24(R11), R11
-	MOVQ      maps+16(FP), R12
-	MOVQ      (R12), R12
-	MOVQ      maps+16(FP), CX
-	MOVQ      8(CX), CX
-	MOVQ      CX, 32(SP)
-
-chosen4:
-	MOVL      (DI), CX
-	MOVQ      CX, DX
-	IMULQ     16(SP), DX
-	ADDQ      8(SP), DX
-	VMOVUPS   (R9)(DX*1), Y4
-	VMOVUPS   (R8)(DX*1), Y5
-	VPADDD    Y5, Y4, Y4
-	VPMAXSD   Y4, Y0, Y4
-	VPMINSD   Y4, Y1, Y4
-	VMOVUPS   (R11)(DX*1), Y5
-	VPSUBD    Y5, Y4, Y4
-	VMOVUPS   (R10), Y5
-	VANDPS    Y5, Y4, Y4
-	VMOVUPS   Y4, (R12)(DX*1)
-	VPCMPEQD  Y3, Y4, Y4
-	VMOVMSKPS Y4, R13
+	VMOVUPS   (CX)(R8*1), Y3
+	VMOVUPS   (AX)(R8*1), Y4
+	VPADDD    Y4, Y3, Y3
+	VPMAXSD   Y3, Y0, Y3
+	VPMINSD   Y3, Y1, Y3
+	VMOVUPS   (DX)(R8*1), Y4
+	VPSUBD    Y4, Y3, Y3
+	VMOVUPS   (R11), Y4
+	VANDPS    Y4, Y3, Y3
+	VMOVUPS   Y3, (BX)(R8*1)
+	VPCMPEQD  Y2, Y3, Y3
+	VMOVMSKPS Y3, R12
+	XORL      $0x000000ff, R12
+	VMOVUPS   32(CX)(R8*1), Y3
+	VMOVUPS   32(AX)(R8*1), Y4
+	VPADDD    Y4, Y3, Y3
+	VPMAXSD   Y3, Y0, Y3
+	VPMINSD   Y3, Y1, Y3
+	VMOVUPS   32(DX)(R8*1), Y4
+	VPSUBD    Y4, Y3, Y3
+	VMOVUPS   32(R11), Y4
+	VANDPS    Y4, Y3, Y3
+	VMOVUPS   Y3, 32(BX)(R8*1)
+	VPCMPEQD  Y2, Y3, Y3
+	VMOVMSKPS Y3, R13
 	XORL      $0x000000ff, R13
-	VMOVUPS   32(R9)(DX*1), Y4
-	VMOVUPS   32(R8)(DX*1), Y5
-	VPADDD    Y5, Y4, Y4
-	VPMAXSD   Y4, Y0, Y4
-	VPMINSD   Y4, Y1, Y4
-	VMOVUPS   32(R11)(DX*1), Y5
-	VPSUBD    Y5, Y4, Y4
-	VMOVUPS   32(R10), Y5
-	VANDPS    Y5, Y4, Y4
-	VMOVUPS   Y4, 32(R12)(DX*1)
-	VPCMPEQD  Y3, Y4, Y4
-	VMOVMSKPS Y4, R14
-	XORL      $0x000000ff, R14
-	SHLL      $0x08, R14
-	ORL       R13, R14
-	SHRQ      $0x05, DX
-	ADDQ      32(SP), DX
-	MOVW      R14, (DX)
-	TESTL     R14, R14
-	CMOVLNE   CX, SI
-	CMPL      SI, BX
-	CMOVLCS   SI, BX
-	ADDQ      $+4, DI
-	CMPQ      DI, 24(SP)
-	JCS       chosen4
-
-done5:
-	ANDL $0x7fffffff, BX
-	INCL SI
-	MOVL BX, (AX)
-	MOVL SI, 4(AX)
-	ORL  SI, (SP)
+	SHLL      $0x08, R13
+	ORL       R12, R13
+	MOVQ      R8, R12
+	SHRQ      $0x05, R12
+	ADDQ      8(SP), R12
+	MOVW      R13, (R12)
+	TESTL     R13, R13
+	CMOVLNE   DI, R10
+	CMPL      R10, R9
+	CMOVLCS   R10, R9
+	ADDQ      24(SP), R8
+	INCL      DI
+	CMPL      DI, 4(SI)
+	JLT       place3
+	ANDL      $0x7fffffff, R9
+	INCL      R10
+	MOVL      R9, (SI)
+	MOVL      R10, 4(SI)
+	ORL       R10, (SP)
 
 next2:
-	ADDQ $+8, AX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), CX
-	CMPQ CX, 16(SP)
+	ADDQ $+8, SI
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), DI
+	CMPQ DI, 24(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+32(FP)
+	MOVQ AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func settleClampedAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+// func settleClampedAVX512Whole(extents *byte, blocks int, maps *[10]*byte) int
 // Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·settleClampedAVX512Whole(SB), NOSPLIT, $40-40
+TEXT ·settleClampedAVX512Whole(SB), NOSPLIT, $32-32
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS (AX), Z0
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 4(AX), Z1
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	MOVQ         maps+16(FP), CX
+	MOVQ         48(CX), CX
 	VXORPS       Z2, Z2, Z2
-	VXORPS       Z2, Z2, Z2
+	MOVQ         maps+16(FP), DX
+	MOVQ         16(DX), DX
+	MOVQ         maps+16(FP), BX
+	MOVQ         (BX), BX
 	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), CX
-	SHLQ         $0x06, CX
-	MOVQ         CX, 16(SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         maps+16(FP), SI
+	MOVQ         8(SI), SI
+	MOVQ         SI, 8(SP)
+	MOVQ         extents+0(FP), SI
+	MOVQ         blocks+8(FP), DI
+	SHLQ         $0x06, DI
+	MOVQ         DI, 24(SP)
+	MOVQ         $+0, 16(SP)
 
 extent1:
-	MOVL  (AX), CX
-	CMPL  CX, 4(AX)
-	JGE   next2
-	MOVQ  CX, DX
-	IMULQ 16(SP), DX
-	ADDQ  8(SP), DX
-	MOVQ  maps+16(FP), BX
-	MOVQ  48(BX), BX
-	MOVQ  maps+16(FP), DI
-	MOVQ  16(DI), DI
-	MOVQ  $+0, SI
+	MOVL    (SI), DI
+	CMPL    DI, 4(SI)
+	JGE     next2
+	MOVQ    DI, R8
+	IMULQ   24(SP), R8
+	ADDQ    16(SP), R8
+	MOVQ    16(SP), R9
+	IMUL3Q  $+6, R9, R9
+	MOVQ    maps+16(FP), R10
+	MOVQ    24(R10), R10
+	ADDQ    R10, R9
+	VMOVUPS (R9), Z2
+	MOVL    $-1, R9
+	MOVL    R9, R10
 
 place3:
-	MOVL     CX, (DI)(SI*4)
-	VMOVUPS  (BX)(DX*1), Z2
-	VPTESTMD Z2, Z2, K1
-	KMOVW    K1, R8
-	MOVQ     every+24(FP), R9
-	ORL      R9, R8
-	NEGL     R8
-	ADCQ     $0x00, SI
-	ADDQ     16(SP), DX
-	INCL     CX
-	CMPL     CX, 4(AX)
-	JLT      place3
-	LEAQ     (DI)(SI*4), SI
-	MOVQ     SI, 24(SP)
-	MOVL     $-1, BX
-	MOVL     BX, SI
-	CMPQ     DI, 24(SP)
-	JEQ      done5
-	MOVQ     maps+16(FP), R8
-	MOVQ     48(R8), R8
-	MOVQ     maps+16(FP), R9
-	MOVQ     56(R9), R9
-	MOVQ     8(SP), CX
-	IMUL3Q   $+6, CX, CX
-	MOVQ     maps+16(FP), DX
-	MOVQ     32(DX), DX
-	ADDQ     DX, CX
-	VMOVUPS  (CX), Z2
-	MOVQ     maps+16(FP), R10
-	MOVQ     24(R10), R10
-	MOVQ     maps+16(FP), R11
-	MOVQ     (R11), R11
-	MOVQ     maps+16(FP), CX
-	MOVQ     8(CX), CX
-	MOVQ     CX, 32(SP)
-
-chosen4:
-	MOVL     (DI), CX
-	MOVQ     CX, DX
-	IMULQ    16(SP), DX
-	ADDQ     8(SP), DX
-	VMOVUPS  (R9)(DX*1), Z3
-	VMOVUPS  (R8)(DX*1), Z4
+	VMOVUPS  (CX)(R8*1), Z3
+	VMOVUPS  (AX)(R8*1), Z4
 	VPADDD   Z4, Z3, Z3
 	VPMAXSD  Z3, Z0, Z3
 	VPMINSD  Z3, Z1, Z3
-	VMOVUPS  (R10)(DX*1), Z4
+	VMOVUPS  (DX)(R8*1), Z4
 	VPSUBD   Z4, Z3, Z3
 	VANDPS   Z2, Z3, Z3
-	VMOVUPS  Z3, (R11)(DX*1)
+	VMOVUPS  Z3, (BX)(R8*1)
 	VPTESTMD Z3, Z3, K1
-	KMOVW    K1, R12
-	SHRQ     $0x05, DX
-	ADDQ     32(SP), DX
-	MOVW     R12, (DX)
-	TESTL    R12, R12
-	CMOVLNE  CX, SI
-	CMPL     SI, BX
-	CMOVLCS  SI, BX
-	ADDQ     $+4, DI
-	CMPQ     DI, 24(SP)
-	JCS      chosen4
-
-done5:
-	ANDL $0x7fffffff, BX
-	INCL SI
-	MOVL BX, (AX)
-	MOVL SI, 4(AX)
-	ORL  SI, (SP)
+	KMOVW    K1, R11
+	MOVQ     R8, R12
+	SHRQ     $0x05, R12
+	ADDQ     8(SP), R12
+	MOVW     R11, (R12)
+	TESTL    R11, R11
+	CMOVLNE  DI, R10
+	CMPL     R10, R9
+	CMOVLCS  R10, R9
+	ADDQ     24(SP), R8
+	INCL     DI
+	CMPL     DI, 4(SI)
+	JLT      place3
+	ANDL     $0x7fffffff, R9
+	INCL     R10
+	MOVL     R9, (SI)
+	MOVL     R10, 4(SI)
+	ORL      R10, (SP)
 
 next2:
-	ADDQ $+8, AX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), CX
-	CMPQ CX, 16(SP)
+	ADDQ $+8, SI
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), DI
+	CMPQ DI, 24(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+32(FP)
+	MOVQ AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func settleScaledAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+// func settleScaledAVX2Whole(extents *byte, blocks int, maps *[10]*byte) int
 // Requires: AVX, AVX2, CMOV
-TEXT ·settleScaledAVX2Whole(SB), NOSPLIT, $40-40
+TEXT ·settleScaledAVX2Whole(SB), NOSPLIT, $32-32
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS (AX), Y0
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 4(AX), Y1
 	VBROADCASTSS constants<>+152(SB), Y2
 	VBROADCASTSS constants<>+160(SB), Y3
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	MOVQ         maps+16(FP), CX
+	MOVQ         48(CX), CX
 	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
+	MOVQ         maps+16(FP), DX
+	MOVQ         16(DX), DX
+	MOVQ         maps+16(FP), BX
+	MOVQ         (BX), BX
 	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), CX
-	SHLQ         $0x06, CX
-	MOVQ         CX, 16(SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         maps+16(FP), SI
+	MOVQ         8(SI), SI
+	MOVQ         SI, 8(SP)
+	MOVQ         extents+0(FP), SI
+	MOVQ         blocks+8(FP), DI
+	SHLQ         $0x06, DI
+	MOVQ         DI, 24(SP)
+	MOVQ         $+0, 16(SP)
 
 extent1:
-	MOVL  (AX), CX
-	CMPL  CX, 4(AX)
-	JGE   next2
-	MOVQ  CX, DX
-	IMULQ 16(SP), DX
-	ADDQ  8(SP), DX
-	MOVQ  maps+16(FP), BX
-	MOVQ  48(BX), BX
-	MOVQ  maps+16(FP), DI
-	MOVQ  16(DI), DI
-	MOVQ  $+0, SI
+	MOVL   (SI), DI
+	CMPL   DI, 4(SI)
+	JGE    next2
+	MOVQ   DI, R8
+	IMULQ  24(SP), R8
+	ADDQ   16(SP), R8
+	MOVQ   16(SP), R11
+	IMUL3Q $+6, R11, R11
+	MOVQ   maps+16(FP), R9
+	MOVQ   24(R9), R9
+	ADDQ   R9, R11
+	MOVL   $-1, R9
+	MOVL   R9, R10
 
 place3:
-	MOVL      CX, (DI)(SI*4)
-	VMOVUPS   (BX)(DX*1), Y6
-	VMOVUPS   32(BX)(DX*1), Y7
-	VORPS     Y7, Y6, Y6
-	VPCMPEQD  Y4, Y6, Y6
-	VMOVMSKPS Y6, R8
-	XORL      $0x000000ff, R8
-	MOVQ      every+24(FP), R9
-	ORL       R9, R8
-	NEGL      R8
-	ADCQ      $0x00, SI
-	ADDQ      16(SP), DX
-	INCL      CX
-	CMPL      CX, 4(AX)
-	JLT       place3
-	LEAQ      (DI)(SI*4), SI
-	MOVQ      SI, 24(SP)
-	MOVL      $-1, BX
-	MOVL      BX, SI
-	CMPQ      DI, 24(SP)
-	JEQ       done5
-	MOVQ      maps+16(FP), R8
-	MOVQ      48(R8), R8
-	MOVQ      maps+16(FP), R9
-	MOVQ      56(R9), R9
-	MOVQ      8(SP), R10
-	IMUL3Q    $+6, R10, R10
-	MOVQ      maps+16(FP), CX
-	MOVQ      32(CX), CX
-	ADDQ      CX, R10
-	MOVQ      maps+16(FP), R11
-	MOVQ      24(R11), R11
-	MOVQ      maps+16(FP), R12
-	MOVQ      (R12), R12
-	MOVQ      maps+16(FP), CX
-	MOVQ      8(CX), CX
-	MOVQ      CX, 32(SP)
-
-chosen4:
-	MOVL      (DI), CX
-	MOVQ      CX, DX
-	IMULQ     16(SP), DX
-	ADDQ      8(SP), DX
-	VMOVUPS   (R9)(DX*1), Y6
-	VMOVUPS   (R8)(DX*1), Y7
-	VPADDD    Y7, Y6, Y6
-	VCVTDQ2PS Y6, Y6
-	VMOVUPS   64(R10), Y7
-	VMULPS    Y7, Y6, Y6
-	VMAXPS    Y6, Y2, Y6
-	VMINPS    Y6, Y3, Y6
-	VCVTPS2DQ Y6, Y6
-	VPMAXSD   Y6, Y0, Y6
-	VPMINSD   Y6, Y1, Y6
-	VMOVUPS   (R11)(DX*1), Y7
-	VPSUBD    Y7, Y6, Y6
-	VMOVUPS   (R10), Y7
-	VANDPS    Y7, Y6, Y6
-	VMOVUPS   Y6, (R12)(DX*1)
-	VPCMPEQD  Y5, Y6, Y6
-	VMOVMSKPS Y6, R13
+	VMOVUPS   (CX)(R8*1), Y5
+	VMOVUPS   (AX)(R8*1), Y6
+	VPADDD    Y6, Y5, Y5
+	VCVTDQ2PS Y5, Y5
+	VMOVUPS   64(R11), Y6
+	VMULPS    Y6, Y5, Y5
+	VMAXPS    Y5, Y2, Y5
+	VMINPS    Y5, Y3, Y5
+	VCVTPS2DQ Y5, Y5
+	VPMAXSD   Y5, Y0, Y5
+	VPMINSD   Y5, Y1, Y5
+	VMOVUPS   (DX)(R8*1), Y6
+	VPSUBD    Y6, Y5, Y5
+	VMOVUPS   (R11), Y6
+	VANDPS    Y6, Y5, Y5
+	VMOVUPS   Y5, (BX)(R8*1)
+	VPCMPEQD  Y4, Y5, Y5
+	VMOVMSKPS Y5, R12
+	XORL      $0x000000ff, R12
+	VMOVUPS   32(CX)(R8*1), Y5
+	VMOVUPS   32(AX)(R8*1), Y6
+	VPADDD    Y6, Y5, Y5
+	VCVTDQ2PS Y5, Y5
+	VMOVUPS   96(R11), Y6
+	VMULPS    Y6, Y5, Y5
+	VMAXPS    Y5, Y2, Y5
+	VMINPS    Y5, Y3, Y5
+	VCVTPS2DQ Y5, Y5
+	VPMAXSD   Y5, Y0, Y5
+	VPMINSD   Y5, Y1, Y5
+	VMOVUPS   32(DX)(R8*1), Y6
+	VPSUBD    Y6, Y5, Y5
+	VMOVUPS   32(R11), Y6
+	VANDPS    Y6, Y5, Y5
+	VMOVUPS   Y5, 32(BX)(R8*1)
+	VPCMPEQD  Y4, Y5, Y5
+	VMOVMSKPS Y5, R13
 	XORL      $0x000000ff, R13
-	VMOVUPS   32(R9)(DX*1), Y6
-	VMOVUPS   32(R8)(DX*1), Y7
-	VPADDD    Y7, Y6, Y6
-	VCVTDQ2PS Y6, Y6
-	VMOVUPS   96(R10), Y7
-	VMULPS    Y7, Y6, Y6
-	VMAXPS    Y6, Y2, Y6
-	VMINPS    Y6, Y3, Y6
-	VCVTPS2DQ Y6, Y6
-	VPMAXSD   Y6, Y0, Y6
-	VPMINSD   Y6, Y1, Y6
-	VMOVUPS   32(R11)(DX*1), Y7
-	VPSUBD    Y7, Y6, Y6
-	VMOVUPS   32(R10), Y7
-	VANDPS    Y7, Y6, Y6
-	VMOVUPS   Y6, 32(R12)(DX*1)
-	VPCMPEQD  Y5, Y6, Y6
-	VMOVMSKPS Y6, R14
-	XORL      $0x000000ff, R14
-	SHLL      $0x08, R14
-	ORL       R13, R14
-	SHRQ      $0x05, DX
-	ADDQ      32(SP), DX
-	MOVW      R14, (DX)
-	TESTL     R14, R14
-	CMOVLNE   CX, SI
-	CMPL      SI, BX
-	CMOVLCS   SI, BX
-	ADDQ      $+4, DI
-	CMPQ      DI, 24(SP)
-	JCS       chosen4
-
-done5:
-	ANDL $0x7fffffff, BX
-	INCL SI
-	MOVL BX, (AX)
-	MOVL SI, 4(AX)
-	ORL  SI, (SP)
+	SHLL      $0x08, R13
+	ORL       R12, R13
+	MOVQ      R8, R12
+	SHRQ      $0x05, R12
+	ADDQ      8(SP), R12
+	MOVW      R13, (R12)
+	TESTL     R13, R13
+	CMOVLNE   DI, R10
+	CMPL      R10, R9
+	CMOVLCS   R10, R9
+	ADDQ      24(SP), R8
+	INCL      DI
+	CMPL      DI, 4(SI)
+	JLT       place3
+	ANDL      $0x7fffffff, R9
+	INCL      R10
+	MOVL      R9, (SI)
+	MOVL      R10, 4(SI)
+	ORL       R10, (SP)
 
 next2:
-	ADDQ $+8, AX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), CX
-	CMPQ CX, 16(SP)
+	ADDQ $+8, SI
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), DI
+	CMPQ DI, 24(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+32(FP)
+	MOVQ AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func settleScaledAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+// func settleScaledAVX512Whole(extents *byte, blocks int, maps *[10]*byte) int
 // Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·settleScaledAVX512Whole(SB), NOSPLIT, $40-40
+TEXT ·settleScaledAVX512Whole(SB), NOSPLIT, $32-32
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS (AX), Z0
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 4(AX), Z1
 	VBROADCASTSS constants<>+152(SB), Z2
 	VBROADCASTSS constants<>+160(SB), Z3
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	MOVQ         maps+16(FP), CX
+	MOVQ         48(CX), CX
 	VXORPS       Z4, Z4, Z4
-	VXORPS       Z4, Z4, Z4
+	MOVQ         maps+16(FP), DX
+	MOVQ         16(DX), DX
+	MOVQ         maps+16(FP), BX
+	MOVQ         (BX), BX
 	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), CX
-	SHLQ         $0x06, CX
-	MOVQ         CX, 16(SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         maps+16(FP), SI
+	MOVQ         8(SI), SI
+	MOVQ         SI, 8(SP)
+	MOVQ         extents+0(FP), SI
+	MOVQ         blocks+8(FP), DI
+	SHLQ         $0x06, DI
+	MOVQ         DI, 24(SP)
+	MOVQ         $+0, 16(SP)
 
 extent1:
-	MOVL  (AX), CX
-	CMPL  CX, 4(AX)
-	JGE   next2
-	MOVQ  CX, DX
-	IMULQ 16(SP), DX
-	ADDQ  8(SP), DX
-	MOVQ  maps+16(FP), BX
-	MOVQ  48(BX), BX
-	MOVQ  maps+16(FP), DI
-	MOVQ  16(DI), DI
-	MOVQ  $+0, SI
+	MOVL    (SI), DI
+	CMPL    DI, 4(SI)
+	JGE     next2
+	MOVQ    DI, R8
+	IMULQ   24(SP), R8
+	ADDQ    16(SP), R8
+	MOVQ    16(SP), R9
+	IMUL3Q  $+6, R9, R9
+	MOVQ    maps+16(FP), R10
+	MOVQ    24(R10), R10
+	ADDQ    R10, R9
+	VMOVUPS 64(R9), Z4
+	VMOVUPS (R9), Z5
+	MOVL    $-1, R9
+	MOVL    R9, R10
 
 place3:
-	MOVL     CX, (DI)(SI*4)
-	VMOVUPS  (BX)(DX*1), Z4
-	VPTESTMD Z4, Z4, K1
-	KMOVW    K1, R8
-	MOVQ     every+24(FP), R9
-	ORL      R9, R8
-	NEGL     R8
-	ADCQ     $0x00, SI
-	ADDQ     16(SP), DX
-	INCL     CX
-	CMPL     CX, 4(AX)
-	JLT      place3
-	LEAQ     (DI)(SI*4), SI
-	MOVQ     SI, 24(SP)
-	MOVL     $-1, BX
-	MOVL     BX, SI
-	CMPQ     DI, 24(SP)
-	JEQ      done5
-	MOVQ     maps+16(FP), R8
-	MOVQ     48(R8), R8
-	MOVQ     maps+16(FP), R9
-	MOVQ     56(R9), R9
-	MOVQ     8(SP), CX
-	IMUL3Q   $+6, CX, CX
-	MOVQ     maps+16(FP), DX
-	MOVQ     32(DX), DX
-	ADDQ     DX, CX
-	VMOVUPS  64(CX), Z4
-	VMOVUPS  (CX), Z5
-	MOVQ     maps+16(FP), R10
-	MOVQ     24(R10), R10
-	MOVQ     maps+16(FP), R11
-	MOVQ     (R11), R11
-	MOVQ     maps+16(FP), CX
-	MOVQ     8(CX), CX
-	MOVQ     CX, 32(SP)
-
-chosen4:
-	MOVL      (DI), CX
-	MOVQ      CX, DX
-	IMULQ     16(SP), DX
-	ADDQ      8(SP), DX
-	VMOVUPS   (R9)(DX*1), Z6
-	VMOVUPS   (R8)(DX*1), Z7
+	VMOVUPS   (CX)(R8*1), Z6
+	VMOVUPS   (AX)(R8*1), Z7
 	VPADDD    Z7, Z6, Z6
 	VCVTDQ2PS Z6, Z6
 	VMULPS    Z4, Z6, Z6
@@ -13860,279 +13618,220 @@ chosen4:
 	VCVTPS2DQ Z6, Z6
 	VPMAXSD   Z6, Z0, Z6
 	VPMINSD   Z6, Z1, Z6
-	VMOVUPS   (R10)(DX*1), Z7
+	VMOVUPS   (DX)(R8*1), Z7
 	VPSUBD    Z7, Z6, Z6
 	VANDPS    Z5, Z6, Z6
-	VMOVUPS   Z6, (R11)(DX*1)
+	VMOVUPS   Z6, (BX)(R8*1)
 	VPTESTMD  Z6, Z6, K1
-	KMOVW     K1, R12
-	SHRQ      $0x05, DX
-	ADDQ      32(SP), DX
-	MOVW      R12, (DX)
-	TESTL     R12, R12
-	CMOVLNE   CX, SI
-	CMPL      SI, BX
-	CMOVLCS   SI, BX
-	ADDQ      $+4, DI
-	CMPQ      DI, 24(SP)
-	JCS       chosen4
-
-done5:
-	ANDL $0x7fffffff, BX
-	INCL SI
-	MOVL BX, (AX)
-	MOVL SI, 4(AX)
-	ORL  SI, (SP)
+	KMOVW     K1, R11
+	MOVQ      R8, R12
+	SHRQ      $0x05, R12
+	ADDQ      8(SP), R12
+	MOVW      R11, (R12)
+	TESTL     R11, R11
+	CMOVLNE   DI, R10
+	CMPL      R10, R9
+	CMOVLCS   R10, R9
+	ADDQ      24(SP), R8
+	INCL      DI
+	CMPL      DI, 4(SI)
+	JLT       place3
+	ANDL      $0x7fffffff, R9
+	INCL      R10
+	MOVL      R9, (SI)
+	MOVL      R10, 4(SI)
+	ORL       R10, (SP)
 
 next2:
-	ADDQ $+8, AX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), CX
-	CMPQ CX, 16(SP)
+	ADDQ $+8, SI
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), DI
+	CMPQ DI, 24(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+32(FP)
+	MOVQ AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func settleShiftedAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+// func settleShiftedAVX2Whole(extents *byte, blocks int, maps *[10]*byte) int
 // Requires: AVX, AVX2, CMOV
-TEXT ·settleShiftedAVX2Whole(SB), NOSPLIT, $40-40
+TEXT ·settleShiftedAVX2Whole(SB), NOSPLIT, $32-32
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS (AX), Y0
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 4(AX), Y1
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	MOVQ         maps+16(FP), CX
+	MOVQ         48(CX), CX
 	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
+	MOVQ         maps+16(FP), DX
+	MOVQ         16(DX), DX
+	MOVQ         maps+16(FP), BX
+	MOVQ         (BX), BX
 	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), CX
-	SHLQ         $0x06, CX
-	MOVQ         CX, 16(SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         maps+16(FP), SI
+	MOVQ         8(SI), SI
+	MOVQ         SI, 8(SP)
+	MOVQ         extents+0(FP), SI
+	MOVQ         blocks+8(FP), DI
+	SHLQ         $0x06, DI
+	MOVQ         DI, 24(SP)
+	MOVQ         $+0, 16(SP)
 
 extent1:
-	MOVL  (AX), CX
-	CMPL  CX, 4(AX)
-	JGE   next2
-	MOVQ  CX, DX
-	IMULQ 16(SP), DX
-	ADDQ  8(SP), DX
-	MOVQ  maps+16(FP), BX
-	MOVQ  48(BX), BX
-	MOVQ  maps+16(FP), DI
-	MOVQ  16(DI), DI
-	MOVQ  $+0, SI
+	MOVL   (SI), DI
+	CMPL   DI, 4(SI)
+	JGE    next2
+	MOVQ   DI, R8
+	IMULQ  24(SP), R8
+	ADDQ   16(SP), R8
+	MOVQ   16(SP), R11
+	IMUL3Q $+6, R11, R11
+	MOVQ   maps+16(FP), R9
+	MOVQ   24(R9), R9
+	ADDQ   R9, R11
+	MOVL   $-1, R9
+	MOVL   R9, R10
 
 place3:
-	MOVL      CX, (DI)(SI*4)
-	VMOVUPS   (BX)(DX*1), Y4
-	VMOVUPS   32(BX)(DX*1), Y5
-	VORPS     Y5, Y4, Y4
-	VPCMPEQD  Y2, Y4, Y4
-	VMOVMSKPS Y4, R8
-	XORL      $0x000000ff, R8
-	MOVQ      every+24(FP), R9
-	ORL       R9, R8
-	NEGL      R8
-	ADCQ      $0x00, SI
-	ADDQ      16(SP), DX
-	INCL      CX
-	CMPL      CX, 4(AX)
-	JLT       place3
-	LEAQ      (DI)(SI*4), SI
-	MOVQ      SI, 24(SP)
-	MOVL      $-1, BX
-	MOVL      BX, SI
-	CMPQ      DI, 24(SP)
-	JEQ       done5
-	MOVQ      maps+16(FP), R8
-	MOVQ      48(R8), R8
-	MOVQ      maps+16(FP), R9
-	MOVQ      56(R9), R9
-	MOVQ      8(SP), R10
-	IMUL3Q    $+6, R10, R10
-	MOVQ      maps+16(FP), CX
-	MOVQ      32(CX), CX
-	ADDQ      CX, R10
-	MOVQ      maps+16(FP), R11
-	MOVQ      24(R11), R11
-	MOVQ      maps+16(FP), R12
-	MOVQ      (R12), R12
-	MOVQ      maps+16(FP), CX
-	MOVQ      8(CX), CX
-	MOVQ      CX, 32(SP)
-
-chosen4:
-	MOVL      (DI), CX
-	MOVQ      CX, DX
-	IMULQ     16(SP), DX
-	ADDQ      8(SP), DX
-	VMOVUPS   (R9)(DX*1), Y4
-	VMOVUPS   (R8)(DX*1), Y5
-	VPADDD    Y5, Y4, Y4
-	VPSHUFD   $0x50, Y4, Y5
-	VMOVUPS   64(R10), Y6
-	VPMULDQ   Y6, Y5, Y5
-	VMOVUPS   192(R10), Y6
-	VPADDQ    Y6, Y5, Y5
-	VPSHUFD   $0xfa, Y4, Y4
-	VMOVUPS   128(R10), Y6
-	VPMULDQ   Y6, Y4, Y4
-	VMOVUPS   256(R10), Y6
-	VPADDQ    Y6, Y4, Y4
-	VSHUFPS   $0xdd, Y4, Y5, Y4
-	VMOVUPS   320(R10), Y5
-	VPSRAVD   Y5, Y4, Y4
-	VPMAXSD   Y4, Y0, Y4
-	VPMINSD   Y4, Y1, Y4
-	VMOVUPS   (R11)(DX*1), Y5
-	VPSUBD    Y5, Y4, Y4
-	VMOVUPS   (R10), Y5
-	VANDPS    Y5, Y4, Y4
-	VMOVUPS   Y4, (R12)(DX*1)
-	VPCMPEQD  Y3, Y4, Y4
-	VMOVMSKPS Y4, R13
+	VMOVUPS   (CX)(R8*1), Y3
+	VMOVUPS   (AX)(R8*1), Y4
+	VPADDD    Y4, Y3, Y3
+	VPSHUFD   $0x50, Y3, Y4
+	VMOVUPS   64(R11), Y5
+	VPMULDQ   Y5, Y4, Y4
+	VMOVUPS   192(R11), Y5
+	VPADDQ    Y5, Y4, Y4
+	VPSHUFD   $0xfa, Y3, Y3
+	VMOVUPS   128(R11), Y5
+	VPMULDQ   Y5, Y3, Y3
+	VMOVUPS   256(R11), Y5
+	VPADDQ    Y5, Y3, Y3
+	VSHUFPS   $0xdd, Y3, Y4, Y3
+	VMOVUPS   320(R11), Y4
+	VPSRAVD   Y4, Y3, Y3
+	VPMAXSD   Y3, Y0, Y3
+	VPMINSD   Y3, Y1, Y3
+	VMOVUPS   (DX)(R8*1), Y4
+	VPSUBD    Y4, Y3, Y3
+	VMOVUPS   (R11), Y4
+	VANDPS    Y4, Y3, Y3
+	VMOVUPS   Y3, (BX)(R8*1)
+	VPCMPEQD  Y2, Y3, Y3
+	VMOVMSKPS Y3, R12
+	XORL      $0x000000ff, R12
+	VMOVUPS   32(CX)(R8*1), Y3
+	VMOVUPS   32(AX)(R8*1), Y4
+	VPADDD    Y4, Y3, Y3
+	VPSHUFD   $0x50, Y3, Y4
+	VMOVUPS   96(R11), Y5
+	VPMULDQ   Y5, Y4, Y4
+	VMOVUPS   224(R11), Y5
+	VPADDQ    Y5, Y4, Y4
+	VPSHUFD   $0xfa, Y3, Y3
+	VMOVUPS   160(R11), Y5
+	VPMULDQ   Y5, Y3, Y3
+	VMOVUPS   288(R11), Y5
+	VPADDQ    Y5, Y3, Y3
+	VSHUFPS   $0xdd, Y3, Y4, Y3
+	VMOVUPS   352(R11), Y4
+	VPSRAVD   Y4, Y3, Y3
+	VPMAXSD   Y3, Y0, Y3
+	VPMINSD   Y3, Y1, Y3
+	VMOVUPS   32(DX)(R8*1), Y4
+	VPSUBD    Y4, Y3, Y3
+	VMOVUPS   32(R11), Y4
+	VANDPS    Y4, Y3, Y3
+	VMOVUPS   Y3, 32(BX)(R8*1)
+	VPCMPEQD  Y2, Y3, Y3
+	VMOVMSKPS Y3, R13
 	XORL      $0x000000ff, R13
-	VMOVUPS   32(R9)(DX*1), Y4
-	VMOVUPS   32(R8)(DX*1), Y5
-	VPADDD    Y5, Y4, Y4
-	VPSHUFD   $0x50, Y4, Y5
-	VMOVUPS   96(R10), Y6
-	VPMULDQ   Y6, Y5, Y5
-	VMOVUPS   224(R10), Y6
-	VPADDQ    Y6, Y5, Y5
-	VPSHUFD   $0xfa, Y4, Y4
-	VMOVUPS   160(R10), Y6
-	VPMULDQ   Y6, Y4, Y4
-	VMOVUPS   288(R10), Y6
-	VPADDQ    Y6, Y4, Y4
-	VSHUFPS   $0xdd, Y4, Y5, Y4
-	VMOVUPS   352(R10), Y5
-	VPSRAVD   Y5, Y4, Y4
-	VPMAXSD   Y4, Y0, Y4
-	VPMINSD   Y4, Y1, Y4
-	VMOVUPS   32(R11)(DX*1), Y5
-	VPSUBD    Y5, Y4, Y4
-	VMOVUPS   32(R10), Y5
-	VANDPS    Y5, Y4, Y4
-	VMOVUPS   Y4, 32(R12)(DX*1)
-	VPCMPEQD  Y3, Y4, Y4
-	VMOVMSKPS Y4, R14
-	XORL      $0x000000ff, R14
-	SHLL      $0x08, R14
-	ORL       R13, R14
-	SHRQ      $0x05, DX
-	ADDQ      32(SP), DX
-	MOVW      R14, (DX)
-	TESTL     R14, R14
-	CMOVLNE   CX, SI
-	CMPL      SI, BX
-	CMOVLCS   SI, BX
-	ADDQ      $+4, DI
-	CMPQ      DI, 24(SP)
-	JCS       chosen4
-
-done5:
-	ANDL $0x7fffffff, BX
-	INCL SI
-	MOVL BX, (AX)
-	MOVL SI, 4(AX)
-	ORL  SI, (SP)
+	SHLL      $0x08, R13
+	ORL       R12, R13
+	MOVQ      R8, R12
+	SHRQ      $0x05, R12
+	ADDQ      8(SP), R12
+	MOVW      R13, (R12)
+	TESTL     R13, R13
+	CMOVLNE   DI, R10
+	CMPL      R10, R9
+	CMOVLCS   R10, R9
+	ADDQ      24(SP), R8
+	INCL      DI
+	CMPL      DI, 4(SI)
+	JLT       place3
+	ANDL      $0x7fffffff, R9
+	INCL      R10
+	MOVL      R9, (SI)
+	MOVL      R10, 4(SI)
+	ORL       R10, (SP)
 
 next2:
-	ADDQ $+8, AX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), CX
-	CMPQ CX, 16(SP)
+	ADDQ $+8, SI
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), DI
+	CMPQ DI, 24(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+32(FP)
+	MOVQ AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func settleShiftedAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+// func settleShiftedAVX512Whole(extents *byte, blocks int, maps *[10]*byte) int
 // Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·settleShiftedAVX512Whole(SB), NOSPLIT, $40-40
+TEXT ·settleShiftedAVX512Whole(SB), NOSPLIT, $32-32
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS (AX), Z0
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 4(AX), Z1
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	MOVQ         maps+16(FP), CX
+	MOVQ         48(CX), CX
 	VXORPS       Z2, Z2, Z2
-	VXORPS       Z2, Z2, Z2
+	MOVQ         maps+16(FP), DX
+	MOVQ         16(DX), DX
+	MOVQ         maps+16(FP), BX
+	MOVQ         (BX), BX
 	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), CX
-	SHLQ         $0x06, CX
-	MOVQ         CX, 16(SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         maps+16(FP), SI
+	MOVQ         8(SI), SI
+	MOVQ         SI, 8(SP)
+	MOVQ         extents+0(FP), SI
+	MOVQ         blocks+8(FP), DI
+	SHLQ         $0x06, DI
+	MOVQ         DI, 24(SP)
+	MOVQ         $+0, 16(SP)
 
 extent1:
-	MOVL  (AX), CX
-	CMPL  CX, 4(AX)
-	JGE   next2
-	MOVQ  CX, DX
-	IMULQ 16(SP), DX
-	ADDQ  8(SP), DX
-	MOVQ  maps+16(FP), BX
-	MOVQ  48(BX), BX
-	MOVQ  maps+16(FP), DI
-	MOVQ  16(DI), DI
-	MOVQ  $+0, SI
+	MOVL    (SI), DI
+	CMPL    DI, 4(SI)
+	JGE     next2
+	MOVQ    DI, R8
+	IMULQ   24(SP), R8
+	ADDQ    16(SP), R8
+	MOVQ    16(SP), R9
+	IMUL3Q  $+6, R9, R9
+	MOVQ    maps+16(FP), R10
+	MOVQ    24(R10), R10
+	ADDQ    R10, R9
+	VMOVUPS 64(R9), Z2
+	VMOVUPS 128(R9), Z3
+	VMOVUPS 192(R9), Z4
+	VMOVUPS 256(R9), Z5
+	VMOVUPS 320(R9), Z6
+	VMOVUPS (R9), Z7
+	MOVL    $-1, R9
+	MOVL    R9, R10
 
 place3:
-	MOVL     CX, (DI)(SI*4)
-	VMOVUPS  (BX)(DX*1), Z2
-	VPTESTMD Z2, Z2, K1
-	KMOVW    K1, R8
-	MOVQ     every+24(FP), R9
-	ORL      R9, R8
-	NEGL     R8
-	ADCQ     $0x00, SI
-	ADDQ     16(SP), DX
-	INCL     CX
-	CMPL     CX, 4(AX)
-	JLT      place3
-	LEAQ     (DI)(SI*4), SI
-	MOVQ     SI, 24(SP)
-	MOVL     $-1, BX
-	MOVL     BX, SI
-	CMPQ     DI, 24(SP)
-	JEQ      done5
-	MOVQ     maps+16(FP), R8
-	MOVQ     48(R8), R8
-	MOVQ     maps+16(FP), R9
-	MOVQ     56(R9), R9
-	MOVQ     8(SP), CX
-	IMUL3Q   $+6, CX, CX
-	MOVQ     maps+16(FP), DX
-	MOVQ     32(DX), DX
-	ADDQ     DX, CX
-	VMOVUPS  64(CX), Z2
-	VMOVUPS  128(CX), Z3
-	VMOVUPS  192(CX), Z4
-	VMOVUPS  256(CX), Z5
-	VMOVUPS  320(CX), Z6
-	VMOVUPS  (CX), Z7
-	MOVQ     maps+16(FP), R10
-	MOVQ     24(R10), R10
-	MOVQ     maps+16(FP), R11
-	MOVQ     (R11), R11
-	MOVQ     maps+16(FP), CX
-	MOVQ     8(CX), CX
-	MOVQ     CX, 32(SP)
-
-chosen4:
-	MOVL     (DI), CX
-	MOVQ     CX, DX
-	IMULQ    16(SP), DX
-	ADDQ     8(SP), DX
-	VMOVUPS  (R9)(DX*1), Z8
-	VMOVUPS  (R8)(DX*1), Z9
+	VMOVUPS  (CX)(R8*1), Z8
+	VMOVUPS  (AX)(R8*1), Z9
 	VPADDD   Z9, Z8, Z8
 	VPSHUFD  $0x50, Z8, Z9
 	VPMULDQ  Z2, Z9, Z9
@@ -14144,287 +13843,228 @@ chosen4:
 	VPSRAVD  Z6, Z8, Z8
 	VPMAXSD  Z8, Z0, Z8
 	VPMINSD  Z8, Z1, Z8
-	VMOVUPS  (R10)(DX*1), Z9
+	VMOVUPS  (DX)(R8*1), Z9
 	VPSUBD   Z9, Z8, Z8
 	VANDPS   Z7, Z8, Z8
-	VMOVUPS  Z8, (R11)(DX*1)
+	VMOVUPS  Z8, (BX)(R8*1)
 	VPTESTMD Z8, Z8, K1
-	KMOVW    K1, R12
-	SHRQ     $0x05, DX
-	ADDQ     32(SP), DX
-	MOVW     R12, (DX)
-	TESTL    R12, R12
-	CMOVLNE  CX, SI
-	CMPL     SI, BX
-	CMOVLCS  SI, BX
-	ADDQ     $+4, DI
-	CMPQ     DI, 24(SP)
-	JCS      chosen4
-
-done5:
-	ANDL $0x7fffffff, BX
-	INCL SI
-	MOVL BX, (AX)
-	MOVL SI, 4(AX)
-	ORL  SI, (SP)
+	KMOVW    K1, R11
+	MOVQ     R8, R12
+	SHRQ     $0x05, R12
+	ADDQ     8(SP), R12
+	MOVW     R11, (R12)
+	TESTL    R11, R11
+	CMOVLNE  DI, R10
+	CMPL     R10, R9
+	CMOVLCS  R10, R9
+	ADDQ     24(SP), R8
+	INCL     DI
+	CMPL     DI, 4(SI)
+	JLT      place3
+	ANDL     $0x7fffffff, R9
+	INCL     R10
+	MOVL     R9, (SI)
+	MOVL     R10, 4(SI)
+	ORL      R10, (SP)
 
 next2:
-	ADDQ $+8, AX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), CX
-	CMPQ CX, 16(SP)
+	ADDQ $+8, SI
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), DI
+	CMPQ DI, 24(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+32(FP)
+	MOVQ AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func settleShiftedAwayAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+// func settleShiftedAwayAVX2Whole(extents *byte, blocks int, maps *[10]*byte) int
 // Requires: AVX, AVX2, CMOV
-TEXT ·settleShiftedAwayAVX2Whole(SB), NOSPLIT, $40-40
+TEXT ·settleShiftedAwayAVX2Whole(SB), NOSPLIT, $32-32
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS (AX), Y0
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 4(AX), Y1
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	MOVQ         maps+16(FP), CX
+	MOVQ         48(CX), CX
 	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
+	MOVQ         maps+16(FP), DX
+	MOVQ         16(DX), DX
+	MOVQ         maps+16(FP), BX
+	MOVQ         (BX), BX
 	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), CX
-	SHLQ         $0x06, CX
-	MOVQ         CX, 16(SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         maps+16(FP), SI
+	MOVQ         8(SI), SI
+	MOVQ         SI, 8(SP)
+	MOVQ         extents+0(FP), SI
+	MOVQ         blocks+8(FP), DI
+	SHLQ         $0x06, DI
+	MOVQ         DI, 24(SP)
+	MOVQ         $+0, 16(SP)
 
 extent1:
-	MOVL  (AX), CX
-	CMPL  CX, 4(AX)
-	JGE   next2
-	MOVQ  CX, DX
-	IMULQ 16(SP), DX
-	ADDQ  8(SP), DX
-	MOVQ  maps+16(FP), BX
-	MOVQ  48(BX), BX
-	MOVQ  maps+16(FP), DI
-	MOVQ  16(DI), DI
-	MOVQ  $+0, SI
+	MOVL   (SI), DI
+	CMPL   DI, 4(SI)
+	JGE    next2
+	MOVQ   DI, R8
+	IMULQ  24(SP), R8
+	ADDQ   16(SP), R8
+	MOVQ   16(SP), R11
+	IMUL3Q $+6, R11, R11
+	MOVQ   maps+16(FP), R9
+	MOVQ   24(R9), R9
+	ADDQ   R9, R11
+	MOVL   $-1, R9
+	MOVL   R9, R10
 
 place3:
-	MOVL      CX, (DI)(SI*4)
-	VMOVUPS   (BX)(DX*1), Y4
-	VMOVUPS   32(BX)(DX*1), Y5
-	VORPS     Y5, Y4, Y4
-	VPCMPEQD  Y2, Y4, Y4
-	VMOVMSKPS Y4, R8
-	XORL      $0x000000ff, R8
-	MOVQ      every+24(FP), R9
-	ORL       R9, R8
-	NEGL      R8
-	ADCQ      $0x00, SI
-	ADDQ      16(SP), DX
-	INCL      CX
-	CMPL      CX, 4(AX)
-	JLT       place3
-	LEAQ      (DI)(SI*4), SI
-	MOVQ      SI, 24(SP)
-	MOVL      $-1, BX
-	MOVL      BX, SI
-	CMPQ      DI, 24(SP)
-	JEQ       done5
-	MOVQ      maps+16(FP), R8
-	MOVQ      48(R8), R8
-	MOVQ      maps+16(FP), R9
-	MOVQ      56(R9), R9
-	MOVQ      8(SP), R10
-	IMUL3Q    $+6, R10, R10
-	MOVQ      maps+16(FP), CX
-	MOVQ      32(CX), CX
-	ADDQ      CX, R10
-	MOVQ      maps+16(FP), R11
-	MOVQ      24(R11), R11
-	MOVQ      maps+16(FP), R12
-	MOVQ      (R12), R12
-	MOVQ      maps+16(FP), CX
-	MOVQ      8(CX), CX
-	MOVQ      CX, 32(SP)
-
-chosen4:
-	MOVL      (DI), CX
-	MOVQ      CX, DX
-	IMULQ     16(SP), DX
-	ADDQ      8(SP), DX
-	VMOVUPS   (R9)(DX*1), Y4
-	VMOVUPS   (R8)(DX*1), Y5
-	VPADDD    Y5, Y4, Y4
-	VPSHUFD   $0x50, Y4, Y5
-	VMOVUPS   64(R10), Y6
+	VMOVUPS   (CX)(R8*1), Y3
+	VMOVUPS   (AX)(R8*1), Y4
+	VPADDD    Y4, Y3, Y3
+	VPSHUFD   $0x50, Y3, Y4
+	VMOVUPS   64(R11), Y5
+	VPMULDQ   Y5, Y4, Y4
+	VMOVUPS   192(R11), Y5
+	VPADDQ    Y5, Y4, Y4
+	VPSHUFD   $0xfa, Y3, Y5
+	VMOVUPS   128(R11), Y6
 	VPMULDQ   Y6, Y5, Y5
-	VMOVUPS   192(R10), Y6
+	VMOVUPS   256(R11), Y6
 	VPADDQ    Y6, Y5, Y5
-	VPSHUFD   $0xfa, Y4, Y6
-	VMOVUPS   128(R10), Y7
-	VPMULDQ   Y7, Y6, Y6
-	VMOVUPS   256(R10), Y7
-	VPADDQ    Y7, Y6, Y6
-	VSHUFPS   $0xdd, Y6, Y5, Y7
-	VSHUFPS   $0x88, Y6, Y5, Y5
-	VANDNPS   Y4, Y5, Y4
-	VPSRAD    $0x1f, Y4, Y4
-	VPADDD    Y4, Y7, Y4
-	VMOVUPS   320(R10), Y5
-	VPSRAVD   Y5, Y4, Y4
-	VPMAXSD   Y4, Y0, Y4
-	VPMINSD   Y4, Y1, Y4
-	VMOVUPS   (R11)(DX*1), Y5
-	VPSUBD    Y5, Y4, Y4
-	VMOVUPS   (R10), Y5
-	VANDPS    Y5, Y4, Y4
-	VMOVUPS   Y4, (R12)(DX*1)
-	VPCMPEQD  Y3, Y4, Y4
-	VMOVMSKPS Y4, R13
+	VSHUFPS   $0xdd, Y5, Y4, Y6
+	VSHUFPS   $0x88, Y5, Y4, Y4
+	VANDNPS   Y3, Y4, Y3
+	VPSRAD    $0x1f, Y3, Y3
+	VPADDD    Y3, Y6, Y3
+	VMOVUPS   320(R11), Y4
+	VPSRAVD   Y4, Y3, Y3
+	VPMAXSD   Y3, Y0, Y3
+	VPMINSD   Y3, Y1, Y3
+	VMOVUPS   (DX)(R8*1), Y4
+	VPSUBD    Y4, Y3, Y3
+	VMOVUPS   (R11), Y4
+	VANDPS    Y4, Y3, Y3
+	VMOVUPS   Y3, (BX)(R8*1)
+	VPCMPEQD  Y2, Y3, Y3
+	VMOVMSKPS Y3, R12
+	XORL      $0x000000ff, R12
+	VMOVUPS   32(CX)(R8*1), Y3
+	VMOVUPS   32(AX)(R8*1), Y4
+	VPADDD    Y4, Y3, Y3
+	VPSHUFD   $0x50, Y3, Y4
+	VMOVUPS   96(R11), Y5
+	VPMULDQ   Y5, Y4, Y4
+	VMOVUPS   224(R11), Y5
+	VPADDQ    Y5, Y4, Y4
+	VPSHUFD   $0xfa, Y3, Y5
+	VMOVUPS   160(R11), Y6
+	VPMULDQ   Y6, Y5, Y5
+	VMOVUPS   288(R11), Y6
+	VPADDQ    Y6, Y5, Y5
+	VSHUFPS   $0xdd, Y5, Y4, Y6
+	VSHUFPS   $0x88, Y5, Y4, Y4
+	VANDNPS   Y3, Y4, Y3
+	VPSRAD    $0x1f, Y3, Y3
+	VPADDD    Y3, Y6, Y3
+	VMOVUPS   352(R11), Y4
+	VPSRAVD   Y4, Y3, Y3
+	VPMAXSD   Y3, Y0, Y3
+	VPMINSD   Y3, Y1, Y3
+	VMOVUPS   32(DX)(R8*1), Y4
+	VPSUBD    Y4, Y3, Y3
+	VMOVUPS   32(R11), Y4
+	VANDPS    Y4, Y3, Y3
+	VMOVUPS   Y3, 32(BX)(R8*1)
+	VPCMPEQD  Y2, Y3, Y3
+	VMOVMSKPS Y3, R13
 	XORL      $0x000000ff, R13
-	VMOVUPS   32(R9)(DX*1), Y4
-	VMOVUPS   32(R8)(DX*1), Y5
-	VPADDD    Y5, Y4, Y4
-	VPSHUFD   $0x50, Y4, Y5
-	VMOVUPS   96(R10), Y6
-	VPMULDQ   Y6, Y5, Y5
-	VMOVUPS   224(R10), Y6
-	VPADDQ    Y6, Y5, Y5
-	VPSHUFD   $0xfa, Y4, Y6
-	VMOVUPS   160(R10), Y7
-	VPMULDQ   Y7, Y6, Y6
-	VMOVUPS   288(R10), Y7
-	VPADDQ    Y7, Y6, Y6
-	VSHUFPS   $0xdd, Y6, Y5, Y7
-	VSHUFPS   $0x88, Y6, Y5, Y5
-	VANDNPS   Y4, Y5, Y4
-	VPSRAD    $0x1f, Y4, Y4
-	VPADDD    Y4, Y7, Y4
-	VMOVUPS   352(R10), Y5
-	VPSRAVD   Y5, Y4, Y4
-	VPMAXSD   Y4, Y0, Y4
-	VPMINSD   Y4, Y1, Y4
-	VMOVUPS   32(R11)(DX*1), Y5
-	VPSUBD    Y5, Y4, Y4
-	VMOVUPS   32(R10), Y5
-	VANDPS    Y5, Y4, Y4
-	VMOVUPS   Y4, 32(R12)(DX*1)
-	VPCMPEQD  Y3, Y4, Y4
-	VMOVMSKPS Y4, R14
-	XORL      $0x000000ff, R14
-	SHLL      $0x08, R14
-	ORL       R13, R14
-	SHRQ      $0x05, DX
-	ADDQ      32(SP), DX
-	MOVW      R14, (DX)
-	TESTL     R14, R14
-	CMOVLNE   CX, SI
-	CMPL      SI, BX
-	CMOVLCS   SI, BX
-	ADDQ      $+4, DI
-	CMPQ      DI, 24(SP)
-	JCS       chosen4
-
-done5:
-	ANDL $0x7fffffff, BX
-	INCL SI
-	MOVL BX, (AX)
-	MOVL SI, 4(AX)
-	ORL  SI, (SP)
+	SHLL      $0x08, R13
+	ORL       R12, R13
+	MOVQ      R8, R12
+	SHRQ      $0x05, R12
+	ADDQ      8(SP), R12
+	MOVW      R13, (R12)
+	TESTL     R13, R13
+	CMOVLNE   DI, R10
+	CMPL      R10, R9
+	CMOVLCS   R10, R9
+	ADDQ      24(SP), R8
+	INCL      DI
+	CMPL      DI, 4(SI)
+	JLT       place3
+	ANDL      $0x7fffffff, R9
+	INCL      R10
+	MOVL      R9, (SI)
+	MOVL      R10, 4(SI)
+	ORL       R10, (SP)
 
 next2:
-	ADDQ $+8, AX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), CX
-	CMPQ CX, 16(SP)
+	ADDQ $+8, SI
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), DI
+	CMPQ DI, 24(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+32(FP)
+	MOVQ AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func settleShiftedAwayAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+// func settleShiftedAwayAVX512Whole(extents *byte, blocks int, maps *[10]*byte) int
 // Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·settleShiftedAwayAVX512Whole(SB), NOSPLIT, $40-40
+TEXT ·settleShiftedAwayAVX512Whole(SB), NOSPLIT, $32-32
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS (AX), Z0
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 4(AX), Z1
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	MOVQ         maps+16(FP), CX
+	MOVQ         48(CX), CX
 	VXORPS       Z2, Z2, Z2
-	VXORPS       Z2, Z2, Z2
+	MOVQ         maps+16(FP), DX
+	MOVQ         16(DX), DX
+	MOVQ         maps+16(FP), BX
+	MOVQ         (BX), BX
 	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), CX
-	SHLQ         $0x06, CX
-	MOVQ         CX, 16(SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         maps+16(FP), SI
+	MOVQ         8(SI), SI
+	MOVQ         SI, 8(SP)
+	MOVQ         extents+0(FP), SI
+	MOVQ         blocks+8(FP), DI
+	SHLQ         $0x06, DI
+	MOVQ         DI, 24(SP)
+	MOVQ         $+0, 16(SP)
 
 extent1:
-	MOVL  (AX), CX
-	CMPL  CX, 4(AX)
-	JGE   next2
-	MOVQ  CX, DX
-	IMULQ 16(SP), DX
-	ADDQ  8(SP), DX
-	MOVQ  maps+16(FP), BX
-	MOVQ  48(BX), BX
-	MOVQ  maps+16(FP), DI
-	MOVQ  16(DI), DI
-	MOVQ  $+0, SI
+	MOVL    (SI), DI
+	CMPL    DI, 4(SI)
+	JGE     next2
+	MOVQ    DI, R8
+	IMULQ   24(SP), R8
+	ADDQ    16(SP), R8
+	MOVQ    16(SP), R9
+	IMUL3Q  $+6, R9, R9
+	MOVQ    maps+16(FP), R10
+	MOVQ    24(R10), R10
+	ADDQ    R10, R9
+	VMOVUPS 64(R9), Z2
+	VMOVUPS 128(R9), Z3
+	VMOVUPS 192(R9), Z4
+	VMOVUPS 256(R9), Z5
+	VMOVUPS 320(R9), Z6
+	VMOVUPS (R9), Z7
+	MOVL    $-1, R9
+	MOVL    R9, R10
 
 place3:
-	MOVL     CX, (DI)(SI*4)
-	VMOVUPS  (BX)(DX*1), Z2
-	VPTESTMD Z2, Z2, K1
-	KMOVW    K1, R8
-	MOVQ     every+24(FP), R9
-	ORL      R9, R8
-	NEGL     R8
-	ADCQ     $0x00, SI
-	ADDQ     16(SP), DX
-	INCL     CX
-	CMPL     CX, 4(AX)
-	JLT      place3
-	LEAQ     (DI)(SI*4), SI
-	MOVQ     SI, 24(SP)
-	MOVL     $-1, BX
-	MOVL     BX, SI
-	CMPQ     DI, 24(SP)
-	JEQ      done5
-	MOVQ     maps+16(FP), R8
-	MOVQ     48(R8), R8
-	MOVQ     maps+16(FP), R9
-	MOVQ     56(R9), R9
-	MOVQ     8(SP), CX
-	IMUL3Q   $+6, CX, CX
-	MOVQ     maps+16(FP), DX
-	MOVQ     32(DX), DX
-	ADDQ     DX, CX
-	VMOVUPS  64(CX), Z2
-	VMOVUPS  128(CX), Z3
-	VMOVUPS  192(CX), Z4
-	VMOVUPS  256(CX), Z5
-	VMOVUPS  320(CX), Z6
-	VMOVUPS  (CX), Z7
-	MOVQ     maps+16(FP), R10
-	MOVQ     24(R10), R10
-	MOVQ     maps+16(FP), R11
-	MOVQ     (R11), R11
-	MOVQ     maps+16(FP), CX
-	MOVQ     8(CX), CX
-	MOVQ     CX, 32(SP)
-
-chosen4:
-	MOVL     (DI), CX
-	MOVQ     CX, DX
-	IMULQ    16(SP), DX
-	ADDQ     8(SP), DX
-	VMOVUPS  (R9)(DX*1), Z8
-	VMOVUPS  (R8)(DX*1), Z9
+	VMOVUPS  (CX)(R8*1), Z8
+	VMOVUPS  (AX)(R8*1), Z9
 	VPADDD   Z9, Z8, Z8
 	VPSHUFD  $0x50, Z8, Z9
 	VPMULDQ  Z2, Z9, Z9
@@ -14440,142 +14080,112 @@ chosen4:
 	VPSRAVD  Z6, Z8, Z8
 	VPMAXSD  Z8, Z0, Z8
 	VPMINSD  Z8, Z1, Z8
-	VMOVUPS  (R10)(DX*1), Z9
+	VMOVUPS  (DX)(R8*1), Z9
 	VPSUBD   Z9, Z8, Z8
 	VANDPS   Z7, Z8, Z8
-	VMOVUPS  Z8, (R11)(DX*1)
+	VMOVUPS  Z8, (BX)(R8*1)
 	VPTESTMD Z8, Z8, K1
-	KMOVW    K1, R12
-	SHRQ     $0x05, DX
-	ADDQ     32(SP), DX
-	MOVW     R12, (DX)
-	TESTL    R12, R12
-	CMOVLNE  CX, SI
-	CMPL     SI, BX
-	CMOVLCS  SI, BX
-	ADDQ     $+4, DI
-	CMPQ     DI, 24(SP)
-	JCS      chosen4
-
-done5:
-	ANDL $0x7fffffff, BX
-	INCL SI
-	MOVL BX, (AX)
-	MOVL SI, 4(AX)
-	ORL  SI, (SP)
+	KMOVW    K1, R11
+	MOVQ     R8, R12
+	SHRQ     $0x05, R12
+	ADDQ     8(SP), R12
+	MOVW     R11, (R12)
+	TESTL    R11, R11
+	CMOVLNE  DI, R10
+	CMPL     R10, R9
+	CMOVLCS  R10, R9
+	ADDQ     24(SP), R8
+	INCL     DI
+	CMPL     DI, 4(SI)
+	JLT      place3
+	ANDL     $0x7fffffff, R9
+	INCL     R10
+	MOVL     R9, (SI)
+	MOVL     R10, 4(SI)
+	ORL      R10, (SP)
 
 next2:
-	ADDQ $+8, AX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), CX
-	CMPQ CX, 16(SP)
+	ADDQ $+8, SI
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), DI
+	CMPQ DI, 24(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+32(FP)
+	MOVQ AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func settleLookedUpAVX2Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+// func settleLookedUpAVX2Whole(extents *byte, blocks int, maps *[10]*byte) int
 // Requires: AVX, AVX2, CMOV
-TEXT ·settleLookedUpAVX2Whole(SB), NOSPLIT, $40-40
+TEXT ·settleLookedUpAVX2Whole(SB), NOSPLIT, $32-32
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS (AX), Y0
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 4(AX), Y1
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 8(AX), Y2
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 12(AX), Y3
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 16(AX), Y4
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 20(AX), Y5
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 24(AX), Y6
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 28(AX), Y7
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	MOVQ         maps+16(FP), CX
+	MOVQ         48(CX), CX
+	MOVQ         maps+16(FP), DX
+	MOVQ         56(DX), DX
+	MOVQ         maps+16(FP), BX
+	MOVQ         64(BX), BX
 	VXORPS       Y8, Y8, Y8
+	MOVQ         maps+16(FP), SI
+	MOVQ         16(SI), SI
+	MOVQ         maps+16(FP), DI
+	MOVQ         (DI), DI
 	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), CX
-	SHLQ         $0x06, CX
-	MOVQ         CX, 16(SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         maps+16(FP), R8
+	MOVQ         8(R8), R8
+	MOVQ         R8, 8(SP)
+	MOVQ         extents+0(FP), R8
+	MOVQ         blocks+8(FP), R9
+	SHLQ         $0x06, R9
+	MOVQ         R9, 24(SP)
+	MOVQ         $+0, 16(SP)
 
 extent1:
-	MOVL  (AX), CX
-	CMPL  CX, 4(AX)
-	JGE   next2
-	MOVQ  CX, DX
-	IMULQ 16(SP), DX
-	ADDQ  8(SP), DX
-	MOVQ  maps+16(FP), BX
-	MOVQ  64(BX), BX
-	MOVQ  maps+16(FP), SI
-	MOVQ  88(SI), SI
-	MOVQ  maps+16(FP), DI
-	MOVQ  16(DI), DI
-	MOVQ  $+0, R8
+	MOVL   (R8), R9
+	CMPL   R9, 4(R8)
+	JGE    next2
+	MOVQ   R9, R10
+	IMULQ  24(SP), R10
+	ADDQ   16(SP), R10
+	MOVQ   16(SP), R13
+	IMUL3Q $+6, R13, R13
+	MOVQ   maps+16(FP), R11
+	MOVQ   24(R11), R11
+	ADDQ   R11, R13
+	MOVL   $-1, R11
+	MOVL   R11, R12
 
 place3:
-	MOVL    CX, (DI)(R8*4)
-	MOVQ    DX, R10
-	SHRQ    $0x06, R10
-	MOVWLZX (BX)(R10*2), R9
-	ORW     (SI)(R10*2), R9
-	MOVQ    every+24(FP), R10
-	ORL     R10, R9
-	NEGL    R9
-	ADCQ    $0x00, R8
-	ADDQ    16(SP), DX
-	INCL    CX
-	CMPL    CX, 4(AX)
-	JLT     place3
-	LEAQ    (DI)(R8*4), R8
-	MOVQ    R8, 24(SP)
-	MOVL    $-1, BX
-	MOVL    BX, SI
-	CMPQ    DI, 24(SP)
-	JEQ     done5
-	MOVQ    maps+16(FP), R8
-	MOVQ    48(R8), R8
-	MOVQ    maps+16(FP), R9
-	MOVQ    56(R9), R9
-	MOVQ    maps+16(FP), R10
-	MOVQ    72(R10), R10
-	MOVQ    maps+16(FP), R11
-	MOVQ    80(R11), R11
-	MOVQ    8(SP), R12
-	IMUL3Q  $+6, R12, R12
-	MOVQ    maps+16(FP), CX
-	MOVQ    32(CX), CX
-	ADDQ    CX, R12
-	MOVQ    maps+16(FP), R13
-	MOVQ    24(R13), R13
-	MOVQ    maps+16(FP), R14
-	MOVQ    (R14), R14
-	MOVQ    maps+16(FP), CX
-	MOVQ    8(CX), CX
-	MOVQ    CX, 32(SP)
-
-chosen4:
-	MOVL         (DI), CX
-	MOVQ         CX, DX
-	IMULQ        16(SP), DX
-	ADDQ         8(SP), DX
-	VMOVUPS      (R8)(DX*1), Y9
-	VMOVUPS      (R9)(DX*1), Y10
+	VMOVUPS      (AX)(R10*1), Y9
+	VMOVUPS      (CX)(R10*1), Y10
 	VPADDD       Y10, Y9, Y9
-	VMOVUPS      (R10)(DX*1), Y10
-	VMOVUPS      (R11)(DX*1), Y11
+	VMOVUPS      (DX)(R10*1), Y10
+	VMOVUPS      (BX)(R10*1), Y11
 	VPADDD       Y11, Y10, Y10
 	VPMULLD      Y2, Y9, Y11
 	VPADDD       Y4, Y11, Y11
@@ -14588,13 +14198,53 @@ chosen4:
 	VPSUBD       Y7, Y11, Y11
 	VPSRAD       $0x1f, Y11, Y11
 	VPTEST       Y11, Y11
-	JZ           sure6
-	VMOVUPS      64(R12), Y11
+	JZ           sure4
+	VMOVUPS      64(R13), Y11
+	VPADDD       Y11, Y9, Y9
+	VPSLLD       $0x08, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	MOVQ         maps+16(FP), R14
+	MOVQ         72(R14), R14
+	VXORPS       Y10, Y10, Y10
+	VBROADCASTSS constants<>+168(SB), Y11
+	VPGATHERDD   Y11, (R14)(Y9*2), Y10
+	VPSLLD       $0x10, Y10, Y9
+	VPSRAD       $0x10, Y9, Y9
+	VMOVAPS      Y9, Y12
+
+sure4:
+	VMOVUPS      (SI)(R10*1), Y9
+	VPSUBD       Y9, Y12, Y9
+	VMOVUPS      (R13), Y10
+	VANDPS       Y10, Y9, Y9
+	VMOVUPS      Y9, (DI)(R10*1)
+	VPCMPEQD     Y8, Y9, Y9
+	VMOVMSKPS    Y9, R14
+	XORL         $0x000000ff, R14
+	VMOVUPS      32(AX)(R10*1), Y9
+	VMOVUPS      32(CX)(R10*1), Y10
+	VPADDD       Y10, Y9, Y9
+	VMOVUPS      32(DX)(R10*1), Y10
+	VMOVUPS      32(BX)(R10*1), Y11
+	VPADDD       Y11, Y10, Y10
+	VPMULLD      Y2, Y9, Y11
+	VPADDD       Y4, Y11, Y11
+	VPMULLD      Y3, Y10, Y12
+	VPADDD       Y12, Y11, Y11
+	VPSRAVD      Y5, Y11, Y12
+	VPMAXSD      Y12, Y0, Y12
+	VPMINSD      Y12, Y1, Y12
+	VANDPS       Y6, Y11, Y11
+	VPSUBD       Y7, Y11, Y11
+	VPSRAD       $0x1f, Y11, Y11
+	VPTEST       Y11, Y11
+	JZ           sure5
+	VMOVUPS      96(R13), Y11
 	VPADDD       Y11, Y9, Y9
 	VPSLLD       $0x08, Y10, Y10
 	VPADDD       Y10, Y9, Y9
 	MOVQ         maps+16(FP), R15
-	MOVQ         96(R15), R15
+	MOVQ         72(R15), R15
 	VXORPS       Y10, Y10, Y10
 	VBROADCASTSS constants<>+168(SB), Y11
 	VPGATHERDD   Y11, (R15)(Y9*2), Y10
@@ -14602,189 +14252,119 @@ chosen4:
 	VPSRAD       $0x10, Y9, Y9
 	VMOVAPS      Y9, Y12
 
-sure6:
-	VMOVUPS      (R13)(DX*1), Y9
-	VPSUBD       Y9, Y12, Y9
-	VMOVUPS      (R12), Y10
-	VANDPS       Y10, Y9, Y9
-	VMOVUPS      Y9, (R14)(DX*1)
-	VPCMPEQD     Y8, Y9, Y9
-	VMOVMSKPS    Y9, R15
-	XORL         $0x000000ff, R15
-	VMOVUPS      32(R8)(DX*1), Y9
-	VMOVUPS      32(R9)(DX*1), Y10
-	VPADDD       Y10, Y9, Y9
-	VMOVUPS      32(R10)(DX*1), Y10
-	VMOVUPS      32(R11)(DX*1), Y11
-	VPADDD       Y11, Y10, Y10
-	VPMULLD      Y2, Y9, Y11
-	VPADDD       Y4, Y11, Y11
-	VPMULLD      Y3, Y10, Y12
-	VPADDD       Y12, Y11, Y11
-	VPSRAVD      Y5, Y11, Y12
-	VPMAXSD      Y12, Y0, Y12
-	VPMINSD      Y12, Y1, Y12
-	VANDPS       Y6, Y11, Y11
-	VPSUBD       Y7, Y11, Y11
-	VPSRAD       $0x1f, Y11, Y11
-	VPTEST       Y11, Y11
-	JZ           sure7
-	VMOVUPS      96(R12), Y11
-	VPADDD       Y11, Y9, Y9
-	VPSLLD       $0x08, Y10, Y10
-	VPADDD       Y10, Y9, Y9
-	MOVQ         maps+16(FP), BP
-	MOVQ         96(BP), BP
-	VXORPS       Y10, Y10, Y10
-	VBROADCASTSS constants<>+168(SB), Y11
-	VPGATHERDD   Y11, (BP)(Y9*2), Y10
-	VPSLLD       $0x10, Y10, Y9
-	VPSRAD       $0x10, Y9, Y9
-	VMOVAPS      Y9, Y12
-
-sure7:
-	VMOVUPS   32(R13)(DX*1), Y9
+sure5:
+	VMOVUPS   32(SI)(R10*1), Y9
 	VPSUBD    Y9, Y12, Y9
-	VMOVUPS   32(R12), Y10
+	VMOVUPS   32(R13), Y10
 	VANDPS    Y10, Y9, Y9
-	VMOVUPS   Y9, 32(R14)(DX*1)
+	VMOVUPS   Y9, 32(DI)(R10*1)
 	VPCMPEQD  Y8, Y9, Y9
-	VMOVMSKPS Y9, BP
-	XORL      $0x000000ff, BP
-	SHLL      $0x08, BP
-	ORL       R15, BP
-	SHRQ      $0x05, DX
-	ADDQ      32(SP), DX
-	MOVW      BP, (DX)
-	TESTL     BP, BP
-	CMOVLNE   CX, SI
-	CMPL      SI, BX
-	CMOVLCS   SI, BX
-	ADDQ      $+4, DI
-	CMPQ      DI, 24(SP)
-	JCS       chosen4
-
-done5:
-	ANDL $0x7fffffff, BX
-	INCL SI
-	MOVL BX, (AX)
-	MOVL SI, 4(AX)
-	ORL  SI, (SP)
+	VMOVMSKPS Y9, R15
+	XORL      $0x000000ff, R15
+	SHLL      $0x08, R15
+	ORL       R14, R15
+	MOVQ      R10, R14
+	SHRQ      $0x05, R14
+	ADDQ      8(SP), R14
+	MOVW      R15, (R14)
+	TESTL     R15, R15
+	CMOVLNE   R9, R12
+	CMPL      R12, R11
+	CMOVLCS   R12, R11
+	ADDQ      24(SP), R10
+	INCL      R9
+	CMPL      R9, 4(R8)
+	JLT       place3
+	ANDL      $0x7fffffff, R11
+	INCL      R12
+	MOVL      R11, (R8)
+	MOVL      R12, 4(R8)
+	ORL       R12, (SP)
 
 next2:
-	ADDQ $+8, AX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), CX
-	CMPQ CX, 16(SP)
+	ADDQ $+8, R8
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), R9
+	CMPQ R9, 24(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+32(FP)
+	MOVQ AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func settleLookedUpAVX512Whole(extents *byte, blocks int, maps *[13]*byte, every int) int
+// func settleLookedUpAVX512Whole(extents *byte, blocks int, maps *[10]*byte) int
 // Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·settleLookedUpAVX512Whole(SB), NOSPLIT, $40-40
+TEXT ·settleLookedUpAVX512Whole(SB), NOSPLIT, $32-32
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS (AX), Z0
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 4(AX), Z1
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 8(AX), Z2
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 12(AX), Z3
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 16(AX), Z4
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 20(AX), Z5
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 24(AX), Z6
 	MOVQ         maps+16(FP), AX
-	MOVQ         40(AX), AX
+	MOVQ         32(AX), AX
 	VBROADCASTSS 28(AX), Z7
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	MOVQ         maps+16(FP), CX
+	MOVQ         48(CX), CX
+	MOVQ         maps+16(FP), DX
+	MOVQ         56(DX), DX
+	MOVQ         maps+16(FP), BX
+	MOVQ         64(BX), BX
 	VXORPS       Z8, Z8, Z8
+	MOVQ         maps+16(FP), SI
+	MOVQ         16(SI), SI
+	MOVQ         maps+16(FP), DI
+	MOVQ         (DI), DI
 	MOVQ         $+0, (SP)
-	MOVQ         extents+0(FP), AX
-	MOVQ         blocks+8(FP), CX
-	SHLQ         $0x06, CX
-	MOVQ         CX, 16(SP)
-	MOVQ         $+0, 8(SP)
+	MOVQ         maps+16(FP), R8
+	MOVQ         8(R8), R8
+	MOVQ         R8, 8(SP)
+	MOVQ         extents+0(FP), R8
+	MOVQ         blocks+8(FP), R9
+	SHLQ         $0x06, R9
+	MOVQ         R9, 24(SP)
+	MOVQ         $+0, 16(SP)
 
 extent1:
-	MOVL  (AX), CX
-	CMPL  CX, 4(AX)
-	JGE   next2
-	MOVQ  CX, DX
-	IMULQ 16(SP), DX
-	ADDQ  8(SP), DX
-	MOVQ  maps+16(FP), BX
-	MOVQ  64(BX), BX
-	MOVQ  maps+16(FP), SI
-	MOVQ  88(SI), SI
-	MOVQ  maps+16(FP), DI
-	MOVQ  16(DI), DI
-	MOVQ  $+0, R8
-
-place3:
-	MOVL    CX, (DI)(R8*4)
-	MOVQ    DX, R10
-	SHRQ    $0x06, R10
-	MOVWLZX (BX)(R10*2), R9
-	ORW     (SI)(R10*2), R9
-	MOVQ    every+24(FP), R10
-	ORL     R10, R9
-	NEGL    R9
-	ADCQ    $0x00, R8
-	ADDQ    16(SP), DX
-	INCL    CX
-	CMPL    CX, 4(AX)
-	JLT     place3
-	LEAQ    (DI)(R8*4), R8
-	MOVQ    R8, 24(SP)
-	MOVL    $-1, BX
-	MOVL    BX, SI
-	CMPQ    DI, 24(SP)
-	JEQ     done5
-	MOVQ    maps+16(FP), R8
-	MOVQ    48(R8), R8
-	MOVQ    maps+16(FP), R9
-	MOVQ    56(R9), R9
-	MOVQ    maps+16(FP), R10
-	MOVQ    72(R10), R10
-	MOVQ    maps+16(FP), R11
-	MOVQ    80(R11), R11
-	MOVQ    8(SP), CX
-	IMUL3Q  $+6, CX, CX
-	MOVQ    maps+16(FP), DX
-	MOVQ    32(DX), DX
-	ADDQ    DX, CX
-	VMOVUPS 64(CX), Z8
-	VMOVUPS (CX), Z9
+	MOVL    (R8), R9
+	CMPL    R9, 4(R8)
+	JGE     next2
+	MOVQ    R9, R10
+	IMULQ   24(SP), R10
+	ADDQ    16(SP), R10
+	MOVQ    16(SP), R11
+	IMUL3Q  $+6, R11, R11
 	MOVQ    maps+16(FP), R12
 	MOVQ    24(R12), R12
-	MOVQ    maps+16(FP), R13
-	MOVQ    (R13), R13
-	MOVQ    maps+16(FP), CX
-	MOVQ    8(CX), CX
-	MOVQ    CX, 32(SP)
+	ADDQ    R12, R11
+	VMOVUPS 64(R11), Z8
+	VMOVUPS (R11), Z9
+	MOVL    $-1, R11
+	MOVL    R11, R12
 
-chosen4:
-	MOVL       (DI), CX
-	MOVQ       CX, DX
-	IMULQ      16(SP), DX
-	ADDQ       8(SP), DX
-	VMOVUPS    (R8)(DX*1), Z10
-	VMOVUPS    (R9)(DX*1), Z11
+place3:
+	VMOVUPS    (AX)(R10*1), Z10
+	VMOVUPS    (CX)(R10*1), Z11
 	VPADDD     Z11, Z10, Z10
-	VMOVUPS    (R10)(DX*1), Z11
-	VMOVUPS    (R11)(DX*1), Z12
+	VMOVUPS    (DX)(R10*1), Z11
+	VMOVUPS    (BX)(R10*1), Z12
 	VPADDD     Z12, Z11, Z11
 	VPMULLD    Z2, Z10, Z12
 	VPADDD     Z4, Z12, Z12
@@ -14798,52 +14378,52 @@ chosen4:
 	VPSRAD     $0x1f, Z12, Z12
 	VPTESTMD   Z12, Z12, K1
 	KORTESTW   K1, K1
-	JZ         sure6
+	JZ         sure4
 	VPADDD     Z8, Z10, Z10
 	VPSLLD     $0x08, Z11, Z11
 	VPADDD     Z11, Z10, Z10
-	MOVQ       maps+16(FP), R14
-	MOVQ       96(R14), R14
+	MOVQ       maps+16(FP), R13
+	MOVQ       72(R13), R13
 	VXORPS     Z11, Z11, Z11
 	KXNORW     K2, K2, K2
-	VPGATHERDD (R14)(Z10*2), K2, Z11
+	VPGATHERDD (R13)(Z10*2), K2, Z11
 	VPSLLD     $0x10, Z11, Z10
 	VPSRAD     $0x10, Z10, Z10
 	VMOVAPS    Z10, Z13
 
-sure6:
-	VMOVUPS  (R12)(DX*1), Z10
+sure4:
+	VMOVUPS  (SI)(R10*1), Z10
 	VPSUBD   Z10, Z13, Z10
 	VANDPS   Z9, Z10, Z10
-	VMOVUPS  Z10, (R13)(DX*1)
+	VMOVUPS  Z10, (DI)(R10*1)
 	VPTESTMD Z10, Z10, K1
-	KMOVW    K1, R14
-	SHRQ     $0x05, DX
-	ADDQ     32(SP), DX
-	MOVW     R14, (DX)
-	TESTL    R14, R14
-	CMOVLNE  CX, SI
-	CMPL     SI, BX
-	CMOVLCS  SI, BX
-	ADDQ     $+4, DI
-	CMPQ     DI, 24(SP)
-	JCS      chosen4
-
-done5:
-	ANDL $0x7fffffff, BX
-	INCL SI
-	MOVL BX, (AX)
-	MOVL SI, 4(AX)
-	ORL  SI, (SP)
+	KMOVW    K1, R13
+	MOVQ     R10, R14
+	SHRQ     $0x05, R14
+	ADDQ     8(SP), R14
+	MOVW     R13, (R14)
+	TESTL    R13, R13
+	CMOVLNE  R9, R12
+	CMPL     R12, R11
+	CMOVLCS  R12, R11
+	ADDQ     24(SP), R10
+	INCL     R9
+	CMPL     R9, 4(R8)
+	JLT      place3
+	ANDL     $0x7fffffff, R11
+	INCL     R12
+	MOVL     R11, (R8)
+	MOVL     R12, 4(R8)
+	ORL      R12, (SP)
 
 next2:
-	ADDQ $+8, AX
-	ADDQ $+64, 8(SP)
-	MOVQ 8(SP), CX
-	CMPQ CX, 16(SP)
+	ADDQ $+8, R8
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), R9
+	CMPQ R9, 24(SP)
 	JLT  extent1
 	MOVQ (SP), AX
-	MOVQ AX, ret+32(FP)
+	MOVQ AX, ret+24(FP)
 	VZEROUPPER
 	RET
 

@@ -54,23 +54,23 @@ func addScore(v variant, sums *byte, counts *byte, classes *byte, changes *byte,
 	panic("kernel: no assembly in this build")
 }
 
-func settleClamped(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
+func settleClamped(v variant, extents *byte, blocks int, maps *[10]*byte) int {
 	panic("kernel: no assembly in this build")
 }
 
-func settleScaled(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
+func settleScaled(v variant, extents *byte, blocks int, maps *[10]*byte) int {
 	panic("kernel: no assembly in this build")
 }
 
-func settleShifted(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
+func settleShifted(v variant, extents *byte, blocks int, maps *[10]*byte) int {
 	panic("kernel: no assembly in this build")
 }
 
-func settleShiftedAway(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
+func settleShiftedAway(v variant, extents *byte, blocks int, maps *[10]*byte) int {
 	panic("kernel: no assembly in this build")
 }
 
-func settleLookedUp(v variant, extents *byte, blocks int, maps *[13]*byte, every int) int {
+func settleLookedUp(v variant, extents *byte, blocks int, maps *[10]*byte) int {
 	panic("kernel: no assembly in this build")
 }
 

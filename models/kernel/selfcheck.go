@@ -127,7 +127,7 @@ func exerciseBlocks[T Cell](d *digest, source []float64) {
 	}
 	signal, all := NewSparse[T](places, 1), []Extent{{0, places}}
 	copy(signal.Extents, all)
-	NewClamp[T](BlockCells-1, -5, 6, 7).Settle(&signal, inputs, weights, inputs[1:], true)
+	NewClamp[T](BlockCells-1, -5, 6, 7).Settle(&signal, inputs, weights, inputs[1:])
 	for _, targets := range TargetCounts[T]() {
 		record(d, []T{T(Scatter(sums, &signal, 0, 3, weights, slices.Repeat([]int32{1, 0}, 10)[:1+targets], targets))})
 	}
@@ -148,7 +148,7 @@ func exerciseCodes(d *digest) {
 			multipliers[lane] = rounding.Multiplier(0.4 / float64(1+lane))
 		}
 		copy(codes.Extents, all)
-		NewRequantiser(multipliers, int32(-100*(i%2)), 100).Settle(&codes, sums, zeros, zeros, false)
+		NewRequantiser(multipliers, int32(-100*(i%2)), 100).Settle(&codes, sums, zeros, zeros)
 		record(d, codes.Blocks[0][:])
 	}
 	for lane := range BlockCells {
@@ -157,7 +157,7 @@ func exerciseCodes(d *digest) {
 	table := NewTable(entries, zeros[0][:])
 	for _, table.line = range []line{table.line, {first: 77, offset: -300, shift: 3, lo: -20, hi: 50}} {
 		copy(codes.Extents, all)
-		table.Settle(&codes, &Operand{sums, zeros, []uint16{1}}, &Operand{zeros, zeros, []uint16{0}}, sums, false)
+		table.Settle(&codes, &Operand{sums, zeros}, &Operand{zeros, zeros}, sums)
 		record(d, codes.Blocks[0][:])
 	}
 }

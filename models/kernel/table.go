@@ -55,28 +55,23 @@ func NewSumTable(entries []int16, origins []int32, first, second float64) *Table
 	return t
 }
 
-// Operand is a map whose cells are Healthy plus Changes, and the masks of those.
-type Operand struct {
-	Healthy, Changes []Block[int32]
-	Masks            []uint16
-}
+// Operand is a map whose cells are Healthy plus Changes.
+type Operand struct{ Healthy, Changes []Block[int32] }
 
 // Settle is [Response.Settle] for the entries of two operands, which every pair of cells must have.
-// Unless every is set, it passes over blocks where neither changed.
-func (t *Table) Settle(changes *Sparse[int32], a, b *Operand, healthyValues []Block[int32], every bool) (moved bool) {
+func (t *Table) Settle(changes *Sparse[int32], a, b *Operand, healthyValues []Block[int32]) (moved bool) {
 	if inUse == portable {
-		return changes.settle(t.channels, healthyValues, func(at, first int, values []int32) bool {
+		return changes.settle(t.channels, healthyValues, func(at, first int, values []int32) {
 			for i := range values {
 				x, y := a.Healthy[at][i]+a.Changes[at][i], b.Healthy[at][i]+b.Changes[at][i]
 				values[i] = int32(t.entries[*lane(t.lanes, laneOrigin, first+i)+x+tableRow*y])
 			}
-			return every || a.Masks[at]|b.Masks[at] != 0
 		})
 	}
-	maps := [13]*byte{
-		address(&changes.Blocks[0]), address(&changes.Masks[0]), address(&changes.chosen[0]), address(&healthyValues[0]), address(&t.lanes[0]), address(&t.line),
-		address(&a.Healthy[0]), address(&a.Changes[0]), address(&a.Masks[0]), address(&b.Healthy[0]), address(&b.Changes[0]), address(&b.Masks[0]),
+	maps := [10]*byte{
+		address(&changes.Blocks[0]), address(&changes.Masks[0]), address(&healthyValues[0]), address(&t.lanes[0]), address(&t.line),
+		address(&a.Healthy[0]), address(&a.Changes[0]), address(&b.Healthy[0]), address(&b.Changes[0]),
 		address(&t.entries[0]),
 	}
-	return settleLookedUp(variantOf[int32](), address(&changes.Extents[0]), len(changes.Extents), &maps, count(every)) > 0
+	return settleLookedUp(variantOf[int32](), address(&changes.Extents[0]), len(changes.Extents), &maps) > 0
 }

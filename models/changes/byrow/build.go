@@ -39,8 +39,7 @@ type program[T kernel.Cell] struct {
 	responses []response[T]
 	zeros     []kernel.Block[T]
 	nothing   *healthy[T] // the blank row
-	noMasks   []uint16
-	readers   [][]int // by node
+	readers   [][]int     // by node
 }
 
 var errNotInteger = errors.New("it is not a step of integer arithmetic")
@@ -66,7 +65,7 @@ func build[T kernel.Cell](n *Network) error {
 			n.exits = append(n.exits, s)
 		}
 	}
-	p.zeros, p.noMasks = kernel.NewBlocks[T](n.largest), make([]uint16, n.largest)
+	p.zeros = kernel.NewBlocks[T](n.largest)
 	p.nothing = &healthy[T]{sums: slices.Repeat([][]kernel.Block[T]{p.zeros}, len(n.stages))}
 	p.nothing.values = p.nothing.sums
 	n.newCore = func(e *Evaluator) core { return p.newWalker(e) }

@@ -175,7 +175,7 @@ func newLookup(s *stage, o models.Op, rectified bool) step[int32] {
 func (l lookup) Afresh(w *walker[int32], s *stage) {
 	own := &w.changes[s.index]
 	fill(own.Extents, s.everywhere())
-	l.settle(w, s, own, w.zeros, true)
+	l.settle(w, s, own, w.zeros)
 	fill(own.Extents, s.everywhere())
 }
 
@@ -191,17 +191,16 @@ func (l lookup) Follow(w *walker[int32], s *stage) result {
 	}
 	cells, _ := cellsIn(own.Extents)
 	w.e.work += cells
-	if l.settle(w, s, own, w.healthy.values[s.index], false) {
+	if l.settle(w, s, own, w.healthy.values[s.index]) {
 		return settled
 	}
 	return still
 }
 
-func (l lookup) settle(w *walker[int32], s *stage, own *kernel.Sparse[int32], values []kernel.Block[int32], every bool) bool {
-	operands := [2]kernel.Operand{1: {Healthy: w.zeros, Changes: w.zeros, Masks: w.noMasks}}
+func (l lookup) settle(w *walker[int32], s *stage, own *kernel.Sparse[int32], values []kernel.Block[int32]) bool {
+	operands := [2]kernel.Operand{1: {Healthy: w.zeros, Changes: w.zeros}}
 	for k, source := range s.from {
-		changes := &w.changes[source.index]
-		operands[k] = kernel.Operand{Healthy: w.healthy.values[source.index], Changes: changes.Blocks, Masks: changes.Masks}
+		operands[k] = kernel.Operand{Healthy: w.healthy.values[source.index], Changes: w.changes[source.index].Blocks}
 	}
-	return l.table.Settle(own, &operands[0], &operands[1], values, every)
+	return l.table.Settle(own, &operands[0], &operands[1], values)
 }

@@ -153,9 +153,8 @@ func (w *walker[T]) advance(s *stage) bool {
 	return w.respond(s, sums, values, false)
 }
 
-// respond turns the walker's sums, on top of base, into the stage's changes from values. Unless
-// every is set, a sum of 0 is no change.
-func (w *walker[T]) respond(s *stage, base, values []kernel.Block[T], every bool) bool {
+// respond turns the walker's sums, on top of base, into the stage's changes from values.
+func (w *walker[T]) respond(s *stage, base, values []kernel.Block[T], absolute bool) bool {
 	r, own := &w.responses[s.index], &w.changes[s.index]
 	cells, all := cellsIn(own.Extents)
 	w.e.work += cells
@@ -163,12 +162,12 @@ func (w *walker[T]) respond(s *stage, base, values []kernel.Block[T], every bool
 	case all.Empty():
 		return false
 	case r.byCell != nil:
-		w.requantiseByCell(s, base, values, every)
-		base, every = w.zeros, true
+		w.requantiseByCell(s, base, values, absolute)
+		base = w.zeros
 	case r.activation != nil:
-		return w.activate(s, base, values, all, every)
+		return w.activate(s, base, values, all, absolute)
 	}
-	return r.vector.Settle(own, w.sums, base, values, every)
+	return r.vector.Settle(own, w.sums, base, values)
 }
 
 // cellsIn counts the cells in some extents, and gives their hull.
@@ -182,18 +181,18 @@ func cellsIn(extents []kernel.Extent) (cells int64, all kernel.Extent) {
 
 // activate serves an activation that is more than a clamp. It takes all channels of some places,
 // since those lie together.
-func (w *walker[T]) activate(s *stage, base, values []kernel.Block[T], places kernel.Extent, every bool) bool {
+func (w *walker[T]) activate(s *stage, base, values []kernel.Block[T], places kernel.Extent, absolute bool) bool {
 	r, own := &w.responses[s.index], &w.changes[s.index]
 	from, to := int(places.From)*s.blocks(), int(places.To)*s.blocks()
 	for b, extent := range own.Extents {
-		for place := places.From; every && place < places.To; place++ {
+		for place := places.From; absolute && place < places.To; place++ {
 			if at := int(place)*s.blocks() + b; place < extent.From || place >= extent.To {
 				w.sums[at] = w.healthy.sums[s.index][at]
 			}
 		}
 	}
 	fill(own.Extents, places)
-	r.vector.Settle(own, w.sums, base, w.zeros, true)
+	r.vector.Settle(own, w.sums, base, w.zeros)
 	switch cells := any(kernel.Cells(own.Blocks[from:to])).(type) {
 	case []float32:
 		kernel.Activate(*r.activation, cells, cells)
@@ -201,20 +200,24 @@ func (w *walker[T]) activate(s *stage, base, values []kernel.Block[T], places ke
 		kernel.Activate(*r.activation, cells, cells)
 	}
 	fill(own.Extents, places)
-	return r.same.Settle(own, w.sums, w.zeros, values, true)
+	return r.same.Settle(own, w.sums, w.zeros, values)
 }
 
 // requantiseByCell replaces the walker's sums with the values that they give.
-func (w *walker[T]) requantiseByCell(s *stage, base, values []kernel.Block[T], every bool) {
+func (w *walker[T]) requantiseByCell(s *stage, base, values []kernel.Block[T], absolute bool) {
 	r := s.requantise
+	unit := &r.Units[0]
 	for b, extent := range w.changes[s.index].Extents {
 		for place := int(extent.From); place < int(extent.To); place++ {
 			at := place*s.blocks() + b
 			sums := &w.sums[at]
 			for lane, sum := range sums[:min(blockCells, s.channels-b*blockCells)] {
 				sums[lane] = values[at][lane]
-				if sum != 0 || every {
-					sums[lane] = T(r.Code(r.UnitOf((b*blockCells+lane)*s.places+place), int32(base[at][lane]+sum)) - r.To.Zero)
+				if sum != 0 || absolute {
+					if len(r.Units) > 1 {
+						unit = r.UnitOf((b*blockCells+lane)*s.places + place)
+					}
+					sums[lane] = T(r.Code(unit, int32(base[at][lane]+sum)) - r.To.Zero)
 				}
 			}
 		}
@@ -265,7 +268,7 @@ func (w *walker[T]) present(s *stage) *kernel.Sparse[T] {
 		return &w.changes[s.index]
 	}
 	own := w.scratch.Reshaped(s.places, s.blocks())
-	w.responses[s.index].same.Settle(own, w.changes[s.index].Blocks, w.healthy.values[s.index], w.zeros, true)
+	w.responses[s.index].same.Settle(own, w.changes[s.index].Blocks, w.healthy.values[s.index], w.zeros)
 	return own
 }
 

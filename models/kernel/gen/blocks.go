@@ -78,7 +78,9 @@ func (t *target) eachExtent(pointers []reg.Register, steps []operand.Op, body fu
 	asm.MOVL(at(e.bounds, 0), e.place.As32())
 	asm.CMPL(e.place.As32(), at(e.bounds, 4))
 	asm.JGE(next)
-	e.locate()
+	asm.MOVQ(e.place, e.offset)
+	asm.IMULQ(e.stride, e.offset)
+	asm.ADDQ(start, e.offset)
 	body(e)
 	place(next)
 	for i, pointer := range pointers {
@@ -89,13 +91,6 @@ func (t *target) eachExtent(pointers []reg.Register, steps []operand.Op, body fu
 	done := copyOf(start)
 	asm.CMPQ(done, e.stride)
 	asm.JLT(top)
-}
-
-// locate sets the offset from the place.
-func (e *extent) locate() {
-	asm.MOVQ(e.place, e.offset)
-	asm.IMULQ(e.stride, e.offset)
-	asm.ADDQ(e.start, e.offset)
 }
 
 func (e *extent) eachPlace(body func()) {

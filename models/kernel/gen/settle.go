@@ -9,7 +9,7 @@ import (
 )
 
 func init() {
-	params := overExtents("maps *[13]*byte", "every int")
+	params := overExtents("maps *[10]*byte")
 	add := func(name string, only []target, emit func(*target)) {
 		routines = append(routines, routine{name: name, params: params, result: "int", only: only, emit: emit})
 	}
@@ -22,9 +22,9 @@ func init() {
 
 // These are as in the package's Response and Table.
 const (
-	mapChanges, mapMasks, mapChosen, mapValues, mapLanes, mapScalars       = 0, 1, 2, 3, 4, 5
-	mapSums, mapHealthySums                                                = 6, 7
-	mapOperands, mapEntries                                                = 6, 12
+	mapChanges, mapMasks, mapValues, mapLanes, mapScalars                  = 0, 1, 2, 3, 4
+	mapSums, mapHealthySums                                                = 5, 6
+	mapOperands, mapEntries                                                = 5, 9
 	laneExists, laneFactor, laneConstant, laneShift, laneOrigin, laneKinds = 0, 1, 3, 5, 1, 6
 	scalarLo, scalarHi, scalarLimit                                        = 0, 1, 2
 )
@@ -41,49 +41,37 @@ func (t *target) setting(i int) vec { return t.broadcast(at(pointer(mapScalars),
 // lanes gives one kind of the present channels' lanes.
 type lanes func(kind int) vec
 
-// settler is the part of a settle routine that says which places to take, and what their values are.
-type settler struct {
-	kinds []int // of the lanes that value needs
-	// mayChange loads its pointers, and returns what sets the carry flag if the present place can change.
-	mayChange func(*extent) func()
-	// value loads its pointers, and returns what gives vector v of the present place.
-	value func(*extent) func(v int, own lanes) vec
-}
-
-// settle returns 0 if nothing changed.
-func settle(t *target, s settler) {
-	zero, moved := t.zero(), asm.AllocLocal(8)
+// settle takes what gives vector v of a place's values, and the kinds of lanes that it needs. The
+// routine returns 0 if nothing changed.
+func settle(t *target, kinds []int, value func(e *extent, v int, own lanes) vec) {
+	zero, moved, masks, values, changes := t.zero(), asm.AllocLocal(8), asm.AllocLocal(8), pointer(mapValues), pointer(mapChanges)
 	asm.MOVQ(imm(0), moved)
+	asm.MOVQ(pointer(mapMasks), masks)
 	t.eachExtent(nil, nil, func(e *extent) {
 		// first is all ones until a place has a change, and last is then the latest that had one.
-		first, last := asm.GP32(), asm.GP32()
-		e.eachChosen(s.mayChange(e), func() {
-			asm.MOVL(operand.I32(-1), first)
-			asm.MOVL(first, last)
-		}, func() func() {
-			value, own, values, changes := s.value(e), e.lanes(append(s.kinds, laneExists)), pointer(mapValues), pointer(mapChanges)
-			masks := asm.AllocLocal(8)
-			asm.MOVQ(pointer(mapMasks), masks)
-			return func() {
-				var mask reg.GPVirtual
-				for v := range t.blockVectors() {
-					change := t.and(t.sub(value(v, own(v)), t.load(e.in(values, v), 1)), own(v)(laneExists))
-					t.store(e.in(changes, v), change)
-					bits := t.nonZero(change, zero)
-					if v > 0 {
-						asm.SHLL(operand.U8(v*t.lanes()), bits)
-						asm.ORL(mask, bits)
-					}
-					mask = bits
+		first, last, own := asm.GP32(), asm.GP32(), e.lanes(append(kinds, laneExists))
+		asm.MOVL(operand.I32(-1), first)
+		asm.MOVL(first, last)
+		e.eachPlace(func() {
+			var mask reg.GPVirtual
+			for v := range t.blockVectors() {
+				change := t.and(t.sub(value(e, v, own(v)), t.load(e.in(values, v), 1)), own(v)(laneExists))
+				t.store(e.in(changes, v), change)
+				bits := t.nonZero(change, zero)
+				if v > 0 {
+					asm.SHLL(operand.U8(v*t.lanes()), bits)
+					asm.ORL(mask, bits)
 				}
-				asm.SHRQ(operand.U8(t.blockShift()-1), e.offset)
-				asm.ADDQ(masks, e.offset)
-				asm.MOVW(mask.As16(), at(e.offset, 0))
-				asm.TESTL(mask, mask)
-				asm.CMOVLNE(e.place.As32(), last)
-				asm.CMPL(last, first)
-				asm.CMOVLCS(last, first)
+				mask = bits
 			}
+			to := copyOf(e.offset)
+			asm.SHRQ(operand.U8(t.blockShift()-1), to)
+			asm.ADDQ(masks, to)
+			asm.MOVW(mask.As16(), at(to, 0))
+			asm.TESTL(mask, mask)
+			asm.CMOVLNE(e.place.As32(), last)
+			asm.CMPL(last, first)
+			asm.CMOVLCS(last, first)
 		})
 		asm.ANDL(operand.U32(math.MaxInt32), first)
 		asm.INCL(last)
@@ -92,38 +80,6 @@ func settle(t *target, s settler) {
 		asm.ORL(last, moved)
 	})
 	asm.Store(copyOf(moved), asm.ReturnIndex(0))
-}
-
-// eachChosen first lists the places at which test sets the carry flag, since a branch at each could
-// not be predicted. It then runs start, and the body for each. A body may use the offset up.
-func (e *extent) eachChosen(test, start func(), prepare func() (body func())) {
-	list, count, end := pointer(mapChosen), copyOf(imm(0)), asm.AllocLocal(8)
-	e.eachPlace(func() {
-		asm.MOVL(e.place.As32(), at(list, 0).Idx(count, 4))
-		test()
-		asm.ADCQ(operand.U8(0), count)
-	})
-	asm.LEAQ(at(list, 0).Idx(count, 4), count)
-	asm.MOVQ(count, end)
-	start()
-	top, done := e.label("chosen"), e.label("done")
-	asm.CMPQ(list, end)
-	asm.JEQ(done)
-	body := prepare()
-	place(top)
-	asm.MOVL(at(list, 0), e.place.As32())
-	e.locate()
-	body()
-	asm.ADDQ(imm(4), list)
-	asm.CMPQ(list, end)
-	asm.JCS(top)
-	place(done)
-}
-
-// carryUnlessZero sets the carry flag if x is not 0, or if the parameter every is not.
-func carryUnlessZero(x reg.GPVirtual) {
-	asm.ORL(copyOf(parameter("every")).As32(), x)
-	asm.NEGL(x)
 }
 
 // lanes gives those of the present block of channels, by vector. AVX-512 has the registers to keep them.
@@ -152,25 +108,9 @@ type respond func(sums vec, own lanes) vec
 
 func settleSums(t *target, prepare func(*target) (kinds []int, response respond)) {
 	kinds, response := prepare(t)
-	zero, asBits := t.zero(), &target{wide: t.wide, whole: true}
-	settle(t, settler{
-		kinds: kinds,
-		mayChange: func(e *extent) func() {
-			sums := pointer(mapSums)
-			return func() {
-				some := t.load(e.in(sums, 0), 1)
-				for v := 1; v < t.blockVectors(); v++ {
-					some = t.or(some, t.load(e.in(sums, v), 1))
-				}
-				carryUnlessZero(asBits.nonZero(some, zero))
-			}
-		},
-		value: func(e *extent) func(int, lanes) vec {
-			sums, healthy := pointer(mapSums), pointer(mapHealthySums)
-			return func(v int, own lanes) vec {
-				return response(t.add(t.load(e.in(healthy, v), 1), t.load(e.in(sums, v), 1)), own)
-			}
-		},
+	sums, healthy := pointer(mapSums), pointer(mapHealthySums)
+	settle(t, kinds, func(e *extent, v int, own lanes) vec {
+		return response(t.add(t.load(e.in(healthy, v), 1), t.load(e.in(sums, v), 1)), own)
 	})
 }
 
@@ -252,33 +192,18 @@ func shifted(away bool) func(*target) ([]int, respond) {
 func settleLookedUp(t *target) {
 	clamp := t.clamp()
 	first, second, offset, shift, fraction, doubt := t.setting(2), t.setting(3), t.setting(4), t.setting(5), t.setting(6), t.setting(7)
-	settle(t, settler{
-		kinds: []int{laneOrigin},
-		mayChange: func(e *extent) func() {
-			a, b := pointer(mapOperands+2), pointer(mapOperands+5)
-			return func() {
-				some, at := asm.GP32(), t.maskAt(a, e.offset)
-				asm.MOVWLZX(at, some)
-				at.Base = b
-				asm.ORW(at, some.As16())
-				carryUnlessZero(some)
-			}
-		},
-		value: func(e *extent) func(int, lanes) vec {
-			operands := [][2]reg.Register{{pointer(mapOperands), pointer(mapOperands + 1)}, {pointer(mapOperands + 3), pointer(mapOperands + 4)}}
-			return func(v int, own lanes) vec {
-				cells := func(maps [2]reg.Register) vec { return t.add(t.load(e.in(maps[0], v), 1), t.load(e.in(maps[1], v), 1)) }
-				a, b, sure := cells(operands[0]), cells(operands[1]), t.label("sure")
-				sum := t.add(t.add(t.integer(asm.VPMULLD, a, first), offset), t.integer(asm.VPMULLD, b, second))
-				result := clamp(t.integer(asm.VPSRAVD, sum, shift))
-				t.testZero(t.unary(asm.VPSRAD, t.sub(t.and(sum, fraction), doubt), operand.U8(31)))
-				asm.JZ(sure)
-				index := t.add(t.add(a, own(laneOrigin)), t.unary(asm.VPSLLD, b, operand.U8(8)))
-				t.set(result, t.unary(asm.VPSRAD, t.unary(asm.VPSLLD, t.gatherPairs(pointer(mapEntries), index), operand.U8(16)), operand.U8(16)))
-				place(sure)
-				return result
-			}
-		},
+	operands := [][2]reg.Register{{pointer(mapOperands), pointer(mapOperands + 1)}, {pointer(mapOperands + 2), pointer(mapOperands + 3)}}
+	settle(t, []int{laneOrigin}, func(e *extent, v int, own lanes) vec {
+		cells := func(maps [2]reg.Register) vec { return t.add(t.load(e.in(maps[0], v), 1), t.load(e.in(maps[1], v), 1)) }
+		a, b, sure := cells(operands[0]), cells(operands[1]), t.label("sure")
+		sum := t.add(t.add(t.integer(asm.VPMULLD, a, first), offset), t.integer(asm.VPMULLD, b, second))
+		result := clamp(t.integer(asm.VPSRAVD, sum, shift))
+		t.testZero(t.unary(asm.VPSRAD, t.sub(t.and(sum, fraction), doubt), operand.U8(31)))
+		asm.JZ(sure)
+		index := t.add(t.add(a, own(laneOrigin)), t.unary(asm.VPSLLD, b, operand.U8(8)))
+		t.set(result, t.unary(asm.VPSRAD, t.unary(asm.VPSLLD, t.gatherPairs(pointer(mapEntries), index), operand.U8(16)), operand.U8(16)))
+		place(sure)
+		return result
 	})
 }
 

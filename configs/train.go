@@ -102,15 +102,24 @@ type TrainModel struct {
 // TrainFaults is the requirement.
 type TrainFaults struct {
 	fault.Hypothesis     `mapstructure:",squash"`
+	Written              WrittenFaults    `mapstructure:",squash"`
 	Epsilon              models.PerOutput `mapstructure:"epsilon"`
 	NominalError         models.PerOutput `mapstructure:"nominal_error"` // ε′; measured unless set
 	Scope                string           `mapstructure:"scope"`         // "domain" or "data"; set from the task before training
 	MinCertifiedAccuracy *float64         `mapstructure:"min_certified_accuracy"`
 }
 
-// Required is the count of faults to tolerate. A threshold with no count means one fault.
+// WrittenFaults is the keys that take the text of ftlint's flags. Loading reads them into the hypothesis.
+type WrittenFaults struct {
+	Model   []string `mapstructure:"model"`
+	Drift   string   `mapstructure:"drift"`
+	StuckAt []string `mapstructure:"stuck_at"`
+	Bits    []string `mapstructure:"bits"`
+}
+
+// Required is the count of faults to tolerate. A threshold with no count means one fault, and drift needs no count.
 func (f TrainFaults) Required() fault.Count {
-	if len(f.Count) == 0 && (f.Epsilon != nil || f.MinCertifiedAccuracy != nil) {
+	if len(f.Count) == 0 && (f.Epsilon != nil || f.MinCertifiedAccuracy != nil || f.Model == fault.WeightDrift) {
 		return fault.Count{1}
 	}
 	return f.Count

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"ftnet/models"
+	"ftnet/models/fault"
 )
 
 // The limits on a network and a built-in data set, so that a slip of the finger does not fill memory.
@@ -65,6 +66,7 @@ func (c *trainCheck) readWords() {
 	c.word("model.type", &c.cfg.Model.Type, MLP, RBF)
 	c.word("model.solver", &c.cfg.Model.Solver, ClosedForm, PseudoInverse, Gradient)
 	c.word("model.start", &c.cfg.Model.Start, SpreadStart, RandomStart)
+	c.readFaults()
 	c.word("faults.scope", &c.cfg.Faults.Scope, "domain", "data")
 	c.word("train.optimizer", &c.cfg.Train.Optimizer, Adam, AdamW, SGD)
 	c.word("train.schedule", &c.cfg.Train.Schedule, Cosine, Linear, Constant)
@@ -151,14 +153,14 @@ func (c *trainCheck) depth() int { return max(1, len(c.cfg.Model.Hidden)) }
 func (c *trainCheck) faults() {
 	f := c.cfg.Faults
 	layers := c.depth()
-	c.require(f.Model.CheckPaper() == nil, "faults.model", "%v", f.Model.CheckPaper())
-	if f.Model.OnSynapses() {
+	c.hardware()
+	if f.Model.Target() != fault.OnNeuron {
 		layers++
 	}
 	c.oneOrEach("faults.count", len(f.Count), layers, "layers that can fail")
 	c.probability("faults.rate", f.Rate)
 	c.notNegative("faults.capacity", f.Capacity)
-	c.require(f.Capacity == 0 || f.Model.Arbitrary(), "faults.capacity", "a %s fault carries 0: remove the key, or choose a Byzantine faults.model", f.Model)
+	c.require(f.Capacity == 0 || f.Model.Arbitrary(), "faults.capacity", "a %s fault has no capacity: remove the key, or choose a Byzantine faults.model", f.Model)
 	for _, activation := range c.cfg.Model.Activation {
 		c.require(!f.Model.Arbitrary() || f.Capacity > 0 || activation.Range().Bounded(), "faults.model",
 			"a Byzantine %s neuron could send any value at all: set faults.capacity, or choose a bounded activation", activation)
@@ -192,5 +194,5 @@ func (c *trainCheck) loss() {
 	c.require(!l.Theorem2.On() || len(f.Required()) > 0, "loss.theorem2", "set faults.count as well: how many faults to tolerate")
 	c.require(!l.Theorem2.Auto || f.Epsilon != nil, "loss.theorem2", "auto aims at a budget: set faults.epsilon, or give a fixed weight")
 	c.require(l.Certified == 0 || len(f.Required()) > 0, "loss.certified", "set faults.count as well: how many faults to tolerate")
-	c.require(l.MultiNode == 0 || c.document.Has("faults.rate"), "loss.multi_node", "set faults.rate as well: each neuron's chance of crashing")
+	c.require(l.MultiNode == 0 || c.document.Has("faults.rate") || f.Model == fault.WeightDrift, "loss.multi_node", "set faults.rate as well: each site's chance of failing")
 }

@@ -60,6 +60,7 @@ proof: {time_limit: 2s}
 		Proof:  TrainProof{TimeLimit: new(2 * time.Second)},
 		Output: "model.pt",
 	}
+	want.Faults.Written.Model = []string{"Synapse_Byzantine"}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}

@@ -83,6 +83,9 @@ func (r *run) hashSettings() [sha256.Size]byte {
 		fmt.Fprintln(hash, r.NominalError)
 	}
 	fmt.Fprintln(hash, r.Faults.Model, r.Faults.Capacity, r.Faults.Count, r.Faults.Rate, r.Faults.Box, r.Faults.WholeBox)
+	if f := r.Faults; !f.Model.Paper() {
+		fmt.Fprintln(hash, f.Drift, f.StuckAt, f.Bits, f.Protect)
+	}
 	fmt.Fprintln(hash, r.Mix.MultiNode, r.Mix.Certified, r.Mix.Dropout, r.Theorem.Auto, r.Theorem.Value)
 	fmt.Fprintln(hash, r.LearnCenters, r.LearnSigma, r.LearnBias, r.RandomStart, r.start.Widths())
 	for _, node := range r.start.Nodes {

@@ -102,12 +102,16 @@ func emptyNetwork(model configs.TrainModel, data Data) *models.Network {
 	return op.Chain(nodes...)
 }
 
-func (r *run) validate() error {
+func (r *run) validate() (err error) {
 	if n, matrices := len(r.MaxWeight), len(r.start.Nodes); n > 1 && n != matrices {
 		return fmt.Errorf("loss.max_weight: %d values for %d weight matrices: give one, or one for each", n, matrices)
 	}
 	if r.Mix.Dropout > 0 && r.Mix.Plain() == 0 {
 		return errors.New("train.dropout acts on the plain loss, and loss.certified and loss.multi_node leave none of it: lower them")
+	}
+	r.Faults, err = r.Faults.Settled(r.start)
+	if err != nil {
+		return fmt.Errorf("faults.protect: %w", err)
 	}
 	return r.Faults.Validate(r.start, r.Mix, r.Theorem.On())
 }

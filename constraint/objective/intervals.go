@@ -14,6 +14,14 @@ func (v intervals) isPoint() bool { return v.lo == v.hi }
 
 func (v intervals) magnitude() torch.Tensor { return v.lo.Neg().Maximum(v.hi) }
 
+// widened moves both ends outward, if there is anything to move them by.
+func (v intervals) widened(by torch.Tensor) intervals {
+	if !by.Exists() {
+		return v
+	}
+	return intervals{v.lo.Sub(by), v.hi.Add(by)}
+}
+
 // through is interval arithmetic for a dense layer's sums.
 func (v intervals) through(weight, bias torch.Tensor) intervals {
 	centre := v.lo.Add(v.hi).Times(0.5).Linear(weight, bias)

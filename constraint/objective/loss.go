@@ -22,6 +22,20 @@ type Faults struct {
 	fault.Hypothesis
 	Box      models.Box // in the data's units; nil is unlimited
 	WholeBox bool       // the worst case is over the box, and not for each row
+	// Format is that of the weights and the neurons' values where the network will run: float32 if empty,
+	// or int8. An int8 matrix has one step, its largest weight over 127, and its biases are int32.
+	Format models.Precision
+}
+
+// flipsFloats reports whether bits flip in neurons' values that are not codes.
+func (f Faults) flipsFloats() bool { return f.Model == fault.BitFlip && !f.Format.Integer() }
+
+// sent holds what a faulty neuron can send, unless it is a float whose bits flip.
+func (f Faults) sent(a models.Activation) models.Interval {
+	if f.Model == fault.BitFlip {
+		return a.Range().Hull(models.Point(0)) // its codes span no more
+	}
+	return f.Sent(&models.Node{Activation: a})
 }
 
 // Mix weighs the terms that depend on data. The plain loss gets what MultiNode and Certified
@@ -52,6 +66,9 @@ func (f Faults) Validate(net *models.Network, m Mix, theorem bool) error {
 	if m.MultiNode > 0 && !(f.Rate > 0 && f.Rate < 1) {
 		return fmt.Errorf("the multi-node objective needs a fault rate above 0 and below 1, not %v", f.Rate)
 	}
+	if !f.Model.Paper() && (theorem || m.MultiNode > 0) {
+		return fmt.Errorf("only the certified loss covers %s faults", f.Model)
+	}
 	if f.Box != nil {
 		if err := f.Box.Validate(net.Inputs()); err != nil {
 			return err
@@ -68,16 +85,35 @@ func (f Faults) Validate(net *models.Network, m Mix, theorem bool) error {
 	}
 	boxNeeded := m.Certified > 0 && f.WholeBox || f.Model == fault.SynapseByzantine && f.Capacity == 0 ||
 		theorem && f.Model.OnSynapses()
-	for l, layer := range net.Nodes[:net.Depth()] {
-		possible := layer.Activation.Range()
-		if !f.Values(possible).Bounded() {
-			return fmt.Errorf("layer %d: %s has no limit, so one %s fault could do any harm: set a capacity, or use a bounded activation such as sigmoid",
-				l+1, layer.Activation, f.Model)
-		}
-		boxNeeded = boxNeeded || theorem && !possible.Bounded()
+	if err := f.checkLimited(net); err != nil {
+		return err
+	}
+	for _, layer := range net.Nodes[:net.Depth()] {
+		boxNeeded = boxNeeded || theorem && !layer.Activation.Range().Bounded()
 	}
 	if boxNeeded && (f.Box == nil || !f.Box.Bounded()) {
 		return errors.New("these faults and activations need a bounded input box")
+	}
+	return nil
+}
+
+// checkLimited refuses faults of which one could do any harm, whatever the weights.
+func (f Faults) checkLimited(net *models.Network) error {
+	switch {
+	case f.Model.OnStored():
+		return f.checkStored(net)
+	case f.flipsFloats() && f.Bits.Of(models.Float32)&exponentBits != 0:
+		return errors.New("one flip in the exponent of a neuron's float32 value can make it any size, so no loss has a bound: " +
+			"train int8 weights with a bounded activation, or choose the bits sign and mantissa")
+	case f.flipsFloats():
+		return nil
+	}
+	cure := map[fault.Effect]string{fault.AnyValue: "set a capacity, or ", fault.Stuck: "give the stuck value as a number, or "}[f.Model.Effect()]
+	for l, layer := range net.Nodes[:net.Depth()] {
+		if !f.sent(layer.Activation).Bounded() {
+			return fmt.Errorf("layer %d: %s has no limit, so one %s fault could do any harm: %suse a bounded activation such as sigmoid",
+				l+1, layer.Activation, f.Model, cure)
+		}
 	}
 	return nil
 }

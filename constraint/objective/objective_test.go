@@ -105,20 +105,27 @@ func (c trial) worstCases() (bounds, truths []float64) {
 	for row := range c.rows.Rows {
 		healthy := c.plain.Eval(c.rows.Row(row))
 		c.plain.Head.Apply(healthy)
-		for k := range width {
-			worst := math.Inf(-1)
-			testnet.EachSet(c.plain, c.faults.Box, c.faults.Behaviour, c.faults.Count, 3, func(set fault.Set) {
-				outputs := set.Eval(c.plain, c.rows.Row(row))
+		worsts := slices.Repeat([]float64{math.Inf(-1)}, width)
+		visit := func(outputs []float64) {
+			if c.batch.Labels == nil {
+				c.plain.Head.Apply(outputs)
+			} else if len(outputs) == 1 {
+				outputs = []float64{0, outputs[0]}
+			}
+			for k := range worsts {
 				if c.batch.Labels == nil {
-					c.plain.Head.Apply(outputs)
-					worst = max(worst, math.Abs(outputs[k]-healthy[k]))
-					return
+					worsts[k] = max(worsts[k], math.Abs(outputs[k]-healthy[k]))
+				} else {
+					worsts[k] = max(worsts[k], outputs[k]-outputs[c.batch.Labels[row]])
 				}
-				if len(outputs) == 1 {
-					outputs = []float64{0, outputs[0]}
-				}
-				worst = max(worst, outputs[k]-outputs[c.batch.Labels[row]])
-			})
+			}
+		}
+		if c.faults.Model.Paper() {
+			testnet.EachSet(c.plain, c.faults.Box, c.faults.Behaviour, c.faults.Count, 3, func(set fault.Set) { visit(set.Eval(c.plain, c.rows.Row(row))) })
+		} else {
+			c.eachOutcome(c.rows.Row(row), visit)
+		}
+		for k, worst := range worsts {
 			_, scale := c.net.Outputs.Column(k)
 			figure := got[(row*width+k)%len(got)] * scale
 			if c.batch.Labels != nil {

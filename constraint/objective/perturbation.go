@@ -63,3 +63,19 @@ func (t perturbation) widenQuickly(sums intervals, weights torch.Tensor) interva
 	falls := largest(t.fall, positive, t.strength)
 	return intervals{falls.Linear(largest(weights, positive, -1), sums.lo), falls.Linear(largest(weights, negative, 1), sums.hi)}
 }
+
+// largestProducts is, for each row and sum, the largest of the rises times weights that are not negative.
+func (t perturbation) largestProducts(weights torch.Tensor) torch.Tensor {
+	t.fall = t.rise
+	return t.raise(weights, nil, weights.Shape()[0])
+}
+
+// largest has the n largest magnitudes of each row, in order.
+func largest(of torch.Tensor, n int) torch.Tensor {
+	shape := of.Shape()
+	ones := of.Scope().Zeros(1, 2*shape[1]).Plus(1)
+	choice := torch.Choose(of, torch.Room{Tensor: ones, Rise: true, Fall: true}, nil, shape[0], n, 1)
+	return of.Take(choice.WeightAt).Mul(choice.Factor)
+}
+
+func largestInColumns(of torch.Tensor) torch.Tensor { return largest(of.T(), 1).View(1, -1) }

@@ -17,6 +17,7 @@ type walk struct {
 
 	sent         intervals    // by the last layer reached, but for its own faults
 	perturbation perturbation // those faults
+	reached      intervals    // sent with those faults, where stored values fail
 }
 
 // toLastHiddenLayer walks through the hidden layers. A total count is taken for each layer.
@@ -29,12 +30,19 @@ func (p *Pass) toLastHiddenLayer(f Faults, strength float64) *walk {
 	for l := 1; l <= p.depth(); l++ {
 		layer, before := p.layers[l-1], w.sent
 		sums := widen(w.perturbation, w.sums(l), layer.Weight)
+		shifts := w.shifts(l)
+		sums = sums.widened(shifts.drift)
 		w.sent = w.activate(l, sums)
+		w.reached = w.sent
 		switch faults := f.Count.In(l); {
-		case faults == 0:
+		case shifts.each.Exists():
+			w.perturbation = w.shifting(l, sums, shifts.each)
+		case faults == 0 || f.Model.OnStored():
 			w.perturbation = perturbation{}
+		case f.flipsFloats():
+			w.perturbation = w.flipping(l, faults)
 		case !f.Model.OnSynapses():
-			w.perturbation = w.replacing(l, w.sent, f.Values(layer.Activation.Range()), faults)
+			w.perturbation = w.replacing(l, w.sent, f.sent(layer.Activation), faults)
 		case layer.Radial():
 			w.perturbation = w.replacing(l, w.sent, layer.Activation.Range(), faults)
 		default:
@@ -99,6 +107,24 @@ func (w *walk) absolute(l int, sent intervals) intervals {
 	return intervals{sent.lo.Add(w.ranges[l].hi), sent.hi.Add(w.ranges[l].lo)}
 }
 
+// values holds the values themselves of layer l, whether sent holds those or their distances.
+func (w *walk) values(l int, sent intervals) intervals {
+	if !w.WholeBox {
+		return sent
+	}
+	return intervals{sent.lo.Add(w.ranges[l].lo), sent.hi.Add(w.ranges[l].hi)}
+}
+
+// flipping is the perturbation of flips in the signs and mantissas of what hidden layer l sends.
+func (w *walk) flipping(l, faults int) perturbation {
+	open, values := w.Bits.Of(models.Float32), w.values(l, w.sent)
+	room := values.magnitude().Times(mantissaShare(open))
+	if open&signBit == 0 {
+		return perturbation{faults, room, room, w.strength}
+	}
+	return perturbation{faults, room.Add(values.lo.Times(-2).ReLU()), room.Add(values.hi.Times(2).ReLU()), w.strength}
+}
+
 // replacing is the perturbation of faults that put any of the values in place of hidden layer l's signals.
 func (w *walk) replacing(l int, sent intervals, values models.Interval, faults int) perturbation {
 	from := w.absolute(l, sent)
@@ -133,7 +159,11 @@ func (w *walk) synapses(l int, sent intervals) perturbation {
 func (w *walk) outputs() intervals {
 	l := len(w.layers)
 	weights := w.layers[l-1].Weight
-	return w.synapses(l, w.sent).widen(w.perturbation.widen(w.sums(l), weights), weights)
+	sums := w.synapses(l, w.sent).widen(w.perturbation.widen(w.sums(l), weights), weights)
+	if !w.Model.OnStored() {
+		return sums
+	}
+	return sums.widened(w.shifts(l).whole(w.Count.In(l)))
 }
 
 // Deviations bounds how far faults move each output of a regression: for each row, or in one row
@@ -155,6 +185,8 @@ func (p *Pass) WorstScores(f Faults, strength float64) torch.Tensor {
 	case f.Model.OnSynapses(), p.layers[p.depth()].Weight.Shape()[0] > mostPairedClasses:
 		// Classes do not share a faulty connection, which enters one output.
 		return p.againstLabels(w.outputs())
+	case f.Model.OnStored():
+		return w.addToLeads(w.margins(), w.shifts(len(w.layers)))
 	default:
 		return w.margins()
 	}
@@ -162,14 +194,18 @@ func (p *Pass) WorstScores(f Faults, strength float64) torch.Tensor {
 
 // againstLabels takes the lower end for each row's true class, and the upper end for its rivals.
 func (p *Pass) againstLabels(scores intervals) torch.Tensor {
-	classes := scores.lo.Shape()[1]
-	isTrue := p.scope().Filled(func(mask []float32) {
+	return scores.hi.Add(scores.lo.Sub(scores.hi).Mul(p.isTrue()))
+}
+
+// isTrue has 1 for each row's true class, and 0 for its rivals.
+func (p *Pass) isTrue() torch.Tensor {
+	classes := p.layers[p.depth()].Weight.Shape()[0]
+	return p.scope().Filled(func(mask []float32) {
 		clear(mask)
 		for row, label := range p.Labels {
 			mask[row*classes+label] = 1
 		}
 	}, len(p.Labels), classes)
-	return scores.hi.Add(scores.lo.Sub(scores.hi).Mul(isTrue))
 }
 
 // margins bounds each rival's lead as one weighted sum, so that both classes face the same faults.

@@ -14,7 +14,7 @@ type Hypothesis struct {
 	// Count limits the faults in a worst case. Nil asks about none.
 	Count Count `json:"faults" mapstructure:"count"`
 	// Protect names what cannot fail, as --protect does. Protection is that, worked out for one network.
-	Protect []string `json:"protect,omitempty" mapstructure:"-"`
+	Protect []string `json:"protect,omitempty" mapstructure:"protect"`
 	// Rate is each site's own chance of failing, in an expected error. Proofs do not use it.
 	Rate float64 `json:"-" mapstructure:"rate"`
 }

@@ -134,7 +134,7 @@ func (b Behaviour) Fits(net *models.Network) error {
 
 // Behaviour is a fault model together with its limit.
 type Behaviour struct {
-	Model Model `json:"fault_model" mapstructure:"model"`
+	Model Model `json:"fault_model" mapstructure:"-"`
 	// Capacity is λ: a Byzantine signal lies in [−λ, λ]. At 0 it lies in its sender's range.
 	Capacity float64 `json:"capacity,omitempty" mapstructure:"capacity"`
 	// Unit says whether neurons or whole channels fail. Each value of a Byzantine channel may differ.

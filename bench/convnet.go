@@ -182,7 +182,7 @@ func (c convnet) timePyTorch(s *harness, f convnetFaults, ours *inject.Result) (
 		return peer.Seconds, err
 	}
 	check := c.plan(f)
-	check.Exhaustive, check.Layers, check.Bits = true, []int{layer}, []int{c.format.Bits() - 1}
+	check.Exhaustive, check.Layers, check.Sources[0].Bits.Sign = true, []int{layer}, true
 	checked, err := runSingles(net, rows, check)
 	if err != nil {
 		return 0, err

@@ -121,7 +121,8 @@ func (c campaignCase) plan() inject.Plan {
 	if c.rate == 0 {
 		source.Count = fault.Count{1}
 	}
-	return inject.Plan{Sources: []fault.Hypothesis{source}, Trials: c.trials, Exhaustive: c.trials == 0, Format: c.format, Noise: noise}
+	source.Noise.Size = noise
+	return inject.Plan{Sources: []fault.Hypothesis{source}, Trials: c.trials, Exhaustive: c.trials == 0, Format: c.format}
 }
 
 // run starts from the network and rows in memory, and ends with all the figures.

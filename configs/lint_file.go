@@ -82,7 +82,7 @@ func sectionValues(d *Document, at string, section reflect.Value) (map[string]st
 	for field, value := range section.Fields() {
 		key := field.Tag.Get("mapstructure")
 		list, _ := value.Interface().([]string)
-		if slices.Contains(LintFileOptions, key) && len(list) == 1 {
+		if (slices.Contains(LintFileOptions, key) || key == "fault-list") && len(list) == 1 {
 			list = []string{d.Resolve(joinKey(at, key), list[0])}
 		}
 		for i, name := range list {

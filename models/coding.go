@@ -123,6 +123,14 @@ func (n *Node) Held() Coding {
 	return Coding{Format: cmp.Or(n.File.Held, Float32)}
 }
 
+// Held is [Node.Held] for any node, also the input or one that copies codes.
+func (n *Network) Held(i int) Coding {
+	if coding, coded := n.Coding(i); coded {
+		return coding
+	}
+	return Coding{Format: cmp.Or(n.Node(max(i, 1)).File.Held, Float32)}
+}
+
 // Range holds every value that the node can send on.
 func (n *Node) Range() Interval {
 	if quantised, ok := n.Op.(Quantised); ok {

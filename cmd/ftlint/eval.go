@@ -109,7 +109,11 @@ func (a *app) eval(path string, f evalFlags) error {
 		return err
 	}
 	if len(faults) > 0 || f.trial.given() {
-		fmt.Fprintln(a.stderr, describeChange(evaluate(net, rows, nil), outputs, head, job.Classifies()))
+		healthy := evaluate(net, rows, nil)
+		fmt.Fprintln(a.stderr, describeChange(healthy, outputs, head, job.Classifies()))
+		if f.input == nil && !f.hasRow && job.Classifies() && job.Data.Labels != nil {
+			fmt.Fprintf(a.stderr, "accuracy: %v, and %v with no faults\n", accuracy(outputs, job.Data.Labels), accuracy(healthy, job.Data.Labels))
+		}
 	}
 	return nil
 }
@@ -237,4 +241,16 @@ func describeChange(healthy, faulty models.Matrix, head models.Head, classifies 
 func tiesOnTop(logits []float64) bool {
 	top := slices.Index(logits, slices.Max(logits))
 	return slices.Contains(logits[top+1:], logits[top])
+}
+
+// accuracy counts a row with a logit that no float32 holds as wrong, as a campaign does.
+func accuracy(logits models.Matrix, labels []int) float64 {
+	right := 0
+	for row, label := range labels {
+		own := logits.Row(row)
+		if models.TopClass(own) == label && !slices.ContainsFunc(own, func(y float64) bool { return !(math.Abs(y) < math.MaxFloat32) }) {
+			right++
+		}
+	}
+	return float64(right) / float64(len(labels))
 }

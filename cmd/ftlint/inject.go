@@ -3,13 +3,16 @@ package main
 import (
 	"cmp"
 	"context"
+	"io"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"ftnet/configs"
+	"ftnet/internal/atomicfile"
 	"ftnet/lint"
 	"ftnet/lint/campaign"
+	"ftnet/lint/report"
 )
 
 func (a *app) injectCommand() *cobra.Command {
@@ -23,13 +26,14 @@ These are measurements, not proofs. The same seed gives the same result on any n
 		Example: `  ftlint inject model.pt --data test.csv --faults 1 --exhaustive      every single crash
   ftlint inject model.pt --data test.csv --fault-rate 0.001,0.01,0.1   a degradation curve
   ftlint inject model.pt --data test.csv --fault-model weight-bit-flip --number-format int8 --margin 0.01
-  ftlint inject cnn.onnx --data test.npz --fault-model weight-bit-flip --sites weights,biases
+  ftlint inject model.tflite --data test.npz --fault-model weight-bit-flip --fault-rate 4e-8 --max-sdc-rate 1e-5
+  ftlint inject model.pt --data test.csv --fault-source 'weight-noise noise=5%' --fault-source 'sum-noise noise=1%' --min-accuracy 95%
   ftlint inject model.pt --data test.csv --trials 1000000 --shard 3/8 --output shard-3.json
   ftlint inject merge shard-*.json`,
 		Args: arguments(1),
 		PersistentPreRunE: func(cmd *cobra.Command, paths []string) error {
 			cmd.Flags().Visit(func(flag *pflag.Flag) { f.Given[flag.Name] = true }) // before other sources fill flags in
-			return a.readSettings(cmd, paths)
+			return cmp.Or(refuseEmpty(cmd.Flags()), a.readSettings(cmd, paths))
 		},
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if err := a.source.Fill(configs.InjectKeys...); err != nil {
@@ -42,12 +46,13 @@ These are measurements, not proofs. The same seed gives the same result on any n
 	out.define(cmd)
 	cmd.Flags().StringVar(&out.checkpointDir, "checkpoint-dir", "", "the `FOLDER` in which a long campaign saves its state, to resume after a kill\n"+
 		"(default: beside the first --output, else in the user's cache)")
+	cmd.Flags().StringVar(&out.trialLog, "trial-log", "", "write each trial's faults and figures to a CSV `FILE`")
 	cmd.AddCommand(a.mergeCommand())
 	return cmd
 }
 
 func (a *app) mergeCommand() *cobra.Command {
-	out := &studyOutput{}
+	out, maxSDCRate := &studyOutput{}, ""
 	cmd := &cobra.Command{
 		Use:   "merge SHARD.json...",
 		Short: "Join the shards of a campaign into the result of one run",
@@ -57,13 +62,22 @@ func (a *app) mergeCommand() *cobra.Command {
 			if err := cmp.Or(err, a.checkOutputs(outputs, configs.Lint{}, paths...)); err != nil {
 				return err
 			}
-			study, err := campaign.Merge(paths)
+			if err := a.source.Fill("max-sdc-rate"); err != nil {
+				return err
+			}
+			limit, err := campaign.ParseShare("max-sdc-rate", maxSDCRate)
 			if err != nil {
 				return err
 			}
-			return a.writeStudy(outputs, study)
+			study, err := campaign.Merge(paths, limit)
+			if err != nil {
+				return err
+			}
+			return cmp.Or(a.writeStudy(outputs, study), a.judge(study, outputs))
 		},
 	}
+	configs.AddLintFlags(cmd.Flags(), 0)
+	defineGate(cmd, &maxSDCRate)
 	out.define(cmd)
 	return cmd
 }
@@ -78,7 +92,7 @@ func (a *app) inject(ctx context.Context, path string, f *campaign.Settings, out
 		return err
 	}
 	outputs, err := out.plan(shard.Count > 0)
-	if err := cmp.Or(f.Check(), err, a.checkOutputs(outputs, settings, path)); err != nil {
+	if err := cmp.Or(f.Check(), err, a.checkStudyFiles(outputs, out.trialLog, settings, path, f.FaultList)); err != nil {
 		return err
 	}
 	job, err := lint.Open(path, settings)
@@ -89,14 +103,24 @@ func (a *app) inject(ctx context.Context, path string, f *campaign.Settings, out
 		return err
 	}
 	watcher := a.watchCampaigns(out.checkpointDir, outputs)
-	study, err := campaign.Run(ctx, job, f, watcher.options())
+	options, written := watcher.options(), false
+	options.Log, err = campaign.OpenLog(out.trialLog)
+	if err != nil {
+		return err
+	}
+	defer func() { options.Log.Close(watcher.checkpoint.Path() != "" && !written) }()
+	study, err := campaign.Run(ctx, job, f, options)
 	watcher.line.Clear()
 	if err == nil {
 		err = a.writeStudy(outputs, study)
 	}
+	if err == nil && options.Log != nil {
+		err = atomicfile.Write(out.trialLog, func(w io.Writer) error { return report.WriteTrialLog(ctx, w, study, options.Log) })
+	}
 	if err != nil {
 		return err
 	}
+	written = true
 	watcher.checkpoint.Remove()
-	return nil
+	return a.judge(study, outputs)
 }

@@ -3,12 +3,14 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"ftnet/configs"
 	"ftnet/internal/atomicfile"
 	"ftnet/lint/campaign"
 	"ftnet/lint/report"
@@ -16,8 +18,8 @@ import (
 
 // studyOutput is the flags that say where a campaign's result goes, and its state until then.
 type studyOutput struct {
-	formats, files []string
-	checkpointDir  string
+	formats, files          []string
+	checkpointDir, trialLog string
 }
 
 func (o *studyOutput) define(cmd *cobra.Command) {
@@ -55,4 +57,29 @@ func (a *app) writeStudy(outputs []output, study *campaign.Study) error {
 		}
 	}
 	return errors.Join(problems...)
+}
+
+// checkStudyFiles refuses a log that cannot be written, and any file that would overwrite another.
+func (a *app) checkStudyFiles(outputs []output, log string, settings configs.Lint, read ...string) error {
+	if log != "" {
+		outputs = append(slices.Clone(outputs), output{report.CSV, log})
+	}
+	if log != "" && isStandardOutput(log) {
+		return errors.New("--trial-log takes a file, since standard output has the result")
+	}
+	return a.checkOutputs(outputs, settings, slices.Concat(read, settings.Protect)...)
+}
+
+// judge gives status 1 to a study that misses its requirement, and says so where no table has.
+func (a *app) judge(study *campaign.Study, outputs []output) error {
+	if study.MaxSDCRate != nil && !study.Gated() {
+		fmt.Fprintln(a.stderr, "ftlint: one shard is not held to --max-sdc-rate: ftlint inject merge will hold the whole campaign to it")
+	}
+	if !study.Gated() || study.Meets(study.Results()...) {
+		return nil
+	}
+	if !slices.Contains(outputs, output{report.Table, standardOutput}) {
+		fmt.Fprintln(a.stderr, "ftlint:", report.DescribeGate(study, study.Results()))
+	}
+	return errFailed
 }

@@ -22,7 +22,7 @@ const foldedRecipe, storedRecipe, quantisedRecipe = 1, 2, 3
 
 func (s *Study) recipe(r *inject.Result) string {
 	schema := foldedRecipe
-	if r.Unfolded || r.Plan.Sites != nil || slices.ContainsFunc(r.Plan.Sources, func(s fault.Hypothesis) bool { return s.Unit != "" }) {
+	if r.Unfolded || !inFirstSchema(&r.Plan) || slices.ContainsFunc(r.Plan.Sources, func(s fault.Hypothesis) bool { return s.Unit != "" }) {
 		schema = storedRecipe
 	}
 	if s.NumberFormat != "" {
@@ -32,13 +32,22 @@ func (s *Study) recipe(r *inject.Result) string {
 	return fmt.Sprintf(`{"schema":%d,%s`, schema, plan[1:])
 }
 
-// ReplayCommand is the command that shows a trial. It names the faults where eval's own flags can.
+// ReplayCommand is the command that shows a trial at its row.
 func (s *Study) ReplayCommand(r *inject.Result, trial inject.Trial) string {
-	command, faults := append(slices.Clone(s.Eval), "--row", fmt.Sprint(trial.Row)), strings.Join(trial.Faults, ",")
+	return s.command(r, trial, "--row", fmt.Sprint(trial.Row))
+}
+
+// ChipCommand is the command that shows the least accurate trial on every row.
+func (s *Study) ChipCommand(r *inject.Result) string { return s.command(r, r.Chips.Worst) }
+
+// command names the faults where eval's own flags can.
+func (s *Study) command(r *inject.Result, trial inject.Trial, rows ...string) string {
+	command, faults := slices.Concat(s.Eval, rows), strings.Join(trial.Faults, ",")
 	switch {
+	case trial.Plain && faults == "":
 	case !trial.Plain:
 		command = append(command, "--trial", fmt.Sprint(trial.Number), "--campaign", s.recipe(r))
-	case len(r.Plan.Sources) == 1 && r.Plan.Sources[0].Model == fault.Crash:
+	case r.Plan.List == nil && len(r.Plan.Sources) == 1 && r.Plan.Sources[0].Model == fault.Crash:
 		command = append(command, "--crash", faults)
 	default:
 		command = append(command, "--fault", faults)
@@ -69,6 +78,15 @@ func Replay(job *lint.Job, recipe string, trial int64, from, to int) (models.Mat
 	net := job.Model.Network
 	if version.Schema == foldedRecipe {
 		net = fold.Network(net, false)
+	}
+	if named := plan.List; named != nil {
+		plan.List, err = ReadList(named.Path, net)
+		if err == nil && plan.List.SHA256 != named.SHA256 {
+			err = fmt.Errorf("%s has changed since the campaign", named.Path)
+		}
+		if err != nil {
+			return models.Matrix{}, fmt.Errorf("--campaign: %w", err)
+		}
 	}
 	return inject.Replay(net, job.Data.Inputs, plan, trial, from, to)
 }

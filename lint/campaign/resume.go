@@ -14,21 +14,28 @@ import (
 // saved is a study's checkpoint. A campaign that has ended keeps its state, and so runs no trials again.
 type saved struct {
 	Campaigns []inject.State `json:"campaigns"`
+	// Journal is the mark at the start of the file that has the outcomes of those trials, if they are logged.
+	Journal string `json:"journal,omitempty"`
 
 	keeper *checkpoint.Keeper
+	log    *Log
 }
 
 // resume gives the state that an earlier run of the same study left, or else the start.
 func resume(options Options, job *lint.Job, settings Settings, study Study, plans []inject.Plan) *saved {
+	settings.MaxSDCRate, study.MaxSDCRate = "", nil
 	settings.Given, study.Model.Path = nil, "" // the plans and the hash say all that these do
 	state := checkpoint.Open[saved](options.Checkpoint, "inject", study, job.Settings.Values(configs.AllFlags), settings, plans,
 		kernel.Name() == "portable") // which rounds otherwise than the vector kernels
-	if state == nil || len(state.Campaigns) != len(plans) {
+	if state == nil || len(state.Campaigns) != len(plans) || options.Log != nil && !options.Log.continues(state.Journal) {
 		state = &saved{Campaigns: make([]inject.State, len(plans))}
 	} else if options.Resumed != nil {
 		options.Resumed(state.trials())
 	}
-	state.keeper = options.Checkpoint
+	state.keeper, state.log = options.Checkpoint, options.Log
+	if options.Log == nil {
+		state.Journal = "" // it will lack the trials from here on
+	}
 	return state
 }
 
@@ -40,7 +47,7 @@ func (s *saved) trials() (done int64) {
 }
 
 func (s *saved) save() {
-	if s.trials() > 0 {
+	if s.trials() > 0 && s.log.sync() == nil {
 		s.keeper.Save(s)
 	}
 }

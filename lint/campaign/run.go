@@ -27,6 +27,8 @@ type Options struct {
 	Checkpoint *checkpoint.Keeper
 	// Resumed is told how many trials the checkpoint held, if there was one.
 	Resumed func(trials int64)
+	// Log keeps what each trial did. The caller writes it out, and closes it.
+	Log *Log
 }
 
 // Progress describes a study under way.
@@ -44,14 +46,31 @@ func Run(ctx context.Context, job *lint.Job, settings *Settings, options Options
 	if err != nil {
 		return nil, err
 	}
-	plans, err := settings.plans(job)
+	plans, protected, err := settings.plans(job)
 	if err != nil {
 		return nil, err
 	}
 	study, subject := newStudy(job, settings), newSubject(job)
+	if protected != nil {
+		study.Protected, study.Assumptions = protected, append(study.Assumptions, protected.Assumption())
+	}
+	limit, err := ParseShare("max-sdc-rate", settings.MaxSDCRate)
+	if err := cmp.Or(err, study.require(limit, subject.Classifier)); err != nil {
+		return nil, err
+	}
+	for i := range plans {
+		plans[i].NeverEmpty = subject.FaultsAreRare(plans[i])
+	}
 	state := resume(options, job, *settings, *study, plans)
+	if options.Log != nil && state.Journal == "" {
+		state.Journal, err = options.Log.restart()
+		if err != nil {
+			return nil, err
+		}
+	}
 	for i, plan := range plans {
-		totals, err := inject.Run(ctx, subject, plan, inject.Options{Shard: shard, State: &state.Campaigns[i], Progress: func(done float64) {
+		journal := options.Log.next(subject, &plan, shard, study.Campaigns)
+		totals, err := inject.Run(ctx, subject, plan, inject.Options{Shard: shard, State: &state.Campaigns[i], Journal: journal, Progress: func(done float64) {
 			if options.Checkpoint.Due() {
 				state.save()
 			}
@@ -63,6 +82,9 @@ func Run(ctx context.Context, job *lint.Job, settings *Settings, options Options
 			return nil, state.interrupted()
 		} else if err != nil {
 			return nil, fmt.Errorf("%s: %w", job.Path, err)
+		}
+		if err := journal.Err(); err != nil {
+			return nil, fmt.Errorf("--trial-log: %w", err)
 		}
 		study.Campaigns = append(study.Campaigns, totals)
 	}

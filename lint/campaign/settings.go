@@ -21,7 +21,11 @@ type Settings struct {
 	EachLayer        bool
 	PerRow           bool
 
-	Noise string
+	Noise        string
+	FaultSources []string
+	FaultList    string
+
+	MinAccuracy, MaxSDCRate string
 
 	Trials             int64
 	Exhaustive         bool
@@ -37,7 +41,10 @@ type Settings struct {
 
 // Check finds what is wrong whatever the model.
 func (s *Settings) Check() error {
-	for _, rivals := range [][]string{{"faults", "fault-rate"}, {"weight-faults", "weight-fault-rate"}, {"trials", "exhaustive", "margin"}} {
+	for _, rivals := range [][]string{
+		{"faults", "fault-rate"}, {"weight-faults", "weight-fault-rate"}, {"trials", "exhaustive", "margin", "fault-list"},
+		{"fault-list", "each-layer"},
+	} {
 		if both := slices.DeleteFunc(rivals, func(name string) bool { return !s.Given[name] }); len(both) > 1 {
 			return fmt.Errorf("give --%s or --%s, but not both", both[0], both[1])
 		}
@@ -68,4 +75,20 @@ func (s *Settings) ParseShard() (inject.Shard, error) {
 		index = count
 	}
 	return inject.Shard{Index: index, Count: count}, nil
+}
+
+// ParseShare reads the value of a flag that is from 0 to 1, or a percentage. Empty text gives nil.
+func ParseShare(flag, text string) (*float64, error) {
+	if text == "" {
+		return nil, nil
+	}
+	number, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
+	share, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if err == nil && percent { // moving the point in the text makes 97.3% and 0.973 one number
+		share, err = strconv.ParseFloat(strconv.FormatFloat(share, 'f', -1, 64)+"e-2", 64)
+	}
+	if err != nil || !(share >= 0 && share <= 1) {
+		return nil, fmt.Errorf("--%s: %q is not a share: write it from 0 to 1, or as a percentage such as 95%%", flag, text)
+	}
+	return &share, nil
 }

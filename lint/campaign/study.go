@@ -1,14 +1,19 @@
 package campaign
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 
 	"ftnet/lint/audit"
 	"ftnet/lint/inject"
+	"ftnet/lint/protect"
 	"ftnet/models"
+	"ftnet/models/fault"
 )
 
 // The versions of the JSON. A study has the earliest that can describe it, so that a program which
@@ -38,6 +43,10 @@ type Study struct {
 	Hardened    bool     `json:"hardened,omitempty"` // every format then states [Independence]
 	Confidence  float64  `json:"confidence"`
 
+	Protected *protect.Protected `json:"protected,omitempty"`
+	// MaxSDCRate is the requirement, if there is one. See [Study.Meets].
+	MaxSDCRate *float64 `json:"max_sdc_rate,omitempty"`
+
 	// NumberFormat is set for a network that holds codes, and for a quantised copy, which Quantised then describes.
 	NumberFormat models.Precision `json:"number_format,omitempty"`
 	Quantised    *audit.Quantised `json:"quantised,omitempty"`
@@ -58,6 +67,23 @@ func (s *Study) Results() []*inject.Result {
 	return results
 }
 
+// Gated reports whether the study has a requirement and can be held to it, which one shard cannot.
+func (s *Study) Gated() bool { return s.MaxSDCRate != nil && s.Campaigns[0].Shard.Count == 0 }
+
+// Meets reports whether all the results of a gated study are within its MaxSDCRate.
+func (s *Study) Meets(results ...*inject.Result) bool {
+	return !slices.ContainsFunc(results, func(r *inject.Result) bool { return !(r.Harm() <= *s.MaxSDCRate) })
+}
+
+// require sets the requirement, which only a classifier can have. Nil changes nothing.
+func (s *Study) require(limit *float64, classifier bool) error {
+	if limit != nil && !classifier {
+		return errors.New("--max-sdc-rate limits changes of the top class, and the model is not a classifier: add --task classification if it is one")
+	}
+	s.MaxSDCRate = cmp.Or(limit, s.MaxSDCRate)
+	return nil
+}
+
 // LayerName is the name of layer l in the file, if it has one.
 func (s *Study) LayerName(l int) string {
 	if l < 1 || l > len(s.LayerNames) {
@@ -69,13 +95,31 @@ func (s *Study) LayerName(l int) string {
 // Schema is the version of the study's JSON.
 func (s *Study) Schema() int {
 	switch first := s.Campaigns[0]; {
-	case s.NumberFormat != "", slices.ContainsFunc(s.Campaigns, func(t *inject.Totals) bool { return t.Unfolded || t.Plan.Sites != nil || t.Channels != nil }):
+	case s.NumberFormat != "", slices.ContainsFunc(s.Campaigns, func(t *inject.Totals) bool { return t.Unfolded || !inFirstSchema(&t.Plan) || t.Channels != nil }):
 		return graphSchema
 	case first.Head != "":
 		return headSchema
 	default:
 		return logitSchema
 	}
+}
+
+// inFirstSchema reports whether a reader of schema 1 would take a plan for what it is.
+func inFirstSchema(p *inject.Plan) bool {
+	onNeurons := 0
+	for _, s := range p.Sources {
+		_, notANumber := strconv.ParseFloat(s.StuckAt.String(), 64)
+		named := s.Bits != fault.Bits{Numbered: s.Bits.Numbered}
+		if s.Model > fault.WeightBitFlip || s.Layers != nil || s.Protection != nil || notANumber != nil || named {
+			return false
+		}
+		if s.Model.Target() == fault.OnNeuron {
+			onNeurons++
+		}
+	}
+	differ := len(p.Sources) == 2 && p.Sources[0].Model.Effect() == p.Sources[1].Model.Effect() &&
+		(p.Sources[0].Bits != p.Sources[1].Bits || p.Sources[0].StuckAt != p.Sources[1].StuckAt)
+	return onNeurons <= 1 && len(p.Sources)-onNeurons <= 1 && !differ && p.Sites == nil && p.List == nil && !p.NeverEmpty && p.MinAccuracy == nil
 }
 
 func checkSchema(schema, newest int) error {
@@ -136,8 +180,9 @@ func (s *Study) inputs() string {
 	return fmt.Sprint(s.Model.SHA256, s.Data.SHA256, labels, s.Widths, s.Activations, s.NumberFormat, s.Rounding, len(s.Campaigns))
 }
 
-// Merge reads the JSON of every shard of a study, in any order, and gives the whole.
-func Merge(paths []string) (*Study, error) {
+// Merge reads the JSON of every shard of a study, in any order, and gives the whole. Its
+// requirement is maxSDCRate if that is set, and else the strictest that a shard was run with.
+func Merge(paths []string, maxSDCRate *float64) (*Study, error) {
 	var shards []*Study
 	for _, path := range paths {
 		shard, err := readShard(path)
@@ -161,5 +206,10 @@ func Merge(paths []string) (*Study, error) {
 		}
 		whole.Campaigns = append(whole.Campaigns, merged)
 	}
-	return &whole, nil
+	for _, shard := range shards {
+		if shard.MaxSDCRate != nil && (whole.MaxSDCRate == nil || *shard.MaxSDCRate < *whole.MaxSDCRate) {
+			whole.MaxSDCRate = shard.MaxSDCRate
+		}
+	}
+	return &whole, whole.require(cmp.Or(maxSDCRate, whole.MaxSDCRate), whole.Campaigns[0].Classifier)
 }

@@ -64,6 +64,8 @@ type Options struct {
 	// Progress, if set, is given the share that is done: as the trials start, and then several
 	// times a second. Calls come one at a time.
 	Progress func(done float64)
+	// Journal, if set, is given what each fault set did.
+	Journal *Journal
 }
 
 // Run carries out a campaign, or one shard of it.
@@ -93,7 +95,7 @@ type engine interface {
 
 func newEngine(ctx context.Context, subject *Subject, s *sampler, single bool) (engine, error) {
 	switch {
-	case byrow.Suits(s.net):
+	case byrow.Suits(s.net) || s.mixesNeurons || s.runsWhole():
 		return newRowCampaign(ctx, subject, s, single)
 	case single:
 		return newCampaign[float32](ctx, subject, s)
@@ -124,8 +126,15 @@ func (a *analysis) newTotals(subject *Subject, s *sampler, r *ranking, shard Sha
 	if a.overflowed {
 		return nil, errors.New("the network's outputs overflow on these rows even with no faults: check the scale of the inputs")
 	}
+	if s.MinAccuracy != nil && subject.Labels == nil {
+		return nil, errors.New("--min-accuracy needs a classifier, and rows with labels")
+	}
+	chance := 0.0
+	if s.NeverEmpty {
+		chance = s.chanceOfAny()
+	}
 	return &Totals{
-		Plan: s.Plan, Shard: shard, Rows: subject.Rows.Rows, Outputs: s.net.Outputs(), Float32: single,
+		Chance: chance, Plan: s.Plan, Shard: shard, Rows: subject.Rows.Rows, Outputs: s.net.Outputs(), Float32: single,
 		Classifier: subject.Classifier, HasLabels: subject.Labels != nil, HasTargets: subject.Targets.Rows > 0, Head: subject.Network.Head.Name(),
 		Baseline: a.baseline, Channels: r.channels(),
 	}, nil
@@ -154,6 +163,7 @@ func (c *campaign[T]) runTrials(ctx context.Context, options Options) (tally, er
 	}
 	s.runBatch = func(id int, first, step int64, trials int) *tally {
 		w := c.worker(id)
+		w.journal = options.Journal
 		w.runBatch(ctx, first, step, trials)
 		return &w.tally
 	}

@@ -14,13 +14,16 @@ type drawer struct {
 	source rand.PCG
 	rng    *rand.Rand
 	sites  []int
-	taken  []uint64 // see [pool.byCount]
+	taken  []uint64        // see [pool.byCount]
+	parts  [][]changes.Hit // by source, and last the list
+	order  []int           // of the parts, by [stage]
 	spare  []changes.Hit
 }
 
 func (s *sampler) drawer() *drawer {
 	d := &drawer{sampler: s}
 	d.rng = rand.New(&d.source)
+	d.parts, d.order = make([][]changes.Hit, len(s.Sources)+1), s.partOrder()
 	return d
 }
 
@@ -38,47 +41,43 @@ func (d *drawer) draw(hits []changes.Hit, trial int64, row int) []changes.Hit {
 	if !d.PerRow {
 		row = 0
 	}
-	stream := scramble(scramble(d.Seed) + uint64(trial))
-	d.source.Seed(stream, scramble(stream+uint64(row)))
-	hits = hits[:0]
-	split := 0 // where the second source's hits start
+	d.seed(trial, row, 0)
+	alone := len(d.order) == 1
+	for i := range d.parts {
+		d.parts[i] = d.parts[i][:0]
+	}
+	if alone {
+		d.parts[d.order[0]] = hits[:0]
+	}
+	if list := &d.parts[len(d.Sources)]; d.List != nil {
+		*list = append(*list, d.listed[trial]...)
+	}
+	owed := d.NeverEmpty // a fault, by this pool or a later one
 	for i := range d.pools {
 		p := &d.pools[i]
 		switch {
-		case d.Exhaustive:
+		case d.Exhaustive && p.count >= 0:
 			d.sites, trial = p.byRank(d.sites[:0], trial%p.sets), trial/p.sets
 		case p.count >= 0:
 			d.sites = p.byCount(d.sites[:0], d.rng, &d.taken)
+		case !owed || p.chanceOfAny() > 0 && (p.chanceOfAny() >= p.chanceFromHere || d.rng.Float64()*p.chanceFromHere < p.chanceOfAny()):
+			d.sites = p.byRate(d.sites[:0], d.rng, owed)
 		default:
-			d.sites = p.byRate(d.sites[:0], d.rng, d.neverEmpty)
+			continue
 		}
-		hits = d.place(hits, p)
-		if p.model == d.pools[0].model {
-			split = len(hits)
-		}
+		owed = owed && len(d.sites) == 0
+		d.parts[p.source] = d.place(d.parts[p.source], p)
 	}
-	if split < len(hits) {
-		hits = d.interleave(hits, split)
+	if alone {
+		return d.groupKinds(d.parts[d.order[0]])
 	}
-	return hits
+	return d.combine(hits)
 }
 
-// interleave puts the hits of two sources, each in order, into one order.
-func (d *drawer) interleave(hits []changes.Hit, split int) []changes.Hit {
-	d.spare = append(d.spare[:0], hits...)
-	connections, neurons := d.spare[:split], d.spare[split:]
-	if d.pools[0].model.Target() == fault.OnNeuron {
-		connections, neurons = neurons, connections
-	}
-	hits = hits[:0]
-	for l := 0; len(connections)+len(neurons) > 0; l++ {
-		for _, source := range [...]*[]changes.Hit{&connections, &neurons} {
-			var own []changes.Hit
-			own, *source = changes.Leading(*source, func(h *changes.Hit) bool { return d.layerOf(h) == l })
-			hits = append(hits, own...)
-		}
-	}
-	return hits
+// seed starts one of the streams of a trial at a row.
+func (d *drawer) seed(trial int64, row int, number uint64) {
+	stream := scramble(scramble(d.Seed) + uint64(trial))
+	d.source.Seed(stream+number*scramble(number), scramble(stream+uint64(row)))
 }
 
 // place turns the drawn sites into hits, a block at a time.
@@ -89,7 +88,7 @@ func (d *drawer) place(hits []changes.Hit, p *pool) []changes.Hit {
 			n, _ := slices.BinarySearch(sites, p.ends[at])
 			first := len(hits)
 			hits = d.locate(hits, p, &p.blocks[at], sites[:n], start)
-			d.fill(hits[first:], p.model.Effect(), &p.blocks[at])
+			d.fill(hits[first:], p.Behaviour, &p.blocks[at])
 			sites = sites[n:]
 		}
 		start = p.ends[at]
@@ -100,7 +99,11 @@ func (d *drawer) place(hits []changes.Hit, p *pool) []changes.Hit {
 // locate appends a hit for each site of a block, whose first site is start. Flipped bits of one
 // value make one hit.
 func (d *drawer) locate(hits []changes.Hit, p *pool, b *block, sites []int, start int) []changes.Hit {
-	perNeuron, flips := b.perUnit, p.model.Effect() == fault.Flip
+	perNeuron, flips := b.perUnit, p.Model.Effect() == fault.Flip
+	for i := 0; i < len(sites) && b.skips != nil; i++ {
+		skipped, _ := slices.BinarySearch(b.skips, sites[i]-start+1)
+		sites[i] += skipped
+	}
 	n, neuron, neuronStart, previous := len(hits), 0, 0, -1
 	hits = slices.Grow(hits, len(sites))[:n+len(sites)]
 	for _, site := range sites {
@@ -125,15 +128,13 @@ func (d *drawer) locate(hits []changes.Hit, p *pool, b *block, sites []int, star
 }
 
 // fill gives their values to the hits in a block. A flipped neuron's depends on the row.
-func (d *drawer) fill(hits []changes.Hit, effect fault.Effect, b *block) {
+func (d *drawer) fill(hits []changes.Hit, source *fault.Behaviour, b *block) {
+	effect := source.Model.Effect()
 	if effect == fault.Zero || b.first.Kind == changes.FlipNeuron {
 		return
 	}
-	if effect == fault.Noise {
-		for i := range hits {
-			h := &hits[i]
-			h.Value = fault.AddNoise(b.stored[int(h.To)*b.perUnit+int(h.From)], d.Noise*d.rng.NormFloat64(), d.RelativeNoise)
-		}
+	if moves(effect) {
+		d.move(hits, source, b)
 		return
 	}
 	for i := range hits {
@@ -142,11 +143,32 @@ func (d *drawer) fill(hits []changes.Hit, effect fault.Effect, b *block) {
 		switch coding := b.coding(index); effect {
 		case fault.AnyValue:
 			values := b.ranges[index%len(b.ranges)]
-			h.Value = heldWithin(coding, values.Clamp(values.Mid()+(2*d.rng.Float64()-1)*(values.Hi/2-values.Lo/2)), d.Capacity())
+			h.Value = heldWithin(coding, values.Clamp(values.Mid()+(2*d.rng.Float64()-1)*(values.Hi/2-values.Lo/2)), source.Capacity)
 		case fault.Flip:
-			h.Value = coding.Flip(b.stored[index], h.Flips)
+			h.Value = coding.Flip(b.tensor.Values[index], h.Flips)
 		default:
-			h.Value = heldWithin(coding, d.StuckAt, 0)
+			level := 0
+			if len(b.levels) > 1 {
+				level = d.rng.IntN(len(b.levels))
+			}
+			h.Value = coding.Nearest(b.levels[level])
+		}
+	}
+}
+
+// move adds noise or drift to stored values.
+func (d *drawer) move(hits []changes.Hit, source *fault.Behaviour, b *block) {
+	stored, drifts, noise := b.tensor.Values, source.Model == fault.WeightDrift, source.Noise
+	for i := range hits {
+		h := &hits[i]
+		healthy := stored[int(h.To)*b.perUnit+int(h.From)]
+		switch {
+		case drifts:
+			h.Value = healthy + float64(source.Drift*(2*d.rng.Float64()-1)*healthy)
+		case noise.Relative:
+			h.Value = healthy + noise.Size*d.rng.NormFloat64()*healthy
+		default:
+			h.Value = healthy + noise.Size*d.rng.NormFloat64()
 		}
 	}
 }

@@ -27,10 +27,37 @@ var byTarget = []fault.Model{
 	fault.SynapseCrash, fault.SynapseByzantine, fault.WeightStuckAt, fault.WeightNoise, fault.WeightBitFlip,
 }
 
-// atRate and counted give a Byzantine model a capacity of 2.
+// atRate and counted give a Byzantine model a capacity of 2, and noise and drift a size of 0.1.
 func atRate(model fault.Model, rate float64) fault.Hypothesis {
-	return fault.Hypothesis{Behaviour: fault.Behaviour{Model: model, Capacity: 2 * float64(count(model.Arbitrary()))}, Rate: rate}
+	h := fault.Hypothesis{Behaviour: fault.Behaviour{Model: model}, Rate: rate}
+	switch model.Effect() {
+	case fault.AnyValue:
+		h.Capacity = 2
+	case fault.Noise:
+		h.Noise.Size = 0.1
+	case fault.Drift:
+		h.Drift = 0.1
+	}
+	return h
 }
+
+// with gives the plan's sources a stuck value and noise, where they take those.
+func (p Plan) with(stuckAt float64, noise fault.Spread) Plan {
+	for i := range p.Sources {
+		if s := &p.Sources[i]; s.Model.Effect() == fault.Stuck {
+			s.StuckAt = must(fault.ParseLevels(fmt.Sprint(stuckAt)))
+		} else if s.Model.Effect() == fault.Noise {
+			s.Noise = noise
+		}
+	}
+	return p
+}
+
+func noisy(rate float64, noise fault.Spread) Plan {
+	return Plan{Sources: []fault.Hypothesis{atRate(fault.WeightNoise, rate)}}.with(0, noise)
+}
+
+func onNeurons(source fault.Hypothesis) bool { return source.Model.Target() == fault.OnNeuron }
 
 func counted(model fault.Model, n ...int) fault.Hypothesis {
 	return fault.Hypothesis{Behaviour: atRate(model, 0).Behaviour, Count: n}
@@ -121,9 +148,9 @@ func randomPlan(rng *rand.Rand, seed uint64) Plan {
 	all := byTarget
 	plan := Plan{
 		Sources: []fault.Hypothesis{atRate(all[seed%9], 0.3*rng.Float64())}, Trials: 12, Seed: seed, PerRow: rng.IntN(4) == 0,
-		StuckAt: rng.NormFloat64(), Noise: 0.3, RelativeNoise: rng.IntN(2) == 0,
-		Format: []models.Precision{models.Float32, models.Float16, models.BFloat16, models.AsFile}[rng.IntN(4)],
 	}
+	stuckAt, noise := rng.NormFloat64(), fault.Spread{Size: 0.3, Relative: rng.IntN(2) == 0}
+	plan.Format = []models.Precision{models.Float32, models.Float16, models.BFloat16, models.AsFile}[rng.IntN(4)]
 	if rng.IntN(3) == 0 && onNeurons(plan.Sources[0]) {
 		plan.Sources = append(plan.Sources, atRate(all[4+rng.IntN(5)], 0.1))
 	}
@@ -134,7 +161,7 @@ func randomPlan(rng *rand.Rand, seed uint64) Plan {
 			source.Rate /= 8
 		}
 	}
-	return plan
+	return plan.with(stuckAt, noise)
 }
 
 func TestCampaignsMatchAPlainEvaluationOfTheSameSets(t *testing.T) {
@@ -182,9 +209,11 @@ func TestLayersThatAreRunAgainMatchAPlainEvaluation(t *testing.T) {
 	for _, s := range []*Subject{labelled(rng, net, 2), labelled(rng, net, 70), labelled(rng, testnet.RBF(rng, 3, 70, 2), 70)} {
 		for _, model := range byTarget[4:] {
 			for _, rate := range []float64{0.002, 0.03, 0.3, 1} {
-				plan := Plan{Sources: []fault.Hypothesis{atRate(model, rate)}, Trials: 9, Noise: 0.1, Format: models.BFloat16, Bits: []int{0, 14}}
+				plan := Plan{Sources: []fault.Hypothesis{atRate(model, rate)}, Trials: 9, Format: models.BFloat16}
+				plan.Sources[0].Bits.Numbered = 1 | 1<<14
 				checkAgainstSlow(t, s, runIn[float64](t, s, plan), 1e-6, 1e-9)
 				plan.Sources = append(plan.Sources, atRate(fault.BitFlip, 0.02))
+				plan.Sources[1].Bits = plan.Sources[0].Bits
 				checkAgainstSlow(t, s, runIn[float64](t, s, plan), 1e-6, 1e-9)
 			}
 		}
@@ -199,7 +228,7 @@ func TestTheFastWaysMatchAPlainEvaluation(t *testing.T) {
 
 	crowded := labelled(rng, testnet.MLP(rng, models.NewActivation(models.ReLU), 150, 150, 2), 3) // two sets at once
 	for _, perRow := range []bool{false, true} {
-		plan := Plan{Sources: []fault.Hypothesis{atRate(fault.WeightNoise, 1)}, Noise: 0.1, Trials: 3, PerRow: perRow}
+		plan := Plan{Sources: []fault.Hypothesis{atRate(fault.WeightNoise, 1)}, Trials: 3, PerRow: perRow}
 		checkAgainstSlow(t, crowded, runIn[float64](t, crowded, plan), 1e-9, 1e-9)
 	}
 
@@ -231,7 +260,7 @@ func TestReplayAgreesWithFaultSets(t *testing.T) {
 		rng := testnet.Rand(seed)
 		s := labelled(rng, testnet.Small(rng), 6)
 		sources := []fault.Hypothesis{atRate(byTarget[rng.IntN(3)], 0.3), atRate(byTarget[4+rng.IntN(2)], 0.2)}
-		result := must(Run(t.Context(), s, Plan{Sources: sources, StuckAt: 2, Trials: 9, PerRow: seed%2 == 0}, Options{})).Result(0.9, 0)
+		result := must(Run(t.Context(), s, Plan{Sources: sources, Trials: 9, PerRow: seed%2 == 0}.with(2, fault.Spread{}), Options{})).Result(0.9, 0)
 		for _, trial := range result.Worst {
 			var set fault.Set
 			for _, text := range trial.Faults {
@@ -255,7 +284,7 @@ func TestFloat32IsNotUsedWhereItWouldMislead(t *testing.T) {
 			testnet.Dense(s.Network, 1).Bias.Values[0] = 5
 			testnet.Dense(s.Network, 2).Weights.Values[0] = 1e9
 		}},
-		"inputs with an offset": {Plan{Sources: []fault.Hypothesis{atRate(fault.WeightNoise, 1)}, Noise: 1e-9}, func(s *Subject) {
+		"inputs with an offset": {noisy(1, fault.Spread{Size: 1e-9}), func(s *Subject) {
 			for i := range s.Rows.Values {
 				s.Rows.Values[i] += 1e7
 			}
@@ -265,7 +294,7 @@ func TestFloat32IsNotUsedWhereItWouldMislead(t *testing.T) {
 				second.Bias.Values[j] -= second.Sum(j, first)
 			}
 		}},
-		"tiny faults":  {Plan{Sources: []fault.Hypothesis{atRate(fault.WeightNoise, 1)}, Noise: 1e-8}, func(*Subject) {}},
+		"tiny faults":  {noisy(1, fault.Spread{Size: 1e-8}), func(*Subject) {}},
 		"tiny outputs": {crash, func(s *Subject) { scaleOutput(s.Network, 1e-50) }},
 	}
 	for name, c := range cases {
@@ -323,7 +352,7 @@ func TestOrdinaryCampaignsUseFloat32(t *testing.T) {
 	for _, model := range byTarget {
 		rng := testnet.Rand(8)
 		s := labelled(rng, testnet.MLP(rng, models.NewActivation(models.ReLU), 4, 30, 30, 3), 40)
-		plan := Plan{Sources: []fault.Hypothesis{atRate(model, 0.01)}, Noise: 0.1, Format: models.Float32}
+		plan := Plan{Sources: []fault.Hypothesis{atRate(model, 0.01)}, Format: models.Float32}
 		if !choosesFloat32(t, s, plan) {
 			t.Errorf("%s is computed in float64", model)
 		}

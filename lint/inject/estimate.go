@@ -23,6 +23,35 @@ type estimator struct {
 	confidence float64
 }
 
+// weighted turns a figure of the sets with a fault, which have a chance, into one of all sets.
+func (e *Estimate) weighted(chance, healthy float64) {
+	if e == nil {
+		return
+	}
+	mix := func(x float64) float64 { return healthy + chance*(x-healthy) }
+	e.Value = mix(e.Value)
+	if e.Interval != nil {
+		e.Interval = &models.Interval{Lo: mix(e.Interval.Lo), Hi: mix(e.Interval.Hi)}
+	}
+}
+
+// share estimates a proportion. Its interval is Clopper and Pearson's, which never holds less often than it claims.
+func (e estimator) share(some, all int64) Estimate {
+	k, n, tail := float64(some), float64(all), (1-e.confidence)/2
+	estimate := Estimate{Value: k / max(n, 1)}
+	if !e.sampled {
+		return estimate
+	}
+	estimate.Interval = &models.Interval{Hi: 1}
+	if some > 0 {
+		estimate.Interval.Lo = distuv.Beta{Alpha: k, Beta: n - k + 1}.Quantile(tail)
+	}
+	if some < all {
+		estimate.Interval.Hi = distuv.Beta{Alpha: k + 1, Beta: n - k}.Quantile(1 - tail)
+	}
+	return estimate
+}
+
 // mean estimates offset + scale × the mean of a figure, where that lies within limits.
 //
 // The interval is Agresti and Coull's, carried over from a proportion to a mean: z²/2 imagined
@@ -59,6 +88,9 @@ func (e estimator) mean(c *class, figure int, offset, scale float64, limits mode
 // between two order statistics, and so assumes nothing about the distribution. The upper end is
 // infinite where there are too few sets to give one.
 func (e estimator) quantile(t *tally, share float64) Estimate {
+	if share <= 0 { // sets with no fault make up the share
+		return Estimate{Interval: &models.Interval{}}
+	}
 	buckets, n := slices.Sorted(maps.Keys(t.Buckets)), float64(t.All.Sets)
 	edge := func(bucket uint64) float64 { return min(math.Float64frombits(bucket<<bucketShift), t.All.Largest) }
 	ranked := func(rank float64) uint64 {

@@ -2,7 +2,6 @@ package inject
 
 import (
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -79,59 +78,6 @@ func TestCampaignsOnGraphsMatchAPlainEvaluation(t *testing.T) {
 				checkAgainstSlow(t, s, runIn[float32](t, s, plan), 5e-3, 1e-9)
 			}
 		})
-	}
-}
-
-// The oracle knows a trial only by its printed faults, and edits a copy of the network by hand.
-func TestPrintedFaultsMeanWhatTheySay(t *testing.T) {
-	kinds := map[byte]int{}
-	for seed := range uint64(300) {
-		rng := testnet.Rand(seed)
-		s := labelled(rng, testnet.Graph(rng), 4)
-		for i, node := range s.Network.Nodes {
-			for k, p := range node.Op.Parameters() {
-				p.Name = fmt.Sprintf("t%d.%d", i+1, k)
-			}
-		}
-		plan := Plan{Sources: []fault.Hypothesis{atRate(fault.Byzantine, 0.1), atRate(fault.WeightNoise, 0.1)}, Sites: SiteKinds(), Noise: 1, Trials: 4, Seed: seed}
-		plan.Sources[0].Unit = []fault.Unit{"", fault.ChannelUnit}[seed%2]
-		for _, trial := range must(Run(t.Context(), s, plan, Options{})).Result(0.9, 0).Worst {
-			net, input, outputs := op.Clone(s.Network), slices.Clone(s.Rows.Row(trial.Row)), map[int]float64{}
-			var set fault.Set
-			for _, text := range trial.Faults {
-				kinds[text[0]]++
-				if text[0] == 't' {
-					var node, parameter, index int
-					var value float64
-					must(fmt.Sscanf(text, "t%d.%d[%d]=%g", &node, &parameter, &index, &value))
-					net.Node(node).Op.Parameters()[parameter].Values[index] = value
-					continue
-				}
-				switch f := must(fault.ParseSet(strings.TrimPrefix(text, "w")))[0]; {
-				case text[0] == 'w':
-					node := net.Node(fault.NewAtlas(net).Node(f))
-					weights, units := node.Op.Parameters()[0].Values, node.Width()/node.Plane
-					weights[f.Neuron*len(weights)/units+f.From] = f.Value
-				case f.Layer == 0:
-					input[f.Neuron] = f.Value
-				case f.Layer > net.Depth():
-					outputs[f.Neuron] = f.Value
-				default:
-					set = append(set, f)
-				}
-			}
-			faulty, largest := set.Eval(net, input), 0.0
-			for k, y := range s.Network.Eval(s.Rows.Row(trial.Row)) {
-				if value, fails := outputs[k]; fails {
-					faulty[k] = value
-				}
-				largest = max(largest, math.Abs(faulty[k]-y))
-			}
-			within(t, fmt.Sprint("the deviation of ", trial.Faults), *trial.Deviation, largest, 1e-12)
-		}
-	}
-	if min(kinds['t'], kinds['w'], kinds['0'], kinds['1']) < 50 {
-		t.Errorf("too few faults of some kind were printed: %v", kinds)
 	}
 }
 

@@ -6,10 +6,12 @@
 package inject
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/stat/distuv"
 
@@ -22,26 +24,22 @@ const MaxTrials = 1_000_000_000_000
 
 // Plan describes a campaign.
 type Plan struct {
-	// Sources is one model for neurons, one for connections or weights, or one of each. A trial has
-	// exactly Count faults of each or, without a Count, each site fails independently at the Rate.
-	// No site is hit twice.
+	// Sources are independent of one another. A trial has exactly Count faults of each or, without a
+	// Count, each site fails independently at the Rate. No source hits a site twice. Where several
+	// meet, they act in the order of [stage].
 	Sources []fault.Hypothesis `json:"-"`
-	Layers  []int              `json:"-"` // where faults occur; none means everywhere
+	// List, if set, gives each trial a fault set besides those, and so the number of trials.
+	List   *List `json:"list,omitempty"`
+	Layers []int `json:"-"` // where the sources' faults occur; none means everywhere
 	// Sites says what the models strike. Where it names nothing for one, that is neurons or weights.
 	Sites []SiteKind `json:"sites,omitempty"`
 
-	// InputRange, in the form of [models.ParseBox], limits a Byzantine input, or a connection from one,
-	// where there is no capacity. Empty means the extent of the rows.
-	InputRange    string  `json:"input_range,omitempty"`
-	StuckAt       float64 `json:"stuck_at,omitempty"`
-	Noise         float64 `json:"noise,omitempty"`          // the standard deviation added to a weight
-	RelativeNoise bool    `json:"relative_noise,omitempty"` // Noise is a share of each weight
+	// InputRange, in the form of [models.ParseBox], is what Byzantine values and a share of noise are
+	// taken from at the inputs. Empty means the extent of the rows.
+	InputRange string `json:"input_range,omitempty"`
 
 	// Format is what every float site is held in when its bits flip. Under int8 and [models.AsFile], each site has its own coding.
 	Format models.Precision `json:"number_format,omitempty"`
-	// Bits and Fields say which bits may flip, in the sites that have them. Neither means all. See [Plan.ChooseBits].
-	Bits   []int    `json:"bits,omitempty"`
-	Fields []string `json:"bit_fields,omitempty"`
 
 	// PerRow draws fresh faults for each row. Otherwise a trial's faults last for all rows.
 	PerRow bool  `json:"per_row,omitempty"`
@@ -52,18 +50,29 @@ type Plan struct {
 	// Float64 computes in float64 even where float32 would do.
 	Float64 bool `json:"float64,omitempty"`
 
-	// neverEmpty draws a rate's faults given that there is at least one.
-	neverEmpty bool
+	// NeverEmpty draws each set given that it has a fault. The result is weighted by the chance of that.
+	NeverEmpty bool `json:"given_a_fault,omitempty"`
+	// MinAccuracy, if set, asks for the share of the trials that keep it, and for the least accurate one.
+	MinAccuracy *float64 `json:"min_accuracy,omitempty"`
 }
 
-// Has reports whether any source's model has the effect.
+// Uses reports whether a model of the sources or of the list fits.
+func (p *Plan) Uses(fits func(fault.Model) bool) bool {
+	return p.draws(fits) || p.List != nil && slices.ContainsFunc(p.List.Models, fits)
+}
+
+func (p *Plan) draws(fits func(fault.Model) bool) bool {
+	return slices.ContainsFunc(p.Sources, func(s fault.Hypothesis) bool { return fits(s.Model) })
+}
+
+// Has reports whether any model has the effect.
 func (p *Plan) Has(effect fault.Effect) bool {
-	return slices.ContainsFunc(p.Sources, func(s fault.Hypothesis) bool { return s.Model.Effect() == effect })
+	return p.Uses(func(m fault.Model) bool { return m.Effect() == effect })
 }
 
-// Aims reports whether any source's model has the target.
+// Aims reports whether any model has the target.
 func (p *Plan) Aims(target fault.Target) bool {
-	return slices.ContainsFunc(p.Sources, func(s fault.Hypothesis) bool { return s.Model.Target() == target })
+	return p.Uses(func(m fault.Model) bool { return m.Target() == target })
 }
 
 // Capacity is the limit on Byzantine values, which all sources share.
@@ -77,7 +86,15 @@ func (p *Plan) Capacity() (capacity float64) {
 }
 
 // Sampled reports whether chance has a part in the result.
-func (p *Plan) Sampled() bool { return !p.Exhaustive || p.Has(fault.AnyValue) || p.Has(fault.Noise) }
+func (p *Plan) Sampled() bool {
+	return slices.ContainsFunc(p.Sources, func(s fault.Hypothesis) bool {
+		effect := s.Model.Effect()
+		return !p.Exhaustive || effect == fault.AnyValue || effect == fault.Noise || effect == fault.Drift || strings.Contains(string(s.StuckAt), ",")
+	})
+}
+
+// Everywhere reports whether a source strikes all its sites in every trial.
+func Everywhere(s fault.Hypothesis) bool { return s.Count == nil && s.Rate == 1 }
 
 // SetsFor is the number of independent fault sets that puts any rate within margin of the truth,
 // at the given confidence, however much the sets differ. It is from Hoeffding's inequality, which
@@ -88,40 +105,40 @@ func SetsFor(margin, confidence float64) int64 {
 
 func zScore(confidence float64) float64 { return -distuv.UnitNormal.Quantile((1 - confidence) / 2) }
 
-func onNeurons(source fault.Hypothesis) bool { return source.Model.Target() == fault.OnNeuron }
-
 func (p *Plan) validate(a *atlas) error {
-	for _, source := range p.Sources {
-		if err := errors.Join(source.Model.Validate(), fault.Behaviour{Capacity: source.Capacity}.Validate()); err != nil {
-			return err
-		}
-	}
 	switch {
-	case len(p.Sources) == 0 || len(p.Sources) > 2 || len(p.Sources) == 2 && onNeurons(p.Sources[0]) == onNeurons(p.Sources[1]):
-		return errors.New("a campaign takes one fault model for neurons, one for weights and synapses, or one of each")
+	case len(p.Sources) == 0 && p.List == nil:
+		return errors.New("a campaign needs a fault model or a list of faults")
+	case p.List != nil && (p.Exhaustive || p.PerRow || p.NeverEmpty):
+		return errors.New("--fault-list runs each of its sets once, on every row: leave out --exhaustive and --per-row")
 	case p.Exhaustive && p.PerRow:
 		return errors.New("--exhaustive already tries every set on every row: leave out --per-row")
 	case !p.Exhaustive && (p.Trials < 1 || p.Trials > MaxTrials):
 		return fmt.Errorf("%d trials: a campaign has from 1 to %d", p.Trials, int64(MaxTrials))
-	case !models.Finite(p.StuckAt):
-		return fmt.Errorf("the stuck value is %v, and it must be finite", p.StuckAt)
-	case p.Has(fault.Noise) && !(p.Noise > 0 && models.Finite(p.Noise)):
-		return errors.New("weight noise needs a positive standard deviation: add --noise 0.01, or --noise 5% for a share of each weight")
+	case p.MinAccuracy != nil && p.PerRow:
+		return errors.New("--min-accuracy is about chips, whose faults last for all rows: leave out --per-row")
 	}
 	var layers []int
 	for _, source := range p.Sources {
-		counted := a.countedLayers(p, source.Model)
-		if err := p.validateSource(source, len(counted)); err != nil {
+		if err := errors.Join(source.Model.Validate(), fault.Behaviour{Capacity: source.Capacity}.Validate()); err != nil {
 			return err
 		}
-		layers = append(layers, counted...)
+		own := a.ownLayers(p, source)
+		if err := cmp.Or(checkLayers(source.Layers, a.countedLayers(p, source.Model)), p.validateSource(source, len(own))); err != nil {
+			return err
+		}
+		layers = append(layers, own...)
 	}
-	for _, l := range p.Layers {
-		if !slices.Contains(layers, l) {
-			return fmt.Errorf("layer %d cannot fail: these faults occur in %s", l, describeLayers(layers))
+	return cmp.Or(checkLayers(p.Layers, layers), p.validateSites(), p.validateFormat(a))
+}
+
+func checkLayers(chosen, possible []int) error {
+	for _, l := range chosen {
+		if !slices.Contains(possible, l) {
+			return fmt.Errorf("layer %d cannot fail: these faults occur in %s", l, describeLayers(possible))
 		}
 	}
-	return p.validateSites()
+	return nil
 }
 
 func describeLayers(layers []int) string {
@@ -136,9 +153,15 @@ func (p *Plan) validateSource(s fault.Hypothesis, layers int) error {
 	switch {
 	case s.Model.Arbitrary() && s.Capacity != p.Capacity():
 		return errors.New("the Byzantine models of one campaign must have the same capacity")
+	case s.Model.Effect() == fault.Noise && !(s.Noise.Size > 0 && models.Finite(s.Noise.Size)):
+		return fmt.Errorf("%s needs a positive standard deviation: add --noise 0.01, or --noise 5%% for a share", s.Model)
+	case s.Model == fault.WeightDrift && !(s.Drift > 0 && s.Drift < 1):
+		return fault.Behaviour{Model: s.Model, Drift: s.Drift}.Validate()
+	case s.Model.Transient() && !Everywhere(s):
+		return fmt.Errorf("%s is at every site of its layers, so it takes no count or rate", s.Model)
 	case s.Count == nil && !(s.Rate >= 0 && s.Rate <= 1):
 		return fmt.Errorf("the fault rate is %v, and it must be from 0 to 1", s.Rate)
-	case s.Count == nil && p.Exhaustive:
+	case s.Count == nil && p.Exhaustive && (!Everywhere(s) || !moves(s.Model.Effect())):
 		return errors.New("--exhaustive tries every set of a given size: give --faults, not a rate")
 	case s.Count == nil:
 		return nil
@@ -156,6 +179,8 @@ func (p *Plan) validateSites() error {
 		switch {
 		case !slices.Contains(SiteKinds(), kind):
 			return fmt.Errorf("%q is not a kind of site", kind)
+		case len(p.Sources) == 0:
+			return errors.New("--sites has no effect on a --fault-list")
 		case !p.Aims(kind.Target()):
 			return fmt.Errorf("%s faults do not strike %s: add --fault-model %s", p.Sources[0].Model, kind,
 				fault.Choices(func(m fault.Model) bool { return m.Target() == kind.Target() }))

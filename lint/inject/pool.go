@@ -11,13 +11,16 @@ import (
 
 // pool is a run of sites, numbered from 0, from which one count or one rate draws.
 type pool struct {
-	model  fault.Model
+	*fault.Behaviour
+	source int     // its place in the plan
 	blocks []block // in the order of their layers
 	ends   []int   // the number of sites up to and including each of them
 	count  int     // or −1 to draw at the rate
 	rate   float64
 	decay  float64 // −ln(1 − rate)
 	sets   int64   // how many sets of count sites there are, up to MaxTrials + 1
+	// chanceFromHere is the probability that this pool or a later one has a fault.
+	chanceFromHere float64
 }
 
 func (p *pool) sites() int {
@@ -35,8 +38,13 @@ func (p *pool) expected() float64 {
 	return p.rate * float64(p.sites())
 }
 
-// chanceOfAny is the probability that a draw at the rate has a fault.
-func (p *pool) chanceOfAny() float64 { return -math.Expm1(-p.decay * float64(p.sites())) }
+// chanceOfAny is the probability that a draw has a fault.
+func (p *pool) chanceOfAny() float64 {
+	if p.count >= 0 || p.sites() == 0 {
+		return min(p.expected(), 1)
+	}
+	return -math.Expm1(-p.decay * float64(p.sites()))
+}
 
 // byRate appends the sites that fail, in order. It jumps geometric gaps, so its time goes with
 // the number of faults and not of sites.

@@ -3,7 +3,6 @@ package inject
 import (
 	"context"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -20,9 +19,16 @@ const (
 )
 
 func worthFloat32(s *sampler, rows int) bool {
-	return !s.net.Integer() && // float32 cannot tell every sum's whole number
+	largest := s.Capacity()
+	s.eachBlock(func(source *fault.Behaviour, b *block) {
+		largest = max(largest, source.Noise.Size, floats.Norm(b.levels, math.Inf(1)))
+	})
+	if s.List != nil {
+		largest = max(largest, s.List.largest)
+	}
+	return !s.runsWhole() && !s.net.Integer() && // float32 cannot tell every sum's whole number
 		float64(s.Trials)*float64(rows)*float64(s.work) > cheapWork &&
-		max(s.Capacity(), math.Abs(s.StuckAt), s.Noise) < changes.SafeMagnitude
+		largest < changes.SafeMagnitude
 }
 
 // wellConditioned reports whether taking any one term out of a sum leaves enough of float32's
@@ -65,7 +71,7 @@ func pilotAgrees(ctx context.Context, subject *Subject, s *sampler) bool {
 		rows[i] = i * subject.Rows.Rows / len(rows)
 	}
 	part, busy := subject.withRows(rows), *s
-	busy.neverEmpty = s.expectedHits() > 0 && !slices.ContainsFunc(s.pools, func(p pool) bool { return p.count < 0 && p.rate == 0 })
+	busy.NeverEmpty = s.chanceOfAny() > 0
 	single, double := pilot(ctx, part, &busy, true), pilot(ctx, part, &busy, false)
 	gap, size := 0.0, 0.0
 	for i := range min(len(single), len(double)) {

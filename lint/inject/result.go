@@ -55,6 +55,38 @@ type Result struct {
 	Worst    []Trial // by deviation, worst first
 	// NonFinite is the first trial that gave a NaN or infinite output, if any did.
 	NonFinite *Trial
+	// Rare is set where only sets with a fault were drawn. Figures, Quantiles and Chips are still of all sets.
+	Rare  *Rare
+	Chips *Chips // if the plan has a MinAccuracy
+}
+
+// Rare is the figures of the sets that have a fault, and the probability of such a set.
+type Rare struct {
+	Chance float64
+	Figures
+}
+
+// Chips takes each trial for a device with lasting faults.
+type Chips struct {
+	MinAccuracy   float64
+	Share         Estimate // of those that are at or above it
+	Worst         Trial    // the least accurate; its Row and Deviation say nothing
+	WorstAccuracy float64
+}
+
+// Harm is the most that the share of rows with a changed class or a NaN can be: the upper end of
+// its interval, or its exact value. The result must be a classifier's.
+func (r *Result) Harm() float64 {
+	upper := func(e *Estimate) float64 {
+		if e.Interval == nil {
+			return e.Value
+		}
+		return e.Interval.Hi
+	}
+	if r.NonFiniteRate.Value == 0 { // the interval of SDC already allows for harm that was never drawn
+		return upper(r.SDCRate)
+	}
+	return min(upper(r.SDCRate)+upper(&r.NonFiniteRate), 1)
 }
 
 var (
@@ -76,8 +108,18 @@ func (t *Totals) Result(confidence float64, critical int) *Result {
 	if t.HasTargets {
 		r.HealthyMSE = new(t.healthyMSE())
 	}
+	if t.Plan.NeverEmpty {
+		r.Rare, r.Figures, r.MeanFaults = &Rare{t.Chance, r.Figures}, t.weighted(e), t.Chance*r.MeanFaults
+	}
 	for _, share := range []float64{0.5, 0.9, 0.99, 0.999} {
-		r.Quantiles = append(r.Quantiles, Quantile{share, e.quantile(&t.Tally, share)})
+		drawn := share
+		if t.Plan.NeverEmpty {
+			drawn = 1 - (1-share)/t.Chance
+		}
+		r.Quantiles = append(r.Quantiles, Quantile{share, e.quantile(&t.Tally, drawn)})
+	}
+	if t.Plan.MinAccuracy != nil && len(t.Tally.Weakest) > 0 {
+		r.Chips = t.chips(e)
 	}
 	for i := range t.Tally.Layers {
 		if c := &t.Tally.Layers[i]; c.Sets > 0 {
@@ -93,6 +135,36 @@ func (t *Totals) Result(confidence float64, critical int) *Result {
 	r.addTrials(&t.Tally)
 	return r
 }
+
+// weighted gives the figures of all sets, from those with a fault.
+func (t *Totals) weighted(e estimator) Figures {
+	f := t.figures(e, &t.Tally.All)
+	// Deviations are means over the rows that are finite.
+	amongFinite := t.Chance * (1 - f.NonFiniteRate.Value) / (1 - t.Chance*f.NonFiniteRate.Value)
+	f.MeanSquaredDeviation.weighted(amongFinite, 0)
+	f.MeanDeviation.weighted(amongFinite, 0)
+	f.MSE.weighted(amongFinite, t.healthyMSE())
+	f.NonFiniteRate.weighted(t.Chance, 0)
+	f.SDCRate.weighted(t.Chance, 0)
+	f.Accuracy.weighted(t.Chance, t.healthyAccuracy())
+	return f
+}
+
+func (t *Totals) chips(e estimator) *Chips {
+	least, weakest := *t.Plan.MinAccuracy, t.Tally.Weakest[0]
+	var good int64
+	for lost, sets := range t.Tally.Lost {
+		good += sets * int64(count(t.accuracy(lost) >= least))
+	}
+	c := &Chips{MinAccuracy: least, Share: e.share(good, t.Tally.All.Sets), Worst: weakest.Trial, WorstAccuracy: t.accuracy(int(weakest.Rank))}
+	if t.Plan.NeverEmpty {
+		c.Share.weighted(t.Chance, float64(count(t.healthyAccuracy() >= least)))
+	}
+	return c
+}
+
+// accuracy is that of a lasting set which loses so many rows.
+func (t *Totals) accuracy(lost int) float64 { return float64(t.Baseline.Right-lost) / float64(t.Rows) }
 
 func (t *Totals) healthyAccuracy() float64 { return float64(t.Baseline.Right) / float64(t.Rows) }
 
@@ -170,6 +242,9 @@ func (r *Result) addTrials(t *tally) {
 	slices.SortStableFunc(r.Worst, func(a, b Trial) int { return cmp.Compare(*b.Deviation, *a.Deviation) })
 	if len(r.Worst) > 0 {
 		r.MaxDeviation = *r.Worst[0].Deviation
+	}
+	if r.Rare != nil {
+		r.Rare.MaxDeviation = r.MaxDeviation
 	}
 	for _, parts := range [][]Part{r.Layers, r.Bits, r.Critical} {
 		for i := range parts {

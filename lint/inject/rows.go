@@ -135,8 +135,12 @@ func (c *rowCampaign) finish(ctx context.Context, options Options) (*Totals, err
 	if len(c.cache) < c.Rows.Rows {
 		s.least = max(s.least, min(s.most, 64)) // each batch pays for working out healthy rows
 	}
+	if c.runsWhole() {
+		s.least = 1
+	}
 	s.runBatch = func(id int, first, step int64, trials int) *tally {
 		w := c.worker(id)
+		w.journal = options.Journal
 		w.runBatch(ctx, first, step, trials)
 		return &w.tally
 	}

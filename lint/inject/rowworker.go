@@ -25,7 +25,8 @@ type rowWorker struct {
 	sweep  sweep
 
 	// record takes each fault set's outcome. It is the tally's, unless a pilot run wants them.
-	record func(*outcome, []changes.Hit)
+	record  func(*outcome, []changes.Hit)
+	journal *Journal
 }
 
 // score is how far one fault set moved the outputs of some rows. A row is broken if the change of
@@ -51,7 +52,10 @@ func (s *score) add(later *score) {
 func (c *rowCampaign) worker(id int) *rowWorker {
 	if c.workers[id] == nil {
 		w := &rowWorker{rowCampaign: c, evaluator: c.prepared.NewEvaluator(), drawer: c.drawer(), returned: make([]float64, c.net.Outputs())}
-		w.record = func(o *outcome, hits []changes.Hit) { w.tally.add(o, hits, c.ranking) }
+		w.record = func(o *outcome, hits []changes.Hit) {
+			w.tally.add(o, hits, c.ranking)
+			w.journal.note(o)
+		}
 		c.workers[id] = w
 	}
 	return c.workers[id]
@@ -118,6 +122,10 @@ func (w *rowWorker) take(row int) {
 // runBatch runs some trials, step apart.
 func (w *rowWorker) runBatch(ctx context.Context, first, step int64, trials int) {
 	grow(&w.sets, trials-1)
+	if w.runsWhole() {
+		w.runWhole(ctx, first, step, trials)
+		return
+	}
 	if w.PerRow {
 		w.runRows(ctx, first, step, trials)
 		return

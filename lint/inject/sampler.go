@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"ftnet/models"
 	"ftnet/models/changes"
@@ -14,21 +15,34 @@ import (
 type sampler struct {
 	Plan
 	*atlas
-	pools []pool
-	work  int // the multiply-adds of the nodes with weights, which any scaling outside the network leaves the same
+	net          *models.Network
+	pools        []pool
+	listed       [][]changes.Hit // by trial
+	noise        [][]float64     // by node, the standard deviation at each of its sums; nil if no source is transient
+	mixesNeurons bool            // see [Plan.mixesNeuronFaults]
+	work         int             // the multiply-adds of the nodes with weights, which any scaling outside the network leaves the same
 }
 
 func newSampler(net *models.Network, rows models.Matrix, plan Plan) (*sampler, error) {
 	a := newAtlas(net)
+	if plan.List != nil {
+		plan.Trials = int64(len(plan.List.sets))
+	}
 	if err := plan.validate(a); err != nil {
 		return nil, err
 	}
-	if err := plan.validateBits(a); err != nil {
+	s := &sampler{Plan: plan, atlas: a, net: net, work: work(net), mixesNeurons: plan.mixesNeuronFaults()}
+	box, err := s.inputBox(rows)
+	if err != nil {
 		return nil, err
 	}
-	s := &sampler{Plan: plan, atlas: a, work: work(net)}
-	for _, source := range plan.Sources {
-		if err := s.addPools(source); err != nil {
+	for i, source := range plan.Sources {
+		if source.Model.Transient() {
+			err = s.addNoise(source, rows, box)
+		} else {
+			err = s.addPools(i)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -42,7 +56,9 @@ func newSampler(net *models.Network, rows models.Matrix, plan Plan) (*sampler, e
 		}
 		s.Trials = int64(total)
 	}
-	return s, s.limitValues(rows)
+	s.placeList()
+	s.findChances()
+	return s, s.limitValues(box)
 }
 
 func work(net *models.Network) (total int) {
@@ -55,25 +71,22 @@ func work(net *models.Network) (total int) {
 }
 
 // addPools makes one pool of all the source's layers, or one for each if it counts by layer.
-func (s *sampler) addPools(source fault.Hypothesis) error {
-	first, total := len(s.pools), 0
+func (s *sampler) addPools(number int) error {
+	source, first, total := &s.Sources[number], len(s.pools), 0
 	var layers [][]int // by pool
-	for i, l := range s.countedLayers(&s.Plan, source.Model) {
-		if len(s.Layers) > 0 && !slices.Contains(s.Layers, l) {
+	for i, l := range s.ownLayers(&s.Plan, *source) {
+		if !among(s.Plan.Layers, l) {
 			continue
 		}
 		if len(s.pools) == first || len(source.Count) > 1 {
-			s.pools = append(s.pools, pool{model: source.Model, count: -1, rate: source.Rate, decay: -math.Log1p(-source.Rate)})
+			s.pools = append(s.pools, pool{Behaviour: &source.Behaviour, source: number, count: -1, rate: source.Rate, decay: -math.Log1p(-source.Rate), sets: 1})
 		}
 		p, own := &s.pools[len(s.pools)-1], grow(&layers, len(s.pools)-1-first)
 		*own = append(*own, l)
 		for _, b := range s.blocks(&s.Plan, source.Behaviour, l) {
-			sites := b.size
-			if source.Model.Effect() == fault.Flip {
-				b.bits = s.bitsOf(b.coding(0).Format)
-				sites *= len(b.bits)
+			if sites := b.open(source.Behaviour); sites > 0 {
+				p.blocks, p.ends, total = append(p.blocks, b), append(p.ends, p.sites()+sites), total+sites
 			}
-			p.blocks, p.ends, total = append(p.blocks, b), append(p.ends, p.sites()+sites), total+sites
 		}
 		if source.Count != nil {
 			p.count = source.Count.In(i + 1)
@@ -81,58 +94,70 @@ func (s *sampler) addPools(source fault.Hypothesis) error {
 		}
 	}
 	if total == 0 {
-		return s.explainNoSites(source.Model)
+		return s.explainNoSites(*source)
 	}
 	for i, p := range s.pools[first:] {
 		if p.count > p.sites() {
-			return fmt.Errorf("%d %s faults do not fit in the %d sites of layers %v: lower the count", p.count, p.model, p.sites(), layers[i])
+			return fmt.Errorf("%d %s faults do not fit in the %d sites of layers %v: lower the count", p.count, p.Model, p.sites(), layers[i])
 		}
 	}
 	return nil
 }
 
-func (s *sampler) explainNoSites(model fault.Model) error {
-	where, missing := "the network", "no such sites"
-	if s.Layers != nil {
-		where = fmt.Sprint("--layer ", s.Layers[0])
+func (s *sampler) explainNoSites(source fault.Hypothesis) error {
+	model, where, missing := source.Model, "the network", "no such sites"
+	if layers := slices.Concat(s.Plan.Layers, source.Layers); layers != nil {
+		where = fmt.Sprint("--layer ", layers[0])
 	}
 	switch {
 	case model.OnSynapses():
 		missing = "no fully connected layer, and only their connections fail"
+	case source.Protection != nil:
+		missing = "no such site that is not protected"
 	case model.Target() == fault.OnWeight && !s.Strikes(Weights):
 		missing = "no biases in the file"
-	case model.Effect() == fault.Flip && (s.Bits != nil || s.Fields != nil):
+	case model.Effect() == fault.Flip && !source.Bits.All():
 		missing = "no value with those --bits"
 	}
 	return fmt.Errorf("%s faults have nothing to strike: %s has %s", model, where, missing)
 }
 
 // eachBlock visits the blocks of the pools that can have a fault.
-func (s *sampler) eachBlock(visit func(fault.Model, *block)) {
+func (s *sampler) eachBlock(visit func(*fault.Behaviour, *block)) {
 	for _, p := range s.pools {
 		for i := 0; i < len(p.blocks) && p.expected() > 0; i++ {
-			visit(p.model, &p.blocks[i])
+			visit(p.Behaviour, &p.blocks[i])
 		}
 	}
 }
 
-// NeedsBox reports whether Byzantine values are drawn from the inputs' ranges.
+// NeedsBox reports whether Byzantine values, or a share of noise, are taken from the inputs' ranges.
 func (p *Plan) NeedsBox() bool {
-	return p.Capacity() == 0 && slices.ContainsFunc(p.Sources, func(s fault.Hypothesis) bool {
-		return s.Model.Arbitrary() && (s.Model.OnSynapses() || p.Strikes(Inputs))
+	return slices.ContainsFunc(p.Sources, func(s fault.Hypothesis) bool {
+		return s.Model.Arbitrary() && s.Capacity == 0 && (s.Model.OnSynapses() || p.Strikes(Inputs)) || s.Model == fault.InputNoise && s.Noise.Relative
 	})
 }
 
-// limitValues finds the range that each Byzantine value is drawn from, which must be bounded.
-func (s *sampler) limitValues(rows models.Matrix) (err error) {
-	var box models.Box
-	if s.NeedsBox() {
-		box = rows.Extent()
-		if s.InputRange != "" {
-			box, err = models.ParseBox(s.InputRange, rows.Cols)
-		}
+func (p *Plan) inputBox(rows models.Matrix) (models.Box, error) {
+	switch {
+	case !p.NeedsBox():
+		return nil, nil
+	case p.InputRange == "":
+		return rows.Extent(), nil
 	}
-	s.eachBlock(func(model fault.Model, b *block) {
+	return models.ParseBox(p.InputRange, rows.Cols)
+}
+
+// limitValues finds the stuck values, and the range that each Byzantine value is drawn from. All must be bounded.
+func (s *sampler) limitValues(box models.Box) (err error) {
+	s.eachBlock(func(source *fault.Behaviour, b *block) {
+		model := source.Model
+		if model.Effect() == fault.Stuck {
+			b.levels = source.StuckAt.Values(s.extent(b, source), models.Coding{})
+		}
+		if slices.ContainsFunc(b.levels, func(level float64) bool { return !models.Finite(level) }) {
+			err = fmt.Errorf("layer %d has no least or greatest value to be stuck at: give --stuck-at a number", b.layer)
+		}
 		switch node := int(b.first.Node); {
 		case !model.Arbitrary() || err != nil:
 		case s.Capacity() > 0:
@@ -151,10 +176,24 @@ func (s *sampler) limitValues(rows models.Matrix) (err error) {
 	return err
 }
 
+// extent holds the values of a block, if a level asks for its ends.
+func (s *sampler) extent(b *block, source *fault.Behaviour) models.Interval {
+	switch {
+	case !strings.Contains(string(source.StuckAt), "m"), b.first.Node == 0:
+		return models.Everything()
+	case b.tensor != nil:
+		return b.tensor.Extent()
+	}
+	return s.net.Node(int(b.first.Node)).Range()
+}
+
 // expectedHits is the mean number of faults in a set.
 func (s *sampler) expectedHits() (total float64) {
 	for _, p := range s.pools {
 		total += p.expected()
+	}
+	if s.List != nil {
+		total += float64(s.List.longest)
 	}
 	return total
 }
@@ -165,14 +204,14 @@ func (s *sampler) expectedHits() (total float64) {
 func (s *sampler) setsAtOnce(rows int) int {
 	const mostHits = 1 << 16 // about 3 MB, which stays in cache
 	weights := 0
-	for _, layer := range s.layers {
+	for _, layer := range s.atlas.Layers {
 		if layer.Weights > 0 {
 			weights += len(s.net.Node(layer.Weights).Op.Parameters()[0].Values)
 		}
 	}
 	for i := range s.pools {
 		p := &s.pools[i]
-		if p.model.Target() != fault.OnNeuron && !s.PerRow && p.expected()*float64(min(rows, lanes)) > float64(weights)/4 {
+		if p.Model.Target() != fault.OnNeuron && !s.PerRow && p.expected()*float64(min(rows, lanes)) > float64(weights)/4 {
 			return 1
 		}
 	}
@@ -186,14 +225,20 @@ func (s *sampler) scope() changes.Scope {
 	for i := 0; i < nodes && s.Has(fault.Flip); i++ {
 		scope.Codings = append(scope.Codings, s.valuesCoding(s.net, i))
 	}
-	s.eachBlock(func(model fault.Model, b *block) {
-		if b.first.OnNeuron() {
-			scope.Neurons[b.first.Node] = true
-			scope.NeuronsOnlyCrash = scope.NeuronsOnlyCrash && model.Effect() == fault.Zero
+	add := func(h *changes.Hit, effect fault.Effect) {
+		if h.OnNeuron() {
+			scope.Neurons[h.Node] = true
+			scope.NeuronsOnlyCrash = scope.NeuronsOnlyCrash && effect == fault.Zero
 		} else {
-			scope.Sums[b.first.Node] = true
+			scope.Sums[h.Node] = true
 		}
-		scope.Wild = scope.Wild || model.Effect() != fault.Zero && model.Effect() != fault.Noise
-	})
+		scope.Wild = scope.Wild || effect != fault.Zero && !moves(effect)
+	}
+	s.eachBlock(func(source *fault.Behaviour, b *block) { add(&b.first, source.Model.Effect()) })
+	for _, hits := range s.listed {
+		for i := range hits {
+			add(&hits[i], modelOf(&hits[i]).Effect())
+		}
+	}
 	return scope
 }

@@ -23,7 +23,7 @@ func drawAll(t *testing.T, plan Plan) map[string]int {
 	for trial := range d.Trials {
 		var hits []string
 		for _, h := range d.draw(nil, trial, 0) {
-			hits = append(hits, d.spell(&h))
+			hits = append(hits, d.faultOf(&h).String())
 		}
 		if len(slices.Compact(slices.Clone(hits))) != len(hits) {
 			t.Fatalf("%v has a site twice", hits)
@@ -42,7 +42,7 @@ func TestExhaustiveTriesEverySetOnce(t *testing.T) {
 		3 * 6:  {Sources: []fault.Hypothesis{crashes(1, 2)}},
 		4:      {Sources: []fault.Hypothesis{crashes(3)}, Layers: []int{2}},
 		7 * 22: {Sources: []fault.Hypothesis{crashes(1), counted(fault.SynapseCrash, 1)}},
-		91:     {Sources: []fault.Hypothesis{counted(fault.BitFlip, 2)}, Format: models.Float16, Bits: []int{7, 2}},
+		91:     {Sources: []fault.Hypothesis{{Behaviour: fault.Behaviour{Model: fault.BitFlip, Bits: must(fault.ParseBits("7,2"))}, Count: fault.Count{2}}}, Format: models.Float16},
 	} {
 		plan.Exhaustive = true
 		seen := drawAll(t, plan)
@@ -59,6 +59,7 @@ func TestExhaustiveTriesEverySetOnce(t *testing.T) {
 
 func TestSetsComeUpAsOftenAsTheyShould(t *testing.T) {
 	const trials, rate = 40_000, 0.3
+	inLayer := func(l int) fault.Hypothesis { return fault.Hypothesis{Rate: rate, Layers: []int{l}} }
 	independent := func(faults int) float64 { return math.Pow(rate, float64(faults)) * math.Pow(1-rate, float64(7-faults)) }
 	for _, c := range []struct {
 		plan   Plan
@@ -68,7 +69,8 @@ func TestSetsComeUpAsOftenAsTheyShould(t *testing.T) {
 		{Plan{Sources: []fault.Hypothesis{counted(fault.Crash, 4)}}, 35, func(int) float64 { return 1.0 / 35 }},
 		{Plan{Sources: []fault.Hypothesis{counted(fault.SynapseCrash, 2)}}, 231, func(int) float64 { return 1.0 / 231 }},
 		{Plan{Sources: []fault.Hypothesis{atRate(fault.Crash, rate)}}, 128, independent},
-		{Plan{Sources: []fault.Hypothesis{atRate(fault.Crash, rate)}, neverEmpty: true}, 127, func(n int) float64 { return independent(n) / (1 - independent(0)) }},
+		{Plan{Sources: []fault.Hypothesis{atRate(fault.Crash, rate)}, NeverEmpty: true}, 127, func(n int) float64 { return independent(n) / (1 - independent(0)) }},
+		{Plan{Sources: []fault.Hypothesis{inLayer(1), atRate(fault.Crash, 0), inLayer(2)}, NeverEmpty: true}, 127, func(n int) float64 { return independent(n) / (1 - independent(0)) }},
 		{Plan{Sources: []fault.Hypothesis{atRate(fault.Crash, 1)}}, 1, func(int) float64 { return 1 }},
 		{Plan{Sources: []fault.Hypothesis{atRate(fault.Crash, 0)}}, 1, func(int) float64 { return 1 }},
 	} {
@@ -92,9 +94,10 @@ func TestNoiseAndByzantineValuesHaveTheirSpread(t *testing.T) {
 		centred func(changes.Hit) float64
 		want    float64
 	}{
-		{Plan{Sources: []fault.Hypothesis{atRate(fault.WeightNoise, 0.1)}, Noise: 0.2}, func(h changes.Hit) float64 { return h.Value - weight(h) }, 0.2},
-		{Plan{Sources: []fault.Hypothesis{atRate(fault.WeightNoise, 0.1)}, Noise: 0.2, RelativeNoise: true}, func(h changes.Hit) float64 { return h.Value/weight(h) - 1 }, 0.2},
+		{noisy(0.1, fault.Spread{Size: 0.2}), func(h changes.Hit) float64 { return h.Value - weight(h) }, 0.2},
+		{noisy(0.1, fault.Spread{Size: 0.2, Relative: true}), func(h changes.Hit) float64 { return h.Value/weight(h) - 1 }, 0.2},
 		{Plan{Sources: []fault.Hypothesis{{Behaviour: fault.Behaviour{Model: fault.Byzantine}, Rate: 1}}}, func(h changes.Hit) float64 { return h.Value - 0.5 }, 0.5 / math.Sqrt(3)},
+		{Plan{Sources: []fault.Hypothesis{atRate(fault.WeightDrift, 1)}}, func(h changes.Hit) float64 { return h.Value/weight(h) - 1 }, 0.1 / math.Sqrt(3)},
 		{Plan{Sources: []fault.Hypothesis{atRate(fault.SynapseByzantine, 0.1)}}, func(h changes.Hit) float64 { return h.Value }, 2 / math.Sqrt(3)},
 	} {
 		c.plan.Trials = 1
@@ -122,7 +125,7 @@ func TestSeedsGiveTheFaultsThatTheyAlwaysHave(t *testing.T) {
 	for _, model := range byTarget {
 		for i, source := range []fault.Hypothesis{{Rate: 0.01}, {Rate: 0.6}, {Rate: 1}, {Count: fault.Count{1}}, {Count: fault.Count{6}}, {Count: fault.Count{55}}} {
 			source.Behaviour = atRate(model, 0).Behaviour
-			plan := Plan{Sources: []fault.Hypothesis{source}, Trials: 3, Seed: 5, StuckAt: 3, Noise: 0.25, Format: fault.Formats()[i%3]}
+			plan := Plan{Sources: []fault.Hypothesis{source}, Trials: 3, Seed: 5, Format: fault.Formats()[i%3]}.with(3, fault.Spread{Size: 0.25})
 			if !onNeurons(source) && i%2 == 0 {
 				plan.Sources = append(plan.Sources, counted(fault.Byzantine, 2, 1))
 			}

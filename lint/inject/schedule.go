@@ -138,7 +138,7 @@ func (s *schedule) run(ctx context.Context, total int64, options Options) (tally
 
 	// Describing the kept trials changes them, and the state may yet be saved.
 	whole := s.state.Tally
-	whole.Worst, whole.Broken = slices.Clone(whole.Worst), slices.Clone(whole.Broken)
+	whole.Worst, whole.Broken, whole.Weakest = slices.Clone(whole.Worst), slices.Clone(whole.Broken), slices.Clone(whole.Weakest)
 	return whole, ctx.Err()
 }
 

@@ -2,6 +2,8 @@ package inject
 
 import (
 	"fmt"
+	"maps"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -52,19 +54,23 @@ func (p *Plan) Strikes(kind SiteKind) bool {
 }
 
 // firstLayer is 0 if the inputs can fail.
-func (p *Plan) firstLayer() int { return count(!p.Strikes(Inputs)) }
+func (p *Plan) firstLayer() int {
+	return count(!p.Strikes(Inputs) && (p.List == nil || !p.List.Inputs))
+}
 
 // block is sites that are numbered one after another: a node's neurons or connections, or a tensor.
 type block struct {
 	layer   int
 	first   changes.Hit // at its first site
 	size    int
-	perUnit int       // the sites that share a To
-	stored  []float64 // the tensor's values
+	perUnit int           // the sites that share a To
+	tensor  *fault.Tensor // nil for neurons
 
 	codings []models.Coding   // each serves an equal run of the values
 	bits    []int             // that may flip in each value
+	skips   []int             // for each site that is protected on its own, how many open ones come before it
 	ranges  []models.Interval // of Byzantine values, by sender or input; one serves all
+	levels  []float64         // of stuck values
 }
 
 // coding is how a value of the block is held.
@@ -75,187 +81,123 @@ func (b *block) coding(index int) models.Coding {
 	return b.codings[index/(b.size/len(b.codings))]
 }
 
-// atlas says where a network's sites are. The inputs are layer 0.
-type atlas struct {
-	net    *models.Network
-	layers []models.Layer
-	depth  int
-	output int    // the layer of the outputs, which is one of its own unless the last layer gives them all
-	owner  []int  // by node: the layer that it is part of, or else leads to
-	inside []bool // by node: it is part of its layer, so its outputs are in the places of the neurons
-
-	// The nodes that hold the inputs and the outputs. In an integer network they are the first and the last codes.
-	inputs, outputs []int
-}
-
-func newAtlas(net *models.Network) *atlas {
-	last := len(net.Nodes)
-	a := &atlas{net: net, layers: net.Layers(), depth: net.Depth(), owner: make([]int, last+1), inside: make([]bool, last+1)}
-	a.output, a.inside[0] = len(a.layers)+1, true
-	if len(a.layers) == a.depth+1 && net.Width(a.layers[a.depth].Node) == net.Outputs() {
-		a.output = len(a.layers)
+// open leaves out what the source cannot strike, and counts the sites that remain.
+func (b *block) open(source fault.Behaviour) int {
+	flips, format := source.Model.Effect() == fault.Flip, b.coding(0).Format
+	mask, single := format.AllBits(), map[int]uint32(nil)
+	if flips {
+		mask = source.Bits.Of(format)
 	}
-	for l, layer := range a.layers {
-		for i := layer.Node; !a.inside[i]; i = net.Node(i).From[0] {
-			a.owner[i], a.inside[i] = l+1, true
-			if i == layer.Weights || layer.Weights == 0 {
-				break
+	if source.Model.OnStored() && source.Protection != nil {
+		mask &^= source.Protection.Safe(b.tensor, -1)
+		if source.Model != fault.WeightDrift { // as in proofs, only protecting all of a tensor stops its drift
+			single = source.Protection.Values[b.tensor.TensorID]
+		}
+	}
+	masks := []uint32{mask} // of a value's sites
+	if flips || mask == 0 {
+		masks = nil
+	}
+	for rest := mask; flips && rest != 0; rest &= rest - 1 {
+		b.bits, masks = append(b.bits, bits.TrailingZeros32(rest)), append(masks, rest&-rest)
+	}
+	for _, index := range slices.Sorted(maps.Keys(single)) {
+		for k, own := range masks {
+			if own&^single[index] == 0 {
+				b.skips = append(b.skips, index*len(masks)+k-len(b.skips))
 			}
 		}
 	}
-	for i, next := last, len(a.layers); i > 0; i-- {
-		if a.inside[i] {
-			next = a.owner[i]
-		}
-		a.owner[i] = next
-	}
-	a.inputs, a.outputs = []int{0}, []int{last}
-	if net.Integer() {
-		a.inputs, a.outputs = firstCodes(net), lastCodes(net, last)
-	}
-	return a
+	return b.size*len(masks) - len(b.skips)
 }
 
-func firstCodes(net *models.Network) (nodes []int) {
-	for i, node := range net.Nodes {
-		if _, quantises := node.Op.(*op.Quantise); quantises {
-			nodes = append(nodes, i+1)
-		}
-	}
-	return nodes
-}
-
-// lastCodes lists, in order, the nodes of codes that node i's values are made from by float arithmetic alone.
-func lastCodes(net *models.Network, i int) (nodes []int) {
-	if _, coded := net.Coding(i); coded || i == 0 {
-		return []int{i}
-	}
-	for _, from := range net.Node(i).From {
-		nodes = append(nodes, lastCodes(net, from)...)
-	}
-	return slices.Compact(slices.Sorted(slices.Values(nodes)))
-}
-
-func (a *atlas) layerOf(h *changes.Hit) int {
-	switch node := int(h.Node); {
-	case !h.OnNeuron() || a.hidden(node):
-	case slices.Contains(a.inputs, node):
-		return 0
-	case slices.Contains(a.outputs, node):
-		return a.output
-	}
-	return a.owner[h.Node]
-}
-
-// hidden reports whether node i's values are the neurons of a hidden layer.
-func (a *atlas) hidden(i int) bool {
-	l := a.owner[i]
-	return l >= 1 && l <= a.depth && a.layers[l-1].Node == i
-}
-
-// countedLayers lists the layers that a source's counts are for.
+// countedLayers lists the layers in which a model can have sites.
 func (a *atlas) countedLayers(p *Plan, model fault.Model) (layers []int) {
+	if model.Target() == fault.OnInput {
+		return []int{0}
+	}
 	onNeurons := model.Target() == fault.OnNeuron
 	if onNeurons && p.Strikes(Inputs) {
 		layers = append(layers, 0)
 	}
-	for l := 1; l <= len(a.layers); l++ {
-		if !onNeurons || l <= a.depth && p.Strikes(Neurons) {
+	for l := 1; l <= len(a.Layers); l++ {
+		if !onNeurons || l <= a.Depth && p.Strikes(Neurons) {
 			layers = append(layers, l)
 		}
 	}
 	if onNeurons && p.Strikes(Outputs) {
-		layers = append(layers, a.output)
+		layers = append(layers, a.OutputLayer())
 	}
 	return layers
 }
 
-// blocks lists a source's sites in one of its counted layers.
+// ownLayers lists the layers that a source's counts are for.
+func (a *atlas) ownLayers(p *Plan, source fault.Hypothesis) []int {
+	return slices.DeleteFunc(a.countedLayers(p, source.Model), func(l int) bool { return !among(source.Layers, l) })
+}
+
+// among takes no layers to mean all.
+func among(layers []int, l int) bool { return len(layers) == 0 || slices.Contains(layers, l) }
+
+// blocks lists a source's sites in one of its counted layers, protected ones included.
 func (a *atlas) blocks(p *Plan, source fault.Behaviour, l int) (blocks []block) {
-	if source.Model.Target() == fault.OnNeuron {
-		return a.neurons(p, source, l)
+	switch source.Model.Target() {
+	case fault.OnNeuron:
+		return a.neuronBlocks(p, source, l)
+	case fault.OnInput:
+		return []block{{size: a.Net.Inputs()}}
 	}
-	if i := a.layers[l-1].Weights; i > 0 {
-		o := a.net.Node(i).Op
-		b := p.tensor(l, changes.Hit{Node: int32(i), Kind: changes.SetWeight}, o.Parameters()[0], op.WeightsPerUnit(o))
-		_, connected := o.(models.Connected)
-		if source.Model.OnSynapses() {
-			b.first.Kind, b.codings = changes.SetSynapse, []models.Coding{p.valuesCoding(a.net, a.net.Node(i).From[0])}
-		}
-		if source.Model.OnSynapses() && connected || !source.Model.OnSynapses() && p.Strikes(Weights) {
-			blocks = append(blocks, b)
-		}
-	}
-	for i := 1; i <= len(a.net.Nodes) && !source.Model.OnSynapses() && p.Strikes(Biases); i++ {
-		if a.owner[i] != l || a.scalesEnds(i) {
+	for _, t := range a.Tensors() {
+		if t.Layer != l {
 			continue
 		}
-		o := a.net.Node(i).Op
-		for _, parameter := range op.Biases(o) {
-			first := changes.Hit{Node: int32(i), Kind: changes.SetBias, Parameter: uint8(parameter)}
-			blocks = append(blocks, p.tensor(l, first, o.Parameters()[parameter], 1))
+		b := block{layer: l, first: changes.Hit{Node: int32(t.Node)}, size: len(t.Values), perUnit: t.PerUnit, tensor: t, codings: p.storedCodings(t.Parameter)}
+		node := a.Net.Node(t.Node)
+		_, connected := node.Op.(models.Connected)
+		switch weights := t.Store == fault.Weight; {
+		case weights && source.Model.OnSynapses() && connected:
+			b.first.Kind, b.codings = changes.SetSynapse, []models.Coding{p.valuesCoding(a.Net, node.From[0])}
+			return []block{b}
+		case weights && source.Model.Target() == fault.OnSum:
+			return []block{{layer: l, first: b.first, size: node.Width()}}
+		case weights && source.Model.OnStored() && p.Strikes(Weights):
+			blocks = slices.Insert(blocks, 0, b)
+		case !weights && source.Model.OnStored() && p.Strikes(Biases):
+			b.first.Kind, b.first.Parameter = changes.SetBias, uint8(t.Place)
+			blocks = append(blocks, b)
 		}
 	}
 	return blocks
 }
 
-func (p *Plan) tensor(l int, first changes.Hit, stored *models.Parameter, perUnit int) block {
-	return block{layer: l, first: first, size: len(stored.Values), perUnit: perUnit, stored: stored.Values, codings: p.storedCodings(stored)}
-}
-
-func (a *atlas) neurons(p *Plan, source fault.Behaviour, l int) (blocks []block) {
-	nodes, plane := a.inputs, 1
-	if l > a.depth {
-		nodes = slices.DeleteFunc(slices.Clone(a.outputs), a.hidden) // a value is one site, in one layer
-	} else if l > 0 {
-		nodes = []int{a.layers[l-1].Node}
-		plane = source.NeuronsPerSite(a.net.Node(nodes[0]))
-	}
-	for _, node := range nodes {
+func (a *atlas) neuronBlocks(p *Plan, source fault.Behaviour, l int) (blocks []block) {
+	for _, node := range a.NeuronNodes(l) {
+		plane := 1
+		if l > 0 && l <= a.Depth {
+			plane = source.NeuronsPerSite(a.Net.Node(node))
+		}
 		first := changes.Hit{Node: int32(node), Kind: changes.SetNeuron, Channel: plane > 1}
 		if source.Model.Effect() == fault.Flip {
 			first.Kind = changes.FlipNeuron
 		}
-		blocks = append(blocks, block{layer: l, first: first, size: a.net.Width(node) / plane, perUnit: 1, codings: []models.Coding{p.valuesCoding(a.net, node)}})
+		blocks = append(blocks, block{layer: l, first: first, size: a.Net.Width(node) / plane, perUnit: 1, codings: []models.Coding{p.valuesCoding(a.Net, node)}})
 	}
 	return blocks
-}
-
-// scalesEnds reports whether node i is a scaling of the inputs or the outputs, which does not fail.
-// One between weights is a normalisation that was written as plain arithmetic.
-func (a *atlas) scalesEnds(i int) bool {
-	if _, scales := a.net.Node(i).Op.(*op.Scale); !scales {
-		return false
-	}
-	beforeLayer := slices.ContainsFunc(a.layers, func(t models.Layer) bool { return t.Weights > i })
-	inHiddenLayer := a.inside[i] && a.owner[i] <= a.depth
-	return !beforeLayer && !inHiddenLayer || !a.followsWeights(i)
-}
-
-func (a *atlas) followsWeights(i int) bool {
-	follows := make([]bool, i+1)
-	for k := 1; k <= i; k++ {
-		node := a.net.Node(k)
-		follows[k] = node.Op.Role() == models.Weighs || slices.ContainsFunc(node.From, func(from int) bool { return follows[from] })
-	}
-	return follows[i]
 }
 
 // HasConstants reports whether the network scales its inputs or outputs, or clips any value.
 // No campaign lets those constants fail.
 func HasConstants(net *models.Network) bool {
-	a := newAtlas(net)
-	for i, node := range a.net.Nodes {
+	return net.Head.Scale != nil || slices.Contains(fault.NewAtlas(net).ScalesEnds(), true) || slices.ContainsFunc(net.Nodes, func(node models.Node) bool {
 		_, clips := node.Op.(*op.Clip)
-		if clips || node.Activation.Kind == models.Hardtanh || node.Activation.Kind == models.ReLU6 || a.scalesEnds(i+1) {
-			return true
-		}
-	}
-	return net.Head.Scale != nil
+		return clips || node.Activation.Kind == models.Hardtanh || node.Activation.Kind == models.ReLU6
+	})
 }
 
 // FailingLayers lists the layers in which a source of the plan has sites, whatever the plan's Layers.
-func (p *Plan) FailingLayers(net *models.Network, source fault.Behaviour) []int {
+func (p *Plan) FailingLayers(net *models.Network, source fault.Hypothesis) []int {
 	a := newAtlas(net)
-	return slices.DeleteFunc(a.countedLayers(p, source.Model), func(l int) bool { return a.blocks(p, source, l) == nil })
+	return slices.DeleteFunc(a.ownLayers(p, source), func(l int) bool {
+		return !slices.ContainsFunc(a.blocks(p, source.Behaviour, l), func(b block) bool { return source.Model.Transient() || b.open(source.Behaviour) > 0 })
+	})
 }

@@ -120,12 +120,16 @@ type tally struct {
 	Buckets map[uint64]int64 `json:"buckets"`
 	Worst   []kept           `json:"worst"`
 	Broken  []kept           `json:"broken"` // the first set with an output that is not finite
+	// Lost counts the sets by the rows that they lose, and Weakest is the first that loses most. Only a
+	// plan with a MinAccuracy has them.
+	Lost    map[int]int64 `json:"lost,omitempty"`
+	Weakest []kept        `json:"weakest,omitempty"`
 }
 
 // kept is a fault set that is remembered.
 type kept struct {
 	Trial
-	Rank float64 `json:"rank"` // the deviation as the campaign computed it
+	Rank float64 `json:"rank"` // the deviation as the campaign computed it, or the rows lost
 }
 
 func byRank(a, b kept) int {
@@ -159,9 +163,20 @@ func (t *tally) add(o *outcome, hits []changes.Hit, r *ranking) {
 	if t.mayKeep(o) {
 		t.Worst = keepBest(t.Worst, kept{Trial{Number: o.trial, Row: o.row}, o.largest}, worstKept)
 	}
+	if r.chips {
+		t.countLost(int(o.figures[lostRows]), 1)
+		t.Weakest = keepBest(t.Weakest, kept{Trial{Number: o.trial}, o.figures[lostRows]}, 1)
+	}
 	if o.brokenRow >= 0 {
 		t.Broken = keepBest(t.Broken, kept{Trial: Trial{Number: o.trial, Row: o.brokenRow}}, 1)
 	}
+}
+
+func (t *tally) countLost(rows int, sets int64) {
+	if t.Lost == nil {
+		t.Lost = map[int]int64{}
+	}
+	t.Lost[rows] += sets
 }
 
 func (t *tally) mayKeep(o *outcome) bool {
@@ -177,8 +192,8 @@ func (t *tally) attribute(e *entry, hits []changes.Hit, r *ranking) {
 		run, hits = changes.NextRun(hits)
 		l := r.layerOf(&run[0])
 		grow(&t.Layers, l-r.first).add(e, figureCount)
-		for i := 0; i < len(run) && run[i].Flips != 0; i++ { // all of a run flip bits, or none
-			flips, faults = flips|run[i].Flips, faults+bits.OnesCount32(run[i].Flips)-1
+		for i := 0; i < len(run) && (run[i].Flips != 0 || r.mixes); i++ {
+			flips, faults = flips|run[i].Flips, faults+max(bits.OnesCount32(run[i].Flips)-1, 0)
 		}
 		classes := grow(&t.Neurons, l-r.first)
 		for len(run) > 0 {
@@ -214,6 +229,12 @@ func (t *tally) merge(other *tally) {
 	}
 	for _, k := range other.Worst {
 		t.Worst = keepBest(t.Worst, k, worstKept)
+	}
+	for rows, sets := range other.Lost {
+		t.countLost(rows, sets)
+	}
+	for _, k := range other.Weakest {
+		t.Weakest = keepBest(t.Weakest, k, 1)
 	}
 	for _, k := range other.Broken {
 		t.Broken = keepBest(t.Broken, k, 1)

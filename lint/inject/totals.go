@@ -21,7 +21,9 @@ type Totals struct {
 	Channels []int `json:"channels,omitempty"`
 	// Unfolded says that the network keeps scaling apart from its weights. ftlint 0.1.0 folded it in,
 	// so its trials had other faults.
-	Unfolded bool     `json:"unfolded,omitempty"`
+	Unfolded bool `json:"unfolded,omitempty"`
+	// Chance is the probability that a set has a fault, if only such sets were drawn.
+	Chance   float64  `json:"chance,omitempty"`
 	Float32  bool     `json:"float32"`
 	Baseline baseline `json:"baseline"`
 	Tally    tally    `json:"tally"`
@@ -41,6 +43,10 @@ func (t *Totals) rowsPerSet() int {
 func (t *Totals) setting() Totals {
 	common := *t
 	common.Shard.Index, common.Float32, common.Baseline, common.Tally = 0, false, baseline{}, tally{}
+	common.Chance = 0       // processors may round it differently
+	if t.Plan.List != nil { // the file may have been in another folder
+		common.Plan.List = &List{SHA256: t.Plan.List.SHA256}
+	}
 	return common
 }
 
@@ -74,7 +80,7 @@ func Merge(shards []*Totals) (*Totals, error) {
 		whole.Tally.merge(&shard.Tally)
 		whole.Float32 = whole.Float32 || shard.Float32
 		if shard.Shard.Index == 1 {
-			whole.Baseline = shard.Baseline
+			whole.Baseline, whole.Chance, whole.Plan = shard.Baseline, shard.Chance, shard.Plan
 		}
 	}
 	for index := 1; index <= count; index++ {
@@ -88,7 +94,8 @@ func Merge(shards []*Totals) (*Totals, error) {
 
 // validate checks a stored shard against its own plan.
 func (t *Totals) validate() error {
-	if t.Rows < 1 || t.Outputs < 1 || len(t.Plan.Sources) == 0 || t.Shard.Index < 1 || t.Shard.Index > t.Shard.Count {
+	if t.Rows < 1 || t.Outputs < 1 || len(t.Plan.Sources) == 0 && t.Plan.List == nil || t.Plan.NeverEmpty && !(t.Chance > 0 && t.Chance <= 1) ||
+		t.Shard.Index < 1 || t.Shard.Index > t.Shard.Count {
 		return errors.New("a shard is damaged: run it again")
 	}
 	if _, _, trials := t.Shard.trials(t.Plan.Trials); t.Tally.All.Sets != trials*int64(t.setsPerTrial()) {

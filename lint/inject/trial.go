@@ -1,17 +1,14 @@
 package inject
 
 import (
-	"cmp"
-	"fmt"
-	"math/bits"
+	"math"
 	"slices"
-	"sync"
 
 	"ftnet/internal/parallel"
 	"ftnet/models"
+	"ftnet/models/batch"
 	"ftnet/models/changes"
 	"ftnet/models/changes/byrow"
-	"ftnet/models/fault"
 	"ftnet/models/fold"
 )
 
@@ -25,11 +22,9 @@ type Trial struct {
 	// Deviation is the largest change of an output, replayed in float64. It is nil if not finite.
 	Deviation  *float64 `json:"deviation"`
 	FaultCount int      `json:"fault_count"`
-	// Faults lists the first of them. A neuron or synapse is as [fault.Fault.String] writes it,
-	// a weight starts with "w", a bias is its tensor's name and an index, and
-	// "^" comes before each flipped bit.
+	// Faults lists the first of them, as [fault.Fault.String] writes them.
 	Faults []string `json:"faults"`
-	// Plain says that Faults is complete and that [fault.ParseSet] reads it.
+	// Plain says that Faults is complete, and that as a [fault.Set] it replays the trial.
 	Plain bool `json:"plain"`
 }
 
@@ -48,69 +43,61 @@ func (s *Subject) describe(evaluated *sampler, totals *Totals) (err error) {
 
 func (s *sampler) describe(rows models.Matrix, t *tally) {
 	var trials []*Trial
-	for _, list := range [][]kept{t.Worst, t.Broken} {
+	for _, list := range [][]kept{t.Worst, t.Broken, t.Weakest} {
 		for i := range list {
 			trials = append(trials, &list[i].Trial)
 		}
 	}
-	deviation := s.deviation
-	if byrow.Suits(s.net) && len(trials) > 0 { // the plain evaluation would take longer than most campaigns
-		deviation = s.deviationByRow()
+	if trials == nil {
+		return
 	}
-	parallel.For(len(trials), func(_, i int) {
-		trial := trials[i]
-		hits := s.drawer().draw(nil, trial.Number, trial.Row)
-		if largest := deviation(hits, rows.Row(trial.Row)); models.Finite(largest) {
-			trial.Deviation = &largest
+	var prepared *byrow.Network
+	if byrow.Suits(s.net) && !s.runsWhole() { // the plain evaluation would take longer than most campaigns
+		prepared, _ = byrow.Prepare(s.net, byrow.Options{Codings: s.scope().Codings}) // the campaign has met any error
+	}
+	evaluators := make([]*byrow.Evaluator, parallel.Workers())
+	parallel.For(len(trials), func(worker, i int) {
+		trial, d := trials[i], s.drawer()
+		hits, input := d.draw(nil, trial.Number, trial.Row), rows.Row(trial.Row)
+		var healthy, faulty []float64
+		if prepared == nil {
+			healthy, faulty = s.strike(nil).run(input, nil), s.strike(hits).run(input, d.noiseAt(trial.Number, trial.Row))
+		} else {
+			if evaluators[worker] == nil {
+				evaluators[worker] = prepared.NewEvaluator()
+			}
+			healthy, faulty = slices.Clone(evaluators[worker].Enter(input)), slices.Clone(evaluators[worker].Run(hits))
 		}
-		trial.FaultCount = len(hits)
-		trial.Plain = len(hits) <= maxListed && !slices.ContainsFunc(hits, func(h changes.Hit) bool { return !s.plain(&h) })
-		for _, h := range hits[:min(len(hits), maxListed)] {
-			trial.Faults = append(trial.Faults, s.spell(&h))
+		set := s.setOf(hits[:min(len(hits), maxListed)])
+		trial.FaultCount, trial.Plain = len(hits), len(hits) <= maxListed && s.noise == nil && !slices.ContainsFunc(hits, s.flipsOtherwise)
+		if largest := s.largestChange(healthy, faulty); models.Finite(largest) {
+			trial.Deviation = &largest
+		} else if trial.Plain { // a set's sums do not overflow as float32's do
+			trial.Plain = set.Breaks(batch.Outputs(s.net, rows.Slice(trial.Row, trial.Row+1), set).Values)
+		}
+		for _, f := range set {
+			trial.Faults = append(trial.Faults, f.String())
 		}
 	})
 }
 
-// deviationByRow is [sampler.deviation] on the evaluator of single rows, in float64 or in integers.
-func (s *sampler) deviationByRow() func([]changes.Hit, []float64) float64 {
-	prepared, err := byrow.Prepare(s.net, byrow.Options{Codings: s.scope().Codings})
-	if err != nil {
-		return s.deviation
+// largestChange is that of what the model returns. It overwrites the logits. Faulty ones that are nil have not changed.
+func (s *sampler) largestChange(healthy, faulty []float64) (largest float64) {
+	if faulty == nil {
+		return 0
 	}
-	evaluators := sync.Pool{New: func() any { return prepared.NewEvaluator() }}
-	return func(hits []changes.Hit, input []float64) float64 {
-		e := evaluators.Get().(*byrow.Evaluator)
-		defer evaluators.Put(e)
-		healthy, faulty := slices.Clone(e.Enter(input)), e.Run(hits)
-		if faulty == nil {
-			return 0
-		}
-		return s.largestChange(healthy, slices.Clone(faulty))
+	if slices.ContainsFunc(faulty, func(y float64) bool { return !models.Finite(y) }) {
+		return math.NaN() // whatever the head makes of it
 	}
+	s.net.Head.Apply(healthy)
+	s.net.Head.Apply(faulty)
+	for k, y := range faulty {
+		largest = max(largest, math.Abs(y-healthy[k]))
+	}
+	return largest
 }
 
-// plain reports whether a [fault.Fault] can stand for the hit.
-func (s *sampler) plain(h *changes.Hit) bool {
-	l := s.layerOf(h)
-	return h.Kind == changes.SetSynapse || h.Kind == changes.SetNeuron && l >= 1 && l <= s.depth
-}
-
-func (s *sampler) spell(h *changes.Hit) string {
-	f := fault.Fault{Layer: s.layerOf(h), Neuron: int(h.To), Channel: h.Channel, Synapse: !h.OnNeuron(), From: int(h.From), Value: h.Value}
-	flips := ""
-	for rest := h.Flips; rest != 0; rest &= rest - 1 {
-		flips += fmt.Sprint("^", bits.TrailingZeros32(rest))
-	}
-	switch h.Kind {
-	case changes.FlipNeuron:
-		return f.Site().String() + flips
-	case changes.SetWeight:
-		return fmt.Sprintf("w%s%s=%v", f.Site(), flips, h.Value)
-	case changes.SetBias:
-		o := s.net.Node(int(h.Node)).Op
-		name := cmp.Or(o.Parameters()[h.Parameter].Name, fmt.Sprintf("%s%d.%d", o.Kind(), f.Layer, h.Parameter))
-		return fmt.Sprintf("%s[%d]%s=%v", name, h.To, flips, h.Value)
-	default:
-		return f.String()
-	}
+// flipsOtherwise reports whether a hit flips a neuron's bits in another format than its notation would.
+func (s *sampler) flipsOtherwise(h changes.Hit) bool {
+	return h.Kind == changes.FlipNeuron && s.valuesCoding(s.net, int(h.Node)) != s.net.Held(int(h.Node))
 }

@@ -24,7 +24,8 @@ type worker[T kernel.Float] struct {
 	bundleScratch []kernel.Neuron[T] // see shallow
 
 	// record takes each fault set's outcome. It is the tally's, unless a pilot run wants them.
-	record func(*outcome, []changes.Hit)
+	record  func(*outcome, []changes.Hit)
+	journal *Journal
 }
 
 // group is the fault sets that share the lanes of a tile, and their score so far.
@@ -41,7 +42,10 @@ func (c *campaign[T]) worker(id int) *worker[T] {
 		w := &worker[T]{campaign: c, evaluator: c.setup.NewEvaluator(), drawer: c.drawer(), faultyReturn: newReturned(c.net.Outputs())}
 		w.scratch, w.outputs = c.newTile(w.evaluator.Scratch()), make([]float64, c.net.Outputs())
 		w.noMargins.Margins = kernel.NewNeurons[T](c.net.Outputs())
-		w.record = func(o *outcome, hits []changes.Hit) { w.tally.add(o, hits, c.ranking) }
+		w.record = func(o *outcome, hits []changes.Hit) {
+			w.tally.add(o, hits, c.ranking)
+			w.journal.note(o)
+		}
 		c.workers[id] = w
 	}
 	return c.workers[id]

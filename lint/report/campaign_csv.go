@@ -22,8 +22,14 @@ func writeStudyCSV(w io.Writer, s *campaign.Study, results []*inject.Result) err
 	for _, name := range names {
 		header = append(header, name, name+"_low", name+"_high")
 	}
+	extras := slices.DeleteFunc(extraColumns(s), func(c extraColumn) bool {
+		return !slices.ContainsFunc(results, func(r *inject.Result) bool { return c.of(r) != "" })
+	})
+	usual := len(header)
+	header = append(header, mapped(extras, func(c extraColumn) string { return c.name })...)
 	records := [][]string{header}
 	for _, r := range results {
+		whole := len(records)
 		add := func(place []string, f inject.Figures, quantiles ...inject.Quantile) {
 			record := slices.Concat([]string{describeSources(r.Plan), csvCell(rateOf(r.Plan)), strings.Trim(fmt.Sprint(r.Plan.Layers), "[]")}, place,
 				[]string{fmt.Sprint(r.Trials), fmt.Sprint(r.Rows), fmt.Sprint(f.Sets), csvCell(figuresOf(f).Max)})
@@ -36,6 +42,10 @@ func writeStudyCSV(w io.Writer, s *campaign.Study, results []*inject.Result) err
 			records = append(records, append(record, make([]string, len(header)-len(record))...))
 		}
 		add([]string{"all", "", "", ""}, r.Figures, r.Quantiles...)
+		copy(records[whole][usual:], mapped(extras, func(c extraColumn) string { return c.of(r) }))
+		if r.Rare != nil {
+			add([]string{"given_a_fault", "", "", ""}, r.Rare.Figures)
+		}
 		for _, p := range r.Layers {
 			add([]string{"layer", fmt.Sprint(p.Layer), "", ""}, p.Figures)
 		}
@@ -66,10 +76,48 @@ func writeStudyCSV(w io.Writer, s *campaign.Study, results []*inject.Result) err
 		addColumn("fault_free_mse_after", csvCell(q.MSEAfter))
 		addColumn("fault_free_largest_change", csvCell(q.LargestChange))
 	}
+	if s.Protected != nil {
+		addColumn("protected_bits", fmt.Sprint(s.Protected.Bits))
+	}
 	if s.Hardened {
 		addColumn("assumption", campaign.Independence)
 	}
 	return csv.NewWriter(w).WriteAll(records)
+}
+
+// extraColumn is a figure of a whole campaign that only some studies have.
+type extraColumn struct {
+	name string
+	of   func(*inject.Result) string
+}
+
+func extraColumns(s *campaign.Study) []extraColumn {
+	chips := func(cell int) func(*inject.Result) string {
+		return func(r *inject.Result) string {
+			if r.Chips == nil {
+				return ""
+			}
+			return append(csvCells(&r.Chips.Share), fmt.Sprint(r.Chips.MinAccuracy), fmt.Sprint(r.Chips.Worst.Number), fmt.Sprint(r.Chips.WorstAccuracy))[cell]
+		}
+	}
+	gate := func(cell int) func(*inject.Result) string {
+		return func(r *inject.Result) string {
+			if !s.Gated() {
+				return ""
+			}
+			return []string{csvCell(s.MaxSDCRate), fmt.Sprint(r.Harm()), gateWord(s.Meets(r))}[cell]
+		}
+	}
+	chance := func(r *inject.Result) string {
+		if r.Rare == nil {
+			return ""
+		}
+		return fmt.Sprint(r.Rare.Chance)
+	}
+	return []extraColumn{
+		{"fault_probability", chance}, {"min_accuracy", chips(3)}, {"chips", chips(0)}, {"chips_low", chips(1)}, {"chips_high", chips(2)},
+		{"worst_chip", chips(4)}, {"worst_chip_accuracy", chips(5)}, {"max_sdc_rate", gate(0)}, {"gated_rate", gate(1)}, {"verdict", gate(2)},
+	}
 }
 
 func csvCell(x *float64) string {

@@ -7,6 +7,7 @@ import (
 	"ftnet/lint/campaign"
 	"ftnet/lint/inject"
 	"ftnet/models"
+	"ftnet/models/fault"
 )
 
 type studyJSON struct {
@@ -14,7 +15,8 @@ type studyJSON struct {
 	*campaignJSON
 	Sweep []*campaignJSON `json:"sweep,omitempty"`
 	*campaign.Study
-	Shard *campaign.ShardState `json:"shard,omitempty"`
+	Verdict string               `json:"verdict,omitempty"` // of all campaigns, under a max_sdc_rate
+	Shard   *campaign.ShardState `json:"shard,omitempty"`
 }
 
 type campaignJSON struct {
@@ -35,6 +37,36 @@ type campaignJSON struct {
 	Plan            inject.Plan    `json:"plan"`
 	Arithmetic      string         `json:"arithmetic"`
 	Head            string         `json:"after_head,omitempty"`
+	Rare            *rareJSON      `json:"given_a_fault,omitempty"`
+	Chips           *chipsJSON     `json:"chips,omitempty"`
+	Harm            *float64       `json:"gated_rate,omitempty"`
+}
+
+type rareJSON struct {
+	Chance float64 `json:"probability"`
+	figuresJSON
+}
+
+type chipsJSON struct {
+	MinAccuracy float64          `json:"min_accuracy"`
+	Share       float64          `json:"share"`
+	ShareCI     *models.Interval `json:"share_ci"`
+	Worst       chipJSON         `json:"worst"`
+}
+
+type chipJSON struct {
+	Trial      int64    `json:"trial"`
+	Accuracy   float64  `json:"accuracy"`
+	FaultCount int      `json:"fault_count"`
+	Faults     []string `json:"faults"`
+	Replay     string   `json:"replay"`
+}
+
+func gateWord(met bool) string {
+	if met {
+		return "met"
+	}
+	return "not met"
 }
 
 type figuresJSON struct {
@@ -109,7 +141,7 @@ func mapped[A, B any](list []A, f func(A) B) []B {
 
 func campaignOf(s *campaign.Study, r *inject.Result) *campaignJSON {
 	trialOf := func(t inject.Trial) trialJSON {
-		return trialJSON{t.Number, t.Row, t.Deviation, t.FaultCount, t.Faults, s.ReplayCommand(r, t)}
+		return trialJSON{t.Number, t.Row, t.Deviation, t.FaultCount, append([]string{}, t.Faults...), s.ReplayCommand(r, t)}
 	}
 	c := &campaignJSON{
 		Trials: r.Trials, Rows: r.Rows, Sampled: r.Plan.Sampled(), figuresJSON: figuresOf(r.Figures), FaultRate: rateOf(r.Plan),
@@ -127,17 +159,31 @@ func campaignOf(s *campaign.Study, r *inject.Result) *campaignJSON {
 	if r.NonFinite != nil {
 		c.NonFinite = new(trialOf(*r.NonFinite))
 	}
+	if r.Rare != nil {
+		c.Rare = &rareJSON{r.Rare.Chance, figuresOf(r.Rare.Figures)}
+	}
+	if chips := r.Chips; chips != nil {
+		worst := chipJSON{chips.Worst.Number, chips.WorstAccuracy, chips.Worst.FaultCount, append([]string{}, chips.Worst.Faults...), s.ChipCommand(r)}
+		c.Chips = &chipsJSON{chips.MinAccuracy, chips.Share.Value, chips.Share.Interval, worst}
+	}
+	if s.Gated() {
+		c.Harm = new(r.Harm())
+	}
 	return c
 }
 
-// rateOf is the rate of the first source that has one.
-func rateOf(plan inject.Plan) *float64 {
+// rateOf is the rate of the first source that has one. Noise or drift at every site comes last.
+func rateOf(plan inject.Plan) (rate *float64) {
 	for _, source := range plan.Sources {
-		if source.Count == nil {
+		switch effect := source.Model.Effect(); {
+		case source.Count != nil || source.Model.Transient():
+		case inject.Everywhere(source) && (effect == fault.Noise || effect == fault.Drift):
+			rate = &source.Rate
+		default:
 			return &source.Rate
 		}
 	}
-	return nil
+	return rate
 }
 
 func arithmetic(s *campaign.Study, r *inject.Result) string {
@@ -153,6 +199,9 @@ func arithmetic(s *campaign.Study, r *inject.Result) string {
 func writeStudyJSON(w io.Writer, s *campaign.Study, results []*inject.Result) error {
 	document := studyJSON{Schema: s.Schema(), Study: s, Shard: s.ShardState()}
 	document.Sweep = mapped(results, func(r *inject.Result) *campaignJSON { return campaignOf(s, r) })
+	if s.Gated() {
+		document.Verdict = gateWord(s.Meets(results...))
+	}
 	if len(results) == 1 {
 		document.campaignJSON, document.Sweep = document.Sweep[0], nil
 	}

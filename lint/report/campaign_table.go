@@ -44,6 +44,9 @@ func writeStudyTable(w io.Writer, s *campaign.Study, results []*inject.Result) e
 		p.sweep(results)
 	}
 	p.WriteString("\n")
+	if s.Gated() {
+		p.paragraph("Gate", DescribeGate(s, results))
+	}
 	if len(s.Assumptions) > 0 {
 		p.paragraph("Assumed", strings.Join(s.Assumptions, " "))
 	}
@@ -53,19 +56,26 @@ func writeStudyTable(w io.Writer, s *campaign.Study, results []*inject.Result) e
 }
 
 func (p *studyPage) campaign(r *inject.Result) {
-	faults := describeSources(r.Plan)
-	if r.Plan.Layers != nil {
-		faults += " in layer " + commaList(r.Plan.Layers)
+	p.lines("Faults", describeFaults(r.Plan, func(s fault.Hypothesis) string {
+		text := describeSource(s)
+		if s.Layers == nil {
+			text += inLayers(r.Plan.Layers)
+		} else if r.Plan.Layers != nil {
+			text += ", and only" + inLayers(r.Plan.Layers)
+		}
+		return text
+	}))
+	trials := describeTrials(p.study, r)
+	if r.Rare != nil {
+		trials += fmt.Sprintf(". Only %s of sets have a fault, so only such sets were drawn, and the figures are weighted by that chance.", percent(r.Rare.Chance))
+	} else if rateOf(r.Plan) != nil || r.Plan.List != nil {
+		trials += fmt.Sprintf(", with %s faults a set on average", figure.Near(r.MeanFaults))
 	}
-	if rateOf(r.Plan) != nil {
-		faults += fmt.Sprintf(" (%.4g faults a set)", r.MeanFaults)
-	}
-	p.paragraph("Faults", strings.Join(append([]string{faults}, describeDetails(r.Plan)...), ", "))
-	p.paragraph("Trials", describeTrials(p.study, r))
+	p.paragraph("Trials", trials)
 	p.summary(r)
 
-	several := r.MeanFaults > 1 || rateOf(r.Plan) != nil
-	if len(r.Layers) > 1 {
+	several := r.MeanFaults > 1 || rateOf(r.Plan) != nil && r.Rare == nil
+	if len(r.Layers) > 1 && slices.ContainsFunc(r.Layers, func(part inject.Part) bool { return part.Sets < r.Sets }) {
 		title := "By layer"
 		if several {
 			title += ": the sets with a fault there (--each-layer confines faults to one layer at a time)"
@@ -86,6 +96,37 @@ func (p *studyPage) campaign(r *inject.Result) {
 		return fault.Fault{Layer: part.Layer, Neuron: part.Neuron, Channel: part.Channel}.String()
 	})
 	p.trials(r, worstShown)
+	p.chips(r)
+}
+
+// lines labels the first of some paragraphs.
+func (p *studyPage) lines(label string, lines []string) {
+	for _, line := range lines {
+		p.paragraph(label, line)
+		label = ""
+	}
+}
+
+func (p *studyPage) chips(r *inject.Result) {
+	if r.Chips == nil {
+		return
+	}
+	p.WriteString("\n")
+	p.paragraph("Chips", fmt.Sprintf("the worst is trial %d, with an accuracy of %s%s", r.Chips.Worst.Number, percent(r.Chips.WorstAccuracy), listFaults(r.Chips.Worst)))
+	fmt.Fprintf(p, "%*s  %s\n", labelWidth, "", plain.Line(p.study.ChipCommand(r)))
+}
+
+// listFaults gives the first few after a colon, if there are any.
+func listFaults(t inject.Trial) string {
+	const listed = 3
+	faults := strings.Join(t.Faults[:min(listed, len(t.Faults))], " ")
+	if t.FaultCount > listed {
+		faults += fmt.Sprintf(" and %s more", figure.Whole(t.FaultCount-listed))
+	}
+	if faults == "" {
+		return ""
+	}
+	return ": " + faults
 }
 
 func (p *studyPage) summary(r *inject.Result) {
@@ -100,8 +141,16 @@ func (p *studyPage) summary(r *inject.Result) {
 		}
 	}
 	add("accuracy", percent, r.Accuracy, r.HealthyAccuracy)
+	if r.Chips != nil {
+		add("chips with at least "+percent(r.Chips.MinAccuracy), percent, &r.Chips.Share, nil)
+	}
 	add("changed top class (SDC)", percent, r.SDCRate, nil)
 	add("NaN or Inf", percent, &r.NonFiniteRate, nil)
+	if r.Rare != nil {
+		add("accuracy, given a fault", percent, r.Rare.Accuracy, nil)
+		add("SDC, given a fault", percent, r.Rare.SDCRate, nil)
+		add("mean deviation, given a fault", number, r.Rare.MeanDeviation, nil)
+	}
 	add("squared error from the targets", number, r.MSE, r.HealthyMSE)
 	add("mean deviation", number, r.MeanDeviation, nil)
 	add("mean squared deviation", number, r.MeanSquaredDeviation, nil)
@@ -197,10 +246,21 @@ func (p *studyPage) nameLayers(rows [][]string, at int, layers [][]int) {
 
 func (p *studyPage) sweep(results []*inject.Result) {
 	first := results[0]
-	names := strings.Join(mapped(first.Plan.Sources, func(s fault.Hypothesis) string { return s.Model.String() }), " and ")
-	p.paragraph("Faults", strings.Join(append([]string{names}, describeDetails(first.Plan)...), ", "))
+	var faults []string
+	for _, r := range results { // a layer's campaign may lack some sources
+		for _, line := range describeFaults(r.Plan, func(s fault.Hypothesis) string { return s.Model.String() + inLayers(s.Layers) }) {
+			if !slices.Contains(faults, line) {
+				faults = append(faults, line)
+			}
+		}
+	}
+	p.lines("Faults", faults)
+	trials := describeTrials(p.study, first) + ", for each line"
+	if slices.ContainsFunc(results, func(r *inject.Result) bool { return r.Rare != nil }) {
+		trials += ". In a line with *, few sets have a fault, so only such sets were drawn, and the figures are weighted by their chance."
+	}
 	if !first.Plan.Exhaustive {
-		p.paragraph("Trials", describeTrials(p.study, first)+", for each line")
+		p.paragraph("Trials", trials)
 	}
 	if first.HealthyAccuracy != nil {
 		p.paragraph("No faults", "accuracy "+percent(*first.HealthyAccuracy))
@@ -210,7 +270,9 @@ func (p *studyPage) sweep(results []*inject.Result) {
 	rows := [][]string{{"faults", "layer"}}
 	for _, r := range results {
 		amounts := mapped(r.Plan.Sources, func(s fault.Hypothesis) string {
-			if s.Count == nil {
+			if s.Model.Transient() {
+				return "noise"
+			} else if s.Count == nil {
 				return fmt.Sprint("rate ", s.Rate)
 			}
 			return s.Count.String()
@@ -220,22 +282,29 @@ func (p *studyPage) sweep(results []*inject.Result) {
 			layers = commaList(r.Plan.Layers)
 		}
 		rows = append(rows, []string{strings.Join(amounts, " + "), layers})
+		if r.Rare != nil {
+			rows[len(rows)-1][0] += " *"
+		}
 	}
 	p.nameLayers(rows, 2, mapped(results, func(r *inject.Result) []int { return r.Plan.Layers }))
+	if first.Chips != nil {
+		rows[0] = append(rows[0], "chips ≥ "+percent(first.Chips.MinAccuracy))
+		for i, r := range results {
+			rows[i+1] = append(rows[i+1], strings.TrimSpace(percent(r.Chips.Share.Value)+" "+notation(percent).interval(&r.Chips.Share)))
+		}
+	}
 	p.WriteString("\n")
 	p.compare(rows, mapped(results, func(r *inject.Result) inject.Figures { return r.Figures }),
 		accuracyColumn, nonFiniteColumn, sdcColumn, mseColumn, squaredColumn)
 	p.trials(slices.MaxFunc(results, func(a, b *inject.Result) int { return cmp.Compare(a.MaxDeviation, b.MaxDeviation) }), 1)
+	if first.Chips != nil {
+		p.chips(slices.MinFunc(results, func(a, b *inject.Result) int { return cmp.Compare(a.Chips.WorstAccuracy, b.Chips.WorstAccuracy) }))
+	}
 }
 
 func (p *studyPage) trials(r *inject.Result, count int) {
 	show := func(label, effect string, t inject.Trial) {
-		const listed = 3
-		faults := strings.Join(t.Faults[:min(listed, len(t.Faults))], " ")
-		if t.FaultCount > listed {
-			faults += fmt.Sprintf(" and %s more", figure.Whole(t.FaultCount-listed))
-		}
-		p.paragraph(label, fmt.Sprintf("trial %d gives %s on row %d: %s", t.Number, effect, t.Row, faults))
+		p.paragraph(label, fmt.Sprintf("trial %d gives %s on row %d%s", t.Number, effect, t.Row, listFaults(t)))
 		fmt.Fprintf(p, "%*s  %s\n", labelWidth, "", plain.Line(p.study.ReplayCommand(r, t)))
 	}
 	if len(r.Worst) > 0 || r.NonFinite != nil {

@@ -28,6 +28,17 @@ func Prepare[T kernel.Float](net *models.Network) *Network[T] {
 	return n
 }
 
+// Edited is [Prepare] for a copy of the network. It shares the layout of each operator that the copy shares.
+func (n *Network[T]) Edited(net *models.Network) *Network[T] {
+	edited := Prepare[T](net)
+	for i := range net.Nodes {
+		if net.Nodes[i].Op == n.Nodes[i].Op {
+			edited.kernels[i] = n.kernels[i]
+		}
+	}
+	return edited
+}
+
 // Kernel evaluates the operator of node i, without its activation.
 func (n *Network[T]) Kernel(i int) op.Kernel[T] { return n.kernels[i-1]() }
 
@@ -111,13 +122,20 @@ func Each(net *models.Network, last int, rows models.Matrix, faults fault.Set, v
 			tiles[worker] = prepared.NewTile()
 		}
 		tile := tiles[worker]
-		tile.Enter(rows.Slice(n*size, min(rows.Rows, (n+1)*size)).Values)
+		inputs := rows.Slice(n*size, min(rows.Rows, (n+1)*size))
+		if placed[0] != nil {
+			inputs.Values = slices.Clone(inputs.Values)
+			for row := range inputs.Rows {
+				placed.Strike(net, 0, nil, inputs.Row(row))
+			}
+		}
+		tile.Enter(inputs.Values)
 		for i := 1; i <= last; i++ {
 			if values := tile.Run(i); placed[i] != nil {
 				received, node := tile.Received(i), prepared.Node(i)
 				in, out := node.Op.Size()
 				for row := range tile.Rows {
-					placed[i].Strike(node, received[row*in:][:in], values[row*out:][:out])
+					placed.Strike(net, i, received[row*in:][:in], values[row*out:][:out])
 				}
 			}
 		}

@@ -36,7 +36,8 @@ type Hit struct {
 
 // HitOf places a valid fault that is not a tensor's drift.
 func HitOf(a *fault.Atlas, f fault.Fault) Hit {
-	h := Hit{Node: int32(a.Node(f)), To: int32(f.Neuron), From: int32(f.From), Flips: f.Flips, Value: f.Value, Kind: SetNeuron, Channel: f.Channel}
+	node, f := a.Locate(f)
+	h := Hit{Node: int32(node), To: int32(f.Neuron), From: int32(f.From), Flips: f.Flips, Value: f.Value, Kind: SetNeuron, Channel: f.Channel}
 	switch {
 	case f.Store == fault.Weight:
 		h.Kind, h.Value = SetWeight, f.Stores(a.Tensor(f))

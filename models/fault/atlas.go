@@ -12,6 +12,7 @@ import (
 type Atlas struct {
 	Net    *models.Network
 	Layers []models.Layer
+	Depth  int // counts the hidden ones, which come first
 
 	tensors func() []*Tensor
 }
@@ -37,6 +38,11 @@ type TensorID struct {
 // NewAtlas takes a valid network.
 func NewAtlas(net *models.Network) *Atlas {
 	a := &Atlas{Net: net, Layers: net.Layers()}
+	for _, layer := range a.Layers {
+		if !layer.Output {
+			a.Depth++
+		}
+	}
 	a.tensors = sync.OnceValue(a.findTensors)
 	return a
 }
@@ -156,6 +162,9 @@ func (a *Atlas) Node(f Fault) int {
 		return a.Tensor(f).Node
 	case f.Synapse || f.Store == Weight:
 		return a.Layers[f.Layer-1].Weights
+	case a.AtEnd(f):
+		node, _ := a.Locate(f)
+		return node
 	}
 	return a.Layers[f.Layer-1].Node
 }

@@ -19,40 +19,6 @@ const (
 	Drift                  // it is off by at most a share of itself
 )
 
-// Damage is an effect with its particulars.
-type Damage struct {
-	Effect Effect
-	// Value is what an AnyValue or Stuck site holds, or what Noise adds.
-	Value    float64
-	Relative bool // Noise adds Value times the healthy value
-
-	// Flips is the mask of the bits that Flip inverts.
-	Flips  uint32
-	Coding models.Coding
-}
-
-// Apply gives what a site holds in place of its healthy value.
-func (d *Damage) Apply(healthy float64) float64 {
-	switch d.Effect {
-	case Zero:
-		return 0
-	case Flip:
-		return d.Coding.Flip(healthy, d.Flips)
-	case Noise:
-		return AddNoise(healthy, d.Value, d.Relative)
-	default:
-		return d.Value
-	}
-}
-
-// AddNoise is [Damage.Apply] for Noise alone, which a loop over every weight can inline.
-func AddNoise(healthy, noise float64, relative bool) float64 {
-	if relative {
-		noise *= healthy
-	}
-	return healthy + noise
-}
-
 // Enclose holds every number that the effect can make of a healthy value in a range. AnyValue stays
 // within ±capacity, or at a capacity of 0 within that range. The other effects, whose results depend
 // on their particulars, get no limit.

@@ -20,7 +20,7 @@ func TestSetsSurviveTextAndJSON(t *testing.T) {
 	if text, _ := json.Marshal(want); json.Unmarshal(text, &got) != nil || !slices.Equal(got, want) {
 		t.Errorf("%s reads back as %v", text, got)
 	}
-	for _, bad := range []string{"1", "1:2:3:4", "1:x", "1:2=", "1:2,"} {
+	for _, bad := range []string{"1", "1:2:3:4", "1:x", "1:2=", "1:2,", "1:2+=1"} {
 		if set, err := fault.ParseSet(bad); err == nil {
 			t.Errorf("%q was read as %v", bad, set)
 		}
@@ -31,7 +31,7 @@ func TestOnlyRealPlacesAndAllowedValuesPass(t *testing.T) {
 	net, box := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Sigmoid), 2, 3, 1), models.Box{{Hi: 1}, {Hi: 5}}
 	for text, valid := range map[string]bool{
 		"1:2": true, "2:0:2": true, "1:0:0,1:0:1": true,
-		"0:0": false, "2:0": false, "1:3": false, "1:-1": false, "1:0:2": false, "1:0,1:0=1": false, "1:0=NaN": false,
+		"0:1": true, "2:0^31": true, "w1:0:1+=2": true, "0:2": false, "2:1": false, "3:0": false, "0:c0": false, "1:3": false, "1:-1": false, "1:0:2": false, "1:0,1:0=1": false, "1:0=NaN": false,
 	} {
 		if set, _ := fault.ParseSet(text); (set.Validate(net) == nil) != valid {
 			t.Errorf("%s: got %v", text, set.Validate(net))
@@ -42,6 +42,8 @@ func TestOnlyRealPlacesAndAllowedValuesPass(t *testing.T) {
 		yes, no string
 	}{
 		{fault.Behaviour{}, "1:0", "1:0=0.5"},
+		{fault.Behaviour{}, "1:0", "0:0"},
+		{fault.Behaviour{}, "1:0", "2:0"},
 		{fault.Behaviour{Model: fault.Byzantine}, "1:0=1", "1:0=-0.1"},
 		{fault.Behaviour{Model: fault.Byzantine, Capacity: 2}, "1:0=-2", "1:0=2.1"},
 		{fault.Behaviour{Model: fault.SynapseCrash}, "2:0:1", "1:0"},
@@ -58,7 +60,10 @@ func TestOnlyRealPlacesAndAllowedValuesPass(t *testing.T) {
 func TestReplayByHand(t *testing.T) {
 	identity := models.NewActivation(models.Identity)
 	net := op.Chain(op.DenseNode([]float64{1, 2, 3, 4}, []float64{1, 0}, identity), op.DenseNode([]float64{10, 100}, []float64{5}, identity))
-	for text, want := range map[string]float64{"": 745, "1:0": 705, "1:1=-1": -55, "1:1:0": 445, "1:1:0,1:1:1=2": 845, "1:0,2:0:0=1": 715} {
+	for text, want := range map[string]float64{
+		"": 745, "1:0": 705, "1:1=-1": -55, "1:1:0": 445, "1:1:0,1:1:1=2": 845, "1:0,2:0:0=1": 715,
+		"0:1=2": 1165, "0:0^31": 125, "2:0=3": 3, "b2:0+=1": 746,
+	} {
 		if set, _ := fault.ParseSet(text); set.Eval(net, []float64{1, 1})[0] != want {
 			t.Errorf("%q gives %v, want %v", text, set.Eval(net, []float64{1, 1}), want)
 		}

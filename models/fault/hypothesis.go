@@ -13,6 +13,8 @@ type Hypothesis struct {
 	Behaviour `mapstructure:",squash"`
 	// Count limits the faults in a worst case. Nil asks about none.
 	Count Count `json:"faults" mapstructure:"count"`
+	// Layers confines a campaign's faults. Nil is everywhere.
+	Layers []int `json:"-" mapstructure:"-"`
 	// Protect names what cannot fail, as --protect does. Protection is that, worked out for one network.
 	Protect []string `json:"protect,omitempty" mapstructure:"protect"`
 	// Rate is each site's own chance of failing, in an expected error. Proofs do not use it.

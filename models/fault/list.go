@@ -22,6 +22,8 @@ const (
 	WeightNoise                   // a stored weight has noise added
 	WeightBitFlip                 // a bit of a stored weight is inverted
 	WeightDrift                   // every stored weight is off by at most a share of itself
+	SumNoise                      // every sum of a layer has noise added, afresh for each row
+	InputNoise                    // so has every input
 )
 
 // Target is the kind of site that a fault strikes.
@@ -32,6 +34,8 @@ const (
 	OnNeuron     Target = iota // what a neuron, or each neuron of a channel, sends
 	OnConnection               // what one connection of a fully connected layer carries
 	OnWeight                   // a stored value, wherever it is used
+	OnSum                      // what a layer's weights give, before anything else is done to it
+	OnInput                    // a value of a row
 )
 
 var list = [...]struct {
@@ -49,6 +53,8 @@ var list = [...]struct {
 	WeightNoise:      {"weight-noise", OnWeight, Noise},
 	WeightBitFlip:    {"weight-bit-flip", OnWeight, Flip},
 	WeightDrift:      {"weight-drift", OnWeight, Drift},
+	SumNoise:         {"sum-noise", OnSum, Noise},
+	InputNoise:       {"input-noise", OnInput, Noise},
 }
 
 // Models lists every fault model.
@@ -127,6 +133,9 @@ func (m Model) ProvedOnStored() bool { return m.OnStored() && m.provable() }
 
 // Drifts reports whether the model takes a drift: alone, or besides stuck values.
 func (m Model) Drifts() bool { return m == WeightDrift || m == WeightStuckAt }
+
+// Transient reports whether the model is noise that every row has afresh, at every site.
+func (m Model) Transient() bool { return m.Target() == OnSum || m.Target() == OnInput }
 
 // Paper reports whether it is one of the four models of "When Neurons Fail".
 func (m Model) Paper() bool { return m.Effect() == Zero || m.Effect() == AnyValue }

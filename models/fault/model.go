@@ -2,7 +2,7 @@
 // sets of particular faults, which it replays in plain float64.
 //
 // Neuron faults sit in layers 1…L. A fault of a connection or a weight belongs to the layer that it
-// enters, 1…L+1. Biases, inputs and outputs fail only in a campaign that asks for them.
+// enters, 1…L+1. Inputs and outputs fail only in a campaign that asks for them.
 package fault
 
 import (
@@ -145,6 +145,7 @@ type Behaviour struct {
 	Bits Bits `json:"bits,omitzero" mapstructure:"-"`
 	// Drift is the share of itself by which every stored value may be off, besides any stuck ones.
 	Drift      float64     `json:"drift,omitempty" mapstructure:"-"`
+	Noise      Spread      `json:"-" mapstructure:"-"`
 	Protection *Protection `json:"-" mapstructure:"-"`
 }
 

@@ -12,7 +12,7 @@ import (
 //
 //	2:5     neuron 5 of layer 2       2:c5   its channel 5       2:5:7   the connection from sender 7
 //	w2:5:7  that connection's weight  b2:5   the neuron's bias   b2:5:1  value 5 of the layer's next such tensor
-//	=0.3    it holds 0.3, and not 0   ^30^4  those bits are flipped
+//	=0.3    it holds 0.3, and not 0   ^30^4  those bits are flipped   +=0.3   a stored value moves by 0.3
 //
 // Drift is w2:SIGNS~0.03 or b2:SIGNS~0.03, with the signs in place of the numbers.
 func (f Fault) String() string {
@@ -33,6 +33,9 @@ func (f Fault) String() string {
 	}
 	if f.Drifts() {
 		return fmt.Sprint(text, "~", f.Value)
+	}
+	if f.Moves {
+		return fmt.Sprint(text, "+=", f.Value)
 	}
 	if f.Value != 0 {
 		text += fmt.Sprint("=", f.Value)
@@ -71,6 +74,9 @@ func parseFault(text string) (f Fault, ok bool) {
 	}
 	if f.Store != Signal {
 		text = text[1:]
+	}
+	if site, amount, moves := strings.Cut(text, "+="); moves && f.Store != Signal {
+		text, f.Moves = site+"="+amount, true
 	}
 	end := strings.IndexAny(text+"=", "=^~")
 	return f, f.parseEffect(text[end:]) && f.parseSite(strings.Split(text[:end], ":"), strings.HasPrefix(text[end:], "~"))

@@ -17,7 +17,7 @@ func (s Set) Place(net *models.Network) (*models.Network, Placed) {
 	placed, a, edited := make(Placed, len(net.Nodes)+1), NewAtlas(net), net
 	for _, drift := range [2]bool{true, false} { // a stuck value does not drift
 		for _, f := range s {
-			switch node := a.Node(f); {
+			switch node, f := a.Locate(f); {
 			case f.Drifts() != drift:
 			case f.Store != Signal:
 				edited = a.edit(edited, f)
@@ -66,8 +66,19 @@ func (f Fault) Sends(held models.Coding, healthy float64) float64 {
 	return held.Nearest(f.Value)
 }
 
-// Strike changes one row of a node's values as the faults in it do. received is its operator's input.
+// Strike is [Set.Strike] for node i of a network, which may be its input.
+func (p Placed) Strike(net *models.Network, i int, received, values []float64) {
+	if p[i] != nil {
+		p[i].strike(net.Node(max(i, 1)), net.Held(i), received, values)
+	}
+}
+
+// Strike changes one row of a layer's values as the faults in it do. received is its operator's input.
 func (s Set) Strike(node *models.Node, received, values []float64) {
+	s.strike(node, node.Held(), received, values)
+}
+
+func (s Set) strike(node *models.Node, held models.Coding, received, values []float64) {
 	for i, f := range s {
 		// Each neuron is summed afresh, and once: taking the lost term out could cancel.
 		if f.Synapse && !slices.ContainsFunc(s[:i], f.entersSameNeuron) {
@@ -83,7 +94,7 @@ func (s Set) Strike(node *models.Node, received, values []float64) {
 	for _, f := range s {
 		from, to := f.Neurons(node)
 		for j := from; j < to && !f.Synapse; j++ {
-			values[j] = f.Sends(node.Held(), values[j])
+			values[j] = f.Sends(held, values[j])
 		}
 	}
 }
@@ -93,7 +104,11 @@ func (f Fault) entersSameNeuron(other Fault) bool { return other.Synapse && othe
 // Values returns the input and every node's values under the faults of a valid set.
 func (s Set) Values(net *models.Network, input []float64) [][]float64 {
 	net, placed := s.Place(net)
-	return net.Run(input, func(node int, received, values []float64) { placed[node].Strike(net.Node(node), received, values) })
+	if placed[0] != nil {
+		input = slices.Clone(input)
+		placed.Strike(net, 0, nil, input)
+	}
+	return net.Run(input, func(node int, received, values []float64) { placed.Strike(net, node, received, values) })
 }
 
 // Eval returns the logits under the faults of a valid set. It is the plain float64 reference that

@@ -32,6 +32,8 @@ type Fault struct {
 	From  int
 	Value float64
 	Flips uint32 // the mask of the flipped bits
+	// Moves says that Value is added to a stored value, which need not then be a code, as in an analog cell.
+	Moves bool
 	// Signs, if set, has +, - or 0 for each neuron or filter: its values rise, fall or stay, by the
 	// share Value of their magnitudes. For weights, a colon and a sign for each From may follow, and multiply.
 	Signs string
@@ -39,7 +41,7 @@ type Fault struct {
 
 // Site is the fault's place, without what happens there.
 func (f Fault) Site() Fault {
-	f.Value, f.Flips, f.Signs = 0, 0, ""
+	f.Value, f.Flips, f.Signs, f.Moves = 0, 0, "", false
 	return f
 }
 
@@ -86,12 +88,15 @@ func (s Set) Sorted() Set {
 }
 
 // Validate checks that every fault has a finite value and its own place in the network.
-func (s Set) Validate(net *models.Network) error {
+func (s Set) Validate(net *models.Network) error { return NewAtlas(net).Validate(s) }
+
+// Validate is [Set.Validate].
+func (a *Atlas) Validate(s Set) error {
 	type place struct {
 		Fault
 		drifts bool
 	}
-	seen, a := make(map[place]bool, len(s)), NewAtlas(net)
+	seen := make(map[place]bool, len(s))
 	for _, f := range s {
 		err := a.validate(f)
 		switch {
@@ -110,10 +115,9 @@ func (s Set) Validate(net *models.Network) error {
 
 func (a *Atlas) validate(f Fault) error {
 	last := len(a.Layers)
-	if f.OnNeuron() {
-		last = slices.IndexFunc(append(slices.Clip(a.Layers), models.Layer{Output: true}), func(l models.Layer) bool { return l.Output })
-	}
 	switch {
+	case a.AtEnd(f):
+		return a.validateEnd(f)
 	case f.Layer < 1 || f.Layer > last:
 		return fmt.Errorf("such faults occur in layers 1 to %d", last)
 	case f.Store != Signal:
@@ -139,6 +143,20 @@ func (a *Atlas) validate(f Fault) error {
 		return fmt.Errorf("layer %d reads senders 0 to %d", f.Layer, in-1)
 	}
 	return validateFlips(f, node.Held())
+}
+
+func (a *Atlas) validateEnd(f Fault) error {
+	width := 0
+	for _, node := range a.NeuronNodes(f.Layer) {
+		width += a.Net.Width(node)
+	}
+	switch {
+	case width == 0:
+		return fmt.Errorf("neurons are in layers 1 to %d, the inputs in layer 0 and the outputs in layer %d", a.Depth, a.OutputLayer())
+	case f.Channel || f.Neuron < 0 || f.Neuron >= width:
+		return fmt.Errorf("layer %d has values 0 to %d", f.Layer, width-1)
+	}
+	return validateFlips(f, a.Net.Held(a.Node(f)))
 }
 
 func validateFlips(f Fault, held models.Coding) error {
@@ -180,6 +198,8 @@ func (s Set) Conforms(net *models.Network, box models.Box, b Behaviour) error {
 func (b Behaviour) allows(a *Atlas, box models.Box, f Fault) bool {
 	switch effect := b.Model.Effect(); {
 	case f.Synapse != b.Model.OnSynapses() || (f.Store != Signal) != b.Model.OnStored() || f.Channel && b.Unit != ChannelUnit:
+		return false
+	case a.AtEnd(f) || f.Moves:
 		return false
 	case f.Drifts():
 		return b.Drifting(a.Tensor(f)) && f.Value >= 0 && f.Value <= b.Drift

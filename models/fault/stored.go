@@ -184,6 +184,9 @@ func (f Fault) Drifted(t *Tensor, index int) float64 {
 // Stores is what a stored value holds under a fault of its own.
 func (f Fault) Stores(t *Tensor) float64 {
 	index := t.Index(f)
+	if f.Moves {
+		return t.Values[index] + f.Value
+	}
 	if f.Flips != 0 {
 		return t.Coding(index).Flip(t.Values[index], f.Flips)
 	}

@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"errors"
 	"math"
 	"math/bits"
 	"slices"
@@ -39,7 +40,7 @@ func TestEachSiteFlipsInItsOwnFormat(t *testing.T) {
 		{float, fault.WeightBitFlip, nil, "", models.Float32, 32 * weights},
 	} {
 		plan := Plan{Sources: []fault.Hypothesis{counted(c.model, 1)}, Sites: c.sites, Exhaustive: true}
-		if err := plan.ChooseBits(c.net, c.bits); err != nil {
+		if err := errors.Join(plan.Sources[0].Bits.UnmarshalText([]byte(c.bits)), plan.NameFormat(c.net)); err != nil {
 			t.Fatal(err)
 		}
 		d, seen := must(newSampler(c.net, rows, plan)).drawer(), map[changes.Hit]bool{}
@@ -57,7 +58,8 @@ func TestEachSiteFlipsInItsOwnFormat(t *testing.T) {
 		t.Error("a float network's weights flipped as int8")
 	}
 	for _, text := range []string{"8", "exponent"} {
-		if plan.ChooseBits(integer, text) == nil {
+		plan.Sources[0].Bits = must(fault.ParseBits(text))
+		if plan.NameFormat(integer) == nil {
 			t.Errorf("int8 weights have the bits %q", text)
 		}
 	}
@@ -118,10 +120,10 @@ func TestIntegerCampaignsStrikeCodes(t *testing.T) {
 		if seed%3 == 0 {
 			net.Head = models.Head{Softmax: models.SoftmaxHead, Integer: coarseHead{}}
 		}
-		plan := Plan{Trials: 10, Seed: seed, StuckAt: rng.NormFloat64(), Sites: SiteKinds(), Sources: []fault.Hypothesis{
+		plan := Plan{Trials: 10, Seed: seed, Sites: SiteKinds(), Sources: []fault.Hypothesis{
 			counted(byTarget[seed%4], 1), counted([]fault.Model{fault.WeightBitFlip, fault.WeightStuckAt}[seed/4%2], 1),
-		}}
-		if err := plan.ChooseBits(net, ""); err != nil {
+		}}.with(rng.NormFloat64(), fault.Spread{})
+		if err := plan.NameFormat(net); err != nil {
 			t.Fatal(err)
 		}
 		d := must(newSampler(net, rows, plan)).drawer()

@@ -65,7 +65,7 @@ func (s *Subject) validate() error {
 	return changes.CheckSize(s.Network)
 }
 
-// formFor is the fastest form that has the plan's sites. Folding keeps all but the stored values.
+// formFor is the fastest form that has the plan's sites. Folding keeps all but the stored values and the sums.
 func (s *Subject) formFor(plan *Plan) *form {
 	s.once.Do(func() {
 		stored := newForm(s.Network)
@@ -76,7 +76,7 @@ func (s *Subject) formFor(plan *Plan) *form {
 			return stored
 		})
 	})
-	if plan.Aims(fault.OnWeight) {
+	if plan.Aims(fault.OnWeight) || plan.Aims(fault.OnSum) {
 		return s.stored
 	}
 	return s.folded()

@@ -32,7 +32,7 @@ func smallBlocks[T Cell](rng *rand.Rand, n int, convert func(T) T) []Block[T] {
 }
 
 func runBlocks[T Cell]() (results []float64) {
-	const places, taps = 5, 3
+	const places, taps = 5, 4
 	rng, same := seeded(9), func(x T) T { return x }
 	keep := func(blocks []Block[T]) {
 		for _, x := range Cells(blocks) {

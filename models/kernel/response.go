@@ -107,6 +107,22 @@ func (r *Response[T]) Settle(changes *Sparse[T], sums, healthySums, healthyValue
 	}
 }
 
+// SettlePair is Settle, by a clamp of floats, for sums that are those of two maps.
+func (r *Response[T]) SettlePair(changes *Sparse[T], first, second, healthySums, healthyValues []Block[T]) (moved bool) {
+	if inUse == portable {
+		return changes.settle(r.channels, healthyValues, func(at, channel int, values []T) {
+			for i := range values {
+				values[i] = r.of(channel+i, healthySums[at][i]+(first[at][i]+second[at][i]))
+			}
+		})
+	}
+	maps := [10]*byte{
+		address(&changes.Blocks[0]), address(&changes.Masks[0]), address(&healthyValues[0]), address(&r.lanes[0]), address(&r.scalars),
+		address(&first[0]), address(&healthySums[0]), address(&second[0]),
+	}
+	return settlePair(variantOf[T](), address(&changes.Extents[0]), len(changes.Extents), &maps) > 0
+}
+
 func (r *Response[T]) of(channel int, sum T) T {
 	if r.multipliers != nil {
 		sum = T(r.multipliers[channel].Apply(int32(sum)))

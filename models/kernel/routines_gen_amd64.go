@@ -773,6 +773,31 @@ func settleClampedAVX2Whole(extents *byte, blocks int, maps *[10]*byte) int
 //go:noescape
 func settleClampedAVX512Whole(extents *byte, blocks int, maps *[10]*byte) int
 
+func settlePair(v variant, extents *byte, blocks int, maps *[10]*byte) int {
+	switch v {
+	case variantAVX2Single:
+		return settlePairAVX2Single(extents, blocks, maps)
+	case variantAVX2Double:
+		return settlePairAVX2Double(extents, blocks, maps)
+	case variantAVX512Single:
+		return settlePairAVX512Single(extents, blocks, maps)
+	default:
+		return settlePairAVX512Double(extents, blocks, maps)
+	}
+}
+
+//go:noescape
+func settlePairAVX2Single(extents *byte, blocks int, maps *[10]*byte) int
+
+//go:noescape
+func settlePairAVX2Double(extents *byte, blocks int, maps *[10]*byte) int
+
+//go:noescape
+func settlePairAVX512Single(extents *byte, blocks int, maps *[10]*byte) int
+
+//go:noescape
+func settlePairAVX512Double(extents *byte, blocks int, maps *[10]*byte) int
+
 func settleScaled(v variant, extents *byte, blocks int, maps *[10]*byte) int {
 	switch v {
 	case variantAVX2Whole:

@@ -35,26 +35,70 @@ place3:
 	VMOVUPS (AX)(DI*1), Y0
 	VMOVUPS 32(AX)(DI*1), Y1
 	MOVQ    R9, R10
+	VXORPS  Y2, Y2, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y2
+	VXORPS  Y4, Y4, Y4
+	VMOVAPS Y4, Y5
+	VMOVAPS Y4, Y4
 	MOVQ    taps+32(FP), R11
+	JMP     test5
 
-repeat4:
+loop4:
 	MOVL        (R8), R12
 	SHLQ        $0x06, R12
-	VMOVUPS     (CX)(R12*1), Y2
-	VMOVUPS     32(CX)(R12*1), Y3
-	VFMADD231PS (R10), Y2, Y0
-	VFMADD231PS 32(R10), Y3, Y1
+	VMOVUPS     (CX)(R12*1), Y6
+	VFMADD231PS (R10), Y6, Y0
+	VMOVUPS     32(CX)(R12*1), Y6
+	VFMADD231PS 32(R10), Y6, Y1
+	MOVL        4(R8), R12
+	SHLQ        $0x06, R12
+	VMOVUPS     (CX)(R12*1), Y6
+	VFMADD231PS 64(R10), Y6, Y3
+	VMOVUPS     32(CX)(R12*1), Y6
+	VFMADD231PS 96(R10), Y6, Y2
+	MOVL        8(R8), R12
+	SHLQ        $0x06, R12
+	VMOVUPS     (CX)(R12*1), Y6
+	VFMADD231PS 128(R10), Y6, Y5
+	VMOVUPS     32(CX)(R12*1), Y6
+	VFMADD231PS 160(R10), Y6, Y4
+	ADDQ        $+12, R8
+	ADDQ        $+192, R10
+	SUBQ        $+3, R11
+
+test5:
+	CMPQ R11, $+3
+	JGE  loop4
+	JMP  test7
+
+loop6:
+	MOVL        (R8), R12
+	SHLQ        $0x06, R12
+	VMOVUPS     (CX)(R12*1), Y6
+	VFMADD231PS (R10), Y6, Y0
+	VMOVUPS     32(CX)(R12*1), Y6
+	VFMADD231PS 32(R10), Y6, Y1
 	ADDQ        $+4, R8
 	ADDQ        $+64, R10
-	DECQ        R11
-	JNZ         repeat4
-	VMOVUPS     Y0, (AX)(DI*1)
-	VMOVUPS     Y1, 32(AX)(DI*1)
-	ADDQ        placeStep+56(FP), R9
-	ADDQ        8(SP), DI
-	INCL        SI
-	CMPL        SI, 4(BX)
-	JLT         place3
+	SUBQ        $+1, R11
+
+test7:
+	CMPQ    R11, $+1
+	JGE     loop6
+	VADDPS  Y5, Y3, Y3
+	VADDPS  Y3, Y0, Y0
+	VMOVAPS Y0, Y0
+	VADDPS  Y4, Y2, Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVAPS Y1, Y1
+	VMOVUPS Y0, (AX)(DI*1)
+	VMOVUPS Y1, 32(AX)(DI*1)
+	ADDQ    placeStep+56(FP), R9
+	ADDQ    8(SP), DI
+	INCL    SI
+	CMPL    SI, 4(BX)
+	JLT     place3
 
 next2:
 	ADDQ $+64, CX
@@ -100,32 +144,98 @@ place3:
 	VMOVUPS 64(AX)(DI*1), Y2
 	VMOVUPS 96(AX)(DI*1), Y3
 	MOVQ    R9, R10
+	VXORPS  Y4, Y4, Y4
+	VMOVAPS Y4, Y5
+	VMOVAPS Y4, Y6
+	VMOVAPS Y4, Y7
+	VMOVAPS Y4, Y4
+	VXORPS  Y8, Y8, Y8
+	VMOVAPS Y8, Y9
+	VMOVAPS Y8, Y10
+	VMOVAPS Y8, Y11
+	VMOVAPS Y8, Y8
 	MOVQ    taps+32(FP), R11
+	JMP     test5
 
-repeat4:
+loop4:
 	MOVL        (R8), R12
 	SHLQ        $0x07, R12
-	VMOVUPS     (CX)(R12*1), Y4
-	VMOVUPS     32(CX)(R12*1), Y5
-	VMOVUPS     64(CX)(R12*1), Y6
-	VMOVUPS     96(CX)(R12*1), Y7
-	VFMADD231PD (R10), Y4, Y0
-	VFMADD231PD 32(R10), Y5, Y1
-	VFMADD231PD 64(R10), Y6, Y2
-	VFMADD231PD 96(R10), Y7, Y3
+	VMOVUPS     (CX)(R12*1), Y12
+	VFMADD231PD (R10), Y12, Y0
+	VMOVUPS     32(CX)(R12*1), Y12
+	VFMADD231PD 32(R10), Y12, Y1
+	VMOVUPS     64(CX)(R12*1), Y12
+	VFMADD231PD 64(R10), Y12, Y2
+	VMOVUPS     96(CX)(R12*1), Y12
+	VFMADD231PD 96(R10), Y12, Y3
+	MOVL        4(R8), R12
+	SHLQ        $0x07, R12
+	VMOVUPS     (CX)(R12*1), Y12
+	VFMADD231PD 128(R10), Y12, Y5
+	VMOVUPS     32(CX)(R12*1), Y12
+	VFMADD231PD 160(R10), Y12, Y6
+	VMOVUPS     64(CX)(R12*1), Y12
+	VFMADD231PD 192(R10), Y12, Y7
+	VMOVUPS     96(CX)(R12*1), Y12
+	VFMADD231PD 224(R10), Y12, Y4
+	MOVL        8(R8), R12
+	SHLQ        $0x07, R12
+	VMOVUPS     (CX)(R12*1), Y12
+	VFMADD231PD 256(R10), Y12, Y9
+	VMOVUPS     32(CX)(R12*1), Y12
+	VFMADD231PD 288(R10), Y12, Y10
+	VMOVUPS     64(CX)(R12*1), Y12
+	VFMADD231PD 320(R10), Y12, Y11
+	VMOVUPS     96(CX)(R12*1), Y12
+	VFMADD231PD 352(R10), Y12, Y8
+	ADDQ        $+12, R8
+	ADDQ        $+384, R10
+	SUBQ        $+3, R11
+
+test5:
+	CMPQ R11, $+3
+	JGE  loop4
+	JMP  test7
+
+loop6:
+	MOVL        (R8), R12
+	SHLQ        $0x07, R12
+	VMOVUPS     (CX)(R12*1), Y12
+	VFMADD231PD (R10), Y12, Y0
+	VMOVUPS     32(CX)(R12*1), Y12
+	VFMADD231PD 32(R10), Y12, Y1
+	VMOVUPS     64(CX)(R12*1), Y12
+	VFMADD231PD 64(R10), Y12, Y2
+	VMOVUPS     96(CX)(R12*1), Y12
+	VFMADD231PD 96(R10), Y12, Y3
 	ADDQ        $+4, R8
 	ADDQ        $+128, R10
-	DECQ        R11
-	JNZ         repeat4
-	VMOVUPS     Y0, (AX)(DI*1)
-	VMOVUPS     Y1, 32(AX)(DI*1)
-	VMOVUPS     Y2, 64(AX)(DI*1)
-	VMOVUPS     Y3, 96(AX)(DI*1)
-	ADDQ        placeStep+56(FP), R9
-	ADDQ        8(SP), DI
-	INCL        SI
-	CMPL        SI, 4(BX)
-	JLT         place3
+	SUBQ        $+1, R11
+
+test7:
+	CMPQ    R11, $+1
+	JGE     loop6
+	VADDPD  Y9, Y5, Y5
+	VADDPD  Y5, Y0, Y0
+	VMOVAPS Y0, Y0
+	VADDPD  Y10, Y6, Y5
+	VADDPD  Y5, Y1, Y1
+	VMOVAPS Y1, Y1
+	VADDPD  Y11, Y7, Y5
+	VADDPD  Y5, Y2, Y2
+	VMOVAPS Y2, Y2
+	VADDPD  Y8, Y4, Y4
+	VADDPD  Y4, Y3, Y3
+	VMOVAPS Y3, Y3
+	VMOVUPS Y0, (AX)(DI*1)
+	VMOVUPS Y1, 32(AX)(DI*1)
+	VMOVUPS Y2, 64(AX)(DI*1)
+	VMOVUPS Y3, 96(AX)(DI*1)
+	ADDQ    placeStep+56(FP), R9
+	ADDQ    8(SP), DI
+	INCL    SI
+	CMPL    SI, 4(BX)
+	JLT     place3
 
 next2:
 	ADDQ $+128, CX
@@ -139,7 +249,7 @@ next2:
 	RET
 
 // func combineTapsAVX512Single(extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F
 TEXT ·combineTapsAVX512Single(SB), NOSPLIT, $16-72
 	MOVQ sums+16(FP), AX
 	MOVQ signal+40(FP), CX
@@ -168,23 +278,56 @@ extent1:
 place3:
 	VMOVUPS (AX)(DI*1), Z0
 	MOVQ    R9, R10
+	VXORPS  Z1, Z1, Z1
+	VMOVAPS Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VMOVAPS Z2, Z2
 	MOVQ    taps+32(FP), R11
+	JMP     test5
 
-repeat4:
+loop4:
 	MOVL        (R8), R12
 	SHLQ        $0x06, R12
-	VMOVUPS     (CX)(R12*1), Z1
-	VFMADD231PS (R10), Z1, Z0
+	VMOVUPS     (CX)(R12*1), Z3
+	VFMADD231PS (R10), Z3, Z0
+	MOVL        4(R8), R12
+	SHLQ        $0x06, R12
+	VMOVUPS     (CX)(R12*1), Z3
+	VFMADD231PS 64(R10), Z3, Z1
+	MOVL        8(R8), R12
+	SHLQ        $0x06, R12
+	VMOVUPS     (CX)(R12*1), Z3
+	VFMADD231PS 128(R10), Z3, Z2
+	ADDQ        $+12, R8
+	ADDQ        $+192, R10
+	SUBQ        $+3, R11
+
+test5:
+	CMPQ R11, $+3
+	JGE  loop4
+	JMP  test7
+
+loop6:
+	MOVL        (R8), R12
+	SHLQ        $0x06, R12
+	VMOVUPS     (CX)(R12*1), Z3
+	VFMADD231PS (R10), Z3, Z0
 	ADDQ        $+4, R8
 	ADDQ        $+64, R10
-	DECQ        R11
-	JNZ         repeat4
-	VMOVUPS     Z0, (AX)(DI*1)
-	ADDQ        placeStep+56(FP), R9
-	ADDQ        8(SP), DI
-	INCL        SI
-	CMPL        SI, 4(BX)
-	JLT         place3
+	SUBQ        $+1, R11
+
+test7:
+	CMPQ    R11, $+1
+	JGE     loop6
+	VADDPS  Z2, Z1, Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVAPS Z0, Z0
+	VMOVUPS Z0, (AX)(DI*1)
+	ADDQ    placeStep+56(FP), R9
+	ADDQ    8(SP), DI
+	INCL    SI
+	CMPL    SI, 4(BX)
+	JLT     place3
 
 next2:
 	ADDQ $+64, CX
@@ -198,7 +341,7 @@ next2:
 	RET
 
 // func combineTapsAVX512Double(extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F
 TEXT ·combineTapsAVX512Double(SB), NOSPLIT, $16-72
 	MOVQ sums+16(FP), AX
 	MOVQ signal+40(FP), CX
@@ -228,26 +371,70 @@ place3:
 	VMOVUPS (AX)(DI*1), Z0
 	VMOVUPS 64(AX)(DI*1), Z1
 	MOVQ    R9, R10
+	VXORPS  Z2, Z2, Z2
+	VMOVAPS Z2, Z3
+	VMOVAPS Z2, Z2
+	VXORPS  Z4, Z4, Z4
+	VMOVAPS Z4, Z5
+	VMOVAPS Z4, Z4
 	MOVQ    taps+32(FP), R11
+	JMP     test5
 
-repeat4:
+loop4:
 	MOVL        (R8), R12
 	SHLQ        $0x07, R12
-	VMOVUPS     (CX)(R12*1), Z2
-	VMOVUPS     64(CX)(R12*1), Z3
-	VFMADD231PD (R10), Z2, Z0
-	VFMADD231PD 64(R10), Z3, Z1
+	VMOVUPS     (CX)(R12*1), Z6
+	VFMADD231PD (R10), Z6, Z0
+	VMOVUPS     64(CX)(R12*1), Z6
+	VFMADD231PD 64(R10), Z6, Z1
+	MOVL        4(R8), R12
+	SHLQ        $0x07, R12
+	VMOVUPS     (CX)(R12*1), Z6
+	VFMADD231PD 128(R10), Z6, Z3
+	VMOVUPS     64(CX)(R12*1), Z6
+	VFMADD231PD 192(R10), Z6, Z2
+	MOVL        8(R8), R12
+	SHLQ        $0x07, R12
+	VMOVUPS     (CX)(R12*1), Z6
+	VFMADD231PD 256(R10), Z6, Z5
+	VMOVUPS     64(CX)(R12*1), Z6
+	VFMADD231PD 320(R10), Z6, Z4
+	ADDQ        $+12, R8
+	ADDQ        $+384, R10
+	SUBQ        $+3, R11
+
+test5:
+	CMPQ R11, $+3
+	JGE  loop4
+	JMP  test7
+
+loop6:
+	MOVL        (R8), R12
+	SHLQ        $0x07, R12
+	VMOVUPS     (CX)(R12*1), Z6
+	VFMADD231PD (R10), Z6, Z0
+	VMOVUPS     64(CX)(R12*1), Z6
+	VFMADD231PD 64(R10), Z6, Z1
 	ADDQ        $+4, R8
 	ADDQ        $+128, R10
-	DECQ        R11
-	JNZ         repeat4
-	VMOVUPS     Z0, (AX)(DI*1)
-	VMOVUPS     Z1, 64(AX)(DI*1)
-	ADDQ        placeStep+56(FP), R9
-	ADDQ        8(SP), DI
-	INCL        SI
-	CMPL        SI, 4(BX)
-	JLT         place3
+	SUBQ        $+1, R11
+
+test7:
+	CMPQ    R11, $+1
+	JGE     loop6
+	VADDPD  Z5, Z3, Z3
+	VADDPD  Z3, Z0, Z0
+	VMOVAPS Z0, Z0
+	VADDPD  Z4, Z2, Z2
+	VADDPD  Z2, Z1, Z1
+	VMOVAPS Z1, Z1
+	VMOVUPS Z0, (AX)(DI*1)
+	VMOVUPS Z1, 64(AX)(DI*1)
+	ADDQ    placeStep+56(FP), R9
+	ADDQ    8(SP), DI
+	INCL    SI
+	CMPL    SI, 4(BX)
+	JLT     place3
 
 next2:
 	ADDQ $+128, CX
@@ -291,28 +478,78 @@ place3:
 	VMOVUPS (AX)(DI*1), Y0
 	VMOVUPS 32(AX)(DI*1), Y1
 	MOVQ    R9, R10
+	VXORPS  Y2, Y2, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y2
+	VXORPS  Y4, Y4, Y4
+	VMOVAPS Y4, Y5
+	VMOVAPS Y4, Y4
 	MOVQ    taps+32(FP), R11
+	JMP     test5
 
-repeat4:
+loop4:
 	MOVL     (R8), R12
 	SHLQ     $0x06, R12
-	VMOVUPS  (CX)(R12*1), Y2
-	VMOVUPS  32(CX)(R12*1), Y3
-	VPMADDWD (R10), Y2, Y2
-	VPADDD   Y2, Y0, Y0
-	VPMADDWD 32(R10), Y3, Y2
-	VPADDD   Y2, Y1, Y1
+	VMOVUPS  (CX)(R12*1), Y6
+	VPMADDWD (R10), Y6, Y6
+	VPADDD   Y6, Y0, Y0
+	VMOVUPS  32(CX)(R12*1), Y6
+	VPMADDWD 32(R10), Y6, Y6
+	VPADDD   Y6, Y1, Y1
+	MOVL     4(R8), R12
+	SHLQ     $0x06, R12
+	VMOVUPS  (CX)(R12*1), Y6
+	VPMADDWD 64(R10), Y6, Y6
+	VPADDD   Y6, Y3, Y3
+	VMOVUPS  32(CX)(R12*1), Y6
+	VPMADDWD 96(R10), Y6, Y6
+	VPADDD   Y6, Y2, Y2
+	MOVL     8(R8), R12
+	SHLQ     $0x06, R12
+	VMOVUPS  (CX)(R12*1), Y6
+	VPMADDWD 128(R10), Y6, Y6
+	VPADDD   Y6, Y5, Y5
+	VMOVUPS  32(CX)(R12*1), Y6
+	VPMADDWD 160(R10), Y6, Y6
+	VPADDD   Y6, Y4, Y4
+	ADDQ     $+12, R8
+	ADDQ     $+192, R10
+	SUBQ     $+3, R11
+
+test5:
+	CMPQ R11, $+3
+	JGE  loop4
+	JMP  test7
+
+loop6:
+	MOVL     (R8), R12
+	SHLQ     $0x06, R12
+	VMOVUPS  (CX)(R12*1), Y6
+	VPMADDWD (R10), Y6, Y6
+	VPADDD   Y6, Y0, Y0
+	VMOVUPS  32(CX)(R12*1), Y6
+	VPMADDWD 32(R10), Y6, Y6
+	VPADDD   Y6, Y1, Y1
 	ADDQ     $+4, R8
 	ADDQ     $+64, R10
-	DECQ     R11
-	JNZ      repeat4
-	VMOVUPS  Y0, (AX)(DI*1)
-	VMOVUPS  Y1, 32(AX)(DI*1)
-	ADDQ     placeStep+56(FP), R9
-	ADDQ     8(SP), DI
-	INCL     SI
-	CMPL     SI, 4(BX)
-	JLT      place3
+	SUBQ     $+1, R11
+
+test7:
+	CMPQ    R11, $+1
+	JGE     loop6
+	VPADDD  Y5, Y3, Y3
+	VPADDD  Y3, Y0, Y0
+	VMOVAPS Y0, Y0
+	VPADDD  Y4, Y2, Y2
+	VPADDD  Y2, Y1, Y1
+	VMOVAPS Y1, Y1
+	VMOVUPS Y0, (AX)(DI*1)
+	VMOVUPS Y1, 32(AX)(DI*1)
+	ADDQ    placeStep+56(FP), R9
+	ADDQ    8(SP), DI
+	INCL    SI
+	CMPL    SI, 4(BX)
+	JLT     place3
 
 next2:
 	ADDQ $+64, CX
@@ -326,7 +563,7 @@ next2:
 	RET
 
 // func combineTapsAVX512Whole(extents *byte, blocks int, sums *byte, sources *int32, taps int, signal *byte, weights *byte, placeStep int, blockStep int)
-// Requires: AVX, AVX512BW, AVX512F
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·combineTapsAVX512Whole(SB), NOSPLIT, $16-72
 	MOVQ sums+16(FP), AX
 	MOVQ signal+40(FP), CX
@@ -355,24 +592,60 @@ extent1:
 place3:
 	VMOVUPS (AX)(DI*1), Z0
 	MOVQ    R9, R10
+	VXORPS  Z1, Z1, Z1
+	VMOVAPS Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VMOVAPS Z2, Z2
 	MOVQ    taps+32(FP), R11
+	JMP     test5
 
-repeat4:
+loop4:
 	MOVL     (R8), R12
 	SHLQ     $0x06, R12
-	VMOVUPS  (CX)(R12*1), Z1
-	VPMADDWD (R10), Z1, Z1
-	VPADDD   Z1, Z0, Z0
+	VMOVUPS  (CX)(R12*1), Z3
+	VPMADDWD (R10), Z3, Z3
+	VPADDD   Z3, Z0, Z0
+	MOVL     4(R8), R12
+	SHLQ     $0x06, R12
+	VMOVUPS  (CX)(R12*1), Z3
+	VPMADDWD 64(R10), Z3, Z3
+	VPADDD   Z3, Z1, Z1
+	MOVL     8(R8), R12
+	SHLQ     $0x06, R12
+	VMOVUPS  (CX)(R12*1), Z3
+	VPMADDWD 128(R10), Z3, Z3
+	VPADDD   Z3, Z2, Z2
+	ADDQ     $+12, R8
+	ADDQ     $+192, R10
+	SUBQ     $+3, R11
+
+test5:
+	CMPQ R11, $+3
+	JGE  loop4
+	JMP  test7
+
+loop6:
+	MOVL     (R8), R12
+	SHLQ     $0x06, R12
+	VMOVUPS  (CX)(R12*1), Z3
+	VPMADDWD (R10), Z3, Z3
+	VPADDD   Z3, Z0, Z0
 	ADDQ     $+4, R8
 	ADDQ     $+64, R10
-	DECQ     R11
-	JNZ      repeat4
-	VMOVUPS  Z0, (AX)(DI*1)
-	ADDQ     placeStep+56(FP), R9
-	ADDQ     8(SP), DI
-	INCL     SI
-	CMPL     SI, 4(BX)
-	JLT      place3
+	SUBQ     $+1, R11
+
+test7:
+	CMPQ    R11, $+1
+	JGE     loop6
+	VPADDD  Z2, Z1, Z1
+	VPADDD  Z1, Z0, Z0
+	VMOVAPS Z0, Z0
+	VMOVUPS Z0, (AX)(DI*1)
+	ADDQ    placeStep+56(FP), R9
+	ADDQ    8(SP), DI
+	INCL    SI
+	CMPL    SI, 4(BX)
+	JLT     place3
 
 next2:
 	ADDQ $+64, CX
@@ -13439,6 +13712,480 @@ next2:
 	ADDQ $+64, 16(SP)
 	MOVQ 16(SP), DI
 	CMPQ DI, 24(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func settlePairAVX2Single(extents *byte, blocks int, maps *[10]*byte) int
+// Requires: AVX, CMOV
+TEXT ·settlePairAVX2Single(SB), NOSPLIT, $32-32
+	MOVQ         maps+16(FP), AX
+	MOVQ         32(AX), AX
+	VBROADCASTSS (AX), Y0
+	MOVQ         maps+16(FP), AX
+	MOVQ         32(AX), AX
+	VBROADCASTSS 4(AX), Y1
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	MOVQ         maps+16(FP), CX
+	MOVQ         48(CX), CX
+	MOVQ         maps+16(FP), DX
+	MOVQ         56(DX), DX
+	VXORPS       Y2, Y2, Y2
+	MOVQ         maps+16(FP), BX
+	MOVQ         16(BX), BX
+	MOVQ         maps+16(FP), SI
+	MOVQ         (SI), SI
+	MOVQ         $+0, (SP)
+	MOVQ         maps+16(FP), DI
+	MOVQ         8(DI), DI
+	MOVQ         DI, 8(SP)
+	MOVQ         extents+0(FP), DI
+	MOVQ         blocks+8(FP), R8
+	SHLQ         $0x06, R8
+	MOVQ         R8, 24(SP)
+	MOVQ         $+0, 16(SP)
+
+extent1:
+	MOVL   (DI), R8
+	CMPL   R8, 4(DI)
+	JGE    next2
+	MOVQ   R8, R9
+	IMULQ  24(SP), R9
+	ADDQ   16(SP), R9
+	MOVQ   16(SP), R12
+	IMUL3Q $+6, R12, R12
+	MOVQ   maps+16(FP), R10
+	MOVQ   24(R10), R10
+	ADDQ   R10, R12
+	MOVL   $-1, R10
+	MOVL   R10, R11
+
+place3:
+	VMOVUPS   (AX)(R9*1), Y3
+	VMOVUPS   (DX)(R9*1), Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   (CX)(R9*1), Y4
+	VADDPS    Y3, Y4, Y3
+	VMAXPS    Y3, Y0, Y3
+	VMINPS    Y3, Y1, Y3
+	VMOVUPS   (BX)(R9*1), Y4
+	VSUBPS    Y4, Y3, Y3
+	VMOVUPS   (R12), Y4
+	VANDPS    Y4, Y3, Y3
+	VMOVUPS   Y3, (SI)(R9*1)
+	VCMPPS    $0x04, Y2, Y3, Y3
+	VMOVMSKPS Y3, R13
+	VMOVUPS   32(AX)(R9*1), Y3
+	VMOVUPS   32(DX)(R9*1), Y4
+	VADDPS    Y4, Y3, Y3
+	VMOVUPS   32(CX)(R9*1), Y4
+	VADDPS    Y3, Y4, Y3
+	VMAXPS    Y3, Y0, Y3
+	VMINPS    Y3, Y1, Y3
+	VMOVUPS   32(BX)(R9*1), Y4
+	VSUBPS    Y4, Y3, Y3
+	VMOVUPS   32(R12), Y4
+	VANDPS    Y4, Y3, Y3
+	VMOVUPS   Y3, 32(SI)(R9*1)
+	VCMPPS    $0x04, Y2, Y3, Y3
+	VMOVMSKPS Y3, R14
+	SHLL      $0x08, R14
+	ORL       R13, R14
+	MOVQ      R9, R13
+	SHRQ      $0x05, R13
+	ADDQ      8(SP), R13
+	MOVW      R14, (R13)
+	TESTL     R14, R14
+	CMOVLNE   R8, R11
+	CMPL      R11, R10
+	CMOVLCS   R11, R10
+	ADDQ      24(SP), R9
+	INCL      R8
+	CMPL      R8, 4(DI)
+	JLT       place3
+	ANDL      $0x7fffffff, R10
+	INCL      R11
+	MOVL      R10, (DI)
+	MOVL      R11, 4(DI)
+	ORL       R11, (SP)
+
+next2:
+	ADDQ $+8, DI
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), R8
+	CMPQ R8, 24(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func settlePairAVX2Double(extents *byte, blocks int, maps *[10]*byte) int
+// Requires: AVX, CMOV
+TEXT ·settlePairAVX2Double(SB), NOSPLIT, $32-32
+	MOVQ         maps+16(FP), AX
+	MOVQ         32(AX), AX
+	VBROADCASTSD (AX), Y0
+	MOVQ         maps+16(FP), AX
+	MOVQ         32(AX), AX
+	VBROADCASTSD 8(AX), Y1
+	MOVQ         maps+16(FP), AX
+	MOVQ         32(AX), AX
+	VBROADCASTSD 16(AX), Y2
+	VBROADCASTSD constants<>+144(SB), Y3
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	MOVQ         maps+16(FP), CX
+	MOVQ         48(CX), CX
+	MOVQ         maps+16(FP), DX
+	MOVQ         56(DX), DX
+	VXORPS       Y4, Y4, Y4
+	MOVQ         maps+16(FP), BX
+	MOVQ         16(BX), BX
+	MOVQ         maps+16(FP), SI
+	MOVQ         (SI), SI
+	MOVQ         $+0, (SP)
+	MOVQ         maps+16(FP), DI
+	MOVQ         8(DI), DI
+	MOVQ         DI, 8(SP)
+	MOVQ         extents+0(FP), DI
+	MOVQ         blocks+8(FP), R8
+	SHLQ         $0x07, R8
+	MOVQ         R8, 24(SP)
+	MOVQ         $+0, 16(SP)
+
+extent1:
+	MOVL   (DI), R8
+	CMPL   R8, 4(DI)
+	JGE    next2
+	MOVQ   R8, R9
+	IMULQ  24(SP), R9
+	ADDQ   16(SP), R9
+	MOVQ   16(SP), R12
+	IMUL3Q $+6, R12, R12
+	MOVQ   maps+16(FP), R10
+	MOVQ   24(R10), R10
+	ADDQ   R10, R12
+	MOVL   $-1, R10
+	MOVL   R10, R11
+
+place3:
+	VMOVUPS      (AX)(R9*1), Y5
+	VMOVUPS      (DX)(R9*1), Y6
+	VADDPD       Y6, Y5, Y5
+	VMOVUPS      (CX)(R9*1), Y6
+	VADDPD       Y5, Y6, Y5
+	VBROADCASTSD constants<>+120(SB), Y6
+	VANDPD       Y6, Y5, Y6
+	VCMPPD       $0x11, Y6, Y2, Y6
+	VMULPD       Y3, Y5, Y7
+	VBLENDVPD    Y6, Y7, Y5, Y5
+	VMAXPD       Y5, Y0, Y5
+	VMINPD       Y5, Y1, Y5
+	VMOVUPS      (BX)(R9*1), Y6
+	VSUBPD       Y6, Y5, Y5
+	VMOVUPS      (R12), Y6
+	VANDPD       Y6, Y5, Y5
+	VMOVUPS      Y5, (SI)(R9*1)
+	VCMPPD       $0x04, Y4, Y5, Y5
+	VMOVMSKPD    Y5, R13
+	VMOVUPS      32(AX)(R9*1), Y5
+	VMOVUPS      32(DX)(R9*1), Y6
+	VADDPD       Y6, Y5, Y5
+	VMOVUPS      32(CX)(R9*1), Y6
+	VADDPD       Y5, Y6, Y5
+	VBROADCASTSD constants<>+120(SB), Y6
+	VANDPD       Y6, Y5, Y6
+	VCMPPD       $0x11, Y6, Y2, Y6
+	VMULPD       Y3, Y5, Y7
+	VBLENDVPD    Y6, Y7, Y5, Y5
+	VMAXPD       Y5, Y0, Y5
+	VMINPD       Y5, Y1, Y5
+	VMOVUPS      32(BX)(R9*1), Y6
+	VSUBPD       Y6, Y5, Y5
+	VMOVUPS      32(R12), Y6
+	VANDPD       Y6, Y5, Y5
+	VMOVUPS      Y5, 32(SI)(R9*1)
+	VCMPPD       $0x04, Y4, Y5, Y5
+	VMOVMSKPD    Y5, R14
+	SHLL         $0x04, R14
+	ORL          R13, R14
+	VMOVUPS      64(AX)(R9*1), Y5
+	VMOVUPS      64(DX)(R9*1), Y6
+	VADDPD       Y6, Y5, Y5
+	VMOVUPS      64(CX)(R9*1), Y6
+	VADDPD       Y5, Y6, Y5
+	VBROADCASTSD constants<>+120(SB), Y6
+	VANDPD       Y6, Y5, Y6
+	VCMPPD       $0x11, Y6, Y2, Y6
+	VMULPD       Y3, Y5, Y7
+	VBLENDVPD    Y6, Y7, Y5, Y5
+	VMAXPD       Y5, Y0, Y5
+	VMINPD       Y5, Y1, Y5
+	VMOVUPS      64(BX)(R9*1), Y6
+	VSUBPD       Y6, Y5, Y5
+	VMOVUPS      64(R12), Y6
+	VANDPD       Y6, Y5, Y5
+	VMOVUPS      Y5, 64(SI)(R9*1)
+	VCMPPD       $0x04, Y4, Y5, Y5
+	VMOVMSKPD    Y5, R13
+	SHLL         $0x08, R13
+	ORL          R14, R13
+	VMOVUPS      96(AX)(R9*1), Y5
+	VMOVUPS      96(DX)(R9*1), Y6
+	VADDPD       Y6, Y5, Y5
+	VMOVUPS      96(CX)(R9*1), Y6
+	VADDPD       Y5, Y6, Y5
+	VBROADCASTSD constants<>+120(SB), Y6
+	VANDPD       Y6, Y5, Y6
+	VCMPPD       $0x11, Y6, Y2, Y6
+	VMULPD       Y3, Y5, Y7
+	VBLENDVPD    Y6, Y7, Y5, Y5
+	VMAXPD       Y5, Y0, Y5
+	VMINPD       Y5, Y1, Y5
+	VMOVUPS      96(BX)(R9*1), Y6
+	VSUBPD       Y6, Y5, Y5
+	VMOVUPS      96(R12), Y6
+	VANDPD       Y6, Y5, Y5
+	VMOVUPS      Y5, 96(SI)(R9*1)
+	VCMPPD       $0x04, Y4, Y5, Y5
+	VMOVMSKPD    Y5, R14
+	SHLL         $0x0c, R14
+	ORL          R13, R14
+	MOVQ         R9, R13
+	SHRQ         $0x06, R13
+	ADDQ         8(SP), R13
+	MOVW         R14, (R13)
+	TESTL        R14, R14
+	CMOVLNE      R8, R11
+	CMPL         R11, R10
+	CMOVLCS      R11, R10
+	ADDQ         24(SP), R9
+	INCL         R8
+	CMPL         R8, 4(DI)
+	JLT          place3
+	ANDL         $0x7fffffff, R10
+	INCL         R11
+	MOVL         R10, (DI)
+	MOVL         R11, 4(DI)
+	ORL          R11, (SP)
+
+next2:
+	ADDQ $+8, DI
+	ADDQ $+128, 16(SP)
+	MOVQ 16(SP), R8
+	CMPQ R8, 24(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func settlePairAVX512Single(extents *byte, blocks int, maps *[10]*byte) int
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
+TEXT ·settlePairAVX512Single(SB), NOSPLIT, $32-32
+	MOVQ         maps+16(FP), AX
+	MOVQ         32(AX), AX
+	VBROADCASTSS (AX), Z0
+	MOVQ         maps+16(FP), AX
+	MOVQ         32(AX), AX
+	VBROADCASTSS 4(AX), Z1
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	MOVQ         maps+16(FP), CX
+	MOVQ         48(CX), CX
+	MOVQ         maps+16(FP), DX
+	MOVQ         56(DX), DX
+	VXORPS       Z2, Z2, Z2
+	MOVQ         maps+16(FP), BX
+	MOVQ         16(BX), BX
+	MOVQ         maps+16(FP), SI
+	MOVQ         (SI), SI
+	MOVQ         $+0, (SP)
+	MOVQ         maps+16(FP), DI
+	MOVQ         8(DI), DI
+	MOVQ         DI, 8(SP)
+	MOVQ         extents+0(FP), DI
+	MOVQ         blocks+8(FP), R8
+	SHLQ         $0x06, R8
+	MOVQ         R8, 24(SP)
+	MOVQ         $+0, 16(SP)
+
+extent1:
+	MOVL    (DI), R8
+	CMPL    R8, 4(DI)
+	JGE     next2
+	MOVQ    R8, R9
+	IMULQ   24(SP), R9
+	ADDQ    16(SP), R9
+	MOVQ    16(SP), R10
+	IMUL3Q  $+6, R10, R10
+	MOVQ    maps+16(FP), R11
+	MOVQ    24(R11), R11
+	ADDQ    R11, R10
+	VMOVUPS (R10), Z3
+	MOVL    $-1, R10
+	MOVL    R10, R11
+
+place3:
+	VMOVUPS (AX)(R9*1), Z4
+	VMOVUPS (DX)(R9*1), Z5
+	VADDPS  Z5, Z4, Z4
+	VMOVUPS (CX)(R9*1), Z5
+	VADDPS  Z4, Z5, Z4
+	VMAXPS  Z4, Z0, Z4
+	VMINPS  Z4, Z1, Z4
+	VMOVUPS (BX)(R9*1), Z5
+	VSUBPS  Z5, Z4, Z4
+	VANDPS  Z3, Z4, Z4
+	VMOVUPS Z4, (SI)(R9*1)
+	VCMPPS  $0x04, Z2, Z4, K1
+	KMOVW   K1, R12
+	MOVQ    R9, R13
+	SHRQ    $0x05, R13
+	ADDQ    8(SP), R13
+	MOVW    R12, (R13)
+	TESTL   R12, R12
+	CMOVLNE R8, R11
+	CMPL    R11, R10
+	CMOVLCS R11, R10
+	ADDQ    24(SP), R9
+	INCL    R8
+	CMPL    R8, 4(DI)
+	JLT     place3
+	ANDL    $0x7fffffff, R10
+	INCL    R11
+	MOVL    R10, (DI)
+	MOVL    R11, 4(DI)
+	ORL     R11, (SP)
+
+next2:
+	ADDQ $+8, DI
+	ADDQ $+64, 16(SP)
+	MOVQ 16(SP), R8
+	CMPQ R8, 24(SP)
+	JLT  extent1
+	MOVQ (SP), AX
+	MOVQ AX, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func settlePairAVX512Double(extents *byte, blocks int, maps *[10]*byte) int
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
+TEXT ·settlePairAVX512Double(SB), NOSPLIT, $32-32
+	MOVQ         maps+16(FP), AX
+	MOVQ         32(AX), AX
+	VBROADCASTSD (AX), Z0
+	MOVQ         maps+16(FP), AX
+	MOVQ         32(AX), AX
+	VBROADCASTSD 8(AX), Z1
+	MOVQ         maps+16(FP), AX
+	MOVQ         32(AX), AX
+	VBROADCASTSD 16(AX), Z2
+	VBROADCASTSD constants<>+144(SB), Z3
+	MOVQ         maps+16(FP), AX
+	MOVQ         40(AX), AX
+	MOVQ         maps+16(FP), CX
+	MOVQ         48(CX), CX
+	MOVQ         maps+16(FP), DX
+	MOVQ         56(DX), DX
+	VXORPS       Z4, Z4, Z4
+	MOVQ         maps+16(FP), BX
+	MOVQ         16(BX), BX
+	MOVQ         maps+16(FP), SI
+	MOVQ         (SI), SI
+	MOVQ         $+0, (SP)
+	MOVQ         maps+16(FP), DI
+	MOVQ         8(DI), DI
+	MOVQ         DI, 8(SP)
+	MOVQ         extents+0(FP), DI
+	MOVQ         blocks+8(FP), R8
+	SHLQ         $0x07, R8
+	MOVQ         R8, 24(SP)
+	MOVQ         $+0, 16(SP)
+
+extent1:
+	MOVL    (DI), R8
+	CMPL    R8, 4(DI)
+	JGE     next2
+	MOVQ    R8, R9
+	IMULQ   24(SP), R9
+	ADDQ    16(SP), R9
+	MOVQ    16(SP), R10
+	IMUL3Q  $+6, R10, R10
+	MOVQ    maps+16(FP), R11
+	MOVQ    24(R11), R11
+	ADDQ    R11, R10
+	VMOVUPS (R10), Z5
+	VMOVUPS 64(R10), Z6
+	MOVL    $-1, R10
+	MOVL    R10, R11
+
+place3:
+	VMOVUPS      (AX)(R9*1), Z7
+	VMOVUPS      (DX)(R9*1), Z8
+	VADDPD       Z8, Z7, Z7
+	VMOVUPS      (CX)(R9*1), Z8
+	VADDPD       Z7, Z8, Z7
+	VBROADCASTSD constants<>+120(SB), Z8
+	VANDPD       Z8, Z7, Z8
+	VCMPPD       $0x11, Z8, Z2, K1
+	VMULPD       Z3, Z7, Z8
+	VBLENDMPD    Z8, Z7, K1, Z9
+	VMAXPD       Z9, Z0, Z7
+	VMINPD       Z7, Z1, Z7
+	VMOVUPS      (BX)(R9*1), Z8
+	VSUBPD       Z8, Z7, Z7
+	VANDPD       Z5, Z7, Z7
+	VMOVUPS      Z7, (SI)(R9*1)
+	VCMPPD       $0x04, Z4, Z7, K1
+	KMOVW        K1, R12
+	VMOVUPS      64(AX)(R9*1), Z7
+	VMOVUPS      64(DX)(R9*1), Z8
+	VADDPD       Z8, Z7, Z7
+	VMOVUPS      64(CX)(R9*1), Z8
+	VADDPD       Z7, Z8, Z7
+	VBROADCASTSD constants<>+120(SB), Z8
+	VANDPD       Z8, Z7, Z8
+	VCMPPD       $0x11, Z8, Z2, K1
+	VMULPD       Z3, Z7, Z8
+	VBLENDMPD    Z8, Z7, K1, Z10
+	VMAXPD       Z10, Z0, Z7
+	VMINPD       Z7, Z1, Z7
+	VMOVUPS      64(BX)(R9*1), Z8
+	VSUBPD       Z8, Z7, Z7
+	VANDPD       Z6, Z7, Z7
+	VMOVUPS      Z7, 64(SI)(R9*1)
+	VCMPPD       $0x04, Z4, Z7, K1
+	KMOVW        K1, R13
+	SHLL         $0x08, R13
+	ORL          R12, R13
+	MOVQ         R9, R12
+	SHRQ         $0x06, R12
+	ADDQ         8(SP), R12
+	MOVW         R13, (R12)
+	TESTL        R13, R13
+	CMOVLNE      R8, R11
+	CMPL         R11, R10
+	CMOVLCS      R11, R10
+	ADDQ         24(SP), R9
+	INCL         R8
+	CMPL         R8, 4(DI)
+	JLT          place3
+	ANDL         $0x7fffffff, R10
+	INCL         R11
+	MOVL         R10, (DI)
+	MOVL         R11, 4(DI)
+	ORL          R11, (SP)
+
+next2:
+	ADDQ $+8, DI
+	ADDQ $+128, 16(SP)
+	MOVQ 16(SP), R8
+	CMPQ R8, 24(SP)
 	JLT  extent1
 	MOVQ (SP), AX
 	MOVQ AX, ret+24(FP)

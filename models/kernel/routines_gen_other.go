@@ -58,6 +58,10 @@ func settleClamped(v variant, extents *byte, blocks int, maps *[10]*byte) int {
 	panic("kernel: no assembly in this build")
 }
 
+func settlePair(v variant, extents *byte, blocks int, maps *[10]*byte) int {
+	panic("kernel: no assembly in this build")
+}
+
 func settleScaled(v variant, extents *byte, blocks int, maps *[10]*byte) int {
 	panic("kernel: no assembly in this build")
 }

@@ -128,10 +128,13 @@ func exerciseBlocks[T Cell](d *digest, source []float64) {
 	signal, all := NewSparse[T](places, 1), []Extent{{0, places}}
 	copy(signal.Extents, all)
 	NewClamp[T](BlockCells-1, -5, 6, 7).Settle(&signal, inputs, weights, inputs[1:])
+	if !Whole[T]() {
+		NewClamp[T](BlockCells, -5, 6, 7).SettlePair(&signal, signal.Blocks, inputs, weights, inputs[1:])
+	}
 	for _, targets := range TargetCounts[T]() {
 		record(d, []T{T(Scatter(sums, &signal, 0, 3, weights, slices.Repeat([]int32{1, 0}, 10)[:1+targets], targets))})
 	}
-	windows := &Windows{Taps: 2, Sources: []int32{0, 1, 1, 2}, PlaceStep: 2}
+	windows := &Windows{Taps: 4, Sources: []int32{0, 1, 1, 2, 1, 0, 2, 0}, PlaceStep: 4}
 	Combine(sums, signal.Blocks, weights, all, windows)
 	record(d, Cells(sums), []T{T(signal.Masks[0]), T(signal.Masks[1]), T(signal.Extents[0].To)})
 	Largest(sums, inputs, signal.Blocks, all, windows)

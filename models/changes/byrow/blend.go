@@ -1,6 +1,8 @@
 package byrow
 
 import (
+	"slices"
+
 	"ftnet/models"
 	"ftnet/models/changes"
 	"ftnet/models/kernel"
@@ -47,6 +49,7 @@ type blend[T kernel.Cell] struct {
 	*channelwise[T]
 	weights [][]kernel.Block[T] // by source
 	offsets []kernel.Block[T]   // of one place, or of all
+	pair    bool                // it only adds two maps, as a skip connection does
 }
 
 func newBlend[T kernel.Cell](s *stage, o models.Linear, w *op.Window) (*blend[T], error) {
@@ -54,6 +57,9 @@ func newBlend[T kernel.Cell](s *stage, o models.Linear, w *op.Window) (*blend[T]
 	b, places, taps, sources := &blend[T]{channelwise: newChannelwise[T](s, w, byPlace)}, 1, area(w.Kernel), windows(w)
 	if byPlace {
 		places = s.places
+	}
+	if add, adds := o.(*op.Add); adds {
+		b.pair = slices.Equal(add.Signs, []float64{1, 1})
 	}
 	b.offsets = kernel.NewBlocks[T](places * s.blocks())
 	for range s.from {
@@ -106,6 +112,11 @@ func (b *blend[T]) Follow(w *walker[T], s *stage) result {
 		b.Afresh(w, s)
 		b.rescale(w, s, &w.e.faults[s.sums])
 		return absolute
+	}
+	if r := &w.responses[s.index]; b.pair && r.activation == nil && s.node != w.last() {
+		own, first, second := &w.changes[s.index], &w.changes[s.from[0].index], &w.changes[s.from[1].index]
+		w.inherit(s)
+		return settledIf(r.vector.SettlePair(own, first.Blocks, second.Blocks, w.healthy.sums[s.index], w.healthy.values[s.index]))
 	}
 	for k, source := range s.from {
 		if w.moved[source.index] {

@@ -32,6 +32,13 @@ const (
 	still                  // nothing
 )
 
+func settledIf(moved bool) result {
+	if moved {
+		return settled
+	}
+	return still
+}
+
 // program is what a network's stages do, in one type of cell.
 type program[T kernel.Cell] struct {
 	*Network

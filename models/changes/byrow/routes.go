@@ -183,18 +183,8 @@ func (l lookup) Follow(w *walker[int32], s *stage) result {
 	if w.e.faults[s.sums].onSums() {
 		return whole[int32]{}.Follow(w, s)
 	}
-	own := &w.changes[s.index]
-	for _, source := range s.from {
-		for b, extent := range w.changes[source.index].Extents {
-			own.Extents[b] = own.Extents[b].Hull(extent)
-		}
-	}
-	cells, _ := cellsIn(own.Extents)
-	w.e.work += cells
-	if l.settle(w, s, own, w.healthy.values[s.index]) {
-		return settled
-	}
-	return still
+	w.inherit(s)
+	return settledIf(l.settle(w, s, &w.changes[s.index], w.healthy.values[s.index]))
 }
 
 func (l lookup) settle(w *walker[int32], s *stage, own *kernel.Sparse[int32], values []kernel.Block[int32]) bool {

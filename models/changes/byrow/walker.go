@@ -170,6 +170,18 @@ func (w *walker[T]) respond(s *stage, base, values []kernel.Block[T], absolute b
 	return r.vector.Settle(own, w.sums, base, values)
 }
 
+// inherit widens a stage's extents to those of its sources, which have its shape, and counts them as work.
+func (w *walker[T]) inherit(s *stage) {
+	extents := w.changes[s.index].Extents
+	for _, source := range s.from {
+		for b, extent := range w.changes[source.index].Extents {
+			extents[b] = extents[b].Hull(extent)
+		}
+	}
+	cells, _ := cellsIn(extents)
+	w.e.work += cells
+}
+
 // cellsIn counts the cells in some extents, and gives their hull.
 func cellsIn(extents []kernel.Extent) (cells int64, all kernel.Extent) {
 	all = kernel.Nowhere()

@@ -141,14 +141,23 @@ func combineTaps(t *target) {
 		asm.ADDQ(weights, ofPlace)
 		e.eachPlace(func() {
 			total, ofTap := t.load(e.in(sums, 0), t.blockVectors()), copyOf(ofPlace)
-			t.repeat(argument("taps"), func() {
-				from := t.blockOffset(at(sources, 0))
-				for v, x := range t.load(at(signal, 0).Idx(from, 1), len(total)) {
-					t.addWeighted(total[v], x, at(ofTap, v*t.bytes()))
-				}
-				asm.ADDQ(imm(4), sources)
-				asm.ADDQ(imm(t.blockBytes()), ofTap)
-			})
+			// Three totals take turns, since one would wait on itself.
+			totals, left := []vec{total, t.clone(t.zero(), len(total)), t.clone(t.zero(), len(total))}, argument("taps")
+			for _, taps := range []int{len(totals), 1} {
+				t.whileAtLeast(left, taps, func() {
+					for tap, own := range totals[:taps] {
+						from := t.blockOffset(at(sources, 4*tap))
+						for v := range own {
+							t.addWeighted(own[v], t.load(at(signal, v*t.bytes()).Idx(from, 1), 1)[0], at(ofTap, tap*t.blockBytes()+v*t.bytes()))
+						}
+					}
+					asm.ADDQ(imm(4*taps), sources)
+					asm.ADDQ(imm(taps*t.blockBytes()), ofTap)
+				})
+			}
+			for v := range total {
+				t.set(total[v:v+1], t.add(total[v:v+1], t.add(totals[1][v:v+1], totals[2][v:v+1])))
+			}
 			t.store(e.in(sums, 0), total)
 			asm.ADDQ(parameter("placeStep"), ofPlace)
 		})

@@ -14,6 +14,7 @@ func init() {
 		routines = append(routines, routine{name: name, params: params, result: "int", only: only, emit: emit})
 	}
 	add("settleClamped", cellTargets(), func(t *target) { settleSums(t, clamped) })
+	add("settlePair", targets(), settlePair)
 	add("settleScaled", wholeTargets(), func(t *target) { settleSums(t, scaled) })
 	add("settleShifted", wholeTargets(), func(t *target) { settleSums(t, shifted(false)) })
 	add("settleShiftedAway", wholeTargets(), func(t *target) { settleSums(t, shifted(true)) })
@@ -23,7 +24,7 @@ func init() {
 // These are as in the package's Response and Table.
 const (
 	mapChanges, mapMasks, mapValues, mapLanes, mapScalars                  = 0, 1, 2, 3, 4
-	mapSums, mapHealthySums                                                = 5, 6
+	mapSums, mapHealthySums, mapOtherSums                                  = 5, 6, 7
 	mapOperands, mapEntries                                                = 5, 9
 	laneExists, laneFactor, laneConstant, laneShift, laneOrigin, laneKinds = 0, 1, 3, 5, 1, 6
 	scalarLo, scalarHi, scalarLimit                                        = 0, 1, 2
@@ -111,6 +112,16 @@ func settleSums(t *target, prepare func(*target) (kinds []int, response respond)
 	sums, healthy := pointer(mapSums), pointer(mapHealthySums)
 	settle(t, kinds, func(e *extent, v int, own lanes) vec {
 		return response(t.add(t.load(e.in(healthy, v), 1), t.load(e.in(sums, v), 1)), own)
+	})
+}
+
+// settlePair is settleClamped for sums that are those of two maps.
+func settlePair(t *target) {
+	_, response := clamped(t)
+	first, healthy, second := pointer(mapSums), pointer(mapHealthySums), pointer(mapOtherSums)
+	settle(t, nil, func(e *extent, v int, own lanes) vec {
+		sums := t.add(t.load(e.in(first, v), 1), t.load(e.in(second, v), 1))
+		return response(t.add(t.load(e.in(healthy, v), 1), sums), own)
 	})
 }
 

@@ -2,6 +2,8 @@ package models
 
 import (
 	"math"
+	"math/bits"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -48,6 +50,46 @@ func TestFloat16RoundsAsTheLibraryDoes(t *testing.T) {
 			x := math.Float32frombits(high<<12 | low)
 			if got, want := float16Code(x), float16.Fromfloat32(x).Bits(); got != want && !math.IsNaN(float64(x)) {
 				t.Fatalf("%v has the code %#x, want %#x", x, got, want)
+			}
+		}
+	}
+}
+
+var flippable = []Coding{{Format: Float32}, {Format: Float16}, {Format: BFloat16}, {Int8, 0.02, -7}, {Uint8, 0.02, 130}, {Int32, 0.001, 0}}
+
+func TestReachIsWhatTheFlipsReach(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for trial := range 3000 {
+		c, n := flippable[trial%len(flippable)], 1+rng.IntN(3)
+		x, open := c.Flip(rng.NormFloat64()*float64(rng.IntN(3)), 0), uint32(1)<<(c.Format.Bits()-1)*uint32(rng.IntN(2))
+		for range 6 {
+			open |= 1 << rng.IntN(c.Format.Bits())
+		}
+		want := Point(x)
+		for mask := open; mask != 0; mask = (mask - 1) & open {
+			if bits.OnesCount32(mask) <= n {
+				want = want.Hull(Point(c.Flip(x, mask)))
+			}
+		}
+		if !want.Bounded() {
+			want = Everything()
+		}
+		if got := c.Reach(x, open, n); got != want {
+			t.Fatalf("%d flips of %#x in %v as %v reach %v, not %v", n, open, x, c, want, got)
+		}
+	}
+}
+
+func TestFlippedHoldsEveryFlipOfARange(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 4))
+	for trial := range 6000 {
+		c := flippable[trial%len(flippable)]
+		lo, bit := rng.NormFloat64()*float64(rng.IntN(3)), rng.IntN(c.Format.Bits())
+		v := Interval{lo, lo + math.Pow(10, -8*rng.Float64())*float64(rng.IntN(3))}
+		got := c.Flipped(v, bit)
+		for _, x := range []float64{v.Lo, v.Hi, v.Clamp(0), v.Lo + v.Width()*rng.Float64()} {
+			if flipped := c.Flip(x, 1<<bit); !got.Contains(flipped) && got != Everything() || v.Lo == v.Hi && x != 0 && got.Bounded() && got != Point(flipped) {
+				t.Fatalf("bit %d of %v in %v as %v gives %v, and the range is %v", bit, x, v, c, flipped, got)
 			}
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"ftnet/lint/bound"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
+	"ftnet/models/quantise"
 	"ftnet/models/testnet"
 )
 
@@ -192,5 +194,43 @@ func TestBruteForceNeverBeatsAProofOnAnIntegerNetwork(t *testing.T) {
 	}
 	if closed < 40 {
 		t.Errorf("only %d brackets closed", closed)
+	}
+}
+
+// tiny is a dense or a convolutional classifier with so few bits that every pair can be tried.
+func tiny(rng *rand.Rand, convolutional bool) *models.Network {
+	relu := models.NewActivation(models.ReLU)
+	if !convolutional {
+		return testnet.MLP(rng, relu, 2, 2, 2, 2)
+	}
+	filters := testnet.Dense(testnet.MLP(rng, relu, 2, 2, 1), 1)
+	window := op.Window{Map: [2]int{1, 3}, Kernel: [2]int{1, 2}, Stride: [2]int{1, 1}, Dilation: [2]int{1, 1}}
+	conv := &op.Conv{Window: window, Channels: 1, Filters: 2, Groups: 1, Weights: filters.Weights, Bias: filters.Bias}
+	return op.Chain(models.Node{Op: conv, Activation: relu, Plane: 2}, testnet.MLP(rng, relu, 1, 4, 2).Nodes[1])
+}
+
+func TestEveryPairOfFlipsStaysWithinTheBound(t *testing.T) {
+	for seed := range uint64(16) {
+		rng := testnet.Rand(seed)
+		net, format := tiny(rng, seed%2 == 0), []models.Precision{models.Int8, models.Float16}[seed/2%2]
+		rows := testnet.Rows(rng, testnet.Box(rng, net.Inputs()), 8)
+		net, err := quantise.Network(net, format, rows, "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		q := Question{Network: net, Rows: rows.Slice(0, 1), Precision: models.AsFile}
+		q.Model, q.Count, q.Protection = fault.WeightBitFlip, fault.Count{2}, &fault.Protection{Tensors: map[fault.TensorID]uint32{}}
+		for _, tensor := range fault.NewAtlas(net).Tensors() { // or nearly any pair would do all the harm that there is
+			q.Protection.Tensors[tensor.TensorID] = map[models.Precision]uint32{models.Int32: 0xffff_f000, models.Float16: 0x7000}[tensor.Format]
+		}
+		worst := 0.0
+		all := testnet.EachHardwareSet(rng, testnet.Singles(net, q.Behaviour), q.Count, math.MaxInt, func(set fault.Set) {
+			worst = max(worst, set.Deviation(net, q.Rows.Row(0)))
+		})
+		for _, work := range []int64{1, 10, 1000} {
+			if got := decide(t, q, work); !all || testnet.Beats(worst, got.Proved) || work == 1000 && got.Proved > 1.01*worst+1e-6 {
+				t.Errorf("seed %d: pairs reach %v, and work %d proves %v", seed, worst, work, got.Proved)
+			}
+		}
 	}
 }

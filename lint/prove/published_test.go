@@ -92,3 +92,11 @@ func TestACASXu(t *testing.T) {
 		}
 	}
 }
+
+func TestDriftOnAPublishedClassifier(t *testing.T) {
+	q := onDigits(t, "mnist_256x2.onnx", 1, 1)
+	q.Model, q.Drift, q.Precision = fault.WeightDrift, 0.03, models.AsFile
+	if rows := decide(t, q, 0).Rows; rows.Certified < 962 || rows.Unbroken > 973 {
+		t.Errorf("%d rows are certified, and %d unbroken", rows.Certified, rows.Unbroken)
+	}
+}

@@ -95,7 +95,7 @@ func (j *Job) settleUnit(recorded fault.Hypothesis) error {
 	if t.Model.Target() == fault.OnNeuron && !slices.Equal(asked.Sites(net), t.Sites(net)) {
 		t.Unit = asked.Unit
 	}
-	if err := t.Fits(net); err != nil {
+	if err := t.Fits(net); err != nil && !t.Model.OnStored() { // those are checked once the protection is known
 		return fmt.Errorf("--fault-model: %w", err)
 	}
 	return nil

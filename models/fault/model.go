@@ -119,6 +119,9 @@ func (b Behaviour) Fits(net *models.Network) error {
 	if b.Model.OnStored() && slices.Max(b.Sites(net)) == 0 {
 		return errors.New("every stored value is protected, so none can fail")
 	}
+	if b.Model.OnStored() && b.Model != WeightDrift { // drift that differs between the uses covers drift that does not
+		return b.checkUnshared(NewAtlas(net))
+	}
 	for l, layer := range net.HiddenLayers() {
 		if b.Model == StuckAt && !b.Sent(net.Node(layer.Node)).Bounded() {
 			return fmt.Errorf("layer %d's activation has no least or greatest value to be stuck at: give --stuck-at a number", l+1)

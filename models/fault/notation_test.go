@@ -60,3 +60,27 @@ func TestWrongFaultsAreRefusedWithTheCause(t *testing.T) {
 		}
 	}
 }
+
+func TestAValueThatIsStoredOnceAndUsedTwiceIsRefused(t *testing.T) {
+	float32s := func(start int64) *models.Place {
+		return &models.Place{Tensor: "b", Format: models.Float32, Start: start}
+	}
+	repeated := &models.Place{Tensor: "b", Views: []models.View{{Shape: []int{2}, Strides: []int{0}}}}
+	for i, c := range []struct {
+		first, second *models.Place
+		shared        bool
+	}{
+		{float32s(8), float32s(12), true}, {float32s(8), float32s(16), false}, {repeated, nil, true},
+		{&models.Place{Tensor: "b"}, &models.Place{Tensor: "b"}, true}, {&models.Place{Tensor: "b"}, &models.Place{Tensor: "c"}, false},
+	} {
+		net, b := pair(), fault.Behaviour{Model: fault.WeightBitFlip}
+		net.Node(1).Op.Parameters()[1].Place, net.Node(2).Op.Parameters()[1].Place = c.first, c.second
+		if err := b.Fits(net); (err != nil) != c.shared {
+			t.Errorf("case %d: %v", i, err)
+		}
+		b.Protection = &fault.Protection{Tensors: map[fault.TensorID]uint32{{Layer: 1, Store: fault.Bias}: ^uint32(0)}}
+		if err := b.Fits(net); err != nil {
+			t.Errorf("case %d, protected: %v", i, err)
+		}
+	}
+}

@@ -13,7 +13,8 @@ func (r *run) export() *models.Network {
 	if given := r.options.Start; given != nil {
 		net.Head = given.Head // exactly, and not as rescaled twice
 	}
-	for l, node := range net.Nodes {
+	for l, i := range objective.Learnt(net) {
+		node := net.Node(i)
 		layer, dense := node.Op.(*op.Dense)
 		if !dense {
 			continue

@@ -33,14 +33,14 @@ type optimizer struct {
 // newOptimizer learns net, which was loaded from first. given says that first was trained before.
 func newOptimizer(p plan, net *objective.Network, first *models.Network, given bool) *optimizer {
 	o := &optimizer{plan: p}
-	for l, layer := range net.Layers {
-		node := &first.Nodes[l]
+	for l, i := range objective.Learnt(first) {
+		layer, node := net.Layers[l], first.Node(i)
 		if radial, ok := node.Op.(*op.Radial); ok {
 			o.learn(p.LearnCenters, layer.Weight, 5*math.Sqrt(slices.Min(radial.Sigma.Values)), 0)
 			o.learn(p.LearnSigma, layer.Bias, 5, 0)
 			continue
 		}
-		pace, weights := freshPace(first, l+1, hurry(p, first, net.Outputs.Scale == nil)), node.Op.(*op.Dense).Weights.Values
+		pace, weights := freshPace(first, i, hurry(p, first, net.Outputs.Scale == nil)), node.Op.(*op.Dense).Weights.Values
 		if size := floats.Norm(weights, 2) / math.Sqrt(float64(len(weights))); given && size > 0 {
 			pace = min(10*size, 2) // trained weights can be of any scale
 		}
@@ -75,7 +75,7 @@ func hurry(p plan, net *models.Network, classifier bool) float64 {
 }
 
 func (o *optimizer) learn(wanted bool, value torch.Tensor, pace, decay float64) {
-	if !wanted {
+	if !wanted || !value.Exists() {
 		return
 	}
 	p := parameter{value: value, mean: value.Scope().Zeros(value.Shape()...), pace: pace, decay: decay}

@@ -44,12 +44,12 @@ func standardise(m models.Matrix) objective.Scaling {
 }
 
 // scalings says how the inputs and the outputs are standardised.
-func scalings(set *dataset.Set, radial bool) (inputs, outputs objective.Scaling) {
+func scalings(set *dataset.Set, start *models.Network) (inputs, outputs objective.Scaling) {
 	inputs = standardise(set.Inputs)
 	if set.Labels == nil {
 		outputs = standardise(set.Targets)
 	}
-	if radial {
+	if start != nil && objective.IsRadial(start.Node(1)) {
 		// Distances must keep their shape, and an output that has no bias must not gain one.
 		inputs.Scale = slices.Repeat([]float64{slices.Max(inputs.Scale)}, len(inputs.Scale))
 		clear(outputs.Shift)
@@ -119,18 +119,18 @@ func (d Data) outputs() int {
 	return classes
 }
 
-// trainable checks that a given network can learn from the rows, and folds it to a chain.
-func (d Data) trainable(net *models.Network) (*models.Network, error) {
+// trainable checks that a given network can learn from the rows, and be trained at all.
+func (d Data) trainable(net *models.Network) error {
 	if err := net.Validate(); err != nil {
-		return nil, err
+		return err
 	}
 	switch wanted := d.outputs(); {
 	case net.Inputs() != d.Train.Inputs.Cols:
-		return nil, fmt.Errorf("the network takes %d inputs, but the rows have %d", net.Inputs(), d.Train.Inputs.Cols)
+		return fmt.Errorf("the network takes %d inputs, but the rows have %d", net.Inputs(), d.Train.Inputs.Cols)
 	case d.Train.Labels == nil && net.Outputs() != wanted:
-		return nil, fmt.Errorf("the network has %d outputs, but the rows have %d targets", net.Outputs(), wanted)
+		return fmt.Errorf("the network has %d outputs, but the rows have %d targets", net.Outputs(), wanted)
 	case d.Train.Labels != nil && net.Classes() < wanted:
-		return nil, fmt.Errorf("the network tells %d classes apart, but the rows have %d", net.Classes(), wanted)
+		return fmt.Errorf("the network tells %d classes apart, but the rows have %d", net.Classes(), wanted)
 	}
 	return objective.Trainable(net)
 }

@@ -25,6 +25,7 @@ type run struct {
 	net       *objective.Network
 	optimizer *optimizer
 	rows      objective.Batch
+	spreads   torch.Tensor // of the inputs, where the rows are not standardised
 	judge     *judge
 	shards    int
 }
@@ -51,13 +52,16 @@ func newRun(s *torch.Scope, cfg *configs.Train, data Data, options Options) (r *
 		return nil, err
 	}
 	if options.Start != nil {
-		options.Start, err = data.trainable(options.Start)
-		if err != nil {
+		if err := data.trainable(options.Start); err != nil {
 			return nil, err
 		}
 	}
 	r = &run{plan: newPlan(cfg, data), loop: cfg.Train, options: options, data: data, scope: s}
-	inputs, outputs := scalings(data.Train, options.Start != nil && objective.IsRadial(options.Start.Node(1)))
+	inputs, outputs := scalings(data.Train, options.Start)
+	if options.Start != nil && !objective.IsChain(options.Start) {
+		r.spreads, inputs = s.Floats(inputs.Scale, len(inputs.Scale)), objective.Scaling{}
+		r.Faults.WholeBox = r.Faults.WholeBox && !objective.Normalises(options.Start)
+	}
 	switch {
 	case options.Start != nil:
 		r.start = objective.Rescaled(options.Start, inputs, outputs)
@@ -103,7 +107,7 @@ func emptyNetwork(model configs.TrainModel, data Data) *models.Network {
 }
 
 func (r *run) validate() (err error) {
-	if n, matrices := len(r.MaxWeight), len(r.start.Nodes); n > 1 && n != matrices {
+	if n, matrices := len(r.MaxWeight), len(objective.Learnt(r.start)); n > 1 && n != matrices {
 		return fmt.Errorf("loss.max_weight: %d values for %d weight matrices: give one, or one for each", n, matrices)
 	}
 	if r.Mix.Dropout > 0 && r.Mix.Plain() == 0 {

@@ -43,7 +43,7 @@ func (r *run) step(rows []int) error {
 			net, own := r.net.In(s), part(rows, shard, r.shards)
 			batch, rng := pick(s, r.rows, own), r.random(forMasks, r.Step*mostShards+shard)
 			if r.Noise > 0 {
-				batch.Inputs = withNoise(batch.Inputs, r.Noise, rng)
+				batch.Inputs = r.withNoise(batch.Inputs, rng)
 			}
 			loss := net.On(batch).Loss(r.Faults, mix, rng)
 			loss = loss.Times(float64(len(own)) / float64(len(rows)))
@@ -66,10 +66,10 @@ func (r *run) step(rows []int) error {
 	return nil
 }
 
-// withNoise adds uniform noise of this standard deviation.
-func withNoise(inputs torch.Tensor, deviation float64, rng *rand.Rand) torch.Tensor {
-	unit := float32(deviation * math.Sqrt(3) / (1 << 15))
-	return inputs.Add(inputs.Scope().Filled(func(noise []float32) {
+// withNoise adds uniform noise whose standard deviation is a share of each input's.
+func (r *run) withNoise(inputs torch.Tensor, rng *rand.Rand) torch.Tensor {
+	unit := float32(r.Noise * math.Sqrt(3) / (1 << 15))
+	noise := inputs.Scope().Filled(func(noise []float32) {
 		var bits uint64
 		for i := range noise {
 			bits >>= 16
@@ -78,7 +78,11 @@ func withNoise(inputs torch.Tensor, deviation float64, rng *rand.Rand) torch.Ten
 			}
 			noise[i] = unit * float32(int16(bits))
 		}
-	}, inputs.Shape()...))
+	}, inputs.Shape()...)
+	if r.spreads.Exists() {
+		noise = noise.Mul(r.spreads)
+	}
+	return inputs.Add(noise)
 }
 
 // penalty is the Theorem 2 term. A fixed weight is for T in units of the targets' spread.

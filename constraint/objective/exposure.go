@@ -104,15 +104,19 @@ func (f Faults) Settled(net *models.Network) (Faults, error) {
 // checkStored refuses faults of stored values that no training can limit.
 func (f Faults) checkStored(net *models.Network) error {
 	exposed := false
-	for l := 1; l <= len(net.Nodes); l++ {
+	for i, layer := range net.Layers() {
+		if layer.Weights == 0 {
+			continue
+		}
+		l, radial := i+1, IsRadial(net.Node(layer.Weights))
 		for _, store := range []fault.Store{fault.Weight, fault.Bias} {
 			t := f.tensor(l, store)
-			if f.open(t) == 0 || store == fault.Bias && IsRadial(net.Node(l)) || f.Count != nil && f.Count.In(l) == 0 && f.drift(t) == 0 {
+			if f.open(t) == 0 || store == fault.Bias && radial || f.Count != nil && f.Count.In(l) == 0 && f.drift(t) == 0 {
 				continue
 			}
 			exposed = true
 			switch flips := f.Model.Effect() == fault.Flip; {
-			case IsRadial(net.Node(l)):
+			case radial:
 				return errors.New("the losses do not cover faults of centres: protect w1")
 			case flips && t.Format == models.Int32:
 				return fmt.Errorf("one flip in an int32 bias of layer %d can outweigh the whole sum, whatever the weights: protect biases", l)

@@ -44,7 +44,7 @@ func (n *Network) Project(limits []float64) {
 	s.WithoutGradients(func() {
 		for l, layer := range n.Layers {
 			limit := StoredLimit(limits, l, layer.Gain)
-			if math.IsInf(limit, 1) || layer.Radial() {
+			if math.IsInf(limit, 1) || layer.Radial() || layer.Fixed {
 				continue
 			}
 			most := s.Floats([]float64{limit}, 1, 1)

@@ -88,8 +88,11 @@ func (f Faults) Validate(net *models.Network, m Mix, theorem bool) error {
 	if err := f.checkLimited(net); err != nil {
 		return err
 	}
-	for _, layer := range net.Nodes[:net.Depth()] {
-		boxNeeded = boxNeeded || theorem && !layer.Activation.Range().Bounded()
+	if err := f.validateGraph(net, theorem); err != nil {
+		return err
+	}
+	for _, layer := range net.HiddenLayers() {
+		boxNeeded = boxNeeded || theorem && !net.Node(layer.Node).Activation.Range().Bounded()
 	}
 	if boxNeeded && (f.Box == nil || !f.Box.Bounded()) {
 		return errors.New("these faults and activations need a bounded input box")
@@ -109,8 +112,8 @@ func (f Faults) checkLimited(net *models.Network) error {
 		return nil
 	}
 	cure := map[fault.Effect]string{fault.AnyValue: "set a capacity, or ", fault.Stuck: "give the stuck value as a number, or "}[f.Model.Effect()]
-	for l, layer := range net.Nodes[:net.Depth()] {
-		if !f.sent(layer.Activation).Bounded() {
+	for l, hidden := range net.HiddenLayers() {
+		if layer := net.Node(hidden.Node); !f.sent(layer.Activation).Bounded() {
 			return fmt.Errorf("layer %d: %s has no limit, so one %s fault could do any harm: %suse a bounded activation such as sigmoid",
 				l+1, layer.Activation, f.Model, cure)
 		}
@@ -125,6 +128,7 @@ type Pass struct {
 	layers []Layer        // the network's, with a row for every class
 	sums   []torch.Tensor // fault-free pre-activations, as far as they were needed
 	sent   []torch.Tensor // the inputs, then the activations of those
+	nodes  []torch.Tensor // the values of a graph's
 }
 
 // On starts a pass.
@@ -132,6 +136,10 @@ func (n *Network) On(batch Batch) *Pass {
 	p := &Pass{Network: n, Batch: batch, layers: n.Layers, sent: []torch.Tensor{batch.Inputs}}
 	if batch.Labels != nil {
 		p.layers = append(n.Layers[:n.depth():n.depth()], n.Layers[n.depth()].scoring())
+	}
+	if n.graph != nil {
+		p.nodes, p.sent, p.sums = p.run(nil)
+		p.sent = append(p.sent, p.sums[n.depth()])
 	}
 	return p
 }

@@ -19,6 +19,7 @@ type Layer struct {
 	Bias       torch.Tensor // [out], or none; a radial layer's log σ
 	Activation models.Activation
 	Gain       float64 // as in [models.Node]
+	Fixed      bool    // it only passes on what a graph ends in, and is not learnt
 }
 
 // Radial reports whether the layer is made of Gaussians.
@@ -31,11 +32,17 @@ type Network struct {
 	// Head follows a regression's last layer. Outputs then scales what it returns, and not the logits.
 	// A classifier is trained on its logits.
 	Head models.Head
+
+	graph *graph // nil for a chain
 }
 
 // Load puts a [Trainable] network that is already in the scalings' units on the scope's device, to be learnt.
 func Load(s *torch.Scope, net *models.Network, inputs, outputs Scaling) *Network {
 	n := &Network{Inputs: inputs, Outputs: outputs, Head: net.Head}
+	if !IsChain(net) {
+		n.loadGraph(s, net)
+		return n
+	}
 	for _, node := range net.Nodes {
 		in, out := node.Op.Size()
 		parameters := node.Op.Parameters()
@@ -53,7 +60,7 @@ func Load(s *torch.Scope, net *models.Network, inputs, outputs Scaling) *Network
 
 // In is the same network, for use in another scope.
 func (n *Network) In(s *torch.Scope) *Network {
-	moved := &Network{Inputs: n.Inputs, Outputs: n.Outputs, Head: n.Head}
+	moved := &Network{Inputs: n.Inputs, Outputs: n.Outputs, Head: n.Head, graph: n.graph}
 	for _, layer := range n.Layers {
 		layer.Weight, layer.Bias = layer.Weight.In(s), layer.Bias.In(s)
 		moved.Layers = append(moved.Layers, layer)
@@ -63,6 +70,9 @@ func (n *Network) In(s *torch.Scope) *Network {
 
 // Export copies the network out, in the data's own units.
 func (n *Network) Export() *models.Network {
+	if n.graph != nil {
+		return Rescaled(n.exportGraph(), Scaling{}, n.Outputs.inverse())
+	}
 	var nodes []models.Node
 	for _, layer := range n.Layers {
 		nodes = append(nodes, models.Node{Op: layer.operator(), Activation: layer.Activation, Gain: layer.Gain})

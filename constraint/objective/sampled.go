@@ -9,6 +9,13 @@ import (
 // masked gives the last hidden layer's outputs when each neuron of layers 1…last is silenced at
 // the rate, and the others are multiplied by kept.
 func (p *Pass) masked(last int, rate float64, kept float32, rng *rand.Rand) torch.Tensor {
+	mask := func(sent torch.Tensor) torch.Tensor {
+		return sent.Mul(p.scope().Filled(func(mask []float32) { drawMask(mask, rate, kept, rng) }, sent.Shape()...))
+	}
+	if p.graph != nil {
+		_, received, _ := p.run(mask)
+		return received[p.depth()]
+	}
 	_, sent := p.healthy(1)
 	for l := 1; l <= p.depth(); l++ {
 		if l > 1 {
@@ -16,7 +23,7 @@ func (p *Pass) masked(last int, rate float64, kept float32, rng *rand.Rand) torc
 			sent = activate(layer.Activation, layer.sum(sent))
 		}
 		if l <= last {
-			sent = sent.Mul(p.scope().Filled(func(mask []float32) { drawMask(mask, rate, kept, rng) }, sent.Shape()...))
+			sent = mask(sent)
 		}
 	}
 	return sent
@@ -41,7 +48,7 @@ func (p *Pass) withDropout(rate float64, rng *rand.Rand) torch.Tensor {
 // last hidden layer of a regression with no head, and sampled everywhere else.
 func (p *Pass) multiNode(rate, weight float64, rng *rand.Rand) torch.Tensor {
 	output := p.layers[p.depth()]
-	if p.Labels != nil || !p.Head.None() {
+	if p.Labels != nil || !p.Head.None() || p.graph != nil {
 		return p.plain(output.sum(p.masked(p.depth(), rate, 1, rng)), weight)
 	}
 	sent := p.masked(p.depth()-1, rate, 1, rng)

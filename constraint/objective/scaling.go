@@ -32,9 +32,16 @@ func (s Scaling) inverse() Scaling {
 }
 
 // Rescaled returns the [Trainable] network that computes the same function between rescaled data.
+// Unless it [IsChain], it takes the inputs as they are, and rescales the outputs in its head.
 func Rescaled(net *models.Network, inputs, outputs Scaling) *models.Network {
 	net = op.Clone(net)
-	inputs.before(net.Node(1).Op)
+	if IsChain(net) {
+		inputs.before(net.Node(1).Op)
+	} else if outputs.Scale == nil {
+		return net
+	} else if net.Head.None() {
+		net.Head.Activation = models.NewActivation(models.Identity)
+	}
 	if net.Head.None() {
 		outputs.after(net.Node(len(net.Nodes)).Op.(*op.Dense))
 	} else {

@@ -46,6 +46,8 @@ type shifts struct {
 // received bounds the magnitude of each input of layer l, under all earlier faults and in the data's units.
 func (w *walk) received(l int) torch.Tensor {
 	switch {
+	case w.graph != nil:
+		return w.values(l-1, w.reached).magnitude()
 	case l == 1 && w.WholeBox:
 		sizes := make([]float64, len(w.Box))
 		for j, input := range w.Box {

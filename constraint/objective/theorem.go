@@ -17,12 +17,13 @@ const maximumPower = 32
 // is a p-norm, which is a little larger. A true maximum would pass a gradient to one weight a step.
 // With factors, it is the largest of the outputs' own bounds, each times its factor.
 func (n *Network) Penalty(f Faults, factors models.PerOutput) torch.Tensor {
-	return n.theorem(f, factors, func(t torch.Tensor) torch.Tensor { return t.Norm(maximumPower) })
+	return n.folded().theorem(f, factors, func(t torch.Tensor) torch.Tensor { return t.Norm(maximumPower) })
 }
 
 // Bounds is T for each output. It is in proportion to the largest weight into that output.
 func (n *Network) Bounds(f Faults) (bounds models.PerOutput) {
 	n.scope().WithoutGradients(func() {
+		n := n.folded()
 		t := n.theorem(f, nil, func(t torch.Tensor) torch.Tensor { return t.Abs().Max() }).Item()
 		weights := n.steepness(n.depth(), nil).Abs().Float64s()
 		largest := cmp.Or(slices.Max(weights), 1)

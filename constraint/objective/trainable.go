@@ -5,40 +5,67 @@ import (
 	"slices"
 
 	"ftnet/models"
-	"ftnet/models/fold"
 	"ftnet/models/op"
 )
 
-// Trainable folds a network into the form that this package works on: a chain of dense nodes, of
-// which the first may be radial. Node l of the result is layer l.
-func Trainable(net *models.Network) (*models.Network, error) {
-	chain := fold.Network(net, false)
-	for i := 1; i <= len(chain.Nodes); i++ {
-		var obstacle string
-		switch node := chain.Node(i); {
-		case !slices.Equal(node.From, []int{i - 1}):
-			obstacle = "is on a branch or joins several"
-		case IsRadial(node) && (i > 1 || node.Activation.Kind != models.Gaussian):
-			obstacle = "is not a first layer of Gaussians"
-		case IsRadial(node), isDense(node):
-			continue
-		case node.Op.Role() == models.Weighs:
-			obstacle = "is not fully connected"
+// Trainable checks that this package can work on a network: an RBF network, or fully connected
+// layers with sums, concatenations, normalisation, scaling and clips between them.
+func Trainable(net *models.Network) error {
+	for i := 1; i <= len(net.Nodes); i++ {
+		obstacle := ""
+		switch node := net.Node(i); o := node.Op.(type) {
+		case *op.Dense, *op.Add, *op.Select, *op.Scale, *op.BatchNorm, *op.Clip:
+		case *op.LayerNorm:
+			if len(o.Weight.Values) < o.Width {
+				obstacle = "normalises parts of a row apart"
+			}
+		case *op.Radial:
+			if i > 1 || node.Activation.Kind != models.Gaussian || !IsChain(net) {
+				obstacle = "is not the first layer of a plain RBF network"
+			}
 		default:
-			obstacle = "does not fold into a fully connected layer"
+			obstacle = "is a " + o.Kind()
 		}
-		return nil, fmt.Errorf("only a chain of fully connected layers or an RBF network can be trained, and %s %s", chain.NodeLabel(i), obstacle)
+		if obstacle != "" {
+			return fmt.Errorf("only an RBF network, or fully connected layers with skips and normalisation, can be trained, and %s %s", net.NodeLabel(i), obstacle)
+		}
 	}
-	return chain, nil
+	return nil
+}
+
+// IsChain reports whether node l of a network is its layer l, and has biases. Only such a network
+// can take in the standardisation of its inputs.
+func IsChain(net *models.Network) bool {
+	radial := IsRadial(net.Node(1))
+	for i, node := range net.Nodes {
+		layer, dense := node.Op.(*op.Dense)
+		if !slices.Equal(node.From, []int{i}) || !dense && (i > 0 || !radial) || dense && layer.Bias.Absent && !radial {
+			return false
+		}
+	}
+	return true
+}
+
+// Learnt lists the nodes whose weights are learnt: entry l is that of [Network.Layers] l.
+func Learnt(net *models.Network) (nodes []int) {
+	for i := 1; i <= len(net.Nodes); i++ {
+		if net.Node(i).Op.Role() == models.Weighs {
+			nodes = append(nodes, i)
+		}
+	}
+	return nodes
+}
+
+// Normalises reports whether a network has a LayerNorm, through which intervals over a whole box say nothing.
+func Normalises(net *models.Network) bool {
+	return slices.ContainsFunc(net.Nodes, func(node models.Node) bool {
+		_, normalises := node.Op.(*op.LayerNorm)
+		return normalises
+	})
 }
 
 // IsRadial reports whether a node of a trainable network has centres and σ, and not weights and biases.
 func IsRadial(node *models.Node) bool {
 	_, radial := node.Op.(*op.Radial)
 	return radial
-}
-
-func isDense(node *models.Node) bool {
-	_, dense := node.Op.(*op.Dense)
-	return dense
 }

@@ -18,6 +18,7 @@ type walk struct {
 	sent         intervals    // by the last layer reached, but for its own faults
 	perturbation perturbation // those faults
 	reached      intervals    // sent with those faults, where stored values fail
+	route        *route       // nil in a chain
 }
 
 // toLastHiddenLayer walks through the hidden layers. A total count is taken for each layer.
@@ -25,22 +26,30 @@ func (p *Pass) toLastHiddenLayer(f Faults, strength float64) *walk {
 	w := &walk{Pass: p, Faults: f, strength: strength, sent: point(p.Batch.Inputs)}
 	widen := perturbation.widenQuickly
 	if f.WholeBox {
-		w.ranges, w.sent, widen = p.ranges(f.Box), point(p.scope().Zeros(1, len(f.Box))), perturbation.widen
+		w.sent, widen = point(p.scope().Zeros(1, len(f.Box))), perturbation.widen
+	}
+	if p.graph != nil {
+		w.enterGraph()
+	} else if f.WholeBox {
+		w.ranges = p.ranges(f.Box)
 	}
 	for l := 1; l <= p.depth(); l++ {
 		layer, before := p.layers[l-1], w.sent
+		if l == p.depth() && p.Layers[l].Fixed { // the true output layer
+			widen = perturbation.widen
+		}
 		sums := widen(w.perturbation, w.sums(l), layer.Weight)
 		shifts := w.shifts(l)
 		sums = sums.widened(shifts.drift)
 		w.sent = w.activate(l, sums)
 		w.reached = w.sent
-		switch faults := f.Count.In(l); {
+		switch faults := w.Count.In(l); {
 		case shifts.each.Exists():
 			w.perturbation = w.shifting(l, sums, shifts.each)
 		case faults == 0 || f.Model.OnStored():
 			w.perturbation = perturbation{}
 		case f.flipsFloats():
-			w.perturbation = w.flipping(l, faults)
+			w.perturbation = w.flipping(w.values(l, w.sent), faults)
 		case !f.Model.OnSynapses():
 			w.perturbation = w.replacing(l, w.sent, f.sent(layer.Activation), faults)
 		case layer.Radial():
@@ -50,6 +59,7 @@ func (p *Pass) toLastHiddenLayer(f Faults, strength float64) *walk {
 			reached := w.activate(l, widen(w.synapses(l, before), sums, layer.Weight))
 			w.perturbation = perturbation{faults, reached.hi.Sub(w.sent.hi), w.sent.lo.Sub(reached.lo), 1}
 		}
+		w.follow(l)
 	}
 	return w
 }
@@ -73,7 +83,7 @@ func (w *walk) sums(l int) intervals {
 func (w *walk) activate(l int, sums intervals) intervals {
 	a := w.layers[l-1].Activation
 	switch {
-	case w.WholeBox && sums.isPoint():
+	case a.Kind == models.Identity, w.WholeBox && sums.isPoint():
 		return sums
 	case w.WholeBox:
 		return movement(a, sums, w.ranges[l])
@@ -115,9 +125,9 @@ func (w *walk) values(l int, sent intervals) intervals {
 	return intervals{sent.lo.Add(w.ranges[l].lo), sent.hi.Add(w.ranges[l].hi)}
 }
 
-// flipping is the perturbation of flips in the signs and mantissas of what hidden layer l sends.
-func (w *walk) flipping(l, faults int) perturbation {
-	open, values := w.Bits.Of(models.Float32), w.values(l, w.sent)
+// flipping is the perturbation of flips in the signs and mantissas of these values.
+func (w *walk) flipping(values intervals, faults int) perturbation {
+	open := w.Bits.Of(models.Float32)
 	room := values.magnitude().Times(mantissaShare(open))
 	if open&signBit == 0 {
 		return perturbation{faults, room, room, w.strength}
@@ -143,16 +153,13 @@ func (w *walk) synapses(l int, sent intervals) perturbation {
 	switch {
 	case !w.Model.OnSynapses() || w.Count.In(l) == 0:
 		return perturbation{}
-	case l > 1:
+	case l > 1 && w.graph == nil:
 		return w.replacing(l-1, sent, w.Values(w.layers[l-2].Activation.Range()), w.Count.In(l))
 	}
-	inputs, box := w.layers[0].Weight.Shape()[1], w.Box
-	if box == nil {
-		box = models.UnlimitedBox(inputs)
-	}
-	values := intervalsOf(w.scope(), inputs, w.Network.Inputs, func(j int) models.Interval { return w.Values(box[j]) })
-	from := w.absolute(0, sent)
-	return perturbation{w.Count.In(1), values.hi.Sub(from.hi), from.lo.Sub(values.lo), w.strength}
+	box := w.senders(l)
+	values := intervalsOf(w.scope(), len(box), w.Network.Inputs, func(j int) models.Interval { return w.Values(box[j]) })
+	from := w.absolute(l-1, sent)
+	return perturbation{w.Count.In(l), values.hi.Sub(from.hi), from.lo.Sub(values.lo), w.strength}
 }
 
 // outputs holds each output on its own.

@@ -21,6 +21,7 @@ import (
 	"ftnet/lint"
 	"ftnet/lint/prove"
 	"ftnet/models"
+	"ftnet/models/fold"
 	"ftnet/models/modelfile"
 	"ftnet/models/op"
 	"ftnet/trainer"
@@ -106,9 +107,12 @@ func (j *job) readStart() (err error) {
 		return fmt.Errorf("model.from: %s computes in int8, which cannot be trained further: name the float model that it was made from", model.From)
 	}
 	unclipped, clip := op.Unclipped(j.start.Network)
-	j.Network, err = objective.Trainable(unclipped)
-	if err != nil {
+	j.Network = fold.Network(unclipped, false)
+	if err := objective.Trainable(j.Network); err != nil {
 		return fmt.Errorf("model.from: %s: %w", model.From, err)
+	}
+	if !objective.IsChain(j.Network) {
+		return fmt.Errorf("model.from: %s is not a chain of fully connected layers with biases", model.From)
 	}
 	for _, assumption := range j.start.Assumptions {
 		j.note("%s: %s", model.From, assumption)

@@ -142,7 +142,7 @@ func TestFineTuningFoldsScalingAndRefusesWhatDoesNotFold(t *testing.T) {
 	cfg, err := configs.LoadTrain("c.yaml", []string{"model.from=normed.onnx"})
 	must(t, err)
 	_, err = Run(t.Context(), *cfg, Options{Log: io.Discard})
-	if err == nil || !strings.Contains(err.Error(), "normed.onnx: only a chain") {
+	if err == nil || !strings.Contains(err.Error(), "normed.onnx is not a chain") {
 		t.Errorf("got %v, want a refusal that names the file", err)
 	}
 }

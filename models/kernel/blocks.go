@@ -95,12 +95,7 @@ func (s *Sparse[T]) Clear() {
 }
 
 // TargetCounts lists how many blocks one job of [Scatter] can add to, from the most down.
-func TargetCounts[T Cell]() []int {
-	if Whole[T]() {
-		return []int{18, 16, 9, 8, 4, 3, 2, 1}
-	}
-	return []int{9, 8, 4, 3, 2, 1} // more weights would not stay in the first-level cache
-}
+func TargetCounts() []int { return []int{18, 16, 9, 8, 4, 3, 2, 1} }
 
 // Sharing is how many channels in a row have their weights in one cell: see [SetWeight].
 func Sharing[T Cell]() int {

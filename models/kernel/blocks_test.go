@@ -39,7 +39,7 @@ func runBlocks[T Cell]() (results []float64) {
 			results = append(results, float64(x))
 		}
 	}
-	for _, targets := range TargetCounts[T]() {
+	for _, targets := range TargetCounts() {
 		channels := 1 + rng.IntN(64)
 		signal := NewSparse[T](places, (channels+BlockCells-1)/BlockCells)
 		blocks := len(signal.Extents)

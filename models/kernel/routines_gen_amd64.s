@@ -7968,7 +7968,7 @@ choose2:
 	JEQ  done1
 	MOVQ sums+0(FP), SI
 	MOVQ weights+32(FP), R8
-	CMPQ targets+56(FP), $+9
+	CMPQ targets+56(FP), $+18
 	JNE  fewer4
 
 job3:
@@ -7991,8 +7991,574 @@ job3:
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
 	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
 
 cell5:
+	TZCNTQ       R12, R13
+	VBROADCASTSS (R10)(R13*4), Y12
+	IMUL3Q       $+1152, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PS  (R13), Y12, Y0
+	VFMADD231PS  32(R13), Y12, Y1
+	VFMADD231PS  64(R13), Y12, Y2
+	VFMADD231PS  96(R13), Y12, Y3
+	VFMADD231PS  128(R13), Y12, Y4
+	VFMADD231PS  160(R13), Y12, Y5
+	VFMADD231PS  192(R13), Y12, Y6
+	VFMADD231PS  224(R13), Y12, Y7
+	VFMADD231PS  256(R13), Y12, Y8
+	VFMADD231PS  288(R13), Y12, Y9
+	VFMADD231PS  320(R13), Y12, Y10
+	VFMADD231PS  352(R13), Y12, Y11
+	BLSRQ        R12, R12
+	JNZ          cell5
+	MOVL         4(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y12
+	VADDPS       Y12, Y0, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y10, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y11, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVQ         R11, R12
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+
+cell6:
+	TZCNTQ       R12, R13
+	VBROADCASTSS (R10)(R13*4), Y12
+	IMUL3Q       $+1152, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PS  384(R13), Y12, Y0
+	VFMADD231PS  416(R13), Y12, Y1
+	VFMADD231PS  448(R13), Y12, Y2
+	VFMADD231PS  480(R13), Y12, Y3
+	VFMADD231PS  512(R13), Y12, Y4
+	VFMADD231PS  544(R13), Y12, Y5
+	VFMADD231PS  576(R13), Y12, Y6
+	VFMADD231PS  608(R13), Y12, Y7
+	VFMADD231PS  640(R13), Y12, Y8
+	VFMADD231PS  672(R13), Y12, Y9
+	VFMADD231PS  704(R13), Y12, Y10
+	VFMADD231PS  736(R13), Y12, Y11
+	BLSRQ        R12, R12
+	JNZ          cell6
+	MOVL         28(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y12
+	VADDPS       Y12, Y0, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         28(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         36(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         36(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         40(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         40(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         44(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         44(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         48(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y10, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         48(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y11, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+
+cell7:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R10)(R12*4), Y12
+	IMUL3Q       $+1152, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PS  768(R12), Y12, Y0
+	VFMADD231PS  800(R12), Y12, Y1
+	VFMADD231PS  832(R12), Y12, Y2
+	VFMADD231PS  864(R12), Y12, Y3
+	VFMADD231PS  896(R12), Y12, Y4
+	VFMADD231PS  928(R12), Y12, Y5
+	VFMADD231PS  960(R12), Y12, Y6
+	VFMADD231PS  992(R12), Y12, Y7
+	VFMADD231PS  1024(R12), Y12, Y8
+	VFMADD231PS  1056(R12), Y12, Y9
+	VFMADD231PS  1088(R12), Y12, Y10
+	VFMADD231PS  1120(R12), Y12, Y11
+	BLSRQ        R11, R11
+	JNZ          cell7
+	MOVL         52(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y12
+	VADDPS       Y12, Y0, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         52(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         56(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         56(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         64(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         64(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         68(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         68(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         72(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y10, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         72(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(SI)(R9*1), Y0
+	VADDPS       Y0, Y11, Y0
+	VMOVUPS      Y0, 32(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job3
+	JMP          done1
+
+fewer4:
+	CMPQ targets+56(FP), $+16
+	JNE  fewer9
+
+job8:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	MOVQ    R11, R12
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+
+cell10:
+	TZCNTQ       R12, R13
+	VBROADCASTSS (R10)(R13*4), Y10
+	IMUL3Q       $+1024, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PS  (R13), Y10, Y0
+	VFMADD231PS  32(R13), Y10, Y1
+	VFMADD231PS  64(R13), Y10, Y2
+	VFMADD231PS  96(R13), Y10, Y3
+	VFMADD231PS  128(R13), Y10, Y4
+	VFMADD231PS  160(R13), Y10, Y5
+	VFMADD231PS  192(R13), Y10, Y6
+	VFMADD231PS  224(R13), Y10, Y7
+	VFMADD231PS  256(R13), Y10, Y8
+	VFMADD231PS  288(R13), Y10, Y9
+	BLSRQ        R12, R12
+	JNZ          cell10
+	MOVL         4(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y10
+	VADDPS       Y10, Y0, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVQ         R11, R12
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+
+cell11:
+	TZCNTQ       R12, R13
+	VBROADCASTSS (R10)(R13*4), Y11
+	IMUL3Q       $+1024, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PS  320(R13), Y11, Y0
+	VFMADD231PS  352(R13), Y11, Y1
+	VFMADD231PS  384(R13), Y11, Y2
+	VFMADD231PS  416(R13), Y11, Y3
+	VFMADD231PS  448(R13), Y11, Y4
+	VFMADD231PS  480(R13), Y11, Y5
+	VFMADD231PS  512(R13), Y11, Y6
+	VFMADD231PS  544(R13), Y11, Y7
+	VFMADD231PS  576(R13), Y11, Y8
+	VFMADD231PS  608(R13), Y11, Y9
+	VFMADD231PS  640(R13), Y11, Y10
+	BLSRQ        R12, R12
+	JNZ          cell11
+	MOVL         24(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y11
+	VADDPS       Y11, Y0, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         28(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         28(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         36(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         36(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         40(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         40(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPS       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         44(R9), R12
+	SHLQ         $0x06, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPS       Y0, Y10, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+
+cell12:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R10)(R12*4), Y11
+	IMUL3Q       $+1024, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PS  672(R12), Y11, Y0
+	VFMADD231PS  704(R12), Y11, Y1
+	VFMADD231PS  736(R12), Y11, Y2
+	VFMADD231PS  768(R12), Y11, Y3
+	VFMADD231PS  800(R12), Y11, Y4
+	VFMADD231PS  832(R12), Y11, Y5
+	VFMADD231PS  864(R12), Y11, Y6
+	VFMADD231PS  896(R12), Y11, Y7
+	VFMADD231PS  928(R12), Y11, Y8
+	VFMADD231PS  960(R12), Y11, Y9
+	VFMADD231PS  992(R12), Y11, Y10
+	BLSRQ        R11, R11
+	JNZ          cell12
+	MOVL         44(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y11
+	VADDPS       Y11, Y0, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         48(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         48(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y2, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         52(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y3, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         52(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y4, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         56(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y5, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         56(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y6, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y7, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPS       Y0, Y8, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         64(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPS       Y0, Y9, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         64(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      32(SI)(R9*1), Y0
+	VADDPS       Y0, Y10, Y0
+	VMOVUPS      Y0, 32(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job8
+	JMP          done1
+
+fewer9:
+	CMPQ targets+56(FP), $+9
+	JNE  fewer14
+
+job13:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	MOVQ    R11, R12
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+
+cell15:
 	TZCNTQ       R12, R13
 	VBROADCASTSS (R10)(R13*4), Y9
 	IMUL3Q       $+576, R13, R13
@@ -8007,7 +8573,7 @@ cell5:
 	VFMADD231PS  224(R13), Y9, Y7
 	VFMADD231PS  256(R13), Y9, Y8
 	BLSRQ        R12, R12
-	JNZ          cell5
+	JNZ          cell15
 	MOVL         4(R9), R12
 	SHLQ         $0x06, R12
 	VMOVUPS      (SI)(R12*1), Y9
@@ -8063,7 +8629,7 @@ cell5:
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
 
-cell6:
+cell16:
 	TZCNTQ       R11, R12
 	VBROADCASTSS (R10)(R12*4), Y9
 	IMUL3Q       $+576, R12, R12
@@ -8078,7 +8644,7 @@ cell6:
 	VFMADD231PS  512(R12), Y9, Y7
 	VFMADD231PS  544(R12), Y9, Y8
 	BLSRQ        R11, R11
-	JNZ          cell6
+	JNZ          cell16
 	MOVL         20(R9), R10
 	SHLQ         $0x06, R10
 	VMOVUPS      32(SI)(R10*1), Y9
@@ -8126,14 +8692,14 @@ cell6:
 	VMOVUPS      Y0, 32(SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job3
+	JCS          job13
 	JMP          done1
 
-fewer4:
+fewer14:
 	CMPQ targets+56(FP), $+8
-	JNE  fewer8
+	JNE  fewer18
 
-job7:
+job17:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -8153,7 +8719,7 @@ job7:
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
 
-cell9:
+cell19:
 	TZCNTQ       R12, R13
 	VBROADCASTSS (R10)(R13*4), Y8
 	IMUL3Q       $+512, R13, R13
@@ -8167,7 +8733,7 @@ cell9:
 	VFMADD231PS  192(R13), Y8, Y6
 	VFMADD231PS  224(R13), Y8, Y7
 	BLSRQ        R12, R12
-	JNZ          cell9
+	JNZ          cell19
 	MOVL         4(R9), R12
 	SHLQ         $0x06, R12
 	VMOVUPS      (SI)(R12*1), Y8
@@ -8217,7 +8783,7 @@ cell9:
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 
-cell10:
+cell20:
 	TZCNTQ       R11, R12
 	VBROADCASTSS (R10)(R12*4), Y8
 	IMUL3Q       $+512, R12, R12
@@ -8231,7 +8797,7 @@ cell10:
 	VFMADD231PS  448(R12), Y8, Y6
 	VFMADD231PS  480(R12), Y8, Y7
 	BLSRQ        R11, R11
-	JNZ          cell10
+	JNZ          cell20
 	MOVL         20(R9), R10
 	SHLQ         $0x06, R10
 	VMOVUPS      (SI)(R10*1), Y8
@@ -8274,14 +8840,14 @@ cell10:
 	VMOVUPS      Y0, 32(SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job7
+	JCS          job17
 	JMP          done1
 
-fewer8:
+fewer18:
 	CMPQ targets+56(FP), $+4
-	JNE  fewer12
+	JNE  fewer22
 
-job11:
+job21:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -8300,7 +8866,7 @@ job11:
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
 
-cell13:
+cell23:
 	TZCNTQ       R11, R12
 	VBROADCASTSS (R10)(R12*4), Y8
 	IMUL3Q       $+256, R12, R12
@@ -8314,7 +8880,7 @@ cell13:
 	VFMADD231PS  192(R12), Y8, Y6
 	VFMADD231PS  224(R12), Y8, Y7
 	BLSRQ        R11, R11
-	JNZ          cell13
+	JNZ          cell23
 	MOVL         4(R9), R10
 	SHLQ         $0x06, R10
 	VMOVUPS      (SI)(R10*1), Y8
@@ -8357,14 +8923,14 @@ cell13:
 	VMOVUPS      Y0, 32(SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job11
+	JCS          job21
 	JMP          done1
 
-fewer12:
+fewer22:
 	CMPQ targets+56(FP), $+3
-	JNE  fewer15
+	JNE  fewer25
 
-job14:
+job24:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -8381,7 +8947,7 @@ job14:
 	VXORPS  Y4, Y4, Y4
 	VXORPS  Y5, Y5, Y5
 
-cell16:
+cell26:
 	TZCNTQ       R11, R12
 	VBROADCASTSS (R10)(R12*4), Y6
 	IMUL3Q       $+192, R12, R12
@@ -8393,7 +8959,7 @@ cell16:
 	VFMADD231PS  128(R12), Y6, Y4
 	VFMADD231PS  160(R12), Y6, Y5
 	BLSRQ        R11, R11
-	JNZ          cell16
+	JNZ          cell26
 	MOVL         4(R9), R10
 	SHLQ         $0x06, R10
 	VMOVUPS      (SI)(R10*1), Y6
@@ -8426,14 +8992,14 @@ cell16:
 	VMOVUPS      Y0, 32(SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job14
+	JCS          job24
 	JMP          done1
 
-fewer15:
+fewer25:
 	CMPQ targets+56(FP), $+2
-	JNE  fewer18
+	JNE  fewer28
 
-job17:
+job27:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -8448,7 +9014,7 @@ job17:
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 
-cell19:
+cell29:
 	TZCNTQ       R11, R12
 	VBROADCASTSS (R10)(R12*4), Y4
 	IMUL3Q       $+128, R12, R12
@@ -8458,7 +9024,7 @@ cell19:
 	VFMADD231PS  64(R12), Y4, Y2
 	VFMADD231PS  96(R12), Y4, Y3
 	BLSRQ        R11, R11
-	JNZ          cell19
+	JNZ          cell29
 	MOVL         4(R9), R10
 	SHLQ         $0x06, R10
 	VMOVUPS      (SI)(R10*1), Y4
@@ -8481,14 +9047,14 @@ cell19:
 	VMOVUPS      Y0, 32(SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job17
+	JCS          job27
 	JMP          done1
 
-fewer18:
+fewer28:
 	CMPQ targets+56(FP), $+1
-	JNE  fewer21
+	JNE  fewer31
 
-job20:
+job30:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -8501,7 +9067,7 @@ job20:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 
-cell22:
+cell32:
 	TZCNTQ       R11, R12
 	VBROADCASTSS (R10)(R12*4), Y2
 	IMUL3Q       $+64, R12, R12
@@ -8509,7 +9075,7 @@ cell22:
 	VFMADD231PS  (R12), Y2, Y0
 	VFMADD231PS  32(R12), Y2, Y1
 	BLSRQ        R11, R11
-	JNZ          cell22
+	JNZ          cell32
 	MOVL         4(R9), R10
 	SHLQ         $0x06, R10
 	VMOVUPS      (SI)(R10*1), Y2
@@ -8522,10 +9088,10 @@ cell22:
 	VMOVUPS      Y0, 32(SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job20
+	JCS          job30
 	JMP          done1
 
-fewer21:
+fewer31:
 done1:
 	MOVQ BX, ret+72(FP)
 	VZEROUPPER
@@ -8557,7 +9123,7 @@ choose2:
 	JEQ  done1
 	MOVQ sums+0(FP), SI
 	MOVQ weights+32(FP), R8
-	CMPQ targets+56(FP), $+9
+	CMPQ targets+56(FP), $+18
 	JNE  fewer4
 
 job3:
@@ -8587,7 +9153,7 @@ job3:
 cell5:
 	TZCNTQ       R12, R13
 	VBROADCASTSD (R10)(R13*8), Y12
-	IMUL3Q       $+1152, R13, R13
+	IMUL3Q       $+2304, R13, R13
 	ADDQ         R8, R13
 	VFMADD231PD  (R13), Y12, Y0
 	VFMADD231PD  32(R13), Y12, Y1
@@ -8680,7 +9246,7 @@ cell5:
 cell6:
 	TZCNTQ       R12, R13
 	VBROADCASTSD (R10)(R13*8), Y12
-	IMUL3Q       $+1152, R13, R13
+	IMUL3Q       $+2304, R13, R13
 	ADDQ         R8, R13
 	VFMADD231PD  384(R13), Y12, Y0
 	VFMADD231PD  416(R13), Y12, Y1
@@ -8756,6 +9322,7 @@ cell6:
 	VMOVUPS      96(SI)(R12*1), Y0
 	VADDPD       Y0, Y11, Y0
 	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVQ         R11, R12
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
@@ -8770,6 +9337,1101 @@ cell6:
 	VXORPS       Y11, Y11, Y11
 
 cell7:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*8), Y12
+	IMUL3Q       $+2304, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PD  768(R13), Y12, Y0
+	VFMADD231PD  800(R13), Y12, Y1
+	VFMADD231PD  832(R13), Y12, Y2
+	VFMADD231PD  864(R13), Y12, Y3
+	VFMADD231PD  896(R13), Y12, Y4
+	VFMADD231PD  928(R13), Y12, Y5
+	VFMADD231PD  960(R13), Y12, Y6
+	VFMADD231PD  992(R13), Y12, Y7
+	VFMADD231PD  1024(R13), Y12, Y8
+	VFMADD231PD  1056(R13), Y12, Y9
+	VFMADD231PD  1088(R13), Y12, Y10
+	VFMADD231PD  1120(R13), Y12, Y11
+	BLSRQ        R12, R12
+	JNZ          cell7
+	MOVL         28(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         28(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         28(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         28(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         36(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         36(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         36(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         36(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y11, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVQ         R11, R12
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+
+cell8:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*8), Y12
+	IMUL3Q       $+2304, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PD  1152(R13), Y12, Y0
+	VFMADD231PD  1184(R13), Y12, Y1
+	VFMADD231PD  1216(R13), Y12, Y2
+	VFMADD231PD  1248(R13), Y12, Y3
+	VFMADD231PD  1280(R13), Y12, Y4
+	VFMADD231PD  1312(R13), Y12, Y5
+	VFMADD231PD  1344(R13), Y12, Y6
+	VFMADD231PD  1376(R13), Y12, Y7
+	VFMADD231PD  1408(R13), Y12, Y8
+	VFMADD231PD  1440(R13), Y12, Y9
+	VFMADD231PD  1472(R13), Y12, Y10
+	VFMADD231PD  1504(R13), Y12, Y11
+	BLSRQ        R12, R12
+	JNZ          cell8
+	MOVL         40(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         40(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         40(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         40(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         44(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         44(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         44(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         44(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         48(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         48(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         48(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         48(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y11, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVQ         R11, R12
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+
+cell9:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*8), Y12
+	IMUL3Q       $+2304, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PD  1536(R13), Y12, Y0
+	VFMADD231PD  1568(R13), Y12, Y1
+	VFMADD231PD  1600(R13), Y12, Y2
+	VFMADD231PD  1632(R13), Y12, Y3
+	VFMADD231PD  1664(R13), Y12, Y4
+	VFMADD231PD  1696(R13), Y12, Y5
+	VFMADD231PD  1728(R13), Y12, Y6
+	VFMADD231PD  1760(R13), Y12, Y7
+	VFMADD231PD  1792(R13), Y12, Y8
+	VFMADD231PD  1824(R13), Y12, Y9
+	VFMADD231PD  1856(R13), Y12, Y10
+	VFMADD231PD  1888(R13), Y12, Y11
+	BLSRQ        R12, R12
+	JNZ          cell9
+	MOVL         52(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         52(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         52(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         52(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         56(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         56(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         56(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         56(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         60(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         60(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         60(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         60(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y11, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+
+cell10:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*8), Y12
+	IMUL3Q       $+2304, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PD  1920(R12), Y12, Y0
+	VFMADD231PD  1952(R12), Y12, Y1
+	VFMADD231PD  1984(R12), Y12, Y2
+	VFMADD231PD  2016(R12), Y12, Y3
+	VFMADD231PD  2048(R12), Y12, Y4
+	VFMADD231PD  2080(R12), Y12, Y5
+	VFMADD231PD  2112(R12), Y12, Y6
+	VFMADD231PD  2144(R12), Y12, Y7
+	VFMADD231PD  2176(R12), Y12, Y8
+	VFMADD231PD  2208(R12), Y12, Y9
+	VFMADD231PD  2240(R12), Y12, Y10
+	VFMADD231PD  2272(R12), Y12, Y11
+	BLSRQ        R11, R11
+	JNZ          cell10
+	MOVL         64(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         64(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         64(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         64(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      96(SI)(R10*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(SI)(R10*1)
+	MOVL         68(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         68(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         68(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         68(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      96(SI)(R10*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(SI)(R10*1)
+	MOVL         72(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         72(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         72(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         72(R9), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(SI)(R9*1), Y0
+	VADDPD       Y0, Y11, Y0
+	VMOVUPS      Y0, 96(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job3
+	JMP          done1
+
+fewer4:
+	CMPQ targets+56(FP), $+16
+	JNE  fewer12
+
+job11:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x07, R10
+	ADDQ    signal+8(FP), R10
+	MOVQ    R11, R12
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+
+cell13:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*8), Y10
+	IMUL3Q       $+2048, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PD  (R13), Y10, Y0
+	VFMADD231PD  32(R13), Y10, Y1
+	VFMADD231PD  64(R13), Y10, Y2
+	VFMADD231PD  96(R13), Y10, Y3
+	VFMADD231PD  128(R13), Y10, Y4
+	VFMADD231PD  160(R13), Y10, Y5
+	VFMADD231PD  192(R13), Y10, Y6
+	VFMADD231PD  224(R13), Y10, Y7
+	VFMADD231PD  256(R13), Y10, Y8
+	VFMADD231PD  288(R13), Y10, Y9
+	BLSRQ        R12, R12
+	JNZ          cell13
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVQ         R11, R12
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+
+cell14:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*8), Y10
+	IMUL3Q       $+2048, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PD  320(R13), Y10, Y0
+	VFMADD231PD  352(R13), Y10, Y1
+	VFMADD231PD  384(R13), Y10, Y2
+	VFMADD231PD  416(R13), Y10, Y3
+	VFMADD231PD  448(R13), Y10, Y4
+	VFMADD231PD  480(R13), Y10, Y5
+	VFMADD231PD  512(R13), Y10, Y6
+	VFMADD231PD  544(R13), Y10, Y7
+	VFMADD231PD  576(R13), Y10, Y8
+	VFMADD231PD  608(R13), Y10, Y9
+	BLSRQ        R12, R12
+	JNZ          cell14
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVQ         R11, R12
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+
+cell15:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*8), Y11
+	IMUL3Q       $+2048, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PD  640(R13), Y11, Y0
+	VFMADD231PD  672(R13), Y11, Y1
+	VFMADD231PD  704(R13), Y11, Y2
+	VFMADD231PD  736(R13), Y11, Y3
+	VFMADD231PD  768(R13), Y11, Y4
+	VFMADD231PD  800(R13), Y11, Y5
+	VFMADD231PD  832(R13), Y11, Y6
+	VFMADD231PD  864(R13), Y11, Y7
+	VFMADD231PD  896(R13), Y11, Y8
+	VFMADD231PD  928(R13), Y11, Y9
+	VFMADD231PD  960(R13), Y11, Y10
+	BLSRQ        R12, R12
+	JNZ          cell15
+	MOVL         24(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y11
+	VADDPD       Y11, Y0, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         28(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         28(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         28(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         28(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVQ         R11, R12
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+
+cell16:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*8), Y11
+	IMUL3Q       $+2048, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PD  992(R13), Y11, Y0
+	VFMADD231PD  1024(R13), Y11, Y1
+	VFMADD231PD  1056(R13), Y11, Y2
+	VFMADD231PD  1088(R13), Y11, Y3
+	VFMADD231PD  1120(R13), Y11, Y4
+	VFMADD231PD  1152(R13), Y11, Y5
+	VFMADD231PD  1184(R13), Y11, Y6
+	VFMADD231PD  1216(R13), Y11, Y7
+	VFMADD231PD  1248(R13), Y11, Y8
+	VFMADD231PD  1280(R13), Y11, Y9
+	VFMADD231PD  1312(R13), Y11, Y10
+	BLSRQ        R12, R12
+	JNZ          cell16
+	MOVL         32(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y11
+	VADDPD       Y11, Y0, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         36(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         36(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         36(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         36(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         40(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         40(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         40(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         40(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         44(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         44(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVQ         R11, R12
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+
+cell17:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*8), Y11
+	IMUL3Q       $+2048, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PD  1344(R13), Y11, Y0
+	VFMADD231PD  1376(R13), Y11, Y1
+	VFMADD231PD  1408(R13), Y11, Y2
+	VFMADD231PD  1440(R13), Y11, Y3
+	VFMADD231PD  1472(R13), Y11, Y4
+	VFMADD231PD  1504(R13), Y11, Y5
+	VFMADD231PD  1536(R13), Y11, Y6
+	VFMADD231PD  1568(R13), Y11, Y7
+	VFMADD231PD  1600(R13), Y11, Y8
+	VFMADD231PD  1632(R13), Y11, Y9
+	VFMADD231PD  1664(R13), Y11, Y10
+	BLSRQ        R12, R12
+	JNZ          cell17
+	MOVL         44(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y11
+	VADDPD       Y11, Y0, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         44(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         48(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         48(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         48(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         48(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         52(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         52(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         52(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         52(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         56(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+
+cell18:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*8), Y11
+	IMUL3Q       $+2048, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PD  1696(R12), Y11, Y0
+	VFMADD231PD  1728(R12), Y11, Y1
+	VFMADD231PD  1760(R12), Y11, Y2
+	VFMADD231PD  1792(R12), Y11, Y3
+	VFMADD231PD  1824(R12), Y11, Y4
+	VFMADD231PD  1856(R12), Y11, Y5
+	VFMADD231PD  1888(R12), Y11, Y6
+	VFMADD231PD  1920(R12), Y11, Y7
+	VFMADD231PD  1952(R12), Y11, Y8
+	VFMADD231PD  1984(R12), Y11, Y9
+	VFMADD231PD  2016(R12), Y11, Y10
+	BLSRQ        R11, R11
+	JNZ          cell18
+	MOVL         56(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y11
+	VADDPD       Y11, Y0, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         56(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         56(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      96(SI)(R10*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 96(SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      96(SI)(R10*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 96(SI)(R10*1)
+	MOVL         64(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, (SI)(R10*1)
+	MOVL         64(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      32(SI)(R10*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, 32(SI)(R10*1)
+	MOVL         64(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 64(SI)(R10*1)
+	MOVL         64(R9), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      96(SI)(R9*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 96(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job11
+	JMP          done1
+
+fewer12:
+	CMPQ targets+56(FP), $+9
+	JNE  fewer20
+
+job19:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x07, R10
+	ADDQ    signal+8(FP), R10
+	MOVQ    R11, R12
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+
+cell21:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*8), Y12
+	IMUL3Q       $+1152, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PD  (R13), Y12, Y0
+	VFMADD231PD  32(R13), Y12, Y1
+	VFMADD231PD  64(R13), Y12, Y2
+	VFMADD231PD  96(R13), Y12, Y3
+	VFMADD231PD  128(R13), Y12, Y4
+	VFMADD231PD  160(R13), Y12, Y5
+	VFMADD231PD  192(R13), Y12, Y6
+	VFMADD231PD  224(R13), Y12, Y7
+	VFMADD231PD  256(R13), Y12, Y8
+	VFMADD231PD  288(R13), Y12, Y9
+	VFMADD231PD  320(R13), Y12, Y10
+	VFMADD231PD  352(R13), Y12, Y11
+	BLSRQ        R12, R12
+	JNZ          cell21
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y11, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVQ         R11, R12
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+
+cell22:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*8), Y12
+	IMUL3Q       $+1152, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PD  384(R13), Y12, Y0
+	VFMADD231PD  416(R13), Y12, Y1
+	VFMADD231PD  448(R13), Y12, Y2
+	VFMADD231PD  480(R13), Y12, Y3
+	VFMADD231PD  512(R13), Y12, Y4
+	VFMADD231PD  544(R13), Y12, Y5
+	VFMADD231PD  576(R13), Y12, Y6
+	VFMADD231PD  608(R13), Y12, Y7
+	VFMADD231PD  640(R13), Y12, Y8
+	VFMADD231PD  672(R13), Y12, Y9
+	VFMADD231PD  704(R13), Y12, Y10
+	VFMADD231PD  736(R13), Y12, Y11
+	BLSRQ        R12, R12
+	JNZ          cell22
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPS      Y0, (SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      32(SI)(R12*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPS      Y0, 32(SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPS      Y0, 64(SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      96(SI)(R12*1), Y0
+	VADDPD       Y0, Y11, Y0
+	VMOVUPS      Y0, 96(SI)(R12*1)
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+
+cell23:
 	TZCNTQ       R11, R12
 	VBROADCASTSD (R10)(R12*8), Y12
 	IMUL3Q       $+1152, R12, R12
@@ -8787,7 +10449,7 @@ cell7:
 	VFMADD231PD  1088(R12), Y12, Y10
 	VFMADD231PD  1120(R12), Y12, Y11
 	BLSRQ        R11, R11
-	JNZ          cell7
+	JNZ          cell23
 	MOVL         28(R9), R10
 	SHLQ         $0x07, R10
 	VMOVUPS      (SI)(R10*1), Y12
@@ -8850,14 +10512,14 @@ cell7:
 	VMOVUPS      Y0, 96(SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job3
+	JCS          job19
 	JMP          done1
 
-fewer4:
+fewer20:
 	CMPQ targets+56(FP), $+8
-	JNE  fewer9
+	JNE  fewer25
 
-job8:
+job24:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -8879,7 +10541,7 @@ job8:
 	VXORPS  Y8, Y8, Y8
 	VXORPS  Y9, Y9, Y9
 
-cell10:
+cell26:
 	TZCNTQ       R12, R13
 	VBROADCASTSD (R10)(R13*8), Y10
 	IMUL3Q       $+1024, R13, R13
@@ -8895,7 +10557,7 @@ cell10:
 	VFMADD231PD  256(R13), Y10, Y8
 	VFMADD231PD  288(R13), Y10, Y9
 	BLSRQ        R12, R12
-	JNZ          cell10
+	JNZ          cell26
 	MOVL         4(R9), R12
 	SHLQ         $0x07, R12
 	VMOVUPS      (SI)(R12*1), Y10
@@ -8959,7 +10621,7 @@ cell10:
 	VXORPS       Y9, Y9, Y9
 	VXORPS       Y10, Y10, Y10
 
-cell11:
+cell27:
 	TZCNTQ       R12, R13
 	VBROADCASTSD (R10)(R13*8), Y11
 	IMUL3Q       $+1024, R13, R13
@@ -8976,7 +10638,7 @@ cell11:
 	VFMADD231PD  608(R13), Y11, Y9
 	VFMADD231PD  640(R13), Y11, Y10
 	BLSRQ        R12, R12
-	JNZ          cell11
+	JNZ          cell27
 	MOVL         12(R9), R12
 	SHLQ         $0x07, R12
 	VMOVUPS      64(SI)(R12*1), Y11
@@ -9044,7 +10706,7 @@ cell11:
 	VXORPS       Y9, Y9, Y9
 	VXORPS       Y10, Y10, Y10
 
-cell12:
+cell28:
 	TZCNTQ       R11, R12
 	VBROADCASTSD (R10)(R12*8), Y11
 	IMUL3Q       $+1024, R12, R12
@@ -9061,7 +10723,7 @@ cell12:
 	VFMADD231PD  960(R12), Y11, Y9
 	VFMADD231PD  992(R12), Y11, Y10
 	BLSRQ        R11, R11
-	JNZ          cell12
+	JNZ          cell28
 	MOVL         24(R9), R10
 	SHLQ         $0x07, R10
 	VMOVUPS      32(SI)(R10*1), Y11
@@ -9119,14 +10781,14 @@ cell12:
 	VMOVUPS      Y0, 96(SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job8
+	JCS          job24
 	JMP          done1
 
-fewer9:
+fewer25:
 	CMPQ targets+56(FP), $+4
-	JNE  fewer14
+	JNE  fewer30
 
-job13:
+job29:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -9146,7 +10808,7 @@ job13:
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
 
-cell15:
+cell31:
 	TZCNTQ       R12, R13
 	VBROADCASTSD (R10)(R13*8), Y8
 	IMUL3Q       $+512, R13, R13
@@ -9160,7 +10822,7 @@ cell15:
 	VFMADD231PD  192(R13), Y8, Y6
 	VFMADD231PD  224(R13), Y8, Y7
 	BLSRQ        R12, R12
-	JNZ          cell15
+	JNZ          cell31
 	MOVL         4(R9), R12
 	SHLQ         $0x07, R12
 	VMOVUPS      (SI)(R12*1), Y8
@@ -9210,7 +10872,7 @@ cell15:
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 
-cell16:
+cell32:
 	TZCNTQ       R11, R12
 	VBROADCASTSD (R10)(R12*8), Y8
 	IMUL3Q       $+512, R12, R12
@@ -9224,7 +10886,7 @@ cell16:
 	VFMADD231PD  448(R12), Y8, Y6
 	VFMADD231PD  480(R12), Y8, Y7
 	BLSRQ        R11, R11
-	JNZ          cell16
+	JNZ          cell32
 	MOVL         12(R9), R10
 	SHLQ         $0x07, R10
 	VMOVUPS      (SI)(R10*1), Y8
@@ -9267,14 +10929,14 @@ cell16:
 	VMOVUPS      Y0, 96(SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job13
+	JCS          job29
 	JMP          done1
 
-fewer14:
+fewer30:
 	CMPQ targets+56(FP), $+3
-	JNE  fewer18
+	JNE  fewer34
 
-job17:
+job33:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -9297,7 +10959,7 @@ job17:
 	VXORPS  Y10, Y10, Y10
 	VXORPS  Y11, Y11, Y11
 
-cell19:
+cell35:
 	TZCNTQ       R11, R12
 	VBROADCASTSD (R10)(R12*8), Y12
 	IMUL3Q       $+384, R12, R12
@@ -9315,7 +10977,7 @@ cell19:
 	VFMADD231PD  320(R12), Y12, Y10
 	VFMADD231PD  352(R12), Y12, Y11
 	BLSRQ        R11, R11
-	JNZ          cell19
+	JNZ          cell35
 	MOVL         4(R9), R10
 	SHLQ         $0x07, R10
 	VMOVUPS      (SI)(R10*1), Y12
@@ -9378,14 +11040,14 @@ cell19:
 	VMOVUPS      Y0, 96(SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job17
+	JCS          job33
 	JMP          done1
 
-fewer18:
+fewer34:
 	CMPQ targets+56(FP), $+2
-	JNE  fewer21
+	JNE  fewer37
 
-job20:
+job36:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -9404,7 +11066,7 @@ job20:
 	VXORPS  Y6, Y6, Y6
 	VXORPS  Y7, Y7, Y7
 
-cell22:
+cell38:
 	TZCNTQ       R11, R12
 	VBROADCASTSD (R10)(R12*8), Y8
 	IMUL3Q       $+256, R12, R12
@@ -9418,7 +11080,7 @@ cell22:
 	VFMADD231PD  192(R12), Y8, Y6
 	VFMADD231PD  224(R12), Y8, Y7
 	BLSRQ        R11, R11
-	JNZ          cell22
+	JNZ          cell38
 	MOVL         4(R9), R10
 	SHLQ         $0x07, R10
 	VMOVUPS      (SI)(R10*1), Y8
@@ -9461,14 +11123,14 @@ cell22:
 	VMOVUPS      Y0, 96(SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job20
+	JCS          job36
 	JMP          done1
 
-fewer21:
+fewer37:
 	CMPQ targets+56(FP), $+1
-	JNE  fewer24
+	JNE  fewer40
 
-job23:
+job39:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -9483,7 +11145,7 @@ job23:
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 
-cell25:
+cell41:
 	TZCNTQ       R11, R12
 	VBROADCASTSD (R10)(R12*8), Y4
 	IMUL3Q       $+128, R12, R12
@@ -9493,7 +11155,7 @@ cell25:
 	VFMADD231PD  64(R12), Y4, Y2
 	VFMADD231PD  96(R12), Y4, Y3
 	BLSRQ        R11, R11
-	JNZ          cell25
+	JNZ          cell41
 	MOVL         4(R9), R10
 	SHLQ         $0x07, R10
 	VMOVUPS      (SI)(R10*1), Y4
@@ -9516,10 +11178,10 @@ cell25:
 	VMOVUPS      Y0, 96(SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job23
+	JCS          job39
 	JMP          done1
 
-fewer24:
+fewer40:
 done1:
 	MOVQ BX, ret+72(FP)
 	VZEROUPPER
@@ -9551,7 +11213,7 @@ choose2:
 	JEQ  done1
 	MOVQ sums+0(FP), SI
 	MOVQ weights+32(FP), R8
-	CMPQ targets+56(FP), $+9
+	CMPQ targets+56(FP), $+18
 	JNE  fewer4
 
 job3:
@@ -9573,8 +11235,300 @@ job3:
 	VXORPS  Z6, Z6, Z6
 	VXORPS  Z7, Z7, Z7
 	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
 
 cell5:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R10)(R12*4), Z18
+	IMUL3Q       $+1152, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PS  (R12), Z18, Z0
+	VFMADD231PS  64(R12), Z18, Z1
+	VFMADD231PS  128(R12), Z18, Z2
+	VFMADD231PS  192(R12), Z18, Z3
+	VFMADD231PS  256(R12), Z18, Z4
+	VFMADD231PS  320(R12), Z18, Z5
+	VFMADD231PS  384(R12), Z18, Z6
+	VFMADD231PS  448(R12), Z18, Z7
+	VFMADD231PS  512(R12), Z18, Z8
+	VFMADD231PS  576(R12), Z18, Z9
+	VFMADD231PS  640(R12), Z18, Z10
+	VFMADD231PS  704(R12), Z18, Z11
+	VFMADD231PS  768(R12), Z18, Z12
+	VFMADD231PS  832(R12), Z18, Z13
+	VFMADD231PS  896(R12), Z18, Z14
+	VFMADD231PS  960(R12), Z18, Z15
+	VFMADD231PS  1024(R12), Z18, Z16
+	VFMADD231PS  1088(R12), Z18, Z17
+	BLSRQ        R11, R11
+	JNZ          cell5
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z18
+	VADDPS       Z18, Z0, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         16(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z3, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         20(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z4, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z5, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z6, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z7, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         36(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z8, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         40(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z9, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         44(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z10, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         48(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z11, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         52(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z12, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         56(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z13, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z14, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         64(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z15, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         68(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z16, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         72(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (SI)(R9*1), Z0
+	VADDPS       Z0, Z17, Z0
+	VMOVUPS      Z0, (SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job3
+	JMP          done1
+
+fewer4:
+	CMPQ targets+56(FP), $+16
+	JNE  fewer7
+
+job6:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+
+cell8:
+	TZCNTQ       R11, R12
+	VBROADCASTSS (R10)(R12*4), Z16
+	IMUL3Q       $+1024, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PS  (R12), Z16, Z0
+	VFMADD231PS  64(R12), Z16, Z1
+	VFMADD231PS  128(R12), Z16, Z2
+	VFMADD231PS  192(R12), Z16, Z3
+	VFMADD231PS  256(R12), Z16, Z4
+	VFMADD231PS  320(R12), Z16, Z5
+	VFMADD231PS  384(R12), Z16, Z6
+	VFMADD231PS  448(R12), Z16, Z7
+	VFMADD231PS  512(R12), Z16, Z8
+	VFMADD231PS  576(R12), Z16, Z9
+	VFMADD231PS  640(R12), Z16, Z10
+	VFMADD231PS  704(R12), Z16, Z11
+	VFMADD231PS  768(R12), Z16, Z12
+	VFMADD231PS  832(R12), Z16, Z13
+	VFMADD231PS  896(R12), Z16, Z14
+	VFMADD231PS  960(R12), Z16, Z15
+	BLSRQ        R11, R11
+	JNZ          cell8
+	MOVL         4(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z16
+	VADDPS       Z16, Z0, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         8(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         12(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         16(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z3, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         20(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z4, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         24(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z5, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         28(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z6, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         32(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z7, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         36(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z8, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         40(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z9, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         44(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z10, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         48(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z11, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         52(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z12, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         56(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z13, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x06, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPS       Z0, Z14, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         64(R9), R9
+	SHLQ         $0x06, R9
+	VMOVUPS      (SI)(R9*1), Z0
+	VADDPS       Z0, Z15, Z0
+	VMOVUPS      Z0, (SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job6
+	JMP          done1
+
+fewer7:
+	CMPQ targets+56(FP), $+9
+	JNE  fewer10
+
+job9:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x06, R10
+	ADDQ    signal+8(FP), R10
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+
+cell11:
 	TZCNTQ       R11, R12
 	VBROADCASTSS (R10)(R12*4), Z9
 	IMUL3Q       $+576, R12, R12
@@ -9589,7 +11543,7 @@ cell5:
 	VFMADD231PS  448(R12), Z9, Z7
 	VFMADD231PS  512(R12), Z9, Z8
 	BLSRQ        R11, R11
-	JNZ          cell5
+	JNZ          cell11
 	MOVL         4(R9), R10
 	SHLQ         $0x06, R10
 	VMOVUPS      (SI)(R10*1), Z9
@@ -9637,14 +11591,14 @@ cell5:
 	VMOVUPS      Z0, (SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job3
+	JCS          job9
 	JMP          done1
 
-fewer4:
+fewer10:
 	CMPQ targets+56(FP), $+8
-	JNE  fewer7
+	JNE  fewer13
 
-job6:
+job12:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -9663,7 +11617,7 @@ job6:
 	VXORPS  Z6, Z6, Z6
 	VXORPS  Z7, Z7, Z7
 
-cell8:
+cell14:
 	TZCNTQ       R11, R12
 	VBROADCASTSS (R10)(R12*4), Z8
 	IMUL3Q       $+512, R12, R12
@@ -9677,7 +11631,7 @@ cell8:
 	VFMADD231PS  384(R12), Z8, Z6
 	VFMADD231PS  448(R12), Z8, Z7
 	BLSRQ        R11, R11
-	JNZ          cell8
+	JNZ          cell14
 	MOVL         4(R9), R10
 	SHLQ         $0x06, R10
 	VMOVUPS      (SI)(R10*1), Z8
@@ -9720,14 +11674,14 @@ cell8:
 	VMOVUPS      Z0, (SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job6
+	JCS          job12
 	JMP          done1
 
-fewer7:
+fewer13:
 	CMPQ targets+56(FP), $+4
-	JNE  fewer10
+	JNE  fewer16
 
-job9:
+job15:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -9742,7 +11696,7 @@ job9:
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 
-cell11:
+cell17:
 	TZCNTQ       R11, R12
 	VBROADCASTSS (R10)(R12*4), Z4
 	IMUL3Q       $+256, R12, R12
@@ -9752,7 +11706,7 @@ cell11:
 	VFMADD231PS  128(R12), Z4, Z2
 	VFMADD231PS  192(R12), Z4, Z3
 	BLSRQ        R11, R11
-	JNZ          cell11
+	JNZ          cell17
 	MOVL         4(R9), R10
 	SHLQ         $0x06, R10
 	VMOVUPS      (SI)(R10*1), Z4
@@ -9775,14 +11729,14 @@ cell11:
 	VMOVUPS      Z0, (SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job9
+	JCS          job15
 	JMP          done1
 
-fewer10:
+fewer16:
 	CMPQ targets+56(FP), $+3
-	JNE  fewer13
+	JNE  fewer19
 
-job12:
+job18:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -9796,7 +11750,7 @@ job12:
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 
-cell14:
+cell20:
 	TZCNTQ       R11, R12
 	VBROADCASTSS (R10)(R12*4), Z3
 	IMUL3Q       $+192, R12, R12
@@ -9805,7 +11759,7 @@ cell14:
 	VFMADD231PS  64(R12), Z3, Z1
 	VFMADD231PS  128(R12), Z3, Z2
 	BLSRQ        R11, R11
-	JNZ          cell14
+	JNZ          cell20
 	MOVL         4(R9), R10
 	SHLQ         $0x06, R10
 	VMOVUPS      (SI)(R10*1), Z3
@@ -9823,14 +11777,14 @@ cell14:
 	VMOVUPS      Z0, (SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job12
+	JCS          job18
 	JMP          done1
 
-fewer13:
+fewer19:
 	CMPQ targets+56(FP), $+2
-	JNE  fewer16
+	JNE  fewer22
 
-job15:
+job21:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -9843,7 +11797,7 @@ job15:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 
-cell17:
+cell23:
 	TZCNTQ       R11, R12
 	VBROADCASTSS (R10)(R12*4), Z2
 	IMUL3Q       $+128, R12, R12
@@ -9851,7 +11805,7 @@ cell17:
 	VFMADD231PS  (R12), Z2, Z0
 	VFMADD231PS  64(R12), Z2, Z1
 	BLSRQ        R11, R11
-	JNZ          cell17
+	JNZ          cell23
 	MOVL         4(R9), R10
 	SHLQ         $0x06, R10
 	VMOVUPS      (SI)(R10*1), Z2
@@ -9864,14 +11818,14 @@ cell17:
 	VMOVUPS      Z0, (SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job15
+	JCS          job21
 	JMP          done1
 
-fewer16:
+fewer22:
 	CMPQ targets+56(FP), $+1
-	JNE  fewer19
+	JNE  fewer25
 
-job18:
+job24:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -9883,14 +11837,14 @@ job18:
 	ADDQ    signal+8(FP), R10
 	VXORPS  Z0, Z0, Z0
 
-cell20:
+cell26:
 	TZCNTQ       R11, R12
 	VBROADCASTSS (R10)(R12*4), Z1
 	IMUL3Q       $+64, R12, R12
 	ADDQ         R8, R12
 	VFMADD231PS  (R12), Z1, Z0
 	BLSRQ        R11, R11
-	JNZ          cell20
+	JNZ          cell26
 	MOVL         4(R9), R9
 	SHLQ         $0x06, R9
 	VMOVUPS      (SI)(R9*1), Z1
@@ -9898,10 +11852,10 @@ cell20:
 	VMOVUPS      Z0, (SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job18
+	JCS          job24
 	JMP          done1
 
-fewer19:
+fewer25:
 done1:
 	MOVQ BX, ret+72(FP)
 	VZEROUPPER
@@ -9933,10 +11887,558 @@ choose2:
 	JEQ  done1
 	MOVQ sums+0(FP), SI
 	MOVQ weights+32(FP), R8
-	CMPQ targets+56(FP), $+9
+	CMPQ targets+56(FP), $+18
 	JNE  fewer4
 
 job3:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x07, R10
+	ADDQ    signal+8(FP), R10
+	MOVQ    R11, R12
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+
+cell5:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*8), Z18
+	IMUL3Q       $+2304, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PD  (R13), Z18, Z0
+	VFMADD231PD  64(R13), Z18, Z1
+	VFMADD231PD  128(R13), Z18, Z2
+	VFMADD231PD  192(R13), Z18, Z3
+	VFMADD231PD  256(R13), Z18, Z4
+	VFMADD231PD  320(R13), Z18, Z5
+	VFMADD231PD  384(R13), Z18, Z6
+	VFMADD231PD  448(R13), Z18, Z7
+	VFMADD231PD  512(R13), Z18, Z8
+	VFMADD231PD  576(R13), Z18, Z9
+	VFMADD231PD  640(R13), Z18, Z10
+	VFMADD231PD  704(R13), Z18, Z11
+	VFMADD231PD  768(R13), Z18, Z12
+	VFMADD231PD  832(R13), Z18, Z13
+	VFMADD231PD  896(R13), Z18, Z14
+	VFMADD231PD  960(R13), Z18, Z15
+	VFMADD231PD  1024(R13), Z18, Z16
+	VFMADD231PD  1088(R13), Z18, Z17
+	BLSRQ        R12, R12
+	JNZ          cell5
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Z18
+	VADDPD       Z18, Z0, Z0
+	VMOVUPS      Z0, (SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPS      Z0, (SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPS      Z0, 64(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPS      Z0, (SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPS      Z0, 64(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Z0
+	VADDPD       Z0, Z6, Z0
+	VMOVUPS      Z0, (SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Z0
+	VADDPD       Z0, Z7, Z0
+	VMOVUPS      Z0, 64(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Z0
+	VADDPD       Z0, Z8, Z0
+	VMOVUPS      Z0, (SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Z0
+	VADDPD       Z0, Z9, Z0
+	VMOVUPS      Z0, 64(SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Z0
+	VADDPD       Z0, Z10, Z0
+	VMOVUPS      Z0, (SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Z0
+	VADDPD       Z0, Z11, Z0
+	VMOVUPS      Z0, 64(SI)(R12*1)
+	MOVL         28(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Z0
+	VADDPD       Z0, Z12, Z0
+	VMOVUPS      Z0, (SI)(R12*1)
+	MOVL         28(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Z0
+	VADDPD       Z0, Z13, Z0
+	VMOVUPS      Z0, 64(SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Z0
+	VADDPD       Z0, Z14, Z0
+	VMOVUPS      Z0, (SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Z0
+	VADDPD       Z0, Z15, Z0
+	VMOVUPS      Z0, 64(SI)(R12*1)
+	MOVL         36(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Z0
+	VADDPD       Z0, Z16, Z0
+	VMOVUPS      Z0, (SI)(R12*1)
+	MOVL         36(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Z0
+	VADDPD       Z0, Z17, Z0
+	VMOVUPS      Z0, 64(SI)(R12*1)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+
+cell6:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*8), Z18
+	IMUL3Q       $+2304, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PD  1152(R12), Z18, Z0
+	VFMADD231PD  1216(R12), Z18, Z1
+	VFMADD231PD  1280(R12), Z18, Z2
+	VFMADD231PD  1344(R12), Z18, Z3
+	VFMADD231PD  1408(R12), Z18, Z4
+	VFMADD231PD  1472(R12), Z18, Z5
+	VFMADD231PD  1536(R12), Z18, Z6
+	VFMADD231PD  1600(R12), Z18, Z7
+	VFMADD231PD  1664(R12), Z18, Z8
+	VFMADD231PD  1728(R12), Z18, Z9
+	VFMADD231PD  1792(R12), Z18, Z10
+	VFMADD231PD  1856(R12), Z18, Z11
+	VFMADD231PD  1920(R12), Z18, Z12
+	VFMADD231PD  1984(R12), Z18, Z13
+	VFMADD231PD  2048(R12), Z18, Z14
+	VFMADD231PD  2112(R12), Z18, Z15
+	VFMADD231PD  2176(R12), Z18, Z16
+	VFMADD231PD  2240(R12), Z18, Z17
+	BLSRQ        R11, R11
+	JNZ          cell6
+	MOVL         40(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z18
+	VADDPD       Z18, Z0, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         40(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         44(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         44(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         48(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         48(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         52(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z6, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         52(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z7, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         56(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z8, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         56(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z9, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z10, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z11, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         64(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z12, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         64(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z13, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         68(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z14, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         68(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z15, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         72(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z16, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         72(R9), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(SI)(R9*1), Z0
+	VADDPD       Z0, Z17, Z0
+	VMOVUPS      Z0, 64(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job3
+	JMP          done1
+
+fewer4:
+	CMPQ targets+56(FP), $+16
+	JNE  fewer8
+
+job7:
+	MOVL    (DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVL    (R9), R10
+	MOVQ    (AX)(R10*2), R11
+	ANDQ    keep+24(FP), R11
+	POPCNTQ R11, R12
+	ADDQ    R12, BX
+	SHLQ    $0x07, R10
+	ADDQ    signal+8(FP), R10
+	MOVQ    R11, R12
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+
+cell9:
+	TZCNTQ       R12, R13
+	VBROADCASTSD (R10)(R13*8), Z16
+	IMUL3Q       $+2048, R13, R13
+	ADDQ         R8, R13
+	VFMADD231PD  (R13), Z16, Z0
+	VFMADD231PD  64(R13), Z16, Z1
+	VFMADD231PD  128(R13), Z16, Z2
+	VFMADD231PD  192(R13), Z16, Z3
+	VFMADD231PD  256(R13), Z16, Z4
+	VFMADD231PD  320(R13), Z16, Z5
+	VFMADD231PD  384(R13), Z16, Z6
+	VFMADD231PD  448(R13), Z16, Z7
+	VFMADD231PD  512(R13), Z16, Z8
+	VFMADD231PD  576(R13), Z16, Z9
+	VFMADD231PD  640(R13), Z16, Z10
+	VFMADD231PD  704(R13), Z16, Z11
+	VFMADD231PD  768(R13), Z16, Z12
+	VFMADD231PD  832(R13), Z16, Z13
+	VFMADD231PD  896(R13), Z16, Z14
+	VFMADD231PD  960(R13), Z16, Z15
+	BLSRQ        R12, R12
+	JNZ          cell9
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Z16
+	VADDPD       Z16, Z0, Z0
+	VMOVUPS      Z0, (SI)(R12*1)
+	MOVL         4(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPS      Z0, (SI)(R12*1)
+	MOVL         8(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPS      Z0, 64(SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPS      Z0, (SI)(R12*1)
+	MOVL         12(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPS      Z0, 64(SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Z0
+	VADDPD       Z0, Z6, Z0
+	VMOVUPS      Z0, (SI)(R12*1)
+	MOVL         16(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Z0
+	VADDPD       Z0, Z7, Z0
+	VMOVUPS      Z0, 64(SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Z0
+	VADDPD       Z0, Z8, Z0
+	VMOVUPS      Z0, (SI)(R12*1)
+	MOVL         20(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Z0
+	VADDPD       Z0, Z9, Z0
+	VMOVUPS      Z0, 64(SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Z0
+	VADDPD       Z0, Z10, Z0
+	VMOVUPS      Z0, (SI)(R12*1)
+	MOVL         24(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Z0
+	VADDPD       Z0, Z11, Z0
+	VMOVUPS      Z0, 64(SI)(R12*1)
+	MOVL         28(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Z0
+	VADDPD       Z0, Z12, Z0
+	VMOVUPS      Z0, (SI)(R12*1)
+	MOVL         28(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Z0
+	VADDPD       Z0, Z13, Z0
+	VMOVUPS      Z0, 64(SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      (SI)(R12*1), Z0
+	VADDPD       Z0, Z14, Z0
+	VMOVUPS      Z0, (SI)(R12*1)
+	MOVL         32(R9), R12
+	SHLQ         $0x07, R12
+	VMOVUPS      64(SI)(R12*1), Z0
+	VADDPD       Z0, Z15, Z0
+	VMOVUPS      Z0, 64(SI)(R12*1)
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+
+cell10:
+	TZCNTQ       R11, R12
+	VBROADCASTSD (R10)(R12*8), Z16
+	IMUL3Q       $+2048, R12, R12
+	ADDQ         R8, R12
+	VFMADD231PD  1024(R12), Z16, Z0
+	VFMADD231PD  1088(R12), Z16, Z1
+	VFMADD231PD  1152(R12), Z16, Z2
+	VFMADD231PD  1216(R12), Z16, Z3
+	VFMADD231PD  1280(R12), Z16, Z4
+	VFMADD231PD  1344(R12), Z16, Z5
+	VFMADD231PD  1408(R12), Z16, Z6
+	VFMADD231PD  1472(R12), Z16, Z7
+	VFMADD231PD  1536(R12), Z16, Z8
+	VFMADD231PD  1600(R12), Z16, Z9
+	VFMADD231PD  1664(R12), Z16, Z10
+	VFMADD231PD  1728(R12), Z16, Z11
+	VFMADD231PD  1792(R12), Z16, Z12
+	VFMADD231PD  1856(R12), Z16, Z13
+	VFMADD231PD  1920(R12), Z16, Z14
+	VFMADD231PD  1984(R12), Z16, Z15
+	BLSRQ        R11, R11
+	JNZ          cell10
+	MOVL         36(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z16
+	VADDPD       Z16, Z0, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         36(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         40(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         40(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         44(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         44(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         48(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z6, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         48(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z7, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         52(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z8, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         52(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z9, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         56(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z10, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         56(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z11, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z12, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         60(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      64(SI)(R10*1), Z0
+	VADDPD       Z0, Z13, Z0
+	VMOVUPS      Z0, 64(SI)(R10*1)
+	MOVL         64(R9), R10
+	SHLQ         $0x07, R10
+	VMOVUPS      (SI)(R10*1), Z0
+	VADDPD       Z0, Z14, Z0
+	VMOVUPS      Z0, (SI)(R10*1)
+	MOVL         64(R9), R9
+	SHLQ         $0x07, R9
+	VMOVUPS      64(SI)(R9*1), Z0
+	VADDPD       Z0, Z15, Z0
+	VMOVUPS      Z0, 64(SI)(R9*1)
+	ADDQ         $+4, DX
+	CMPQ         DX, DI
+	JCS          job7
+	JMP          done1
+
+fewer8:
+	CMPQ targets+56(FP), $+9
+	JNE  fewer12
+
+job11:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -9965,7 +12467,7 @@ job3:
 	VXORPS  Z16, Z16, Z16
 	VXORPS  Z17, Z17, Z17
 
-cell5:
+cell13:
 	TZCNTQ       R11, R12
 	VBROADCASTSD (R10)(R12*8), Z18
 	IMUL3Q       $+1152, R12, R12
@@ -9989,7 +12491,7 @@ cell5:
 	VFMADD231PD  1024(R12), Z18, Z16
 	VFMADD231PD  1088(R12), Z18, Z17
 	BLSRQ        R11, R11
-	JNZ          cell5
+	JNZ          cell13
 	MOVL         4(R9), R10
 	SHLQ         $0x07, R10
 	VMOVUPS      (SI)(R10*1), Z18
@@ -10082,14 +12584,14 @@ cell5:
 	VMOVUPS      Z0, 64(SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job3
+	JCS          job11
 	JMP          done1
 
-fewer4:
+fewer12:
 	CMPQ targets+56(FP), $+8
-	JNE  fewer7
+	JNE  fewer15
 
-job6:
+job14:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -10116,7 +12618,7 @@ job6:
 	VXORPS  Z14, Z14, Z14
 	VXORPS  Z15, Z15, Z15
 
-cell8:
+cell16:
 	TZCNTQ       R11, R12
 	VBROADCASTSD (R10)(R12*8), Z16
 	IMUL3Q       $+1024, R12, R12
@@ -10138,7 +12640,7 @@ cell8:
 	VFMADD231PD  896(R12), Z16, Z14
 	VFMADD231PD  960(R12), Z16, Z15
 	BLSRQ        R11, R11
-	JNZ          cell8
+	JNZ          cell16
 	MOVL         4(R9), R10
 	SHLQ         $0x07, R10
 	VMOVUPS      (SI)(R10*1), Z16
@@ -10221,14 +12723,14 @@ cell8:
 	VMOVUPS      Z0, 64(SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job6
+	JCS          job14
 	JMP          done1
 
-fewer7:
+fewer15:
 	CMPQ targets+56(FP), $+4
-	JNE  fewer10
+	JNE  fewer18
 
-job9:
+job17:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -10247,7 +12749,7 @@ job9:
 	VXORPS  Z6, Z6, Z6
 	VXORPS  Z7, Z7, Z7
 
-cell11:
+cell19:
 	TZCNTQ       R11, R12
 	VBROADCASTSD (R10)(R12*8), Z8
 	IMUL3Q       $+512, R12, R12
@@ -10261,7 +12763,7 @@ cell11:
 	VFMADD231PD  384(R12), Z8, Z6
 	VFMADD231PD  448(R12), Z8, Z7
 	BLSRQ        R11, R11
-	JNZ          cell11
+	JNZ          cell19
 	MOVL         4(R9), R10
 	SHLQ         $0x07, R10
 	VMOVUPS      (SI)(R10*1), Z8
@@ -10304,14 +12806,14 @@ cell11:
 	VMOVUPS      Z0, 64(SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job9
+	JCS          job17
 	JMP          done1
 
-fewer10:
+fewer18:
 	CMPQ targets+56(FP), $+3
-	JNE  fewer13
+	JNE  fewer21
 
-job12:
+job20:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -10328,7 +12830,7 @@ job12:
 	VXORPS  Z4, Z4, Z4
 	VXORPS  Z5, Z5, Z5
 
-cell14:
+cell22:
 	TZCNTQ       R11, R12
 	VBROADCASTSD (R10)(R12*8), Z6
 	IMUL3Q       $+384, R12, R12
@@ -10340,7 +12842,7 @@ cell14:
 	VFMADD231PD  256(R12), Z6, Z4
 	VFMADD231PD  320(R12), Z6, Z5
 	BLSRQ        R11, R11
-	JNZ          cell14
+	JNZ          cell22
 	MOVL         4(R9), R10
 	SHLQ         $0x07, R10
 	VMOVUPS      (SI)(R10*1), Z6
@@ -10373,14 +12875,14 @@ cell14:
 	VMOVUPS      Z0, 64(SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job12
+	JCS          job20
 	JMP          done1
 
-fewer13:
+fewer21:
 	CMPQ targets+56(FP), $+2
-	JNE  fewer16
+	JNE  fewer24
 
-job15:
+job23:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -10395,7 +12897,7 @@ job15:
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 
-cell17:
+cell25:
 	TZCNTQ       R11, R12
 	VBROADCASTSD (R10)(R12*8), Z4
 	IMUL3Q       $+256, R12, R12
@@ -10405,7 +12907,7 @@ cell17:
 	VFMADD231PD  128(R12), Z4, Z2
 	VFMADD231PD  192(R12), Z4, Z3
 	BLSRQ        R11, R11
-	JNZ          cell17
+	JNZ          cell25
 	MOVL         4(R9), R10
 	SHLQ         $0x07, R10
 	VMOVUPS      (SI)(R10*1), Z4
@@ -10428,14 +12930,14 @@ cell17:
 	VMOVUPS      Z0, 64(SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job15
+	JCS          job23
 	JMP          done1
 
-fewer16:
+fewer24:
 	CMPQ targets+56(FP), $+1
-	JNE  fewer19
+	JNE  fewer27
 
-job18:
+job26:
 	MOVL    (DX), R9
 	LEAQ    (CX)(R9*4), R9
 	MOVL    (R9), R10
@@ -10448,7 +12950,7 @@ job18:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 
-cell20:
+cell28:
 	TZCNTQ       R11, R12
 	VBROADCASTSD (R10)(R12*8), Z2
 	IMUL3Q       $+128, R12, R12
@@ -10456,7 +12958,7 @@ cell20:
 	VFMADD231PD  (R12), Z2, Z0
 	VFMADD231PD  64(R12), Z2, Z1
 	BLSRQ        R11, R11
-	JNZ          cell20
+	JNZ          cell28
 	MOVL         4(R9), R10
 	SHLQ         $0x07, R10
 	VMOVUPS      (SI)(R10*1), Z2
@@ -10469,10 +12971,10 @@ cell20:
 	VMOVUPS      Z0, 64(SI)(R9*1)
 	ADDQ         $+4, DX
 	CMPQ         DX, DI
-	JCS          job18
+	JCS          job26
 	JMP          done1
 
-fewer19:
+fewer27:
 done1:
 	MOVQ BX, ret+72(FP)
 	VZEROUPPER

@@ -120,7 +120,7 @@ func exerciseTiles[T Float](d *digest, source []float64, inputs []Neuron[T]) {
 
 func exerciseBlocks[T Cell](d *digest, source []float64) {
 	const places = 2
-	inputs, weights, sums := NewBlocks[T](places+1), NewBlocks[T](36), NewBlocks[T](places)
+	inputs, weights, sums := NewBlocks[T](places+1), NewBlocks[T](3*TargetCounts()[0]), NewBlocks[T](places)
 	for i := range Cells(weights) {
 		SetWeight(&Cells(weights)[i], 0, T(source[i%len(source)]))
 		Cells(inputs)[i%(places*BlockCells)] = T(source[i%len(source)])
@@ -131,7 +131,7 @@ func exerciseBlocks[T Cell](d *digest, source []float64) {
 	if !Whole[T]() {
 		NewClamp[T](BlockCells, -5, 6, 7).SettlePair(&signal, signal.Blocks, inputs, weights, inputs[1:])
 	}
-	for _, targets := range TargetCounts[T]() {
+	for _, targets := range TargetCounts() {
 		record(d, []T{T(Scatter(sums, &signal, 0, 3, weights, slices.Repeat([]int32{1, 0}, 10)[:1+targets], targets))})
 	}
 	windows := &Windows{Taps: 4, Sources: []int32{0, 1, 1, 2, 1, 0, 2, 0}, PlaceStep: 4}

@@ -33,7 +33,7 @@ type word struct {
 	slots    []slot // by tap and then by block of filters, from the first that reads them
 }
 
-// pass is one call of the kernel: some targets, whose weights stay in the first-level cache while all places go by.
+// pass is one call of the kernel: some targets, whose weights stay in cache while all places go by.
 type pass struct {
 	*chunk
 	weights int // its first block
@@ -69,7 +69,7 @@ func newScatter[T kernel.Cell](s *stage, c *op.Conv) *scatter[T] {
 		own.from, own.to = first/channels*filters/blockCells, (((first+own.channels-1)/channels+1)*filters-1)/blockCells+1
 		key := [2]int{own.from, own.to}
 		if chunks[key] == nil {
-			chunks[key] = newChunks(window, source, s.shape, own.from, own.to, kernel.TargetCounts[T]())
+			chunks[key] = newChunks(window, source, s.shape, own.from, own.to)
 		}
 		own.slots = make([]slot, p.taps*(own.to-own.from))
 		for _, part := range chunks[key] {
@@ -86,7 +86,7 @@ func newScatter[T kernel.Cell](s *stage, c *op.Conv) *scatter[T] {
 
 // newChunks serves the blocks of filters from…to−1. With a stride, a place of the source meets only
 // the taps of its phase, so each phase has chunks of its own.
-func newChunks(w *op.Window, source, out shape, from, to int, counts []int) (chunks []*chunk) {
+func newChunks(w *op.Window, source, out shape, from, to int) (chunks []*chunk) {
 	taps := area(w.Kernel)
 	readers := make([]int, source.places*taps) // by place and tap, from 1
 	for k, place := range windows(w) {
@@ -108,7 +108,7 @@ func newChunks(w *op.Window, source, out shape, from, to int, counts []int) (chu
 	}
 	for _, phase := range phases {
 		for all := targets[phase]; len(all) > 0; {
-			n := chunkSize(len(all), counts)
+			n := chunkSize(len(all), kernel.TargetCounts())
 			c := &chunk{targets: all[:n], before: make([]int32, 1, source.places+1)}
 			for place := range source.places {
 				if phaseOf(place/w.Map[1]+w.Before[0], place%w.Map[1]+w.Before[1]) == phase {

@@ -29,7 +29,7 @@ func scatterCells(t *target) {
 	if t.whole {
 		lowHalves = t.bits(0x05_04_01_00)
 	}
-	for _, targets := range targetCounts[pick(t.whole, 2, 0):] {
+	for _, targets := range targetCounts {
 		top, fewer := t.label("job"), t.label("fewer")
 		asm.CMPQ(parameter("targets"), imm(targets))
 		asm.JNE(fewer)

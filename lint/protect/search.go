@@ -79,6 +79,17 @@ func (s *search) work() (total int64) {
 	return total / workUnit
 }
 
+// fillCache runs further rows through the healthy network, up to a total.
+func (s *search) fillCache(ctx context.Context, rows int) {
+	from := len(s.cache)
+	s.cache = append(s.cache, make([]*byrow.Row, rows-from)...)
+	parallel.For(rows-from, func(id, i int) {
+		if ctx.Err() == nil {
+			s.cache[from+i] = s.workers[id].evaluator.NewRow(s.Rows.Row(from + i))
+		}
+	})
+}
+
 // within ends a context at the time limit.
 func within(ctx context.Context, limits prove.Limits) (context.Context, context.CancelFunc) {
 	if limits.Time == prove.NoTimeLimit {
@@ -97,12 +108,7 @@ func Search(ctx context.Context, q Question, limits prove.Limits) (*Critical, er
 	}
 	timed, cancel := within(ctx, limits)
 	defer cancel()
-	s.cache = make([]*byrow.Row, min(q.Rows.Rows, cacheBytes/s.prepared.RowBytes()))
-	parallel.For(len(s.cache), func(id, row int) {
-		if timed.Err() == nil {
-			s.cache[row] = s.workers[id].evaluator.NewRow(q.Rows.Row(row))
-		}
-	})
+	s.fillCache(timed, min(q.Rows.Rows, cacheBytes/s.prepared.RowBytes()))
 	c, spans := &Critical{Exact: q.Network.Integer() && !SharesValues(q.Network)}, s.spans()
 	for first := 0; first < len(spans); first += roundSpans {
 		round := spans[first:min(first+roundSpans, len(spans))]

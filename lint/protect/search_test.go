@@ -147,7 +147,7 @@ func TestWhatALimitLeavesIsUndecided(t *testing.T) {
 
 func deployed(tb testing.TB, name string) (*models.Network, *dataset.Set) {
 	net := must(modelfile.Read(testnet.Shared(tb, "deployed", name+".tflite"), modelfile.Options{})).Network
-	return net, must(dataset.Load(testnet.Shared(tb, "deployed", name+".rows.npz"), dataset.Options{Inputs: net.Inputs()}))
+	return net, must(dataset.Load(testnet.Shared(tb, "deployed", name+".rows.npz"), dataset.Options{Inputs: net.Inputs(), Task: models.Classification}))
 }
 
 func TestCriticalBitsAreThoseOfTensorFlow(t *testing.T) {

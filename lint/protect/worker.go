@@ -16,19 +16,24 @@ type worker struct {
 	evaluator *byrow.Evaluator
 	judge     judge
 	overhead  int64 // work that the evaluator does not count
-	flips     []flip
-	starts    []int // by value of the span: its first flip
+
+	flips []flip
+	hits  []changes.Hit // by flip, unless they are one neuron's
+	// Where they are one neuron's: each value's first flip, and the largest change of a code.
+	starts  []int
+	largest int64
+	harms   [op.Codes]harm // by the neuron's code
 }
 
-// flip is one bit of the span under way.
+// flip is one of the bits that are being tried.
 type flip struct {
-	Bit
-	hit    [1]changes.Hit
-	change int32 // of an integer weight's code
+	index, bit int32
+	change     int32 // of an integer code
+	rows       int32 // that it broke
 }
 
-// What starting an evaluation costs, and turning a sum into a code, in multiply-adds.
-const callCost, codeCost = 2000, 32
+// What it costs, in multiply-adds, to start an evaluation, to list a flip, and to turn a sum into a code.
+const callCost, listCost, codeCost = 2000, 100, 64
 
 // take makes a row the present one.
 func (w *worker) take(row int) {
@@ -41,65 +46,76 @@ func (w *worker) take(row int) {
 	}
 }
 
-// run gives the present row's logits under one hit, or nil if they do not change.
-func (w *worker) run(hit *[1]changes.Hit) []float64 {
-	w.overhead += callCost
-	return w.evaluator.Run(hit[:])
-}
-
-// list lays out a span's flips, and gives the largest change of a code among them.
-func (w *worker) list(span Span) (largest int64) {
-	w.flips, w.starts = w.flips[:0], w.starts[:0]
+// list lays out the flips of a span, which is one neuron's if byNeuron.
+func (w *worker) list(span Span, byNeuron bool) {
+	w.flips, w.hits, w.starts, w.largest = w.flips[:0], w.hits[:0], w.starts[:0], 0
+	t := span.Tensor
 	for index := span.From; index < span.To; index++ {
 		w.starts = append(w.starts, len(w.flips))
-		for open := w.Open(span.Tensor, index); open != 0; open &= open - 1 {
-			bit := bits.TrailingZeros32(open)
-			f := flip{Bit: Bit{Tensor: span.Tensor, Index: int32(index), Bit: int32(bit)}, hit: [1]changes.Hit{w.hit(span.Tensor, index, bit)}}
-			f.change, _ = w.prepared.SumChange(&f.hit[0])
-			w.flips, largest = append(w.flips, f), max(largest, magnitude(f.change))
+		coding := t.Coding(index)
+		code := coding.Code(t.Values[index])
+		for open := w.Open(t, index); open != 0; open &= open - 1 {
+			f := flip{index: int32(index), bit: int32(bits.TrailingZeros32(open))}
+			if byNeuron {
+				f.change = coding.FlipCode(code, 1<<f.bit) - code // it wraps, as the sum does
+				w.largest = max(w.largest, int64(f.change), -int64(f.change))
+			} else {
+				w.hits = append(w.hits, w.hit(t, index, int(f.bit)))
+			}
+			w.flips = append(w.flips, f)
 		}
 	}
-	w.starts = append(w.starts, len(w.flips))
-	return largest
+	w.starts, w.overhead = append(w.starts, len(w.flips)), w.overhead+listCost*int64(len(w.flips))
 }
-
-func magnitude(x int32) int64 { return max(int64(x), -int64(x)) }
 
 // sweep tries a span's flips on every row, and reports whether it got through.
 func (w *worker) sweep(ctx context.Context, span Span) (critical []Bit, decided bool) {
-	largest, byNeuron := w.list(span), w.byNeuron(span.Tensor)
+	byNeuron := w.byNeuron(span.Tensor)
+	w.list(span, byNeuron)
+	count := func(f *flip, h *harm) {
+		if h.breaks && (w.CountRows || f.rows == 0) {
+			f.rows++
+		}
+	}
 	for row := 0; row < w.Rows.Rows && len(w.flips) > 0; row++ {
 		if ctx.Err() != nil {
 			return nil, false
 		}
 		w.take(row)
 		if byNeuron {
-			w.sweepNeuron(span, largest)
+			w.sweepNeuron(span, count)
 			continue
 		}
 		for i := range w.flips {
-			if f := &w.flips[i]; (f.Rows == 0 || w.CountRows) && w.judge.breaks(w.run(&f.hit)) {
-				f.Rows++
+			if f := &w.flips[i]; f.rows == 0 || w.CountRows {
+				count(f, w.run(w.hits[i:i+1]))
 			}
 		}
 	}
-	for i := range w.flips {
-		if f := &w.flips[i]; f.Rows > 0 {
-			critical = append(critical, f.Bit)
+	for _, f := range w.flips {
+		if f.rows > 0 {
+			critical = append(critical, Bit{Tensor: span.Tensor, Index: f.index, Bit: f.bit, Rows: f.rows})
 		}
 	}
 	return critical, true
 }
 
-// sweepNeuron tries the flips of one neuron's weights or bias. Those that give it the same code share an evaluation.
-func (w *worker) sweepNeuron(span Span, largestChange int64) {
-	const broke, held = 1, 2
+// run gives the harm of hits at the present row. It lasts until the next call.
+func (w *worker) run(hits []changes.Hit) *harm {
+	w.overhead += callCost
+	w.harms[0] = w.judge.harm(w.evaluator.Run(hits))
+	return &w.harms[0]
+}
+
+// sweepNeuron visits those flips of a neuron's weights or bias that change its code at the present
+// row. All that give it the same code share an evaluation.
+func (w *worker) sweepNeuron(span Span, visit func(*flip, *harm)) {
 	t := span.Tensor
 	n := w.evaluator.Neuron(t.Node, span.From/t.PerUnit)
-	if t.Store == fault.Weight && n.Still(largestChange*(op.Codes-1)) {
+	if t.Store == fault.Weight && n.Still(w.largest*(op.Codes-1)) {
 		return
 	}
-	var outcomes [op.Codes]uint8
+	var known [op.Codes]bool
 	for k := range span.To - span.From {
 		x := int32(1)
 		if t.Store == fault.Weight {
@@ -112,16 +128,15 @@ func (w *worker) sweepNeuron(span Span, largestChange int64) {
 		w.overhead += codeCost * int64(len(flips))
 		for i := range flips {
 			code := n.Code(flips[i].change * x)
-			outcome := &outcomes[uint8(code)]
-			if *outcome == 0 {
-				*outcome, w.overhead = held, w.overhead+callCost
-				if w.judge.breaks(n.Logits(code)) {
-					*outcome = broke
-				}
+			if code == n.Healthy() {
+				continue
 			}
-			if *outcome == broke && (w.CountRows || flips[i].Rows == 0) {
-				flips[i].Rows++
+			at := uint8(code)
+			if !known[at] {
+				known[at], w.harms[at] = true, w.judge.harm(n.Logits(code))
+				w.overhead += callCost
 			}
+			visit(&flips[i], &w.harms[at])
 		}
 	}
 }

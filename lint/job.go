@@ -16,6 +16,7 @@ import (
 	"ftnet/internal/figure"
 	"ftnet/internal/plain"
 	"ftnet/lint/audit"
+	"ftnet/lint/protect"
 	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/changes/byrow"
@@ -31,6 +32,8 @@ type Job struct {
 	Model    *modelfile.Model // with --number-format, its network is the quantised copy once the rows are read
 	Data     *dataset.Set     // nil without rows
 
+	// ToProtect is the advice that a run found, or that a stored report gives.
+	ToProtect *protect.Advice
 	// MovedLists says where files that --protect names are now. The terms keep their names.
 	MovedLists map[string]string
 

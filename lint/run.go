@@ -75,7 +75,10 @@ func (j *Job) Run(ctx context.Context, options Options) (*Result, error) {
 	if limits.Time != prove.NoTimeLimit {
 		j.deadline = time.Now().Add(limits.Time)
 	}
-	found, err := prove.Analyse(ctx, j.Question(), limits, prove.Extras{Curve: options.Charts})
+	found, err := prove.Analyse(ctx, j.Question(), j.leavingTimeForAdvice(limits), prove.Extras{Curve: options.Charts})
+	if err == nil {
+		err = j.adviseProtection(ctx, found, limits)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +93,7 @@ func (j *Job) Assemble(ctx context.Context, found *prove.Findings, baseline *Res
 		shape = bound.Of(cmp.Or(shape.Folded, j.Question().Network), j.Terms.Behaviour, j.Terms.Box)
 	}
 	a := j.measure(shape)
-	a.Baseline = baseline
+	a.Baseline, a.ToProtect = baseline, j.ToProtect
 	a.addProofs(found)
 	a.RenumberRows(j.rowNumber)
 	if err := a.addExpected(ctx, charts); err != nil {

@@ -36,7 +36,7 @@ func For(a *audit.Case) audit.Advice {
 	case UnboundedCure(a) != "":
 		return audit.Advice{Next: "Add " + UnboundedCure(a) + ": without it no bound can be proved."}
 	}
-	advice := audit.Advice{Next: hardwareCure(a)}
+	advice := audit.Advice{Next: hardwareCure(a), Protect: a.ToProtect}
 	if t.Model.Paper() {
 		advice = repairOrRetrain(a)
 	}

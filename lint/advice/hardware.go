@@ -13,6 +13,8 @@ import (
 func hardwareCure(a *audit.Case) string {
 	t := a.Terms
 	switch {
+	case a.ToProtect != nil:
+		return protectCure(a)
 	case flipsExponents(a):
 		return "one flip in a float's exponent can do any harm: hold the network in int8 (--number-format int8 shows what that gives), " +
 			"or guard the exponents and add --bits sign,mantissa."

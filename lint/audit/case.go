@@ -5,6 +5,7 @@ package audit
 import (
 	"ftnet/configs"
 	"ftnet/lint/bound"
+	"ftnet/lint/protect"
 	"ftnet/models"
 	"ftnet/models/dataset"
 )
@@ -12,9 +13,10 @@ import (
 // Case is a result in the making, with what it is made from.
 type Case struct {
 	*Result
-	Weighed  Weighed
-	Theorem  bound.Advice // empty without a budget
-	Baseline *Result      // nil without one
+	Weighed   Weighed
+	Theorem   bound.Advice    // empty without a budget
+	ToProtect *protect.Advice // nil unless a verdict on flips calls for it
+	Baseline  *Result         // nil without one
 
 	Given  configs.Lint // the settings, without what the record adds
 	Record models.Record

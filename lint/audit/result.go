@@ -298,6 +298,8 @@ type Advice struct {
 	Next    string `json:"next,omitempty"`    // a sentence or two
 	Harden  string `json:"harden,omitempty"`  // a command, where splitting neurons would help
 	Retrain string `json:"retrain,omitempty"` // lines for fttrain's config
+	// Protect is the memory to protect against flips. Its list includes what was protected already.
+	Protect *protect.Advice `json:"protect,omitempty"`
 }
 
 // Effort is what the proofs cost.

@@ -15,8 +15,8 @@ import (
 
 // Advice is a little memory to protect, and what is then proved.
 type Advice struct {
-	// Protect has the items to add to --protect. Protection and Share include what was protected before.
-	Protect    []string          `json:"protect"`
+	// What has the items to add to --protect. Protection and Share include what was protected before.
+	What       []string          `json:"what"`
 	Protection *fault.Protection `json:"-"`
 	Share
 	// ChosenOn counts the rows, or points of the box, on which flips were measured to choose it. At 0 it is the usual choice for the formats.
@@ -49,10 +49,11 @@ type adviser struct {
 	memory
 	left int64 // work
 
-	survey  *survey // nil where there was too little work for one
-	spare   int     // the surveyed rows that may be lost
-	caution float64
-	chosen  masks
+	survey   *survey // nil where there was too little work for one
+	spare    int     // the surveyed rows that may be lost
+	caution  float64
+	chosen   masks
+	chosenOn int
 }
 
 // workPerSecond is about what one core does.
@@ -81,21 +82,22 @@ func Advise(ctx context.Context, q prove.Question, limits prove.Limits) (*Advice
 	if err := a.choose(ctx, choosing); err != nil {
 		return nil, err
 	}
-	advice := &Advice{}
-	if a.survey != nil {
-		advice.ChosenOn = a.survey.rows
-	} else {
+	if a.survey == nil {
 		a.chosen, others = a.structural(q.Behaviour), slices.Concat(others, choosing)
 	}
 	if len(a.chosen) == 0 {
 		return nil, nil
 	}
-	affordable, err := a.affordable(ctx, others, a.left)
+	work := a.left
+	if a.survey != nil && !a.exact() {
+		work /= 2 // to be able to ask again
+	}
+	affordable, err := a.affordable(ctx, others, work)
 	if err != nil {
 		return nil, err
 	}
-	proof, err := a.prove(ctx, others[:affordable], a.left, len(others) == 0)
-	advice.Protect, advice.Protection, advice.Proof = a.spell(a.chosen), a.chosen.onTopOf(q.Protection), proof
+	proof, err := a.prove(ctx, others[:affordable], others[affordable:], a.left, len(others) == 0)
+	advice := &Advice{What: a.spell(a.chosen), Protection: a.chosen.onTopOf(q.Protection), ChosenOn: a.chosenOn, Proof: proof}
 	advice.Share = a.share(advice.Protection)
 	return advice, err
 }
@@ -143,21 +145,25 @@ func (a *adviser) choose(ctx context.Context, rows []int) error {
 	if mayLose < 1 || a.Budget != nil {
 		a.caution *= 1.5
 	}
-	a.chosen = a.survey.choose(a.caution, a.spare)
+	a.chosen, a.chosenOn = a.survey.choose(a.caution, a.spare), a.survey.rows
 	if len(a.chosen) == 0 {
 		a.raise()
 	}
-	if a.Rows.Rows == 0 || a.survey.complete && a.Count.Total() == 1 {
+	if a.Rows.Rows == 0 || a.exact() {
 		return nil
 	}
 	work := int64(confirmShare * float64(a.left))
 	end := a.left - work
 	affordable, err := a.affordable(ctx, rows, work/2) // to be able to ask again
 	if affordable > pilotRows || affordable == len(rows) {
-		_, err = a.prove(ctx, rows[:affordable], a.left-end, true)
+		_, err = a.prove(ctx, rows[:affordable], nil, a.left-end, true)
+		a.chosenOn = max(a.chosenOn, affordable)
 	}
 	return err
 }
+
+// exact reports whether the survey tried every fault set on its rows.
+func (a *adviser) exact() bool { return a.survey.complete && a.Count.Total() == 1 }
 
 // raise takes the next more cautious choice, and reports whether there is one.
 func (a *adviser) raise() bool {

@@ -29,10 +29,10 @@ func (a *adviser) affordable(ctx context.Context, rows []int, work int64) (int, 
 }
 
 // prove asks about some rows, and protects more while that fails and work is left to ask again.
-// It learns from the witnesses only where that leaves the proof's rows out of the choice.
-func (a *adviser) prove(ctx context.Context, rows []int, work int64, learn bool) (proof *Proof, err error) {
+// It learns from the witnesses if it may, or if there are enough fresh rows to take the place of theirs.
+func (a *adviser) prove(ctx context.Context, rows, fresh []int, work int64, learn bool) (proof *Proof, err error) {
 	end := a.left - work
-	for rejected := 0; ; rejected++ {
+	for rejected := 0; ; {
 		before := a.left
 		proof, err = a.ask(ctx, rows, a.left-end)
 		if proof == nil || err != nil {
@@ -40,11 +40,18 @@ func (a *adviser) prove(ctx context.Context, rows []int, work int64, learn bool)
 		}
 		proof.Rejected = rejected
 		failed := proof.Verdict == prove.Violated || proof.Verdict == prove.Unknown && proof.Stopped == prove.Finished
-		if !failed || a.hopeless(rows) || a.left-end < before-a.left {
+		if !failed || a.hopeless(rows) || a.left-end < before-a.left || a.survey == nil {
 			return proof, nil
 		}
-		if learnt := learn && a.blame(proof.witnesses); !learnt && !a.raise() {
+		swaps := len(fresh) >= len(rows)
+		learnt := (learn || swaps) && a.blame(proof.witnesses)
+		if !learnt && !a.raise() {
 			return proof, nil
+		}
+		if swaps {
+			rows, fresh, a.chosenOn = fresh[:len(rows)], fresh[len(rows):], a.chosenOn+len(rows)
+		} else {
+			rejected++
 		}
 	}
 }

@@ -252,6 +252,10 @@ func (v *verifier) compare(ctx context.Context, found *prove.Findings) error {
 		stored.Findings = slices.DeleteFunc(slices.Clone(stored.Findings), func(f audit.Finding) bool { return f.Rule == rules.BaselineID })
 		v.Skipped = append(v.Skipped, "the comparison with the baseline")
 	}
+	v.job.ToProtect = stored.Advice.Protect
+	if v.job.ToProtect != nil {
+		v.Skipped = append(v.Skipped, "the advice on what to protect: lint the model with it for a claim")
+	}
 	again, err := v.job.Assemble(ctx, found, nil, levels, stored.Weights != nil)
 	if err != nil {
 		return err

@@ -1,0 +1,46 @@
+package lint
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"ftnet/lint/protect"
+	"ftnet/lint/prove"
+	"ftnet/models/fault"
+)
+
+// leastAdviceWork is about a quarter of a second on two cores.
+const leastAdviceWork = 4000
+
+// leavingTimeForAdvice keeps back a tenth of the time limit where a verdict could call for protection.
+func (j *Job) leavingTimeForAdvice(limits prove.Limits) prove.Limits {
+	if q := j.Question(); limits.Time > 0 && q.Model == fault.WeightBitFlip && (q.Budget != nil || q.MinAccuracy != nil) {
+		limits.Time -= limits.Time / 10
+	}
+	return limits
+}
+
+// adviseProtection sets ToProtect after a verdict on flips that did not pass. It may work as long as
+// that verdict did, or for a quarter of --work-limit, within a quarter of the time limit.
+func (j *Job) adviseProtection(ctx context.Context, found *prove.Findings, limits prove.Limits) (err error) {
+	q, answer := j.Question(), found.Requirement
+	if answer == nil || answer.Verdict == "" || answer.Verdict == prove.Certified || j.Unjudged != nil || ctx.Err() != nil {
+		return nil
+	}
+	if q.MinAccuracy != nil && float64(answer.Rows.Right)/float64(q.Rows.Rows) < *q.MinAccuracy {
+		return nil
+	}
+	own := prove.Limits{Time: limits.Time, Work: max(found.Work, leastAdviceWork)}
+	if limits.Work > 0 {
+		own.Work = limits.Work/4 + 1
+	}
+	if limits.Time != prove.NoTimeLimit {
+		own.Time = max(min(limits.Time/4, time.Until(j.deadline)), 0)
+	}
+	j.ToProtect, err = protect.Advise(ctx, q, own)
+	if j.ToProtect != nil && j.Terms.Protected != nil {
+		j.ToProtect.What = slices.Concat(j.Terms.Protected.What, j.ToProtect.What)
+	}
+	return err
+}

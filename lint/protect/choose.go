@@ -16,7 +16,8 @@ type masks map[fault.TensorID]uint32
 
 // onTopOf adds the masks to a protection, which may be nil.
 func (m masks) onTopOf(given *fault.Protection) *fault.Protection {
-	p := &fault.Protection{Tensors: maps.Clone(m)}
+	p := &fault.Protection{Tensors: masks{}}
+	maps.Copy(p.Tensors, m)
 	if given != nil {
 		p.Values = given.Values
 		for id, mask := range given.Tensors {

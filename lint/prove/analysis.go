@@ -44,6 +44,10 @@ func (s *analysis) plan(extras Extras) {
 		for _, informs := range s.shares[1:] { // one round of theirs could take all the time
 			informs.waits = func() bool { return !in.classes.done() }
 		}
+	} else if in != nil && !q.AboutError() && q.Model == fault.WeightDrift {
+		for _, informs := range s.shares[2:] {
+			informs.waits = func() bool { return !in.begun() }
+		}
 	}
 }
 
@@ -53,10 +57,10 @@ func (s *analysis) settled() bool {
 	if in == nil {
 		return false
 	}
-	if !s.question.Model.Paper() && !s.question.AboutError() && in.classes.done() {
-		return true
+	if s.question.Model == fault.WeightDrift && !in.begun() { // its bound on the error serves every layer
+		return false
 	}
-	return in.decided() && in.rowsBegun()
+	return in.decided() && in.rowsBegun() || !s.question.Model.Paper() && !s.question.AboutError() && in.classes.done()
 }
 
 // planOutputs adds the requirement's searches that only inform.

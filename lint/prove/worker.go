@@ -54,7 +54,7 @@ func (w *worker) step(c *openCase, a aim) attack.Found {
 		c.next = useAttack
 	case useAttack:
 		c.next = useLinear
-		if w.linesFirst(c, a) && w.net.Model == fault.WeightDrift {
+		if w.linesFirst(c, a) {
 			c.next = exhausted
 		}
 		if listable && !w.net.Integer() && c.Space().Free() <= mostExactGreedy && w.worthSweeping(c.Row()) {
@@ -72,7 +72,7 @@ func (w *worker) step(c *openCase, a aim) attack.Found {
 
 // linesFirst reports whether a linear bound should come before an attack, as it costs less and leaves few rows to attack.
 func (w *worker) linesFirst(c *openCase, a aim) bool {
-	return c.Region() == nil && !a.goal.Relative() && w.net.Drift > 0
+	return c.Region() == nil && !a.goal.Relative() && w.net.Model == fault.WeightDrift
 }
 
 // How the work of listing a case compares with that of a linear bound, for it to go first,

@@ -107,7 +107,7 @@ func TestCampaignsClipRowsAsTheFormatDoes(t *testing.T) {
 		}
 	}
 	wantWorstTrial(t, 3, "m.nnet", "--data", "rows.csv")
-	wantWorstTrial(t, 3, "m.nnet", "--data", "rows.csv", "--fault-model", "weight-stuck-at --sites weights", "--stuck-at", "2", "--fault-rate", "0.2", "--layer", "1")
+	wantWorstTrial(t, 3, "m.nnet", "--data", "rows.csv", "--fault-model", "weight-stuck-at", "--sites", "weights", "--stuck-at", "2", "--fault-rate", "0.2", "--layer", "1")
 }
 
 func TestEveryReportOnAHardenedModelSaysSoOnce(t *testing.T) {

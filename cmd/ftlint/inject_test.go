@@ -61,6 +61,7 @@ func TestEveryKindOfWorstTrialReplays(t *testing.T) {
 		"--fault-model crash,weight-bit-flip --number-format bfloat16 --faults 1 --weight-fault-rate 0.001",
 		"--fault-model bit-flip,weight-bit-flip --number-format int8 --rounding double --sites inputs,outputs,weights,biases --bits sign,20",
 		"--fault-model byzantine --number-format int8 --rounding single", "--fault-model stuck-at --stuck-at 0.3 --number-format int8 --sites outputs",
+		"--drift 3% --layer 3 --number-format int8", "--fault-model input-noise,sum-noise --noise 2% --trials 9 --number-format int8",
 	} {
 		var result struct {
 			Max   float64 `json:"max_deviation"`
@@ -77,6 +78,9 @@ func TestEveryKindOfWorstTrialReplays(t *testing.T) {
 		status, stdout, stderr := inShell(t, worst.Replay)
 		if status != 0 {
 			t.Fatalf("%s: %s", worst.Replay, stderr)
+		}
+		if long := strings.Contains(flags, "noise") || strings.Contains(flags, "0.9"); strings.Contains(worst.Replay, "--campaign") != long {
+			t.Errorf("%s is replayed by %s", flags, worst.Replay)
 		}
 		net := float
 		if _, format, found := strings.Cut(flags, "--number-format "); found {
@@ -100,6 +104,8 @@ func TestMergedShardsPrintWhatOneRunDoes(t *testing.T) {
 	writeClassifier(t)
 	for _, flags := range []string{
 		"--faults 2 --exhaustive", "--fault-rate 0.01,0.1 --each-layer --trials 2", "--fault-model bit-flip --bits 30 --margin 0.05",
+		"--fault-model bit-flip,weight-bit-flip --fault-rate 4e-8 --protect output-layer --min-accuracy 0.3 --max-sdc-rate 1",
+		"--fault-model weight-stuck-at,sum-noise --stuck-at min,0 --drift 3% --noise 1% --trials 9",
 	} {
 		for i := range 3 {
 			injected(t, fmt.Sprintf("%s --shard %d/3 --output %d.json", flags, i, i))

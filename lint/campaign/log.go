@@ -16,9 +16,10 @@ const markBytes = 64
 
 // Log keeps what each trial of a study did until the study ends, in a working file that outlasts an interruption.
 type Log struct {
-	file     *os.File
-	subject  *inject.Subject
-	journals []*inject.Journal // by campaign
+	file      *os.File
+	temporary bool // no later run would find it
+	subject   *inject.Subject
+	journals  []*inject.Journal // by campaign
 }
 
 // OpenLog keeps the working file beside the log at a path. An empty path gives nil, which keeps nothing.
@@ -26,8 +27,8 @@ func OpenLog(path string) (l *Log, err error) {
 	if path == "" {
 		return nil, nil
 	}
-	l = &Log{}
-	if atomicfile.IsStream(path) {
+	l = &Log{temporary: atomicfile.IsStream(path)}
+	if l.temporary {
 		l.file, err = os.CreateTemp("", "ftnet-trials-")
 	} else if err = os.MkdirAll(filepath.Dir(path), 0o777); err == nil {
 		l.file, err = os.OpenFile(path+".ftnet-trials", os.O_RDWR|os.O_CREATE, 0o666)
@@ -43,8 +44,11 @@ func (l *Log) Close(resumable bool) {
 	if l == nil {
 		return
 	}
+	if info, err := l.file.Stat(); err == nil && l.journals == nil { // this run was refused, and an earlier one's trials may be there
+		resumable = info.Size() > markBytes
+	}
 	_ = l.file.Close() // what matters was synced with the checkpoint
-	if !resumable {
+	if !resumable || l.temporary {
 		_ = os.Remove(l.file.Name()) // the next run would take it over
 	}
 }

@@ -27,15 +27,20 @@ func (s *Settings) plans(job *lint.Job) (plans []inject.Plan, protected *protect
 		return nil, nil, err
 	}
 	base.Sources = sweep[0]
-	if err := cmp.Or(s.checkUsed(&base), s.addSites(&base)); err != nil {
+	if err := s.checkUsed(&base); err != nil {
 		return nil, nil, err
-	}
-	if base.NeedsBox() {
-		base.InputRange = cmp.Or(job.Settings.InputRange, job.Model.Record.Box.String())
 	}
 	protected, err = protection(job, recorded, &base)
 	if err != nil {
 		return nil, nil, err
+	}
+	exposed := fault.Behaviour{Protection: protected.Safe()}.Exposed
+	biasesFail := slices.ContainsFunc(fault.NewAtlas(job.Model.Network).Tensors(), func(t *fault.Tensor) bool { return t.Store == fault.Bias && exposed(t) })
+	if err := s.addSites(&base, biasesFail); err != nil {
+		return nil, nil, err
+	}
+	if base.NeedsBox() {
+		base.InputRange = cmp.Or(job.Settings.InputRange, job.Model.Record.Box.String())
 	}
 	for _, base.Sources = range sweep {
 		if err := addStorage(&base, job, protected); err != nil {
@@ -168,7 +173,7 @@ func (s *Settings) checkUsed(plan *inject.Plan) error {
 
 // addSites passes over a kind from a variable or the config that none of the plan's models strikes.
 // A plan with no sites stands for the weights alone, so the default is spelt out.
-func (s *Settings) addSites(plan *inject.Plan) error {
+func (s *Settings) addSites(plan *inject.Plan, biasesFail bool) error {
 	drawn := inject.Plan{Sources: plan.Sources}
 	for _, name := range s.Sites {
 		kind, err := inject.ParseSiteKind(name)
@@ -182,7 +187,7 @@ func (s *Settings) addSites(plan *inject.Plan) error {
 	plan.Sites = slices.Compact(slices.Sorted(slices.Values(plan.Sites)))
 	switch named := slices.Contains(plan.Sites, inject.Weights) || slices.Contains(plan.Sites, inject.Biases); {
 	case !drawn.Aims(fault.OnWeight):
-	case !named:
+	case !named && biasesFail:
 		plan.Sites = slices.Sorted(slices.Values(append(plan.Sites, inject.Weights, inject.Biases)))
 	case len(plan.Sites) == 1 && plan.Sites[0] == inject.Weights:
 		plan.Sites = nil

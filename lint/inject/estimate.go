@@ -21,6 +21,7 @@ type Estimate struct {
 type estimator struct {
 	sampled    bool
 	confidence float64
+	wary       bool // a set that was not drawn may spoil every row, however mild those that were
 }
 
 // weighted turns a figure of the sets with a fault, which have a chance, into one of all sets.
@@ -58,6 +59,7 @@ func (e estimator) share(some, all int64) Estimate {
 // sets are added at each end of the range before the normal interval is taken. So it does not
 // shrink to nothing when few sets did harm. The range reaches to the largest harm seen or, for a
 // rate, to 1/(1 + the number of harmful sets) if that is more: with none, it is all of 0 to 1.
+// A wary estimator always takes all of that.
 func (e estimator) mean(c *class, figure int, offset, scale float64, limits models.Interval) Estimate {
 	m := &moments{}
 	if figure < len(c.Figures) {
@@ -70,7 +72,7 @@ func (e estimator) mean(c *class, figure int, offset, scale float64, limits mode
 	}
 	harm := math.Abs(scale) * m.Largest
 	if limits.Bounded() {
-		harm = max(harm, limits.Width()/float64(1+m.NonZero))
+		harm = max(harm, limits.Width()/float64(1+m.NonZero*int64(count(!e.wary))))
 	}
 	low, high := max(limits.Lo-offset, -harm), min(limits.Hi-offset, harm)
 	z := zScore(e.confidence)

@@ -253,6 +253,6 @@ func (q *RandomFaults) sampleAt(ctx context.Context, subject *Subject, rate, wor
 }
 
 func (s *rateSample) point(faultFree, confidence float64) SampledPoint {
-	estimate := estimator{true, confidence}.mean(&s.All, s.figure, faultFree, s.scale, magnitudes)
+	estimate := estimator{sampled: true, confidence: confidence}.mean(&s.All, s.figure, faultFree, s.scale, magnitudes)
 	return SampledPoint{s.rate, estimate.Value, *estimate.Interval}
 }

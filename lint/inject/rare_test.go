@@ -58,7 +58,7 @@ func TestIntervalsAtRareFaultsCoverTheTruth(t *testing.T) {
 			for i, e := range []*Estimate{r.SDCRate, r.Accuracy, r.MeanSquaredDeviation, &r.Chips.Share, &r.Quantiles[2].Estimate} {
 				covered[i] += count(e.Interval.Widen(1e-14 * truth[i]).Contains(truth[i]))
 			}
-			if r.SDCRate.Interval.Width() > sdc || badChips == 0 {
+			if r.SDCRate.Interval.Width() > 2*sdc || badChips == 0 {
 				t.Fatalf("at a rate of %v, %v says little about %v", rate, r.SDCRate.Interval, sdc)
 			}
 		}
@@ -76,12 +76,30 @@ func TestAShareOfChipsIsCoveredWhateverItIs(t *testing.T) {
 	for truth := 0.001; truth < 1; truth += 0.013 {
 		held := 0.0
 		for good := range int64(chips + 1) {
-			if (estimator{true, 0.95}).share(good, chips).Interval.Contains(truth) {
+			if (estimator{sampled: true, confidence: 0.95}).share(good, chips).Interval.Contains(truth) {
 				held += distuv.Binomial{N: chips, P: truth}.Prob(float64(good))
 			}
 		}
 		if held < 0.95 {
 			t.Errorf("a share of %v is covered with probability %v", truth, held)
 		}
+	}
+}
+
+// Most sets change one row in a thousand, and one set in 500 changes them all, as an output's bias does.
+func TestAWaryIntervalAllowsForARareRuin(t *testing.T) {
+	const sets, mild, ruinous = 500, 0.001, 0.002
+	held := map[bool]float64{}
+	for ruins := 0.0; ruins < 20; ruins++ {
+		m := moments{Largest: max(mild, min(ruins, 1)), NonZero: sets}
+		m.Sum.addFloat(ruins + (sets-ruins)*mild)
+		m.Squares.addFloat(ruins + (sets-ruins)*mild*mild)
+		for _, wary := range []bool{false, true} {
+			e := estimator{true, 0.95, wary}.mean(&class{Sets: sets, Figures: []moments{m}}, 0, 0, 1, rates)
+			held[wary] += float64(count(e.Interval.Hi >= ruinous+(1-ruinous)*mild)) * distuv.Binomial{N: sets, P: ruinous}.Prob(ruins)
+		}
+	}
+	if held[true] < 0.975 || held[false] > 0.9 {
+		t.Errorf("by wariness, the upper end holds with probability %v", held)
 	}
 }

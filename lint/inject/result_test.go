@@ -138,7 +138,7 @@ func TestAMarginIsMet(t *testing.T) {
 				m := moments{Largest: min(harmful, 1), NonZero: int64(harmful)}
 				m.Sum.addFloat(harmful)
 				m.Squares.addFloat(harmful)
-				e := estimator{true, confidence}.mean(&class{Sets: int64(n), Figures: []moments{m}}, 0, 0, 1, rates)
+				e := estimator{sampled: true, confidence: confidence, wary: int(harmful)%2 == 0}.mean(&class{Sets: int64(n), Figures: []moments{m}}, 0, 0, 1, rates)
 				if e.Interval.Lo < e.Value-margin || e.Interval.Hi > e.Value+margin {
 					t.Fatalf("±%v at %v: %v of %v sets give %v", margin, confidence, harmful, n, e.Interval)
 				}

@@ -34,7 +34,8 @@ type group[T kernel.Float] struct {
 	// ofLogits has the classes, where score is of what a head returns or outputs fail. Otherwise it is nil.
 	ofLogits *kernel.Score[T]
 	spans    []changes.Span[T]
-	trials   []int64 // by span
+	trials   []int64    // by span
+	rows     [lanes]int // by span, where each row has faults of its own
 }
 
 func (c *campaign[T]) worker(id int) *worker[T] {
@@ -127,6 +128,7 @@ func (w *worker[T]) addSpan(g *group[T], trial int64, row, from, width int) {
 	g.spans = slices.Grow(g.spans, 1)[:len(g.spans)+1]
 	sp := &g.spans[len(g.spans)-1]
 	sp.From, sp.To, sp.Hits, g.trials = from, from+width, w.drawer.draw(sp.Hits, trial, row), append(g.trials, trial)
+	g.rows[len(g.spans)-1] = row
 	if w.shallow != nil {
 		w.shallow.Index(sp)
 	} else {
@@ -179,7 +181,10 @@ func (w *worker[T]) harvest(g *group[T], span int) *outcome {
 		squaredDeviation: squares, absoluteDeviation: magnitudes, addedError: 2*products + squares,
 		changedRows: changed, lostRows: lost, brokenRows: broken,
 	}}
-	o.row, _ = w.row(int(counts.LargestAt[worstLane]), worstLane)
+	o.row = g.rows[span]
+	if !w.PerRow {
+		o.row, _ = w.row(int(counts.LargestAt[worstLane]), worstLane)
+	}
 	for lane := sp.From; broken > 0 && o.brokenRow < 0; lane++ {
 		if counts.Broken[lane] > 0 {
 			o.brokenRow, _ = w.row(int(counts.BrokenAt[lane]), lane)

@@ -77,7 +77,9 @@ func (p *studyPage) campaign(r *inject.Result) {
 	several := r.MeanFaults > 1 || rateOf(r.Plan) != nil && r.Rare == nil
 	if len(r.Layers) > 1 && slices.ContainsFunc(r.Layers, func(part inject.Part) bool { return part.Sets < r.Sets }) {
 		title := "By layer"
-		if several {
+		if r.Rare != nil {
+			title += ", given a fault there"
+		} else if several {
 			title += ": the sets with a fault there (--each-layer confines faults to one layer at a time)"
 		}
 		p.parts(title, "layer", r.Layers, func(part inject.Part) string { return fmt.Sprint(part.Layer) })
@@ -140,7 +142,7 @@ func (p *studyPage) summary(r *inject.Result) {
 			rows[len(rows)-1][3] = show(*healthy) + " with no faults"
 		}
 	}
-	add("accuracy", percent, r.Accuracy, r.HealthyAccuracy)
+	add("accuracy", finely(r.Accuracy), r.Accuracy, r.HealthyAccuracy)
 	if r.Chips != nil {
 		add("chips with at least "+percent(r.Chips.MinAccuracy), percent, &r.Chips.Share, nil)
 	}

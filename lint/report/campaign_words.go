@@ -116,18 +116,18 @@ func describeBits(plan inject.Plan, s fault.Hypothesis) string {
 // DescribeGate says whether a gated study meets its requirement, by its campaign that does most harm.
 func DescribeGate(s *campaign.Study, results []*inject.Result) string {
 	r, limit := slices.MaxFunc(results, func(a, b *inject.Result) int { return cmp.Compare(a.Harm(), b.Harm()) }), *s.MaxSDCRate
-	harm, allowed := figure.Beside(100*r.Harm(), 100*limit)
-	text := harm + "% of rows get another class or a NaN"
+	harm, allowed := figure.Beside(r.Harm(), limit)
 	if r.Plan.Sampled() {
-		text = "up to " + text + ", by the interval's upper end"
+		harm = "up to " + harm
 	}
+	text := fmt.Sprintf("the share of rows with another class or a NaN is %s (%s)", harm, percent(r.Harm()))
 	if len(results) > 1 {
 		text += ", under " + describeSources(r.Plan) + inLayers(r.Plan.Layers)
 	}
 	if s.Meets(r) {
-		return fmt.Sprintf("--max-sdc-rate %s%% is met: %s.", allowed, text)
+		return fmt.Sprintf("--max-sdc-rate %s is met: %s.", allowed, text)
 	}
-	text = fmt.Sprintf("--max-sdc-rate %s%% is NOT met: %s.", allowed, text)
+	text = fmt.Sprintf("--max-sdc-rate %s is NOT met: %s.", allowed, text)
 	if seen := r.SDCRate.Value + r.NonFiniteRate.Value; seen < limit {
 		text += fmt.Sprintf(" The rate seen is %s, so more --trials may meet it.", percent(seen))
 	}
@@ -176,6 +176,16 @@ func percent(share float64) string {
 		return fmt.Sprintf("%.2f%%", 100*share)
 	}
 	return fmt.Sprintf("%.3g%%", 100*share)
+}
+
+// finely is percent, with enough decimals to tell the ends of an estimate's interval apart.
+func finely(e *inject.Estimate) notation {
+	const coarse = 2e-4
+	if e == nil || e.Interval == nil || e.Interval.Width() == 0 || e.Interval.Width() > coarse {
+		return percent
+	}
+	decimals := min(1-int(math.Floor(math.Log10(100*e.Interval.Width()))), 13)
+	return func(share float64) string { return fmt.Sprintf("%.*f%%", decimals, 100*share) }
 }
 
 func (show notation) value(e *inject.Estimate) string {

@@ -33,6 +33,10 @@ const (
 	SpreadStart = "spread"
 	RandomStart = "random"
 
+	ScalingAuto   = "auto"
+	ScalingFolded = "folded"
+	ScalingApart  = "apart"
+
 	CPU  = "cpu"
 	CUDA = "cuda"
 )
@@ -90,6 +94,8 @@ type TrainModel struct {
 	Activation []models.Activation `mapstructure:"activation"` // one, or one for each layer: see ForLayer
 	K          []float64           `mapstructure:"k"`          // likewise; none keeps the activation's own
 	Start      string              `mapstructure:"start"`      // SpreadStart unless set
+	Weights    models.Precision    `mapstructure:"weights"`    // float32 unless set
+	Scaling    string              `mapstructure:"scaling"`    // ScalingAuto unless set
 
 	Centers      Centers `mapstructure:"centers"`
 	Sigma        float64 `mapstructure:"sigma"`
@@ -97,6 +103,14 @@ type TrainModel struct {
 	Solver       string  `mapstructure:"solver"`
 	LearnCenters bool    `mapstructure:"learn_centers"`
 	LearnSigma   bool    `mapstructure:"learn_sigma"`
+}
+
+// Int8 reports whether the network is trained and saved in integers.
+func (m TrainModel) Int8() bool { return m.Weights == models.Int8 }
+
+// Reformed reports whether the settings choose the saved model's form, which is otherwise that of any From.
+func (m TrainModel) Reformed() bool {
+	return m.Int8() || m.Scaling == ScalingFolded || m.Scaling == ScalingApart
 }
 
 // TrainFaults is the requirement.

@@ -67,6 +67,8 @@ func (c *trainCheck) readWords() {
 	c.word("model.solver", &c.cfg.Model.Solver, ClosedForm, PseudoInverse, Gradient)
 	c.word("model.start", &c.cfg.Model.Start, SpreadStart, RandomStart)
 	c.readFaults()
+	c.word("model.weights", (*string)(&c.cfg.Model.Weights), string(models.Float32), string(models.Int8))
+	c.word("model.scaling", &c.cfg.Model.Scaling, ScalingAuto, ScalingFolded, ScalingApart)
 	c.word("faults.scope", &c.cfg.Faults.Scope, "domain", "data")
 	c.word("train.optimizer", &c.cfg.Train.Optimizer, Adam, AdamW, SGD)
 	c.word("train.schedule", &c.cfg.Train.Schedule, Cosine, Linear, Constant)
@@ -109,6 +111,8 @@ func (c *trainCheck) model() {
 		c.forbid("the shape comes from model.from", "model.hidden", "model.centers", "model.sigma", "model.k", "model.start")
 	case m.Type == RBF:
 		c.forbid("an RBF network has only Gaussian centres", "model.hidden", "model.activation", "model.k", "model.start")
+		c.forbid("an RBF network's distances are in the data's units", "model.scaling")
+		c.require(!m.Int8(), "model.weights", "integer runtimes have no kernel for distances to centres: train an MLP, or remove the key")
 		c.radial()
 	default:
 		c.forbid("this is for model.type: rbf", "model.centers", "model.sigma", "model.bias", "model.learn_centers", "model.learn_sigma")

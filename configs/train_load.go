@@ -63,6 +63,9 @@ func (t *Train) fillDefaults(d *Document) {
 	if m.Type == MLP && m.From == "" && len(m.Activation) == 0 {
 		m.Activation = []models.Activation{models.NewActivation(models.Sigmoid)}
 	}
+	if m.Int8() && !d.Has("output") {
+		t.Output = "model.onnx"
+	}
 	if m.Solver == "" {
 		m.Solver = Gradient
 		if m.Type == RBF && !slices.ContainsFunc(t.gradientOnly(), func(s switched) bool { return s.on }) {

@@ -8,8 +8,14 @@ import (
 
 // export gives the network in the data's units. Its limits hold exactly, and still do once it is
 // rounded to float32.
-func (r *run) export() *models.Network {
-	net := r.net.Export()
+func (r *run) export() (net *models.Network) {
+	r.net.WithRoundedWeights(func() { net = r.net.Export() })
+	ends := op.Ends{Before: r.before}
+	if r.outputsApart {
+		var outputs objective.Scaling
+		ends.After, outputs = undoing(r.net.Outputs)
+		net = objective.Rescaled(net, objective.Scaling{}, outputs)
+	}
 	if given := r.options.Start; given != nil {
 		net.Head = given.Head // exactly, and not as rescaled twice
 	}
@@ -25,5 +31,5 @@ func (r *run) export() *models.Network {
 			layer.Weights.Values[i] = min(max(w, -limit), limit)
 		}
 	}
-	return net
+	return ends.Around(net)
 }

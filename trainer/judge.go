@@ -49,7 +49,7 @@ type sample struct {
 	rows []int
 }
 
-func newJudge(p plan, net *objective.Network, training objective.Batch, data Data) *judge {
+func newJudge(p plan, net *objective.Network, training objective.Batch, data Data, inputs models.Coding) *judge {
 	draw := func(from objective.Batch, most int) sample {
 		rows := from.Inputs.Shape()[0]
 		return sample{from, p.random(forSample, 0).Perm(rows)[:min(rows, most)]}
@@ -59,7 +59,7 @@ func newJudge(p plan, net *objective.Network, training objective.Batch, data Dat
 		if training.Labels == nil && p.Epsilon != nil {
 			j.extra = j.main
 		}
-		j.main = draw(onDevice(training.Inputs.Scope(), data.Holdout, net.Inputs, net.Outputs), judgedHoldoutRows)
+		j.main = draw(onDevice(training.Inputs.Scope(), data.Holdout, inputs, net.Inputs, net.Outputs), judgedHoldoutRows)
 	}
 	if training.Labels == nil {
 		j.targetSpread = j.evenedMax(net.Outputs.Scale)
@@ -81,7 +81,12 @@ type judgement struct {
 	plainLoss float64
 }
 
-func (j *judge) measure() judgement {
+func (j *judge) measure() (m judgement) {
+	j.net.WithRoundedWeights(func() { m = j.measureAsItIs() })
+	return m
+}
+
+func (j *judge) measureAsItIs() judgement {
 	m, nan := j.over(j.main), math.NaN()
 	extra := j.over(j.extra)
 	m.Errors, m.Deviations = raised(m.Errors, extra.Errors), raised(m.Deviations, extra.Deviations)

@@ -29,7 +29,7 @@ type plan struct {
 	Epochs, StepsPerEpoch int
 	Optimizer, Schedule   string
 	Rate, Decay, Noise    float64
-	RandomStart           bool
+	RandomStart, Int8     bool
 
 	Faults                objective.Faults
 	Mix                   objective.Mix
@@ -45,7 +45,7 @@ func newPlan(cfg *configs.Train, data Data) plan {
 	p := plan{
 		Seed: cfg.Seed, Optimizer: loop.Optimizer, Schedule: loop.Schedule, Decay: loop.WeightDecay, Noise: loop.InputNoise,
 		Theorem: cfg.Loss.Theorem2, MaxWeight: cfg.Loss.MaxWeight, RandomStart: cfg.Model.Start == configs.RandomStart,
-		LearnCenters: cfg.Model.LearnCenters, LearnSigma: cfg.Model.LearnSigma, LearnBias: cfg.Model.Bias,
+		LearnCenters: cfg.Model.LearnCenters, LearnSigma: cfg.Model.LearnSigma, LearnBias: cfg.Model.Bias, Int8: cfg.Model.Int8(),
 	}
 	p.StepsPerEpoch = divideUp(rows, cmp.Or(loop.BatchSize, min(max(rows/8, smallestBatch), largestBatch)))
 	p.Epochs = cmp.Or(loop.Epochs, divideUp(min(max(usualEpochs*p.StepsPerEpoch, leastSteps), mostSteps), p.StepsPerEpoch))
@@ -55,7 +55,7 @@ func newPlan(cfg *configs.Train, data Data) plan {
 	}
 	p.Epsilon, p.NominalError = cfg.Faults.Epsilon, cfg.Faults.NominalError
 	p.Faults = objective.Faults{
-		Hypothesis: cfg.Faults.Hypothesis, Box: data.Box,
+		Hypothesis: cfg.Faults.Hypothesis, Box: data.Box, Format: cfg.Model.Weights,
 		WholeBox: cfg.Faults.Scope == "domain" || cfg.Faults.Scope == "" && data.Train.Labels == nil,
 	}
 	p.Mix = objective.Mix{

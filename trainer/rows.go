@@ -44,33 +44,38 @@ func standardise(m models.Matrix) objective.Scaling {
 }
 
 // scalings says how the inputs and the outputs are standardised.
-func scalings(set *dataset.Set, start *models.Network) (inputs, outputs objective.Scaling) {
-	inputs = standardise(set.Inputs)
+func (r *run) scalings() (inputs, outputs objective.Scaling) {
+	set, radial := r.data.Train, r.options.Start != nil && objective.IsRadial(r.options.Start.Node(1))
+	if r.before == nil {
+		inputs = standardise(set.Inputs)
+	}
 	if set.Labels == nil {
 		outputs = standardise(set.Targets)
 	}
-	if start != nil && objective.IsRadial(start.Node(1)) {
-		// Distances must keep their shape, and an output that has no bias must not gain one.
+	if radial || r.Int8 && r.before == nil {
+		// Distances must keep their shape, and a rare pixel must not get the weight that sets a matrix's step.
 		inputs.Scale = slices.Repeat([]float64{slices.Max(inputs.Scale)}, len(inputs.Scale))
-		clear(outputs.Shift)
+	}
+	if radial {
+		clear(outputs.Shift) // an output that has no bias must not gain one
 	}
 	return inputs, outputs
 }
 
-// onDevice standardises rows and puts them where the network is.
-func onDevice(s *torch.Scope, set *dataset.Set, inputs, outputs objective.Scaling) objective.Batch {
-	load := func(m models.Matrix, scaling objective.Scaling) torch.Tensor {
+// onDevice rounds the inputs to any codes, standardises the rows and puts them where the network is.
+func onDevice(s *torch.Scope, set *dataset.Set, coding models.Coding, inputs, outputs objective.Scaling) objective.Batch {
+	load := func(m models.Matrix, coding models.Coding, scaling objective.Scaling) torch.Tensor {
 		return s.Filled(func(values []float32) {
 			for i := range m.Rows {
 				for j, x := range m.Row(i) {
-					values[i*m.Cols+j] = float32(scaling.Apply(j, x))
+					values[i*m.Cols+j] = float32(scaling.Apply(j, coding.Nearest(x)))
 				}
 			}
 		}, m.Rows, m.Cols)
 	}
-	all := objective.Batch{Inputs: load(set.Inputs, inputs), Labels: set.Labels}
+	all := objective.Batch{Inputs: load(set.Inputs, coding, inputs), Labels: set.Labels}
 	if set.Labels == nil {
-		all.Targets = load(set.Targets, outputs)
+		all.Targets = load(set.Targets, models.Coding{}, outputs)
 	}
 	return all
 }

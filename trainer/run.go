@@ -18,7 +18,10 @@ type run struct {
 	state
 	loop    configs.TrainLoop
 	options Options
-	data    Data
+	data    Data // behind any scaling in before
+
+	before       []*op.Scale // of the inputs, where that stays apart from the weights
+	outputsApart bool
 
 	scope     *torch.Scope
 	start     *models.Network // standardised
@@ -56,8 +59,12 @@ func newRun(s *torch.Scope, cfg *configs.Train, data Data, options Options) (r *
 			return nil, err
 		}
 	}
-	r = &run{plan: newPlan(cfg, data), loop: cfg.Train, options: options, data: data, scope: s}
-	inputs, outputs := scalings(data.Train, options.Start)
+	r = &run{loop: cfg.Train, options: options, data: data, scope: s}
+	if err := r.separateEnds(cfg.Model); err != nil {
+		return nil, err
+	}
+	r.plan, data, options = newPlan(cfg, r.data), r.data, r.options
+	inputs, outputs := r.scalings()
 	if options.Start != nil && !objective.IsChain(options.Start) {
 		r.spreads, inputs = s.Floats(inputs.Scale, len(inputs.Scale)), objective.Scaling{}
 		r.Faults.WholeBox = r.Faults.WholeBox && !objective.Normalises(options.Start)
@@ -83,10 +90,12 @@ func newRun(s *torch.Scope, cfg *configs.Train, data Data, options Options) (r *
 	s.Tune()
 	r.shards = r.countShards()
 	r.net = objective.Load(s, r.start, inputs, outputs)
+	r.net.Int8, r.net.OutputsApart = r.Int8, r.outputsApart
 	r.net.Project(r.MaxWeight)
 	r.optimizer = newOptimizer(r.plan, r.net, r.start, options.Start != nil)
-	r.rows = onDevice(s, data.Train, inputs, outputs)
-	r.judge = newJudge(r.plan, r.net, r.rows, data)
+	coding := r.inputCoding(data.Train.Inputs)
+	r.rows = onDevice(s, data.Train, coding, inputs, outputs)
+	r.judge = newJudge(r.plan, r.net, r.rows, data, coding)
 	return r, nil
 }
 

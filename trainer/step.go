@@ -39,6 +39,7 @@ func (r *run) step(rows []int) error {
 	mix.Strength = r.strengthAt(r.Step)
 	losses := make([]float64, r.shards)
 	r.scope.Temporarily(func() {
+		restore := r.net.RoundWeights()
 		gradients := r.scope.Parallel(r.shards, func(s *torch.Scope, shard int) []torch.Tensor {
 			net, own := r.net.In(s), part(rows, shard, r.shards)
 			batch, rng := pick(s, r.rows, own), r.random(forMasks, r.Step*mostShards+shard)
@@ -53,6 +54,7 @@ func (r *run) step(rows []int) error {
 			losses[shard] = loss.Item()
 			return loss.Gradients(r.optimizer.values)
 		})
+		restore()
 		r.optimizer.descend(gradients, r.Step)
 		r.net.Project(r.MaxWeight)
 	})

@@ -149,7 +149,7 @@ func (p *Pass) healthy(l int) (sum, sent torch.Tensor) {
 	for done := len(p.sums); done < l; done++ {
 		layer := p.layers[done]
 		p.sums = append(p.sums, layer.sum(p.sent[done]))
-		p.sent = append(p.sent, activate(layer.Activation, p.sums[done]))
+		p.sent = append(p.sent, p.fire(layer.Activation, p.sums[done]))
 	}
 	return p.sums[l-1], p.sent[l]
 }

@@ -32,6 +32,10 @@ type Network struct {
 	// Head follows a regression's last layer. Outputs then scales what it returns, and not the logits.
 	// A classifier is trained on its logits.
 	Head models.Head
+	// OutputsApart says that the file will undo Outputs in a step of its own, and not in the last layer.
+	OutputsApart bool
+	// Int8 rounds the fault-free values to codes. [Network.RoundWeights] does so for the weights.
+	Int8 bool
 
 	graph *graph // nil for a chain
 }
@@ -60,7 +64,7 @@ func Load(s *torch.Scope, net *models.Network, inputs, outputs Scaling) *Network
 
 // In is the same network, for use in another scope.
 func (n *Network) In(s *torch.Scope) *Network {
-	moved := &Network{Inputs: n.Inputs, Outputs: n.Outputs, Head: n.Head, graph: n.graph}
+	moved := &Network{Inputs: n.Inputs, Outputs: n.Outputs, Head: n.Head, OutputsApart: n.OutputsApart, Int8: n.Int8, graph: n.graph}
 	for _, layer := range n.Layers {
 		layer.Weight, layer.Bias = layer.Weight.In(s), layer.Bias.In(s)
 		moved.Layers = append(moved.Layers, layer)
@@ -71,7 +75,7 @@ func (n *Network) In(s *torch.Scope) *Network {
 // Export copies the network out, in the data's own units.
 func (n *Network) Export() *models.Network {
 	if n.graph != nil {
-		return Rescaled(n.exportGraph(), Scaling{}, n.Outputs.inverse())
+		return Rescaled(n.exportGraph(), Scaling{}, n.Outputs.Inverse())
 	}
 	var nodes []models.Node
 	for _, layer := range n.Layers {
@@ -79,7 +83,7 @@ func (n *Network) Export() *models.Network {
 	}
 	net := op.Chain(nodes...)
 	net.Head = n.Head
-	return Rescaled(net, n.Inputs.inverse(), n.Outputs.inverse())
+	return Rescaled(net, n.Inputs.Inverse(), n.Outputs.Inverse())
 }
 
 func (l Layer) operator() models.Op {

@@ -20,7 +20,7 @@ func (p *Pass) masked(last int, rate float64, kept float32, rng *rand.Rand) torc
 	for l := 1; l <= p.depth(); l++ {
 		if l > 1 {
 			layer := p.layers[l-1]
-			sent = activate(layer.Activation, layer.sum(sent))
+			sent = p.fire(layer.Activation, layer.sum(sent))
 		}
 		if l <= last {
 			sent = mask(sent)

@@ -23,7 +23,17 @@ func (s Scaling) Apply(j int, x float64) float64 {
 	return (x - shift) / scale
 }
 
-func (s Scaling) inverse() Scaling {
+// Rows rescales a copy of some rows.
+func (s Scaling) Rows(m models.Matrix) models.Matrix {
+	scaled := models.NewMatrix(m.Rows, m.Cols)
+	for i, x := range m.Values {
+		scaled.Values[i] = s.Apply(i%m.Cols, x)
+	}
+	return scaled
+}
+
+// Inverse undoes the scaling.
+func (s Scaling) Inverse() Scaling {
 	var inverse Scaling
 	for j, scale := range s.Scale {
 		inverse.Shift, inverse.Scale = append(inverse.Shift, -s.Shift[j]/scale), append(inverse.Scale, 1/scale)

@@ -59,6 +59,12 @@ func (t Tensor) SiLU() Tensor { return t.unary(libtch.AtgSilu) }
 // Softplus is log(1 + exp(t)).
 func (t Tensor) Softplus() Tensor { return t.unary(libtch.AtgSoftplus) }
 
+// Round rounds to whole numbers, with ties to even.
+func (t Tensor) Round() Tensor { return t.unary(libtch.AtgRound) }
+
+// Min is the least element.
+func (t Tensor) Min() Tensor { return t.unary(libtch.AtgMin) }
+
 // Max is the largest element.
 func (t Tensor) Max() Tensor { return t.unary(libtch.AtgMax) }
 

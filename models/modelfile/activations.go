@@ -165,7 +165,7 @@ func applyRecord(model *Model, text []byte) {
 	if model.Format == onnx.Format && stored.Requirement == nil && stored.Nominal == nil && !sameHead(net.Head, head) {
 		head = net.Head // of another of the graph's outputs, and no figure in the record depends on it
 	}
-	if (!net.Head.None() || model.Format == onnx.Format) && !sameHead(net.Head, head) {
+	if (!net.Head.None() || model.Format == onnx.Format || model.Format == TFLite) && !sameHead(net.Head, head) {
 		refusal.Raise("its ftnet record has the head %q, but its graph has %q", stored.Head, net.Head.Name())
 	}
 	if !net.Head.None() && !sameScaling(net.Head, head, net.Outputs()) {

@@ -33,6 +33,8 @@ func formatOf(path string) (format, error) {
 		return format{safetensors.Write, true}, nil
 	case ".onnx":
 		return format{onnx.Write, false}, nil
+	case ".tflite":
+		return format{}, fmt.Errorf("cannot write %s: only fttrain writes .tflite, with model.weights: int8; a float model's name must end in .pt, .pth, .safetensors or .onnx", path)
 	}
 	return format{}, fmt.Errorf("cannot write %s: the name must end in .pt, .pth, .safetensors or .onnx", path)
 }
@@ -42,6 +44,7 @@ func (f format) holding(net *models.Network) (*models.Network, error) {
 	if !f.stateDict {
 		return net, nil
 	}
+	net, ends := op.SplitEnds(net)
 	net = fold.Network(net, false)
 	for i, node := range net.Nodes {
 		_, dense := node.Op.(*op.Dense)
@@ -50,7 +53,7 @@ func (f format) holding(net *models.Network) (*models.Network, error) {
 			return nil, fmt.Errorf("a state dict holds only a plain chain of fully connected layers, and %s is no part of one: write .onnx", net.NodeLabel(i+1))
 		}
 	}
-	return net, nil
+	return ends.Around(net), nil
 }
 
 // encode writes a valid network and its record. kindOf chooses the type for the network as it is held.
@@ -68,7 +71,7 @@ func (f format) encode(w io.Writer, net *models.Network, r models.Record, kindOf
 
 // Write stores a network and its record, atomically, in the format that the extension names. ONNX
 // holds any network as it is. The other formats hold a chain of fully connected layers, with any
-// scaling folded in. The numbers are float32 if that changes none of them, and else float64. The
+// scaling but [op.Ends] folded in. The numbers are float32 if that changes none of them, and else float64. The
 // same network and record always give the same bytes.
 func Write(path string, net *models.Network, r models.Record) error {
 	f, err := formatOf(path)
@@ -89,4 +92,10 @@ func CheckWritable(path string) error {
 		return err
 	}
 	return atomicfile.CheckWritable(path)
+}
+
+// IsStateDict reports whether [Write] would store tensors at this path, and no graph.
+func IsStateDict(path string) bool {
+	f, _ := formatOf(path)
+	return f.stateDict
 }

@@ -10,16 +10,12 @@ import (
 	"ftnet/internal/atomicfile"
 	"ftnet/internal/figure"
 	"ftnet/models"
-	"ftnet/models/modelfile"
 )
 
 // checkPaths finds, before any long work, a result that could not be written or that would
 // replace another file of the run.
 func (j *job) checkPaths() error {
 	cfg := j.Config
-	if err := modelfile.CheckWritable(cfg.Output); err != nil {
-		return err
-	}
 	inputs := []atomicfile.File{
 		{Role: "data.labels", Path: cfg.Data.Labels}, {Role: "model.from", Path: cfg.Model.From},
 		{Role: "data.test.source", Path: cfg.Data.Test.Source}, {Role: "data.test.labels", Path: cfg.Data.Test.Labels},

@@ -65,7 +65,7 @@ func Run(ctx context.Context, cfg configs.Train, options Options) (*Result, erro
 		return nil, err
 	}
 	defer unlock()
-	for _, step := range []func() error{j.checkPaths, j.readStart, j.loadRows, j.checkSize, j.checkRequirement} {
+	for _, step := range []func() error{j.checkPaths, j.readStart, j.checkOutput, j.loadRows, j.checkSize, j.checkRequirement} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -187,7 +187,10 @@ func (j *job) save(ctx context.Context) error {
 	if err := j.Network.Validate(); err != nil {
 		return fmt.Errorf("the fit broke down (%w): scale the data to moderate values", err)
 	}
-	j.choosePrecision()
+	write, err := j.store()
+	if err != nil {
+		return err
+	}
 	for _, part := range j.rows.parts() {
 		score := measure(j.Network, part)
 		if math.IsNaN(score.LargestError) || math.IsInf(score.LargestError, 0) {
@@ -199,7 +202,7 @@ func (j *job) save(ctx context.Context) error {
 		return err
 	}
 	j.Record = j.record()
-	if err := modelfile.Write(j.Config.Output, j.Network, j.Record); err != nil {
+	if err := write(j.Record); err != nil {
 		return err
 	}
 	if j.Training != nil && j.hasCheckpoint() {

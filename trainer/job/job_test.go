@@ -86,9 +86,10 @@ func TestFloat64IsSavedOnlyWhereFloat32WouldShow(t *testing.T) {
 		{0, 1, []string{"model.hidden=[256, 256]"}, ""},
 		{101325, 5000, []string{"model.hidden=16"}, ""},
 		{1.7e9, 1800, []string{"model.hidden=16"}, "float32 weights"},
-		{1000, 1, []string{"model.hidden=16"}, "of a range"},
+		{1000, 1, []string{"model.hidden=16"}, ""},
+		{1000, 1, []string{"model.hidden=16", "model.scaling=folded"}, "of a range"},
 		{100, 1, []string{"model.centers=8"}, "float32 arithmetic"},
-		{100, 1, []string{"model.hidden=16", "faults.epsilon=0.001", "faults.nominal_error=0"}, "of a budget"},
+		{100, 1, []string{"model.hidden=16", "faults.epsilon=0.001", "faults.nominal_error=0", "model.scaling=folded"}, "of a budget"},
 	} {
 		result, notes := runOn(t, func(i int, x float64) []float64 { return append([]float64{c.offset + c.spread*x}, smooth(i, x)[1:]...) }, c.settings...)
 		float32Saved := modelfile.RoundToFloat32(result.Network).Digest() == result.Network.Digest()

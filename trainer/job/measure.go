@@ -85,7 +85,8 @@ func (j *job) record() models.Record {
 // hasCopies reports whether two neurons of a hidden layer compute the same. Copies get the same
 // gradients, so training may well keep them alike.
 func hasCopies(net *models.Network) bool {
-	for _, node := range net.Nodes[:net.Depth()] {
+	for _, layer := range net.HiddenLayers() {
+		node := net.Node(layer.Weights)
 		in, out := node.Op.Size()
 		parameters, seen := node.Op.Parameters(), map[string]bool{}
 		for neuron := range out {

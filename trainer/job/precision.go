@@ -3,7 +3,6 @@ package job
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -12,6 +11,7 @@ import (
 	"ftnet/internal/rounding"
 	"ftnet/models"
 	"ftnet/models/batch"
+	"ftnet/models/fold"
 	"ftnet/models/kernel"
 	"ftnet/models/modelfile"
 	"ftnet/models/op"
@@ -29,7 +29,7 @@ const (
 // choosePrecision rounds the network to float32, which is what deployments load, or says why not.
 func (j *job) choosePrecision() {
 	rounded := modelfile.RoundToFloat32(j.Network)
-	if harm := j.float32Harm(rounded); harm != "" {
+	if harm := j.float32Harm(j.Network, rounded); harm != "" {
 		j.note("the model is saved in float64 and must be run so, inputs included, since %s", harm)
 		return
 	}
@@ -37,11 +37,11 @@ func (j *job) choosePrecision() {
 }
 
 // float32Harm says what would go wrong in float32, or nothing.
-func (j *job) float32Harm(rounded *models.Network) string {
+func (j *job) float32Harm(net, rounded *models.Network) string {
 	if rounded.Validate() != nil {
 		return "its numbers are beyond the range of float32: to avoid that, scale the data to moderate values"
 	}
-	net, budgets := j.Network, j.budgets()
+	budgets := j.budgets()
 	if j.Config.Data.Task == models.Classification && !net.Head.None() {
 		net, rounded, budgets = net.Headless(), rounded.Headless(), nil
 	}
@@ -107,11 +107,8 @@ func centred(net *models.Network, inputs models.Matrix, outputs models.Box) (*mo
 		}
 		return s
 	}
-	scaling, moved := around(inputs.Extent()), models.NewMatrix(inputs.Rows, inputs.Cols)
-	for i, x := range inputs.Values {
-		moved.Values[i] = scaling.Apply(i%inputs.Cols, x)
-	}
-	return objective.Rescaled(net, scaling, around(outputs)), moved
+	scaling := around(inputs.Extent())
+	return objective.Rescaled(fold.Network(net, false), scaling, around(outputs)), scaling.Rows(inputs)
 }
 
 // float32Allowances estimates what a proof must set aside for float32 in each output: every sum's
@@ -147,15 +144,21 @@ func float32Allowances(net *models.Network, inputs models.Matrix) []float64 {
 
 // logitAllowance adds up each sum's rounding, times the sensitivity of logit k to that sum.
 func logitAllowance(net *models.Network, k int, roundings, slopes [][]float64) float64 {
-	depth := len(net.Nodes) - 1
-	allowance, sensitivities := roundings[depth][k], slices.Clone(net.Nodes[depth].Op.(*op.Dense).Into(k))
-	for l := depth - 1; ; l-- {
+	allowance, sensitivities := 0.0, make([]float64, net.Outputs())
+	sensitivities[k] = 1
+	for l := len(net.Nodes) - 1; ; l-- {
 		floats.Mul(sensitivities, slopes[l])
 		for i, sensitivity := range sensitivities {
 			allowance += math.Abs(sensitivity) * roundings[l][i]
 		}
 		if l == 0 {
 			return allowance
+		}
+		if step, scales := net.Nodes[l].Op.(*op.Scale); scales {
+			for i := range sensitivities {
+				sensitivities[i] *= step.Row(nil, i)[0].Weight
+			}
+			continue
 		}
 		layer := net.Nodes[l].Op.(*op.Dense)
 		earlier := make([]float64, layer.In)
@@ -174,6 +177,10 @@ const spareRoundings = 16
 func worstRounding(layer models.Op, neuron int, input []float64) float64 {
 	size := 0.0
 	switch layer := layer.(type) {
+	case *op.Scale: // its input is rounded, and so is its result
+		offset, _ := layer.Offset(neuron)
+		scaled := layer.Row(nil, neuron)[0].Weight * input[neuron]
+		return rounding.Float32.Unit * (math.Abs(scaled) + math.Abs(scaled+offset))
 	case *op.Dense:
 		for j, w := range layer.Into(neuron) {
 			size += math.Abs(input[j] * w)

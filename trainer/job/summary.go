@@ -27,6 +27,9 @@ func (r *Result) method() string {
 	if r.Training != nil {
 		terms[0] = cfg.Train.Optimizer
 	}
+	if cfg.Model.Int8() {
+		terms = append(terms, "int8")
+	}
 	if cfg.Loss.Theorem2.Auto {
 		terms = append(terms, "theorem2 auto")
 	}

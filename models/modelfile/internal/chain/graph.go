@@ -51,9 +51,11 @@ func (g *Graph) HeldNames() string {
 type Graph struct {
 	*tensor.Budget
 	Request
-	Format      string
-	Record      models.Record // what the format itself says
-	OwnRecord   []byte        // the record that ftnet wrote, if any
+	Format string
+	Record models.Record // what the format itself says
+	// SignedSums names the weights that meet int8 codes in a kernel whose sums never saturate.
+	SignedSums  []string
+	OwnRecord   []byte // the record that ftnet wrote, if any
 	Assumptions []string
 	Held        []Held
 	Uneven      string // why one activation may not stand for all layers, if so

@@ -116,7 +116,7 @@ func (b *builder) toIntegers(head *quantise.Mark) {
 	if slices.ContainsFunc(b.net.Nodes, hasFloatBias) {
 		b.graph.Assume("Biases that the file holds as floats are rounded to int32, as an integer kernel needs them.")
 	}
-	if slices.ContainsFunc(net.Nodes, maySaturate) && net.Rounding() == models.FloatRounding {
+	if slices.ContainsFunc(net.Nodes, b.maySaturate) && net.Rounding() == models.FloatRounding {
 		b.graph.Assume("Sums are taken in 32 bits. On an x86 processor without VNNI, ONNX Runtime may saturate parts of them at 16 bits, " +
 			"unless the model is quantised with reduce_range.")
 	}
@@ -146,12 +146,15 @@ func hasFloatBias(node models.Node) bool {
 }
 
 // maySaturate reports whether two of a layer's products with uint8 codes can add up to over 16 bits.
-func maySaturate(node models.Node) bool {
+func (b *builder) maySaturate(node models.Node) bool {
 	const safe = 64
 	if node.Op.Role() != models.Weighs || node.Op.Parameters()[0].Format != models.Int8 {
 		return false
 	}
 	weights := node.Op.Parameters()[0]
+	if slices.Contains(b.graph.SignedSums, weights.Name) {
+		return false
+	}
 	for i, value := range weights.Values {
 		if code := weights.Coding(i).Code(value); code > safe || code < -safe {
 			return true

@@ -86,6 +86,9 @@ func (n *node) fused() chain.Value {
 			refusal.Raise("a QGemm has outputs that are not quantised, and %w: %s", quantise.ErrFloat, chain.QuantiseCure)
 		}
 		operands = []chain.Value{n.dequantised(0, 0), n.dequantised(3, 1-min(n.unread["transB"].integer(attributeInt), 1)), n.bias(6)}
+		if weights, stored := operands[1].(*tensor.Tensor); stored && formatOf(n.in(0)) == models.Int8 {
+			n.SignedSums = append(n.SignedSums, weights.Name)
+		}
 	case "Add", "Mul":
 		operands, kernel.Swapped = []chain.Value{n.dequantised(0, 0), n.dequantised(3, 0)}, constantFirst(n.in(0))
 	case "Concat":

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -35,26 +36,38 @@ type writer struct {
 
 // Write writes a network, head included, as a graph from "input" to "output" with a free batch size.
 func Write(w io.Writer, net *models.Network, kind tensor.Type, ownRecord []byte) error {
-	g := &writer{written: written{"input", kind, net.InputShape}, opset: 17, taken: map[string]bool{"input": true, "output": true}}
+	g := newWriter(kind, net.InputShape)
 	if err := g.network(net); err != nil {
 		return err
 	}
 	g.head(net.Head)
+	return g.writeGraph(w, nil, kind, net.InputShape, ownRecord)
+}
+
+func newWriter(kind tensor.Type, inputShape []int) *writer {
+	return &writer{written: written{"input", kind, inputShape}, opset: 17, taken: map[string]bool{"input": true, "output": true}}
+}
+
+// writeGraph ends a new graph at the current value. others has the model's further fields.
+func (g *writer) writeGraph(w io.Writer, others message, kind tensor.Type, inputShape []int, ownRecord []byte) error {
 	g.rename("output")
 	graph := append(g.finished().withText(graphName, "ftnet"), g.weights...).
-		with(graphInput, valueInfo("input", codeOf(kind), slices.Concat([]int{chain.Batch}, net.InputShape)...)).
-		with(graphOutput, valueInfo("output", codeOf(kind), chain.Batch, net.Outputs()))
+		with(graphInput, valueInfo("input", codeOf(kind), slices.Concat([]int{chain.Batch}, inputShape)...)).
+		with(graphOutput, valueInfo("output", codeOf(kind), chain.Batch, tensor.Count(g.shape)))
 	irVersion := 8
 	if g.opset > 18 {
 		irVersion = 9
 	}
 	model := message{}.withInteger(modelIRVersion, irVersion).withText(modelProducer, "ftnet").
 		with(modelOpset, message{}.withText(opsetDomain, "").withInteger(opsetVersion, g.opset))
-	return writeModel(w, model, graph, ownRecord)
+	return writeModel(w, append(model, others...), graph, ownRecord)
 }
 
 func writeModel(w io.Writer, model, graph message, ownRecord []byte) error {
-	model = model.with(modelMetadata, message{}.withText(entryKey, record.Key).with(entryValue, ownRecord)).with(modelGraph, graph)
+	if ownRecord != nil {
+		model = model.with(modelMetadata, message{}.withText(entryKey, record.Key).with(entryValue, ownRecord))
+	}
+	model = model.with(modelGraph, graph)
 	if len(model) > MaxSize {
 		return errors.New("the network is too large for ONNX's limit of 2 GiB: write .pt or .safetensors")
 	}
@@ -149,7 +162,11 @@ func (g *writer) add(op string, operands []string, attributes ...message) {
 	for _, input := range slices.Concat([]string{g.name}, operands) {
 		node = node.withText(nodeInput, input)
 	}
-	node = node.withText(nodeOp, op)
+	name, foreign := strings.CutPrefix(op, microsoft)
+	node = node.withText(nodeOp, name)
+	if foreign {
+		node = node.withText(nodeDomain, strings.TrimSuffix(microsoft, "."))
+	}
 	if g.opset < 7 && slices.Contains([]string{"Gemm", "Add", "Sub", "Mul", "Div"}, op) {
 		attributes = append(attributes, integerAttribute("broadcast", 1))
 	}

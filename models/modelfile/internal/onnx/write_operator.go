@@ -71,6 +71,8 @@ func (n *nodeWriter) parameter(p models.Parameter, role string, shape ...int) st
 // lacks reports whether a bias can be left out, as it was in its file.
 func lacks(bias models.Parameter) bool { return bias.Absent && bias.Max() == 0 }
 
+var arithmetic = map[op.Arithmetic]string{op.Plus: "Add", op.Minus: "Sub", op.Times: "Mul", op.Over: "Div"}
+
 func (n *nodeWriter) operator() error {
 	if add, ok := n.Op.(*op.Add); ok {
 		n.sum(add)
@@ -89,8 +91,7 @@ func (n *nodeWriter) operator() error {
 	case *op.AvgPool:
 		n.averagePool(o)
 	case *op.Scale:
-		name := map[op.Arithmetic]string{op.Plus: "Add", op.Minus: "Sub", op.Times: "Mul", op.Over: "Div"}[o.Arithmetic]
-		n.add(name, []string{n.parameter(o.By, o.Kind(), n.broadcast(len(o.By.Values), o.Plane)...)})
+		n.add(arithmetic[o.Arithmetic], []string{n.parameter(o.By, o.Kind(), n.broadcast(len(o.By.Values), o.Plane)...)})
 	case *op.PReLU:
 		n.add("PRelu", []string{n.parameter(o.Slopes, "weight", n.broadcast(len(o.Slopes.Values), o.Plane)...)})
 	case *op.BatchNorm:

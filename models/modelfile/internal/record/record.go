@@ -12,6 +12,7 @@ import (
 
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
 // Key names the record in a format's metadata.
@@ -39,8 +40,8 @@ func Encode(net *models.Network, r models.Record) ([]byte, error) {
 			s.Activations = append(s.Activations, net.Node(layer.Node).Activation)
 		}
 	}
-	// Only ONNX holds other operators. Its graph has the activations, and may be read in other words.
-	if slices.Max(s.Gains) == 0 && slices.ContainsFunc(net.Nodes, func(n models.Node) bool { return n.Op.Role() != models.Weighs }) {
+	// Only a graph holds other operators. It has the activations, and may be read in other words.
+	if chain, _ := op.SplitEnds(net); slices.Max(s.Gains) == 0 && slices.ContainsFunc(chain.Nodes, func(n models.Node) bool { return n.Op.Role() != models.Weighs }) {
 		s.Activations, s.Gains = nil, nil
 	}
 	if err := s.Check(net); err != nil {

@@ -15,13 +15,15 @@ type Array struct {
 }
 
 // Arrays lists a chain of dense or radial layers as the state dict of an nn.Sequential, in which
-// every dense hidden layer is followed by its activation.
+// every dense hidden layer is followed by its activation. Any [op.Ends] keep their own names.
 func Arrays(chain *models.Network) []Array {
 	var arrays []Array
 	index := 0
 	for _, node := range chain.Nodes {
 		prefix := strconv.Itoa(index) + "."
 		switch o := node.Op.(type) {
+		case *op.Scale:
+			arrays = append(arrays, Array{o.By.Name, []int{o.Width}, o.By.Values})
 		case *op.Radial:
 			arrays = append(arrays, Array{prefix + "centres", []int{o.Out, o.In}, o.Centres.Values}, Array{prefix + "sigma", []int{o.Out}, o.Sigma.Values})
 			index++

@@ -14,6 +14,7 @@ import (
 	"ftnet/models/modelfile/internal/chain"
 	"ftnet/models/modelfile/internal/refusal"
 	"ftnet/models/modelfile/internal/tensor"
+	"ftnet/models/op"
 )
 
 const defaultEps = 1e-5
@@ -42,14 +43,33 @@ func (f Fields) take(name string) *tensor.Tensor {
 // Trace reads a state dict, whose tensors are named by their keys.
 func Trace(g *chain.Graph, tensors []*tensor.Tensor) *chain.Flow {
 	g.WeightsOnly = true
+	before, tensors := takeScaling(g, op.InputEnd, tensors)
+	after, tensors := takeScaling(g, op.OutputEnd, tensors)
 	units := selectedUnits(g, tensors)
-	flow := Arrange(g, units)
+	flow := run(g, slices.Concat(before, arranged(g, units), after))
 	if g.OwnRecord == nil {
 		g.Uneven = uneven(units)
 		g.Assume("The file has no graph, so the model is taken to be a plain chain on flat rows: no skip connections, no scaling, " +
 			"and nothing between its layers but activations. Outputs are the last layer's, before any final activation.")
 	}
 	return flow
+}
+
+// takeScaling separates the scaling at one end from the other tensors. Only ftnet's record says what their names mean.
+func takeScaling(g *chain.Graph, end op.End, tensors []*tensor.Tensor) (scaling []Unit, others []*tensor.Tensor) {
+	others = slices.Clone(tensors)
+	take := func(a op.Arithmetic, operator chain.Operator) {
+		at := slices.IndexFunc(others, func(t *tensor.Tensor) bool { return t.Name == end.Name(a) && t.Rank() == 1 })
+		if at < 0 || g.OwnRecord == nil {
+			return
+		}
+		by := others[at]
+		scaling = append(scaling, Unit{Norm: true, Apply: func(x *chain.Flow) *chain.Flow { return chain.AsFlow(chain.Binary(operator, x, by)) }})
+		others = slices.Delete(others, at, at+1)
+	}
+	take(op.Minus, chain.Subtract)
+	take(op.Over, chain.Divide)
+	return scaling, others
 }
 
 // Layers lists the selected layers in the order in which they run, for a reader that knows what lies between them.

@@ -19,7 +19,9 @@ const branchCure = "list one chain's layers or prefixes with --select A,B, or " 
 
 // Arrange passes the input through the units in the user's order, or else in the only one that their
 // shapes and names allow. Between two layers, the activation is left for the user to name.
-func Arrange(g *chain.Graph, units []Unit) *chain.Flow {
+func Arrange(g *chain.Graph, units []Unit) *chain.Flow { return run(g, arranged(g, units)) }
+
+func arranged(g *chain.Graph, units []Unit) []Unit {
 	if len(units) > 2*chain.MaxLayers {
 		refusal.Raise("the network has more than the limit of %d layers", chain.MaxLayers)
 	}
@@ -42,6 +44,10 @@ func Arrange(g *chain.Graph, units []Unit) *chain.Flow {
 			doubtSkips(g, layers)
 		}
 	}
+	return sequence
+}
+
+func run(g *chain.Graph, sequence []Unit) *chain.Flow {
 	flow := g.Input([]int{chain.Batch, chain.AnyWidth}, "")
 	for _, unit := range sequence {
 		if !unit.Norm {

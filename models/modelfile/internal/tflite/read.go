@@ -1,5 +1,5 @@
-// Package tflite reads TensorFlow Lite models. Integer ones compute as the reference kernels of
-// TensorFlow 2.19 do, bit for bit.
+// Package tflite reads TensorFlow Lite models, and writes int8 chains. Integer ones compute as the
+// reference kernels of TensorFlow 2.19 do, bit for bit.
 package tflite
 
 import (
@@ -10,6 +10,7 @@ import (
 
 	"ftnet/models"
 	"ftnet/models/modelfile/internal/chain"
+	"ftnet/models/modelfile/internal/record"
 	"ftnet/models/modelfile/internal/refusal"
 	"ftnet/models/modelfile/internal/tensor"
 )
@@ -36,7 +37,7 @@ type reader struct {
 }
 
 // Starts reports whether a file's first bytes are those of a model.
-func Starts(head []byte) bool { return string(head[4:8]) == "TFL3" }
+func Starts(head []byte) bool { return string(head[4:8]) == identifier }
 
 // Trace reads a model's first graph, which is the one that runtimes run.
 func Trace(g *chain.Graph, file *io.SectionReader) *chain.Flow {
@@ -48,7 +49,7 @@ func Trace(g *chain.Graph, file *io.SectionReader) *chain.Flow {
 	if version := r.model.integer(modelVersion); version != schemaVersion {
 		refusal.Damaged("the model claims version %d of the TensorFlow Lite format, and not %d", version, schemaVersion)
 	}
-	r.graph = r.model.item(modelGraphs, 0, "graph")
+	r.graph, g.OwnRecord = r.model.item(modelGraphs, 0, "graph"), r.ownRecord()
 	if r.model.count(modelSignatures) > 1 {
 		g.Assume("The file has several signatures, and only its first graph is read.")
 	}
@@ -77,6 +78,27 @@ func Trace(g *chain.Graph, file *io.SectionReader) *chain.Flow {
 		}
 		return output.get()
 	})
+}
+
+// ownRecord is ftnet's entry in the metadata, or nil.
+func (r *reader) ownRecord() []byte {
+	for i := range min(r.model.count(modelMetadata), maxEnds) {
+		if entry := r.model.item(modelMetadata, i, "metadata"); entry.text(metadataName) == record.Key {
+			return r.model.part(r.content(entry.integer(metadataBuffer)))
+		}
+	}
+	return nil
+}
+
+// content finds the bytes of a buffer.
+func (r *reader) content(index int) (at, size int) {
+	buffer := r.model.item(modelBuffers, index, "buffer")
+	at, size = buffer.vector(bufferData, 1)
+	if buffer.long(bufferOffset) > 1 { // the bytes follow the FlatBuffer
+		at, size = buffer.long(bufferOffset), buffer.long(bufferSize)
+		buffer.part(at, size)
+	}
+	return at, size
 }
 
 // outputNames prefers the signature's names, which are the ones that the model's author chose.
@@ -122,12 +144,8 @@ func (r *reader) operand(index int) *value {
 }
 
 func (r *reader) stored(v *value) *tensor.Tensor {
-	buffer, shape := r.model.item(modelBuffers, v.entry.integer(tensorBuffer), "buffer"), r.ints(v.entry, tensorShape)
-	at, size := buffer.vector(bufferData, 1)
-	if buffer.long(bufferOffset) > 1 { // the bytes follow the FlatBuffer
-		at, size = buffer.long(bufferOffset), buffer.long(bufferSize)
-		buffer.part(at, size)
-	}
+	at, size := r.content(v.entry.integer(tensorBuffer))
+	shape := r.ints(v.entry, tensorShape)
 	switch {
 	case v.entry.flag(tensorVariable):
 		refusal.Raise("tensor %.80q keeps a state between runs, as a recurrent layer does, which is not supported", v.name)

@@ -9,7 +9,9 @@ import (
 
 // The fields of the schema's tables. Those of an operator's options are numbered where they are read.
 const (
-	modelVersion, modelCodes, modelGraphs, modelBuffers, modelSignatures = 0, 1, 2, 4, 7
+	modelVersion, modelCodes, modelGraphs, modelBuffers, modelMetadata, modelSignatures = 0, 1, 2, 4, 6, 7
+
+	metadataName, metadataBuffer = 0, 1
 
 	graphTensors, graphInputs, graphOutputs, graphOperators = 0, 1, 2, 3
 
@@ -24,12 +26,12 @@ const (
 
 	padding, same, valid = 0, 0, 1 // the first option of a window, and its values
 
-	codeSmall, codeCustom, codeLarge = 0, 1, 3
+	codeSmall, codeCustom, codeVersion, codeLarge = 0, 1, 2, 3
 
 	signatureOutputs, signatureGraph, aliasName, aliasTensor = 1, 4, 0, 1
 )
 
-const schemaVersion = 3
+const identifier, schemaVersion = "TFL3", 3
 
 var types = []tensor.Type{tensor.Float32, tensor.Float16, "int32", "uint8", tensor.Int64, "string", tensor.Bool, "int16", "complex64", "int8",
 	tensor.Float64, "complex128", "uint64", "resource", "variant", "uint32", "uint16", "int4", tensor.BFloat16}

@@ -54,6 +54,10 @@ type Lint struct {
 	BeforeHead           bool
 	MinCertifiedAccuracy *float64
 
+	UpsetRate     float64 // of one stored bit, in an hour
+	ScrubInterval time.Duration
+	MaxFIT        float64
+
 	Precision models.Precision
 	TimeLimit *time.Duration
 	WorkLimit int64
@@ -103,6 +107,7 @@ const (
 	FaultFlags                             // --input-range, --fault-model, --fault-unit, --capacity, --faults
 	HardwareFlags                          // --drift, --stuck-at, --bits, --protect
 	RequirementFlags                       // --scope, --epsilon, --before-head, --nominal-error, --min-certified-accuracy, --precision
+	UpsetFlags                             // --upset-rate, --scrub-interval, --max-fit
 	LimitFlags                             // --time-limit, --work-limit
 	RateFlags                              // --fault-rate, --seed
 	ReportFlags                            // --failure-rate, --accepted-risk, --baseline, --rule
@@ -207,6 +212,13 @@ var lintOptions = []lintOption{
 		"the `SHARE` of rows, 0 to 1, that must be proved right under the faults"),
 	option(RequirementFlags, "precision", func(l *Lint) *models.Precision { return &l.Precision }, oneWordOf(models.AsFile, models.Exact, models.Float32),
 		"the `ARITHMETIC` of the claim: file (default), exact or float32"),
+
+	option(UpsetFlags, "upset-rate", func(l *Lint) *float64 { return &l.UpsetRate }, upsetRate,
+		"the `RATE` at which one stored bit flips, per hour, for a failure rate in FIT"),
+	option(UpsetFlags, "scrub-interval", func(l *Lint) *time.Duration { return &l.ScrubInterval }, longSpan,
+		"the `TIME` between scrubs of the memory, such as 10m, 1h or 30d; with no scrubbing, the mission, such as 5y"),
+	option(UpsetFlags, "max-fit", func(l *Lint) *float64 { return &l.MaxFIT }, positive,
+		"the most `FAILURES` in 10⁹ hours that upsets may cause"),
 
 	option(LimitFlags, "time-limit", func(l *Lint) **time.Duration { return &l.TimeLimit }, optional(scalar[time.Duration]),
 		"the `TIME` for refining each model's proofs; 0 for near-free bounds (default "+DefaultTimeLimit.String()+")"),

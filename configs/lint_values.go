@@ -2,10 +2,12 @@ package configs
 
 import (
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"ftnet/models"
 	"ftnet/models/fault"
@@ -91,6 +93,7 @@ var (
 	notNegative = checked("0 or more", func(x float64) bool { return x >= 0 })
 	fraction    = checked("from 0 to 1, such as 0.95 for 95%", func(x float64) bool { return x >= 0 && x <= 1 })
 	risk        = checked("above 0 and below 1", func(x float64) bool { return x > 0 && x < 1 })
+	upsetRate   = checked("above 0 and below 1, such as 1e-9", func(x float64) bool { return x > 0 && x < 1 })
 	work        = checked("more than 0 (for no refining, set the time limit to 0)", func(n int64) bool { return n > 0 })
 )
 
@@ -105,6 +108,26 @@ func drift(text string) (float64, error) {
 		return 0, fmt.Errorf("%q is not a share above 0 and below 100%%: write it as 3%% or 0.03", text)
 	}
 	return share, nil
+}
+
+// HoursInYear is a Julian year's.
+const HoursInYear = 365.25 * 24
+
+// longSpan reads a duration, which may also be in days or years.
+func longSpan(text string) (time.Duration, error) {
+	const mostYears = 290 // what a Duration holds
+	compact := strings.ReplaceAll(strings.ToLower(text), " ", "")
+	span, err := time.ParseDuration(compact)
+	for name, unit := range map[string]float64{"s": 1.0 / 3600, "d": 24, "y": HoursInYear} {
+		number, has := strings.CutSuffix(compact, name)
+		if n, misread := strconv.ParseFloat(number, 64); err != nil && has && misread == nil && n > 0 && n*unit <= mostYears*HoursInYear {
+			span, err = time.Duration(math.Round(n*unit*float64(time.Hour))), nil
+		}
+	}
+	if err != nil || span <= 0 {
+		return 0, fmt.Errorf("%q is not a time above 0 and up to %d years: write it with its unit, as in 30s, 10m, 1h, 7d or 5y", text, mostYears)
+	}
+	return span, nil
 }
 
 // inputShape keeps the number of values in a row from overflowing.

@@ -13,7 +13,7 @@ import (
 )
 
 func (a *assembly) assumptions() []string {
-	all := slices.Concat(a.faultAssumptions(), []string{a.inputAssumption()}, a.deployedAssumptions())
+	all := slices.Concat(a.faultAssumptions(), a.rateAssumptions(), []string{a.inputAssumption()}, a.deployedAssumptions())
 	if a.Terms.Epsilon != nil {
 		all = append(all, a.nominalAssumption())
 	}

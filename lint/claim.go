@@ -12,13 +12,29 @@ import (
 )
 
 func (a *assembly) claim() string {
+	opening, parts := "With ", []string(nil)
+	if a.NotJudged() {
+		opening = "Not judged, so nothing is certified: these figures may not hold in use. With "
+	}
+	// Beside a failure rate, a count with no threshold of its own only informs.
+	if a.Reliability == nil || a.CountVerdict != "" && (!a.job.asksOnlyRate() || a.Terms.OnlyRate() && a.CountVerdict != prove.Certified && !a.NotJudged()) {
+		parts = append(parts, a.countClause())
+	}
+	if a.Reliability != nil {
+		parts = append(parts, a.Terms.DescribeUpsets()+", "+a.rateClause())
+	}
+	return fmt.Sprintf("%s%s (%s).", opening, strings.Join(parts, "; and with "), strings.Join(a.caveats(), "; "))
+}
+
+// countClause says what is shown under the count of faults, or else under one.
+func (a *assembly) countClause() string {
 	r := a.Requirement
 	if r == nil {
 		worst := audit.Bound(0)
 		for _, layer := range a.Layers {
 			worst = max(worst, layer.ProvedBound)
 		}
-		return a.sentence(fault.Count{1}, a.bracketClause(audit.Output{ProvedBound: worst}))
+		return a.Terms.Describe(fault.Count{1}) + ", " + a.bracketClause(audit.Output{ProvedBound: worst})
 	}
 	var clauses []string
 	if a.Data != nil && a.Data.CertifiedAccuracy != nil {
@@ -27,15 +43,7 @@ func (a *assembly) claim() string {
 	if r.Budget != nil || clauses == nil {
 		clauses = append(clauses, a.errorClause())
 	}
-	return a.sentence(a.Terms.Count, strings.Join(clauses, "; and "))
-}
-
-func (a *assembly) sentence(count fault.Count, shown string) string {
-	opening := "With"
-	if a.NotJudged() {
-		opening = "Not judged, so nothing is certified: these figures may not hold in use. With"
-	}
-	return fmt.Sprintf("%s %s, %s (%s).", opening, a.Terms.Describe(count), shown, strings.Join(a.caveats(), "; "))
+	return a.Terms.Describe(a.Terms.Count) + ", " + strings.Join(clauses, "; and ")
 }
 
 // domain names the inputs that the claim covers, after "at any" or "at one".

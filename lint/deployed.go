@@ -91,7 +91,7 @@ func (j *Job) rectified() bool {
 // reorderedClasses names a head after which the top class need not be that of the logits.
 func (j *Job) reorderedClasses() string {
 	net := j.Model.Network
-	if j.Terms.MinCertifiedAccuracy == nil || j.Settings.BeforeHead || net.Head.KeepsOrder() || net.Outputs() == 1 && net.Head.ScaleOf(0) > 0 {
+	if j.Terms.MinCertifiedAccuracy == nil && !j.watchesClasses() || j.Settings.BeforeHead || net.Head.KeepsOrder() || net.Outputs() == 1 && net.Head.ScaleOf(0) > 0 {
 		return ""
 	}
 	return fmt.Sprintf("After the final %s and any scaling, the top class need not be that of the logits: add --before-head to judge the logits.", net.Head.Name())
@@ -118,7 +118,7 @@ func (a *assembly) caveats() []string {
 	if a.Quantised != nil {
 		caveats = append(caveats, "about "+a.Quantised.Describe())
 	}
-	classes := a.Data != nil && a.Data.CertifiedAccuracy != nil
+	classes := a.Data != nil && a.Data.CertifiedAccuracy != nil || a.job.watchesClasses()
 	switch {
 	case t.BeforeHead && (t.Epsilon != nil || !classes || !a.job.rectified()):
 		caveats = append(caveats, "on the logits, before the final "+head.Name())

@@ -16,7 +16,7 @@ func (j *Job) settleFaults() error {
 	if err != nil {
 		return fmt.Errorf("its record: %w", err)
 	}
-	for _, step := range []func(fault.Hypothesis) error{j.settleModel, j.settleDetails, j.settleUnit, j.settleProtection, j.settleCount, j.settleRate} {
+	for _, step := range []func(fault.Hypothesis) error{j.settleModel, j.settleDetails, j.settleUnit, j.settleProtection, j.settleUpsets, j.settleCount, j.settleRate} {
 		if err := step(recorded); err != nil {
 			return err
 		}
@@ -40,6 +40,11 @@ func (j *Job) settleModel(recorded fault.Hypothesis) error {
 		return errors.New("--fault-model takes one model here, or weight-drift with weight-stuck-at: only ftlint inject takes a list of others")
 	case len(named) == 1:
 		t.Model = named[0]
+	case given.UpsetRate > 0 || given.MaxFIT > 0 || given.ScrubInterval > 0:
+		t.Model = fault.WeightBitFlip
+		if given.Drift > 0 && !given.IsShared("drift") {
+			t.Model = fault.WeightDrift
+		}
 	case given.Drift > 0 && (recorded.Model == fault.WeightStuckAt || given.StuckAt != nil && !given.IsShared("stuck-at")):
 		t.Model = fault.WeightStuckAt
 	case given.Drift > 0:
@@ -132,6 +137,12 @@ func (j *Job) settleCount(recorded fault.Hypothesis) error {
 		if err := j.settleDriftingLayers(recorded); err != nil {
 			return err
 		}
+	}
+	switch only := j.asksOnlyRate(); {
+	case only && t.Epsilon != nil:
+		t.Count = fault.Count{0} // ε says what a failure is, and some flips may well cause one
+	case only:
+		t.Count = fault.Count{1} // whose figures only inform
 	}
 	if t.Count == nil && t.HasThreshold() && !j.schema1 {
 		t.Count, j.countAssumed = fault.Count{1}, true

@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/mathext"
 
+	"ftnet/configs"
 	"ftnet/internal/figure"
 	"ftnet/lint/audit"
 	"ftnet/lint/prove"
@@ -23,7 +24,7 @@ func (a *assembly) serviceLife() *audit.ServiceLife {
 		Sites: fault.Count(sites).Total(), Faults: fault.Count{0},
 	}
 	event := "a first fault (no fault count is certified)"
-	if a.Verdict() == prove.Certified {
+	if a.CountVerdict == prove.Certified {
 		life.Faults, event = a.Terms.Count, "more faults than are certified"
 	}
 	if life.Faults.IsTotal() {
@@ -67,7 +68,7 @@ func safeFailureChance(sites []int, count fault.Count, risk float64) float64 {
 }
 
 func describeHours(hours float64) string {
-	const day, year = 24, 24 * 365.25
+	const day, year = 24, configs.HoursInYear
 	text := figure.Down(hours) + " hours"
 	switch {
 	case hours >= 2*year:

@@ -16,6 +16,7 @@ import (
 	"ftnet/lint/audit"
 	"ftnet/lint/bound"
 	"ftnet/lint/prove"
+	"ftnet/lint/reliability"
 	"ftnet/lint/rules"
 	"ftnet/models"
 	"ftnet/models/fault"
@@ -75,6 +76,10 @@ func (j *Job) Run(ctx context.Context, options Options) (*Result, error) {
 	if limits.Time != prove.NoTimeLimit {
 		j.deadline = time.Now().Add(limits.Time)
 	}
+	census, err := j.censusFirst(ctx, &limits)
+	if err != nil {
+		return nil, err
+	}
 	found, err := prove.Analyse(ctx, j.Question(), j.leavingTimeForAdvice(limits), prove.Extras{Curve: options.Charts})
 	if err == nil {
 		err = j.adviseProtection(ctx, found, limits)
@@ -82,11 +87,11 @@ func (j *Job) Run(ctx context.Context, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return j.Assemble(ctx, found, baseline, levels, options.Charts)
+	return j.Assemble(ctx, found, census, baseline, levels, options.Charts)
 }
 
-// Assemble makes a result from the prover's findings. All else in it follows from those and the job.
-func (j *Job) Assemble(ctx context.Context, found *prove.Findings, baseline *Result, levels rules.Levels, charts bool) (*Result, error) {
+// Assemble makes a result from the prover's findings and any census of the bits. All else in it follows from those and the job.
+func (j *Job) Assemble(ctx context.Context, found *prove.Findings, census *reliability.Census, baseline *Result, levels rules.Levels, charts bool) (*Result, error) {
 	// On rows, the prover applies the theorem to their extent. The result's figures are for the box.
 	shape := found.Shape
 	if shape.Layers == nil || j.Terms.Scope == configs.DataScope {
@@ -95,6 +100,7 @@ func (j *Job) Assemble(ctx context.Context, found *prove.Findings, baseline *Res
 	a := j.measure(shape)
 	a.Baseline, a.ToProtect = baseline, j.ToProtect
 	a.addProofs(found)
+	a.addReliability(census)
 	a.RenumberRows(j.rowNumber)
 	if err := a.addExpected(ctx, charts); err != nil {
 		return nil, err

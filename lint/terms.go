@@ -26,7 +26,7 @@ func (j *Job) Settle() error {
 	} else if j.labelled() {
 		j.Terms.Task = models.Classification
 	}
-	for _, step := range []func() error{j.checkPrecision, j.settleFaults, j.settleScope, j.settleBox, j.settleBudget, j.settleAccuracy, j.settleDeployed, j.settleRows} {
+	for _, step := range []func() error{j.checkPrecision, j.settleFaults, j.settleScope, j.settleBox, j.settleBudget, j.settleAccuracy, j.checkFailure, j.settleDeployed, j.settleRows} {
 		if err := step(); err != nil {
 			return fmt.Errorf("%s: %w", j.Path, err)
 		}

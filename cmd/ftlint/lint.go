@@ -34,6 +34,7 @@ Exit status: 0 fine; 1 a requirement is not certified, or a finding is an error;
   ftlint weights.pth --activation relu --data test.csv --faults 1 --min-certified-accuracy 0.9
   ftlint net.tflite --data test.npz --fault-model weight-bit-flip --protect biases --min-certified-accuracy 0.9
   ftlint net.onnx --data test.csv --drift 3% --min-certified-accuracy 0.9
+  ftlint net.tflite --data test.npz --upset-rate 1e-10 --scrub-interval 1h --max-fit 100
   ftlint models/*.onnx --work-limit 50000 --output report.html --output report.sarif`,
 		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),

@@ -27,12 +27,16 @@ func For(a *audit.Case) audit.Advice {
 		return audit.Advice{}
 	case a.NotJudged():
 		return audit.Advice{Next: strings.Join(a.Unjudged, " ")}
+	case verdict == "" && a.Reliability != nil:
+		return audit.Advice{Next: "Add --max-fit N to get a verdict and the longest scrub interval that meets it."}
 	case verdict == "":
 		return audit.Advice{Next: missingFlags(a)}
 	case t.Budget != nil && slices.Min(t.Budget) <= 0:
 		return audit.Advice{Next: "Raise --epsilon above the network's own error, or train a network that fits better. If that error is noise in the targets, add --nominal-error 0."}
 	case a.TooInaccurate():
 		return audit.Advice{Next: accuracyCure(a)}
+	case UnboundedCure(a) == "" && a.Reliability != nil && (a.CountVerdict == "" || a.CountVerdict == prove.Certified):
+		return audit.Advice{Next: rateCure(a)}
 	case UnboundedCure(a) != "":
 		return audit.Advice{Next: "Add " + UnboundedCure(a) + ": without it no bound can be proved."}
 	}
@@ -40,14 +44,17 @@ func For(a *audit.Case) audit.Advice {
 	if t.Model.Paper() {
 		advice = repairOrRetrain(a)
 	}
-	more := map[prove.Stop]string{
-		prove.OutOfTime: "a larger --time-limit", prove.OutOfWork: "a larger --work-limit", prove.Interrupted: "a run to the end",
-	}[a.Effort.Stopped]
+	more := moreEffort[a.Effort.Stopped]
 	if verdict == prove.Unknown && more != "" {
 		advice.Next = fmt.Sprintf("%s may decide it. Otherwise %s", more, advice.Next)
 	}
 	advice.Next = strings.ToUpper(advice.Next[:1]) + advice.Next[1:]
 	return advice
+}
+
+// moreEffort names what would let a search that stopped go on.
+var moreEffort = map[prove.Stop]string{
+	prove.OutOfTime: "a larger --time-limit", prove.OutOfWork: "a larger --work-limit", prove.Interrupted: "a run to the end",
 }
 
 func repairOrRetrain(a *audit.Case) audit.Advice {

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"ftnet/configs"
+	"ftnet/internal/figure"
 	"ftnet/lint/audit"
+	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/fault"
 )
@@ -48,4 +51,23 @@ func worstLayer(a *audit.Case) (worst int) {
 		}
 	}
 	return worst
+}
+
+// rateCure is for a failure rate that is not shown to be within its limit.
+func rateCure(a *audit.Case) string {
+	r, t := a.Reliability, a.Terms
+	allowed := int(min(*t.MaxFIT/1e9/t.UpsetRate, float64(r.Bits)))
+	protect := fmt.Sprintf("the limit leaves room for %s, so protect the others and name them in --protect.", figure.Count(allowed, "critical bit"))
+	if t.Scope == configs.DataScope {
+		protect += " ftlint inject --critical-bits FILE lists them: check that list on rows that did not choose it."
+	}
+	switch more := moreEffort[r.Stopped]; {
+	case *r.Verdict == prove.Violated:
+		return "No scrubbing is enough: " + protect
+	case *r.LongestScrubHours > 0:
+		return fmt.Sprintf("Scrub more often: --scrub-interval %s meets the limit.", audit.DescribeSpan(float64(*r.LongestScrubHours), figure.Down))
+	case more != "":
+		return fmt.Sprintf("Bits that are not decided count as critical, so %s may decide it. Otherwise %s", more, protect)
+	}
+	return "Bits that are not proved harmless count as critical: " + protect
 }

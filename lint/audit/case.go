@@ -6,6 +6,7 @@ import (
 	"ftnet/configs"
 	"ftnet/lint/bound"
 	"ftnet/lint/protect"
+	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/dataset"
 )
@@ -22,6 +23,8 @@ type Case struct {
 	Record models.Record
 	Rows   *dataset.Set // nil without any
 
+	// CountVerdict is the requirement's without --max-fit.
+	CountVerdict prove.Verdict
 	MinAccuracy  *float64   // the required accuracy, if it can be judged
 	CountAssumed bool       // a threshold came with no fault count
 	StatedBox    models.Box // the box before it was widened to hold the rows

@@ -37,7 +37,8 @@ type Result struct {
 
 	Terms       *Terms       `json:"terms"`
 	Layers      []Layer      `json:"layers"`
-	Requirement *Requirement `json:"requirement"` // nil without a fault count
+	Requirement *Requirement `json:"requirement"`           // nil without a fault count
+	Reliability *Reliability `json:"reliability,omitempty"` // nil without an upset rate
 	Data        *Data        `json:"data"`
 	Findings    []Finding    `json:"findings"`
 	// Unjudged says, for each part of the requirement that could not be judged, what to add.
@@ -133,6 +134,10 @@ type Terms struct {
 	NominalSetBy         []string         `json:"nominal_error_set_by,omitempty"` // the row that sets each figure of ε′
 	Budget               models.PerOutput `json:"budget"`                         // ε − ε′, rounded down
 	MinCertifiedAccuracy *float64         `json:"min_certified_accuracy"`
+
+	UpsetRate  float64  `json:"upset_rate,omitempty"` // of one stored bit, in an hour
+	ScrubHours float64  `json:"scrub_interval_hours,omitempty"`
+	MaxFIT     *float64 `json:"max_fit,omitempty"`
 }
 
 // Source says where the box or ε′ came from.
@@ -174,7 +179,7 @@ type Layer struct {
 
 // Requirement is what is known about the fault count that was asked for.
 type Requirement struct {
-	Verdict      *prove.Verdict   `json:"verdict"` // nil without a threshold
+	Verdict      *prove.Verdict   `json:"verdict"` // on all the thresholds, --max-fit included; nil without any
 	Budget       models.PerOutput `json:"budget"`
 	TheoremBound Bound            `json:"theorem_bound"`
 	ProvedBound  Bound            `json:"proved_bound"`

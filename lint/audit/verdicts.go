@@ -58,4 +58,6 @@ func VerdictOf(proved, broken bool) prove.Verdict {
 }
 
 // HasThreshold reports whether there is anything to give a verdict on.
-func (t Terms) HasThreshold() bool { return t.Epsilon != nil || t.MinCertifiedAccuracy != nil }
+func (t Terms) HasThreshold() bool {
+	return t.Epsilon != nil || t.MinCertifiedAccuracy != nil || t.MaxFIT != nil
+}

@@ -108,7 +108,7 @@ const mostOutputs = 32
 
 // outputColumns is the requirement's figures for each of several outputs, or nil.
 func outputColumns(r *audit.Result) []column {
-	if r.Requirement == nil || len(r.Requirement.Outputs) < 2 || len(r.Requirement.Outputs) > mostOutputs {
+	if r.Requirement == nil || r.Terms.OnlyRate() || len(r.Requirement.Outputs) < 2 || len(r.Requirement.Outputs) > mostOutputs {
 		return nil
 	}
 	columns := []column{{"", "Output", nil}, {"Error", theoremColumn, nil}, {"Error", "proved", nil}, {"Error", "witness", nil}, {"", "Budget", nil}, {"", "Within", nil}}

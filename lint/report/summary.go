@@ -85,7 +85,13 @@ func terms(r *audit.Result) []line {
 	} else if t.Box == nil {
 		inputs = "unlimited"
 	}
-	lines := []line{{label: "Faults", text: faults}}
+	var lines []line
+	if !t.OnlyRate() {
+		lines = append(lines, line{label: "Faults", text: faults})
+	}
+	if t.UpsetRate > 0 {
+		lines = append(lines, line{label: "Upsets", text: t.DescribeUpsets()})
+	}
 	if p := t.Protected; p != nil {
 		lines = append(lines, line{label: "Protected", text: fmt.Sprintf("%s: %s", strings.Join(p.What, ", "), p.Share)})
 	}
@@ -137,7 +143,7 @@ func figures(r *audit.Result) (lines []line) {
 			lines = append(lines, line{label: label, text: text})
 		}
 	}
-	if q := r.Requirement; q != nil {
+	if q := r.Requirement; q != nil && !r.Terms.OnlyRate() {
 		text := "proved " + figure.Up(float64(q.ProvedBound))
 		if r.HasTheorem() {
 			text = fmt.Sprintf("theorem %s, %s", figure.Up(float64(q.TheoremBound)), text)
@@ -150,7 +156,7 @@ func figures(r *audit.Result) (lines []line) {
 		}
 		add("Error", text)
 	}
-	if d := r.Data; d != nil && d.CertifiedAccuracy != nil {
+	if d := r.Data; d != nil && d.CertifiedAccuracy != nil && !r.Terms.OnlyRate() {
 		add("Accuracy", describeAccuracy(d))
 	}
 	add("Critical", describeCritical(ranking(r)))
@@ -158,7 +164,17 @@ func figures(r *audit.Result) (lines []line) {
 	if r.ServiceLife != nil {
 		add("Life", r.ServiceLife.Statement)
 	}
-	if stopped := r.Effort.Stopped; stopped == prove.Interrupted {
+	stopped := r.Effort.Stopped
+	if rate := r.Reliability; rate != nil {
+		add("Bits", rate.DescribeBits())
+		add("Rate", fmt.Sprintf("proved %s FIT, witnessed %s FIT; the chance that upsets spoil one answer is at most %s",
+			figure.Up(float64(rate.FITBound)), figure.Down(rate.FITWitnessed), figure.Up(rate.WrongAnswer)))
+		add("Scrub", rate.DescribeScrub())
+		if rate.Stopped != prove.Finished {
+			stopped = rate.Stopped
+		}
+	}
+	if stopped == prove.Interrupted {
 		add("Stopped", "by an interrupt; the figures are sound, but may be loose")
 	} else if stopped != "" && stopped != prove.Finished {
 		add("Stopped", fmt.Sprintf("at the %s; a larger one may tighten the proved figures", stopped))
@@ -246,6 +262,10 @@ func replay(r *audit.Result) line {
 	const longestFaults = 4000
 	var w *audit.Witness
 	switch q := r.Requirement; {
+	case q != nil && r.Terms.OnlyRate() && ranking(r) != nil:
+		w = &r.Critical[0].Witness
+	case q != nil && r.Terms.OnlyRate():
+		return line{}
 	case q != nil && q.Misclassified != nil && (q.Budget == nil || q.Witness == nil):
 		w = q.Misclassified
 	case q != nil && q.Witness != nil:

@@ -22,7 +22,7 @@ const BaselineID = "FT012"
 var lessTolerant = Rule{
 	ID: BaselineID, Name: "less-tolerant", Severity: audit.Error,
 	Summary: "The model is less tolerant than its baseline",
-	Reason: "`--baseline` names an earlier JSON report. A lost certificate is reported, and so is a proved error, tolerated count " +
+	Reason: "`--baseline` names an earlier JSON report. A lost certificate is reported, and so is a proved error, failure rate, tolerated count " +
 		"or certified accuracy that is worse by over 1% of the baseline's. Proofs vary with the time that they get, so the witness must be worse too, " +
 		"unless there is none or the proved figure is over 25% worse. A count whose search ran out of time must fall by over 25%, and by more than one fault. " +
 		"A baseline that lacks the model, or asks another question, is reported as well, since it can show nothing.",
@@ -55,9 +55,10 @@ func checkBaseline(a *audit.Case) []string {
 	if _, byAccuracy := accuracyHarm(c.old); c.otherUnits && !byAccuracy {
 		return message("The baseline's errors are from the other side of the model's head, so the two cannot be compared: set --before-head as it was, or write a new baseline.")
 	}
-	losses := c.requirementLosses()
+	losses := append(c.requirementLosses(), c.rateLosses()...)
 	old, now := c.old.Terms, c.now.Terms
-	if slices.Equal(old.Epsilon, now.Epsilon) && reflect.DeepEqual(old.MinCertifiedAccuracy, now.MinCertifiedAccuracy) && (!c.otherUnits || now.Epsilon == nil) {
+	if slices.Equal(old.Epsilon, now.Epsilon) && reflect.DeepEqual(old.MinCertifiedAccuracy, now.MinCertifiedAccuracy) &&
+		reflect.DeepEqual(old.MaxFIT, now.MaxFIT) && (!c.otherUnits || now.Epsilon == nil) {
 		losses = append(losses, c.layerLosses(a.Weighed.Shape)...)
 		if c.old.Verdict() == prove.Certified && a.Verdict() != prove.Certified {
 			losses = append(losses, "it is no longer certified")
@@ -111,6 +112,8 @@ func termsDiffer(old, now *audit.Terms) string {
 		return "protection"
 	case !slices.Equal(old.Count, now.Count):
 		return "fault count"
+	case old.UpsetRate != now.UpsetRate || old.ScrubHours != now.ScrubHours:
+		return "upset rate or scrub interval"
 	case old.Scope != now.Scope:
 		return "scope"
 	case old.NumberFormat != now.NumberFormat:
@@ -184,6 +187,15 @@ func (c comparison) requirementLosses() []string {
 		return message("the proved error rose from %s to %s", figure.Up(before.proved), figure.Up(after.proved))
 	}
 	return nil
+}
+
+func (c comparison) rateLosses() []string {
+	before, after := c.old.Reliability, c.now.Reliability
+	if before == nil || after == nil || !slices.Equal(c.old.Terms.Epsilon, c.now.Terms.Epsilon) ||
+		!c.worse(harm{float64(before.FITBound), &before.FITWitnessed}, harm{float64(after.FITBound), &after.FITWitnessed}) {
+		return nil
+	}
+	return message("the bound on the failure rate rose from %s to %s FIT", figure.Up(float64(before.FITBound)), figure.Up(float64(after.FITBound)))
 }
 
 // worstError is the requirement's or, with no fault count, that of one fault in the worst layer.

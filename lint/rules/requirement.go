@@ -20,7 +20,7 @@ var violated = Rule{
 	ID: "FT001", Name: "requirement-violated", Severity: audit.Error,
 	Summary: "The requirement is shown not to hold",
 	Reason: "An input and an allowed set of faults move an output further than the budget, or such faults leave fewer rows right " +
-		"than required. The witness was replayed in float64, so no better proof can certify this network." + gateNote,
+		"than required, or the bits that were seen to be critical give a failure rate over `--max-fit`. The witness was replayed in float64, so no better proof can certify this network." + gateNote,
 	Fix: "Split the neurons that matter with `ftlint harden`, retrain with the config lines that ftlint prints, protect the stored values that matter, or ask for fewer faults.",
 	Fixture: Fixture{
 		About: "Each of 16 sigmoids adds up to 1/16 to the output, so four crashes cost more than 0.1.",
@@ -80,6 +80,9 @@ var singlePoint = Rule{
 }
 
 func checkSinglePoint(a *audit.Case) []string {
+	if a.Terms.OnlyRate() {
+		return nil // the rate allows for such faults
+	}
 	var first string
 	var others []string
 	for _, site := range a.Critical {
@@ -183,7 +186,7 @@ var noRequirement = Rule{
 	Summary: "No requirement is set for the model",
 	Reason: "A model with no threshold has no verdict, and passes. That suits a first look at it. In a gate it lets through a model " +
 		"that no path pattern matches, so turn this rule up there.",
-	Fix: "Set `--epsilon` or `--min-certified-accuracy`, or add the model to `.ftlint.yaml`.",
+	Fix: "Set `--epsilon`, `--min-certified-accuracy` or `--max-fit`, or add the model to `.ftlint.yaml`.",
 	Fixture: Fixture{
 		About: "The rule is on, and only a fault count is set.",
 		Flags: "--faults 1 --rule no-requirement=error", network: Uniform(models.Sigmoid, 1),

@@ -21,7 +21,7 @@ func (v *verifier) readFindings() *prove.Findings {
 	found := &prove.Findings{Effort: prove.Effort{Work: stored.Effort.Work, Stopped: stored.Effort.Stopped}}
 	defer stored.RenumberRows(v.job.RowIndex)()
 	layers := len(v.job.Terms.Sites(net))
-	if len(stored.Layers) != layers || (stored.Requirement == nil) != (v.job.Terms.Count == nil) {
+	if len(stored.Layers) != layers || (stored.Requirement == nil) != (v.job.Terms.Count == nil) || !v.censusFits() {
 		v.problem("the report's layers or requirement do not fit the model and the settings")
 		return nil
 	}

@@ -21,7 +21,7 @@ func (v *verifier) checkQuestion(modelPath string) error {
 		return err
 	}
 	// The report's own settings may not suit another number format or fault model.
-	for _, name := range []string{"rounding", "drift", "stuck-at", "bits", "protect", "capacity", "fault-rate"} {
+	for _, name := range []string{"rounding", "drift", "stuck-at", "bits", "protect", "capacity", "fault-rate", "upset-rate", "scrub-interval", "max-fit"} {
 		if v.options.Expect[name] == "" {
 			settings.Shared = append(settings.Shared, name)
 		}

@@ -105,6 +105,11 @@ func Report(ctx context.Context, reportPath, modelPath string, options Options) 
 			return nil, err
 		}
 	}
+	if v.Problems == nil {
+		if err := v.countAgain(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if report.Edited {
 		v.problem("the report was changed after ftlint wrote it: its digest does not match")
 	}
@@ -256,7 +261,7 @@ func (v *verifier) compare(ctx context.Context, found *prove.Findings) error {
 	if v.job.ToProtect != nil {
 		v.Skipped = append(v.Skipped, "the advice on what to protect: lint the model with it for a claim")
 	}
-	again, err := v.job.Assemble(ctx, found, nil, levels, stored.Weights != nil)
+	again, err := v.job.Assemble(ctx, found, v.claimedCensus(), nil, levels, stored.Weights != nil)
 	if err != nil {
 		return err
 	}

@@ -96,7 +96,7 @@ func TestForgedBoundsAndVerdictsFail(t *testing.T) {
 			levels, _ := rules.LevelsOf(nil)
 			forged, err := job.Assemble(t.Context(), &prove.Findings{
 				Requirement: &prove.Answer{Bracket: prove.Bracket{Proved: 0.09}, Outputs: []prove.Bracket{{Proved: 0.09}}, Verdict: prove.Certified},
-			}, nil, levels, false)
+			}, nil, nil, levels, false)
 			linttest.Must(t, err)
 			*r = *forged
 		}},

@@ -89,9 +89,18 @@ type Tile struct{ Kind, Label, Value, Note string }
 
 // Tiles gives a row for each quantity that the claim is about: the bracket and its threshold.
 func (m Model) Tiles() (rows [][]Tile) {
+	if r := m.Reliability; r != nil {
+		rows = [][]Tile{{
+			{"proved", "Failure rate", figure.Up(float64(r.FITBound)) + " FIT", "at most this many failures in 10⁹ hours"},
+			{"witnessed", "Failure rate", figure.Down(r.FITWitnessed) + " FIT", "the bits seen to be critical give this much"},
+		}}
+		if limit := m.Terms.MaxFIT; limit != nil {
+			rows[0] = append(rows[0], Tile{"required", "Failure rate", figure.Near(*limit) + " FIT", "the proved rate must stay within this"})
+		}
+	}
 	q := m.Requirement
-	if q == nil {
-		return nil
+	if q == nil || m.Terms.OnlyRate() || m.Reliability != nil && q.Budget == nil && m.Terms.MinCertifiedAccuracy == nil {
+		return rows
 	}
 	if m.Data != nil && m.Data.CertifiedAccuracy != nil {
 		row := []Tile{
@@ -142,7 +151,7 @@ type Exhibit struct {
 
 // Exhibits lists the requirement's witnesses, or else the worst single fault.
 func (m Model) Exhibits() (all []Exhibit) {
-	if q := m.Requirement; q != nil {
+	if q := m.Requirement; q != nil && !m.Terms.OnlyRate() {
 		if q.Misclassified != nil {
 			all = append(all, Exhibit{q.Misclassified, fmt.Sprintf("Faults were seen to break %s that the network otherwise gets right. This is the first.",
 				figure.Count(len(q.Attacks), "row"))})

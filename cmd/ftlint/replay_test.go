@@ -96,6 +96,34 @@ func TestPrintedCommandsReplayTheirWitnesses(t *testing.T) {
 	}
 }
 
+func TestWitnessesOfHardwareFaultsReplay(t *testing.T) {
+	t.Chdir(t.TempDir())
+	net := testnet.MLP(testnet.Rand(2), models.NewActivation(models.Tanh), 3, 4, 3, 2)
+	if err := modelfile.Write("m.pt", net, models.Record{}); err != nil {
+		t.Fatal(err)
+	}
+	for _, flags := range []string{
+		"--fault-model stuck-at --stuck-at min,0.5 --faults 2", "--fault-model bit-flip --bits sign,mantissa --faults 2", "--drift 3%",
+		"--fault-model weight-stuck-at --faults 2", "--drift 1% --stuck-at min,max --faults 2", "--fault-model weight-bit-flip --bits 20-24 --faults 2",
+	} {
+		wantReplay(t, net, lintAsJSON(t, append(strings.Fields(flags), "--input-range=-1:1", "--work-limit", "20", "m.pt")...).Requirement.Witness)
+	}
+}
+
+func TestAWitnessTooLongForAnArgumentReplays(t *testing.T) {
+	t.Chdir(t.TempDir())
+	net := testnet.MLP(testnet.Rand(3), models.NewActivation(models.Tanh), 1, 70_000, 1)
+	if err := modelfile.Write("m.pt", net, models.Record{}); err != nil {
+		t.Fatal(err)
+	}
+	flags := []string{"--drift", "1%", "--input-range=-1:1", "--work-limit", "20", "m.pt"}
+	witness := lintAsJSON(t, flags...).Requirement.Witness
+	wantReplay(t, net, witness)
+	if _, table, _ := runFtlint(t.Context(), flags...); len(witness.Replay) < 128<<10 || len(table) > 4000 || !strings.Contains(table, "--output report.json") {
+		t.Errorf("the command has %d bytes, and the table %d", len(witness.Replay), len(table))
+	}
+}
+
 func TestThePrintedHardenCommandCuresItsFinding(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const model = "it's weak.pt"

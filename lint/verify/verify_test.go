@@ -82,6 +82,27 @@ func wantCaught(t *testing.T, flags string, forgeries []forgery) {
 	}
 }
 
+func TestAForgedFailureRateFails(t *testing.T) {
+	const flags = "--input-range=-1:1 --epsilon 0.01 --upset-rate 1e-10 --scrub-interval 1h --max-fit 20"
+	linttest.Place(t, rules.Uniform(models.Sigmoid, 1)(), models.Record{})
+	wantCaught(t, flags, []forgery{
+		{"reliability.fit_bound", func(r *audit.Result) { r.Reliability.FITBound /= 2 }},
+		{"do not fit", func(r *audit.Result) { r.Reliability = nil }},
+		{"not borne out", func(r *audit.Result) { // all else made to fit
+			job, err := lint.Load(rules.FixtureModel, linttest.Settings(t, flags))
+			linttest.Must(t, err)
+			levels, _ := rules.LevelsOf(nil)
+			found, err := prove.Analyse(t.Context(), job.Question(), prove.Limits{}, prove.Extras{})
+			linttest.Must(t, err)
+			census := r.Reliability.Census
+			census.CriticalBits, census.WitnessedBits = 100, 100
+			forged, err := job.Assemble(t.Context(), found, &census, nil, levels, false)
+			linttest.Must(t, err)
+			*r = *forged
+		}},
+	})
+}
+
 func TestForgedBoundsAndVerdictsFail(t *testing.T) {
 	linttest.Place(t, rules.Uniform(models.Sigmoid, 1)(), models.Record{})
 	wantCaught(t, "--input-range=-1:1 --faults 4 --epsilon 0.1", []forgery{

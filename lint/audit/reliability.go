@@ -24,8 +24,8 @@ type Reliability struct {
 }
 
 // OnlyRate reports whether the count of faults stands for no question: ε then only says what a failure is.
-func (t Terms) OnlyRate() bool {
-	return t.MaxFIT != nil && t.Count.Total() == 0 && t.MinCertifiedAccuracy == nil
+func (t *Terms) OnlyRate() bool {
+	return t != nil && t.MaxFIT != nil && t.Count.Total() == 0 && t.MinCertifiedAccuracy == nil
 }
 
 // DescribeUpsets puts the upset rate and the scrubbing into words.

@@ -57,17 +57,24 @@ type taker struct {
 	limits   prove.Limits
 	deadline time.Time
 	tensors  []*fault.Tensor
+	// unsettled has the bits that are neither proved harmless nor seen to be critical, as those that can flip.
+	unsettled fault.Behaviour
 	// effort is the work that a proof gets at first.
 	effort int64
 }
 
 // Take finds what single flips do. It is sound whenever it stops.
 func Take(ctx context.Context, q Question, limits prove.Limits) (Census, error) {
-	const leastEffort, passes = 1000, 20
+	const leastEffort = 1000
+	passes := 200.0 // over the rows
+	if q.exact() {
+		passes = 20 // a proof that takes more is slower than trying each flip
+	}
 	t := &taker{question: q, limits: limits, deadline: time.Now().Add(limits.Time), tensors: fault.NewAtlas(q.Network).Tensors()}
 	t.effort = leastEffort + int64(passes*float64(q.Rows.Rows)*float64(q.Network.MultiplyAdds())/1e6)
 	t.Bits, t.Stopped = int64(fault.Count(q.Sites(q.Network)).Total()), prove.Finished
-	t.CriticalBits = t.Bits
+	t.CriticalBits, t.unsettled = t.Bits, q.Behaviour
+	t.unsettled.Protection = t.copyOf(q.Protection)
 	if protect.SharesValues(q.Network) { // one flip is then several faults, of which nothing below speaks
 		return t.Census, nil
 	}
@@ -110,15 +117,20 @@ func (t *taker) left(ctx context.Context, work int64) (prove.Limits, bool) {
 	if rest := t.limits.Work - t.Work; t.limits.Work > 0 {
 		limits.Work = min(cmp.Or(work, rest), rest)
 	}
+	t.noteLimits(ctx)
+	return limits, t.Stopped == prove.Finished
+}
+
+// noteLimits stops the census if a limit has been reached.
+func (t *taker) noteLimits(ctx context.Context) {
 	switch {
 	case ctx.Err() != nil:
 		t.Stopped = prove.Interrupted
-	case t.limits.Time != prove.NoTimeLimit && limits.Time <= 0:
+	case t.limits.Time != prove.NoTimeLimit && !time.Now().Before(t.deadline):
 		t.Stopped = prove.OutOfTime
-	case t.limits.Work > 0 && limits.Work <= 0:
+	case t.limits.Work > 0 && t.Work >= t.limits.Work:
 		t.Stopped = prove.OutOfWork
 	}
-	return limits, t.Stopped == prove.Finished
 }
 
 // harmless asks whether so many flips outside a protection are. more says that more work might decide it.
@@ -133,7 +145,7 @@ func (t *taker) harmless(ctx context.Context, flips int, safe *fault.Protection,
 	t.Work += effort.Work + 1
 	more = answer.Verdict == prove.Unknown && effort.Stopped != prove.Finished
 	if more {
-		t.left(ctx, work) // which notes a limit that has been reached
+		t.noteLimits(ctx)
 	}
 	return err == nil && answer.Verdict == prove.Certified, more, err
 }
@@ -150,34 +162,64 @@ func (t *taker) certifyFlips(ctx context.Context, flips int) error {
 	return err
 }
 
-// sortBits tries each flip. Where that is in the device's own arithmetic, on all the inputs, it
-// settles the matter. Otherwise it only shows bits to be critical, and the rest need a proof.
+// exact reports whether trying each flip settles the matter: on all the inputs, in the device's own arithmetic.
+func (q *Question) exact() bool {
+	head := q.Network.Head
+	floatHead := q.Budget != nil && !head.None() && (head.Integer == nil || head.Scaled())
+	return q.Network.Integer() && q.Rows.Rows > 0 && !floatHead && !q.Rectified
+}
+
+// sortBits finds the critical bits. Unless that is exact, trying flips only shows some to be critical
+// and the others need a proof, so the two take turns, with more work each time.
 func (t *taker) sortBits(ctx context.Context) error {
-	q := t.question
-	onRows := q.Rows.Rows > 0
-	found := &protect.Critical{}
-	if rows := t.inputs(); rows.Rows > 0 {
-		limits, allowed := t.left(ctx, 0)
-		if !allowed {
-			return nil
+	const mostEffort = 64
+	if t.question.exact() {
+		untried, err := t.search(ctx, 0)
+		if err == nil {
+			t.CriticalBits = t.WitnessedBits + untried
 		}
-		var err error
-		found, err = protect.Search(ctx, protect.Question{Network: q.Network, Rows: rows, Behaviour: q.Behaviour, Classifier: q.Classifier, Budget: q.Budget, CountRows: onRows}, limits)
+		return err
+	}
+	for work := t.effort; t.Stopped == prove.Finished; work *= 4 {
+		untried, err := t.search(ctx, work)
 		if err != nil {
 			return err
 		}
-		t.Work, t.Stopped, t.WitnessedBits = t.Work+found.Work, found.Stopped, int64(len(found.Bits))
+		more, err := t.proveGroups(ctx, min(work, mostEffort*t.effort))
+		if err != nil || t.CriticalBits == t.WitnessedBits || untried == 0 && (!more || work >= mostEffort*t.effort) {
+			return err
+		}
 	}
-	for i := 0; i < len(found.Bits) && onRows; i++ {
-		t.BrokenRows += int64(found.Bits[i].Rows)
-	}
-	head := q.Network.Head
-	if floatHead := q.Budget != nil && !head.None() && (head.Integer == nil || head.Scaled()); !found.Exact || !onRows || floatHead || q.Rectified {
-		t.BrokenRows = t.WitnessedBits * int64(q.Rows.Rows) // how many rows a bit breaks is not proved
-		return t.proveTheRest(ctx, found.Bits)
-	}
-	t.CriticalBits = found.AtMost()
 	return nil
+}
+
+// search tries the flips that are not yet settled, and counts those that it does not get to.
+func (t *taker) search(ctx context.Context, work int64) (untried int64, _ error) {
+	q, inputs := t.question, t.inputs()
+	limits, allowed := t.left(ctx, work)
+	if !allowed {
+		return t.CriticalBits - t.WitnessedBits, nil
+	}
+	if inputs.Rows == 0 {
+		return 0, nil
+	}
+	found, err := protect.Search(ctx, protect.Question{Network: q.Network, Rows: inputs, Behaviour: t.unsettled, Classifier: q.Classifier, Budget: q.Budget, CountRows: q.exact()}, limits)
+	if err != nil {
+		return 0, err
+	}
+	t.Work, t.WitnessedBits = t.Work+found.Work, t.WitnessedBits+int64(len(found.Bits))
+	for _, bit := range found.Bits {
+		if q.exact() {
+			t.BrokenRows += int64(bit.Rows)
+			continue
+		}
+		t.BrokenRows += int64(q.Rows.Rows) // how many it breaks is not proved
+		t.settle(bit)
+	}
+	if found.Undecided > 0 {
+		t.noteLimits(ctx)
+	}
+	return found.Undecided, nil
 }
 
 // inputs is the rows, or else points of the box: its centre, and as many corners as inner points.

@@ -12,45 +12,44 @@ import (
 	"ftnet/models/fault"
 )
 
-// group is some bit positions of some tensors, less the bits that are protected or known to be critical.
+// group is the unsettled bits at some positions of some tensors.
 type group struct {
 	tensors   []*fault.Tensor
 	positions uint32
-	effort    int64
 }
 
-// proveTheRest proves groups of bits harmless, the largest first, and splits each that resists.
-func (t *taker) proveTheRest(ctx context.Context, critical []protect.Bit) error {
-	const mostEffort = 64
-	rest := t.question.Behaviour
-	rest.Protection = t.protectionWith(critical)
-	for queue := []group{{t.tensors, ^uint32(0), t.effort}}; len(queue) > 0 && t.Stopped == prove.Finished; queue = queue[1:] {
-		g, open := queue[0], rest
-		open.Protection = t.allBut(g, rest.Protection)
-		size := int64(fault.Count(open.Sites(t.question.Network)).Total())
+// proveGroups proves groups of bits harmless, with so much work for each, and splits each that resists.
+// more says that more work might prove others.
+func (t *taker) proveGroups(ctx context.Context, work int64) (more bool, _ error) {
+	for queue := []group{{t.tensors, ^uint32(0)}}; len(queue) > 0 && t.Stopped == prove.Finished; queue = queue[1:] {
+		g, only := queue[0], t.unsettled
+		only.Protection = t.allBut(g)
+		size := int64(fault.Count(only.Sites(t.question.Network)).Total())
 		if size == 0 {
 			continue
 		}
-		proved, more, err := t.harmless(ctx, 1, open.Protection, g.effort)
-		switch parts := g.split(rest); {
-		case err != nil:
-			return err
-		case proved:
-			t.CriticalBits -= size
-		case parts != nil:
-			queue = append(queue, parts...)
-		case more && g.effort < mostEffort*t.effort:
-			queue = append(queue, group{g.tensors, g.positions, 4 * g.effort})
+		proved, undecided, err := t.harmless(ctx, 1, only.Protection, work)
+		if err != nil {
+			return false, err
+		}
+		if !proved {
+			parts := g.split(t.unsettled)
+			queue, more = append(queue, parts...), more || undecided && parts == nil
+			continue
+		}
+		t.CriticalBits -= size
+		for _, tensor := range g.tensors {
+			t.unsettled.Protection.Tensors[tensor.TensorID] |= g.positions
 		}
 	}
-	return nil
+	return more, nil
 }
 
-// split parts the tensors, or else halves the positions. It is nil for one position of one tensor.
+// split parts the tensors, the largest first, or else halves the positions. It is nil for one position of one tensor.
 func (g group) split(b fault.Behaviour) (parts []group) {
 	if len(g.tensors) > 1 {
 		for _, tensor := range g.tensors {
-			parts = append(parts, group{[]*fault.Tensor{tensor}, g.positions, g.effort})
+			parts = append(parts, group{[]*fault.Tensor{tensor}, g.positions})
 		}
 		slices.SortStableFunc(parts, func(a, b group) int { return len(b.tensors[0].Values) - len(a.tensors[0].Values) })
 		return parts
@@ -63,31 +62,40 @@ func (g group) split(b fault.Behaviour) (parts []group) {
 	if high == positions {
 		return nil
 	}
-	return []group{{g.tensors, positions &^ high, g.effort}, {g.tensors, high, g.effort}}
+	return []group{{g.tensors, positions &^ high}, {g.tensors, high}}
 }
 
-// protectionWith is the question's, with more bits.
-func (t *taker) protectionWith(more []protect.Bit) *fault.Protection {
-	given := cmp.Or(t.question.Protection, &fault.Protection{})
-	p := &fault.Protection{Tensors: given.Tensors, Values: map[fault.TensorID]map[int]uint32{}}
+// copyOf is a protection that can be added to.
+func (t *taker) copyOf(given *fault.Protection) *fault.Protection {
+	given = cmp.Or(given, &fault.Protection{})
+	p := &fault.Protection{Tensors: map[fault.TensorID]uint32{}, Values: map[fault.TensorID]map[int]uint32{}}
+	maps.Copy(p.Tensors, given.Tensors)
 	for _, tensor := range t.tensors {
-		p.Values[tensor.TensorID] = map[int]uint32{}
-		maps.Copy(p.Values[tensor.TensorID], given.Values[tensor.TensorID])
-	}
-	for _, b := range more {
-		p.Values[b.Tensor.TensorID][int(b.Index)] |= 1 << b.Bit
+		if values := given.Values[tensor.TensorID]; values != nil {
+			p.Values[tensor.TensorID] = maps.Clone(values)
+		}
 	}
 	return p
 }
 
-// allBut adds to a protection all that is outside a group.
-func (t *taker) allBut(g group, p *fault.Protection) *fault.Protection {
-	all := &fault.Protection{Tensors: map[fault.TensorID]uint32{}, Values: p.Values}
+// settle takes a bit out of those that are unsettled.
+func (t *taker) settle(bit protect.Bit) {
+	values, id := t.unsettled.Protection.Values, bit.Tensor.TensorID
+	if values[id] == nil {
+		values[id] = map[int]uint32{}
+	}
+	values[id][int(bit.Index)] |= 1 << bit.Bit
+}
+
+// allBut protects all that is outside a group.
+func (t *taker) allBut(g group) *fault.Protection {
+	settled := t.unsettled.Protection
+	p := &fault.Protection{Tensors: map[fault.TensorID]uint32{}, Values: settled.Values}
 	for _, tensor := range t.tensors {
-		all.Tensors[tensor.TensorID] = ^uint32(0)
+		p.Tensors[tensor.TensorID] = ^uint32(0)
 	}
 	for _, tensor := range g.tensors {
-		all.Tensors[tensor.TensorID] = p.Tensors[tensor.TensorID] | ^g.positions
+		p.Tensors[tensor.TensorID] = settled.Tensors[tensor.TensorID] | ^g.positions
 	}
-	return all
+	return p
 }

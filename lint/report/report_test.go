@@ -73,6 +73,9 @@ func samples(t *testing.T) []*audit.Result {
 		linted(t, "deep.pt", "--input-range=-1:1 --fault-model synapse-byzantine --capacity 1 --faults 1 --epsilon 1e4 --fault-rate 0.01"),
 		linted(t, "deep.pt", "--data classes.csv --faults 2 --min-certified-accuracy 0.1 --failure-rate 1e-6 --accepted-risk 0.01"),
 		linted(t, "residual.onnx", "--input-range=0:1 --fault-unit channel --faults 1 --epsilon 0.1"),
+		linted(t, "residual.onnx", "--input-range=0:1 --drift 1% --epsilon 0.1"),
+		linted(t, "residual.onnx", "--input-range=0:1 --drift 1% --stuck-at min,max --protect biases --epsilon 0.1"),
+		linted(t, "deep.pt", "--data classes.csv --task classification --bits 0,30 --upset-rate 1e-9 --scrub-interval 1h --max-fit 10"),
 		lint.Unread("bare.pth", &modelfile.MissingActivationsError{Model: &modelfile.Model{Network: deep}}),
 		lint.Unread("gone.pt", errors.New("no such file")),
 	)

@@ -99,6 +99,8 @@ func checkSinglePoint(a *audit.Case) []string {
 		return nil
 	case others == nil:
 		return []string{first}
+	case len(others) == 1:
+		return message("%s A fault in %s breaks it too.", first, others[0])
 	}
 	return message("%s A fault in any one of %s breaks it too.", first, figure.List(others))
 }

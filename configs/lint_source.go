@@ -143,7 +143,8 @@ func (s *LintSource) For(modelPath string) (Lint, error) {
 		}
 	}
 	settings, err := ParseLint(values)
-	settings.Shared = slices.DeleteFunc(slices.Sorted(maps.Keys(values)), s.flags.Changed)
+	maps.DeleteFunc(values, func(name, _ string) bool { return s.flags.Changed(name) })
+	settings.Shared = slices.Sorted(maps.Keys(values))
 	return settings, err
 }
 

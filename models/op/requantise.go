@@ -185,9 +185,9 @@ func narrowed(t models.Tangent, linear, image models.Interval) models.Tangent {
 func (r *Requantise) Spread(dst, off []float64, x []models.Interval) {
 	for i, z := range x {
 		u := r.UnitOf(i)
-		dst[i] = r.image(u, z).Width()
-		if !u.mayWrap(z) {
-			dst[i] = min(dst[i], r.slope(u)*off[i]+2*r.noise(u))
+		dst[i] = r.slope(u)*off[i] + 2*r.noise(u)
+		if u.mayWrap(z) {
+			dst[i] = r.image(u, z).Width()
 		}
 		dst[i] = spreadUnlessStill(dst[i], off[i])
 	}

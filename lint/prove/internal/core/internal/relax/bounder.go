@@ -34,7 +34,6 @@ type Bounder struct {
 	everyNeuron, chosen []int
 	logits, deltas      []models.Interval
 	scratch             [2][]models.Interval
-	ones                []float64
 }
 
 // New returns a Bounder that charges its work to the meter.
@@ -45,7 +44,7 @@ func New(net *prepared.Network, meter *prepared.Meter) *Bounder {
 		logits: make([]models.Interval, net.Outputs()), deltas: make([]models.Interval, net.Outputs()),
 	}
 	for i := range net.Widest {
-		b.everyNeuron, b.ones = append(b.everyNeuron, i), append(b.ones, 1)
+		b.everyNeuron = append(b.everyNeuron, i)
 	}
 	return b
 }

@@ -17,6 +17,10 @@ func (p *pass) meetAll(s *stage, coefficients []float64) {
 
 // meet offers an effect in one of its forms, rank by rank, for as long as a smaller one could count.
 func (p *pass) meet(e effect, ranks []ranges, coefficients []float64) {
+	if len(ranks) > 1 && e.plane == 1 {
+		p.meetByNeuron(e.group, ranks, coefficients)
+		return
+	}
 	for _, rank := range ranks {
 		if p.groups[e.group].Count == 1 && e.plane == 1 {
 			rank.Peak(p.kept[e.group], coefficients)
@@ -32,6 +36,34 @@ func (p *pass) meet(e effect, ranks []ranges, coefficients []float64) {
 			return
 		}
 	}
+}
+
+// meetByNeuron offers a neuron's next rank only if the one before was taken.
+func (p *pass) meetByNeuron(g int, ranks []ranges, coefficients []float64) {
+	width := len(ranks[0].Hi)
+	products := p.products[:width]
+	for r := range p.upper {
+		heap, row := p.heap(g, r), coefficients[r*width:][:width]
+		ranks[0].Scale(products, row)
+		// The neuron that adds most goes first, since its ranks shut most others out.
+		first := floats.MaxIdx(products)
+		offer := func(j int) {
+			for k, product := 1, products[j]; product > heap[0]; k++ {
+				keep(heap, product)
+				if k == len(ranks) {
+					break
+				}
+				product = max(row[j]*ranks[k].Lo[j], row[j]*ranks[k].Hi[j])
+			}
+		}
+		offer(first)
+		for j, product := range products {
+			if product > heap[0] && j != first {
+				offer(j)
+			}
+		}
+	}
+	p.meter.Charge(len(coefficients) * prepared.CostScalar)
 }
 
 // keepLargest offers the products of a row to a heap, and reports whether it may have taken any.

@@ -1,6 +1,7 @@
 package relax
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -26,15 +27,15 @@ func (p perturbations) offer(i int, by models.Interval) {
 // rankStored offers the free faults of node l's own stored values.
 func (b *Bounder) rankStored(l int, p perturbations) {
 	stored, x := b.net.At(l).Stored, b.received(b.faulty, l)
-	met, signed := b.weightsMeet(l, x)
+	met := b.weightsMeet(l, x, p.depth > 1 && b.net.At(l).Dense != nil)
 	for _, group := range b.space.Groups {
 		b.eachEntered(group, l, func(unit, from, to int) {
 			if b.meter.Halted() {
 				b.unbounded = true
 				return
 			}
-			if weights := stored.Tensors[0].PerUnit; met.Hi != nil && from < weights {
-				b.rankWeights(l, p, unit, from, min(to, weights), met, signed)
+			if weights := stored.Tensors[0].PerUnit; met != nil && from < weights {
+				b.rankWeights(l, p, unit, from, min(to, weights), met)
 				from = weights
 			}
 			for k := from; k < to; k++ {
@@ -45,23 +46,34 @@ func (b *Bounder) rankStored(l int, p perturbations) {
 	}
 }
 
-// weightsMeet has the positive and the negative parts of a linear operator's inputs, with the rounding of
-// their products. It is empty where its weights must be taken one by one.
-func (b *Bounder) weightsMeet(l int, x []models.Interval) (met ranges, signed bool) {
+// met has the sizes of the positive and the negative parts of a linear operator's inputs, with the
+// rounding of their products.
+type met struct {
+	ranges
+	signed bool  // whether any has a negative part
+	order  []int // of those that are not 0, the largest first
+}
+
+// weightsMeet is nil where the weights must be taken one by one.
+func (b *Bounder) weightsMeet(l int, x []models.Interval, ordered bool) *met {
 	if b.net.At(l).Stored.Steps == nil || !models.Box(x).Bounded() {
-		return met, false
+		return nil
 	}
-	met = b.pool.ranges(len(x))
+	m := &met{ranges: b.pool.ranges(len(x))}
 	growth, tiny := 1+b.perturbationRate(l), b.net.Target.Tiny(l)
 	for j, v := range x {
 		if v.Hi > 0 {
-			met.Hi[j] = growth * max(v.Hi, tiny) // a tiny input may round up to that
+			m.Hi[j] = growth * max(v.Hi, tiny) // a tiny input may round up to that
 		}
 		if v.Lo < 0 {
-			met.Lo[j], signed = growth*max(-v.Lo, tiny), true
+			m.Lo[j], m.signed = growth*max(-v.Lo, tiny), true
+		}
+		if ordered && v != (models.Interval{}) {
+			m.order = append(m.order, j)
 		}
 	}
-	return met, signed
+	slices.SortFunc(m.order, func(j, k int) int { return cmp.Compare(max(m.Lo[k], m.Hi[k]), max(m.Lo[j], m.Hi[j])) })
+	return m
 }
 
 // perturbationRate is the share by which rounding can change a faulty term of node l.
@@ -69,11 +81,11 @@ func (b *Bounder) perturbationRate(l int) float64 {
 	return b.net.Target.SumRate(l) + b.net.ProofRounding(1, b.faults)
 }
 
-// rankWeights offers the faults of weights from…to−1 of a unit, rank by rank, unless none of a rank could count.
-func (b *Bounder) rankWeights(l int, p perturbations, unit, from, to int, met ranges, signed bool) {
+// rankWeights offers the faults of weights from…to−1 of a unit, rank by rank, until the inputs are too small to count.
+func (b *Bounder) rankWeights(l int, p perturbations, unit, from, to int, met *met) {
 	facts := b.net.At(l)
-	first, largestInput := unit*facts.Stored.Tensors[0].PerUnit, math.NaN()
-	for rank, lazy := range facts.Stored.Steps[:min(len(facts.Stored.Steps), p.depth)] {
+	first := unit * facts.Stored.Tensors[0].PerUnit
+	for _, lazy := range facts.Stored.Steps[:min(len(facts.Stored.Steps), p.depth)] {
 		steps := lazy()
 		rises, falls := steps.Rises[first+from:first+to], steps.Falls[first+from:first+to]
 		if steps.Largest[unit] >= prepared.Wild && slices.Max(rises) >= prepared.Wild {
@@ -89,31 +101,37 @@ func (b *Bounder) rankWeights(l int, p perturbations, unit, from, to int, met ra
 			continue
 		}
 		up, down := p.of(unit)
-		if rank == 1 {
-			largestInput = b.largestOf(met)
-		}
-		if steps.Largest[unit]*largestInput <= min(up[0], down[0]) {
+		if p.depth == 1 {
+			met.peak(up, down, rises, falls, from)
+			b.meter.Charge(len(rises) * 2 * prepared.CostStreamed)
 			continue
 		}
-		// An input of both signs offers a value's rise and its fall, which can only count too much.
-		positive, negative := ranges{Lo: met.Hi[from:to], Hi: met.Hi[from:to]}, ranges{Lo: met.Lo[from:to], Hi: met.Lo[from:to]}
-		b.pass.keepLargest(up, positive, rises, 1)
-		b.pass.keepLargest(down, positive, falls, 1)
-		if signed {
-			b.pass.keepLargest(up, negative, falls, 1)
-			b.pass.keepLargest(down, negative, rises, 1)
+		looked := 0
+		for _, j := range met.order {
+			positive, negative := met.Hi[j], met.Lo[j]
+			if steps.Largest[unit]*max(positive, negative) <= min(up[0], down[0]) {
+				break
+			}
+			if j >= from && j < to {
+				keep(up, max(rises[j-from]*positive, falls[j-from]*negative))
+				keep(down, max(falls[j-from]*positive, rises[j-from]*negative))
+			}
+			looked++
 		}
-		b.meter.Charge(len(rises) * min(p.depth*2*prepared.CostStreamed, 2*prepared.CostScalar))
+		b.meter.Charge((looked + 1) * 4 * prepared.CostScalar)
 	}
 }
 
-// largestOf is the largest entry of two vectors that have no negative ones.
-func (b *Bounder) largestOf(r ranges) float64 {
-	var peak [1]float64
-	ones := ranges{Lo: b.ones[:len(r.Hi)], Hi: b.ones[:len(r.Hi)]}
-	ones.Peak(peak[:], r.Hi)
-	ones.Peak(peak[:], r.Lo)
-	return peak[0]
+// peak raises one neuron's largest perturbations to those of the weights that meet the inputs from one on.
+func (m *met) peak(up, down, rises, falls []float64, from int) {
+	for _, side := range [2]struct{ sizes, raising, lowering []float64 }{{m.Hi, rises, falls}, {m.Lo, falls, rises}} {
+		sizes := ranges{Lo: side.sizes[from:][:len(rises)], Hi: side.sizes[from:][:len(rises)]}
+		sizes.Peak(up, side.raising)
+		sizes.Peak(down, side.lowering)
+		if !m.signed {
+			break
+		}
+	}
 }
 
 // rankValue offers each further fault of one stored value, for as long as that reaches further.
@@ -224,13 +242,16 @@ func (b *Bounder) inherit(l int, p perturbations) {
 		return
 	}
 	rises, falls, moved := b.pool.vector(n*pending.depth), b.pool.vector(n*pending.depth), make([]models.Interval, n)
-	total := make([]models.Interval, n)
+	total, still := make([]models.Interval, n), b.intervals(1, n)
+	if facts.Curved != nil {
+		facts.Curved.Enclose(still, b.inputs(b.faulty, l, false))
+	}
 	for k := range pending.depth {
 		for i := range n {
 			up, down := pending.of(i)
 			total[i] = outward(plus(total[i], models.Interval{Lo: -down[len(down)-1-k], Hi: up[len(up)-1-k]}))
 		}
-		b.passOn(l, moved, before.y, total)
+		b.passOn(l, moved, still, before.y, total)
 		for i, by := range moved {
 			rises[i*pending.depth+k], falls[i*pending.depth+k] = max(by.Hi, 0), max(-by.Lo, 0)
 		}
@@ -247,7 +268,8 @@ func (b *Bounder) inherit(l int, p perturbations) {
 }
 
 // passOn holds how far each output of element-wise node l moves, when inputs in y move by amounts in by.
-func (b *Bounder) passOn(l int, moved []models.Interval, y ranges, by []models.Interval) {
+// still holds a curved operator's outputs before that.
+func (b *Bounder) passOn(l int, moved, still []models.Interval, y ranges, by []models.Interval) {
 	facts := b.net.At(l)
 	if facts.Linear != nil {
 		var terms []models.Term
@@ -258,13 +280,9 @@ func (b *Bounder) passOn(l int, moved []models.Interval, y ranges, by []models.I
 		}
 		return
 	}
-	x, still, off, spread, noise := b.intervals(0, len(moved)), b.intervals(1, len(moved)), b.pool.vector(len(moved)), b.pool.vector(len(moved)), b.pool.vector(len(moved))
+	x, off, spread, noise := b.intervals(0, len(moved)), b.pool.vector(len(moved)), b.pool.vector(len(moved)), b.pool.vector(len(moved))
 	for i := range x {
-		x[i], off[i] = at(y, i), by[i].Magnitude()
-	}
-	facts.Curved.Enclose(still, x)
-	for i := range x {
-		x[i] = outward(plus(x[i], by[i])).Sane()
+		x[i], off[i] = outward(plus(at(y, i), by[i])).Sane(), by[i].Magnitude()
 	}
 	facts.Curved.Enclose(moved, x)
 	facts.Curved.Spread(spread, off, x)

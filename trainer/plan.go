@@ -9,6 +9,7 @@ import (
 	"ftnet/configs"
 	"ftnet/constraint/objective"
 	"ftnet/models"
+	"ftnet/models/fault"
 )
 
 // The defaults. Small data gets more epochs, since it is the number of steps that matters.
@@ -61,7 +62,7 @@ func newPlan(cfg *configs.Train, data Data) plan {
 	p.Mix = objective.Mix{
 		MultiNode: cfg.Loss.MultiNode, Certified: cfg.Loss.Certified, Dropout: loop.Dropout, Epsilon: p.Epsilon, Budget: cfg.Faults.Budget(),
 	}
-	if p.aimsAtCount() { // else the count changes no weight
+	if p.aimsAtCount() || p.Faults.Model == fault.WeightDrift { // else the count changes no weight
 		p.Faults.Count = cfg.Faults.Required()
 	}
 	return p

@@ -70,17 +70,7 @@ func (r *run) step(rows []int) error {
 
 // withNoise adds uniform noise whose standard deviation is a share of each input's.
 func (r *run) withNoise(inputs torch.Tensor, rng *rand.Rand) torch.Tensor {
-	unit := float32(r.Noise * math.Sqrt(3) / (1 << 15))
-	noise := inputs.Scope().Filled(func(noise []float32) {
-		var bits uint64
-		for i := range noise {
-			bits >>= 16
-			if i%4 == 0 {
-				bits = rng.Uint64()
-			}
-			noise[i] = unit * float32(int16(bits))
-		}
-	}, inputs.Shape()...)
+	noise := inputs.Scope().Filled(func(noise []float32) { objective.FillEvenly(noise, 0, r.Noise*math.Sqrt(3), rng) }, inputs.Shape()...)
 	if r.spreads.Exists() {
 		noise = noise.Mul(r.spreads)
 	}

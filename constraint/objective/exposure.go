@@ -22,6 +22,7 @@ const largestCode = 127
 // magnitude. Several flips in one value move it by no more than the sum.
 type exposure struct {
 	ofItself, ofLargest, fixed float64
+	past                       float64 // the share of m by which they can take a magnitude past both m and fixed
 	drift                      float64
 }
 
@@ -70,6 +71,13 @@ func (f Faults) exposure(l int, store fault.Store) exposure {
 		if t.Format.Integer() && e.fixed > 0 { // the level becomes the nearest code
 			e.ofLargest = max(e.ofLargest, 0.5/largestCode)
 		}
+	}
+	switch {
+	case !e.counted():
+	case t.Format.Integer():
+		e.past = 1.0 / largestCode
+	case f.Model.Effect() == fault.Flip:
+		e.past = mantissaShare(open)
 	}
 	return e
 }

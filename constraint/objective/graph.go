@@ -112,7 +112,7 @@ func (node *graphNode) apply(x torch.Tensor) torch.Tensor {
 }
 
 // run gives every node's values, and what each layer receives and sums. mask, if not nil, changes hidden neurons.
-func (p *Pass) run(mask func(neurons torch.Tensor) torch.Tensor) (values, received, sums []torch.Tensor) {
+func (p *Pass) run(mask masking) (values, received, sums []torch.Tensor) {
 	g := p.graph
 	values = []torch.Tensor{p.Batch.Inputs}
 	for i := 1; i < len(g.nodes); i++ {
@@ -126,7 +126,7 @@ func (p *Pass) run(mask func(neurons torch.Tensor) torch.Tensor) (values, receiv
 		}
 		x = activate(node.Activation, x)
 		if mask != nil && node.neurons > 0 {
-			x = mask(x)
+			x = mask(x, node.Activation)
 		}
 		values = append(values, x)
 	}
@@ -137,6 +137,9 @@ func (p *Pass) run(mask func(neurons torch.Tensor) torch.Tensor) (values, receiv
 func (f Faults) validateGraph(net *models.Network, theorem bool) error {
 	if IsChain(net) || !theorem {
 		return nil
+	}
+	if f.Model.OnStored() {
+		return fmt.Errorf("the Theorem 2 penalty covers %s faults only in a plain chain of layers, with no scaling or normalisation: use the certified loss", f.Model)
 	}
 	net, _ = op.Unclipped(net)
 	for i, node := range net.Nodes {

@@ -3,10 +3,15 @@ package objective
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
 	"ftnet/internal/torch"
+	"ftnet/lint/bound"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
@@ -174,5 +179,121 @@ func TestFaultsWithNoBoundAreRefusedWithTheCure(t *testing.T) {
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s in %q with %q protected: got %v, want %q", c.model, c.format, c.protect, err, c.want)
 		}
+	}
+}
+
+func TestBruteForceNeverBeatsTheTheoremForHardware(t *testing.T) {
+	eachHardwareTrial(t, 300, sometimesWithHead, func(seed uint64, c trial) {
+		if c.batch.Labels != nil || c.faults.Validate(c.plain, Mix{}, true) != nil {
+			return
+		}
+		_, truths := c.worstCases()
+		bounds, penalty := c.net.Bounds(c.faults), c.net.Penalty(c.faults, nil).Item()
+		for i, truth := range truths {
+			if limit := bounds[i%len(bounds)]; !(truth <= limit+1e-6 && limit <= penalty*(1+1e-9)) {
+				t.Errorf("seed %d, %+v: faults reach %v, T is %v and the penalty %v", seed, c.faults, truth, limit, penalty)
+			}
+		}
+	})
+}
+
+func TestTheoremForInt8FlipsIsThatOfTheLinter(t *testing.T) {
+	network := func(rng *rand.Rand) *models.Network {
+		return testnet.MLP(rng, models.NewActivation(models.ReLU), 2, 4, 3, 2)
+	}
+	eachHardwareTrial(t, 150, network, func(seed uint64, c trial) {
+		if f := c.faults; f.Model == fault.WeightBitFlip && f.Format == models.Int8 && f.Bits.All() && len(f.Protect) == 1 {
+			want, got := bound.Of(c.plain, f.Behaviour, f.Box).Bound(f.Count), c.net.Bounds(f)[0]
+			if got > want*(1+1e-6) || got < want*127/128*(1-1e-6) { // the linter lets the flipped weight itself grow too
+				t.Errorf("seed %d: T is %v, want %v", seed, got, want)
+			}
+		}
+	})
+}
+
+// meanSquaredError is that of the trial's rows, on rescaled outputs, under faults that are drawn for each row.
+func (c trial) meanSquaredError(rng *rand.Rand, singles fault.Set) (mean float64) {
+	f, net := c.faults, c.plain
+	if f.Drift > 0 {
+		net = testnet.Drifted(net, f.Behaviour, func(t *fault.Tensor, _ int) float64 {
+			if f.Model == fault.WeightDrift && f.Count.In(t.Layer) == 0 {
+				return 0
+			}
+			return 2*rng.Float64() - 1
+		})
+	}
+	choices := 1
+	if f.Model.Effect() == fault.Stuck {
+		choices = 1 + strings.Count(string(f.StuckAt), ",")
+	}
+	var set fault.Set
+	for site := range slices.Chunk(singles, choices) {
+		if rng.Float64() >= f.Rate {
+			continue
+		}
+		if single := site[rng.IntN(choices)]; len(set) > 0 && set[len(set)-1].Site() == single.Site() {
+			set[len(set)-1].Flips |= single.Flips
+		} else {
+			set = append(set, single)
+		}
+	}
+	targets := c.batch.Targets.Float64s()
+	for row := range c.rows.Rows {
+		for k, output := range set.Eval(net, c.rows.Row(row)) {
+			miss := c.net.Outputs.Apply(k, output) - targets[row*net.Outputs()+k]
+			mean += miss * miss / float64(len(targets))
+		}
+	}
+	return mean
+}
+
+func TestSampledLossIsTheExpectedErrorOfHardware(t *testing.T) {
+	const draws = 250
+	network := func(rng *rand.Rand) *models.Network {
+		return testnet.MLP(rng, models.NewActivation(models.Tanh), 2, 3, 2, 2)
+	}
+	eachHardwareTrial(t, 60, network, func(seed uint64, c trial) {
+		if c.batch.Labels != nil {
+			return
+		}
+		// With the fault-free outputs as targets, all of the loss is the faults'.
+		c.batch.Targets = c.net.On(c.batch).Healthy()
+		rng, singles := testnet.Rand(seed), testnet.Singles(c.plain, c.faults.Behaviour)
+		var got, want []float64
+		for range draws {
+			got, want = append(got, c.net.On(c.batch).Loss(c.faults, Mix{MultiNode: 1}, rng).Item()), append(want, c.meanSquaredError(rng, singles))
+		}
+		spread := math.Sqrt((stat.Variance(got, nil) + stat.Variance(want, nil)) / draws)
+		if got, want := stat.Mean(got, nil), stat.Mean(want, nil); math.Abs(got-want) > 3.5*spread+1e-12 {
+			t.Errorf("seed %d, %+v: the loss is %v, and the expected error %v ± %v", seed, c.faults, got, want, spread)
+		}
+	})
+}
+
+// Many faults are taken in groups, and many sums are not searched one by one. Neither may understate.
+func TestManyFaultsAndManySumsAreBounded(t *testing.T) {
+	const rows, senders = 3, 70
+	err := torch.Run(func(s *torch.Scope) error {
+		rng := testnet.Rand(1)
+		for _, size := range [][2]int{{2, 5}, {2, 40}, {2, 100}, {60, 5}, {60, 40}, {60, 100}} {
+			sums, faults := size[0], size[1]
+			weights, falls := testnet.Rows(rng, slices.Repeat(models.Box{{Lo: -1, Hi: 1}}, senders), sums), testnet.Rows(rng, slices.Repeat(models.Box{{Hi: 1}}, senders), rows)
+			crashes := perturbation{faults: faults, fall: s.Floats(falls.Values, rows, senders), strength: 1}
+			for i, got := range crashes.widen(point(s.Zeros(rows, sums)), s.Floats(weights.Values, sums, senders)).hi.Float64s() {
+				effects := make([]float64, senders)
+				for j := range effects {
+					effects[j] = max(0, -weights.Row(i % sums)[j]*falls.Row(i / sums)[j])
+				}
+				slices.Sort(effects)
+				slack := map[int]float64{2: 1.1, 60: 2.5}[sums]
+				if want := floats.Sum(effects[max(0, senders-faults):]); got < want*(1-1e-4) || got > slack*want {
+					t.Errorf("%d sums, %d faults: the bound is %v, and the truth %v", sums, faults, got, want)
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }

@@ -1,6 +1,7 @@
 package objective
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -30,9 +31,13 @@ type Faults struct {
 // flipsFloats reports whether bits flip in neurons' values that are not codes.
 func (f Faults) flipsFloats() bool { return f.Model == fault.BitFlip && !f.Format.Integer() }
 
-// sent holds what a faulty neuron can send, unless it is a float whose bits flip.
+// sent holds what a faulty neuron can send.
 func (f Faults) sent(a models.Activation) models.Interval {
-	if f.Model == fault.BitFlip {
+	switch {
+	case f.flipsFloats():
+		most := a.Range().Magnitude() * (1 + mantissaShare(f.Bits.Of(models.Float32)))
+		return models.Interval{Lo: -most, Hi: most}
+	case f.Model == fault.BitFlip:
 		return a.Range().Hull(models.Point(0)) // its codes span no more
 	}
 	return f.Sent(&models.Node{Activation: a})
@@ -63,11 +68,10 @@ func (m Mix) Plain() float64 {
 // Validate checks that the mix, and the theorem's bound if it is wanted, are finite and defined
 // for a [Trainable] network of this form.
 func (f Faults) Validate(net *models.Network, m Mix, theorem bool) error {
-	if m.MultiNode > 0 && !(f.Rate > 0 && f.Rate < 1) {
-		return fmt.Errorf("the multi-node objective needs a fault rate above 0 and below 1, not %v", f.Rate)
-	}
-	if !f.Model.Paper() && (theorem || m.MultiNode > 0) {
-		return fmt.Errorf("only the certified loss covers %s faults", f.Model)
+	if m.MultiNode > 0 {
+		if err := f.checkSampled(net); err != nil {
+			return err
+		}
 	}
 	if f.Box != nil {
 		if err := f.Box.Validate(net.Inputs()); err != nil {
@@ -84,8 +88,8 @@ func (f Faults) Validate(net *models.Network, m Mix, theorem bool) error {
 		return err
 	}
 	boxNeeded := m.Certified > 0 && f.WholeBox || f.Model == fault.SynapseByzantine && f.Capacity == 0 ||
-		theorem && f.Model.OnSynapses()
-	if err := f.checkLimited(net); err != nil {
+		theorem && f.Model.Target() != fault.OnNeuron
+	if err := f.checkLimited(net, theorem); err != nil {
 		return err
 	}
 	if err := f.validateGraph(net, theorem); err != nil {
@@ -100,15 +104,33 @@ func (f Faults) Validate(net *models.Network, m Mix, theorem bool) error {
 	return nil
 }
 
+func (f Faults) checkSampled(net *models.Network) error {
+	if f.Model != fault.WeightDrift {
+		f.Count = nil // every layer fails at the rate
+		if !(f.Rate > 0 && f.Rate < 1) {
+			return fmt.Errorf("the multi-node objective needs a fault rate above 0 and below 1, not %v", f.Rate)
+		}
+	}
+	if f.Model.Paper() {
+		return nil
+	}
+	if f.Count != nil {
+		if err := f.Count.Validate(net, f.Model); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(f.Behaviour.Validate(), f.checkLimited(net, false))
+}
+
 // checkLimited refuses faults of which one could do any harm, whatever the weights.
-func (f Faults) checkLimited(net *models.Network) error {
+func (f Faults) checkLimited(net *models.Network, theorem bool) error {
 	switch {
 	case f.Model.OnStored():
 		return f.checkStored(net)
 	case f.flipsFloats() && f.Bits.Of(models.Float32)&exponentBits != 0:
 		return errors.New("one flip in the exponent of a neuron's float32 value can make it any size, so no loss has a bound: " +
 			"train int8 weights with a bounded activation, or choose the bits sign and mantissa")
-	case f.flipsFloats():
+	case f.flipsFloats() && !theorem: // the other losses follow the values themselves
 		return nil
 	}
 	cure := map[fault.Effect]string{fault.AnyValue: "set a capacity, or ", fault.Stuck: "give the stuck value as a number, or "}[f.Model.Effect()]
@@ -176,14 +198,14 @@ func (p *Pass) crossEntropies(scores torch.Tensor) torch.Tensor {
 	return scores.CrossEntropy(p.scope().Indices(p.Labels, len(p.Labels)))
 }
 
-// Loss is the mixed loss of the batch. rng draws the masks of dropout and of sampled crashes.
+// Loss is the mixed loss of the batch. rng draws the masks of dropout and of sampled faults.
 func (p *Pass) Loss(f Faults, m Mix, rng *rand.Rand) torch.Tensor {
 	var total torch.Tensor
 	if weight := m.Plain(); weight > 0 {
 		total = p.plain(p.withDropout(m.Dropout, rng), weight)
 	}
 	if m.MultiNode > 0 {
-		total = plus(total, p.multiNode(f.Rate, m.MultiNode, rng))
+		total = plus(total, p.multiNode(f, m.MultiNode, rng))
 	}
 	if m.Certified > 0 {
 		total = plus(total, p.certified(f, m))

@@ -253,7 +253,7 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 		"budget":     mixed(Mix{Certified: 1, Strength: 1, Budget: models.PerOutput{0.1, 3}}),
 		"theorem":    func(c trial) torch.Tensor { return c.net.Penalty(c.faults, models.PerOutput{1, 5}) },
 	} {
-		eachTrial(t, 200, sometimesWithHead, func(seed uint64, c trial) {
+		check := func(seed uint64, c trial) {
 			var tensors []torch.Tensor
 			for _, layer := range c.net.Layers {
 				tensors = append(tensors, layer.Weight, layer.Bias)
@@ -264,6 +264,17 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 				if !(math.Abs(got-want) <= 1e-5*(1+math.Abs(value.Item()))) {
 					t.Errorf("%s, seed %d, tensor %d: gradient %v, finite difference %v", name, seed, i, got, want)
 				}
+			}
+		}
+		eachTrial(t, 200, sometimesWithHead, check)
+		eachHardwareTrial(t, 50, sometimesWithHead, func(seed uint64, c trial) {
+			c.faults.Bits.Numbered &^= 1         // the lowest bit of a float32 changes within a finite difference
+			for _, layer := range c.net.Layers { // two weights with the largest code would be a kink
+				s := layer.Weight.Scope()
+				layer.Weight.Set(layer.Weight.Mul(s.Filled(func(v []float32) { FillEvenly(v, 1, 1e-3, testnet.Rand(seed)) }, layer.Weight.Shape()...)))
+			}
+			if name != "theorem" || c.faults.Validate(c.plain, Mix{}, true) == nil {
+				check(seed, c)
 			}
 		})
 	}

@@ -4,14 +4,21 @@ import (
 	"math/rand/v2"
 
 	"ftnet/internal/torch"
+	"ftnet/models"
 )
 
-// masked gives the last hidden layer's outputs when each neuron of layers 1…last is silenced at
-// the rate, and the others are multiplied by kept.
-func (p *Pass) masked(last int, rate float64, kept float32, rng *rand.Rand) torch.Tensor {
-	mask := func(sent torch.Tensor) torch.Tensor {
-		return sent.Mul(p.scope().Filled(func(mask []float32) { drawMask(mask, rate, kept, rng) }, sent.Shape()...))
+// masking changes what the neurons of a hidden layer send.
+type masking func(sent torch.Tensor, a models.Activation) torch.Tensor
+
+// silencing crashes each neuron at the rate, and multiplies the others by kept.
+func silencing(rate float64, kept float32, rng *rand.Rand) masking {
+	return func(sent torch.Tensor, _ models.Activation) torch.Tensor {
+		return sent.Mul(sent.Scope().Filled(func(mask []float32) { drawMask(mask, rate, kept, rng) }, sent.Shape()...))
 	}
+}
+
+// masked gives the last hidden layer's outputs when layers 1…last are masked.
+func (p *Pass) masked(last int, mask masking) torch.Tensor {
 	if p.graph != nil {
 		_, received, _ := p.run(mask)
 		return received[p.depth()]
@@ -23,7 +30,7 @@ func (p *Pass) masked(last int, rate float64, kept float32, rng *rand.Rand) torc
 			sent = p.fire(layer.Activation, layer.sum(sent))
 		}
 		if l <= last {
-			sent = mask(sent)
+			sent = mask(sent, p.layers[l-1].Activation)
 		}
 	}
 	return sent
@@ -41,17 +48,24 @@ func (p *Pass) withDropout(rate float64, rng *rand.Rand) torch.Tensor {
 	if rate == 0 {
 		return p.Healthy()
 	}
-	return p.layers[p.depth()].sum(p.masked(p.depth(), rate, float32(1/(1-rate)), rng))
+	return p.layers[p.depth()].sum(p.masked(p.depth(), silencing(rate, float32(1/(1-rate)), rng)))
 }
 
-// multiNode is the expected loss when each hidden neuron crashes at the rate. It is exact in the
-// last hidden layer of a regression with no head, and sampled everywhere else.
-func (p *Pass) multiNode(rate, weight float64, rng *rand.Rand) torch.Tensor {
-	output := p.layers[p.depth()]
-	if p.Labels != nil || !p.Head.None() || p.graph != nil {
-		return p.plain(output.sum(p.masked(p.depth(), rate, 1, rng)), weight)
+// multiNode is the expected loss when each site fails at the rate. For the paper's fault models, hidden
+// neurons crash. That is exact in the last hidden layer of a regression with no head. All else is sampled.
+func (p *Pass) multiNode(f Faults, weight float64, rng *rand.Rand) torch.Tensor {
+	output, rate := p.layers[p.depth()], f.Rate
+	switch {
+	case f.Model.OnStored():
+		return p.plain(p.withStruckValues(f, rng), weight)
+	case !f.Model.Paper():
+		strike := func(sent torch.Tensor, a models.Activation) torch.Tensor { return f.strikeNeurons(sent, a, rng) }
+		return p.plain(output.sum(p.masked(p.depth(), strike)), weight)
 	}
-	sent := p.masked(p.depth()-1, rate, 1, rng)
+	if p.Labels != nil || !p.Head.None() || p.graph != nil {
+		return p.plain(output.sum(p.masked(p.depth(), silencing(rate, 1, rng))), weight)
+	}
+	sent := p.masked(p.depth()-1, silencing(rate, 1, rng))
 	mean := sent.Linear(output.Weight.Times(1-rate), output.Bias)
 	variance := sent.Square().Linear(output.Weight.Square(), torch.Tensor{}).Mean().Times(weight * rate * (1 - rate))
 	return p.plain(mean, weight).Add(variance)

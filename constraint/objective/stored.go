@@ -49,11 +49,7 @@ func (w *walk) received(l int) torch.Tensor {
 	case w.graph != nil:
 		return w.values(l-1, w.reached).magnitude()
 	case l == 1 && w.WholeBox:
-		sizes := make([]float64, len(w.Box))
-		for j, input := range w.Box {
-			sizes[j] = input.Magnitude()
-		}
-		return w.scope().Floats(sizes, 1, len(sizes))
+		return w.scope().Floats(magnitudes(w.Box), 1, len(w.Box))
 	case l == 1:
 		return w.unscaledInputs().Abs()
 	}
@@ -92,11 +88,11 @@ func (w *walk) shifts(l int) (s shifts) {
 	switch {
 	case !weights.counted():
 	case weights.ofItself == 0:
-		s.each = largest(received, 1).Mul(weights.change(torch.Tensor{}, layer.Weight))
+		s.each = largest(received).Mul(weights.change(torch.Tensor{}, layer.Weight))
 	case last:
 		s.each = perturbation{faults: 1, rise: received, strength: 1}.largestProducts(weights.change(sizes, layer.Weight))
 	default: // the worst fault of the layer stands for that of each neuron
-		s.each = largest(received.Mul(weights.change(largestInColumns(layer.Weight), layer.Weight)), 1)
+		s.each = largest(received.Mul(weights.change(largestInColumns(layer.Weight), layer.Weight)))
 	}
 	if biases.counted() {
 		s.each = larger(s.each, biases.change(biasSizes, layer.Bias).View(1, -1))

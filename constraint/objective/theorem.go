@@ -7,6 +7,7 @@ import (
 	"ftnet/internal/torch"
 	"ftnet/lint/bound"
 	"ftnet/models"
+	"ftnet/models/fault"
 	"ftnet/models/op"
 )
 
@@ -20,12 +21,15 @@ func (n *Network) Penalty(f Faults, factors models.PerOutput) torch.Tensor {
 	return n.folded().theorem(f, factors, func(t torch.Tensor) torch.Tensor { return t.Norm(maximumPower) })
 }
 
-// Bounds is T for each output. It is in proportion to the largest weight into that output.
+// Bounds is T for each output. Unless stored values fail, it is in proportion to the largest weight into that output.
 func (n *Network) Bounds(f Faults) (bounds models.PerOutput) {
 	n.scope().WithoutGradients(func() {
 		n := n.folded()
 		t := n.theorem(f, nil, func(t torch.Tensor) torch.Tensor { return t.Abs().Max() }).Item()
 		weights := n.steepness(n.depth(), nil).Abs().Float64s()
+		if f.Model.OnStored() {
+			weights = n.headSlopes(nil)
+		}
 		largest := cmp.Or(slices.Max(weights), 1)
 		for row := range slices.Chunk(weights, len(weights)/n.outputs()) {
 			bounds = append(bounds, t*(slices.Max(row)/largest))
@@ -36,6 +40,9 @@ func (n *Network) Bounds(f Faults) (bounds models.PerOutput) {
 
 // theorem measures the network with largest, and attaches the gradient that package bound gives.
 func (n *Network) theorem(f Faults, factors models.PerOutput, largest func(torch.Tensor) torch.Tensor) torch.Tensor {
+	if f.Model.OnStored() {
+		return n.storedTheorem(f, largest).Times(slices.Max(n.headSlopes(factors)))
+	}
 	shape := bound.Shape{Synapses: f.Model.OnSynapses(), Inputs: n.Layers[0].Weight.Shape()[1]}
 	for _, input := range f.Box {
 		shape.InputReach = max(shape.InputReach, bound.Reach(f.Behaviour, input, input.Magnitude()))
@@ -58,6 +65,11 @@ func (n *Network) theorem(f Faults, factors models.PerOutput, largest func(torch
 				magnitude = outputs[l].Item()
 			}
 			measured.Reach = bound.Reach(f.Behaviour, possible, magnitude)
+			if f.Model == fault.BitFlip && !f.flipsFloats() {
+				measured.Reach = f.sent(layer.Activation).Width()
+			} else if !f.Model.Paper() {
+				measured.Reach = f.sent(layer.Activation).Magnitude() + magnitude
+			}
 		}
 		shape.Layers = append(shape.Layers, measured)
 	}

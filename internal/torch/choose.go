@@ -3,7 +3,10 @@ package torch
 // #include "kernels.h"
 import "C"
 
-import "unsafe"
+import (
+	"math/bits"
+	"unsafe"
+)
 
 // Room is how far each sender's signal can be pushed, with a row for each row of a batch. Where
 // it can both rise and fall, a row holds all the rises and then all the falls.
@@ -13,11 +16,27 @@ type Room struct {
 }
 
 // Choice names the faults that raise some weighted sums most, the strongest first. Each tensor
-// has the shape [rows, sums, faults], or [sums, faults] for one row. A fault adds
+// has the shape [rows, sums, groups], or [sums, groups] for one row. A group adds
 // weight × room × factor to its sum.
 type Choice struct {
 	WeightAt, RoomAt Tensor // positions for [Tensor.Take]
-	Factor           Tensor // ±strength, or 0 for a fault that would not raise the sum
+	Factor           Tensor // ±strength × the group's size, or 0 if it would not raise the sum
+}
+
+// singleFaults is how many of the strongest faults are groups of their own.
+const singleFaults = 16
+
+// Groups gives the size of each group of so many faults. The strongest of a group stands for all of it,
+// which can only overstate their sum, and keeps the cost of a thousand faults near that of thirty.
+func Groups(faults int) (sizes []int) {
+	for done := 0; done < faults; done += sizes[len(sizes)-1] {
+		size := 1
+		if done >= singleFaults {
+			size = min(done/4, faults-done)
+		}
+		sizes = append(sizes, size)
+	}
+	return sizes
 }
 
 // Choose picks, for each row of the room and each sum, the senders with the largest effect. Sum s
@@ -30,7 +49,19 @@ func Choose(weights Tensor, room Room, first []int64, sums, faults int, strength
 	s := weights.scope
 	rows, senders := room.Shape()[0], weights.Shape()[1]
 	faults = min(faults, senders)
-	shape := []int{rows, sums, faults}
+	var ranks []C.int64_t
+	var strengths []C.float
+	rank := 0
+	for _, size := range Groups(faults) {
+		ranks, strengths = append(ranks, C.int64_t(rank)), append(strengths, C.float(strength*float64(size)))
+		rank += size
+	}
+	// A pass for each fault is quicker than sorting, until there are many.
+	sort := C.int(0)
+	if depth := bits.Len(uint(senders - 1)); 3*faults > depth*depth {
+		sort = 1
+	}
+	shape := []int{rows, sums, len(ranks)}
 	if rows == 1 {
 		shape = shape[1:]
 	}
@@ -47,8 +78,8 @@ func Choose(weights Tensor, room Room, first []int64, sums, faults int, strength
 			fall = &rooms[0]
 		}
 		C.ftnet_choose(&host[C.float](weights, Float32)[0], rise, fall, (*C.int64_t)(unsafe.SliceData(first)),
-			C.int64_t(rows), C.int64_t(sums), C.int64_t(senders), C.int64_t(faults), C.float(strength),
-			&make([]C.uint32_t, senders)[0], &weightPositions[0], &roomPositions[0], &factors[0])
+			C.int64_t(rows), C.int64_t(sums), C.int64_t(senders), &ranks[0], C.int64_t(len(ranks)), &strengths[0],
+			sort, &make([]C.uint32_t, (C.ftnet_lanes+1)*senders)[0], &weightPositions[0], &roomPositions[0], &factors[0])
 	})
 	return Choice{weightAt.to(Int64, s.Device), roomAt.to(Int64, s.Device), factor.to(s.Kind, s.Device)}
 }

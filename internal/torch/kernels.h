@@ -1,8 +1,12 @@
 #include <stdint.h>
 
+// Sums whose effects are sorted side by side.
+enum { ftnet_lanes = 16 };
+
+// keys has room for (ftnet_lanes + 1) × senders.
 void ftnet_choose(const float *weights, const float *rise, const float *fall, const int64_t *first,
-                  int64_t rows, int64_t sums, int64_t senders, int64_t faults, float strength,
-                  uint32_t *keys, int64_t *weight_at, int64_t *room_at, float *factor);
+                  int64_t rows, int64_t sums, int64_t senders, const int64_t *ranks, int64_t groups, const float *strengths,
+                  int sort, uint32_t *keys, int64_t *weight_at, int64_t *room_at, float *factor);
 
 typedef struct {
   float rate, momentum, smoothing, epsilon, decay, shrink;

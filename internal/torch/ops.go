@@ -95,6 +95,12 @@ func (t Tensor) Minimum(u Tensor) Tensor { return t.binary(libtch.AtgMinimum, u)
 // Take picks the elements at the row-order positions in u, in the shape of u.
 func (t Tensor) Take(u Tensor) Tensor { return t.binary(libtch.AtgTake, u) }
 
+// AddAt adds values to the elements at these row-order positions.
+func (t Tensor) AddAt(positions, values Tensor) Tensor {
+	libtch.AtgPut(t.scope.slot(), t.handle, positions.handle, values.handle, 1)
+	return t.scope.made()
+}
+
 // Plus adds v to each element.
 func (t Tensor) Plus(v float64) Tensor { return t.withScalar(libtch.AtgAddScalar, v) }
 

@@ -42,15 +42,16 @@ func TestAFailedOperationIsAnErrorAndLeavesAutogradOn(t *testing.T) {
 }
 
 func TestChooseFindsTheLargestEffects(t *testing.T) {
-	const rows, sums, faults = 3, 2, 5
+	const rows, sums = 3, 7
 	first := []int64{2, 0, 1}
-	for _, senders := range []int{1, 4, 37, 300} {
+	for _, size := range [][2]int{{1, 5}, {2, 5}, {4, 5}, {37, 5}, {300, 5}, {300, 22}, {32, 32}, {37, 20}, {300, 95}, {513, 1000}} {
+		senders, faults := size[0], min(size[0], size[1])
 		inScope(t, func(s *Scope) {
-			weights, room := normals(s, 1, 4, senders), Room{normals(s, 2, rows, 2*senders), true, true}
-			choice := Choose(weights, room, first, sums, faults, 1)
+			weights, room := normals(s, 1, sums+2, senders), Room{normals(s, 2, rows, 2*senders), true, true}
+			choice := Choose(weights, room, first, sums, size[1], 1)
 			got := weights.Take(choice.WeightAt).Mul(room.Take(choice.RoomAt)).Mul(choice.Factor).Float64s()
 			w, r := weights.Float64s(), room.Float64s()
-			for i, found := range slices.Collect(slices.Chunk(got, min(faults, senders))) {
+			for i, found := range slices.Collect(slices.Chunk(got, len(Groups(faults)))) {
 				effects := make([]float64, senders)
 				for j := range effects {
 					weight, at := w[(int(first[i/sums])+i%sums)*senders+j], i/sums*2*senders+j
@@ -60,10 +61,15 @@ func TestChooseFindsTheLargestEffects(t *testing.T) {
 					}
 				}
 				slices.Sort(effects)
-				for k, effect := range found {
-					if want := max(effects[senders-1-k], 0); math.Abs(effect-want) > 1e-4*want {
+				rank := 0
+				for k, size := range Groups(faults) {
+					if effect, want := found[k], float64(size)*max(effects[senders-1-rank], 0); math.Abs(effect-want) > 2e-4*want {
 						t.Errorf("%d senders, sum %d: effect %d is %v, want %v", senders, i, k, effect, want)
 					}
+					rank += size
+				}
+				if rank != faults {
+					t.Errorf("the groups of %d faults hold %d", faults, rank)
 				}
 			}
 		})

@@ -44,18 +44,8 @@ func (c *trainCheck) hardware() {
 	f := c.cfg.Faults
 	err := f.Model.CheckProvable()
 	c.require(err == nil, "faults.model", "%v", err)
-	for _, detail := range []struct {
-		key  string
-		set  bool
-		fits func(fault.Model) bool
-	}{
-		{"faults.drift", f.Drift > 0, fault.Model.Drifts},
-		{"faults.stuck_at", len(f.Written.StuckAt) > 0, func(m fault.Model) bool { return m.Effect() == fault.Stuck }},
-		{"faults.bits", !f.Bits.All(), func(m fault.Model) bool { return m.Effect() == fault.Flip }},
-		{"faults.protect", len(f.Protect) > 0, fault.Model.ProvedOnStored},
-	} {
-		c.require(!detail.set || detail.fits(f.Model), detail.key, "this has no effect on %s faults: set faults.model to %s", f.Model, fault.Choices(detail.fits))
-	}
+	flag, fitting := f.Ignored()
+	c.require(flag == "", "faults."+canonical(flag), "this has no effect on %s faults: set faults.model to %s", f.Model, fitting)
 	if f.Model == fault.WeightDrift {
 		const instead = "with weight-drift every stored value is off at once: remove the key, or add stuck cells with faults.model: weight-stuck-at"
 		c.require(len(f.Count) == 0 || slices.Max(f.Count) <= 1, "faults.count", instead)

@@ -66,6 +66,24 @@ proof: {time_limit: 2s}
 	}
 }
 
+func TestHardwareFaultsAreWrittenAsTheFlagsAre(t *testing.T) {
+	analog := models.Requirement{FaultModel: "weight-stuck-at", StuckAt: "0,max", Drift: 0.007, Faults: []int{2}}
+	for text, want := range map[string]models.Requirement{
+		"drift: 3%": {FaultModel: "weight-drift", Drift: 0.03, Faults: []int{1}},
+		"drift: 0.7%, stuck_at: [max, 0], count: 2":                                        analog,
+		`model: "weight-drift,weight-stuck-at", drift: 0.007, stuck-at: "0,MAX", count: 2`: analog,
+		"model: weight-bit-flip, bits: [sign, 0-3], protect: biases":                       {FaultModel: "weight-bit-flip", Bits: "0-3,sign", Protect: []string{"biases"}},
+	} {
+		cfg, err := loadText(t, "data: {source: hermite}\nmodel: {hidden: [8]}\nfaults: {"+text+"}")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := *cfg.Faults.Requirement(); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v", text, got)
+		}
+	}
+}
+
 func TestCentersAreACountOrAGrid(t *testing.T) {
 	for text, want := range map[string]Centers{
 		"50":                           {Count: 50},
@@ -100,6 +118,15 @@ func TestLoadTrainNamesThePlaceAndTheCure(t *testing.T) {
 		{valid + "faults: {model: byzantine}", "model.activation=relu", "set faults.capacity"},
 		{valid, "data.input_range=[-4, 4]", "write LO:HI"},
 		{valid + "faults: {rate: 5}", "", "c.yaml:3: faults.rate: 5 must be at least 0 and below 1"},
+		{valid, "faults.model=weight-drift", "set faults.drift"},
+		{valid, "faults.model=weight-noise", "weight-drift is its bounded form"},
+		{valid, "faults.model=[crash, stuck-at]", "name one model"},
+		{valid, "faults.drift=3", "write it as 3% or 0.03"},
+		{valid + "faults: {drift: 3%}", "faults.count=4", "faults.model: weight-stuck-at"},
+		{valid + "faults: {drift: 3%}", "faults.model=crash", "c.yaml:3: faults.drift: this has no effect on crash faults"},
+		{valid, "faults.stuck_at=max", "set faults.model to stuck-at or weight-stuck-at"},
+		{valid, "faults.stuck_at=high", "is not a stuck value"},
+		{valid, "faults.protect=biases", "faults.protect: this has no effect"},
 		{valid, "faults.epsilon=[0.1, 0]", "must be positive"},
 		{valid, "faults.nominal_error=0", "set faults.epsilon as well"},
 		{valid + "faults: {epsilon: [1, 2]}", "faults.nominal_error=[0, 0, 0]", "3 values, and faults.epsilon has 2"},

@@ -37,20 +37,29 @@ type Config struct {
 	Faults     []int       // at most so many: one total, or one count for each layer that can fail
 	FaultModel fault.Model // crash unless set
 	Capacity   float64     // λ, for the Byzantine models
-	FaultRate  float64     // p of the multi-node objective
+	FaultRate  float64     // each site's chance of failing, in the multi-node objective
 	Epsilon    float64     // the error allowed in a regression; 0 for none
 	Box        models.Box  // the range of each input
 	WholeBox   bool        // the certified term covers the Box, and not each row
 
+	// Drift is the share of itself by which every weight and bias may be off at once. It is for
+	// fault.WeightDrift, which needs no Faults, and for fault.WeightStuckAt.
+	Drift float64
+	// StuckAt, Bits and Protect are written as ftlint's flags are: "0,max", "sign,mantissa" and "biases,w1".
+	StuckAt, Bits, Protect string
+	// Format is models.Int8 if the network will be quantised, with one scale for each matrix. Otherwise
+	// it is float32 whose bits flip.
+	Format models.Precision
+
 	// Certified and MultiNode, from 0 to 1, are the shares of [Guard.Loss] that go to the worst
-	// case and to the expectation under random crashes. The plain loss has what is left.
+	// case and to the expectation under random faults. The plain loss has what is left.
 	Certified, MultiNode float64
 	// RampSteps is the number of calls of [Guard.Loss] over which the worst case is brought in.
 	// About a third of the run suits a network that is not yet trained.
 	RampSteps int
 	// MaxWeight is the limit of [Guard.Project]: one for all layers, or one each, with 0 for none.
 	MaxWeight []float64
-	Seed      uint64 // of the sampled crashes
+	Seed      uint64 // of the sampled faults
 }
 
 // Guard computes fault-aware terms over layers that stay their owner's.
@@ -63,15 +72,19 @@ type Guard struct {
 	rng    *rand.Rand
 	steps  int
 	task   models.Task // as the targets showed it
+	// untracked is why the layers cannot be trained. They can still be clipped and saved.
+	untracked error
 }
 
 // New checks the config against the layers, which are in the order in which they run.
 func New(config Config, layers ...*nn.Linear) (*Guard, error) {
 	g := &Guard{config: config, layers: slices.Clone(layers), rng: rand.New(rand.NewPCG(config.Seed, 0))}
-	g.faults = objective.Faults{Hypothesis: config.hypothesis(), Box: config.Box, WholeBox: config.WholeBox}
 	activations, err := config.activations(len(layers) - 1)
 	if err == nil {
 		err = config.validate(len(layers))
+	}
+	if err == nil {
+		g.faults, err = config.faults()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("constraint: %w", err)
@@ -80,7 +93,7 @@ func New(config Config, layers ...*nn.Linear) (*Guard, error) {
 		g.nodes = append(g.nodes, models.Node{Activation: a, Gain: a.GainFor(config.K)})
 	}
 	g.nodes = append(g.nodes, models.Node{Activation: models.NewActivation(models.Identity)})
-	err = g.borrow(func(net *objective.Network) error {
+	err = g.borrow(func(net *objective.Network) (err error) {
 		if err := checkSizes(net); err != nil {
 			return err
 		}
@@ -88,12 +101,32 @@ func New(config Config, layers ...*nn.Linear) (*Guard, error) {
 		if err := g.form.Validate(); err != nil {
 			return err
 		}
+		g.faults, err = g.faults.Settled(g.form)
+		if err != nil {
+			return fmt.Errorf("Config.Protect: %w", err)
+		}
+		g.untracked = g.checkTracked(net.Layers[0].Weight.Scope())
+		if g.untracked != nil && config.Certified+config.MultiNode > 0 {
+			return g.untracked
+		}
 		return g.faults.Validate(g.form, g.mix(), false)
 	})
 	if err != nil {
 		return nil, err
 	}
 	return g, nil
+}
+
+// checkTracked names a layer whose weights no gradient can reach. gotch would train around it without a
+// word, or end the process.
+func (g *Guard) checkTracked(s *torch.Scope) error {
+	for l, linear := range g.layers {
+		if !s.Borrow(linear.Ws.Ctensor()).Tracked() {
+			return fmt.Errorf("layer %d was built with autograd off, so its weights cannot learn: "+
+				"build it outside ts.NoGrad, and call runtime.LockOSThread before you first use gotch", l+1)
+		}
+	}
+	return nil
 }
 
 // checkSizes names a layer that does not fit the one before, or its own biases.
@@ -112,10 +145,6 @@ func checkSizes(net *objective.Network) error {
 		before = shape[0]
 	}
 	return nil
-}
-
-func (c Config) hypothesis() fault.Hypothesis {
-	return fault.Hypothesis{Behaviour: fault.Behaviour{Model: c.FaultModel, Capacity: c.Capacity}, Count: c.Faults, Rate: c.FaultRate}
 }
 
 func (c Config) activations(hidden int) ([]models.Activation, error) {
@@ -144,9 +173,6 @@ func (c Config) validate(layers int) error {
 		if !(value >= 0) || math.IsInf(value, 1) {
 			return fmt.Errorf("the fields K, Epsilon and MaxWeight must be finite and at least 0, not %v", value)
 		}
-	}
-	if err := c.FaultModel.CheckPaper(); err != nil {
-		return err
 	}
 	if !(c.Certified >= 0 && c.Certified <= 1 && c.MultiNode >= 0 && c.MultiNode <= 1) {
 		return fmt.Errorf("the shares Certified and MultiNode must be from 0 to 1, not %v and %v", c.Certified, c.MultiNode)

@@ -3,17 +3,20 @@ package constraint_test
 import (
 	"math"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/sugarme/gotch"
 	"github.com/sugarme/gotch/libtch"
+	"github.com/sugarme/gotch/nn"
 	"github.com/sugarme/gotch/ts"
 	"gonum.org/v1/gonum/floats"
 
 	"ftnet/constraint"
 	"ftnet/lint/bound"
+	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
 )
@@ -99,25 +102,87 @@ func TestMistakesAreErrors(t *testing.T) {
 	check(t, dropped.Drop())
 	failure := func(_ any, err error) error { return err }
 	for want, err := range map[string]error{
-		"at least two layers":      failure(constraint.New(relu, layers[0])),
-		"layer 2 is nil":           failure(constraint.New(relu, layers[0], nil)),
-		"layer 2 takes 2 values":   failure(constraint.New(relu, layers[1], layers[0])),
-		"is not an activation":     failure(constraint.New(constraint.Config{}, layers...)),
-		"need a fault count":       failure(constraint.New(constraint.Config{Activation: "tanh", Certified: 1}, layers...)),
-		"needs a fault rate":       failure(constraint.New(constraint.Config{Activation: "tanh", MultiNode: 1}, layers...)),
-		"3 values for 2 layers":    failure(constraint.New(constraint.Config{Activation: "tanh", MaxWeight: []float64{1, 1, 1}}, layers...)),
-		"is not a fault model":     failure(constraint.New(constraint.Config{Activation: "tanh", FaultModel: 9}, layers...)),
-		"need a bounded input box": failure(guard.Penalty(1)),
-		"first layer takes":        failure(guard.Forward(rows(3, 1, 2, 3))),
-		"were dropped":             failure(guard.Forward(dropped)),
-		"targets are nil":          failure(guard.Loss(x, nil)),
-		"give [1 3] numbers":       failure(guard.Loss(x, rows(1, 1))),
-		"has classes 0 to 2":       failure(guard.Loss(x, ts.MustOfSlice([]int64{3}))),
-		"hold a NaN":               guard.Start(rows(2, 1, float32(math.NaN())), rows(3, 1, 2, 3)),
-		".safetensors":             guard.Save(filepath.Join(t.TempDir(), "model.txt")),
+		"at least two layers":        failure(constraint.New(relu, layers[0])),
+		"layer 2 is nil":             failure(constraint.New(relu, layers[0], nil)),
+		"layer 2 takes 2 values":     failure(constraint.New(relu, layers[1], layers[0])),
+		"is not an activation":       failure(constraint.New(constraint.Config{}, layers...)),
+		"need a fault count":         failure(constraint.New(constraint.Config{Activation: "tanh", Certified: 1}, layers...)),
+		"needs a fault rate":         failure(constraint.New(constraint.Config{Activation: "tanh", MultiNode: 1}, layers...)),
+		"3 values for 2 layers":      failure(constraint.New(constraint.Config{Activation: "tanh", MaxWeight: []float64{1, 1, 1}}, layers...)),
+		"is not a fault model":       failure(constraint.New(constraint.Config{Activation: "tanh", FaultModel: 99}, layers...)),
+		"Config.Drift has no effect": failure(constraint.New(constraint.Config{Activation: "tanh", Drift: 0.1}, layers...)),
+		"Config.Drift is 0":          failure(constraint.New(constraint.Config{Activation: "tanh", FaultModel: fault.WeightDrift}, layers...)),
+		"Config.Protect: w9":         failure(constraint.New(constraint.Config{Activation: "tanh", FaultModel: fault.WeightStuckAt, Protect: "w9"}, layers...)),
+		"float32 exponent":           failure(constraint.New(constraint.Config{Activation: "tanh", FaultModel: fault.WeightBitFlip, Faults: []int{1}, Certified: 1}, layers...)),
+		"need a bounded input box":   failure(guard.Penalty(1)),
+		"first layer takes":          failure(guard.Forward(rows(3, 1, 2, 3))),
+		"were dropped":               failure(guard.Forward(dropped)),
+		"targets are nil":            failure(guard.Loss(x, nil)),
+		"give [1 3] numbers":         failure(guard.Loss(x, rows(1, 1))),
+		"has classes 0 to 2":         failure(guard.Loss(x, ts.MustOfSlice([]int64{3}))),
+		"hold a NaN":                 guard.Start(rows(2, 1, float32(math.NaN())), rows(3, 1, 2, 3)),
+		".safetensors":               guard.Save(filepath.Join(t.TempDir(), "model.txt")),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestALayerBuiltWithAutogradOffIsAnError(t *testing.T) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	good, _ := linears(2, 4, 1)
+	// nn.NewLinear ends by transposing its variable, perhaps on a thread that has autograd off.
+	variable := good[1].Ws.MustT(false).MustDetach(true).MustSetRequiresGrad(true, true)
+	var lastLayers []*nn.Linear
+	ts.NoGrad(func() {
+		lastLayers = []*nn.Linear{{Ws: variable.MustT(false)}, {Ws: good[1].Ws.MustDetach(false)}}
+	})
+	const want = "layer 2 was built with autograd off"
+	for _, last := range lastLayers {
+		_, atOnce := constraint.New(constraint.Config{Activation: "tanh", Faults: []int{1}, Certified: 1}, good[0], last)
+		guard, err := constraint.New(constraint.Config{Activation: "tanh", Faults: []int{1}}, good[0], last)
+		check(t, err)
+		check(t, guard.Save(filepath.Join(t.TempDir(), "m.pt")))
+		_, ofLoss := guard.Loss(rows(2, 0, 1), rows(1, 1))
+		_, ofPenalty := guard.Penalty(1)
+		for _, err := range []error{atOnce, ofLoss, ofPenalty} {
+			if err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %q", err, want)
+			}
+		}
+	}
+	ts.NoGrad(func() { variable.MustMulScalar_(ts.FloatScalar(0.5)) }) // as an optimiser's step does
+	if _, err := constraint.New(constraint.Config{Activation: "tanh"}, good[0], lastLayers[0]); err == nil || !strings.Contains(err.Error(), "no_grad") {
+		t.Errorf("after a step: got %v", err)
+	}
+	byHand := &nn.Linear{Ws: good[1].Ws.MustDetach(false).MustSetRequiresGrad(true, true)}
+	_, err := constraint.New(constraint.Config{Activation: "tanh", Faults: []int{1}, Certified: 1}, good[0], byHand)
+	if err != nil || !byHand.Ws.MustRequiresGrad() {
+		t.Errorf("weights that are a variable themselves must stay one, and got %v", err)
+	}
+}
+
+func TestHardwareFaultsReachTheLossAndTheRecord(t *testing.T) {
+	layers, _ := linears(2, 4, 1)
+	plain := constraint.Config{Activation: "tanh", Box: models.Box{{Hi: 1}, {Hi: 1}}}
+	analog := plain
+	analog.FaultModel, analog.Faults, analog.Drift, analog.StuckAt, analog.Protect, analog.Certified = fault.WeightStuckAt, []int{2}, 0.03, "max,0", "biases", 1
+	var losses []float64
+	path := filepath.Join(t.TempDir(), "m.pt")
+	for _, config := range []constraint.Config{plain, analog} {
+		guard, err := constraint.New(config, layers...)
+		check(t, err)
+		loss, err := guard.Loss(rows(2, 0, 1), rows(1, 1))
+		check(t, err)
+		losses = append(losses, loss.Float64Values()[0])
+		check(t, guard.Save(path))
+	}
+	model, err := modelfile.Read(path, modelfile.Options{})
+	check(t, err)
+	want := models.Requirement{FaultModel: "weight-stuck-at", StuckAt: "0,max", Drift: 0.03, Protect: []string{"biases"}, Faults: []int{2}}
+	if got := *model.Record.Requirement; !reflect.DeepEqual(got, want) || losses[1] <= losses[0] {
+		t.Errorf("the record has %+v, and the loss went from %v to %v", got, losses[0], losses[1])
 	}
 }

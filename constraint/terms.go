@@ -1,6 +1,7 @@
 package constraint
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -33,7 +34,7 @@ func (g *Guard) Loss(inputs, targets *ts.Tensor) (*ts.Tensor, error) {
 	defer runtime.KeepAlive([]*ts.Tensor{inputs, targets})
 	return g.compute(func(net *objective.Network) (torch.Tensor, error) {
 		batch, err := g.batch(net, inputs, targets)
-		if err != nil {
+		if err := cmp.Or(err, g.untracked); err != nil {
 			return torch.Tensor{}, err
 		}
 		loss := net.On(batch).Loss(g.faults, g.mix(), g.rng)
@@ -46,7 +47,7 @@ func (g *Guard) Loss(inputs, targets *ts.Tensor) (*ts.Tensor, error) {
 // makes it a little larger than the T that ftlint shows.
 func (g *Guard) Penalty(weight float64) (*ts.Tensor, error) {
 	return g.compute(func(net *objective.Network) (torch.Tensor, error) {
-		if err := g.faults.Validate(g.form, objective.Mix{}, true); err != nil {
+		if err := cmp.Or(g.untracked, g.faults.Validate(g.form, objective.Mix{}, true)); err != nil {
 			return torch.Tensor{}, err
 		}
 		return net.Penalty(g.faults, nil).Times(weight), nil

@@ -173,6 +173,22 @@ func (t Tensor) Learnable() Tensor {
 	return t.scope.made()
 }
 
+// Tracked reports whether a gradient with respect to t goes anywhere. A view that was taken with autograd
+// off claims to need one, as its base does, and is cut off all the same. Unlike a true leaf, it cannot give that claim up.
+func (t Tensor) Tracked() bool {
+	leaf := libtch.AtgIsLeaf(t.handle)
+	check()
+	if needs := libtch.AtRequiresGrad(t.handle); !needs || !leaf {
+		return needs
+	}
+	libtch.AtgSetRequiresGrad(t.scope.slot(), t.handle, 0)
+	if libtch.AtRequiresGrad(t.scope.made().handle) {
+		return false
+	}
+	t.Learnable()
+	return true
+}
+
 // Gradients differentiates a scalar with respect to each input. It gives zeros for an input that
 // the scalar does not depend on.
 func (t Tensor) Gradients(inputs []Tensor) []Tensor {

@@ -21,6 +21,25 @@ type Hypothesis struct {
 	Rate float64 `json:"-" mapstructure:"rate"`
 }
 
+// Ignored names, by its flag, a detail that is set though the model has no use for it, and the models that have.
+func (h Hypothesis) Ignored() (flag, fitting string) {
+	for _, detail := range []struct {
+		flag string
+		set  bool
+		fits func(Model) bool
+	}{
+		{"drift", h.Drift != 0, Model.Drifts},
+		{"stuck-at", h.StuckAt != "", func(m Model) bool { return m.Effect() == Stuck }},
+		{"bits", !h.Bits.All(), func(m Model) bool { return m.Effect() == Flip }},
+		{"protect", len(h.Protect) > 0, Model.ProvedOnStored},
+	} {
+		if detail.set && !detail.fits(h.Model) {
+			return detail.flag, Choices(detail.fits)
+		}
+	}
+	return "", ""
+}
+
 // Recorded reads the hypothesis in a model file's requirement.
 func Recorded(r models.Requirement) (h Hypothesis, err error) {
 	h.Capacity, h.Rate, h.Drift = r.Capacity, r.FaultRate, r.Drift

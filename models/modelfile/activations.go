@@ -154,6 +154,9 @@ func applyRecord(model *Model, text []byte) {
 	for i, layer := range net.Layers()[:len(stored.Gains)] { // a graph's record may list none
 		net.Node(cmp.Or(layer.Weights, layer.Node)).Gain = stored.Gains[i]
 	}
+	if net.Integer() { // its activations are tables, and a quantiser keeps the float model's record
+		stored.Activations = nil
+	}
 	for i, layer := range hiddenNodes(net)[:len(stored.Activations)] {
 		a := stored.Activations[i]
 		if err := a.Validate(); err != nil || !fits(layer, a) {
@@ -172,6 +175,7 @@ func applyRecord(model *Model, text []byte) {
 		refusal.Raise("its ftnet record and its graph differ in the scaling after the head")
 	}
 	model.HeadApart = net.Head.None() && !head.None()
+	head.Integer = net.Head.Integer
 	net.Head, model.Record = head, stored.Record
 }
 

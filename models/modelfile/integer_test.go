@@ -15,6 +15,8 @@ import (
 
 	"ftnet/models"
 	"ftnet/models/batch"
+	"ftnet/models/modelfile/internal/onnx"
+	"ftnet/models/modelfile/internal/record"
 	"ftnet/models/op"
 	"ftnet/models/quantise"
 	"ftnet/models/testnet"
@@ -50,10 +52,10 @@ func writeChains(t *testing.T, extension string) (written []writtenChain) {
 				}.Around(c.float)
 			}
 			c.rows = testnet.Rows(rng, box, 300)
-			file, record := must(NewIntegerFile(c.Path, must(quantise.NewChain(c.float, c.rows)))), models.Record{Task: models.Regression, Box: box}
-			must(0, file.Save(record))
+			file, facts := must(NewIntegerFile(c.Path, must(quantise.NewChain(c.float, c.rows)))), models.Record{Task: models.Regression, Box: box}
+			must(0, file.Save(facts))
 			c.model = must(Read(c.Path, Options{}))
-			if !reflect.DeepEqual(c.model.Record, record) || c.model.Network.Digest() != file.Network.Digest() {
+			if !reflect.DeepEqual(c.model.Record, facts) || c.model.Network.Digest() != file.Network.Digest() {
 				t.Errorf("%s has the record %+v, or other numbers than its draft", c.Path, c.model.Record)
 			}
 			for row := range c.rows.Rows {
@@ -114,6 +116,17 @@ func TestRuntimesGiveAnIntegerFilesVeryOutputs(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAQuantisedFileMayKeepTheFloatModelsRecord(t *testing.T) {
+	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Sigmoid), 2, 3, 2)
+	chain := must(quantise.NewChain(net, testnet.Rows(testnet.Rand(1), models.Box{{Hi: 1}, {Hi: 1}}, 10)))
+	var content bytes.Buffer
+	must(0, onnx.WriteInteger(&content, chain, must(record.Encode(net, models.Record{Task: models.Classification}))))
+	model := must(decodeBytes(content.Bytes(), "", Options{}))
+	if got, want := model.Network.Eval([]float64{0.5, 0.5}), net.Eval([]float64{0.5, 0.5}); model.Record.Task != models.Classification || !closeTo(got, want, 0.05) {
+		t.Errorf("it gives %v, want about %v, and has the record %+v", got, want, model.Record)
 	}
 }
 

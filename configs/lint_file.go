@@ -12,7 +12,7 @@ import (
 )
 
 // commandKeys are the flags of single commands that the top of a config file may set.
-var commandKeys = []string{"format", "output", "trials", "exhaustive", "extra-neurons"}
+var commandKeys = []string{"format", "output", "trials", "exhaustive", "extra-neurons", "clip"}
 
 // LintFileOptions are the settings that name a file to read.
 var LintFileOptions = []string{"data", "labels", "reference", "baseline"}

@@ -20,6 +20,7 @@ import (
 type hardenFlags struct {
 	output, format string
 	extraNeurons   *int
+	clip           bool
 }
 
 func (a *app) hardenCommand() *cobra.Command {
@@ -33,9 +34,11 @@ those that are proved constant. It needs no retraining. The copies must fail ind
 
 With --epsilon or --min-certified-accuracy it adds as few neurons as it can to certify the requirement.
 With --extra-neurons alone it gets the most from that many. The default is one fault.
+Against exponent flips in a float model, --clip first limits each neuron to the range that it was seen or proved to have.
 The verdict and the exit status come from linting the written file.`,
 		Example: `  ftlint harden net.onnx --output hard.onnx --data rows.csv --extra-neurons 50
-  ftlint harden net.pt --output hard.pt --input-range=-1:1 --faults 2 --epsilon 0.1`,
+  ftlint harden net.pt --output hard.pt --input-range=-1:1 --faults 2 --epsilon 0.1
+  ftlint harden net.onnx --output hard.onnx --data rows.csv --extra-neurons 256 --clip --fault-model weight-bit-flip --protect output-layer`,
 		Args: arguments(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if extra < -1 || extra == -1 && cmd.Flags().Changed("extra-neurons") {
@@ -52,9 +55,8 @@ The verdict and the exit status come from linting the written file.`,
 	flags.StringVar(&f.format, "format", "table", "`FORMAT` of the summary: table or json")
 	flags.IntVar(&extra, "extra-neurons", -1, "add at most `N` neurons in all")
 	flags.Lookup("extra-neurons").DefValue = "0" // so that the help shows no default
-	configs.AddLintFlags(flags, configs.ModelFlags|configs.DataFlags|configs.FaultFlags|configs.RequirementFlags|configs.LimitFlags)
-	flags.Lookup("fault-model").Usage = "the `MODEL`: crash (default), byzantine, synapse-crash or synapse-byzantine"
-	completeWith(cmd, "fault-model", fault.ModelNames())
+	flags.BoolVar(&f.clip, "clip", false, "may clip activations, which changes the function outside the ranges seen")
+	configs.AddLintFlags(flags, configs.ModelFlags|configs.DataFlags|configs.FaultFlags|configs.HardwareFlags|configs.RequirementFlags|configs.LimitFlags)
 	flags.Lookup("time-limit").Usage = "the `TIME` for the whole command (default " + defaultHardenTime.String() + ")"
 	return cmd
 }
@@ -80,8 +82,9 @@ func (a *app) loadToHarden(path string) (*lint.Job, error) {
 	if err := job.Settle(); err != nil {
 		return nil, err
 	}
-	if err := job.Terms.Model.CheckPaper(); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if listed := job.Terms.Protected; listed != nil && listed.Files != nil {
+		return nil, fmt.Errorf("--protect %s lists single values of %s, which a repair moves and changes: name whole tensors or bit positions, "+
+			"such as output-layer or w1^exponent", listed.Files[0].Path, path)
 	}
 	return job, nil
 }

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"ftnet/configs"
@@ -49,7 +52,7 @@ func (h *hardening) run(ctx context.Context) (*report.Hardening, error) {
 	if err != nil {
 		return nil, err
 	}
-	summary := &report.Hardening{Repair: repair, Differences: h.differences(draft.Model)}
+	summary := &report.Hardening{Repair: repair, Differences: h.differences(draft.Model, repair.Clipping)}
 	aimed := request.Budget != nil || request.MinAccuracy != nil
 	summary.After, err = h.assess(ctx, after, repair.HeldOut, h.clock.forNewFile(aimed && repair.Shortfall == ""))
 	if err == nil {
@@ -83,6 +86,9 @@ func (h *hardening) request() (harden.Request, error) {
 		},
 	}
 	request.Network, request.BeforeHead = h.job.Model.Network, rewritten.Terms.BeforeHead
+	if h.clip {
+		request.Clip = limitSource(rewritten)
+	}
 	// Each proof on the way gets half of a lint's limit, so that linting the result proves it again with ease.
 	request.Limits = prove.Limits{Time: h.clock.forProof(), Work: (h.settings.WorkLimit + 1) / 2, Progress: h.show}
 	if h.extraNeurons != nil && h.settings.Epsilon == nil && h.settings.MinCertifiedAccuracy == nil {
@@ -90,6 +96,18 @@ func (h *hardening) request() (harden.Request, error) {
 		request.Budget, request.MinAccuracy = nil, nil
 	}
 	return request, nil
+}
+
+// limitSource has a box only if one was stated. The data's extent says nothing of other inputs, and its corners would give useless limits.
+func limitSource(job *lint.Job) *harden.LimitSource {
+	source := &harden.LimitSource{Classifier: job.Classifies()}
+	if job.Terms.BoxSource != audit.Measured {
+		source.Box = job.Terms.Box
+	}
+	if job.Data != nil {
+		source.Rows = job.Data.Inputs
+	}
+	return source
 }
 
 // rewritten is the job for the new file with no neuron split. It refuses a model that would escape,
@@ -167,13 +185,17 @@ func (h *hardening) record(repair *harden.Repair, box models.Box) models.Record 
 	old := h.job.Model
 	record, notes := old.Record, map[string]string{}
 	record.Hardened = true
-	if len(repair.Removed) > 0 && h.job.Terms.BoxSource == audit.Given {
-		record.Box = box // outside it, the removed neurons may not be constant
+	if (len(repair.Removed) > 0 || repair.Clipping != nil) && h.job.Terms.BoxSource == audit.Given {
+		record.Box = box // outside it, the removed neurons may not be constant, and the others may reach their limits
+	}
+	if !h.job.Terms.Model.Paper() {
+		record.Requirement = requirementOf(h.job)
 	}
 	if _, clip := op.Unclipped(old.Network); clip != nil {
 		record.Box = clipped(record.Box, clip)
 	}
-	if record.Nominal != nil && record.Nominal.Fits(old.Network) {
+	// Limits from rows may change the function anywhere else, so a recorded ε′ is left to show as out of date.
+	if record.Nominal != nil && record.Nominal.Fits(old.Network) && (repair.Clipping == nil || repair.Clipping.Proved) {
 		nominal := *record.Nominal
 		nominal.Error, nominal.Network = slices.Clone(nominal.Error), repair.Network.Digest()
 		for k := range old.Network.Outputs() {
@@ -190,6 +212,20 @@ func (h *hardening) record(repair *harden.Repair, box models.Box) models.Record 
 	return record
 }
 
+// requirementOf is what a job asks, with what it takes to be protected.
+func requirementOf(job *lint.Job) *models.Requirement {
+	terms := job.Terms
+	r := terms.Requirement()
+	r.Epsilon, r.MinCertifiedAccuracy, r.Scope = terms.Epsilon, terms.MinCertifiedAccuracy, job.Settings.Scope
+	if terms.NominalSource == audit.Given {
+		r.NominalError = terms.NominalError
+	}
+	if old := job.Model.Record.Requirement; old != nil {
+		r.FaultRate, r.Scope = old.FaultRate, cmp.Or(r.Scope, old.Scope)
+	}
+	return r
+}
+
 // clipped is what clipping makes of a box, of which nil is unlimited.
 func clipped(box, limits models.Box) models.Box {
 	result := slices.Clone(limits)
@@ -199,7 +235,15 @@ func clipped(box, limits models.Box) models.Box {
 	return result
 }
 
-func (h *hardening) differences(written *modelfile.Model) (sentences []string) {
+func (h *hardening) differences(written *modelfile.Model, clipping *harden.Clipping) (sentences []string) {
+	if clipping != nil && !strings.EqualFold(filepath.Ext(h.output), ".onnx") {
+		for _, layer := range clipping.Layers {
+			sentences = append(sentences, fmt.Sprintf("Layer %d's activation must now be Hardtanh(%v, %v).", layer.Layer, layer.Min, layer.Max))
+		}
+	}
+	if clipping != nil && clipping.Folded {
+		sentences = append(sentences, "Scaling and BatchNorm after the first weights are folded into the weights.")
+	}
 	if droppedClip(h.job.Model, written) != nil {
 		sentences = append(sentences, "The old file clips its inputs to a box, and the new one does not: clip them yourself. Its record has the box.")
 	}

@@ -86,7 +86,7 @@ func (a *app) readSettings(cmd *cobra.Command, _ []string) (err error) {
 	if a.source, err = configs.NewLintSource(cmd.Flags(), a.env); err != nil {
 		return err
 	}
-	return a.source.Fill("trials", "exhaustive", "extra-neurons")
+	return a.source.Fill("trials", "exhaustive", "extra-neurons", "clip")
 }
 
 // proofProgress shows a prover's progress on standard error. Call done when the proof ends.

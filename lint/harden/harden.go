@@ -3,6 +3,7 @@
 // It replaces a neuron, or a whole channel of a convolution, by copies that share its outgoing weights, which divides the effect of a
 // fault in any one of them, and it removes neurons that are proved constant. The copies must fail
 // independently. Samples choose the neurons, and package prove says when there are enough.
+// Against faults that have no limit of their own, such as a float's exponent flips, it can first clip the neurons.
 package harden
 
 import (
@@ -22,6 +23,7 @@ import (
 	"ftnet/models"
 	"ftnet/models/batch"
 	"ftnet/models/changes"
+	"ftnet/models/fault"
 	"ftnet/models/modelfile"
 )
 
@@ -36,6 +38,8 @@ type Request struct {
 	ConstantOver models.Box
 	// ExtraNeurons is the most neurons to add, net of those removed. Without a threshold, all are used.
 	ExtraNeurons *int
+	// Clip, if set, allows the neurons to be clipped where the faults have no limit otherwise.
+	Clip *LimitSource
 	// Limits is for each proof along the way.
 	Limits prove.Limits
 	// Time, if positive, is for the whole search. When it is up, the best repair so far is returned.
@@ -52,10 +56,11 @@ type Split struct {
 type Repair struct {
 	// Exact is the network to write, and Network is what Store makes of it.
 	Exact, Network *models.Network
-	Splits         []Split  // the most copies first
-	Added          int      // the neurons that the splits add
-	Removed        []Neuron // proved constant
-	Unsplit        []string // a sentence for each layer that may fail and cannot be split
+	Splits         []Split   // the most copies first
+	Added          int       // the neurons that the splits add
+	Removed        []Neuron  // proved constant
+	Unsplit        []string  // a sentence for each layer that may fail and cannot be split
+	Clipping       *Clipping // nil if nothing was clipped
 	// HeldOut is the rows of a classifier's data that had no say in which neurons were split.
 	HeldOut []int
 	// Changes has the largest change of each output that the model returns, which only rounding
@@ -91,7 +96,12 @@ func Harden(ctx context.Context, r Request) (*Repair, error) {
 	if err := changes.CheckSize(r.Network); err != nil {
 		return nil, err
 	}
+	clipping, err := r.tame(searching)
+	if err != nil {
+		return nil, err
+	}
 	s := newSearch(r)
+	s.clipping = clipping
 	if reason := s.obstacle(); reason != "" {
 		return nil, fmt.Errorf("%w: %s", ErrCannotHelp, reason)
 	}
@@ -110,7 +120,7 @@ func Harden(ctx context.Context, r Request) (*Repair, error) {
 		return nil, err
 	}
 	c := s.copiesAfter(added)
-	repair := &Repair{HeldOut: s.heldOut, Unsplit: s.unsplit(), Shortfall: s.shortfall, ChangeInputs: s.probes.Rows}
+	repair := &Repair{Clipping: clipping, HeldOut: s.heldOut, Unsplit: s.unsplit(), Shortfall: s.shortfall, ChangeInputs: s.probes.Rows}
 	repair.Exact, repair.Network, err = s.store(c)
 	if err != nil {
 		return nil, err
@@ -175,13 +185,20 @@ func (s *search) obstacle() string {
 	if s.Rows.Rows > 0 && !s.Model.Arbitrary() {
 		box = s.Rows.Extent()
 	}
-	switch unbounded := math.IsInf(bound.Of(s.Network, s.Behaviour, box).Layers[s.Network.Depth()-1].Reach, 1); {
-	case s.unsplit() != nil && !s.anySplits():
+	behaviour := s.Behaviour
+	if !s.Model.Paper() { // tame has seen to the faulty values, which leaves the healthy ones
+		behaviour = fault.Behaviour{Model: fault.Crash}
+	}
+	switch unbounded := math.IsInf(bound.Of(s.Network, behaviour, box).Layers[s.Network.Depth()-1].Reach, 1); {
+	case s.Model == fault.WeightDrift:
+		return "all weights drift at once, so the copies of a neuron can drift alike and their sum is as far off as before. " +
+			"Retrain with faults.model: weight-drift and faults.drift"
+	case s.unsplit() != nil && !s.anySplits() && s.clipping == nil:
 		return "no layer that may fail can be split. " + strings.Join(s.unsplit(), " ") + " Retrain the network"
 	case s.Budget != nil && slices.Min(s.Budget) <= 0:
 		return "the network's own error ε′ already uses up ε, and copies compute the same function. Raise --epsilon, or retrain"
 	case unbounded && s.Model.Arbitrary() && s.Capacity == 0:
-		return "a Byzantine signal with no limit stays unlimited however it is shared. Add --capacity"
+		return "a Byzantine signal with no limit stays unlimited however it is shared. Add --capacity, or --clip"
 	case unbounded:
 		return "with unlimited inputs a neuron's output is unlimited, and so is any share of it. Add --input-range or --data"
 	case slices.ContainsFunc(s.expected.Values, func(y float64) bool { return !models.Finite(y) }):
@@ -205,6 +222,9 @@ func (s *search) checkStorable() error {
 	rows := s.probes.Pick(rand.New(rand.NewPCG(1, 2)).Perm(s.probes.Rows)[:min(s.probes.Rows, enoughRows)])
 	name := func(k int) string { return "output " + strconv.Itoa(k) }
 	if harm := modelfile.RoundingHarm(s.given.Headless(), stored.Headless(), stored.Precision(), rows, name); harm != "" {
+		if s.clipping != nil && s.given.Node(1).Op.Role() == models.Weighs {
+			return fmt.Errorf("with its neurons rescaled, %s: export the model in a wider format, or protect the exponents of its deeper layers", harm)
+		}
 		return fmt.Errorf("with its scaling folded in, %s: write .onnx, which keeps the scaling apart", harm)
 	}
 	return nil

@@ -27,7 +27,13 @@ func (s *search) chooseSample() {
 		s.chosenOn = s.probes.Pick(rows[:min(len(rows), size)])
 		return
 	}
-	if held := len(rows) / heldOutShare; held >= fewestHeldOut {
+	if s.clipping != nil && s.clipping.heldOut != nil { // the rows that set the limits are not unseen
+		s.heldOut = s.clipping.heldOut
+		rows = slices.DeleteFunc(rows, func(row int) bool {
+			_, isHeld := slices.BinarySearch(s.heldOut, row)
+			return isHeld
+		})
+	} else if held := len(rows) / heldOutShare; held >= fewestHeldOut {
 		s.heldOut, rows = slices.Sorted(slices.Values(rows[:held])), rows[held:]
 	}
 	rows = slices.DeleteFunc(rows, func(row int) bool {

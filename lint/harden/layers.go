@@ -6,6 +6,7 @@ import (
 
 	"ftnet/lint/bound"
 	"ftnet/models"
+	"ftnet/models/fault"
 	"ftnet/models/op"
 )
 
@@ -50,6 +51,32 @@ func layersOf(net *models.Network) (layers []layer) {
 	return layers
 }
 
+// layersUnder is layersOf, for a fault model.
+func layersUnder(net *models.Network, model fault.Model) []layer {
+	layers, readers := layersOf(net), net.Readers()
+	for l := range layers {
+		if model.OnStored() && layers[l].whole == "" && !weightsTakeMean(net, readers, layers[l].Node) {
+			layers[l].whole = "the mean of its copies would take stored divisors, which could fail too"
+		}
+	}
+	return layers
+}
+
+// weightsTakeMean reports whether copies of a node's values reach the next weights with no nodes to merge them.
+func weightsTakeMean(net *models.Network, readers [][]int, node int) bool {
+	return node < len(net.Nodes) && !slices.ContainsFunc(readers[node], func(i int) bool {
+		switch o := net.Node(i).Op.(type) {
+		case *op.Dense:
+			return false
+		case *op.Conv:
+			return o.Groups > 1
+		case *op.Scale, *op.BatchNorm, *op.Select, *op.MaxPool, *op.AvgPool:
+			return net.Node(i).Activates() || !weightsTakeMean(net, readers, i)
+		}
+		return true
+	})
+}
+
 // copies says how many neurons stand for each hidden neuron or channel: entry l−1 is for layer l.
 type copies [][]int
 
@@ -65,8 +92,8 @@ func (c copies) of(n Neuron) *int { return &c[n.Layer-1][n.Neuron] }
 // findConstants gives no copy to the neurons and channels that are proved constant over the box,
 // but leaves each layer one. Those values of a run that depend on them alone are then constant too,
 // and it returns such a run.
-func findConstants(net *models.Network, box models.Box) (start copies, values [][]float64) {
-	layers, ranges := layersOf(net), bound.Ranges(net, box)
+func findConstants(net *models.Network, layers []layer, box models.Box) (start copies, values [][]float64) {
+	ranges := bound.Ranges(net, box)
 	start, constant := oneOfEach(layers), map[int][]models.Interval{}
 	for l, layer := range layers {
 		node, left := net.Node(layer.Node), layer.units

@@ -30,6 +30,7 @@ type sample struct {
 	mayFail, outgoing []int
 	senders           [][]models.Interval
 	sent              []models.Matrix
+	tensors           []*fault.Tensor // where stored values fail
 	// cases counts the measures of each input: one for each way that an output can move, where
 	// several faults must agree on the way to add up, and else one for the worst way.
 	cases int
@@ -39,7 +40,7 @@ const mostCases = 16
 
 func newSample(q *prove.Question, inputs models.Matrix, labels []int) *sample {
 	net := q.Network
-	s := &sample{Question: q, logits: models.NewMatrix(inputs.Rows, net.Outputs()), layers: layersOf(net), labels: labels, cases: 1}
+	s := &sample{Question: q, logits: models.NewMatrix(inputs.Rows, net.Outputs()), layers: layersUnder(net, q.Model), labels: labels, cases: 1}
 	s.trials = newTrials(net, inputs, s.logits)
 	if labels == nil && q.Count.Total() > 1 && 2*net.Outputs() <= mostCases {
 		s.cases = 2 * net.Outputs()
@@ -47,16 +48,27 @@ func newSample(q *prove.Question, inputs models.Matrix, labels []int) *sample {
 	s.returned = net.Head.Returned(s.logits)
 	s.mayFail, s.outgoing = softened(q)
 	s.senders, s.sent = make([][]models.Interval, len(s.layers)), make([]models.Matrix, len(s.layers))
+	if q.Model.OnStored() {
+		s.tensors = fault.NewAtlas(net).Tensors()
+	}
 	for l, layer := range s.layers {
 		if _, connected := net.Node(layer.Node).Op.(models.Connected); connected && q.Model.OnSynapses() {
-			s.senders[l] = fault.Senders(net, q.Box, layer.Node)
-			s.sent[l] = models.NewMatrix(inputs.Rows, len(s.senders[l]))
-			batch.Each(net, layer.Node-1, inputs, nil, func(_, first int, tile *batch.Tile[float64]) {
-				copy(s.sent[l].Values[first*s.sent[l].Cols:], tile.Received(layer.Node))
-			})
+			s.senders[l], s.sent[l] = fault.Senders(net, q.Box, layer.Node), received(net, layer.Node, inputs)
+		} else if q.Model.OnStored() && layer.Weights != 0 && !s.saturates(l+1) {
+			s.sent[l] = received(net, layer.Weights, inputs)
 		}
 	}
 	return s
+}
+
+// received has what a node's operator takes, for each input.
+func received(net *models.Network, node int, inputs models.Matrix) models.Matrix {
+	width, _ := net.Node(node).Op.Size()
+	sent := models.NewMatrix(inputs.Rows, width)
+	batch.Each(net, node-1, inputs, nil, func(_, first int, tile *batch.Tile[float64]) {
+		copy(sent.Values[first*width:], tile.Received(node))
+	})
+	return sent
 }
 
 // softened counts, for each layer, the faults that splitting its neurons would soften. Outputs
@@ -64,8 +76,9 @@ func newSample(q *prove.Question, inputs models.Matrix, labels []int) *sample {
 func softened(q *prove.Question) (faults, outgoing []int) {
 	net := q.Network
 	layers, toOutputs := net.Layers(), make([]int, len(net.Nodes)+1)
+	sites := q.Sites(net)
 	for l, layer := range layers {
-		if layer.Output && q.Model.OnSynapses() {
+		if layer.Output && q.Model.Target() != fault.OnNeuron && sites[l] > 0 {
 			toOutputs[layer.Weights] = q.Count.In(l + 1)
 		}
 	}
@@ -80,7 +93,7 @@ func softened(q *prove.Question) (faults, outgoing []int) {
 	}
 	for l, layer := range layers[:net.Depth()] {
 		own := q.Count.In(l + 1)
-		if q.Model.OnSynapses() && layer.Weights == 0 {
+		if sites[l] == 0 {
 			own = 0
 		}
 		faults, outgoing = append(faults, min(own+sends[layer.Node], q.Count.Total())), append(outgoing, sends[layer.Node])
@@ -93,25 +106,32 @@ func (s *sample) rows() int { return s.returned.Rows }
 // swings sets how far down and up one fault in one of so many copies can move neuron i of layer l,
 // in each row of a tile.
 func (s *sample) swings(down, up *lanes, l, i, tile, copies int) {
-	const wildest = 1e6 // for an unlimited value that a later layer tames
 	at := s.layers[l-1].Node
 	node, values := s.Network.Node(at), s.values(tile, at, i)
 	// A faulty connection from a neuron is much like a fault of the neuron. One into it is taken
 	// as such too, if other operators stand between its sum and its value.
 	entered := s.senders[l-1] != nil
-	carried := s.Values(node.Activation.Range())
+	carried := s.Sent(node)
 	first, count := rowsOf(tile, s.rows())
 	*down, *up = lanes{}, lanes{}
 	for lane, y := range values[:count] {
 		reached := models.Point(y)
-		if !entered || s.outgoing[l-1] > 0 {
+		if s.Model == fault.BitFlip {
+			reached = node.Held().Reach(y, s.Bits.Of(node.Held().Format), 1)
+		} else if !entered || s.outgoing[l-1] > 0 {
 			reached = reached.Hull(carried)
 		}
 		if entered && s.Count.In(l) > 0 {
 			reached = reached.Hull(node.Activation.Image(s.faultySums(l, i, first+lane)))
 		}
-		down[lane], up[lane] = max(reached.Lo-y, -wildest)/float64(copies), min(reached.Hi-y, wildest)/float64(copies)
+		down[lane], up[lane] = swing(y, reached, copies)
 	}
+}
+
+// swing is how far the mean of a value's copies falls and rises, when one of them is anywhere in reached.
+func swing(y float64, reached models.Interval, copies int) (down, up float64) {
+	const wildest = 1e6 // for an unlimited value that a later layer tames
+	return max(reached.Lo-y, -wildest) / float64(copies), min(reached.Hi-y, wildest) / float64(copies)
 }
 
 // faultySums holds the sum of neuron i of layer l when any one connection into it fails.
@@ -149,11 +169,17 @@ func (s *sample) loads(worker int, n Neuron, copies int) []float32 {
 	struck := s.NeuronsPerSite(s.Network.Node(layer.Node))
 	note := func(row int, logits []float64) { s.note(loads[row*s.cases:][:s.cases], row, logits) }
 	down, up := make([]lanes, layer.plane), make([]lanes, layer.plane)
-	for tile := range tilesOf(s.rows()) {
+	swings := func(down, up []lanes, tile, copies int) {
 		for j := range down {
 			s.swings(&down[j], &up[j], n.Layer, n.Neuron*layer.plane+j, tile, copies)
 		}
-		if !s.Model.Arbitrary() && !s.Model.OnSynapses() { // a crash goes one way, for all of a channel at once
+	}
+	if s.Model.OnStored() { // a filter's fault strikes all its channel
+		swings, struck = s.newStoredUnit(n).swings, layer.plane
+	}
+	for tile := range tilesOf(s.rows()) {
+		swings(down, up, tile, copies)
+		if s.Model == fault.Crash || s.Model == fault.StuckAt && s.Sent(s.Network.Node(layer.Node)).Width() == 0 { // all of a channel goes to one value
 			floats.Add(kernel.Flat(down), kernel.Flat(up))
 			clear(up)
 		}

@@ -34,7 +34,7 @@ func TestRewritingKeepsTheFunctionAndTheLayers(t *testing.T) {
 			silence(rng, net)
 		}
 		box, layers := testnet.Box(rng, net.Inputs()), layersOf(net)
-		c, constants := findConstants(net, box)
+		c, constants := findConstants(net, layersOf(net), box)
 		widths := net.Widths()
 		for l, counts := range c {
 			for i, count := range counts {
@@ -132,7 +132,7 @@ func TestRewrittenGraphsKeepTheirSitesInAFile(t *testing.T) {
 			t.Fatal(err)
 		}
 		box := testnet.Box(rng, net.Inputs())
-		c, constants := findConstants(model.Network, box)
+		c, constants := findConstants(model.Network, layersOf(model.Network), box)
 		for l, layer := range layersOf(model.Network) {
 			if unit := rng.IntN(layer.units); layer.whole == "" {
 				c[l][unit] *= 1 + rng.IntN(5)

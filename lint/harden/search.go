@@ -10,6 +10,7 @@ import (
 	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/batch"
+	"ftnet/models/fault"
 	"ftnet/models/fold"
 )
 
@@ -21,6 +22,7 @@ type search struct {
 	start     copies      // of given's neurons: 0 for a constant one, else 1
 	constants [][]float64 // as findConstants gives them
 	places    int         // the most neurons to add
+	clipping  *Clipping   // what made given, if anything did
 
 	probes, expected models.Matrix // inputs, and the given network's logits for them
 	right            []int         // the rows of a classifier that are right with no fault
@@ -44,7 +46,7 @@ const (
 )
 
 func newSearch(r Request) *search {
-	s := &search{Request: r, given: r.Network, layers: layersOf(r.Network), probes: r.Rows, rng: rand.New(rand.NewPCG(1, 1))}
+	s := &search{Request: r, given: r.Network, layers: layersUnder(r.Network, r.Model), probes: r.Rows, rng: rand.New(rand.NewPCG(1, 1))}
 	s.Network = s.planned(r.Network)
 	if r.Rows.Rows == 0 {
 		s.probes = pointsOf(s.rng, r.Box)
@@ -64,12 +66,12 @@ func (s *search) asked(net *models.Network) *models.Network {
 
 // planned is the network that copies are planned on. It has the same layers, and fewer nodes to run.
 func (s *search) planned(net *models.Network) *models.Network {
-	return fold.Network(s.asked(net), s.Model.OnSynapses())
+	return fold.Network(s.asked(net), s.Model.Target() != fault.OnNeuron)
 }
 
 // removeConstants takes them out, and works out the places, theirs included.
 func (s *search) removeConstants() {
-	s.start, s.constants = findConstants(s.given, s.ConstantOver)
+	s.start, s.constants = findConstants(s.given, s.layers, s.ConstantOver)
 	s.Network = s.planned(rewrite(s.given, s.start, s.constants))
 	if s.ExtraNeurons == nil {
 		s.places = max(defaultPlacesPerNeuron*s.given.Neurons(), defaultPlacesForAnyNetwork)
@@ -318,6 +320,8 @@ func (s *search) explain(a prove.Answer) string {
 		return "More copies in the layers that can be split do not meet the requirement: ask for less, or retrain."
 	case a.Verdict == prove.Unknown:
 		return "No fault set was found that breaks the requirement, but more copies no longer tighten the proof: raise --time-limit, or narrow the input range."
+	case a.Verdict == prove.Violated && s.outputsFail():
+		return "More copies do not soften the faults in the output layer, which cannot be split: add --protect output-layer, ask for less, or retrain."
 	default:
 		return "More copies do not soften the faults that break the requirement: ask for less, or retrain."
 	}

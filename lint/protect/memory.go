@@ -67,6 +67,12 @@ func (m memory) nameOf(t *fault.Tensor, preferred ...string) string {
 	return shortName(t) + ":"
 }
 
+// NameOf is a short name by which --protect knows a tensor of a network.
+func NameOf(net *models.Network, t *fault.Tensor) string {
+	m := memoryOf(net)
+	return m.nameOf(m.Tensor(t.Site(0)))
+}
+
 // catalogue lists the tensors, for an error message.
 func (m memory) catalogue() string {
 	const most = 60

@@ -43,8 +43,8 @@ func WriteHardening(w io.Writer, format Format, h *Hardening, options Options) e
 			"schema": 1, "before": h.Before, "after": h.After, "verdict": h.After.Result.Requirement.Verdict,
 			"splits": append([]harden.Split{}, h.Splits...), "removed": append([]harden.Neuron{}, h.Removed...),
 			"unsplit": append([]string{}, h.Unsplit...), "held_out_rows": append([]int{}, h.HeldOut...), "max_output_change": slices.Max(h.Changes),
-			"differences": append([]string{}, h.Differences...),
-			"shortfall":   h.Shortfall, "assumption": independence,
+			"clipping": h.Clipping, "differences": append([]string{}, h.Differences...),
+			"shortfall": h.Shortfall, "assumption": independence,
 		})
 	}
 	p := &page{Options: options}
@@ -137,15 +137,44 @@ func (h *Hardening) widthsNote() string {
 	return strings.Join(changed, " ")
 }
 
+// clipNotes say where the limits came from, and what they did to other rows.
+func (h *Hardening) clipNotes() []line {
+	c := h.Clipping
+	if c == nil {
+		return nil
+	}
+	clipped := fmt.Sprintf("Each neuron of %s is rescaled, and limited to ", figure.Count(len(c.Layers), "layer"))
+	if c.Proved {
+		return []line{{label: "Clipped", text: clipped + "the most that it is proved to send over the input box. Outside the box, the two networks may differ."}}
+	}
+	unseen := fmt.Sprintf("Clipping changed the outputs on %s of %s", figure.Whole(c.Changed), figure.Count(c.UnseenRows, "unseen row"))
+	if c.Changed > 0 {
+		unseen += ", by at most " + figure.Rough(slices.Max(c.Changes))
+	}
+	if c.ChangedClass != nil {
+		unseen += ", and the class on " + figure.Whole(*c.ChangedClass)
+	}
+	return []line{
+		{label: "Clipped", text: clipped + "a little over the most that it sent on " + figure.Count(c.LimitRows, "row") + "."},
+		{label: "Unseen", text: unseen + ". That is measured, not proved: inputs unlike the rows may change more."},
+	}
+}
+
 func (h *Hardening) notes() []line {
-	notes := []line{{label: "Split", text: h.splitNote()}, {label: "Unsplit", text: strings.Join(h.Unsplit, " ")}}
-	if len(h.Removed) > 0 {
+	notes := append(h.clipNotes(), line{label: "Split", text: h.splitNote()}, line{label: "Unsplit", text: strings.Join(h.Unsplit, " ")})
+	if len(h.Removed) > 0 && h.Clipping != nil && !h.Clipping.Proved {
+		notes = append(notes, line{label: "Removed", text: counted(h.Removed) + " that never fired on the rows that set the limits."})
+	} else if len(h.Removed) > 0 {
 		notes = append(notes, line{label: "Removed", text: counted(h.Removed) +
 			" proved constant over the input box. Far outside the box, the two networks may differ."})
 	}
+	opening := "The"
+	if h.Clipping != nil && !h.Clipping.Proved {
+		opening = "Clipping aside, the"
+	}
 	notes = append(notes,
 		line{label: "Widths", text: h.widthsNote()},
-		line{label: "Change", text: fmt.Sprintf("The largest change in any output is %s, from rounding (sampled on %s).",
+		line{label: "Change", text: fmt.Sprintf("%s largest change in any output is %s, from rounding (sampled on %s).", opening,
 			figure.Rough(slices.Max(h.Changes)), figure.Count(h.ChangeInputs, "input"))},
 		line{label: "Differs", text: strings.Join(h.Differences, " ")},
 		line{label: "Copies", text: sharedFaults}, line{label: "Short", text: h.Shortfall},

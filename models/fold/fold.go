@@ -18,6 +18,22 @@ import (
 // the layer's connections carry, so keepConnections turns it off. Untouched nodes share their memory
 // with net, which is itself returned if nothing merges.
 func Network(net *models.Network, keepConnections bool) *models.Network {
+	return fold(net, func(int) bool { return !keepConnections })
+}
+
+// Inner is [Network], but it leaves the scaling of the inputs apart, since a narrow format may not hold it in the weights.
+func Inner(net *models.Network) *models.Network {
+	afterWeights := make([]bool, len(net.Nodes)+1)
+	for i, node := range net.Nodes {
+		afterWeights[i+1] = slices.ContainsFunc(node.From, func(from int) bool {
+			return afterWeights[from] || from > 0 && net.Node(from).Op.Role() == models.Weighs
+		})
+	}
+	return fold(net, func(node int) bool { return afterWeights[node] })
+}
+
+// fold asks, of each dense node, whether what comes before it may merge into it.
+func fold(net *models.Network, takesInputs func(node int) bool) *models.Network {
 	if net.Integer() {
 		return net
 	}
@@ -26,7 +42,7 @@ func Network(net *models.Network, keepConnections bool) *models.Network {
 		f.isLayer[layer.Node] = true
 	}
 	for i := 1; i <= len(net.Nodes); i++ {
-		if _, dense := net.Node(i).Op.(*op.Dense); dense && !keepConnections {
+		if _, dense := net.Node(i).Op.(*op.Dense); dense && takesInputs(i) {
 			f.mergeInputs(i)
 		}
 		f.mergeSums(i)

@@ -56,11 +56,12 @@ type ClippedLayer struct {
 	Max   float64 `json:"max"`
 }
 
-// The factors by which a limit lies above the most that a neuron was seen, or proved, to send.
-// The second covers the rounding of the rescaled weights.
 const (
-	seenHeadroom   = 1.1
-	provedHeadroom = 1 + 0x1p-10
+	// seenHeadroom is the share of its width by which the range that a neuron's sum has on the rows is widened
+	// on each side. So a neuron that nearly fired is kept.
+	seenHeadroom = 0.05
+	// roundingHeadroom is a factor on each limit, for the rounding of the rescaled weights.
+	roundingHeadroom = 1 + 0x1p-10
 )
 
 // tame clips the request's network if its faults would be beyond splitting otherwise. It gives nil if they are not.
@@ -159,46 +160,50 @@ func (c *Clipping) measure(ctx context.Context, net *models.Network, chosen map[
 	}
 	c.heldOut, c.LimitRows = slices.Sorted(slices.Values(rows[:c.UnseenRows])), len(rows)-c.UnseenRows
 	most := seenMagnitudes(net, source.Rows.Pick(rows[c.UnseenRows:]))
-	for _, values := range most {
-		for j := range values {
-			values[j] *= seenHeadroom
-		}
-		if !models.Finite(slices.Max(values)) {
-			return nil, errors.New("a neuron overflows on the rows with no fault")
-		}
+	if slices.ContainsFunc(most, func(values []float64) bool { return !models.Finite(slices.Max(values)) }) {
+		return nil, errors.New("a neuron overflows on the rows with no fault")
 	}
 	return most, nil
 }
 
-func seenMagnitudes(net *models.Network, rows models.Matrix) (most [][]float64) {
-	for i := range len(net.Nodes) + 1 {
-		most = append(most, make([]float64, net.Width(i)))
-	}
+// seenMagnitudes is a little over the most that the input and each node's values come to on some rows.
+func seenMagnitudes(net *models.Network, rows models.Matrix) [][]float64 {
 	var lock sync.Mutex
+	sums := make([]models.Box, len(net.Nodes)+1)
 	batch.Each(net, len(net.Nodes), rows, nil, func(_, _ int, tile *batch.Tile[float64]) {
-		lock.Lock()
-		defer lock.Unlock()
-		for i, largest := range most {
-			for row := range slices.Chunk(tile.Values[i][:tile.Rows*len(largest)], len(largest)) {
-				for j, value := range row {
-					largest[j] = max(largest[j], math.Abs(value))
-				}
+		for i := len(net.Nodes); i > 0; i-- { // backward, as a node's sums take the place of its values
+			extent := models.Matrix{Rows: tile.Rows, Cols: net.Width(i), Values: tile.Sums(i)}.Extent()
+			lock.Lock()
+			for j, other := range sums[i] {
+				extent[j] = extent[j].Hull(other)
 			}
+			sums[i] = extent
+			lock.Unlock()
 		}
 	})
-	return most
+	for i, ranges := range sums[1:] {
+		for j, z := range ranges {
+			ranges[j] = net.Node(i + 1).Activation.Image(z.Widen(seenHeadroom * z.Width()))
+		}
+	}
+	sums[0] = rows.Extent()
+	return magnitudes(sums)
+}
+
+func magnitudes[T ~[]models.Interval](ranges []T) [][]float64 {
+	all := make([][]float64, len(ranges))
+	for i := range ranges {
+		for _, v := range ranges[i] {
+			all[i] = append(all[i], v.Magnitude())
+		}
+	}
+	return all
 }
 
 // provedLimits starts from intervals, and has the prover narrow them in dense layers.
 func provedLimits(ctx context.Context, net *models.Network, chosen map[int]bool, box models.Box) (most [][]float64, err error) {
 	const widest = 2048
-	for _, ranges := range bound.NodeRanges(net, box) {
-		magnitudes := make([]float64, len(ranges))
-		for j, v := range ranges {
-			magnitudes[j] = v.Magnitude()
-		}
-		most = append(most, magnitudes)
-	}
+	most = magnitudes(bound.NodeRanges(net, box))
 	seen := seenMagnitudes(net, pointsOf(rand.New(rand.NewPCG(1, 4)), box))
 	for l, layer := range net.HiddenLayers() {
 		if !chosen[layer.Node] {
@@ -212,9 +217,6 @@ func provedLimits(ctx context.Context, net *models.Network, chosen map[int]bool,
 		}
 		if !(slices.Max(limits) < math.MaxFloat32) {
 			return nil, fmt.Errorf("no finite limit is proved for layer %d over the box: narrow --input-range", l+1)
-		}
-		for j := range limits {
-			limits[j] *= provedHeadroom
 		}
 	}
 	return most, nil

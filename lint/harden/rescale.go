@@ -132,7 +132,7 @@ func unitLimits(node *models.Node, most, received []float64) []float64 {
 	plane := len(most) / len(limits)
 	for unit := range limits {
 		if limit := slices.Max(most[unit*plane:][:plane]); limit > 0 {
-			limits[unit] = min(max(limit, leastShare*max(terms[unit], math.Abs(bias[unit]))), node.Range().Hi)
+			limits[unit] = min(max(limit*roundingHeadroom, leastShare*max(terms[unit], math.Abs(bias[unit]))), node.Range().Hi)
 		}
 	}
 	return limits

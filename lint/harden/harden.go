@@ -105,6 +105,7 @@ func Harden(ctx context.Context, r Request) (*Repair, error) {
 	if reason := s.obstacle(); reason != "" {
 		return nil, fmt.Errorf("%w: %s", ErrCannotHelp, reason)
 	}
+	s.leaveRoomForUnseenRows()
 	s.chooseSample()
 	s.removeConstants()
 	if most := mostCopies(s.layers, s.given) * largestPlane(s.layers); s.places > most && !r.hasThreshold() {

@@ -1,6 +1,7 @@
 package harden
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -46,6 +47,16 @@ func (s *search) chooseSample() {
 		s.labels[i] = s.Labels[row]
 	}
 	s.blend()
+}
+
+// leaveRoomForUnseenRows aims above the required accuracy where the limits are fitted to the rows, as other rows
+// would miss it half of the time. It adds two standard errors, but at most half of what the healthy network has to spare.
+func (s *search) leaveRoomForUnseenRows() {
+	if s.MinAccuracy == nil || s.clipping == nil || s.clipping.Proved {
+		return
+	}
+	required, healthy := *s.MinAccuracy, float64(len(s.right))/float64(s.Rows.Rows)
+	s.MinAccuracy = new(required + min(2*math.Sqrt(required*(1-required)/float64(s.clipping.UnseenRows)), (healthy-required)/2))
 }
 
 func (s *search) sampleSize() int {

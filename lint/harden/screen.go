@@ -9,9 +9,9 @@ import (
 const screenedProofs = 4
 
 // screens reports whether copies are first judged by replaying faults. Proofs of a convolutional
-// classifier are too slow to spend on a network that one fault breaks.
+// or clipped classifier are too slow to spend on a network that one fault breaks.
 func (s *search) screens() bool {
-	return s.labels != nil && s.MinAccuracy != nil && largestPlane(s.layers) > 1
+	return s.labels != nil && s.MinAccuracy != nil && (largestPlane(s.layers) > 1 || s.clipping != nil)
 }
 
 // growPastSingleFaults adds copies until the single faults that it tries leave enough rows right.

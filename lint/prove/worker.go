@@ -52,9 +52,12 @@ func (w *worker) step(c *openCase, a aim) attack.Found {
 		}
 		w.relax(c.Case, a, core.Method{Alone: w.linesFirst(c, a)})
 		c.next = useAttack
+		if w.linesFirst(c, a) && w.oneFloatFlip(a) && c.Bound() > a.enough { // such a row is likely to break
+			return w.step(c, a)
+		}
 	case useAttack:
 		c.next = useLinear
-		if w.linesFirst(c, a) {
+		if w.linesFirst(c, a) && w.net.Model == fault.WeightDrift {
 			c.next = exhausted
 		}
 		if listable && !w.net.Integer() && c.Space().Free() <= mostExactGreedy && w.worthSweeping(c.Row()) {
@@ -72,7 +75,12 @@ func (w *worker) step(c *openCase, a aim) attack.Found {
 
 // linesFirst reports whether a linear bound should come before an attack, as it costs less and leaves few rows to attack.
 func (w *worker) linesFirst(c *openCase, a aim) bool {
-	return c.Region() == nil && !a.goal.Relative() && w.net.Model == fault.WeightDrift
+	return c.Region() == nil && !a.goal.Relative() && (w.net.Model == fault.WeightDrift || w.oneFloatFlip(a))
+}
+
+// oneFloatFlip can take a neuron to either end of its range, which leaves intervals nothing to decide.
+func (w *worker) oneFloatFlip(a aim) bool {
+	return w.net.Model == fault.WeightBitFlip && !w.net.Integer() && a.count.Total() == 1
 }
 
 // How the work of listing a case compares with that of a linear bound, for it to go first,

@@ -108,7 +108,9 @@ func (u *unit) preActivation(node *models.Node, neuron int, received []float64) 
 		terms = append(terms, u.round(hidden), u.round(-hidden))
 	}
 	for k, term := range terms {
-		terms[k] += float64(file.Folded) * u.push * math.Abs(term)
+		if models.Finite(term) {
+			terms[k] += float64(file.Folded) * u.push * math.Abs(term)
+		}
 	}
 	return u.round(u.sum(terms) / swing)
 }

@@ -83,16 +83,16 @@ func (j *Job) TakeCensus(ctx context.Context, limits prove.Limits) (*reliability
 
 // censusFirst gives the census most of the time, or half beside another requirement, and leaves the rest in the limits.
 func (j *Job) censusFirst(ctx context.Context, limits *prove.Limits) (*reliability.Census, error) {
-	own, timed := *limits, limits.Time != prove.NoTimeLimit && j.Terms.UpsetRate > 0
-	if timed && (j.asksOnlyRate() || !j.Terms.HasThreshold()) {
-		own.Time -= own.Time / 10
-	} else if timed {
-		own.Time /= 2
+	if j.Terms.UpsetRate == 0 || limits.Time == prove.NoTimeLimit {
+		return j.TakeCensus(ctx, *limits)
+	}
+	own, rest := *limits, limits.Time
+	own.Time /= 2
+	if j.asksOnlyRate() || !j.Terms.HasThreshold() {
+		own.Time, rest = limits.Time-limits.Time/10, limits.Time/5 // the rest only informs
 	}
 	census, err := j.TakeCensus(ctx, own)
-	if timed {
-		limits.Time = max(time.Until(j.deadline), 0)
-	}
+	limits.Time = max(min(time.Until(j.deadline), rest), 0)
 	return census, err
 }
 

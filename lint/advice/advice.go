@@ -43,6 +43,9 @@ func For(a *audit.Case) audit.Advice {
 	advice := audit.Advice{Next: hardwareCure(a), Protect: a.ToProtect}
 	if t.Model.Paper() {
 		advice = repairOrRetrain(a)
+	} else if retrainable(a) {
+		advice.Retrain = retrainLines(a)
+		advice.Next += " Or retrain under these faults, with the config lines below."
 	}
 	more := moreEffort[a.Effort.Stopped]
 	if verdict == prove.Unknown && more != "" {
@@ -59,8 +62,7 @@ var moreEffort = map[prove.Stop]string{
 
 func repairOrRetrain(a *audit.Case) audit.Advice {
 	advice := audit.Advice{Harden: HardenCommand(a), Next: "retrain it under such faults."}
-	_, unknown := models.ParseActivations(strings.Join(a.Activations, ","))
-	if a.Chain && unknown == nil { // fttrain builds no other network
+	if buildable(a) {
 		advice.Retrain, advice.Next = retrainLines(a), "retrain with the config lines below."
 	}
 	if a.Weighed.Coded() {
@@ -70,6 +72,12 @@ func repairOrRetrain(a *audit.Case) audit.Advice {
 		advice.Next = fmt.Sprintf("split the %ss that matter with ftlint harden, or %s", cmp.Or(a.Terms.Unit, fault.NeuronUnit), advice.Next)
 	}
 	return advice
+}
+
+// buildable reports whether fttrain builds such a network from a list of widths.
+func buildable(a *audit.Case) bool {
+	_, unknown := models.ParseActivations(strings.Join(a.Activations, ","))
+	return a.Chain && unknown == nil
 }
 
 // missingFlags says what would turn a run with no threshold into a verdict.
@@ -200,6 +208,7 @@ const certifiedLoss = "certified: 0.9"
 func retrainLines(a *audit.Case) string {
 	t, plan := a.Terms, followablePlan(a)
 	faults := []string{"model: " + t.Model.String(), "count: " + figure.Flow(t.Count, fullText)}
+	faults = append(faults, hardwareKeys(t)...)
 	if t.Capacity > 0 {
 		faults = append(faults, fmt.Sprint("capacity: ", t.Capacity))
 	}
@@ -227,6 +236,9 @@ func retrainLines(a *audit.Case) string {
 		}
 	} else if plan != nil {
 		model = append(model, "k: "+figure.Flow(plan.K, figure.Down))
+	}
+	if !t.Model.Paper() && a.Weighed.Integer() {
+		model = append(model, "weights: int8")
 	}
 	lines := fmt.Sprintf("model: {%s}\nfaults: {%s}\nloss: {%s}", strings.Join(model, ", "), strings.Join(faults, ", "), loss)
 	if plan != nil && flattens(a, plan) {

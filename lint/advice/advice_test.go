@@ -2,9 +2,11 @@ package advice_test
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
+	"ftnet/configs"
 	"ftnet/lint/internal/linttest"
 	"ftnet/lint/rules"
 	"ftnet/models"
@@ -52,6 +54,25 @@ func TestRetrainLinesWidenWhereALowerKWouldNotFit(t *testing.T) {
 		linttest.Place(t, rules.Uniform(c.kind, 2)(), models.Record{})
 		if lines := linttest.Lint(t, c.flags+" --input-range=-1:1").Advice.Retrain; !strings.Contains(lines, c.want) || strings.Contains(lines, "hidden: [16,") {
 			t.Errorf("with %s, want %s in:\n%s", c.flags, c.want, lines)
+		}
+	}
+}
+
+func TestRetrainLinesAskForTheSameHardwareFaults(t *testing.T) {
+	linttest.Place(t, rules.Uniform(models.Sigmoid, 1)(), models.Record{})
+	linttest.Must(t, os.WriteFile("rows.csv", []byte("x\n0\n1\n"), 0o666))
+	for _, flags := range []string{
+		"--drift 3%", "--drift 1% --stuck-at 0,max --faults 2", "--fault-model bit-flip --bits 20-22,sign",
+		"--fault-model weight-bit-flip --protect biases --number-format int8 --data rows.csv",
+	} {
+		result := linttest.Lint(t, flags+" --input-range=-1:1 --epsilon 0.001")
+		linttest.Must(t, os.WriteFile("train.yaml", []byte("data: {source: rows.csv}\noutput: new.onnx\n"+result.Advice.Retrain), 0o666))
+		config, err := configs.LoadTrain("train.yaml", nil)
+		linttest.Must(t, err)
+		asked := result.Terms.Hypothesis
+		asked.Protection = nil
+		if config.Faults.Behaviour != asked.Behaviour || !slices.Equal(config.Faults.Protect, asked.Protect) {
+			t.Errorf("%s gives %+v from:\n%s", flags, config.Faults, result.Advice.Retrain)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package advice
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"ftnet/configs"
 	"ftnet/internal/figure"
@@ -10,9 +11,10 @@ import (
 	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
 )
 
-// hardwareCure is for flips, stuck values and drift, which neither harden nor fttrain takes.
+// hardwareCure is for flips, stuck values and drift, which harden does not take.
 func hardwareCure(a *audit.Case) string {
 	t := a.Terms
 	switch {
@@ -26,9 +28,29 @@ func hardwareCure(a *audit.Case) string {
 	case t.Model.OnStored():
 		return fmt.Sprintf("hold the values that matter in protected memory and name them in --protect, starting with layer %d, where one fault does most.", worstLayer(a))
 	case t.Model == fault.StuckAt && t.StuckAt == "":
-		return "a neuron that is stuck at 0 has crashed, so ask again with --fault-model crash, which ftlint harden and fttrain take."
+		return "a neuron that is stuck at 0 has crashed, so ask again with --fault-model crash, which ftlint harden takes."
 	}
-	return "train or harden a float network for byzantine faults, which cover any value in a neuron's range, or ask for fewer faults."
+	return fmt.Sprintf("guard the neurons of layer %d, where one fault does most, or ask for fewer faults.", worstLayer(a))
+}
+
+// retrainable reports whether fttrain can train a like network under the faults. It knows no names from another file.
+func retrainable(a *audit.Case) bool {
+	_, radial := a.Weighed.First(1).Op.(*op.Radial)
+	ownName := func(name string) bool { return !slices.Contains([]string{"biases", "weights", "output-layer"}, name) }
+	return buildable(a) && !radial && !flipsExponents(a) && !slices.ContainsFunc(a.Terms.Protect, ownName) && (a.Quantised == nil || a.Weighed.Integer())
+}
+
+// hardwareKeys are those of fttrain's faults that only flips, stuck values and drift have.
+func hardwareKeys(t *audit.Terms) (keys []string) {
+	if t.Drift > 0 {
+		keys = append(keys, fmt.Sprint("drift: ", t.Drift))
+	}
+	for _, list := range [][2]string{{"stuck_at", string(t.StuckAt)}, {"bits", t.Bits.String()}, {"protect", strings.Join(t.Protect, ",")}} {
+		if list[1] != "" {
+			keys = append(keys, fmt.Sprintf("%s: [%s]", list[0], strings.ReplaceAll(list[1], ",", ", ")))
+		}
+	}
+	return keys
 }
 
 func flipsExponents(a *audit.Case) bool {
@@ -59,7 +81,7 @@ func rateCure(a *audit.Case) string {
 	allowed := int(min(*t.MaxFIT/1e9/t.UpsetRate, float64(r.Bits)))
 	protect := fmt.Sprintf("the limit leaves room for %s, so protect the others and name them in --protect.", figure.Count(allowed, "critical bit"))
 	if t.Scope == configs.DataScope {
-		protect += " ftlint inject --critical-bits FILE lists them: check that list on rows that did not choose it."
+		protect += " To list them, run ftlint inject with --critical-bits FILE, and judge that list on other rows."
 	}
 	switch more := moreEffort[r.Stopped]; {
 	case *r.Verdict == prove.Violated:

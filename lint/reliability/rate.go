@@ -4,6 +4,7 @@ package reliability
 
 import (
 	"math"
+	"strconv"
 
 	"gonum.org/v1/gonum/mathext"
 )
@@ -58,7 +59,9 @@ func (m Memory) FIT(hours float64) float64 {
 
 // LeastFIT is what the bits that were seen to be critical give, however often they are scrubbed.
 func (m Memory) LeastFIT() float64 {
-	return hoursPerFIT * m.UpsetRate * float64(m.WitnessedBits) * (1 - margin)
+	// Fourteen digits drop the error of holding a decimal rate in binary, which would print 306.1 as 306.
+	least, _ := strconv.ParseFloat(strconv.FormatFloat(hoursPerFIT*m.UpsetRate*float64(m.WitnessedBits), 'g', 14, 64), 64)
+	return least
 }
 
 // LongestInterval is the most hours between scrubs at which [Memory.FIT] is within a limit. It is 0

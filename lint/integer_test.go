@@ -30,6 +30,9 @@ func TestAnIntegerModelIsJudgedInItsOwnArithmetic(t *testing.T) {
 		if want := "in int8 with " + string(net.Rounding()) + " rounding"; result.Terms.Precision != models.Int8 || !strings.Contains(result.Claim, want) {
 			t.Errorf("seed %d: %q, in %s", seed, result.Claim, result.Terms.Precision)
 		}
+		if tolerated := result.Layers[0].ToleratedTheorem; tolerated != nil {
+			t.Errorf("seed %d: the theorem, which leaves out rounding, is said to allow %d faults", seed, *tolerated)
+		}
 		if advice := result.Advice; advice.Harden != "" || strings.Contains(advice.Next, "--capacity") {
 			t.Errorf("seed %d: advice that cannot be followed: %+v", seed, advice)
 		}

@@ -143,7 +143,7 @@ func (j *Job) measure(shape bound.Shape) *assembly {
 	for i := range a.Layers {
 		layer := &a.Layers[i]
 		layer.TheoremBound = audit.Bound(a.Weighed.Shape.Bound(fault.InLayer(len(a.Layers), i+1, 1)))
-		if limited && allowed >= 0 && !shape.None {
+		if limited && allowed >= 0 && !shape.None && !a.net.Integer() { // T leaves out the rounding to codes
 			layer.ToleratedTheorem = new(a.Weighed.Shape.Tolerated(i+1, allowed))
 		}
 		if i < len(a.Theorem.LayerK) {

@@ -34,3 +34,11 @@ func (s *Subject) FaultsAreRare(plan Plan) bool {
 	drawn, err := s.sampler(plan) // the campaign itself meets any error
 	return err == nil && drawn.chanceOfAny() > 0 && drawn.chanceOfAny() < rareChance
 }
+
+// mayMissRuin reports whether a few sites may do most of the harm and yet be missed by thousands of
+// trials, as the high bits of the last biases can.
+func (p *Plan) mayMissRuin() bool {
+	return p.NeverEmpty || slices.ContainsFunc(p.Sources, func(s fault.Hypothesis) bool {
+		return !Everywhere(s) && (s.Model.OnStored() && p.Strikes(Biases) || s.Model.Target() == fault.OnNeuron && p.Strikes(Outputs))
+	})
+}

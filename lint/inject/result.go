@@ -97,9 +97,7 @@ var (
 // Result works out the figures, with intervals at a confidence such as 0.95, and at most the
 // given number of critical neurons.
 func (t *Totals) Result(confidence float64, critical int) *Result {
-	e := estimator{sampled: t.Plan.Sampled(), confidence: confidence}
-	// The few high bits of the last biases can do most of the harm, and be missed by many thousands of trials.
-	e.wary = t.Plan.Strikes(Biases) || t.Plan.Strikes(Outputs) || t.Plan.NeverEmpty
+	e := estimator{sampled: t.Plan.Sampled(), confidence: confidence, wary: t.Plan.mayMissRuin()}
 	r := &Result{
 		Plan: t.Plan, Trials: t.Tally.All.Sets / int64(t.setsPerTrial()), Rows: t.Rows, Float32: t.Float32, Head: t.Head, Unfolded: t.Unfolded,
 		MeanFaults: float64(t.Tally.Faults) / float64(max(1, t.Tally.All.Sets)), Figures: t.figures(e, &t.Tally.All),

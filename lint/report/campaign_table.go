@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -69,7 +70,11 @@ func (p *studyPage) campaign(r *inject.Result) {
 	if r.Rare != nil {
 		trials += fmt.Sprintf(". Only %s of sets have a fault, so only such sets were drawn, and the figures are weighted by that chance.", percent(r.Rare.Chance))
 	} else if rateOf(r.Plan) != nil || r.Plan.List != nil {
-		trials += fmt.Sprintf(", with %s faults a set on average", figure.Near(r.MeanFaults))
+		mean := figure.Near(r.MeanFaults)
+		if r.MeanFaults >= 1000 {
+			mean = figure.Whole(int(math.Round(r.MeanFaults)))
+		}
+		trials += fmt.Sprintf(", with %s faults a set on average", mean)
 	}
 	p.paragraph("Trials", trials)
 	p.summary(r)
@@ -121,6 +126,9 @@ func (p *studyPage) chips(r *inject.Result) {
 // listFaults gives the first few after a colon, if there are any.
 func listFaults(t inject.Trial) string {
 	const listed = 3
+	if t.FaultCount > len(t.Faults) { // the first few say nothing
+		return ", under " + figure.Whole(t.FaultCount) + " faults"
+	}
 	faults := strings.Join(t.Faults[:min(listed, len(t.Faults))], " ")
 	if t.FaultCount > listed {
 		faults += fmt.Sprintf(" and %s more", figure.Whole(t.FaultCount-listed))
@@ -201,8 +209,11 @@ func (p *studyPage) compare(rows [][]string, groups []inject.Figures, columns ..
 		}
 		room, left, rows[0] = room-1, append(left, len(rows[0])+1), append(rows[0], c.name, "")
 		for i := range groups {
-			e := c.of(&groups[i])
-			rows[i+1] = append(rows[i+1], c.show.value(e), c.show.interval(e))
+			e, show := c.of(&groups[i]), c.show
+			if c.name == accuracyColumn.name {
+				show = finely(e)
+			}
+			rows[i+1] = append(rows[i+1], show.value(e), show.interval(e))
 		}
 	}
 	rows[0] = append(rows[0], "largest")

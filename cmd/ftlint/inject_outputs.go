@@ -61,13 +61,17 @@ func (a *app) writeStudy(outputs []output, study *campaign.Study) error {
 
 // checkStudyFiles refuses a log that cannot be written, and any file that would overwrite another.
 func (a *app) checkStudyFiles(outputs []output, log string, settings configs.Lint, read ...string) error {
-	if log != "" {
-		outputs = append(slices.Clone(outputs), output{report.CSV, log})
-	}
 	if log != "" && isStandardOutput(log) {
 		return errors.New("--trial-log takes a file, since standard output has the result")
 	}
-	return a.checkOutputs(outputs, settings, slices.Concat(read, settings.Protect)...)
+	read = slices.Concat(read, settings.Protect)
+	if err := a.checkOutputs(outputs, settings, read...); err != nil || log == "" {
+		return err
+	}
+	if err := a.checkOutputs(append(slices.Clone(outputs), output{report.CSV, log}), settings, read...); err != nil {
+		return fmt.Errorf("--trial-log, as an output: %w", err)
+	}
+	return nil
 }
 
 // judge gives status 1 to a study that misses its requirement, and says so where no table has.

@@ -11,6 +11,7 @@ import (
 	"ftnet/configs"
 	"ftnet/lint"
 	"ftnet/lint/inject"
+	"ftnet/models"
 	"ftnet/models/fault"
 )
 
@@ -18,9 +19,10 @@ import (
 type amount struct {
 	count fault.Count
 	rates []float64
+	own   bool // it is not from the flags that all models share
 }
 
-var everywhere = amount{rates: []float64{1}}
+var everywhere = amount{rates: []float64{1}, own: true}
 
 // source is a fault model with its settings, before its amount is laid out over a sweep.
 type source struct {
@@ -114,7 +116,28 @@ func (s *Settings) sources(job *lint.Job, recorded fault.Hypothesis, plan *injec
 		}
 		all = slices.Insert(all, i, shared(model))
 	}
+	if len(all) == 1 && len(plain) == 1 && plain[0] == fault.WeightDrift && usual.count != nil {
+		all[0].Layers, err = driftingLayers(usual.count, job.Model.Network)
+	} else if (s.Given["faults"] || s.Given["fault-rate"]) && all != nil && !slices.ContainsFunc(all, func(s source) bool { return !s.own }) {
+		err = errors.New("--faults and --fault-rate have no effect here, since each model is at every site or has its own: in a --fault-source, write faults=N or rate=P")
+	}
+	if err != nil {
+		return nil, err
+	}
 	return layOut(all)
+}
+
+// driftingLayers reads a count by layer as proofs do. A total lets all layers drift.
+func driftingLayers(count fault.Count, net *models.Network) (layers []int, err error) {
+	if count.Total() == 0 {
+		return nil, errors.New("with --faults 0 no layer drifts, and a campaign has nothing to draw")
+	}
+	for i, n := range count {
+		if n > 0 && !count.IsTotal() {
+			layers = append(layers, i+1)
+		}
+	}
+	return layers, count.Validate(net, fault.WeightDrift)
 }
 
 func about(what string, err error) error {
@@ -219,11 +242,11 @@ func (s *source) set(key, value string) (err error) {
 	var read configs.Lint
 	switch key {
 	case "faults":
-		s.amount = amount{}
+		s.amount = amount{own: true}
 		s.count, err = fault.ParseCount(value)
 	case "rate", "fault-rate":
 		read, err = configs.ParseLint(map[string]string{"fault-rate": value})
-		s.amount = amount{rates: read.FaultRates}
+		s.amount = amount{rates: read.FaultRates, own: true}
 	case "layer", "layers":
 		s.Layers, err = parseLayers(value)
 	case "noise":

@@ -56,12 +56,21 @@ func compareSites(x, y *changes.Hit) int {
 	return int(x.From - y.From)
 }
 
+func (d *drawer) startParts(trial int64) {
+	for i := range d.parts {
+		d.parts[i] = d.parts[i][:0]
+	}
+	if d.List != nil {
+		d.parts[len(d.Sources)] = d.listed[trial]
+	}
+}
+
 // combine merges the parts, each of which is in order, in the memory of hits.
 func (d *drawer) combine(hits []changes.Hit) []changes.Hit {
-	if len(d.order) == 0 {
-		return hits[:0]
-	}
 	merged := d.parts[d.order[0]]
+	if len(d.order) == 1 { // a list alone
+		merged = append(hits[:0], merged...)
+	}
 	for _, part := range d.order[1:] {
 		adds := part < len(d.Sources) && moves(d.Sources[part].Model.Effect())
 		merged = d.merge(d.spare[:0], merged, d.parts[part], adds)

@@ -42,15 +42,10 @@ func (d *drawer) draw(hits []changes.Hit, trial int64, row int) []changes.Hit {
 		row = 0
 	}
 	d.seed(trial, row, 0)
-	alone := len(d.order) == 1
-	for i := range d.parts {
-		d.parts[i] = d.parts[i][:0]
-	}
-	if alone {
-		d.parts[d.order[0]] = hits[:0]
-	}
-	if list := &d.parts[len(d.Sources)]; d.List != nil {
-		*list = append(*list, d.listed[trial]...)
+	hits = hits[:0]
+	several := len(d.order) > 1 || d.List != nil // otherwise the hits need no merging
+	if several {
+		d.startParts(trial)
 	}
 	owed := d.NeverEmpty // a fault, by this pool or a later one
 	for i := range d.pools {
@@ -66,18 +61,25 @@ func (d *drawer) draw(hits []changes.Hit, trial int64, row int) []changes.Hit {
 			continue
 		}
 		owed = owed && len(d.sites) == 0
-		d.parts[p.source] = d.place(d.parts[p.source], p)
+		if several {
+			d.parts[p.source] = d.place(d.parts[p.source], p)
+		} else {
+			hits = d.place(hits, p)
+		}
 	}
-	if alone {
-		return d.groupKinds(d.parts[d.order[0]])
+	if several {
+		return d.combine(hits)
 	}
-	return d.combine(hits)
+	return hits
 }
+
+// scrambledOne sets a trial's streams far apart.
+const scrambledOne = 0x910a2dec89025cc1
 
 // seed starts one of the streams of a trial at a row.
 func (d *drawer) seed(trial int64, row int, number uint64) {
 	stream := scramble(scramble(d.Seed) + uint64(trial))
-	d.source.Seed(stream+number*scramble(number), scramble(stream+uint64(row)))
+	d.source.Seed(stream+number*scrambledOne, scramble(stream+uint64(row)))
 }
 
 // place turns the drawn sites into hits, a block at a time.
@@ -100,7 +102,7 @@ func (d *drawer) place(hits []changes.Hit, p *pool) []changes.Hit {
 // value make one hit.
 func (d *drawer) locate(hits []changes.Hit, p *pool, b *block, sites []int, start int) []changes.Hit {
 	perNeuron, flips := b.perUnit, p.Model.Effect() == fault.Flip
-	for i := 0; i < len(sites) && b.skips != nil; i++ {
+	for i := 0; b.skips != nil && i < len(sites); i++ {
 		skipped, _ := slices.BinarySearch(b.skips, sites[i]-start+1)
 		sites[i] += skipped
 	}

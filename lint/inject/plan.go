@@ -111,6 +111,8 @@ func (p *Plan) validate(a *atlas) error {
 		return errors.New("a campaign needs a fault model or a list of faults")
 	case p.List != nil && (p.Exhaustive || p.PerRow || p.NeverEmpty):
 		return errors.New("--fault-list runs each of its sets once, on every row: leave out --exhaustive and --per-row")
+	case len(p.Sources) == 0 && p.Layers != nil:
+		return errors.New("--fault-list runs its faults wherever they are: leave out --layer")
 	case p.Exhaustive && p.PerRow:
 		return errors.New("--exhaustive already tries every set on every row: leave out --per-row")
 	case !p.Exhaustive && (p.Trials < 1 || p.Trials > MaxTrials):

@@ -114,31 +114,6 @@ func (p *studyPage) lines(label string, lines []string) {
 	}
 }
 
-func (p *studyPage) chips(r *inject.Result) {
-	if r.Chips == nil {
-		return
-	}
-	p.WriteString("\n")
-	p.paragraph("Chips", fmt.Sprintf("the worst is trial %d, with an accuracy of %s%s", r.Chips.Worst.Number, percent(r.Chips.WorstAccuracy), listFaults(r.Chips.Worst)))
-	fmt.Fprintf(p, "%*s  %s\n", labelWidth, "", plain.Line(p.study.ChipCommand(r)))
-}
-
-// listFaults gives the first few after a colon, if there are any.
-func listFaults(t inject.Trial) string {
-	const listed = 3
-	if t.FaultCount > len(t.Faults) { // the first few say nothing
-		return ", under " + figure.Whole(t.FaultCount) + " faults"
-	}
-	faults := strings.Join(t.Faults[:min(listed, len(t.Faults))], " ")
-	if t.FaultCount > listed {
-		faults += fmt.Sprintf(" and %s more", figure.Whole(t.FaultCount-listed))
-	}
-	if faults == "" {
-		return ""
-	}
-	return ": " + faults
-}
-
 func (p *studyPage) summary(r *inject.Result) {
 	var rows [][]string
 	add := func(name string, show notation, e *inject.Estimate, healthy *float64) {
@@ -300,7 +275,8 @@ func (p *studyPage) sweep(results []*inject.Result) {
 		}
 	}
 	p.nameLayers(rows, 2, mapped(results, func(r *inject.Result) []int { return r.Plan.Layers }))
-	if first.Chips != nil {
+	chips := !slices.ContainsFunc(results, func(r *inject.Result) bool { return r.Chips == nil }) // a shard may have no trials
+	if chips {
 		rows[0] = append(rows[0], "chips ≥ "+percent(first.Chips.MinAccuracy))
 		for i, r := range results {
 			rows[i+1] = append(rows[i+1], strings.TrimSpace(percent(r.Chips.Share.Value)+" "+notation(percent).interval(&r.Chips.Share)))
@@ -310,26 +286,8 @@ func (p *studyPage) sweep(results []*inject.Result) {
 	p.compare(rows, mapped(results, func(r *inject.Result) inject.Figures { return r.Figures }),
 		accuracyColumn, nonFiniteColumn, sdcColumn, mseColumn, squaredColumn)
 	p.trials(slices.MaxFunc(results, func(a, b *inject.Result) int { return cmp.Compare(a.MaxDeviation, b.MaxDeviation) }), 1)
-	if first.Chips != nil {
+	if chips {
 		p.chips(slices.MinFunc(results, func(a, b *inject.Result) int { return cmp.Compare(a.Chips.WorstAccuracy, b.Chips.WorstAccuracy) }))
-	}
-}
-
-func (p *studyPage) trials(r *inject.Result, count int) {
-	show := func(label, effect string, t inject.Trial) {
-		p.paragraph(label, fmt.Sprintf("trial %d gives %s on row %d%s", t.Number, effect, t.Row, listFaults(t)))
-		fmt.Fprintf(p, "%*s  %s\n", labelWidth, "", plain.Line(p.study.ReplayCommand(r, t)))
-	}
-	if len(r.Worst) > 0 || r.NonFinite != nil {
-		p.WriteString("\n")
-	}
-	label := "Worst"
-	for _, t := range r.Worst[:min(count, len(r.Worst))] {
-		show(label, "a deviation of "+figure.Near(*t.Deviation), t)
-		label = ""
-	}
-	if r.NonFinite != nil {
-		show("Overflow", "NaN or Inf in float32", *r.NonFinite)
 	}
 }
 

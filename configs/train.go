@@ -14,6 +14,7 @@ import (
 // The words that settings choose from. Loading puts them in lower case.
 const (
 	HermiteSource = "hermite"
+	BoxSource     = "box"
 
 	MLP = "mlp"
 	RBF = "rbf"
@@ -55,7 +56,7 @@ type Train struct {
 
 // TrainData says which rows to learn from. Paths are from the working folder once loaded.
 type TrainData struct {
-	Source  string      `mapstructure:"source"` // a path, or HermiteSource
+	Source  string      `mapstructure:"source"` // a path, HermiteSource or BoxSource
 	Labels  string      `mapstructure:"labels"`
 	Target  []string    `mapstructure:"target"`
 	Task    models.Task `mapstructure:"task"`    // if empty, the data decides before training starts
@@ -64,6 +65,15 @@ type TrainData struct {
 	// InputRange is the box: one range for all inputs, or one each. Else it is the data's extent.
 	InputRange []Range     `mapstructure:"input_range"`
 	Hermite    HermiteData `mapstructure:"hermite"`
+	Box        BoxData     `mapstructure:"box"`
+}
+
+// Drawn reports whether the rows are made on the spot, and not read from a file.
+func (d TrainData) Drawn() bool { return d.Source == HermiteSource || d.Source == BoxSource }
+
+// BoxData shapes the rows that are drawn from the box, and that the model to fine-tune labels.
+type BoxData struct {
+	Rows int `mapstructure:"rows"`
 }
 
 // TestData names rows that are used for nothing but the closing figures.
@@ -87,8 +97,9 @@ type TrainModel struct {
 	Type string `mapstructure:"type"`
 	// From is a model file to fine-tune. It gives the shape, so Hidden is then empty, and
 	// Activation is set only for a file that does not record it.
-	From   string `mapstructure:"from"`
-	Select string `mapstructure:"select"` // which model in From
+	From       string   `mapstructure:"from"`
+	Select     string   `mapstructure:"select"`      // which model in From
+	LayerOrder []string `mapstructure:"layer_order"` // of a file with no graph
 
 	Hidden     []int               `mapstructure:"hidden"`
 	Activation []models.Activation `mapstructure:"activation"` // one, or one for each layer: see ForLayer

@@ -92,6 +92,11 @@ func (c *trainCheck) data() {
 	c.require(d.Source != "", "data.source", "missing: name a data file, or %q for the built-in task", HermiteSource)
 	c.probability("data.holdout", d.Holdout)
 	c.require(d.Test.Labels == "" || d.Test.Source != "", "data.test.labels", "set data.test.source as well")
+	if d.Source == BoxSource {
+		c.box()
+	} else {
+		c.forbid("this is for data.source: box", "data.box.rows")
+	}
 	if d.Source != HermiteSource {
 		return
 	}
@@ -102,6 +107,15 @@ func (c *trainCheck) data() {
 	c.require(d.Hermite.From < d.Hermite.To, "data.hermite.to", "%v must be above from, which is %v", d.Hermite.To, d.Hermite.From)
 	c.require(d.Hermite.Rows >= 2 && d.Hermite.Rows <= maxHermiteRows, "data.hermite.rows", "choose from 2 to %d rows", maxHermiteRows)
 	c.notNegative("data.hermite.noise_variance", d.Hermite.NoiseVariance)
+}
+
+func (c *trainCheck) box() {
+	c.require(c.cfg.Model.From != "", "data.source", "the targets of inputs from the box are a model's outputs: set model.from")
+	c.require(c.cfg.Data.Task != models.Classification, "data.task", "inputs from the box have no labels, so the model's outputs are fitted: remove the key")
+	c.forbid("the box gives the rows, and model.from their targets", "data.labels", "data.target", "data.holdout", "data.test.source")
+	c.forbid("this is proved on rows of data: set faults.epsilon in its place", "faults.min_certified_accuracy")
+	c.require(c.cfg.Faults.Scope != DataScope, "faults.scope", "there is no data to prove it on: remove the key")
+	c.require(c.cfg.Data.Box.Rows >= 2, "data.box.rows", "choose at least 2 rows")
 }
 
 func (c *trainCheck) model() {
@@ -120,6 +134,7 @@ func (c *trainCheck) model() {
 		c.dense()
 	}
 	c.require(m.Select == "" || m.From != "", "model.select", "set model.from as well")
+	c.require(m.LayerOrder == nil || m.From != "", "model.layer_order", "set model.from as well")
 	for _, setting := range c.cfg.gradientOnly() {
 		c.require(!setting.on || m.Solver == Gradient, setting.key, "this needs model.solver: gradient, not %s", m.Solver)
 	}

@@ -26,7 +26,7 @@ func LoadTrain(path string, overrides []string) (*Train, error) {
 	}
 	t := &Train{
 		Seed:   1,
-		Data:   TrainData{Hermite: HermiteData{From: -4, To: 4, Rows: 1000}},
+		Data:   TrainData{Hermite: HermiteData{From: -4, To: 4, Rows: 1000}, Box: BoxData{Rows: 20_000}},
 		Train:  TrainLoop{Optimizer: Adam, Schedule: Cosine, Device: CPU},
 		Output: "model.pt",
 	}
@@ -46,8 +46,8 @@ func LoadTrain(path string, overrides []string) (*Train, error) {
 
 // fillDefaults sets the values whose defaults depend on other settings.
 func (t *Train) fillDefaults(d *Document) {
-	if strings.EqualFold(t.Data.Source, HermiteSource) {
-		t.Data.Source = HermiteSource
+	if word := (TrainData{Source: strings.ToLower(t.Data.Source)}); word.Drawn() {
+		t.Data.Source = word.Source
 	}
 	for _, figures := range []*models.PerOutput{&t.Faults.Epsilon, &t.Faults.NominalError} {
 		if len(*figures) == 0 {
@@ -73,7 +73,7 @@ func (t *Train) fillDefaults(d *Document) {
 		}
 	}
 	switch {
-	case d.Has("data.holdout"), t.Data.Source == HermiteSource: // Hermite draws fresh rows to judge on
+	case d.Has("data.holdout"), t.Data.Drawn(): // fresh rows are drawn to judge on
 	case t.Data.Test.Source == "":
 		t.Data.Holdout = defaultHoldout
 	case m.Solver == Gradient:
@@ -102,7 +102,7 @@ func (t *Train) gradientOnly() []switched {
 }
 
 func (t *Train) resolvePaths(d *Document) {
-	if t.Data.Source != HermiteSource {
+	if !t.Data.Drawn() {
 		t.Data.Source = d.Resolve("data.source", t.Data.Source)
 	}
 	t.Data.Labels = d.Resolve("data.labels", t.Data.Labels)

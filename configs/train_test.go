@@ -46,7 +46,7 @@ proof: {time_limit: 2s}
 		Data: TrainData{
 			Source: filepath.Join("in", "a.csv"), Labels: "l #1.csv", Target: []string{"007"}, Task: models.Regression,
 			Holdout: defaultHoldoutWithTest, Test: TestData{Source: "/t.csv"}, InputRange: []Range{{-4, 4}},
-			Hermite: HermiteData{From: -4, To: 4, Rows: 1000},
+			Hermite: HermiteData{From: -4, To: 4, Rows: 1000}, Box: BoxData{Rows: 20_000},
 		},
 		Model: TrainModel{
 			Type: MLP, Solver: Gradient, Hidden: []int{16, 4},

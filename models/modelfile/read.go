@@ -37,7 +37,8 @@ type Options struct {
 	InputShape  []int               // of one sample, where the file does not give it (--input-shape)
 	Rounding    models.Rounding     // of an integer model, in place of its format's own (--rounding)
 
-	frame *onnx.Frame // to cut from an ONNX model, if not nil
+	frame *onnx.Frame     // to cut from an ONNX model, if not nil
+	state *[]tensor.Array // to fill with the model's state dict, if not nil
 }
 
 // ErrNoInputShape is wrapped by the error for a model that can be read only with [Options.InputShape].
@@ -181,6 +182,11 @@ func decodeRows(file *io.SectionReader, folder string, options Options, oneRow b
 		model.Network = g.Build(output)
 		if options.frame != nil {
 			options.frame.Cut()
+		}
+		if options.state != nil && g.State != nil {
+			for _, t := range g.State() {
+				*options.state = append(*options.state, t.Array())
+			}
 		}
 		model.Format, model.Record, model.WeightsOnly = g.Format, g.Record, g.WeightsOnly
 		model.OutputName, model.Doubt = plain.Line(g.OutputName), plain.Line(g.Doubt)

@@ -46,15 +46,20 @@ func Revise(from string, model *Model, options Options, path string) (*Revision,
 		return r, nil
 	}
 	options.frame = &onnx.Frame{}
-	again, err := read(from, options)
-	if err != nil {
+	if err := reread(from, model, options); err != nil {
 		return nil, fmt.Errorf("cannot put other layers into the graph of %s: %w", from, err)
-	}
-	if again.SHA256 != model.SHA256 {
-		return nil, fmt.Errorf("%s changed while it was being read", from)
 	}
 	r.Select, r.Others, r.head, r.write = options.Select, options.frame.Others, options.frame.Head, options.frame.Write
 	return r, nil
+}
+
+// reread reads a model's file again, for what the options take from it.
+func reread(from string, model *Model, options Options) error {
+	again, err := read(from, options)
+	if err == nil && again.SHA256 != model.SHA256 {
+		return errors.New("it changed while it was being read")
+	}
+	return err
 }
 
 // Draft is a file that is not yet saved, and the model that reading it gives.

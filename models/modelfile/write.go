@@ -14,6 +14,7 @@ import (
 	"ftnet/models/modelfile/internal/pytorch"
 	"ftnet/models/modelfile/internal/record"
 	"ftnet/models/modelfile/internal/safetensors"
+	"ftnet/models/modelfile/internal/statedict"
 	"ftnet/models/modelfile/internal/tensor"
 	"ftnet/models/op"
 )
@@ -22,17 +23,25 @@ import (
 type format struct {
 	write func(w io.Writer, net *models.Network, kind tensor.Type, record []byte) error
 	// stateDict says that it holds tensors only, and so only a plain chain of layers.
-	stateDict bool
+	stateDict  bool
+	writeState func(w io.Writer, state []tensor.Array, record []byte) error // of such a format
+}
+
+func stateDictFormat(writeState func(io.Writer, []tensor.Array, []byte) error) format {
+	write := func(w io.Writer, net *models.Network, kind tensor.Type, record []byte) error {
+		return writeState(w, statedict.Arrays(net, kind), record)
+	}
+	return format{write, true, writeState}
 }
 
 func formatOf(path string) (format, error) {
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".pt", ".pth":
-		return format{pytorch.Write, true}, nil
+		return stateDictFormat(pytorch.Write), nil
 	case ".safetensors":
-		return format{safetensors.Write, true}, nil
+		return stateDictFormat(safetensors.Write), nil
 	case ".onnx":
-		return format{onnx.Write, false}, nil
+		return format{write: onnx.Write}, nil
 	case ".tflite":
 		return format{}, fmt.Errorf("cannot write %s: only fttrain writes .tflite, with model.weights: int8; a float model's name must end in .pt, .pth, .safetensors or .onnx", path)
 	}

@@ -21,7 +21,7 @@ func (j *job) checkPaths() error {
 		{Role: "data.test.source", Path: cfg.Data.Test.Source}, {Role: "data.test.labels", Path: cfg.Data.Test.Labels},
 		{Role: "the config", Path: j.options.ConfigPath},
 	}
-	if cfg.Data.Source != configs.HermiteSource {
+	if !cfg.Data.Drawn() {
 		inputs = append(inputs, atomicfile.File{Role: "data.source", Path: cfg.Data.Source})
 	}
 	return atomicfile.CheckApart(j.outputs(), inputs)

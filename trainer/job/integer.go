@@ -29,6 +29,9 @@ func (j *job) checkOutput() error {
 
 // store makes the network what its file will be read as, and returns the way to write that file.
 func (j *job) store() (write func(models.Record) error, err error) {
+	if j.revision != nil {
+		return j.writeBack()
+	}
 	if !j.Config.Model.Int8() {
 		j.chooseForm()
 		return func(r models.Record) error { return modelfile.Write(j.Config.Output, j.Network, r) }, nil

@@ -14,16 +14,13 @@ import (
 	"time"
 
 	"ftnet/configs"
-	"ftnet/constraint/objective"
 	"ftnet/internal/atomicfile"
 	"ftnet/internal/plain"
 	"ftnet/internal/progress"
 	"ftnet/lint"
 	"ftnet/lint/prove"
 	"ftnet/models"
-	"ftnet/models/fold"
 	"ftnet/models/modelfile"
-	"ftnet/models/op"
 	"ftnet/trainer"
 	"ftnet/trainer/rbf"
 )
@@ -46,14 +43,17 @@ type Result struct {
 	Elapsed  time.Duration    // of training alone
 	Scores   []Score          // on the training rows, then on any holdout and test rows
 	Lint     *lint.Result
+
+	selected string // the output to read, in a file that keeps several
 }
 
 // job is a run under way.
 type job struct {
 	Result
-	options Options
-	start   *modelfile.Model // nil unless model.from is set
-	rows    rows
+	options  Options
+	start    *modelfile.Model    // nil unless model.from is set
+	revision *modelfile.Revision // nil unless that model is written back in its own form
+	rows     rows
 }
 
 // Run trains, saves and lints. Cancelling the context during training gives an error that wraps
@@ -90,40 +90,6 @@ func (j *job) note(format string, args ...any) {
 
 func (j *job) progress(stage string) *progress.Line {
 	return progress.New(j.options.Log, j.options.Label+stage)
-}
-
-func (j *job) readStart() (err error) {
-	model := j.Config.Model
-	if model.From == "" {
-		return nil
-	}
-	j.start, err = modelfile.Read(model.From, modelfile.Options{Activations: model.Activation, Select: model.Select})
-	if _, missing := errors.AsType[*modelfile.MissingActivationsError](err); missing {
-		return fmt.Errorf("model.from: %s does not record its activations: set model.activation", model.From)
-	} else if err != nil {
-		return fmt.Errorf("model.from: %w", err)
-	}
-	if j.start.Network.Integer() {
-		return fmt.Errorf("model.from: %s computes in int8, which cannot be trained further: name the float model that it was made from", model.From)
-	}
-	unclipped, clip := op.Unclipped(j.start.Network)
-	j.Network = fold.Network(unclipped, false)
-	if err := objective.Trainable(j.Network); err != nil {
-		return fmt.Errorf("model.from: %s: %w", model.From, err)
-	}
-	if !objective.IsChain(j.Network) {
-		return fmt.Errorf("model.from: %s is not a chain of fully connected layers with biases", model.From)
-	}
-	for _, assumption := range j.start.Assumptions {
-		j.note("%s: %s", model.From, assumption)
-	}
-	if j.start.Doubt != "" {
-		j.note("%s may not be the plain chain of layers that is trained and saved here: %s", model.From, j.start.Doubt)
-	}
-	if clip != nil {
-		j.note("%s clips its inputs, and the network that is trained and saved here does not", model.From)
-	}
-	return nil
 }
 
 func (j *job) fit(ctx context.Context) (err error) {
@@ -225,6 +191,7 @@ func (j *job) certify(ctx context.Context) (err error) {
 // LintSettings is what the closing proof was given: its limits, and nothing about the requirement.
 func (r *Result) LintSettings() configs.Lint {
 	settings := configs.DefaultLint()
+	settings.Select = r.selected
 	settings.TimeLimit, settings.WorkLimit = r.Config.Proof.TimeLimit, r.Config.Proof.WorkLimit
 	return settings
 }

@@ -2,19 +2,15 @@ package job
 
 import (
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
-	"gonum.org/v1/gonum/floats"
-
 	"ftnet/configs"
 	"ftnet/models"
 	"ftnet/models/modelfile"
-	"ftnet/models/op"
 	"ftnet/models/testnet"
 )
 
@@ -121,29 +117,5 @@ func TestTheFloat32AllowanceMatchesFiniteDifferences(t *testing.T) {
 				t.Errorf("seed %d, output %d: the allowance is %v, and moving each sum gives %v", seed, k, got, want[k])
 			}
 		}
-	}
-}
-
-func TestFineTuningFoldsScalingAndRefusesWhatDoesNotFold(t *testing.T) {
-	t.Chdir(t.TempDir())
-	mlp := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Tanh), 1, 8, 2)
-	write := func(path string, o models.Op) *models.Network {
-		between := models.Node{Op: o, Activation: models.NewActivation(models.Identity)}
-		net := op.Chain(mlp.Nodes[0], between, mlp.Nodes[1])
-		must(t, modelfile.Write(path, net, models.Record{}))
-		return net
-	}
-	scaled := write("scaled.onnx", &op.Scale{Repeat: op.Repeat{Width: 8}, Arithmetic: op.Times, By: models.Parameter{Values: []float64{1, 2, 3, 4, 1, 2, 3, 4}}})
-	result, _ := runOn(t, smooth, "model.from=scaled.onnx", "train.epochs=1", "train.learning_rate=1e-9")
-	if got, want := result.Network.Eval([]float64{0.5}), scaled.Eval([]float64{0.5}); len(result.Network.Nodes) != 2 || !floats.EqualApprox(got, want, 1e-4) {
-		t.Errorf("the result has %d nodes and gives %v, want 2 and %v", len(result.Network.Nodes), got, want)
-	}
-
-	write("normed.onnx", &op.LayerNorm{Width: 8, Weight: op.Ones(8), Bias: op.Zeros(8), Eps: 0.125})
-	cfg, err := configs.LoadTrain("c.yaml", []string{"model.from=normed.onnx"})
-	must(t, err)
-	_, err = Run(t.Context(), *cfg, Options{Log: io.Discard})
-	if err == nil || !strings.Contains(err.Error(), "normed.onnx is not a chain") {
-		t.Errorf("got %v, want a refusal that names the file", err)
 	}
 }

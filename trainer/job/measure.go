@@ -86,6 +86,9 @@ func (j *job) record() models.Record {
 // gradients, so training may well keep them alike.
 func hasCopies(net *models.Network) bool {
 	for _, layer := range net.HiddenLayers() {
+		if layer.Weights == 0 {
+			continue
+		}
 		node := net.Node(layer.Weights)
 		in, out := node.Op.Size()
 		parameters, seen := node.Op.Parameters(), map[string]bool{}
@@ -126,9 +129,17 @@ func (j *job) nominal() *models.Nominal {
 		if part.Set == j.rows.test {
 			file = j.Config.Data.Test.Source
 		}
-		raise(part.Set, func(row int) string { return fmt.Sprintf("row %d of %s", part.FileRow(row), file) })
+		raise(part.Set, func(row int) string {
+			if j.Config.Data.Drawn() {
+				return fmt.Sprintf("%s %d", part.name, row)
+			}
+			return fmt.Sprintf("row %d of %s", part.FileRow(row), file)
+		})
 		rows += part.Inputs.Rows
 	}
 	nominal.MeasuredOn = figure.Count(rows, "row")
+	if j.Config.Data.Drawn() {
+		nominal.MeasuredOn = figure.Count(rows, "point") + " of the box against the model that was fine-tuned"
+	}
 	return nominal
 }

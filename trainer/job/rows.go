@@ -20,7 +20,7 @@ type rows struct {
 	fine                 *dataset.Set // Hermite's grid for ε′
 	box                  models.Box
 	sourceSHA256         string
-	judged               *models.DataSource // the rows that ftlint is to judge on; nil for Hermite
+	judged               *models.DataSource // the rows that ftlint is to judge on; nil for drawn rows
 }
 
 // part is some of the rows, and what to call one of them.
@@ -42,9 +42,14 @@ func (r rows) parts() []part {
 func (r rows) outputs() int { return cmp.Or(len(r.train.ClassNames), r.train.Targets.Cols) }
 
 func (j *job) loadRows() error {
-	if j.Config.Data.Source == configs.HermiteSource {
+	switch j.Config.Data.Source {
+	case configs.HermiteSource:
 		j.drawHermite()
-	} else if err := j.readSource(); err != nil {
+		return nil
+	case configs.BoxSource:
+		return j.drawFromBox()
+	}
+	if err := j.readSource(); err != nil {
 		return err
 	}
 	return j.readTest()
@@ -149,10 +154,14 @@ func inputBox(ranges []configs.Range, inputs models.Matrix) (models.Box, error) 
 	if len(ranges) == 0 {
 		return inputs.Extent(), nil
 	}
-	if len(ranges) != 1 && len(ranges) != inputs.Cols {
-		return nil, fmt.Errorf("data.input_range: %d ranges for %d inputs: give one, or one for each", len(ranges), inputs.Cols)
+	return givenBox(ranges, inputs.Cols)
+}
+
+func givenBox(ranges []configs.Range, inputs int) (models.Box, error) {
+	if len(ranges) != 1 && len(ranges) != inputs {
+		return nil, fmt.Errorf("data.input_range: %d ranges for %d inputs: give one, or one for each", len(ranges), inputs)
 	}
-	box := make(models.Box, inputs.Cols)
+	box := make(models.Box, inputs)
 	for i := range box {
 		box[i] = models.Interval(configs.ForLayer(ranges, i+1))
 	}

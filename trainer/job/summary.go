@@ -135,6 +135,6 @@ func (r *Result) eatenByNominal() (output int, eaten bool) {
 		shares[k] /= faults.Epsilon.Of(k)
 	}
 	output = floats.MaxIdx(shares)
-	// Hermite's ε′ is measured with no noise.
-	return output, shares[output] > 0.5 && r.Config.Data.Source != configs.HermiteSource
+	// Drawn rows have no noise where ε′ is measured.
+	return output, shares[output] > 0.5 && !r.Config.Data.Drawn()
 }

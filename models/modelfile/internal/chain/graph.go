@@ -63,6 +63,8 @@ type Graph struct {
 	WeightsOnly bool
 	Doubt       string // why the model may not be the chain that it is read as, if so
 	Selected    bool   // whether Select chose something
+	// State lists the tensors of the PyTorch model that the file is of, as its state dict would. It is nil for other files.
+	State func() []*tensor.Tensor
 
 	inputs  int
 	assumed map[string]bool

@@ -30,6 +30,7 @@ type reader struct {
 	*chain.Graph
 	content   *tensor.Loaded
 	folder    *Folder
+	state     map[string]*tensor.Tensor // in place of the folder, for a state dict's graph
 	opset     int
 	functions map[string]message
 	depth     int
@@ -52,8 +53,13 @@ type scope struct {
 // Trace reads a model, and prepares frame if that is not nil.
 func Trace(g *chain.Graph, file *io.SectionReader, folder *Folder, frame *Frame) *chain.Flow {
 	model := message(tensor.ReadAll(file, "the ONNX model", MaxSize))
-	g.Format, g.OwnRecord = Format, model.entry(modelMetadata, record.Key)
-	r := &reader{Graph: g, folder: folder, content: tensor.NewLoaded(model, file), functions: map[string]message{}}
+	r := &reader{Graph: g, folder: folder, content: tensor.NewLoaded(model, file)}
+	return r.trace(model, frame)
+}
+
+func (r *reader) trace(model message, frame *Frame) *chain.Flow {
+	g := r.Graph
+	g.Format, g.OwnRecord, r.functions = Format, model.entry(modelMetadata, record.Key), map[string]message{}
 	for opset := range model.all(modelOpset) {
 		if standard(opset.text(opsetDomain)) {
 			r.opset = opset.integer(opsetVersion)
@@ -72,6 +78,9 @@ func Trace(g *chain.Graph, file *io.SectionReader, folder *Folder, frame *Frame)
 	}
 	s := &scope{reader: r, sources: map[string]func() chain.Value{}}
 	s.defineGraph(graph)
+	if r.state == nil {
+		g.State = func() []*tensor.Tensor { return r.moduleTensors(graph) }
+	}
 	outputs := s.returned
 	output := chain.Blame(func() *chain.Flow {
 		return g.Output(outputs, func(i int) chain.Value { return r.real(s.value(outputs[i])) })

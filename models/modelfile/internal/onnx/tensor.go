@@ -38,6 +38,8 @@ func (r *reader) constant(name string, m message) chain.Value {
 	kind, shape := typeOf(code), m.integers(tensorDims)
 	raw := m.get(tensorRaw)
 	switch {
+	case m.integer(tensorLocation) == 1 && r.state != nil:
+		return r.referred(m, shape)
 	case m.integer(tensorLocation) == 1:
 		return r.Stored(name, r.external(name, m, int64(tensor.Count(shape)*kind.Size())), kind, shape)
 	case raw != nil:

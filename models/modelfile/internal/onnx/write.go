@@ -32,11 +32,16 @@ type writer struct {
 	outputs []string  // of the nodes
 	weights message
 	taken   map[string]bool
+	state   []tensor.Array // that the graph refers to, if it is a state dict's
 }
 
 // Write writes a network, head included, as a graph from "input" to "output" with a free batch size.
 func Write(w io.Writer, net *models.Network, kind tensor.Type, ownRecord []byte) error {
-	g := newWriter(kind, net.InputShape)
+	return newWriter(kind, net.InputShape).whole(w, net, ownRecord)
+}
+
+func (g *writer) whole(w io.Writer, net *models.Network, ownRecord []byte) error {
+	kind := g.kind
 	if err := g.network(net); err != nil {
 		return err
 	}
@@ -137,8 +142,12 @@ func (g *writer) array(name string, kind tensor.Type, values []float64, shape ..
 	for _, size := range shape {
 		m = m.withInteger(tensorDims, size)
 	}
+	m, referred := g.referTo(m, name, values)
 	name = g.claim(name)
-	m = m.withInteger(tensorType, codeOf(kind)).withText(tensorName, name).with(tensorRaw, kind.Encode(values))
+	m = m.withInteger(tensorType, codeOf(kind)).withText(tensorName, name)
+	if !referred {
+		m = m.with(tensorRaw, kind.Encode(values))
+	}
 	g.weights = g.weights.with(graphInitializer, m)
 	return name
 }

@@ -9,6 +9,7 @@ import (
 	"ftnet/models/modelfile/internal/aten"
 	"ftnet/models/modelfile/internal/chain"
 	"ftnet/models/modelfile/internal/refusal"
+	"ftnet/models/modelfile/internal/tensor"
 )
 
 const newestSchema = 8
@@ -28,10 +29,11 @@ type program struct {
 }
 
 type spec struct {
-	Arg       json.RawMessage
-	Parameter string `json:"parameter_name"`
-	Buffer    string `json:"buffer_name"`
-	Constant  string `json:"tensor_constant_name"`
+	Arg        json.RawMessage
+	Parameter  string `json:"parameter_name"`
+	Buffer     string `json:"buffer_name"`
+	Persistent bool   `json:"persistent"` // of a buffer
+	Constant   string `json:"tensor_constant_name"`
 }
 
 type node struct {
@@ -87,6 +89,8 @@ func (in *interpreter) trace(p *program) *chain.Flow {
 }
 
 func (in *interpreter) bindInputs(p *program) {
+	var state []*tensor.Tensor
+	in.State = func() []*tensor.Tensor { return state }
 	for _, input := range p.Module.Signature.Inputs {
 		for kind, spec := range input {
 			if spec.Arg == nil {
@@ -95,6 +99,9 @@ func (in *interpreter) bindInputs(p *program) {
 			name := nameOf(spec.Arg)
 			if stored := in.tensors[cmp.Or(spec.Parameter, spec.Buffer, spec.Constant)]; kind != "user_input" && stored != nil {
 				in.values[name] = stored
+				if spec.Parameter != "" || spec.Persistent {
+					state = append(state, stored)
+				}
 			} else if meta, ok := p.Module.Graph.Tensors[name]; ok && kind == "user_input" {
 				in.values[name] = aten.NewVariable(in.Input(inputShape(meta.Sizes), scalarType(meta.Type)))
 			}

@@ -141,6 +141,7 @@ func (m module) bystander() bool {
 
 func traceModule(root module) *chain.Flow {
 	g := root.graph
+	g.State = root.tensors
 	if parts := statedict.Parts(g); !g.Selected && len(parts) > 1 {
 		return root.traceParts(parts)
 	} else if !g.Selected && g.Select != "" {

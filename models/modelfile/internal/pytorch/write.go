@@ -7,19 +7,16 @@ import (
 	"io"
 	"strconv"
 
-	"ftnet/models"
-	"ftnet/models/modelfile/internal/statedict"
 	"ftnet/models/modelfile/internal/tensor"
 )
 
-// Write writes a network as torch.save would write its state dict, with the record beside it.
-func Write(w io.Writer, net *models.Network, kind tensor.Type, record []byte) error {
-	arrays := statedict.Arrays(net)
+// Write writes a state dict as torch.save would, with the record beside it.
+func Write(w io.Writer, arrays []tensor.Array, record []byte) error {
 	a := &alignedZip{Writer: zip.NewWriter(w)}
-	a.add("data.pkl", statePickle(arrays, kind))
+	a.add("data.pkl", statePickle(arrays))
 	a.add("byteorder", []byte("little"))
 	for i, array := range arrays {
-		a.add("data/"+strconv.Itoa(i), kind.Encode(array.Values))
+		a.add("data/"+strconv.Itoa(i), array.Type.Encode(array.Values))
 	}
 	a.add(RecordEntry, record)
 	a.add("version", []byte("3\n"))
@@ -58,7 +55,7 @@ func (a *alignedZip) add(name string, content []byte) {
 }
 
 // statePickle spells an OrderedDict of tensors with only the opcodes that weights_only=True allows.
-func statePickle(arrays []statedict.Array, kind tensor.Type) []byte {
+func statePickle(arrays []tensor.Array) []byte {
 	const emptyOrderedDict = "ccollections\nOrderedDict\n)R"
 	text := func(s string) string { return "X" + string(binary.LittleEndian.AppendUint32(nil, uint32(len(s)))) + s }
 	integers := func(values ...int) (spelt string) {
@@ -67,13 +64,24 @@ func statePickle(arrays []statedict.Array, kind tensor.Type) []byte {
 		}
 		return spelt
 	}
-	name := map[tensor.Type]string{tensor.Float64: "Double", tensor.Float32: "Float", "float16": "Half", "bfloat16": "BFloat16"}[kind]
-	class := "ctorch\n" + name + "Storage\n"
 	out := []byte("\x80\x02" + emptyOrderedDict + "(")
 	for i, array := range arrays {
+		class := "ctorch\n" + nameOf(array.Type) + "Storage\n"
+		steps := make([]int, len(array.Shape))
+		for axis := range steps {
+			steps[axis] = tensor.Count(array.Shape[axis+1:])
+		}
 		storage := "(" + text("storage") + class + text(strconv.Itoa(i)) + text("cpu") + integers(len(array.Values)) + "tQ"
-		shape, strides := "("+integers(array.Shape...)+"t", "("+integers(array.Shape[1:]...)+integers(1)+"t"
+		shape, strides := "("+integers(array.Shape...)+"t", "("+integers(steps...)+"t"
 		out = append(out, text(array.Name)+"ctorch._utils\n_rebuild_tensor_v2\n("+storage+integers(0)+shape+strides+"\x89"+emptyOrderedDict+"tR"...)
 	}
 	return append(out, "u."...)
+}
+
+// nameOf is a type's name in that of its storage's class.
+func nameOf(kind tensor.Type) string {
+	return map[tensor.Type]string{
+		tensor.Float64: "Double", tensor.Float32: "Float", tensor.Float16: "Half", tensor.BFloat16: "BFloat16",
+		tensor.Int64: "Long", "int32": "Int", "int16": "Short", "int8": "Char", "uint8": "Byte", tensor.Bool: "Bool",
+	}[kind]
 }

@@ -29,6 +29,8 @@ type Stored struct {
 	HeadScale   []float64           `json:"head_scale,omitempty"`
 	HeadShift   []float64           `json:"head_shift,omitempty"`
 	models.Record
+	// Graph is an ONNX model of the tensors in a state dict that is no plain nn.Sequential.
+	Graph []byte `json:"graph,omitempty"`
 }
 
 // Encode returns the document for a valid network.
@@ -48,6 +50,24 @@ func Encode(net *models.Network, r models.Record) ([]byte, error) {
 		return nil, err
 	}
 	return json.Marshal(s)
+}
+
+// WithGraph adds a state dict's graph to a document.
+func WithGraph(text, graph []byte) ([]byte, error) {
+	s, err := Decode(text)
+	if err != nil {
+		return nil, err
+	}
+	s.Graph = graph
+	return json.Marshal(s)
+}
+
+// Graph is the one in a document, or nil. A document that does not parse has none.
+func Graph(text []byte) []byte {
+	if s, err := Decode(text); err == nil {
+		return s.Graph
+	}
+	return nil
 }
 
 // Decode parses a document. [Stored.Check] must follow.

@@ -11,7 +11,6 @@ import (
 	"maps"
 	"slices"
 
-	"ftnet/models"
 	"ftnet/models/modelfile/internal/chain"
 	"ftnet/models/modelfile/internal/record"
 	"ftnet/models/modelfile/internal/refusal"
@@ -83,15 +82,19 @@ func stored(g *chain.Graph, name string, text []byte, data *io.SectionReader) *t
 	return g.Stored(name, io.NewSectionReader(data, start, end-start), kind, e.Shape)
 }
 
-// Write writes a network's state dict, with the record in its metadata.
-func Write(w io.Writer, net *models.Network, kind tensor.Type, ownRecord []byte) error {
-	arrays := statedict.Arrays(net)
+// Write writes a state dict, with the record in its metadata.
+func Write(w io.Writer, arrays []tensor.Array, ownRecord []byte) error {
 	header := map[string]any{metadataKey: map[string]string{"format": "pt", record.Key: string(ownRecord)}}
-	name := map[tensor.Type]string{tensor.Float64: "F64", tensor.Float32: "F32", "float16": "F16", "bfloat16": "BF16"}[kind]
+	names := map[tensor.Type]string{}
+	for name, kind := range types {
+		names[kind] = name
+	}
+	// The widest types go first, so that all are aligned.
+	arrays = slices.SortedStableFunc(slices.Values(arrays), func(a, b tensor.Array) int { return b.Type.Size() - a.Type.Size() })
 	var offset int64
 	for _, array := range arrays {
-		end := offset + int64(len(array.Values)*kind.Size())
-		header[array.Name] = entry{name, array.Shape, [2]int64{offset, end}}
+		end := offset + int64(len(array.Values)*array.Type.Size())
+		header[array.Name] = entry{names[array.Type], append([]int{}, array.Shape...), [2]int64{offset, end}}
 		offset = end
 	}
 	text, err := json.Marshal(header)
@@ -101,7 +104,7 @@ func Write(w io.Writer, net *models.Network, kind tensor.Type, ownRecord []byte)
 	text = append(text, bytes.Repeat([]byte(" "), -len(text)&7)...) // so that the tensors are aligned
 	_, err = w.Write(append(binary.LittleEndian.AppendUint64(nil, uint64(len(text))), text...))
 	for i := 0; i < len(arrays) && err == nil; i++ {
-		_, err = w.Write(kind.Encode(arrays[i].Values))
+		_, err = w.Write(arrays[i].Type.Encode(arrays[i].Values))
 	}
 	return err
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"ftnet/models/modelfile/internal/chain"
+	"ftnet/models/modelfile/internal/onnx"
+	"ftnet/models/modelfile/internal/record"
 	"ftnet/models/modelfile/internal/refusal"
 	"ftnet/models/modelfile/internal/tensor"
 	"ftnet/models/op"
@@ -42,6 +44,10 @@ func (f Fields) take(name string) *tensor.Tensor {
 
 // Trace reads a state dict, whose tensors are named by their keys.
 func Trace(g *chain.Graph, tensors []*tensor.Tensor) *chain.Flow {
+	g.State = whole(tensors)
+	if graph := record.Graph(g.OwnRecord); graph != nil {
+		return onnx.TraceOver(g, graph, tensors)
+	}
 	g.WeightsOnly = true
 	before, tensors := takeScaling(g, op.InputEnd, tensors)
 	after, tensors := takeScaling(g, op.OutputEnd, tensors)
@@ -74,11 +80,16 @@ func takeScaling(g *chain.Graph, end op.End, tensors []*tensor.Tensor) (scaling 
 
 // Layers lists the selected layers in the order in which they run, for a reader that knows what lies between them.
 func Layers(g *chain.Graph, tensors []*tensor.Tensor) []Unit {
+	g.State = whole(tensors)
 	units := selectedUnits(g, tensors)
 	if at := slices.IndexFunc(units, func(u Unit) bool { return u.Norm }); at >= 0 {
 		refusal.Raise("the file does not say where BatchNorm %.80q runs: %s", units[at].Name, refusal.ExportCure)
 	}
 	return inParts(g, units)
+}
+
+func whole(state []*tensor.Tensor) func() []*tensor.Tensor {
+	return func() []*tensor.Tensor { return state }
 }
 
 // DropCounters removes the tensors that weight averaging and profilers add to a module.

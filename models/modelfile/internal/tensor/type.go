@@ -185,12 +185,8 @@ func (t Type) Encode(values []float64) []byte {
 		case "bfloat16":
 			bits := math.Float32bits(float32(v))
 			raw = le.AppendUint16(raw, uint16((bits+0x7fff+bits>>16&1)>>16)) // to the nearest, ties to even
-		case "int8":
-			raw = append(raw, byte(int8(v)))
-		case "int32":
-			raw = le.AppendUint32(raw, uint32(int32(v)))
-		case Int64:
-			raw = le.AppendUint64(raw, uint64(int64(v)))
+		case Int64, "int32", "int16", "int8", "uint8", Bool:
+			raw = le.AppendUint64(raw, uint64(int64(v)))[:len(raw)+t.Size()]
 		default:
 			raw = le.AppendUint64(raw, math.Float64bits(v))
 		}

@@ -53,7 +53,7 @@ func Trace(g *chain.Graph, a *archive.Archive) *chain.Flow {
 	if class.find("__forward_hooks__") != nil || class.find("__forward_pre_hooks__") != nil {
 		refusal.Raise("the module has forward hooks, which Python runs and libtorch does not: remove them, or trace the model")
 	}
-	g.Format = "TorchScript"
+	g.Format, g.State = "TorchScript", func() []*tensor.Tensor { return in.state(root) }
 	return chain.Blame(func() *chain.Flow {
 		names, outputs := unpack(in.follow(forward, root))
 		return g.Output(names, func(i int) chain.Value { return aten.Value(outputs[i]) })
@@ -171,6 +171,29 @@ func (in *interpreter) tensors(m module) (all []*tensor.Tensor) {
 			all = append(all, value)
 		case module:
 			all = append(all, in.tensors(value)...)
+		}
+	}
+	return all
+}
+
+// state lists the parameters and buffers of a module with code, and those of its submodules.
+func (in *interpreter) state(m module) (all []*tensor.Tensor) {
+	defer in.descend()()
+	class := in.definition(string(m.Class), "class")
+	lists := func(list, name string) bool {
+		declared := class.find(list)
+		return declared != nil && slices.Contains(declared.tokens, strconv.Quote(name))
+	}
+	for _, pair := range pickle.Entries(m.State) {
+		name, _ := pair.Key.(string)
+		in.Spend(16)
+		switch value := in.stored(pytorch.Join(m.path, name), pair.Value).(type) {
+		case *tensor.Tensor:
+			if lists("__parameters__", name) || lists("__buffers__", name) {
+				all = append(all, value)
+			}
+		case module:
+			all = append(all, in.state(value)...)
 		}
 	}
 	return all

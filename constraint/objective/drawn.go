@@ -191,7 +191,7 @@ func (p *Pass) withStruckValues(f Faults, rng *rand.Rand) torch.Tensor {
 		struck.Layers[l-1] = layer
 	}
 	outputs := struck.On(Batch{Inputs: inputs, Labels: p.Labels}).Healthy()
-	if p.Outputs.Scale == nil || !p.Head.None() {
+	if !p.foldsOutputs() {
 		return outputs
 	}
 	return outputs.Sub(p.eachOutput(func(k int) float64 { return p.Outputs.Shift[k] })).Div(p.eachOutput(p.outputScale))

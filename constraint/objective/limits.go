@@ -13,7 +13,7 @@ func (n *Network) toDataUnits(l int) torch.Tensor {
 	switch {
 	case l == 0 && n.Inputs.Scale != nil:
 		return n.scope().Floats(n.Inputs.Inverse().Scale, 1, len(n.Inputs.Scale))
-	case l == n.depth() && n.Outputs.Scale != nil && n.Head.None() && !n.OutputsApart:
+	case l == n.depth() && n.foldsOutputs():
 		return n.scope().Floats(n.Outputs.Scale, len(n.Outputs.Scale), 1)
 	default:
 		return torch.Tensor{}

@@ -41,6 +41,11 @@ func (s Scaling) Inverse() Scaling {
 	return inverse
 }
 
+// foldsOutputs reports whether the last layer, as it is stored, takes in the outputs' scaling.
+func (n *Network) foldsOutputs() bool {
+	return n.Outputs.Scale != nil && n.Head.None() && !n.OutputsApart
+}
+
 // Rescaled returns the [Trainable] network that computes the same function between rescaled data.
 // Unless it [IsChain], it takes the inputs as they are, and rescales the outputs in its head.
 func Rescaled(net *models.Network, inputs, outputs Scaling) *models.Network {

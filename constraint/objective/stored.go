@@ -119,7 +119,7 @@ func (w *walk) inNetworkUnits(l int, shift torch.Tensor, factor float64) torch.T
 	switch {
 	case !shift.Exists():
 		return shift
-	case l < len(w.layers) || w.Outputs.Scale == nil || !w.Head.None() || w.OutputsApart:
+	case l < len(w.layers) || !w.foldsOutputs():
 		return shift.Times(factor)
 	}
 	return shift.Mul(w.eachOutput(func(k int) float64 { return factor / w.outputScale(k) }))

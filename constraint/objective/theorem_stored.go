@@ -115,7 +115,7 @@ func (n *Network) headSlopes(factors models.PerOutput) []float64 {
 	slopes := make([]float64, n.outputs())
 	for k := range slopes {
 		slopes[k] = 1
-		if !n.Head.None() {
+		if !n.foldsOutputs() {
 			slopes[k] = n.headSlope(k) * n.outputScale(k)
 		}
 		if factors != nil {

@@ -183,7 +183,9 @@ func (p *Pass) Healthy() torch.Tensor {
 }
 
 // Misses gives what a fault-free regression returns, less its targets.
-func (p *Pass) Misses() torch.Tensor { return p.returned(p.Healthy()).Sub(p.Targets) }
+func (p *Pass) Misses() torch.Tensor {
+	return p.returned(p.fire(models.NewActivation(models.Identity), p.Healthy())).Sub(p.Targets)
+}
 
 // plain is the mean squared error or the cross-entropy, times a weight.
 func (p *Pass) plain(outputs torch.Tensor, weight float64) torch.Tensor {

@@ -35,7 +35,8 @@ func TestRoundingChangesTheValuesAndLetsTheGradientThrough(t *testing.T) {
 			weights, plain := first[0].Float64s(), gradient()
 			n.Int8 = true
 			n.WithRoundedWeights(func() {
-				if levels := slices.Compact(slices.Sorted(slices.Values(n.On(batch).Healthy().Float32s()))); len(levels) > 2*256 || slices.Equal(first[0].Float64s(), weights) {
+				outputs := slices.Sorted(slices.Values(n.On(batch).Misses().Float64s()))
+				if levels := slices.CompactFunc(outputs, func(a, b float64) bool { return math.Abs(a-b) < 1e-6 }); len(levels) > 257 || slices.Equal(first[0].Float64s(), weights) {
 					t.Errorf("%v: 800 outputs have %d levels, or the weights are not rounded", kind, len(levels))
 				}
 				if got := gradient(); floats.Distance(got, plain, 2) > 0.05*floats.Norm(plain, 2) {

@@ -110,6 +110,18 @@ func TestWitnessesOfHardwareFaultsReplay(t *testing.T) {
 	}
 }
 
+func TestThePrintedHardenCommandKeepsTheStuckValues(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := modelfile.Write("m.pt", rules.Uniform(models.Sigmoid, 1)(), models.Record{}); err != nil {
+		t.Fatal(err)
+	}
+	flags := strings.Fields("--input-range=-1:1 --fault-model stuck-at --stuck-at=-1 --faults 1 --epsilon 0.06")
+	command := lintAsJSON(t, append(flags, "m.pt")...).Advice.Harden
+	if status, _, stderr := inShell(t, command); status != 0 || lintAsJSON(t, append(flags, "m-hardened.pt")...).Failed() {
+		t.Errorf("%q gives status %d: %s", command, status, stderr)
+	}
+}
+
 func TestAWitnessTooLongForAnArgumentReplays(t *testing.T) {
 	t.Chdir(t.TempDir())
 	net := testnet.MLP(testnet.Rand(3), models.NewActivation(models.Tanh), 1, 70_000, 1)

@@ -40,7 +40,7 @@ func For(a *audit.Case) audit.Advice {
 	case UnboundedCure(a) != "":
 		return audit.Advice{Next: "Add " + UnboundedCure(a) + ": without it no bound can be proved."}
 	}
-	advice := audit.Advice{Next: hardwareCure(a), Protect: a.ToProtect}
+	advice := audit.Advice{Next: hardwareCure(a), Harden: HardenCommand(a), Protect: a.ToProtect}
 	if t.Model.Paper() {
 		advice = repairOrRetrain(a)
 	} else if retrainable(a) {
@@ -139,7 +139,7 @@ func boundedActivations(a *audit.Case) bool {
 // HardenCommand is empty where splitting neurons cannot help, or harden does not take the network.
 func HardenCommand(a *audit.Case) string {
 	t := a.Terms
-	if a.Quantised != nil || a.Weighed.Coded() || !t.Model.Paper() {
+	if a.Quantised != nil || a.Weighed.Coded() || !splittingHelps(a) {
 		return ""
 	}
 	if t.Budget != nil && slices.Min(t.Budget) <= 0 || a.TooInaccurate() || UnboundedCure(a) != "" {
@@ -156,7 +156,7 @@ func HardenCommand(a *audit.Case) string {
 	if t.Count == nil {
 		more = append(more, "--faults", "1")
 	}
-	return a.CommandFor("harden", configs.ModelFlags|configs.DataFlags|configs.FaultFlags|configs.RequirementFlags, more...)
+	return a.CommandFor("harden", configs.ModelFlags|configs.DataFlags|configs.FaultFlags|configs.HardwareFlags|configs.RequirementFlags, more...)
 }
 
 // The widest layer that is worth advising: at all, and where its neighbours grow with it.

@@ -14,7 +14,7 @@ import (
 	"ftnet/models/op"
 )
 
-// hardwareCure is for flips, stuck values and drift, which harden does not take.
+// hardwareCure is for flips, stuck values and drift.
 func hardwareCure(a *audit.Case) string {
 	t := a.Terms
 	switch {
@@ -22,15 +22,22 @@ func hardwareCure(a *audit.Case) string {
 		return protectCure(a)
 	case flipsExponents(a):
 		return "one flip in a float's exponent can do any harm: hold the network in int8 (--number-format int8 shows what that gives), " +
-			"or guard the exponents and add --bits sign,mantissa."
+			"clip it with ftlint harden --clip, or guard the exponents and add --bits sign,mantissa."
 	case t.Model == fault.WeightDrift:
 		return fmt.Sprintf("use cells that drift less, or hold the weights of layer %d, whose drift does most, in digital memory and name them in --protect.", worstLayer(a))
 	case t.Model.OnStored():
 		return fmt.Sprintf("hold the values that matter in protected memory and name them in --protect, starting with layer %d, where one fault does most.", worstLayer(a))
-	case t.Model == fault.StuckAt && t.StuckAt == "":
-		return "a neuron that is stuck at 0 has crashed, so ask again with --fault-model crash, which ftlint harden takes."
+	case HardenCommand(a) != "":
+		return "split the neurons that matter with ftlint harden."
 	}
 	return fmt.Sprintf("guard the neurons of layer %d, where one fault does most, or ask for fewer faults.", worstLayer(a))
+}
+
+// splittingHelps reports whether copies of neurons share the faults out. They can drift alike, a share
+// of a flipped exponent is still huge, and harden takes no list of single bits and no failure rate.
+func splittingHelps(a *audit.Case) bool {
+	t := a.Terms
+	return t.Drift == 0 && t.MaxFIT == nil && !flipsExponents(a) && (t.Protected == nil || t.Protected.Files == nil)
 }
 
 // retrainable reports whether fttrain can train a like network under the faults. It knows no names from another file.

@@ -22,8 +22,10 @@ import (
 
 // The words of a log of trials that a fault list understands.
 const (
-	FaultsColumn, RowColumn = "faults", "only_row"
-	NoFaults, TooManyFaults = "none", "too many to list"
+	FaultsColumn  = "faults"
+	RowColumn     = "only_row"
+	NoFaults      = "none"
+	TooManyFaults = "too many to list"
 )
 
 // mostListBytes keeps a list's faults within a few gigabytes of memory.
@@ -35,7 +37,7 @@ func ReadList(path string, net *models.Network) (*inject.List, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--fault-list: %w", err)
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }() // it was only read
 	content, err := io.ReadAll(io.LimitReader(file, mostListBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("--fault-list: %w", err)

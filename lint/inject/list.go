@@ -83,9 +83,10 @@ func (a *atlas) hitsOf(set fault.Set) []changes.Hit {
 			continue
 		}
 		h := changes.HitOf(a.Atlas, f)
-		if h.Kind == changes.SetNeuron {
+		switch h.Kind {
+		case changes.SetNeuron:
 			h.Value = a.Net.Held(int(h.Node)).Nearest(h.Value)
-		} else if h.Kind == changes.SetSynapse {
+		case changes.SetSynapse:
 			h.Value = a.Net.Held(a.Net.Node(int(h.Node)).From[0]).Nearest(h.Value)
 		}
 		hits = append(hits, h)

@@ -19,7 +19,7 @@ import (
 func (s *sampler) addNoise(source fault.Hypothesis, rows models.Matrix, box models.Box) error {
 	var blocks []block
 	for _, l := range s.ownLayers(&s.Plan, source) {
-		if among(s.Plan.Layers, l) {
+		if among(s.Layers, l) {
 			blocks = append(blocks, s.blocks(&s.Plan, source.Behaviour, l)...)
 		}
 	}

@@ -75,7 +75,7 @@ func (s *sampler) addPools(number int) error {
 	source, first, total := &s.Sources[number], len(s.pools), 0
 	var layers [][]int // by pool
 	for i, l := range s.ownLayers(&s.Plan, *source) {
-		if !among(s.Plan.Layers, l) {
+		if !among(s.Layers, l) {
 			continue
 		}
 		if len(s.pools) == first || len(source.Count) > 1 {
@@ -106,7 +106,7 @@ func (s *sampler) addPools(number int) error {
 
 func (s *sampler) explainNoSites(source fault.Hypothesis) error {
 	model, where, missing := source.Model, "the network", "no such sites"
-	if layers := slices.Concat(s.Plan.Layers, source.Layers); layers != nil {
+	if layers := slices.Concat(s.Layers, source.Layers); layers != nil {
 		where = fmt.Sprint("--layer ", layers[0])
 	}
 	switch {

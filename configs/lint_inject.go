@@ -4,7 +4,7 @@ package configs
 var InjectKeys = []string{
 	"weight-faults", "weight-fault-rate", "sites", "layer", "each-layer", "per-row", "noise",
 	"margin", "confidence", "shard", "top", "float64", "checkpoint-dir",
-	"fault-source", "fault-list", "trial-log", "min-accuracy", "max-sdc-rate",
+	"fault-source", "fault-list", "trial-log", "critical-bits", "min-accuracy", "max-sdc-rate",
 }
 
 func init() { commandKeys = append(commandKeys, InjectKeys...) }

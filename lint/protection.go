@@ -10,8 +10,15 @@ import (
 	"ftnet/models/fault"
 )
 
-// leastAdviceWork is about a quarter of a second on two cores.
-const leastAdviceWork = 4000
+// leastAdviceWork is about a quarter of a second on two cores. A small question gets a second,
+// which is enough to try every flip and to prove every row.
+func leastAdviceWork(q prove.Question) int64 {
+	const smallMultiplyAdds = 5_000_000
+	if q.Rows.Rows > 0 && q.Rows.Rows*q.Network.MultiplyAdds() <= smallMultiplyAdds {
+		return 16_000
+	}
+	return 4000
+}
 
 // leavingTimeForAdvice keeps back a tenth of the time limit where a verdict could call for protection.
 func (j *Job) leavingTimeForAdvice(limits prove.Limits) prove.Limits {
@@ -31,7 +38,7 @@ func (j *Job) adviseProtection(ctx context.Context, found *prove.Findings, limit
 	if q.MinAccuracy != nil && float64(answer.Rows.Right)/float64(q.Rows.Rows) < *q.MinAccuracy {
 		return nil
 	}
-	own := prove.Limits{Time: limits.Time, Work: max(found.Work, leastAdviceWork)}
+	own := prove.Limits{Time: limits.Time, Work: max(found.Work, leastAdviceWork(q))}
 	if limits.Work > 0 {
 		own.Work = limits.Work/4 + 1
 	}

@@ -28,6 +28,7 @@ These are measurements, not proofs. The same seed gives the same result on any n
   ftlint inject model.pt --data test.csv --fault-model weight-bit-flip --number-format int8 --margin 0.01
   ftlint inject model.tflite --data test.npz --fault-model weight-bit-flip --fault-rate 4e-8 --max-sdc-rate 1e-5
   ftlint inject model.pt --data test.csv --fault-source 'weight-noise noise=5%' --fault-source 'sum-noise noise=1%' --min-accuracy 95%
+  ftlint inject model.tflite --data test.npz --critical-bits critical.csv
   ftlint inject model.pt --data test.csv --trials 1000000 --shard 3/8 --output shard-3.json
   ftlint inject merge shard-*.json`,
 		Args: arguments(1),
@@ -87,12 +88,15 @@ func (a *app) inject(ctx context.Context, path string, f *campaign.Settings, out
 	if err != nil {
 		return err
 	}
+	if err := f.SettleCriticalBits(&settings); err != nil {
+		return err
+	}
 	shard, err := f.ParseShard()
 	if err != nil {
 		return err
 	}
 	outputs, err := out.plan(shard.Count > 0)
-	if err := cmp.Or(f.Check(), err, a.checkStudyFiles(outputs, out.trialLog, settings, path, f.FaultList)); err != nil {
+	if err := cmp.Or(f.Check(), err, a.checkStudyFiles(outputs, out.trialLog, f.CriticalBits, settings, path, f.FaultList)); err != nil {
 		return err
 	}
 	job, err := lint.Open(path, settings)
@@ -111,6 +115,9 @@ func (a *app) inject(ctx context.Context, path string, f *campaign.Settings, out
 	defer func() { options.Log.Close(watcher.checkpoint.Path() != "" && !written) }()
 	study, err := campaign.Run(ctx, job, f, options)
 	watcher.line.Clear()
+	if err == nil && study.CriticalBits != nil {
+		err = atomicfile.Write(f.CriticalBits, study.CriticalBits.Write)
+	}
 	if err == nil {
 		err = a.writeStudy(outputs, study)
 	}

@@ -20,12 +20,16 @@ func defineCampaignFlags(cmd *cobra.Command, s *campaign.Settings) {
 	configs.AddLintFlags(requirement, configs.RequirementFlags)
 	flags.AddFlag(requirement.Lookup("before-head"))
 	flags.Lookup("before-head").Usage = "measure the values before a final softmax or activation"
+	flags.AddFlag(requirement.Lookup("epsilon"))
+	flags.Lookup("epsilon").Usage = "for --critical-bits: the output error `E` that you allow, or one for each output"
+	flags.AddFlag(requirement.Lookup("nominal-error"))
 	flags.Lookup("fault-model").Usage = "the `MODELS`: crash (default), byzantine, stuck-at or bit-flip of neurons; synapse-crash or synapse-byzantine;\n" +
 		"weight-bit-flip, weight-stuck-at, weight-noise or weight-drift of stored values; sum-noise or input-noise"
 	flags.Lookup("fault-rate").Usage = "the probability `P` that each site fails, where a bit is a site; a list is a sweep"
 
 	flags.StringArrayVar(&s.FaultSources, "fault-source", nil, "one more `MODEL` with settings of its own, such as 'weight-stuck-at rate=1e-3 stuck-at=max layer=2'; may be repeated")
 	flags.StringVar(&s.FaultList, "fault-list", "", "a `FILE` with the faults of one trial on each line, or a --trial-log")
+	flags.StringVar(&s.CriticalBits, "critical-bits", "", "flip every stored bit once, and list those that break a row in a CSV `FILE`, which --protect takes")
 	flags.StringSliceVar(&s.Sites, "sites", nil, "the `KINDS` of site that fail: inputs, neurons or outputs for a neurons' model,\n"+
 		"and weights or biases for a weights' model (default: neurons, weights, biases)")
 	flags.StringVar(&s.WeightFaults, "weight-faults", "", "as --faults, `N` for the connections' model where it is to differ")
@@ -54,7 +58,7 @@ func defineGate(cmd *cobra.Command, limit *string) {
 
 // refuseEmpty keeps a script's unset variable from dropping a requirement or a file.
 func refuseEmpty(flags *pflag.FlagSet) error {
-	for _, name := range []string{"max-sdc-rate", "min-accuracy", "fault-list", "trial-log"} {
+	for _, name := range []string{"max-sdc-rate", "min-accuracy", "fault-list", "trial-log", "critical-bits"} {
 		if flags.Changed(name) && flags.Lookup(name).Value.String() == "" {
 			return fmt.Errorf("--%s: it needs a value", name)
 		}

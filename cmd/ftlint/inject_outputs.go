@@ -59,17 +59,23 @@ func (a *app) writeStudy(outputs []output, study *campaign.Study) error {
 	return errors.Join(problems...)
 }
 
-// checkStudyFiles refuses a log that cannot be written, and any file that would overwrite another.
-func (a *app) checkStudyFiles(outputs []output, log string, settings configs.Lint, read ...string) error {
-	if log != "" && isStandardOutput(log) {
-		return errors.New("--trial-log takes a file, since standard output has the result")
-	}
+// checkStudyFiles refuses a log or a list that cannot be written, and any file that would overwrite another.
+func (a *app) checkStudyFiles(outputs []output, log, criticalBits string, settings configs.Lint, read ...string) error {
 	read = slices.Concat(read, settings.Protect)
-	if err := a.checkOutputs(outputs, settings, read...); err != nil || log == "" {
+	if err := a.checkOutputs(outputs, settings, read...); err != nil {
 		return err
 	}
-	if err := a.checkOutputs(append(slices.Clone(outputs), output{report.CSV, log}), settings, read...); err != nil {
-		return fmt.Errorf("--trial-log, as an output: %w", err)
+	for _, list := range []struct{ flag, path string }{{"trial-log", log}, {"critical-bits", criticalBits}} {
+		if list.path == "" {
+			continue
+		}
+		if isStandardOutput(list.path) {
+			return fmt.Errorf("--%s takes a file, since standard output has the result", list.flag)
+		}
+		outputs = append(slices.Clone(outputs), output{report.CSV, list.path})
+		if err := a.checkOutputs(outputs, settings, read...); err != nil {
+			return fmt.Errorf("--%s, as an output: %w", list.flag, err)
+		}
 	}
 	return nil
 }

@@ -3,11 +3,13 @@ package campaign
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"ftnet/configs"
 	"ftnet/internal/checkpoint"
 	"ftnet/lint"
 	"ftnet/lint/inject"
+	"ftnet/models/fault"
 	"ftnet/models/kernel"
 )
 
@@ -16,7 +18,10 @@ type saved struct {
 	Campaigns []inject.State `json:"campaigns"`
 	// Journal is the mark at the start of the file that has the outcomes of those trials, if they are logged.
 	Journal string `json:"journal,omitempty"`
+	// Broke has the rows that each flip broke, by its notation, if critical bits are wanted.
+	Broke map[string]int `json:"broke,omitempty"`
 
+	noting sync.Mutex
 	keeper *checkpoint.Keeper
 	log    *Log
 }
@@ -46,7 +51,19 @@ func (s *saved) trials() (done int64) {
 	return done
 }
 
+func (s *saved) noteBroken(set fault.Set, rows int) {
+	notation := set.String()
+	s.noting.Lock()
+	defer s.noting.Unlock()
+	if s.Broke == nil {
+		s.Broke = map[string]int{}
+	}
+	s.Broke[notation] = rows
+}
+
 func (s *saved) save() {
+	s.noting.Lock()
+	defer s.noting.Unlock()
 	if s.trials() > 0 && s.log.sync() == nil {
 		s.keeper.Save(s)
 	}

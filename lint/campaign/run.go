@@ -13,7 +13,9 @@ import (
 	"ftnet/lint"
 	"ftnet/lint/audit"
 	"ftnet/lint/inject"
+	"ftnet/lint/prove"
 	"ftnet/models"
+	"ftnet/models/fault"
 )
 
 // constants is said of a model that has any.
@@ -58,9 +60,14 @@ func Run(ctx context.Context, job *lint.Job, settings *Settings, options Options
 	if err := cmp.Or(err, study.require(limit, subject.Classifier)); err != nil {
 		return nil, err
 	}
+	critical, err := newCriticalBits(job, settings, subject.Classifier)
+	if err != nil {
+		return nil, err
+	}
 	for i := range plans {
 		plans[i].NeverEmpty = subject.FaultsAreRare(plans[i])
 	}
+	study.CriticalBits = critical
 	state := resume(options, job, *settings, *study, plans)
 	if options.Log != nil && state.Journal == "" {
 		state.Journal, err = options.Log.restart()
@@ -68,9 +75,13 @@ func Run(ctx context.Context, job *lint.Job, settings *Settings, options Options
 			return nil, err
 		}
 	}
+	var broke func(fault.Set, int)
+	if critical != nil && critical.Budget == nil {
+		broke = state.noteBroken
+	}
 	for i, plan := range plans {
 		journal := options.Log.next(subject, &plan, shard, study.Campaigns)
-		totals, err := inject.Run(ctx, subject, plan, inject.Options{Shard: shard, State: &state.Campaigns[i], Journal: journal, Progress: func(done float64) {
+		totals, err := inject.Run(ctx, subject, plan, inject.Options{Shard: shard, State: &state.Campaigns[i], Journal: journal, Broke: broke, Progress: func(done float64) {
 			if options.Checkpoint.Due() {
 				state.save()
 			}
@@ -88,7 +99,18 @@ func Run(ctx context.Context, job *lint.Job, settings *Settings, options Options
 		}
 		study.Campaigns = append(study.Campaigns, totals)
 	}
-	return study, nil
+	if critical == nil {
+		return study, nil
+	}
+	err = critical.fill(ctx, subject, &plans[0], state.Broke, func(p prove.Progress) {
+		if options.Progress != nil {
+			options.Progress(Progress{2, 2, p.Done})
+		}
+	})
+	if ctx.Err() != nil {
+		return nil, state.interrupted()
+	}
+	return study, err
 }
 
 // newSubject counts changed top classes unless the outputs are known not to be classes.

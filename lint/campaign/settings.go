@@ -24,6 +24,7 @@ type Settings struct {
 	Noise        string
 	FaultSources []string
 	FaultList    string
+	CriticalBits string // see [Settings.SettleCriticalBits]
 
 	MinAccuracy, MaxSDCRate string
 

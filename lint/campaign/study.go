@@ -44,6 +44,8 @@ type Study struct {
 	Confidence  float64  `json:"confidence"`
 
 	Protected *protect.Protected `json:"protected,omitempty"`
+	// CriticalBits is for the caller to write.
+	CriticalBits *CriticalBits `json:"critical_bits,omitempty"`
 	// MaxSDCRate is the requirement, if there is one. See [Study.Meets].
 	MaxSDCRate *float64 `json:"max_sdc_rate,omitempty"`
 

@@ -8,6 +8,7 @@ import (
 	"ftnet/internal/parallel"
 	"ftnet/models/changes"
 	"ftnet/models/changes/byrow"
+	"ftnet/models/fault"
 	"ftnet/models/kernel"
 )
 
@@ -66,6 +67,17 @@ type Options struct {
 	Progress func(done float64)
 	// Journal, if set, is given what each fault set did.
 	Journal *Journal
+	// Broke, if set, is given each fault set that changed the class of some rows or made them NaN, and how
+	// many. Calls may come at the same time. After an interruption a set may come again, with more rows.
+	Broke func(set fault.Set, rows int)
+}
+
+// note passes a fault set's outcome on to whatever the options have for it.
+func (o *Options) note(s *sampler, result *outcome, hits []changes.Hit) {
+	o.Journal.note(result)
+	if rows := result.figures[changedRows] + result.figures[brokenRows]; o.Broke != nil && rows > 0 {
+		o.Broke(s.setOf(hits), int(rows))
+	}
 }
 
 // Run carries out a campaign, or one shard of it.
@@ -163,7 +175,7 @@ func (c *campaign[T]) runTrials(ctx context.Context, options Options) (tally, er
 	}
 	s.runBatch = func(id int, first, step int64, trials int) *tally {
 		w := c.worker(id)
-		w.journal = options.Journal
+		w.options = options
 		w.runBatch(ctx, first, step, trials)
 		return &w.tally
 	}

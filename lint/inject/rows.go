@@ -140,7 +140,7 @@ func (c *rowCampaign) finish(ctx context.Context, options Options) (*Totals, err
 	}
 	s.runBatch = func(id int, first, step int64, trials int) *tally {
 		w := c.worker(id)
-		w.journal = options.Journal
+		w.options = options
 		w.runBatch(ctx, first, step, trials)
 		return &w.tally
 	}

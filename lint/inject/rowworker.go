@@ -26,7 +26,7 @@ type rowWorker struct {
 
 	// record takes each fault set's outcome. It is the tally's, unless a pilot run wants them.
 	record  func(*outcome, []changes.Hit)
-	journal *Journal
+	options Options
 }
 
 // score is how far one fault set moved the outputs of some rows. A row is broken if the change of
@@ -54,7 +54,7 @@ func (c *rowCampaign) worker(id int) *rowWorker {
 		w := &rowWorker{rowCampaign: c, evaluator: c.prepared.NewEvaluator(), drawer: c.drawer(), returned: make([]float64, c.net.Outputs())}
 		w.record = func(o *outcome, hits []changes.Hit) {
 			w.tally.add(o, hits, c.ranking)
-			w.journal.note(o)
+			w.options.note(c.sampler, o, hits)
 		}
 		c.workers[id] = w
 	}

@@ -25,7 +25,7 @@ type worker[T kernel.Float] struct {
 
 	// record takes each fault set's outcome. It is the tally's, unless a pilot run wants them.
 	record  func(*outcome, []changes.Hit)
-	journal *Journal
+	options Options
 }
 
 // group is the fault sets that share the lanes of a tile, and their score so far.
@@ -45,7 +45,7 @@ func (c *campaign[T]) worker(id int) *worker[T] {
 		w.noMargins.Margins = kernel.NewNeurons[T](c.net.Outputs())
 		w.record = func(o *outcome, hits []changes.Hit) {
 			w.tally.add(o, hits, c.ranking)
-			w.journal.note(o)
+			w.options.note(c.sampler, o, hits)
 		}
 		c.workers[id] = w
 	}

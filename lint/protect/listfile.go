@@ -128,7 +128,7 @@ func (r *listReader) number(record []string, column string) (int, error) {
 	}
 	number, err := strconv.Atoi(digits)
 	if err != nil || number < 0 {
-		return 0, fmt.Errorf("the %s is %.40q, and it must be a whole number from 0", column, cell)
+		return 0, fmt.Errorf("the %s is %.40q, and it must be a whole number in plain digits", column, cell)
 	}
 	return number, nil
 }
@@ -186,7 +186,11 @@ func (r *listReader) checkOffset(record []string, t *fault.Tensor, i int) error 
 	if !placed {
 		return fmt.Errorf("the offset is %.40q, but the model's file does not hold tensor %.80q as it flips, so %s", cell, t.Name, remakeList)
 	}
-	if listed, err := r.number(record, "offset"); err != nil || int64(listed) != offset {
+	listed, err := r.number(record, "offset")
+	if err != nil && cell != "" {
+		return err
+	}
+	if err != nil || int64(listed) != offset {
 		return fmt.Errorf("the offset is %.40q, but that value is at byte %d of the model's file, so %s", cell, offset, remakeList)
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"ftnet/internal/figure"
 	"ftnet/internal/plain"
 	"ftnet/internal/table"
+	"ftnet/lint/audit"
 	"ftnet/lint/campaign"
 	"ftnet/lint/inject"
 	"ftnet/models/fault"
@@ -45,6 +46,9 @@ func writeStudyTable(w io.Writer, s *campaign.Study, results []*inject.Result) e
 		p.sweep(results)
 	}
 	p.WriteString("\n")
+	if c := s.CriticalBits; c != nil {
+		p.paragraph("Critical", describeCriticalBits(c, s.Rounding != ""))
+	}
 	if s.Gated() {
 		p.paragraph("Gate", DescribeGate(s, results))
 	}
@@ -54,6 +58,17 @@ func writeStudyTable(w io.Writer, s *campaign.Study, results []*inject.Result) e
 	p.paragraph("Note", describeStanding(s, first.Plan))
 	_, err := io.WriteString(w, p.String())
 	return errors.Join(p.err, err)
+}
+
+func describeCriticalBits(c *campaign.CriticalBits, integer bool) string {
+	text := fmt.Sprintf("%s has the %s whose flip alone breaks a row", plain.Line(c.Path), figure.Count(c.Count, "bit"))
+	if c.Budget != nil {
+		text += ", where an output's budget is " + audit.DescribeFigures(c.Budget)
+	}
+	if !integer {
+		text += ". Rounding may decide a close case"
+	}
+	return text + ". Other rows would find more: give the list to --protect, and lint the model on those."
 }
 
 func (p *studyPage) campaign(r *inject.Result) {

@@ -110,10 +110,11 @@ func (a *adviser) halves() (choosing, others []int) {
 
 // choose surveys some rows, or points of the box. Unless the survey says all, the prover then has a say on them.
 func (a *adviser) choose(ctx context.Context, rows []int) error {
-	const boxPoints, surveyShare, confirmShare = 256, 0.4, 0.4
+	const boxPoints, leastEvaluations, surveyShare, confirmShare = 256, 200, 0.4, 0.4
 	q := Question{Network: a.Network, Behaviour: a.Behaviour, Classifier: a.Labels != nil, Budget: a.Budget}
 	spare := 0.0
 	switch {
+	case a.left*workUnit < leastEvaluations*int64(a.Network.MultiplyAdds()):
 	case a.Rows.Rows == 0 && a.Box != nil && a.Box.Bounded():
 		q.Rows = models.NewMatrix(boxPoints, a.Network.Inputs())
 		rng := rand.New(rand.NewPCG(1, 1))
@@ -132,7 +133,7 @@ func (a *adviser) choose(ctx context.Context, rows []int) error {
 	}
 	s, err := newSearch(q)
 	if err != nil {
-		return err
+		return nil //nolint:nilerr // a network that is too large to measure still gets the usual choice
 	}
 	a.survey = newSurvey(ctx, s, int64(surveyShare*float64(a.left)))
 	a.left -= s.work()

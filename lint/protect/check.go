@@ -2,7 +2,6 @@ package protect
 
 import (
 	"context"
-	"slices"
 
 	"ftnet/lint/prove"
 	"ftnet/models"
@@ -65,7 +64,7 @@ func (a *adviser) hopeless(rows []int) bool {
 // ask puts the present choice to the prover.
 func (a *adviser) ask(ctx context.Context, rows []int, work int64) (*Proof, error) {
 	q := a.on(rows)
-	if work <= 0 || ctx.Err() != nil || slices.Max(q.Sites(q.Network)) == 0 {
+	if work <= 0 || ctx.Err() != nil || a.share(q.Protection).Fraction() == 1 {
 		return nil, nil
 	}
 	if q.Budget == nil {

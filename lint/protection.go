@@ -10,14 +10,14 @@ import (
 	"ftnet/models/fault"
 )
 
-// leastAdviceWork is about a quarter of a second on two cores. A small question gets a second,
+// leastAdviceWork is about a fifth of a second on two cores. A small question gets a second,
 // which is enough to try every flip and to prove every row.
 func leastAdviceWork(q prove.Question) int64 {
 	const smallMultiplyAdds = 5_000_000
 	if q.Rows.Rows > 0 && q.Rows.Rows*q.Network.MultiplyAdds() <= smallMultiplyAdds {
 		return 16_000
 	}
-	return 4000
+	return 3000
 }
 
 // leavingTimeForAdvice keeps back a tenth of the time limit where a verdict could call for protection.
@@ -28,8 +28,8 @@ func (j *Job) leavingTimeForAdvice(limits prove.Limits) prove.Limits {
 	return limits
 }
 
-// adviseProtection sets ToProtect after a verdict on flips that did not pass. It may work as long as
-// that verdict did, or for a quarter of --work-limit, within a quarter of the time limit.
+// adviseProtection sets ToProtect after a verdict on flips that did not pass. It may do a quarter of
+// the work of that verdict, or of --work-limit, within a quarter of the time limit.
 func (j *Job) adviseProtection(ctx context.Context, found *prove.Findings, limits prove.Limits) (err error) {
 	q, answer := j.Question(), found.Requirement
 	if answer == nil || answer.Verdict == "" || answer.Verdict == prove.Certified || j.Unjudged != nil || ctx.Err() != nil {
@@ -38,7 +38,7 @@ func (j *Job) adviseProtection(ctx context.Context, found *prove.Findings, limit
 	if q.MinAccuracy != nil && float64(answer.Rows.Right)/float64(q.Rows.Rows) < *q.MinAccuracy {
 		return nil
 	}
-	own := prove.Limits{Time: limits.Time, Work: max(found.Work, leastAdviceWork(q))}
+	own := prove.Limits{Time: limits.Time, Work: max(found.Work/4, leastAdviceWork(q))}
 	if limits.Work > 0 {
 		own.Work = limits.Work/4 + 1
 	}

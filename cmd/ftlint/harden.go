@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ftnet/configs"
+	"ftnet/internal/atomicfile"
 	"ftnet/lint"
 	"ftnet/lint/harden"
 	"ftnet/lint/report"
@@ -35,7 +37,9 @@ those that are proved constant. It needs no retraining. The copies must fail ind
 With --epsilon or --min-certified-accuracy it adds as few neurons as it can to certify the requirement.
 With --extra-neurons alone it gets the most from that many. The default is one fault.
 Against exponent flips in a float model, --clip first limits each neuron to the range that it was seen or proved to have.
-The verdict and the exit status come from linting the written file.`,
+The verdict and the exit status come from linting the written file.
+
+For a quantised model under weight-bit-flip, it gives the least memory to protect that it can find, and writes no model.`,
 		Example: `  ftlint harden net.onnx --output hard.onnx --data rows.csv --extra-neurons 50
   ftlint harden net.pt --output hard.pt --input-range=-1:1 --faults 2 --epsilon 0.1
   ftlint harden net.onnx --output hard.onnx --data rows.csv --extra-neurons 256 --clip --fault-model weight-bit-flip --protect output-layer`,
@@ -51,7 +55,7 @@ The verdict and the exit status come from linting the written file.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&f.output, "output", "o", "", "write the network to `FILE`, ending in .onnx or, for a plain chain, .pt or .safetensors")
+	flags.StringVarP(&f.output, "output", "o", "", "write the network to `FILE`, ending in .onnx or, for a plain chain, .pt or .safetensors; for a quantised model, the bits to protect to a .csv")
 	flags.StringVar(&f.format, "format", "table", "`FORMAT` of the summary: table or json")
 	flags.IntVar(&extra, "extra-neurons", -1, "add at most `N` neurons in all")
 	flags.Lookup("extra-neurons").DefValue = "0" // so that the help shows no default
@@ -72,17 +76,13 @@ func (a *app) loadToHarden(path string) (*lint.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	if job.Model.Network.Coded() {
-		return nil, fmt.Errorf("%s is quantised, and harden cannot share an integer weight exactly between copies: "+
-			"harden the float model that it was made from, and quantise the result", path)
-	}
 	if err := job.ReadData(); err != nil {
 		return nil, err
 	}
 	if err := job.Settle(); err != nil {
 		return nil, err
 	}
-	if listed := job.Terms.Protected; listed != nil && listed.Files != nil {
+	if listed := job.Terms.Protected; listed != nil && listed.Files != nil && !job.Model.Network.Coded() {
 		return nil, fmt.Errorf("--protect %s lists single values of %s, which a repair moves and changes: name whole tensors or bit positions, "+
 			"such as output-layer or w1^exponent", listed.Files[0].Path, path)
 	}
@@ -94,15 +94,12 @@ func (a *app) harden(ctx context.Context, path string, f hardenFlags) error {
 	if err != nil || format != report.Table && format != report.JSON {
 		return fmt.Errorf("--format %s: harden prints table or json; lint the written file for other reports", f.format)
 	}
-	if f.output == "" {
-		return errors.New("name the file to write, as in: --output hardened.onnx")
-	}
 	started := time.Now()
 	job, err := a.loadToHarden(path)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(a.checkOutputs([]output{{path: f.output}}, job.Settings, path), modelfile.CheckWritable(f.output)); err != nil {
+	if err := a.checkHardenOutput(f.output, job); err != nil {
 		return err
 	}
 	if job.Terms.Count == nil {
@@ -110,12 +107,47 @@ func (a *app) harden(ctx context.Context, path string, f hardenFlags) error {
 	}
 	show, done := a.proofProgress(filepath.Base(path))
 	h := &hardening{hardenFlags: f, job: job, clock: newHardenClock(job, started), show: show}
+	if job.Model.Network.Coded() {
+		summary, err := h.protect(ctx)
+		done()
+		if err != nil {
+			return a.hardenFailed(path, err)
+		}
+		err = a.finish([]*lint.Result{summary.Result}, report.WriteProtecting(a.stdout, format, summary, a.screen()))
+		if summary.Unwritten != "" {
+			a.complain(fmt.Errorf("%s is not written, as a quantised model stays as it is: name a .csv for the list of bits", summary.Unwritten))
+			return cmp.Or(err, errFailed)
+		}
+		return err
+	}
 	summary, err := h.run(ctx)
-	if done(); errors.Is(err, harden.ErrCannotHelp) {
-		a.complain(fmt.Errorf("%s: %w", path, err))
-		return errFailed
-	} else if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+	done()
+	if err != nil {
+		return a.hardenFailed(path, err)
 	}
 	return a.finish([]*lint.Result{summary.After.Result}, report.WriteHardening(a.stdout, format, summary, a.screen()))
+}
+
+// checkHardenOutput lets a quantised model, which gets only a list, go without one.
+func (a *app) checkHardenOutput(path string, job *lint.Job) error {
+	writable := modelfile.CheckWritable
+	switch coded := job.Model.Network.Coded(); {
+	case path == "" && coded:
+		return nil
+	case path == "":
+		return errors.New("name the file to write, as in: --output hardened.onnx")
+	case coded:
+		writable = atomicfile.CheckWritable
+	}
+	return errors.Join(a.checkOutputs([]output{{path: path}}, job.Settings, job.Path), writable(path))
+}
+
+// hardenFailed gives a requirement that cannot be met the status of one that is missed.
+func (a *app) hardenFailed(path string, err error) error {
+	err = fmt.Errorf("%s: %w", path, err)
+	if errors.Is(err, harden.ErrCannotHelp) || errors.Is(err, errProtectionCannotHelp) {
+		a.complain(err)
+		return errFailed
+	}
+	return err
 }

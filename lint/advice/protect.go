@@ -14,15 +14,28 @@ import (
 
 // protectCure gives the argument, then how it was chosen, and then what is proved under it.
 func protectCure(a *audit.Case) string {
-	p := a.ToProtect
+	p, again := a.ToProtect, ""
+	switch {
+	case p.Bits == p.OfBits:
+	case p.Proof == nil:
+		again = ": run again with it for a verdict"
+	case p.Proof.Rows > 0:
+		again = ": run again with it for a verdict on all rows"
+	}
+	return fmt.Sprintf("protect %s, and say so with %s. %s%s.", p.Share, plain.Line(plain.Command("--protect", strings.Join(p.What, ","))),
+		strings.TrimSuffix(Evidence(p, a.Terms.Scope), "."), again)
+}
+
+// Evidence says how some protection was chosen, and what is proved under it.
+func Evidence(p *protect.Advice, scope string) string {
 	chosen := "It is the usual choice for these formats, and was not searched for."
 	switch {
-	case p.ChosenOn > 0 && a.Terms.Scope == configs.DataScope:
+	case p.ChosenOn > 0 && scope == configs.DataScope:
 		chosen = fmt.Sprintf("It was chosen by measuring flips on %s.", figure.Count(p.ChosenOn, "row"))
 	case p.ChosenOn > 0:
 		chosen = fmt.Sprintf("It was chosen by measuring flips at %s of the box.", figure.Count(p.ChosenOn, "point"))
 	}
-	return fmt.Sprintf("protect %s, and say so with %s. %s %s", p.Share, plain.Line(plain.Command("--protect", strings.Join(p.What, ","))), chosen, provedUnder(p))
+	return chosen + " " + provedUnder(p)
 }
 
 func provedUnder(p *protect.Advice) string {
@@ -31,7 +44,7 @@ func provedUnder(p *protect.Advice) string {
 	case p.Bits == p.OfBits:
 		return "No less was found to be enough."
 	case proof == nil:
-		return "Nothing is proved under it yet: run again with it for a verdict."
+		return "Nothing is proved under it yet."
 	}
 	where := "On the box"
 	switch {
@@ -57,7 +70,7 @@ func provedUnder(p *protect.Advice) string {
 		outcome = "That leaves the requirement open"
 	}
 	if proof.Rows > 0 {
-		outcome += " there: run again with it for a verdict on all rows"
+		outcome += " there"
 	}
 	return fmt.Sprintf("%s, %s. %s.", where, strings.Join(proved, ", and "), outcome)
 }

@@ -44,6 +44,20 @@ type Critical struct {
 // AtMost counts the bits that are critical or undecided. It is a proved bound only if the search was exact.
 func (c *Critical) AtMost() int64 { return int64(len(c.Bits)) + c.Undecided }
 
+// SafeBits lists the bits that a protection holds, with no count of rows.
+func SafeBits(net *models.Network, p *fault.Protection) (safe []Bit) {
+	for _, t := range memoryOf(net).Tensors() {
+		for index := range t.Values {
+			for bit := range t.Format.Bits() {
+				if p.Safe(t, index)>>bit&1 == 1 {
+					safe = append(safe, Bit{Tensor: t, Index: int32(index), Bit: int32(bit)})
+				}
+			}
+		}
+	}
+	return safe
+}
+
 // spreadsheetReads matches the text that a spreadsheet would take for a formula, a number, a date or a truth value.
 var spreadsheetReads = regexp.MustCompile(`(?i)^[-=+@'\s]|^\.?\d[-+\d.,:/e% ]*$|^(true|false)$`)
 
@@ -66,11 +80,14 @@ func WriteList(w io.Writer, net *models.Network, bits []Bit) error {
 	list := csv.NewWriter(w)
 	err := list.Write([]string{"tensor", "index", "offset", "bit", "rows"})
 	for i := 0; i < len(bits) && err == nil; i++ {
-		b, offset := &bits[i], ""
+		b, offset, rows := &bits[i], "", ""
+		if b.Rows > 0 {
+			rows = strconv.Itoa(int(b.Rows))
+		}
 		if at, placed := b.Tensor.Offset(int(b.Index)); placed {
 			offset = strconv.FormatInt(at, 10)
 		}
-		err = list.Write([]string{names[b.Tensor.TensorID], strconv.Itoa(b.Tensor.FileIndex(int(b.Index))), offset, strconv.Itoa(int(b.Bit)), strconv.Itoa(int(b.Rows))})
+		err = list.Write([]string{names[b.Tensor.TensorID], strconv.Itoa(b.Tensor.FileIndex(int(b.Index))), offset, strconv.Itoa(int(b.Bit)), rows})
 	}
 	list.Flush()
 	return list.Error()

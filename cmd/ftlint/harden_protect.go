@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ftnet/internal/atomicfile"
+	"ftnet/lint"
+	"ftnet/lint/harden"
+	"ftnet/lint/protect"
+	"ftnet/lint/prove"
+	"ftnet/lint/report"
+	"ftnet/models/fault"
+)
+
+// This file is harden for a quantised model, which it cannot rewrite: it finds memory to protect.
+
+var errProtectionCannotHelp = errors.New("protecting memory cannot help")
+
+// checkProtectable refuses a question that has no answer in bits of memory.
+func (h *hardening) checkProtectable() error {
+	q := h.job.Question()
+	switch {
+	case q.Model != fault.WeightBitFlip || h.extraNeurons != nil:
+		return errors.New("it is quantised, and harden cannot share an integer weight exactly between copies. For the least memory to protect, " +
+			"give --fault-model weight-bit-flip and no --extra-neurons. Otherwise harden the float model that it was made from, and quantise the result")
+	case h.job.Unjudged != nil:
+		return errors.New("it cannot be judged. " + h.job.Unjudged[0])
+	case q.Budget == nil && q.MinAccuracy == nil:
+		return errors.New("there is nothing to aim for: add --min-certified-accuracy or --epsilon")
+	case q.Budget != nil && slices.Min(q.Budget) <= 0:
+		return fmt.Errorf("%w: the network's own error ε′ already uses up ε. Raise --epsilon, or retrain", errProtectionCannotHelp)
+	case q.MinAccuracy == nil:
+		return nil
+	}
+	if accuracy := float64(len(q.RightRows(h.job.HealthyOutputs()))) / float64(q.Rows.Rows); accuracy < *q.MinAccuracy {
+		return fmt.Errorf("%w: only %.4g%% of the rows are right with no fault. Ask for less, or retrain", errProtectionCannotHelp, 100*accuracy)
+	}
+	return nil
+}
+
+// protect searches, lints the model under the result, and writes the list if a .csv is named.
+func (h *hardening) protect(ctx context.Context) (*report.Protecting, error) {
+	if err := h.checkProtectable(); err != nil {
+		return nil, err
+	}
+	job, summary, work := h.job, &report.Protecting{}, h.job.Settings.WorkLimit
+	asItIs, _, err := prove.Decide(ctx, job.Question(), prove.Limits{Time: h.clock.forProof(), Work: (work + 1) / 2, Progress: h.show})
+	if err == nil && asItIs.Verdict != prove.Certified {
+		job, summary.Advice, err = h.underAdvice(ctx)
+	}
+	if err == nil {
+		summary.Result, err = job.Run(ctx, lint.Options{Progress: h.show, Time: new(h.clock.forNewFile(true))})
+	}
+	if ctx.Err() != nil {
+		return nil, harden.ErrInterrupted
+	} else if err != nil {
+		return nil, err
+	}
+	if !strings.EqualFold(filepath.Ext(h.output), ".csv") {
+		summary.Unwritten = h.output
+		return summary, nil
+	}
+	summary.List = h.output
+	net := job.Model.Network
+	return summary, atomicfile.Write(h.output, func(w io.Writer) error {
+		return protect.WriteList(w, net, protect.SafeBits(net, job.Terms.Protection))
+	})
+}
+
+// underAdvice is the job with more memory protected, and the advice behind that. Without advice it is the job as given.
+func (h *hardening) underAdvice(ctx context.Context) (*lint.Job, *protect.Advice, error) {
+	const workInLints = 4
+	limits := prove.Limits{Time: h.clock.forSearch(), Work: workInLints * h.job.Settings.WorkLimit}
+	if limits.Time == 0 {
+		limits.Time = prove.NoTimeLimit
+	}
+	advice, err := protect.Advise(ctx, h.job.Question(), limits)
+	if advice == nil || err != nil {
+		return h.job, nil, err
+	}
+	if advice.Bits == advice.OfBits {
+		return nil, nil, fmt.Errorf("%w, short of all of it: ask for less, or retrain", errProtectionCannotHelp)
+	}
+	settings := h.job.Settings
+	advice.What = slices.Concat(h.job.Terms.Protect, advice.What)
+	settings.Protect = advice.What
+	job, err := lint.Load(h.job.Path, settings)
+	return job, advice, err
+}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,11 +50,8 @@ func (h *hardening) protect(ctx context.Context) (*report.Protecting, error) {
 	if err := h.checkProtectable(); err != nil {
 		return nil, err
 	}
-	job, summary, work := h.job, &report.Protecting{}, h.job.Settings.WorkLimit
-	asItIs, _, err := prove.Decide(ctx, job.Question(), prove.Limits{Time: h.clock.forProof(), Work: (work + 1) / 2, Progress: h.show})
-	if err == nil && asItIs.Verdict != prove.Certified {
-		job, summary.Advice, err = h.underAdvice(ctx)
-	}
+	summary := &report.Protecting{}
+	job, err := h.findProtection(ctx, summary)
 	if err == nil {
 		summary.Result, err = job.Run(ctx, lint.Options{Progress: h.show, Time: new(h.clock.forNewFile(true))})
 	}
@@ -73,23 +71,33 @@ func (h *hardening) protect(ctx context.Context) (*report.Protecting, error) {
 	})
 }
 
-// underAdvice is the job with more memory protected, and the advice behind that. Without advice it is the job as given.
-func (h *hardening) underAdvice(ctx context.Context) (*lint.Job, *protect.Advice, error) {
-	const workInLints = 4
-	limits := prove.Limits{Time: h.clock.forSearch(), Work: workInLints * h.job.Settings.WorkLimit}
-	if limits.Time == 0 {
-		limits.Time = prove.NoTimeLimit
+// findProtection gives the job with enough protected, and puts the advice behind that in the summary. Advice is checked on
+// some of the rows, so it asks for more where the others break it.
+func (h *hardening) findProtection(ctx context.Context, summary *report.Protecting) (*lint.Job, error) {
+	const mostRounds, workInLints = 4, 4
+	job, work := h.job, h.job.Settings.WorkLimit
+	for round := range mostRounds {
+		answer, _, err := prove.Decide(ctx, job.Question(), prove.Limits{Time: h.clock.forProof(), Work: (work + 1) / 2, Progress: h.show})
+		if err != nil || answer.Verdict == prove.Certified || answer.Verdict == prove.Unknown && round > 0 {
+			return job, err
+		}
+		advice, err := protect.Advise(ctx, job.Question(), prove.Limits{Time: cmp.Or(h.clock.forSearch(), prove.NoTimeLimit), Work: workInLints * work})
+		if advice == nil || err != nil || advice.ChosenOn == 0 && round > 0 {
+			return job, err
+		}
+		if advice.Bits == advice.OfBits {
+			return nil, fmt.Errorf("%w, short of all of it: ask for less, or retrain", errProtectionCannotHelp)
+		}
+		if advice.Proof != nil {
+			advice.Proof.Rejected += round
+		}
+		settings := job.Settings
+		advice.What = slices.Concat(job.Terms.Protect, advice.What)
+		settings.Protect, summary.Advice = advice.What, advice
+		job, err = lint.LoadModel(job.Path, job.Model, settings)
+		if err != nil {
+			return nil, err
+		}
 	}
-	advice, err := protect.Advise(ctx, h.job.Question(), limits)
-	if advice == nil || err != nil {
-		return h.job, nil, err
-	}
-	if advice.Bits == advice.OfBits {
-		return nil, nil, fmt.Errorf("%w, short of all of it: ask for less, or retrain", errProtectionCannotHelp)
-	}
-	settings := h.job.Settings
-	advice.What = slices.Concat(h.job.Terms.Protect, advice.What)
-	settings.Protect = advice.What
-	job, err := lint.Load(h.job.Path, settings)
-	return job, advice, err
+	return job, nil
 }

@@ -44,6 +44,9 @@ func (s *Protecting) notes() []line {
 			{label: "Bits", text: plain.Line(plain.Command("--protect", strings.Join(s.Advice.What, ","))), code: true},
 			{label: "Chosen", text: advice.Evidence(s.Advice, s.Result.Terms.Scope)},
 		}
+		if s.Result.Verdict() != prove.Certified {
+			notes[0].text = "The best found is " + s.Advice.Share.String() + ", which is not proved to be enough. No model is written."
+		}
 	} else if s.Result.Verdict() == prove.Certified {
 		notes[0].text = "The requirement is met with nothing more protected. No model is written."
 	}

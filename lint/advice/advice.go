@@ -136,7 +136,7 @@ func boundedActivations(a *audit.Case) bool {
 	})
 }
 
-// HardenCommand is empty where splitting neurons cannot help, or harden does not take the network.
+// HardenCommand is empty unless splitting neurons alone can help, under one of the paper's fault models.
 func HardenCommand(a *audit.Case) string {
 	t := a.Terms
 	if a.Quantised != nil || a.Weighed.Coded() || !splittingHelps(a) {

@@ -15,7 +15,24 @@ import (
 )
 
 // hardwareCure is for flips, stuck values and drift.
-func hardwareCure(a *audit.Case) string {
+func hardwareCure(a *audit.Case) string { return deviceCure(a) + repairCure(a) }
+
+// repairCure is a sentence on ftlint harden, where that is likely to help.
+func repairCure(a *audit.Case) string {
+	t := a.Terms
+	unclipped := func(l models.Layer) bool { return !l.Output && a.Weighed.Node(l.Node).Activation.Kind != models.ReLU }
+	switch {
+	case a.Quantised != nil || a.Weighed.Coded():
+	case t.Model == fault.WeightStuckAt:
+		return " Or split the neurons that matter with ftlint harden."
+	case t.Model == fault.WeightBitFlip && t.Count.Total() == 1 && a.Chain && !slices.ContainsFunc(a.Weighed.All, unclipped):
+		return " Or protect only the output layer, and repair the rest with ftlint harden --clip --protect output-layer."
+	}
+	return ""
+}
+
+// deviceCure leaves the network as it is.
+func deviceCure(a *audit.Case) string {
 	t := a.Terms
 	switch {
 	case a.ToProtect != nil:

@@ -40,12 +40,12 @@ func (s *Protecting) notes() []line {
 	notes := []line{{label: "Protect", text: "Nothing was found to add: raise --time-limit, or ask for less."}}
 	if s.Advice != nil {
 		notes = []line{
-			{label: "Protect", text: "The least found is " + s.Advice.Share.String() + ". No model is written."},
+			{label: "Protect", text: "The least found is " + s.Advice.String() + ". No model is written."},
 			{label: "Bits", text: plain.Line(plain.Command("--protect", strings.Join(s.Advice.What, ","))), code: true},
 			{label: "Chosen", text: advice.Evidence(s.Advice, s.Result.Terms.Scope)},
 		}
 		if s.Result.Verdict() != prove.Certified {
-			notes[0].text = "The best found is " + s.Advice.Share.String() + ", which is not proved to be enough. No model is written."
+			notes[0].text = "The best found is " + s.Advice.String() + ", which is not proved to be enough. No model is written."
 		}
 	} else if s.Result.Verdict() == prove.Certified {
 		notes[0].text = "The requirement is met with nothing more protected. No model is written."

@@ -1,12 +1,15 @@
 package trainer
 
 import (
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"ftnet/configs"
 	"ftnet/constraint/objective"
 	"ftnet/models"
+	"ftnet/models/dataset"
 	"ftnet/models/fold"
 	"ftnet/models/op"
 	"ftnet/models/quantise"
@@ -85,6 +88,9 @@ func (d Data) scaled(s objective.Scaling) Data {
 // faults then apply to the numbers that the file will hold.
 func (r *run) separateEnds(model configs.TrainModel) (err error) {
 	train, given := r.data.Train, r.options.Start
+	if model.Int8() && (!withinFloat32(train.Inputs) || !withinFloat32(train.Targets)) {
+		return errors.New("model.weights: an int8 model takes and gives float32, and the data is beyond its range: scale the data to moderate values")
+	}
 	if given != nil && model.Reformed() {
 		given, err = plainChain(given, model)
 		if err != nil {
@@ -102,6 +108,10 @@ func (r *run) separateEnds(model configs.TrainModel) (err error) {
 		}
 	}
 	return nil
+}
+
+func withinFloat32(m models.Matrix) bool {
+	return (&models.Parameter{Values: m.Values}).Max() < math.MaxFloat32/2
 }
 
 // plainChain folds a given network into dense layers with biases, whose scaling can then be placed anew.
@@ -133,10 +143,10 @@ func (p plan) inputCoding(train models.Matrix) models.Coding {
 
 // Unfolded is a chain of dense layers that was trained on the rows, with the standardisation of its
 // inputs, and that of a regression's outputs, apart from its weights.
-func Unfolded(net *models.Network, rows Data) *models.Network {
-	inputs, outputs := inFloat32(standardise(rows.Train.Inputs)), objective.Scaling{}
-	if rows.Train.Labels == nil && net.Head.None() {
-		outputs = standardise(rows.Train.Targets)
+func Unfolded(net *models.Network, rows *dataset.Set) *models.Network {
+	inputs, outputs := inFloat32(standardise(rows.Inputs)), objective.Scaling{}
+	if rows.Labels == nil && net.Head.None() {
+		outputs = standardise(rows.Targets)
 	}
 	after, outputs := undoing(outputs)
 	return op.Ends{Before: op.InputEnd.Scaling(inputs.Shift, inputs.Scale), After: after}.Around(objective.Rescaled(net, inputs, outputs))

@@ -32,7 +32,7 @@ func unevenClasses(i int, x float64) []float64 {
 func TestInt8TrainingSavesWhatItMeasuresAndCertifies(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, output := range []string{"model.onnx", "model.tflite"} {
-		result, _ := runOn(t, smooth, "model.hidden=[16, 16]", "model.activation=[tanh, relu]", "model.weights=int8", "output="+output, "train.epochs=200", "loss.max_weight=0.7")
+		runOn(t, smooth, "model.hidden=[16, 16]", "model.activation=[tanh, relu]", "model.weights=int8", "output="+output, "train.epochs=200", "loss.max_weight=0.7")
 		saved, err := modelfile.Read(output, modelfile.Options{})
 		must(t, err)
 		if nominal := saved.Record.Nominal; !saved.Network.Integer() || !nominal.Fits(saved.Network) || nominal.Error[0] > 0.001 || nominal.Error[1] > 0.1 {
@@ -43,7 +43,7 @@ func TestInt8TrainingSavesWhatItMeasuresAndCertifies(t *testing.T) {
 				t.Errorf("%s has weights of %s up to %v", output, weights.Format, weights.Max())
 			}
 		}
-		result, _ = runOn(t, unevenClasses, "model.hidden=32", "model.weights=int8", "output="+output, "data.target=3", "loss.certified=0.5", "train.epochs=200",
+		result, _ := runOn(t, unevenClasses, "model.hidden=32", "model.weights=int8", "output="+output, "data.target=3", "loss.certified=0.5", "train.epochs=200",
 			"faults.model=weight-bit-flip", "faults.protect=biases", "faults.min_certified_accuracy=0.7", "proof.time_limit=5s")
 		if accuracy := result.Scores[0].Accuracy; accuracy < 0.93 || result.Lint.Verdict() != prove.Certified {
 			t.Errorf("%s has the accuracy %v and the verdict %v", output, accuracy, result.Lint.Verdict())
@@ -56,7 +56,9 @@ func TestInt8RefusesBeforeTraining(t *testing.T) {
 	runOn(t, smooth, "model.centers=4", "output=rbf.pt")
 	must(t, modelfile.Write("head.pt", &models.Network{InputShape: []int{1}, Head: models.Head{Activation: models.NewActivation(models.Tanh)},
 		Nodes: testnet.MLP(testnet.Rand(1), models.NewActivation(models.Tanh), 1, 8, 2).Nodes}, models.Record{}))
+	must(t, os.WriteFile("vast.csv", []byte("1,1,1e50\n2,2.5,0\n3,3,1e50\n"), 0o666))
 	for settings, reason := range map[string]string{
+		"model.hidden=4 data.source=vast.csv":                  "beyond its range",
 		"model.hidden=4 output=m.pt":                           ".onnx or .tflite",
 		"model.hidden=4 output=m.tflite model.activation=mish": "or write .onnx",
 		"model.hidden=4 model.activation=hardtanh:1:2":         "no int8 form",

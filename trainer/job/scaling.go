@@ -26,16 +26,9 @@ const (
 // Columns of very different scales cannot share one set of codes, and neither can the weights that undo
 // those scales. Their scaling has to come before the quantiser, and so must stay out of the weights.
 func (j *job) chooseForm() {
-	if j.mayUnfold() {
-		apart := trainer.Unfolded(j.Network, trainer.Data{Train: j.rows.train})
-		rounded := modelfile.RoundToFloat32(apart)
-		if harm := j.foldingHarm(apart); harm != "" && j.float32Harm(apart, rounded) == "" {
-			j.note("the columns' scaling is saved apart from the weights, since with it folded in, %s%s", harm, j.loadingAdvice())
-			j.Network = rounded
-			return
-		}
+	if !j.mayUnfold() || !j.unfold() {
+		j.choosePrecision()
 	}
-	j.choosePrecision()
 }
 
 // mayUnfold is false for a given model, which keeps its form, and where
@@ -47,20 +40,13 @@ func (j *job) mayUnfold() bool {
 	return j.start == nil && cfg.Model.Type == configs.MLP && !cfg.Model.Reformed() && !limited && onNeurons
 }
 
-func (j *job) loadingAdvice() string {
-	if !modelfile.IsStateDict(j.Config.Output) {
-		return ""
-	}
-	return ": load it as docs/model-files.md shows, or set model.scaling: folded"
-}
-
-// foldingHarm says what int8 does to the folded network and not to the other, or nothing.
-func (j *job) foldingHarm(apart *models.Network) string {
+// unfold takes the scaling out of the weights if int8 then does much less harm, and float32 none.
+func (j *job) unfold() (done bool) {
 	const probes = 4096
-	rows := spaced(j.rows.train.Inputs, probes)
+	rows, classifier := spaced(j.rows.train.Inputs, probes), j.rows.train.Labels != nil
 	wanted := batch.Outputs(j.Network, rows, nil)
 	measure, most := outputError, mostOutputError
-	if j.rows.train.Labels != nil {
+	if classifier {
 		measure, most = changedClasses, mostChangedClasses
 	}
 	harm := func(net *models.Network) float64 {
@@ -70,16 +56,31 @@ func (j *job) foldingHarm(apart *models.Network) string {
 		}
 		return measure(wanted, batch.Outputs(integer, rows, nil))
 	}
-	switch folded, least := harm(j.Network), harm(apart); {
-	case !(folded > least+max(most, least/2)):
-		return ""
-	case math.IsInf(folded, 1):
-		return "the model has no int8 form"
-	case j.rows.train.Labels != nil:
-		return "int8 would change the class of " + figure.PercentDown(folded) + " of the training rows"
-	default:
-		return "int8 would move an output by " + figure.Near(folded) + " times its deviation"
+	folded := harm(j.Network)
+	if folded <= most {
+		return false
 	}
+	apart := trainer.Unfolded(j.Network, j.rows.train)
+	rounded, least := modelfile.RoundToFloat32(apart), harm(apart)
+	if !(folded > least+max(most, least/2)) || j.float32Harm(apart, rounded) != "" {
+		return false
+	}
+	j.Network = rounded
+	j.noteUnfolding(folded, classifier)
+	return true
+}
+
+func (j *job) noteUnfolding(harm float64, classifier bool) {
+	reason := "int8 would move an output by " + figure.Near(harm) + " times its deviation"
+	if math.IsInf(harm, 1) {
+		reason = "the model has no int8 form"
+	} else if classifier {
+		reason = "int8 would change the class of " + figure.PercentDown(harm) + " of the training rows"
+	}
+	if modelfile.IsStateDict(j.Config.Output) {
+		reason += ": load it as docs/model-files.md shows, or set model.scaling: folded"
+	}
+	j.note("the columns' scaling is saved apart from the weights, since with it folded in, %s", reason)
 }
 
 func changedClasses(wanted, got models.Matrix) (share float64) {

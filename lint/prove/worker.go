@@ -50,14 +50,18 @@ func (w *worker) step(c *openCase, a aim) attack.Found {
 			}
 			return w.probe(c)
 		}
+		if w.oneFloatFlip(c.Case, a) {
+			w.linearStep(c, a, listable)
+			if c.Bound() <= a.enough {
+				return attack.Nothing()
+			}
+			return w.probe(c)
+		}
 		w.relax(c.Case, a, core.Method{Alone: w.linesFirst(c, a)})
 		c.next = useAttack
-		if w.linesFirst(c, a) && w.oneFloatFlip(a) && c.Bound() > a.enough { // such a row is likely to break
-			return w.step(c, a)
-		}
 	case useAttack:
 		c.next = useLinear
-		if w.linesFirst(c, a) && w.net.Model == fault.WeightDrift {
+		if w.linesFirst(c, a) {
 			c.next = exhausted
 		}
 		if listable && !w.net.Integer() && c.Space().Free() <= mostExactGreedy && w.worthSweeping(c.Row()) {
@@ -75,12 +79,13 @@ func (w *worker) step(c *openCase, a aim) attack.Found {
 
 // linesFirst reports whether a linear bound should come before an attack, as it costs less and leaves few rows to attack.
 func (w *worker) linesFirst(c *openCase, a aim) bool {
-	return c.Region() == nil && !a.goal.Relative() && (w.net.Model == fault.WeightDrift || w.oneFloatFlip(a))
+	return c.Region() == nil && !a.goal.Relative() && w.net.Model == fault.WeightDrift
 }
 
-// oneFloatFlip can take a neuron to either end of its range, which leaves intervals nothing to decide.
-func (w *worker) oneFloatFlip(a aim) bool {
-	return w.net.Model == fault.WeightBitFlip && !w.net.Integer() && a.count.Total() == 1
+// oneFloatFlip reports whether a case is about a row's class under one flip in a float. That can take a neuron
+// to either end of its range, which leaves intervals nothing to decide.
+func (w *worker) oneFloatFlip(c *core.Case, a aim) bool {
+	return c.Region() == nil && !a.goal.Relative() && w.net.Model == fault.WeightBitFlip && !w.net.Integer() && a.count.Total() == 1
 }
 
 // How the work of listing a case compares with that of a linear bound, for it to go first,
@@ -166,6 +171,9 @@ func (w *worker) relax(c *core.Case, a aim, method core.Method) core.Result {
 	if method != (core.Method{}) {
 		// A margin under crashes at a row can wait for the healthy lines until its sets are listed.
 		r.HealthyLines = c.Region() != nil || a.goal.Relative() || w.net.Model != fault.Crash || len(sets.Groups) == 0
+		if w.oneFloatFlip(c, a) && sets.FirstNode(w.net.Last()) <= w.net.Failing[0] { // a pass meets no healthy layer
+			r.HealthyLines = false
+		}
 		if c.Region() == nil && !w.net.Integer() {
 			r.Listed = w.groupToList(sets)
 		}

@@ -36,9 +36,9 @@ func (s *Subject) FaultsAreRare(plan Plan) bool {
 }
 
 // mayMissRuin reports whether a few sites may do most of the harm and yet be missed by thousands of
-// trials, as the high bits of the last biases can.
+// trials, as the high bits of the last layer can.
 func (p *Plan) mayMissRuin() bool {
 	return p.NeverEmpty || slices.ContainsFunc(p.Sources, func(s fault.Hypothesis) bool {
-		return !Everywhere(s) && (s.Model.OnStored() && p.Strikes(Biases) || s.Model.Target() == fault.OnNeuron && p.Strikes(Outputs))
+		return !Everywhere(s) && (s.Model.OnStored() || s.Model.Effect() == fault.Flip || s.Model.Target() == fault.OnNeuron && p.Strikes(Outputs))
 	})
 }

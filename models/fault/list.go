@@ -158,14 +158,6 @@ func (m Model) CheckProvable() error {
 	return fmt.Errorf("only ftlint inject takes %s faults, since noise has no limit: weight-drift is its bounded form", m)
 }
 
-// CheckPaper refuses a model that repair does not take.
-func (m Model) CheckPaper() error {
-	if err := m.Validate(); err != nil || m.Paper() {
-		return err
-	}
-	return fmt.Errorf("repair takes %s, and not %s", strings.Join(ModelNames(), ", "), m)
-}
-
 // Formats lists the formats that a network's numbers can be put in before their bits flip.
 func Formats() []models.Precision {
 	return []models.Precision{models.Float32, models.Float16, models.BFloat16, models.Int8}

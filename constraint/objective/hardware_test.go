@@ -275,7 +275,7 @@ func TestManyFaultsAndManySumsAreBounded(t *testing.T) {
 	const rows, senders = 3, 70
 	err := torch.Run(func(s *torch.Scope) error {
 		rng := testnet.Rand(1)
-		for _, size := range [][2]int{{2, 5}, {2, 40}, {2, 100}, {60, 5}, {60, 40}, {60, 100}} {
+		for _, size := range [][2]int{{2, 5}, {2, 40}, {2, 100}, {20, 5}, {20, 40}, {20, 100}, {60, 5}, {60, 40}, {60, 100}} {
 			sums, faults := size[0], size[1]
 			weights, falls := testnet.Rows(rng, slices.Repeat(models.Box{{Lo: -1, Hi: 1}}, senders), sums), testnet.Rows(rng, slices.Repeat(models.Box{{Hi: 1}}, senders), rows)
 			crashes := perturbation{faults: faults, fall: s.Floats(falls.Values, rows, senders), strength: 1}
@@ -285,7 +285,7 @@ func TestManyFaultsAndManySumsAreBounded(t *testing.T) {
 					effects[j] = max(0, -weights.Row(i % sums)[j]*falls.Row(i / sums)[j])
 				}
 				slices.Sort(effects)
-				slack := map[int]float64{2: 1.1, 60: 2.5}[sums]
+				slack := map[int]float64{2: 1.1, 20: 2.5, 60: 2.5}[sums]
 				if want := floats.Sum(effects[max(0, senders-faults):]); got < want*(1-1e-4) || got > slack*want {
 					t.Errorf("%d sums, %d faults: the bound is %v, and the truth %v", sums, faults, got, want)
 				}

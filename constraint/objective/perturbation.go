@@ -12,23 +12,71 @@ type perturbation struct {
 	strength   float64
 }
 
-// raise is the most that the faults add to weighted sums: exactly, unless they are so many as to be
-// taken in [torch.Groups]. The sums of each row are named as in [torch.Choose].
+// mostSearchedSums limits the search of each pair of a row and a sum for its worst faults.
+const mostSearchedSums = 96
+
+// searches reports whether such a search costs little beside the rest of a step, which grows about as
+// the square of the width. One row stands for the whole box, and is always searched.
+func (t perturbation) searches(sums, senders int) bool {
+	return t.fall.Shape()[0] == 1 || sums <= mostSearchedSums && sums*len(torch.Groups(t.faults)) <= mostSearchedSums+senders*senders/256
+}
+
+// raise is at least the most that the faults add to weighted sums. It is exact where every sender can fail,
+// and where a search finds each fault by itself. The sums of each row are named as in [torch.Choose].
 func (t perturbation) raise(weights torch.Tensor, first []int64, sums int) torch.Tensor {
+	shape := weights.Shape()
+	if t.faults < shape[1] && t.searches(sums, shape[1]) {
+		return t.search(weights, first, sums)
+	}
+	effects := t.ofEverySender(weights)
+	switch {
+	case t.faults >= shape[1]:
+	case t.rise.Exists():
+		effects = effects.Minimum(t.matched(t.largestRooms(), weights, either, 1, torch.Tensor{}))
+	default:
+		effects = effects.Minimum(t.matched(t.largestRooms(), weights, falling, 1, torch.Tensor{}))
+	}
+	if first == nil {
+		return effects
+	}
+	return effects.Take(ownSums(weights.Scope(), first, sums, shape[0]))
+}
+
+// ownSums has the places of each row's own sums, in a table with so many for each row.
+func ownSums(s *torch.Scope, first []int64, sums, all int) torch.Tensor {
+	own := make([]int, 0, len(first)*sums)
+	for row, from := range first {
+		for sum := range sums {
+			own = append(own, row*all+int(from)+sum)
+		}
+	}
+	return s.Indices(own, len(first), sums)
+}
+
+func (t perturbation) search(weights torch.Tensor, first []int64, sums int) torch.Tensor {
 	room := torch.Room{Tensor: t.fall, Fall: true}
 	if t.rise.Exists() {
 		room = torch.Room{Tensor: torch.Join(1, t.rise, t.fall), Rise: true, Fall: true}
 	}
 	choice := torch.Choose(weights, room, first, sums, t.faults, t.strength)
-	effects := weights.Take(choice.WeightAt).Mul(choice.Factor).Mul(room.Take(choice.RoomAt)).Sum(-1)
-	if len(effects.Shape()) == 1 {
-		return effects.View(1, sums)
+	effects := weights.Take(choice.WeightAt).Mul(choice.Factor).Mul(room.Take(choice.RoomAt))
+	if len(effects.Shape()) == 2 {
+		effects = effects.View(1, sums, -1)
 	}
-	return effects
+	if t.faults == 1 {
+		return effects.View(-1, sums)
+	}
+	return effects.Sum(-1)
 }
 
-// mostSearchedSums limits the search of each pair of a row and a sum for its worst faults.
-const mostSearchedSums = 16
+// ofEverySender is the most that any number of faults add to each sum.
+func (t perturbation) ofEverySender(weights torch.Tensor) torch.Tensor {
+	effects := t.fall.ReLU().Linear(weights.Times(-t.strength).ReLU(), torch.Tensor{})
+	if !t.rise.Exists() {
+		return effects
+	}
+	return t.rise.ReLU().Linear(weights.Times(t.strength).ReLU(), effects)
+}
 
 // widen adds the worst faults to each of a layer's sums, in each direction.
 func (t perturbation) widen(sums intervals, weights torch.Tensor) intervals {
@@ -36,47 +84,56 @@ func (t perturbation) widen(sums intervals, weights torch.Tensor) intervals {
 		return sums
 	}
 	n := weights.Shape()[0]
-	if n > mostSearchedSums && t.fall.Shape()[0] > 1 {
+	if 2*n > mostSearchedSums && t.fall.Shape()[0] > 1 {
 		return t.widenQuickly(sums, weights)
 	}
 	effects := t.raise(torch.Join(0, weights.Neg(), weights), nil, 2*n)
 	return intervals{sums.lo.Sub(effects.Narrow(1, 0, n)), sums.hi.Add(effects.Narrow(1, n, n))}
 }
 
-// widenQuickly holds the result of widen, without a search for each pair of a row and a neuron. It
-// matches a neuron's largest weights with a row's largest rooms, in order, which by the
-// rearrangement inequality no set of faults can beat.
+// widenQuickly holds the result of widen, without a search for each pair of a row and a neuron.
 func (t perturbation) widenQuickly(sums intervals, weights torch.Tensor) intervals {
 	if t.faults == 0 {
 		return sums
 	}
-	// Both sides are multiplied by a group's size, which must count once.
-	groups := torch.Groups(min(t.faults, weights.Shape()[1]))
+	rooms := t.largestRooms()
+	if t.rise.Exists() {
+		return sums.widened(t.matched(rooms, weights, either, 1, torch.Tensor{}))
+	}
+	return intervals{t.matched(rooms, weights, rising, -1, sums.lo), t.matched(rooms, weights, falling, 1, sums.hi)}
+}
+
+// matched adds to sums, which need not exist, each neuron's largest weights times each row's largest
+// rooms, in order. By the rearrangement inequality, no set of faults can beat that.
+func (t perturbation) matched(rooms, weights torch.Tensor, signs torch.Room, side float64, sums torch.Tensor) torch.Tensor {
+	return rooms.Linear(ranked(weights, signs, t.faults, side), sums)
+}
+
+// largestRooms ranks each row's rooms. A group's size is left to the weights.
+func (t perturbation) largestRooms() torch.Tensor {
+	room := t.fall
+	if t.rise.Exists() {
+		room = t.rise.Maximum(t.fall)
+	}
+	faults := min(t.faults, room.Shape()[1])
+	rooms, groups := ranked(room, rising, faults, t.strength), torch.Groups(faults)
+	if len(groups) == faults {
+		return rooms
+	}
 	shares := make([]float64, len(groups))
 	for i, size := range groups {
 		shares[i] = 1 / float64(size)
 	}
-	rooms := func(room torch.Tensor) torch.Tensor {
-		if len(groups) == t.faults {
-			return ranked(room, rising, t.faults, t.strength)
-		}
-		return ranked(room, rising, t.faults, t.strength).Mul(room.Scope().Floats(shares, len(shares)))
-	}
-	if t.rise.Exists() {
-		return sums.widened(rooms(t.rise.Maximum(t.fall)).Linear(ranked(weights, either, t.faults, 1), torch.Tensor{}))
-	}
-	falls := rooms(t.fall)
-	return intervals{falls.Linear(ranked(weights, rising, t.faults, -1), sums.lo), falls.Linear(ranked(weights, falling, t.faults, 1), sums.hi)}
+	return rooms.Mul(room.Scope().Floats(shares, len(shares)))
 }
 
-// largestProducts is, for each row and sum, at least the largest of the rises times weights that are not negative.
-func (t perturbation) largestProducts(weights torch.Tensor) torch.Tensor {
-	n := weights.Shape()[0]
-	if n > mostSearchedSums && t.rise.Shape()[0] > 1 {
-		return largest(t.rise).Linear(largest(weights), torch.Tensor{})
+// largestProducts is, for each row and sum, at least the largest of some sizes times weights that are not negative.
+func largestProducts(sizes, weights torch.Tensor) torch.Tensor {
+	shape := weights.Shape()
+	if t := (perturbation{1, sizes, sizes, 1}); t.searches(shape[0], shape[1]) {
+		return t.search(weights, nil, shape[0])
 	}
-	t.fall = t.rise
-	return t.raise(weights, nil, n)
+	return largest(sizes).Linear(largest(weights), torch.Tensor{})
 }
 
 // Which values [ranked] looks at: the positive ones, the negative ones, or all.

@@ -90,7 +90,7 @@ func (w *walk) shifts(l int) (s shifts) {
 	case weights.ofItself == 0:
 		s.each = largest(received).Mul(weights.change(torch.Tensor{}, layer.Weight))
 	case last:
-		s.each = perturbation{faults: 1, rise: received, strength: 1}.largestProducts(weights.change(sizes, layer.Weight))
+		s.each = largestProducts(received, weights.change(sizes, layer.Weight))
 	default: // the worst fault of the layer stands for that of each neuron
 		s.each = largest(received.Mul(weights.change(largestInColumns(layer.Weight), layer.Weight)))
 	}

@@ -226,18 +226,15 @@ func (w *walk) margins() torch.Tensor {
 		truths = truths.Rows(s.Indices(present, len(present)))
 	}
 	leads := output.Weight.Sub(truths.View(-1, 1, senders)).View(-1, senders)
-	first, own := make([]int64, len(w.Labels)), make([]int, 0, len(w.Labels)*classes)
+	first := make([]int64, len(w.Labels))
 	for row, label := range w.Labels {
 		group, _ := slices.BinarySearch(present, label)
 		first[row] = int64(group * classes)
-		for class := range classes {
-			own = append(own, (row*len(present)+group)*classes+class)
-		}
 	}
 	scores := output.sum(w.sent.lo)
 	if !w.sent.isPoint() {
 		gains := w.sent.hi.Sub(w.sent.lo).Linear(leads.ReLU(), torch.Tensor{})
-		scores = scores.Add(gains.Take(s.Indices(own, len(w.Labels), classes)))
+		scores = scores.Add(gains.Take(ownSums(s, first, classes, len(present)*classes)))
 	}
 	if w.perturbation.faults > 0 {
 		scores = scores.Add(w.perturbation.raise(leads, first, classes))

@@ -87,10 +87,17 @@ func (t Tensor) Mul(u Tensor) Tensor { return t.binary(libtch.AtgMul, u) }
 func (t Tensor) Div(u Tensor) Tensor { return t.binary(libtch.AtgDiv, u) }
 
 // Maximum is the larger of each pair of elements.
-func (t Tensor) Maximum(u Tensor) Tensor { return t.binary(libtch.AtgMaximum, u) }
+func (t Tensor) Maximum(u Tensor) Tensor { return t.where(t.binary(libtch.AtgGeTensor, u), u) }
 
 // Minimum is the smaller of each pair of elements.
-func (t Tensor) Minimum(u Tensor) Tensor { return t.binary(libtch.AtgMinimum, u) }
+func (t Tensor) Minimum(u Tensor) Tensor { return t.where(t.binary(libtch.AtgLeTensor, u), u) }
+
+// where takes t where the condition holds, and u elsewhere. The gradient of libtorch's own maximum,
+// which shares out ties, takes three times as long.
+func (t Tensor) where(condition, u Tensor) Tensor {
+	libtch.AtgWhereSelf(t.scope.slot(), condition.handle, t.handle, u.handle)
+	return t.scope.made()
+}
 
 // Take picks the elements at the row-order positions in u, in the shape of u.
 func (t Tensor) Take(u Tensor) Tensor { return t.binary(libtch.AtgTake, u) }

@@ -37,7 +37,7 @@ var stepLosses = [][2]string{
 
 // BenchmarkStep reports the processor time of a step with each loss, as a multiple of a plain step's.
 func BenchmarkStep(b *testing.B) {
-	for _, shape := range []struct{ inputs, width, outputs, batch int }{{8, 32, 10, 64}, {784, 256, 10, 128}, {784, 1024, 10, 128}, {64, 256, 100, 128}} {
+	for _, shape := range []struct{ inputs, width, outputs, batch int }{{8, 32, 10, 64}, {64, 128, 10, 128}, {784, 256, 10, 128}, {784, 1024, 10, 128}, {64, 256, 100, 128}} {
 		for _, task := range []string{"classes", "rows", "box"} {
 			data := noise(shape.batch, shape.inputs, shape.outputs, task == "classes")
 			common := fmt.Sprintf("model.hidden=%[1]d,%[1]d model.start=random train.epochs=1000000 train.batch_size=%d", shape.width, shape.batch)

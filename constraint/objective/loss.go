@@ -202,6 +202,27 @@ func (p *Pass) crossEntropies(scores torch.Tensor) torch.Tensor {
 
 // Loss is the mixed loss of the batch. rng draws the masks of dropout and of sampled faults.
 func (p *Pass) Loss(f Faults, m Mix, rng *rand.Rand) torch.Tensor {
+	manyOperations := m.Certified > 0 || m.MultiNode > 0 && f.Model.OnStored()
+	if !manyOperations || p.work() > mostDirectWork {
+		return p.mixed(f, m, rng)
+	}
+	return p.scope().Directly(func(s *torch.Scope) torch.Tensor {
+		return p.In(s).On(Batch{p.Batch.Inputs.In(s), p.Targets.In(s), p.Labels}).mixed(f, m, rng)
+	})
+}
+
+// mostDirectWork is the work above which libtorch's faster matrix products make up for what each of its operations costs.
+const mostDirectWork = 3 << 20
+
+// work counts the multiply-adds of the fault-free pass.
+func (p *Pass) work() (work int) {
+	for _, layer := range p.Layers {
+		work += layer.Weight.Elements()
+	}
+	return work * p.Batch.Inputs.Shape()[0]
+}
+
+func (p *Pass) mixed(f Faults, m Mix, rng *rand.Rand) torch.Tensor {
 	var total torch.Tensor
 	if weight := m.Plain(); weight > 0 {
 		total = p.plain(p.withDropout(m.Dropout, rng), weight)

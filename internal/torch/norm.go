@@ -3,8 +3,6 @@ package torch
 // #include "kernels.h"
 import "C"
 
-import "github.com/sugarme/gotch/libtch"
-
 // Norm is (Σ|t|ᵖ)^(1/p), for p a power of two. It nears the largest magnitude as p grows, but gives
 // a gradient to every element near that one.
 //
@@ -24,7 +22,7 @@ func (t Tensor) Norm(p int) Tensor {
 		slopes, into = blank[C.float](t.scope, Float32, []int{len(values)})
 		C.ftnet_norm_slopes_float(&into[0], &values[0], C.int64_t(len(values)), C.int(p))
 	}
-	return flat.binary(libtch.AtgDot, slopes.to(t.Kind(), t.Device()))
+	return flat.dot(slopes.to(t.Kind(), t.Device()))
 }
 
 // Total is Σ f(t) over a vector, where f gives its value and its slope. As with [Tensor.Norm],
@@ -35,7 +33,7 @@ func (t Tensor) Total(f func(x float64) (value, slope float64)) Tensor {
 		value, slope := f(x)
 		slopes[i], rest = slope, rest+value-slope*x
 	}
-	total := t.binary(libtch.AtgDot, t.scope.Floats(slopes, len(slopes)))
+	total := t.dot(t.scope.Floats(slopes, len(slopes)))
 	if rest == 0 {
 		return total
 	}

@@ -37,6 +37,7 @@ type Scope struct {
 
 	handles []libtch.Ctensor
 	result  *[1]libtch.Ctensor // where libtch puts a new handle; on its own, as cgo requires
+	tape    *tape              // takes libtorch's place within [Scope.Directly]
 }
 
 // failure carries an error from a failed operation up to [Run].
@@ -115,7 +116,9 @@ func (*Scope) TrackGradients() (restore func()) {
 }
 
 // Borrow wraps the handle of a gotch tensor, which stays its owner's to free.
-func (s *Scope) Borrow(handle unsafe.Pointer) Tensor { return Tensor{libtch.Ctensor(handle), s} }
+func (s *Scope) Borrow(handle unsafe.Pointer) Tensor {
+	return Tensor{handle: libtch.Ctensor(handle), scope: s}
+}
 
 func (s *Scope) own(handle libtch.Ctensor) Tensor {
 	if handle == nil {
@@ -123,7 +126,7 @@ func (s *Scope) own(handle libtch.Ctensor) Tensor {
 		panic(failure{errors.New("libtorch returned no tensor")})
 	}
 	s.handles = append(s.handles, handle)
-	return Tensor{handle, s}
+	return Tensor{handle: handle, scope: s}
 }
 
 // slot is where the next operation is to put its handle, which [Scope.made] then collects.

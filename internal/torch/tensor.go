@@ -1,6 +1,7 @@
 package torch
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/sugarme/gotch/libtch"
@@ -10,22 +11,32 @@ import (
 type Tensor struct {
 	handle libtch.Ctensor
 	scope  *Scope
+	array  *array // in place of the handle, on a tape
 }
 
 // Exists reports whether t is a tensor, and not the zero value.
-func (t Tensor) Exists() bool { return t.handle != nil }
+func (t Tensor) Exists() bool { return t.handle != nil || t.array != nil }
 
 // Scope is the scope that the results of operations on t belong to.
 func (t Tensor) Scope() *Scope { return t.scope }
 
 // In is the same tensor, for use in another scope. It stays its own scope's to free.
-func (t Tensor) In(s *Scope) Tensor { return Tensor{t.handle, s} }
+func (t Tensor) In(s *Scope) Tensor {
+	if s.tape != nil && t.handle != nil {
+		return s.copyIn(t)
+	}
+	t.scope = s
+	return t
+}
 
 // Share returns a new handle to the tensor, which outlives the scope and is the caller's to free.
 func (t Tensor) Share() unsafe.Pointer { return unsafe.Pointer(libtch.AtShallowClone(t.handle)) }
 
 // Shape lists the size of each dimension.
 func (t Tensor) Shape() []int {
+	if t.array != nil {
+		return slices.Clone(t.array.shape)
+	}
 	sizes := make([]int64, libtch.AtDim(t.handle)+1)
 	libtch.AtShape(t.handle, unsafe.Pointer(&sizes[0]))
 	check()
@@ -40,10 +51,18 @@ func (t Tensor) Shape() []int {
 func (t Tensor) Elements() int { return elements(t.Shape()) }
 
 // Kind is the type of the elements.
-func (t Tensor) Kind() Kind { return Kind(libtch.AtScalarType(t.handle)) }
+func (t Tensor) Kind() Kind {
+	if t.array != nil {
+		return t.array.kind
+	}
+	return Kind(libtch.AtScalarType(t.handle))
+}
 
 // Device is where the elements are.
 func (t Tensor) Device() Device {
+	if t.array != nil {
+		return CPU
+	}
 	return Device(int32(libtch.AtDevice(t.handle))) // libtch leaves the upper half undefined
 }
 
@@ -65,10 +84,21 @@ func sizes(shape []int) []int64 {
 }
 
 // memory views the n elements of a contiguous CPU tensor.
-func memory[T any](t Tensor, n int) []T { return unsafe.Slice((*T)(libtch.AtDataPtr(t.handle)), n) }
+func memory[T any](t Tensor, n int) []T {
+	if t.array != nil {
+		return unsafe.Slice((*T)(unsafe.Pointer(&t.array.values[0])), n)
+	}
+	return unsafe.Slice((*T)(libtch.AtDataPtr(t.handle)), n)
+}
 
 // blank returns a CPU tensor and its memory, which the caller must fill.
 func blank[T any](s *Scope, kind Kind, shape []int) (Tensor, []T) {
+	if s.tape != nil {
+		values := reserve[T](s.tape, elements(shape))
+		t := s.record(unsafe.Slice((*float32)(unsafe.Pointer(&values[0])), len(values)), slices.Clone(shape), nil)
+		t.array.kind = kind
+		return t, values
+	}
 	libtch.AtgEmpty(s.slot(), sizes(shape), len(shape), int32(kind), int32(CPU))
 	t := s.made()
 	return t, memory[T](t, elements(shape))
@@ -89,7 +119,7 @@ func (t Tensor) As(kind Kind) Tensor { return t.to(kind, t.Device()) }
 // host gives the elements in row order, sharing the tensor's memory where it can.
 func host[T any](t Tensor, kind Kind) []T {
 	t = t.to(kind, CPU)
-	if !libtch.AtIsContiguous(t.handle) {
+	if t.array == nil && !libtch.AtIsContiguous(t.handle) {
 		t = t.unary(libtch.AtgContiguous)
 	}
 	return memory[T](t, t.Elements())
@@ -154,6 +184,9 @@ func (t Tensor) Float32s() (values []float32) {
 
 // Item is the value of a tensor with one element.
 func (t Tensor) Item() float64 {
+	if t.array != nil {
+		return float64(t.array.values[0])
+	}
 	value := libtch.AtDoubleValueAtIndexes(t.handle, nil, 0)
 	check()
 	return value

@@ -12,7 +12,7 @@ import (
 	"ftnet/models/testnet"
 )
 
-// In float32 a small pass is computed directly. In float64, which the other tests use, libtorch computes it.
+// The other tests use float64, which is always left to libtorch.
 func TestDirectLossesAndGradientsAreLibtorchs(t *testing.T) {
 	check := func(seed uint64, c trial) {
 		c.faults.Bits.Numbered &^= 1 // the lowest bit of a float32 depends on the rounding
@@ -20,26 +20,25 @@ func TestDirectLossesAndGradientsAreLibtorchs(t *testing.T) {
 			{Certified: 1, Strength: 0.8}, {Certified: 0.5, MultiNode: 0.5, Strength: 1, Epsilon: models.PerOutput{0.1, 3}},
 			{Certified: 1, Strength: 1, Budget: models.PerOutput{0.1, 3}},
 		}[seed%3]
+		s := c.net.scope()
+		s.Kind = torch.Float32
+		var tensors []torch.Tensor
+		convert := func(t *torch.Tensor) {
+			if t.Exists() { // uneven factors break ties, at which either gradient would be right
+				uneven := s.Filled(func(v []float32) { FillEvenly(v, 1, 1e-2, testnet.Rand(seed)) }, t.Shape()...)
+				*t = t.Detach().As(s.Kind).Mul(uneven).Learnable()
+				tensors = append(tensors, *t)
+			}
+		}
+		for l := range c.net.Layers {
+			convert(&c.net.Layers[l].Weight)
+			convert(&c.net.Layers[l].Bias)
+		}
+		convert(&c.batch.Inputs)
+		convert(&c.batch.Targets)
 		var results [2][]float64
-		for i, kind := range []torch.Kind{torch.Float64, torch.Float32} {
-			s := c.net.scope()
-			s.Kind = kind
-			net, batch := c.net.In(s), c.batch
-			var tensors []torch.Tensor
-			convert := func(t *torch.Tensor) {
-				if t.Exists() { // uneven factors break ties, at which either gradient would be right
-					uneven := s.Filled(func(v []float32) { FillEvenly(v, 1, 1e-2, testnet.Rand(seed)) }, t.Shape()...)
-					*t = t.Detach().As(kind).Mul(uneven).Learnable()
-					tensors = append(tensors, *t)
-				}
-			}
-			for l := range net.Layers {
-				convert(&net.Layers[l].Weight)
-				convert(&net.Layers[l].Bias)
-			}
-			convert(&batch.Inputs)
-			convert(&batch.Targets)
-			loss := net.On(batch).Loss(c.faults, mix, testnet.Rand(seed))
+		for i, compute := range []func(*Pass, Faults, Mix, *rand.Rand) torch.Tensor{(*Pass).mixed, (*Pass).Loss} {
+			loss := compute(c.net.On(c.batch), c.faults, mix, testnet.Rand(seed))
 			results[i] = loss.Float64s()
 			for _, gradient := range loss.Gradients(tensors) {
 				results[i] = append(results[i], gradient.Float64s()...)

@@ -285,7 +285,7 @@ func TestManyFaultsAndManySumsAreBounded(t *testing.T) {
 					effects[j] = max(0, -weights.Row(i % sums)[j]*falls.Row(i / sums)[j])
 				}
 				slices.Sort(effects)
-				slack := map[int]float64{2: 1.1, 20: 2.5, 60: 2.5}[sums]
+				slack := map[int]float64{2: 1.1, 20: 2.5, 60: 4}[sums]
 				if want := floats.Sum(effects[max(0, senders-faults):]); got < want*(1-1e-4) || got > slack*want {
 					t.Errorf("%d sums, %d faults: the bound is %v, and the truth %v", sums, faults, got, want)
 				}

@@ -149,5 +149,3 @@ func ranked(of torch.Tensor, signs torch.Room, n int, factor float64) torch.Tens
 
 // largest is a column, with each row's largest magnitude.
 func largest(of torch.Tensor) torch.Tensor { return ranked(of, either, 1, 1) }
-
-func largestInColumns(of torch.Tensor) torch.Tensor { return largest(of.T()).View(1, -1) }

@@ -41,6 +41,8 @@ func (p *Pass) unscaledInputs() torch.Tensor {
 type shifts struct {
 	drift torch.Tensor // of every sum at once
 	each  torch.Tensor // of one sum, by one counted fault
+	// inputs widens the layer's inputs, in place of its weights' part of drift. That is the same, and saves a matrix product.
+	inputs torch.Tensor
 }
 
 // received bounds the magnitude of each input of layer l, under all earlier faults and in the data's units.
@@ -70,6 +72,9 @@ func (w *walk) shifts(l int) (s shifts) {
 		return s
 	}
 	layer, received, last := w.asStored(l), w.received(l), l == len(w.layers)
+	if weights.drift > 0 && l > 1 && !last && !w.sent.isPoint() {
+		s.inputs, weights.drift = received.Times(weights.drift*w.strength), 0
+	}
 	var sizes, biasSizes torch.Tensor
 	if weights.drift > 0 || last && weights.ofItself > 0 {
 		sizes = layer.Weight.Abs()
@@ -92,15 +97,16 @@ func (w *walk) shifts(l int) (s shifts) {
 	case last:
 		s.each = largestProducts(received, weights.change(sizes, layer.Weight))
 	default: // the worst fault of the layer stands for that of each neuron
-		s.each = largest(received.Mul(weights.change(largestInColumns(layer.Weight), layer.Weight)))
+		columns := layer.Weight.LargestInColumns()
+		s.each = largest(received.Mul(weights.change(columns, columns)))
 	}
 	if biases.counted() {
 		s.each = larger(s.each, biases.change(biasSizes, layer.Bias).View(1, -1))
 	}
-	return shifts{w.inNetworkUnits(l, s.drift, w.Drift*w.strength), w.inNetworkUnits(l, s.each, w.strength)}
+	return shifts{w.inNetworkUnits(l, s.drift, w.Drift*w.strength), w.inNetworkUnits(l, s.each, w.strength), s.inputs}
 }
 
-// change is the most that one counted fault moves values of these sizes, which are among all.
+// change is the most that one counted fault moves values of these sizes, where all includes the largest of their tensor.
 func (e exposure) change(sizes, all torch.Tensor) (change torch.Tensor) {
 	if e.ofItself > 0 {
 		change = sizes.Times(e.ofItself)

@@ -38,9 +38,9 @@ func (p *Pass) toLastHiddenLayer(f Faults, strength float64) *walk {
 		if l == p.depth() && p.Layers[l].Fixed { // the true output layer
 			widen = perturbation.widen
 		}
-		sums := widen(w.perturbation, w.sums(l), layer.Weight)
 		shifts := w.shifts(l)
-		sums = sums.widened(shifts.drift)
+		w.sent = w.sent.widened(shifts.inputs)
+		sums := widen(w.perturbation, w.sums(l), layer.Weight).widened(shifts.drift)
 		w.sent = w.activate(l, sums)
 		w.reached = w.sent
 		switch faults := w.Count.In(l); {

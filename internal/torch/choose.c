@@ -1,5 +1,6 @@
 #include "kernels.h"
 
+#include <math.h>
 #include <string.h>
 
 // A key orders as its effect does, and has its sender in the lowest bits, so no two are equal.
@@ -76,4 +77,14 @@ void ftnet_choose(const float *weights, const float *rise, const float *fall, co
         *factor++ = (key > sender_bits) * (1 - 2 * falls) * strengths[k];
       }
   }
+}
+
+FTNET_VECTORISED
+void ftnet_largest_in_columns(const float *restrict values, int64_t rows, int64_t columns, float *restrict largest, int32_t *restrict row_of) {
+  for (int32_t row = 0; row < rows; row++)
+    for (int64_t j = 0; j < columns; j++) {
+      const float size = fabsf(values[row * columns + j]);
+      row_of[j] = size > largest[j] ? row : row_of[j];
+      largest[j] = size > largest[j] ? size : largest[j];
+    }
 }

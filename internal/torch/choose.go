@@ -83,3 +83,14 @@ func Choose(weights Tensor, room Room, first []int64, sums, faults int, strength
 	})
 	return Choice{weightAt.to(Int64, s.Device), roomAt.to(Int64, s.Device), factor.to(s.Kind, s.Device)}
 }
+
+// LargestInColumns is one row, with the largest magnitude in each column of a matrix.
+func (t Tensor) LargestInColumns() Tensor {
+	shape := t.Shape()
+	rowOf, at := make([]C.int32_t, shape[1]), make([]int, shape[1])
+	C.ftnet_largest_in_columns(&host[C.float](t.Detach(), Float32)[0], C.int64_t(shape[0]), C.int64_t(shape[1]), &make([]C.float, shape[1])[0], &rowOf[0])
+	for j, row := range rowOf {
+		at[j] = int(row)*shape[1] + j
+	}
+	return t.Take(t.scope.Indices(at, 1, len(at))).Abs()
+}

@@ -8,6 +8,9 @@ void ftnet_choose(const float *weights, const float *rise, const float *fall, co
                   int64_t rows, int64_t sums, int64_t senders, const int64_t *ranks, int64_t groups, const float *strengths,
                   int sort, uint32_t *keys, int64_t *weight_at, int64_t *room_at, float *factor);
 
+// largest and row_of start at 0.
+void ftnet_largest_in_columns(const float *values, int64_t rows, int64_t columns, float *largest, int32_t *row_of);
+
 typedef struct {
   float rate, momentum, smoothing, epsilon, decay, shrink;
 } ftnet_rule;

@@ -213,8 +213,9 @@ func (t Tensor) GELU(tanh bool) Tensor {
 	if tanh {
 		approximate = 1
 	}
-	C.gelu(unsafe.Pointer(t.scope.slot()), unsafe.Pointer(t.handle), approximate)
-	return t.scope.made()
+	flat := t.View(-1) // in float32, libtorch 2.1 misreads a gradient that arrives transposed
+	C.gelu(unsafe.Pointer(t.scope.slot()), unsafe.Pointer(flat.handle), approximate)
+	return t.scope.made().View(t.Shape()...)
 }
 
 // Linear is t·weightᵀ + bias. The bias need not exist.

@@ -95,6 +95,7 @@ func (t *Train) gradientOnly() []switched {
 		{"model.learn_sigma", t.Model.LearnSigma},
 		{"loss.theorem2", t.Loss.Theorem2.On()},
 		{"loss.certified", t.Loss.Certified > 0},
+		{"loss.multi_node", t.Loss.MultiNode > 0 && !t.Faults.Model.Paper()}, // the closed form is for crashes
 		{"loss.max_weight", len(t.Loss.MaxWeight) > 0},
 		{"train.dropout", t.Train.Dropout > 0},
 		{"train.input_noise", t.Train.InputNoise > 0},

@@ -38,6 +38,10 @@ type Document struct {
 	values int
 }
 
+func newDocument(path string) *Document {
+	return &Document{path: path, root: &yaml.Node{Kind: yaml.MappingNode, Line: 1}, lines: map[string]int{}}
+}
+
 // ReadDocument parses a YAML file. If there is none, the error wraps [fs.ErrNotExist].
 func ReadDocument(path string) (*Document, error) {
 	text, err := readLimited(path)
@@ -47,7 +51,7 @@ func ReadDocument(path string) (*Document, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the config %s: %w", path, err)
 	}
-	d := &Document{path: path, root: &yaml.Node{Kind: yaml.MappingNode, Line: 1}, lines: map[string]int{}}
+	d := newDocument(path)
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for found := false; ; {
 		var document yaml.Node

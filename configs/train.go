@@ -51,7 +51,9 @@ type Train struct {
 	Loss   TrainLoss   `mapstructure:"loss"`
 	Train  TrainLoop   `mapstructure:"train"`
 	Proof  TrainProof  `mapstructure:"proof"`
-	Output string      `mapstructure:"output"`
+	// Harden splits neurons in the saved model, if training leaves the requirement open.
+	Harden bool   `mapstructure:"harden"`
+	Output string `mapstructure:"output"`
 }
 
 // TrainData says which rows to learn from. Paths are from the working folder once loaded.
@@ -174,6 +176,7 @@ type TrainLoss struct {
 	Theorem2  Weight    `mapstructure:"theorem2"`
 	MultiNode float64   `mapstructure:"multi_node"`
 	Certified float64   `mapstructure:"certified"`
+	KeepError bool      `mapstructure:"keep_error"` // Certified is only where its share starts
 	MaxWeight []float64 `mapstructure:"max_weight"` // one, or one for each weight matrix; 0 is no limit
 }
 

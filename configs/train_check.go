@@ -213,5 +213,10 @@ func (c *trainCheck) loss() {
 	c.require(!l.Theorem2.On() || len(f.Required()) > 0, "loss.theorem2", "set faults.count as well: how many faults to tolerate")
 	c.require(!l.Theorem2.Auto || f.Epsilon != nil, "loss.theorem2", "auto aims at a budget: set faults.epsilon, or give a fixed weight")
 	c.require(l.Certified == 0 || len(f.Required()) > 0, "loss.certified", "set faults.count as well: how many faults to tolerate")
+	aimed := f.Epsilon != nil || f.MinCertifiedAccuracy != nil
+	c.require(!l.KeepError || c.cfg.Model.From != "" && l.Certified > 0 && aimed, "loss.keep_error",
+		"it steers loss.certified, from the error of model.from to faults.epsilon or faults.min_certified_accuracy: set those as well")
+	c.require(!c.cfg.Harden || aimed, "harden", "there is nothing to aim for: set faults.epsilon or faults.min_certified_accuracy")
+	c.require(!c.cfg.Harden || !c.cfg.Model.Int8(), "harden", "an int8 weight cannot be shared exactly between copies: remove the key")
 	c.require(l.MultiNode == 0 || c.document.Has("faults.rate") || f.Model == fault.WeightDrift, "loss.multi_node", "set faults.rate as well: each site's chance of failing")
 }

@@ -14,8 +14,12 @@ const (
 )
 
 // LoadTrain reads a config, applies each "key=value" override, and checks the result.
-func LoadTrain(path string, overrides []string) (*Train, error) {
-	d, err := ReadDocument(path)
+// With no path, the overrides are the whole config.
+func LoadTrain(path string, overrides []string) (_ *Train, err error) {
+	d := newDocument("the settings")
+	if path != "" {
+		d, err = ReadDocument(path)
+	}
 	if err != nil {
 		return nil, err
 	}

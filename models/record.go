@@ -94,6 +94,9 @@ type TrainingRows struct {
 // TrainingHashNote is the key in [Provenance.Notes] of the training file's SHA-256.
 const TrainingHashNote = "training_data_sha256"
 
+// KeptErrorMethod is in the note "method" of a model that fttrain tune has made.
+const KeptErrorMethod = "keep_error"
+
 // Provenance says what made the file. It holds no time, so that one seed gives one file.
 type Provenance struct {
 	Tool    string            `json:"tool"`

@@ -87,6 +87,9 @@ func (r *run) hashSettings() [sha256.Size]byte {
 		fmt.Fprintln(hash, f.Drift, f.StuckAt, f.Bits, f.Protect)
 	}
 	fmt.Fprintln(hash, r.Mix.MultiNode, r.Mix.Certified, r.Mix.Dropout, r.Theorem.Auto, r.Theorem.Value)
+	if r.keeping != nil {
+		fmt.Fprintln(hash, "keeping", r.keeping.minAccuracy)
+	}
 	if r.Int8 || r.before != nil || r.outputsApart {
 		fmt.Fprintln(hash, r.Int8, r.before != nil, r.outputsApart)
 	}

@@ -15,6 +15,9 @@ func (r *run) finish(ctx context.Context) (outcome *Outcome, err error) {
 	saver := r.newSaver()
 	first := r.judge.measure()
 	r.StartLoss = first.plainLoss
+	if r.keeping != nil {
+		r.keeping.first = first.Metrics
+	}
 	if r.options.Start != nil {
 		r.Best, r.BestValues = &first.Metrics, copyOut(r.optimizer.values)
 	}
@@ -81,6 +84,9 @@ func (r *run) endEpoch(log *metricsLog) (err error) {
 		return r.diverged(fmt.Sprintf("the fault-free loss went from %.3g to %.3g", r.StartLoss, judged.plainLoss))
 	}
 	r.Latest = metrics
+	if r.keeping != nil {
+		r.steer(metrics)
+	}
 	if r.Best == nil || slices.Compare(r.rank(metrics), r.rank(r.Best)) <= 0 {
 		r.Best, r.BestValues = metrics, copyOut(r.optimizer.values)
 	}
@@ -89,6 +95,9 @@ func (r *run) endEpoch(log *metricsLog) (err error) {
 
 // rank orders epochs, the best first, by what the run is meant to achieve.
 func (r *run) rank(m *Metrics) []float64 {
+	if r.keeping != nil {
+		return r.rankKeeping(m)
+	}
 	loss := m.Loss
 	if r.Theorem.Value > 0 {
 		loss += r.Theorem.Value * r.judge.evenedMax(m.TheoremBounds) / r.judge.targetSpread

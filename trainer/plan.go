@@ -62,6 +62,9 @@ func newPlan(cfg *configs.Train, data Data) plan {
 	p.Mix = objective.Mix{
 		MultiNode: cfg.Loss.MultiNode, Certified: cfg.Loss.Certified, Dropout: loop.Dropout, Epsilon: p.Epsilon, Budget: cfg.Faults.Budget(),
 	}
+	if cfg.Loss.KeepError && p.Mix.Budget != nil { // the budget is then no limit, so it only weighs the outputs
+		p.Mix.Epsilon, p.Mix.Budget = p.Mix.Budget, nil
+	}
 	if p.aimsAtCount() || p.Faults.Model == fault.WeightDrift { // else the count changes no weight
 		p.Faults.Count = cfg.Faults.Required()
 	}

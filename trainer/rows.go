@@ -11,6 +11,7 @@ import (
 	"ftnet/internal/torch"
 	"ftnet/models"
 	"ftnet/models/dataset"
+	"ftnet/models/op"
 )
 
 // furthestValue limits a standardised value, so that a column that is nearly always the same, such
@@ -137,5 +138,5 @@ func (d Data) trainable(net *models.Network) error {
 	case d.Train.Labels != nil && net.Classes() < wanted:
 		return fmt.Errorf("the network tells %d classes apart, but the rows have %d", net.Classes(), wanted)
 	}
-	return objective.Trainable(net)
+	return op.Trainable(net)
 }

@@ -30,6 +30,7 @@ type run struct {
 	rows      objective.Batch
 	spreads   torch.Tensor // of the inputs, where the rows are not standardised
 	judge     *judge
+	keeping   *keeping // nil unless the start's error is to be kept
 	shards    int
 }
 
@@ -40,6 +41,7 @@ type state struct {
 	EpochLoss float64
 	StartLoss float64 // the plain loss before the first step
 	Auto      autoWeight
+	Odds      float64 // of the certified loss against the plain one, once [run.steer] has set them
 
 	Latest, Best *Metrics
 	BestValues   [][]float32
@@ -59,7 +61,7 @@ func newRun(s *torch.Scope, cfg *configs.Train, data Data, options Options) (r *
 			return nil, err
 		}
 	}
-	r = &run{loop: cfg.Train, options: options, data: data, scope: s}
+	r = &run{loop: cfg.Train, options: options, data: data, scope: s, keeping: newKeeping(cfg)}
 	if err := r.separateEnds(cfg.Model); err != nil {
 		return nil, err
 	}

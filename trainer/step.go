@@ -36,7 +36,7 @@ func (r *run) step(rows []int) error {
 		r.Auto.adjust(r.net.Bounds(r.Faults), r.Epsilon, r.nominal(r.Latest), r.Step, r.steps())
 	}
 	mix := r.Mix
-	mix.Strength = r.strengthAt(r.Step)
+	mix.Strength, mix.Certified = r.strengthAt(r.Step), r.certifiedShare()
 	losses := make([]float64, r.shards)
 	r.scope.Temporarily(func() {
 		restore := r.net.RoundWeights()

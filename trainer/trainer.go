@@ -26,7 +26,7 @@ type Data struct {
 // Options steers a run. The paths of the checkpoint and the metrics log are in the config.
 type Options struct {
 	// Start is a network to go on from, in the data's units. It must be
-	// [objective.Trainable]. An RBF network needs one.
+	// [op.Trainable]. An RBF network needs one.
 	Start *models.Network
 	// Resume goes on from the checkpoint, or from the beginning if there is none.
 	Resume bool

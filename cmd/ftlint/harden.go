@@ -14,6 +14,7 @@ import (
 	"ftnet/internal/atomicfile"
 	"ftnet/lint"
 	"ftnet/lint/harden"
+	"ftnet/lint/repair"
 	"ftnet/lint/report"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
@@ -61,7 +62,7 @@ For a quantised model under weight-bit-flip, it gives the least memory to protec
 	flags.Lookup("extra-neurons").DefValue = "0" // so that the help shows no default
 	flags.BoolVar(&f.clip, "clip", false, "may clip activations, which changes the function outside the ranges seen")
 	configs.AddLintFlags(flags, configs.ModelFlags|configs.DataFlags|configs.FaultFlags|configs.HardwareFlags|configs.RequirementFlags|configs.LimitFlags)
-	flags.Lookup("time-limit").Usage = "the `TIME` for the whole command (default " + defaultHardenTime.String() + ")"
+	flags.Lookup("time-limit").Usage = "the `TIME` for the whole command (default " + repair.DefaultTime.String() + ")"
 	return cmd
 }
 
@@ -106,9 +107,9 @@ func (a *app) harden(ctx context.Context, path string, f hardenFlags) error {
 		job.Settings.Faults, job.Terms.Count = fault.Count{1}, fault.Count{1}
 	}
 	show, done := a.proofProgress(filepath.Base(path))
-	h := &hardening{hardenFlags: f, job: job, clock: newHardenClock(job, started), show: show}
+	options := repair.Options{Output: f.output, ExtraNeurons: f.extraNeurons, Clip: f.clip, Progress: show}
 	if job.Model.Network.Coded() {
-		summary, err := h.protect(ctx)
+		summary, err := repair.Protect(ctx, job, started, options)
 		done()
 		if err != nil {
 			return a.hardenFailed(path, err)
@@ -120,7 +121,7 @@ func (a *app) harden(ctx context.Context, path string, f hardenFlags) error {
 		}
 		return err
 	}
-	summary, err := h.run(ctx)
+	summary, err := repair.Run(ctx, job, started, options)
 	done()
 	if err != nil {
 		return a.hardenFailed(path, err)
@@ -145,7 +146,7 @@ func (a *app) checkHardenOutput(path string, job *lint.Job) error {
 // hardenFailed gives a requirement that cannot be met the status of one that is missed.
 func (a *app) hardenFailed(path string, err error) error {
 	err = fmt.Errorf("%s: %w", path, err)
-	if errors.Is(err, harden.ErrCannotHelp) || errors.Is(err, errProtectionCannotHelp) {
+	if errors.Is(err, harden.ErrCannotHelp) || errors.Is(err, repair.ErrProtectionCannotHelp) {
 		a.complain(err)
 		return errFailed
 	}

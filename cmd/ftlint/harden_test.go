@@ -11,10 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"ftnet/configs"
-	"ftnet/lint"
 	"ftnet/models"
 	"ftnet/models/modelfile"
 	"ftnet/models/op"
@@ -140,22 +137,5 @@ func TestAnInterruptedHardenWritesNothing(t *testing.T) {
 	status, _, stderr := runFtlint(ctx, strings.Fields("harden model.pt -o hard.pt --input-range=0:1 --epsilon 0.1")...)
 	if left, _ := os.ReadDir("."); status != 2 || len(left) != 1 || !strings.Contains(stderr, "interrupted") {
 		t.Errorf("status %d, the files %v, and %s", status, left, stderr)
-	}
-}
-
-func TestTheClockStaysWithinTheWholeLimit(t *testing.T) {
-	for _, given := range []*time.Duration{nil, new(time.Second), new(time.Hour)} {
-		clock := newHardenClock(&lint.Job{Settings: configs.Lint{TimeLimit: given}}, time.Time{})
-		left := clock.whole
-		clock.left = func() time.Duration { return left }
-		left -= clock.forSearch()
-		final := clock.forNewFile(true)
-		left -= final
-		for _, share := range []float64{1.0 / 3, 2.0 / 3, 1.0 / 3} {
-			left -= clock.forLint(share)
-		}
-		if left <= 0 || final < 3*clock.forProof() {
-			t.Errorf("of %v, %v is left, a proof gets %v and the last lint %v", clock.whole, left, clock.forProof(), final)
-		}
 	}
 }

@@ -26,7 +26,7 @@ func main() { os.Exit(run(program.Context(), os.Args[1:], os.Stdout, os.Stderr))
 
 func run(ctx context.Context, arguments []string, stdout, stderr io.Writer) int {
 	command := trainCommand()
-	command.AddCommand(initCommand(), sweepCommand(), rbfStudyCommand())
+	command.AddCommand(initCommand(), tuneCommand(), sweepCommand(), rbfStudyCommand())
 	command.SetArgs(append([]string{}, arguments...)) // nil would mean os.Args
 	output := &program.Output{Writer: stdout}
 	command.SetOut(output)

@@ -59,7 +59,7 @@ Exit status: 0 fine; 1 saved, but the requirement is not certified; 2 could not 
 		SilenceErrors: true,
 		Args: func(_ *cobra.Command, arguments []string) error {
 			if len(arguments) > 0 {
-				return fmt.Errorf("%q is not a command (init, sweep, rbf-study): name a config with --config FILE", arguments[0])
+				return fmt.Errorf("%q is not a command (init, tune, sweep, rbf-study): name a config with --config FILE", arguments[0])
 			}
 			return nil
 		},

@@ -88,7 +88,7 @@ const signBit, exponentBits, mantissaBits uint32 = 1 << 31, 0xff << 23, 1<<23 - 
 // mantissaShare is the most, as a share of itself, that flips among these bits move a float32's magnitude.
 func mantissaShare(open uint32) float64 { return float64(open&mantissaBits) / (1 << 23) }
 
-// Settled works out what Protect names in a [Trainable] network. The tensors go by their short names,
+// Settled works out what Protect names in a [op.Trainable] network. The tensors go by their short names,
 // such as w1 and b2, since those of the file are not known until it is written.
 func (f Faults) Settled(net *models.Network) (Faults, error) {
 	if len(f.Protect) == 0 {

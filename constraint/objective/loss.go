@@ -66,7 +66,7 @@ func (m Mix) Plain() float64 {
 }
 
 // Validate checks that the mix, and the theorem's bound if it is wanted, are finite and defined
-// for a [Trainable] network of this form.
+// for a [op.Trainable] network of this form.
 func (f Faults) Validate(net *models.Network, m Mix, theorem bool) error {
 	if m.MultiNode > 0 {
 		if err := f.checkSampled(net); err != nil {

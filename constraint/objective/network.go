@@ -25,7 +25,7 @@ type Layer struct {
 // Radial reports whether the layer is made of Gaussians.
 func (l Layer) Radial() bool { return l.Activation.Kind == models.Gaussian }
 
-// Network is a [Trainable] network as tensors, which may work on rescaled data.
+// Network is a [op.Trainable] network as tensors, which may work on rescaled data.
 type Network struct {
 	Layers          []Layer
 	Inputs, Outputs Scaling
@@ -40,7 +40,7 @@ type Network struct {
 	graph *graph // nil for a chain
 }
 
-// Load puts a [Trainable] network that is already in the scalings' units on the scope's device, to be learnt.
+// Load puts a [op.Trainable] network that is already in the scalings' units on the scope's device, to be learnt.
 func Load(s *torch.Scope, net *models.Network, inputs, outputs Scaling) *Network {
 	n := &Network{Inputs: inputs, Outputs: outputs, Head: net.Head}
 	if !IsChain(net) {

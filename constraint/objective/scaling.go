@@ -46,7 +46,7 @@ func (n *Network) foldsOutputs() bool {
 	return n.Outputs.Scale != nil && n.Head.None() && !n.OutputsApart
 }
 
-// Rescaled returns the [Trainable] network that computes the same function between rescaled data.
+// Rescaled returns the [op.Trainable] network that computes the same function between rescaled data.
 // Unless it [IsChain], it takes the inputs as they are, and rescales the outputs in its head.
 func Rescaled(net *models.Network, inputs, outputs Scaling) *models.Network {
 	net = op.Clone(net)

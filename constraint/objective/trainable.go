@@ -1,37 +1,11 @@
 package objective
 
 import (
-	"fmt"
 	"slices"
 
 	"ftnet/models"
 	"ftnet/models/op"
 )
-
-// Trainable checks that this package can work on a network: an RBF network, or fully connected
-// layers with sums, concatenations, normalisation, scaling and clips between them.
-func Trainable(net *models.Network) error {
-	for i := 1; i <= len(net.Nodes); i++ {
-		obstacle := ""
-		switch node := net.Node(i); o := node.Op.(type) {
-		case *op.Dense, *op.Add, *op.Select, *op.Scale, *op.BatchNorm, *op.Clip:
-		case *op.LayerNorm:
-			if len(o.Weight.Values) < o.Width {
-				obstacle = "normalises parts of a row apart"
-			}
-		case *op.Radial:
-			if i > 1 || node.Activation.Kind != models.Gaussian || !IsChain(net) {
-				obstacle = "is not the first layer of a plain RBF network"
-			}
-		default:
-			obstacle = "is a " + o.Kind()
-		}
-		if obstacle != "" {
-			return fmt.Errorf("only an RBF network, or fully connected layers with skips and normalisation, can be trained, and %s %s", net.NodeLabel(i), obstacle)
-		}
-	}
-	return nil
-}
 
 // IsChain reports whether node l of a network is its layer l, and has biases. Only such a network
 // can take in the standardisation of its inputs.

@@ -19,7 +19,7 @@ import (
 // denseGraph is a random trainable network that is no chain. Some have a head, lack a bias, or end in a skip.
 func denseGraph(rng *rand.Rand) *models.Network {
 	net := testnet.Graph(rng)
-	for Trainable(net) != nil || IsChain(net) {
+	for op.Trainable(net) != nil || IsChain(net) {
 		net = testnet.Graph(rng)
 	}
 	learnt, identity := Learnt(net), models.NewActivation(models.Identity)
@@ -163,9 +163,9 @@ func TestARefusalNamesTheNode(t *testing.T) {
 	}
 	window := op.Window{Map: [2]int{1, 2}, Kernel: one, Stride: one, Dilation: one}
 	for want, err := range map[string]error{
-		"is a conv":        Trainable(between(&op.Conv{Window: window, Channels: 1, Filters: 1, Groups: 1, Weights: op.Ones(1), Bias: op.Zeros(1)})),
-		"normalises parts": Trainable(between(&op.LayerNorm{Width: 2, Weight: op.Ones(1), Bias: op.Zeros(1), Eps: 1e-5})),
-		"is not the first": Trainable(between(op.NewRadial([]float64{1, 2, 3, 4}, []float64{1, 1}))),
+		"is a conv":        op.Trainable(between(&op.Conv{Window: window, Channels: 1, Filters: 1, Groups: 1, Weights: op.Ones(1), Bias: op.Zeros(1)})),
+		"normalises parts": op.Trainable(between(&op.LayerNorm{Width: 2, Weight: op.Ones(1), Bias: op.Zeros(1), Eps: 1e-5})),
+		"is not the first": op.Trainable(between(op.NewRadial([]float64{1, 2, 3, 4}, []float64{1, 1}))),
 		"is no part":       Faults{}.validateGraph(between(&op.LayerNorm{Width: 2, Weight: op.Ones(2), Bias: op.Zeros(2), Eps: 1e-5}), true),
 	} {
 		if err == nil || !strings.Contains(err.Error(), `"middle" `+want) {

@@ -19,6 +19,7 @@ import (
 	"ftnet/internal/progress"
 	"ftnet/lint"
 	"ftnet/lint/prove"
+	"ftnet/lint/report"
 	"ftnet/models"
 	"ftnet/models/modelfile"
 	"ftnet/trainer"
@@ -36,13 +37,14 @@ type Options struct {
 
 // Result is a model that has been trained, saved and linted.
 type Result struct {
-	Config   *configs.Train // with the task and scope filled in
-	Network  *models.Network
-	Record   models.Record
-	Training *trainer.Outcome // nil for a closed-form fit
-	Elapsed  time.Duration    // of training alone
-	Scores   []Score          // on the training rows, then on any holdout and test rows
-	Lint     *lint.Result
+	Config    *configs.Train // with the task and scope filled in
+	Network   *models.Network
+	Record    models.Record
+	Training  *trainer.Outcome // nil for a closed-form fit
+	Elapsed   time.Duration    // of training alone
+	Scores    []Score          // on the training rows, then on any holdout and test rows
+	Lint      *lint.Result
+	Hardening *report.Hardening // nil unless neurons were split after training
 
 	selected string // the output to read, in a file that keeps several
 }
@@ -65,7 +67,7 @@ func Run(ctx context.Context, cfg configs.Train, options Options) (*Result, erro
 		return nil, err
 	}
 	defer unlock()
-	for _, step := range []func() error{j.checkPaths, j.readStart, j.checkOutput, j.loadRows, j.checkSize, j.checkRequirement} {
+	for _, step := range []func() error{j.checkPaths, j.readStart, j.checkOutput, j.checkHardening, j.loadRows, j.checkSize, j.checkRequirement} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -80,6 +82,9 @@ func Run(ctx context.Context, cfg configs.Train, options Options) (*Result, erro
 	}
 	if err := j.certify(ctx); err != nil {
 		return nil, fmt.Errorf("%s was saved, but could not be judged: %w", cfg.Output, err)
+	}
+	if err := j.harden(ctx); err != nil {
+		return nil, fmt.Errorf("%s was saved, but could not be hardened: %w", cfg.Output, err)
 	}
 	return &j.Result, nil
 }

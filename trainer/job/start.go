@@ -35,7 +35,7 @@ func (j *job) readStart() (err error) {
 	if j.start.Doubt != "" {
 		j.note("%s may not be the plain chain of layers that is trained and saved here: %s. If it is one, list its layers in model.layer_order", model.From, j.start.Doubt)
 	}
-	if err := objective.Trainable(j.Network); err != nil {
+	if err := op.Trainable(j.Network); err != nil {
 		return fmt.Errorf("model.from: %s: %w", model.From, err)
 	}
 	return j.planWriting(options)

@@ -44,6 +44,9 @@ func (r *Result) method() string {
 			terms = append(terms, fmt.Sprint(term.name, " ", term.value))
 		}
 	}
+	if cfg.Loss.KeepError {
+		terms = append(terms, models.KeptErrorMethod)
+	}
 	if len(cfg.Loss.MaxWeight) > 0 {
 		terms = append(terms, fmt.Sprint("max_weight ", cfg.Loss.MaxWeight))
 	}
@@ -85,6 +88,15 @@ func (r *Result) WriteSummary(w io.Writer) {
 	if k, eaten := r.eatenByNominal(); eaten {
 		line("Noise?", "ε′ takes %s of ε = %v for %s, before any fault. If the targets are noisy, set faults.nominal_error: 0 to ask only how far faults move the output.",
 			figure.Near(r.Record.Nominal.Error[k]), r.Config.Faults.Epsilon.Of(k), r.outputName(k))
+	}
+	if h := r.Hardening; h != nil {
+		line("Hardened", "from %s to %s, whose copies must fail independently", figure.Whole(h.Before.Neurons), figure.Count(h.After.Neurons, "neuron"))
+		for _, text := range slices.Concat(h.Differences, h.Unsplit) {
+			line("", "%s", text)
+		}
+		if h.Shortfall != "" {
+			line("", "It falls short: %s", h.Shortfall)
+		}
 	}
 	line("Saved", "%s", r.Config.Output)
 }

@@ -1,4 +1,4 @@
-package main
+package repair
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"ftnet/internal/atomicfile"
 	"ftnet/lint"
@@ -21,13 +22,14 @@ import (
 
 // This file is harden for a quantised model, which it cannot rewrite: it finds memory to protect.
 
-var errProtectionCannotHelp = errors.New("protecting memory cannot help")
+// ErrProtectionCannotHelp is behind the error for a requirement that no protected memory can meet.
+var ErrProtectionCannotHelp = errors.New("protecting memory cannot help")
 
 // checkProtectable refuses a question that has no answer in bits of memory.
 func (h *hardening) checkProtectable() error {
 	q := h.job.Question()
 	switch {
-	case q.Model != fault.WeightBitFlip || h.extraNeurons != nil:
+	case q.Model != fault.WeightBitFlip || h.ExtraNeurons != nil:
 		return errors.New("it is quantised, and harden cannot share an integer weight exactly between copies. For the least memory to protect, " +
 			"give --fault-model weight-bit-flip and no --extra-neurons. Otherwise harden the float model that it was made from, and quantise the result")
 	case h.job.Unjudged != nil:
@@ -35,38 +37,39 @@ func (h *hardening) checkProtectable() error {
 	case q.Budget == nil && q.MinAccuracy == nil:
 		return errors.New("there is nothing to aim for: add --min-certified-accuracy or --epsilon")
 	case q.Budget != nil && slices.Min(q.Budget) <= 0:
-		return fmt.Errorf("%w: the network's own error ε′ already uses up ε. Raise --epsilon, or retrain", errProtectionCannotHelp)
+		return fmt.Errorf("%w: the network's own error ε′ already uses up ε. Raise --epsilon, or retrain", ErrProtectionCannotHelp)
 	case q.MinAccuracy == nil:
 		return nil
 	}
 	if accuracy := float64(len(q.RightRows(h.job.HealthyOutputs()))) / float64(q.Rows.Rows); accuracy < *q.MinAccuracy {
-		return fmt.Errorf("%w: only %.4g%% of the rows are right with no fault. Ask for less, or retrain", errProtectionCannotHelp, 100*accuracy)
+		return fmt.Errorf("%w: only %.4g%% of the rows are right with no fault. Ask for less, or retrain", ErrProtectionCannotHelp, 100*accuracy)
 	}
 	return nil
 }
 
-// protect searches, lints the model under the result, and writes the list if a .csv is named.
-func (h *hardening) protect(ctx context.Context) (*report.Protecting, error) {
+// Protect searches, lints the model under the result, and writes the list if a .csv is named.
+func Protect(ctx context.Context, asked *lint.Job, started time.Time, options Options) (*report.Protecting, error) {
+	h := &hardening{Options: options, job: asked, clock: newClock(asked, started)}
 	if err := h.checkProtectable(); err != nil {
 		return nil, err
 	}
 	summary := &report.Protecting{}
 	job, err := h.findProtection(ctx, summary)
 	if err == nil {
-		summary.Result, err = job.Run(ctx, lint.Options{Progress: h.show, Time: new(h.clock.forNewFile(true))})
+		summary.Result, err = job.Run(ctx, lint.Options{Progress: h.Progress, Time: new(h.clock.forNewFile(true))})
 	}
 	if ctx.Err() != nil {
 		return nil, harden.ErrInterrupted
 	} else if err != nil {
 		return nil, err
 	}
-	if !strings.EqualFold(filepath.Ext(h.output), ".csv") {
-		summary.Unwritten = h.output
+	if !strings.EqualFold(filepath.Ext(h.Output), ".csv") {
+		summary.Unwritten = h.Output
 		return summary, nil
 	}
-	summary.List = h.output
+	summary.List = h.Output
 	net := job.Model.Network
-	return summary, atomicfile.Write(h.output, func(w io.Writer) error {
+	return summary, atomicfile.Write(h.Output, func(w io.Writer) error {
 		return protect.WriteList(w, net, protect.SafeBits(net, job.Terms.Protection))
 	})
 }
@@ -77,7 +80,7 @@ func (h *hardening) findProtection(ctx context.Context, summary *report.Protecti
 	const mostRounds, workInLints = 4, 4
 	job, work := h.job, h.job.Settings.WorkLimit
 	for round := range mostRounds {
-		answer, _, err := prove.Decide(ctx, job.Question(), prove.Limits{Time: h.clock.forProof(), Work: (work + 1) / 2, Progress: h.show})
+		answer, _, err := prove.Decide(ctx, job.Question(), prove.Limits{Time: h.clock.forProof(), Work: (work + 1) / 2, Progress: h.Progress})
 		if err != nil || answer.Verdict == prove.Certified || answer.Verdict == prove.Unknown && round > 0 {
 			return job, err
 		}
@@ -86,7 +89,7 @@ func (h *hardening) findProtection(ctx context.Context, summary *report.Protecti
 			return job, err
 		}
 		if advice.Bits == advice.OfBits {
-			return nil, fmt.Errorf("%w, short of all of it: ask for less, or retrain", errProtectionCannotHelp)
+			return nil, fmt.Errorf("%w, short of all of it: ask for less, or retrain", ErrProtectionCannotHelp)
 		}
 		if advice.Proof != nil {
 			advice.Proof.Rejected += round

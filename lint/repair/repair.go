@@ -1,4 +1,5 @@
-package main
+// Package repair takes a lint job through package harden to a new file and its verdict.
+package repair
 
 import (
 	"cmp"
@@ -23,12 +24,25 @@ import (
 	"ftnet/models/op"
 )
 
-// hardening is one run of ftlint harden.
+// Options are what a repair takes besides the job's own settings.
+type Options struct {
+	Output       string // may be the job's own file
+	ExtraNeurons *int
+	Clip         bool
+	Progress     func(prove.Progress)
+}
+
+// Run hardens a job's model and saves it. The time limit counts from started.
+func Run(ctx context.Context, job *lint.Job, started time.Time, options Options) (*report.Hardening, error) {
+	h := &hardening{Options: options, job: job, clock: newClock(job, started)}
+	return h.run(ctx)
+}
+
+// hardening is one such run.
 type hardening struct {
-	hardenFlags
+	Options
 	job   *lint.Job
-	clock hardenClock
-	show  func(prove.Progress)
+	clock clock
 
 	revision *modelfile.Revision
 	settings configs.Lint // for the new file
@@ -48,7 +62,7 @@ func (h *hardening) run(ctx context.Context) (*report.Hardening, error) {
 	if err != nil {
 		return nil, err
 	}
-	after, err := lint.LoadModel(h.output, draft.Model, h.settings)
+	after, err := lint.LoadModel(h.Output, draft.Model, h.settings)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +90,7 @@ func (h *hardening) request() (harden.Request, error) {
 		return harden.Request{}, err
 	}
 	request := harden.Request{
-		Question: rewritten.Question(), ConstantOver: constantOver(rewritten.Terms), ExtraNeurons: h.extraNeurons, Time: h.clock.forSearch(),
+		Question: rewritten.Question(), ConstantOver: constantOver(rewritten.Terms), ExtraNeurons: h.ExtraNeurons, Time: h.clock.forSearch(),
 		Store: func(net *models.Network) (*models.Network, error) {
 			draft, err := h.revision.Draft(net, models.Record{})
 			if err != nil {
@@ -86,12 +100,12 @@ func (h *hardening) request() (harden.Request, error) {
 		},
 	}
 	request.Network, request.BeforeHead = h.job.Model.Network, rewritten.Terms.BeforeHead
-	if h.clip {
+	if h.Clip {
 		request.Clip = limitSource(rewritten)
 	}
 	// Each proof on the way gets half of a lint's limit, so that linting the result proves it again with ease.
-	request.Limits = prove.Limits{Time: h.clock.forProof(), Work: (h.settings.WorkLimit + 1) / 2, Progress: h.show}
-	if h.extraNeurons != nil && h.settings.Epsilon == nil && h.settings.MinCertifiedAccuracy == nil {
+	request.Limits = prove.Limits{Time: h.clock.forProof(), Work: (h.settings.WorkLimit + 1) / 2, Progress: h.Progress}
+	if h.ExtraNeurons != nil && h.settings.Epsilon == nil && h.settings.MinCertifiedAccuracy == nil {
 		// The user asked for neurons. A threshold that is only in the record may well be met with none.
 		request.Budget, request.MinAccuracy = nil, nil
 	}
@@ -118,7 +132,7 @@ func (h *hardening) rewritten() (_ *lint.Job, err error) {
 		return nil, fmt.Errorf("a hardened file would state that the model is a plain chain, which is not confirmed. %s: "+
 			"add --reference FILE with varied rows, or vouch for the chain with --layer-order", old.Doubt)
 	}
-	h.revision, err = modelfile.Revise(h.job.Path, old, modelfile.Options{Select: given.Select, InputShape: given.InputShape}, h.output)
+	h.revision, err = modelfile.Revise(h.job.Path, old, modelfile.Options{Select: given.Select, InputShape: given.InputShape}, h.Output)
 	if err != nil {
 		return nil, err
 	}
@@ -236,7 +250,7 @@ func clipped(box, limits models.Box) models.Box {
 }
 
 func (h *hardening) differences(written *modelfile.Model, clipping *harden.Clipping) (sentences []string) {
-	if clipping != nil && !strings.EqualFold(filepath.Ext(h.output), ".onnx") {
+	if clipping != nil && !strings.EqualFold(filepath.Ext(h.Output), ".onnx") {
 		for _, layer := range clipping.Layers {
 			sentences = append(sentences, fmt.Sprintf("Layer %d's activation must now be Hardtanh(%v, %v).", layer.Layer, layer.Min, layer.Max))
 		}
@@ -259,7 +273,7 @@ func (h *hardening) differences(written *modelfile.Model, clipping *harden.Clipp
 // assess lints a model, and proves its accuracy on the rows that were held out.
 func (h *hardening) assess(ctx context.Context, job *lint.Job, heldOut []int, limit time.Duration) (_ report.Assessed, err error) {
 	assessed := report.Assessed{Neurons: job.Model.Network.Neurons(), MultiplyAdds: job.Model.Network.MultiplyAdds()}
-	assessed.Result, err = job.Run(ctx, lint.Options{Progress: h.show, Time: &limit})
+	assessed.Result, err = job.Run(ctx, lint.Options{Progress: h.Progress, Time: &limit})
 	q := job.Question()
 	if err != nil || heldOut == nil || q.Labels == nil { // recorded rows may not be found from the new file's folder
 		return assessed, err

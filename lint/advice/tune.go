@@ -1,0 +1,58 @@
+package advice
+
+import (
+	"slices"
+
+	"ftnet/configs"
+	"ftnet/lint/audit"
+	"ftnet/models"
+	"ftnet/models/dataset"
+	"ftnet/models/fault"
+	"ftnet/models/op"
+)
+
+// TuneFlags are those of ftlint that fttrain tune takes.
+const TuneFlags = configs.ModelFlags | configs.DataFlags | configs.FaultFlags | configs.HardwareFlags | configs.RequirementFlags
+
+// Splits reports whether splitting neurons lessens such faults. Copies drift as much as their original.
+func Splits(m fault.Model) bool { return m != fault.WeightDrift }
+
+// TunesOnData reports whether there are rows to learn from. Those that a model records as its test rows are not.
+func TunesOnData(t *audit.Terms, given configs.Lint, record models.Record, rows *dataset.Set) bool {
+	if rows == nil || given.Data == "" && record.Data.Holdout == 0 {
+		return false
+	}
+	if t.Task == models.Classification {
+		return rows.Labels != nil && t.MinCertifiedAccuracy != nil
+	}
+	return rows.Targets.Cols > 0
+}
+
+// TuneObstacle says why fttrain tune cannot work towards the terms, or is empty.
+func TuneObstacle(net *models.Network, t *audit.Terms, given configs.Lint, record models.Record, rows *dataset.Set) string {
+	ownName := func(name string) bool { return !slices.Contains([]string{"biases", "weights", "output-layer"}, name) }
+	onData := TunesOnData(t, given, record, rows)
+	switch err := op.Trainable(net); {
+	case net.Coded():
+		return "it is quantised: tune the float model that it was made from"
+	case err != nil:
+		return err.Error()
+	case t.Budget == nil && t.MinCertifiedAccuracy == nil:
+		return "there is nothing to aim for: add --epsilon or --min-certified-accuracy"
+	case t.Budget != nil && slices.Min(t.Budget) <= 0:
+		return "its own error leaves nothing of ε for faults: raise --epsilon, or add --nominal-error 0 if that error is noise in the targets"
+	case t.BeforeHead:
+		return "training measures what the model returns: leave out --before-head"
+	case slices.ContainsFunc(t.Protect, ownName):
+		return "training protects only whole kinds of value: give --protect as biases, weights or output-layer"
+	case onData:
+		return ""
+	case t.MinCertifiedAccuracy != nil || t.Scope == configs.DataScope:
+		return "a requirement on rows needs rows to train on: add --data FILE, with targets or labels"
+	case net.Head.Softmax != "":
+		return "a model that ends in a softmax is trained on labels: add --data FILE and --min-certified-accuracy A"
+	case t.Box == nil || !t.Box.Bounded():
+		return "there is nothing to train on: add --input-range=LO:HI, or --data FILE with targets"
+	}
+	return ""
+}

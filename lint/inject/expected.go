@@ -217,7 +217,7 @@ type rateSample struct {
 func (q *RandomFaults) sampleAt(ctx context.Context, subject *Subject, rate, work float64) (*rateSample, error) {
 	plan := Plan{
 		Sources: []fault.Hypothesis{{Behaviour: q.Behaviour, Rate: rate}}, InputRange: q.Box.String(),
-		PerRow: true, Trials: 1, Seed: q.Seed, NeverEmpty: true,
+		PerRow: true, Trials: 1, Seed: q.Seed, NeverEmpty: true, Format: models.AsFile,
 	}
 	s, err := subject.sampler(plan)
 	if err != nil || rate == 0 {

@@ -51,6 +51,14 @@ func TestInt8TrainingSavesWhatItMeasuresAndCertifies(t *testing.T) {
 	}
 }
 
+func TestAnInt8RegressionIsMeasuredUnderRandomFlips(t *testing.T) {
+	t.Chdir(t.TempDir())
+	result, notes := runOn(t, smooth, "model.hidden=16", "model.weights=int8", "faults.model=weight-bit-flip", "faults.protect=biases", "faults.rate=0.001", "loss.multi_node=1")
+	if last := result.Scores[len(result.Scores)-1]; last.ExpectedMSE == nil || *last.ExpectedMSE <= last.MSE || *last.ExpectedMSE > last.MSE+0.005 { // as it would be if biases flipped
+		t.Errorf("the score is %+v, with the notes %q", last, notes)
+	}
+}
+
 func TestInt8RefusesBeforeTraining(t *testing.T) {
 	t.Chdir(t.TempDir())
 	runOn(t, smooth, "model.centers=4", "output=rbf.pt")

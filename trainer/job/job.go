@@ -170,7 +170,7 @@ func (j *job) save(ctx context.Context) error {
 		j.Scores = append(j.Scores, score)
 	}
 	if err := j.addExpectedError(context.WithoutCancel(ctx)); err != nil {
-		return err
+		j.note("%v", err) // the model is still worth saving
 	}
 	j.Record = j.record()
 	if err := write(j.Record); err != nil {

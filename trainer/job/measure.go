@@ -9,6 +9,7 @@ import (
 	"ftnet/internal/figure"
 	"ftnet/internal/version"
 	"ftnet/lint/inject"
+	"ftnet/lint/protect"
 	"ftnet/models"
 	"ftnet/models/batch"
 	"ftnet/models/dataset"
@@ -48,6 +49,11 @@ func (j *job) addExpectedError(ctx context.Context) error {
 	if faults.Rate == 0 || j.Config.Data.Task != models.Regression {
 		return nil
 	}
+	protected, err := protect.Parse(j.Network, faults.Protect)
+	if err != nil {
+		return err
+	}
+	faults.Protection = protected.Safe()
 	rows := j.rows.parts()[last]
 	expected, err := inject.ExpectedError(ctx, inject.RandomFaults{
 		Network: j.Network, Rows: rows.Inputs, Targets: rows.Targets, Hypothesis: faults.Hypothesis, Box: j.rows.box,

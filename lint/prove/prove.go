@@ -51,12 +51,13 @@ func Analyse(ctx context.Context, q Question, limits Limits, extras Extras) (*Fi
 	if extras.Curve {
 		grace *= 3
 	}
-	if !q.Model.Paper() { // such tables seldom close, so more work buys little
-		grace /= 8
-	}
 	effort := s.run(ctx, limits, s.shares, func() bool {
 		if decidedAt < 0 && s.settled() {
 			decidedAt = s.work
+			// Such tables seldom close, so more work buys little, unless it must explain an unknown.
+			if !q.Model.Paper() && s.requirement.verdict() != Unknown {
+				grace /= 8
+			}
 		}
 		return decidedAt >= 0 && s.work > decidedAt+max(grace, decidedAt/4)
 	})

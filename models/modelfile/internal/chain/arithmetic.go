@@ -52,7 +52,7 @@ func (f *Flow) withConstant(operator Operator, constant *tensor.Tensor) *Flow {
 	if (!uniform && operator != Maximum && operator != Minimum) || constant.FromBatch {
 		refusal.Raise("a %s with a constant that differs between neurons is not supported", operator)
 	}
-	if constant.Drift(constant.Type) != 0 { // it is as accurate as its own type
+	if constant.Slip(constant.Type) != 0 { // it is as accurate as its own type
 		f = f.then(nil)
 		f.precision = coarser(f.precision, constant.Type.Precision())
 	}

@@ -19,7 +19,7 @@ type constant struct {
 	values      []float64
 	shape, over []int // its own and the flow's, with as many axes
 	uniform     bool
-	drift       float64 // the largest relative error of the values, as the file computes with them
+	slip        float64 // the largest relative error of the values, as the file computes with them
 }
 
 type (
@@ -44,7 +44,7 @@ func (f *Flow) constant(t *tensor.Tensor) constant {
 	t = t.Unrepeated()
 	values := t.Values()
 	return constant{name: t.Name, format: t.Format(), codings: t.Codings(), place: t.Place(), values: values, shape: ranked(t.Shape, len(f.shape)), over: f.shape,
-		uniform: slices.Min(values) == slices.Max(values), drift: t.Drift(cmp.Or(f.kind, tensor.Float32))}
+		uniform: slices.Min(values) == slices.Max(values), slip: t.Slip(cmp.Or(f.kind, tensor.Float32))}
 }
 
 func (c constant) requireFinite() {
@@ -92,7 +92,7 @@ func (s scaling) gain() float64 {
 
 // idle reports whether it changes nothing in any arithmetic.
 func (s scaling) idle() bool {
-	return s.drift == 0 && s.uniform && s.values[0] == tensor.Truth(s.multiplies())
+	return s.slip == 0 && s.uniform && s.values[0] == tensor.Truth(s.multiplies())
 }
 
 // broadcast gives the flow the shape that it has after an element-wise operation with a constant.
@@ -128,7 +128,7 @@ func (f *Flow) scaled(operator Operator, t *tensor.Tensor) *Flow {
 // endsActivation returns the activation whose spelling a new scaling completes, or nil.
 func (f *Flow) endsActivation() *Flow {
 	s, last := f.op.(scaling), f.parent.uncast()
-	if !(s.gain() > 0) || s.drift > 2*models.Float32.Format().Unit {
+	if !(s.gain() > 0) || s.slip > 2*models.Float32.Format().Unit {
 		return nil
 	}
 	if c, ok := last.op.(curve); ok { // as the half of GELU, or the sixth of hardswish

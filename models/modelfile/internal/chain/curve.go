@@ -116,7 +116,7 @@ func (f *Flow) curveOf(base *Flow, steps int) (curve, bool) {
 	if !ok {
 		return c, false
 	}
-	if s, ok := f.op.(scaling); ok && s.drift > 8*models.Float32.Coarser(f.precision).Format().Unit {
+	if s, ok := f.op.(scaling); ok && s.slip > 8*models.Float32.Coarser(f.precision).Format().Unit {
 		return c, false // an activation's own rounding does not cover such a constant
 	}
 	return c.after(f.op)
@@ -187,7 +187,7 @@ func Where(condition, whenTrue, whenFalse *Flow) *Flow {
 		if !test.above {
 			whenTrue, whenFalse = whenFalse, whenTrue
 		}
-		if slopes, ok := whenFalse.op.(scaling); ok && slopes.operator == Multiply && !slopes.uniform && slopes.drift == 0 &&
+		if slopes, ok := whenFalse.op.(scaling); ok && slopes.operator == Multiply && !slopes.uniform && slopes.slip == 0 &&
 			test.threshold == 0 && whenTrue == condition.parent && whenTrue == whenFalse.parent {
 			return whenTrue.then(prelu{slopes.constant}).standsFor(whenTrue, whenFalse, condition)
 		}

@@ -122,7 +122,7 @@ func (f *Flow) Scale32(operator Operator, t *tensor.Tensor) *Flow {
 	f = f.broadcast(t)
 	c := f.constant(t)
 	c.requireFinite()
-	if c.drift > models.Float32.Format().Unit {
+	if c.slip > models.Float32.Format().Unit {
 		refusal.Raise("tensor %.80q is computed, and its rounding could decide a code: store the result instead", t.Name)
 	}
 	return f.then(&scaling32{scaling{c, operator}})

@@ -90,11 +90,11 @@ func (b *builder) addLayer(f *Flow, o models.Op, plane int, from layout, weight,
 	}
 	b.spend(weight.Count(), plane)
 	b.fillGap(f)
-	added, drift := b.add(f, o, plane, from), weight.Drift(weight.Type)
+	added, slip := b.add(f, o, plane, from), weight.Slip(weight.Type)
 	if bias != nil {
-		drift += bias.Drift(bias.Type)
+		slip += bias.Slip(bias.Type)
 	}
-	b.count(b.node(added), 0, drift, 1)
+	b.count(b.node(added), 0, slip, 1)
 	return added
 }
 
@@ -217,14 +217,14 @@ func (b *builder) scale(f *Flow, s scaling) layout {
 	from, r, by := b.laid(f, s.constant)
 	if node := b.unshared(from); node != nil && !node.Activates() && b.gap == nil && adopt(node, s, r, by) {
 		node.File.Sums = coarser(coarser(node.File.Sums, from.casts), f.precision)
-		b.count(node, 0, s.drift, 1)
+		b.count(node, 0, s.slip, 1)
 		return from
 	}
 	if s.idle() {
 		return b.cast(f)
 	}
 	scaled := b.addInPlace(f, &op.Scale{Repeat: r, Arithmetic: arithmetic[s.operator], By: by}, from)
-	b.count(b.node(scaled), 0, s.drift, 1)
+	b.count(b.node(scaled), 0, s.slip, 1)
 	return scaled
 }
 
@@ -238,7 +238,7 @@ func adopt(node *models.Node, s scaling, r op.Repeat, by models.Parameter) bool 
 	case *op.Conv:
 		own, plane = &o.Bias, node.Width()/o.Filters
 	case *op.LayerNorm:
-		if s.drift != 0 { // its bound on rounding holds for exact parameters only
+		if s.slip != 0 { // its bound on rounding holds for exact parameters only
 			return false
 		}
 		own = &o.Bias
@@ -268,14 +268,14 @@ func (b *builder) batchNorm(f *Flow, n batchNorm) layout {
 		from = b.operand(f.parent)
 		r, _ = b.repeat(from, shape, f.sample)
 	}
-	drift := 0.0
+	slip := 0.0
 	for _, t := range []*tensor.Tensor{n.Weight, n.Bias, n.Mean, n.Variance} {
 		if t != nil {
-			drift += t.Drift(cmp.Or(f.kind, tensor.Float32))
+			slip += t.Slip(cmp.Or(f.kind, tensor.Float32))
 		}
 	}
 	normalised := b.addInPlace(f, &op.BatchNorm{Repeat: r, Eps: n.Eps, Weight: b.parameter(n.Weight, channels, 1), Bias: b.parameter(n.Bias, channels, 0),
 		Mean: b.parameter(n.Mean, 0, 0), Variance: b.parameter(n.Variance, 0, 0)}, from)
-	b.count(b.node(normalised), 0, drift, 1)
+	b.count(b.node(normalised), 0, slip, 1)
 	return normalised
 }

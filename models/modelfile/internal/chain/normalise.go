@@ -108,7 +108,7 @@ func (f *Flow) speltLayerNorm(operator Operator, by *Flow) *Flow {
 	}
 	by = step(by.parent)
 	eps, ok := by.op.(scaling)
-	if !ok || eps.operator != Add || !eps.uniform || eps.drift > 1e-6 {
+	if !ok || eps.operator != Add || !eps.uniform || eps.slip > 1e-6 {
 		return nil
 	}
 	by = step(by.parent)

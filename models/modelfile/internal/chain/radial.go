@@ -119,10 +119,10 @@ func (b *builder) radial(f *Flow, r radial) layout {
 	b.closeLayer()
 	node := b.node(l)
 	node.Activation, node.File.Activation = models.NewActivation(models.Gaussian), cmp.Or(r.exp.precision, f.precision)
-	if len(rounded) > 1 || len(rounded) == 1 && (rounded[0].operator != Divide || rounded[0].drift != 0) { // one division is the layer's own
+	if len(rounded) > 1 || len(rounded) == 1 && (rounded[0].operator != Divide || rounded[0].slip != 0) { // one division is the layer's own
 		b.countSteps(node, rounded, swing)
 	}
-	if r.centres.Drift(r.centres.Type) != 0 { // near a centre, that is any share of the distance
+	if r.centres.Slip(r.centres.Type) != 0 { // near a centre, that is any share of the distance
 		b.count(node, 0, math.Inf(1), 1)
 	}
 	return l
@@ -154,7 +154,7 @@ func (r radial) divide(sigma *models.Parameter) (rounded []scaling, swing float6
 		if s.name != "" && len(s.values) == len(sigma.Values) {
 			sigma.Name, sigma.Format = s.name, s.format
 		}
-		if widest > 1 || s.drift != 0 {
+		if widest > 1 || s.slip != 0 {
 			rounded, swing = append(rounded, s), swing*widest
 		}
 	}

@@ -100,7 +100,7 @@ func (f *Flow) standsFor(base *Flow, spelt ...*Flow) *Flow {
 			if scales && s.multiplies() {
 				growth *= max(1, s.factor(s.values[0]))
 			}
-			if s.drift > 8*models.Float64.Format().Unit {
+			if s.slip > 8*models.Float64.Format().Unit {
 				own.precision = coarser(own.precision, models.Float32)
 			}
 			if growth > 16 && own.precision != "" { // more than any usual spelling has
@@ -130,7 +130,7 @@ func (f *Flow) Approximate() {
 
 // Setting is the one value of a constant that shapes an activation, such as a clip's limit.
 func Setting(t *tensor.Tensor) (value float64, uniform bool) {
-	if !(t.Drift(t.Type) <= 4*t.Type.Precision().Format().Unit) {
+	if !(t.Slip(t.Type) <= 4*t.Type.Precision().Format().Unit) {
 		refusal.Raise("a setting is computed from tensor %.80q, and depends on how the runtime rounds: store the result instead", t.Name)
 	}
 	return t.Uniform()
@@ -153,17 +153,17 @@ func (b *builder) cast(f *Flow) layout {
 
 // count notes roundings that a node's numbers do not show: operations that it stands for, and the
 // relative error of constants that the file computes or converts.
-func (b *builder) count(node *models.Node, operations int, drift, swing float64) {
-	if operations == 0 && drift == 0 {
+func (b *builder) count(node *models.Node, operations int, slip, swing float64) {
+	if operations == 0 && slip == 0 {
 		return
 	}
 	file := &node.File
 	sums := cmp.Or(file.Sums, models.Float32)
-	roundings := float64(operations) + math.Ceil(drift/sums.Format().Unit)
+	roundings := float64(operations) + math.Ceil(slip/sums.Format().Unit)
 	if sums == models.Float64 { // the reader has rounded as much as the file does
 		roundings *= 2
 	}
-	if !(drift < 0.5) {
+	if !(slip < 0.5) {
 		roundings = mostRoundings
 		b.graph.Assume("The file computes constants of %.80q whose rounding has no bound, so only a claim in exact arithmetic can hold.", node.Name)
 	}
@@ -172,12 +172,12 @@ func (b *builder) count(node *models.Node, operations int, drift, swing float64)
 
 // countSteps notes arithmetic that has become a part of a node.
 func (b *builder) countSteps(node *models.Node, steps []scaling, swing float64) {
-	operations, drift := len(steps), 0.0
+	operations, slip := len(steps), 0.0
 	for _, s := range steps {
 		if s.operator == Divide { // a runtime may multiply by the reciprocal
 			operations++
 		}
-		drift += s.drift + drift*s.drift
+		slip += s.slip + slip*s.slip
 	}
-	b.count(node, operations, drift, swing)
+	b.count(node, operations, slip, swing)
 }

@@ -168,7 +168,7 @@ func (n *node) scales(operand int) (scales []float64, zeros []int, kind tensor.T
 	if t.Type != tensor.Float32 || t.Rank() > 1 || n.integer("block_size", 0) != 0 {
 		refusal.Raise("the scales %.80q are not float32, one for a tensor or for each channel: %s", t.Name, chain.QuantiseCure)
 	}
-	if t.Drift(t.Type) != 0 {
+	if t.Slip(t.Type) != 0 {
 		refusal.Raise("the scales %.80q are computed, and depend on how the runtime rounds: store the result instead", t.Name)
 	}
 	scales = t.Values()

@@ -58,7 +58,7 @@ func (n *node) arithmetic() chain.Value {
 		n.op = "Sum"
 		return chain.Binary(chain.Divide, n.arithmetic(), n.Scalar(float64(len(n.inputs))))
 	case "Floor", "Ceil": // of sizes
-		if t, ok := n.in(0).(*tensor.Tensor); ok && t.Drift(t.Type) == 0 {
+		if t, ok := n.in(0).(*tensor.Tensor); ok && t.Slip(t.Type) == 0 {
 			return t.Map(t.Type, map[string]func(float64) float64{"Floor": math.Floor, "Ceil": math.Ceil}[n.op])
 		}
 	case "ReduceSum", "ReduceSumSquare", "ReduceL2", "ReduceMean", "ReduceMax", "ReduceLogSumExp":

@@ -13,10 +13,10 @@ import (
 
 // slack is a tensor of each element's slack, or nil if all are exact.
 func (t *Tensor) slack() *Tensor {
-	if s := t.storage; s.slack == nil && s.drift != 0 {
+	if s := t.storage; s.slack == nil && s.slip != 0 {
 		s.slack = make([]float64, len(s.computed))
 		for i, v := range s.computed {
-			s.slack[i] = rounding.MulUp(math.Abs(v), s.drift)
+			s.slack[i] = rounding.MulUp(math.Abs(v), s.slip)
 		}
 	}
 	if t.storage.slack == nil {
@@ -72,18 +72,18 @@ func ends(value, slack float64) (lo, hi float64) {
 	return value - slack, value + slack
 }
 
-// Drift is the largest relative error of an element, as the file's runtime computes it and converts it to a type.
-func (t *Tensor) Drift(kind Type) (drift float64) {
+// Slip is the largest relative error of an element, as the file's runtime computes it and converts it to a type.
+func (t *Tensor) Slip(kind Type) (slip float64) {
 	if t.storage.slack == nil && (kind == t.Type || !kind.Float()) {
-		return t.storage.drift
+		return t.storage.slip
 	}
 	values := t.Values()
 	for i, slack := range t.slacks(values, kind) {
 		if slack != 0 {
-			drift = max(drift, slack/math.Abs(values[i]))
+			slip = max(slip, slack/math.Abs(values[i]))
 		}
 	}
-	return drift
+	return slip
 }
 
 // result is a computed tensor. Whole numbers must fit their type, and may not depend on rounding.
@@ -353,14 +353,14 @@ func (t *Tensor) squares(axes []int) *Tensor {
 
 // Rescale is [Tensor.Combine] for a product or quotient of many weights and a few factors.
 func (t *Tensor) Rescale(factors *Tensor, function func(a, b float64) float64) *Tensor {
-	drift := factors.Drift(t.Type)
-	if !t.wide() || factors.Type != t.Type || factors.FromBatch || !(drift < 0.5) {
+	slip := factors.Slip(t.Type)
+	if !t.wide() || factors.Type != t.Type || factors.FromBatch || !(slip < 0.5) {
 		return t.Combine(factors, function)
 	}
 	shape := BroadcastShape(t.Shape, factors.Shape)
 	values, operands := t.Expand(shape).Values(), factors.Values()
 	factors.derive(operands, factors.Shape).Expand(shape).walk(func(element, index int) { values[element] = function(values[element], operands[index]) })
 	scaled := t.derive(values, shape)
-	scaled.storage.drift = (drift + 3*t.Type.Precision().Format().Unit) / (1 - drift)
+	scaled.storage.slip = (slip + 3*t.Type.Precision().Format().Unit) / (1 - slip)
 	return scaled
 }

@@ -29,7 +29,7 @@ func (t *Tensor) codingsAlong(kind Type, scales []float64, zeros []int, axis int
 
 // Quantise rounds floats to codes of a type, as ONNX does: it divides in float32, and ties go to even.
 func (t *Tensor) Quantise(kind Type, scales []float64, zeros []int, axis int) *Tensor {
-	if t.Drift(t.Type) != 0 {
+	if t.Slip(t.Type) != 0 {
 		refusal.Raise("tensor %.80q is computed and then quantised, so its codes depend on how the runtime rounds: store the result instead", t.Name)
 	}
 	codings, run := t.codingsAlong(kind, scales, zeros, axis)

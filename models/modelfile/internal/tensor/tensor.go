@@ -20,7 +20,7 @@ type Storage struct {
 	BigEndian bool
 	computed  []float64 // in place of Open
 	slack     []float64 // of each computed number; nil if all are exact
-	drift     float64   // in place of slack, one relative bound for all
+	slip      float64   // in place of slack, one relative bound for all
 
 	codings []models.Coding // of numbers that stand for codes
 	which   []float64       // for each of those numbers, the place of its coding

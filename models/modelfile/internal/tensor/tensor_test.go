@@ -101,7 +101,7 @@ func TestKeptArraysDoNotOverlap(t *testing.T) {
 }
 
 // The oracle computes the weights in float32, adding the squares in their order.
-func TestDriftCoversAWeightNormInFloat32(t *testing.T) {
+func TestSlipCoversAWeightNormInFloat32(t *testing.T) {
 	const width = 4000
 	budget, values := NewBudget(0), slices.Repeat([]float64{float64(float32(0.1))}, width)
 	var squares float32
@@ -111,9 +111,9 @@ func TestDriftCoversAWeightNormInFloat32(t *testing.T) {
 	want := float64(float32(0.1) * (3 / float32(math.Sqrt(float64(squares)))))
 	weight := WeightNorm(budget.Of(Float32, values, 1, width), budget.Of(Float32, []float64{3}, 1, 1), 0)
 	for _, view := range []*Tensor{weight, weight.Pick(1, []int{0}), Concatenate([]*Tensor{weight, weight}, 0).Transpose().Reshape(-1)} {
-		off, drift := math.Abs(want/view.Values()[0]-1), view.Drift(Float32)
-		if off < 1e-6 || off > drift || drift > 1e-3 {
-			t.Errorf("the weight is off by %v of itself, and its drift is %v", off, drift)
+		off, slip := math.Abs(want/view.Values()[0]-1), view.Slip(Float32)
+		if off < 1e-6 || off > slip || slip > 1e-3 {
+			t.Errorf("the weight is off by %v of itself, and its slip is %v", off, slip)
 		}
 	}
 }

@@ -93,7 +93,7 @@ func convert(to string, value any) any {
 			t, to = t.Cast(tensor.Int64), "int"
 		case to == "bool":
 			t = t.Cast(tensor.Bool)
-		case t.Drift(t.Type) != 0: // a Python number would forget its rounding
+		case t.Slip(t.Type) != 0: // a Python number would forget its rounding
 			return t.Reshape()
 		}
 		x, ok = t.Values()[0], true

@@ -89,14 +89,14 @@ func TestAKnownFaultOfARadialNeuronHoldsItsRealChange(t *testing.T) {
 	}
 }
 
-func TestDriftLeavesRoomForItsOwnRounding(t *testing.T) {
+func TestSlipLeavesRoomForItsOwnRounding(t *testing.T) {
 	net := op.Chain(testnet.Linear([]float64{1, 0}), testnet.Linear([]float64{1, 0}))
 	b := prepare(net, fault.Behaviour{}, models.Box{models.Point(1)}, models.Float32)
 	b.net.FromExact = true
 	b.Enter(b.net.Box, nil, Intervals)
 	slope := 1 + b.net.ProofSlopeRounding(1, models.Point(1))
 	least := slope * b.net.Target.SumError(1, 0, 1, 1)
-	if drift := b.healthy.stages[1].drift.Hi[0]; drift < least+b.net.ProofRounding(least, 0) || math.IsInf(drift, 1) {
-		t.Errorf("a sum that errs by %v drifts by %v", least, drift)
+	if slip := b.healthy.stages[1].slip.Hi[0]; slip < least+b.net.ProofRounding(least, 0) || math.IsInf(slip, 1) {
+		t.Errorf("a sum that errs by %v slips by %v", least, slip)
 	}
 }

@@ -157,7 +157,7 @@ func (b *Bounder) boundJointly(fork, floor int) []float64 {
 			continue
 		}
 		if b.net.FromExact {
-			p.add(b.healthy.stages[l].drift, coefficients)
+			p.add(b.healthy.stages[l].slip, coefficients)
 		}
 		floats.Add(coefficients, healthy.coefficients[l])
 		healthy.release(healthy.take(l))

@@ -45,7 +45,7 @@ func (b *Bounder) fork(r Request, differences bool) int {
 			if slices.Max(b.net.At(k).Readers) > l {
 				none := b.change.begin(k)
 				fill(none.z, models.Interval{})
-				assign(none.y, b.healthy.stages[k].drift)
+				assign(none.y, b.healthy.stages[k].slip)
 				measure(none)
 			}
 		}

@@ -53,7 +53,7 @@ func (b *Bounder) Enter(box models.Box, known Healthy, effort Effort) {
 		b.activate(t, l)
 		measure(s)
 		if b.net.FromExact {
-			b.followDrift(l)
+			b.followSlip(l)
 		}
 		if passes {
 			b.drawLines(t, l)
@@ -62,13 +62,13 @@ func (b *Bounder) Enter(box models.Box, known Healthy, effort Effort) {
 	b.healthyUnbounded = b.unbounded
 }
 
-// followDrift bounds how far the target's fault-free outputs of node l are from the exact ones.
-func (b *Bounder) followDrift(l int) {
+// followSlip bounds how far the target's fault-free outputs of node l are from the exact ones.
+func (b *Bounder) followSlip(l int) {
 	s, facts := b.healthy.stages[l], b.net.At(l)
 	if b.unbounded {
 		return
 	}
-	moved, before := b.pool.vector(facts.Width), b.joined(b.healthy, l, driftOf)
+	moved, before := b.pool.vector(facts.Width), b.joined(b.healthy, l, slipOf)
 	if facts.Curved != nil {
 		facts.Curved.Spread(moved, before.Hi, b.received(b.healthy, l))
 		floats.Add(moved, s.noise)
@@ -82,10 +82,10 @@ func (b *Bounder) followDrift(l int) {
 	for i := range moved {
 		z := at(s.z, i)
 		slopes := b.net.Node(l).Activation.Slopes(z)
-		drift := (slopes.Magnitude()+b.net.ProofSlopeRounding(l, slopes))*moved[i] + b.net.Target.ActivationError(l, z, at(s.y, i))
-		drift += b.net.ProofRounding(drift, 0)
-		set(s.drift, i, models.Interval{Lo: -drift, Hi: drift})
-		b.unbounded = b.unbounded || !models.Finite(drift)
+		slip := (slopes.Magnitude()+b.net.ProofSlopeRounding(l, slopes))*moved[i] + b.net.Target.ActivationError(l, z, at(s.y, i))
+		slip += b.net.ProofRounding(slip, 0)
+		set(s.slip, i, models.Interval{Lo: -slip, Hi: slip})
+		b.unbounded = b.unbounded || !models.Finite(slip)
 	}
 	b.meter.Charge(facts.MultiplyAdds*prepared.CostStreamed + facts.Width*prepared.CostInterval/4)
 }

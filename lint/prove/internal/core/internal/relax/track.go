@@ -82,9 +82,9 @@ type stage struct {
 	// magnitude is ± the most that a neuron sends on, healthy or not.
 	magnitude ranges
 	sentInAll float64 // the sum of those magnitudes
-	// drift, on the healthy track, is ± how far the target's y can be from the exact one, where the
+	// slip, on the healthy track, is ± how far the target's y can be from the exact one, where the
 	// error is taken from that. Otherwise it is 0.
-	drift ranges
+	slip ranges
 
 	effects []effect
 	pinned  []space.Pinned
@@ -99,7 +99,7 @@ type stage struct {
 
 func newStage(n int) *stage {
 	s := &stage{size: make([]float64, n)}
-	for _, r := range []*ranges{&s.z, &s.y, &s.rest, &s.slope, &s.offset, &s.inner, &s.magnitude, &s.drift} {
+	for _, r := range []*ranges{&s.z, &s.y, &s.rest, &s.slope, &s.offset, &s.inner, &s.magnitude, &s.slip} {
 		*r = kernel.NewIntervals(n)
 	}
 	return s
@@ -170,7 +170,7 @@ func (b *Bounder) joined(t *track, l int, of func(*stage) ranges) ranges {
 
 func outputsOf(s *stage) ranges    { return s.y }
 func magnitudesOf(s *stage) ranges { return s.magnitude }
-func driftOf(s *stage) ranges      { return s.drift }
+func slipOf(s *stage) ranges       { return s.slip }
 
 // received holds each input of node l, whichever free faults occur.
 func (b *Bounder) received(t *track, l int) []models.Interval { return b.inputs(t, l, true) }

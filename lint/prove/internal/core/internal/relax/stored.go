@@ -30,7 +30,7 @@ func (b *Bounder) rankStored(l int, p perturbations) {
 	met := b.weightsMeet(l, x, p.depth > 1 && b.net.At(l).Dense != nil)
 	for _, group := range b.space.Groups {
 		b.eachEntered(group, l, func(unit, from, to int) {
-			if b.meter.Halted() {
+			if b.unbounded || b.meter.Halted() { // no bound will come of it
 				b.unbounded = true
 				return
 			}

@@ -127,7 +127,7 @@ func (j *Job) measure(shape bound.Shape) *assembly {
 	q := j.Question()
 	a := &assembly{job: j, net: q.Network, Case: &audit.Case{
 		Weighed: audit.Weigh(shape), Given: j.Settings, Record: j.Model.Record, Rows: j.Data, MinAccuracy: q.MinAccuracy,
-		CountAssumed: j.countAssumed, StatedBox: j.statedBox, OutputNames: j.outputNames(), CommandFor: j.command,
+		CountAssumed: j.countAssumed, StatedBox: j.statedBox, OutputNames: j.outputNames(), CommandFor: j.command, WeightsOnly: j.Model.WeightsOnly,
 	}}
 	a.Result = describe(j.Path, j.Model, a.Weighed)
 	a.Terms, a.Unjudged, a.Data = &j.Terms, j.Unjudged, j.DescribeData()

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"ftnet/configs"
 	"ftnet/lint"
 	"ftnet/lint/audit"
-	"ftnet/lint/bound"
 	"ftnet/lint/internal/linttest"
 	"ftnet/lint/prove"
 	"ftnet/lint/rules"
@@ -139,40 +137,6 @@ func TestAnInterruptedRunIsStillSound(t *testing.T) {
 	linttest.Must(t, err)
 	if seen := linttest.Lint(t, flags).Requirement.Witness.Error; float64(cut.Requirement.ProvedBound) < seen || cut.Effort.Stopped != prove.Interrupted {
 		t.Errorf("proved %v, but %v can happen; stopped: %s", cut.Requirement.ProvedBound, seen, cut.Effort.Stopped)
-	}
-}
-
-func TestRetrainLinesLoadAndMeetTheBudget(t *testing.T) {
-	rng := testnet.Rand(6)
-	for flags, net := range map[string]*models.Network{
-		"--faults 2,1": testnet.MLP(rng, models.NewActivation(models.Sigmoid), 2, 6, 6, 1),
-		"--faults 2 --fault-model synapse-byzantine --capacity 2": testnet.MLP(rng, models.Activation{Kind: models.Hardtanh, Min: -2, Max: 1}, 2, 6, 6, 1),
-		"--faults 3": testnet.RBF(rng, 1, 8, 1),
-		"--faults 1": testnet.MLP(rng, models.Activation{Kind: models.LeakyReLU, Alpha: 0.2}, 2, 6, 1),
-	} {
-		linttest.Place(t, net, models.Record{})
-		result := linttest.Lint(t, flags+" --input-range=-1:1 --epsilon 0.1")
-		path := filepath.Join(t.TempDir(), "train.yaml")
-		linttest.Must(t, os.WriteFile(path, []byte("data: {source: hermite}\n"+result.Advice.Retrain), 0o666))
-		cfg, err := configs.LoadTrain(path, nil)
-		if err != nil {
-			t.Fatalf("%v in\n%s", err, result.Advice.Retrain)
-		}
-		if !net.Node(1).Activation.Range().Bounded() {
-			continue
-		}
-		shape := bound.Of(net, cfg.Faults.Behaviour, result.Terms.Box)
-		for l := range shape.Layers {
-			if layer := &shape.Layers[l]; !layer.Radial {
-				layer.WeightMax = configs.ForLayer(cfg.Loss.MaxWeight, l+1)
-			}
-			if l < len(cfg.Model.Hidden) {
-				shape.Layers[l].Neurons, shape.Layers[l].K = cfg.Model.Hidden[l], configs.ForLayer(cfg.Model.K, l+1)
-			}
-		}
-		if got := shape.Bound(cfg.Faults.Count); got > 0.1 || got < 0.09 {
-			t.Errorf("the bound is %v under\n%s", got, result.Advice.Retrain)
-		}
 	}
 }
 

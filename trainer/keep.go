@@ -36,6 +36,21 @@ func newKeeping(cfg *configs.Train) *keeping {
 	return k
 }
 
+// noisyLoss is the share of the targets' variance past which a model's error is taken for noise.
+const noisyLoss = 0.05
+
+// beginKeeping notes the start's error. Noisy targets would be overfitted, so the steps then aim at the
+// start's own outputs, and only the judge sees the true ones.
+func (r *run) beginKeeping(first judgement) {
+	r.keeping.first = first.Metrics
+	if r.rows.Labels != nil || first.plainLoss <= noisyLoss {
+		return
+	}
+	own := r.scope.Zeros(r.rows.Targets.Shape()...)
+	r.scope.WithoutGradients(func() { own.Set(r.net.On(r.rows).Misses().Add(r.rows.Targets)) })
+	r.rows.Targets = own
+}
+
 // errorKept reports whether an epoch is within what is allowed.
 func (r *run) errorKept(m *Metrics) bool {
 	first := &r.keeping.first

@@ -16,7 +16,7 @@ func (r *run) finish(ctx context.Context) (outcome *Outcome, err error) {
 	first := r.judge.measure()
 	r.StartLoss = first.plainLoss
 	if r.keeping != nil {
-		r.keeping.first = first.Metrics
+		r.beginKeeping(first)
 	}
 	if r.options.Start != nil {
 		r.Best, r.BestValues = &first.Metrics, copyOut(r.optimizer.values)

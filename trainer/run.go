@@ -69,7 +69,7 @@ func newRun(s *torch.Scope, cfg *configs.Train, data Data, options Options) (r *
 	inputs, outputs := r.scalings()
 	if options.Start != nil && !objective.IsChain(options.Start) {
 		r.spreads, inputs = s.Floats(inputs.Scale, len(inputs.Scale)), objective.Scaling{}
-		r.Faults.WholeBox = r.Faults.WholeBox && !objective.Normalises(options.Start)
+		r.Faults.WholeBox = r.Faults.WholeBox && !op.HasLayerNorm(options.Start) // intervals over a box say nothing through one
 	}
 	switch {
 	case options.Start != nil:

@@ -103,24 +103,6 @@ func TestTightLimitsDoNoWorseThanAConstant(t *testing.T) {
 	}
 }
 
-func TestRetrainingAsAdvisedMeetsTheBudget(t *testing.T) {
-	const epsilon, budget = 9.0, 5.0
-	data, count := surface(320), fault.Count{1, 1}
-	first := train(t, settings(t, "model.hidden=[32,32]", "model.k=1"), data, Options{}).Network
-	shape := bound.Of(first, fault.Behaviour{}, data.Box)
-	if shape.Bound(count) <= budget {
-		t.Fatalf("T is %v before any advice", shape.Bound(count))
-	}
-	advice := shape.Advise(count, budget).Plan
-	cfg := settings(t, "train.epochs=200")
-	cfg.Model.Hidden, cfg.Model.K, cfg.Loss.MaxWeight = advice.Hidden, advice.K, advice.MaxWeights
-	second := modelfile.RoundToFloat32(train(t, cfg, data, Options{}).Network)
-	got, miss := bound.Of(second, fault.Behaviour{}, data.Box).Bound(count), largestError(second, data.Holdout)
-	if got > budget || miss > epsilon-budget {
-		t.Errorf("with %+v, T is %v and ε′ %v", advice, got, miss)
-	}
-}
-
 func TestFineTuningKeepsTheFunctionAndGainsTolerance(t *testing.T) {
 	data := surface(320)
 	first := train(t, settings(t, "model.activation=relu", "model.start=random"), data, Options{}).Network

@@ -50,6 +50,8 @@ func TestDirectLossesAndGradientsAreLibtorchs(t *testing.T) {
 	}
 	eachTrial(t, 200, sometimesWithHead, check)
 	eachHardwareTrial(t, 100, sometimesWithHead, check)
-	eachTrial(t, 20, func(rng *rand.Rand) *models.Network { return testnet.MLP(rng, models.NewActivation(models.Tanh), 9, 21, 17, 11) }, check)
+	eachTrial(t, 20, func(rng *rand.Rand) *models.Network {
+		return testnet.MLP(rng, models.NewActivation(models.Tanh), 9, 21, 17, 11)
+	}, check)
 	eachTrial(t, 100, denseGraph, check)
 }

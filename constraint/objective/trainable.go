@@ -30,14 +30,6 @@ func Learnt(net *models.Network) (nodes []int) {
 	return nodes
 }
 
-// Normalises reports whether a network has a LayerNorm, through which intervals over a whole box say nothing.
-func Normalises(net *models.Network) bool {
-	return slices.ContainsFunc(net.Nodes, func(node models.Node) bool {
-		_, normalises := node.Op.(*op.LayerNorm)
-		return normalises
-	})
-}
-
 // IsRadial reports whether a node of a trainable network has centres and σ, and not weights and biases.
 func IsRadial(node *models.Node) bool {
 	_, radial := node.Op.(*op.Radial)

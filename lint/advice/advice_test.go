@@ -33,36 +33,11 @@ func TestChanceAccuracyCastsDoubtOnTheInputs(t *testing.T) {
 	}
 }
 
-func TestRetrainLinesKeepAScopeThatIsNotTheDefault(t *testing.T) {
-	linttest.Place(t, rules.Uniform(models.Sigmoid, 1)(), models.Record{})
-	linttest.Must(t, os.WriteFile("rows.csv", []byte("x\n0\n1\n"), 0o666))
-	for flags, named := range map[string]bool{"": false, " --scope data": true} {
-		if lines := linttest.Lint(t, "--data rows.csv --faults 4 --epsilon 0.1"+flags).Advice.Retrain; lines == "" || strings.Contains(lines, "scope: data") != named {
-			t.Errorf("with %q:\n%s", flags, lines)
-		}
-	}
-}
-
-func TestRetrainLinesWidenWhereALowerKWouldNotFit(t *testing.T) {
-	for _, c := range []struct {
-		kind        models.Kind
-		flags, want string
-	}{
-		{models.Tanh, "--faults 2,0 --epsilon 0.05", "activation: tanh, k: 1}"},
-		{models.ReLU, "--faults 1 --epsilon 0.01", "hidden: [128, 128]"},
-	} {
-		linttest.Place(t, rules.Uniform(c.kind, 2)(), models.Record{})
-		if lines := linttest.Lint(t, c.flags+" --input-range=-1:1").Advice.Retrain; !strings.Contains(lines, c.want) || strings.Contains(lines, "hidden: [16,") {
-			t.Errorf("with %s, want %s in:\n%s", c.flags, c.want, lines)
-		}
-	}
-}
-
-func TestRetrainLinesAskForTheSameHardwareFaults(t *testing.T) {
+func TestInt8LinesAskForTheSameHardwareFaults(t *testing.T) {
 	linttest.Place(t, rules.Uniform(models.Sigmoid, 1)(), models.Record{})
 	linttest.Must(t, os.WriteFile("rows.csv", []byte("x\n0\n1\n"), 0o666))
 	for _, flags := range []string{
-		"--drift 3%", "--drift 1% --stuck-at 0,max --faults 2", "--fault-model bit-flip --bits 20-22,sign",
+		"--drift 1% --stuck-at 0,max --faults 2 --number-format int8 --data rows.csv",
 		"--fault-model weight-bit-flip --protect biases --number-format int8 --data rows.csv",
 	} {
 		result := linttest.Lint(t, flags+" --input-range=-1:1 --epsilon 0.001")
@@ -73,6 +48,27 @@ func TestRetrainLinesAskForTheSameHardwareFaults(t *testing.T) {
 		asked.Protection = nil
 		if config.Faults.Behaviour != asked.Behaviour || !slices.Equal(config.Faults.Protect, asked.Protect) {
 			t.Errorf("%s gives %+v from:\n%s", flags, config.Faults, result.Advice.Retrain)
+		}
+	}
+}
+
+func TestTheLikeliestRouteComesFirst(t *testing.T) {
+	linttest.Place(t, rules.Uniform(models.Sigmoid, 1)(), models.Record{})
+	linttest.Must(t, os.WriteFile("rows.csv", []byte("x\n0\n1\n"), 0o666))
+	for _, c := range []struct {
+		flags, first    string
+		harden, retrain bool
+	}{
+		{"--faults 4 --epsilon 0.1", "Run the Harden", true, true},
+		{"--faults 4 --epsilon 0.01", "Run the Retrain", true, true},
+		{"--drift 3% --epsilon 0.001", "Run the Retrain", false, true},
+		{"--faults 4 --epsilon 0.01 --data rows.csv --scope data", "Run the Harden", true, false},
+		{"--fault-model weight-bit-flip --epsilon 0.1", "Protect", false, false},
+	} {
+		advice := linttest.Lint(t, c.flags+" --input-range=-1:1").Advice
+		if !strings.HasPrefix(advice.Next, c.first) || advice.RetrainFirst != (c.first == "Run the Retrain") ||
+			strings.HasPrefix(advice.Harden, "ftlint harden ") != c.harden || strings.HasPrefix(advice.Retrain, "fttrain tune ") != c.retrain {
+			t.Errorf("%s gives %+v", c.flags, advice)
 		}
 	}
 }

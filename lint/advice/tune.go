@@ -7,15 +7,22 @@ import (
 	"ftnet/lint/audit"
 	"ftnet/models"
 	"ftnet/models/dataset"
-	"ftnet/models/fault"
 	"ftnet/models/op"
 )
 
 // TuneFlags are those of ftlint that fttrain tune takes.
 const TuneFlags = configs.ModelFlags | configs.DataFlags | configs.FaultFlags | configs.HardwareFlags | configs.RequirementFlags
 
-// Splits reports whether splitting neurons lessens such faults. Copies drift as much as their original.
-func Splits(m fault.Model) bool { return m != fault.WeightDrift }
+// Splits reports whether copies of neurons share the faults out. They can drift alike, a share
+// of a flipped exponent is still huge, and harden takes no list of single bits and no failure rate.
+func Splits(net *models.Network, t *audit.Terms) bool {
+	return t.Drift == 0 && t.MaxFIT == nil && (t.Protect != nil || !flipsExponents(net, t)) && (t.Protected == nil || t.Protected.Files == nil)
+}
+
+// protectsByName reports whether the terms name tensors or bits of the file, which training does not know.
+func protectsByName(t *audit.Terms) bool {
+	return slices.ContainsFunc(t.Protect, func(name string) bool { return !slices.Contains([]string{"biases", "weights", "output-layer"}, name) })
+}
 
 // TunesOnData reports whether there are rows to learn from. Those that a model records as its test rows are not.
 func TunesOnData(t *audit.Terms, given configs.Lint, record models.Record, rows *dataset.Set) bool {
@@ -30,7 +37,6 @@ func TunesOnData(t *audit.Terms, given configs.Lint, record models.Record, rows 
 
 // TuneObstacle says why fttrain tune cannot work towards the terms, or is empty.
 func TuneObstacle(net *models.Network, t *audit.Terms, given configs.Lint, record models.Record, rows *dataset.Set) string {
-	ownName := func(name string) bool { return !slices.Contains([]string{"biases", "weights", "output-layer"}, name) }
 	onData := TunesOnData(t, given, record, rows)
 	switch err := op.Trainable(net); {
 	case net.Coded():
@@ -43,7 +49,11 @@ func TuneObstacle(net *models.Network, t *audit.Terms, given configs.Lint, recor
 		return "its own error leaves nothing of ε for faults: raise --epsilon, or add --nominal-error 0 if that error is noise in the targets"
 	case t.BeforeHead:
 		return "training measures what the model returns: leave out --before-head"
-	case slices.ContainsFunc(t.Protect, ownName):
+	case t.MaxFIT != nil:
+		return "training aims at a count of faults, and not at a failure rate"
+	case flipsExponents(net, t):
+		return "no training limits a flip in a float's exponent: add --bits sign,mantissa, or use ftlint harden --clip"
+	case protectsByName(t):
 		return "training protects only whole kinds of value: give --protect as biases, weights or output-layer"
 	case onData:
 		return ""

@@ -19,9 +19,10 @@ type Case struct {
 	ToProtect *protect.Advice // nil unless a verdict on flips calls for it
 	Baseline  *Result         // nil without one
 
-	Given  configs.Lint // the settings, without what the record adds
-	Record models.Record
-	Rows   *dataset.Set // nil without any
+	Given       configs.Lint // the settings, without what the record adds
+	Record      models.Record
+	WeightsOnly bool         // the file holds tensors, and no graph
+	Rows        *dataset.Set // nil without any
 
 	// CountVerdict is the requirement's without --max-fit.
 	CountVerdict prove.Verdict

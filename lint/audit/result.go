@@ -300,9 +300,10 @@ type ServiceLife struct {
 
 // Advice says what to do next.
 type Advice struct {
-	Next    string `json:"next,omitempty"`    // a sentence or two
-	Harden  string `json:"harden,omitempty"`  // a command, where splitting neurons would help
-	Retrain string `json:"retrain,omitempty"` // lines for fttrain's config
+	Next         string `json:"next,omitempty"`          // a sentence or two
+	Harden       string `json:"harden,omitempty"`        // a command, where splitting neurons would help
+	Retrain      string `json:"retrain,omitempty"`       // a command of fttrain or, for an integer network, lines for its config
+	RetrainFirst bool   `json:"retrain_first,omitempty"` // it is likelier to work than Harden
 	// Protect is the memory to protect against flips. Its list includes what was protected already.
 	Protect *protect.Advice `json:"protect,omitempty"`
 }

@@ -128,8 +128,8 @@ func TestExactBudgetIsMet(t *testing.T) {
 		}
 	}
 	advice := s.Advise(fault.Count{4}, 0.5)
-	if advice.K != nil || advice.Plan.Hidden[0] != 16 || math.Abs(advice.Plan.MaxWeights[1]-0.125) > 1e-6 {
-		t.Errorf("one hidden layer needs half the weight and twice the width, not %+v, %+v", advice, advice.Plan)
+	if advice.K != nil {
+		t.Errorf("K does not matter in one hidden layer, and the advice is %+v", advice)
 	}
 }
 
@@ -144,15 +144,6 @@ func TestAdviceMeetsTheBudget(t *testing.T) {
 			if s.withK(*k, 0, s.Depth()).Bound(count) > budget || s.withK(*k*1.000001, 0, s.Depth()).Bound(count) <= budget {
 				t.Fatalf("seed %d: %v is not the largest K that meets the budget", seed, *k)
 			}
-		}
-		for l := range s.Layers {
-			s.Layers[l].WeightMax = advice.Plan.MaxWeights[l]
-			if l < s.Depth() {
-				s.Layers[l].Neurons, s.Layers[l].K = advice.Plan.Hidden[l], advice.Plan.K[l]
-			}
-		}
-		if got := s.Bound(count); got > budget {
-			t.Fatalf("seed %d: the plan gives %v, over the budget %v", seed, got, budget)
 		}
 	}
 	if recommended < 50 {
@@ -172,7 +163,7 @@ func TestGainDoesNotChangeTheBound(t *testing.T) {
 
 func TestUnboundedActivationNeedsABox(t *testing.T) {
 	s := Of(testnet.MLP(testnet.Rand(1), models.NewActivation(models.ReLU), 2, 3, 3, 1), fault.Behaviour{}, nil)
-	if !math.IsInf(s.Bound(fault.Count{1}), 1) || s.Bound(fault.Count{0}) != 0 || s.Advise(fault.Count{1}, 1).Plan != nil {
+	if !math.IsInf(s.Bound(fault.Count{1}), 1) || s.Bound(fault.Count{0}) != 0 || s.Advise(fault.Count{1}, 1).K != nil {
 		t.Errorf("one fault gives %v and none gives %v", s.Bound(fault.Count{1}), s.Bound(fault.Count{0}))
 	}
 }

@@ -88,7 +88,6 @@ func BenchmarkAdvice(b *testing.B) {
 				b.Run(fmt.Sprintf("%s/faults=%d/growth=%v", sites, total, growth), func(b *testing.B) {
 					for b.Loop() {
 						s.Advise(count, 0.1)
-						s.Widen(count, 0.1, 2048)
 						for l := 1; l <= s.FailingLayers(); l++ {
 							s.Tolerated(l, 0.1)
 							s.Bound(fault.InLayer(s.FailingLayers(), l, 1))

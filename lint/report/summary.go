@@ -252,9 +252,11 @@ func nextSteps(r *audit.Result) []line {
 			harden = f.Command
 		}
 	}
-	return slices.DeleteFunc([]line{
-		{"Next", r.Advice.Next, false}, {"Harden", harden, true}, {"Retrain", r.Advice.Retrain, true}, replay(r),
-	}, func(l line) bool { return l.text == "" })
+	steps := []line{{"Next", r.Advice.Next, false}, {"Harden", harden, true}, {"Retrain", r.Advice.Retrain, true}, replay(r)}
+	if r.Advice.RetrainFirst {
+		steps[1], steps[2] = steps[2], steps[1]
+	}
+	return slices.DeleteFunc(steps, func(l line) bool { return l.text == "" })
 }
 
 // replay is the command for the witness that bears most on the verdict, unless its faults would flood the page.

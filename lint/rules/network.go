@@ -84,8 +84,8 @@ var steepActivation = Rule{
 	Summary: "K is above the recommended K",
 	Reason: "Each later layer multiplies a fault's effect by its K. The recommended K is the largest at which the theorem bound " +
 		"meets the budget with today's weight maxima. A network that a tighter proof certifies is not reported.",
-	Fix: "Retrain with `model.k` and `loss.max_weight` as ftlint prints them. If the network then fits poorly, train with " +
-		"`loss.certified`, which aims at the tighter proof. Changing K in a trained network changes its function.",
+	Fix: "Run the command that ftlint prints, which aims at the tighter proof. To meet the theorem's own bound, retrain with that K as `model.k`, " +
+		"and today's weight maxima as `loss.max_weight`. Changing K in a trained network changes its function.",
 	Fixture: Fixture{
 		About: "The second layer of tanh neurons passes on a crash in the first at full strength.",
 		Flags: "--input-range=-1:1 --faults 2,0 --epsilon 0.01", network: Uniform(models.Tanh, 2),

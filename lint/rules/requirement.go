@@ -21,7 +21,7 @@ var violated = Rule{
 	Summary: "The requirement is shown not to hold",
 	Reason: "An input and an allowed set of faults move an output further than the budget, or such faults leave fewer rows right " +
 		"than required, or the bits that were seen to be critical give a failure rate over `--max-fit`. The witness was replayed in float64, so no better proof can certify this network." + gateNote,
-	Fix: "Split the neurons that matter with `ftlint harden`, retrain with the config lines that ftlint prints, protect the stored values that matter, or ask for fewer faults.",
+	Fix: "Split the neurons that matter with `ftlint harden`, fine-tune it with `fttrain tune`, protect the stored values that matter, or ask for fewer faults.",
 	Fixture: Fixture{
 		About: "Each of 16 sigmoids adds up to 1/16 to the output, so four crashes cost more than 0.1.",
 		Flags: "--input-range=-1:1 --faults 4 --epsilon 0.1", network: Uniform(models.Sigmoid, 1),

@@ -3,6 +3,7 @@ package op
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"ftnet/internal/rounding"
 	"ftnet/models"
@@ -154,5 +155,13 @@ func (l *LayerNorm) Rounding(dst []float64, x []models.Interval, format rounding
 				dst[start+j] = math.Inf(1)
 			}
 		}
+	})
+}
+
+// HasLayerNorm reports whether a network has one.
+func HasLayerNorm(net *models.Network) bool {
+	return slices.ContainsFunc(net.Nodes, func(node models.Node) bool {
+		_, normalises := node.Op.(*LayerNorm)
+		return normalises
 	})
 }

@@ -41,7 +41,7 @@ func TuneSettings(j *lint.Job) ([]string, error) {
 	if len(j.Unjudged) > 0 {
 		return nil, errors.New("it cannot be judged as it is. " + strings.Join(j.Unjudged, " "))
 	}
-	s := settings{"loss.keep_error=true", "loss.certified=0.1", fmt.Sprint("harden=", advice.Splits(t.Model))}
+	s := settings{"loss.keep_error=true", "loss.certified=0.1", fmt.Sprint("harden=", advice.Splits(j.Model.Network, t))}
 	s.set("model.from", j.Path)
 	s.set("model.activation", texts(given.Activations))
 	s.set("model.select", given.Select)

@@ -3,6 +3,8 @@
 // Every tensor belongs to a [Scope], which frees them together. libtorch keeps its grad mode and
 // its last error for each OS thread, so a scope lives inside one call of [Run] and on its
 // goroutine. An operation that fails ends that call, and Run returns libtorch's message.
+//
+// Within [Scope.Directly], the same operations run on a tape in plain memory. A new one needs both forms.
 package torch
 
 // #include <stdlib.h>

@@ -54,25 +54,20 @@ func (f Faults) drawHits(n int, open uint32, rng *rand.Rand) (hits []hit) {
 	return hits
 }
 
-// damaged is a tensor after some hits, with the others drifted evenly within a share of themselves.
-// outcome gives a hit value as slope·value + rest, which is all that autograd needs to know.
-func damaged(t torch.Tensor, hits []hit, drift float64, rng *rand.Rand, outcome func(hit) (slope, rest float64)) torch.Tensor {
-	s, shape := t.Scope(), t.Shape()
-	if len(hits) == 0 && drift == 0 {
+// damaged is a tensor after some hits. outcome gives what a hit makes of a value as slope·value + rest,
+// which is all that autograd needs to know.
+func damaged(t torch.Tensor, hits []hit, outcome func(h hit, value float64) (slope, rest float64)) torch.Tensor {
+	if len(hits) == 0 {
 		return t
 	}
-	rests, moved := make([]float64, len(hits)), false
-	t = t.Mul(s.Filled(func(slopes []float32) {
-		FillEvenly(slopes, 1, drift, rng)
-		for i, h := range hits {
-			slope, rest := outcome(h)
-			slopes[h.at], rests[i], moved = float32(slope), rest, moved || rest != 0
-		}
-	}, shape...))
-	if !moved {
-		return t
+	s, n := t.Scope(), len(hits)
+	at := places(s, hits)
+	values, slopes, rests := t.Take(at), make([]float64, n), make([]float64, n)
+	for i, value := range values.Float64s() {
+		slope, rest := outcome(hits[i], value)
+		slopes[i], rests[i] = slope-1, rest
 	}
-	return t.AddAt(places(s, hits), s.Floats(rests, len(rests)))
+	return t.AddAt(at, values.Mul(s.Floats(slopes, n)).Add(s.Floats(rests, n)))
 }
 
 func places(s *torch.Scope, hits []hit) torch.Tensor {
@@ -86,13 +81,11 @@ func places(s *torch.Scope, hits []hit) torch.Tensor {
 // FillEvenly draws values that are spread evenly within a radius of the centre.
 func FillEvenly(values []float32, centre, radius float64, rng *rand.Rand) {
 	middle, unit := float32(centre), float32(radius/(1<<15))
-	var bits uint64
-	for i := range values {
-		bits >>= 16
-		if i%4 == 0 && unit != 0 {
-			bits = rng.Uint64()
+	for i := 0; i < len(values); i += 4 {
+		bits := rng.Uint64()
+		for j := range values[i:min(i+4, len(values))] {
+			values[i+j] = middle + unit*float32(int16(bits>>(16*j)))
 		}
-		values[i] = middle + unit*float32(int16(bits))
 	}
 }
 
@@ -115,26 +108,27 @@ func (f Faults) strikeNeurons(sent torch.Tensor, a models.Activation, rng *rand.
 	hits := f.drawHits(sent.Elements(), f.Bits.Of(held.Format), rng)
 	if f.Model == fault.StuckAt {
 		levels := f.StuckAt.Values(a.Range(), held)
-		return damaged(sent, hits, 0, rng, func(h hit) (float64, float64) { return 0, levels[h.level] })
+		return damaged(sent, hits, func(h hit, _ float64) (float64, float64) { return 0, levels[h.level] })
 	}
-	values := sent.Float64s()
-	return damaged(sent, hits, 0, rng, func(h hit) (float64, float64) { return flipped(held, values[h.at], h.flips) })
+	return damaged(sent, hits, func(h hit, value float64) (float64, float64) { return flipped(held, value, h.flips) })
 }
 
 // strikeStored draws the faults of the values of a tensor. A stuck extreme and an int8 step follow
 // from another of its values, which gets their gradient.
 func (f Faults) strikeStored(stored torch.Tensor, t *fault.Tensor, rng *rand.Rand) torch.Tensor {
-	hits := f.drawHits(stored.Elements(), f.open(t), rng)
-	var values []float64
-	var least, greatest int
-	levels := f.StuckAt.Values(models.Everything(), models.Coding{})
-	onExtremes := t.Format == models.Int8 || !models.Finite(floats.Norm(levels, 1))
-	if len(hits) > 0 && (onExtremes || f.Model.Effect() == fault.Flip) {
-		values = stored.Float64s()
-		least, greatest = floats.MinIdx(values), floats.MaxIdx(values)
+	s, result := stored.Scope(), stored
+	if drift := f.drift(t); drift > 0 {
+		result = stored.Mul(s.Filled(func(factors []float32) { FillEvenly(factors, 1, drift, rng) }, stored.Shape()...))
+	}
+	hits, levels := f.drawHits(stored.Elements(), f.open(t), rng), f.StuckAt.Values(models.Everything(), models.Coding{})
+	var extremes torch.Tensor
+	var ends []float64
+	if len(hits) > 0 && (t.Format == models.Int8 || !models.Finite(floats.Norm(levels, 1))) {
+		extremes = stored.Extremes()
+		ends = extremes.Float64s()
 	}
 	shares := make([]float64, 0, 2*len(hits)) // of the least and the greatest value, for each hit
-	result := damaged(stored, hits, f.drift(t), rng, func(h hit) (slope, rest float64) {
+	result = damaged(result, hits, func(h hit, value float64) (slope, rest float64) {
 		var share [2]float64
 		switch level := levels[h.level]; {
 		case math.IsInf(level, -1):
@@ -142,29 +136,27 @@ func (f Faults) strikeStored(stored torch.Tensor, t *fault.Tensor, rng *rand.Ran
 		case math.IsInf(level, 1):
 			share[1] = 1
 		case t.Format == models.Int8:
-			side, widest := 1, cmp.Or(values[greatest], 1)
-			if -values[least] > values[greatest] {
-				side, widest = 0, values[least]
+			side, widest := 1, cmp.Or(ends[1], 1)
+			if -ends[0] > ends[1] {
+				side, widest = 0, ends[0]
 			}
 			held := models.Coding{Format: t.Format, Scale: math.Abs(widest) / largestCode}
 			change := held.Nearest(level)
 			if h.flips != 0 {
-				slope, change = flipped(held, values[h.at], h.flips)
+				slope, change = flipped(held, value, h.flips)
 			}
 			share[side] = change / widest
 		case h.flips != 0:
-			slope, rest = flipped(models.Coding{Format: t.Format}, values[h.at], h.flips)
+			slope, rest = flipped(models.Coding{Format: t.Format}, value, h.flips)
 		default:
 			rest = level
 		}
 		shares = append(shares, share[:]...)
 		return slope, rest
 	})
-	if len(hits) == 0 || !onExtremes {
+	if !extremes.Exists() {
 		return result
 	}
-	s := stored.Scope()
-	extremes := stored.Take(s.Indices([]int{least, greatest}, 2))
 	return result.AddAt(places(s, hits), extremes.Linear(s.Floats(shares, len(hits), 2), torch.Tensor{}))
 }
 

@@ -211,8 +211,8 @@ func (p *Pass) Loss(f Faults, m Mix, rng *rand.Rand) torch.Tensor {
 	})
 }
 
-// mostDirectWork is the work above which libtorch's faster matrix products make up for what each of its operations costs.
-const mostDirectWork = 6 << 20
+// mostDirectWork is the work above which copying tensors to a tape costs more than it saves.
+const mostDirectWork = 8 << 20
 
 // work counts the multiply-adds of the fault-free pass.
 func (p *Pass) work() (work int) {

@@ -54,9 +54,11 @@ func ownSums(s *torch.Scope, first []int64, sums, all int) torch.Tensor {
 }
 
 func (t perturbation) search(weights torch.Tensor, first []int64, sums int) torch.Tensor {
-	room := torch.Room{Tensor: t.fall, Fall: true}
-	if t.rise.Exists() {
-		room = torch.Room{Tensor: torch.Join(1, t.rise, t.fall), Rise: true, Fall: true}
+	room := torch.Room{Tensor: t.fall, Rise: t.rise.Exists(), Fall: t.fall.Exists()}
+	if room.Rise && room.Fall {
+		room.Tensor = torch.Join(1, t.rise, t.fall)
+	} else if room.Rise {
+		room.Tensor = t.rise
 	}
 	choice := torch.Choose(weights, room, first, sums, t.faults, t.strength)
 	effects := weights.Take(choice.WeightAt).Mul(choice.Factor).Mul(room.Take(choice.RoomAt))
@@ -83,12 +85,31 @@ func (t perturbation) widen(sums intervals, weights torch.Tensor) intervals {
 	if t.faults == 0 {
 		return sums
 	}
-	n := weights.Shape()[0]
-	if 2*n > mostSearchedSums && t.fall.Shape()[0] > 1 {
+	shape := weights.Shape()
+	n := shape[0]
+	switch {
+	case t.faults >= shape[1] && (2*n <= mostSearchedSums || t.fall.Shape()[0] == 1):
+		return t.widenFully(sums, weights)
+	case t.searches(2*n, shape[1]):
+		mirrored := perturbation{t.faults, t.fall, t.rise, t.strength}
+		return intervals{sums.lo.Sub(mirrored.search(weights, nil, n)), sums.hi.Add(t.search(weights, nil, n))}
+	case 2*n > mostSearchedSums:
 		return t.widenQuickly(sums, weights)
 	}
 	effects := t.raise(torch.Join(0, weights.Neg(), weights), nil, 2*n)
 	return intervals{sums.lo.Sub(effects.Narrow(1, 0, n)), sums.hi.Add(effects.Narrow(1, n, n))}
+}
+
+// widenFully is widen where every sender can fail.
+func (t perturbation) widenFully(sums intervals, weights torch.Tensor) intervals {
+	positive := weights.ReLU()
+	negative, fall := positive.Sub(weights), t.fall.ReLU().Times(t.strength)
+	down, up := fall.Linear(positive, torch.Tensor{}), fall.Linear(negative, torch.Tensor{})
+	if t.rise.Exists() {
+		rise := t.rise.ReLU().Times(t.strength)
+		down, up = rise.Linear(negative, down), rise.Linear(positive, up)
+	}
+	return intervals{sums.lo.Sub(down), sums.hi.Add(up)}
 }
 
 // widenQuickly holds the result of widen, without a search for each pair of a row and a neuron.
@@ -142,7 +163,11 @@ var rising, falling, either = torch.Room{Rise: true}, torch.Room{Fall: true}, to
 // ranked has the n largest magnitudes of each row, in order and in [torch.Groups], times a factor.
 func ranked(of torch.Tensor, signs torch.Room, n int, factor float64) torch.Tensor {
 	shape := of.Shape()
-	signs.Tensor = of.Scope().Filled(func(ones []float32) { FillEvenly(ones, 1, 0, nil) }, 1, 2*shape[1])
+	signs.Tensor = of.Scope().Filled(func(ones []float32) {
+		for i := range ones {
+			ones[i] = 1
+		}
+	}, 1, 2*shape[1])
 	choice := torch.Choose(of, signs, nil, shape[0], n, factor)
 	return of.Take(choice.WeightAt).Mul(choice.Factor)
 }

@@ -94,3 +94,17 @@ func (t Tensor) LargestInColumns() Tensor {
 	}
 	return t.Take(t.scope.Indices(at, 1, len(at))).Abs()
 }
+
+// Extremes has the least element and the greatest. Unlike [Tensor.Max], it makes no mask for its gradient.
+func (t Tensor) Extremes() Tensor {
+	values, at := host[float32](t.Detach(), Float32), make([]int, 2)
+	least, greatest := values[0], values[0]
+	for i, value := range values {
+		if value < least {
+			least, at[0] = value, i
+		} else if value > greatest {
+			greatest, at[1] = value, i
+		}
+	}
+	return t.Take(t.scope.Indices(at, 2))
+}

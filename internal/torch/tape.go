@@ -11,6 +11,7 @@ import (
 // tape records operations on small float32 tensors in plain memory, and differentiates them. libtorch
 // takes some microseconds for any operation, which is ten times the arithmetic on a few thousand numbers.
 type tape struct {
+	outer  *Scope   // libtorch's
 	memory []uint64 // its length is what is in use
 	back   []func() // for each operation, what passes its gradient on
 
@@ -34,7 +35,7 @@ var tapes = sync.Pool{New: func() any { return new(tape) }}
 
 // Directly computes a scalar, and its gradient, without libtorch where the scope allows. The result is
 // s's, and passes that gradient on. work reaches s's tensors through [Tensor.In]. It pays for many
-// operations on small tensors, and not for large matrix products.
+// operations on small tensors.
 func (s *Scope) Directly(work func(*Scope) Tensor) Tensor {
 	tracking := libtch.AtGradSetEnabled(1)
 	libtch.AtGradSetEnabled(tracking)
@@ -42,6 +43,7 @@ func (s *Scope) Directly(work func(*Scope) Tensor) Tensor {
 		return work(s)
 	}
 	t := tapes.Get().(*tape)
+	t.outer = s
 	defer func() {
 		clear(t.back)
 		*t = tape{memory: t.memory[:0], back: t.back[:0]}

@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 	"unsafe"
+
+	"github.com/sugarme/gotch/libtch"
 )
 
 func first(values []float32) *C.float { return (*C.float)(unsafe.SliceData(values)) }
@@ -202,6 +204,9 @@ func (t Tensor) tapedLinear(weight Tensor) Tensor {
 		panic(failure{fmt.Errorf("the shapes %v and %v cannot be multiplied", x.shape, w.shape)})
 	}
 	rows := len(x.values) / ins
+	if rows*ins*outs > mostOwnProduct {
+		return t.largeLinear(weight)
+	}
 	addProduct := func(to, a []float32, rowStep, termStep int, b []float32, rows, terms, columns int) {
 		if to != nil {
 			C.ftnet_add_product(first(to), first(a), C.int64_t(rowStep), C.int64_t(termStep), first(b), C.int64_t(rows), C.int64_t(terms), C.int64_t(columns))
@@ -212,6 +217,31 @@ func (t Tensor) tapedLinear(weight Tensor) Tensor {
 	return t.scope.record(out, resized(x.shape, -1, outs), func(g []float32) {
 		addProduct(tape.wanted(x), g, outs, 1, w.values, rows, outs, ins)
 		addProduct(tape.wanted(w), g, 1, outs, x.values, outs, rows, ins)
+	}, t, weight)
+}
+
+// mostOwnProduct is the multiply-adds above which libtorch's kernel repays copying the factors.
+const mostOwnProduct = 1 << 19
+
+func (t Tensor) largeLinear(weight Tensor) Tensor {
+	tape, x, w := t.scope.tape, t.array, weight.array
+	outs, ins := w.shape[0], w.shape[1]
+	matrix := func(values []float32, columns int) Tensor {
+		return tape.outer.Filled(func(to []float32) { copy(to, values) }, len(values)/columns, columns)
+	}
+	addProduct := func(to []float32, a, b Tensor) {
+		if to != nil {
+			tape.outer.Temporarily(func() {
+				addBlock(to, inOrder([]int{len(to)}), host[float32](a.binary(libtch.AtgMm, b), Float32), inOrder([]int{len(to)}), []int{len(to)})
+			})
+		}
+	}
+	inputs, weights, out := matrix(x.values, ins), matrix(w.values, ins), tape.zeros(len(x.values)/ins*outs)
+	addProduct(out, inputs, weights.T())
+	return t.scope.record(out, resized(x.shape, -1, outs), func(g []float32) {
+		gradient := matrix(g, outs)
+		addProduct(tape.wanted(x), gradient, weights)
+		addProduct(tape.wanted(w), gradient.T(), inputs)
 	}, t, weight)
 }
 

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"ftnet/models/testnet"
 )
 
@@ -105,5 +107,23 @@ func TestFindDeviceSaysWhyNot(t *testing.T) {
 	}
 	if _, err := FindDevice("cuda"); err != nil && !strings.Contains(err.Error(), "CUDA build of libtorch") {
 		t.Errorf("cuda gave %v", err)
+	}
+}
+
+func TestProductsOnATapeAreLibtorchs(t *testing.T) {
+	for _, size := range [][3]int{{1, 1, 1}, {9, 3, 17}, {16, 8, 8}, {70, 90, 101}} {
+		inScope(t, func(s *Scope) {
+			s.Kind = Float32
+			x, w := normals(s, 1, size[0], size[1]).Learnable(), normals(s, 2, size[2], size[1]).Learnable()
+			loss := func(s *Scope) Tensor { return x.In(s).Linear(w.In(s), Tensor{}).Square().Mean() }
+			var results [2][]float64
+			for i, value := range []Tensor{loss(s), s.Directly(loss)} {
+				gradients := value.Gradients([]Tensor{x, w})
+				results[i] = slices.Concat(value.Float64s(), gradients[0].Float64s(), gradients[1].Float64s())
+			}
+			if !floats.EqualApprox(results[0], results[1], 1e-4) {
+				t.Errorf("%v: they differ by %v", size, floats.Distance(results[0], results[1], 2))
+			}
+		})
 	}
 }

@@ -34,7 +34,7 @@ func (c Config) faults() (f objective.Faults, err error) {
 	}
 	if detail, fitting := f.Ignored(); detail != "" {
 		field := map[string]string{"drift": "Drift", "stuck-at": "StuckAt", "bits": "Bits", "protect": "Protect"}[detail]
-		return f, fmt.Errorf("Config.%s has no effect on %s faults: set FaultModel to %s", field, f.Model, fitting)
+		return f, fmt.Errorf("the field Config.%s has no effect on %s faults: set FaultModel to %s", field, f.Model, fitting)
 	}
 	switch {
 	case !(f.Drift >= 0 && f.Drift < 1) || f.Model == fault.WeightDrift && f.Drift == 0:

@@ -44,10 +44,10 @@ func measure(net *models.Network, rows part) Score {
 }
 
 // addExpectedError measures a regression under random faults, which a multi-node fit leans on.
-// As in ftlint, that is for the paper's fault models.
+// A figure that left drift out would mislead.
 func (j *job) addExpectedError(ctx context.Context) error {
 	faults, last := j.Config.Faults, len(j.Scores)-1
-	if faults.Rate == 0 || !faults.Model.Paper() || j.Config.Data.Task != models.Regression {
+	if faults.Rate == 0 || faults.Drift > 0 || j.Config.Data.Task != models.Regression {
 		return nil
 	}
 	protected, err := protect.Parse(j.Network, faults.Protect)

@@ -75,9 +75,10 @@ func (f *frontier) put(net *prepared.Network, c *openCase, enough float64) {
 	}
 	for _, part := range parts {
 		open := &openCase{Case: part, next: useLinear, method: c.method, depth: c.depth + 1, inputCuts: c.inputCuts, outputCuts: c.outputCuts, effort: c.effort / float64(len(parts))}
-		if c.split.Cut == core.CutInput {
+		switch c.split.Cut {
+		case core.CutInput:
 			open.inputCuts++
-		} else if c.split.Cut == core.CutOutput {
+		case core.CutOutput:
 			open.outputCuts++
 		}
 		f.push(open)

@@ -1,6 +1,7 @@
 package prove
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math"
@@ -86,10 +87,10 @@ func eachOutcome(q Question, rng *rand.Rand, input []float64, visit func(healthy
 
 func checkHardwareWitness(q Question, set fault.Set) error {
 	read, err := fault.ParseSet(set.String())
-	if err != nil || !slices.Equal(read, set) || set.Validate(q.Network) != nil || set.Conforms(q.Network, q.Box, q.Behaviour) != nil || !q.Allows(q.Count, set) {
-		return fmt.Errorf("the witness %s is not allowed, or is read as %s (%v, %v, %v)", set, read, err, set.Validate(q.Network), set.Conforms(q.Network, q.Box, q.Behaviour))
+	if !slices.Equal(read, set) || !q.Allows(q.Count, set) {
+		err = errors.Join(err, fmt.Errorf("the witness %s is not allowed, or is read as %s", set, read))
 	}
-	return nil
+	return errors.Join(err, set.Validate(q.Network), set.Conforms(q.Network, q.Box, q.Behaviour))
 }
 
 func TestBruteForceNeverBeatsABoundOnHardwareFaults(t *testing.T) {

@@ -110,7 +110,7 @@ func (n *Network) findSites() {
 	if n.Model.OnStored() {
 		n.describeStored()
 	} else {
-		sites := n.Behaviour.Sites(n.Network.Network)
+		sites := n.Sites(n.Network.Network)
 		n.Counted = len(sites)
 		for layer, count := range sites {
 			if f := n.At(n.NodeOf(fault.Fault{Layer: layer + 1, Synapse: n.Model.OnSynapses()})); count > 0 {

@@ -24,7 +24,7 @@ func (j *job) checkHardening() error {
 		_, err = revision.Draft(j.Network, models.Record{})
 	}
 	if err != nil {
-		return fmt.Errorf("harden: %w", err)
+		return fmt.Errorf("harden: %w, or set harden to false to keep the tensors' names and shapes", err)
 	}
 	return nil
 }

@@ -23,6 +23,7 @@ var stepLosses = [][2]string{
 	{"stuck-at", "loss.certified=0.9 faults.count=N faults.model=stuck-at faults.stuck_at=min,max"},
 	{"bit-flip", "loss.certified=0.9 faults.count=N faults.model=bit-flip faults.bits=sign,mantissa"},
 	{"weight-bit-flip", "loss.certified=0.9 faults.count=N faults.model=weight-bit-flip faults.bits=sign,mantissa"},
+	{"int8-bit-flip", "loss.certified=0.9 faults.count=N faults.model=weight-bit-flip faults.protect=biases model.weights=int8 output=m.onnx"},
 	{"weight-stuck-at", "loss.certified=0.9 faults.count=N faults.model=weight-stuck-at faults.stuck_at=0,max"},
 	{"weight-drift", "loss.certified=0.9 faults.drift=3%"},
 	{"drift-and-stuck", "loss.certified=0.9 faults.count=N faults.drift=3% faults.stuck_at=0,max"},

@@ -2,7 +2,9 @@ package bound
 
 import (
 	"math"
+	"slices"
 
+	"ftnet/internal/parallel"
 	"ftnet/internal/rounding"
 	"ftnet/models"
 	"ftnet/models/fault"
@@ -47,13 +49,16 @@ func furthest(b fault.Behaviour, t *fault.Tensor) (change, largest float64) {
 	if !t.Format.Integer() { // the flips in a float do not add up
 		one = all
 	}
-	for i, value := range t.Values {
-		reach := one(i)
-		change, largest = max(change, rounding.AddUp(reach.Hi, -value), rounding.AddUp(value, -reach.Lo)), max(largest, reach.Magnitude())
-		if math.IsInf(largest, 1) {
-			break
+	changes, sizes := make([]float64, t.Units()), make([]float64, t.Units())
+	parallel.For(t.Units(), func(_, unit int) {
+		var change, size float64
+		for i := unit * t.PerUnit; i < (unit+1)*t.PerUnit && !math.IsInf(size, 1); i++ {
+			value, reach := t.Values[i], one(i)
+			change, size = max(change, rounding.AddUp(reach.Hi, -value), rounding.AddUp(value, -reach.Lo)), max(size, reach.Magnitude())
 		}
-	}
+		changes[unit], sizes[unit] = change, size
+	})
+	change, largest = slices.Max(changes), slices.Max(sizes)
 	if t.Format.Integer() && b.Model.Effect() == fault.Flip {
 		for _, coding := range t.Codings {
 			largest = max(largest, coding.Range().Magnitude())

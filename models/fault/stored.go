@@ -101,9 +101,13 @@ func (b Behaviour) Reach(t *Tensor, n int) func(index int) models.Interval {
 		levels := b.StuckAt.Values(t.Extent(), models.Coding{})
 		stuck = models.Interval{Lo: slices.Min(levels), Hi: slices.Max(levels)}
 	}
+	alike, openInAll := b.Protection == nil || len(b.Protection.Values[t.TensorID]) == 0, b.Open(t, -1)
 	return func(index int) models.Interval {
-		value, held := t.Values[index], t.Coding(index)
-		switch open := b.Open(t, index); {
+		value, held, open := t.Values[index], t.Coding(index), openInAll
+		if !alike {
+			open = b.Open(t, index)
+		}
+		switch {
 		case open == 0:
 		case b.Model.Effect() == Flip:
 			return held.Reach(value, open, n)

@@ -33,7 +33,8 @@ func (a *assembly) faultAssumptions() []string {
 	case !t.Model.OnStored():
 		model += a.signalAssumption()
 	default:
-		all := []string{model + a.storedAssumption(), "Inputs, neurons and the arithmetic do not fail."}
+		all := []string{model + a.storedAssumption(), "Inputs, neurons and the arithmetic do not fail. " +
+			"Nor do a BatchNorm's running statistics, an activation's slopes, or one constant that serves a whole layer."}
 		if t.Protected != nil {
 			all = append(all, t.Protected.Assumption())
 		}

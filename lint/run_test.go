@@ -59,7 +59,7 @@ func TestWitnessProofAndTheoremAreInOrder(t *testing.T) {
 		net := testnet.Small(rng)
 		linttest.Place(t, net, models.Record{})
 		box := testnet.Box(rng, net.Inputs())
-		flags := "--faults 2 --capacity 2 --epsilon 1 --work-limit 1 --fault-model " + fault.ModelNames()[trial%4] + " --input-range=" + box.String()
+		flags := "--faults 2 --capacity 2 --epsilon 1 --work-limit 1 --fault-model " + testnet.PaperModels[trial%4] + " --input-range=" + box.String()
 		over := 1 + 1e-2 // the theorem is about exact arithmetic
 		if trial/4%2 == 0 {
 			flags, over = flags+" --precision exact", 1+slack

@@ -53,7 +53,7 @@ func TestAFewRowsAreEnough(t *testing.T) {
 
 func TestCertifiedClassifiersResistEveryFaultModel(t *testing.T) {
 	data := blobs(300, 4)
-	for _, model := range fault.ModelNames() {
+	for _, model := range testnet.PaperModels {
 		overrides := []string{"model.hidden=[24,24]", "faults.count=1", "loss.certified=0.7", "train.epochs=60", "faults.model=" + model}
 		if model == "synapse-byzantine" {
 			overrides[1] = "faults.count=[0,1,1]" // one arbitrary input could be any class

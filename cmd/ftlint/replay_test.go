@@ -15,7 +15,6 @@ import (
 	"ftnet/lint/audit"
 	"ftnet/lint/rules"
 	"ftnet/models"
-	"ftnet/models/fault"
 	"ftnet/models/modelfile"
 	"ftnet/models/testnet"
 )
@@ -79,7 +78,7 @@ func TestPrintedCommandsReplayTheirWitnesses(t *testing.T) {
 	if err := modelfile.Write(model, net, models.Record{}); err != nil {
 		t.Fatal(err)
 	}
-	for _, faultModel := range fault.ModelNames() {
+	for _, faultModel := range testnet.PaperModels {
 		t.Run(faultModel, func(t *testing.T) {
 			common := []string{"--fault-model", faultModel, "--faults", "2", "--activation", "tanh"}
 			onBox := lintAsJSON(t, append(common, "--input-range=-1:1", "--", model)...)

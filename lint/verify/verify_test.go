@@ -42,7 +42,7 @@ func TestHonestReportsVerify(t *testing.T) {
 		net := testnet.Small(rng)
 		linttest.Place(t, net, models.Record{})
 		rows := testnet.Rows(rng, testnet.Box(rng, net.Inputs()), 12)
-		flags := "--work-limit 2 --faults 2 --capacity 1 --failure-rate 1e-5 --accepted-risk 0.01 --fault-model " + fault.ModelNames()[trial%4]
+		flags := "--work-limit 2 --faults 2 --capacity 1 --failure-rate 1e-5 --accepted-risk 0.01 --fault-model " + testnet.PaperModels[trial%4]
 		switch trial % 3 {
 		case 0:
 			flags += " --epsilon 1 --input-range=-1:1"
@@ -301,7 +301,7 @@ func TestReportsOnGraphsVerify(t *testing.T) {
 		rng := testnet.Rand(seed)
 		net := testnet.Graph(rng)
 		linttest.Must(t, modelfile.Write("graph.onnx", net, models.Record{}))
-		flags := "--work-limit 2 --faults 1 --capacity 1 --fault-model " + fault.ModelNames()[seed%2] + " --fault-unit " + []string{"neuron", "channel"}[seed/2%2]
+		flags := "--work-limit 2 --faults 1 --capacity 1 --fault-model " + testnet.PaperModels[seed%2] + " --fault-unit " + []string{"neuron", "channel"}[seed/2%2]
 		if seed%3 == 0 {
 			linttest.WriteRows(t, "rows.csv", testnet.Rows(rng, testnet.Box(rng, net.Inputs()), 6), linttest.ClassOf(net))
 			flags += " --data rows.csv --min-certified-accuracy 0.5"

@@ -66,16 +66,6 @@ func Models() []Model {
 	return all
 }
 
-// ModelNames lists the four fault models of the paper.
-func ModelNames() (names []string) {
-	for _, m := range Models() {
-		if m.Paper() {
-			names = append(names, m.String())
-		}
-	}
-	return names
-}
-
 // Choices names, for a message, the models that fit.
 func Choices(fits func(Model) bool) string {
 	var names []string

@@ -126,3 +126,6 @@ func Deploy(rng *rand.Rand, net *models.Network) {
 		}
 	}
 }
+
+// PaperModels names the paper's fault models, as flags and configs take them.
+var PaperModels = []string{"crash", "byzantine", "synapse-crash", "synapse-byzantine"}

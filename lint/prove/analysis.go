@@ -40,9 +40,10 @@ func (s *analysis) plan(extras Extras) {
 	if extras.Curve && q.Model != fault.WeightDrift {
 		s.planCurve()
 	}
-	if in := s.requirement; in != nil && !q.AboutError() && s.net.Integer() && s.integerSweepCost() > roundWork {
+	if in := s.requirement; in != nil && !q.AboutError() && s.net.Integer() {
+		costly := s.integerSweepCost() > roundWork
 		for _, informs := range s.shares[1:] { // one round of theirs could take all the time
-			informs.waits = func() bool { return !in.classes.done() }
+			informs.waits = func() bool { return !in.rowsBegun() || costly && !in.classes.done() }
 		}
 	} else if in != nil && !q.AboutError() && q.Model == fault.WeightDrift {
 		for _, informs := range s.shares[2:] {

@@ -156,7 +156,7 @@ func TestFormats(t *testing.T) {
 	})
 	t.Run("the table fits the page", func(t *testing.T) {
 		for line := range strings.Lines(written(t, Table, results...)) {
-			if isCode := strings.Contains(line, "ftlint ") || strings.Contains(line, ": {"); widest(line) > pageWidth && !isCode || strings.Contains(line, "\x1b") {
+			if isCode := strings.Contains(line, "ftlint ") || strings.Contains(line, "fttrain ") || strings.Contains(line, ": {"); widest(line) > pageWidth && !isCode || strings.Contains(line, "\x1b") {
 				t.Errorf("%q", line)
 			}
 		}

@@ -34,7 +34,7 @@ func TestRandomQuantisedGraphsMatchONNXRuntime(t *testing.T) {
 		model, err := Read(filepath.Join(folder, e.File), Options{})
 		if err != nil {
 			t.Log(err)
-			if !strings.Contains(err.Error(), "float layers cannot be mixed") {
+			if !strings.Contains(err.Error(), "float layers cannot be mixed") && !strings.Contains(err.Error(), "ONNX Runtime's overflows") {
 				t.Fail()
 			}
 			continue

@@ -79,17 +79,19 @@ func (w *rowWorker) judge(row int, logits []float64) score {
 		copy(returned, logits)
 		w.head.Apply(returned)
 	}
+	squares, magnitudes, largest := 0.0, 0.0, uint64(0) // sizes rank as their bits do, which compare faster
 	for k, y := range returned {
 		change := y - want.returned[k]
 		size := math.Abs(change)
 		if !(size < math.MaxFloat32) {
 			return broken
 		}
-		s.squares, s.magnitudes, s.largest = s.squares+change*change, s.magnitudes+size, max(s.largest, size)
+		squares, magnitudes, largest = squares+change*change, magnitudes+size, max(largest, math.Float64bits(size))
 		if want.residuals != nil {
 			s.products += change * want.residuals[k]
 		}
 	}
+	s.squares, s.magnitudes, s.largest = squares, magnitudes, math.Float64frombits(largest)
 	top := models.TopClass(logits)
 	s.changed, s.lost = int32(count(top != want.top)), right-int32(count(top == want.label))
 	return s

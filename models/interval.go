@@ -197,6 +197,15 @@ func (b Box) Centre() []float64 {
 	return centre
 }
 
+// Magnitudes is the largest absolute value of each range.
+func (b Box) Magnitudes() []float64 {
+	sizes := make([]float64, len(b))
+	for j, v := range b {
+		sizes[j] = v.Magnitude()
+	}
+	return sizes
+}
+
 // Sample draws a point of the box, often on its faces, where errors tend to peak.
 func (b Box) Sample(rng *rand.Rand) []float64 {
 	input, onFace, scale := b.Centre(), rng.Float64()*rng.Float64(), math.Pow(10, 2*rng.Float64()-0.5)

@@ -51,7 +51,7 @@ func (w *walk) received(l int) torch.Tensor {
 	case w.graph != nil:
 		return w.values(l-1, w.reached).magnitude()
 	case l == 1 && w.WholeBox:
-		return w.scope().Floats(magnitudes(w.Box), 1, len(w.Box))
+		return w.scope().Floats(w.Box.Magnitudes(), 1, len(w.Box))
 	case l == 1:
 		return w.unscaledInputs().Abs()
 	}

@@ -58,7 +58,7 @@ func (n *Network) storedTheorem(f Faults, largest func(torch.Tensor) torch.Tenso
 			senders = models.Box{n.Layers[l-1].Activation.Range()}
 		}
 		if senders.Bounded() {
-			sizes[sizesPerLayer*l+ofInputs] = complex(slices.Max(magnitudes(senders)), 0)
+			sizes[sizesPerLayer*l+ofInputs] = complex(slices.Max(senders.Magnitudes()), 0)
 			continue
 		}
 		if ranges == nil {
@@ -123,12 +123,4 @@ func (n *Network) headSlopes(factors models.PerOutput) []float64 {
 		}
 	}
 	return slopes
-}
-
-func magnitudes(box models.Box) []float64 {
-	sizes := make([]float64, len(box))
-	for j, input := range box {
-		sizes[j] = input.Magnitude()
-	}
-	return sizes
 }

@@ -193,9 +193,7 @@ func seenMagnitudes(net *models.Network, rows models.Matrix) [][]float64 {
 func magnitudes[T ~[]models.Interval](ranges []T) [][]float64 {
 	all := make([][]float64, len(ranges))
 	for i := range ranges {
-		for _, v := range ranges[i] {
-			all[i] = append(all[i], v.Magnitude())
-		}
+		all[i] = models.Box(ranges[i]).Magnitudes()
 	}
 	return all
 }

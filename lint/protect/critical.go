@@ -41,9 +41,6 @@ type Critical struct {
 	prove.Effort
 }
 
-// AtMost counts the bits that are critical or undecided. It is a proved bound only if the search was exact.
-func (c *Critical) AtMost() int64 { return int64(len(c.Bits)) + c.Undecided }
-
 // SafeBits lists the bits that a protection holds, with no count of rows.
 func SafeBits(net *models.Network, p *fault.Protection) (safe []Bit) {
 	for _, t := range memoryOf(net).Tensors() {

@@ -109,8 +109,8 @@ func TestSearchEqualsBruteForce(t *testing.T) {
 			t.Fatalf("seed %d: %d of %d bits are critical, want %d of %d, with the same rows", seed, len(got), c.Open, len(want), open)
 		}
 		q.CountRows = false
-		if c := must(Search(t.Context(), q, unlimited)); c.AtMost() != int64(len(want)) {
-			t.Fatalf("seed %d: without counting rows, %d bits and not %d", seed, c.AtMost(), len(want))
+		if c := must(Search(t.Context(), q, unlimited)); int64(len(c.Bits))+c.Undecided != int64(len(want)) {
+			t.Fatalf("seed %d: without counting rows, %d bits and not %d", seed, int64(len(c.Bits))+c.Undecided, len(want))
 		}
 		found += len(want)
 	}

@@ -53,6 +53,8 @@ type Lint struct {
 	NominalError         models.PerOutput
 	BeforeHead           bool
 	MinCertifiedAccuracy *float64
+	Spec                 string
+	Radius               float64
 
 	UpsetRate     float64 // of one stored bit, in an hour
 	ScrubInterval time.Duration
@@ -106,7 +108,7 @@ const (
 	DataFlags                              // --data, --labels, --target, --task
 	FaultFlags                             // --input-range, --fault-model, --fault-unit, --capacity, --faults
 	HardwareFlags                          // --drift, --stuck-at, --bits, --protect
-	RequirementFlags                       // --scope, --epsilon, --before-head, --nominal-error, --min-certified-accuracy, --precision
+	RequirementFlags                       // --scope, --epsilon, --before-head, --nominal-error, --min-certified-accuracy, --radius, --spec, --precision
 	UpsetFlags                             // --upset-rate, --scrub-interval, --max-fit
 	LimitFlags                             // --time-limit, --work-limit
 	RateFlags                              // --fault-rate, --seed
@@ -210,6 +212,10 @@ var lintOptions = []lintOption{
 		"the network's own `ERROR` ε′ (default: measured, else recorded, else 0)"),
 	option(RequirementFlags, "min-certified-accuracy", func(l *Lint) **float64 { return &l.MinCertifiedAccuracy }, optional(fraction),
 		"the `SHARE` of rows, 0 to 1, that must be proved right under the faults"),
+	option(RequirementFlags, "radius", func(l *Lint) *float64 { return &l.Radius }, positive,
+		"the `DISTANCE` by which every input of a row may be off, together with the faults"),
+	option(RequirementFlags, "spec", func(l *Lint) *string { return &l.Spec }, verbatim,
+		"a VNN-LIB `FILE`, gzipped or not: no input and fault set may reach its unsafe set"),
 	option(RequirementFlags, "precision", func(l *Lint) *models.Precision { return &l.Precision }, oneWordOf(models.AsFile, models.Exact, models.Float32),
 		"the `ARITHMETIC` of the claim: file (default), exact or float32"),
 

@@ -49,10 +49,29 @@ type RowVerdicts struct {
 	Verdicts []Verdict
 	// Attacks has, for each Violated row, the faults that break it: none if it is wrong anyway.
 	Attacks []fault.Set
+	// Inputs has, under a radius, the input near each such row at which they do. It is nil where that is the row itself.
+	Inputs [][]float64
 
 	Right     int // rows right with no fault
 	Certified int // rows proved right under all fault sets
 	Unbroken  int // rows that no witness broke; the truth lies between Certified and this
+}
+
+// Safety is what is known about a property under one count.
+type Safety struct {
+	Verdict Verdict
+	// Closest is the input and fault set that came nearest to the unsafe set, or went deepest into it.
+	// It may be nil unless the verdict is Violated.
+	Closest *Breach
+}
+
+// Breach is an input of a property's region, which the file's input type holds exactly, and a fault set.
+type Breach struct {
+	Region  int
+	Input   []float64
+	Faults  fault.Set
+	Outputs []float64 // what the model returns, by a plain replay
+	Depth   float64   // see [property.Unsafe.DepthAt]
 }
 
 // Answer is what is known about one [Question].
@@ -61,6 +80,7 @@ type Answer struct {
 	// Outputs brackets the change of each output alone: see the witness's Changes.
 	Outputs []Bracket
 	Rows    *RowVerdicts // nil without labels
+	Safety  *Safety      // nil without a property
 	Verdict Verdict
 }
 
@@ -109,5 +129,8 @@ type Findings struct {
 	Critical    []Critical   // the worst first, ten at most
 	Curve       []CurvePoint // by rising count; nil unless asked for
 	Shape       bound.Shape  // what the theorem was applied to
+	// Tolerated is the most faults in all under which a property is proved, and Broken the fewest that
+	// break it. Each is nil without a property, or if no such count is known.
+	Tolerated, Broken *int
 	Effort
 }

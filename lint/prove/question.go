@@ -10,6 +10,7 @@ import (
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/property"
 )
 
 // Question asks how much harm faults can do to a network. The error is of what the network returns,
@@ -28,6 +29,10 @@ type Question struct {
 	Box models.Box
 	// Rows, if it has any, is the domain.
 	Rows models.Matrix
+	// Radius widens each row to a box: every input may be off by this much, as far as Box allows.
+	Radius float64
+	// Property, if set, is a threshold with a domain of its own. Box must hold its regions.
+	Property *property.Property
 	// Labels, the true class of each row, makes it a question about a classifier.
 	Labels []int
 	// Rectified says that a ReLU follows several logits, so a class is only on top while it is above 0.

@@ -6,6 +6,7 @@ import (
 
 	"ftnet/internal/rounding"
 	"ftnet/models"
+	"ftnet/models/property"
 )
 
 // Goal is what faults try to do: move what the model returns, or unseat a class. Its harm follows
@@ -17,6 +18,9 @@ type Goal struct {
 	// Rectified says that a ReLU follows the logits, so a class that is not above 0 is unseated.
 	Rectified bool
 
+	// Unsafe, if set, is the outputs to reach. The harm is then their depth in it, and its conditions are the directions.
+	Unsafe *property.Unsafe
+
 	Head models.Head
 	// Units, if not nil, divides each output's change. An output with an infinite unit does not count.
 	Units []float64
@@ -26,7 +30,7 @@ type Goal struct {
 const NoClass = -1
 
 // Relative reports whether the directions apply to the change in the logits.
-func (g *Goal) Relative() bool { return g.Class == NoClass }
+func (g *Goal) Relative() bool { return g.Class == NoClass && g.Unsafe == nil }
 
 // Unit is what output k's change is measured in.
 func (g *Goal) Unit(k int) float64 {

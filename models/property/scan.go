@@ -38,6 +38,7 @@ func (s *scanner) peek() byte {
 			}
 		case c == 0:
 			s.fail("this is not VNN-LIB text: it holds a zero byte")
+			return 0
 		case c > ' ':
 			return c
 		}
@@ -123,7 +124,7 @@ func (s *scanner) skip() {
 				}
 			}
 			s.take(c)
-		case len(s.word()) == 0:
+		case len(s.word()) == 0 && s.err == nil:
 			s.at++
 		}
 	}

@@ -36,8 +36,12 @@ These are measurements, not proofs. The same seed gives the same result on any n
 			cmd.Flags().Visit(func(flag *pflag.Flag) { f.Given[flag.Name] = true }) // before other sources fill flags in
 			return cmp.Or(refuseEmpty(cmd.Flags()), a.readSettings(cmd, paths))
 		},
-		RunE: func(cmd *cobra.Command, paths []string) error {
+		RunE: func(cmd *cobra.Command, paths []string) (err error) {
 			if err := a.source.Fill(configs.InjectKeys...); err != nil {
+				return err
+			}
+			f.Shard, err = a.readShard(cmd.Flags())
+			if err != nil {
 				return err
 			}
 			return a.inject(cmd.Context(), paths[0], f, out)
@@ -91,11 +95,7 @@ func (a *app) inject(ctx context.Context, path string, f *campaign.Settings, out
 	if err := f.SettleCriticalBits(&settings); err != nil {
 		return err
 	}
-	shard, err := f.ParseShard()
-	if err != nil {
-		return err
-	}
-	outputs, err := out.plan(shard.Count > 0)
+	outputs, err := out.plan(f.Shard.Count > 0)
 	if err := cmp.Or(f.Check(), err, a.checkStudyFiles(outputs, out.trialLog, f.CriticalBits, settings, path, f.FaultList)); err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func defineCampaignFlags(cmd *cobra.Command, s *campaign.Settings) {
 	flags.Float64Var(&s.Confidence, "confidence", 0.95, "the `LEVEL` of the intervals and of --margin")
 	flags.StringVar(&s.MinAccuracy, "min-accuracy", "", "give the share of chips (trials) whose accuracy is at least this `SHARE`, and the worst chip")
 	defineGate(cmd, &s.MaxSDCRate)
-	flags.StringVar(&s.Shard, "shard", "", "run only part `I/N` of the trials, for ftlint inject merge")
+	defineShard(flags, "the trials, for ftlint inject merge")
 	flags.IntVar(&s.Top, "top", 10, "rank the `N` most critical neurons")
 	flags.BoolVar(&s.Float64, "float64", false, "compute in float64 even where float32 is accurate enough")
 	flags.Lookup("weight-fault-rate").DefValue = "" // or help says "default []"

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"ftnet/configs"
+	"ftnet/internal/shard"
 	"ftnet/lint"
 	"ftnet/lint/inject"
 	"ftnet/lint/protect"
@@ -56,7 +57,7 @@ func (s *Settings) SettleCriticalBits(shared *configs.Lint) error {
 		}
 		return nil
 	}
-	s.WeightFaults, s.WeightFaultRates, s.FaultSources, s.FaultList, s.Shard = "", nil, nil, "", ""
+	s.WeightFaults, s.WeightFaultRates, s.FaultSources, s.FaultList, s.Shard = "", nil, nil, "", shard.Shard{}
 	s.Exhaustive, s.PerRow, s.EachLayer = true, false, false
 	if !s.Given["sites"] {
 		s.Sites = nil

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"ftnet/internal/atomicfile"
+	"ftnet/internal/shard"
 	"ftnet/lint/inject"
 )
 
@@ -86,7 +87,7 @@ func (l *Log) sync() error {
 }
 
 // next makes the journal of the campaign that follows those done.
-func (l *Log) next(subject *inject.Subject, plan *inject.Plan, shard inject.Shard, done []*inject.Totals) *inject.Journal {
+func (l *Log) next(subject *inject.Subject, plan *inject.Plan, part shard.Shard, done []*inject.Totals) *inject.Journal {
 	if l == nil {
 		return nil
 	}
@@ -94,7 +95,7 @@ func (l *Log) next(subject *inject.Subject, plan *inject.Plan, shard inject.Shar
 	if last := len(done) - 1; last >= 0 {
 		start = l.journals[last].End(done[last])
 	}
-	l.subject, l.journals = subject, append(l.journals, inject.NewJournal(l.file, start, plan, shard, subject.Rows.Rows))
+	l.subject, l.journals = subject, append(l.journals, inject.NewJournal(l.file, start, plan, part, subject.Rows.Rows))
 	return l.journals[len(done)]
 }
 

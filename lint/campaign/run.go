@@ -44,10 +44,6 @@ func Run(ctx context.Context, job *lint.Job, settings *Settings, options Options
 	if job.Data == nil {
 		return nil, errors.New("a campaign needs rows to run on: add --data FILE")
 	}
-	shard, err := settings.ParseShard()
-	if err != nil {
-		return nil, err
-	}
 	plans, protected, err := settings.plans(job)
 	if err != nil {
 		return nil, err
@@ -80,8 +76,8 @@ func Run(ctx context.Context, job *lint.Job, settings *Settings, options Options
 		broke = state.noteBroken
 	}
 	for i, plan := range plans {
-		journal := options.Log.next(subject, &plan, shard, study.Campaigns)
-		totals, err := inject.Run(ctx, subject, plan, inject.Options{Shard: shard, State: &state.Campaigns[i], Journal: journal, Broke: broke, Progress: func(done float64) {
+		journal := options.Log.next(subject, &plan, settings.Shard, study.Campaigns)
+		totals, err := inject.Run(ctx, subject, plan, inject.Options{Shard: settings.Shard, State: &state.Campaigns[i], Journal: journal, Broke: broke, Progress: func(done float64) {
 			if options.Checkpoint.Due() {
 				state.save()
 			}

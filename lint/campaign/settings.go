@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"ftnet/lint/inject"
+	"ftnet/internal/shard"
 )
 
 // Settings is what ftlint inject takes besides the settings that all commands share. Each field
@@ -31,7 +31,7 @@ type Settings struct {
 	Trials             int64
 	Exhaustive         bool
 	Margin, Confidence float64
-	Shard              string
+	Shard              shard.Shard
 	Top                int
 	Float64            bool
 
@@ -59,23 +59,6 @@ func (s *Settings) Check() error {
 		return fmt.Errorf("--top is %d, and it must be 0 or more", s.Top)
 	}
 	return nil
-}
-
-// ParseShard takes part 0 as part N, so that job arrays may count from 0 or from 1.
-func (s *Settings) ParseShard() (inject.Shard, error) {
-	if s.Shard == "" && !s.Given["shard"] {
-		return inject.Shard{}, nil
-	}
-	indexText, countText, _ := strings.Cut(s.Shard, "/")
-	index, indexErr := strconv.Atoi(indexText)
-	count, countErr := strconv.Atoi(countText)
-	if indexErr != nil || countErr != nil || index < 0 || index > count || count < 1 || count > 1e9 {
-		return inject.Shard{}, fmt.Errorf("--shard %s: write I/N, such as 3/8, with I from 1 to N", s.Shard)
-	}
-	if index == 0 {
-		index = count
-	}
-	return inject.Shard{Index: index, Count: count}, nil
 }
 
 // ParseShare reads the value of a flag that is from 0 to 1, or a percentage. Empty text gives nil.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"ftnet/internal/shard"
 	"ftnet/lint/audit"
 	"ftnet/lint/inject"
 	"ftnet/lint/protect"
@@ -133,7 +134,7 @@ func checkSchema(schema, newest int) error {
 
 // ShardState is what a shard's JSON holds for merging.
 type ShardState struct {
-	inject.Shard
+	shard.Shard
 	Critical  int              `json:"critical"`
 	Eval      []string         `json:"eval"`
 	Campaigns []*inject.Totals `json:"campaigns"`
@@ -141,8 +142,8 @@ type ShardState struct {
 
 // ShardState is nil unless the study is one shard.
 func (s *Study) ShardState() *ShardState {
-	if shard := s.Campaigns[0].Shard; shard.Count > 0 {
-		return &ShardState{shard, s.Critical, s.Eval, s.Campaigns}
+	if part := s.Campaigns[0].Shard; part.Count > 0 {
+		return &ShardState{part, s.Critical, s.Eval, s.Campaigns}
 	}
 	return nil
 }

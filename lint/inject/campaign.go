@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"ftnet/internal/parallel"
+	"ftnet/internal/shard"
 	"ftnet/models/changes"
 	"ftnet/models/changes/byrow"
 	"ftnet/models/fault"
@@ -43,22 +44,16 @@ func newCampaign[T kernel.Float](ctx context.Context, subject *Subject, s *sampl
 	return c, ctx.Err()
 }
 
-// Shard is part Index of Count, from 1. The zero value is the whole campaign.
-type Shard struct {
-	Index int `json:"index"`
-	Count int `json:"count"`
-}
-
-// trials returns the shard's share of the trials: first, first + step, and so on, n in all.
+// trialsOf returns a shard's share of the trials: first, first + step, and so on, n in all.
 // Dealing them round evens out exhaustive campaigns, whose early trials cost most.
-func (s Shard) trials(total int64) (first, step, n int64) {
+func trialsOf(s shard.Shard, total int64) (first, step, n int64) {
 	first, step = int64(max(s.Index, 1)-1), int64(max(s.Count, 1))
 	return first, step, (total - first + step - 1) / step
 }
 
 // Options says how to run a campaign. They do not change which faults a trial has.
 type Options struct {
-	Shard Shard
+	Shard shard.Shard
 	// State, if set, is where the campaign starts from, and is kept up to date. It may be read
 	// during a call of Progress, and after the run, even one that was interrupted.
 	State *State
@@ -82,8 +77,8 @@ func (o *Options) note(s *sampler, result *outcome, hits []changes.Hit) {
 
 // Run carries out a campaign, or one shard of it.
 func Run(ctx context.Context, subject *Subject, plan Plan, options Options) (*Totals, error) {
-	if shard := options.Shard; shard != (Shard{}) && (shard.Index < 1 || shard.Index > shard.Count) {
-		return nil, fmt.Errorf("there is no shard %d of %d", shard.Index, shard.Count)
+	if part := options.Shard; part != (shard.Shard{}) && !part.Valid() {
+		return nil, fmt.Errorf("there is no shard %d of %d", part.Index, part.Count)
 	}
 	s, err := subject.sampler(plan)
 	if err != nil {
@@ -134,7 +129,7 @@ func run(ctx context.Context, subject *Subject, s *sampler, options Options) (*T
 }
 
 // newTotals has all but the tally.
-func (a *analysis) newTotals(subject *Subject, s *sampler, r *ranking, shard Shard, single bool) (*Totals, error) {
+func (a *analysis) newTotals(subject *Subject, s *sampler, r *ranking, part shard.Shard, single bool) (*Totals, error) {
 	if a.overflowed {
 		return nil, errors.New("the network's outputs overflow on these rows even with no faults: check the scale of the inputs")
 	}
@@ -146,7 +141,7 @@ func (a *analysis) newTotals(subject *Subject, s *sampler, r *ranking, shard Sha
 		chance = s.chanceOfAny()
 	}
 	return &Totals{
-		Chance: chance, Plan: s.Plan, Shard: shard, Rows: subject.Rows.Rows, Outputs: s.net.Outputs(), Float32: single,
+		Chance: chance, Plan: s.Plan, Shard: part, Rows: subject.Rows.Rows, Outputs: s.net.Outputs(), Float32: single,
 		Classifier: subject.Classifier, HasLabels: subject.Labels != nil, HasTargets: subject.Targets.Rows > 0, Head: subject.Network.Head.Name(),
 		Baseline: a.baseline, Channels: r.channels(),
 	}, nil
@@ -166,7 +161,7 @@ func (c *campaign[T]) finish(ctx context.Context, options Options) (*Totals, err
 // runTrials gives each worker a batch of trials at a time. A batch goes through one tile
 // before the next, so the tile stays in cache.
 func (c *campaign[T]) runTrials(ctx context.Context, options Options) (tally, error) {
-	_, _, n := options.Shard.trials(c.Trials)
+	_, _, n := trialsOf(options.Shard, c.Trials)
 	const mostGroups = 256
 	groups := max(1, min(n/int64(8*len(c.workers)*c.copies), mostGroups)) // small enough to keep all cores busy
 	s := schedule{workers: len(c.workers), least: 4 * int64(c.copies), most: min(groups, int64(max(1, c.atOnce/c.copies))) * int64(c.copies)}

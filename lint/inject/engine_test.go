@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"ftnet/internal/shard"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
@@ -345,7 +346,7 @@ func scaleOutput(net *models.Network, factor float64) {
 // choosesFloat32 runs a small shard of a large campaign.
 func choosesFloat32(t *testing.T, s *Subject, plan Plan) bool {
 	plan.Trials = 1e9
-	return must(Run(t.Context(), s, plan, Options{Shard: Shard{1, 1e8}})).Float32
+	return must(Run(t.Context(), s, plan, Options{Shard: shard.Shard{Index: 1, Count: 1e8}})).Float32
 }
 
 func TestOrdinaryCampaignsUseFloat32(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"ftnet/internal/shard"
 	"ftnet/models"
 	"ftnet/models/batch"
 	"ftnet/models/fault"
@@ -93,7 +94,7 @@ func TestAScalerInsideOrOutsideTheGraphGivesTheSameCampaign(t *testing.T) {
 		outside := &Subject{Network: bare, Rows: batch.Values(inside.Network, 2, inside.Rows, nil), Classifier: true, Labels: inside.Labels, Targets: inside.Targets}
 		plan, options := randomPlan(rng, seed), Options{}
 		if seed >= 9 { // a shard of one that is large enough for float32
-			plan.Trials, options.Shard = 1e9, Shard{1, 1e8}
+			plan.Trials, options.Shard = 1e9, shard.Shard{Index: 1, Count: 1e8}
 		}
 		if plan.Aims(fault.OnWeight) {
 			plan.Sites = []SiteKind{Weights, Biases}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"sync/atomic"
 
+	"ftnet/internal/shard"
 	"ftnet/models/changes"
 	"ftnet/models/fault"
 )
@@ -20,7 +21,7 @@ import (
 type Journal struct {
 	file  *os.File
 	start int64
-	shard Shard
+	shard shard.Shard
 	sets  int // in a trial
 
 	failure atomic.Pointer[error]
@@ -30,8 +31,8 @@ type Journal struct {
 const recordBytes = 8*figureCount + 8 + 1
 
 // NewJournal uses the file from an offset on, for a shard of a plan on so many rows.
-func NewJournal(file *os.File, start int64, plan *Plan, shard Shard, rows int) *Journal {
-	j := &Journal{file: file, start: start, shard: shard, sets: 1}
+func NewJournal(file *os.File, start int64, plan *Plan, part shard.Shard, rows int) *Journal {
+	j := &Journal{file: file, start: start, shard: part, sets: 1}
 	if plan.PerRow {
 		j.sets = rows
 	}
@@ -61,7 +62,7 @@ func (j *Journal) write(o *outcome) {
 		record = binary.LittleEndian.AppendUint64(record, math.Float64bits(x))
 	}
 	record = append(binary.LittleEndian.AppendUint64(record, math.Float64bits(o.largest)), 1)
-	first, step, _ := j.shard.trials(0)
+	first, step, _ := trialsOf(j.shard, 0)
 	place := (o.trial-first)/step*int64(j.sets) + int64(o.row%j.sets)
 	if _, err := j.file.WriteAt(record, j.start+place*recordBytes); err != nil {
 		j.failure.CompareAndSwap(nil, new(err))
@@ -84,7 +85,7 @@ func (j *Journal) Read(ctx context.Context, subject *Subject, t *Totals, visit f
 		return err
 	}
 	records, d := bufio.NewReaderSize(io.NewSectionReader(j.file, j.start, j.End(t)-j.start), 1<<16), s.drawer()
-	first, step, _ := j.shard.trials(0)
+	first, step, _ := trialsOf(j.shard, 0)
 	var hits []changes.Hit
 	var record [recordBytes]byte
 	for place := range t.Tally.All.Sets {

@@ -13,6 +13,7 @@ import (
 
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"ftnet/internal/shard"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/testnet"
@@ -29,24 +30,24 @@ func TestCoresShardsAndTheCacheDoNotChangeTheResult(t *testing.T) {
 			s, plan = randomGraphCampaign(rng, seed)
 		}
 		plan.Trials = 50
-		run := func(shard Shard) *Totals {
+		run := func(part shard.Shard) *Totals {
 			if seed%2 == 0 {
-				return must(Run(t.Context(), s, plan, Options{Shard: shard}))
+				return must(Run(t.Context(), s, plan, Options{Shard: part}))
 			}
 			c := must(newCampaign[float32](t.Context(), s, must(s.sampler(plan))))
-			totals := must(c.finish(t.Context(), Options{Shard: shard}))
+			totals := must(c.finish(t.Context(), Options{Shard: part}))
 			return must(totals, s.describe(c.sampler, totals))
 		}
 		runtime.GOMAXPROCS(1)
 		cacheBytes = 1 << 20
-		want := run(Shard{}).Result(0.95, 100)
+		want := run(shard.Shard{}).Result(0.95, 100)
 
 		runtime.GOMAXPROCS(3)
 		cacheBytes = 8 << 10
 		var shards []*Totals
 		for _, i := range rng.Perm(7) {
 			var stored Totals
-			if err := json.Unmarshal(must(json.Marshal(run(Shard{i + 1, 7}))), &stored); err != nil {
+			if err := json.Unmarshal(must(json.Marshal(run(shard.Shard{Index: i + 1, Count: 7}))), &stored); err != nil {
 				t.Fatal(err)
 			}
 			shards = append(shards, &stored)
@@ -60,7 +61,7 @@ func TestCoresShardsAndTheCacheDoNotChangeTheResult(t *testing.T) {
 func TestMergeRefusesWhatIsNotOneCampaign(t *testing.T) {
 	s := labelled(testnet.Rand(1), testnet.Small(testnet.Rand(1)), 4)
 	shard := func(index int, seed uint64) *Totals {
-		return must(Run(t.Context(), s, Plan{Sources: []fault.Hypothesis{atRate(fault.Crash, 0.5)}, Trials: 2, Seed: seed}, Options{Shard: Shard{index, 3}}))
+		return must(Run(t.Context(), s, Plan{Sources: []fault.Hypothesis{atRate(fault.Crash, 0.5)}, Trials: 2, Seed: seed}, Options{Shard: shard.Shard{Index: index, Count: 3}}))
 	}
 	cut := shard(1, 0)
 	cut.Tally.All.Sets = 0

@@ -126,7 +126,7 @@ func (c *rowCampaign) finish(ctx context.Context, options Options) (*Totals, err
 	if c.prepared.RowBytes() < smallRow {
 		batches /= 4
 	}
-	_, _, n := options.Shard.trials(c.Trials)
+	_, _, n := trialsOf(options.Shard, c.Trials)
 	s := schedule{workers: len(c.workers), most: max(1, min(n/batches, int64(mostHits/(1+c.expectedHits()))))}
 	if c.Exhaustive {
 		s.most = min(s.most, max(256, n/256)) // the time left is judged from the first of many blocks

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"testing"
 
+	"ftnet/internal/shard"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/testnet"
@@ -53,7 +54,7 @@ func TestEveryFlipOfAnIntegerNetworkIsTheSameInShardsAndWithNoCache(t *testing.T
 		cacheBytes = 1
 		var merged tally
 		for index := range 3 {
-			merged.merge(&must(Run(t.Context(), s, plan, Options{Shard: Shard{index + 1, 3}})).Tally)
+			merged.merge(&must(Run(t.Context(), s, plan, Options{Shard: shard.Shard{Index: index + 1, Count: 3}})).Tally)
 		}
 		parts := *whole
 		parts.Tally = merged

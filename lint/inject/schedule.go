@@ -121,7 +121,7 @@ type schedule struct {
 
 // run returns the tally of all the shard's trials, out of total.
 func (s *schedule) run(ctx context.Context, total int64, options Options) (tally, error) {
-	first, step, trials := options.Shard.trials(total)
+	first, step, trials := trialsOf(options.Shard, total)
 	s.state = cmp.Or(options.State, &State{})
 	if len(s.state.Done) == 0 {
 		*s.state = State{Block: s.most}

@@ -6,6 +6,8 @@ import (
 	"math"
 	"sync/atomic"
 	"testing"
+
+	"ftnet/internal/shard"
 )
 
 func TestTheOrderHasEveryTrialOnce(t *testing.T) {
@@ -43,8 +45,8 @@ func TestTheFirstTrialsPredictTheCostOfAll(t *testing.T) {
 // A kill leaves gaps, where one worker had handed its trials in and another had not.
 func TestAResumedScheduleRunsJustTheMissingTrials(t *testing.T) {
 	const trials, block = 1000, 16
-	shard := Shard{Index: 2, Count: 3}
-	first, step, n := shard.trials(trials)
+	part := shard.Shard{Index: 2, Count: 3}
+	first, step, n := trialsOf(part, trials)
 	earlier := State{Block: block, Done: []turns{{0, 5}, {9, 40}, {41, 42}, {n - 3, n}}}
 	var runs [trials]atomic.Int32
 	for _, done := range earlier.Done {
@@ -66,7 +68,7 @@ func TestAResumedScheduleRunsJustTheMissingTrials(t *testing.T) {
 		}
 		return &tallies[worker]
 	}}
-	whole, err := s.run(t.Context(), trials, Options{Shard: shard, State: &state})
+	whole, err := s.run(t.Context(), trials, Options{Shard: part, State: &state})
 	if err != nil || whole.All.Sets != n || len(state.Done) != 1 || state.Trials() != n {
 		t.Errorf("%d sets and the turns %v, of %d: %v", whole.All.Sets, state.Done, n, err)
 	}

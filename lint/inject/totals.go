@@ -4,19 +4,21 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+
+	"ftnet/internal/shard"
 )
 
 // Totals is the raw outcome of a campaign or of one shard. It can be stored as JSON, merged
 // with the other shards by [Merge], and turned into figures by [Totals.Result].
 type Totals struct {
-	Plan       Plan   `json:"plan"` // with the Trials that an exhaustive campaign came to
-	Shard      Shard  `json:"shard"`
-	Rows       int    `json:"rows"`
-	Outputs    int    `json:"outputs"`
-	Classifier bool   `json:"classifier"`
-	HasLabels  bool   `json:"has_labels"`
-	HasTargets bool   `json:"has_targets"`
-	Head       string `json:"head,omitempty"` // the head that deviations and errors come after, if any
+	Plan       Plan        `json:"plan"` // with the Trials that an exhaustive campaign came to
+	Shard      shard.Shard `json:"shard"`
+	Rows       int         `json:"rows"`
+	Outputs    int         `json:"outputs"`
+	Classifier bool        `json:"classifier"`
+	HasLabels  bool        `json:"has_labels"`
+	HasTargets bool        `json:"has_targets"`
+	Head       string      `json:"head,omitempty"` // the head that deviations and errors come after, if any
 	// Channels lists the layers that are ranked by channel.
 	Channels []int `json:"channels,omitempty"`
 	// Unfolded says that the network keeps scaling apart from its weights. ftlint 0.1.0 folded it in,
@@ -52,53 +54,52 @@ func (t *Totals) setting() Totals {
 
 // Merge joins every shard of a campaign, given in any order, into what one run would have given.
 func Merge(shards []*Totals) (*Totals, error) {
-	if len(shards) == 0 {
-		return nil, errors.New("there are no shards to merge")
-	}
-	count, seen := shards[0].Shard.Count, map[int]bool{}
-	whole := shards[0].setting()
-	for _, shard := range shards {
-		if err := shard.validate(); err != nil {
+	var numbers []shard.Shard
+	for _, part := range shards {
+		if err := part.validate(); err != nil {
 			return nil, err
 		}
-		if shard.Head != shards[0].Head {
-			return nil, fmt.Errorf("of shards %d/%d and %d/%d, one measures what the model returns and one the values before its head: "+
-				"run all with one version of ftlint, and all with --before-head or all without", shards[0].Shard.Index, count, shard.Shard.Index, shard.Shard.Count)
+		if err := part.belongsWith(shards[0]); err != nil {
+			return nil, err
 		}
-		if shard.Unfolded != shards[0].Unfolded {
-			return nil, fmt.Errorf("of shards %d/%d and %d/%d, one is of the model as its file stores it and one has its scaling folded in: "+
-				"run all with one version of ftlint", shards[0].Shard.Index, count, shard.Shard.Index, shard.Shard.Count)
-		}
-		if !reflect.DeepEqual(shard.setting(), shards[0].setting()) {
-			return nil, fmt.Errorf("shard %d/%d is from another campaign than shard %d/%d: all need the same settings and seed",
-				shard.Shard.Index, shard.Shard.Count, shards[0].Shard.Index, count)
-		}
-		if seen[shard.Shard.Index] {
-			return nil, fmt.Errorf("shard %d/%d is given twice", shard.Shard.Index, count)
-		}
-		seen[shard.Shard.Index] = true
-		whole.Tally.merge(&shard.Tally)
-		whole.Float32 = whole.Float32 || shard.Float32
-		if shard.Shard.Index == 1 {
-			whole.Baseline, whole.Chance, whole.Plan = shard.Baseline, shard.Chance, shard.Plan
+		numbers = append(numbers, part.Shard)
+	}
+	if err := shard.CheckAll(numbers); err != nil {
+		return nil, err
+	}
+	whole := shards[0].setting()
+	for _, part := range shards {
+		whole.Tally.merge(&part.Tally)
+		whole.Float32 = whole.Float32 || part.Float32
+		if part.Shard.Index == 1 {
+			whole.Baseline, whole.Chance, whole.Plan = part.Baseline, part.Chance, part.Plan
 		}
 	}
-	for index := 1; index <= count; index++ {
-		if !seen[index] {
-			return nil, fmt.Errorf("shard %d/%d is missing", index, count)
-		}
-	}
-	whole.Shard = Shard{}
+	whole.Shard = shard.Shard{}
 	return &whole, nil
+}
+
+func (t *Totals) belongsWith(first *Totals) error {
+	switch {
+	case t.Head != first.Head:
+		return fmt.Errorf("of shards %s and %s, one measures what the model returns and one the values before its head: "+
+			"run all with one version of ftlint, and all with --before-head or all without", first.Shard, t.Shard)
+	case t.Unfolded != first.Unfolded:
+		return fmt.Errorf("of shards %s and %s, one is of the model as its file stores it and one has its scaling folded in: "+
+			"run all with one version of ftlint", first.Shard, t.Shard)
+	case !reflect.DeepEqual(t.setting(), first.setting()):
+		return fmt.Errorf("shard %s is from another campaign than shard %s: all need the same settings and seed", t.Shard, first.Shard)
+	}
+	return nil
 }
 
 // validate checks a stored shard against its own plan.
 func (t *Totals) validate() error {
 	if t.Rows < 1 || t.Outputs < 1 || len(t.Plan.Sources) == 0 && t.Plan.List == nil || t.Plan.NeverEmpty && !(t.Chance > 0 && t.Chance <= 1) ||
-		t.Shard.Index < 1 || t.Shard.Index > t.Shard.Count {
+		!t.Shard.Valid() {
 		return errors.New("a shard is damaged: run it again")
 	}
-	if _, _, trials := t.Shard.trials(t.Plan.Trials); t.Tally.All.Sets != trials*int64(t.setsPerTrial()) {
+	if _, _, trials := trialsOf(t.Shard, t.Plan.Trials); t.Tally.All.Sets != trials*int64(t.setsPerTrial()) {
 		return fmt.Errorf("shard %d/%d does not hold its %d trials: run it again", t.Shard.Index, t.Shard.Count, trials)
 	}
 	return nil

@@ -14,8 +14,10 @@ type analysis struct {
 	requirement *query
 	oneFault    []*errorSearch
 	tolerances  []*toleranceSearch
-	curve       []*query
-	critical    *criticalSearch
+	// mostFaultsSearch is for the property alone, and the faults of all layers.
+	mostFaultsSearch *toleranceSearch
+	curve            []*query
+	critical         *criticalSearch
 }
 
 func (s *analysis) plan(extras Extras) {
@@ -31,16 +33,22 @@ func (s *analysis) plan(extras Extras) {
 	for _, one := range s.oneFault {
 		s.shares = append(s.shares, &share{task: one, weight: func() float64 { return s.urgency(one) }})
 	}
-	for l := 1; l <= layers && (q.Budget != nil || q.MinAccuracy != nil); l++ {
+	for l := 1; l <= layers && (q.Budget != nil || q.MinAccuracy != nil || q.Property != nil); l++ {
 		s.tolerances = append(s.tolerances, s.newToleranceSearch(l))
 		s.shares = append(s.shares, &share{task: s.tolerances[l-1], weight: s.tolerances[l-1].weight})
+	}
+	if q.Property != nil {
+		s.mostFaultsSearch = s.newMostFaultsSearch()
+		s.shares = append(s.shares, weighted(s.mostFaultsSearch, weightDeciding))
 	}
 	s.critical = s.newCriticalSearch()
 	s.shares = append(s.shares, weighted(s.critical, 0.5))
 	if extras.Curve && q.Model != fault.WeightDrift {
 		s.planCurve()
 	}
-	if in := s.requirement; in != nil && !q.AboutError() && s.net.Integer() {
+	if in := s.requirement; in != nil && in.safety != nil {
+		in.putPropertyFirst(s.shares)
+	} else if in != nil && !q.AboutError() && s.net.Integer() {
 		costly := s.integerSweepCost() > roundWork
 		for _, informs := range s.shares[1:] { // one round of theirs could take all the time
 			informs.waits = func() bool { return !in.rowsBegun() || costly && !in.classes.done() }
@@ -61,7 +69,7 @@ func (s *analysis) settled() bool {
 	if s.question.Model == fault.WeightDrift && !in.begun() { // its bound on the error serves every layer
 		return false
 	}
-	return in.decided() && in.rowsBegun() || !s.question.Model.Paper() && !s.question.AboutError() && in.classes.done()
+	return in.decided() && in.rowsBegun() || !s.question.Model.Paper() && !s.question.AboutError() && in.classes.done() && in.open() == nil
 }
 
 // planOutputs adds the requirement's searches that only inform.
@@ -118,6 +126,9 @@ func (s *analysis) planCurve() {
 		if in.classes != nil {
 			s.shares = append(s.shares, weighted(in.classes, 4*weightCurve))
 		}
+		if in.safety != nil {
+			s.shares = append(s.shares, weighted(in.safety, weightCurve))
+		}
 	}
 }
 
@@ -136,10 +147,14 @@ func (s *analysis) findings(effort Effort) *Findings {
 		for _, in := range s.queries() {
 			t.learn(in)
 		}
-		if s.question.MinAccuracy == nil {
+		t.learnFromProperty()
+		if s.question.MinAccuracy == nil && s.question.Property == nil {
 			t.learn(&query{count: s.oneFault[l].count, errors: s.oneFault[l]})
 		}
 		t.fill(&f.Layers[l])
+	}
+	if s.question.Model != fault.WeightDrift { // which has no count
+		f.Tolerated, f.Broken = s.mostFaults()
 	}
 	for _, in := range s.curve {
 		f.Curve = append(f.Curve, CurvePoint{Faults: in.count.Total(), Answer: in.answer()})

@@ -32,6 +32,7 @@ type rowSearch struct {
 	outlook float64 // rows with less go first
 	verdict Verdict
 	attack  fault.Set
+	input   []float64 // of the attack, under a radius
 }
 
 // strictlyAhead closes a case: a tie does not keep the class.
@@ -43,6 +44,9 @@ func (s *prover) newClassSearch(count fault.Count) *classSearch {
 		prover: s, count: count,
 		rows:      RowVerdicts{Verdicts: slices.Repeat([]Verdict{Violated}, rows), Attacks: make([]fault.Set, rows)},
 		undecided: queue[*rowSearch]{before: func(a, b *rowSearch) bool { return a.outlook < b.outlook }},
+	}
+	if s.question.Radius > 0 {
+		c.rows.Inputs = make([][]float64, rows)
 	}
 	right := s.rightRows()
 	for _, row := range right {
@@ -79,6 +83,7 @@ func (c *classSearch) advance() {
 	for _, t := range searches {
 		if t.verdict != Unknown {
 			c.settle(t.row, t.verdict, t.attack)
+			c.rows.setInput(t.row, t.input)
 		} else if t.open.Len() > 0 {
 			c.bytes += t.bytes
 			c.undecided.push(t)
@@ -102,6 +107,7 @@ func (c *classSearch) adopt(other *classSearch) {
 		attack := other.rows.Attacks[row]
 		if c.rows.Verdicts[row] == Unknown && (verdict == Certified && covers || verdict == Violated && c.net.Allows(c.count, attack)) {
 			c.settle(row, verdict, attack)
+			c.rows.setInput(row, other.rows.input(row))
 		}
 	}
 }
@@ -128,6 +134,10 @@ func (c *classSearch) take(most int) []*rowSearch {
 
 // advanceRow works on a row for one turn. Turns grow with the work that the row has had.
 func (w *worker) advanceRow(t *rowSearch, count fault.Count) {
+	if w.question.Radius > 0 {
+		w.advanceNoisyRow(t, count)
+		return
+	}
 	a := aim{goal: w.classGoal(t.row), count: count, enough: strictlyAhead, curious: t.turns%4 == 3}
 	t.turns++
 	for first := true; t.open.Len() > 0 && (first || w.meter.Spent < t.spent/4) && !w.meter.Halted(); first = false {

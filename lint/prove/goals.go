@@ -3,6 +3,7 @@ package prove
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"ftnet/lint/prove/internal/core/prepared"
 )
@@ -16,6 +17,8 @@ type goals struct {
 	threshold float64
 	// measured lists those two, the largest first, and a goal for each output that gets a search of its own.
 	measured, eachOutput []*prepared.Goal
+	// unseating has, under a radius, the goal for each class as an unsafe set of logits.
+	unseating []func() *prepared.Goal
 }
 
 // MostOutputSearches is the most outputs that are bracketed one by one. With more, each gets the
@@ -28,6 +31,9 @@ func (s *prover) setGoals() {
 		goal := &prepared.Goal{Class: prepared.NoClass, Head: s.net.Head, Units: units}
 		s.measured = append(s.measured, goal)
 		return goal
+	}
+	for class := 0; class < q.Network.Classes() && q.Radius > 0; class++ {
+		s.unseating = append(s.unseating, sync.OnceValue(func() *prepared.Goal { return s.unseat(class) }))
 	}
 	s.largest = add(nil)
 	s.budgeted = s.largest
@@ -47,5 +53,8 @@ func (s *prover) setGoals() {
 }
 
 func (s *prover) classGoal(row int) *prepared.Goal {
+	if s.question.Radius > 0 {
+		return s.unseating[s.question.Labels[row]]()
+	}
 	return &prepared.Goal{Class: s.question.Labels[row], Rectified: s.question.Rectified}
 }

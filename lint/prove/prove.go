@@ -23,8 +23,8 @@ func Decide(ctx context.Context, q Question, limits Limits) (Answer, Effort, err
 	}
 	s := newProver(q)
 	in := s.newQuery(q.Count, true)
-	effort := s.run(ctx, limits, in.shares(), func() bool {
-		if q.Budget == nil && in.classes != nil && in.classes.done() {
+	effort := s.run(ctx, limits, in.putPropertyFirst(in.shares()), func() bool {
+		if q.Budget == nil && q.Property == nil && in.classes != nil && in.classes.done() {
 			return true // only the classes were asked about
 		}
 		return in.verdict() != "" && in.open() == nil
@@ -39,6 +39,10 @@ type Extras struct {
 
 // afterVerdict is the work, about a second, that the table gets once the requirement is decided.
 const afterVerdict = 25_000 * workUnit
+
+// afterProperty takes its place where a property was asked of the healthy network. It starts again
+// whenever one more count is decided.
+const afterProperty = 1500 * workUnit
 
 // Analyse answers the question, if it has a count, and describes each layer.
 func Analyse(ctx context.Context, q Question, limits Limits, extras Extras) (*Findings, error) {
@@ -58,6 +62,9 @@ func Analyse(ctx context.Context, q Question, limits Limits, extras Extras) (*Fi
 			if !q.Model.Paper() && s.requirement.verdict() != Unknown {
 				grace /= 8
 			}
+		}
+		if decidedAt >= 0 && q.Property != nil && q.Count.Total() == 0 && !extras.Curve {
+			return s.work > min(max(decidedAt, s.mostFaultsSearch.learntAt)+afterProperty, decidedAt+grace)
 		}
 		return decidedAt >= 0 && s.work > decidedAt+max(grace, decidedAt/4)
 	})

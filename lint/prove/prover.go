@@ -29,6 +29,8 @@ type prover struct {
 	rightRows        func() []int
 	errorSearches    []*errorSearch
 	classSearches    []*classSearch
+	regions          []region
+	propertySearches []*propertySearch
 	holders          []holder
 
 	workers         []*worker
@@ -40,7 +42,7 @@ func newProver(q Question) *prover {
 	if q.Box == nil {
 		q.Box = models.UnlimitedBox(q.Network.Inputs())
 	}
-	problem := core.NewProblem(q.Network, q.Behaviour, q.Precision, q.FromExact, q.Box, q.Rows)
+	problem := core.NewNoisyProblem(q.Network, q.Behaviour, q.Precision, q.FromExact, q.Box, q.Rows, q.Radius)
 	s := &prover{question: q, problem: problem, net: problem.Net, workers: make([]*worker, parallel.Workers())}
 	s.reach = sync.OnceValue(func() []float64 { return branch.Reach(s.net) })
 	s.singles = space.Whole(s.net, fault.Count{1})
@@ -48,6 +50,9 @@ func newProver(q Question) *prover {
 	s.sites = sync.OnceValue(func() []int { return q.Sites(q.Network) })
 	s.integerSweepCost = sync.OnceValue(func() float64 { return s.integerCost(s.singles) })
 	s.setGoals()
+	if q.Property != nil {
+		s.setRegions()
+	}
 	return s
 }
 

@@ -2,6 +2,7 @@ package prove
 
 import (
 	"math"
+	"slices"
 
 	"ftnet/lint/prove/internal/core"
 	"ftnet/models/fault"
@@ -12,6 +13,7 @@ type query struct {
 	count   fault.Count
 	errors  *errorSearch // for the budget
 	classes *classSearch
+	safety  *propertySearch
 	// These only inform: the largest change, which is errors unless the outputs' budgets differ,
 	// and each output's own.
 	largest *errorSearch
@@ -30,6 +32,9 @@ func (s *prover) newQuery(count fault.Count, full bool) *query {
 	if q.Labels != nil && (full || q.MinAccuracy != nil) {
 		in.classes = s.newClassSearch(count)
 	}
+	if q.Property != nil {
+		in.safety = s.propertySearchFor(count)
+	}
 	return in
 }
 
@@ -41,6 +46,9 @@ type judge interface {
 
 func (in *query) judges() []judge {
 	var judges []judge
+	if in.safety != nil {
+		judges = append(judges, in.safety)
+	}
 	if in.classes != nil && in.classes.question.MinAccuracy != nil {
 		judges = append(judges, in.classes)
 	}
@@ -105,6 +113,9 @@ func (in *query) answer() Answer {
 	if in.classes != nil {
 		answer.Rows = &in.classes.rows
 	}
+	if in.safety != nil {
+		answer.Safety = &Safety{Verdict: in.safety.verdict(), Closest: in.safety.closest}
+	}
 	return answer
 }
 
@@ -119,6 +130,38 @@ const (
 
 // shares gives the requirement's searches most of the work for as long as they can decide it.
 func (in *query) shares() []*share {
+	if in.safety == nil {
+		return in.sharesOfOutputs()
+	}
+	return append([]*share{{task: in.safety, weight: func() float64 {
+		if in.decided() {
+			return weightError
+		}
+		return weightDeciding
+	}}}, in.sharesOfOutputs()...)
+}
+
+// putPropertyFirst has what only informs wait for the verdict on a property, and then, if that takes long, get little.
+func (in *query) putPropertyFirst(shares []*share) []*share {
+	const headStart, discount = 10_000 * workUnit, 16
+	for _, informs := range shares {
+		if in.safety == nil || slices.ContainsFunc(in.judges(), func(j judge) bool { return task(j) == informs.task }) {
+			continue
+		}
+		pending := func() bool { return !in.decided() && !in.safety.done() }
+		waits, weight := informs.waits, informs.weight
+		informs.waits = func() bool { return pending() && in.safety.spent < headStart || waits != nil && waits() }
+		informs.weight = func() float64 {
+			if pending() {
+				return weight() / discount
+			}
+			return weight()
+		}
+	}
+	return shares
+}
+
+func (in *query) sharesOfOutputs() []*share {
 	errors := &share{task: in.errors, weight: func() float64 {
 		switch {
 		case in.errors.judged && !in.decided() && in.errors.verdict() == Unknown:

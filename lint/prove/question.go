@@ -38,7 +38,7 @@ type Question struct {
 	// Rectified says that a ReLU follows several logits, so a class is only on top while it is above 0.
 	Rectified bool
 
-	// The threshold is MinAccuracy with Labels, Budget, or both: then both must be met.
+	// The threshold is MinAccuracy with Labels, Budget, Property, or several: then all must be met.
 	Budget      models.PerOutput // ε − ε′
 	MinAccuracy *float64
 }
@@ -77,7 +77,18 @@ func (q *Question) check() error {
 			return err
 		}
 	}
+	if q.Property != nil {
+		if err := q.Property.Validate(q.Network.Inputs(), q.Network.Outputs()); err != nil {
+			return err
+		}
+	}
 	switch {
+	case q.Property != nil && q.Box != nil && !q.Box.Holds(q.Property.Hull()):
+		return errors.New("a region of the property reaches outside the input range")
+	case !(q.Radius >= 0) || math.IsInf(q.Radius, 1):
+		return fmt.Errorf("the radius %v is not a finite number of 0 or more", q.Radius)
+	case q.Radius > 0 && q.Rows.Rows == 0:
+		return errors.New("a radius needs rows")
 	case !slices.Contains([]models.Precision{"", models.Exact, models.AsFile, models.Float32}, q.Precision):
 		return fmt.Errorf("%q is not a precision: choose file, exact or float32", q.Precision)
 	case q.Rows.Rows > 0 && q.Rows.Cols != q.Network.Inputs():

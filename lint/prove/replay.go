@@ -21,6 +21,9 @@ var ErrUnsound = errors.New("internal error: a witness beats a proved bound, so 
 
 func (s *prover) witnessOf(found attack.Found, row int) *Witness {
 	faults := found.Faults.Sorted()
+	if s.question.Radius > 0 {
+		found.Input = s.net.Store(found.Input, s.near(row))
+	}
 	s.work += int64(2 * s.net.MultiplyAdds * prepared.CostScalar)
 	changes := faults.Changes(s.question.Network, found.Input)
 	return &Witness{Input: slices.Clone(found.Input), Row: row, Faults: faults, Error: slices.Max(changes), Changes: changes}
@@ -36,13 +39,41 @@ func (s *prover) audit() error {
 	for _, c := range s.classSearches {
 		for _, other := range s.classSearches {
 			for row, faults := range other.rows.Attacks {
-				if faults != nil && c.rows.Verdicts[row] == Certified && s.net.Allows(c.count, faults) && s.clearlyBreaks(row, faults) {
+				if (faults != nil || other.rows.input(row) != nil) && c.rows.Verdicts[row] == Certified && s.net.Allows(c.count, faults) && s.clearlyBreaks(row, other.rows.input(row), faults) {
 					return fmt.Errorf("%w (faults %s break row %d)", ErrUnsound, faults, row)
 				}
 			}
 		}
 	}
+	return s.auditBreaches()
+}
+
+// auditBreaches holds each breach against the covers of its region, for every count that allows it.
+func (s *prover) auditBreaches() error {
+	for _, found := range s.propertySearches {
+		b := found.closest
+		for _, p := range s.propertySearches {
+			if found.broken && b.Region < len(p.covers) && p.covers[b.Region].Bound() <= strictlyAhead && s.net.Allows(p.count, b.Faults) && s.clearlyUnsafe(b) {
+				return fmt.Errorf("%w (faults %s reach the unsafe set of region %d)", ErrUnsound, b.Faults, b.Region)
+			}
+		}
+	}
 	return nil
+}
+
+// clearlyUnsafe reports whether a breach lies deeper than its replay can round.
+func (s *prover) clearlyUnsafe(b *Breach) bool {
+	if b.Depth == fault.Broken {
+		return true
+	}
+	unsafe, off := s.regions[b.Region].goal.Unsafe, s.outputRadius(b.Faults, b.Input)
+	return unsafe.Depth(func(c int) float64 {
+		excess := unsafe.Conditions[c].Excess(b.Outputs)
+		for k, weight := range unsafe.Conditions[c].Weights {
+			excess -= math.Abs(weight) * (off[k] + rounding.Proof.Sum(len(off), math.Abs(b.Outputs[k])))
+		}
+		return excess
+	}) > 0
 }
 
 // witnessBeats reports whether the witness exceeds a bound by more than its replay can round.
@@ -53,23 +84,29 @@ func (e *errorSearch) witnessBeats(bound float64) bool {
 // leastChanges is a witness's changes, less all that its replay can have rounded.
 func (s *prover) leastChanges(w *Witness) []float64 {
 	least := slices.Clone(w.Changes)
-	exact := bound.NewTarget(s.question.Network, models.Exact)
 	for _, faults := range []fault.Set{nil, w.Faults} {
-		var logits, off []models.Interval
-		radius := replayRadius(s.question.Network, faults, w.Input)
-		for k, logit := range faults.Eval(s.question.Network, w.Input) {
-			logits, off = append(logits, models.Point(logit)), append(off, models.Interval{Lo: -radius[k], Hi: radius[k]})
-		}
-		exact.HeadChange(radius, logits, off)
-		for k := range least {
-			least[k] = max(least[k]-radius[k], 0)
+		for k, radius := range s.outputRadius(faults, w.Input) {
+			least[k] = max(least[k]-radius, 0)
 		}
 	}
 	return least
 }
 
-func (s *prover) clearlyBreaks(row int, faults fault.Set) bool {
-	input := s.question.Rows.Row(row)
+// outputRadius bounds how far each returned output of a replay is from the exact one.
+func (s *prover) outputRadius(faults fault.Set, input []float64) []float64 {
+	var logits, off []models.Interval
+	radius := replayRadius(s.question.Network, faults, input)
+	for k, logit := range faults.Eval(s.question.Network, input) {
+		logits, off = append(logits, models.Point(logit)), append(off, models.Interval{Lo: -radius[k], Hi: radius[k]})
+	}
+	bound.NewTarget(s.question.Network, models.Exact).HeadChange(radius, logits, off)
+	return radius
+}
+
+func (s *prover) clearlyBreaks(row int, input []float64, faults fault.Set) bool {
+	if input == nil {
+		input = s.question.Rows.Row(row)
+	}
 	return s.question.Margin(faults.Eval(s.question.Network, input), row) < -2*slices.Max(replayRadius(s.question.Network, faults, input))
 }
 

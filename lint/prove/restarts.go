@@ -44,7 +44,7 @@ func (e *errorSearch) attackBox() {
 			}
 		}
 		if finds[i] = best; i == 0 || best.Harm > a.known/3 {
-			finds[i] = w.refine(best)
+			finds[i] = w.refine(best, e.net.Box)
 		}
 	})
 	e.attackRounds, e.attackWork, e.spent = e.attackRounds+1, e.attackWork+work, e.spent+work

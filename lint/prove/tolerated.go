@@ -2,12 +2,13 @@ package prove
 
 import (
 	"fmt"
+	"slices"
 	"sort"
 
 	"ftnet/models/fault"
 )
 
-// toleranceSearch finds how many faults one layer takes: it doubles the count, then bisects.
+// toleranceSearch finds how many faults one layer takes or, as layer 0, the whole network: it doubles the count, then bisects.
 type toleranceSearch struct {
 	*prover
 	layer, layers, sites int
@@ -21,6 +22,7 @@ type toleranceSearch struct {
 	total    int64 // on all probes
 	patience int64
 	stuck    bool
+	learntAt int64 // the run's work when a probe was last certified
 }
 
 const firstPatience = 100 * workUnit
@@ -29,12 +31,24 @@ func (s *prover) newToleranceSearch(layer int) *toleranceSearch {
 	sites := s.sites()
 	t := &toleranceSearch{prover: s, layer: layer, layers: len(sites), sites: sites[layer-1], certified: -1, patience: firstPatience}
 	t.violated, t.ceiling = t.sites+1, t.sites+1
-	if q := s.question; q.MinAccuracy == nil {
+	if q := s.question; q.MinAccuracy == nil && q.Property == nil {
 		t.certified = sort.Search(t.sites+1, func(n int) bool {
 			return !(s.problem.Theorem(s.budgeted, fault.InLayer(t.layers, layer, n)) <= s.threshold)
 		}) - 1
 	}
 	return t
+}
+
+func (s *prover) newMostFaultsSearch() *toleranceSearch {
+	sites := fault.Count(s.sites()).Total()
+	return &toleranceSearch{prover: s, sites: sites, certified: -1, violated: sites + 1, ceiling: sites + 1, patience: firstPatience, stuck: s.net.Model == fault.WeightDrift}
+}
+
+func (t *toleranceSearch) newProbe(n int) *query {
+	if t.layer == 0 {
+		return &query{count: fault.Count{n}, safety: t.propertySearchFor(fault.Count{n})}
+	}
+	return t.newQuery(fault.InLayer(t.layers, t.layer, n), false)
 }
 
 // weight is high at first, since most of a layer's count is usually proved with little work.
@@ -49,13 +63,16 @@ func (t *toleranceSearch) weight() float64 {
 func (t *toleranceSearch) done() bool { return t.stuck || t.certified+1 >= t.violated }
 
 func (t *toleranceSearch) status() string {
+	if t.layer == 0 {
+		return fmt.Sprintf("the property holds under at least %d faults", max(t.certified, 0))
+	}
 	return fmt.Sprintf("layer %d tolerates at least %d faults", t.layer, max(t.certified, 0))
 }
 
 func (t *toleranceSearch) advance() {
 	if t.probe == nil {
 		n := min(max(2*t.certified, 1), (t.certified+t.ceiling)/2)
-		t.probe, t.spent = t.newQuery(fault.InLayer(t.layers, t.layer, max(n, t.certified+1)), false), 0
+		t.probe, t.spent = t.newProbe(max(n, t.certified+1)), 0
 	}
 	if open := t.probe.open(); open != nil {
 		before := t.work
@@ -82,14 +99,26 @@ func (t *toleranceSearch) advance() {
 func (t *toleranceSearch) learn(in *query) {
 	n := min(in.count.In(t.layer), t.sites)
 	if in.verdict() == Certified {
-		t.certified = max(t.certified, n)
+		t.certified, t.learntAt = max(t.certified, n), t.work
 	}
-	alone := in.count.Total() == in.count.In(t.layer) && (!in.count.IsTotal() || t.layers == 1)
+	alone := in.count.Total() == in.count.In(t.layer) && (!in.count.IsTotal() || t.layers <= 1)
 	if in.verdict() == Violated && alone {
 		t.violated = min(t.violated, n)
 	}
 	if t.ceiling = min(t.ceiling, t.violated); t.ceiling <= t.certified {
 		t.ceiling = t.violated
+	}
+}
+
+// learnFromProperty takes in what the property's searches have found, whoever asked for them.
+func (t *toleranceSearch) learnFromProperty() {
+	for _, p := range t.propertySearches {
+		switch {
+		case p.broken && !slices.ContainsFunc(p.closest.Faults, func(f fault.Fault) bool { return f.Layer != t.layer || f.Drifts() }):
+			t.violated = min(t.violated, p.closest.Faults.Size())
+		case !p.broken && t.question.Budget == nil && t.question.MinAccuracy == nil:
+			t.learn(&query{count: p.count, safety: p})
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"ftnet/lint/prove/internal/branch"
 	"ftnet/lint/prove/internal/core"
 	"ftnet/lint/prove/internal/core/prepared"
+	"ftnet/models"
 	"ftnet/models/fault"
 )
 
@@ -30,6 +31,8 @@ type aim struct {
 	count  fault.Count
 	enough float64 // a bound that closes a case
 	known  float64 // harm that is already witnessed
+	// within is where attacks may move the input of a case that has a region but no row.
+	within models.Box
 	// curious asks for an attack on a case that stays open. It would double the work if all had one.
 	curious bool
 }
@@ -123,7 +126,7 @@ func (w *worker) linearStep(c *openCase, a aim, listable bool) attack.Found {
 		c.effort *= c.Bound() / (c.Bound() + 3*max(w.slack(c.Row(), a), 0) + negligible)
 	}
 	c.method = core.Method{
-		Alone:      c.Region() == nil || !(result.Alone > outclassed*result.Difference),
+		Alone:      c.Region() == nil || a.goal.Unsafe != nil || !(result.Alone > outclassed*result.Difference),
 		Difference: !(result.Difference > outclassed*result.Alone),
 	}
 	if ratio <= listOverDivide {
@@ -203,7 +206,7 @@ func (w *worker) probe(c *openCase) attack.Found {
 func (w *worker) polish(c *openCase, a aim, found attack.Found) attack.Found {
 	switch {
 	case c.Region() != nil && found.Harm > a.known:
-		return w.refine(found)
+		return w.refine(found, w.domain(c, a))
 	case c.Region() == nil && c.depth == 0 && len(found.Faults) > 1 && found.Harm <= a.enough:
 		return w.attacker.Swap(found)
 	default:
@@ -218,12 +221,24 @@ func (w *worker) limitAttack() {
 	w.meter.Allowance = min(w.meter.Allowance, w.meter.Spent+work)
 }
 
-// refine improves a find over the box, by turns on its input and on its faults.
-func (w *worker) refine(found attack.Found) attack.Found {
+// domain is where attacks may move the input of a case that has a region.
+func (w *worker) domain(c *openCase, a aim) models.Box {
+	switch {
+	case a.within != nil:
+		return a.within
+	case c.Row() != core.NoRow:
+		return w.near(c.Row())
+	default:
+		return w.net.Box
+	}
+}
+
+// refine improves a find over a box, by turns on its input and on its faults.
+func (w *worker) refine(found attack.Found, box models.Box) attack.Found {
 	const turns = 3
 	w.limitAttack()
 	for turn := 0; turn < turns && found.Input != nil; turn++ {
-		found = w.attacker.Climb(found, w.net.Box)
+		found = w.attacker.Climb(found, box)
 		swapped := w.attacker.Swap(found)
 		if swapped.Harm <= found.Harm {
 			break

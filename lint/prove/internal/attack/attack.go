@@ -98,6 +98,9 @@ func (f Found) kept() Found {
 
 // value is the faulty evaluation's harm in one direction.
 func (a *Attacker) value(direction int) float64 {
+	if a.goal.Unsafe != nil {
+		return slices.Min(a.faulty.excesses(a.goal, direction))
+	}
 	room := a.faulty.byOutput[a.net.Last()]
 	if !a.goal.Relative() {
 		a.goal.Direction(room, direction)
@@ -126,7 +129,7 @@ func (a *Attacker) promising(start fault.Set) []int {
 		return nil
 	}
 	var directions []int
-	estimate := make([]float64, a.goal.Directions(a.net.Outputs()))
+	estimate := make([]float64, a.directions())
 	for d := range estimate {
 		if !a.goal.Relative() || a.goal.Counts(d/2) {
 			directions, estimate[d] = append(directions, d), a.value(d)
@@ -203,7 +206,7 @@ func (a *Attacker) bestByTrial(set fault.Set, candidates []candidate, direction 
 // worstDirection is the one in which the faulty evaluation does its harm.
 func (a *Attacker) worstDirection() int {
 	worst, top := 0, math.Inf(-1)
-	for d := range a.goal.Directions(a.net.Outputs()) {
+	for d := range a.directions() {
 		if value := a.value(d); value > top {
 			worst, top = d, value
 		}

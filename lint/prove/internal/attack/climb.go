@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"ftnet/models"
 )
 
@@ -13,7 +15,7 @@ const (
 	finestStride = 1e-6
 )
 
-// Climb moves the input within the box, up the gradient of the error that the faults cause.
+// Climb moves the input within the box, up the gradient of the harm that the faults do.
 func (a *Attacker) Climb(found Found, box models.Box) Found {
 	input, heading := slices.Clone(found.Input), make([]float64, len(box))
 	strides := slices.Repeat([]float64{firstStride}, len(box))
@@ -23,10 +25,13 @@ func (a *Attacker) Climb(found Found, box models.Box) Found {
 		}
 		direction := a.worstDirection()
 		a.faulty.differentiate(a.goal, direction, 0)
-		a.healthy.differentiate(a.goal, direction, 0)
+		if a.goal.Relative() {
+			a.healthy.differentiate(a.goal, direction, 0)
+			floats.Sub(a.faulty.byOutput[0], a.healthy.byOutput[0])
+		}
 		moved = false
 		for j, v := range box {
-			slope := a.faulty.byOutput[0][j] - a.healthy.byOutput[0][j]
+			slope := a.faulty.byOutput[0][j]
 			// Each input has a stride of its own, which shrinks when it overshoots a ridge.
 			if slope*heading[j] < 0 {
 				strides[j] /= 2

@@ -25,7 +25,9 @@ type evaluation struct {
 	byOutput           [][]float64 // derivatives of a direction
 	bySum, byInput     []float64
 	input, borrowed    []float64
-	perturbationsKnown []bool // whether the attacker has measured this very state
+	perturbationsKnown []bool    // whether the attacker has measured this very state
+	returned, excess   []float64 // see [evaluation.excesses]
+	returnedKnown      bool
 }
 
 func newEvaluation(net *prepared.Network, meter *prepared.Meter) *evaluation {
@@ -51,7 +53,7 @@ func (e *evaluation) at(input []float64) {
 
 // under evaluates the faults at the input of healthy, whose early nodes it borrows.
 func (e *evaluation) under(faults fault.Set, healthy *evaluation) {
-	e.faults = faults
+	e.faults, e.returnedKnown = faults, false
 	clear(e.perturbationsKnown)
 	first := e.net.Last()
 	for _, f := range faults {
@@ -106,7 +108,11 @@ func (e *evaluation) differentiate(goal *prepared.Goal, direction, to int) {
 	for _, derivatives := range e.byOutput {
 		clear(derivatives)
 	}
-	goal.Direction(e.byOutput[e.net.Last()], direction)
+	if goal.Unsafe != nil {
+		e.towardsClause(goal, direction)
+	} else {
+		goal.Direction(e.byOutput[e.net.Last()], direction)
+	}
 	if goal.Relative() {
 		e.throughHead(goal, direction/2)
 	}
@@ -173,6 +179,11 @@ func termSlope(connected models.Connected, neuron, from int, received []float64)
 // leastHeadSlope lets an attack find its way out of a head's flat parts.
 const leastHeadSlope = 1e-6
 
+func headSlope(head models.Head, logit float64) float64 {
+	slope := head.Activation.Slope(logit)
+	return math.Copysign(max(math.Abs(slope), leastHeadSlope), slope)
+}
+
 // throughHead turns the direction of returned output k into derivatives by the logits.
 func (e *evaluation) throughHead(goal *prepared.Goal, k int) {
 	head, byLogit := goal.Head, e.byOutput[e.net.Last()]
@@ -181,8 +192,7 @@ func (e *evaluation) throughHead(goal *prepared.Goal, k int) {
 	case head.None():
 		byLogit[k] = factor
 	case head.Softmax == "":
-		slope := head.Activation.Slope(e.result()[k])
-		byLogit[k] = factor * math.Copysign(max(math.Abs(slope), leastHeadSlope), slope)
+		byLogit[k] = factor * headSlope(head, e.result()[k])
 	default:
 		copy(byLogit, e.result())
 		models.Head{Softmax: models.SoftmaxHead}.Apply(byLogit)

@@ -45,9 +45,11 @@ func Best(p *core.Prover, meter *prepared.Meter, c *core.Case, goal *prepared.Go
 		weights[k] = goal.WeighOne(k, goal.Head.ScaleOf(k))
 	}
 	var box models.Box
-	down := net.Failing[0]
+	down := 0
 	if c.Region() != nil {
-		box, down = c.Region().Box(), 0
+		box = c.Region().Box()
+	} else {
+		down = net.Failing[0]
 	}
 	s.sensitivity = Sensitivity(net, weights, down, s.steepest)
 	meter.Charge(net.MultiplyAdds*prepared.CostScalar/2 + (net.Values-net.Outputs())*prepared.CostInterval)
@@ -69,7 +71,7 @@ func Best(p *core.Prover, meter *prepared.Meter, c *core.Case, goal *prepared.Go
 	}
 	for g, group := range sets.Groups {
 		// Faults that only the logits see are already combined exactly, one logit at a time.
-		if net.Model == fault.WeightDrift || net.Model.Paper() && s.onlyLogitsSee(group.First()) && goal.Head.Monotone() {
+		if net.Model == fault.WeightDrift || net.Model.Paper() && s.onlyLogitsSee(group.First()) && goal.Head.Monotone() && goal.Unsafe == nil {
 			continue
 		}
 		most := 0.0

@@ -69,7 +69,7 @@ func (p *Problem) NewCover(goal *prepared.Goal, count fault.Count) *Cover {
 func (p *Problem) NewRowCover(row int, goal *prepared.Goal, count fault.Count) (*Cover, *Case) {
 	c := p.NewCover(goal, count)
 	c.problem = nil // so that it cannot pass for a cover of all rows
-	return c, &Case{cover: c, slot: c.whole, bound: c.Bound(), row: row, space: c.space}
+	return c, &Case{cover: c, slot: c.whole, bound: c.Bound(), region: p.aroundRow(row), row: row, space: c.space}
 }
 
 // Bound holds at every moment.
@@ -102,7 +102,7 @@ func (c *Cover) Row(row int) *Case {
 	if c.rows == nil {
 		c.rows = c.whole.divide(c.problem.Rows.Rows)
 	}
-	return &Case{cover: c, slot: c.rows[row], bound: c.whole.bound(), row: row, space: c.space}
+	return &Case{cover: c, slot: c.rows[row], bound: c.whole.bound(), region: c.problem.aroundRow(row), row: row, space: c.space}
 }
 
 // Retire frees the rows' bounds. The cover's own stays.

@@ -24,8 +24,10 @@ import (
 type Problem struct {
 	Net *prepared.Network
 	// Rows, if it has any, is the inputs. Otherwise they are Net.Box.
-	Rows  models.Matrix
-	Shape bound.Shape // that the theorem is applied to
+	Rows models.Matrix
+	// Radius widens each row to a region, within Net.Box.
+	Radius float64
+	Shape  bound.Shape // that the theorem is applied to
 	// Tail is the node from which crashes are listed in batches.
 	Tail int
 
@@ -40,9 +42,17 @@ type Problem struct {
 // NewProblem takes a valid network and box. With fromExact, the error is also taken from the exact
 // fault-free outputs.
 func NewProblem(net *models.Network, b fault.Behaviour, precision models.Precision, fromExact bool, box models.Box, rows models.Matrix) *Problem {
-	p := &Problem{Rows: rows, extent: &Region{box: box}, sweeps: make([]sweep, rows.Rows)}
+	return NewNoisyProblem(net, b, precision, fromExact, box, rows, 0)
+}
+
+// NewNoisyProblem is [NewProblem] for rows whose every value may be off by a radius.
+func NewNoisyProblem(net *models.Network, b fault.Behaviour, precision models.Precision, fromExact bool, box models.Box, rows models.Matrix, radius float64) *Problem {
+	p := &Problem{Rows: rows, Radius: radius, extent: &Region{box: box}, sweeps: make([]sweep, rows.Rows)}
 	if rows.Rows > 0 {
 		p.extent.box = rows.Extent()
+		for j, v := range p.extent.box {
+			p.extent.box[j] = widened(v, radius, box[j])
+		}
 	}
 	if b.Model != fault.SynapseByzantine { // a clip also limits what a faulty connection carries
 		net = withoutIdleClip(net, box, p.extent.box)

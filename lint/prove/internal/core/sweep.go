@@ -88,7 +88,7 @@ func (p *Problem) WorstSingle(c *Case) (worst Listed, radius float64) {
 // BoundBySweep bounds a case that allows one fault by its row's sweep.
 func (p *Problem) BoundBySweep(c *Case) Listed {
 	worst, radius := p.WorstSingle(c)
-	if worst.Complete && len(c.space.Pinned) == 0 && c.space.Free() == 1 {
+	if worst.Complete && c.region == nil && len(c.space.Pinned) == 0 && c.space.Free() == 1 {
 		c.lower(covering(worst.Harm, radius))
 	}
 	return worst

@@ -54,6 +54,8 @@ func (g *Goal) Counts(k int) bool { return !math.IsInf(g.Unit(k), 1) }
 // Directions counts the goal's directions.
 func (g *Goal) Directions(outputs int) int {
 	switch {
+	case g.Unsafe != nil:
+		return len(g.Unsafe.Conditions)
 	case g.Relative():
 		return 2 * outputs
 	case g.Rectified:
@@ -63,10 +65,12 @@ func (g *Goal) Directions(outputs int) int {
 	}
 }
 
-// Direction writes the coefficients of direction d on the logits.
+// Direction writes the coefficients of direction d on the logits or, for a condition, on what the head returns.
 func (g *Goal) Direction(coefficients []float64, d int) {
 	clear(coefficients)
 	switch {
+	case g.Unsafe != nil:
+		copy(coefficients, g.Unsafe.Conditions[d].Weights)
 	case g.Relative():
 		coefficients[d/2] = float64(1 - 2*(d%2))
 	case len(coefficients) == 1:
@@ -85,6 +89,8 @@ func (g *Goal) Direction(coefficients []float64, d int) {
 // Harm measures logits against the fault-free ones.
 func (g *Goal) Harm(logits, healthy []float64) float64 {
 	switch {
+	case g.Unsafe != nil:
+		return g.depth(logits)
 	case g.Relative():
 		var room [32]float64
 		return g.Weigh(g.Changes(room[:0], logits, healthy))
@@ -93,6 +99,18 @@ func (g *Goal) Harm(logits, healthy []float64) float64 {
 	default:
 		return -models.Margin(logits, g.Class)
 	}
+}
+
+// depth is as large as it can be for outputs that are not finite.
+func (g *Goal) depth(logits []float64) float64 {
+	if !g.Head.None() {
+		logits = slices.Clone(logits)
+		g.Head.Apply(logits)
+	}
+	if slices.ContainsFunc(logits, func(y float64) bool { return !models.Finite(y) }) {
+		return math.MaxFloat64
+	}
+	return min(g.Unsafe.DepthAt(logits), math.MaxFloat64)
 }
 
 // Changes gives, in the memory of room, how far each returned output is from its fault-free value.

@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"ftnet/internal/rounding"
 	"ftnet/lint/bound"
 	"ftnet/models"
 	"ftnet/models/batch"
@@ -41,6 +42,7 @@ type Network struct {
 	terms   int // no sum in a proof has more
 	facts   []Facts
 	integer bool
+	input   rounding.Format // of the inputs; zero for float64
 }
 
 // Facts is what the prover needs of one node. The layouts are made on first use, as many questions
@@ -91,6 +93,9 @@ func New(net *models.Network, b fault.Behaviour, box models.Box, precision model
 		}
 	}
 	n.findSites()
+	if format := inputFormat(net, precision); format != models.Float64 {
+		n.input = format.Format()
+	}
 	n.integer = net.Integer()
 	n.ByRow = sync.OnceValue(func() *byrow.Network {
 		if !net.Integer() || b.Drift > 0 || b.Model.Arbitrary() && (b.Model.OnSynapses() || b.Unit == fault.ChannelUnit) {

@@ -81,10 +81,16 @@ func (b *Bounder) Bound(r Request) Result {
 	if differences {
 		b.openSums(b.change, b.net.Last())
 	}
-	if result := b.conclude(r, fork, differences); !b.unbounded {
-		return result
+	var result Result
+	if r.Goal.Unsafe != nil {
+		result = b.refute(r)
+	} else {
+		result = b.conclude(r, fork, differences)
 	}
-	return Result{math.Inf(1), math.Inf(1), math.Inf(1)}
+	if b.unbounded {
+		return Result{math.Inf(1), math.Inf(1), math.Inf(1)}
+	}
+	return result
 }
 
 func (b *Bounder) groupsOn(t *track) []space.Group {

@@ -1,0 +1,60 @@
+package prepared
+
+import (
+	"math"
+
+	"ftnet/models"
+)
+
+// inputFormat is the coarsest format in which the claim's arithmetic, or the file, takes its inputs.
+func inputFormat(net *models.Network, precision models.Precision) models.Precision {
+	if net.Integer() {
+		return models.Float32
+	}
+	format := models.Float64
+	if precision == models.Float32 {
+		format = precision
+	}
+	for _, reader := range net.Readers()[0] {
+		format = format.Coarser(net.Node(reader).File.Sums)
+	}
+	return format
+}
+
+// onGrid takes x to a number of the input format, by a function that rounds to whole numbers.
+func (n *Network) onGrid(x float64, round func(float64) float64) float64 {
+	if n.input.Tiny == 0 || !models.Finite(x) {
+		return x
+	}
+	_, exponent := math.Frexp(max(math.Abs(x), n.input.Tiny))
+	step := math.Ldexp(n.input.Unit, exponent)
+	return min(max(round(x/step)*step, -n.input.Largest), n.input.Largest) + 0
+}
+
+// Storable narrows a box to ends that the file's input type holds. A range that has no such number
+// becomes the nearest one.
+func (n *Network) Storable(box models.Box) models.Box {
+	inner := make(models.Box, len(box))
+	for j, v := range box {
+		inner[j] = models.Interval{Lo: n.onGrid(v.Lo, math.Ceil), Hi: n.onGrid(v.Hi, math.Floor)}
+		if inner[j].Lo > inner[j].Hi {
+			inner[j] = models.Point(n.onGrid(v.Mid(), math.RoundToEven))
+		}
+	}
+	return inner
+}
+
+// Store rounds an input to the file's input type, within a box from [Network.Storable]. An integer
+// network gets the values of its codes, where the box has them.
+func (n *Network) Store(input []float64, box models.Box) []float64 {
+	stored := make([]float64, len(input))
+	coding, coded := n.Coding(1)
+	coded = coded && n.Follows(1) && n.Width(1) == len(input)
+	for j, x := range input {
+		if value := n.onGrid(coding.Nearest(x), math.RoundToEven); coded && box[j].Contains(value) {
+			x = value
+		}
+		stored[j] = box[j].Clamp(n.onGrid(x, math.RoundToEven))
+	}
+	return stored
+}

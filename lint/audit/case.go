@@ -39,6 +39,20 @@ func (c *Case) TooInaccurate() bool {
 	return c.MinAccuracy != nil && *c.Data.Accuracy < *c.MinAccuracy
 }
 
+// TooNoisy reports whether the radius alone, with no fault, was seen to break too many rows.
+func (c *Case) TooNoisy() bool {
+	if c.MinAccuracy == nil || c.Terms.Radius == 0 {
+		return false
+	}
+	right := c.Data.RowsIn(*c.Data.Accuracy)
+	for _, attack := range c.Requirement.Attacks {
+		if attack.Faults == "" {
+			right--
+		}
+	}
+	return *c.Data.Share(right) < *c.MinAccuracy
+}
+
 // Unbounded reports whether nothing limits a layer's faults. In a graph the theorem may fail for
 // another cause, so there the proofs must have failed too. Codes always have a limit.
 func (c *Case) Unbounded(l Layer) bool {

@@ -20,6 +20,8 @@ func (t Terms) Describe(count fault.Count) string {
 		return t.describeDrift(count)
 	case t.Drift > 0:
 		return t.describeDrift(fault.Count{1}) + " and " + t.describeCount(count)
+	case count.Total() == 0 && (t.Spec != nil || t.Radius > 0):
+		return "no faults"
 	}
 	return t.describeCount(count)
 }

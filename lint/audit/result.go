@@ -134,6 +134,8 @@ type Terms struct {
 	NominalSetBy         []string         `json:"nominal_error_set_by,omitempty"` // the row that sets each figure of ε′
 	Budget               models.PerOutput `json:"budget"`                         // ε − ε′, rounded down
 	MinCertifiedAccuracy *float64         `json:"min_certified_accuracy"`
+	Radius               float64          `json:"radius,omitempty"` // by which every input of a row may be off, within Box
+	Spec                 *Spec            `json:"spec,omitempty"`
 
 	UpsetRate  float64  `json:"upset_rate,omitempty"` // of one stored bit, in an hour
 	ScrubHours float64  `json:"scrub_interval_hours,omitempty"`
@@ -145,10 +147,11 @@ type Source string
 
 // The sources.
 const (
-	Given    Source = "given"    // a flag, a variable or the config
-	Measured Source = "measured" // on the data
-	Recorded Source = "recorded" // in the model file
-	Default  Source = "default"  // none of these: an unlimited box, or an ε′ of 0
+	Given      Source = "given"    // a flag, a variable or the config
+	Measured   Source = "measured" // on the data
+	Recorded   Source = "recorded" // in the model file
+	OfProperty Source = "spec"     // the box is the hull of the property's regions
+	Default    Source = "default"  // none of these: an unlimited box, or an ε′ of 0
 )
 
 // Layer describes a layer that can fail. Its errors are for one fault in it, and its tolerated
@@ -185,6 +188,8 @@ type Requirement struct {
 	ProvedBound  Bound            `json:"proved_bound"`
 	RecommendedK *float64         `json:"recommended_k"`
 	Witness      *Witness         `json:"witness"`
+	// Safety is nil without a property. Where that is all that is required, and it is violated, Witness is the breach.
+	Safety *Safety `json:"property,omitempty"`
 	// Outputs has each output's own figures, unless the question is only about classes.
 	Outputs []Output `json:"outputs,omitempty"`
 	// Misclassified is, for a classifier, the first right row that faults were seen to break.
@@ -209,7 +214,7 @@ type Output struct {
 // Witness is an input and a fault set that change some output by Error.
 type Witness struct {
 	Input  []float64 `json:"input"`
-	Row    *int      `json:"row,omitempty"` // in the data, from 0
+	Row    *int      `json:"row,omitempty"` // in the data, from 0; under a radius, Input is near it
 	Faults fault.Set `json:"faults"`
 	Error  float64   `json:"error"`
 	// NotFinite says that an output became NaN or infinite. Error is then [fault.Broken], which is over every budget.
@@ -224,6 +229,8 @@ type Witness struct {
 type Attack struct {
 	Row    int    `json:"row"`
 	Faults string `json:"faults"`
+	// Input is, under a radius, the input near the row at which they do. It is nil for the row itself.
+	Input []float64 `json:"input,omitempty"`
 }
 
 // Critical is a site where one fault does much harm.

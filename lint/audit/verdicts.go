@@ -59,5 +59,5 @@ func VerdictOf(proved, broken bool) prove.Verdict {
 
 // HasThreshold reports whether there is anything to give a verdict on.
 func (t Terms) HasThreshold() bool {
-	return t.Epsilon != nil || t.MinCertifiedAccuracy != nil || t.MaxFIT != nil
+	return t.Epsilon != nil || t.MinCertifiedAccuracy != nil || t.MaxFIT != nil || t.Spec != nil
 }

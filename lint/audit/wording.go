@@ -40,7 +40,11 @@ func (t Terms) DescribeBox() string {
 		}
 		text = fmt.Sprintf("of %s within %s:%s", figure.Count(len(t.Box), "range"), figure.Down(hull.Lo), figure.Up(hull.Hi))
 	}
-	return fmt.Sprintf("%s (%s)", text, map[Source]string{Given: "given", Measured: "the data's extent", Recorded: "from the model file"}[t.BoxSource])
+	sources := map[Source]string{Given: "given", Measured: "the data's extent", Recorded: "from the model file", OfProperty: "the property's region"}
+	if t.Spec != nil && t.Spec.Regions > 1 {
+		sources[OfProperty] = "around the property's regions"
+	}
+	return fmt.Sprintf("%s (%s)", text, sources[t.BoxSource])
 }
 
 func roughly(box models.Box) string {

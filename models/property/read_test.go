@@ -217,3 +217,15 @@ func BenchmarkParse(b *testing.B) {
 		}
 	}
 }
+
+func TestPropertiesInWords(t *testing.T) {
+	for text, want := range map[string]string{
+		"(assert (<= Y_0 Y_1)) (assert (> Y_1 -2))":                           "unsafe where Y_0 ≤ Y_1 and Y_1 > -2",
+		"(assert (or (< (* 2 Y_0) (- Y_1 1)) (<= Y_0 0) (<= 3 (+ Y_0 Y_1))))": "unsafe where 2·Y_0 < Y_1 − 1, or Y_0 ≤ 0, or Y_0 + Y_1 ≥ 3",
+		"(assert (or (< X_0 0) (> X_0 1))) (assert (<= Y_0 1 Y_1 2 Y_0 3))":   "in each of 2 regions, unsafe where Y_0 ≤ 1 and Y_1 ≥ 1 and Y_1 ≤ 2 and 2 more",
+	} {
+		if got := parsed(t, declarations+text).String(); got != want {
+			t.Errorf("%s: got %q", text, got)
+		}
+	}
+}

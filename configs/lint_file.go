@@ -15,7 +15,7 @@ import (
 var commandKeys = []string{"format", "output", "trials", "exhaustive", "extra-neurons", "clip"}
 
 // LintFileOptions are the settings that name a file to read.
-var LintFileOptions = []string{"data", "labels", "reference", "baseline"}
+var LintFileOptions = []string{"data", "labels", "reference", "spec", "baseline"}
 
 // lintFile is a checked .ftlint.yaml. Its values are text, by flag name.
 type lintFile struct {

@@ -122,6 +122,15 @@ func (a *assembly) flipAssumption() string {
 
 func (a *assembly) inputAssumption() string {
 	switch t := a.Terms; {
+	case t.OnlyProperty():
+		return fmt.Sprintf("The claim covers the %s of %s, and no other input. An output that is NaN or infinite counts as unsafe.", figure.Count(t.Spec.Regions, "region"), t.Spec.Path)
+	case t.Spec != nil:
+		return fmt.Sprintf("The property covers the %s of %s, and ε the box %s.", figure.Count(t.Spec.Regions, "region"), t.Spec.Path, t.DescribeBox())
+	case t.Radius > 0 && t.BoxSource == audit.Given:
+		return fmt.Sprintf("The claim covers the inputs of the box %s whose values are each within %v of one of %s of %s, and no others.",
+			t.DescribeBox(), t.Radius, figure.Count(a.Data.Rows, "row"), a.Data.Path)
+	case t.Radius > 0:
+		return fmt.Sprintf("The claim covers the inputs whose values are each within %v of one of %s of %s, and no others.", t.Radius, figure.Count(a.Data.Rows, "row"), a.Data.Path)
 	case t.Scope == configs.DataScope && a.Data.Holdout > 0:
 		return fmt.Sprintf("The claim covers the %s of %s that training held out, and no other input.", figure.Count(a.Data.Rows, "row"), a.Data.Path)
 	case t.Scope == configs.DataScope:

@@ -34,16 +34,27 @@ func (a *assembly) countClause() string {
 		for _, layer := range a.Layers {
 			worst = max(worst, layer.ProvedBound)
 		}
-		return a.Terms.Describe(fault.Count{1}) + ", " + a.bracketClause(audit.Output{ProvedBound: worst})
+		return a.conditions(fault.Count{1}) + ", " + a.bracketClause(audit.Output{ProvedBound: worst})
 	}
 	var clauses []string
+	if r.Safety != nil {
+		clauses = append(clauses, a.propertyClause())
+	}
 	if a.Data != nil && a.Data.CertifiedAccuracy != nil {
 		clauses = append(clauses, a.accuracyClause())
 	}
 	if r.Budget != nil || clauses == nil {
 		clauses = append(clauses, a.errorClause())
 	}
-	return a.Terms.Describe(a.Terms.Count) + ", " + strings.Join(clauses, "; and ")
+	return a.conditions(a.Terms.Count) + ", " + strings.Join(clauses, "; and ")
+}
+
+// conditions names the faults, and any noise on the inputs.
+func (a *assembly) conditions(count fault.Count) string {
+	if a.Terms.Radius > 0 {
+		return a.Terms.Describe(count) + " and " + a.Terms.DescribeRadius()
+	}
+	return a.Terms.Describe(count)
 }
 
 // domain names the inputs that the claim covers, after "at any" or "at one".

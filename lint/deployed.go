@@ -42,7 +42,7 @@ func (j *Job) settleDeployed() error {
 // classifier's errors only inform, and a softmax would flatten them all to 1.
 func (j *Job) beforeHead() bool {
 	noEpsilon := either(j.Settings.Epsilon, j.recorded().Epsilon) == nil
-	return !j.Model.Network.Head.None() && (j.Settings.BeforeHead || j.schema1 || j.Classifies() && noEpsilon)
+	return !j.Model.Network.Head.None() && (j.Settings.BeforeHead || j.schema1 || j.Classifies() && noEpsilon && j.Settings.Spec == "")
 }
 
 // MeasuredNetwork is the network whose outputs errors are of, in proofs and campaigns alike.

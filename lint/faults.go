@@ -114,7 +114,7 @@ func (j *Job) settleProtection(fault.Hypothesis) (err error) {
 	}
 	found, named := slices.Clone(t.Protect), map[string]string{}
 	for i, name := range t.Protect {
-		found[i] = cmp.Or(j.MovedLists[name], name)
+		found[i] = cmp.Or(j.MovedFiles[name], name)
 		named[found[i]] = name
 	}
 	if t.Protected, err = protect.Parse(j.Model.Network, found); t.Protected == nil {
@@ -144,7 +144,7 @@ func (j *Job) settleCount(recorded fault.Hypothesis) error {
 	case only:
 		t.Count = fault.Count{1} // whose figures only inform
 	}
-	if t.Count == nil && t.HasThreshold() && !j.schema1 {
+	if t.Count == nil && (t.HasThreshold() || j.Settings.Radius > 0) && !j.schema1 {
 		t.Count, j.countAssumed = fault.Count{1}, true
 	}
 	if t.Count == nil {

@@ -23,6 +23,7 @@ import (
 	"ftnet/models/dataset"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile"
+	"ftnet/models/property"
 )
 
 // Job is a model, its rows and the question to ask about them.
@@ -34,21 +35,22 @@ type Job struct {
 
 	// ToProtect is the advice that a run found, or that a stored report gives.
 	ToProtect *protect.Advice
-	// MovedLists says where files that --protect names are now. The terms keep their names.
-	MovedLists map[string]string
+	// MovedFiles says where files that --protect and --spec name are now. The terms keep their names.
+	MovedFiles map[string]string
 
 	Terms     audit.Terms // set by [Load]
 	FaultRate *float64    // from the settings, else the record
 	// Unjudged says, for each part of the requirement that cannot be judged, what to add.
 	Unjudged []string
 
-	schema1      bool              // the question is that of a stored report of schema 1: see [audit.Schema]
-	source       models.DataSource // where Data is from
-	reference    *reference        // nil without --reference
-	countAssumed bool              // a threshold came with no fault count
-	deadline     time.Time         // when the run's time limit ends; zero without one
-	statedBox    models.Box        // the box before it was widened to hold the rows
-	outputs      models.Matrix     // fault-free, for each row; filled when first needed
+	schema1      bool               // the question is that of a stored report of schema 1: see [audit.Schema]
+	source       models.DataSource  // where Data is from
+	property     *property.Property // nil without --spec
+	reference    *reference         // nil without --reference
+	countAssumed bool               // a threshold came with no fault count
+	deadline     time.Time          // when the run's time limit ends; zero without one
+	statedBox    models.Box         // the box before it was widened to hold the rows
+	outputs      models.Matrix      // fault-free, for each row; filled when first needed
 
 	original        *models.Network // the file's, if Model holds a quantised copy
 	calibrationRows int
@@ -130,7 +132,7 @@ func (j *Job) knownTask() models.Task {
 		return task
 	}
 	net := j.Model.Network
-	if net.Head.Classifies(net.Outputs()) || j.Settings.MinCertifiedAccuracy != nil {
+	if net.Head.Classifies(net.Outputs()) || j.Settings.MinCertifiedAccuracy != nil || j.Settings.Radius > 0 {
 		return models.Classification
 	}
 	return ""
@@ -141,7 +143,7 @@ func (j *Job) Question() prove.Question {
 	t := j.Terms
 	q := prove.Question{
 		Network: j.MeasuredNetwork(), Hypothesis: t.Hypothesis, Precision: j.precision(),
-		Box: t.Box, Budget: t.Budget, Rectified: j.rectified(),
+		Box: t.Box, Budget: t.Budget, Rectified: j.rectified(), Property: j.property, Radius: t.Radius,
 	}
 	// Such an ε′ is that of exact arithmetic, so the target's own rounding must fit in the budget too.
 	q.FromExact = t.Budget != nil && (t.NominalSource == audit.Measured || t.NominalSource == audit.Recorded) && t.Box != nil && t.Box.Bounded()
@@ -201,14 +203,18 @@ func (j *Job) command(subcommand string, groups configs.LintGroup, more ...strin
 }
 
 // ReplayCommand is the ftlint eval command that shows a fault set's effect on a row of the data
-// or, with a negative row, on the input.
+// or, with a negative row or an input that is only near it, on the input.
 func (j *Job) ReplayCommand(row int, input []float64, faults fault.Set) string {
 	groups, arguments := configs.ModelFlags|configs.FormatFlags, []string(nil)
+	if row >= 0 && j.Terms.Radius > 0 && !slices.Equal(input, j.Data.Inputs.Row(row)) {
+		row = -1
+	}
 	if row >= 0 || j.calibrationRows > 0 {
 		groups |= configs.DataFlags
-		if j.Settings.Task == "" && j.Model.Record.Task == "" && j.Settings.MinCertifiedAccuracy != nil {
-			arguments = append(arguments, "--task", string(models.Classification))
-		}
+	}
+	implied := j.Settings.Task == "" && j.Model.Record.Task == "" && (j.Settings.MinCertifiedAccuracy != nil || j.Terms.Radius > 0)
+	if onData := groups&configs.DataFlags != 0; onData && implied || !onData && j.Terms.Radius > 0 {
+		arguments = append(arguments, "--task", string(models.Classification))
 	}
 	if row >= 0 {
 		arguments = append([]string{"--row", fmt.Sprint(j.rowNumber(row))}, arguments...)

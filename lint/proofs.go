@@ -22,6 +22,9 @@ func (a *assembly) addProofs(found *prove.Findings) {
 	if found.Requirement != nil {
 		a.addRequirement(found.Requirement)
 	}
+	if a.Terms.Spec != nil {
+		a.addSafety(found)
+	}
 	for _, site := range found.Critical {
 		if witness := audit.WitnessOf(&site.Witness); witness != nil {
 			a.Critical = append(a.Critical, audit.Critical{Witness: *witness, RowsBroken: site.RowsBroken})
@@ -60,7 +63,7 @@ func (a *assembly) addRequirement(answer *prove.Answer) {
 	r := a.Requirement
 	r.ProvedBound, r.Witness = audit.Bound(answer.Proved), audit.WitnessOf(answer.Witness)
 	a.addReplay(r.Witness)
-	if q := a.job.Question(); q.AboutError() {
+	if q := a.job.Question(); q.AboutError() && !a.Terms.OnlyProperty() {
 		a.addOutputs(answer)
 	}
 	if verdict := answer.Verdict; a.Unjudged != nil && verdict != prove.Violated {
@@ -73,12 +76,16 @@ func (a *assembly) addRequirement(answer *prove.Answer) {
 	}
 	a.Data.CertifiedAccuracy, a.Data.AttackedAccuracy = a.Data.Share(answer.Rows.Certified), a.Data.Share(answer.Rows.Unbroken)
 	for row, faults := range answer.Rows.Attacks {
-		if len(faults) == 0 {
+		var near []float64
+		if answer.Rows.Inputs != nil {
+			near = answer.Rows.Inputs[row]
+		}
+		if len(faults) == 0 && near == nil {
 			continue
 		}
-		r.Attacks = append(r.Attacks, audit.Attack{Row: row, Faults: faults.Sorted().String()})
+		r.Attacks = append(r.Attacks, audit.Attack{Row: row, Faults: faults.Sorted().String(), Input: near})
 		if r.Misclassified == nil {
-			input := a.job.Data.Inputs.Row(row)
+			input := either(near, a.job.Data.Inputs.Row(row))
 			r.Misclassified = audit.WitnessOf(&prove.Witness{Input: input, Row: row, Faults: faults, Error: faults.Deviation(a.net, input)})
 			a.addReplay(r.Misclassified)
 		}

@@ -20,9 +20,12 @@ func leastAdviceWork(q prove.Question) int64 {
 	return 3000
 }
 
+// protectable reports whether package protect can judge flips as the question does: by a row's class, or by a budget.
+func protectable(q prove.Question) bool { return q.Property == nil && q.Radius == 0 }
+
 // leavingTimeForAdvice keeps back a tenth of the time limit where a verdict could call for protection.
 func (j *Job) leavingTimeForAdvice(limits prove.Limits) prove.Limits {
-	if q := j.Question(); limits.Time > 0 && q.Model == fault.WeightBitFlip && (q.Budget != nil || q.MinAccuracy != nil) {
+	if q := j.Question(); limits.Time > 0 && q.Model == fault.WeightBitFlip && (q.Budget != nil || q.MinAccuracy != nil) && protectable(q) {
 		limits.Time -= limits.Time / 10
 	}
 	return limits
@@ -32,7 +35,7 @@ func (j *Job) leavingTimeForAdvice(limits prove.Limits) prove.Limits {
 // the work of that verdict, or of --work-limit, within a quarter of the time limit.
 func (j *Job) adviseProtection(ctx context.Context, found *prove.Findings, limits prove.Limits) (err error) {
 	q, answer := j.Question(), found.Requirement
-	if answer == nil || answer.Verdict == "" || answer.Verdict == prove.Certified || j.Unjudged != nil || ctx.Err() != nil {
+	if answer == nil || answer.Verdict == "" || answer.Verdict == prove.Certified || j.Unjudged != nil || !protectable(q) || ctx.Err() != nil {
 		return nil
 	}
 	if q.MinAccuracy != nil && float64(answer.Rows.Right)/float64(q.Rows.Rows) < *q.MinAccuracy {

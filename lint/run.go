@@ -173,6 +173,9 @@ func (a *assembly) countSites() {
 // allowedTheoremBound is the largest T that meets every threshold, if there is any.
 func (a *assembly) allowedTheoremBound() (allowed float64, limited bool) {
 	q := a.job.Question()
+	if q.Property != nil || q.Radius > 0 && q.MinAccuracy != nil {
+		return 0, false // no room is known to be left for faults
+	}
 	allowed = math.Inf(1)
 	if q.Budget != nil {
 		allowed = bound.Allowed(a.Weighed.Network, q.Budget)

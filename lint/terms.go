@@ -15,6 +15,9 @@ func (j *Job) Settle() error {
 	if err := j.quantise(); err != nil {
 		return err
 	}
+	if err := j.dropRivals(); err != nil {
+		return fmt.Errorf("%s: %w", j.Path, err)
+	}
 	j.Terms = audit.Terms{
 		Task:                 cmp.Or(j.knownTask(), models.Regression),
 		Epsilon:              either(j.Settings.Epsilon, j.recorded().Epsilon),
@@ -26,7 +29,9 @@ func (j *Job) Settle() error {
 	} else if j.labelled() {
 		j.Terms.Task = models.Classification
 	}
-	for _, step := range []func() error{j.checkPrecision, j.settleFaults, j.settleScope, j.settleBox, j.settleBudget, j.settleAccuracy, j.checkFailure, j.settleDeployed, j.settleRows} {
+	for _, step := range []func() error{
+		j.checkPrecision, j.readSpec, j.settleFaults, j.settleScope, j.settleBox, j.settleRadius, j.settleBudget, j.settleAccuracy, j.checkFailure, j.settleDeployed, j.settleRows,
+	} {
 		if err := step(); err != nil {
 			return fmt.Errorf("%s: %w", j.Path, err)
 		}
@@ -34,12 +39,13 @@ func (j *Job) Settle() error {
 	return nil
 }
 
-// recorded is the requirement in the model file, which may be empty.
+// recorded is the requirement in the model file, which may be empty. A property takes the place of its thresholds.
 func (j *Job) recorded() models.Requirement {
-	if r := j.Model.Record.Requirement; r != nil {
-		return *r
+	r := *cmp.Or(j.Model.Record.Requirement, &models.Requirement{})
+	if j.Settings.Spec != "" {
+		r.Epsilon, r.MinCertifiedAccuracy = nil, nil
 	}
-	return models.Requirement{}
+	return r
 }
 
 func (j *Job) statedScope() string { return cmp.Or(j.Settings.Scope, j.recorded().Scope) }
@@ -47,6 +53,8 @@ func (j *Job) statedScope() string { return cmp.Or(j.Settings.Scope, j.recorded(
 func (j *Job) settleScope() error {
 	t := &j.Terms
 	switch t.Scope = j.statedScope(); {
+	case t.Spec != nil:
+		t.Scope = configs.DomainScope
 	case j.Data == nil && j.Settings.Scope == configs.DataScope:
 		return errors.New("--scope data needs rows: add --data FILE")
 	case j.Data == nil:
@@ -79,6 +87,9 @@ func (j *Job) settleBox() (err error) {
 		t.BoxSource = audit.Default
 	}
 	j.statedBox = t.Box
+	if t.Spec != nil {
+		return j.settleRegions()
+	}
 	if t.Scope == configs.DataScope && t.BoxSource != audit.Measured {
 		// The theorem bound speaks only of inputs in the box, and the claim is about every row.
 		t.Box = j.Data.Inputs.Extent()

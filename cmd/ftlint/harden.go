@@ -35,13 +35,14 @@ func (a *app) hardenCommand() *cobra.Command {
 		Long: `harden splits the neurons or channels that matter into copies that share their outgoing weights, and removes
 those that are proved constant. It needs no retraining. The copies must fail independently of one another.
 
-With --epsilon or --min-certified-accuracy it adds as few neurons as it can to certify the requirement.
+With --epsilon, --min-certified-accuracy or --spec it adds as few neurons as it can to certify the requirement.
 With --extra-neurons alone it gets the most from that many. The default is one fault.
 Against exponent flips in a float model, --clip first limits each neuron to the range that it was seen or proved to have.
 The verdict and the exit status come from linting the written file.
 
 For a quantised model under weight-bit-flip, it gives the least memory to protect that it can find, and writes no model.`,
 		Example: `  ftlint harden net.onnx --output hard.onnx --data rows.csv --extra-neurons 50
+  ftlint harden controller.onnx --output hard.onnx --spec never-climb.vnnlib
   ftlint harden net.pt --output hard.pt --input-range=-1:1 --faults 2 --epsilon 0.1
   ftlint harden net.onnx --output hard.onnx --data rows.csv --extra-neurons 256 --clip --fault-model weight-bit-flip --protect output-layer`,
 		Args: arguments(1),

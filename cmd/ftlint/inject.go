@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -91,6 +92,11 @@ func (a *app) inject(ctx context.Context, path string, f *campaign.Settings, out
 	settings, err := a.source.For(path)
 	if err != nil {
 		return err
+	}
+	for _, name := range []string{"spec", "radius"} {
+		if settings.Drop(name) {
+			a.complain(fmt.Errorf("warning: a campaign runs on the rows as they are, and does not judge the %s that is set: ftlint %s does", name, path))
+		}
 	}
 	if err := f.SettleCriticalBits(&settings); err != nil {
 		return err

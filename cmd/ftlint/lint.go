@@ -31,6 +31,7 @@ that fttrain left in the model. With no MODEL, it checks those that .ftlint.yaml
 Exit status: 0 fine; 1 a requirement is not certified, or a finding is an error; 2 could not run.`,
 		Example: `  ftlint model.pt                                  a model from fttrain holds its own requirement
   ftlint net.onnx --input-range=-1:1 --faults 2 --epsilon 0.1
+  ftlint controller.onnx --spec never-climb.vnnlib --faults 1
   ftlint weights.pth --activation relu --data test.csv --faults 1 --min-certified-accuracy 0.9
   ftlint net.tflite --data test.npz --fault-model weight-bit-flip --protect biases --min-certified-accuracy 0.9
   ftlint net.onnx --data test.csv --drift 3% --min-certified-accuracy 0.9

@@ -54,6 +54,8 @@ Exit status: 0 the report is true of the model, whatever its verdict; 1 it is no
 	flags.StringVar(&options.Labels, "labels", "", "the report's labels `FILE`, if it has moved")
 	flags.Int64Var(&options.Work, "work-limit", 0, "the `WORK` for proving each claim again (default: over four times the report's)")
 	configs.AddLintFlags(question, configs.AllFlags&^configs.ReportFlags)
+	flags.AddFlag(question.Lookup("spec"))
+	flags.Lookup("spec").Usage = "the VNN-LIB `FILE` that the report must be about, wherever it is now"
 	question.VisitAll(func(flag *pflag.Flag) {
 		if flag.Name != "config" && flags.Lookup(flag.Name) == nil {
 			flag.Hidden = true // ftlint --help lists them

@@ -25,14 +25,21 @@ func For(a *audit.Case) audit.Advice {
 		return audit.Advice{Next: "Add --max-fit N to get a verdict and the longest scrub interval that meets it."}
 	case verdict == "":
 		return audit.Advice{Next: missingFlags(a)}
+	case a.UnsafeWhenHealthy():
+		return audit.Advice{Next: "The network breaks the property with no fault at all, so no repair that keeps its function can help. " +
+			"Check that the property is in the model's own units and order of inputs. If it is, retrain the network."}
 	case t.Budget != nil && slices.Min(t.Budget) <= 0:
 		return audit.Advice{Next: "Raise --epsilon above the network's own error, or train a network that fits better. If that error is noise in the targets, add --nominal-error 0."}
 	case a.TooInaccurate():
 		return audit.Advice{Next: accuracyCure(a)}
+	case a.TooNoisy():
+		return audit.Advice{Next: healthyCure(a)}
 	case UnboundedCure(a) == "" && a.Reliability != nil && (a.CountVerdict == "" || a.CountVerdict == prove.Certified):
 		return audit.Advice{Next: rateCure(a)}
 	case UnboundedCure(a) != "":
 		return audit.Advice{Next: "Add " + UnboundedCure(a) + ": without it no bound can be proved."}
+	case aboutNoFault(t):
+		return audit.Advice{Next: healthyCure(a)}
 	}
 	advice := cure(a)
 	more := moreEffort[a.Effort.Stopped]
@@ -41,6 +48,21 @@ func For(a *audit.Case) audit.Advice {
 	}
 	advice.Next = strings.ToUpper(advice.Next[:1]) + advice.Next[1:]
 	return advice
+}
+
+// aboutNoFault reports whether a property or a radius is asked of the healthy network, which copies leave as it is.
+func aboutNoFault(t *audit.Terms) bool {
+	return (t.Spec != nil || t.Radius > 0) && t.Count.Total() == 0 && (t.Drift == 0 || t.Model == fault.WeightDrift)
+}
+
+func healthyCure(a *audit.Case) string {
+	switch more := moreEffort[a.Effort.Stopped]; {
+	case a.Verdict() == prove.Violated:
+		return "The noise alone breaks the requirement: ask for a smaller --radius, or train the network to be robust to it."
+	case more != "":
+		return fmt.Sprintf("With %s it may be decided.", more)
+	}
+	return "More time would not decide it: the threshold may be within what rounding can do. Ask about fewer inputs, or leave more room."
 }
 
 // moreEffort names what would let a search that stopped go on.
@@ -84,12 +106,14 @@ func accuracyCure(a *audit.Case) string {
 
 // UnboundedCure names the flags for lack of which a faulty signal can be of any size.
 func UnboundedCure(a *audit.Case) string {
-	if !slices.ContainsFunc(a.Layers, a.Unbounded) {
+	if !slices.ContainsFunc(a.Layers, a.Unbounded) || aboutNoFault(a.Terms) && a.Terms.Box.Bounded() {
 		return ""
 	}
 	var flags []string
 	t := a.Terms
-	if t.Box == nil || !t.Box.Bounded() {
+	if t.Spec != nil && !t.Box.Bounded() {
+		flags = append(flags, "bounds on every input to "+t.Spec.Path)
+	} else if t.Box == nil || !t.Box.Bounded() {
 		flags = append(flags, "--input-range=LO:HI (or --data FILE)")
 	}
 	if t.Model.Arbitrary() && t.Capacity == 0 && !boundedActivations(a) {

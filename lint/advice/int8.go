@@ -15,7 +15,8 @@ import (
 // trainableInInt8 reports whether fttrain can train a like integer network, which cannot be fine-tuned, under the faults of hardware.
 func trainableInInt8(a *audit.Case) bool {
 	_, unknown := models.ParseActivations(strings.Join(a.Activations, ","))
-	return a.Weighed.Integer() && !a.Terms.Model.Paper() && a.Chain && unknown == nil && !protectsByName(a.Terms)
+	return a.Weighed.Integer() && !a.Terms.Model.Paper() && a.Chain && unknown == nil && !protectsByName(a.Terms) &&
+		a.Terms.Spec == nil && a.Terms.Radius == 0
 }
 
 // int8Lines gives the sections of an fttrain config that aim at the requirement.

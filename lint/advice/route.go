@@ -75,7 +75,7 @@ func HardenCommand(a *audit.Case) string {
 	if a.Quantised != nil || a.Weighed.Coded() || !Splits(a.Weighed.Network, t) {
 		return ""
 	}
-	if t.Budget != nil && slices.Min(t.Budget) <= 0 || a.TooInaccurate() || UnboundedCure(a) != "" {
+	if t.Budget != nil && slices.Min(t.Budget) <= 0 || a.TooInaccurate() || a.TooNoisy() || a.UnsafeWhenHealthy() || aboutNoFault(t) || UnboundedCure(a) != "" {
 		return ""
 	}
 	more := []string{"--output", newFile(a, "-hardened")}

@@ -43,6 +43,10 @@ func TuneObstacle(net *models.Network, t *audit.Terms, given configs.Lint, recor
 		return "it is quantised: tune the float model that it was made from"
 	case err != nil:
 		return err.Error()
+	case t.Spec != nil:
+		return "training does not aim at a property: use ftlint harden --spec, or leave --spec out"
+	case t.Radius > 0:
+		return "training does not aim at a radius: use ftlint harden --radius, or leave --radius out"
 	case t.Budget == nil && t.MinCertifiedAccuracy == nil:
 		return "there is nothing to aim for: add --epsilon or --min-certified-accuracy"
 	case t.Budget != nil && slices.Min(t.Budget) <= 0:

@@ -91,7 +91,7 @@ func Harden(ctx context.Context, r Request) (*Repair, error) {
 		r.ConstantOver = models.UnlimitedBox(r.Network.Inputs())
 	}
 	if !r.hasThreshold() && r.ExtraNeurons == nil {
-		return nil, errors.New("there is nothing to aim for: add --epsilon or --min-certified-accuracy, or --extra-neurons N")
+		return nil, errors.New("there is nothing to aim for: add --epsilon, --min-certified-accuracy or --spec, or --extra-neurons N")
 	}
 	if err := changes.CheckSize(r.Network); err != nil {
 		return nil, err
@@ -104,6 +104,9 @@ func Harden(ctx context.Context, r Request) (*Repair, error) {
 	s.clipping = clipping
 	if reason := s.obstacle(); reason != "" {
 		return nil, fmt.Errorf("%w: %s", ErrCannotHelp, reason)
+	}
+	if err := s.checkHealthy(searching); err != nil {
+		return nil, err
 	}
 	s.leaveRoomForUnseenRows()
 	s.chooseSample()
@@ -141,7 +144,9 @@ func Harden(ctx context.Context, r Request) (*Repair, error) {
 	return repair, nil
 }
 
-func (r *Request) hasThreshold() bool { return r.Budget != nil || r.MinAccuracy != nil }
+func (r *Request) hasThreshold() bool {
+	return r.Budget != nil || r.MinAccuracy != nil || r.Property != nil
+}
 
 // mostCopies limits the copies, so that dense layers gain at most some 50 million weights.
 func mostCopies(layers []layer, net *models.Network) int {
@@ -200,6 +205,8 @@ func (s *search) obstacle() string {
 		return "the network's own error ε′ already uses up ε, and copies compute the same function. Raise --epsilon, or retrain"
 	case unbounded && s.Model.Arbitrary() && s.Capacity == 0:
 		return "a Byzantine signal with no limit stays unlimited however it is shared. Add --capacity, or --clip"
+	case unbounded && s.Property != nil:
+		return "with unlimited inputs a neuron's output is unlimited, and so is any share of it. Bound every input in the property"
 	case unbounded:
 		return "with unlimited inputs a neuron's output is unlimited, and so is any share of it. Add --input-range or --data"
 	case slices.ContainsFunc(s.expected.Values, func(y float64) bool { return !models.Finite(y) }):

@@ -26,6 +26,9 @@ func (s *search) chooseSample() {
 	rows, size := s.rng.Perm(s.probes.Rows), s.sampleSize()
 	if s.Labels == nil || s.MinAccuracy == nil && s.Budget != nil {
 		s.chosenOn = s.probes.Pick(rows[:min(len(rows), size)])
+		if s.Property != nil {
+			s.sampleRegions(size)
+		}
 		return
 	}
 	if s.clipping != nil && s.clipping.heldOut != nil { // the rows that set the limits are not unseen

@@ -14,6 +14,7 @@ import (
 	"ftnet/models/batch"
 	"ftnet/models/fault"
 	"ftnet/models/kernel"
+	"ftnet/models/property"
 )
 
 // sample is some inputs, on which it measures what one fault in one copy of a neuron does. The
@@ -23,8 +24,9 @@ type sample struct {
 	trials
 	logits   models.Matrix // with no fault
 	layers   []layer
-	labels   []int         // nil where the error is the goal
-	returned models.Matrix // the logits, after the head
+	labels   []int              // nil where the error is the goal
+	unsafe   []*property.Unsafe // of each input, with a property: nil where only its error counts
+	returned models.Matrix      // the logits, after the head
 	// Entry l−1 is for layer l: the faults that its copies soften, those of them that are in
 	// connections to an output, and what the connections into it are sent, in range and on each input.
 	mayFail, outgoing []int
@@ -42,7 +44,7 @@ func newSample(q *prove.Question, inputs models.Matrix, labels []int) *sample {
 	net := q.Network
 	s := &sample{Question: q, logits: models.NewMatrix(inputs.Rows, net.Outputs()), layers: layersUnder(net, q.Model), labels: labels, cases: 1}
 	s.trials = newTrials(net, inputs, s.logits)
-	if labels == nil && q.Count.Total() > 1 && 2*net.Outputs() <= mostCases {
+	if labels == nil && q.Property == nil && q.Count.Total() > 1 && 2*net.Outputs() <= mostCases {
 		s.cases = 2 * net.Outputs()
 	}
 	s.returned = net.Head.Returned(s.logits)
@@ -163,7 +165,7 @@ func sites(down, up []lanes) []int {
 
 // loads measures a neuron or a channel that has so many copies, for each input and case. For a
 // classifier a load is the share of a margin that the fault uses up, and otherwise the share of an
-// output's budget, or without a budget the change itself.
+// output's budget or of the way to the unsafe set, or with neither the change itself.
 func (s *sample) loads(worker int, n Neuron, copies int) []float32 {
 	layer, trial, loads := &s.layers[n.Layer-1], s.newTrial(worker), make([]float32, s.rows()*s.cases)
 	struck := s.NeuronsPerSite(s.Network.Node(layer.Node))
@@ -208,6 +210,18 @@ func (s *sample) note(loads []float32, row int, faulty []float64) {
 		healthy = s.returned.Row(row)
 		s.Network.Head.Apply(faulty)
 	}
+	add := func(way int, load float64) {
+		if !(load <= heaviest) {
+			load = heaviest
+		}
+		loads[way%s.cases] = max(loads[way%s.cases], float32(load))
+	}
+	if s.Property != nil && s.unsafe[row] != nil {
+		add(0, wayIn(s.unsafe[row], healthy, faulty))
+	}
+	if s.Property != nil && s.Budget == nil {
+		return
+	}
 	for k, output := range faulty {
 		load, way := math.Abs(output-healthy[k]), 2*k
 		if output < healthy[k] {
@@ -218,10 +232,7 @@ func (s *sample) note(loads []float32, row int, faulty []float64) {
 		} else if s.Budget != nil {
 			load /= s.Budget.Of(k)
 		}
-		if !(load <= heaviest) {
-			load = heaviest
-		}
-		loads[way%s.cases] = max(loads[way%s.cases], float32(load))
+		add(way, load)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"ftnet/models/batch"
 	"ftnet/models/fault"
 	"ftnet/models/fold"
+	"ftnet/models/property"
 )
 
 // search finds an order in which to add copies, and how many of them are needed.
@@ -28,7 +29,8 @@ type search struct {
 	right            []int         // the rows of a classifier that are right with no fault
 	rng              *rand.Rand
 	chosenOn         models.Matrix
-	labels           []int // of chosenOn, while the classes are the goal
+	labels           []int              // of chosenOn, while the classes are the goal
+	unsafe           []*property.Unsafe // of chosenOn, with a property
 	heldOut          []int
 
 	planner    *planner
@@ -114,7 +116,9 @@ func (s *search) copiesAfter(added int) copies {
 
 // replan measures the sample afresh, with the copies so far.
 func (s *search) replan(ctx context.Context) {
-	s.planner = newPlanner(ctx, newSample(&s.Question, s.chosenOn, s.labels), s.plannedAfter(len(s.order)))
+	sample := newSample(&s.Question, s.chosenOn, s.labels)
+	sample.unsafe = s.unsafe
+	s.planner = newPlanner(ctx, sample, s.plannedAfter(len(s.order)))
 	s.planner.room = s.room()
 }
 
@@ -204,7 +208,14 @@ func (s *search) fewestThatCertify(ctx context.Context) (int, error) {
 		} else {
 			stalled++
 		}
-		if failing = added; stalled < mostRoundsWithoutProgress && !s.swamped {
+		failing = added
+		switch {
+		case stalled >= mostRoundsWithoutProgress || s.swamped:
+		case s.Property != nil && answer.Safety.Verdict != prove.Certified && (s.Budget == nil || answer.Safety.Verdict == answer.Verdict):
+			if err := s.respondToBreach(ctx, answer.Safety); err != nil {
+				return 0, err
+			}
+		default:
 			s.respond(ctx, answer)
 		}
 		if len(s.order) == added && ctx.Err() == nil {
@@ -218,6 +229,9 @@ func (s *search) fewestThatCertify(ctx context.Context) (int, error) {
 
 // distance says how far the proof is from the threshold.
 func (s *search) distance(a prove.Answer) float64 {
+	if s.Property != nil && s.Budget == nil {
+		return 1 // its proof has no figure
+	}
 	if s.labels != nil || s.Budget == nil {
 		return *s.MinAccuracy - float64(a.Rows.Certified)/float64(s.Rows.Rows)
 	}
@@ -239,7 +253,7 @@ func (s *search) respond(ctx context.Context, a prove.Answer) {
 		s.labels, s.planner = nil, nil // the classes hold, and only the error is left
 	}
 	if s.labels != nil {
-		if s.planner == nil {
+		if s.sampleAttacks(a.Rows) || s.planner == nil {
 			s.replan(ctx)
 		}
 		s.grow(ctx, func() bool { return len(s.order) < before+max(before/2, 8) })
@@ -247,7 +261,7 @@ func (s *search) respond(ctx context.Context, a prove.Answer) {
 	}
 	actual, witness := min(s.distance(a), 2), s.worstWitness(a)
 	if witness != nil {
-		s.chosenOn = models.Matrix{Rows: s.chosenOn.Rows + 1, Cols: s.chosenOn.Cols, Values: slices.Concat(s.chosenOn.Values, witness.Input)}
+		s.addToSample(witness.Input, nil)
 		if a.Verdict == prove.Violated {
 			actual = s.shareOf(witness)
 		}

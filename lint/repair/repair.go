@@ -67,7 +67,7 @@ func (h *hardening) run(ctx context.Context) (*report.Hardening, error) {
 		return nil, err
 	}
 	summary := &report.Hardening{Repair: repair, Differences: h.differences(draft.Model, repair.Clipping)}
-	aimed := request.Budget != nil || request.MinAccuracy != nil
+	aimed := request.Budget != nil || request.MinAccuracy != nil || request.Property != nil
 	summary.After, err = h.assess(ctx, after, repair.HeldOut, h.clock.forNewFile(aimed && repair.Shortfall == ""))
 	if err == nil {
 		summary.Before, err = h.assess(ctx, h.job, repair.HeldOut, h.clock.forLint(2.0/3))
@@ -181,6 +181,9 @@ func within(job *lint.Job, limits models.Box) bool {
 // constantOver is the box on which a neuron must be constant to go. A data set's extent only
 // samples the inputs, so it is widened: a neuron that is merely silent on the data stays.
 func constantOver(terms audit.Terms) models.Box {
+	if terms.BoxSource == audit.OfProperty {
+		return nil // the network is used outside the property's regions too
+	}
 	if terms.BoxSource != audit.Measured {
 		return terms.Box
 	}
@@ -202,7 +205,7 @@ func (h *hardening) record(repair *harden.Repair, box models.Box) models.Record 
 	if (len(repair.Removed) > 0 || repair.Clipping != nil) && h.job.Terms.BoxSource == audit.Given {
 		record.Box = box // outside it, the removed neurons may not be constant, and the others may reach their limits
 	}
-	if !h.job.Terms.Model.Paper() {
+	if t := h.job.Terms; !t.Model.Paper() && t.Spec == nil && t.Radius == 0 { // a record has no place for those
 		record.Requirement = requirementOf(h.job)
 	}
 	if _, clip := op.Unclipped(old.Network); clip != nil {

@@ -70,9 +70,15 @@ func (h *Hardening) columns() []column {
 	}
 	row("hidden neurons", func(a Assessed) string { return figure.Whole(a.Neurons) })
 	row("multiply-adds", func(a Assessed) string { return figure.Whole(a.MultiplyAdds) })
-	row("theorem bound", func(a Assessed) string { return figure.Up(float64(a.Result.Requirement.TheoremBound)) })
-	row("proved bound", func(a Assessed) string { return figure.Up(float64(a.Result.Requirement.ProvedBound)) })
-	if h.Before.Result.Requirement.Witness != nil && h.After.Result.Requirement.Witness != nil {
+	aboutError := !h.After.Result.Terms.OnlyProperty()
+	if aboutError {
+		row("theorem bound", func(a Assessed) string { return figure.Up(float64(a.Result.Requirement.TheoremBound)) })
+		row("proved bound", func(a Assessed) string { return figure.Up(float64(a.Result.Requirement.ProvedBound)) })
+	}
+	if h.After.Result.Safety() != nil {
+		row("faults under which the property is proved", func(a Assessed) string { return optional(a.Result.Safety().Tolerated, figure.Whole) })
+	}
+	if aboutError && h.Before.Result.Requirement.Witness != nil && h.After.Result.Requirement.Witness != nil {
 		row("witnessed error", func(a Assessed) string { return figure.Down(largestWitnessed(a.Result.Requirement)) })
 	}
 	if data := h.After.Result.Data; data != nil && data.CertifiedAccuracy != nil {

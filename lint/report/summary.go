@@ -81,7 +81,7 @@ func terms(r *audit.Result) []line {
 	}
 	inputs := "the box " + t.DescribeBox()
 	if t.Scope == configs.DataScope {
-		inputs = "each row of the data"
+		inputs = strings.TrimSuffix("each row of the data, with "+t.DescribeRadius(), ", with ")
 	} else if t.Box == nil {
 		inputs = "unlimited"
 	}
@@ -96,6 +96,9 @@ func terms(r *audit.Result) []line {
 		lines = append(lines, line{label: "Protected", text: fmt.Sprintf("%s: %s", strings.Join(p.What, ", "), p.Share)})
 	}
 	lines = append(lines, line{label: "Inputs", text: inputs})
+	if t.Spec != nil {
+		lines = append(lines, line{label: "Property", text: t.Spec.Path + ": " + t.Spec.Summary})
+	}
 	if r.Data != nil {
 		lines = append(lines, line{label: "Data", text: describeData(r.Data)})
 	}
@@ -116,7 +119,7 @@ func terms(r *audit.Result) []line {
 	}
 	if t.Budget != nil {
 		lines = append(lines, line{label: "Budget", text: fmt.Sprintf("%s = ε %s − %s", audit.DescribeFigures(t.Budget), epsilon, nominal)})
-	} else if t.NominalSource != audit.Default {
+	} else if t.NominalSource != audit.Default && t.Spec == nil {
 		lines = append(lines, line{label: "Budget", text: "no ε is set; it must be above " + nominal})
 	}
 	return lines
@@ -143,7 +146,11 @@ func figures(r *audit.Result) (lines []line) {
 			lines = append(lines, line{label: label, text: text})
 		}
 	}
-	if q := r.Requirement; q != nil && !r.Terms.OnlyRate() {
+	add("Tolerates", r.DescribeTolerated())
+	if s := r.Safety(); s != nil && s.Closest != nil {
+		add(describeBreach(s))
+	}
+	if q := r.Requirement; q != nil && !r.Terms.OnlyRate() && !r.Terms.OnlyProperty() {
 		text := "proved " + figure.Up(float64(q.ProvedBound))
 		if r.HasTheorem() {
 			text = fmt.Sprintf("theorem %s, %s", figure.Up(float64(q.TheoremBound)), text)
@@ -180,6 +187,23 @@ func figures(r *audit.Result) (lines []line) {
 		add("Stopped", fmt.Sprintf("at the %s; a larger one may tighten the proved figures", stopped))
 	}
 	return lines
+}
+
+func describeBreach(s *audit.Safety) (label, text string) {
+	const mostNamed = 6
+	b, faults := s.Closest, "no fault"
+	if len(b.Faults) == 1 && len(b.Faults.String()) < pageWidth {
+		faults = "the fault " + b.Faults.String()
+	} else if len(b.Faults) > 0 {
+		faults = figure.Count(len(b.Faults), "fault")
+		if len(b.Faults) <= mostNamed && len(b.Faults.String()) < pageWidth {
+			faults = "the faults " + b.Faults.String()
+		}
+	}
+	if s.Verdict == prove.Violated || b.Depth == nil {
+		return "Breach", fmt.Sprintf("with %s, %s", faults, b.DescribeOutputs())
+	}
+	return "Closest", fmt.Sprintf("with %s, the outputs were seen %s short of %s", faults, figure.Up(-*b.Depth+0), b.Clause)
 }
 
 // largestWitnessed looks at each output too, as the requirement's witness is the one that comes closest to a budget.
@@ -263,7 +287,11 @@ func nextSteps(r *audit.Result) []line {
 func replay(r *audit.Result) line {
 	const longestFaults = 4000
 	var w *audit.Witness
-	switch q := r.Requirement; {
+	switch q, s := r.Requirement, r.Safety(); {
+	case s != nil && s.Closest != nil && (s.Verdict == prove.Violated || q.Budget == nil):
+		w = &audit.Witness{Faults: s.Closest.Faults, Replay: s.Closest.Replay}
+	case r.Terms.OnlyProperty():
+		return line{}
 	case q != nil && r.Terms.OnlyRate() && ranking(r) != nil:
 		w = &r.Critical[0].Witness
 	case q != nil && r.Terms.OnlyRate():

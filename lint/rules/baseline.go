@@ -55,7 +55,7 @@ func checkBaseline(a *audit.Case) []string {
 	if _, byAccuracy := accuracyHarm(c.old); c.otherUnits && !byAccuracy {
 		return message("The baseline's errors are from the other side of the model's head, so the two cannot be compared: set --before-head as it was, or write a new baseline.")
 	}
-	losses := append(c.requirementLosses(), c.rateLosses()...)
+	losses := slices.Concat(c.requirementLosses(), c.rateLosses(), c.propertyLosses())
 	old, now := c.old.Terms, c.now.Terms
 	if slices.Equal(old.Epsilon, now.Epsilon) && reflect.DeepEqual(old.MinCertifiedAccuracy, now.MinCertifiedAccuracy) &&
 		reflect.DeepEqual(old.MaxFIT, now.MaxFIT) && (!c.otherUnits || now.Epsilon == nil) {
@@ -102,6 +102,10 @@ func termsDiffer(old, now *audit.Terms) string {
 	was, is := old.Behaviour, now.Behaviour
 	was.Protection, is.Protection = nil, nil // a stored report has only its names
 	switch {
+	case (old.Spec == nil) != (now.Spec == nil) || old.Spec != nil && old.Spec.SHA256 != now.Spec.SHA256:
+		return "property"
+	case old.Radius != now.Radius:
+		return "radius"
 	case old.Unit != now.Unit:
 		return "fault unit"
 	case was.Model == is.Model && was.Drift != is.Drift:
@@ -171,7 +175,19 @@ func accuracyHarm(r *audit.Result) (harm, bool) {
 	return harm{-*r.Data.CertifiedAccuracy, new(-*r.Data.AttackedAccuracy)}, true
 }
 
+// propertyLosses reports a count that was proved, and that a witness now breaks.
+func (c comparison) propertyLosses() []string {
+	before, after := c.old.Safety(), c.now.Safety()
+	if before == nil || after == nil || before.Tolerated == nil || after.Broken == nil || *after.Broken > *before.Tolerated {
+		return nil
+	}
+	return message("the property, which was proved under %s, is broken by %d", figure.Count(*before.Tolerated, "fault"), *after.Broken)
+}
+
 func (c comparison) requirementLosses() []string {
+	if c.now.Terms.OnlyProperty() {
+		return nil // how far the outputs move says nothing of it
+	}
 	if before, ok := accuracyHarm(c.old); ok {
 		after, ok := accuracyHarm(c.now)
 		if !ok {

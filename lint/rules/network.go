@@ -178,7 +178,7 @@ func constantUnits(node *models.Node, ranges []models.Interval, share float64) (
 // rangesOnBox gives the nodes' ranges, as far into the network as is near-free.
 func rangesOnBox(a *audit.Case) [][]models.Interval {
 	const mostWork = 8_000_000
-	if a.Terms.Box == nil {
+	if a.Terms.Box == nil || a.Terms.BoxSource == audit.OfProperty { // a neuron that is constant there may work elsewhere
 		return nil
 	}
 	start := &models.Network{InputShape: a.Weighed.InputShape}

@@ -20,7 +20,7 @@ var violated = Rule{
 	ID: "FT001", Name: "requirement-violated", Severity: audit.Error,
 	Summary: "The requirement is shown not to hold",
 	Reason: "An input and an allowed set of faults move an output further than the budget, or such faults leave fewer rows right " +
-		"than required, or the bits that were seen to be critical give a failure rate over `--max-fit`. The witness was replayed in float64, so no better proof can certify this network." + gateNote,
+		"than required, or take the outputs into a property's unsafe set, or the bits that were seen to be critical give a failure rate over `--max-fit`. The witness was replayed in float64, so no better proof can certify this network." + gateNote,
 	Fix: "Split the neurons that matter with `ftlint harden`, fine-tune it with `fttrain tune`, protect the stored values that matter, or ask for fewer faults.",
 	Fixture: Fixture{
 		About: "Each of 16 sigmoids adds up to 1/16 to the output, so four crashes cost more than 0.1.",
@@ -67,7 +67,7 @@ var singlePoint = Rule{
 	ID: "FT003", Name: "single-point-of-failure", Severity: audit.Warning,
 	Summary: "One fault alone breaks the threshold",
 	Reason: "A single fault was seen to move an output further than the budget, or to break enough rows to miss " +
-		"the required accuracy. The network then tolerates no fault at all.",
+		"the required accuracy, or to reach a property's unsafe set. The network then tolerates no fault at all.",
 	Fix: "Split that neuron into copies with `ftlint harden`, or retrain with `loss.max_weight` or `loss.certified` to spread its work. " +
 		"Put a stored value in protected memory, and say so with `--protect`.",
 	Fixture: Fixture{
@@ -82,6 +82,9 @@ var singlePoint = Rule{
 func checkSinglePoint(a *audit.Case) []string {
 	if a.Terms.OnlyRate() {
 		return nil // the rate allows for such faults
+	}
+	if s := a.Safety(); s != nil && s.Verdict == prove.Violated && len(s.Closest.Faults) == 1 && s.Tolerated != nil && a.Terms.Drift == 0 {
+		return message("One fault, in %s, takes the outputs into the unsafe set.", audit.Site(s.Closest.Faults[0]))
 	}
 	var first string
 	var others []string
@@ -188,7 +191,7 @@ var noRequirement = Rule{
 	Summary: "No requirement is set for the model",
 	Reason: "A model with no threshold has no verdict, and passes. That suits a first look at it. In a gate it lets through a model " +
 		"that no path pattern matches, so turn this rule up there.",
-	Fix: "Set `--epsilon`, `--min-certified-accuracy` or `--max-fit`, or add the model to `.ftlint.yaml`.",
+	Fix: "Set `--epsilon`, `--min-certified-accuracy`, `--spec` or `--max-fit`, or add the model to `.ftlint.yaml`.",
 	Fixture: Fixture{
 		About: "The rule is on, and only a fault count is set.",
 		Flags: "--faults 1 --rule no-requirement=error", network: Uniform(models.Sigmoid, 1),
@@ -197,6 +200,6 @@ var noRequirement = Rule{
 		if a.Terms.HasThreshold() {
 			return nil
 		}
-		return message("This model has neither ε nor a certified accuracy to meet, so it has no verdict.")
+		return message("This model has no ε, certified accuracy or property to meet, so it has no verdict.")
 	},
 }

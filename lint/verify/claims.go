@@ -27,6 +27,7 @@ func (v *verifier) readFindings() *prove.Findings {
 	}
 	if stored.Requirement != nil {
 		found.Requirement = v.readRequirement()
+		v.readTolerated(found)
 	}
 	for i, layer := range stored.Layers {
 		at := fmt.Sprintf("layers[%d]", i)
@@ -58,6 +59,10 @@ func (v *verifier) readRequirement() *prove.Answer {
 		broken := slices.Min(q.Budget) < 0 || answer.Witness != nil && answer.Witness.Breaks(q.Budget)
 		outcomes = append(outcomes, audit.VerdictOf(!within.Breaks(q.Budget), broken))
 	}
+	if q.Property != nil {
+		answer.Safety = v.readSafety()
+		outcomes = append(outcomes, answer.Safety.Verdict)
+	}
 	if q.Labels != nil {
 		answer.Rows = v.readAttacks(stored.Attacks)
 		answer.Rows.Certified = v.readCertified("data", q.Count, v.Stored.Data.CertifiedAccuracy)
@@ -77,7 +82,7 @@ func (v *verifier) readRequirement() *prove.Answer {
 func (v *verifier) readOutputs(answer *prove.Answer) (proved []float64) {
 	stored, q := v.Stored.Requirement.Outputs, v.job.Question()
 	proved = slices.Repeat([]float64{answer.Proved}, q.Network.Outputs())
-	if v.schema1 || !q.AboutError() {
+	if v.schema1 || !q.AboutError() || v.job.Terms.OnlyProperty() {
 		return proved
 	}
 	if len(stored) != len(proved) {
@@ -93,7 +98,7 @@ func (v *verifier) readOutputs(answer *prove.Answer) (proved []float64) {
 		answer.Outputs = append(answer.Outputs, prove.Bracket{Proved: proved[k], Witness: output.Witness.Proof()})
 	}
 	if models.Finite(slices.Min(limits)) {
-		q.Budget, q.Labels, q.MinAccuracy = limits, nil, nil
+		q.Budget, q.Labels, q.MinAccuracy, q.Property = limits, nil, nil, nil
 		v.claims = append(v.claims, claim{"the proved_bound of requirement.outputs", q, 0})
 	}
 	return proved
@@ -122,7 +127,7 @@ func (v *verifier) readBracket(at string, count fault.Count, proved audit.Bound,
 			budget = new(slices.Min(q.Budget))
 		}
 		limit := v.loosened(proved, budget)
-		q.Count, q.Budget, q.Labels, q.MinAccuracy = count, models.PerOutput{limit}, nil, nil
+		q.Count, q.Budget, q.Labels, q.MinAccuracy, q.Property = count, models.PerOutput{limit}, nil, nil, nil
 		v.claims = append(v.claims, claim{fmt.Sprintf("%s.proved_bound = %v", at, proved), q, 0})
 	}
 	return prove.Bracket{Proved: float64(proved), Witness: witness.Proof()}
@@ -167,9 +172,16 @@ func (v *verifier) inDomain(w *audit.Witness) bool {
 	}
 	if w.Row != nil {
 		data := v.job.Data
-		return v.job.Terms.Scope == configs.DataScope && *w.Row >= 0 && *w.Row < data.Inputs.Rows && slices.Equal(w.Input, data.Inputs.Row(*w.Row))
+		return v.job.Terms.Scope == configs.DataScope && *w.Row >= 0 && *w.Row < data.Inputs.Rows && v.nearRow(w.Input, *w.Row)
 	}
 	return v.job.Terms.Scope == configs.DomainScope && v.job.Terms.Box.Contains(w.Input)
+}
+
+// nearRow reports whether an input is the row or, under a radius, one that the row stands for.
+func (v *verifier) nearRow(input []float64, row int) bool {
+	t := v.job.Terms
+	within := func(x, centre float64) bool { return models.Point(centre).Widen(t.Radius).Contains(x) }
+	return slices.EqualFunc(input, v.job.Data.Inputs.Row(row), within) && t.Box.Contains(input)
 }
 
 func (v *verifier) replay(at string, count fault.Count, w *audit.Witness) bool {
@@ -195,7 +207,8 @@ func (v *verifier) isRight(outputs []float64, row int) bool {
 
 func (v *verifier) readAttacks(attacks []audit.Attack) *prove.RowVerdicts {
 	data, healthy := v.job.Data, v.job.HealthyOutputs()
-	rows := &prove.RowVerdicts{Attacks: make([]fault.Set, data.Inputs.Rows)}
+	rows := &prove.RowVerdicts{Attacks: make([]fault.Set, data.Inputs.Rows), Inputs: make([][]float64, data.Inputs.Rows)}
+	attacked := map[int]bool{}
 	for row := range healthy.Rows {
 		if v.isRight(healthy.Row(row), row) {
 			rows.Unbroken++
@@ -204,14 +217,22 @@ func (v *verifier) readAttacks(attacks []audit.Attack) *prove.RowVerdicts {
 	for i, attack := range attacks {
 		at, row := fmt.Sprintf("requirement.attacks[%d]", i), attack.Row
 		faults, err := fault.ParseSet(attack.Faults)
-		switch {
-		case err != nil || row < 0 || row >= healthy.Rows || rows.Attacks[row] != nil || !v.isRight(healthy.Row(row), row):
+		if err != nil || row < 0 || row >= healthy.Rows || attacked[row] || !v.isRight(healthy.Row(row), row) {
 			v.problem("%s is not a fault set for a right row of its own", at)
+			continue
+		}
+		input := attack.Input
+		if input == nil {
+			input = data.Inputs.Row(row)
+		}
+		switch {
+		case !v.nearRow(input, row):
+			v.problem("%s: its input is not one that the claim covers", at)
 		case !v.allowed(at, v.job.Terms.Count, faults):
-		case v.isRight(faults.Eval(v.job.Model.Network, data.Inputs.Row(row)), row):
+		case v.isRight(faults.Eval(v.job.Model.Network, input), row):
 			v.problem("%s does not break row %d", at, row)
 		default:
-			rows.Attacks[row] = faults
+			rows.Attacks[row], rows.Inputs[row], attacked[row] = faults, attack.Input, true
 			rows.Unbroken--
 		}
 	}

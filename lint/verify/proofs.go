@@ -24,10 +24,7 @@ var errInterrupted = errors.New("interrupted before every claim was proved again
 // proveAgain repeats the report's own search, whose parts help one another, and then asks each
 // claim that is still open by itself. If that fails, the search gets one longer run.
 func (v *verifier) proveAgain(ctx context.Context) error {
-	const leastWork, factor = 20_000, 4
-	spent := min(max(v.Stored.Effort.Work, 0), math.MaxInt64/(2*factor))
-	work := cmp.Or(v.options.Work, leastWork+factor*spent)
-
+	spent, work := v.work()
 	limits := v.job.Limits()
 	if limits.Time != prove.NoTimeLimit {
 		limits.Work = spent + spent/4 + 1
@@ -58,6 +55,13 @@ func (v *verifier) proveAgain(ctx context.Context) error {
 	return nil
 }
 
+// work is what the report spent, and what each of its claims may take now.
+func (v *verifier) work() (spent, allowed int64) {
+	const leastWork, factor = 20_000, 4
+	spent = min(max(v.Stored.Effort.Work, 0), math.MaxInt64/(2*factor))
+	return spent, cmp.Or(v.options.Work, leastWork+factor*spent)
+}
+
 // analysis runs the report's search, and returns the claims that it leaves open.
 func (v *verifier) analysis(ctx context.Context, claims []claim, work int64) ([]claim, error) {
 	limits := prove.Limits{Time: prove.NoTimeLimit, Work: work, Progress: v.options.Progress}
@@ -74,6 +78,9 @@ func (v *verifier) shows(found *prove.Findings, c claim) bool {
 		tolerated := found.Layers[c.toleratedIn-1].Tolerated
 		return tolerated != nil && *tolerated >= c.Count.Total()
 	}
+	if c.Property != nil && c.Count.IsTotal() && found.Tolerated != nil && *found.Tolerated >= c.Count.Total() {
+		return true
+	}
 	within := func(answer prove.Answer) bool {
 		for k, output := range answer.Outputs {
 			if output.Proved > c.Budget.Of(k) {
@@ -84,6 +91,7 @@ func (v *verifier) shows(found *prove.Findings, c claim) bool {
 	}
 	proves := func(count fault.Count, answer prove.Answer) bool {
 		return slices.Equal(count, c.Count) && (c.Budget == nil || within(answer)) &&
+			(c.Property == nil || answer.Safety != nil && answer.Safety.Verdict == prove.Certified) &&
 			(c.MinAccuracy == nil || answer.Rows != nil && float64(answer.Rows.Certified)/float64(len(c.Labels)) >= *c.MinAccuracy)
 	}
 	for i, layer := range found.Layers {

@@ -30,7 +30,7 @@ func (v *verifier) checkQuestion(modelPath string) error {
 		settings.Reference = v.referenceAt
 	}
 	meant, err := lint.Open(modelPath, settings)
-	meant.MovedLists = v.job.MovedLists
+	meant.MovedFiles = v.job.MovedFiles
 	if err == nil && v.schema1 {
 		meant.AskAsSchema1(v.Stored.Activations)
 	}
@@ -58,6 +58,9 @@ func (v *verifier) checkQuestion(modelPath string) error {
 func questionLeaves(j *lint.Job) (audit.Leaves, error) {
 	terms, net := j.Terms, j.Model.Network
 	terms.BoxSource, terms.NominalSource, terms.NominalSetBy = "", "", nil
+	if terms.Spec != nil {
+		terms.Spec = &audit.Spec{SHA256: terms.Spec.SHA256}
+	}
 	terms.Protect, terms.Protected = terms.ProtectedItems(), nil
 	return audit.LeavesOf(map[string]any{
 		"weights": net.Digest(), "input_shape": net.InputShape, "activations": audit.ActivationNames(net), "terms": terms, "fault_rate": j.FaultRate, "data": j.DescribeData(),

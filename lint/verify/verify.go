@@ -88,6 +88,9 @@ func Report(ctx context.Context, reportPath, modelPath string, options Options) 
 	if err := v.findLists(filepath.Dir(reportPath)); err != nil || v.Problems != nil {
 		return &v.Verification, err
 	}
+	if err := v.findSpec(filepath.Dir(reportPath)); err != nil || v.Problems != nil {
+		return &v.Verification, err
+	}
 	if err := v.readRows(filepath.Dir(reportPath)); err != nil || v.Problems != nil {
 		return &v.Verification, err
 	}
@@ -106,7 +109,7 @@ func Report(ctx context.Context, reportPath, modelPath string, options Options) 
 		}
 	}
 	if v.Problems == nil {
-		if err := v.countAgain(ctx); err != nil {
+		if err := cmp.Or(v.countAgain(ctx), v.breakAgain(ctx)); err != nil {
 			return nil, err
 		}
 	}
@@ -143,7 +146,7 @@ func (v *verifier) open(report *audit.Report, modelPath, reportFolder string) er
 		return fmt.Errorf("the report's reference, %s, is not here: put it beside the report", reference)
 	}
 	v.job, err = lint.Open(modelPath, settings)
-	v.job.Settings.Reference = reference
+	v.job.Settings.Reference, v.job.MovedFiles = reference, map[string]string{}
 	switch {
 	case err != nil && hash == v.Stored.SHA256:
 		return err
@@ -178,7 +181,6 @@ func (v *verifier) findLists(reportFolder string) error {
 	if v.Stored.Terms == nil || v.Stored.Terms.Protected == nil {
 		return nil
 	}
-	v.job.MovedLists = map[string]string{}
 	for _, file := range v.Stored.Terms.Protected.Files {
 		at := locate(file.Path, reportFolder)
 		if at == "" {
@@ -192,7 +194,7 @@ func (v *verifier) findLists(reportFolder string) error {
 			v.problem("%s is not the report's list of protected bits: its SHA-256 differs", at)
 			return nil
 		}
-		v.job.MovedLists[file.Path] = at
+		v.job.MovedFiles[file.Path] = at
 		v.Checked = append(v.Checked, "the hash of the protected bits in "+file.Path)
 	}
 	return nil

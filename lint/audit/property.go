@@ -53,29 +53,27 @@ func (t *Terms) OnlyProperty() bool { return t != nil && t.Spec != nil && t.Epsi
 // UnsafeWhenHealthy reports whether the network was seen to break its property with no fault.
 func (r *Result) UnsafeWhenHealthy() bool {
 	s := r.Safety()
-	return s != nil && (s.Broken != nil && *s.Broken == 0 || s.Verdict == prove.Violated && len(s.Closest.Faults) == 0)
+	return s != nil && (s.Broken != nil && *s.Broken == 0 && r.Terms.Drift == 0 || s.Verdict == prove.Violated && len(s.Closest.Faults) == 0)
 }
 
 // DescribeTolerated says under how many faults the property holds. It is empty if nothing is known.
 func (r *Result) DescribeTolerated() string {
-	s, under := r.Safety(), func(count int) string { return figure.Count(count, "fault") }
+	s := r.Safety()
 	if s == nil {
 		return ""
 	}
 	none := "no fault"
-	if r.Terms.Model == fault.WeightDrift {
-		none, under = "no drift", func(int) string { return "the drift" }
-	} else if r.Terms.Drift > 0 {
+	if r.Terms.Drift > 0 {
 		none = "the drift alone"
 	}
 	var parts []string
 	if s.Tolerated != nil && *s.Tolerated > 0 {
-		parts = append(parts, "proved under "+under(*s.Tolerated))
+		parts = append(parts, "proved under "+figure.Count(*s.Tolerated, "fault"))
 	} else if s.Tolerated != nil {
 		parts = append(parts, "proved with "+none)
 	}
 	if s.Broken != nil && *s.Broken > 0 {
-		parts = append(parts, "broken by "+under(*s.Broken))
+		parts = append(parts, "broken by "+figure.Count(*s.Broken, "fault"))
 	} else if s.Broken != nil {
 		parts = append(parts, "broken with "+none)
 	}

@@ -174,6 +174,9 @@ func (v *verifier) inDomain(w *audit.Witness) bool {
 		data := v.job.Data
 		return v.job.Terms.Scope == configs.DataScope && *w.Row >= 0 && *w.Row < data.Inputs.Rows && v.nearRow(w.Input, *w.Row)
 	}
+	if v.job.Terms.Spec != nil {
+		return v.inRegion(w.Input, v.job.Terms.Box)
+	}
 	return v.job.Terms.Scope == configs.DomainScope && v.job.Terms.Box.Contains(w.Input)
 }
 

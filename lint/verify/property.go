@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
+	"slices"
 
 	"ftnet/lint/prove"
+	"ftnet/models"
 	"ftnet/models/fault"
 )
 
@@ -47,7 +50,7 @@ func (v *verifier) readSafety() *prove.Safety {
 	b := stored.Closest
 	switch {
 	case b == nil:
-	case b.Region < 0 || b.Region >= len(q.Property.Regions) || len(b.Input) != len(q.Box) || !q.Property.Regions[b.Region].Box.Contains(b.Input):
+	case b.Region < 0 || b.Region >= len(q.Property.Regions) || !v.inRegion(b.Input, q.Property.Regions[b.Region].Box):
 		v.problem("%s.closest: its input is not in its region", at)
 	case v.allowed(at+".closest", q.Count, b.Faults):
 		outputs := b.Faults.Eval(q.Network, b.Input)
@@ -58,6 +61,19 @@ func (v *verifier) readSafety() *prove.Safety {
 		}
 	}
 	return safety
+}
+
+// inRegion reports whether the input lies in the box. A range too narrow to hold a number of the file's type, such as
+// exactly 0.1, reaches the model as the nearest one.
+func (v *verifier) inRegion(input []float64, box models.Box) bool {
+	format := v.job.Model.Network.Precision()
+	if format.Integer() || v.job.Terms.Precision == models.Float32 && format == models.Float64 {
+		format = models.Float32
+	}
+	return slices.EqualFunc(box, input, func(limits models.Interval, x float64) bool {
+		rounding := format.Format().Value(math.Abs(x))
+		return limits.Contains(x) || limits.Width() < 2*rounding && limits.Widen(rounding).Contains(x)
+	})
 }
 
 func (v *verifier) claimProperty(what string, count fault.Count) {

@@ -25,8 +25,9 @@ func TestReportsOfPropertiesVerify(t *testing.T) {
 		// The record's own thresholds, which no fault could meet, are no part of the verdict.
 		linttest.Place(t, net, models.Record{Box: models.Box{{Lo: 5, Hi: 6}}, Requirement: &models.Requirement{Epsilon: models.PerOutput{1e-12}}})
 		limit := net.Eval([]float64{0})[0] + []float64{0.1, 1, 30}[trial%3]
-		linttest.WriteText(t, "p.vnnlib", fmt.Sprintf("%s (assert (or (<= -0.1 X_0 0) (<= 0.05 X_0 0.1))) (assert (>= Y_0 %v))", oneByOne, limit))
-		flags := "--work-limit 5 --spec p.vnnlib --fault-model " + faults[trial/3]
+		regions := []string{"(or (<= -0.1 X_0 0) (<= 0.05 X_0 0.1))", "(= X_0 0.01)"}[trial%2] // no float32 is 0.01
+		linttest.WriteText(t, "p.vnnlib", fmt.Sprintf("%s (assert %s) (assert (>= Y_0 %v))", oneByOne, regions, limit))
+		flags := "--work-limit 5 --precision float32 --spec p.vnnlib --fault-model " + faults[trial/3]
 		result, err := lint.Run(t.Context(), rules.FixtureModel, linttest.Settings(t, flags), lint.Options{Charts: trial%5 == 0})
 		linttest.Must(t, err)
 		verdicts[result.Verdict()]++

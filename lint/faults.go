@@ -145,7 +145,7 @@ func (j *Job) settleCount(recorded fault.Hypothesis) error {
 		t.Count = fault.Count{1} // whose figures only inform
 	}
 	if t.Count == nil && (t.HasThreshold() || j.Settings.Radius > 0) && !j.schema1 {
-		t.Count, j.countAssumed = fault.Count{1}, true
+		t.Count, j.countAssumed = fault.Count{1}, t.HasThreshold()
 	}
 	if t.Count == nil {
 		return nil

@@ -56,14 +56,14 @@ func (j *Job) readSpec() error {
 	return nil
 }
 
-// settleRegions makes the box the hull of the regions. A stated box stays only as that of ε, and never cuts a region.
+// settleRegions makes the box the hull of the regions. A box that the user gave stays if it holds them, and never cuts one.
 func (j *Job) settleRegions() error {
 	t, hull := &j.Terms, j.property.Hull()
 	switch stated := t.BoxSource == audit.Given; {
 	case !stated:
-	case t.Box.Holds(hull) && t.Epsilon != nil:
+	case t.Box.Holds(hull):
 		return nil
-	case t.Box.Holds(hull), j.Settings.IsShared("input-range") && t.Epsilon == nil:
+	case j.Settings.IsShared("input-range") && t.Epsilon == nil:
 		j.Settings.Drop("input-range")
 	default:
 		return errors.New("--input-range leaves out inputs of the property's regions: leave it out, or put those limits in " + t.Spec.Path)

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"ftnet/configs"
 	"ftnet/lint/audit"
@@ -69,6 +70,9 @@ func copiesSuffice(a *audit.Case) bool {
 	})
 }
 
+// lintsInRepair is the time limit of harden, in lints, at which each of its proofs gets as long as a lint.
+const lintsInRepair = 8
+
 // HardenCommand is empty where splitting neurons cannot help, or harden does not take the network.
 func HardenCommand(a *audit.Case) string {
 	t := a.Terms
@@ -81,6 +85,9 @@ func HardenCommand(a *audit.Case) string {
 	more := []string{"--output", newFile(a, "-hardened")}
 	if t.Count == nil {
 		more = append(more, "--faults", "1")
+	}
+	if limit := a.Given.TimeLimit; t.Spec != nil && limit != nil && *limit > configs.DefaultTimeLimit && *limit < 24*time.Hour {
+		more = append(more, "--time-limit", (lintsInRepair * *limit).String())
 	}
 	return a.CommandFor("harden", TuneFlags, more...)
 }

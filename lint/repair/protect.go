@@ -29,11 +29,12 @@ var ErrProtectionCannotHelp = errors.New("protecting memory cannot help")
 func (h *hardening) checkProtectable() error {
 	q := h.job.Question()
 	switch {
+	case q.Property != nil || q.Radius > 0:
+		return errors.New("it is quantised, and the search for memory to protect takes no --spec or --radius: " +
+			"try choices of your own with ftlint --protect, or harden the float model that it was made from")
 	case q.Model != fault.WeightBitFlip || h.ExtraNeurons != nil:
 		return errors.New("it is quantised, and harden cannot share an integer weight exactly between copies. For the least memory to protect, " +
 			"give --fault-model weight-bit-flip and no --extra-neurons. Otherwise harden the float model that it was made from, and quantise the result")
-	case q.Property != nil || q.Radius > 0:
-		return errors.New("it is quantised, and the search for memory to protect takes no --spec or --radius: try choices of your own with ftlint --protect")
 	case h.job.Unjudged != nil:
 		return errors.New("it cannot be judged. " + h.job.Unjudged[0])
 	case q.Budget == nil && q.MinAccuracy == nil:

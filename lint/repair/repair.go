@@ -112,10 +112,11 @@ func (h *hardening) request() (harden.Request, error) {
 	return request, nil
 }
 
-// limitSource has a box only if one was stated. The data's extent says nothing of other inputs, and its corners would give useless limits.
+// limitSource has a box only if one was stated. The data's extent and a property's regions say nothing of
+// other inputs, and the extent's corners would give useless limits.
 func limitSource(job *lint.Job) *harden.LimitSource {
 	source := &harden.LimitSource{Classifier: job.Classifies()}
-	if job.Terms.BoxSource != audit.Measured {
+	if from := job.Terms.BoxSource; from != audit.Measured && from != audit.OfProperty {
 		source.Box = job.Terms.Box
 	}
 	if job.Data != nil {

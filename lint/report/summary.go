@@ -283,7 +283,7 @@ func nextSteps(r *audit.Result) []line {
 	return slices.DeleteFunc(steps, func(l line) bool { return l.text == "" })
 }
 
-// replay is the command for the witness that bears most on the verdict, unless its faults would flood the page.
+// replay is the command for the witness that bears most on the verdict, unless its faults or its noisy row would flood the page.
 func replay(r *audit.Result) line {
 	const longestFaults = 4000
 	var w *audit.Witness
@@ -305,7 +305,7 @@ func replay(r *audit.Result) line {
 	default:
 		return line{}
 	}
-	if len(w.Faults.String()) > longestFaults {
+	if len(w.Faults.String()) > longestFaults || r.Terms.Radius > 0 && len(w.Replay) > longestFaults {
 		return line{"Replay", fmt.Sprintf("The command has %s: add --output report.json, and run the witness's \"replay\".", figure.Count(len(w.Replay), "character")), false}
 	}
 	return line{"Replay", w.Replay, true}

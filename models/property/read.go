@@ -27,7 +27,7 @@ func Read(path string, inputs, outputs int) (p *Property, digest string, err err
 	if err != nil {
 		return nil, "", err
 	}
-	defer file.Close()
+	defer file.Close() //nolint:errcheck // it is only read
 	hash := sha256.New()
 	text, err := readText(io.TeeReader(file, hash))
 	if err != nil {

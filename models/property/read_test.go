@@ -123,7 +123,9 @@ func TestEveryFormOfAFileReadsTheSame(t *testing.T) {
 	var zipped bytes.Buffer
 	writer := gzip.NewWriter(&zipped)
 	fmt.Fprint(writer, text)
-	writer.Close()
+	if err := writer.Close(); err != nil {
+		t.Fatal(err)
+	}
 	for _, form := range []string{
 		zipped.String(), "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), strings.ReplaceAll(text, "\n", "\r"),
 		"(set-info :source |a ) b|)" + strings.ReplaceAll(strings.ReplaceAll(text, "-const", "-fun"), "Real", "() Real") + "(check-sat)",

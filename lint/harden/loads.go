@@ -217,7 +217,7 @@ func (s *sample) note(loads []float32, row int, faulty []float64) {
 		loads[way%s.cases] = max(loads[way%s.cases], float32(load))
 	}
 	if s.Property != nil && s.unsafe[row] != nil {
-		add(0, wayIn(s.unsafe[row], healthy, faulty))
+		add(0, wayIn(s.unsafe[row], healthy, faulty, s.Count.Total() > 1))
 	}
 	if s.Property != nil && s.Budget == nil {
 		return

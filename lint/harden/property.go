@@ -3,6 +3,7 @@ package harden
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"ftnet/lint/prove"
@@ -56,13 +57,27 @@ func (s *search) addToSample(input []float64, unsafe *property.Unsafe) {
 	}
 }
 
-// wayIn is the share of the way from the healthy outputs to the unsafe set that the faulty ones have gone.
-func wayIn(unsafe *property.Unsafe, healthy, faulty []float64) float64 {
-	room := -unsafe.DepthAt(healthy)
-	if room <= 0 { // no copy helps there
-		return 0
+// wayIn is the share of the way from the healthy outputs to some clause that the faulty ones have gone. Several faults
+// may each meet another of its conditions, so for those it is the mean share of the conditions that are not met.
+func wayIn(unsafe *property.Unsafe, healthy, faulty []float64, several bool) (furthest float64) {
+	for _, clause := range unsafe.Clauses {
+		room, depth, shares, unmet := 0.0, math.Inf(1), 0.0, 0
+		for _, c := range clause {
+			before, after := unsafe.Conditions[c].Excess(healthy), unsafe.Conditions[c].Excess(faulty)
+			room, depth = max(room, -before), min(depth, after)
+			if before < 0 {
+				shares, unmet = shares+max(1-after/before, 0), unmet+1
+			}
+		}
+		switch {
+		case unmet == 0: // no copy helps there
+		case several:
+			furthest = max(furthest, shares/float64(unmet))
+		default:
+			furthest = max(furthest, 1+depth/room)
+		}
 	}
-	return 1 + unsafe.DepthAt(faulty)/room
+	return furthest
 }
 
 // respondToBreach adds copies until no fault reaches the unsafe set on the sample, which the breach joins.
@@ -77,7 +92,7 @@ func (s *search) respondToBreach(ctx context.Context, safety *prove.Safety) erro
 			return errUnsafeWhenHealthy
 		}
 		s.addToSample(b.Input, unsafe)
-		if gone := wayIn(unsafe, healthy, b.Outputs); gone > 1 {
+		if gone := wayIn(unsafe, healthy, b.Outputs, s.Count.Total() > 1); gone > 1 {
 			actual = min(gone, 2)
 		}
 	}

@@ -77,6 +77,25 @@ func TestAPropertyGetsTheFewestCopies(t *testing.T) {
 	}
 }
 
+func TestRepairsSeeEachClauseAndCondition(t *testing.T) {
+	// Both outputs are about 1, and a crash takes one of them to 0.
+	net := op.Chain(op.DenseNode([]float64{1e-3, 1e-3}, []float64{1, 1}, models.NewActivation(models.ReLU)),
+		op.DenseNode([]float64{1, 0, 0, 1}, make([]float64, 2), models.NewActivation(models.Identity)))
+	box := models.Box{{Lo: 0, Hi: 1}}
+	// One clause is near but out of the faults' way. The other takes two crashes, one for each condition.
+	unsafe := &property.Unsafe{
+		Conditions: []property.Condition{{Weights: []float64{1, 0}, Limit: 1.01}, {Weights: []float64{-1, 0}, Limit: -0.2}, {Weights: []float64{0, -1}, Limit: -0.2}},
+		Clauses:    [][]int{{0}, {1, 2}},
+	}
+	q := prove.Question{
+		Network: net, Hypothesis: fault.Hypothesis{Behaviour: fault.Behaviour{Model: fault.Crash}, Count: fault.Count{2}},
+		Box: box, Property: &property.Property{Regions: []property.Region{{Box: box, Unsafe: unsafe}}},
+	}
+	if repair := mustHarden(t, Request{Question: q}); repair.Added != 1 || repair.Shortfall != "" {
+		t.Errorf("got %v. %s", repair.Splits, repair.Shortfall)
+	}
+}
+
 func TestRepairsMeetAnAccuracyWithinARadius(t *testing.T) {
 	rng := testnet.Rand(2)
 	net := testnet.MLP(rng, models.NewActivation(models.ReLU), 2, 8, 3)

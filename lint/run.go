@@ -34,6 +34,10 @@ type Options struct {
 	Progress func(prove.Progress)
 	// Time, if set, replaces the settings' time limit, for a run that is part of a longer command.
 	Time *time.Duration
+	// Checkpoint, if set, saves the proofs as they go, and has any that a killed run left.
+	Checkpoint *Checkpoint
+	// Shards, if set, has the outcome of every shard of the job. They are merged in place of a search.
+	Shards []*prove.Outcome
 }
 
 // Run lints the model at a path. Cancelling the context ends the proofs early, and the result
@@ -80,7 +84,7 @@ func (j *Job) Run(ctx context.Context, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := prove.Analyse(ctx, j.Question(), j.leavingTimeForAdvice(limits), prove.Extras{Curve: options.Charts})
+	found, err := j.analyse(ctx, limits, options)
 	if err == nil {
 		err = j.adviseProtection(ctx, found, limits)
 	}

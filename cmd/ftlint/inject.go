@@ -50,8 +50,7 @@ These are measurements, not proofs. The same seed gives the same result on any n
 	}
 	defineCampaignFlags(cmd, f)
 	out.define(cmd)
-	cmd.Flags().StringVar(&out.checkpointDir, "checkpoint-dir", "", "the `FOLDER` in which a long campaign saves its state, to resume after a kill\n"+
-		"(default: beside the first --output, else in the user's cache)")
+	defineCheckpointDir(cmd.Flags(), &out.checkpointDir, "campaign")
 	cmd.Flags().StringVar(&out.trialLog, "trial-log", "", "write each trial's faults and figures to a CSV `FILE`")
 	cmd.AddCommand(a.mergeCommand())
 	return cmd

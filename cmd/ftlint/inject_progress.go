@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"ftnet/internal/checkpoint"
@@ -23,11 +22,7 @@ type campaignWatcher struct {
 
 func (a *app) watchCampaigns(checkpointDir string, outputs []output) *campaignWatcher {
 	w := &campaignWatcher{stderr: a.stderr, line: progress.New(a.stderr, "injecting faults")}
-	place := checkpoint.Place{Folder: checkpointDir}
-	if i := slices.IndexFunc(outputs, func(o output) bool { return !isStandardOutput(o.path) }); i >= 0 {
-		place.Output = outputs[i].path
-	}
-	w.checkpoint = checkpoint.New(place, w.note)
+	w.checkpoint = checkpoint.New(checkpointPlace(checkpointDir, outputs), w.note)
 	return w
 }
 

@@ -10,14 +10,16 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"ftnet/configs"
+	"ftnet/internal/shard"
 	"ftnet/lint"
 	"ftnet/lint/report"
 )
 
 func (a *app) lintCommand() *cobra.Command {
-	var formats, files []string
+	out := &lintOutput{}
 	cmd := &cobra.Command{
 		Use:   "ftlint MODEL...",
 		Short: "Prove which faults a network tolerates",
@@ -28,7 +30,8 @@ replay, and gives a verdict: certified, violated or unknown.
 A setting comes from its flag, else from FTLINT_<FLAG>, else from .ftlint.yaml, else from the record
 that fttrain left in the model. With no MODEL, it checks those that .ftlint.yaml has patterns for.
 
-Exit status: 0 fine; 1 a requirement is not certified, or a finding is an error; 2 could not run.`,
+Exit status: 0 fine; 1 a requirement is not certified, or a finding is an error; 2 could not run;
+3 a shard was written, which has no verdict until ftlint merge joins it with the others.`,
 		Example: `  ftlint model.pt                                  a model from fttrain holds its own requirement
   ftlint net.onnx --input-range=-1:1 --faults 2 --epsilon 0.1
   ftlint controller.onnx --spec never-climb.vnnlib --faults 1
@@ -40,25 +43,52 @@ Exit status: 0 fine; 1 a requirement is not certified, or a finding is an error;
 		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			if err := errors.Join(mistypedCommand(cmd, paths), a.source.Fill("format", "output")); err != nil {
+			if err := errors.Join(mistypedCommand(cmd, paths), a.source.Fill("shard", "checkpoint-dir")); err != nil {
 				return err
 			}
-			if cmd.Flags().Changed("format") != cmd.Flags().Changed("output") {
-				// One of them is from the config or a variable, so they were not written as pairs.
-				formats = append(formatsByEnding(files), formats...)
-			}
-			outputs, err := planOutputs(formats, files, report.ParseFormat, report.FormatOf)
+			part, err := a.readShard(cmd.Flags())
 			if err != nil {
 				return err
 			}
-			return a.lintModels(cmd.Context(), paths, outputs)
+			if part.Count > 0 {
+				return a.lintShard(cmd.Context(), paths, part, out)
+			}
+			outputs, err := a.planLintOutputs(cmd.Flags(), out)
+			if err != nil {
+				return err
+			}
+			return a.lintModels(cmd.Context(), paths, outputs, out.checkpointDir)
 		},
 	}
 	flags := cmd.Flags()
 	configs.AddLintFlags(flags, configs.AllFlags)
-	flags.StringSliceVar(&formats, "format", nil, "the `FORMAT` of each --output in turn, then of standard output: "+strings.Join(report.Formats(), ", "))
-	flags.StringArrayVarP(&files, "output", "o", nil, "write a report to `FILE`, in the format of its ending; may be repeated")
+	out.define(cmd)
+	defineShard(flags, "the proofs, for ftlint merge")
+	defineCheckpointDir(flags, &out.checkpointDir, "run")
 	return cmd
+}
+
+// lintOutput is the flags that say where the results go, and the proofs' state until then.
+type lintOutput struct {
+	formats, files []string
+	checkpointDir  string
+}
+
+func (o *lintOutput) define(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVar(&o.formats, "format", nil, "the `FORMAT` of each --output in turn, then of standard output: "+strings.Join(report.Formats(), ", "))
+	cmd.Flags().StringArrayVarP(&o.files, "output", "o", nil, "write a report to `FILE`, in the format of its ending; may be repeated")
+	completeWith(cmd, "format", report.Formats())
+}
+
+func (a *app) planLintOutputs(flags *pflag.FlagSet, o *lintOutput) ([]output, error) {
+	if err := a.source.Fill("format", "output"); err != nil {
+		return nil, err
+	}
+	if flags.Changed("format") != flags.Changed("output") {
+		// One of them is from the config or a variable, so they were not written as pairs.
+		o.formats = append(formatsByEnding(o.files), o.formats...)
+	}
+	return planOutputs(o.formats, o.files, report.ParseFormat, report.FormatOf)
 }
 
 // modelPaths gives each model that was named once, or else those that the config has patterns for.
@@ -76,7 +106,7 @@ func (a *app) modelPaths(paths []string) (_ []string, err error) {
 	}), err
 }
 
-func (a *app) lintModels(ctx context.Context, named []string, outputs []output) error {
+func (a *app) lintModels(ctx context.Context, named []string, outputs []output, checkpointDir string) error {
 	paths, err := a.modelPaths(named)
 	if err != nil {
 		return err
@@ -91,18 +121,20 @@ func (a *app) lintModels(ctx context.Context, named []string, outputs []output) 
 			return err
 		}
 	}
-	charts := slices.ContainsFunc(outputs, func(o output) bool { return o.format == report.HTML })
+	kept := a.keepProofs(checkpointDir, outputs, shard.Shard{}, paths, settings)
 	for i, path := range paths {
 		if results[i] == nil {
 			show, done := a.proofProgress(filepath.Base(path))
-			results[i], _ = lint.Run(ctx, path, settings[i], lint.Options{Charts: charts, Progress: show})
+			results[i], _ = lint.Run(ctx, path, settings[i], lint.Options{Charts: wantCharts(outputs), Progress: show, Checkpoint: kept.Checkpoint})
 			done()
 		}
 	}
 	if len(named) > 0 {
 		a.checkPatterns(paths, results)
 	}
-	return a.finish(results, a.writeOutputs(outputs, results))
+	err = a.writeOutputs(outputs, results)
+	a.leaveProofs(kept, ctx.Err() != nil, err)
+	return a.finish(results, err)
 }
 
 // checkPatterns looks for a pattern that matches no file. It may be for a model that is not built

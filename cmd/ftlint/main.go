@@ -28,7 +28,11 @@ func main() { os.Exit(run(program.Context(), os.Args[1:], os.Environ(), os.Stdou
 var (
 	errFailed    = errors.New("a requirement is not certified, or a finding is an error") // status 1
 	errCannotRun = errors.New("could not run")                                            // status 2
+	errOneShard  = errors.New("one shard has no verdict")
 )
+
+// statusOfShard is not 0, so that a gate which lacks its merge fails.
+const statusOfShard = 3
 
 // app is what the commands share.
 type app struct {
@@ -47,6 +51,7 @@ func run(ctx context.Context, arguments, env []string, stdout, stderr io.Writer)
 		a.explainCommand(),
 		a.hardenCommand(),
 		a.injectCommand(),
+		a.mergeProofsCommand(),
 		a.verifyCommand(),
 	)
 	addCompletions(root)
@@ -57,11 +62,13 @@ func run(ctx context.Context, arguments, env []string, stdout, stderr io.Writer)
 	root.SetArgs(append([]string{}, arguments...)) // cobra takes nil to mean the process's own
 	root.SetOut(a.stdout)
 	root.SetErr(stderr)
-	switch err := a.stdout.Outcome(root.ExecuteContext(ctx), errFailed, errCannotRun); {
+	switch err := a.stdout.Outcome(root.ExecuteContext(ctx), errFailed, errCannotRun, errOneShard); {
 	case err == nil:
 		return 0
 	case errors.Is(err, errFailed):
 		return 1
+	case errors.Is(err, errOneShard):
+		return statusOfShard
 	case !errors.Is(err, errCannotRun):
 		a.complain(err)
 	}

@@ -117,3 +117,8 @@ func (a *app) writeOutputs(outputs []output, results []*lint.Result) error {
 	}
 	return errors.Join(problems...)
 }
+
+// wantCharts reports whether any output draws them.
+func wantCharts(outputs []output) bool {
+	return slices.ContainsFunc(outputs, func(o output) bool { return o.format == report.HTML })
+}

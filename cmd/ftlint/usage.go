@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"ftnet/configs"
-	"ftnet/lint/report"
 	"ftnet/models"
 	"ftnet/models/fault"
 )
@@ -64,7 +63,6 @@ func arguments(count int) cobra.PositionalArgs {
 // addCompletions lets a shell complete the flags that take one of a few words.
 func addCompletions(root *cobra.Command) {
 	// Registering fails only where a command lacks the flag or completes it already.
-	_ = root.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(report.Formats(), cobra.ShellCompDirectiveNoFileComp))
 	completeWith(root, "fault-model", slices.DeleteFunc(fault.Models(), func(m fault.Model) bool { return m.CheckProvable() != nil }))
 	for flag, words := range map[string][]string{
 		"activation": models.ActivationNames(), "precision": {"file", "exact", "float32"},

@@ -75,12 +75,15 @@ func (k *Keeper) Path() string {
 func (k *Keeper) Due() bool { return k != nil && k.key != "" && !time.Now().Before(k.due) }
 
 // Save replaces the stored state, in the first place that takes it.
-func (k *Keeper) Save(state any) {
+func (k *Keeper) Save(state any) { k.SaveFrom(func() any { return state }) }
+
+// SaveFrom is [Keeper.Save] for a state that takes time to gather, which counts in the spacing of saves.
+func (k *Keeper) SaveFrom(gather func() any) {
 	if k == nil || k.key == "" {
 		return
 	}
 	start := time.Now()
-	err := k.save(state)
+	err := k.save(gather())
 	if err != nil && !k.failing {
 		k.note(fmt.Sprintf("going on without checkpoints: %v", err))
 	}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"runtime/debug"
 
 	"ftnet/internal/version"
 )
@@ -26,11 +25,7 @@ var (
 
 // keyOf includes the build, since another one may compute other bits.
 func keyOf(identity []any) (string, error) {
-	build := []string{version.Number, runtime.GOARCH}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		build = append(build, info.Main.Version)
-	}
-	text, err := json.Marshal([]any{build, identity})
+	text, err := json.Marshal([]any{version.Build(), runtime.GOARCH, identity})
 	return checksum(text), err
 }
 

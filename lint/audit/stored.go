@@ -55,8 +55,13 @@ func ReadReport(path string) (*Report, error) {
 	var outline struct {
 		Schema int
 		Models any
+		Shard  any
 	}
-	if err := json.Unmarshal(text, &outline); err != nil || outline.Schema < 1 || outline.Models == nil {
+	err = json.Unmarshal(text, &outline)
+	if outline.Shard != nil {
+		return nil, fmt.Errorf("%s is one shard, and says nothing of the whole: merge all the shards into a report first", path)
+	}
+	if err != nil || outline.Schema < 1 || outline.Models == nil {
 		return nil, fmt.Errorf("%s is not a report in UTF-8 from ftlint: write one with ftlint MODEL --output report.json", path)
 	}
 	if outline.Schema > Schema {

@@ -18,6 +18,16 @@ type analysis struct {
 	mostFaultsSearch *toleranceSearch
 	curve            []*query
 	critical         *criticalSearch
+	// These leave out the probes of tolerated counts, which come and go.
+	plannedErrors  []*errorSearch
+	plannedClasses []*classSearch
+}
+
+func newAnalysis(q Question, extras Extras) *analysis {
+	s := &analysis{prover: newProver(q)}
+	s.plan(extras)
+	s.plannedErrors, s.plannedClasses = s.errorSearches, s.classSearches
+	return s
 }
 
 func (s *analysis) plan(extras Extras) {
@@ -69,7 +79,7 @@ func (s *analysis) settled() bool {
 	if s.question.Model == fault.WeightDrift && !in.begun() { // its bound on the error serves every layer
 		return false
 	}
-	return in.decided() && in.rowsBegun() || !s.question.Model.Paper() && !s.question.AboutError() && in.classes.done() && in.open() == nil
+	return in.decided() && in.rowsBegun() || s.handPlayed() || !s.question.Model.Paper() && !s.question.AboutError() && in.classes.done() && in.open() == nil
 }
 
 // planOutputs adds the requirement's searches that only inform.

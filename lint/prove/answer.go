@@ -100,6 +100,7 @@ type Effort struct {
 	Work    int64 // in the units of [Limits.Work]
 	Elapsed time.Duration
 	Stopped Stop
+	Shards  int // that were merged, if any. Work is then their sum, and Elapsed the longest.
 }
 
 // Layer is what is known about faults in one layer alone.

@@ -36,7 +36,7 @@ func (p *propertySearch) attackRegions() {
 	}
 	finds := make([]regionFind, min(2+2*p.attackRounds, mostAttacks))
 	work := p.spread(len(finds), func(w *worker, i int) {
-		rng := rand.New(rand.NewPCG(uint64(p.attackRounds), uint64(i)))
+		rng := rand.New(rand.NewPCG(p.seed(p.attackRounds), uint64(i)))
 		index := open[rng.IntN(len(open))]
 		from := p.regions[index].storable
 		if cases := p.frontier.open.items; i%2 == 1 && len(cases) > 0 {

@@ -20,6 +20,10 @@ type classSearch struct {
 	nextRow   int // rows from here on are not begun
 	undecided queue[*rowSearch]
 	bytes     int // that their searches hold
+
+	hand core.Hand // in a shard
+	// cutRows were dealt in parts, so that a shard's verdict on them is not the whole's.
+	cutRows int
 }
 
 // rowSearch is the branch and bound of one row.
@@ -60,7 +64,7 @@ func (s *prover) newClassSearch(count fault.Count) *classSearch {
 func (c *classSearch) verdict() Verdict {
 	meets := func(rows int) bool { return float64(rows)/float64(len(c.rows.Verdicts)) >= *c.question.MinAccuracy }
 	switch {
-	case meets(c.rows.Certified):
+	case meets(c.rows.Certified - c.cutRows):
 		return Certified
 	case !meets(c.rows.Unbroken):
 		return Violated
@@ -84,9 +88,8 @@ func (c *classSearch) advance() {
 		if t.verdict != Unknown {
 			c.settle(t.row, t.verdict, t.attack)
 			c.rows.setInput(t.row, t.input)
-		} else if t.open.Len() > 0 {
-			c.bytes += t.bytes
-			c.undecided.push(t)
+		} else {
+			c.keep(t)
 		}
 	}
 }

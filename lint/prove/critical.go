@@ -50,6 +50,8 @@ type criticalSearch struct {
 	*prover
 	suspects map[fault.Fault]suspect
 	rounds   int
+	// sweptBefore says that some suspects are from the sweeps of a shard, or of the run before a kill.
+	sweptBefore bool
 }
 
 func (s *prover) newCriticalSearch() *criticalSearch {
@@ -64,7 +66,7 @@ func (c *criticalSearch) done() bool {
 func (c *criticalSearch) status() string { return "ranking the sites where one fault does most" }
 
 func (c *criticalSearch) advance() {
-	rng, rows := rand.New(rand.NewPCG(uint64(c.rounds), 0)), c.question.Rows
+	rng, rows := rand.New(rand.NewPCG(c.seed(c.rounds), 0)), c.question.Rows
 	c.rounds++
 	var starts []suspect
 	for _, w := range c.singleWitnesses() {
@@ -82,7 +84,7 @@ func (c *criticalSearch) advance() {
 		return w.attacker.Singles(start.Input, mostCritical)
 	})
 	if rows.Rows == 0 {
-		c.each(c.ranked(), func(w *worker, found attack.Found) []attack.Found {
+		c.each(c.worst(mostCritical), func(w *worker, found attack.Found) []attack.Found {
 			return []attack.Found{w.attacker.Climb(found, c.net.Box)}
 		})
 	}
@@ -123,13 +125,13 @@ func (c *criticalSearch) note(s suspect) {
 	}
 }
 
-// ranked lists the worst sites: by rows broken, then by error.
-func (c *criticalSearch) ranked() []suspect {
+// worst ranks the sites by rows broken, then by error.
+func (c *criticalSearch) worst(most int) []suspect {
 	ranked := slices.SortedFunc(maps.Values(c.suspects), func(a, b suspect) int {
 		fa, fb := a.found.Faults[0], b.found.Faults[0]
 		return cmp.Or(b.broken-a.broken, cmp.Compare(b.found.Harm, a.found.Harm), fa.Layer-fb.Layer, int(fa.Store)-int(fb.Store), fa.Neuron-fb.Neuron, fa.From-fb.From)
 	})
-	return ranked[:min(len(ranked), mostCritical)]
+	return ranked[:min(len(ranked), most)]
 }
 
 // findings adds what the other searches came across, and replays the worst.
@@ -139,7 +141,7 @@ func (c *criticalSearch) findings() []Critical {
 		c.note(suspect{found: attack.Found{Input: w.Input, Faults: w.Faults, Harm: w.Error}, row: w.Row})
 	}
 	var critical []Critical
-	for _, s := range c.ranked() {
+	for _, s := range c.worst(mostCritical) {
 		w := c.witnessOf(s.found, s.row)
 		for _, e := range c.errorSearches {
 			e.offer(w)
@@ -150,6 +152,7 @@ func (c *criticalSearch) findings() []Critical {
 		}
 		critical = append(critical, entry)
 	}
+	c.countAgain(critical)
 	return critical
 }
 

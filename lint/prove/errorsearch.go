@@ -163,6 +163,9 @@ func (e *errorSearch) boundExtent() {
 func (e *errorSearch) take(most int) []*openCase {
 	var cases []*openCase
 	for ; e.nextRow < e.question.Rows.Rows && len(cases) < most; e.nextRow++ {
+		if !e.cover.Holds(e.nextRow) {
+			continue
+		}
 		cases = append(cases, &openCase{Case: e.cover.Row(e.nextRow)})
 		if e.net.Integer() && !e.problem.Swept(e.nextRow) { // earlier rows that were swept say nothing of its cost
 			most = min(most, len(cases)+max(int(roundWork/e.integerSweepCost()), fewestPerRound))

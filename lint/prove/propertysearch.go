@@ -41,7 +41,8 @@ type propertySearch struct {
 	proved   int // the regions before this one are certified
 	frontier frontier
 	closest  *Breach
-	broken   bool // whether that is in the unsafe set
+	broken   bool      // whether that is in the unsafe set
+	hand     core.Hand // in a shard
 
 	attackRounds int
 	attackWork   int64
@@ -53,7 +54,7 @@ func (s *prover) propertySearchFor(count fault.Count) *propertySearch {
 		count = fault.Count{0}
 	}
 	for _, p := range s.propertySearches {
-		if p.count.Covers(count) && count.Covers(p.count) {
+		if p.count.Covers(count) && count.Covers(p.count) && !p.dealt() {
 			return p
 		}
 	}
@@ -77,7 +78,9 @@ func (p *propertySearch) verdict() Verdict {
 	switch {
 	case p.broken:
 		return Violated
-	case slices.ContainsFunc(p.propertySearches, func(wider *propertySearch) bool { return wider.count.Covers(p.count) && wider.certified() }):
+	case slices.ContainsFunc(p.propertySearches, func(wider *propertySearch) bool {
+		return wider.count.Covers(p.count) && (wider == p || !wider.dealt()) && wider.certified()
+	}):
 		return Certified
 	default:
 		return Unknown

@@ -34,7 +34,8 @@ func Decide(ctx context.Context, q Question, limits Limits) (Answer, Effort, err
 
 // Extras asks [Analyse] for more than the table needs.
 type Extras struct {
-	Curve bool // bracket a range of total counts
+	Curve  bool // bracket a range of total counts
+	Saving Saving
 }
 
 // afterVerdict is the work, about a second, that the table gets once the requirement is decided.
@@ -49,13 +50,18 @@ func Analyse(ctx context.Context, q Question, limits Limits, extras Extras) (*Fi
 	if err := q.check(); err != nil {
 		return nil, err
 	}
-	s := &analysis{prover: newProver(q)}
-	s.plan(extras)
+	s := newAnalysis(q, extras)
+	return s.findings(s.refine(ctx, limits, extras)), s.audit()
+}
+
+// refine works until a limit is reached, or until a while after the verdict.
+func (s *analysis) refine(ctx context.Context, limits Limits, extras Extras) Effort {
+	q := &s.question
 	grace, decidedAt := int64(afterVerdict), int64(-1)
 	if extras.Curve {
 		grace *= 3
 	}
-	effort := s.run(ctx, limits, s.shares, func() bool {
+	return s.runSaving(ctx, limits, extras.Saving, func() bool {
 		if decidedAt < 0 && s.settled() {
 			decidedAt = s.work
 			// Such tables seldom close, so more work buys little, unless it must explain an unknown.
@@ -68,5 +74,4 @@ func Analyse(ctx context.Context, q Question, limits Limits, extras Extras) (*Fi
 		}
 		return decidedAt >= 0 && s.work > decidedAt+max(grace, decidedAt/4)
 	})
-	return s.findings(effort), s.audit()
 }

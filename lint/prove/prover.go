@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"ftnet/internal/parallel"
+	"ftnet/internal/shard"
 	"ftnet/lint/prove/internal/branch"
 	"ftnet/lint/prove/internal/core"
 	"ftnet/lint/prove/internal/core/prepared"
@@ -32,6 +33,10 @@ type prover struct {
 	regions          []region
 	propertySearches []*propertySearch
 	holders          []holder
+
+	// part is the shard that the run is, if any, and seat is that too once the searches are dealt.
+	part, seat shard.Shard
+	dividing   bool // the searches are being run to make parts
 
 	workers         []*worker
 	stop            atomic.Bool

@@ -58,7 +58,7 @@ func (r *RowVerdicts) setInput(row int, input []float64) {
 // advanceNoisyRow is [worker.advanceRow] under a radius. Each turn starts with attacks, which cost less than a bound.
 func (w *worker) advanceNoisyRow(t *rowSearch, count fault.Count) {
 	a := aim{goal: w.classGoal(t.row), count: count, enough: strictlyAhead, within: w.near(t.row)}
-	rng := rand.New(rand.NewPCG(uint64(t.row), uint64(t.turns)))
+	rng := rand.New(rand.NewPCG(w.seed(t.row), uint64(t.turns)))
 	broken := w.breaksRow(t, w.approach(a, a.within, t.turns, rng), a)
 	for !broken && w.meter.Spent < t.spent/32 && !w.meter.Halted() {
 		broken = w.breaksRow(t, w.approach(a, a.within, t.turns, rng), a)

@@ -33,7 +33,7 @@ func (e *errorSearch) attackBox() {
 	sweeps := e.net.Model == fault.Crash && (!e.net.Integer() || e.net.ByRow() != nil) && e.space.Free() == 1 && e.net.Values-e.net.Outputs() <= attackSweepCost*prepared.CostStreamed
 	starts := min(startsPerAttack, 3+3*e.attackRounds, 1+int(startWeights/int64(e.net.MultiplyAdds)))
 	work := e.spread(len(finds), func(w *worker, i int) {
-		rng := rand.New(rand.NewPCG(uint64(e.attackRounds), uint64(i)))
+		rng := rand.New(rand.NewPCG(e.seed(e.attackRounds), uint64(i)))
 		w.attacker.Aim(a.goal, a.count)
 		best := attack.Nothing()
 		for start := 0; start < starts && (start == 0 || !w.meter.Halted()); start++ {

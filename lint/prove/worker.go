@@ -40,6 +40,9 @@ type aim struct {
 // step takes a case through its next action, and returns any fault set that it came across.
 func (w *worker) step(c *openCase, a aim) attack.Found {
 	w.attacker.Aim(a.goal, a.count)
+	if w.cutForShards(c, a) {
+		return attack.Nothing()
+	}
 	listable := w.core.Listable(c.Case)
 	switch c.next {
 	case useIntervals:

@@ -26,7 +26,7 @@ var errInterrupted = errors.New("interrupted before every claim was proved again
 func (v *verifier) proveAgain(ctx context.Context) error {
 	spent, work := v.work()
 	limits := v.job.Limits()
-	if limits.Time != prove.NoTimeLimit {
+	if limits.Time != prove.NoTimeLimit || v.Stored.Effort.Shards > 0 {
 		limits.Work = spent + spent/4 + 1
 	}
 	open, err := v.analysis(ctx, v.claims, min(limits.Work, work))

@@ -21,6 +21,7 @@ type Cover struct {
 	whole slot
 	rows  []slot   // made when the first row is asked for
 	parts []*Cover // if set, they too cover it between them
+	hand  Hand     // what a shard was dealt of it
 }
 
 // junction holds bounds that together cover what its parent's slot does.
@@ -110,7 +111,7 @@ func (c *Cover) Retire() { c.rows = nil }
 
 // coveredBy reports whether the other cover is for the same inputs and at least the same sets.
 func (c *Cover) coveredBy(other *Cover) bool {
-	return c.problem != nil && c.problem == other.problem && other.count.Covers(c.count)
+	return c.problem != nil && c.problem == other.problem && !other.partial() && other.count.Covers(c.count)
 }
 
 // Inherit takes the bound of a cover for the same goal, if that allows every set that this one does.

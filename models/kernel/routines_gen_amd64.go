@@ -858,6 +858,56 @@ func settleLookedUpAVX2Whole(extents *byte, blocks int, maps *[10]*byte) int
 //go:noescape
 func settleLookedUpAVX512Whole(extents *byte, blocks int, maps *[10]*byte) int
 
+func weighStrip(v variant, sums *byte, stride int, outputs *byte, outputStride int, weights *byte, awake *int32, count int) {
+	switch v {
+	case variantAVX2Single:
+		weighStripAVX2Single(sums, stride, outputs, outputStride, weights, awake, count)
+	case variantAVX2Double:
+		weighStripAVX2Double(sums, stride, outputs, outputStride, weights, awake, count)
+	case variantAVX512Single:
+		weighStripAVX512Single(sums, stride, outputs, outputStride, weights, awake, count)
+	default:
+		weighStripAVX512Double(sums, stride, outputs, outputStride, weights, awake, count)
+	}
+}
+
+//go:noescape
+func weighStripAVX2Single(sums *byte, stride int, outputs *byte, outputStride int, weights *byte, awake *int32, count int)
+
+//go:noescape
+func weighStripAVX2Double(sums *byte, stride int, outputs *byte, outputStride int, weights *byte, awake *int32, count int)
+
+//go:noescape
+func weighStripAVX512Single(sums *byte, stride int, outputs *byte, outputStride int, weights *byte, awake *int32, count int)
+
+//go:noescape
+func weighStripAVX512Double(sums *byte, stride int, outputs *byte, outputStride int, weights *byte, awake *int32, count int)
+
+func rectifyStrip(v variant, outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte) {
+	switch v {
+	case variantAVX2Single:
+		rectifyStripAVX2Single(outputs, stride, base, terms, scales, extent, flags)
+	case variantAVX2Double:
+		rectifyStripAVX2Double(outputs, stride, base, terms, scales, extent, flags)
+	case variantAVX512Single:
+		rectifyStripAVX512Single(outputs, stride, base, terms, scales, extent, flags)
+	default:
+		rectifyStripAVX512Double(outputs, stride, base, terms, scales, extent, flags)
+	}
+}
+
+//go:noescape
+func rectifyStripAVX2Single(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte)
+
+//go:noescape
+func rectifyStripAVX2Double(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte)
+
+//go:noescape
+func rectifyStripAVX512Single(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte)
+
+//go:noescape
+func rectifyStripAVX512Double(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte)
+
 func addSenders(v variant, sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int) {
 	switch v {
 	case variantAVX2Single:

@@ -17676,6 +17676,1180 @@ next2:
 	VZEROUPPER
 	RET
 
+// func weighStripAVX2Single(sums *byte, stride int, outputs *byte, outputStride int, weights *byte, awake *int32, count int)
+// Requires: AVX, FMA3
+TEXT ·weighStripAVX2Single(SB), NOSPLIT, $0-56
+	MOVQ sums+0(FP), AX
+	MOVQ weights+32(FP), CX
+	MOVQ stride+8(FP), DX
+	MOVQ awake+40(FP), BX
+	MOVQ count+48(FP), SI
+	LEAQ (BX)(SI*4), BX
+	MOVQ outputs+16(FP), SI
+	MOVQ outputStride+24(FP), DI
+	ADDQ SI, DI
+	MOVQ outputStride+24(FP), R8
+	ADDQ DI, R8
+	MOVQ outputStride+24(FP), R9
+	ADDQ R8, R9
+	MOVQ outputStride+24(FP), R10
+	ADDQ R9, R10
+	MOVQ outputStride+24(FP), R11
+	ADDQ R10, R11
+	JMP  test2
+
+loop1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   count+48(FP), R12
+	NEGQ   R12
+
+sender3:
+	MOVL         (BX)(R12*4), R13
+	MOVQ         R13, R14
+	IMULQ        stride+8(FP), R14
+	VMOVUPS      (CX)(R14*1), Y12
+	VMOVUPS      32(CX)(R14*1), Y13
+	VBROADCASTSS (SI)(R13*4), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (DI)(R13*4), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS (R8)(R13*4), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (R9)(R13*4), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (R10)(R13*4), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (R11)(R13*4), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	INCQ         R12
+	JNZ          sender3
+	MOVQ         AX, R12
+	VMOVUPS      Y0, (R12)
+	VMOVUPS      Y1, 32(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Y2, (R12)
+	VMOVUPS      Y3, 32(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Y4, (R12)
+	VMOVUPS      Y5, 32(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Y6, (R12)
+	VMOVUPS      Y7, 32(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Y8, (R12)
+	VMOVUPS      Y9, 32(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Y10, (R12)
+	VMOVUPS      Y11, 32(R12)
+	ADDQ         stride+8(FP), R12
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+64, DX
+
+test2:
+	CMPQ DX, $+64
+	JGE  loop1
+	VZEROUPPER
+	RET
+
+// func weighStripAVX2Double(sums *byte, stride int, outputs *byte, outputStride int, weights *byte, awake *int32, count int)
+// Requires: AVX, FMA3
+TEXT ·weighStripAVX2Double(SB), NOSPLIT, $0-56
+	MOVQ sums+0(FP), AX
+	MOVQ weights+32(FP), CX
+	MOVQ stride+8(FP), DX
+	MOVQ awake+40(FP), BX
+	MOVQ count+48(FP), SI
+	LEAQ (BX)(SI*4), BX
+	MOVQ outputs+16(FP), SI
+	MOVQ outputStride+24(FP), DI
+	ADDQ SI, DI
+	MOVQ outputStride+24(FP), R8
+	ADDQ DI, R8
+	MOVQ outputStride+24(FP), R9
+	ADDQ R8, R9
+	MOVQ outputStride+24(FP), R10
+	ADDQ R9, R10
+	MOVQ outputStride+24(FP), R11
+	ADDQ R10, R11
+	JMP  test2
+
+loop1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   count+48(FP), R12
+	NEGQ   R12
+
+sender3:
+	MOVL         (BX)(R12*4), R13
+	MOVQ         R13, R14
+	IMULQ        stride+8(FP), R14
+	VMOVUPS      (CX)(R14*1), Y12
+	VMOVUPS      32(CX)(R14*1), Y13
+	VBROADCASTSD (SI)(R13*8), Y14
+	VFMADD231PD  Y12, Y14, Y0
+	VFMADD231PD  Y13, Y14, Y1
+	VBROADCASTSD (DI)(R13*8), Y14
+	VFMADD231PD  Y12, Y14, Y2
+	VFMADD231PD  Y13, Y14, Y3
+	VBROADCASTSD (R8)(R13*8), Y14
+	VFMADD231PD  Y12, Y14, Y4
+	VFMADD231PD  Y13, Y14, Y5
+	VBROADCASTSD (R9)(R13*8), Y14
+	VFMADD231PD  Y12, Y14, Y6
+	VFMADD231PD  Y13, Y14, Y7
+	VBROADCASTSD (R10)(R13*8), Y14
+	VFMADD231PD  Y12, Y14, Y8
+	VFMADD231PD  Y13, Y14, Y9
+	VBROADCASTSD (R11)(R13*8), Y14
+	VFMADD231PD  Y12, Y14, Y10
+	VFMADD231PD  Y13, Y14, Y11
+	INCQ         R12
+	JNZ          sender3
+	MOVQ         AX, R12
+	VMOVUPS      Y0, (R12)
+	VMOVUPS      Y1, 32(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Y2, (R12)
+	VMOVUPS      Y3, 32(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Y4, (R12)
+	VMOVUPS      Y5, 32(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Y6, (R12)
+	VMOVUPS      Y7, 32(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Y8, (R12)
+	VMOVUPS      Y9, 32(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Y10, (R12)
+	VMOVUPS      Y11, 32(R12)
+	ADDQ         stride+8(FP), R12
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+64, DX
+
+test2:
+	CMPQ DX, $+64
+	JGE  loop1
+	VZEROUPPER
+	RET
+
+// func weighStripAVX512Single(sums *byte, stride int, outputs *byte, outputStride int, weights *byte, awake *int32, count int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·weighStripAVX512Single(SB), NOSPLIT, $0-56
+	MOVQ sums+0(FP), AX
+	MOVQ weights+32(FP), CX
+	MOVQ stride+8(FP), DX
+	MOVQ awake+40(FP), BX
+	MOVQ count+48(FP), SI
+	LEAQ (BX)(SI*4), BX
+	MOVQ outputs+16(FP), SI
+	MOVQ outputStride+24(FP), DI
+	ADDQ SI, DI
+	MOVQ outputStride+24(FP), R8
+	ADDQ DI, R8
+	MOVQ outputStride+24(FP), R9
+	ADDQ R8, R9
+	MOVQ outputStride+24(FP), R10
+	ADDQ R9, R10
+	MOVQ outputStride+24(FP), R11
+	ADDQ R10, R11
+	JMP  test2
+
+loop1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   count+48(FP), R12
+	NEGQ   R12
+
+sender3:
+	MOVL         (BX)(R12*4), R13
+	MOVQ         R13, R14
+	IMULQ        stride+8(FP), R14
+	VMOVUPS      (CX)(R14*1), Z24
+	VMOVUPS      64(CX)(R14*1), Z25
+	VMOVUPS      128(CX)(R14*1), Z26
+	VMOVUPS      192(CX)(R14*1), Z27
+	VBROADCASTSS (SI)(R13*4), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (DI)(R13*4), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS (R8)(R13*4), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS (R9)(R13*4), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS (R10)(R13*4), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS (R11)(R13*4), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	INCQ         R12
+	JNZ          sender3
+	MOVQ         AX, R12
+	VMOVUPS      Z0, (R12)
+	VMOVUPS      Z1, 64(R12)
+	VMOVUPS      Z2, 128(R12)
+	VMOVUPS      Z3, 192(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z4, (R12)
+	VMOVUPS      Z5, 64(R12)
+	VMOVUPS      Z6, 128(R12)
+	VMOVUPS      Z7, 192(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z8, (R12)
+	VMOVUPS      Z9, 64(R12)
+	VMOVUPS      Z10, 128(R12)
+	VMOVUPS      Z11, 192(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z12, (R12)
+	VMOVUPS      Z13, 64(R12)
+	VMOVUPS      Z14, 128(R12)
+	VMOVUPS      Z15, 192(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z16, (R12)
+	VMOVUPS      Z17, 64(R12)
+	VMOVUPS      Z18, 128(R12)
+	VMOVUPS      Z19, 192(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z20, (R12)
+	VMOVUPS      Z21, 64(R12)
+	VMOVUPS      Z22, 128(R12)
+	VMOVUPS      Z23, 192(R12)
+	ADDQ         stride+8(FP), R12
+	ADDQ         $+256, AX
+	ADDQ         $+256, CX
+	SUBQ         $+256, DX
+
+test2:
+	CMPQ DX, $+256
+	JGE  loop1
+	JMP  test5
+
+loop4:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   count+48(FP), R12
+	NEGQ   R12
+
+sender6:
+	MOVL         (BX)(R12*4), R13
+	MOVQ         R13, R14
+	IMULQ        stride+8(FP), R14
+	VMOVUPS      (CX)(R14*1), Z6
+	VBROADCASTSS (SI)(R13*4), Z7
+	VFMADD231PS  Z6, Z7, Z0
+	VBROADCASTSS (DI)(R13*4), Z7
+	VFMADD231PS  Z6, Z7, Z1
+	VBROADCASTSS (R8)(R13*4), Z7
+	VFMADD231PS  Z6, Z7, Z2
+	VBROADCASTSS (R9)(R13*4), Z7
+	VFMADD231PS  Z6, Z7, Z3
+	VBROADCASTSS (R10)(R13*4), Z7
+	VFMADD231PS  Z6, Z7, Z4
+	VBROADCASTSS (R11)(R13*4), Z7
+	VFMADD231PS  Z6, Z7, Z5
+	INCQ         R12
+	JNZ          sender6
+	MOVQ         AX, R12
+	VMOVUPS      Z0, (R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z1, (R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z2, (R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z3, (R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z4, (R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z5, (R12)
+	ADDQ         stride+8(FP), R12
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+64, DX
+
+test5:
+	CMPQ DX, $+64
+	JGE  loop4
+	VZEROUPPER
+	RET
+
+// func weighStripAVX512Double(sums *byte, stride int, outputs *byte, outputStride int, weights *byte, awake *int32, count int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·weighStripAVX512Double(SB), NOSPLIT, $0-56
+	MOVQ sums+0(FP), AX
+	MOVQ weights+32(FP), CX
+	MOVQ stride+8(FP), DX
+	MOVQ awake+40(FP), BX
+	MOVQ count+48(FP), SI
+	LEAQ (BX)(SI*4), BX
+	MOVQ outputs+16(FP), SI
+	MOVQ outputStride+24(FP), DI
+	ADDQ SI, DI
+	MOVQ outputStride+24(FP), R8
+	ADDQ DI, R8
+	MOVQ outputStride+24(FP), R9
+	ADDQ R8, R9
+	MOVQ outputStride+24(FP), R10
+	ADDQ R9, R10
+	MOVQ outputStride+24(FP), R11
+	ADDQ R10, R11
+	JMP  test2
+
+loop1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   count+48(FP), R12
+	NEGQ   R12
+
+sender3:
+	MOVL         (BX)(R12*4), R13
+	MOVQ         R13, R14
+	IMULQ        stride+8(FP), R14
+	VMOVUPS      (CX)(R14*1), Z24
+	VMOVUPS      64(CX)(R14*1), Z25
+	VMOVUPS      128(CX)(R14*1), Z26
+	VMOVUPS      192(CX)(R14*1), Z27
+	VBROADCASTSD (SI)(R13*8), Z28
+	VFMADD231PD  Z24, Z28, Z0
+	VFMADD231PD  Z25, Z28, Z1
+	VFMADD231PD  Z26, Z28, Z2
+	VFMADD231PD  Z27, Z28, Z3
+	VBROADCASTSD (DI)(R13*8), Z28
+	VFMADD231PD  Z24, Z28, Z4
+	VFMADD231PD  Z25, Z28, Z5
+	VFMADD231PD  Z26, Z28, Z6
+	VFMADD231PD  Z27, Z28, Z7
+	VBROADCASTSD (R8)(R13*8), Z28
+	VFMADD231PD  Z24, Z28, Z8
+	VFMADD231PD  Z25, Z28, Z9
+	VFMADD231PD  Z26, Z28, Z10
+	VFMADD231PD  Z27, Z28, Z11
+	VBROADCASTSD (R9)(R13*8), Z28
+	VFMADD231PD  Z24, Z28, Z12
+	VFMADD231PD  Z25, Z28, Z13
+	VFMADD231PD  Z26, Z28, Z14
+	VFMADD231PD  Z27, Z28, Z15
+	VBROADCASTSD (R10)(R13*8), Z28
+	VFMADD231PD  Z24, Z28, Z16
+	VFMADD231PD  Z25, Z28, Z17
+	VFMADD231PD  Z26, Z28, Z18
+	VFMADD231PD  Z27, Z28, Z19
+	VBROADCASTSD (R11)(R13*8), Z28
+	VFMADD231PD  Z24, Z28, Z20
+	VFMADD231PD  Z25, Z28, Z21
+	VFMADD231PD  Z26, Z28, Z22
+	VFMADD231PD  Z27, Z28, Z23
+	INCQ         R12
+	JNZ          sender3
+	MOVQ         AX, R12
+	VMOVUPS      Z0, (R12)
+	VMOVUPS      Z1, 64(R12)
+	VMOVUPS      Z2, 128(R12)
+	VMOVUPS      Z3, 192(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z4, (R12)
+	VMOVUPS      Z5, 64(R12)
+	VMOVUPS      Z6, 128(R12)
+	VMOVUPS      Z7, 192(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z8, (R12)
+	VMOVUPS      Z9, 64(R12)
+	VMOVUPS      Z10, 128(R12)
+	VMOVUPS      Z11, 192(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z12, (R12)
+	VMOVUPS      Z13, 64(R12)
+	VMOVUPS      Z14, 128(R12)
+	VMOVUPS      Z15, 192(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z16, (R12)
+	VMOVUPS      Z17, 64(R12)
+	VMOVUPS      Z18, 128(R12)
+	VMOVUPS      Z19, 192(R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z20, (R12)
+	VMOVUPS      Z21, 64(R12)
+	VMOVUPS      Z22, 128(R12)
+	VMOVUPS      Z23, 192(R12)
+	ADDQ         stride+8(FP), R12
+	ADDQ         $+256, AX
+	ADDQ         $+256, CX
+	SUBQ         $+256, DX
+
+test2:
+	CMPQ DX, $+256
+	JGE  loop1
+	JMP  test5
+
+loop4:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   count+48(FP), R12
+	NEGQ   R12
+
+sender6:
+	MOVL         (BX)(R12*4), R13
+	MOVQ         R13, R14
+	IMULQ        stride+8(FP), R14
+	VMOVUPS      (CX)(R14*1), Z6
+	VBROADCASTSD (SI)(R13*8), Z7
+	VFMADD231PD  Z6, Z7, Z0
+	VBROADCASTSD (DI)(R13*8), Z7
+	VFMADD231PD  Z6, Z7, Z1
+	VBROADCASTSD (R8)(R13*8), Z7
+	VFMADD231PD  Z6, Z7, Z2
+	VBROADCASTSD (R9)(R13*8), Z7
+	VFMADD231PD  Z6, Z7, Z3
+	VBROADCASTSD (R10)(R13*8), Z7
+	VFMADD231PD  Z6, Z7, Z4
+	VBROADCASTSD (R11)(R13*8), Z7
+	VFMADD231PD  Z6, Z7, Z5
+	INCQ         R12
+	JNZ          sender6
+	MOVQ         AX, R12
+	VMOVUPS      Z0, (R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z1, (R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z2, (R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z3, (R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z4, (R12)
+	ADDQ         stride+8(FP), R12
+	VMOVUPS      Z5, (R12)
+	ADDQ         stride+8(FP), R12
+	ADDQ         $+64, AX
+	ADDQ         $+64, CX
+	SUBQ         $+64, DX
+
+test5:
+	CMPQ DX, $+64
+	JGE  loop4
+	VZEROUPPER
+	RET
+
+// func rectifyStripAVX2Single(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte)
+// Requires: AVX, FMA3
+TEXT ·rectifyStripAVX2Single(SB), NOSPLIT, $0-56
+	MOVQ         terms+24(FP), AX
+	MOVQ         scales+32(FP), CX
+	MOVQ         (AX), DX
+	VBROADCASTSS (CX), Y0
+	MOVQ         8(AX), BX
+	VBROADCASTSS 4(CX), Y1
+	MOVQ         16(AX), SI
+	VBROADCASTSS 8(CX), Y2
+	MOVQ         24(AX), DI
+	VBROADCASTSS 12(CX), Y3
+	MOVQ         32(AX), R8
+	VBROADCASTSS 16(CX), Y4
+	MOVQ         40(AX), AX
+	VBROADCASTSS 20(CX), Y5
+	MOVQ         flags+48(FP), CX
+	MOVQ         $+0, R9
+	VXORPS       Y6, Y6, Y6
+
+step1:
+	MOVQ        $+0, R10
+	MOVQ        base+16(FP), R11
+	VMOVUPS     (R11)(R9*1), Y7
+	MOVQ        outputs+0(FP), R11
+	VMOVUPS     (DX)(R9*1), Y8
+	VFMADD213PS Y7, Y0, Y8
+	VMAXPS      Y8, Y6, Y9
+	VMOVUPS     Y9, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMOVUPS     (BX)(R9*1), Y9
+	VFMADD213PS Y7, Y1, Y9
+	VMAXPS      Y9, Y6, Y10
+	VMOVUPS     Y10, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPS      Y8, Y9, Y10
+	VMAXPS      Y8, Y9, Y8
+	VMOVUPS     (SI)(R9*1), Y9
+	VFMADD213PS Y7, Y2, Y9
+	VMAXPS      Y9, Y6, Y11
+	VMOVUPS     Y11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPS      Y10, Y9, Y10
+	VMAXPS      Y8, Y9, Y8
+	VMOVUPS     (DI)(R9*1), Y9
+	VFMADD213PS Y7, Y3, Y9
+	VMAXPS      Y9, Y6, Y11
+	VMOVUPS     Y11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPS      Y10, Y9, Y10
+	VMAXPS      Y8, Y9, Y8
+	VMOVUPS     (R8)(R9*1), Y9
+	VFMADD213PS Y7, Y4, Y9
+	VMAXPS      Y9, Y6, Y11
+	VMOVUPS     Y11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPS      Y10, Y9, Y10
+	VMAXPS      Y8, Y9, Y8
+	VMOVUPS     (AX)(R9*1), Y9
+	VFMADD213PS Y7, Y5, Y9
+	VMAXPS      Y9, Y6, Y7
+	VMOVUPS     Y7, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPS      Y10, Y9, Y7
+	VMAXPS      Y8, Y9, Y8
+	MOVQ        extent+40(FP), R11
+	VMOVUPS     (R11)(R9*1), Y9
+	VMINPS      Y9, Y7, Y7
+	VMOVUPS     Y7, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMOVUPS     (R11)(R9*1), Y7
+	VMAXPS      Y7, Y8, Y7
+	VMOVUPS     Y7, (R11)(R9*1)
+	VCMPPS      $0x11, Y8, Y6, Y7
+	VMOVMSKPS   Y7, R11
+	SHLQ        $0x00, R11
+	ORQ         R11, R10
+	ADDQ        $+32, R9
+	MOVQ        base+16(FP), R11
+	VMOVUPS     (R11)(R9*1), Y7
+	MOVQ        outputs+0(FP), R11
+	VMOVUPS     (DX)(R9*1), Y8
+	VFMADD213PS Y7, Y0, Y8
+	VMAXPS      Y8, Y6, Y9
+	VMOVUPS     Y9, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMOVUPS     (BX)(R9*1), Y9
+	VFMADD213PS Y7, Y1, Y9
+	VMAXPS      Y9, Y6, Y10
+	VMOVUPS     Y10, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPS      Y8, Y9, Y10
+	VMAXPS      Y8, Y9, Y8
+	VMOVUPS     (SI)(R9*1), Y9
+	VFMADD213PS Y7, Y2, Y9
+	VMAXPS      Y9, Y6, Y11
+	VMOVUPS     Y11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPS      Y10, Y9, Y10
+	VMAXPS      Y8, Y9, Y8
+	VMOVUPS     (DI)(R9*1), Y9
+	VFMADD213PS Y7, Y3, Y9
+	VMAXPS      Y9, Y6, Y11
+	VMOVUPS     Y11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPS      Y10, Y9, Y10
+	VMAXPS      Y8, Y9, Y8
+	VMOVUPS     (R8)(R9*1), Y9
+	VFMADD213PS Y7, Y4, Y9
+	VMAXPS      Y9, Y6, Y11
+	VMOVUPS     Y11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPS      Y10, Y9, Y10
+	VMAXPS      Y8, Y9, Y8
+	VMOVUPS     (AX)(R9*1), Y9
+	VFMADD213PS Y7, Y5, Y9
+	VMAXPS      Y9, Y6, Y7
+	VMOVUPS     Y7, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPS      Y10, Y9, Y7
+	VMAXPS      Y8, Y9, Y8
+	MOVQ        extent+40(FP), R11
+	VMOVUPS     (R11)(R9*1), Y9
+	VMINPS      Y9, Y7, Y7
+	VMOVUPS     Y7, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMOVUPS     (R11)(R9*1), Y7
+	VMAXPS      Y7, Y8, Y7
+	VMOVUPS     Y7, (R11)(R9*1)
+	VCMPPS      $0x11, Y8, Y6, Y7
+	VMOVMSKPS   Y7, R11
+	SHLQ        $0x08, R11
+	ORQ         R11, R10
+	ADDQ        $+32, R9
+	MOVW        R10, (CX)
+	ADDQ        $+2, CX
+	CMPQ        R9, stride+8(FP)
+	JLT         step1
+	VZEROUPPER
+	RET
+
+// func rectifyStripAVX2Double(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte)
+// Requires: AVX, FMA3
+TEXT ·rectifyStripAVX2Double(SB), NOSPLIT, $0-56
+	MOVQ         terms+24(FP), AX
+	MOVQ         scales+32(FP), CX
+	MOVQ         (AX), DX
+	VBROADCASTSD (CX), Y0
+	MOVQ         8(AX), BX
+	VBROADCASTSD 8(CX), Y1
+	MOVQ         16(AX), SI
+	VBROADCASTSD 16(CX), Y2
+	MOVQ         24(AX), DI
+	VBROADCASTSD 24(CX), Y3
+	MOVQ         32(AX), R8
+	VBROADCASTSD 32(CX), Y4
+	MOVQ         40(AX), AX
+	VBROADCASTSD 40(CX), Y5
+	MOVQ         flags+48(FP), CX
+	MOVQ         $+0, R9
+	VXORPS       Y6, Y6, Y6
+
+step1:
+	MOVQ        $+0, R10
+	MOVQ        base+16(FP), R11
+	VMOVUPS     (R11)(R9*1), Y7
+	MOVQ        outputs+0(FP), R11
+	VMOVUPS     (DX)(R9*1), Y8
+	VFMADD213PD Y7, Y0, Y8
+	VMAXPD      Y8, Y6, Y9
+	VMOVUPS     Y9, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMOVUPS     (BX)(R9*1), Y9
+	VFMADD213PD Y7, Y1, Y9
+	VMAXPD      Y9, Y6, Y10
+	VMOVUPS     Y10, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y8, Y9, Y10
+	VMAXPD      Y8, Y9, Y8
+	VMOVUPS     (SI)(R9*1), Y9
+	VFMADD213PD Y7, Y2, Y9
+	VMAXPD      Y9, Y6, Y11
+	VMOVUPS     Y11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y10, Y9, Y10
+	VMAXPD      Y8, Y9, Y8
+	VMOVUPS     (DI)(R9*1), Y9
+	VFMADD213PD Y7, Y3, Y9
+	VMAXPD      Y9, Y6, Y11
+	VMOVUPS     Y11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y10, Y9, Y10
+	VMAXPD      Y8, Y9, Y8
+	VMOVUPS     (R8)(R9*1), Y9
+	VFMADD213PD Y7, Y4, Y9
+	VMAXPD      Y9, Y6, Y11
+	VMOVUPS     Y11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y10, Y9, Y10
+	VMAXPD      Y8, Y9, Y8
+	VMOVUPS     (AX)(R9*1), Y9
+	VFMADD213PD Y7, Y5, Y9
+	VMAXPD      Y9, Y6, Y7
+	VMOVUPS     Y7, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y10, Y9, Y7
+	VMAXPD      Y8, Y9, Y8
+	MOVQ        extent+40(FP), R11
+	VMOVUPS     (R11)(R9*1), Y9
+	VMINPD      Y9, Y7, Y7
+	VMOVUPS     Y7, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMOVUPS     (R11)(R9*1), Y7
+	VMAXPD      Y7, Y8, Y7
+	VMOVUPS     Y7, (R11)(R9*1)
+	VCMPPD      $0x11, Y8, Y6, Y7
+	VMOVMSKPD   Y7, R11
+	SHLQ        $0x00, R11
+	ORQ         R11, R10
+	ADDQ        $+32, R9
+	MOVQ        base+16(FP), R11
+	VMOVUPS     (R11)(R9*1), Y7
+	MOVQ        outputs+0(FP), R11
+	VMOVUPS     (DX)(R9*1), Y8
+	VFMADD213PD Y7, Y0, Y8
+	VMAXPD      Y8, Y6, Y9
+	VMOVUPS     Y9, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMOVUPS     (BX)(R9*1), Y9
+	VFMADD213PD Y7, Y1, Y9
+	VMAXPD      Y9, Y6, Y10
+	VMOVUPS     Y10, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y8, Y9, Y10
+	VMAXPD      Y8, Y9, Y8
+	VMOVUPS     (SI)(R9*1), Y9
+	VFMADD213PD Y7, Y2, Y9
+	VMAXPD      Y9, Y6, Y11
+	VMOVUPS     Y11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y10, Y9, Y10
+	VMAXPD      Y8, Y9, Y8
+	VMOVUPS     (DI)(R9*1), Y9
+	VFMADD213PD Y7, Y3, Y9
+	VMAXPD      Y9, Y6, Y11
+	VMOVUPS     Y11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y10, Y9, Y10
+	VMAXPD      Y8, Y9, Y8
+	VMOVUPS     (R8)(R9*1), Y9
+	VFMADD213PD Y7, Y4, Y9
+	VMAXPD      Y9, Y6, Y11
+	VMOVUPS     Y11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y10, Y9, Y10
+	VMAXPD      Y8, Y9, Y8
+	VMOVUPS     (AX)(R9*1), Y9
+	VFMADD213PD Y7, Y5, Y9
+	VMAXPD      Y9, Y6, Y7
+	VMOVUPS     Y7, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y10, Y9, Y7
+	VMAXPD      Y8, Y9, Y8
+	MOVQ        extent+40(FP), R11
+	VMOVUPS     (R11)(R9*1), Y9
+	VMINPD      Y9, Y7, Y7
+	VMOVUPS     Y7, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMOVUPS     (R11)(R9*1), Y7
+	VMAXPD      Y7, Y8, Y7
+	VMOVUPS     Y7, (R11)(R9*1)
+	VCMPPD      $0x11, Y8, Y6, Y7
+	VMOVMSKPD   Y7, R11
+	SHLQ        $0x04, R11
+	ORQ         R11, R10
+	ADDQ        $+32, R9
+	MOVQ        base+16(FP), R11
+	VMOVUPS     (R11)(R9*1), Y7
+	MOVQ        outputs+0(FP), R11
+	VMOVUPS     (DX)(R9*1), Y8
+	VFMADD213PD Y7, Y0, Y8
+	VMAXPD      Y8, Y6, Y9
+	VMOVUPS     Y9, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMOVUPS     (BX)(R9*1), Y9
+	VFMADD213PD Y7, Y1, Y9
+	VMAXPD      Y9, Y6, Y10
+	VMOVUPS     Y10, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y8, Y9, Y10
+	VMAXPD      Y8, Y9, Y8
+	VMOVUPS     (SI)(R9*1), Y9
+	VFMADD213PD Y7, Y2, Y9
+	VMAXPD      Y9, Y6, Y11
+	VMOVUPS     Y11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y10, Y9, Y10
+	VMAXPD      Y8, Y9, Y8
+	VMOVUPS     (DI)(R9*1), Y9
+	VFMADD213PD Y7, Y3, Y9
+	VMAXPD      Y9, Y6, Y11
+	VMOVUPS     Y11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y10, Y9, Y10
+	VMAXPD      Y8, Y9, Y8
+	VMOVUPS     (R8)(R9*1), Y9
+	VFMADD213PD Y7, Y4, Y9
+	VMAXPD      Y9, Y6, Y11
+	VMOVUPS     Y11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y10, Y9, Y10
+	VMAXPD      Y8, Y9, Y8
+	VMOVUPS     (AX)(R9*1), Y9
+	VFMADD213PD Y7, Y5, Y9
+	VMAXPD      Y9, Y6, Y7
+	VMOVUPS     Y7, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y10, Y9, Y7
+	VMAXPD      Y8, Y9, Y8
+	MOVQ        extent+40(FP), R11
+	VMOVUPS     (R11)(R9*1), Y9
+	VMINPD      Y9, Y7, Y7
+	VMOVUPS     Y7, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMOVUPS     (R11)(R9*1), Y7
+	VMAXPD      Y7, Y8, Y7
+	VMOVUPS     Y7, (R11)(R9*1)
+	VCMPPD      $0x11, Y8, Y6, Y7
+	VMOVMSKPD   Y7, R11
+	SHLQ        $0x08, R11
+	ORQ         R11, R10
+	ADDQ        $+32, R9
+	MOVQ        base+16(FP), R11
+	VMOVUPS     (R11)(R9*1), Y7
+	MOVQ        outputs+0(FP), R11
+	VMOVUPS     (DX)(R9*1), Y8
+	VFMADD213PD Y7, Y0, Y8
+	VMAXPD      Y8, Y6, Y9
+	VMOVUPS     Y9, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMOVUPS     (BX)(R9*1), Y9
+	VFMADD213PD Y7, Y1, Y9
+	VMAXPD      Y9, Y6, Y10
+	VMOVUPS     Y10, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y8, Y9, Y10
+	VMAXPD      Y8, Y9, Y8
+	VMOVUPS     (SI)(R9*1), Y9
+	VFMADD213PD Y7, Y2, Y9
+	VMAXPD      Y9, Y6, Y11
+	VMOVUPS     Y11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y10, Y9, Y10
+	VMAXPD      Y8, Y9, Y8
+	VMOVUPS     (DI)(R9*1), Y9
+	VFMADD213PD Y7, Y3, Y9
+	VMAXPD      Y9, Y6, Y11
+	VMOVUPS     Y11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y10, Y9, Y10
+	VMAXPD      Y8, Y9, Y8
+	VMOVUPS     (R8)(R9*1), Y9
+	VFMADD213PD Y7, Y4, Y9
+	VMAXPD      Y9, Y6, Y11
+	VMOVUPS     Y11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y10, Y9, Y10
+	VMAXPD      Y8, Y9, Y8
+	VMOVUPS     (AX)(R9*1), Y9
+	VFMADD213PD Y7, Y5, Y9
+	VMAXPD      Y9, Y6, Y7
+	VMOVUPS     Y7, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Y10, Y9, Y7
+	VMAXPD      Y8, Y9, Y8
+	MOVQ        extent+40(FP), R11
+	VMOVUPS     (R11)(R9*1), Y9
+	VMINPD      Y9, Y7, Y7
+	VMOVUPS     Y7, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMOVUPS     (R11)(R9*1), Y7
+	VMAXPD      Y7, Y8, Y7
+	VMOVUPS     Y7, (R11)(R9*1)
+	VCMPPD      $0x11, Y8, Y6, Y7
+	VMOVMSKPD   Y7, R11
+	SHLQ        $0x0c, R11
+	ORQ         R11, R10
+	ADDQ        $+32, R9
+	MOVW        R10, (CX)
+	ADDQ        $+2, CX
+	CMPQ        R9, stride+8(FP)
+	JLT         step1
+	VZEROUPPER
+	RET
+
+// func rectifyStripAVX512Single(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·rectifyStripAVX512Single(SB), NOSPLIT, $0-56
+	MOVQ         terms+24(FP), AX
+	MOVQ         scales+32(FP), CX
+	MOVQ         (AX), DX
+	VBROADCASTSS (CX), Z0
+	MOVQ         8(AX), BX
+	VBROADCASTSS 4(CX), Z1
+	MOVQ         16(AX), SI
+	VBROADCASTSS 8(CX), Z2
+	MOVQ         24(AX), DI
+	VBROADCASTSS 12(CX), Z3
+	MOVQ         32(AX), R8
+	VBROADCASTSS 16(CX), Z4
+	MOVQ         40(AX), AX
+	VBROADCASTSS 20(CX), Z5
+	MOVQ         flags+48(FP), CX
+	MOVQ         $+0, R9
+	VXORPS       Z6, Z6, Z6
+
+step1:
+	MOVQ        $+0, R10
+	MOVQ        base+16(FP), R11
+	VMOVUPS     (R11)(R9*1), Z7
+	MOVQ        outputs+0(FP), R11
+	VMOVUPS     (DX)(R9*1), Z8
+	VFMADD213PS Z7, Z0, Z8
+	VMAXPS      Z8, Z6, Z9
+	VMOVUPS     Z9, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMOVUPS     (BX)(R9*1), Z9
+	VFMADD213PS Z7, Z1, Z9
+	VMAXPS      Z9, Z6, Z10
+	VMOVUPS     Z10, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPS      Z8, Z9, Z10
+	VMAXPS      Z8, Z9, Z8
+	VMOVUPS     (SI)(R9*1), Z9
+	VFMADD213PS Z7, Z2, Z9
+	VMAXPS      Z9, Z6, Z11
+	VMOVUPS     Z11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPS      Z10, Z9, Z10
+	VMAXPS      Z8, Z9, Z8
+	VMOVUPS     (DI)(R9*1), Z9
+	VFMADD213PS Z7, Z3, Z9
+	VMAXPS      Z9, Z6, Z11
+	VMOVUPS     Z11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPS      Z10, Z9, Z10
+	VMAXPS      Z8, Z9, Z8
+	VMOVUPS     (R8)(R9*1), Z9
+	VFMADD213PS Z7, Z4, Z9
+	VMAXPS      Z9, Z6, Z11
+	VMOVUPS     Z11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPS      Z10, Z9, Z10
+	VMAXPS      Z8, Z9, Z8
+	VMOVUPS     (AX)(R9*1), Z9
+	VFMADD213PS Z7, Z5, Z9
+	VMAXPS      Z9, Z6, Z7
+	VMOVUPS     Z7, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPS      Z10, Z9, Z7
+	VMAXPS      Z8, Z9, Z8
+	MOVQ        extent+40(FP), R11
+	VMOVUPS     (R11)(R9*1), Z9
+	VMINPS      Z9, Z7, Z7
+	VMOVUPS     Z7, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMOVUPS     (R11)(R9*1), Z7
+	VMAXPS      Z7, Z8, Z7
+	VMOVUPS     Z7, (R11)(R9*1)
+	VCMPPS      $0x11, Z8, Z6, K1
+	KMOVW       K1, R11
+	SHLQ        $0x00, R11
+	ORQ         R11, R10
+	ADDQ        $+64, R9
+	MOVW        R10, (CX)
+	ADDQ        $+2, CX
+	CMPQ        R9, stride+8(FP)
+	JLT         step1
+	VZEROUPPER
+	RET
+
+// func rectifyStripAVX512Double(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·rectifyStripAVX512Double(SB), NOSPLIT, $0-56
+	MOVQ         terms+24(FP), AX
+	MOVQ         scales+32(FP), CX
+	MOVQ         (AX), DX
+	VBROADCASTSD (CX), Z0
+	MOVQ         8(AX), BX
+	VBROADCASTSD 8(CX), Z1
+	MOVQ         16(AX), SI
+	VBROADCASTSD 16(CX), Z2
+	MOVQ         24(AX), DI
+	VBROADCASTSD 24(CX), Z3
+	MOVQ         32(AX), R8
+	VBROADCASTSD 32(CX), Z4
+	MOVQ         40(AX), AX
+	VBROADCASTSD 40(CX), Z5
+	MOVQ         flags+48(FP), CX
+	MOVQ         $+0, R9
+	VXORPS       Z6, Z6, Z6
+
+step1:
+	MOVQ        $+0, R10
+	MOVQ        base+16(FP), R11
+	VMOVUPS     (R11)(R9*1), Z7
+	MOVQ        outputs+0(FP), R11
+	VMOVUPS     (DX)(R9*1), Z8
+	VFMADD213PD Z7, Z0, Z8
+	VMAXPD      Z8, Z6, Z9
+	VMOVUPS     Z9, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMOVUPS     (BX)(R9*1), Z9
+	VFMADD213PD Z7, Z1, Z9
+	VMAXPD      Z9, Z6, Z10
+	VMOVUPS     Z10, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Z8, Z9, Z10
+	VMAXPD      Z8, Z9, Z8
+	VMOVUPS     (SI)(R9*1), Z9
+	VFMADD213PD Z7, Z2, Z9
+	VMAXPD      Z9, Z6, Z11
+	VMOVUPS     Z11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Z10, Z9, Z10
+	VMAXPD      Z8, Z9, Z8
+	VMOVUPS     (DI)(R9*1), Z9
+	VFMADD213PD Z7, Z3, Z9
+	VMAXPD      Z9, Z6, Z11
+	VMOVUPS     Z11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Z10, Z9, Z10
+	VMAXPD      Z8, Z9, Z8
+	VMOVUPS     (R8)(R9*1), Z9
+	VFMADD213PD Z7, Z4, Z9
+	VMAXPD      Z9, Z6, Z11
+	VMOVUPS     Z11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Z10, Z9, Z10
+	VMAXPD      Z8, Z9, Z8
+	VMOVUPS     (AX)(R9*1), Z9
+	VFMADD213PD Z7, Z5, Z9
+	VMAXPD      Z9, Z6, Z7
+	VMOVUPS     Z7, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Z10, Z9, Z7
+	VMAXPD      Z8, Z9, Z8
+	MOVQ        extent+40(FP), R11
+	VMOVUPS     (R11)(R9*1), Z9
+	VMINPD      Z9, Z7, Z7
+	VMOVUPS     Z7, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMOVUPS     (R11)(R9*1), Z7
+	VMAXPD      Z7, Z8, Z7
+	VMOVUPS     Z7, (R11)(R9*1)
+	VCMPPD      $0x11, Z8, Z6, K1
+	KMOVW       K1, R11
+	SHLQ        $0x00, R11
+	ORQ         R11, R10
+	ADDQ        $+64, R9
+	MOVQ        base+16(FP), R11
+	VMOVUPS     (R11)(R9*1), Z7
+	MOVQ        outputs+0(FP), R11
+	VMOVUPS     (DX)(R9*1), Z8
+	VFMADD213PD Z7, Z0, Z8
+	VMAXPD      Z8, Z6, Z9
+	VMOVUPS     Z9, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMOVUPS     (BX)(R9*1), Z9
+	VFMADD213PD Z7, Z1, Z9
+	VMAXPD      Z9, Z6, Z10
+	VMOVUPS     Z10, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Z8, Z9, Z10
+	VMAXPD      Z8, Z9, Z8
+	VMOVUPS     (SI)(R9*1), Z9
+	VFMADD213PD Z7, Z2, Z9
+	VMAXPD      Z9, Z6, Z11
+	VMOVUPS     Z11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Z10, Z9, Z10
+	VMAXPD      Z8, Z9, Z8
+	VMOVUPS     (DI)(R9*1), Z9
+	VFMADD213PD Z7, Z3, Z9
+	VMAXPD      Z9, Z6, Z11
+	VMOVUPS     Z11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Z10, Z9, Z10
+	VMAXPD      Z8, Z9, Z8
+	VMOVUPS     (R8)(R9*1), Z9
+	VFMADD213PD Z7, Z4, Z9
+	VMAXPD      Z9, Z6, Z11
+	VMOVUPS     Z11, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Z10, Z9, Z10
+	VMAXPD      Z8, Z9, Z8
+	VMOVUPS     (AX)(R9*1), Z9
+	VFMADD213PD Z7, Z5, Z9
+	VMAXPD      Z9, Z6, Z7
+	VMOVUPS     Z7, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMINPD      Z10, Z9, Z7
+	VMAXPD      Z8, Z9, Z8
+	MOVQ        extent+40(FP), R11
+	VMOVUPS     (R11)(R9*1), Z9
+	VMINPD      Z9, Z7, Z7
+	VMOVUPS     Z7, (R11)(R9*1)
+	ADDQ        stride+8(FP), R11
+	VMOVUPS     (R11)(R9*1), Z7
+	VMAXPD      Z7, Z8, Z7
+	VMOVUPS     Z7, (R11)(R9*1)
+	VCMPPD      $0x11, Z8, Z6, K1
+	KMOVW       K1, R11
+	SHLQ        $0x08, R11
+	ORQ         R11, R10
+	ADDQ        $+64, R9
+	MOVW        R10, (CX)
+	ADDQ        $+2, CX
+	CMPQ        R9, stride+8(FP)
+	JLT         step1
+	VZEROUPPER
+	RET
+
 // func addSendersAVX2Single(sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int)
 // Requires: AVX, FMA3, MMX+
 TEXT ·addSendersAVX2Single(SB), NOSPLIT, $0-64

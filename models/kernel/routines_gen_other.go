@@ -78,6 +78,14 @@ func settleLookedUp(v variant, extents *byte, blocks int, maps *[10]*byte) int {
 	panic("kernel: no assembly in this build")
 }
 
+func weighStrip(v variant, sums *byte, stride int, outputs *byte, outputStride int, weights *byte, awake *int32, count int) {
+	panic("kernel: no assembly in this build")
+}
+
+func rectifyStrip(v variant, outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte) {
+	panic("kernel: no assembly in this build")
+}
+
 func addSenders(v variant, sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int) {
 	panic("kernel: no assembly in this build")
 }

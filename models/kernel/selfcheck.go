@@ -55,6 +55,18 @@ func exercise[T Float](d *digest, source []float64) {
 	exerciseProducts(d, source, Flat(inputs))
 	exerciseElements(d, Flat(inputs))
 	exerciseTiles(d, source, inputs)
+	exerciseStrips(d, source, Flat(inputs))
+}
+
+func exerciseStrips[T Float](d *digest, source []float64, inputs []T) {
+	const in, out = 2, 5 * stripStep // a full panel of either width, and a single vector
+	outputs, sums, spread := NewStrip[T](in), NewStrip[T](out), NewSpread[T](in)
+	base, term := NewRow[T](in), NewRow[T](in)
+	copy(base, inputs[1:])
+	copy(term, inputs[4:])
+	outputs.Rectify(base, &[StripRows][]T{term, base, term, base, term, base}, (*[StripRows]T)(inputs), spread)
+	NewFan[T](source, in, out).Weigh(sums, outputs)
+	record(d, sums.values, spread.both)
 }
 
 func exerciseProducts[T Float](d *digest, source []float64, inputs []T) {

@@ -202,3 +202,21 @@ func TestDeviationHoldsWhereItIsTight(t *testing.T) {
 		}
 	}
 }
+
+// Each small term is half a unit of the sum, and is lost whole.
+func TestOnlyTermsThatAreNotZeroCountInASum(t *testing.T) {
+	const terms, zeros = 1000, 800
+	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.ReLU), terms, 1)
+	sum, exact := float32(1), 1.0
+	for range terms - zeros - 1 {
+		sum, exact = sum+0x1p-24, exact+0x1p-24
+	}
+	lost := exact - float64(sum)
+	if got := NewTarget(net, models.Float32).SparseSumError(1, 0, zeros, exact, exact); got < lost || got > 1.1*lost {
+		t.Errorf("the sum loses %v, and the allowance is %v", lost, got)
+	}
+	net.Node(1).File.Folded = 1
+	if target := NewTarget(net, models.Float32); target.SparseSumError(1, 0, zeros, exact, exact) != target.SumError(1, 0, exact, exact) {
+		t.Error("a folded step may shift an input of 0, yet that is left out")
+	}
+}

@@ -83,6 +83,12 @@ func (t *Target) Rounds() bool { return t.nodes != nil }
 // magnitudes add up to size, and those of the node's inputs to received. It is +Inf if a value
 // on the way could overflow.
 func (t *Target) SumError(l, i int, size, received float64) float64 {
+	return t.SparseSumError(l, i, 0, size, received)
+}
+
+// SparseSumError is [Target.SumError] for a sum in which so many terms have an input of exactly 0.
+// Adding those rounds nothing, unless a folded step may have shifted them.
+func (t *Target) SparseSumError(l, i, zeros int, size, received float64) float64 {
 	if !t.Rounds() {
 		return 0
 	}
@@ -91,13 +97,16 @@ func (t *Target) SumError(l, i int, size, received float64) float64 {
 	if file.Constants != nil {
 		size += file.Constants[i]
 	}
+	if file.Folded > 0 {
+		zeros = 0
+	}
 	if !(max(size, received, target.weightMax)*swing < target.sums.Largest/2) {
 		return math.Inf(1)
 	}
 	// An input or a weight that underflows loses up to Tiny, which the other then multiplies.
 	// So do the bias, each folded step and constant, and each term.
 	underflow := target.sums.Tiny * swing * (float64(target.fan)*(4+target.weightMax) + received + float64(2*file.Folded))
-	return target.sums.Sum(target.terms, size) + underflow
+	return target.sums.Sum(target.terms-zeros, size) + underflow
 }
 
 // SumRate is how much [Target.SumError] grows with the size.

@@ -79,7 +79,8 @@ func (s *analysis) settled() bool {
 	if s.question.Model == fault.WeightDrift && !in.begun() { // its bound on the error serves every layer
 		return false
 	}
-	return in.decided() && in.rowsBegun() || s.handPlayed() || !s.question.Model.Paper() && !s.question.AboutError() && in.classes.done() && in.open() == nil
+	gaining := in.classes != nil && in.classes.productive() // the certified accuracy is wanted, whatever the verdict
+	return in.decided() && in.rowsBegun() && !gaining || s.handPlayed() || !s.question.Model.Paper() && !s.question.AboutError() && in.classes.done() && in.open() == nil
 }
 
 // planOutputs adds the requirement's searches that only inform.

@@ -13,13 +13,18 @@ import (
 // classSearch decides, row by row, whether a classifier keeps its class under one count.
 type classSearch struct {
 	*prover
-	pacer
 	count fault.Count
 
 	rows      RowVerdicts
 	nextRow   int // rows from here on are not begun
 	undecided queue[*rowSearch]
 	bytes     int // that their searches hold
+
+	// The rounds that begin rows, and those that go on with them, are paced apart.
+	beginning, finishing pacer
+	decidedAtOnce        int // rows, in their first turn
+	lines                linesRecord
+	lastDecision         int64 // the run's work when a row was last decided
 
 	hand core.Hand // in a shard
 	// cutRows were dealt in parts, so that a shard's verdict on them is not the whole's.
@@ -33,7 +38,8 @@ type rowSearch struct {
 	row     int
 	spent   int64
 	turns   int
-	outlook float64 // rows with less go first
+	lines   linesRecord // of its last turn
+	outlook float64     // rows with less go first
 	verdict Verdict
 	attack  fault.Set
 	input   []float64 // of the attack, under a radius
@@ -77,15 +83,28 @@ func (c *classSearch) begunAll() bool { return c.nextRow == len(c.rows.Verdicts)
 
 func (c *classSearch) done() bool { return c.begunAll() && c.undecided.Len() == 0 }
 
+// productive reports whether rows are still being decided: it has not been long since the last one was.
+func (c *classSearch) productive() bool {
+	return !c.done() && c.work-c.lastDecision < max(afterVerdict/2, c.lastDecision/8)
+}
+
 func (c *classSearch) status() string {
 	return fmt.Sprintf("faults %s: %d rows certified, %d undecided", c.count, c.rows.Certified, c.rows.Unbroken-c.rows.Certified)
 }
 
 func (c *classSearch) advance() {
-	searches := c.take(c.batch())
-	c.record(len(searches), c.spread(len(searches), func(w *worker, i int) { w.advanceRow(searches[i], c.count) }))
+	pace, searches, linesFail := &c.finishing, c.takeCheap(), c.lines.failing()
+	if searches == nil {
+		pace, searches = &c.beginning, c.takeNew()
+	}
+	pace.record(len(searches), c.spread(len(searches), func(w *worker, i int) { w.advanceRow(searches[i], c.count, linesFail) }))
 	for _, t := range searches {
+		c.lines.add(t.lines)
 		if t.verdict != Unknown {
+			if t.turns == 1 {
+				c.decidedAtOnce++
+			}
+			c.lastDecision = c.work
 			c.settle(t.row, t.verdict, t.attack)
 			c.rows.setInput(t.row, t.input)
 		} else {
@@ -115,9 +134,9 @@ func (c *classSearch) adopt(other *classSearch) {
 	}
 }
 
-func (c *classSearch) take(most int) []*rowSearch {
+func (c *classSearch) takeNew() []*rowSearch {
 	var searches []*rowSearch
-	for ; !c.begunAll() && len(searches) < most; c.nextRow++ {
+	for ; !c.begunAll() && len(searches) < c.beginning.batch(); c.nextRow++ {
 		if c.rows.Verdicts[c.nextRow] == Unknown {
 			cover, all := c.problem.NewRowCover(c.nextRow, c.classGoal(c.nextRow), c.count)
 			t := &rowSearch{frontier: newFrontier(), cover: cover, row: c.nextRow, verdict: Unknown}
@@ -125,10 +144,31 @@ func (c *classSearch) take(most int) []*rowSearch {
 			searches = append(searches, t)
 		}
 	}
-	if len(searches) > 0 {
-		return searches
+	return searches
+}
+
+// dearestToFinish is how many times the work of deciding a row by beginning new ones may go into finishing one.
+const dearestToFinish = 4
+
+// takeCheap gives the undecided rows that need least work, or nil if it is better to begin more. So rows
+// are decided at a steady rate from the start, and the dearest are left to the end.
+func (c *classSearch) takeCheap() (searches []*rowSearch) {
+	limit, cheap := math.Inf(1), 0
+	if !c.begunAll() {
+		if !c.foresees() {
+			return nil
+		}
+		limit = dearestToFinish * float64(c.beginning.spent) / float64(c.decidedAtOnce+1)
 	}
-	for len(searches) < most && c.undecided.Len() > 0 {
+	for _, t := range c.undecided.items {
+		if t.outlook <= limit {
+			cheap++
+		}
+	}
+	if cheap < fewestPerRound && !c.begunAll() {
+		return nil
+	}
+	for range min(cheap, c.finishing.batch()) {
 		t := c.undecided.pop()
 		searches, c.bytes = append(searches, t), c.bytes-t.bytes
 	}
@@ -136,14 +176,16 @@ func (c *classSearch) take(most int) []*rowSearch {
 }
 
 // advanceRow works on a row for one turn. Turns grow with the work that the row has had.
-func (w *worker) advanceRow(t *rowSearch, count fault.Count) {
+func (w *worker) advanceRow(t *rowSearch, count fault.Count, linesFail float64) {
 	if w.question.Radius > 0 {
 		w.advanceNoisyRow(t, count)
 		return
 	}
-	a := aim{goal: w.classGoal(t.row), count: count, enough: strictlyAhead, curious: t.turns%4 == 3}
+	a := aim{goal: w.classGoal(t.row), count: count, enough: strictlyAhead, curious: t.turns%4 == 3, linesFail: linesFail}
 	t.turns++
-	for first := true; t.open.Len() > 0 && (first || w.meter.Spent < t.spent/4) && !w.meter.Halted(); first = false {
+	w.lines = linesRecord{}
+	defer func() { t.lines = w.lines }()
+	for first := true; t.open.Len() > 0 && (first || w.turnGoesOn(t, a)) && !w.meter.Halted(); first = false {
 		n := t.pop()
 		if found := w.step(n, a); found.Input != nil && found.Harm >= 0 {
 			w.meter.Charge(w.net.MultiplyAdds * prepared.CostScalar)
@@ -158,11 +200,30 @@ func (w *worker) advanceRow(t *rowSearch, count fault.Count) {
 		t.verdict = Certified
 	}
 	t.spent += w.meter.Spent
-	t.outlook = float64(t.spent)
+	t.outlook = float64(t.spent) * spentShare
 	for _, n := range t.open.items {
-		t.outlook += n.effort * outlookShare
+		if n.effort == 0 && w.foresees() {
+			n.effort = w.effortOf(n, a)
+		}
+		t.outlook += n.effort
 	}
 }
 
-// outlookShare discounts the work of listing a case's sets, since bounds often spare some of it.
-const outlookShare = 0.5
+// foresees reports whether the work that a row needs can be estimated, as that of listing its crashes can.
+func (s *prover) foresees() bool {
+	return s.net.Model == fault.Crash && !s.net.Integer() && s.question.Radius == 0
+}
+
+// turnGoesOn gives a row of crashes, in its first turn, the steps that are far cheaper than a listing:
+// an attack, and perhaps a linear bound. What they find says how dear the row will be.
+func (w *worker) turnGoesOn(t *rowSearch, a aim) bool {
+	c := t.open.items[0]
+	if t.turns > 1 || c.depth > 0 || !w.foresees() {
+		return w.meter.Spent < t.spent/4
+	}
+	return c.next == useAttack || c.next == useLinear && w.effortOf(c, a) > listOverDivide*w.linearCost(c.Space())
+}
+
+// spentShare counts a little of the work that a row has had against it, since a row that was
+// misjudged once is likely to be so again. It is small, so that a row in hand gets finished.
+const spentShare = 0.25

@@ -9,7 +9,7 @@ import (
 )
 
 // listingCost estimates the work of listing a space, at the input that was last evaluated.
-func (w *worker) listingCost(s space.Space, quiet core.Quiet) float64 {
+func (w *worker) listingCost(s space.Space, quiet core.Quiet, rough bool) float64 {
 	if w.net.Integer() {
 		return w.integerCost(s)
 	}
@@ -31,6 +31,10 @@ func (w *worker) listingCost(s space.Space, quiet core.Quiet) float64 {
 			}
 			states *= subsets(audible[g], group.Count)
 		}
+		if l+1 >= w.problem.Rectified {
+			cost += w.stripsCost(l, before, states, rough)
+			continue
+		}
 		if l >= w.problem.Tail {
 			cost += before * float64(w.net.At(l+1).MultiplyAdds)
 		} else {
@@ -41,6 +45,32 @@ func (w *worker) listingCost(s space.Space, quiet core.Quiet) float64 {
 		}
 	}
 	return cost
+}
+
+// stripsCost estimates the work of taking the states that reach node l on to the next, where they become so many.
+func (w *worker) stripsCost(l int, before, after float64, rough bool) float64 {
+	const together = 1.25 // how many more neurons are awake in a strip than in one state
+	awake, next := 0, w.net.Width(l+1)
+	for _, y := range w.core.HealthyValues(l) {
+		if y != 0 {
+			awake++
+		}
+	}
+	cost := before * min(together*float64(awake), float64(w.net.Width(l))) * float64(next+prepared.CostScalar)
+	if l+1 == w.net.Last() {
+		return cost + after*float64(prepared.CostInterval+next*prepared.CostActivation)
+	}
+	cost += after * float64(2*next+prepared.CostInterval)
+	if rough {
+		return cost / 2
+	}
+	return cost
+}
+
+// effortOf estimates the work of listing a case at its row.
+func (w *worker) effortOf(c *openCase, a aim) float64 {
+	w.core.Healthy(c.Row())
+	return w.listingCost(c.Space(), w.quiet(w.slack(c.Row(), a)), w.listsRoughly(c, a))
 }
 
 // integerCost is listingCost for an integer network, where about a tenth of what follows a fault must be done again.

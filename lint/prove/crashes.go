@@ -57,23 +57,39 @@ func (w *worker) list(c *openCase, a aim) attack.Found {
 	// A harm beyond enough becomes the witness, which closes the case.
 	closing := func(harm float64) float64 { return max(a.enough, harm*(1+tolerance)) }
 	rounds := w.net.Target.Rounds()
-	tracked := rounds && (c.next >= useTracking || w.needsTracking(c, a))
+	tracked := rounds && (c.next >= useTracking || !w.problem.Sifts() && w.needsTracking(c, a))
+	rough := !tracked && w.listsRoughly(c, a) && c.effort > leastRoughWork
 	var worst core.Listed
-	if tracked {
+	switch {
+	case tracked:
 		worst = w.core.Track(c.Case, quiet, closing)
-	} else {
+	case w.problem.Sifts():
+		worst = w.core.Sift(c.Case, core.Sifting{Quiet: quiet, Rough: rough, Closing: closing})
+	default:
 		worst = w.core.List(c.Case, quiet)
 	}
 	switch open := c.Bound() > closing(worst.Harm) && (a.goal.Relative() || worst.Harm < 0); {
 	case !worst.Complete:
+	case rough: // if the case is neither closed nor broken, float32 may be why
+		c.next, c.precise, c.effort = useListing, true, c.effort*retryEffort
 	case open && rounds && !tracked:
-		c.next = useTracking
+		c.next, c.effort = useTracking, c.effort*retryEffort
 	case open && quiet != nil:
 		c.next = useExactListing
 	default:
 		c.next = exhausted
 	}
 	return w.foundAt(c.Row(), worst)
+}
+
+const (
+	leastRoughWork = 20 * workUnit // from which float32 saves more than its wider radius costs
+	retryEffort    = 3             // a listing that follows a failed one is dearer, and less likely to succeed
+)
+
+// listsRoughly reports whether float32 suits a case. Only a class has the room for its rounding.
+func (w *worker) listsRoughly(c *openCase, a aim) bool {
+	return w.problem.Sifts() && w.problem.Rectified < w.net.Last() && !a.goal.Relative() && c.Space().Free() > 1 && !c.precise
 }
 
 // needsTracking guesses, from the row's single crashes, that one radius for all sets would be too wide.
@@ -102,6 +118,23 @@ func (w *worker) groupToList(sets space.Space) *int {
 	return &first
 }
 
+// linesRecord counts the linear bounds that were tried in the hope of sparing a listing.
+type linesRecord struct{ tried, closed int }
+
+func (r *linesRecord) note(closed bool) {
+	r.tried++
+	if closed {
+		r.closed++
+	}
+}
+
+func (r *linesRecord) add(other linesRecord) {
+	r.tried, r.closed = r.tried+other.tried, r.closed+other.closed
+}
+
+// failing estimates the chance that the next one fails. It starts at 0.
+func (r linesRecord) failing() float64 { return float64(r.tried-r.closed) / float64(r.tried+2) }
+
 // sweepOverLinear is how many linear bounds a sweep may cost. It is worth several, as it is shared.
 const sweepOverLinear = 6
 
@@ -124,7 +157,7 @@ func (w *worker) sweepCost(row int) float64 {
 	if w.net.Integer() {
 		return w.integerSweepCost()
 	}
-	return w.listingCost(w.singles, w.quiet(sweepSlack(w.core.Healthy(row))))
+	return w.listingCost(w.singles, w.quiet(sweepSlack(w.core.Healthy(row))), false)
 }
 
 // bySweep bounds a case of one fault by its row's sweep.
@@ -135,6 +168,8 @@ func (w *worker) bySweep(c *openCase, a aim) attack.Found {
 	switch {
 	case w.net.Integer():
 		c.next = exhausted
+	case w.net.Target.Rounds() && w.problem.Sifts():
+		c.next = useListing
 	case w.net.Target.Rounds():
 		c.next = useTracking
 	default:

@@ -31,6 +31,8 @@ type openCase struct {
 	method core.Method
 	split  core.Split
 	depth  int
+	// precise says that a listing in float32 has left it open.
+	precise bool
 	// These count the cuts above it that were of the inputs, and of a neuron's output.
 	inputCuts, outputCuts int
 	effort                float64 // an estimate of the work that would settle it, where there is one

@@ -81,6 +81,16 @@ func TestTwoCrashesOnTheSigmoidClassifier(t *testing.T) {
 	}
 }
 
+func TestRowsOfTheDeepClassifierAreDecidedAtASteadyRate(t *testing.T) {
+	q := onDigits(t, "mnist_relu_9_200.onnx", 2, 4)
+	q.Precision, q.Rectified = models.AsFile, true
+	for work, least := range map[int64]int{5000: 5, 50_000: 50} {
+		if rows := decide(t, q, work).Rows; rows.Certified < least {
+			t.Errorf("%d units of work certify %d rows", work, rows.Certified)
+		}
+	}
+}
+
 func TestACASXu(t *testing.T) {
 	q := Question{Network: published(t, "acasxu_1_1.onnx")}
 	q.Box, _ = models.ParseBox("-0.328422877:0.679857769,-0.5:0.5,-0.5:0.5,-0.5:0.5,-0.5:0.5", 5)

@@ -123,9 +123,11 @@ func (in *query) answer() Answer {
 const (
 	weightDeciding = 40
 	weightRows     = 40 // certified accuracy is a classifier's main figure, threshold or none
-	weightError    = 4
-	weightCurve    = 0.3
-	weightOutputs  = 1.0 // for all outputs' own brackets together
+	// Rows that are still being decided get nine tenths of the work, unless another threshold is open.
+	weightProductive = 400
+	weightError      = 4
+	weightCurve      = 0.3
+	weightOutputs    = 1.0 // for all outputs' own brackets together
 )
 
 // shares gives the requirement's searches most of the work for as long as they can decide it.
@@ -176,10 +178,14 @@ func (in *query) sharesOfOutputs() []*share {
 		return []*share{errors}
 	}
 	return []*share{{task: in.classes, weight: func() float64 {
-		if in.decided() && in.classes.begunAll() {
+		switch {
+		case in.classes.productive() && (in.open() == nil || len(in.judges()) == 1 && in.open() == judge(in.classes)):
+			return weightProductive
+		case in.decided() && in.classes.begunAll():
 			return weightError
+		default:
+			return weightRows
 		}
-		return weightRows
 	}}, errors}
 }
 

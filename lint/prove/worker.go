@@ -18,6 +18,7 @@ type worker struct {
 	core     *core.Prover
 	attacker *attack.Attacker
 	tally    tally
+	lines    linesRecord // of the current row's turn
 }
 
 func newWorker(s *prover) *worker {
@@ -35,6 +36,8 @@ type aim struct {
 	within models.Box
 	// curious asks for an attack on a case that stays open. It would double the work if all had one.
 	curious bool
+	// linesFail is the chance that a linear bound does not spare a case its listing.
+	linesFail float64
 }
 
 // step takes a case through its next action, and returns any fault set that it came across.
@@ -110,17 +113,19 @@ func (w *worker) linearStep(c *openCase, a aim, listable bool) attack.Found {
 		return w.list(c, a)
 	}
 	if listable {
-		w.core.Healthy(c.Row())
-		c.effort = w.listingCost(c.Space(), w.quiet(w.slack(c.Row(), a)))
+		c.effort = w.effortOf(c, a)
 		ratio = c.effort / w.linearCost(c.Space())
 	}
-	if ratio <= listFirst {
+	if ratio*(1-a.linesFail) <= listFirst && ratio <= listOverDivide {
 		return w.list(c, a)
 	}
 	if c.depth%retryMethodsEvery == 0 {
 		c.method = core.Method{Alone: true, Difference: true}
 	}
 	result := w.relax(c.Case, a, c.method)
+	if ratio <= listOverDivide {
+		w.lines.note(c.Bound() <= a.enough)
+	}
 	if c.Bound() <= a.enough || w.meter.Halted() {
 		return attack.Nothing()
 	}

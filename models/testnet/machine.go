@@ -70,7 +70,10 @@ func (u *unit) round(x float64) float64 {
 func (u *unit) sum(terms []float64) (sum float64) {
 	for left := len(terms); left > 0; left-- {
 		next := u.Uint64() % uint64(left)
-		sum, terms[next] = u.round(sum+terms[next]), terms[left-1]
+		if terms[next] != 0 { // adding 0 is exact in any format
+			sum = u.round(sum + terms[next])
+		}
+		terms[next] = terms[left-1]
 	}
 	return sum
 }

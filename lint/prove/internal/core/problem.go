@@ -30,6 +30,8 @@ type Problem struct {
 	Shape  bound.Shape // that the theorem is applied to
 	// Tail is the node from which crashes are listed in batches.
 	Tail int
+	// Rectified is the node from which they are listed in strips.
+	Rectified int
 
 	extent *Region // holds all the inputs
 	sweeps []sweep // by row
@@ -59,6 +61,7 @@ func NewNoisyProblem(net *models.Network, b fault.Behaviour, precision models.Pr
 	}
 	p.Net = prepared.New(net, b, box, precision)
 	p.Net.FromExact, p.Tail = fromExact && p.Net.Target.Rounds(), enumerate.Tail(p.Net)
+	p.Rectified = enumerate.Rectified(p.Net)
 	// The theorem's box also holds every value that a connection from an input can carry.
 	carried := slices.Clone(p.extent.box)
 	for j := 0; j < len(box) && b.Model == fault.SynapseByzantine && b.Capacity == 0; j++ {

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models/fault"
@@ -22,6 +24,9 @@ type single struct {
 	fault.Fault
 	harm float64
 }
+
+// wideSweep is the share of the logits from which a sweep's radius is worth an ellipsoid.
+const wideSweep = 0.01
 
 // Swept reports whether the row has had its sweep.
 func (p *Problem) Swept(row int) bool { return p.sweeps[row] != nil }
@@ -58,6 +63,9 @@ func (p *Prover) Sweep(row int, goals []*prepared.Goal, quiet Quiet, observe fun
 	}
 	if (p.integer != nil || !p.Net.Integer()) && p.walk(space.Whole(p.Net, fault.Count{1}), quiet, visit) {
 		logits, radius := p.walked()
+		if p.Sifts() && slices.Max(radius) > wideSweep*floats.Norm(healthy, math.Inf(1)) {
+			radius = p.enumerator.CloseRadius()
+		}
 		for g, goal := range goals {
 			s[g].radius = p.harmRadius(goal, logits, radius)
 		}

@@ -27,6 +27,8 @@ type Network struct {
 	Box    models.Box // limits Byzantine connections from the inputs
 	Target *bound.Target
 	Atlas  *fault.Atlas
+	// Rough has the allowances for those of the proof's own sums that are in float32.
+	Rough func() *bound.Target
 	// ByRow evaluates fault sets exactly. It is nil unless the network is an integer one whose faults can be listed.
 	ByRow func() *byrow.Network
 	// FromExact has the error taken from the exact fault-free outputs, as well as from the target's.
@@ -73,6 +75,9 @@ type Facts struct {
 	Column                               func() func(terms []models.Term, j int) []models.Term
 	// Columns has, in row j, a dense operator's weights from input j, and ColumnSizes their magnitudes.
 	Columns, ColumnSizes func() models.Matrix
+	// Fan and RoughFan are the same weights, laid out for strips.
+	Fan      func() *kernel.Fan[float64]
+	RoughFan func() *kernel.Fan[float32]
 	// Carried holds what each faulty connection into the node can carry.
 	Carried func() []models.Interval
 }
@@ -105,6 +110,7 @@ func New(net *models.Network, b fault.Behaviour, box models.Box, precision model
 		return exact
 	})
 	n.Target = bound.NewTarget(n.atTheirLargest(), precision)
+	n.Rough = sync.OnceValue(func() *bound.Target { return bound.NewTarget(net, models.Float32) })
 	// A bound's terms meet in one product, then in one sum over a node, then in a running total.
 	n.terms = 2*n.Widest + 8*len(net.Nodes) + 2*folded
 	return n
@@ -154,6 +160,8 @@ func (n *Network) describe(l int) {
 	f.AbsoluteBackward = sync.OnceValue(func() op.Kernel[float64] { return op.AbsoluteBackward(f.Dense) })
 	f.Column = sync.OnceValue(func() func([]models.Term, int) []models.Term { return op.Columns(o) })
 	f.Columns = sync.OnceValue(func() models.Matrix { return transposed(f.Dense) })
+	f.Fan = sync.OnceValue(func() *kernel.Fan[float64] { return kernel.NewFan[float64](f.Dense.Weights.Values, f.In, f.Width) })
+	f.RoughFan = sync.OnceValue(func() *kernel.Fan[float32] { return kernel.NewFan[float32](f.Dense.Weights.Values, f.In, f.Width) })
 	f.ColumnSizes = sync.OnceValue(func() models.Matrix {
 		sizes := transposed(f.Dense)
 		for i, weight := range sizes.Values {

@@ -25,6 +25,11 @@ type site struct{ node, index, group int32 }
 // Crashes is the free faults of a set.
 type Crashes []site
 
+// Site is the node of crash i, its number there, and its group in the space that is walked.
+func (c Crashes) Site(i int) (node, index, group int) {
+	return int(c[i].node), int(c[i].index), int(c[i].group)
+}
+
 // AppendTo adds the crashes to a set.
 func (c Crashes) AppendTo(net *prepared.Network, set fault.Set) fault.Set {
 	for _, s := range c {
@@ -44,6 +49,7 @@ type level struct {
 	path    Crashes   // of the state whose crashes here are being chosen
 	left    []int     // what each group still allows it
 	partial []float64 // the next node's sums after each crash chosen here so far
+	final   []site    // the crashes that can end its set
 
 	negligible float64          // a crash of a neuron whose output is no larger is left out
 	skipped    []float64        // the largest output of each neuron whose crash was left out
@@ -64,6 +70,11 @@ type Enumerator struct {
 	tail int
 	front
 
+	rectified      int
+	rough, precise finisher
+	finisher       finisher // the run's, or nil
+	ellipsoid      ellipsoid
+
 	run      Run
 	free     int
 	cutShort bool
@@ -73,8 +84,9 @@ type Enumerator struct {
 func New(net *prepared.Network, meter *prepared.Meter) *Enumerator {
 	last := net.Last()
 	e := &Enumerator{
-		net: net, meter: meter, levels: make([]level, last+1), tail: Tail(net),
-		sums: make([][]float64, last+1), outputs: make([][]float64, last+1),
+		net: net, meter: meter, levels: make([]level, last+1), tail: Tail(net), rectified: Rectified(net),
+		ellipsoid: ellipsoid{net: net, meter: meter},
+		sums:      make([][]float64, last+1), outputs: make([][]float64, last+1),
 	}
 	e.front = newFront(net, e.tail)
 	for l := 1; l <= last; l++ {
@@ -129,6 +141,10 @@ type Run struct {
 	Quiet []float64
 	// Tracked gives each set its own radius. With no Quiet, it leaves out only crashes that change nothing in the target.
 	Tracked bool
+	// Rough lets strips be in float32. The radius covers that.
+	Rough bool
+	// Alone says that the radius need not hold for the healthy network, unless that is among the sets.
+	Alone bool
 	// Visit gets the node's outputs under each set and, if Tracked, their radius, which holds
 	// unless [Enumerator.Radius] is infinite. It must keep no argument.
 	Visit func(outputs, radius []float64, crashes Crashes)
@@ -144,11 +160,16 @@ func (e *Enumerator) Walk(run Run) bool {
 		if inFront {
 			e.walkFront(func(Crashes) {})
 		}
-		e.radiusUpTo(e.tail)
+		e.radiusUpTo(e.tail, false)
 		off = e.levels[e.tail].hullOff
 	}
 	if inFront || run.Tracked {
 		first = e.tail
+	}
+	for l := max(first, e.tail) + 1; l <= run.Node && run.Alone; l++ {
+		for i := range e.levels[l].seen.Lo {
+			e.levels[l].seen.Lo[i], e.levels[l].seen.Hi[i] = math.Inf(1), math.Inf(-1)
+		}
 	}
 	enter := func(path Crashes) { e.enqueue(first, path, e.sums[first], off) }
 	if inFront {
@@ -159,11 +180,22 @@ func (e *Enumerator) Walk(run Run) bool {
 	for l := first; l <= run.Node; l++ {
 		e.flush(l)
 	}
+	if e.finisher != nil {
+		e.finisher.collect()
+	}
 	return !e.cutShort
 }
 
+// Stop, called by a visitor, ends the walk soon, and leaves it incomplete.
+func (e *Enumerator) Stop() { e.cutShort = true }
+
+func (e *Enumerator) halted() bool {
+	e.cutShort = e.cutShort || e.meter.Halted()
+	return e.cutShort
+}
+
 func (e *Enumerator) begin(run Run) {
-	e.run, e.free, e.cutShort = run, run.Space.Free(), false
+	e.run, e.free, e.cutShort, e.finisher = run, run.Space.Free(), false, e.finisherFor(run)
 	for l := 1; l < len(e.levels); l++ {
 		lv := &e.levels[l]
 		lv.sites, lv.waiting, lv.negligible = lv.sites[:0], 0, 0
@@ -207,10 +239,8 @@ func (e *Enumerator) enqueue(l int, path Crashes, sums, off []float64) {
 func (e *Enumerator) flush(l int) {
 	lv, n := &e.levels[l], e.net.Width(l)
 	states := lv.waiting
-	if lv.waiting = 0; states == 0 {
-		return
-	}
-	if e.cutShort = e.cutShort || e.meter.Halted(); e.cutShort {
+	lv.waiting = 0
+	if states == 0 || e.halted() {
 		return
 	}
 	outputs := lv.sums[:states*n]
@@ -279,6 +309,10 @@ func (e *Enumerator) choose(l int, sites []site, outputs, sums []float64, chosen
 	if len(sites) == 0 || len(lv.path) == e.free {
 		return
 	}
+	if e.finisher != nil && len(lv.path)+1 == e.free && l+1 >= e.rectified && lv.plane == 1 {
+		e.finisher.finish(l, e.finalCrashes(l, sites, outputs), outputs, sums)
+		return
+	}
 	if need := (chosen + 1) * len(sums); len(lv.partial) < need {
 		lv.partial = make([]float64, 2*need) // callers keep their slices of the old memory
 	}
@@ -303,6 +337,19 @@ func (e *Enumerator) choose(l int, sites []site, outputs, sums []float64, chosen
 		e.meter.Charge((plane - 1) * len(sums) * prepared.CostStreamed)
 	}
 	e.meter.Charge(len(sites) * prepared.CostScalar)
+}
+
+// finalCrashes picks the neurons whose crash the state that is being chosen can still take.
+func (e *Enumerator) finalCrashes(l int, sites []site, outputs []float64) []site {
+	lv := &e.levels[l]
+	lv.final = lv.final[:0]
+	for _, s := range sites {
+		if outputs[s.index] != 0 && lv.left[s.group] > 0 && !e.leftOut(s, outputs, nil) {
+			lv.final = append(lv.final, s)
+		}
+	}
+	e.meter.Charge(len(sites) * prepared.CostScalar)
+	return lv.final
 }
 
 // Reachable lists the outputs of a node under every set of a space whose free faults come before it.

@@ -71,8 +71,7 @@ func (e *Enumerator) chooseInFront(sites []site, path Crashes, left []int, visit
 		return
 	}
 	for i, s := range sites {
-		e.cutShort = e.cutShort || e.meter.Halted()
-		if e.cutShort {
+		if e.halted() {
 			return
 		}
 		l := int(s.node)

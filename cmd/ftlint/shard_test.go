@@ -76,7 +76,7 @@ func TestMergedShardsGiveOneRunsVerdictAndVerify(t *testing.T) {
 	for question, status := range map[string]int{
 		"--input-range=-1:1 --faults 2 --epsilon 40":                              0,
 		"--input-range=-1:1 --faults 1 --epsilon 0.01,1,1":                        1,
-		"--data ROWS --fault-model synapse-crash --min-certified-accuracy 0.01":                    0,
+		"--data ROWS --fault-model synapse-crash --min-certified-accuracy 0.01":   0,
 		"--data ROWS --faults 2 --min-certified-accuracy 0.9":                     1,
 		"--data ROWS --faults 0 --radius 0.001 --min-certified-accuracy 0.01":     0,
 		"--data ROWS --fault-model weight-bit-flip --min-certified-accuracy 0.01": 1,
@@ -214,10 +214,11 @@ func TestTheClusterRecipes(t *testing.T) {
 		return fmt.Sprintf("for i in $(seq %d %d); do export %s; %s; done; %s", first, first+7, variables, task, merge)
 	}
 	scripts := map[string]string{
-		"Slurm":      strings.TrimPrefix(strings.Split(section("Slurm"), "```")[1], "sh"),
-		"Kubernetes": each("Kubernetes", 0, "JOB_COMPLETION_INDEX=$i"),
-		"GitLab":     each("GitLab", 1, "CI_NODE_INDEX=$i CI_NODE_TOTAL=8"),
-		"GitHub":     each("GitHub Actions", 1, "CI=true"),
+		"Slurm":         strings.TrimPrefix(strings.Split(section("Slurm"), "```")[1], "sh"),
+		"Slurm, queued": strings.TrimPrefix(strings.Split(section("Slurm"), "```")[3], "sh"),
+		"Kubernetes":    each("Kubernetes", 0, "JOB_COMPLETION_INDEX=$i"),
+		"GitLab":        each("GitLab", 1, "CI_NODE_INDEX=$i CI_NODE_TOTAL=8"),
+		"GitHub":        each("GitHub Actions", 1, "CI=true"),
 	}
 	for system, script := range scripts {
 		writeSharded(t)

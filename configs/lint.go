@@ -21,6 +21,9 @@ const (
 // DefaultTimeLimit applies where neither a time limit nor a work limit is set.
 const DefaultTimeLimit = 5 * time.Second
 
+// DefaultConfidence is the level of sampled figures where none is set.
+const DefaultConfidence = 0.95
+
 // Lint is ftlint's settings for one model. A zero field is not set: the model's record, or else
 // a default, fills it when the model is loaded.
 type Lint struct {
@@ -42,6 +45,8 @@ type Lint struct {
 	FaultUnit   fault.Unit
 	Capacity    float64
 	Faults      fault.Count
+	// IgnoreRecorded leaves out the requirement in the model's record, as each listed requirement does.
+	IgnoreRecorded bool
 
 	Drift   float64
 	StuckAt *fault.Levels
@@ -66,11 +71,17 @@ type Lint struct {
 
 	FaultRates []float64 // only a campaign takes several
 	Seed       uint64
+	Confidence float64
 
 	FailureRate  float64 // of one neuron, channel or connection, in an hour
 	AcceptedRisk float64
 	Baseline     string
 	Rules        []RuleLevel // a later one overrides an earlier one
+
+	Listing Listing
+	Signals Signals
+	// Campaign is nil unless the requirement is a campaign. It has the values of [CampaignKeys].
+	Campaign map[string]string
 
 	// Shared names the settings that are from a variable or the config, and so may be meant for other models or commands.
 	Shared []string
@@ -81,7 +92,7 @@ func (l Lint) IsShared(name string) bool { return slices.Contains(l.Shared, name
 
 // Drop unsets a setting, by its flag's name, and reports whether it was set.
 func (l *Lint) Drop(name string) bool {
-	o := lintOptions[slices.IndexFunc(lintOptions, func(o lintOption) bool { return o.name == name })]
+	o := optionNamed(name)
 	wasSet := o.text(l) != ""
 	o.unset(l)
 	return wasSet
@@ -106,12 +117,12 @@ const (
 	ModelFlags       LintGroup = 1 << iota // --activation, --select, --input-shape, --layer-order, --rounding, --reference
 	FormatFlags                            // --number-format
 	DataFlags                              // --data, --labels, --target, --task
-	FaultFlags                             // --input-range, --fault-model, --fault-unit, --capacity, --faults
+	FaultFlags                             // --input-range, --fault-model, --fault-unit, --capacity, --faults, --ignore-recorded
 	HardwareFlags                          // --drift, --stuck-at, --bits, --protect
 	RequirementFlags                       // --scope, --epsilon, --before-head, --nominal-error, --min-certified-accuracy, --radius, --spec, --precision
 	UpsetFlags                             // --upset-rate, --scrub-interval, --max-fit
 	LimitFlags                             // --time-limit, --work-limit
-	RateFlags                              // --fault-rate, --seed
+	RateFlags                              // --fault-rate, --seed, --confidence
 	ReportFlags                            // --failure-rate, --accepted-risk, --baseline, --rule
 
 	AllFlags = ReportFlags<<1 - 1
@@ -192,6 +203,8 @@ var lintOptions = []lintOption{
 		"the `LIMIT` λ on a Byzantine signal (default: its sender's range)"),
 	option(FaultFlags, "faults", func(l *Lint) *fault.Count { return &l.Faults }, fault.ParseCount,
 		"at most `N` faults in total, or N1,N2… in each layer"),
+	option(FaultFlags, ignoreRecordedOption, func(l *Lint) *bool { return &l.IgnoreRecorded }, scalar[bool],
+		"take no faults or thresholds from the requirement that the model records"),
 
 	option(HardwareFlags, "drift", func(l *Lint) *float64 { return &l.Drift }, drift,
 		"the `SHARE` of itself by which every weight and bias may be off at once, such as 3%"),
@@ -235,6 +248,8 @@ var lintOptions = []lintOption{
 		"the probability `P` of each of many independent faults"),
 	option(RateFlags, "seed", func(l *Lint) *uint64 { return &l.Seed }, scalar[uint64],
 		"the `SEED` of sampled figures"),
+	option(RateFlags, "confidence", func(l *Lint) *float64 { return &l.Confidence }, confidence,
+		"the `LEVEL` of the confidence bounds on shares of rows, and of a campaign's intervals (default 0.95)"),
 
 	option(ReportFlags, "failure-rate", func(l *Lint) *float64 { return &l.FailureRate }, positive,
 		"the `RATE` at which one neuron, channel or connection fails, per hour, for the service life"),

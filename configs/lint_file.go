@@ -1,6 +1,7 @@
 package configs
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -12,22 +13,25 @@ import (
 )
 
 // commandKeys are the flags of single commands that the top of a config file may set.
-var commandKeys = []string{"format", "output", "trials", "exhaustive", "extra-neurons", "clip"}
+var commandKeys = slices.Concat([]string{"format", "output", "title", "author", "extra-neurons", "clip"}, InjectKeys)
 
 // LintFileOptions are the settings that name a file to read.
 var LintFileOptions = []string{"data", "labels", "reference", "spec", "baseline"}
 
 // lintFile is a checked .ftlint.yaml. Its values are text, by flag name.
 type lintFile struct {
-	path    string
-	top     map[string]string
-	entries []lintEntry
+	path     string
+	document *Document
+	top      lintEntry // for all models, so it has no patterns
+	entries  []lintEntry
 }
 
 // lintEntry is the settings of the models that match any of its patterns.
 type lintEntry struct {
-	patterns []string
-	values   map[string]string
+	patterns     []string
+	values       map[string]string
+	requirements []listed
+	signals      Signals
 }
 
 func readLintFile(path string) (lintFile, error) {
@@ -35,17 +39,17 @@ func readLintFile(path string) (lintFile, error) {
 	if err != nil {
 		return lintFile{}, err
 	}
-	entry := lintSection([]string{"path"})
-	root := reflect.New(lintSection(commandKeys, keyField("models", reflect.SliceOf(entry))))
+	entry := lintSection([]string{"path"}, append(signalFields(), requirementsField())...)
+	root := reflect.New(lintSection(commandKeys, append(signalFields(), requirementsField(), keyField("models", reflect.SliceOf(entry)))...))
 	if err := d.Decode(root.Interface()); err != nil {
 		return lintFile{}, err
 	}
-	file := lintFile{path: path}
-	if file.top, err = sectionValues(d, "", root.Elem()); err != nil {
+	file := lintFile{path: path, document: d}
+	if err := file.top.read(d, "", root.Elem(), nil); err != nil {
 		return lintFile{}, err
 	}
 	for i, section := range root.Elem().FieldByName(fieldName("models")).Seq2() {
-		entry, err := readLintEntry(d, fmt.Sprintf("models.%d", i.Int()), section)
+		entry, err := readLintEntry(d, fmt.Sprintf("models.%d", i.Int()), section, file.top.requirements)
 		if err != nil {
 			return lintFile{}, err
 		}
@@ -116,7 +120,7 @@ func sectionValues(d *Document, at string, section reflect.Value) (map[string]st
 	return values, nil
 }
 
-func readLintEntry(d *Document, at string, section reflect.Value) (entry lintEntry, err error) {
+func readLintEntry(d *Document, at string, section reflect.Value, taken []listed) (entry lintEntry, err error) {
 	for _, pattern := range section.FieldByName(fieldName("path")).Interface().([]string) {
 		pattern = strings.ReplaceAll(pattern, `\`, "/")
 		if pattern == "" || !doublestar.ValidatePattern(pattern) {
@@ -133,6 +137,16 @@ func readLintEntry(d *Document, at string, section reflect.Value) (entry lintEnt
 	if entry.patterns == nil {
 		return entry, d.Errorf(at, "say which models it is for, such as path: \"models/*.onnx\"")
 	}
-	entry.values, err = sectionValues(d, at, section)
+	err = entry.read(d, at, section, taken)
 	return entry, err
+}
+
+// read takes what the top of the file and an entry have in common.
+func (e *lintEntry) read(d *Document, at string, section reflect.Value, taken []listed) error {
+	var problems [4]error
+	e.values, problems[0] = sectionValues(d, at, section)
+	e.requirements, problems[1] = readRequirements(d, at, section, taken)
+	e.signals.Inputs, problems[2] = readSignals(d, at, "inputs", section)
+	e.signals.Outputs, problems[3] = readSignals(d, at, "outputs", section)
+	return cmp.Or(problems[:]...)
 }

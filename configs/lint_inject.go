@@ -1,10 +1,46 @@
 package configs
 
-// InjectKeys are the flags of ftlint inject that a variable or the config file can fill too.
-var InjectKeys = []string{
-	"weight-faults", "weight-fault-rate", "sites", "layer", "each-layer", "per-row", "noise",
-	"margin", "confidence", "shard", "top", "float64", "checkpoint-dir",
-	"fault-source", "fault-list", "trial-log", "critical-bits", "min-accuracy", "max-sdc-rate",
+import (
+	"maps"
+	"slices"
+)
+
+// CampaignFlags are the groups that a campaign shares with proofs.
+const CampaignFlags = ModelFlags | FormatFlags | DataFlags | FaultFlags | HardwareFlags | RateFlags
+
+// CampaignKeys are the flags of ftlint inject that say which campaign it runs. A listed requirement may set them.
+var CampaignKeys = []string{
+	"trials", "exhaustive", "weight-faults", "weight-fault-rate", "sites", "layer", "each-layer", "per-row", "noise",
+	"margin", "top", "float64", "fault-source", "fault-list", "min-accuracy", gateKey,
 }
 
-func init() { commandKeys = append(commandKeys, InjectKeys...) }
+// InjectKeys are the flags of ftlint inject that a variable or the top of the config file can fill too.
+var InjectKeys = slices.Concat(CampaignKeys, []string{"shard", "checkpoint-dir", "trial-log", "critical-bits"})
+
+// ParseCampaign is [ParseLint] for a campaign, whose values may be of [CampaignKeys] too.
+func ParseCampaign(values map[string]string, shared []string) (Lint, error) {
+	own, rest := map[string]string{}, map[string]string{}
+	for name, text := range values {
+		if slices.Contains(CampaignKeys, name) {
+			own[name] = text
+		} else {
+			rest[name] = text
+		}
+	}
+	settings, err := ParseLint(rest)
+	settings.Campaign, settings.Shared = own, shared
+	return settings, err
+}
+
+// AllValues is [Lint.Values] of every group, with those of any campaign.
+func (l Lint) AllValues() map[string]string {
+	values := l.Values(AllFlags)
+	maps.Copy(values, l.Campaign)
+	return values
+}
+
+// InCampaigns reports whether a campaign heeds a setting.
+func InCampaigns(name string) bool {
+	return slices.Contains(CampaignKeys, name) || optionNamed(name).group&CampaignFlags != 0 ||
+		slices.Contains([]string{"before-head", "baseline", ruleOption}, name)
+}

@@ -41,17 +41,24 @@ func (f lintFile) patterns() (patterns []string) {
 	return patterns
 }
 
-// layersFor lists the values that apply to a model, the weakest first.
-func (f lintFile) layersFor(modelPath string) []map[string]string {
-	layers := []map[string]string{f.top}
+// entriesFor lists the sections that apply to a model, the weakest first.
+func (f lintFile) entriesFor(modelPath string) []lintEntry {
+	entries := []lintEntry{f.top}
 	if f.entries == nil {
-		return layers
+		return entries
 	}
 	spellings := f.spellings(modelPath)
 	for _, entry := range f.entries {
 		if slices.ContainsFunc(entry.patterns, func(pattern string) bool { return matches(pattern, spellings...) }) {
-			layers = append(layers, entry.values)
+			entries = append(entries, entry)
 		}
+	}
+	return entries
+}
+
+func (f lintFile) layersFor(modelPath string) (layers []map[string]string) {
+	for _, entry := range f.entriesFor(modelPath) {
+		layers = append(layers, entry.values)
 	}
 	return layers
 }

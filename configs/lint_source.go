@@ -64,6 +64,34 @@ type LintSource struct {
 	flags *pflag.FlagSet
 	env   map[string]string // by flag name
 	file  lintFile
+	// outside has the settings that variables and the command line itself give.
+	outside map[string]outsideValue
+}
+
+type outsideValue struct {
+	text, from string
+	isFlag     bool
+}
+
+// noteOutside must come before any flag is filled in.
+func (s *LintSource) noteOutside() {
+	s.outside = map[string]outsideValue{}
+	isSetting := func(name string) bool { return optionNamed(name).name != "" || slices.Contains(CampaignKeys, name) }
+	for name, text := range s.env {
+		if isSetting(name) {
+			s.outside[name] = outsideValue{text: text, from: VariableName(name)}
+		}
+	}
+	s.flags.Visit(func(flag *pflag.Flag) {
+		if !isSetting(flag.Name) {
+			return
+		}
+		text := flag.Value.String()
+		if flag.Name == ruleOption {
+			text = strings.Trim(s.env[ruleOption]+","+text, ",")
+		}
+		s.outside[flag.Name] = outsideValue{text, "--" + flag.Name, true}
+	})
 }
 
 // NewLintSource reads the environment, given as KEY=value, and the config file. The flags must be parsed.
@@ -78,14 +106,19 @@ func NewLintSource(flags *pflag.FlagSet, environment []string) (*LintSource, err
 	for _, o := range lintOptions {
 		if text, ok := s.env[o.name]; ok && !flags.Changed(o.name) {
 			if err := o.set(&Lint{}, text); err != nil {
-				return nil, fmt.Errorf("%s: %w", variableName(o.name), err)
+				return nil, fmt.Errorf("%s: %w", VariableName(o.name), err)
 			}
 		}
 	}
+	if flags.Changed(RequirementFlag) && (s.Picked() == nil || slices.Contains(s.Picked(), "")) {
+		return nil, fmt.Errorf("--%s: it needs a value", RequirementFlag)
+	}
+	s.noteOutside()
 	return s, s.readFile()
 }
 
-func variableName(flag string) string {
+// VariableName is the variable that stands for a flag.
+func VariableName(flag string) string {
 	return "FTLINT_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
@@ -109,7 +142,7 @@ func (s *LintSource) readFile() (err error) {
 	return nil
 }
 
-// For gives the settings of the model at a path.
+// For gives the settings of the model at a path, leaving aside any list of requirements.
 func (s *LintSource) For(modelPath string) (Lint, error) {
 	store := viper.New()
 	var rules []string // these add up, where other settings replace one another
@@ -144,7 +177,7 @@ func (s *LintSource) For(modelPath string) (Lint, error) {
 	}
 	settings, err := ParseLint(values)
 	maps.DeleteFunc(values, func(name, _ string) bool { return s.flags.Changed(name) })
-	settings.Shared = slices.Sorted(maps.Keys(values))
+	settings.Shared, settings.Signals = slices.Sorted(maps.Keys(values)), s.file.signalsFor(modelPath)
 	return settings, err
 }
 
@@ -152,9 +185,9 @@ func (s *LintSource) For(modelPath string) (Lint, error) {
 // value at the top of the config file.
 func (s *LintSource) Fill(names ...string) error {
 	for _, name := range names {
-		text, from := s.env[name], variableName(name)
+		text, from := s.env[name], VariableName(name)
 		if text == "" {
-			text, from = s.file.top[name], s.file.path+": "+name
+			text, from = s.file.top.values[name], s.file.path+": "+name
 		}
 		if text == "" || s.flags.Lookup(name) == nil || s.flags.Changed(name) {
 			continue

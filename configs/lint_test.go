@@ -123,7 +123,7 @@ func TestLintArgumentsGiveTheSameSettings(t *testing.T) {
 		"task": "regression", "input-range": "-1:1", "fault-model": "crash", "capacity": "1.5", "faults": "0,2", "scope": "data",
 		"epsilon": "0", "before-head": "true", "nominal-error": "1e-07,0", "min-certified-accuracy": "0.9", "precision": "float32", "time-limit": "0s",
 		"work-limit": "7", "rounding": "single", "number-format": "int8", "fault-rate": "0", "seed": "3", "failure-rate": "1e-06", "accepted-risk": "0.01", "baseline": "b.json", "rule": "FT001=off",
-		"drift": "0.007", "stuck-at": "-1,max", "bits": "0,23-30,sign", "protect": "biases,w2^7", "upset-rate": "1e-09", "scrub-interval": "720h0m0s", "max-fit": "10",
+		"drift": "0.007", "stuck-at": "-1,max", "bits": "0,23-30,sign", "protect": "biases,w2^7", "upset-rate": "1e-09", "scrub-interval": "720h0m0s", "max-fit": "10", "confidence": "0.99", "ignore-recorded": "true",
 		"spec": "p.vnnlib", "radius": "0.01",
 	}
 	want, err := ParseLint(values)

@@ -93,6 +93,7 @@ var (
 	notNegative = checked("0 or more", func(x float64) bool { return x >= 0 })
 	fraction    = checked("from 0 to 1, such as 0.95 for 95%", func(x float64) bool { return x >= 0 && x <= 1 })
 	risk        = checked("above 0 and below 1", func(x float64) bool { return x > 0 && x < 1 })
+	confidence  = checked("above 0 and below 1, such as 0.95", func(x float64) bool { return x > 0 && x < 1 })
 	upsetRate   = checked("above 0 and below 1, such as 1e-9", func(x float64) bool { return x > 0 && x < 1 })
 	work        = checked("more than 0 (for no refining, set the time limit to 0)", func(n int64) bool { return n > 0 })
 )
@@ -167,6 +168,8 @@ func epsilons(text string) (models.PerOutput, error) {
 	}
 	return values, err
 }
+
+const ignoreRecordedOption = "ignore-recorded"
 
 // These flags may be repeated.
 const ruleOption, protectOption = "rule", "protect"

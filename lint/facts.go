@@ -14,15 +14,29 @@ import (
 
 // describe gives what the file alone tells, with K and the weights as they were trained.
 func describe(path string, model *modelfile.Model, w audit.Weighed) *Result {
+	result := outline(path, model, w.Network)
+	result.Layers = w.Describe()
+	return result
+}
+
+func outline(path string, model *modelfile.Model, folded *models.Network) *Result {
 	net := model.Network
 	result := &Result{
 		Path: path, SHA256: model.SHA256, Format: model.Format, Hardened: model.Record.Hardened,
-		InputShape: net.InputShape, Widths: net.Widths(), Operators: audit.OperatorNames(net), Activations: audit.ActivationNames(net), Chain: audit.IsChain(w.Network),
-		Layers: w.Describe(), Version: version.Number, Findings: []audit.Finding{},
+		InputShape: net.InputShape, Widths: net.Widths(), Operators: audit.OperatorNames(net), Activations: audit.ActivationNames(net), Chain: audit.IsChain(folded),
+		Layers: []audit.Layer{}, Version: version.Number, Findings: []audit.Finding{},
 	}
 	if !net.Head.None() {
 		result.Head = new(net.Head.Name())
 	}
+	return result
+}
+
+// Outline describes the model, with no figure of any layer.
+func (j *Job) Outline() *Result {
+	result := outline(j.Path, j.Model, j.Model.Network)
+	result.ReferenceSHA256, result.Listing, result.Graph = j.ReferenceSHA256(), j.Settings.Listing, audit.GraphOf(j.Model.Network)
+	result.Inputs, result.Outputs = j.signals()
 	return result
 }
 

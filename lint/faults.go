@@ -106,28 +106,37 @@ func (j *Job) settleUnit(recorded fault.Hypothesis) error {
 	return nil
 }
 
-// settleProtection turns the names of what cannot fail into bits.
 func (j *Job) settleProtection(fault.Hypothesis) (err error) {
 	t := &j.Terms
-	if slices.Equal(t.Protect, []string{"none"}) { // so that a flag can undo the config's or the record's
+	t.Protected, err = j.Protection(t.Protect)
+	if t.Protected == nil {
 		t.Protect = nil
 	}
-	found, named := slices.Clone(t.Protect), map[string]string{}
-	for i, name := range t.Protect {
+	t.Protection = t.Protected.Safe()
+	return err
+}
+
+// Protection turns the names of what cannot fail into bits. It is nil for none.
+func (j *Job) Protection(names []string) (*protect.Protected, error) {
+	if slices.Equal(names, []string{"none"}) { // so that a flag can undo the config's or the record's
+		return nil, nil
+	}
+	found, named := slices.Clone(names), map[string]string{}
+	for i, name := range names {
 		found[i] = cmp.Or(j.MovedFiles[name], name)
 		named[found[i]] = name
 	}
-	if t.Protected, err = protect.Parse(j.Model.Network, found); t.Protected == nil {
-		return err
+	p, err := protect.Parse(j.Model.Network, found)
+	if p == nil {
+		return nil, err
 	}
-	for i, what := range t.Protected.What {
-		t.Protected.What[i] = cmp.Or(named[what], what)
+	for i, what := range p.What {
+		p.What[i] = cmp.Or(named[what], what)
 	}
-	for i, file := range t.Protected.Files {
-		t.Protected.Files[i].Path = cmp.Or(named[file.Path], file.Path)
+	for i, file := range p.Files {
+		p.Files[i].Path = cmp.Or(named[file.Path], file.Path)
 	}
-	t.Protection = t.Protected.Safe()
-	return nil
+	return p, nil
 }
 
 func (j *Job) settleCount(recorded fault.Hypothesis) error {

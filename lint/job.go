@@ -84,10 +84,29 @@ func Open(path string, settings configs.Lint) (*Job, error) {
 	if err := job.readModel(); err != nil {
 		return job, err
 	}
-	if err := job.checkArithmetic(); err != nil {
+	job.ignoreRecorded()
+	if err := cmp.Or(job.checkArithmetic(), job.checkSignals()); err != nil {
 		return job, fmt.Errorf("%s: %w", path, err)
 	}
 	return job, job.checkReference()
+}
+
+// ignoreRecorded leaves the setting only where it makes a difference, so that commands stay short.
+func (j *Job) ignoreRecorded() {
+	j.Settings.IgnoreRecorded = j.Settings.IgnoreRecorded && j.Model.Record.Requirement != nil
+	if j.Settings.IgnoreRecorded {
+		j.Model.Record.Requirement = &models.Requirement{NominalError: j.recorded().NominalError} // which is a fact about the network
+	}
+}
+
+// RecordAsks reports whether a model's record holds a threshold. A model that cannot be read holds none.
+func RecordAsks(path string, settings configs.Lint) bool {
+	j := &Job{Path: path, Settings: settings}
+	if j.readModel() != nil {
+		return false
+	}
+	j.ignoreRecorded()
+	return j.recorded().Epsilon != nil || j.recorded().MinCertifiedAccuracy != nil
 }
 
 func (j *Job) readOptions() modelfile.Options {
@@ -199,6 +218,9 @@ func (j *Job) command(subcommand string, groups configs.LintGroup, more ...strin
 		path = "./" + path
 	}
 	arguments = append(append(arguments, path), j.Settings.Arguments(groups)...)
+	if j.Settings.Listing.ID != "" {
+		arguments = append(arguments, "--config=") // whose other settings are not this requirement's
+	}
 	return plain.Command(append(arguments, more...)...)
 }
 

@@ -131,7 +131,7 @@ func TestHeldOutRowsKeepTheirNumbersInTheFile(t *testing.T) {
 			t.Errorf("the attacked row %d was not held out", attack.Row)
 		}
 	}
-	report, err := audit.NewReport([]*audit.Result{result})
+	report, err := audit.NewReport(audit.Heading{}, []*audit.Result{result})
 	linttest.Must(t, err)
 	text, err := json.Marshal(report)
 	linttest.Must(t, err)

@@ -28,7 +28,7 @@ type Result = audit.Result
 
 // Options are the parts of a run that are not settings.
 type Options struct {
-	// Charts adds what charts need: the curves and the weights' histograms.
+	// Charts adds what charts need: the curves, the graph, the harm of flips and the weights' histograms.
 	Charts bool
 	// Progress, if set, is called a few times a second while proofs are refined.
 	Progress func(prove.Progress)
@@ -45,14 +45,21 @@ type Options struct {
 func Run(ctx context.Context, path string, settings configs.Lint, options Options) (*Result, error) {
 	job, err := Load(path, settings)
 	if err != nil {
-		return Unread(path, err), err
+		return UnreadFor(path, settings.Listing, err), err
 	}
 	result, err := job.Run(ctx, options)
 	if err != nil {
 		err = fmt.Errorf("%s: %w", path, err)
-		return Unread(path, err), err
+		return UnreadFor(path, settings.Listing, err), err
 	}
 	return result, nil
+}
+
+// UnreadFor is [Unread] for one of a model's requirements.
+func UnreadFor(path string, listing configs.Listing, err error) *Result {
+	result := Unread(path, err)
+	result.Listing = listing
+	return result
 }
 
 // Unread is the result for a model that could not be judged.
@@ -71,7 +78,7 @@ func (j *Job) Run(ctx context.Context, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	baseline, err := audit.ReadBaseline(j.Settings.Baseline, j.Path)
+	baseline, err := audit.ReadBaseline(j.Settings.Baseline, j.Path, j.Settings.Listing.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -110,8 +117,10 @@ func (j *Job) Assemble(ctx context.Context, found *prove.Findings, census *relia
 		return nil, err
 	}
 	if charts {
-		a.Weights = a.Weighed.Histograms()
+		a.Weights, a.Graph = a.Weighed.Histograms(), audit.GraphOf(j.Model.Network)
+		a.addHarm(ctx)
 	}
+	a.addPopulation()
 	a.ServiceLife = a.serviceLife()
 	a.Claim, a.Assumptions = a.claim(), a.assumptions()
 	a.Advice = advice.For(a.Case)
@@ -136,7 +145,8 @@ func (j *Job) measure(shape bound.Shape) *assembly {
 	a.Result = describe(j.Path, j.Model, a.Weighed)
 	a.Terms, a.Unjudged, a.Data = &j.Terms, j.Unjudged, j.DescribeData()
 	a.FileAssumptions, a.Quantised = j.FileAssumptions(), j.DescribeQuantised(j.leads)
-	a.ReferenceSHA256 = j.ReferenceSHA256()
+	a.ReferenceSHA256, a.Listing = j.ReferenceSHA256(), j.Settings.Listing
+	a.Inputs, a.Outputs = j.signals()
 	a.Command, a.Settings = j.command("", configs.AllFlags), j.Settings.Values(configs.AllFlags)
 
 	count, budget := a.Terms.Count, a.Terms.Budget

@@ -198,7 +198,7 @@ func TestAWorkLimitGivesOneReportOnAnyNumberOfCores(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	digestOn := func(cores int) string {
 		runtime.GOMAXPROCS(cores)
-		report, err := audit.NewReport([]*audit.Result{linttest.Lint(t, "--input-range=-1:1 --faults 2 --epsilon 3")})
+		report, err := audit.NewReport(audit.Heading{}, []*audit.Result{linttest.Lint(t, "--input-range=-1:1 --faults 2 --epsilon 3")})
 		linttest.Must(t, err)
 		return report.Digest
 	}

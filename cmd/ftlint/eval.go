@@ -63,11 +63,12 @@ With faults, it also says on standard error how far they moved. Layers count fro
 	flags.StringVarP(&f.output, "output", "o", standardOutput, "write the CSV to `FILE`")
 	f.trial.define(cmd)
 	configs.AddLintFlags(flags, configs.ModelFlags|configs.FormatFlags|configs.DataFlags)
+	configs.AddRequirementFlag(flags, "read the model and the rows as the config's requirement with this `ID` does")
 	return cmd
 }
 
 func (a *app) eval(path string, f evalFlags) error {
-	settings, err := a.source.For(path)
+	settings, err := a.oneRequirement(path)
 	if err != nil {
 		return err
 	}

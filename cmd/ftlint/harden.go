@@ -63,16 +63,21 @@ For a quantised model under weight-bit-flip, it gives the least memory to protec
 	flags.Lookup("extra-neurons").DefValue = "0" // so that the help shows no default
 	flags.BoolVar(&f.clip, "clip", false, "may clip activations, which changes the function outside the ranges seen")
 	configs.AddLintFlags(flags, configs.ModelFlags|configs.DataFlags|configs.FaultFlags|configs.HardwareFlags|configs.RequirementFlags|configs.LimitFlags)
+	configs.AddRequirementFlag(flags, "repair for the requirement that the config lists under this `ID`")
 	flags.Lookup("time-limit").Usage = "the `TIME` for the whole command (default " + repair.DefaultTime.String() + ")"
 	return cmd
 }
 
 // loadToHarden reads a model as its file has it, whatever number format the config names.
 func (a *app) loadToHarden(path string) (*lint.Job, error) {
-	settings, err := a.source.For(path)
+	settings, err := a.oneRequirement(path)
 	if err != nil {
 		return nil, err
 	}
+	if settings.Campaign != nil {
+		return nil, fmt.Errorf("%s is a campaign, and harden repairs a model for a proof: name another requirement", settings.Listing.ID)
+	}
+	a.noteList(path)
 	settings.NumberFormat = ""
 	job, err := lint.Open(path, settings)
 	if err != nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -11,6 +12,7 @@ import (
 
 	"ftnet/configs"
 	"ftnet/internal/atomicfile"
+	"ftnet/internal/plain"
 	"ftnet/lint"
 	"ftnet/lint/campaign"
 	"ftnet/lint/report"
@@ -38,7 +40,7 @@ These are measurements, not proofs. The same seed gives the same result on any n
 			return cmp.Or(refuseEmpty(cmd.Flags()), a.readSettings(cmd, paths))
 		},
 		RunE: func(cmd *cobra.Command, paths []string) (err error) {
-			if err := a.source.Fill(configs.InjectKeys...); err != nil {
+			if err := cmp.Or(a.source.Fill(configs.InjectKeys...), a.settleHeading()); err != nil {
 				return err
 			}
 			f.Shard, err = a.readShard(cmd.Flags())
@@ -50,6 +52,7 @@ These are measurements, not proofs. The same seed gives the same result on any n
 	}
 	defineCampaignFlags(cmd, f)
 	out.define(cmd)
+	a.defineHeading(cmd.Flags())
 	defineCheckpointDir(cmd.Flags(), &out.checkpointDir, "campaign")
 	cmd.Flags().StringVar(&out.trialLog, "trial-log", "", "write each trial's faults and figures to a CSV `FILE`")
 	cmd.AddCommand(a.mergeCommand())
@@ -67,7 +70,7 @@ func (a *app) mergeCommand() *cobra.Command {
 			if err := cmp.Or(err, a.checkOutputs(outputs, configs.Lint{}, paths...)); err != nil {
 				return err
 			}
-			if err := a.source.Fill("max-sdc-rate"); err != nil {
+			if err := cmp.Or(a.source.Fill("max-sdc-rate"), a.settleHeading()); err != nil {
 				return err
 			}
 			limit, err := campaign.ParseShare("max-sdc-rate", maxSDCRate)
@@ -82,13 +85,33 @@ func (a *app) mergeCommand() *cobra.Command {
 		},
 	}
 	configs.AddLintFlags(cmd.Flags(), 0)
-	defineGate(cmd, &maxSDCRate)
+	campaign.DefineGate(cmd.Flags(), &maxSDCRate)
 	out.define(cmd)
+	a.defineHeading(cmd.Flags())
 	return cmd
 }
 
+// campaignSettings takes those of a listed campaign, if --requirement names one. Only the shard is then the command line's.
+func (a *app) campaignSettings(path string, given *campaign.Settings) (configs.Lint, *campaign.Settings, error) {
+	settings, err := a.oneRequirement(path)
+	switch id := settings.Listing.ID; {
+	case err != nil || id == "":
+		a.noteList(path)
+		return settings, given, err
+	case settings.Campaign == nil:
+		return settings, nil, fmt.Errorf("%s is a proof, and not a campaign: run ftlint %s", id, plain.Command(path, "--requirement", id))
+	case given.Given["critical-bits"]:
+		return settings, nil, errors.New("--critical-bits runs a campaign of its own: leave out --requirement")
+	}
+	listed, err := campaign.SettingsOf(settings)
+	if err == nil {
+		listed.Shard = given.Shard
+	}
+	return settings, listed, err
+}
+
 func (a *app) inject(ctx context.Context, path string, f *campaign.Settings, out *studyOutput) error {
-	settings, err := a.source.For(path)
+	settings, f, err := a.campaignSettings(path, f)
 	if err != nil {
 		return err
 	}
@@ -113,6 +136,7 @@ func (a *app) inject(ctx context.Context, path string, f *campaign.Settings, out
 	}
 	watcher := a.watchCampaigns(out.checkpointDir, outputs)
 	options, written := watcher.options(), false
+	options.Charts = wantCharts(outputs)
 	options.Log, err = campaign.OpenLog(out.trialLog)
 	if err != nil {
 		return err

@@ -40,7 +40,7 @@ func (o *studyOutput) plan(shard bool) ([]output, error) {
 		formats = append(formats, string(format))
 	}
 	if shard && slices.ContainsFunc(formats, func(name string) bool { return !strings.EqualFold(name, string(report.JSON)) }) {
-		return nil, errors.New("a shard is written as JSON, which ftlint inject merge reads: ask merge for the table or CSV")
+		return nil, errors.New("a shard is written as JSON, which ftlint inject merge reads: ask merge for the other formats")
 	}
 	return planOutputs(formats, o.files, report.ParseStudyFormat, report.StudyFormatOf)
 }
@@ -49,7 +49,7 @@ func (o *studyOutput) plan(shard bool) ([]output, error) {
 func (a *app) writeStudy(outputs []output, study *campaign.Study) error {
 	var problems []error
 	for _, o := range outputs {
-		write := func(w io.Writer) error { return report.WriteStudy(w, o.format, study) }
+		write := func(w io.Writer) error { return report.WriteStudy(w, o.format, study, a.file()) }
 		if o.path == standardOutput {
 			problems = append(problems, write(a.stdout))
 		} else {
@@ -89,7 +89,7 @@ func (a *app) judge(study *campaign.Study, outputs []output) error {
 		return nil
 	}
 	if !slices.Contains(outputs, output{report.Table, standardOutput}) {
-		fmt.Fprintln(a.stderr, "ftlint:", report.DescribeGate(study, study.Results()))
+		fmt.Fprintln(a.stderr, "ftlint:", campaign.DescribeGate(study, study.Results()))
 	}
 	return errFailed
 }

@@ -13,8 +13,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"ftnet/configs"
+	"ftnet/internal/checkpoint"
 	"ftnet/internal/shard"
 	"ftnet/lint"
+	"ftnet/lint/campaign"
+	"ftnet/lint/prove"
 	"ftnet/lint/report"
 )
 
@@ -29,6 +32,7 @@ replay, and gives a verdict: certified, violated or unknown.
 
 A setting comes from its flag, else from FTLINT_<FLAG>, else from .ftlint.yaml, else from the record
 that fttrain left in the model. With no MODEL, it checks those that .ftlint.yaml has patterns for.
+Where .ftlint.yaml lists a model's requirements, one run judges them all, proofs and campaigns alike.
 
 Exit status: 0 fine; 1 a requirement is not certified, or a finding is an error; 2 could not run;
 3 a shard was written, which has no verdict until ftlint merge joins it with the others.`,
@@ -62,7 +66,9 @@ Exit status: 0 fine; 1 a requirement is not certified, or a finding is an error;
 	}
 	flags := cmd.Flags()
 	configs.AddLintFlags(flags, configs.AllFlags)
+	configs.AddRequirementFlag(flags, "judge only the config's requirements with these `IDS`, or with none set its list aside")
 	out.define(cmd)
+	a.defineHeading(flags)
 	defineShard(flags, "the proofs, for ftlint merge")
 	defineCheckpointDir(flags, &out.checkpointDir, "run")
 	return cmd
@@ -81,7 +87,7 @@ func (o *lintOutput) define(cmd *cobra.Command) {
 }
 
 func (a *app) planLintOutputs(flags *pflag.FlagSet, o *lintOutput) ([]output, error) {
-	if err := a.source.Fill("format", "output"); err != nil {
+	if err := cmp.Or(a.source.Fill("format", "output"), a.settleHeading()); err != nil {
 		return nil, err
 	}
 	if flags.Changed("format") != flags.Changed("output") {
@@ -111,22 +117,19 @@ func (a *app) lintModels(ctx context.Context, named []string, outputs []output, 
 	if err != nil {
 		return err
 	}
-	// A result holds its own error, so that a bad model does not hide the others.
-	settings, results := make([]configs.Lint, len(paths)), make([]*lint.Result, len(paths))
-	for i, path := range paths {
-		if settings[i], err = a.source.For(path); err != nil {
-			results[i] = lint.Unread(path, fmt.Errorf("%s: %w", path, err))
-		}
-		if err := a.checkOutputs(outputs, settings[i], path); err != nil {
+	questions, results, err := a.questions(paths, len(named) > 0)
+	if err != nil {
+		return err
+	}
+	for _, q := range questions {
+		if err := a.checkOutputs(outputs, q.settings, q.path); err != nil {
 			return err
 		}
 	}
-	kept := a.keepProofs(checkpointDir, outputs, shard.Shard{}, paths, settings)
-	for i, path := range paths {
+	kept := a.keepProofs(checkpointDir, outputs, shard.Shard{}, questions)
+	for i, q := range questions {
 		if results[i] == nil {
-			show, done := a.proofProgress(filepath.Base(path))
-			results[i], _ = lint.Run(ctx, path, settings[i], lint.Options{Charts: wantCharts(outputs), Progress: show, Checkpoint: kept.Checkpoint})
-			done()
+			results[i] = a.answer(ctx, q, wantCharts(outputs), kept)
 		}
 	}
 	if len(named) > 0 {
@@ -135,6 +138,27 @@ func (a *app) lintModels(ctx context.Context, named []string, outputs []output, 
 	err = a.writeOutputs(outputs, results)
 	a.leaveProofs(kept, ctx.Err() != nil, err)
 	return a.finish(results, err)
+}
+
+// answer gives a result that holds its own error, so that a bad model does not hide the others.
+func (a *app) answer(ctx context.Context, q question, charts bool, kept *keptProofs) *lint.Result {
+	show, done := a.proofProgress(q.label())
+	defer done()
+	if q.settings.Campaign == nil {
+		result, _ := lint.Run(ctx, q.path, q.settings, lint.Options{Charts: charts, Progress: show, Checkpoint: kept.Checkpoint})
+		return result
+	}
+	keeper := checkpoint.New(checkpoint.Place{Folder: kept.folder}, a.note)
+	kept.campaigns = append(kept.campaigns, keeper)
+	return campaign.Judge(ctx, q.path, q.settings, campaign.Options{
+		Charts: charts, Checkpoint: keeper,
+		Resumed: func(trials int64) {
+			a.note(fmt.Sprintf("resuming %s from %s, with %d trials done", q.label(), keeper.Path(), trials))
+		},
+		Progress: func(p campaign.Progress) {
+			show(prove.Progress{Done: (float64(p.Campaign-1) + p.Done) / float64(p.Campaigns), Status: "injecting faults"})
+		},
+	})
 }
 
 // checkPatterns looks for a pattern that matches no file. It may be for a model that is not built
@@ -146,8 +170,8 @@ func (a *app) checkPatterns(paths []string, results []*lint.Result) {
 	}
 	a.complain(fmt.Errorf("warning: %w", unmatched))
 	for i, r := range results {
-		if !r.Failed() && r.Verdict() == "" && !a.source.HasEntry(paths[i]) {
-			results[i] = lint.Unread(paths[i], fmt.Errorf("%s has no requirement, and one may be meant for it: %w", paths[i], unmatched))
+		if !r.Failed() && r.Verdict() == "" && r.ID == "" && !a.source.HasEntry(r.Path) {
+			results[i] = lint.Unread(r.Path, fmt.Errorf("%s has no requirement, and one may be meant for it: %w", r.Path, unmatched))
 		}
 	}
 }
@@ -157,7 +181,7 @@ func (a *app) finish(results []*lint.Result, writeErr error) error {
 	var status error
 	for _, r := range results {
 		if r.Error != "" {
-			a.complain(errors.New(r.Error))
+			a.complain(errors.New(strings.TrimPrefix(r.ID+": "+r.Error, ": ")))
 			status = errCannotRun
 		} else if r.Failed() && status == nil {
 			status = errFailed

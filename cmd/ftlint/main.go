@@ -17,6 +17,7 @@ import (
 	"ftnet/internal/program"
 	"ftnet/internal/progress"
 	"ftnet/internal/version"
+	"ftnet/lint/audit"
 	"ftnet/lint/prove"
 	"ftnet/lint/report"
 )
@@ -40,6 +41,9 @@ type app struct {
 	stdout *program.Output
 	stderr io.Writer
 	source *configs.LintSource // of a command that has called configs.AddLintFlags
+
+	heading     audit.Heading // of a command that has called settleHeading
+	dateIsFixed bool
 }
 
 // run is the whole program, and gives its exit status.
@@ -108,5 +112,7 @@ func (a *app) screen() report.Options {
 		value, isNoColor := strings.CutPrefix(variable, "NO_COLOR=")
 		return isNoColor && value != "" || variable == "TERM=dumb"
 	})
-	return report.Options{Colour: !refused && progress.EnableColour(a.stdout.Writer)}
+	options := a.file()
+	options.Colour = !refused && progress.EnableColour(a.stdout.Writer)
+	return options
 }

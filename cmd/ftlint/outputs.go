@@ -90,6 +90,7 @@ func (a *app) checkOutputs(outputs []output, settings configs.Lint, arguments ..
 			read = append(read, atomicfile.File{Role: "--" + name, Path: values[name]})
 		}
 	}
+	read = append(read, atomicfile.File{Role: "--fault-list", Path: settings.Campaign["fault-list"]})
 	for _, name := range settings.Protect {
 		if dataset.IsRegular(name) {
 			read = append(read, atomicfile.File{Role: "--protect", Path: name})
@@ -112,7 +113,7 @@ func (a *app) writeOutputs(outputs []output, results []*lint.Result) error {
 			continue
 		}
 		problems = append(problems, atomicfile.Write(o.path, func(w io.Writer) error {
-			return report.Write(w, o.format, results, report.Options{})
+			return report.Write(w, o.format, results, a.file())
 		}))
 	}
 	return errors.Join(problems...)

@@ -33,29 +33,32 @@ func (a *app) note(text string) { fmt.Fprintln(a.stderr, "ftlint:", plain.Line(t
 type keptProofs struct {
 	*lint.Checkpoint
 	keeper *checkpoint.Keeper
+	// Each listed campaign has one of its own, in the folder or the user's cache.
+	folder    string
+	campaigns []*checkpoint.Keeper
 }
 
 // quietTime outlasts a run with the default limit, which is not worth saving.
 const quietTime = 2 * configs.DefaultTimeLimit
 
 // keepProofs saves from the start where a shard or a folder shows that a long run is meant.
-func (a *app) keepProofs(folder string, outputs []output, part shard.Shard, paths []string, settings []configs.Lint) keptProofs {
+func (a *app) keepProofs(folder string, outputs []output, part shard.Shard, questions []question) *keptProofs {
 	keeper, quiet := checkpoint.New(checkpointPlace(folder, outputs), a.note), quietTime
 	if folder != "" || part.Count > 0 {
 		quiet = 0
 	}
-	identity := []any{part, paths, wantCharts(outputs)}
-	for _, own := range settings {
-		identity = append(identity, own.Values(configs.AllFlags))
+	identity := []any{part, wantCharts(outputs)}
+	for _, q := range questions {
+		identity = append(identity, q.path, q.settings.AllValues())
 	}
 	resumed := func(path string, spent time.Duration) {
 		a.note(fmt.Sprintf("resuming %s from %s, with %s done", path, keeper.Path(), spent.Round(100*time.Millisecond)))
 	}
-	return keptProofs{lint.OpenCheckpoint(keeper, quiet, resumed, identity...), keeper}
+	return &keptProofs{Checkpoint: lint.OpenCheckpoint(keeper, quiet, resumed, identity...), keeper: keeper, folder: folder}
 }
 
 // howToResume ends a sentence, if there is a saved state.
-func (k keptProofs) howToResume() string {
+func (k *keptProofs) howToResume() string {
 	if k.keeper.Path() == "" {
 		return ""
 	}
@@ -63,9 +66,11 @@ func (k keptProofs) howToResume() string {
 }
 
 // leaveProofs removes the checkpoint once the reports are safe, unless the proofs can still go on.
-func (a *app) leaveProofs(k keptProofs, interrupted bool, writeErr error) {
+func (a *app) leaveProofs(k *keptProofs, interrupted bool, writeErr error) {
 	if !interrupted && writeErr == nil {
-		k.keeper.Remove()
+		for _, keeper := range append(k.campaigns, k.keeper) {
+			keeper.Remove()
+		}
 	} else if interrupted && k.keeper.Path() != "" {
 		a.note("the run was interrupted" + k.howToResume())
 	}

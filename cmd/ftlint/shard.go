@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -59,20 +58,23 @@ func (a *app) lintShard(ctx context.Context, named []string, part shard.Shard, o
 	if err != nil {
 		return err
 	}
-	settings := make([]configs.Lint, len(paths))
-	for i, path := range paths {
-		if settings[i], err = a.source.For(path); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
+	questions, unread, err := a.questions(paths, len(named) > 0)
+	if err != nil {
+		return err
+	}
+	for i, q := range questions {
+		if unread[i] != nil {
+			return errors.New(unread[i].Error)
 		}
 		// A shard is no report, and so cannot renew a baseline.
-		if err := a.checkOutputs([]output{{path: to.path}}, settings[i], path); err != nil {
+		if err := a.checkOutputs([]output{{path: to.path}}, q.settings, q.path); err != nil {
 			return err
 		}
 	}
-	file, kept := sharded.New(part), a.keepProofs(out.checkpointDir, []output{to}, part, paths, settings)
-	for i, path := range paths {
-		show, done := a.proofProgress(fmt.Sprintf("%s, shard %s", filepath.Base(path), part))
-		err := file.Add(ctx, path, settings[i], lint.Options{Progress: show, Checkpoint: kept.Checkpoint})
+	file, kept := sharded.New(part), a.keepProofs(out.checkpointDir, []output{to}, part, questions)
+	for _, q := range questions {
+		show, done := a.proofProgress(fmt.Sprintf("%s, shard %s", q.label(), part))
+		err := file.Add(ctx, q.path, q.settings, lint.Options{Progress: show, Checkpoint: kept.Checkpoint})
 		done()
 		if errors.Is(err, sharded.ErrInterrupted) {
 			return fmt.Errorf("%w, and not written%s", err, kept.howToResume())
@@ -116,6 +118,7 @@ when a shard is missing, repeated, damaged or from another question.`,
 	}
 	configs.AddLintFlags(cmd.Flags(), 0)
 	out.define(cmd)
+	a.defineHeading(cmd.Flags())
 	return cmd
 }
 
@@ -135,9 +138,16 @@ func (a *app) mergeProofs(ctx context.Context, shardPaths []string, outputs []ou
 			return err
 		}
 	}
+	kept := &keptProofs{}
 	for i, proof := range proofs {
-		results[i], _ = proof.Merge(ctx, lint.Options{Charts: wantCharts(outputs)})
+		if proof.Whole {
+			results[i] = a.answer(ctx, question{proof.Path, proof.Settings}, wantCharts(outputs), kept)
+		} else {
+			results[i], _ = proof.Merge(ctx, lint.Options{Charts: wantCharts(outputs)})
+		}
 	}
 	a.checkPatterns(paths, results)
-	return a.finish(results, a.writeOutputs(outputs, results))
+	err = a.writeOutputs(outputs, results)
+	a.leaveProofs(kept, ctx.Err() != nil, err)
+	return a.finish(results, err)
 }

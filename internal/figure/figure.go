@@ -124,3 +124,22 @@ func Flow[T any](values []T, text func(T) string) string {
 	}
 	return "[" + strings.Join(parts, ", ") + "]"
 }
+
+// Percent never shows 0 or 100 for a share that is neither.
+func Percent(share float64) string {
+	if share > 0.9999 && share < 1 { // two digits of what is missing
+		return fmt.Sprintf("%.*f%%", min(1-int(math.Floor(math.Log10(100-100*share))), 13), min(100*share, 100-1e-13))
+	}
+	if share > 0.5 && share < 1 {
+		return fmt.Sprintf("%.2f%%", 100*share)
+	}
+	return fmt.Sprintf("%.3g%%", 100*share)
+}
+
+// SmallPercentUp is [PercentUp] for a share that may be tiny.
+func SmallPercentUp(share float64) string {
+	if share >= 0.001 {
+		return PercentUp(share)
+	}
+	return Up(math.Nextafter(100*share, 1)) + "%"
+}

@@ -9,7 +9,7 @@ import (
 func TestFindPrefersThePathToTheFileName(t *testing.T) {
 	report := Report{Models: []*Result{{Path: `a\m.pt`}, {Path: "b/m.pt"}, {Path: "c/n.pt"}}}
 	for path, want := range map[string]*Result{"./a/m.pt": report.Models[0], "d/n.pt": report.Models[2], "d/m.pt": nil, "o.pt": nil} {
-		if got := report.Find(path, ""); got != want {
+		if got := append(report.Find(path, ""), nil)[0]; got != want {
 			t.Errorf("%s: got %+v", path, got)
 		}
 	}

@@ -6,17 +6,19 @@ import (
 	"slices"
 	"time"
 
+	"ftnet/configs"
 	"ftnet/lint/protect"
 	"ftnet/lint/prove"
 	"ftnet/models"
 	"ftnet/models/fault"
 )
 
-// Result is all that is known about one model. Its JSON form is an entry of a report's "models".
+// Result is all that is known about one model under one requirement. Its JSON form is an entry of a report's "models".
 // Its text may hold users' file and column names, so a format must escape all of it.
 type Result struct {
 	Path   string `json:"path"`
 	SHA256 string `json:"sha256"` // empty if the file could not be read
+	configs.Listing
 	// ReferenceSHA256 is the hash of the file that --reference names, if any.
 	ReferenceSHA256 string `json:"reference_sha256,omitempty"`
 	// Error says why the model could not be judged. The result then holds at most the widths and
@@ -34,6 +36,14 @@ type Result struct {
 	Hardened    bool     `json:"hardened,omitempty"` // its copies of neurons must fail independently
 	// Quantised is set if the result is about a copy that --number-format made.
 	Quantised *Quantised `json:"quantised,omitempty"`
+
+	Inputs  *Signals `json:"inputs,omitempty"`
+	Outputs *Signals `json:"outputs,omitempty"`
+	Graph   []Step   `json:"graph,omitempty"` // only with charts
+
+	// Campaign is set if the requirement is one. The result then has no terms, layers or proved figures.
+	Campaign *Campaign `json:"campaign,omitempty"`
+	Harm     *Harm     `json:"harm,omitempty"` // only with charts, where bits flip
 
 	Terms       *Terms       `json:"terms"`
 	Layers      []Layer      `json:"layers"`
@@ -84,6 +94,7 @@ func (r *Result) NotJudged() bool { return r.Unjudged != nil && r.Verdict() != p
 // pass that is not certified.
 func (r *Result) Failed() bool {
 	return r.Error != "" || len(r.Unjudged) > 0 || r.Verdict() != "" && r.Verdict() != prove.Certified ||
+		r.Campaign != nil && r.Campaign.Verdict == NotMet ||
 		slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Severity == Error })
 }
 
@@ -241,12 +252,13 @@ type Critical struct {
 
 // CurvePoint is what is known about a total number of faults.
 type CurvePoint struct {
-	Faults            int      `json:"faults"`
-	TheoremBound      Bound    `json:"theorem_bound"`
-	ProvedBound       Bound    `json:"proved_bound"`
-	Witness           *Witness `json:"witness"`
-	CertifiedAccuracy *float64 `json:"certified_accuracy"`
-	AttackedAccuracy  *float64 `json:"attacked_accuracy"`
+	Faults            int         `json:"faults"`
+	TheoremBound      Bound       `json:"theorem_bound"`
+	ProvedBound       Bound       `json:"proved_bound"`
+	Witness           *Witness    `json:"witness"`
+	CertifiedAccuracy *float64    `json:"certified_accuracy"`
+	AttackedAccuracy  *float64    `json:"attacked_accuracy"`
+	Sampled           *Population `json:"sampled,omitempty"`
 }
 
 // Data is what was measured and proved on the rows.
@@ -263,6 +275,8 @@ type Data struct {
 	AttackedAccuracy  *float64 `json:"attacked_accuracy"`  // not broken by any witness
 	MSE               *float64 `json:"mse"`                // with no fault
 	ExpectedMSE       *float64 `json:"expected_mse"`       // at the fault rate: see [Expected]
+
+	Sampled *Population `json:"sampled,omitempty"`
 }
 
 // Histogram counts a layer's weights, as trained, in equal bins from Min to Max. For a

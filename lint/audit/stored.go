@@ -11,6 +11,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"ftnet/configs"
 )
 
 // Schema is the version of the JSON report that this release writes, and the newest that it reads.
@@ -21,21 +23,60 @@ const Schema = 2
 
 const maxReportBytes = 256 << 20
 
+// Heading is what a report says of itself. Any part may be empty.
+type Heading struct {
+	Title  string `json:"title,omitempty"`
+	Author string `json:"author,omitempty"`
+	Date   string `json:"date,omitempty"` // a day in UTC, such as 2026-01-31
+}
+
 // Report is the JSON form of a run.
 type Report struct {
-	Schema int       `json:"schema"`
-	Models []*Result `json:"models"`
-	// Digest is a hash of the models' entries. It shows a slip or a careless edit, and no more:
+	Schema int `json:"schema"`
+	Heading
+	// Requirements has a line for each of Models, where any has an ID.
+	Requirements []Standing `json:"requirements,omitempty"`
+	Models       []*Result  `json:"models"`
+	// Digest is a hash of all the above but the schema. It shows a slip or a careless edit, and no more:
 	// anyone can compute it, so verify checks every claim as well.
 	Digest string `json:"digest"`
 
-	Edited bool `json:"-"` // the file's entries do not have its digest
+	Edited bool `json:"-"` // the file's content does not have its digest
 }
 
 // NewReport wraps results for storing.
-func NewReport(results []*Result) (*Report, error) {
+func NewReport(heading Heading, results []*Result) (*Report, error) {
+	report := &Report{Schema: Schema, Heading: heading, Requirements: Standings(results), Models: results}
 	entries, err := LeavesOf(results)
-	return &Report{Schema: Schema, Models: results, Digest: entries.digest()}, err
+	report.Digest = report.digestWith(entries)
+	return report, err
+}
+
+// Standings is the table of requirements, or nil if no result has an ID.
+func Standings(results []*Result) (table []Standing) {
+	if !slices.ContainsFunc(results, func(r *Result) bool { return r.ID != "" }) {
+		return nil
+	}
+	for _, r := range results {
+		table = append(table, r.Standing())
+	}
+	return table
+}
+
+func (r *Report) digestWith(entries Leaves) string {
+	around, _ := LeavesOf(map[string]any{"heading": r.Heading, "requirements": r.Requirements}) // they hold only text
+	maps.Copy(around, entries)
+	return around.digest()
+}
+
+// StudyError says that a file is the JSON of ftlint inject, and holds it.
+type StudyError struct {
+	Path string
+	Text []byte
+}
+
+func (e *StudyError) Error() string {
+	return e.Path + " is not a report, but a campaign from ftlint inject: write one with ftlint MODEL --output report.json"
 }
 
 // ReadReport reads a stored report.
@@ -56,10 +97,14 @@ func ReadReport(path string) (*Report, error) {
 		Schema int
 		Models any
 		Shard  any
+		Tool   string `json:"tool_version"`
 	}
 	err = json.Unmarshal(text, &outline)
 	if outline.Shard != nil {
 		return nil, fmt.Errorf("%s is one shard, and says nothing of the whole: merge all the shards into a report first", path)
+	}
+	if err == nil && outline.Models == nil && outline.Tool != "" {
+		return nil, &StudyError{path, text}
 	}
 	if err != nil || outline.Schema < 1 || outline.Models == nil {
 		return nil, fmt.Errorf("%s is not a report in UTF-8 from ftlint: write one with ftlint MODEL --output report.json", path)
@@ -74,7 +119,7 @@ func ReadReport(path string) (*Report, error) {
 	report.Models = slices.DeleteFunc(report.Models, func(r *Result) bool { return r == nil })
 	entries := Leaves{}
 	entries.add("", outline.Models, 0)
-	report.Edited = entries.digest() != report.Digest
+	report.Edited = report.digestWith(entries) != report.Digest
 	return report, nil
 }
 
@@ -141,9 +186,9 @@ func (l Leaves) digest() string {
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
-// Find gives a model's entry: the one with its hash and path, else its hash, its path or its file
-// name, else the only one. It gives nil if none fits, or several fit equally.
-func (r *Report) Find(modelPath, sha256 string) *Result {
+// Find gives a model's entries, one for each requirement: those with its hash and path, else its hash, its
+// path or its file name, else those of the only model. It gives nil if none fits, or several fit equally.
+func (r *Report) Find(modelPath, sha256 string) []*Result {
 	clean := func(name string) string { return path.Clean(strings.ReplaceAll(name, `\`, "/")) }
 	samePath := func(m *Result) bool { return clean(m.Path) == clean(modelPath) }
 	sameHash := func(m *Result) bool { return sha256 != "" && m.SHA256 == sha256 }
@@ -152,16 +197,16 @@ func (r *Report) Find(modelPath, sha256 string) *Result {
 		func(m *Result) bool { return path.Base(clean(m.Path)) == path.Base(clean(modelPath)) },
 		func(*Result) bool { return true },
 	} {
-		if found := slices.DeleteFunc(slices.Clone(r.Models), func(m *Result) bool { return !fits(m) }); len(found) == 1 {
+		if found := slices.DeleteFunc(ByModel(r.Models), func(g []*Result) bool { return !slices.ContainsFunc(g, fits) }); len(found) == 1 {
 			return found[0]
 		}
 	}
 	return nil
 }
 
-// ReadBaseline finds a model's entry in an earlier report. It gives nil if no report is named,
-// and an empty result if the report lacks the model.
-func ReadBaseline(reportPath, modelPath string) (*Result, error) {
+// ReadBaseline finds a requirement's entry in an earlier report. It gives nil if no report is named,
+// and a result with at most the model's list if the report lacks the entry.
+func ReadBaseline(reportPath, modelPath, id string) (*Result, error) {
 	if reportPath == "" {
 		return nil, nil
 	}
@@ -169,7 +214,14 @@ func ReadBaseline(reportPath, modelPath string) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	old := cmp.Or(report.Find(modelPath, ""), &Result{})
+	old := &Result{}
+	for _, entry := range report.Find(modelPath, "") {
+		if strings.EqualFold(cmp.Or(entry.ID, configs.DefaultID), cmp.Or(id, configs.DefaultID)) {
+			old = entry
+			break
+		}
+		old.Listed = entry.Listed
+	}
 	old.Schema = report.Schema
 	return old, nil
 }

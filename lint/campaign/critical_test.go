@@ -18,7 +18,7 @@ import (
 
 func listOf(ctx context.Context, t *testing.T, job *lint.Job, options Options) (string, error) {
 	t.Helper()
-	settings := &Settings{CriticalBits: "bits.csv", Confidence: 0.95, Float64: true}
+	settings := &Settings{CriticalBits: "bits.csv", Float64: true}
 	if err := settings.SettleCriticalBits(&job.Settings); err != nil {
 		t.Fatal(err)
 	}

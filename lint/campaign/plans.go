@@ -63,11 +63,14 @@ func (s *Settings) basePlan(job *lint.Job) (plan inject.Plan, err error) {
 	switch {
 	case err != nil:
 	case s.FaultList != "" && !rivalGiven && !s.Given["exhaustive"]:
-		plan.List, err = ReadList(s.FaultList, job.Model.Network)
+		plan.List, err = ReadList(cmp.Or(s.FaultListAt, s.FaultList), job.Model.Network)
+		if err == nil {
+			plan.List.Path = s.FaultList
+		}
 	case s.Exhaustive && !rivalGiven:
 		plan.Exhaustive = true
 	default:
-		plan.Trials = s.trialCount(job.Data.Inputs.Rows)
+		plan.Trials = s.trialCount(job.Data.Inputs.Rows, job.Confidence())
 	}
 	return plan, err
 }
@@ -78,9 +81,9 @@ func protection(job *lint.Job, recorded fault.Hypothesis, plan *inject.Plan) (*p
 		return nil, nil
 	}
 	if job.Settings.Protect != nil {
-		return protect.Parse(job.Model.Network, job.Settings.Protect)
+		return job.Protection(job.Settings.Protect)
 	}
-	return protect.Parse(job.Model.Network, recorded.Protect)
+	return job.Protection(recorded.Protect)
 }
 
 // addStorage says what is protected, and in which format bits flip.
@@ -116,11 +119,11 @@ func confined(plan inject.Plan, layers []int, net *models.Network) inject.Plan {
 	return plan
 }
 
-func (s *Settings) trialCount(rows int) int64 {
+func (s *Settings) trialCount(rows int, confidence float64) int64 {
 	if s.Margin == 0 || s.Given["trials"] {
 		return s.Trials
 	}
-	sets := inject.SetsFor(s.Margin, s.Confidence)
+	sets := inject.SetsFor(s.Margin, confidence)
 	if s.PerRow {
 		return (sets + int64(rows) - 1) / int64(rows)
 	}

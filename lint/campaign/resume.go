@@ -29,7 +29,7 @@ type saved struct {
 // resume gives the state that an earlier run of the same study left, or else the start.
 func resume(options Options, job *lint.Job, settings Settings, study Study, plans []inject.Plan) *saved {
 	settings.MaxSDCRate, study.MaxSDCRate = "", nil
-	settings.Given, study.Model.Path = nil, "" // the plans and the hash say all that these do
+	settings.Given, study.Model.Path, study.Settings, study.Shared = nil, "", nil, nil // the plans and the hash say all that these do
 	state := checkpoint.Open[saved](options.Checkpoint, "inject", study, job.Settings.Values(configs.AllFlags), settings, plans,
 		kernel.Name() == "portable") // which rounds otherwise than the vector kernels
 	if state == nil || len(state.Campaigns) != len(plans) || options.Log != nil && !options.Log.continues(state.Journal) {

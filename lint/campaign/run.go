@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"ftnet/configs"
@@ -21,8 +22,10 @@ import (
 // constants is said of a model that has any.
 const constants = "The scaling of inputs and outputs, and clipping limits, are assumed not to fail."
 
-// Options says how a study is watched and kept. They do not change its result, and any may be nil.
+// Options says how a study is watched and kept. They do not change its figures, and any may be nil.
 type Options struct {
+	// Charts samples single flips besides, where the campaign's sets have too few to chart.
+	Charts bool
 	// Progress is called as each campaign's trials start, and then several times a second.
 	Progress func(Progress)
 	// Checkpoint saves the study as it goes. The caller removes it once the result is written.
@@ -95,6 +98,9 @@ func Run(ctx context.Context, job *lint.Job, settings *Settings, options Options
 		}
 		study.Campaigns = append(study.Campaigns, totals)
 	}
+	if options.Charts {
+		study.probe(ctx, job, subject)
+	}
 	if critical == nil {
 		return study, nil
 	}
@@ -107,6 +113,22 @@ func Run(ctx context.Context, job *lint.Job, settings *Settings, options Options
 		return nil, state.interrupted()
 	}
 	return study, err
+}
+
+// probe fills Probed if bits flip, and under half of the sets are one flip alone.
+func (s *Study) probe(ctx context.Context, job *lint.Job, subject *inject.Subject) {
+	sources := s.Campaigns[0].Plan.Sources
+	at := slices.IndexFunc(sources, func(h fault.Hypothesis) bool { return h.Model.Effect() == fault.Flip })
+	single, sets := int64(0), int64(0)
+	for _, totals := range s.Campaigns {
+		sets += totals.Tally.All.Sets
+		for _, cell := range totals.Cells() {
+			single += cell.Flips
+		}
+	}
+	if at >= 0 && 2*single < sets {
+		s.Probed = job.ProbeFlips(ctx, subject, sources[at].Behaviour)
+	}
 }
 
 // newSubject counts changed top classes unless the outputs are known not to be classes.
@@ -136,7 +158,7 @@ func newStudy(job *lint.Job, s *Settings) *Study {
 	study := &Study{
 		Tool: version.Number, Model: File{Path: job.Path, SHA256: job.Model.SHA256}, Data: File{Path: source.Source, SHA256: data.SHA256},
 		Widths: net.Widths(), Activations: audit.ActivationNames(net),
-		Assumptions: job.FileAssumptions(), Confidence: s.Confidence, Critical: s.Top,
+		Assumptions: job.FileAssumptions(), Confidence: job.Confidence(), Outline: job.Outline(), ReferenceSHA256: job.ReferenceSHA256(), Critical: s.Top,
 		Eval: append([]string{"ftlint", "eval", path}, job.Settings.Arguments(configs.ModelFlags|configs.FormatFlags|configs.DataFlags)...),
 	}
 	if !job.MeasuredNetwork().Head.None() {
@@ -161,6 +183,7 @@ func newStudy(job *lint.Job, s *Settings) *Study {
 		study.InputShape = net.InputShape
 	}
 	study.LayerNames = layerNames(net)
+	study.Settings, study.Shared = s.stored(job.Settings)
 	return study
 }
 

@@ -24,16 +24,17 @@ type Settings struct {
 	Noise        string
 	FaultSources []string
 	FaultList    string
+	FaultListAt  string // where that file is now, if it has moved
 	CriticalBits string // see [Settings.SettleCriticalBits]
 
 	MinAccuracy, MaxSDCRate string
 
-	Trials             int64
-	Exhaustive         bool
-	Margin, Confidence float64
-	Shard              shard.Shard
-	Top                int
-	Float64            bool
+	Trials     int64
+	Exhaustive bool
+	Margin     float64
+	Shard      shard.Shard
+	Top        int
+	Float64    bool
 
 	// Given has the flags, shared ones included, that were on the command line itself. They win
 	// over rivals from a variable or the config, and are refused where they would have no effect.
@@ -51,8 +52,6 @@ func (s *Settings) Check() error {
 		}
 	}
 	switch {
-	case !(s.Confidence > 0 && s.Confidence < 1):
-		return fmt.Errorf("--confidence is %v, and it must be above 0 and below 1, such as 0.95", s.Confidence)
 	case (s.Given["margin"] || s.Margin != 0) && !(s.Margin > 0 && s.Margin < 1):
 		return fmt.Errorf("--margin is %v, and it must be above 0 and below 1, such as 0.01 for one percentage point", s.Margin)
 	case s.Top < 0:

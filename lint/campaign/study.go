@@ -55,8 +55,15 @@ type Study struct {
 	Quantised    *audit.Quantised `json:"quantised,omitempty"`
 	Rounding     models.Rounding  `json:"rounding,omitempty"` // of an integer network
 
-	Critical int      `json:"-"` // how many neurons to rank
-	Eval     []string `json:"-"` // the ftlint eval command that opens the model and the rows
+	ReferenceSHA256 string `json:"reference_sha256,omitempty"`
+	// Settings, by flag name, let verify run the study again. Shared names those that were only defaults.
+	Settings map[string]string `json:"settings,omitempty"`
+	Shared   []string          `json:"shared_settings,omitempty"`
+
+	Outline  *audit.Result `json:"-"` // the model, for a report
+	Probed   *audit.Harm   `json:"-"` // see [Options]
+	Critical int           `json:"-"` // how many neurons to rank
+	Eval     []string      `json:"-"` // the ftlint eval command that opens the model and the rows
 	// Campaigns are all whole, or all the same shard.
 	Campaigns []*inject.Totals `json:"-"`
 }
@@ -138,12 +145,13 @@ type ShardState struct {
 	Critical  int              `json:"critical"`
 	Eval      []string         `json:"eval"`
 	Campaigns []*inject.Totals `json:"campaigns"`
+	Outline   *audit.Result    `json:"outline,omitempty"`
 }
 
 // ShardState is nil unless the study is one shard.
 func (s *Study) ShardState() *ShardState {
 	if part := s.Campaigns[0].Shard; part.Count > 0 {
-		return &ShardState{part, s.Critical, s.Eval, s.Campaigns}
+		return &ShardState{part, s.Critical, s.Eval, s.Campaigns, s.Outline}
 	}
 	return nil
 }
@@ -170,7 +178,7 @@ func readShard(path string) (*Study, error) {
 		!(stored.Confidence > 0 && stored.Confidence < 1) {
 		return nil, fmt.Errorf("%s is not a shard: write one with ftlint inject --shard I/N --output FILE.json", path)
 	}
-	stored.Critical, stored.Eval, stored.Campaigns = state.Critical, state.Eval, state.Campaigns
+	stored.Critical, stored.Eval, stored.Campaigns, stored.Outline = state.Critical, state.Eval, state.Campaigns, state.Outline
 	return &stored.Study, nil
 }
 

@@ -116,6 +116,8 @@ type tally struct {
 	Layers  []class   `json:"layers"` // from layer 1, or from 0 if the inputs can fail
 	Bits    []class   `json:"bits"`
 	Neurons [][]class `json:"neurons"` // by layer as above; see ranking
+	// Cells has the sets of one flipped bit, by layer as above; see cellOf.
+	Cells [][]class `json:"cells,omitempty"`
 	// Buckets counts the sets by their largest deviation, rounded up.
 	Buckets map[uint64]int64 `json:"buckets"`
 	Worst   []kept           `json:"worst"`
@@ -187,6 +189,9 @@ func (t *tally) mayKeep(o *outcome) bool {
 func (t *tally) attribute(e *entry, hits []changes.Hit, r *ranking) {
 	var flips uint32
 	faults := len(hits)
+	if place, single := cellOf(hits); single {
+		grow(grow(&t.Cells, r.layerOf(&hits[0])-r.first), place).add(e, rankedFigures)
+	}
 	for len(hits) > 0 {
 		var run []changes.Hit
 		run, hits = changes.NextRun(hits)
@@ -220,6 +225,9 @@ func (t *tally) merge(other *tally) {
 	mergeClasses(&t.Bits, other.Bits)
 	for i, layer := range other.Neurons {
 		mergeClasses(grow(&t.Neurons, i), layer)
+	}
+	for i, layer := range other.Cells {
+		mergeClasses(grow(&t.Cells, i), layer)
 	}
 	if t.Buckets == nil {
 		t.Buckets = map[uint64]int64{}

@@ -112,15 +112,20 @@ func (s Share) Fraction() float64 { return float64(s.Bits) / float64(max(s.OfBit
 
 func (m memory) share(p *fault.Protection) (s Share) {
 	for _, t := range m.Tensors() {
-		whole := p.Safe(t, -1) & t.Format.AllBits()
-		s.OfBits += int64(len(t.Values)) * int64(t.Format.Bits())
-		s.Bits += int64(len(t.Values)) * int64(bits.OnesCount32(whole))
-		if p == nil {
-			continue
-		}
-		for _, mask := range p.Values[t.TensorID] {
-			s.Bits += int64(bits.OnesCount32(mask &^ whole))
-		}
+		own := shareOf(t, p)
+		s.Bits, s.OfBits = s.Bits+own.Bits, s.OfBits+own.OfBits
+	}
+	return s
+}
+
+func shareOf(t *fault.Tensor, p *fault.Protection) Share {
+	whole, values := p.Safe(t, -1)&t.Format.AllBits(), int64(len(t.Values))
+	s := Share{Bits: values * int64(bits.OnesCount32(whole)), OfBits: values * int64(t.Format.Bits())}
+	if p == nil {
+		return s
+	}
+	for _, mask := range p.Values[t.TensorID] {
+		s.Bits += int64(bits.OnesCount32(mask &^ whole))
 	}
 	return s
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/bits"
 	"os"
 	"strings"
 
@@ -18,6 +19,18 @@ type Protected struct {
 	Protection *fault.Protection `json:"-"`
 	What       []string          `json:"what"` // as given
 	Files      []File            `json:"files,omitempty"`
+	Share
+	Tensors []Tensor `json:"tensors,omitempty"` // all that can fail, protected or not
+}
+
+// Tensor says how much of one tensor is protected.
+type Tensor struct {
+	Name   string           `json:"name"` // as --protect takes it
+	InFile string           `json:"name_in_file,omitempty"`
+	Format models.Precision `json:"format"`
+	// Positions is the bits that are protected in every value, as --bits takes them. Others may be in single values.
+	Positions string `json:"positions,omitempty"`
+	PerValue  int    `json:"per_value"` // how many those are
 	Share
 }
 
@@ -49,6 +62,13 @@ func Parse(net *models.Network, items []string) (*Protected, error) {
 		p.What = append(p.What, item)
 	}
 	p.Share = m.share(p.Protection)
+	for _, t := range m.Tensors() {
+		tensor := Tensor{Name: shortName(t), InFile: t.FileName(), Format: t.Format, Share: shareOf(t, p.Protection)}
+		if whole := p.Protection.Safe(t, -1) & t.Format.AllBits(); whole != 0 {
+			tensor.Positions, tensor.PerValue = fault.Bits{Numbered: whole}.String(), bits.OnesCount32(whole)
+		}
+		p.Tensors = append(p.Tensors, tensor)
+	}
 	return p, nil
 }
 

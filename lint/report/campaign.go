@@ -1,12 +1,14 @@
 package report
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"ftnet/lint/audit"
 	"ftnet/lint/campaign"
 )
 
@@ -14,7 +16,7 @@ import (
 const CSV Format = "csv"
 
 // StudyFormats lists the names of the formats that campaigns have.
-func StudyFormats() []string { return []string{string(Table), string(JSON), string(CSV)} }
+func StudyFormats() []string { return append(Formats(), string(CSV)) }
 
 // ParseStudyFormat reads one of [StudyFormats], in any letter case.
 func ParseStudyFormat(text string) (Format, error) {
@@ -27,21 +29,30 @@ func ParseStudyFormat(text string) (Format, error) {
 
 // StudyFormatOf gives the format that a file's ending stands for.
 func StudyFormatOf(path string) (Format, error) {
-	format, known := map[string]Format{".json": JSON, ".csv": CSV, ".txt": Table}[strings.ToLower(filepath.Ext(path))]
-	if !known {
-		return "", fmt.Errorf("--output %s: end it in .json, .csv or .txt, or add --format", path)
+	if strings.EqualFold(filepath.Ext(path), ".csv") {
+		return CSV, nil
+	}
+	format, err := FormatOf(path)
+	if err != nil {
+		return "", fmt.Errorf("--output %s: end it in .json, .csv, .txt, .html, .md, .sarif or .xml, or add --format", path)
 	}
 	return format, nil
 }
 
-// WriteStudy writes fault-injection campaigns in one of [StudyFormats].
-func WriteStudy(w io.Writer, format Format, s *campaign.Study) error {
-	switch results := s.Results(); format {
+// WriteStudy writes fault-injection campaigns in one of [StudyFormats]. The table, JSON and CSV have every
+// figure, in layouts of their own. The other formats are those of lint results.
+func WriteStudy(w io.Writer, format Format, s *campaign.Study, options Options) error {
+	switch format {
 	case JSON:
-		return writeStudyJSON(w, s, results)
+		d := s.Document()
+		if d.Shard != nil { // a shard is for machines, and indenting would triple it
+			return json.NewEncoder(w).Encode(d)
+		}
+		return writeIndented(w, d)
 	case CSV:
-		return writeStudyCSV(w, s, results)
-	default:
-		return writeStudyTable(w, s, results)
+		return writeStudyCSV(w, s, s.Results())
+	case Table:
+		return writeStudyTable(w, s, s.Results())
 	}
+	return Write(w, format, []*audit.Result{s.Entry(true)}, options)
 }

@@ -1,12 +1,14 @@
 package report
 
 import (
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	"ftnet/lint/audit"
 	"ftnet/lint/campaign"
 	"ftnet/lint/inject"
 )
@@ -31,8 +33,8 @@ func writeStudyCSV(w io.Writer, s *campaign.Study, results []*inject.Result) err
 	for _, r := range results {
 		whole := len(records)
 		add := func(place []string, f inject.Figures, quantiles ...inject.Quantile) {
-			record := slices.Concat([]string{describeSources(r.Plan), csvCell(rateOf(r.Plan)), strings.Trim(fmt.Sprint(r.Plan.Layers), "[]")}, place,
-				[]string{fmt.Sprint(r.Trials), fmt.Sprint(r.Rows), fmt.Sprint(f.Sets), csvCell(figuresOf(f).Max)})
+			record := slices.Concat([]string{campaign.DescribeSources(r.Plan), csvCell(campaign.RateOf(r.Plan)), strings.Trim(fmt.Sprint(r.Plan.Layers), "[]")}, place,
+				[]string{fmt.Sprint(r.Trials), fmt.Sprint(r.Rows), fmt.Sprint(f.Sets), csvCell(audit.FiguresOf(f).Max)})
 			for _, e := range []*inject.Estimate{f.MeanSquaredDeviation, f.MeanDeviation, f.SDCRate, &f.NonFiniteRate, f.Accuracy, f.MSE} {
 				record = append(record, csvCells(e)...)
 			}
@@ -105,7 +107,7 @@ func extraColumns(s *campaign.Study) []extraColumn {
 			if !s.Gated() {
 				return ""
 			}
-			return []string{csvCell(s.MaxSDCRate), fmt.Sprint(r.Harm()), gateWord(s.Meets(r))}[cell]
+			return []string{csvCell(s.MaxSDCRate), fmt.Sprint(r.Harm()), string(audit.GateOf(s.Meets(r)))}[cell]
 		}
 	}
 	chance := func(r *inject.Result) string {
@@ -114,9 +116,16 @@ func extraColumns(s *campaign.Study) []extraColumn {
 		}
 		return fmt.Sprint(r.Rare.Chance)
 	}
+	population := func(bound func(*audit.Population) *float64) func(*inject.Result) string {
+		return func(r *inject.Result) string {
+			return csvCell(bound(cmp.Or(audit.PopulationOf(r, s.Confidence), &audit.Population{})))
+		}
+	}
 	return []extraColumn{
 		{"fault_probability", chance}, {"min_accuracy", chips(3)}, {"chips", chips(0)}, {"chips_low", chips(1)}, {"chips_high", chips(2)},
 		{"worst_chip", chips(4)}, {"worst_chip_accuracy", chips(5)}, {"max_sdc_rate", gate(0)}, {"gated_rate", gate(1)}, {"verdict", gate(2)},
+		{"population_harm_at_most", population(func(p *audit.Population) *float64 { return p.HarmAtMost })},
+		{"population_faulty_accuracy_at_least", population(func(p *audit.Population) *float64 { return p.FaultyAccuracyAtLeast })},
 	}
 }
 
@@ -128,8 +137,10 @@ func csvCell(x *float64) string {
 }
 
 func csvCells(e *inject.Estimate) []string {
-	value, interval := unpack(e)
-	cells := []string{csvCell(value), "", ""}
+	if e == nil {
+		return make([]string, 3)
+	}
+	cells, interval := []string{csvCell(&e.Value), "", ""}, e.Interval
 	if interval != nil {
 		cells[1] = fmt.Sprint(interval.Lo)
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"ftnet/lint/audit"
 	"ftnet/lint/campaign"
 	"ftnet/lint/inject"
 	"ftnet/models/fault"
@@ -43,7 +44,7 @@ func WriteTrialLog(ctx context.Context, w io.Writer, s *campaign.Study, log *cam
 			weight = csvCell(&s.Campaigns[i].Chance)
 		}
 		err = log.Read(ctx, s, i, func(l *inject.Logged) error {
-			f := figuresOf(l.Figures)
+			f := audit.FiguresOf(l.Figures)
 			return line([]string{
 				strconv.FormatInt(l.Trial, 10), spellSet(l.Faults), strconv.Itoa(l.Faults.Size()), strconv.Itoa(l.Changed), strconv.Itoa(l.NonFinite),
 				csvCell(f.Accuracy), csvCell(f.SDC), csvCell(f.MSE), csvCell(f.Mean), csvCell(f.Squared), csvCell(f.Max),

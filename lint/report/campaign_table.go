@@ -29,7 +29,7 @@ type studyPage struct {
 
 func writeStudyTable(w io.Writer, s *campaign.Study, results []*inject.Result) error {
 	p, first := &studyPage{study: s}, results[0]
-	shape := strings.ReplaceAll(commaList(s.Widths), ",", "-")
+	shape := strings.ReplaceAll(campaign.CommaList(s.Widths), ",", "-")
 	if s.InputShape != nil {
 		shape = fmt.Sprintf("%s → %s → %d", figure.Axes(s.InputShape), figure.Count(len(s.Activations), "hidden layer"), s.Campaigns[0].Outputs)
 	}
@@ -49,13 +49,16 @@ func writeStudyTable(w io.Writer, s *campaign.Study, results []*inject.Result) e
 	if c := s.CriticalBits; c != nil {
 		p.paragraph("Critical", describeCriticalBits(c, s.Rounding != ""))
 	}
+	if population := audit.PopulationOf(first, s.Confidence); population != nil && len(results) == 1 {
+		p.paragraph("Sampled", population.Describe())
+	}
 	if s.Gated() {
-		p.paragraph("Gate", DescribeGate(s, results))
+		p.paragraph("Gate", campaign.DescribeGate(s, results))
 	}
 	if len(s.Assumptions) > 0 {
 		p.paragraph("Assumed", strings.Join(s.Assumptions, " "))
 	}
-	p.paragraph("Note", describeStanding(s, first.Plan))
+	p.paragraph("Note", campaign.DescribeStanding(s, first.Plan))
 	_, err := io.WriteString(w, p.String())
 	return errors.Join(p.err, err)
 }
@@ -72,19 +75,11 @@ func describeCriticalBits(c *campaign.CriticalBits, integer bool) string {
 }
 
 func (p *studyPage) campaign(r *inject.Result) {
-	p.lines("Faults", describeFaults(r.Plan, func(s fault.Hypothesis) string {
-		text := describeSource(s)
-		if s.Layers == nil {
-			text += inLayers(r.Plan.Layers)
-		} else if r.Plan.Layers != nil {
-			text += ", and only" + inLayers(r.Plan.Layers)
-		}
-		return text
-	}))
-	trials := describeTrials(p.study, r)
+	p.lines("Faults", campaign.DescribeInFull(r.Plan))
+	trials := p.study.DescribeTrials(r)
 	if r.Rare != nil {
 		trials += fmt.Sprintf(". Only %s of sets have a fault, so only such sets were drawn, and the figures are weighted by that chance.", percent(r.Rare.Chance))
-	} else if rateOf(r.Plan) != nil || r.Plan.List != nil {
+	} else if campaign.RateOf(r.Plan) != nil || r.Plan.List != nil {
 		mean := figure.Near(r.MeanFaults)
 		if r.MeanFaults >= 1000 {
 			mean = figure.Whole(int(math.Round(r.MeanFaults)))
@@ -94,7 +89,7 @@ func (p *studyPage) campaign(r *inject.Result) {
 	p.paragraph("Trials", trials)
 	p.summary(r)
 
-	several := r.MeanFaults > 1 || rateOf(r.Plan) != nil && r.Rare == nil
+	several := r.MeanFaults > 1 || campaign.RateOf(r.Plan) != nil && r.Rare == nil
 	if len(r.Layers) > 1 && slices.ContainsFunc(r.Layers, func(part inject.Part) bool { return part.Sets < r.Sets }) {
 		title := "By layer"
 		if r.Rare != nil {
@@ -251,14 +246,14 @@ func (p *studyPage) sweep(results []*inject.Result) {
 	first := results[0]
 	var faults []string
 	for _, r := range results { // a layer's campaign may lack some sources
-		for _, line := range describeFaults(r.Plan, func(s fault.Hypothesis) string { return s.Model.String() + inLayers(s.Layers) }) {
+		for _, line := range campaign.DescribeFaults(r.Plan, func(s fault.Hypothesis) string { return s.Model.String() + campaign.InLayers(s.Layers) }) {
 			if !slices.Contains(faults, line) {
 				faults = append(faults, line)
 			}
 		}
 	}
 	p.lines("Faults", faults)
-	trials := describeTrials(p.study, first) + ", for each line"
+	trials := p.study.DescribeTrials(first) + ", for each line"
 	if slices.ContainsFunc(results, func(r *inject.Result) bool { return r.Rare != nil }) {
 		trials += ". In a line with *, few sets have a fault, so only such sets were drawn, and the figures are weighted by their chance."
 	}
@@ -282,7 +277,7 @@ func (p *studyPage) sweep(results []*inject.Result) {
 		})
 		layers := "all"
 		if r.Plan.Layers != nil {
-			layers = commaList(r.Plan.Layers)
+			layers = campaign.CommaList(r.Plan.Layers)
 		}
 		rows = append(rows, []string{strings.Join(amounts, " + "), layers})
 		if r.Rare != nil {

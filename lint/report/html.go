@@ -7,22 +7,48 @@ import (
 	"ftnet/lint/report/html"
 )
 
-func writeHTML(w io.Writer, results []*audit.Result, _ Options) error {
-	models := make([]html.Model, len(results))
-	for i, r := range results {
-		model := html.Model{Result: r, Outcome: outcome(r), Architecture: architecture(r), ExpectedSummary: describeExpected(r.Expected)}
-		if r.Data != nil {
-			model.DataSummary = describeData(r.Data)
-		}
-		for _, f := range r.Findings {
-			model.Messages = append(model.Messages, brief(r, f))
-		}
-		for _, step := range nextSteps(r) {
-			if step.label == "Harden" {
-				model.Harden = step.text
-			}
-		}
-		models[i] = model
+func writeHTML(w io.Writer, results []*audit.Result, options Options) error {
+	stored, err := audit.NewReport(options.stored(results), results)
+	if err != nil {
+		return err
 	}
-	return html.Write(w, models)
+	page := html.Page{Heading: options.Heading, Digest: stored.Digest, Tally: tally(results)}
+	for _, group := range audit.ByModel(results) {
+		model := described(group)
+		page.Models = append(page.Models, html.Model{
+			Result: model, Architecture: architecture(model), LeftOut: leftOut(group),
+			Signals: mapped(signalGrids(group), htmlTable), Entries: mapped(group, htmlEntry),
+		})
+	}
+	return html.Write(w, page)
+}
+
+func htmlEntry(r *audit.Result) html.Entry {
+	entry := html.Entry{Result: r, ExpectedSummary: describeExpected(r.Expected), Memory: htmlTable(memoryGrid(r))}
+	if r.Data != nil {
+		entry.DataSummary = describeData(r.Data)
+	}
+	for _, f := range r.Findings {
+		entry.Messages = append(entry.Messages, brief(r, f))
+	}
+	if c := r.Campaign; c != nil {
+		entry.Setup, entry.Trials = mapped(campaignTerms(r), htmlLine), mapped(campaignTrials(c), htmlLine)
+		entry.Tables = mapped(append([]grid{campaignSummary(c)}, campaignParts(c)...), htmlTable)
+		return entry
+	}
+	for _, step := range nextSteps(r) {
+		if step.label == "Harden" {
+			entry.Harden = step.text
+		}
+	}
+	return entry
+}
+
+func htmlLine(l line) html.Line { return html.Line{Label: l.label, Text: l.text, Code: l.code} }
+
+func htmlTable(g grid) html.Table {
+	if g.columns == nil {
+		return html.Table{}
+	}
+	return html.Table{Caption: g.caption, Header: mapped(g.columns, func(c column) string { return c.name }), Rows: rowsOf(g.columns)}
 }

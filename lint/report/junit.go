@@ -1,10 +1,12 @@
 package report
 
 import (
+	"cmp"
 	"encoding/xml"
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"ftnet/internal/plain"
 	"ftnet/lint/audit"
@@ -27,9 +29,19 @@ type junitRun struct {
 
 type junitSuite struct {
 	junitCounts
-	Skipped int         `xml:"skipped,attr"`
-	Time    string      `xml:"time,attr"`
-	Cases   []junitCase `xml:"testcase"`
+	Skipped    int              `xml:"skipped,attr"`
+	Time       string           `xml:"time,attr"`
+	Properties *junitProperties `xml:"properties"`
+	Cases      []junitCase      `xml:"testcase"`
+}
+
+type junitProperties struct {
+	List []junitProperty `xml:"property"`
+}
+
+type junitProperty struct {
+	Name  string `xml:"name,attr"`
+	Value string `xml:"value,attr"`
 }
 
 type junitCase struct {
@@ -46,19 +58,14 @@ type junitProblem struct {
 	Detail  string `xml:",chardata"`
 }
 
-// writeJUnit gives each model a suite: one case for its requirement, and one for each rule that
+// writeJUnit gives each model a suite: one case for each requirement, and one for each rule that
 // found something else.
-func writeJUnit(w io.Writer, results []*audit.Result, _ Options) error {
+func writeJUnit(w io.Writer, results []*audit.Result, options Options) error {
 	run := junitRun{junitCounts: junitCounts{Name: "ftlint"}}
-	for _, r := range results {
-		suite := junitSuite{Time: fmt.Sprintf("%.3f", r.Effort.Elapsed.Seconds())}
-		suite.Name = plain.Line(r.Path)
-		requirement, err := requirementCase(r)
+	for _, group := range audit.ByModel(results) {
+		suite, err := suiteOf(group, options.stored(results))
 		if err != nil {
 			return err
-		}
-		for _, c := range append([]junitCase{requirement}, findingCases(r)...) {
-			suite.add(c)
 		}
 		run.Suites = append(run.Suites, suite)
 		run.Tests, run.Failures, run.Errors = run.Tests+suite.Tests, run.Failures+suite.Failures, run.Errors+suite.Errors
@@ -68,6 +75,40 @@ func writeJUnit(w io.Writer, results []*audit.Result, _ Options) error {
 		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, text)
 	}
 	return err
+}
+
+func suiteOf(group []*audit.Result, heading audit.Heading) (suite junitSuite, _ error) {
+	suite.Name = plain.Line(group[0].Path)
+	property := func(name, value string) {
+		if value != "" {
+			suite.Properties = cmp.Or(suite.Properties, &junitProperties{})
+			suite.Properties.List = append(suite.Properties.List, junitProperty{plain.Line(name), plain.Line(value)})
+		}
+	}
+	property("title", heading.Title)
+	property("author", heading.Author)
+	property("date", heading.Date)
+	var elapsed time.Duration
+	for _, r := range group {
+		requirement, err := requirementCase(r)
+		if err != nil {
+			return suite, err
+		}
+		suite.add(requirement)
+		for _, c := range findingCases(r) {
+			c.Name = strings.TrimSpace(plain.Line(r.ID) + " " + c.Name)
+			suite.add(c)
+		}
+		if r.ID != "" {
+			property("verdict of "+r.ID, standing(r))
+		}
+		elapsed += r.Effort.Elapsed
+	}
+	for _, id := range group[0].LeftOut {
+		suite.add(junitCase{Name: plain.Line(id), Skipped: &junitProblem{Message: "left out by --requirement"}})
+	}
+	suite.Time = fmt.Sprintf("%.3f", elapsed.Seconds())
+	return suite, nil
 }
 
 func (s *junitSuite) add(c junitCase) {
@@ -85,20 +126,28 @@ func (s *junitSuite) add(c junitCase) {
 }
 
 func requirementCase(r *audit.Result) (junitCase, error) {
-	var table strings.Builder
-	err := writeTable(&table, []*audit.Result{r}, Options{})
-	c := junitCase{Name: "requirement"}
+	table, err := &page{}, error(nil)
+	if r.Widths != nil {
+		err = table.result(r)
+	}
+	c := junitCase{Name: cmp.Or(plain.Line(titled(r)), "requirement")}
 	switch verdict := r.Verdict(); {
 	case r.Error != "":
 		c.Error = &junitProblem{plain.Line(r.Error), table.String()}
 	case r.Unjudged != nil:
 		c.Failure = &junitProblem{plain.Line(strings.Join(r.Unjudged, " ")), table.String()}
+	case r.Campaign != nil && r.Campaign.Verdict == audit.NotMet:
+		c.Failure = &junitProblem{plain.Line(fmt.Sprintf("%s: %s", audit.NotMet, r.Claim)), table.String()}
+	case r.Campaign != nil && r.Campaign.Verdict == audit.Met:
+		c.Output = table.String()
+	case r.Campaign != nil:
+		c.Skipped, c.Output = &junitProblem{Message: "measured, with no limit to meet"}, table.String()
 	case verdict == "":
 		c.Skipped, c.Output = &junitProblem{Message: "no requirement is set"}, table.String()
 	case verdict == prove.Certified:
 		c.Output = table.String()
 	default:
-		c.Failure = &junitProblem{fmt.Sprintf("%s: %s", verdict, r.Claim), table.String()}
+		c.Failure = &junitProblem{plain.Line(fmt.Sprintf("%s: %s", verdict, r.Claim)), table.String()}
 	}
 	return c, err
 }

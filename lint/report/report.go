@@ -32,6 +32,19 @@ const (
 // Options adjust a format to where it is shown.
 type Options struct {
 	Colour bool // in the table
+	audit.Heading
+	// DateIsFixed says that the date is not the clock's.
+	DateIsFixed bool
+}
+
+// stored is the heading of the formats that programs read. A work limit and a seed promise
+// the same bytes on every run, so where they alone decide, the clock's date is left out.
+func (o Options) stored(results []*audit.Result) audit.Heading {
+	timed := func(r *audit.Result) bool { return r.Terms != nil && r.Settings["work-limit"] == "" }
+	if !o.DateIsFixed && !slices.ContainsFunc(results, timed) {
+		o.Date = ""
+	}
+	return o.Heading
 }
 
 type writer struct {
@@ -86,8 +99,8 @@ func Write(w io.Writer, format Format, results []*audit.Result, options Options)
 	return writers[at].write(w, results, options)
 }
 
-func writeJSON(w io.Writer, results []*audit.Result, _ Options) error {
-	report, err := audit.NewReport(results)
+func writeJSON(w io.Writer, results []*audit.Result, options Options) error {
+	report, err := audit.NewReport(options.stored(results), results)
 	if err != nil {
 		return err
 	}

@@ -22,33 +22,76 @@ import (
 // start-up time, into the program. The tests validate the log.
 type object = map[string]any
 
-func writeSARIF(w io.Writer, results []*audit.Result, _ Options) error {
-	artifacts, findings, problems := []object{}, []object{}, []object{}
-	for _, r := range results {
-		file := object{"uri": uri(r.Path)}
+// gateRule is what a campaign breaks. It has no level to set, so it is not among the rules of a lint.
+const gateRule = "max-sdc-rate"
+
+func writeSARIF(w io.Writer, results []*audit.Result, options Options) error {
+	artifacts, findings, problems, described := []object{}, []object{}, []object{}, sarifRules()
+	if slices.ContainsFunc(results, func(r *audit.Result) bool { return r.Campaign != nil }) {
+		described = append(described, object{
+			"id": gateRule, "name": "campaign-not-met", "defaultConfiguration": object{"level": audit.Error},
+			"shortDescription": object{"text": "A fault campaign is over its limit"},
+			"fullDescription":  object{"text": "The upper end of the measured share of rows with another class or a NaN is over max-sdc-rate. A campaign proves nothing."},
+			"help":             object{"text": "If the rate seen is within the limit, run more trials. Otherwise protect, repair or retrain the layers that do most harm."},
+		})
+	}
+	for _, group := range audit.ByModel(results) {
+		file := object{"uri": uri(group[0].Path)}
 		// A model has no lines, but code scanning shows only results that name one.
 		locations := []object{{"physicalLocation": object{"artifactLocation": file, "region": object{"startLine": 1}}}}
-		if r.Error != "" {
-			problems = append(problems, object{"level": "error", "message": sarifText(r.Error), "locations": locations})
-			continue
+		for _, r := range group {
+			if r.Error != "" {
+				problems = append(problems, object{"level": "error", "message": sarifText(withID(r, r.Error)), "locations": locations})
+			}
+			findings = append(findings, sarifResults(r, locations, described)...)
 		}
-		artifact := object{"location": file, "hashes": object{"sha-256": r.SHA256}, "properties": object{"verdict": outcome(r), "claim": r.Claim}}
 		// SARIF forbids equal artifacts, which a full and a relative path to one model would give.
-		if !slices.ContainsFunc(artifacts, func(other object) bool { return reflect.DeepEqual(other, artifact) }) {
+		if artifact := sarifArtifact(group, file); artifact != nil && !slices.ContainsFunc(artifacts, func(other object) bool { return reflect.DeepEqual(other, artifact) }) {
 			artifacts = append(artifacts, artifact)
 		}
-		findings = append(findings, sarifResults(r, locations)...)
 	}
 	return writeIndented(w, object{
 		"$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
 		"version": "2.1.0",
 		"runs": []object{{
-			"tool":        object{"driver": object{"name": "ftlint", "semanticVersion": version.Number, "rules": sarifRules()}},
+			"tool":        object{"driver": object{"name": "ftlint", "semanticVersion": version.Number, "rules": described}},
 			"invocations": []object{{"executionSuccessful": len(problems) == 0, "toolExecutionNotifications": problems}},
 			"artifacts":   artifacts,
 			"results":     findings,
+			"properties":  options.stored(results),
 		}},
 	})
+}
+
+func withID(r *audit.Result, text string) string {
+	if r.ID == "" {
+		return text
+	}
+	return fmt.Sprintf("%s (%s): %s", r.ID, r.Outcome(), text)
+}
+
+// sarifArtifact carries the verdicts, since a result that passed would still raise an alert.
+func sarifArtifact(group []*audit.Result, file object) object {
+	verdictOf := func(r *audit.Result) object {
+		verdict := object{"verdict": r.Outcome(), "evidence": r.Evidence(), "claim": r.Error + r.Claim}
+		for _, l := range populationLines(r) {
+			verdict["sampled"] = l.text
+		}
+		if r.ID != "" {
+			verdict["id"], verdict["title"], verdict["passed"] = r.ID, r.Title, !r.Failed()
+		}
+		return verdict
+	}
+	model, artifact := described(group), object{"location": file, "properties": verdictOf(group[0])}
+	if model.ID != "" {
+		artifact["properties"] = object{"requirements": mapped(group, verdictOf), "left_out": append([]string{}, model.LeftOut...)}
+	}
+	if model.Error == "" {
+		artifact["hashes"] = object{"sha-256": model.SHA256}
+	} else if model.ID == "" {
+		return nil
+	}
+	return artifact
 }
 
 func sarifRules() (described []object) {
@@ -66,18 +109,21 @@ func sarifRules() (described []object) {
 	return described
 }
 
-func sarifResults(r *audit.Result, locations []object) (results []object) {
-	seen := map[string]int{}
-	for _, f := range r.Findings {
-		text := f.Message
+func sarifResults(r *audit.Result, locations, described []object) (results []object) {
+	seen, findings := map[string]int{}, r.Findings
+	if r.Campaign != nil && r.Campaign.Verdict == audit.NotMet {
+		findings = append([]audit.Finding{{Rule: gateRule, Severity: audit.Error, Message: r.Claim}}, findings...)
+	}
+	for _, f := range findings {
+		text := withID(r, f.Message)
 		if f.Command != "" {
 			text += " To repair it: " + f.Command
 		}
 		seen[f.Rule]++
 		// The fingerprint leaves out the figures, so that an alert lasts from one run to the next.
-		fingerprint := sha256.Sum256(fmt.Append(nil, uri(r.Path), f.Rule, seen[f.Rule]))
+		fingerprint := sha256.Sum256(fmt.Append(nil, uri(r.Path), r.ID, f.Rule, seen[f.Rule]))
 		results = append(results, object{
-			"ruleId": f.Rule, "ruleIndex": slices.IndexFunc(rules.All(), func(rule *rules.Rule) bool { return rule.ID == f.Rule }),
+			"ruleId": f.Rule, "ruleIndex": slices.IndexFunc(described, func(rule object) bool { return rule["id"] == f.Rule }),
 			"level": f.Severity, "message": sarifText(text), "locations": locations,
 			"partialFingerprints": object{
 				"ftlint/v1": fmt.Sprintf("%x", fingerprint[:16]),

@@ -17,24 +17,6 @@ import (
 
 const none = "-"
 
-// outcome is a result in a word or two.
-func outcome(r *audit.Result) string {
-	switch verdict := r.Verdict(); {
-	case r.Error != "":
-		return "could not run"
-	case r.NotJudged():
-		return "not judged"
-	case verdict == "" && r.Failed():
-		return "no requirement, but an error was found"
-	case verdict == "":
-		return "no requirement"
-	case verdict == prove.Certified && r.Failed():
-		return "certified, but an error was found"
-	default:
-		return string(verdict)
-	}
-}
-
 func architecture(r *audit.Result) string {
 	text := strings.Join(runsOf(r.Widths), " → ")
 	if !r.Chain && r.Widths != nil {
@@ -166,6 +148,7 @@ func figures(r *audit.Result) (lines []line) {
 	if d := r.Data; d != nil && d.CertifiedAccuracy != nil && !r.Terms.OnlyRate() {
 		add("Accuracy", describeAccuracy(d))
 	}
+	lines = append(lines, populationLines(r)...)
 	add("Critical", describeCritical(ranking(r)))
 	add("Expected", describeExpected(r.Expected))
 	if r.ServiceLife != nil {
@@ -319,17 +302,26 @@ func brief(r *audit.Result, f audit.Finding) string {
 	return f.Message
 }
 
-// tally counts the results of a run of several models.
+// tally counts the results of a run of several models or requirements.
 func tally(results []*audit.Result) string {
-	failed, unread := 0, 0
+	failed, unread, measured := 0, 0, 0
 	for _, r := range results {
 		if r.Error != "" {
 			unread++
 		} else if r.Failed() {
 			failed++
+		} else if r.Campaign != nil && r.Campaign.Verdict == "" {
+			measured++
 		}
 	}
-	text := fmt.Sprintf("%s: %d passed, %d failed", figure.Count(len(results), "model"), len(results)-failed-unread, failed)
+	subject := figure.Count(len(results), "model")
+	if slices.ContainsFunc(results, func(r *audit.Result) bool { return r.ID != "" }) {
+		subject = figure.Count(len(results), "requirement")
+	}
+	text := fmt.Sprintf("%s: %d passed, %d failed", subject, len(results)-failed-unread-measured, failed)
+	if measured > 0 {
+		text += fmt.Sprintf(", %d only measured", measured)
+	}
 	if unread > 0 {
 		text += fmt.Sprintf(", %d could not run", unread)
 	}

@@ -49,18 +49,34 @@ func writeTable(w io.Writer, results []*audit.Result, options Options) error {
 			p.paragraph(p.styled(red, "Error"), r.Error)
 		}
 	}
-	if len(results) > 1 {
-		fmt.Fprintf(p, "\n%s\n", p.styled(bold, tally(results)))
-		for _, r := range results {
-			fmt.Fprintf(p, "  %s: %s\n", plain.Line(r.Path), p.styled(outcomeStyle(r), outcome(r)))
-		}
+	if len(results) > 1 || len(results) == 1 && results[0].ID != "" {
+		p.overview(results)
 	}
 	_, err := io.WriteString(w, p.String())
 	return err
 }
 
+// overview has a line for each model and requirement.
+func (p *page) overview(results []*audit.Result) {
+	fmt.Fprintf(p, "\n%s\n", p.styled(bold, tally(results)))
+	for _, group := range audit.ByModel(results) {
+		for _, r := range group {
+			fmt.Fprintf(p, "  %s: %s%s\n", plain.Line(r.Label()), p.styled(outcomeStyle(r), standing(r)), strings.TrimRight("  "+plain.Line(r.Title), " "))
+		}
+		if text := leftOut(group); text != "" {
+			fmt.Fprintf(p, "  %s: %s\n", plain.Line(group[0].Path), plain.Line(text))
+		}
+	}
+}
+
 func (p *page) result(r *audit.Result) error {
-	fmt.Fprintln(p, strings.TrimSpace(p.styled(bold, plain.Line(r.Path))+"  "+plain.Line(architecture(r))))
+	fmt.Fprintln(p, strings.TrimSpace(p.styled(bold, plain.Line(r.Label()))+"  "+plain.Line(architecture(r))))
+	if r.Title != "" {
+		p.paragraph("Title", r.Title)
+	}
+	if r.Campaign != nil {
+		return p.campaignEntry(r)
+	}
 	p.lines(terms(r))
 	if len(r.Layers) > 0 {
 		if err := p.layers(layerColumns(r)); err != nil {
@@ -85,6 +101,13 @@ func (p *page) result(r *audit.Result) error {
 	if p.lines(below); below != nil {
 		p.WriteString("\n")
 	}
+	p.verdict(r)
+	p.lines(nextSteps(r))
+	return nil
+}
+
+// verdict gives the findings first.
+func (p *page) verdict(r *audit.Result) {
 	for _, f := range r.Findings {
 		style := map[audit.Severity]string{audit.Error: red, audit.Warning: yellow, audit.Note: bold}[f.Severity]
 		p.paragraph(p.styled(style, string(f.Severity)), f.Rule+": "+brief(r, f))
@@ -92,10 +115,8 @@ func (p *page) result(r *audit.Result) error {
 	if len(r.Findings) > 0 {
 		p.WriteString("\n")
 	}
-	p.labelled("Verdict", []string{p.styled(outcomeStyle(r), outcome(r))})
+	p.labelled("Verdict", []string{p.styled(outcomeStyle(r), standing(r))})
 	p.paragraph("", r.Claim)
-	p.lines(nextSteps(r))
-	return nil
 }
 
 func outcomeStyle(r *audit.Result) string {

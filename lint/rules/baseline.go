@@ -25,7 +25,8 @@ var lessTolerant = Rule{
 	Reason: "`--baseline` names an earlier JSON report. A lost certificate is reported, and so is a proved error, failure rate, tolerated count " +
 		"or certified accuracy that is worse by over 1% of the baseline's. Proofs vary with the time that they get, so the witness must be worse too, " +
 		"unless there is none or the proved figure is over 25% worse. A count whose search ran out of time must fall by over 25%, and by more than one fault. " +
-		"A baseline that lacks the model, or asks another question, is reported as well, since it can show nothing.",
+		"A campaign's rate counts as worse if its whole interval is over the baseline's. " +
+		"A baseline that lacks the model or the requirement's ID, or asks another question, is reported as well, since it can show nothing. So is a requirement that only the baseline has.",
 	Fix: "Restore the tolerance with `ftlint harden` or by retraining. If the change is meant, write a new baseline with `--output FILE.json`.",
 	Fixture: Fixture{
 		About: "The baseline proved an error of 0.01 for one crash, and today's is over 0.04.",
@@ -42,7 +43,25 @@ func checkBaseline(a *audit.Case) []string {
 	if a.Baseline == nil {
 		return nil
 	}
-	if a.Baseline.Terms == nil {
+	var dropped []string
+	for _, id := range a.Baseline.Listed {
+		if !configs.HoldsID(a.Listed, id) && (id != configs.DefaultID || a.ID != "") {
+			dropped = append(dropped, id)
+		}
+	}
+	if dropped != nil {
+		return append(message("The baseline has requirements that the model no longer has: %s.", figure.List(dropped)), checkEntry(a)...)
+	}
+	return checkEntry(a)
+}
+
+func checkEntry(a *audit.Case) []string {
+	switch old := a.Baseline; {
+	case old.Campaign != nil && a.Campaign != nil:
+		return campaignLosses(old.Campaign, a.Campaign)
+	case (old.Terms == nil || a.Campaign != nil) && a.ID != "":
+		return message("The baseline has no %s for this requirement, so the two cannot be compared.", a.Evidence())
+	case old.Terms == nil || a.Campaign != nil:
 		return message("The baseline has no result for this model, so the two cannot be compared.")
 	}
 	c := compare(a.Baseline, a.Result)

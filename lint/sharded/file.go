@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 
+	"ftnet/configs"
 	"ftnet/internal/shard"
 	"ftnet/internal/version"
 	"ftnet/lint/prove"
@@ -40,6 +41,13 @@ type proof struct {
 	Settings map[string]string `json:"settings"`
 	Inputs   map[string]string `json:"inputs"`
 	Outcome  prove.Outcome     `json:"outcome"`
+
+	Listing configs.Listing `json:"listing,omitzero"`
+	Signals configs.Signals `json:"signals,omitzero"`
+	// Whole marks a listed requirement that has no shards, and so no outcome. Campaign and Shared complete its settings.
+	Whole    bool     `json:"whole,omitempty"`
+	Campaign bool     `json:"campaign,omitempty"`
+	Shared   []string `json:"shared,omitempty"`
 }
 
 func (f *File) digest() (string, error) {

@@ -25,14 +25,26 @@ func New(part shard.Shard) *File {
 	return &File{Format: format, Notice: notice, Build: version.Build(), Shard: part}
 }
 
-// Add runs the shard's part of one model's proofs.
+// Add runs the shard's part of one model's proofs. A listed campaign or failure rate is left for the merge to run whole.
 func (f *File) Add(ctx context.Context, path string, settings configs.Lint, options lint.Options) error {
 	if _, err := rules.LevelsOf(settings.Rules); err != nil { // or only the merge would find it out
 		return err
 	}
+	own := proof{Path: path, Listing: settings.Listing, Signals: settings.Signals, Campaign: settings.Campaign != nil}
+	whole := func() error {
+		own.Whole, own.Settings, own.Shared = true, settings.AllValues(), settings.Shared
+		f.Proofs = append(f.Proofs, own)
+		return nil
+	}
+	if own.Campaign {
+		return whole()
+	}
 	job, err := lint.Load(path, settings)
 	if err != nil {
 		return err
+	}
+	if job.Terms.UpsetRate > 0 && settings.Listing.ID != "" {
+		return whole()
 	}
 	outcome, err := job.RunShard(ctx, f.Shard, options)
 	if err != nil {
@@ -41,7 +53,8 @@ func (f *File) Add(ctx context.Context, path string, settings configs.Lint, opti
 	if outcome.Stopped == prove.Interrupted {
 		return ErrInterrupted
 	}
-	f.Proofs = append(f.Proofs, proof{Path: path, Settings: job.Settings.Values(configs.AllFlags), Inputs: job.Inputs(), Outcome: *outcome})
+	own.Settings, own.Inputs, own.Outcome = job.Settings.Values(configs.AllFlags), job.Inputs(), *outcome
+	f.Proofs = append(f.Proofs, own)
 	return nil
 }
 
@@ -50,6 +63,7 @@ type Proof struct {
 	// Path and Settings are the first shard's. The others may have had the same files in other folders.
 	Path     string
 	Settings configs.Lint
+	Whole    bool // it has no shards to merge, and is yet to be run
 	shards   []proof
 }
 
@@ -76,7 +90,7 @@ func Read(paths []string) (proofs []Proof, _ error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", files[0].path, err)
 		}
-		whole := Proof{Path: first.Path, Settings: settings}
+		whole := Proof{Path: first.Path, Settings: settings, Whole: first.Whole}
 		for _, f := range files {
 			whole.shards = append(whole.shards, f.Proofs[i])
 		}
@@ -89,7 +103,12 @@ func (p *proof) settings() (configs.Lint, error) {
 	if p.Path == "" {
 		return configs.Lint{}, errors.New("it names no model")
 	}
-	return configs.ParseLint(p.Settings)
+	settings, err := configs.ParseCampaign(p.Settings, p.Shared)
+	settings.Listing, settings.Signals = p.Listing, p.Signals
+	if !p.Campaign {
+		settings.Campaign = nil
+	}
+	return settings, err
 }
 
 func (f *File) belongsWith(first *File) error {
@@ -98,6 +117,9 @@ func (f *File) belongsWith(first *File) error {
 	}
 	for i, own := range f.Proofs {
 		other := first.Proofs[i]
+		if own.Listing.ID != other.Listing.ID || own.Whole != other.Whole {
+			return fmt.Errorf("%s has other requirements than %s: run all shards with one config", f.path, first.path)
+		}
 		// Files are compared by their content, and not by their place.
 		if name := firstDifference(own.Settings, other.Settings, configs.LintFileOptions); name != "" {
 			return fmt.Errorf("%s has --%s %q, and %s has %q: run all shards with the same settings", f.path, name, own.Settings[name], first.path, other.Settings[name])
@@ -123,7 +145,7 @@ func firstDifference(a, b map[string]string, loose []string) string {
 func (p *Proof) Merge(ctx context.Context, options lint.Options) (*lint.Result, error) {
 	job, err := p.load()
 	if err != nil {
-		return lint.Unread(p.Path, err), err
+		return lint.UnreadFor(p.Path, p.Settings.Listing, err), err
 	}
 	for i := range p.shards {
 		options.Shards = append(options.Shards, &p.shards[i].Outcome)
@@ -131,7 +153,7 @@ func (p *Proof) Merge(ctx context.Context, options lint.Options) (*lint.Result, 
 	result, err := job.Run(ctx, options)
 	if err != nil {
 		err = fmt.Errorf("%s: %w", p.Path, err)
-		return lint.Unread(p.Path, err), err
+		return lint.UnreadFor(p.Path, p.Settings.Listing, err), err
 	}
 	return result, nil
 }

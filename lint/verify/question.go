@@ -11,10 +11,19 @@ import (
 
 // checkQuestion holds the report's question against the one that the user's flags make of it.
 func (v *verifier) checkQuestion(modelPath string) error {
-	if len(v.options.Expect) == 0 {
+	values, source := v.job.Settings.Values(configs.AllFlags), "the flags ask"
+	switch {
+	case v.meant != nil && v.meant.Campaign != nil:
+		v.problem("the config asks for a campaign, and the report has a proof")
+		return nil
+	case v.meant != nil:
+		values, source = v.meant.Values(configs.AllFlags), "the config asks"
+		if err := v.checkMeantFiles(); err != nil || v.Problems != nil {
+			return err
+		}
+	case len(v.options.Expect) == 0:
 		return nil
 	}
-	values := v.job.Settings.Values(configs.AllFlags)
 	maps.Copy(values, v.options.Expect)
 	settings, err := configs.ParseLint(values)
 	if err != nil {
@@ -26,6 +35,10 @@ func (v *verifier) checkQuestion(modelPath string) error {
 			settings.Shared = append(settings.Shared, name)
 		}
 	}
+	if v.meant != nil {
+		settings.Shared = v.meant.Shared
+	}
+	settings.Signals = v.job.Settings.Signals
 	if settings.Reference == v.job.Settings.Reference {
 		settings.Reference = v.referenceAt
 	}
@@ -45,11 +58,11 @@ func (v *verifier) checkQuestion(modelPath string) error {
 	}
 	was, wasErr := questionLeaves(v.job)
 	is, isErr := questionLeaves(meant)
-	for _, difference := range differences(was, is) {
-		v.problem("the flags ask another question: %s", difference)
+	for _, difference := range differences(was, is, slack) {
+		v.problem("%s another question: %s", source, difference)
 	}
 	if v.Problems == nil {
-		v.Checked = append(v.Checked, "the question is the one that the flags ask")
+		v.Checked = append(v.Checked, "the question is the one that "+source)
 	}
 	return errors.Join(wasErr, isErr)
 }
@@ -62,7 +75,11 @@ func questionLeaves(j *lint.Job) (audit.Leaves, error) {
 		terms.Spec = &audit.Spec{SHA256: terms.Spec.SHA256}
 	}
 	terms.Protect, terms.Protected = terms.ProtectedItems(), nil
+	data := j.DescribeData()
+	if data != nil { // a config's paths are from its own folder
+		data.Path, data.Labels = "", ""
+	}
 	return audit.LeavesOf(map[string]any{
-		"weights": net.Digest(), "input_shape": net.InputShape, "activations": audit.ActivationNames(net), "terms": terms, "fault_rate": j.FaultRate, "data": j.DescribeData(),
+		"weights": net.Digest(), "input_shape": net.InputShape, "activations": audit.ActivationNames(net), "terms": terms, "fault_rate": j.FaultRate, "data": data,
 	})
 }

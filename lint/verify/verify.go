@@ -9,20 +9,16 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"ftnet/configs"
 	"ftnet/internal/figure"
-	"ftnet/internal/version"
 	"ftnet/lint"
 	"ftnet/lint/audit"
 	"ftnet/lint/prove"
-	"ftnet/lint/rules"
 	"ftnet/models"
 	"ftnet/models/dataset"
 )
@@ -32,6 +28,10 @@ type Options struct {
 	Data, Labels string // if they are not where the report says
 	// Expect holds settings, by flag name, that the report's question must agree with.
 	Expect map[string]string
+	// Only, if set, has the IDs of the requirements to check.
+	Only []string
+	// Meant, if set, is the requirements that a config gives the model. The report must hold just those.
+	Meant []configs.Lint
 	// Work is for proving each claim again. At 0 it follows from the work that the report took.
 	Work     int64
 	Progress func(prove.Progress)
@@ -39,11 +39,16 @@ type Options struct {
 
 // Verification is what checking a stored report showed.
 type Verification struct {
-	Stored   *audit.Result // the model's entry
-	Claim    string        // the entry's claim, as made again from its figures
-	Checked  []string      // what holds
-	Skipped  []string      // what could not be checked, and is no part of the verdict
-	Problems []string      // what does not hold; none means that the report is true of the model
+	Entries  []Entry  // the model's, that were checked
+	Checked  []string // what holds
+	Skipped  []string // what could not be checked, and is no part of the verdict
+	Problems []string // what does not hold; none means that the report is true of the model
+}
+
+// Entry is one requirement's stored result, with its claim as made again from its figures.
+type Entry struct {
+	Stored *audit.Result
+	Claim  string
 }
 
 // slack is the relative difference that two machines' float64 arithmetic may show.
@@ -57,12 +62,24 @@ func (v *verifier) roundsAsSchema1() bool {
 	return v.schema1 && v.job.Terms.Precision == models.Float32
 }
 
-func near(a, b float64) bool { return math.Abs(a-b) <= slack*max(math.Abs(a), math.Abs(b))+1e-13 }
+func near(a, b float64) bool { return within(a, b, slack) }
+
+func within(a, b, share float64) bool {
+	return math.Abs(a-b) <= share*max(math.Abs(a), math.Abs(b))+1e-13
+}
+
+// subject is the files that were named, and the model's hash.
+type subject struct{ reportPath, modelPath, hash string }
 
 // verifier checks one entry. It takes nothing from the entry but the question and the claims.
 type verifier struct {
 	Verification
+	subject
+	Stored  *audit.Result
+	study   any    // the whole of a file from ftlint inject, of which Stored has only the question
+	claim   string // as made again
 	options Options
+	meant   *configs.Lint // the config's requirement of the same ID, if there is a config
 	job     *lint.Job
 	claims  []claim
 	replays int
@@ -71,74 +88,61 @@ type verifier struct {
 	dataAt, labelsAt, referenceAt string // where the report's files were found
 }
 
-func (v *verifier) problem(format string, args ...any) {
+func (v *Verification) problem(format string, args ...any) {
 	v.Problems = append(v.Problems, fmt.Sprintf(format, args...))
 }
 
-// Report checks a stored report against a model. An error means that it could not be checked.
-func Report(ctx context.Context, reportPath, modelPath string, options Options) (*Verification, error) {
-	report, err := audit.ReadReport(reportPath)
-	if err != nil {
-		return nil, err
+// check takes the steps in turn, up to the first that finds a problem.
+func (v *verifier) check(ctx context.Context) error {
+	folder := filepath.Dir(v.reportPath)
+	steps := []func() error{
+		func() error { return v.open(v.modelPath, folder) },
+		func() error { return v.findLists(folder) },
+		func() error { return v.findSpec(folder) },
+		func() error { return v.readRows(folder) },
 	}
-	v := &verifier{options: options}
-	if err := v.open(report, modelPath, filepath.Dir(reportPath)); err != nil || v.Problems != nil {
-		return &v.Verification, err
+	if v.Stored.Campaign != nil {
+		steps = append(steps, func() error { return v.runAgain(ctx) })
+	} else {
+		steps = append(steps,
+			func() error { return v.checkQuestion(v.modelPath) },
+			func() error { return v.checkFindings(ctx) },
+			func() error { return v.proveAgain(ctx) },
+			func() error { return v.countAgain(ctx) },
+			func() error { return v.breakAgain(ctx) },
+		)
 	}
-	if err := v.findLists(filepath.Dir(reportPath)); err != nil || v.Problems != nil {
-		return &v.Verification, err
-	}
-	if err := v.findSpec(filepath.Dir(reportPath)); err != nil || v.Problems != nil {
-		return &v.Verification, err
-	}
-	if err := v.readRows(filepath.Dir(reportPath)); err != nil || v.Problems != nil {
-		return &v.Verification, err
-	}
-	if err := v.checkQuestion(modelPath); err != nil || v.Problems != nil {
-		return &v.Verification, err
-	}
-	if found := v.readFindings(); v.Problems == nil {
-		v.Checked = append(v.Checked, figure.Count(v.replays, "fault set")+" replayed, each within the fault model, count and inputs")
-		if err := v.compare(ctx, found); err != nil {
-			return nil, err
+	for _, step := range steps {
+		if err := step(); err != nil || v.Problems != nil {
+			return err
 		}
 	}
-	if v.Problems == nil {
-		if err := v.proveAgain(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if v.Problems == nil {
-		if err := cmp.Or(v.countAgain(ctx), v.breakAgain(ctx)); err != nil {
-			return nil, err
-		}
-	}
-	if report.Edited {
-		v.problem("the report was changed after ftlint wrote it: its digest does not match")
-	}
-	return &v.Verification, nil
+	return nil
 }
 
-// open finds the model's entry, and reads the model as that entry says it was read.
-func (v *verifier) open(report *audit.Report, modelPath, reportFolder string) error {
-	hash, err := hashFile(modelPath)
-	if err != nil {
-		return err
-	}
-	switch v.Stored = report.Find(modelPath, hash); {
-	case v.Stored == nil && slices.ContainsFunc(report.Models, func(r *audit.Result) bool { return r.SHA256 == hash }):
-		return errors.New("several of the report's models have this file's hash: name it by its path in the report")
-	case v.Stored == nil:
-		v.problem("the report has no entry for this model")
+func (v *verifier) checkFindings(ctx context.Context) error {
+	found := v.readFindings()
+	if v.Problems != nil {
 		return nil
-	case v.Stored.Error != "":
+	}
+	v.Checked = append(v.Checked, figure.Count(v.replays, "fault set")+" replayed, each within the fault model, count and inputs")
+	return v.compare(ctx, found)
+}
+
+// open reads the model as the entry says it was read.
+func (v *verifier) open(modelPath, reportFolder string) error {
+	if v.Stored.Error != "" {
 		return fmt.Errorf("the report claims nothing, since its run failed: %s", v.Stored.Error)
 	}
 	settings, err := configs.ParseLint(v.Stored.Settings)
+	if c := v.Stored.Campaign; c != nil {
+		settings, err = configs.ParseCampaign(v.Stored.Settings, c.Shared)
+	}
 	if err != nil || v.Stored.Path == "" {
 		v.problem("the report's path or settings are not ones that ftlint writes: %v", err)
 		return nil
 	}
+	settings.Listing, settings.Signals = v.Stored.Listing, configs.Signals{Inputs: v.Stored.Inputs.Configured(), Outputs: v.Stored.Outputs.Configured()}
 	reference := settings.Reference
 	v.referenceAt = locate(reference, reportFolder)
 	settings.Reference = v.referenceAt
@@ -148,7 +152,7 @@ func (v *verifier) open(report *audit.Report, modelPath, reportFolder string) er
 	v.job, err = lint.Open(modelPath, settings)
 	v.job.Settings.Reference, v.job.MovedFiles = reference, map[string]string{}
 	switch {
-	case err != nil && hash == v.Stored.SHA256:
+	case err != nil && v.hash == v.Stored.SHA256:
 		return err
 	case err != nil:
 		v.problem("this is not the report's model: %v", err)
@@ -157,7 +161,6 @@ func (v *verifier) open(report *audit.Report, modelPath, reportFolder string) er
 	case v.job.ReferenceSHA256() != v.Stored.ReferenceSHA256:
 		v.problem("%s is not the report's reference: its SHA-256 differs", v.referenceAt)
 	default:
-		v.schema1 = report.Schema == 1
 		if v.schema1 {
 			v.askAsSchema1()
 		}
@@ -178,10 +181,10 @@ func (v *verifier) askAsSchema1() {
 
 // findLists finds the files of protected bits, and checks their hashes.
 func (v *verifier) findLists(reportFolder string) error {
-	if v.Stored.Terms == nil || v.Stored.Terms.Protected == nil {
+	if v.Stored.Protected() == nil {
 		return nil
 	}
-	for _, file := range v.Stored.Terms.Protected.Files {
+	for _, file := range v.Stored.Protected().Files {
 		at := locate(file.Path, reportFolder)
 		if at == "" {
 			return fmt.Errorf("the report's list of protected bits, %s, is not here: put it beside the report", file.Path)
@@ -225,6 +228,9 @@ func (v *verifier) readRows(reportFolder string) error {
 		v.Skipped = append(v.Skipped, "--data, since the report was made with no rows")
 	}
 	v.job.Path = v.Stored.Path // the commands in the report use the name that the model had then
+	if v.Stored.Campaign != nil {
+		return nil
+	}
 	if err := v.job.Settle(); err != nil {
 		v.problem("the report's settings do not fit the model: %v", err)
 	}
@@ -239,85 +245,6 @@ func locate(name, reportFolder string) string {
 		}
 	}
 	return ""
-}
-
-// wording is the parts of an entry that another release may put differently.
-var wording = []string{".claim", ".assumptions", ".advice", ".findings", ".unjudged", ".command", ".version", ".format", ".expected_error", ".data.expected_mse"}
-
-// sinceSchema1 is the parts of an entry that schema 1 lacks.
-var sinceSchema1 = []string{".hardened", ".input_shape", ".operators", ".kind", ".shape", ".terms.before_head", ".terms.nominal_error_set_by"}
-
-// compare makes the result again from the claimed findings, and holds it against the stored one.
-func (v *verifier) compare(ctx context.Context, found *prove.Findings) error {
-	levels, err := rules.LevelsOf(v.job.Settings.Rules)
-	if err != nil {
-		v.problem("the report's settings: %v", err)
-		return nil
-	}
-	stored := *v.Stored
-	if v.job.Settings.Baseline != "" {
-		stored.Findings = slices.DeleteFunc(slices.Clone(stored.Findings), func(f audit.Finding) bool { return f.Rule == rules.BaselineID })
-		v.Skipped = append(v.Skipped, "the comparison with the baseline")
-	}
-	v.job.ToProtect = stored.Advice.Protect
-	if v.job.ToProtect != nil {
-		v.Skipped = append(v.Skipped, "the advice on what to protect: lint the model with it for a claim")
-	}
-	again, err := v.job.Assemble(ctx, found, v.claimedCensus(), nil, levels, stored.Weights != nil)
-	if err != nil {
-		return err
-	}
-	if cutShort := found.Stopped == prove.Interrupted || v.job.Settings.FaultRates == nil; stored.Expected == nil && cutShort {
-		again.Expected = nil
-		if again.Data != nil {
-			again.Data.ExpectedMSE = nil
-		}
-	}
-	v.Claim = again.Claim
-	was, wasErr := audit.LeavesOf(&stored)
-	is, isErr := audit.LeavesOf(again)
-	if ctx.Err() != nil {
-		return errInterrupted
-	}
-	if err := errors.Join(wasErr, isErr); err != nil {
-		return err
-	}
-	if v.schema1 {
-		v.Skipped = append(v.Skipped, "what reports of schema 1 did not ask, such as the file's own arithmetic and its head: lint the model again for today's claim")
-		maps.DeleteFunc(is, func(path string, _ any) bool {
-			return slices.ContainsFunc(sinceSchema1, func(part string) bool { return strings.Contains(path, part) })
-		})
-	}
-	if v.roundsAsSchema1() {
-		v.Skipped = append(v.Skipped, fmt.Sprintf("the last %v%% of each error bound, since more is now allowed for rounding: thresholds are proved in full", 100*schema1Rounding))
-	}
-	if stored.Version != version.Number {
-		v.Skipped = append(v.Skipped, fmt.Sprintf("the wording, findings and expected error, since ftlint %s wrote them", stored.Version))
-		for _, side := range []audit.Leaves{was, is} {
-			maps.DeleteFunc(side, func(path string, _ any) bool {
-				return strings.HasSuffix(path, ".replay") || strings.HasSuffix(path, ".statement") ||
-					slices.ContainsFunc(wording, func(part string) bool { return strings.HasPrefix(path, part) })
-			})
-		}
-	}
-	if v.Problems = differences(was, is); v.Problems == nil {
-		v.Checked = append(v.Checked, "the network's facts, the budget, the theorem's bounds and the verdict, worked out again")
-	}
-	return nil
-}
-
-func differences(was, is audit.Leaves) (all []string) {
-	paths := maps.Clone(was)
-	maps.Copy(paths, is)
-	for _, path := range slices.Sorted(maps.Keys(paths)) {
-		stored, isNumber := was[path].(float64)
-		if fresh, alsoNumber := is[path].(float64); was[path] == is[path] || isNumber && alsoNumber && near(stored, fresh) {
-			continue
-		}
-		show := func(value any) string { return fmt.Sprintf("%.200s", fmt.Sprint(cmp.Or(value, any("null")))) }
-		all = append(all, fmt.Sprintf("%s is %s in the report, but should be %s", path[1:], show(was[path]), show(is[path])))
-	}
-	return all
 }
 
 func hashFile(path string) (string, error) {

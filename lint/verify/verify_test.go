@@ -22,7 +22,7 @@ import (
 // store writes report.json with a digest that fits, as a careful forger would.
 func store(t *testing.T, result *audit.Result) {
 	t.Helper()
-	report, err := audit.NewReport([]*audit.Result{result})
+	report, err := audit.NewReport(audit.Heading{}, []*audit.Result{result})
 	linttest.Must(t, err)
 	text, err := json.Marshal(report)
 	linttest.Must(t, err)
@@ -147,7 +147,11 @@ func TestForgedAccuracyFails(t *testing.T) {
 	linttest.WriteRows(t, "rows.csv", rows, linttest.ClassOf(net))
 	const flags = "--data rows.csv --faults 1 --min-certified-accuracy 0.99"
 	wantCaught(t, flags, []forgery{
-		{"certified_accuracy = 0.9 is false", func(r *audit.Result) { r.Version, *r.Data.CertifiedAccuracy = "0.0.1", 0.9 }},
+		{"certified_accuracy = 0.9 is false", func(r *audit.Result) {
+			d := r.Data
+			r.Version, *d.CertifiedAccuracy = "0.0.1", 0.9
+			d.Sampled = d.Population(0.95, d.Accuracy, d.CertifiedAccuracy, d.AttackedAccuracy)
+		}},
 		{"data.attacked_accuracy", func(r *audit.Result) { *r.Data.AttackedAccuracy = 0 }},
 		{"data.accuracy", func(r *audit.Result) { *r.Data.Accuracy = 0.5 }},
 		{"does not break row", func(r *audit.Result) { r.Requirement.Attacks[0].Faults = "" }},

@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"ftnet/internal/plain"
@@ -55,8 +56,8 @@ type Model struct {
 	SHA256      string   // of the file, in hexadecimal
 	Assumptions []string // plain sentences
 
-	// OutputName is the graph's name for its output, if it has one.
-	OutputName string
+	// InputName and OutputName are the graph's names for its input and its output, if it has them.
+	InputName, OutputName string
 	// Doubt, if not empty, says why a file with no graph may not be the plain chain that it was read
 	// as. Such a model gets no pass until something confirms the chain.
 	Doubt string
@@ -189,7 +190,7 @@ func decodeRows(file *io.SectionReader, folder string, options Options, oneRow b
 			}
 		}
 		model.Format, model.Record, model.WeightsOnly = g.Format, g.Record, g.WeightsOnly
-		model.OutputName, model.Doubt = plain.Line(g.OutputName), plain.Line(g.Doubt)
+		model.InputName, model.OutputName, model.Doubt = plain.Line(strings.Join(g.InputNames, ", ")), plain.Line(g.OutputName), plain.Line(g.Doubt)
 		if err := record.CheckFacts(g.Record, model.Network); err != nil {
 			refusal.Raise("%w", err)
 		}

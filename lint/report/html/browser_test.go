@@ -53,7 +53,7 @@ func TestThePrintedReportHoldsTheWholeClaim(t *testing.T) {
 	pdf := filepath.Join(t.TempDir(), "report.pdf")
 	browse(t, render(t, results...), "--print-to-pdf="+pdf, "--no-pdf-header-footer")
 	squeeze := func(text string) string { return strings.Join(strings.Fields(text), "") }
-	printed := squeeze(regexp.MustCompile(`Fault-tolerance report\s*Page \d+ of \d+`).ReplaceAllString(run(t, "pdftotext", "-raw", pdf, "-"), ""))
+	printed := squeeze(regexp.MustCompile(`Fault-tolerance report\s*Digest \w+\s*Page \d+ of \d+`).ReplaceAllString(run(t, "pdftotext", "-raw", pdf, "-"), ""))
 	for _, r := range results {
 		wanted := append([]string{r.Path, r.Claim, r.SHA256, r.Command, "ftlint " + r.Version}, r.Assumptions...)
 		if r.ServiceLife != nil {

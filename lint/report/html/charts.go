@@ -24,14 +24,14 @@ func newFigure(c chart.Chart, caption string) Figure {
 	return Figure{template.HTML(strings.ReplaceAll(string(c.SVG()), "\t", " ")), caption} // Write would spell a tab out
 }
 
-func (m Model) faultsAxis() chart.Axis {
-	return chart.Axis{Label: "Faulty " + m.Site() + "s, in all layers together", Whole: true}
+func (e Entry) faultsAxis() chart.Axis {
+	return chart.Axis{Label: "Faulty " + e.Site() + "s, in all layers together", Whole: true}
 }
 
 // curve leaves out the points that have no value.
-func (m Model) curve(name string, value func(audit.CurvePoint) *float64) chart.Series {
+func (e Entry) curve(name string, value func(audit.CurvePoint) *float64) chart.Series {
 	series := chart.Series{Name: name}
-	for _, point := range m.Curve {
+	for _, point := range e.Curve {
 		if y := value(point); y != nil {
 			series.Points = append(series.Points, chart.Point{X: float64(point.Faults), Y: *y})
 		}
@@ -40,30 +40,30 @@ func (m Model) curve(name string, value func(audit.CurvePoint) *float64) chart.S
 }
 
 // AccuracyFigure charts the bracket on a classifier's accuracy against the number of faults.
-func (m Model) AccuracyFigure() Figure {
+func (e Entry) AccuracyFigure() Figure {
 	c := chart.Chart{
-		Title: "Accuracy against the number of faults", X: m.faultsAxis(), Y: chart.Axis{Label: "Rows that stay right", Percent: true},
+		Title: "Accuracy against the number of faults", X: e.faultsAxis(), Y: chart.Axis{Label: "Rows that stay right", Percent: true},
 		Series: []chart.Series{
-			m.curve("Proved: at least", func(p audit.CurvePoint) *float64 { return p.CertifiedAccuracy }),
-			m.curve("Witnessed: at most", func(p audit.CurvePoint) *float64 { return p.AttackedAccuracy }),
+			e.curve("Proved: at least", func(p audit.CurvePoint) *float64 { return p.CertifiedAccuracy }),
+			e.curve("Witnessed: at most", func(p audit.CurvePoint) *float64 { return p.AttackedAccuracy }),
 		},
 	}
 	c.Series[1].Dashed = true
-	if required := m.Terms.MinCertifiedAccuracy; required != nil {
+	if required := e.Terms.MinCertifiedAccuracy; required != nil {
 		c.Threshold = &chart.Threshold{Name: "Required", Y: *required}
 	}
 	return newFigure(c, "The true worst-case accuracy lies between the two lines. Where they coincide it is known exactly.")
 }
 
 // ErrorFigure charts the bracket on the worst error against the number of faults.
-func (m Model) ErrorFigure() Figure {
-	proved := m.curve("Proved: at most", func(p audit.CurvePoint) *float64 { return (*float64)(&p.ProvedBound) })
+func (e Entry) ErrorFigure() Figure {
+	proved := e.curve("Proved: at most", func(p audit.CurvePoint) *float64 { return (*float64)(&p.ProvedBound) })
 	name := "Theorem: at most"
-	if m.Terms.Rounding != "" {
+	if e.Terms.Rounding != "" {
 		name = "Theorem, without rounding"
 	}
-	theorem := m.curve(name, func(p audit.CurvePoint) *float64 { return (*float64)(&p.TheoremBound) })
-	witnessed := m.curve("Witnessed: at least", func(p audit.CurvePoint) *float64 {
+	theorem := e.curve(name, func(p audit.CurvePoint) *float64 { return (*float64)(&p.TheoremBound) })
+	witnessed := e.curve("Witnessed: at least", func(p audit.CurvePoint) *float64 {
 		if p.Witness == nil {
 			return nil
 		}
@@ -74,26 +74,26 @@ func (m Model) ErrorFigure() Figure {
 	})
 	witnessed.Dashed = true
 	c := chart.Chart{
-		Title: "Error against the number of faults", X: m.faultsAxis(), Y: chart.Axis{Label: "Largest change of an output"},
+		Title: "Error against the number of faults", X: e.faultsAxis(), Y: chart.Axis{Label: "Largest change of an output"},
 		Series: []chart.Series{proved, witnessed},
 	}
 	caption := "The true worst error lies between the proved and the witnessed line. Where they coincide it is known exactly."
 	// The theorem's bound can be many orders of magnitude higher, which would flatten the rest.
 	_, highestProved := span(proved)
 	switch _, highest := span(theorem); {
-	case !m.HasTheorem():
+	case !e.HasTheorem():
 	case highest == 0 || highest > 4*highestProved:
 		caption += " The theorem's bound is off the scale."
 	case highest > 1.02*highestProved: // else it would only hide the proved line
 		c.Series = append(c.Series, theorem)
 	}
-	if slices.ContainsFunc(m.Curve, func(p audit.CurvePoint) bool { return !p.ProvedBound.Finite() }) {
+	if slices.ContainsFunc(e.Curve, func(p audit.CurvePoint) bool { return !p.ProvedBound.Finite() }) {
 		caption += " An arrow at the top means that no bound is proved."
 	}
-	if slices.ContainsFunc(m.Curve, func(p audit.CurvePoint) bool { return p.Witness != nil && p.Witness.NotFinite }) {
+	if slices.ContainsFunc(e.Curve, func(p audit.CurvePoint) bool { return p.Witness != nil && p.Witness.NotFinite }) {
 		caption += " On the witnessed line, it means that an output became NaN or infinite."
 	}
-	if budget := m.Terms.Budget; len(budget) == 1 {
+	if budget := e.Terms.Budget; len(budget) == 1 {
 		c.Threshold = &chart.Threshold{Name: "Budget", Y: budget[0]}
 	}
 	c.Y.Log = isWide(span(proved, witnessed))
@@ -116,29 +116,29 @@ func span(all ...chart.Series) (lowest, highest float64) {
 func isWide(lowest, highest float64) bool { return highest > 200*lowest }
 
 // RateFigure charts the expected error against the fault rate.
-func (m Model) RateFigure() Figure {
-	e := m.Expected
+func (e Entry) RateFigure() Figure {
+	expected := e.Expected
 	mean := chart.Series{Name: "Sampled, with its 95% interval"}
-	if e.Exact {
+	if expected.Exact {
 		mean.Name = "Exact expectation"
 	}
-	for _, point := range e.Curve {
+	for _, point := range expected.Curve {
 		mean.Points = append(mean.Points, chart.Point{X: point.Rate, Y: point.MSE, Low: point.Low, High: point.High})
 	}
 	c := chart.Chart{
 		Title: "Error against the fault rate", Series: []chart.Series{mean},
-		X: chart.Axis{Label: "Chance that each " + m.Site() + " is faulty", Percent: true}, Y: chart.Axis{Label: "Mean squared error"},
+		X: chart.Axis{Label: "Chance that each " + e.Site() + " is faulty", Percent: true}, Y: chart.Axis{Label: "Mean squared error"},
 	}
-	if e.At != nil {
-		c.Series = append(c.Series, chart.Series{Name: "The stated rate", Scatter: true, Points: []chart.Point{{X: e.At.Rate, Y: e.At.MSE}}})
+	if expected.At != nil {
+		c.Series = append(c.Series, chart.Series{Name: "The stated rate", Scatter: true, Points: []chart.Point{{X: expected.At.Rate, Y: expected.At.MSE}}})
 	}
-	return newFigure(c, fmt.Sprintf("Measured against the %s, on %s.", e.Against, e.Over))
+	return newFigure(c, fmt.Sprintf("Measured against the %s, on %s.", expected.Against, expected.Over))
 }
 
 // RateRows thins the curve to a table that fits beside its chart. Both ends stay.
-func (m Model) RateRows() []audit.RatePoint {
+func (e Entry) RateRows() []audit.RatePoint {
 	const steps = 10
-	curve := m.Expected.Curve
+	curve := e.Expected.Curve
 	if len(curve) <= steps {
 		return curve
 	}
@@ -157,9 +157,9 @@ type Histogram struct {
 }
 
 // Histograms uses logarithmic heights, so that a single outlier shows.
-func (m Model) Histograms() []Histogram {
-	all := make([]Histogram, len(m.Weights))
-	for i, h := range m.Weights {
+func (e Entry) Histograms() []Histogram {
+	all := make([]Histogram, len(e.Weights))
+	for i, h := range e.Weights {
 		var path strings.Builder
 		tallest := math.Log1p(float64(slices.Max(h.Counts)))
 		for bin, count := range h.Counts {
@@ -168,9 +168,9 @@ func (m Model) Histograms() []Histogram {
 			}
 		}
 		title := fmt.Sprint("Into layer ", h.Layer)
-		if h.Layer > len(m.Activations) {
+		if h.Layer > len(e.Activations) {
 			title = "Into the outputs"
-		} else if m.Layers[h.Layer-1].Kind == new(op.Radial).Kind() {
+		} else if e.Layers[h.Layer-1].Kind == new(op.Radial).Kind() {
 			title = fmt.Sprint("Centres of layer ", h.Layer)
 		}
 		all[i] = Histogram{title, figure.Near(h.Max), len(h.Counts), path.String()}

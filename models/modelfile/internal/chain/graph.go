@@ -58,7 +58,8 @@ type Graph struct {
 	OwnRecord   []byte // the record that ftnet wrote, if any
 	Assumptions []string
 	Held        []Held
-	Uneven      string // why one activation may not stand for all layers, if so
+	Uneven      string   // why one activation may not stand for all layers, if so
+	InputNames  []string // where the format has them
 	OutputName  string
 	WeightsOnly bool
 	Doubt       string // why the model may not be the chain that it is read as, if so

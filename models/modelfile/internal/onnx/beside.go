@@ -48,7 +48,7 @@ func TraceOver(g *chain.Graph, graph []byte, state []*tensor.Tensor) *chain.Flow
 		r.state[t.Name] = t
 	}
 	output := r.trace(graph, nil)
-	g.Format, g.OwnRecord, g.OutputName = format, ownRecord, ""
+	g.Format, g.OwnRecord, g.InputNames, g.OutputName = format, ownRecord, nil, ""
 	g.Assume("The tensors are taken to run as in the model that was fine-tuned, whose graph is in the file's record.")
 	return output
 }

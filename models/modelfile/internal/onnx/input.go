@@ -22,6 +22,7 @@ func (s *scope) defineInput(name string, input message) {
 		label(value, name)
 	})
 	s.inputs++
+	s.InputNames = append(s.InputNames, name)
 	s.define(name, func() chain.Value {
 		if err != nil {
 			refusal.Raise("input %.80q: %w", name, err)

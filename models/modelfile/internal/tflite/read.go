@@ -160,6 +160,7 @@ func (r *reader) stored(v *value) *tensor.Tensor {
 
 // declareInput keeps the batch that the file states, as runtimes do. A fault in an input counts only if it is used.
 func (r *reader) declareInput(v *value) {
+	r.InputNames = append(r.InputNames, v.name)
 	v.err = refusal.Catch(func() {
 		v.requireKnownType()
 		shape, signature := r.ints(v.entry, tensorShape), r.ints(v.entry, tensorSignature)

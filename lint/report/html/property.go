@@ -1,0 +1,67 @@
+package html
+
+import (
+	"fmt"
+
+	"ftnet/internal/figure"
+	"ftnet/lint/audit"
+	"ftnet/lint/prove"
+)
+
+// propertyTiles brackets the number of faults under which a property holds.
+func (e Entry) propertyTiles(s *audit.Safety) []Tile {
+	faults := func(n int) string {
+		switch {
+		case e.OnlyDrifts() && n > 0:
+			return "the drift"
+		case n == 0 && e.Terms.Drift > 0 && !e.OnlyDrifts():
+			return "the drift alone"
+		case n == 0:
+			return "no fault"
+		}
+		return figure.Count(n, "fault")
+	}
+	proved, broken := Tile{"proved", "The property holds", "not proved", "for any number of faults"}, Tile{"witnessed", "The property breaks", "never seen", "a case that was not found may break it"}
+	if s.Tolerated != nil {
+		proved.Value, proved.Note = "with "+faults(*s.Tolerated), "or fewer, at every input of its regions"
+	}
+	if s.Broken != nil {
+		broken.Value, broken.Note = "with "+faults(*s.Broken), "at one input of its regions"
+	}
+	return []Tile{proved, broken, {"required", "The property holds", "with " + faults(e.Terms.Count.Total()), "no output may reach the unsafe set"}}
+}
+
+// Breached reports whether the closest case lies in the unsafe set.
+func (e Entry) Breached() bool { return e.Safety().Verdict == prove.Violated }
+
+// Shortfall says how far the closest case stays from the unsafe set.
+func (e Entry) Shortfall() string {
+	if depth := e.Safety().Closest.Depth; depth != nil {
+		return figure.Up(0 - *depth)
+	}
+	return ""
+}
+
+// BreachTables gives the closest case's inputs and outputs their names, beside those that the property uses.
+func (e Entry) BreachTables() (tables []Table) {
+	const mostListed = 24
+	b := e.Safety().Closest
+	add := func(caption, letter string, signals *audit.Signals, value func(i int) string) {
+		table := Table{Caption: caption, Header: []string{"In the property", "Name", "Value"}}
+		for _, signal := range signals.Each(mostListed + 1) {
+			i := len(table.Rows)
+			table.Rows = append(table.Rows, []string{fmt.Sprint(letter, "_", i), signal.Name, value(i) + " " + signal.Unit})
+		}
+		if len(table.Rows) <= mostListed {
+			tables = append(tables, table)
+		}
+	}
+	add("The input", "X", e.Inputs, func(i int) string { return fmt.Sprintf("%.7g", b.Input[i]) })
+	add("What the model then returns", "Y", e.Outputs, func(k int) string {
+		if b.Outputs[k] == nil {
+			return audit.NotFinite
+		}
+		return fmt.Sprintf("%.7g", *b.Outputs[k])
+	})
+	return tables
+}

@@ -1,0 +1,73 @@
+package html
+
+import (
+	"fmt"
+
+	"ftnet/internal/figure"
+	"ftnet/lint/audit"
+)
+
+// campaignTiles are all of the kind "sampled": nothing in a campaign is proved.
+func campaignTiles(c *audit.Campaign) (row []Tile) {
+	run := c.Worst()
+	note := "over all trials and rows"
+	if len(c.Runs) > 1 {
+		note = fmt.Sprintf("in the worst of %d campaigns", len(c.Runs))
+	}
+	switch harm := run.Harm(); {
+	case harm != nil:
+		row = append(row, Tile{"sampled", "Harmed answers", figure.Percent(*harm), "another class or no number, " + note})
+	case run.Mean != nil:
+		row = append(row, Tile{"sampled", "Mean deviation", figure.Near(*run.Mean), note}, Tile{"sampled", "Largest deviation", figure.Near(*run.Max), "a fault set that was not drawn can do worse"})
+	}
+	if run.Gated != nil {
+		upper, limit := figure.Beside(100**run.Gated, 100**c.MaxSDCRate)
+		if !run.Sampled {
+			return append(row, Tile{"required", "Harmed answers", limit + "%", "the share must stay within this"})
+		}
+		return append(row, Tile{"sampled", "Upper end", upper + "%", fmt.Sprintf("of its %.10g%% confidence interval", 100*c.Confidence)},
+			Tile{"required", "Harmed answers", limit + "%", "the upper end must stay within this"})
+	}
+	if run.Accuracy != nil {
+		row = append(row, Tile{"sampled", "Accuracy", figure.Percent(*run.Accuracy), "against " + figure.Percent(*run.HealthyAccuracy) + " with no fault"})
+	}
+	if chips := run.Chips; chips != nil {
+		row = append(row, Tile{"sampled", "Chips", figure.Percent(chips.Share), "keep an accuracy of " + figure.Percent(chips.MinAccuracy)})
+	}
+	return row
+}
+
+// Share is one figure of the rows, beside what it says of their population.
+type Share struct{ What, Kind, OnRows, Bound string }
+
+// Population is the entry's bounds, or nil.
+func (e Entry) Population() *audit.Population {
+	if e.Campaign != nil {
+		return e.Campaign.Worst().Population
+	} else if e.Data != nil {
+		return e.Data.Sampled
+	}
+	return nil
+}
+
+// Shares has a line for each bound of [Entry.Population].
+func (e Entry) Shares() (all []Share) {
+	p, d, run := e.Population(), e.Data, &audit.Run{HealthyAccuracy: e.Data.Accuracy}
+	if e.Campaign != nil {
+		run = e.Campaign.Worst()
+	}
+	atLeast := func(share float64) string { return "at least " + figure.PercentDown(share) }
+	atMost := func(share float64) string { return "at most " + figure.SmallPercentUp(share) }
+	add := func(what, kind string, seen *float64, show func(float64) string, bound *float64, limit func(float64) string) {
+		if bound != nil {
+			all = append(all, Share{what, kind, show(*seen), limit(*bound)})
+		}
+	}
+	add("Right with no fault", "", run.HealthyAccuracy, figure.PercentDown, p.AccuracyAtLeast, atLeast)
+	add("Right under every fault set", "proved", d.CertifiedAccuracy, atLeast, p.TolerantAtLeast, atLeast)
+	add("Right under every fault set", "witnessed", d.AttackedAccuracy, atMost, p.TolerantAtMost, atMost)
+	add("Within the budget under every fault set", "proved", new(1.0), figure.PercentDown, p.WithinBudgetAtLeast, atLeast)
+	add("Right under random faults", "sampled", run.Accuracy, figure.Percent, p.FaultyAccuracyAtLeast, atLeast)
+	add("Another class or no number under random faults", "sampled", run.Harm(), figure.Percent, p.HarmAtMost, atMost)
+	return all
+}

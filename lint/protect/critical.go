@@ -29,15 +29,11 @@ type Span struct {
 	From, To int
 }
 
-// Critical is what is known about the single flips of a network's open bits, on some rows.
+// Critical is what is known about the single flips of a network's open bits, on some rows. Only an integer
+// network is evaluated as the device computes it. For any other, rounding may decide a close case.
 type Critical struct {
 	Bits      []Bit
-	Open      int64  // the bits that can flip
-	Undecided int64  // those of them that a limit left untried
-	Left      []Span // the values that hold those
-	// Exact says that each flip was evaluated as the device computes it, which takes an integer network.
-	// Otherwise the list is measured in float64, and not proved: rounding may decide a close case.
-	Exact bool
+	Undecided int64 // the open bits that a limit left untried
 	prove.Effort
 }
 

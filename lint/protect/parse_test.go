@@ -110,15 +110,3 @@ func TestAListIsReadBack(t *testing.T) {
 		}
 	}
 }
-
-func TestSharedValuesMakeNoExactList(t *testing.T) {
-	net := named(awkward...)
-	if SharesValues(net) {
-		t.Error("no two tensors share a byte")
-	}
-	tensors := fault.NewAtlas(net).Tensors()
-	tensors[3].Parameter.Place = tensors[1].Parameter.Place
-	if must(Search(t.Context(), Question{Network: net, Rows: testnet.Row(0, 0, 0, 0)}, unlimited)).Exact {
-		t.Error("a flip in the file would be two faults")
-	}
-}

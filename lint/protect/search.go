@@ -109,7 +109,7 @@ func Search(ctx context.Context, q Question, limits prove.Limits) (*Critical, er
 	timed, cancel := within(ctx, limits)
 	defer cancel()
 	s.fillCache(timed, min(q.Rows.Rows, cacheBytes/s.prepared.RowBytes()))
-	c, spans := &Critical{Exact: q.Network.Integer() && !SharesValues(q.Network)}, s.spans()
+	c, spans := &Critical{}, s.spans()
 	for first := 0; first < len(spans); first += roundSpans {
 		round := spans[first:min(first+roundSpans, len(spans))]
 		found, decided := make([][]Bit, len(round)), make([]bool, len(round))
@@ -117,7 +117,10 @@ func Search(ctx context.Context, q Question, limits prove.Limits) (*Critical, er
 			parallel.For(len(round), func(id, i int) { found[i], decided[i] = s.workers[id].sweep(timed, round[i]) })
 		}
 		for i, span := range round {
-			c.add(span, s.openBits(span), found[i], decided[i])
+			c.Bits = append(c.Bits, found[i]...)
+			if !decided[i] {
+				c.Undecided += s.openBits(span)
+			}
 		}
 		if limits.Progress != nil && decided[0] {
 			limits.Progress(prove.Progress{Done: float64(first) / float64(len(spans)), Status: "looking for critical bits"})
@@ -133,19 +136,6 @@ func Search(ctx context.Context, q Question, limits prove.Limits) (*Critical, er
 		c.Stopped = prove.OutOfTime
 	}
 	return c, nil
-}
-
-func (c *Critical) add(span Span, open int64, found []Bit, decided bool) {
-	c.Open, c.Bits = c.Open+open, append(c.Bits, found...)
-	if decided || open == 0 {
-		return
-	}
-	c.Undecided += open
-	if last := len(c.Left) - 1; last >= 0 && c.Left[last].Tensor == span.Tensor && c.Left[last].To == span.From {
-		c.Left[last].To = span.To
-	} else {
-		c.Left = append(c.Left, span)
-	}
 }
 
 func (s *search) openBits(span Span) (open int64) {

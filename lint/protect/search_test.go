@@ -105,8 +105,11 @@ func TestSearchEqualsBruteForce(t *testing.T) {
 		}
 		want, open := bruteForce(q)
 		c := must(Search(t.Context(), q, unlimited))
-		if got := rowsByBit(c.Bits); !maps.Equal(got, want) || c.Open != open || c.Undecided != 0 || c.Exact != q.Network.Integer() {
-			t.Fatalf("seed %d: %d of %d bits are critical, want %d of %d, with the same rows", seed, len(got), c.Open, len(want), open)
+		if got := rowsByBit(c.Bits); !maps.Equal(got, want) || c.Undecided != 0 {
+			t.Fatalf("seed %d: %d bits are critical, want %d, with the same rows", seed, len(got), len(want))
+		}
+		if c := must(Search(t.Context(), q, prove.Limits{})); c.Undecided != open {
+			t.Fatalf("seed %d: with no time, %d of %d open bits are undecided", seed, c.Undecided, open)
 		}
 		q.CountRows = false
 		if c := must(Search(t.Context(), q, unlimited)); int64(len(c.Bits))+c.Undecided != int64(len(want)) {
@@ -130,16 +133,13 @@ func TestWhatALimitLeavesIsUndecided(t *testing.T) {
 		prove.OutOfTime:   must(Search(t.Context(), q, prove.Limits{})),
 		prove.Interrupted: must(Search(cancelled, q, unlimited)),
 	} {
-		if c.Stopped != stop || c.Undecided == 0 || c.Open != all.Open {
-			t.Errorf("%s: stopped by %s, with %d of %d undecided", stop, c.Stopped, c.Undecided, c.Open)
+		if c.Stopped != stop || c.Undecided == 0 || int64(len(c.Bits))+c.Undecided < int64(len(all.Bits)) {
+			t.Errorf("%s: stopped by %s, with %d bits listed and %d undecided, of %d critical", stop, c.Stopped, len(c.Bits), c.Undecided, len(all.Bits))
 		}
-		listed := rowsByBit(c.Bits)
-		for _, b := range all.Bits {
-			left := slices.ContainsFunc(c.Left, func(s Span) bool {
-				return s.Tensor.TensorID == b.Tensor.TensorID && s.From <= int(b.Index) && int(b.Index) < s.To
-			})
-			if left == (listed[key(b.Tensor, int(b.Index), int(b.Bit))] > 0) {
-				t.Fatalf("%s: a critical bit must be either listed or left", stop)
+		critical := rowsByBit(all.Bits)
+		for bit := range rowsByBit(c.Bits) {
+			if critical[bit] == 0 {
+				t.Fatalf("%s: %v is listed, and is not critical", stop, bit)
 			}
 		}
 	}
@@ -164,7 +164,7 @@ func TestCriticalBitsAreThoseOfTensorFlow(t *testing.T) {
 		for _, r := range must(csv.NewReader(bytes.NewReader(must(os.ReadFile(testnet.Shared(t, "deployed", name+".critical.csv"))))).ReadAll())[1:] {
 			want[[2]int{must(strconv.Atoi(r[0])), must(strconv.Atoi(r[1]))}] = r[2]
 		}
-		if !maps.Equal(got, want) || !c.Exact {
+		if !maps.Equal(got, want) {
 			t.Errorf("%s: %d bits, want %d with the same rows", name, len(got), len(want))
 		}
 	}

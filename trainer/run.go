@@ -67,7 +67,7 @@ func newRun(s *torch.Scope, cfg *configs.Train, data Data, options Options) (r *
 	}
 	r.plan, data, options = newPlan(cfg, r.data), r.data, r.options
 	inputs, outputs := r.scalings()
-	if options.Start != nil && !objective.IsChain(options.Start) {
+	if options.Start != nil && !objective.NodesAreLayers(options.Start) {
 		r.spreads, inputs = s.Floats(inputs.Scale, len(inputs.Scale)), objective.Scaling{}
 		r.Faults.WholeBox = r.Faults.WholeBox && !op.HasLayerNorm(options.Start) // intervals over a box say nothing through one
 	}

@@ -135,7 +135,7 @@ func (p *Pass) run(mask masking) (values, received, sums []torch.Tensor) {
 
 // validateGraph is the part of [Faults.Validate] that no chain can fail.
 func (f Faults) validateGraph(net *models.Network, theorem bool) error {
-	if IsChain(net) || !theorem {
+	if NodesAreLayers(net) || !theorem {
 		return nil
 	}
 	if f.Model.OnStored() {

@@ -43,7 +43,7 @@ type Network struct {
 // Load puts a [op.Trainable] network that is already in the scalings' units on the scope's device, to be learnt.
 func Load(s *torch.Scope, net *models.Network, inputs, outputs Scaling) *Network {
 	n := &Network{Inputs: inputs, Outputs: outputs, Head: net.Head}
-	if !IsChain(net) {
+	if !NodesAreLayers(net) {
 		n.loadGraph(s, net)
 		return n
 	}

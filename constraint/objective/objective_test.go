@@ -38,7 +38,7 @@ func newTrial(s *torch.Scope, rng *rand.Rand, plain *models.Network, classifier 
 	c := trial{plain: plain, rows: testnet.Rows(rng, box, 3), faults: Faults{Box: box, Hypothesis: fault.Hypothesis{Rate: 0.2}, WholeBox: rng.IntN(2) == 0}}
 	c.faults.Behaviour, c.faults.Count = testnet.Faults(rng, plain, 2)
 	inputs, outputs := randomScaling(rng, plain.Inputs(), IsRadial(plain.Node(1))), Scaling{}
-	if !IsChain(plain) {
+	if !NodesAreLayers(plain) {
 		inputs = Scaling{}
 	}
 	if classifier {
@@ -66,7 +66,7 @@ func eachTrial(t *testing.T, seeds uint64, network func(*rand.Rand) *models.Netw
 			s.Kind = torch.Float64
 			s.Tune()
 			rng := testnet.Rand(seed)
-			if c := newTrial(s, rng, network(rng), seed%2 == 0); c.faults.Validate(c.plain, Mix{Certified: 1}, IsChain(c.plain)) == nil {
+			if c := newTrial(s, rng, network(rng), seed%2 == 0); c.faults.Validate(c.plain, Mix{Certified: 1}, NodesAreLayers(c.plain)) == nil {
 				check(seed, c)
 			}
 			return nil

@@ -47,10 +47,10 @@ func (n *Network) foldsOutputs() bool {
 }
 
 // Rescaled returns the [op.Trainable] network that computes the same function between rescaled data.
-// Unless it [IsChain], it takes the inputs as they are, and rescales the outputs in its head.
+// Unless its [NodesAreLayers], it takes the inputs as they are, and rescales the outputs in its head.
 func Rescaled(net *models.Network, inputs, outputs Scaling) *models.Network {
 	net = op.Clone(net)
-	if IsChain(net) {
+	if NodesAreLayers(net) {
 		inputs.before(net.Node(1).Op)
 	} else if outputs.Scale == nil {
 		return net

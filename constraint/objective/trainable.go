@@ -7,9 +7,9 @@ import (
 	"ftnet/models/op"
 )
 
-// IsChain reports whether node l of a network is its layer l, and has biases. Only such a network
+// NodesAreLayers reports whether node l of a network is its layer l, and has biases. Only such a network
 // can take in the standardisation of its inputs.
-func IsChain(net *models.Network) bool {
+func NodesAreLayers(net *models.Network) bool {
 	radial := IsRadial(net.Node(1))
 	for i, node := range net.Nodes {
 		layer, dense := node.Op.(*op.Dense)

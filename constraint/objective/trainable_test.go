@@ -19,7 +19,7 @@ import (
 // denseGraph is a random trainable network that is no chain. Some have a head, lack a bias, or end in a skip.
 func denseGraph(rng *rand.Rand) *models.Network {
 	net := testnet.Graph(rng)
-	for op.Trainable(net) != nil || IsChain(net) {
+	for op.Trainable(net) != nil || NodesAreLayers(net) {
 		net = testnet.Graph(rng)
 	}
 	learnt, identity := Learnt(net), models.NewActivation(models.Identity)
@@ -141,7 +141,7 @@ func TestTheTheoremSeesScalingFoldedIn(t *testing.T) {
 	checked := 0
 	eachTrial(t, 600, denseGraph, func(seed uint64, c trial) {
 		chain := fold.Network(c.plain, false)
-		if !IsChain(chain) || c.faults.Model.OnSynapses() || !c.plain.Head.None() || c.faults.Validate(c.plain, Mix{}, true) != nil {
+		if !NodesAreLayers(chain) || c.faults.Model.OnSynapses() || !c.plain.Head.None() || c.faults.Validate(c.plain, Mix{}, true) != nil {
 			return
 		}
 		checked++

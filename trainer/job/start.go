@@ -61,7 +61,7 @@ func (j *job) planWriting(options modelfile.Options) (err error) {
 			dense.Bias.Absent = false // the file will hold one
 		}
 	}
-	if unnamed != nil && !objective.IsChain(j.Network) {
+	if unnamed != nil && !objective.NodesAreLayers(j.Network) {
 		return fmt.Errorf("cannot write %s as a state dict: in %s, %w, and it is no plain chain of layers: write .onnx", output, from, unnamed)
 	}
 	if unnamed != nil {

@@ -75,7 +75,7 @@ func TestAGraphIsWrittenBackInItsOwnForm(t *testing.T) {
 	changed := 0
 	for seed, tried := uint64(0), 0; tried < 12; seed++ {
 		net := testnet.Graph(testnet.Rand(seed))
-		if op.Trainable(net) != nil || objective.IsChain(net) {
+		if op.Trainable(net) != nil || objective.NodesAreLayers(net) {
 			continue
 		}
 		tried++

@@ -213,3 +213,24 @@ func TestTheTheoremsToleranceHeedsTheRequiredAccuracy(t *testing.T) {
 		}
 	}
 }
+
+func TestAValueThatIsKeptOnceIsJudgedOnceItIsProtected(t *testing.T) {
+	linttest.Place(t, op.Chain(testnet.Neurons(models.NewActivation(models.Sigmoid), []float64{1, 0}), testnet.Linear([]float64{1, 0})), models.Record{})
+	share := func(j *lint.Job) {
+		for _, node := range j.Model.Network.Nodes {
+			node.Op.Parameters()[1].Place = &models.Place{Tensor: "b"}
+		}
+	}
+	const flags = "--input-range=0:1 --fault-model weight-bit-flip --bits 0-3 --faults 1 --epsilon 1 --upset-rate 1e-12 --scrub-interval 1h"
+	job, err := lint.Open(rules.FixtureModel, linttest.Settings(t, flags))
+	linttest.Must(t, err)
+	share(job)
+	if err := job.Complete(); err == nil || !strings.Contains(err.Error(), "add it to --protect") {
+		t.Errorf("unprotected: %v", err)
+	}
+	result := lintAltered(t, flags+" --protect biases", share)
+	wantClaim(t, result, prove.Certified)
+	if census := result.Reliability; census.CriticalBits != 0 {
+		t.Errorf("the census is %+v", census)
+	}
+}

@@ -8,9 +8,7 @@ import (
 
 	"ftnet/configs"
 	"ftnet/lint/audit"
-	"ftnet/lint/protect"
 	"ftnet/models"
-	"ftnet/models/fault"
 	"ftnet/models/op"
 )
 
@@ -32,7 +30,7 @@ func (j *Job) settleDeployed() error {
 	}
 	causes := []string{j.reorderedClasses()}
 	if t.HasThreshold() {
-		causes = append(causes, j.unconfirmed(), j.halfPrecision(), j.sharedValues())
+		causes = append(causes, j.unconfirmed(), j.halfPrecision())
 	}
 	j.Unjudged = append(j.Unjudged, slices.DeleteFunc(causes, func(cause string) bool { return cause == "" })...)
 	return nil
@@ -72,14 +70,6 @@ func (j *Job) halfPrecision() string {
 		return ""
 	}
 	return fmt.Sprintf("The graph computes in %s, for which no verdict is given: export it in float32, or add --precision float32 if it is run in that.", own)
-}
-
-// sharedValues names a file in which one faulty value is several of the network's faults.
-func (j *Job) sharedValues() string {
-	if model := j.Terms.Model; !model.OnStored() || model == fault.WeightDrift || !protect.SharesValues(j.Model.Network) {
-		return ""
-	}
-	return "The network reads some of its file's values in several places, so one fault there counts as several: export it with a copy for each use."
 }
 
 // rectified reports whether a ReLU head ties all classes whose logits are not above 0.

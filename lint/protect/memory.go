@@ -129,28 +129,3 @@ func shareOf(t *fault.Tensor, p *fault.Protection) Share {
 	}
 	return s
 }
-
-// SharesValues reports whether the network reads some value of its file in several places. Each use
-// counts as a site of its own, so one flip in the file is then several faults.
-func SharesValues(net *models.Network) bool {
-	seen := map[string]bool{}
-	for _, t := range memoryOf(net).Tensors() {
-		if t.Parameter.Place == nil {
-			continue
-		}
-		// A weight is never repeated within its tensor, so its first value tells.
-		for i := 0; i < len(t.Values) && (i == 0 || t.Store == fault.Bias); i++ {
-			value := fmt.Sprint(t.FileName(), " ", t.FileIndex(i))
-			if offset, placed := t.Offset(i); placed {
-				value = fmt.Sprint(offset)
-			} else if t.FileName() == "" {
-				break
-			}
-			if seen[value] {
-				return true
-			}
-			seen[value] = true
-		}
-	}
-	return false
-}

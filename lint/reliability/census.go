@@ -75,8 +75,8 @@ func Take(ctx context.Context, q Question, limits prove.Limits) (Census, error) 
 	t.Bits, t.Stopped = int64(fault.Count(q.Sites(q.Network)).Total()), prove.Finished
 	t.CriticalBits, t.unsettled = t.Bits, q.Behaviour
 	t.unsettled.Protection = t.copyOf(q.Protection)
-	if protect.SharesValues(q.Network) { // one flip is then several faults, of which nothing below speaks
-		return t.Census, nil
+	if err := q.Fits(q.Network); err != nil && t.Bits > 0 { // as where one flip would be several faults
+		return t.Census, err
 	}
 	t.askAboutHealthyClasses()
 	err := t.certifyFlips(ctx, 1)

@@ -22,7 +22,7 @@ func (b Behaviour) checkUnshared(a *Atlas) error {
 			continue
 		}
 		for i := range t.Values {
-			value := memory{place.Tensor, int64(t.FileIndex(i))}
+			value := memory{t.FileName(), int64(t.FileIndex(i))}
 			if place.Format != "" {
 				value = memory{"", place.Start + value.at*int64(place.Format.Bits()/8)}
 			}
@@ -41,7 +41,7 @@ func repeats(v models.View) bool { return v.Listed != nil || slices.Contains(v.S
 func mayOverlap(t, u *Tensor) bool {
 	p, q := t.Parameter.Place, u.Parameter.Place
 	if p.Format == "" || q.Format == "" {
-		return p.Format == q.Format && p.Tensor == q.Tensor && p.Tensor != ""
+		return p.Format == q.Format && t.FileName() == u.FileName() && t.FileName() != ""
 	}
 	end := func(t *Tensor) int64 { // views have no negative strides, so the last value is the furthest
 		return t.Parameter.Place.Start + int64((t.FileIndex(len(t.Values)-1)+1)*t.Parameter.Place.Format.Bits()/8)

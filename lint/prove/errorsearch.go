@@ -19,6 +19,8 @@ const (
 	tolerance  = 0.002
 	negligible = 1e-10
 	probeEvery = 16 // cases of a round
+	// A fault whose bound is under this share of the search's can wait.
+	waitingShare = 0.6
 )
 
 // errorSearch brackets the largest harm to a goal over the box or the rows, for one count.
@@ -132,6 +134,9 @@ func (e *errorSearch) advance() {
 	cases := e.take(e.batch())
 	e.keepHealthy(cases)
 	finds, a := make([]attack.Found, len(cases)), e.aim()
+	if worst := e.proved(); models.Finite(worst) && e.question.Rows.Rows == 0 && cases[0].depth > 0 {
+		a.later = waitingShare * worst
+	}
 	e.record(len(cases), e.spread(len(cases), func(w *worker, i int) {
 		a := a
 		a.curious = i%probeEvery == 0

@@ -21,7 +21,7 @@ const (
 func (c *openCase) bytes() int {
 	const junction = 80 // that leads to it
 	sets := c.Space()
-	size := junction + int(unsafe.Sizeof(*c)+unsafe.Sizeof(*c.Case)) + len(sets.Pinned)*int(unsafe.Sizeof(space.Pinned{}))
+	size := junction + c.Bytes() + int(unsafe.Sizeof(*c)+unsafe.Sizeof(*c.Case)) + len(sets.Pinned)*int(unsafe.Sizeof(space.Pinned{}))
 	for _, group := range sets.Groups {
 		size += int(unsafe.Sizeof(group)) + cap(group.Spans)*int(unsafe.Sizeof(space.Span{}))
 	}

@@ -32,6 +32,8 @@ type aim struct {
 	count  fault.Count
 	enough float64 // a bound that closes a case
 	known  float64 // harm that is already witnessed
+	// later, if positive, is a bound up to which a part of a case can wait, since worse cases are open.
+	later float64
 	// within is where attacks may move the input of a case that has a region but no row.
 	within models.Box
 	// curious asks for an attack on a case that stays open. It would double the work if all had one.
@@ -40,11 +42,24 @@ type aim struct {
 	linesFail float64
 }
 
+// forNow is the bound that a step need not improve on.
+func (a aim) forNow() float64 {
+	if a.later > 0 {
+		return max(a.enough, a.later)
+	}
+	return a.enough
+}
+
 // step takes a case through its next action, and returns any fault set that it came across.
 func (w *worker) step(c *openCase, a aim) attack.Found {
 	w.attacker.Aim(a.goal, a.count)
 	if w.cutForShards(c, a) {
 		return attack.Nothing()
+	}
+	if c.next <= useLinear && w.problem.HasVertices(c.Case) {
+		if found, ok := w.atVertices(c, a); ok {
+			return found
+		}
 	}
 	listable := w.core.Listable(c.Case)
 	switch c.next {

@@ -18,6 +18,7 @@ const (
 	opHardswish operation = 12
 	opMish      operation = 13
 	opStretch   operation = 14
-	opPeak      operation = 15
-	operations  operation = 16
+	opLarger    operation = 15
+	opPeak      operation = 16
+	operations  operation = 17
 )

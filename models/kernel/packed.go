@@ -44,9 +44,8 @@ func aligned[T Cell](old []T, n int) []T {
 // Pack lays out the k×n matrix whose entry (i, j) is b[i*rowStep+j*colStep]. It reuses the
 // memory of an earlier call where that is large enough.
 func (p *Packed[T]) Pack(b []float64, k, n, rowStep, colStep int) {
-	width := panelWidth[T](n)
-	p.k, p.n, p.values = k, n, aligned(p.values, k*roundUp(n, width))
-	to := p.values
+	p.Resize(k, n)
+	width, to := panelWidth[T](n), p.values
 	for top := 0; top < k; top += blockDepth {
 		for left := 0; left < n; left += width {
 			for i := top; i < min(k, top+blockDepth); i++ {
@@ -61,6 +60,23 @@ func (p *Packed[T]) Pack(b []float64, k, n, rowStep, colStep int) {
 				to = to[width:]
 			}
 		}
+	}
+}
+
+// Resize makes it a k×n matrix whose rows are undefined until they are set.
+func (p *Packed[T]) Resize(k, n int) {
+	p.k, p.n, p.values = k, n, aligned(p.values, k*roundUp(n, panelWidth[T](n)))
+}
+
+// SetRow sets row i to the first n values.
+func (p *Packed[T]) SetRow(i int, values []T) {
+	width, top := panelWidth[T](p.n), i/blockDepth*blockDepth
+	at, step := (i-top)*width, min(blockDepth, p.k-top)*width
+	if top > 0 {
+		at += top * roundUp(p.n, width)
+	}
+	for left := 0; left < p.n; left, at = left+width, at+step {
+		copy(p.values[at:], values[left:min(left+width, p.n)])
 	}
 }
 

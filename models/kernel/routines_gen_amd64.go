@@ -38,6 +38,8 @@ func mapElements(v variant, op operation, streams *[8]*byte, params *byte, n int
 		MishElements(v, streams, params, n)
 	case opStretch:
 		StretchElements(v, streams, params, n)
+	case opLarger:
+		LargerElements(v, streams, params, n)
 	case opPeak:
 		PeakElements(v, streams, params, n)
 	}
@@ -417,6 +419,31 @@ func StretchElementsAVX512Single(streams *[8]*byte, params *byte, n int)
 
 //go:noescape
 func StretchElementsAVX512Double(streams *[8]*byte, params *byte, n int)
+
+func LargerElements(v variant, streams *[8]*byte, params *byte, n int) {
+	switch v {
+	case variantAVX2Single:
+		LargerElementsAVX2Single(streams, params, n)
+	case variantAVX2Double:
+		LargerElementsAVX2Double(streams, params, n)
+	case variantAVX512Single:
+		LargerElementsAVX512Single(streams, params, n)
+	default:
+		LargerElementsAVX512Double(streams, params, n)
+	}
+}
+
+//go:noescape
+func LargerElementsAVX2Single(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func LargerElementsAVX2Double(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func LargerElementsAVX512Single(streams *[8]*byte, params *byte, n int)
+
+//go:noescape
+func LargerElementsAVX512Double(streams *[8]*byte, params *byte, n int)
 
 func PeakElements(v variant, streams *[8]*byte, params *byte, n int) {
 	switch v {

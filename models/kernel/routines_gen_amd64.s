@@ -34920,6 +34920,336 @@ done5:
 	VZEROUPPER
 	RET
 
+// func LargerElementsAVX2Single(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, FMA3
+TEXT ·LargerElementsAVX2Single(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, CX
+	MOVQ streams+0(FP), DX
+	MOVQ n+16(FP), BX
+	MOVQ (DX), SI
+	MOVQ 8(DX), DI
+	MOVQ 16(DX), DX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (DI)(CX*1), Y0
+	VMOVUPS      32(DI)(CX*1), Y1
+	VBROADCASTSS (AX), Y2
+	VBROADCASTSS 4(AX), Y3
+	VMOVAPS      Y0, Y0
+	VMOVAPS      Y1, Y1
+	VFMADD213PS  Y3, Y2, Y0
+	VFMADD213PS  Y3, Y2, Y1
+	VMOVUPS      (DX)(CX*1), Y2
+	VMOVUPS      32(DX)(CX*1), Y3
+	VBROADCASTSS 8(AX), Y4
+	VBROADCASTSS 12(AX), Y5
+	VMOVAPS      Y2, Y2
+	VMOVAPS      Y3, Y3
+	VFMADD213PS  Y5, Y4, Y2
+	VFMADD213PS  Y5, Y4, Y3
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y3, Y1
+	VMOVUPS      Y0, (SI)(CX*1)
+	VMOVUPS      Y1, 32(SI)(CX*1)
+	ADDQ         $+64, CX
+	SUBQ         $+16, BX
+
+test2:
+	CMPQ BX, $+16
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (DI)(CX*1), Y0
+	VBROADCASTSS (AX), Y1
+	VBROADCASTSS 4(AX), Y2
+	VMOVAPS      Y0, Y0
+	VFMADD213PS  Y2, Y1, Y0
+	VMOVUPS      (DX)(CX*1), Y1
+	VBROADCASTSS 8(AX), Y2
+	VBROADCASTSS 12(AX), Y3
+	VMOVAPS      Y1, Y1
+	VFMADD213PS  Y3, Y2, Y1
+	VMAXPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (SI)(CX*1)
+	ADDQ         $+32, CX
+	SUBQ         $+8, BX
+
+test4:
+	CMPQ         BX, $+8
+	JGE          loop3
+	TESTQ        BX, BX
+	JZ           done5
+	MOVQ         BX, R8
+	LEAQ         constants<>+32(SB), BX
+	NEGQ         R8
+	VMOVUPS      (BX)(R8*4), Y0
+	VMASKMOVPS   (DI)(CX*1), Y0, Y1
+	VBROADCASTSS (AX), Y2
+	VBROADCASTSS 4(AX), Y3
+	VMOVAPS      Y1, Y1
+	VFMADD213PS  Y3, Y2, Y1
+	VMASKMOVPS   (DX)(CX*1), Y0, Y2
+	VBROADCASTSS 8(AX), Y3
+	VBROADCASTSS 12(AX), Y4
+	VMOVAPS      Y2, Y2
+	VFMADD213PS  Y4, Y3, Y2
+	VMAXPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(CX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func LargerElementsAVX2Double(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, FMA3
+TEXT ·LargerElementsAVX2Double(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, CX
+	MOVQ streams+0(FP), DX
+	MOVQ n+16(FP), BX
+	MOVQ (DX), SI
+	MOVQ 8(DX), DI
+	MOVQ 16(DX), DX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (DI)(CX*1), Y0
+	VMOVUPS      32(DI)(CX*1), Y1
+	VBROADCASTSD (AX), Y2
+	VBROADCASTSD 8(AX), Y3
+	VMOVAPS      Y0, Y0
+	VMOVAPS      Y1, Y1
+	VFMADD213PD  Y3, Y2, Y0
+	VFMADD213PD  Y3, Y2, Y1
+	VMOVUPS      (DX)(CX*1), Y2
+	VMOVUPS      32(DX)(CX*1), Y3
+	VBROADCASTSD 16(AX), Y4
+	VBROADCASTSD 24(AX), Y5
+	VMOVAPS      Y2, Y2
+	VMOVAPS      Y3, Y3
+	VFMADD213PD  Y5, Y4, Y2
+	VFMADD213PD  Y5, Y4, Y3
+	VMAXPD       Y0, Y2, Y0
+	VMAXPD       Y1, Y3, Y1
+	VMOVUPS      Y0, (SI)(CX*1)
+	VMOVUPS      Y1, 32(SI)(CX*1)
+	ADDQ         $+64, CX
+	SUBQ         $+8, BX
+
+test2:
+	CMPQ BX, $+8
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (DI)(CX*1), Y0
+	VBROADCASTSD (AX), Y1
+	VBROADCASTSD 8(AX), Y2
+	VMOVAPS      Y0, Y0
+	VFMADD213PD  Y2, Y1, Y0
+	VMOVUPS      (DX)(CX*1), Y1
+	VBROADCASTSD 16(AX), Y2
+	VBROADCASTSD 24(AX), Y3
+	VMOVAPS      Y1, Y1
+	VFMADD213PD  Y3, Y2, Y1
+	VMAXPD       Y0, Y1, Y0
+	VMOVUPS      Y0, (SI)(CX*1)
+	ADDQ         $+32, CX
+	SUBQ         $+4, BX
+
+test4:
+	CMPQ         BX, $+4
+	JGE          loop3
+	TESTQ        BX, BX
+	JZ           done5
+	MOVQ         BX, R8
+	LEAQ         constants<>+32(SB), BX
+	NEGQ         R8
+	VMOVUPS      (BX)(R8*8), Y0
+	VMASKMOVPS   (DI)(CX*1), Y0, Y1
+	VBROADCASTSD (AX), Y2
+	VBROADCASTSD 8(AX), Y3
+	VMOVAPS      Y1, Y1
+	VFMADD213PD  Y3, Y2, Y1
+	VMASKMOVPS   (DX)(CX*1), Y0, Y2
+	VBROADCASTSD 16(AX), Y3
+	VBROADCASTSD 24(AX), Y4
+	VMOVAPS      Y2, Y2
+	VFMADD213PD  Y4, Y3, Y2
+	VMAXPD       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(CX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func LargerElementsAVX512Single(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·LargerElementsAVX512Single(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, CX
+	MOVQ streams+0(FP), DX
+	MOVQ n+16(FP), BX
+	MOVQ (DX), SI
+	MOVQ 8(DX), DI
+	MOVQ 16(DX), DX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (DI)(CX*1), Z0
+	VMOVUPS      64(DI)(CX*1), Z1
+	VBROADCASTSS (AX), Z2
+	VBROADCASTSS 4(AX), Z3
+	VMOVAPS      Z0, Z0
+	VMOVAPS      Z1, Z1
+	VFMADD213PS  Z3, Z2, Z0
+	VFMADD213PS  Z3, Z2, Z1
+	VMOVUPS      (DX)(CX*1), Z2
+	VMOVUPS      64(DX)(CX*1), Z3
+	VBROADCASTSS 8(AX), Z4
+	VBROADCASTSS 12(AX), Z5
+	VMOVAPS      Z2, Z2
+	VMOVAPS      Z3, Z3
+	VFMADD213PS  Z5, Z4, Z2
+	VFMADD213PS  Z5, Z4, Z3
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z3, Z1
+	VMOVUPS      Z0, (SI)(CX*1)
+	VMOVUPS      Z1, 64(SI)(CX*1)
+	ADDQ         $+128, CX
+	SUBQ         $+32, BX
+
+test2:
+	CMPQ BX, $+32
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (DI)(CX*1), Z0
+	VBROADCASTSS (AX), Z1
+	VBROADCASTSS 4(AX), Z2
+	VMOVAPS      Z0, Z0
+	VFMADD213PS  Z2, Z1, Z0
+	VMOVUPS      (DX)(CX*1), Z1
+	VBROADCASTSS 8(AX), Z2
+	VBROADCASTSS 12(AX), Z3
+	VMOVAPS      Z1, Z1
+	VFMADD213PS  Z3, Z2, Z1
+	VMAXPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (SI)(CX*1)
+	ADDQ         $+64, CX
+	SUBQ         $+16, BX
+
+test4:
+	CMPQ         BX, $+16
+	JGE          loop3
+	TESTQ        BX, BX
+	JZ           done5
+	MOVQ         $-1, R8
+	BZHIQ        BX, R8, R8
+	KMOVW        R8, K1
+	VMOVUPS.Z    (DI)(CX*1), K1, Z0
+	VBROADCASTSS (AX), Z1
+	VBROADCASTSS 4(AX), Z2
+	VMOVAPS      Z0, Z0
+	VFMADD213PS  Z2, Z1, Z0
+	VMOVUPS.Z    (DX)(CX*1), K1, Z1
+	VBROADCASTSS 8(AX), Z2
+	VBROADCASTSS 12(AX), Z3
+	VMOVAPS      Z1, Z1
+	VFMADD213PS  Z3, Z2, Z1
+	VMAXPS       Z0, Z1, Z0
+	VMOVUPS      Z0, K1, (SI)(CX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
+// func LargerElementsAVX512Double(streams *[8]*byte, params *byte, n int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·LargerElementsAVX512Double(SB), NOSPLIT, $0-24
+	MOVQ params+8(FP), AX
+	MOVQ $+0, CX
+	MOVQ streams+0(FP), DX
+	MOVQ n+16(FP), BX
+	MOVQ (DX), SI
+	MOVQ 8(DX), DI
+	MOVQ 16(DX), DX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (DI)(CX*1), Z0
+	VMOVUPS      64(DI)(CX*1), Z1
+	VBROADCASTSD (AX), Z2
+	VBROADCASTSD 8(AX), Z3
+	VMOVAPS      Z0, Z0
+	VMOVAPS      Z1, Z1
+	VFMADD213PD  Z3, Z2, Z0
+	VFMADD213PD  Z3, Z2, Z1
+	VMOVUPS      (DX)(CX*1), Z2
+	VMOVUPS      64(DX)(CX*1), Z3
+	VBROADCASTSD 16(AX), Z4
+	VBROADCASTSD 24(AX), Z5
+	VMOVAPS      Z2, Z2
+	VMOVAPS      Z3, Z3
+	VFMADD213PD  Z5, Z4, Z2
+	VFMADD213PD  Z5, Z4, Z3
+	VMAXPD       Z0, Z2, Z0
+	VMAXPD       Z1, Z3, Z1
+	VMOVUPS      Z0, (SI)(CX*1)
+	VMOVUPS      Z1, 64(SI)(CX*1)
+	ADDQ         $+128, CX
+	SUBQ         $+16, BX
+
+test2:
+	CMPQ BX, $+16
+	JGE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (DI)(CX*1), Z0
+	VBROADCASTSD (AX), Z1
+	VBROADCASTSD 8(AX), Z2
+	VMOVAPS      Z0, Z0
+	VFMADD213PD  Z2, Z1, Z0
+	VMOVUPS      (DX)(CX*1), Z1
+	VBROADCASTSD 16(AX), Z2
+	VBROADCASTSD 24(AX), Z3
+	VMOVAPS      Z1, Z1
+	VFMADD213PD  Z3, Z2, Z1
+	VMAXPD       Z0, Z1, Z0
+	VMOVUPS      Z0, (SI)(CX*1)
+	ADDQ         $+64, CX
+	SUBQ         $+8, BX
+
+test4:
+	CMPQ         BX, $+8
+	JGE          loop3
+	TESTQ        BX, BX
+	JZ           done5
+	MOVQ         $-1, R8
+	BZHIQ        BX, R8, R8
+	KMOVW        R8, K1
+	VMOVUPD.Z    (DI)(CX*1), K1, Z0
+	VBROADCASTSD (AX), Z1
+	VBROADCASTSD 8(AX), Z2
+	VMOVAPS      Z0, Z0
+	VFMADD213PD  Z2, Z1, Z0
+	VMOVUPD.Z    (DX)(CX*1), K1, Z1
+	VBROADCASTSD 16(AX), Z2
+	VBROADCASTSD 24(AX), Z3
+	VMOVAPS      Z1, Z1
+	VFMADD213PD  Z3, Z2, Z1
+	VMAXPD       Z0, Z1, Z0
+	VMOVUPD      Z0, K1, (SI)(CX*1)
+
+done5:
+	VZEROUPPER
+	RET
+
 // func PeakElementsAVX2Single(streams *[8]*byte, params *byte, n int)
 // Requires: AVX
 TEXT ·PeakElementsAVX2Single(SB), NOSPLIT, $0-24

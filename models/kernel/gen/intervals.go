@@ -20,6 +20,8 @@ func init() {
 		lo, hi := e.atMost(e.read(0), e.read(2)), e.atLeast(e.read(1), e.read(2))
 		e.write(0, lo)
 		e.write(1, hi)
+	}}, elementwise{name: "Larger", streams: 3, interleave: 2, body: func(e *element) {
+		e.write(0, e.atLeast(e.mulAdd(e.read(1), e.param(0), e.param(1)), e.mulAdd(e.read(2), e.param(2), e.param(3))))
 	}})
 }
 

@@ -76,6 +76,11 @@ const (
 	chunksPerSearch = 3 // a round adds this fraction of the faults left
 )
 
+// At evaluates one set at one input.
+func (a *Attacker) At(input []float64, set fault.Set) Found {
+	return Nothing().Or(a.measureAt(input, set).kept())
+}
+
 // measureAt evaluates one set at one input. The find shares the Attacker's memory until it is kept.
 func (a *Attacker) measureAt(input []float64, set fault.Set) Found {
 	a.healthy.at(input)

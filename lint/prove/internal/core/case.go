@@ -18,6 +18,11 @@ type Case struct {
 	region *Region // the inputs, or nil for a row
 	row    int
 	space  space.Space
+
+	sites *siteBounds // nil before its first relaxation at vertices
+	// A case that has shrunk still answers for the inputs that were cut off, whose harm is at most outside.
+	shrunk  bool
+	outside float64
 }
 
 // NoRow is the row of a case whose inputs are a box.
@@ -36,6 +41,9 @@ func (c *Case) Region() *Region { return c.region }
 func (c *Case) Space() space.Space { return c.space }
 
 func (c *Case) lower(bound float64) {
+	if c.shrunk {
+		bound = max(bound, c.outside)
+	}
 	if bound < c.bound {
 		c.bound = bound
 	}
@@ -70,7 +78,12 @@ type Split struct {
 func (c *Case) Divide(net *prepared.Network, split Split) (parts []*Case) {
 	add := func(r *Region, spaces ...space.Space) {
 		for _, s := range spaces {
-			parts = append(parts, &Case{cover: c.cover, bound: c.bound, region: r, row: c.row, space: s})
+			part := *c
+			part.region, part.space = r, s
+			if split.Cut != CutInput {
+				part.sites = nil
+			}
+			parts = append(parts, &part)
 		}
 	}
 	switch {

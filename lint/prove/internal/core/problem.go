@@ -14,6 +14,7 @@ import (
 	"ftnet/internal/rounding"
 	"ftnet/lint/bound"
 	"ftnet/lint/prove/internal/core/internal/enumerate"
+	"ftnet/lint/prove/internal/core/internal/vertices"
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models"
 	"ftnet/models/fault"
@@ -33,8 +34,9 @@ type Problem struct {
 	// Rectified is the node from which they are listed in strips.
 	Rectified int
 
-	extent *Region // holds all the inputs
-	sweeps []sweep // by row
+	rectified bool    // whether Net is a chain that package vertices takes
+	extent    *Region // holds all the inputs
+	sweeps    []sweep // by row
 	// The theorem bounds output k's change by shares[k]·T + deviation[k].
 	shares    func() []float64
 	deviation []float64
@@ -69,7 +71,7 @@ func NewNoisyProblem(net *models.Network, b fault.Behaviour, precision models.Pr
 	}
 	folded := p.Net.Network.Network
 	p.Shape, p.deviation = bound.Of(folded, b, carried), p.Net.Target.Deviation(b, carried)
-	p.furthest = p.Net.Target.Furthest()
+	p.furthest, p.rectified = p.Net.Target.Furthest(), vertices.Suits(p.Net)
 	p.shares = sync.OnceValue(func() []float64 { return bound.Shares(folded) })
 	return p
 }

@@ -6,6 +6,7 @@ import (
 
 	"ftnet/lint/prove/internal/core/internal/enumerate"
 	"ftnet/lint/prove/internal/core/internal/relax"
+	"ftnet/lint/prove/internal/core/internal/vertices"
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
@@ -18,6 +19,7 @@ type Prover struct {
 	bounder    *relax.Bounder
 	enumerator *enumerate.Enumerator
 	integer    *enumerate.Integer // takes its place, if not nil
+	vertices   *vertices.Bounder  // made on first use
 
 	point models.Box // a row, as a box
 	// The rows that the bounder and the enumerator are on.

@@ -1,0 +1,129 @@
+package vertices
+
+import (
+	"math"
+	"slices"
+
+	"ftnet/lint/prove/internal/core/prepared"
+	"ftnet/models"
+)
+
+// Request asks for bounds on the harm of some known crashes over a box, alone and with each one of some sites.
+type Request struct {
+	Box   models.Box
+	Goal  *prepared.Goal
+	Known []Site
+	Sites []Site // in the order of their nodes
+	// Silent is of a box around this one, and of at least these sites.
+	Silent Silent
+	// Enough is a bound that need not be improved on.
+	Enough float64
+	// Alone says whether a site gets lines of its own. It is told how much the site's crash adds
+	// to the shared bound, and how much of that bound a smaller box could take off.
+	Alone func(added, loose float64) bool
+}
+
+// Result lasts until the next request.
+type Result struct {
+	Known  float64   // the bound with no further crash
+	Sites  []float64 // the bound with each; −Inf where the crash changes nothing
+	Silent Silent    // it alone lasts
+	// Open holds every input at which a harm may be over Enough.
+	Open models.Box
+	// The rest proves nothing. Blame says what halving each input might gain, and Worst is the
+	// site of the largest bound, or −1, with the input at which that is reached.
+	Blame []float64
+	Worst int
+	Input []float64
+}
+
+// Bound reports false if it found no bounds.
+func (b *Bounder) Bound(r Request) (Result, bool) {
+	b.enter(r.Box)
+	b.begin(r)
+	t := &b.reference
+	t.known, t.sites = r.Known, r.Sites
+	if !b.follow(t, &b.healthy, 1, r.Silent) || !b.followHealthy() {
+		return Result{}, false
+	}
+	b.weigh(t)
+	known := b.harm(noSite)
+	if r.Goal.Relative() && len(r.Known) == 0 {
+		known = b.unmoved()
+	}
+	result := Result{Known: known, Sites: sized(&b.bounds, len(r.Sites)), Silent: b.silentOn(t), Worst: noSite}
+	b.alone, b.shared = b.alone[:0], b.shared[:0]
+	if known > r.Enough {
+		b.shared = append(b.shared, noSite)
+	}
+	for f := range r.Sites {
+		result.Sites[f] = b.boundSite(r, f)
+	}
+	b.leaveOpen(b.shared, &result)
+	for _, f := range b.alone {
+		b.boundAlone(r, f, &result)
+	}
+	for j, v := range r.Box { // where the rows are flat, any input will do
+		b.blame[j] += math.SmallestNonzeroFloat32 * (1 + b.inputGains[j]) * v.Width()
+	}
+	result.Open, result.Blame, result.Input = b.open, b.blame, b.input
+	return result, true
+}
+
+const noSite = -1
+
+// followHealthy finds the track that a change is measured from.
+func (b *Bounder) followHealthy() bool {
+	t := &b.reference
+	if !b.goal.Relative() {
+		return true
+	}
+	if len(t.known) > 0 {
+		first := slices.MinFunc(t.known, func(x, y Site) int { return x.Node - y.Node }).Node + 1
+		if t = &b.healthy; !b.follow(t, &b.reference, first, nil) {
+			return false
+		}
+		b.boundDirections(t)
+	}
+	b.from = t
+	return true
+}
+
+// boundSite bounds one site by the shared lines, and notes what is left to do for it.
+func (b *Bounder) boundSite(r Request, f int) float64 {
+	site := r.Sites[f]
+	if b.reference.stages[site.Node].sums.Hi[site.Neuron] <= 0 {
+		return math.Inf(-1)
+	}
+	bound := b.harm(f)
+	if bound > r.Enough && site.Node >= b.net.Last()-mostChangeNodes {
+		b.followChange(f)
+		bound = b.harm(f)
+	}
+	switch {
+	case bound <= r.Enough:
+	case r.Alone(b.added(f)):
+		b.alone = append(b.alone, f)
+	default:
+		b.shared = append(b.shared, f)
+	}
+	return bound
+}
+
+func (b *Bounder) boundAlone(r Request, f int, result *Result) {
+	t := &b.single
+	t.known = append(append(t.known[:0], r.Known...), r.Sites[f])
+	if !b.follow(t, &b.reference, r.Sites[f].Node+1, result.Silent) {
+		b.open = append(b.open[:0], r.Box...)
+		return
+	}
+	b.weigh(t)
+	result.Sites[f] = min(result.Sites[f], b.harm(noSite))
+	if result.Sites[f] > r.Enough {
+		worst := b.worst
+		b.leaveOpen([]int{noSite}, result)
+		if b.worst > worst {
+			result.Worst = f
+		}
+	}
+}

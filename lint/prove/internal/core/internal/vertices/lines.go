@@ -1,0 +1,125 @@
+package vertices
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"ftnet/models/kernel"
+)
+
+// lines has what a pass needs of a node's live neurons, of which there is at least one. With z = Σ w·y, each one's output obeys
+//
+//	slope.Lo·z + offset.Lo  ≤  y  ≤  slope.Hi·z + offset.Hi + overhang(input) + extra(crashed site)
+type lines struct {
+	live                   []int
+	weights                kernel.Packed[float64]
+	slope, offset          kernel.Intervals
+	overhang, extra, blame kernel.Packed[float64]
+}
+
+// anchor is how far along a neuron's range its lower line touches the ReLU. Short of the middle, the
+// line is more often flat, and so passes less looseness on.
+const anchor = 0.33
+
+// loosenessBlamed weighs a neuron's overhang against the inputs' own share of a range. Halving an
+// input more than halves an overhang.
+const loosenessBlamed = 1.5
+
+// drawLines takes the rows that node l's ceilings began with.
+func (b *Bounder) drawLines(t *track, l int, starts []float64) {
+	s, senders := t.stages[l], len(t.stages[l-1].live)
+	if l < b.net.Last() {
+		b.findLive(s, len(t.sites) > 0)
+	} else {
+		s.live = append(s.live[:0], b.neurons...)
+	}
+	n := len(s.live)
+	s.weights.Resize(n, senders)
+	s.overhang.Resize(n, b.count)
+	s.extra.Resize(n, s.ceilings.sites)
+	s.blame.Resize(n, len(b.box))
+	for _, values := range []*[]float64{&s.slope.Lo, &s.slope.Hi, &s.offset.Lo, &s.offset.Hi} {
+		sized(values, n)
+	}
+	for place, i := range s.live {
+		s.place[i] = place
+		s.weights.SetRow(place, starts[s.row[i]*senders:])
+		lower, upper, reach := 1.0, 1.0, 0.0
+		if l < b.net.Last() {
+			lo, hi := s.sums.Lo[i], s.sums.Hi[i]
+			lower, upper = slopes(lo, hi)
+			reach = math.Abs(lo) + math.Abs(hi) + b.moves[s.row[i]] + b.moves[s.row[i]+1]
+			b.drawOverhangs(s, i, upper)
+		}
+		// The offsets hold the bias and all rounding. No sum or overhang is larger than reach.
+		bias, noise := b.net.At(l).Offsets[i], s.noise[i]
+		slack := b.net.ProofRounding(s.size[i]+noise+reach, b.net.Values)
+		s.slope.Lo[place], s.slope.Hi[place] = lower, upper
+		s.offset.Lo[place], s.offset.Hi[place] = lower*(bias-noise)-slack, upper*(bias+noise)+slack
+	}
+}
+
+// findLive reads each neuron's range off the ceilings. How far a range ends short of 0 only matters to crashes.
+func (b *Bounder) findLive(s *stage, crashes bool) {
+	c, rows := &s.ceilings, 2*len(b.neurons)
+	ends, moves := b.peaks(&b.positive, rows, c.atVertices), b.peaks(&b.moves, rows, c.added)
+	for row := 0; row < rows && crashes; row++ {
+		if ends[row] == 0 {
+			ends[row] = top(c.atVertices[row*b.count:][:b.count])
+		}
+	}
+	s.live = s.live[:0]
+	for i := range s.place {
+		s.sums.Lo[i], s.sums.Hi[i], s.magnitude.Lo[i], s.magnitude.Hi[i], s.place[i] = 0, 0, 0, 0, -1
+	}
+	for n, i := range b.neurons {
+		most := max(above(ends[2*n]+moves[2*n]), 0)
+		s.sums.Lo[i], s.sums.Hi[i], s.magnitude.Lo[i], s.magnitude.Hi[i] = -ends[2*n+1], ends[2*n], -most, most
+		if most > 0 || len(s.live) == 0 && n == len(b.neurons)-1 {
+			s.live = append(s.live, i)
+		}
+	}
+}
+
+// peaks is the largest entry of each row, or 0 if that is more.
+func (b *Bounder) peaks(room *[]float64, rows int, values []float64) []float64 {
+	peaks, n := zeroed(room, rows), len(values)/rows
+	if n > 0 {
+		kernel.Intervals{Lo: b.flat.Lo[:n], Hi: b.flat.Hi[:n]}.Peak(peaks, values)
+	}
+	return peaks
+}
+
+// slopes chooses the lines of a ReLU whose sum lies in a range. Any slopes from 0 to 1 are sound.
+func slopes(lo, hi float64) (lower, upper float64) {
+	switch {
+	case hi <= 0:
+		return 0, 0
+	case lo >= 0:
+		return 1, 1
+	case lo+anchor*(hi-lo) > 0:
+		return 1, hi / (hi - lo)
+	default:
+		return 0, hi / (hi - lo)
+	}
+}
+
+// drawOverhangs bounds neuron i's output less slope·z, which is the larger of (1 − slope)·z and −slope·z.
+func (b *Bounder) drawOverhangs(s *stage, i int, slope float64) {
+	c, up, inputs, rest := &s.ceilings, s.row[i], len(b.box), 1-slope
+	lo, hi, row := s.sums.Lo[i], s.sums.Hi[i], sized(&b.scratch, max(b.count, c.sites, inputs))
+	kernel.Larger(row[:b.count], c.atVertices[up*b.count:], rest, 0, c.atVertices[(up+1)*b.count:], slope, 0)
+	s.overhang.SetRow(s.place[i], row)
+	if c.sites > 0 { // a neuron that is wholly on or off has that much room before a crash adds anything
+		kernel.Larger(row[:c.sites], c.added[up*c.sites:], rest, rest*min(hi, 0), c.added[(up+1)*c.sites:], slope, -slope*max(lo, 0))
+		s.extra.SetRow(s.place[i], row)
+	}
+	total := math.SmallestNonzeroFloat32
+	for j := range inputs {
+		row[j] = c.blame[up*inputs+j] + c.blame[(up+1)*inputs+j]
+		total += row[j]
+	}
+	floats.Scale(loosenessBlamed*rest*max(hi, 0)/total, row[:inputs])
+	s.blame.SetRow(s.place[i], row)
+}

@@ -1,0 +1,120 @@
+package core
+
+import (
+	"math"
+	"slices"
+	"unsafe"
+
+	"ftnet/lint/prove/internal/core/internal/vertices"
+	"ftnet/lint/prove/internal/core/space"
+	"ftnet/models"
+	"ftnet/models/fault"
+)
+
+// siteBounds is what is known of a case that allows at most one free crash. The halves of its box share it, so it is never changed.
+type siteBounds struct {
+	// bounds has one for no free crash, and then one for each site of the case's group, rounded up.
+	bounds []float32
+	// silent holds with no free crash, and with each site whose bound is over heard.
+	silent vertices.Silent
+	heard  float64
+}
+
+func float32Above(x float64) float32 {
+	if rounded := float32(x); float64(rounded) >= x {
+		return rounded
+	}
+	return math.Nextafter32(float32(x), float32(math.Inf(1)))
+}
+
+// Bytes is the memory of the case's bounds for each site.
+func (c *Case) Bytes() int {
+	if c.sites == nil {
+		return 0
+	}
+	return int(unsafe.Sizeof(*c.sites)) + 4*len(c.sites.bounds) + 8*len(c.sites.silent)
+}
+
+// HasVertices reports whether [Prover.RelaxAtVertices] can take a case.
+func (p *Problem) HasVertices(c *Case) bool {
+	crashes := p.Net.Model == fault.Crash && c.space.Free() <= 1 || c.space.Faults() == 0
+	return p.rectified && c.region != nil && crashes && c.space.Confined == nil && vertices.Takes(c.region.box, c.cover.goal)
+}
+
+// Lead is what [Prover.RelaxAtVertices] suggests for a case that stays open. It proves nothing.
+type Lead struct {
+	Blame []float64 // what halving each input might gain
+	// The bound is largest for these crashes at this input.
+	Faults fault.Set
+	Input  []float64
+}
+
+// RelaxAtVertices bounds a case of a deep ReLU chain. It passes over the sites whose bounds are at most enough, and may
+// shrink the box to where the harm can be over that. The case's bound then never falls below enough.
+func (p *Prover) RelaxAtVertices(c *Case, enough float64, alone func(added, loose float64) bool) (lead Lead, ok bool) {
+	if !p.HasVertices(c) {
+		return Lead{}, false
+	}
+	if p.vertices == nil {
+		p.vertices = vertices.New(p.Net, p.meter)
+	}
+	r := vertices.Request{Box: c.region.box, Goal: c.cover.goal, Enough: enough, Alone: alone}
+	for _, f := range c.space.Pinned {
+		r.Known = append(r.Known, vertices.Site{Node: f.Node, Neuron: f.Neuron})
+	}
+	bounds, places := c.openSites(&r)
+	result, ok := p.vertices.Bound(r)
+	if !ok {
+		return Lead{}, false
+	}
+	bounds[0] = min(bounds[0], float32Above(result.Known))
+	for f, place := range places {
+		bounds[place] = min(bounds[place], float32Above(result.Sites[f]))
+	}
+	c.sites = &siteBounds{bounds, result.Silent, enough}
+	c.lower(float64(slices.Max(bounds)))
+	c.shrink(result.Open, enough)
+
+	lead = Lead{Blame: result.Blame, Faults: c.space.PinnedFaults(), Input: result.Input}
+	if result.Worst >= 0 {
+		lead.Faults = append(lead.Faults, p.Net.Site(r.Sites[result.Worst].Node, r.Sites[result.Worst].Neuron))
+	}
+	return lead, true
+}
+
+// openSites copies the case's bounds, and adds the sites that are over enough to a request. It gives their places among the bounds.
+func (c *Case) openSites(r *vertices.Request) (bounds []float32, places []int) {
+	var group space.Group
+	if len(c.space.Groups) > 0 {
+		group = c.space.Groups[0]
+	}
+	known := c.sites
+	if known == nil {
+		known = &siteBounds{bounds: slices.Repeat([]float32{float32(math.Inf(1))}, 1+group.Size())}
+	}
+	bounds, r.Silent = slices.Clone(known.bounds), known.silent
+	place := 1
+	for _, span := range group.Spans {
+		for i := span.From; i < span.To; i, place = i+1, place+1 {
+			if bound := float64(bounds[place]); bound > r.Enough {
+				r.Sites, places = append(r.Sites, vertices.Site{Node: span.Node, Neuron: i}), append(places, place)
+				if bound <= known.heard {
+					r.Silent = nil
+				}
+			}
+		}
+	}
+	return bounds, places
+}
+
+// shrink takes a box, perhaps empty, outside which the case's harm is at most a bound.
+func (c *Case) shrink(open models.Box, outside float64) {
+	if len(open) == 0 {
+		c.lower(outside)
+	} else if !slices.Equal(open, c.region.box) {
+		if c.shrunk {
+			outside = max(outside, c.outside)
+		}
+		c.region, c.shrunk, c.outside = &Region{box: slices.Clone(open), around: c.region.around}, true, outside
+	}
+}

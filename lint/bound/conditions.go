@@ -282,3 +282,31 @@ func (h *headCase) underLines(weights []float64, constant float64) float64 {
 	}
 	return constant + rounding.Proof.Sum(3*len(weights), size)
 }
+
+// BeforeReLU gives the logits that are unsafe, where the head is a ReLU that does not round and each clause only
+// puts two outputs in order. It gives nil otherwise. An output is level with another or over it if its logit
+// is, or if the other logit is not over 0.
+func (t *Target) BeforeReLU(u *property.Unsafe) *property.Unsafe {
+	head := t.net.Head
+	if head.Activation.Kind != models.ReLU || head.Scaled() || t.net.Integer() || t.Rounds() && t.head != t.nodes[len(t.nodes)-1].sums {
+		return nil
+	}
+	logits, floored := &property.Unsafe{}, map[int]bool{}
+	add := func(weights []float64) {
+		logits.Clauses, logits.Conditions = append(logits.Clauses, []int{len(logits.Conditions)}), append(logits.Conditions, property.Condition{Weights: weights})
+	}
+	for _, clause := range u.Clauses {
+		c := u.Conditions[clause[0]]
+		pair, order := compared(c.Weights)
+		if len(clause) > 1 || !order || c.Limit != 0 || c.Strict {
+			return nil
+		}
+		add(c.Weights)
+		if behind := pair[1]; !floored[behind] {
+			weights := make([]float64, len(c.Weights))
+			weights[behind], floored[behind] = c.Weights[behind], true
+			add(weights)
+		}
+	}
+	return logits
+}

@@ -19,20 +19,16 @@ func (p *propertySearch) attackIsDue() bool {
 	if p.attackWork > lastAttackWork {
 		share = 8
 	}
-	return len(p.covers) > 0 && p.attackWork*share < p.spent
+	return p.attackWork*share <= p.spent
 }
 
 // attackRegions starts by turns from the worst open cases, and from the regions that are not certified.
 func (p *propertySearch) attackRegions() {
 	var open []int
-	for index, cover := range p.covers {
-		if cover.Bound() > strictlyAhead {
+	for index := p.proved; index < len(p.regions); index++ {
+		if index >= len(p.covers) || p.covers[index].Bound() > strictlyAhead {
 			open = append(open, index)
 		}
-	}
-	if open == nil {
-		p.attackWork = max(p.attackWork, p.spent) // the regions that are not begun come first
-		return
 	}
 	finds := make([]regionFind, min(2+2*p.attackRounds, mostAttacks))
 	work := p.spread(len(finds), func(w *worker, i int) {

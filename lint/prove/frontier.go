@@ -17,6 +17,7 @@ const (
 	useIntervals action = iota
 	useAttack
 	useLinear
+	useTunedRanges // for a region of many inputs
 	useListing
 	useTracking     // a listing in which each set has its own share of the target's rounding
 	useExactListing // with no crash left out

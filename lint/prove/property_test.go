@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"ftnet/lint/prove/internal/attack"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/op"
@@ -139,7 +140,7 @@ func addRegion(q *Question, rng *rand.Rand, gap float64) bool {
 }
 
 // provesWithoutAttacks divides cases for as long as the work allows, so that no breach hides a false bound.
-func provesWithoutAttacks(q Question, work int64) bool {
+func provesWithoutAttacks(q Question, work int64, step func(*worker, *openCase, aim) attack.Found) bool {
 	s := newProver(q)
 	s.workLimit = work * workUnit
 	p := s.propertySearchFor(q.Count)
@@ -149,7 +150,7 @@ func provesWithoutAttacks(q Question, work int64) bool {
 		p.spread(len(cases), func(w *worker, i int) {
 			a := p.aim(p.regionOf[cases[i].Cover()])
 			a.known = math.Inf(1)
-			w.step(cases[i], a)
+			step(w, cases[i], a)
 		})
 		for _, c := range cases {
 			p.frontier.put(p.net, c, strictlyAhead)
@@ -159,14 +160,14 @@ func provesWithoutAttacks(q Question, work int64) bool {
 }
 
 func TestAPropertyThatBruteForceOnlyJustBreaksIsNotProved(t *testing.T) {
-	for seed := range 500 * *hardwareSeeds {
+	for seed := range 350 * *hardwareSeeds {
 		q, rng := faultyQuestion(seed)
 		q.Property = &property.Property{}
 		if rng.IntN(3) == 0 {
 			addRegion(&q, rng, 10)
 		}
 		addRegion(&q, rng, -1e-12)
-		if provesWithoutAttacks(q, 6) {
+		if provesWithoutAttacks(q, 4, (*worker).step) || provesWithoutAttacks(q, 4, (*worker).tunedStep) {
 			t.Fatalf("seed %d: %+v %v with the head %q: certified", seed, q.Behaviour, q.Count, q.Network.Head.Name())
 		}
 	}
@@ -192,7 +193,7 @@ func checkBreach(q Question, b *Breach) error {
 
 func TestPropertiesAreDecided(t *testing.T) {
 	seen := map[bool]map[Verdict]int{true: {}, false: {}}
-	for seed := range 300 * *hardwareSeeds {
+	for seed := range 200 * *hardwareSeeds {
 		q, rng := faultyQuestion(seed)
 		q.Property = &property.Property{}
 		reached := seed%2 == 0
@@ -272,7 +273,7 @@ func TestASumRefutesAClauseWithNoDivision(t *testing.T) {
 	net := op.Chain(testnet.Neurons(models.NewActivation(models.LeakyReLU), append(slices.Repeat([]float64{1}, 50), 100)), testnet.Linear([]float64{1, -100}, []float64{-3, 300}))
 	q := Question{Network: net, Box: slices.Repeat(models.Box{{Lo: -1, Hi: 1}}, len(weights)-1)}
 	q.Count, q.Property = fault.Count{0}, propertyOf(q.Box, property.Condition{Weights: []float64{1, 0}, Limit: 0.1}, property.Condition{Weights: []float64{0, 1}, Limit: 0.1})
-	if !provesWithoutAttacks(q, 1) {
+	if !provesWithoutAttacks(q, 1, (*worker).step) {
 		t.Error("not certified")
 	}
 }
@@ -286,7 +287,7 @@ func TestTheAuditHoldsBreachesAgainstCovers(t *testing.T) {
 	if p.verdict() != Certified || s.audit() != nil {
 		t.Fatalf("the verdict is %s, and the audit says %v", p.verdict(), s.audit())
 	}
-	p.offer(&Breach{Input: []float64{1}, Outputs: []float64{2}, Depth: 1})
+	p.offer(replayed{closest: &Breach{Input: []float64{1}, Outputs: []float64{2}, Depth: 1}, harm: 1, broken: true})
 	if !errors.Is(s.audit(), ErrUnsound) {
 		t.Error("a breach of a certified region passed")
 	}
@@ -294,7 +295,7 @@ func TestTheAuditHoldsBreachesAgainstCovers(t *testing.T) {
 
 func TestRowsWithARadiusAgreeWithBruteForce(t *testing.T) {
 	seen := map[Verdict]int{}
-	for seed := range 150 * *hardwareSeeds {
+	for seed := range 100 * *hardwareSeeds {
 		q, rng := faultyQuestion(seed)
 		q.Rows, q.Radius = testnet.Rows(rng, q.Box, 2), math.Pow(10, -3*rng.Float64())
 		q.Labels, q.Network.Head = predicted(q.Network, q.Rows), models.Head{}

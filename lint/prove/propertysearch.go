@@ -24,10 +24,17 @@ func (s *prover) setRegions() {
 	goals := map[*property.Unsafe]*prepared.Goal{}
 	for _, r := range s.question.Property.Regions {
 		if goals[r.Unsafe] == nil {
-			goals[r.Unsafe] = &prepared.Goal{Class: prepared.NoClass, Unsafe: r.Unsafe, Head: s.net.Head}
+			goals[r.Unsafe] = s.problem.NewGoal(r.Unsafe)
 		}
 		s.regions = append(s.regions, region{s.problem.NewRegion(r.Box), goals[r.Unsafe], s.net.Storable(r.Box)})
 	}
+}
+
+// replayed is a find after a plain evaluation.
+type replayed struct {
+	closest *Breach // nil for none
+	harm    float64 // to the region's goal, which tells apart outputs that a ReLU head leaves level
+	broken  bool    // whether it is in the unsafe set
 }
 
 // propertySearch decides whether the property holds under one count.
@@ -40,9 +47,8 @@ type propertySearch struct {
 	regionOf map[*core.Cover]int
 	proved   int // the regions before this one are certified
 	frontier frontier
-	closest  *Breach
-	broken   bool      // whether that is in the unsafe set
 	hand     core.Hand // in a shard
+	replayed
 
 	attackRounds int
 	attackWork   int64
@@ -60,7 +66,7 @@ func (s *prover) propertySearchFor(count fault.Count) *propertySearch {
 	}
 	p := &propertySearch{prover: s, count: count, regionOf: map[*core.Cover]int{}, frontier: newFrontier()}
 	for _, other := range s.propertySearches {
-		p.offer(other.closest)
+		p.offer(other.replayed)
 	}
 	s.propertySearches, s.holders = append(s.propertySearches, p), append(s.holders, p)
 	return p
@@ -103,7 +109,7 @@ func (p *propertySearch) depth() float64 {
 	if p.closest == nil {
 		return math.Inf(-1)
 	}
-	return p.closest.Depth
+	return p.harm
 }
 
 func (p *propertySearch) aim(index int) aim {
@@ -174,22 +180,21 @@ func (p *propertySearch) replay(finds []regionFind) {
 }
 
 // breachOf replays a find at the nearest input that the file can take.
-func (s *prover) breachOf(found attack.Found, index int) *Breach {
+func (s *prover) breachOf(found attack.Found, index int) replayed {
 	r, net := s.regions[index], s.question.Network
 	b := &Breach{Region: index, Input: s.net.Store(found.Input, r.storable), Faults: found.Faults.Sorted()}
 	b.Outputs = b.Faults.Eval(net, b.Input)
-	b.Depth = r.goal.Harm(b.Outputs, nil)
+	returned := prepared.Goal{Unsafe: s.question.Property.Regions[index].Unsafe, Head: net.Head}
+	harm := r.goal.Harm(b.Outputs, nil)
+	b.Depth = returned.Harm(b.Outputs, nil)
 	net.Head.Apply(b.Outputs)
 	s.work += int64(s.net.MultiplyAdds * prepared.CostScalar)
-	return b
+	return replayed{closest: b, harm: harm, broken: returned.Unsafe.Contains(b.Outputs)}
 }
 
-func (p *propertySearch) offer(b *Breach) {
-	if b == nil || !p.net.Allows(p.count, b.Faults) {
-		return
-	}
-	if broken := p.regions[b.Region].goal.Unsafe.Contains(b.Outputs); broken && !p.broken || broken == p.broken && b.Depth > p.depth() {
-		p.closest, p.broken = b, broken
+func (p *propertySearch) offer(r replayed) {
+	if r.closest != nil && p.net.Allows(p.count, r.closest.Faults) && (r.broken && !p.broken || r.broken == p.broken && r.harm > p.depth()) {
+		p.replayed = r
 	}
 }
 

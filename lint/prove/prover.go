@@ -88,7 +88,7 @@ func (s *prover) keepHealthy(cases []*openCase) {
 	var fresh []*core.Region
 	listed := map[*core.Region]bool{}
 	for _, n := range cases {
-		if r := n.Region(); r != nil && n.next == useLinear && !s.problem.HasVertices(n.Case) && !r.Kept() && !listed[r] && s.keptBytes < mostKeptBytes {
+		if r := n.Region(); r != nil && n.next == useLinear && !s.problem.HasVertices(n.Case) && !r.Kept() && !wide(n.Case) && !listed[r] && s.keptBytes < mostKeptBytes {
 			fresh, listed[r] = append(fresh, r), true
 			s.keptBytes += s.keptSize(r)
 		}

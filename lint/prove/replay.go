@@ -66,7 +66,7 @@ func (s *prover) clearlyUnsafe(b *Breach) bool {
 	if b.Depth == fault.Broken {
 		return true
 	}
-	unsafe, off := s.regions[b.Region].goal.Unsafe, s.outputRadius(b.Faults, b.Input)
+	unsafe, off := s.question.Property.Regions[b.Region].Unsafe, s.outputRadius(b.Faults, b.Input)
 	return unsafe.Depth(func(c int) float64 {
 		excess := unsafe.Conditions[c].Excess(b.Outputs)
 		for k, weight := range unsafe.Conditions[c].Weights {

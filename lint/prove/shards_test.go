@@ -101,7 +101,9 @@ func TestMergedBoundsAgreeWithBruteForce(t *testing.T) {
 		truth := worst(q.Count)
 		q.Budget = models.PerOutput{truth * (0.9 + float64(seed%3)/2)}
 		outcomes := runShards(t, q, byWork(4+int64(seed%3)*6), 2+int(seed%3), int(seed%4))
-		if slices.ContainsFunc(outcomes, func(o *Outcome) bool { return o.Errors[0].Bound != nil && *o.Errors[0].Bound < worst(fault.InLayer(len(o.Tolerances), 1, 1)) }) {
+		if slices.ContainsFunc(outcomes, func(o *Outcome) bool {
+			return o.Errors[0].Bound != nil && *o.Errors[0].Bound < worst(fault.InLayer(len(o.Tolerances), 1, 1))
+		}) {
 			partial++
 		}
 		if w := mustMerge(t, q, outcomes, seed).Requirement.Witness; w != nil {

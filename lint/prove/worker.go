@@ -53,6 +53,9 @@ func (a aim) forNow() float64 {
 // step takes a case through its next action, and returns any fault set that it came across.
 func (w *worker) step(c *openCase, a aim) attack.Found {
 	w.attacker.Aim(a.goal, a.count)
+	if wide(c.Case) {
+		return w.tunedStep(c, a)
+	}
 	if w.cutForShards(c, a) {
 		return attack.Nothing()
 	}
@@ -212,17 +215,21 @@ func (w *worker) relax(c *core.Case, a aim, method core.Method) core.Result {
 
 // probe attacks the middle of a case.
 func (w *worker) probe(c *openCase) attack.Found {
-	var start fault.Set
+	if c.Region() == nil {
+		return w.attacker.Greedy(w.question.Rows.Row(c.Row()), w.pinnedFaults(c))
+	}
+	return w.attacker.Greedy(c.Region().Box().Centre(), w.pinnedFaults(c))
+}
+
+// pinnedFaults is the faults that are known to occur in a case, each with a value from the middle of its own.
+func (w *worker) pinnedFaults(c *openCase) (start fault.Set) {
 	for _, p := range c.Space().Pinned {
 		if w.net.Model.Arbitrary() {
 			p.Value = w.net.Nearest(p.Fault, p.Values.Clamp(attack.Tame(p.Values).Mid()))
 		}
 		start = append(start, p.Fault)
 	}
-	if c.Region() == nil {
-		return w.attacker.Greedy(w.question.Rows.Row(c.Row()), start)
-	}
-	return w.attacker.Greedy(c.Region().Box().Centre(), start)
+	return start
 }
 
 // polish works on a find that beats the witness, or that is a row's first.

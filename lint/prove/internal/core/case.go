@@ -19,7 +19,8 @@ type Case struct {
 	row    int
 	space  space.Space
 
-	sites *siteBounds // nil before its first relaxation at vertices
+	notes *relax.Notes // nil until it is tuned
+	sites *siteBounds  // nil before its first relaxation at vertices
 	// A case that has shrunk still answers for the inputs that were cut off, whose harm is at most outside.
 	shrunk  bool
 	outside float64
@@ -57,11 +58,13 @@ type Cut uint8
 
 // The cuts.
 const (
-	NoCut     Cut = iota // leave it whole
-	CutInput             // halve the range of input Index
-	CutValue             // halve the values of pinned fault Index
-	CutGroup             // split Chosen off group Index
-	CutOutput            // cut value Index of node Node at the point At
+	NoCut      Cut = iota // leave it whole
+	CutInput              // halve the range of input Index
+	CutValue              // halve the values of pinned fault Index
+	CutGroup              // split Chosen off group Index
+	CutOutput             // cut value Index of node Node at the point At
+	CutNeuron             // cut pre-activation Index of node Node at the point At
+	CutClauses            // take each open clause of an unsafe set alone
 )
 
 // Split is a way to divide a case.
@@ -79,7 +82,7 @@ func (c *Case) Divide(net *prepared.Network, split Split) (parts []*Case) {
 	add := func(r *Region, spaces ...space.Space) {
 		for _, s := range spaces {
 			part := *c
-			part.region, part.space = r, s
+			part.region, part.space, part.notes = r, s, c.notes.ForFewer()
 			if split.Cut != CutInput {
 				part.sites = nil
 			}
@@ -91,6 +94,8 @@ func (c *Case) Divide(net *prepared.Network, split Split) (parts []*Case) {
 		for _, half := range c.region.halve(split.Index) {
 			add(half, c.space)
 		}
+	case split.Cut == CutNeuron || split.Cut == CutClauses:
+		parts = c.byNotes(split)
 	case split.Cut == CutValue:
 		add(c.region, c.space.Halve(split.Index)...)
 	case split.Cut == CutOutput:

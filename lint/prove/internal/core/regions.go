@@ -5,7 +5,16 @@ import (
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/property"
 )
+
+// NewGoal is to make the model return outputs in an unsafe set.
+func (p *Problem) NewGoal(unsafe *property.Unsafe) *prepared.Goal {
+	if logits := p.Net.Target.BeforeReLU(unsafe); logits != nil {
+		return &prepared.Goal{Class: prepared.NoClass, Unsafe: logits}
+	}
+	return &prepared.Goal{Class: prepared.NoClass, Unsafe: unsafe, Head: p.Net.Head}
+}
 
 // NewRegion is a box within the network's own. It also holds the nearest input that the file can take,
 // where the box itself has none.

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"ftnet/lint/prove/internal/core/internal/relax"
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
@@ -32,6 +33,7 @@ type StoredCase struct {
 	Boxed   bool
 	Changed []storedRange
 	Space   space.Space
+	Notes   relax.StoredNotes
 }
 
 type storedRange struct {
@@ -40,7 +42,7 @@ type storedRange struct {
 }
 
 func storeCases(cases []*Case) []StoredCase {
-	stored := make([]StoredCase, len(cases))
+	stored, notes := make([]StoredCase, len(cases)), make([]*relax.Notes, len(cases))
 	var last models.Box
 	for i, c := range cases {
 		stored[i] = StoredCase{Bound: c.bound, Row: c.row, Boxed: c.region != nil, Space: c.space}
@@ -52,7 +54,10 @@ func storeCases(cases []*Case) []StoredCase {
 				stored[i].Changed = append(stored[i].Changed, storedRange{j, v})
 			}
 		}
-		last = c.region.box
+		last, notes[i] = c.region.box, c.notes
+	}
+	for i, own := range relax.StoreNotes(notes) {
+		stored[i].Notes = own
 	}
 	return stored
 }
@@ -116,8 +121,13 @@ func (c *Cover) Restore(stored StoredCover, regions Regions) (open []*Case) {
 		c.dealRows(stored.Unbegun)
 	}
 	var box models.Box
+	var written []relax.StoredNotes
+	for _, s := range stored.Open {
+		written = append(written, s.Notes)
+	}
+	notes := relax.RestoreNotes(written)
 	for i, s := range stored.Open {
-		n := &Case{cover: c, slot: slots[i], bound: s.Bound, row: s.Row, space: s.Space}
+		n := &Case{cover: c, slot: slots[i], bound: s.Bound, row: s.Row, space: s.Space, notes: notes[i]}
 		for _, changed := range s.Changed {
 			if changed.Input == len(box) {
 				box = append(box, changed.Range)

@@ -16,9 +16,12 @@ type Bounder struct {
 	healthy, faulty, change *track
 	pass, healthyPass       *pass
 	pool                    pool
+	tuner                   *tuner
+	descent                 descent
 
 	box     models.Box
 	point   bool // whether the box is one input
+	alone   bool // whether the healthy network is not followed
 	limited bool // whether it is bounded
 	space   space.Space
 	goal    *prepared.Goal
@@ -43,6 +46,7 @@ func New(net *prepared.Network, meter *prepared.Meter) *Bounder {
 		pass: newPass(net, meter), healthyPass: newPass(net, meter),
 		logits: make([]models.Interval, net.Outputs()), deltas: make([]models.Interval, net.Outputs()),
 	}
+	b.tuner, b.descent.values = &tuner{living: make([][]int, net.Last()+1), met: make([][]float64, net.Last()+1)}, make([][]float64, net.Last()+1)
 	for i := range net.Widest {
 		b.everyNeuron = append(b.everyNeuron, i)
 	}
@@ -70,8 +74,7 @@ type Result struct{ Alone, Difference, Best float64 }
 
 // Bound bounds the harm that any set of the space does at any input of the box.
 func (b *Bounder) Bound(r Request) Result {
-	b.space, b.faults, b.unbounded, b.pool.used = r.Space, r.Space.Faults(), b.healthyUnbounded, 0
-	b.goal, b.oneOutputAtATime = r.Goal, b.net.Model.OnSynapses() && (r.Goal.Relative() || b.net.Outputs() == 1) && b.net.Follows(b.net.Last()) && b.net.At(b.net.Last()).Dense != nil
+	b.ask(r)
 	differences := r.Goal.Relative() && !b.point && (r.Method.Difference || !r.Method.Alone)
 	fork := b.fork(r, differences)
 	for l := fork + 1; l < b.net.Last(); l++ {
@@ -98,4 +101,9 @@ func (b *Bounder) groupsOn(t *track) []space.Group {
 		return nil
 	}
 	return b.space.Groups
+}
+
+func (b *Bounder) ask(r Request) {
+	b.space, b.faults, b.unbounded, b.pool.used = r.Space, r.Space.Faults(), b.healthyUnbounded, 0
+	b.goal, b.oneOutputAtATime = r.Goal, b.net.Model.OnSynapses() && (r.Goal.Relative() || b.net.Outputs() == 1) && b.net.Follows(b.net.Last()) && b.net.At(b.net.Last()).Dense != nil
 }

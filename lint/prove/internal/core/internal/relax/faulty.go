@@ -83,7 +83,7 @@ func spread(s *stage, c *Reachable) {
 
 // advance takes the faulty track and the difference through node l, each narrowing the other.
 func (b *Bounder) advance(l int, r Request, differences bool) {
-	a, m := b.net.Node(l).Activation, r.Method
+	m := r.Method
 	healthy, faulty := b.healthy.stages[l], b.openSums(b.faulty, l)
 	b.intervalSums(b.faulty, l)
 	if differences {
@@ -97,13 +97,11 @@ func (b *Bounder) advance(l int, r Request, differences bool) {
 	}
 	// One set of crashes at one input leaves only rounding open, which the last passes take in.
 	if m.Alone && (!b.point || len(b.space.Groups) > 0 || b.net.Model.Arbitrary() || b.net.Drift > 0 || r.Reachable != nil) {
-		mayFail, still := b.mayFail(l) || b.feedsCurve(l), stillForMargin
+		still := stillForMargin
 		if r.Goal.Relative() {
 			still = stillForError
 		}
-		b.linearSums(b.faulty, l, func(i int) bool {
-			return b.moves(l, at(faulty.z, i), still) && (mayFail || !a.StraightOn(at(faulty.z, i)))
-		})
+		b.linearSums(b.faulty, l, b.gainsOnFaulty(l, still))
 	}
 	b.activate(b.faulty, l)
 	if differences {
@@ -114,6 +112,12 @@ func (b *Bounder) advance(l int, r Request, differences bool) {
 	if differences {
 		b.finish(b.change, l, m.Difference)
 	}
+}
+
+// gainsOnFaulty says which neurons of node l would gain by a narrower range.
+func (b *Bounder) gainsOnFaulty(l int, still float64) func(i int) bool {
+	a, z, mayFail := b.net.Node(l).Activation, b.faulty.stages[l].z, b.mayFail(l) || b.feedsCurve(l)
+	return func(i int) bool { return b.moves(l, at(z, i), still) && (mayFail || !a.StraightOn(at(z, i))) }
 }
 
 // independent reports whether node l is in a run that starts from one input. Each of its values then

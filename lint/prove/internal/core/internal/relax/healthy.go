@@ -26,21 +26,12 @@ const (
 // Enter bounds the healthy network over a box. known, if not nil, holds over a box around it.
 func (b *Bounder) Enter(box models.Box, known Healthy, effort Effort) {
 	t := b.healthy
-	b.box, b.unbounded, b.pool.used = box, false, 0
-	b.point = !slices.ContainsFunc(box, func(v models.Interval) bool { return v.Lo != v.Hi })
-	b.limited = box.Bounded()
-	input := t.begin(0)
-	for j, v := range box {
-		set(input.y, j, v)
-	}
-	measure(input)
+	b.enterInput(box)
 	passes := effort != Intervals && (!b.point || b.net.Target.Rounds())
 	for l := 1; l <= b.net.Last(); l++ {
 		s := b.openSums(t, l)
 		if known != nil {
-			for i := range s.size {
-				narrow(s.z, i, models.Interval{Lo: known[i], Hi: known[len(s.size)+i]})
-			}
+			s.recall(known)
 			known = known[2*len(s.size):]
 		}
 		if effort != Recall {
@@ -60,6 +51,24 @@ func (b *Bounder) Enter(box models.Box, known Healthy, effort Effort) {
 		}
 	}
 	b.healthyUnbounded = b.unbounded
+}
+
+func (b *Bounder) enterInput(box models.Box) {
+	b.box, b.alone, b.unbounded, b.healthyUnbounded, b.pool.used = box, false, false, false, 0
+	b.point = !slices.ContainsFunc(box, func(v models.Interval) bool { return v.Lo != v.Hi })
+	b.limited = box.Bounded()
+	input := b.healthy.begin(0)
+	for j, v := range box {
+		set(input.y, j, v)
+	}
+	measure(input)
+}
+
+// recall narrows a stage's pre-activations by the ranges at the start of a list from [track.sums].
+func (s *stage) recall(known []float64) {
+	for i := range s.size {
+		narrow(s.z, i, models.Interval{Lo: known[i], Hi: known[len(s.size)+i]})
+	}
 }
 
 // followSlip bounds how far the target's fault-free outputs of node l are from the exact ones.
@@ -91,9 +100,16 @@ func (b *Bounder) followSlip(l int) {
 }
 
 // Healthy copies what Enter found.
-func (b *Bounder) Healthy() Healthy {
-	known := make(Healthy, 0, 2*b.net.Values)
-	for _, s := range b.healthy.stages[1:] {
+func (b *Bounder) Healthy() Healthy { return b.healthy.sums(b.net.Last()) }
+
+// sums copies the ranges of the pre-activations up to a node.
+func (t *track) sums(last int) []float64 {
+	values := 0
+	for _, s := range t.stages[1 : last+1] {
+		values += len(s.size)
+	}
+	known := make([]float64, 0, 2*values)
+	for _, s := range t.stages[1 : last+1] {
 		known = append(append(known, s.z.Lo...), s.z.Hi...)
 	}
 	return known

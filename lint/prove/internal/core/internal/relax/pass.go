@@ -32,6 +32,9 @@ type pass struct {
 	// kept has, for each group and row, a min-heap of the Count largest effects.
 	kept     [][]float64
 	products []float64
+	// tuner, if set, has the lines of some neurons. faults is then the size of the largest set.
+	tuner  *tuner
+	faults int
 }
 
 func newPass(net *prepared.Network, meter *prepared.Meter) *pass {
@@ -165,13 +168,20 @@ func (p *pass) through(s *stage, l int) {
 	for _, e := range s.effects {
 		p.meet(e, e.through, own)
 	}
-	p.add(s.offset, own)
-	s.slope.Scale(own, own)
+	if p.tuner != nil {
+		p.throughLines(s, l, own)
+	} else {
+		p.add(s.offset, own)
+		s.slope.Scale(own, own)
+	}
 	received := p.borrow(facts.In)
-	if facts.Linear != nil {
+	switch {
+	case p.tuner != nil && p.tuner.mostlySilent(l):
+		p.throughLiving(l, received, own)
+	case facts.Linear != nil:
 		facts.Backward()(received, own, rows)
 		p.meter.Charge(prepared.CostCall + max(rows, prepared.CostStreamed)*facts.MultiplyAdds)
-	} else {
+	default:
 		clear(received)
 		for r := range rows {
 			for i, tangent := range s.tangents {
@@ -195,6 +205,9 @@ func (p *pass) through(s *stage, l int) {
 // endOn takes the worst value of each of node l's outputs.
 func (p *pass) endOn(t *track, l int) {
 	s, own := t.stages[l], p.take(l)
+	if p.tuner != nil {
+		p.tuner.note(l, own)
+	}
 	switch {
 	case !s.bounded:
 		fillWith(p.upper, math.NaN())

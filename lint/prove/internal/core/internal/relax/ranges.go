@@ -10,7 +10,11 @@ import (
 // Sums holds a pre-activation of node l in both networks, whichever faults occur.
 func (b *Bounder) Sums(l, i int) models.Interval {
 	s := b.faulty.stages[l]
-	return at(b.healthy.stages[l].z, i).Hull(at(s.z, i)).Widen(s.perturbations.total(i))
+	z := at(s.z, i)
+	if !b.alone {
+		z = z.Hull(at(b.healthy.stages[l].z, i))
+	}
+	return z.Widen(s.perturbations.total(i))
 }
 
 // Change is the most that one fault of a value of node l, or into it, changes it.

@@ -26,16 +26,12 @@ type refutation struct {
 // refute bounds the depth of the outputs in the goal's unsafe set. Through a head, only the bound's sign is meant.
 func (b *Bounder) refute(r Request) Result {
 	last, u := b.net.Last(), r.Goal.Unsafe
-	if b.net.OnSums() {
-		b.failSums(last)
-	}
-	b.openOutputs(b.faulty)
 	floor := last - 1
 	if r.Method.Alone && b.faulty.passes(b.net.Node(last), 0) {
 		floor = 0
 	}
-	f := &refutation{Bounder: b, unsafe: u, enough: r.Enough, bounds: b.pool.vector(len(u.Clauses))}
-	if !b.faulty.stages[last].passable || !f.begin(floor) {
+	f := b.newRefutation(r, floor, true)
+	if f == nil {
 		return Result{math.Inf(1), math.Inf(1), math.Inf(1)}
 	}
 	f.boundConditions(last - 1)
@@ -51,11 +47,24 @@ func (b *Bounder) refute(r Request) Result {
 	return Result{Alone: depth, Difference: math.Inf(1), Best: depth}
 }
 
+// newRefutation finishes the output layer. It returns nil if an output might not be finite.
+func (b *Bounder) newRefutation(r Request, floor int, leads bool) *refutation {
+	if b.net.OnSums() {
+		b.failSums(b.net.Last())
+	}
+	b.openOutputs(b.faulty)
+	f := &refutation{Bounder: b, unsafe: r.Goal.Unsafe, enough: r.Enough, bounds: b.pool.vector(len(r.Goal.Unsafe.Clauses))}
+	if !b.faulty.stages[b.net.Last()].passable || !f.begin(floor, leads) {
+		return nil
+	}
+	return f
+}
+
 // mostLeads is the most logits of a softmax whose differences each get a pass.
 const mostLeads = 12
 
 // begin takes the conditions to the logits. It reports false if an output might not be finite.
-func (f *refutation) begin(floor int) bool {
+func (f *refutation) begin(floor int, leads bool) bool {
 	conditions, outputs := len(f.unsafe.Conditions), f.net.Outputs()
 	f.Necessary = bound.Necessary{Weights: f.matrix(conditions, outputs), Offsets: f.pool.vector(conditions), Ceilings: f.pool.vector(conditions)}
 	f.meter.Charge(conditions * (outputs + 4) * prepared.CostScalar)
@@ -71,7 +80,7 @@ func (f *refutation) begin(floor int) bool {
 		return true
 	}
 	known := bound.Logits{Ranges: f.logitRanges(floor)}
-	if f.goal.Head.Softmax != "" && f.goal.Head.Integer == nil && outputs <= mostLeads {
+	if leads && f.goal.Head.Softmax != "" && f.goal.Head.Integer == nil && outputs <= mostLeads {
 		pairs := f.matrix(outputs*outputs, outputs)
 		for n := range pairs.Rows {
 			pairs.Row(n)[n/outputs]++
@@ -190,19 +199,30 @@ func (f *refutation) boundConditions(floor int) {
 
 // boundSum tries to refute a clause by a weighted sum of its conditions. Any weights that are not negative are sound.
 func (f *refutation) boundSum(clause, floor int) {
-	conditions := f.unsafe.Clauses[clause]
+	conditions, sum := f.unsafe.Clauses[clause], f.matrix(1, f.Weights.Cols)
+	offset := f.weightedSum(sum.Values, conditions, f.shares(conditions, floor))
+	f.bounds[clause] = min(f.bounds[clause], sane(rounding.AddUp(f.boundRows(sum, floor, nil)[0], offset)))
+}
+
+// shares chooses the weights of a sum of conditions.
+func (f *refutation) shares(conditions []int, floor int) []float64 {
+	if len(conditions) == 1 {
+		return []float64{1}
+	}
 	slopes := f.matrix(len(conditions), len(f.box))
 	peaks := f.boundRows(f.rowsOf(conditions), floor, slopes.Values)
 	for n, c := range conditions {
 		peaks[n] += f.Offsets[c]
 	}
-	sum := f.matrix(1, f.Weights.Cols)
-	offset := f.weightedSum(sum.Values, conditions, f.balance(slopes, peaks))
-	f.bounds[clause] = min(f.bounds[clause], sane(rounding.AddUp(f.boundRows(sum, floor, nil)[0], offset)))
+	return f.balance(slopes, peaks)
 }
 
 // weightedSum writes the weights of a sum of conditions, and returns its offset with the rounding of both.
 func (f *refutation) weightedSum(weights []float64, conditions []int, shares []float64) (offset float64) {
+	if len(conditions) == 1 {
+		copy(weights, f.Weights.Row(conditions[0]))
+		return f.Offsets[conditions[0]]
+	}
 	logits, size := f.logitRanges(f.net.Last()-1), 0.0
 	clear(weights)
 	for n, c := range conditions {

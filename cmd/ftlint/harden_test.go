@@ -139,3 +139,12 @@ func TestAnInterruptedHardenWritesNothing(t *testing.T) {
 		t.Errorf("status %d, the files %v, and %s", status, left, stderr)
 	}
 }
+
+func TestPublishedPropertyIsRepaired(t *testing.T) {
+	model, spec := testnet.Shared(t, "acasxu", "ACASXU_run2a_2_9_batch_2000.onnx"), testnet.Shared(t, "acasxu", "prop_4.vnnlib")
+	t.Chdir(t.TempDir())
+	status, stdout, stderr := runFtlint(t.Context(), "harden", model, "--spec", spec, "--work-limit", "20000", "--output", "hard.onnx")
+	if printed := strings.Join(strings.Fields(stdout), " "); status != 0 || !strings.Contains(printed, "verdict violated certified") || !strings.Contains(printed, "adds 3 neurons") {
+		t.Errorf("status %d:\n%s%s", status, stdout, stderr)
+	}
+}

@@ -93,10 +93,15 @@ func (c *classSearch) status() string {
 }
 
 func (c *classSearch) advance() {
-	pace, searches, linesFail := &c.finishing, c.takeCheap(), c.lines.failing()
+	pace, searches := &c.finishing, c.takeCheap()
 	if searches == nil {
 		pace, searches = &c.beginning, c.takeNew()
 	}
+	c.giveTurns(pace, searches)
+}
+
+func (c *classSearch) giveTurns(pace *pacer, searches []*rowSearch) {
+	linesFail := c.lines.failing()
 	pace.record(len(searches), c.spread(len(searches), func(w *worker, i int) { w.advanceRow(searches[i], c.count, linesFail) }))
 	for _, t := range searches {
 		c.lines.add(t.lines)

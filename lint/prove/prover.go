@@ -36,7 +36,6 @@ type prover struct {
 
 	// part is the shard that the run is, if any, and seat is that too once the searches are dealt.
 	part, seat shard.Shard
-	dividing   bool // the searches are being run to make parts
 
 	workers         []*worker
 	stop            atomic.Bool

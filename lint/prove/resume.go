@@ -54,6 +54,7 @@ type storedPlan struct {
 	Method                       core.Method
 	Depth, InputCuts, OutputCuts int
 	Effort                       float64
+	Precise                      bool
 }
 
 type storedEffort struct {
@@ -67,8 +68,10 @@ type storedErrorSearch struct {
 }
 
 type storedClassSearch struct {
-	NextRow, CutRows int
-	Undecided        []storedRow
+	NextRow, CutRows, DecidedAtOnce int
+	LinesTried, LinesClosed         int
+	Beginning, LastDecision         int64
+	Undecided                       []storedRow
 }
 
 type storedRow struct {
@@ -133,7 +136,10 @@ func (s *analysis) store() []byte {
 		})
 	}
 	for _, c := range s.plannedClasses {
-		own := storedClassSearch{NextRow: c.nextRow, CutRows: c.cutRows}
+		own := storedClassSearch{
+			NextRow: c.nextRow, CutRows: c.cutRows, DecidedAtOnce: c.decidedAtOnce,
+			LinesTried: c.lines.tried, LinesClosed: c.lines.closed, Beginning: c.beginning.spent, LastDecision: c.lastDecision,
+		}
 		for _, t := range c.undecided.items {
 			own.Undecided = append(own.Undecided, storedRow{storeFrontier(t.cover, t.open.items, 0), t.row, t.turns, t.spent, t.outlook})
 		}
@@ -156,7 +162,7 @@ func (s *analysis) store() []byte {
 func storeFrontier(cover *core.Cover, cases []*openCase, unbegunRows int) storedFrontier {
 	stored := storedFrontier{Cover: cover.Store(coreCases(cases), unbegunRows), Plans: make([]storedPlan, len(cases))}
 	for i, c := range cases {
-		stored.Plans[i] = storedPlan{c.next, c.method, c.depth, c.inputCuts, c.outputCuts, c.effort}
+		stored.Plans[i] = storedPlan{c.next, c.method, c.depth, c.inputCuts, c.outputCuts, c.effort, c.precise}
 	}
 	return stored
 }
@@ -165,7 +171,7 @@ func storeFrontier(cover *core.Cover, cases []*openCase, unbegunRows int) stored
 func (f *frontier) restore(cover *core.Cover, stored storedFrontier, regions core.Regions) {
 	for i, c := range cover.Restore(stored.Cover, regions) {
 		p := stored.Plans[i]
-		f.push(&openCase{Case: c, next: p.Next, method: p.Method, depth: p.Depth, inputCuts: p.InputCuts, outputCuts: p.OutputCuts, effort: p.Effort})
+		f.push(&openCase{Case: c, next: p.Next, method: p.Method, depth: p.Depth, inputCuts: p.InputCuts, outputCuts: p.OutputCuts, effort: p.Effort, precise: p.Precise})
 	}
 	f.closed = max(f.closed, stored.Cover.Rest)
 }
@@ -216,6 +222,8 @@ func (s *prover) handOf(division string) core.Hand {
 
 func (c *classSearch) restore(o classOutcome, stored storedClassSearch, regions core.Regions) {
 	c.nextRow, c.cutRows, c.hand = stored.NextRow, stored.CutRows, c.handOf(o.Division)
+	c.decidedAtOnce, c.lines = stored.DecidedAtOnce, linesRecord{stored.LinesTried, stored.LinesClosed}
+	c.beginning.spent, c.lastDecision = stored.Beginning, stored.LastDecision
 	for row := range c.rows.Verdicts {
 		switch o.Rows[row] {
 		case rowLetters[Certified]:

@@ -1,12 +1,10 @@
 package prove
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"ftnet/internal/shard"
-	"ftnet/lint/prove/internal/core"
 	"ftnet/models/fault"
 )
 
@@ -16,14 +14,13 @@ import (
 const (
 	// partsPerShard evens out the load, since a few parts of a box hide most of its work.
 	partsPerShard = 256
+	// listingsPerShard is enough where the work of each part can be foreseen.
+	listingsPerShard = 8
 	// rowsPerShard is enough rows to deal as they are.
-	rowsPerShard = 16
+	rowsPerShard = 8
 	// dividingShare of a shard's limit is the most that it spends on what all shards do.
 	dividingShare = 10
 )
-
-// elsewhere is the verdict on a row that another shard owns.
-const elsewhere Verdict = "elsewhere"
 
 // divisible is a search that can be dealt out.
 type divisible interface {
@@ -94,9 +91,7 @@ func (s *analysis) divide(ctx context.Context, limits Limits) bool {
 				shares = append(shares, &share{task: untilDivided{search, s.part.Count}, weight: own.weight, waits: own.waits})
 			}
 		}
-		s.dividing = true
 		s.run(ctx, Limits{Time: NoTimeLimit, Work: work}, shares, s.leadersDivided)
-		s.dividing = false
 	}
 	if ctx.Err() != nil {
 		return false
@@ -155,6 +150,35 @@ type untilDivided struct {
 
 func (u untilDivided) done() bool { return u.divisible.done() || u.divided(u.shards) }
 
+// advance gives the rows that lack parts their turns, where one run would finish the easiest first.
+func (u untilDivided) advance() {
+	c, ok := u.divisible.(*classSearch)
+	switch {
+	case !ok:
+		u.divisible.advance()
+	case !c.begunAll():
+		c.giveTurns(&c.beginning, c.takeNew())
+	default:
+		var turns []*rowSearch
+		begun, least := c.takeAll(), c.partsWanted(u.shards)
+		for _, t := range begun {
+			if t.open.Len()*len(begun) < least {
+				turns = append(turns, t)
+			} else {
+				c.keep(t)
+			}
+		}
+		c.giveTurns(&c.finishing, turns)
+	}
+}
+
+func (s *prover) partsWanted(shards int) int {
+	if s.question.Rows.Rows > 0 && s.foresees() {
+		return listingsPerShard * shards
+	}
+	return partsPerShard * shards
+}
+
 // rowsAreParts reports whether the rows should be dealt whole. One sweep settles a row's single faults.
 func (s *prover) rowsAreParts(count fault.Count, shards int) bool {
 	rows, listed := s.question.Rows.Rows, s.question.Radius == 0 && (s.net.Model == fault.Crash || s.net.Integer())
@@ -166,7 +190,7 @@ func (e *errorSearch) divided(shards int) bool {
 	for _, part := range e.parts {
 		open += part.frontier.open.Len()
 	}
-	return e.rowsAreParts(e.count, shards) || open >= partsPerShard*shards
+	return e.rowsAreParts(e.count, shards) || open >= e.partsWanted(shards)
 }
 
 func (c *classSearch) divided(shards int) bool {
@@ -174,120 +198,9 @@ func (c *classSearch) divided(shards int) bool {
 	for _, t := range c.undecided.items {
 		open += t.open.Len()
 	}
-	return c.rowsAreParts(c.count, shards) || c.begunAll() && open >= partsPerShard*shards
+	return c.rowsAreParts(c.count, shards) || c.begunAll() && open >= c.partsWanted(shards)
 }
 
 func (p *propertySearch) divided(shards int) bool {
 	return p.frontier.open.Len()+len(p.regions)-len(p.covers) >= partsPerShard*shards
 }
-
-// cutForShards divides a row's fault sets where one run would list them, as a listing cannot be shared.
-func (w *worker) cutForShards(c *openCase, a aim) bool {
-	if !w.dividing || c.next < useLinear || c.Space().Free() < 2 || !w.core.Listable(c.Case) {
-		return false
-	}
-	w.relax(c.Case, a, core.Method{Alone: true})
-	if c.Bound() <= a.enough || w.meter.Halted() {
-		return true
-	}
-	split := w.chooseSplit(c, a)
-	if split.Cut != core.NoCut {
-		c.next, c.split = divide, split
-	}
-	return c.next == divide
-}
-
-// dealer numbers the parts of all searches in one run, so that those with few go to different shards.
-type dealer struct {
-	shard shard.Shard
-	dealt int
-}
-
-// deal gives the shard's own cases of a cover. Cases of like bound are about as hard, and go to different shards.
-func (d *dealer) deal(cover *core.Cover, cases []*openCase, unbegunRows int) (own []*openCase) {
-	cases = slices.SortedStableFunc(slices.Values(cases), func(a, b *openCase) int { return cmp.Compare(b.Bound(), a.Bound()) })
-	for i, kept := range cover.Deal(d.shard, coreCases(cases), d.dealt, unbegunRows) {
-		if kept {
-			own = append(own, cases[i])
-		}
-	}
-	d.dealt += len(cases)
-	return own
-}
-
-func coreCases(cases []*openCase) (plain []*core.Case) {
-	for _, c := range cases {
-		plain = append(plain, c.Case)
-	}
-	return plain
-}
-
-func (f *frontier) replace(cases []*openCase) {
-	f.open.items, f.bytes = nil, 0
-	for _, c := range cases {
-		f.push(c)
-	}
-}
-
-func (e *errorSearch) unbegunRows() int { return e.question.Rows.Rows - e.nextRow }
-
-func (e *errorSearch) deal(d *dealer) {
-	e.frontier.replace(d.deal(e.cover, e.frontier.open.items, e.unbegunRows()))
-}
-
-func (c *classSearch) deal(d *dealer) {
-	met := c.question.MinAccuracy != nil && c.verdict() == Certified
-	for row := c.nextRow; row < len(c.rows.Verdicts); row++ {
-		if c.rows.Verdicts[row] == Unknown && !d.shard.Owns(row) {
-			c.rows.Verdicts[row] = elsewhere
-		}
-	}
-	var covers []*core.Cover
-	begun := slices.SortedFunc(slices.Values(c.undecided.items), func(a, b *rowSearch) int { return a.row - b.row })
-	c.undecided.items, c.bytes = nil, 0
-	for _, t := range begun {
-		t.replace(d.deal(t.cover, t.open.items, 0))
-		covers = append(covers, t.cover)
-		if t.cover.Bound() <= strictlyAhead {
-			c.settle(t.row, Certified, nil)
-		} else {
-			c.keep(t)
-		}
-	}
-	c.hand = core.HandOf(d.shard, covers)
-	if !met {
-		c.cutRows = len(begun)
-	}
-}
-
-func (c *classSearch) keep(t *rowSearch) {
-	if t.open.Len() > 0 {
-		c.bytes += t.bytes
-		c.undecided.push(t)
-	}
-}
-
-// byRegion lists the open cases of each region that is begun.
-func (p *propertySearch) byRegion() [][]*openCase {
-	cases := make([][]*openCase, len(p.covers))
-	for _, c := range p.frontier.open.items {
-		index := p.regionOf[c.Cover()]
-		cases[index] = append(cases[index], c)
-	}
-	return cases
-}
-
-func (p *propertySearch) deal(d *dealer) {
-	for _, whole := range p.take(len(p.regions) - len(p.covers)) {
-		p.frontier.push(whole)
-	}
-	var own []*openCase
-	for index, cases := range p.byRegion() {
-		own = append(own, d.deal(p.covers[index], cases, 0)...)
-	}
-	p.frontier.replace(own)
-	p.hand = core.HandOf(d.shard, p.covers)
-}
-
-// dealt reports whether the search is only of a shard's hand, and so proves nothing for other searches.
-func (p *propertySearch) dealt() bool { return p.hand != core.Hand{} }

@@ -267,6 +267,7 @@ func TestSavingChangesNothingAndShardsAgreeOnAnyNumberOfCores(t *testing.T) {
 
 func TestOutcomesThatMakeNoWholeAreRefused(t *testing.T) {
 	q := hardQuestions()[1]
+	q.Rows, q.Labels = q.Rows.Slice(0, 8), q.Labels[:8]
 	whole := runShards(t, q, byWork(40), 3, 0)
 	for want, spoil := range map[string]func(o []*Outcome) []*Outcome{
 		"is missing":  func(o []*Outcome) []*Outcome { return o[1:] },

@@ -56,9 +56,6 @@ func (w *worker) step(c *openCase, a aim) attack.Found {
 	if wide(c.Case) {
 		return w.tunedStep(c, a)
 	}
-	if w.cutForShards(c, a) {
-		return attack.Nothing()
-	}
 	if c.next <= useLinear && w.problem.HasVertices(c.Case) {
 		if found, ok := w.atVertices(c, a); ok {
 			return found

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"ftnet/lint/prove/internal/core/internal/relax"
+	"ftnet/lint/prove/internal/core/internal/vertices"
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
@@ -34,6 +35,15 @@ type StoredCase struct {
 	Changed []storedRange
 	Space   space.Space
 	Notes   relax.StoredNotes
+	Shrunk  bool
+	Outside float64
+	Sites   storedSites
+}
+
+type storedSites struct {
+	Bounds []float32
+	Silent vertices.Silent
+	Heard  float64
 }
 
 type storedRange struct {
@@ -45,7 +55,10 @@ func storeCases(cases []*Case) []StoredCase {
 	stored, notes := make([]StoredCase, len(cases)), make([]*relax.Notes, len(cases))
 	var last models.Box
 	for i, c := range cases {
-		stored[i] = StoredCase{Bound: c.bound, Row: c.row, Boxed: c.region != nil, Space: c.space}
+		stored[i] = StoredCase{Bound: c.bound, Row: c.row, Boxed: c.region != nil, Space: c.space, Shrunk: c.shrunk, Outside: c.outside}
+		if c.sites != nil {
+			stored[i].Sites = storedSites{c.sites.bounds, c.sites.silent, c.sites.heard}
+		}
 		if c.region == nil {
 			continue
 		}
@@ -127,16 +140,23 @@ func (c *Cover) Restore(stored StoredCover, regions Regions) (open []*Case) {
 	}
 	notes := relax.RestoreNotes(written)
 	for i, s := range stored.Open {
-		n := &Case{cover: c, slot: slots[i], bound: s.Bound, row: s.Row, space: s.Space, notes: notes[i]}
 		for _, changed := range s.Changed {
 			if changed.Input == len(box) {
 				box = append(box, changed.Range)
 			}
 			box[changed.Input] = changed.Range
 		}
+		var region *Region
 		if s.Boxed {
-			n.region = regions.of(box)
+			region = regions.of(box)
 		}
+		var sites *siteBounds
+		if s.Sites.Bounds != nil {
+			sites = &siteBounds{s.Sites.Bounds, s.Sites.Silent, s.Sites.Heard}
+		}
+		// With no names here, a field cannot be added to Case and forgotten. One that limits how far
+		// its bound may fall must be in StoredCase, or a resumed proof would be false.
+		n := &Case{c, slots[i], s.Bound, region, s.Row, s.Space, notes[i], sites, s.Shrunk, s.Outside}
 		n.Commit()
 		open = append(open, n)
 	}

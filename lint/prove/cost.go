@@ -73,6 +73,15 @@ func (w *worker) effortOf(c *openCase, a aim) float64 {
 	return w.listingCost(c.Space(), w.quiet(w.slack(c.Row(), a)), w.listsRoughly(c, a))
 }
 
+// anySweepCost guesses the work of a sweep, before its row is looked at.
+func (s *prover) anySweepCost() float64 {
+	const evaluations = 100
+	if s.net.Integer() {
+		return s.integerSweepCost()
+	}
+	return float64(evaluations * s.net.MultiplyAdds)
+}
+
 // integerCost is listingCost for an integer network, where about a tenth of what follows a fault must be done again.
 func (s *prover) integerCost(sets space.Space) float64 {
 	const codesReached = 16 // by the single faults into one dense neuron

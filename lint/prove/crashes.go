@@ -56,9 +56,9 @@ func (w *worker) list(c *openCase, a aim) attack.Found {
 	}
 	// A harm beyond enough becomes the witness, which closes the case.
 	closing := func(harm float64) float64 { return max(a.enough, harm*(1+tolerance)) }
-	rounds := w.net.Target.Rounds()
-	tracked := rounds && (c.next >= useTracking || !w.problem.Sifts() && w.needsTracking(c, a))
-	rough := !tracked && w.listsRoughly(c, a) && c.effort > leastRoughWork
+	tracks := w.net.Target.Rounds() && !w.problem.Sifts()
+	tracked := tracks && (c.next >= useTracking || w.needsTracking(c, a))
+	rough := w.listsRoughly(c, a) && c.effort > leastRoughWork
 	var worst core.Listed
 	switch {
 	case tracked:
@@ -72,7 +72,7 @@ func (w *worker) list(c *openCase, a aim) attack.Found {
 	case !worst.Complete:
 	case rough: // if the case is neither closed nor broken, float32 may be why
 		c.next, c.precise, c.effort = useListing, true, c.effort*retryEffort
-	case open && rounds && !tracked:
+	case open && tracks && !tracked:
 		c.next, c.effort = useTracking, c.effort*retryEffort
 	case open && quiet != nil:
 		c.next = useExactListing

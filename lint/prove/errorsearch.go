@@ -172,8 +172,8 @@ func (e *errorSearch) take(most int) []*openCase {
 			continue
 		}
 		cases = append(cases, &openCase{Case: e.cover.Row(e.nextRow)})
-		if e.net.Integer() && !e.problem.Swept(e.nextRow) { // earlier rows that were swept say nothing of its cost
-			most = min(most, len(cases)+max(int(roundWork/e.integerSweepCost()), fewestPerRound))
+		if (e.net.Integer() || e.foresees()) && !e.problem.Swept(e.nextRow) { // earlier rows that were swept say nothing of its cost
+			most = min(most, len(cases)+max(int(roundWork/e.anySweepCost()), fewestPerRound))
 		}
 	}
 	if len(cases) > 0 {

@@ -93,7 +93,8 @@ func (s *sieve) bound(sets space.Space) float64 {
 	}
 	for _, o := range owners {
 		own := covering(o.harm, radius)
-		if open(own) && !open(bound) && s.meter.Spent < s.workLimit {
+		// A smaller bound on the error is of use even if it leaves the case open.
+		if open(own) && own > bound && (goal.Relative() || !open(bound)) && s.meter.Spent < s.workLimit {
 			// The first part is the one in which the site is known to crash.
 			own = min(own, s.bound(sets.Split(s.Net, o.group, []space.Span{{Node: o.node, From: o.index, To: o.index + 1}})[0]))
 		}

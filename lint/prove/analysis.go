@@ -111,7 +111,7 @@ func (s *analysis) urgency(layer *errorSearch) float64 {
 		}
 	}
 	if ratio := layer.proved() / loosest; ratio < 1 && layer.nextRow == s.question.Rows.Rows {
-		return max(2*ratio, 0.25)
+		return max(2*ratio, 0.9)
 	}
 	return 2
 }

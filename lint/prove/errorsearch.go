@@ -19,8 +19,10 @@ const (
 	tolerance  = 0.002
 	negligible = 1e-10
 	probeEvery = 16 // cases of a round
-	// A fault whose bound is under this share of the search's can wait.
-	waitingShare = 0.6
+	// A search that only informs ends when its bracket has stood still for all but this share of its
+	// work, and for at least this much.
+	stillShare = 8
+	stillWork  = 4000 * workUnit
 )
 
 // errorSearch brackets the largest harm to a goal over the box or the rows, for one count.
@@ -43,6 +45,9 @@ type errorSearch struct {
 
 	attackRounds, lastLuckyAttack int
 	attackWork                    int64
+
+	shown   models.Interval // the bracket, when it last moved by enough to show
+	shownAt int64           // the work spent by then
 }
 
 func (s *prover) newErrorSearch(count fault.Count, goal *prepared.Goal) *errorSearch {
@@ -108,7 +113,20 @@ func (e *errorSearch) done() bool {
 	if e.parts != nil {
 		return e.loosestPart().done()
 	}
-	return !e.refinable() && (e.attackWork > leastAttackWork || e.question.Rows.Rows > 0)
+	return e.still() || !e.refinable() && (e.attackWork > leastAttackWork || e.question.Rows.Rows > 0)
+}
+
+func (e *errorSearch) deciding() bool { return e.judged && e.verdict() == Unknown }
+
+// still reports whether more work is unlikely to change what is printed.
+func (e *errorSearch) still() bool {
+	return !e.deciding() && e.question.Rows.Rows == 0 && e.spent > stillShare*e.shownAt+stillWork
+}
+
+func (e *errorSearch) noteProgress() {
+	if worst := e.frontier.worst(); e.shownAt == 0 || worst*(1+tolerance) < e.shown.Hi || e.witnessed() > e.shown.Lo*(1+tolerance) {
+		e.shown, e.shownAt = models.Interval{Lo: e.witnessed(), Hi: worst}, e.spent
+	}
 }
 
 func (e *errorSearch) status() string {
@@ -124,6 +142,7 @@ func (e *errorSearch) advance() {
 		e.loosestPart().advance()
 		return
 	}
+	defer e.noteProgress()
 	if e.question.Rows.Rows > 0 && e.nextRow == 0 {
 		e.boundExtent()
 	}
@@ -134,8 +153,8 @@ func (e *errorSearch) advance() {
 	cases := e.take(e.batch())
 	e.keepHealthy(cases)
 	finds, a := make([]attack.Found, len(cases)), e.aim()
-	if worst := e.proved(); models.Finite(worst) && e.question.Rows.Rows == 0 && cases[0].depth > 0 {
-		a.later = waitingShare * worst
+	if e.deciding() {
+		a.threshold = e.threshold
 	}
 	e.record(len(cases), e.spread(len(cases), func(w *worker, i int) {
 		a := a

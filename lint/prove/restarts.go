@@ -12,8 +12,8 @@ import (
 // attackIsDue gives random restarts a share of the work, which shrinks while they find nothing.
 func (e *errorSearch) attackIsDue() bool {
 	share := 4.0
-	if e.attackRounds > 2*e.lastLuckyAttack+20 {
-		share = 10
+	if idle := e.attackRounds - 2*e.lastLuckyAttack; idle > 20 {
+		share = min(float64(idle)/2, 40)
 	}
 	return float64(e.attackWork)*share < float64(e.spent)
 }

@@ -32,22 +32,14 @@ type aim struct {
 	count  fault.Count
 	enough float64 // a bound that closes a case
 	known  float64 // harm that is already witnessed
-	// later, if positive, is a bound up to which a part of a case can wait, since worse cases are open.
-	later float64
+	// threshold, if positive, is the bound that would decide an error search's verdict.
+	threshold float64
 	// within is where attacks may move the input of a case that has a region but no row.
 	within models.Box
 	// curious asks for an attack on a case that stays open. It would double the work if all had one.
 	curious bool
 	// linesFail is the chance that a linear bound does not spare a case its listing.
 	linesFail float64
-}
-
-// forNow is the bound that a step need not improve on.
-func (a aim) forNow() float64 {
-	if a.later > 0 {
-		return max(a.enough, a.later)
-	}
-	return a.enough
 }
 
 // step takes a case through its next action, and returns any fault set that it came across.

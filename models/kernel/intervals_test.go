@@ -40,6 +40,12 @@ func TestIntervalsAgreeWithPlainLoops(t *testing.T) {
 			if want := slices.Concat(wantSums, wantPeaks, wantProducts, wantStretched.Lo, wantStretched.Hi); !slices.Equal(got, want) {
 				t.Fatalf("%s, %d columns: got %v, want %v", Name(), n, got, want)
 			}
+			Larger(products[:n], s.Lo, 2, 1, s.Hi, -3, 4)
+			for j, got := range products[:n] {
+				if want := max(2*s.Lo[j]+1, 4-3*s.Hi[j]); got != want {
+					t.Fatalf("%s, %d columns: the larger is %v, want %v", Name(), n, got, want)
+				}
+			}
 			rows[n-1] = math.NaN()
 			if s.Sum(sums, rows); !math.IsNaN(sums[0]) {
 				t.Fatalf("%s, %d columns: a NaN was lost", Name(), n)

@@ -84,6 +84,24 @@ func checkProduct[T Float](t *testing.T, rng *rand.Rand, kind product, m, k, n i
 	}
 }
 
+func TestSettingRowsIsPacking(t *testing.T) {
+	atEachLevel(t, func(t *testing.T) {
+		for _, size := range [][2]int{{1, 1}, {3, 37}, {blockDepth + 5, 70}} {
+			k, n := size[0], size[1]
+			values := normals[float64](rand.New(rand.NewPCG(3, 4)), k*n)
+			var packed, set Packed[float64]
+			packed.Pack(values, k, n, n, 1)
+			set.Resize(k, n)
+			for i := range k {
+				set.SetRow(i, values[i*n:])
+			}
+			if !sameBits(packed.values, set.values) {
+				t.Errorf("a matrix of %d × %d is laid out otherwise", k, n)
+			}
+		}
+	})
+}
+
 func TestARowDoesNotDependOnTheOthers(t *testing.T) {
 	atEachLevel(t, func(t *testing.T) {
 		const m, k, n = 11, blockDepth + 5, 21

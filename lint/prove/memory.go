@@ -26,7 +26,7 @@ func (c *openCase) bytes() int {
 		size += int(unsafe.Sizeof(group)) + cap(group.Spans)*int(unsafe.Sizeof(space.Span{}))
 	}
 	if c.Region() != nil {
-		size += regionBytes(c.Region()) + c.NotedBytes()
+		size += regionBytes(c.Region())
 	}
 	return size
 }

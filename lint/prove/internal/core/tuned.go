@@ -30,9 +30,6 @@ func (p *Prover) NeuronCut(c *Case, tries int) Split {
 	return Split{}
 }
 
-// NotedBytes is the memory of what tuning has left with the case.
-func (c *Case) NotedBytes() int { return c.notes.Bytes() }
-
 // byNotes gives the parts for a cut that changes only the notes.
 func (c *Case) byNotes(split Split) (parts []*Case) {
 	notes, bounds := c.notes.Cut(split.Node, split.Index, split.At), []float64{c.bound, c.bound}

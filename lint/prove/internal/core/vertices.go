@@ -30,9 +30,9 @@ func float32Above(x float64) float32 {
 // Bytes is the memory of the case's bounds for each site.
 func (c *Case) Bytes() int {
 	if c.sites == nil {
-		return 0
+		return c.notes.Bytes()
 	}
-	return int(unsafe.Sizeof(*c.sites)) + 4*len(c.sites.bounds) + 8*len(c.sites.silent)
+	return c.notes.Bytes() + int(unsafe.Sizeof(*c.sites)) + 4*len(c.sites.bounds) + 8*len(c.sites.silent)
 }
 
 // HasVertices reports whether [Prover.RelaxAtVertices] can take a case.

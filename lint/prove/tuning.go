@@ -2,6 +2,7 @@ package prove
 
 import (
 	"ftnet/lint/prove/internal/attack"
+	"ftnet/lint/prove/internal/branch"
 	"ftnet/lint/prove/internal/core"
 )
 
@@ -24,34 +25,62 @@ func wide(c *core.Case) bool {
 	return varying > mostHalvedInputs && c.Region().Box().Bounded()
 }
 
-// The steps of descent for a clause over a whole region, for one over a part, which goes on from where
-// that ended, and for a neuron's range.
-const wholeSteps, partSteps, neuronSteps = 24, 6, 6
+// The steps of descent for a clause at first, for one that goes on from where that ended, and for a neuron's range.
+const firstSteps, furtherSteps, neuronSteps = 24, 6, 6
 
 const cutsTried = 6
 
-// tunedStep bounds a wide case. A whole region first gets plain ranges, and tuned ones only if it stays open.
+// tunedStep bounds a wide case. Its faults are divided first. Its neurons' ranges are then tuned, once, and only then cut.
 func (w *worker) tunedStep(c *openCase, a aim) attack.Found {
-	how := core.Tuning{ClauseSteps: partSteps}
-	if c.depth == 0 {
-		how.ClauseSteps = wholeSteps
-	}
+	how, cutBefore := core.Tuning{ClauseSteps: furtherSteps}, c.KeepsRanges()
 	if c.next == useTunedRanges {
 		how.NeuronSteps = neuronSteps
+	}
+	if c.depth == 0 || c.next == useTunedRanges {
+		how.ClauseSteps = firstSteps
 	}
 	w.core.Tune(c.Case, a.enough, how)
 	if c.Bound() <= a.enough || w.meter.Halted() {
 		return attack.Nothing()
 	}
 	corner := w.core.Corner()
-	if c.depth == 0 && c.next != useTunedRanges {
-		c.next = useTunedRanges
-	} else {
-		c.next, c.split = divide, w.chooseWideSplit(c, a)
+	var faults branch.Choice
+	if c.Space().Faults() > 0 {
+		_, faults = branch.Best(w.core, w.meter, c.Case, a.goal)
 	}
-	if corner == nil || c.depth > 0 && !a.curious && c.split.Cut == core.CutNeuron {
+	switch {
+	case faults.Cut == core.CutGroup && (c.Space().Free() <= mostFaultsFirst || !c.KeepsRanges()):
+		c.next, c.split = divide, faults.Split
+	case !cutBefore && c.next != useTunedRanges:
+		c.next = useTunedRanges
+	default:
+		c.next, c.split = divide, w.neuronOrFaults(c, a, faults.Split)
+	}
+	if corner == nil || cutBefore && !a.curious && c.split.Cut == core.CutNeuron {
 		return attack.Nothing()
 	}
+	return w.fromCorner(c, a, corner)
+}
+
+// mostFaultsFirst is the most free faults that are always divided down to their sites. One that may
+// strike anywhere widens every range, which no cut of a neuron undoes.
+const mostFaultsFirst = 2
+
+// neuronOrFaults halves an input after all if no neuron is bent.
+func (w *worker) neuronOrFaults(c *openCase, a aim, faults core.Split) core.Split {
+	neuron := w.core.NeuronCut(c.Case, cutsTried)
+	switch {
+	case neuron.Cut == core.NoCut:
+		return w.chooseSplit(c, a)
+	case faults.Cut != core.NoCut && w.faultsLeaveGap(c, a):
+		return faults
+	default:
+		return neuron
+	}
+}
+
+// fromCorner attacks from the input at which a bound peaks.
+func (w *worker) fromCorner(c *openCase, a aim, corner []float64) attack.Found {
 	const steps = 12
 	w.attacker.Aim(a.goal, a.count)
 	found := w.attacker.Greedy(corner, w.pinnedFaults(c))
@@ -59,17 +88,4 @@ func (w *worker) tunedStep(c *openCase, a aim) attack.Found {
 		return found
 	}
 	return found.Or(w.attacker.Approach(found, a.within, 0, steps))
-}
-
-// chooseWideSplit divides the faults if they would leave most of the gap open even at a single input.
-func (w *worker) chooseWideSplit(c *openCase, a aim) core.Split {
-	neuron := w.core.NeuronCut(c.Case, cutsTried)
-	if neuron.Cut != core.NoCut && c.Space().Faults() == 0 {
-		return neuron
-	}
-	other := w.chooseSplit(c, a)
-	if neuron.Cut != core.NoCut && (other.Cut == core.CutInput || other.Cut == core.NoCut) {
-		return neuron
-	}
-	return other
 }

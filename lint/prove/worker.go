@@ -177,10 +177,14 @@ func (w *worker) chooseSplit(c *openCase, a aim) core.Split {
 	case faults.Cut == core.NoCut, inputs.Score >= faults.Score && c.inputCuts%testFaultsEvery != testFaultsEvery-1:
 		return inputs.Split
 	}
-	if w.core.AtCentre(c.Case, a.enough)-a.enough < (c.Bound()-a.enough)/2 {
-		return inputs.Split
+	if w.faultsLeaveGap(c, a) {
+		return faults.Split
 	}
-	return faults.Split
+	return inputs.Split
+}
+
+func (w *worker) faultsLeaveGap(c *openCase, a aim) bool {
+	return !(w.core.AtCentre(c.Case, a.enough)-a.enough < (c.Bound()-a.enough)/2)
 }
 
 // relax bounds a case by intervals, or by the method's passes.

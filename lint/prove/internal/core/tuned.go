@@ -30,6 +30,9 @@ func (p *Prover) NeuronCut(c *Case, tries int) Split {
 	return Split{}
 }
 
+// KeepsRanges reports whether the case has ranges that were found for its own inputs and faults.
+func (c *Case) KeepsRanges() bool { return c.notes.Fits() }
+
 // byNotes gives the parts for a cut that changes only the notes.
 func (c *Case) byNotes(split Split) (parts []*Case) {
 	notes, bounds := c.notes.Cut(split.Node, split.Index, split.At), []float64{c.bound, c.bound}

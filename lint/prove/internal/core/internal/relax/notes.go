@@ -35,6 +35,9 @@ type openClause struct {
 // Cuttable reports whether [Notes.Cut] gives any parts.
 func (n *Notes) Cuttable() bool { return n != nil && n.ranges != nil }
 
+// Fits reports whether there are ranges, and they were found for these very inputs and faults.
+func (n *Notes) Fits() bool { return n.Cuttable() && !n.loose }
+
 // Open counts the clauses that are not refuted.
 func (n *Notes) Open() int { return len(n.open) }
 

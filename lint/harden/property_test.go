@@ -61,7 +61,7 @@ func TestRepairsMeetTheProperty(t *testing.T) {
 			t.Errorf("seed %d: a network that is unsafe when healthy gave %v", seed, err)
 		}
 	}
-	if unproved > 3 {
+	if unproved > 1 {
 		t.Errorf("%d repairs were not proved", unproved)
 	}
 }

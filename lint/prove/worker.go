@@ -176,6 +176,8 @@ func (w *worker) chooseSplit(c *openCase, a aim) core.Split {
 		return faults.Split
 	case faults.Cut == core.NoCut, inputs.Score >= faults.Score && c.inputCuts%testFaultsEvery != testFaultsEvery-1:
 		return inputs.Split
+	case a.goal.Unsafe != nil && c.inputCuts >= w.question.Network.Inputs() && faults.Score > 4*inputs.Score:
+		return faults.Split // the gap that mixed faults leave closes only slowly with the box
 	}
 	if w.faultsLeaveGap(c, a) {
 		return faults.Split

@@ -103,3 +103,14 @@ type Harm struct {
 	Classes bool          `json:"classes"`
 	Cells   []inject.Cell `json:"cells"`
 }
+
+// Population is the result's bounds, or nil. A sweep's are those of its worst campaign.
+func (r *Result) Population() *Population {
+	if r.Campaign != nil {
+		return r.Campaign.Worst().Population
+	}
+	if r.Data != nil {
+		return r.Data.Sampled
+	}
+	return nil
+}

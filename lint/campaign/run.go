@@ -164,6 +164,9 @@ func newStudy(job *lint.Job, s *Settings) *Study {
 	if !job.MeasuredNetwork().Head.None() {
 		study.Eval = append(study.Eval, "--head")
 	}
+	if job.Settings.Listing.ID != "" {
+		study.Eval = append(study.Eval, "--config=") // whose other settings are not this requirement's
+	}
 	if source.Labels != "" {
 		study.Labels = &File{Path: source.Labels, SHA256: data.LabelsSHA256}
 	}

@@ -17,8 +17,9 @@ type Cell struct {
 	Bit   int      `json:"bit"`
 	Flips int64    `json:"flips"`
 	// Harmed is the share of rows that got a NaN or, in a classifier, another top class.
-	Harmed  float64 `json:"harmed_rows"`
-	Largest float64 `json:"max_deviation"`
+	Harmed    float64 `json:"harmed_rows"`
+	Largest   float64 `json:"max_deviation"` // of the outputs that were finite
+	NotFinite bool    `json:"not_finite,omitempty"`
 }
 
 const widestSite = 32 // bits
@@ -48,7 +49,7 @@ func (t *Totals) Cells() (cells []Cell) {
 		for place := range layer[:min(len(layer), len(cellKinds)*widestSite)] {
 			if c := &layer[place]; c.Sets > 0 {
 				rows := float64(c.Sets) * float64(t.rowsPerSet())
-				cells = append(cells, Cell{i + t.Plan.firstLayer(), cellKinds[place/widestSite], place % widestSite, c.Sets, (c.total(changedRows) + c.total(brokenRows)) / rows, c.Largest})
+				cells = append(cells, Cell{i + t.Plan.firstLayer(), cellKinds[place/widestSite], place % widestSite, c.Sets, (c.total(changedRows) + c.total(brokenRows)) / rows, c.Largest, c.total(brokenRows) > 0})
 			}
 		}
 	}
@@ -59,7 +60,7 @@ func (t *Totals) Cells() (cells []Cell) {
 // many weights. It takes evenly spaced rows, and as many of those and of flips as about a second allows.
 // The result depends on neither the clock nor the cores.
 func ProbeFlips(ctx context.Context, whole *Subject, b fault.Behaviour, format models.Precision, seed uint64) (cells []Cell, rows int, _ error) {
-	const work, leastRows, mostRows, leastFlips, mostFlips = 4e10, 4, 100, 4, 128 // flips are for one cell
+	const work, leastRows, mostRows, leastFlips, mostFlips = 1e11, 4, 100, 4, 128 // flips are for one cell
 	net, source := whole.Network, fault.Hypothesis{Behaviour: b, Count: fault.Count{1}}
 	type stratum struct {
 		layer, bits, sites int

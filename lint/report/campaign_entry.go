@@ -135,8 +135,8 @@ func figureCells(f, whole audit.Figures) []string {
 	return cells
 }
 
-// campaignParts breaks the campaign that did most harm down by layer, bit and neuron.
-func campaignParts(c *audit.Campaign) (grids []grid) {
+// campaignParts breaks the campaign that did most harm down by layer, bit and neuron. charted says that a chart has its bits.
+func campaignParts(c *audit.Campaign, charted bool) (grids []grid) {
 	run := c.Worst()
 	add := func(caption, heading string, parts []audit.Part, place func(audit.Part) string) {
 		if len(parts) < 2 || !slices.ContainsFunc(parts, func(p audit.Part) bool { return p.Sets < run.Sets }) {
@@ -151,7 +151,9 @@ func campaignParts(c *audit.Campaign) (grids []grid) {
 		})))
 	}
 	add("The sets with a fault in each layer", "Layer", run.Layers, func(p audit.Part) string { return fmt.Sprint(*p.Layer) })
-	add("The sets that flip each bit", "Bit", run.Bits, func(p audit.Part) string { return fmt.Sprint(*p.Bit) })
+	if !charted {
+		add("The sets that flip each bit", "Bit", run.Bits, func(p audit.Part) string { return fmt.Sprint(*p.Bit) })
+	}
 	add("The sets with a fault in the most critical neurons or channels", "Site", run.Critical, func(p audit.Part) string {
 		return fault.Fault{Layer: *p.Layer, Neuron: *p.Neuron, Channel: p.Channel}.String()
 	})

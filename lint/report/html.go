@@ -33,7 +33,7 @@ func htmlEntry(r *audit.Result) html.Entry {
 	}
 	if c := r.Campaign; c != nil {
 		entry.Setup, entry.Trials = mapped(campaignTerms(r), htmlLine), mapped(campaignTrials(c), htmlLine)
-		entry.Tables = mapped(append([]grid{campaignSummary(c)}, campaignParts(c)...), htmlTable)
+		entry.Tables = mapped(append([]grid{campaignSummary(c)}, campaignParts(c, r.Harm != nil)...), htmlTable)
 		return entry
 	}
 	for _, step := range nextSteps(r) {

@@ -87,7 +87,7 @@ func markdownResult(w io.Writer, r *audit.Result) {
 	switch {
 	case r.Campaign != nil:
 		markdownLines(w, campaignTerms(r))
-		markdownGrids(w, append([]grid{campaignSummary(r.Campaign)}, campaignParts(r.Campaign)...)...)
+		markdownGrids(w, append([]grid{campaignSummary(r.Campaign)}, campaignParts(r.Campaign, false)...)...)
 		lines, steps = populationLines(r), campaignTrials(r.Campaign)
 	case len(r.Layers) == 0:
 		return
@@ -103,6 +103,7 @@ func markdownResult(w io.Writer, r *audit.Result) {
 		}
 		lines, steps = figures(r), nextSteps(r)
 	}
+	lines = append(lines, weakLines(r)...)
 	for _, f := range r.Findings {
 		lines = append(lines, line{label: fmt.Sprint(f.Rule, " ", f.Severity), text: brief(r, f)})
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"ftnet/configs"
@@ -43,16 +44,27 @@ func leftOut(group []*audit.Result) string {
 
 // populationLines carries the shares of rows over to other inputs.
 func populationLines(r *audit.Result) []line {
-	var p *audit.Population
-	if r.Campaign != nil {
-		p = r.Campaign.Worst().Population
-	} else if r.Data != nil {
-		p = r.Data.Sampled
-	}
+	p := r.Population()
 	if p == nil {
 		return nil
 	}
 	return []line{{label: "Sampled", text: p.Describe()}}
+}
+
+// weakLines says in words what the diagram marks.
+func weakLines(r *audit.Result) (lines []line) {
+	named := func(layers []int) string {
+		return strings.TrimPrefix(figure.Count(len(layers), "layer"), fmt.Sprint(len(layers), " ")) + " " + figure.List(mapped(layers, strconv.Itoa))
+	}
+	if layers, sampled := r.MostHarmed(); sampled {
+		lines = append(lines, line{label: "Most harm", text: named(layers) + " (sampled)"})
+	} else if layers != nil {
+		lines = append(lines, line{label: "Most harm", text: named(layers) + " (witnessed)"})
+	}
+	if layers := r.Intolerant(); layers != nil {
+		lines = append(lines, line{label: "No fault proved tolerable", text: named(layers)})
+	}
+	return lines
 }
 
 // span is a run of inputs or outputs that one line of a table stands for.
@@ -87,6 +99,19 @@ type perRequirement struct {
 	ids   []string
 	cells func(span) string
 	key   string // equal for requirements whose cells are
+	// informs says that the claim does not rest on its figures, so that they need no line each.
+	informs bool
+}
+
+// differ reports whether the members of a run need a line each.
+func (c perRequirement) differ(run span) bool {
+	member := func(k int) string { return c.cells(span{configs.Signal{Count: 1}, run.first + k}) }
+	for k := 1; k < run.Count && !c.informs; k++ {
+		if member(k) != member(0) {
+			return true
+		}
+	}
+	return false
 }
 
 func addColumn(columns []perRequirement, id string, c perRequirement) []perRequirement {
@@ -103,9 +128,7 @@ func addColumn(columns []perRequirement, id string, c perRequirement) []perRequi
 func signalGrid(thing string, signals *audit.Signals, shape []int, columns []perRequirement) grid {
 	const mostColumns = 4
 	spans := spansOf(signals, func(s span) bool {
-		return slices.ContainsFunc(columns, func(c perRequirement) bool {
-			return c.cells(s) != c.cells(span{configs.Signal{Count: 1}, s.first}) || c.cells(s) != c.cells(span{configs.Signal{Count: 1}, s.first + s.Count - 1})
-		})
+		return len(shape) < 2 && slices.ContainsFunc(columns, func(c perRequirement) bool { return c.differ(s) })
 	})
 	caption := thing + map[audit.NameSource]string{
 		audit.ByConfig: ", as the config names them", audit.ByRecord: ", as the model's record names them", audit.ByData: ", as the data names them",
@@ -149,7 +172,7 @@ func signalGrids(group []*audit.Result) []grid {
 			} else if t.Spec != nil && t.Spec.Regions > 1 {
 				name = "Range that holds the regions"
 			}
-			ranges = addColumn(ranges, r.ID, perRequirement{name: name, key: t.Box.String(), cells: func(s span) string { return describeRange(t.Box[s.first:][:s.Count]) }})
+			ranges = addColumn(ranges, r.ID, perRequirement{name: name, key: t.Box.String(), informs: t.Scope == configs.DataScope, cells: func(s span) string { return describeRange(t.Box[s.first:][:s.Count]) }})
 		}
 		if t.Epsilon != nil {
 			limits = addColumn(limits, r.ID, perRequirement{name: "ε", key: t.Epsilon.String(), cells: func(s span) string {
@@ -184,16 +207,20 @@ func memoryGrid(r *audit.Result) grid {
 	}
 	var rows [][]string
 	for _, t := range p.Tensors {
-		positions := strings.ReplaceAll(t.Positions, ",", ", ")
+		positions := "bits " + strings.ReplaceAll(t.Positions, ",", ", ")
 		switch {
 		case t.Bits == 0:
 			continue
 		case t.Bits == t.OfBits:
 			positions = "all"
+		case t.PerValue == 0:
+			positions = "single bits, from a list"
 		case t.Bits != t.OfBits/int64(t.Format.Bits())*int64(t.PerValue):
-			positions = strings.TrimPrefix(positions+", and single bits", ", and ")
+			positions += ", and single ones from a list"
+		case t.PerValue == 1:
+			positions = "bit " + t.Positions
 		}
 		rows = append(rows, []string{t.Name, shortName(t.InFile), string(t.Format), positions, figure.Whole(int(t.Bits)), figure.Whole(int(t.OfBits))})
 	}
-	return gridOf(fmt.Sprintf("Taken not to fail: %s", p.Share), []string{"Tensor", nameColumn, "Format", "Bits of each value", "Protected bits", "Stored bits"}, rows)
+	return gridOf(fmt.Sprintf("Taken not to fail: %s", p.Share), []string{"Tensor", nameColumn, "Format", "Protected in each value", "Protected bits", "Stored bits"}, rows)
 }

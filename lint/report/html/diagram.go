@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"ftnet/internal/figure"
-	"ftnet/lint/audit"
 )
 
 // The diagram's measures. Boxes stand in one column, skips run in lanes to their left, and marks stand to their right.
@@ -43,14 +42,15 @@ func (m Model) Diagram() (sheets []Sheet) {
 	if m.Graph == nil {
 		return nil
 	}
-	boxes, reads := []Box{{Class: "end", Kind: "input", Shape: figure.Axes(m.InputShape), Marks: m.marks(0)}}, [][]int{nil}
+	marks := m.marks()
+	boxes, reads := []Box{{Class: "end", Kind: "input", Shape: figure.Axes(m.InputShape), Marks: marks[0]}}, [][]int{nil}
 	for _, step := range m.Graph {
 		box := Box{Class: "route", Kind: strings.ReplaceAll(step.Kind, "_", " "), Name: ending(step.Name, 24), Shape: figure.Axes(step.Shape)}
 		if step.Activation != "" && step.Activation != step.Kind {
 			box.Kind = beginning(box.Kind+", "+step.Activation, 20)
 		}
 		if step.Layer > 0 {
-			box.Class, box.Number, box.Marks = "layer", fmt.Sprint(step.Layer), m.marks(step.Layer)
+			box.Class, box.Number, box.Marks = "layer", fmt.Sprint(step.Layer), marks[step.Layer]
 		}
 		boxes, reads = append(boxes, box), append(reads, step.From)
 	}
@@ -116,34 +116,41 @@ func wires(reads [][]int) (lines, arrows string) {
 	return lines, arrows
 }
 
-// marks gathers what each requirement shows to be weak about a layer.
-func (m Model) marks(layer int) (marks []Mark) {
-	for _, kind := range []struct {
-		class, text string
-		layers      func(*audit.Result) []int
-	}{{"worst", "▲ most harm", (*audit.Result).MostHarmed}, {"weak", "△ no fault proved tolerable", (*audit.Result).Intolerant}} {
-		var names []string
-		for _, e := range m.Entries {
-			if !m.SameNetwork(e) || !slices.Contains(kind.layers(e.Result), layer) {
-				continue
-			}
-			evidence := ""
-			if e.Campaign != nil {
-				evidence = " (sampled)"
-			} else if kind.class == "worst" {
-				evidence = " (witnessed)"
-			}
-			names = append(names, e.ID+evidence)
+// marks gathers, by layer, what each requirement shows to be weak.
+func (m Model) marks() map[int][]Mark {
+	worst, intolerant := map[int][]string{}, map[int][]string{}
+	for _, e := range m.Entries {
+		if !m.SameNetwork(e) {
+			continue
 		}
-		if text := kind.text; names != nil {
-			if m.ID != "" {
-				text += ": "
-			}
-			marks = append(marks, Mark{Class: kind.class, Text: beginning(text+strings.Join(names, ", "), 76)})
+		layers, sampled := e.MostHarmed()
+		evidence := " (witnessed)"
+		if sampled {
+			evidence = " (sampled)"
+		}
+		for _, l := range layers {
+			worst[l] = append(worst[l], e.ID+evidence)
+		}
+		for _, l := range e.Intolerant() {
+			intolerant[l] = append(intolerant[l], e.ID)
 		}
 	}
+	marks := map[int][]Mark{}
+	add := func(class, text string, byLayer map[int][]string) {
+		if m.ID != "" {
+			text += ": "
+		}
+		for l, names := range byLayer {
+			marks[l] = append(marks[l], Mark{Class: class, Text: beginning(text+strings.Join(names, ", "), 62)})
+		}
+	}
+	add("worst", "▲ most harm", worst)
+	add("weak", "△ no fault proved tolerable", intolerant)
 	return marks
 }
+
+// HasWeakPlaces reports whether the diagram has any mark.
+func (m Model) HasWeakPlaces() bool { return len(m.marks()) > 0 }
 
 func beginning(text string, most int) string {
 	if letters := []rune(text); len(letters) > most {

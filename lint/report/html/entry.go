@@ -71,7 +71,11 @@ func (e Entry) Tiles() (rows [][]Tile) {
 		if required := e.Terms.MinCertifiedAccuracy; required != nil {
 			row = append(row, Tile{"required", "Accuracy", figure.Near(100**required) + "%", "the certified accuracy must reach this"})
 		}
-		if rows = append(rows, row); q.Budget == nil {
+		if p := e.Data.Sampled; p != nil && p.TolerantAtLeast != nil {
+			row = append(row, Tile{"sampled", "Population", figure.PercentDown(*p.TolerantAtLeast), "at least this share of like inputs does, at " + p.Level() + " confidence"})
+		}
+		rows = append(rows, row)
+		if q.Budget == nil {
 			return rows
 		}
 	}
@@ -115,7 +119,7 @@ func (e Entry) Exhibits() (all []Exhibit) {
 	if e.Terms.OnlyProperty() { // its own section has the one that matters
 		return nil
 	}
-	if q := e.Requirement; q != nil && !e.Terms.OnlyRate() {
+	if q := e.Requirement; q != nil && e.AsksOfCount() {
 		if q.Misclassified != nil {
 			all = append(all, Exhibit{q.Misclassified, fmt.Sprintf("Faults were seen to break %s that the network otherwise gets right. This is the first.",
 				figure.Count(len(q.Attacks), "row"))})
@@ -157,6 +161,18 @@ func (e Entry) DescribeFaults(faults fault.Set) string {
 // OnlyDrifts reports whether a layer's one fault is its drift.
 func (e Entry) OnlyDrifts() bool { return e.Terms.Model == fault.WeightDrift }
 
+// AsksOfCount reports whether the requirement has a threshold for a number of faults, or else has none at all.
+// Otherwise it is a failure rate alone, and figures for so many faults would only distract.
+func (e Entry) AsksOfCount() bool {
+	t := e.Terms
+	return t.MaxFIT == nil || !t.OnlyRate() && (t.Epsilon != nil || t.MinCertifiedAccuracy != nil)
+}
+
+// TheoremTolerance reports whether the theorem gives any layer a tolerated count.
+func (e Entry) TheoremTolerance() bool {
+	return e.HasTheorem() && slices.ContainsFunc(e.Layers, func(l audit.Layer) bool { return l.ToleratedTheorem != nil })
+}
+
 // Tolerance reports whether the layers have tolerated counts, which takes a threshold.
 func (e Entry) Tolerance() bool {
 	return slices.ContainsFunc(e.Layers, func(l audit.Layer) bool { return l.ToleratedTheorem != nil || l.ToleratedProved != nil })
@@ -165,4 +181,9 @@ func (e Entry) Tolerance() bool {
 // RecommendsK reports whether any layer has a recommended K.
 func (e Entry) RecommendsK() bool {
 	return slices.ContainsFunc(e.Layers, func(l audit.Layer) bool { return l.RecommendedK != nil })
+}
+
+// MeanFlips is how many upsets a scrub interval holds on average.
+func (e Entry) MeanFlips() float64 {
+	return e.Terms.UpsetRate * float64(e.Reliability.Bits) * e.Terms.ScrubHours
 }

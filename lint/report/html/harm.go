@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"ftnet/configs"
@@ -37,13 +38,15 @@ func (e Entry) HarmChart() *HarmChart {
 		return nil
 	}
 	cells, chart := e.Harm.Cells, &HarmChart{}
-	draw := e.deviationScale(chart)
-	if e.Harm.Classes {
-		draw = shareScale(chart)
-	}
 	top, fewest, most := 0, int64(math.MaxInt64), int64(0)
 	for _, c := range cells {
 		top, fewest, most = max(top, c.Bit), min(fewest, c.Flips), max(most, c.Flips)
+	}
+	// On a few rows and flips, nearly every share would be 0.
+	const leastAnswers = 1000
+	draw := e.deviationScale(chart)
+	if e.Harm.Classes && most*int64(e.Harm.Rows) >= leastAnswers {
+		draw = shareScale(chart)
 	}
 	for bit := top; bit >= 0; bit-- {
 		chart.Bits = append(chart.Bits, bit)
@@ -78,41 +81,53 @@ func shareScale(chart *HarmChart) func(inject.Cell) HarmCell {
 		cell := HarmCell{Shade: 1 + passed(c.Harmed, 0.001, 0.01, 0.1, 0.5), Text: fmt.Sprintf("%.0f", 100*c.Harmed)}
 		if c.Harmed == 0 {
 			cell.Shade = 0
-		} else if c.Harmed < 0.01 {
-			cell.Text = "<1"
+		} else if c.Harmed < 0.001 {
+			cell.Text = "<.1"
+		} else if c.Harmed < 0.0095 {
+			cell.Text = fmt.Sprintf(".%.0f", 1000*c.Harmed)
 		}
 		return cell
 	}
 }
 
-// deviationScale shades by decades around the budget, or else around the middle cell's deviation.
+// deviationScale shades in steps around the budget, or else around the middle cell's deviation.
 func (e Entry) deviationScale(chart *HarmChart) func(inject.Cell) HarmCell {
-	seen := []float64{}
+	var seen []float64
 	for _, c := range e.Harm.Cells {
 		if c.Largest > 0 {
 			seen = append(seen, c.Largest)
 		}
 	}
 	slices.Sort(seen)
-	middle := 1.0
+	middle, step := 1.0, 10.0
 	if e.Terms != nil && e.Terms.Budget != nil && slices.Min(e.Terms.Budget) > 0 {
 		middle = slices.Min(e.Terms.Budget)
-	} else if len(seen) > 0 {
-		middle = math.Pow(10, math.Ceil(math.Log10(seen[len(seen)/2])))
+	} else if seen != nil {
+		middle = oneDigit(seen[len(seen)*2/3])
+		step = min(max(math.Round(math.Sqrt(seen[len(seen)-1]/middle)), 2), step)
 	}
-	edges := []float64{middle / 100, middle / 10, middle, middle * 10}
+	edges := []float64{middle / step / step, middle / step, middle, middle * step}
 	under := func(i int) string { return "under " + figure.Rough(edges[i]) }
-	chart.Caption = "The largest change of an output when that one bit flips, as a power of ten: −2 is from 0.01 up to 0.1, and ∞ is an output that is no finite number."
+	chart.Caption = "The largest change of an output when that one bit flips, to one digit. e5 is of the order of 10⁵, and ∞ is an output that is no finite number."
 	chart.Key = key("no change", under(0), under(1), under(2), under(3), "more")
 	return func(c inject.Cell) HarmCell {
-		switch {
-		case c.Harmed > 0:
+		if c.NotFinite {
 			return HarmCell{Shade: 5, Text: "∞"}
-		case c.Largest == 0:
-			return HarmCell{Text: "·"}
 		}
-		return HarmCell{Shade: 1 + passed(c.Largest, edges...), Text: strings.Replace(fmt.Sprint(int(math.Floor(math.Log10(c.Largest)))), "-", "−", 1)}
+		if c.Largest == 0 {
+			return HarmCell{Text: "0"}
+		}
+		text := strings.TrimPrefix(strconv.FormatFloat(oneDigit(c.Largest), 'f', -1, 64), "0")
+		if len(text) > 3 {
+			text = fmt.Sprint("e", math.Floor(math.Log10(c.Largest)))
+		}
+		return HarmCell{Shade: 1 + passed(c.Largest, edges...), Text: text}
 	}
+}
+
+func oneDigit(x float64) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'e', 0, 64), 64)
+	return rounded
 }
 
 // passed counts the rising edges that a value has reached.

@@ -84,7 +84,7 @@ func Write(w io.Writer, p Page) error {
 		"axes":    figure.Axes,
 		"plusOne": func(i int) int { return i + 1 },
 		"words":   func(command string) []string { return strings.Split(command, " ") },
-		"figures": audit.DescribeFigures, "sentence": sentence, "rule": rules.Find,
+		"ending":  ending, "figures": audit.DescribeFigures, "sentence": sentence, "rule": rules.Find,
 	}).ParseFS(files, "*")
 	if err != nil {
 		return err

@@ -21,9 +21,9 @@ func (e Entry) propertyTiles(s *audit.Safety) []Tile {
 		}
 		return figure.Count(n, "fault")
 	}
-	proved, broken := Tile{"proved", "The property holds", "not proved", "for any number of faults"}, Tile{"witnessed", "The property breaks", "never seen", "a case that was not found may break it"}
+	proved, broken := Tile{"proved", "The property holds", "not proved", "not even with no fault"}, Tile{"witnessed", "The property breaks", "never seen", "a case may have been missed"}
 	if s.Tolerated != nil {
-		proved.Value, proved.Note = "with "+faults(*s.Tolerated), "or fewer, at every input of its regions"
+		proved.Value, proved.Note = "with "+faults(*s.Tolerated), "at every input of its regions"
 	}
 	if s.Broken != nil {
 		broken.Value, broken.Note = "with "+faults(*s.Broken), "at one input of its regions"

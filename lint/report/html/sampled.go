@@ -40,17 +40,7 @@ func campaignTiles(c *audit.Campaign) (row []Tile) {
 // Share is one figure of the rows, beside what it says of their population.
 type Share struct{ What, Kind, OnRows, Bound string }
 
-// Population is the entry's bounds, or nil.
-func (e Entry) Population() *audit.Population {
-	if e.Campaign != nil {
-		return e.Campaign.Worst().Population
-	} else if e.Data != nil {
-		return e.Data.Sampled
-	}
-	return nil
-}
-
-// Shares has a line for each bound of [Entry.Population].
+// Shares has a line for each bound of the population.
 func (e Entry) Shares() (all []Share) {
 	p, d, run := e.Population(), e.Data, &audit.Run{HealthyAccuracy: e.Data.Accuracy}
 	if e.Campaign != nil {

@@ -65,7 +65,7 @@ func (j *Job) expected(ctx context.Context) (*audit.Expected, error) {
 			q.Targets, expected.Against = j.Data.Targets, againstTargets
 		}
 	case q.Box != nil && q.Box.Bounded():
-		q.Rows, expected.Over = randomPoints(q.Box, q.Seed), figure.Count(boxSamples, "random point")+" of the box"
+		q.Rows, expected.Over = randomPoints(q.Box, boxSamples, q.Seed), figure.Count(boxSamples, "random point")+" of the box"
 	default:
 		return nil, errors.New("--fault-rate needs inputs to average over: add --data FILE or --input-range=LO:HI")
 	}
@@ -100,8 +100,8 @@ func fillExpected(e *audit.Expected, answer *inject.Expectation) {
 	}
 }
 
-func randomPoints(box models.Box, seed uint64) models.Matrix {
-	points, rng := models.NewMatrix(boxSamples, len(box)), rand.New(rand.NewPCG(seed, 0))
+func randomPoints(box models.Box, count int, seed uint64) models.Matrix {
+	points, rng := models.NewMatrix(count, len(box)), rand.New(rand.NewPCG(seed, 0))
 	for i := range points.Values {
 		input, share := box[i%len(box)], rng.Float64()
 		points.Values[i] = input.Clamp((1-share)*input.Lo + share*input.Hi)

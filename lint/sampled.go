@@ -46,7 +46,7 @@ func (a *assembly) addHarm(ctx context.Context) {
 	case t.Scope == configs.DataScope:
 		subject.Rows = j.Data.Inputs
 	case t.Box != nil && t.Box.Bounded():
-		subject.Rows = randomPoints(t.Box, j.Settings.Seed)
+		subject.Rows = randomPoints(t.Box, inject.MostProbedRows, j.Settings.Seed)
 	default:
 		return
 	}
@@ -60,5 +60,5 @@ func (j *Job) ProbeFlips(ctx context.Context, subject *inject.Subject, flips fau
 		return nil
 	}
 	slices.SortStableFunc(cells, func(a, b inject.Cell) int { return a.Layer - b.Layer })
-	return &audit.Harm{Rows: rows, Classes: subject.Classifier, Cells: cells}
+	return &audit.Harm{Rows: rows, Classes: subject.Classifier, Probed: true, Cells: cells}
 }

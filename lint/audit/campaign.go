@@ -46,6 +46,12 @@ func (f Figures) Harm() *float64 {
 	return new(*f.SDC + *f.NonFinite)
 }
 
+// Sparse reports whether its sets have so few faults that the harm of a part of them is mostly that place's own.
+func (r *Run) Sparse() bool {
+	const mostFaults = 2
+	return r.MeanFaults <= mostFaults*cmp.Or(r.Rare, &Rare{Chance: 1}).Chance
+}
+
 // Worst is the run that did most harm, or else moved the outputs most.
 func (c *Campaign) Worst() *Run {
 	key := func(r *Run) float64 { return *cmp.Or(r.Gated, r.Harm(), r.Squared, new(math.Inf(1))) }

@@ -100,8 +100,10 @@ func (p *Population) Describe() string {
 type Harm struct {
 	Rows int `json:"rows"` // or random points of the box
 	// Classes says that a row with another top class counts as harmed.
-	Classes bool          `json:"classes"`
-	Cells   []inject.Cell `json:"cells"`
+	Classes bool `json:"classes"`
+	// Probed says that the flips are a sample of their own, and not a campaign's trials.
+	Probed bool          `json:"probed,omitempty"`
+	Cells  []inject.Cell `json:"cells"`
 }
 
 // Population is the result's bounds, or nil. A sweep's are those of its worst campaign.

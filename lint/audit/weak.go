@@ -56,7 +56,7 @@ func (r *Result) harmOfWitnesses(harm map[int]float64) {
 func (r *Result) harmOfCampaigns(harm map[int]float64) {
 	for _, run := range cmp.Or(r.Campaign, &Campaign{}).Runs {
 		for _, part := range run.Layers {
-			if seen := cmp.Or(part.Harm(), part.Mean); seen != nil {
+			if seen := cmp.Or(part.Harm(), part.Mean); seen != nil && (run.Sparse() || len(run.Layers) == 1) {
 				harm[*part.Layer] = max(harm[*part.Layer], *seen)
 			}
 		}

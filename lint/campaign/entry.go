@@ -71,7 +71,7 @@ func (s *Study) Entry(charts bool) *audit.Result {
 		r.Data.Labels, r.Data.LabelsSHA256 = s.Labels.Path, s.Labels.SHA256
 	}
 	if charts {
-		r.Harm = cmp.Or(s.Probed, d.Harm)
+		r.Harm = d.Harm
 	} else {
 		r.Graph = nil
 	}

@@ -98,7 +98,7 @@ func Run(ctx context.Context, job *lint.Job, settings *Settings, options Options
 		}
 		study.Campaigns = append(study.Campaigns, totals)
 	}
-	if options.Charts {
+	if options.Charts && settings.Shard.Count == 0 {
 		study.probe(ctx, job, subject)
 	}
 	if critical == nil {

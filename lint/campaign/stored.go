@@ -26,7 +26,7 @@ func (s *Study) Document() *Document {
 	results := s.Results()
 	d := &Document{Schema: s.Schema(), Study: s, Sweep: mapped(results, s.stored), Shard: s.ShardState()}
 	if d.Shard == nil {
-		d.Harm = s.harm()
+		d.Harm = cmp.Or(s.Probed, s.harm())
 	}
 	if s.Gated() {
 		d.Verdict = audit.GateOf(s.Meets(results...))

@@ -56,11 +56,14 @@ func (t *Totals) Cells() (cells []Cell) {
 	return cells
 }
 
+// MostProbedRows is how many rows [ProbeFlips] takes of a small network.
+const MostProbedRows = 100
+
 // ProbeFlips samples single flips in each layer's sites of each kind, so that few biases get as many as
 // many weights. It takes evenly spaced rows, and as many of those and of flips as about a second allows.
 // The result depends on neither the clock nor the cores.
 func ProbeFlips(ctx context.Context, whole *Subject, b fault.Behaviour, format models.Precision, seed uint64) (cells []Cell, rows int, _ error) {
-	const work, leastRows, mostRows, leastFlips, mostFlips = 1e11, 4, 100, 4, 128 // flips are for one cell
+	const work, leastRows, leastFlips, mostFlips = 1e11, 4, 8, 128 // flips are for one cell
 	net, source := whole.Network, fault.Hypothesis{Behaviour: b, Count: fault.Count{1}}
 	type stratum struct {
 		layer, bits, sites int
@@ -86,7 +89,7 @@ func ProbeFlips(ctx context.Context, whole *Subject, b fault.Behaviour, format m
 		}
 	}
 	passes := int(work / float64(max(columns*net.MultiplyAdds(), 1)))
-	rows = min(max(passes/16, leastRows), mostRows, whole.Rows.Rows)
+	rows = min(max(passes/16, leastRows), MostProbedRows, whole.Rows.Rows)
 	flips := min(max(passes/rows, leastFlips), mostFlips)
 	subject := &Subject{Network: net, Rows: models.NewMatrix(rows, whole.Rows.Cols), Classifier: whole.Classifier}
 	for i := range rows {

@@ -135,15 +135,20 @@ func figureCells(f, whole audit.Figures) []string {
 	return cells
 }
 
-// campaignParts breaks the campaign that did most harm down by layer, bit and neuron. charted says that a chart has its bits.
+// campaignParts breaks a campaign down by layer, bit and neuron: the worst of those whose sets have few faults.
+// charted says that a chart has its bits.
 func campaignParts(c *audit.Campaign, charted bool) (grids []grid) {
-	run := c.Worst()
+	sparse := &audit.Campaign{Runs: slices.DeleteFunc(slices.Clone(c.Runs), func(run *audit.Run) bool { return !run.Sparse() })}
+	if len(sparse.Runs) == 0 {
+		return nil
+	}
+	run := sparse.Worst()
 	add := func(caption, heading string, parts []audit.Part, place func(audit.Part) string) {
 		if len(parts) < 2 || !slices.ContainsFunc(parts, func(p audit.Part) bool { return p.Sets < run.Sets }) {
 			return
 		}
 		if len(c.Runs) > 1 {
-			caption += ", in the campaign that did most harm"
+			caption += ", under " + campaign.DescribeSources(run.Plan) + campaign.InLayers(run.Plan.Layers)
 		}
 		grids = append(grids, gridOf(caption, append([]string{heading, nameColumn}, figureHeader...), mapped(parts, func(p audit.Part) []string {
 			p.Accuracy = nil

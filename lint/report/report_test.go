@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"encoding/xml"
 	"errors"
+	"maps"
 	"net/url"
 	"os"
 	"os/exec"
@@ -20,6 +21,7 @@ import (
 	"ftnet/configs"
 	"ftnet/lint"
 	"ftnet/lint/audit"
+	"ftnet/lint/campaign"
 	"ftnet/lint/internal/linttest"
 	"ftnet/lint/rules"
 	"ftnet/models"
@@ -69,7 +71,7 @@ func samples(t *testing.T) []*audit.Result {
 	must(t, os.WriteFile("classes.csv", []byte("0,0\n1,1\n-1,2\n0.5,0\n0.5,1\n0.5,2\n"), 0o666))
 	must(t, modelfile.Write("residual.onnx", linttest.Residual(), models.Record{}))
 	deep.Node(1).Activation = models.Activation{}
-	return append(results,
+	return append(append(results, listedCase(t, "deep.pt", "R", "A title")...),
 		linted(t, "deep.pt", "--input-range=-1:1 --fault-model synapse-byzantine --capacity 1 --faults 1 --epsilon 1e4 --fault-rate 0.01"),
 		linted(t, "deep.pt", "--data classes.csv --faults 2 --min-certified-accuracy 0.1 --failure-rate 1e-6 --accepted-risk 0.01"),
 		linted(t, "residual.onnx", "--input-range=0:1 --fault-unit channel --faults 1 --epsilon 0.1"),
@@ -79,6 +81,54 @@ func samples(t *testing.T) []*audit.Result {
 		lint.Unread("bare.pth", &modelfile.MissingActivationsError{Model: &modelfile.Model{Network: deep}}),
 		lint.Unread("gone.pt", errors.New("no such file")),
 	)
+}
+
+// listedCase is a model's list: a proof with charts, a campaign that is met and one that is not, and one that cannot run.
+func listedCase(t *testing.T, path, id, title string) (results []*audit.Result) {
+	ids := []string{id + "1", id + "2", id + "3", id + "4"}
+	for i, own := range []map[string]string{
+		{"min-certified-accuracy": "0", "work-limit": "5"}, {"trials": "40", "max-sdc-rate": "1"}, {"fault-rate": "0.01,0.5", "trials": "20", "max-sdc-rate": "0"}, {"trials": "9", "layer": "99"},
+	} {
+		maps.Copy(own, map[string]string{"data": "classes.csv", "task": "classification", "fault-model": "weight-bit-flip", "protect": "biases,w2^sign", "bits": "0-1,31"})
+		settings, err := configs.ParseCampaign(own, nil)
+		must(t, err)
+		settings.Listing = configs.Listing{ID: ids[i], Title: title, Listed: append(ids, id+"5"), LeftOut: []string{id + "5"}, Config: title}
+		settings.Signals = configs.Signals{Inputs: []configs.Signal{{Name: title, Unit: title, Count: 1}}, Outputs: []configs.Signal{{Name: title, Unit: title, Count: 3}}}
+		if i > 0 {
+			results = append(results, campaign.Judge(t.Context(), path, settings, campaign.Options{Charts: true}))
+			continue
+		}
+		result, err := lint.Run(t.Context(), path, settings, lint.Options{Charts: true})
+		must(t, err)
+		results = append(results, result)
+	}
+	return results
+}
+
+func TestTitlesNamesAndIDsStayText(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const text = "a|b <img src=x> [c](d) ```\x1b[2J\n# e ]]> \u202e"
+	must(t, modelfile.Write("m.pt", testnet.MLP(testnet.Rand(1), models.NewActivation(models.Tanh), 1, 4, 4, 3), models.Record{}))
+	must(t, os.WriteFile("classes.csv", []byte("0,0\n1,1\n-1,2\n"), 0o666))
+	results := listedCase(t, "m.pt", text, text)
+	for _, format := range Formats() {
+		var page strings.Builder
+		must(t, Write(&page, Format(format), results, Options{Heading: audit.Heading{Title: text, Author: text}}))
+		slips := []string{"\x1b", "\n# e"}
+		switch Format(format) {
+		case Markdown:
+			slips = append(slips, " <img", "a|b", "[c]", "\u202e")
+		case HTML:
+			slips = append(slips, "<img", "\u202e", "ZgotmplZ", "<nil>", "%!")
+		case JUnit:
+			must(t, xml.Unmarshal([]byte(page.String()), &junitRun{}))
+		}
+		for _, slip := range slips {
+			if strings.Contains(page.String(), slip) {
+				t.Errorf("%s lets %q through", format, slip)
+			}
+		}
+	}
 }
 
 func written(t *testing.T, format Format, results ...*audit.Result) string {
@@ -141,7 +191,7 @@ func TestFormats(t *testing.T) {
 	t.Run("SARIF validates", func(t *testing.T) {
 		text := written(t, SARIF, results...)
 		validate(t, standard, text)
-		if run := readSARIF(t, text).Runs[0]; len(run.Results) < len(rules.All()) || len(run.Invocations[0].ToolExecutionNotifications) != 2 {
+		if run := readSARIF(t, text).Runs[0]; len(run.Results) < len(rules.All()) || len(run.Invocations[0].ToolExecutionNotifications) != 3 {
 			t.Errorf("%d results, and the invocation %+v", len(run.Results), run.Invocations[0])
 		}
 	})
@@ -149,7 +199,7 @@ func TestFormats(t *testing.T) {
 		var run junitRun
 		must(t, xml.Unmarshal([]byte(written(t, JUnit, results...)), &run))
 		for i, suite := range run.Suites {
-			if failed := suite.Failures+suite.Errors > 0; failed != results[i].Failed() || suite.Tests != len(suite.Cases) {
+			if failed := suite.Failures+suite.Errors > 0; failed != slices.ContainsFunc(audit.ByModel(results)[i], (*audit.Result).Failed) || suite.Tests != len(suite.Cases) {
 				t.Errorf("suite %d: %+v", i, suite.junitCounts)
 			}
 		}

@@ -27,6 +27,9 @@ const gateRule = "max-sdc-rate"
 
 func writeSARIF(w io.Writer, results []*audit.Result, options Options) error {
 	artifacts, findings, problems, described := []object{}, []object{}, []object{}, sarifRules()
+	if len(results) == 1 && results[0].Campaign != nil && len(results[0].Findings) == 0 {
+		described = nil // they are about proofs
+	}
 	if slices.ContainsFunc(results, func(r *audit.Result) bool { return r.Campaign != nil }) {
 		described = append(described, object{
 			"id": gateRule, "name": "campaign-not-met", "defaultConfiguration": object{"level": audit.Error},

@@ -38,6 +38,7 @@ func checkStudy(ctx context.Context, text []byte, about subject, options Options
 		Path: d.Model.Path, SHA256: d.Model.SHA256, ReferenceSHA256: d.ReferenceSHA256, Version: d.Tool, Settings: maps.Clone(d.Settings),
 		Campaign: &audit.Campaign{Verdict: d.Verdict, Protected: d.Protected, Shared: d.Shared}, Data: &audit.Data{Path: d.Data.Path, SHA256: d.Data.SHA256},
 	}
+	entry.Harm = d.Harm
 	if d.Labels != nil {
 		entry.Data.Labels, entry.Data.LabelsSHA256 = d.Labels.Path, d.Labels.SHA256
 	}
@@ -68,7 +69,7 @@ func (v *verifier) runAgain(ctx context.Context) error {
 			return fmt.Errorf("the report's list of faults, %s, is not here: put it beside the report", own.FaultList)
 		}
 	}
-	charts := v.Stored.Graph != nil
+	charts := v.Stored.Graph != nil || v.Stored.Harm != nil && v.Stored.Harm.Probed
 	study, err := campaign.Run(ctx, v.job, own, campaign.Options{Charts: charts, Progress: func(p campaign.Progress) {
 		if v.options.Progress != nil {
 			v.options.Progress(prove.Progress{Done: p.Done, Status: "running the campaign again"})
@@ -80,7 +81,7 @@ func (v *verifier) runAgain(ctx context.Context) error {
 		v.problem("the report's campaign does not run: %v", err)
 		return nil
 	}
-	again := study.Entry(charts)
+	again := study.Entry(charts || v.study != nil)
 	v.claim = again.Claim
 	stored := v.withoutBaseline()
 	was, wasErr := audit.LeavesOf(&stored)

@@ -70,6 +70,9 @@ func (e Entry) HarmChart() *HarmChart {
 	if e.Terms != nil && e.Terms.Scope != configs.DataScope {
 		inputs = figure.Count(e.Harm.Rows, "random point") + " of the box"
 	}
+	if e.Campaign != nil && e.Harm.Probed {
+		chart.Caption += " These flips were drawn apart from the campaign, whose sets have several faults."
+	}
 	chart.Caption += fmt.Sprintf(" Each cell rests on %s and %s, so a flip that was not tried can do worse. A blank cell is a bit that is absent, protected or was not tried.", flips, inputs)
 	return chart
 }

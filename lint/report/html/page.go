@@ -79,12 +79,12 @@ func Write(w io.Writer, p Page) error {
 	page, err := template.New("page.html").Funcs(template.FuncMap{
 		"near": figure.Near, "down": figure.Down, "up": figure.Up, "whole": figure.Whole, "count": figure.Count,
 		"percentDown": figure.PercentDown, "percentUp": figure.PercentUp, "site": audit.Site, "seen": audit.Seen,
-		"bound":   func(b audit.Bound) string { return figure.Up(float64(b)) },
-		"hours":   func(b audit.Bound) string { return figure.Down(float64(b)) },
-		"axes":    figure.Axes,
-		"plusOne": func(i int) int { return i + 1 },
-		"words":   func(command string) []string { return strings.Split(command, " ") },
-		"ending":  ending, "figures": audit.DescribeFigures, "sentence": sentence, "rule": rules.Find,
+		"bound":     func(b audit.Bound) string { return figure.Up(float64(b)) },
+		"hours":     func(b audit.Bound) string { return figure.Down(float64(b)) },
+		"axes":      figure.Axes,
+		"plusOne":   func(i int) int { return i + 1 },
+		"words":     func(command string) []string { return strings.Split(command, " ") },
+		"cellClass": cellClass, "ending": ending, "figures": audit.DescribeFigures, "sentence": sentence, "rule": rules.Find,
 	}).ParseFS(files, "*")
 	if err != nil {
 		return err
@@ -99,6 +99,18 @@ func Write(w io.Writer, p Page) error {
 }
 
 func sentence(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
+
+// cellClass keeps a figure and its interval on one line, and lets a long word break anywhere.
+func cellClass(text string) string {
+	const longest = 24
+	switch {
+	case strings.Trim(text, "0123456789.,%[]e+-∞ ") == "" && len(text) < 2*longest:
+		return "figure"
+	case slices.ContainsFunc(strings.Fields(text), func(word string) bool { return len(word) > longest }):
+		return "long"
+	}
+	return ""
+}
 
 // Name is the title, or else what the report is about.
 func (p Page) Name() string {

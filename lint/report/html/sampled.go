@@ -1,10 +1,14 @@
 package html
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
+	"ftnet/internal/chart"
 	"ftnet/internal/figure"
 	"ftnet/lint/audit"
+	"ftnet/models"
 )
 
 // campaignTiles are all of the kind "sampled": nothing in a campaign is proved.
@@ -35,6 +39,27 @@ func campaignTiles(c *audit.Campaign) (row []Tile) {
 		row = append(row, Tile{"sampled", "Chips", figure.Percent(chips.Share), "keep an accuracy of " + figure.Percent(chips.MinAccuracy)})
 	}
 	return row
+}
+
+// SweepFigure charts a campaign's harm against the fault rate. It is nil unless the rate alone is swept.
+func (e Entry) SweepFigure() *Figure {
+	runs, series := e.Campaign.Runs, chart.Series{Name: fmt.Sprintf("Sampled, with its %.10g%% interval", 100*e.Campaign.Confidence)}
+	y := chart.Axis{Label: "Answers with another class", Percent: true}
+	for _, run := range runs {
+		value, interval := run.SDC, run.SDCCI
+		if value == nil {
+			value, interval, y = run.Mean, run.MeanCI, chart.Axis{Label: "Mean deviation"}
+		}
+		if len(runs) == 1 || run.FaultRate == nil || value == nil || !slices.Equal(run.Plan.Layers, runs[0].Plan.Layers) {
+			return nil
+		}
+		interval = cmp.Or(interval, new(models.Point(*value)))
+		series.Points = append(series.Points, chart.Point{X: *run.FaultRate, Y: *value, Low: interval.Lo, High: interval.Hi})
+	}
+	slices.SortFunc(series.Points, func(a, b chart.Point) int { return cmp.Compare(a.X, b.X) })
+	lowest, highest := series.Points[0].X, series.Points[len(runs)-1].X
+	x := chart.Axis{Label: "Chance that each site is faulty", Log: lowest > 0 && highest > 20*lowest}
+	return new(newFigure(chart.Chart{Title: "Harm against the fault rate", X: x, Y: y, Series: []chart.Series{series}}, "Only the marked rates were run."))
 }
 
 // Share is one figure of the rows, beside what it says of their population.

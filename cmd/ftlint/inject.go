@@ -65,7 +65,8 @@ func (a *app) mergeCommand() *cobra.Command {
 		Use:   "merge SHARD.json...",
 		Short: "Join the shards of a campaign into the result of one run",
 		Args:  cobra.MinimumNArgs(1),
-		RunE: func(_ *cobra.Command, paths []string) error {
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			shared := !cmd.Flags().Changed("max-sdc-rate")
 			outputs, err := out.plan(false)
 			if err := cmp.Or(err, a.checkOutputs(outputs, configs.Lint{}, paths...)); err != nil {
 				return err
@@ -77,7 +78,7 @@ func (a *app) mergeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			study, err := campaign.Merge(paths, limit)
+			study, err := campaign.Merge(paths, limit, shared)
 			if err != nil {
 				return err
 			}

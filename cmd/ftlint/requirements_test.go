@@ -276,6 +276,7 @@ func TestShardsKeepTheWholeList(t *testing.T) {
 	for _, command := range []string{inject + "-o one.html", inject + "--shard 1/2 -o a.json", inject + "--shard 2/2 -o b.json", "inject merge a.json b.json -o all.html -o all.json"} {
 		expect(t, 0, "", command)
 	}
+	expect(t, 2, "would change the requirement", "inject merge a.json b.json --max-sdc-rate 1")
 	undated := func(path string) []string {
 		return slices.DeleteFunc(strings.Split(readFile(t, path), "\n"), func(line string) bool { return strings.Contains(line, "Made on") || strings.Contains(line, "byline") })
 	}

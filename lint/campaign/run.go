@@ -158,7 +158,7 @@ func newStudy(job *lint.Job, s *Settings) *Study {
 	study := &Study{
 		Tool: version.Number, Model: File{Path: job.Path, SHA256: job.Model.SHA256}, Data: File{Path: source.Source, SHA256: data.SHA256},
 		Widths: net.Widths(), Activations: audit.ActivationNames(net),
-		Assumptions: job.FileAssumptions(), Confidence: job.Confidence(), Outline: job.Outline(), ReferenceSHA256: job.ReferenceSHA256(), Critical: s.Top,
+		Assumptions: job.FileAssumptions(), Confidence: job.Confidence(), Outline: job.Outline(), ID: job.Settings.Listing.ID, ReferenceSHA256: job.ReferenceSHA256(), Critical: s.Top,
 		Eval: append([]string{"ftlint", "eval", path}, job.Settings.Arguments(configs.ModelFlags|configs.FormatFlags|configs.DataFlags)...),
 	}
 	if !job.MeasuredNetwork().Head.None() {

@@ -56,6 +56,8 @@ type Study struct {
 	Rounding     models.Rounding  `json:"rounding,omitempty"` // of an integer network
 
 	ReferenceSHA256 string `json:"reference_sha256,omitempty"`
+	// ID is that of the listed requirement that the study is, if it is one.
+	ID string `json:"id,omitempty"`
 	// Settings, by flag name, let verify run the study again. Shared names those that were only defaults.
 	Settings map[string]string `json:"settings,omitempty"`
 	Shared   []string          `json:"shared_settings,omitempty"`
@@ -188,12 +190,13 @@ func (s *Study) inputs() string {
 	if s.Labels != nil {
 		labels = s.Labels.SHA256
 	}
-	return fmt.Sprint(s.Model.SHA256, s.Data.SHA256, labels, s.Widths, s.Activations, s.NumberFormat, s.Rounding, len(s.Campaigns))
+	return fmt.Sprint(s.Model.SHA256, s.Data.SHA256, labels, s.Widths, s.Activations, s.NumberFormat, s.Rounding, len(s.Campaigns), s.ID)
 }
 
 // Merge reads the JSON of every shard of a study, in any order, and gives the whole. Its
 // requirement is maxSDCRate if that is set, and else the strictest that a shard was run with.
-func Merge(paths []string, maxSDCRate *float64) (*Study, error) {
+// A listed requirement keeps its own: shared says that maxSDCRate is only a default, and so no attempt to change it.
+func Merge(paths []string, maxSDCRate *float64, shared bool) (*Study, error) {
 	var shards []*Study
 	for _, path := range paths {
 		shard, err := readShard(path)
@@ -221,6 +224,12 @@ func Merge(paths []string, maxSDCRate *float64) (*Study, error) {
 		if shard.MaxSDCRate != nil && (whole.MaxSDCRate == nil || *shard.MaxSDCRate < *whole.MaxSDCRate) {
 			whole.MaxSDCRate = shard.MaxSDCRate
 		}
+	}
+	if whole.ID != "" && maxSDCRate != nil {
+		if !shared && (whole.MaxSDCRate == nil || *whole.MaxSDCRate != *maxSDCRate) {
+			return nil, fmt.Errorf("--max-sdc-rate would change the requirement %s: make the change in the config, and run the shards again", whole.ID)
+		}
+		maxSDCRate = nil
 	}
 	return &whole, whole.require(cmp.Or(maxSDCRate, whole.MaxSDCRate), whole.Campaigns[0].Classifier)
 }

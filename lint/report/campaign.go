@@ -54,5 +54,6 @@ func WriteStudy(w io.Writer, format Format, s *campaign.Study, options Options) 
 	case Table:
 		return writeStudyTable(w, s, s.Results())
 	}
+	options.ofStudy = true
 	return Write(w, format, []*audit.Result{s.Entry(true)}, options)
 }

@@ -34,6 +34,9 @@ func writeStudyTable(w io.Writer, s *campaign.Study, results []*inject.Result) e
 		shape = fmt.Sprintf("%s → %s → %d", figure.Axes(s.InputShape), figure.Count(len(s.Activations), "hidden layer"), s.Campaigns[0].Outputs)
 	}
 	fmt.Fprintf(p, "%s  %s, on %s of %s\n", plain.Line(s.Model.Path), shape, figure.Count(first.Rows, "row"), plain.Line(s.Data.Path))
+	if s.ID != "" {
+		p.paragraph("ID", s.ID)
+	}
 	if s.Quantised != nil {
 		p.paragraph("Network", s.Quantised.Describe())
 	}

@@ -12,7 +12,7 @@ func writeHTML(w io.Writer, results []*audit.Result, options Options) error {
 	if err != nil {
 		return err
 	}
-	page := html.Page{Heading: options.Heading, Digest: stored.Digest, Tally: tally(results)}
+	page := html.Page{Heading: options.Heading, Digest: stored.Digest, Tally: tally(results), Measured: options.ofStudy}
 	for _, group := range audit.ByModel(results) {
 		model := described(group)
 		page.Models = append(page.Models, html.Model{

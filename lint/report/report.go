@@ -35,6 +35,8 @@ type Options struct {
 	audit.Heading
 	// DateIsFixed says that the date is not the clock's.
 	DateIsFixed bool
+
+	ofStudy bool // the one result is from ftlint inject
 }
 
 // stored is the heading of the formats that programs read. A work limit and a seed promise

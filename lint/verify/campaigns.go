@@ -38,7 +38,7 @@ func checkStudy(ctx context.Context, text []byte, about subject, options Options
 		Path: d.Model.Path, SHA256: d.Model.SHA256, ReferenceSHA256: d.ReferenceSHA256, Version: d.Tool, Settings: maps.Clone(d.Settings),
 		Campaign: &audit.Campaign{Verdict: d.Verdict, Protected: d.Protected, Shared: d.Shared}, Data: &audit.Data{Path: d.Data.Path, SHA256: d.Data.SHA256},
 	}
-	entry.Harm = d.Harm
+	entry.ID, entry.Harm = d.ID, d.Harm
 	if d.Labels != nil {
 		entry.Data.Labels, entry.Data.LabelsSHA256 = d.Labels.Path, d.Labels.SHA256
 	}

@@ -26,6 +26,8 @@ type Page struct {
 	Digest string // of the same run's JSON
 	Tally  string
 	Models []Model
+	// Measured says that the page is from ftlint inject. It speaks of no proof, and its JSON has no digest.
+	Measured bool
 }
 
 // Model is described once, for all its requirements.
@@ -213,6 +215,3 @@ func (m Model) Weighed() *Entry {
 	}
 	return nil
 }
-
-// Measured reports whether the page is that of one campaign from ftlint inject, and so speaks of no proof.
-func (p Page) Measured() bool { return p.Single() && p.Models[0].Campaign != nil }

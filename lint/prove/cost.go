@@ -67,10 +67,18 @@ func (w *worker) stripsCost(l int, before, after float64, rough bool) float64 {
 	return cost
 }
 
+// trackedCost weighs a listing in which each set has its own radius. That takes three times the work,
+// and counts for more since a bound on a part of the case spares it all.
+const trackedCost = 5
+
 // effortOf estimates the work of listing a case at its row.
 func (w *worker) effortOf(c *openCase, a aim) float64 {
 	w.core.Healthy(c.Row())
-	return w.listingCost(c.Space(), w.quiet(w.slack(c.Row(), a)), w.listsRoughly(c, a))
+	cost := w.listingCost(c.Space(), w.quiet(w.slack(c.Row(), a)), w.listsRoughly(c, a))
+	if w.net.Target.Rounds() && !w.problem.Sifts() && w.needsTracking(c, a) {
+		return trackedCost * cost
+	}
+	return cost
 }
 
 // anySweepCost guesses the work of a sweep, before its row is looked at.

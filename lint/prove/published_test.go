@@ -91,6 +91,15 @@ func TestRowsOfTheDeepClassifierAreDecidedAtASteadyRate(t *testing.T) {
 	}
 }
 
+func TestAnEarlyVerdictLeavesNoRowOfTheDeepClassifierUndecided(t *testing.T) {
+	q := onDigits(t, "mnist_relu_9_200.onnx", 2, 20)
+	q.Precision, q.Rectified, q.MinAccuracy = models.AsFile, true, new(0.02)
+	got := mustAnalyse(context.Background(), t, q, Limits{Time: NoTimeLimit, Work: 40_000}, Extras{}).Requirement
+	if undecided := got.Rows.Unbroken - got.Rows.Certified; got.Verdict != Certified || undecided > 1 {
+		t.Errorf("%s, with %d rows undecided", got.Verdict, undecided)
+	}
+}
+
 func TestACASXu(t *testing.T) {
 	q := Question{Network: published(t, "acasxu_1_1.onnx")}
 	q.Box, _ = models.ParseBox("-0.328422877:0.679857769,-0.5:0.5,-0.5:0.5,-0.5:0.5,-0.5:0.5", 5)

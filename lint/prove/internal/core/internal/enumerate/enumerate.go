@@ -13,30 +13,10 @@ import (
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
-	"ftnet/models/fault"
 	"ftnet/models/kernel"
 )
 
 const batchStates = 48
-
-// site is a neuron or a channel that may crash.
-type site struct{ node, index, group int32 }
-
-// Crashes is the free faults of a set.
-type Crashes []site
-
-// Site is the node of crash i, its number there, and its group in the space that is walked.
-func (c Crashes) Site(i int) (node, index, group int) {
-	return int(c[i].node), int(c[i].index), int(c[i].group)
-}
-
-// AppendTo adds the crashes to a set.
-func (c Crashes) AppendTo(net *prepared.Network, set fault.Set) fault.Set {
-	for _, s := range c {
-		set = append(set, net.Site(int(s.node), int(s.index)))
-	}
-	return set
-}
 
 // level is the states that wait at one node.
 type level struct {
@@ -186,7 +166,7 @@ func (e *Enumerator) Walk(run Run) bool {
 	return !e.cutShort
 }
 
-// Stop, called by a visitor, ends the walk soon, and leaves it incomplete.
+// Stop lets a visitor end the walk soon, which leaves it incomplete.
 func (e *Enumerator) Stop() { e.cutShort = true }
 
 func (e *Enumerator) halted() bool {
@@ -337,19 +317,6 @@ func (e *Enumerator) choose(l int, sites []site, outputs, sums []float64, chosen
 		e.meter.Charge((plane - 1) * len(sums) * prepared.CostStreamed)
 	}
 	e.meter.Charge(len(sites) * prepared.CostScalar)
-}
-
-// finalCrashes picks the neurons whose crash the state that is being chosen can still take.
-func (e *Enumerator) finalCrashes(l int, sites []site, outputs []float64) []site {
-	lv := &e.levels[l]
-	lv.final = lv.final[:0]
-	for _, s := range sites {
-		if outputs[s.index] != 0 && lv.left[s.group] > 0 && !e.leftOut(s, outputs, nil) {
-			lv.final = append(lv.final, s)
-		}
-	}
-	e.meter.Charge(len(sites) * prepared.CostScalar)
-	return lv.final
 }
 
 // Reachable lists the outputs of a node under every set of a space whose free faults come before it.

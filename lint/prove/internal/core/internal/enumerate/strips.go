@@ -77,6 +77,19 @@ func (e *Enumerator) finisherFor(run Run) finisher {
 	}
 }
 
+// finalCrashes picks the neurons whose crash the state that is being chosen can still take.
+func (e *Enumerator) finalCrashes(l int, sites []site, outputs []float64) []site {
+	lv := &e.levels[l]
+	lv.final = lv.final[:0]
+	for _, s := range sites {
+		if outputs[s.index] != 0 && lv.left[s.group] > 0 && !e.leftOut(s, outputs, nil) {
+			lv.final = append(lv.final, s)
+		}
+	}
+	e.meter.Charge(len(sites) * prepared.CostScalar)
+	return lv.final
+}
+
 func (s *strips[T]) finish(l int, crashes []site, outputs, sums []float64) {
 	last := s.net.Last()
 	if l+1 == last {

@@ -50,16 +50,16 @@ type holder interface {
 
 // limitMemory makes the largest searches shed cases until all fit. Their bounds stay sound.
 func (s *prover) limitMemory() {
-	for {
-		total := 0
-		for _, h := range s.holders {
-			total += h.heldBytes()
-		}
-		if total <= mostOpenBytes {
-			return
-		}
+	for s.allHeldBytes() > mostOpenBytes {
 		slices.MaxFunc(s.holders, func(a, b holder) int { return cmp.Compare(a.heldBytes(), b.heldBytes()) }).shed()
 	}
+}
+
+func (s *prover) allHeldBytes() (total int) {
+	for _, h := range s.holders {
+		total += h.heldBytes()
+	}
+	return total
 }
 
 func (e *errorSearch) heldBytes() int { return e.frontier.bytes }

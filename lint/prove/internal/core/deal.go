@@ -36,7 +36,7 @@ func (c *Cover) Deal(s shard.Shard, parts []*Case, first, unbegun int) (kept []b
 	fmt.Fprintln(hash, s.Count, first, unbegun, []int(c.count))
 	for i, stored := range storeCases(parts) {
 		confined := stored.Space.Confined
-		stored.Space.Confined, stored.Sites = nil, storedSites{}
+		stored.Space.Confined, stored.Sites, stored.Notes.Ranges = nil, storedSites{}, nil // the ranges follow from the rest, and are long
 		fmt.Fprintf(hash, "%#v %#v\n", stored, confined)
 		if parts[i].cover == c && !s.Owns(first+i) {
 			kept[i] = false

@@ -1,0 +1,179 @@
+package prove
+
+import (
+	"context"
+	"slices"
+
+	"ftnet/models/fault"
+)
+
+// A shard starts as every other does: it runs the searches, under a limit on work alone, until they
+// have many open cases. It then keeps its own hand of those, and of the rows, and goes on with them.
+
+const (
+	// partsPerShard evens out the load. Most of a box's work can hide in one small spot whose bound is
+	// not large, so while there has been little work, about two seconds, the search goes on towards the most.
+	partsPerShard, mostPartsPerShard = 256, 4096
+	littleWork                       = 50_000 * workUnit
+	// fewPartsPerShard is enough where the work of each can be foreseen, and for the searches that only inform.
+	fewPartsPerShard = 8
+	// rowsPerShard is enough rows to deal as they are.
+	rowsPerShard = 8
+	// dividingShare of a shard's limit is the most that it spends on what all shards do: first for
+	// the requirement, and then for the searches that only inform.
+	dividingShare, informingShare = 10, 50
+)
+
+// divisible is a search that can be dealt out.
+type divisible interface {
+	task
+	// divided reports whether it has so many parts, or rows that serve as well.
+	divided(parts int) bool
+	// makeParts is a round that works towards so many.
+	makeParts(parts int)
+	deal(d *dealer)
+}
+
+// divide runs the start that all shards share, and deals. It reports false if it was interrupted.
+func (s *analysis) divide(ctx context.Context, limits Limits) bool {
+	s.setWorkLimit(limits)
+	work := s.workLimit / workUnit
+	if limits.Time >= 0 {
+		work = min(work, int64(limits.Time.Seconds()*2*unitsPerSecond))
+	}
+	if s.part.Count > 1 {
+		s.runUntilDivided(ctx, work/dividingShare, mostPartsPerShard, s.leadersDivided)
+		spent := s.work / workUnit
+		s.runUntilDivided(ctx, spent+min(spent, work/informingShare), fewPartsPerShard, func() bool { return false })
+	}
+	if ctx.Err() != nil {
+		return false
+	}
+	d := &dealer{shard: s.part}
+	for _, own := range s.shares {
+		if search, ok := own.task.(divisible); ok {
+			search.deal(d)
+		}
+	}
+	s.takeSeat()
+	return true
+}
+
+func (s *analysis) runUntilDivided(ctx context.Context, work int64, perShard int, enough func() bool) {
+	var shares []*share
+	for _, own := range s.shares {
+		if search, ok := own.task.(divisible); ok {
+			shares = append(shares, &share{task: untilDivided{search, s.partsWanted(perShard)}, weight: own.weight, waits: own.waits})
+		}
+	}
+	if work > 0 {
+		s.run(ctx, Limits{Time: NoTimeLimit, Work: work}, shares, func() bool {
+			return enough() || s.allHeldBytes() > mostOpenBytes/2 // cases that were shed would be lost to every shard
+		})
+	}
+}
+
+// takeSeat starts what differs from shard to shard. A search for a tolerated count picks its counts as
+// it goes, so it cannot be divided beforehand, and one shard gets all of it.
+func (s *analysis) takeSeat() {
+	s.seat = s.part
+	for i, t := range s.allTolerances() {
+		t.stuck = t.stuck || !s.part.Owns(i)
+	}
+}
+
+// seed gives each shard's attacks other starting points.
+func (s *prover) seed(n int) uint64 { return uint64(s.seat.Index)<<32 + uint64(n) }
+
+// leadersDivided looks only at the searches that most of the work will go to.
+func (s *analysis) leadersDivided() bool {
+	var leaders []task
+	switch in := s.requirement; {
+	case in == nil:
+		for _, e := range s.oneFault {
+			leaders = append(leaders, e)
+		}
+	case in.decided():
+	case in.verdict() == "":
+		leaders = append(leaders, s.shares[0].task)
+	default:
+		for _, j := range in.judges() {
+			leaders = append(leaders, j)
+		}
+	}
+	parts := s.partsWanted(partsPerShard)
+	if s.work < littleWork {
+		parts = s.partsWanted(mostPartsPerShard)
+	}
+	return !slices.ContainsFunc(leaders, func(t task) bool { return !untilDivided{t.(divisible), parts}.done() })
+}
+
+// handPlayed reports whether a shard can do no more for the verdict, which only the merge gives.
+func (s *analysis) handPlayed() bool {
+	in := s.requirement
+	return s.seat.Count > 0 && in.verdict() != "" && in.open() == nil && in.rowsBegun()
+}
+
+type untilDivided struct {
+	divisible
+	parts int
+}
+
+func (u untilDivided) done() bool { return u.divisible.done() || u.divided(u.parts) }
+
+func (u untilDivided) advance() { u.makeParts(u.parts) }
+
+func (s *prover) partsWanted(perShard int) int {
+	if s.question.Rows.Rows > 0 && s.foresees() {
+		perShard = fewPartsPerShard
+	}
+	return perShard * s.part.Count
+}
+
+// rowsAreParts reports whether the rows should be dealt whole. One sweep settles a row's single faults.
+func (s *prover) rowsAreParts(count fault.Count) bool {
+	rows, listed := s.question.Rows.Rows, s.question.Radius == 0 && (s.net.Model == fault.Crash || s.net.Integer())
+	return rows >= rowsPerShard*s.part.Count || rows > 0 && listed && count.Total() <= 1
+}
+
+func (e *errorSearch) divided(parts int) bool {
+	open := e.frontier.open.Len()
+	for _, part := range e.parts {
+		open += part.frontier.open.Len()
+	}
+	return e.rowsAreParts(e.count) || open >= parts
+}
+
+func (c *classSearch) divided(parts int) bool {
+	open := 0
+	for _, t := range c.undecided.items {
+		open += t.open.Len()
+	}
+	return c.rowsAreParts(c.count) || c.begunAll() && open >= parts
+}
+
+func (p *propertySearch) divided(parts int) bool {
+	return p.frontier.open.Len()+len(p.regions)-len(p.covers) >= parts
+}
+
+func (p *propertySearch) makeParts(int) { p.advance() }
+
+func (e *errorSearch) makeParts(int) { e.advance() }
+
+// makeParts gives the rows that lack parts their turns, where one run would finish the easiest first.
+func (c *classSearch) makeParts(parts int) {
+	if !c.begunAll() {
+		c.giveTurns(&c.beginning, c.takeNew())
+		return
+	}
+	var turns []*rowSearch
+	begun := c.takeAll()
+	for _, t := range begun {
+		if t.open.Len()*len(begun) < parts {
+			turns = append(turns, t)
+		} else {
+			c.keep(t)
+		}
+	}
+	c.giveTurns(&c.finishing, turns)
+}

@@ -227,10 +227,10 @@ func (s *LintSource) settle(r listed, shared map[string]string) (Lint, error) {
 		otherRows := name == "labels" && r.values["data"] != ""
 		return !heeded(name) || r.id != DefaultID && (threshold || otherRows)
 	})
-	overlay(values, r.values)
 	if r.id != DefaultID {
 		values[ignoreRecordedOption] = "true"
 	}
+	overlay(values, r.values)
 	for _, name := range slices.Sorted(maps.Keys(s.outside)) {
 		given := s.outside[name]
 		// What names the model and the rows may come from outside, unless the requirement has its own.

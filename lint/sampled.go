@@ -17,11 +17,16 @@ import (
 // Confidence is the level of the job's sampled figures.
 func (j *Job) Confidence() float64 { return cmp.Or(j.Settings.Confidence, configs.DefaultConfidence) }
 
+// TrainedOnRows reports whether the record shows that some of the job's rows were trained on.
+func (j *Job) TrainedOnRows() bool {
+	return j.source.Holdout == 0 && j.Data.UseBy(j.Model.Record).Trained
+}
+
 // addPopulation carries each share of the rows over to the inputs that they were drawn from. Rows
 // that give no pass, as when the model was trained on them, are no sample of those.
 func (a *assembly) addPopulation() {
 	d, level := a.Data, a.job.Confidence()
-	if d == nil || a.Unjudged != nil || a.job.schema1 || d.Holdout == 0 && a.job.Data.UseBy(a.Record).Trained {
+	if d == nil || a.Unjudged != nil || a.job.schema1 || a.job.TrainedOnRows() {
 		return
 	}
 	d.Sampled = d.Population(level, d.Accuracy, d.CertifiedAccuracy, d.AttackedAccuracy)

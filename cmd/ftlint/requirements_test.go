@@ -183,7 +183,7 @@ func TestNoEditOfACasePasses(t *testing.T) {
 			m[0].Listing, m[1].Listing = m[1].Listing, m[0].Listing
 			return []*audit.Result{m[1], m[0], m[2], m[3]}
 		},
-		"another campaign": func(m []*audit.Result) []*audit.Result {
+		"another question: campaign.": func(m []*audit.Result) []*audit.Result {
 			m[2].Listing, m[3].Listing = m[3].Listing, m[2].Listing
 			return []*audit.Result{m[0], m[1], m[3], m[2]}
 		},

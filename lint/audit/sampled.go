@@ -6,6 +6,7 @@ import (
 	"ftnet/internal/confidence"
 	"ftnet/internal/figure"
 	"ftnet/lint/inject"
+	"ftnet/lint/protect"
 )
 
 // Population bounds shares of the population that the rows were drawn from, independently. It is sampled, and
@@ -71,10 +72,11 @@ func PopulationOf(r *inject.Result, level float64) *Population {
 // Level is the confidence as a percentage.
 func (p *Population) Level() string { return fmt.Sprintf("%.10g%%", 100*p.Confidence) }
 
-// Describe puts the bounds into a clause. It is empty for nil.
-func (p *Population) Describe() string {
-	if p == nil {
-		return ""
+// Describe puts the bounds into a clause. A list of protected bits may have been found on the very same rows.
+func (p *Population) Describe(protected *protect.Protected) string {
+	condition := ""
+	if protected != nil && protected.Files != nil {
+		condition = ", if other rows chose the protected bits"
 	}
 	var parts []string
 	for _, bound := range []struct {
@@ -93,7 +95,7 @@ func (p *Population) Describe() string {
 			parts = append(parts, fmt.Sprintf(bound.format, bound.show(*bound.share)))
 		}
 	}
-	return fmt.Sprintf("of inputs drawn as the rows were, %s (each at %s confidence)", figure.List(parts), p.Level())
+	return fmt.Sprintf("of inputs drawn as the rows were, %s (each at %s confidence%s)", figure.List(parts), p.Level(), condition)
 }
 
 // Harm is what single flips were seen to do, by layer and bit. It is sampled, and bounds nothing.

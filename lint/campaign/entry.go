@@ -20,6 +20,9 @@ import (
 // Judge runs a listed requirement that is a campaign. A result holds its own error.
 func Judge(ctx context.Context, path string, settings configs.Lint, options Options) *audit.Result {
 	result, err := judge(ctx, path, settings, options)
+	if err != nil && !strings.Contains(err.Error(), path) {
+		err = fmt.Errorf("%s: %w", path, err)
+	}
 	if err != nil {
 		return lint.UnreadFor(path, settings.Listing, err)
 	}
@@ -55,6 +58,30 @@ func judge(ctx context.Context, path string, settings configs.Lint, options Opti
 	return result, nil
 }
 
+// Question is all that a listed or stored campaign asks of a job's network and rows, wherever each setting came from.
+// It is fit for JSON, and names files by their hashes.
+func Question(job *lint.Job) (any, error) {
+	s, err := SettingsOf(job.Settings)
+	if err != nil {
+		return nil, err
+	}
+	if job.Data == nil {
+		return nil, errNoRows
+	}
+	plans, protected, err := s.plans(job)
+	if err != nil {
+		return nil, err
+	}
+	if list := plans[0].List; list != nil {
+		list.Path = ""
+	}
+	limit, err := ParseShare("max-sdc-rate", s.MaxSDCRate)
+	return map[string]any{
+		"plans": plans, "protected": audit.Terms{Protected: protected}.ProtectedItems(), "max_sdc_rate": limit,
+		"confidence": job.Confidence(), "head": !job.MeasuredNetwork().Head.None(), "classifier": newSubject(job).Classifier,
+	}, err
+}
+
 // Entry is a whole study as an entry of a report, which the formats of lint results can write.
 func (s *Study) Entry(charts bool) *audit.Result {
 	// A shard from 0.1.0 has no outline.
@@ -86,6 +113,12 @@ func (s *Study) Entry(charts bool) *audit.Result {
 	return &r
 }
 
+// unrivalled are the settings that mean the same as a flag and as a default.
+var unrivalled = []string{
+	"activation", "select", "input-shape", "layer-order", "rounding", "reference", "number-format",
+	"data", "labels", "target", "task", "input-range", "seed", "confidence", "ignore-recorded", "before-head", "float64", "top",
+}
+
 // command runs the campaign again. Defaults go in variables, which give way to rivals as they did.
 func command(path string, values map[string]string, shared []string) string {
 	if strings.HasPrefix(path, "-") {
@@ -95,7 +128,7 @@ func command(path string, values map[string]string, shared []string) string {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		switch text := values[name]; {
 		case name == "baseline" || name == "rule":
-		case slices.Contains(shared, name) && !slices.Contains([]string{"data", "labels", "target", "task", "activation", "seed", "ignore-recorded"}, name):
+		case slices.Contains(shared, name) && !slices.Contains(unrivalled, name):
 			variables += configs.VariableName(name) + "=" + plain.Command(text) + " "
 		case text == "true" && name != "data" && name != "target" && name != "select":
 			arguments = append(arguments, "--"+name)

@@ -63,7 +63,7 @@ func (s *Settings) basePlan(job *lint.Job) (plan inject.Plan, err error) {
 	switch {
 	case err != nil:
 	case s.FaultList != "" && !rivalGiven && !s.Given["exhaustive"]:
-		plan.List, err = ReadList(cmp.Or(s.FaultListAt, s.FaultList), job.Model.Network)
+		plan.List, err = ReadList(cmp.Or(job.MovedFiles[s.FaultList], s.FaultList), job.Model.Network)
 		if err == nil {
 			plan.List.Path = s.FaultList
 		}

@@ -22,6 +22,8 @@ import (
 // constants is said of a model that has any.
 const constants = "The scaling of inputs and outputs, and clipping limits, are assumed not to fail."
 
+var errNoRows = errors.New("a campaign needs rows to run on: add --data FILE")
+
 // Options says how a study is watched and kept. They do not change its figures, and any may be nil.
 type Options struct {
 	// Charts samples single flips besides, where the campaign's sets have too few to chart.
@@ -45,7 +47,7 @@ type Progress struct {
 // Run carries out the campaigns that the settings ask for, on a job whose data has been read.
 func Run(ctx context.Context, job *lint.Job, settings *Settings, options Options) (*Study, error) {
 	if job.Data == nil {
-		return nil, errors.New("a campaign needs rows to run on: add --data FILE")
+		return nil, errNoRows
 	}
 	plans, protected, err := settings.plans(job)
 	if err != nil {
@@ -182,10 +184,10 @@ func newStudy(job *lint.Job, s *Settings) *Study {
 	} else if inject.HasConstants(net) {
 		study.Assumptions = append(study.Assumptions, constants)
 	}
-	if !audit.IsChain(net) {
+	if !study.Outline.Chain {
 		study.InputShape = net.InputShape
 	}
-	study.LayerNames = layerNames(net)
+	study.LayerNames, study.TrainedOn = layerNames(net), job.TrainedOnRows()
 	study.Settings, study.Shared = s.stored(job.Settings)
 	return study
 }

@@ -24,7 +24,6 @@ type Settings struct {
 	Noise        string
 	FaultSources []string
 	FaultList    string
-	FaultListAt  string // where that file is now, if it has moved
 	CriticalBits string // see [Settings.SettleCriticalBits]
 
 	MinAccuracy, MaxSDCRate string

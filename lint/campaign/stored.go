@@ -68,7 +68,7 @@ func (s *Study) stored(r *inject.Result) *audit.Run {
 	c := &audit.Run{
 		Trials: r.Trials, Rows: r.Rows, Sampled: r.Plan.Sampled(), Figures: audit.FiguresOf(r.Figures), FaultRate: RateOf(r.Plan),
 		MeanFaults: r.MeanFaults, HealthyAccuracy: r.HealthyAccuracy, HealthyMSE: r.HealthyMSE, Plan: r.Plan, Arithmetic: s.arithmetic(r), Head: r.Head,
-		Population: audit.PopulationOf(r, s.Confidence),
+		Population: s.Population(r),
 		Quantiles: mapped(r.Quantiles, func(q inject.Quantile) audit.Quantile {
 			return audit.Quantile{Share: q.Share, Deviation: q.Value, CI: q.Interval}
 		}),

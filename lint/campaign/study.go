@@ -56,6 +56,8 @@ type Study struct {
 	Rounding     models.Rounding  `json:"rounding,omitempty"` // of an integer network
 
 	ReferenceSHA256 string `json:"reference_sha256,omitempty"`
+	// TrainedOn says that the model was trained on some of the rows, which are then no sample of other inputs.
+	TrainedOn bool `json:"trained_on_rows,omitempty"`
 	// ID is that of the listed requirement that the study is, if it is one.
 	ID string `json:"id,omitempty"`
 	// Settings, by flag name, let verify run the study again. Shared names those that were only defaults.
@@ -77,6 +79,14 @@ func (s *Study) Results() []*inject.Result {
 		results[i] = totals.Result(s.Confidence, s.Critical)
 	}
 	return results
+}
+
+// Population carries a campaign's figures over to other inputs. It is nil if they say nothing of those.
+func (s *Study) Population(r *inject.Result) *audit.Population {
+	if s.TrainedOn {
+		return nil
+	}
+	return audit.PopulationOf(r, s.Confidence)
 }
 
 // Gated reports whether the study has a requirement and can be held to it, which one shard cannot.

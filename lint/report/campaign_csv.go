@@ -118,7 +118,7 @@ func extraColumns(s *campaign.Study) []extraColumn {
 	}
 	population := func(bound func(*audit.Population) *float64) func(*inject.Result) string {
 		return func(r *inject.Result) string {
-			return csvCell(bound(cmp.Or(audit.PopulationOf(r, s.Confidence), &audit.Population{})))
+			return csvCell(bound(cmp.Or(s.Population(r), &audit.Population{})))
 		}
 	}
 	return []extraColumn{

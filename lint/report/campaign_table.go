@@ -52,8 +52,8 @@ func writeStudyTable(w io.Writer, s *campaign.Study, results []*inject.Result) e
 	if c := s.CriticalBits; c != nil {
 		p.paragraph("Critical", describeCriticalBits(c, s.Rounding != ""))
 	}
-	if population := audit.PopulationOf(first, s.Confidence); population != nil && len(results) == 1 {
-		p.paragraph("Sampled", population.Describe())
+	if population := s.Population(first); population != nil && len(results) == 1 {
+		p.paragraph("Sampled", population.Describe(s.Protected))
 	}
 	if s.Gated() {
 		p.paragraph("Gate", campaign.DescribeGate(s, results))

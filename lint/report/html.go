@@ -36,6 +36,7 @@ func htmlEntry(r *audit.Result) html.Entry {
 		entry.Tables = mapped(append([]grid{campaignSummary(c)}, campaignParts(c, r.Harm != nil)...), htmlTable)
 		return entry
 	}
+	entry.Tables = mapped(breachGrids(r), htmlTable)
 	for _, step := range nextSteps(r) {
 		if step.label == "Harden" {
 			entry.Harden = step.text

@@ -36,7 +36,9 @@ func writeMarkdown(w io.Writer, results []*audit.Result, options Options) error 
 		}
 	}
 	if formal {
-		markdownSigning(&page, options)
+		if err := markdownSigning(&page, results, options); err != nil {
+			return err
+		}
 	} else if options.Date != "" {
 		fmt.Fprintf(&page, "Made on %s.\n", options.Date)
 	}
@@ -56,9 +58,14 @@ func markdownOverview(w io.Writer, results []*audit.Result) {
 	}
 }
 
-func markdownSigning(w io.Writer, options Options) {
+func markdownSigning(w io.Writer, results []*audit.Result, options Options) error {
 	fmt.Fprintf(w, "### Sign-off\n\nMade on %s.\n\n| Role | Name | Date | Signature |\n| --- | --- | --- | --- |\n", cmp.Or(options.Date, "a day that is not recorded"))
 	fmt.Fprintf(w, "| Author | %s | | |\n| Reviewer | | | |\n| Assessor | | | |\n", escaped(options.Author))
+	stored, err := audit.NewReport(options.stored(results), results)
+	if !options.ofStudy {
+		fmt.Fprintf(w, "\nA signature covers the report with this digest, which the JSON of the same run has too: `%s`\n", stored.Digest)
+	}
+	return err
 }
 
 func marked(r *audit.Result) string {
@@ -101,6 +108,7 @@ func markdownResult(w io.Writer, r *audit.Result) {
 		if outputs := outputColumns(r); outputs != nil {
 			markdownTable(w, outputs)
 		}
+		markdownGrids(w, breachGrids(r)...)
 		lines, steps = figures(r), nextSteps(r)
 	}
 	lines = append(lines, weakLines(r)...)
@@ -114,6 +122,9 @@ func markdownResult(w io.Writer, r *audit.Result) {
 		fmt.Fprintln(w, "-", escaped(assumption))
 	}
 	lines = []line{{"SHA-256", r.SHA256, false}}
+	if r.Data != nil {
+		lines = append(lines, line{label: "SHA-256 of the data", text: r.Data.SHA256})
+	}
 	if r.Command != "" {
 		lines = append(lines, line{"Reproduce with ftlint " + escaped(r.Version), r.Command, true})
 	}

@@ -10,6 +10,7 @@ import (
 	"ftnet/configs"
 	"ftnet/internal/figure"
 	"ftnet/lint/audit"
+	"ftnet/lint/prove"
 	"ftnet/models"
 )
 
@@ -48,7 +49,7 @@ func populationLines(r *audit.Result) []line {
 	if p == nil {
 		return nil
 	}
-	return []line{{label: "Sampled", text: p.Describe()}}
+	return []line{{label: "Sampled", text: p.Describe(r.Protected())}}
 }
 
 // weakLines says in words what the diagram marks.
@@ -223,4 +224,35 @@ func memoryGrid(r *audit.Result) grid {
 		rows = append(rows, []string{t.Name, shortName(t.InFile), string(t.Format), positions, figure.Whole(int(t.Bits)), figure.Whole(int(t.OfBits))})
 	}
 	return gridOf(fmt.Sprintf("Taken not to fail: %s", p.Share), []string{"Tensor", nameColumn, "Format", "Protected in each value", "Protected bits", "Stored bits"}, rows)
+}
+
+// breachGrids gives the inputs and outputs of a property's closest case their names, unless they are many.
+func breachGrids(r *audit.Result) (grids []grid) {
+	const mostListed = 24
+	s := r.Safety()
+	if s == nil || s.Closest == nil {
+		return nil
+	}
+	add := func(caption, letter string, signals *audit.Signals, values []string) {
+		var rows [][]string
+		for i, signal := range signals.Each(mostListed) {
+			rows = append(rows, []string{fmt.Sprint(letter, "_", i), signal.Name, values[i], signal.Unit})
+		}
+		if len(values) <= mostListed {
+			grids = append(grids, gridOf(caption, []string{"In the property", nameColumn, "Value", "Unit"}, rows))
+		}
+	}
+	value := func(x float64) string { return fmt.Sprintf("%.7g", x) }
+	caption := "The input of the closest case"
+	if s.Verdict == prove.Violated {
+		caption = "The input of the breach"
+	}
+	add(caption, "X", r.Inputs, mapped(s.Closest.Input, value))
+	add("What the model then returns", "Y", r.Outputs, mapped(s.Closest.Outputs, func(y *float64) string {
+		if y == nil {
+			return audit.NotFinite
+		}
+		return value(*y)
+	}))
+	return grids
 }

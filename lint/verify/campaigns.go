@@ -1,17 +1,13 @@
 package verify
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
-	"slices"
 	"strings"
 
-	"ftnet/configs"
 	"ftnet/internal/figure"
 	"ftnet/internal/version"
 	"ftnet/lint/audit"
@@ -53,21 +49,25 @@ func checkStudy(ctx context.Context, text []byte, about subject, options Options
 	return all, nil
 }
 
+// findFaultList finds a campaign's list of faults. Its hash is in the plan, which is compared later.
+func (v *verifier) findFaultList(reportFolder string) error {
+	name := v.job.Settings.Campaign["fault-list"]
+	if name == "" {
+		return nil
+	}
+	v.job.MovedFiles[name] = v.locate(name, reportFolder)
+	if v.job.MovedFiles[name] == "" {
+		return fmt.Errorf("the report's list of faults, %s, is not here: put it beside the report", name)
+	}
+	return nil
+}
+
 // runAgain repeats a campaign from its seed, and compares every figure.
 func (v *verifier) runAgain(ctx context.Context) error {
 	own, err := campaign.SettingsOf(v.job.Settings)
 	if err != nil {
 		v.problem("the report's settings are not ones that ftlint writes: %v", err)
 		return nil
-	}
-	if err := v.checkCampaignAsked(); err != nil || v.Problems != nil {
-		return err
-	}
-	if own.FaultList != "" {
-		own.FaultListAt = locate(own.FaultList, filepath.Dir(v.reportPath))
-		if own.FaultListAt == "" {
-			return fmt.Errorf("the report's list of faults, %s, is not here: put it beside the report", own.FaultList)
-		}
 	}
 	charts := v.Stored.Graph != nil || v.Stored.Harm != nil && v.Stored.Harm.Probed
 	study, err := campaign.Run(ctx, v.job, own, campaign.Options{Charts: charts, Progress: func(p campaign.Progress) {
@@ -108,78 +108,6 @@ func (v *verifier) runAgain(ctx context.Context) error {
 			figure.List(append([]string{"figures", "intervals"}, extras(again)...))))
 	}
 	return errors.Join(wasErr, isErr)
-}
-
-// checkCampaignAsked holds a campaign's settings against the user's flags, and against the config's requirement.
-func (v *verifier) checkCampaignAsked() error {
-	stored := v.job.Settings
-	asked, source := stored.AllValues(), "the flags ask"
-	maps.Copy(asked, v.options.Expect)
-	if v.meant != nil {
-		asked, source = v.meant.AllValues(), "the config asks"
-	} else if len(v.options.Expect) == 0 {
-		return nil
-	}
-	meant, err := configs.ParseCampaign(asked, nil)
-	if err != nil {
-		return err
-	}
-	leaves := func(l configs.Lint) audit.Leaves {
-		all := audit.Leaves{}
-		for name, text := range l.AllValues() {
-			if limit, err := campaign.ParseShare(name, text); name == "max-sdc-rate" && err == nil {
-				text = fmt.Sprint(*limit)
-			}
-			// Files count by their hashes.
-			if !slices.Contains([]string{"data", "labels", "reference", "baseline", "rule", "top", "ignore-recorded", "input-shape"}, name) {
-				all["."+name] = text
-			}
-		}
-		return all
-	}
-	if own, err := campaign.SettingsOf(meant); err == nil {
-		own.Given = nil
-		was, _ := campaign.SettingsOf(stored) // it has been read once
-		was.Given = nil
-		meant.Campaign, stored.Campaign = own.Values(), was.Values()
-	}
-	for _, difference := range differences(leaves(stored), leaves(meant), 0) {
-		v.problem("%s for another campaign: %s", source, difference)
-	}
-	if v.meant != nil {
-		if v.meant.Campaign == nil {
-			v.problem("the config asks for a proof, and the report has a campaign")
-		}
-		if err := v.checkMeantFiles(); err != nil {
-			return err
-		}
-	}
-	if v.Problems == nil {
-		v.Checked = append(v.Checked, "the campaign is the one that "+source+" for")
-	}
-	return nil
-}
-
-// checkMeantFiles holds the report's rows and names against the config's.
-func (v *verifier) checkMeantFiles() error {
-	data := cmp.Or(v.Stored.Data, &audit.Data{})
-	spec := cmp.Or(cmp.Or(v.Stored.Terms, &audit.Terms{}).Spec, &audit.Spec{})
-	for path, stored := range map[string]string{v.meant.Spec: spec.SHA256, v.meant.Data: data.SHA256, v.meant.Labels: data.LabelsSHA256, v.meant.Reference: v.Stored.ReferenceSHA256} {
-		if path == "" {
-			continue
-		}
-		hash, err := hashFile(path)
-		if err != nil {
-			return err
-		}
-		if hash != stored {
-			v.problem("the config names %s, and the report was made with another file", path)
-		}
-	}
-	if named := v.meant.Signals; !slices.Equal(named.Inputs, v.Stored.Inputs.Configured()) || !slices.Equal(named.Outputs, v.Stored.Outputs.Configured()) {
-		v.problem("the config gives the inputs or outputs other names or units")
-	}
-	return nil
 }
 
 // extras names the parts that only some entries have, and that were worked out again.

@@ -18,7 +18,7 @@ func (v *verifier) findSpec(reportFolder string) error {
 	if name == "" {
 		return nil
 	}
-	at := cmp.Or(v.options.Expect["spec"], locate(name, reportFolder))
+	at := cmp.Or(v.options.Expect["spec"], v.locate(name, reportFolder))
 	if at == "" {
 		return fmt.Errorf("the report's property, %s, is not here: give its place with --spec", name)
 	}

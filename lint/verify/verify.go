@@ -12,6 +12,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"ftnet/configs"
@@ -99,13 +100,14 @@ func (v *verifier) check(ctx context.Context) error {
 		func() error { return v.open(v.modelPath, folder) },
 		func() error { return v.findLists(folder) },
 		func() error { return v.findSpec(folder) },
+		func() error { return v.findFaultList(folder) },
 		func() error { return v.readRows(folder) },
+		v.checkQuestion,
 	}
 	if v.Stored.Campaign != nil {
 		steps = append(steps, func() error { return v.runAgain(ctx) })
 	} else {
 		steps = append(steps,
-			func() error { return v.checkQuestion(v.modelPath) },
 			func() error { return v.checkFindings(ctx) },
 			func() error { return v.proveAgain(ctx) },
 			func() error { return v.countAgain(ctx) },
@@ -144,7 +146,7 @@ func (v *verifier) open(modelPath, reportFolder string) error {
 	}
 	settings.Listing, settings.Signals = v.Stored.Listing, configs.Signals{Inputs: v.Stored.Inputs.Configured(), Outputs: v.Stored.Outputs.Configured()}
 	reference := settings.Reference
-	v.referenceAt = locate(reference, reportFolder)
+	v.referenceAt = v.locate(reference, reportFolder)
 	settings.Reference = v.referenceAt
 	if reference != "" && v.referenceAt == "" {
 		return fmt.Errorf("the report's reference, %s, is not here: put it beside the report", reference)
@@ -185,7 +187,7 @@ func (v *verifier) findLists(reportFolder string) error {
 		return nil
 	}
 	for _, file := range v.Stored.Protected().Files {
-		at := locate(file.Path, reportFolder)
+		at := v.locate(file.Path, reportFolder)
 		if at == "" {
 			return fmt.Errorf("the report's list of protected bits, %s, is not here: put it beside the report", file.Path)
 		}
@@ -205,7 +207,7 @@ func (v *verifier) findLists(reportFolder string) error {
 
 func (v *verifier) readRows(reportFolder string) error {
 	if stored := v.Stored.Data; stored != nil {
-		data, labels := cmp.Or(v.options.Data, locate(stored.Path, reportFolder)), cmp.Or(v.options.Labels, locate(stored.Labels, reportFolder))
+		data, labels := cmp.Or(v.options.Data, v.locate(stored.Path, reportFolder)), cmp.Or(v.options.Labels, v.locate(stored.Labels, reportFolder))
 		if given := v.job.Settings; given.Data != "" && data == "" || given.Labels != "" && labels == "" {
 			return fmt.Errorf("the report's rows, %s, are not here: give their place with --data and --labels", strings.TrimSpace(stored.Path+" "+stored.Labels))
 		}
@@ -237,9 +239,14 @@ func (v *verifier) readRows(reportFolder string) error {
 	return nil
 }
 
-// locate finds a plain file that a report names, from the working folder or the report's.
-func locate(name, reportFolder string) string {
-	for _, path := range []string{name, filepath.Join(reportFolder, name), filepath.Join(reportFolder, filepath.Base(name))} {
+// locate finds a plain file that a report names, from the working folder or the report's, or where any config has one of that name.
+func (v *verifier) locate(name, reportFolder string) string {
+	places := []string{name, filepath.Join(reportFolder, name), filepath.Join(reportFolder, filepath.Base(name))}
+	if m := v.meant; m != nil {
+		named := append([]string{m.Data, m.Labels, m.Reference, m.Spec, m.Campaign["fault-list"]}, m.Protect...)
+		places = append(places, slices.DeleteFunc(named, func(path string) bool { return filepath.Base(path) != filepath.Base(name) })...)
+	}
+	for _, path := range places {
 		if dataset.IsRegular(path) {
 			return path
 		}

@@ -79,7 +79,38 @@ func (e Entry) Tiles() (rows [][]Tile) {
 			return rows
 		}
 	}
-	return append(rows, errorTiles(q.Tightest()))
+	tightest := q.Tightest()
+	tiles := errorTiles(tightest)
+	if unit := e.Unit(slices.IndexFunc(q.Outputs, func(o audit.Output) bool { return o.Name == tightest.Name })); unit != "" {
+		for i := range tiles {
+			tiles[i].Label += " (" + unit + ")"
+		}
+	}
+	return append(rows, tiles)
+}
+
+// Unit is that of output k's error or, for −1, the one that all outputs share. Logits have none.
+func (e Entry) Unit(k int) string {
+	if e.Outputs == nil || e.Terms.BeforeHead {
+		return ""
+	}
+	signals := e.Outputs.List
+	if k >= 0 {
+		signals = e.Outputs.Each(k + 1)[k:]
+	}
+	if slices.ContainsFunc(signals, func(s configs.Signal) bool { return s.Unit != signals[0].Unit }) {
+		return ""
+	}
+	return signals[0].Unit
+}
+
+// OutputName is output k's name with its unit, unless a header has already put that in the name.
+func (e Entry) OutputName(k int) string {
+	name := e.Requirement.Outputs[k].Name
+	if unit := e.Unit(k); unit != "" && e.Outputs.NamedBy == audit.ByConfig {
+		return name + " (" + unit + ")"
+	}
+	return name
 }
 
 // errorTiles shows as many digits as it takes for the figures to compare as the numbers do.

@@ -47,10 +47,9 @@ type Entry struct {
 	Messages        []string // one for each finding
 	Harden          string   // a command, or empty
 	Memory          Table
+	Tables          []Table // a campaign's figures, or a property's closest case
 
-	// A campaign has these.
-	Setup, Trials []Line
-	Tables        []Table
+	Setup, Trials []Line // of a campaign
 
 	Anchor string // set by Write
 }

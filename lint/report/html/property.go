@@ -1,8 +1,6 @@
 package html
 
 import (
-	"fmt"
-
 	"ftnet/internal/figure"
 	"ftnet/lint/audit"
 	"ftnet/lint/prove"
@@ -40,28 +38,4 @@ func (e Entry) Shortfall() string {
 		return figure.Up(0 - *depth)
 	}
 	return ""
-}
-
-// BreachTables gives the closest case's inputs and outputs their names, beside those that the property uses.
-func (e Entry) BreachTables() (tables []Table) {
-	const mostListed = 24
-	b := e.Safety().Closest
-	add := func(caption, letter string, signals *audit.Signals, value func(i int) string) {
-		table := Table{Caption: caption, Header: []string{"In the property", "Name", "Value"}}
-		for _, signal := range signals.Each(mostListed + 1) {
-			i := len(table.Rows)
-			table.Rows = append(table.Rows, []string{fmt.Sprint(letter, "_", i), signal.Name, value(i) + " " + signal.Unit})
-		}
-		if len(table.Rows) <= mostListed {
-			tables = append(tables, table)
-		}
-	}
-	add("The input", "X", e.Inputs, func(i int) string { return fmt.Sprintf("%.7g", b.Input[i]) })
-	add("What the model then returns", "Y", e.Outputs, func(k int) string {
-		if b.Outputs[k] == nil {
-			return audit.NotFinite
-		}
-		return fmt.Sprintf("%.7g", *b.Outputs[k])
-	})
-	return tables
 }

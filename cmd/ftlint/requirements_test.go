@@ -289,3 +289,20 @@ func TestShardsKeepTheWholeList(t *testing.T) {
 	}
 	expect(t, 2, "are not here", "verify all.json model.pt")
 }
+
+func TestAPropertysBreachIsShownByName(t *testing.T) {
+	writeCase(t, "      - {id: P, spec: unsafe.vnnlib, faults: 1}\n    outputs: [thrust (N), b, c]\n")
+	writeFile(t, "unsafe.vnnlib", strings.Replace(shardedSpec, "50", "-50", 1))
+	expect(t, 1, "P: violated", "--requirement P -o r.html -o r.md -o r.json")
+	value := fmt.Sprintf("%.7g", *readReport(t, "r.json").Models[0].Safety().Closest.Outputs[0])
+	if text := readFile(t, "r.md"); !strings.Contains(text, `| Y\_0 | thrust | `+value+" | N |") {
+		t.Error(text)
+	}
+	if text := readFile(t, "r.html"); !strings.Contains(text, "The breach.") || !strings.Contains(text, ">"+value+"<") || !strings.Contains(text, "angle[1]") {
+		t.Error("the page lacks the breach")
+	}
+	expect(t, 0, "the property's hash", "verify r.json model.pt --config .ftlint.yaml --requirement P")
+	writeFile(t, "safe.vnnlib", shardedSpec)
+	writeFile(t, ".ftlint.yaml", strings.Replace(readFile(t, ".ftlint.yaml"), "unsafe", "safe", 1))
+	expect(t, 1, "another question: terms.spec", "verify r.json model.pt --config .ftlint.yaml --requirement P")
+}

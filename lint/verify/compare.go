@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -103,7 +104,7 @@ func differences(was, is audit.Leaves, share float64) (all []string) {
 	maps.Copy(paths, is)
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
 		stored, isNumber := was[path].(float64)
-		if fresh, alsoNumber := is[path].(float64); was[path] == is[path] || isNumber && alsoNumber && within(stored, fresh, share) {
+		if fresh, alsoNumber := is[path].(float64); was[path] == is[path] || isNumber && alsoNumber && within(stored, fresh, share) && !(isCount(stored) && isCount(fresh)) {
 			continue
 		}
 		show := func(value any) string { return fmt.Sprintf("%.200s", fmt.Sprint(cmp.Or(value, any("null")))) }
@@ -111,3 +112,6 @@ func differences(was, is audit.Leaves, share float64) (all []string) {
 	}
 	return all
 }
+
+// isCount reports whether a figure may be a count, which no rounding changes.
+func isCount(x float64) bool { return x == math.Trunc(x) && math.Abs(x) < 1<<24 }

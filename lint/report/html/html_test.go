@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -123,4 +124,21 @@ func TestFiguresAreRoundedToTheSafeSide(t *testing.T) {
 	result.Layers[0].ProvedBound, result.Layers[0].WitnessError, result.Layers[0].TheoremBound = 0.55551, new(0.44449), audit.Bound(math.Inf(1))
 	mustHold(t, render(t, result), `"value">0.123441<`, `"value">0.1233<`, `"value">0.123449<`,
 		`<td>unbounded</td><td class="proved">0.5556</td><td class="witnessed">0.4444</td>`)
+}
+
+func TestADeepGraphIsCutIntoPagesWithItsWeakLayerMarked(t *testing.T) {
+	result := assess(t, append(slices.Repeat([]int{2}, 41), 1), "", "time-limit=0s")
+	for i := range result.Layers {
+		result.Layers[i].WitnessError = new(1.0)
+	}
+	result.Layers[36].WitnessError = new(2.0)
+	result.Graph[38].From = []int{3, 38}
+	page := render(t, result)
+	marked := regexp.MustCompile(`<g class="layer worst".*?y="15">(\d+)<`).FindAllStringSubmatch(page, -1)
+	if strings.Count(page, `<svg class="diagram"`) != 2 || strings.Count(page, `<g class="layer`) != 41 || len(marked) != 1 || marked[0][1] != "37" {
+		t.Errorf("the diagram is not two sheets of 41 layers, with only layer 37 marked: %v", marked)
+	}
+	if skips := regexp.MustCompile(`M70 \d+H[\d.]+V\d+H66`).FindAllString(page, -1); len(skips) != 2 {
+		t.Errorf("one skip should cross both sheets: %q", skips)
+	}
 }

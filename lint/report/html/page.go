@@ -151,6 +151,8 @@ func (p Page) Summary() Summary {
 	}
 	const mostNamed = 6
 	switch {
+	case len(failed) > 1 && !p.Listed():
+		return Summary{"failed", figure.Whole(len(failed)) + " models do not pass"}
 	case len(failed) > mostNamed || len(failed) > 1 && len(p.Models) > 1:
 		return Summary{"failed", figure.Whole(len(failed)) + " requirements do not pass"}
 	case len(failed) > 1:

@@ -11,7 +11,7 @@ import (
 
 // addProofs puts the prover's findings into the result.
 func (a *assembly) addProofs(found *prove.Findings) {
-	a.Effort = audit.Effort{Work: found.Work, Stopped: found.Stopped, Elapsed: found.Elapsed, Shards: found.Shards}
+	a.Effort = audit.Effort{Work: found.Work, Stopped: found.Stopped, Elapsed: found.Elapsed, Shards: found.Shards, Runs: found.Runs}
 	for i, proof := range found.Layers {
 		layer := &a.Layers[i]
 		layer.ProvedBound, layer.ToleratedProved = audit.Bound(proof.OneFault.Proved), proof.Tolerated

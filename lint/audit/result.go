@@ -334,7 +334,8 @@ type Effort struct {
 	Work    int64         `json:"work"` // in the units of --work-limit
 	Stopped prove.Stop    `json:"stopped"`
 	Shards  int           `json:"shards,omitempty"` // that were merged, whose work is summed
-	Elapsed time.Duration `json:"-"`                // left out so that a work limit gives the same bytes each time
+	Runs    []prove.Run   `json:"runs,omitempty"`
+	Elapsed time.Duration `json:"-"` // left out so that a work limit gives the same bytes each time
 }
 
 // Severity is how much a finding matters. An error fails the run.

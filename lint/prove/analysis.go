@@ -21,6 +21,8 @@ type analysis struct {
 	// These leave out the probes of tolerated counts, which come and go.
 	plannedErrors  []*errorSearch
 	plannedClasses []*classSearch
+	dividingWork   int64 // the work that a shard's limits stand for
+	resumedAt      []int64
 }
 
 func newAnalysis(q Question, extras Extras) *analysis {

@@ -101,6 +101,8 @@ type Effort struct {
 	Elapsed time.Duration
 	Stopped Stop
 	Shards  int // that were merged, if any. Work is then their sum, and Elapsed the longest.
+	// Runs has one for each shard, or one for a whole analysis that was resumed, or else none.
+	Runs []Run
 }
 
 // Layer is what is known about faults in one layer alone.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"ftnet/internal/shard"
 	"ftnet/models/fault"
 )
 
@@ -34,14 +35,19 @@ type divisible interface {
 	deal(d *dealer)
 }
 
-// divide runs the start that all shards share, and deals. It reports false if it was interrupted.
-func (s *analysis) divide(ctx context.Context, limits Limits) bool {
+func newShard(q Question, part shard.Shard, limits Limits) *analysis {
+	s := newAnalysis(q, Extras{})
 	s.setWorkLimit(limits)
-	work := s.workLimit / workUnit
+	s.part, s.dividingWork = part, s.workLimit/workUnit
 	if limits.Time >= 0 {
-		work = min(work, int64(limits.Time.Seconds()*2*unitsPerSecond))
+		s.dividingWork = min(s.dividingWork, int64(limits.Time.Seconds()*2*unitsPerSecond))
 	}
-	if s.part.Count > 1 {
+	return s
+}
+
+// divide runs the start that all shards share, and deals. It reports false if it was interrupted.
+func (s *analysis) divide(ctx context.Context) bool {
+	if work := s.dividingWork; s.part.Count > 1 {
 		s.runUntilDivided(ctx, work/dividingShare, mostPartsPerShard, s.leadersDivided)
 		spent := s.work / workUnit
 		s.runUntilDivided(ctx, spent+min(spent, work/informingShare), fewPartsPerShard, func() bool { return false })

@@ -15,10 +15,11 @@ import (
 // Outcome is what one shard, or one run so far, has proved and found. It is fit for JSON.
 // A shard's bounds and verdicts are only for its own hand, and say nothing until [Merge] has them all.
 type Outcome struct {
-	Shard   shard.Shard   `json:"-"` // the file that holds it says which
-	Work    int64         `json:"work"`
-	Elapsed time.Duration `json:"nanoseconds"`
-	Stopped Stop          `json:"stopped"` // empty while it goes on
+	Shard     shard.Shard   `json:"-"` // the file that holds it says which
+	Work      int64         `json:"work"`
+	Elapsed   time.Duration `json:"nanoseconds"`
+	Stopped   Stop          `json:"stopped"`              // empty while it goes on
+	ResumedAt []int64       `json:"resumed_at,omitempty"` // see [Run]
 
 	Errors     []errorOutcome     `json:"errors"`
 	Classes    []classOutcome     `json:"classes,omitempty"`
@@ -75,7 +76,7 @@ const mostSuspects = 10 * mostCritical
 
 // outcome changes nothing, so a run goes the same way however often it is saved.
 func (s *analysis) outcome(effort Effort) *Outcome {
-	o := &Outcome{Shard: s.part, Work: effort.Work, Elapsed: effort.Elapsed, Stopped: effort.Stopped}
+	o := &Outcome{Shard: s.part, Work: effort.Work, Elapsed: effort.Elapsed, Stopped: effort.Stopped, ResumedAt: s.resumedAt}
 	for _, e := range s.plannedErrors {
 		own := errorOutcome{Division: e.cover.Hand().Division}
 		if !math.IsInf(e.proved(), 1) {

@@ -93,10 +93,10 @@ func (s *analysis) runSaving(ctx context.Context, limits Limits, saving Saving, 
 	switch {
 	case resumed && saving.From.Searches == nil:
 		o := saving.From.Outcome
-		return Effort{Work: o.Work, Elapsed: o.Elapsed, Stopped: o.Stopped}
+		return Effort{Work: o.Work, Elapsed: o.Elapsed, Stopped: o.Stopped, Runs: runsOf(o.Work, o.ResumedAt)}
 	case resumed:
 		started = started.Add(-saving.From.Outcome.Elapsed)
-	case s.part.Count > 0 && !s.divide(ctx, limits):
+	case s.part.Count > 0 && !s.divide(ctx):
 		return Effort{Stopped: Interrupted}
 	}
 	if limits.Time > 0 && (resumed || s.part.Count > 0) {
@@ -105,13 +105,22 @@ func (s *analysis) runSaving(ctx context.Context, limits Limits, saving Saving, 
 	underWay := func() *State {
 		return &State{Outcome: *s.outcome(Effort{Work: s.work / workUnit, Elapsed: time.Since(started)}), Searches: s.store()}
 	}
-	effort := s.run(ctx, limits, s.shares, func() bool {
+	// A shard has nothing to show when it is interrupted, so it ends its round, and [Repeat] can follow it.
+	roundCtx, endRounds := ctx, func() {}
+	if s.part.Count > 0 {
+		roundCtx, endRounds = context.WithCancel(context.WithoutCancel(ctx))
+	}
+	defer endRounds()
+	effort := s.run(roundCtx, limits, s.shares, func() bool {
 		if saving.Offer != nil && ctx.Err() == nil {
 			saving.Offer(underWay, BetweenRounds)
 		}
+		if ctx.Err() != nil {
+			endRounds()
+		}
 		return enough()
 	})
-	effort.Elapsed = time.Since(started)
+	effort.Elapsed, effort.Runs = time.Since(started), runsOf(effort.Work, s.resumedAt)
 	if s.part.Count > 0 {
 		s.shareBounds()
 	}
@@ -123,6 +132,13 @@ func (s *analysis) runSaving(ctx context.Context, limits Limits, saving Saving, 
 		saving.Offer(func() *State { return &State{Outcome: *s.outcome(effort)} }, AtEnd)
 	}
 	return effort
+}
+
+func runsOf(work int64, resumedAt []int64) []Run {
+	if resumedAt == nil {
+		return nil
+	}
+	return []Run{{work, resumedAt}}
 }
 
 func (s *analysis) store() []byte {
@@ -208,7 +224,10 @@ func (s *analysis) resume(state *State) bool {
 		s.propertySearchFor(own.Count).restore(own, stored.Properties[i], regions)
 	}
 	s.learn(&o)
-	s.work = stored.Work
+	s.work, s.resumedAt = stored.Work, o.ResumedAt
+	if len(s.resumedAt) < mostResumes {
+		s.resumedAt = append(s.resumedAt, s.work)
+	}
 	s.takeSeat()
 	return true
 }

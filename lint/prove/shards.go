@@ -15,8 +15,7 @@ func AnalyseShard(ctx context.Context, q Question, limits Limits, part shard.Sha
 	if from := saving.From; from != nil && from.Searches == nil {
 		return &from.Outcome, nil
 	}
-	s := newAnalysis(q, Extras{})
-	s.part = part
+	s := newShard(q, part, limits)
 	return s.outcome(s.refine(ctx, limits, Extras{Saving: saving})), nil
 }
 
@@ -44,6 +43,7 @@ func Merge(ctx context.Context, q Question, limits Limits, extras Extras, outcom
 	effort.Work = s.work / workUnit
 	for _, o := range outcomes {
 		effort.Work, effort.Elapsed = effort.Work+o.Work, max(effort.Elapsed, o.Elapsed)
+		effort.Runs = append(effort.Runs, Run{o.Work, o.ResumedAt})
 		if o.Stopped != Finished {
 			effort.Stopped = o.Stopped
 		}

@@ -226,7 +226,7 @@ func TestMergedPropertiesAndRadiiUnderEveryFaultModel(t *testing.T) {
 	}
 }
 
-func TestShardsAndKillsCostLittleTightness(t *testing.T) {
+func TestShardsAndKillsCostLittleTightnessAndCanBeRepeated(t *testing.T) {
 	const work, shards = 300, 4
 	q := hardQuestions()[0]
 	q.Budget = nil
@@ -236,7 +236,12 @@ func TestShardsAndKillsCostLittleTightness(t *testing.T) {
 	killed(t, 12, func(ctx context.Context, saving Saving) {
 		resumed = mustAnalyse(ctx, t, q, byWork(shards*work), Extras{Saving: saving})
 	})
-	for name, f := range map[string]*Findings{"merged": mustMerge(t, q, runShards(t, q, byWork(work), shards, 0), ""), "resumed": resumed} {
+	for name, f := range map[string]*Findings{"merged": mustMerge(t, q, runShards(t, q, byWork(work), shards, 2), ""), "resumed": resumed} {
+		own := byWork(shards * work / int64(max(f.Shards, 1)))
+		again, err := Repeat(context.Background(), q, own, Extras{}, f.Effort, own.Work)
+		if err != nil || len(f.Runs[0].ResumedAt) == 0 || !reflect.DeepEqual(again.Layers, f.Layers) || again.Requirement.Proved != f.Requirement.Proved {
+			t.Errorf("the %s analysis %+v is repeated as %+v: %v", name, f, again, err)
+		}
 		if got := f.Requirement.Proved; got-long > (short-long)/2 || f.Work > shards*work*5/4 {
 			t.Errorf("the %s bound is %v after work %d, where one run has %v, and %v with a shard's work", name, got, f.Work, long, short)
 		}

@@ -18,7 +18,7 @@ import (
 // witness, and notes each proved figure as a claim.
 func (v *verifier) readFindings() *prove.Findings {
 	stored, net := v.Stored, v.job.Model.Network
-	found := &prove.Findings{Effort: prove.Effort{Work: stored.Effort.Work, Stopped: stored.Effort.Stopped, Shards: stored.Effort.Shards}}
+	found := &prove.Findings{Effort: prove.Effort{Work: stored.Effort.Work, Stopped: stored.Effort.Stopped, Shards: stored.Effort.Shards, Runs: stored.Effort.Runs}}
 	defer stored.RenumberRows(v.job.RowIndex)()
 	layers := len(v.job.Terms.Sites(net))
 	if len(stored.Layers) != layers || (stored.Requirement == nil) != (v.job.Terms.Count == nil) || !v.censusFits() {

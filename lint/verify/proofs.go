@@ -26,14 +26,17 @@ var errInterrupted = errors.New("interrupted before every claim was proved again
 func (v *verifier) proveAgain(ctx context.Context) error {
 	spent, work := v.work()
 	limits := v.job.Limits()
-	if limits.Time != prove.NoTimeLimit || v.Stored.Effort.Shards > 0 {
+	if limits.Time != prove.NoTimeLimit {
 		limits.Work = spent + spent/4 + 1
 	}
-	open, err := v.analysis(ctx, v.claims, min(limits.Work, work))
+	search, first, analysed := v.analysis, min(limits.Work, work), limits.Work >= work
+	if len(v.Stored.Effort.Runs) > 0 {
+		search, first, analysed = v.repeat, work, false
+	}
+	open, err := search(ctx, v.claims, first)
 	if err != nil {
 		return err
 	}
-	analysed := limits.Work >= work
 	for len(open) > 0 {
 		verdict, err := v.decide(ctx, open[0], work)
 		switch {
@@ -67,6 +70,19 @@ func (v *verifier) analysis(ctx context.Context, claims []claim, work int64) ([]
 	limits := prove.Limits{Time: prove.NoTimeLimit, Work: work, Progress: v.options.Progress}
 	found, err := prove.Analyse(ctx, v.job.Question(), limits, prove.Extras{Curve: v.Stored.Curve != nil})
 	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Clone(claims), func(c claim) bool { return v.shows(found, c) }), nil
+}
+
+// repeat is analysis for a report that was merged from shards, or resumed.
+func (v *verifier) repeat(ctx context.Context, claims []claim, work int64) ([]claim, error) {
+	limits, effort := v.job.Limits(), prove.Effort{Shards: v.Stored.Effort.Shards, Runs: v.Stored.Effort.Runs}
+	limits.Progress = v.options.Progress
+	found, err := prove.Repeat(ctx, v.job.Question(), limits, prove.Extras{Curve: v.Stored.Curve != nil}, effort, work)
+	if ctx.Err() != nil {
+		return nil, errInterrupted
+	} else if err != nil {
 		return nil, err
 	}
 	return slices.DeleteFunc(slices.Clone(claims), func(c claim) bool { return v.shows(found, c) }), nil

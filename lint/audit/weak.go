@@ -37,7 +37,7 @@ func (r *Result) harmOfBreaks(harm map[int]float64) {
 	if s := r.Safety(); s != nil && s.Verdict == prove.Violated {
 		count(s.Closest.Faults)
 	}
-	if r.Requirement != nil && r.Terms.MinCertifiedAccuracy != nil && r.Terms.Drift == 0 {
+	if r.Requirement != nil && (r.Terms.MinCertifiedAccuracy != nil || r.Terms.Budget == nil) && r.Terms.Drift == 0 {
 		for _, attack := range r.Requirement.Attacks {
 			faults, _ := fault.ParseSet(attack.Faults) // ftlint wrote them
 			count(faults)

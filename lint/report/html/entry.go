@@ -196,7 +196,7 @@ func (e Entry) OnlyDrifts() bool { return e.Terms.Model == fault.WeightDrift }
 // Otherwise it is a failure rate alone, and figures for so many faults would only distract.
 func (e Entry) AsksOfCount() bool {
 	t := e.Terms
-	return t.MaxFIT == nil || !t.OnlyRate() && (t.Epsilon != nil || t.MinCertifiedAccuracy != nil)
+	return t == nil || t.MaxFIT == nil || !t.OnlyRate() && (t.Epsilon != nil || t.MinCertifiedAccuracy != nil)
 }
 
 // TheoremTolerance reports whether the theorem gives any layer a tolerated count.

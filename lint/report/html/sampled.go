@@ -71,6 +71,10 @@ func (e Entry) Shares() (all []Share) {
 	if e.Campaign != nil {
 		run = e.Campaign.Worst()
 	}
+	faults := ""
+	if t := e.Terms; t != nil && t.Count != nil {
+		faults = t.Describe(t.Count)
+	}
 	atLeast := func(share float64) string { return "at least " + figure.PercentDown(share) }
 	atMost := func(share float64) string { return "at most " + figure.SmallPercentUp(share) }
 	add := func(what, kind string, seen *float64, show func(float64) string, bound *float64, limit func(float64) string) {
@@ -79,9 +83,9 @@ func (e Entry) Shares() (all []Share) {
 		}
 	}
 	add("Right with no fault", "", run.HealthyAccuracy, figure.PercentDown, p.AccuracyAtLeast, atLeast)
-	add("Right under every fault set", "proved", d.CertifiedAccuracy, atLeast, p.TolerantAtLeast, atLeast)
-	add("Right under every fault set", "witnessed", d.AttackedAccuracy, atMost, p.TolerantAtMost, atMost)
-	add("Within the budget under every fault set", "proved", new(1.0), figure.PercentDown, p.WithinBudgetAtLeast, atLeast)
+	add("Right with "+faults, "proved", d.CertifiedAccuracy, atLeast, p.TolerantAtLeast, atLeast)
+	add("Right with "+faults, "witnessed", d.AttackedAccuracy, atMost, p.TolerantAtMost, atMost)
+	add("Within the budget with "+faults, "proved", new(1.0), figure.PercentDown, p.WithinBudgetAtLeast, atLeast)
 	add("Right under random faults", "sampled", run.Accuracy, figure.Percent, p.FaultyAccuracyAtLeast, atLeast)
 	add("Another class or no number under random faults", "sampled", run.Harm(), figure.Percent, p.HarmAtMost, atMost)
 	return all

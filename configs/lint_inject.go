@@ -3,6 +3,7 @@ package configs
 import (
 	"maps"
 	"slices"
+	"strings"
 )
 
 // CampaignFlags are the groups that a campaign shares with proofs.
@@ -43,4 +44,21 @@ func (l Lint) AllValues() map[string]string {
 func InCampaigns(name string) bool {
 	return slices.Contains(CampaignKeys, name) || optionNamed(name).group&CampaignFlags != 0 ||
 		slices.Contains([]string{"before-head", "baseline", ruleOption}, name)
+}
+
+// checkCampaignValue finds a slip in a plain value while its line is known. Package campaign reads the others.
+func checkCampaignValue(name, text string) (err error) {
+	switch name {
+	case "trials", "top":
+		_, err = scalar[int64](text)
+	case "layer":
+		_, err = listOf(scalar[int])(text)
+	case "margin", "weight-fault-rate":
+		_, err = listOf(fraction)(text)
+	case "exhaustive", "each-layer", "per-row", "float64":
+		_, err = scalar[bool](text)
+	case gateKey, "min-accuracy":
+		_, err = notNegative(strings.TrimSuffix(text, "%"))
+	}
+	return err
 }

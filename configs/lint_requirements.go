@@ -96,8 +96,10 @@ func (r listed) checkID(d *Document, taken []listed) error {
 // checkKeys refuses a key that the kind of requirement would ignore, and a proof with nothing to prove.
 func (r listed) checkKeys(d *Document) error {
 	for _, name := range slices.Sorted(maps.Keys(r.values)) {
-		switch {
+		switch slip := checkCampaignValue(name, r.values[name]); {
 		case r.values[name] == "":
+		case slip != nil:
+			return d.Errorf(joinKey(r.at, name), "%w", slip)
 		case r.isCampaign && !InCampaigns(name):
 			return d.Errorf(joinKey(r.at, name), "this is for a proof, and %s is a campaign: give each a requirement of its own", r.id)
 		case !r.isCampaign && slices.Contains(CampaignKeys, name):

@@ -30,7 +30,7 @@ models:
     requirements:
       - {id: R-1, title: Crashes, faults: 1, epsilon: 50, scope: domain}
       - {id: R-2, upset-rate: 1e-12, scrub-interval: 1h, max-fit: 1000}
-      - {id: R-3, title: Flips, fault-model: weight-bit-flip, max-sdc-rate: 50%}
+      - {id: R-3, title: Flips, trials: 6e1, fault-model: weight-bit-flip, max-sdc-rate: 50%}
       - {id: R-4, campaign: yes, fault-source: [weight-noise noise=5%], min-accuracy: 10%}
 `
 
@@ -155,7 +155,7 @@ func TestSlipsInAListAreErrors(t *testing.T) {
 		"      - {id: X, min-accuracy: 0.9}":                            "this is for a campaign",
 		"      - {id: X, campaign: no, epsilon: 1, max-sdc-rate: 0.1}":  "this is for a campaign",
 		"      - {id: X, max-sdc-rate: 0.1, min-certified-accuracy: 1}": "this is for a proof",
-		"      - {id: X, max-sdc-rate: 0.1, trials: many}":              "X: trials",
+		"      - {id: X, max-sdc-rate: 0.1, trials: many}":              ":18: models.0.requirements.4.trials",
 		"      - {id: X, epsilon: 1, stuck-at: max}":                    "has no effect",
 		"    outputs: [a, b]":                                           "names 2 outputs, and the model has 3",
 	} {

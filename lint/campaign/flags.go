@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -48,8 +49,14 @@ func SettingsOf(l configs.Lint) (*Settings, error) {
 	s.Define(flags)
 	for _, name := range slices.Sorted(maps.Keys(l.Campaign)) {
 		text := l.Campaign[name]
-		if flags.Lookup(name).Value.Type() == "bool" { // as a config may spell it
-			text = cmp.Or(map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}[strings.ToLower(text)], text)
+		// A config may spell a switch as yes, and a count as 1e5.
+		switch number, err := strconv.ParseFloat(text, 64); flags.Lookup(name).Value.Type() {
+		case "bool":
+			text = cmp.Or(map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}[strings.ToLower(text)], strings.ToLower(text))
+		case "int", "int64":
+			if err == nil {
+				text = strconv.FormatFloat(number, 'f', -1, 64)
+			}
 		}
 		if err := flags.Set(name, text); err != nil {
 			return nil, fmt.Errorf("%s: %q is not a value of the type %s", name, text, flags.Lookup(name).Value.Type())

@@ -72,9 +72,9 @@ func (s *analysis) runUntilDivided(ctx context.Context, work int64, perShard int
 			shares = append(shares, &share{task: untilDivided{search, s.partsWanted(perShard)}, weight: own.weight, waits: own.waits})
 		}
 	}
-	if work > 0 {
-		s.run(ctx, Limits{Time: NoTimeLimit, Work: work}, shares, func() bool {
-			return enough() || s.allHeldBytes() > mostOpenBytes/2 // cases that were shed would be lost to every shard
+	if work > 0 { // it ends between rounds, since a step that is halted may give up its case
+		s.run(ctx, Limits{Time: NoTimeLimit, Work: s.dividingWork}, shares, func() bool {
+			return s.work >= work*workUnit || enough() || s.allHeldBytes() > mostOpenBytes/2 // cases that were shed would be lost to every shard
 		})
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"runtime"
 	"slices"
@@ -303,4 +304,40 @@ func withBounds(outcomes []*Outcome, bound float64) []*Outcome {
 		o.Errors[0].Bound = &bound
 	}
 	return outcomes
+}
+
+// numbersIn lists the numbers that a search holds directly, less those that only size its next rounds.
+func numbersIn(numbers map[string]string, at string, v reflect.Value) map[string]string {
+	for field, value := range v.Fields() {
+		switch {
+		case slices.Contains([]string{"perStep", "steps", "finishing", "bytes", "closed", "proved"}, field.Name):
+		case value.Kind() == reflect.Struct:
+			numbersIn(numbers, at+"."+field.Name, value)
+		case value.CanInt(), value.CanFloat(), value.Kind() == reflect.Bool:
+			numbers[at+"."+field.Name] = fmt.Sprint(value)
+		}
+	}
+	return numbers
+}
+
+func TestAStateHoldsEveryCounterOfASearch(t *testing.T) {
+	questions := hardQuestions()
+	unsafe := property.Condition{Weights: []float64{1, 0, 0}, Limit: 6}
+	questions[0].Property = propertyOf(questions[0].Box, unsafe)
+	for _, q := range questions {
+		before, after := newAnalysis(q, Extras{}), newAnalysis(q, Extras{})
+		before.run(context.Background(), byWork(300), before.shares, func() bool { return false })
+		if !after.resume(throughJSON(t, &State{Outcome: *before.outcome(Effort{}), Searches: before.store()})) {
+			t.Fatal("the state is refused")
+		}
+		for i, own := range before.shares {
+			if _, ok := own.task.(divisible); !ok {
+				continue
+			}
+			was, is := numbersIn(map[string]string{}, "", reflect.ValueOf(own.task).Elem()), numbersIn(map[string]string{}, "", reflect.ValueOf(after.shares[i].task).Elem())
+			if !maps.Equal(was, is) {
+				t.Errorf("a %T had %v, and is resumed with %v", own.task, was, is)
+			}
+		}
+	}
 }

@@ -61,6 +61,17 @@ func (f *frontier) pop() *openCase {
 	return c
 }
 
+// next is the worst case until the open ones hold more than room. It is then one of the latest and easiest, so that
+// a proof, which must close them all, goes on in that memory.
+func (f *frontier) next(room int) *openCase {
+	if f.bytes <= room {
+		return f.pop()
+	}
+	c := f.open.Pop().(*openCase)
+	f.bytes -= c.bytes()
+	return c
+}
+
 // worst is the largest bound of any open case.
 func (f *frontier) worst() float64 {
 	if f.open.Len() == 0 {

@@ -145,7 +145,7 @@ func (p *propertySearch) take(most int) (cases []*openCase) {
 		cases = append(cases, &openCase{Case: all, next: useLinear})
 	}
 	for len(cases) < most && p.frontier.open.Len() > 0 {
-		cases = append(cases, p.frontier.pop())
+		cases = append(cases, p.frontier.next(roomForProperty))
 	}
 	return cases
 }
@@ -198,7 +198,11 @@ func (p *propertySearch) offer(r replayed) {
 	}
 }
 
-func (p *propertySearch) heldBytes() int { return p.frontier.bytes }
+// roomForProperty is the memory that a search keeps within by the order of its cases.
+const roomForProperty = 16 << 20
+
+// heldBytes leaves that out, since a case that is shed ends all hope of a proof.
+func (p *propertySearch) heldBytes() int { return max(p.frontier.bytes-2*roomForProperty, 0) }
 
 // shed gives up the cases of least bound. The search can then still find a breach.
 func (p *propertySearch) shed() {

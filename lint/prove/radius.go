@@ -55,6 +55,8 @@ func (r *RowVerdicts) setInput(row int, input []float64) {
 	}
 }
 
+const roomForRow = 2 << 20
+
 // advanceNoisyRow is [worker.advanceRow] under a radius. Each turn starts with attacks, which cost less than a bound.
 func (w *worker) advanceNoisyRow(t *rowSearch, count fault.Count) {
 	a := aim{goal: w.classGoal(t.row), count: count, enough: strictlyAhead, within: w.near(t.row)}
@@ -65,7 +67,7 @@ func (w *worker) advanceNoisyRow(t *rowSearch, count fault.Count) {
 	}
 	t.turns++
 	for first := true; !broken && t.open.Len() > 0 && (first || w.meter.Spent < t.spent/4) && !w.meter.Halted(); first = false {
-		c := t.pop()
+		c := t.next(roomForRow)
 		c.next, a.curious = max(c.next, useLinear), first
 		broken = w.breaksRow(t, w.step(c, a), a)
 		t.put(w.net, c, a.enough)

@@ -69,16 +69,34 @@ func (w *worker) approach(a aim, from models.Box, attempt int, rng *rand.Rand) a
 }
 
 // deepen takes a find further into the unsafe set, so that it stays there however a runtime rounds.
-func (p *propertySearch) deepen(best regionFind) []attack.Found {
+func (p *propertySearch) deepen(best regionFind, box models.Box) []attack.Found {
 	const steps = 40
 	a, deeper := p.aim(best.region), make([]attack.Found, 2)
 	p.spread(len(deeper), func(w *worker, i int) {
 		w.attacker.Aim(a.goal, a.count)
 		found := best.Found
 		if i > 0 {
-			found = found.Or(w.attacker.Approach(found, a.within, 0, steps))
+			found = found.Or(w.attacker.Approach(found, box, 0, steps))
 		}
-		deeper[i] = w.refine(found, a.within)
+		deeper[i] = w.refine(found, box)
 	})
 	return deeper
+}
+
+// breachesOnCodes looks near a find for breaches at an integer network's own input codes. An input between two
+// codes at a region's edge is a last resort, since a file that takes codes would round it out of the region.
+func (p *propertySearch) breachesOnCodes(best regionFind) []attack.Found {
+	box := p.net.OnCodes(p.regions[best.region].storable)
+	if box == nil {
+		return nil
+	}
+	best.Input = p.net.Store(best.Input, box)
+	best.Harm = p.breachOf(best.Found, best.region).harm
+	var breaches []attack.Found
+	for _, found := range p.deepen(best, box) {
+		if p.breachOf(found, best.region).broken {
+			breaches = append(breaches, found)
+		}
+	}
+	return breaches
 }

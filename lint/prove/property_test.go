@@ -339,3 +339,23 @@ func TestRowsWithARadiusAgreeWithBruteForce(t *testing.T) {
 		t.Errorf("the verdicts are %v", seen)
 	}
 }
+
+func TestABreachOfAnIntegerNetworkIsOnItsCodesWhereItCanBe(t *testing.T) {
+	for seed := range uint64(20) {
+		net, rows := testnet.IntegerMLP(testnet.Rand(seed), models.FloatRounding, 3, 4, 1)
+		coding, coded := net.Coding(1)
+		if !coded { // it scales its inputs first
+			continue
+		}
+		q := Question{Network: net, Precision: models.AsFile}
+		for _, x := range rows.Row(0) { // each edge rounds to a code outside the range
+			q.Box = append(q.Box, models.Point(coding.Nearest(x)).Widen(5.7*coding.Scale))
+		}
+		q.Count, q.Property = fault.Count{0}, propertyOf(q.Box, property.Condition{Weights: []float64{1}, Limit: net.Eval(q.Box.Centre())[0]})
+		for j, x := range decide(t, q, 20).Safety.Closest.Input {
+			if !q.Box[j].Contains(coding.Nearest(x)) {
+				t.Errorf("seed %d: input %d is %v, which rounds to %v, outside %v", seed, j, x, coding.Nearest(x), q.Box[j])
+			}
+		}
+	}
+}

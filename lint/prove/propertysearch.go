@@ -169,7 +169,10 @@ func (p *propertySearch) replay(finds []regionFind) {
 	}
 	candidates := []attack.Found{best.Found}
 	if best.Harm >= 0 {
-		candidates = append(candidates, p.deepen(best)...)
+		candidates = append(candidates, p.deepen(best, p.regions[best.region].storable)...)
+		if onCodes := p.breachesOnCodes(best); onCodes != nil {
+			candidates = onCodes
+		}
 	}
 	for _, found := range candidates {
 		breach := p.breachOf(found, best.region)

@@ -85,10 +85,14 @@ func (w *worker) breaksRow(t *rowSearch, found attack.Found, a aim) bool {
 		return false
 	}
 	w.meter.Charge(w.net.MultiplyAdds * prepared.CostScalar)
-	input := w.net.Store(found.Input, a.within)
-	if w.question.Margin(found.Faults.Eval(w.question.Network, input), t.row) > 0 {
-		return false
+	for _, box := range [2]models.Box{w.net.OnCodes(a.within), a.within} {
+		if box == nil {
+			continue
+		}
+		if input := w.net.Store(found.Input, box); w.question.Margin(found.Faults.Eval(w.question.Network, input), t.row) <= 0 {
+			t.verdict, t.attack, t.input = Violated, found.Faults.Sorted(), input
+			return true
+		}
 	}
-	t.verdict, t.attack, t.input = Violated, found.Faults.Sorted(), input
-	return true
+	return false
 }

@@ -2,8 +2,10 @@ package prepared
 
 import (
 	"math"
+	"slices"
 
 	"ftnet/models"
+	"ftnet/models/op"
 )
 
 // inputFormat is the coarsest format in which the claim's arithmetic, or the file, takes its inputs.
@@ -48,8 +50,7 @@ func (n *Network) Storable(box models.Box) models.Box {
 // network gets the values of its codes, where the box has them.
 func (n *Network) Store(input []float64, box models.Box) []float64 {
 	stored := make([]float64, len(input))
-	coding, coded := n.Coding(1)
-	coded = coded && n.Follows(1) && n.Width(1) == len(input)
+	coding, coded := n.inputCoding()
 	for j, x := range input {
 		if value := n.onGrid(coding.Nearest(x), math.RoundToEven); coded && box[j].Contains(value) {
 			x = value
@@ -57,4 +58,33 @@ func (n *Network) Store(input []float64, box models.Box) []float64 {
 		stored[j] = box[j].Clamp(n.onGrid(x, math.RoundToEven))
 	}
 	return stored
+}
+
+func (n *Network) inputCoding() (coding models.Coding, coded bool) {
+	if _, quantises := n.Node(1).Op.(*op.Quantise); !quantises || !n.Follows(1) {
+		return coding, false
+	}
+	return n.Coding(1)
+}
+
+// OnCodes narrows a box from [Network.Storable] to the values of an integer network's input codes, in the
+// ranges that hold any. It is nil for any other network.
+func (n *Network) OnCodes(box models.Box) models.Box {
+	coding, coded := n.inputCoding()
+	if !coded {
+		return nil
+	}
+	inner := slices.Clone(box)
+	for j, v := range box {
+		inward := func(end float64, way int32) float64 {
+			if value := n.onGrid(coding.Nearest(end), math.RoundToEven); v.Contains(value) {
+				return value
+			}
+			return n.onGrid(coding.Nearest(coding.Value(coding.Code(end)+way)), math.RoundToEven)
+		}
+		if codes := (models.Interval{Lo: inward(v.Lo, 1), Hi: inward(v.Hi, -1)}); v.Contains(codes.Lo) && v.Contains(codes.Hi) {
+			inner[j] = codes
+		}
+	}
+	return inner
 }

@@ -29,6 +29,7 @@ type classSearch struct {
 	hand core.Hand // in a shard
 	// cutRows were dealt in parts, so that a shard's verdict on them is not the whole's.
 	cutRows int
+	wasCut  bool // by [classSearch.cutByEffort]
 }
 
 // rowSearch is the branch and bound of one row.

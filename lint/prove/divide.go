@@ -1,10 +1,12 @@
 package prove
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"ftnet/internal/shard"
+	"ftnet/lint/prove/internal/core"
 	"ftnet/models/fault"
 )
 
@@ -21,7 +23,7 @@ const (
 	// rowsPerShard is enough rows to deal as they are.
 	rowsPerShard = 8
 	// dividingShare of a shard's limit is the most that it spends on what all shards do: first for
-	// the requirement, and then for the searches that only inform.
+	// the requirement, and then for the searches over a box that only inform.
 	dividingShare, informingShare = 10, 50
 )
 
@@ -49,8 +51,8 @@ func newShard(q Question, part shard.Shard, limits Limits) *analysis {
 func (s *analysis) divide(ctx context.Context) bool {
 	if work := s.dividingWork; s.part.Count > 1 {
 		s.runUntilDivided(ctx, work/dividingShare, mostPartsPerShard, s.leadersDivided)
-		spent := s.work / workUnit
-		s.runUntilDivided(ctx, spent+min(spent, work/informingShare), fewPartsPerShard, func() bool { return false })
+		spent, hasRows := s.work/workUnit, s.question.Rows.Rows > 0
+		s.runUntilDivided(ctx, spent+min(spent, work/informingShare), fewPartsPerShard, func() bool { return hasRows })
 	}
 	if ctx.Err() != nil {
 		return false
@@ -155,7 +157,7 @@ func (c *classSearch) divided(parts int) bool {
 	for _, t := range c.undecided.items {
 		open += t.open.Len()
 	}
-	return c.rowsAreParts(c.count) || c.begunAll() && open >= parts
+	return c.rowsAreParts(c.count) || c.wasCut || c.begunAll() && open >= parts
 }
 
 func (p *propertySearch) divided(parts int) bool {
@@ -174,6 +176,10 @@ func (c *classSearch) makeParts(parts int) {
 	}
 	var turns []*rowSearch
 	begun := c.takeAll()
+	if c.foresees() {
+		c.cutByEffort(begun, parts)
+		return
+	}
 	for _, t := range begun {
 		if t.open.Len()*len(begun) < parts {
 			turns = append(turns, t)
@@ -182,4 +188,52 @@ func (c *classSearch) makeParts(parts int) {
 		}
 	}
 	c.giveTurns(&c.finishing, turns)
+}
+
+// cutByEffort cuts rows of crashes into about so many parts of like effort. It lists none, as that is the work to share.
+func (c *classSearch) cutByEffort(rows []*rowSearch, parts int) {
+	total := 0.0
+	for _, t := range rows {
+		for _, n := range t.open.items {
+			total += n.effort
+		}
+	}
+	c.spread(len(rows), func(w *worker, i int) { w.cutRow(rows[i], c.count, total/float64(parts), parts) })
+	for _, t := range rows {
+		if t.cover.Bound() <= strictlyAhead {
+			c.settle(t.row, Certified, nil)
+		} else {
+			c.keep(t)
+		}
+	}
+	c.wasCut = true
+}
+
+// cutRow cuts a row's dearest case, so many times at most, until none needs more than the finest effort.
+func (w *worker) cutRow(t *rowSearch, count fault.Count, finest float64, most int) {
+	const leastOverLinear = 3 // or a part's own linear bound would be much of its work
+	a := aim{goal: w.classGoal(t.row), count: count, enough: strictlyAhead}
+	for ; most > 0 && t.open.Len() > 0 && !w.meter.Halted(); most-- {
+		cases := slices.Clone(t.open.items)
+		for _, n := range cases {
+			n.effort = w.effortOf(n, a)
+		}
+		dearest := slices.MaxFunc(cases, func(a, b *openCase) int { return cmp.Compare(a.effort, b.effort) })
+		if dearest.effort <= max(finest, leastOverLinear*w.linearCost(dearest.Space())) {
+			return
+		}
+		w.relax(dearest.Case, a, core.Method{Alone: true})
+		split := core.Split{}
+		if dearest.Bound() > a.enough && !w.meter.Halted() {
+			split = w.chooseSplit(dearest, a)
+		}
+		if split.Cut != core.NoCut {
+			dearest.next, dearest.split = divide, split
+		}
+		t.replace(slices.DeleteFunc(cases, func(n *openCase) bool { return n == dearest }))
+		t.put(w.net, dearest, a.enough)
+		if split.Cut == core.NoCut && dearest.Bound() > a.enough {
+			return
+		}
+	}
 }

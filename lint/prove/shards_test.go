@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"runtime"
 	"slices"
@@ -164,6 +165,30 @@ func TestMergedRowsAgreeWithBruteForceAndWithOneRun(t *testing.T) {
 	}
 }
 
+func TestARowsCrashesAreCutAmongShards(t *testing.T) {
+	for seed := range 6 * *hardwareSeeds {
+		rng := testnet.Rand(seed)
+		q := Question{Network: testnet.MLP(rng, models.NewActivation(models.Tanh), 3, 14, 14, 14, 2), Box: testnet.Box(rng, 3)}
+		q.Count, q.Rows, q.Labels = fault.Count{3}, testnet.Rows(rng, q.Box, 1), []int{1}
+		lead := math.Inf(1)
+		testnet.EachSet(q.Network, q.Box, q.Behaviour, q.Count, 1, func(set fault.Set) {
+			lead = min(lead, models.Margin(set.Eval(q.Network, q.Rows.Row(0)), 1))
+		})
+		want := []Verdict{Certified, Violated}[seed%2]
+		raiseClass(q.Network, 1e-6*float64(1-2*int(seed%2))-lead)
+		outcomes := runShards(t, q, byWork(300), 3, 1)
+		if got := mustMerge(t, q, outcomes, seed).Requirement.Rows.Verdicts[0]; got != want {
+			t.Errorf("seed %d: the row is %s, and brute force has it %s", seed, got, want)
+		}
+		if got := mustMerge(t, q, blind(outcomes), seed).Requirement.Rows.Verdicts[0]; (got == Certified) != (want == Certified) {
+			t.Errorf("seed %d: with no witness the row is %s, and brute force has it %s", seed, got, want)
+		}
+		if want == Certified && slices.ContainsFunc(outcomes, func(o *Outcome) bool { return o.Classes[0].Rows != "c" }) {
+			t.Errorf("seed %d: some shard had no part of the row", seed)
+		}
+	}
+}
+
 func outputsOf(q Question, faults fault.Set) models.Matrix {
 	outputs := models.NewMatrix(q.Rows.Rows, q.Network.Outputs())
 	for row := range q.Rows.Rows {
@@ -274,6 +299,7 @@ func TestSavingChangesNothingAndShardsAgreeOnAnyNumberOfCores(t *testing.T) {
 func TestOutcomesThatMakeNoWholeAreRefused(t *testing.T) {
 	q := hardQuestions()[1]
 	q.Rows, q.Labels = q.Rows.Slice(0, 8), q.Labels[:8]
+	q.Model, q.MinAccuracy = fault.SynapseCrash, nil
 	whole := runShards(t, q, byWork(40), 3, 0)
 	for want, spoil := range map[string]func(o []*Outcome) []*Outcome{
 		"is missing":  func(o []*Outcome) []*Outcome { return o[1:] },
@@ -281,12 +307,12 @@ func TestOutcomesThatMakeNoWholeAreRefused(t *testing.T) {
 		"different ways": func(o []*Outcome) []*Outcome {
 			return append(o[1:], runShards(t, q, byWork(400), 3, 0)[0])
 		},
-		"run to its end":           func(o []*Outcome) []*Outcome { o[1].Stopped = Interrupted; return o },
-		"searches are not":         func(o []*Outcome) []*Outcome { o[1].Errors = o[1].Errors[1:]; return o },
-		"rows are not":             func(o []*Outcome) []*Outcome { o[1].Classes[0].Rows = "c"; return o },
-		"question does not cover":  func(o []*Outcome) []*Outcome { o[1].Witnesses[0].Row = 40; return o },
-		"outside the crash model":  func(o []*Outcome) []*Outcome { o[1].Witnesses[0].Faults[0].Value = 9; return o },
-		"witness beats a proved b": func(o []*Outcome) []*Outcome { return withBounds(o, 0) },
+		"run to its end":            func(o []*Outcome) []*Outcome { o[1].Stopped = Interrupted; return o },
+		"searches are not":          func(o []*Outcome) []*Outcome { o[1].Errors = o[1].Errors[1:]; return o },
+		"rows are not":              func(o []*Outcome) []*Outcome { o[1].Classes[0].Rows = "c"; return o },
+		"question does not cover":   func(o []*Outcome) []*Outcome { o[1].Witnesses[0].Row = 40; return o },
+		"outside the synapse-crash": func(o []*Outcome) []*Outcome { o[1].Witnesses[0].Faults[0].Value = 9; return o },
+		"witness beats a proved b":  func(o []*Outcome) []*Outcome { return withBounds(o, 0) },
 	} {
 		var outcomes []*Outcome
 		for _, o := range whole {

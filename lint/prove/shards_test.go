@@ -367,3 +367,22 @@ func TestAStateHoldsEveryCounterOfASearch(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEmptyHandProvesNothingOfTheWhole(t *testing.T) {
+	q := hardQuestions()[1]
+	q.Rows, q.Labels, q.Property = q.Rows.Slice(0, 2), q.Labels[:2], propertyOf(q.Box, property.Condition{Weights: []float64{1, 0, 0}})
+	q.Model = fault.SynapseCrash
+	s := newShard(q, shard.Shard{Index: 99, Count: 100}, byWork(9))
+	in := s.requirement
+	in.classes.advance()
+	in.safety.deal(&dealer{shard: s.part})
+	in.classes.deal(&dealer{shard: s.part})
+	if !in.safety.certified() || in.classes.rows.Certified == 0 {
+		t.Fatal("the shard was dealt something")
+	}
+	for _, j := range []judge{s.propertySearchFor(q.Count), s.propertySearchFor(fault.Count{1}), in.classes} {
+		if j.verdict() == Certified {
+			t.Errorf("%s: certified", j.status())
+		}
+	}
+}

@@ -153,15 +153,16 @@ func (e *errorSearch) divided(parts int) bool {
 }
 
 func (c *classSearch) divided(parts int) bool {
-	open := 0
-	for _, t := range c.undecided.items {
-		open += t.open.Len()
-	}
-	return c.rowsAreParts(c.count) || c.wasCut || c.begunAll() && open >= parts
+	rows := c.undecided.items
+	lacking := func(t *rowSearch) bool { return t.lacks(parts / len(rows)) }
+	return c.rowsAreParts(c.count) || c.wasCut || c.begunAll() && !slices.ContainsFunc(rows, lacking)
 }
 
+// lacks is false once the row's cases fill their room, as they then grow no more.
+func (t *rowSearch) lacks(parts int) bool { return t.open.Len() < parts && t.bytes <= roomForRow }
+
 func (p *propertySearch) divided(parts int) bool {
-	return p.frontier.open.Len()+len(p.regions)-len(p.covers) >= parts
+	return p.frontier.open.Len()+len(p.regions)-len(p.covers) >= parts || p.frontier.bytes > roomForProperty
 }
 
 func (p *propertySearch) makeParts(int) { p.advance() }
@@ -181,7 +182,7 @@ func (c *classSearch) makeParts(parts int) {
 		return
 	}
 	for _, t := range begun {
-		if t.open.Len()*len(begun) < parts {
+		if t.lacks(parts / len(begun)) {
 			turns = append(turns, t)
 		} else {
 			c.keep(t)

@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheBoundsPageNamesMethodsThatExist(t *testing.T) {
-	methods, declaration := map[string]bool{}, regexp.MustCompile(`(?m)^func \(\w+ \*?(\w+)\) (\w+)`)
+	methods, declaration := map[string]bool{}, regexp.MustCompile(`(?m)^func \(\w+ \*?(\w+)(?:\[\w+\])?\) (\w+)`)
 	err := filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || filepath.Ext(path) != ".go" {
 			return err

@@ -5,6 +5,7 @@ import (
 	"math"
 	"reflect"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -165,5 +166,16 @@ func TestBadQuestionsAreRefused(t *testing.T) {
 		if _, err := Analyse(context.Background(), q, Limits{}, Extras{}); err == nil {
 			t.Errorf("bad %s: accepted", name)
 		}
+	}
+}
+
+// Over hundreds of inputs, no number of cuts that a run could make moves the bound.
+func TestARunEndsWhenItsFiguresStandStill(t *testing.T) {
+	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.Tanh), 300, 8, 8, 1)
+	q := Question{Network: net, Box: slices.Repeat(models.Box{{Lo: -1, Hi: 1}}, 300)}
+	q.Count = fault.Count{2}
+	f := mustAnalyse(context.Background(), t, q, Limits{Time: NoTimeLimit, Work: 1_000_000}, Extras{})
+	if f.Stopped != Finished || f.Work > 100_000 || f.Requirement.Proved < 1.01*f.Requirement.Witness.Error {
+		t.Errorf("the run stopped (%s) after %d, with the bracket %v to %v", f.Stopped, f.Work, f.Requirement.Witness.Error, f.Requirement.Proved)
 	}
 }

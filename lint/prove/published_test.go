@@ -1,7 +1,6 @@
 package prove
 
 import (
-	"context"
 	"testing"
 
 	"ftnet/models"
@@ -97,18 +96,6 @@ func TestAnEarlyVerdictLeavesNoRowOfTheDeepClassifierUndecided(t *testing.T) {
 	got := mustAnalyse(context.Background(), t, q, Limits{Time: NoTimeLimit, Work: 40_000}, Extras{}).Requirement
 	if undecided := got.Rows.Unbroken - got.Rows.Certified; got.Verdict != Certified || undecided > 1 {
 		t.Errorf("%s, with %d rows undecided", got.Verdict, undecided)
-	}
-}
-
-func TestACASXu(t *testing.T) {
-	q := Question{Network: published(t, "acasxu_1_1.onnx")}
-	q.Box, _ = models.ParseBox("-0.328422877:0.679857769,-0.5:0.5,-0.5:0.5,-0.5:0.5,-0.5:0.5", 5)
-	alphaCROWN, sampled := []float64{2230, 2220, 2220, 2200, 2060, 281}, []float64{0.84, 0.55, 1.74, 0.70, 0.41, 0.26}
-	f := mustAnalyse(context.Background(), t, q, Limits{Time: NoTimeLimit, Work: workInThirtySeconds / 2}, Extras{})
-	for l, layer := range f.Layers {
-		if got := layer.OneFault; got.Proved > alphaCROWN[l]/4 || got.Witness.Error < sampled[l] || got.Proved < got.Witness.Error {
-			t.Errorf("layer %d: the bracket is %v to %v", l+1, got.Witness.Error, got.Proved)
-		}
 	}
 }
 

@@ -22,7 +22,11 @@ type column struct {
 	cells       []string
 }
 
-const nameColumn, theoremColumn = "Name", "theorem"
+// The headings that the layout depends on.
+const (
+	nameColumn, theoremColumn, provedColumn, adviceColumn = "Name", "theorem", "proved", "Rec. K"
+	weightsGroup, toleratesGroup                          = "Max |w|", "Tolerates"
+)
 
 // sitesColumn heads the number of stored values, or of their bits, that can fail.
 func sitesColumn(r *audit.Result) string {
@@ -63,15 +67,18 @@ func shortNames(layers []audit.Layer) (names []string) {
 
 // layerColumns leaves out the columns that would be empty.
 func layerColumns(r *audit.Result) []column {
+	if len(r.Layers) == 0 {
+		return nil
+	}
 	errors := "Error of 1 fault"
 	if r.Terms != nil && r.Terms.Model == fault.WeightDrift {
 		errors = "Error of its drift"
 	}
 	columns := []column{
 		{"", "Layer", nil}, {"", nameColumn, nil}, {"", "Kind", nil}, {"", "Neurons", nil}, {"", "Activation", nil}, {"", "K", nil},
-		{"Max |w|", "in", nil}, {"Max |w|", "out", nil}, {"", sitesColumn(r), nil},
-		{errors, theoremColumn, nil}, {errors, "proved", nil}, {errors, "witness", nil},
-		{"Tolerates", theoremColumn, nil}, {"Tolerates", "proved", nil}, {"", "Rec. K", nil},
+		{weightsGroup, "in", nil}, {weightsGroup, "out", nil}, {"", sitesColumn(r), nil},
+		{errors, theoremColumn, nil}, {errors, provedColumn, nil}, {errors, "witness", nil},
+		{toleratesGroup, theoremColumn, nil}, {toleratesGroup, provedColumn, nil}, {"", adviceColumn, nil},
 	}
 	bound := func(b audit.Bound) string {
 		if r.Terms == nil {
@@ -94,7 +101,7 @@ func layerColumns(r *audit.Result) []column {
 			bound(l.TheoremBound), bound(l.ProvedBound), optional(l.WitnessError, audit.Seen),
 			optional(l.ToleratedTheorem, figure.Whole), cmp.Or(r.Tolerated(l), none), optional(l.RecommendedK, figure.Down),
 		} {
-			if l.Faultless() && (columns[c].group == errors || columns[c].group == "Tolerates") {
+			if l.Faultless() && (columns[c].group == errors || columns[c].group == toleratesGroup) {
 				cell = none
 			}
 			columns[c].cells = append(columns[c].cells, cell)
@@ -111,7 +118,7 @@ func outputColumns(r *audit.Result) []column {
 	if r.Requirement == nil || r.Terms.OnlyRate() || len(r.Requirement.Outputs) < 2 || len(r.Requirement.Outputs) > mostOutputs {
 		return nil
 	}
-	columns := []column{{"", "Output", nil}, {"Error", theoremColumn, nil}, {"Error", "proved", nil}, {"Error", "witness", nil}, {"", "Budget", nil}, {"", "Within", nil}}
+	columns := []column{{"", "Output", nil}, {"Error", theoremColumn, nil}, {"Error", provedColumn, nil}, {"Error", "witness", nil}, {"", "Budget", nil}, {"", "Within", nil}}
 	for _, o := range r.Requirement.Outputs {
 		within := map[prove.Verdict]string{"": none, prove.Certified: "yes", prove.Violated: "no", prove.Unknown: "unknown"}[o.Verdict()]
 		if r.Unjudged != nil && o.Verdict() == prove.Certified {

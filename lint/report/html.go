@@ -37,11 +37,7 @@ func htmlEntry(r *audit.Result) html.Entry {
 		return entry
 	}
 	entry.Tables = mapped(breachGrids(r), htmlTable)
-	for _, step := range nextSteps(r) {
-		if step.label == "Harden" {
-			entry.Harden = step.text
-		}
-	}
+	entry.Harden = r.HardenCommand()
 	return entry
 }
 

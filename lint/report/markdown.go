@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"ftnet/internal/plain"
@@ -109,7 +110,7 @@ func markdownResult(w io.Writer, r *audit.Result) {
 			markdownTable(w, outputs)
 		}
 		markdownGrids(w, breachGrids(r)...)
-		lines, steps = figures(r), nextSteps(r)
+		lines, steps = figures(r), slices.Concat(nextSteps(r))
 	}
 	lines = append(lines, weakLines(r)...)
 	for _, f := range r.Findings {

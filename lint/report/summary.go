@@ -251,19 +251,23 @@ func describeExpected(e *audit.Expected) string {
 	return text
 }
 
-// nextSteps are the lines below the verdict. The replay is last, since it can be very long.
-func nextSteps(r *audit.Result) []line {
-	harden := r.Advice.Harden
-	for _, f := range r.Findings {
-		if f.Command != "" {
-			harden = f.Command
+// nextSteps gives the one step to take, with its command, and then the alternatives. The replay is last, since it can be very long.
+func nextSteps(r *audit.Result) (first, others []line) {
+	commands := []line{{"Harden", r.HardenCommand(), true}, {"Retrain", r.Advice.Retrain, true}}
+	if r.Advice.RetrainFirst {
+		slices.Reverse(commands)
+	}
+	next, alternatives := r.Advice.Steps()
+	first, others = []line{{"Next", next, false}}, []line{{"Else", alternatives, false}}
+	for _, command := range commands {
+		if strings.Contains(next, command.label+" command") {
+			first = append(first, command)
+		} else {
+			others = append(others, command)
 		}
 	}
-	steps := []line{{"Next", r.Advice.Next, false}, {"Harden", harden, true}, {"Retrain", r.Advice.Retrain, true}, replay(r)}
-	if r.Advice.RetrainFirst {
-		steps[1], steps[2] = steps[2], steps[1]
-	}
-	return slices.DeleteFunc(steps, func(l line) bool { return l.text == "" })
+	empty := func(l line) bool { return l.text == "" }
+	return slices.DeleteFunc(first, empty), slices.DeleteFunc(append(others, replay(r)), empty)
 }
 
 // replay is the command for the witness that bears most on the verdict, unless its faults or its noisy row would flood the page.

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -17,6 +18,7 @@ import (
 const (
 	pageWidth  = 100
 	labelWidth = 10
+	longPage   = 40 // lines
 )
 
 // The terminal's codes for the few styles in use.
@@ -51,6 +53,8 @@ func writeTable(w io.Writer, results []*audit.Result, options Options) error {
 	}
 	if len(results) > 1 || len(results) == 1 && results[0].ID != "" {
 		p.overview(results)
+	} else if strings.Count(p.String(), "\n") > longPage && results[0].Error == "" { // its top has scrolled away
+		fmt.Fprintf(p, "\n%s: %s\n", plain.Line(results[0].Label()), p.styled(outcomeStyle(results[0]), standing(results[0])))
 	}
 	_, err := io.WriteString(w, p.String())
 	return err
@@ -77,46 +81,58 @@ func (p *page) result(r *audit.Result) error {
 	if r.Campaign != nil {
 		return p.campaignEntry(r)
 	}
-	p.lines(terms(r))
-	if len(r.Layers) > 0 {
-		if err := p.layers(layerColumns(r)); err != nil {
-			return err
-		}
-	}
 	if r.Error != "" {
-		return nil
+		return p.table(layerColumns(r))
+	}
+	first, others := nextSteps(r)
+	p.verdict(r)
+	p.lines(first)
+	leading, details := splitColumns(layerColumns(r))
+	if err := p.folded(leading); err != nil {
+		return err
 	}
 	fmt.Fprintf(p, " %s\n\n", strings.Join(plain.Wrap(legend(r), pageWidth-1), "\n "))
-	if outputs := outputColumns(r); outputs != nil {
-		text, err := draw(outputs)
-		if err != nil {
-			return err
-		}
-		fmt.Fprintln(p, text)
-	}
-	below := figures(r)
+	p.lines(terms(r))
+	p.lines(figures(r))
 	if len(r.FileAssumptions) > 0 {
-		below = append(below, line{label: "Assumed", text: strings.Join(r.FileAssumptions, " ")})
+		p.paragraph("Assumed", strings.Join(r.FileAssumptions, " "))
 	}
-	if p.lines(below); below != nil {
+	if err := errors.Join(p.table(details), p.table(outputColumns(r))); err != nil {
+		return err
+	}
+	if remarks := slices.DeleteFunc(slices.Clone(r.Findings), func(f audit.Finding) bool { return f.Severity == audit.Error }); len(remarks)+len(others) > 0 {
 		p.WriteString("\n")
+		p.findings(r, remarks)
+		p.lines(others)
 	}
-	p.verdict(r)
-	p.lines(nextSteps(r))
 	return nil
 }
 
-// verdict gives the findings first.
+// verdict gives the reason too: the claim, and any finding that fails the run.
 func (p *page) verdict(r *audit.Result) {
+	var repeating []string // rules that say only what the claim or the next step does
+	var failing []audit.Finding
 	for _, f := range r.Findings {
+		if f.Severity == audit.Error && brief(r, f) != f.Message {
+			repeating = append(repeating, f.Rule)
+		} else if f.Severity == audit.Error {
+			failing = append(failing, f)
+		}
+	}
+	outcome := p.styled(outcomeStyle(r), standing(r))
+	if repeating != nil {
+		outcome += " (" + strings.Join(repeating, ", ") + ")"
+	}
+	p.labelled("Verdict", []string{outcome})
+	p.paragraph("", r.Claim)
+	p.findings(r, failing)
+}
+
+func (p *page) findings(r *audit.Result, findings []audit.Finding) {
+	for _, f := range findings {
 		style := map[audit.Severity]string{audit.Error: red, audit.Warning: yellow, audit.Note: bold}[f.Severity]
 		p.paragraph(p.styled(style, string(f.Severity)), f.Rule+": "+brief(r, f))
 	}
-	if len(r.Findings) > 0 {
-		p.WriteString("\n")
-	}
-	p.labelled("Verdict", []string{p.styled(outcomeStyle(r), standing(r))})
-	p.paragraph("", r.Claim)
 }
 
 func outcomeStyle(r *audit.Result) string {
@@ -153,24 +169,74 @@ func (p *page) paragraph(label, text string) {
 
 func (p *page) labelled(label string, lines []string) {
 	for _, text := range lines {
-		fmt.Fprintln(p, label+strings.Repeat(" ", labelWidth-twwidth.Width(label))+text)
+		fmt.Fprintln(p, padded(label, labelWidth)+text)
 		label = ""
 	}
 }
 
-// layers draws one table, or two where one would be wider than the page.
-func (p *page) layers(columns []column) error {
-	text, err := draw(columns)
-	if split := slices.IndexFunc(columns, func(c column) bool { return strings.HasPrefix(c.group, "Error") }); split > 0 && widest(text) > pageWidth {
-		if text, err = draw(columns[:split]); err != nil {
-			return err
-		}
-		var second string
-		second, err = draw(append(columns[:1:1], columns[split:]...))
-		text += "\n" + second
+// table draws columns after an empty line, if there are any beside the first.
+func (p *page) table(columns []column) error {
+	if len(columns) < 2 {
+		return nil
 	}
+	text, err := draw(columns)
 	fmt.Fprintf(p, "\n%s", text)
 	return err
+}
+
+// mostRows of the layers' table leave it on the first screen, below the verdict.
+const mostRows = 12
+
+// splitColumns keeps the layers' table whole where it fits the first screen. Otherwise the errors follow later
+// and, if that is not enough, so does all but each layer's weight maxima, tolerance and recommended K.
+func splitColumns(all []column) (leading, details []column) {
+	tolerates := slices.ContainsFunc(all, func(c column) bool { return c.group == toleratesGroup })
+	for _, leads := range []func(column) bool{
+		func(column) bool { return true },
+		func(c column) bool { return !strings.HasPrefix(c.group, "Error") },
+		func(c column) bool {
+			return c.group == weightsGroup || c.group == toleratesGroup || c.name == adviceColumn || !tolerates && c.name == provedColumn
+		},
+	} {
+		leading, details = all[:1:1], all[:1:1]
+		for _, c := range all[1:] {
+			if leads(c) {
+				leading = append(leading, c)
+			} else {
+				details = append(details, c)
+			}
+		}
+		if text, _ := draw(leading); widest(text) <= pageWidth && len(all[0].cells) <= mostRows {
+			break
+		}
+	}
+	return leading, details
+}
+
+// folded draws a long table in as many parts, side by side, as the page has room for.
+func (p *page) folded(columns []column) error {
+	const gap = 3
+	text, err := draw(columns)
+	lines, rows, width := strings.Split(strings.TrimSuffix(text, "\n"), "\n"), len(columns[0].cells), widest(text)+gap
+	parts := max(min((rows+mostRows-1)/mostRows, (pageWidth+gap)/width), 1)
+	header, each := len(lines)-rows, (rows+parts-1)/parts
+	p.WriteString("\n")
+	for at := range header + each {
+		var across string
+		for part := range parts {
+			if from := at + part*each; at < header {
+				across += padded(lines[at], width)
+			} else if from < len(lines) {
+				across += padded(lines[from], width)
+			}
+		}
+		fmt.Fprintln(p, strings.TrimRight(across, " "))
+	}
+	return err
+}
+
+func padded(text string, width int) string {
+	return text + strings.Repeat(" ", width-twwidth.Width(text))
 }
 
 func widest(text string) (width int) {

@@ -102,7 +102,7 @@ func (b *Bounder) boundSite(r Request, f int) float64 {
 	}
 	switch {
 	case bound <= r.Enough:
-	case r.Alone(b.added(f)):
+	case r.Alone(b.added()):
 		b.alone = append(b.alone, f)
 	default:
 		b.shared = append(b.shared, f)

@@ -182,8 +182,8 @@ func (b *Bounder) unmoved() float64 {
 	return b.weighChanges()
 }
 
-// added is how much a site's crash adds to the row that sets its harm, and how loose that row is without it.
-func (b *Bounder) added(f int) (added, loose float64) {
+// added is how much the crash that harm was last asked about adds to the row that sets its harm, and how loose that row is without it.
+func (b *Bounder) added() (added, loose float64) {
 	row := b.worstRow()
 	return b.limits[row] - b.tops[row], floats.Sum(b.blameOf(row))
 }

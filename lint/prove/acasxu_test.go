@@ -1,0 +1,89 @@
+package prove
+
+import (
+	"context"
+	"encoding/csv"
+	"os"
+	"strings"
+	"testing"
+
+	"ftnet/models"
+	"ftnet/models/fault"
+	"ftnet/models/modelfile"
+	"ftnet/models/property"
+	"ftnet/models/testnet"
+)
+
+func acasXu(t *testing.T, network, spec string, count fault.Count) Question {
+	t.Helper()
+	model, err := modelfile.Read(testnet.Shared(t, "acasxu", network), modelfile.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, _, err := property.Read(testnet.Shared(t, "acasxu", spec), 5, 5)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Question{Network: model.Network, Hypothesis: fault.Hypothesis{Count: count}, Precision: models.AsFile, Box: p.Hull(), Property: p}
+}
+
+func acasXuInstances(t *testing.T) [][]string {
+	t.Helper()
+	text, err := os.ReadFile(testnet.Shared(t, "acasxu", "instances.csv"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	rows, err := csv.NewReader(strings.NewReader(string(text))).ReadAll()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return rows[1:]
+}
+
+// The few instances that take seconds are left to the benchmark.
+func TestACASXuGetsThePublishedAnswers(t *testing.T) {
+	undecided := 0
+	for _, instance := range acasXuInstances(t) {
+		verdict := decide(t, acasXu(t, instance[0], instance[1], fault.Count{0}), 10_000).Verdict
+		if verdict == Unknown {
+			undecided++
+		} else if (verdict == Certified) != (instance[2] == "holds") {
+			t.Errorf("%v is %s", instance[:3], verdict)
+		}
+	}
+	if undecided > 3 {
+		t.Errorf("%d instances are undecided", undecided)
+	}
+}
+
+func TestACASXuPropertiesUnderOneCrash(t *testing.T) {
+	verdicts := map[Verdict]int{}
+	for _, instance := range acasXuInstances(t) {
+		if instance[1] == "prop_3.vnnlib" || instance[1] == "prop_4.vnnlib" {
+			verdicts[decide(t, acasXu(t, instance[0], instance[1], fault.Count{1}), 10_000).Verdict]++
+		}
+	}
+	if verdicts[Certified] < 15 || verdicts[Unknown] > 5 {
+		t.Errorf("the verdicts are %v", verdicts)
+	}
+}
+
+func TestACASXuErrorsCloseOverAPropertysBox(t *testing.T) {
+	q := acasXu(t, "ACASXU_run2a_4_3_batch_2000.onnx", "prop_1.vnnlib", fault.Count{1, 0, 0, 0, 0, 0})
+	q.Property = nil
+	if got := decide(t, q, 30_000); got.Witness.Error < 0.8 || got.Proved > 2*got.Witness.Error {
+		t.Errorf("the bracket is %v to %v", got.Witness.Error, got.Proved)
+	}
+}
+
+func TestACASXuErrorsOverTheWholeBox(t *testing.T) {
+	q := Question{Network: published(t, "acasxu_1_1.onnx")}
+	q.Box, _ = models.ParseBox("-0.328422877:0.679857769,-0.5:0.5,-0.5:0.5,-0.5:0.5,-0.5:0.5", 5)
+	alphaCROWN, sampled := []float64{2230, 2220, 2220, 2200, 2060, 281}, []float64{0.84, 0.55, 1.74, 0.70, 0.41, 0.26}
+	f := mustAnalyse(context.Background(), t, q, Limits{Time: NoTimeLimit, Work: 100_000}, Extras{})
+	for l, layer := range f.Layers {
+		if got := layer.OneFault; got.Proved > alphaCROWN[l]/5 || got.Witness.Error < sampled[l] || got.Proved < got.Witness.Error {
+			t.Errorf("layer %d: the bracket is %v to %v", l+1, got.Witness.Error, got.Proved)
+		}
+	}
+}

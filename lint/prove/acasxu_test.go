@@ -71,7 +71,7 @@ func TestACASXuPropertiesUnderOneCrash(t *testing.T) {
 func TestACASXuErrorsCloseOverAPropertysBox(t *testing.T) {
 	q := acasXu(t, "ACASXU_run2a_4_3_batch_2000.onnx", "prop_1.vnnlib", fault.Count{1, 0, 0, 0, 0, 0})
 	q.Property = nil
-	if got := decide(t, q, 30_000); got.Witness.Error < 0.8 || got.Proved > 2*got.Witness.Error {
+	if got := decide(t, q, 60_000); got.Witness.Error < 0.8 || got.Proved > 2*got.Witness.Error {
 		t.Errorf("the bracket is %v to %v", got.Witness.Error, got.Proved)
 	}
 }

@@ -1,6 +1,7 @@
 package prove
 
 import (
+	"context"
 	"testing"
 
 	"ftnet/models"

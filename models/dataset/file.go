@@ -2,16 +2,14 @@ package dataset
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"strings"
 	"sync"
 
-	"github.com/klauspost/compress/gzip"
+	"ftnet/internal/bounded"
 )
 
 // The limits on one file.
@@ -22,7 +20,7 @@ const (
 	MaxClasses = 1 << 16
 )
 
-var errTooLarge = errors.New("it holds more than the limit of 2 GiB; use fewer rows")
+var sizeLimit = bounded.Limit{Bytes: MaxBytes, Exceeded: errors.New("it holds more than the limit of 2 GiB; use fewer rows")}
 
 // file is a data file's content, decompressed.
 type file struct {
@@ -43,82 +41,19 @@ func splitName(path string) (name, array string) {
 func readFile(path string) (*file, error) {
 	f := &file{}
 	f.name, f.array = splitName(path)
-	stored, err := readStored(f.name)
+	stored, err := sizeLimit.ReadFile(f.name)
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err
 	}
 	if err == nil {
 		f.sha256 = sync.OnceValue(func() string { return digest(stored) })
 		go f.sha256()
-		f.content, err = gunzip(stored)
+		f.content, err = sizeLimit.Gunzip(stored)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", f.name, err)
 	}
 	return f, nil
-}
-
-func readStored(path string) ([]byte, error) {
-	stream, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer stream.Close() //nolint:errcheck // only read
-	info, err := stream.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if info.Size() > MaxBytes {
-		return nil, errTooLarge
-	}
-	content, more, err := readUpTo(stream, MaxBytes, info.Size()) // a pipe has no size
-	if more {
-		return nil, errTooLarge
-	}
-	return content, err
-}
-
-func readUpTo(stream io.Reader, limit, expected int64) (content []byte, more bool, err error) {
-	buffer := bytes.NewBuffer(make([]byte, 0, expected+2*bytes.MinRead)) // ReadFrom doubles a buffer with less to spare
-	size, err := buffer.ReadFrom(io.LimitReader(stream, limit+1))
-	return buffer.Bytes(), size > limit, err
-}
-
-// decompress believes a claimed size up to a usual rate of compression. Content that goes on past
-// that is measured first, in no memory, and read again only if it is within the limit.
-func decompress(open func() (io.Reader, error), claimed uint64, stored int) ([]byte, error) {
-	const usualRate = 32
-	for size := int64(min(claimed, usualRate*uint64(stored), MaxBytes)); size <= MaxBytes; {
-		stream, err := open()
-		if err != nil {
-			return nil, damaged(err)
-		}
-		content, more, err := readUpTo(stream, size, size)
-		if err != nil || !more {
-			return content, damaged(err)
-		}
-		rest, err := io.Copy(io.Discard, io.LimitReader(stream, MaxBytes-size))
-		if err != nil {
-			return nil, damaged(err)
-		}
-		size += 1 + rest
-	}
-	return nil, errTooLarge
-}
-
-func gunzip(stored []byte) ([]byte, error) {
-	if !bytes.HasPrefix(stored, []byte("\x1f\x8b\x08")) || len(stored) < 4 {
-		return stored, nil
-	}
-	open := func() (io.Reader, error) { return gzip.NewReader(bytes.NewReader(stored)) }
-	return decompress(open, uint64(binary.LittleEndian.Uint32(stored[len(stored)-4:])), len(stored))
-}
-
-func damaged(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("it is damaged or cut off (%w); copy or save it again", err)
 }
 
 func (f *file) startsWith(magic string) bool { return bytes.HasPrefix(f.content, []byte(magic)) }

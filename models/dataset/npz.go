@@ -7,6 +7,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"ftnet/internal/bounded"
 )
 
 const zipMagic = "PK\x03\x04"
@@ -27,7 +29,7 @@ type archive struct {
 func (f *file) archive() (*archive, error) {
 	reader, err := zip.NewReader(bytes.NewReader(f.content), int64(len(f.content)))
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", f.name, damaged(err))
+		return nil, fmt.Errorf("cannot read %s: %w", f.name, bounded.Damaged(err))
 	}
 	a := &archive{file: f}
 	for _, member := range reader.File {
@@ -49,7 +51,7 @@ func (a *archive) read(name string, role role) (*table, error) {
 	member := &file{name: fmt.Sprintf("%s (array %s)", a.name, quote(name))}
 	open := func() (io.Reader, error) { return a.members[at].Open() }
 	var err error
-	if member.content, err = decompress(open, a.members[at].UncompressedSize64, len(a.content)); err != nil {
+	if member.content, err = sizeLimit.Decompress(open, a.members[at].UncompressedSize64, len(a.content)); err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", member.name, err)
 	}
 	return member.table(role)

@@ -1,16 +1,16 @@
 package property
 
 import (
-	"bytes"
-	"compress/gzip"
 	"crypto/sha256"
-	"encoding/hex"
+	"errors"
 	"fmt"
-	"io"
-	"os"
+	"io/fs"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"ftnet/internal/bounded"
 )
 
 // The limits on a VNN-LIB file.
@@ -23,44 +23,23 @@ const (
 
 // Read reads a VNN-LIB file, gzipped or not, about a network of this size. It also returns the file's SHA-256.
 func Read(path string, inputs, outputs int) (p *Property, digest string, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, "", err
+	limit := bounded.Limit{Bytes: maxBytes, Exceeded: fmt.Errorf("the file is over the limit of %d MiB", maxBytes>>20)}
+	stored, err := limit.ReadFile(path)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err
 	}
-	defer file.Close() //nolint:errcheck // it is only read
-	hash := sha256.New()
-	text, err := readText(io.TeeReader(file, hash))
+	var text []byte
+	if err == nil {
+		text, err = limit.Gunzip(stored)
+	}
+	if err == nil && len(text) > 0 && text[0] >= utf8.RuneSelf { // only a byte-order mark is worth a copy
+		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	}
 	if err != nil {
-		return nil, "", fmt.Errorf("%s: %w", path, err)
+		return nil, "", fmt.Errorf("cannot read %s: %w", path, err)
 	}
 	p, err = Parse(path, text, inputs, outputs)
-	return p, hex.EncodeToString(hash.Sum(nil)), err
-}
-
-func readText(file io.Reader) ([]byte, error) {
-	text, err := readAll(file)
-	if err != nil {
-		return nil, err
-	}
-	if bytes.HasPrefix(text, []byte{0x1f, 0x8b}) {
-		unzipped, err := gzip.NewReader(bytes.NewReader(text))
-		if err == nil {
-			text, err = readAll(unzipped)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("gunzip: %w", err)
-		}
-	}
-	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	return text, err
-}
-
-func readAll(r io.Reader) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
-	if len(text) > maxBytes {
-		return nil, fmt.Errorf("the file is over the limit of %d MiB", maxBytes>>20)
-	}
-	return text, err
+	return p, fmt.Sprintf("%x", sha256.Sum256(stored)), err
 }
 
 // Parse reads VNN-LIB text about a network of this size. Its errors start with the name and, where there is one, the line.

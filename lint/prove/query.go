@@ -168,7 +168,7 @@ func (in *query) sharesOfOutputs() []*share {
 		switch {
 		case in.errors.judged && !in.decided() && in.errors.verdict() == Unknown:
 			return weightDeciding
-		case in.classes != nil:
+		case in.classes != nil, in.errors.parts != nil: // its parts have shares of their own
 			return 1
 		default:
 			return weightError

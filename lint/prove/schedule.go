@@ -25,8 +25,9 @@ func (p *pacer) batch() int {
 	if p.perStep == 0 {
 		return fewestPerRound / 2
 	}
-	// Steps that found their work done say little of the next ones, so a round at most doubles.
-	return int(min(max(roundWork/p.perStep, fewestPerRound), mostPerRound, int64(max(2*p.steps, fewestPerRound))))
+	// A long search can afford longer rounds. Steps that found their work done say little of the next ones, so a round at most doubles.
+	work := min(max(p.spent/100, roundWork), 4*roundWork)
+	return int(min(max(work/p.perStep, fewestPerRound), mostPerRound, int64(max(2*p.steps, fewestPerRound))))
 }
 
 func (p *pacer) record(steps int, work int64) {

@@ -8,23 +8,35 @@ import (
 	"ftnet/lint/prove/internal/core"
 )
 
-// waitingShare of a case's bound is what its halves are likely to get. The sites that are under it can wait.
-const waitingShare = 0.5
+// A search gets to a case when its bound is the largest, so what is well under that bound can wait: a site's share in
+// the common lines below the first of these shares of it, and lines of its own below the second.
+const sharedFrom, aloneFrom = 0.5, 0.85
+
+// level is the bound up to which work on a case can wait.
+func (a aim) level(c *openCase, share float64) float64 {
+	level := a.enough
+	if a.goal.Relative() && c.depth > 0 {
+		level = max(level, share*min(c.Bound(), math.MaxFloat64))
+	}
+	if a.threshold > 0 && c.Bound() > a.threshold {
+		level = max(level, a.threshold)
+	}
+	return level
+}
 
 // atVertices is the step for a case of a deep ReLU chain. It reports false if it found no bound.
 func (w *worker) atVertices(c *openCase, a aim) (attack.Found, bool) {
-	before, forNow := c.Region().Box(), a.enough
-	if a.goal.Relative() && c.depth > 0 {
-		forNow = max(forNow, waitingShare*min(c.Bound(), math.MaxFloat64))
-	}
-	if a.threshold > 0 && c.Bound() > a.threshold {
-		forNow = max(forNow, a.threshold)
-	}
-	lead, ok := w.core.RelaxAtVertices(c.Case, forNow, branch.Alone)
+	before, waiting, alone := c.Region().Box(), a.level(c, sharedFrom), a.level(c, aloneFrom)
+	lead, ok := w.core.RelaxAtVertices(c.Case, waiting, func(s core.Shared) bool {
+		if s.With <= alone && branch.Alone(s, aloneFrom*s.With) {
+			waiting = max(waiting, s.With+math.Abs(s.With)*0x1p-20) // the case rounds its bounds up
+		}
+		return s.With > alone && branch.Alone(s, alone)
+	})
 	if !ok {
 		return attack.Nothing(), false
 	}
-	if c.next = useLinear; c.Bound() <= forNow {
+	if c.next = useLinear; c.Bound() <= waiting {
 		return attack.Nothing(), true // where to divide it depends on the sites that were left to wait
 	}
 	if now := c.Region().Box(); !branch.Shrank(before, now) {

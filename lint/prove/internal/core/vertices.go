@@ -41,6 +41,9 @@ func (p *Problem) HasVertices(c *Case) bool {
 	return p.rectified && c.region != nil && crashes && c.space.Confined == nil && vertices.Takes(c.region.box, c.cover.goal)
 }
 
+// Shared is what the lines that all sites share make of one of them.
+type Shared = vertices.Shared
+
 // Lead is what [Prover.RelaxAtVertices] suggests for a case that stays open. It proves nothing.
 type Lead struct {
 	Blame []float64 // what halving each input might gain
@@ -51,7 +54,7 @@ type Lead struct {
 
 // RelaxAtVertices bounds a case of a deep ReLU chain. It passes over the sites whose bounds are at most enough, and may
 // shrink the box to where the harm can be over that. The case's bound then never falls below enough.
-func (p *Prover) RelaxAtVertices(c *Case, enough float64, alone func(added, loose float64) bool) (lead Lead, ok bool) {
+func (p *Prover) RelaxAtVertices(c *Case, enough float64, alone func(Shared) bool) (lead Lead, ok bool) {
 	if !p.HasVertices(c) {
 		return Lead{}, false
 	}
@@ -69,7 +72,7 @@ func (p *Prover) RelaxAtVertices(c *Case, enough float64, alone func(added, loos
 	}
 	bounds[0] = min(bounds[0], float32Above(result.Known))
 	for f, place := range places {
-		bounds[place] = min(bounds[place], float32Above(result.Sites[f]))
+		bounds[place] = float32Above(result.Sites[f])
 	}
 	c.sites = &siteBounds{bounds, result.Silent, enough}
 	c.lower(float64(slices.Max(bounds)))
@@ -97,7 +100,7 @@ func (c *Case) openSites(r *vertices.Request) (bounds []float32, places []int) {
 	for _, span := range group.Spans {
 		for i := span.From; i < span.To; i, place = i+1, place+1 {
 			if bound := float64(bounds[place]); bound > r.Enough {
-				r.Sites, places = append(r.Sites, vertices.Site{Node: span.Node, Neuron: i}), append(places, place)
+				r.Sites, r.Bounds, places = append(r.Sites, vertices.Site{Node: span.Node, Neuron: i}), append(r.Bounds, bound), append(places, place)
 				if bound <= known.heard {
 					r.Silent = nil
 				}

@@ -114,7 +114,7 @@ func TestEverySitesBoundAtVerticesHolds(t *testing.T) {
 			if c.Goal().Relative() && c.sites != nil {
 				enough = c.bound * rng.Float64()
 			}
-			if _, ok := prover.RelaxAtVertices(c, enough, func(_, _ float64) bool { return rng.IntN(3) == 0 }); !ok {
+			if _, ok := prover.RelaxAtVertices(c, enough, func(Shared) bool { return rng.IntN(3) == 0 }); !ok {
 				t.Fatalf("seed %d: no bound", seed)
 			}
 			worst := math.Inf(-1)

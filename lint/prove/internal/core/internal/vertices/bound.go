@@ -4,23 +4,32 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models"
 )
 
 // Request asks for bounds on the harm of some known crashes over a box, alone and with each one of some sites.
 type Request struct {
-	Box   models.Box
-	Goal  *prepared.Goal
-	Known []Site
-	Sites []Site // in the order of their nodes
+	Box    models.Box
+	Goal   *prepared.Goal
+	Known  []Site
+	Sites  []Site    // in the order of their nodes
+	Bounds []float64 // that the sites already have
 	// Silent is of a box around this one, and of at least these sites.
 	Silent Silent
 	// Enough is a bound that need not be improved on.
 	Enough float64
-	// Alone says whether a site gets lines of its own. It is told how much the site's crash adds
-	// to the shared bound, and how much of that bound a smaller box could take off.
-	Alone func(added, loose float64) bool
+	// Alone says whether a site that is over Enough gets lines of its own.
+	Alone func(Shared) bool
+}
+
+// Shared is what the lines that all sites share make of one of them.
+type Shared struct {
+	With, Without float64 // the bound with its crash, and without
+	// Added is how much the crash adds to the row that sets its bound, and Loose how much of that row a smaller box could take off.
+	Added, Loose float64
 }
 
 // Result lasts until the next request.
@@ -47,7 +56,8 @@ func (b *Bounder) Bound(r Request) (Result, bool) {
 		return Result{}, false
 	}
 	b.weigh(t)
-	known := b.harm(noSite)
+	without := b.harm(noSite)
+	known := without
 	if r.Goal.Relative() && len(r.Known) == 0 {
 		known = b.unmoved()
 	}
@@ -57,7 +67,7 @@ func (b *Bounder) Bound(r Request) (Result, bool) {
 		b.shared = append(b.shared, noSite)
 	}
 	for f := range r.Sites {
-		result.Sites[f] = b.boundSite(r, f)
+		result.Sites[f] = b.boundSite(r, f, without)
 	}
 	b.leaveOpen(b.shared, &result)
 	for _, f := range b.alone {
@@ -90,19 +100,19 @@ func (b *Bounder) followHealthy() bool {
 }
 
 // boundSite bounds one site by the shared lines, and notes what is left to do for it.
-func (b *Bounder) boundSite(r Request, f int) float64 {
+func (b *Bounder) boundSite(r Request, f int, without float64) float64 {
 	site := r.Sites[f]
 	if b.reference.stages[site.Node].sums.Hi[site.Neuron] <= 0 {
 		return math.Inf(-1)
 	}
-	bound := b.harm(f)
+	bound := min(b.harm(f), r.Bounds[f])
 	if bound > r.Enough && site.Node >= b.net.Last()-mostChangeNodes {
 		b.followChange(f)
-		bound = b.harm(f)
+		bound = min(b.harm(f), bound)
 	}
-	switch {
+	switch row := b.worstRow(); {
 	case bound <= r.Enough:
-	case r.Alone(b.added()):
+	case r.Alone(Shared{bound, without, b.limits[row] - b.tops[row], floats.Sum(b.blameOf(row))}):
 		b.alone = append(b.alone, f)
 	default:
 		b.shared = append(b.shared, f)

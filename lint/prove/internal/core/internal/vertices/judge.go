@@ -182,12 +182,6 @@ func (b *Bounder) unmoved() float64 {
 	return b.weighChanges()
 }
 
-// added is how much the crash that harm was last asked about adds to the row that sets its harm, and how loose that row is without it.
-func (b *Bounder) added() (added, loose float64) {
-	row := b.worstRow()
-	return b.limits[row] - b.tops[row], floats.Sum(b.blameOf(row))
-}
-
 // addSums gives each open clause of several conditions a row for their weighted sum, and reports
 // whether there was one. Where all the conditions are met, so is any such sum.
 func (b *Bounder) addSums(t *track) bool {

@@ -40,19 +40,12 @@ func acasXuInstances(t *testing.T) [][]string {
 	return rows[1:]
 }
 
-// The few instances that take seconds are left to the benchmark.
 func TestACASXuGetsThePublishedAnswers(t *testing.T) {
-	undecided := 0
+	published := map[string]Verdict{"holds": Certified, "violated": Violated}
 	for _, instance := range acasXuInstances(t) {
-		verdict := decide(t, acasXu(t, instance[0], instance[1], fault.Count{0}), 10_000).Verdict
-		if verdict == Unknown {
-			undecided++
-		} else if (verdict == Certified) != (instance[2] == "holds") {
+		if verdict := decide(t, acasXu(t, instance[0], instance[1], fault.Count{0}), 100_000).Verdict; verdict != published[instance[2]] {
 			t.Errorf("%v is %s", instance[:3], verdict)
 		}
-	}
-	if undecided > 3 {
-		t.Errorf("%d instances are undecided", undecided)
 	}
 }
 

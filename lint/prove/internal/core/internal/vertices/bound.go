@@ -55,7 +55,7 @@ func (b *Bounder) Bound(r Request) (Result, bool) {
 	if !b.follow(t, &b.healthy, 1, r.Silent) || !b.followHealthy() {
 		return Result{}, false
 	}
-	b.weigh(t)
+	b.weighTuned(t)
 	without := b.harm(noSite)
 	known := without
 	if r.Goal.Relative() && len(r.Known) == 0 {
@@ -127,7 +127,7 @@ func (b *Bounder) boundAlone(r Request, f int, result *Result) {
 		b.open = append(b.open[:0], r.Box...)
 		return
 	}
-	b.weigh(t)
+	b.weighTuned(t)
 	result.Sites[f] = min(result.Sites[f], b.harm(noSite))
 	if result.Sites[f] > r.Enough {
 		worst := b.worst

@@ -33,6 +33,7 @@ type judge struct {
 
 	bounds        []float64
 	alone, shared []int
+	misfits       []Site
 	logits, gaps  []models.Interval
 	findings
 }

@@ -15,12 +15,13 @@ type lines struct {
 	live                   []int
 	weights                kernel.Packed[float64]
 	slope, offset          kernel.Intervals
+	slack                  []float64 // in the offsets, for the rounding of a pass through them
 	overhang, extra, blame kernel.Packed[float64]
 }
 
-// anchor is how far along a neuron's range its lower line touches the ReLU. Short of the middle, the
-// line is more often flat, and so passes less looseness on.
-const anchor = 0.33
+// An anchor is how far along a neuron's range its lower line touches the ReLU. Short of the middle, the line is more
+// often flat, and so passes less looseness on. Lines that are tuned afterwards do best nearer the middle.
+const flatAnchor, tunedAnchor = 0.33, 0.42
 
 // loosenessBlamed weighs a neuron's overhang against the inputs' own share of a range. Halving an
 // input more than halves an overhang.
@@ -34,12 +35,15 @@ func (b *Bounder) drawLines(t *track, l int, starts []float64) {
 	} else {
 		s.live = append(s.live[:0], b.neurons...)
 	}
-	n := len(s.live)
+	n, anchor := len(s.live), tunedAnchor
+	if b.goal.Relative() {
+		anchor = flatAnchor
+	}
 	s.weights.Resize(n, senders)
 	s.overhang.Resize(n, b.count)
 	s.extra.Resize(n, s.ceilings.sites)
 	s.blame.Resize(n, len(b.box))
-	for _, values := range []*[]float64{&s.slope.Lo, &s.slope.Hi, &s.offset.Lo, &s.offset.Hi} {
+	for _, values := range []*[]float64{&s.slope.Lo, &s.slope.Hi, &s.offset.Lo, &s.offset.Hi, &s.slack} {
 		sized(values, n)
 	}
 	for place, i := range s.live {
@@ -48,16 +52,21 @@ func (b *Bounder) drawLines(t *track, l int, starts []float64) {
 		lower, upper, reach := 1.0, 1.0, 0.0
 		if l < b.net.Last() {
 			lo, hi := s.sums.Lo[i], s.sums.Hi[i]
-			lower, upper = slopes(lo, hi)
+			lower, upper = slopes(lo, hi, anchor)
 			reach = math.Abs(lo) + math.Abs(hi) + b.moves[s.row[i]] + b.moves[s.row[i]+1]
 			b.drawOverhangs(s, i, upper)
 		}
 		// The offsets hold the bias and all rounding. No sum or overhang is larger than reach.
-		bias, noise := b.net.At(l).Offsets[i], s.noise[i]
-		slack := b.net.ProofRounding(s.size[i]+noise+reach, b.net.Values)
-		s.slope.Lo[place], s.slope.Hi[place] = lower, upper
-		s.offset.Lo[place], s.offset.Hi[place] = lower*(bias-noise)-slack, upper*(bias+noise)+slack
+		bias := b.net.At(l).Offsets[i]
+		s.slack[place] = b.net.ProofRounding(s.size[i]+s.noise[i]+reach, b.net.Values)
+		s.slope.Hi[place], s.offset.Hi[place] = upper, upper*(bias+s.noise[i])+s.slack[place]
+		s.setLower(i, lower, bias)
 	}
+}
+
+func (s *stage) setLower(i int, slope, bias float64) {
+	place := s.place[i]
+	s.slope.Lo[place], s.offset.Lo[place] = slope, slope*(bias-s.noise[i])-s.slack[place]
 }
 
 // findLive reads each neuron's range off the ceilings. How far a range ends short of 0 only matters to crashes.
@@ -92,7 +101,7 @@ func (b *Bounder) peaks(room *[]float64, rows int, values []float64) []float64 {
 }
 
 // slopes chooses the lines of a ReLU whose sum lies in a range. Any slopes from 0 to 1 are sound.
-func slopes(lo, hi float64) (lower, upper float64) {
+func slopes(lo, hi, anchor float64) (lower, upper float64) {
 	switch {
 	case hi <= 0:
 		return 0, 0

@@ -53,15 +53,20 @@ func (b *Bounder) leaveOpen(sites []int, result *Result) {
 	}
 }
 
-// point notes the input at which a row is largest or, for a clause's sum, at which the least of its conditions is.
-func (b *Bounder) point(row int) {
-	var mixture []float64
+// worstMixture weighs the vertices to give the input at which a row is largest or, for a clause's sum, at which the least of its conditions is.
+func (b *Bounder) worstMixture(row int) (mixture []float64) {
 	if clause := slices.Index(b.summed, row); clause >= 0 {
 		_, mixture = b.balance(b.clauses[clause])
-	} else {
-		mixture = zeroed(&b.mixture, b.count)
-		mixture[floats.MaxIdx(b.valuesOf(row))] = 1
+		return mixture
 	}
+	mixture = zeroed(&b.mixture, b.count)
+	mixture[floats.MaxIdx(b.valuesOf(row))] = 1
+	return mixture
+}
+
+// point notes that input.
+func (b *Bounder) point(row int) {
+	mixture := b.worstMixture(row)
 	for j, v := range b.box {
 		b.input[j] = v.Clamp(v.Mid())
 	}

@@ -24,7 +24,7 @@ func underWay(seed uint64) (p *Problem, cover *Cover, open []*Case) {
 	for step := 0; step < 30 && len(open) > 0; step++ {
 		c := open[0]
 		for range 2 {
-			prover.RelaxAtVertices(c, min(c.Bound(), 1e3)-rng.Float64()/2, func(_, _ float64) bool { return true })
+			prover.RelaxAtVertices(c, min(c.Bound(), 1e3)-rng.Float64()/2, func(Shared) bool { return true })
 		}
 		c.Commit()
 		open = open[1:]

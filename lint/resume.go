@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	"ftnet/configs"
@@ -63,7 +64,7 @@ func (c *Checkpoint) saving(j *Job) (saving prove.Saving) {
 
 // Inputs names, beside its settings, all that a job's proofs depend on: mostly the hashes of its files.
 func (j *Job) Inputs() map[string]string {
-	inputs := map[string]string{"model": j.Model.SHA256, "reference": j.ReferenceSHA256()}
+	inputs := map[string]string{"model": j.Model.SHA256, "external data": strings.Join(j.Model.ExternalSHA256, " "), "reference": j.ReferenceSHA256()}
 	if j.Data != nil {
 		inputs["data"], inputs["labels"] = j.Data.SHA256, j.Data.LabelsSHA256
 	}

@@ -188,6 +188,7 @@ func newStudy(job *lint.Job, s *Settings) *Study {
 		study.InputShape = net.InputShape
 	}
 	study.LayerNames, study.TrainedOn = layerNames(net), job.TrainedOnRows()
+	study.ExternalSHA256 = job.Model.ExternalSHA256
 	study.Settings, study.Shared = s.stored(job.Settings)
 	return study
 }

@@ -55,7 +55,8 @@ type Study struct {
 	Quantised    *audit.Quantised `json:"quantised,omitempty"`
 	Rounding     models.Rounding  `json:"rounding,omitempty"` // of an integer network
 
-	ReferenceSHA256 string `json:"reference_sha256,omitempty"`
+	ReferenceSHA256 string   `json:"reference_sha256,omitempty"`
+	ExternalSHA256  []string `json:"external_sha256,omitempty"` // of the files that hold the model's weights
 	// TrainedOn says that the model was trained on some of the rows, which are then no sample of other inputs.
 	TrainedOn bool `json:"trained_on_rows,omitempty"`
 	// ID is that of the listed requirement that the study is, if it is one.
@@ -200,7 +201,7 @@ func (s *Study) inputs() string {
 	if s.Labels != nil {
 		labels = s.Labels.SHA256
 	}
-	return fmt.Sprint(s.Model.SHA256, s.Data.SHA256, labels, s.Widths, s.Activations, s.NumberFormat, s.Rounding, len(s.Campaigns), s.ID)
+	return fmt.Sprint(s.Model.SHA256, s.ExternalSHA256, s.Data.SHA256, labels, s.Widths, s.Activations, s.NumberFormat, s.Rounding, len(s.Campaigns), s.ID)
 }
 
 // Merge reads the JSON of every shard of a study, in any order, and gives the whole. Its

@@ -55,6 +55,8 @@ type Model struct {
 	Format      string   // such as "ONNX"
 	SHA256      string   // of the file, in hexadecimal
 	Assumptions []string // plain sentences
+	// ExternalSHA256 has the hash of each file of external data, which SHA256 does not cover.
+	ExternalSHA256 []string
 
 	// InputName and OutputName are the graph's names for its input and its output, if it has them.
 	InputName, OutputName string
@@ -189,7 +191,7 @@ func decodeRows(file *io.SectionReader, folder string, options Options, oneRow b
 				*options.state = append(*options.state, t.Array())
 			}
 		}
-		model.Format, model.Record, model.WeightsOnly = g.Format, g.Record, g.WeightsOnly
+		model.Format, model.Record, model.WeightsOnly, model.ExternalSHA256 = g.Format, g.Record, g.WeightsOnly, g.External
 		model.InputName, model.OutputName, model.Doubt = plain.Line(strings.Join(g.InputNames, ", ")), plain.Line(g.OutputName), plain.Line(g.Doubt)
 		if err := record.CheckFacts(g.Record, model.Network); err != nil {
 			refusal.Raise("%w", err)

@@ -57,6 +57,7 @@ type Graph struct {
 	SignedSums  []string
 	OwnRecord   []byte // the record that ftnet wrote, if any
 	Assumptions []string
+	External    []string // the SHA-256 of each other file that was read
 	Held        []Held
 	Uneven      string   // why one activation may not stand for all layers, if so
 	InputNames  []string // where the format has them

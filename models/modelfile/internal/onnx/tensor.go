@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -126,5 +127,6 @@ func (r *reader) openExternal(location string) {
 	_, err = io.Copy(hash, file)
 	check(err)
 	r.Earn(info.Size())
+	r.External = append(r.External, fmt.Sprintf("%x", hash.Sum(nil)))
 	r.Assume("Weights are read from %.80q beside the model, which the model's hash does not cover. Its SHA-256 is %x.", location, hash.Sum(nil))
 }

@@ -18,11 +18,12 @@ bin/ftlint:
 bin/fttrain:
 	$(WITH_LIBTORCH) go build -ldflags '-s -w' -o $@ ./cmd/fttrain
 
-# Status 1 means "not certified", as the plain network is meant to be. The robust one must pass.
+# Status 1 means "not certified", as the plain network is meant to be. The other two must pass.
 demo: build
 	bin/fttrain --config configs/plain.yaml --output out/plain.pt >/dev/null || test $$? -eq 1
 	bin/fttrain --config configs/robust.yaml --output out/robust.pt >/dev/null
-	bin/ftlint out/plain.pt out/robust.pt || test $$? -eq 1
+	bin/fttrain --config configs/flips.yaml --output out/flips.tflite >/dev/null
+	bin/ftlint out/plain.pt out/robust.pt out/flips.tflite || test $$? -eq 1
 
 test:
 	$(WITH_LIBTORCH) go test $(TESTFLAGS) ./...
@@ -46,4 +47,4 @@ env:
 	@scripts/libtorch.sh
 
 clean:
-	rm -rf bin dist out/plain.pt out/robust.pt
+	rm -rf bin dist $(addprefix out/,plain.pt robust.pt flips.tflite example microcontroller policy analog)

@@ -18,10 +18,14 @@ import (
 const none = "-"
 
 func architecture(r *audit.Result) string {
-	text := strings.Join(runsOf(r.Widths), " → ")
-	if !r.Chain && r.Widths != nil {
-		text = fmt.Sprintf("%s → %s → %d", figure.Axes(r.InputShape), figure.Count(len(r.Activations), "hidden layer"), r.Widths[len(r.Widths)-1])
+	if len(r.Widths) < 2 {
+		return ""
 	}
+	inputs, hidden := fmt.Sprint(r.Widths[0]), runsOf(r.Widths[1:len(r.Widths)-1])
+	if !r.Chain {
+		inputs, hidden = figure.Axes(r.InputShape), []string{figure.Count(len(r.Activations), "hidden layer")}
+	}
+	text := fmt.Sprintf("%s → %s → %d", inputs, strings.Join(hidden, " → "), r.Widths[len(r.Widths)-1])
 	if r.Head != nil {
 		text += ", then " + *r.Head
 	}

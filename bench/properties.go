@@ -13,12 +13,12 @@ import (
 
 func init() {
 	groups = append(groups, group{"properties", "Safety properties", func(s *harness) {
-		s.compare("ACAS Xu, the 186 instances of VNN-COMP 2021, a process for each", acasXu)
+		s.compare("ACAS Xu, the 186 instances of VNN-COMP 2021, a process for each", acasXuInstances)
 	}})
 }
 
-// acasXu fails unless every instance gets its published answer. The peer's time is the published one too.
-func acasXu() (t timing, err error) {
+// acasXuInstances fails unless every instance gets its published answer. The peer's time is the published one too.
+func acasXuInstances() (t timing, err error) {
 	list, err := shared("acasxu", "instances.csv")
 	if err != nil {
 		return t, err

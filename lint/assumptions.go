@@ -52,7 +52,7 @@ func (a *assembly) faultAssumptions() []string {
 func (a *assembly) signalAssumption() string {
 	t := a.Terms
 	subject, sender := "A faulty neuron outputs", "its activation's range"
-	if t.Model.OnSynapses() {
+	if t.Model.OnConnections() {
 		subject, sender = "A faulty connection carries", "its sender's range"
 	}
 	if t.Unit == fault.ChannelUnit {

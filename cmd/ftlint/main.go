@@ -1,4 +1,4 @@
-// Command ftlint proves which neuron and synapse faults a network tolerates.
+// Command ftlint proves which neuron and connection faults a network tolerates.
 package main
 
 import (

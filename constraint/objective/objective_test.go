@@ -157,7 +157,7 @@ func TestBruteForceNeverBeatsTheWorstCase(t *testing.T) {
 func TestWorstCaseIsExactForOneHiddenLayerByRow(t *testing.T) {
 	eachTrial(t, 200, shallow, func(seed uint64, c trial) {
 		c.faults.WholeBox = false
-		if c.faults.Model.OnSynapses() {
+		if c.faults.Model.OnConnections() {
 			return
 		}
 		bounds, truths := c.worstCases()

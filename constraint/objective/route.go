@@ -34,7 +34,7 @@ func (w *walk) enterGraph() {
 	w.reach(1)
 }
 
-func (f Faults) onWeights() bool { return f.Model.OnSynapses() || f.Model.OnStored() }
+func (f Faults) onWeights() bool { return f.Model.OnConnections() || f.Model.OnStored() }
 
 // nodeRanges holds the input and every node's fault-free values over a bounded box.
 func (n *Network) nodeRanges(box models.Box) []signal {

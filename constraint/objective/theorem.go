@@ -43,7 +43,7 @@ func (n *Network) theorem(f Faults, factors models.PerOutput, largest func(torch
 	if f.Model.OnStored() {
 		return n.storedTheorem(f, largest).Times(slices.Max(n.headSlopes(factors)))
 	}
-	shape := bound.Shape{Synapses: f.Model.OnSynapses(), Inputs: n.Layers[0].Weight.Shape()[1]}
+	shape := bound.Shape{Connections: f.Model.OnConnections(), Inputs: n.Layers[0].Weight.Shape()[1]}
 	for _, input := range f.Box {
 		shape.InputReach = max(shape.InputReach, bound.Reach(f.Behaviour, input, input.Magnitude()))
 	}
@@ -51,7 +51,7 @@ func (n *Network) theorem(f Faults, factors models.PerOutput, largest func(torch
 	var ranges []intervals
 	for l, layer := range n.Layers {
 		measured := bound.Layer{Neurons: layer.Weight.Shape()[0], K: layer.Activation.K()}
-		if l > 0 || shape.Synapses { // no faulty neuron comes before the first matrix
+		if l > 0 || shape.Connections { // no faulty neuron comes before the first matrix
 			weights[l] = largest(n.steepness(l, factors))
 			measured.WeightMax = weights[l].Item()
 		}

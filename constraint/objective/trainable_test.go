@@ -141,7 +141,7 @@ func TestTheTheoremSeesScalingFoldedIn(t *testing.T) {
 	checked := 0
 	eachTrial(t, 600, denseGraph, func(seed uint64, c trial) {
 		chain := fold.Network(c.plain, false)
-		if !NodesAreLayers(chain) || c.faults.Model.OnSynapses() || !c.plain.Head.None() || c.faults.Validate(c.plain, Mix{}, true) != nil {
+		if !NodesAreLayers(chain) || c.faults.Model.OnConnections() || !c.plain.Head.None() || c.faults.Validate(c.plain, Mix{}, true) != nil {
 			return
 		}
 		checked++

@@ -50,13 +50,13 @@ func (p *Pass) toLastHiddenLayer(f Faults, strength float64) *walk {
 			w.perturbation = perturbation{}
 		case f.flipsFloats():
 			w.perturbation = w.flipping(w.values(l, w.sent), faults)
-		case !f.Model.OnSynapses():
+		case !f.Model.OnConnections():
 			w.perturbation = w.replacing(l, w.sent, f.sent(layer.Activation), faults)
 		case layer.Radial():
 			w.perturbation = w.replacing(l, w.sent, layer.Activation.Range(), faults)
 		default:
 			// So many faulty connections reach at most as many neurons, which then count as faulty.
-			reached := w.activate(l, widen(w.synapses(l, before), sums, layer.Weight))
+			reached := w.activate(l, widen(w.connections(l, before), sums, layer.Weight))
 			w.perturbation = perturbation{faults, reached.hi.Sub(w.sent.hi), w.sent.lo.Sub(reached.lo), 1}
 		}
 		w.follow(l)
@@ -148,10 +148,10 @@ func (w *walk) replacing(l int, sent intervals, values models.Interval, faults i
 	return t
 }
 
-// synapses is the perturbation of faults on the connections into layer l, which carry sent.
-func (w *walk) synapses(l int, sent intervals) perturbation {
+// connections is the perturbation of faults on the connections into layer l, which carry sent.
+func (w *walk) connections(l int, sent intervals) perturbation {
 	switch {
-	case !w.Model.OnSynapses() || w.Count.In(l) == 0:
+	case !w.Model.OnConnections() || w.Count.In(l) == 0:
 		return perturbation{}
 	case l > 1 && w.graph == nil:
 		return w.replacing(l-1, sent, w.Values(w.layers[l-2].Activation.Range()), w.Count.In(l))
@@ -166,7 +166,7 @@ func (w *walk) synapses(l int, sent intervals) perturbation {
 func (w *walk) outputs() intervals {
 	l := len(w.layers)
 	weights := w.layers[l-1].Weight
-	sums := w.synapses(l, w.sent).widen(w.perturbation.widen(w.sums(l), weights), weights)
+	sums := w.connections(l, w.sent).widen(w.perturbation.widen(w.sums(l), weights), weights)
 	if !w.Model.OnStored() {
 		return sums
 	}
@@ -189,7 +189,7 @@ func (p *Pass) WorstScores(f Faults, strength float64) torch.Tensor {
 	switch {
 	case f.WholeBox:
 		return p.Healthy().Add(p.againstLabels(w.outputs()))
-	case f.Model.OnSynapses(), p.layers[p.depth()].Weight.Shape()[0] > mostPairedClasses:
+	case f.Model.OnConnections(), p.layers[p.depth()].Weight.Shape()[0] > mostPairedClasses:
 		// Classes do not share a faulty connection, which enters one output.
 		return p.againstLabels(w.outputs())
 	case f.Model.OnStored():

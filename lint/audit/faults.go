@@ -101,7 +101,7 @@ func (t Terms) DriftPercent() string { return fmt.Sprintf("%.12g%%", 100*t.Drift
 // SiteName is what one fault strikes, such as "neuron" or "bit".
 func (t Terms) SiteName() string {
 	switch {
-	case t.Model.OnSynapses():
+	case t.Model.OnConnections():
 		return "connection"
 	case t.Model.Effect() == fault.Flip:
 		return "bit"

@@ -29,7 +29,7 @@ func (s Shape) Advise(count fault.Count, budget float64) Advice {
 const leastK, mostK, precisionOfK = 1e-30, 1e30, 1e-12
 
 // tunable reports whether the K of s.Layers[l] can be set, and enters T.
-func (s Shape) tunable(l int) bool { return !s.Layers[l].Radial && (l > 0 || s.Synapses) }
+func (s Shape) tunable(l int) bool { return !s.Layers[l].Radial && (l > 0 || s.Connections) }
 
 // withK sets K in those of s.Layers[from:to] that are tunable.
 func (s Shape) withK(k float64, from, to int) Shape {

@@ -41,7 +41,7 @@ func TestCounterexamplesToThePrintedTheorems(t *testing.T) {
 			fault.Behaviour{Model: fault.Byzantine, Capacity: 1}, fault.Count{1}, "1:0=-1", 1, 1.5},
 		{"fewer faults can do more harm", []models.Node{one(models.Tanh, 5, 0), one(models.Tanh, 10, -5), out},
 			fault.Behaviour{}, fault.Count{1, 1}, "1:0", 1, 2},
-		{"synapses are not neurons", []models.Node{
+		{"connections are not neurons", []models.Node{
 			dense(models.Sigmoid, []float64{10, 10}, []float64{-5, -5}), dense(models.Identity, []float64{1, 1}, []float64{0})},
 			fault.Behaviour{Model: fault.SynapseCrash}, fault.Count{1, 2}, "1:0:0,2:0:0,2:0:1", -0.5, 1.99},
 		{"ReLU leaves the unit range", []models.Node{one(models.ReLU, 2, 0), out},
@@ -83,7 +83,7 @@ func TestBruteForceNeverBeatsTheBound(t *testing.T) {
 
 func randomShape(seed uint64) Shape {
 	rng := testnet.Rand(seed)
-	s := Shape{Synapses: rng.IntN(2) == 0, Inputs: 2, InputReach: 1 + rng.Float64()}
+	s := Shape{Connections: rng.IntN(2) == 0, Inputs: 2, InputReach: 1 + rng.Float64()}
 	for range 2 + rng.IntN(3) {
 		s.Layers = append(s.Layers, Layer{Neurons: 1 + rng.IntN(5), K: 0.2 + rng.Float64(), WeightMax: 0.1 + rng.Float64(), Reach: 0.5 + rng.Float64()})
 	}

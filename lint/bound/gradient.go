@@ -9,7 +9,7 @@ import (
 type Gradient struct {
 	Bound     float64
 	WeightMax []float64
-	// Reach matters where c_l comes from the weights, as with ReLU. For synapse faults it covers
+	// Reach matters where c_l comes from the weights, as with ReLU. For connection faults it covers
 	// only senders that a layer reads as they are.
 	Reach []float64
 }
@@ -28,7 +28,7 @@ func (s Shape) Gradient(count fault.Count) Gradient {
 		received := s.received(l, func(from int) float64 { return movement[from] })
 		gain, followers, injected := layer.K*layer.WeightMax*w.scaling, s.summed(l), 0.0
 		switch {
-		case s.Synapses:
+		case s.Connections:
 			_, reach := s.senders(l)
 			injected = mul(f, reach)
 			if l > 1 && layer.wiring == nil {

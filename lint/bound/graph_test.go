@@ -28,7 +28,7 @@ func randomGraph(rng *rand.Rand) *models.Network {
 
 func randomFaults(rng *rand.Rand, net *models.Network) (fault.Behaviour, fault.Count) {
 	b, count := testnet.Faults(rng, net, 2)
-	if !b.Model.OnSynapses() {
+	if !b.Model.OnConnections() {
 		b.Unit = []fault.Unit{fault.NeuronUnit, fault.ChannelUnit}[rng.IntN(2)]
 	}
 	return b, count

@@ -17,8 +17,8 @@ func (s Shape) layerK(count fault.Count, budget float64) []*float64 {
 		return advised
 	}
 	solve := s.layerKForNeurons
-	if s.Synapses {
-		solve = s.layerKForSynapses
+	if s.Connections {
+		solve = s.layerKForConnections
 	}
 	for l, k := range solve(count, budget) {
 		if s.tunable(l) && k >= leastK && k < mostK {
@@ -88,9 +88,9 @@ func largestFactor(limit, size float64) float64 {
 	return min(limit/size, math.MaxFloat64)
 }
 
-// layerKForSynapses uses that T is linear in K for any one split: K scales the faults into its own
+// layerKForConnections uses that T is linear in K for any one split: K scales the faults into its own
 // layer and those before. Lowering K to suit the worst split, until none is worse, takes few rounds.
-func (s Shape) layerKForSynapses(count fault.Count, budget float64) []float64 {
+func (s Shape) layerKForConnections(count fault.Count, budget float64) []float64 {
 	most, total := s.most(count)
 	if s.mustChoose(count) {
 		total = count.Total()

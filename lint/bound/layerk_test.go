@@ -70,7 +70,7 @@ func TestEachLayersKAgreesWithBisection(t *testing.T) {
 // deepShape passes on about growth times the movement that each layer receives.
 func deepShape(seed uint64, depth, width int, growth float64) Shape {
 	rng := testnet.Rand(seed)
-	s := Shape{Synapses: seed%2 == 1, Inputs: 2, InputReach: 1}
+	s := Shape{Connections: seed%2 == 1, Inputs: 2, InputReach: 1}
 	for range depth + 1 {
 		s.Layers = append(s.Layers, Layer{
 			Neurons: width, K: 1, WeightMax: growth / float64(width) * math.Exp(0.1*rng.NormFloat64()), Reach: 0.5 + rng.Float64(),
@@ -81,7 +81,7 @@ func deepShape(seed uint64, depth, width int, growth float64) Shape {
 
 // BenchmarkAdvice does all that a report needs of the theorem, at 1,000 layers.
 func BenchmarkAdvice(b *testing.B) {
-	for seed, sites := range []string{"neurons", "synapses"} {
+	for seed, sites := range []string{"neurons", "connections"} {
 		for _, total := range []int{1, 10, 60, 1000} {
 			for _, growth := range []float64{0.5, 1, 4} {
 				s, count := deepShape(uint64(seed), 1000, 64, growth), fault.Count{total}

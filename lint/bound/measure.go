@@ -24,7 +24,7 @@ func Of(net *models.Network, b fault.Behaviour, box models.Box) Shape {
 	for l, layer := range layers {
 		layerAt[layer.Node] = l + 1
 	}
-	shape := Shape{Folded: net, Synapses: b.Model.Target() != fault.OnNeuron, Layers: make([]Layer, len(layers))}
+	shape := Shape{Folded: net, Connections: b.Model.Target() != fault.OnNeuron, Layers: make([]Layer, len(layers))}
 	for i := 1; i <= len(net.Nodes); i++ {
 		if l := layerAt[i]; l > 0 {
 			shape.Layers[l-1], m.moved[i] = m.layer(layers[l-1]), []link{{l, 1}}
@@ -152,7 +152,7 @@ func (m *measurer) weigh(layer *Layer, i int) {
 		w.fan = 0
 	}
 	w.senders, _ = node.Op.Size()
-	if !m.behaviour.Model.OnSynapses() {
+	if !m.behaviour.Model.OnConnections() {
 		return
 	}
 	sent := sync.OnceValue(func() models.Box { return models.Received(node, m.ranges(), nil) })
@@ -190,7 +190,7 @@ func (s *Shape) simplify() {
 			continue
 		}
 		s.Layers[i].wiring = nil
-		if senders, reach := s.senders(i + 1); s.Synapses && (senders != w.senders || reach != w.senderReach) {
+		if senders, reach := s.senders(i + 1); s.Connections && (senders != w.senders || reach != w.senderReach) {
 			s.Layers[i].wiring = w
 		}
 	}

@@ -18,12 +18,12 @@ type Shape struct {
 	// Folded is the network that [Of] measured. It is kept because folding can copy every weight.
 	Folded *models.Network
 
-	Synapses bool // whether connections or stored values fail, and not neurons
+	Connections bool // whether connections or stored values fail, and not neurons
 	// None says that the theorem does not speak of these faults: drift, or those of centres, of a
 	// normalisation, or of values that can become infinite.
 	None       bool
 	Inputs     int     // N_0
-	InputReach float64 // c_0, which only synapse faults use
+	InputReach float64 // c_0, which only connection faults use
 	// Layers has the network's layers. Its last entry gives the outputs: if no layer does that
 	// alone, it is an extra one with no weights.
 	Layers []Layer
@@ -138,7 +138,7 @@ func (s Shape) Depth() int {
 // FailingLayers counts the layers in which faults occur.
 func (s Shape) FailingLayers() int {
 	switch {
-	case !s.Synapses:
+	case !s.Connections:
 		return s.Depth()
 	case s.wiringOf(len(s.Layers)).extra:
 		return len(s.Layers) - 1
@@ -156,7 +156,7 @@ func (s Shape) Sites(l int) int {
 
 // sites is Sites for a layer in which faults occur.
 func (s *Shape) sites(l int) int {
-	if s.Synapses {
+	if s.Connections {
 		senders, _ := s.senders(l)
 		return s.Layers[l-1].Neurons * senders
 	}

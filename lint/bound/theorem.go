@@ -18,7 +18,7 @@ func (s *Shape) step(l int, received float64, faults int) float64 {
 	if s.None {
 		return math.Inf(1)
 	}
-	if s.Synapses {
+	if s.Connections {
 		_, reach := s.senders(l)
 		return mul(gain, add(mul(n, received), mul(f, reach)))
 	}
@@ -90,11 +90,11 @@ func (s *Shape) through(split []int) []float64 {
 }
 
 // greedy reports whether a total goes to the worst layers first. That needs T to be linear in the counts.
-func (s Shape) greedy() bool { return s.Synapses || s.order != nil }
+func (s Shape) greedy() bool { return s.Connections || s.order != nil }
 
 // suiting gives up the sharp form where a total is shared among branches, which makes T linear.
 func (s Shape) suiting(count fault.Count) Shape {
-	if s.Synapses || s.order == nil || !s.mustChoose(count) {
+	if s.Connections || s.order == nil || !s.mustChoose(count) {
 		return s
 	}
 	s = s.clone()

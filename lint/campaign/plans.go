@@ -153,7 +153,7 @@ func (s *Settings) checkUsed(plan *inject.Plan) error {
 		return func(m fault.Model) bool { return m.Effect() == effect }
 	}
 	onNeurons := func(m fault.Model) bool { return m.Target() == fault.OnNeuron }
-	onOthers := func(m fault.Model) bool { return m.OnStored() || m.OnSynapses() }
+	onOthers := func(m fault.Model) bool { return m.OnStored() || m.OnConnections() }
 	counted := func(m fault.Model) bool { return !m.Transient() }
 	for _, need := range []struct {
 		flag string

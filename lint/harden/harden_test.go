@@ -60,7 +60,7 @@ func TestRepairsKeepTheFunctionAndMeetTheBudget(t *testing.T) {
 		if q.Behaviour, q.Count = testnet.Faults(rng, q.Network, 2); q.Model.Arbitrary() {
 			q.Capacity = 1
 		}
-		if q.Model.OnSynapses() {
+		if q.Model.OnConnections() {
 			q.Count = fault.Count{1} // brute force over pairs of the copies' connections is slow
 		}
 		inputs := testnet.Grid(q.Box, 3)

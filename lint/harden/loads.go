@@ -54,7 +54,7 @@ func newSample(q *prove.Question, inputs models.Matrix, labels []int) *sample {
 		s.tensors = fault.NewAtlas(net).Tensors()
 	}
 	for l, layer := range s.layers {
-		if _, connected := net.Node(layer.Node).Op.(models.Connected); connected && q.Model.OnSynapses() {
+		if _, connected := net.Node(layer.Node).Op.(models.Connected); connected && q.Model.OnConnections() {
 			s.senders[l], s.sent[l] = fault.Senders(net, q.Box, layer.Node), received(net, layer.Node, inputs)
 		} else if q.Model.OnStored() && layer.Weights != 0 && !s.saturates(l+1) {
 			s.sent[l] = received(net, layer.Weights, inputs)

@@ -37,7 +37,7 @@ func TestRepairsMeetTheProperty(t *testing.T) {
 		activation := []models.Activation{models.NewActivation(models.ReLU), models.NewActivation(models.Tanh)}[seed%2]
 		net, count := testnet.MLP(testnet.Rand(seed), activation, 2, 5, 4, 2), 1+int(seed/2%2)
 		b := []fault.Behaviour{{Model: fault.Crash}, {Model: fault.Byzantine, Capacity: 1}, {Model: fault.SynapseCrash}}[seed%3]
-		if b.Model.OnSynapses() {
+		if b.Model.OnConnections() {
 			count = 1
 		}
 		healthy, faulty := highest(net, box, b, 0), highest(net, box, b, count)

@@ -51,7 +51,7 @@ func (a *atlas) faultOf(h *changes.Hit) fault.Fault {
 	case h.OnNeuron():
 		f := a.neurons[h.Node]
 		return fault.Fault{Layer: f.Layer, Neuron: f.Neuron + int(h.To), Channel: h.Channel, Value: h.Value, Flips: h.Flips}
-	case h.Kind == changes.SetSynapse:
+	case h.Kind == changes.SetConnection:
 		return fault.Fault{Layer: a.owner[h.Node], Neuron: int(h.To), Synapse: true, From: int(h.From), Value: h.Value}
 	}
 	t, index := a.storedAt(h)

@@ -39,7 +39,7 @@ func (p *Plan) mixesNeuronFaults() bool {
 
 // compareRuns orders hits by layer, then weights, connections, biases and neurons, then by node.
 func (a *atlas) compareRuns(x, y *changes.Hit) int {
-	place := [...]int{changes.SetWeight: 0, changes.SetSynapse: 1, changes.SetBias: 2, changes.SetNeuron: 3, changes.FlipNeuron: 3}
+	place := [...]int{changes.SetWeight: 0, changes.SetConnection: 1, changes.SetBias: 2, changes.SetNeuron: 3, changes.FlipNeuron: 3}
 	return cmp.Or(a.layerOf(x)-a.layerOf(y), place[x.Kind]-place[y.Kind], int(x.Node-y.Node))
 }
 

@@ -147,7 +147,7 @@ func TestSitesAreTheStoredValues(t *testing.T) {
 	}
 	_, err := Run(t.Context(), s, Plan{Sources: []fault.Hypothesis{counted(fault.SynapseCrash, 1)}, Layers: []int{1}, Trials: 1}, Options{})
 	if err == nil || !strings.Contains(err.Error(), "fully connected") {
-		t.Errorf("synapses of a convolution: %v", err)
+		t.Errorf("connections of a convolution: %v", err)
 	}
 }
 

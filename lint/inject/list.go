@@ -53,9 +53,9 @@ func modelOf(h *changes.Hit) fault.Model {
 		return fault.Crash
 	case h.Kind == changes.SetNeuron:
 		return fault.StuckAt
-	case h.Kind == changes.SetSynapse && h.Value == 0:
+	case h.Kind == changes.SetConnection && h.Value == 0:
 		return fault.SynapseCrash
-	case h.Kind == changes.SetSynapse:
+	case h.Kind == changes.SetConnection:
 		return fault.SynapseByzantine
 	case h.Flips != 0:
 		return fault.WeightBitFlip
@@ -86,7 +86,7 @@ func (a *atlas) hitsOf(set fault.Set) []changes.Hit {
 		switch h.Kind {
 		case changes.SetNeuron:
 			h.Value = a.Net.Held(int(h.Node)).Nearest(h.Value)
-		case changes.SetSynapse:
+		case changes.SetConnection:
 			h.Value = a.Net.Held(a.Net.Node(int(h.Node)).From[0]).Nearest(h.Value)
 		}
 		hits = append(hits, h)

@@ -36,15 +36,15 @@ func Replay(net *models.Network, rows models.Matrix, plan Plan, trial int64, fro
 // sums overflow as float32's do where bits flip.
 type struckNetwork struct {
 	*sampler
-	faulty            *models.Network // with the faulty stored values
-	synapses, neurons [][]changes.Hit // by node
-	overflows         bool
+	faulty               *models.Network // with the faulty stored values
+	connections, neurons [][]changes.Hit // by node
+	overflows            bool
 }
 
 func (s *sampler) strike(hits []changes.Hit) *struckNetwork {
 	faulty, nodes := &models.Network{InputShape: s.net.InputShape, Nodes: slices.Clone(s.net.Nodes)}, len(s.net.Nodes)+1
 	n := &struckNetwork{
-		sampler: s, faulty: faulty, synapses: make([][]changes.Hit, nodes), neurons: make([][]changes.Hit, nodes),
+		sampler: s, faulty: faulty, connections: make([][]changes.Hit, nodes), neurons: make([][]changes.Hit, nodes),
 		overflows: s.Has(fault.Flip),
 	}
 	for len(hits) > 0 {
@@ -54,8 +54,8 @@ func (s *sampler) strike(hits []changes.Hit) *struckNetwork {
 		switch {
 		case run[0].OnNeuron():
 			n.neurons[i] = append(n.neurons[i], run...)
-		case run[0].Kind == changes.SetSynapse:
-			n.synapses[i] = run
+		case run[0].Kind == changes.SetConnection:
+			n.connections[i] = run
 		default:
 			faulty.Node(i).Op = changes.Edited(faulty.Node(i).Op, run)
 		}
@@ -89,7 +89,7 @@ func (n *struckNetwork) enter(input []float64, noise *rand.Rand) {
 
 // disturb applies to one row of a node's sums its faulty connections, its noise and overflow.
 func (n *struckNetwork) disturb(i int, received, sums []float64, noise *rand.Rand) {
-	for hits := n.synapses[i]; len(hits) > 0; {
+	for hits := n.connections[i]; len(hits) > 0; {
 		carried, j := slices.Clone(received), hits[0].To
 		for ; len(hits) > 0 && hits[0].To == j; hits = hits[1:] {
 			carried[hits[0].From] = hits[0].Value

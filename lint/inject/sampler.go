@@ -110,7 +110,7 @@ func (s *sampler) explainNoSites(source fault.Hypothesis) error {
 		where = fmt.Sprint("--layer ", layers[0])
 	}
 	switch {
-	case model.OnSynapses():
+	case model.OnConnections():
 		missing = "no fully connected layer, and only their connections fail"
 	case source.Protection != nil:
 		missing = "no such site that is not protected"
@@ -134,7 +134,7 @@ func (s *sampler) eachBlock(visit func(*fault.Behaviour, *block)) {
 // NeedsBox reports whether Byzantine values, or a share of noise, are taken from the inputs' ranges.
 func (p *Plan) NeedsBox() bool {
 	return slices.ContainsFunc(p.Sources, func(s fault.Hypothesis) bool {
-		return s.Model.Arbitrary() && s.Capacity == 0 && (s.Model.OnSynapses() || p.Strikes(Inputs)) || s.Model == fault.InputNoise && s.Noise.Relative
+		return s.Model.Arbitrary() && s.Capacity == 0 && (s.Model.OnConnections() || p.Strikes(Inputs)) || s.Model == fault.InputNoise && s.Noise.Relative
 	})
 }
 
@@ -164,7 +164,7 @@ func (s *sampler) limitValues(box models.Box) (err error) {
 			b.ranges = []models.Interval{model.Effect().Enclose(models.Interval{}, s.Capacity())}
 		case node == 0:
 			b.ranges = box
-		case model.OnSynapses(), b.layer == 0:
+		case model.OnConnections(), b.layer == 0:
 			b.ranges = fault.Senders(s.net, box, node)
 		default:
 			b.ranges = []models.Interval{s.net.Node(node).Range()}

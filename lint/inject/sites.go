@@ -155,8 +155,8 @@ func (a *atlas) blocks(p *Plan, source fault.Behaviour, l int) (blocks []block) 
 		node := a.Net.Node(t.Node)
 		_, connected := node.Op.(models.Connected)
 		switch weights := t.Store == fault.Weight; {
-		case weights && source.Model.OnSynapses() && connected:
-			b.first.Kind, b.codings = changes.SetSynapse, []models.Coding{p.valuesCoding(a.Net, node.From[0])}
+		case weights && source.Model.OnConnections() && connected:
+			b.first.Kind, b.codings = changes.SetConnection, []models.Coding{p.valuesCoding(a.Net, node.From[0])}
 			return []block{b}
 		case weights && source.Model.Target() == fault.OnSum:
 			return []block{{layer: l, first: b.first, size: node.Width()}}

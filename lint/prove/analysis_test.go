@@ -140,7 +140,7 @@ func closeBracket(q Question) Bracket {
 func TestOneHiddenLayerClosesItsBracket(t *testing.T) {
 	for seed := range uint64(60) {
 		q := shallowQuestion(seed)
-		if q.Model.OnSynapses() && q.Network.Node(1).Activation.Kind == models.Gaussian && q.Network.Inputs() == 3 {
+		if q.Model.OnConnections() && q.Network.Node(1).Activation.Kind == models.Gaussian && q.Network.Inputs() == 3 {
 			continue // these take several seconds
 		}
 		got := closeBracket(q)

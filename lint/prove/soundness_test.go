@@ -18,7 +18,7 @@ func randomQuestion(seed uint64) (q Question, inputs models.Matrix) {
 	q.Network = testnet.Small(rng)
 	q.Box = testnet.Box(rng, q.Network.Inputs())
 	most := 3
-	if q.Behaviour, _ = testnet.Faults(testnet.Rand(seed), q.Network, 1); q.Model.OnSynapses() {
+	if q.Behaviour, _ = testnet.Faults(testnet.Rand(seed), q.Network, 1); q.Model.OnConnections() {
 		most = 2
 	}
 	q.Behaviour, q.Count = testnet.Faults(testnet.Rand(seed), q.Network, most)
@@ -93,7 +93,7 @@ func TestBruteForceNeverBeatsAProofOnAGraph(t *testing.T) {
 		testnet.Store(q.Network, models.Float32)
 		q.Box = testnet.Box(rng, q.Network.Inputs())
 		q.Behaviour, q.Count = testnet.Faults(rng, q.Network, 1+int(seed%8/7))
-		if !q.Model.OnSynapses() && rng.IntN(2) == 0 {
+		if !q.Model.OnConnections() && rng.IntN(2) == 0 {
 			q.Unit = fault.NeuronUnit
 		}
 		inputs := testnet.Inputs(rng, q.Box, 2)

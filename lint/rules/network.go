@@ -32,7 +32,7 @@ var outlierWeight = Rule{
 // passesFaults reports whether layer l's weights and K enter the theorem's bound.
 func passesFaults(a *audit.Case, l int) bool {
 	shape := a.Weighed.Shape
-	return !shape.None && (shape.Synapses || shape.Sources(l) != nil)
+	return !shape.None && (shape.Connections || shape.Sources(l) != nil)
 }
 
 func checkOutliers(a *audit.Case) (messages []string) {

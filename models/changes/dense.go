@@ -33,7 +33,7 @@ func listTerms[T kernel.Float](terms []kernel.Term[T], d *op.Dense, hits []Hit) 
 		h, term := &hits[i], &terms[i]
 		w := weightAt(d, h)
 		term.To, term.From, term.Weight, term.Offset = h.To, h.From, T(h.Value-w), 0
-		if h.Kind == SetSynapse {
+		if h.Kind == SetConnection {
 			term.Weight, term.Offset = T(-w), T(w*h.Value)
 		}
 	}
@@ -114,7 +114,7 @@ func (e *Evaluator[T]) rectify(i int, spans []Span[T]) {
 	s.signal = kernel.Signal[T]{Values: s.changes, Active: active[:n]}
 }
 
-// breakConnections corrects the sums for a span's faulty weights and synapses.
+// breakConnections corrects the sums for a span's faulty weights and connections.
 func (d *dense[T]) breakConnections(e *Evaluator[T], i int, sp *Span[T]) {
 	inlet, terms := e.nodes[i].inlet, part(sp.terms, sp.cuts[i].connections)
 	s, disturbed := &e.stages[i], e.stages[inlet].disturbed()
@@ -174,7 +174,7 @@ func (d *dense[T]) sumAfresh(e *Evaluator[T], i int, sp *Span[T], senders []kern
 func (a *afresh) sum(d *op.Dense, hits []Hit) float64 {
 	weights, received := d.Into(int(hits[0].To)), a.received
 	changed := &weights
-	if hits[0].Kind == SetSynapse {
+	if hits[0].Kind == SetConnection {
 		changed = &received
 	}
 	a.edited = append(a.edited[:0], *changed...)
@@ -194,7 +194,7 @@ func firstCancelling[T kernel.Float](d *op.Dense, hits []Hit, senders []kernel.N
 		if signal <= tame {
 			continue
 		}
-		if h.Kind == SetSynapse || signal > math.MaxFloat32/0x1p16 || !math.IsNaN(signal) && math.Abs(h.Value) < math.Abs(weightAt(d, h))/16 {
+		if h.Kind == SetConnection || signal > math.MaxFloat32/0x1p16 || !math.IsNaN(signal) && math.Abs(h.Value) < math.Abs(weightAt(d, h))/16 {
 			return i
 		}
 	}

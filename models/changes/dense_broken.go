@@ -17,7 +17,7 @@ const termCost, checkCost = 5, 50
 // signal, the layer is simply run again on this copy.
 type brokenLayer[T kernel.Float] struct {
 	weights kernel.Weights[T]
-	start   []kernel.Neuron[T] // the biases, and what faulty synapses carry
+	start   []kernel.Neuron[T] // the biases, and what faulty connections carry
 	holds   *Span[T]           // whose faults it has, if any
 	finite  bool               // every weight is, so silent senders add nothing
 }
@@ -80,8 +80,8 @@ func (d *dense[T]) sumLayer(e *Evaluator[T], i int, sp *Span[T]) {
 	if e.holdsChanges(i) {
 		kernel.Changes(s.values, s.values, e.tile.values[i], e.all[:len(s.values)], kernel.NoFloor[T](), s.active)
 	}
-	if e.Wild && before.disturbed() && sp.connections(i)[0].Kind == SetSynapse && !allFinite(kernel.Flat(s.values)) {
-		// A weight of 0 does not cut off an infinite signal, as a faulty synapse does.
+	if e.Wild && before.disturbed() && sp.connections(i)[0].Kind == SetConnection && !allFinite(kernel.Flat(s.values)) {
+		// A weight of 0 does not cut off an infinite signal, as a faulty connection does.
 		for _, h := range sp.connections(i) {
 			before.touch(h.From, e.tile.values[inlet])
 		}
@@ -120,7 +120,7 @@ func (d *dense[T]) breakLayer(e *Evaluator[T], i int, sp *Span[T]) *brokenLayer[
 		}
 		for ; len(hits) > 0 && int(hits[0].To) == j; hits = hits[1:] {
 			h, weight := &hits[0], T(hits[0].Value)
-			if h.Kind == SetSynapse {
+			if h.Kind == SetConnection {
 				start, weight = start+weightAt(d.Dense, h)*h.Value, 0
 			}
 			weights[int(h.From)*step] = weight

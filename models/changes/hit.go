@@ -16,12 +16,12 @@ type Kind uint8
 
 // The kinds.
 const (
-	SetWeight   Kind = iota // weight From of neuron or filter To is Value
-	SetSynapse              // the connection from input From to neuron To carries Value
-	SetNeuron               // neuron To outputs Value
-	FlipNeuron              // the output of neuron To has the bits of Flips inverted
-	SetBias                 // value To of the operator's tensor Parameter is Value
-	ShiftNeuron             // the output of neuron To moves by its span's Shifts
+	SetWeight     Kind = iota // weight From of neuron or filter To is Value
+	SetConnection             // the connection from input From to neuron To carries Value
+	SetNeuron                 // neuron To outputs Value
+	FlipNeuron                // the output of neuron To has the bits of Flips inverted
+	SetBias                   // value To of the operator's tensor Parameter is Value
+	ShiftNeuron               // the output of neuron To moves by its span's Shifts
 )
 
 // Hit is one fault, placed at its node. Node 0 is the input.
@@ -45,7 +45,7 @@ func HitOf(a *fault.Atlas, f fault.Fault) Hit {
 		t := a.Tensor(f)
 		h.Kind, h.From, h.Parameter, h.Value = SetBias, 0, uint8(t.Place), f.Stores(t)
 	case f.Synapse:
-		h.Kind = SetSynapse
+		h.Kind = SetConnection
 	case f.Flips != 0:
 		h.Kind = FlipNeuron
 	}

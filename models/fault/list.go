@@ -109,8 +109,8 @@ func (m Model) Target() Target { return list[m].target }
 // Effect is what the model does there.
 func (m Model) Effect() Effect { return list[m].effect }
 
-// OnSynapses reports whether connections fail.
-func (m Model) OnSynapses() bool { return m.Target() == OnConnection }
+// OnConnections reports whether connections fail.
+func (m Model) OnConnections() bool { return m.Target() == OnConnection }
 
 // Arbitrary reports whether a faulty signal can take any value within a limit.
 func (m Model) Arbitrary() bool { return m.Effect() == AnyValue }

@@ -44,9 +44,9 @@ func (b Behaviour) Sites(net *models.Network) []int {
 	var sites []int
 	for _, layer := range net.Layers() {
 		switch {
-		case b.Model.OnSynapses() && layer.Weights == 0:
+		case b.Model.OnConnections() && layer.Weights == 0:
 			sites = append(sites, 0)
-		case b.Model.OnSynapses():
+		case b.Model.OnConnections():
 			in, out := net.Node(layer.Weights).Op.Size()
 			sites = append(sites, in*out)
 		case !layer.Output:
@@ -86,7 +86,7 @@ func (b Behaviour) Folded(net *models.Network) *models.Network {
 	if b.Model.OnStored() {
 		return net
 	}
-	return fold.Network(net, b.Model.OnSynapses())
+	return fold.Network(net, b.Model.OnConnections())
 }
 
 // Allows reports whether a set stays within a count. For drift alone, that says which layers drift.
@@ -107,7 +107,7 @@ func (b Behaviour) NeuronsPerSite(node *models.Node) int {
 
 // Site turns a site's number within layer l into a fault. node is the one that it strikes.
 func (b Behaviour) Site(node *models.Node, l, index int) Fault {
-	if b.Model.OnSynapses() {
+	if b.Model.OnConnections() {
 		in, _ := node.Op.Size()
 		return Fault{Layer: l, Neuron: index / in, From: index % in, Synapse: true}
 	}
@@ -128,7 +128,7 @@ func (b Behaviour) Fits(net *models.Network) error {
 		}
 	}
 	for i, node := range net.Nodes {
-		if _, ok := node.Op.(models.Connected); !ok && b.Model.OnSynapses() && node.Op.Role() == models.Weighs {
+		if _, ok := node.Op.(models.Connected); !ok && b.Model.OnConnections() && node.Op.Role() == models.Weighs {
 			return fmt.Errorf("%s faults are of fully connected layers, and %s shares its weights between connections: choose crash or byzantine", b.Model, net.NodeLabel(i+1))
 		}
 	}

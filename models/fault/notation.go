@@ -134,7 +134,7 @@ type faultJSON struct {
 	Notation string `json:"notation,omitempty"`
 }
 
-// MarshalJSON writes layer, neuron and value, "from" for a synapse, and "notation" for a flip or a stored value.
+// MarshalJSON writes layer, neuron and value, "from" for a connection, and "notation" for a flip or a stored value.
 func (f Fault) MarshalJSON() ([]byte, error) {
 	stored := faultJSON{Layer: f.Layer, Neuron: f.Neuron, Channel: f.Channel, Value: f.Value}
 	if f.Synapse {

@@ -26,7 +26,7 @@ const (
 type Fault struct {
 	Layer, Neuron int
 	Channel       bool // Neuron is the number of a feature map, all of whose values fail
-	Synapse       bool
+	Synapse       bool // the site is one connection into the neuron
 	Store         Store
 	// From is a connection's sender, a weight's place among those of its neuron or filter, or a bias's [TensorID.Nth].
 	From  int
@@ -197,7 +197,7 @@ func (s Set) Conforms(net *models.Network, box models.Box, b Behaviour) error {
 
 func (b Behaviour) allows(a *Atlas, box models.Box, f Fault) bool {
 	switch effect := b.Model.Effect(); {
-	case f.Synapse != b.Model.OnSynapses() || (f.Store != Signal) != b.Model.OnStored() || f.Channel && b.Unit != ChannelUnit:
+	case f.Synapse != b.Model.OnConnections() || (f.Store != Signal) != b.Model.OnStored() || f.Channel && b.Unit != ChannelUnit:
 		return false
 	case a.AtEnd(f) || f.Moves:
 		return false

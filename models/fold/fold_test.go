@@ -22,18 +22,18 @@ func TestFoldingChangesNoFaultsEffect(t *testing.T) {
 			if b.Fits(net) != nil {
 				continue
 			}
-			folded := fold.Network(net, b.Model.OnSynapses())
+			folded := fold.Network(net, b.Model.OnConnections())
 			merged += len(net.Nodes) - len(folded.Nodes)
 			if err := folded.Validate(); err != nil || !slices.Equal(b.Sites(folded), b.Sites(net)) || len(folded.Layers()) != len(net.Layers()) {
 				t.Fatalf("seed %d: %v, with the sites %v for %v", seed, err, b.Sites(folded), b.Sites(net))
 			}
-			if fold.Network(folded, b.Model.OnSynapses()) != folded {
+			if fold.Network(folded, b.Model.OnConnections()) != folded {
 				t.Fatalf("seed %d: a second folding finds more", seed)
 			}
 			var set fault.Set
 			for l, sites := range b.Sites(net) {
 				node := net.Layers()[l].Node
-				if b.Model.OnSynapses() {
+				if b.Model.OnConnections() {
 					node = net.Layers()[l].Weights
 				}
 				if sites > 0 {

@@ -104,7 +104,7 @@ func TestEditedRecordsAreRefused(t *testing.T) {
 	}
 }
 
-func TestSynapseFaultsHaveACountForTheOutputLayerToo(t *testing.T) {
+func TestConnectionFaultsHaveACountForTheOutputLayerToo(t *testing.T) {
 	requirement := &models.Requirement{FaultModel: "synapse-crash", Faults: []int{1, 1, 1}}
 	model, err := Read(write(t, "model.pt", versionOne(), models.Record{Requirement: requirement}), Options{})
 	if err != nil || !reflect.DeepEqual(model.Record.Requirement, requirement) {

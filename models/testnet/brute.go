@@ -13,7 +13,7 @@ import (
 func Sites(net *models.Network, b fault.Behaviour) fault.Set {
 	var sites fault.Set
 	for l, n := range b.Sites(net) {
-		node := fault.NewAtlas(net).Node(fault.Fault{Layer: l + 1, Synapse: b.Model.OnSynapses()})
+		node := fault.NewAtlas(net).Node(fault.Fault{Layer: l + 1, Synapse: b.Model.OnConnections()})
 		for site := range n {
 			sites = append(sites, b.Site(net.Node(node), l+1, site))
 		}

@@ -36,7 +36,7 @@ func (j *job) chooseForm() {
 func (j *job) mayUnfold() bool {
 	cfg := j.Config
 	limited := configs.ForLayer(cfg.Loss.MaxWeight, 1) > 0
-	onNeurons := !cfg.Faults.Model.OnSynapses() && !cfg.Faults.Model.OnStored()
+	onNeurons := !cfg.Faults.Model.OnConnections() && !cfg.Faults.Model.OnStored()
 	return j.start == nil && cfg.Model.Type == configs.MLP && !cfg.Model.Reformed() && !limited && onNeurons
 }
 

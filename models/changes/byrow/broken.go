@@ -10,11 +10,11 @@ import (
 
 // broken is one set's faults in a layer, worked out once for all rows.
 type broken[T kernel.Cell] struct {
-	version           int
-	synapses, crowded bool
-	between           bool      // some value lies between the codes of an integer layer
-	terms             []term[T] // what the faults of weights or connections add, unless they are crowded
-	shifts            []term[T] // what the faults add to all sums of a filter
+	version              int
+	connections, crowded bool
+	between              bool      // some value lies between the codes of an integer layer
+	terms                []term[T] // what the faults of weights or connections add, unless they are crowded
+	shifts               []term[T] // what the faults add to all sums of a filter
 
 	// weights is a copy with the faults in it, if patched is set. Those that are not finite are left
 	// as 0 and kept apart, since the product passes over inputs that are 0.
@@ -39,11 +39,11 @@ func (l *layer[T]) takeFaults(b *broken[T], s *stage, f *faults, version int) {
 		return
 	}
 	b.version, b.patched, b.terms, b.shifts = version, false, b.terms[:0], b.shifts[:0]
-	b.synapses = len(f.weights) > 0 && f.weights[0].Kind == changes.SetSynapse
-	b.crowded, b.between = !b.synapses && l.crowded(s, len(f.weights)), false
+	b.connections = len(f.weights) > 0 && f.weights[0].Kind == changes.SetConnection
+	b.crowded, b.between = !b.connections && l.crowded(s, len(f.weights)), false
 	for k := range f.weights {
 		switch h := &f.weights[k]; {
-		case b.synapses:
+		case b.connections:
 			b.terms = append(b.terms, l.term(h, -toCell[T](l.stored(h)*l.scales[h.To])))
 			b.shifts = append(b.shifts, term[T]{filter: h.To, factor: toCell[T](l.stored(h) * h.Value / l.steps[h.To])})
 		case kernel.Whole[T]() && !isWeight(h.Value*l.scales[h.To]):
@@ -73,7 +73,7 @@ func (l *layer[T]) followBroken(w *walker[T], s *stage, f *faults) (wrote result
 	case b.between:
 		l.sumInFloats(w, s, f)
 		return absolute
-	case wild && b.synapses:
+	case wild && b.connections:
 		return whole[T]{}.Follow(w, s)
 	case wild || b.crowded:
 		l.patch(b, f.weights)
@@ -170,7 +170,7 @@ func (l *layer[T]) sumInFloats(w *walker[T], s *stage, f *faults) {
 	}
 	twin, b, source := l.inFloats(), &w.floats.broken[s.index], s.from[0]
 	twin.takeFaults(b, s, f, w.e.version)
-	if b.synapses {
+	if b.connections {
 		twin.patch(b, nil)
 	} else {
 		twin.patch(b, f.weights)
@@ -192,7 +192,7 @@ func (l *layer[T]) sumInFloats(w *walker[T], s *stage, f *faults) {
 		}
 	}
 	fill(w.changes[s.index].Extents, s.everywhere())
-	if b.synapses {
+	if b.connections {
 		l.addTerms(w, s, w.broken[s.index].terms)
 	}
 }

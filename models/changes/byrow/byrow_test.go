@@ -37,11 +37,11 @@ func drawHits(rng *rand.Rand, net *models.Network, flips bool) (hits []changes.H
 		coding, coded := net.Coding(i)
 		_, connected := o.(models.Connected)
 		if patch := op.WeightsPerUnit(o); patch > 0 && rng.IntN(3) > 0 {
-			weights, synapses := o.Parameters()[0], connected && rng.IntN(3) == 0
+			weights, connections := o.Parameters()[0], connected && rng.IntN(3) == 0
 			for _, k := range sites(len(weights.Values)) {
 				h := changes.Hit{Node: int32(i), To: int32(k / patch), From: int32(k % patch), Value: corrupt(weights.Coding(k), weights.Values[k])}
-				if in, _ := net.Coding(net.Node(i).From[0]); synapses {
-					h.Kind, h.Value = changes.SetSynapse, corrupt(in, 0.5)
+				if in, _ := net.Coding(net.Node(i).From[0]); connections {
+					h.Kind, h.Value = changes.SetConnection, corrupt(in, 0.5)
 				}
 				hits = append(hits, h)
 			}
@@ -80,15 +80,15 @@ func count(yes bool) int {
 // struckOp gives faulty connections their values, and lets sums overflow.
 type struckOp struct {
 	models.Op
-	synapses  []changes.Hit
-	overflows bool
+	connections []changes.Hit
+	overflows   bool
 }
 
 func (o struckOp) Eval(dst, src []float64) {
 	o.Op.Eval(dst, src)
 	for j := range dst {
 		carried := src
-		for _, h := range o.synapses {
+		for _, h := range o.connections {
 			if int(h.To) == j {
 				carried = slices.Clone(carried)
 				carried[h.From] = h.Value
@@ -115,8 +115,8 @@ func plainly(net *models.Network, input []float64, hits []changes.Hit, overflows
 				struck.Parameters()[0].Values[int(h.To)*op.WeightsPerUnit(struck.Op)+int(h.From)] = h.Value
 			case h.Kind == changes.SetBias:
 				struck.Parameters()[h.Parameter].Values[h.To] = h.Value
-			case h.Kind == changes.SetSynapse:
-				struck.synapses = append(struck.synapses, h)
+			case h.Kind == changes.SetConnection:
+				struck.connections = append(struck.connections, h)
 			}
 		}
 		faulty.Nodes[i].Op = struck

@@ -132,16 +132,16 @@ func (e *Evaluator) Strike(hits []changes.Hit) {
 	}
 	e.struck, e.first, e.latest, e.version = e.struck[:0], len(e.stages), -1, e.version+1
 	e.inFront, e.inBack, e.offCodes = false, false, false
-	many, synapses := len(hits) >= manyHits, false
+	many, connections := len(hits) >= manyHits, false
 	for len(hits) > 0 {
 		n := 1
 		for n < len(hits) && hits[n].Node == hits[0].Node && hits[n].Kind == hits[0].Kind {
 			n++
 		}
 		e.place(hits[:n:n])
-		synapses, hits = synapses || hits[0].Kind == changes.SetSynapse, hits[n:]
+		connections, hits = connections || hits[0].Kind == changes.SetConnection, hits[n:]
 	}
-	e.widespread = many && !synapses && len(e.struck) >= manyNodes && 4*e.first < len(e.stages) && e.largest >= manyBlocks
+	e.widespread = many && !connections && len(e.struck) >= manyNodes && 4*e.first < len(e.stages) && e.largest >= manyBlocks
 }
 
 // place takes hits of one node and kind.
@@ -188,7 +188,7 @@ func (n *Network) fitsCodes(h *changes.Hit) bool {
 		return i == s.node && h.Kind == changes.SetNeuron && s.holds(h.Value)
 	case s.requantise == nil:
 		return true // the operator itself takes the value
-	case h.Kind == changes.SetSynapse:
+	case h.Kind == changes.SetConnection:
 		return s.from[0].holds(h.Value)
 	default:
 		return models.Finite(h.Value)

@@ -42,11 +42,11 @@ func (e *Evaluator) evaluate(i int) {
 // apply runs node i's operator with its faulty stored values and connections.
 func (e *Evaluator) apply(i int, dst, received []float64) {
 	f, o, run := &e.faults[i], e.net.Node(i).Op, e.batched.Kernel(i)
-	stored, synapses := f.weights, f.weights
-	if len(stored) > 0 && stored[0].Kind == changes.SetSynapse {
+	stored, connections := f.weights, f.weights
+	if len(stored) > 0 && stored[0].Kind == changes.SetConnection {
 		stored = nil
 	} else {
-		synapses = nil
+		connections = nil
 	}
 	if f.edited == nil && len(stored)+len(f.biases) > 0 {
 		f.editedOp = changes.Edited(o, slices.Concat(stored, f.biases))
@@ -58,7 +58,7 @@ func (e *Evaluator) apply(i int, dst, received []float64) {
 	run(dst, received, 1)
 	e.work += int64(e.costs[i])
 	carried := map[int32][]float64{}
-	for _, h := range synapses {
+	for _, h := range connections {
 		if carried[h.To] == nil {
 			carried[h.To] = slices.Clone(received)
 		}

@@ -57,7 +57,7 @@ func New(net *prepared.Network, meter *prepared.Meter) *Attacker {
 		a.perturbations = append(a.perturbations, kernel.NewIntervals(net.Width(l)))
 	}
 	for _, l := range net.Failing {
-		for j := 0; j < net.At(l).In && net.Model.OnSynapses(); j++ {
+		for j := 0; j < net.At(l).In && net.Model.OnConnections(); j++ {
 			a.carried[l] = append(a.carried[l], Tame(net.At(l).Carried()[j]))
 		}
 	}

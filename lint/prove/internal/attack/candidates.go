@@ -64,7 +64,7 @@ func (a *Attacker) candidates(direction, most int) []candidate {
 			a.hit[f.Neuron] = a.hit[f.Neuron] || f.Layer == layer
 		}
 		best := a.bestOf
-		if a.net.Model.OnSynapses() {
+		if a.net.Model.OnConnections() {
 			best = a.bestInto
 			a.measurePerturbations(l)
 		} else if !a.net.Model.Paper() {

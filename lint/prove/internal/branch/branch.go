@@ -93,7 +93,7 @@ func divisible(v models.Interval) bool {
 func (s *scorer) onlyLogitsSee(l int) bool {
 	for k := l; k <= s.net.Last(); k++ {
 		bends := s.net.At(k).Curved != nil || s.net.Node(k).Activation.Kind != models.Identity
-		if bends && (k > l || s.net.Model.OnSynapses()) || k > l && s.net.At(k).Sites > 0 {
+		if bends && (k > l || s.net.Model.OnConnections()) || k > l && s.net.At(k).Sites > 0 {
 			return false
 		}
 	}

@@ -103,7 +103,7 @@ func New(net *models.Network, b fault.Behaviour, box models.Box, precision model
 	}
 	n.integer = net.Integer()
 	n.ByRow = sync.OnceValue(func() *byrow.Network {
-		if !net.Integer() || b.Drift > 0 || b.Model.Arbitrary() && (b.Model.OnSynapses() || b.Unit == fault.ChannelUnit) {
+		if !net.Integer() || b.Drift > 0 || b.Model.Arbitrary() && (b.Model.OnConnections() || b.Unit == fault.ChannelUnit) {
 			return nil
 		}
 		exact, _ := byrow.Prepare(net, byrow.Options{}) // relaxation alone then serves
@@ -124,7 +124,7 @@ func (n *Network) findSites() {
 		sites := n.Sites(n.Network.Network)
 		n.Counted = len(sites)
 		for layer, count := range sites {
-			if f := n.At(n.NodeOf(fault.Fault{Layer: layer + 1, Synapse: n.Model.OnSynapses()})); count > 0 {
+			if f := n.At(n.NodeOf(fault.Fault{Layer: layer + 1, Synapse: n.Model.OnConnections()})); count > 0 {
 				f.Layer, f.Sites = layer+1, count
 			}
 		}
@@ -260,7 +260,7 @@ func (n *Network) ValuesOf(f fault.Fault) models.Interval {
 
 // SitesPerNeuron counts the sites of node l that belong to one neuron, or one channel.
 func (n *Network) SitesPerNeuron(l int) int {
-	if n.Model.OnSynapses() {
+	if n.Model.OnConnections() {
 		return n.At(l).In
 	}
 	if stored := n.At(l).Stored; stored != nil {

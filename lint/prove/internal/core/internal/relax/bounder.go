@@ -105,5 +105,5 @@ func (b *Bounder) groupsOn(t *track) []space.Group {
 
 func (b *Bounder) ask(r Request) {
 	b.space, b.faults, b.unbounded, b.pool.used = r.Space, r.Space.Faults(), b.healthyUnbounded, 0
-	b.goal, b.oneOutputAtATime = r.Goal, b.net.Model.OnSynapses() && (r.Goal.Relative() || b.net.Outputs() == 1) && b.net.Follows(b.net.Last()) && b.net.At(b.net.Last()).Dense != nil
+	b.goal, b.oneOutputAtATime = r.Goal, b.net.Model.OnConnections() && (r.Goal.Relative() || b.net.Outputs() == 1) && b.net.Follows(b.net.Last()) && b.net.At(b.net.Last()).Dense != nil
 }

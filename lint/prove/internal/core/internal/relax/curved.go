@@ -21,7 +21,7 @@ func (b *Bounder) openCurved(t *track, l int) {
 		facts.Curved.Linearise(s.tangents, x)
 		b.net.Target.CurvedError(s.noise, l, b.withFaultyConnections(t, l, x))
 	}
-	if b.net.Model.OnSynapses() {
+	if b.net.Model.OnConnections() {
 		b.pinCurved(t, l, z, x)
 	}
 	for i, tangent := range s.tangents {
@@ -58,7 +58,7 @@ func (b *Bounder) curvedChange(l int, z, delta []models.Interval) {
 
 // withFaultyConnections widens inputs by what faulty connections into node l can carry.
 func (b *Bounder) withFaultyConnections(t *track, l int, x []models.Interval) []models.Interval {
-	if s := t.stages[l]; !b.net.Model.OnSynapses() || b.net.At(l).Connected == nil || s.perturbations.depth == 0 && len(s.pinned) == 0 {
+	if s := t.stages[l]; !b.net.Model.OnConnections() || b.net.At(l).Connected == nil || s.perturbations.depth == 0 && len(s.pinned) == 0 {
 		return x
 	}
 	x = slices.Clone(x)

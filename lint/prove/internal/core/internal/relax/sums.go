@@ -79,7 +79,7 @@ func (b *Bounder) addRounding(t *track, l int) {
 	}
 	for i := range s.size {
 		// The target sums the faulty terms with the rest, as the proof does at the output.
-		if b.net.Model.OnSynapses() && b.net.Target.Rounds() || l == b.net.Last() {
+		if b.net.Model.OnConnections() && b.net.Target.Rounds() || l == b.net.Last() {
 			s.size[i] += s.perturbations.total(i)
 		}
 		set(s.rest, i, at(s.rest, i).Widen(b.net.ProofSumRounding(l, i, s.size[i], b.faultsOn(t))))

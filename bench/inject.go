@@ -150,7 +150,8 @@ func (c campaignCase) measure(s *harness) (t timing, err error) {
 	if err != nil {
 		return t, err
 	}
-	if t, err = c.timePeer(s, net, rows.Inputs, result); err != nil {
+	t, err = c.timePeer(s, net, rows.Inputs, result)
+	if err != nil {
 		return t, err
 	}
 	if c.process != "" {

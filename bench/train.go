@@ -63,7 +63,8 @@ func timeTraining(s *harness, c trainCase) (timing, error) {
 	}
 	var seconds [2]float64
 	for i, epochs := range []int{1, 1 + c.Steps/trainBatches} {
-		if seconds[i], err = fastest(func() error { return train(fmt.Sprint("train.epochs=", epochs)) }); err != nil {
+		seconds[i], err = fastest(func() error { return train(fmt.Sprint("train.epochs=", epochs)) })
+		if err != nil {
 			return timing{}, err
 		}
 	}

@@ -135,7 +135,8 @@ func (s *LintSource) readFile() (err error) {
 	}
 	// A gate must not pass because its file has the other common ending.
 	for _, path := range []string{DefaultLintFile, ".ftlint.yml"} {
-		if s.file, err = readLintFile(path); !errors.Is(err, fs.ErrNotExist) {
+		s.file, err = readLintFile(path)
+		if !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

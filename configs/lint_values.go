@@ -18,7 +18,8 @@ func verbatim(text string) (string, error) { return text, nil }
 func nameList(text string) ([]string, error) {
 	names := strings.Split(text, ",")
 	for i := range names {
-		if names[i] = strings.TrimSpace(names[i]); names[i] == "" {
+		names[i] = strings.TrimSpace(names[i])
+		if names[i] == "" {
 			return nil, fmt.Errorf("%q holds an empty name: put one comma between two names", text)
 		}
 	}

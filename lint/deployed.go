@@ -18,7 +18,8 @@ import (
 // read from standing for the file.
 func (j *Job) settleDeployed() error {
 	t, net := &j.Terms, j.Model.Network
-	if t.Precision = j.precision(); t.Precision == models.AsFile {
+	t.Precision = j.precision()
+	if t.Precision == models.AsFile {
 		t.Precision = net.Precision()
 	}
 	t.Rounding, t.BeforeHead = net.Rounding(), j.beforeHead()

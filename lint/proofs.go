@@ -15,7 +15,8 @@ func (a *assembly) addProofs(found *prove.Findings) {
 	for i, proof := range found.Layers {
 		layer := &a.Layers[i]
 		layer.ProvedBound, layer.ToleratedProved = audit.Bound(proof.OneFault.Proved), proof.Tolerated
-		if layer.Witness = audit.WitnessOf(proof.OneFault.Witness); layer.Witness != nil {
+		layer.Witness = audit.WitnessOf(proof.OneFault.Witness)
+		if layer.Witness != nil {
 			layer.WitnessError = &layer.Witness.Error
 		}
 	}

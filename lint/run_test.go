@@ -96,7 +96,8 @@ func TestRecordedRowsAreFoundOnlyIfTheyAreTheSame(t *testing.T) {
 		t.Fatalf("the held-out rows were not read: %+v", job.Data)
 	}
 	result, err := lint.Run(t.Context(), "run/model.pt", linttest.Settings(t, ""), lint.Options{})
-	if linttest.Must(t, err); result.Verdict() != prove.Certified {
+	linttest.Must(t, err)
+	if result.Verdict() != prove.Certified {
 		t.Errorf("the verdict is %q", result.Verdict())
 	}
 
@@ -105,14 +106,16 @@ func TestRecordedRowsAreFoundOnlyIfTheyAreTheSame(t *testing.T) {
 	linttest.Must(t, os.MkdirAll("run/out/first", 0o777))
 	linttest.WriteRows(t, "run/elsewhere/rows.csv", rows, linttest.ClassOf(net))
 	linttest.Must(t, modelfile.Write("run/out/first/model.pt", net, job.Model.Record))
-	if job, err = lint.Load("run/out/first/model.pt", configs.DefaultLint()); err != nil || job.Data == nil {
+	job, err = lint.Load("run/out/first/model.pt", configs.DefaultLint())
+	if err != nil || job.Data == nil {
 		t.Errorf("the rows were not found from a folder above the model: %v", err)
 	}
 	linttest.Must(t, os.RemoveAll("run/elsewhere"))
 
 	linttest.WriteRows(t, "run/rows.csv", rows.Slice(0, 39), linttest.ClassOf(net))
 	result, err = lint.Run(t.Context(), "run/model.pt", linttest.Settings(t, "--epsilon 1e9"), lint.Options{})
-	if linttest.Must(t, err); !result.Failed() || result.Verdict() != prove.Unknown || !strings.Contains(result.Advice.Next, "add --data FILE") {
+	linttest.Must(t, err)
+	if !result.Failed() || result.Verdict() != prove.Unknown || !strings.Contains(result.Advice.Next, "add --data FILE") {
 		t.Errorf("with other rows the verdict is %q, and the advice %q", result.Verdict(), result.Advice.Next)
 	}
 }
@@ -123,7 +126,8 @@ func TestMissingActivationsStillGiveWidthsAndWeights(t *testing.T) {
 	if l := result.Layers[1]; !result.Failed() || len(result.Widths) != 4 || *l.WeightMaxIn != 1 || *l.WeightMaxOut != 0.0625 || l.K != nil || l.TheoremBound.Finite() {
 		t.Errorf("got %+v", result)
 	}
-	if result = lint.Unread("m.pt", errors.New("cut off")); !result.Failed() {
+	result = lint.Unread("m.pt", errors.New("cut off"))
+	if !result.Failed() {
 		t.Error("an unread model passes")
 	}
 }

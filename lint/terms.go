@@ -52,7 +52,8 @@ func (j *Job) statedScope() string { return cmp.Or(j.Settings.Scope, j.recorded(
 
 func (j *Job) settleScope() error {
 	t := &j.Terms
-	switch t.Scope = j.statedScope(); {
+	t.Scope = j.statedScope()
+	switch {
 	case t.Spec != nil:
 		t.Scope = configs.DomainScope
 	case j.Data == nil && j.Settings.Scope == configs.DataScope:
@@ -72,7 +73,8 @@ func (j *Job) settleBox() (err error) {
 	t, inputs := &j.Terms, j.Model.Network.Inputs()
 	switch {
 	case j.Settings.InputRange != "":
-		if t.Box, err = models.ParseBox(j.Settings.InputRange, inputs); err != nil {
+		t.Box, err = models.ParseBox(j.Settings.InputRange, inputs)
+		if err != nil {
 			return fmt.Errorf("--input-range: %w", err)
 		}
 		t.BoxSource = audit.Given

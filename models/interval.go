@@ -190,7 +190,8 @@ func (b Box) Holds(other Box) bool {
 func (b Box) Centre() []float64 {
 	centre := make([]float64, len(b))
 	for j, v := range b {
-		if centre[j] = v.Clamp(0); v.Bounded() {
+		centre[j] = v.Clamp(0)
+		if v.Bounded() {
 			centre[j] = v.Clamp(v.Mid())
 		}
 	}

@@ -93,7 +93,8 @@ func (a *app) eval(path string, f evalFlags) error {
 	}
 	outputs := evaluate(net, rows, faults)
 	if f.trial.given() {
-		if outputs, err = f.trial.replay(job, f.row, rows.Rows); err != nil {
+		outputs, err = f.trial.replay(job, f.row, rows.Rows)
+		if err != nil {
 			return err
 		}
 	}

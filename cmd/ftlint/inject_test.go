@@ -85,7 +85,8 @@ func TestEveryKindOfWorstTrialReplays(t *testing.T) {
 		net := float
 		if _, format, found := strings.Cut(flags, "--number-format "); found {
 			var err error
-			if net, err = quantise.Network(float, models.Precision(strings.Fields(format)[0]), rows, ""); err != nil {
+			net, err = quantise.Network(float, models.Precision(strings.Fields(format)[0]), rows, "")
+			if err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -133,7 +134,8 @@ func TestCampaignCSVAndJSONAgree(t *testing.T) {
 			want = interval[1]
 		}
 		if want, ok := want.(float64); ok {
-			if compared++; records[1][i] != fmt.Sprint(want) {
+			compared++
+			if records[1][i] != fmt.Sprint(want) {
 				t.Errorf("%s is %s in the CSV and %v in the JSON", name, records[1][i], want)
 			}
 		}

@@ -100,7 +100,8 @@ func (a *app) planLintOutputs(flags *pflag.FlagSet, o *lintOutput) ([]output, er
 // modelPaths gives each model that was named once, or else those that the config has patterns for.
 func (a *app) modelPaths(paths []string) (_ []string, err error) {
 	if len(paths) == 0 {
-		if paths, err = a.source.Models(); err == nil && len(paths) == 0 {
+		paths, err = a.source.Models()
+		if err == nil && len(paths) == 0 {
 			err = errors.New("name a model, as in: ftlint model.pt (see ftlint --help)")
 		}
 	}

@@ -94,7 +94,8 @@ func (a *app) readSettings(cmd *cobra.Command, _ []string) (err error) {
 	if cmd.Flags().Lookup("config") == nil {
 		return nil
 	}
-	if a.source, err = configs.NewLintSource(cmd.Flags(), a.env); err != nil {
+	a.source, err = configs.NewLintSource(cmd.Flags(), a.env)
+	if err != nil {
 		return err
 	}
 	return a.source.Fill("trials", "exhaustive", "extra-neurons", "clip")

@@ -51,7 +51,8 @@ Exit status: 0 the report is true of the model, whatever its verdict; 1 it is no
 			show, done := a.proofProgress("verify")
 			options.Progress = show
 			verification, err := verify.Report(cmd.Context(), paths[0], paths[1], options)
-			if done(); err != nil {
+			done()
+			if err != nil {
 				return err
 			}
 			return a.printVerification(verification, paths[0], paths[1])

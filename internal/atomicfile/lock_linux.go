@@ -18,7 +18,8 @@ func Lock(files []File) (unlock func(), err error) {
 	// Two runs that start together may each see the other. Both step back, and one returns first.
 	const tries, longestPause = 5, 20 * time.Millisecond
 	for range tries {
-		if unlock, err = tryLock(files); err == nil {
+		unlock, err = tryLock(files)
+		if err == nil {
 			break
 		}
 		time.Sleep(rand.N(longestPause))

@@ -51,7 +51,8 @@ func newScale(axis Axis, values []float64) scale {
 
 // at places a value. Beyond is −1 or +1 for one that lies off that end.
 func (s scale) at(value float64) (position float64, beyond int) {
-	switch position = (s.transform(value) - s.lo) / (s.hi - s.lo); {
+	position = (s.transform(value) - s.lo) / (s.hi - s.lo)
+	switch {
 	case position < 0:
 		return 0, -1
 	case position > 1:

@@ -22,7 +22,8 @@ func TestChanceAccuracyCastsDoubtOnTheInputs(t *testing.T) {
 		row := 0
 		linttest.WriteRows(t, "rows.csv", rows, func(input []float64) []float64 {
 			class := models.TopClass(net.Eval(input))
-			if row++; row <= wrong {
+			row++
+			if row <= wrong {
 				class = (class + 1) % 3
 			}
 			return []float64{float64(class)}

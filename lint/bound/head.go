@@ -39,7 +39,8 @@ func (t *Target) HeadChange(changes []float64, z, delta []models.Interval) {
 		change, values := functionChange(a, argument.Times(sign), moved.Times(sign))
 		scale := math.Abs(head.ScaleOf(k))
 		change = rounding.AddUp(rounding.MulUp(scale, change), 2*t.headError(k, reached, values))
-		if changes[k] = change; math.IsNaN(change) {
+		changes[k] = change
+		if math.IsNaN(change) {
 			changes[k] = math.Inf(1)
 		}
 	}
@@ -172,7 +173,8 @@ func (t *Target) headError(k int, logits []models.Interval, values models.Interv
 		function = format.Sum(len(logits), format.ActivationUnits)
 	case head.Softmax == models.LogSoftmaxHead:
 		size := magnitude(logits)
-		if function = format.Sum(len(logits), format.ActivationUnits+2*size); rounds && file.Steepest > 0 && 2*size > file.Steepest {
+		function = format.Sum(len(logits), format.ActivationUnits+2*size)
+		if rounds && file.Steepest > 0 && 2*size > file.Steepest {
 			return math.Inf(1)
 		}
 	case rounds:

@@ -32,7 +32,8 @@ func TestEachLayersKAgreesWithBisection(t *testing.T) {
 		rng := testnet.Rand(seed)
 		s, count := deepShape(seed, 1+rng.IntN(7), 1+rng.IntN(6), 0.3+2*rng.Float64()), fault.Count{rng.IntN(12)}
 		if seed%3 == 0 {
-			for count = nil; len(count) < s.FailingLayers(); {
+			count = nil
+			for len(count) < s.FailingLayers() {
 				count = append(count, rng.IntN(3))
 			}
 		}

@@ -31,8 +31,11 @@ func OpenLog(path string) (l *Log, err error) {
 	l = &Log{temporary: atomicfile.IsStream(path)}
 	if l.temporary {
 		l.file, err = os.CreateTemp("", "ftnet-trials-")
-	} else if err = os.MkdirAll(filepath.Dir(path), 0o777); err == nil {
-		l.file, err = os.OpenFile(path+".ftnet-trials", os.O_RDWR|os.O_CREATE, 0o666)
+	} else {
+		err = os.MkdirAll(filepath.Dir(path), 0o777)
+		if err == nil {
+			l.file, err = os.OpenFile(path+".ftnet-trials", os.O_RDWR|os.O_CREATE, 0o666)
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("--trial-log: %w", err)

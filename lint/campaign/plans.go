@@ -42,7 +42,8 @@ func (s *Settings) plans(job *lint.Job) (plans []inject.Plan, protected *protect
 	if base.NeedsBox() {
 		base.InputRange = cmp.Or(job.Settings.InputRange, job.Model.Record.Box.String())
 	}
-	for _, base.Sources = range sweep {
+	for _, sources := range sweep {
+		base.Sources = sources
 		if err := addStorage(&base, job, protected); err != nil {
 			return nil, nil, err
 		}

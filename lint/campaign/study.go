@@ -214,7 +214,8 @@ func Merge(paths []string, maxSDCRate *float64, shared bool) (*Study, error) {
 		if err != nil {
 			return nil, err
 		}
-		if shards = append(shards, shard); shard.inputs() != shards[0].inputs() {
+		shards = append(shards, shard)
+		if shard.inputs() != shards[0].inputs() {
 			return nil, fmt.Errorf("%s is about another model, number format or rounding, other data or other campaigns than %s", path, paths[0])
 		}
 	}

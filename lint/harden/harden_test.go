@@ -57,7 +57,8 @@ func TestRepairsKeepTheFunctionAndMeetTheBudget(t *testing.T) {
 		rng := testnet.Rand(seed)
 		q := prove.Question{Network: testnet.Small(rng)}
 		q.Box = testnet.Box(rng, q.Network.Inputs())
-		if q.Behaviour, q.Count = testnet.Faults(rng, q.Network, 2); q.Model.Arbitrary() {
+		q.Behaviour, q.Count = testnet.Faults(rng, q.Network, 2)
+		if q.Model.Arbitrary() {
 			q.Capacity = 1
 		}
 		if q.Model.OnConnections() {
@@ -68,7 +69,8 @@ func TestRepairsKeepTheFunctionAndMeetTheBudget(t *testing.T) {
 			q.Rows = inputs
 		}
 		before := testnet.Worst(q.Network, q.Box, q.Behaviour, q.Count, inputs)
-		if q.Budget = (models.PerOutput{0.6 * before}); before < 1e-3 {
+		q.Budget = (models.PerOutput{0.6 * before})
+		if before < 1e-3 {
 			continue
 		}
 		repair := mustHarden(t, Request{Question: q, ConstantOver: q.Box, ExtraNeurons: new(60)})

@@ -90,7 +90,8 @@ func (p *planner) worstFaults(at int) (total float64, relief int) {
 		}
 	}
 	left, inLayer, best := p.Count.Total(), make([]int, len(p.copies)+1), 0.0
-	for relief = -1; left > 0 && len(order) > 0; {
+	relief = -1
+	for left > 0 && len(order) > 0 {
 		i := slices.MaxFunc(order, func(a, b int) int { return cmp.Compare(p.loads[a][at], p.loads[b][at]) })
 		order = slices.DeleteFunc(order, func(other int) bool { return other == i })
 		n, load := p.neurons[i], float64(p.loads[i][at])

@@ -159,7 +159,8 @@ func (s *search) try(ctx context.Context, added int) (prove.Answer, error) {
 		return prove.Answer{}, err
 	}
 	q, limits := s.Question, s.Limits
-	if q.Network = s.asked(stored); q.Budget != nil {
+	q.Network = s.asked(stored)
+	if q.Budget != nil {
 		q.Budget = s.changes(q.Network)
 		for k, change := range q.Budget {
 			q.Budget[k] = s.Budget.Of(k) - 2*change

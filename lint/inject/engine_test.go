@@ -322,7 +322,8 @@ func TestFloat32IsNotUsedWhereOutputsShareAnOffset(t *testing.T) {
 			s.Rows.Values[i] += 1e7
 		}
 		offset := s.Network.Eval(s.Rows.Row(0))[0]
-		if s.Classifier = classifier; classifier {
+		s.Classifier = classifier
+		if classifier {
 			lastDense(s.Network).Bias.Values[0] -= offset
 			s.Targets = models.Matrix{}
 		}

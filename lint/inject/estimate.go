@@ -97,7 +97,8 @@ func (e estimator) quantile(t *tally, share float64) Estimate {
 	edge := func(bucket uint64) float64 { return min(math.Float64frombits(bucket<<bucketShift), t.All.Largest) }
 	ranked := func(rank float64) uint64 {
 		for _, bucket := range buckets {
-			if rank -= float64(t.Buckets[bucket]); rank <= 0 {
+			rank -= float64(t.Buckets[bucket])
+			if rank <= 0 {
 				return bucket
 			}
 		}

@@ -98,7 +98,8 @@ func ExpectedError(ctx context.Context, q RandomFaults) (*Expectation, error) {
 		answer.FaultFree = floats.Dot(errors, errors) / float64(len(errors))
 	}
 	var err error
-	if answer.Sampled, err = q.sample(ctx, subject, answer.FaultFree); err != nil {
+	answer.Sampled, err = q.sample(ctx, subject, answer.FaultFree)
+	if err != nil {
 		return nil, err
 	}
 	return answer, nil
@@ -189,7 +190,8 @@ func (q *RandomFaults) sample(ctx context.Context, subject *Subject, faultFree f
 	for _, rate := range grid {
 		sample := centre
 		if math.Abs(rate-q.Rate) > 1e-12*q.Rate {
-			if sample, err = q.sampleAt(ctx, subject, rate, workOnCurve); err != nil {
+			sample, err = q.sampleAt(ctx, subject, rate, workOnCurve)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -231,7 +233,8 @@ func (q *RandomFaults) sampleAt(ctx context.Context, subject *Subject, rate, wor
 		perSet += workOfACode * float64(s.net.Values())
 	}
 	sets := int(max(fewestSets, min(mostSets*work/workAtRate, work/perSet)))
-	if s.Trials = int64(sets / q.Rows.Rows); s.Trials == 0 {
+	s.Trials = int64(sets / q.Rows.Rows)
+	if s.Trials == 0 {
 		rows, rng := make([]int, sets), rand.New(rand.NewPCG(q.Seed, 0))
 		for i := range rows {
 			rows[i] = rng.IntN(q.Rows.Rows)

@@ -94,7 +94,8 @@ func oracleTrial(t *testing.T, net *models.Network, hits []changes.Hit, input []
 			if value == healthy.Values[i] {
 				continue
 			}
-			if codeOf(healthy.Coding(i), value); h.Flips != 0 && value != flipped(healthy.Coding(i), healthy.Values[i], h.Flips) {
+			codeOf(healthy.Coding(i), value)
+			if h.Flips != 0 && value != flipped(healthy.Coding(i), healthy.Values[i], h.Flips) {
 				t.Fatalf("%+v is not a flip of %v in %+v", h, healthy.Values[i], healthy.Coding(i))
 			}
 		}
@@ -105,7 +106,8 @@ func oracleTrial(t *testing.T, net *models.Network, hits []changes.Hit, input []
 				continue
 			}
 			coding, _ := net.Coding(node)
-			if codeOf(coding, h.Value); h.Flips != 0 {
+			codeOf(coding, h.Value)
+			if h.Flips != 0 {
 				h.Value = flipped(coding, values[h.To], h.Flips)
 			}
 			values[h.To] = h.Value

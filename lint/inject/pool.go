@@ -133,7 +133,8 @@ func binomial(n, k int) int64 {
 	result := uint64(1)
 	for i := range uint64(min(k, n-k)) {
 		high, low := bits.Mul64(result, uint64(n)-i)
-		if result = low / (i + 1); high != 0 || result > MaxTrials {
+		result = low / (i + 1)
+		if high != 0 || result > MaxTrials {
 			return MaxTrials + 1
 		}
 	}

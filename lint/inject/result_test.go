@@ -120,7 +120,8 @@ func TestIntervalsCoverTheTruthAsOftenAsTheyClaim(t *testing.T) {
 	truth := figures()
 	const runs = 200
 	covered := make([]int, len(truth))
-	for plan.Exhaustive, plan.Trials = false, 150; plan.Seed < runs; plan.Seed++ {
+	plan.Exhaustive, plan.Trials = false, 150
+	for ; plan.Seed < runs; plan.Seed++ {
 		for i, e := range figures() {
 			covered[i] += count(e.Interval.Contains(truth[i].Value))
 		}
@@ -191,7 +192,8 @@ func TestACampaignStopsWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	s := labelled(testnet.Rand(1), testnet.Small(testnet.Rand(1)), 4)
 	_, err := Run(ctx, s, Plan{Sources: []fault.Hypothesis{atRate(fault.Crash, 0.5)}, Trials: MaxTrials}, Options{Progress: func(float64) { cancel() }})
-	if cancel(); err == nil {
+	cancel()
+	if err == nil {
 		t.Error("a cancelled campaign gave a result")
 	}
 }

@@ -72,7 +72,8 @@ func (c *class) add(e *entry, figures int) {
 			m.NonZero++
 			m.Sum.add(&e.values[i])
 			m.Squares.add(&e.squares[i])
-			if x = math.Abs(x); x > m.Largest {
+			x = math.Abs(x)
+			if x > m.Largest {
 				m.Largest = x
 			}
 		}

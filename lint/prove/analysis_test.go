@@ -87,7 +87,8 @@ func TestAWorkLimitGivesOneAnswerOnAnyNumberOfCores(t *testing.T) {
 		for _, cores := range []int{1, 2, 7} {
 			runtime.GOMAXPROCS(cores)
 			f := mustAnalyse(context.Background(), t, q, Limits{Time: NoTimeLimit, Work: 900}, Extras{Curve: true})
-			if f.Elapsed = 0; first == nil {
+			f.Elapsed = 0
+			if first == nil {
 				first = f
 			}
 			if f.Stopped != OutOfWork || !reflect.DeepEqual(f, first) {
@@ -104,7 +105,8 @@ func TestStoppingAtAnyMomentIsSound(t *testing.T) {
 	for _, after := range []time.Duration{0, 100 * time.Microsecond, time.Millisecond, 10 * time.Millisecond} {
 		ctx, cancel := context.WithTimeout(context.Background(), after)
 		f := mustAnalyse(ctx, t, q, Limits{Time: NoTimeLimit}, Extras{})
-		if cancel(); f.Stopped != Interrupted || f.Requirement.Proved < truth {
+		cancel()
+		if f.Stopped != Interrupted || f.Requirement.Proved < truth {
 			t.Errorf("after %v: stopped as %q with %v, under the witnessed %v", after, f.Stopped, f.Requirement.Proved, truth)
 		}
 	}

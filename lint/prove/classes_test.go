@@ -32,7 +32,8 @@ func checkRows(t *testing.T, seed uint64, q Question, rows *RowVerdicts, seen ma
 	t.Helper()
 	for row, verdict := range rows.Verdicts {
 		margin := func(set fault.Set) float64 { return models.Margin(set.Eval(q.Network, q.Rows.Row(row)), q.Labels[row]) }
-		switch seen[verdict]++; verdict {
+		seen[verdict]++
+		switch verdict {
 		case Certified:
 			testnet.EachSet(q.Network, q.Box, q.Behaviour, q.Count, 3, func(set fault.Set) {
 				if margin(set) <= 0 {

@@ -93,7 +93,8 @@ func (c *criticalSearch) advance() {
 func (c *criticalSearch) each(starts []suspect, search func(*worker, attack.Found) []attack.Found) {
 	finds := make([][]attack.Found, len(starts))
 	c.spread(len(starts), func(w *worker, i int) {
-		if w.attacker.Aim(c.largest, fault.Count{1}); !w.meter.Halted() {
+		w.attacker.Aim(c.largest, fault.Count{1})
+		if !w.meter.Halted() {
 			finds[i] = search(w, starts[i].found)
 		}
 	})
@@ -117,7 +118,8 @@ func (c *criticalSearch) singleWitnesses() []*Witness {
 func (c *criticalSearch) note(s suspect) {
 	site := s.found.Faults[0].Site()
 	known := c.suspects[site]
-	if known.broken += s.broken; known.found.Or(s.found).Harm > known.found.Harm || s.found.Harm == known.found.Harm && s.row < known.row {
+	known.broken += s.broken
+	if known.found.Or(s.found).Harm > known.found.Harm || s.found.Harm == known.found.Harm && s.row < known.row {
 		known.found, known.row = s.found, s.row
 	}
 	if known.found.Harm > 0 {

@@ -109,7 +109,8 @@ func TestBruteForceNeverBeatsABoundOnHardwareFaults(t *testing.T) {
 					if !models.Finite(faulty[k]) {
 						change = math.Inf(1)
 					}
-					if truth = max(truth, change); testnet.Beats(change, got.Proved) {
+					truth = max(truth, change)
+					if testnet.Beats(change, got.Proved) {
 						t.Fatalf("seed %d: %+v %v: %s do %v, over the proved %v", seed, q.Behaviour, q.Count, what, change, got.Proved)
 					}
 					if !q.Network.Integer() && models.Finite(change) && change > theorem*1.001+1e-3 {
@@ -124,7 +125,8 @@ func TestBruteForceNeverBeatsABoundOnHardwareFaults(t *testing.T) {
 		if err := checkHardwareWitness(q, got.Witness.Faults); err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
-		if truth = max(truth, got.Witness.Error); truth > 1e-3 && truth < 1e6 && q.Rows.Rows > 0 {
+		truth = max(truth, got.Witness.Error)
+		if truth > 1e-3 && truth < 1e6 && q.Rows.Rows > 0 {
 			ratios[q.Model] = append(ratios[q.Model], got.Proved/truth)
 		}
 	}

@@ -199,7 +199,8 @@ func TestPropertiesAreDecided(t *testing.T) {
 		reached := seed%2 == 0
 		finite := addRegion(&q, rng, 0.5) && addRegion(&q, rng, map[bool]float64{true: -1e-3, false: 0.2}[reached])
 		got := decide(t, q, 40)
-		if seen[reached || !finite][got.Verdict]++; got.Verdict != got.Safety.Verdict {
+		seen[reached || !finite][got.Verdict]++
+		if got.Verdict != got.Safety.Verdict {
 			t.Fatalf("seed %d: the verdict is %s, and the property's %s", seed, got.Verdict, got.Safety.Verdict)
 		}
 		if got.Verdict != Violated {

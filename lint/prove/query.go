@@ -26,7 +26,8 @@ func (s *prover) newQuery(count fault.Count, full bool) *query {
 	if full || q.Budget != nil {
 		in.errors = s.newErrorSearch(count, s.budgeted)
 	}
-	if in.largest = in.errors; full && s.budgeted != s.largest {
+	in.largest = in.errors
+	if full && s.budgeted != s.largest {
 		in.largest = s.newErrorSearch(count, s.largest)
 	}
 	if q.Labels != nil && (full || q.MinAccuracy != nil) {

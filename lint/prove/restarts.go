@@ -43,7 +43,8 @@ func (e *errorSearch) attackBox() {
 				best = best.Or(w.attacker.Greedy(input, nil))
 			}
 		}
-		if finds[i] = best; i == 0 || best.Harm > a.known/3 {
+		finds[i] = best
+		if i == 0 || best.Harm > a.known/3 {
 			finds[i] = w.refine(best, e.net.Box)
 		}
 	})
@@ -52,7 +53,8 @@ func (e *errorSearch) attackBox() {
 	for _, found := range finds {
 		best = best.Or(found)
 	}
-	if e.replay(best, core.NoRow); e.witnessed() > a.known*(1+tolerance) {
+	e.replay(best, core.NoRow)
+	if e.witnessed() > a.known*(1+tolerance) {
 		e.lastLuckyAttack = e.attackRounds
 	}
 }

@@ -18,7 +18,8 @@ func randomQuestion(seed uint64) (q Question, inputs models.Matrix) {
 	q.Network = testnet.Small(rng)
 	q.Box = testnet.Box(rng, q.Network.Inputs())
 	most := 3
-	if q.Behaviour, _ = testnet.Faults(testnet.Rand(seed), q.Network, 1); q.Model.OnConnections() {
+	q.Behaviour, _ = testnet.Faults(testnet.Rand(seed), q.Network, 1)
+	if q.Model.OnConnections() {
 		most = 2
 	}
 	q.Behaviour, q.Count = testnet.Faults(testnet.Rand(seed), q.Network, most)

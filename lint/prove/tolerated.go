@@ -105,7 +105,8 @@ func (t *toleranceSearch) learn(in *query) {
 	if in.verdict() == Violated && alone {
 		t.violated = min(t.violated, n)
 	}
-	if t.ceiling = min(t.ceiling, t.violated); t.ceiling <= t.certified {
+	t.ceiling = min(t.ceiling, t.violated)
+	if t.ceiling <= t.certified {
 		t.ceiling = t.violated
 	}
 }

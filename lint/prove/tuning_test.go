@@ -26,7 +26,8 @@ func wideQuestion(seed uint64) Question {
 	for range q.Network.Inputs() {
 		q.Box = append(q.Box, models.Point(rng.NormFloat64()/2).Widen(0.2))
 	}
-	switch q.Count = (fault.Count{1}); seed % 5 {
+	q.Count = (fault.Count{1})
+	switch seed % 5 {
 	case 0:
 		q.Behaviour, q.Count = testnet.Faults(rng, q.Network, 1)
 	case 1:

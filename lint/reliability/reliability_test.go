@@ -120,7 +120,8 @@ func TestTheBoundHoldsAndIsCloseInASimulation(t *testing.T) {
 	var failures, wrong float64
 	for range intervals {
 		failed, n := simulate(rng, q, bits, mean)
-		if wrong += float64(n); failed {
+		wrong += float64(n)
+		if failed {
 			failures++
 		}
 	}

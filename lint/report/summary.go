@@ -231,7 +231,8 @@ func describeCritical(sites []audit.Critical) string {
 			name, harm = audit.Site(site.Faults[0]), "error "+harm
 		}
 		if site.RowsBroken != nil {
-			if harm = figure.Whole(*site.RowsBroken); i == 0 {
+			harm = figure.Whole(*site.RowsBroken)
+			if i == 0 {
 				harm = "breaks " + figure.Count(*site.RowsBroken, "row")
 			}
 		}

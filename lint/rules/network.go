@@ -69,7 +69,8 @@ func outlier(weights []float64, largest float64) (at int, rest float64) {
 			}
 			continue
 		}
-		if allowed--; allowed < 0 {
+		allowed--
+		if allowed < 0 {
 			return 0, 0
 		}
 		if size > math.Abs(weights[at]) {

@@ -160,7 +160,8 @@ func (v *verifier) allowed(at string, count fault.Count, faults fault.Set) bool 
 	if err == nil && !t.Allows(count, faults) {
 		err = fmt.Errorf("its faults are more than the count %s allows", count)
 	}
-	if v.replays++; err != nil {
+	v.replays++
+	if err != nil {
 		v.problem("%s: %v", at, err)
 	}
 	return err == nil

@@ -49,7 +49,8 @@ func (v *verifier) proveAgain(ctx context.Context) error {
 			return nil
 		default: // another release may have searched in another order
 			analysed = true
-			if open, err = v.analysis(ctx, open, work); err != nil {
+			open, err = v.analysis(ctx, open, work)
+			if err != nil {
 				return err
 			}
 		}

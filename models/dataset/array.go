@@ -145,7 +145,8 @@ func (a *array) extent() (rows, columns int, err error) {
 	claimed := float64(a.size) // a float cannot overflow here unnoticed, and is exact up to the limit
 	columns = 1
 	for axis, length := range a.shape {
-		if claimed *= float64(length); axis > 0 {
+		claimed *= float64(length)
+		if axis > 0 {
 			columns *= length
 		}
 	}

@@ -93,7 +93,8 @@ func TestArraysThatClaimMoreThanTheyHoldAreRefusedCheaply(t *testing.T) {
 	} {
 		wantError(t, c[0], Options{}, c[1])
 	}
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 32<<20 {
+	runtime.ReadMemStats(&after)
+	if after.TotalAlloc-before.TotalAlloc > 32<<20 {
 		t.Errorf("allocated %d bytes", after.TotalAlloc-before.TotalAlloc)
 	}
 }

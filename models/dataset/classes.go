@@ -31,7 +31,8 @@ func (s *Set) readClasses(t *table, columns []int, options Options) error {
 	}
 	names, assumed := options.ClassNames, false
 	if len(names) == 0 {
-		if names, assumed, err = classOrder(t, column, distinct, options); err != nil {
+		names, assumed, err = classOrder(t, column, distinct, options)
+		if err != nil {
 			return err
 		}
 	}
@@ -39,7 +40,8 @@ func (s *Set) readClasses(t *table, columns []int, options Options) error {
 	classes := make([]int, len(distinct))
 	for i, label := range distinct {
 		var ok bool
-		if classes[i], ok = index.find(label.text); !ok {
+		classes[i], ok = index.find(label.text)
+		if !ok {
 			return t.errorAt(label.row, column, "%s is not one of the model's classes, which are %s; correct the label or remove the row",
 				quote(label.text), quoteAll(names))
 		}
@@ -86,7 +88,8 @@ func distinctLabels(t *table, column int) (distinct []label, rows []int, err err
 			if err := found.check(len(distinct)); err != nil {
 				return nil, nil, t.errorAt(row, column, "%v", err)
 			}
-			if id, known = byText[found.text]; !known {
+			id, known = byText[found.text]
+			if !known {
 				id, byText[found.text], distinct = len(distinct), len(distinct), append(distinct, found)
 			}
 			if found.isName() {
@@ -192,7 +195,8 @@ func (s *Set) readOneHot(t *table, columns []int, options Options) error {
 			t.name, len(columns), max(classes, 2))
 	}
 	if len(names) == 0 {
-		if names = t.namesOf(columns); names == nil {
+		names = t.namesOf(columns)
+		if names == nil {
 			names = counting(len(columns))
 		}
 	} else if named, err := findColumns(t, names, false); err == nil &&

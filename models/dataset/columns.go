@@ -26,10 +26,12 @@ func (c *chooser) assume(format string, args ...any) {
 
 // inputsAndTargets divides the columns of one table.
 func (c *chooser) inputsAndTargets(t *table) (in, out []int, err error) {
-	if out, err = c.namedTargets(t); err != nil {
+	out, err = c.namedTargets(t)
+	if err != nil {
 		return nil, nil, err
 	}
-	if in, err = c.namedInputs(t, out); err != nil {
+	in, err = c.namedInputs(t, out)
+	if err != nil {
 		return nil, nil, err
 	}
 	if in != nil {
@@ -47,7 +49,8 @@ func (c *chooser) inputsAndTargets(t *table) (in, out []int, err error) {
 		id = c.identifier(t, spare)
 	}
 	if out == nil {
-		if out, err = c.lastColumns(t, len(id)); err != nil {
+		out, err = c.lastColumns(t, len(id))
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -60,13 +63,15 @@ func (c *chooser) fromTwoTables(data, targets *table) (in, out []int, err error)
 		return nil, nil, fmt.Errorf("%s has %s, but %s has %d; give one label or target for each row",
 			data.name, plural(data.Rows, "row"), targets.name, targets.Rows)
 	}
-	if out, err = c.namedTargets(targets); err != nil {
+	out, err = c.namedTargets(targets)
+	if err != nil {
 		return nil, nil, err
 	}
 	if out == nil {
 		out = others(targets.Cols, c.identifier(targets, targets.Cols-1))
 	}
-	if in, err = c.namedInputs(data, nil); in != nil || err != nil {
+	in, err = c.namedInputs(data, nil)
+	if in != nil || err != nil {
 		return in, out, err
 	}
 	in = others(data.Cols, c.identifier(data, data.Cols-max(c.Inputs, 1)))
@@ -83,7 +88,8 @@ func (c *chooser) identifier(t *table, spare int) []int {
 	}
 	seen := map[string]bool{}
 	for row := range t.Rows {
-		if seen[t.text(row, 0)] = true; len(seen) <= row {
+		seen[t.text(row, 0)] = true
+		if len(seen) <= row {
 			return nil
 		}
 	}

@@ -88,7 +88,8 @@ func (f *file) table(role role) (t *table, err error) {
 	case isIDX(f.content):
 		t, err = readIDX(f.content, role)
 	default:
-		if err = f.refuseOtherFormats(); err == nil {
+		err = f.refuseOtherFormats()
+		if err == nil {
 			t, err = readText(f.content, role)
 		}
 	}

@@ -35,10 +35,12 @@ func (s *sheet) sample(from int) []record {
 		}
 		empties := 0
 		for content := range s.cells(offset) {
-			if empties++; len(content) > 0 {
+			empties++
+			if len(content) > 0 {
 				r.cells = append(r.cells, make([]string, min(empties, MaxColumns))...)
 				r.cells[len(r.cells)-1], empties = cellText(content), 0
-				if r.filled++; isNumber(r.cells[len(r.cells)-1]) {
+				r.filled++
+				if isNumber(r.cells[len(r.cells)-1]) {
 					r.numbers++
 				}
 			}
@@ -65,7 +67,8 @@ func (s *sheet) findSeparator() (start int) {
 		s.separator = stated[0]
 		return len(first) + 1
 	}
-	for _, s.separator = range []byte("\t;|, ") {
+	for _, separator := range []byte("\t;|, ") {
+		s.separator = separator
 		if s.dividesMostRows() {
 			return 0
 		}
@@ -85,7 +88,8 @@ func (s *sheet) dividesMostRows() bool {
 		// Spaces also occur inside labels such as "ankle boot", and a lone tab may trail a line.
 		lastDivided = !last && (s.separator != ' ' || isNumber(string(first)) || bytes.ContainsAny(second, ".")) &&
 			(s.separator != '\t' || len(second) > 0 || !bytes.ContainsAny(first, ",;"))
-		if rows++; lastDivided {
+		rows++
+		if lastDivided {
 			divided++
 		}
 		if rows == sampleRecords {
@@ -143,7 +147,8 @@ func usualWidth(sample []record) int {
 			continue
 		}
 		width := len(r.cells)
-		if votes[width]++; r.numbers == r.filled || r.numbers > 1 {
+		votes[width]++
+		if r.numbers == r.filled || r.numbers > 1 {
 			votes[width] += len(sample)
 		}
 		if cmp.Or(cmp.Compare(votes[width], votes[best]), cmp.Compare(width, best)) > 0 {

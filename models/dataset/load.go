@@ -34,7 +34,8 @@ func Load(path string, options Options) (*Set, error) {
 		if err != nil {
 			return nil, err
 		}
-		if targets, err = labels.labelTable(data.Rows); err != nil {
+		targets, err = labels.labelTable(data.Rows)
+		if err != nil {
 			return nil, err
 		}
 		set.LabelsSHA256 = labels.sha256()

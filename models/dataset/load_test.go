@@ -24,7 +24,8 @@ func TestColumnsAreMatchedByName(t *testing.T) {
 	want(t, "targets", set.Targets.Values, 0.5)
 	want(t, "assumptions", set.Assumptions)
 
-	if set = mustLoad(t, "id,b,a\n7,2,1\n", model); set.Targets.Cols != 0 || len(set.Assumptions) != 1 {
+	set = mustLoad(t, "id,b,a\n7,2,1\n", model)
+	if set.Targets.Cols != 0 || len(set.Assumptions) != 1 {
 		t.Errorf("an id became a target, or was dropped unsaid: %+v", set)
 	}
 	wantError(t, "a,c,y\n1,2,3\n", model, `no column "b"`)
@@ -78,7 +79,8 @@ func TestLabelsForAModelThatNamesNoClasses(t *testing.T) {
 	want(t, "assumptions", set.Assumptions)
 	for _, content := range []string{"5,3\n5,1\n5,2\n", "5,c\n5,a\n5,b\n"} {
 		set = mustLoad(t, content, three)
-		if want(t, "sorted", set.Labels, 2, 0, 1); len(set.Assumptions) != 1 {
+		want(t, "sorted", set.Labels, 2, 0, 1)
+		if len(set.Assumptions) != 1 {
 			t.Errorf("the order was assumed unsaid: %q", set.Assumptions)
 		}
 	}
@@ -156,10 +158,12 @@ func TestSplit(t *testing.T) {
 			t.Errorf("row %d came apart", row)
 		}
 	}
-	if train, held = set.Split(0.999, 1); train.Inputs.Rows != 1 || held.Inputs.Rows != 9 {
+	train, held = set.Split(0.999, 1)
+	if train.Inputs.Rows != 1 || held.Inputs.Rows != 9 {
 		t.Error("nothing is left to train on")
 	}
-	if train, held = set.Split(0, 1); train != set || held != nil {
+	train, held = set.Split(0, 1)
+	if train != set || held != nil {
 		t.Error("rows were held out")
 	}
 }

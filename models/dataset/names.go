@@ -32,7 +32,8 @@ func newNameIndex(names []string) nameIndex {
 
 // find fails with position [repeated] for a name that fits more than one.
 func (index nameIndex) find(name string) (position int, ok bool) {
-	if position, ok = index.exact[name]; !ok {
+	position, ok = index.exact[name]
+	if !ok {
 		position, ok = index.folded[fold(name)]
 	}
 	return position, ok && position != repeated

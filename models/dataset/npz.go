@@ -51,7 +51,8 @@ func (a *archive) read(name string, role role) (*table, error) {
 	member := &file{name: fmt.Sprintf("%s (array %s)", a.name, quote(name))}
 	open := func() (io.Reader, error) { return a.members[at].Open() }
 	var err error
-	if member.content, err = sizeLimit.Decompress(open, a.members[at].UncompressedSize64, len(a.content)); err != nil {
+	member.content, err = sizeLimit.Decompress(open, a.members[at].UncompressedSize64, len(a.content))
+	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", member.name, err)
 	}
 	return member.table(role)
@@ -71,7 +72,8 @@ func (f *file) npzData(options *Options) (data, targets *table, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if data, err = a.read(inputName, role{inputs: options.Inputs}); err != nil {
+	data, err = a.read(inputName, role{inputs: options.Inputs})
+	if err != nil {
 		return nil, nil, err
 	}
 	if targetName == "" {

@@ -49,7 +49,8 @@ func (s *sheet) cell(at int) (content []byte, next int, last bool) {
 		content = bytes.TrimSpace(content[1 : len(content)-1])
 	}
 	if s.separator == ' ' {
-		if end = s.skipBlanks(end); !s.endsLine(end) {
+		end = s.skipBlanks(end)
+		if !s.endsLine(end) {
 			return content, end, false
 		}
 	}
@@ -67,7 +68,8 @@ func (s *sheet) closingQuote(start int) int {
 		if distance < 0 {
 			return -1
 		}
-		if at += distance; at+1 < len(s.text) && s.text[at+1] == '"' {
+		at += distance
+		if at+1 < len(s.text) && s.text[at+1] == '"' {
 			continue
 		}
 		if after := s.skipBlanks(at + 1); s.endsLine(after) || s.text[after] == s.separator || s.separator == ' ' && after > at+1 {
@@ -86,7 +88,8 @@ func (s *sheet) cells(at int) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for at, last := at, false; !last; {
 			var content []byte
-			if content, at, last = s.cell(at); !yield(content) {
+			content, at, last = s.cell(at)
+			if !yield(content) {
 				return
 			}
 		}

@@ -59,7 +59,8 @@ func eachRow(m models.Matrix, job func(row int, values []float64) bool) int {
 		for row < end && job(row, m.Row(row)) {
 			row++
 		}
-		if failed[block] = row; row == end {
+		failed[block] = row
+		if row == end {
 			failed[block] = m.Rows
 		}
 	})

@@ -61,7 +61,8 @@ func readText(content []byte, role role) (*table, error) {
 		return nil, err
 	}
 	t := &table{names: l.names, assumptions: l.assumptions}
-	if t.Matrix, err = s.parse(records, l); err != nil {
+	t.Matrix, err = s.parse(records, l)
+	if err != nil {
 		return nil, err
 	}
 	t.word = func(row, column int) []byte { return s.unpack(t.Values[row*t.Cols+column]) }
@@ -69,7 +70,8 @@ func readText(content []byte, role role) (*table, error) {
 	t.place = func(row, column int) string {
 		return fmt.Sprintf("line %d, column %d", s.line(records[row]), kept[column]+1)
 	}
-	if t.Matrix = t.keepOnly(kept); t.names != nil {
+	t.Matrix = t.keepOnly(kept)
+	if t.names != nil {
 		t.names = make([]string, len(kept))
 		for i, column := range kept {
 			t.names[i] = l.names[column]

@@ -71,7 +71,8 @@ func TestActivateDoesNotDependOnPositionOrWidth(t *testing.T) {
 			Activate(a, whole, z)
 			for n := range z {
 				part := append([]float64(nil), z[n:]...)
-				if Activate(a, part, part); !sameBits(part, whole[n:]) {
+				Activate(a, part, part)
+				if !sameBits(part, whole[n:]) {
 					t.Fatalf("%s differs on the last %d values", a, len(part))
 				}
 			}

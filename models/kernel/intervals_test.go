@@ -47,7 +47,8 @@ func TestIntervalsAgreeWithPlainLoops(t *testing.T) {
 				}
 			}
 			rows[n-1] = math.NaN()
-			if s.Sum(sums, rows); !math.IsNaN(sums[0]) {
+			s.Sum(sums, rows)
+			if !math.IsNaN(sums[0]) {
 				t.Fatalf("%s, %d columns: a NaN was lost", Name(), n)
 			}
 		}

@@ -170,7 +170,8 @@ func exerciseCodes(d *digest) {
 		sums[0][lane] = int32(lane)
 	}
 	table := NewTable(entries, zeros[0][:])
-	for _, table.line = range []line{table.line, {first: 77, offset: -300, shift: 3, lo: -20, hi: 50}} {
+	for _, own := range []line{table.line, {first: 77, offset: -300, shift: 3, lo: -20, hi: 50}} {
+		table.line = own
 		copy(codes.Extents, all)
 		table.Settle(&codes, &Operand{sums, zeros}, &Operand{zeros, zeros}, sums)
 		record(d, codes.Blocks[0][:])

@@ -202,7 +202,8 @@ func AddSquares[T Float](sums, senders []Neuron[T], terms []Term[T]) {
 // SumOverTiles sets sums[i] to the sum of the terms over the senders tiles[i]. It reads only
 // their From and Weight.
 func SumOverTiles[T Float](sums []Neuron[T], tiles [][]Neuron[T], terms []Term[T]) {
-	if sums = sums[:len(tiles)]; inUse != portable && len(terms) > 0 && len(tiles) > 0 {
+	sums = sums[:len(tiles)]
+	if inUse != portable && len(terms) > 0 && len(tiles) > 0 {
 		sumOverTiles(variantOf[T](), address(&sums[0]), address(&tiles[0]), len(tiles), address(&terms[0]), len(terms))
 		return
 	}

@@ -65,7 +65,8 @@ func TestPublishedACASXuAgreesAcrossFormats(t *testing.T) {
 		}
 		want := scaled.Network.Eval(input)
 		for j, got := range physical.Network.Eval(rows.Row(i)) {
-			if got = (got - 7.5188840201) / 373.94992; math.Abs(got-want[j]) > 1e-5 {
+			got = (got - 7.5188840201) / 373.94992
+			if math.Abs(got-want[j]) > 1e-5 {
 				t.Fatalf("row %d, output %d: %v from .nnet and %v from ONNX", i, j, got, want[j])
 			}
 		}

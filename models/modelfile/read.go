@@ -120,7 +120,8 @@ func read(path string, options Options) (model *Model, err error) {
 	model, err = decode(io.NewSectionReader(file, 0, info.Size()), filepath.Dir(path), options)
 	if model != nil {
 		sum, hashErr := hash()
-		if model.SHA256 = sum; hashErr != nil {
+		model.SHA256 = sum
+		if hashErr != nil {
 			return nil, hashErr
 		}
 	}

@@ -84,7 +84,8 @@ func TestColumnsAndBackwardProductsMatchFiniteDifferences(t *testing.T) {
 			}
 			for _, term := range op.Columns(o)(nil, j) {
 				wantSizes[term.At] += math.Abs(term.Weight) * x[j]
-				if change[term.At] -= term.Weight; !isLinear {
+				change[term.At] -= term.Weight
+				if !isLinear {
 					change[term.At] = 0
 				}
 			}

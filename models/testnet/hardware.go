@@ -44,12 +44,15 @@ func HardwareFaults(rng *rand.Rand, net *models.Network) fault.Behaviour {
 func Singles(net *models.Network, b fault.Behaviour) (singles fault.Set) {
 	add := func(site fault.Fault, held models.Coding, extent models.Interval, safe uint32) {
 		for bit := range held.Format.Bits() {
-			if site.Flips = 1 << bit; b.Model.Effect() == fault.Flip && site.Flips&safe == 0 && (b.Bits.All() || site.Flips&b.Bits.Numbered != 0) {
+			site.Flips = 1 << bit
+			if b.Model.Effect() == fault.Flip && site.Flips&safe == 0 && (b.Bits.All() || site.Flips&b.Bits.Numbered != 0) {
 				singles = append(singles, site)
 			}
 		}
-		for _, site.Value = range b.StuckAt.Values(extent, held) {
-			if site.Flips = 0; b.Model.Effect() == fault.Stuck && ^safe<<(32-held.Format.Bits()) != 0 {
+		for _, value := range b.StuckAt.Values(extent, held) {
+			site.Value = value
+			site.Flips = 0
+			if b.Model.Effect() == fault.Stuck && ^safe<<(32-held.Format.Bits()) != 0 {
 				singles = append(singles, site)
 			}
 		}

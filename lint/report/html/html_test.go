@@ -110,7 +110,8 @@ func TestOnlyACertifiedModelThatPassesIsGreen(t *testing.T) {
 	for verdict, tone := range map[prove.Verdict]string{prove.Violated: "failed", prove.Unknown: "open"} {
 		result.Requirement.Verdict = &verdict
 		page := render(t, result)
-		if mustHold(t, page, `class="verdict `+tone); strings.Contains(page, "is proved to hold") {
+		mustHold(t, page, `class="verdict `+tone)
+		if strings.Contains(page, "is proved to hold") {
 			t.Errorf("%s reads as proved", verdict)
 		}
 	}

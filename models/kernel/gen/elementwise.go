@@ -60,7 +60,8 @@ func (k elementwise) emit(t *target) {
 	for i := range k.streams {
 		e.streams = append(e.streams, copyOf(at(table, 8*i)))
 	}
-	for _, e.vectors = range pick(k.interleave > 1, []int{1}, []int{k.interleave, 1}) {
+	for _, vectors := range pick(k.interleave > 1, []int{1}, []int{k.interleave, 1}) {
+		e.vectors = vectors
 		t.whileAtLeast(n, e.vectors*t.lanes(), func() {
 			k.body(e)
 			asm.ADDQ(imm(e.vectors*t.bytes()), e.offset)

@@ -50,7 +50,8 @@ func (t *target) intervals(fold func(a, b vec) vec) {
 			}
 		}
 		left := copyOf(n)
-		for _, e.vectors = range []int{intervalsInterleave, 1} {
+		for _, vectors := range []int{intervalsInterleave, 1} {
+			e.vectors = vectors
 			t.whileAtLeast(left, e.vectors*t.lanes(), func() {
 				step()
 				asm.ADDQ(imm(e.vectors*t.bytes()), e.offset)

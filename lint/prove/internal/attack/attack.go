@@ -185,7 +185,8 @@ func (a *Attacker) extend(start fault.Set, direction int) Found {
 			candidates = a.bestByTrial(set, candidates, direction)
 		}
 		for _, c := range candidates[:min(chunk, len(candidates))] {
-			if inLayer[c.Layer]--; inLayer[c.Layer] >= 0 {
+			inLayer[c.Layer]--
+			if inLayer[c.Layer] >= 0 {
 				set = append(set, c.Fault)
 			}
 		}

@@ -91,7 +91,8 @@ func (a *Attacker) candidates(direction, most int) []candidate {
 
 // leading moves the n candidates with most gain to the front, in order, and returns them.
 func leading(all []candidate, n int) []candidate {
-	if n = min(n, len(all)); n > 16 {
+	n = min(n, len(all))
+	if n > 16 {
 		slices.SortFunc(all, func(a, b candidate) int { return cmp.Compare(b.gain, a.gain) })
 		return all[:n]
 	}
@@ -118,7 +119,8 @@ func (a *Attacker) bestOf(l, i int) candidate {
 	for j, slope := range slopes {
 		total, lost = total+slope, lost+slope*outputs[j]
 	}
-	if c.Value = values.Lo; total > 0 {
+	c.Value = values.Lo
+	if total > 0 {
 		c.Value = values.Hi
 	}
 	c.gain = total*c.Value - lost

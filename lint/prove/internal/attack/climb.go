@@ -38,7 +38,8 @@ func (a *Attacker) Climb(found Found, box models.Box) Found {
 			} else if slope*heading[j] > 0 {
 				strides[j] = min(1.3*strides[j], 10*firstStride)
 			}
-			if heading[j] = slope; (slope > 0 || slope < 0) && strides[j] > finestStride {
+			heading[j] = slope
+			if (slope > 0 || slope < 0) && strides[j] > finestStride {
 				next := Tame(v).Clamp(input[j] + math.Copysign(strides[j]*extent(v, input[j]), slope))
 				input[j], moved = next, moved || next != input[j]
 			}

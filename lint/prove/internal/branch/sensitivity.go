@@ -30,7 +30,8 @@ func Sensitivity(n *prepared.Network, weights []float64, down int, slope func(l,
 		received := make([]float64, n.At(l).In)
 		var terms []models.Term
 		for i, weight := range sensitivity[l] {
-			switch weight *= slope(l, i); {
+			weight *= slope(l, i)
+			switch {
 			case weight == 0:
 			case n.At(l).Dense != nil:
 				for j, w := range n.At(l).Dense.Into(i) {

@@ -128,7 +128,8 @@ func TestEverySitesBoundAtVerticesHolds(t *testing.T) {
 					if !c.region.box.Contains(input) {
 						bound = min(bound, enough)
 					}
-					if worst = max(worst, harm); testnet.Beats(harm, min(bound, c.bound)) {
+					worst = max(worst, harm)
+					if testnet.Beats(harm, min(bound, c.bound)) {
 						t.Fatalf("seed %d: faults %v do %v, over their bound %v or the case's %v", seed, set, harm, bound, c.bound)
 					}
 				}
@@ -151,7 +152,8 @@ func TestAShrunkCaseAnswersForWhatWasCutOff(t *testing.T) {
 	c := &Case{bound: 5, region: &Region{box: models.Box{{Hi: 1}}}}
 	c.shrink(models.Box{{Hi: 0.5}}, 2)
 	c.shrink(models.Box{{Hi: 0.25}}, 1)
-	if c.lower(0); c.Bound() != 2 {
+	c.lower(0)
+	if c.Bound() != 2 {
 		t.Errorf("the bound is %v", c.Bound())
 	}
 }

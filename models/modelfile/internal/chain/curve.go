@@ -98,7 +98,8 @@ func relate(flows ...*Flow) (*Flow, []curve) {
 		if len(curves) == len(flows) {
 			return base, curves
 		}
-		if base = base.parent; base == nil {
+		base = base.parent
+		if base == nil {
 			break
 		}
 	}

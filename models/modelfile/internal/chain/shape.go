@@ -12,7 +12,8 @@ import (
 func describe(shape []int) string {
 	sizes := make([]string, len(shape))
 	for i, size := range shape {
-		if sizes[i] = strconv.Itoa(size); Dynamic(size) {
+		sizes[i] = strconv.Itoa(size)
+		if Dynamic(size) {
 			sizes[i] = "?"
 		}
 	}

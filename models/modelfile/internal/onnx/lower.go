@@ -203,7 +203,8 @@ func (n *node) layer() chain.Value {
 		training := n.training(n.in(2) != nil && slices.Contains(chain.Required(n.in(2)).Values(), 1))
 		return n.Dropout(n.in(0), training && n.float("ratio", 0.5) != 0)
 	case "ai.onnx.ml.Imputer":
-		if n.attribute("imputed_value_floats"); !math.IsNaN(n.float("replaced_value_float", 0)) {
+		n.attribute("imputed_value_floats")
+		if !math.IsNaN(n.float("replaced_value_float", 0)) {
 			refusal.Raise("an imputer that replaces a number, and not NaN, is not supported")
 		}
 		n.Assume("The imputer is left out, so the analysis is of rows without missing values.")

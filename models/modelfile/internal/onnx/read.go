@@ -103,7 +103,8 @@ func outputNames(graph message) []string {
 	const most = 1000
 	var names []string
 	for output := range graph.all(graphOutput) {
-		if names = append(names, output.text(valueName)); len(names) > most {
+		names = append(names, output.text(valueName))
+		if len(names) > most {
 			refusal.Raise("the graph has more than the limit of %d outputs", most)
 		}
 	}
@@ -178,7 +179,8 @@ func (s *scope) defineNode(m message) {
 }
 
 func (s *scope) evaluate(m message, outputs []string) (results []chain.Value) {
-	if s.depth++; s.depth > maxDepth {
+	s.depth++
+	if s.depth > maxDepth {
 		refusal.Raise("the graph is deeper than the limit of %d nodes", maxDepth)
 	}
 	defer func() { s.depth-- }()

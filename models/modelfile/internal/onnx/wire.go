@@ -46,7 +46,8 @@ func (m message) all(wanted protowire.Number) iter.Seq[message] {
 			if kind == protowire.BytesType {
 				value, _ = protowire.ConsumeBytes(value)
 			}
-			if rest = rest[size:]; number == wanted && !yield(value) {
+			rest = rest[size:]
+			if number == wanted && !yield(value) {
 				return
 			}
 		}
@@ -106,7 +107,8 @@ func (m message) texts(number protowire.Number) []string {
 	const most = 1 << 20
 	var texts []string
 	for text := range m.all(number) {
-		if texts = append(texts, string(text)); len(texts) > most {
+		texts = append(texts, string(text))
+		if len(texts) > most {
 			refusal.Raise("a list of names is longer than the limit of %d", most)
 		}
 	}

@@ -144,7 +144,8 @@ func (g *writer) broadcast(count, plane int) []int {
 
 // axesOf is the axis from which on a row's shape holds so many values, or −1.
 func (g *writer) axesOf(values int) (axis int) {
-	for axis = len(g.shape); axis >= 0 && tensor.Count(g.shape[axis:]) != values; {
+	axis = len(g.shape)
+	for axis >= 0 && tensor.Count(g.shape[axis:]) != values {
 		axis--
 	}
 	return axis

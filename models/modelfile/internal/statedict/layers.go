@@ -148,7 +148,8 @@ func uneven(units []Unit) string {
 		if !ok || unit.Norm {
 			continue
 		}
-		for index--; index >= 0; index-- {
+		index--
+		for ; index >= 0; index-- {
 			before, taken := byName[container+strconv.Itoa(index)]
 			if !taken {
 				spaced[container] = spaced[container] || index > 0 // a first module is a Flatten or the like

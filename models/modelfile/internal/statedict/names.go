@@ -20,7 +20,8 @@ func words(name string) []string {
 				found, word = append(found, string(word)), nil
 			}
 		}
-		if previous = r; kept {
+		previous = r
+		if kept {
 			word = append(word, unicode.ToLower(r))
 		}
 	}
@@ -81,7 +82,8 @@ func firstDifference(a, b []string) ([]string, []string) {
 
 // byNumber compares names that first differ in a number, such as fc2 and fc10. It is 0 for others.
 func byNumber(a, b []string) int {
-	if a, b = firstDifference(a, b); len(a) > 0 && len(b) > 0 {
+	a, b = firstDifference(a, b)
+	if len(a) > 0 && len(b) > 0 {
 		m, aIsNumber := number(a[0])
 		n, bIsNumber := number(b[0])
 		if aIsNumber && bIsNumber {

@@ -149,7 +149,8 @@ func chained(layers []Unit) []Unit {
 		}
 		askOrder("the shapes and names of the layers leave their order open", append(orders, layers)[0])
 	}
-	if orders, _ = chains(layers, func(_, _ []string) int { return 0 }); len(orders) > 0 && len(prefixes(layers)) < 2 {
+	orders, _ = chains(layers, func(_, _ []string) int { return 0 })
+	if len(orders) > 0 && len(prefixes(layers)) < 2 {
 		askOrder("the shapes of the layers do not fit in the order of their numbers", orders[0])
 	}
 	if parts := prefixes(layers); len(parts) > 1 {
@@ -172,7 +173,8 @@ func prefixes(layers []Unit) []string {
 		for _, layer := range layers {
 			if parts := strings.Split(layer.Name, "."); len(parts) > depth {
 				prefix := strings.Join(parts[:depth], ".")
-				if counts[prefix]++; (counts[prefix] > 1 || layer.Run) && !slices.Contains(found, prefix) {
+				counts[prefix]++
+				if (counts[prefix] > 1 || layer.Run) && !slices.Contains(found, prefix) {
 					found = append(found, prefix)
 				}
 			}
@@ -208,7 +210,8 @@ func chains(layers []Unit, compare func(a, b []string) int) (orders [][]Unit, co
 	steps := 20 * chain.MaxLayers
 	var extend func(order []Unit)
 	extend = func(order []Unit) {
-		if steps--; len(order) == len(layers) {
+		steps--
+		if len(order) == len(layers) {
 			orders = append(orders, slices.Clone(order))
 		}
 		for i, layer := range layers {

@@ -37,7 +37,8 @@ func (b *Budget) Earn(size int64) { b.numbers += numbersPerByte * size }
 
 // Spend pays for numbers that are about to be loaded or computed.
 func (b *Budget) Spend(numbers int) {
-	if b.numbers -= int64(numbers); b.numbers < 0 {
+	b.numbers -= int64(numbers)
+	if b.numbers < 0 {
 		refusal.Raise("the file claims more numbers than it holds: the limit is %d, and %d more for each of its bytes",
 			freeNumbers, numbersPerByte)
 	}
@@ -73,7 +74,8 @@ func (b *Budget) Inflate(r io.Reader) *io.SectionReader {
 	content, err := io.ReadAll(io.LimitReader(r, b.inflation+1))
 	refusal.Check(err)
 	size := int64(len(content))
-	if b.inflation -= size; b.inflation < 0 {
+	b.inflation -= size
+	if b.inflation < 0 {
 		refusal.Raise("the file decompresses past the limit of %d MiB or %d times its size: unpack it, or save it uncompressed",
 			freeInflation>>20, inflationRatio)
 	}

@@ -77,7 +77,8 @@ func Concatenate(parts []*Tensor, axis int) *Tensor {
 	}
 	if slices.ContainsFunc(parts, func(t *Tensor) bool { return t.slack() != nil }) {
 		for i, part := range parts {
-			if slacks[i] = part.slack(); slacks[i] == nil {
+			slacks[i] = part.slack()
+			if slacks[i] == nil {
 				slacks[i] = part.budget.Scalar(0).Expand(part.Shape)
 			}
 		}

@@ -162,7 +162,8 @@ func (t *Tensor) walk(visit func(element, index int)) {
 		visit(element, index)
 		for axis := t.Rank() - 1; axis >= 0; axis-- {
 			index += t.strides[axis]
-			if position[axis]++; position[axis] < t.Shape[axis] {
+			position[axis]++
+			if position[axis] < t.Shape[axis] {
 				break
 			}
 			index -= position[axis] * t.strides[axis]

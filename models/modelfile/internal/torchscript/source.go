@@ -56,7 +56,8 @@ func parse(source []byte, spend func(int)) *statement {
 			next, parent := &statement{column: s.Column}, open[len(open)-1]
 			parent.body, open = append(parent.body, next), append(open, next)
 		}
-		if line = s.Line; strings.ContainsRune("([{", token) && token > 0 {
+		line = s.Line
+		if strings.ContainsRune("([{", token) && token > 0 {
 			brackets++
 		} else if strings.ContainsRune(")]}", token) && brackets > 0 {
 			brackets--

@@ -92,7 +92,8 @@ func (f *frame) branch(condition any, then, otherwise []*statement) {
 	}
 	if !fixed {
 		// A check on the input only narrows the inputs that the model accepts.
-		if taken = f.raises(otherwise); taken == f.raises(then) {
+		taken = f.raises(otherwise)
+		if taken == f.raises(then) {
 			refusal.Raise("the model takes a branch that depends on its input, which is not supported: if it depends only on the shape, trace the model")
 		}
 	}

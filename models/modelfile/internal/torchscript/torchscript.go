@@ -201,7 +201,8 @@ func (in *interpreter) state(m module) (all []*tensor.Tensor) {
 
 // descend counts one level of nesting, and returns what undoes that.
 func (in *interpreter) descend() func() {
-	if in.depth++; in.depth > maxDepth {
+	in.depth++
+	if in.depth > maxDepth {
 		refusal.Raise("the code or the modules are nested deeper than the limit of %d", maxDepth)
 	}
 	return func() { in.depth-- }

@@ -92,7 +92,8 @@ func New(net *models.Network, b fault.Behaviour, box models.Box, precision model
 	n.facts[0].Width = net.Inputs()
 	folded := 0
 	for l, readers := range net.Readers() {
-		if n.facts[l].Readers = readers; l > 0 {
+		n.facts[l].Readers = readers
+		if l > 0 {
 			n.describe(l)
 			folded = max(folded, min(net.Node(l).File.Folded, mostFolded))
 		}

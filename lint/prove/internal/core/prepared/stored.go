@@ -83,7 +83,8 @@ func (n *Network) steps(t *fault.Tensor, k int) *Steps {
 
 // Value finds value k of a unit among the tensors.
 func (s *Stored) Value(unit, k int) (t *fault.Tensor, index int) {
-	for _, t = range s.Tensors {
+	for _, each := range s.Tensors {
+		t = each
 		if k < t.PerUnit {
 			break
 		}

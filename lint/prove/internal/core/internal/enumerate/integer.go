@@ -114,7 +114,8 @@ func (e *Integer) extend(g, span, site, free int) {
 				e.eachNeuron(s)
 				continue
 			}
-			for site = max(site, s.From); site < s.To && e.going(); site++ {
+			site = max(site, s.From)
+			for ; site < s.To && e.going(); site++ {
 				choices := e.net.Choices(e.net.Atlas, e.net.Site(s.Node, site), e.left[g])
 				e.complete = e.complete && choices != nil
 				for _, f := range choices {

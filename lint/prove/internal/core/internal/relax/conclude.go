@@ -28,7 +28,8 @@ func (b *Bounder) conclude(r Request, fork int, differences bool) Result {
 				open = append(open, d)
 			}
 		}
-		for b.chosen = open; len(open) > 0 && !b.meter.Halted(); {
+		b.chosen = open
+		for len(open) > 0 && !b.meter.Halted() {
 			tile := open[:min(len(open), b.pass.rows(b.space.Groups))]
 			open = open[len(tile):]
 			for n, upper := range b.boundDirections(t, r.Goal, tile, fork, floor) {

@@ -80,7 +80,8 @@ func (b *Bounder) BestCut(tries int) (NeuronCut, bool) {
 	b.meter.Charge(len(cuts) * prepared.CostInterval)
 	byScore := func(x, y NeuronCut) int { return cmp.Compare(y.score, x.score) }
 	slices.SortStableFunc(cuts, byScore)
-	if cuts = cuts[:min(len(cuts), tries, b.pass.rows(b.space.Groups)/2)]; len(cuts) > 1 {
+	cuts = cuts[:min(len(cuts), tries, b.pass.rows(b.space.Groups)/2)]
+	if len(cuts) > 1 {
 		b.try(cuts)
 	}
 	return slices.MinFunc(cuts, byScore), true

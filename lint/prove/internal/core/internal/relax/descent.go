@@ -39,7 +39,8 @@ func (b *Bounder) peak(top int) {
 			for r := range rows {
 				values := d.values[l][r*width:][:width]
 				for j, a := range met[r*width:][:width] {
-					if values[j] = s.y.Lo[j]; a > 0 {
+					values[j] = s.y.Lo[j]
+					if a > 0 {
 						values[j] = s.y.Hi[j]
 					}
 				}

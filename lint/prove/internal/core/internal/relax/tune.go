@@ -129,7 +129,8 @@ func (f *refutation) tuneClauses(notes *Notes, how Tuning) float64 {
 		if clause.bound > f.enough && !f.meter.Halted() {
 			f.tuneClause(&clause, len(notes.limits), how.ClauseSteps)
 		}
-		if worst = max(worst, clause.bound); clause.bound > f.enough {
+		worst = max(worst, clause.bound)
+		if clause.bound > f.enough {
 			open = append(open, clause)
 		} else {
 			notes.settled = max(notes.settled, clause.bound)

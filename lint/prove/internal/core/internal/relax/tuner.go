@@ -134,7 +134,8 @@ func (b *Bounder) findLiving(l int) {
 		}
 	}
 	slices.Sort(living)
-	if living = slices.Compact(living); b.net.At(l).Dense == nil || 2*len(living) > len(s.size) {
+	living = slices.Compact(living)
+	if b.net.At(l).Dense == nil || 2*len(living) > len(s.size) {
 		living = nil
 	}
 	b.tuner.living[l] = living

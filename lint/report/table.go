@@ -51,18 +51,26 @@ func writeTable(w io.Writer, results []*audit.Result, options Options) error {
 			p.paragraph(p.styled(red, "Error"), r.Error)
 		}
 	}
-	if len(results) > 1 || len(results) == 1 && results[0].ID != "" {
+	// The verdicts stand at both ends of a long page: one is read in a log, and the other stays on a terminal.
+	top, long := &page{Options: options}, strings.Count(p.String(), "\n") > longPage
+	switch {
+	case len(results) > 1 || len(results) == 1 && results[0].ID != "":
+		p.WriteString("\n")
 		p.overview(results)
-	} else if strings.Count(p.String(), "\n") > longPage && results[0].Error == "" { // its top has scrolled away
+		if long && len(results) > 1 {
+			top.overview(results)
+			top.WriteString("\n")
+		}
+	case long && results[0].Error == "":
 		fmt.Fprintf(p, "\n%s: %s\n", plain.Line(results[0].Label()), p.styled(outcomeStyle(results[0]), standing(results[0])))
 	}
-	_, err := io.WriteString(w, p.String())
+	_, err := io.WriteString(w, top.String()+p.String())
 	return err
 }
 
 // overview has a line for each model and requirement.
 func (p *page) overview(results []*audit.Result) {
-	fmt.Fprintf(p, "\n%s\n", p.styled(bold, tally(results)))
+	fmt.Fprintln(p, p.styled(bold, tally(results)))
 	for _, group := range audit.ByModel(results) {
 		for _, r := range group {
 			fmt.Fprintf(p, "  %s: %s%s\n", plain.Line(r.Label()), p.styled(outcomeStyle(r), standing(r)), strings.TrimRight("  "+plain.Line(r.Title), " "))

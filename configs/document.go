@@ -16,6 +16,8 @@ import (
 	"reflect"
 	"strings"
 
+	"ftnet/internal/bounded"
+
 	"github.com/go-viper/mapstructure/v2"
 	"github.com/spf13/viper"
 	"go.yaml.in/yaml/v3"
@@ -44,7 +46,7 @@ func newDocument(path string) *Document {
 
 // ReadDocument parses a YAML file. If there is none, the error wraps [fs.ErrNotExist].
 func ReadDocument(path string) (*Document, error) {
-	text, err := readLimited(path)
+	text, err := bounded.Limit{Bytes: maxConfigBytes, Exceeded: errors.New("it is over 1 MB, the limit for a config")}.ReadFile(path)
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err
 	}
@@ -81,19 +83,6 @@ func syntaxCure(text []byte) string {
 		}
 	}
 	return `save it as UTF-8, line up the keys of a section, and write "key: value"`
-}
-
-func readLimited(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close() //nolint:errcheck // it is only read
-	text, err := io.ReadAll(io.LimitReader(file, maxConfigBytes+1))
-	if len(text) > maxConfigBytes {
-		return nil, errors.New("it is over 1 MB, the limit for a config")
-	}
-	return text, err
 }
 
 // Set overrides one setting with "key=value". The value is YAML, and none restores the default.

@@ -5,14 +5,13 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"ftnet/configs"
+	"ftnet/internal/bounded"
 )
 
 // Schema is the version of the JSON report that this release writes, and the newest that it reads.
@@ -81,17 +80,9 @@ func (e *StudyError) Error() string {
 
 // ReadReport reads a stored report.
 func ReadReport(path string) (*Report, error) {
-	file, err := os.Open(path)
+	text, err := bounded.Limit{Bytes: maxReportBytes, Exceeded: fmt.Errorf("%s is over 256 MB, the limit for a report", path)}.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the report: %w", err)
-	}
-	defer file.Close() //nolint:errcheck // it is only read
-	text, err := io.ReadAll(io.LimitReader(file, maxReportBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the report: %w", err)
-	}
-	if len(text) > maxReportBytes {
-		return nil, fmt.Errorf("%s is over 256 MB, the limit for a report", path)
 	}
 	var outline struct {
 		Schema int

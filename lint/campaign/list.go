@@ -1,20 +1,16 @@
 package campaign
 
 import (
-	"crypto/sha256"
 	"encoding/csv"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"golang.org/x/text/unicode/norm"
 
+	"ftnet/internal/bounded"
 	"ftnet/lint/inject"
 	"ftnet/models"
 	"ftnet/models/fault"
@@ -33,12 +29,8 @@ const mostListBytes = 256 << 20
 
 // ReadList reads fault sets: one on each line, or in the column "faults" of a table.
 func ReadList(path string, net *models.Network) (*inject.List, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("--fault-list: %w", err)
-	}
-	defer func() { _ = file.Close() }() // it was only read
-	content, err := io.ReadAll(io.LimitReader(file, mostListBytes+1))
+	tooLong := fmt.Errorf("%s: a fault list has at most %d MB: cut it into several", path, mostListBytes>>20)
+	content, err := bounded.Limit{Bytes: mostListBytes, Exceeded: tooLong}.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("--fault-list: %w", err)
 	}
@@ -47,22 +39,19 @@ func ReadList(path string, net *models.Network) (*inject.List, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	list := inject.NewList(net, sets)
-	list.Path, list.SHA256 = path, fmt.Sprintf("%x", sha256.Sum256(content))
+	list.Path, list.SHA256 = path, bounded.Hash(content)
 	return list, nil
 }
 
 func parseList(content []byte, a *fault.Atlas) (sets []fault.Set, err error) {
-	if len(content) > mostListBytes {
-		return nil, fmt.Errorf("a fault list has at most %d MB: cut it into several", mostListBytes>>20)
-	}
-	content, _, err = transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), norm.NFKC), content)
+	content, err = bounded.Text(content)
 	if err != nil {
 		return nil, err
 	}
 	if slices.Contains(content, 0) {
 		return nil, errors.New(`this is not text: save it as "CSV UTF-8"`)
 	}
-	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n", "−", "-", "\x1a", "").Replace(string(content)), "\n")
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n", "−", "-", "\x1a", "").Replace(norm.NFKC.String(string(content))), "\n")
 	t, err := findTable(lines)
 	if err != nil {
 		return nil, err

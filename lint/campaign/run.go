@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"ftnet/configs"
+	"ftnet/internal/bounded"
 	"ftnet/internal/checkpoint"
 	"ftnet/internal/version"
 	"ftnet/lint"
@@ -158,7 +159,7 @@ func newStudy(job *lint.Job, s *Settings) *Study {
 		source = *job.Model.Record.Data
 	}
 	study := &Study{
-		Tool: version.Number, Model: File{Path: job.Path, SHA256: job.Model.SHA256}, Data: File{Path: source.Source, SHA256: data.SHA256},
+		Tool: version.Number, Model: bounded.File{Path: job.Path, SHA256: job.Model.SHA256}, Data: bounded.File{Path: source.Source, SHA256: data.SHA256},
 		Widths: net.Widths(), Activations: audit.ActivationNames(net),
 		Assumptions: job.FileAssumptions(), Confidence: job.Confidence(), Outline: job.Outline(), ID: job.Settings.Listing.ID, ReferenceSHA256: job.ReferenceSHA256(), Critical: s.Top,
 		Eval: append([]string{"ftlint", "eval", path}, job.Settings.Arguments(configs.ModelFlags|configs.FormatFlags|configs.DataFlags)...),
@@ -170,7 +171,7 @@ func newStudy(job *lint.Job, s *Settings) *Study {
 		study.Eval = append(study.Eval, "--config=") // whose other settings are not this requirement's
 	}
 	if source.Labels != "" {
-		study.Labels = &File{Path: source.Labels, SHA256: data.LabelsSHA256}
+		study.Labels = &bounded.File{Path: source.Labels, SHA256: data.LabelsSHA256}
 	}
 	if job.Model.Record.Hardened {
 		study.Hardened, study.Assumptions = true, append(study.Assumptions, Independence)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"ftnet/internal/bounded"
 	"ftnet/internal/shard"
 	"ftnet/lint/audit"
 	"ftnet/lint/inject"
@@ -24,25 +25,19 @@ const logitSchema, headSchema, graphSchema = 1, 2, 3
 // Independence is what every figure about a hardened model rests on.
 const Independence = "The copies of a neuron in this hardened model are assumed to fail independently."
 
-// File names an input.
-type File struct {
-	Path   string `json:"path"`
-	SHA256 string `json:"sha256"`
-}
-
 // Study is one campaign, or a sweep of several, on one model and one set of rows.
 type Study struct {
-	Tool        string   `json:"tool_version"`
-	Model       File     `json:"model"`
-	Data        File     `json:"data"`
-	Labels      *File    `json:"labels"`
-	Widths      []int    `json:"widths"`
-	InputShape  []int    `json:"input_shape,omitempty"` // unless the network is a chain of dense layers
-	LayerNames  []string `json:"layer_names,omitempty"` // in the file, from layer 1
-	Activations []string `json:"activations"`
-	Assumptions []string `json:"assumptions"`
-	Hardened    bool     `json:"hardened,omitempty"` // every format then states [Independence]
-	Confidence  float64  `json:"confidence"`
+	Tool        string        `json:"tool_version"`
+	Model       bounded.File  `json:"model"`
+	Data        bounded.File  `json:"data"`
+	Labels      *bounded.File `json:"labels"`
+	Widths      []int         `json:"widths"`
+	InputShape  []int         `json:"input_shape,omitempty"` // unless the network is a chain of dense layers
+	LayerNames  []string      `json:"layer_names,omitempty"` // in the file, from layer 1
+	Activations []string      `json:"activations"`
+	Assumptions []string      `json:"assumptions"`
+	Hardened    bool          `json:"hardened,omitempty"` // every format then states [Independence]
+	Confidence  float64       `json:"confidence"`
 
 	Protected *protect.Protected `json:"protected,omitempty"`
 	// CriticalBits is for the caller to write.

@@ -2,20 +2,16 @@ package protect
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"ftnet/internal/bounded"
 	"ftnet/models/fault"
 )
 
@@ -27,25 +23,15 @@ const (
 )
 
 func (p *Protected) addFile(m memory, path string) error {
-	file, err := os.Open(path)
+	tooLong := errors.New("the list is over the limit of 1 GiB: protect whole tensors or bit positions")
+	stored, err := bounded.Limit{Bytes: maxListBytes, Exceeded: tooLong}.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	defer file.Close() //nolint:errcheck // only read
-	stored, err := io.ReadAll(io.LimitReader(file, maxListBytes+1))
+	p.Files = append(p.Files, bounded.File{Path: path, SHA256: bounded.Hash(stored)})
+	text, err := bounded.Text(stored)
 	if err != nil {
 		return err
-	}
-	if len(stored) > maxListBytes {
-		return errors.New("the list is over the limit of 1 GiB: protect whole tensors or bit positions")
-	}
-	p.Files = append(p.Files, File{Path: path, SHA256: fmt.Sprintf("%x", sha256.Sum256(stored))})
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), stored)
-	if err != nil {
-		return err
-	}
-	if !bytes.ContainsRune(text, '\n') {
-		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n")) // Excel's "CSV (Macintosh)"
 	}
 	for _, separator := range ",;\t|" {
 		list := &listReader{Reader: csv.NewReader(bytes.NewReader(text)), memory: m, tensors: map[string]*listedTensor{}}

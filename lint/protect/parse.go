@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"ftnet/internal/bounded"
 	"ftnet/internal/figure"
 	"ftnet/internal/plain"
 	"ftnet/models"
@@ -18,7 +19,7 @@ import (
 type Protected struct {
 	Protection *fault.Protection `json:"-"`
 	What       []string          `json:"what"` // as given
-	Files      []File            `json:"files,omitempty"`
+	Files      []bounded.File    `json:"files,omitempty"`
 	Share
 	Tensors []Tensor `json:"tensors,omitempty"` // all that can fail, protected or not
 }
@@ -32,12 +33,6 @@ type Tensor struct {
 	Positions string `json:"positions,omitempty"`
 	PerValue  int    `json:"per_value"` // how many those are
 	Share
-}
-
-// File is a list of bits that was read.
-type File struct {
-	Path   string `json:"path"`
-	SHA256 string `json:"sha256"`
 }
 
 // Parse reads the items of --protect for a network, which is the copy if there is one. Items may hold

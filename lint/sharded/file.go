@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 
 	"ftnet/configs"
+	"ftnet/internal/bounded"
 	"ftnet/internal/shard"
 	"ftnet/internal/version"
 	"ftnet/lint/prove"
@@ -67,9 +67,9 @@ func (f *File) Write(w io.Writer) (err error) {
 }
 
 func read(path string) (*File, error) {
-	text, err := readLimited(path)
+	text, err := bounded.Limit{Bytes: mostBytes, Exceeded: fmt.Errorf("%s is over 256 MB, the limit for a shard", path)}.ReadFile(path)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot read the shard: %w", err)
 	}
 	var outline struct {
 		Format   int `json:"proof_shard"`
@@ -104,20 +104,4 @@ func read(path string) (*File, error) {
 		f.Proofs[i].Outcome.Shard = f.Shard
 	}
 	return f, nil
-}
-
-func readLimited(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the shard: %w", err)
-	}
-	defer file.Close() //nolint:errcheck // it is only read
-	text, err := io.ReadAll(io.LimitReader(file, mostBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the shard: %w", err)
-	}
-	if len(text) > mostBytes {
-		return nil, fmt.Errorf("%s is over 256 MB, the limit for a shard", path)
-	}
-	return text, nil
 }

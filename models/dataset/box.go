@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"ftnet/internal/bounded"
 	"ftnet/models"
 )
 
@@ -26,6 +27,6 @@ func FromBox(box models.Box, rows int, rng *rand.Rand) *Set {
 			set.Inputs.Row(i)[j], numbers = x, binary.LittleEndian.AppendUint64(numbers, math.Float64bits(x))
 		}
 	}
-	set.SHA256 = digest(numbers)
+	set.SHA256 = bounded.Hash(numbers)
 	return set
 }

@@ -46,7 +46,7 @@ func readFile(path string) (*file, error) {
 		err = failed.Err
 	}
 	if err == nil {
-		f.sha256 = sync.OnceValue(func() string { return digest(stored) })
+		f.sha256 = sync.OnceValue(func() string { return bounded.Hash(stored) })
 		go f.sha256()
 		f.content, err = sizeLimit.Gunzip(stored)
 	}

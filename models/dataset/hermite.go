@@ -1,12 +1,11 @@
 package dataset
 
 import (
-	"crypto/sha256"
 	"encoding/binary"
-	"encoding/hex"
 	"math"
 	"math/rand/v2"
 
+	"ftnet/internal/bounded"
 	"ftnet/models"
 )
 
@@ -43,7 +42,7 @@ func Hermite(options HermiteOptions) *Set {
 		numbers = binary.LittleEndian.AppendUint64(numbers, math.Float64bits(x))
 		numbers = binary.LittleEndian.AppendUint64(numbers, math.Float64bits(y))
 	}
-	set.SHA256 = digest(numbers)
+	set.SHA256 = bounded.Hash(numbers)
 	return set
 }
 
@@ -58,9 +57,4 @@ func hermiteMaximum(from, to float64) float64 {
 		}
 	}
 	return largest
-}
-
-func digest(content []byte) string {
-	sum := sha256.Sum256(content)
-	return hex.EncodeToString(sum[:])
 }

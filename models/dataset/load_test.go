@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"ftnet/internal/bounded"
 	"ftnet/models"
 	"ftnet/models/testnet"
 )
@@ -129,7 +130,7 @@ func TestLabelsInAFileOfTheirOwn(t *testing.T) {
 	} {
 		set := mustLoad(t, "1,2\n3,4\n", Options{Labels: save(t, "labels", labels), Task: models.Classification})
 		want(t, labels, set.Labels, 1, 0)
-		if set.Inputs.Cols != 2 || set.LabelsSHA256 != digest([]byte(labels)) {
+		if set.Inputs.Cols != 2 || set.LabelsSHA256 != bounded.Hash([]byte(labels)) {
 			t.Errorf("%q gave %+v", labels, set)
 		}
 	}
@@ -141,7 +142,7 @@ func TestTheHashIsOfTheStoredFile(t *testing.T) {
 	if got := mustLoad(t, "1,2\n", Options{}).SHA256; got != "52186c933993da4082b3cdc7c40bb4bf735b391ff54a2ef78c037dda6c38a680" {
 		t.Errorf("got %s", got)
 	}
-	if packed := gzipped(clean); mustLoad(t, packed, Options{}).SHA256 != digest([]byte(packed)) {
+	if packed := gzipped(clean); mustLoad(t, packed, Options{}).SHA256 != bounded.Hash([]byte(packed)) {
 		t.Error("the hash is not that of the compressed file")
 	}
 }

@@ -8,9 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"ftnet/internal/bounded"
 	"ftnet/models"
 )
 
@@ -81,15 +79,12 @@ func readText(content []byte, role role) (*table, error) {
 }
 
 func newSheet(content []byte) (*sheet, error) {
-	content, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	content, err := bounded.Text(content)
 	if err != nil {
 		return nil, err
 	}
 	if bytes.IndexByte(content[:min(len(content), 4096)], 0) >= 0 {
 		return nil, errors.New(`this is not CSV, TSV, .npy, .npz or IDX; if it is text, save it as "CSV UTF-8"`)
-	}
-	if bytes.IndexByte(content, '\n') < 0 {
-		content = bytes.ReplaceAll(content, []byte("\r"), []byte("\n")) // Excel's "CSV (Macintosh)"
 	}
 	return &sheet{text: content, hasQuotes: bytes.IndexByte(content, '"') >= 0}, nil
 }

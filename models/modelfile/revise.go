@@ -2,13 +2,13 @@ package modelfile
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 
 	"ftnet/internal/atomicfile"
+	"ftnet/internal/bounded"
 	"ftnet/models"
 	"ftnet/models/fault"
 	"ftnet/models/modelfile/internal/onnx"
@@ -99,7 +99,7 @@ func (r *Revision) draft(net models.Network, facts models.Record) (*Draft, error
 		!slices.Equal(channels.Sites(model.Network), channels.Sites(&net)) {
 		return nil, errors.New("the file would have other layers or channels than the network")
 	}
-	model.SHA256 = fmt.Sprintf("%x", sha256.Sum256(content.Bytes()))
+	model.SHA256 = bounded.Hash(content.Bytes())
 	return &Draft{Model: model, path: r.path, content: content.Bytes()}, nil
 }
 

@@ -1,14 +1,9 @@
 package property
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"ftnet/internal/bounded"
 )
@@ -32,14 +27,14 @@ func Read(path string, inputs, outputs int) (p *Property, digest string, err err
 	if err == nil {
 		text, err = limit.Gunzip(stored)
 	}
-	if err == nil && len(text) > 0 && text[0] >= utf8.RuneSelf { // only a byte-order mark is worth a copy
-		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err == nil {
+		text, err = bounded.Text(text)
 	}
 	if err != nil {
 		return nil, "", fmt.Errorf("cannot read %s: %w", path, err)
 	}
 	p, err = Parse(path, text, inputs, outputs)
-	return p, fmt.Sprintf("%x", sha256.Sum256(stored)), err
+	return p, bounded.Hash(stored), err
 }
 
 // Parse reads VNN-LIB text about a network of this size. Its errors start with the name and, where there is one, the line.

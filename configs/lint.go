@@ -168,7 +168,7 @@ func settingText(value reflect.Value) string {
 
 var lintOptions = []lintOption{
 	option(ModelFlags, "activation", func(l *Lint) *[]models.Activation { return &l.Activations }, models.ParseActivations,
-		"the activations' `NAMES`, if the file lacks them: one for all layers, or one each"),
+		"the activations' `NAMES`, if the file lacks them: one for all hidden layers, or one each and then any after the output layer"),
 	option(ModelFlags, "select", func(l *Lint) *string { return &l.Select }, verbatim,
 		"the `KEYS` of the model, in a file that holds several: one, or its parts in the order in which they run"),
 	option(ModelFlags, "input-shape", func(l *Lint) *[]int { return &l.InputShape }, inputShape,

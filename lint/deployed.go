@@ -31,7 +31,7 @@ func (j *Job) settleDeployed() error {
 	}
 	causes := []string{j.reorderedClasses()}
 	if t.HasThreshold() {
-		causes = append(causes, j.unconfirmed(), j.halfPrecision())
+		causes = append(causes, j.unconfirmed(), j.unknownHead(), j.halfPrecision())
 	}
 	j.Unjudged = append(j.Unjudged, slices.DeleteFunc(causes, func(cause string) bool { return cause == "" })...)
 	return nil

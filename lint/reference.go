@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"ftnet/lint/audit"
 	"ftnet/models"
 	"ftnet/models/batch"
 	"ftnet/models/dataset"
@@ -92,6 +93,9 @@ func (j *Job) mismatchCure() string {
 	if len(j.Settings.Activations) > 0 {
 		cure += "; if so, --activation is wrong, or the model's code does more than the file shows, such as a skip connection, scaling or a final activation"
 	}
+	if j.Model.HeadUnknown && j.Model.Network.Depth() > 0 {
+		cure += "; name a final activation last, as in " + j.activationsWith("tanh")
+	}
 	return cure
 }
 
@@ -109,6 +113,21 @@ func (j *Job) unconfirmed() string {
 		return fmt.Sprintf("%s, and the outputs of the reference vary too little to rule that out: give --reference more varied rows.", j.Model.Doubt)
 	}
 	return fmt.Sprintf("%s: confirm the reading with --reference FILE, which holds inputs and the model's own outputs, or vouch for a plain chain with --layer-order.", j.Model.Doubt)
+}
+
+// unknownHead bars a property from a file that may leave out a final activation. An error or a class
+// says something of the logits too, but a condition on the outputs' values would be about other numbers.
+func (j *Job) unknownHead() string {
+	if j.Terms.Spec == nil || !j.Model.HeadUnknown || j.Settings.BeforeHead || j.reference != nil && j.reference.confirms {
+		return ""
+	}
+	return fmt.Sprintf("The file does not say whether an activation follows its last layer, and the property is about what the model returns: "+
+		"give %s if nothing does, or put tanh or another name in place of the last.", j.activationsWith("identity"))
+}
+
+// activationsWith is the flag that names a head.
+func (j *Job) activationsWith(head string) string {
+	return "--activation " + strings.Join(append(audit.ActivationNames(j.Model.Network), head), ",")
 }
 
 // spread is the widest range of any column.

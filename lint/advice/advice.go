@@ -19,7 +19,7 @@ func For(a *audit.Case) audit.Advice {
 	switch {
 	case verdict == prove.Certified:
 		return audit.Advice{}
-	case a.NotJudged():
+	case a.Unjudged != nil: // even a witness may be of another model than the user's, and no repair takes it
 		return audit.Advice{Next: strings.Join(a.Unjudged, " ")}
 	case verdict == "" && a.Reliability != nil:
 		return audit.Advice{Next: "Add --max-fit N to get a verdict and the longest scrub interval that meets it."}

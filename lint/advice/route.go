@@ -76,7 +76,7 @@ const lintsInRepair = 8
 // HardenCommand is empty where splitting neurons cannot help, or harden does not take the network.
 func HardenCommand(a *audit.Case) string {
 	t := a.Terms
-	if a.Quantised != nil || a.Weighed.Coded() || !Splits(a.Weighed.Network, t) {
+	if a.Unjudged != nil || a.Quantised != nil || a.Weighed.Coded() || !Splits(a.Weighed.Network, t) {
 		return ""
 	}
 	if t.Budget != nil && slices.Min(t.Budget) <= 0 || a.TooInaccurate() || a.TooNoisy() || a.UnsafeWhenHealthy() || aboutNoFault(t) || UnboundedCure(a) != "" {

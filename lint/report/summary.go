@@ -263,6 +263,9 @@ func nextSteps(r *audit.Result) (first, others []line) {
 		slices.Reverse(commands)
 	}
 	next, alternatives := r.Advice.Steps()
+	if r.Unjudged != nil && !r.NotJudged() && slices.ContainsFunc(r.Findings, func(f audit.Finding) bool { return f.Message == r.Unjudged[0] }) {
+		next = "Settle FT011 first: no repair can pass until then."
+	}
 	first, others = []line{{"Next", next, false}}, []line{{"Else", alternatives, false}}
 	for _, command := range commands {
 		if strings.Contains(next, command.label+" command") {

@@ -83,13 +83,16 @@ func fits(layer *models.Node, a models.Activation) bool {
 	return a.Kind != models.Gaussian
 }
 
-func applyActivations(g *chain.Graph, net *models.Network, given []models.Activation) {
-	if len(given) == 0 {
+func applyActivations(g *chain.Graph, model *Model, given []models.Activation) {
+	net := model.Network
+	switch {
+	case len(given) == 0:
 		return
-	}
-	if len(given) != 1 && len(given) != net.Depth() {
-		refusal.Raise("--activation lists %d activations, but the network, of widths %v, has %d hidden layers: give one for all, or one each",
-			len(given), net.Widths(), net.Depth())
+	case len(given) == net.Depth()+1 && (len(given) > 1 || model.HeadUnknown && given[0].Kind == models.Identity):
+		applyHead(g, model, given[net.Depth()])
+	case len(given) != 1 && len(given) != net.Depth():
+		refusal.Raise("--activation lists %d activations, but the network, of widths %v, has %d hidden layers: "+
+			"give one for all, or one each and then any that follows the output layer", len(given), net.Widths(), net.Depth())
 	}
 	if len(given) < net.Depth() && g.Uneven != "" {
 		refusal.Raise("%s: give --activation for each of the %d hidden layers, with identity where there is none", g.Uneven, net.Depth())
@@ -111,6 +114,29 @@ func applyActivations(g *chain.Graph, net *models.Network, given []models.Activa
 	for _, held := range g.Held {
 		checkHeld(held, given)
 	}
+}
+
+// applyHead takes the activation after the output layer, where identity stands for none.
+func applyHead(g *chain.Graph, model *Model, a models.Activation) {
+	net, head := model.Network, models.Head{}
+	if a.Kind != models.Identity {
+		head.Activation = a
+	}
+	if err := head.Validate(net.Outputs()); err != nil {
+		refusal.Raise("--activation: %w", err)
+	}
+	if !model.HeadUnknown {
+		if !sameHead(net.Head, head) {
+			refusal.Raise("--activation %s contradicts the file, which has %s after the output layer: leave the last name out, or correct it",
+				a, cmp.Or(net.Head.Name(), "nothing"))
+		}
+		return
+	}
+	net.Head, model.HeadUnknown = head, false
+	for i, text := range g.Assumptions {
+		g.Assumptions[i] = strings.TrimSuffix(text, " "+chain.BeforeAnyHead)
+	}
+	g.Assume("The output layer is followed by %s, as given with --activation.", cmp.Or(head.Name(), "nothing"))
 }
 
 // allowForSoftplus covers PyTorch's switch from softplus to z, which is a jump of float32's size.

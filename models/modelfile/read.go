@@ -32,7 +32,7 @@ const maxFileSize = 16 << 30
 
 // Options say what a file may leave open.
 type Options struct {
-	Activations []models.Activation // one for all hidden layers, or one each (--activation)
+	Activations []models.Activation // one for all hidden layers, or one each and then any head (--activation)
 	Select      string              // the model, prefix or output to read, or several with commas between (--select)
 	Order       []string            // the layers' names, in the order in which they run (--layer-order)
 	InputShape  []int               // of one sample, where the file does not give it (--input-shape)
@@ -67,6 +67,8 @@ type Model struct {
 	WeightsOnly bool
 	// HeadApart says that only ftnet's record holds the head, so the file's own tensors give logits.
 	HeadApart bool
+	// HeadUnknown says that neither the file nor the options tell whether an activation follows the last layer.
+	HeadUnknown bool
 }
 
 // Read reads the model at path. If only its activations are missing, the error is a [*MissingActivationsError].
@@ -198,7 +200,8 @@ func decodeRows(file *io.SectionReader, folder string, options Options, oneRow b
 			refusal.Raise("%w", err)
 		}
 		applyRecord(model, g.OwnRecord)
-		applyActivations(g, model.Network, options.Activations)
+		model.HeadUnknown = g.HeadUnseen && g.OwnRecord == nil && model.Network.Head.None()
+		applyActivations(g, model, options.Activations)
 		allowForSoftplus(model.Network)
 	})
 	if err != nil {

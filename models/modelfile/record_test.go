@@ -127,7 +127,8 @@ func TestOptionsMayNotContradictTheFile(t *testing.T) {
 	}
 	for mention, options := range map[string]Options{
 		"records leaky_relu:0.1 for layer 2": activations("gaussian,leaky_relu"),
-		"has 2 hidden layers":                activations("relu,relu,relu"),
+		"has 2 hidden layers":                activations("relu,relu,relu,relu"),
+		"has sigmoid after":                  activations("relu,relu,relu"),
 		"names nothing":                      {Select: "actor"},
 		"leave --layer-order out":            {Order: []string{"0", "1", "3"}},
 	} {

@@ -63,14 +63,19 @@ type Graph struct {
 	InputNames  []string // where the format has them
 	OutputName  string
 	WeightsOnly bool
-	Doubt       string // why the model may not be the chain that it is read as, if so
-	Selected    bool   // whether Select chose something
+	// HeadUnseen says that code which the file does not hold may apply a final activation.
+	HeadUnseen bool
+	Doubt      string // why the model may not be the chain that it is read as, if so
+	Selected   bool   // whether Select chose something
 	// State lists the tensors of the PyTorch model that the file is of, as its state dict would. It is nil for other files.
 	State func() []*tensor.Tensor
 
 	inputs  int
 	assumed map[string]bool
 }
+
+// BeforeAnyHead ends the assumption about a state dict, until the user names its head.
+const BeforeAnyHead = "Outputs are the last layer's, before any final activation."
 
 // Assume notes, once, a sentence that the reading rests on.
 func (g *Graph) Assume(format string, args ...any) {

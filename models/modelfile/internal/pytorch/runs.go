@@ -79,6 +79,7 @@ func (m module) runs() (runs []run, recorded bool) {
 		return []run{{m.customLeaf()}}, true
 	}
 	statedict.RefuseSkipName(m.graph, m.className())
+	m.graph.HeadUnseen = true
 	m.graph.Assume("The file does not hold the code that calls the parts of module %s, which is taken to be a plain chain: "+
 		"no skip connections, no scaling, and nothing between its layers but activations.", m)
 	// Numbered layers and activations are a sequence. Layers alone leave the activations to the code.

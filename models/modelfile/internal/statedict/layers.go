@@ -54,9 +54,9 @@ func Trace(g *chain.Graph, tensors []*tensor.Tensor) *chain.Flow {
 	units := selectedUnits(g, tensors)
 	flow := run(g, slices.Concat(before, arranged(g, units), after))
 	if g.OwnRecord == nil {
-		g.Uneven = uneven(units)
+		g.Uneven, g.HeadUnseen = uneven(units), true
 		g.Assume("The file has no graph, so the model is taken to be a plain chain on flat rows: no skip connections, no scaling, " +
-			"and nothing between its layers but activations. Outputs are the last layer's, before any final activation.")
+			"and nothing between its layers but activations. " + chain.BeforeAnyHead)
 	}
 	return flow
 }

@@ -263,9 +263,6 @@ func nextSteps(r *audit.Result) (first, others []line) {
 		slices.Reverse(commands)
 	}
 	next, alternatives := r.Advice.Steps()
-	if r.Unjudged != nil && !r.NotJudged() && slices.ContainsFunc(r.Findings, func(f audit.Finding) bool { return f.Message == r.Unjudged[0] }) {
-		next = "Settle FT011 first: no repair can pass until then."
-	}
 	first, others = []line{{"Next", next, false}}, []line{{"Else", alternatives, false}}
 	for _, command := range commands {
 		if strings.Contains(next, command.label+" command") {
@@ -308,7 +305,7 @@ func replay(r *audit.Result) line {
 
 // brief is a finding's message, or its rule's summary where the verdict's line says the same.
 func brief(r *audit.Result, f audit.Finding) string {
-	if rule, err := rules.Find(f.Rule); err == nil && (f.Message == r.Claim || f.Message == r.Advice.Next) {
+	if rule, err := rules.Find(f.Rule); err == nil && (f.Message == r.Claim || strings.Contains(r.Advice.Next, f.Message)) {
 		return rule.Summary + "."
 	}
 	return f.Message

@@ -7,6 +7,7 @@ import (
 
 	"ftnet/lint/protect"
 	"ftnet/lint/prove"
+	"ftnet/lint/reliability"
 	"ftnet/models/fault"
 )
 
@@ -49,8 +50,30 @@ func (j *Job) adviseProtection(ctx context.Context, found *prove.Findings, limit
 		own.Time = max(min(limits.Time/4, time.Until(j.deadline)), 0)
 	}
 	j.ToProtect, err = protect.Advise(ctx, q, own)
+	j.keepProtected()
+	return err
+}
+
+// adviseForRate sets ToProtect where the critical bits alone put the failure rate over its limit.
+func (j *Job) adviseForRate(found *prove.Findings, census *reliability.Census) {
+	const share = 0.8 // of the limit: the rest is for flips that meet, and for the bits that more rows find
+	t := j.Terms
+	if t.MaxFIT == nil || j.Unjudged != nil || (reliability.Memory{Census: *census, UpsetRate: t.UpsetRate}).LeastFIT() <= *t.MaxFIT {
+		return
+	}
+	if verdict := found.Requirement.Verdict; verdict != "" && verdict != prove.Certified {
+		return // the advice is for the count of flips first
+	}
+	j.ToProtect = census.Seen.Cover(j.Model.Network, t.Protection, int64(share**t.MaxFIT/1e9/t.UpsetRate))
+	if j.ToProtect != nil {
+		j.ToProtect.ChosenOn = census.SeenOn
+	}
+	j.keepProtected()
+}
+
+// keepProtected makes the advice a whole argument for --protect.
+func (j *Job) keepProtected() {
 	if j.ToProtect != nil && j.Terms.Protected != nil {
 		j.ToProtect.What = slices.Concat(j.Terms.Protected.What, j.ToProtect.What)
 	}
-	return err
 }

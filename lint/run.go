@@ -98,6 +98,7 @@ func (j *Job) Run(ctx context.Context, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	j.adviseForRate(found, census)
 	return j.Assemble(ctx, found, census, baseline, levels, options.Charts)
 }
 

@@ -35,7 +35,7 @@ func For(a *audit.Case) audit.Advice {
 	case a.TooNoisy():
 		return audit.Advice{Next: healthyCure(a)}
 	case UnboundedCure(a) == "" && a.Reliability != nil && (a.CountVerdict == "" || a.CountVerdict == prove.Certified):
-		return audit.Advice{Next: rateCure(a)}
+		return audit.Advice{Next: rateCure(a), Protect: a.ToProtect}
 	case UnboundedCure(a) != "":
 		return audit.Advice{Next: "Add " + UnboundedCure(a) + ": without it no bound can be proved."}
 	case aboutNoFault(t):

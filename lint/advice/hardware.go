@@ -64,6 +64,8 @@ func rateCure(a *audit.Case) string {
 		protect += " To list them, run ftlint inject with --critical-bits FILE, and judge that list on other rows."
 	}
 	switch more := moreEffort[r.Stopped]; {
+	case a.ToProtect != nil:
+		return "No scrubbing is enough: " + protectCure(a)
 	case *r.Verdict == prove.Violated:
 		return "No scrubbing is enough: " + protect
 	case *r.LongestScrubHours > 0:

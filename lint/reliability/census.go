@@ -27,6 +27,10 @@ type Census struct {
 
 	Work    int64      `json:"work"`
 	Stopped prove.Stop `json:"stopped"`
+
+	// Seen says where the witnessed bits are, and SeenOn at how many inputs they were sought. Neither is stored.
+	Seen   protect.Tally `json:"-"`
+	SeenOn int           `json:"-"`
 }
 
 // Supports reports whether the census shows all that another claims.
@@ -73,7 +77,7 @@ func Take(ctx context.Context, q Question, limits prove.Limits) (Census, error) 
 	t := &taker{question: q, limits: limits, deadline: time.Now().Add(limits.Time), tensors: fault.NewAtlas(q.Network).Tensors()}
 	t.effort = leastEffort + int64(passes*float64(q.Rows.Rows)*float64(q.Network.MultiplyAdds())/1e6)
 	t.Bits, t.Stopped = int64(fault.Count(q.Sites(q.Network)).Total()), prove.Finished
-	t.CriticalBits, t.unsettled = t.Bits, q.Behaviour
+	t.CriticalBits, t.unsettled, t.Seen = t.Bits, q.Behaviour, protect.Tally{}
 	t.unsettled.Protection = t.copyOf(q.Protection)
 	if err := q.Fits(q.Network); err != nil && t.Bits > 0 { // as where one flip would be several faults
 		return t.Census, err
@@ -208,6 +212,8 @@ func (t *taker) search(ctx context.Context, work int64) (untried int64, _ error)
 		return 0, err
 	}
 	t.Work, t.WitnessedBits = t.Work+found.Work, t.WitnessedBits+int64(len(found.Bits))
+	t.Seen.Add(found.Bits)
+	t.SeenOn = inputs.Rows
 	for _, bit := range found.Bits {
 		if q.exact() {
 			t.BrokenRows += int64(bit.Rows)

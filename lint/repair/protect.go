@@ -37,6 +37,8 @@ func (h *hardening) checkProtectable() error {
 			"give --fault-model weight-bit-flip and no --extra-neurons. Otherwise harden the float model that it was made from, and quantise the result")
 	case h.job.Unjudged != nil:
 		return errors.New("it cannot be judged. " + h.job.Unjudged[0])
+	case h.job.Terms.MaxFIT != nil && (q.Count.Total() == 0 || q.Budget == nil && q.MinAccuracy == nil):
+		return errors.New("harden does not aim at a failure rate: run ftlint with the same flags, and its Next line says what to protect")
 	case q.Budget == nil && q.MinAccuracy == nil:
 		return errors.New("there is nothing to aim for: add --min-certified-accuracy or --epsilon")
 	case q.Budget != nil && slices.Min(q.Budget) <= 0:

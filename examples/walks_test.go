@@ -19,7 +19,7 @@ var programs string
 
 func TestMain(m *testing.M) {
 	programs = must(os.MkdirTemp("", "ftnet-walks"))
-	defer os.RemoveAll(programs)
+	defer func() { must(0, os.RemoveAll(programs)) }()
 	output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", programs, "../cmd/...").CombinedOutput()
 	if err != nil {
 		panic(fmt.Sprintf("%v: %s", err, output))

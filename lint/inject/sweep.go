@@ -12,14 +12,10 @@ import (
 // sweep is a batch's single faults in the weights and biases of integer dense layers, neuron by
 // neuron. At a row, all those that give a neuron the same code share one evaluation.
 type sweep struct {
-	faults  []swept
-	inputs  []sweptInput
-	neurons []sweptNeuron
-
-	// By code, for the neuron and row under way: the score, if its turn is the present one.
-	outcomes [op.Codes]score
-	turns    [op.Codes]int
-	turn     int
+	faults   []swept
+	inputs   []sweptInput
+	neurons  []sweptNeuron
+	outcomes byrow.Outcomes[score]
 }
 
 // swept is a trial, and how it moves a neuron's sum: by change times input from, or 1 for the bias.
@@ -84,7 +80,7 @@ func (s *sweep) arrange() {
 // sweepNeuron scores a neuron's faults at the evaluator's present row.
 func (w *rowWorker) sweepNeuron(faults *sweptNeuron, row int) {
 	neuron := w.evaluator.Neuron(faults.node, faults.to)
-	w.sweep.turn++
+	w.sweep.outcomes.Begin()
 	if faults.bias != nil {
 		w.sweepInput(neuron, faults.bias, 1, row)
 	}
@@ -99,16 +95,10 @@ func (w *rowWorker) sweepNeuron(faults *sweptNeuron, row int) {
 }
 
 func (w *rowWorker) sweepInput(neuron *byrow.Neuron, faults []swept, x int32, row int) {
-	s := &w.sweep
+	judge := func(logits []float64) score { return w.judge(row, logits) }
 	for _, fault := range faults {
-		code := neuron.Code(fault.change * x)
-		if code == neuron.Healthy() {
-			continue
+		if outcome := w.sweep.outcomes.Of(neuron, fault.change*x, judge); outcome != nil {
+			w.scores[fault.trial].add(outcome)
 		}
-		at := uint8(code)
-		if s.turns[at] != s.turn {
-			s.turns[at], s.outcomes[at] = s.turn, w.judge(row, neuron.Logits(code))
-		}
-		w.scores[fault.trial].add(&s.outcomes[at])
 	}
 }

@@ -22,7 +22,8 @@ type worker struct {
 	// Where they are one neuron's: each value's first flip, and the largest change of a code.
 	starts  []int
 	largest int64
-	harms   [op.Codes]harm // by the neuron's code
+	harms   byrow.Outcomes[harm]
+	last    harm // of [worker.run]
 }
 
 // flip is one of the bits that are being tried.
@@ -103,8 +104,8 @@ func (w *worker) sweep(ctx context.Context, span Span) (critical []Bit, decided 
 // run gives the harm of hits at the present row. It lasts until the next call.
 func (w *worker) run(hits []changes.Hit) *harm {
 	w.overhead += callCost
-	w.harms[0] = w.judge.harm(w.evaluator.Run(hits))
-	return &w.harms[0]
+	w.last = w.judge.harm(w.evaluator.Run(hits))
+	return &w.last
 }
 
 // sweepNeuron visits those flips of a neuron's weights or bias that change its code at the present
@@ -115,7 +116,11 @@ func (w *worker) sweepNeuron(span Span, visit func(*flip, *harm)) {
 	if t.Store == fault.Weight && n.Still(w.largest*(op.Codes-1)) {
 		return
 	}
-	var known [op.Codes]bool
+	w.harms.Begin()
+	judge := func(logits []float64) harm {
+		w.overhead += callCost
+		return w.judge.harm(logits)
+	}
 	for k := range span.To - span.From {
 		x := int32(1)
 		if t.Store == fault.Weight {
@@ -127,16 +132,9 @@ func (w *worker) sweepNeuron(span Span, visit func(*flip, *harm)) {
 		flips := w.flips[w.starts[k]:w.starts[k+1]]
 		w.overhead += codeCost * int64(len(flips))
 		for i := range flips {
-			code := n.Code(flips[i].change * x)
-			if code == n.Healthy() {
-				continue
+			if h := w.harms.Of(n, flips[i].change*x, judge); h != nil {
+				visit(&flips[i], h)
 			}
-			at := uint8(code)
-			if !known[at] {
-				known[at], w.harms[at] = true, w.judge.harm(n.Logits(code))
-				w.overhead += callCost
-			}
-			visit(&flips[i], &w.harms[at])
 		}
 	}
 }

@@ -110,3 +110,26 @@ func (n *Neuron) Logits(code int32) []float64 {
 	}
 	return n.logits[int(*known-2)*outputs:][:outputs]
 }
+
+// Outcomes keeps what a caller makes of a neuron's logits, so that all the faults that give it one code share that too.
+type Outcomes[T any] struct {
+	byCode [op.Codes]T
+	turns  [op.Codes]int // an outcome counts if its turn is the present one
+	turn   int
+}
+
+// Begin must come first for each neuron and row.
+func (o *Outcomes[T]) Begin() { o.turn++ }
+
+// Of is the outcome of a shift of the neuron's sum, or nil if its code stays as it is. It lasts until the next Begin.
+func (o *Outcomes[T]) Of(n *Neuron, shift int32, judge func(logits []float64) T) *T {
+	code := n.Code(shift)
+	if code == n.healthy {
+		return nil
+	}
+	at := uint8(code)
+	if o.turns[at] != o.turn {
+		o.turns[at], o.byCode[at] = o.turn, judge(n.Logits(code))
+	}
+	return &o.byCode[at]
+}

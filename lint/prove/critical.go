@@ -30,19 +30,26 @@ type suspect struct {
 type tally [][]suspect
 
 func (t *tally) note(net *prepared.Network, f fault.Fault, row int, deviation float64, broke bool) {
-	if f.Layer == 0 {
+	s := suspect{found: attack.Found{Harm: deviation}, row: row, fault: f}
+	if broke && net.Model == fault.Crash { // other faults differ from row to row
+		s.broken = 1
+	}
+	t.add(net, &s)
+}
+
+// add keeps the worst of a neuron's faults, in whichever order they come.
+func (t *tally) add(net *prepared.Network, s *suspect) {
+	if s.fault.Layer == 0 {
 		return
 	}
 	for l := len(*t); l <= net.Last(); l++ {
 		*t = append(*t, make([]suspect, min(net.At(l).Sites, net.Width(l))))
 	}
-	s := &(*t)[net.NodeOf(f)][f.Neuron]
-	if deviation > s.found.Harm || deviation == s.found.Harm && row < s.row || s.fault.Layer == 0 {
-		s.found.Harm, s.row, s.fault = deviation, row, f
+	kept := &(*t)[net.NodeOf(s.fault)][s.fault.Neuron]
+	if s.found.Harm > kept.found.Harm || s.found.Harm == kept.found.Harm && s.row < kept.row || kept.fault.Layer == 0 {
+		kept.found.Harm, kept.row, kept.fault = s.found.Harm, s.row, s.fault
 	}
-	if broke && net.Model == fault.Crash { // other faults differ from row to row
-		s.broken++
-	}
+	kept.broken += s.broken
 }
 
 // criticalSearch looks for the sites where one fault does most harm.
@@ -158,14 +165,21 @@ func (c *criticalSearch) findings() []Critical {
 	return critical
 }
 
+// collectSweeps first joins the workers' tallies, so that it does not matter which of them had which row.
 func (c *criticalSearch) collectSweeps() (swept bool) {
+	var all tally
 	for _, w := range c.workers {
 		for l := 1; w != nil && l < len(w.tally); l++ {
-			for _, s := range w.tally[l] {
-				s.found.Input, s.found.Faults = c.question.Rows.Row(s.row), fault.Set{s.fault}
-				c.note(s)
-				swept = c.net.Model == fault.Crash
+			for i := range w.tally[l] {
+				all.add(c.net, &w.tally[l][i])
 			}
+		}
+	}
+	for l := 1; l < len(all); l++ {
+		for _, s := range all[l] {
+			s.found.Input, s.found.Faults = c.question.Rows.Row(s.row), fault.Set{s.fault}
+			c.note(s)
+			swept = c.net.Model == fault.Crash
 		}
 	}
 	return swept

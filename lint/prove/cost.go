@@ -31,7 +31,7 @@ func (w *worker) listingCost(s space.Space, quiet core.Quiet, rough bool) float6
 			}
 			states *= subsets(audible[g], group.Count)
 		}
-		if l+1 >= w.problem.Rectified {
+		if l+1 >= w.problem.StripsFrom {
 			cost += w.stripsCost(l, before, states, rough)
 			continue
 		}

@@ -89,7 +89,7 @@ const (
 
 // listsRoughly reports whether float32 suits a case. Only a class has the room for its rounding.
 func (w *worker) listsRoughly(c *openCase, a aim) bool {
-	return w.problem.Sifts() && w.problem.Rectified < w.net.Last() && !a.goal.Relative() && c.Space().Free() > 1 && !c.precise
+	return w.problem.Sifts() && w.problem.StripsFrom < w.net.Last() && !a.goal.Relative() && c.Space().Free() > 1 && !c.precise
 }
 
 // needsTracking guesses, from the row's single crashes, that one radius for all sets would be too wide.

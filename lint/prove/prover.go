@@ -46,7 +46,7 @@ func newProver(q Question) *prover {
 	if q.Box == nil {
 		q.Box = models.UnlimitedBox(q.Network.Inputs())
 	}
-	problem := core.NewNoisyProblem(q.Network, q.Behaviour, q.Precision, q.FromExact, q.Box, q.Rows, q.Radius)
+	problem := core.NewProblem(q.Network, q.Behaviour, q.Precision, q.FromExact, q.Box, q.Rows, q.Radius)
 	s := &prover{question: q, problem: problem, net: problem.Net, workers: make([]*worker, parallel.Workers())}
 	s.reach = sync.OnceValue(func() []float64 { return branch.Reach(s.net) })
 	s.singles = space.Whole(s.net, fault.Count{1})

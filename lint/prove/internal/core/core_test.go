@@ -49,7 +49,7 @@ func TestNoChoiceOfStepsMakesAFalseBound(t *testing.T) {
 		if seed%2 == 0 {
 			rows = inputs
 		}
-		problem := NewProblem(net, behaviour, models.Exact, false, box, rows)
+		problem := NewProblem(net, behaviour, models.Exact, false, box, rows, 0)
 		prover, cover := unmetered(problem), problem.NewCover(&prepared.Goal{Class: prepared.NoClass}, count)
 		start, open := cover.Bound(), []*Case{cover.Box()}
 		for row := range rows.Rows {
@@ -104,7 +104,7 @@ func TestAReachableSetHoldsItsFaults(t *testing.T) {
 		net := testnet.MLP(rng, all[rng.IntN(len(all))], 2, 5, 4, 4, 2)
 		box, count := testnet.Box(rng, 2), []fault.Count{{1, 1, 1}, {1, 0, 2}, {0, 1, 1}}[seed%3]
 		rows := testnet.Rows(rng, box, 1)
-		problem := NewProblem(net, fault.Behaviour{}, models.Exact, false, box, rows)
+		problem := NewProblem(net, fault.Behaviour{}, models.Exact, false, box, rows, 0)
 		prover, first := unmetered(problem), 0
 		_, c := problem.NewRowCover(0, &prepared.Goal{Class: prepared.NoClass}, count)
 		got := prover.Relax(c, Relaxation{Method: Method{Alone: true}, Listed: &first}).Best
@@ -124,7 +124,7 @@ func TestCoveringAllowsForTheSubtractionThatMadeAHarm(t *testing.T) {
 
 func TestOneCoverInheritsOnlyFromAWiderOne(t *testing.T) {
 	net := op.Chain(testnet.Linear([]float64{1, 0}, []float64{1, 0}), testnet.Linear([]float64{1, 1, 0}))
-	problem, goal := NewProblem(net, fault.Behaviour{}, models.Exact, false, models.Box{{Hi: 1}}, testnet.Row(1)), &prepared.Goal{Class: prepared.NoClass}
+	problem, goal := NewProblem(net, fault.Behaviour{}, models.Exact, false, models.Box{{Hi: 1}}, testnet.Row(1), 0), &prepared.Goal{Class: prepared.NoClass}
 	one, two := problem.NewCover(goal, fault.Count{1}), problem.NewCover(goal, fault.Count{2})
 	ofRow, all := problem.NewRowCover(0, goal, fault.Count{2})
 	all.lower(0)

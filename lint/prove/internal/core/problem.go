@@ -31,12 +31,12 @@ type Problem struct {
 	Shape  bound.Shape // that the theorem is applied to
 	// Tail is the node from which crashes are listed in batches.
 	Tail int
-	// Rectified is the node from which they are listed in strips.
-	Rectified int
+	// StripsFrom is the node from which they are listed in strips.
+	StripsFrom int
 
-	rectified bool    // whether Net is a chain that package vertices takes
-	extent    *Region // holds all the inputs
-	sweeps    []sweep // by row
+	suitsVertices bool    // whether Net is a chain that package vertices takes
+	extent        *Region // holds all the inputs
+	sweeps        []sweep // by row
 	// The theorem bounds output k's change by shares[k]·T + deviation[k].
 	shares    func() []float64
 	deviation []float64
@@ -45,12 +45,7 @@ type Problem struct {
 
 // NewProblem takes a valid network and box. With fromExact, the error is also taken from the exact
 // fault-free outputs.
-func NewProblem(net *models.Network, b fault.Behaviour, precision models.Precision, fromExact bool, box models.Box, rows models.Matrix) *Problem {
-	return NewNoisyProblem(net, b, precision, fromExact, box, rows, 0)
-}
-
-// NewNoisyProblem is [NewProblem] for rows whose every value may be off by a radius.
-func NewNoisyProblem(net *models.Network, b fault.Behaviour, precision models.Precision, fromExact bool, box models.Box, rows models.Matrix, radius float64) *Problem {
+func NewProblem(net *models.Network, b fault.Behaviour, precision models.Precision, fromExact bool, box models.Box, rows models.Matrix, radius float64) *Problem {
 	p := &Problem{Rows: rows, Radius: radius, extent: &Region{box: box}, sweeps: make([]sweep, rows.Rows)}
 	if rows.Rows > 0 {
 		p.extent.box = rows.Extent()
@@ -63,7 +58,7 @@ func NewNoisyProblem(net *models.Network, b fault.Behaviour, precision models.Pr
 	}
 	p.Net = prepared.New(net, b, box, precision)
 	p.Net.FromExact, p.Tail = fromExact && p.Net.Target.Rounds(), enumerate.Tail(p.Net)
-	p.Rectified = enumerate.Rectified(p.Net)
+	p.StripsFrom = enumerate.StripsFrom(p.Net)
 	// The theorem's box also holds every value that a connection from an input can carry.
 	carried := slices.Clone(p.extent.box)
 	for j := 0; j < len(box) && b.Model == fault.SynapseByzantine && b.Capacity == 0; j++ {
@@ -71,7 +66,7 @@ func NewNoisyProblem(net *models.Network, b fault.Behaviour, precision models.Pr
 	}
 	folded := p.Net.Network.Network
 	p.Shape, p.deviation = bound.Of(folded, b, carried), p.Net.Target.Deviation(b, carried)
-	p.furthest, p.rectified = p.Net.Target.Furthest(), vertices.Suits(p.Net)
+	p.furthest, p.suitsVertices = p.Net.Target.Furthest(), vertices.Suits(p.Net)
 	p.shares = sync.OnceValue(func() []float64 { return bound.Shares(folded) })
 	return p
 }

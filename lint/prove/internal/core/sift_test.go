@@ -32,7 +32,7 @@ func TestSiftingHoldsEverySetAndComesCloserThanListing(t *testing.T) {
 		truth := math.Inf(-1)
 		testnet.EachSet(net, nil, fault.Behaviour{}, count, 1, func(set fault.Set) { truth = max(truth, harm(set)) })
 
-		problem := NewProblem(net, fault.Behaviour{}, models.AsFile, false, box, rows)
+		problem := NewProblem(net, fault.Behaviour{}, models.AsFile, false, box, rows, 0)
 		_, listed := problem.NewRowCover(0, goal, count)
 		_, sifted := problem.NewRowCover(0, goal, count)
 		prover, how := unmetered(problem), Sifting{Rough: seed%2 == 0}

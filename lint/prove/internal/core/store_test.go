@@ -17,7 +17,7 @@ import (
 func underWay(seed uint64) (p *Problem, cover *Cover, open []*Case) {
 	rng := testnet.Rand(seed)
 	net := testnet.MLP(rng, models.NewActivation(models.ReLU), 3, 10, 10, 10, 2)
-	p = NewProblem(net, fault.Behaviour{Model: fault.Crash}, models.Exact, false, testnet.Box(rng, 3), models.Matrix{})
+	p = NewProblem(net, fault.Behaviour{Model: fault.Crash}, models.Exact, false, testnet.Box(rng, 3), models.Matrix{}, 0)
 	unsafe := &property.Unsafe{Conditions: []property.Condition{{Weights: []float64{1, -1}}}, Clauses: [][]int{{0}}}
 	cover = p.NewCover(&prepared.Goal{Class: prepared.NoClass, Unsafe: unsafe}, fault.Count{1})
 	prover, open := unmetered(p), []*Case{cover.Box()}

@@ -38,7 +38,7 @@ func (c *Case) Bytes() int {
 // HasVertices reports whether [Prover.RelaxAtVertices] can take a case.
 func (p *Problem) HasVertices(c *Case) bool {
 	crashes := p.Net.Model == fault.Crash && c.space.Free() <= 1 || c.space.Faults() == 0
-	return p.rectified && c.region != nil && crashes && c.space.Confined == nil && vertices.Takes(c.region.box, c.cover.goal)
+	return p.suitsVertices && c.region != nil && crashes && c.space.Confined == nil && vertices.Takes(c.region.box, c.cover.goal)
 }
 
 // Shared is what the lines that all sites share make of one of them.

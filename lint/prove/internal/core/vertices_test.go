@@ -48,7 +48,7 @@ func newChainTrial(seed uint64) (*chainTrial, *Problem, *Case) {
 	default:
 		c.goal.Unsafe = unsafeNear(rng, c.net.Eval(box.Sample(rng)))
 	}
-	problem := NewProblem(c.net, fault.Behaviour{Model: fault.Crash}, models.AsFile, c.fromExact, box, models.Matrix{})
+	problem := NewProblem(c.net, fault.Behaviour{Model: fault.Crash}, models.AsFile, c.fromExact, box, models.Matrix{}, 0)
 	whole := problem.NewCover(c.goal, fault.Count{rng.IntN(4)}).Box()
 	for whole.space.Free() > 1 { // the first part of a split knows the site to fail
 		span := whole.space.Groups[0].Spans[rng.IntN(len(whole.space.Groups[0].Spans))]

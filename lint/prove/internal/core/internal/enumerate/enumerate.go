@@ -50,7 +50,7 @@ type Enumerator struct {
 	tail int
 	front
 
-	rectified      int
+	stripsFrom     int
 	rough, precise finisher
 	finisher       finisher // the run's, or nil
 	ellipsoid      ellipsoid
@@ -64,7 +64,7 @@ type Enumerator struct {
 func New(net *prepared.Network, meter *prepared.Meter) *Enumerator {
 	last := net.Last()
 	e := &Enumerator{
-		net: net, meter: meter, levels: make([]level, last+1), tail: Tail(net), rectified: Rectified(net),
+		net: net, meter: meter, levels: make([]level, last+1), tail: Tail(net), stripsFrom: StripsFrom(net),
 		ellipsoid: ellipsoid{net: net, meter: meter},
 		sums:      make([][]float64, last+1), outputs: make([][]float64, last+1),
 	}
@@ -289,7 +289,7 @@ func (e *Enumerator) choose(l int, sites []site, outputs, sums []float64, chosen
 	if len(sites) == 0 || len(lv.path) == e.free {
 		return
 	}
-	if e.finisher != nil && len(lv.path)+1 == e.free && l+1 >= e.rectified && lv.plane == 1 {
+	if e.finisher != nil && len(lv.path)+1 == e.free && l+1 >= e.stripsFrom && lv.plane == 1 {
 		e.finisher.finish(l, e.finalCrashes(l, sites, outputs), outputs, sums)
 		return
 	}

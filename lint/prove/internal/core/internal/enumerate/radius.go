@@ -169,7 +169,7 @@ func (e *Enumerator) sumsOff(l int, x []models.Interval, radius []float64) (off,
 	for i, size := range sizes {
 		size += facts.OffsetSizes[i]
 		noise[i] = e.net.ProofSumRounding(l, i, passes*size+off[i], faults) + e.net.Target.SparseSumError(l, i, zeros, size, received)
-		if e.run.Rough && l >= e.rectified {
+		if e.run.Rough && l >= e.stripsFrom {
 			noise[i] += e.net.Rough().SparseSumError(l, i, zeros, size, received)
 		}
 		off[i] += noise[i]

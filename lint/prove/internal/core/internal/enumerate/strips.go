@@ -12,9 +12,9 @@ import (
 // stripsAtOnce go through a layer together, while its weights are in the cache.
 const stripsAtOnce = 8
 
-// Rectified is the first node from which all are dense layers of ReLUs, up to dense logits. It is
+// StripsFrom is the first node from which all are dense layers of ReLUs, up to dense logits. It is
 // past the last node if there is none.
-func Rectified(net *prepared.Network) int {
+func StripsFrom(net *prepared.Network) int {
 	l, kind := net.Last(), models.Identity
 	for l > Tail(net) && net.At(l).Dense != nil && net.Node(l).Activation.Kind == kind {
 		l, kind = l-1, models.ReLU
@@ -32,7 +32,7 @@ type finisher interface {
 
 type strips[T kernel.Float] struct {
 	*Enumerator
-	nodes  []stripNode[T] // from Enumerator.rectified on
+	nodes  []stripNode[T] // from Enumerator.stripsFrom on
 	cost   int            // of a multiply-add, in halves
 	logits []float64
 }
@@ -46,7 +46,7 @@ type stripNode[T kernel.Float] struct {
 
 func newStrips[T kernel.Float](e *Enumerator, cost int, fan func(*prepared.Facts) func() *kernel.Fan[T]) finisher {
 	s := &strips[T]{Enumerator: e, nodes: make([]stripNode[T], len(e.levels)), cost: cost, logits: make([]float64, e.net.Outputs())}
-	for l := e.rectified; l < len(s.nodes); l++ {
+	for l := e.stripsFrom; l < len(s.nodes); l++ {
 		node, n := &s.nodes[l], e.net.Width(l)
 		node.fan, node.bias, node.parent, node.spread = fan(e.net.At(l)), kernel.NewRow[T](n), kernel.NewRow[T](n), kernel.NewSpread[T](n)
 		for i, bias := range e.net.At(l).Offsets {
@@ -62,7 +62,7 @@ func newStrips[T kernel.Float](e *Enumerator, cost int, fan func(*prepared.Facts
 // finisherFor is nil if the run cannot use strips.
 func (e *Enumerator) finisherFor(run Run) finisher {
 	switch {
-	case run.Tracked || run.Node != e.net.Last() || e.rectified > run.Node:
+	case run.Tracked || run.Node != e.net.Last() || e.stripsFrom > run.Node:
 		return nil
 	case run.Rough:
 		if e.rough == nil {
@@ -183,7 +183,7 @@ func (s *strips[T]) visit(l int, crash site) {
 }
 
 func (s *strips[T]) collect() {
-	for l := s.rectified; l < s.net.Last(); l++ {
+	for l := s.stripsFrom; l < s.net.Last(); l++ {
 		seen, spread := s.levels[l].seen, s.nodes[l].spread
 		for i := range seen.Lo {
 			seen.Lo[i], seen.Hi[i] = min(seen.Lo[i], float64(spread.Lo[i])), max(seen.Hi[i], float64(spread.Hi[i]))

@@ -38,7 +38,6 @@ type RandomFaults struct {
 // an average: single fault sets can do far worse.
 type Expectation struct {
 	FaultFree float64 // the error at rate 0
-	TrueRates models.Interval
 	Exact     *ExactError
 	Sampled   *SampledError
 }
@@ -63,10 +62,8 @@ type SampledPoint struct {
 type SampledError struct {
 	SampledPoint
 	// Max is the highest point of the curve, with an interval that allows for having picked it.
-	Max        SampledPoint
-	Curve      []SampledPoint
-	Confidence float64
-	Sets       int64 // fault sets drawn for the estimate at the rate asked about
+	Max   SampledPoint
+	Curve []SampledPoint
 }
 
 // ExpectedError gives the expected error at a fault rate, its curve over the range of true
@@ -86,7 +83,7 @@ func ExpectedError(ctx context.Context, q RandomFaults) (*Expectation, error) {
 	if v := q.TrueRates; !(0 <= v.Lo && v.Lo <= v.Hi && v.Hi <= 1) {
 		return nil, fmt.Errorf("the true rates are %v to %v, and they must rise within 0 to 1", v.Lo, v.Hi)
 	}
-	answer := &Expectation{TrueRates: q.TrueRates}
+	answer := &Expectation{}
 	if net := fold.Network(q.Network, false); q.hasClosedForm(net) {
 		e := lastLayerError(net, q.Rows, q.Targets)
 		answer.FaultFree, answer.Exact = e.at(0).MSE, e.describe(q.Rate, q.TrueRates)
@@ -184,7 +181,7 @@ func (q *RandomFaults) sample(ctx context.Context, subject *Subject, faultFree f
 	if err != nil {
 		return nil, err
 	}
-	answer := &SampledError{SampledPoint: centre.point(faultFree, q.Confidence), Confidence: q.Confidence, Sets: centre.All.Sets}
+	answer := &SampledError{SampledPoint: centre.point(faultFree, q.Confidence)}
 	grid := spread(q.TrueRates, curvePoints)
 	answer.Max.MSE = -1
 	for _, rate := range grid {

@@ -58,7 +58,7 @@ func eachOutcome(q Question, rng *rand.Rand, input []float64, visit func(healthy
 			return set.Eval(net, input)
 		}
 		net, placed := set.Place(net)
-		return testnet.IntegerRun(net, input, func(node int, received, values []float64) { placed[node].Strike(net.Node(node), received, values) })[len(net.Nodes)]
+		return testnet.IntegerRun(net, input, func(node int, received, values []float64) { placed.Strike(net, node, received, values) })[len(net.Nodes)]
 	}
 	healthy, singles := eval(q.Network, nil), testnet.Singles(q.Network, q.Behaviour)
 	if q.Drift == 0 {

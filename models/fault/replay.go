@@ -73,11 +73,7 @@ func (p Placed) Strike(net *models.Network, i int, received, values []float64) {
 	}
 }
 
-// Strike changes one row of a layer's values as the faults in it do. received is its operator's input.
-func (s Set) Strike(node *models.Node, received, values []float64) {
-	s.strike(node, node.Held(), received, values)
-}
-
+// strike changes one row of a layer's values as the faults in it do. received is its operator's input.
 func (s Set) strike(node *models.Node, held models.Coding, received, values []float64) {
 	for i, f := range s {
 		// Each neuron is summed afresh, and once: taking the lost term out could cancel.

@@ -27,8 +27,8 @@ type pass struct {
 	flat              kernel.Intervals // 0 to 1
 }
 
-// mostRows keeps a pass's coefficients in the first-level cache.
-const mostRows = 24
+// mostRows keeps a pass's coefficients in the nearest caches.
+const mostRows = 48
 
 // descend bounds linear functions of the live outputs of node from, plus constants, on a track.
 func (b *Bounder) descend(t *track, from int, coefficients, constants []float64, into *ceilings) {

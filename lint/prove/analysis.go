@@ -113,7 +113,7 @@ func (s *analysis) urgency(layer *errorSearch) float64 {
 		}
 	}
 	if ratio := layer.proved() / loosest; ratio < 1 && layer.nextRow == s.question.Rows.Rows {
-		return max(2*ratio, 1)
+		return max(2*ratio, 0.6)
 	}
 	return 2
 }

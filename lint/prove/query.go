@@ -169,8 +169,10 @@ func (in *query) sharesOfOutputs() []*share {
 		switch {
 		case in.errors.judged && !in.decided() && in.errors.verdict() == Unknown:
 			return weightDeciding
-		case in.classes != nil, in.errors.parts != nil: // its parts have shares of their own
+		case in.classes != nil:
 			return 1
+		case in.errors.parts != nil: // they have shares of their own, which favour the loosest
+			return 0.25
 		default:
 			return weightError
 		}

@@ -28,10 +28,10 @@ func (a aim) level(c *openCase, share float64) float64 {
 func (w *worker) atVertices(c *openCase, a aim) (attack.Found, bool) {
 	before, waiting, alone := c.Region().Box(), a.level(c, sharedFrom), a.level(c, aloneFrom)
 	lead, ok := w.core.RelaxAtVertices(c.Case, waiting, func(s core.Shared) bool {
-		if s.With <= alone && branch.Alone(s, aloneFrom*s.With) {
-			waiting = max(waiting, s.With+math.Abs(s.With)*0x1p-20) // the case rounds its bounds up
+		if s.Bound <= alone && branch.Alone(s) {
+			waiting = max(waiting, s.Bound+math.Abs(s.Bound)*0x1p-20) // the case rounds its bounds up
 		}
-		return s.With > alone && branch.Alone(s, alone)
+		return s.Bound > alone && branch.Alone(s)
 	})
 	if !ok {
 		return attack.Nothing(), false

@@ -5,9 +5,9 @@ import (
 	"ftnet/models"
 )
 
-// Alone reports whether a crash needs lines of its own to get under a level. They cost fifty times as much as a
-// share in the healthy network's, so they pay only where the box need not be halved anyway, and halving would not do.
-func Alone(s core.Shared, level float64) bool { return s.Without < level && s.Added > s.Loose/2 }
+// Alone reports whether a crash needs lines of its own. They cost fifty times as much as a share in the
+// healthy network's, so they pay only where halving the box could not make up for what the crash adds.
+func Alone(s core.Shared) bool { return s.Added > s.Loose/2 }
 
 // Shrank reports whether a box has lost so much that it should be relaxed again before it is divided.
 func Shrank(before, now models.Box) bool {

@@ -37,7 +37,7 @@ func newChainTrial(seed uint64) (*chainTrial, *Problem, *Case) {
 	for j, share := 0, []float64{1, 0.3, 0.02, 0}[rng.IntN(4)]; j < len(box); j++ {
 		box[j].Hi = box[j].Lo + share*box[j].Width()*float64(min(rng.IntN(6), 1))
 	}
-	switch rng.IntN(5) {
+	switch rng.IntN(6) {
 	case 0:
 		c.net.Head = testnet.Head(rng, outputs)
 		c.goal.Head = c.net.Head
@@ -45,6 +45,13 @@ func newChainTrial(seed uint64) (*chainTrial, *Problem, *Case) {
 		c.fromExact, c.goal.Units = rng.IntN(2) == 0, []float64{0.5, math.Inf(1), 2}[:outputs]
 	case 2:
 		c.goal.Class = rng.IntN(c.net.Classes())
+	case 3:
+		for c.net.Head.Activation.Kind == models.Unknown {
+			c.net.Head = testnet.Head(rng, outputs)
+		}
+		near := c.net.Eval(box.Sample(rng))
+		c.net.Head.Apply(near)
+		c.goal.Head, c.goal.Unsafe = c.net.Head, unsafeNear(rng, near)
 	default:
 		c.goal.Unsafe = unsafeNear(rng, c.net.Eval(box.Sample(rng)))
 	}
@@ -80,6 +87,11 @@ func (c *chainTrial) harm(faults fault.Set, input []float64) (harm float64) {
 	machine := testnet.Machine(c.rng.Uint64())
 	faulty := machine.Logits(c.net, faults, input)
 	switch {
+	case c.goal.Unsafe != nil && !c.net.Head.None(): // only the bound's sign is meant
+		if c.goal.Unsafe.DepthAt(machine.Returned(c.net, faulty)) < 0 {
+			return -math.MaxFloat64
+		}
+		return 0
 	case c.goal.Unsafe != nil:
 		return c.goal.Unsafe.DepthAt(faulty)
 	case c.goal.Class != prepared.NoClass:
@@ -129,7 +141,7 @@ func TestEverySitesBoundAtVerticesHolds(t *testing.T) {
 						bound = min(bound, enough)
 					}
 					worst = max(worst, harm)
-					if testnet.Beats(harm, min(bound, c.bound)) {
+					if testnet.Beats(harm, min(bound, c.bound)) || harm >= 0 && min(bound, c.bound) < 0 {
 						t.Fatalf("seed %d: faults %v do %v, over their bound %v or the case's %v", seed, set, harm, bound, c.bound)
 					}
 				}

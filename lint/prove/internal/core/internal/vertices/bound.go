@@ -27,7 +27,7 @@ type Request struct {
 
 // Shared is what the lines that all sites share make of one of them.
 type Shared struct {
-	With, Without float64 // the bound with its crash, and without
+	Bound float64
 	// Added is how much the crash adds to the row that sets its bound, and Loose how much of that row a smaller box could take off.
 	Added, Loose float64
 }
@@ -56,8 +56,7 @@ func (b *Bounder) Bound(r Request) (Result, bool) {
 		return Result{}, false
 	}
 	b.weighTuned(t)
-	without := b.harm(noSite)
-	known := without
+	known := b.harm(noSite)
 	if r.Goal.Relative() && len(r.Known) == 0 {
 		known = b.unmoved()
 	}
@@ -67,7 +66,7 @@ func (b *Bounder) Bound(r Request) (Result, bool) {
 		b.shared = append(b.shared, noSite)
 	}
 	for f := range r.Sites {
-		result.Sites[f] = b.boundSite(r, f, without)
+		result.Sites[f] = b.boundSite(r, f)
 	}
 	b.leaveOpen(b.shared, &result)
 	for _, f := range b.alone {
@@ -100,7 +99,7 @@ func (b *Bounder) followHealthy() bool {
 }
 
 // boundSite bounds one site by the shared lines, and notes what is left to do for it.
-func (b *Bounder) boundSite(r Request, f int, without float64) float64 {
+func (b *Bounder) boundSite(r Request, f int) float64 {
 	site := r.Sites[f]
 	if b.reference.stages[site.Node].sums.Hi[site.Neuron] <= 0 {
 		return math.Inf(-1)
@@ -112,7 +111,7 @@ func (b *Bounder) boundSite(r Request, f int, without float64) float64 {
 	}
 	switch row := b.worstRow(); {
 	case bound <= r.Enough:
-	case r.Alone(Shared{bound, without, b.limits[row] - b.tops[row], floats.Sum(b.blameOf(row))}):
+	case r.Alone(Shared{bound, b.limits[row] - b.tops[row], floats.Sum(b.blameOf(row))}):
 		b.alone = append(b.alone, f)
 	default:
 		b.shared = append(b.shared, f)

@@ -17,6 +17,7 @@ import (
 	"ftnet/models"
 	"ftnet/models/kernel"
 	"ftnet/models/op"
+	"ftnet/models/property"
 )
 
 const (
@@ -93,7 +94,9 @@ func Takes(box models.Box, goal *prepared.Goal) bool {
 	if slices.ContainsFunc(box, func(v models.Interval) bool { return !(v.Magnitude() < largest) }) {
 		return false
 	}
-	return goal.Unsafe == nil || goal.Head.None() && len(goal.Unsafe.Conditions) <= mostConditions && smallEnough(goal.Unsafe)
+	u := goal.Unsafe
+	return u == nil || goal.Head.Softmax == "" && max(len(u.Conditions), len(u.Clauses)) <= mostConditions &&
+		!slices.ContainsFunc(u.Conditions, func(c property.Condition) bool { return !moderate(c.Weights, c.Limit) })
 }
 
 // enter chooses the axes, and lays out the vertices.

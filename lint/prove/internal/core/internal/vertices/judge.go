@@ -2,14 +2,12 @@ package vertices
 
 import (
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"ftnet/internal/rounding"
 	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/models"
-	"ftnet/models/property"
 )
 
 // judge turns the bounds on a track's logits into bounds on the harm. That is the largest over some
@@ -33,18 +31,13 @@ type judge struct {
 
 	bounds        []float64
 	alone, shared []int
+	sides         []float64
 	misfits       []Site
 	logits, gaps  []models.Interval
 	findings
 }
 
 const mostConditions = 256
-
-func smallEnough(u *property.Unsafe) bool {
-	return len(u.Clauses) <= mostConditions && !slices.ContainsFunc(u.Conditions, func(c property.Condition) bool {
-		return !(floats.Norm(c.Weights, 1) < math.Sqrt(largest) && math.Abs(c.Limit) < largest)
-	})
-}
 
 func (b *Bounder) begin(r Request) {
 	b.enough = r.Enough
@@ -79,6 +72,9 @@ func (b *Bounder) weigh(t *track) {
 	b.summed = b.summed[:0]
 	for range b.clauses {
 		b.summed = append(b.summed, -1)
+	}
+	if b.goal.Unsafe != nil && !b.goal.Head.None() {
+		b.passHead(t)
 	}
 	b.weighRows(t)
 	if b.goal.Unsafe != nil && b.addSums(t) {

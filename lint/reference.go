@@ -115,10 +115,15 @@ func (j *Job) unconfirmed() string {
 	return fmt.Sprintf("%s: confirm the reading with --reference FILE, which holds inputs and the model's own outputs, or vouch for a plain chain with --layer-order.", j.Model.Doubt)
 }
 
+// HeadUnknown reports whether an activation that nothing has named or ruled out may follow the last layer.
+func (j *Job) HeadUnknown() bool {
+	return j.Model.HeadUnknown && (j.reference == nil || !j.reference.confirms)
+}
+
 // unknownHead bars a property from a file that may leave out a final activation. An error or a class
 // says something of the logits too, but a condition on the outputs' values would be about other numbers.
 func (j *Job) unknownHead() string {
-	if j.Terms.Spec == nil || !j.Model.HeadUnknown || j.Settings.BeforeHead || j.reference != nil && j.reference.confirms {
+	if j.Terms.Spec == nil || !j.HeadUnknown() || j.Settings.BeforeHead {
 		return ""
 	}
 	return fmt.Sprintf("The file does not say whether an activation follows its last layer, and the property is about what the model returns: "+

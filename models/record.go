@@ -22,6 +22,8 @@ type Record struct {
 	Provenance  *Provenance  `json:"provenance,omitempty"`
 	// Hardened says that some neurons are copies of one another, which must fail independently.
 	Hardened bool `json:"hardened,omitempty"`
+	// HeadUnknown says that the weights are from a file which left open whether an activation follows them.
+	HeadUnknown bool `json:"head_unknown,omitempty"`
 }
 
 // Requirement is the tolerance that a network was made for, as a file stores it. fault.Recorded

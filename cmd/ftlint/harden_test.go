@@ -125,6 +125,7 @@ func TestHardenDoesNotVouchForAnUnconfirmedChain(t *testing.T) {
 		t.Error("a file was written")
 	}
 	hardenIn(t, skip+" --extra-neurons 1 --layer-order fc1,fc2,fc3", 0, "fail independently")
+	hardenIn(t, skip+" --extra-neurons 1 --layer-order fc1,fc2,fc3", 0, "fc1.weight")
 }
 
 func TestAnInterruptedHardenWritesNothing(t *testing.T) {

@@ -34,6 +34,9 @@ func TestAPropertyOfAStateDictNeedsItsHead(t *testing.T) {
 		{"harden cruise.pt --activation relu,relu,tanh --input-range=0:1 --extra-neurons 1 --work-limit 50 -o hard.pt", 0, "then tanh", "FT011"},
 		{"eval hard.pt --activation relu,relu,tanh --input=0,0,0", 0, "output_0", "contradicts"},
 		{"eval hard.pt --activation relu,relu,identity --input=0,0,0", 2, "which has tanh after", "output_0"},
+		{"harden cruise.pt --activation relu --input-range=0:1 --extra-neurons 1 --work-limit 50 -o open.pt", 0, "open.pt", "rename"},
+		{"open.pt --faults 0" + ask, 1, "--activation relu,relu,identity", "Verdict certified"},
+		{"open.pt --activation relu,relu,tanh --faults 0" + ask, 1, "is broken", "FT011"},
 		{"cruise.pt --activation relu,relu,tanh,tanh", 2, "lists 4", "Verdict"},
 	} {
 		status, stdout, stderr := runFtlint(t.Context(), strings.Fields(c.command)...)

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"ftnet/configs"
@@ -133,6 +131,9 @@ func (h *hardening) rewritten() (_ *lint.Job, err error) {
 		return nil, fmt.Errorf("a hardened file would state that the model is a plain chain, which is not confirmed. %s: "+
 			"add --reference FILE with varied rows, or vouch for the chain with --layer-order", old.Doubt)
 	}
+	if h.job.Terms.Spec != nil && h.job.Unjudged != nil { // the copies would be chosen for what may be another question
+		return nil, errors.New("it cannot be judged. " + h.job.Unjudged[0])
+	}
 	h.revision, err = modelfile.Revise(h.job.Path, old, modelfile.Options{Select: given.Select, InputShape: given.InputShape}, h.Output)
 	if err != nil {
 		return nil, err
@@ -202,7 +203,7 @@ func constantOver(terms audit.Terms) models.Box {
 func (h *hardening) record(repair *harden.Repair, box models.Box) models.Record {
 	old := h.job.Model
 	record, notes := old.Record, map[string]string{}
-	record.Hardened = true
+	record.Hardened, record.HeadUnknown = true, h.job.HeadUnknown()
 	if (len(repair.Removed) > 0 || repair.Clipping != nil) && h.job.Terms.BoxSource == audit.Given {
 		record.Box = box // outside it, the removed neurons may not be constant, and the others may reach their limits
 	}
@@ -251,27 +252,6 @@ func clipped(box, limits models.Box) models.Box {
 		result[j] = models.Interval{Lo: limits[j].Clamp(v.Lo), Hi: limits[j].Clamp(v.Hi)}
 	}
 	return result
-}
-
-func (h *hardening) differences(written *modelfile.Model, clipping *harden.Clipping) (sentences []string) {
-	if clipping != nil && !strings.EqualFold(filepath.Ext(h.Output), ".onnx") {
-		for _, layer := range clipping.Layers {
-			sentences = append(sentences, fmt.Sprintf("Layer %d's activation must now be Hardtanh(%v, %v).", layer.Layer, layer.Min, layer.Max))
-		}
-	}
-	if clipping != nil && clipping.Folded {
-		sentences = append(sentences, "Scaling and BatchNorm after the first weights are folded into the weights.")
-	}
-	if droppedClip(h.job.Model, written) != nil {
-		sentences = append(sentences, "The old file clips its inputs to a box, and the new one does not: clip them yourself. Its record has the box.")
-	}
-	if others := h.revision.Others; others != nil {
-		sentences = append(sentences, fmt.Sprintf("The outputs %.80q are computed as before, by neurons that are not hardened.", others))
-	}
-	if !written.Network.Head.None() && written.HeadApart && !h.job.Model.HeadApart {
-		sentences = append(sentences, "A state dict has no place for the head, "+written.Network.Head.Name()+", or for scaling after it: apply them yourself. Its record has them.")
-	}
-	return sentences
 }
 
 // assess lints a model, and proves its accuracy on the rows that were held out.

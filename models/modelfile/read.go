@@ -200,7 +200,7 @@ func decodeRows(file *io.SectionReader, folder string, options Options, oneRow b
 			refusal.Raise("%w", err)
 		}
 		applyRecord(model, g.OwnRecord)
-		model.HeadUnknown = g.HeadUnseen && g.OwnRecord == nil && model.Network.Head.None()
+		model.HeadUnknown = model.Network.Head.None() && (g.HeadUnseen && g.OwnRecord == nil || g.WeightsOnly && model.Record.HeadUnknown)
 		applyActivations(g, model, options.Activations)
 		allowForSoftplus(model.Network)
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 
+	"ftnet/configs"
 	"ftnet/internal/figure"
 	"ftnet/internal/version"
 	"ftnet/lint/inject"
@@ -85,6 +86,7 @@ func (j *job) record() models.Record {
 	if j.start != nil {
 		record.Provenance.Notes["started_from_sha256"] = j.start.SHA256
 		record.Hardened = j.start.Record.Hardened && hasCopies(j.Network)
+		record.HeadUnknown = j.start.HeadUnknown && cfg.Data.Source == configs.BoxSource // targets would say what it returns
 	}
 	return record
 }

@@ -24,7 +24,7 @@ if [ "$(go env GOOS)" = linux ]; then
 	cp "dist/ftlint-$version-$platform" "dist/$folder/bin/ftlint"
 	mkdir "dist/$folder/configs"
 	cp -R configs/*.yaml configs/data "dist/$folder/configs/"
-	cp -R README.md docs examples "dist/$folder/"
+	cp -R README.md CHANGELOG.md docs examples "dist/$folder/"
 	rm "dist/$folder"/examples/*.go
 	tar --create --gzip --owner=0 --group=0 --file "dist/$folder.tar.gz" --directory dist "$folder"
 	rm -rf "dist/$folder"

@@ -1,13 +1,10 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,6 +13,7 @@ import (
 	"ftnet/internal/atomicfile"
 	"ftnet/internal/figure"
 	"ftnet/lint"
+	"ftnet/lint/report"
 	"ftnet/models"
 	"ftnet/models/batch"
 	"ftnet/models/fault"
@@ -103,18 +101,18 @@ func (a *app) eval(path string, f evalFlags) error {
 		head = net.Head
 	}
 	if f.output == standardOutput {
-		err = writeCSV(a.stdout, head.Returned(outputs))
+		err = report.WriteOutputs(a.stdout, head.Returned(outputs))
 	} else {
-		err = atomicfile.Write(f.output, func(w io.Writer) error { return writeCSV(w, head.Returned(outputs)) })
+		err = atomicfile.Write(f.output, func(w io.Writer) error { return report.WriteOutputs(w, head.Returned(outputs)) })
 	}
 	if err != nil {
 		return err
 	}
 	if len(faults) > 0 || f.trial.given() {
 		healthy := evaluate(net, rows, nil)
-		fmt.Fprintln(a.stderr, describeChange(healthy, outputs, head, job.Classifies()))
+		fmt.Fprintln(a.stderr, report.DescribeChange(healthy, outputs, head, job.Classifies()))
 		if f.input == nil && !f.hasRow && job.Classifies() && job.Data.Labels != nil {
-			fmt.Fprintf(a.stderr, "accuracy: %v, and %v with no faults\n", accuracy(outputs, job.Data.Labels), accuracy(healthy, job.Data.Labels))
+			fmt.Fprintln(a.stderr, report.DescribeAccuracies(healthy, outputs, job.Data.Labels))
 		}
 	}
 	return nil
@@ -186,73 +184,4 @@ func evaluate(net *models.Network, rows models.Matrix, faults fault.Set) models.
 		return models.Matrix{Rows: 1, Cols: net.Outputs(), Values: faults.Eval(net, rows.Row(0))}
 	}
 	return batch.Outputs(net, rows, faults)
-}
-
-func writeCSV(w io.Writer, outputs models.Matrix) error {
-	buffered := bufio.NewWriterSize(w, 1<<16)
-	names := make([]string, outputs.Cols)
-	for i := range names {
-		names[i] = fmt.Sprint("output_", i)
-	}
-	fmt.Fprintln(buffered, strings.Join(names, ","))
-	var line []byte
-	for row := range outputs.Rows {
-		line = line[:0]
-		for _, value := range outputs.Row(row) {
-			line = append(strconv.AppendFloat(line, value, 'g', -1, 64), ',')
-		}
-		line[len(line)-1] = '\n'
-		if _, err := buffered.Write(line); err != nil {
-			return err
-		}
-	}
-	return buffered.Flush()
-}
-
-func describeChange(healthy, faulty models.Matrix, head models.Head, classifies bool) string {
-	notFinite := 0
-	for row := range faulty.Rows {
-		if slices.ContainsFunc(faulty.Row(row), func(y float64) bool { return !models.Finite(y) }) {
-			notFinite++
-		}
-	}
-	if notFinite > 0 {
-		return "an output is NaN or infinite in " + figure.Count(notFinite, "row")
-	}
-	largest, changed, before := 0.0, 0, head.Returned(healthy)
-	for i, value := range head.Returned(faulty).Values {
-		largest = max(largest, math.Abs(value-before.Values[i]))
-	}
-	for row := range faulty.Rows {
-		if models.TopClass(faulty.Row(row)) != models.TopClass(healthy.Row(row)) {
-			changed++
-		}
-	}
-	text := fmt.Sprint("largest change of any output: ", largest)
-	switch {
-	case classifies && faulty.Rows == 1 && changed == 0 && tiesOnTop(faulty.Values):
-		return fmt.Sprintf("%s; class %d is not alone on top", text, models.TopClass(faulty.Values))
-	case !classifies || changed == 0:
-		return text
-	case faulty.Rows == 1:
-		return fmt.Sprintf("%s; the top class goes from %d to %d", text, models.TopClass(healthy.Values), models.TopClass(faulty.Values))
-	}
-	return fmt.Sprintf("%s; the top class changes in %s", text, figure.Count(changed, "row"))
-}
-
-func tiesOnTop(logits []float64) bool {
-	top := slices.Index(logits, slices.Max(logits))
-	return slices.Contains(logits[top+1:], logits[top])
-}
-
-// accuracy counts a row with a logit that no float32 holds as wrong, as a campaign does.
-func accuracy(logits models.Matrix, labels []int) float64 {
-	right := 0
-	for row, label := range labels {
-		own := logits.Row(row)
-		if models.TopClass(own) == label && !slices.ContainsFunc(own, func(y float64) bool { return !(math.Abs(y) < math.MaxFloat32) }) {
-			right++
-		}
-	}
-	return float64(right) / float64(len(labels))
 }

@@ -16,7 +16,6 @@ import (
 	"ftnet/lint/harden"
 	"ftnet/lint/repair"
 	"ftnet/lint/report"
-	"ftnet/models/fault"
 	"ftnet/models/modelfile"
 )
 
@@ -68,7 +67,6 @@ For a quantised model under weight-bit-flip, it gives the least memory to protec
 	return cmd
 }
 
-// loadToHarden reads a model as its file has it, whatever number format the config names.
 func (a *app) loadToHarden(path string) (*lint.Job, error) {
 	settings, err := a.oneRequirement(path)
 	if err != nil {
@@ -78,22 +76,7 @@ func (a *app) loadToHarden(path string) (*lint.Job, error) {
 		return nil, fmt.Errorf("%s is a campaign, and harden repairs a model for a proof: name another requirement", settings.Listing.ID)
 	}
 	a.noteList(path)
-	settings.NumberFormat = ""
-	job, err := lint.Open(path, settings)
-	if err != nil {
-		return nil, err
-	}
-	if err := job.ReadData(); err != nil {
-		return nil, err
-	}
-	if err := job.Settle(); err != nil {
-		return nil, err
-	}
-	if listed := job.Terms.Protected; listed != nil && listed.Files != nil && !job.Model.Network.Coded() {
-		return nil, fmt.Errorf("--protect %s lists single values of %s, which a repair moves and changes: name whole tensors or bit positions, "+
-			"such as output-layer or w1^exponent", listed.Files[0].Path, path)
-	}
-	return job, nil
+	return repair.Load(path, settings)
 }
 
 func (a *app) harden(ctx context.Context, path string, f hardenFlags) error {
@@ -108,9 +91,6 @@ func (a *app) harden(ctx context.Context, path string, f hardenFlags) error {
 	}
 	if err := a.checkHardenOutput(f.output, job); err != nil {
 		return err
-	}
-	if job.Terms.Count == nil {
-		job.Settings.Faults, job.Terms.Count = fault.Count{1}, fault.Count{1}
 	}
 	show, done := a.proofProgress(filepath.Base(path))
 	options := repair.Options{Output: f.output, ExtraNeurons: f.extraNeurons, Clip: f.clip, Progress: show}

@@ -18,6 +18,7 @@ import (
 	"ftnet/lint/prove"
 	"ftnet/lint/report"
 	"ftnet/models"
+	"ftnet/models/fault"
 	"ftnet/models/modelfile"
 	"ftnet/models/op"
 )
@@ -28,6 +29,29 @@ type Options struct {
 	ExtraNeurons *int
 	Clip         bool
 	Progress     func(prove.Progress)
+}
+
+// Load reads a model as its file has it, whatever number format the settings name. With no count it asks about one fault.
+func Load(path string, settings configs.Lint) (*lint.Job, error) {
+	settings.NumberFormat = ""
+	job, err := lint.Open(path, settings)
+	if err != nil {
+		return nil, err
+	}
+	if err := job.ReadData(); err != nil {
+		return nil, err
+	}
+	if err := job.Settle(); err != nil {
+		return nil, err
+	}
+	if listed := job.Terms.Protected; listed != nil && listed.Files != nil && !job.Model.Network.Coded() {
+		return nil, fmt.Errorf("--protect %s lists single values of %s, which a repair moves and changes: name whole tensors or bit positions, "+
+			"such as output-layer or w1^exponent", listed.Files[0].Path, path)
+	}
+	if job.Terms.Count == nil {
+		job.Settings.Faults, job.Terms.Count = fault.Count{1}, fault.Count{1}
+	}
+	return job, nil
 }
 
 // Run hardens a job's model and saves it. The time limit counts from started.

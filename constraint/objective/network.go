@@ -8,6 +8,7 @@ package objective
 import (
 	"math"
 
+	"ftnet/internal/lists"
 	"ftnet/internal/torch"
 	"ftnet/models"
 	"ftnet/models/op"
@@ -52,7 +53,7 @@ func Load(s *torch.Scope, net *models.Network, inputs, outputs Scaling) *Network
 		parameters := node.Op.Parameters()
 		weights, bias := parameters[0].Values, parameters[1].Values
 		if IsRadial(&node) {
-			bias = mapped(bias, math.Log)
+			bias = lists.Map(bias, math.Log)
 		}
 		n.Layers = append(n.Layers, Layer{
 			Weight: s.Floats(weights, out, in).Learnable(), Bias: s.Floats(bias, out).Learnable(),
@@ -89,20 +90,12 @@ func (n *Network) Export() *models.Network {
 func (l Layer) operator() models.Op {
 	switch weights := l.Weight.Float64s(); {
 	case l.Radial():
-		return op.NewRadial(weights, mapped(l.Bias.Float64s(), math.Exp))
+		return op.NewRadial(weights, lists.Map(l.Bias.Float64s(), math.Exp))
 	case l.Bias.Exists():
 		return op.NewDense(weights, l.Bias.Float64s())
 	default:
 		return op.NewDense(weights, make([]float64, l.Weight.Shape()[0]))
 	}
-}
-
-func mapped(values []float64, f func(float64) float64) []float64 {
-	result := make([]float64, len(values))
-	for i, v := range values {
-		result[i] = f(v)
-	}
-	return result
 }
 
 func (n *Network) depth() int          { return len(n.Layers) - 1 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"ftnet/internal/lists"
 	"ftnet/internal/torch"
 	"ftnet/models"
 	"ftnet/models/op"
@@ -117,7 +118,7 @@ func (node *graphNode) move(x signal) signal {
 			return x
 		}
 		// With little variance anywhere in the box, a value can go from one end of its range to the other.
-		far := x.sent.lo.Scope().Floats(mapped(o.Weight.Values, math.Abs), 1, o.Width).Times(2 * math.Sqrt(float64(o.Width)))
+		far := x.sent.lo.Scope().Floats(lists.Map(o.Weight.Values, math.Abs), 1, o.Width).Times(2 * math.Sqrt(float64(o.Width)))
 		return whole(intervals{far.Neg(), far})
 	}
 	x.copies = added(nil, x.copies, node.linear.fanOut)

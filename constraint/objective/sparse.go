@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"ftnet/internal/lists"
 	"ftnet/internal/torch"
 	"ftnet/models"
 )
@@ -52,7 +53,7 @@ func (t sparseTerm) pick(x torch.Tensor) torch.Tensor {
 // weigh adds up the terms, with each weight changed by of.
 func (m *sparse) weigh(x torch.Tensor, of func(float64) float64) (sum torch.Tensor) {
 	for _, t := range m.terms {
-		part, weights := t.pick(x), mapped(t.weights, of)
+		part, weights := t.pick(x), lists.Map(t.weights, of)
 		if slices.ContainsFunc(weights, func(w float64) bool { return w != 1 }) {
 			part = part.Mul(x.Scope().Floats(weights, len(weights)))
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"ftnet/internal/lists"
 	"ftnet/lint/audit"
 	"ftnet/lint/inject"
 	"ftnet/models"
@@ -24,7 +25,7 @@ type Document struct {
 // Document works out the study's figures.
 func (s *Study) Document() *Document {
 	results := s.Results()
-	d := &Document{Schema: s.Schema(), Study: s, Sweep: mapped(results, s.stored), Shard: s.ShardState()}
+	d := &Document{Schema: s.Schema(), Study: s, Sweep: lists.Map(results, s.stored), Shard: s.ShardState()}
 	if d.Shard == nil {
 		d.Harm = cmp.Or(s.Probed, s.harm())
 	}
@@ -52,15 +53,6 @@ func (s *Study) harm() *audit.Harm {
 	return &audit.Harm{Rows: s.Campaigns[0].Rows, Classes: s.Campaigns[0].Classifier, Cells: cells}
 }
 
-// mapped is never nil, so that an empty list is written as one.
-func mapped[A, B any](list []A, f func(A) B) []B {
-	result := make([]B, len(list))
-	for i, a := range list {
-		result[i] = f(a)
-	}
-	return result
-}
-
 func (s *Study) stored(r *inject.Result) *audit.Run {
 	trialOf := func(t inject.Trial) audit.Trial {
 		return audit.Trial{Trial: t.Number, Row: t.Row, Deviation: t.Deviation, FaultCount: t.FaultCount, Faults: append([]string{}, t.Faults...), Replay: s.ReplayCommand(r, t)}
@@ -69,17 +61,17 @@ func (s *Study) stored(r *inject.Result) *audit.Run {
 		Trials: r.Trials, Rows: r.Rows, Sampled: r.Plan.Sampled(), Figures: audit.FiguresOf(r.Figures), FaultRate: RateOf(r.Plan),
 		MeanFaults: r.MeanFaults, HealthyAccuracy: r.HealthyAccuracy, HealthyMSE: r.HealthyMSE, Plan: r.Plan, Arithmetic: s.arithmetic(r), Head: r.Head,
 		Population: s.Population(r),
-		Quantiles: mapped(r.Quantiles, func(q inject.Quantile) audit.Quantile {
+		Quantiles: lists.Map(r.Quantiles, func(q inject.Quantile) audit.Quantile {
 			return audit.Quantile{Share: q.Share, Deviation: q.Value, CI: q.Interval}
 		}),
-		Layers: mapped(r.Layers, func(p inject.Part) audit.Part {
+		Layers: lists.Map(r.Layers, func(p inject.Part) audit.Part {
 			return audit.Part{Layer: &p.Layer, Name: s.LayerName(p.Layer), Figures: audit.FiguresOf(p.Figures)}
 		}),
-		Bits: mapped(r.Bits, func(p inject.Part) audit.Part { return audit.Part{Bit: &p.Bit, Figures: audit.FiguresOf(p.Figures)} }),
-		Critical: mapped(r.Critical, func(p inject.Part) audit.Part {
+		Bits: lists.Map(r.Bits, func(p inject.Part) audit.Part { return audit.Part{Bit: &p.Bit, Figures: audit.FiguresOf(p.Figures)} }),
+		Critical: lists.Map(r.Critical, func(p inject.Part) audit.Part {
 			return audit.Part{Layer: &p.Layer, Name: s.LayerName(p.Layer), Neuron: &p.Neuron, Channel: p.Channel, Figures: audit.FiguresOf(p.Figures)}
 		}),
-		Worst: mapped(r.Worst, trialOf),
+		Worst: lists.Map(r.Worst, trialOf),
 	}
 	if r.NonFinite != nil {
 		c.FirstNonFinite = new(trialOf(*r.NonFinite))

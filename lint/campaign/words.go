@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"ftnet/internal/figure"
+	"ftnet/internal/lists"
 	"ftnet/internal/plain"
 	"ftnet/lint/inject"
 	"ftnet/models"
@@ -14,10 +15,8 @@ import (
 )
 
 // DescribeSources is such as "crash × 2 and weight-noise at rate 0.01".
-func DescribeSources(plan inject.Plan) string { return joinSources(plan, DescribeSource) }
-
-func joinSources(plan inject.Plan, describe func(fault.Hypothesis) string) string {
-	parts := mapped(plan.Sources, describe)
+func DescribeSources(plan inject.Plan) string {
+	parts := lists.Map(plan.Sources, DescribeSource)
 	if plan.List != nil {
 		parts = slices.Insert(parts, 0, "the listed sets")
 	}
@@ -48,7 +47,7 @@ func InLayers(layers []int) string {
 
 // CommaList writes values as a flag takes them.
 func CommaList[T any](values []T) string {
-	return strings.Join(mapped(values, func(value T) string { return fmt.Sprint(value) }), ",")
+	return strings.Join(lists.Map(values, func(value T) string { return fmt.Sprint(value) }), ",")
 }
 
 // DescribeFaults has a line for each source, which begins as name says and goes on to its particulars.
@@ -81,7 +80,7 @@ func describeDetails(plan inject.Plan, s fault.Hypothesis) (details []string) {
 	}
 	effect, target := s.Model.Effect(), s.Model.Target()
 	kinds := slices.DeleteFunc(inject.SiteKinds(), func(k inject.SiteKind) bool { return k.Target() != target || !plan.Strikes(k) })
-	add(len(kinds) > 0 && !slices.Equal(kinds, []inject.SiteKind{inject.Neurons}), "in %s", strings.Join(mapped(kinds, func(k inject.SiteKind) string { return string(k) }), " and "))
+	add(len(kinds) > 0 && !slices.Equal(kinds, []inject.SiteKind{inject.Neurons}), "in %s", strings.Join(lists.Map(kinds, func(k inject.SiteKind) string { return string(k) }), " and "))
 	add(s.Protection != nil, "unless protected")
 	add(s.Unit == fault.ChannelUnit, "by whole channels")
 	add(effect == fault.Flip, "%s", describeBits(plan, s))
@@ -143,8 +142,8 @@ func DescribeTrials(plan inject.Plan, trials int64) string {
 
 // DescribeTrials is the function of that name, but for one shard it says so.
 func (s *Study) DescribeTrials(r *inject.Result) string {
-	if shard := s.Campaigns[0].Shard; shard.Count > 0 {
-		return fmt.Sprintf("%s of %s (shard %d/%d only)", figure.Whole(int(r.Trials)), figure.Whole(int(r.Plan.Trials)), shard.Index, shard.Count) + describeSeed(r.Plan)
+	if part := s.Campaigns[0].Shard; part.Count > 0 {
+		return fmt.Sprintf("%s of %s (shard %s only)", figure.Whole(int(r.Trials)), figure.Whole(int(r.Plan.Trials)), part) + describeSeed(r.Plan)
 	}
 	return DescribeTrials(r.Plan, r.Trials)
 }

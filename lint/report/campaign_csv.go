@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"ftnet/internal/lists"
 	"ftnet/lint/audit"
 	"ftnet/lint/campaign"
 	"ftnet/lint/inject"
@@ -28,7 +29,7 @@ func writeStudyCSV(w io.Writer, s *campaign.Study, results []*inject.Result) err
 		return !slices.ContainsFunc(results, func(r *inject.Result) bool { return c.of(r) != "" })
 	})
 	usual := len(header)
-	header = append(header, mapped(extras, func(c extraColumn) string { return c.name })...)
+	header = append(header, lists.Map(extras, func(c extraColumn) string { return c.name })...)
 	records := [][]string{header}
 	for _, r := range results {
 		whole := len(records)
@@ -44,7 +45,7 @@ func writeStudyCSV(w io.Writer, s *campaign.Study, results []*inject.Result) err
 			records = append(records, append(record, make([]string, len(header)-len(record))...))
 		}
 		add([]string{"all", "", "", ""}, r.Figures, r.Quantiles...)
-		copy(records[whole][usual:], mapped(extras, func(c extraColumn) string { return c.of(r) }))
+		copy(records[whole][usual:], lists.Map(extras, func(c extraColumn) string { return c.of(r) }))
 		if r.Rare != nil {
 			add([]string{"given_a_fault", "", "", ""}, r.Rare.Figures)
 		}

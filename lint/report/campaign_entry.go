@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"ftnet/internal/figure"
+	"ftnet/internal/lists"
 	"ftnet/internal/table"
 	"ftnet/lint/audit"
 	"ftnet/lint/campaign"
@@ -27,7 +28,7 @@ type grid struct {
 func gridOf(caption string, header []string, rows [][]string) grid {
 	g := grid{caption: caption}
 	for i, name := range header {
-		c := column{name: name, cells: mapped(rows, func(row []string) string { return cmp.Or(row[i], none) })}
+		c := column{name: name, cells: lists.Map(rows, func(row []string) string { return cmp.Or(row[i], none) })}
 		if slices.ContainsFunc(c.cells, func(cell string) bool { return cell != none }) {
 			g.columns = append(g.columns, c)
 		}
@@ -150,7 +151,7 @@ func campaignParts(c *audit.Campaign, charted bool) (grids []grid) {
 		if len(c.Runs) > 1 {
 			caption += ", under " + campaign.DescribeSources(run.Plan) + campaign.InLayers(run.Plan.Layers)
 		}
-		grids = append(grids, gridOf(caption, append([]string{heading, nameColumn}, figureHeader...), mapped(parts, func(p audit.Part) []string {
+		grids = append(grids, gridOf(caption, append([]string{heading, nameColumn}, figureHeader...), lists.Map(parts, func(p audit.Part) []string {
 			p.Accuracy = nil
 			return append([]string{place(p), shortName(p.Name)}, figureCells(p.Figures, run.Figures)...)
 		})))
@@ -188,7 +189,7 @@ func campaignTrials(c *audit.Campaign) (lines []line) {
 func (p *page) campaignEntry(r *audit.Result) error {
 	p.lines(campaignTerms(r))
 	summary := campaignSummary(r.Campaign).columns
-	text, err := table.Table{Header: mapped(summary, func(c column) string { return c.name }), Rows: rowsOf(summary), Left: []int{0}}.Draw()
+	text, err := table.Table{Header: lists.Map(summary, func(c column) string { return c.name }), Rows: rowsOf(summary), Left: []int{0}}.Draw()
 	fmt.Fprintf(p, "\n%s\n", text)
 	p.lines(populationLines(r))
 	p.verdict(r)

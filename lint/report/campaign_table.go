@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"ftnet/internal/figure"
+	"ftnet/internal/lists"
 	"ftnet/internal/plain"
 	"ftnet/internal/table"
 	"ftnet/lint/audit"
@@ -221,14 +222,14 @@ func (p *studyPage) parts(title, heading string, parts []inject.Part, name func(
 		rows = append(rows, []string{name(part), figure.Whole(int(part.Sets))})
 	}
 	if heading != "bit" {
-		p.nameLayers(rows, 1, mapped(parts, func(part inject.Part) []int { return []int{part.Layer} }))
+		p.nameLayers(rows, 1, lists.Map(parts, func(part inject.Part) []int { return []int{part.Layer} }))
 	}
-	p.compare(rows, mapped(parts, func(part inject.Part) inject.Figures { return part.Figures }), sdcColumn, nonFiniteColumn, squaredColumn)
+	p.compare(rows, lists.Map(parts, func(part inject.Part) inject.Figures { return part.Figures }), sdcColumn, nonFiniteColumn, squaredColumn)
 }
 
 // nameLayers inserts a column that names each row's one layer, unless it would be empty.
 func (p *studyPage) nameLayers(rows [][]string, at int, layers [][]int) {
-	names := mapped(layers, func(l []int) string {
+	names := lists.Map(layers, func(l []int) string {
 		switch {
 		case len(l) != 1:
 			return ""
@@ -270,7 +271,7 @@ func (p *studyPage) sweep(results []*inject.Result) {
 	}
 	rows := [][]string{{"faults", "layer"}}
 	for _, r := range results {
-		amounts := mapped(r.Plan.Sources, func(s fault.Hypothesis) string {
+		amounts := lists.Map(r.Plan.Sources, func(s fault.Hypothesis) string {
 			if s.Model.Transient() {
 				return "noise"
 			} else if s.Count == nil {
@@ -287,7 +288,7 @@ func (p *studyPage) sweep(results []*inject.Result) {
 			rows[len(rows)-1][0] += " *"
 		}
 	}
-	p.nameLayers(rows, 2, mapped(results, func(r *inject.Result) []int { return r.Plan.Layers }))
+	p.nameLayers(rows, 2, lists.Map(results, func(r *inject.Result) []int { return r.Plan.Layers }))
 	chips := !slices.ContainsFunc(results, func(r *inject.Result) bool { return r.Chips == nil }) // a shard may have no trials
 	if chips {
 		rows[0] = append(rows[0], "chips ≥ "+percent(first.Chips.MinAccuracy))
@@ -296,7 +297,7 @@ func (p *studyPage) sweep(results []*inject.Result) {
 		}
 	}
 	p.WriteString("\n")
-	p.compare(rows, mapped(results, func(r *inject.Result) inject.Figures { return r.Figures }),
+	p.compare(rows, lists.Map(results, func(r *inject.Result) inject.Figures { return r.Figures }),
 		accuracyColumn, nonFiniteColumn, sdcColumn, mseColumn, squaredColumn)
 	p.trials(slices.MaxFunc(results, func(a, b *inject.Result) int { return cmp.Compare(a.MaxDeviation, b.MaxDeviation) }), 1)
 	if chips {

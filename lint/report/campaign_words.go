@@ -9,15 +9,6 @@ import (
 	"ftnet/lint/inject"
 )
 
-// mapped is never nil, so that an empty list is written as one.
-func mapped[A, B any](list []A, f func(A) B) []B {
-	result := make([]B, len(list))
-	for i, a := range list {
-		result[i] = f(a)
-	}
-	return result
-}
-
 func unitName(part inject.Part) string {
 	if part.Channel {
 		return "channel"

@@ -3,6 +3,7 @@ package report
 import (
 	"io"
 
+	"ftnet/internal/lists"
 	"ftnet/lint/audit"
 	"ftnet/lint/report/html"
 )
@@ -17,7 +18,7 @@ func writeHTML(w io.Writer, results []*audit.Result, options Options) error {
 		model := described(group)
 		page.Models = append(page.Models, html.Model{
 			Result: model, Architecture: architecture(model), LeftOut: leftOut(group),
-			Signals: mapped(signalGrids(group), htmlTable), Entries: mapped(group, htmlEntry),
+			Signals: lists.Map(signalGrids(group), htmlTable), Entries: lists.Map(group, htmlEntry),
 		})
 	}
 	return html.Write(w, page)
@@ -32,11 +33,11 @@ func htmlEntry(r *audit.Result) html.Entry {
 		entry.Messages = append(entry.Messages, brief(r, f))
 	}
 	if c := r.Campaign; c != nil {
-		entry.Setup, entry.Trials = mapped(campaignTerms(r), htmlLine), mapped(campaignTrials(c), htmlLine)
-		entry.Tables = mapped(append([]grid{campaignSummary(c)}, campaignParts(c, r.Harm != nil)...), htmlTable)
+		entry.Setup, entry.Trials = lists.Map(campaignTerms(r), htmlLine), lists.Map(campaignTrials(c), htmlLine)
+		entry.Tables = lists.Map(append([]grid{campaignSummary(c)}, campaignParts(c, r.Harm != nil)...), htmlTable)
 		return entry
 	}
-	entry.Tables = mapped(breachGrids(r), htmlTable)
+	entry.Tables = lists.Map(breachGrids(r), htmlTable)
 	entry.Harden = r.HardenCommand()
 	return entry
 }
@@ -47,5 +48,5 @@ func htmlTable(g grid) html.Table {
 	if g.columns == nil {
 		return html.Table{}
 	}
-	return html.Table{Caption: g.caption, Header: mapped(g.columns, func(c column) string { return c.name }), Rows: rowsOf(g.columns)}
+	return html.Table{Caption: g.caption, Header: lists.Map(g.columns, func(c column) string { return c.name }), Rows: rowsOf(g.columns)}
 }

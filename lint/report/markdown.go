@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"ftnet/internal/lists"
 	"ftnet/internal/plain"
 	"ftnet/lint/audit"
 )
@@ -48,7 +49,7 @@ func writeMarkdown(w io.Writer, results []*audit.Result, options Options) error 
 }
 
 func markdownOverview(w io.Writer, results []*audit.Result) {
-	overview := gridOf(tally(results), []string{"Model", "ID", "Requirement", "Verdict"}, mapped(results, func(r *audit.Result) []string {
+	overview := gridOf(tally(results), []string{"Model", "ID", "Requirement", "Verdict"}, lists.Map(results, func(r *audit.Result) []string {
 		return []string{r.Path, r.ID, r.Title, marked(r)}
 	}))
 	markdownGrids(w, overview)

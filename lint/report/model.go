@@ -9,6 +9,7 @@ import (
 
 	"ftnet/configs"
 	"ftnet/internal/figure"
+	"ftnet/internal/lists"
 	"ftnet/lint/audit"
 	"ftnet/lint/prove"
 	"ftnet/models"
@@ -55,7 +56,7 @@ func populationLines(r *audit.Result) []line {
 // weakLines says in words what the diagram marks.
 func weakLines(r *audit.Result) (lines []line) {
 	named := func(layers []int) string {
-		return strings.TrimPrefix(figure.Count(len(layers), "layer"), fmt.Sprint(len(layers), " ")) + " " + figure.List(mapped(layers, strconv.Itoa))
+		return strings.TrimPrefix(figure.Count(len(layers), "layer"), fmt.Sprint(len(layers), " ")) + " " + figure.List(lists.Map(layers, strconv.Itoa))
 	}
 	if layers, sampled := r.MostHarmed(); sampled {
 		lines = append(lines, line{label: "Most harm", text: named(layers) + " (sampled)"})
@@ -146,12 +147,12 @@ func signalGrid(thing string, signals *audit.Signals, shape []int, columns []per
 	for _, c := range columns {
 		header = append(header, strings.TrimSuffix(c.name+" in "+strings.Join(c.ids, ", "), " in "))
 	}
-	return gridOf(caption, header, mapped(spans, func(s span) []string {
+	return gridOf(caption, header, lists.Map(spans, func(s span) []string {
 		row := []string{figure.Whole(s.first), s.Name, cmp.Or(s.Unit, "not stated")}
 		if s.Count > 1 {
 			row[0] += " to " + figure.Whole(s.first+s.Count-1)
 		}
-		return append(row, mapped(columns, func(c perRequirement) string { return c.cells(s) })...)
+		return append(row, lists.Map(columns, func(c perRequirement) string { return c.cells(s) })...)
 	}))
 }
 
@@ -247,8 +248,8 @@ func breachGrids(r *audit.Result) (grids []grid) {
 	if s.Verdict == prove.Violated {
 		caption = "The input of the breach"
 	}
-	add(caption, "X", r.Inputs, mapped(s.Closest.Input, value))
-	add("What the model then returns", "Y", r.Outputs, mapped(s.Closest.Outputs, func(y *float64) string {
+	add(caption, "X", r.Inputs, lists.Map(s.Closest.Input, value))
+	add("What the model then returns", "Y", r.Outputs, lists.Map(s.Closest.Outputs, func(y *float64) string {
 		if y == nil {
 			return audit.NotFinite
 		}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"ftnet/configs"
+	"ftnet/internal/lists"
 	"ftnet/internal/plain"
 	"ftnet/internal/version"
 	"ftnet/lint/audit"
@@ -87,7 +88,7 @@ func sarifArtifact(group []*audit.Result, file object) object {
 	}
 	model, artifact := described(group), object{"location": file, "properties": verdictOf(group[0])}
 	if model.ID != "" {
-		artifact["properties"] = object{"requirements": mapped(group, verdictOf), "left_out": append([]string{}, model.LeftOut...)}
+		artifact["properties"] = object{"requirements": lists.Map(group, verdictOf), "left_out": append([]string{}, model.LeftOut...)}
 	}
 	if model.Error == "" {
 		artifact["hashes"] = object{"sha-256": model.SHA256}

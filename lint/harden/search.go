@@ -37,6 +37,7 @@ type search struct {
 	order      []Neuron // numbered without the constant ones
 	slowProofs bool
 	cutShort   bool // the last proof ran out of time
+	unfinished bool // it ran out of time or of work
 	swamped    bool // the rounding of the last candidate's weights left no budget
 	shortfall  string
 }
@@ -180,7 +181,7 @@ func (s *search) try(ctx context.Context, added int) (prove.Answer, error) {
 		limits.Time *= screenedProofs
 	}
 	answer, effort, err := prove.Decide(ctx, q, limits)
-	s.cutShort = effort.Stopped == prove.OutOfTime
+	s.cutShort, s.unfinished = effort.Stopped == prove.OutOfTime, effort.Stopped != prove.Finished
 	s.slowProofs = s.slowProofs || effort.Work > slowProof
 	return answer, err
 }
@@ -191,6 +192,7 @@ func (s *search) fewestThatCertify(ctx context.Context) (int, error) {
 		s.growPastSingleFaults(ctx)
 	}
 	failing, stalled, best := len(s.order)-1, 0, math.Inf(1)
+	closest := candidate{distance: math.Inf(1)}
 	for ctx.Err() == nil {
 		added := len(s.order)
 		answer, err := s.try(ctx, added)
@@ -203,6 +205,11 @@ func (s *search) fewestThatCertify(ctx context.Context) (int, error) {
 		if s.screens() && s.cutShort && answer.Verdict == prove.Unknown {
 			s.shortfall = "The proof was cut short, and more copies would only slow it: raise --time-limit."
 			return added, nil
+		}
+		if s.outgrowsProof(answer, added, &closest) {
+			s.shortfall = "No fault was seen to break the requirement, but the proof ran out of its limit, and more copies only slowed it: " +
+				"raise --time-limit or --work-limit, or narrow the input range."
+			return closest.added, nil
 		}
 		if distance := s.distance(answer); distance < 0.98*best || answer.Verdict == prove.Violated {
 			best, stalled = min(best, distance), 0

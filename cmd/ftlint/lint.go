@@ -14,6 +14,7 @@ import (
 
 	"ftnet/configs"
 	"ftnet/internal/checkpoint"
+	"ftnet/internal/lists"
 	"ftnet/internal/shard"
 	"ftnet/lint"
 	"ftnet/lint/campaign"
@@ -114,11 +115,7 @@ func (a *app) modelPaths(paths []string) (_ []string, err error) {
 }
 
 func (a *app) lintModels(ctx context.Context, named []string, outputs []output, checkpointDir string) error {
-	paths, err := a.modelPaths(named)
-	if err != nil {
-		return err
-	}
-	questions, results, err := a.questions(paths, len(named) > 0)
+	questions, results, err := a.questions(named)
 	if err != nil {
 		return err
 	}
@@ -134,7 +131,7 @@ func (a *app) lintModels(ctx context.Context, named []string, outputs []output, 
 		}
 	}
 	if len(named) > 0 {
-		a.checkPatterns(paths, results)
+		a.checkPatterns(results)
 	}
 	err = a.writeOutputs(outputs, results)
 	a.leaveProofs(kept, ctx.Err() != nil, err)
@@ -164,8 +161,8 @@ func (a *app) answer(ctx context.Context, q question, charts bool, kept *keptPro
 
 // checkPatterns looks for a pattern that matches no file. It may be for a model that is not built
 // yet, or be a slip. So it stops only a model that it may have left with no requirement.
-func (a *app) checkPatterns(paths []string, results []*lint.Result) {
-	unmatched := a.source.CheckPatterns(paths)
+func (a *app) checkPatterns(results []*lint.Result) {
+	unmatched := a.source.CheckPatterns(lists.Map(results, func(r *lint.Result) string { return r.Path }))
 	if unmatched == nil {
 		return
 	}

@@ -34,7 +34,11 @@ func (a *app) requirementsOf(path string) ([]configs.Lint, error) {
 
 // questions lists what a run is to judge. A model whose settings cannot be used gets its result at once,
 // so that it does not hide the others.
-func (a *app) questions(paths []string, named bool) (questions []question, results []*lint.Result, _ error) {
+func (a *app) questions(named []string) (questions []question, results []*lint.Result, _ error) {
+	paths, err := a.modelPaths(named)
+	if err != nil {
+		return nil, nil, err
+	}
 	var known []string
 	for _, path := range paths {
 		all, err := a.requirementsOf(path)
@@ -42,7 +46,7 @@ func (a *app) questions(paths []string, named bool) (questions []question, resul
 		case err != nil:
 			questions, results = append(questions, question{path: path}), append(results, lint.Unread(path, fmt.Errorf("%s: %w", path, err)))
 			known = append(known, a.source.Picked()...)
-		case all == nil && named:
+		case all == nil && len(named) > 0:
 			return nil, nil, a.noSuchRequirement(strings.Join(a.source.Picked(), ","), path)
 		}
 		for _, settings := range all {

@@ -54,11 +54,7 @@ func (a *app) lintShard(ctx context.Context, named []string, part shard.Shard, o
 	if err != nil {
 		return err
 	}
-	paths, err := a.modelPaths(named)
-	if err != nil {
-		return err
-	}
-	questions, unread, err := a.questions(paths, len(named) > 0)
+	questions, unread, err := a.questions(named)
 	if err != nil {
 		return err
 	}
@@ -131,14 +127,12 @@ func (a *app) mergeProofs(ctx context.Context, shardPaths []string, outputs []ou
 		results := []*lint.Result{lint.Unread(shardPaths[0], err)}
 		return a.finish(results, a.writeOutputs(outputs, results))
 	}
-	paths, results := make([]string, len(proofs)), make([]*lint.Result, len(proofs))
-	for i, proof := range proofs {
-		paths[i] = proof.Path
+	for _, proof := range proofs {
 		if err := a.checkOutputs(outputs, proof.Settings, proof.Path); err != nil {
 			return err
 		}
 	}
-	kept := &keptProofs{}
+	kept, results := &keptProofs{}, make([]*lint.Result, len(proofs))
 	for i, proof := range proofs {
 		if proof.Whole {
 			results[i] = a.answer(ctx, question{proof.Path, proof.Settings}, wantCharts(outputs), kept)
@@ -146,7 +140,7 @@ func (a *app) mergeProofs(ctx context.Context, shardPaths []string, outputs []ou
 			results[i], _ = proof.Merge(ctx, lint.Options{Charts: wantCharts(outputs)})
 		}
 	}
-	a.checkPatterns(paths, results)
+	a.checkPatterns(results)
 	err = a.writeOutputs(outputs, results)
 	a.leaveProofs(kept, ctx.Err() != nil, err)
 	return a.finish(results, err)

@@ -67,7 +67,7 @@ var campaignCases = []campaignCase{
 	{"MNIST 256 × 2, 200 sets of float32 weight flips at p = 0.001, 1,000 rows", published(mnistReLU, 1000), fault.WeightBitFlip, 0.001, 200, models.Float32, rerun, ""},
 	{"MNIST 256 × 2, 200 sets of int8 weight flips at p = 0.001, 1,000 rows", published(mnistReLU, 1000), fault.WeightBitFlip, 0.001, 200, models.Int8, rerun, ""},
 	{"MNIST 256 × 2, 200 sets of noise on every weight, 1,000 rows", published(mnistReLU, 1000), fault.WeightNoise, 1, 200, models.Float32, rerun, ""},
-	{"MNIST 256 × 2, 500 sets of crashed synapses at p = 0.5, ten rows", published(mnistReLU, 10), fault.SynapseCrash, 0.5, 500, models.Float32, rerun, ""},
+	{"MNIST 256 × 2, 500 sets of crashed connections at p = 0.5, ten rows", published(mnistReLU, 10), fault.SynapseCrash, 0.5, 500, models.Float32, rerun, ""},
 	{"MNIST sigmoid 200 × 6, 100 sets of bfloat16 weight flips at p = 0.001, 1,000 rows", published(mnistSigmoid, 1000), fault.WeightBitFlip, 0.001, 100, models.BFloat16, rerun, ""},
 	{"ACAS Xu, 500 sets of float16 activation flips at p = 0.1, 1,000 rows", published(acasXu, 1000), fault.BitFlip, 0.1, 500, models.Float16, rerun, ""},
 	{"RBF 8-500-1, 1,000 sets of noise on every centre, 1,000 rows", random(models.Gaussian, 1000, 8, 500, 1), fault.WeightNoise, 1, 1000, models.Float32, rerun, ""},

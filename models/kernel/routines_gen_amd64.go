@@ -910,30 +910,30 @@ func weighStripAVX512Single(sums *byte, stride int, outputs *byte, outputStride 
 //go:noescape
 func weighStripAVX512Double(sums *byte, stride int, outputs *byte, outputStride int, weights *byte, awake *int32, count int)
 
-func rectifyStrip(v variant, outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte) {
+func rectifyStrip(v variant, outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, spread *byte, flags *byte) {
 	switch v {
 	case variantAVX2Single:
-		rectifyStripAVX2Single(outputs, stride, base, terms, scales, extent, flags)
+		rectifyStripAVX2Single(outputs, stride, base, terms, scales, spread, flags)
 	case variantAVX2Double:
-		rectifyStripAVX2Double(outputs, stride, base, terms, scales, extent, flags)
+		rectifyStripAVX2Double(outputs, stride, base, terms, scales, spread, flags)
 	case variantAVX512Single:
-		rectifyStripAVX512Single(outputs, stride, base, terms, scales, extent, flags)
+		rectifyStripAVX512Single(outputs, stride, base, terms, scales, spread, flags)
 	default:
-		rectifyStripAVX512Double(outputs, stride, base, terms, scales, extent, flags)
+		rectifyStripAVX512Double(outputs, stride, base, terms, scales, spread, flags)
 	}
 }
 
 //go:noescape
-func rectifyStripAVX2Single(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte)
+func rectifyStripAVX2Single(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, spread *byte, flags *byte)
 
 //go:noescape
-func rectifyStripAVX2Double(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte)
+func rectifyStripAVX2Double(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, spread *byte, flags *byte)
 
 //go:noescape
-func rectifyStripAVX512Single(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte)
+func rectifyStripAVX512Single(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, spread *byte, flags *byte)
 
 //go:noescape
-func rectifyStripAVX512Double(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte)
+func rectifyStripAVX512Double(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, spread *byte, flags *byte)
 
 func addSenders(v variant, sums *byte, start *byte, senders *byte, active *int32, count int, weights *byte, stride int, panels int) {
 	switch v {

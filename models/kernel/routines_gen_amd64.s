@@ -18226,7 +18226,7 @@ test5:
 	VZEROUPPER
 	RET
 
-// func rectifyStripAVX2Single(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte)
+// func rectifyStripAVX2Single(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, spread *byte, flags *byte)
 // Requires: AVX, FMA3
 TEXT ·rectifyStripAVX2Single(SB), NOSPLIT, $0-56
 	MOVQ         terms+24(FP), AX
@@ -18292,7 +18292,7 @@ step1:
 	ADDQ        stride+8(FP), R11
 	VMINPS      Y10, Y9, Y7
 	VMAXPS      Y8, Y9, Y8
-	MOVQ        extent+40(FP), R11
+	MOVQ        spread+40(FP), R11
 	VMOVUPS     (R11)(R9*1), Y9
 	VMINPS      Y9, Y7, Y7
 	VMOVUPS     Y7, (R11)(R9*1)
@@ -18348,7 +18348,7 @@ step1:
 	ADDQ        stride+8(FP), R11
 	VMINPS      Y10, Y9, Y7
 	VMAXPS      Y8, Y9, Y8
-	MOVQ        extent+40(FP), R11
+	MOVQ        spread+40(FP), R11
 	VMOVUPS     (R11)(R9*1), Y9
 	VMINPS      Y9, Y7, Y7
 	VMOVUPS     Y7, (R11)(R9*1)
@@ -18368,7 +18368,7 @@ step1:
 	VZEROUPPER
 	RET
 
-// func rectifyStripAVX2Double(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte)
+// func rectifyStripAVX2Double(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, spread *byte, flags *byte)
 // Requires: AVX, FMA3
 TEXT ·rectifyStripAVX2Double(SB), NOSPLIT, $0-56
 	MOVQ         terms+24(FP), AX
@@ -18434,7 +18434,7 @@ step1:
 	ADDQ        stride+8(FP), R11
 	VMINPD      Y10, Y9, Y7
 	VMAXPD      Y8, Y9, Y8
-	MOVQ        extent+40(FP), R11
+	MOVQ        spread+40(FP), R11
 	VMOVUPS     (R11)(R9*1), Y9
 	VMINPD      Y9, Y7, Y7
 	VMOVUPS     Y7, (R11)(R9*1)
@@ -18490,7 +18490,7 @@ step1:
 	ADDQ        stride+8(FP), R11
 	VMINPD      Y10, Y9, Y7
 	VMAXPD      Y8, Y9, Y8
-	MOVQ        extent+40(FP), R11
+	MOVQ        spread+40(FP), R11
 	VMOVUPS     (R11)(R9*1), Y9
 	VMINPD      Y9, Y7, Y7
 	VMOVUPS     Y7, (R11)(R9*1)
@@ -18546,7 +18546,7 @@ step1:
 	ADDQ        stride+8(FP), R11
 	VMINPD      Y10, Y9, Y7
 	VMAXPD      Y8, Y9, Y8
-	MOVQ        extent+40(FP), R11
+	MOVQ        spread+40(FP), R11
 	VMOVUPS     (R11)(R9*1), Y9
 	VMINPD      Y9, Y7, Y7
 	VMOVUPS     Y7, (R11)(R9*1)
@@ -18602,7 +18602,7 @@ step1:
 	ADDQ        stride+8(FP), R11
 	VMINPD      Y10, Y9, Y7
 	VMAXPD      Y8, Y9, Y8
-	MOVQ        extent+40(FP), R11
+	MOVQ        spread+40(FP), R11
 	VMOVUPS     (R11)(R9*1), Y9
 	VMINPD      Y9, Y7, Y7
 	VMOVUPS     Y7, (R11)(R9*1)
@@ -18622,7 +18622,7 @@ step1:
 	VZEROUPPER
 	RET
 
-// func rectifyStripAVX512Single(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte)
+// func rectifyStripAVX512Single(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, spread *byte, flags *byte)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·rectifyStripAVX512Single(SB), NOSPLIT, $0-56
 	MOVQ         terms+24(FP), AX
@@ -18688,7 +18688,7 @@ step1:
 	ADDQ        stride+8(FP), R11
 	VMINPS      Z10, Z9, Z7
 	VMAXPS      Z8, Z9, Z8
-	MOVQ        extent+40(FP), R11
+	MOVQ        spread+40(FP), R11
 	VMOVUPS     (R11)(R9*1), Z9
 	VMINPS      Z9, Z7, Z7
 	VMOVUPS     Z7, (R11)(R9*1)
@@ -18708,7 +18708,7 @@ step1:
 	VZEROUPPER
 	RET
 
-// func rectifyStripAVX512Double(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte)
+// func rectifyStripAVX512Double(outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, spread *byte, flags *byte)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·rectifyStripAVX512Double(SB), NOSPLIT, $0-56
 	MOVQ         terms+24(FP), AX
@@ -18774,7 +18774,7 @@ step1:
 	ADDQ        stride+8(FP), R11
 	VMINPD      Z10, Z9, Z7
 	VMAXPD      Z8, Z9, Z8
-	MOVQ        extent+40(FP), R11
+	MOVQ        spread+40(FP), R11
 	VMOVUPS     (R11)(R9*1), Z9
 	VMINPD      Z9, Z7, Z7
 	VMOVUPS     Z7, (R11)(R9*1)
@@ -18830,7 +18830,7 @@ step1:
 	ADDQ        stride+8(FP), R11
 	VMINPD      Z10, Z9, Z7
 	VMAXPD      Z8, Z9, Z8
-	MOVQ        extent+40(FP), R11
+	MOVQ        spread+40(FP), R11
 	VMOVUPS     (R11)(R9*1), Z9
 	VMINPD      Z9, Z7, Z7
 	VMOVUPS     Z7, (R11)(R9*1)

@@ -82,7 +82,7 @@ func weighStrip(v variant, sums *byte, stride int, outputs *byte, outputStride i
 	panic("kernel: no assembly in this build")
 }
 
-func rectifyStrip(v variant, outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, extent *byte, flags *byte) {
+func rectifyStrip(v variant, outputs *byte, stride int, base *byte, terms *[6]*byte, scales *byte, spread *byte, flags *byte) {
 	panic("kernel: no assembly in this build")
 }
 

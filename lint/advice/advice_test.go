@@ -73,3 +73,23 @@ func TestTheLikeliestRouteComesFirst(t *testing.T) {
 		}
 	}
 }
+
+func TestInt8LinesProtectTheBiasesThatTrainingCannotHelp(t *testing.T) {
+	linttest.Place(t, rules.Uniform(models.Sigmoid, 1)(), models.Record{})
+	linttest.Must(t, os.WriteFile("rows.csv", []byte("x\n0\n1\n"), 0o666))
+	advice := linttest.Lint(t, "--fault-model weight-bit-flip --number-format int8 --data rows.csv --input-range=-1:1 --epsilon 0.001").Advice
+	if !strings.Contains(advice.Retrain, "protect: [biases]") || !strings.Contains(advice.Next, "biases protected") {
+		t.Errorf("got %+v", advice)
+	}
+}
+
+func TestDriftOnInputsFarFromZeroCallsForCentring(t *testing.T) {
+	linttest.Place(t, rules.Uniform(models.Sigmoid, 1)(), models.Record{})
+	for rows, far := range map[string]bool{"x\n0.9\n1\n1.1\n": true, "x\n-1\n0\n1\n": false, "x\n1\n1\n": false} {
+		linttest.Must(t, os.WriteFile("rows.csv", []byte(rows), 0o666))
+		advice := linttest.Lint(t, "--drift 3% --epsilon 0.001 --data rows.csv").Advice
+		if strings.HasPrefix(advice.Next, "The inputs lie 10 standard deviations") != far || advice.RetrainFirst == far {
+			t.Errorf("%q gives %+v", rows, advice)
+		}
+	}
+}

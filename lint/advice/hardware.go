@@ -2,7 +2,10 @@ package advice
 
 import (
 	"fmt"
+	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/stat"
 
 	"ftnet/configs"
 	"ftnet/internal/figure"
@@ -25,6 +28,29 @@ func deviceCure(a *audit.Case) string {
 		return fmt.Sprintf("hold the values that matter in protected memory and name them in --protect, starting with layer %d, where one fault does most.", worstLayer(a))
 	}
 	return fmt.Sprintf("guard the neurons of layer %d, where one fault does most, or ask for fewer faults.", worstLayer(a))
+}
+
+// centringCure is for drift in weights that read inputs far from 0. Each weight's drift is then multiplied by its
+// input's offset, which carries no signal, and training can hardly make up for that. It is empty for any other case.
+func centringCure(a *audit.Case) string {
+	const leastDeviations = 2
+	if a.Terms.Drift == 0 || a.Rows == nil || a.Rows.Inputs.Rows < 2 || a.Layers[0].Faultless() || a.Weighed.All[0].Weights != 1 || !a.Chain {
+		return ""
+	}
+	rows := a.Rows.Inputs
+	column, offset, spread := make([]float64, rows.Rows), 0.0, 0.0
+	for j := range rows.Cols {
+		for i := range column {
+			column[i] = rows.Row(i)[j]
+		}
+		mean, deviation := stat.MeanStdDev(column, nil)
+		offset, spread = offset+math.Abs(mean), spread+deviation
+	}
+	if !(spread > 0 && offset > leastDeviations*spread) {
+		return ""
+	}
+	return fmt.Sprintf("the inputs lie %s standard deviations from 0, which multiplies the first layer's drift: "+
+		"if the device can centre them before its weights, train on centred inputs, as fttrain does with --set model.scaling=apart", figure.Rough(offset/spread))
 }
 
 func flipsExponents(net *models.Network, t *audit.Terms) bool {

@@ -10,6 +10,7 @@ import (
 	"ftnet/internal/figure"
 	"ftnet/lint/audit"
 	"ftnet/models"
+	"ftnet/models/fault"
 )
 
 // trainableInInt8 reports whether fttrain can train a like integer network, which cannot be fine-tuned, under the faults of hardware.
@@ -19,6 +20,11 @@ func trainableInInt8(a *audit.Case) bool {
 		a.Terms.Spec == nil && a.Terms.Radius == 0
 }
 
+// biasesMustBeProtected reports whether an int32 bias can flip, which no training makes up for.
+func biasesMustBeProtected(t *audit.Terms) bool {
+	return t.Model == fault.WeightBitFlip && !slices.Contains(t.Protect, "biases")
+}
+
 // int8Lines gives the sections of an fttrain config that aim at the requirement.
 func int8Lines(a *audit.Case) string {
 	t := a.Terms
@@ -26,7 +32,11 @@ func int8Lines(a *audit.Case) string {
 	if t.Drift > 0 {
 		faults = append(faults, fmt.Sprint("drift: ", t.Drift))
 	}
-	for _, list := range [][2]string{{"stuck_at", string(t.StuckAt)}, {"bits", t.Bits.String()}, {"protect", strings.Join(t.Protect, ",")}} {
+	protect := t.Protect
+	if biasesMustBeProtected(t) {
+		protect = append(slices.Clone(protect), "biases")
+	}
+	for _, list := range [][2]string{{"stuck_at", string(t.StuckAt)}, {"bits", t.Bits.String()}, {"protect", strings.Join(protect, ",")}} {
 		if list[1] != "" {
 			faults = append(faults, fmt.Sprintf("%s: [%s]", list[0], strings.ReplaceAll(list[1], ",", ", ")))
 		}

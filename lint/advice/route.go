@@ -46,11 +46,18 @@ func cure(a *audit.Case) audit.Advice {
 	case routes == nil:
 		routes = []string{"retrain it under such faults"}
 	}
+	if centre := centringCure(a); centre != "" {
+		routes, advice.RetrainFirst = slices.Insert(routes, 0, centre), false
+	}
 	if clippable(a) {
 		routes = append(routes, "protect only the output layer, and repair the rest with ftlint harden --clip --protect output-layer")
 	}
 	if trainableInInt8(a) {
-		routes, advice.Retrain = append(routes, "train an int8 network under these faults, with the config lines below"), int8Lines(a)
+		route := "train an int8 network under these faults"
+		if biasesMustBeProtected(a.Terms) {
+			route += ", and with its biases protected"
+		}
+		routes, advice.Retrain = append(routes, route+", with the config lines below"), int8Lines(a)
 	}
 	for i, route := range routes {
 		routes[i] = strings.TrimSuffix(route, ".")

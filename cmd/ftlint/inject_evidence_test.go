@@ -120,7 +120,7 @@ func TestTheGateHoldsTheUpperEndAndCountsNaN(t *testing.T) {
 	} {
 		expect(0, upper, flags)
 		expect(1, 0.999*upper, flags)
-		expect(0, 0.999*upper, flags+" --shard 1/2 -o 1.json")
+		expect(3, 0.999*upper, flags+" --shard 1/2 -o 1.json")
 		expect(0, -1, flags+" --shard 2/2 -o 2.json")
 		expect(1, -1, "merge 2.json 1.json")
 		expect(0, upper, "merge 2.json 1.json")

@@ -83,7 +83,8 @@ func (a *app) checkStudyFiles(outputs []output, log, criticalBits string, settin
 // judge gives status 1 to a study that misses its requirement, and says so where no table has.
 func (a *app) judge(study *campaign.Study, outputs []output) error {
 	if study.MaxSDCRate != nil && !study.Gated() {
-		fmt.Fprintln(a.stderr, "ftlint: one shard is not held to --max-sdc-rate: ftlint inject merge will hold the whole campaign to it")
+		a.note(fmt.Sprintf("one shard is not held to --max-sdc-rate, so the status is %d: ftlint inject merge will hold the whole campaign to it", statusOfShard))
+		return errOneShard
 	}
 	if !study.Gated() || study.Meets(study.Results()...) {
 		return nil

@@ -273,9 +273,10 @@ func TestShardsKeepTheWholeList(t *testing.T) {
 	expect(t, 0, "Verified", "verify r.json model.pt --config .ftlint.yaml")
 
 	const inject = "inject model.pt --requirement R-3 "
-	for _, command := range []string{inject + "-o one.html", inject + "--shard 1/2 -o a.json", inject + "--shard 2/2 -o b.json", "inject merge a.json b.json -o all.html -o all.json"} {
-		expect(t, 0, "", command)
-	}
+	expect(t, 0, "", inject+"-o one.html")
+	expect(t, 3, "", inject+"--shard 1/2 -o a.json")
+	expect(t, 3, "", inject+"--shard 2/2 -o b.json")
+	expect(t, 0, "", "inject merge a.json b.json -o all.html -o all.json")
 	expect(t, 2, "would change the requirement", "inject merge a.json b.json --max-sdc-rate 1")
 	undated := func(path string) []string {
 		return slices.DeleteFunc(strings.Split(readFile(t, path), "\n"), func(line string) bool { return strings.Contains(line, "Made on") || strings.Contains(line, "byline") })

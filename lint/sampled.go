@@ -30,7 +30,7 @@ func (a *assembly) addPopulation() {
 		return
 	}
 	d.Sampled = d.Population(level, d.Accuracy, d.CertifiedAccuracy, d.AttackedAccuracy)
-	if a.Terms.OnlyRate() { // its count of faults stands for no question
+	if a.Terms.OnlyRate() || a.job.asksOnlyRate() { // its count of faults stands for no question
 		d.Sampled = d.Population(level, d.Accuracy, nil, nil)
 	} else if r := a.Requirement; r != nil && r.Budget != nil && a.Terms.Scope == configs.DataScope && r.Tightest().Verdict() == prove.Certified {
 		d.Sampled = cmp.Or(d.Sampled, &audit.Population{Confidence: level})

@@ -25,6 +25,9 @@ func TestTheAdviceOnAFailureRateMeetsItsLimit(t *testing.T) {
 		if status != want || err != nil || json.Unmarshal(text, &report) != nil {
 			t.Fatalf("%s: status %d, %v\n%s%s", flags, status, err, stdout, stderr)
 		}
+		if strings.Contains(stdout, "attacked") || strings.Contains(stdout, "stay right") {
+			t.Errorf("a count of flips that nobody asked about stands beside the rate:\n%s", stdout)
+		}
 		return report.Models[0].Advice.Protect
 	}
 	loose := lint("--max-fit 100", 1)

@@ -72,7 +72,7 @@ func terms(r *audit.Result) []line {
 		inputs = "unlimited"
 	}
 	var lines []line
-	if !t.OnlyRate() {
+	if !onlyRate(r) {
 		lines = append(lines, line{label: "Faults", text: faults})
 	}
 	if t.UpsetRate > 0 {
@@ -111,6 +111,13 @@ func terms(r *audit.Result) []line {
 	return lines
 }
 
+// onlyRate reports whether a failure rate is all that was asked. The figures for a count of flips would then
+// seem to contradict its verdict.
+func onlyRate(r *audit.Result) bool {
+	t := r.Terms
+	return t.OnlyRate() || t != nil && t.MaxFIT != nil && t.Epsilon == nil && t.MinCertifiedAccuracy == nil && r.Settings["faults"] == ""
+}
+
 func describeData(d *audit.Data) string {
 	text := fmt.Sprintf("%s of %s", figure.Count(d.Rows, "row"), d.Path)
 	if d.Holdout > 0 {
@@ -136,7 +143,7 @@ func figures(r *audit.Result) (lines []line) {
 	if s := r.Safety(); s != nil && s.Closest != nil {
 		add(describeBreach(s))
 	}
-	if q := r.Requirement; q != nil && !r.Terms.OnlyRate() && !r.Terms.OnlyProperty() {
+	if q := r.Requirement; q != nil && !onlyRate(r) && !r.Terms.OnlyProperty() {
 		text := "proved " + figure.Up(float64(q.ProvedBound))
 		if r.HasTheorem() {
 			text = fmt.Sprintf("theorem %s, %s", figure.Up(float64(q.TheoremBound)), text)
@@ -149,7 +156,7 @@ func figures(r *audit.Result) (lines []line) {
 		}
 		add("Error", text)
 	}
-	if d := r.Data; d != nil && d.CertifiedAccuracy != nil && !r.Terms.OnlyRate() {
+	if d := r.Data; d != nil && d.CertifiedAccuracy != nil && !onlyRate(r) {
 		add("Accuracy", describeAccuracy(d))
 	}
 	lines = append(lines, populationLines(r)...)

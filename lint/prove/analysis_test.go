@@ -181,3 +181,11 @@ func TestARunEndsWhenItsFiguresStandStill(t *testing.T) {
 		t.Errorf("the run stopped (%s) after %d, with the bracket %v to %v", f.Stopped, f.Work, f.Requirement.Witness.Error, f.Requirement.Proved)
 	}
 }
+
+func TestTwoCrashesInAReLUChainCloseOverABox(t *testing.T) {
+	q := Question{Network: testnet.MLP(testnet.Rand(1), models.NewActivation(models.ReLU), 3, 24, 24, 1), Box: slices.Repeat(models.Box{{Lo: -1, Hi: 1}}, 3)}
+	q.Count = fault.Count{2}
+	if got := decide(t, q, 20_000); got.Proved > 1.01*got.Witness.Error {
+		t.Errorf("the bracket is %v to %v", got.Witness.Error, got.Proved)
+	}
+}

@@ -170,6 +170,9 @@ func (w *worker) chooseSplit(c *openCase, a aim) core.Split {
 	if split, ok := branch.Output(w.core, c.Case); ok && c.outputCuts < mostOutputCuts {
 		return split
 	}
+	if split, ok := branch.FirstOfPair(c.Space()); ok && w.problem.SuitsVertices(c.Case) {
+		return split
+	}
 	inputs, faults := branch.Best(w.core, w.meter, c.Case, a.goal)
 	switch {
 	case inputs.Cut == core.NoCut, math.IsInf(c.Bound(), 1) && !w.limited(): // narrower inputs do not tame an unlimited value

@@ -36,8 +36,11 @@ func (c *Case) Bytes() int {
 }
 
 // HasVertices reports whether [Prover.RelaxAtVertices] can take a case.
-func (p *Problem) HasVertices(c *Case) bool {
-	crashes := p.Net.Model == fault.Crash && c.space.Free() <= 1 || c.space.Faults() == 0
+func (p *Problem) HasVertices(c *Case) bool { return c.space.Free() <= 1 && p.SuitsVertices(c) }
+
+// SuitsVertices reports whether it could, once all the case's faults but one are known.
+func (p *Problem) SuitsVertices(c *Case) bool {
+	crashes := p.Net.Model == fault.Crash || c.space.Faults() == 0
 	return p.suitsVertices && c.region != nil && crashes && c.space.Confined == nil && vertices.Takes(c.region.box, c.cover.goal)
 }
 

@@ -40,7 +40,7 @@ func TestShardsOfOtherExternalWeightsDoNotMerge(t *testing.T) {
 	enlarge := writeExternal(t)
 	writeFile(t, "rows.csv", "0.1,0.2,0.3,0.4\n0.5,0.1,0.9,0.2\n")
 	const proof, campaign = "external.onnx --input-range=-1:1 --faults 1 --epsilon 30 --work-limit 20", "inject external.onnx --data rows.csv --trials 4"
-	all := writeShards(t, "s", proof, 2)
+	all := writeShards(t, proof, 2)
 	expect(t, 0, "certified", "merge"+all)
 	expect(t, 0, "", campaign+" --shard 1/2 --output c1.json")
 

@@ -266,7 +266,7 @@ func TestABaselineGoesByID(t *testing.T) {
 
 func TestShardsKeepTheWholeList(t *testing.T) {
 	writeCase(t, "")
-	expect(t, 0, "", "merge -o r.json"+writeShards(t, "s", "", 2))
+	expect(t, 0, "", "merge -o r.json"+writeShards(t, "", 2))
 	if got := verdictsIn(t, "r.json"); got != passingCase {
 		t.Error(got)
 	}

@@ -60,11 +60,11 @@ func expect(t *testing.T, want int, says, command string) {
 	}
 }
 
-func writeShards(t *testing.T, name, command string, count int) (paths string) {
+func writeShards(t *testing.T, command string, count int) (paths string) {
 	t.Helper()
 	for i := 1; i <= count; i++ {
-		expect(t, 3, "has no verdict", fmt.Sprintf("%s --shard %d/%d --output %s%d.json", command, i, count, name, i))
-		paths += fmt.Sprintf(" %s%d.json", name, i)
+		expect(t, 3, "has no verdict", fmt.Sprintf("%s --shard %d/%d --output s%d.json", command, i, count, i))
+		paths += fmt.Sprintf(" s%d.json", i)
 	}
 	return paths
 }
@@ -85,7 +85,7 @@ func TestMergedShardsGiveOneRunsVerdictAndVerify(t *testing.T) {
 	} {
 		command := shardedModel + " --work-limit 60 " + strings.Replace(question, "ROWS", shardedRows, 1)
 		expect(t, status, "", command+" --output one.json")
-		expect(t, status, "Verdict", "merge --output all.json"+writeShards(t, "s", command, 3))
+		expect(t, status, "Verdict", "merge --output all.json"+writeShards(t, command, 3))
 		expect(t, 0, "Verified", "verify all.json "+shardedModel)
 		expect(t, status, "", "merge s3.json s1.json s2.json -o charts.json -o all.html -o all.md -o all.xml -o all.sarif")
 		expect(t, 0, "Verified", "verify charts.json "+shardedModel)
@@ -101,7 +101,7 @@ func TestNoWrongSetOfShardsPasses(t *testing.T) {
 	writeSharded(t)
 	writeFile(t, "safe.vnnlib", shardedSpec)
 	command := shardedModel + " --work-limit 20 --spec safe.vnnlib --data " + shardedRows + " --faults 1"
-	all := writeShards(t, "s", command, 3)
+	all := writeShards(t, command, 3)
 	expect(t, 0, "certified", "merge --output report.json"+all)
 	good := readFile(t, "s3.json")
 	withThird := func(says string) {

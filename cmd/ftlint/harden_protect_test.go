@@ -3,6 +3,7 @@ package main
 import (
 	"archive/zip"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -34,6 +35,10 @@ func TestAQuantisedModelGetsAListThatProtectTakesBack(t *testing.T) {
 	hardenIn(t, question+" --protect bits.csv", 0, "nothing more protected")
 	hardenIn(t, question+" -o hard.onnx", 1, "hard.onnx is not written")
 	hardenIn(t, model+" --data rows.csv --extra-neurons 1 -o hard.onnx", 2, "give --fault-model weight-bit-flip")
+	spec := "(declare-network f (declare-input X Real [%d]) (declare-output Y Real [%d])) (assert (<= Y[0] 0))"
+	writeFile(t, "low.vnnlib", fmt.Sprintf(spec, net.Inputs(), net.Outputs()))
+	hardenIn(t, model+" --spec low.vnnlib --fault-model weight-bit-flip -o hard.onnx", 2, "takes no --spec")
+	hardenIn(t, question+" --radius 0.01 -o hard.onnx", 2, "takes no --spec or --radius")
 	if _, err := os.Stat("hard.onnx"); err == nil {
 		t.Error("a model was written")
 	}

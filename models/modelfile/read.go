@@ -200,7 +200,7 @@ func decodeRows(file *io.SectionReader, folder string, options Options, oneRow b
 			refusal.Raise("%w", err)
 		}
 		applyRecord(model, g.OwnRecord)
-		model.HeadUnknown = model.Network.Head.None() && (g.HeadUnseen && g.OwnRecord == nil || g.WeightsOnly && model.Record.HeadUnknown)
+		model.HeadUnknown = model.Network.Head.None() && (g.HeadUnseen && g.OwnRecord == nil || model.Record.HeadUnknown && g.Format != onnx.Format && g.Format != TFLite)
 		applyActivations(g, model, options.Activations)
 		allowForSoftplus(model.Network)
 	})

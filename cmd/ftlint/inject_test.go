@@ -108,8 +108,15 @@ func TestMergedShardsPrintWhatOneRunDoes(t *testing.T) {
 		"--fault-model bit-flip,weight-bit-flip --fault-rate 4e-8 --protect output-layer --min-accuracy 0.3 --max-sdc-rate 1",
 		"--fault-model weight-stuck-at,sum-noise --stuck-at min,0 --drift 3% --noise 1% --trials 9",
 	} {
+		want := 0
+		if strings.Contains(flags, "--max-sdc-rate") {
+			want = statusOfShard
+		}
 		for i := range 3 {
-			injected(t, fmt.Sprintf("%s --shard %d/3 --output %d.json", flags, i, i))
+			own := strings.Fields(fmt.Sprintf("%s --shard %d/3 --output %d.json", flags, i, i))
+			if status, _, stderr := runFtlint(t.Context(), append([]string{"inject", injectedModel, "--data", injectedRows}, own...)...); status != want {
+				t.Fatalf("%s: status %d, want %d: %s", own, status, want, stderr)
+			}
 		}
 		for _, format := range []string{"table", "json", "csv"} {
 			if got, want := succeed(t, "inject", "merge", "2.json", "0.json", "1.json", "--format", format), injected(t, flags+" --format "+format); got != want {

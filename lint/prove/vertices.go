@@ -36,7 +36,8 @@ func (w *worker) atVertices(c *openCase, a aim) (attack.Found, bool) {
 	if !ok {
 		return attack.Nothing(), false
 	}
-	if c.next = useLinear; c.Bound() <= waiting {
+	c.next = useLinear
+	if c.Bound() <= waiting {
 		return attack.Nothing(), true // where to divide it depends on the sites that were left to wait
 	}
 	if now := c.Region().Box(); !branch.Shrank(before, now) {

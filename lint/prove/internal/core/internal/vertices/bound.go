@@ -89,7 +89,8 @@ func (b *Bounder) followHealthy() bool {
 	}
 	if len(t.known) > 0 {
 		first := slices.MinFunc(t.known, func(x, y Site) int { return x.Node - y.Node }).Node + 1
-		if t = &b.healthy; !b.follow(t, &b.reference, first, nil) {
+		t = &b.healthy
+		if !b.follow(t, &b.reference, first, nil) {
 			return false
 		}
 		b.boundDirections(t)

@@ -81,11 +81,11 @@ func (b *Bounder) point(row int) {
 
 func (b *Bounder) blameOf(row int) []float64 {
 	inputs := len(b.box)
-	blame := append(b.rowBlame[:0], b.weighed.directions.blame[row*inputs:][:inputs]...)
-	if b.rowBlame = blame; b.goal.Relative() {
-		floats.Add(blame, b.from.directions.blame[(row^1)*inputs:][:inputs])
+	b.rowBlame = append(b.rowBlame[:0], b.weighed.directions.blame[row*inputs:][:inputs]...)
+	if b.goal.Relative() {
+		floats.Add(b.rowBlame, b.from.directions.blame[(row^1)*inputs:][:inputs])
 	}
-	return blame
+	return b.rowBlame
 }
 
 // keepOpen widens the open box to hold the inputs at which every row of a clause may be over enough.

@@ -22,3 +22,11 @@ func (s *search) outgrowsProof(a prove.Answer, added int, closest *candidate) bo
 	witness := s.worstWitness(a)
 	return s.unfinished && (witness == nil || s.shareOf(witness) < farWithin)
 }
+
+// tighterProof names the limit that the proofs ran under.
+func (s *search) tighterProof() string {
+	if s.Limits.Work > 0 {
+		return "raise --work-limit, or narrow the input range."
+	}
+	return "raise --time-limit, or narrow the input range."
+}

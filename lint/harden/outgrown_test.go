@@ -17,8 +17,7 @@ func TestCopiesStopWhereTheyOnlySlowTheProof(t *testing.T) {
 	q.Count = fault.Count{1}
 	q.Budget = models.PerOutput{0.9 * testnet.Worst(q.Network, q.Box, q.Behaviour, q.Count, testnet.Rows(rng, q.Box, 50))}
 	repair := mustHarden(t, Request{Question: q})
-	t.Log(repair.Added, repair.Shortfall)
-	if repair.Added > defaultPlacesForAnyNetwork/2 || !strings.Contains(repair.Shortfall, "only slowed it") {
+	if repair.Added > defaultPlacesForAnyNetwork/2 || !strings.Contains(repair.Shortfall, "only slowed it: raise --work-limit") {
 		t.Errorf("%d neurons were added. %s", repair.Added, repair.Shortfall)
 	}
 }

@@ -207,8 +207,7 @@ func (s *search) fewestThatCertify(ctx context.Context) (int, error) {
 			return added, nil
 		}
 		if s.outgrowsProof(answer, added, &closest) {
-			s.shortfall = "No fault was seen to break the requirement, but the proof ran out of its limit, and more copies only slowed it: " +
-				"raise --time-limit or --work-limit, or narrow the input range."
+			s.shortfall = "No fault was seen to break the requirement, but the proof ran out of its limit, and more copies only slowed it: " + s.tighterProof()
 			return closest.added, nil
 		}
 		if distance := s.distance(answer); distance < 0.98*best || answer.Verdict == prove.Violated {
@@ -274,7 +273,7 @@ func (s *search) explain(a prove.Answer) string {
 	case a.Verdict == prove.Violated && s.unsplit() != nil:
 		return "More copies in the layers that can be split do not meet the requirement: ask for less, or retrain."
 	case a.Verdict == prove.Unknown:
-		return "No fault set was found that breaks the requirement, but more copies no longer tighten the proof: raise --time-limit, or narrow the input range."
+		return "No fault set was found that breaks the requirement, but more copies no longer tighten the proof: " + s.tighterProof()
 	case a.Verdict == prove.Violated && s.outputsFail():
 		return "More copies do not soften the faults in the output layer, which cannot be split: add --protect output-layer, ask for less, or retrain."
 	default:

@@ -124,9 +124,9 @@ func (b *Bounder) drawOverhangs(s *stage, i int, slope float64) {
 		kernel.Larger(row[:c.sites], c.added[up*c.sites:], rest, rest*min(hi, 0), c.added[(up+1)*c.sites:], slope, -slope*max(lo, 0))
 		s.extra.SetRow(s.place[i], row)
 	}
-	total := math.SmallestNonzeroFloat32
+	total, blame := math.SmallestNonzeroFloat32, c.blame[up*inputs%len(c.blame):]
 	for j := range inputs {
-		row[j] = c.blame[up*inputs+j] + c.blame[(up+1)*inputs+j]
+		row[j] = blame[j] + blame[inputs+j]
 		total += row[j]
 	}
 	floats.Scale(loosenessBlamed*rest*max(hi, 0)/total, row[:inputs])

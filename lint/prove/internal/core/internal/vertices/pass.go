@@ -13,7 +13,7 @@ import (
 type ceilings struct {
 	atVertices, added []float64
 	sites             int
-	// blame shares each function's range and looseness among the inputs. It only guides branching.
+	// blame shares the first functions' ranges and looseness among the inputs. It only guides branching.
 	blame []float64
 }
 
@@ -30,23 +30,30 @@ type pass struct {
 // mostRows keeps a pass's coefficients in the nearest caches.
 const mostRows = 48
 
+// Past two nodes, all neurons blame the inputs much alike, so a few rows can speak for the others.
+const nodesBlamedInFull, sampledRows = 2, 12
+
 // descend bounds linear functions of the live outputs of node from, plus constants, on a track.
 func (b *Bounder) descend(t *track, from int, coefficients, constants []float64, into *ceilings) {
 	rows, width, inputs := len(constants), len(t.stages[from].live), len(b.box)
 	into.sites = t.sitesBefore(from + 1)
 	zeroed(&into.atVertices, rows*b.count)
 	zeroed(&into.added, rows*into.sites)
-	zeroed(&into.blame, rows*inputs)
+	blamed := rows
+	if from >= nodesBlamedInFull && from < b.net.Last() {
+		blamed = min(rows, sampledRows)
+	}
+	zeroed(&into.blame, blamed*inputs)
 	for first := 0; first < rows; first += mostRows {
 		n := min(mostRows, rows-first)
-		part := ceilings{into.atVertices[first*b.count:], into.added[first*into.sites:], into.sites, into.blame[first*inputs:]}
+		part := ceilings{into.atVertices[first*b.count:], into.added[first*into.sites:], into.sites, into.blame[min(first, blamed)*inputs : min(first+n, blamed)*inputs]}
 		own := coefficients[first*width:][:n*width]
 		for l := from; l > 0; l-- {
 			own = b.through(t, l, own, constants[first:][:n], part)
 		}
 		b.others.Sum(constants[first:][:n], own)
 		b.points.MulAdd(part.atVertices, b.count, own, inputs, n)
-		for r := range n {
+		for r := range len(part.blame) / inputs {
 			for j, v := range b.box {
 				part.blame[r*inputs+j] += math.Abs(own[r*inputs+j]) * v.Width() / 2
 			}
@@ -74,7 +81,7 @@ func (b *Bounder) through(t *track, l int, own, constants []float64, into ceilin
 		positive, earlier := sized(&b.positive, len(own)), t.sitesBefore(l)
 		kernel.Activate(models.Activation{Kind: models.ReLU}, positive, own)
 		s.overhang.MulAdd(into.atVertices, b.count, positive, width, rows)
-		s.blame.MulAdd(into.blame, len(b.box), positive, width, rows)
+		s.blame.MulAdd(into.blame, len(b.box), positive, width, len(into.blame)/len(b.box))
 		if earlier > 0 {
 			s.extra.MulAdd(into.added, into.sites, positive, width, rows)
 		}
@@ -82,7 +89,7 @@ func (b *Bounder) through(t *track, l int, own, constants []float64, into ceilin
 			s.crash(into.added[f:], into.sites, own, t.sites[f].Neuron)
 			b.meter.Charge(rows * 4 * prepared.CostScalar)
 		}
-		columns += b.count + len(b.box) + earlier
+		columns += b.count + len(into.blame)/rows + earlier
 	}
 	scaled, received := sized(&b.scaled, len(own)), sized(&b.coefficients[l%2], rows*senders)
 	s.slope.Scale(scaled, own)

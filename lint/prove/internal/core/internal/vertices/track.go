@@ -98,9 +98,14 @@ func (b *Bounder) startRows(t *track, l int) []float64 {
 	rows, constants := sized(&b.starts, 2*len(b.neurons)*len(senders)), sized(&b.constants, 2*len(b.neurons))
 	for n, i := range b.neurons {
 		weights, up, down := facts.Dense.Into(i), rows[2*n*len(senders):][:len(senders)], rows[(2*n+1)*len(senders):][:len(senders)]
-		for k, j := range senders {
-			up[k], down[k] = weights[j], -weights[j]
+		if len(senders) == len(weights) {
+			copy(up, weights)
+		} else {
+			for k, j := range senders {
+				up[k] = weights[j]
+			}
 		}
+		floats.ScaleTo(down, -1, up)
 		s.row[i], constants[2*n], constants[2*n+1] = 2*n, s.noise[i]+facts.Offsets[i], s.noise[i]-facts.Offsets[i]
 	}
 	b.meter.Charge(len(rows) * prepared.CostScalar)

@@ -10,6 +10,7 @@ import (
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
 	"ftnet/models/fault"
+	"ftnet/models/op"
 	"ftnet/models/property"
 	"ftnet/models/testnet"
 )
@@ -167,5 +168,18 @@ func TestAShrunkCaseAnswersForWhatWasCutOff(t *testing.T) {
 	c.lower(0)
 	if c.Bound() != 2 {
 		t.Errorf("the bound is %v", c.Bound())
+	}
+}
+
+func TestPathsThatCancelLeaveACrashHarmless(t *testing.T) {
+	net := testnet.MLP(testnet.Rand(1), models.NewActivation(models.ReLU), 1, 2, 3, 1)
+	// Neuron 1:0 reaches the output by two opposite paths. The other is bent, so each network's own bounds are loose.
+	net.Node(1).Op = op.NewDense([]float64{1, 1}, []float64{2, 0})
+	net.Node(2).Op = op.NewDense([]float64{1, 0, 1, 0, 0, 1}, []float64{3, 4, 0})
+	net.Node(3).Op = op.NewDense([]float64{1, -1, 1}, []float64{0})
+	problem := NewProblem(net, fault.Behaviour{Model: fault.Crash}, models.AsFile, false, models.Box{{Lo: -1, Hi: 1}}, models.Matrix{}, 0)
+	c := problem.NewCover(&prepared.Goal{Class: prepared.NoClass}, fault.Count{1, 0}).Box()
+	if _, ok := unmetered(problem).RelaxAtVertices(c, 0, func(Shared) bool { return false }); !ok || c.sites.bounds[1] > 1e-9 {
+		t.Errorf("the bounds are %v", c.sites)
 	}
 }

@@ -3,65 +3,91 @@ package vertices
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"ftnet/lint/prove/internal/core/prepared"
+	"ftnet/models"
 	"ftnet/models/kernel"
 )
 
 // mostChangeNodes is how far before the logits a crash may lie for intervals on its change to be of any use.
 const mostChangeNodes = 3
 
-// change is the memory for following what one crash changes.
+// change is what the crash of a neuron that sent y does to a node: perUnit·y, plus a rest from lo to hi. Only
+// the first part keeps the signs by which paths cancel, so it goes on through every neuron that stays on.
 type change struct {
-	rises, falls, lo, hi []float64
-	slips                []float64 // of the logits; empty until they are needed
+	perUnit, lo, hi    []float64
+	sums, rises, falls []float64
+	slips              []float64 // of the logits; empty until they are needed
 }
 
-// followChange limits, by intervals, how far the crash of a site moves each row from where the known crashes leave it.
+// followChange limits how far the crash of a site moves each row from where the known crashes leave it.
 func (b *Bounder) followChange(f int) {
 	t, site := &b.reference, b.reference.sites[f]
 	sums := t.stages[site.Node].sums
+	sent := models.Interval{Lo: max(sums.Lo[site.Neuron], 0), Hi: sums.Hi[site.Neuron]}
 	for l := site.Node + 1; l <= b.net.Last(); l++ {
 		s, facts := t.stages[l], b.net.At(l)
-		rises, falls := zeroed(&b.rises, facts.Width), zeroed(&b.falls, facts.Width)
 		if l == site.Node+1 {
-			most, least := sums.Hi[site.Neuron], max(sums.Lo[site.Neuron], 0)
-			for i, weight := range facts.Columns().Row(site.Neuron) {
-				rises[i], falls[i] = -weight*least, weight*most
-				if weight < 0 {
-					rises[i], falls[i] = -weight*most, weight*least
-				}
-			}
+			floats.ScaleTo(sized(&b.perUnit, facts.Width), -1, facts.Columns().Row(site.Neuron))
+			zeroed(&b.lo, facts.Width)
+			zeroed(&b.hi, facts.Width)
 		} else {
-			kernel.Intervals{Lo: b.lo, Hi: b.hi}.Sum(rises, facts.Dense.Weights.Values)
-			kernel.Intervals{Lo: b.hi, Hi: b.lo}.Sum(falls, facts.Dense.Weights.Values)
-			for i := range falls {
-				falls[i] = -falls[i]
-			}
-			b.meter.Charge(2 * facts.MultiplyAdds * prepared.CostStreamed)
+			b.weighChange(facts.Dense.Weights.Values)
+		}
+		// Each network rounds in its own way, and the rounding of these sums is within the proof's share of that.
+		floats.AddScaled(b.lo, -2, s.noise)
+		floats.AddScaled(b.hi, 2, s.noise)
+		if l < b.net.Last() {
+			b.activateChange(l, f, sent)
 		}
 		b.meter.Charge(prepared.CostCall + facts.Width*8*prepared.CostScalar)
-		lo, hi := sized(&b.lo, facts.Width), sized(&b.hi, facts.Width)
-		for i, noise := range s.noise {
-			// Each network rounds in its own way, and the rounding of these sums is within the proof's share of that.
-			lo[i], hi[i] = -falls[i]-2*noise, rises[i]+2*noise
-			if l < b.net.Last() && s.place[i] < 0 {
-				lo[i], hi[i] = 0, 0
-			} else if l < b.net.Last() {
-				highest := above(s.sums.Hi[i] + min(hi[i], s.ceilings.added[s.row[i]*s.ceilings.sites+f]))
-				hi[i] = max(min(hi[i], above(highest-max(s.sums.Lo[i], 0))), 0)
-				lo[i] = min(max(lo[i], -s.sums.Hi[i]), 0)
-			}
+	}
+	size, ends := zeroed(&b.scratch, len(b.tops)), kernel.Intervals{Lo: sized(&b.falls, len(b.lo)), Hi: sized(&b.rises, len(b.lo))}
+	for k, slope := range b.perUnit {
+		ends.Hi[k] = math.Abs(slope)*sent.Hi + b.hi[k] - b.lo[k]
+		ends.Lo[k] = -ends.Hi[k]
+	}
+	ends.Sum(size, b.rows)
+	b.weighChange(b.rows)
+	for row, slope := range b.perUnit {
+		b.moved[row*len(t.sites)+f] = max(slope*sent.Lo, slope*sent.Hi) + b.hi[row] + b.net.ProofRounding(size[row], 0)
+	}
+}
+
+// weighChange takes the change through some rows of weights.
+func (b *Bounder) weighChange(rows []float64) {
+	n := len(rows) / len(b.perUnit)
+	kernel.Intervals{Lo: b.perUnit, Hi: b.perUnit}.Sum(zeroed(&b.sums, n), rows)
+	kernel.Intervals{Lo: b.lo, Hi: b.hi}.Sum(zeroed(&b.rises, n), rows)
+	kernel.Intervals{Lo: b.hi, Hi: b.lo}.Sum(zeroed(&b.falls, n), rows)
+	b.perUnit, b.sums, b.hi, b.rises, b.lo, b.falls = b.sums, b.perUnit, b.rises, b.hi, b.falls, b.lo
+	b.meter.Charge(3 * len(rows) * prepared.CostStreamed)
+}
+
+// activateChange takes the change that site f makes through the ReLUs of node l.
+func (b *Bounder) activateChange(l, f int, sent models.Interval) {
+	s := b.reference.stages[l]
+	for i, slope := range b.perUnit {
+		if s.place[i] < 0 {
+			b.perUnit[i], b.lo[i], b.hi[i] = 0, 0, 0
+			continue
 		}
+		least, most := slope*sent.Lo, slope*sent.Hi
+		if slope < 0 {
+			least, most = most, least
+		}
+		lo, hi := least+b.lo[i], most+b.hi[i]
+		if s.sums.Lo[i] > 0 && s.sums.Lo[i]+lo > 0 && hi <= s.magnitude.Hi[i] { // a larger change would round by more than is allowed for
+			continue
+		}
+		highest := above(s.sums.Hi[i] + min(hi, s.ceilings.added[s.row[i]*s.ceilings.sites+f]))
+		b.perUnit[i], b.lo[i], b.hi[i] = 0, min(max(lo, -s.sums.Hi[i]), 0), max(min(hi, above(highest-max(s.sums.Lo[i], 0))), 0)
 	}
-	moved, size := zeroed(&b.rises, len(b.tops)), zeroed(&b.falls, len(b.tops))
-	kernel.Intervals{Lo: b.lo, Hi: b.hi}.Sum(moved, b.rows)
-	for k := range b.lo {
-		b.hi[k] = max(math.Abs(b.lo[k]), math.Abs(b.hi[k]))
-		b.lo[k] = -b.hi[k]
-	}
-	kernel.Intervals{Lo: b.lo, Hi: b.hi}.Sum(size, b.rows)
-	for row := range moved {
-		b.moved[row*len(t.sites)+f] = moved[row] + b.net.ProofRounding(size[row], 0)
+	for _, site := range b.reference.known {
+		if site.Node == l {
+			b.perUnit[site.Neuron], b.lo[site.Neuron], b.hi[site.Neuron] = 0, 0, 0
+		}
 	}
 }
 

@@ -29,11 +29,10 @@ type headCase struct {
 	unseats map[[2]int]bool
 }
 
-// ThroughHead fills in the functions for an unsafe set, with the head's rounding. It reports false if
-// an output might not be finite.
-func (t *Target) ThroughHead(n Necessary, u *property.Unsafe, z Logits) bool {
+// newHeadCase is nil if an output might not be finite.
+func (t *Target) newHeadCase(z Logits) *headCase {
 	if !models.Box(z.Ranges).Bounded() {
-		return false
+		return nil
 	}
 	h := &headCase{Target: t, Logits: z, head: t.net.Head, errs: make([]float64, len(z.Ranges))}
 	h.values = h.functionValues()
@@ -44,8 +43,39 @@ func (t *Target) ThroughHead(n Necessary, u *property.Unsafe, z Logits) bool {
 			h.errs[k] = t.headError(k, z.Ranges, values)
 		}
 		if !models.Finite(h.errs[k]) || !values.Bounded() {
-			return false
+			return nil
 		}
+	}
+	return h
+}
+
+// DepthError bounds how far the target's outputs can lie deeper in an unsafe set than a float64 evaluation
+// finds, for the same logits within z. The set is about those logits unless it is behind the head.
+func (t *Target) DepthError(u *property.Unsafe, behindHead bool, z []models.Interval) (most float64) {
+	h := &headCase{values: z, errs: make([]float64, len(z))}
+	if behindHead {
+		h = t.newHeadCase(Logits{Ranges: z})
+	}
+	if h == nil {
+		return math.Inf(1)
+	}
+	for _, c := range u.Conditions {
+		off, size := 0.0, math.Abs(c.Limit)
+		for k, w := range c.Weights {
+			off += 2 * math.Abs(w) * h.errs[k]
+			size += math.Abs(w) * (math.Abs(h.head.ScaleOf(k))*h.values[k].Magnitude() + math.Abs(h.head.ShiftOf(k)) + 2*h.errs[k])
+		}
+		most = max(most, off+rounding.Proof.Sum(2*len(z), size))
+	}
+	return most
+}
+
+// ThroughHead fills in the functions for an unsafe set, with the head's rounding. It reports false if
+// an output might not be finite.
+func (t *Target) ThroughHead(n Necessary, u *property.Unsafe, z Logits) bool {
+	h := t.newHeadCase(z)
+	if h == nil {
+		return false
 	}
 	h.findUnseating(u)
 	for c, condition := range u.Conditions {

@@ -42,3 +42,26 @@ func TestTheLogitsOfCloseSharesStayOpen(t *testing.T) {
 		t.Errorf("only %d of the conditions got a function of the logits", linear)
 	}
 }
+
+func TestADepthsErrorCoversTheRoundingOfTheHead(t *testing.T) {
+	off := 0
+	for seed := range uint64(300) {
+		rng := testnet.Rand(seed)
+		net := testnet.MLP(rng, models.NewActivation(models.ReLU), 2, 2, 3)
+		net.Head = testnet.Head(rng, 3)
+		testnet.Deploy(rng, net)
+		unsafe := &property.Unsafe{Conditions: []property.Condition{{Weights: []float64{30, -7, 0.1}, Limit: 1}}, Clauses: [][]int{{0}}}
+		ranges := testnet.Box(rng, 3)
+		allowed, logits := NewTarget(net, models.AsFile).DepthError(unsafe, !net.Head.None(), ranges), ranges.Sample(rng)
+		gap := unsafe.DepthAt(testnet.Machine(seed).Returned(net, logits)) - unsafe.DepthAt(net.Head.Returned(testnet.Row(logits...)).Values)
+		if math.Abs(gap) > allowed {
+			t.Fatalf("seed %d: the depths differ by %v, over the allowed %v", seed, gap, allowed)
+		}
+		if math.Abs(gap) > 1e-9 && !math.IsInf(allowed, 1) {
+			off++
+		}
+	}
+	if off < 50 {
+		t.Errorf("only %d heads rounded", off)
+	}
+}

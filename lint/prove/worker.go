@@ -148,6 +148,9 @@ func (w *worker) linearStep(c *openCase, a aim, listable bool) attack.Found {
 		c.next = useListing
 		return attack.Nothing()
 	}
+	if found, listed := w.listCodes(c); listed {
+		return found
+	}
 	c.next, c.split = divide, w.chooseSplit(c, a)
 	if c.split.Cut == core.NoCut {
 		c.next = exhausted

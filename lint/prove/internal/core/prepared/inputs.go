@@ -50,31 +50,33 @@ func (n *Network) Storable(box models.Box) models.Box {
 // network gets the values of its codes, where the box has them.
 func (n *Network) Store(input []float64, box models.Box) []float64 {
 	stored := make([]float64, len(input))
-	coding, coded := n.inputCoding()
+	coder := n.Coder()
 	for j, x := range input {
-		if value := n.onGrid(coding.Nearest(x), math.RoundToEven); coded && box[j].Contains(value) {
-			x = value
+		if coder != nil {
+			if value := n.onGrid(coder.To.Nearest(x), math.RoundToEven); box[j].Contains(value) {
+				x = value
+			}
 		}
 		stored[j] = box[j].Clamp(n.onGrid(x, math.RoundToEven))
 	}
 	return stored
 }
 
-func (n *Network) inputCoding() (coding models.Coding, coded bool) {
-	if _, quantises := n.Node(1).Op.(*op.Quantise); !quantises || !n.Follows(1) {
-		return coding, false
+// Coder is the operator that turns the inputs into codes, if nothing else reads them. It is nil otherwise.
+func (n *Network) Coder() *op.Quantise {
+	if coder, quantises := n.Node(1).Op.(*op.Quantise); quantises && n.Follows(1) {
+		return coder
 	}
-	return n.Coding(1)
+	return nil
 }
 
 // OnCodes narrows a box from [Network.Storable] to the values of an integer network's input codes, in the
 // ranges that hold any. It is nil for any other network.
 func (n *Network) OnCodes(box models.Box) models.Box {
-	coding, coded := n.inputCoding()
-	if !coded {
+	if n.Coder() == nil {
 		return nil
 	}
-	inner := slices.Clone(box)
+	coding, inner := n.Coder().To, slices.Clone(box)
 	for j, v := range box {
 		inward := func(end float64, way int32) float64 {
 			if value := n.onGrid(coding.Nearest(end), math.RoundToEven); v.Contains(value) {

@@ -53,10 +53,10 @@ func TestACASXuPropertiesUnderOneCrash(t *testing.T) {
 	verdicts := map[Verdict]int{}
 	for _, instance := range acasXuInstances(t) {
 		if instance[1] == "prop_3.vnnlib" || instance[1] == "prop_4.vnnlib" {
-			verdicts[decide(t, acasXu(t, instance[0], instance[1], fault.Count{1}), 10_000).Verdict]++
+			verdicts[decide(t, acasXu(t, instance[0], instance[1], fault.Count{1}), 100_000).Verdict]++
 		}
 	}
-	if verdicts[Certified] < 15 || verdicts[Unknown] > 5 {
+	if verdicts[Certified] != 20 || verdicts[Violated] != 70 {
 		t.Errorf("the verdicts are %v", verdicts)
 	}
 }

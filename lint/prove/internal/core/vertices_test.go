@@ -183,3 +183,19 @@ func TestPathsThatCancelLeaveACrashHarmless(t *testing.T) {
 		t.Errorf("the bounds are %v", c.sites)
 	}
 }
+
+func TestACrashThatSpoilsAClausesBestConditionCountsAsLoud(t *testing.T) {
+	relu := models.NewActivation(models.ReLU)
+	// The first output is −1, or 9 after the crash. The second is always just unsafe.
+	net := op.Chain(testnet.Neurons(relu, []float64{0, 1}), testnet.Neurons(relu, []float64{1, 0}), testnet.Linear([]float64{-10, 9}, []float64{0, 0.001}))
+	unsafe := &property.Unsafe{Conditions: []property.Condition{{Weights: []float64{1, 0}}, {Weights: []float64{0, 1}}}, Clauses: [][]int{{0, 1}}}
+	problem := NewProblem(net, fault.Behaviour{Model: fault.Crash}, models.AsFile, false, models.Box{{Hi: 1}}, models.Matrix{}, 0)
+	var shared Shared
+	unmetered(problem).RelaxAtVertices(problem.NewCover(problem.NewGoal(unsafe), fault.Count{1, 0}).Box(), 0, func(s Shared) bool {
+		shared = s
+		return false
+	})
+	if shared.Added < 1 {
+		t.Errorf("the shared lines give %+v, so that only halving the box would be tried", shared)
+	}
+}

@@ -28,7 +28,7 @@ type Request struct {
 // Shared is what the lines that all sites share make of one of them.
 type Shared struct {
 	Bound float64
-	// Added is how much the crash adds to the row that sets its bound, and Loose how much of that row a smaller box could take off.
+	// Added is how much the crash adds to it, and Loose how much a smaller box could take off the row that sets it.
 	Added, Loose float64
 }
 
@@ -66,7 +66,7 @@ func (b *Bounder) Bound(r Request) (Result, bool) {
 		b.shared = append(b.shared, noSite)
 	}
 	for f := range r.Sites {
-		result.Sites[f] = b.boundSite(r, f)
+		result.Sites[f] = b.boundSite(r, f, known)
 	}
 	b.leaveOpen(b.shared, &result)
 	for _, f := range b.alone {
@@ -100,7 +100,7 @@ func (b *Bounder) followHealthy() bool {
 }
 
 // boundSite bounds one site by the shared lines, and notes what is left to do for it.
-func (b *Bounder) boundSite(r Request, f int) float64 {
+func (b *Bounder) boundSite(r Request, f int, known float64) float64 {
 	site := r.Sites[f]
 	if b.reference.stages[site.Node].sums.Hi[site.Neuron] <= 0 {
 		return math.Inf(-1)
@@ -110,9 +110,14 @@ func (b *Bounder) boundSite(r Request, f int) float64 {
 		b.followChange(f)
 		bound = min(b.harm(f), bound)
 	}
-	switch row := b.worstRow(); {
+	row := b.worstRow()
+	added := b.limits[row] - b.tops[row]
+	if r.Goal.Unsafe != nil { // the crash may spoil the row that refutes a clause, and leave one that never did
+		added = max(added, bound-known)
+	}
+	switch {
 	case bound <= r.Enough:
-	case r.Alone(Shared{bound, b.limits[row] - b.tops[row], floats.Sum(b.blameOf(row))}):
+	case r.Alone(Shared{bound, added, floats.Sum(b.blameOf(row))}):
 		b.alone = append(b.alone, f)
 	default:
 		b.shared = append(b.shared, f)

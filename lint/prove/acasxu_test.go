@@ -61,6 +61,28 @@ func TestACASXuPropertiesUnderOneCrash(t *testing.T) {
 	}
 }
 
+func TestACASXuPropertiesUnderOneOtherFault(t *testing.T) {
+	mantissa := fault.Bits{Mantissa: true}
+	for _, c := range []struct {
+		network, spec string
+		faults        fault.Behaviour
+		want          Verdict
+	}{
+		{"5_3", "3", fault.Behaviour{Model: fault.SynapseCrash}, Certified},
+		{"5_3", "4", fault.Behaviour{Model: fault.SynapseCrash}, Violated},
+		{"2_6", "3", fault.Behaviour{Model: fault.WeightBitFlip, Bits: mantissa}, Certified},
+		{"3_8", "3", fault.Behaviour{Model: fault.WeightBitFlip, Bits: mantissa}, Violated},
+		{"4_5", "4", fault.Behaviour{Model: fault.BitFlip, Bits: mantissa}, Certified},
+		{"1_2", "4", fault.Behaviour{Model: fault.StuckAt, StuckAt: "0,0.1"}, Certified},
+	} {
+		q := acasXu(t, "ACASXU_run2a_"+c.network+"_batch_2000.onnx", "prop_"+c.spec+".vnnlib", fault.Count{1})
+		q.Behaviour = c.faults
+		if got := decide(t, q, 100_000).Verdict; got != c.want {
+			t.Errorf("%s, property %s, is %s under %s", c.network, c.spec, got, c.faults.Model)
+		}
+	}
+}
+
 func TestACASXuErrorsCloseOverAPropertysBox(t *testing.T) {
 	q := acasXu(t, "ACASXU_run2a_4_3_batch_2000.onnx", "prop_1.vnnlib", fault.Count{1, 0, 0, 0, 0, 0})
 	q.Property = nil

@@ -76,9 +76,19 @@ const (
 	chunksPerSearch = 3 // a round adds this fraction of the faults left
 )
 
-// At evaluates one set at one input.
-func (a *Attacker) At(input []float64, set fault.Set) Found {
-	return Nothing().Or(a.measureAt(input, set).kept())
+// AtNeuron adds to a set, at one input, the worst of the furthest faults of or into neuron i of dense node l.
+// It goes by no gradient, so it also finds those that wake other neurons. Node 0 adds none.
+func (a *Attacker) AtNeuron(input []float64, set fault.Set, l, i int) Found {
+	best := Nothing().Or(a.measureAt(input, set).kept())
+	if l == 0 {
+		return best
+	}
+	for _, f := range a.extremes(l, i) {
+		if tried := append(slices.Clip(set), f); f.Layer > 0 {
+			best = best.Or(a.measure(tried).kept())
+		}
+	}
+	return best
 }
 
 // measureAt evaluates one set at one input. The find shares the Attacker's memory until it is kept.

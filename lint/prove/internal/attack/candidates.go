@@ -2,6 +2,7 @@ package attack
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"ftnet/lint/prove/internal/core/prepared"
@@ -148,4 +149,26 @@ func (a *Attacker) bestChoice(choices []fault.Fault) func(l, i int) candidate {
 		a.meter.Charge(len(choices) * plane * prepared.CostSettled)
 		return best
 	}
+}
+
+// extremes lists the faults that take neuron i of dense node l furthest each way. One in no layer stands for none.
+func (a *Attacker) extremes(l, i int) (faults []fault.Fault) {
+	if !a.net.OnSums() && !a.net.Model.Arbitrary() {
+		return a.net.Choices(a.net.Atlas, a.net.Site(l, i), 1)
+	}
+	clear(a.hit)
+	for _, way := range [2]float64{1, -1} {
+		var f fault.Fault
+		switch {
+		case a.net.Model.OnConnections():
+			f, _ = a.strongest(l, i, way)
+		case a.net.OnSums():
+			f, _ = a.strongestStored(l, i, way)
+		default:
+			f = a.net.Site(l, i)
+			f.Value = Tame(a.net.Emitted(l)).Clamp(math.Inf(int(way)))
+		}
+		faults = append(faults, f)
+	}
+	return faults
 }

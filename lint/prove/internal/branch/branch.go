@@ -75,7 +75,9 @@ func Best(p *core.Prover, meter *prepared.Meter, c *core.Case, goal *prepared.Go
 			continue
 		}
 		most := 0.0
-		eachNeuron(net, group, func(l, i int) { most = max(most, s.matters(l, i)) })
+		for l, i := range group.Neurons(net) {
+			most = max(most, s.matters(l, i))
+		}
 		faults.consider(core.CutGroup, g, groupWeight*float64(group.Count)*most)
 	}
 	if faults.Cut == core.CutGroup {

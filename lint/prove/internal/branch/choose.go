@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/lint/prove/internal/core/space"
 )
 
@@ -21,16 +20,6 @@ func runs(g space.Group, n int) []space.Span {
 		}
 	}
 	return runs
-}
-
-// eachNeuron visits the neurons that the group's faults hit or enter, some perhaps twice.
-func eachNeuron(net *prepared.Network, g space.Group, visit func(node, neuron int)) {
-	for _, span := range g.Spans {
-		n := net.SitesPerNeuron(span.Node)
-		for i := span.From / n; i*n < span.To; i++ {
-			visit(span.Node, i)
-		}
-	}
 }
 
 // choose picks the sites to split off: the first layer, or else the neurons that matter most,

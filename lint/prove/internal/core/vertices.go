@@ -6,16 +6,17 @@ import (
 	"unsafe"
 
 	"ftnet/lint/prove/internal/core/internal/vertices"
+	"ftnet/lint/prove/internal/core/prepared"
 	"ftnet/lint/prove/internal/core/space"
 	"ftnet/models"
 	"ftnet/models/fault"
 )
 
-// siteBounds is what is known of a case that allows at most one free crash. The halves of its box share it, so it is never changed.
+// siteBounds is what is known of a case that allows at most one free fault. The halves of its box share it, so it is never changed.
 type siteBounds struct {
-	// bounds has one for no free crash, and then one for each site of the case's group, rounded up.
+	// bounds has one for no free fault, and then one for each neuron of the case's group, rounded up.
 	bounds []float32
-	// silent holds with no free crash, and with each site whose bound is over heard.
+	// silent holds with no free fault, and with each site whose bound is over heard.
 	silent vertices.Silent
 	heard  float64
 }
@@ -40,8 +41,10 @@ func (p *Problem) HasVertices(c *Case) bool { return c.space.Free() <= 1 && p.Su
 
 // SuitsVertices reports whether it could, once all the case's faults but one are known.
 func (p *Problem) SuitsVertices(c *Case) bool {
-	crashes := p.Net.Model == fault.Crash || c.space.Faults() == 0
-	return p.suitsVertices && c.region != nil && crashes && c.space.Confined == nil && vertices.Takes(c.region.box, c.cover.goal)
+	// Other faults are often small, and their error is then bounded better by the difference of the two networks.
+	oneOther := c.space.Faults() == 1 && len(c.space.Pinned) == 0 && c.cover.goal.Unsafe != nil
+	faultsSuit := p.Net.Model == fault.Crash || c.space.Faults() == 0 || oneOther
+	return p.suitsVertices && c.region != nil && faultsSuit && c.space.Confined == nil && vertices.Takes(c.region.box, c.cover.goal)
 }
 
 // Shared is what the lines that all sites share make of one of them.
@@ -50,9 +53,9 @@ type Shared = vertices.Shared
 // Lead is what [Prover.RelaxAtVertices] suggests for a case that stays open. It proves nothing.
 type Lead struct {
 	Blame []float64 // what halving each input might gain
-	// The bound is largest for these crashes at this input.
-	Faults fault.Set
-	Input  []float64
+	// The bound is largest at this input, for a free fault at this neuron. Node is 0 for none.
+	Input        []float64
+	Node, Neuron int
 }
 
 // RelaxAtVertices bounds a case of a deep ReLU chain. It passes over the sites whose bounds are at most enough, and may
@@ -68,7 +71,7 @@ func (p *Prover) RelaxAtVertices(c *Case, enough float64, alone func(Shared) boo
 	for _, f := range c.space.Pinned {
 		r.Known = append(r.Known, vertices.Site{Node: f.Node, Neuron: f.Neuron})
 	}
-	bounds, places := c.openSites(&r)
+	bounds, places := c.openSites(p.Net, &r)
 	result, ok := p.vertices.Bound(r)
 	if !ok {
 		return Lead{}, false
@@ -81,32 +84,34 @@ func (p *Prover) RelaxAtVertices(c *Case, enough float64, alone func(Shared) boo
 	c.lower(float64(slices.Max(bounds)))
 	c.shrink(result.Open, enough)
 
-	lead = Lead{Blame: result.Blame, Faults: c.space.PinnedFaults(), Input: result.Input}
+	lead = Lead{Blame: result.Blame, Input: result.Input}
 	if result.Worst >= 0 {
-		lead.Faults = append(lead.Faults, p.Net.Site(r.Sites[result.Worst].Node, r.Sites[result.Worst].Neuron))
+		lead.Node, lead.Neuron = r.Sites[result.Worst].Node, r.Sites[result.Worst].Neuron
 	}
 	return lead, true
 }
 
 // openSites copies the case's bounds, and adds the sites that are over enough to a request. It gives their places among the bounds.
-func (c *Case) openSites(r *vertices.Request) (bounds []float32, places []int) {
+func (c *Case) openSites(net *prepared.Network, r *vertices.Request) (bounds []float32, places []int) {
 	var group space.Group
 	if len(c.space.Groups) > 0 {
 		group = c.space.Groups[0]
 	}
-	known := c.sites
+	known, none := c.sites, float32(math.Inf(1))
 	if known == nil {
-		known = &siteBounds{bounds: slices.Repeat([]float32{float32(math.Inf(1))}, 1+group.Size())}
+		known = &siteBounds{bounds: []float32{none}}
+		for range group.Neurons(net) {
+			known.bounds = append(known.bounds, none)
+		}
 	}
 	bounds, r.Silent = slices.Clone(known.bounds), known.silent
-	place := 1
-	for _, span := range group.Spans {
-		for i := span.From; i < span.To; i, place = i+1, place+1 {
-			if bound := float64(bounds[place]); bound > r.Enough {
-				r.Sites, r.Bounds, places = append(r.Sites, vertices.Site{Node: span.Node, Neuron: i}), append(r.Bounds, bound), append(places, place)
-				if bound <= known.heard {
-					r.Silent = nil
-				}
+	place := 0
+	for node, i := range group.Neurons(net) {
+		place++
+		if bound := float64(bounds[place]); bound > r.Enough {
+			r.Sites, r.Bounds, places = append(r.Sites, vertices.Site{Node: node, Neuron: i}), append(r.Bounds, bound), append(places, place)
+			if bound <= known.heard {
+				r.Silent = nil
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -19,11 +20,17 @@ import (
 type chainTrial struct {
 	rng       *rand.Rand
 	net       *models.Network
+	box       models.Box
 	goal      *prepared.Goal
 	fromExact bool
+
+	// These are the case to bound, and the sets that each of its bounds answers for.
+	problem *Problem
+	whole   *Case
+	sets    [][]fault.Set
 }
 
-func newChainTrial(seed uint64) (*chainTrial, *Problem, *Case) {
+func newChainTrial(seed uint64) *chainTrial {
 	rng := testnet.Rand(seed)
 	widths := []int{1 + rng.IntN(7)}
 	for range 2 + rng.IntN(3) {
@@ -56,15 +63,63 @@ func newChainTrial(seed uint64) (*chainTrial, *Problem, *Case) {
 	default:
 		c.goal.Unsafe = unsafeNear(rng, c.net.Eval(box.Sample(rng)))
 	}
-	problem := NewProblem(c.net, fault.Behaviour{Model: fault.Crash}, models.AsFile, c.fromExact, box, models.Matrix{}, 0)
-	whole := problem.NewCover(c.goal, fault.Count{rng.IntN(4)}).Box()
-	for whole.space.Free() > 1 { // the first part of a split knows the site to fail
-		span := whole.space.Groups[0].Spans[rng.IntN(len(whole.space.Groups[0].Spans))]
-		site := span.From + rng.IntN(span.To-span.From)
-		whole = whole.Divide(problem.Net, Split{Cut: CutGroup, Chosen: []space.Span{{Node: span.Node, From: site, To: site + 1}}})[0]
+	c.box = box
+	return c
+}
+
+func (c *chainTrial) begin(b fault.Behaviour, count int) {
+	c.problem = NewProblem(c.net, b, models.AsFile, c.fromExact, c.box, models.Matrix{}, 0)
+	c.whole = c.problem.NewCover(c.goal, fault.Count{count}).Box()
+	c.whole.bound = math.Inf(1)
+}
+
+// underCrashes leaves at most one of up to three crashes free.
+func (c *chainTrial) underCrashes() {
+	c.begin(fault.Behaviour{Model: fault.Crash}, c.rng.IntN(4))
+	for c.whole.space.Free() > 1 { // the first part of a split knows the site to fail
+		span := c.whole.space.Groups[0].Spans[c.rng.IntN(len(c.whole.space.Groups[0].Spans))]
+		site := span.From + c.rng.IntN(span.To-span.From)
+		c.whole = c.whole.Divide(c.problem.Net, Split{Cut: CutGroup, Chosen: []space.Span{{Node: span.Node, From: site, To: site + 1}}})[0]
 	}
-	whole.bound = math.Inf(1)
-	return c, problem, whole
+	known := c.whole.space.PinnedFaults()
+	c.sets = [][]fault.Set{{known}}
+	for _, group := range c.whole.space.Groups {
+		for node, i := range group.Neurons(c.problem.Net) {
+			c.sets = append(c.sets, []fault.Set{append(slices.Clone(known), c.problem.Net.Site(node, i))})
+		}
+	}
+}
+
+// underOneOtherFault draws a fault model that is no crash. It reports false if the case needs another kind of bound.
+func (c *chainTrial) underOneOtherFault() bool {
+	var singles fault.Set
+	b, _ := testnet.Faults(c.rng, c.net, 1)
+	if b.Model == fault.Crash || c.rng.IntN(2) == 0 {
+		b = testnet.HardwareFaults(c.rng, c.net)
+		singles = testnet.Singles(c.net, b)
+	} else {
+		testnet.EachSet(c.net, c.box, b, fault.Count{1}, 4, func(set fault.Set) { singles = append(singles, set...) })
+	}
+	if c.begin(b, 1); !c.problem.HasVertices(c.whole) || c.whole.space.Free() == 0 {
+		return false
+	}
+	c.sets = [][]fault.Set{{nil}}
+	placed := map[fault.Fault]bool{}
+	for node, i := range c.whole.space.Groups[0].Neurons(c.problem.Net) {
+		var sets []fault.Set
+		for _, f := range singles {
+			if f.Layer == node && f.Neuron == i {
+				sets, placed[f] = append(sets, fault.Set{f}), true
+			}
+		}
+		c.sets = append(c.sets, sets)
+	}
+	for _, f := range singles { // a fault that the case leaves out must change nothing
+		if !placed[f] {
+			c.sets[0] = append(c.sets[0], fault.Set{f})
+		}
+	}
+	return true
 }
 
 func unsafeNear(rng *rand.Rand, outputs []float64) *property.Unsafe {
@@ -104,60 +159,73 @@ func (c *chainTrial) harm(faults fault.Set, input []float64) (harm float64) {
 	return harm
 }
 
-// setsOf lists a case's sets in the order of its bounds.
-func setsOf(net *prepared.Network, c *Case) []fault.Set {
-	sets := []fault.Set{c.space.PinnedFaults()}
-	for _, group := range c.space.Groups {
-		for _, span := range group.Spans {
-			for i := span.From; i < span.To; i++ {
-				sets = append(sets, append(slices.Clone(sets[0]), net.Site(span.Node, i)))
-			}
-		}
-	}
-	return sets
-}
+// tally counts the trials that could have shown a bound to be false.
+type tally struct{ bounded, shrunk, tight int }
 
-func TestEverySitesBoundAtVerticesHolds(t *testing.T) {
-	shrunk, tight := 0, 0
-	for seed := range uint64(1500) {
-		trial, problem, c := newChainTrial(seed)
-		prover, rng, first := unmetered(problem), trial.rng, c.region.box
-		for range 3 {
-			before, enough := c.region.box, -math.SmallestNonzeroFloat64
-			if c.Goal().Relative() && c.sites != nil {
-				enough = c.bound * rng.Float64()
+// check bounds the case and two halves in turn, and holds each site's bound against its sets at some inputs.
+func (c *chainTrial) check(t *testing.T, seed uint64, inputs int, seen *tally) {
+	t.Helper()
+	prover, part := unmetered(c.problem), c.whole
+	for range 3 {
+		before, enough := part.region.box, -math.SmallestNonzeroFloat64
+		if part.sites != nil && (c.goal.Relative() || c.net.Head.None() && c.rng.IntN(3) > 0) {
+			enough = part.bound - math.Abs(part.bound)*math.Pow(c.rng.Float64(), 2)
+		}
+		if _, ok := prover.RelaxAtVertices(part, enough, func(Shared) bool { return c.rng.IntN(3) == 0 }); !ok {
+			return
+		}
+		seen.bounded++
+		for s, sets := range c.sets {
+			own, worst := float64(part.sites.bounds[s]), math.Inf(-1)
+			if math.IsInf(own, -1) { // the fault changes nothing
+				own = float64(part.sites.bounds[0])
 			}
-			if _, ok := prover.RelaxAtVertices(c, enough, func(Shared) bool { return rng.IntN(3) == 0 }); !ok {
-				t.Fatalf("seed %d: no bound", seed)
-			}
-			worst := math.Inf(-1)
-			for s, set := range setsOf(problem.Net, c) {
-				for range 8 {
-					input := before.Sample(rng)
-					harm, bound := trial.harm(set, input), float64(c.sites.bounds[s])
-					if math.IsInf(bound, -1) { // the crash changes nothing
-						bound = float64(c.sites.bounds[0])
-					}
-					if !c.region.box.Contains(input) {
-						bound = min(bound, enough)
-					}
-					worst = max(worst, harm)
-					if testnet.Beats(harm, min(bound, c.bound)) || harm >= 0 && min(bound, c.bound) < 0 {
-						t.Fatalf("seed %d: faults %v do %v, over their bound %v or the case's %v", seed, set, harm, bound, c.bound)
-					}
+			for n := range inputs * len(sets) {
+				set, input, bound := sets[n/inputs], before.Sample(c.rng), min(own, part.bound)
+				if !part.region.box.Contains(input) {
+					bound = min(bound, enough)
+				}
+				harm := c.harm(set, input)
+				if worst = max(worst, harm); testnet.Beats(harm, bound) || harm >= 0 && bound < 0 {
+					t.Fatalf("seed %d: %s faults %v do %v, over their bound %v", seed, c.problem.Net.Model, set, harm, bound)
 				}
 			}
-			if c.bound < worst+0.01*math.Abs(worst) {
-				tight++
+			if own < worst+0.01*math.Abs(worst) {
+				seen.tight++
 			}
-			if c.shrunk && !slices.Equal(before, c.region.box) {
-				shrunk++
-			}
-			c = c.Divide(problem.Net, Split{Cut: CutInput, Index: rng.IntN(len(first))})[rng.IntN(2)]
+		}
+		if part.shrunk && !slices.Equal(before, part.region.box) {
+			seen.shrunk++
+		}
+		part = part.Divide(c.problem.Net, Split{Cut: CutInput, Index: c.rng.IntN(len(c.box))})[c.rng.IntN(2)]
+	}
+}
+
+func TestEverySitesBoundAtVerticesHoldsUnderCrashes(t *testing.T) {
+	var seen tally
+	for seed := range uint64(1500) {
+		trial := newChainTrial(seed)
+		trial.underCrashes()
+		trial.check(t, seed, 8, &seen)
+	}
+	if seen.bounded != 3*1500 || seen.shrunk < 50 || seen.tight < 1000 {
+		t.Errorf("too few trials count: %+v", seen)
+	}
+}
+
+func TestEverySitesBoundAtVerticesHoldsUnderOneOtherFault(t *testing.T) {
+	seen := map[fault.Model]*tally{}
+	for seed := range uint64(3000) {
+		if trial := newChainTrial(seed); trial.underOneOtherFault() {
+			model := trial.problem.Net.Model
+			seen[model] = cmp.Or(seen[model], &tally{})
+			trial.check(t, seed, 2, seen[model])
 		}
 	}
-	if shrunk < 50 || tight < 1000 {
-		t.Errorf("only %d boxes shrank, and %d bounds were tight", shrunk, tight)
+	for _, model := range []fault.Model{fault.Byzantine, fault.SynapseCrash, fault.SynapseByzantine, fault.StuckAt, fault.BitFlip, fault.WeightStuckAt, fault.WeightBitFlip} {
+		if s := seen[model]; s == nil || s.shrunk < 2 || s.tight < 100 {
+			t.Errorf("too few %s trials count: %+v", model, s)
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ package prepared
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 	"sync"
 
@@ -215,6 +216,15 @@ func (n *Network) Follows(l int) bool {
 // Emitted holds what a faulty neuron of node l can output.
 func (n *Network) Emitted(l int) models.Interval {
 	return n.onCodes(l, n.Sent(n.Node(l)))
+}
+
+// Flipped holds what flipping any one bit of a mask makes of a value of node l.
+func (n *Network) Flipped(l int, v models.Interval, mask uint32) models.Interval {
+	held, all := n.Node(l).Held(), models.Interval{Lo: math.Inf(1), Hi: math.Inf(-1)}
+	for ; mask != 0; mask &= mask - 1 {
+		all = all.Hull(held.Flipped(v, bits.TrailingZeros32(mask)))
+	}
+	return all
 }
 
 // onCodes narrows values that node l sends to those of its codes, if it has any.

@@ -3,6 +3,7 @@ package space
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"ftnet/lint/prove/internal/core/prepared"
@@ -110,6 +111,20 @@ func (g Group) Size() int {
 		size += span.To - span.From
 	}
 	return size
+}
+
+// Neurons gives the node and number of each neuron or channel that the group's faults hit or enter, some perhaps twice.
+func (g Group) Neurons(net *prepared.Network) iter.Seq2[int, int] {
+	return func(yield func(node, neuron int) bool) {
+		for _, span := range g.Spans {
+			n := net.SitesPerNeuron(span.Node)
+			for i := span.From / n; i*n < span.To; i++ {
+				if !yield(span.Node, i) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (g Group) room() int { return g.Size() * max(g.Each, 1) }

@@ -2,7 +2,6 @@ package relax
 
 import (
 	"iter"
-	"math"
 	"math/bits"
 	"slices"
 
@@ -112,14 +111,10 @@ func (b *Bounder) asTracked(t *track, l, j int, values models.Interval) models.I
 	return values
 }
 
-// flipped holds what flipping any one bit of a mask makes of a value of node l. No later
-// activation can be trusted to take a NaN away.
+// flipped gives up the bound where a flip has no limit. No later activation can be trusted to take a NaN away.
 func (b *Bounder) flipped(l int, v models.Interval, mask uint32) models.Interval {
-	held, all := b.net.Node(l).Held(), models.Interval{Lo: math.Inf(1), Hi: math.Inf(-1)}
-	for ; mask != 0; mask &= mask - 1 {
-		all = all.Hull(held.Flipped(v, bits.TrailingZeros32(mask)))
-		b.meter.Charge(prepared.CostInterval / 4)
-	}
+	all := b.net.Flipped(l, v, mask)
+	b.meter.Charge(bits.OnesCount32(mask) * prepared.CostInterval / 4)
 	b.unbounded = b.unbounded || !all.Bounded()
 	return all
 }

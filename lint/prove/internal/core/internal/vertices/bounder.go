@@ -1,9 +1,9 @@
 // Package vertices bounds a deep chain of dense ReLU layers over a box with few inputs, under known
-// crashes and at most one more. docs/bounds.md derives each step.
+// crashes and at most one more, or under one fault of another kind. docs/bounds.md derives each step.
 //
 // It is a backward linear relaxation in which a line's offset is not one number. It has a value at each
-// vertex of the box, which is interpolated inside, and an addition for each site that may crash. So a
-// neuron pays for its chord only where it needs it, and one pass serves the healthy network and all single crashes.
+// vertex of the box, which is interpolated inside, and an addition for each site that may fail. So a
+// neuron pays for its chord only where it needs it, and one pass serves the healthy network and all single faults.
 package vertices
 
 import (
@@ -28,9 +28,6 @@ const (
 	largest = 1e100
 )
 
-// Site is a neuron that may crash.
-type Site struct{ Node, Neuron int }
-
 // Bounder computes bounds on one goroutine.
 type Bounder struct {
 	net   *prepared.Network
@@ -47,7 +44,8 @@ type Bounder struct {
 	others kernel.Intervals // the ranges of the inputs that are no axis, and 0 for the axes
 
 	healthy, reference, single track
-	neurons                    []int // those of the node in hand that are not known to be silent
+	neurons                    []int             // those of the node in hand that are not known to be silent
+	received                   []models.Interval // by that node
 	pass
 	judge
 	change
@@ -65,6 +63,9 @@ func Suits(net *prepared.Network) bool {
 			kind = models.Identity
 		}
 		if facts.Dense == nil || !net.Follows(l) || net.Node(l).Activation.Kind != kind || !(slices.Max(facts.OffsetSizes) < largest) {
+			return false
+		}
+		if net.OnSums() && facts.Sites > 0 && facts.Plane != 1 {
 			return false
 		}
 		gain *= 4 * max(1, float64(facts.In)*op.WeightMax(facts.Dense))

@@ -100,7 +100,7 @@ func (b *Bounder) weighRows(t *track) {
 
 func (b *Bounder) valuesOf(row int) []float64 { return b.values[row*b.count:][:b.count] }
 
-// addedTo is what the crash of a site adds to a row's values.
+// addedTo is what the fault of a site adds to a row's values.
 func (b *Bounder) addedTo(row, f int) float64 {
 	if f == noSite {
 		return 0
@@ -109,7 +109,7 @@ func (b *Bounder) addedTo(row, f int) float64 {
 	return min(b.weighed.directions.added[at], b.moved[at])
 }
 
-// harm bounds the weighed track's harm under the crash of a site, or of none.
+// harm bounds the weighed track's harm under the fault of a site, or of none.
 func (b *Bounder) harm(f int) float64 {
 	for row, top := range b.tops {
 		b.limits[row] = above(top + b.addedTo(row, f))

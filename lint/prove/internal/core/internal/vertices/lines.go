@@ -10,7 +10,7 @@ import (
 
 // lines has what a pass needs of a node's live neurons, of which there is at least one. With z = Σ w·y, each one's output obeys
 //
-//	slope.Lo·z + offset.Lo  ≤  y  ≤  slope.Hi·z + offset.Hi + overhang(input) + extra(crashed site)
+//	slope.Lo·z + offset.Lo  ≤  y  ≤  slope.Hi·z + offset.Hi + overhang(input) + extra(faulty site)
 type lines struct {
 	live                   []int
 	weights                kernel.Packed[float64]
@@ -31,7 +31,7 @@ const loosenessBlamed = 1.5
 func (b *Bounder) drawLines(t *track, l int, starts []float64) {
 	s, senders := t.stages[l], len(t.stages[l-1].live)
 	if l < b.net.Last() {
-		b.findLive(s, len(t.sites) > 0)
+		b.findLive(t, l)
 	} else {
 		s.live = append(s.live[:0], b.neurons...)
 	}
@@ -42,7 +42,7 @@ func (b *Bounder) drawLines(t *track, l int, starts []float64) {
 	s.weights.Resize(n, senders)
 	s.overhang.Resize(n, b.count)
 	s.extra.Resize(n, s.ceilings.sites)
-	s.blame.Resize(n, len(b.box))
+	s.blame.Resize(n, b.causes())
 	for _, values := range []*[]float64{&s.slope.Lo, &s.slope.Hi, &s.offset.Lo, &s.offset.Hi, &s.slack} {
 		sized(values, n)
 	}
@@ -56,24 +56,24 @@ func (b *Bounder) drawLines(t *track, l int, starts []float64) {
 			reach = math.Abs(lo) + math.Abs(hi) + b.moves[s.row[i]] + b.moves[s.row[i]+1]
 			b.drawOverhangs(s, i, upper)
 		}
-		// The offsets hold the bias and all rounding. No sum or overhang is larger than reach.
-		bias := b.net.At(l).Offsets[i]
+		// The offsets hold the rest and all rounding. No sum or overhang is larger than reach.
 		s.slack[place] = b.net.ProofRounding(s.size[i]+s.noise[i]+reach, b.net.Values)
-		s.slope.Hi[place], s.offset.Hi[place] = upper, upper*(bias+s.noise[i])+s.slack[place]
-		s.setLower(i, lower, bias)
+		s.slope.Hi[place], s.offset.Hi[place] = upper, upper*s.rest.Hi[i]+s.slack[place]
+		s.setLower(i, lower)
 	}
 }
 
-func (s *stage) setLower(i int, slope, bias float64) {
+func (s *stage) setLower(i int, slope float64) {
 	place := s.place[i]
-	s.slope.Lo[place], s.offset.Lo[place] = slope, slope*(bias-s.noise[i])-s.slack[place]
+	s.slope.Lo[place], s.offset.Lo[place] = slope, slope*s.rest.Lo[i]-s.slack[place]
 }
 
-// findLive reads each neuron's range off the ceilings. How far a range ends short of 0 only matters to crashes.
-func (b *Bounder) findLive(s *stage, crashes bool) {
+// findLive reads each neuron's range off the ceilings. How far a range ends short of 0 only matters to sites.
+func (b *Bounder) findLive(t *track, l int) {
+	s := t.stages[l]
 	c, rows := &s.ceilings, 2*len(b.neurons)
 	ends, moves := b.peaks(&b.positive, rows, c.atVertices), b.peaks(&b.moves, rows, c.added)
-	for row := 0; row < rows && crashes; row++ {
+	for row := 0; row < rows && len(t.sites) > 0; row++ {
 		if ends[row] == 0 {
 			ends[row] = top(c.atVertices[row*b.count:][:b.count])
 		}
@@ -85,7 +85,14 @@ func (b *Bounder) findLive(s *stage, crashes bool) {
 	for n, i := range b.neurons {
 		most := max(above(ends[2*n]+moves[2*n]), 0)
 		s.sums.Lo[i], s.sums.Hi[i], s.magnitude.Lo[i], s.magnitude.Hi[i] = -ends[2*n+1], ends[2*n], -most, most
-		if most > 0 || len(s.live) == 0 && n == len(b.neurons)-1 {
+	}
+	for _, site := range t.sitesIn(l) {
+		b.measureValue(s, site)
+		most := max(s.magnitude.Hi[site.Neuron], b.faultySize(s, site.Neuron))
+		s.magnitude.Lo[site.Neuron], s.magnitude.Hi[site.Neuron] = -most, most
+	}
+	for n, i := range b.neurons {
+		if s.magnitude.Hi[i] != 0 || len(s.live) == 0 && n == len(b.neurons)-1 {
 			s.live = append(s.live, i)
 		}
 	}
@@ -116,19 +123,19 @@ func slopes(lo, hi, anchor float64) (lower, upper float64) {
 
 // drawOverhangs bounds neuron i's output less slope·z, which is the larger of (1 − slope)·z and −slope·z.
 func (b *Bounder) drawOverhangs(s *stage, i int, slope float64) {
-	c, up, inputs, rest := &s.ceilings, s.row[i], len(b.box), 1-slope
-	lo, hi, row := s.sums.Lo[i], s.sums.Hi[i], sized(&b.scratch, max(b.count, c.sites, inputs))
+	c, up, causes, rest := &s.ceilings, s.row[i], b.causes(), 1-slope
+	lo, hi, row := s.sums.Lo[i], s.sums.Hi[i], sized(&b.scratch, max(b.count, c.sites, causes))
 	kernel.Larger(row[:b.count], c.atVertices[up*b.count:], rest, 0, c.atVertices[(up+1)*b.count:], slope, 0)
 	s.overhang.SetRow(s.place[i], row)
-	if c.sites > 0 { // a neuron that is wholly on or off has that much room before a crash adds anything
+	if c.sites > 0 { // a neuron that is wholly on or off has that much room before a fault adds anything
 		kernel.Larger(row[:c.sites], c.added[up*c.sites:], rest, rest*min(hi, 0), c.added[(up+1)*c.sites:], slope, -slope*max(lo, 0))
 		s.extra.SetRow(s.place[i], row)
 	}
-	total, blame := math.SmallestNonzeroFloat32, c.blame[up*inputs%len(c.blame):]
-	for j := range inputs {
-		row[j] = blame[j] + blame[inputs+j]
+	total, blame := math.SmallestNonzeroFloat32, c.blame[up*causes%len(c.blame):]
+	for j := range causes {
+		row[j] = blame[j] + blame[causes+j]
 		total += row[j]
 	}
-	floats.Scale(loosenessBlamed*rest*max(hi, 0)/total, row[:inputs])
+	floats.Scale(loosenessBlamed*rest*max(hi, 0)/total, row[:causes])
 	s.blame.SetRow(s.place[i], row)
 }

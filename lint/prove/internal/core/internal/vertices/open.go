@@ -39,7 +39,7 @@ func (b *Bounder) leaveOpen(sites []int, result *Result) {
 	}
 	b.harm(worst)
 	row := b.worstRow()
-	floats.Add(b.blame, b.blameOf(row))
+	floats.Add(b.blame, b.blameOf(row)[:len(b.box)])
 	if most > b.worst {
 		b.worst, result.Worst = most, worst
 		b.point(row)
@@ -80,10 +80,10 @@ func (b *Bounder) point(row int) {
 }
 
 func (b *Bounder) blameOf(row int) []float64 {
-	inputs := len(b.box)
-	b.rowBlame = append(b.rowBlame[:0], b.weighed.directions.blame[row*inputs:][:inputs]...)
+	causes := b.causes()
+	b.rowBlame = append(b.rowBlame[:0], b.weighed.directions.blame[row*causes:][:causes]...)
 	if b.goal.Relative() {
-		floats.Add(b.rowBlame, b.from.directions.blame[(row^1)*inputs:][:inputs])
+		floats.Add(b.rowBlame, b.from.directions.blame[(row^1)*causes:][:causes])
 	}
 	return b.rowBlame
 }

@@ -9,11 +9,11 @@ import (
 )
 
 // ceilings bounds some linear functions from above. Inside the box, function r is at most the
-// interpolation of row r of atVertices, plus entry (r, f) of added if site f crashes.
+// interpolation of row r of atVertices, plus entry (r, f) of added if site f fails.
 type ceilings struct {
 	atVertices, added []float64
 	sites             int
-	// blame shares the first functions' ranges and looseness among the inputs. It only guides branching.
+	// blame shares the first functions' ranges and looseness among their causes. It only guides branching.
 	blame []float64
 }
 
@@ -27,6 +27,9 @@ type pass struct {
 	flat              kernel.Intervals // 0 to 1
 }
 
+// causes counts what can be blamed: each input, and last the interval of a known fault.
+func (b *Bounder) causes() int { return len(b.box) + 1 }
+
 // mostRows keeps a pass's coefficients in the nearest caches.
 const mostRows = 48
 
@@ -35,7 +38,7 @@ const nodesBlamedInFull, sampledRows = 2, 12
 
 // descend bounds linear functions of the live outputs of node from, plus constants, on a track.
 func (b *Bounder) descend(t *track, from int, coefficients, constants []float64, into *ceilings) {
-	rows, width, inputs := len(constants), len(t.stages[from].live), len(b.box)
+	rows, width, inputs, causes := len(constants), len(t.stages[from].live), len(b.box), b.causes()
 	into.sites = t.sitesBefore(from + 1)
 	zeroed(&into.atVertices, rows*b.count)
 	zeroed(&into.added, rows*into.sites)
@@ -43,19 +46,19 @@ func (b *Bounder) descend(t *track, from int, coefficients, constants []float64,
 	if from >= nodesBlamedInFull && from < b.net.Last() {
 		blamed = min(rows, sampledRows)
 	}
-	zeroed(&into.blame, blamed*inputs)
+	zeroed(&into.blame, blamed*causes)
 	for first := 0; first < rows; first += mostRows {
 		n := min(mostRows, rows-first)
-		part := ceilings{into.atVertices[first*b.count:], into.added[first*into.sites:], into.sites, into.blame[min(first, blamed)*inputs : min(first+n, blamed)*inputs]}
+		part := ceilings{into.atVertices[first*b.count:], into.added[first*into.sites:], into.sites, into.blame[min(first, blamed)*causes : min(first+n, blamed)*causes]}
 		own := coefficients[first*width:][:n*width]
 		for l := from; l > 0; l-- {
 			own = b.through(t, l, own, constants[first:][:n], part)
 		}
 		b.others.Sum(constants[first:][:n], own)
 		b.points.MulAdd(part.atVertices, b.count, own, inputs, n)
-		for r := range len(part.blame) / inputs {
+		for r := range len(part.blame) / causes {
 			for j, v := range b.box {
-				part.blame[r*inputs+j] += math.Abs(own[r*inputs+j]) * v.Width() / 2
+				part.blame[r*causes+j] += math.Abs(own[r*inputs+j]) * v.Width() / 2
 			}
 		}
 	}
@@ -66,28 +69,27 @@ func (b *Bounder) descend(t *track, from int, coefficients, constants []float64,
 func (b *Bounder) through(t *track, l int, own, constants []float64, into ceilings) []float64 {
 	s, rows := t.stages[l], len(constants)
 	width, senders := len(s.live), len(t.stages[l-1].live)
-	for _, site := range t.known {
-		if site.Node == l && s.place[site.Neuron] >= 0 {
-			own = append(b.spared[:0], own...) // the rows that a pass begins with are used again
-			for at := s.place[site.Neuron]; at < len(own); at += width {
-				own[at] = 0
-			}
-			b.spared = own
+	for _, known := range t.known {
+		if known.Node == l && s.place[known.Neuron] >= 0 {
+			own = b.takeKnown(known, s.place[known.Neuron], own, constants, into.blame)
 		}
 	}
 	s.offset.Sum(constants, own)
-	columns := senders + 4*prepared.CostStreamed
+	columns, earlier := senders+4*prepared.CostStreamed, t.sitesBefore(l)
+	for f, site := range t.sitesIn(l) {
+		if !b.idle(site) {
+			least, most := b.overLines(s, site)
+			addEffect(into.added[earlier+f:], into.sites, own[s.place[site.Neuron]:], width, least, most)
+		}
+		b.meter.Charge(rows * 4 * prepared.CostScalar)
+	}
 	if l < b.net.Last() {
-		positive, earlier := sized(&b.positive, len(own)), t.sitesBefore(l)
+		positive := sized(&b.positive, len(own))
 		kernel.Activate(models.Activation{Kind: models.ReLU}, positive, own)
 		s.overhang.MulAdd(into.atVertices, b.count, positive, width, rows)
-		s.blame.MulAdd(into.blame, len(b.box), positive, width, len(into.blame)/len(b.box))
+		s.blame.MulAdd(into.blame, b.causes(), positive, width, len(into.blame)/b.causes())
 		if earlier > 0 {
 			s.extra.MulAdd(into.added, into.sites, positive, width, rows)
-		}
-		for f := earlier; f < len(t.sites) && t.sites[f].Node == l; f++ {
-			s.crash(into.added[f:], into.sites, own, t.sites[f].Neuron)
-			b.meter.Charge(rows * 4 * prepared.CostScalar)
 		}
 		columns += b.count + len(into.blame)/rows + earlier
 	}
@@ -98,14 +100,26 @@ func (b *Bounder) through(t *track, l int, own, constants []float64, into ceilin
 	return received
 }
 
-// crash adds, to every step-th entry of added, the most by which 0 exceeds the line that a row took for neuron j.
-func (s *stage) crash(added []float64, step int, own []float64, j int) {
-	if s.sums.Hi[j] <= 0 {
-		return
+// takeKnown meets a known fault in column place of some rows. It returns the rows that go on.
+func (b *Bounder) takeKnown(known strike, place int, own, constants, blame []float64) []float64 {
+	width, causes := len(own)/len(constants), b.causes()
+	for r := range len(blame) / causes {
+		blame[r*causes+causes-1] += math.Abs(own[r*width+place]) * known.by.Width() / 2
 	}
-	// A negative coefficient took the lower line, which is at most high. Any other took a line over low.
-	high, low := s.slope.Lo[s.place[j]]*s.sums.Hi[j], max(s.sums.Lo[j], 0)
-	for to, from := 0, s.place[j]; from < len(own); to, from = to+step, from+len(s.live) {
-		added[to] -= min(own[from]*high, own[from]*low)
+	if b.net.OnSums() { // the lines have it
+		return own
+	}
+	addEffect(constants, 1, own[place:], width, known.by.Lo, known.by.Hi)
+	b.spared = append(b.spared[:0], own...) // the rows that a pass begins with are used again
+	for at := place; at < len(own); at += width {
+		b.spared[at] = 0
+	}
+	return b.spared
+}
+
+// addEffect adds, for each row, the most that its coefficient makes of a value from least to most. Each list has its own step.
+func addEffect(sums []float64, step int, coefficients []float64, width int, least, most float64) {
+	for to, from := 0, 0; from < len(coefficients); to, from = to+step, from+width {
+		sums[to] += max(coefficients[from]*least, coefficients[from]*most)
 	}
 }

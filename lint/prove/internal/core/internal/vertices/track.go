@@ -10,11 +10,11 @@ import (
 	"ftnet/models/kernel"
 )
 
-// track is the network under some known crashes, and under those with each one of some sites.
+// track is the network under some known faults, and under those with each one of some sites.
 type track struct {
 	stages []*stage // may be another track's
 	own    []*stage
-	known  []Site
+	known  []strike
 	sites  []Site // in the order of their nodes
 	// directions bounds the goal's directions.
 	directions ceilings
@@ -22,8 +22,10 @@ type track struct {
 
 // stage is what a track knows of one node.
 type stage struct {
-	// These are by neuron. One that is silent is 0 throughout the box, whichever site crashes.
-	sums      kernel.Intervals // under the known crashes alone
+	// These are by neuron. One that is silent is 0 throughout the box, whichever site fails.
+	sums      kernel.Intervals // under the known faults alone
+	rest      kernel.Intervals // what a sum has besides its terms: the bias, rounding and any known shift
+	faults    kernel.Intervals // what its site's fault can do
 	magnitude kernel.Intervals // ± the most that it sends; 0 if it is silent
 	noise     []float64        // the target's and the proof's rounding of its sum
 	size      []float64        // the summed magnitudes of that sum's terms
@@ -39,7 +41,7 @@ func newTrack(net *prepared.Network) (t track) {
 		n := net.Width(l)
 		t.own = append(t.own, &stage{
 			sums: kernel.NewIntervals(n), magnitude: kernel.NewIntervals(n), noise: make([]float64, n), size: make([]float64, n),
-			row: make([]int, n), place: make([]int, n),
+			rest: kernel.NewIntervals(n), faults: kernel.NewIntervals(n), row: make([]int, n), place: make([]int, n),
 		})
 	}
 	for j := range net.Width(0) {
@@ -53,6 +55,8 @@ func (t *track) sitesBefore(node int) int {
 	return sort.Search(len(t.sites), func(f int) bool { return t.sites[f].Node >= node })
 }
 
+func (t *track) sitesIn(node int) []Site { return t.sites[t.sitesBefore(node):t.sitesBefore(node+1)] }
+
 // follow works a track out from node first on. It takes the earlier nodes from a track in which they
 // receive the same. It reports false if the target could overflow, or the meter halted it.
 func (b *Bounder) follow(t, earlier *track, first int, silent Silent) bool {
@@ -64,6 +68,7 @@ func (b *Bounder) follow(t, earlier *track, first int, silent Silent) bool {
 				b.neurons = append(b.neurons, i)
 			}
 		}
+		b.measureShifts(t, l)
 		if b.meter.Halted() || !b.measureNoise(t, l) {
 			return false
 		}
@@ -80,10 +85,17 @@ func (b *Bounder) measureNoise(t *track, l int) bool {
 	s, facts, received := t.stages[l], b.net.At(l), t.stages[l-1].magnitude
 	b.net.Sizes(s.size, l, received)
 	clear(s.noise)
-	total := floats.Sum(received.Hi)
+	total := floats.Sum(received.Hi) + b.carriedInto(l)
 	for _, i := range b.neurons {
-		s.size[i] += facts.OffsetSizes[i]
+		s.size[i] += facts.OffsetSizes[i] + s.fault(i).Magnitude()
 		s.noise[i] = b.net.ProofSumRounding(l, i, s.size[i], b.net.Values) + b.net.Target.SumError(l, i, s.size[i], total)
+		s.rest.Lo[i], s.rest.Hi[i] = facts.Offsets[i]-s.noise[i], facts.Offsets[i]+s.noise[i]
+	}
+	for _, known := range t.known {
+		if known.Node == l && b.net.OnSums() {
+			s.rest.Lo[known.Neuron] += known.by.Lo
+			s.rest.Hi[known.Neuron] += known.by.Hi
+		}
 	}
 	b.meter.Charge(facts.MultiplyAdds*prepared.CostStreamed + len(b.neurons)*costNeuron)
 	return floats.Sum(s.noise) < largest
@@ -106,13 +118,13 @@ func (b *Bounder) startRows(t *track, l int) []float64 {
 			}
 		}
 		floats.ScaleTo(down, -1, up)
-		s.row[i], constants[2*n], constants[2*n+1] = 2*n, s.noise[i]+facts.Offsets[i], s.noise[i]-facts.Offsets[i]
+		s.row[i], constants[2*n], constants[2*n+1] = 2*n, s.rest.Hi[i], -s.rest.Lo[i]
 	}
 	b.meter.Charge(len(rows) * prepared.CostScalar)
 	return rows
 }
 
-// Silent has a bit for each hidden neuron that is 0 throughout a box, under some sets of crashes. Nil has none.
+// Silent has a bit for each hidden neuron that is 0 throughout a box, under some sets of faults. Nil has none.
 type Silent []uint64
 
 func (s Silent) has(value int) bool { return s != nil && s[value/64]>>(value%64)&1 == 1 }

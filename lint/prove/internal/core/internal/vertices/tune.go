@@ -17,7 +17,7 @@ func (b *Bounder) weighTuned(t *track) {
 	for range 2 { // the second turn takes back a change for the worse
 		for _, site := range b.misfits {
 			s := t.stages[site.Node]
-			s.setLower(site.Neuron, 1-s.slope.Lo[s.place[site.Neuron]], b.net.At(site.Node).Offsets[site.Neuron])
+			s.setLower(site.Neuron, 1-s.slope.Lo[s.place[site.Neuron]])
 		}
 		b.weigh(t)
 		if b.harm(noSite) < before {

@@ -218,11 +218,20 @@ func (c Coding) Flipped(v Interval, bit int) Interval {
 	return flipped
 }
 
-// flipRun holds the patterns lo…hi with one bit flipped.
-func flipRun(lo, hi uint32, bit int) (uint32, uint32) {
+// flipRun is the least and the greatest of the patterns lo…hi with one bit flipped.
+func flipRun(lo, hi uint32, bit int) (least, greatest uint32) {
+	flip := uint32(1) << bit
+	least, greatest = lo^flip, hi^flip
 	if lo>>bit == hi>>bit {
-		return lo ^ 1<<bit, hi ^ 1<<bit
+		return least, greatest
 	}
-	below := uint32(2)<<bit - 1
-	return lo &^ below, hi | below
+	// An end that flips towards the other is passed by a pattern just across the bit's next change.
+	below := flip<<1 - 1
+	if lo&flip == 0 {
+		least = lo &^ below
+	}
+	if hi&flip != 0 {
+		greatest = hi | below
+	}
+	return least, greatest
 }

@@ -94,3 +94,17 @@ func TestFlippedHoldsEveryFlipOfARange(t *testing.T) {
 		}
 	}
 }
+
+func TestFlipRunIsExact(t *testing.T) {
+	for bit := range 6 {
+		for lo := range uint32(64) {
+			least, greatest := uint32(math.MaxUint32), uint32(0)
+			for hi := lo; hi < 64; hi++ {
+				least, greatest = min(least, hi^1<<bit), max(greatest, hi^1<<bit)
+				if gotLeast, gotGreatest := flipRun(lo, hi, bit); gotLeast != least || gotGreatest != greatest {
+					t.Fatalf("bit %d of %d…%d gives %d…%d, not %d…%d", bit, lo, hi, gotLeast, gotGreatest, least, greatest)
+				}
+			}
+		}
+	}
+}

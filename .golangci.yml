@@ -11,7 +11,7 @@ linters:
   exclusions:
     rules:
       # The interfaces in package models document an operator's methods.
-      - path: ^models/op/
+      - path: (^|/)models/op/
         linters: [revive]
         text: exported method
 formatters:

@@ -13,6 +13,7 @@ import (
 //	slope.Lo·z + offset.Lo  ≤  y  ≤  slope.Hi·z + offset.Hi + overhang(input) + extra(faulty site)
 type lines struct {
 	live                   []int
+	bent                   int // how many of them, which come first, have their corner inside their range; only those overhang
 	weights                kernel.Packed[float64]
 	slope, offset          kernel.Intervals
 	slack                  []float64 // in the offsets, for the rounding of a pass through them
@@ -20,8 +21,8 @@ type lines struct {
 }
 
 // An anchor is how far along a neuron's range its lower line touches the ReLU. Short of the middle, the line is more
-// often flat, and so passes less looseness on. Lines that are tuned afterwards do best nearer the middle.
-const flatAnchor, tunedAnchor = 0.33, 0.42
+// often flat, and so passes less looseness on. The first is for the range at one input, the second for that over a box.
+const pointAnchor, boxAnchor = 0.33, 0.42
 
 // loosenessBlamed weighs a neuron's overhang against the inputs' own share of a range. Halving an
 // input more than halves an overhang.
@@ -35,14 +36,11 @@ func (b *Bounder) drawLines(t *track, l int, starts []float64) {
 	} else {
 		s.live = append(s.live[:0], b.neurons...)
 	}
-	n, anchor := len(s.live), tunedAnchor
-	if b.goal.Relative() {
-		anchor = flatAnchor
-	}
+	n := len(s.live)
 	s.weights.Resize(n, senders)
-	s.overhang.Resize(n, b.count)
+	s.overhang.Resize(s.bent, b.count)
 	s.extra.Resize(n, s.ceilings.sites)
-	s.blame.Resize(n, b.causes())
+	s.blame.Resize(s.bent, b.causes())
 	for _, values := range []*[]float64{&s.slope.Lo, &s.slope.Hi, &s.offset.Lo, &s.offset.Hi, &s.slack} {
 		sized(values, n)
 	}
@@ -52,7 +50,10 @@ func (b *Bounder) drawLines(t *track, l int, starts []float64) {
 		lower, upper, reach := 1.0, 1.0, 0.0
 		if l < b.net.Last() {
 			lo, hi := s.sums.Lo[i], s.sums.Hi[i]
-			lower, upper = slopes(lo, hi, anchor)
+			lower, upper = slopes(lo, hi, boxAnchor)
+			if place < s.bent && b.goal.Relative() {
+				lower = blendedSlope(upper)
+			}
 			reach = math.Abs(lo) + math.Abs(hi) + b.moves[s.row[i]] + b.moves[s.row[i]+1]
 			b.drawOverhangs(s, i, upper)
 		}
@@ -96,6 +97,13 @@ func (b *Bounder) findLive(t *track, l int) {
 			s.live = append(s.live, i)
 		}
 	}
+	s.bent = 0
+	for place, i := range s.live {
+		if s.sums.Lo[i] < 0 && s.sums.Hi[i] > 0 {
+			s.live[place], s.live[s.bent] = s.live[s.bent], i
+			s.bent++
+		}
+	}
 }
 
 // peaks is the largest entry of each row, or 0 if that is more.
@@ -121,16 +129,26 @@ func slopes(lo, hi, anchor float64) (lower, upper float64) {
 	}
 }
 
+// blendedSlope is for a lower line that is not tuned afterwards, and so must suit many rows. It turns from flat to
+// steep as more of the range is positive.
+func blendedSlope(positiveShare float64) float64 {
+	const turnsAt, turnWidth = 0.7, 0.25
+	return min(max(0.5+(positiveShare-turnsAt)/turnWidth, 0), 1)
+}
+
 // drawOverhangs bounds neuron i's output less slope·z, which is the larger of (1 − slope)·z and −slope·z.
 func (b *Bounder) drawOverhangs(s *stage, i int, slope float64) {
 	c, up, causes, rest := &s.ceilings, s.row[i], b.causes(), 1-slope
 	lo, hi, row := s.sums.Lo[i], s.sums.Hi[i], sized(&b.scratch, max(b.count, c.sites, causes))
-	kernel.Larger(row[:b.count], c.atVertices[up*b.count:], rest, 0, c.atVertices[(up+1)*b.count:], slope, 0)
-	s.overhang.SetRow(s.place[i], row)
 	if c.sites > 0 { // a neuron that is wholly on or off has that much room before a fault adds anything
 		kernel.Larger(row[:c.sites], c.added[up*c.sites:], rest, rest*min(hi, 0), c.added[(up+1)*c.sites:], slope, -slope*max(lo, 0))
 		s.extra.SetRow(s.place[i], row)
 	}
+	if s.place[i] >= s.bent {
+		return
+	}
+	kernel.Larger(row[:b.count], c.atVertices[up*b.count:], rest, 0, c.atVertices[(up+1)*b.count:], slope, 0)
+	s.overhang.SetRow(s.place[i], row)
 	total, blame := math.SmallestNonzeroFloat32, c.blame[up*causes%len(c.blame):]
 	for j := range causes {
 		row[j] = blame[j] + blame[causes+j]

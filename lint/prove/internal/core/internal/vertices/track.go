@@ -108,9 +108,10 @@ const costNeuron = 5 * prepared.CostInterval
 func (b *Bounder) startRows(t *track, l int) []float64 {
 	s, facts, senders := t.stages[l], b.net.At(l), t.stages[l-1].live
 	rows, constants := sized(&b.starts, 2*len(b.neurons)*len(senders)), sized(&b.constants, 2*len(b.neurons))
+	inOrder := len(senders) == facts.In && slices.IsSorted(senders)
 	for n, i := range b.neurons {
 		weights, up, down := facts.Dense.Into(i), rows[2*n*len(senders):][:len(senders)], rows[(2*n+1)*len(senders):][:len(senders)]
-		if len(senders) == len(weights) {
+		if inOrder {
 			copy(up, weights)
 		} else {
 			for k, j := range senders {

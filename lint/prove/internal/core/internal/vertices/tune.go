@@ -32,12 +32,9 @@ func (b *Bounder) findMisfits(t *track) bool {
 	b.misfits = b.misfits[:0]
 	for l := 1; l < b.net.Last(); l++ {
 		s := t.stages[l]
-		for place, i := range s.live {
-			if s.sums.Lo[i] >= 0 || s.sums.Hi[i] <= 0 {
-				continue
-			}
+		for place, i := range s.live[:s.bent] {
 			ends := s.ceilings.atVertices[s.row[i]*b.count:]
-			if lower, _ := slopes(-floats.Dot(mixture, ends[b.count:][:b.count]), floats.Dot(mixture, ends[:b.count]), flatAnchor); lower != s.slope.Lo[place] {
+			if lower, _ := slopes(-floats.Dot(mixture, ends[b.count:][:b.count]), floats.Dot(mixture, ends[:b.count]), pointAnchor); lower != s.slope.Lo[place] {
 				b.misfits = append(b.misfits, Site{l, i})
 			}
 			b.meter.Charge(prepared.CostInterval)
